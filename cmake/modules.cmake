@@ -1,0 +1,37 @@
+# framejet_module(<name> [USES <module>...] [LINKS <library>...])
+#
+# Makes the current folder the static library framejet_<name>. USES names the folders whose headers
+# it may include, with those that they use; the lint reads it. The folder's .cuh files are embedded
+# for NVRTC, as `std::span<const cuda::Header> <name>_device_headers()`.
+function(framejet_module name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;LINKS")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  file(GLOB_RECURSE device_sources CONFIGURE_DEPENDS *.cuh)
+  if(device_sources)
+    set(embedded ${CMAKE_CURRENT_BINARY_DIR}/device_headers.cpp)
+    add_custom_command(
+      OUTPUT ${embedded}
+      COMMAND ${CMAKE_COMMAND} -DMODULE=${name} -DROOT=${PROJECT_SOURCE_DIR}/src
+              "-DFILES=${device_sources}" -DOUTPUT=${embedded} -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+      DEPENDS ${device_sources} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+      VERBATIM)
+    list(APPEND sources ${embedded})
+  endif()
+  list(TRANSFORM arg_USES PREPEND framejet_)
+  add_library(framejet_${name} STATIC ${sources})
+  target_include_directories(framejet_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(framejet_${name} PUBLIC ${arg_USES} PRIVATE ${arg_LINKS})
+endfunction()
+
+# framejet_tests(<name> [LINKS <library>...])
+#
+# Makes the current folder the program <name>_tests, which tests the module <name>.
+function(framejet_tests name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "LINKS")
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_executable(${name}_tests ${sources})
+  target_link_libraries(${name}_tests PRIVATE framejet_${name} framejet_test_support ${arg_LINKS})
+  # Test bodies are mostly macro expansions: optimising them triples their build time.
+  target_compile_options(${name}_tests PRIVATE -O0)
+  gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
+endfunction()

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "framejet/tensor.hpp"
+
+namespace framejet {
+
+/// Where a model runs.
+struct Device {
+  enum class Kind {
+    kAuto,       ///< A GPU if one works, else the CPU; the log says which and why.
+    kCpu,        ///< OpenVINO.
+    kCuda,       ///< Never falls back.
+    kReference,  ///< The plain evaluator that everything else is tested against. Slow.
+  };
+
+  Kind kind = Kind::kAuto;
+  int index = 0;  ///< Which GPU.
+
+  bool operator==(const Device&) const = default;
+};
+
+/// The arithmetic of convolutions and matrix products on a GPU. Sums are always FP32, and the CPU
+/// computes everything in FP32.
+enum class Precision { kFp32, kTf32, kFp16 };
+
+/// How a layer's kernel is chosen: by rule, or by timing the likeliest or all of its candidates.
+enum class Tuning { kOff, kQuick, kFull };
+
+/// Shapes for a model's inputs, by name, where the model leaves them open.
+using InputShapes = std::map<std::string, Shape>;
+
+inline constexpr int kMaxBatch = 1024;
+
+struct EngineOptions {
+  Device device;
+  std::optional<Precision> precision;  ///< If empty: fp16 on a GPU, fp32 elsewhere.
+  std::optional<int> batch;            ///< The most items in one run. If empty: chosen to suit.
+  InputShapes shapes;
+  Tuning tuning = Tuning::kQuick;
+};
+
+// These take the words of the command line, and throw a ConfigError that lists them.
+Device parse_device(std::string_view text);
+Precision parse_precision(std::string_view text);
+Tuning parse_tuning(std::string_view text);
+/// "1x3x640x640".
+Shape parse_shape(std::string_view text);
+
+std::string to_string(const Device& device);
+std::string_view to_string(Precision precision);
+std::string_view to_string(Tuning tuning);
+
+}  // namespace framejet

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace framejet {
+
+/// The whole of a file or a pipe. Throws an Error of the form "PATH: cause" if it is missing,
+/// unreadable, a folder, or longer than `max_bytes`.
+std::string read_file(const std::string& path, std::int64_t max_bytes);
+
+/// Replaces `path` in one step, so that a reader sees the old or the new content and never a part.
+/// Makes its folder. Throws OutputError.
+void write_file_atomically(const std::string& path, std::string_view content);
+
+}  // namespace framejet

@@ -1,0 +1,70 @@
+#include "core/layout.hpp"
+
+#include "core/dispatch.hpp"
+#include "framejet/error.hpp"
+
+namespace framejet {
+namespace {
+
+/// Calls `visit(offset)` for each element, in row-major order.
+template <typename Visit>
+void for_each_offset(const Layout& layout, std::size_t axis, std::int64_t offset, Visit& visit) {
+  if (axis == layout.shape.size()) {
+    visit(offset);
+    return;
+  }
+  const std::int64_t extent = layout.shape[axis];
+  const std::int64_t stride = layout.strides[axis];
+  if (axis + 1 == layout.shape.size()) {
+    for (std::int64_t i = 0; i < extent; ++i) {
+      visit(offset + i * stride);
+    }
+    return;
+  }
+  for (std::int64_t i = 0; i < extent; ++i) {
+    for_each_offset(layout, axis + 1, offset + i * stride, visit);
+  }
+}
+
+}  // namespace
+
+Strides row_major_strides(const Shape& shape) {
+  Strides strides(shape.size());
+  std::int64_t stride = 1;
+  for (std::size_t axis = shape.size(); axis-- > 0;) {
+    strides[axis] = stride;
+    stride *= shape[axis];
+  }
+  return strides;
+}
+
+Layout dense_layout(const TensorType& type) {
+  return {type.element, type.shape, row_major_strides(type.shape), element_count(type.shape)};
+}
+
+Tensor gather(const Layout& layout, const std::byte* base) {
+  Tensor tensor({layout.element, layout.shape});
+  dispatch(layout.element, [&]<typename T>(std::type_identity<T>) {
+    const T* from = reinterpret_cast<const T*>(base);
+    T* to = tensor.values<T>().data();
+    auto copy = [&](std::int64_t offset) { *to++ = from[offset]; };
+    for_each_offset(layout, 0, 0, copy);
+  });
+  return tensor;
+}
+
+void scatter(const Tensor& tensor, const Layout& layout, std::byte* base) {
+  if (tensor.shape() != layout.shape) {
+    throw ModelError("a tensor of {} does not fit the shape {}", to_string(tensor.shape()),
+                     to_string(layout.shape));
+  }
+  const Tensor converted = tensor.cast(layout.element);
+  dispatch(layout.element, [&]<typename T>(std::type_identity<T>) {
+    const T* from = converted.values<T>().data();
+    T* to = reinterpret_cast<T*>(base);
+    auto copy = [&](std::int64_t offset) { to[offset] = *from++; };
+    for_each_offset(layout, 0, 0, copy);
+  });
+}
+
+}  // namespace framejet

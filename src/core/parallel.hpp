@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+namespace framejet {
+
+/// The cores that this process may run on, within its container's CPU quota.
+int usable_cores();
+
+/// Calls `body(i)` for each i in [0, count) on up to usable_cores() threads. If a call throws, no
+/// new one starts, and the first exception is rethrown here.
+void parallel_for(std::int64_t count, const std::function<void(std::int64_t)>& body);
+
+}  // namespace framejet

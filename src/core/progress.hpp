@@ -1,0 +1,29 @@
+#pragma once
+
+#include <chrono>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace framejet {
+
+/// A bar on the terminal's last line for as long as it lives; nothing without a terminal.
+class ProgressBar {
+ public:
+  explicit ProgressBar(std::string title) : title_(std::move(title)) {}
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar();
+
+  /// Redraws, at most ten times a second. Without a `fraction` only the text is shown.
+  /// Any thread may call it.
+  void update(std::optional<double> fraction, std::string_view detail);
+
+ private:
+  std::string title_;
+  std::mutex mutex_;
+  std::chrono::steady_clock::time_point next_draw_;
+};
+
+}  // namespace framejet

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace framejet {
+
+/// Turns a text file's bytes into UTF-8 with "\n" line ends and no byte-order mark. Takes UTF-8,
+/// and UTF-16 or UTF-32 of either byte order. Throws an Error that gives the line of anything else:
+/// a legacy encoding cannot be told from another.
+std::string decode_text(std::string_view bytes);
+
+/// read_file, then decode_text, with the path in every error.
+std::string read_text_file(const std::string& path, std::int64_t max_bytes);
+
+}  // namespace framejet

@@ -1,0 +1,153 @@
+#include "cuda/compiler.hpp"
+
+#include <cstdlib>
+#include <memory>
+#include <vector>
+
+#include "core/library.hpp"
+#include "cuda/gpu.hpp"
+#include "framejet/error.hpp"
+
+namespace framejet::cuda {
+namespace {
+
+struct NvrtcProgram;
+
+/// Every function returns 0 for success.
+struct Nvrtc {
+  CompilerInfo info;
+  int (*version)(int* major, int* minor);
+  const char* (*error_string)(int status);
+  int (*create)(NvrtcProgram** program, const char* text, const char* name, int header_count,
+                const char* const* headers, const char* const* header_names);
+  int (*destroy)(NvrtcProgram** program);
+  int (*compile)(NvrtcProgram* program, int option_count, const char* const* options);
+  int (*log_size)(NvrtcProgram* program, std::size_t* bytes);
+  int (*log)(NvrtcProgram* program, char* text);
+  int (*cubin_size)(NvrtcProgram* program, std::size_t* bytes);
+  int (*cubin)(NvrtcProgram* program, char* code);
+};
+
+/// A driver runs code from its own major version of CUDA and older ones, but not from a newer one.
+int newest_usable_major() {
+  try {
+    return driver_version() / 1000;
+  } catch (const DeviceError&) {
+    return 13;
+  }
+}
+
+std::vector<std::string> nvrtc_candidates() {
+  std::vector<std::string> candidates;
+  for (int major = newest_usable_major(); major >= 12; --major) {
+    const std::string name = fmt::format("libnvrtc.so.{}", major);
+    candidates.push_back(name);
+    if (const char* toolkit = std::getenv("CUDA_HOME")) {
+      candidates.push_back(fmt::format("{}/lib64/{}", toolkit, name));
+    }
+    candidates.push_back("/usr/local/cuda/lib64/" + name);
+  }
+  return candidates;
+}
+
+Nvrtc load_nvrtc() {
+  const Library library = Library::open("NVRTC, NVIDIA's run-time compiler", nvrtc_candidates(),
+                                        "run `make setup`, or install the CUDA toolkit");
+  Nvrtc api{{library.path()}};
+  library.bind(api.version, "nvrtcVersion");
+  library.bind(api.error_string, "nvrtcGetErrorString");
+  library.bind(api.create, "nvrtcCreateProgram");
+  library.bind(api.destroy, "nvrtcDestroyProgram");
+  library.bind(api.compile, "nvrtcCompileProgram");
+  library.bind(api.log_size, "nvrtcGetProgramLogSize");
+  library.bind(api.log, "nvrtcGetProgramLog");
+  library.bind(api.cubin_size, "nvrtcGetCUBINSize");
+  library.bind(api.cubin, "nvrtcGetCUBIN");
+  api.version(&api.info.major, &api.info.minor);
+  return api;
+}
+
+const Nvrtc& nvrtc() {
+  static const Nvrtc kNvrtc = load_nvrtc();
+  return kNvrtc;
+}
+
+void check_nvrtc(int status) {
+  if (status != 0) {
+    throw DeviceError("NVRTC failed: {}", nvrtc().error_string(status));
+  }
+}
+
+std::vector<std::string> options_for(int architecture) {
+  return {fmt::format("--gpu-architecture=sm_{}", architecture), "--std=c++20", "-default-device"};
+}
+
+struct DestroyProgram {
+  void operator()(NvrtcProgram* program) const { nvrtc().destroy(&program); }
+};
+using Program = std::unique_ptr<NvrtcProgram, DestroyProgram>;
+
+Program create_program(const Source& source) {
+  std::vector<const char*> texts;
+  std::vector<const char*> names;
+  for (const Header& header : source.headers) {
+    texts.push_back(header.text);
+    names.push_back(header.name);
+  }
+  NvrtcProgram* program = nullptr;
+  check_nvrtc(nvrtc().create(&program, source.text.c_str(), "kernel.cu",
+                             static_cast<int>(texts.size()), texts.data(), names.data()));
+  return Program(program);
+}
+
+template <typename GetSize, typename GetBytes>
+std::string read_result(const Program& program, GetSize get_size, GetBytes get_bytes) {
+  std::size_t size = 0;
+  check_nvrtc(get_size(program.get(), &size));
+  std::string bytes(size, '\0');
+  check_nvrtc(get_bytes(program.get(), bytes.data()));
+  return bytes;
+}
+
+}  // namespace
+
+const CompilerInfo& compiler_info() { return nvrtc().info; }
+
+std::string compile(const Source& source, int architecture) {
+  const std::vector<std::string> options = options_for(architecture);
+  std::vector<const char*> arguments;
+  arguments.reserve(options.size());
+  for (const std::string& option : options) {
+    arguments.push_back(option.c_str());
+  }
+  const Program program = create_program(source);
+  if (nvrtc().compile(program.get(), static_cast<int>(arguments.size()), arguments.data()) != 0) {
+    throw DeviceError("NVRTC {}.{} cannot compile a kernel for sm_{}: {}", compiler_info().major,
+                      compiler_info().minor, architecture,
+                      read_result(program, nvrtc().log_size, nvrtc().log).c_str());
+  }
+  return read_result(program, nvrtc().cubin_size, nvrtc().cubin);
+}
+
+std::string compile_key(const Source& source, int architecture) {
+  std::string key = fmt::format("nvrtc {}.{}", compiler_info().major, compiler_info().minor);
+  for (const std::string& option : options_for(architecture)) {
+    key += ' ' + option;
+  }
+  for (const Header& header : source.headers) {
+    key += ' ' + content_hash(header.text);
+  }
+  return key + '\n' + source.text;
+}
+
+std::string compile(const Source& source, int architecture, DiskCache& cache) {
+  const std::string key = compile_key(source, architecture);
+  if (std::optional<std::string> cached = cache.load(key)) {
+    return *std::move(cached);
+  }
+  std::string code = compile(source, architecture);
+  cache.store(key, code);
+  return code;
+}
+
+}  // namespace framejet::cuda

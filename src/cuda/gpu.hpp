@@ -1,0 +1,100 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "cuda/driver.hpp"
+
+namespace framejet::cuda {
+
+/// What kernels need to know of a GPU. Plain data, so that they can be planned without one.
+struct GpuInfo {
+  std::string name;
+  int architecture = 0;  ///< The compute capability times ten: 90 for an H100.
+  int multiprocessors = 0;
+  int max_shared_bytes = 0;  ///< Per block.
+  std::int64_t memory_bytes = 0;
+  bool integrated = false;
+};
+
+inline constexpr int kOldestArchitecture = 75;
+
+/// Throws DeviceError without a driver.
+int gpu_count();
+/// The CUDA version that the driver offers: 13000 for 13.0.
+int driver_version();
+GpuInfo describe_gpu(int index);
+
+/// A GPU's primary context, which the decoders, the engines and other libraries all share.
+class Gpu {
+ public:
+  /// Throws DeviceError if there is no such GPU, or if it is too old.
+  static std::shared_ptr<Gpu> open(int index);
+
+  explicit Gpu(int index);
+  Gpu(const Gpu&) = delete;
+  Gpu& operator=(const Gpu&) = delete;
+  ~Gpu();
+
+  int index() const { return index_; }
+  const GpuInfo& info() const { return info_; }
+  CUctx_st* context() const { return context_; }
+  /// Counts what other processes hold, too.
+  std::int64_t free_memory_bytes() const;
+
+ private:
+  int index_;
+  int device_ = 0;
+  GpuInfo info_;
+  CUctx_st* context_ = nullptr;
+};
+
+/// Makes a GPU current on this thread for a scope. Every class of this folder does so by itself,
+/// so any thread may use them, and the caller's own context is left as it was.
+class Current {
+ public:
+  explicit Current(const Gpu& gpu) noexcept;
+  Current(const Current&) = delete;
+  Current& operator=(const Current&) = delete;
+  ~Current();
+
+ private:
+  bool pushed_;
+};
+
+/// Owns one driver object, and keeps its GPU open.
+template <typename Raw, Status (*Driver::*kDestroy)(Raw)>
+class Handle {
+ public:
+  Handle() = default;
+  /// `create(&raw)` is called with the GPU current. `action` goes into the error if it fails.
+  template <typename Create>
+  Handle(std::shared_ptr<Gpu> gpu, std::string_view action, Create create) : gpu_(std::move(gpu)) {
+    const Current current(*gpu_);
+    check(create(&raw_), action);
+  }
+  Handle(Handle&& other) noexcept
+      : gpu_(std::move(other.gpu_)), raw_(std::exchange(other.raw_, nullptr)) {}
+  Handle& operator=(Handle&& other) noexcept {
+    std::swap(gpu_, other.gpu_);
+    std::swap(raw_, other.raw_);
+    return *this;
+  }
+  ~Handle() {
+    if (raw_ != nullptr) {
+      const Current current(*gpu_);
+      static_cast<void>((driver().*kDestroy)(raw_));  // Fails only after an error already thrown.
+    }
+  }
+
+  Raw get() const { return raw_; }
+  const std::shared_ptr<Gpu>& gpu() const { return gpu_; }
+
+ private:
+  std::shared_ptr<Gpu> gpu_;
+  Raw raw_ = nullptr;
+};
+
+}  // namespace framejet::cuda

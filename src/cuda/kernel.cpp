@@ -1,0 +1,32 @@
+#include "cuda/kernel.hpp"
+
+namespace framejet::cuda {
+
+Kernel::Kernel(std::shared_ptr<Gpu> gpu, const std::string& code, const char* name,
+               int shared_bytes)
+    : module_(std::move(gpu), "load a kernel",
+              [&](CUmod_st** module) { return driver().load_module(module, code.data()); }),
+      shared_bytes_(shared_bytes) {
+  const Current current(*module_.gpu());
+  check(driver().get_function(&function_, module_.get(), name), "find a kernel");
+  check(driver().set_function_attribute(function_, FunctionAttribute::kMaxDynamicSharedBytes,
+                                        shared_bytes),
+        "reserve a kernel's shared memory");
+}
+
+void Kernel::launch_with(Stream& stream, const Grid& grid, void** arguments) const {
+  const Gpu& gpu = *module_.gpu();
+  LaunchAttribute early{LaunchAttribute::kDependentLaunch, {1}};
+  const LaunchConfig config{
+      .grid = {grid.blocks[0], grid.blocks[1], grid.blocks[2]},
+      .block = {grid.threads[0], grid.threads[1], grid.threads[2]},
+      .shared_bytes = static_cast<unsigned>(shared_bytes_),
+      .stream = stream.get(),
+      .attributes = &early,
+      .attribute_count = grid.starts_early && gpu.info().architecture >= 90 ? 1U : 0U,
+  };
+  const Current current(gpu);
+  check(driver().launch(&config, function_, arguments, nullptr), "launch a kernel");
+}
+
+}  // namespace framejet::cuda

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <array>
+#include <string>
+
+#include "cuda/stream.hpp"
+
+namespace framejet::cuda {
+
+struct Grid {
+  std::array<unsigned, 3> blocks{1, 1, 1};
+  std::array<unsigned, 3> threads{1, 1, 1};
+  /// Lets the kernel start while the one before it still runs, on GPUs that can. It must then
+  /// execute `griddepcontrol.wait` before it touches memory that other kernels write or read.
+  bool starts_early = false;
+};
+
+/// One `extern "C"` kernel, loaded from machine code.
+class Kernel {
+ public:
+  Kernel() = default;
+  /// `shared_bytes` is the dynamic shared memory of each block.
+  Kernel(std::shared_ptr<Gpu> gpu, const std::string& code, const char* name, int shared_bytes = 0);
+
+  /// The `arguments` must have exactly the types of the kernel's parameters.
+  template <typename... Arguments>
+  void launch(Stream& stream, const Grid& grid, const Arguments&... arguments) const {
+    const void* addresses[] = {&arguments...};
+    launch_with(stream, grid, const_cast<void**>(addresses));
+  }
+
+ private:
+  void launch_with(Stream& stream, const Grid& grid, void** arguments) const;
+
+  Handle<CUmod_st*, &Driver::unload_module> module_;
+  CUfunc_st* function_ = nullptr;
+  int shared_bytes_ = 0;
+};
+
+}  // namespace framejet::cuda

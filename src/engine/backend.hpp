@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "framejet/engine_options.hpp"
+#include "graph/graph.hpp"
+
+namespace framejet {
+
+namespace cuda {
+class Gpu;
+}
+
+/// One item's inputs or outputs, in the order and with the shapes of the graph's ports.
+using Item = std::vector<Tensor>;
+
+/// A graph made ready to run on host tensors.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  /// Takes any number of items, with their values' or their declared types, and answers likewise.
+  /// Any thread may call it.
+  virtual std::vector<Item> run(std::span<const Item> items) = 0;
+
+  /// How many callers it takes to keep the device busy.
+  virtual int concurrency() const { return 1; }
+};
+
+enum class CpuGoal { kLatency, kThroughput };
+
+/// OpenVINO, in FP32. Throws DeviceError if it is not installed.
+std::unique_ptr<Backend> make_cpu_backend(const Graph& graph, CpuGoal goal);
+std::unique_ptr<Backend> make_reference_backend(Graph graph);
+
+/// The GPU that `device` asks for, with a working NVRTC, or null for the CPU and the reference.
+/// For `auto` it logs what it chose and why; for `cuda` it throws DeviceError rather than fall
+/// back.
+std::shared_ptr<cuda::Gpu> select_gpu(const Device& device);
+
+}  // namespace framejet

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/layout.hpp"
+#include "cuda/stream.hpp"
+#include "engine/backend.hpp"
+
+namespace framejet {
+
+struct CudaOptions {
+  Precision precision = Precision::kFp16;
+  Tuning tuning = Tuning::kQuick;
+  /// The batch sizes to choose kernels for, in rising order. The last is the largest that can run.
+  std::vector<int> batches{1};
+  /// Lets the engine say how it wants a picture laid out, so that a sampler can write it ready for
+  /// the first layer, and keeps float outputs in float32. Otherwise inputs and outputs are dense,
+  /// with their declared types.
+  bool native_ports = false;
+  /// Lets kernels start early and branches run side by side. Results do not depend on it.
+  bool overlap = true;
+};
+
+/// Where an input or output lies in the engine's device memory, for as long as the engine lives.
+struct Binding {
+  std::string name;
+  /// An output is always dense. A native input may have any strides, float16 for float32, and room
+  /// for further channels after each pixel's own: those hold zeros, and must keep them.
+  Layout layout;
+  std::byte* data = nullptr;
+};
+
+struct LayerTime {
+  std::string name;
+  std::string tactic;
+  double ms = 0;
+};
+
+/// A graph compiled for one GPU. It has one arena, so its runs must be ordered: use one stream.
+class CudaEngine {
+ public:
+  CudaEngine(std::shared_ptr<cuda::Gpu> gpu, Graph graph, const CudaOptions& options);
+  ~CudaEngine();
+
+  std::span<const Binding> inputs() const;
+  std::span<const Binding> outputs() const;
+  /// The device memory that it holds.
+  std::int64_t memory_bytes() const;
+
+  /// Queues the network for the first `batch` items of the bindings. It neither allocates nor
+  /// waits, so it can be recorded. One thread at a time may call it.
+  void enqueue(cuda::Stream& stream, int batch);
+
+  /// Times each layer alone. It overwrites the bindings.
+  std::vector<LayerTime> profile(int batch);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+/// 1, 2, 4... and `largest`.
+std::vector<int> batch_buckets(int largest);
+
+/// A CudaEngine with the copies to and from the host.
+std::unique_ptr<Backend> make_cuda_backend(std::shared_ptr<cuda::Gpu> gpu, Graph graph,
+                                           const CudaOptions& options);
+
+}  // namespace framejet

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <array>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "framejet/tensor.hpp"
+
+namespace framejet {
+
+/// What can be computed from single elements. Each means what the ONNX operator of its name does.
+enum class Function {
+  // No operands.
+  kInput,
+  kLiteral,
+  // One operand.
+  kCast,
+  kNeg,
+  kAbs,
+  kSign,
+  kFloor,
+  kCeil,
+  kRound,
+  kSqrt,
+  kExp,
+  kLog,
+  kSin,
+  kCos,
+  kTanh,
+  kErf,
+  kRelu,
+  kSigmoid,
+  kSilu,  ///< x * sigmoid(x)
+  kSoftplus,
+  kHardSwish,
+  kGelu,
+  kGeluTanh,
+  kNot,
+  kIsNan,
+  // Two operands of one type.
+  kAdd,
+  kSub,
+  kMul,
+  kDiv,  ///< Integers round towards zero, and give 0 for a divisor of 0.
+  kPow,
+  kMin,
+  kMax,
+  kMod,        ///< Takes the divisor's sign.
+  kFmod,       ///< Takes the dividend's sign.
+  kLeakyRelu,  ///< x, slope
+  kEqual,
+  kLess,
+  kLessOrEqual,
+  kAnd,
+  kOr,
+  kXor,
+  // Three operands.
+  kSelect,  ///< condition, if true, if false
+};
+
+int operand_count(Function function);
+/// In snake case: "hard_swish". Kernels call the device function of this name.
+std::string_view name_of(Function function);
+
+struct Instruction {
+  Function function = Function::kInput;
+  DataType type = DataType::kFloat32;  ///< Of its result.
+  /// The positions of earlier instructions. For kInput, the first is the number of the input.
+  std::array<int, 3> operands{};
+  double literal = 0;
+
+  bool operator==(const Instruction&) const = default;
+};
+
+/// A straight-line program over single elements, whose result is its last instruction.
+using Expression = std::vector<Instruction>;
+
+/// `function(input 0, input 1...)`. kInput gives the expression that copies its input.
+Expression make_expression(Function function, std::span<const DataType> inputs, DataType result);
+
+}  // namespace framejet

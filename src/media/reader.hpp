@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "media/frame.hpp"
+
+namespace framejet {
+
+namespace cuda {
+class Gpu;
+}
+
+/// One sequence of frames.
+struct MediaSource {
+  enum class Kind { kVideo, kImage, kImageSet };
+
+  Kind kind = Kind::kVideo;
+  std::string name;                ///< The path or pattern as given, or a URL without credentials.
+  std::vector<std::string> files;  ///< One path or URL; for a set, its images in natural order.
+};
+
+/// What a path, folder, pattern or URL stands for: one set for all its images, and a source for
+/// each video. A file that exists is never taken for a pattern or a URL. Throws SourceError if
+/// there is nothing.
+std::vector<MediaSource> find_sources(const std::string& uri);
+
+enum class Decoder {
+  kAuto,      ///< NVDEC where there is a GPU and it can; otherwise software, and the log says why.
+  kHardware,  ///< NVDEC for video, or a SourceError.
+  kSoftware,
+};
+
+struct ReadOptions {
+  /// Where frames are delivered. If null, in host memory.
+  std::shared_ptr<cuda::Gpu> gpu;
+  Decoder decoder = Decoder::kAuto;
+  int software_threads = 1;
+  /// The part to read, in the source's own time. Indexes and times still count from its start.
+  double from_seconds = 0;
+  std::optional<double> to_seconds;
+  std::stop_token stop;  ///< Ends a read that waits for input.
+};
+
+/// Reads one source, on one thread at a time. Its pool of pictures grows to the most frames that
+/// the caller holds at once, so the caller bounds the memory, and a steady run allocates none.
+class Reader {
+ public:
+  virtual ~Reader() = default;
+
+  /// The next frame in display order, or nothing at the end. Damage that costs only some frames is
+  /// logged. Throws a one-line SourceError, which names the source, if it cannot go on; the frames
+  /// before a cut come first.
+  virtual std::optional<Frame> read() = 0;
+
+  /// For a progress bar, where it can be told.
+  virtual std::optional<std::int64_t> expected_frames() const = 0;
+  /// True if a file of a set could not be read. Each was logged as an error, and skipped.
+  virtual bool skipped_files() const = 0;
+  /// True if NVDEC decoded the last frame.
+  virtual bool uses_hardware() const = 0;
+};
+
+/// Throws a one-line SourceError that names the source and the cause.
+std::unique_ptr<Reader> open_reader(const MediaSource& source, const ReadOptions& options);
+
+}  // namespace framejet

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "framejet/results.hpp"
+#include "media/frame.hpp"
+
+namespace framejet {
+
+namespace cuda {
+class Gpu;
+}
+
+/// Draws one source's results on its upright frames, and writes them. One thread at a time.
+/// Everything throws a one-line OutputError that names the file and the cause.
+class AnnotatedWriter {
+ public:
+  virtual ~AnnotatedWriter() = default;
+
+  /// The frame's pixels are not changed, and not needed afterwards.
+  virtual void write(const Frame& frame, const FrameResult& result) = 0;
+  /// Completes the file.
+  virtual void finish() = 0;
+};
+
+/// By the extension, in any case: .mp4, .mkv, .mov...; and .jpg, .png...
+bool is_video_path(const std::string& path);
+bool is_image_path(const std::string& path);
+
+/// H.264 with the frames' own timestamps. `gpu` is where frames may lie, or null.
+std::unique_ptr<AnnotatedWriter> open_annotated_video(const std::string& path,
+                                                      std::shared_ptr<cuda::Gpu> gpu);
+
+/// One image file for each frame, at the path that `path_for` gives.
+std::unique_ptr<AnnotatedWriter> open_annotated_images(
+    std::function<std::string(const FrameResult&)> path_for, std::shared_ptr<cuda::Gpu> gpu);
+
+}  // namespace framejet

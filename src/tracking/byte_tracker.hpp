@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "core/detection.hpp"
+
+namespace framejet {
+
+struct TrackedDetection {
+  Detection detection;
+  std::int64_t track = 0;  ///< 0 while the detection belongs to no confirmed track.
+};
+
+/// ByteTrack, for the frames of one source in order.
+class ByteTracker {
+ public:
+  /// The least score worth detecting for it: weak boxes carry a track through an occlusion.
+  static float least_useful_score(float score);
+
+  /// `score` is the stage's threshold.
+  explicit ByteTracker(float score);
+  ByteTracker(ByteTracker&&) noexcept;
+  ByteTracker& operator=(ByteTracker&&) noexcept;
+  ~ByteTracker();
+
+  /// Returns what to report for the next frame, clipped to `width` and `height`.
+  std::vector<TrackedDetection> update(std::span<const Detection> detections, int width,
+                                       int height);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace framejet

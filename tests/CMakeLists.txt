@@ -1,0 +1,12 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+add_library(framejet_test_support STATIC support/environment.cpp support/tensors.cpp)
+target_include_directories(framejet_test_support PUBLIC .)
+target_link_libraries(framejet_test_support PUBLIC framejet_cuda GTest::gmock GTest::gtest_main)
+
+file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(folder IN LISTS folders)
+  cmake_path(GET folder PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()
