@@ -1,0 +1,10 @@
+find_package(yaml-cpp REQUIRED)
+
+set(used core cuda)
+foreach(module model engine media vision tracking)
+  if(TARGET framejet_${module})
+    list(APPEND used ${module})
+  endif()
+endforeach()
+framejet_module(pipeline USES ${used} LINKS yaml-cpp)
+set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS FRAMEJET_VERSION="${PROJECT_VERSION}")
