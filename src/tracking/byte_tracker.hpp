@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "core/detection.hpp"
@@ -20,13 +21,15 @@ class ByteTracker {
   /// The least score worth detecting for it: weak boxes carry a track through an occlusion.
   static float least_useful_score(float score);
 
-  /// `score` is the stage's threshold.
-  explicit ByteTracker(float score);
+  /// `score` is the stage's threshold. A track may change its class, as from car to truck, but
+  /// never to or from the one that `labels` calls "person".
+  explicit ByteTracker(float score, std::span<const std::string> labels = {});
   ByteTracker(ByteTracker&&) noexcept;
   ByteTracker& operator=(ByteTracker&&) noexcept;
   ~ByteTracker();
 
-  /// Returns what to report for the next frame, clipped to `width` and `height`.
+  /// Returns what to report for the next frame, in the order of `detections` and clipped to `width`
+  /// and `height`: all that reach the stage's threshold, and weaker ones that continue a track.
   std::vector<TrackedDetection> update(std::span<const Detection> detections, int width,
                                        int height);
 

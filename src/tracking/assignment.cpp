@@ -1,0 +1,116 @@
+#include "tracking/assignment.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <limits>
+#include <queue>
+#include <utility>
+
+namespace framejet {
+namespace {
+
+/// The Hungarian method by shortest augmenting paths, over the allowed pairs only: a box overlaps
+/// few others, so a crowd costs little more than its matrix took to fill. Each row has a spare
+/// column of its own at cost 0, which stands for staying alone.
+class Assigner {
+ public:
+  Assigner(std::span<const float> gains, int rows, int columns)
+      : edges_(rows), held_(rows), columns_(columns + rows) {
+    for (int row = 0; row < rows; ++row) {
+      for (int column = 0; column < columns; ++column) {
+        if (const float gain = gains[static_cast<std::size_t>(row) * columns + column]; gain > 0) {
+          edges_[row].push_back({column, -gain});
+        }
+      }
+      edges_[row].push_back({columns + row, 0});
+    }
+  }
+
+  /// Gives `row` a column, and moves earlier rows where that is best.
+  void add(int row) {
+    const int end = find_free_column(row);
+    const double length = columns_[end].distance;
+    for (int column = end; column != kUnassigned;) {
+      Column& taken = columns_[column];
+      taken.row = taken.reached_from;
+      column = std::exchange(held_[taken.row], {column, taken.reached_at_cost}).column;
+    }
+    for (const int visited : visited_) {
+      Column& column = columns_[visited];
+      column.price += column.settled ? length - column.distance : 0;
+      column.distance = kUnreached;
+      column.settled = false;
+    }
+    visited_.clear();
+  }
+
+  int column_of(int row) const { return held_[row].column; }
+
+ private:
+  static constexpr double kUnreached = std::numeric_limits<double>::infinity();
+
+  struct Edge {
+    int column = kUnassigned;
+    double cost = 0;
+  };
+
+  struct Column {
+    int row = kUnassigned;
+    double price = 0;  ///< With prices added, every row holds its cheapest column.
+    // The state of one search.
+    double distance = kUnreached;
+    int reached_from = kUnassigned;
+    double reached_at_cost = 0;
+    bool settled = false;
+  };
+
+  /// Dijkstra's search. Prices keep every step after the first from being negative.
+  int find_free_column(int row) {
+    using Entry = std::pair<double, int>;
+    std::priority_queue<Entry, std::vector<Entry>, std::greater<>> nearest;
+    for (double base = 0;;) {
+      for (const Edge& edge : edges_[row]) {
+        Column& column = columns_[edge.column];
+        const double distance = base + edge.cost + column.price;
+        if (!column.settled && distance < column.distance) {
+          column.distance = distance;
+          column.reached_from = row;
+          column.reached_at_cost = edge.cost;
+          visited_.push_back(edge.column);
+          nearest.emplace(distance, edge.column);
+        }
+      }
+      while (columns_[nearest.top().second].settled) {
+        nearest.pop();
+      }
+      Column& next = columns_[nearest.top().second];
+      if (next.row == kUnassigned) {
+        return nearest.top().second;
+      }
+      next.settled = true;
+      row = next.row;
+      base = next.distance - held_[row].cost - next.price;
+    }
+  }
+
+  std::vector<std::vector<Edge>> edges_;
+  std::vector<Edge> held_;
+  std::vector<Column> columns_;
+  std::vector<int> visited_;
+};
+
+}  // namespace
+
+std::vector<int> best_assignment(std::span<const float> gains, int rows, int columns) {
+  Assigner assigner(gains, rows, columns);
+  for (int row = 0; row < rows; ++row) {
+    assigner.add(row);
+  }
+  std::vector<int> chosen(rows);
+  for (int row = 0; row < rows; ++row) {
+    chosen[row] = assigner.column_of(row) < columns ? assigner.column_of(row) : kUnassigned;
+  }
+  return chosen;
+}
+
+}  // namespace framejet

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <array>
+
+#include "core/picture.hpp"
+#include "framejet/results.hpp"
+
+namespace framejet {
+
+/// A projective map of the plane, applied to columns (x, y, 1). Coordinates are continuous: pixel
+/// (0, 0) covers the square from (0, 0) to (1, 1).
+using Matrix = std::array<std::array<double, 3>, 3>;
+
+/// The map that applies `second` after `first`.
+Matrix compose(const Matrix& second, const Matrix& first);
+
+/// From the upright picture to its stored pixels.
+Matrix upright_to_stored(const Picture& picture);
+
+/// Whole pixels: the right and bottom edges are left out.
+struct Area {
+  int left = 0;
+  int top = 0;
+  int right = 0;
+  int bottom = 0;
+
+  bool operator==(const Area&) const = default;
+};
+
+/// What a model sees of a picture.
+struct Region {
+  Picture picture;
+  Matrix to_upright{};  ///< From the model's input to the upright picture.
+  Area shown;           ///< The input is padding outside it, and where it maps past the picture.
+};
+
+/// The whole picture, upright and in its displayed shape, placed in an input of `input` pixels.
+Region fit_picture(const Picture& picture, Size input, Fit fit);
+
+/// Takes a box from the model's input to the upright picture, and clips it. It may end up empty.
+Box to_picture(const Region& region, const Box& box);
+
+}  // namespace framejet
