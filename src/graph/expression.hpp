@@ -79,4 +79,12 @@ using Expression = std::vector<Instruction>;
 /// `function(input 0, input 1...)`. kInput gives the expression that copies its input.
 Expression make_expression(Function function, std::span<const DataType> inputs, DataType result);
 
+/// What `function` gives, unless it is kInput, kLiteral or kCast. Neg, Abs, Sign, Relu, Add, Sub,
+/// Mul, Div, Min, Max, Mod, Fmod and the orderings take any number, and integers wrap. Equal and
+/// Select take any type, logic takes bool, and the rest float32. Otherwise throws a ModelError.
+DataType result_type(Function function, std::span<const DataType> operands);
+
+/// Throws a ModelError unless every instruction reads earlier ones, of types that it takes.
+void check_expression(const Expression& expression, std::span<const DataType> inputs);
+
 }  // namespace framejet

@@ -47,6 +47,7 @@ struct Graph {
 
   /// Appends a node and returns its outputs; if all its inputs are constants, it is evaluated
   /// instead. Throws a ModelError that names the node if they do not fit the operator.
+  /// An empty tensor is always a constant, and no appended node reads or writes one.
   /// Like the other two that add values, it may move `values`: copy a shape before you call it.
   std::vector<ValueId> add_node(std::string name, Op op, std::vector<ValueId> operands);
   /// The same, for an operator with one output.

@@ -51,7 +51,7 @@ struct Pool {
   Kind kind = Kind::kMax;
   Window window;
   /// ONNX's ceil_mode: one more window where some input is left over. What it reaches past the
-  /// padding is never counted.
+  /// padding is never counted. Every window holds at least one element of the input.
   bool round_up = false;
 };
 
@@ -157,5 +157,8 @@ std::string_view name_of(const Op& op);
 /// The types of the outputs. Throws a ModelError, without the node's name, if the inputs or the
 /// attributes do not fit. Evaluators and kernels may rely on what it has accepted.
 std::vector<TensorType> infer_types(const Op& op, std::span<const TensorType> inputs);
+
+/// As in NumPy. Throws a ModelError if the two do not broadcast.
+Shape broadcast_shape(const Shape& a, const Shape& b);
 
 }  // namespace framejet

@@ -1,0 +1,3 @@
+find_package(Eigen3 REQUIRED NO_MODULE)
+
+framejet_module(graph USES core LINKS Eigen3::Eigen)
