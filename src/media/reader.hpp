@@ -46,6 +46,10 @@ struct ReadOptions {
   std::stop_token stop;  ///< Ends a read that waits for input.
 };
 
+/// The part to read includes `from_seconds`, and ends before `to_seconds`.
+bool is_before_part(double time, const ReadOptions& options);
+bool is_after_part(double time, const ReadOptions& options);
+
 /// Reads one source, on one thread at a time. Its pool of pictures grows to the most frames that
 /// the caller holds at once, so the caller bounds the memory, and a steady run allocates none.
 class Reader {

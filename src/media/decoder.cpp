@@ -1,0 +1,180 @@
+#include "media/decoder.hpp"
+
+#include <algorithm>
+
+#include "core/log.hpp"
+#include "framejet/error.hpp"
+#include "media/describe.hpp"
+
+namespace framejet {
+namespace {
+
+const AVCodec* find_software_decoder(AVCodecID id) {
+  if (id != AV_CODEC_ID_AV1) {
+    return avcodec_find_decoder(id);
+  }
+  // FFmpeg's own "av1" only drives hardware.
+  const AVCodec* dav1d = avcodec_find_decoder_by_name("libdav1d");
+  return dav1d != nullptr ? dav1d : avcodec_find_decoder_by_name("libaom-av1");
+}
+
+}  // namespace
+
+VideoDecoder::VideoDecoder(Demuxer& demuxer, std::string name, const ReadOptions& options,
+                           cuda::Stream* stream, OnDamage on_damage)
+    : demuxer_(demuxer),
+      name_(std::move(name)),
+      needs_hardware_(options.decoder == Decoder::kHardware),
+      software_threads_(std::clamp(options.software_threads, 1, 16)),
+      on_damage_(std::move(on_damage)),
+      sequences_(*demuxer.stream().codecpar) {
+  if (stream == nullptr && needs_hardware_) {
+    report_refusal("no GPU is in use");
+  }
+  if (stream != nullptr && options.decoder != Decoder::kSoftware) {
+    Nvdec& nvdec = nvdec_.emplace(*stream);
+    if (av::CodecPtr decoder = nvdec.make_decoder(demuxer.stream().codecpar->codec_id)) {
+      open(std::move(decoder));
+      return;
+    }
+    report_refusal(nvdec.refusal());
+  }
+  open_in_software();
+}
+
+void VideoDecoder::open(av::CodecPtr decoder) {
+  const AVStream& stream = demuxer_.stream();
+  int status = avcodec_parameters_to_context(decoder.get(), stream.codecpar);
+  decoder->pkt_timebase = stream.time_base;
+  decoder->max_pixels = kMaxPicturePixels;
+  decoder->flags |= AV_CODEC_FLAG_UNALIGNED;  // Or a crop at the left is only roughly applied.
+  if (status >= 0) {
+    status = avcodec_open2(decoder.get(), nullptr, nullptr);
+  }
+  decoder_ = std::move(decoder);
+  // Some decoders ask for the hardware as they open, and fail with it.
+  if (nvdec_ && nvdec_->gave_up()) {
+    report_refusal(nvdec_->refusal());
+    open_in_software();
+  } else if (status < 0) {
+    throw SourceError("its {} video cannot be decoded: {}",
+                      avcodec_get_name(stream.codecpar->codec_id), av::describe(status));
+  }
+}
+
+void VideoDecoder::open_in_software() {
+  decoder_.reset();
+  nvdec_.reset();
+  const AVCodecID id = demuxer_.stream().codecpar->codec_id;
+  const AVCodec* codec = find_software_decoder(id);
+  if (codec == nullptr) {
+    throw SourceError("this FFmpeg has no software decoder for its video ({})",
+                      id == AV_CODEC_ID_NONE ? "an unknown codec" : avcodec_get_name(id));
+  }
+  av::CodecPtr decoder(av::allocated(avcodec_alloc_context3(codec)));
+  decoder->thread_count = software_threads_;
+  open(std::move(decoder));
+}
+
+av::FramePtr VideoDecoder::next() {
+  av::FramePtr frame = av::make_frame();
+  while (true) {
+    const int status = avcodec_receive_frame(decoder_.get(), frame.get());
+    if (status >= 0) {
+      if (frame->decode_error_flags != 0) {
+        on_damage_(/*lost=*/false);
+      }
+      return frame;
+    }
+    if (status != AVERROR(EAGAIN) && status != AVERROR_EOF) {
+      inspect(status);
+      continue;
+    }
+    switch (draining_) {
+      case Draining::kNo:
+        feed();
+        continue;
+      case Draining::kToEnd:
+        return nullptr;
+      case Draining::kToNewSequence:
+        avcodec_flush_buffers(decoder_.get());  // H.264 then sets the hardware up again.
+        break;
+      case Draining::kToSoftware:
+        open_in_software();
+        break;
+    }
+    draining_ = Draining::kNo;
+    send_packet();
+  }
+}
+
+void VideoDecoder::feed() {
+  if (!demuxer_.read(*packet_)) {
+    drain(Draining::kToEnd);
+  } else if (sequences_.begins_anew(*packet_)) {
+    drain(Draining::kToNewSequence);
+  } else {
+    send_packet();
+  }
+}
+
+void VideoDecoder::send_packet() {
+  av::take_complaint();
+  inspect(avcodec_send_packet(decoder_.get(), packet_.get()));
+  if (nvdec_ && decoder_->hwaccel != nullptr) {
+    nvdec_->note_started();
+  }
+}
+
+void VideoDecoder::drain(Draining why) {
+  draining_ = why;
+  // An error of the last packet may come out here instead of a frame.
+  if (const int status = avcodec_send_packet(decoder_.get(), nullptr);
+      status < 0 && status != AVERROR_EOF && why != Draining::kToSoftware) {
+    inspect(status);
+  }
+}
+
+/// Acts on what decoding a packet came to.
+void VideoDecoder::inspect(int status) {
+  if (nvdec_ && !nvdec_->refusal().empty()) {
+    report_refusal(nvdec_->refusal());
+    if (nvdec_->gave_up()) {
+      if (draining_ == Draining::kNo) {
+        drain(Draining::kToSoftware);
+      }
+      return;
+    }
+  }
+  if (status < 0) {
+    if (first_damage_.empty()) {
+      const std::string complaint = av::take_complaint();
+      first_damage_ = complaint.empty() ? av::describe(status) : complaint;
+    }
+    on_damage_(/*lost=*/true);
+  }
+}
+
+void VideoDecoder::report_refusal(const std::string& refusal) {
+  if (needs_hardware_) {
+    throw SourceError("hardware decoding was asked for, but {}", refusal);
+  }
+  if (!std::exchange(reported_refusal_, true)) {
+    log::info("{}: decoding in software, since {}", name_, refusal);
+  }
+}
+
+void VideoDecoder::reset() {
+  if (draining_ == Draining::kToSoftware) {
+    open_in_software();
+  }
+  avcodec_flush_buffers(decoder_.get());
+  draining_ = Draining::kNo;
+}
+
+double VideoDecoder::period_seconds() const {
+  const AVRational rate = decoder_->framerate;
+  return rate.num > 0 && rate.den > 0 && av_q2d(rate) < 1000 ? av_q2d(av_inv_q(rate)) : 0;
+}
+
+}  // namespace framejet

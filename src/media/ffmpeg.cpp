@@ -1,0 +1,107 @@
+#include "media/ffmpeg.hpp"
+
+#include <cstdarg>
+#include <cstdio>
+#include <mutex>
+#include <string_view>
+
+#include "core/log.hpp"
+#include "media/url.hpp"
+
+namespace framejet::av {
+namespace {
+
+constexpr std::size_t kDisplayMatrixBytes = 9 * sizeof(std::int32_t);
+
+std::string& first_complaint() {
+  thread_local std::string complaint;
+  return complaint;
+}
+
+void forward_to_log(void* object, int level, const char* format, std::va_list arguments) noexcept {
+  // The chattier levels print requests whole, passwords included.
+  if ((level & 0xff) > AV_LOG_INFO) {
+    return;
+  }
+  char text[1024] = {};
+  std::vsnprintf(text, sizeof text, format, arguments);
+  const AVClass* type = object != nullptr ? *static_cast<const AVClass**>(object) : nullptr;
+  try {
+    std::string line = without_credentials(text);
+    line.erase(line.find_last_not_of(" .\n") + 1);
+    log::debug("FFmpeg {}: {}", type != nullptr && type->item_name ? type->item_name(object) : "",
+               line);
+    if ((level & 0xff) <= AV_LOG_ERROR && first_complaint().empty()) {
+      first_complaint() = line.substr(0, line.find('\n'));
+    }
+  } catch (const std::exception&) {
+    return;  // A lost debug line is no reason to stop decoding.
+  }
+}
+
+template <typename SideData>
+const std::int32_t* as_display_matrix(const SideData* side) {
+  const bool whole = side != nullptr && static_cast<std::size_t>(side->size) >= kDisplayMatrixBytes;
+  return whole ? reinterpret_cast<const std::int32_t*>(side->data) : nullptr;
+}
+
+}  // namespace
+
+FramePtr make_frame(AVPixelFormat format, int width, int height) {
+  FramePtr frame = make_frame();
+  frame->format = format;
+  frame->width = width;
+  frame->height = height;
+  if (av_frame_get_buffer(frame.get(), 0) < 0) {
+    throw std::bad_alloc();
+  }
+  return frame;
+}
+
+Options::Options(std::initializer_list<std::pair<const char*, const char*>> entries) {
+  for (const auto& [name, value] : entries) {
+    av_dict_set(&dictionary_, name, value, 0);
+  }
+}
+
+std::string describe(int status) {
+  char text[AV_ERROR_MAX_STRING_SIZE] = {};
+  av_strerror(status, text, sizeof text);
+  return text;
+}
+
+void capture_log() {
+  static std::once_flag once;
+  std::call_once(once, [] { av_log_set_callback(forward_to_log); });
+}
+
+std::string take_complaint() { return std::exchange(first_complaint(), {}); }
+
+std::int64_t frame_duration(const AVFrame& frame) {
+#if LIBAVUTIL_VERSION_MAJOR >= 58
+  return frame.duration;
+#else
+  return frame.pkt_duration;
+#endif
+}
+
+const std::int32_t* display_matrix(const AVStream& stream) {
+#if LIBAVCODEC_VERSION_INT >= AV_VERSION_INT(60, 30, 100)
+  return as_display_matrix(av_packet_side_data_get(stream.codecpar->coded_side_data,
+                                                   stream.codecpar->nb_coded_side_data,
+                                                   AV_PKT_DATA_DISPLAYMATRIX));
+#else
+  for (int i = 0; i < stream.nb_side_data; ++i) {
+    if (stream.side_data[i].type == AV_PKT_DATA_DISPLAYMATRIX) {
+      return as_display_matrix(&stream.side_data[i]);
+    }
+  }
+  return nullptr;
+#endif
+}
+
+const std::int32_t* display_matrix(const AVFrame& frame) {
+  return as_display_matrix(av_frame_get_side_data(&frame, AV_FRAME_DATA_DISPLAYMATRIX));
+}
+
+}  // namespace framejet::av

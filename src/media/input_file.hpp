@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <stop_token>
+#include <string>
+
+#include "media/ffmpeg.hpp"
+
+namespace framejet {
+
+/// A file or a pipe for FFmpeg to read. Given a path, FFmpeg would look for protocols and patterns
+/// in it, and could not be stopped while it waits on a pipe.
+class InputFile {
+ public:
+  /// Throws a SourceError with the bare cause.
+  InputFile(const std::string& path, std::stop_token stop);
+  InputFile(const InputFile&) = delete;
+  InputFile& operator=(const InputFile&) = delete;
+  ~InputFile();
+
+  AVIOContext* io() const { return io_; }
+  bool is_empty() const { return bytes_ == 0; }
+  bool is_cut() const;
+
+ private:
+  static int read(void* self, std::uint8_t* buffer, int capacity) noexcept;
+  static std::int64_t seek(void* self, std::int64_t offset, int whence) noexcept;
+
+  std::stop_token stop_;
+  int descriptor_;
+  std::optional<std::int64_t> bytes_;  ///< A pipe has no size.
+  AVIOContext* io_ = nullptr;
+};
+
+}  // namespace framejet

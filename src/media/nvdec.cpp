@@ -1,0 +1,111 @@
+#include "media/nvdec.hpp"
+
+#include <fmt/core.h>
+
+// With these, FFmpeg's header does not ask for the CUDA toolkit's.
+#define CUDA_VERSION 12000
+using CUcontext = CUctx_st*;
+using CUstream = CUstream_st*;
+
+extern "C" {
+#include <libavutil/hwcontext.h>
+#include <libavutil/hwcontext_cuda.h>
+}
+
+namespace framejet {
+namespace {
+
+/// Not always the default one: for AV1 that is libdav1d, which knows no hardware.
+const AVCodec* find_cuda_decoder(AVCodecID id) {
+  void* position = nullptr;
+  while (const AVCodec* codec = av_codec_iterate(&position)) {
+    // Wrappers such as h264_cuvid parse by themselves, and drop side data and errors.
+    if (codec->id != id || av_codec_is_decoder(codec) == 0 || codec->wrapper_name != nullptr) {
+      continue;
+    }
+    for (int i = 0; const AVCodecHWConfig* config = avcodec_get_hw_config(codec, i); ++i) {
+      if (config->pix_fmt == AV_PIX_FMT_CUDA) {
+        return codec;
+      }
+    }
+  }
+  return nullptr;
+}
+
+/// Left alone, FFmpeg would make a context for each decoder and use the default stream.
+av::BufferPtr share_with_ffmpeg(const cuda::Stream& stream) {
+  av::BufferPtr device(av_hwdevice_ctx_alloc(AV_HWDEVICE_TYPE_CUDA));
+  if (!device) {
+    return nullptr;
+  }
+  auto* shared =
+      static_cast<AVCUDADeviceContext*>(reinterpret_cast<AVHWDeviceContext*>(device->data)->hwctx);
+  shared->cuda_ctx = stream.gpu()->context();
+  shared->stream = stream.get();
+  return av_hwdevice_ctx_init(device.get()) < 0 ? nullptr : std::move(device);
+}
+
+std::string describe_refusal(const AVCodecContext& decoder) noexcept {
+  try {
+    const char* format = av_get_pix_fmt_name(decoder.sw_pix_fmt);
+    const std::string complaint = av::take_complaint();
+    return fmt::format("NVDEC does not take {} {} at {}x{}{}", avcodec_get_name(decoder.codec_id),
+                       format != nullptr ? format : "video", decoder.width, decoder.height,
+                       complaint.empty() ? "" : " (" + complaint + ")");
+  } catch (const std::bad_alloc&) {
+    return "out of memory";  // Short enough to need none.
+  }
+}
+
+}  // namespace
+
+av::CodecPtr Nvdec::make_decoder(AVCodecID id) {
+  // FFmpeg asks NVDEC for 4:2:0 whatever a JPEG holds, and its results differ from software's.
+  const AVCodec* codec = id == AV_CODEC_ID_MJPEG ? nullptr : find_cuda_decoder(id);
+  if (codec == nullptr) {
+    refusal_ = fmt::format("there is no NVDEC path for {} in this FFmpeg", avcodec_get_name(id));
+    return nullptr;
+  }
+  av::take_complaint();
+  av::BufferPtr device = share_with_ffmpeg(stream_);
+  if (!device) {
+    refusal_ = fmt::format("FFmpeg cannot use the NVIDIA driver ({})", av::take_complaint());
+    return nullptr;
+  }
+
+  av::CodecPtr decoder(av::allocated(avcodec_alloc_context3(codec)));
+  decoder->hw_device_ctx = device.release();
+  decoder->opaque = this;
+  decoder->get_format = choose_format;
+  decoder->thread_count = 1;  // More threads only hold more surfaces.
+  // FFmpeg allots five surfaces beyond the stream's needs, which covers the two that SurfacePool
+  // is still copying from. Up to 5.1 a frame is such a surface; from 6.0 it is a copy of one,
+  // unless this flag is set.
+#ifdef AV_HWACCEL_FLAG_UNSAFE_OUTPUT
+  decoder->hwaccel_flags |= AV_HWACCEL_FLAG_UNSAFE_OUTPUT;
+#endif
+  return decoder;
+}
+
+/// FFmpeg calls this whenever the stream's format changes, and again without CUDA among the offers
+/// if the hardware refuses. The last offer is the software format.
+AVPixelFormat Nvdec::choose_format(AVCodecContext* decoder, const AVPixelFormat* offers) noexcept {
+  Nvdec& self = *static_cast<Nvdec*>(decoder->opaque);
+  // With an odd size, FFmpeg looks for the chroma plane in the wrong row.
+  const bool is_even = decoder->coded_width % 2 == 0 && decoder->coded_height % 2 == 0;
+  AVPixelFormat software = AV_PIX_FMT_NONE;
+  for (; *offers != AV_PIX_FMT_NONE; ++offers) {
+    if (*offers == AV_PIX_FMT_CUDA && is_even) {
+      self.refusal_.clear();
+      return AV_PIX_FMT_CUDA;
+    }
+    software = *offers;
+  }
+  self.refusal_ = describe_refusal(*decoder);
+  // In mid-stream this decoder goes on in software: it holds frames, and the hardware may take the
+  // next format. At the start, one with threads does better. FFmpeg's own AV1 has no software.
+  self.gave_up_ = !self.started_ || decoder->codec_id == AV_CODEC_ID_AV1;
+  return self.gave_up_ ? AV_PIX_FMT_NONE : software;
+}
+
+}  // namespace framejet

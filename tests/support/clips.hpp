@@ -1,0 +1,69 @@
+#pragma once
+
+// Makes videos and images for tests with FFmpeg's libraries. Link framejet_test_clips.
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "core/picture.hpp"
+#include "media/reader.hpp"
+
+namespace framejet::test {
+
+using Rgb = std::array<std::uint8_t, 3>;
+
+struct RgbImage {
+  Size size;
+  std::vector<Rgb> pixels;
+
+  const Rgb& at(int x, int y) const { return pixels[static_cast<std::size_t>(y) * size.width + x]; }
+};
+
+/// Smooth colours, with the frame's number (0 to 255) as black and white bars along the top.
+Rgb test_card(Size size, int x, int y, int frame);
+/// Reads those bars.
+int card_number(const RgbImage& image);
+
+/// A video, or with one frame an image.
+struct Clip {
+  Size size{320, 240};  ///< As stored.
+  int frames = 10;
+  int first_number = 0;  ///< What `paint` is told for the first frame.
+  std::function<Rgb(Size size, int x, int y, int frame)> paint = test_card;
+
+  /// FFmpeg's names. If empty, they follow the extension: H.264 in 4:2:0 for all video.
+  std::string encoder;
+  std::string pixel_format;
+  std::string encoder_options;  ///< As in "bf=2:refs=3".
+  std::string muxer_options;    ///< As in "movflags=+faststart".
+  std::string color_space;      ///< As in "bt709". If empty, untagged BT.601.
+  bool full_range = false;
+
+  std::array<int, 2> rate{25, 1};
+  std::vector<int> times_ms;  ///< One for each frame, in place of the rate.
+  std::array<int, 2> pixel_aspect{1, 1};
+  Orientation orientation = Orientation::kUpright;  ///< A display matrix, or EXIF in a JPEG.
+  std::vector<int> ruined_packets;  ///< Overwritten, so that they cannot be decoded.
+};
+
+/// The container follows the extension. Returns the path.
+std::string write_clip(const std::string& path, const Clip& clip = {});
+/// The clip's first frame, as JPEG, PNG or whatever the extension names. Returns the path.
+std::string write_image(const std::string& path, Clip clip = {});
+/// A short silence. Returns the path.
+std::string write_sound(const std::string& path);
+
+bool has_encoder(const std::string& name);
+
+/// The upright pixels of a picture in host memory, by the plainest reading of its description.
+RgbImage to_rgb(const Picture& picture);
+/// The first frame as FFmpeg itself converts it, not turned.
+RgbImage ffmpeg_rgb(const std::string& path);
+
+/// Every frame of the path's first source.
+std::vector<Frame> read_all(const std::string& path, const ReadOptions& options = {});
+
+}  // namespace framejet::test
