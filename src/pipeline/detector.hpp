@@ -15,6 +15,9 @@ namespace cuda {
 class Gpu;
 }
 
+struct Model;
+struct ModelDescription;
+
 struct DetectedBatch {
   /// For each frame, best first, in pixels of the upright frame and clipped to it.
   std::vector<std::vector<Detection>> frames;
@@ -43,7 +46,11 @@ class Detector {
 /// Loads and compiles the stage's model, for `gpu` or, if that is null, for the CPU. It keeps
 /// detections from `least_score` up, in place of the stage's own. On a GPU, batches hold up to the
 /// stage's `batch` frames, or else up to `default_batch`.
-std::unique_ptr<Detector> make_detector(const StageConfig& stage, std::shared_ptr<cuda::Gpu> gpu,
-                                        float least_score, int default_batch);
+std::unique_ptr<Detector> make_detector(const StageConfig& stage,
+                                        const std::shared_ptr<cuda::Gpu>& gpu, float least_score,
+                                        int default_batch);
+
+/// What recognise_format, in vision/formats.hpp, needs to know of a model.
+ModelDescription describe_model(const Model& model);
 
 }  // namespace framejet

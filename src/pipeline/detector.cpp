@@ -1,0 +1,83 @@
+#include "pipeline/detector.hpp"
+
+#include <variant>
+
+#include "core/log.hpp"
+#include "framejet/error.hpp"
+#include "model/model.hpp"
+#include "pipeline/device_detectors.hpp"
+
+namespace framejet {
+namespace {
+
+std::vector<TensorInfo> describe_ports(const Graph& graph, std::span<const Port> ports) {
+  std::vector<TensorInfo> infos;
+  for (const Port& port : ports) {
+    infos.push_back({port.name, {port.declared, graph.shape(port.value)}});
+  }
+  return infos;
+}
+
+/// Whether `function` is applied between the last convolutions and the outputs. Activations before
+/// them do not count, however they are spelled.
+bool graph_ends_with(const Graph& graph, Function function) {
+  std::vector<bool> in_tail(graph.values.size());
+  for (const Port& output : graph.outputs) {
+    in_tail[output.value] = true;
+  }
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (!in_tail[node->outputs[0]] || std::holds_alternative<op::Conv>(node->op)) {
+      continue;
+    }
+    if (const auto* elementwise = std::get_if<op::Elementwise>(&node->op)) {
+      for (const Instruction& instruction : elementwise->expression) {
+        if (instruction.function == function) {
+          return true;
+        }
+      }
+    }
+    for (const ValueId input : node->inputs) {
+      in_tail[input] = true;
+    }
+  }
+  return false;
+}
+
+DetectionPlan plan_for_model(const Model& model, const StageConfig& stage) {
+  try {
+    return plan_detection(describe_model(model), stage);
+  } catch (const ConfigError& error) {
+    throw ConfigError("{}: {}", model.name, error.what());
+  } catch (const ModelError& error) {
+    throw ModelError("{}: {}", model.name, error.what());
+  }
+}
+
+}  // namespace
+
+ModelDescription describe_model(const Model& model) {
+  const Graph& graph = model.graph;
+  return {.inputs = describe_ports(graph, graph.inputs),
+          .outputs = describe_ports(graph, graph.outputs),
+          .metadata = model.metadata,
+          .ends_with_exp = graph_ends_with(graph, Function::kExp),
+          .ends_with_product = graph_ends_with(graph, Function::kMul)};
+}
+
+std::unique_ptr<Detector> make_detector(const StageConfig& stage,
+                                        const std::shared_ptr<cuda::Gpu>& gpu, float least_score,
+                                        int default_batch) {
+  Model model =
+      load_model(stage.model, {.shapes = stage.engine.shapes, .image_size = stage.preprocess.size});
+  DetectionPlan plan = plan_for_model(model, stage);
+  plan.rules.least_score = least_score;
+  log::debug("{}: format {}, {} classes, input {}", model.name, plan.format, plan.labels.size(),
+             to_string(plan.port.type));
+  if (gpu == nullptr) {
+    return make_cpu_detector(std::move(model.graph), std::move(plan), stage.engine);
+  }
+  return make_cuda_detector(gpu, std::move(model.graph), std::move(plan), stage.engine,
+                            stage.engine.batch.value_or(default_batch));
+}
+
+}  // namespace framejet

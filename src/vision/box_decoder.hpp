@@ -1,0 +1,28 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "core/detection.hpp"
+#include "framejet/tensor.hpp"
+#include "vision/boxes.cuh"
+#include "vision/region.hpp"
+
+namespace framejet {
+
+/// How to read a model's outputs, and what to keep of them.
+struct BoxRules {
+  boxes::Head head{};
+  std::vector<unsigned char> wanted;  ///< A flag for each class.
+  float least_score = 0;
+  float iou = 1;  ///< A box goes if a better one of its class overlaps it by more. 1 keeps all.
+  int max_objects = 0;
+};
+
+/// One item's boxes in pixels of the model's input: the best first, and of equals the earlier row.
+std::vector<boxes::Candidate> decode_boxes(const BoxRules& rules, std::span<const Tensor> outputs);
+
+/// Takes boxes to the region's upright picture, and drops those that lie outside it.
+std::vector<Detection> to_detections(std::span<const boxes::Candidate> found, const Region& region);
+
+}  // namespace framejet

@@ -1,0 +1,235 @@
+#include "vision/format_table.hpp"
+
+#include <algorithm>
+
+#include "framejet/error.hpp"
+
+namespace framejet {
+namespace {
+
+using boxes::Geometry;
+using boxes::Head;
+using boxes::Scoring;
+
+constexpr int kCocoClasses = 80;
+constexpr int kCocoNumbers = 91;
+/// Final boxes do not tell how many classes there are.
+constexpr int kClassesIfUnknown = 4096;
+
+/// A float output of 1 x rows x columns.
+struct OutputMatrix {
+  int output = 0;
+  int rows = 0;
+  int columns = 0;
+};
+
+std::optional<OutputMatrix> matrix_at(const ModelDescription& model, int output) {
+  const TensorType& type = model.outputs[output].type;
+  const Shape& shape = type.shape;
+  if (!is_float(type.element) || shape.size() != 3 || shape[0] != 1 || element_count(shape) == 0) {
+    return std::nullopt;
+  }
+  return OutputMatrix{output, static_cast<int>(shape[1]), static_cast<int>(shape[2])};
+}
+
+/// Older YOLOv5 exports add their raw maps, of rank 5. Any other output, such as a segmentation
+/// model's masks, means that the matrix holds more than boxes.
+std::optional<OutputMatrix> only_matrix(const ModelDescription& model) {
+  const auto counts = [](const TensorInfo& output) { return output.type.shape.size() != 5; };
+  if (std::ranges::count_if(model.outputs, counts) != 1) {
+    return std::nullopt;
+  }
+  const auto found = std::ranges::find_if(model.outputs, counts);
+  return matrix_at(model, static_cast<int>(found - model.outputs.begin()));
+}
+
+/// Whether `rows` is `per_cell` for each cell of the grids of stride 8 to 32, or 8 to 64.
+bool covers_grids(const FormatEvidence& evidence, int rows, int per_cell) {
+  int cells = 0;
+  for (const int stride : {8, 16, 32, 64}) {
+    cells += boxes::cells_along(evidence.input.width, stride) *
+             boxes::cells_along(evidence.input.height, stride);
+    if (stride >= 32 && rows == cells * per_cell) {
+      return true;
+    }
+  }
+  return false;
+}
+
+/// A head whose rows are the matrix's, with the box first.
+Head head_by_rows(const FormatEvidence& evidence, const OutputMatrix& matrix) {
+  return {.box = {matrix.output, 0, matrix.columns, 1},
+          .scores = {matrix.output, 4, matrix.columns, 1},
+          .rows = matrix.rows,
+          .width = evidence.input.width,
+          .height = evidence.input.height};
+}
+
+/// Keypoints, four corners at the least, would pass for further classes.
+bool has_only_classes(const FormatEvidence& evidence, const Head& head) {
+  constexpr int kFewestKeypointValues = 8;
+  return evidence.names > 0 || head.classes == kCocoClasses ||
+         head.classes <= kFewestKeypointValues;
+}
+
+/// With one class and objectness, a row has six values, as a final box does.
+bool may_be_final_boxes(const FormatEvidence& evidence, const Head& head) {
+  return head.classes == 1 && (evidence.model_names != 1 || evidence.metadata("end2end") == "True");
+}
+
+std::optional<Head> read_yolov5(const FormatEvidence& evidence) {
+  const std::optional<OutputMatrix> matrix = only_matrix(evidence.model);
+  if (!matrix || matrix->columns < 6 || covers_grids(evidence, matrix->columns, 1)) {
+    return std::nullopt;
+  }
+  Head head = head_by_rows(evidence, *matrix);
+  head.geometry = Geometry::kCentreAndSize;
+  head.scoring = Scoring::kObjectness;
+  head.classes = matrix->columns - 5;
+  head.has_duplicates = true;
+  return head;
+}
+
+bool is_yolov5(const FormatEvidence& evidence, const Head& head) {
+  return covers_grids(evidence, head.rows, 3) && has_only_classes(evidence, head) &&
+         !may_be_final_boxes(evidence, head);
+}
+
+std::optional<Head> read_yolov8(const FormatEvidence& evidence) {
+  const std::optional<OutputMatrix> matrix = only_matrix(evidence.model);
+  if (!matrix || matrix->rows < 5 ||
+      (matrix->rows > matrix->columns && !covers_grids(evidence, matrix->columns, 1))) {
+    return std::nullopt;
+  }
+  const int anchors = matrix->columns;
+  return Head{.geometry = Geometry::kCentreAndSize,
+              .scoring = Scoring::kProbabilities,
+              .box = {matrix->output, 0, 1, anchors},
+              .scores = {matrix->output, 4 * anchors, 1, anchors},
+              .rows = anchors,
+              .classes = matrix->rows - 4,
+              .width = evidence.input.width,
+              .height = evidence.input.height,
+              .has_duplicates = true};
+}
+
+bool is_yolov8(const FormatEvidence& evidence, const Head& head) {
+  return head.classes == evidence.model_names ||
+         (covers_grids(evidence, head.rows, 1) && has_only_classes(evidence, head));
+}
+
+std::optional<Head> read_yolox(const FormatEvidence& evidence) {
+  std::optional<Head> head = read_yolov5(evidence);
+  if (!head || !covers_grids(evidence, head->rows, 1)) {
+    return std::nullopt;
+  }
+  if (!evidence.model.ends_with_exp) {
+    head->geometry = Geometry::kOffsetsFromCell;
+  }
+  return head;
+}
+
+bool is_yolox(const FormatEvidence& evidence, const Head& head) {
+  return (evidence.model.ends_with_exp || !evidence.model.ends_with_product) &&
+         !may_be_final_boxes(evidence, head);
+}
+
+std::optional<Head> read_end2end(const FormatEvidence& evidence) {
+  const std::optional<OutputMatrix> matrix = only_matrix(evidence.model);
+  if (!matrix || matrix->columns != 6) {
+    return std::nullopt;
+  }
+  Head head = head_by_rows(evidence, *matrix);
+  head.geometry = Geometry::kCorners;
+  head.scoring = Scoring::kScoreAndClass;
+  head.classes =
+      evidence.model_names > 0 ? evidence.model_names : std::max(evidence.names, kClassesIfUnknown);
+  return head;
+}
+
+bool is_end2end(const FormatEvidence& evidence, const Head& head) {
+  const bool on_grids =
+      covers_grids(evidence, head.rows, 1) || covers_grids(evidence, head.rows, 3);
+  return evidence.metadata("end2end") == "True" || evidence.model_names > 1 ||
+         (evidence.model_names == 1 && !on_grids);
+}
+
+/// Nothing in the shapes tells whether the last logit is a class or stands for nothing.
+Scoring detr_scoring(const FormatEvidence& evidence, const OutputMatrix& logits) {
+  if (evidence.model.outputs[logits.output].name == "labels") {  // RF-DETR.
+    return Scoring::kSigmoid;
+  }
+  if (evidence.names > 0) {
+    return evidence.names < logits.columns ? Scoring::kSoftmax : Scoring::kSigmoid;
+  }
+  if (logits.columns == kCocoClasses || logits.columns == kCocoNumbers) {
+    return Scoring::kSigmoid;
+  }
+  if (logits.columns == kCocoNumbers + 1) {
+    return Scoring::kSoftmax;
+  }
+  throw ConfigError(
+      "its {0} logits may be {0} classes under a sigmoid, or {1} and \"nothing\" under a softmax: "
+      "give labels, whose count settles it",
+      logits.columns, logits.columns - 1);
+}
+
+std::optional<Head> read_detr(const FormatEvidence& evidence) {
+  const ModelDescription& model = evidence.model;
+  if (model.outputs.size() != 2) {
+    return std::nullopt;
+  }
+  std::optional<OutputMatrix> logits = matrix_at(model, 0);
+  std::optional<OutputMatrix> box = matrix_at(model, 1);
+  if (!logits || !box) {
+    return std::nullopt;
+  }
+  const std::string& second = model.outputs[1].name;
+  if (box->columns != 4 || second == "labels" || second.ends_with("logits")) {
+    std::swap(logits, box);
+  }
+  if (box->columns != 4 || box->rows != logits->rows) {
+    return std::nullopt;
+  }
+  Head head = head_by_rows(evidence, *box);
+  head.geometry = Geometry::kFractions;
+  head.scoring = detr_scoring(evidence, *logits);
+  head.scores = {logits->output, 0, logits->columns, 1};
+  head.classes = logits->columns - (head.scoring == Scoring::kSoftmax ? 1 : 0);
+  return head;
+}
+
+/// Other detectors also give boxes and scores apart, but as corners and probabilities.
+bool is_detr(const FormatEvidence& evidence, const Head& head) {
+  const std::string& name = evidence.model.outputs[head.scores.output].name;
+  return name == "labels" || name.ends_with("logits");
+}
+
+constexpr Preprocessing kUltralytics{.scale = 1.0F / 255};
+constexpr Preprocessing kMegvii{.color = ColorOrder::kBgr, .fit = Fit::kTopLeft};
+constexpr Preprocessing kImageNet{.fit = Fit::kStretch,
+                                  .pad = 0,
+                                  .scale = 1.0F / 255,
+                                  .mean = {0.485F, 0.456F, 0.406F},
+                                  .std = {0.229F, 0.224F, 0.225F}};
+
+constexpr Format kFormats[] = {
+    {"yolov5", kUltralytics, "one output of 1 x anchors x (5 + classes)", read_yolov5, is_yolov5},
+    {"yolov8", kUltralytics, "one output of 1 x (4 + classes) x anchors", read_yolov8, is_yolov8},
+    {"yolox", kMegvii, "one output of 1 x (cells at strides 8, 16 and 32) x (5 + classes)",
+     read_yolox, is_yolox},
+    {"yolo-end2end", kUltralytics, "one output of 1 x boxes x 6", read_end2end, is_end2end},
+    {"detr", kImageNet, "logits of 1 x queries x classes and boxes of 1 x queries x 4", read_detr,
+     is_detr},
+};
+
+}  // namespace
+
+std::string_view FormatEvidence::metadata(const std::string& key) const {
+  const auto found = model.metadata.find(key);
+  return found == model.metadata.end() ? std::string_view() : found->second;
+}
+
+std::span<const Format> all_formats() { return kFormats; }
+
+}  // namespace framejet

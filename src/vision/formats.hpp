@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "framejet/config.hpp"
+#include "framejet/engine.hpp"
+#include "vision/box_decoder.hpp"
+#include "vision/sampler.hpp"
+
+namespace framejet {
+
+/// What tells one format from another.
+struct ModelDescription {
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;
+  std::map<std::string, std::string> metadata;
+  // What the graph computes between its last convolutions and its outputs. A raw YOLOX head does
+  // neither, a decoded one both, and other decoded heads of its shape only multiply.
+  bool ends_with_exp = false;
+  bool ends_with_product = false;
+};
+
+/// All that a detecting stage does before and after its network.
+struct DetectionPlan {
+  std::string_view format;
+  ImagePort port;
+  Preprocessing preprocessing;
+  BoxRules rules;
+  std::vector<std::string> labels;  ///< One for each class.
+};
+
+/// Throws a ConfigError if the stage's settings are wrong or leave the format open, and a
+/// ModelError if the model does not fit. Neither names the model.
+DetectionPlan plan_detection(const ModelDescription& model, const StageConfig& stage);
+
+/// The format that a stage without settings would take. Throws as plan_detection does.
+std::string_view recognise_format(const ModelDescription& model);
+
+}  // namespace framejet

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "cuda/kernel.hpp"
+#include "cuda/source.hpp"
+
+namespace framejet {
+
+cuda::Source clock_source();
+
+/// Times steps inside a recording, where timed events do not work. A reading is one tiny kernel.
+class GpuClock {
+ public:
+  explicit GpuClock(const std::shared_ptr<cuda::Gpu>& gpu);
+
+  /// Writes the time to pinned or device memory once the stream's earlier work is done.
+  void enqueue_reading(cuda::Stream& stream, std::int64_t* nanoseconds) const;
+
+ private:
+  cuda::Kernel kernel_;
+};
+
+}  // namespace framejet

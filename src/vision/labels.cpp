@@ -1,0 +1,145 @@
+#include "vision/labels.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <numeric>
+#include <string_view>
+#include <utility>
+
+#include "core/text.hpp"
+#include "framejet/error.hpp"
+
+namespace framejet {
+namespace {
+
+constexpr std::int64_t kMaxLabelsBytes = 4 << 20;
+
+// clang-format off
+constexpr std::string_view kCocoNames[] = {
+    "person", "bicycle", "car", "motorcycle", "airplane", "bus", "train", "truck", "boat",
+    "traffic light", "fire hydrant", "stop sign", "parking meter", "bench", "bird", "cat", "dog",
+    "horse", "sheep", "cow", "elephant", "bear", "zebra", "giraffe", "backpack", "umbrella",
+    "handbag", "tie", "suitcase", "frisbee", "skis", "snowboard", "sports ball", "kite",
+    "baseball bat", "baseball glove", "skateboard", "surfboard", "tennis racket", "bottle",
+    "wine glass", "cup", "fork", "knife", "spoon", "bowl", "banana", "apple", "sandwich", "orange",
+    "broccoli", "carrot", "hot dog", "pizza", "donut", "cake", "chair", "couch", "potted plant",
+    "bed", "dining table", "toilet", "tv", "laptop", "mouse", "remote", "keyboard", "cell phone",
+    "microwave", "oven", "toaster", "sink", "refrigerator", "book", "clock", "vase", "scissors",
+    "teddy bear", "hair drier", "toothbrush",
+};
+// clang-format on
+
+/// COCO numbers its categories up to 90, and leaves these out.
+constexpr int kUnusedCocoNumbers[] = {0, 12, 26, 29, 30, 45, 66, 68, 69, 71, 83};
+
+/// Spreadsheets and word processors leave no-break and ideographic spaces, and joined files leave
+/// byte-order marks.
+std::string_view without_outer_space(std::string_view text) {
+  constexpr std::string_view kSpaces[] = {" ", "\t", "\u00a0", "\u200b", "\u3000", "\ufeff"};
+  for (std::size_t before = 0; before != text.size();) {
+    before = text.size();
+    for (const std::string_view space : kSpaces) {
+      text.remove_prefix(text.starts_with(space) ? space.size() : 0);
+      text.remove_suffix(text.ends_with(space) ? space.size() : 0);
+    }
+  }
+  return text;
+}
+
+/// Levenshtein's distance, with ASCII capitals equal to small letters.
+std::size_t spelling_distance(std::string_view a, std::string_view b) {
+  const auto small = [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; };
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t i = 1; i < row.size(); ++i) {
+      const std::size_t replaced = diagonal + (small(letter) == small(b[i - 1]) ? 0 : 1);
+      diagonal = std::exchange(row[i], std::min({replaced, row[i] + 1, row[i - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+[[noreturn]] void refuse_class(std::string_view name, std::span<const std::string> labels) {
+  const std::string& nearest = *std::ranges::min_element(
+      labels, {}, [&](const std::string& label) { return spelling_distance(name, label); });
+  const bool numeric = name.find_first_not_of("-0123456789") == std::string_view::npos;
+  if (!numeric && 2 * spelling_distance(name, nearest) <= name.size()) {
+    throw ConfigError("the model has no class '{}': did you mean '{}'?", name, nearest);
+  }
+  constexpr std::size_t kListed = 10;
+  std::string examples;
+  for (const std::string& label : labels.first(std::min(labels.size(), kListed))) {
+    examples += (examples.empty() ? "" : ", ") + label;
+  }
+  throw ConfigError("the model has no class '{}': use a number from 0 to {}, or a name: {}{}", name,
+                    labels.size() - 1, examples, labels.size() > kListed ? "..." : "");
+}
+
+}  // namespace
+
+std::vector<std::string> read_labels(const std::string& path) {
+  std::string text;
+  try {
+    text = read_text_file(path, kMaxLabelsBytes);
+  } catch (const Error& error) {
+    throw ConfigError("{}", error.what());
+  }
+  std::vector<std::string> labels;
+  for (std::size_t start = 0; start < text.size();) {
+    const std::size_t end = std::min(text.find('\n', start), text.size());
+    const std::string_view name = without_outer_space({text.data() + start, end - start});
+    if (!name.empty()) {
+      labels.emplace_back(name);
+    }
+    start = end + 1;
+  }
+  if (labels.empty()) {
+    throw ConfigError("{}: the file is empty; it needs one class name on each line", path);
+  }
+  return labels;
+}
+
+std::vector<std::string> complete_labels(std::vector<std::string> names, int classes) {
+  const bool with_gaps = classes == std::ssize(kCocoNames) + std::ssize(kUnusedCocoNumbers);
+  if (names.empty() && (classes == std::ssize(kCocoNames) || with_gaps)) {
+    names.assign(std::begin(kCocoNames), std::end(kCocoNames));
+    if (with_gaps) {
+      for (const int number : kUnusedCocoNumbers) {
+        names.emplace(names.begin() + number);
+      }
+    }
+  }
+  names.resize(classes);
+  for (int i = 0; i < classes; ++i) {
+    if (names[i].empty()) {
+      names[i] = std::to_string(i);
+    }
+  }
+  return names;
+}
+
+std::vector<unsigned char> wanted_classes(std::span<const std::string> labels,
+                                          std::span<const std::string> classes) {
+  std::vector<unsigned char> wanted(labels.size(), classes.empty() ? 1 : 0);
+  for (const std::string& entry : classes) {
+    const std::string_view name = without_outer_space(entry);
+    // Names come first, since they may be digits, and several classes may share one.
+    if (std::ranges::find(labels, name) != labels.end()) {
+      for (std::size_t i = 0; i < labels.size(); ++i) {
+        wanted[i] |= labels[i] == name ? 1 : 0;
+      }
+      continue;
+    }
+    std::size_t number = labels.size();
+    const char* end = name.data() + name.size();
+    if (std::from_chars(name.data(), end, number).ptr != end || number >= labels.size()) {
+      refuse_class(name, labels);
+    }
+    wanted[number] = 1;
+  }
+  return wanted;
+}
+
+}  // namespace framejet

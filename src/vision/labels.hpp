@@ -1,0 +1,22 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+namespace framejet {
+
+/// One name on each line, without the space around it. Blank lines do not count. Throws a
+/// ConfigError that names the file.
+std::vector<std::string> read_labels(const std::string& path);
+
+/// Exactly `classes` labels: `names` where there are any, else COCO's for 80 classes and for its 91
+/// category numbers. A class that is left without a name is called by its number.
+std::vector<std::string> complete_labels(std::vector<std::string> names, int classes);
+
+/// A flag for each label: whether `classes` has its name or number. An empty list wants all. Throws
+/// a ConfigError that suggests the nearest name.
+std::vector<unsigned char> wanted_classes(std::span<const std::string> labels,
+                                          std::span<const std::string> classes);
+
+}  // namespace framejet

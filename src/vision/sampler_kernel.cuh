@@ -1,0 +1,70 @@
+#pragma once
+
+// Expects `struct Config`, which sampler_source writes.
+
+#include "vision/sampling.cuh"
+
+namespace framejet::sampling {
+
+using Element = Config::Element;
+
+inline unsigned short half_bits(float value) {
+  unsigned short bits;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+  return bits;
+}
+
+inline void store(float* to, float value) { *to = value; }
+inline void store(unsigned short* to, float value) { *to = half_bits(value); }
+inline void store(unsigned char* to, float value) { *to = to_byte(value); }
+
+inline void store_pixel(Element* to, const Pixel& pixel, const Levels& levels) {
+  const auto value = [&](int channel) {
+    return normalised(levels, channel, pixel.channels[channel]);
+  };
+  if constexpr (Config::kFourHalves) {
+    const unsigned second = half_bits(value(1));
+    *reinterpret_cast<uint2*>(to) = uint2{half_bits(value(0)) | second << 16, half_bits(value(2))};
+  } else {
+#pragma unroll
+    for (int channel = 0; channel < 3; ++channel) {
+      store(to + channel * Config::kChannelStride, value(channel));
+    }
+  }
+}
+
+/// All loads come before the first store, which the compiler must assume to alias them.
+template <typename Sample>
+void sample_column(const Job& job, const Levels& levels, int x, int top, Element* item) {
+  Pixel pixels[Config::kRowsPerThread];
+#pragma unroll
+  for (int i = 0; i < Config::kRowsPerThread; ++i) {
+    pixels[i] = sample_pixel<Sample>(job, x, top + i, levels.pad);
+  }
+#pragma unroll
+  for (int i = 0; i < Config::kRowsPerThread; ++i) {
+    if (top + i < Config::kHeight) {
+      store_pixel(item + (top + i) * Config::kRowStride + x * Config::kPixelStride, pixels[i],
+                  levels);
+    }
+  }
+}
+
+/// A thread makes a few pixels below each other, so that it reads its job once and a warp's stores
+/// are contiguous. blockIdx.z is the item.
+extern "C" __global__ void sample(const Job* __restrict__ jobs, Levels levels, Element* input) {
+  const int x = blockIdx.x * blockDim.x + threadIdx.x;
+  const int top = (blockIdx.y * blockDim.y + threadIdx.y) * Config::kRowsPerThread;
+  if (x >= Config::kWidth) {
+    return;
+  }
+  const Job job = jobs[blockIdx.z];
+  Element* item = input + blockIdx.z * Config::kItemStride;
+  if (job.sample_bytes == 2) {
+    sample_column<unsigned short>(job, levels, x, top, item);
+  } else {
+    sample_column<unsigned char>(job, levels, x, top, item);
+  }
+}
+
+}  // namespace framejet::sampling

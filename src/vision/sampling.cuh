@@ -1,0 +1,125 @@
+#pragma once
+
+// The sampler's arithmetic, for NVRTC and the C++ compiler alike: bilinear, with half-pixel centres
+// and clamped edges. Each component is interpolated at its own resolution, with chroma in the
+// middle of its pixels as libjpeg and FFmpeg's converter take it, and colour is converted once.
+
+namespace framejet::sampling {
+
+struct Plane {
+  const unsigned char* data;
+  int pitch_bytes;
+  int step_bytes;
+};
+
+/// The samples of a plane along one axis.
+struct Extent {
+  int samples;
+  float per_pixel;
+};
+
+/// A region, as a kernel reads it. All zeros make an input of nothing but padding.
+struct alignas(16) Job {
+  Plane planes[3];
+  Extent luma[2];    ///< Of the first plane, along x and y.
+  Extent chroma[2];  ///< Of the other two.
+  int sample_bytes;
+  int left, top, right, bottom;  ///< The area that is shown.
+  float to_stored[3][3];
+  float to_color[3][4];  ///< Rows in the model's channel order.
+};
+
+/// A channel's value is `pixel * gain + bias`.
+struct Levels {
+  float gain[3];
+  float bias[3];
+  float pad;
+};
+
+/// Two neighbouring samples, and the share of the second.
+struct Tap {
+  int first;
+  int second;
+  float weight;
+};
+
+inline float clamp(float value, float most) {
+  const float positive = value > 0 ? value : 0;
+  return positive < most ? positive : most;
+}
+
+inline float blend(float first, float second, float weight) {
+  return first + (second - first) * weight;
+}
+
+inline bool within(float position, const Extent& luma) {
+  return position >= 0 && position <= static_cast<float>(luma.samples);
+}
+
+inline Tap tap_at(float position, const Extent& extent) {
+  const int last = extent.samples - 1;
+  const float index = clamp(position * extent.per_pixel - 0.5F, static_cast<float>(last));
+  const int first = static_cast<int>(index);
+  return {first, first < last ? first + 1 : last, index - static_cast<float>(first)};
+}
+
+template <typename Sample>
+float load(const unsigned char* address) {
+  return static_cast<float>(*reinterpret_cast<const Sample*>(address));
+}
+
+template <typename Sample>
+float interpolate(const Plane& plane, const Tap& x, const Tap& y) {
+  const auto along = [&](int row) {
+    const int start = row * plane.pitch_bytes;
+    return blend(load<Sample>(plane.data + (start + x.first * plane.step_bytes)),
+                 load<Sample>(plane.data + (start + x.second * plane.step_bytes)), x.weight);
+  };
+  return blend(along(y.first), along(y.second), y.weight);
+}
+
+/// One channel, in 0..255.
+inline float color_of(const float (&row)[4], float first, float second, float third) {
+  return clamp(row[0] * first + row[1] * second + row[2] * third + row[3], 255);
+}
+
+inline float normalised(const Levels& levels, int channel, float pixel) {
+  return pixel * levels.gain[channel] + levels.bias[channel];
+}
+
+inline unsigned char to_byte(float value) {
+  return static_cast<unsigned char>(clamp(value + 0.5F, 255));
+}
+
+struct Pixel {
+  float channels[3];
+};
+
+/// Pixel (x, y) of the model's input, before it is normalised.
+template <typename Sample>
+Pixel sample_pixel(const Job& job, int x, int y, float pad) {
+  if (x < job.left || x >= job.right || y < job.top || y >= job.bottom) {
+    return {{pad, pad, pad}};
+  }
+  const auto project = [&](const float(&row)[3]) {
+    return row[0] * (static_cast<float>(x) + 0.5F) + row[1] * (static_cast<float>(y) + 0.5F) +
+           row[2];
+  };
+  const float perspective = 1 / project(job.to_stored[2]);
+  const float u = project(job.to_stored[0]) * perspective;
+  const float v = project(job.to_stored[1]) * perspective;
+  if (!within(u, job.luma[0]) || !within(v, job.luma[1])) {
+    return {{pad, pad, pad}};
+  }
+  const Tap chroma_x = tap_at(u, job.chroma[0]);
+  const Tap chroma_y = tap_at(v, job.chroma[1]);
+  const float first =
+      interpolate<Sample>(job.planes[0], tap_at(u, job.luma[0]), tap_at(v, job.luma[1]));
+  const float second = interpolate<Sample>(job.planes[1], chroma_x, chroma_y);
+  const float third = interpolate<Sample>(job.planes[2], chroma_x, chroma_y);
+  return {{color_of(job.to_color[0], first, second, third),
+           color_of(job.to_color[1], first, second, third),
+           color_of(job.to_color[2], first, second, third)}};
+}
+
+}  // namespace framejet::sampling
