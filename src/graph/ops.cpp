@@ -11,9 +11,6 @@ namespace {
 
 using Types = std::span<const TensorType>;
 
-/// Keeps every sum and product of a window's numbers with an extent within an int.
-constexpr int kMaxWindowNumber = 1 << 15;
-
 void expect_count(Types inputs, std::size_t count) {
   if (inputs.size() != count) {
     throw ModelError("it takes {} inputs, not {}", count, inputs.size());
@@ -63,10 +60,10 @@ std::int64_t window_count(const op::Window& window, int side, std::int64_t exten
   const auto [least, most] =
       std::minmax({window.size[side], window.stride[side], window.dilation[side], 1});
   const auto [least_pad, most_pad] = std::minmax(window.pad_before[side], window.pad_after[side]);
-  if (least < 1 || least_pad < 0 || std::max(most, most_pad) > kMaxWindowNumber) {
+  if (least < 1 || least_pad < 0 || std::max(most, most_pad) > op::kMaxWindowNumber) {
     throw ModelError(
         "a window's size, stride and dilation must be 1 to {0}, and its padding 0 to {0}",
-        kMaxWindowNumber);
+        op::kMaxWindowNumber);
   }
   const std::int64_t reach = (window.size[side] - 1) * window.dilation[side] + 1;
   const std::int64_t padded = extent + window.pad_before[side] + window.pad_after[side];

@@ -14,6 +14,9 @@
 
 namespace framejet::op {
 
+/// The limit on each number of a Window, so that the product of two fits an int.
+inline constexpr int kMaxWindowNumber = 1 << 15;
+
 /// A sliding window over the last two axes of an NCHW tensor; each pair is (height, width).
 struct Window {
   std::array<int, 2> size{1, 1};

@@ -1,0 +1,334 @@
+#include "graph/onnx/file.hpp"
+
+#include <onnx/onnx_pb.h>
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+
+#include "core/dispatch.hpp"
+#include "framejet/error.hpp"
+
+namespace framejet::onnx {
+namespace {
+
+namespace pb = ::onnx;
+using pb::TensorProto;
+
+// In the order of DataType.
+constexpr int kTypeCodes[] = {TensorProto::FLOAT, TensorProto::FLOAT16, TensorProto::INT8,
+                              TensorProto::UINT8, TensorProto::INT32,   TensorProto::INT64,
+                              TensorProto::BOOL};
+
+std::optional<DataType> find_type(std::int64_t code) {
+  const int* found =
+      std::ranges::find(kTypeCodes, code == TensorProto::DOUBLE ? kTypeCodes[0] : code);
+  return found == std::end(kTypeCodes) ? std::nullopt
+                                       : std::optional(static_cast<DataType>(found - kTypeCodes));
+}
+
+std::string type_name(std::int64_t code) {
+  // The installed schema may be older than the file, so it cannot name them all.
+  constexpr std::string_view kNames[] = {
+      "no type",        "float32",    "uint8",          "int8",       "uint16",   "int16",
+      "int32",          "int64",      "string",         "bool",       "float16",  "float64",
+      "uint32",         "uint64",     "complex64",      "complex128", "bfloat16", "float8e4m3fn",
+      "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz", "uint4",      "int4",     "float4e2m1"};
+  return code >= 0 && code < std::ssize(kNames) ? std::string(kNames[code])
+                                                : fmt::format("type {}", code);
+}
+
+std::int64_t parse_position(const std::string& key, const std::string& text) {
+  std::int64_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size() || number < 0) {
+    throw ModelError("the {} of its external data is '{}', not a number of bytes", key, text);
+  }
+  return number;
+}
+
+std::string external_bytes(const TensorProto& proto, std::int64_t count,
+                           const WeightsReader& read_weights) {
+  std::string location;
+  std::int64_t offset = 0;
+  for (const auto& entry : proto.external_data()) {
+    if (entry.key() == "location") {
+      location = entry.value();
+    } else if (entry.key() == "offset") {
+      offset = parse_position(entry.key(), entry.value());
+    } else if (entry.key() == "length" && parse_position(entry.key(), entry.value()) != count) {
+      throw ModelError("it takes {} bytes, but its external data has {}", count, entry.value());
+    }
+  }
+  if (!read_weights) {
+    throw ModelError("its data is in another file, '{}'", location);
+  }
+  return read_weights(location, offset, count);
+}
+
+template <typename Numbers>
+Tensor from_numbers(const TensorType& type, const Numbers& numbers) {
+  if (std::ssize(numbers) != element_count(type.shape)) {
+    throw ModelError("{} numbers do not fill {}", numbers.size(), to_string(type));
+  }
+  Tensor tensor(type);
+  dispatch(type.element, [&]<typename T>(std::type_identity<T>) {
+    std::transform(numbers.begin(), numbers.end(), tensor.values<T>().begin(), [](auto number) {
+      if constexpr (std::is_same_v<T, Half>) {
+        return std::bit_cast<Half>(static_cast<std::uint16_t>(number));
+      } else {
+        return static_cast<T>(number);
+      }
+    });
+  });
+  return tensor;
+}
+
+Tensor from_raw(const TensorType& type, bool is_double, std::string_view raw) {
+  if (!is_double) {
+    return Tensor::from_bytes(type, std::as_bytes(std::span(raw)));
+  }
+  std::vector<double> numbers(raw.size() / sizeof(double));
+  std::copy_n(raw.data(), numbers.size() * sizeof(double), reinterpret_cast<char*>(numbers.data()));
+  return from_numbers(type, numbers);
+}
+
+Tensor read_tensor(const TensorProto& proto, const WeightsReader& read_weights) try {
+  const TensorType type{from_type_code(proto.data_type()),
+                        {proto.dims().begin(), proto.dims().end()}};
+  const bool is_double = proto.data_type() == TensorProto::DOUBLE;
+  if (proto.data_location() == TensorProto::EXTERNAL) {
+    const std::int64_t count =
+        element_count(type.shape) * (is_double ? 8 : size_bytes(type.element));
+    return from_raw(type, is_double, external_bytes(proto, count, read_weights));
+  }
+  if (proto.has_raw_data()) {
+    return from_raw(type, is_double, proto.raw_data());
+  }
+  switch (proto.data_type()) {
+    case TensorProto::FLOAT:
+      return from_numbers(type, proto.float_data());
+    case TensorProto::DOUBLE:
+      return from_numbers(type, proto.double_data());
+    case TensorProto::INT64:
+      return from_numbers(type, proto.int64_data());
+    default:
+      return from_numbers(type, proto.int32_data());
+  }
+} catch (const ModelError& error) {
+  throw ModelError("the tensor '{}': {}", proto.name(), error.what());
+}
+
+template <typename Result>
+Result tensor_or_unreadable(const TensorProto& proto, const WeightsReader& read_weights) {
+  if (!find_type(proto.data_type())) {
+    return Unreadable{"a tensor of " + type_name(proto.data_type())};
+  }
+  return read_tensor(proto, read_weights);
+}
+
+Attribute read_attribute(const pb::AttributeProto& proto, const WeightsReader& read_weights) {
+  switch (proto.type()) {
+    case pb::AttributeProto::INT:
+      return proto.i();
+    case pb::AttributeProto::FLOAT:
+      return proto.f();
+    case pb::AttributeProto::STRING:
+      return proto.s();
+    case pb::AttributeProto::INTS:
+      return Integers(proto.ints().begin(), proto.ints().end());
+    case pb::AttributeProto::FLOATS:
+      return std::vector<float>(proto.floats().begin(), proto.floats().end());
+    case pb::AttributeProto::TENSOR:
+      return tensor_or_unreadable<Attribute>(proto.t(), read_weights);
+    default:
+      return Unreadable{"of the kind " + pb::AttributeProto::AttributeType_Name(proto.type())};
+  }
+}
+
+bool is_standard(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
+
+FileNode read_node(const pb::NodeProto& proto, const WeightsReader& read_weights) {
+  FileNode node{
+      proto.name().empty() && proto.output_size() > 0 ? proto.output(0) : proto.name(),
+      is_standard(proto.domain()) ? proto.op_type() : proto.domain() + "." + proto.op_type(),
+      {proto.input().begin(), proto.input().end()},
+      {proto.output().begin(), proto.output().end()}};
+  for (const auto& attribute : proto.attribute()) {
+    node.attributes.emplace(attribute.name(), read_attribute(attribute, read_weights));
+  }
+  return node;
+}
+
+FilePort read_port(const pb::ValueInfoProto& proto, bool is_input) {
+  const auto& type = proto.type().tensor_type();
+  FilePort port{proto.name(), find_type(type.elem_type())};
+  if (!port.element && (is_input || type.elem_type() != TensorProto::UNDEFINED)) {
+    throw ModelError("the {} '{}' is {}, which is not supported", is_input ? "input" : "output",
+                     port.name,
+                     proto.type().has_tensor_type() ? type_name(type.elem_type()) : "no tensor");
+  }
+  if (type.has_shape()) {
+    port.shape.emplace();
+    for (const auto& dim : type.shape().dim()) {
+      // Some exporters write an open extent as 0 or -1.
+      port.shape->push_back(dim.dim_value() > 0 ? dim.dim_value() : kOpenExtent);
+      port.symbols.push_back(dim.dim_param());
+    }
+  }
+  return port;
+}
+
+template <typename Message>
+Message parse_message(std::string_view bytes, std::string_view what) {
+  Message message;
+  if (std::ssize(bytes) > kMaxFileBytes ||
+      !message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
+    throw ModelError("it is not an ONNX {}, or it is cut short or damaged", what);
+  }
+  return message;
+}
+
+void write_tensor(const Tensor& tensor, TensorProto& proto) {
+  proto.set_data_type(static_cast<int>(type_code(tensor.element())));
+  proto.mutable_dims()->Add(tensor.shape().begin(), tensor.shape().end());
+  proto.mutable_raw_data()->assign(reinterpret_cast<const char*>(tensor.bytes().data()),
+                                   tensor.bytes().size());
+}
+
+void write_attribute(const Attribute& attribute, pb::AttributeProto& proto) {
+  using Proto = pb::AttributeProto;
+  constexpr Proto::AttributeType kKinds[] = {Proto::INT,      Proto::FLOAT,  Proto::STRING,
+                                             Proto::INTS,     Proto::FLOATS, Proto::TENSOR,
+                                             Proto::UNDEFINED};
+  proto.set_type(kKinds[attribute.index()]);
+  std::visit(Overloaded{
+                 [&](std::int64_t number) { proto.set_i(number); },
+                 [&](float number) { proto.set_f(number); },
+                 [&](const std::string& text) { proto.set_s(text); },
+                 [&](const Integers& list) { proto.mutable_ints()->Add(list.begin(), list.end()); },
+                 [&](const std::vector<float>& list) {
+                   proto.mutable_floats()->Add(list.begin(), list.end());
+                 },
+                 [&](const Tensor& tensor) { write_tensor(tensor, *proto.mutable_t()); },
+                 [](const Unreadable&) {},
+             },
+             attribute);
+}
+
+void write_node(const FileNode& node, pb::NodeProto& proto) {
+  proto.set_name(node.name);
+  proto.set_op_type(node.type);
+  proto.mutable_input()->Add(node.inputs.begin(), node.inputs.end());
+  proto.mutable_output()->Add(node.outputs.begin(), node.outputs.end());
+  for (const auto& [name, attribute] : node.attributes) {
+    pb::AttributeProto& added = *proto.add_attribute();
+    added.set_name(name);
+    write_attribute(attribute, added);
+  }
+}
+
+void write_port(const FilePort& port, pb::ValueInfoProto& proto) {
+  proto.set_name(port.name);
+  auto& type = *proto.mutable_type()->mutable_tensor_type();
+  type.set_elem_type(port.element ? static_cast<int>(type_code(*port.element)) : 0);
+  if (!port.shape) {
+    return;
+  }
+  auto& shape = *type.mutable_shape();
+  for (std::size_t axis = 0; axis < port.shape->size(); ++axis) {
+    auto& dim = *shape.add_dim();
+    if ((*port.shape)[axis] != kOpenExtent) {
+      dim.set_dim_value((*port.shape)[axis]);
+    } else if (axis < port.symbols.size()) {
+      dim.set_dim_param(port.symbols[axis]);
+    }
+  }
+}
+
+}  // namespace
+
+File parse_file(std::string_view bytes, const WeightsReader& read_weights) {
+  if (bytes.empty()) {
+    throw ModelError("the file is empty");
+  }
+  const auto model = parse_message<pb::ModelProto>(bytes, "model");
+  const pb::GraphProto& graph = model.graph();
+  File file;
+  for (const auto& opset : model.opset_import()) {
+    file.opset = is_standard(opset.domain()) ? opset.version() : file.opset;
+  }
+  if (graph.output_size() == 0 || model.opset_import_size() == 0) {
+    throw ModelError("it is not an ONNX model, or it is cut short: it has no {}",
+                     graph.output_size() == 0 ? "outputs" : "opset");
+  }
+  for (const auto& tensor : graph.initializer()) {
+    file.initializers[tensor.name()] =
+        tensor_or_unreadable<std::variant<Tensor, Unreadable>>(tensor, read_weights);
+  }
+  for (const auto& sparse : graph.sparse_initializer()) {
+    file.initializers[sparse.values().name()] = Unreadable{"a sparse tensor"};
+  }
+  for (const auto& input : graph.input()) {
+    if (!file.initializers.contains(input.name())) {
+      file.inputs.push_back(read_port(input, true));
+    }
+  }
+  for (const auto& output : graph.output()) {
+    file.outputs.push_back(read_port(output, false));
+  }
+  for (const auto& node : graph.node()) {
+    file.nodes.push_back(read_node(node, read_weights));
+  }
+  for (const auto& entry : model.metadata_props()) {
+    file.metadata[entry.key()] = entry.value();
+  }
+  return file;
+}
+
+Tensor parse_tensor(std::string_view bytes) {
+  return read_tensor(parse_message<TensorProto>(bytes, "tensor"), {});
+}
+
+std::string serialize(const File& file) {
+  pb::ModelProto model;
+  model.set_ir_version(8);
+  model.set_producer_name("framejet");
+  model.add_opset_import()->set_version(file.opset);
+  pb::GraphProto& graph = *model.mutable_graph();
+  graph.set_name("main");
+  for (const FilePort& input : file.inputs) {
+    write_port(input, *graph.add_input());
+  }
+  for (const FilePort& output : file.outputs) {
+    write_port(output, *graph.add_output());
+  }
+  for (const FileNode& node : file.nodes) {
+    write_node(node, *graph.add_node());
+  }
+  for (const auto& [name, initializer] : file.initializers) {
+    TensorProto& proto = *graph.add_initializer();
+    proto.set_name(name);
+    write_tensor(std::get<Tensor>(initializer), proto);
+  }
+  for (const auto& [key, value] : file.metadata) {
+    auto& entry = *model.add_metadata_props();
+    entry.set_key(key);
+    entry.set_value(value);
+  }
+  if (const std::size_t size = model.ByteSizeLong(); size > kMaxFileBytes) {
+    throw ModelError("the model takes {} bytes as ONNX; the limit is {}", size, kMaxFileBytes);
+  }
+  return model.SerializeAsString();
+}
+
+DataType from_type_code(std::int64_t code) {
+  if (const std::optional<DataType> type = find_type(code)) {
+    return *type;
+  }
+  throw ModelError("{} is not supported", type_name(code));
+}
+
+std::int64_t type_code(DataType type) { return kTypeCodes[static_cast<int>(type)]; }
+
+}  // namespace framejet::onnx

@@ -1,0 +1,72 @@
+#pragma once
+
+// An ONNX file as plain data, so that protobuf's headers stay in one source file.
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "framejet/tensor.hpp"
+
+namespace framejet::onnx {
+
+using Integers = std::vector<std::int64_t>;
+
+/// Something that we have no type for. It only matters if a node needs it.
+struct Unreadable {
+  std::string what;  ///< "a tensor of bfloat16"
+};
+
+using Attribute = std::variant<std::int64_t, float, std::string, Integers, std::vector<float>,
+                               Tensor, Unreadable>;
+using Attributes = std::map<std::string, Attribute, std::less<>>;
+
+struct FileNode {
+  std::string name;
+  std::string type;                 ///< With its domain in front, unless that is the standard one.
+  std::vector<std::string> inputs;  ///< An optional one that is left out has an empty name.
+  std::vector<std::string> outputs;
+  Attributes attributes;
+};
+
+inline constexpr std::int64_t kOpenExtent = -1;
+
+struct FilePort {
+  std::string name;
+  std::optional<DataType> element;  ///< Only an output may lack it.
+  std::optional<Shape> shape;
+  std::vector<std::string> symbols;  ///< For each axis, the name of an open extent, if it has one.
+};
+
+struct File {
+  std::int64_t opset = 0;
+  std::vector<FilePort> inputs;  ///< Without those that have an initializer.
+  std::vector<FilePort> outputs;
+  std::vector<FileNode> nodes;
+  std::map<std::string, std::variant<Tensor, Unreadable>> initializers;
+  std::map<std::string, std::string> metadata;
+};
+
+/// Protobuf's limit. A larger model keeps its weights in other files.
+inline constexpr std::int64_t kMaxFileBytes = (std::int64_t{1} << 31) - 1;
+
+/// Returns `count` bytes from `offset` of the weights file that a model calls `location`.
+using WeightsReader = std::function<std::string(const std::string& location, std::int64_t offset,
+                                                std::int64_t count)>;
+
+/// Narrows float64 to float32. Throws a ModelError, without the file's name.
+File parse_file(std::string_view bytes, const WeightsReader& read_weights = {});
+/// A serialised TensorProto, as in ONNX's test data.
+Tensor parse_tensor(std::string_view bytes);
+std::string serialize(const File& file);
+
+/// For a code of TensorProto.DataType. Throws a ModelError if we have no such type.
+DataType from_type_code(std::int64_t code);
+std::int64_t type_code(DataType type);
+
+}  // namespace framejet::onnx

@@ -1,0 +1,265 @@
+// Operators that read their input at other places: resizing, padding and gathering.
+
+#include <algorithm>
+#include <cmath>
+
+#include "graph/onnx/call.hpp"
+#include "graph/onnx/resampling.hpp"
+
+namespace framejet::onnx {
+namespace {
+
+using enum Function;
+
+/// Empty if the input is left out.
+std::vector<float> optional_floats(Call& call, int index) {
+  if (!call.has_input(index)) {
+    return {};
+  }
+  const Tensor tensor = call.constant_input(index, DataType::kFloat32);
+  return {tensor.values<float>().begin(), tensor.values<float>().end()};
+}
+
+Resampling read_resampling(Call& call) {
+  const auto filter = static_cast<Resampling::Filter>(call.word("mode", Resampling::kFilters));
+  if (call.opset() < 11) {
+    return {filter, Resampling::Mapping::kAsymmetric, Resampling::Rounding::kLegacy};
+  }
+  return {filter,
+          static_cast<Resampling::Mapping>(
+              call.word("coordinate_transformation_mode", Resampling::kMappings)),
+          static_cast<Resampling::Rounding>(call.word("nearest_mode", Resampling::kRoundings)),
+          static_cast<float>(call.real("cubic_coeff_a", -0.75F)),
+          call.flag("antialias"),
+          call.flag("exclude_outside")};
+}
+
+/// Gives all axes the smallest or the largest of their scales.
+void keep_aspect(std::vector<Stretch>& stretches, bool largest) {
+  if (stretches.empty()) {
+    return;
+  }
+  const auto [low, high] = std::ranges::minmax(stretches, {}, &Stretch::scale);
+  for (Stretch& stretch : stretches) {
+    stretch.scale = largest ? high.scale : low.scale;
+    stretch.to = table_extent(std::round(stretch.scale * stretch.from));
+  }
+}
+
+std::vector<Stretch> read_stretches(Call& call, Resampling::Mapping mapping) {
+  constexpr std::string_view kPolicies[] = {"stretch", "not_larger", "not_smaller"};
+  const int policy = call.word("keep_aspect_ratio_policy", kPolicies);
+  const Shape shape = call.shape(call.input(0));
+  const std::vector<int> axes = resolve_axes(call.find<Integers>("axes"), call.rank(call.input(0)));
+  const std::vector<float> scales = call.find<std::vector<float>>("scales").value_or(
+      optional_floats(call, call.opset() < 11 ? 1 : 2));
+  const std::vector<float> sizes = optional_floats(call, 3);
+  const std::vector<float> crop =
+      mapping == Resampling::Mapping::kCrop ? optional_floats(call, 1) : std::vector<float>();
+  if ((sizes.empty() ? scales : sizes).size() != axes.size() ||
+      (!crop.empty() && crop.size() != 2 * axes.size())) {
+    throw ModelError("its scales, sizes or region do not fit its {} axes", axes.size());
+  }
+
+  std::vector<Stretch> stretches;
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    const std::int64_t from = table_extent(shape[axes[i]]);
+    const float exact = sizes.empty() ? scales[i] * from : sizes[i];
+    Stretch stretch{axes[i], from, table_extent(exact), sizes.empty() ? scales[i] : exact / from};
+    if (mapping == Resampling::Mapping::kCorners && std::abs(exact - stretch.to) > 1e-3F) {
+      throw ModelError(
+          "with align_corners, runtimes disagree on a scale that gives {} pixels: "
+          "export it with a size",
+          exact);
+    }
+    if (!crop.empty()) {
+      stretch.crop_start = crop[i];
+      stretch.crop_end = crop[axes.size() + i];
+    }
+    stretches.push_back(stretch);
+  }
+  if (policy != 0 && !sizes.empty()) {
+    keep_aspect(stretches, policy == 2);
+  }
+  std::ranges::sort(stretches, {}, &Stretch::axis);
+  return stretches;
+}
+
+ValueId fill_outside(Call& call, ValueId x, const Stretch& stretch, double fill) {
+  Tensor inside({DataType::kBool, {stretch.to}});
+  for (std::int64_t i = 0; i < stretch.to; ++i) {
+    const float place = source_coordinate(Resampling::Mapping::kCrop, stretch, i);
+    inside.values<bool>()[i] = place >= 0 && place <= stretch.from - 1;
+  }
+  return call.apply(kSelect,
+                    {call.along_axis(call.constant(inside), stretch.axis, call.rank(x)), x, fill});
+}
+
+Outputs resize(Call& call) {
+  const Resampling rules = read_resampling(call);
+  const double fill = call.real("extrapolation_value", 0);
+  std::vector<Stretch> stretches = read_stretches(call, rules.mapping);
+  std::erase_if(stretches, [](const Stretch& stretch) {
+    return stretch.scale == 1 && stretch.crop_start == 0 && stretch.crop_end == 1;
+  });
+  op::Resize op;
+  for (const Stretch& stretch : stretches) {
+    op.axes.push_back(resampling_table(rules, stretch));
+  }
+  ValueId result = op.axes.empty() ? call.input(0) : call.add(op, {call.input(0)});
+  if (rules.mapping == Resampling::Mapping::kCrop) {
+    for (const Stretch& stretch : stretches) {
+      result = fill_outside(call, result, stretch, fill);
+    }
+  }
+  return {result};
+}
+
+enum class PadMode { kConstant, kEdge, kReflect, kWrap };
+
+std::int32_t padding_source(PadMode mode, std::int64_t place, std::int64_t extent) {
+  if (mode == PadMode::kEdge || extent <= 1) {
+    return static_cast<std::int32_t>(std::max<std::int64_t>(std::min(place, extent - 1), 0));
+  }
+  const std::int64_t period = mode == PadMode::kWrap ? extent : 2 * extent - 2;
+  const std::int64_t phase = (place % period + period) % period;
+  return static_cast<std::int32_t>(phase < extent ? phase : period - phase);
+}
+
+Outputs pad(Call& call) {
+  constexpr std::string_view kModes[] = {"constant", "edge", "reflect", "wrap"};
+  const auto mode = static_cast<PadMode>(call.word("mode", kModes));
+  ValueId x = call.input(0);
+  const Integers amounts = call.integers("pads", 1);
+  const std::vector<int> axes = resolve_axes(call.find_integers("axes", 3), call.rank(x));
+  if (amounts.size() != 2 * axes.size()) {
+    throw ModelError("{} pads do not fit {} axes", amounts.size(), axes.size());
+  }
+  op::Pad op{Shape(call.rank(x)), Shape(call.rank(x)), call.real("value", 0)};
+  if (call.has_input(2) && element_count(call.shape(call.input(2))) > 0) {
+    op.fill = is_float(call.element(x)) ? double{optional_floats(call, 2)[0]}
+                                        : static_cast<double>(call.integers("value", 2)[0]);
+  }
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    const int axis = axes[i];
+    const auto added = [&](std::size_t at) {
+      return table_extent(std::max<double>(amounts[at], 0));
+    };
+    const auto cut = [&](std::size_t at) {
+      return table_extent(-std::min<double>(amounts[at], 0));
+    };
+    const std::int64_t extent = call.shape(x)[axis] - cut(i) - cut(axes.size() + i);
+    x = call.slice(x, {axis, cut(i), extent});
+    op.before[axis] = added(i);
+    op.after[axis] = added(axes.size() + i);
+    if (mode != PadMode::kConstant) {
+      std::vector<std::int32_t> places(table_extent(op.before[axis] + extent + op.after[axis]));
+      for (std::int64_t place = 0; place < std::ssize(places); ++place) {
+        places[place] = padding_source(mode, place - op.before[axis], extent);
+      }
+      x = call.pick(x, axis, places);
+    }
+  }
+  const Shape none(call.rank(x));
+  return {mode != PadMode::kConstant || (op.before == none && op.after == none)
+              ? x
+              : call.add(op, {x})};
+}
+
+Outputs gather_slices(Call& call) {
+  const ValueId data = call.input(0);
+  const ValueId indices = call.input(1);
+  const int axis = resolve_axis(call.integer("axis", 0), call.rank(data));
+  const Shape shape = call.shape(data);
+  const Shape index_shape = call.shape(indices);
+  Shape result = shape;
+  result.insert(result.erase(result.begin() + axis), index_shape.begin(), index_shape.end());
+
+  if (call.graph().constant(indices) != nullptr) {
+    std::vector<std::int32_t> places;
+    for (const std::int64_t index : call.integers("indices", 1)) {
+      if (index < -shape[axis] || index >= shape[axis]) {
+        throw ModelError("the index {} is outside an extent of {}", index, shape[axis]);
+      }
+      places.push_back(static_cast<std::int32_t>(index < 0 ? index + shape[axis] : index));
+    }
+    return {call.reshape(call.pick(data, axis, places), result)};
+  }
+  Shape picked = shape;
+  picked[axis] = element_count(index_shape);
+  const ValueId positions = call.expand(call.along_axis(indices, axis, call.rank(data)), picked);
+  return {call.reshape(call.add(op::Gather{axis}, {data, positions}), result)};
+}
+
+Outputs gather_elements(Call& call) {
+  const int axis = resolve_axis(call.integer("axis", 0), call.rank(call.input(0)));
+  return {call.add(op::Gather{axis}, call.inputs())};
+}
+
+/// One of the pixels that a GridSample mixes, along the height or the width.
+struct GridTap {
+  ValueId place = 0;   ///< int32, within the picture.
+  ValueId weight = 0;  ///< 0 outside of it.
+};
+
+std::vector<GridTap> grid_taps(Call& call, ValueId coordinate, std::int64_t extent) {
+  constexpr std::string_view kModes[] = {"linear", "bilinear", "nearest"};
+  constexpr std::string_view kPaddings[] = {"zeros", "border"};
+  const auto last = static_cast<double>(extent - 1);
+  const double scale = call.flag("align_corners") ? last / 2 : (last + 1) / 2;
+  ValueId x = call.apply(kAdd, {call.apply(kMul, {coordinate, scale}), last / 2});
+  if (call.word("padding_mode", kPaddings) == 1) {
+    x = call.clip(x, 0.0, last);
+  }
+  const auto tap = [&](ValueId place, Operand weight) {
+    const ValueId inside = call.clip(place, 0.0, last);
+    return GridTap{call.cast(inside, DataType::kInt32),
+                   call.apply(kSelect, {call.apply(kEqual, {place, inside}), weight, 0.0})};
+  };
+  if (call.word("mode", kModes) == 2) {
+    return {tap(call.apply(kRound, {x}), 1.0)};
+  }
+  const ValueId low = call.apply(kFloor, {x});
+  const ValueId fraction = call.apply(kSub, {x, low});
+  return {tap(low, call.apply(kSub, {1.0, fraction})), tap(call.apply(kAdd, {low, 1.0}), fraction)};
+}
+
+Outputs grid_sample(Call& call) {
+  const Shape image = call.shape(call.input(0));
+  const Shape grid = call.shape(call.input(1));
+  if (image.size() != 4 || grid.size() != 4 || grid[0] != image[0] || grid[3] != 2) {
+    throw ModelError("a grid of {} over {} is not two-dimensional", to_string(grid),
+                     to_string(image));
+  }
+  const std::int64_t points = grid[1] * grid[2];
+  const auto taps = [&](int component, std::int64_t extent) {
+    const ValueId coordinate = call.slice(call.input(1), {3, component, 1});
+    return grid_taps(call, call.reshape(coordinate, {grid[0], 1, points}), extent);
+  };
+  const ValueId pixels = call.reshape(call.input(0), {image[0], image[1], image[2] * image[3]});
+  const std::vector<GridTap> columns = taps(0, image[3]);
+  std::optional<ValueId> sum;
+  for (const GridTap& row : taps(1, image[2])) {
+    const ValueId row_start = call.apply(kMul, {row.place, static_cast<double>(image[3])});
+    for (const GridTap& column : columns) {
+      const ValueId positions =
+          call.expand(call.apply(kAdd, {row_start, column.place}), {image[0], image[1], points});
+      const ValueId weight = call.apply(kMul, {row.weight, column.weight});
+      const ValueId term = call.apply(kMul, {call.add(op::Gather{2}, {pixels, positions}), weight});
+      sum = sum ? call.apply(kAdd, {*sum, term}) : term;
+    }
+  }
+  return {call.reshape(sum.value(), {image[0], image[1], grid[1], grid[2]})};
+}
+
+constexpr Operator kSamplingOperators[] = {
+    {"Gather", gather_slices},   {"GatherElements", gather_elements},
+    {"GridSample", grid_sample}, {"Pad", pad},
+    {"Resize", resize},          {"Upsample", resize},
+};
+
+}  // namespace
+
+std::span<const Operator> sampling_operators() { return kSamplingOperators; }
+
+}  // namespace framejet::onnx

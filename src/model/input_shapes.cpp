@@ -1,0 +1,137 @@
+#include "model/input_shapes.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+#include "framejet/error.hpp"
+
+namespace framejet {
+namespace {
+
+using onnx::FilePort;
+using onnx::kOpenExtent;
+
+/// "1x3x?x?".
+std::string open_shape_text(const Shape& shape) {
+  std::string text;
+  for (const std::int64_t extent : shape) {
+    text += (text.empty() ? "" : "x") + (extent == kOpenExtent ? "?" : std::to_string(extent));
+  }
+  return shape.empty() ? "scalar" : text;
+}
+
+void fill_open(std::int64_t& extent, std::int64_t given) {
+  extent = extent == kOpenExtent ? given : extent;
+}
+
+void check_names(std::span<const FilePort> inputs, const InputShapes& shapes) {
+  for (const auto& entry : shapes) {
+    if (std::ranges::count(inputs, entry.first, &FilePort::name) == 0) {
+      std::string names;
+      for (const FilePort& input : inputs) {
+        names += fmt::format("{}'{}'", names.empty() ? "" : ", ", input.name);
+      }
+      throw ConfigError("a shape is given for '{}', but the inputs are {}", entry.first, names);
+    }
+  }
+}
+
+/// The input's shape with what the request says of it by name.
+Shape requested_shape(const FilePort& input, const ShapeRequest& request) {
+  const bool is_demanded = request.shapes.contains(input.name);
+  const InputShapes& shapes = is_demanded ? request.shapes : request.fed_shapes;
+  const auto given = shapes.find(input.name);
+  if (!input.shape) {
+    if (given == shapes.end()) {
+      throw ConfigError("the input '{0}' has no shape: give one, as in --shape {0}=1x3x640x640",
+                        input.name);
+    }
+    return given->second;
+  }
+  Shape shape = *input.shape;
+  if (given == shapes.end()) {
+    return shape;
+  }
+  for (std::size_t axis = 0; axis < std::min(shape.size(), given->second.size()); ++axis) {
+    fill_open(shape[axis], given->second[axis]);
+  }
+  if (is_demanded ? shape != given->second : shape.size() != given->second.size()) {
+    const std::string message =
+        fmt::format("the input '{}' is {}, so it cannot be {}", input.name,
+                    open_shape_text(*input.shape), to_string(given->second));
+    is_demanded ? throw ConfigError("{}", message) : throw ModelError("{}", message);
+  }
+  return shape;
+}
+
+/// Extents of one name are equal, so one that is given fixes the others.
+void share_symbols(std::span<const FilePort> inputs, std::vector<Shape>& shapes) {
+  std::map<std::string, std::int64_t> extents;
+  for (const bool is_learning : {true, false}) {
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      for (std::size_t axis = 0; axis < inputs[i].symbols.size(); ++axis) {
+        const std::string& symbol = inputs[i].symbols[axis];
+        if (is_learning && shapes[i][axis] != kOpenExtent && !symbol.empty() && symbol != "?") {
+          extents.emplace(symbol, shapes[i][axis]);
+        } else if (!is_learning && extents.contains(symbol)) {
+          fill_open(shapes[i][axis], extents[symbol]);
+        }
+      }
+    }
+  }
+}
+
+void fill_image(Shape& shape, Size size) {
+  const auto is_colours = [](std::int64_t extent) {
+    return extent == 1 || extent == 3 || extent == 4;
+  };
+  const bool channels_last = !is_colours(shape[1]) && is_colours(shape[3]);
+  fill_open(shape[channels_last ? 3 : 1], 3);
+  fill_open(shape[channels_last ? 1 : 2], size.height);
+  fill_open(shape[channels_last ? 2 : 3], size.width);
+}
+
+}  // namespace
+
+std::vector<Shape> fix_input_shapes(std::span<const FilePort> inputs, const ShapeRequest& request,
+                                    std::optional<Size> usual_size) {
+  check_names(inputs, request.shapes);
+  std::vector<Shape> shapes;
+  for (const FilePort& input : inputs) {
+    shapes.push_back(requested_shape(input, request));
+  }
+  share_symbols(inputs, shapes);
+  const std::optional<Size> image_size = request.image_size ? request.image_size : usual_size;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    Shape& shape = shapes[i];
+    if (!shape.empty()) {
+      fill_open(shape[0], 1);
+    }
+    if (shape.size() == 4 && image_size) {
+      fill_image(shape, *image_size);
+    }
+    if (std::ranges::count(shape, kOpenExtent) > 0) {
+      throw ConfigError("the input '{0}' has open extents: give them with --shape {0}={1}",
+                        inputs[i].name, open_shape_text(shape));
+    }
+  }
+  return shapes;
+}
+
+std::optional<Size> parse_image_size(std::string_view text) {
+  std::vector<int> numbers;
+  const char* end = text.data() + text.size();
+  while (const std::size_t skip = text.find_first_not_of("[](), ") + 1) {
+    const auto [stop, error] = std::from_chars(&text[skip - 1], end, numbers.emplace_back());
+    if (error != std::errc() || numbers.back() < 1) {
+      return std::nullopt;
+    }
+    text = {stop, end};
+  }
+  if (numbers.empty() || numbers.size() > 2) {
+    return std::nullopt;
+  }
+  return Size{.width = numbers.back(), .height = numbers.front()};
+}
+
+}  // namespace framejet

@@ -1,0 +1,71 @@
+#include "model/model_folder.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+
+#include "core/files.hpp"
+#include "framejet/error.hpp"
+
+namespace framejet {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool lies_within(const fs::path& path, const fs::path& folder) {
+  return !folder.empty() &&
+         std::mismatch(folder.begin(), folder.end(), path.begin(), path.end()).first ==
+             folder.end();
+}
+
+}  // namespace
+
+ModelFolder::ModelFolder(const std::string& location) : model_path_(location) {}
+
+std::string ModelFolder::read_model(std::int64_t max_bytes) const {
+  try {
+    return read_file(model_path_, max_bytes);
+  } catch (const Error& error) {
+    throw ModelError("{}", std::string_view(error.what()).substr(model_path_.size() + 2));
+  }
+}
+
+std::string ModelFolder::companion(const std::string& name) const {
+  const fs::path relative = fs::path(name).lexically_normal();
+  if (name.empty() || name.find('\0') != std::string::npos || relative.is_absolute() ||
+      *relative.begin() == "..") {
+    throw ModelError("the path '{}' leaves the model's folder", name);
+  }
+  std::error_code error;
+  const fs::path folder = fs::canonical(fs::absolute(model_path_).parent_path(), error);
+  // In the Hugging Face cache, a model and its weights are both links into one other folder.
+  const fs::path linked_folder = fs::canonical(model_path_, error).parent_path();
+  const fs::path path = fs::canonical(folder / relative, error);
+  if (error) {
+    throw ModelError("'{}' should lie beside the model: {}", name, error.message());
+  }
+  if (!lies_within(path, folder) && !lies_within(path, linked_folder)) {
+    throw ModelError("'{}' is a link that leaves the model's folder", name);
+  }
+  if (!fs::is_regular_file(path, error)) {
+    throw ModelError("'{}' is not a file", name);
+  }
+  return path;
+}
+
+std::string ModelFolder::read_part(const std::string& name, std::int64_t offset,
+                                   std::int64_t count) const {
+  std::ifstream file(companion(name), std::ios::binary | std::ios::ate);
+  const std::int64_t size = file.tellg();
+  if (file && (offset > size || count > size - offset)) {
+    throw ModelError("'{}' is cut short: it has {} bytes, but {} are needed from byte {} on", name,
+                     size, count, offset);
+  }
+  std::string bytes(file ? count : 0, '\0');
+  if (!file.seekg(offset).read(bytes.data(), std::ssize(bytes))) {
+    throw ModelError("'{}' cannot be read: {}", name, std::generic_category().message(errno));
+  }
+  return bytes;
+}
+
+}  // namespace framejet

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace framejet {
+
+/// A model's file and those that belong with it, on this machine or on the Hugging Face Hub.
+/// Errors are ModelErrors that do not repeat the model's location.
+class ModelFolder {
+ public:
+  /// Downloads the model's file if need be.
+  explicit ModelFolder(const std::string& location);
+
+  const std::string& model_path() const { return model_path_; }
+  std::string read_model(std::int64_t max_bytes) const;
+
+  /// The path of the file that the model calls `name`. Since a model may come from anyone, a name
+  /// or a link that leads out of its folder is refused.
+  std::string companion(const std::string& name) const;
+  /// `count` bytes from `offset` of that file.
+  std::string read_part(const std::string& name, std::int64_t offset, std::int64_t count) const;
+
+ private:
+  std::string model_path_;
+};
+
+}  // namespace framejet
