@@ -8,7 +8,7 @@ namespace {
 // Standard deviations, as fractions of the box's size.
 constexpr float kMeasurementNoise = 0.05F;
 constexpr float kValueNoise = 0.05F;
-constexpr float kRateNoise = 0.00625F;
+constexpr float kRateNoise = 0.0125F;  // Twice the paper's, which lags behind turns at 10 fps.
 constexpr float kFirstRateNoise = 0.0625F;
 
 constexpr float squared(float value) { return value * value; }

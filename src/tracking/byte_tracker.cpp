@@ -12,16 +12,17 @@ namespace framejet {
 namespace {
 
 constexpr float kWeakScore = 0.1F;
-constexpr float kStrongMargin = 0.15F;
-constexpr float kBirthMargin = 0.25F;
+/// A false track lives on weak boxes for as long as its cause is in view, so starting one takes
+/// this score, or the stage's threshold and a margin if that is less.
+constexpr float kSureScore = 0.4F;
+constexpr float kSureMargin = 0.15F;
 
 // The least overlap of a detection with a track's predicted box.
 constexpr float kStrongOverlap = 0.2F;
 constexpr float kWeakOverlap = 0.5F;
 constexpr float kConfirmingOverlap = 0.3F;
+/// Boxes of two classes that overlap this much are one object that the model is unsure of.
 constexpr float kSameObjectOverlap = 0.7F;
-constexpr float kFuse = 1.0F;
-constexpr float kSmooth = 1.0F;
 
 constexpr int kMaxMissedFrames = 30;
 
@@ -30,13 +31,18 @@ struct Track {
   int class_id = 0;
   std::int64_t id = 0;  ///< 0 until it is confirmed.
   int missed_frames = 0;
-  int detection = kUnassigned;  ///< In the current frame.
+  bool matched = false;  ///< In the current frame.
 };
 
-float overlap(const Box& a, const Box& b) {
+bool is_confirmed(const Track& track) { return track.id != 0; }
+bool is_tentative(const Track& track) { return track.id == 0; }
+bool is_in_sight(const Track& track) { return track.id != 0 && track.missed_frames == 0; }
+
+/// Intersection over union.
+float overlap_of(const Box& a, const Box& b) {
   const float width = std::min(a.x2, b.x2) - std::max(a.x1, b.x1);
   const float height = std::min(a.y2, b.y2) - std::max(a.y1, b.y1);
-  if (!(width > 0 && height > 0)) {
+  if (width <= 0 || height <= 0) {
     return 0;
   }
   return width * height / (a.width() * a.height() + b.width() * b.height() - width * height);
@@ -47,6 +53,9 @@ Box clipped(const Box& box, float width, float height) {
           std::clamp(box.x2, 0.0F, width), std::clamp(box.y2, 0.0F, height)};
 }
 
+/// Detections that no track has taken yet.
+using OpenDetections = std::vector<TrackedDetection*>;
+
 }  // namespace
 
 struct ByteTracker::State {
@@ -56,36 +65,98 @@ struct ByteTracker::State {
   std::int64_t last_id = 0;
   bool first_frame = true;
 
-  bool may_be_confused(int a, int b) const { return a != person_class && b != person_class; }
+  bool is_confusion(int one_class, int other_class, float overlap) const {
+    return one_class != other_class && overlap >= kSameObjectOverlap && one_class != person_class &&
+           other_class != person_class;
+  }
 
-  template <typename Takes>
-  void associate(std::span<const Detection> detections, std::vector<int>& open, float least_overlap,
-                 Takes takes) {
+  void follow(Track& track, TrackedDetection& found) {
+    track.filter.correct(found.detection.box);
+    track.class_id = found.detection.class_id;
+    track.id = is_confirmed(track) ? track.id : ++last_id;
+    track.missed_frames = 0;
+    track.matched = true;
+    found.track = track.id;
+  }
+
+  /// Gives `open` detections to the unmatched tracks that `takes_part`, and keeps the rest open.
+  void associate(OpenDetections& open, bool (*takes_part)(const Track&), float least_overlap) {
     std::vector<Track*> rows;
     std::vector<float> gains;
     for (Track& track : tracks) {
-      if (track.detection != kUnassigned || !takes(track)) {
+      if (track.matched || !takes_part(track)) {
         continue;
       }
       rows.push_back(&track);
       const Box predicted = track.filter.box();
-      for (const int i : open) {
-        const Detection& d = detections[i];
-        const float o = overlap(predicted, d.box);
-        const bool same = d.class_id == track.class_id;
-        const bool ok =
-            o >= least_overlap &&
-            (same || (o >= kSameObjectOverlap && may_be_confused(d.class_id, track.class_id)));
-        gains.push_back(ok ? o * (1 - kFuse + kFuse * d.score) : 0);
+      for (const TrackedDetection* found : open) {
+        const Detection& detection = found->detection;
+        const float overlap = overlap_of(predicted, detection.box);
+        const bool allowed = (track.class_id == detection.class_id && overlap >= least_overlap) ||
+                             is_confusion(track.class_id, detection.class_id, overlap);
+        gains.push_back(allowed ? overlap * detection.score : 0);
       }
     }
-    const std::vector<int> chosen = best_assignment(gains, rows.size(), open.size());
+    const std::vector<int> chosen =
+        best_assignment(gains, static_cast<int>(rows.size()), static_cast<int>(open.size()));
     for (std::size_t row = 0; row < rows.size(); ++row) {
       if (chosen[row] != kUnassigned) {
-        rows[row]->detection = std::exchange(open[chosen[row]], kUnassigned);
+        follow(*rows[row], *std::exchange(open[chosen[row]], nullptr));
       }
     }
-    std::erase(open, kUnassigned);
+    std::erase(open, nullptr);
+  }
+
+  void age_tracks() {
+    for (Track& track : tracks) {
+      if (!track.matched) {
+        ++track.missed_frames;
+        track.filter.hold_size();
+      }
+    }
+    std::erase_if(tracks, [](const Track& track) {
+      return track.missed_frames > (is_confirmed(track) ? kMaxMissedFrames : 0);
+    });
+  }
+
+  /// Suppression goes by class, so one vehicle may come as a car and as a truck. It gets one track.
+  void start_track(TrackedDetection& found) {
+    const Detection& detection = found.detection;
+    const bool duplicate = std::ranges::any_of(tracks, [&](const Track& track) {
+      return track.missed_frames == 0 &&
+             is_confusion(track.class_id, detection.class_id,
+                          overlap_of(track.filter.box(), detection.box));
+    });
+    if (!duplicate) {
+      found.track = first_frame ? ++last_id : 0;
+      tracks.push_back({BoxFilter(detection.box), detection.class_id, found.track});
+    }
+  }
+
+  void advance(std::span<TrackedDetection> frame) {
+    OpenDetections strong;
+    OpenDetections weak;
+    for (TrackedDetection& found : frame) {
+      if (found.detection.score >= least_useful_score(score)) {
+        (found.detection.score >= score ? strong : weak).push_back(&found);
+      }
+    }
+    for (Track& track : tracks) {
+      track.filter.predict();
+      track.matched = false;
+    }
+    associate(strong, is_confirmed, kStrongOverlap);
+    associate(weak, is_in_sight, kWeakOverlap);
+
+    const float sure = std::min(kSureScore, score + kSureMargin);
+    std::erase_if(strong,
+                  [&](const TrackedDetection* found) { return found->detection.score < sure; });
+    associate(strong, is_tentative, kConfirmingOverlap);
+    age_tracks();
+    for (TrackedDetection* found : strong) {
+      start_track(*found);
+    }
+    first_frame = false;
   }
 };
 
@@ -105,57 +176,17 @@ ByteTracker::~ByteTracker() = default;
 
 std::vector<TrackedDetection> ByteTracker::update(std::span<const Detection> detections, int width,
                                                   int height) {
-  State& s = *state_;
-  std::vector<int> strong;
-  std::vector<int> weak;
-  std::vector<TrackedDetection> results;
-  for (int i = 0; i < std::ssize(detections); ++i) {
-    if (detections[i].score >= least_useful_score(s.score)) {
-      (detections[i].score >= s.score + kStrongMargin ? strong : weak).push_back(i);
-    }
-    results.push_back({detections[i]});
+  std::vector<TrackedDetection> frame;
+  frame.reserve(detections.size());
+  for (Detection detection : detections) {
+    detection.box = clipped(detection.box, static_cast<float>(width), static_cast<float>(height));
+    frame.push_back({detection});
   }
-  for (Track& track : s.tracks) {
-    track.filter.predict();
-    track.detection = kUnassigned;
-  }
-  s.associate(detections, strong, kStrongOverlap, [](const Track& t) { return t.id != 0; });
-  s.associate(detections, weak, kWeakOverlap,
-              [](const Track& t) { return t.id != 0 && t.missed_frames == 0; });
-  s.associate(detections, strong, kConfirmingOverlap, [](const Track& t) { return t.id == 0; });
-  for (Track& track : s.tracks) {
-    if (track.detection == kUnassigned) {
-      ++track.missed_frames;
-      track.filter.hold_size();
-      continue;
-    }
-    TrackedDetection& result = results[track.detection];
-    track.filter.correct(result.detection.box);
-    track.class_id = result.detection.class_id;
-    track.missed_frames = 0;
-    track.id = track.id != 0 ? track.id : ++s.last_id;
-    result.track = track.id;
-    if (kSmooth > 0) {
-      result.detection.box = track.filter.box();
-    }
-  }
-  std::erase_if(s.tracks, [](const Track& t) {
-    return t.missed_frames > (t.id != 0 ? kMaxMissedFrames : 0);
+  state_->advance(frame);
+  std::erase_if(frame, [&](const TrackedDetection& found) {
+    return found.track == 0 && found.detection.score < state_->score;
   });
-  for (const int i : strong) {
-    if (detections[i].score >= s.score + kBirthMargin) {
-      results[i].track = s.first_frame ? ++s.last_id : 0;
-      s.tracks.push_back({BoxFilter(detections[i].box), detections[i].class_id, results[i].track});
-    }
-  }
-  s.first_frame = false;
-  std::erase_if(results, [&](const TrackedDetection& r) {
-    return r.track == 0 && r.detection.score < s.score;
-  });
-  for (TrackedDetection& result : results) {
-    result.detection.box = clipped(result.detection.box, width, height);
-  }
-  return results;
+  return frame;
 }
 
 }  // namespace framejet

@@ -49,15 +49,13 @@ std::vector<std::string> names_in_metadata(const ModelDescription& model) {
   if (entry == model.metadata.end()) {
     return {};
   }
-  std::string cause = "it is not a dictionary or list of names";
   try {
     if (auto names = parse_python_names(decode_text(entry->second))) {
       return *std::move(names);
     }
-  } catch (const Error& error) {
-    cause = error.what();
+  } catch (const Error&) {  // Not text: reported below.
   }
-  log::warning("ignoring 'names' in the model's metadata: {}", cause);
+  log::warning("ignoring 'names' in the model's metadata: it is no UTF-8 dictionary or list");
   return {};
 }
 

@@ -1,0 +1,285 @@
+#include "vision/box_decoder.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <random>
+
+#include "cuda/compiler.hpp"
+#include "framejet/error.hpp"
+#include "support/environment.hpp"
+#include "vision/formats.hpp"
+#include "vision/gpu_box_decoder.hpp"
+
+namespace framejet {
+namespace {
+
+using boxes::Candidate;
+using testing::ElementsAre;
+using Outputs = std::vector<Tensor>;
+
+constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+BoxRules rules_for(const Outputs& outputs, const StageConfig& stage, Size input,
+                   const char* names = "['a', 'b']") {
+  ModelDescription model{{{"images", {DataType::kFloat32, {1, 3, input.height, input.width}}}}};
+  for (const Tensor& output : outputs) {
+    model.outputs.push_back({"output", output.type()});
+  }
+  model.metadata["names"] = names;
+  return plan_detection(model, stage).rules;
+}
+
+std::string text_of(const Candidate& c) {
+  return fmt::format("{} at {:.2f}: {:g} {:g} {:g} {:g}", c.class_id, c.score, c.x1, c.y1, c.x2,
+                     c.y2);
+}
+
+std::vector<std::string> decoded(const Outputs& outputs, const StageConfig& stage,
+                                 const char* names = "['a', 'b']") {
+  std::vector<std::string> lines;
+  for (const Candidate& c : decode_boxes(rules_for(outputs, stage, {64, 32}, names), outputs)) {
+    lines.push_back(text_of(c));
+  }
+  return lines;
+}
+
+Tensor rows_of(std::int64_t columns, const std::vector<float>& values) {
+  return Tensor::of({1, std::ssize(values) / columns, columns}, values);
+}
+
+TEST(BoxDecoder, Yolov5MultipliesObjectnessAndSuppressesWithinAClass) {
+  const Tensor output = rows_of(7, {11, 10, 10, 10, 0.8F, 1,    0,     // Under the next one.
+                                    10, 10, 10, 10, 0.9F, 1,    0.5F,  //
+                                    10, 10, 10, 10, 0.8F, 0.2F, 0.5F,  // Another class.
+                                    15, 10, 10, 10, 0.7F, 1,    0,     // Overlaps too little.
+                                    40, 10, 10, 10, 0.4F, 0.5F, 0});   // Too weak.
+  EXPECT_THAT(decoded({output}, {.format = "yolov5"}),
+              ElementsAre("0 at 0.90: 5 5 15 15", "0 at 0.70: 10 5 20 15", "1 at 0.40: 5 5 15 15"));
+  EXPECT_THAT(decoded({output.cast(DataType::kFloat16)}, {.format = "yolov5", .max_objects = 1}),
+              ElementsAre("0 at 0.90: 5 5 15 15"));
+  // A box whose best class is unwanted does not come back as its second best.
+  EXPECT_THAT(decoded({output}, {.format = "yolov5", .classes = {"b"}}),
+              ElementsAre("1 at 0.40: 5 5 15 15"));
+}
+
+TEST(BoxDecoder, Yolov8ReadsColumns) {
+  Tensor output({DataType::kFloat32, {1, 6, 42}});
+  const float column[] = {20, 10, 8, 4, 0.1F, 0.6F};
+  for (int i = 0; i < 6; ++i) {
+    output.values<float>()[i * 42 + 5] = column[i];
+  }
+  EXPECT_THAT(decoded({output}, {.format = "yolov8"}), ElementsAre("1 at 0.60: 16 8 24 12"));
+}
+
+TEST(BoxDecoder, RawYoloxCountsFromItsCell) {
+  Tensor output({DataType::kFloat32, {1, 42, 7}});  // Grids of 8x4, 4x2 and 2x1.
+  const float row[] = {0.5F, 0.25F, 0, std::log(2.0F), 1, 0.5F, 0};
+  for (const int index : {9, 32 + 7, 40}) {
+    std::ranges::copy(row, &output.values<float>()[index * 7]);
+  }
+  EXPECT_THAT(
+      decoded({output}, {.format = "yolox"}),
+      ElementsAre("0 at 0.50: 8 2 16 18", "0 at 0.50: 48 4 64 36", "0 at 0.50: 0 -24 32 40"));
+}
+
+TEST(BoxDecoder, FinalBoxesAreSortedAndNotSuppressed) {
+  const Tensor output = rows_of(6, {1, 2, 3, 4, 0.5F, 1, 1, 2, 3, 4, 0.6F, 1,  //
+                                    1, 2, 3, 4, 0.9F, 2, 1, 2, 3, 4, 0.9F, kNan});
+  EXPECT_THAT(decoded({output}, {.format = "yolo-end2end"}),
+              ElementsAre("1 at 0.60: 1 2 3 4", "1 at 0.50: 1 2 3 4"));
+}
+
+TEST(BoxDecoder, DetrScalesFractionsAndNeverReportsNothing) {
+  const Outputs outputs{rows_of(3, {0, std::log(3.0F), 0, 0, 0, 500, -900, -900, -900}),
+                        rows_of(4, {0.5F, 0.5F, 0.25F, 0.5F, 0.5F, 0.5F, 1, 1, 1, 1, 1, 1})};
+  EXPECT_THAT(decoded(outputs, {.format = "detr", .score = 0.4F}),
+              ElementsAre("1 at 0.60: 24 8 40 24"));
+  EXPECT_THAT(decoded(outputs, {.format = "detr"}, "['a', 'b', 'c']"),
+              ElementsAre("2 at 1.00: 0 0 64 32", "1 at 0.75: 24 8 40 24"));
+}
+
+TEST(BoxDecoder, ValuesThatAreNotFiniteCostOnlyTheirOwnRow) {
+  const Tensor output = rows_of(7, {10,   10, 4,         4,  kNan, 1,         1,     //
+                                    10,   10, 4,         4,  1,    kNan,      kNan,  //
+                                    10,   10, 4,         4,  1,    kInfinity, 0,     //
+                                    kNan, 10, 4,         4,  1,    1,         0,     //
+                                    10,   10, kInfinity, 4,  1,    1,         0,     //
+                                    10,   10, -4,        -4, 1,    1,         0,     //
+                                    10,   10, 4,         4,  1,    kNan,      0.5F});
+  EXPECT_THAT(decoded({output}, {.format = "yolov5", .score = 0}),
+              ElementsAre("1 at 0.50: 8 8 12 12"));
+}
+
+TEST(BoxDecoder, OfTooManyEqualCandidatesTheEarliestStay) {
+  std::vector<float> values;
+  for (int row = 0; row < 5000; ++row) {
+    const auto x = static_cast<float>(row);
+    values.insert(values.end(), {x, 0, x + 1, 1, row == 4999 ? 0.5F : 0, 0});
+  }
+  const Outputs outputs{rows_of(6, values)};
+  const StageConfig all{.format = "yolo-end2end", .score = 0, .max_objects = 5000};
+  const std::vector<Candidate> kept = decode_boxes(rules_for(outputs, all, {64, 32}), outputs);
+  ASSERT_EQ(kept.size(), boxes::kMaxCandidates);
+  EXPECT_EQ(kept.front().x1, 4999);
+  EXPECT_EQ(kept.back().x1, boxes::kMaxCandidates - 2);
+}
+
+TEST(BoxDecoder, ABoxInThePaddingIsDropped) {
+  const Region region = fit_picture({.size = {128, 64}}, {64, 64}, Fit::kLetterbox);
+  const Candidate found[] = {{0, 0, 9, 15, 0.9F, 0}, {0, 0, 9, 17, 0.8F, 1}};
+  const std::vector<Detection> detections = to_detections(found, region);
+  ASSERT_EQ(detections.size(), 1);
+  EXPECT_EQ(detections[0].class_id, 1);
+  EXPECT_EQ(detections[0].box.y2, 2);
+}
+
+TEST(BoxKernels, CompileForEveryArchitecture) {
+  REQUIRE_NVRTC();
+  for (const int architecture : {75, 87, 89, 90}) {
+    EXPECT_FALSE(cuda::compile(box_decoder_source(), architecture).empty());
+  }
+}
+
+struct HeadCase {
+  const char* format;
+  std::vector<Shape> shapes;
+  Size input;
+};
+
+/// Values lie on coarse grids. So scores tie often, and rounding cannot move a result across a
+/// threshold or past another. `share` of the rows score high; a few values are not finite.
+Outputs random_outputs(const HeadCase& model, const boxes::Head& head, double share,
+                       unsigned seed) {
+  Outputs outputs;
+  for (const Shape& shape : model.shapes) {
+    outputs.emplace_back(TensorType{DataType::kFloat32, shape});
+  }
+  std::mt19937 random(seed);
+  const auto below = [&](unsigned limit) { return static_cast<float>(random() % limit); };
+  const auto at = [&](const boxes::Columns& columns, int row, int i) -> float& {
+    return outputs[columns.output]
+        .values<float>()[columns.first + row * columns.row_step + i * columns.step];
+  };
+  using boxes::Geometry;
+  using boxes::Scoring;
+  const bool logits = head.scoring == Scoring::kSigmoid || head.scoring == Scoring::kSoftmax;
+  for (int row = 0; row < head.rows; ++row) {
+    for (int i = 0; i < 4; ++i) {
+      float value = i < 2 ? below(256) : 16 + below(64);
+      if (head.geometry == Geometry::kOffsetsFromCell) {
+        value = i < 2 ? below(16) / 4 : below(8) / 4;
+      }
+      at(head.box, row, i) = head.geometry == Geometry::kFractions ? value / 256 : value;
+    }
+    const bool high = below(10000) < share * 10000;
+    const float score = high ? (17 + below(48)) / 64 : below(4) / 64;
+    if (head.scoring == Scoring::kScoreAndClass) {
+      at(head.scores, row, 0) = score;
+      at(head.scores, row, 1) = below(head.classes + 1);
+    } else if (logits) {  // No two rows score nearly the same.
+      for (int i = 0; i < head.classes; ++i) {
+        at(head.scores, row, i) = -40;
+      }
+      at(head.scores, row, row % head.classes) = (high ? 0 : -6) + (row * 37 % head.rows) / 64.0F;
+    } else {
+      const int first = head.scoring == Scoring::kObjectness ? 1 : 0;
+      at(head.scores, row, 0) = first == 1 ? 1 - below(2) / 8 : 0;
+      at(head.scores, row, first + static_cast<int>(below(head.classes))) = score;
+    }
+    if (row % 97 == 5) {
+      at(row % 2 == 0 ? head.box : head.scores, row, 0) = row % 3 == 0 ? kInfinity : kNan;
+    }
+  }
+  return outputs;
+}
+
+void expect_same_boxes(std::span<const Candidate> actual, std::span<const Candidate> expected) {
+  EXPECT_EQ(actual.size(), expected.size());
+  for (std::size_t i = 0; i < std::min(actual.size(), expected.size()); ++i) {
+    const Candidate& a = actual[i];
+    const Candidate& b = expected[i];
+    const float distance = std::abs(a.x1 - b.x1) + std::abs(a.y1 - b.y1) + std::abs(a.x2 - b.x2) +
+                           std::abs(a.y2 - b.y2);
+    ASSERT_TRUE(a.class_id == b.class_id && std::abs(a.score - b.score) < 1e-5 && distance < 1e-2)
+        << "box " << i << " is " << text_of(a) << ", and on the CPU " << text_of(b);
+  }
+}
+
+void expect_gpu_equals_cpu(const HeadCase& model, const StageConfig& stage) {
+  constexpr double kShares[] = {0.005, 0, 1, 0.2};
+  constexpr int kBatch = std::size(kShares);
+  cuda::Stream stream(test::gpu());
+  Outputs blank;
+  std::vector<cuda::DeviceBuffer> memory;
+  std::vector<DeviceOutput> outputs;
+  for (const Shape& shape : model.shapes) {
+    const std::int64_t stride =
+        blank.emplace_back(TensorType{DataType::kFloat32, shape}).size() + 3;
+    memory.emplace_back(test::gpu(), kBatch * stride * sizeof(float));
+    outputs.push_back({reinterpret_cast<const float*>(memory.back().data()), stride});
+  }
+  const BoxRules rules = rules_for(blank, stage, model.input, "['a', 'b', 'c']");
+  const GpuBoxDecoder decoder(test::gpu(), rules, kBatch + 1);
+  const cuda::PinnedBuffer results = decoder.make_results();
+  const cuda::Recording recording(stream,
+                                  [&] { decoder.enqueue(stream, outputs, kBatch, results); });
+
+  for (int round = 0; round < 2; ++round) {  // Nothing of the first may show in the second.
+    std::vector<Outputs> items;
+    for (int item = 0; item < kBatch; ++item) {
+      items.push_back(
+          random_outputs(model, rules.head, kShares[(item + round) % kBatch], 10 * round + item));
+      for (std::size_t i = 0; i < outputs.size(); ++i) {
+        const std::span<const std::byte> bytes = items.back()[i].bytes();
+        stream.copy(memory[i].data() + item * outputs[i].item_stride * sizeof(float), bytes.data(),
+                    bytes.size());
+      }
+    }
+    recording.replay(stream);
+    stream.synchronize();
+    std::size_t total = 0;
+    for (int item = 0; item < kBatch; ++item) {
+      SCOPED_TRACE(fmt::format("round {}, item {}", round, item));
+      expect_same_boxes(decoder.boxes_of(results, item), decode_boxes(rules, items[item]));
+      total += decoder.boxes_of(results, item).size();
+    }
+    EXPECT_GT(total, 0);
+  }
+}
+
+TEST(BoxDecoderGpu, EveryFormatEqualsTheCpuTiesIncluded) {
+  REQUIRE_GPU();
+  const HeadCase models[] = {
+      {"yolov5", {{1, 6300, 8}}, {320, 320}},
+      {"yolov8", {{1, 7, 5040}}, {640, 384}},
+      {"yolox", {{1, 1680, 8}}, {320, 256}},
+      {"yolo-end2end", {{1, 300, 6}}, {640, 640}},
+      {"detr", {{1, 100, 4}, {1, 100, 4}}, {800, 600}},
+      {"detr", {{1, 300, 3}, {1, 300, 4}}, {640, 640}},
+  };
+  // An overlap is a ratio of small whole numbers, and none comes near these thresholds.
+  const StageConfig stages[] = {
+      {.iou = 0.45001F},
+      {.classes = {"a", "c"}, .score = 0.01F, .iou = 0.65001F, .max_objects = 100},
+      {.score = 0, .iou = 0.05001F, .max_objects = 1000},
+  };
+  for (const HeadCase& model : models) {
+    for (StageConfig stage : stages) {
+      stage.format = model.format;
+      SCOPED_TRACE(fmt::format("{} of {} at score {}", model.format, to_string(model.shapes[0]),
+                               stage.score));
+      expect_gpu_equals_cpu(model, stage);
+    }
+  }
+}
+
+TEST(BoxDecoderGpu, KeepsTheSameBestCandidatesOfAllAnchors) {
+  REQUIRE_GPU();
+  expect_gpu_equals_cpu({"yolov5", {{1, 25200, 8}}, {640, 640}},
+                        {.format = "yolov5", .score = 0, .iou = 1, .max_objects = 5000});
+}
+
+}  // namespace
+}  // namespace framejet
