@@ -32,19 +32,6 @@ const AVCodec* find_cuda_decoder(AVCodecID id) {
   return nullptr;
 }
 
-/// Left alone, FFmpeg would make a context for each decoder and use the default stream.
-av::BufferPtr share_with_ffmpeg(const cuda::Stream& stream) {
-  av::BufferPtr device(av_hwdevice_ctx_alloc(AV_HWDEVICE_TYPE_CUDA));
-  if (!device) {
-    return nullptr;
-  }
-  auto* shared =
-      static_cast<AVCUDADeviceContext*>(reinterpret_cast<AVHWDeviceContext*>(device->data)->hwctx);
-  shared->cuda_ctx = stream.gpu()->context();
-  shared->stream = stream.get();
-  return av_hwdevice_ctx_init(device.get()) < 0 ? nullptr : std::move(device);
-}
-
 std::string describe_refusal(const AVCodecContext& decoder) noexcept {
   try {
     const char* format = av_get_pix_fmt_name(decoder.sw_pix_fmt);
@@ -58,6 +45,18 @@ std::string describe_refusal(const AVCodecContext& decoder) noexcept {
 }
 
 }  // namespace
+
+av::BufferPtr share_with_ffmpeg(const cuda::Stream& stream) {
+  av::BufferPtr device(av_hwdevice_ctx_alloc(AV_HWDEVICE_TYPE_CUDA));
+  if (!device) {
+    return nullptr;
+  }
+  auto* shared =
+      static_cast<AVCUDADeviceContext*>(reinterpret_cast<AVHWDeviceContext*>(device->data)->hwctx);
+  shared->cuda_ctx = stream.gpu()->context();
+  shared->stream = stream.get();
+  return av_hwdevice_ctx_init(device.get()) < 0 ? nullptr : std::move(device);
+}
 
 av::CodecPtr Nvdec::make_decoder(AVCodecID id) {
   // FFmpeg asks NVDEC for 4:2:0 whatever a JPEG holds, and its results differ from software's.

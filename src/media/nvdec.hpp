@@ -7,6 +7,10 @@
 
 namespace framejet {
 
+/// Our context and a stream as a device for FFmpeg, which would otherwise make a context for each
+/// codec and use the default stream. Null if FFmpeg cannot use CUDA.
+av::BufferPtr share_with_ffmpeg(const cuda::Stream& stream);
+
 /// Has one of FFmpeg's decoders hand its work to NVDEC, on our context and stream.
 class Nvdec {
  public:

@@ -1,0 +1,93 @@
+#include <filesystem>
+
+extern "C" {
+#include <libavutil/opt.h>
+}
+
+#include "framejet/error.hpp"
+#include "media/file_types.hpp"
+#include "media/output_file.hpp"
+#include "media/render.hpp"
+#include "media/writer.hpp"
+
+namespace framejet {
+namespace {
+
+av::PacketPtr encode_image(const std::string& path, AVCodecID id, AVFrame& frame) {
+  const AVCodec* codec = avcodec_find_encoder(id);
+  if (codec == nullptr) {
+    throw OutputError("{}: this FFmpeg has no {} encoder", path, avcodec_get_name(id));
+  }
+  const av::CodecPtr encoder(av::allocated(avcodec_alloc_context3(codec)));
+  encoder->width = frame.width;
+  encoder->height = frame.height;
+  encoder->pix_fmt = static_cast<AVPixelFormat>(frame.format);
+  encoder->color_range = frame.color_range;
+  encoder->sample_aspect_ratio = frame.sample_aspect_ratio;
+  encoder->time_base = {1, 1};
+  encoder->thread_count = 1;
+  if (id == AV_CODEC_ID_PNG) {
+    // Photographs gain from storing differences, and little from a harder search.
+    encoder->compression_level = 2;
+    av_opt_set(encoder->priv_data, "pred", "up", 0);
+  } else {
+    encoder->flags |= AV_CODEC_FLAG_QSCALE;
+    encoder->global_quality = frame.quality = 2 * FF_QP2LAMBDA;  // The finest in common use.
+  }
+
+  av::PacketPtr packet = av::make_packet();
+  int status = avcodec_open2(encoder.get(), nullptr, nullptr);
+  if (status >= 0) {
+    status = avcodec_send_frame(encoder.get(), &frame);
+  }
+  if (status >= 0) {
+    status = avcodec_receive_packet(encoder.get(), packet.get());
+  }
+  if (status < 0) {
+    throw OutputError("{}: cannot encode {}x{} pixels: {}", path, frame.width, frame.height,
+                      av::describe(status));
+  }
+  return packet;
+}
+
+void store_image(const std::string& path, const AVPacket& content) {
+  OutputFile file(path);
+  try {
+    avio_write(file.io(), content.data, content.size);
+    file.close();
+  } catch (const OutputError&) {
+    // Half an image is of no use to anyone.
+    namespace fs = std::filesystem;
+    if (std::error_code ignored; fs::is_regular_file(fs::symlink_status(path, ignored))) {
+      fs::remove(path, ignored);
+    }
+    throw;
+  }
+}
+
+}  // namespace
+
+bool can_write_image(const std::string& path) {
+  const std::string extension = extension_of(path);
+  return extension == "jpg" || extension == "jpeg" || extension == "png";
+}
+
+void write_image_file(const std::string& path, const Picture& picture, const Overlay& overlay) {
+  if (!can_write_image(path)) {
+    throw OutputError("{}: an image's name must end in .jpg, .jpeg or .png", path);
+  }
+  av::capture_log();
+  const bool is_png = extension_of(path) == "png";
+  const Size size = picture.upright_size();
+  // Full chroma keeps thin coloured lines sharp.
+  const av::FramePtr frame =
+      av::make_frame(is_png ? AV_PIX_FMT_RGB24 : AV_PIX_FMT_YUVJ444P, size.width, size.height);
+  frame->color_range = AVCOL_RANGE_JPEG;
+  frame->sample_aspect_ratio = upright_pixel_aspect(picture);
+  const Canvas canvas = canvas_of(*frame);
+  render(picture, canvas);
+  overlay(canvas, {0, 0, static_cast<float>(size.width), static_cast<float>(size.height)});
+  store_image(path, *encode_image(path, is_png ? AV_CODEC_ID_PNG : AV_CODEC_ID_MJPEG, *frame));
+}
+
+}  // namespace framejet

@@ -1,0 +1,68 @@
+#include "pipeline/annotated_writer.hpp"
+
+#include "media/download.hpp"
+#include "media/writer.hpp"
+#include "vision/draw/painter.hpp"
+
+namespace framejet {
+namespace {
+
+Overlay overlay_of(const Frame& frame, const FrameResult& result, draw::Painter& painter) {
+  return [&](const Canvas& canvas, const Box& area) {
+    painter.draw(canvas, result.objects, frame.picture.upright_size(), area);
+  };
+}
+
+class AnnotatedVideo final : public AnnotatedWriter {
+ public:
+  AnnotatedVideo(const std::string& path, std::shared_ptr<cuda::Gpu> gpu)
+      : video_(open_video_writer(path, gpu)), downloader_(std::move(gpu)) {}
+
+  void write(const Frame& frame, const FrameResult& result) override {
+    video_->write(downloader_.fetch(frame), frame.time, frame.duration,
+                  overlay_of(frame, result, painter_));
+  }
+
+  void finish() override { video_->finish(); }
+
+ private:
+  std::unique_ptr<VideoWriter> video_;
+  Downloader downloader_;
+  draw::Painter painter_;
+};
+
+class AnnotatedImages final : public AnnotatedWriter {
+ public:
+  AnnotatedImages(std::function<std::string(const FrameResult&)> path_for,
+                  std::shared_ptr<cuda::Gpu> gpu)
+      : path_for_(std::move(path_for)), downloader_(std::move(gpu)) {}
+
+  void write(const Frame& frame, const FrameResult& result) override {
+    write_image_file(path_for_(result), downloader_.fetch(frame),
+                     overlay_of(frame, result, painter_));
+  }
+
+  void finish() override {}
+
+ private:
+  std::function<std::string(const FrameResult&)> path_for_;
+  Downloader downloader_;
+  draw::Painter painter_;
+};
+
+}  // namespace
+
+bool is_video_path(const std::string& path) { return can_write_video(path); }
+bool is_image_path(const std::string& path) { return can_write_image(path); }
+
+std::unique_ptr<AnnotatedWriter> open_annotated_video(const std::string& path,
+                                                      std::shared_ptr<cuda::Gpu> gpu) {
+  return std::make_unique<AnnotatedVideo>(path, std::move(gpu));
+}
+
+std::unique_ptr<AnnotatedWriter> open_annotated_images(
+    std::function<std::string(const FrameResult&)> path_for, std::shared_ptr<cuda::Gpu> gpu) {
+  return std::make_unique<AnnotatedImages>(std::move(path_for), std::move(gpu));
+}
+
+}  // namespace framejet
