@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "framejet/engine_options.hpp"
@@ -33,6 +34,8 @@ enum class CpuGoal { kLatency, kThroughput };
 
 /// OpenVINO, in FP32. Throws DeviceError if it is not installed.
 std::unique_ptr<Backend> make_cpu_backend(const Graph& graph, CpuGoal goal);
+/// OpenVINO's version and the file that it was loaded from. Throws as make_cpu_backend does.
+std::string describe_cpu_runtime();
 std::unique_ptr<Backend> make_reference_backend(Graph graph);
 
 /// The GPU that `device` asks for, with a working NVRTC, or null for the CPU and the reference.

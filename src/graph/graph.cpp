@@ -103,6 +103,22 @@ ValueId Graph::add(std::string name, Op op, std::vector<ValueId> operands) {
   return add_node(std::move(name), std::move(op), std::move(operands))[0];
 }
 
+std::vector<Tensor> conform_inputs(const Graph& graph, std::span<const Tensor> inputs) {
+  if (inputs.size() != graph.inputs.size()) {
+    throw ModelError("the graph takes {} inputs, not {}", graph.inputs.size(), inputs.size());
+  }
+  std::vector<Tensor> conformed;
+  for (const Port& port : graph.inputs) {
+    const Tensor& input = inputs[conformed.size()];
+    if (input.shape() != graph.shape(port.value)) {
+      throw ModelError("the input '{}' must be {}, not {}", port.name,
+                       to_string(graph.shape(port.value)), to_string(input.shape()));
+    }
+    conformed.push_back(input.cast(graph.type(port.value).element));
+  }
+  return conformed;
+}
+
 void remove_dead_nodes(Graph& graph) {
   std::vector<bool> needed(graph.values.size());
   for (const Port& output : graph.outputs) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -60,6 +61,9 @@ struct Graph {
     return values[value].constant ? &*values[value].constant : nullptr;
   }
 };
+
+/// One item's inputs, cast to their values' types. Throws a ModelError if they do not fit.
+std::vector<Tensor> conform_inputs(const Graph& graph, std::span<const Tensor> inputs);
 
 /// Drops the nodes that no output needs, and frees the constants that nothing reads. Ids stay.
 void remove_dead_nodes(Graph& graph);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "framejet/error.hpp"
 #include "graph/reference/operators.hpp"
 
 namespace framejet::reference {
@@ -22,17 +21,10 @@ std::vector<Tensor> evaluate(const Op& op, std::span<const Tensor> inputs) {
 }
 
 std::vector<Tensor> run(const Graph& graph, std::span<const Tensor> inputs) {
-  if (inputs.size() != graph.inputs.size()) {
-    throw ModelError("the graph takes {} inputs, not {}", graph.inputs.size(), inputs.size());
-  }
+  const std::vector<Tensor> given = conform_inputs(graph, inputs);
   std::vector<Tensor> tensors(graph.values.size());
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const Port& port = graph.inputs[i];
-    if (inputs[i].shape() != graph.shape(port.value)) {
-      throw ModelError("the input '{}' must be {}, not {}", port.name,
-                       to_string(graph.shape(port.value)), to_string(inputs[i].shape()));
-    }
-    tensors[port.value] = inputs[i].cast(graph.type(port.value).element);
+  for (std::size_t i = 0; i < given.size(); ++i) {
+    tensors[graph.inputs[i].value] = given[i];
   }
 
   std::vector<int> reads_left(graph.values.size());

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "graph/graph.hpp"
+#include "graph/onnx/file.hpp"
+
+namespace framejet::onnx {
+
+/// The graph in standard operators, in the forms that CPU runtimes fuse and run well. The ports
+/// keep their order and have their values' types. They are named by number, because the graph's
+/// own names may collide.
+File export_graph(const Graph& graph);
+
+}  // namespace framejet::onnx

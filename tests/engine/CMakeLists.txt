@@ -1,0 +1,1 @@
+framejet_tests(engine LINKS framejet_onnx_cases)

@@ -1,0 +1,35 @@
+#include "support/onnx_cases.hpp"
+
+#include "graph/onnx/export.hpp"
+#include "graph/onnx/import.hpp"
+#include "graph/reference.hpp"
+#include "support/environment.hpp"
+
+namespace framejet::test {
+namespace {
+
+/// Guards against a change that passes by refusing everything.
+constexpr int kFewestPassed = 600;
+
+TEST(OnnxCases, PassOnTheReferenceOrAreRefused) {
+  FRAMEJET_SKIP_UNLESS(!onnx_case_folders().empty(), "libonnx-testdata is not installed");
+  const OnnxTally tally = run_onnx_cases(onnx_case_folders(), [](const OnnxCase& known) {
+    return reference::run(known.graph, known.inputs);
+  });
+  EXPECT_GE(tally.passed, kFewestPassed);
+}
+
+TEST(OnnxCases, PassAfterExportAndImport) {
+  FRAMEJET_SKIP_UNLESS(!onnx_case_folders().empty(), "libonnx-testdata is not installed");
+  run_onnx_cases(onnx_case_folders(), [](const OnnxCase& known) {
+    const onnx::File file = onnx::parse_file(onnx::serialize(onnx::export_graph(known.graph)));
+    std::vector<Shape> shapes;
+    for (const Tensor& input : known.inputs) {
+      shapes.push_back(input.shape());
+    }
+    return reference::run(onnx::import_graph(file, shapes), known.inputs);
+  });
+}
+
+}  // namespace
+}  // namespace framejet::test
