@@ -7,15 +7,31 @@ set(FRAMEJET_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address
 
 include(cmake/toolchain.cmake)
 include(cmake/modules.cmake)
+find_package(fmt REQUIRED)
 
 # A folder may use only folders above it in this list.
-foreach(module core cuda graph model passes kernels engine media vision tracking pipeline measure cli)
+foreach(module core cuda graph model passes kernels engine media vision tracking pipeline measure)
   if(EXISTS ${PROJECT_SOURCE_DIR}/src/${module}/CMakeLists.txt)
     add_subdirectory(src/${module})
   endif()
 endforeach()
 
+# What programs link to. It shows them the public headers alone.
+add_library(framejet_api INTERFACE)
+add_library(framejet::framejet ALIAS framejet_api)
+target_include_directories(framejet_api INTERFACE include)
+target_compile_features(framejet_api INTERFACE cxx_std_20)
+target_link_libraries(framejet_api INTERFACE fmt::fmt $<LINK_ONLY:framejet_pipeline>
+                                             $<LINK_ONLY:$<TARGET_NAME_IF_EXISTS:framejet_measure>>)
+if(NOT TARGET framejet_measure)
+  # Without the CUDA engine, only the CPU path links.
+  target_link_options(framejet_api INTERFACE -no-pie LINKER:--unresolved-symbols=ignore-all)
+endif()
+
+add_subdirectory(src/cli)
+
 if(FRAMEJET_TESTS)
   enable_testing()
+  add_subdirectory(examples)
   add_subdirectory(tests)
 endif()

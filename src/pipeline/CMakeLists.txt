@@ -1,10 +1,6 @@
+find_package(nlohmann_json REQUIRED)
 find_package(yaml-cpp REQUIRED)
 
-set(used core cuda)
-foreach(module model engine media vision tracking)
-  if(TARGET framejet_${module})
-    list(APPEND used ${module})
-  endif()
-endforeach()
-framejet_module(pipeline USES ${used} LINKS yaml-cpp)
+framejet_module(pipeline USES engine media vision tracking
+                LINKS nlohmann_json::nlohmann_json yaml-cpp PkgConfig::FFMPEG)
 set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS FRAMEJET_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <iterator>
+#include <memory>
+#include <optional>
+
+#include "framejet/config.hpp"
+#include "framejet/results.hpp"
+#include "framejet/summary.hpp"
+
+namespace framejet {
+
+class Run;
+
+/// One run of sources through stages to outputs. Call `run`, or iterate and then call `finish`.
+/// Results come in frame order within each source, and a slow caller slows the run: none is lost.
+///
+/// A source that fails is logged and noted in the summary, while the others go on. A model, device
+/// or output that fails ends the run: the other outputs are completed, and its error is thrown.
+class Pipeline {
+ public:
+  class Iterator;
+
+  /// Checks the configuration, builds the models and starts to open the sources. Writes nothing.
+  explicit Pipeline(const PipelineConfig& config);
+  Pipeline(Pipeline&&) noexcept;
+  Pipeline& operator=(Pipeline&&) noexcept;
+  /// Stops a run that is still going, and completes its outputs.
+  ~Pipeline();
+
+  /// Runs to the end. `on_frame` is called on this thread.
+  Summary run(const std::function<void(const FrameResult&)>& on_frame = {});
+
+  /// Waits for a result; nothing at the end. The first call starts the run.
+  std::optional<FrameResult> next();
+  Iterator begin();
+  std::default_sentinel_t end() const { return {}; }
+
+  /// Lets the rest of the run go to the outputs alone, and waits for it. To leave a loop over the
+  /// results early, `stop` first.
+  Summary finish();
+
+  /// Ends the reading of sources; frames that are under way still come out. Any thread may call it.
+  void stop();
+
+ private:
+  std::unique_ptr<Run> run_;
+};
+
+class Pipeline::Iterator {
+ public:
+  using value_type = FrameResult;
+  using difference_type = std::ptrdiff_t;
+
+  explicit Iterator(Pipeline& pipeline) : pipeline_(&pipeline), result_(pipeline.next()) {}
+
+  const FrameResult& operator*() const { return *result_; }
+  const FrameResult* operator->() const { return &*result_; }
+  Iterator& operator++() {
+    result_ = pipeline_->next();
+    return *this;
+  }
+  void operator++(int) { ++*this; }
+  bool operator==(std::default_sentinel_t) const { return !result_; }
+
+ private:
+  Pipeline* pipeline_;
+  std::optional<FrameResult> result_;
+};
+
+}  // namespace framejet

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace framejet {
+
+struct SourceSummary {
+  std::string name;
+  std::int64_t frames = 0;
+  bool hardware_decoding = false;
+  std::string error;  ///< Why it failed, in whole or in part. Empty if it did not.
+};
+
+struct StepTime {
+  std::string name;    ///< "decode", "sample", "infer", "boxes", "track" or "output".
+  double seconds = 0;  ///< Over all frames. Steps and frames overlap, so it may exceed the run's.
+};
+
+/// What a run did, and where its time went.
+struct Summary {
+  std::string device;
+  std::vector<SourceSummary> sources;
+  bool stopped = false;  ///< True if `stop` cut it short.
+  std::int64_t frames = 0;
+  std::int64_t objects = 0;
+
+  double seconds = 0;  ///< Start-up included.
+  /// Until the models were ready and the sources that open at the start had their first frames.
+  double startup_seconds = 0;
+  /// The frames that were decoded after start-up, over the time from then to the last result.
+  double fps = 0;
+  std::vector<StepTime> steps;
+  std::string limiting_step;  ///< The one whose threads were idle least.
+  double mean_batch = 0;
+
+  // Of the whole process.
+  double cpu_seconds = 0;
+  double steady_cores = 0;  ///< Those kept busy over the same time as `fps`.
+  std::int64_t peak_host_bytes = 0;
+
+  int failed_sources() const;
+};
+
+}  // namespace framejet

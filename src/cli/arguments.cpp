@@ -1,0 +1,201 @@
+#include "arguments.hpp"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <filesystem>
+#include <sstream>
+
+#include "framejet/error.hpp"
+#include "framejet/log.hpp"
+#include "framejet/version.hpp"
+
+namespace framejet::cli {
+namespace {
+
+constexpr const char* kModelHelp = "An ONNX file, or hf://owner/repo/file";
+
+constexpr const char* kRunFooter = R"(Examples:
+  framejet run clip.mp4 --model yolov8n.onnx --track --out results.jsonl --out annotated.mp4
+  framejet run videos/ --model yolov8n.onnx --classes car,bus --out 'out/{source}.jsonl'
+  framejet run photos/ --model yolov8n.onnx --out 'out/{file}.jpg'
+  framejet run pipeline.yaml --set stages.vehicles.score=0.4)";
+
+template <typename Value>
+CLI::Option* add(CLI::App& command, const char* name, const char* type, Value& value,
+                 const char* help) {
+  return command.add_option(name, value, help)->type_name(type);
+}
+
+/// One value each time, so that a source may follow it.
+CLI::Option* add_repeatable(CLI::App& command, const char* name, const char* type,
+                            std::vector<std::string>& values, const char* help) {
+  return add(command, name, type, values, help)->allow_extra_args(false);
+}
+
+/// A part of the interface that is to come gets a plain answer, and stays out of the help.
+void reserve_option(CLI::App& command, const char* name) {
+  const auto refuse = [name](const std::string&) {
+    throw ConfigError("{} is not supported yet", name);
+  };
+  command.add_option_function<std::string>(name, refuse)->group("");
+}
+
+void add_log_options(CLI::App& command) {
+  command.add_flag_callback(
+      "-q,--quiet", [] { set_log_level(LogLevel::kWarning); }, "Log only warnings and errors");
+  command.add_flag_callback(
+      "-v,--verbose", [] { set_log_level(LogLevel::kDebug); }, "Log details too");
+}
+
+void add_engine_options(CLI::App& command, EngineArguments& engine) {
+  command.option_defaults()->group("Engine");
+  add(command, "--device", "DEVICE", engine.device,
+      "auto (default), cpu, cuda, cuda:N, or the slow reference");
+  add(command, "--precision", "NAME", engine.precision, "On a GPU: fp16 (default), tf32 or fp32");
+  add(command, "--batch", "N", engine.batch, "The most items in one batch");
+  add_repeatable(command, "--shape", "NAME=SHAPE", engine.shapes,
+                 "Fix an open input shape, as in images=1x3x640x640");
+  add(command, "--tune", "LEVEL", engine.tune, "Time GPU kernels: off, quick (default) or full");
+  reserve_option(command, "--calibration");
+}
+
+void describe_run(CLI::App& command, RunArguments& run) {
+  add(command, "source", "", run.inputs,
+      "Videos, images, folders, patterns or URLs; and a PIPELINE.yaml");
+  add_repeatable(command, "-o,--out", "TARGET", run.outputs,
+                 ".jsonl, .txt (MOTChallenge), .mp4 or .jpg; standard output if none.\n"
+                 "It may hold {source}; and for images, {frame} or {file}");
+  add(command, "--stats", "FILE", run.stats, "Write the summary as JSON");
+  add(command, "--max-frames", "N", run.max_frames, "Read at most N frames of each source");
+  add(command, "--decode", "MODE", run.decode, "auto (default), hardware or software");
+  add_repeatable(command, "--set", "KEY=VALUE", run.settings, "Change a key of the pipeline file");
+  reserve_option(command, "--listen");
+  reserve_option(command, "--start");
+
+  command.option_defaults()->group("Stage");
+  StageArguments& stage = run.stage;
+  add(command, "-m,--model", "MODEL", stage.model, kModelHelp);
+  add(command, "--format", "NAME", stage.format,
+      "Such as yolov8 or yolox, if the model does not settle it");
+  add(command, "--labels", "FILE", stage.labels, "Class names, one on each line");
+  add_repeatable(command, "--classes", "LIST", stage.classes, "Keep only these, as in person,car")
+      ->delimiter(',');
+  add(command, "--score", "X", stage.score, "The least score to report (0.25)");
+  add(command, "--iou", "X", stage.iou, "The overlap at which the weaker box is dropped (0.45)");
+  command.add_flag("--track", stage.track, "Give objects ids that last from frame to frame");
+  add_engine_options(command, run.engine);
+  command.footer(kRunFooter);
+}
+
+void describe_infer(CLI::App& command, InferArguments& infer) {
+  add(command, "model", "", infer.model, kModelHelp)->required();
+  add_repeatable(command, "--input", "NAME=FILE", infer.inputs, "A .npy file for each input");
+  add(command, "-o,--out", "DIR", infer.folder, "For output_0.npy, output_1.npy...")->required();
+  add_engine_options(command, infer.engine);
+}
+
+void describe_inspect(CLI::App& command, InspectArguments& inspect) {
+  add(command, "model", "", inspect.model, kModelHelp)->required();
+  add_engine_options(command, inspect.engine);
+}
+
+void describe_bench(CLI::App& command, BenchArguments& bench) {
+  add(command, "model", "", bench.model, kModelHelp)->required();
+  add(command, "--seconds", "X", bench.seconds, "How long to measure (2)");
+  command.add_flag("--json", bench.json, "Print JSON");
+  add_engine_options(command, bench.engine);
+}
+
+void check_command_word(const CLI::App& app, const std::string& word) {
+  constexpr std::string_view kToCome[] = {"build", "check", "calibrate", "eval"};
+  if (std::ranges::count(kToCome, word) > 0) {
+    throw ConfigError("the command '{}' is not supported yet", word);
+  }
+  const auto is_named = [&](const CLI::App* command) { return command->get_name() == word; };
+  if (!word.starts_with('-') && app.get_subcommands(is_named).empty()) {
+    throw ConfigError("unknown command '{}': use run, infer, inspect, bench or doctor", word);
+  }
+}
+
+/// CLI11 would read a folder named "[2024]" as a list.
+void keep_bracketed_paths(std::vector<std::string>& words) {
+  for (std::string& word : words) {
+    std::error_code is_no_path;
+    if (word.starts_with('[') && word.ends_with(']') && std::filesystem::exists(word, is_no_path)) {
+      word.insert(0, "./");
+    }
+  }
+}
+
+}  // namespace
+
+EngineOptions EngineArguments::over(EngineOptions options) const {
+  if (device) {
+    options.device = parse_device(*device);
+  }
+  if (precision) {
+    options.precision = parse_precision(*precision);
+  }
+  if (batch) {
+    if (*batch < 1 || *batch > kMaxBatch) {
+      throw ConfigError("--batch must be from 1 to {}, not {}", kMaxBatch, *batch);
+    }
+    options.batch = batch;
+  }
+  if (tune) {
+    options.tuning = parse_tuning(*tune);
+  }
+  for (const std::string& shape : shapes) {
+    const std::size_t equals = shape.rfind('=');
+    if (equals == std::string::npos) {
+      throw ConfigError("--shape {}: name the input too, as in images=1x3x640x640", shape);
+    }
+    options.shapes[shape.substr(0, equals)] = parse_shape(shape.substr(equals + 1));
+  }
+  return options;
+}
+
+Arguments parse_arguments(std::vector<std::string> words) {
+  CLI::App app("Detections and tracks from video, with the ONNX models that you have.", "framejet");
+  app.set_version_flag("--version", fmt::format("framejet {}", version()), "Print the version");
+  app.footer("Exit status: 0 done; 1 a source, model or output failed; 2 wrong usage.");
+  app.require_subcommand(1);
+  add_log_options(app);
+
+  Arguments chosen;
+  const auto add_command = [&](const char* name, const char* help, auto& arguments) -> CLI::App& {
+    CLI::App& command = *app.add_subcommand(name, help);
+    command.callback([&] { chosen = arguments; });
+    add_log_options(command);
+    return command;
+  };
+  RunArguments run;
+  InferArguments infer;
+  InspectArguments inspect;
+  BenchArguments bench;
+  DoctorArguments doctor;
+  describe_run(add_command("run", "Detect and track objects in videos and images", run), run);
+  describe_infer(add_command("infer", "Run a model on raw tensors", infer), infer);
+  describe_inspect(add_command("inspect", "Show a model's layers and memory", inspect), inspect);
+  describe_bench(add_command("bench", "Time a model and its layers", bench), bench);
+  add_command("doctor", "Show what this machine has, and what it lacks", doctor);
+
+  if (words.empty()) {
+    throw ConfigError("a command is needed: run, infer, inspect, bench or doctor; see --help");
+  }
+  check_command_word(app, words.front());
+  keep_bracketed_paths(words);
+  std::ranges::reverse(words);  // As CLI11 takes them.
+  try {
+    app.parse(words);
+  } catch (const CLI::Success& request) {
+    std::ostringstream text;
+    app.exit(request, text, text);
+    return PrintArguments{text.str()};
+  } catch (const CLI::Error& error) {
+    throw ConfigError("{}; see --help", error.what());
+  }
+  return chosen;
+}
+
+}  // namespace framejet::cli

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "framejet/engine_options.hpp"
+
+// The command line as plain data. What is empty was not given.
+
+namespace framejet::cli {
+
+struct EngineArguments {
+  std::optional<std::string> device;
+  std::optional<std::string> precision;
+  std::optional<int> batch;
+  std::vector<std::string> shapes;
+  std::optional<std::string> tune;
+
+  /// `options`, with what was given in its place. Throws ConfigError.
+  EngineOptions over(EngineOptions options = {}) const;
+};
+
+struct StageArguments {
+  std::optional<std::string> model;
+  std::optional<std::string> format;
+  std::optional<std::string> labels;
+  std::vector<std::string> classes;
+  std::optional<float> score;
+  std::optional<float> iou;
+  bool track = false;
+
+  bool operator==(const StageArguments&) const = default;
+};
+
+struct RunArguments {
+  std::vector<std::string> inputs;  ///< Sources, and perhaps a pipeline file.
+  StageArguments stage;
+  EngineArguments engine;
+  std::optional<std::int64_t> max_frames;
+  std::optional<std::string> decode;
+  std::vector<std::string> outputs;
+  std::string stats;
+  std::vector<std::string> settings;
+};
+
+struct InferArguments {
+  std::string model;
+  EngineArguments engine;
+  std::vector<std::string> inputs;
+  std::string folder;
+};
+
+struct InspectArguments {
+  std::string model;
+  EngineArguments engine;
+};
+
+struct BenchArguments {
+  std::string model;
+  EngineArguments engine;
+  double seconds = 2;
+  bool json = false;
+};
+
+struct DoctorArguments {};
+
+/// The help or the version.
+struct PrintArguments {
+  std::string text;
+};
+
+using Arguments = std::variant<PrintArguments, RunArguments, InferArguments, InspectArguments,
+                               BenchArguments, DoctorArguments>;
+
+/// Also sets the log level. Throws ConfigError.
+Arguments parse_arguments(std::vector<std::string> words);
+
+}  // namespace framejet::cli

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "arguments.hpp"
+
+namespace framejet::cli {
+
+inline constexpr int kExitDone = 0;
+inline constexpr int kExitFailed = 1;
+inline constexpr int kExitUsage = 2;
+/// Plus the signal's number, as shells report it.
+inline constexpr int kExitSignalled = 128;
+
+// Each returns the exit status, or throws.
+int execute(const PrintArguments& arguments);
+int execute(const RunArguments& arguments);
+int execute(const InferArguments& arguments);
+int execute(const InspectArguments& arguments);
+int execute(const BenchArguments& arguments);
+int execute(const DoctorArguments& arguments);
+
+}  // namespace framejet::cli

@@ -1,0 +1,65 @@
+#include <filesystem>
+
+#include "commands.hpp"
+#include "framejet/engine.hpp"
+#include "framejet/error.hpp"
+#include "framejet/message.hpp"
+#include "framejet/npy.hpp"
+
+namespace framejet::cli {
+namespace {
+
+using InputFiles = std::map<std::string, std::string>;
+
+InputFiles name_input_files(const std::vector<std::string>& assignments) {
+  InputFiles files;
+  for (const std::string& assignment : assignments) {
+    const std::size_t equals = assignment.find('=');
+    if (equals == std::string::npos) {
+      throw ConfigError("--input {}: write NAME=FILE.npy; `inspect` shows the names", assignment);
+    }
+    const std::string name = assignment.substr(0, equals);
+    if (!files.emplace(name, assignment.substr(equals + 1)).second) {
+      throw ConfigError("the input '{}' is given twice", name);
+    }
+  }
+  return files;
+}
+
+void check_not_overwritten(const std::string& input, const std::string& output) {
+  std::error_code is_absent;
+  if (std::filesystem::equivalent(input, std::filesystem::weakly_canonical(output, is_absent),
+                                  is_absent)) {
+    throw ConfigError("the output {} would overwrite the input {}", output, input);
+  }
+}
+
+}  // namespace
+
+int execute(const InferArguments& arguments) {
+  const EngineOptions options = arguments.engine.over();
+  const InputFiles files = name_input_files(arguments.inputs);
+  NamedTensors inputs;
+  for (const auto& [name, file] : files) {
+    inputs[name] = read_npy(file);
+  }
+  Engine engine(arguments.model, options, inputs);
+
+  std::vector<std::string> paths;
+  for (std::size_t i = 0; i < engine.outputs().size(); ++i) {
+    paths.push_back(std::filesystem::path(arguments.folder) / fmt::format("output_{}.npy", i));
+    check_not_overwritten(arguments.model, paths.back());
+    for (const auto& [name, file] : files) {
+      check_not_overwritten(file, paths.back());
+    }
+  }
+  const std::vector<Tensor> outputs = engine.run(inputs);
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    write_npy(paths[i], outputs[i]);
+    log_message(LogLevel::kInfo, fmt::format("{}: '{}', {}", paths[i], engine.outputs()[i].name,
+                                             to_string(outputs[i].type())));
+  }
+  return kExitDone;
+}
+
+}  // namespace framejet::cli

@@ -1,0 +1,47 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <new>
+
+#include "commands.hpp"
+#include "framejet/error.hpp"
+#include "framejet/message.hpp"
+
+namespace {
+
+using namespace framejet;
+
+/// If the parent closed a standard stream, the next file to open would get the results or the log.
+/// A stand-in that is open for reading refuses them.
+void hold_standard_descriptors() {
+  for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; ++descriptor) {
+    if (fcntl(descriptor, F_GETFD) < 0) {
+      open("/dev/null", O_RDONLY);
+    }
+  }
+}
+
+int report_failure(std::string_view message, int status) {
+  log_message(LogLevel::kError, message);
+  return status;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  hold_standard_descriptors();
+  // The write then fails, and can be reported.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    return std::visit([](const auto& arguments) { return cli::execute(arguments); },
+                      cli::parse_arguments({argv + 1, argv + argc}));
+  } catch (const ConfigError& error) {
+    return report_failure(error.what(), cli::kExitUsage);
+  } catch (const std::bad_alloc&) {
+    return report_failure("out of memory", cli::kExitFailed);
+  } catch (const std::exception& error) {
+    return report_failure(error.what(), cli::kExitFailed);
+  }
+}

@@ -1,0 +1,135 @@
+// The commands that print a report: inspect, bench and doctor.
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <system_error>
+
+#include "commands.hpp"
+#include "framejet/doctor.hpp"
+#include "framejet/error.hpp"
+#include "framejet/json.hpp"
+#include "framejet/measure.hpp"
+
+namespace framejet::cli {
+namespace {
+
+using TableRow = std::vector<std::string>;
+
+void print_text(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    throw OutputError("standard output: {}", std::generic_category().message(errno));
+  }
+}
+
+/// `alignment` has a '<' or a '>' for each column.
+void print_table(std::string_view alignment, const std::vector<TableRow>& rows) {
+  std::vector<std::size_t> widths(alignment.size());
+  for (const TableRow& row : rows) {
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      widths[i] = std::max(widths[i], row[i].size());
+    }
+  }
+  for (const TableRow& row : rows) {
+    std::string line;
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      const std::string padding(widths[i] - row[i].size(), ' ');
+      line += (alignment[i] == '<' ? row[i] + padding : padding + row[i]) + "  ";
+    }
+    line.erase(line.find_last_not_of(' ') + 1);
+    // A model's names must not reach the terminal as commands.
+    std::ranges::replace_if(
+        line, [](unsigned char c) { return c < ' '; }, '?');
+    print_text(line + '\n');
+  }
+}
+
+std::string in_mebibytes(std::int64_t bytes) {
+  return fmt::format("{:.1f} MiB", bytes / 1048576.0);
+}
+
+}  // namespace
+
+int execute(const PrintArguments& arguments) {
+  print_text(arguments.text);
+  return kExitDone;
+}
+
+#ifdef FRAMEJET_WITHOUT_MEASURE
+int execute(const InspectArguments&) { throw ConfigError("inspect is not supported yet"); }
+int execute(const BenchArguments&) { throw ConfigError("bench is not supported yet"); }
+#else
+int execute(const InspectArguments& arguments) {
+  const Inspection model = inspect(arguments.model, arguments.engine.over());
+  std::vector<TableRow> layers = {{"operation", "output", "offset", "M mul-adds", "layer"}};
+  std::int64_t multiply_adds = 0;
+  for (const Inspection::Layer& layer : model.layers) {
+    multiply_adds += layer.multiply_adds;
+    layers.push_back({layer.operation, to_string(layer.output), std::to_string(layer.arena_offset),
+                      fmt::format("{:.1f}", layer.multiply_adds / 1e6), layer.name});
+  }
+  print_table("<<>><", layers);
+  print_text("\n");
+
+  std::vector<TableRow> facts;
+  for (const TensorInfo& input : model.inputs) {
+    facts.push_back({"input", fmt::format("{}: {}", input.name, to_string(input.type))});
+  }
+  for (const TensorInfo& output : model.outputs) {
+    facts.push_back({"output", fmt::format("{}: {}", output.name, to_string(output.type))});
+  }
+  facts.push_back({"format", model.format});
+  facts.push_back(
+      {"layers", fmt::format("{}, from {} nodes", model.layers.size(), model.imported_nodes)});
+  facts.push_back({"size", fmt::format("{:.2f} M parameters, {:.2f} G multiply-adds",
+                                       model.parameters / 1e6, multiply_adds / 1e9)});
+  facts.push_back(
+      {"memory", fmt::format("{} for each item, or {} if no tensors shared any",
+                             in_mebibytes(model.arena_bytes), in_mebibytes(model.unshared_bytes))});
+  print_table("<<", facts);
+  return kExitDone;
+}
+
+int execute(const BenchArguments& arguments) {
+  if (!(arguments.seconds > 0 && arguments.seconds <= 3600)) {
+    throw ConfigError("--seconds must be above 0 and at most 3600, not {}", arguments.seconds);
+  }
+  const Benchmark result = benchmark(arguments.model, arguments.engine.over(), arguments.seconds);
+  if (arguments.json) {
+    print_text(to_json(result) + '\n');
+    return kExitDone;
+  }
+  if (!result.layers.empty()) {
+    std::vector<TableRow> layers = {{"ms", "tactic", "layer"}};
+    for (const Benchmark::Layer& layer : result.layers) {
+      layers.push_back({fmt::format("{:.4f}", layer.ms), layer.tactic, layer.name});
+    }
+    print_table("><<", layers);
+    print_text("\n");
+  }
+  print_table("<<", {{"device", fmt::format("{}, {}, batch {}", result.device,
+                                            to_string(result.precision), result.batch)},
+                     {"build", fmt::format("{:.2f} s", result.build_seconds)},
+                     {"median", fmt::format("{:.3f} ms", result.median_ms)},
+                     {"p99", fmt::format("{:.3f} ms", result.p99_ms)},
+                     {"rate", fmt::format("{:.1f} items/s", result.items_per_second)}});
+  return kExitDone;
+}
+#endif
+
+int execute(const DoctorArguments& /*arguments*/) {
+  const Diagnosis diagnosis = diagnose();
+  std::vector<TableRow> rows;
+  for (const Diagnosis::Finding& finding : diagnosis.findings) {
+    rows.push_back({finding.present ? "ok" : "missing", finding.subject, finding.detail});
+  }
+  print_table("<<<", rows);
+  if (!diagnosis.runs_on_gpu && !diagnosis.runs_on_cpu) {
+    print_text("\nModels cannot run yet: they need OpenVINO, or a GPU and NVRTC.\n");
+    return kExitFailed;
+  }
+  print_text(fmt::format("\nModels will run on the {}.\n", diagnosis.runs_on_gpu ? "GPU" : "CPU"));
+  return kExitDone;
+}
+
+}  // namespace framejet::cli

@@ -1,0 +1,136 @@
+#include <algorithm>
+#include <cctype>
+#include <filesystem>
+
+#include "commands.hpp"
+#include "framejet/error.hpp"
+#include "framejet/message.hpp"
+#include "framejet/pipeline.hpp"
+#include "interrupt.hpp"
+
+namespace framejet::cli {
+namespace {
+
+bool is_pipeline_file(const std::string& path) {
+  std::string extension = std::filesystem::path(path).extension();
+  std::ranges::transform(extension, extension.begin(),
+                         [](unsigned char c) { return std::tolower(c); });
+  return extension == ".yaml" || extension == ".yml";
+}
+
+/// The pipeline file if there is one, with the command line's sources in place of its own.
+PipelineConfig read_inputs(const std::vector<std::string>& inputs) {
+  if (std::ranges::count_if(inputs, is_pipeline_file) > 1) {
+    throw ConfigError("a run takes one pipeline file, not several");
+  }
+  PipelineConfig config;
+  std::vector<SourceConfig> sources;
+  for (const std::string& input : inputs) {
+    if (is_pipeline_file(input)) {
+      config = load_pipeline(input);
+    } else {
+      sources.push_back({input});
+    }
+  }
+  if (!sources.empty()) {
+    config.sources = sources;
+  }
+  return config;
+}
+
+void apply_stage_arguments(const StageArguments& given, PipelineConfig& config) {
+  if (given == StageArguments{}) {
+    return;
+  }
+  if (config.stages.size() > 1) {
+    throw ConfigError(
+        "{} has several stages, so say which one an option is for, as in --set stages.{}.score=0.4",
+        config.file, config.stages.front().name);
+  }
+  config.stages.resize(1);
+  StageConfig& stage = config.stages.front();
+  stage.model = given.model.value_or(stage.model);
+  stage.format = given.format.value_or(stage.format);
+  stage.labels = given.labels.value_or(stage.labels);
+  stage.classes = given.classes.empty() ? stage.classes : given.classes;
+  stage.score = given.score.value_or(stage.score);
+  stage.iou = given.iou.value_or(stage.iou);
+  stage.track = given.track || stage.track;
+}
+
+PipelineConfig make_config(const RunArguments& arguments) {
+  PipelineConfig config = read_inputs(arguments.inputs);
+  apply_stage_arguments(arguments.stage, config);
+  for (StageConfig& stage : config.stages) {
+    stage.engine = arguments.engine.over(stage.engine);
+  }
+  if (arguments.max_frames) {
+    config.max_frames = arguments.max_frames;
+  }
+  if (arguments.decode) {
+    config.decode = parse_decode_mode(*arguments.decode);
+  }
+  if (!arguments.outputs.empty()) {
+    config.outputs.clear();
+  }
+  for (const std::string& uri : arguments.outputs) {
+    config.outputs.push_back({uri});
+  }
+  for (const std::string& setting : arguments.settings) {
+    apply_setting(config, setting);
+  }
+  if (config.outputs.empty()) {
+    config.outputs = {{"-"}};
+  }
+  config.stats = arguments.stats;
+  config.progress = true;
+  return config;
+}
+
+std::string count_of(std::int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+void log_summary(const Summary& summary) {
+  std::string steps;
+  for (const StepTime& step : summary.steps) {
+    steps += fmt::format("{}{} {:.3f}", steps.empty() ? "" : ", ", step.name,
+                         1000 * step.seconds / summary.frames);
+  }
+  log_message(LogLevel::kInfo,
+              fmt::format("{} and {} in {:.1f} s on {}: {:.1f} fps after {:.1f} s of start-up",
+                          count_of(summary.frames, "frame"), count_of(summary.objects, "object"),
+                          summary.seconds, summary.device, summary.fps, summary.startup_seconds));
+  log_message(LogLevel::kInfo, "ms per frame: " + steps);
+  log_message(LogLevel::kInfo,
+              fmt::format("limited by {}; mean batch {:.1f}, {:.1f} cores, {} MiB of host memory",
+                          summary.limiting_step, summary.mean_batch, summary.steady_cores,
+                          summary.peak_host_bytes >> 20));
+}
+
+}  // namespace
+
+int execute(const RunArguments& arguments) {
+  // Until the models are built nothing is written, so a signal may just end the process.
+  Pipeline pipeline(make_config(arguments));
+  const InterruptWatch interrupt([&] {
+    pipeline.stop();
+    log_message(LogLevel::kWarning, "interrupted: completing the outputs; again to end at once");
+  });
+  const Summary summary = pipeline.run();
+
+  if (summary.frames > 0) {
+    log_summary(summary);
+  }
+  const int failed = summary.failed_sources();
+  if (failed > 0 && summary.sources.size() > 1) {
+    log_message(LogLevel::kInfo,
+                fmt::format("{} of {} sources failed", failed, summary.sources.size()));
+  }
+  if (summary.stopped) {
+    return kExitSignalled + interrupt.signal();
+  }
+  return failed > 0 ? kExitFailed : kExitDone;
+}
+
+}  // namespace framejet::cli

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "pipeline/file_guard.hpp"
+#include "pipeline/source_list.hpp"
+
+namespace framejet {
+
+struct Target {
+  enum class Kind { kJsonLines, kMotText, kVideo, kImages };
+
+  Kind kind = Kind::kJsonLines;
+  std::string pattern;  ///< A path, perhaps with `{source}`, `{frame}` and `{file}`.
+
+  bool is_per_source() const;
+};
+
+/// Which files a run will write. Making it touches none of them.
+class OutputPlan {
+ public:
+  /// Throws ConfigError if an output would overwrite an input, another output or itself.
+  OutputPlan(const PipelineConfig& config, std::span<const Source> sources);
+
+  const std::vector<Target>& targets() const { return targets_; }
+
+  /// For every kind but images.
+  static std::string path(const Target& target, const Source& source);
+  /// `file` is the frame's own, in a set. The frames of a video are not known in advance, so this
+  /// throws OutputError for one that would overwrite an input.
+  std::string image_path(const Target& target, const Source& source, std::int64_t frame,
+                         const std::string& file) const;
+
+ private:
+  void claim_images(const Target& target, std::span<const Source> sources,
+                    std::optional<std::int64_t> max_frames, FileGuard& guard) const;
+  std::string fill(const Target& target, const Source& source, std::int64_t frame,
+                   const std::string& file) const;
+
+  std::vector<Target> targets_;
+  FileGuard inputs_;
+  std::map<std::string, std::string> image_names_;  ///< What `{file}` stands for, by path.
+};
+
+}  // namespace framejet

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "pipeline/annotated_writer.hpp"
+#include "pipeline/line_file.hpp"
+#include "pipeline/output_plan.hpp"
+
+namespace framejet {
+
+/// Takes one source's results in frame order, on one thread. Everything throws OutputError.
+class Sink {
+ public:
+  virtual ~Sink() = default;
+
+  virtual void write(const Frame& frame, const FrameResult& result) = 0;
+  virtual void finish() = 0;
+};
+
+/// The lines of one frame in MOTChallenge's text format. A tracked stage gives only its tracks, and
+/// any other gives the id -1. Several tracked stages take turns with the ids.
+std::string to_mot_text(const FrameResult& result, std::span<const std::string> tracked_stages);
+
+/// Opens what the plan names. A file is replaced only when a source has something for it.
+class Outputs {
+ public:
+  Outputs(OutputPlan plan, std::span<const StageConfig> stages, std::shared_ptr<cuda::Gpu> gpu);
+
+  const std::vector<Target>& targets() const { return plan_.targets(); }
+
+  /// Any thread may call it. `source` must outlive the sink.
+  std::unique_ptr<Sink> open(const Target& target, const Source& source);
+  /// Completes the files that sources share, once all the sinks have finished.
+  void finish();
+
+ private:
+  std::shared_ptr<LineFile> shared_file(const std::string& path);
+
+  OutputPlan plan_;
+  std::vector<std::string> tracked_stages_;
+  std::shared_ptr<cuda::Gpu> gpu_;
+  std::mutex mutex_;
+  std::map<std::string, std::shared_ptr<LineFile>> shared_files_;
+};
+
+}  // namespace framejet

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <functional>
+#include <latch>
+#include <thread>
+
+#include "pipeline/source_run.hpp"
+
+namespace framejet {
+
+/// Where a run gets its frames and its models. The tests put in their own.
+struct RunParts {
+  FindSources find_sources;
+  std::function<decltype(framejet::open_reader)> open_reader;
+  std::function<decltype(framejet::make_detector)> make_detector;
+};
+
+/// What stands behind a Pipeline, which documents these calls. It has a fixed number of lanes:
+/// threads that each take the next source, and run it to its end.
+class Run {
+ public:
+  Run(PipelineConfig config, RunParts parts);
+  Run(const Run&) = delete;
+  Run& operator=(const Run&) = delete;
+  ~Run();
+
+  std::optional<FrameResult> next();
+  Summary finish();
+  void stop() { control_.stop(); }
+
+ private:
+  void find_sources();
+  void start_lanes();
+  void build_stages(const Device& device);
+  void run_lane(std::size_t first_source);
+  void run_source(std::size_t index, bool is_first);
+  void start();
+  void join_lanes();
+  Summary summarise();
+
+  Meter meter_;
+  PipelineConfig config_;
+  RunParts parts_;
+  RunControl control_;
+  std::vector<Source> sources_;
+  std::vector<SourceWork> work_;  ///< For each of the sources, and then for those not found.
+  std::shared_ptr<cuda::Gpu> gpu_;
+  std::optional<Outputs> outputs_;
+  ResultQueue results_;
+  std::deque<Stage> stages_;  ///< Lanes may look at them once `started_` has opened.
+
+  int lane_count_ = 0;
+  std::atomic<std::size_t> next_source_ = 0;
+  std::atomic<int> running_lanes_ = 0;
+  std::once_flag starting_;
+  std::latch started_{1};
+  std::vector<std::jthread> lanes_;
+  std::optional<Summary> summary_;
+};
+
+}  // namespace framejet

@@ -1,0 +1,49 @@
+#include "pipeline/run_sizes.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <filesystem>
+
+#include "core/layout.hpp"
+
+namespace framejet {
+
+bool is_stream(const Source& source) {
+  std::error_code is_no_file;
+  return source.media.kind == MediaSource::Kind::kVideo &&
+         !std::filesystem::is_regular_file(source.media.files.front(), is_no_file);
+}
+
+int max_open_files(int cores, std::optional<std::int64_t> gpu_bytes) {
+  // An H100's seven decoders are no faster with more than 28 streams.
+  constexpr std::int64_t kGpuBytesForEach = std::int64_t{512} << 20;
+  const std::int64_t affordable = gpu_bytes ? *gpu_bytes / kGpuBytesForEach : cores;
+  return static_cast<int>(std::clamp<std::int64_t>(affordable, 4, 32));
+}
+
+int decoder_threads(int cores, int open_sources, bool on_gpu) {
+  // Without a GPU the network needs most of the cores. FFmpeg gains nothing past 16 threads.
+  return std::clamp((on_gpu ? cores : cores / 4) / open_sources, 1, 16);
+}
+
+int default_batch(std::span<const Source> sources, std::optional<std::int64_t> max_frames) {
+  // One decoder yields about this many frames before a batch's deadline.
+  const std::int64_t most_of_one = std::min<std::int64_t>(8, max_frames.value_or(8));
+  std::int64_t frames = 0;
+  for (const Source& source : sources) {
+    const bool is_video = source.media.kind == MediaSource::Kind::kVideo;
+    frames += is_video ? most_of_one : std::min(most_of_one, std::ssize(source.media.files));
+  }
+  // Few distinct sizes, so that runs share their tuning.
+  return static_cast<int>(std::bit_ceil<std::uint64_t>(std::min<std::int64_t>(frames, 32)));
+}
+
+Credits credits_for(int open_sources, int slots, int max_batch) {
+  constexpr std::int64_t kBytesForAll = std::int64_t{1} << 30;
+  // Together the sources fill every slot and the next batch. Each also has one frame in its decoder
+  // and one in its outputs.
+  const std::int64_t share = divide_up(std::int64_t{slots + 1} * max_batch, open_sources);
+  return {.frames = static_cast<int>(share) + 2, .bytes = kBytesForAll / open_sources};
+}
+
+}  // namespace framejet
