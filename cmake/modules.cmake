@@ -25,13 +25,15 @@ endfunction()
 
 # framejet_tests(<name> [LINKS <library>...])
 #
-# Makes the current folder the program <name>_tests, which tests the module <name>.
+# Makes the current folder the program <name>_tests, which tests the folder src/<name>.
 function(framejet_tests name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "LINKS")
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   add_executable(${name}_tests ${sources})
-  target_link_libraries(${name}_tests PRIVATE framejet_${name} framejet_test_support ${arg_LINKS})
+  target_link_libraries(${name}_tests PRIVATE $<TARGET_NAME_IF_EXISTS:framejet_${name}>
+                                              framejet_test_support ${arg_LINKS})
   # Test bodies are mostly macro expansions: optimising them triples their build time.
   target_compile_options(${name}_tests PRIVATE -O0)
-  gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
+  gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+                       PROPERTIES TIMEOUT 600)
 endfunction()

@@ -1,0 +1,169 @@
+#include "pipeline/outputs.hpp"
+
+#include <cmath>
+#include <filesystem>
+
+#include "core/files.hpp"
+#include "framejet/error.hpp"
+#include "framejet/json.hpp"
+#include "support/environment.hpp"
+
+namespace framejet {
+namespace {
+
+using test::fails_with;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+FrameResult example_result() {
+  return {.source = "gate",
+          .frame = 4,
+          .time = 0.1335,
+          .width = 1920,
+          .height = 1080,
+          .objects = {{"vehicles", 2, "car", 0.91F, {412.5F, 300.1F, 901, 688.4F}, 7},
+                      {"people", 0, "", 0.5F, {0, 1, 2, 4}}}};
+}
+
+TEST(Records, AreOneLineOfJsonWithoutEmptyFields) {
+  EXPECT_EQ(to_json(example_result()),
+            R"({"kind":"frame","source":"gate","frame":4,"time":0.1335,"width":1920,"height":1080,)"
+            R"("objects":[{"stage":"vehicles","class":2,"label":"car","score":0.91,)"
+            R"("box":[412.5,300.1,901.0,688.4],"track":7},)"
+            R"({"stage":"people","class":0,"score":0.5,"box":[0.0,1.0,2.0,4.0]}]})");
+  EXPECT_THAT(to_json(FrameResult{}), testing::EndsWith(R"("objects":[]})"));
+}
+
+TEST(Records, StayValidWhateverTheyHold) {
+  FrameResult result = example_result();
+  result.file = "a\"b\\c\n\x01 \xe4\xba\xba \xff.jpg";
+  result.objects[0].score = NAN;
+  result.objects[0].box.x1 = INFINITY;
+  const std::string json = to_json(result);
+  EXPECT_THAT(json, HasSubstr("\"a\\\"b\\\\c\\n\\u0001 \xe4\xba\xba \xef\xbf\xbd.jpg\""));
+  EXPECT_THAT(json, HasSubstr(R"("score":null,"box":[null,300.1)"));
+}
+
+TEST(MotText, CountsFramesFromOneAndKeepsStagesApart) {
+  const std::string one[] = {"vehicles"};
+  EXPECT_EQ(to_mot_text(example_result(), one),
+            "5,7,412.50,300.10,488.50,388.30,0.9100,-1,-1,-1\n"
+            "5,-1,0.00,1.00,2.00,3.00,0.5000,-1,-1,-1\n");
+  const std::string two[] = {"people", "vehicles"};
+  EXPECT_EQ(to_mot_text(example_result(), two),
+            "5,14,412.50,300.10,488.50,388.30,0.9100,-1,-1,-1\n");
+}
+
+TEST(FileNames, AreSafeAndDistinct) {
+  const std::vector<std::string> paths = {"x/a.mp4",          "x/a.mkv",    "x/a-2.mp4",
+                                          "cam1/v.mp4",       "cam2/v.mp4", "-rf $(x).mp4",
+                                          "\xe4\xba\xba.jpg", "..."};
+  EXPECT_THAT(distinct_file_names(paths), ElementsAre("a", "a-3", "a-2", "cam1_v", "cam2_v",
+                                                      "rf___x", "\xe4\xba\xba", "source"));
+}
+
+class Plan : public testing::Test {
+ protected:
+  Plan() {
+    for (const char* name : {"a.mp4", "b.mp4", "set/1.jpg", "set/1.png", "set/000007.jpg"}) {
+      folder.write(name, "media");
+    }
+    config.file = folder.write("p.yaml", "");
+    config.stages = {
+        {.model = folder.write("m.onnx", ""), .labels = folder.write("names.txt", "")}};
+  }
+
+  OutputPlan plan(const std::vector<std::string>& uris, const std::vector<std::string>& outputs) {
+    config.sources.clear();
+    config.outputs.clear();
+    for (const std::string& uri : uris) {
+      config.sources.push_back({folder / uri});
+    }
+    for (const std::string& output : outputs) {
+      config.outputs.push_back({folder / output});
+    }
+    sources = list_sources(config.sources, find_sources).found;
+    return {config, sources};
+  }
+
+  test::ScratchFolder folder;
+  PipelineConfig config;
+  std::vector<Source> sources;
+};
+
+TEST_F(Plan, NamesAFileForEachSourceAndImage) {
+  const OutputPlan outputs =
+      plan({"a.mp4", "a.mp4", "set"}, {"{source}.txt", "o/{file}_{frame}.jpg"});
+  EXPECT_EQ(sources[1].name, folder / "a.mp4#2");
+  EXPECT_EQ(OutputPlan::path(outputs.targets()[0], sources[1]), folder / "a-2.txt");
+  EXPECT_EQ(OutputPlan::path(outputs.targets()[0], sources[2]), folder / "set.txt");
+  EXPECT_EQ(outputs.image_path(outputs.targets()[1], sources[0], 12, ""),
+            folder / "o/a_000012.jpg");
+  EXPECT_EQ(outputs.image_path(outputs.targets()[1], sources[2], 1, folder / "set/1.png"),
+            folder / "o/1-2_000001.jpg");
+  EXPECT_FALSE(std::filesystem::exists(folder / "o"));
+}
+
+TEST_F(Plan, AConfiguredNameCannotLeaveTheFolder) {
+  const SourceConfig named[] = {{folder / "a.mp4", "../../gate.1"}};
+  EXPECT_EQ(list_sources(named, find_sources).found.at(0).file_name, "gate.1");
+}
+
+TEST_F(Plan, RefusesToLoseAnything) {
+  std::filesystem::create_symlink("a.mp4", folder / "soft.jsonl");
+  std::filesystem::create_hard_link(folder / "m.onnx", folder / "hard.jsonl");
+  std::filesystem::create_symlink("later.jsonl", folder / "dangling.jsonl");
+  std::filesystem::create_directory_symlink(".", folder / "here");
+  struct Case {
+    std::vector<std::string> sources;
+    std::vector<std::string> outputs;
+    std::string error;
+  };
+  const Case cases[] = {
+      {{"a.mp4"}, {"a.mp4"}, "would overwrite the source"},
+      {{"a.mp4"}, {"soft.jsonl"}, "would overwrite the source"},
+      {{"a.mp4"}, {"new/../here/a.mp4"}, "would overwrite the source"},
+      {{"a.mp4", "b.mp4"}, {"{source}.mp4"}, "would overwrite the source"},
+      {{"set"}, {"set/{file}.jpg"}, "would overwrite the source"},
+      {{"a.mp4"}, {"hard.jsonl"}, "would overwrite the model"},
+      {{"a.mp4"}, {"names.txt"}, "would overwrite the labels"},
+      {{"a.mp4"}, {"r.jsonl", "here/r.jsonl"}, "would overwrite the other output"},
+      {{"a.mp4"}, {"later.jsonl", "dangling.jsonl"}, "would overwrite the other output"},
+      {{"a.mp4", "b.mp4"}, {"out.mp4"}, "2 sources cannot share"},
+      {{"a.mp4", "b.mp4"}, {"out.txt"}, "{source}.txt"},
+      {{"a.mp4"}, {"out.jpg"}, "several frames would be written"},
+      {{"set"}, {"{source}.jpg"}, "several frames would be written"},
+      {{"a.mp4", "b.mp4"}, {"{frame}.jpg"}, "several frames would be written"},
+      {{"a.mp4"}, {"{frame}.jsonl"}, "only images take"},
+      {{"a.mp4"}, {"out.csv"}, "cannot tell what to write"},
+  };
+  for (const Case& row : cases) {
+    EXPECT_THAT([&] { plan(row.sources, row.outputs); }, fails_with<ConfigError>(row.error))
+        << row.outputs.back();
+  }
+  config.stats = config.file;
+  EXPECT_THAT([&] { plan({"a.mp4"}, {}); }, fails_with<ConfigError>("overwrite the pipeline file"));
+}
+
+TEST_F(Plan, ALateFrameCannotOverwriteAnInput) {
+  const OutputPlan outputs = plan({"a.mp4"}, {"{frame}.jpg"});
+  std::filesystem::create_symlink("a.mp4", folder / "000009.jpg");
+  EXPECT_THAT([&] { outputs.image_path(outputs.targets()[0], sources[0], 9, ""); },
+              fails_with<OutputError>("would overwrite the source"));
+}
+
+TEST(LineFiles, MakeTheirFolderAndReportAFullDisk) {
+  const test::ScratchFolder folder;
+  LineFile file(folder / "new/folder/r.jsonl");
+  file.append("a\n");
+  file.append("b\n");
+  file.close();
+  EXPECT_EQ(read_file(folder / "new/folder/r.jsonl", 100), "a\nb\n");
+
+  LineFile full("/dev/full");
+  full.append("a\n");
+  EXPECT_THAT([&] { full.close(); }, fails_with<OutputError>("/dev/full: No space left"));
+}
+
+}  // namespace
+}  // namespace framejet
