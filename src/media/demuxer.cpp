@@ -78,7 +78,7 @@ void Demuxer::open_file(const std::string& path) {
     throw SourceError("{}", explain(score));
   }
   if (score < 0 || renders_text(*format) ||
-      (score < AVPROBE_SCORE_RETRY && !has_video_extension(path))) {
+      (score < AVPROBE_SCORE_EXTENSION && !has_video_extension(path))) {
     throw SourceError("{}", kNotMedia);
   }
 

@@ -6,6 +6,7 @@
 
 #include "core/files.hpp"
 #include "framejet/error.hpp"
+#include "media/download.hpp"
 #include "media/ffmpeg.hpp"
 #include "media/file_types.hpp"
 
@@ -90,6 +91,9 @@ av::CodecPtr open_encoder(const Clip& clip, bool global_header) {
   }
   av::Options options;
   parse_options(options, name == "libx264" ? "preset=veryfast:crf=16" : "");
+  if (name == "libx265") {
+    av_dict_set(options.address(), "x265-params", "log-level=none:pools=1:frame-threads=1", 0);
+  }
   parse_options(options, clip.encoder_options);
   must(avcodec_open2(encoder.get(), nullptr, options.address()), "open " + name);
   return encoder;
@@ -159,6 +163,22 @@ int card_number(const RgbImage& image) {
   return number;
 }
 
+Difference difference(const RgbImage& a, const RgbImage& b) {
+  if (a.size != b.size) {
+    return {255, 255};
+  }
+  Difference found;
+  for (std::size_t i = 0; i < a.pixels.size(); ++i) {
+    for (int channel = 0; channel < 3; ++channel) {
+      const int step = std::abs(a.pixels[i][channel] - b.pixels[i][channel]);
+      found.largest = std::max(found.largest, step);
+      found.mean += step;
+    }
+  }
+  found.mean /= 3.0 * a.pixels.size();
+  return found;
+}
+
 std::string write_clip(const std::string& path, const Clip& clip) {
   AVFormatContext* raw = nullptr;
   must(avformat_alloc_output_context2(&raw, nullptr, nullptr, ("a." + extension_of(path)).c_str()),
@@ -187,6 +207,17 @@ std::string write_clip(const std::string& path, const Clip& clip) {
     must(av_interleaved_write_frame(raw, &packet), "write " + path);
   });
   must(av_write_trailer(raw), "finish " + path);
+  return path;
+}
+
+std::string write_joined(const std::string& path, std::vector<Clip> parts) {
+  std::string content;
+  int frames = 0;
+  for (Clip& part : parts) {
+    part.first_number = std::exchange(frames, frames + part.frames);
+    content += read_file(write_clip(path, part), 1 << 30);
+  }
+  write_file_atomically(path, content);
   return path;
 }
 
@@ -249,6 +280,10 @@ RgbImage to_rgb(const Picture& picture) {
     }
   }
   return image;
+}
+
+RgbImage to_rgb(const Frame& frame, const std::shared_ptr<cuda::Gpu>& gpu) {
+  return to_rgb(Downloader(gpu).fetch(frame));
 }
 
 RgbImage ffmpeg_rgb(const std::string& path) {

@@ -27,6 +27,13 @@ Rgb test_card(Size size, int x, int y, int frame);
 /// Reads those bars.
 int card_number(const RgbImage& image);
 
+/// Between the channels of equal pixels. Images of different sizes differ by 255.
+struct Difference {
+  int largest = 0;
+  double mean = 0;
+};
+Difference difference(const RgbImage& a, const RgbImage& b);
+
 /// A video, or with one frame an image.
 struct Clip {
   Size size{320, 240};  ///< As stored.
@@ -51,6 +58,9 @@ struct Clip {
 
 /// The container follows the extension. Returns the path.
 std::string write_clip(const std::string& path, const Clip& clip = {});
+/// Joins clips end to end, as `cat` would, for formats that allow it: .h264, .hevc and .ts. The
+/// cards' numbers run on. Returns the path.
+std::string write_joined(const std::string& path, std::vector<Clip> parts);
 /// The clip's first frame, as JPEG, PNG or whatever the extension names. Returns the path.
 std::string write_image(const std::string& path, Clip clip = {});
 /// A short silence. Returns the path.
@@ -60,6 +70,8 @@ bool has_encoder(const std::string& name);
 
 /// The upright pixels of a picture in host memory, by the plainest reading of its description.
 RgbImage to_rgb(const Picture& picture);
+/// The same for a frame that may lie on `gpu`.
+RgbImage to_rgb(const Frame& frame, const std::shared_ptr<cuda::Gpu>& gpu);
 /// The first frame as FFmpeg itself converts it, not turned.
 RgbImage ffmpeg_rgb(const std::string& path);
 

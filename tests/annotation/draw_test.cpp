@@ -1,0 +1,162 @@
+#include <cmath>
+#include <cstdlib>
+#include <set>
+
+#include "support/clips.hpp"
+#include "support/environment.hpp"
+#include "vision/draw/painter.hpp"
+#include "vision/draw/runs.hpp"
+
+namespace framejet::test {
+namespace {
+
+using draw::FontList;
+
+bool has_font_for(char32_t character) { return FontList::installed().find(character).has_value(); }
+
+/// A black RGB canvas with a margin, which shows any stroke that leaves it.
+class Sheet {
+ public:
+  explicit Sheet(Size size)
+      : size_(size), pixels_(static_cast<std::size_t>(pitch()) * (size.height + 2 * kMargin)) {}
+
+  void draw(const std::vector<Object>& objects) {
+    Canvas canvas{.size = size_, .from_rgb = {{{1, 0, 0, 0}, {0, 1, 0, 0}, {0, 0, 1, 0}}}};
+    for (int i = 0; i < 3; ++i) {
+      canvas.channels[i] = {&pixels_[kMargin * pitch() + kMargin][i], 3 * pitch(), 3};
+    }
+    draw::Painter().draw(canvas, objects, size_, {0, 0, 1.0F * size_.width, 1.0F * size_.height});
+  }
+
+  Rgb at(int x, int y) const { return pixels_[(y + kMargin) * pitch() + x + kMargin]; }
+
+  std::vector<Rgb> painted(const draw::Rect& part) const {
+    std::vector<Rgb> found;
+    for (int y = part.top; y < part.bottom; ++y) {
+      for (int x = part.left; x < part.right; ++x) {
+        if (at(x, y) != Rgb{}) {
+          found.push_back(at(x, y));
+        }
+      }
+    }
+    return found;
+  }
+
+  std::size_t painted_inside() const { return painted({0, 0, size_.width, size_.height}).size(); }
+  std::size_t painted_outside() const {
+    return painted({-kMargin, -kMargin, size_.width + kMargin, size_.height + kMargin}).size() -
+           painted_inside();
+  }
+
+ private:
+  static constexpr int kMargin = 32;
+
+  int pitch() const { return size_.width + 2 * kMargin; }
+
+  Size size_;
+  std::vector<Rgb> pixels_;
+};
+
+Rgb rgb_of(draw::Color color) { return {color.red, color.green, color.blue}; }
+
+TEST(PainterTest, DrawsABoxWithASmoothLabelAboveIt) {
+  FRAMEJET_SKIP_UNLESS(has_font_for(U'a'), "no font");
+  const Object person{.label = "person", .score = 0.91F, .box = {40, 60, 140, 200}, .track = 7};
+  Sheet sheet({320, 240});
+  sheet.draw({person});
+  const Rgb color = rgb_of(draw::color_of(person));
+  EXPECT_EQ(sheet.at(40, 130), color);
+  EXPECT_EQ(sheet.at(139, 199), color);
+  EXPECT_EQ(sheet.at(39, 130), Rgb{});
+  EXPECT_EQ(sheet.at(90, 130), Rgb{});
+  const std::vector<Rgb> tag = sheet.painted({0, 0, 320, 60});
+  EXPECT_GT(std::set(tag.begin(), tag.end()).size(), 30) << "shades between ink and tag";
+}
+
+TEST(PainterTest, ColoursByTrackElseByClass) {
+  EXPECT_EQ(draw::color_of({.class_id = 0, .track = 3}),
+            draw::color_of({.class_id = 5, .track = 3}));
+  EXPECT_NE(draw::color_of({.track = 3}), draw::color_of({.track = 4}));
+  EXPECT_NE(draw::color_of({.class_id = 0}), draw::color_of({.class_id = -1}));
+}
+
+TEST(PainterTest, MovesATagIntoTheFrameWhole) {
+  FRAMEJET_SKIP_UNLESS(has_font_for(U'a'), "no font");
+  Sheet middle({320, 240});
+  Sheet corner({320, 240});
+  middle.draw({{.label = "person", .box = {100, 100, 110, 110}}});
+  corner.draw({{.label = "person", .box = {310, 0, 320, 10}}});
+  EXPECT_EQ(corner.painted({0, 0, 320, 100}), middle.painted({0, 0, 320, 100}));
+}
+
+TEST(PainterTest, StaysOnTheCanvasWhateverItIsGiven) {
+  const std::vector<Object> objects = {
+      {.label = std::string(100000, 'W'), .box = {-1e30F, -1e30F, 1e30F, 1e30F}},
+      {.label = "\xff\n{}%s", .score = NAN, .box = {0, 0, INFINITY, 1}, .track = INT64_MAX},
+      {.box = {NAN, NAN, NAN, NAN}},
+      {.box = {500, 500, 600, 600}},
+      {.box = {9, 9, 3, 3}},
+  };
+  for (const Size size : {Size{1, 1}, Size{7, 300}, Size{300, 5}}) {
+    Sheet sheet(size);
+    sheet.draw(objects);
+    EXPECT_GT(sheet.painted_inside(), 0);
+    EXPECT_EQ(sheet.painted_outside(), 0);
+  }
+}
+
+TEST(PainterTest, WithoutFontsDrawsBoxesAndWarnsOnce) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");  // A new process, which has seen no fonts yet.
+  const auto draw_twice = [] {
+    Sheet sheet({64, 64});
+    {
+      const ScratchFolder folder;
+      setenv("FONTCONFIG_FILE", folder.write("fonts.conf", "<fontconfig/>").c_str(), 1);
+      sheet.draw({{.label = "person", .box = {10, 30, 20, 40}}});
+      sheet.draw({{.label = "person", .box = {10, 30, 20, 40}}});
+    }
+    std::_Exit(static_cast<int>(sheet.painted_inside()));
+  };
+  EXPECT_EXIT(draw_twice(), testing::ExitedWithCode(10 * 10 - 6 * 6),
+              "^warning: no font is installed[^\n]*\n$");
+}
+
+TEST(TextTest, OrdersRightToLeftRuns) {
+  FRAMEJET_SKIP_UNLESS(has_font_for(U'א'), "no Hebrew font");
+  const draw::Runs line = draw::split_into_runs("אדם abc", FontList::installed());
+  ASSERT_EQ(line.runs.size(), 2);
+  EXPECT_EQ(line.runs[0].begin, 4);
+  EXPECT_FALSE(line.runs[0].right_to_left);
+  EXPECT_TRUE(line.runs[1].right_to_left);
+}
+
+TEST(TextTest, JoinsArabicLetters) {
+  FRAMEJET_SKIP_UNLESS(has_font_for(U'ش'), "no Arabic font");
+  draw::Typesetter typesetter;
+  EXPECT_LT(typesetter.set("ششش", 40)->advance, 2.7 * typesetter.set("ش", 40)->advance);
+}
+
+TEST(TextTest, FindsAFontForEachScript) {
+  FRAMEJET_SKIP_UNLESS(has_font_for(U'苏') && has_font_for(U'E'), "no Chinese font");
+  const draw::Runs line = draw::split_into_runs("苏ED51712", FontList::installed());
+  ASSERT_EQ(line.runs.size(), 2);
+  EXPECT_TRUE(FontList::installed().covers(line.runs[0].font, U'苏'));
+  draw::Typesetter typesetter;
+  EXPECT_NE(typesetter.set("苏", 20)->coverage, typesetter.set("京", 20)->coverage);
+}
+
+TEST(TextTest, KeepsRecentTextWithinABound) {
+  FRAMEJET_SKIP_UNLESS(has_font_for(U'1'), "no font");
+  draw::Typesetter typesetter;
+  const auto first = typesetter.set("0", 200);
+  EXPECT_EQ(typesetter.set("0", 200), first);
+  for (int track = 1000; track < 1200; ++track) {
+    typesetter.set(std::to_string(track), 200);
+    ASSERT_LE(typesetter.cached_bytes(), draw::Typesetter::kCacheBytes);
+  }
+  EXPECT_NE(typesetter.set("0", 200), first);
+  EXPECT_EQ(typesetter.set("0", 200)->coverage, first->coverage);
+}
+
+}  // namespace
+}  // namespace framejet::test
