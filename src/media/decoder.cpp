@@ -53,7 +53,7 @@ void VideoDecoder::open(av::CodecPtr decoder) {
   }
   decoder_ = std::move(decoder);
   // Some decoders ask for the hardware as they open, and fail with it.
-  if (nvdec_ && nvdec_->gave_up()) {
+  if (is_refused()) {
     report_refusal(nvdec_->refusal());
     open_in_software();
   } else if (status < 0) {
@@ -100,6 +100,7 @@ av::FramePtr VideoDecoder::next() {
         avcodec_flush_buffers(decoder_.get());  // H.264 then sets the hardware up again.
         break;
       case Draining::kToSoftware:
+        report_refusal(nvdec_->refusal());
         open_in_software();
         break;
     }
@@ -121,32 +122,24 @@ void VideoDecoder::feed() {
 void VideoDecoder::send_packet() {
   av::take_complaint();
   inspect(avcodec_send_packet(decoder_.get(), packet_.get()));
-  if (nvdec_ && decoder_->hwaccel != nullptr) {
-    nvdec_->note_started();
-  }
 }
 
 void VideoDecoder::drain(Draining why) {
   draining_ = why;
   // An error of the last packet may come out here instead of a frame.
   if (const int status = avcodec_send_packet(decoder_.get(), nullptr);
-      status < 0 && status != AVERROR_EOF && why != Draining::kToSoftware) {
+      status < 0 && status != AVERROR_EOF) {
     inspect(status);
   }
 }
 
 /// Acts on what decoding a packet came to.
 void VideoDecoder::inspect(int status) {
-  if (nvdec_ && !nvdec_->refusal().empty()) {
-    report_refusal(nvdec_->refusal());
-    if (nvdec_->gave_up()) {
-      if (draining_ == Draining::kNo) {
-        drain(Draining::kToSoftware);
-      }
-      return;
+  if (is_refused()) {
+    if (draining_ == Draining::kNo) {
+      drain(Draining::kToSoftware);
     }
-  }
-  if (status < 0) {
+  } else if (status < 0) {
     if (first_damage_.empty()) {
       const std::string complaint = av::take_complaint();
       first_damage_ = complaint.empty() ? av::describe(status) : complaint;
@@ -155,17 +148,16 @@ void VideoDecoder::inspect(int status) {
   }
 }
 
-void VideoDecoder::report_refusal(const std::string& refusal) {
+void VideoDecoder::report_refusal(const std::string& refusal) const {
   if (needs_hardware_) {
     throw SourceError("hardware decoding was asked for, but {}", refusal);
   }
-  if (!std::exchange(reported_refusal_, true)) {
-    log::info("{}: decoding in software, since {}", name_, refusal);
-  }
+  log::info("{}: decoding in software, since {}", name_, refusal);
 }
 
 void VideoDecoder::reset() {
-  if (draining_ == Draining::kToSoftware) {
+  if (is_refused()) {
+    report_refusal(nvdec_->refusal());
     open_in_software();
   }
   avcodec_flush_buffers(decoder_.get());

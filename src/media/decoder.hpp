@@ -12,8 +12,8 @@
 
 namespace framejet {
 
-/// Turns a demuxer's packets into frames: with NVDEC where it can, otherwise in software. Throws
-/// SourceErrors with the bare cause.
+/// Turns a demuxer's packets into frames: with NVDEC until it refuses, and from then on in
+/// software. Throws SourceErrors with the bare cause.
 class VideoDecoder {
  public:
   /// Told of each damaged packet, and whether its frame is lost or was patched up.
@@ -43,7 +43,8 @@ class VideoDecoder {
   void send_packet();
   void drain(Draining why);
   void inspect(int status);
-  void report_refusal(const std::string& refusal);
+  bool is_refused() const { return nvdec_ && !nvdec_->refusal().empty(); }
+  void report_refusal(const std::string& refusal) const;
 
   Demuxer& demuxer_;
   std::string name_;
@@ -56,7 +57,6 @@ class VideoDecoder {
   H264Sequences sequences_;
   av::PacketPtr packet_ = av::make_packet();
   Draining draining_ = Draining::kNo;
-  bool reported_refusal_ = false;
   std::string first_damage_;
 };
 

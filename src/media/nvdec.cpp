@@ -59,10 +59,13 @@ av::BufferPtr share_with_ffmpeg(const cuda::Stream& stream) {
 }
 
 av::CodecPtr Nvdec::make_decoder(AVCodecID id) {
-  // FFmpeg asks NVDEC for 4:2:0 whatever a JPEG holds, and its results differ from software's.
-  const AVCodec* codec = id == AV_CODEC_ID_MJPEG ? nullptr : find_cuda_decoder(id);
+  if (id == AV_CODEC_ID_MJPEG) {
+    refusal_ = "FFmpeg's NVDEC path would reduce any JPEG's colour to 4:2:0";
+    return nullptr;
+  }
+  const AVCodec* codec = find_cuda_decoder(id);
   if (codec == nullptr) {
-    refusal_ = fmt::format("there is no NVDEC path for {} in this FFmpeg", avcodec_get_name(id));
+    refusal_ = fmt::format("this FFmpeg has no NVDEC path for {}", avcodec_get_name(id));
     return nullptr;
   }
   av::take_complaint();
@@ -78,7 +81,7 @@ av::CodecPtr Nvdec::make_decoder(AVCodecID id) {
   decoder->get_format = choose_format;
   decoder->thread_count = 1;  // More threads only hold more surfaces.
   // FFmpeg allots five surfaces beyond the stream's needs, which covers the two that SurfacePool
-  // is still copying from. Up to 5.1 a frame is such a surface; from 6.0 it is a copy of one,
+  // may still be copying from. Up to 5.1 a frame is such a surface; from 6.0 it is a copy of one,
   // unless this flag is set.
 #ifdef AV_HWACCEL_FLAG_UNSAFE_OUTPUT
   decoder->hwaccel_flags |= AV_HWACCEL_FLAG_UNSAFE_OUTPUT;
@@ -87,24 +90,23 @@ av::CodecPtr Nvdec::make_decoder(AVCodecID id) {
 }
 
 /// FFmpeg calls this whenever the stream's format changes, and again without CUDA among the offers
-/// if the hardware refuses. The last offer is the software format.
+/// if the hardware refuses.
 AVPixelFormat Nvdec::choose_format(AVCodecContext* decoder, const AVPixelFormat* offers) noexcept {
-  Nvdec& self = *static_cast<Nvdec*>(decoder->opaque);
+  std::string& refusal = static_cast<Nvdec*>(decoder->opaque)->refusal_;
+  if (!refusal.empty()) {
+    return AV_PIX_FMT_NONE;  // H.264 asks again for each slice.
+  }
   // With an odd size, FFmpeg looks for the chroma plane in the wrong row.
   const bool is_even = decoder->coded_width % 2 == 0 && decoder->coded_height % 2 == 0;
-  AVPixelFormat software = AV_PIX_FMT_NONE;
-  for (; *offers != AV_PIX_FMT_NONE; ++offers) {
-    if (*offers == AV_PIX_FMT_CUDA && is_even) {
-      self.refusal_.clear();
+  for (; *offers != AV_PIX_FMT_NONE && is_even; ++offers) {
+    if (*offers == AV_PIX_FMT_CUDA) {
       return AV_PIX_FMT_CUDA;
     }
-    software = *offers;
   }
-  self.refusal_ = describe_refusal(*decoder);
-  // In mid-stream this decoder goes on in software: it holds frames, and the hardware may take the
-  // next format. At the start, one with threads does better. FFmpeg's own AV1 has no software.
-  self.gave_up_ = !self.started_ || decoder->codec_id == AV_CODEC_ID_AV1;
-  return self.gave_up_ ? AV_PIX_FMT_NONE : software;
+  // Taking a software offer would be simpler, but this decoder has one thread, AV1's has no
+  // software at all, and in FFmpeg 5.1 HEVC's crashes when it leaves the hardware in mid-stream.
+  refusal = describe_refusal(*decoder);
+  return AV_PIX_FMT_NONE;
 }
 
 }  // namespace framejet

@@ -22,21 +22,15 @@ class Nvdec {
   /// A decoder that is yet to be opened, and that this object must outlive. Null if refused.
   av::CodecPtr make_decoder(AVCodecID id);
 
-  /// Why the hardware does not take the stream in its present format, or empty. It is only asked
-  /// once the first packet of that format has been sent.
+  /// Why the hardware does not take the stream, or empty. It is asked as the first packet of each
+  /// new format is sent. After a refusal, a software decoder must be given that packet again.
   const std::string& refusal() const { return refusal_; }
-  /// True if the decoder cannot go on, and a software one must be given the last packet again.
-  bool gave_up() const { return gave_up_; }
-  /// The decoder has taken a packet in hardware.
-  void note_started() { started_ = true; }
 
  private:
   static AVPixelFormat choose_format(AVCodecContext* decoder, const AVPixelFormat* offers) noexcept;
 
   cuda::Stream& stream_;
   std::string refusal_;
-  bool started_ = false;
-  bool gave_up_ = false;
 };
 
 }  // namespace framejet

@@ -13,12 +13,15 @@ Timeline::Position Timeline::advance(std::optional<double> stamp, double duratio
     const double expected = last_->time + last_->duration * (1 + losses);
     next.time = stamp ? time_of(*stamp, expected) : expected;
     const double usual = stamp ? period_ : last_->duration;
-    const double steps = counts_by_time_ > 0 ? (next.time - last_->time) / usual : 1;
-    next.index = last_->index + std::llround(std::clamp(steps, 1.0, 1e9));
+    const double steps = counts_by_time_ > 0 || has_sought_ ? (next.time - last_->time) / usual : 1;
+    // A seek may come back to the very same frame.
+    const double fewest = has_sought_ ? 0 : 1;
+    next.index = last_->index + std::llround(std::clamp(steps, fewest, 1e12));
   } else {
     origin_ = stamp;
   }
   counts_by_time_ = std::max(counts_by_time_ - 1, 0);
+  has_sought_ = false;
   last_ = next;
   return next;
 }

@@ -27,7 +27,7 @@ class Timeline {
   /// A packet could not be decoded, so frames may be missing soon.
   void note_loss();
   /// The next frame comes from further on, and its index is estimated from its time.
-  void note_seek() { counts_by_time_ = 1; }
+  void note_seek() { has_sought_ = true; }
 
   /// The stream's timestamp for a time, once a frame has had one.
   std::optional<double> stamp_at(double time) const;
@@ -40,8 +40,9 @@ class Timeline {
   std::optional<Position> last_;
   std::optional<double> origin_;         ///< The timestamp of time 0 on the present clock.
   std::optional<double> former_origin_;  ///< Set for one frame after the clock started anew.
-  int counts_by_time_ = 0;               ///< For so many more frames, a gap means missing frames.
-  int losses_ = 0;                       ///< Since the last frame.
+  bool has_sought_ = false;
+  int counts_by_time_ = 0;  ///< For so many more frames, a gap means missing frames.
+  int losses_ = 0;          ///< Since the last frame.
 };
 
 }  // namespace framejet

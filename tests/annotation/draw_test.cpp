@@ -77,7 +77,7 @@ TEST(PainterTest, ColoursByTrackElseByClass) {
   EXPECT_EQ(draw::color_of({.class_id = 0, .track = 3}),
             draw::color_of({.class_id = 5, .track = 3}));
   EXPECT_NE(draw::color_of({.track = 3}), draw::color_of({.track = 4}));
-  EXPECT_NE(draw::color_of({.class_id = 0}), draw::color_of({.class_id = -1}));
+  EXPECT_NE(draw::color_of({.class_id = 0}), draw::color_of({.class_id = 1}));
 }
 
 TEST(PainterTest, MovesATagIntoTheFrameWhole) {

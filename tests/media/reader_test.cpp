@@ -114,7 +114,7 @@ TEST(PartTest, ReadsFromAndToWithTheIndexesOfTheWhole) {
     const std::string path = write_clip(
         folder / name,
         {.size = kSmall, .frames = 150, .encoder_options = "g=20:x264-params=open-gop\\=1"});
-    for (const int first : {3, 79, 80, 147}) {
+    for (const int first : {3, 30, 79, 80, 147}) {
       const std::vector<Frame> frames =
           read_all(path, {.from_seconds = first / 25.0, .to_seconds = (first + 3) / 25.0});
       ASSERT_EQ(frames.size(), 3) << first;
