@@ -2,8 +2,10 @@
 
 #include <functional>
 
+#include "core/text.hpp"
 #include "framejet/error.hpp"
 #include "graph/onnx/import.hpp"
+#include "model/detr.hpp"
 #include "model/foreign_formats.hpp"
 #include "model/input_shapes.hpp"
 #include "model/model_folder.hpp"
@@ -11,10 +13,13 @@
 namespace framejet {
 namespace {
 
-onnx::File read_onnx(const ModelFolder& folder) {
+constexpr std::int64_t kMaxConfigBytes = 16 << 20;
+
+/// What `read` gives. If it fails on a file of another format, the error says what to do.
+template <typename Read>
+auto read_or_explain(const ModelFolder& folder, Read read) {
   try {
-    return onnx::parse_file(folder.read_model(onnx::kMaxFileBytes),
-                            std::bind_front(&ModelFolder::read_part, &folder));
+    return read();
   } catch (const ModelError&) {
     if (const std::optional<std::string_view> advice =
             explain_foreign_format(folder.model_path())) {
@@ -25,7 +30,10 @@ onnx::File read_onnx(const ModelFolder& folder) {
 }
 
 Model load_onnx(const ModelFolder& folder, const ShapeRequest& request) {
-  const onnx::File file = read_onnx(folder);
+  const onnx::File file = read_or_explain(folder, [&] {
+    return onnx::parse_file(folder.read_model(onnx::kMaxFileBytes),
+                            std::bind_front(&ModelFolder::read_part, &folder));
+  });
   const auto size = file.metadata.find("imgsz");
   const std::vector<Shape> shapes =
       fix_input_shapes(file.inputs, request,
@@ -33,12 +41,26 @@ Model load_onnx(const ModelFolder& folder, const ShapeRequest& request) {
   return {.graph = onnx::import_graph(file, shapes), .metadata = file.metadata};
 }
 
+Model load_weights(const ModelFolder& folder, const ShapeRequest& request) {
+  const Safetensors weights = read_or_explain(
+      folder, [&] { return Safetensors(folder.read_model(Safetensors::kMaxBytes)); });
+  const NetworkConfig config(read_text_file(folder.companion("config.json"), kMaxConfigBytes));
+  if (config.text("model_type") != "detr") {
+    throw ModelError(
+        "config.json: model_type is {}, but only detr is built from weights: export the model to "
+        "ONNX, as with `optimum-cli export onnx`",
+        config.text("model_type", "missing"));
+  }
+  return build_detr(weights, config, request);
+}
+
 }  // namespace
 
 Model load_model(const std::string& location, const ShapeRequest& request) {
   try {
     const ModelFolder folder(location);
-    Model model = load_onnx(folder, request);
+    Model model = location.ends_with(".safetensors") ? load_weights(folder, request)
+                                                     : load_onnx(folder, request);
     model.name = location;
     model.path = folder.model_path();
     return model;

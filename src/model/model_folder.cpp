@@ -20,7 +20,14 @@ bool lies_within(const fs::path& path, const fs::path& folder) {
 
 }  // namespace
 
-ModelFolder::ModelFolder(const std::string& location) : model_path_(location) {}
+ModelFolder::ModelFolder(const std::string& location) : model_path_(location) {
+  if (location.starts_with(kHubScheme)) {
+    hub_file_ = parse_hub_location(location);
+    const CachedFile cached = fetch_from_hub(*hub_file_);
+    model_path_ = cached.path;
+    hub_file_->revision = cached.commit;
+  }
+}
 
 std::string ModelFolder::read_model(std::int64_t max_bytes) const {
   try {
@@ -35,6 +42,10 @@ std::string ModelFolder::companion(const std::string& name) const {
   if (name.empty() || name.find('\0') != std::string::npos || relative.is_absolute() ||
       *relative.begin() == "..") {
     throw ModelError("the path '{}' leaves the model's folder", name);
+  }
+  if (hub_file_) {
+    const fs::path in_repository = fs::path(hub_file_->path).parent_path() / relative;
+    fetch_from_hub({hub_file_->repository, hub_file_->revision, in_repository});
   }
   std::error_code error;
   const fs::path folder = fs::canonical(fs::absolute(model_path_).parent_path(), error);

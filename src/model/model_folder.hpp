@@ -1,7 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+
+#include "model/hub.hpp"
 
 namespace framejet {
 
@@ -23,6 +26,7 @@ class ModelFolder {
 
  private:
   std::string model_path_;
+  std::optional<HubFile> hub_file_;  ///< At its commit, so that all files are of one version.
 };
 
 }  // namespace framejet

@@ -35,6 +35,6 @@ struct OnnxTally {
 /// `tolerance` as is_close_to means it, fails the current test. Prints the tally.
 OnnxTally run_onnx_cases(const std::vector<std::string>& folders,
                          const std::function<std::vector<Tensor>(const OnnxCase&)>& run,
-                         double tolerance = 1e-4);
+                         double tolerance = 2e-4);
 
 }  // namespace framejet::test

@@ -36,6 +36,13 @@ Name write_remainder(Writer& writer, const std::vector<Name>& operands) {
   return writer.node("Mod", operands, {{"fmod", std::int64_t{1}}});
 }
 
+Name write_floored_remainder(Writer& writer, const std::vector<Name>& operands) {
+  const Name rest = write_remainder(writer, operands);
+  const Name agreement = writer.node("Mul", {rest, writer.node("Sign", {operands[1]})});
+  const Name is_opposed = writer.node("Less", {agreement, writer.scalar(0, DataType::kFloat32)});
+  return writer.node("Where", {is_opposed, writer.node("Add", {rest, operands[1]}), rest});
+}
+
 /// `type` is that of the last operand.
 Name write_function(Writer& writer, Function function, DataType type, const std::vector<Name>& x) {
   switch (function) {
@@ -50,10 +57,7 @@ Name write_function(Writer& writer, Function function, DataType type, const std:
     case Function::kFmod:
       return write_remainder(writer, x);
     case Function::kMod:  // ONNX has it only for integers.
-      return is_float(type)
-                 ? write_remainder(writer,
-                                   {writer.node("Add", {write_remainder(writer, x), x[1]}), x[1]})
-                 : writer.node("Mod", x);
+      return is_float(type) ? write_floored_remainder(writer, x) : writer.node("Mod", x);
     case Function::kDiv:  // OpenVINO rounds a quotient of integers down, so leave it no remainder.
       return writer.node(
           "Div",

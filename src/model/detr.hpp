@@ -1,0 +1,15 @@
+#pragma once
+
+#include "model/model.hpp"
+#include "model/network_config.hpp"
+#include "model/safetensors.hpp"
+
+namespace framejet {
+
+/// DETR with a ResNet backbone, from the weights of transformers' DetrForObjectDetection. Its input
+/// is `pixel_values`, 800 pixels square unless asked otherwise, without padding; its outputs are
+/// `logits` and `pred_boxes`. The model's name and path are left empty.
+Model build_detr(const Safetensors& weights, const NetworkConfig& config,
+                 const ShapeRequest& request);
+
+}  // namespace framejet

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+namespace framejet {
+
+/// The `config.json` that the transformers library saves beside a network's weights. Its errors
+/// are ModelErrors.
+class NetworkConfig {
+ public:
+  explicit NetworkConfig(std::string_view json);
+
+  /// A top-level setting as text: a string without its quotes, else as in JSON.
+  std::string text(const std::string& key, std::string_view fallback = {}) const;
+  /// A setting that must be a positive whole number.
+  int count(const std::string& key) const;
+  /// `id2label` as a Python dictionary, which is how ONNX metadata names classes. Empty without it.
+  std::string class_names() const;
+
+ private:
+  std::map<std::string, std::string> settings_;
+  std::map<int, std::string> labels_;
+};
+
+}  // namespace framejet
