@@ -1,8 +1,1 @@
-set(uses graph model cuda)
-foreach(module passes kernels)
-  if(TARGET framejet_${module})
-    list(APPEND uses ${module})
-  endif()
-endforeach()
-
-framejet_module(engine USES ${uses})
+framejet_module(engine USES model passes kernels)

@@ -47,8 +47,6 @@ class CudaEngine {
 
   std::span<const Binding> inputs() const;
   std::span<const Binding> outputs() const;
-  /// The device memory that it holds.
-  std::int64_t memory_bytes() const;
 
   /// Queues the network for the first `batch` items of the bindings. It neither allocates nor
   /// waits, so it can be recorded. One thread at a time may call it.

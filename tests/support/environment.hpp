@@ -1,5 +1,6 @@
 #pragma once
 
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include <memory>

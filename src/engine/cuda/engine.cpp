@@ -1,0 +1,157 @@
+#include <algorithm>
+#include <random>
+
+#include "engine/cuda/lanes.hpp"
+#include "engine/cuda/layers.hpp"
+#include "engine/cuda/tuner.hpp"
+#include "engine/cuda_engine.hpp"
+#include "framejet/error.hpp"
+
+namespace framejet {
+namespace {
+
+constexpr int kMostLanes = 8;
+
+/// Kernels run faster on zeros than on real data, so they are timed on this. Read as float32, pairs
+/// of these numbers are finite too.
+void fill_with_noise(cuda::Stream& stream, const cuda::DeviceBuffer& memory) {
+  std::vector<Half> noise(1 << 15);
+  std::minstd_rand generator;
+  std::uniform_real_distribution<float> distribution(-1, 1);
+  std::ranges::generate(noise, [&] { return Half(distribution(generator)); });
+
+  std::size_t filled = std::min(noise.size() * sizeof(Half), memory.size());
+  stream.copy(memory.data(), noise.data(), filled);
+  for (; filled < memory.size(); filled *= 2) {
+    stream.copy(memory.data() + filled, memory.data(), std::min(filled, memory.size() - filled));
+  }
+  stream.synchronize();
+}
+
+std::vector<Binding> bind(const std::vector<Port>& ports, const Plan& plan, std::byte* arena,
+                          int capacity) {
+  std::vector<Binding> bindings;
+  bindings.reserve(ports.size());
+  for (const Port& port : ports) {
+    bindings.push_back({port.name, plan.placements[port.value].layout,
+                        arena + plan.offset_bytes(port.value, capacity)});
+  }
+  return bindings;
+}
+
+}  // namespace
+
+struct CudaEngine::State {
+  State(const std::shared_ptr<cuda::Gpu>& gpu, const Plan& plan, CudaOptions chosen)
+      : options(std::move(chosen)),
+        arena(gpu, plan.arena_bytes * options.batches.back()),
+        inputs(bind(plan.graph.inputs, plan, arena.data(), options.batches.back())),
+        outputs(bind(plan.graph.outputs, plan, arena.data(), options.batches.back())),
+        lanes(assign_lanes(plan.steps, options.overlap ? kMostLanes : 1)),
+        started(gpu),
+        ended(plan.steps.size()) {
+    for (std::size_t lane = 0; lane < std::max<std::size_t>(lanes.last_steps.size(), 1); ++lane) {
+      streams.emplace_back(gpu);
+    }
+    for (std::size_t step = 0; step < plan.steps.size(); ++step) {
+      names.push_back(plan.graph.nodes[plan.steps[step].node].name);
+      if (lanes.steps[step].is_waited_for) {
+        ended[step] = cuda::Event(gpu);
+      }
+    }
+
+    DiskCache cache;
+    Linker linker(own_stream(), plan, arena.data(), options.batches.back(), cache);
+    on_noise([&] {
+      launches = tune(layers_of(plan, options.precision), options, own_stream(), linker, cache);
+    });
+  }
+
+  /// Lane 0 runs on the caller's stream, which leaves this one for building and profiling.
+  cuda::Stream& own_stream() { return streams[0]; }
+
+  template <typename Measure>
+  void on_noise(Measure measure) {
+    fill_with_noise(own_stream(), arena);
+    measure();
+    own_stream().fill(arena.data(), 0, arena.size());  // Native inputs rely on their zeros.
+    own_stream().synchronize();
+  }
+
+  const std::vector<Launch>& launches_for(int batch) const {
+    const auto size = std::ranges::lower_bound(options.batches, batch);
+    if (batch < 1 || size == options.batches.end()) {
+      throw ModelError("this engine runs batches of 1 to {}, not {}", options.batches.back(),
+                       batch);
+    }
+    return launches[size - options.batches.begin()];
+  }
+
+  CudaOptions options;
+  cuda::DeviceBuffer arena;
+  std::vector<Binding> inputs;
+  std::vector<Binding> outputs;
+  Lanes lanes;
+  std::vector<cuda::Stream> streams;  ///< By lane.
+  cuda::Event started;
+  std::vector<cuda::Event> ended;  ///< By step, for those that another lane waits for.
+  std::vector<std::string> names;
+  std::vector<std::vector<Launch>> launches;  ///< By batch size, then by step.
+};
+
+CudaEngine::CudaEngine(std::shared_ptr<cuda::Gpu> gpu, Graph graph, const CudaOptions& options)
+    : state_(std::make_unique<State>(
+          std::move(gpu), make_plan(std::move(graph), {options.precision, options.native_ports}),
+          options)) {}
+
+CudaEngine::~CudaEngine() = default;
+
+std::span<const Binding> CudaEngine::inputs() const { return state_->inputs; }
+
+std::span<const Binding> CudaEngine::outputs() const { return state_->outputs; }
+
+void CudaEngine::enqueue(cuda::Stream& stream, int batch) {
+  State& state = *state_;
+  const std::vector<Launch>& launches = state.launches_for(batch);
+  stream.record(state.started);
+  for (std::size_t step = 0; step < launches.size(); ++step) {
+    const LaneEntry& entry = state.lanes.steps[step];
+    cuda::Stream& lane = entry.lane == 0 ? stream : state.streams[entry.lane];
+    if (entry.lane > 0 && entry.is_first && entry.waits_for.empty()) {
+      lane.wait(state.started);
+    }
+    for (const int other : entry.waits_for) {
+      lane.wait(state.ended[other]);
+    }
+    launches[step].enqueue(lane, batch, state.options.overlap && !entry.is_first);
+    if (entry.is_waited_for) {
+      lane.record(state.ended[step]);
+    }
+  }
+  for (std::size_t lane = 1; lane < state.lanes.last_steps.size(); ++lane) {
+    stream.wait(state.ended[state.lanes.last_steps[lane]]);
+  }
+}
+
+std::vector<LayerTime> CudaEngine::profile(int batch) {
+  State& state = *state_;
+  std::vector<LayerTime> times;
+  state.on_noise([&] {
+    for (const Launch& launch : state.launches_for(batch)) {
+      times.push_back({state.names[times.size()], launch.tactic.name(),
+                       time_launch_ms(launch, state.own_stream(), batch, state.options.overlap)});
+    }
+  });
+  return times;
+}
+
+std::vector<int> batch_buckets(int largest) {
+  std::vector<int> buckets;
+  for (int batch = 1; batch < largest; batch *= 2) {
+    buckets.push_back(batch);
+  }
+  buckets.push_back(largest);
+  return buckets;
+}
+
+}  // namespace framejet

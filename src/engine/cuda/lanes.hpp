@@ -1,0 +1,26 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "passes/plan.hpp"
+
+namespace framejet {
+
+/// Where a step runs. Lanes become streams, or the branches of a CUDA graph.
+struct LaneEntry {
+  int lane = 0;
+  bool is_first = false;       ///< Nothing comes before it in its lane.
+  std::vector<int> waits_for;  ///< Steps of other lanes.
+  bool is_waited_for = false;  ///< By another lane, or by lane 0 at the end.
+};
+
+struct Lanes {
+  std::vector<LaneEntry> steps;
+  std::vector<int> last_steps;  ///< Of each lane.
+};
+
+/// Spreads independent branches over at most `most_lanes`.
+Lanes assign_lanes(std::span<const Step> steps, int most_lanes);
+
+}  // namespace framejet

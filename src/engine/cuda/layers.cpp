@@ -1,0 +1,23 @@
+#include "engine/cuda/layers.hpp"
+
+namespace framejet {
+
+std::vector<Layer> layers_of(const Plan& plan, Precision precision) {
+  const auto operands_of = [&](const std::vector<ValueId>& values) {
+    std::vector<LayerTensor> operands;
+    operands.reserve(values.size());
+    for (const ValueId value : values) {
+      const Placement& place = plan.placements[value];
+      operands.push_back({value, place.layout, place.offset, plan.graph.values[value].constant});
+    }
+    return operands;
+  };
+  std::vector<Layer> layers;
+  for (const Step& step : plan.steps) {
+    const Node& node = plan.graph.nodes[step.node];
+    layers.push_back({node.op, operands_of(node.inputs), operands_of(node.outputs), precision});
+  }
+  return layers;
+}
+
+}  // namespace framejet

@@ -1,0 +1,104 @@
+#pragma once
+
+// A row is the elements that give one result of a reduction: the extents `Config::Spans`, from the
+// index of that result. A team of `kTeam` threads shares a row.
+
+struct Row : Config {
+  static constexpr int kRank = RowSite::kRank;
+  static constexpr int kRowsPerBlock = kThreads / kTeam;
+  using Piece = Vector<Input::Value, kWidth>;
+
+  /// Neighbouring threads read neighbouring memory, whether that lies along a row or across rows.
+  const int member = kTeamIsAdjacent ? threadIdx.x % kTeam : threadIdx.x / kRowsPerBlock;
+  const RowSite site{kTeamIsAdjacent ? threadIdx.x / kTeam : threadIdx.x % kRowsPerBlock};
+
+  bool writes_result() const { return site.exists && member == 0; }
+
+  /// Calls `visit(index, elements)` for this thread's pieces, of `kWidth` elements along `kAxis`.
+  template <typename Visit>
+  void for_each_piece(const Arguments& arguments, Visit visit) const {
+    constexpr int kTurns = divide_up(kLength, kTeam * kWidth);
+#pragma unroll(kTurns <= 8 ? kTurns : 4)
+    for (int turn = 0; turn < kTurns; ++turn) {
+      unsigned rest = (turn * kTeam + member) * kWidth;
+      if (kLength % (kTeam * kWidth) != 0 && rest >= kLength) {
+        break;
+      }
+      Input::At index = site.index;
+#pragma unroll
+      for (int axis = kRank - 1; axis >= 0; --axis) {
+        index.at[axis] += rest % Spans::at(axis);
+        rest /= Spans::at(axis);
+      }
+      visit(index, Input::load<kAxis, kWidth>(arguments, index, kWidth));
+    }
+  }
+
+  /// Folds the row's elements with `add(total, element, position along kAxis)`, and the members'
+  /// totals with `join`. Every member gets the result. The whole block must call it.
+  template <typename Total, typename Add, typename Join>
+  Total fold(const Arguments& arguments, Total total, Add add, Join join) const {
+    for_each_piece(arguments, [&](const Input::At& index, const Piece& piece) {
+#pragma unroll
+      for (int i = 0; i < kWidth; ++i) {
+        total = add(total, piece.at[i], index.at[kAxis] + i);
+      }
+    });
+    return across_team(total, join);
+  }
+
+  template <typename Term>
+  float sum(const Arguments& arguments, Term term) const {
+    return fold(
+        arguments, 0.0f, [&](float total, float x, int at) { return total + term(x, at); },
+        [](float a, float b) { return a + b; });
+  }
+
+  float maximum(const Arguments& arguments) const {
+    return fold(
+        arguments, -kInfinity, [](float most, float x, int) { return fmaxf(most, x); },
+        [](float a, float b) { return fmaxf(a, b); });
+  }
+
+  /// Writes `map(element)` for each element of the row.
+  template <typename Out, typename Map>
+  void transform(const Arguments& arguments, Map map) const {
+    for_each_piece(arguments, [&](const Input::At& index, auto piece) {
+#pragma unroll
+      for (auto& value : piece.at) {
+        value = map(value);
+      }
+      if (site.exists) {
+        Out::template store<kAxis>(arguments, index, kWidth, piece);
+      }
+    });
+  }
+
+ private:
+  template <typename Total, typename Join>
+  Total across_team(Total total, Join join) const {
+    if constexpr (kTeam == 1) {
+      return total;
+    } else if constexpr (kTeamIsAdjacent && kTeam <= 32 && kSame<Total, float>) {
+#pragma unroll
+      for (int distance = kTeam / 2; distance > 0; distance /= 2) {
+        total = join(total, __shfl_xor_sync(~0U, total, distance));
+      }
+      return total;
+    } else {
+      constexpr int kApart = kTeamIsAdjacent ? 1 : kRowsPerBlock;
+      __shared__ Total totals[kThreads];
+      totals[threadIdx.x] = total;
+      __syncthreads();
+      for (int distance = kTeam / 2; distance > 0; distance /= 2) {
+        if (member < distance) {
+          totals[threadIdx.x] = join(totals[threadIdx.x], totals[threadIdx.x + distance * kApart]);
+        }
+        __syncthreads();
+      }
+      total = totals[threadIdx.x - member * kApart];
+      __syncthreads();
+      return total;
+    }
+  }
+};

@@ -1,0 +1,125 @@
+#pragma once
+
+// Element types, and a `scalar_<name>` for each Function of graph/expression.hpp.
+
+using Int8 = signed char;
+using Uint8 = unsigned char;
+using Int64 = long long;
+
+/// Only stored: it is loaded as float.
+struct Half {
+  unsigned short bits;
+};
+
+template <typename A, typename B>
+constexpr bool kSame = false;
+template <typename A>
+constexpr bool kSame<A, A> = true;
+
+constexpr float kInfinity = __builtin_bit_cast(float, 0x7f800000);
+
+constexpr int divide_up(int value, int divisor) { return (value + divisor - 1) / divisor; }
+constexpr int lesser(int a, int b) { return a < b ? a : b; }
+
+/// Floats are cut towards zero to make integers, and saturate.
+template <typename To, typename From>
+To convert(From value) {
+  if constexpr (kSame<To, From>) {
+    return value;
+  } else if constexpr (kSame<From, Half>) {
+    float wide;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(value.bits));
+    return wide;
+  } else if constexpr (kSame<To, Half>) {
+    Half narrow;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(narrow.bits) : "f"(value));
+    return narrow;
+  } else if constexpr (kSame<From, float> && kSame<To, Int8>) {
+    return max(min(__float2int_rz(value), 127), -128);
+  } else if constexpr (kSame<From, float> && kSame<To, Uint8>) {
+    return max(min(__float2int_rz(value), 255), 0);
+  } else {
+    return static_cast<To>(value);
+  }
+}
+
+// clang-format off
+template <typename T> T scalar_neg(T x) { return -x; }
+template <typename T> T scalar_abs(T x) { return x < 0 ? -x : x; }
+template <typename T> T scalar_sign(T x) { return x > 0 ? T(1) : (x < 0 ? T(-1) : x); }
+template <typename T> T scalar_relu(T x) { return x > 0 ? x : T(0); }
+template <typename T> T scalar_add(T a, T b) { return a + b; }
+template <typename T> T scalar_sub(T a, T b) { return a - b; }
+template <typename T> T scalar_mul(T a, T b) { return a * b; }
+template <typename T> T scalar_div(T a, T b) { return b == 0 ? 0 : a / b; }
+template <typename T> T scalar_fmod(T a, T b) { return b == 0 ? 0 : a % b; }
+template <typename T> T scalar_min(T a, T b) { return b < a ? b : a; }
+template <typename T> T scalar_max(T a, T b) { return a < b ? b : a; }
+template <typename T> T scalar_leaky_relu(T x, T slope) { return x < 0 ? x * slope : x; }
+template <typename T> bool scalar_equal(T a, T b) { return a == b; }
+template <typename T> bool scalar_less(T a, T b) { return a < b; }
+template <typename T> bool scalar_less_or_equal(T a, T b) { return a <= b; }
+template <typename T> bool scalar_is_nan(T x) { return x != x; }
+template <typename T> T scalar_select(bool condition, T a, T b) { return condition ? a : b; }
+// clang-format on
+
+inline bool scalar_not(bool x) { return !x; }
+inline bool scalar_and(bool a, bool b) { return a && b; }
+inline bool scalar_or(bool a, bool b) { return a || b; }
+inline bool scalar_xor(bool a, bool b) { return a != b; }
+
+// Unlike fminf and fmaxf, these let a NaN through, as ONNX does.
+#if __CUDA_ARCH__ >= 800
+inline float scalar_min(float a, float b) {
+  asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+inline float scalar_max(float a, float b) {
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+#else
+inline float scalar_min(float a, float b) { return b < a || b != b ? b : a; }
+inline float scalar_max(float a, float b) { return a < b || b != b ? b : a; }
+#endif
+
+inline float scalar_relu(float x) { return scalar_max(x, 0.0f); }
+inline float scalar_div(float a, float b) { return a / b; }
+inline float scalar_fmod(float a, float b) { return fmodf(a, b); }
+inline float scalar_pow(float a, float b) { return powf(a, b); }
+inline float scalar_floor(float x) { return floorf(x); }
+inline float scalar_ceil(float x) { return ceilf(x); }
+inline float scalar_round(float x) { return rintf(x); }
+inline float scalar_sqrt(float x) { return sqrtf(x); }
+inline float scalar_exp(float x) { return expf(x); }
+inline float scalar_log(float x) { return logf(x); }
+inline float scalar_sin(float x) { return sinf(x); }
+inline float scalar_cos(float x) { return cosf(x); }
+inline float scalar_tanh(float x) { return tanhf(x); }
+inline float scalar_erf(float x) { return erff(x); }
+
+/// Within a few units in the last place, at a quarter of the cost of `/`.
+inline float scalar_sigmoid(float x) { return __fdividef(1.0f, 1.0f + __expf(-x)); }
+inline float scalar_silu(float x) { return x * scalar_sigmoid(x); }
+inline float scalar_softplus(float x) { return fmaxf(x, 0.0f) + log1pf(expf(-fabsf(x))); }
+inline float scalar_hard_swish(float x) { return x * __saturatef(x * (1.0f / 6) + 0.5f); }
+inline float scalar_gelu(float x) { return 0.5f * x * (1.0f + erff(x * 0.70710678f)); }
+
+inline float scalar_gelu_tanh(float x) {
+  return 0.5f * x * (1.0f + tanhf(0.79788456f * (x + 0.044715f * x * x * x)));
+}
+
+/// One special-function instruction instead of two, which is what bounds a thin layer's epilogue.
+/// Its error is about that of storing x as float16.
+inline float coarse_silu(float x) {
+  const float half = 0.5f * x;
+  float tanh;
+  asm("tanh.approx.f32 %0, %1;" : "=f"(tanh) : "f"(half));
+  return fmaf(half, tanh, half);
+}
+
+template <typename T>
+T scalar_mod(T a, T b) {
+  const T rest = scalar_fmod(a, b);
+  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}

@@ -1,0 +1,159 @@
+// The families in which a thread, or for MatMul a block, computes one site of the output alone.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "kernels/families.hpp"
+#include "kernels/writer.hpp"
+
+namespace framejet {
+namespace {
+
+constexpr int kSiteThreads = 256;
+
+TacticWriter start_site_tactic(const char* kernel, const Sites& sites, const LayerTensor& output) {
+  TacticWriter writer(kernel, fmt::format("{} along {}", sites.width, sites.axis), kSiteThreads);
+  writer.sites("ThreadSite", sites, kSiteThreads);
+  writer.tensor("Output", output);
+  return writer;
+}
+
+/// As wide as the output's stores can be.
+Sites vector_sites(const LayerTensor& output) {
+  Sites sites = element_sites(output);
+  sites.width = vector_width(output, sites.axis);
+  return sites;
+}
+
+/// Neighbouring threads still write neighbouring elements, but each takes several along `axis`.
+Sites sites_across(const LayerTensor& output, int axis, int most) {
+  Sites sites = element_sites(output);
+  sites.axis = axis;
+  sites.width =
+      std::min(most, static_cast<int>(std::bit_floor<std::uint64_t>(sites.extents[axis])));
+  return sites;
+}
+
+std::vector<Sites> elementwise_sites(const Layer& layer) {
+  const LayerTensor& output = layer.outputs[0];
+  const Sites along = vector_sites(output);
+  std::vector<Sites> choices{along};
+  if (along.extents.size() < 2) {
+    return choices;
+  }
+  // To transpose, a thread reads a whole 32-byte sector and the warp's stores are still adjacent.
+  for (const LayerTensor& input : layer.inputs) {
+    if (input.layout.shape == output.layout.shape) {
+      const int axis = memory_order(input.layout).back();
+      if (axis != along.axis && vector_width(input, axis) >= 4) {
+        const int sector = 32 / size_bytes(input.layout.element);
+        return {sites_across(output, axis, sector), sites_across(output, axis, 2 * sector), along};
+      }
+    }
+  }
+  // Unaligned rows allow no vectors, but several loads can still be in flight.
+  const int outer = along.order[along.order.size() - 2];
+  if (along.width == 1 && along.extents[outer] > 1) {
+    choices.insert(choices.begin(), sites_across(output, outer, 4));
+  }
+  return choices;
+}
+
+}  // namespace
+
+std::vector<Tactic> tactics_for(const op::Elementwise& op, const Layer& layer) {
+  std::vector<Tactic> tactics;
+  for (const Sites& sites : elementwise_sites(layer)) {
+    TacticWriter writer = start_site_tactic("elementwise", sites, layer.outputs[0]);
+    writer.expression(op.expression, layer.inputs, sites.extents.size(), layer.outputs[0]);
+    tactics.push_back(writer.tactic());
+  }
+  return tactics;
+}
+
+std::vector<Tactic> tactics_for(const op::Pool& op, const Layer& layer) {
+  const Shape& input = layer.inputs[0].layout.shape;
+  const int widest = vector_width(layer.inputs[0], 1);
+  std::vector<Tactic> tactics;
+  // Narrow sites give a small tensor enough threads.
+  for (int width = widest; width >= 1; width /= 4) {
+    TacticWriter writer =
+        start_site_tactic("pool", sites_across(layer.outputs[0], 1, width), layer.outputs[0]);
+    writer.tensor("Input", layer.inputs[0]);
+    writer.window(op.window, input);
+    writer.flag("kTakesMaximum", op.kind == op::Pool::Kind::kMax);
+    writer.flag("kCountsPadding", op.kind == op::Pool::Kind::kAverageWithPadding);
+    writer.integer("kPaddedBottom", input[2] + op.window.pad_after[0]);
+    writer.integer("kPaddedRight", input[3] + op.window.pad_after[1]);
+    tactics.push_back(writer.tactic());
+  }
+  return tactics;
+}
+
+std::vector<Tactic> tactics_for(const op::Resize& op, const Layer& layer) {
+  Sites sites = vector_sites(layer.outputs[0]);
+  if (std::ranges::count(op.axes, sites.axis, &op::Resize::Axis::axis) > 0) {
+    sites.width = 1;
+  }
+  TacticWriter writer = start_site_tactic("resize", sites, layer.outputs[0]);
+  writer.tensor("Input", layer.inputs[0]);
+  const auto add_table = [&](const char* name, int axis, const auto& entries) {
+    return writer.table({fmt::format("{} {}", name, axis),
+                         [table = Tensor::of({std::ssize(entries)}, entries)] { return table; }});
+  };
+  std::string axes;
+  for (const op::Resize::Axis& axis : op.axes) {
+    const int sources = add_table("sources", axis.axis, axis.sources);
+    const int weights = add_table("weights", axis.axis, axis.weights);
+    axes += fmt::format("{}Ints<{}, {}, {}, {}>", axes.empty() ? "" : ", ", axis.axis, axis.taps,
+                        sources, weights);
+  }
+  writer.type("Axes", "List<" + axes + '>');
+  writer.flag("kOnlyCopies",
+              std::ranges::count(op.axes, 1, &op::Resize::Axis::taps) == std::ssize(op.axes));
+  return {writer.tactic()};
+}
+
+std::vector<Tactic> tactics_for(const op::Pad& op, const Layer& layer) {
+  const Sites sites = vector_sites(layer.outputs[0]);
+  TacticWriter writer = start_site_tactic("pad", sites, layer.outputs[0]);
+  writer.tensor("Input", layer.inputs[0]);
+  writer.integers("InputExtents", layer.inputs[0].layout.shape);
+  writer.integers("Before", op.before);
+  writer.flag("kPadsVectorAxis", op.before[sites.axis] + op.after[sites.axis] > 0);
+  writer.number("kFill", op.fill, layer.outputs[0].layout.element);
+  return {writer.tactic()};
+}
+
+std::vector<Tactic> tactics_for(const op::Gather& op, const Layer& layer) {
+  TacticWriter writer =
+      start_site_tactic("gather", element_sites(layer.outputs[0]), layer.outputs[0]);
+  writer.tensor("Input", layer.inputs[0]);
+  writer.tensor("Positions", layer.inputs[1]);
+  writer.integer("kAxis", op.axis);
+  writer.integer("kExtent", layer.inputs[0].layout.shape[op.axis]);
+  return {writer.tactic()};
+}
+
+std::vector<Tactic> tactics_for(const op::MatMul& /*op*/, const Layer& layer) {
+  constexpr int kTile = 64;
+  Sites tiles = element_sites(layer.outputs[0]);
+  std::int64_t& columns = tiles.extents.rbegin()[0];
+  std::int64_t& rows = tiles.extents.rbegin()[1];
+
+  TacticWriter writer("matmul", "", kSiteThreads);
+  writer.integer("kRows", rows);
+  writer.integer("kColumns", columns);
+  writer.integer("kDepth", layer.inputs[0].layout.shape.back());
+  writer.tensor("Left", layer.inputs[0]);
+  writer.tensor("Right", layer.inputs[1]);
+  writer.tensor("Output", layer.outputs[0]);
+  rows = divide_up(rows, kTile);
+  columns = divide_up(columns, kTile);
+  writer.sites("TileSite", tiles, 1);
+  return {writer.tactic()};
+}
+
+}  // namespace framejet

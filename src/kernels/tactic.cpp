@@ -1,0 +1,45 @@
+#include "kernels/tactic.hpp"
+
+#include "framejet/error.hpp"
+#include "kernels/families.hpp"
+
+namespace framejet {
+
+std::span<const cuda::Header> kernels_device_headers();
+
+cuda::Source Tactic::source() const {
+  return {fmt::format("#include \"kernels/tensor.cuh\"\n"
+                      "struct Config {{\n"
+                      "  static constexpr int kThreads = {};\n"
+                      "{}}};\n"
+                      "#include \"kernels/{}.cuh\"\n",
+                      threads, config, kernel),
+          kernels_device_headers()};
+}
+
+cuda::Grid Tactic::grid(int batch) const {
+  const std::int64_t work = work_per_item * batch;
+  const std::int64_t blocks = divide_up(work, work_per_block) * repeats;
+  if (std::max(work + work_per_block, blocks) > INT32_MAX) {
+    throw ModelError("a batch of {} is too large for this model; choose a smaller one", batch);
+  }
+  return {{static_cast<unsigned>(blocks), 1, 1}, {static_cast<unsigned>(threads), 1, 1}};
+}
+
+std::vector<Tactic> find_tactics(const Layer& layer, const TacticQuery& query) {
+  const auto by_family = [&]<typename Operator>(const Operator& op) -> std::vector<Tactic> {
+    if constexpr (std::is_same_v<Operator, op::Conv>) {
+      return is_depthwise(op, layer) ? depthwise_tactics(op, layer, query)
+                                     : conv_tactics(op, layer, query);
+    } else if constexpr (requires { tactics_for(op, layer); }) {
+      return tactics_for(op, layer);
+    } else {
+      throw ModelError("{} has no kernel: a plan makes it a view", name_of(layer.op));
+    }
+  };
+  std::vector<Tactic> tactics = std::visit(by_family, layer.op);
+  tactics.resize(std::min<std::size_t>(tactics.size(), query.count));
+  return tactics;
+}
+
+}  // namespace framejet

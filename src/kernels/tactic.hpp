@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/layout.hpp"
+#include "cuda/kernel.hpp"
+#include "cuda/source.hpp"
+#include "framejet/engine_options.hpp"
+#include "graph/graph.hpp"
+
+namespace framejet {
+
+/// A tensor that a layer reads or writes.
+struct LayerTensor {
+  ValueId value = 0;
+  Layout layout;
+  std::int64_t offset = 0;  ///< In elements, from an address that is aligned for any vector.
+  std::optional<Tensor> constant;
+};
+
+/// One step of a plan, as a kernel sees it.
+struct Layer {
+  Op op;
+  std::vector<LayerTensor> inputs;
+  std::vector<LayerTensor> outputs;
+  Precision precision = Precision::kFp16;
+};
+
+/// Constants as a kernel wants them. They are made only for the tactics that run, and tactics of
+/// one layer that give the same name share them.
+struct Table {
+  std::string name;
+  std::function<Tensor()> make;
+};
+
+/// The one parameter of every kernel. It mirrors Arguments in tensor.cuh.
+struct KernelArguments {
+  static constexpr std::size_t kSlots = 16;
+
+  const void* addresses[kSlots] = {};
+  int batch = 0;
+};
+
+/// One way to run a layer, at any batch size.
+struct Tactic {
+  std::string kernel;   ///< The name of its function, and of the .cuh file.
+  std::string variant;  ///< What sets it apart from the layer's other tactics with that kernel.
+  std::string config;   ///< The members of `struct Config`.
+  std::vector<std::variant<ValueId, Table>> slots;
+  int threads = 256;
+  int shared_bytes = 0;
+  /// The batch's work is cut into blocks, and each such block is launched `repeats` times.
+  std::int64_t work_per_item = 1;
+  std::int64_t work_per_block = 1;
+  std::int64_t repeats = 1;
+
+  std::string name() const { return variant.empty() ? kernel : kernel + ' ' + variant; }
+  cuda::Source source() const;
+  /// Throws ModelError if the batch is too large for one launch.
+  cuda::Grid grid(int batch) const;
+};
+
+/// What tactics are wanted for.
+struct TacticQuery {
+  cuda::GpuInfo gpu;
+  int batch = 1;
+  int count = 1;  ///< At most this many.
+};
+
+/// Never empty, and the likeliest to be fastest come first. All give the same results up to
+/// rounding.
+std::vector<Tactic> find_tactics(const Layer& layer, const TacticQuery& query);
+
+}  // namespace framejet

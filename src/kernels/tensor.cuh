@@ -1,0 +1,225 @@
+#pragma once
+
+// How every kernel reaches its tensors. A kernel's source is this file, then a generated
+// `struct Config` with the layer's constants, then the kernel's own file.
+
+#include "kernels/ptx.cuh"
+#include "kernels/scalar.cuh"
+
+/// The one parameter of every kernel. It mirrors KernelArguments in tactic.hpp.
+struct Arguments {
+  void* addresses[16];
+  int batch;
+};
+
+/// Every kernel may start while the ones before it still run, and must call this before it touches
+/// anything but constants. It lets the next kernel start in turn.
+inline void wait_for_inputs() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+template <typename... Types>
+struct List {};
+
+template <int... kValues>
+struct Ints {
+  static constexpr int kCount = sizeof...(kValues);
+
+  static constexpr int at(int position) {
+    int i = 0;
+    return ((i++ == position ? kValues : 0) + ...);
+  }
+};
+
+template <typename T, int kLength>
+struct Vector {
+  T at[kLength];
+};
+
+template <int kRank>
+struct Index {
+  int item;
+  int at[kRank];
+};
+
+/// The type that moves `kBytes` in one instruction.
+template <int kBytes>
+auto make_word() {
+  if constexpr (kBytes == 16) {
+    return uint4{};
+  } else if constexpr (kBytes == 8) {
+    return uint2{};
+  } else if constexpr (kBytes == 4) {
+    return 0U;
+  } else if constexpr (kBytes == 2) {
+    return static_cast<unsigned short>(0);
+  } else {
+    return Uint8{};
+  }
+}
+
+template <typename Stored>
+struct Loaded {
+  using Type = Stored;
+};
+template <>
+struct Loaded<Half> {
+  using Type = float;
+};
+
+/// A strided tensor at `addresses[kSlot]`. Wherever the index along its axis of stride 1 is a
+/// multiple of `kAlignment`, so is the element's address. An axis that broadcasts has stride 0.
+template <typename Stored, int kSlot, Int64 kItemStride, typename Strides, int kAlignment>
+struct View {
+  using Value = typename Loaded<Stored>::Type;
+  using At = Index<Strides::kCount>;
+
+  static constexpr int stride(int axis) { return Strides::at(axis); }
+
+  static Stored* address(const Arguments& arguments, const At& index) {
+    int offset = 0;
+#pragma unroll
+    for (int axis = 0; axis < Strides::kCount; ++axis) {
+      offset += index.at[axis] * stride(axis);
+    }
+    return static_cast<Stored*>(arguments.addresses[kSlot]) + index.item * kItemStride + offset;
+  }
+
+  static Value load(const Arguments& arguments, const At& index) {
+    return convert<Value>(*address(arguments, index));
+  }
+
+  static void store(const Arguments& arguments, const At& index, Value value) {
+    *address(arguments, index) = convert<Stored>(value);
+  }
+
+  /// The `kWidth` elements along `kAxis` from a multiple of `kWidth`, of which `count` exist.
+  template <int kAxis, int kWidth>
+  static Vector<Value, kWidth> load(const Arguments& arguments, const At& index, int count) {
+    constexpr int kPack = pack_size(kAxis, kWidth);
+    const Stored* from = address(arguments, index);
+    Vector<Value, kWidth> values;
+    if (kPack > 1 && count == kWidth) {
+#pragma unroll
+      for (int i = 0; i < kWidth; i += kPack) {
+        load_pack<kPack>(from + i, values.at + i);
+      }
+    } else {
+#pragma unroll
+      for (int i = 0; i < kWidth; ++i) {
+        values.at[i] = i < count ? convert<Value>(from[i * stride(kAxis)]) : Value{};
+      }
+    }
+    return values;
+  }
+
+  template <int kAxis, int kWidth>
+  static void store(const Arguments& arguments, const At& index, int count,
+                    const Vector<Value, kWidth>& values) {
+    constexpr int kPack = pack_size(kAxis, kWidth);
+    Stored* to = address(arguments, index);
+    if (kPack > 1 && count == kWidth) {
+#pragma unroll
+      for (int i = 0; i < kWidth; i += kPack) {
+        store_pack<kPack>(values.at + i, to + i);
+      }
+    } else {
+#pragma unroll
+      for (int i = 0; i < kWidth; ++i) {
+        if (i < count) {
+          to[i * stride(kAxis)] = convert<Stored>(values.at[i]);
+        }
+      }
+    }
+  }
+
+ private:
+  static constexpr int pack_size(int axis, int width) {
+    return stride(axis) == 1 ? lesser(width, kAlignment) : 1;
+  }
+
+  template <int kPack>
+  static void load_pack(const Stored* from, Value* values) {
+    using Word = decltype(make_word<kPack * sizeof(Stored)>());
+    const auto pack =
+        __builtin_bit_cast(Vector<Stored, kPack>, *reinterpret_cast<const Word*>(from));
+#pragma unroll
+    for (int i = 0; i < kPack; ++i) {
+      values[i] = convert<Value>(pack.at[i]);
+    }
+  }
+
+  template <int kPack>
+  static void store_pack(const Value* values, Stored* to) {
+    using Word = decltype(make_word<kPack * sizeof(Stored)>());
+    Vector<Stored, kPack> pack;
+#pragma unroll
+    for (int i = 0; i < kPack; ++i) {
+      pack.at[i] = convert<Stored>(values[i]);
+    }
+    *reinterpret_cast<Word*>(to) = __builtin_bit_cast(Word, pack);
+  }
+};
+
+/// Deals the elements of a tensor out to blocks, `kPerBlock` sites to each. A site is `kWidth`
+/// elements along `kAxis`. Neighbouring sites differ in the last axis of `Order`.
+template <typename Extents, typename Order, int kVectorAxis, int kVectorWidth, int kPerBlock>
+struct Site {
+  static constexpr int kRank = Extents::kCount;
+  static constexpr int kAxis = kVectorAxis;
+  static constexpr int kWidth = kVectorWidth;
+
+  Index<kRank> index;
+  int count;    ///< How many of its elements exist.
+  bool exists;  ///< If not, `index` is still that of some element.
+
+  explicit Site(unsigned position_in_block = threadIdx.x) {
+    constexpr unsigned kBlocksPerItem = divide_up(sites(), kPerBlock);
+    unsigned rest = blockIdx.x % kBlocksPerItem * kPerBlock + position_in_block;
+    index.item = blockIdx.x / kBlocksPerItem;
+    exists = sites() % kPerBlock == 0 || rest < sites();
+#pragma unroll
+    for (int i = kRank - 1; i >= 0; --i) {
+      const int axis = Order::at(i);
+      index.at[axis] = rest % sites_along(axis);
+      rest /= sites_along(axis);
+    }
+    index.at[kAxis] *= kWidth;
+    constexpr int kExtent = Extents::at(kAxis);
+    count = kExtent % kWidth == 0 ? kWidth : min(kWidth, kExtent - index.at[kAxis]);
+  }
+
+ private:
+  static constexpr unsigned sites_along(int axis) {
+    return divide_up(Extents::at(axis), axis == kAxis ? kWidth : 1);
+  }
+
+  static constexpr int sites() {
+    int product = 1;
+    for (int axis = 0; axis < kRank; ++axis) {
+      product *= sites_along(axis);
+    }
+    return product;
+  }
+};
+
+template <typename Fused, int kWidth, typename... Values>
+auto apply_to_each(const Vector<Values, kWidth>&... operands) {
+  Vector<decltype(Fused::apply(operands.at[0]...)), kWidth> results;
+#pragma unroll
+  for (int i = 0; i < kWidth; ++i) {
+    results.at[i] = Fused::apply(operands.at[i]...);
+  }
+  return results;
+}
+
+/// The fused expression, on the `given` vectors and then those of `Views` at `index`.
+template <typename Fused, int kAxis, int kWidth, int kRank, typename... Views, typename... Given>
+auto evaluate(List<Views...>, const Arguments& arguments, const Index<kRank>& index, int count,
+              const Given&... given) {
+  return apply_to_each<Fused, kWidth>(
+      given..., Views::template load<kAxis, kWidth>(arguments, index, count)...);
+}

@@ -1,0 +1,114 @@
+#include <algorithm>
+#include <random>
+
+#include "core/stopwatch.hpp"
+#include "engine/cuda_engine.hpp"
+#include "framejet/measure.hpp"
+#include "model/model.hpp"
+
+namespace framejet {
+namespace {
+
+/// Floats from 0 to 1, or integers from 0 to 100.
+Tensor random_input(const TensorType& type) {
+  Tensor tensor({DataType::kFloat32, type.shape});
+  std::minstd_rand generator;
+  std::uniform_real_distribution<float> distribution(0, is_float(type.element) ? 1 : 100);
+  std::ranges::generate(tensor.values<float>(), [&] { return distribution(generator); });
+  return tensor.cast(type.element);
+}
+
+/// Calls `round(times_ms)`, which appends times, for a quarter of `seconds` to warm up and then for
+/// all of it.
+template <typename Round>
+void measure(Benchmark& result, double seconds, Round round) {
+  std::vector<double> times_ms;
+  for (const double duration : {seconds / 4, seconds}) {
+    times_ms.clear();
+    const Stopwatch stopwatch;
+    do {
+      round(times_ms);
+    } while (stopwatch.seconds() < duration);
+  }
+  std::ranges::sort(times_ms);
+  result.median_ms = times_ms[times_ms.size() / 2];
+  result.p99_ms = times_ms[times_ms.size() * 99 / 100];
+  result.items_per_second = 1000 * result.batch / result.median_ms;
+}
+
+void fill_inputs(const CudaEngine& engine, cuda::Stream& stream, int batch) {
+  for (const Binding& input : engine.inputs()) {
+    const Layout& layout = input.layout;
+    std::vector<std::byte> item(layout.item_stride * size_bytes(layout.element));
+    scatter(random_input({layout.element, layout.shape}), layout, item.data());
+    for (int i = 0; i < batch; ++i) {
+      stream.copy(input.data + i * item.size(), item.data(), item.size());
+    }
+    stream.synchronize();
+  }
+}
+
+void benchmark_on_gpu(Benchmark& result, const std::shared_ptr<cuda::Gpu>& gpu, Graph graph,
+                      Tuning tuning, double seconds, const Stopwatch& since_start) {
+  CudaEngine engine(gpu, std::move(graph),
+                    {result.precision, tuning, {result.batch}, /*native_ports=*/true});
+  cuda::Stream stream(gpu);
+  const cuda::Recording recording(stream, [&] { engine.enqueue(stream, result.batch); });
+  result.build_seconds = since_start.seconds();
+
+  fill_inputs(engine, stream, result.batch);
+  std::vector<cuda::Event> marks(21);
+  for (cuda::Event& mark : marks) {
+    mark = cuda::Event(gpu, cuda::Event::Kind::kTimed);
+  }
+  measure(result, seconds, [&](std::vector<double>& times_ms) {
+    for (const cuda::Event& mark : marks) {
+      recording.replay(stream);
+      stream.record(mark);
+    }
+    for (std::size_t i = 1; i < marks.size(); ++i) {
+      times_ms.push_back(marks[i].ms_since(marks[i - 1]));
+    }
+  });
+  for (const LayerTime& layer : engine.profile(result.batch)) {
+    result.layers.push_back({layer.name, layer.tactic, layer.ms});
+  }
+}
+
+void benchmark_on_host(Benchmark& result, const Graph& graph, Device::Kind kind, double seconds,
+                       const Stopwatch& since_start) {
+  const std::unique_ptr<Backend> backend = kind == Device::Kind::kReference
+                                               ? make_reference_backend(graph)
+                                               : make_cpu_backend(graph, CpuGoal::kLatency);
+  result.build_seconds = since_start.seconds();
+
+  Item item;
+  for (const Port& input : graph.inputs) {
+    item.push_back(random_input(graph.type(input.value)));
+  }
+  const std::vector<Item> items(result.batch, item);
+  measure(result, seconds, [&](std::vector<double>& times_ms) {
+    const Stopwatch stopwatch;
+    backend->run(items);
+    times_ms.push_back(1000 * stopwatch.seconds());
+  });
+}
+
+}  // namespace
+
+Benchmark benchmark(const std::string& model, const EngineOptions& options, double seconds) {
+  const Stopwatch since_start;
+  Graph graph = load_model(model, {.shapes = options.shapes}).graph;
+  Benchmark result{.batch = options.batch.value_or(1)};
+  if (const std::shared_ptr<cuda::Gpu> gpu = select_gpu(options.device)) {
+    result.device = gpu->info().name;
+    result.precision = options.precision.value_or(Precision::kFp16);
+    benchmark_on_gpu(result, gpu, std::move(graph), options.tuning, seconds, since_start);
+  } else {
+    result.device = options.device.kind == Device::Kind::kReference ? "reference" : "cpu";
+    benchmark_on_host(result, graph, options.device.kind, seconds, since_start);
+  }
+  return result;
+}
+
+}  // namespace framejet

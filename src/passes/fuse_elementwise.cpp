@@ -1,0 +1,105 @@
+#include <algorithm>
+#include <cmath>
+
+#include "passes/composer.hpp"
+#include "passes/passes.hpp"
+#include "passes/rewrite.hpp"
+
+namespace framejet {
+namespace {
+
+// Past these a kernel runs out of arguments or takes long to compile, and gains little.
+constexpr std::size_t kMaxFusedInputs = 8;
+constexpr std::size_t kMaxFusedInstructions = 128;
+
+const Expression& expression_of(const Node& node) {
+  return std::get<op::Elementwise>(node.op).expression;
+}
+
+/// The value of a constant with one element, if a double holds it exactly.
+std::optional<double> as_literal(const Tensor* constant) {
+  if (constant == nullptr || constant->size() != 1) {
+    return std::nullopt;
+  }
+  if (constant->element() == DataType::kFloat32) {
+    return constant->values<float>()[0];
+  }
+  const auto number =
+      static_cast<double>(constant->cast(DataType::kInt64).values<std::int64_t>()[0]);
+  return std::abs(number) < 0x1p53 ? std::optional(number) : std::nullopt;
+}
+
+/// Adds an Elementwise node to `composer`, and with it those before it that only it reads.
+int compose(Rewriter& rewriter, Composer& composer, const Node& node, bool with_producers) {
+  const Graph& graph = rewriter.graph();
+  std::vector<int> operands;
+  for (const ValueId input : node.inputs) {
+    const DataType type = graph.type(input).element;
+    const std::optional<Node> producer =
+        with_producers ? rewriter.private_producer<op::Elementwise>(input) : std::nullopt;
+    if (const std::optional<double> number = as_literal(graph.constant(input))) {
+      operands.push_back(composer.literal(*number, type));
+    } else if (producer && graph.shape(input) == graph.shape(node.outputs[0])) {
+      // A smaller tensor would be computed again for each element that it is broadcast to.
+      operands.push_back(compose(rewriter, composer, *producer, false));
+    } else {
+      operands.push_back(composer.input(input, type));
+    }
+  }
+  return composer.append(expression_of(node), operands);
+}
+
+std::optional<ValueId> fuse_chain(Rewriter& rewriter, const Node& node) {
+  Graph& graph = rewriter.graph();
+  if (!std::holds_alternative<op::Elementwise>(node.op)) {
+    return std::nullopt;
+  }
+  for (const bool with_producers : {true, false}) {
+    Composer composer;
+    Expression fused = composer.finish(compose(rewriter, composer, node, with_producers));
+    const std::vector<ValueId>& inputs = composer.inputs();
+    if (inputs == node.inputs || inputs.empty() || inputs.size() > kMaxFusedInputs ||
+        fused.size() > kMaxFusedInstructions) {
+      continue;
+    }
+    // A constant that became a literal may have been what raised the rank.
+    const Shape shape = graph.shape(node.outputs[0]);
+    const ValueId result = graph.add(node.name, op::Elementwise{std::move(fused)}, inputs);
+    return graph.shape(result) == shape ? result
+                                        : graph.add(node.name, op::Reshape{shape}, {result});
+  }
+  return std::nullopt;
+}
+
+std::optional<ValueId> fuse_into_conv(Rewriter& rewriter, const Node& node) {
+  Graph& graph = rewriter.graph();
+  if (!std::holds_alternative<op::Elementwise>(node.op)) {
+    return std::nullopt;
+  }
+  for (const ValueId input : node.inputs) {
+    std::optional<Node> conv = rewriter.private_producer<op::Conv>(input);
+    if (!conv || !std::get<op::Conv>(conv->op).epilogue.empty() ||
+        graph.type(input) != graph.type(node.outputs[0])) {
+      continue;
+    }
+    Composer composer;
+    composer.input(input, DataType::kFloat32);  // Named first, the sum is input 0.
+    std::get<op::Conv>(conv->op).epilogue =
+        composer.finish(compose(rewriter, composer, node, false));
+    conv->inputs.insert(conv->inputs.end(), composer.inputs().begin() + 1, composer.inputs().end());
+    return graph.add(conv->name, conv->op, conv->inputs);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void fuse_elementwise(Graph& graph) {
+  // A value with two readers becomes private once those two are fused.
+  while (Rewriter::apply(graph, fuse_chain)) {
+  }
+}
+
+void fuse_epilogues(Graph& graph) { Rewriter::apply(graph, fuse_into_conv); }
+
+}  // namespace framejet

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "framejet/engine_options.hpp"
+#include "graph/graph.hpp"
+
+namespace framejet {
+
+/// A pass changes how a graph computes, never what: the reference evaluator can check each one.
+/// None folds constants, because Graph does so as nodes are added.
+struct Pass {
+  std::string_view name;
+  void (*run)(Graph& graph);
+  /// It only pays where activations are stored as float16.
+  bool only_for_fp16 = false;
+};
+
+/// In running order.
+std::span<const Pass> all_passes();
+void optimize(Graph& graph, Precision precision);
+
+/// Drops nodes that change nothing, merges chains of views, and joins slices that a Concat puts
+/// back together.
+void simplify_views(Graph& graph);
+
+/// Turns a 1x1 convolution to one channel, over a softmax of those channels, into SoftmaxMean.
+void fuse_softmax_mean(Graph& graph);
+
+/// Turns a product with a constant matrix into a 1x1 convolution between views.
+void lower_linear_layers(Graph& graph);
+
+/// Moves an Elementwise in front of the views that part it from a convolution.
+void hoist_elementwise(Graph& graph);
+
+/// Folds a multiplication or addition by one constant for each channel, such as a batch norm, into
+/// the convolution before it.
+void fold_scale_and_shift(Graph& graph);
+
+/// Joins chains of Elementwise nodes into one expression, with scalar constants as literals.
+void fuse_elementwise(Graph& graph);
+
+/// Makes an Elementwise the epilogue of the convolution that it reads.
+void fuse_epilogues(Graph& graph);
+
+/// Turns a convolution over the four interleaved quarters of a picture into one over the picture.
+void fold_space_to_depth(Graph& graph);
+
+/// A picture's 3 channels fill under half of the 16 bytes that tensor cores are fed in. Where the
+/// first layer has an even stride, this views each two pixels of 4 channels as one of 8.
+void pair_first_layer_pixels(Graph& graph);
+
+}  // namespace framejet

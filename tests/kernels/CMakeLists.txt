@@ -1,0 +1,1 @@
+framejet_tests(kernels LINKS framejet_engine framejet_test_graphs)

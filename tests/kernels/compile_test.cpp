@@ -1,0 +1,55 @@
+#include <filesystem>
+#include <map>
+#include <set>
+
+#include "core/parallel.hpp"
+#include "cuda/compiler.hpp"
+#include "engine/cuda/layers.hpp"
+#include "support/environment.hpp"
+#include "support/graph_cases.hpp"
+
+namespace framejet {
+namespace {
+
+class Architecture : public testing::TestWithParam<int> {};
+INSTANTIATE_TEST_SUITE_P(, Architecture, testing::Values(75, 87, 89, 90),
+                         testing::PrintToStringParamName());
+
+/// The kernel files: those that define a kernel, by its name.
+std::set<std::string> all_kernels(const Tactic& any) {
+  std::set<std::string> kernels;
+  for (const cuda::Header& header : any.source().headers) {
+    if (std::string_view(header.text).find("__global__") != std::string_view::npos) {
+      kernels.insert(std::filesystem::path(header.name).stem());
+    }
+  }
+  return kernels;
+}
+
+TEST_P(Architecture, EveryKernelCompilesInEveryPrecision) {
+  REQUIRE_NVRTC();
+  const cuda::GpuInfo gpu{"any", GetParam(), 16, 64 << 10};
+  std::map<std::pair<std::string, Precision>, Tactic> samples;
+  std::set<std::string> kernels;
+  for (const Precision precision : {Precision::kFp16, Precision::kTf32, Precision::kFp32}) {
+    for (const test::GraphCase& graph : test::all_cases()) {
+      const Plan plan = make_plan(test::make_graph(graph.build), {precision});
+      for (const Layer& layer : layers_of(plan, precision)) {
+        const bool is_conv = std::holds_alternative<op::Conv>(layer.op);
+        for (const Tactic& tactic : find_tactics(layer, {gpu, 1, 4})) {
+          kernels.insert(tactic.kernel);
+          samples.try_emplace({tactic.kernel, is_conv ? precision : Precision::kFp16}, tactic);
+        }
+      }
+    }
+  }
+  EXPECT_EQ(kernels, all_kernels(samples.begin()->second));
+
+  parallel_for(std::ssize(samples), [&](std::int64_t i) {
+    const Tactic& tactic = std::next(samples.begin(), i)->second;
+    EXPECT_THAT(cuda::compile(tactic.source(), GetParam()), testing::StartsWith("\177ELF"));
+  });
+}
+
+}  // namespace
+}  // namespace framejet

@@ -1,0 +1,329 @@
+#include "support/graph_cases.hpp"
+
+#include <cmath>
+
+#include "support/tensors.hpp"
+
+namespace framejet::test {
+namespace {
+
+using enum Function;
+using Kind = op::Reduce::Kind;
+
+constexpr GraphCase kConvCases[] = {
+    {"pointwise",
+     [](Net& n) {
+       n.output(n.silu(n.conv(n.input({1, 48, 9, 13}), 32)));
+     }},
+    {"pointwise_deep",
+     [](Net& n) {
+       n.output(n.conv(n.input({1, 520, 5, 7}), 85));
+     }},
+    {"pointwise_strided",
+     [](Net& n) {
+       n.output(n.conv(n.input({2, 24, 9, 7}), 40, 1, 2));
+     }},
+    {"one_channel",
+     [](Net& n) {
+       n.output(n.conv(n.input({1, 1, 11, 6}), 1, 3));
+     }},
+    {"thin",
+     [](Net& n) {
+       n.output(n.silu(n.conv(n.input({1, 16, 23, 37}), 16, 3)));
+     }},
+    {"odd_channels",
+     [](Net& n) {
+       n.output(n.conv(n.input({2, 19, 10, 11}), 27, 3));
+     }},
+    {"strided",
+     [](Net& n) {
+       n.output(n.conv(n.input({1, 32, 21, 18}), 80, 3, 2));
+     }},
+    {"deep",
+     [](Net& n) {
+       n.output(n.conv(n.input({1, 136, 7, 20}), 64, 3));
+     }},
+    {"first_layer",
+     [](Net& n) {
+       n.output(n.conv(n.input({1, 3, 30, 38}), 24, 7, 2));
+     }},
+    {"grouped",
+     [](Net& n) {
+       n.output(n.conv(n.input({1, 48, 8, 9}), 72, 3, 1, 3));
+     }},
+    {"thin_groups",
+     [](Net& n) {
+       n.output(n.conv(n.input({1, 24, 8, 9}), 48, 3, 1, 12));
+     }},
+    {"lopsided",
+     [](Net& n) {
+       n.output(n.conv(n.input({1, 8, 14, 19}), 16, {{2, 5}, {1, 3}, {3, 2}, {0, 4}, {2, 1}}));
+     }},
+    {"residual",
+     [](Net& n) {
+       const ValueId x = n.input({1, 32, 12, 10});
+       const ValueId sum = n.apply(kAdd, {n.conv(x, 32, 3), x});
+       n.output(n.apply(kLeakyRelu, {sum, n.random({32, 1, 1})}));
+     }},
+    {"depthwise",
+     [](Net& n) {
+       n.output(n.silu(n.conv(n.input({1, 24, 9, 11}), 24, 3, 1, 24)));
+     }},
+    {"depthwise_odd",
+     [](Net& n) {
+       n.output(n.conv(n.input({2, 13, 12, 9}), 13, 5, 2, 13));
+     }},
+    {"depthwise_dilated",
+     [](Net& n) {
+       const ValueId x = n.input({1, 8, 9, 10});
+       n.output(n.apply(kAdd, {n.conv(x, 8, {{3, 3}, {1, 1}, {2, 2}, {2, 2}, {2, 2}}, 8), x}));
+     }},
+};
+
+void float_functions(Net& n) {
+  const ValueId x = n.apply(kMul, {n.input({3, 7}), 4.0});
+  const ValueId y = n.input({7});
+  ValueId sum = n.apply(kLog, {n.apply(kSqrt, {n.apply(kAdd, {n.apply(kAbs, {x}), 1.0})})});
+  for (const Function function : {kNeg, kSign, kFloor, kCeil, kRound, kExp, kSin, kCos, kTanh, kErf,
+                                  kRelu, kSilu, kSoftplus, kHardSwish, kGelu, kGeluTanh}) {
+    sum = n.apply(kAdd, {sum, n.apply(function, {x})});
+  }
+  for (const Function function : {kSub, kMin, kMax, kMod, kFmod, kLeakyRelu}) {
+    sum = n.apply(kAdd, {sum, n.apply(function, {x, y})});
+  }
+  n.output(n.apply(kDiv, {sum, n.apply(kPow, {3.0, y})}));
+}
+
+void integer_functions(Net& n) {
+  const ValueId a = n.input({5, 6}, DataType::kInt64);
+  const ValueId b = n.cast(n.input({5, 1}, DataType::kInt32), DataType::kInt64);
+  const ValueId odd = n.apply(kXor, {n.apply(kLess, {a, b}), n.input({6}, DataType::kBool)});
+  const ValueId any = n.apply(kOr, {odd, n.apply(kNot, {n.apply(kLessOrEqual, {a, 2.0})})});
+  n.output(
+      n.apply(kSelect, {any, n.apply(kMod, {a, b}), n.apply(kDiv, {n.apply(kMul, {a, 3.0}), b})}));
+  n.output(n.cast(n.apply(kMul, {n.input({4, 9}), 400.0}), DataType::kUint8));
+}
+
+void pools(Net& n) {
+  using enum op::Pool::Kind;
+  const ValueId x = n.conv(n.input({1, 8, 11, 10}), 20);
+  const op::Window window{{3, 2}, {2, 2}, {1, 2}, {1, 1}, {1, 0}};
+  n.output(n.conv(n.add(op::Pool{kMax, window}, {x}), 8));
+  n.output(n.add(op::Pool{kAverage, window, true}, {x}));
+  n.output(n.add(op::Pool{kAverageWithPadding, window, true}, {n.input({2, 3, 8, 9})}));
+}
+
+void resizes(Net& n) {
+  const ValueId x = n.conv(n.input({1, 8, 2, 3}), 16);
+  const op::Resize::Axis rows{2, 1, {0, 0, 1, 1}, {1, 1, 1, 1}};
+  const op::Resize::Axis columns{3, 2, {0, 1, 1, 2, 2, 2}, {0.75F, 0.25F, 0.5F, 0.5F, 1, 0}};
+  n.output(n.conv(n.add(op::Resize{{rows}}, {x}), 8));
+  n.output(n.add(op::Resize{{rows, columns}}, {x}));
+  n.output(n.pick(n.input({2, 3, 4}, DataType::kInt64), 2, {3, 0, 0}));
+}
+
+void rows(Net& n) {
+  for (const int axis : {0, 2}) {
+    const ValueId x = n.input({70, 3, 200});
+    n.output(n.add(op::Softmax{axis}, {x}));
+    n.output(n.add(op::Normalize{axis, 1e-5F}, {x}));
+    n.output(n.add(op::Reduce{axis == 0 ? Kind::kArgMax : Kind::kArgMin, {axis}}, {x}));
+  }
+  n.output(n.add(op::Softmax{1}, {n.input({2, 5001})}));
+}
+
+void reductions(Net& n) {
+  const ValueId x = n.conv(n.input({1, 8, 9, 11}), 20);
+  n.output(n.add(op::Reduce{Kind::kMean, {2, 3}}, {x}));
+  n.output(n.add(op::Reduce{Kind::kMax, {1}}, {x}));
+  n.output(n.add(op::Reduce{Kind::kSum, {0, 1, 2}}, {n.input({3, 50, 4}, DataType::kInt32)}));
+  n.output(n.add(op::Reduce{Kind::kMin, {0}}, {n.input({9, 2}, DataType::kInt64)}));
+  n.output(n.add(op::Reduce{Kind::kProduct, {1}}, {n.input({4, 3})}));
+}
+
+void selections(Net& n) {
+  const ValueId x = n.input({2, 1500});
+  const std::vector<ValueId> best = n.add_node(op::TopK{1, 40}, {x});
+  n.output(best[0]);
+  n.output(n.add(op::Gather{1}, {n.input({1, 1500}), best[1]}));
+  // Small integers tie all the time.
+  n.output(n.add_node(op::TopK{0, 100, false}, {n.input({700, 2}, DataType::kInt64)})[1]);
+  n.output(n.add_node(op::TopK{0, 3}, {n.input({9}, DataType::kInt32)})[1]);
+  n.output(n.add(op::Gather{0}, {n.input({4, 3}), n.input({6, 3}, DataType::kInt32)}));
+}
+
+constexpr GraphCase kOperatorCases[] = {
+    {"float_functions", float_functions},
+    {"integer_functions", integer_functions},
+    {"pools", pools},
+    {"resizes", resizes},
+    {"rows", rows},
+    {"reductions", reductions},
+    {"selections", selections},
+    {"matmul",
+     [](Net& n) {
+       const ValueId left = n.transpose(n.input({2, 35, 70}), {0, 2, 1});
+       n.output(n.matmul(left, n.input({1, 35, 67})));
+     }},
+    {"pads",
+     [](Net& n) {
+       n.output(n.add(op::Pad{{1, 0, 3}, {0, 2, 1}, -2.5}, {n.input({2, 3, 4})}));
+       n.output(n.add(op::Pad{{2, 0}, {1, 0}, 7}, {n.input({3, 8}, DataType::kUint8)}));
+     }},
+    {"views",
+     [](Net& n) {
+       const ValueId x = n.input({4, 6, 20});
+       n.output(n.reshape(n.transpose(x, {2, 0, 1}), {10, 48}));
+       n.output(n.expand(n.slice(n.slice(x, {2, 18, 5, -3}), {0, 1, 1}), {3, 6, 5}));
+       n.output(x);
+       n.output(n.apply(kNeg, {n.input({})}));
+     }},
+    {"concats",
+     [](Net& n) {
+       const ValueId x = n.apply(kRelu, {n.input({2, 5})});
+       const ValueId twice = n.concat(1, {x, n.random({2, 3}), x});
+       n.output(n.concat(0, {twice, n.input({1, 13})}));
+       n.output(twice);
+       n.output(twice);
+     }},
+};
+
+void split_block(Net& n) {
+  const ValueId both = n.silu(n.conv(n.silu(n.conv(n.input({1, 3, 24, 32}), 16, 3, 2)), 32));
+  const ValueId left = n.slice(both, {1, 0, 16});
+  const ValueId right = n.slice(both, {1, 16, 16});
+  const ValueId deep = n.apply(kAdd, {right, n.silu(n.conv(n.silu(n.conv(right, 16, 3)), 16, 3))});
+  n.output(n.apply(kSigmoid, {n.conv(n.concat(1, {left, right, deep}), 24)}));
+}
+
+void distance_head(Net& n) {
+  const ValueId fine = n.silu(n.conv(n.input({1, 8, 8, 8}), 16, 3));
+  const ValueId coarse = n.silu(n.conv(fine, 16, 3, 2));
+  const auto over_levels = [&](std::int64_t channels) {
+    return n.concat(2, {n.reshape(n.conv(fine, channels), {1, channels, 64}),
+                        n.reshape(n.conv(coarse, channels), {1, channels, 16})});
+  };
+  const ValueId bins = n.transpose(n.reshape(over_levels(64), {1, 4, 16, 80}), {0, 2, 1, 3});
+  const ValueId distances = n.reshape(n.conv(n.add(op::Softmax{1}, {bins}), 1), {1, 4, 80});
+  n.output(n.concat(
+      1, {n.apply(kMul, {distances, n.random({80})}), n.apply(kSigmoid, {over_levels(24)})}));
+}
+
+void focus_stem(Net& n) {
+  const ValueId x = n.input({1, 3, 12, 16});
+  const auto quarter = [&](int y0, int x0) {
+    return n.slice(n.slice(x, {2, y0, 6, 2}), {3, x0, 8, 2});
+  };
+  n.output(
+      n.conv(n.concat(1, {quarter(0, 0), quarter(1, 0), quarter(0, 1), quarter(1, 1)}), 16, 3));
+}
+
+void residual_block(Net& n) {
+  const auto norm = [&](ValueId x) {
+    return n.batch_norm(x,
+                        {{n.random({16}), n.random({16})}, n.random({16}), n.random({16}, 1, 2)});
+  };
+  const ValueId x = n.input({1, 8, 10, 9});
+  const ValueId main = norm(n.conv(n.apply(kRelu, {norm(n.conv(x, 16, 3, 2))}), 16, 3));
+  const ValueId sum = n.apply(kRelu, {n.apply(kAdd, {main, norm(n.conv(x, 16, 1, 2))})});
+  const ValueId mean = n.add(op::Reduce{Kind::kMean, {2, 3}}, {sum});
+  n.output(n.apply(kMul, {sum, n.apply(kSigmoid, {n.conv(mean, 16)})}));
+}
+
+void transformer_block(Net& n) {
+  const auto linear = [&](ValueId x, std::int64_t features) {
+    return n.linear(x,
+                    {n.random({features, n.shape(x).back()}, -0.2F, 0.2F), n.random({features})});
+  };
+  const ValueId x = n.input({1, 21, 32});
+  const ValueId mixed = linear(n.attention(linear(x, 32), linear(x, 32), linear(x, 32), 4), 32);
+  const ValueId normal = n.layer_norm(n.apply(kAdd, {x, mixed}), {n.random({32}), n.random({32})});
+  n.output(n.apply(kAdd, {normal, linear(n.apply(kGelu, {linear(normal, 72)}), 32)}));
+}
+
+void channel_shuffle(Net& n) {
+  const ValueId x = n.conv(n.input({1, 4, 6, 5}), 20);
+  const ValueId joined = n.concat(1, {n.slice(x, {1, 0, 10}), n.conv(n.slice(x, {1, 10, 10}), 10)});
+  const ValueId mixed = n.transpose(n.reshape(joined, {1, 2, 10, 6, 5}), {0, 2, 1, 3, 4});
+  n.output(n.reshape(n.conv(n.reshape(mixed, {1, 20, 6, 5}), 7, 3), {1, 210}));
+}
+
+constexpr GraphCase kNetworkCases[] = {
+    {"split_block", split_block},
+    {"distance_head", distance_head},
+    {"focus_stem", focus_stem},
+    {"residual_block", residual_block},
+    {"transformer_block", transformer_block},
+    {"channel_shuffle", channel_shuffle},
+};
+
+}  // namespace
+
+ValueId Net::input(const Shape& shape, DataType type) {
+  return graph().add_input("input" + std::to_string(graph().inputs.size()), {type, shape});
+}
+
+void Net::output(ValueId value) {
+  graph().add_output("output" + std::to_string(graph().outputs.size()), value);
+}
+
+ValueId Net::random(const Shape& shape, float low, float high) {
+  return constant(random_tensor(shape, seed_++, low, high));
+}
+
+ValueId Net::conv(ValueId x, std::int64_t channels, const op::Window& window, int groups) {
+  const Shape weights{channels, shape(x)[1] / groups, window.size[0], window.size[1]};
+  const float bound = std::sqrt(3.0F * channels / element_count(weights));
+  return add(op::Conv{window, groups}, {x, random(weights, -bound, bound), random({channels})});
+}
+
+ValueId Net::conv(ValueId x, std::int64_t channels, int size, int stride, int groups) {
+  const std::array<int, 2> half{size / 2, size / 2};
+  return conv(x, channels, {{size, size}, {stride, stride}, {1, 1}, half, half}, groups);
+}
+
+ValueId Net::silu(ValueId x) { return apply(kMul, {x, apply(kSigmoid, {x})}); }
+
+ValueId Net::concat(int axis, std::vector<ValueId> parts) {
+  return add(op::Concat{axis}, std::move(parts));
+}
+
+Graph make_graph(const std::function<void(Net&)>& build) {
+  Graph graph;
+  Net net(graph);
+  build(net);
+  return graph;
+}
+
+std::span<const GraphCase> conv_cases() { return kConvCases; }
+std::span<const GraphCase> operator_cases() { return kOperatorCases; }
+std::span<const GraphCase> network_cases() { return kNetworkCases; }
+
+std::vector<GraphCase> all_cases() {
+  std::vector<GraphCase> cases;
+  for (const std::span<const GraphCase> some : {conv_cases(), operator_cases(), network_cases()}) {
+    cases.insert(cases.end(), some.begin(), some.end());
+  }
+  return cases;
+}
+
+Tensor random_value(const TensorType& type, unsigned seed) {
+  if (is_float(type.element)) {
+    return random_tensor(type.shape, seed).cast(DataType::kFloat16).cast(type.element);
+  }
+  const float bound = type.element == DataType::kBool ? 2 : 7;
+  return random_tensor(type.shape, seed, -bound, bound).cast(DataType::kInt32).cast(type.element);
+}
+
+std::vector<std::vector<Tensor>> random_items(const Graph& graph, int count) {
+  std::vector<std::vector<Tensor>> items(count);
+  unsigned seed = 1000;
+  for (std::vector<Tensor>& item : items) {
+    for (const Port& input : graph.inputs) {
+      item.push_back(random_value(graph.type(input.value), seed++));
+    }
+  }
+  return items;
+}
+
+}  // namespace framejet::test
