@@ -190,6 +190,27 @@ class SettingBuilder : public YAML::EventHandler {
   std::int64_t text_bytes_ = 0;
 };
 
+/// The parser's own words do not help with characters that the writer cannot see.
+std::string explain_syntax_error(const std::string& yaml, const YAML::Exception& error) {
+  constexpr std::pair<std::string_view, const char*> kSuspects[] = {
+      {"\t", "the line holds a tab; indent with spaces"},
+      {"\xc2\xa0", "the line holds a no-break space; use a plain one"},
+      {"```", "remove the Markdown fence"},
+      {"${", "inside brackets or braces, a value with ${NAME} needs quotes"},
+      {"{source}", "a value with {source} needs quotes"}};
+  std::istringstream lines(yaml);
+  std::string line;
+  for (int i = 0; i <= error.mark.line; ++i) {
+    std::getline(lines, line);
+  }
+  for (const auto& [suspect, advice] : kSuspects) {
+    if (line.find(suspect) != std::string::npos) {
+      return fmt::format("{} ({})", error.msg, advice);
+    }
+  }
+  return error.msg;
+}
+
 }  // namespace
 
 Setting parse_settings(const std::string& yaml, Variables variables) {
@@ -208,7 +229,8 @@ Setting parse_settings(const std::string& yaml, Variables variables) {
     }
     return document;
   } catch (const YAML::Exception& error) {
-    throw SettingError(error.mark.line + 1, "this is not valid YAML: " + error.msg);
+    throw SettingError(error.mark.line + 1,
+                       "this is not valid YAML: " + explain_syntax_error(yaml, error));
   }
 }
 
