@@ -31,14 +31,10 @@ def passes(*command: str | Path) -> bool:
     return subprocess.run(command, cwd=ROOT, check=False).returncode == 0
 
 
-def clang_tool(name: str) -> str:
-    """Versions differ in what they ask for, so one is preferred."""
-    return shutil.which(f"{name}-14") or name
-
-
 def check_format() -> bool:
-    files = project_files(*CPP_SUFFIXES)
-    return passes(clang_tool("clang-format"), "--dry-run", "--Werror", *files)
+    # Versions differ in how they lay out the same style.
+    tool = shutil.which("clang-format-14") or "clang-format"
+    return passes(tool, "--dry-run", "--Werror", *project_files(*CPP_SUFFIXES))
 
 
 def usable_folders(module: str) -> set[str]:
@@ -105,13 +101,13 @@ def tidy(unit: Unit) -> str:
     if expand.returncode == 0 and stamp.exists() and stamp.read_text() == digest:
         return ""
 
-    command = [clang_tool("clang-tidy"), "--quiet", str(source), "--", "-w", *unit.flags]
+    command = ["clang-tidy", "--quiet", str(source), "--", "-w", *unit.flags]
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
     if result.returncode == 0:
         stamp.write_text(digest)
         return ""
     hint = ""
-    if "[clang-diagnostic-error]" in result.stdout:
+    if re.search("error: (redefinition|.* is ambiguous)", result.stdout):
         hint = f"note: the files of {unit.name} are read as one, so their local names must differ\n"
     return (result.stdout or result.stderr or f"clang-tidy failed on {unit.name}\n") + hint
 

@@ -18,6 +18,7 @@ extern "C" {
 #include "engine/backend.hpp"
 #include "framejet/error.hpp"
 #include "framejet/version.hpp"
+#include "vision/draw/fonts.hpp"
 
 // Each probe tries the thing itself where it can, and returns what it found or throws.
 
@@ -69,7 +70,7 @@ std::string probe_nvdec() {
 
 std::string probe_encoders() {
   std::string found;
-  for (const char* name : {"libx264", "libopenh264", "h264_nvenc"}) {
+  for (const char* name : {"libx264", "h264_nvenc"}) {
     if (avcodec_find_encoder_by_name(name) != nullptr) {
       found += fmt::format("{}{}", found.empty() ? "" : ", ", name);
     }
@@ -80,8 +81,16 @@ std::string probe_encoders() {
   return "FFmpeg has " + found;
 }
 
+std::string probe_fonts() {
+  const draw::FontList& fonts = draw::FontList::installed();
+  if (fonts.empty()) {
+    throw Error("annotated outputs will have no labels; install fonts-dejavu-core");
+  }
+  return fonts[0].path;
+}
+
 std::string probe_cache() {
-  const std::string folder = default_cache_folder();
+  std::string folder = default_cache_folder();
   std::error_code is_absent;
   std::filesystem::path nearest = std::filesystem::absolute(folder, is_absent);
   while (nearest.has_relative_path() && !std::filesystem::exists(nearest, is_absent)) {
@@ -124,6 +133,7 @@ Diagnosis diagnose() {
   }
   check("FFmpeg", [] { return std::string(av_version_info()); });
   check("H.264 encoder", probe_encoders);
+  check("font", probe_fonts);
   check("cache", probe_cache);
   return diagnosis;
 }

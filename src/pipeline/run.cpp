@@ -68,7 +68,7 @@ Run::~Run() {
 void Run::find_sources() {
   SourceList list = list_sources(config_.sources, parts_.find_sources);
   sources_ = std::move(list.found);
-  std::ranges::stable_partition(sources_, is_stream);
+  std::stable_partition(sources_.begin(), sources_.end(), is_stream);
   for (const Source& source : sources_) {
     work_.push_back({.summary = {.name = source.name}});
   }
