@@ -21,9 +21,9 @@ Frame Delivery::deliver(av::FramePtr decoded, Orientation orientation) {
             .ready = &placed.surface->ready,
             .owner = placed.surface};
   }
+  const Picture picture = describe_picture(planes_of(*decoded), *decoded, orientation);
   // The decoder's own pool takes the pixels back, on any thread and even once it is closed.
-  return {.picture = describe_picture(planes_of(*decoded), *decoded, orientation),
-          .owner = std::move(decoded)};
+  return {.picture = picture, .owner = std::move(decoded)};
 }
 
 av::FramePtr Delivery::convert_to_rgb(const AVFrame& frame) {

@@ -103,7 +103,7 @@ void Demuxer::open_url(const std::string& url) {
   av::Options options{{"rtsp_flags", "prefer_tcp"}};
   renew_deadline();
   if (const int status = open(url, nullptr, options); status < 0) {
-    throw SourceError("{}", status == AVERROR_INVALIDDATA ? kNotMedia : explain(status));
+    throw SourceError("{}", explain(status));
   }
   if (renders_text(*input_->iformat)) {
     throw SourceError("{}", kNotMedia);
@@ -197,7 +197,11 @@ bool Demuxer::seek(double stamp_seconds) {
          0;
 }
 
-bool Demuxer::has_timestamps() const { return (input_->iformat->flags & AVFMT_NOTIMESTAMPS) == 0; }
+bool Demuxer::has_timestamps() const {
+  // FFmpeg 4.4 does not flag these two, and times their first frames at 25 a second.
+  return (input_->iformat->flags & AVFMT_NOTIMESTAMPS) == 0 &&
+         av_match_name(input_->iformat->name, "h264,hevc") == 0;
+}
 
 bool Demuxer::clock_may_jump() const { return (input_->iformat->flags & AVFMT_TS_DISCONT) != 0; }
 

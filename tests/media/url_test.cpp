@@ -98,10 +98,12 @@ TEST(UrlTest, AFailureShowsNoPasswordEvenInTheDebugLog) {
 }
 
 TEST(UrlTest, AStopEndsTheWaitForASilentServer) {
-  std::stop_source stop;
-  const OneReplyServer server("", [&] { stop.request_stop(); });
-  EXPECT_THAT([&] { read_all(server.url("http", ""), {.stop = stop.get_token()}); },
-              fails_with<SourceError>("stopped"));
+  for (const char* scheme : {"http", "rtsp"}) {
+    std::stop_source stop;
+    const OneReplyServer server("", [&] { stop.request_stop(); });
+    EXPECT_THAT([&] { read_all(server.url(scheme, ""), {.stop = stop.get_token()}); },
+                fails_with<SourceError>("stopped"));
+  }
 }
 
 }  // namespace

@@ -151,12 +151,13 @@ void Painter::draw(const Canvas& canvas, std::span<const Object> objects, Size s
       tags.push_back(std::move(tag));
     }
   }
-  // After all boxes, so that no line crosses a word.
-  for (auto tag = tags.rbegin(); tag != tags.rend(); ++tag) {
-    fill_rect(canvas, tag->place, tag->color);
-    for (const Tag::Word& word : tag->words) {
-      draw_text(canvas, *word.mask, tag->place.left + word.x, tag->place.top + tag->baseline,
-                ink_on(tag->color));
+  // After all boxes, so that no line crosses a word, and with the oldest on top.
+  std::reverse(tags.begin(), tags.end());
+  for (const Tag& tag : tags) {
+    fill_rect(canvas, tag.place, tag.color);
+    for (const Tag::Word& word : tag.words) {
+      draw_text(canvas, *word.mask, tag.place.left + word.x, tag.place.top + tag.baseline,
+                ink_on(tag.color));
     }
   }
 }
