@@ -33,20 +33,13 @@ inline void store_pixel(Element* to, const Pixel& pixel, const Levels& levels) {
   }
 }
 
-/// All loads come before the first store, which the compiler must assume to alias them.
+using Column = Pixel[Config::kRowsPerThread];
+
 template <typename Sample>
-void sample_column(const Job& job, const Levels& levels, int x, int top, Element* item) {
-  Pixel pixels[Config::kRowsPerThread];
+void sample_column(const Job& job, int x, int top, float pad, Column& pixels) {
 #pragma unroll
   for (int i = 0; i < Config::kRowsPerThread; ++i) {
-    pixels[i] = sample_pixel<Sample>(job, x, top + i, levels.pad);
-  }
-#pragma unroll
-  for (int i = 0; i < Config::kRowsPerThread; ++i) {
-    if (top + i < Config::kHeight) {
-      store_pixel(item + (top + i) * Config::kRowStride + x * Config::kPixelStride, pixels[i],
-                  levels);
-    }
+    pixels[i] = sample_pixel<Sample>(job, x, top + i, pad);
   }
 }
 
@@ -58,12 +51,25 @@ extern "C" __global__ void sample(const Job* __restrict__ jobs, Levels levels, E
   if (x >= Config::kWidth) {
     return;
   }
-  const Job job = jobs[blockIdx.z];
-  Element* item = input + blockIdx.z * Config::kItemStride;
-  if (job.sample_bytes == 2) {
-    sample_column<unsigned short>(job, levels, x, top, item);
+  const Job& job = jobs[blockIdx.z];
+  Column pixels;
+  if (x < job.left || x >= job.right || top + Config::kRowsPerThread <= job.top ||
+      top >= job.bottom) {
+#pragma unroll
+    for (Pixel& pixel : pixels) {
+      pixel = {{levels.pad, levels.pad, levels.pad}};
+    }
+  } else if (job.sample_bytes == 2) {
+    sample_column<unsigned short>(job, x, top, levels.pad, pixels);
   } else {
-    sample_column<unsigned char>(job, levels, x, top, item);
+    sample_column<unsigned char>(job, x, top, levels.pad, pixels);
+  }
+  Element* to = input + blockIdx.z * Config::kItemStride + x * Config::kPixelStride;
+#pragma unroll
+  for (int i = 0; i < Config::kRowsPerThread; ++i) {
+    if (top + i < Config::kHeight) {
+      store_pixel(to + (top + i) * Config::kRowStride, pixels[i], levels);
+    }
   }
 }
 

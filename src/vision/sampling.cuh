@@ -18,7 +18,7 @@ struct Extent {
   float per_pixel;
 };
 
-/// A region, as a kernel reads it. All zeros make an input of nothing but padding.
+/// A region, as a kernel reads it. With an empty area it needs no picture, and gives padding.
 struct alignas(16) Job {
   Plane planes[3];
   Extent luma[2];    ///< Of the first plane, along x and y.
@@ -95,12 +95,10 @@ struct Pixel {
   float channels[3];
 };
 
-/// Pixel (x, y) of the model's input, before it is normalised.
+/// Pixel (x, y) of the model's input, before it is normalised. It has no branch, so that a GPU
+/// thread has several pixels' loads in flight: padding is sampled too, at the picture's edge.
 template <typename Sample>
 Pixel sample_pixel(const Job& job, int x, int y, float pad) {
-  if (x < job.left || x >= job.right || y < job.top || y >= job.bottom) {
-    return {{pad, pad, pad}};
-  }
   const auto project = [&](const float(&row)[3]) {
     return row[0] * (static_cast<float>(x) + 0.5F) + row[1] * (static_cast<float>(y) + 0.5F) +
            row[2];
@@ -108,18 +106,20 @@ Pixel sample_pixel(const Job& job, int x, int y, float pad) {
   const float perspective = 1 / project(job.to_stored[2]);
   const float u = project(job.to_stored[0]) * perspective;
   const float v = project(job.to_stored[1]) * perspective;
-  if (!within(u, job.luma[0]) || !within(v, job.luma[1])) {
-    return {{pad, pad, pad}};
-  }
   const Tap chroma_x = tap_at(u, job.chroma[0]);
   const Tap chroma_y = tap_at(v, job.chroma[1]);
   const float first =
       interpolate<Sample>(job.planes[0], tap_at(u, job.luma[0]), tap_at(v, job.luma[1]));
   const float second = interpolate<Sample>(job.planes[1], chroma_x, chroma_y);
   const float third = interpolate<Sample>(job.planes[2], chroma_x, chroma_y);
-  return {{color_of(job.to_color[0], first, second, third),
-           color_of(job.to_color[1], first, second, third),
-           color_of(job.to_color[2], first, second, third)}};
+  const bool shown = x >= job.left && x < job.right && y >= job.top && y < job.bottom &&
+                     within(u, job.luma[0]) && within(v, job.luma[1]);
+  Pixel pixel{};
+  for (int channel = 0; channel < 3; ++channel) {
+    const float color = color_of(job.to_color[channel], first, second, third);
+    pixel.channels[channel] = shown ? color : pad;
+  }
+  return pixel;
 }
 
 }  // namespace framejet::sampling
