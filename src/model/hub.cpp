@@ -283,12 +283,13 @@ HubFile parse_hub_location(std::string_view location) {
   return {fmt::format("{}/{}", owner, name), revision, std::string(rest)};
 }
 
+std::optional<CachedFile> find_in_hub_cache(const HubFile& file) { return HubCache(file).find(); }
+
 CachedFile fetch_from_hub(const HubFile& file) {
   if (!is_inner_path(file.path)) {
     throw ModelError("'{}' is not a path within a repository", file.path);
   }
-  const HubCache cache(file);
-  const std::optional<CachedFile> cached = cache.find();
+  const std::optional<CachedFile> cached = find_in_hub_cache(file);
   const bool is_offline = is_on("HF_HUB_OFFLINE");
   if (cached && (is_offline || is_commit(file.revision))) {
     return *cached;
@@ -297,7 +298,7 @@ CachedFile fetch_from_hub(const HubFile& file) {
     throw ModelError("'{}' is not in the cache, and HF_HUB_OFFLINE is set", file.path);
   }
   try {
-    return cache.update(ask_version(file));
+    return HubCache(file).update(ask_version(file));
   } catch (const http::NetworkError& error) {
     if (!cached) {
       throw ModelError("'{}' cannot be downloaded: {}", file.path, error.what());

@@ -2,6 +2,7 @@
 
 // Files of the Hugging Face Hub, in the cache that its Python library uses too.
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -22,6 +23,9 @@ struct CachedFile {
   std::string path;  ///< On this machine, among the other files of its commit.
   std::string commit;
 };
+
+/// Asks nothing of the hub.
+std::optional<CachedFile> find_in_hub_cache(const HubFile& file);
 
 /// Downloads the file unless the cache has its newest version, and takes what the cache has when
 /// the hub cannot be asked. Threads and processes may fetch at once. Throws a ModelError.

@@ -1,1 +1,1 @@
-framejet_tests(engine LINKS framejet_onnx_cases)
+framejet_tests(engine LINKS framejet_onnx_cases framejet_test_clips)

@@ -1,10 +1,14 @@
+#include <algorithm>
+#include <cmath>
 #include <thread>
 
 #include "engine/backend.hpp"
 #include "framejet/error.hpp"
 #include "graph/builder.hpp"
 #include "graph/reference.hpp"
+#include "model/hub.hpp"
 #include "model/model.hpp"
+#include "support/clips.hpp"
 #include "support/environment.hpp"
 #include "support/onnx_cases.hpp"
 #include "support/tensors.hpp"
@@ -98,6 +102,43 @@ TEST_F(CpuBackendTest, KeepsTheRulesOfIntegersAndPositions) {
                       {Tensor::of<std::int64_t>({2, 3}, {1LL << 40, 1, 2, 3, 4, 5}), floats});
   expect_as_reference(graph,
                       {Tensor::of<std::int64_t>({2, 3}, {(1 << 30) + 3, 1, 2, 3, 4, 5}), floats});
+}
+
+TEST_F(CpuBackendTest, AvoidsOpenVinosFaults) {
+  Graph graph;
+  Builder builder(graph);
+  const ValueId x = graph.add_input("x", {DataType::kFloat32, {3}});
+  graph.add_output("dot product", builder.matmul(x, x));
+  graph.add_output("remainder", builder.apply(kFmod, {x, HUGE_VAL}));
+  expect_as_reference(graph, {random_tensor({3}, 1)});
+}
+
+/// Never downloads: `make demo` leaves the weights in the cache.
+TEST_F(CpuBackendTest, DetrFindsFourPeopleAndABus) {
+  REQUIRE_ASSET("images/bus.jpg");
+  const std::optional<CachedFile> weights =
+      find_in_hub_cache({"facebook/detr-resnet-50", "main", "model.safetensors"});
+  FRAMEJET_SKIP_UNLESS(weights, "DETR is not in the Hugging Face cache");
+  const Graph graph = load_model(weights->path, {.image_size = Size{405, 540}}).graph;
+
+  const RgbImage photo = ffmpeg_rgb(asset("images/bus.jpg"));
+  constexpr float kMean[] = {0.485F, 0.456F, 0.406F};
+  constexpr float kDeviation[] = {0.229F, 0.224F, 0.225F};
+  std::vector<float> pixels;
+  for (int channel = 0; channel < 3; ++channel) {
+    for (int i = 0; i < 405 * 540; ++i) {
+      const float value = photo.at(i % 405 * 2, i / 405 * 2)[channel] / 255.0F;
+      pixels.push_back((value - kMean[channel]) / kDeviation[channel]);
+    }
+  }
+  const Item outputs = run_on_cpu(graph, {Tensor::of({1, 3, 540, 405}, pixels)});
+  const Tensor scores = reference::evaluate(op::Softmax{2}, {outputs.data(), 1})[0];
+  const auto count_of = [&](int label) {
+    const Tensor column = reference::evaluate(op::Slice{2, label, 1}, {&scores, 1})[0];
+    return std::ranges::count_if(column.values<float>(), [](float score) { return score > 0.95F; });
+  };
+  EXPECT_EQ(count_of(1), 4);
+  EXPECT_EQ(count_of(6), 1);
 }
 
 TEST_F(CpuBackendTest, GivesOutputsThatNoNodeMakes) {

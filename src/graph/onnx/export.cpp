@@ -247,6 +247,11 @@ Name write(const op::Concat& op, Site& site) {
 }
 
 Name write(const op::Reshape& op, Site& site) {
+  if (op.shape.empty()) {  // OpenVINO 2025.4 crashes on a MatMul that is reshaped to a scalar.
+    Writer& writer = site.writer;
+    const Name vector = writer.node("Reshape", {site.inputs[0], writer.list({1})});
+    return writer.node("Gather", {vector, writer.scalar(0, DataType::kInt64)});
+  }
   return site.writer.node("Reshape", {site.inputs[0], site.writer.list(op.shape)});
 }
 

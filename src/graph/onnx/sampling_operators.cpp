@@ -126,44 +126,59 @@ std::int32_t padding_source(PadMode mode, std::int64_t place, std::int64_t exten
   return static_cast<std::int32_t>(phase < extent ? phase : period - phase);
 }
 
+ValueId pad_from_input(Call& call, ValueId x, PadMode mode, const op::Pad& op) {
+  for (int axis = 0; axis < call.rank(x); ++axis) {
+    if (op.before[axis] + op.after[axis] == 0) {
+      continue;
+    }
+    const std::int64_t extent = call.shape(x)[axis];
+    std::vector<std::int32_t> places(table_extent(op.before[axis] + extent + op.after[axis]));
+    for (std::int64_t place = 0; place < std::ssize(places); ++place) {
+      places[place] = padding_source(mode, place - op.before[axis], extent);
+    }
+    x = call.pick(x, axis, places);
+  }
+  return x;
+}
+
+double read_fill(Call& call) {
+  if (!call.has_input(2) || element_count(call.shape(call.input(2))) == 0) {
+    return call.real("value", 0);
+  }
+  return is_float(call.element(call.input(0))) ? double{optional_floats(call, 2)[0]}
+                                               : static_cast<double>(call.integers("value", 2)[0]);
+}
+
 Outputs pad(Call& call) {
   constexpr std::string_view kModes[] = {"constant", "edge", "reflect", "wrap"};
   const auto mode = static_cast<PadMode>(call.word("mode", kModes));
-  ValueId x = call.input(0);
+  const ValueId x = call.input(0);
   const Integers amounts = call.integers("pads", 1);
   const std::vector<int> axes = resolve_axes(call.find_integers("axes", 3), call.rank(x));
   if (amounts.size() != 2 * axes.size()) {
     throw ModelError("{} pads do not fit {} axes", amounts.size(), axes.size());
   }
-  op::Pad op{Shape(call.rank(x)), Shape(call.rank(x)), call.real("value", 0)};
-  if (call.has_input(2) && element_count(call.shape(call.input(2))) > 0) {
-    op.fill = is_float(call.element(x)) ? double{optional_floats(call, 2)[0]}
-                                        : static_cast<double>(call.integers("value", 2)[0]);
-  }
-  for (std::size_t i = 0; i < axes.size(); ++i) {
-    const int axis = axes[i];
-    const auto added = [&](std::size_t at) {
-      return table_extent(std::max<double>(amounts[at], 0));
-    };
-    const auto cut = [&](std::size_t at) {
-      return table_extent(-std::min<double>(amounts[at], 0));
-    };
-    const std::int64_t extent = call.shape(x)[axis] - cut(i) - cut(axes.size() + i);
-    x = call.slice(x, {axis, cut(i), extent});
-    op.before[axis] = added(i);
-    op.after[axis] = added(axes.size() + i);
-    if (mode != PadMode::kConstant) {
-      std::vector<std::int32_t> places(table_extent(op.before[axis] + extent + op.after[axis]));
-      for (std::int64_t place = 0; place < std::ssize(places); ++place) {
-        places[place] = padding_source(mode, place - op.before[axis], extent);
-      }
-      x = call.pick(x, axis, places);
-    }
-  }
+  const auto added = [&](std::size_t i) { return table_extent(std::max<double>(amounts[i], 0)); };
+  const auto cut = [&](std::size_t i) { return table_extent(-std::min<double>(amounts[i], 0)); };
+
   const Shape none(call.rank(x));
-  return {mode != PadMode::kConstant || (op.before == none && op.after == none)
-              ? x
-              : call.add(op, {x})};
+  op::Pad op{none, none, read_fill(call)};
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    op.before[axes[i]] = added(i);
+    op.after[axes[i]] = added(axes.size() + i);
+  }
+  const auto crop = [&](ValueId part) {
+    for (std::size_t i = 0; i < axes.size(); ++i) {
+      const std::int64_t count = call.shape(part)[axes[i]] - cut(i) - cut(axes.size() + i);
+      part = call.slice(part, {axes[i], cut(i), count});
+    }
+    return part;
+  };
+  // What is cut off may reach into a constant fill, but is never a source for the other modes.
+  if (mode == PadMode::kConstant && (op.before != none || op.after != none)) {
+    return {crop(call.add(op, {x}))};
+  }
+  return {pad_from_input(call, crop(x), mode, op)};
 }
 
 Outputs gather_slices(Call& call) {

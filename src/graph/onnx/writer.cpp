@@ -36,8 +36,15 @@ Name write_remainder(Writer& writer, const std::vector<Name>& operands) {
   return writer.node("Mod", operands, {{"fmod", std::int64_t{1}}});
 }
 
+/// OpenVINO subtracts a multiple of the divisor, which gives NaN for an infinite one.
+Name write_float_remainder(Writer& writer, const std::vector<Name>& operands) {
+  const Name is_smaller =
+      writer.node("Less", {writer.node("Abs", {operands[0]}), writer.node("Abs", {operands[1]})});
+  return writer.node("Where", {is_smaller, operands[0], write_remainder(writer, operands)});
+}
+
 Name write_floored_remainder(Writer& writer, const std::vector<Name>& operands) {
-  const Name rest = write_remainder(writer, operands);
+  const Name rest = write_float_remainder(writer, operands);
   const Name agreement = writer.node("Mul", {rest, writer.node("Sign", {operands[1]})});
   const Name is_opposed = writer.node("Less", {agreement, writer.scalar(0, DataType::kFloat32)});
   return writer.node("Where", {is_opposed, writer.node("Add", {rest, operands[1]}), rest});
@@ -55,7 +62,7 @@ Name write_function(Writer& writer, Function function, DataType type, const std:
     case Function::kSelect:
       return writer.node("Where", x);
     case Function::kFmod:
-      return write_remainder(writer, x);
+      return is_float(type) ? write_float_remainder(writer, x) : write_remainder(writer, x);
     case Function::kMod:  // ONNX has it only for integers.
       return is_float(type) ? write_floored_remainder(writer, x) : writer.node("Mod", x);
     case Function::kDiv:  // OpenVINO rounds a quotient of integers down, so leave it no remainder.
