@@ -32,6 +32,7 @@ add_subdirectory(src/cli)
 
 if(FRAMEJET_TESTS)
   enable_testing()
+  add_subdirectory(bench)
   add_subdirectory(examples)
   add_subdirectory(tests)
 endif()

@@ -1,6 +1,26 @@
 #include "cuda/stream.hpp"
 
+#include <mutex>
+#include <shared_mutex>
+
 namespace framejet::cuda {
+namespace {
+
+/// One for the process, as the primary contexts are.
+struct RecordingGate {
+  /// A recording holds it while it waits, or busy decoders would never all be outside at once.
+  std::mutex turnstile;
+  std::shared_mutex room;
+};
+
+RecordingGate& recording_gate() {
+  static RecordingGate gate;
+  return gate;
+}
+
+thread_local int no_recording_depth = 0;
+
+}  // namespace
 
 Event::Event(std::shared_ptr<Gpu> gpu, Kind kind)
     : event_(std::move(gpu), "create an event", [&](CUevent_st** event) {
@@ -68,12 +88,27 @@ void Stream::synchronize() {
   check(driver().synchronize_stream(get()), "finish the GPU's work");
 }
 
+NoRecording::NoRecording() {
+  if (no_recording_depth++ == 0) {
+    const std::scoped_lock lock(recording_gate().turnstile);
+    recording_gate().room.lock_shared();
+  }
+}
+
+NoRecording::~NoRecording() {
+  if (--no_recording_depth == 0) {
+    recording_gate().room.unlock_shared();
+  }
+}
+
 Recording::Recording(Stream& stream, const std::function<void()>& enqueue) {
   using Captured = Handle<CUgraph_st*, &Driver::destroy_graph>;
   // In the default mode, an allocation on any other thread would spoil the capture.
   constexpr int kThisThreadOnly = 1;
 
   const Captured captured(stream.gpu(), "record a CUDA graph", [&](CUgraph_st** graph) {
+    const std::scoped_lock turn(recording_gate().turnstile);
+    const std::scoped_lock alone(recording_gate().room);
     check(driver().begin_capture(stream.get(), kThisThreadOnly), "record a CUDA graph");
     try {
       enqueue();

@@ -50,6 +50,16 @@ class Stream {
   Handle<CUstream_st*, &Driver::destroy_stream> stream_;
 };
 
+/// Keeps Recordings from being made, on any thread, for a scope. Waiting for a whole context spoils
+/// every recording that is under way in it, and NVIDIA's codecs do that as they open and close.
+class NoRecording {
+ public:
+  NoRecording();
+  NoRecording(const NoRecording&) = delete;
+  NoRecording& operator=(const NoRecording&) = delete;
+  ~NoRecording();
+};
+
 /// A CUDA graph: work that is recorded once, with all its arguments, and replayed in one call.
 class Recording {
  public:

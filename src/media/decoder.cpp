@@ -49,7 +49,7 @@ void VideoDecoder::open(av::CodecPtr decoder) {
   decoder->max_pixels = kMaxPicturePixels;
   decoder->flags |= AV_CODEC_FLAG_UNALIGNED;  // Or a crop at the left is only roughly applied.
   if (status >= 0) {
-    status = avcodec_open2(decoder.get(), nullptr, nullptr);
+    status = av::codec_call(avcodec_open2, decoder.get(), nullptr, nullptr);
   }
   decoder_ = std::move(decoder);
   // Some decoders ask for the hardware as they open, and fail with it.
@@ -79,7 +79,7 @@ void VideoDecoder::open_in_software() {
 av::FramePtr VideoDecoder::next() {
   av::FramePtr frame = av::make_frame();
   while (true) {
-    const int status = avcodec_receive_frame(decoder_.get(), frame.get());
+    const int status = av::codec_call(avcodec_receive_frame, decoder_.get(), frame.get());
     if (status >= 0) {
       if (frame->decode_error_flags != 0) {
         on_damage_(/*lost=*/false);
@@ -97,7 +97,8 @@ av::FramePtr VideoDecoder::next() {
       case Draining::kToEnd:
         return nullptr;
       case Draining::kToNewSequence:
-        avcodec_flush_buffers(decoder_.get());  // H.264 then sets the hardware up again.
+        av::codec_call(avcodec_flush_buffers,
+                       decoder_.get());  // H.264 then sets the hardware up again.
         break;
       case Draining::kToSoftware:
         report_refusal(nvdec_->refusal());
@@ -121,13 +122,13 @@ void VideoDecoder::feed() {
 
 void VideoDecoder::send_packet() {
   av::take_complaint();
-  inspect(avcodec_send_packet(decoder_.get(), packet_.get()));
+  inspect(av::codec_call(avcodec_send_packet, decoder_.get(), packet_.get()));
 }
 
 void VideoDecoder::drain(Draining why) {
   draining_ = why;
   // An error of the last packet may come out here instead of a frame.
-  if (const int status = avcodec_send_packet(decoder_.get(), nullptr);
+  if (const int status = av::codec_call(avcodec_send_packet, decoder_.get(), nullptr);
       status < 0 && status != AVERROR_EOF) {
     inspect(status);
   }
@@ -160,7 +161,7 @@ void VideoDecoder::reset() {
     report_refusal(nvdec_->refusal());
     open_in_software();
   }
-  avcodec_flush_buffers(decoder_.get());
+  av::codec_call(avcodec_flush_buffers, decoder_.get());
   draining_ = Draining::kNo;
 }
 

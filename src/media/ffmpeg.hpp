@@ -18,7 +18,16 @@ extern "C" {
 #include <string>
 #include <utility>
 
+#include "cuda/stream.hpp"
+
 namespace framejet::av {
+
+/// Makes a call to FFmpeg that may open or close a hardware codec.
+template <typename Function, typename... Arguments>
+auto codec_call(Function function, Arguments... arguments) {
+  const cuda::NoRecording no_recording;
+  return function(arguments...);
+}
 
 /// Most of FFmpeg's destructors take the pointer's address; a few take the pointer.
 template <auto kFree>
@@ -28,7 +37,7 @@ struct Free {
     if constexpr (std::is_invocable_v<decltype(kFree), Raw*>) {
       kFree(raw);
     } else {
-      kFree(&raw);
+      codec_call(kFree, &raw);  // A codec closes with its context, or with its last frame.
     }
   }
 };

@@ -34,7 +34,8 @@ av::CodecPtr configure_h264(const AVCodec& codec, const H264Format& format) {
 
 av::CodecPtr try_h264(av::CodecPtr encoder, av::Options&& options) {
   const char* name = encoder->codec->name;
-  if (const int status = avcodec_open2(encoder.get(), nullptr, options.address()); status < 0) {
+  if (const int status = av::codec_call(avcodec_open2, encoder.get(), nullptr, options.address());
+      status < 0) {
     log::debug("the encoder {} does not open: {}", name, av::describe(status));
     return nullptr;
   }

@@ -78,7 +78,7 @@ SurfacePool::Placed SurfacePool::place(const AVFrame& frame) {
 
   Origin& origin = origins_[turn_++ % origins_.size()];
   origin.copied.synchronize();
-  av_frame_unref(origin.decoded.get());
+  av::codec_call(av_frame_unref, origin.decoded.get());
   if (on_gpu && av_frame_ref(origin.decoded.get(), &frame) < 0) {
     throw std::bad_alloc();
   }

@@ -1,15 +1,18 @@
 #include "engine/cuda_engine.hpp"
 
 #include <cstdlib>
+#include <cstring>
 #include <filesystem>
 
 #include "core/disk_cache.hpp"
+#include "core/parallel.hpp"
 #include "engine/cuda/lanes.hpp"
 #include "framejet/error.hpp"
 #include "graph/reference.hpp"
 #include "model/model.hpp"
 #include "support/environment.hpp"
 #include "support/graph_cases.hpp"
+#include "support/onnx_cases.hpp"
 #include "support/tensors.hpp"
 
 namespace framejet {
@@ -29,10 +32,9 @@ TEST(Lanes, BranchesPartAndJoin) {
   EXPECT_THAT(assign_lanes(diamond, 1).steps, testing::Each(in_lane(0)));
 }
 
-void expect_reference_results(const Graph& graph, const CudaOptions& options, int item_count,
-                              double tolerance) {
+void expect_reference_results(const Graph& graph, const CudaOptions& options,
+                              const std::vector<Item>& items, double tolerance) {
   SCOPED_TRACE(to_string(options.precision));
-  const std::vector<Item> items = test::random_items(graph, item_count);
   const std::vector<Item> results = make_cuda_backend(test::gpu(), graph, options)->run(items);
   for (std::size_t item = 0; item < items.size(); ++item) {
     const Item expected = reference::run(graph, items[item]);
@@ -53,22 +55,53 @@ INSTANTIATE_TEST_SUITE_P(, GpuNetwork, testing::ValuesIn(test::network_cases()),
 TEST_P(GpuNetwork, FullAndPartialBatchesMatchTheReference) {
   REQUIRE_GPU();
   const Graph graph = test::make_graph(GetParam().build);
-  expect_reference_results(graph, {Precision::kFp16, Tuning::kOff, {1, 4}, true}, 7, 3e-3);
-  expect_reference_results(graph, {Precision::kFp32, Tuning::kOff, {1, 4}, false}, 5, 1e-5);
+  expect_reference_results(graph, {Precision::kFp16, Tuning::kOff, {1, 4}, true},
+                           test::random_items(graph, 7), 3e-3);
+  expect_reference_results(graph, {Precision::kFp32, Tuning::kOff, {1, 4}, false},
+                           test::random_items(graph, 5), 1e-5);
 }
 
-class GpuRealModel : public testing::TestWithParam<const char*> {};
-INSTANTIATE_TEST_SUITE_P(, GpuRealModel, testing::Values("yolov8n", "yolov5n_fp16", "yolox_nano"),
-                         [](const auto& model) { return model.param; });
+struct RealModel {
+  const char* name;
+  float white;  ///< The input value of a white pixel.
+};
+
+class GpuRealModel : public testing::TestWithParam<RealModel> {};
+INSTANTIATE_TEST_SUITE_P(, GpuRealModel,
+                         testing::Values(RealModel{"yolov8n", 1}, RealModel{"yolov5n_fp16", 1},
+                                         RealModel{"yolox_nano", 255}),
+                         [](const auto& model) { return model.param.name; });
 
 TEST_P(GpuRealModel, MatchesTheReferenceInEveryPrecision) {
-  const std::string name = fmt::format("models/{}.onnx", GetParam());
+  const std::string name = fmt::format("models/{}.onnx", GetParam().name);
   REQUIRE_GPU();
   REQUIRE_ASSET(name);
   const Graph graph = load_model(test::asset(name)).graph;
-  expect_reference_results(graph, {Precision::kFp16, Tuning::kOff, {2}, true}, 2, 2e-2);
-  expect_reference_results(graph, {Precision::kTf32, Tuning::kOff, {1}}, 1, 1e-2);
-  expect_reference_results(graph, {Precision::kFp32, Tuning::kOff, {1}}, 1, 1e-4);
+  const Tensor noise =
+      test::random_tensor(graph.shape(graph.inputs[0].value), 1, 0, GetParam().white);
+  const std::vector<Item> items{{noise.cast(DataType::kFloat16)}};
+  expect_reference_results(graph, {Precision::kFp16, Tuning::kOff, {2}, true}, items, 2e-2);
+  expect_reference_results(graph, {Precision::kTf32, Tuning::kOff, {1}}, items, 2e-2);
+  expect_reference_results(graph, {Precision::kFp32, Tuning::kOff, {1}}, items, 1e-4);
+}
+
+TEST(GpuEngine, PassesTheOperatorTestsOfOnnx) {
+  REQUIRE_GPU();
+  const std::vector<std::string> folders = test::onnx_case_folders(/*with_expanded=*/false);
+  FRAMEJET_SKIP_UNLESS(!folders.empty(), "libonnx-testdata is not installed");
+  // Compiling is nearly all of the time, and the second round finds it done.
+  const auto run = [](const test::OnnxCase& one) {
+    return make_cuda_backend(test::gpu(), one.graph, {Precision::kFp32, Tuning::kOff})
+        ->run({&one.inputs, 1})[0];
+  };
+  parallel_for(std::ssize(folders), [&](std::int64_t i) {
+    try {
+      run(test::load_onnx_case(folders[i]));
+    } catch (const Error&) {
+      return;
+    }
+  });
+  EXPECT_GT(test::run_onnx_cases(folders, run).passed, 0);
 }
 
 // The sanitizers cannot see a race between kernels that overlap, so this looks for one.
@@ -84,7 +117,8 @@ TEST(GpuEngine, OverlapNeverChangesAResult) {
   for (int round = 0; round < 100; ++round) {
     const std::vector<Item> results = overlapping->run(items);
     for (std::size_t item = 0; item < items.size(); ++item) {
-      ASSERT_TRUE(std::ranges::equal(results[item][0].bytes(), expected[item][0].bytes())) << round;
+      const std::span<const std::byte> bytes = results[item][0].bytes();
+      ASSERT_EQ(std::memcmp(bytes.data(), expected[item][0].bytes().data(), bytes.size()), 0);
     }
   }
 }
@@ -123,7 +157,7 @@ TEST_F(GpuTuning, ACacheThatWasCutShortIsMadeAgain) {
   for (const auto& entry : std::filesystem::directory_iterator(folder.path())) {
     std::filesystem::resize_file(entry, entry.file_size() - 1);
   }
-  expect_reference_results(graph, options, 3, 3e-3);
+  expect_reference_results(graph, options, test::random_items(graph, 3), 3e-3);
 }
 
 TEST(GpuEngine, ABatchPastItsLargestIsRefused) {

@@ -1,0 +1,2 @@
+add_executable(decode_alone decode_alone.cpp)
+target_link_libraries(decode_alone PRIVATE PkgConfig::FFMPEG fmt::fmt)

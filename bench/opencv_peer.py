@@ -1,0 +1,49 @@
+"""The CPU peer: the loop that people write with OpenCV and onnxruntime. It does not track."""
+
+import json
+import time
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import onnxruntime
+
+SIDE = 640
+
+
+def detect(session: Any, frame: Any) -> list[dict[str, Any]]:
+    height, width = frame.shape[:2]
+    scale = SIDE / max(height, width)
+    across, down = round(width * scale), round(height * scale)
+    left, top = (SIDE - across) // 2, (SIDE - down) // 2
+    canvas = np.full((SIDE, SIDE, 3), 114, np.uint8)
+    canvas[top : top + down, left : left + across] = cv2.resize(frame, (across, down))
+    image = cv2.dnn.blobFromImage(canvas, 1 / 255, swapRB=True)
+
+    head = session.run(None, {session.get_inputs()[0].name: image})[0][0]
+    rows = head[:, head[4:].max(axis=0) > 0.25].T
+    classes, scores = rows[:, 4:].argmax(axis=1), rows[:, 4:].max(axis=1)
+    corners = rows[:, :2] - rows[:, 2:4] / 2 - (left, top)
+    boxes = np.hstack([corners, rows[:, 2:4]]) / scale
+    return [
+        {"class": int(classes[i]), "score": float(scores[i]), "box": boxes[i].tolist()}
+        for i in cv2.dnn.NMSBoxesBatched(boxes, scores, classes, 0.25, 0.45)
+    ]
+
+
+def run_loop(model: Path, videos: list[Path], most_frames: int, out: Path) -> tuple[float, float]:
+    """Returns the steady frames per second, and the seconds up to the first result."""
+    started = time.perf_counter()
+    session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
+    done = []
+    with out.open("w") as lines:
+        for video in videos:
+            capture = cv2.VideoCapture(str(video))
+            for index in range(most_frames):
+                has_frame, frame = capture.read()
+                if not has_frame:
+                    break
+                lines.write(json.dumps({"frame": index, "objects": detect(session, frame)}) + "\n")
+                done.append(time.perf_counter())
+    return (len(done) - 1) / (done[-1] - done[0]), done[0] - started

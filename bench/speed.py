@@ -1,0 +1,196 @@
+#!/usr/bin/env python3
+"""Times framejet and its peers in one run. docs/performance.md explains each row.
+
+The exit status is 1 if a row misses its target or cannot run.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+GIB = 2**30
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    value: float
+    least: float | None = None
+    most: float | None = None
+
+    @property
+    def is_met(self) -> bool:
+        is_enough = self.least is None or self.value >= self.least
+        return is_enough and (self.most is None or self.value <= self.most)
+
+    def __str__(self) -> str:
+        target = f"at least {self.least}" if self.least else ""
+        target = f"at most {self.most}" if self.most else target
+        return f"{self.name:<34}{self.value:>10.3f}  {target}{'' if self.is_met else '  MISSED'}"
+
+
+def output_of(*command: object) -> str:
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        raise RuntimeError(f"{command[0]} failed:\n{done.stderr}")
+    return done.stdout
+
+
+@dataclass
+class Bench:
+    framejet: Path
+    model: Path
+    video: Path
+    scratch: Path
+
+    @cached_property
+    def clip(self) -> Path:
+        """300 frames of 1080p H.264 at 4 Mbit/s."""
+        path = self.scratch / "clip.mp4"
+        encoding = ["-frames:v", 300, "-vf", "scale=1920:1080", "-b:v", "4M", "-g", 30]
+        output_of("ffmpeg", "-r", 30, "-i", self.video, *encoding, path)
+        return path
+
+    def files(self, count: int, loops: int) -> list[Path]:
+        paths = [self.scratch / f"{i}-of-{count}-{loops}.mp4" for i in range(count)]
+        if not paths[0].exists():
+            output_of("ffmpeg", "-stream_loop", loops - 1, "-i", self.clip, "-c", "copy", paths[0])
+            for path in paths[1:]:
+                path.hardlink_to(paths[0])
+        return paths
+
+    def run(self, files: list[Path], *options: object) -> dict[str, Any]:
+        """The main job's statistics."""
+        stats, results = self.scratch / "stats.json", self.scratch / "results.jsonl"
+        job = ["--model", self.model, "--track", "--out", results, "--stats", stats]
+        output_of(self.framejet, "run", *files, *job, *options)
+        summary: dict[str, Any] = json.loads(stats.read_text())
+        if results.read_bytes().count(b"\n") != summary["frames"] or summary["objects"] == 0:
+            raise RuntimeError("the run's results are incomplete")
+        return summary
+
+
+def network_row(bench: Bench, batch: int, target: float) -> Iterator[Figure]:
+    from torch_peer import CompiledPeer
+
+    options = ["--device", "cuda", "--batch", batch]
+    ours = json.loads(output_of(bench.framejet, "bench", bench.model, *options, "--json"))
+    images = np.random.default_rng(1).random((batch, 3, 640, 640), np.float32)
+    peer = CompiledPeer(bench.model, images)
+
+    np.save(bench.scratch / "images.npy", images)
+    feed = ["--input", f"images={bench.scratch / 'images.npy'}", "--out", bench.scratch]
+    output_of(bench.framejet, "infer", bench.model, *feed, "--device", "cuda", "--tune", "off")
+    found, expected = np.load(bench.scratch / "output_0.npy"), peer.output()
+    for part, rows in {"boxes": slice(0, 4), "scores": slice(4, None)}.items():
+        error = np.linalg.norm((found - expected)[:, rows]) / np.linalg.norm(expected[:, rows])
+        yield Figure(f"{part}: relative difference", float(error), most=0.03)
+
+    peer_ms = peer.median_ms()
+    yield Figure("framejet, ms", ours["median_ms"])
+    yield Figure("torch.compile, ms", peer_ms)
+    yield Figure("times as fast", peer_ms / ours["median_ms"], least=target)
+    yield Figure("framejet's start-up, s", ours["build_seconds"])
+    yield Figure("torch.compile's start-up, s", peer.build_seconds)
+
+
+def startup_row(bench: Bench) -> Iterator[Figure]:
+    """The engine that many files get: every batch size up to 32."""
+    options = ["--device", "cuda", "--batch", 32, "--max-frames", 1]
+    for name, cache, tuning, most in [
+        ("first build, s", "tuned", "quick", 60),
+        ("start from the cache, s", "tuned", "quick", 2),
+        ("first build with --tune off, s", "untuned", "off", 10),
+    ]:
+        os.environ["FRAMEJET_CACHE"] = str(bench.scratch / cache)
+        files = [bench.clip]
+        started = time.perf_counter()
+        bench.run(files, *options, "--tune", tuning)
+        yield Figure(name, time.perf_counter() - started, most=most)
+    os.environ["FRAMEJET_CACHE"] = str(bench.scratch / "tuned")
+
+
+def streams_row(bench: Bench) -> Iterator[Figure]:
+    files = bench.files(count=32, loops=5)
+    query = ["--query-gpu=memory.used", "--format=csv,noheader,nounits", "--id=0", "--loop-ms=500"]
+    with subprocess.Popen(["nvidia-smi", *query], stdout=subprocess.PIPE, text=True) as watcher:
+        try:
+            ours = bench.run(files, "--device", "cuda", "--decode", "hardware")
+        finally:
+            watcher.terminate()
+        gpu_mib = max(map(int, watcher.communicate()[0].split()))
+    peer_fps = float(output_of(bench.framejet.with_name("decode_alone"), *files))
+    yield Figure("framejet, fps", ours["fps"])
+    yield Figure("decoding alone, fps", peer_fps)
+    yield Figure("share of decoding alone", ours["fps"] / peer_fps, least=0.85)
+    yield Figure("cores", ours["steady_cores"], most=6)
+    yield Figure("host memory, GiB", ours["peak_host_bytes"] / GIB, most=4)
+    yield Figure("GPU memory, GiB", gpu_mib / 1024, most=8)
+    yield Figure("framejet's start-up, s", ours["startup_seconds"])
+
+
+def cpu_row(bench: Bench) -> Iterator[Figure]:
+    from opencv_peer import run_loop
+
+    files, frames = bench.files(count=32, loops=1), 15
+    ours = bench.run(files, "--device", "cpu", "--max-frames", frames)
+    peer_fps, peer_startup = run_loop(bench.model, files, frames, bench.scratch / "peer.jsonl")
+    yield Figure("framejet, fps", ours["fps"])
+    yield Figure("OpenCV and onnxruntime, fps", peer_fps)
+    yield Figure("times as fast", ours["fps"] / peer_fps, least=1.2)
+    yield Figure("framejet's start-up, s", ours["startup_seconds"])
+    yield Figure("the loop's start-up, s", peer_startup)
+
+
+ROWS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
+    "startup": startup_row,
+    "streams": streams_row,
+    "batch1": partial(network_row, batch=1, target=1.5),
+    "batch32": partial(network_row, batch=32, target=1.2),
+    "cpu": cpu_row,
+}
+
+
+def report(name: str, bench: Bench) -> bool:
+    all_met = True
+    try:
+        for figure in ROWS[name](bench):
+            print(f"{name:<9}{figure}", flush=True)
+            all_met &= figure.is_met
+    except (RuntimeError, ImportError, OSError) as error:
+        print(f"{name:<9}cannot run: {error}", flush=True)
+        return False
+    return all_met
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", help=f"any of {', '.join(ROWS)}; all by default")
+    parser.add_argument("--framejet", type=Path, default=Path("build/framejet"))
+    parser.add_argument("--model", type=Path, required=True, help="YOLOv8n with an open batch")
+    parser.add_argument("--video", type=Path, required=True, help="300 frames or more")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.rows) - set(ROWS):
+        parser.error(f"unknown rows: {', '.join(sorted(unknown))}")
+
+    with tempfile.TemporaryDirectory() as scratch:
+        # Neither our cache nor the driver's, which NVRTC uses, may shorten a first build.
+        os.environ.update(FRAMEJET_CACHE=f"{scratch}/tuned", CUDA_CACHE_DISABLE="1")
+        bench = Bench(arguments.framejet.resolve(), arguments.model, arguments.video, Path(scratch))
+        results = [report(name, bench) for name in arguments.rows or ROWS]
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
