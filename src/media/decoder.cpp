@@ -123,6 +123,9 @@ void VideoDecoder::feed() {
 void VideoDecoder::send_packet() {
   av::take_complaint();
   inspect(av::codec_call(avcodec_send_packet, decoder_.get(), packet_.get()));
+  if (nvdec_) {
+    nvdec_->hold_format(*decoder_);
+  }
 }
 
 void VideoDecoder::drain(Draining why) {

@@ -89,6 +89,13 @@ av::CodecPtr Nvdec::make_decoder(AVCodecID id) {
   return decoder;
 }
 
+void Nvdec::hold_format(const AVCodecContext& decoder) {
+  AVBufferRef* present = decoder.hw_frames_ctx;
+  if (present != nullptr && (!format_ || format_->data != present->data)) {
+    former_format_ = std::exchange(format_, av::BufferPtr(av::allocated(av_buffer_ref(present))));
+  }
+}
+
 /// FFmpeg calls this whenever the stream's format changes, and again without CUDA among the offers
 /// if the hardware refuses.
 AVPixelFormat Nvdec::choose_format(AVCodecContext* decoder, const AVPixelFormat* offers) noexcept {

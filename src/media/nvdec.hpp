@@ -26,11 +26,17 @@ class Nvdec {
   /// new format is sent. After a refusal, a software decoder must be given that packet again.
   const std::string& refusal() const { return refusal_; }
 
+  /// Call it after each packet. When a format's last frame comes out after the next format has
+  /// begun, FFmpeg frees the old format's description and then reads it, unless we hold it too.
+  void hold_format(const AVCodecContext& decoder);
+
  private:
   static AVPixelFormat choose_format(AVCodecContext* decoder, const AVPixelFormat* offers) noexcept;
 
   cuda::Stream& stream_;
   std::string refusal_;
+  av::BufferPtr format_;
+  av::BufferPtr former_format_;
 };
 
 }  // namespace framejet
