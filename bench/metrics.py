@@ -113,7 +113,7 @@ def by_frame(boxes: Iterable[Tracked]) -> defaultdict[int, list[Tracked]]:
 def match_frame(
     true_ids: list[int], found_ids: list[int], iou: NDArray[np.float64], last: dict[int, int]
 ) -> dict[int, int]:
-    """CLEAR MOT's pairs: the `last` ones where they still overlap, then as many others as can be."""
+    """CLEAR MOT's pairs: the `last` ones where they still overlap, then the most others."""
     allowed = iou >= TRACK_OVERLAP
     pairs: dict[int, int] = {}
     for row, true_id in enumerate(true_ids):

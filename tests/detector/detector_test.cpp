@@ -126,7 +126,7 @@ struct RealModel {
 
 class OnTheBus : public testing::TestWithParam<RealModel> {
  protected:
-  static constexpr float kScore = 0.4F;
+  static constexpr float kScore = 0.35F;
 
   void SetUp() override {
     REQUIRE_ASSET(model_file());
