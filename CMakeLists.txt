@@ -11,9 +11,7 @@ find_package(fmt REQUIRED)
 
 # A folder may use only folders above it in this list.
 foreach(module core cuda graph model passes kernels engine media vision tracking pipeline measure)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${module}/CMakeLists.txt)
-    add_subdirectory(src/${module})
-  endif()
+  add_subdirectory(src/${module})
 endforeach()
 
 # What programs link to. It shows them the public headers alone.
@@ -21,12 +19,7 @@ add_library(framejet_api INTERFACE)
 add_library(framejet::framejet ALIAS framejet_api)
 target_include_directories(framejet_api INTERFACE include)
 target_compile_features(framejet_api INTERFACE cxx_std_20)
-target_link_libraries(framejet_api INTERFACE fmt::fmt $<LINK_ONLY:framejet_pipeline>
-                                             $<LINK_ONLY:$<TARGET_NAME_IF_EXISTS:framejet_measure>>)
-if(NOT TARGET framejet_measure)
-  # Without the CUDA engine, only the CPU path links.
-  target_link_options(framejet_api INTERFACE -no-pie LINKER:--unresolved-symbols=ignore-all)
-endif()
+target_link_libraries(framejet_api INTERFACE fmt::fmt $<LINK_ONLY:framejet_measure>)
 
 add_subdirectory(src/cli)
 

@@ -5,6 +5,3 @@ add_executable(framejet ${sources})
 target_link_libraries(framejet PRIVATE framejet::framejet CLI11::CLI11)
 # Nothing here is hot, and optimising CLI11 would triple this folder's build time.
 target_compile_options(framejet PRIVATE -O0)
-if(NOT TARGET framejet_measure)
-  set_source_files_properties(report_commands.cpp PROPERTIES COMPILE_OPTIONS "-DFRAMEJET_WITHOUT_MEASURE;-Wno-unused-function")
-endif()

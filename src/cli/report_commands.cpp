@@ -55,10 +55,6 @@ int execute(const PrintArguments& arguments) {
   return kExitDone;
 }
 
-#ifdef FRAMEJET_WITHOUT_MEASURE
-int execute(const InspectArguments&) { throw ConfigError("inspect is not supported yet"); }
-int execute(const BenchArguments&) { throw ConfigError("bench is not supported yet"); }
-#else
 int execute(const InspectArguments& arguments) {
   const Inspection model = inspect(arguments.model, arguments.engine.over());
   std::vector<TableRow> layers = {{"operation", "output", "offset", "M mul-adds", "layer"}};
@@ -115,7 +111,6 @@ int execute(const BenchArguments& arguments) {
                      {"rate", fmt::format("{:.1f} items/s", result.items_per_second)}});
   return kExitDone;
 }
-#endif
 
 int execute(const DoctorArguments& /*arguments*/) {
   const Diagnosis diagnosis = diagnose();
