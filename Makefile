@@ -8,7 +8,7 @@ JOBS ?= $(shell nproc)
 
 build:
 	@scripts/setup build
-	@$(MAKE) --no-print-directory configure TESTS=OFF
+	@$(MAKE) --no-print-directory configure
 	cmake --build --preset $(PRESET) --parallel $(JOBS) --target framejet
 
 setup:
@@ -16,17 +16,19 @@ setup:
 
 test:
 	@scripts/setup build test
-	@$(MAKE) --no-print-directory configure TESTS=ON
+	@$(MAKE) --no-print-directory configure
 	cmake --build --preset $(PRESET) --parallel $(JOBS)
 	ctest --preset $(PRESET) --parallel $(JOBS)
 
 lint:
 	@scripts/setup lint
-	@$(MAKE) --no-print-directory configure TESTS=ON PRESET=default
+	@$(MAKE) --no-print-directory configure PRESET=default
 	python3 scripts/lint.py
 
 demo:
 	@scripts/demo
 
+# The command alone needs no GoogleTest.
 configure:
-	cmake --preset $(PRESET) -DFRAMEJET_TESTS=$(TESTS) --log-level=WARNING
+	cmake --preset $(PRESET) --log-level=WARNING \
+	  -DFRAMEJET_TESTS=$$(pkg-config --exists gmock && echo ON || echo OFF)

@@ -123,10 +123,9 @@ std::vector<Config> read_uris(In in, const SettingKey<Config> (&keys)[kCount]) {
   return configs;
 }
 
-/// Reads on top of what the stages hold already.
+/// The stages exist already, and hold what the keys at the top gave them.
 void read_stages(In in, PipelineConfig& config) {
   const std::vector<Setting> items = in.list();
-  config.stages.resize(items.size());
   for (std::size_t i = 0; i < items.size(); ++i) {
     read_keys(items[i], kStageKeys, config.stages[i]);
   }
