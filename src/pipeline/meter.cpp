@@ -118,7 +118,7 @@ void Meter::source_finished(double share) {
 void Meter::draw_progress() {
   const double fps = ratio_or_zero(finished_, last_result_seconds_ - started_->seconds);
   bar_->update(sources_done_ > 0 ? std::optional(sources_done_ / sources_) : std::nullopt,
-               fmt::format("{} frames, {:.1f} fps", finished_, fps));
+               fmt::format("frame {}, {:.1f} fps", finished_, fps));
 }
 
 Summary Meter::summarise(std::span<const SourceWork> sources, std::span<const StageWork> stages) {
