@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "framejet/tensor.hpp"
 
@@ -28,6 +29,15 @@ struct Device {
 /// computes everything in FP32.
 enum class Precision { kFp32, kTf32, kFp16 };
 
+/// Gives the layers whose names match `pattern` a precision of their own. `*` stands for any text,
+/// and `?` for one character.
+struct LayerPrecision {
+  std::string pattern;
+  Precision precision = Precision::kFp32;
+
+  bool operator==(const LayerPrecision&) const = default;
+};
+
 /// How a layer's kernel is chosen: by rule, or by timing the likeliest or all of its candidates.
 enum class Tuning { kOff, kQuick, kFull };
 
@@ -42,6 +52,8 @@ struct EngineOptions {
   std::optional<int> batch;            ///< The most items in one run. If empty: chosen to suit.
   InputShapes shapes;
   Tuning tuning = Tuning::kQuick;
+  std::vector<LayerPrecision> layer_precisions;  ///< Of several that match, the last counts.
+  std::vector<std::string> plugins;              ///< The paths of shared libraries.
 };
 
 // These take the words of the command line, and throw a ConfigError that lists them.

@@ -22,6 +22,7 @@ struct CudaOptions {
   bool native_ports = false;
   /// Lets kernels start early and branches run side by side. Results do not depend on it.
   bool overlap = true;
+  std::vector<LayerPrecision> layer_precisions;
 };
 
 /// Where an input or output lies in the engine's device memory, for as long as the engine lives.

@@ -17,7 +17,9 @@ constexpr std::int64_t kMaxChosenBatch = 32;
 std::vector<TensorInfo> declared_ports(const Graph& graph, std::span<const Port> ports) {
   std::vector<TensorInfo> infos;
   for (const Port& port : ports) {
-    infos.push_back({port.name, {port.declared, graph.shape(port.value)}});
+    if (!port.is_count) {
+      infos.push_back({port.name, {port.declared, graph.shape(port.value)}});
+    }
   }
   return infos;
 }
@@ -41,6 +43,7 @@ struct Engine::State {
   std::string model;
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
+  std::vector<Port> output_ports;
   Device device;
   std::unique_ptr<Backend> backend;
 };
@@ -57,9 +60,10 @@ Engine::Engine(const std::string& model, const EngineOptions& options, const Nam
   for (const auto& example : examples) {
     request.fed_shapes[example.first] = example.second.shape();
   }
-  Graph graph = load_model(model, request).graph;
+  Graph graph = load_model(model, request, options.plugins).graph;
   State& state = *state_;
-  state = {model, declared_ports(graph, graph.inputs), declared_ports(graph, graph.outputs)};
+  state = {model, declared_ports(graph, graph.inputs), declared_ports(graph, graph.outputs),
+           graph.outputs};
 
   if (std::shared_ptr<cuda::Gpu> gpu = select_gpu(options.device)) {
     const int batch = options.batch.value_or(batch_for_examples(state.inputs, examples));
@@ -91,7 +95,11 @@ Device Engine::device() const { return state_->device; }
 
 std::vector<Tensor> Engine::run(const NamedTensors& inputs) {
   try {
-    return stack_items(state_->outputs, state_->backend->run(split_items(state_->inputs, inputs)));
+    std::vector<Item> items = state_->backend->run(split_items(state_->inputs, inputs));
+    for (Item& item : items) {
+      item = visible_outputs(state_->output_ports, std::move(item));
+    }
+    return stack_items(state_->outputs, items);
   } catch (const ModelError& error) {
     throw ModelError("{}: {}", state_->model, error.what());
   }

@@ -78,10 +78,15 @@ std::vector<Item> split_items(std::span<const TensorInfo> ports, const NamedTens
 std::vector<Tensor> stack_items(std::span<const TensorInfo> ports, std::span<const Item> items) {
   std::vector<Tensor> stacks;
   for (std::size_t i = 0; i < ports.size(); ++i) {
-    TensorType type = ports[i].type;
-    if (items.size() > 1) {
-      type.shape.resize(std::max<std::size_t>(type.shape.size(), 1), 1);
-      type.shape[0] *= std::ssize(items);
+    TensorType type{ports[i].type.element, items[0][i].shape()};
+    for (const Item& item : items.subspan(1)) {
+      Shape added = item[i].shape().empty() ? Shape{1} : item[i].shape();
+      type.shape.resize(added.size(), 1);
+      added[0] = type.shape[0] += added[0];
+      if (added != type.shape) {
+        throw ModelError("the items' outputs '{}' differ in shape, so run one item at a time",
+                         ports[i].name);
+      }
     }
     // Always a copy: an item's output may be one of its inputs, or a constant of the model.
     auto next = stacks.emplace_back(type).bytes().begin();

@@ -119,6 +119,18 @@ std::vector<Tensor> conform_inputs(const Graph& graph, std::span<const Tensor> i
   return conformed;
 }
 
+std::vector<Tensor> visible_outputs(std::span<const Port> ports, std::vector<Tensor> outputs) {
+  for (std::size_t i = 0; i < ports.size(); ++i) {
+    if (const std::optional<Port::Filling>& filling = ports[i].filling) {
+      const op::Slice filled{filling->axis, 0, outputs[filling->count].values<std::int64_t>()[0]};
+      const Tensor whole = outputs[i].cast(widened(outputs[i].element()));
+      outputs[i] = reference::evaluate(filled, {&whole, 1})[0];
+    }
+  }
+  outputs.resize(std::ranges::count(ports, false, &Port::is_count));
+  return outputs;
+}
+
 void remove_dead_nodes(Graph& graph) {
   std::vector<bool> needed(graph.values.size());
   for (const Port& output : graph.outputs) {

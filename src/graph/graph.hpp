@@ -29,6 +29,15 @@ struct Port {
   std::string name;
   ValueId value = 0;
   DataType declared = DataType::kFloat32;  ///< The value's type, or float16 for float32.
+
+  /// An output whose extent along `axis` depends on the data has room for the most. The output at
+  /// position `count` is an int64 scalar that says how much of that is filled.
+  struct Filling {
+    int axis = 0;
+    int count = 0;
+  };
+  std::optional<Filling> filling;
+  bool is_count = false;  ///< Such outputs come last, and the user does not see them.
 };
 
 /// What a model computes for one item. Every shape is fixed, and the nodes are in running order.
@@ -64,6 +73,9 @@ struct Graph {
 
 /// One item's inputs, cast to their values' types. Throws a ModelError if they do not fit.
 std::vector<Tensor> conform_inputs(const Graph& graph, std::span<const Tensor> inputs);
+
+/// One item's outputs as the user sees them: cut to what is filled, and without the counts.
+std::vector<Tensor> visible_outputs(std::span<const Port> ports, std::vector<Tensor> outputs);
 
 /// Drops the nodes that no output needs, and frees the constants that nothing reads. Ids stay.
 void remove_dead_nodes(Graph& graph);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <numeric>
 
 #include "core/layout.hpp"
 #include "framejet/error.hpp"
@@ -40,6 +41,13 @@ void expect_rank(const TensorType& type, std::size_t rank) {
   if (type.shape.size() != rank) {
     throw ModelError("it takes {} dimensions, not {}", rank, to_string(type));
   }
+}
+
+void expect_positions(const TensorType& type, std::size_t rank) {
+  if (type.element != DataType::kInt32 && type.element != DataType::kInt64) {
+    throw ModelError("positions must be int32 or int64, not {}", to_string(type));
+  }
+  expect_rank(type, rank);
 }
 
 std::int64_t extent_at(const TensorType& type, int axis) {
@@ -87,6 +95,19 @@ TensorType infer(const op::Elementwise& op, Types inputs) {
   return {op.expression.back().type, shape};
 }
 
+/// `operands` are the epilogue's inputs, but for the first, in whose place `result` comes.
+const TensorType& check_epilogue(const Expression& epilogue, const TensorType& result,
+                                 Types operands) {
+  if (!epilogue.empty()) {
+    std::vector<TensorType> all(operands.begin(), operands.end());
+    all[0] = result;
+    if (const TensorType last = infer(op::Elementwise{epilogue}, all); last != result) {
+      throw ModelError("the epilogue turns {} into {}", to_string(result), to_string(last));
+    }
+  }
+  return result;
+}
+
 TensorType infer(const op::Conv& op, Types inputs) {
   if (op.epilogue.empty() || inputs.size() < 3) {
     expect_count(inputs, 3);
@@ -106,17 +127,10 @@ TensorType infer(const op::Conv& op, Types inputs) {
   if (expect_float(inputs[2]).shape != Shape{weights[0]}) {
     throw ModelError("a bias of {} does not fit {} channels", to_string(inputs[2]), weights[0]);
   }
-  TensorType result{DataType::kFloat32,
-                    {image[0], weights[0], window_count(op.window, 0, image[2], false),
-                     window_count(op.window, 1, image[3], false)}};
-  if (!op.epilogue.empty()) {
-    std::vector<TensorType> operands(inputs.begin() + 2, inputs.end());
-    operands[0] = result;
-    if (const TensorType last = infer(op::Elementwise{op.epilogue}, operands); last != result) {
-      throw ModelError("the epilogue turns {} into {}", to_string(result), to_string(last));
-    }
-  }
-  return result;
+  const TensorType result{DataType::kFloat32,
+                          {image[0], weights[0], window_count(op.window, 0, image[2], false),
+                           window_count(op.window, 1, image[3], false)}};
+  return check_epilogue(op.epilogue, result, inputs.subspan(2));
 }
 
 TensorType infer(const op::MatMul&, Types inputs) {
@@ -129,6 +143,24 @@ TensorType infer(const op::MatMul&, Types inputs) {
   Shape shape = broadcast_shape({a.begin(), a.end() - 2}, {b.begin(), b.end() - 2});
   shape.insert(shape.end(), {a.end()[-2], b.back()});
   return {DataType::kFloat32, shape};
+}
+
+TensorType infer(const op::Attention&, Types inputs) {
+  if (inputs.size() != 4) {
+    expect_count(inputs, 3);
+  }
+  TensorType keys = inputs[1];
+  extent_at(keys, 1);
+  std::swap(keys.shape.end()[-1], keys.shape.end()[-2]);
+  const TensorType scores = infer(op::MatMul{}, std::array{inputs[0], keys});
+  if (inputs.size() == 4) {
+    expect_rank(expect_float(inputs[3]), scores.shape.size());
+    if (broadcast_shape(inputs[3].shape, scores.shape) != scores.shape) {
+      throw ModelError("a bias of {} does not fit scores of {}", to_string(inputs[3]),
+                       to_string(scores));
+    }
+  }
+  return infer(op::MatMul{}, std::array{scores, inputs[2]});
 }
 
 TensorType infer(const op::Pool& op, Types inputs) {
@@ -187,11 +219,19 @@ TensorType infer(const op::SoftmaxMean& op, Types inputs) {
 }
 
 TensorType infer(const op::Normalize& op, Types inputs) {
-  extent_at(sole(inputs), op.axis);
+  if (op.epilogue.empty() || inputs.empty()) {
+    expect_count(inputs, 1);
+  }
+  extent_at(inputs[0], op.axis);
   if (!(op.epsilon >= 0)) {
     throw ModelError("epsilon is {}; it must not be negative", op.epsilon);
   }
-  return expect_float(inputs[0]);
+  return check_epilogue(op.epilogue, expect_float(inputs[0]), inputs);
+}
+
+TensorType infer(const op::RunningSum& op, Types inputs) {
+  extent_at(sole(inputs), op.axis);
+  return expect_numbers(inputs[0]);
 }
 
 TensorType infer(const op::Reduce& op, Types inputs) {
@@ -212,23 +252,20 @@ TensorType infer(const op::Reduce& op, Types inputs) {
   return result;
 }
 
-/// Of the first output.
-TensorType infer(const op::TopK& op, Types inputs) {
+std::vector<TensorType> infer(const op::TopK& op, Types inputs) {
   const std::int64_t extent = extent_at(expect_numbers(sole(inputs)), op.axis);
   if (op.count < 0 || op.count > extent) {
     throw ModelError("it cannot take {} of {} elements", op.count, extent);
   }
-  return with_extent(inputs[0], op.axis, op.count);
+  const TensorType values = with_extent(inputs[0], op.axis, op.count);
+  return {values, {DataType::kInt64, values.shape}};
 }
 
 TensorType infer(const op::Gather& op, Types inputs) {
   expect_count(inputs, 2);
   const TensorType& data = inputs[0];
   const TensorType& positions = inputs[1];
-  if (positions.element != DataType::kInt32 && positions.element != DataType::kInt64) {
-    throw ModelError("positions must be int32 or int64, not {}", to_string(positions));
-  }
-  expect_rank(positions, data.shape.size());
+  expect_positions(positions, data.shape.size());
   bool fits = extent_at(data, op.axis) > 0 || element_count(positions.shape) == 0;
   for (int axis = 0; axis < std::ssize(data.shape); ++axis) {
     fits &= axis == op.axis || data.shape[axis] == 1 || data.shape[axis] >= positions.shape[axis];
@@ -238,6 +275,53 @@ TensorType infer(const op::Gather& op, Types inputs) {
                      to_string(data));
   }
   return {data.element, positions.shape};
+}
+
+TensorType infer(const op::Scatter& op, Types inputs) {
+  expect_count(inputs, 3);
+  const TensorType& data =
+      op.kind == op::Scatter::Kind::kReplace ? inputs[0] : expect_numbers(inputs[0]);
+  const Shape& places = inputs[1].shape;
+  expect_positions(inputs[1], data.shape.size());
+  const Shape room = with_extent(data, op.axis, kMaxTensorElements).shape;
+  if (inputs[2] != TensorType{data.element, places} || element_count(places) == 0 ||
+      !std::ranges::equal(places, room, std::less_equal())) {
+    throw ModelError("updates of {} at positions of {} do not fit data of {}", to_string(inputs[2]),
+                     to_string(places), to_string(data));
+  }
+  return data;
+}
+
+TensorType infer(const op::Sample&, Types inputs) {
+  expect_count(inputs, 3);
+  expect_rank(expect_float(inputs[0]), 4);
+  expect_rank(expect_float(inputs[1]), 4);
+  const Shape& image = inputs[0].shape;
+  if (inputs[1] != inputs[2] || inputs[1].shape[0] != image[0] || inputs[1].shape[1] != 1 ||
+      image[2] * image[3] == 0) {
+    throw ModelError("coordinates of {} and {} do not fit an image of {}", to_string(inputs[1]),
+                     to_string(inputs[2]), to_string(image));
+  }
+  return with_extent(inputs[1], 1, image[1]);
+}
+
+TensorType infer(const op::Suppress& op, Types inputs) {
+  expect_count(inputs, 2);
+  expect_rank(expect_float(inputs[1]), 3);
+  const Shape& scores = inputs[1].shape;
+  if (expect_float(inputs[0]).shape != Shape{scores[0], scores[2], 4} || op.count > scores[2]) {
+    throw ModelError("it cannot keep {} boxes of {} with scores of {}", op.count,
+                     to_string(inputs[0]), to_string(scores));
+  }
+  return {DataType::kInt64, {scores[0], scores[1], op.count}};
+}
+
+std::vector<TensorType> infer(const op::Custom& op, Types inputs) {
+  if (std::ranges::any_of(inputs,
+                          [](const auto& type) { return element_count(type.shape) == 0; })) {
+    throw ModelError("a plugin takes no empty tensor");
+  }
+  return op.definition->infer(inputs);
 }
 
 TensorType infer(const op::Pad& op, Types inputs) {
@@ -312,13 +396,22 @@ TensorType infer(const op::Expand& op, Types inputs) {
 
 }  // namespace
 
+op::Transpose op::swap_last_axes(int rank) {
+  std::vector<int> order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  std::swap(order[rank - 2], order[rank - 1]);
+  return {order};
+}
+
 std::string_view name_of(const Op& op) {
   constexpr std::string_view kNames[] = {
-      "Conv",        "MatMul",    "Elementwise", "Pool",  "Resize", "Softmax",
-      "SoftmaxMean", "Normalize", "Reduce",      "TopK",  "Gather", "Pad",
-      "Concat",      "Reshape",   "Transpose",   "Slice", "Expand"};
+      "Conv",    "MatMul",      "Attention", "Elementwise", "Pool",   "Resize",
+      "Softmax", "SoftmaxMean", "Normalize", "RunningSum",  "Reduce", "TopK",
+      "Gather",  "Scatter",     "Sample",    "Suppress",    "Custom", "Pad",
+      "Concat",  "Reshape",     "Transpose", "Slice",       "Expand"};
   static_assert(std::size(kNames) == std::variant_size_v<Op>);
-  return kNames[op.index()];
+  const auto* custom = std::get_if<op::Custom>(&op);
+  return custom != nullptr ? custom->definition->name() : kNames[op.index()];
 }
 
 std::vector<TensorType> infer_types(const Op& op, std::span<const TensorType> inputs) {
@@ -328,12 +421,12 @@ std::vector<TensorType> infer_types(const Op& op, std::span<const TensorType> in
       throw ModelError("it takes float32, not {}", to_string(input));
     }
   }
-  TensorType result = std::visit([&](const auto& known) { return infer(known, inputs); }, op);
-  element_count(result.shape);
-  if (std::holds_alternative<op::TopK>(op)) {
-    return {result, {DataType::kInt64, result.shape}};
+  std::vector<TensorType> results = std::visit(
+      [&](const auto& known) { return std::vector<TensorType>{infer(known, inputs)}; }, op);
+  for (const TensorType& result : results) {
+    element_count(result.shape);
   }
-  return {std::move(result)};
+  return results;
 }
 
 Shape broadcast_shape(const Shape& a, const Shape& b) {

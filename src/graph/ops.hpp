@@ -6,10 +6,12 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <string_view>
 #include <variant>
 #include <vector>
 
+#include "graph/custom.hpp"
 #include "graph/expression.hpp"
 
 namespace framejet::op {
@@ -41,6 +43,13 @@ struct Conv {
 /// [..., M, K] by [..., K, N], in float32. Both have the same rank, and leading extents of 1
 /// broadcast.
 struct MatMul {};
+
+/// `softmax(scale * queries * keys^T + bias) * values`. Inputs: queries [..., M, D], keys
+/// [..., N, D], values [..., N, E], and perhaps a bias that broadcasts to [..., M, N]. All have the
+/// same rank, and leading extents of 1 broadcast. A row whose scores are all -inf gives zeros.
+struct Attention {
+  float scale = 1;
+};
 
 /// The inputs broadcast as in NumPy.
 struct Elementwise {
@@ -82,10 +91,18 @@ struct SoftmaxMean {
   int axis = 0;
 };
 
-/// `(x - mean) / sqrt(variance + epsilon)` along `axis`. A scale and a shift are Elementwise.
+/// `(x - mean) / sqrt(variance + epsilon)` along `axis`. Further inputs are the epilogue's, and
+/// broadcast to the result.
 struct Normalize {
   int axis = 0;
   float epsilon = 0;
+  /// Empty, or a float32 expression whose input 0 is the normalised x.
+  Expression epilogue;
+};
+
+/// Each element becomes the sum of itself and those before it along `axis`.
+struct RunningSum {
+  int axis = 0;
 };
 
 /// The reduced axes stay, as 1. kArgMax and kArgMin take one axis and give the first such position,
@@ -111,6 +128,33 @@ struct Gather {
   int axis = 0;
 };
 
+/// ONNX's ScatterElements. Inputs: data; int32 or int64 positions; updates of the positions' shape.
+/// Updates apply in order. A negative position counts from the end, and one that is out of range is
+/// passed over.
+struct Scatter {
+  enum class Kind { kReplace, kAdd, kMultiply, kMax, kMin };
+
+  int axis = 0;
+  Kind kind = Kind::kReplace;
+};
+
+/// Bilinear samples [N, C, P, Q] of an image [N, C, H, W] that has zeros around it. The other two
+/// inputs are each sample's x and y [N, 1, P, Q], in pixels, whose centres are whole numbers.
+struct Sample {};
+
+/// Non-maximum suppression. Inputs: boxes [B, N, 4] as two opposite corners, and scores [B, C, N].
+/// The result is the int64 positions [B, C, count] of the kept boxes, best first, and then -1.
+struct Suppress {
+  std::int64_t count = 1;
+  float iou_threshold = 0;    ///< A box that overlaps a kept one by more is dropped,
+  float score_threshold = 0;  ///< and so is one that does not score more.
+};
+
+/// A plugin's operator.
+struct Custom {
+  std::shared_ptr<const CustomOperator> definition;
+};
+
 /// Adds `fill` around a tensor. Other kinds of padding are a Resize, and negative padding a Slice.
 struct Pad {
   Shape before;
@@ -133,6 +177,8 @@ struct Transpose {
   std::vector<int> order;
 };
 
+Transpose swap_last_axes(int rank);
+
 /// `count` elements along `axis`, from `start` in steps of `step`, which may be negative.
 struct Slice {
   int axis = 0;
@@ -150,9 +196,10 @@ struct Expand {
 
 namespace framejet {
 
-using Op = std::variant<op::Conv, op::MatMul, op::Elementwise, op::Pool, op::Resize, op::Softmax,
-                        op::SoftmaxMean, op::Normalize, op::Reduce, op::TopK, op::Gather, op::Pad,
-                        op::Concat, op::Reshape, op::Transpose, op::Slice, op::Expand>;
+using Op = std::variant<op::Conv, op::MatMul, op::Attention, op::Elementwise, op::Pool, op::Resize,
+                        op::Softmax, op::SoftmaxMean, op::Normalize, op::RunningSum, op::Reduce,
+                        op::TopK, op::Gather, op::Scatter, op::Sample, op::Suppress, op::Custom,
+                        op::Pad, op::Concat, op::Reshape, op::Transpose, op::Slice, op::Expand>;
 
 /// "Conv", "MatMul"...
 std::string_view name_of(const Op& op);

@@ -9,6 +9,7 @@
 #include "model/foreign_formats.hpp"
 #include "model/input_shapes.hpp"
 #include "model/model_folder.hpp"
+#include "model/plugins.hpp"
 
 namespace framejet {
 namespace {
@@ -29,7 +30,8 @@ auto read_or_explain(const ModelFolder& folder, Read read) {
   }
 }
 
-Model load_onnx(const ModelFolder& folder, const ShapeRequest& request) {
+Model load_onnx(const ModelFolder& folder, const ShapeRequest& request,
+                const onnx::FindCustom& find_custom) {
   const onnx::File file = read_or_explain(folder, [&] {
     return onnx::parse_file(folder.read_model(onnx::kMaxFileBytes),
                             std::bind_front(&ModelFolder::read_part, &folder));
@@ -38,7 +40,7 @@ Model load_onnx(const ModelFolder& folder, const ShapeRequest& request) {
   const std::vector<Shape> shapes =
       fix_input_shapes(file.inputs, request,
                        size == file.metadata.end() ? std::nullopt : parse_image_size(size->second));
-  return {.graph = onnx::import_graph(file, shapes), .metadata = file.metadata};
+  return {.graph = onnx::import_graph(file, shapes, find_custom), .metadata = file.metadata};
 }
 
 Model load_weights(const ModelFolder& folder, const ShapeRequest& request) {
@@ -56,11 +58,13 @@ Model load_weights(const ModelFolder& folder, const ShapeRequest& request) {
 
 }  // namespace
 
-Model load_model(const std::string& location, const ShapeRequest& request) {
+Model load_model(const std::string& location, const ShapeRequest& request,
+                 std::span<const std::string> plugins) {
   try {
     const ModelFolder folder(location);
-    Model model = location.ends_with(".safetensors") ? load_weights(folder, request)
-                                                     : load_onnx(folder, request);
+    Model model = location.ends_with(".safetensors")
+                      ? load_weights(folder, request)
+                      : load_onnx(folder, request, load_plugins(plugins));
     model.name = location;
     model.path = folder.model_path();
     return model;

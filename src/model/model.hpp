@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "framejet/engine_options.hpp"
@@ -33,6 +34,7 @@ struct ShapeRequest {
 /// Reads an ONNX file, or safetensors weights of a known network. `location` is a path or
 /// `hf://owner/repo/file`. Throws a ModelError that starts with `location`, or a ConfigError if the
 /// request does not fit the model.
-Model load_model(const std::string& location, const ShapeRequest& request = {});
+Model load_model(const std::string& location, const ShapeRequest& request = {},
+                 std::span<const std::string> plugins = {});
 
 }  // namespace framejet

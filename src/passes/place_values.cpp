@@ -133,7 +133,7 @@ class Placer {
 
   void append(Node node, bool has_work) {
     if (has_work && element_count(plan_.graph.shape(node.outputs[0])) > 0) {
-      plan_.steps.push_back({static_cast<int>(plan_.graph.nodes.size())});
+      plan_.steps.push_back({static_cast<int>(plan_.graph.nodes.size()), {}, options_.precision});
     }
     plan_.graph.nodes.push_back(std::move(node));
   }

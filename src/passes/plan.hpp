@@ -29,6 +29,7 @@ struct Step {
   int node = 0;
   /// The earlier steps that it must wait for. Any order that respects these is safe.
   std::vector<int> after;
+  Precision precision = Precision::kFp32;
 };
 
 /// An optimised graph with a place for every value: all that an engine needs but the kernels.
@@ -51,6 +52,7 @@ struct PlanOptions {
   Precision precision = Precision::kFp16;
   /// Pictures come in as the first layer reads them, and ports keep float32 if declared float16.
   bool native_ports = false;
+  std::vector<LayerPrecision> layer_precisions;
 };
 
 /// Runs the passes, then lays the result out.

@@ -34,7 +34,7 @@ TEST_P(Architecture, EveryKernelCompilesInEveryPrecision) {
   for (const Precision precision : {Precision::kFp16, Precision::kTf32, Precision::kFp32}) {
     for (const test::GraphCase& graph : test::all_cases()) {
       const Plan plan = make_plan(test::make_graph(graph.build), {precision});
-      for (const Layer& layer : layers_of(plan, precision)) {
+      for (const Layer& layer : layers_of(plan)) {
         const bool is_conv = std::holds_alternative<op::Conv>(layer.op);
         for (const Tactic& tactic : find_tactics(layer, {gpu, 1, 4})) {
           kernels.insert(tactic.kernel);

@@ -72,7 +72,7 @@ std::vector<Tactic> sample_tactics(const Layer& layer, std::size_t count) {
 
 void check_tactics(const Graph& graph, Precision precision, std::size_t conv_tactics) {
   const Plan plan = make_plan(graph, {precision});
-  const std::vector<Layer> layers = layers_of(plan, precision);
+  const std::vector<Layer> layers = layers_of(plan);
   std::vector<std::vector<Tactic>> tactics;
   std::vector<const Tactic*> all;
   for (const Layer& layer : layers) {

@@ -62,9 +62,7 @@ struct CudaEngine::State {
 
     DiskCache cache;
     Linker linker(own_stream(), plan, arena.data(), options.batches.back(), cache);
-    on_noise([&] {
-      launches = tune(layers_of(plan, options.precision), options, own_stream(), linker, cache);
-    });
+    on_noise([&] { launches = tune(layers_of(plan), options, own_stream(), linker, cache); });
   }
 
   /// Lane 0 runs on the caller's stream, which leaves this one for building and profiling.
@@ -101,7 +99,9 @@ struct CudaEngine::State {
 
 CudaEngine::CudaEngine(std::shared_ptr<cuda::Gpu> gpu, Graph graph, const CudaOptions& options)
     : state_(std::make_unique<State>(
-          std::move(gpu), make_plan(std::move(graph), {options.precision, options.native_ports}),
+          std::move(gpu),
+          make_plan(std::move(graph),
+                    {options.precision, options.native_ports, options.layer_precisions}),
           options)) {}
 
 CudaEngine::~CudaEngine() = default;

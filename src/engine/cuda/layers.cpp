@@ -2,7 +2,7 @@
 
 namespace framejet {
 
-std::vector<Layer> layers_of(const Plan& plan, Precision precision) {
+std::vector<Layer> layers_of(const Plan& plan) {
   const auto operands_of = [&](const std::vector<ValueId>& values) {
     std::vector<LayerTensor> operands;
     operands.reserve(values.size());
@@ -15,7 +15,8 @@ std::vector<Layer> layers_of(const Plan& plan, Precision precision) {
   std::vector<Layer> layers;
   for (const Step& step : plan.steps) {
     const Node& node = plan.graph.nodes[step.node];
-    layers.push_back({node.op, operands_of(node.inputs), operands_of(node.outputs), precision});
+    layers.push_back(
+        {node.op, operands_of(node.inputs), operands_of(node.outputs), step.precision});
   }
   return layers;
 }

@@ -8,6 +8,6 @@
 namespace framejet {
 
 /// One for each step of the plan.
-std::vector<Layer> layers_of(const Plan& plan, Precision precision);
+std::vector<Layer> layers_of(const Plan& plan);
 
 }  // namespace framejet

@@ -5,6 +5,7 @@
 #include <limits>
 #include <numeric>
 
+#include "framejet/error.hpp"
 #include "graph/onnx/resampling.hpp"
 #include "graph/onnx/writer.hpp"
 #include "graph/reference.hpp"
@@ -42,13 +43,19 @@ Tensor ones(const Shape& shape) {
   return Tensor::of(shape, std::vector(element_count(shape), 1.0F));
 }
 
+/// Its further inputs are the node's from `first_operand` on.
+Name write_epilogue(const Expression& epilogue, const Name& result, Site& site, int first_operand) {
+  std::vector<Name> operands{result};
+  operands.insert(operands.end(), site.inputs.begin() + first_operand, site.inputs.end());
+  return epilogue.empty() ? result : site.writer.expression(epilogue, operands);
+}
+
 Name write(const op::Conv& op, Site& site) {
   Attributes attributes = window_attributes(op.window);
   attributes["group"] = number(op.groups);
-  std::vector<Name> operands(site.inputs.begin() + 2, site.inputs.end());
-  operands[0] =
+  const Name sums =
       site.writer.node("Conv", {site.inputs.begin(), site.inputs.begin() + 3}, attributes);
-  return op.epilogue.empty() ? operands[0] : site.writer.expression(op.epilogue, operands);
+  return write_epilogue(op.epilogue, sums, site, 3);
 }
 
 Name write(const op::MatMul&, Site& site) { return site.writer.node("MatMul", site.inputs); }
@@ -196,8 +203,14 @@ Name write(const op::Normalize& op, Site& site) {
     return std::ranges::is_sorted(swap) ? x : writer.node("Transpose", {x}, {{"perm", swap}});
   };
   const Name scale = writer.constant(ones({site.result.shape[op.axis]}));
-  return swapped(writer.node("LayerNormalization", {swapped(site.inputs[0]), scale},
-                             {{"epsilon", op.epsilon}}));
+  const Name normal = writer.node("LayerNormalization", {swapped(site.inputs[0]), scale},
+                                  {{"epsilon", op.epsilon}});
+  return write_epilogue(op.epilogue, swapped(normal), site, 1);
+}
+
+Name write(const op::RunningSum& op, Site& site) {
+  return site.writer.node("CumSum",
+                          {site.inputs[0], site.writer.scalar(op.axis, DataType::kInt64)});
 }
 
 Name write(const op::Reduce& op, Site& site) {
@@ -233,6 +246,23 @@ Name write(const op::Gather& op, Site& site) {
   return writer.node("GatherElements",
                      {data, writer.node("Where", {is_negative, from_end, positions})},
                      {{"axis", number(op.axis)}});
+}
+
+Name write(const op::Sample&, Site& site) {
+  Writer& writer = site.writer;
+  Shape points = site.types[1].shape;
+  std::rotate(points.begin() + 1, points.begin() + 2, points.end());
+  const auto as_fraction = [&](const Name& pixels, double extent) {
+    const Name scaled = writer.node("Mul", {pixels, writer.scalar(2 / extent, DataType::kFloat32)});
+    const Name moved =
+        writer.node("Add", {scaled, writer.scalar(1 / extent - 1, DataType::kFloat32)});
+    return writer.node("Reshape", {moved, writer.list(points)});
+  };
+  const Shape& image = site.types[0].shape;
+  const Name grid = writer.node(
+      "Concat", {as_fraction(site.inputs[1], image[3]), as_fraction(site.inputs[2], image[2])},
+      {{"axis", number(3)}});
+  return writer.node("GridSample", {site.inputs[0], grid});
 }
 
 Name write(const op::Pad& op, Site& site) {
@@ -271,7 +301,28 @@ Name write(const op::Expand& op, Site& site) {
   return site.writer.node("Expand", {site.inputs[0], site.writer.list(op.shape)});
 }
 
+template <typename Operator>
+constexpr bool kIsWritten = requires(const Operator& op, Site& site) {
+  write(op, site);
+};
+
+std::vector<Name> write_any(const Op& any, Site& site) {
+  return std::visit(
+      [&]<typename Operator>(const Operator& op) -> std::vector<Name> {
+        if constexpr (kIsWritten<Operator>) {
+          return {write(op, site)};
+        } else {
+          throw ModelError("{} cannot be written as ONNX", name_of(any));
+        }
+      },
+      any);
+}
+
 }  // namespace
+
+bool can_export(const Op& op) {
+  return std::visit([]<typename Operator>(const Operator&) { return kIsWritten<Operator>; }, op);
+}
 
 File export_graph(const Graph& graph) {
   File file{kExportOpset};
@@ -295,8 +346,7 @@ File export_graph(const Graph& graph) {
       site.inputs.push_back(name_of_value(input));
       site.types.push_back(graph.type(input));
     }
-    const std::vector<Name> outputs =
-        std::visit([&](const auto& op) { return std::vector<Name>{write(op, site)}; }, node.op);
+    const std::vector<Name> outputs = write_any(node.op, site);
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       names[node.outputs[i]] = outputs[i];
     }

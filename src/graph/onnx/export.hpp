@@ -10,4 +10,8 @@ namespace framejet::onnx {
 /// own names may collide.
 File export_graph(const Graph& graph);
 
+/// False for the few operators that ONNX cannot spell with fixed shapes or with the same meaning,
+/// and for Attention, which only a pass makes. Exporting one throws a ModelError.
+bool can_export(const Op& op);
+
 }  // namespace framejet::onnx

@@ -47,8 +47,8 @@ std::set<std::string_view> needed_names(const File& file) {
 
 class Importer {
  public:
-  Importer(const File& file, std::span<const Shape> input_shapes)
-      : file_(file), needed_(needed_names(file)) {
+  Importer(const File& file, std::span<const Shape> input_shapes, const FindCustom& find_custom)
+      : file_(file), find_custom_(find_custom), needed_(needed_names(file)) {
     for (std::size_t i = 0; i < file.inputs.size(); ++i) {
       const FilePort& input = file.inputs[i];
       if (values_.contains(input.name)) {
@@ -155,8 +155,9 @@ class Importer {
 
   /// Makes nothing for a node that comes after a refused one, since its shapes are unknown.
   Outputs spell(const FileNode& node) {
+    const op::Custom custom{find_custom_ ? find_custom_(node) : nullptr};
     const auto row = operator_table().find(node.type);
-    if (row == operator_table().end()) {
+    if (!custom.definition && row == operator_table().end()) {
       throw ModelError("unknown operator");
     }
     std::vector<std::optional<ValueId>> inputs;
@@ -167,6 +168,9 @@ class Importer {
       }
     }
     Call call(graph_, node, file_.opset, std::move(inputs));
+    if (custom.definition) {
+      return call.add_node(custom, call.inputs());
+    }
     Outputs outputs = row->second.spell(call);
     if (const std::optional<std::string> attribute = call.unread_attribute()) {
       throw ModelError("its attribute '{}' is not supported", *attribute);
@@ -189,6 +193,7 @@ class Importer {
   }
 
   const File& file_;
+  const FindCustom& find_custom_;
   std::set<std::string_view> needed_;
   Graph graph_;
   std::map<std::string, std::optional<ValueId>> values_;
@@ -197,8 +202,9 @@ class Importer {
 
 }  // namespace
 
-Graph import_graph(const File& file, std::span<const Shape> input_shapes) {
-  return Importer(file, input_shapes).run();
+Graph import_graph(const File& file, std::span<const Shape> input_shapes,
+                   const FindCustom& find_custom) {
+  return Importer(file, input_shapes, find_custom).run();
 }
 
 std::vector<std::string_view> supported_operators() {

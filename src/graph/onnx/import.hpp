@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -9,9 +11,13 @@
 
 namespace framejet::onnx {
 
+/// The operator that a plugin has for a node, or null. It may throw a ModelError.
+using FindCustom = std::function<std::shared_ptr<const CustomOperator>(const FileNode&)>;
+
 /// `input_shapes` are fixed, one for each of the file's inputs. Nodes that cannot be imported give
 /// one ModelError that lists them all.
-Graph import_graph(const File& file, std::span<const Shape> input_shapes);
+Graph import_graph(const File& file, std::span<const Shape> input_shapes,
+                   const FindCustom& find_custom = {});
 
 /// The ONNX operators that can be imported, in alphabetical order.
 std::vector<std::string_view> supported_operators();

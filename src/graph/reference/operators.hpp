@@ -21,14 +21,21 @@ Tensor compute(const op::Elementwise& op, Inputs inputs, const TensorType& type)
 // products.cpp
 Tensor compute(const op::Conv& op, Inputs inputs, const TensorType& type);
 Tensor compute(const op::MatMul& op, Inputs inputs, const TensorType& type);
+Tensor compute(const op::Attention& op, Inputs inputs, const TensorType& type);
 
 // reductions.cpp
 Tensor compute(const op::Pool& op, Inputs inputs, const TensorType& type);
 Tensor compute(const op::Softmax& op, Inputs inputs, const TensorType& type);
 Tensor compute(const op::SoftmaxMean& op, Inputs inputs, const TensorType& type);
 Tensor compute(const op::Normalize& op, Inputs inputs, const TensorType& type);
+Tensor compute(const op::RunningSum& op, Inputs inputs, const TensorType& type);
 Tensor compute(const op::Reduce& op, Inputs inputs, const TensorType& type);
 std::vector<Tensor> compute(const op::TopK& op, Inputs inputs, const TensorType& type);
+
+// selections.cpp
+Tensor compute(const op::Scatter& op, Inputs inputs, const TensorType& type);
+Tensor compute(const op::Sample& op, Inputs inputs, const TensorType& type);
+Tensor compute(const op::Suppress& op, Inputs inputs, const TensorType& type);
 
 // movement.cpp
 Tensor compute(const op::Resize& op, Inputs inputs, const TensorType& type);
@@ -39,6 +46,17 @@ Tensor compute(const op::Reshape& op, Inputs inputs, const TensorType& type);
 Tensor compute(const op::Transpose& op, Inputs inputs, const TensorType& type);
 Tensor compute(const op::Slice& op, Inputs inputs, const TensorType& type);
 Tensor compute(const op::Expand& op, Inputs inputs, const TensorType& type);
+
+inline std::vector<Tensor> compute(const op::Custom& op, Inputs inputs, const TensorType&) {
+  return op.definition->evaluate(inputs);
+}
+
+/// `operands` are the epilogue's inputs, but for the first, in whose place `result` comes.
+inline Tensor apply_epilogue(const Expression& epilogue, const Tensor& result, Inputs operands) {
+  std::vector<Tensor> all(operands.begin(), operands.end());
+  all[0] = result;
+  return epilogue.empty() ? result : compute(op::Elementwise{epilogue}, all, result.type());
+}
 
 /// Row-major strides, but 0 where the extent is 1.
 Strides broadcast_strides(const Shape& shape);

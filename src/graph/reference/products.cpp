@@ -1,7 +1,9 @@
 #include <Eigen/Core>
 #include <algorithm>
+#include <cmath>
 
 #include "core/parallel.hpp"
+#include "graph/reference.hpp"
 #include "graph/reference/operators.hpp"
 
 namespace framejet::reference {
@@ -73,12 +75,7 @@ Tensor compute(const op::Conv& op, Inputs inputs, const TensorType& type) {
                        &result.values<float>()[(part * filters * height + first_row) * width],
                        filters, depth, band.rows * width, height * width);
   });
-  if (op.epilogue.empty()) {
-    return result;
-  }
-  std::vector<Tensor> operands(inputs.begin() + 2, inputs.end());
-  operands[0] = result;
-  return compute(op::Elementwise{op.epilogue}, operands, type);
+  return apply_epilogue(op.epilogue, result, inputs.subspan(2));
 }
 
 Tensor compute(const op::MatMul&, Inputs inputs, const TensorType& type) {
@@ -102,6 +99,26 @@ Tensor compute(const op::MatMul&, Inputs inputs, const TensorType& type) {
                        k, n, n);
   });
   return result;
+}
+
+Tensor compute(const op::Attention& op, Inputs inputs, const TensorType&) {
+  const int last = static_cast<int>(inputs[0].shape().size()) - 1;
+  const Tensor keys = evaluate(op::swap_last_axes(last + 1), inputs.subspan(1, 1))[0];
+  Tensor scores = evaluate(op::MatMul{}, std::array{inputs[0], keys})[0];
+  const Tensor bias =
+      inputs.size() > 3 ? broadcast(inputs[3], scores.shape()) : Tensor(scores.type());
+  std::ranges::transform(scores.values<float>(), bias.values<float>(),
+                         scores.values<float>().begin(),
+                         [&](float score, float added) { return op.scale * score + added; });
+
+  Tensor weights = evaluate(op::Softmax{last}, {&scores, 1})[0];
+  const std::int64_t length = scores.shape().back();
+  for (std::int64_t first = 0; first < scores.size(); first += length) {
+    if (std::ranges::count(scores.values<float>().subspan(first, length), -INFINITY) == length) {
+      std::ranges::fill(weights.values<float>().subspan(first, length), 0.0F);
+    }
+  }
+  return evaluate(op::MatMul{}, std::array{weights, inputs[2]})[0];
 }
 
 }  // namespace framejet::reference

@@ -146,7 +146,7 @@ Tensor compute(const op::SoftmaxMean& op, Inputs inputs, const TensorType& type)
 }
 
 Tensor compute(const op::Normalize& op, Inputs inputs, const TensorType& type) {
-  return change_lines(inputs[0], op.axis, type, [&](std::vector<double>& line) {
+  const Tensor normal = change_lines(inputs[0], op.axis, type, [&](std::vector<double>& line) {
     const double mean = std::accumulate(line.begin(), line.end(), 0.0) / line.size();
     double squares = 0;
     for (double& x : line) {
@@ -158,6 +158,22 @@ Tensor compute(const op::Normalize& op, Inputs inputs, const TensorType& type) {
       x /= deviation;
     }
   });
+  return apply_epilogue(op.epilogue, normal, inputs);
+}
+
+Tensor compute(const op::RunningSum& op, Inputs inputs, const TensorType& type) {
+  const Lines lines(type.shape, op.axis);
+  Tensor result(type);
+  dispatch_value(type.element, [&]<typename T>(std::type_identity<T>) {
+    for (std::int64_t line = 0; line < lines.count(); ++line) {
+      std::conditional_t<std::is_integral_v<T>, std::uint64_t, double> sum = 0;
+      for (std::int64_t i = 0; i < lines.extent; ++i) {
+        sum += inputs[0].values<T>()[lines.offset(line, i)];
+        result.values<T>()[lines.offset(line, i)] = static_cast<T>(sum);
+      }
+    }
+  });
+  return result;
 }
 
 Tensor compute(const op::Reduce& op, Inputs inputs, const TensorType& type) {
