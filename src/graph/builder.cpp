@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/convert.hpp"
 #include "core/dispatch.hpp"
@@ -28,6 +29,24 @@ void check_folded_size(const Graph& graph, const Op& op, const std::vector<Value
   }
 }
 
+void expect_axis(int axis, int rank) {
+  if (axis < 0 || axis >= rank) {
+    throw ModelError("a tensor of {} dimensions has no axis {}", rank, axis);
+  }
+}
+
+/// Tensor cores take floats, which do not hold every integer.
+ValueId integer_product(Builder& builder, ValueId a, ValueId b) {
+  const int last = builder.rank(a) - 1;
+  if (builder.shape(a)[last] != builder.shape(b)[last - 1]) {
+    throw ModelError("matrices of {} and {} cannot be multiplied", to_string(builder.shape(a)),
+                     to_string(builder.shape(b)));
+  }
+  const ValueId terms = builder.apply(
+      Function::kMul, {builder.unsqueeze(a, last + 1), builder.unsqueeze(b, last - 1)});
+  return builder.at(builder.add(op::Reduce{op::Reduce::Kind::kSum, {last}}, {terms}), last, 0);
+}
+
 }  // namespace
 
 std::vector<ValueId> Builder::add_node(Op op, std::vector<ValueId> operands) {
@@ -44,6 +63,15 @@ ValueId Builder::scalar(double number, DataType type) {
   dispatch(type,
            [&]<typename T>(std::type_identity<T>) { tensor.values<T>()[0] = convert<T>(number); });
   return constant(tensor);
+}
+
+ValueId Builder::filled(const TensorType& type, double number) {
+  return expand(scalar(number, type.element), type.shape);
+}
+
+ValueId Builder::counting(std::int64_t count, DataType type) {
+  const ValueId ones = filled({DataType::kInt32, {count}}, 1);
+  return cast(apply(Function::kSub, {add(op::RunningSum{0}, {ones}), 1.0}), type);
 }
 
 ValueId Builder::apply(Function function, const std::vector<Operand>& operands) {
@@ -85,9 +113,7 @@ ValueId Builder::with_rank(ValueId x, int to_rank) {
 }
 
 ValueId Builder::along_axis(ValueId vector, int axis, int to_rank) {
-  if (axis >= to_rank) {
-    throw ModelError("a tensor of {} dimensions has no axis {}", to_rank, axis);
-  }
+  expect_axis(axis, to_rank);
   Shape to(to_rank, 1);
   to[axis] = element_count(shape(vector));
   return reshape(vector, to);
@@ -99,6 +125,35 @@ ValueId Builder::transpose(ValueId x, const std::vector<int>& order) {
     keeps_order &= order[axis] == axis;
   }
   return keeps_order ? x : add(op::Transpose{order}, {x});
+}
+
+ValueId Builder::move_axis(ValueId x, int from, int to) {
+  expect_axis(std::max(from, to), rank(x));
+  std::vector<int> order(rank(x));
+  std::iota(order.begin(), order.end(), 0);
+  order.erase(order.begin() + from);
+  order.insert(order.begin() + to, from);
+  return transpose(x, order);
+}
+
+ValueId Builder::unsqueeze(ValueId x, int axis) {
+  expect_axis(axis, rank(x) + 1);
+  Shape to = shape(x);
+  to.insert(to.begin() + axis, 1);
+  return reshape(x, to);
+}
+
+ValueId Builder::at(ValueId x, int axis, std::int64_t index) {
+  const ValueId part = slice(x, {axis, index, 1});
+  Shape to = shape(part);
+  to.erase(to.begin() + axis);
+  return reshape(part, to);
+}
+
+ValueId Builder::flip(ValueId x, int axis) {
+  expect_axis(axis, rank(x));
+  const std::int64_t extent = shape(x)[axis];
+  return extent < 2 ? x : slice(x, {axis, extent - 1, extent, -1});
 }
 
 ValueId Builder::slice(ValueId x, const op::Slice& part) {
@@ -122,14 +177,34 @@ ValueId Builder::pick(ValueId x, int axis, const std::vector<std::int32_t>& plac
   return add(op::Resize{{{axis, 1, places, std::vector(places.size(), 1.0F)}}}, {x});
 }
 
+ValueId Builder::concat(const std::vector<ValueId>& parts, int axis) {
+  return parts.size() == 1 ? parts[0] : add(op::Concat{axis}, parts);
+}
+
+ValueId Builder::stack(std::vector<ValueId> parts, int axis) {
+  for (ValueId& part : parts) {
+    part = unsqueeze(part, axis);
+  }
+  return concat(parts, axis);
+}
+
+ValueId Builder::pad(ValueId x, int axis, std::int64_t before, std::int64_t after, double fill) {
+  expect_axis(axis, rank(x));
+  op::Pad op{Shape(rank(x)), Shape(rank(x)), fill};
+  op.before[axis] = before;
+  op.after[axis] = after;
+  return before == 0 && after == 0 ? x : add(op, {x});
+}
+
 ValueId Builder::matmul(ValueId a, ValueId b) {
   if (rank(a) == 0 || rank(b) == 0) {
     throw ModelError("a scalar is not a matrix");
   }
   const int common_rank = std::max({rank(a), rank(b), 2});
   const ValueId right = rank(b) == 1 ? along_axis(b, 0, 2) : b;
-  const ValueId product =
-      add(op::MatMul{}, {with_rank(a, common_rank), with_rank(right, common_rank)});
+  const std::vector factors{with_rank(a, common_rank), with_rank(right, common_rank)};
+  const ValueId product = is_float(element(a)) ? add(op::MatMul{}, factors)
+                                               : integer_product(*this, factors[0], factors[1]);
   Shape result = shape(product);
   if (rank(a) == 1) {
     result.erase(result.end() - 2);

@@ -30,6 +30,7 @@ struct BatchNorm {
 class Builder {
  public:
   explicit Builder(Graph& graph) : graph_(graph) {}
+  virtual ~Builder() = default;
 
   Graph& graph() { return graph_; }
   /// Names the nodes that follow.
@@ -40,10 +41,14 @@ class Builder {
   int rank(ValueId value) const { return static_cast<int>(graph_.shape(value).size()); }
   DataType element(ValueId value) const { return graph_.type(value).element; }
 
-  std::vector<ValueId> add_node(Op op, std::vector<ValueId> operands);
+  /// Every node passes through here.
+  virtual std::vector<ValueId> add_node(Op op, std::vector<ValueId> operands);
   ValueId add(Op op, std::vector<ValueId> operands);
   ValueId constant(const Tensor& tensor) { return graph_.add_constant(tensor); }
   ValueId scalar(double number, DataType type = DataType::kFloat32);
+  ValueId filled(const TensorType& type, double number);
+  /// The vector 0, 1, 2...
+  ValueId counting(std::int64_t count, DataType type = DataType::kInt64);
 
   ValueId apply(Function function, const std::vector<Operand>& operands);
   ValueId cast(ValueId x, DataType type);
@@ -55,11 +60,22 @@ class Builder {
   /// A vector, shaped to broadcast along `axis` of a tensor of `to_rank`.
   ValueId along_axis(ValueId vector, int axis, int to_rank);
   ValueId transpose(ValueId x, const std::vector<int>& order);
+  /// Takes the axis `from` out, and puts it in so that it is the axis `to`.
+  ValueId move_axis(ValueId x, int from, int to);
+  /// With a new axis of extent 1.
+  ValueId unsqueeze(ValueId x, int axis);
+  /// The one place `index` along `axis`, which is left out of the result.
+  ValueId at(ValueId x, int axis, std::int64_t index);
+  ValueId flip(ValueId x, int axis);
   ValueId slice(ValueId x, const op::Slice& part);
   /// Broadcasts as NumPy does.
   ValueId expand(ValueId x, const Shape& to);
   /// The given places along `axis`.
   ValueId pick(ValueId x, int axis, const std::vector<std::int32_t>& places);
+  ValueId concat(const std::vector<ValueId>& parts, int axis);
+  /// Joins along a new axis.
+  ValueId stack(std::vector<ValueId> parts, int axis);
+  ValueId pad(ValueId x, int axis, std::int64_t before, std::int64_t after, double fill = 0);
 
   /// NumPy's matmul.
   ValueId matmul(ValueId a, ValueId b);

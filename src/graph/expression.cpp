@@ -5,7 +5,7 @@
 namespace framejet {
 namespace {
 
-enum class Takes { kAny, kNumber, kFloat, kBool };
+enum class Takes { kAny, kNumber, kInteger, kFloat, kBool };
 
 struct Signature {
   std::string_view name;
@@ -30,6 +30,17 @@ constexpr Signature kSignatures[] = {
     {"log", 1, Takes::kFloat},
     {"sin", 1, Takes::kFloat},
     {"cos", 1, Takes::kFloat},
+    {"expm1", 1, Takes::kFloat},
+    {"log1p", 1, Takes::kFloat},
+    {"tan", 1, Takes::kFloat},
+    {"asin", 1, Takes::kFloat},
+    {"acos", 1, Takes::kFloat},
+    {"atan", 1, Takes::kFloat},
+    {"sinh", 1, Takes::kFloat},
+    {"cosh", 1, Takes::kFloat},
+    {"asinh", 1, Takes::kFloat},
+    {"acosh", 1, Takes::kFloat},
+    {"atanh", 1, Takes::kFloat},
     {"tanh", 1, Takes::kFloat},
     {"erf", 1, Takes::kFloat},
     {"relu", 1, Takes::kNumber},
@@ -57,6 +68,11 @@ constexpr Signature kSignatures[] = {
     {"and", 2, Takes::kBool},
     {"or", 2, Takes::kBool},
     {"xor", 2, Takes::kBool},
+    {"bitwise_and", 2, Takes::kInteger},
+    {"bitwise_or", 2, Takes::kInteger},
+    {"bitwise_xor", 2, Takes::kInteger},
+    {"shift_left", 2, Takes::kInteger},
+    {"shift_right", 2, Takes::kInteger},
     {"select", 3},
 };
 static_assert(std::size(kSignatures) == static_cast<int>(Function::kSelect) + 1);
@@ -65,6 +81,7 @@ const Signature& signature_of(Function function) { return kSignatures[static_cas
 
 bool accepts(Takes takes, DataType type) {
   return takes == Takes::kAny || (takes == Takes::kNumber && type != DataType::kBool) ||
+         (takes == Takes::kInteger && type != DataType::kBool && !is_float(type)) ||
          (takes == Takes::kFloat && type == DataType::kFloat32) ||
          (takes == Takes::kBool && type == DataType::kBool);
 }

@@ -27,6 +27,17 @@ enum class Function {
   kLog,
   kSin,
   kCos,
+  kExpm1,
+  kLog1p,
+  kTan,
+  kAsin,
+  kAcos,
+  kAtan,
+  kSinh,
+  kCosh,
+  kAsinh,
+  kAcosh,
+  kAtanh,
   kTanh,
   kErf,
   kRelu,
@@ -55,6 +66,11 @@ enum class Function {
   kAnd,
   kOr,
   kXor,
+  kBitwiseAnd,
+  kBitwiseOr,
+  kBitwiseXor,
+  kShiftLeft,   ///< A negative amount shifts every bit out,
+  kShiftRight,  ///< and here the sign fills in.
   // Three operands.
   kSelect,  ///< condition, if true, if false
 };
@@ -81,7 +97,8 @@ Expression make_expression(Function function, std::span<const DataType> inputs, 
 
 /// What `function` gives, unless it is kInput, kLiteral or kCast. Neg, Abs, Sign, Relu, Add, Sub,
 /// Mul, Div, Min, Max, Mod, Fmod and the orderings take any number, and integers wrap. Equal and
-/// Select take any type, logic takes bool, and the rest float32. Otherwise throws a ModelError.
+/// Select take any type, logic takes bool, bit functions take integers, and the rest float32.
+/// Otherwise throws a ModelError.
 DataType result_type(Function function, std::span<const DataType> operands);
 
 /// Throws a ModelError unless every instruction reads earlier ones, of types that it takes.

@@ -60,6 +60,9 @@ template <typename T> bool scalar_equal(T a, T b) { return a == b; }
 template <typename T> bool scalar_less(T a, T b) { return a < b; }
 template <typename T> bool scalar_less_or_equal(T a, T b) { return a <= b; }
 template <typename T> bool scalar_is_nan(T x) { return x != x; }
+template <typename T> T scalar_bitwise_and(T a, T b) { return a & b; }
+template <typename T> T scalar_bitwise_or(T a, T b) { return a | b; }
+template <typename T> T scalar_bitwise_xor(T a, T b) { return a ^ b; }
 template <typename T> T scalar_select(bool condition, T a, T b) { return condition ? a : b; }
 // clang-format on
 
@@ -95,6 +98,17 @@ inline float scalar_exp(float x) { return expf(x); }
 inline float scalar_log(float x) { return logf(x); }
 inline float scalar_sin(float x) { return sinf(x); }
 inline float scalar_cos(float x) { return cosf(x); }
+inline float scalar_expm1(float x) { return expm1f(x); }
+inline float scalar_log1p(float x) { return log1pf(x); }
+inline float scalar_tan(float x) { return tanf(x); }
+inline float scalar_asin(float x) { return asinf(x); }
+inline float scalar_acos(float x) { return acosf(x); }
+inline float scalar_atan(float x) { return atanf(x); }
+inline float scalar_sinh(float x) { return sinhf(x); }
+inline float scalar_cosh(float x) { return coshf(x); }
+inline float scalar_asinh(float x) { return asinhf(x); }
+inline float scalar_acosh(float x) { return acoshf(x); }
+inline float scalar_atanh(float x) { return atanhf(x); }
 inline float scalar_tanh(float x) { return tanhf(x); }
 inline float scalar_erf(float x) { return erff(x); }
 
@@ -116,6 +130,17 @@ inline float coarse_silu(float x) {
   float tanh;
   asm("tanh.approx.f32 %0, %1;" : "=f"(tanh) : "f"(half));
   return fmaf(half, tanh, half);
+}
+
+template <typename T>
+T scalar_shift_left(T x, T bits) {
+  using Bits = unsigned long long;
+  return Bits(bits) < 8 * sizeof(T) ? Bits(x) << bits : 0;
+}
+
+template <typename T>
+T scalar_shift_right(T x, T bits) {
+  return Int64(x) >> (static_cast<unsigned long long>(bits) < 8 * sizeof(T) ? bits : 63);
 }
 
 template <typename T>

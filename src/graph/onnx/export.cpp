@@ -321,6 +321,9 @@ std::vector<Name> write_any(const Op& any, Site& site) {
 }  // namespace
 
 bool can_export(const Op& op) {
+  if (const auto* elementwise = std::get_if<op::Elementwise>(&op)) {
+    return std::ranges::all_of(elementwise->expression, can_write);
+  }
   return std::visit([]<typename Operator>(const Operator&) { return kIsWritten<Operator>; }, op);
 }
 

@@ -4,6 +4,7 @@
 
 #include "core/convert.hpp"
 #include "core/dispatch.hpp"
+#include "framejet/error.hpp"
 
 namespace framejet::onnx {
 namespace {
@@ -78,6 +79,13 @@ Name write_function(Writer& writer, Function function, DataType type, const std:
 
 }  // namespace
 
+bool can_write(const Instruction& instruction) {
+  using enum Function;
+  constexpr Function kLacking[] = {kExpm1,      kLog1p,     kBitwiseAnd, kBitwiseOr,
+                                   kBitwiseXor, kShiftLeft, kShiftRight};
+  return std::ranges::count(kLacking, instruction.function) == 0;
+}
+
 Name Writer::node(std::string type, std::vector<Name> inputs, Attributes attributes) {
   return node_with_outputs(1, std::move(type), std::move(inputs), std::move(attributes))[0];
 }
@@ -105,6 +113,9 @@ Name Writer::scalar(double number, DataType type) {
 Name Writer::expression(const Expression& expression, const std::vector<Name>& inputs) {
   std::vector<Name> made;
   for (const Instruction& instruction : expression) {
+    if (!can_write(instruction)) {
+      throw ModelError("{} cannot be written as ONNX", name_of(instruction.function));
+    }
     std::vector<Name> operands;
     DataType type = instruction.type;
     for (int i = 0; i < operand_count(instruction.function); ++i) {

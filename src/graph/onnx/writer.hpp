@@ -11,6 +11,9 @@ namespace framejet::onnx {
 /// Of a tensor in a File.
 using Name = std::string;
 
+/// False for a function that OpenVINO lacks, or has only in 32 bits.
+bool can_write(const Instruction& instruction);
+
 /// Appends nodes and constants to a File, under names that it makes up.
 class Writer {
  public:

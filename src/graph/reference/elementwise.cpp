@@ -46,6 +46,23 @@ T floored_remainder(T x, T y) {
   return rest != 0 && (rest > 0) != (y > 0) ? static_cast<T>(rest + y) : rest;
 }
 
+template <std::integral T>
+T combine_bits(Function function, T x, T y) {
+  const bool shifts_all_out = static_cast<std::uint64_t>(y) >= 8 * sizeof(T);
+  switch (function) {
+    case Function::kBitwiseAnd:
+      return x & y;
+    case Function::kBitwiseOr:
+      return x | y;
+    case Function::kBitwiseXor:
+      return x ^ y;
+    case Function::kShiftLeft:
+      return static_cast<T>(shifts_all_out ? 0 : Wrapping<T>(x) << y);
+    default:
+      return static_cast<T>(std::int64_t{x} >> (shifts_all_out ? 63 : y));
+  }
+}
+
 using RealFunction = float (*)(float x, float y);
 
 /// Null unless `function` takes only floats and gives one.
@@ -62,6 +79,17 @@ RealFunction real_function(Function function) {
       {kLog, [](float x, float) { return std::log(x); }},
       {kSin, [](float x, float) { return std::sin(x); }},
       {kCos, [](float x, float) { return std::cos(x); }},
+      {kExpm1, [](float x, float) { return std::expm1(x); }},
+      {kLog1p, [](float x, float) { return std::log1p(x); }},
+      {kTan, [](float x, float) { return std::tan(x); }},
+      {kAsin, [](float x, float) { return std::asin(x); }},
+      {kAcos, [](float x, float) { return std::acos(x); }},
+      {kAtan, [](float x, float) { return std::atan(x); }},
+      {kSinh, [](float x, float) { return std::sinh(x); }},
+      {kCosh, [](float x, float) { return std::cosh(x); }},
+      {kAsinh, [](float x, float) { return std::asinh(x); }},
+      {kAcosh, [](float x, float) { return std::acosh(x); }},
+      {kAtanh, [](float x, float) { return std::atanh(x); }},
       {kTanh, [](float x, float) { return std::tanh(x); }},
       {kErf, [](float x, float) { return std::erf(x); }},
       {kSigmoid, [](float x, float) { return 1 / (1 + std::exp(-x)); }},
@@ -143,6 +171,8 @@ void apply_function(Function function, const T* a, const T* b, Tensor& result) {
       default:
         if constexpr (std::is_same_v<T, float>) {
           each(real_function(function));
+        } else {
+          each([function](T x, T y) { return combine_bits(function, x, y); });
         }
     }
   }
