@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
@@ -44,17 +45,32 @@ enum class Tuning { kOff, kQuick, kFull };
 /// Shapes for a model's inputs, by name, where the model leaves them open.
 using InputShapes = std::map<std::string, Shape>;
 
+/// The sizes that an input may have besides its usual one. A first axis that varies is the batch.
+struct ShapeRange {
+  Shape smallest;
+  Shape largest;
+
+  bool operator==(const ShapeRange&) const = default;
+};
+
 inline constexpr int kMaxBatch = 1024;
 
+/// What is left empty is taken from the model, if that is an engine file.
 struct EngineOptions {
   Device device;
   std::optional<Precision> precision;  ///< If empty: fp16 on a GPU, fp32 elsewhere.
   std::optional<int> batch;            ///< The most items in one run. If empty: chosen to suit.
   InputShapes shapes;
-  Tuning tuning = Tuning::kQuick;
-  std::vector<LayerPrecision> layer_precisions;  ///< Of several that match, the last counts.
-  std::vector<std::string> plugins;              ///< The paths of shared libraries.
+  std::optional<Tuning> tuning;                    ///< If empty: quick.
+  std::vector<LayerPrecision> layer_precisions;    ///< Of several that match, the last counts.
+  std::vector<std::string> plugins;                ///< The paths of shared libraries.
+  std::map<std::string, ShapeRange> shape_ranges;  ///< For inputs that are in `shapes` too.
+  /// A limit on the GPU memory for activations and weights, also while tuning.
+  std::optional<std::int64_t> max_memory_bytes;
 };
+
+/// Throws a ConfigError for a batch, a range of shapes or a limit that makes no sense.
+void check_values(const EngineOptions& options);
 
 // These take the words of the command line, and throw a ConfigError that lists them.
 Device parse_device(std::string_view text);
@@ -62,6 +78,12 @@ Precision parse_precision(std::string_view text);
 Tuning parse_tuning(std::string_view text);
 /// "1x3x640x640".
 Shape parse_shape(std::string_view text);
+/// Takes one shape, or "SMALLEST:USUAL:LARGEST", in place of what `options` had for that input.
+void set_shape(EngineOptions& options, const std::string& input, std::string_view text);
+/// "PATTERN=fp32".
+LayerPrecision parse_layer_precision(std::string_view text);
+/// "2GiB", "1.5GB", "512MiB"; or a plain number of bytes.
+std::int64_t parse_byte_size(std::string_view text);
 
 std::string to_string(const Device& device);
 std::string_view to_string(Precision precision);

@@ -54,8 +54,15 @@ void add_engine_options(CLI::App& command, EngineArguments& engine) {
   add(command, "--precision", "NAME", engine.precision, "On a GPU: fp16 (default), tf32 or fp32");
   add(command, "--batch", "N", engine.batch, "The most items in one batch");
   add_repeatable(command, "--shape", "NAME=SHAPE", engine.shapes,
-                 "Fix an open input shape, as in images=1x3x640x640");
+                 "Fix an open input shape, as in images=1x3x640x640;\n"
+                 "or give a range, as NAME=SMALLEST:USUAL:LARGEST");
   add(command, "--tune", "LEVEL", engine.tune, "Time GPU kernels: off, quick (default) or full");
+  add_repeatable(command, "--layer-precision", "PATTERN=NAME", engine.layer_precisions,
+                 "Give layers a precision of their own, as in '/decoder/*=fp32'");
+  add_repeatable(command, "--plugin", "FILE", engine.plugins,
+                 "A shared library with custom operators");
+  add(command, "--max-memory", "SIZE", engine.max_memory,
+      "The most GPU memory for a model, as in 2GiB");
   reserve_option(command, "--calibration");
 }
 
@@ -150,7 +157,14 @@ EngineOptions EngineArguments::over(EngineOptions options) const {
     if (equals == std::string::npos) {
       throw ConfigError("--shape {}: name the input too, as in images=1x3x640x640", shape);
     }
-    options.shapes[shape.substr(0, equals)] = parse_shape(shape.substr(equals + 1));
+    set_shape(options, shape.substr(0, equals), shape.substr(equals + 1));
+  }
+  for (const std::string& layers : layer_precisions) {
+    options.layer_precisions.push_back(parse_layer_precision(layers));
+  }
+  options.plugins.insert(options.plugins.begin(), plugins.begin(), plugins.end());
+  if (max_memory) {
+    options.max_memory_bytes = parse_byte_size(*max_memory);
   }
   return options;
 }

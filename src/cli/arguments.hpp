@@ -18,6 +18,9 @@ struct EngineArguments {
   std::optional<int> batch;
   std::vector<std::string> shapes;
   std::optional<std::string> tune;
+  std::vector<std::string> layer_precisions;
+  std::vector<std::string> plugins;
+  std::optional<std::string> max_memory;
 
   /// `options`, with what was given in its place. Throws ConfigError.
   EngineOptions over(EngineOptions options = {}) const;

@@ -9,3 +9,4 @@ target_link_libraries(framejet_core PUBLIC fmt::fmt Threads::Threads)
 
 set(FRAMEJET_RUNTIME_DIR ${PROJECT_SOURCE_DIR}/.deps/lib CACHE PATH "Where set-up puts OpenVINO and NVRTC")
 set_source_files_properties(library.cpp PROPERTIES COMPILE_DEFINITIONS FRAMEJET_RUNTIME_DIR="${FRAMEJET_RUNTIME_DIR}")
+set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS FRAMEJET_VERSION="${PROJECT_VERSION}")

@@ -20,7 +20,38 @@ std::optional<int> parse_count(std::string_view text) {
   return error == std::errc() && stop == end && count >= 0 ? std::optional(count) : std::nullopt;
 }
 
+void check_shape_range(const std::string& input, const Shape& usual, const ShapeRange& range) {
+  bool is_ordered = range.smallest.size() == usual.size() && range.largest.size() == usual.size();
+  for (std::size_t axis = 0; is_ordered && axis < usual.size(); ++axis) {
+    is_ordered = range.smallest[axis] >= 1 && range.smallest[axis] <= usual[axis] &&
+                 usual[axis] <= range.largest[axis];
+  }
+  if (!is_ordered || usual.empty()) {
+    throw ConfigError("the shapes of '{}' must have one rank and never shrink, unlike {}:{}:{}",
+                      input, to_string(range.smallest), to_string(usual), to_string(range.largest));
+  }
+  if (range.smallest[0] != range.largest[0] && range.largest[0] > kMaxBatch) {
+    throw ConfigError("the first axis of '{}' is the batch, which can be at most {}, not {}", input,
+                      kMaxBatch, range.largest[0]);
+  }
+}
+
 }  // namespace
+
+void check_values(const EngineOptions& options) {
+  if (options.batch && (*options.batch < 1 || *options.batch > kMaxBatch)) {
+    throw ConfigError("batch must be from 1 to {}, not {}", kMaxBatch, *options.batch);
+  }
+  for (const auto& [input, range] : options.shape_ranges) {
+    if (!options.shapes.contains(input)) {
+      throw ConfigError("the input '{}' has a range of shapes, but no usual one", input);
+    }
+    check_shape_range(input, options.shapes.at(input), range);
+  }
+  if (options.max_memory_bytes.value_or(1) < 1) {
+    throw ConfigError("the memory limit must be above 0, not {}", *options.max_memory_bytes);
+  }
+}
 
 Device parse_device(std::string_view text) {
   constexpr std::string_view kNumbered = "cuda:";
@@ -52,6 +83,48 @@ Shape parse_shape(std::string_view text) {
     start = end + 1;
   }
   return shape;
+}
+
+void set_shape(EngineOptions& options, const std::string& input, std::string_view text) {
+  const std::size_t first = text.find(':');
+  const std::size_t last = text.rfind(':');
+  if (first == text.npos) {
+    options.shapes[input] = parse_shape(text);
+    options.shape_ranges.erase(input);
+    return;
+  }
+  if (std::ranges::count(text, ':') != 2) {
+    throw ConfigError("'{}' is not a range: write three shapes, SMALLEST:USUAL:LARGEST", text);
+  }
+  const Shape usual = parse_shape(text.substr(first + 1, last - first - 1));
+  const ShapeRange range{parse_shape(text.substr(0, first)), parse_shape(text.substr(last + 1))};
+  check_shape_range(input, usual, range);
+  options.shapes[input] = usual;
+  options.shape_ranges[input] = range;
+}
+
+LayerPrecision parse_layer_precision(std::string_view text) {
+  const std::size_t equals = text.rfind('=');
+  if (equals == text.npos || equals == 0) {
+    throw ConfigError("'{}' is not a layer's precision: write PATTERN=fp32", text);
+  }
+  return {std::string(text.substr(0, equals)), parse_precision(text.substr(equals + 1))};
+}
+
+std::int64_t parse_byte_size(std::string_view text) {
+  constexpr std::pair<std::string_view, double> kUnits[] = {
+      {"", 1},     {"B", 1},        {"kB", 1e3},     {"KB", 1e3},    {"MB", 1e6},
+      {"GB", 1e9}, {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30}};
+  double number = 0;
+  const char* end = text.data() + text.size();
+  const char* stop = std::from_chars(text.data(), end, number).ptr;
+  const std::string_view unit(stop != end && *stop == ' ' ? stop + 1 : stop, end);
+  for (const auto& [name, bytes] : kUnits) {
+    if (unit == name && number * bytes >= 1 && number * bytes < 0x1p62) {
+      return static_cast<std::int64_t>(number * bytes);
+    }
+  }
+  throw ConfigError("'{}' is not a size: write a number and a unit, as in 2GiB or 512MiB", text);
 }
 
 std::string to_string(const Device& device) {

@@ -1,5 +1,6 @@
 #include "cuda/gpu.hpp"
 
+#include "cuda/code_cache.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet::cuda {
@@ -52,7 +53,11 @@ GpuInfo describe_gpu(int index) {
 
 std::shared_ptr<Gpu> Gpu::open(int index) { return std::make_shared<Gpu>(index); }
 
-Gpu::Gpu(int index) : index_(index), device_(device_at(index)), info_(describe_gpu(index)) {
+Gpu::Gpu(int index)
+    : index_(index),
+      device_(device_at(index)),
+      info_(describe_gpu(index)),
+      code_cache_(std::make_unique<CodeCache>()) {
   if (info_.architecture < kOldestArchitecture) {
     throw DeviceError("the {} has compute capability {}.{}; 7.5 or more is needed", info_.name,
                       info_.architecture / 10, info_.architecture % 10);

@@ -19,6 +19,8 @@ struct GpuInfo {
   bool integrated = false;
 };
 
+class CodeCache;
+
 inline constexpr int kOldestArchitecture = 75;
 
 /// Throws DeviceError without a driver.
@@ -43,12 +45,14 @@ class Gpu {
   CUctx_st* context() const { return context_; }
   /// Counts what other processes hold, too.
   std::int64_t free_memory_bytes() const;
+  CodeCache& code_cache() const { return *code_cache_; }
 
  private:
   int index_;
   int device_ = 0;
   GpuInfo info_;
   CUctx_st* context_ = nullptr;
+  std::unique_ptr<CodeCache> code_cache_;
 };
 
 /// Makes a GPU current on this thread for a scope. Every class of this folder does so by itself,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -10,6 +11,10 @@
 #include "engine/backend.hpp"
 
 namespace framejet {
+
+struct Model;
+struct PlanOptions;
+struct Prebuilt;
 
 struct CudaOptions {
   Precision precision = Precision::kFp16;
@@ -23,7 +28,17 @@ struct CudaOptions {
   /// Lets kernels start early and branches run side by side. Results do not depend on it.
   bool overlap = true;
   std::vector<LayerPrecision> layer_precisions;
+  /// For the arena and the weights. Past it, the engine throws a ModelError; or, if it
+  /// `may_shrink`, gives up its largest batches.
+  std::optional<std::int64_t> max_memory_bytes;
+  bool may_shrink = false;
+  std::shared_ptr<const Prebuilt> prebuilt;  ///< An engine file's kernels and tuning.
 };
+
+/// For a model from open_model, with dense ports. `wanted_batch` serves if its options have no
+/// batch, as far as an engine file's kernels reach.
+CudaOptions cuda_options(const Model& model, int wanted_batch);
+PlanOptions plan_options(const CudaOptions& options);
 
 /// Where an input or output lies in the engine's device memory, for as long as the engine lives.
 struct Binding {
@@ -48,6 +63,8 @@ class CudaEngine {
 
   std::span<const Binding> inputs() const;
   std::span<const Binding> outputs() const;
+  /// Those of the options, less any that did not fit in memory.
+  const std::vector<int>& batches() const;
 
   /// Queues the network for the first `batch` items of the bindings. It neither allocates nor
   /// waits, so it can be recorded. One thread at a time may call it.

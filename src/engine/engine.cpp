@@ -53,24 +53,23 @@ Engine::Engine(const std::string& model, const EngineOptions& options)
 
 Engine::Engine(const std::string& model, const EngineOptions& options, const NamedTensors& examples)
     : state_(std::make_unique<State>()) {
-  if (options.batch && (*options.batch < 1 || *options.batch > kMaxBatch)) {
-    throw ConfigError("the batch is {}; it must be 1 to {}", *options.batch, kMaxBatch);
-  }
+  check_values(options);
   ShapeRequest request{options.shapes};
   for (const auto& example : examples) {
     request.fed_shapes[example.first] = example.second.shape();
   }
-  Graph graph = load_model(model, request, options.plugins).graph;
+  Model loaded = load_model(model, request, options.plugins);
+  loaded.options = options;
+  Graph& graph = loaded.graph;
   State& state = *state_;
   state = {model, declared_ports(graph, graph.inputs), declared_ports(graph, graph.outputs),
            graph.outputs};
 
   if (std::shared_ptr<cuda::Gpu> gpu = select_gpu(options.device)) {
-    const int batch = options.batch.value_or(batch_for_examples(state.inputs, examples));
+    const int batch = batch_for_examples(state.inputs, examples);
     state.device = {Device::Kind::kCuda, gpu->index()};
-    state.backend = make_cuda_backend(
-        std::move(gpu), std::move(graph),
-        {options.precision.value_or(Precision::kFp16), options.tuning, batch_buckets(batch)});
+    state.backend =
+        make_cuda_backend(std::move(gpu), std::move(graph), cuda_options(loaded, batch));
     return;
   }
   if (options.precision.value_or(Precision::kFp32) != Precision::kFp32) {

@@ -6,7 +6,8 @@
 
 namespace framejet {
 
-std::shared_ptr<cuda::Gpu> select_gpu(const Device& device) {
+std::shared_ptr<cuda::Gpu> select_gpu(const Device& device,
+                                      const std::vector<std::string>& /*models*/) {
   if (device.kind == Device::Kind::kCpu || device.kind == Device::Kind::kReference) {
     return nullptr;
   }

@@ -48,10 +48,13 @@ void fill_inputs(const CudaEngine& engine, cuda::Stream& stream, int batch) {
   }
 }
 
-void benchmark_on_gpu(Benchmark& result, const std::shared_ptr<cuda::Gpu>& gpu, Graph graph,
-                      Tuning tuning, double seconds, const Stopwatch& since_start) {
-  CudaEngine engine(gpu, std::move(graph),
-                    {result.precision, tuning, {result.batch}, /*native_ports=*/true});
+void benchmark_on_gpu(Benchmark& result, const std::shared_ptr<cuda::Gpu>& gpu, Model model,
+                      double seconds, const Stopwatch& since_start) {
+  CudaOptions options = cuda_options(model, result.batch);
+  options.batches = {result.batch};
+  options.native_ports = true;
+  result.precision = options.precision;
+  CudaEngine engine(gpu, std::move(model.graph), options);
   cuda::Stream stream(gpu);
   const cuda::Recording recording(stream, [&] { engine.enqueue(stream, result.batch); });
   result.build_seconds = since_start.seconds();
@@ -98,15 +101,14 @@ void benchmark_on_host(Benchmark& result, const Graph& graph, Device::Kind kind,
 
 Benchmark benchmark(const std::string& model, const EngineOptions& options, double seconds) {
   const Stopwatch since_start;
-  Graph graph = load_model(model, {.shapes = options.shapes}).graph;
-  Benchmark result{.batch = options.batch.value_or(1)};
-  if (const std::shared_ptr<cuda::Gpu> gpu = select_gpu(options.device)) {
+  Model loaded = open_model(model, options);
+  Benchmark result{.batch = loaded.options.batch.value_or(1)};
+  if (const std::shared_ptr<cuda::Gpu> gpu = select_gpu(options.device, {model})) {
     result.device = gpu->info().name;
-    result.precision = options.precision.value_or(Precision::kFp16);
-    benchmark_on_gpu(result, gpu, std::move(graph), options.tuning, seconds, since_start);
+    benchmark_on_gpu(result, gpu, std::move(loaded), seconds, since_start);
   } else {
     result.device = options.device.kind == Device::Kind::kReference ? "reference" : "cpu";
-    benchmark_on_host(result, graph, options.device.kind, seconds, since_start);
+    benchmark_on_host(result, loaded.graph, options.device.kind, seconds, since_start);
   }
   return result;
 }

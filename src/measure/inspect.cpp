@@ -65,7 +65,7 @@ std::string format_or_reason(const ModelDescription& description) {
 }  // namespace
 
 Inspection inspect(const std::string& model, const EngineOptions& options) {
-  Model loaded = load_model(model, {.shapes = options.shapes});
+  Model loaded = open_model(model, options);
   const ModelDescription description = describe_model(loaded);
   Inspection inspection{.inputs = description.inputs,
                         .outputs = description.outputs,
@@ -75,9 +75,9 @@ Inspection inspect(const std::string& model, const EngineOptions& options) {
     inspection.parameters += value.constant ? value.constant->size() : 0;
   }
 
-  const Plan plan =
-      make_plan(std::move(loaded.graph),
-                {options.precision.value_or(Precision::kFp16), /*native_ports=*/true});
+  PlanOptions planning = plan_options(cuda_options(loaded, 1));
+  planning.native_ports = true;
+  const Plan plan = make_plan(std::move(loaded.graph), planning);
   for (const Step& step : plan.steps) {
     const Node& node = plan.graph.nodes[step.node];
     const Layout& output = plan.placements[node.outputs[0]].layout;

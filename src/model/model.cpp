@@ -77,4 +77,12 @@ Model load_model(const std::string& location, const ShapeRequest& request,
   }
 }
 
+Model open_model(const std::string& location, const EngineOptions& options,
+                 std::optional<Size> image_size) {
+  check_values(options);
+  Model model = load_model(location, {options.shapes, image_size}, options.plugins);
+  model.options = options;
+  return model;
+}
+
 }  // namespace framejet

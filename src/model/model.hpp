@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -11,6 +12,8 @@
 
 namespace framejet {
 
+struct Prebuilt;
+
 struct Model {
   std::string name;  ///< As the user gave it, for messages.
   std::string path;  ///< The file on this machine.
@@ -18,6 +21,9 @@ struct Model {
   /// ONNX's metadata_props. A network that is built from weights gives its own in the same way:
   /// "format", and "names" as a Python dictionary from class number to name.
   std::map<std::string, std::string> metadata;
+  /// Those that it was opened with, over those of an engine file.
+  EngineOptions options;
+  std::shared_ptr<const Prebuilt> prebuilt;  ///< An engine file has it.
 };
 
 /// How to fix the extents that a model leaves open. An open first extent is 1 unless it is given.
@@ -36,5 +42,10 @@ struct ShapeRequest {
 /// request does not fit the model.
 Model load_model(const std::string& location, const ShapeRequest& request = {},
                  std::span<const std::string> plugins = {});
+
+/// The same for all that `options` say: their usual shapes and their plugins. `image_size` is as in
+/// a ShapeRequest.
+Model open_model(const std::string& location, const EngineOptions& options,
+                 std::optional<Size> image_size = {});
 
 }  // namespace framejet

@@ -3,4 +3,3 @@ find_package(yaml-cpp REQUIRED)
 
 framejet_module(pipeline USES engine media vision tracking
                 LINKS nlohmann_json::nlohmann_json yaml-cpp PkgConfig::FFMPEG)
-set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS FRAMEJET_VERSION="${PROJECT_VERSION}")

@@ -90,10 +90,6 @@ void check_values(const PreprocessOptions& preprocess) {
   }
 }
 
-void check_values(const EngineOptions& engine) {
-  check_range("batch", engine.batch.value_or(1), 1, kMaxBatch);
-}
-
 void check_values(const StageConfig& stage) {
   check_range("score", stage.score, 0.0F, 1.0F);
   check_range("iou", stage.iou, 0.0F, 1.0F);

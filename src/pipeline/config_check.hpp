@@ -8,7 +8,6 @@ namespace framejet {
 // the pipeline file can check after each key, and give its line.
 void check_values(const SourceConfig& source);
 void check_values(const PreprocessOptions& preprocess);
-void check_values(const EngineOptions& engine);
 void check_values(const StageConfig& stage);
 void check_values(const OutputConfig& output);
 void check_values(const PipelineConfig& config);

@@ -32,8 +32,8 @@ class CudaDetector final : public Detector {
   CudaDetector(const std::shared_ptr<cuda::Gpu>& gpu, Graph graph, DetectionPlan plan,
                const CudaOptions& options)
       : plan_(std::move(plan)),
-        buckets_(options.batches),
         engine_(gpu, std::move(graph), options),
+        buckets_(engine_.batches()),
         sampler_(gpu, plan_.port, engine_.inputs()[0].layout, plan_.preprocessing, buckets_.back()),
         decoder_(gpu, plan_.rules, buckets_.back()),
         clock_(gpu),
@@ -116,8 +116,8 @@ class CudaDetector final : public Detector {
   }
 
   DetectionPlan plan_;
-  std::vector<int> buckets_;
   CudaEngine engine_;
+  std::vector<int> buckets_;
   GpuSampler sampler_;
   GpuBoxDecoder decoder_;
   GpuClock clock_;
@@ -129,14 +129,9 @@ class CudaDetector final : public Detector {
 }  // namespace
 
 std::unique_ptr<Detector> make_cuda_detector(const std::shared_ptr<cuda::Gpu>& gpu, Graph graph,
-                                             DetectionPlan plan, const EngineOptions& options,
-                                             int max_batch) {
-  return std::make_unique<CudaDetector>(
-      gpu, std::move(graph), std::move(plan),
-      CudaOptions{.precision = options.precision.value_or(Precision::kFp16),
-                  .tuning = options.tuning,
-                  .batches = batch_buckets(max_batch),
-                  .native_ports = true});
+                                             DetectionPlan plan, CudaOptions options) {
+  options.native_ports = true;
+  return std::make_unique<CudaDetector>(gpu, std::move(graph), std::move(plan), options);
 }
 
 }  // namespace framejet

@@ -67,8 +67,7 @@ ModelDescription describe_model(const Model& model) {
 std::unique_ptr<Detector> make_detector(const StageConfig& stage,
                                         const std::shared_ptr<cuda::Gpu>& gpu, float least_score,
                                         int default_batch) {
-  Model model =
-      load_model(stage.model, {.shapes = stage.engine.shapes, .image_size = stage.preprocess.size});
+  Model model = open_model(stage.model, stage.engine, stage.preprocess.size);
   DetectionPlan plan = plan_for_model(model, stage);
   plan.rules.least_score = least_score;
   log::debug("{}: format {}, {} classes, input {}", model.name, plan.format, plan.labels.size(),
@@ -76,8 +75,8 @@ std::unique_ptr<Detector> make_detector(const StageConfig& stage,
   if (gpu == nullptr) {
     return make_cpu_detector(std::move(model.graph), std::move(plan), stage.engine);
   }
-  return make_cuda_detector(gpu, std::move(model.graph), std::move(plan), stage.engine,
-                            stage.engine.batch.value_or(default_batch));
+  return make_cuda_detector(gpu, std::move(model.graph), std::move(plan),
+                            cuda_options(model, default_batch));
 }
 
 }  // namespace framejet

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "engine/cuda_engine.hpp"
 #include "graph/graph.hpp"
 #include "pipeline/detector.hpp"
 #include "vision/formats.hpp"
@@ -13,7 +14,6 @@ std::unique_ptr<Detector> make_cpu_detector(Graph graph, DetectionPlan plan,
                                             const EngineOptions& options);
 
 std::unique_ptr<Detector> make_cuda_detector(const std::shared_ptr<cuda::Gpu>& gpu, Graph graph,
-                                             DetectionPlan plan, const EngineOptions& options,
-                                             int max_batch);
+                                             DetectionPlan plan, CudaOptions options);
 
 }  // namespace framejet

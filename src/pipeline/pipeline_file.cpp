@@ -60,7 +60,14 @@ constexpr SettingKey<PreprocessOptions> kPreprocessKeys[] = {
 
 void read_shapes(In in, StageConfig& stage) {
   for (const Setting& input : in.mapping()) {
-    stage.engine.shapes[input.key] = parse_shape(input.text());
+    set_shape(stage.engine, input.key, input.text());
+  }
+}
+
+/// A mapping from pattern to precision, in the file's order.
+void read_layer_precisions(In in, StageConfig& stage) {
+  for (const Setting& layers : in.mapping()) {
+    stage.engine.layer_precisions.push_back({layers.key, parse_precision(layers.text())});
   }
 }
 
@@ -81,6 +88,10 @@ constexpr SettingKey<StageConfig> kStageKeys[] = {
     {"batch", [](In in, auto& out) { out.engine.batch = in.whole_number(); }},
     {"tune", [](In in, auto& out) { out.engine.tuning = parse_tuning(in.text()); }},
     {"shape", read_shapes},
+    {"layer_precision", read_layer_precisions},
+    {"plugins", [](In in, auto& out) { out.engine.plugins = read_names(in); }},
+    {"max_memory",
+     [](In in, auto& out) { out.engine.max_memory_bytes = parse_byte_size(in.text()); }},
     {"calibration"},
     {"input"},
     {"where"},
@@ -157,6 +168,8 @@ constexpr SettingKey<PipelineConfig> kPipelineKeys[] = {
     {"precision", read_for_every_stage},
     {"batch", read_for_every_stage},
     {"tune", read_for_every_stage},
+    {"plugins", read_for_every_stage},
+    {"max_memory", read_for_every_stage},
     {"calibration"},
     {"rules"},
 };
@@ -199,6 +212,7 @@ void anchor_paths(const std::filesystem::path& folder, PipelineConfig& config) {
   for (StageConfig& stage : config.stages) {
     anchor(stage.model);
     anchor(stage.labels);
+    std::ranges::for_each(stage.engine.plugins, anchor);
   }
   for (OutputConfig& output : config.outputs) {
     anchor(output.uri);

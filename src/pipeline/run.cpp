@@ -44,7 +44,9 @@ Run::Run(PipelineConfig config, RunParts parts)
     results_.close();
     return;
   }
-  gpu_ = select_gpu(device);
+  std::vector<std::string> models;
+  std::ranges::transform(config_.stages, std::back_inserter(models), &StageConfig::model);
+  gpu_ = select_gpu(device, models);
   if (config_.decode == DecodeMode::kHardware && !gpu_) {
     throw ConfigError("hardware decoding needs the stages to run on a GPU");
   }

@@ -97,8 +97,8 @@ TEST(DetectorGpu, OverlappingBatchesOfEverySizeKeepTheirOwnResults) {
     stream.copy(address(picture), pixels.data(), pixels.size());
     stream.synchronize();
   }
-  const auto detector =
-      make_cuda_detector(test::gpu(), echo_model().graph, echo_plan(), {.tuning = Tuning::kOff}, 6);
+  const auto detector = make_cuda_detector(test::gpu(), echo_model().graph, echo_plan(),
+                                           {.tuning = Tuning::kOff, .batches = batch_buckets(6)});
   const auto drive = [&](int slot) {
     for (int round = 0; round < 50 && !testing::Test::HasFailure(); ++round) {
       const auto picture_at = [&](int i) { return (31 * slot + 7 * round + i) % kPictures; };

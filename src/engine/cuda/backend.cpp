@@ -15,7 +15,7 @@ std::size_t item_bytes(const Binding& binding) {
 class CudaBackend : public Backend {
  public:
   CudaBackend(const std::shared_ptr<cuda::Gpu>& gpu, Graph graph, const CudaOptions& options)
-      : engine_(gpu, std::move(graph), options), capacity_(options.batches.back()), stream_(gpu) {
+      : engine_(gpu, std::move(graph), options), capacity_(engine_.batches().back()), stream_(gpu) {
     std::size_t largest = 0;
     for (const std::span<const Binding> bindings : {engine_.inputs(), engine_.outputs()}) {
       for (const Binding& binding : bindings) {

@@ -99,16 +99,15 @@ struct CudaEngine::State {
 
 CudaEngine::CudaEngine(std::shared_ptr<cuda::Gpu> gpu, Graph graph, const CudaOptions& options)
     : state_(std::make_unique<State>(
-          std::move(gpu),
-          make_plan(std::move(graph),
-                    {options.precision, options.native_ports, options.layer_precisions}),
-          options)) {}
+          std::move(gpu), make_plan(std::move(graph), plan_options(options)), options)) {}
 
 CudaEngine::~CudaEngine() = default;
 
 std::span<const Binding> CudaEngine::inputs() const { return state_->inputs; }
 
 std::span<const Binding> CudaEngine::outputs() const { return state_->outputs; }
+
+const std::vector<int>& CudaEngine::batches() const { return state_->options.batches; }
 
 void CudaEngine::enqueue(cuda::Stream& stream, int batch) {
   State& state = *state_;
@@ -143,15 +142,6 @@ std::vector<LayerTime> CudaEngine::profile(int batch) {
     }
   });
   return times;
-}
-
-std::vector<int> batch_buckets(int largest) {
-  std::vector<int> buckets;
-  for (int batch = 1; batch < largest; batch *= 2) {
-    buckets.push_back(batch);
-  }
-  buckets.push_back(largest);
-  return buckets;
 }
 
 }  // namespace framejet

@@ -1,0 +1,39 @@
+#include <algorithm>
+
+#include "core/prebuilt.hpp"
+#include "engine/cuda_engine.hpp"
+#include "model/model.hpp"
+#include "passes/plan.hpp"
+
+namespace framejet {
+
+std::vector<int> batch_buckets(int largest) {
+  std::vector<int> buckets;
+  for (int batch = 1; batch < largest; batch *= 2) {
+    buckets.push_back(batch);
+  }
+  buckets.push_back(largest);
+  return buckets;
+}
+
+CudaOptions cuda_options(const Model& model, int wanted_batch) {
+  if (model.prebuilt && !model.prebuilt->target.batches.empty()) {
+    wanted_batch = std::min(wanted_batch, model.prebuilt->target.batches.back());
+  }
+  const EngineOptions& options = model.options;
+  return {.precision = options.precision.value_or(Precision::kFp16),
+          .tuning = options.tuning.value_or(Tuning::kQuick),
+          .batches = batch_buckets(options.batch.value_or(wanted_batch)),
+          .layer_precisions = options.layer_precisions,
+          .max_memory_bytes = options.max_memory_bytes,
+          .may_shrink = !options.batch,
+          .prebuilt = model.prebuilt};
+}
+
+PlanOptions plan_options(const CudaOptions& options) {
+  return {.precision = options.precision,
+          .native_ports = options.native_ports,
+          .layer_precisions = options.layer_precisions};
+}
+
+}  // namespace framejet
