@@ -3,6 +3,7 @@ project(framejet VERSION 0.1.0 LANGUAGES CXX)
 
 option(FRAMEJET_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(FRAMEJET_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+option(FRAMEJET_FUZZ "Build the fuzzers, which need Clang" OFF)
 set(FRAMEJET_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(cmake/toolchain.cmake)
@@ -22,6 +23,10 @@ target_compile_features(framejet_api INTERFACE cxx_std_20)
 target_link_libraries(framejet_api INTERFACE fmt::fmt $<LINK_ONLY:framejet_measure>)
 
 add_subdirectory(src/cli)
+
+if(FRAMEJET_FUZZ)
+  add_subdirectory(tests/fuzz/libfuzzer)
+endif()
 
 if(FRAMEJET_TESTS)
   enable_testing()

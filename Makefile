@@ -2,8 +2,9 @@
 
 PRESET ?= default
 JOBS ?= $(shell nproc)
+FUZZ_SECONDS ?= 600
 
-.PHONY: build setup test lint demo configure
+.PHONY: build setup test lint fuzz demo configure
 .NOTPARALLEL:
 
 build:
@@ -24,6 +25,16 @@ lint:
 	@scripts/setup lint
 	@$(MAKE) --no-print-directory configure PRESET=default
 	python3 scripts/lint.py
+
+# A finding is left in build-fuzz/, and the corpus there grows from run to run.
+fuzz:
+	@scripts/setup build fuzz
+	cmake --preset fuzz --log-level=WARNING
+	cmake --build build-fuzz --parallel $(JOBS) --target fuzz_model fuzz_engine_file
+	python3 tests/fuzz/seeds.py build-fuzz/corpus
+	cd build-fuzz && for target in model engine_file; do \
+	  ./fuzz_$$target -max_total_time=$(FUZZ_SECONDS) -max_len=4096 -timeout=60 corpus/$$target || exit; \
+	done
 
 demo:
 	@scripts/demo

@@ -1,2 +1,4 @@
-add_executable(count_objects count_objects.cpp)
-target_link_libraries(count_objects PRIVATE framejet::framejet)
+foreach(example count_objects resnet50)
+  add_executable(${example} ${example}.cpp)
+  target_link_libraries(${example} PRIVATE framejet::framejet)
+endforeach()

@@ -12,7 +12,7 @@
 namespace framejet::cli {
 namespace {
 
-constexpr const char* kModelHelp = "An ONNX file, or hf://owner/repo/file";
+constexpr const char* kModelHelp = "An ONNX or .fje file, or hf://owner/repo/file";
 
 constexpr const char* kRunFooter = R"(Examples:
   framejet run clip.mp4 --model yolov8n.onnx --track --out results.jsonl --out annotated.mp4
@@ -101,6 +101,12 @@ void describe_infer(CLI::App& command, InferArguments& infer) {
   add_engine_options(command, infer.engine);
 }
 
+void describe_build(CLI::App& command, BuildArguments& build) {
+  add(command, "model", "", build.model, kModelHelp)->required();
+  add(command, "-o,--out", "FILE", build.path, "The engine file, such as model.fje")->required();
+  add_engine_options(command, build.engine);
+}
+
 void describe_inspect(CLI::App& command, InspectArguments& inspect) {
   add(command, "model", "", inspect.model, kModelHelp)->required();
   add_engine_options(command, inspect.engine);
@@ -114,13 +120,14 @@ void describe_bench(CLI::App& command, BenchArguments& bench) {
 }
 
 void check_command_word(const CLI::App& app, const std::string& word) {
-  constexpr std::string_view kToCome[] = {"build", "check", "calibrate", "eval"};
+  constexpr std::string_view kToCome[] = {"check", "calibrate", "eval"};
   if (std::ranges::count(kToCome, word) > 0) {
     throw ConfigError("the command '{}' is not supported yet", word);
   }
   const auto is_named = [&](const CLI::App* command) { return command->get_name() == word; };
   if (!word.starts_with('-') && app.get_subcommands(is_named).empty()) {
-    throw ConfigError("unknown command '{}': use run, infer, inspect, bench or doctor", word);
+    throw ConfigError("unknown command '{}': use run, infer, build, inspect, bench or doctor",
+                      word);
   }
 }
 
@@ -185,17 +192,20 @@ Arguments parse_arguments(std::vector<std::string> words) {
   };
   RunArguments run;
   InferArguments infer;
+  BuildArguments build;
   InspectArguments inspect;
   BenchArguments bench;
   DoctorArguments doctor;
   describe_run(add_command("run", "Detect and track objects in videos and images", run), run);
   describe_infer(add_command("infer", "Run a model on raw tensors", infer), infer);
+  describe_build(add_command("build", "Compile and tune a model ahead of time", build), build);
   describe_inspect(add_command("inspect", "Show a model's layers and memory", inspect), inspect);
   describe_bench(add_command("bench", "Time a model and its layers", bench), bench);
   add_command("doctor", "Show what this machine has, and what it lacks", doctor);
 
   if (words.empty()) {
-    throw ConfigError("a command is needed: run, infer, inspect, bench or doctor; see --help");
+    throw ConfigError(
+        "a command is needed: run, infer, build, inspect, bench or doctor; see --help");
   }
   check_command_word(app, words.front());
   keep_bracketed_paths(words);

@@ -56,6 +56,12 @@ struct InferArguments {
   std::string folder;
 };
 
+struct BuildArguments {
+  std::string model;
+  EngineArguments engine;
+  std::string path;
+};
+
 struct InspectArguments {
   std::string model;
   EngineArguments engine;
@@ -75,8 +81,8 @@ struct PrintArguments {
   std::string text;
 };
 
-using Arguments = std::variant<PrintArguments, RunArguments, InferArguments, InspectArguments,
-                               BenchArguments, DoctorArguments>;
+using Arguments = std::variant<PrintArguments, RunArguments, InferArguments, BuildArguments,
+                               InspectArguments, BenchArguments, DoctorArguments>;
 
 /// Also sets the log level. Throws ConfigError.
 Arguments parse_arguments(std::vector<std::string> words);

@@ -50,7 +50,8 @@ std::string read_file(const std::string& path, std::int64_t max_bytes) {
   return content;
 }
 
-void write_file_atomically(const std::string& path, std::string_view content) {
+void write_file_atomically(const std::string& path, std::string_view content,
+                           Durability durability) {
   std::error_code reported_below;
   std::filesystem::create_directories(std::filesystem::path(path).parent_path(), reported_below);
 
@@ -59,6 +60,8 @@ void write_file_atomically(const std::string& path, std::string_view content) {
   File file(std::fopen(draft.c_str(), "wbxe"));
   const bool written =
       file && std::fwrite(content.data(), 1, content.size(), file.get()) == content.size() &&
+      (durability == Durability::kCached ||
+       (std::fflush(file.get()) == 0 && fsync(fileno(file.get())) == 0)) &&
       std::fclose(file.release()) == 0;
   if (!written || std::rename(draft.c_str(), path.c_str()) != 0) {
     const std::string cause = last_cause();

@@ -10,8 +10,14 @@ namespace framejet {
 /// unreadable, a folder, or longer than `max_bytes`.
 std::string read_file(const std::string& path, std::int64_t max_bytes);
 
+enum class Durability {
+  kCached,  ///< For what can be made again: a power cut may leave the file empty.
+  kOnDisk,
+};
+
 /// Replaces `path` in one step, so that a reader sees the old or the new content and never a part.
 /// Makes its folder. Throws OutputError.
-void write_file_atomically(const std::string& path, std::string_view content);
+void write_file_atomically(const std::string& path, std::string_view content,
+                           Durability durability = Durability::kCached);
 
 }  // namespace framejet

@@ -130,7 +130,7 @@ std::string compile(const Source& source, int architecture) {
 }
 
 std::string compile_key(const Source& source, int architecture) {
-  std::string key = fmt::format("nvrtc {}.{}", compiler_info().major, compiler_info().minor);
+  std::string key = "kernel";
   for (const std::string& option : options_for(architecture)) {
     key += ' ' + option;
   }
@@ -140,7 +140,7 @@ std::string compile_key(const Source& source, int architecture) {
   return key + '\n' + source.text;
 }
 
-std::string compile(const Source& source, int architecture, DiskCache& cache) {
+std::string compile(const Source& source, int architecture, CodeCache& cache) {
   const std::string key = compile_key(source, architecture);
   if (std::optional<std::string> cached = cache.load(key)) {
     return *std::move(cached);

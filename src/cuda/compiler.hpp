@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/disk_cache.hpp"
+#include "cuda/code_cache.hpp"
 #include "cuda/source.hpp"
 
 namespace framejet::cuda {
@@ -20,10 +20,11 @@ const CompilerInfo& compiler_info();
 /// compiler's log if the source is wrong. Threads compile in parallel.
 std::string compile(const Source& source, int architecture);
 
-/// All that decides the machine code: source, headers, options, architecture, NVRTC's version.
+/// All that decides the machine code: source, headers, options and architecture. It does not
+/// load NVRTC, and leaves out its version.
 std::string compile_key(const Source& source, int architecture);
 
 /// The same as compile, unless `cache` has it already.
-std::string compile(const Source& source, int architecture, DiskCache& cache);
+std::string compile(const Source& source, int architecture, CodeCache& cache);
 
 }  // namespace framejet::cuda

@@ -38,9 +38,9 @@ std::unique_ptr<Backend> make_cpu_backend(const Graph& graph, CpuGoal goal);
 std::string describe_cpu_runtime();
 std::unique_ptr<Backend> make_reference_backend(Graph graph);
 
-/// The GPU that `device` asks for, or null for the CPU and the reference. It takes a working NVRTC
-/// too, unless all of `models` are engine files that were built for that GPU. For `auto` it logs
-/// what it chose and why; for `cuda` it throws DeviceError rather than fall back.
+/// The GPU that `device` asks for, or null for the CPU and the reference. `auto` also wants a
+/// working NVRTC, unless all of `models` are engine files that were built for that GPU, and logs
+/// what it chose and why. For `cuda` it throws DeviceError rather than fall back.
 std::shared_ptr<cuda::Gpu> select_gpu(const Device& device,
                                       const std::vector<std::string>& models = {});
 

@@ -58,7 +58,7 @@ struct LayerTime {
 /// A graph compiled for one GPU. It has one arena, so its runs must be ordered: use one stream.
 class CudaEngine {
  public:
-  CudaEngine(std::shared_ptr<cuda::Gpu> gpu, Graph graph, const CudaOptions& options);
+  CudaEngine(const std::shared_ptr<cuda::Gpu>& gpu, Graph graph, const CudaOptions& options);
   ~CudaEngine();
 
   std::span<const Binding> inputs() const;
@@ -82,7 +82,7 @@ class CudaEngine {
 std::vector<int> batch_buckets(int largest);
 
 /// A CudaEngine with the copies to and from the host.
-std::unique_ptr<Backend> make_cuda_backend(std::shared_ptr<cuda::Gpu> gpu, Graph graph,
+std::unique_ptr<Backend> make_cuda_backend(const std::shared_ptr<cuda::Gpu>& gpu, Graph graph,
                                            const CudaOptions& options);
 
 }  // namespace framejet

@@ -1,28 +1,39 @@
+#include <algorithm>
+
 #include "core/log.hpp"
+#include "cuda/code_cache.hpp"
 #include "cuda/compiler.hpp"
 #include "cuda/gpu.hpp"
 #include "engine/backend.hpp"
 #include "framejet/error.hpp"
+#include "model/model_file.hpp"
 
 namespace framejet {
+namespace {
+
+bool needs_compiler(const std::vector<std::string>& models, const cuda::Gpu& gpu) {
+  return models.empty() || std::ranges::any_of(models, [&](const std::string& model) {
+           const std::optional<BuildTarget> target = find_build_target(model);
+           return !target ||
+                  !cuda::explain_misfit(*target, gpu.info(), cuda::driver_version() / 1000).empty();
+         });
+}
+
+}  // namespace
 
 std::shared_ptr<cuda::Gpu> select_gpu(const Device& device,
-                                      const std::vector<std::string>& /*models*/) {
-  if (device.kind == Device::Kind::kCpu || device.kind == Device::Kind::kReference) {
-    return nullptr;
+                                      const std::vector<std::string>& models) {
+  if (device.kind != Device::Kind::kAuto) {
+    return device.kind == Device::Kind::kCuda ? cuda::Gpu::open(device.index) : nullptr;
   }
-  const bool is_auto = device.kind == Device::Kind::kAuto;
   try {
     std::shared_ptr<cuda::Gpu> gpu = cuda::Gpu::open(device.index);
-    cuda::compiler_info();
-    if (is_auto) {
-      log::info("running on cuda:{}, {}", device.index, gpu->info().name);
+    if (needs_compiler(models, *gpu)) {
+      cuda::compiler_info();
     }
+    log::info("running on cuda:{}, {}", device.index, gpu->info().name);
     return gpu;
   } catch (const DeviceError& error) {
-    if (!is_auto) {
-      throw;
-    }
     log::info("running on the CPU: {}", error.what());
     return nullptr;
   }

@@ -37,9 +37,9 @@ struct ShapeRequest {
   InputShapes fed_shapes;
 };
 
-/// Reads an ONNX file, or safetensors weights of a known network. `location` is a path or
-/// `hf://owner/repo/file`. Throws a ModelError that starts with `location`, or a ConfigError if the
-/// request does not fit the model.
+/// Reads an ONNX file, an engine file, or safetensors weights of a known network. `location` is a
+/// path or `hf://owner/repo/file`. Throws a ModelError that starts with `location`, or a
+/// ConfigError if the request does not fit the model.
 Model load_model(const std::string& location, const ShapeRequest& request = {},
                  std::span<const std::string> plugins = {});
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/log.hpp"
+#include "core/trace.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet {
@@ -66,6 +67,7 @@ SourceRun::SourceRun(const Source& source, const std::function<std::unique_ptr<R
 }
 
 void SourceRun::read_next() {
+  const TraceRange range("decode");
   next_frame_ = reader_->read();
   if (next_frame_) {
     work_.summary.hardware_decoding = reader_->uses_hardware();
@@ -152,6 +154,7 @@ void SourceRun::finish_all(FrameWindow& window) {
 }
 
 FrameResult SourceRun::make_result(const FrameWindow::Job& job) {
+  const TraceRange range("track");
   const Size size = job.frame.picture.upright_size();
   FrameResult result{.source = source_.name,
                      .file = job.frame.file,
@@ -174,6 +177,7 @@ FrameResult SourceRun::make_result(const FrameWindow::Job& job) {
 }
 
 void SourceRun::write(const Frame& frame, const FrameResult& result) {
+  const TraceRange range("output");
   if (sinks_.empty()) {
     for (const Target& target : shared_.outputs.targets()) {
       sinks_.push_back(shared_.outputs.open(target, source_));

@@ -1,6 +1,7 @@
 #include "pipeline/stage.hpp"
 
 #include "core/stopwatch.hpp"
+#include "core/trace.hpp"
 
 namespace framejet {
 namespace {
@@ -89,6 +90,7 @@ void Stage::serve(int slot, const std::stop_token& closing) {
 }
 
 DetectedBatch Stage::detect(int slot, const Tickets& tickets) {
+  const TraceRange range("batch");
   // These copies are gone before any answer returns a credit, so no pool outgrows the credits.
   std::vector<Frame> frames;
   frames.reserve(tickets.size());

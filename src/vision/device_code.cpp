@@ -5,8 +5,10 @@
 namespace framejet {
 
 std::string machine_code(const cuda::Source& source, const cuda::Gpu& gpu) {
-  static DiskCache cache;  // One for all kernels, so that its trouble is reported once.
-  return cuda::compile(source, gpu.info().architecture, cache);
+  const int architecture = gpu.info().architecture;
+  std::string code = cuda::compile(source, architecture, gpu.code_cache());
+  gpu.code_cache().keep(cuda::compile_key(source, architecture), code);
+  return code;
 }
 
 }  // namespace framejet

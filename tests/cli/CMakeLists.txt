@@ -1,7 +1,10 @@
 find_package(nlohmann_json REQUIRED)
 find_package(Protobuf REQUIRED)
 
-framejet_tests(cli LINKS framejet_test_clips nlohmann_json::nlohmann_json ${ONNX_PROTO_LIBRARY}
+framejet_tests(cli LINKS framejet_model framejet_test_clips nlohmann_json::nlohmann_json ${ONNX_PROTO_LIBRARY}
                          protobuf::libprotobuf)
 target_compile_definitions(cli_tests PRIVATE ONNX_NAMESPACE=onnx ONNX_ML=1)
-add_dependencies(cli_tests framejet count_objects)
+
+add_library(printing_profiler MODULE profiler/printing_profiler.cpp)
+set_target_properties(printing_profiler PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_dependencies(cli_tests framejet count_objects resnet50 printing_profiler)

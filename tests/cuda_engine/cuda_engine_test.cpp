@@ -35,7 +35,8 @@ TEST(Lanes, BranchesPartAndJoin) {
 void expect_reference_results(const Graph& graph, const CudaOptions& options,
                               const std::vector<Item>& items, double tolerance) {
   SCOPED_TRACE(to_string(options.precision));
-  const std::vector<Item> results = make_cuda_backend(test::gpu(), graph, options)->run(items);
+  const std::vector<Item> results =
+      make_cuda_backend(cuda::Gpu::open(0), graph, options)->run(items);
   for (std::size_t item = 0; item < items.size(); ++item) {
     const Item expected = reference::run(graph, items[item]);
     for (std::size_t i = 0; i < expected.size(); ++i) {
@@ -123,7 +124,7 @@ TEST(GpuEngine, OverlapNeverChangesAResult) {
   }
 }
 
-/// Points the disk cache at a new folder.
+/// Points the disk cache at a new folder. A Gpu remembers its kernels, so each engine gets its own.
 class GpuTuning : public testing::Test {
  protected:
   void SetUp() override { setenv("FRAMEJET_CACHE", folder.path().c_str(), 1); }
@@ -131,7 +132,7 @@ class GpuTuning : public testing::Test {
 
   std::vector<std::string> tuned_tactics() const {
     std::vector<std::string> names;
-    for (const LayerTime& layer : CudaEngine(test::gpu(), graph, options).profile(2)) {
+    for (const LayerTime& layer : CudaEngine(cuda::Gpu::open(0), graph, options).profile(2)) {
       names.push_back(layer.tactic);
     }
     return names;

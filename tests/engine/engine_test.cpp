@@ -1,6 +1,7 @@
 #include "framejet/engine.hpp"
 
 #include "engine/backend.hpp"
+#include "engine/cuda/memory_limit.hpp"
 #include "framejet/error.hpp"
 #include "graph/onnx/file.hpp"
 #include "support/environment.hpp"
@@ -85,6 +86,47 @@ TEST(Engine, SaysWhatItExpectsOfAWrongInput) {
     EXPECT_THAT([&] { engine.run(row.first); }, fails_with<ModelError>(row.second));
   }
   EXPECT_THAT([&] { Engine(model, {.batch = 0}).device(); }, fails_with<ConfigError>("1 to 1024"));
+}
+
+void expect_any_size_in_a_range(Device::Kind kind) {
+  const ScratchFolder folder;
+  EngineOptions options{.device = {kind}, .tuning = Tuning::kOff};
+  set_shape(options, "x", "1x1x2:2x1x3:3x1x8");
+  Engine engine(write_flattening_model(folder, onnx::kOpenExtent), options);
+  EXPECT_EQ(to_string(engine.inputs()[0].type), "float16 1x1x3");
+  const auto sums_of_ones = [&](std::int64_t items, std::int64_t width) {
+    return engine.run({{"x", Tensor::of({items, 1, width}, std::vector(items * width, 1.0F))},
+                       {"n", Tensor::of({items}, Longs(items))}})[1];
+  };
+  // More sizes than it keeps, and then the first again.
+  for (const std::int64_t width : {3, 2, 8, 5, 6, 7, 3}) {
+    const std::int64_t items = 1 + width % 3;
+    EXPECT_THAT(sums_of_ones(items, width).reshaped({items}),
+                is_close_to(Tensor::of({items}, Longs(items, width)).cast(DataType::kFloat16), 0));
+  }
+  EXPECT_THAT(
+      [&] { sums_of_ones(1, 9); },
+      fails_with<ModelError>("flat.onnx: the input 'x' is 1x1x9; it must be from 1x1x2 to 3x1x8"));
+  EXPECT_THAT([&] { sums_of_ones(4, 3); }, fails_with<ModelError>("is 4x1x3; it must be from"));
+}
+
+TEST(Engine, TakesAnySizeInItsRange) { expect_any_size_in_a_range(Device::Kind::kReference); }
+
+TEST(EngineGpu, TakesAnySizeInItsRange) {
+  REQUIRE_GPU();
+  expect_any_size_in_a_range(Device::Kind::kCuda);
+}
+
+TEST(MemoryLimit, ShrinksAChosenBatchAndRefusesAGivenOne) {
+  constexpr std::int64_t kMebibyte = 1 << 20;
+  CudaOptions options{.batches = {1, 2, 4, 8}, .max_memory_bytes = 50 * kMebibyte};
+  const auto fitting = [&] { fit_batches(options, 10 * kMebibyte, 10 * kMebibyte); };
+  EXPECT_THAT(fitting, fails_with<ModelError>("a batch of 8 needs 90.0 MiB"));
+  options.may_shrink = true;
+  fitting();
+  EXPECT_EQ(options.batches, (std::vector{1, 2, 4}));
+  options.max_memory_bytes = 19 * kMebibyte;
+  EXPECT_THAT(fitting, fails_with<ModelError>("but the limit is 19.0 MiB"));
 }
 
 TEST(SelectGpu, FallsBackOnlyForAuto) {

@@ -84,8 +84,7 @@ void check_tactics(const Graph& graph, Precision precision, std::size_t conv_tac
   }
   cuda::Stream stream(test::gpu());
   const cuda::DeviceBuffer memory(test::gpu(), ArenaImage(plan).bytes().size());
-  DiskCache cache;
-  Linker linker(stream, plan, memory.data() + kGuardBytes, kItems, cache);
+  Linker linker(stream, plan, memory.data() + kGuardBytes, kItems, INT64_MAX);
   linker.compile(all);
 
   for (int step = 0; step < std::ssize(layers); ++step) {
@@ -94,7 +93,8 @@ void check_tactics(const Graph& graph, Precision precision, std::size_t conv_tac
     const auto expected = pose_problem(plan, layer, before);
     for (const Tactic& tactic : tactics[step]) {
       SCOPED_TRACE(fmt::format("step {}, {}, {}", step, to_string(precision), tactic.name()));
-      const Launch launch = linker.link(step, tactic);
+      const Choice choice{step, &tactic};
+      const Launch launch = linker.link({&choice, 1})[0];
       ArenaImage after(plan);
       stream.copy(memory.data(), before.bytes().data(), memory.size());
       launch.enqueue(stream, kItems, false);

@@ -26,12 +26,15 @@ stages:
     track: yes
     batch: 2
     preprocess: {color: bgr, fit: top-left, size: [640, 384], scale: 1/255, mean: 0.5, std: [1, 2, 3]}
-    shape: {input.1: 1x3x8x8}
+    shape: {input.1: 1x3x8x8, rows: "1x2:2x2:4x9"}
+    layer_precision: {"/z*": fp32, "/a*": tf32}
   - {name: people, model: "hf://owner/repo/model.onnx", sources: [archive], score: 0.5}
   - {<<: *first, name: trucks, classes: truck}
 outputs: [results.jsonl, {uri: "out/{source}.mp4"}, "-"]
 batch: 16
 device: cuda:1
+plugins: pool.so
+max_memory: 2GiB
 )";
 
 class PipelineFile : public testing::Test {
@@ -63,6 +66,12 @@ TEST_F(PipelineFile, ReadsEveryKeyWithPathsFromItsOwnFolder) {
   EXPECT_THAT(vehicles.preprocess.mean.value(), ElementsAre(0.5, 0.5, 0.5));
   EXPECT_THAT(vehicles.preprocess.std.value(), ElementsAre(1, 2, 3));
   EXPECT_THAT(vehicles.engine.shapes.at("input.1"), ElementsAre(1, 3, 8, 8));
+  EXPECT_THAT(vehicles.engine.shape_ranges.at("rows").largest, ElementsAre(4, 9));
+  EXPECT_THAT(vehicles.engine.layer_precisions,
+              ElementsAre(LayerPrecision{"/z*", Precision::kFp32},
+                          LayerPrecision{"/a*", Precision::kTf32}));
+  EXPECT_THAT(vehicles.engine.plugins, ElementsAre(folder / "pool.so"));
+  EXPECT_EQ(vehicles.engine.max_memory_bytes, std::int64_t{2} << 30);
   EXPECT_EQ(vehicles.engine.batch, 2);
   EXPECT_EQ(config.stages[1].engine.batch, 16);
   EXPECT_EQ(config.stages[1].model, "hf://owner/repo/model.onnx");

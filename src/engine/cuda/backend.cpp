@@ -78,9 +78,9 @@ class CudaBackend : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> make_cuda_backend(std::shared_ptr<cuda::Gpu> gpu, Graph graph,
+std::unique_ptr<Backend> make_cuda_backend(const std::shared_ptr<cuda::Gpu>& gpu, Graph graph,
                                            const CudaOptions& options) {
-  return std::make_unique<CudaBackend>(std::move(gpu), std::move(graph), options);
+  return std::make_unique<CudaBackend>(gpu, std::move(graph), options);
 }
 
 }  // namespace framejet

@@ -1,8 +1,13 @@
 #include <algorithm>
 #include <random>
 
+#include "core/log.hpp"
+#include "core/stopwatch.hpp"
+#include "core/trace.hpp"
+#include "cuda/code_cache.hpp"
 #include "engine/cuda/lanes.hpp"
 #include "engine/cuda/layers.hpp"
+#include "engine/cuda/memory_limit.hpp"
 #include "engine/cuda/tuner.hpp"
 #include "engine/cuda_engine.hpp"
 #include "framejet/error.hpp"
@@ -60,9 +65,10 @@ struct CudaEngine::State {
       }
     }
 
-    DiskCache cache;
-    Linker linker(own_stream(), plan, arena.data(), options.batches.back(), cache);
-    on_noise([&] { launches = tune(layers_of(plan), options, own_stream(), linker, cache); });
+    const std::int64_t table_room_bytes =
+        options.max_memory_bytes.value_or(INT64_MAX) - std::ssize(arena);
+    Linker linker(own_stream(), plan, arena.data(), options.batches.back(), table_room_bytes);
+    on_noise([&] { launches = tune(layers_of(plan), options, own_stream(), linker); });
   }
 
   /// Lane 0 runs on the caller's stream, which leaves this one for building and profiling.
@@ -97,9 +103,27 @@ struct CudaEngine::State {
   std::vector<std::vector<Launch>> launches;  ///< By batch size, then by step.
 };
 
-CudaEngine::CudaEngine(std::shared_ptr<cuda::Gpu> gpu, Graph graph, const CudaOptions& options)
-    : state_(std::make_unique<State>(
-          std::move(gpu), make_plan(std::move(graph), plan_options(options)), options)) {}
+CudaEngine::CudaEngine(const std::shared_ptr<cuda::Gpu>& gpu, Graph graph,
+                       const CudaOptions& options) {
+  gpu->code_cache().begin(options.prebuilt, gpu->info(), cuda::driver_version() / 1000);
+  const Stopwatch stopwatch;
+  const Plan plan = make_plan(std::move(graph), plan_options(options));
+  log::debug("planned {} steps in {:.2f} s", plan.steps.size(), stopwatch.seconds());
+
+  CudaOptions fitting = options;
+  for (std::int64_t weight_bytes = least_weight_bytes(plan); !state_;) {
+    fit_batches(fitting, plan.arena_bytes, weight_bytes);
+    try {
+      state_ = std::make_unique<State>(gpu, plan, fitting);
+    } catch (const TablesTooLarge& tables) {
+      weight_bytes = tables.bytes;
+    }
+  }
+  if (fitting.batches != options.batches) {
+    log::info("the batch is {} rather than {}, to stay within {:.1f} MiB of GPU memory",
+              fitting.batches.back(), options.batches.back(), *options.max_memory_bytes / 0x1p20);
+  }
+}
 
 CudaEngine::~CudaEngine() = default;
 
@@ -114,6 +138,7 @@ void CudaEngine::enqueue(cuda::Stream& stream, int batch) {
   const std::vector<Launch>& launches = state.launches_for(batch);
   stream.record(state.started);
   for (std::size_t step = 0; step < launches.size(); ++step) {
+    const TraceRange range(state.names[step].c_str());
     const LaneEntry& entry = state.lanes.steps[step];
     cuda::Stream& lane = entry.lane == 0 ? stream : state.streams[entry.lane];
     if (entry.lane > 0 && entry.is_first && entry.waits_for.empty()) {
@@ -137,6 +162,7 @@ std::vector<LayerTime> CudaEngine::profile(int batch) {
   std::vector<LayerTime> times;
   state.on_noise([&] {
     for (const Launch& launch : state.launches_for(batch)) {
+      const TraceRange range(state.names[times.size()].c_str());
       times.push_back({state.names[times.size()], launch.tactic.name(),
                        time_launch_ms(launch, state.own_stream(), batch, state.options.overlap)});
     }

@@ -11,6 +11,55 @@
 #include "cuda/compiler.hpp"
 
 namespace framejet {
+namespace {
+
+/// The tables of some choices, side by side in device memory.
+class DeviceTables {
+ public:
+  DeviceTables(std::span<const Choice> choices, cuda::Stream& stream, std::int64_t room_bytes) {
+    std::vector<std::pair<const Table*, std::int64_t*>> jobs;
+    for (const auto& [step, tactic] : choices) {
+      for (const auto& slot : tactic->slots) {
+        const auto* table = std::get_if<Table>(&slot);
+        if (table != nullptr && !offsets_.contains(key_of(step, *table))) {
+          jobs.emplace_back(table, &offsets_[key_of(step, *table)]);
+        }
+      }
+    }
+    std::vector<Tensor> contents(jobs.size());
+    parallel_for(std::ssize(jobs), [&](std::int64_t i) { contents[i] = jobs[i].first->make(); });
+
+    constexpr std::int64_t kAlignment = 256;  // That of an allocation.
+    std::int64_t bytes = 0;
+    for (std::size_t i = 0; i < jobs.size(); ++i) {
+      *jobs[i].second = bytes;
+      bytes += divide_up(std::ssize(contents[i].bytes()), kAlignment) * kAlignment;
+    }
+    if (bytes > room_bytes) {
+      throw TablesTooLarge(bytes);
+    }
+    memory_ = std::make_shared<cuda::DeviceBuffer>(stream.gpu(), bytes);
+    for (std::size_t i = 0; i < jobs.size(); ++i) {
+      const std::span<const std::byte> content = contents[i].bytes();
+      stream.copy(memory_->data() + *jobs[i].second, content.data(), content.size());
+    }
+    stream.synchronize();
+  }
+
+  const std::shared_ptr<const cuda::DeviceBuffer>& memory() const { return memory_; }
+  const std::byte* address(int step, const Table& table) const {
+    return memory_->data() + offsets_.at(key_of(step, table));
+  }
+
+ private:
+  using Key = std::pair<int, std::string>;
+  static Key key_of(int step, const Table& table) { return {step, table.name}; }
+
+  std::map<Key, std::int64_t> offsets_;
+  std::shared_ptr<const cuda::DeviceBuffer> memory_;
+};
+
+}  // namespace
 
 void Launch::enqueue(cuda::Stream& stream, int batch, bool starts_early) const {
   cuda::Grid grid = tactic.grid(batch);
@@ -51,26 +100,40 @@ void Linker::compile(std::span<const Tactic* const> tactics) {
   ProgressBar bar("compiling kernels");
   std::atomic<int> done = 0;
   parallel_for(std::ssize(jobs), [&](std::int64_t i) {
-    jobs[i].second->code = cuda::compile(jobs[i].first, stream_.gpu()->info().architecture, cache_);
+    const cuda::Gpu& gpu = *stream_.gpu();
+    const auto& [source, compiled] = jobs[i];
+    compiled->key = cuda::compile_key(source, gpu.info().architecture);
+    compiled->code = cuda::compile(source, gpu.info().architecture, gpu.code_cache());
     const int count = ++done;
     bar.update(1.0 * count / std::ssize(jobs), fmt::format("{} of {}", count, jobs.size()));
   });
   log::debug("compiled or found {} kernels in {:.2f} s", jobs.size(), stopwatch.seconds());
 }
 
-Launch Linker::link(int step, Tactic tactic) {
-  const auto slots = std::exchange(tactic.slots, {});
-  Launch launch{.tactic = std::move(tactic)};
-  launch.kernel = load(launch.tactic);
-  for (std::size_t i = 0; i < slots.size(); ++i) {
-    if (const auto* table = std::get_if<Table>(&slots[i])) {
-      launch.arguments.addresses[i] = launch.tables.emplace_back(upload(step, *table))->data();
-    } else {
+std::vector<Launch> Linker::link(std::span<const Choice> choices) {
+  const DeviceTables tables(choices, stream_, table_room_bytes_);
+  std::vector<Launch> launches;
+  launches.reserve(choices.size());
+  for (const auto& [step, tactic] : choices) {
+    Launch& launch = launches.emplace_back(Launch{*tactic, load(*tactic), tables.memory()});
+    launch.tactic.slots.clear();
+    for (std::size_t i = 0; i < tactic->slots.size(); ++i) {
+      const auto* table = std::get_if<Table>(&tactic->slots[i]);
       launch.arguments.addresses[i] =
-          arena_ + plan_.offset_bytes(std::get<ValueId>(slots[i]), capacity_);
+          table != nullptr
+              ? tables.address(step, *table)
+              : arena_ + plan_.offset_bytes(std::get<ValueId>(tactic->slots[i]), capacity_);
     }
   }
-  return launch;
+  return launches;
+}
+
+void Linker::keep_loaded_kernels() const {
+  for (const auto& [source, compiled] : kernels_) {
+    if (!compiled.loaded.expired()) {
+      stream_.gpu()->code_cache().keep(compiled.key, compiled.code);
+    }
+  }
 }
 
 std::shared_ptr<const cuda::Kernel> Linker::load(const Tactic& tactic) {
@@ -82,19 +145,6 @@ std::shared_ptr<const cuda::Kernel> Linker::load(const Tactic& tactic) {
     compiled.loaded = kernel;
   }
   return kernel;
-}
-
-std::shared_ptr<const cuda::DeviceBuffer> Linker::upload(int step, const Table& table) {
-  std::weak_ptr<const cuda::DeviceBuffer>& known = tables_[{step, table.name}];
-  std::shared_ptr<const cuda::DeviceBuffer> buffer = known.lock();
-  if (!buffer) {
-    const Tensor content = table.make();
-    buffer = std::make_shared<cuda::DeviceBuffer>(stream_.gpu(), content.bytes().size());
-    stream_.copy(buffer->data(), content.bytes().data(), content.bytes().size());
-    stream_.synchronize();
-    known = buffer;
-  }
-  return buffer;
 }
 
 }  // namespace framejet

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "core/disk_cache.hpp"
 #include "cuda/memory.hpp"
+#include "framejet/error.hpp"
 #include "kernels/tactic.hpp"
 #include "passes/plan.hpp"
 
@@ -17,7 +17,7 @@ namespace framejet {
 struct Launch {
   Tactic tactic;  ///< Without its slots, which would keep the host's weights alive.
   std::shared_ptr<const cuda::Kernel> kernel;
-  std::vector<std::shared_ptr<const cuda::DeviceBuffer>> tables;
+  std::shared_ptr<const cuda::DeviceBuffer> tables;
   KernelArguments arguments;
 
   void enqueue(cuda::Stream& stream, int batch, bool starts_early) const;
@@ -26,33 +26,55 @@ struct Launch {
 /// The time of one launch among others like it, as in a network.
 double time_launch_ms(const Launch& launch, cuda::Stream& stream, int batch, bool starts_early);
 
-/// Turns tactics into launches in one arena. Those that need the same kernel or table share it, for
-/// as long as any of them lives.
+/// A tactic for one step of a plan.
+struct Choice {
+  int step = 0;
+  const Tactic* tactic = nullptr;
+};
+
+/// Thrown before the tables are allocated.
+struct TablesTooLarge : Error {
+  explicit TablesTooLarge(std::int64_t needed)
+      : Error("the weights need {} bytes of GPU memory", needed), bytes(needed) {}
+
+  std::int64_t bytes;
+};
+
+/// Turns tactics into launches in one arena. Those that need the same kernel share it, for as long
+/// as any of them lives.
 class Linker {
  public:
-  Linker(cuda::Stream& stream, const Plan& plan, std::byte* arena, int capacity, DiskCache& cache)
-      : stream_(stream), plan_(plan), arena_(arena), capacity_(capacity), cache_(cache) {}
+  Linker(cuda::Stream& stream, const Plan& plan, std::byte* arena, int capacity,
+         std::int64_t table_room_bytes)
+      : stream_(stream),
+        plan_(plan),
+        arena_(arena),
+        capacity_(capacity),
+        table_room_bytes_(table_room_bytes) {}
 
   /// Compiles on all cores what is not yet compiled. It must come before `link`.
   void compile(std::span<const Tactic* const> tactics);
-  Launch link(int step, Tactic tactic);
+  /// A launch for each choice. Their tables are packed on all cores, once each, and share one
+  /// allocation. Throws TablesTooLarge if that would be past the room.
+  std::vector<Launch> link(std::span<const Choice> choices);
+  /// Keeps the machine code that is loaded now in the GPU's cache, for an engine file.
+  void keep_loaded_kernels() const;
 
  private:
   struct Compiled {
+    std::string key;
     std::string code;
     std::weak_ptr<const cuda::Kernel> loaded;
   };
 
   std::shared_ptr<const cuda::Kernel> load(const Tactic& tactic);
-  std::shared_ptr<const cuda::DeviceBuffer> upload(int step, const Table& table);
 
   cuda::Stream& stream_;
   const Plan& plan_;
   std::byte* arena_;
   int capacity_;
-  DiskCache& cache_;
+  std::int64_t table_room_bytes_;
   std::map<std::string, Compiled> kernels_;  ///< By source.
-  std::map<std::pair<int, std::string>, std::weak_ptr<const cuda::DeviceBuffer>> tables_;
 };
 
 }  // namespace framejet

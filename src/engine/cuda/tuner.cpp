@@ -5,6 +5,7 @@
 #include "core/log.hpp"
 #include "core/parallel.hpp"
 #include "core/progress.hpp"
+#include "core/stopwatch.hpp"
 #include "cuda/compiler.hpp"
 
 namespace framejet {
@@ -50,69 +51,101 @@ std::string contest_key(const std::vector<Tactic>& tactics, const CudaOptions& o
   for (const int batch : options.batches) {
     key += ' ' + std::to_string(batch);
   }
+  // All tactics have the same headers, which are far longer than their own text.
+  key += ' ' + content_hash(cuda::compile_key({"", tactics[0].source().headers}, gpu.architecture));
   for (const Tactic& tactic : tactics) {
-    key += ' ' + content_hash(cuda::compile_key(tactic.source(), gpu.architecture));
+    key += ' ' + content_hash(tactic.source().text);
   }
   return key;
 }
 
 class Tuner {
  public:
-  Tuner(std::span<const Layer> layers, const CudaOptions& options, cuda::Stream& stream,
-        Linker& linker, DiskCache& cache)
-      : options_(options),
+  /// Takes the winners that are in memory, as those of an engine file are.
+  Tuner(std::span<const Layer> layers, CudaOptions options, cuda::Stream& stream, Linker& linker)
+      : options_(std::move(options)),
         stream_(stream),
         linker_(linker),
-        cache_(cache),
+        cache_(stream.gpu()->code_cache()),
         shortlists_(layers.size()),
         keys_(layers.size()) {
+    const Stopwatch stopwatch;
     const cuda::GpuInfo& gpu = stream.gpu()->info();
     parallel_for(std::ssize(layers), [&](std::int64_t step) {
-      shortlists_[step] = shortlist(layers[step], options, gpu);
-      keys_[step] = contest_key(shortlists_[step], options, gpu);
+      shortlists_[step] = shortlist(layers[step], options_, gpu);
+      keys_[step] = contest_key(shortlists_[step], options_, gpu);
     });
     for (int step = 0; step < std::ssize(layers); ++step) {
-      contests_.try_emplace(keys_[step], Contest{step, recall(step)});
+      contests_.try_emplace(keys_[step], Contest{step, recall(step, cache_.find(keys_[step]))});
     }
+    log::debug("listed the tactics in {:.2f} s", stopwatch.seconds());
   }
 
-  std::vector<std::vector<Launch>> run() {
-    compile_contestants();
-    ProgressBar bar("timing kernels");
-    double done = 0;
-    for (auto& [key, contest] : contests_) {
-      if (contest.winners.empty()) {
-        bar.update(done / static_cast<double>(contests_.size()), "");
-        contest.winners = hold(contest.step);
-        cache_.store(key, std::string(contest.winners.begin(), contest.winners.end()));
-      }
-      ++done;
-    }
+  bool is_decided() const {
+    return std::ranges::none_of(contests_,
+                                [](const auto& entry) { return entry.second.winners.empty(); });
+  }
 
-    std::vector<std::vector<Launch>> launches(options_.batches.size());
-    for (int step = 0; step < std::ssize(keys_); ++step) {
-      for (std::size_t size = 0; size < launches.size(); ++size) {
-        const int winner = contests_.at(keys_[step]).winners[size];
-        launches[size].push_back(linker_.link(step, shortlists_[step][winner]));
+  /// For each of `batches`, the winners at the next size up that was tuned for.
+  std::vector<std::vector<Launch>> run(const std::vector<int>& batches) {
+    decide();
+    const Stopwatch stopwatch;
+    std::vector<Choice> choices;
+    for (const int batch : batches) {
+      const auto size =
+          std::ranges::lower_bound(options_.batches, batch) - options_.batches.begin();
+      for (int step = 0; step < std::ssize(keys_); ++step) {
+        choices.push_back({step, &shortlists_[step][contests_.at(keys_[step]).winners[size]]});
       }
+    }
+    std::vector<Launch> linked = linker_.link(choices);
+    linker_.keep_loaded_kernels();
+    log::debug("packed the weights and loaded the kernels in {:.2f} s", stopwatch.seconds());
+
+    std::vector<std::vector<Launch>> launches(batches.size());
+    for (std::size_t i = 0; i < linked.size(); ++i) {
+      launches[i / keys_.size()].push_back(std::move(linked[i]));
     }
     return launches;
   }
 
  private:
   /// The winners, if they are known without timing. The cache holds a byte for each.
-  std::vector<int> recall(int step) {
+  std::vector<int> recall(int step, const std::optional<std::string>& stored) const {
     std::vector<int> winners(options_.batches.size(), 0);
     if (shortlists_[step].size() == 1) {
       return winners;
     }
-    const std::string stored = cache_.load(keys_[step]).value_or("");
     const auto is_position = [&](unsigned char byte) { return byte < shortlists_[step].size(); };
-    if (stored.size() != winners.size() || !std::ranges::all_of(stored, is_position)) {
+    if (!stored || stored->size() != winners.size() || !std::ranges::all_of(*stored, is_position)) {
       return {};
     }
-    std::ranges::transform(stored, winners.begin(), [](unsigned char byte) { return byte; });
+    std::ranges::transform(*stored, winners.begin(), [](unsigned char byte) { return byte; });
     return winners;
+  }
+
+  void decide() {
+    for (auto& [key, contest] : contests_) {
+      if (contest.winners.empty()) {
+        contest.winners = recall(contest.step, cache_.load(key));
+      }
+    }
+    compile_contestants();
+    ProgressBar bar("timing kernels");
+    double done = 0;
+    for (auto& [key, contest] : contests_) {
+      const bool is_new = contest.winners.empty();
+      if (is_new) {
+        bar.update(done / static_cast<double>(contests_.size()), "");
+        contest.winners = hold(contest.step);
+      }
+      const std::string entry(contest.winners.begin(), contest.winners.end());
+      if (is_new) {
+        cache_.store(key, entry);
+      }
+      cache_.keep(key, entry);
+      ++done;
+    }
   }
 
   void compile_contestants() {
@@ -127,7 +160,7 @@ class Tuner {
         }
       }
     }
-    if (undecided > 0) {
+    if (undecided > 0 && !options_.prebuilt) {  // An engine file has said why it is rebuilt.
       log::info("tuning {} layers for the {}; later runs start from the cache", undecided,
                 stream_.gpu()->info().name);
     }
@@ -135,27 +168,36 @@ class Tuner {
   }
 
   std::vector<int> hold(int step) {
-    std::vector<Launch> launches;
-    for (const Tactic& tactic : shortlists_[step]) {
-      launches.push_back(linker_.link(step, tactic));
+    const std::vector<Tactic>& tactics = shortlists_[step];
+    std::vector<Choice> choices;
+    for (const Tactic& tactic : tactics) {
+      choices.push_back({step, &tactic});
+    }
+    // Together they share tables, which saves packing. One by one, they take the least memory.
+    const std::size_t at_once = options_.max_memory_bytes ? 1 : choices.size();
+    std::vector<std::vector<double>> times_ms(options_.batches.size());
+    for (std::size_t first = 0; first < choices.size(); first += at_once) {
+      const std::vector<Launch> launches = linker_.link(std::span(choices).subspan(first, at_once));
+      for (std::size_t size = 0; size < times_ms.size(); ++size) {
+        const int batch = options_.batches[size];
+        for (const Launch& launch : launches) {
+          times_ms[size].push_back(time_launch_ms(launch, stream_, batch, options_.overlap));
+          log::debug("layer {} at batch {}: {:.2f} us with {}", step, batch,
+                     1000 * times_ms[size].back(), launch.tactic.name());
+        }
+      }
     }
     std::vector<int> winners;
-    for (const int batch : options_.batches) {
-      std::vector<double> times_ms;
-      for (const Launch& launch : launches) {
-        times_ms.push_back(time_launch_ms(launch, stream_, batch, options_.overlap));
-        log::debug("layer {} at batch {}: {:.2f} us with {}", step, batch, 1000 * times_ms.back(),
-                   launch.tactic.name());
-      }
-      winners.push_back(static_cast<int>(std::ranges::min_element(times_ms) - times_ms.begin()));
+    for (const std::vector<double>& times : times_ms) {
+      winners.push_back(static_cast<int>(std::ranges::min_element(times) - times.begin()));
     }
     return winners;
   }
 
-  const CudaOptions& options_;
+  CudaOptions options_;
   cuda::Stream& stream_;
   Linker& linker_;
-  DiskCache& cache_;
+  cuda::CodeCache& cache_;
   std::vector<std::vector<Tactic>> shortlists_;  ///< By step.
   std::vector<std::string> keys_;
   std::map<std::string, Contest> contests_;
@@ -164,8 +206,17 @@ class Tuner {
 }  // namespace
 
 std::vector<std::vector<Launch>> tune(std::span<const Layer> layers, const CudaOptions& options,
-                                      cuda::Stream& stream, Linker& linker, DiskCache& cache) {
-  return Tuner(layers, options, stream, linker, cache).run();
+                                      cuda::Stream& stream, Linker& linker) {
+  // An engine file's contests serve for any batch up to the largest that they were held at.
+  if (options.prebuilt && !options.prebuilt->target.batches.empty() &&
+      options.prebuilt->target.batches.back() >= options.batches.back()) {
+    CudaOptions as_built = options;
+    as_built.batches = options.prebuilt->target.batches;
+    if (Tuner tuner(layers, as_built, stream, linker); tuner.is_decided()) {
+      return tuner.run(options.batches);
+    }
+  }
+  return Tuner(layers, options, stream, linker).run(options.batches);
 }
 
 }  // namespace framejet

@@ -1,0 +1,203 @@
+#include "model/model_file.hpp"
+
+#include <filesystem>
+#include <fstream>
+#include <functional>
+
+#include "core/log.hpp"
+#include "core/text.hpp"
+#include "framejet/error.hpp"
+#include "model/detr.hpp"
+#include "model/engine_file.hpp"
+#include "model/foreign_formats.hpp"
+#include "model/input_shapes.hpp"
+#include "model/plugins.hpp"
+#include "model/portable_onnx.hpp"
+#include "model/shape_ranges.hpp"
+
+namespace framejet {
+namespace {
+
+constexpr std::int64_t kMaxConfigBytes = 16 << 20;
+
+/// What `work` gives. Its errors get the model's name.
+template <typename Work>
+auto in_name_of(const std::string& name, Work work) {
+  try {
+    return work();
+  } catch (const ConfigError& error) {
+    throw ConfigError("{}: {}", name, error.what());
+  } catch (const std::bad_alloc&) {
+    throw ModelError("{}: there is not enough memory to load it", name);
+  } catch (const std::runtime_error& error) {  // Ours, and those of the file system.
+    throw ModelError("{}: {}", name, error.what());
+  }
+}
+
+/// If `read` fails on a file of another format, the error says what to do.
+template <typename Read>
+auto read_or_explain(const ModelFolder& folder, Read read) {
+  try {
+    return read();
+  } catch (const ModelError&) {
+    if (const std::optional<std::string_view> advice =
+            explain_foreign_format(folder.model_path())) {
+      throw ModelError("{}", *advice);
+    }
+    throw;
+  }
+}
+
+EngineOptions with_defaults(EngineOptions given, const EngineOptions& defaults) {
+  given.precision = given.precision ? given.precision : defaults.precision;
+  given.tuning = given.tuning ? given.tuning : defaults.tuning;
+  given.batch = given.batch ? given.batch : defaults.batch;
+  for (const auto& [input, shape] : defaults.shapes) {
+    if (given.shapes.emplace(input, shape).second && defaults.shape_ranges.contains(input)) {
+      given.shape_ranges[input] = defaults.shape_ranges.at(input);
+    }
+  }
+  given.layer_precisions.insert(given.layer_precisions.begin(), defaults.layer_precisions.begin(),
+                                defaults.layer_precisions.end());
+  return given;
+}
+
+}  // namespace
+
+struct ModelFile::KnownWeights {
+  Safetensors tensors;
+  NetworkConfig config;
+};
+
+ModelFile::ModelFile(std::string location, EngineOptions options)
+    : name_(std::move(location)), options_(std::move(options)) {
+  check_values(options_);
+  in_name_of(name_, [&] {
+    folder_.emplace(name_);
+    if (name_.ends_with(".safetensors")) {
+      read_weights();
+      return;
+    }
+    read_or_explain(*folder_, [&] {
+      bytes_ = folder_->read_model(onnx::kMaxFileBytes);
+      read_onnx();
+    });
+  });
+}
+
+ModelFile::ModelFile(std::string name, std::string bytes, EngineOptions options)
+    : name_(std::move(name)), options_(std::move(options)), bytes_(std::move(bytes)) {
+  check_values(options_);
+  in_name_of(name_, [&] { read_onnx(); });
+}
+
+ModelFile::~ModelFile() = default;
+
+void ModelFile::read_weights() {
+  Safetensors tensors = read_or_explain(
+      *folder_, [&] { return Safetensors(folder_->read_model(Safetensors::kMaxBytes)); });
+  NetworkConfig config(read_text_file(folder_->companion("config.json"), kMaxConfigBytes));
+  if (config.text("model_type") != "detr") {
+    throw ModelError(
+        "config.json: model_type is {}, but only detr is built from weights: export the model to "
+        "ONNX, as with `optimum-cli export onnx`",
+        config.text("model_type", "missing"));
+  }
+  weights_ = std::make_unique<KnownWeights>(KnownWeights{std::move(tensors), std::move(config)});
+}
+
+void ModelFile::read_onnx() {
+  onnx_bytes_ = bytes_;
+  if (is_engine_file(bytes_)) {
+    take_engine_file();
+  } else if (name_.ends_with(".fje")) {
+    throw ModelError("it does not start as an engine file does: it is damaged, or another file");
+  }
+  onnx_ = onnx::parse_file(onnx_bytes_, weights_reader());
+  find_custom_ = load_plugins(options_.plugins);
+}
+
+void ModelFile::take_engine_file() {
+  EngineFile file = parse_engine_file(bytes_);
+  onnx_bytes_ = file.onnx;
+  built_with_ = std::move(file.options);
+  options_ = with_defaults(std::move(options_), built_with_);
+  prebuilt_ = std::make_shared<Prebuilt>();
+  prebuilt_->file = name_;
+  prebuilt_->target = std::move(file.target);
+  prebuilt_->entries = std::move(file.entries);
+  if (file.lost_kernels) {
+    std::call_once(prebuilt_->reported, [&] {
+      log::warning("{} is damaged or cut short, but its model is whole: rebuilding from that",
+                   name_);
+    });
+  }
+}
+
+onnx::WeightsReader ModelFile::weights_reader() const {
+  if (!folder_ || prebuilt_) {
+    return {};
+  }
+  return std::bind_front(&ModelFolder::read_part, &*folder_);
+}
+
+bool ModelFile::first_axis_is_batch() const { return built_with_.batch || batch_range(options_); }
+
+Model ModelFile::fix_shapes(const ShapeRequest& request) const {
+  Model model = in_name_of(name_, [&]() -> Model {
+    if (weights_) {
+      return build_detr(weights_->tensors, weights_->config, request);
+    }
+    const auto size = onnx_.metadata.find("imgsz");
+    const std::vector<Shape> shapes = fix_input_shapes(
+        onnx_.inputs, request,
+        size == onnx_.metadata.end() ? std::nullopt : parse_image_size(size->second));
+    try {
+      return {.graph = onnx::import_graph(onnx_, shapes, find_custom_), .metadata = onnx_.metadata};
+    } catch (const ModelError& error) {
+      if (options_.plugins.size() >= built_with_.plugins.size()) {
+        throw;
+      }
+      std::string names;
+      for (const std::string& plugin : built_with_.plugins) {
+        names += " --plugin " + plugin;
+      }
+      throw ModelError(
+          "{}; an engine file loads no plugin by itself, and this one was built with{}",
+          error.what(), names);
+    }
+  });
+  model.name = name_;
+  model.path = folder_ ? folder_->model_path() : "";
+  model.options = options_;
+  model.prebuilt = prebuilt_;
+  return model;
+}
+
+std::string ModelFile::to_onnx(const Model& model) const {
+  return in_name_of(name_, [&] {
+    if (prebuilt_) {
+      return std::string(onnx_bytes_);
+    }
+    return weights_ ? portable_onnx(model.graph, model.metadata)
+                    : portable_onnx(onnx_bytes_, weights_reader(), model.metadata);
+  });
+}
+
+std::optional<BuildTarget> find_build_target(const std::string& location) try {
+  // Neither a download of another format nor the start of a pipe may be spent on this.
+  if (location.starts_with(kHubScheme) && !location.ends_with(".fje")) {
+    return std::nullopt;
+  }
+  const std::string path = ModelFolder(location).model_path();
+  if (!std::filesystem::is_regular_file(path)) {
+    return std::nullopt;
+  }
+  std::string head(kBuildTargetBytes, '\0');
+  head.resize(std::ifstream(path, std::ios::binary).read(head.data(), kBuildTargetBytes).gcount());
+  return parse_build_target(head);
+} catch (const std::runtime_error&) {  // Loading it will tell.
+  return std::nullopt;
+}
+
+}  // namespace framejet

@@ -1,0 +1,6 @@
+foreach(target model engine_file)
+  add_executable(fuzz_${target} main.cpp ../targets.cpp)
+  target_compile_definitions(fuzz_${target} PRIVATE FUZZ_TARGET=try_${target})
+  target_link_libraries(fuzz_${target} PRIVATE framejet_model)
+  target_link_options(fuzz_${target} PRIVATE -fsanitize=fuzzer)
+endforeach()
