@@ -63,6 +63,8 @@ def write_case(model: Path, inputs: list[Array], sorts: bool, folder: Path) -> N
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
+    # Version 1.30 folds a Pad of zeros into the MaxPool after it, which changes D-FINE's results.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     is_half = ports[0].type.tensor_type.elem_type == onnx.TensorProto.FLOAT16
     session = onnxruntime.InferenceSession(
         widened(proto) if is_half else model, options, ["CPUExecutionProvider"]
