@@ -26,7 +26,7 @@ class Built : public testing::Test {
 
   /// In `script`, `framejet` is the command.
   Outcome shell(const std::string& script) const {
-    const std::string command = R"(framejet() { "$0" "$@"; }; set -e; )" + script;
+    const std::string command = R"(framejet() { "$0" "$@"; }; set -e; )" + preamble + script;
     return Process(folder.path(), {"bash", "-c", command, program("framejet")}).wait();
   }
   std::string output_of(const std::string& script) const {
@@ -43,6 +43,7 @@ class Built : public testing::Test {
   std::string read(const std::string& name) const { return read_file(folder / name, 1 << 30); }
 
   ScratchFolder folder;
+  std::string preamble;
 };
 
 TEST_F(Built, WithoutAGpuItSaysSoAndWorksWhereverAModelDoes) {
@@ -146,8 +147,20 @@ TEST_F(Built, TheResNetExampleKnowsABus) {
               testing::HasSubstr("probabilities: float32 1x1000"));
 }
 
-class BuiltGpu : public Built {
+/// The parameter says whether the GPU is real. The other has the idle driver, and gives zeros.
+class BuiltForDevice : public Built, public testing::WithParamInterface<bool> {
  protected:
+  void SetUp() override {
+    if (GetParam()) {
+      REQUIRE_GPU();
+    } else {
+      REQUIRE_NVRTC();
+      preamble =
+          R"(export LD_LIBRARY_PATH="${0%/*}/idle_driver${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+                    export FRAMEJET_CACHE=cache;)";
+    }
+  }
+
   /// With an empty cache, it must not even look for NVRTC.
   std::string output_without_nvrtc(const std::string& script) const {
     const Outcome outcome = shell(
@@ -164,14 +177,16 @@ class BuiltGpu : public Built {
   void expect_start_without_nvrtc(const std::string& model, const std::string& uses) const {
     output_of(fmt::format("framejet build '{}' --out a.fje", model));
     const std::string expected = output_of(uses);
-    EXPECT_THAT(expected, testing::HasSubstr("\"box\""));
+    EXPECT_THAT(expected, testing::HasSubstr(GetParam() ? "\"box\"" : "\"objects\""));
     EXPECT_EQ(output_without_nvrtc(uses), expected);
     output_without_nvrtc("framejet bench a.fje --seconds 0.01 --batch 3");
   }
 };
 
-TEST_F(BuiltGpu, ItStartsWithoutNvrtcAndGivesTheSameResults) {
-  REQUIRE_GPU();
+INSTANTIATE_TEST_SUITE_P(Idle, BuiltForDevice, testing::Values(false));
+INSTANTIATE_TEST_SUITE_P(Gpu, BuiltForDevice, testing::Values(true));
+
+TEST_P(BuiltForDevice, ItStartsWithoutNvrtcAndGivesTheSameResults) {
   write_clip(folder / "a.mp4");
   expect_start_without_nvrtc(
       "color.onnx",
@@ -180,16 +195,15 @@ TEST_F(BuiltGpu, ItStartsWithoutNvrtcAndGivesTheSameResults) {
   output_without_nvrtc("framejet run a.mp4 a.mp4 a.mp4 --model a.fje --decode software");
 }
 
-TEST_F(BuiltGpu, RealDetectorsStartWithoutNvrtc) {
-  REQUIRE_GPU();
+TEST_P(BuiltForDevice, RealDetectorsStartWithoutNvrtc) {
+  FRAMEJET_SKIP_UNLESS(GetParam(), "it compiles for minutes on a small machine");
   REQUIRE_ASSET("images/bus.jpg");
   REQUIRE_ASSET("models/yolox_nano.onnx");
   expect_start_without_nvrtc(asset("models/yolox_nano.onnx"),
                              fmt::format("framejet run '{}' -m a.fje", asset("images/bus.jpg")));
 }
 
-TEST_F(BuiltGpu, TheEndsOfARangeAreBuiltAheadAndTheRestOnFirstUse) {
-  REQUIRE_GPU();
+TEST_P(BuiltForDevice, TheEndsOfARangeAreBuiltAheadAndTheRestOnFirstUse) {
   onnx::File file = sum_model();
   file.inputs[0].shape = Shape{-1, -1, 2};
   file.initializers["w"] = Tensor::of<float>({2}, {3, 4});
@@ -205,8 +219,7 @@ TEST_F(BuiltGpu, TheEndsOfARangeAreBuiltAheadAndTheRestOnFirstUse) {
   expect_one_line(infer + " -q", 0, "other options or shapes");
 }
 
-TEST_F(BuiltGpu, OneFromAnotherGpuOrReleaseIsRebuiltWithOneMessage) {
-  REQUIRE_GPU();
+TEST_P(BuiltForDevice, OneFromAnotherGpuOrReleaseIsRebuiltWithOneMessage) {
   output_of("framejet build color.onnx --out a.fje");
   const std::string infer = "framejet infer --input images=x.npy --device cuda -q ";
   output_of(infer + "a.fje --out expected");
@@ -217,6 +230,9 @@ TEST_F(BuiltGpu, OneFromAnotherGpuOrReleaseIsRebuiltWithOneMessage) {
   folder.write("older.fje", serialize(foreign));
   foreign.target.gpu = "Other GPU";
   folder.write("other.fje", serialize(foreign));
+  if (!GetParam()) {
+    expect_one_line("IDLE_GPU=Newer " + infer + "a.fje --out o", 0, "built for the Idle GPU");
+  }
   folder.write("cut.fje", bytes.substr(0, bytes.size() - 100));
   for (const auto& [name, reason] : {std::pair{"older.fje", "framejet 0.0.1"},
                                      {"other.fje", "Other GPU"},
@@ -227,8 +243,7 @@ TEST_F(BuiltGpu, OneFromAnotherGpuOrReleaseIsRebuiltWithOneMessage) {
   }
 }
 
-TEST_F(BuiltGpu, AMemoryLimitShrinksAChosenBatchAndRefusesAGivenOne) {
-  REQUIRE_GPU();
+TEST_P(BuiltForDevice, AMemoryLimitShrinksAChosenBatchAndRefusesAGivenOne) {
   Network network;  // 2 MiB for each item.
   network.output("y", network.input("x", {1, 1 << 18}).relu());
   network.save(folder / "wide.onnx");
