@@ -70,6 +70,11 @@ class CudaEngine {
   /// waits, so it can be recorded. One thread at a time may call it.
   void enqueue(cuda::Stream& stream, int batch);
 
+  /// For looking between layers: one step of the plan, for one item, on the plan's offsets in the
+  /// arena.
+  void enqueue_step(cuda::Stream& stream, int step);
+  std::byte* arena() const;
+
   /// Times each layer alone. It overwrites the bindings.
   std::vector<LayerTime> profile(int batch);
 

@@ -157,6 +157,13 @@ void CudaEngine::enqueue(cuda::Stream& stream, int batch) {
   }
 }
 
+void CudaEngine::enqueue_step(cuda::Stream& stream, int step) {
+  const TraceRange range(state_->names.at(step).c_str());
+  state_->launches_for(1)[step].enqueue(stream, 1, /*starts_early=*/false);
+}
+
+std::byte* CudaEngine::arena() const { return state_->arena.data(); }
+
 std::vector<LayerTime> CudaEngine::profile(int batch) {
   State& state = *state_;
   std::vector<LayerTime> times;
