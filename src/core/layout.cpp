@@ -1,6 +1,9 @@
 #include "core/layout.hpp"
 
+#include <algorithm>
+
 #include "core/dispatch.hpp"
+#include "core/parallel.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet {
@@ -46,9 +49,27 @@ Tensor gather(const Layout& layout, const std::byte* base) {
   Tensor tensor({layout.element, layout.shape});
   dispatch(layout.element, [&]<typename T>(std::type_identity<T>) {
     const T* from = reinterpret_cast<const T*>(base);
+    const auto copy_from_axis = [&](std::size_t axis, std::int64_t start, T* to) {
+      auto copy = [&](std::int64_t offset) { *to++ = from[offset]; };
+      for_each_offset(layout, axis, start, copy);
+    };
     T* to = tensor.values<T>().data();
-    auto copy = [&](std::int64_t offset) { *to++ = from[offset]; };
-    for_each_offset(layout, 0, 0, copy);
+    const std::size_t outer =
+        std::ranges::find_if(layout.shape, [](std::int64_t extent) { return extent > 1; }) -
+        layout.shape.begin();
+    // Transposing its weights is most of what a transformer's plan costs.
+    constexpr std::int64_t kElementsWorthThreads = 1 << 18;
+    if (tensor.size() < kElementsWorthThreads || outer + 1 == layout.shape.size()) {
+      copy_from_axis(0, 0, to);
+      return;
+    }
+    constexpr std::int64_t kRowsInTask = 16;  // In a transpose, these read the same cache lines.
+    const std::int64_t rows = layout.shape[outer];
+    parallel_for(divide_up(rows, kRowsInTask), [&](std::int64_t task) {
+      for (auto row = task * kRowsInTask; row < std::min(rows, (task + 1) * kRowsInTask); ++row) {
+        copy_from_axis(outer + 1, row * layout.strides[outer], to + row * (tensor.size() / rows));
+      }
+    });
   });
   return tensor;
 }

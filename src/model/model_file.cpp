@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "core/log.hpp"
+#include "core/stopwatch.hpp"
 #include "core/text.hpp"
 #include "framejet/error.hpp"
 #include "model/detr.hpp"
@@ -72,6 +73,7 @@ struct ModelFile::KnownWeights {
 ModelFile::ModelFile(std::string location, EngineOptions options)
     : name_(std::move(location)), options_(std::move(options)) {
   check_values(options_);
+  const Stopwatch stopwatch;
   in_name_of(name_, [&] {
     folder_.emplace(name_);
     if (name_.ends_with(".safetensors")) {
@@ -83,6 +85,7 @@ ModelFile::ModelFile(std::string location, EngineOptions options)
       read_onnx();
     });
   });
+  log::debug("read {} in {:.2f} s", name_, stopwatch.seconds());
 }
 
 ModelFile::ModelFile(std::string name, std::string bytes, EngineOptions options)

@@ -67,6 +67,9 @@ FileGuard guard_inputs(const PipelineConfig& config, std::span<const Source> sou
   guard.protect(config.file, "the pipeline file");
   for (const StageConfig& stage : config.stages) {
     guard.protect(stage.model, "the model");
+    for (const std::string& plugin : stage.engine.plugins) {
+      guard.protect(plugin, "the plugin");
+    }
     guard.protect(stage.labels, "the labels");
   }
   for (const SourceConfig& source : config.sources) {

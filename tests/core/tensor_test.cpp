@@ -1,6 +1,8 @@
 #include "framejet/tensor.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/layout.hpp"
 #include "framejet/engine_options.hpp"
@@ -58,6 +60,15 @@ TEST(EngineOptions, WordsAreParsedOrExplained) {
   EXPECT_THAT([] { parse_device("cuda:x"); }, fails_with<ConfigError>("cuda:0"));
   EXPECT_THAT([] { parse_precision("half"); }, fails_with<ConfigError>("fp32, tf32 or fp16"));
   EXPECT_THAT([] { parse_shape("1x3x"); }, fails_with<ConfigError>("not a shape"));
+}
+
+TEST(Gather, TransposesALargeMatrixOnSeveralThreads) {
+  std::vector<std::int32_t> numbers(1000 * 301);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  const Tensor transposed = gather({DataType::kInt32, {1, 301, 1000}, {0, 1, 301}},
+                                   std::as_bytes(std::span(numbers)).data());
+  std::ranges::transform(numbers, numbers.begin(), [](int i) { return i % 1000 * 301 + i / 1000; });
+  EXPECT_TRUE(std::ranges::equal(transposed.values<std::int32_t>(), numbers));
 }
 
 }  // namespace
