@@ -17,7 +17,7 @@ from typing import Any
 
 from metrics import Box, Labelled, Tracked, coco_average_precision, track_scores
 
-REFERENCE_AP = {"yolox_nano": 33.9, "yolov8n": 41.2, "yolov5n_fp16": 33.2}
+REFERENCE_AP = {"yolox_nano": 33.9, "yolov8n": 41.2, "yolov5n_fp16": 33.2, "deimv2_femto": 39.2}
 AP_ALLOWANCE = 0.5
 # People are scored either way: chosen before tracking, or picked from the tracks of all classes.
 TRACKING_OPTIONS = {"pets09": ["--classes", "person"], "pets09_all_classes": []}

@@ -8,6 +8,7 @@
 #include "framejet/error.hpp"
 #include "graph/builder.hpp"
 #include "model/input_shapes.hpp"
+#include "model/sized_import.hpp"
 
 namespace framejet {
 namespace {
@@ -153,7 +154,7 @@ class DetrBuilder : private Builder {
 }  // namespace
 
 Model build_detr(const Safetensors& weights, const NetworkConfig& config,
-                 const ShapeRequest& request) {
+                 const ShapeRequest& request, std::map<std::string, std::string> metadata) {
   constexpr std::pair<const char*, std::string_view> kFixedSettings[] = {
       {"activation_function", "relu"}, {"position_embedding_type", "sine"}, {"dilation", "false"}};
   for (const auto& [key, value] : kFixedSettings) {
@@ -163,9 +164,12 @@ Model build_detr(const Safetensors& weights, const NetworkConfig& config,
   }
   constexpr std::int64_t kOpen = onnx::kOpenExtent;
   const onnx::FilePort input{"pixel_values", DataType::kFloat32, Shape{kOpen, 3, kOpen, kOpen}};
-  const Shape shape = fix_input_shapes({&input, 1}, request, kDetrSize)[0];
+  const Shape shape =
+      fix_input_shapes({&input, 1}, request, stated_image_size(metadata).value_or(kDetrSize))[0];
 
-  Model model{.metadata = {{"format", "detr"}}};
+  Model model{.metadata = std::move(metadata)};
+  model.metadata.erase("id2label");  // These names are certainly its own.
+  model.metadata["format"] = "detr";
   if (std::string names = config.class_names(); !names.empty()) {
     model.metadata["names"] = std::move(names);
   }

@@ -93,9 +93,13 @@ struct HubVersion {
   std::int64_t size = 0;  ///< 0 if it does not say.
 };
 
+class NotOnHub : public ModelError {
+  using ModelError::ModelError;
+};
+
 void check_hub_status(long status) {
   if (status == 404) {
-    throw ModelError("the hub has no such repository, revision or file");
+    throw NotOnHub("the hub has no such repository, revision or file");
   }
   if (status == 401 || status == 403) {
     throw http::NetworkError(
@@ -185,7 +189,7 @@ void download(const HubFile& file, std::int64_t size, const path& target) {
 }
 
 /// One repository's folder: `blobs/ETAG` holds the content, `snapshots/COMMIT/PATH` links to it,
-/// and `refs/REVISION` holds a commit.
+/// `refs/REVISION` holds a commit, and an empty `.no_exist/COMMIT/PATH` marks what a commit lacks.
 class HubCache {
  public:
   explicit HubCache(const HubFile& file) : file_(file) {
@@ -226,6 +230,8 @@ class HubCache {
     }
     return {link, version.commit};
   }
+
+  path mark_of_absence() const { return folder_ / ".no_exist" / file_.revision / file_.path; }
 
  private:
   path reference() const { return folder_ / "refs" / file_.revision; }
@@ -305,7 +311,24 @@ CachedFile fetch_from_hub(const HubFile& file) {
     }
     log::warning("using the cached {} of {}, which could not be updated: {}", file.path,
                  file.repository, error.what());
-    return *cached;
+    return {cached->path, cached->commit, true};
+  }
+}
+
+std::optional<CachedFile> fetch_if_on_hub(const HubFile& file_at_commit) {
+  const HubCache cache(file_at_commit);
+  const path mark = cache.mark_of_absence();
+  std::error_code ignored;  // A cache that cannot be written only costs the question again.
+  if (std::optional<CachedFile> cached = cache.find();
+      cached || exists(mark, ignored) || is_on("HF_HUB_OFFLINE")) {
+    return cached;
+  }
+  try {
+    return cache.update(ask_version(file_at_commit));
+  } catch (const NotOnHub&) {
+    create_directories(mark.parent_path(), ignored);
+    std::ofstream(mark).close();
+    return std::nullopt;
   }
 }
 

@@ -91,6 +91,19 @@ void fill_image(Shape& shape, Size size) {
   fill_open(shape[channels_last ? 2 : 3], size.width);
 }
 
+/// Hugging Face's mask covers the picture, whatever its extents are called.
+void fill_pixel_mask(std::span<const FilePort> inputs, std::vector<Shape>& shapes) {
+  const auto mask = std::ranges::find(inputs, "pixel_mask", &FilePort::name);
+  const auto picture =
+      std::ranges::find_if(shapes, [](const Shape& one) { return one.size() == 4; });
+  if (mask != inputs.end() && picture != shapes.end()) {
+    if (Shape& shape = shapes[mask - inputs.begin()]; shape.size() == 3) {
+      fill_open(shape[1], (*picture)[2]);
+      fill_open(shape[2], (*picture)[3]);
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<Shape> fix_input_shapes(std::span<const FilePort> inputs, const ShapeRequest& request,
@@ -110,6 +123,11 @@ std::vector<Shape> fix_input_shapes(std::span<const FilePort> inputs, const Shap
     if (shape.size() == 4 && image_size) {
       fill_image(shape, *image_size);
     }
+  }
+  share_symbols(inputs, shapes);
+  fill_pixel_mask(inputs, shapes);
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const Shape& shape = shapes[i];
     if (std::ranges::count(shape, kOpenExtent) > 0) {
       throw ConfigError("the input '{0}' has open extents: give them with --shape {0}={1}",
                         inputs[i].name, open_shape_text(shape));

@@ -8,13 +8,14 @@
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
 #include "framejet/error.hpp"
+#include "model/companions.hpp"
 #include "model/detr.hpp"
 #include "model/engine_file.hpp"
 #include "model/foreign_formats.hpp"
-#include "model/input_shapes.hpp"
 #include "model/plugins.hpp"
 #include "model/portable_onnx.hpp"
 #include "model/shape_ranges.hpp"
+#include "model/sized_import.hpp"
 
 namespace framejet {
 namespace {
@@ -68,6 +69,7 @@ EngineOptions with_defaults(EngineOptions given, const EngineOptions& defaults) 
 struct ModelFile::KnownWeights {
   Safetensors tensors;
   NetworkConfig config;
+  std::map<std::string, std::string> metadata;
 };
 
 ModelFile::ModelFile(std::string location, EngineOptions options)
@@ -84,6 +86,9 @@ ModelFile::ModelFile(std::string location, EngineOptions options)
       bytes_ = folder_->read_model(onnx::kMaxFileBytes);
       read_onnx();
     });
+    if (!prebuilt_) {
+      add_companions(*folder_, onnx_.metadata);
+    }
   });
   log::debug("read {} in {:.2f} s", name_, stopwatch.seconds());
 }
@@ -107,6 +112,7 @@ void ModelFile::read_weights() {
         config.text("model_type", "missing"));
   }
   weights_ = std::make_unique<KnownWeights>(KnownWeights{std::move(tensors), std::move(config)});
+  add_companions(*folder_, weights_->metadata);
 }
 
 void ModelFile::read_onnx() {
@@ -149,14 +155,10 @@ bool ModelFile::first_axis_is_batch() const { return built_with_.batch || batch_
 Model ModelFile::fix_shapes(const ShapeRequest& request) const {
   Model model = in_name_of(name_, [&]() -> Model {
     if (weights_) {
-      return build_detr(weights_->tensors, weights_->config, request);
+      return build_detr(weights_->tensors, weights_->config, request, weights_->metadata);
     }
-    const auto size = onnx_.metadata.find("imgsz");
-    const std::vector<Shape> shapes = fix_input_shapes(
-        onnx_.inputs, request,
-        size == onnx_.metadata.end() ? std::nullopt : parse_image_size(size->second));
     try {
-      return {.graph = onnx::import_graph(onnx_, shapes, find_custom_), .metadata = onnx_.metadata};
+      return {.graph = import_sized(onnx_, request, find_custom_), .metadata = onnx_.metadata};
     } catch (const ModelError& error) {
       if (options_.plugins.size() >= built_with_.plugins.size()) {
         throw;

@@ -5,7 +5,9 @@
 #include <fstream>
 
 #include "core/files.hpp"
+#include "core/log.hpp"
 #include "framejet/error.hpp"
+#include "model/http.hpp"
 
 namespace framejet {
 namespace {
@@ -18,6 +20,16 @@ bool lies_within(const fs::path& path, const fs::path& folder) {
              folder.end();
 }
 
+/// Where a file that describes `model` may lie, the nearest first.
+std::vector<fs::path> places_for(const std::string& name, const fs::path& model) {
+  const fs::path folder = model.parent_path();
+  std::vector<fs::path> places{folder / name};
+  if (folder.filename() == "onnx") {
+    places.push_back(folder.parent_path() / name);
+  }
+  return places;
+}
+
 }  // namespace
 
 ModelFolder::ModelFolder(const std::string& location) : model_path_(location) {
@@ -26,6 +38,7 @@ ModelFolder::ModelFolder(const std::string& location) : model_path_(location) {
     const CachedFile cached = fetch_from_hub(*hub_file_);
     model_path_ = cached.path;
     hub_file_->revision = cached.commit;
+    can_ask_hub_ = !cached.is_unchecked;
   }
 }
 
@@ -77,6 +90,37 @@ std::string ModelFolder::read_part(const std::string& name, std::int64_t offset,
     throw ModelError("'{}' cannot be read: {}", name, std::generic_category().message(errno));
   }
   return bytes;
+}
+
+void ModelFolder::fetch_what_exists(std::span<const std::string> names) const {
+  if (!hub_file_ || !can_ask_hub_) {
+    return;
+  }
+  for (const std::string& name : names) {
+    try {
+      for (const fs::path& place : places_for(name, hub_file_->path)) {
+        if (fetch_if_on_hub({hub_file_->repository, hub_file_->revision, place})) {
+          break;
+        }
+      }
+    } catch (const http::NetworkError& error) {
+      log::warning("going on without any {} of {}: {}", name, hub_file_->repository, error.what());
+      return;
+    }
+  }
+}
+
+std::map<std::string, std::string> ModelFolder::find(std::span<const std::string> names) const {
+  fetch_what_exists(names);
+  std::map<std::string, std::string> found;
+  for (const std::string& name : names) {
+    for (const fs::path& place : places_for(name, fs::absolute(model_path_).lexically_normal())) {
+      if (std::error_code is_absent; fs::is_regular_file(place, is_absent)) {
+        found.emplace(name, place);
+      }
+    }
+  }
+  return found;
 }
 
 }  // namespace framejet

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "model/hub.hpp"
@@ -24,9 +26,16 @@ class ModelFolder {
   /// `count` bytes from `offset` of that file.
   std::string read_part(const std::string& name, std::int64_t offset, std::int64_t count) const;
 
+  /// The paths of those of `names` that lie beside the model, or beside its folder if that is
+  /// called `onnx`, as in the hub's repositories. A hub that does not answer costs one warning.
+  std::map<std::string, std::string> find(std::span<const std::string> names) const;
+
  private:
+  void fetch_what_exists(std::span<const std::string> names) const;
+
   std::string model_path_;
   std::optional<HubFile> hub_file_;  ///< At its commit, so that all files are of one version.
+  bool can_ask_hub_ = false;
 };
 
 }  // namespace framejet

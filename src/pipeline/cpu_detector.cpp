@@ -13,7 +13,11 @@ class CpuDetector final : public Detector {
     const TensorType& declared = plan_.port.type;
     const DataType element = is_float(declared.element) ? DataType::kFloat32 : declared.element;
     for (int slot = 0; slot < backend_->concurrency(); ++slot) {
-      inputs_.push_back({Tensor({element, declared.shape})});
+      Item& item = inputs_.emplace_back(1 + plan_.fixed_inputs.size());
+      item[plan_.picture_input] = Tensor({element, declared.shape});
+      for (const auto& [index, value] : plan_.fixed_inputs) {
+        item[index] = value;
+      }
     }
   }
 
@@ -23,7 +27,7 @@ class CpuDetector final : public Detector {
     for (const Frame& frame : frames) {
       const Stopwatch sampling;
       const Region region = fit_picture(frame.picture, plan_.port.size, plan_.preprocessing.fit);
-      sample(region, plan_.port, plan_.preprocessing, input[0]);
+      sample(region, plan_.port, plan_.preprocessing, input[plan_.picture_input]);
       batch.sample_seconds += sampling.seconds();
 
       const Stopwatch inference;

@@ -34,10 +34,11 @@ class CudaDetector final : public Detector {
       : plan_(std::move(plan)),
         engine_(gpu, std::move(graph), options),
         buckets_(engine_.batches()),
-        sampler_(gpu, plan_.port, engine_.inputs()[0].layout, plan_.preprocessing, buckets_.back()),
+        sampler_(gpu, plan_.port, picture().layout, plan_.preprocessing, buckets_.back()),
         decoder_(gpu, plan_.rules, buckets_.back()),
         clock_(gpu),
         stream_(gpu) {
+    upload_fixed_inputs();
     for (Slot& slot : slots_) {
       slot.table = sampler_.make_table();
       slot.results = decoder_.make_results();
@@ -88,14 +89,29 @@ class CudaDetector final : public Detector {
     std::vector<cuda::Recording> recordings;  ///< One for each bucket.
   };
 
+  const Binding& picture() const { return engine_.inputs()[plan_.picture_input]; }
+
+  /// Once is enough: nothing shares an input's memory.
+  void upload_fixed_inputs() {
+    for (const auto& [index, value] : plan_.fixed_inputs) {
+      const Binding& input = engine_.inputs()[index];
+      const Tensor stored = value.cast(input.layout.element);
+      const std::int64_t item_bytes = input.layout.item_stride * size_bytes(stored.element());
+      for (int item = 0; item < max_batch(); ++item) {
+        stream_.copy(input.data + item * item_bytes, stored.bytes().data(), stored.bytes().size());
+      }
+      stream_.synchronize();
+    }
+  }
+
   void enqueue(const Slot& slot, int batch) {
     std::vector<DeviceOutput> outputs;
     for (const Binding& output : engine_.outputs()) {
-      outputs.push_back({reinterpret_cast<const float*>(output.data), output.layout.item_stride});
+      outputs.push_back({output.data, output.layout.item_stride});
     }
     auto* readings = reinterpret_cast<StepReadings*>(slot.readings.data());
     clock_.enqueue_reading(stream_, &readings->started);
-    sampler_.enqueue(stream_, slot.table, batch, engine_.inputs()[0].data);
+    sampler_.enqueue(stream_, slot.table, batch, picture().data);
     clock_.enqueue_reading(stream_, &readings->sampled);
     engine_.enqueue(stream_, batch);
     clock_.enqueue_reading(stream_, &readings->inferred);

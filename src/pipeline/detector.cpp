@@ -6,6 +6,7 @@
 #include "framejet/error.hpp"
 #include "model/model.hpp"
 #include "pipeline/device_detectors.hpp"
+#include "pipeline/ranked_classes.hpp"
 
 namespace framejet {
 namespace {
@@ -61,7 +62,8 @@ ModelDescription describe_model(const Model& model) {
           .outputs = describe_ports(graph, graph.outputs),
           .metadata = model.metadata,
           .ends_with_exp = graph_ends_with(graph, Function::kExp),
-          .ends_with_product = graph_ends_with(graph, Function::kMul)};
+          .ends_with_product = graph_ends_with(graph, Function::kMul),
+          .ranked_classes = count_ranked_classes(graph)};
 }
 
 std::unique_ptr<Detector> make_detector(const StageConfig& stage,

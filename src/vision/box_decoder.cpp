@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
 
 namespace framejet {
 
@@ -9,17 +10,21 @@ using boxes::Candidate;
 
 std::vector<Candidate> decode_boxes(const BoxRules& rules, std::span<const Tensor> outputs) {
   const boxes::Head& head = rules.head;
-  const Tensor box_output = outputs[head.box.output].cast(DataType::kFloat32);
-  const Tensor score_output = head.scores.output == head.box.output
-                                  ? box_output
-                                  : outputs[head.scores.output].cast(DataType::kFloat32);
-  const float* box_values = box_output.values<float>().data();
-  const float* score_values = score_output.values<float>().data();
+  std::map<int, Tensor> widened;
+  for (const int index : {head.box.output, head.scores.output, head.labels.output}) {
+    const Tensor& output = outputs[index];
+    if (!widened.contains(index)) {
+      widened.emplace(index, is_float(output.element()) ? output.cast(DataType::kFloat32) : output);
+    }
+  }
+  const boxes::Outputs values{widened.at(head.box.output).values<float>().data(),
+                              widened.at(head.scores.output).values<float>().data(),
+                              widened.at(head.labels.output).bytes().data()};
 
   std::vector<Candidate> candidates;
   for (int row = 0; row < head.rows; ++row) {
-    const Candidate found = boxes::decode_row(head, box_values, score_values, row,
-                                              rules.least_score, rules.wanted.data());
+    const Candidate found =
+        boxes::decode_row(head, values, row, rules.least_score, rules.wanted.data());
     if (found.class_id >= 0) {
       candidates.push_back(found);
     }

@@ -16,6 +16,7 @@ inline constexpr int kSelectThreads = 1024;
 
 enum class Geometry {
   kCorners,          ///< In pixels.
+  kAnyCorners,       ///< In pixels, or as fractions of the input.
   kCentreAndSize,    ///< In pixels.
   kFractions,        ///< Centre and size, as fractions of the input.
   kOffsetsFromCell,  ///< And logarithms of the size, in cells of 8, 16, 32... pixels.
@@ -25,8 +26,9 @@ enum class Scoring {
   kProbabilities,  ///< One for each class.
   kObjectness,     ///< Then one probability for each class.
   kScoreAndClass,
-  kSigmoid,  ///< One logit for each class.
-  kSoftmax,  ///< One logit for each class, then one for nothing.
+  kScoreAndLabel,  ///< The class is in an output of its own.
+  kSigmoid,        ///< One logit for each class.
+  kSoftmax,        ///< One logit for each class, then one for nothing.
 };
 
 /// Where a row's values lie: value `i` of row `r` is element `first + r * row_step + i * step`.
@@ -37,16 +39,32 @@ struct Columns {
   int step;
 };
 
+enum class LabelType { kFloat32, kInt32, kInt64 };
+
+/// An output with one class for each row.
+struct Labels {
+  int output;
+  LabelType type;
+};
+
 struct Head {
   Geometry geometry;
   Scoring scoring;
   Columns box;
   Columns scores;
+  Labels labels;
   int rows;
   int classes;
   int width;  ///< Of the model's input.
   int height;
   bool has_duplicates;  ///< It needs non-maximum suppression.
+};
+
+/// One item of the outputs that a Head names.
+struct Outputs {
+  const float* box;
+  const float* scores;
+  const void* labels;
 };
 
 struct Candidate {
@@ -88,10 +106,22 @@ inline Choice best_of(const Row& values, int first, int count) {
   return best;
 }
 
-inline Choice choose_class(const Head& head, const Row& values, float least_score) {
-  if (head.scoring == Scoring::kScoreAndClass) {
-    const bool known = values[1] >= 0 && values[1] < static_cast<float>(head.classes);
-    return {values[0], known ? static_cast<int>(values[1]) : -1};
+inline float label_of(const void* labels, LabelType type, int row) {
+  if (type == LabelType::kInt64) {
+    return static_cast<float>(static_cast<const long long*>(labels)[row]);
+  }
+  return type == LabelType::kInt32 ? static_cast<float>(static_cast<const int*>(labels)[row])
+                                   : static_cast<const float*>(labels)[row];
+}
+
+inline Choice choose_class(const Head& head, const Outputs& outputs, int row, float least_score) {
+  const Row values(outputs.scores, head.scores, row);
+  if (head.scoring == Scoring::kScoreAndClass || head.scoring == Scoring::kScoreAndLabel) {
+    const float label = head.scoring == Scoring::kScoreAndClass
+                            ? values[1]
+                            : label_of(outputs.labels, head.labels.type, row);
+    const bool known = label >= 0 && label < static_cast<float>(head.classes);
+    return {values[0], known ? static_cast<int>(label) : -1};
   }
   if (head.scoring == Scoring::kObjectness) {
     if (!(values[0] >= least_score)) {  // Nearly every row ends here, with its classes unread.
@@ -140,31 +170,35 @@ inline Candidate around(float x, float y, float width, float height, const Choic
 }
 
 inline Candidate place(const Head& head, const Row& box, int row, const Choice& choice) {
-  if (head.geometry == Geometry::kCorners) {
-    return {box[0], box[1], box[2], box[3], choice.score, choice.class_id};
+  // A centre and a size of at most 1 reach 1.5. In pixels, no object ends that near the origin.
+  const bool in_fractions =
+      head.geometry == Geometry::kFractions ||
+      (head.geometry == Geometry::kAnyCorners && greater(box[2], box[3]) <= 1.5F);
+  const float x = in_fractions ? static_cast<float>(head.width) : 1;
+  const float y = in_fractions ? static_cast<float>(head.height) : 1;
+  if (head.geometry == Geometry::kCorners || head.geometry == Geometry::kAnyCorners) {
+    return {box[0] * x, box[1] * y, box[2] * x, box[3] * y, choice.score, choice.class_id};
   }
   if (head.geometry == Geometry::kOffsetsFromCell) {
     const Cell cell = cell_of(head, row);
     return around((box[0] + cell.x) * cell.stride, (box[1] + cell.y) * cell.stride,
                   expf(box[2]) * cell.stride, expf(box[3]) * cell.stride, choice);
   }
-  const float x = head.geometry == Geometry::kFractions ? static_cast<float>(head.width) : 1;
-  const float y = head.geometry == Geometry::kFractions ? static_cast<float>(head.height) : 1;
   return around(box[0] * x, box[1] * y, box[2] * x, box[3] * y, choice);
 }
 
 /// `wanted` has a flag for each class. A candidate has a finite score of at least +0, and a finite
 /// box that is not empty.
-inline Candidate decode_row(const Head& head, const float* box_output, const float* score_output,
-                            int row, float least_score, const unsigned char* wanted) {
+inline Candidate decode_row(const Head& head, const Outputs& outputs, int row, float least_score,
+                            const unsigned char* wanted) {
   const Candidate nothing{0, 0, 0, 0, 0, -1};
-  const Choice choice = choose_class(head, Row(score_output, head.scores, row), least_score);
+  const Choice choice = choose_class(head, outputs, row, least_score);
   if (choice.class_id < 0 || !(choice.score >= greater(least_score, 0)) ||
       !is_finite(choice.score) || wanted[choice.class_id] == 0) {
     return nothing;
   }
   const Candidate found =
-      place(head, Row(box_output, head.box, row), row, {fabsf(choice.score), choice.class_id});
+      place(head, Row(outputs.box, head.box, row), row, {fabsf(choice.score), choice.class_id});
   const float width = found.x2 - found.x1;
   const float height = found.y2 - found.y1;
   return width > 0 && height > 0 && is_finite(width * height) ? found : nothing;

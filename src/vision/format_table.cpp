@@ -134,6 +134,11 @@ bool is_yolox(const FormatEvidence& evidence, const Head& head) {
          !may_be_final_boxes(evidence, head);
 }
 
+int classes_of_final_boxes(const FormatEvidence& evidence) {
+  return evidence.model_names > 0 ? evidence.model_names
+                                  : std::max(evidence.names, kClassesIfUnknown);
+}
+
 std::optional<Head> read_end2end(const FormatEvidence& evidence) {
   const std::optional<OutputMatrix> matrix = only_matrix(evidence.model);
   if (!matrix || matrix->columns != 6) {
@@ -142,8 +147,7 @@ std::optional<Head> read_end2end(const FormatEvidence& evidence) {
   Head head = head_by_rows(evidence, *matrix);
   head.geometry = Geometry::kCorners;
   head.scoring = Scoring::kScoreAndClass;
-  head.classes =
-      evidence.model_names > 0 ? evidence.model_names : std::max(evidence.names, kClassesIfUnknown);
+  head.classes = classes_of_final_boxes(evidence);
   return head;
 }
 
@@ -159,8 +163,9 @@ Scoring detr_scoring(const FormatEvidence& evidence, const OutputMatrix& logits)
   if (evidence.model.outputs[logits.output].name == "labels") {  // RF-DETR.
     return Scoring::kSigmoid;
   }
-  if (evidence.names > 0) {
-    return evidence.names < logits.columns ? Scoring::kSoftmax : Scoring::kSigmoid;
+  const bool by_config = evidence.model_names == 0 && evidence.config_names > 0;
+  if (const int names = by_config ? evidence.config_names : evidence.names; names > 0) {
+    return names < logits.columns ? Scoring::kSoftmax : Scoring::kSigmoid;
   }
   if (logits.columns == kCocoClasses || logits.columns == kCocoNumbers) {
     return Scoring::kSigmoid;
@@ -205,22 +210,109 @@ bool is_detr(const FormatEvidence& evidence, const Head& head) {
   return name == "labels" || name.ends_with("logits");
 }
 
+/// The whole input counts as picture, padding too, so boxes are fractions of all of it.
+std::optional<Tensor> feed_detr(const TensorInfo& input, Size /*picture*/) {
+  if (input.name != "pixel_mask") {
+    return std::nullopt;
+  }
+  Tensor ones({DataType::kUint8, input.type.shape});
+  std::ranges::fill(ones.values<std::uint8_t>(), 1);
+  return ones;
+}
+
+std::optional<boxes::LabelType> label_type_of(DataType element) {
+  switch (element) {
+    case DataType::kInt64:
+      return boxes::LabelType::kInt64;
+    case DataType::kInt32:
+      return boxes::LabelType::kInt32;
+    default:
+      return is_float(element) ? std::optional(boxes::LabelType::kFloat32) : std::nullopt;
+  }
+}
+
+std::optional<Head> read_rtdetr(const FormatEvidence& evidence) {
+  const ModelDescription& model = evidence.model;
+  const auto is_labels = [](const TensorInfo& output) {
+    return !is_float(output.type.element) || output.name == "labels";
+  };
+  const auto labels = std::ranges::find_if(model.outputs, is_labels);
+  if (model.outputs.size() != 3 || labels == model.outputs.end()) {
+    return std::nullopt;
+  }
+  const int label_output = static_cast<int>(labels - model.outputs.begin());
+  int box_output = (label_output + 1) % 3;
+  int score_output = (label_output + 2) % 3;
+  if (!matrix_at(model, box_output)) {
+    std::swap(box_output, score_output);
+  }
+  const std::optional<OutputMatrix> box = matrix_at(model, box_output);
+  const std::optional<boxes::LabelType> label_type = label_type_of(labels->type.element);
+  const TensorInfo& scores = model.outputs[score_output];
+  if (!box || box->columns != 4 || !label_type || labels->type.shape != Shape{1, box->rows} ||
+      is_labels(scores) || scores.type.shape != labels->type.shape) {
+    return std::nullopt;
+  }
+  Head head = head_by_rows(evidence, *box);
+  head.geometry = model.inputs.size() > 1 ? Geometry::kCorners : Geometry::kAnyCorners;
+  head.scoring = Scoring::kScoreAndLabel;
+  head.scores = {score_output, 0, 1, 1};
+  head.labels = {label_output, *label_type};
+  head.classes = model.ranked_classes > 0 ? model.ranked_classes : classes_of_final_boxes(evidence);
+  return head;
+}
+
+/// A head before its NMS may have the same shapes, but it ranks nothing and takes no size.
+bool is_rtdetr(const FormatEvidence& evidence, const Head& head) {
+  const ModelDescription& model = evidence.model;
+  return model.ranked_classes > 0 || model.inputs.size() > 1 ||
+         (model.outputs[head.labels.output].name == "labels" &&
+          !covers_grids(evidence, head.rows, 1) && !covers_grids(evidence, head.rows, 3));
+}
+
+/// The network scales its boxes by this. With its own input's size rather than the frame's, they
+/// map back like any other's, whatever the fit and the rotation.
+std::optional<Tensor> feed_rtdetr(const TensorInfo& input, Size picture) {
+  if (input.type.shape != Shape{1, 2}) {
+    return std::nullopt;
+  }
+  return Tensor::of<std::int64_t>({1, 2}, {picture.width, picture.height});
+}
+
 constexpr Preprocessing kUltralytics{.scale = 1.0F / 255};
 constexpr Preprocessing kMegvii{.color = ColorOrder::kBgr, .fit = Fit::kTopLeft};
+constexpr Preprocessing kRtDetr{.fit = Fit::kStretch, .pad = 0, .scale = 1.0F / 255};
 constexpr Preprocessing kImageNet{.fit = Fit::kStretch,
                                   .pad = 0,
                                   .scale = 1.0F / 255,
                                   .mean = {0.485F, 0.456F, 0.406F},
                                   .std = {0.229F, 0.224F, 0.225F}};
 
+template <const Preprocessing& kPreprocessing>
+Preprocessing always(const FormatEvidence& /*evidence*/, const Head& /*head*/) {
+  return kPreprocessing;
+}
+
+/// Of the family, only RT-DETR and its heirs count COCO's classes without the gaps.
+Preprocessing detr_preprocessing(const FormatEvidence& evidence, const Head& head) {
+  const bool is_rf_detr = evidence.model.outputs[head.scores.output].name == "labels";
+  return head.scoring == Scoring::kSigmoid && head.classes == kCocoClasses && !is_rf_detr
+             ? kRtDetr
+             : kImageNet;
+}
+
 constexpr Format kFormats[] = {
-    {"yolov5", kUltralytics, "one output of 1 x anchors x (5 + classes)", read_yolov5, is_yolov5},
-    {"yolov8", kUltralytics, "one output of 1 x (4 + classes) x anchors", read_yolov8, is_yolov8},
-    {"yolox", kMegvii, "one output of 1 x (cells at strides 8, 16 and 32) x (5 + classes)",
+    {"yolov5", always<kUltralytics>, "one output of 1 x anchors x (5 + classes)", read_yolov5,
+     is_yolov5},
+    {"yolov8", always<kUltralytics>, "one output of 1 x (4 + classes) x anchors", read_yolov8,
+     is_yolov8},
+    {"yolox", always<kMegvii>, "one output of 1 x (cells at strides 8, 16 and 32) x (5 + classes)",
      read_yolox, is_yolox},
-    {"yolo-end2end", kUltralytics, "one output of 1 x boxes x 6", read_end2end, is_end2end},
-    {"detr", kImageNet, "logits of 1 x queries x classes and boxes of 1 x queries x 4", read_detr,
-     is_detr},
+    {"yolo-end2end", always<kUltralytics>, "one output of 1 x boxes x 6", read_end2end, is_end2end},
+    {"detr", detr_preprocessing, "logits of 1 x queries x classes and boxes of 1 x queries x 4",
+     read_detr, is_detr, feed_detr, true},
+    {"rtdetr", always<kRtDetr>, "labels and scores of 1 x boxes, and boxes of 1 x boxes x 4",
+     read_rtdetr, is_rtdetr, feed_rtdetr, true},
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <sstream>
 
 #include "core/log.hpp"
 #include "core/text.hpp"
@@ -32,11 +33,18 @@ std::string list_alternatives(std::span<const Format> formats) {
   return text;
 }
 
-ImagePort only_image_port(const ModelDescription& model, const PreprocessOptions& options) {
-  if (model.inputs.size() != 1) {
-    throw ModelError("expected one input, the picture, found {}", list_ports(model.inputs));
+int picture_input(const ModelDescription& model) {
+  const auto is_picture = [&](const TensorInfo& input) {
+    return model.inputs.size() == 1 || input.type.shape.size() == 4;
+  };
+  if (std::ranges::count_if(model.inputs, is_picture) != 1) {
+    throw ModelError("expected one picture among its inputs, found {}", list_ports(model.inputs));
   }
-  ImagePort port = image_port(model.inputs[0].type);
+  return static_cast<int>(std::ranges::find_if(model.inputs, is_picture) - model.inputs.begin());
+}
+
+ImagePort only_image_port(const ModelDescription& model, const PreprocessOptions& options) {
+  ImagePort port = image_port(model.inputs[picture_input(model)].type);
   if (options.size && *options.size != port.size) {
     throw ConfigError("preprocess.size is {} wide and {} high, but the model takes {} by {}",
                       options.size->width, options.size->height, port.size.width, port.size.height);
@@ -44,8 +52,25 @@ ImagePort only_image_port(const ModelDescription& model, const PreprocessOptions
   return port;
 }
 
-std::vector<std::string> names_in_metadata(const ModelDescription& model) {
-  const auto entry = model.metadata.find("names");
+std::map<int, Tensor> further_inputs(const Format& format, const FormatEvidence& evidence) {
+  std::map<int, Tensor> values;
+  for (int i = 0; i < std::ssize(evidence.model.inputs); ++i) {
+    if (i == picture_input(evidence.model)) {
+      continue;
+    }
+    const TensorInfo& input = evidence.model.inputs[i];
+    const auto value = format.feed != nullptr ? format.feed(input, evidence.input) : std::nullopt;
+    if (!value) {
+      throw ModelError("the format {} has no value for the input {}", format.name,
+                       list_ports({&input, 1}));
+    }
+    values.emplace(i, value->cast(input.type.element));
+  }
+  return values;
+}
+
+std::vector<std::string> names_in_metadata(const ModelDescription& model, const std::string& key) {
+  const auto entry = model.metadata.find(key);
   if (entry == model.metadata.end()) {
     return {};
   }
@@ -55,7 +80,7 @@ std::vector<std::string> names_in_metadata(const ModelDescription& model) {
     }
   } catch (const Error&) {  // Not text: reported below.
   }
-  log::warning("ignoring 'names' in the model's metadata: it is no UTF-8 dictionary or list");
+  log::warning("ignoring '{}' in the model's metadata: it is no UTF-8 dictionary or list", key);
   return {};
 }
 
@@ -121,9 +146,36 @@ boxes::Head head_of(const Format& format, const FormatEvidence& evidence) {
   return *head;
 }
 
-Preprocessing preprocessing_for(const Format& format, const ImagePort& port,
+/// Leaves `numbers` as they are if the metadata has no such key.
+void read_stated(const FormatEvidence& evidence, const std::string& key, std::span<float> numbers) {
+  std::istringstream text{std::string(evidence.metadata(key))};
+  if (text.view().empty()) {
+    return;
+  }
+  text.imbue(std::locale::classic());
+  for (float& number : numbers) {
+    if (!(text >> number)) {
+      throw ModelError("'{}' in its metadata must be {} numbers", key, numbers.size());
+    }
+  }
+}
+
+/// The format's preprocessing, under what model/companions.hpp has found.
+Preprocessing usual_preprocessing(const Format& format, const FormatEvidence& evidence,
+                                  const boxes::Head& head) {
+  Preprocessing usual = format.preprocessing(evidence, head);
+  if (format.has_companions) {
+    read_stated(evidence, "preprocess.scale", {&usual.scale, 1});
+    read_stated(evidence, "preprocess.mean", usual.mean);
+    read_stated(evidence, "preprocess.std", usual.std);
+    read_stated(evidence, "preprocess.pad", {&usual.pad, 1});
+    usual.fit = evidence.metadata("preprocess.fit") == "top-left" ? Fit::kTopLeft : usual.fit;
+  }
+  return usual;
+}
+
+Preprocessing preprocessing_for(Preprocessing usual, const ImagePort& port,
                                 const PreprocessOptions& options) {
-  Preprocessing usual = format.preprocessing;
   if (port.type.element == DataType::kUint8) {  // Such a model normalises by itself.
     usual = {.color = usual.color, .fit = usual.fit, .pad = usual.pad};
   }
@@ -144,25 +196,36 @@ Preprocessing preprocessing_for(const Format& format, const ImagePort& port,
 
 DetectionPlan plan_detection(const ModelDescription& model, const StageConfig& stage) {
   const ImagePort port = only_image_port(model, stage.preprocess);
-  const std::vector<std::string> own = names_in_metadata(model);
-  const std::vector<std::string> names = stage.labels.empty() ? own : read_labels(stage.labels);
+  const std::vector<std::string> own = names_in_metadata(model, "names");
+  const std::vector<std::string> configured = names_in_metadata(model, "id2label");
+  std::vector<std::string> names = stage.labels.empty() ? own : read_labels(stage.labels);
   const FormatEvidence evidence{model, port.size, static_cast<int>(own.size()),
-                                static_cast<int>(own.empty() ? names.size() : own.size())};
+                                static_cast<int>(own.empty() ? names.size() : own.size()),
+                                static_cast<int>(configured.size())};
   require_plain_detector(evidence);
   const Format& format =
       stage.format.empty() ? settle_format(evidence) : format_named(stage.format);
   const boxes::Head head = head_of(format, evidence);
 
-  const bool count_is_known = head.scoring != boxes::Scoring::kScoreAndClass || !own.empty();
+  if (names.empty() && format.has_companions) {
+    names = configured;
+  }
+  const bool gives_numbers = head.scoring == boxes::Scoring::kScoreAndClass ||
+                             head.scoring == boxes::Scoring::kScoreAndLabel;
+  const bool count_is_known = !gives_numbers || !own.empty() || model.ranked_classes > 0;
   if (count_is_known && !names.empty() && std::ssize(names) != head.classes) {
-    throw ConfigError("{} has {} names, but as {} the model has {} classes", stage.labels,
-                      names.size(), format.name, head.classes);
+    throw ConfigError("{} has {} names, but as {} the model has {} classes",
+                      stage.labels.empty() ? "config.json" : stage.labels, names.size(),
+                      format.name, head.classes);
   }
   const std::vector<std::string> labels = complete_labels(names, head.classes);
   return {
       .format = format.name,
       .port = port,
-      .preprocessing = preprocessing_for(format, port, stage.preprocess),
+      .picture_input = picture_input(model),
+      .fixed_inputs = further_inputs(format, evidence),
+      .preprocessing =
+          preprocessing_for(usual_preprocessing(format, evidence, head), port, stage.preprocess),
       .rules = {.head = head,
                 .wanted = wanted_classes(labels, stage.classes),
                 .least_score = stage.score,

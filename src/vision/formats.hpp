@@ -21,12 +21,16 @@ struct ModelDescription {
   // neither, a decoded one both, and other decoded heads of its shape only multiply.
   bool ends_with_exp = false;
   bool ends_with_product = false;
+  /// How many classes the graph ranks for each query, where it gives only the best ones' numbers.
+  int ranked_classes = 0;
 };
 
 /// All that a detecting stage does before and after its network.
 struct DetectionPlan {
   std::string_view format;
   ImagePort port;
+  int picture_input = 0;               ///< Its position among the inputs.
+  std::map<int, Tensor> fixed_inputs;  ///< All the others, which are the same for every frame.
   Preprocessing preprocessing;
   BoxRules rules;
   std::vector<std::string> labels;  ///< One for each class.

@@ -45,11 +45,14 @@ void GpuBoxDecoder::enqueue(cuda::Stream& stream, std::span<const DeviceOutput> 
   const boxes::Head& head = rules_.head;
   const DeviceOutput& box = outputs[head.box.output];
   const DeviceOutput& scores = outputs[head.scores.output];
+  const DeviceOutput& labels = outputs[head.labels.output];
+  const std::int64_t label_bytes = head.labels.type == boxes::LabelType::kInt64 ? 8 : 4;
   const auto items = static_cast<unsigned>(batch);
   const auto blocks = static_cast<unsigned>(divide_up(head.rows, kRowsPerBlock));
   decode_rows_.launch(stream, {.blocks = {blocks, items, 1}, .threads = {kRowsPerBlock, 1, 1}},
-                      head, box.data, box.item_stride, scores.data, scores.item_stride,
-                      rules_.least_score, wanted_.data(), keys_.data(), candidates_.data());
+                      head, box.data, box.item_stride, scores.data, scores.item_stride, labels.data,
+                      labels.item_stride * label_bytes, rules_.least_score, wanted_.data(),
+                      keys_.data(), candidates_.data());
   select_boxes_.launch(stream, {.blocks = {items, 1, 1}, .threads = {boxes::kSelectThreads, 1, 1}},
                        head.rows, keys_.data(), candidates_.data(), rules_.iou, rules_.max_objects,
                        results.data(), first_box(results));

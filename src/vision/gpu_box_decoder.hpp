@@ -13,10 +13,11 @@ namespace framejet {
 
 cuda::Source box_decoder_source();
 
-/// A batch of one of a model's outputs in device memory. Each item is dense.
+/// A batch of one of a model's outputs in device memory. Each item is dense, and floats are
+/// float32.
 struct DeviceOutput {
-  const float* data = nullptr;
-  std::int64_t item_stride = 0;
+  const void* data = nullptr;
+  std::int64_t item_stride = 0;  ///< In elements.
 };
 
 /// decode_boxes on a GPU, with the same results up to rounding. Use it on one stream.

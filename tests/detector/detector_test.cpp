@@ -122,6 +122,7 @@ TEST(DetectorGpu, OverlappingBatchesOfEverySizeKeepTheirOwnResults) {
 struct RealModel {
   const char* name;
   int people;  ///< In bus.jpg, beside the one bus.
+  bool is_also_truck = false;
 };
 
 class OnTheBus : public testing::TestWithParam<RealModel> {
@@ -157,6 +158,7 @@ class OnTheBus : public testing::TestWithParam<RealModel> {
         EXPECT_NEAR(detection.box.x2, 800, 25);
       }
     }
+    EXPECT_EQ(counts.erase("truck") > 0, GetParam().is_also_truck);
     EXPECT_EQ(counts, (Counts{{"bus", 1}, {"person", GetParam().people}}));
     EXPECT_TRUE(std::ranges::is_sorted(found, std::greater<>(), &Detection::score));
   }
@@ -205,8 +207,9 @@ TEST_P(OnTheBusGpu, EachFrameOfAPartialBatchEqualsTheReference) {
   }
 }
 
-const auto kRealModels = testing::Values(RealModel{"yolox_nano", 3}, RealModel{"yolov8n", 4},
-                                         RealModel{"yolov5n_fp16", 3});
+const auto kRealModels =
+    testing::Values(RealModel{"yolox_nano", 3}, RealModel{"yolov8n", 4},
+                    RealModel{"yolov5n_fp16", 3}, RealModel{"deimv2_femto", 3, true});
 const auto kModelName = [](const auto& row) { return std::string(row.param.name); };
 INSTANTIATE_TEST_SUITE_P(Detector, OnTheBus, kRealModels, kModelName);
 INSTANTIATE_TEST_SUITE_P(Detector, OnTheBusGpu, kRealModels, kModelName);

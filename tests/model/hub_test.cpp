@@ -121,7 +121,7 @@ TEST_F(HubTest, SendsTheTokenToTheHubAlone) {
   home.write("token", "saved\n");
   load_model(kNet);
   EXPECT_THAT(hub.take_requests(),
-              ElementsAre(HasSubstr("Bearer saved\r\n"), HasSubstr("Bearer saved\r\n")));
+              testing::AllOf(testing::Not(IsEmpty()), Each(HasSubstr("Bearer saved\r\n"))));
   EXPECT_THAT(store.take_requests(), ElementsAre(testing::Not(HasSubstr("saved"))));
   set("HF_TOKEN", "given\n");
   load_model(kNet);
@@ -142,6 +142,27 @@ TEST_F(HubTest, ServesFromTheCacheWhenTheHubCannotBeAsked) {
   set("HF_HUB_OFFLINE", "True");
   EXPECT_THAT(loaded_weights(location), ElementsAre(5, 6));
   expect_failure(kNet, "HF_HUB_OFFLINE is set");
+  EXPECT_THAT(hub.take_requests(), IsEmpty());
+}
+
+TEST_F(HubTest, AsksOnceForTheFilesThatMayDescribeAModel) {
+  files["onnx/net.onnx"] = files["net.onnx"];
+  files["config.json"] = R"({"id2label": {"0": "cat"}})";
+  const std::string location = "hf://acme/nets/onnx/net.onnx";
+  EXPECT_EQ(load_model(location).metadata.at("id2label"), "{0: 'cat'}");
+  hub.take_requests();
+  EXPECT_EQ(load_model(location).metadata.at("id2label"), "{0: 'cat'}");
+  EXPECT_THAT(hub.take_requests(), ElementsAre(HasSubstr("net.onnx")));
+
+  // As another client leaves the cache. A hub that is down is waited for only once.
+  EXPECT_GT(std::filesystem::remove_all(in_cache(".no_exist")), 0);
+  hub_answer = "";
+  for (const std::string& model : {location, "hf://acme/nets@" + commit + "/onnx/net.onnx"}) {
+    EXPECT_EQ(load_model(model).metadata.at("id2label"), "{0: 'cat'}");
+    EXPECT_EQ(hub.take_requests().size(), 1);
+  }
+  set("HF_HUB_OFFLINE", "1");
+  EXPECT_EQ(load_model(location).metadata.at("id2label"), "{0: 'cat'}");
   EXPECT_THAT(hub.take_requests(), IsEmpty());
 }
 

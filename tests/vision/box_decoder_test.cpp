@@ -100,6 +100,17 @@ TEST(BoxDecoder, DetrScalesFractionsAndNeverReportsNothing) {
               ElementsAre("2 at 1.00: 0 0 64 32", "1 at 0.75: 24 8 40 24"));
 }
 
+TEST(BoxDecoder, RtDetrTakesLabelsOfAnyWidthAndCornersInEitherUnit) {
+  const Tensor labels = Tensor::of<std::int64_t>({1, 4}, {1, 0, 2, -1});
+  const Tensor scores = Tensor::of<float>({1, 4}, {0.5F, 0.6F, 0.9F, 0.9F});
+  const Tensor box = rows_of(4, {1, 2, 3, 4, 0.25F, 0.5F, 1.25F, 1, 1, 2, 3, 4, 1, 2, 3, 4});
+  for (const Outputs& outputs :
+       {Outputs{labels, box, scores}, Outputs{scores, box, labels.cast(DataType::kInt32)}}) {
+    EXPECT_THAT(decoded(outputs, {.format = "rtdetr"}),
+                ElementsAre("0 at 0.60: 16 16 80 32", "1 at 0.50: 1 2 3 4"));
+  }
+}
+
 TEST(BoxDecoder, ValuesThatAreNotFiniteCostOnlyTheirOwnRow) {
   const Tensor output = rows_of(7, {10,   10, 4,         4,  kNan, 1,         1,     //
                                     10,   10, 4,         4,  1,    kNan,      kNan,  //
@@ -146,16 +157,24 @@ struct HeadCase {
   const char* format;
   std::vector<Shape> shapes;
   Size input;
+  DataType first_element = DataType::kFloat32;
 };
+
+Outputs blank_outputs(const HeadCase& model) {
+  Outputs outputs;
+  for (const Shape& shape : model.shapes) {
+    outputs.emplace_back(
+        TensorType{outputs.empty() ? model.first_element : DataType::kFloat32, shape});
+  }
+  return outputs;
+}
 
 /// Values lie on coarse grids. So scores tie often, and rounding cannot move a result across a
 /// threshold or past another. `share` of the rows score high; a few values are not finite.
 Outputs random_outputs(const HeadCase& model, const boxes::Head& head, double share,
                        unsigned seed) {
-  Outputs outputs;
-  for (const Shape& shape : model.shapes) {
-    outputs.emplace_back(TensorType{DataType::kFloat32, shape});
-  }
+  Outputs outputs = blank_outputs(model);
+  outputs[0] = outputs[0].cast(DataType::kFloat32);
   std::mt19937 random(seed);
   const auto below = [&](unsigned limit) { return static_cast<float>(random() % limit); };
   const auto at = [&](const boxes::Columns& columns, int row, int i) -> float& {
@@ -178,6 +197,9 @@ Outputs random_outputs(const HeadCase& model, const boxes::Head& head, double sh
     if (head.scoring == Scoring::kScoreAndClass) {
       at(head.scores, row, 0) = score;
       at(head.scores, row, 1) = below(head.classes + 1);
+    } else if (head.scoring == Scoring::kScoreAndLabel) {
+      at(head.scores, row, 0) = score;
+      outputs[head.labels.output].values<float>()[row] = below(head.classes + 2) - 1;
     } else if (logits) {  // No two rows score nearly the same.
       for (int i = 0; i < head.classes; ++i) {
         at(head.scores, row, i) = -40;
@@ -192,6 +214,7 @@ Outputs random_outputs(const HeadCase& model, const boxes::Head& head, double sh
       at(row % 2 == 0 ? head.box : head.scores, row, 0) = row % 3 == 0 ? kInfinity : kNan;
     }
   }
+  outputs[0] = outputs[0].cast(model.first_element);
   return outputs;
 }
 
@@ -211,14 +234,13 @@ void expect_gpu_equals_cpu(const HeadCase& model, const StageConfig& stage) {
   constexpr double kShares[] = {0.005, 0, 1, 0.2};
   constexpr int kBatch = std::size(kShares);
   cuda::Stream stream(test::gpu());
-  Outputs blank;
+  const Outputs blank = blank_outputs(model);
   std::vector<cuda::DeviceBuffer> memory;
   std::vector<DeviceOutput> outputs;
-  for (const Shape& shape : model.shapes) {
-    const std::int64_t stride =
-        blank.emplace_back(TensorType{DataType::kFloat32, shape}).size() + 3;
-    memory.emplace_back(test::gpu(), kBatch * stride * sizeof(float));
-    outputs.push_back({reinterpret_cast<const float*>(memory.back().data()), stride});
+  for (const Tensor& output : blank) {
+    const std::int64_t stride = output.size() + 3;
+    memory.emplace_back(test::gpu(), kBatch * stride * size_bytes(output.element()));
+    outputs.push_back({memory.back().data(), stride});
   }
   const BoxRules rules = rules_for(blank, stage, model.input, "['a', 'b', 'c']");
   const GpuBoxDecoder decoder(test::gpu(), rules, kBatch + 1);
@@ -233,8 +255,9 @@ void expect_gpu_equals_cpu(const HeadCase& model, const StageConfig& stage) {
           random_outputs(model, rules.head, kShares[(item + round) % kBatch], 10 * round + item));
       for (std::size_t i = 0; i < outputs.size(); ++i) {
         const std::span<const std::byte> bytes = items.back()[i].bytes();
-        stream.copy(memory[i].data() + item * outputs[i].item_stride * sizeof(float), bytes.data(),
-                    bytes.size());
+        stream.copy(
+            memory[i].data() + item * outputs[i].item_stride * size_bytes(blank[i].element()),
+            bytes.data(), bytes.size());
       }
     }
     recording.replay(stream);
@@ -258,6 +281,8 @@ TEST(BoxDecoderGpu, EveryFormatEqualsTheCpuTiesIncluded) {
       {"yolo-end2end", {{1, 300, 6}}, {640, 640}},
       {"detr", {{1, 100, 4}, {1, 100, 4}}, {800, 600}},
       {"detr", {{1, 300, 3}, {1, 300, 4}}, {640, 640}},
+      {"rtdetr", {{1, 300}, {1, 300, 4}, {1, 300}}, {640, 384}, DataType::kInt64},
+      {"rtdetr", {{1, 300}, {1, 300, 4}, {1, 300}}, {640, 384}, DataType::kInt32},
   };
   // An overlap is a ratio of small whole numbers, and none comes near these thresholds.
   const StageConfig stages[] = {

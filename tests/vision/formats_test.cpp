@@ -27,6 +27,15 @@ ModelDescription detr_with(int logits, Metadata metadata = {}, const char* name 
   return model;
 }
 
+ModelDescription rtdetr_with(int ranked_classes, Metadata metadata = {}) {
+  ModelDescription model = model_with({1, 300, 4}, std::move(metadata));
+  model.inputs.push_back({"orig_target_sizes", {DataType::kInt64, {1, 2}}});
+  model.outputs.push_back({"scores", {DataType::kFloat32, {1, 300}}});
+  model.outputs.push_back({"labels", {DataType::kInt64, {1, 300}}});
+  model.ranked_classes = ranked_classes;
+  return model;
+}
+
 auto recognising(const ModelDescription& model) {
   return [model] { recognise_format(model); };
 }
@@ -54,6 +63,7 @@ TEST(Formats, ShapesAndMetadataSettleTheUsualModels) {
       {model_with({1, 25200, 6}, {{"format", "yolov5"}}), "yolov5"},
       {model_with({1, 84, 8400}, {{"format", "onnx"}}), "yolov8"},
       {detr_with(92), "detr"},
+      {rtdetr_with(0), "rtdetr"},
   };
   for (const auto& row : cases) {
     EXPECT_EQ(recognise_format(row.first), row.second) << to_string(row.first.outputs[0].type);
@@ -75,7 +85,7 @@ TEST(Formats, AnOpenCaseListsItsCandidates) {
 TEST(Formats, AMisfitGivesTheShapesExpectedAndFound) {
   EXPECT_THAT(planning(model_with({1, 25200, 85}), {.format = "yolov8"}),
               fails_with<ModelError>("(4 + classes) x anchors, found 'output0' of 1x25200x85"));
-  for (const char* format : {"yolov5", "yolox", "yolo-end2end", "detr"}) {
+  for (const char* format : {"yolov5", "yolox", "yolo-end2end", "detr", "rtdetr"}) {
     EXPECT_THAT(planning(model_with({1, 84, 8400}), {.format = format}),
                 fails_with<ModelError>("found 'output0' of 1x84x8400"));
   }
@@ -115,6 +125,47 @@ TEST(Formats, TheCountOfNamesTellsDetrsSoftmaxFromItsSigmoid) {
   EXPECT_EQ(scoring(detr_with(80)), boxes::Scoring::kSigmoid);
   EXPECT_EQ(scoring(detr_with(7, {}, "labels")), boxes::Scoring::kSigmoid);
   EXPECT_THAT(recognising(detr_with(7)), fails_with<ConfigError>("give labels"));
+}
+
+TEST(Formats, RtDetrHasNamesWhereItsGraphShowsTheCount) {
+  EXPECT_EQ(plan_detection(rtdetr_with(80), {}).labels[5], "bus");
+  EXPECT_EQ(plan_detection(rtdetr_with(0), {}).labels[5], "5");
+  EXPECT_THAT(planning(rtdetr_with(3, {{"id2label", "['a', 'b']"}}), {}),
+              fails_with<ConfigError>("config.json has 2 names, but as rtdetr the model has 3"));
+}
+
+TEST(Formats, AHeadBeforeItsSuppressionIsNotTakenForRtDetr) {
+  ModelDescription model = model_with({1, 8400, 4});
+  model.outputs.push_back({"scores", {DataType::kFloat32, {1, 8400}}});
+  model.outputs.push_back({"labels", {DataType::kUint8, {1, 8400}}});
+  EXPECT_THROW(recognise_format(model), ModelError);
+  model.outputs[2].type.element = DataType::kInt64;
+  EXPECT_THROW(recognise_format(model), ConfigError);
+}
+
+TEST(Formats, CompanionsCountForTransformersAloneAndYieldToSettings) {
+  const Metadata found{{"id2label", "['a', 'b']"},
+                       {"preprocess.mean", "1 2 3"},
+                       {"preprocess.scale", "0.5"},
+                       {"preprocess.fit", "top-left"}};
+  const DetectionPlan detr = plan_detection(detr_with(3, found), {.preprocess = {.scale = 2}});
+  EXPECT_THAT(detr.labels, ElementsAre("a", "b"));
+  EXPECT_EQ(detr.rules.head.scoring, boxes::Scoring::kSoftmax);
+  EXPECT_THAT(detr.preprocessing.mean, ElementsAre(1, 2, 3));
+  EXPECT_EQ(detr.preprocessing.scale, 2);
+  EXPECT_EQ(detr.preprocessing.fit, Fit::kTopLeft);
+
+  const DetectionPlan yolo = plan_detection(model_with({1, 84, 8400}, found), {});
+  EXPECT_EQ(yolo.labels[0], "person");
+  EXPECT_THAT(yolo.preprocessing.mean, ElementsAre(0, 0, 0));
+  EXPECT_THAT(planning(detr_with(92, {{"preprocess.std", "1 2"}}), {}),
+              fails_with<ModelError>("must be 3 numbers"));
+}
+
+TEST(Formats, WithoutItsConfigOnlyTheRtDetrFamilyGoesUnnormalised) {
+  EXPECT_EQ(plan_detection(detr_with(80), {}).preprocessing.mean[0], 0);
+  EXPECT_EQ(plan_detection(detr_with(91), {}).preprocessing.mean[0], 0.485F);
+  EXPECT_EQ(plan_detection(detr_with(80, {}, "labels"), {}).preprocessing.mean[0], 0.485F);
 }
 
 TEST(Formats, SettingsReplaceOnlyTheirOwnDefaults) {

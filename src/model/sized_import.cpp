@@ -1,0 +1,83 @@
+#include "model/sized_import.hpp"
+
+#include <algorithm>
+
+#include "core/layout.hpp"
+#include "framejet/error.hpp"
+#include "model/input_shapes.hpp"
+
+namespace framejet {
+namespace {
+
+/// Rounds up the heights and widths that the file leaves open.
+std::vector<Shape> in_multiples(const onnx::File& file, std::vector<Shape> shapes, int stride) {
+  constexpr int kMostColours = 4;
+  constexpr int kMostPixels = 1 << 16;
+  for (std::size_t i = 0; i < shapes.size(); ++i) {
+    const std::optional<Shape>& declared = file.inputs[i].shape;
+    if (!declared || (declared->size() != 4 && file.inputs[i].name != "pixel_mask")) {
+      continue;
+    }
+    for (std::size_t axis = 1; axis < declared->size(); ++axis) {
+      std::int64_t& extent = shapes[i][axis];
+      if ((*declared)[axis] == onnx::kOpenExtent && extent > kMostColours && extent < kMostPixels) {
+        extent = round_up(extent, stride);
+      }
+    }
+  }
+  return shapes;
+}
+
+bool can_import(const onnx::File& file, const std::vector<Shape>& shapes,
+                const onnx::FindCustom& find_custom) {
+  try {
+    onnx::import_graph(file, shapes, find_custom);
+    return true;
+  } catch (const ModelError&) {
+    return false;
+  }
+}
+
+/// Returns if no rounder size does better. Nothing in a file tells its largest stride for sure.
+void blame_strides(const onnx::File& file, const ShapeRequest& request,
+                   const std::vector<Shape>& shapes, const onnx::FindCustom& find_custom) {
+  for (const int stride : {32, 64}) {
+    const std::vector<Shape> rounder = in_multiples(file, shapes, stride);
+    if (rounder == shapes || !can_import(file, rounder, find_custom)) {
+      continue;
+    }
+    const std::size_t i = std::ranges::mismatch(shapes, rounder).in1 - shapes.begin();
+    const std::string& name = file.inputs[i].name;
+    if (const std::optional<Size> size = request.image_size;
+        size && !request.shapes.contains(name)) {
+      throw ConfigError(
+          "its strides do not fit a preprocess.size of [{}, {}]: use multiples of {}, such as "
+          "[{}, {}]",
+          size->width, size->height, stride, round_up(size->width, stride),
+          round_up(size->height, stride));
+    }
+    throw ConfigError("its strides do not fit '{}' of {}: use multiples of {}, such as {}", name,
+                      to_string(shapes[i]), stride, to_string(rounder[i]));
+  }
+}
+
+}  // namespace
+
+std::optional<Size> stated_image_size(const std::map<std::string, std::string>& metadata) {
+  const auto size = metadata.find("imgsz");
+  return size == metadata.end() ? std::nullopt : parse_image_size(size->second);
+}
+
+Graph import_sized(const onnx::File& file, const ShapeRequest& request,
+                   const onnx::FindCustom& find_custom) {
+  const std::vector<Shape> shapes =
+      fix_input_shapes(file.inputs, request, stated_image_size(file.metadata));
+  try {
+    return onnx::import_graph(file, shapes, find_custom);
+  } catch (const ModelError&) {
+    blame_strides(file, request, shapes, find_custom);
+    throw;
+  }
+}
+
+}  // namespace framejet
