@@ -115,13 +115,13 @@ TEST(OnnxImport, SaysWhyANodeIsRefused) {
       {{"Softmax", 13, {x}, {{"axis", 1.0F}}}, "'axis' is of the wrong kind"},
       {{"Add", 13, {x, list_of({1})}}, "not float32 and int64"},
       {{"Reshape", 13, {x}}, "'shape' is missing"},
-      {{"Cast", 13, {x}, {{"to", int64_t{16}}}}, "bfloat16 is not supported"},
+      {{"Cast", 13, {x}, {{"to", int64_t{4}}}}, "uint16 is not supported"},
       {{"Gather", 13, {x, list_of({2})}}, "the index 2 is outside"},
       {{"Pad", 13, {x, list_of({kLast, kFirst})}}, "is outside 0 to"},
       {{"Pad", 13, {x, list_of({1, 1})}, {{"mode", "mirror"s}}}, "reflect"},
       {{"Tile", 13, {x, list_of({kLast})}}, "past the limit"},
       {{"ConstantOfShape", 13, {list_of({1})}}, "its input 'x' depends on the data"},
-      {{"MaxPool", 13, {reals({1, 1, 1, 1, 1}, {0})}}, "1 and 2 are supported"},
+      {{"MaxPool", 13, {reals({1, 1, 1, 1, 1, 1}, {0})}}, "1 to 3 are supported"},
   };
   for (const auto& entry : rows) {
     EXPECT_THAT([&] { entry.first.run(); }, fails_with<ModelError>(entry.second));
@@ -147,7 +147,7 @@ TEST(OnnxImport, ListsEveryUnsupportedNodeInOneError) {
               fails_with<ModelError>(
                   "not supported: Softmax x1 ('soft': a tensor of 1 dimensions has no axis 3), "
                   "Strange x2 (first 'first': unknown operator), "
-                  "com.example.Own x1 ('last': unknown operator)"));
+                  "com.example.Own x1 ('last': unknown operator; load its library with --plugin)"));
 }
 
 TEST(OnnxImport, TakesNodesOutOfOrderButNotInACircle) {

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <iostream>
+#include <sstream>
 #include <utility>
 
 #include "core/files.hpp"
@@ -57,36 +58,84 @@ bool matches_case(const OnnxCase& known, const std::vector<Tensor>& outputs, dou
   return matches;
 }
 
+bool holds_any(std::string_view text, std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(
+      parts, [&](std::string_view part) { return text.find(part) != std::string_view::npos; });
+}
+
+bool spells_constants_apart(const onnx::FileNode& node) {
+  return holds_any(node.type,
+                   {"Conv", "Gather", "Scatter", "Gemm", "MatMul", "LSTM", "GRU", "RNN"});
+}
+
+/// An operator that we do not list, a type that we lack, or training.
+bool is_documented_refusal(std::string_view cause) {
+  for (const char* type :
+       {"no tensor", "string", "int16", "uint32", "uint64", "complex64", "e4m3fn", "e5m2", "fnuz",
+        "int4", "int2", "e2m1", "e8m0", "e2m3", "e3m2"}) {
+    if (holds_any(cause, {fmt::format("{} is not supported", type),
+                          fmt::format("{}, which is not supported", type)})) {
+      return true;
+    }
+  }
+  return holds_any(cause, {"unknown operator", "it is for training"});
+}
+
+bool is_set_aside(std::string_view folder) {
+  // ONNX has corrected these since Debian's version, and the corrected cases run.
+  constexpr std::string_view kSetAside[] = {
+      "node/test_maxunpool_export_with_output_shape",
+      "node/test_resize_downsample_scales_cubic_align_corners",
+      "node/test_resize_downsample_scales_linear_align_corners",
+      // Its input rounds to -1 in float32.
+      "/test_log1p_near_negative_one_float64"};
+  return std::ranges::any_of(kSetAside,
+                             [&](std::string_view end) { return folder.ends_with(end); });
+}
+
+/// We compute in float32 what these cases round to bfloat16, at each step.
+double rounding_of_case(const std::string& folder) {
+  return holds_any(std::filesystem::path(folder).filename().string(),
+                   {"bf16", "bfloat16", "BFLOAT16"})
+             ? 1e-2
+             : 0;
+}
+
 }  // namespace
 
 std::vector<std::string> onnx_case_folders(bool with_expanded) {
   const char* chosen = std::getenv("FRAMEJET_ONNX_CASES");
-  std::error_code is_absent;
+  std::istringstream roots(chosen != nullptr ? chosen : FRAMEJET_DEFAULT_ONNX_CASES);
   std::vector<std::string> folders;
-  for (const auto& entry : std::filesystem::directory_iterator(
-           chosen != nullptr ? chosen : "/usr/share/libonnx-testdata/data/node", is_absent)) {
-    if (with_expanded || entry.path().filename().string().find("_expanded") == std::string::npos) {
-      folders.push_back(entry.path());
+  for (std::string root; std::getline(roots, root, ':');) {
+    std::error_code is_absent;
+    for (const auto& entry : std::filesystem::directory_iterator(root, is_absent)) {
+      if (with_expanded ||
+          entry.path().filename().string().find("_expanded") == std::string::npos) {
+        folders.push_back(entry.path());
+      }
     }
   }
   std::ranges::sort(folders);
   return folders;
 }
 
-OnnxCase load_onnx_case(const std::string& folder) {
+OnnxCase load_onnx_case(const std::string& folder, Feeding feeding) {
   const onnx::File file = onnx::parse_file(read_file(folder + "/model.onnx", onnx::kMaxFileBytes));
   const std::vector<Tensor> tensors = read_case_tensors(folder, "input", file.inputs.size());
   std::vector<bool> is_fed(tensors.size());
   OnnxCase result = import_case(file, tensors, is_fed);
-  for (std::size_t i = 0; i < tensors.size(); ++i) {
+  for (std::size_t i = 0; i < tensors.size() && (i == 0 || feeding == Feeding::kAll); ++i) {
     try {
       is_fed[i] = true;
       result = import_case(file, tensors, is_fed);
-    } catch (const ModelError&) {
+    } catch (const ModelError& error) {
+      log::debug("{} takes input {} as a constant: {}", folder, i, error.what());
       is_fed[i] = false;
     }
   }
   result.expected = read_case_tensors(folder, "output", file.outputs.size());
+  result.spells_constants_apart = std::ranges::any_of(file.nodes, spells_constants_apart);
   return result;
 }
 
@@ -95,23 +144,37 @@ OnnxTally run_onnx_cases(const std::vector<std::string>& folders,
                          double tolerance) {
   OnnxTally tally;
   for (const std::string& folder : folders) {
-    const std::string name = std::filesystem::path(folder).filename();
-    SCOPED_TRACE(name);
-    OnnxCase known;
+    SCOPED_TRACE(folder);
+    if (is_set_aside(folder)) {
+      ++tally.set_aside;
+      continue;
+    }
+    std::vector<OnnxCase> forms;
     try {
-      known = load_onnx_case(folder);
+      forms.push_back(load_onnx_case(folder));
+      if (forms[0].spells_constants_apart) {
+        forms.push_back(load_onnx_case(folder, Feeding::kFirst));
+      }
     } catch (const ModelError& error) {
-      log::debug("{} is refused: {}", name, error.what());
+      EXPECT_TRUE(is_documented_refusal(error.what())) << error.what();
       ++tally.refused;
       continue;
     }
-    bool matches = false;
-    EXPECT_NO_THROW(matches = matches_case(known, run(known), tolerance));
+    bool matches = true;
+    for (const OnnxCase& form : forms) {
+      try {
+        matches &= matches_case(form, visible_outputs(form.graph.outputs, run(form)),
+                                std::max(tolerance, rounding_of_case(folder)));
+      } catch (const std::exception& error) {
+        ADD_FAILURE() << error.what();
+        matches = false;
+      }
+    }
     ++(matches ? tally.passed : tally.failed);
   }
   EXPECT_EQ(tally.failed, 0);
   std::cout << tally.passed << " passed, " << tally.refused << " refused, " << tally.failed
-            << " failed\n";
+            << " failed, " << tally.set_aside << " set aside\n";
   return tally;
 }
 

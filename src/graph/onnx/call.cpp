@@ -7,17 +7,60 @@
 
 namespace framejet::onnx {
 
-Call::Call(Graph& graph, const FileNode& node, std::int64_t opset,
-           std::vector<std::optional<ValueId>> inputs)
-    : Builder(graph), node_(node), opset_(opset), inputs_(std::move(inputs)) {
-  set_name(node.name);
+ValueId Draft::weights(const Tensor& tensor) {
+  const auto [first, last] = constants.equal_range(tensor.bytes().data());
+  for (auto entry = first; entry != last; ++entry) {
+    if (graph.shape(entry->second) == tensor.shape()) {
+      return entry->second;
+    }
+  }
+  budget.earn(tensor);
+  const ValueId value = graph.add_constant(tensor);
+  if (tensor.size() > 0) {
+    constants.emplace(tensor.bytes().data(), value);
+  }
+  return value;
 }
 
-ValueId Call::input(int index) const {
+Call::Call(Draft& draft, const FileNode& node, std::string name, std::int64_t opset,
+           std::vector<std::optional<ValueId>> inputs, RunSubgraph run_subgraph)
+    : Builder(draft.graph),
+      draft_(draft),
+      plain_(draft.graph),
+      node_(node),
+      label_(std::move(name)),
+      opset_(opset),
+      inputs_(std::move(inputs)),
+      run_subgraph_(std::move(run_subgraph)) {
+  set_name(label_);
+  plain_.set_name(label_);
+}
+
+Call Call::nested(const FileNode& node, const Outputs& inputs) const {
+  return {draft_, node, label_, opset_, {inputs.begin(), inputs.end()}, {}};
+}
+
+Outputs Call::add_node(Op op, std::vector<ValueId> operands) {
+  draft_.budget.spend_on(graph(), op, operands);
+  return draft_.lengths.add_node(plain_, std::move(op), std::move(operands));
+}
+
+ValueId Call::any_input(int index) const {
   if (!has_input(index)) {
     throw ModelError("its input {} is missing", index);
   }
   return *inputs_[index];
+}
+
+ValueId Call::input(int index) const {
+  if (is_sequence(any_input(index))) {
+    throw ModelError("its input {} is a sequence, not a tensor", index);
+  }
+  return any_input(index);
+}
+
+std::optional<ValueId> Call::find_input(int index) const {
+  return has_input(index) ? std::optional(input(index)) : std::nullopt;
 }
 
 std::vector<ValueId> Call::inputs() const {
@@ -29,12 +72,19 @@ std::vector<ValueId> Call::inputs() const {
 }
 
 Tensor Call::constant_input(int index, DataType type) {
-  const Tensor* tensor = graph().constant(input(index));
-  if (tensor == nullptr) {
+  if (!is_constant(input(index))) {
     throw ModelError("its input '{}' depends on the data, and must be constant",
                      node_.inputs[index]);
   }
-  return tensor->cast(type);
+  const Tensor& tensor = *graph().constant(input(index));
+  draft_.budget.spend_steps(tensor.size() / 4096);
+  return tensor.cast(type);
+}
+
+RaggedShape Call::shape_input(int index) {
+  const std::optional<RaggedShape> found =
+      has_input(index) ? draft_.lengths.find_shape(input(index)) : std::nullopt;
+  return found ? *found : RaggedShape{integers("shape", index)};
 }
 
 std::int64_t Call::integer(std::string_view name, std::optional<std::int64_t> fallback) {
@@ -60,6 +110,12 @@ int Call::word(std::string_view name, std::span<const std::string_view> words) {
   }
 }
 
+DataType Call::type_attribute(std::string_view name, std::optional<DataType> fallback) {
+  const std::int64_t code = fallback ? integer(name, 0) : integer(name);
+  const DataType type = fallback && code == 0 ? *fallback : from_type_code(code);
+  return is_float(type) ? DataType::kFloat32 : type;
+}
+
 std::optional<Integers> Call::find_integers(std::string_view name, int index) {
   if (!has_input(index)) {
     return find<Integers>(name);
@@ -79,14 +135,61 @@ Integers Call::integers(std::string_view name, int index) {
 std::optional<std::string> Call::unread_attribute() const {
   // These concern only training, types that we lack, or how exactly a sum is rounded.
   constexpr std::string_view kHarmless[] = {
-      "consumed_inputs", "is_test",  "momentum", "precision",  "ratio",
-      "round_mode",      "saturate", "seed",     "stash_type", "storage_order"};
+      "consumed_inputs", "is_test",  "momentum", "precision",         "ratio",
+      "round_mode",      "saturate", "seed",     "softmax_precision", "stash_type"};
   for (const auto& [name, attribute] : node_.attributes) {
     if (!read_.contains(&attribute) && std::ranges::count(kHarmless, name) == 0) {
       return name;
     }
   }
   return std::nullopt;
+}
+
+const File& Call::subgraph(std::string_view name) {
+  if (const std::optional<Subgraph> body = find<Subgraph>(name)) {
+    return **body;
+  }
+  throw ModelError("its attribute '{}' is missing", name);
+}
+
+const Outputs& Call::sequence(int index) const {
+  if (!is_sequence(any_input(index))) {
+    throw ModelError("its input {} is a tensor, not a sequence", index);
+  }
+  return draft_.sequences.at(any_input(index));
+}
+
+ValueId Call::make_sequence(Outputs members) {
+  draft_.budget.spend_steps(std::ssize(members) / 64);
+  const ValueId handle = constant(Tensor({DataType::kFloat32, {0}}));
+  draft_.sequences[handle] = std::move(members);
+  return handle;
+}
+
+std::vector<std::int32_t> Call::places(ValueId indices, std::int64_t count) {
+  const Tensor numbers = graph().constant(indices)->cast(DataType::kInt64);
+  std::vector<std::int32_t> result;
+  for (const std::int64_t index : numbers.values<std::int64_t>()) {
+    if (index < -count || index >= count) {
+      throw ModelError("the index {} is outside an extent of {}", index, count);
+    }
+    result.push_back(static_cast<std::int32_t>(index < 0 ? index + count : index));
+  }
+  return result;
+}
+
+ValueId Call::take(ValueId x, int axis, ValueId indices) {
+  Shape picked = shape(x);
+  const std::int64_t count = picked[resolve_axis(axis, rank(x))];
+  const Shape index_shape = shape(indices);
+  Shape result = picked;
+  result.insert(result.erase(result.begin() + axis), index_shape.begin(), index_shape.end());
+  if (is_constant(indices) && (!ragged(x) || ragged(x)->axis != axis)) {
+    return reshape(pick(x, axis, places(indices, count)), result);
+  }
+  picked[axis] = element_count(index_shape);
+  const ValueId positions = expand(along_axis(indices, axis, rank(x)), picked);
+  return reshape(add(op::Gather{axis}, {x, positions}), result);
 }
 
 const Attribute* Call::read(std::string_view name) {
@@ -129,9 +232,8 @@ std::int64_t extent_product(const Shape& shape, int first, int last) {
 }
 
 std::int64_t table_extent(double extent) {
-  constexpr std::int64_t kLimit = 1 << 24;  // Floats count exactly up to here.
-  if (!(extent >= 0 && extent <= kLimit)) {
-    throw ModelError("an extent of {} is outside 0 to {}", extent, kLimit);
+  if (!(extent >= 0 && extent <= kMaxTableExtent)) {
+    throw ModelError("an extent of {} is outside 0 to {}", extent, kMaxTableExtent);
   }
   return static_cast<std::int64_t>(extent);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <set>
 #include <span>
@@ -7,26 +8,59 @@
 
 #include "framejet/error.hpp"
 #include "graph/builder.hpp"
+#include "graph/onnx/budget.hpp"
 #include "graph/onnx/file.hpp"
+#include "graph/onnx/lengths.hpp"
 
 namespace framejet::onnx {
+
+using Outputs = std::vector<ValueId>;
+
+/// A graph while it is imported, with what ONNX's values have and the graph's lack.
+struct Draft {
+  Graph graph;
+  Budget budget;
+  Lengths lengths;
+  std::map<ValueId, Outputs> sequences;  ///< Each has an empty value that stands for it.
+  std::multimap<const std::byte*, ValueId> constants;  ///< By where the file has their elements.
+
+  /// The constant for a tensor of the file, which is made only once.
+  ValueId weights(const Tensor& tensor);
+};
+
+/// Imports a subgraph for the given inputs.
+using RunSubgraph = std::function<Outputs(const File& body, const Outputs& inputs)>;
 
 /// One ONNX node on its way into the graph: what it was given, and a builder to spell it with.
 /// Whatever is missing or of the wrong kind throws a ModelError.
 class Call : public Builder {
  public:
-  Call(Graph& graph, const FileNode& node, std::int64_t opset,
-       std::vector<std::optional<ValueId>> inputs);
+  Call(Draft& draft, const FileNode& node, std::string name, std::int64_t opset,
+       std::vector<std::optional<ValueId>> inputs, RunSubgraph run_subgraph);
+  /// For another operator that is part of this one.
+  Call nested(const FileNode& node, const Outputs& inputs) const;
+
+  /// Also pays for the node, and follows ragged values through it.
+  Outputs add_node(Op op, std::vector<ValueId> operands) override;
 
   std::int64_t opset() const { return opset_; }
   int input_count() const { return static_cast<int>(inputs_.size()); }
   int output_count() const { return static_cast<int>(node_.outputs.size()); }
 
   bool has_input(int index) const { return index < input_count() && inputs_[index]; }
+  /// A tensor or a sequence.
+  ValueId any_input(int index) const;
   ValueId input(int index) const;
+  std::optional<ValueId> find_input(int index) const;
   std::vector<ValueId> inputs() const;
   /// An input that must not depend on the model's inputs, cast to `type`.
   Tensor constant_input(int index, DataType type);
+  template <typename T>
+  T constant_number(int index) {
+    return constant_input(index, data_type_of<T>()).reshaped({}).template values<T>()[0];
+  }
+  /// Constant, but for one length.
+  RaggedShape shape_input(int index);
 
   template <typename T>
   std::optional<T> find(std::string_view name) {
@@ -41,6 +75,8 @@ class Call : public Builder {
   double real(std::string_view name, float fallback);
   /// The position of a text attribute in `words`, of which the first is its default.
   int word(std::string_view name, std::span<const std::string_view> words);
+  /// As the graph computes it, so never float16.
+  DataType type_attribute(std::string_view name, std::optional<DataType> fallback = {});
 
   /// A list that older opsets have as the attribute `name`, and newer ones as an input.
   std::optional<Integers> find_integers(std::string_view name, int index);
@@ -49,12 +85,39 @@ class Call : public Builder {
   /// An attribute that nothing has asked for. It may change the meaning, so it is not passed over.
   std::optional<std::string> unread_attribute() const;
 
+  const File& subgraph(std::string_view name);
+  Outputs run(const File& body, const Outputs& inputs) { return run_subgraph_(body, inputs); }
+
+  bool is_sequence(ValueId x) const { return draft_.sequences.contains(x); }
+  const Outputs& sequence(int index) const;
+  ValueId make_sequence(Outputs members);
+
+  // As in Lengths.
+  std::optional<Ragged> ragged(ValueId x) const { return draft_.lengths.find(x); }
+  ValueId mark(ValueId x, const std::optional<Ragged>& how) {
+    return draft_.lengths.mark(plain_, x, how);
+  }
+  ValueId extent(ValueId x, int axis) { return draft_.lengths.extent(plain_, x, axis); }
+  ValueId fill_rest(ValueId x, double fill) { return draft_.lengths.fill_rest(plain_, x, fill); }
+  ValueId shape_of(ValueId x) { return draft_.lengths.shape_of(plain_, x); }
+
+  ValueId weights(const Tensor& tensor) { return draft_.weights(tensor); }
+  bool is_constant(ValueId x) const { return draft_.graph.constant(x) != nullptr && !ragged(x); }
+  /// Constant indices, checked and counted from the start of an extent.
+  std::vector<std::int32_t> places(ValueId indices, std::int64_t count);
+  /// ONNX's Gather.
+  ValueId take(ValueId x, int axis, ValueId indices);
+
  private:
   const Attribute* read(std::string_view name);
 
+  Draft& draft_;
+  Builder plain_;
   const FileNode& node_;
+  std::string label_;
   std::int64_t opset_;
   std::vector<std::optional<ValueId>> inputs_;
+  RunSubgraph run_subgraph_;
   std::set<const Attribute*> read_;
 };
 
@@ -64,10 +127,11 @@ int resolve_axis(std::int64_t axis, int rank);
 std::vector<int> resolve_axes(const std::optional<Integers>& axes, int rank);
 /// The product of the extents from `first` up to `last`.
 std::int64_t extent_product(const Shape& shape, int first, int last);
+
+/// Floats count exactly up to here.
+inline constexpr std::int64_t kMaxTableExtent = 1 << 24;
 /// Checks the extent of an axis that is described place by place.
 std::int64_t table_extent(double extent);
-
-using Outputs = std::vector<ValueId>;
 
 /// A row of the table of operators. `spell` returns the outputs that it can make.
 struct Operator {
@@ -76,10 +140,21 @@ struct Operator {
 };
 
 // The table, by the file that holds each part.
+std::span<const Operator> attention_operators();
+std::span<const Operator> control_operators();
+std::span<const Operator> convolution_operators();
+std::span<const Operator> einsum_operators();
 std::span<const Operator> elementwise_operators();
+std::span<const Operator> grid_operators();
+std::span<const Operator> index_operators();
 std::span<const Operator> layer_operators();
+std::span<const Operator> pool_operators();
+std::span<const Operator> quantization_operators();
+std::span<const Operator> recurrent_operators();
 std::span<const Operator> reduction_operators();
 std::span<const Operator> sampling_operators();
+std::span<const Operator> selection_operators();
+std::span<const Operator> sequence_operators();
 std::span<const Operator> shape_operators();
 
 }  // namespace framejet::onnx

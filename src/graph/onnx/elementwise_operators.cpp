@@ -1,4 +1,4 @@
-// Arithmetic, activations, comparisons and quantisation.
+// Arithmetic, activations and comparisons.
 
 #include <limits>
 
@@ -47,10 +47,6 @@ Outputs power(Call& call) {
 
 Outputs reciprocal(Call& call) { return {call.apply(kDiv, {1.0, call.input(0)})}; }
 
-Outputs tangent(Call& call) {
-  return {call.apply(kDiv, {direct<kSin>(call)[0], direct<kCos>(call)[0]})};
-}
-
 Outputs is_infinite(Call& call) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   const auto equals = [&](std::string_view wanted, double infinity) {
@@ -61,10 +57,7 @@ Outputs is_infinite(Call& call) {
       kOr, {equals("detect_positive", kInfinity), equals("detect_negative", -kInfinity)})};
 }
 
-Outputs cast_to(Call& call) {
-  const DataType type = from_type_code(call.integer("to"));
-  return {call.cast(call.input(0), is_float(type) ? DataType::kFloat32 : type)};
-}
+Outputs cast_to(Call& call) { return {call.cast(call.input(0), call.type_attribute("to"))}; }
 
 Outputs cast_like(Call& call) { return {call.cast(call.input(0), call.element(call.input(1)))}; }
 
@@ -93,14 +86,14 @@ Outputs hard_sigmoid(Call& call) {
 
 Outputs gelu(Call& call) {
   constexpr std::string_view kForms[] = {"none", "tanh"};
-  return call.word("approximate", kForms) == 0 ? direct<kGelu>(call) : direct<kGeluTanh>(call);
+  return {call.apply(call.word("approximate", kForms) == 0 ? kGelu : kGeluTanh, {call.input(0)})};
 }
 
 Outputs swish(Call& call) {
   const ValueId x = call.input(0);
   const double alpha = call.real("alpha", 1);
   if (alpha == 1) {
-    return direct<kSilu>(call);
+    return {call.apply(kSilu, {x})};
   }
   return {call.apply(kMul, {x, call.apply(kSigmoid, {call.apply(kMul, {x, alpha})})})};
 }
@@ -138,57 +131,59 @@ Outputs thresholded_relu(Call& call) {
   return {call.apply(kSelect, {call.apply(kLess, {call.real("alpha", 1), x}), x, 0.0})};
 }
 
-/// A scale or a zero point as floats, shaped to broadcast over the first input.
-ValueId quantization_parameter(Call& call, int index) {
-  const std::int64_t axis = call.integer("axis", 1);
-  if (call.integer("block_size", 0) != 0) {
-    throw ModelError("quantisation by blocks is not supported");
-  }
-  const ValueId parameter = call.cast(call.input(index), DataType::kFloat32);
-  const int rank = call.rank(call.input(0));
-  return element_count(call.shape(parameter)) == 1
-             ? call.reshape(parameter, {})
-             : call.along_axis(parameter, resolve_axis(axis, rank), rank);
+Outputs shrink(Call& call) {
+  const ValueId x = call.input(0);
+  const ValueId pull = call.apply(kMul, {call.apply(kSign, {x}), call.real("bias", 0)});
+  const ValueId is_large = call.apply(kLess, {call.real("lambd", 0.5F), call.apply(kAbs, {x})});
+  return {call.apply(kSelect, {is_large, call.apply(kSub, {x, pull}), 0.0})};
 }
 
-Outputs quantize(Call& call) {
-  const std::int64_t code = call.integer("output_dtype", 0);
-  DataType type = code != 0 ? from_type_code(code) : DataType::kUint8;
-  const ValueId x = call.cast(call.input(0), DataType::kFloat32);
-  ValueId steps = call.apply(kRound, {call.apply(kDiv, {x, quantization_parameter(call, 1)})});
-  if (call.has_input(2)) {
-    type = call.element(call.input(2));
-    steps = call.apply(kAdd, {steps, quantization_parameter(call, 2)});
-  }
-  return {call.cast(steps, type)};  // The cast saturates.
+template <Outputs (*kActivation)(Call&)>
+Outputs gated(Call& call) {
+  return {call.apply(kMul, {kActivation(call)[0], call.input(1)})};
 }
 
-Outputs dequantize(Call& call) {
-  call.integer("output_dtype", 0);  // Every float is float32 here.
-  ValueId steps = call.cast(call.input(0), DataType::kFloat32);
-  if (call.has_input(2)) {
-    steps = call.apply(kSub, {steps, quantization_parameter(call, 2)});
-  }
-  return {call.apply(kMul, {steps, quantization_parameter(call, 1)})};
+Outputs bitwise_not(Call& call) {
+  const bool is_unsigned = call.element(call.input(0)) == DataType::kUint8;
+  return {call.apply(kBitwiseXor, {call.input(0), is_unsigned ? 255.0 : -1.0})};
+}
+
+Outputs bit_shift(Call& call) {
+  constexpr std::string_view kDirections[] = {"LEFT", "RIGHT"};
+  return call.word("direction", kDirections) == 0 ? direct<kShiftLeft>(call)
+                                                  : direct<kShiftRight>(call);
 }
 
 constexpr Operator kElementwiseOperators[] = {
     {"Abs", direct<kAbs>},
+    {"Acos", direct<kAcos>},
+    {"Acosh", direct<kAcosh>},
     {"Add", direct<kAdd>},
     {"And", direct<kAnd>},
+    {"Asin", direct<kAsin>},
+    {"Asinh", direct<kAsinh>},
+    {"Atan", direct<kAtan>},
+    {"Atanh", direct<kAtanh>},
+    {"BitShift", bit_shift},
+    {"BitwiseAnd", direct<kBitwiseAnd>},
+    {"BitwiseNot", bitwise_not},
+    {"BitwiseOr", direct<kBitwiseOr>},
+    {"BitwiseXor", direct<kBitwiseXor>},
     {"Cast", cast_to},
     {"CastLike", cast_like},
     {"Ceil", direct<kCeil>},
     {"Celu", celu},
     {"Clip", clip_between},
     {"Cos", direct<kCos>},
-    {"DequantizeLinear", dequantize},
+    {"Cosh", direct<kCosh>},
     {"Div", direct<kDiv>},
     {"Elu", elu},
     {"Equal", direct<kEqual>},
     {"Erf", direct<kErf>},
     {"Exp", direct<kExp>},
+    {"Expm1", direct<kExpm1>},
     {"Floor", direct<kFloor>},
+    {"GeGLU", gated<gelu>},
     {"Gelu", gelu},
     {"Greater", swapped<kLess>},
     {"GreaterOrEqual", swapped<kLessOrEqual>},
@@ -200,6 +195,7 @@ constexpr Operator kElementwiseOperators[] = {
     {"Less", direct<kLess>},
     {"LessOrEqual", direct<kLessOrEqual>},
     {"Log", direct<kLog>},
+    {"Log1p", direct<kLog1p>},
     {"Max", chained<kMax>},
     {"Mean", mean_of_inputs},
     {"Min", chained<kMin>},
@@ -211,21 +207,23 @@ constexpr Operator kElementwiseOperators[] = {
     {"Or", direct<kOr>},
     {"PRelu", direct<kLeakyRelu>},
     {"Pow", power},
-    {"QuantizeLinear", quantize},
     {"Reciprocal", reciprocal},
     {"Relu", direct<kRelu>},
     {"Round", direct<kRound>},
     {"Selu", selu},
+    {"Shrink", shrink},
     {"Sigmoid", direct<kSigmoid>},
     {"Sign", direct<kSign>},
     {"Sin", direct<kSin>},
+    {"Sinh", direct<kSinh>},
     {"Softplus", direct<kSoftplus>},
     {"Softsign", softsign},
     {"Sqrt", direct<kSqrt>},
     {"Sub", direct<kSub>},
     {"Sum", chained<kAdd>},
+    {"SwiGLU", gated<swish>},
     {"Swish", swish},
-    {"Tan", tangent},
+    {"Tan", direct<kTan>},
     {"Tanh", direct<kTanh>},
     {"ThresholdedRelu", thresholded_relu},
     {"Where", direct<kSelect>},

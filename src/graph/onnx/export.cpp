@@ -318,6 +318,34 @@ std::vector<Name> write_any(const Op& any, Site& site) {
       any);
 }
 
+/// For each value, whether it is attention's result, but for element steps and transposes.
+std::vector<bool> find_attention_ends(const Graph& graph) {
+  std::vector<bool> is_weights(graph.values.size());
+  std::vector<bool> is_end(graph.values.size());
+  for (const Node& node : graph.nodes) {
+    const bool passes_on = std::holds_alternative<op::Elementwise>(node.op) ||
+                           std::holds_alternative<op::Transpose>(node.op);
+    const auto reads = [&](const std::vector<bool>& marks) {
+      return std::ranges::any_of(node.inputs, [&](ValueId x) -> bool { return marks[x]; });
+    };
+    is_weights[node.outputs[0]] =
+        std::holds_alternative<op::Softmax>(node.op) || (passes_on && reads(is_weights));
+    is_end[node.outputs[0]] = std::holds_alternative<op::MatMul>(node.op)
+                                  ? reads(is_weights)
+                                  : passes_on && reads(is_end);
+  }
+  return is_end;
+}
+
+/// OpenVINO 2025.4 splits attention's rows among its threads, and then reports the split shape for
+/// an output that comes straight from it.
+Name write_copy(Writer& writer, const Name& x, const Shape& shape) {
+  Integers amounts(2 * shape.size());
+  amounts[shape.size()] = 1;
+  const Name longer = writer.node("Pad", {x, writer.list(amounts)});
+  return writer.node("Slice", {longer, writer.list({0}), writer.list({shape[0]})});
+}
+
 }  // namespace
 
 bool can_export(const Op& op) {
@@ -349,14 +377,22 @@ File export_graph(const Graph& graph) {
       site.inputs.push_back(name_of_value(input));
       site.types.push_back(graph.type(input));
     }
+    const std::size_t first = file.nodes.size();
     const std::vector<Name> outputs = write_any(node.op, site);
+    for (FileNode& written : std::span(file.nodes).subspan(first)) {
+      written.name = node.name;
+    }
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       names[node.outputs[i]] = outputs[i];
     }
   }
+  const std::vector<bool> ends_attention = find_attention_ends(graph);
   for (const Port& output : graph.outputs) {
+    const Name made = name_of_value(output.value);
+    const Name source =
+        ends_attention[output.value] ? write_copy(writer, made, graph.shape(output.value)) : made;
     const Name name = "output" + std::to_string(file.outputs.size());
-    file.nodes.push_back({name, "Identity", {name_of_value(output.value)}, {name}});
+    file.nodes.push_back({name, "Identity", {source}, {name}});
     file.outputs.push_back(port_of(name, output.value));
   }
   return file;

@@ -1,5 +1,6 @@
 #include "graph/onnx/file.hpp"
 
+#include <google/protobuf/unknown_field_set.h>
 #include <onnx/onnx_pb.h>
 
 #include <algorithm>
@@ -21,8 +22,8 @@ constexpr int kTypeCodes[] = {TensorProto::FLOAT, TensorProto::FLOAT16, TensorPr
                               TensorProto::BOOL};
 
 std::optional<DataType> find_type(std::int64_t code) {
-  const int* found =
-      std::ranges::find(kTypeCodes, code == TensorProto::DOUBLE ? kTypeCodes[0] : code);
+  const bool is_other_float = code == TensorProto::DOUBLE || code == TensorProto::BFLOAT16;
+  const int* found = std::ranges::find(kTypeCodes, is_other_float ? kTypeCodes[0] : code);
   return found == std::end(kTypeCodes) ? std::nullopt
                                        : std::optional(static_cast<DataType>(found - kTypeCodes));
 }
@@ -30,10 +31,11 @@ std::optional<DataType> find_type(std::int64_t code) {
 std::string type_name(std::int64_t code) {
   // The installed schema may be older than the file, so it cannot name them all.
   constexpr std::string_view kNames[] = {
-      "no type",        "float32",    "uint8",          "int8",       "uint16",   "int16",
-      "int32",          "int64",      "string",         "bool",       "float16",  "float64",
-      "uint32",         "uint64",     "complex64",      "complex128", "bfloat16", "float8e4m3fn",
-      "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz", "uint4",      "int4",     "float4e2m1"};
+      "no type",        "float32",    "uint8",          "int8",       "uint16",    "int16",
+      "int32",          "int64",      "string",         "bool",       "float16",   "float64",
+      "uint32",         "uint64",     "complex64",      "complex128", "bfloat16",  "float8e4m3fn",
+      "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz", "uint4",      "int4",      "float4e2m1",
+      "float8e8m0",     "uint2",      "int2",           "float6e2m3", "float6e3m2"};
   return code >= 0 && code < std::ssize(kNames) ? std::string(kNames[code])
                                                 : fmt::format("type {}", code);
 }
@@ -84,28 +86,50 @@ Tensor from_numbers(const TensorType& type, const Numbers& numbers) {
   return tensor;
 }
 
-Tensor from_raw(const TensorType& type, bool is_double, std::string_view raw) {
-  if (!is_double) {
-    return Tensor::from_bytes(type, std::as_bytes(std::span(raw)));
+template <typename Bits>
+Tensor from_bfloat16(const TensorType& type, const Bits& bits) {
+  Tensor tensor = from_numbers({DataType::kInt32, type.shape}, bits);
+  for (std::int32_t& number : tensor.values<std::int32_t>()) {
+    number <<= 16;
   }
-  std::vector<double> numbers(raw.size() / sizeof(double));
-  std::copy_n(raw.data(), numbers.size() * sizeof(double), reinterpret_cast<char*>(numbers.data()));
-  return from_numbers(type, numbers);
+  return Tensor::from_bytes(type, tensor.bytes());
+}
+
+template <typename T>
+std::vector<T> raw_numbers(std::string_view raw) {
+  std::vector<T> numbers(raw.size() / sizeof(T));
+  std::copy_n(raw.data(), numbers.size() * sizeof(T), reinterpret_cast<char*>(numbers.data()));
+  return numbers;
+}
+
+Tensor from_raw(const TensorType& type, int code, std::string_view raw) {
+  switch (code) {
+    case TensorProto::DOUBLE:
+      return from_numbers(type, raw_numbers<double>(raw));
+    case TensorProto::BFLOAT16:
+      return from_bfloat16(type, raw_numbers<std::uint16_t>(raw));
+    default:
+      return Tensor::from_bytes(type, std::as_bytes(std::span(raw)));
+  }
 }
 
 Tensor read_tensor(const TensorProto& proto, const WeightsReader& read_weights) try {
   const TensorType type{from_type_code(proto.data_type()),
                         {proto.dims().begin(), proto.dims().end()}};
-  const bool is_double = proto.data_type() == TensorProto::DOUBLE;
+  const int code = proto.data_type();
   if (proto.data_location() == TensorProto::EXTERNAL) {
-    const std::int64_t count =
-        element_count(type.shape) * (is_double ? 8 : size_bytes(type.element));
-    return from_raw(type, is_double, external_bytes(proto, count, read_weights));
+    const int size = code == TensorProto::DOUBLE     ? 8
+                     : code == TensorProto::BFLOAT16 ? 2
+                                                     : size_bytes(type.element);
+    return from_raw(type, code,
+                    external_bytes(proto, element_count(type.shape) * size, read_weights));
   }
   if (proto.has_raw_data()) {
-    return from_raw(type, is_double, proto.raw_data());
+    return from_raw(type, code, proto.raw_data());
   }
-  switch (proto.data_type()) {
+  switch (code) {
+    case TensorProto::BFLOAT16:
+      return from_bfloat16(type, proto.int32_data());
     case TensorProto::FLOAT:
       return from_numbers(type, proto.float_data());
     case TensorProto::DOUBLE:
@@ -127,7 +151,12 @@ Result tensor_or_unreadable(const TensorProto& proto, const WeightsReader& read_
   return read_tensor(proto, read_weights);
 }
 
+File read_graph(const pb::GraphProto& graph, const WeightsReader& read_weights);
+
 Attribute read_attribute(const pb::AttributeProto& proto, const WeightsReader& read_weights) {
+  if (!proto.ref_attr_name().empty()) {
+    return Argument{proto.ref_attr_name()};
+  }
   switch (proto.type()) {
     case pb::AttributeProto::INT:
       return proto.i();
@@ -141,6 +170,10 @@ Attribute read_attribute(const pb::AttributeProto& proto, const WeightsReader& r
       return std::vector<float>(proto.floats().begin(), proto.floats().end());
     case pb::AttributeProto::TENSOR:
       return tensor_or_unreadable<Attribute>(proto.t(), read_weights);
+    case pb::AttributeProto::STRINGS:
+      return Texts(proto.strings().begin(), proto.strings().end());
+    case pb::AttributeProto::GRAPH:
+      return std::make_shared<const File>(read_graph(proto.g(), read_weights));
     default:
       return Unreadable{"of the kind " + pb::AttributeProto::AttributeType_Name(proto.type())};
   }
@@ -148,26 +181,63 @@ Attribute read_attribute(const pb::AttributeProto& proto, const WeightsReader& r
 
 bool is_standard(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 
+std::string full_type(const std::string& domain, const std::string& type) {
+  return is_standard(domain) ? type : domain + "." + type;
+}
+
+// Fields that came after the installed schema, by their numbers.
+constexpr int kNodeOverloadField = 8;
+constexpr int kFunctionDefaultsField = 11;
+constexpr int kFunctionOverloadField = 13;
+
+/// Reading the message's bytes as one without fields finds them whether or not the schema has them.
+Texts read_field(const google::protobuf::Message& message, int number) {
+  google::protobuf::UnknownFieldSet fields;
+  fields.ParseFromString(message.SerializeAsString());
+  Texts values;
+  for (int i = 0; i < fields.field_count(); ++i) {
+    const google::protobuf::UnknownField& field = fields.field(i);
+    if (field.number() == number && field.type() == field.TYPE_LENGTH_DELIMITED) {
+      values.emplace_back(field.length_delimited());
+    }
+  }
+  return values;
+}
+
+std::string read_text_field(const google::protobuf::Message& message, int number) {
+  const Texts values = read_field(message, number);
+  return values.empty() ? "" : values.back();
+}
+
 FileNode read_node(const pb::NodeProto& proto, const WeightsReader& read_weights) {
-  FileNode node{
-      proto.name().empty() && proto.output_size() > 0 ? proto.output(0) : proto.name(),
-      is_standard(proto.domain()) ? proto.op_type() : proto.domain() + "." + proto.op_type(),
-      {proto.input().begin(), proto.input().end()},
-      {proto.output().begin(), proto.output().end()}};
+  FileNode node{proto.name().empty() && proto.output_size() > 0 ? proto.output(0) : proto.name(),
+                full_type(proto.domain(), proto.op_type()),
+                {proto.input().begin(), proto.input().end()},
+                {proto.output().begin(), proto.output().end()}};
   for (const auto& attribute : proto.attribute()) {
     node.attributes.emplace(attribute.name(), read_attribute(attribute, read_weights));
+  }
+  if (!is_standard(proto.domain())) {
+    node.overload = read_text_field(proto, kNodeOverloadField);
   }
   return node;
 }
 
-FilePort read_port(const pb::ValueInfoProto& proto, bool is_input) {
+void check_port(const pb::ValueInfoProto& proto, bool is_input) {
+  const pb::TypeProto& type = proto.type();
+  const int code = type.tensor_type().elem_type();
+  const bool is_unsaid =
+      code == TensorProto::UNDEFINED &&
+      (type.has_tensor_type() || type.value_case() == pb::TypeProto::VALUE_NOT_SET);
+  if (!find_type(code) && (is_input || !is_unsaid)) {
+    throw ModelError("the {} '{}' is {}, which is not supported", is_input ? "input" : "output",
+                     proto.name(), type.has_tensor_type() ? type_name(code) : "no tensor");
+  }
+}
+
+FilePort read_port(const pb::ValueInfoProto& proto) {
   const auto& type = proto.type().tensor_type();
   FilePort port{proto.name(), find_type(type.elem_type())};
-  if (!port.element && (is_input || type.elem_type() != TensorProto::UNDEFINED)) {
-    throw ModelError("the {} '{}' is {}, which is not supported", is_input ? "input" : "output",
-                     port.name,
-                     proto.type().has_tensor_type() ? type_name(type.elem_type()) : "no tensor");
-  }
   if (type.has_shape()) {
     port.shape.emplace();
     for (const auto& dim : type.shape().dim()) {
@@ -189,6 +259,57 @@ Message parse_message(std::string_view bytes, std::string_view what) {
   return message;
 }
 
+File read_graph(const pb::GraphProto& graph, const WeightsReader& read_weights) {
+  File file;
+  for (const auto& tensor : graph.initializer()) {
+    file.initializers[tensor.name()] =
+        tensor_or_unreadable<std::variant<Tensor, Unreadable>>(tensor, read_weights);
+  }
+  for (const auto& sparse : graph.sparse_initializer()) {
+    file.initializers[sparse.values().name()] = Unreadable{"a sparse tensor"};
+  }
+  for (const auto& input : graph.input()) {
+    if (!file.initializers.contains(input.name())) {
+      file.inputs.push_back(read_port(input));
+    }
+  }
+  for (const auto& output : graph.output()) {
+    file.outputs.push_back(read_port(output));
+  }
+  for (const auto& node : graph.node()) {
+    file.nodes.push_back(read_node(node, read_weights));
+  }
+  return file;
+}
+
+template <typename Message>
+std::int64_t read_opset(const Message& message) {
+  std::int64_t version = 0;
+  for (const auto& opset : message.opset_import()) {
+    version = is_standard(opset.domain()) ? opset.version() : version;
+  }
+  return version;
+}
+
+LocalFunction read_function(const pb::FunctionProto& proto, const WeightsReader& read_weights) {
+  LocalFunction function{full_type(proto.domain(), proto.name()), {read_opset(proto)}};
+  for (const std::string& input : proto.input()) {
+    function.body.inputs.push_back({input});
+  }
+  for (const std::string& output : proto.output()) {
+    function.body.outputs.push_back({output});
+  }
+  for (const auto& node : proto.node()) {
+    function.body.nodes.push_back(read_node(node, read_weights));
+  }
+  for (const std::string& bytes : read_field(proto, kFunctionDefaultsField)) {
+    const auto attribute = parse_message<pb::AttributeProto>(bytes, "model");
+    function.defaults.emplace(attribute.name(), read_attribute(attribute, read_weights));
+  }
+  function.overload = read_text_field(proto, kFunctionOverloadField);
+  return function;
+}
+
 void write_tensor(const Tensor& tensor, TensorProto& proto) {
   proto.set_data_type(static_cast<int>(type_code(tensor.element())));
   proto.mutable_dims()->Add(tensor.shape().begin(), tensor.shape().end());
@@ -196,11 +317,13 @@ void write_tensor(const Tensor& tensor, TensorProto& proto) {
                                    tensor.bytes().size());
 }
 
+void write_graph(const File& file, pb::GraphProto& graph);
+
 void write_attribute(const Attribute& attribute, pb::AttributeProto& proto) {
   using Proto = pb::AttributeProto;
-  constexpr Proto::AttributeType kKinds[] = {Proto::INT,      Proto::FLOAT,  Proto::STRING,
-                                             Proto::INTS,     Proto::FLOATS, Proto::TENSOR,
-                                             Proto::UNDEFINED};
+  constexpr Proto::AttributeType kKinds[] = {
+      Proto::INT,    Proto::FLOAT,     Proto::STRING,  Proto::INTS,  Proto::FLOATS,
+      Proto::TENSOR, Proto::UNDEFINED, Proto::STRINGS, Proto::GRAPH, Proto::UNDEFINED};
   proto.set_type(kKinds[attribute.index()]);
   std::visit(Overloaded{
                  [&](std::int64_t number) { proto.set_i(number); },
@@ -212,6 +335,9 @@ void write_attribute(const Attribute& attribute, pb::AttributeProto& proto) {
                  },
                  [&](const Tensor& tensor) { write_tensor(tensor, *proto.mutable_t()); },
                  [](const Unreadable&) {},
+                 [&](const Texts& list) { proto.mutable_strings()->Add(list.begin(), list.end()); },
+                 [&](const Subgraph& body) { write_graph(*body, *proto.mutable_g()); },
+                 [&](const Argument& argument) { proto.set_ref_attr_name(argument.name); },
              },
              attribute);
 }
@@ -246,7 +372,56 @@ void write_port(const FilePort& port, pb::ValueInfoProto& proto) {
   }
 }
 
+void write_graph(const File& file, pb::GraphProto& graph) {
+  graph.set_name("main");
+  for (const FilePort& input : file.inputs) {
+    write_port(input, *graph.add_input());
+  }
+  for (const FilePort& output : file.outputs) {
+    write_port(output, *graph.add_output());
+  }
+  for (const FileNode& node : file.nodes) {
+    write_node(node, *graph.add_node());
+  }
+  for (const auto& [name, initializer] : file.initializers) {
+    TensorProto& proto = *graph.add_initializer();
+    proto.set_name(name);
+    write_tensor(std::get<Tensor>(initializer), proto);
+  }
+}
+
+void write_local_function(const LocalFunction& function, pb::FunctionProto& proto) {
+  proto.set_name(function.type);
+  proto.add_opset_import()->set_version(function.body.opset);
+  for (const FilePort& input : function.body.inputs) {
+    proto.add_input(input.name);
+  }
+  for (const FilePort& output : function.body.outputs) {
+    proto.add_output(output.name);
+  }
+  for (const FileNode& node : function.body.nodes) {
+    write_node(node, *proto.add_node());
+  }
+  for (const auto& [name, attribute] : function.defaults) {
+    pb::AttributeProto written;
+    written.set_name(name);
+    write_attribute(attribute, written);
+    proto.mutable_unknown_fields()->AddLengthDelimited(kFunctionDefaultsField,
+                                                       written.SerializeAsString());
+  }
+}
+
 }  // namespace
+
+std::vector<const File*> subgraphs_of(const FileNode& node) {
+  std::vector<const File*> bodies;
+  for (const auto& attribute : node.attributes) {
+    if (const auto* body = std::get_if<Subgraph>(&attribute.second)) {
+      bodies.push_back(body->get());
+    }
+  }
+  return bodies;
+}
 
 File parse_file(std::string_view bytes, const WeightsReader& read_weights) {
   if (bytes.empty()) {
@@ -254,31 +429,22 @@ File parse_file(std::string_view bytes, const WeightsReader& read_weights) {
   }
   const auto model = parse_message<pb::ModelProto>(bytes, "model");
   const pb::GraphProto& graph = model.graph();
-  File file;
-  for (const auto& opset : model.opset_import()) {
-    file.opset = is_standard(opset.domain()) ? opset.version() : file.opset;
-  }
   if (graph.output_size() == 0 || model.opset_import_size() == 0) {
     throw ModelError("it is not an ONNX model, or it is cut short: it has no {}",
                      graph.output_size() == 0 ? "outputs" : "opset");
   }
-  for (const auto& tensor : graph.initializer()) {
-    file.initializers[tensor.name()] =
-        tensor_or_unreadable<std::variant<Tensor, Unreadable>>(tensor, read_weights);
-  }
-  for (const auto& sparse : graph.sparse_initializer()) {
-    file.initializers[sparse.values().name()] = Unreadable{"a sparse tensor"};
-  }
+  File file = read_graph(graph, read_weights);
+  file.opset = read_opset(model);
   for (const auto& input : graph.input()) {
     if (!file.initializers.contains(input.name())) {
-      file.inputs.push_back(read_port(input, true));
+      check_port(input, true);
     }
   }
   for (const auto& output : graph.output()) {
-    file.outputs.push_back(read_port(output, false));
+    check_port(output, false);
   }
-  for (const auto& node : graph.node()) {
-    file.nodes.push_back(read_node(node, read_weights));
+  for (const auto& function : model.functions()) {
+    file.functions.push_back(read_function(function, read_weights));
   }
   for (const auto& entry : model.metadata_props()) {
     file.metadata[entry.key()] = entry.value();
@@ -295,21 +461,9 @@ std::string serialize(const File& file) {
   model.set_ir_version(8);
   model.set_producer_name("framejet");
   model.add_opset_import()->set_version(file.opset);
-  pb::GraphProto& graph = *model.mutable_graph();
-  graph.set_name("main");
-  for (const FilePort& input : file.inputs) {
-    write_port(input, *graph.add_input());
-  }
-  for (const FilePort& output : file.outputs) {
-    write_port(output, *graph.add_output());
-  }
-  for (const FileNode& node : file.nodes) {
-    write_node(node, *graph.add_node());
-  }
-  for (const auto& [name, initializer] : file.initializers) {
-    TensorProto& proto = *graph.add_initializer();
-    proto.set_name(name);
-    write_tensor(std::get<Tensor>(initializer), proto);
+  write_graph(file, *model.mutable_graph());
+  for (const LocalFunction& function : file.functions) {
+    write_local_function(function, *model.add_functions());
   }
   for (const auto& [key, value] : file.metadata) {
     auto& entry = *model.add_metadata_props();

@@ -109,6 +109,12 @@ ValueId log_softmax_along(Call& call, ValueId x, int axis) {
   return call.apply(kSub, {shifted, log_sum(call, call.apply(kExp, {shifted}), {axis})});
 }
 
+ValueId hardmax_along(Call& call, ValueId x, int axis) {
+  const ValueId places = call.along_axis(call.counting(call.shape(x)[axis]), axis, call.rank(x));
+  const ValueId best = call.add(op::Reduce{Reduction::kArgMax, {axis}}, {x});
+  return call.cast(call.apply(kEqual, {places, best}), call.element(x));
+}
+
 /// Before opset 13, these work on all the axes from `axis` on at once.
 template <ValueId (*kAlong)(Call&, ValueId, int)>
 Outputs softmax_like(Call& call) {
@@ -133,11 +139,37 @@ Outputs lp_normalization(Call& call) {
   return {call.apply(kSelect, {call.apply(kEqual, {norm, 0.0}), 0.0, call.apply(kDiv, {x, norm})})};
 }
 
+/// Moves `x` by `steps` towards the end of `axis`.
+ValueId delayed(Call& call, ValueId x, int axis, std::int64_t steps, double fill) {
+  return call.slice(call.pad(x, axis, steps, 0, fill), {axis, 0, call.shape(x)[axis]});
+}
+
+ValueId running_product(Call& call, ValueId x, int axis) {
+  for (std::int64_t steps = 1; steps < call.shape(x)[axis]; steps *= 2) {
+    x = call.apply(kMul, {x, delayed(call, x, axis, steps, 1)});
+  }
+  return x;
+}
+
+template <bool kMultiplies>
+Outputs cumulate(Call& call) {
+  ValueId x = call.input(0);
+  const int axis = resolve_axis(call.constant_number<std::int64_t>(1), call.rank(x));
+  const bool is_reversed = call.flag("reverse");
+  x = is_reversed ? call.flip(x, axis) : x;
+  x = call.flag("exclusive") ? delayed(call, x, axis, 1, kMultiplies ? 1 : 0) : x;
+  x = kMultiplies ? running_product(call, x, axis) : call.add(op::RunningSum{axis}, {x});
+  return {is_reversed ? call.flip(x, axis) : x};
+}
+
 constexpr Operator kReductionOperators[] = {
     {"ArgMax", find_position<Reduction::kArgMax>},
     {"ArgMin", find_position<Reduction::kArgMin>},
+    {"CumProd", cumulate<true>},
+    {"CumSum", cumulate<false>},
     {"GlobalAveragePool", global_pool<Reduction::kMean>},
     {"GlobalMaxPool", global_pool<Reduction::kMax>},
+    {"Hardmax", softmax_like<hardmax_along>},
     {"LogSoftmax", softmax_like<log_softmax_along>},
     {"LpNormalization", lp_normalization},
     {"ReduceL1", reduce<l1_norm>},

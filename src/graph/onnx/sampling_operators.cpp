@@ -1,4 +1,4 @@
-// Operators that read their input at other places: resizing, padding and gathering.
+// Operators that read their input at other places: resizing and padding.
 
 #include <algorithm>
 #include <cmath>
@@ -66,12 +66,6 @@ std::vector<Stretch> read_stretches(Call& call, Resampling::Mapping mapping) {
     const std::int64_t from = table_extent(shape[axes[i]]);
     const float exact = sizes.empty() ? scales[i] * from : sizes[i];
     Stretch stretch{axes[i], from, table_extent(exact), sizes.empty() ? scales[i] : exact / from};
-    if (mapping == Resampling::Mapping::kCorners && std::abs(exact - stretch.to) > 1e-3F) {
-      throw ModelError(
-          "with align_corners, runtimes disagree on a scale that gives {} pixels: "
-          "export it with a size",
-          exact);
-    }
     if (!crop.empty()) {
       stretch.crop_start = crop[i];
       stretch.crop_end = crop[axes.size() + i];
@@ -181,96 +175,26 @@ Outputs pad(Call& call) {
   return {pad_from_input(call, crop(x), mode, op)};
 }
 
-Outputs gather_slices(Call& call) {
-  const ValueId data = call.input(0);
-  const ValueId indices = call.input(1);
-  const int axis = resolve_axis(call.integer("axis", 0), call.rank(data));
-  const Shape shape = call.shape(data);
-  const Shape index_shape = call.shape(indices);
-  Shape result = shape;
-  result.insert(result.erase(result.begin() + axis), index_shape.begin(), index_shape.end());
-
-  if (call.graph().constant(indices) != nullptr) {
-    std::vector<std::int32_t> places;
-    for (const std::int64_t index : call.integers("indices", 1)) {
-      if (index < -shape[axis] || index >= shape[axis]) {
-        throw ModelError("the index {} is outside an extent of {}", index, shape[axis]);
-      }
-      places.push_back(static_cast<std::int32_t>(index < 0 ? index + shape[axis] : index));
-    }
-    return {call.reshape(call.pick(data, axis, places), result)};
+Outputs center_crop_pad(Call& call) {
+  ValueId x = call.input(0);
+  const Integers extents = call.integers("shape", 1);
+  const std::vector<int> axes = resolve_axes(call.find<Integers>("axes"), call.rank(x));
+  if (extents.size() != axes.size()) {
+    throw ModelError("{} extents do not fit {} axes", extents.size(), axes.size());
   }
-  Shape picked = shape;
-  picked[axis] = element_count(index_shape);
-  const ValueId positions = call.expand(call.along_axis(indices, axis, call.rank(data)), picked);
-  return {call.reshape(call.add(op::Gather{axis}, {data, positions}), result)};
-}
-
-Outputs gather_elements(Call& call) {
-  const int axis = resolve_axis(call.integer("axis", 0), call.rank(call.input(0)));
-  return {call.add(op::Gather{axis}, call.inputs())};
-}
-
-/// One of the pixels that a GridSample mixes, along the height or the width.
-struct GridTap {
-  ValueId place = 0;   ///< int32, within the picture.
-  ValueId weight = 0;  ///< 0 outside of it.
-};
-
-std::vector<GridTap> grid_taps(Call& call, ValueId coordinate, std::int64_t extent) {
-  constexpr std::string_view kModes[] = {"linear", "bilinear", "nearest"};
-  constexpr std::string_view kPaddings[] = {"zeros", "border"};
-  const auto last = static_cast<double>(extent - 1);
-  const double scale = call.flag("align_corners") ? last / 2 : (last + 1) / 2;
-  ValueId x = call.apply(kAdd, {call.apply(kMul, {coordinate, scale}), last / 2});
-  if (call.word("padding_mode", kPaddings) == 1) {
-    x = call.clip(x, 0.0, last);
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    const std::int64_t added = table_extent(extents[i]) - call.shape(x)[axes[i]];
+    x = added < 0 ? call.slice(x, {axes[i], -added / 2, extents[i]})
+                  : call.pad(x, axes[i], added / 2, added - added / 2);
   }
-  const auto tap = [&](ValueId place, Operand weight) {
-    const ValueId inside = call.clip(place, 0.0, last);
-    return GridTap{call.cast(inside, DataType::kInt32),
-                   call.apply(kSelect, {call.apply(kEqual, {place, inside}), weight, 0.0})};
-  };
-  if (call.word("mode", kModes) == 2) {
-    return {tap(call.apply(kRound, {x}), 1.0)};
-  }
-  const ValueId low = call.apply(kFloor, {x});
-  const ValueId fraction = call.apply(kSub, {x, low});
-  return {tap(low, call.apply(kSub, {1.0, fraction})), tap(call.apply(kAdd, {low, 1.0}), fraction)};
-}
-
-Outputs grid_sample(Call& call) {
-  const Shape image = call.shape(call.input(0));
-  const Shape grid = call.shape(call.input(1));
-  if (image.size() != 4 || grid.size() != 4 || grid[0] != image[0] || grid[3] != 2) {
-    throw ModelError("a grid of {} over {} is not two-dimensional", to_string(grid),
-                     to_string(image));
-  }
-  const std::int64_t points = grid[1] * grid[2];
-  const auto taps = [&](int component, std::int64_t extent) {
-    const ValueId coordinate = call.slice(call.input(1), {3, component, 1});
-    return grid_taps(call, call.reshape(coordinate, {grid[0], 1, points}), extent);
-  };
-  const ValueId pixels = call.reshape(call.input(0), {image[0], image[1], image[2] * image[3]});
-  const std::vector<GridTap> columns = taps(0, image[3]);
-  std::optional<ValueId> sum;
-  for (const GridTap& row : taps(1, image[2])) {
-    const ValueId row_start = call.apply(kMul, {row.place, static_cast<double>(image[3])});
-    for (const GridTap& column : columns) {
-      const ValueId positions =
-          call.expand(call.apply(kAdd, {row_start, column.place}), {image[0], image[1], points});
-      const ValueId weight = call.apply(kMul, {row.weight, column.weight});
-      const ValueId term = call.apply(kMul, {call.add(op::Gather{2}, {pixels, positions}), weight});
-      sum = sum ? call.apply(kAdd, {*sum, term}) : term;
-    }
-  }
-  return {call.reshape(sum.value(), {image[0], image[1], grid[1], grid[2]})};
+  return {x};
 }
 
 constexpr Operator kSamplingOperators[] = {
-    {"Gather", gather_slices},   {"GatherElements", gather_elements},
-    {"GridSample", grid_sample}, {"Pad", pad},
-    {"Resize", resize},          {"Upsample", resize},
+    {"CenterCropPad", center_crop_pad},
+    {"Pad", pad},
+    {"Resize", resize},
+    {"Upsample", resize},
 };
 
 }  // namespace

@@ -9,7 +9,7 @@
 namespace framejet::onnx {
 namespace {
 
-Outputs identity(Call& call) { return {call.input(0)}; }
+Outputs identity(Call& call) { return {call.any_input(0)}; }
 
 Outputs dropout(Call& call) {
   if (call.has_input(2) && call.integers("training_mode", 2) != Integers{0}) {
@@ -28,7 +28,7 @@ ValueId list_constant(Call& call, const std::vector<T>& list) {
 
 Outputs constant_value(Call& call) {
   if (const auto tensor = call.find<Tensor>("value")) {
-    return {call.constant(*tensor)};
+    return {call.weights(*tensor)};
   }
   if (const auto list = call.find<Integers>("value_ints")) {
     return {list_constant(call, *list)};
@@ -45,19 +45,26 @@ Outputs constant_value(Call& call) {
   throw ModelError("its value is not a dense tensor of numbers");
 }
 
+ValueId expand_to_input(Call& call, ValueId x, int index) {
+  auto [shape, ragged] = call.shape_input(index);
+  const ValueId result = call.expand(x, shape);
+  if (!ragged) {
+    return result;
+  }
+  ragged->axis += call.rank(result) - static_cast<int>(shape.size());
+  return call.mark(result, ragged);
+}
+
 Outputs constant_of_shape(Call& call) {
   const Tensor value = call.find<Tensor>("value").value_or(Tensor({DataType::kFloat32, {}}));
-  return {call.expand(call.constant(value.reshaped({})), call.integers("shape", 0))};
+  return {expand_to_input(call, call.constant(value.reshaped({})), 0)};
 }
 
 template <typename T>
 ValueId range_of(Call& call) {
-  const auto number = [&](int index) {
-    return call.constant_input(index, data_type_of<T>()).reshaped({}).template values<T>()[0];
-  };
-  const T start = number(0);
-  const T step = number(2);
-  const double count = std::ceil((static_cast<double>(number(1)) - start) / step);
+  const T start = call.constant_number<T>(0);
+  const T step = call.constant_number<T>(2);
+  const double count = std::ceil((static_cast<double>(call.constant_number<T>(1)) - start) / step);
   std::vector<T> values(table_extent(std::max(count, 0.0)));
   for (std::size_t i = 0; i < values.size(); ++i) {
     values[i] = static_cast<T>(start + static_cast<long double>(i) * step);
@@ -77,20 +84,21 @@ std::int64_t clamp_index(std::int64_t index, std::int64_t extent, std::int64_t l
 }
 
 Outputs shape_of(Call& call) {
-  const Shape shape = call.shape(call.input(0));
-  const std::int64_t rank = std::ssize(shape);
+  const std::int64_t rank = call.rank(call.input(0));
   const std::int64_t start = clamp_index(call.integer("start", 0), rank, 0, rank);
   const std::int64_t end = clamp_index(call.integer("end", rank), rank, start, rank);
-  return {list_constant(call, Shape(shape.begin() + start, shape.begin() + end))};
+  return {call.slice(call.shape_of(call.input(0)), {0, start, end - start})};
 }
 
 Outputs size_of(Call& call) {
-  return {call.constant(Tensor::of({}, Integers{element_count(call.shape(call.input(0)))}))};
+  const op::Reduce product{op::Reduce::Kind::kProduct, {0}};
+  return {call.reshape(call.add(product, {call.shape_of(call.input(0))}), {})};
 }
 
 Outputs reshape_to(Call& call) {
   const Shape from = call.shape(call.input(0));
-  Shape to = call.integers("shape", 1);
+  const auto [given, named] = call.shape_input(1);
+  Shape to = given;
   if (!call.flag("allowzero")) {
     for (std::size_t axis = 0; axis < std::min(to.size(), from.size()); ++axis) {
       to[axis] = to[axis] == 0 ? from[axis] : to[axis];
@@ -100,7 +108,12 @@ Outputs reshape_to(Call& call) {
     *open = 1;
     *open = element_count(from) / std::max<std::int64_t>(element_count(to), 1);
   }
-  return {call.reshape(call.input(0), to)};
+  const ValueId result = call.reshape(call.input(0), to);
+  if (const std::optional<Ragged> found = call.ragged(result);
+      named ? !found || found->axis != named->axis : found && given[found->axis] > 0) {
+    throw ModelError("it moves or fixes a length that depends on the data");
+  }
+  return {result};
 }
 
 Outputs flatten(Call& call) {
@@ -146,7 +159,7 @@ Outputs permute(Call& call) {
   return {call.transpose(call.input(0), order)};
 }
 
-Outputs expand_to(Call& call) { return {call.expand(call.input(0), call.integers("shape", 1))}; }
+Outputs expand_to(Call& call) { return {expand_to_input(call, call.input(0), 1)}; }
 
 Outputs tile(Call& call) {
   ValueId x = call.input(0);
@@ -216,6 +229,18 @@ op::Slice resolve_slice(int axis, std::int64_t extent, std::int64_t start, std::
   return {axis, start, count, count > 1 ? step : 1};
 }
 
+/// The first `most` along the ragged axis.
+ValueId first_rows(Call& call, ValueId x, std::int64_t most) {
+  const int axis = call.ragged(x)->axis;
+  if (most >= call.shape(x)[axis]) {
+    return x;
+  }
+  const ValueId count =
+      call.apply(Function::kMin, {call.extent(x, axis), static_cast<double>(most)});
+  const ValueId rows = call.slice(call.mark(x, {}), {axis, 0, most});
+  return most == 0 ? rows : call.mark(rows, Ragged{axis, count, most});
+}
+
 Outputs slice_axes(Call& call) {
   ValueId x = call.input(0);
   const Integers starts = call.integers("starts", 1);
@@ -227,7 +252,11 @@ Outputs slice_axes(Call& call) {
     throw ModelError("its starts, ends, axes and steps differ in number");
   }
   for (std::size_t i = 0; i < starts.size(); ++i) {
-    x = call.slice(x, resolve_slice(axes[i], call.shape(x)[axes[i]], starts[i], ends[i], steps[i]));
+    const bool is_ragged = call.ragged(x) && call.ragged(x)->axis == axes[i];
+    x = is_ragged && starts[i] == 0 && ends[i] >= 0 && steps[i] == 1
+            ? first_rows(call, x, ends[i])
+            : call.slice(
+                  x, resolve_slice(axes[i], call.shape(x)[axes[i]], starts[i], ends[i], steps[i]));
   }
   return {x};
 }
