@@ -33,7 +33,8 @@ fuzz:
 	cmake --build build-fuzz --parallel $(JOBS) --target fuzz_model fuzz_engine_file
 	python3 tests/fuzz/seeds.py build-fuzz/corpus
 	cd build-fuzz && for target in model engine_file; do \
-	  ./fuzz_$$target -max_total_time=$(FUZZ_SECONDS) -max_len=4096 -timeout=60 corpus/$$target || exit; \
+	  ./fuzz_$$target -max_total_time=$(FUZZ_SECONDS) -max_len=4096 -timeout=60 -print_funcs=0 \
+	    corpus/$$target || exit; \
 	done
 
 demo:
