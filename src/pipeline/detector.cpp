@@ -66,19 +66,26 @@ ModelDescription describe_model(const Model& model) {
           .ranked_classes = count_ranked_classes(graph)};
 }
 
+DetectorMaker load_detector(const StageConfig& stage) {
+  Model model = open_model(stage.model, stage.engine, stage.preprocess.size);
+  DetectionPlan plan = plan_for_model(model, stage);
+  log::debug("{}: format {}, {} classes, input {}", model.name, plan.format, plan.labels.size(),
+             to_string(plan.port.type));
+  return [model = std::move(model), plan = std::move(plan)](
+             const std::shared_ptr<cuda::Gpu>& gpu, float least_score, int default_batch) mutable {
+    plan.rules.least_score = least_score;
+    if (gpu == nullptr) {
+      return make_cpu_detector(std::move(model.graph), std::move(plan), model.options);
+    }
+    return make_cuda_detector(gpu, std::move(model.graph), std::move(plan),
+                              cuda_options(model, default_batch));
+  };
+}
+
 std::unique_ptr<Detector> make_detector(const StageConfig& stage,
                                         const std::shared_ptr<cuda::Gpu>& gpu, float least_score,
                                         int default_batch) {
-  Model model = open_model(stage.model, stage.engine, stage.preprocess.size);
-  DetectionPlan plan = plan_for_model(model, stage);
-  plan.rules.least_score = least_score;
-  log::debug("{}: format {}, {} classes, input {}", model.name, plan.format, plan.labels.size(),
-             to_string(plan.port.type));
-  if (gpu == nullptr) {
-    return make_cpu_detector(std::move(model.graph), std::move(plan), stage.engine);
-  }
-  return make_cuda_detector(gpu, std::move(model.graph), std::move(plan),
-                            cuda_options(model, default_batch));
+  return load_detector(stage)(gpu, least_score, default_batch);
 }
 
 }  // namespace framejet

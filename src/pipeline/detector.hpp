@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -49,6 +50,11 @@ class Detector {
 std::unique_ptr<Detector> make_detector(const StageConfig& stage,
                                         const std::shared_ptr<cuda::Gpu>& gpu, float least_score,
                                         int default_batch);
+
+/// The same in two steps, of which the first needs no device. Call the result once.
+using DetectorMaker = std::function<std::unique_ptr<Detector>(
+    const std::shared_ptr<cuda::Gpu>& gpu, float least_score, int default_batch)>;
+DetectorMaker load_detector(const StageConfig& stage);
 
 /// What recognise_format, in vision/formats.hpp, needs to know of a model.
 ModelDescription describe_model(const Model& model);

@@ -8,6 +8,7 @@
 #include "core/parallel.hpp"
 #include "cuda/gpu.hpp"
 #include "engine/backend.hpp"
+#include "engine/gpu_warm_up.hpp"
 #include "framejet/error.hpp"
 #include "framejet/json.hpp"
 #include "pipeline/config_check.hpp"
@@ -44,6 +45,9 @@ Run::Run(PipelineConfig config, RunParts parts)
     results_.close();
     return;
   }
+  const GpuWarmUp warm_up(device);
+  std::vector<DetectorMaker> makers = load_stages(device);
+  warm_up.wait();
   std::vector<std::string> models;
   std::ranges::transform(config_.stages, std::back_inserter(models), &StageConfig::model);
   gpu_ = select_gpu(device, models);
@@ -54,7 +58,7 @@ Run::Run(PipelineConfig config, RunParts parts)
   try {
     // Decoders open at about ten a second, so they do it while the models are built.
     start_lanes();
-    build_stages(device);
+    build_stages(std::move(makers));
   } catch (...) {
     stop();
     join_lanes();
@@ -80,6 +84,15 @@ void Run::find_sources() {
   }
 }
 
+std::vector<DetectorMaker> Run::load_stages(const Device& device) const {
+  std::vector<DetectorMaker> makers;
+  for (StageConfig stage : config_.stages) {
+    stage.engine.device = device;
+    makers.push_back(parts_.load_detector(stage));
+  }
+  return makers;
+}
+
 void Run::start_lanes() {
   const auto gpu_bytes = gpu_ ? std::optional(gpu_->info().memory_bytes) : std::nullopt;
   const std::int64_t most_lanes =
@@ -94,16 +107,16 @@ void Run::start_lanes() {
   }
 }
 
-void Run::build_stages(const Device& device) {
-  for (StageConfig stage : config_.stages) {
+void Run::build_stages(std::vector<DetectorMaker> makers) {
+  for (std::size_t i = 0; i < makers.size(); ++i) {
+    const StageConfig& stage = config_.stages[i];
     std::vector<Source> its_sources;
     std::ranges::copy_if(sources_, std::back_inserter(its_sources),
                          [&](const Source& source) { return runs_on(stage, source.config); });
-    stage.engine.device = device;
     const float least_score =
         stage.track ? ByteTracker::least_useful_score(stage.score) : stage.score;
     const int batch = default_batch(its_sources, config_.max_frames);
-    stages_.emplace_back(stage, parts_.make_detector(stage, gpu_, least_score, batch), control_);
+    stages_.emplace_back(stage, makers[i](gpu_, least_score, batch), control_);
   }
 }
 

@@ -198,9 +198,11 @@ TEST_P(BuiltForDevice, ItStartsWithoutNvrtcAndGivesTheSameResults) {
 TEST_P(BuiltForDevice, RealDetectorsStartWithoutNvrtc) {
   FRAMEJET_SKIP_UNLESS(GetParam(), "it compiles for minutes on a small machine");
   REQUIRE_ASSET("images/bus.jpg");
-  REQUIRE_ASSET("models/yolox_nano.onnx");
-  expect_start_without_nvrtc(asset("models/yolox_nano.onnx"),
-                             fmt::format("framejet run '{}' -m a.fje", asset("images/bus.jpg")));
+  for (const char* model : {"models/yolox_nano.onnx", "models/deimv2_femto.onnx"}) {
+    REQUIRE_ASSET(model);
+    expect_start_without_nvrtc(asset(model),
+                               fmt::format("framejet run '{}' -m a.fje", asset("images/bus.jpg")));
+  }
 }
 
 TEST_P(BuiltForDevice, TheEndsOfARangeAreBuiltAheadAndTheRestOnFirstUse) {

@@ -118,13 +118,15 @@ class Running : public testing::Test {
       const int number = std::stoi(media.name);
       return std::make_unique<MadeUpReader>(number, sources[number], readers, frames);
     };
-    const auto make = [this](const StageConfig& stage, const auto&, float, int) {
-      if (stage.model == "broken") {
-        throw ModelError("the model is broken");
-      }
-      return std::make_unique<MadeUpDetector>(on_batch);
+    const auto load = [this](const StageConfig& stage) {
+      return [this, is_broken = stage.model == "broken"](const auto&, float, int) {
+        if (is_broken) {
+          throw ModelError("the model is broken");
+        }
+        return std::make_unique<MadeUpDetector>(on_batch);
+      };
     };
-    return {find, open, make};
+    return {find, open, load};
   }
 
   Results run_all() {

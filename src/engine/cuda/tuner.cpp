@@ -188,6 +188,7 @@ class Tuner {
       }
     }
     std::vector<int> winners;
+    winners.reserve(times_ms.size());
     for (const std::vector<double>& times : times_ms) {
       winners.push_back(static_cast<int>(std::ranges::min_element(times) - times.begin()));
     }
