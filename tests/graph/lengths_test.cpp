@@ -56,6 +56,8 @@ TEST(OnnxLengths, RowByRowStepsGiveWhatTheyGiveWithoutPadding) {
       {make("y", "Size", {"kept"})},
       {make("y", "Compress", {"x", "is_kept"}, first_axis)},
       {make("minus", "Neg", {"kept"}), make("y", "ScatterND", {"x", "tuples", "minus"})},
+      {make("ones", "Cast", {"is_kept"}, {{"to", whole(7)}}), make("count", "ReduceSum", {"ones"}),
+       make("y", "Expand", {"1", "count"})},
       {make("y", "Shape", {"kept"})},
       {shape, make("y", "ConstantOfShape", {"shape"})},
       {shape, make("y", "Expand", {"0.0", "shape"})},

@@ -83,7 +83,7 @@ Tensor Call::constant_input(int index, DataType type) {
 
 RaggedShape Call::shape_input(int index) {
   const std::optional<RaggedShape> found =
-      has_input(index) ? draft_.lengths.find_shape(input(index)) : std::nullopt;
+      has_input(index) ? draft_.lengths.find_shape(plain_, input(index)) : std::nullopt;
   return found ? *found : RaggedShape{integers("shape", index)};
 }
 

@@ -8,6 +8,7 @@
 #include <charconv>
 
 #include "core/dispatch.hpp"
+#include "core/parallel.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet::onnx {
@@ -144,16 +145,18 @@ Tensor read_tensor(const TensorProto& proto, const WeightsReader& read_weights) 
 }
 
 template <typename Result>
-Result tensor_or_unreadable(const TensorProto& proto, const WeightsReader& read_weights) {
+Result tensor_or_unreadable(TensorProto& proto, const WeightsReader& read_weights) {
   if (!find_type(proto.data_type())) {
     return Unreadable{"a tensor of " + type_name(proto.data_type())};
   }
-  return read_tensor(proto, read_weights);
+  const Tensor tensor = read_tensor(proto, read_weights);
+  std::string().swap(*proto.mutable_raw_data());  // The next tensor reuses pages that are mapped.
+  return tensor;
 }
 
-File read_graph(const pb::GraphProto& graph, const WeightsReader& read_weights);
+File read_graph(pb::GraphProto& graph, const WeightsReader& read_weights);
 
-Attribute read_attribute(const pb::AttributeProto& proto, const WeightsReader& read_weights) {
+Attribute read_attribute(pb::AttributeProto& proto, const WeightsReader& read_weights) {
   if (!proto.ref_attr_name().empty()) {
     return Argument{proto.ref_attr_name()};
   }
@@ -169,11 +172,11 @@ Attribute read_attribute(const pb::AttributeProto& proto, const WeightsReader& r
     case pb::AttributeProto::FLOATS:
       return std::vector<float>(proto.floats().begin(), proto.floats().end());
     case pb::AttributeProto::TENSOR:
-      return tensor_or_unreadable<Attribute>(proto.t(), read_weights);
+      return tensor_or_unreadable<Attribute>(*proto.mutable_t(), read_weights);
     case pb::AttributeProto::STRINGS:
       return Texts(proto.strings().begin(), proto.strings().end());
     case pb::AttributeProto::GRAPH:
-      return std::make_shared<const File>(read_graph(proto.g(), read_weights));
+      return std::make_shared<const File>(read_graph(*proto.mutable_g(), read_weights));
     default:
       return Unreadable{"of the kind " + pb::AttributeProto::AttributeType_Name(proto.type())};
   }
@@ -209,12 +212,12 @@ std::string read_text_field(const google::protobuf::Message& message, int number
   return values.empty() ? "" : values.back();
 }
 
-FileNode read_node(const pb::NodeProto& proto, const WeightsReader& read_weights) {
+FileNode read_node(pb::NodeProto& proto, const WeightsReader& read_weights) {
   FileNode node{proto.name().empty() && proto.output_size() > 0 ? proto.output(0) : proto.name(),
                 full_type(proto.domain(), proto.op_type()),
                 {proto.input().begin(), proto.input().end()},
                 {proto.output().begin(), proto.output().end()}};
-  for (const auto& attribute : proto.attribute()) {
+  for (auto& attribute : *proto.mutable_attribute()) {
     node.attributes.emplace(attribute.name(), read_attribute(attribute, read_weights));
   }
   if (!is_standard(proto.domain())) {
@@ -259,11 +262,16 @@ Message parse_message(std::string_view bytes, std::string_view what) {
   return message;
 }
 
-File read_graph(const pb::GraphProto& graph, const WeightsReader& read_weights) {
+File read_graph(pb::GraphProto& graph, const WeightsReader& read_weights) {
   File file;
-  for (const auto& tensor : graph.initializer()) {
-    file.initializers[tensor.name()] =
-        tensor_or_unreadable<std::variant<Tensor, Unreadable>>(tensor, read_weights);
+  using Initializer = std::variant<Tensor, Unreadable>;
+  std::vector<Initializer> tensors(graph.initializer_size());
+  parallel_for(std::ssize(tensors), [&](std::int64_t i) {
+    tensors[i] = tensor_or_unreadable<Initializer>(*graph.mutable_initializer(static_cast<int>(i)),
+                                                   read_weights);
+  });
+  for (int i = 0; i < graph.initializer_size(); ++i) {
+    file.initializers[graph.initializer(i).name()] = std::move(tensors[i]);
   }
   for (const auto& sparse : graph.sparse_initializer()) {
     file.initializers[sparse.values().name()] = Unreadable{"a sparse tensor"};
@@ -276,7 +284,7 @@ File read_graph(const pb::GraphProto& graph, const WeightsReader& read_weights) 
   for (const auto& output : graph.output()) {
     file.outputs.push_back(read_port(output));
   }
-  for (const auto& node : graph.node()) {
+  for (auto& node : *graph.mutable_node()) {
     file.nodes.push_back(read_node(node, read_weights));
   }
   return file;
@@ -291,7 +299,7 @@ std::int64_t read_opset(const Message& message) {
   return version;
 }
 
-LocalFunction read_function(const pb::FunctionProto& proto, const WeightsReader& read_weights) {
+LocalFunction read_function(pb::FunctionProto& proto, const WeightsReader& read_weights) {
   LocalFunction function{full_type(proto.domain(), proto.name()), {read_opset(proto)}};
   for (const std::string& input : proto.input()) {
     function.body.inputs.push_back({input});
@@ -299,11 +307,11 @@ LocalFunction read_function(const pb::FunctionProto& proto, const WeightsReader&
   for (const std::string& output : proto.output()) {
     function.body.outputs.push_back({output});
   }
-  for (const auto& node : proto.node()) {
+  for (auto& node : *proto.mutable_node()) {
     function.body.nodes.push_back(read_node(node, read_weights));
   }
   for (const std::string& bytes : read_field(proto, kFunctionDefaultsField)) {
-    const auto attribute = parse_message<pb::AttributeProto>(bytes, "model");
+    auto attribute = parse_message<pb::AttributeProto>(bytes, "model");
     function.defaults.emplace(attribute.name(), read_attribute(attribute, read_weights));
   }
   function.overload = read_text_field(proto, kFunctionOverloadField);
@@ -427,8 +435,8 @@ File parse_file(std::string_view bytes, const WeightsReader& read_weights) {
   if (bytes.empty()) {
     throw ModelError("the file is empty");
   }
-  const auto model = parse_message<pb::ModelProto>(bytes, "model");
-  const pb::GraphProto& graph = model.graph();
+  auto model = parse_message<pb::ModelProto>(bytes, "model");
+  pb::GraphProto& graph = *model.mutable_graph();
   if (graph.output_size() == 0 || model.opset_import_size() == 0) {
     throw ModelError("it is not an ONNX model, or it is cut short: it has no {}",
                      graph.output_size() == 0 ? "outputs" : "opset");
@@ -443,7 +451,7 @@ File parse_file(std::string_view bytes, const WeightsReader& read_weights) {
   for (const auto& output : graph.output()) {
     check_port(output, false);
   }
-  for (const auto& function : model.functions()) {
+  for (auto& function : *model.mutable_functions()) {
     file.functions.push_back(read_function(function, read_weights));
   }
   for (const auto& entry : model.metadata_props()) {

@@ -80,6 +80,7 @@ struct LocalFunction {
 inline constexpr std::int64_t kMaxFileBytes = (std::int64_t{1} << 31) - 1;
 
 /// Returns `count` bytes from `offset` of the weights file that a model calls `location`.
+/// Several threads call it at once.
 using WeightsReader = std::function<std::string(const std::string& location, std::int64_t offset,
                                                 std::int64_t count)>;
 

@@ -208,6 +208,34 @@ bool only_moves_extents(const Graph& graph, const Op& op, std::span<const ValueI
   return function == kSelect || (function == kEqual && std::ranges::any_of(operands, is_all_open));
 }
 
+/// The node that makes `x`, but for reshapes.
+const Node* find_maker(const Graph& graph, ValueId x) {
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (node->outputs[0] == x) {
+      if (!std::holds_alternative<op::Reshape>(node->op)) {
+        return &*node;
+      }
+      x = node->inputs[0];
+    }
+  }
+  return nullptr;
+}
+
+/// If `x` counts the true elements of a mask, as in an export of `values[mask] = 0`: its size.
+std::optional<std::int64_t> find_counted_mask(const Graph& graph, ValueId x) {
+  const Node* sum =
+      graph.type(x) == TensorType{DataType::kInt64, {1}} ? find_maker(graph, x) : nullptr;
+  const auto* reduce = sum != nullptr ? std::get_if<op::Reduce>(&sum->op) : nullptr;
+  if (reduce == nullptr || reduce->kind != op::Reduce::Kind::kSum) {
+    return std::nullopt;
+  }
+  const Node* cast = find_maker(graph, sum->inputs[0]);
+  const bool is_of_mask = cast != nullptr && std::holds_alternative<op::Elementwise>(cast->op) &&
+                          cast->inputs.size() == 1 &&
+                          graph.type(cast->inputs[0]).element == DataType::kBool;
+  return is_of_mask ? std::optional(element_count(graph.shape(sum->inputs[0]))) : std::nullopt;
+}
+
 Shape result_shape(const Graph& graph, const Op& op, std::span<const ValueId> operands) {
   std::vector<TensorType> types;
   for (const ValueId operand : operands) {
@@ -291,10 +319,14 @@ const Lengths::Mention* Lengths::find_mention(std::int64_t number) const {
              : nullptr;
 }
 
-std::optional<RaggedShape> Lengths::find_shape(ValueId list) const {
+std::optional<RaggedShape> Lengths::find_shape(Builder& builder, ValueId list) const {
   const auto found = sketches_.find(list);
   if (found == sketches_.end()) {
-    return std::nullopt;
+    const Graph& graph = builder.graph();
+    const auto room =
+        graph.constant(list) == nullptr ? find_counted_mask(graph, list) : std::nullopt;
+    return room ? std::optional(RaggedShape{{*room}, Ragged{0, builder.reshape(list, {}), *room}})
+                : std::nullopt;
   }
   RaggedShape result;
   for (const std::int64_t number : found->second.values<std::int64_t>()) {

@@ -37,8 +37,8 @@ class Lengths {
 
   /// As an int64 vector. Fixed extents that are taken out of it become constants again.
   ValueId shape_of(Builder& builder, ValueId x);
-  /// Empty unless `list` was put together from constants and what shape_of gave.
-  std::optional<RaggedShape> find_shape(ValueId list) const;
+  /// Empty unless `list` was put together from constants and what shape_of gave, or counts a mask.
+  std::optional<RaggedShape> find_shape(Builder& builder, ValueId list) const;
 
   /// Adds a node and follows the lengths through it. Throws a ModelError if it would mix the filled
   /// part with the rest.
