@@ -66,10 +66,11 @@ Attributes bound_attributes(const FileNode& node, const Scope& scope) {
 
 /// What a node costs before it is spelled.
 std::int64_t steps_to_read(const FileNode& node) {
+  constexpr std::size_t kBytesForLookUp = 32;
   std::size_t bytes = node.name.size();
   for (const auto* names : {&node.inputs, &node.outputs}) {
     for (const std::string& name : *names) {
-      bytes += sizeof(name) + name.size();
+      bytes += kBytesForLookUp + name.size();
     }
   }
   return 1 + static_cast<std::int64_t>(bytes / 1024 + node.attributes.size() / 16);
