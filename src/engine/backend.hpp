@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -37,6 +38,12 @@ std::unique_ptr<Backend> make_cpu_backend(const Graph& graph, CpuGoal goal);
 /// OpenVINO's version and the file that it was loaded from. Throws as make_cpu_backend does.
 std::string describe_cpu_runtime();
 std::unique_ptr<Backend> make_reference_backend(Graph graph);
+
+using MakeBackend = std::function<std::unique_ptr<Backend>(const Graph&)>;
+/// Gives each run of nodes that `is_taken` accepts to a backend of its own, and the nodes between
+/// to the reference.
+std::unique_ptr<Backend> make_cut_backend(const Graph& graph, bool (*is_taken)(const Op&),
+                                          const MakeBackend& make_backend);
 
 /// The GPU that `device` asks for, or null for the CPU and the reference. `auto` also wants a
 /// working NVRTC, unless all of `models` are engine files that were built for that GPU, and logs

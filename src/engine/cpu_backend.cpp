@@ -202,6 +202,10 @@ class CpuBackend final : public Backend {
 
 std::unique_ptr<Backend> make_cpu_backend(const Graph& graph, CpuGoal goal) {
   ov::api();
+  if (!std::ranges::all_of(graph.nodes, onnx::can_export, &Node::op)) {
+    return make_cut_backend(graph, onnx::can_export,
+                            [&](const Graph& part) { return make_cpu_backend(part, goal); });
+  }
   const Graph computed = computed_part(graph);
   if (computed.nodes.empty()) {
     return make_reference_backend(graph);

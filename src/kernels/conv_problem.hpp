@@ -72,8 +72,9 @@ double estimate_clocks(const ConvProblem& problem, const ConvTiling& tiling,
                        const cuda::GpuInfo& gpu, int batch);
 
 /// `weights` [O, C / groups, height, width] as the fragments that `tiling` streams.
-Table packed_weights(const Tensor& weights, const ConvProblem& problem, const ConvTiling& tiling);
+Table packed_weights(const LayerTensor& weights, const ConvProblem& problem,
+                     const ConvTiling& tiling);
 /// With each group padded to whole blocks.
-Table padded_bias(const Tensor& bias, const ConvProblem& problem, const ConvTiling& tiling);
+Table padded_bias(const LayerTensor& bias, const ConvProblem& problem, const ConvTiling& tiling);
 
 }  // namespace framejet

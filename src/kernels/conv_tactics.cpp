@@ -13,9 +13,8 @@ namespace {
 constexpr std::size_t kFirstEpilogueInput = 3;
 
 void write_epilogue(TacticWriter& writer, const op::Conv& op, const Layer& layer) {
-  const Expression copy{Instruction{}};
-  writer.expression(op.epilogue.empty() ? copy : op.epilogue,
-                    std::span(layer.inputs).subspan(kFirstEpilogueInput), 4, layer.outputs[0]);
+  writer.epilogue(op.epilogue, std::span(layer.inputs).subspan(kFirstEpilogueInput),
+                  layer.outputs[0]);
 }
 
 /// Makes the pixels of a 1x1 convolution one long row, if every operand allows it. That spares the
@@ -44,8 +43,7 @@ Layer with_pixels_in_a_row(const op::Conv& op, const Layer& layer) {
 
 ConvProblem describe(const op::Conv& op, const Layer& layer, const cuda::GpuInfo& gpu) {
   const Shape& output = layer.outputs[0].layout.shape;
-  const bool lacks_tf32 = layer.precision == Precision::kTf32 && gpu.architecture < 80;
-  ConvProblem problem{op.window, lacks_tf32 ? Precision::kFp32 : layer.precision,
+  ConvProblem problem{op.window, offered_precision(layer.precision, gpu),
                       static_cast<int>(output[0]), static_cast<int>(output[2]),
                       static_cast<int>(output[3])};
   const auto inputs = static_cast<int>(layer.inputs[0].layout.shape[1]);
@@ -63,8 +61,7 @@ ConvProblem describe(const op::Conv& op, const Layer& layer, const cuda::GpuInfo
 
 void write_product(TacticWriter& writer, const Layer& layer, const ConvProblem& problem,
                    const ConvTiling& tiling) {
-  constexpr std::string_view kMath[] = {"Fp32Math", "Tf32Math", "Fp16Math"};
-  writer.type("Math", kMath[static_cast<int>(problem.precision)]);
+  writer.math(problem.precision);
   writer.window(problem.window, layer.inputs[0].layout.shape);
   writer.integer("kImages", problem.images);
   writer.integer("kOutputHeight", problem.output_height);
@@ -85,10 +82,9 @@ void write_product(TacticWriter& writer, const Layer& layer, const ConvProblem& 
 
   writer.tensor("Input", layer.inputs[0]);
   writer.tensor("Output", layer.outputs[0]);
-  writer.integer("kWeightsSlot",
-                 writer.table(packed_weights(*layer.inputs[1].constant, problem, tiling)));
+  writer.integer("kWeightsSlot", writer.table(packed_weights(layer.inputs[1], problem, tiling)));
   writer.tensor(
-      "Bias", padded_bias(*layer.inputs[2].constant, problem, tiling),
+      "Bias", padded_bias(layer.inputs[2], problem, tiling),
       {DataType::kFloat32, {channel_blocks(problem, tiling) * tiling.block_channels()}, {1}});
 }
 
@@ -148,9 +144,10 @@ std::vector<ConvTiling> rank_tilings(const ConvProblem& problem, const TacticQue
   return ranked;
 }
 
-/// `tensor` [C, ...] with its channels innermost and padded to whole vectors, as `layout` says.
-Table channels_innermost(const char* name, const Tensor& tensor, const Layout& layout) {
-  return {name, [=] {
+/// A constant [C, ...] with its channels innermost and padded to whole vectors, as `layout` says.
+Table channels_innermost(const LayerTensor& operand, const Layout& layout) {
+  return {fmt::format("{} as depthwise {}", operand.value, to_string(layout.element)),
+          [tensor = *operand.constant, layout] {
             Tensor table({layout.element, {layout.shape[2], layout.shape[3], layout.strides[3]}});
             scatter(tensor.reshaped(layout.shape), layout, table.bytes().data());
             return table;
@@ -199,9 +196,8 @@ std::vector<Tactic> depthwise_tactics(const op::Conv& op, const Layer& layer,
       writer.integer("kOutputWidth", output[3]);
       writer.tensor("Input", input);
       writer.tensor("Output", layer.outputs[0]);
-      writer.tensor("Weights", channels_innermost("weights", *layer.inputs[1].constant, weights),
-                    weights);
-      writer.tensor("Bias", channels_innermost("bias", *layer.inputs[2].constant, bias), bias);
+      writer.tensor("Weights", channels_innermost(layer.inputs[1], weights), weights);
+      writer.tensor("Bias", channels_innermost(layer.inputs[2], bias), bias);
       write_epilogue(writer, op, layer);
       tactics.push_back(writer.tactic());
     }

@@ -15,7 +15,8 @@
 extern __shared__ uint4 shared_vectors[];
 
 struct Conv : Config {
-  static constexpr int kPerVector = 16 / Math::kElementBytes;
+  static constexpr int kElementBytes = sizeof(Math::Element);
+  static constexpr int kPerVector = 16 / kElementBytes;
   static constexpr int kVectorsPerTap = divide_up(kInputChannels, kPerVector);
   static constexpr int kVectors = kWindowY * kWindowX * kVectorsPerTap;
   static constexpr int kTurns = divide_up(kVectors, 2 * kWarpsK);
@@ -39,7 +40,7 @@ struct Conv : Config {
   static int bytes_in(int vector) {
     return kInputChannels % kPerVector == 0
                ? 16
-               : min(16, (kInputChannels - vector * kPerVector) * Math::kElementBytes);
+               : min(16, (kInputChannels - vector * kPerVector) * kElementBytes);
   }
 
   /// The first channel of this block's group, at a pixel that may lie outside the image.

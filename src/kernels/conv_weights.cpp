@@ -58,21 +58,24 @@ int padded_channels_of(const ConvProblem& problem, const ConvTiling& tiling) {
 
 }  // namespace
 
-Table packed_weights(const Tensor& weights, const ConvProblem& problem, const ConvTiling& tiling) {
+Table packed_weights(const LayerTensor& weights, const ConvProblem& problem,
+                     const ConvTiling& tiling) {
   const int run = tiling.run();
   const int channels = padded_channels_of(problem, tiling);
   const int steps = tiling.turns * tiling.warps_k;
-  return {fmt::format("weights {} {} {}", run, channels, steps),
-          [=] { return pack(weights, problem, run, channels, steps); }};
+  return {
+      fmt::format("{} as fragments {} {} {} {} {} {}", weights.value, to_string(problem.precision),
+                  problem.groups, problem.input_channels, run, channels, steps),
+      [=] { return pack(*weights.constant, problem, run, channels, steps); }};
 }
 
-Table padded_bias(const Tensor& bias, const ConvProblem& problem, const ConvTiling& tiling) {
+Table padded_bias(const LayerTensor& bias, const ConvProblem& problem, const ConvTiling& tiling) {
   const int channels = padded_channels_of(problem, tiling);
-  return {fmt::format("bias {}", channels), [=] {
+  return {fmt::format("{} as {} rows of {}", bias.value, problem.groups, channels), [=] {
             Tensor padded({DataType::kFloat32, {problem.groups, channels}});
             const Layout rows{
                 DataType::kFloat32, {problem.groups, problem.output_channels}, {channels, 1}};
-            scatter(bias.reshaped(rows.shape), rows, padded.bytes().data());
+            scatter(bias.constant->reshaped(rows.shape), rows, padded.bytes().data());
             return padded;
           }};
 }

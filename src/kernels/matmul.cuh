@@ -1,65 +1,52 @@
-// A product of two tensors with any strides, in FP32. A block computes a 64x64 tile of the result,
-// and a thread 4x4 of that. Products with constant weights are convolutions instead.
+// A product of two tensors with any strides and types. A block computes a tile of the result, and
+// each of its warps 16 rows of that. Products with constant weights are convolutions instead.
+
+#include "kernels/tile.cuh"
 
 struct MatMul : Config {
-  static constexpr int kTile = 64;
-  static constexpr int kSlab = 16;
   static constexpr int kRow = TileSite::kRank - 2;
   static constexpr int kColumn = TileSite::kRank - 1;
-  /// Padded against bank conflicts, by an amount that keeps rows aligned for 16-byte loads.
-  using Slab = float[kSlab][kTile + 4];
+  static constexpr int kBlockRows = kThreads / 32 * 16;
+  using LeftTile = Tile<kBlockRows, kSlab>;
+  using RightTile = Tile<kBlockColumns, kSlab>;
 
-  /// Copies `kSlab` steps along `kInner` by `kTile` along `kOuter`, from `corner`.
-  template <typename Matrix, int kInner, int kOuter, int kOuterExtent>
-  static void load(const Arguments& arguments, const Output::At& corner, int depth, Slab& slab) {
-    constexpr bool kInnerIsAdjacent = Matrix::stride(kInner) == 1;
-#pragma unroll
-    for (int first = 0; first < kSlab * kTile; first += kThreads) {
-      const int i = first + threadIdx.x;
-      const int inner = kInnerIsAdjacent ? i % kSlab : i / kTile;
-      const int outer = kInnerIsAdjacent ? i / kSlab : i % kTile;
-      Output::At index = corner;
-      index.at[kInner] = depth + inner;
-      index.at[kOuter] += outer;
-      const bool exists = index.at[kInner] < kDepth && index.at[kOuter] < kOuterExtent;
-      slab[inner][outer] = exists ? Matrix::load(arguments, index) : 0.0f;
-    }
+  // There are two stages: one is filled while the other is multiplied.
+  static LeftTile left(int slab) { return {shared_vectors + slab % 2 * LeftTile::kVectors}; }
+  static RightTile right(int slab) {
+    return {shared_vectors + 2 * LeftTile::kVectors + slab % 2 * RightTile::kVectors};
+  }
+
+  static void start_slab(const Arguments& arguments, const Output::At& corner, int slab) {
+    const int depth = kDepth - slab * kSlab;
+    Output::At from = corner;
+    from.at[kColumn] = slab * kSlab;
+    left(slab).start_load<Left, kRow, kColumn>(arguments, from, kRows - corner.at[kRow], depth);
+    from = corner;
+    from.at[kRow] = slab * kSlab;
+    right(slab).start_load<Right, kColumn, kRow>(arguments, from, kColumns - corner.at[kColumn],
+                                                 depth);
+    commit_copies();
   }
 
   static void run(const Arguments& arguments) {
-    __shared__ alignas(16) Slab left;
-    __shared__ alignas(16) Slab right;
     Output::At corner = TileSite(0).index;
-    corner.at[kRow] *= kTile;
-    corner.at[kColumn] *= kTile;
-    const int row = threadIdx.x / 16 * 4;
-    const int column = threadIdx.x % 16 * 4;
+    corner.at[kRow] *= kBlockRows;
+    corner.at[kColumn] *= kBlockColumns;
+    const int warp_row = threadIdx.x / 32 * 16;
     wait_for_inputs();
 
-    Vector<float, 4> sums[4] = {};
-    for (int depth = 0; depth < kDepth; depth += kSlab) {
-      load<Left, kColumn, kRow, kRows>(arguments, corner, depth, left);
-      load<Right, kRow, kColumn, kColumns>(arguments, corner, depth, right);
-      __syncthreads();
-#pragma unroll
-      for (int k = 0; k < kSlab; ++k) {
-#pragma unroll
-        for (int i = 0; i < 16; ++i) {
-          sums[i / 4].at[i % 4] += left[k][row + i / 4] * right[k][column + i % 4];
-        }
+    float sums[kBlockColumns / 8][4] = {};
+    start_slab(arguments, corner, 0);
+#pragma unroll 1
+    for (int slab = 0; slab * kSlab < kDepth; ++slab) {
+      wait_for_copies<0>();
+      if ((slab + 1) * kSlab < kDepth) {
+        start_slab(arguments, corner, slab + 1);
       }
-      __syncthreads();
+      multiply_rows(sums, left(slab), warp_row, right(slab), 0);
     }
-
-    Output::At to = corner;
-    to.at[kRow] += row;
-    to.at[kColumn] += column;
-#pragma unroll
-    for (int i = 0; i < 4; ++i, ++to.at[kRow]) {
-      if (to.at[kRow] < kRows) {
-        Output::store<kColumn>(arguments, to, min(4, kColumns - to.at[kColumn]), sums[i]);
-      }
-    }
+    corner.at[kRow] += warp_row;
+    store_rows(arguments, sums, corner, kRows - corner.at[kRow], kColumns - corner.at[kColumn]);
   }
 };
 

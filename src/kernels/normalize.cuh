@@ -7,5 +7,5 @@ extern "C" __global__ __launch_bounds__(Config::kThreads) void normalize(Argumen
   const float mean = row.sum(arguments, [](float x, int) { return x; }) / Config::kLength;
   const float squares = row.sum(arguments, [&](float x, int) { return (x - mean) * (x - mean); });
   const float scale = rsqrtf(squares / Config::kLength + Config::kEpsilon);
-  row.transform<Config::Output>(arguments, [&](float x) { return (x - mean) * scale; });
+  row.transform(arguments, [&](float x) { return (x - mean) * scale; });
 }

@@ -2,6 +2,8 @@
 
 // Thin wrappers for the instructions that feed and drive tensor cores.
 
+#include "kernels/scalar.cuh"
+
 /// An address in shared memory.
 using SharedAddress = unsigned;
 
@@ -64,11 +66,29 @@ inline uint4 load_rows(SharedAddress half_row) {
   return words;
 }
 
+/// The same rows of 16 halves, turned: the right operands of two mmas, as (x, y) and (z, w).
+inline uint4 load_columns(SharedAddress half_row) {
+  uint4 words;
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
+               : "r"(half_row)
+               : "memory");
+  return words;
+}
+
+inline unsigned pack_halves(float low, float high) {
+  unsigned word;
+  asm("mov.b32 %0, {%1, %2};"
+      : "=r"(word)
+      : "h"(convert<Half>(low).bits), "h"(convert<Half>(high).bits));
+  return word;
+}
+
 // Each of these adds 16 rows times 8 columns, over 32 bytes of depth, to `sums`. A lane holds
 // columns 2 * (lane % 4) and the next, of row lane / 4 and then of the row 8 below.
 
 struct Fp16Math {
-  static constexpr int kElementBytes = 2;
+  using Element = Half;
 
   static void multiply(float (&sums)[4], uint4 a, unsigned b0, unsigned b1) {
 #if __CUDA_ARCH__ >= 800
@@ -88,7 +108,7 @@ struct Fp16Math {
 };
 
 struct Tf32Math {
-  static constexpr int kElementBytes = 4;
+  using Element = float;
 
   static void multiply(float (&sums)[4], uint4 a, unsigned b0, unsigned b1) {
     // Tensor cores ignore the low 13 bits. Adding half of that makes them round instead.
@@ -104,7 +124,7 @@ struct Tf32Math {
 /// The same fragments on the ordinary FP32 units. Products that share an operand share its shuffles
 /// too, which is why these are not volatile.
 struct Fp32Math {
-  static constexpr int kElementBytes = 4;
+  using Element = float;
 
   static float from_lane(unsigned word, unsigned lane) {
     float value;

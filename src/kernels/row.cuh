@@ -60,8 +60,8 @@ struct Row : Config {
         [](float a, float b) { return fmaxf(a, b); });
   }
 
-  /// Writes `map(element)` for each element of the row.
-  template <typename Out, typename Map>
+  /// Writes `map(element)` for each element of the row, through the epilogue.
+  template <typename Map, typename Layer = Config>
   void transform(const Arguments& arguments, Map map) const {
     for_each_piece(arguments, [&](const Input::At& index, auto piece) {
 #pragma unroll
@@ -69,7 +69,9 @@ struct Row : Config {
         value = map(value);
       }
       if (site.exists) {
-        Out::template store<kAxis>(arguments, index, kWidth, piece);
+        Output::store<kAxis>(arguments, index, kWidth,
+                             evaluate<Layer, kAxis, kWidth>(typename Layer::Operands{}, arguments,
+                                                            index, kWidth, piece));
       }
     });
   }

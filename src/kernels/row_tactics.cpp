@@ -91,7 +91,8 @@ Fold fold_for(op::Reduce::Kind kind, DataType type) {
 }  // namespace
 
 std::vector<Tactic> tactics_for(const op::Softmax& op, const Layer& layer) {
-  return row_tactics("softmax", layer, {&op.axis, 1}, [](TacticWriter&) {});
+  return row_tactics("softmax", layer, {&op.axis, 1},
+                     [&](TacticWriter& writer) { writer.epilogue({}, {}, layer.outputs[0]); });
 }
 
 std::vector<Tactic> tactics_for(const op::SoftmaxMean& op, const Layer& layer) {
@@ -102,6 +103,7 @@ std::vector<Tactic> tactics_for(const op::SoftmaxMean& op, const Layer& layer) {
 std::vector<Tactic> tactics_for(const op::Normalize& op, const Layer& layer) {
   return row_tactics("normalize", layer, {&op.axis, 1}, [&](TacticWriter& writer) {
     writer.number("kEpsilon", op.epsilon, DataType::kFloat32);
+    writer.epilogue(op.epilogue, std::span(layer.inputs).subspan(1), layer.outputs[0]);
   });
 }
 
@@ -140,6 +142,29 @@ std::vector<Tactic> tactics_for(const op::TopK& op, const Layer& layer) {
   writer.flag("kLargest", op.largest);
   // A short row is quicker to rank whole.
   writer.flag("kChoosesFirst", length > 256 && op.count <= kMostInSharedMemory);
+  return {writer.tactic()};
+}
+
+std::vector<Tactic> tactics_for(const op::RunningSum& op, const Layer& layer) {
+  TacticWriter writer("running_sum", "", kRowThreads);
+  writer.sites("RowSite", row_sites(layer.inputs[0], {&op.axis, 1}), kRowThreads / 32);
+  writer.tensor("Input", layer.inputs[0]);
+  writer.tensor("Output", layer.outputs[0]);
+  writer.integer("kAxis", op.axis);
+  writer.integer("kLength", layer.inputs[0].layout.shape[op.axis]);
+  return {writer.tactic()};
+}
+
+std::vector<Tactic> tactics_for(const op::Suppress& op, const Layer& layer) {
+  TacticWriter writer("suppress", "", kRowThreads);
+  writer.sites("RowSite", row_sites(layer.inputs[1], std::array{2}), 1);
+  writer.tensor("Boxes", layer.inputs[0]);
+  writer.tensor("Scores", layer.inputs[1]);
+  writer.tensor("Output", layer.outputs[0]);
+  writer.integer("kLength", layer.inputs[1].layout.shape[2]);
+  writer.integer("kCount", op.count);
+  writer.number("kIouThreshold", op.iou_threshold, DataType::kFloat32);
+  writer.number("kScoreThreshold", op.score_threshold, DataType::kFloat32);
   return {writer.tactic()};
 }
 

@@ -1,9 +1,10 @@
-// The families in which a thread, or for MatMul a block, computes one site of the output alone.
+// The families in which a thread computes one site of the output alone.
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "kernels/families.hpp"
 #include "kernels/writer.hpp"
@@ -61,6 +62,16 @@ std::vector<Sites> elementwise_sites(const Layer& layer) {
   return choices;
 }
 
+/// Of the old element and its update.
+Expression scatter_expression(op::Scatter::Kind kind, DataType stored) {
+  constexpr Function kFunctions[] = {Function::kInput, Function::kAdd, Function::kMul,
+                                     Function::kMax, Function::kMin};
+  const DataType type = is_float(stored) ? DataType::kFloat32 : stored;
+  return kind == op::Scatter::Kind::kReplace
+             ? Expression{{Function::kInput, type, {1}}}
+             : make_expression(kFunctions[static_cast<int>(kind)], std::array{type, type}, type);
+}
+
 }  // namespace
 
 std::vector<Tactic> tactics_for(const op::Elementwise& op, const Layer& layer) {
@@ -100,7 +111,7 @@ std::vector<Tactic> tactics_for(const op::Resize& op, const Layer& layer) {
   TacticWriter writer = start_site_tactic("resize", sites, layer.outputs[0]);
   writer.tensor("Input", layer.inputs[0]);
   const auto add_table = [&](const char* name, int axis, const auto& entries) {
-    return writer.table({fmt::format("{} {}", name, axis),
+    return writer.table({fmt::format("{} {} of {}", name, axis, layer.outputs[0].value),
                          [table = Tensor::of({std::ssize(entries)}, entries)] { return table; }});
   };
   std::string axes;
@@ -137,22 +148,37 @@ std::vector<Tactic> tactics_for(const op::Gather& op, const Layer& layer) {
   return {writer.tactic()};
 }
 
-std::vector<Tactic> tactics_for(const op::MatMul& /*op*/, const Layer& layer) {
-  constexpr int kTile = 64;
-  Sites tiles = element_sites(layer.outputs[0]);
-  std::int64_t& columns = tiles.extents.rbegin()[0];
-  std::int64_t& rows = tiles.extents.rbegin()[1];
+std::vector<Tactic> tactics_for(const op::Scatter& op, const Layer& layer) {
+  // Every lane of a line reads all of its updates, so there are no more than it takes to copy fast.
+  constexpr std::int64_t kEnoughThreads = 1 << 15;
+  Sites sites = element_sites(layer.outputs[0]);
+  const std::int64_t extent = std::exchange(sites.extents[op.axis], 1);
+  const std::int64_t lanes =
+      std::min(extent, divide_up(kEnoughThreads, element_count(sites.extents)));
+  sites.extents[op.axis] = lanes;
 
-  TacticWriter writer("matmul", "", kSiteThreads);
-  writer.integer("kRows", rows);
-  writer.integer("kColumns", columns);
-  writer.integer("kDepth", layer.inputs[0].layout.shape.back());
-  writer.tensor("Left", layer.inputs[0]);
-  writer.tensor("Right", layer.inputs[1]);
-  writer.tensor("Output", layer.outputs[0]);
-  rows = divide_up(rows, kTile);
-  columns = divide_up(columns, kTile);
-  writer.sites("TileSite", tiles, 1);
+  TacticWriter writer = start_site_tactic("scatter", sites, layer.outputs[0]);
+  writer.tensor("Input", layer.inputs[0]);
+  writer.tensor("Positions", layer.inputs[1]);
+  writer.tensor("Updates", layer.inputs[2]);
+  writer.integers("UpdateExtents", layer.inputs[2].layout.shape);
+  writer.integer("kAxis", op.axis);
+  writer.integer("kExtent", extent);
+  writer.integer("kLanes", lanes);
+  writer.expression(scatter_expression(op.kind, layer.inputs[0].layout.element), {}, 0,
+                    layer.outputs[0]);
+  return {writer.tactic()};
+}
+
+std::vector<Tactic> tactics_for(const op::Sample&, const Layer& layer) {
+  const LayerTensor& image = layer.inputs[0];
+  const Sites sites = sites_across(layer.outputs[0], 1, std::max(vector_width(image, 1), 4));
+  TacticWriter writer = start_site_tactic("sample", sites, layer.outputs[0]);
+  writer.tensor("Input", image);
+  writer.tensor("Xs", layer.inputs[1]);
+  writer.tensor("Ys", layer.inputs[2]);
+  writer.integer("kInputHeight", image.layout.shape[2]);
+  writer.integer("kInputWidth", image.layout.shape[3]);
   return {writer.tactic()};
 }
 

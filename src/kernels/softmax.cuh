@@ -5,5 +5,5 @@ extern "C" __global__ __launch_bounds__(Config::kThreads) void softmax(Arguments
   wait_for_inputs();
   const float most = row.maximum(arguments);
   const float scale = 1.0f / row.sum(arguments, [&](float x, int) { return __expf(x - most); });
-  row.transform<Config::Output>(arguments, [&](float x) { return __expf(x - most) * scale; });
+  row.transform(arguments, [&](float x) { return __expf(x - most) * scale; });
 }

@@ -9,11 +9,11 @@ std::span<const cuda::Header> kernels_device_headers();
 
 cuda::Source Tactic::source() const {
   return {fmt::format("#include \"kernels/tensor.cuh\"\n"
-                      "struct Config {{\n"
+                      "{}struct Config {{\n"
                       "  static constexpr int kThreads = {};\n"
                       "{}}};\n"
                       "#include \"kernels/{}.cuh\"\n",
-                      threads, config, kernel),
+                      prelude, threads, config, kernel),
           kernels_device_headers()};
 }
 
@@ -31,6 +31,8 @@ std::vector<Tactic> find_tactics(const Layer& layer, const TacticQuery& query) {
     if constexpr (std::is_same_v<Operator, op::Conv>) {
       return is_depthwise(op, layer) ? depthwise_tactics(op, layer, query)
                                      : conv_tactics(op, layer, query);
+    } else if constexpr (requires { tactics_for(op, layer, query); }) {
+      return tactics_for(op, layer, query);
     } else if constexpr (requires { tactics_for(op, layer); }) {
       return tactics_for(op, layer);
     } else {
@@ -38,6 +40,10 @@ std::vector<Tactic> find_tactics(const Layer& layer, const TacticQuery& query) {
     }
   };
   std::vector<Tactic> tactics = std::visit(by_family, layer.op);
+  if (tactics.empty()) {
+    throw ModelError("{} of {} does not fit the GPU's shared memory", name_of(layer.op),
+                     to_string(layer.inputs[0].layout.shape));
+  }
   tactics.resize(std::min<std::size_t>(tactics.size(), query.count));
   return tactics;
 }

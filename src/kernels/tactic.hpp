@@ -30,8 +30,8 @@ struct Layer {
   Precision precision = Precision::kFp16;
 };
 
-/// Constants as a kernel wants them. They are made only for the tactics that run, and tactics of
-/// one layer that give the same name share them.
+/// Constants as a kernel wants them. They are made only for the tactics that run, and all tactics
+/// of a plan that give the same name share them.
 struct Table {
   std::string name;
   std::function<Tensor()> make;
@@ -50,6 +50,7 @@ struct Tactic {
   std::string kernel;   ///< The name of its function, and of the .cuh file.
   std::string variant;  ///< What sets it apart from the layer's other tactics with that kernel.
   std::string config;   ///< The members of `struct Config`.
+  std::string prelude;  ///< A plugin's code.
   std::vector<std::variant<ValueId, Table>> slots;
   int threads = 256;
   int shared_bytes = 0;

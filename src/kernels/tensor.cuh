@@ -39,6 +39,16 @@ struct Vector {
   T at[kLength];
 };
 
+template <typename To, typename From, int kLength>
+Vector<To, kLength> convert_each(const Vector<From, kLength>& values) {
+  Vector<To, kLength> converted;
+#pragma unroll
+  for (int i = 0; i < kLength; ++i) {
+    converted.at[i] = convert<To>(values.at[i]);
+  }
+  return converted;
+}
+
 template <int kRank>
 struct Index {
   int item;
@@ -78,6 +88,12 @@ struct View {
   using At = Index<Strides::kCount>;
 
   static constexpr int stride(int axis) { return Strides::at(axis); }
+
+  /// True if aligned runs of 16 bytes of `Element` lie along `axis`.
+  template <typename Element>
+  static constexpr bool has_vectors_of(int axis) {
+    return kSame<Stored, Element> && stride(axis) == 1 && kAlignment * sizeof(Stored) == 16;
+  }
 
   static Stored* address(const Arguments& arguments, const At& index) {
     int offset = 0;

@@ -130,17 +130,33 @@ void TacticWriter::tensor(std::string_view name, Table table, const Layout& layo
   type(name, device_view(layout, 0, add_slot(std::move(table)), 0));
 }
 
-int TacticWriter::table(Table table) { return add_slot(std::move(table)); }
-
-void TacticWriter::expression(const Expression& expression, std::span<const LayerTensor> operands,
-                              std::size_t rank, const LayerTensor& output) {
+void TacticWriter::tensors(std::string_view name, std::span<const LayerTensor> operands,
+                           std::size_t rank) {
   std::string views;
   for (const LayerTensor& operand : operands) {
     views += (views.empty() ? "" : ", ") + view_of(operand, rank);
   }
-  type("Operands", "List<" + views + '>');
+  type(name, "List<" + views + '>');
+}
+
+int TacticWriter::table(Table table) { return add_slot(std::move(table)); }
+
+void TacticWriter::expression(const Expression& expression, std::span<const LayerTensor> operands,
+                              std::size_t rank, const LayerTensor& output) {
+  tensors("Operands", operands, rank);
   tactic_.config +=
       device_function(expression, operands.size(), output.layout.element == DataType::kFloat16);
+}
+
+void TacticWriter::epilogue(const Expression& epilogue, std::span<const LayerTensor> operands,
+                            const LayerTensor& output) {
+  const Expression copy{Instruction{}};
+  expression(epilogue.empty() ? copy : epilogue, operands, output.layout.shape.size(), output);
+}
+
+void TacticWriter::math(Precision precision) {
+  constexpr std::string_view kNames[] = {"Fp32Math", "Tf32Math", "Fp16Math"};
+  type("Math", kNames[static_cast<int>(precision)]);
 }
 
 void TacticWriter::window(const op::Window& window, const Shape& input) {
@@ -173,10 +189,17 @@ int TacticWriter::add_slot(std::variant<ValueId, Table> slot) {
 }
 
 std::string TacticWriter::view_of(const LayerTensor& operand, std::size_t rank) {
-  const int slot = operand.constant ? table({fmt::format("value {}", operand.value),
-                                             [constant = *operand.constant] { return constant; }})
-                                    : add_slot(operand.value);
+  const DataType element = operand.layout.element;
+  const int slot =
+      operand.constant
+          ? table({fmt::format("{} as {}", operand.value, to_string(element)),
+                   [constant = *operand.constant, element] { return constant.cast(element); }})
+          : add_slot(operand.value);
   return device_view(operand.layout, operand.offset, slot, rank);
+}
+
+Precision offered_precision(Precision wanted, const cuda::GpuInfo& gpu) {
+  return wanted == Precision::kTf32 && gpu.architecture < 80 ? Precision::kFp32 : wanted;
 }
 
 std::vector<int> memory_order(const Layout& layout) {

@@ -31,12 +31,19 @@ class TacticWriter {
   void tensor(std::string_view name, const LayerTensor& operand, std::size_t rank = 0);
   /// A View of a table that `layout` describes.
   void tensor(std::string_view name, Table table, const Layout& layout);
+  /// A List of Views.
+  void tensors(std::string_view name, std::span<const LayerTensor> operands, std::size_t rank = 0);
   /// Returns its slot.
   int table(Table table);
 
   /// `apply`, and the list `Operands` of the Views that its last parameters come from.
   void expression(const Expression& expression, std::span<const LayerTensor> operands,
                   std::size_t rank, const LayerTensor& output);
+  /// The same, for an epilogue, which may be empty.
+  void epilogue(const Expression& epilogue, std::span<const LayerTensor> operands,
+                const LayerTensor& output);
+  /// `Math`: see ptx.cuh.
+  void math(Precision precision);
   /// The constants that place `window` on `input`.
   void window(const op::Window& window, const Shape& input);
   /// A Site type, and the grid that covers it.
@@ -50,6 +57,9 @@ class TacticWriter {
 
   Tactic tactic_;
 };
+
+/// Turing has no TF32.
+Precision offered_precision(Precision wanted, const cuda::GpuInfo& gpu);
 
 /// The axes of `layout` from the outermost in memory to the innermost, after those of extent 1.
 std::vector<int> memory_order(const Layout& layout);

@@ -1,58 +1,13 @@
-#include "core/dispatch.hpp"
+#include "engine/cuda_engine.hpp"
 #include "framejet/error.hpp"
 #include "framejet/measure.hpp"
+#include "measure/layer_work.hpp"
 #include "model/model.hpp"
-#include "passes/plan.hpp"
-#include "pipeline/device_detectors.hpp"
+#include "pipeline/detector.hpp"
+#include "vision/formats.hpp"
 
 namespace framejet {
 namespace {
-
-/// The functions that it applies, in order.
-std::string spell_out(const Expression& expression) {
-  std::string text;
-  for (const Instruction& instruction : expression) {
-    if (operand_count(instruction.function) > 0) {
-      text += fmt::format("{}{}", text.empty() ? "" : " + ", name_of(instruction.function));
-    }
-  }
-  return text;
-}
-
-std::string spell_out(const op::Window& window) {
-  const std::string size = fmt::format("{}x{}", window.size[0], window.size[1]);
-  return window.stride == op::Window{}.stride
-             ? size
-             : fmt::format("{} stride {}x{}", size, window.stride[0], window.stride[1]);
-}
-
-std::string spell_out(const Op& any) {
-  return std::visit(Overloaded{
-                        [](const op::Conv& op) {
-                          const std::string fused = spell_out(op.epilogue);
-                          return "Conv " + spell_out(op.window) +
-                                 (op.groups > 1 ? fmt::format(" in {} groups", op.groups) : "") +
-                                 (fused.empty() ? "" : " + " + fused);
-                        },
-                        [](const op::Pool& op) { return "Pool " + spell_out(op.window); },
-                        [](const op::Elementwise& op) {
-                          const std::string functions = spell_out(op.expression);
-                          return functions.empty() ? std::string("Copy") : functions;
-                        },
-                        [&](const auto&) { return std::string(name_of(any)); },
-                    },
-                    any);
-}
-
-std::int64_t multiply_adds(const Graph& graph, const Node& node) {
-  const std::int64_t results = element_count(graph.shape(node.outputs[0]));
-  if (std::holds_alternative<op::Conv>(node.op)) {
-    const Shape& weights = graph.shape(node.inputs[1]);
-    return results * (element_count(weights) / weights[0]);
-  }
-  return std::holds_alternative<op::MatMul>(node.op) ? results * graph.shape(node.inputs[0]).back()
-                                                     : 0;
-}
 
 std::string format_or_reason(const ModelDescription& description) {
   try {
@@ -82,7 +37,7 @@ Inspection inspect(const std::string& model, const EngineOptions& options) {
     const Node& node = plan.graph.nodes[step.node];
     const Layout& output = plan.placements[node.outputs[0]].layout;
     inspection.layers.push_back({node.name,
-                                 spell_out(node.op),
+                                 describe_operation(node.op),
                                  {output.element, output.shape},
                                  plan.offset_bytes(node.outputs[0], 1),
                                  multiply_adds(plan.graph, node)});

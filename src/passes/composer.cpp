@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "passes/gelu.hpp"
+
 namespace framejet {
 namespace {
 
@@ -87,7 +89,9 @@ Instruction Composer::cheapen(const Instruction& instruction) const {
       instructions_[b].literal == 2) {
     return {Function::kMul, instruction.type, {a, a}};
   }
-  return instruction;
+  return instruction.function == Function::kMul
+             ? as_gelu(instruction, instructions_).value_or(instruction)
+             : instruction;
 }
 
 }  // namespace framejet

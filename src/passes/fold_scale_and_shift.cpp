@@ -7,21 +7,6 @@
 namespace framejet {
 namespace {
 
-/// The function of an expression that is just `function(input 0, input 1)`.
-std::optional<Function> binary_function(const Node& node) {
-  const auto* elementwise = std::get_if<op::Elementwise>(&node.op);
-  if (elementwise == nullptr || node.inputs.size() != 2) {
-    return std::nullopt;
-  }
-  constexpr DataType kFloats[] = {DataType::kFloat32, DataType::kFloat32};
-  for (const Function function : {Function::kAdd, Function::kSub, Function::kMul, Function::kDiv}) {
-    if (elementwise->expression == make_expression(function, kFloats, DataType::kFloat32)) {
-      return function;
-    }
-  }
-  return std::nullopt;
-}
-
 /// True for a finite constant that varies along the channels of NCHW at most.
 bool is_per_channel(const Tensor* constant) {
   return constant != nullptr && constant->shape().size() <= 4 &&
@@ -31,8 +16,9 @@ bool is_per_channel(const Tensor* constant) {
 
 std::optional<ValueId> fold_into_conv(Rewriter& rewriter, const Node& node) {
   Graph& graph = rewriter.graph();
-  const std::optional<Function> function = binary_function(node);
-  if (!function) {
+  const std::optional<Function> function = sole_function(node);
+  constexpr Function kFolded[] = {Function::kAdd, Function::kSub, Function::kMul, Function::kDiv};
+  if (!function || std::ranges::count(kFolded, *function) == 0) {
     return std::nullopt;
   }
   const bool commutes = function == Function::kAdd || function == Function::kMul;

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cmath>
 
 #include "passes/composer.hpp"
 #include "passes/passes.hpp"
@@ -16,19 +15,6 @@ const Expression& expression_of(const Node& node) {
   return std::get<op::Elementwise>(node.op).expression;
 }
 
-/// The value of a constant with one element, if a double holds it exactly.
-std::optional<double> as_literal(const Tensor* constant) {
-  if (constant == nullptr || constant->size() != 1) {
-    return std::nullopt;
-  }
-  if (constant->element() == DataType::kFloat32) {
-    return constant->values<float>()[0];
-  }
-  const auto number =
-      static_cast<double>(constant->cast(DataType::kInt64).values<std::int64_t>()[0]);
-  return std::abs(number) < 0x1p53 ? std::optional(number) : std::nullopt;
-}
-
 /// Adds an Elementwise node to `composer`, and with it those before it that only it reads.
 int compose(Rewriter& rewriter, Composer& composer, const Node& node, bool with_producers) {
   const Graph& graph = rewriter.graph();
@@ -37,7 +23,7 @@ int compose(Rewriter& rewriter, Composer& composer, const Node& node, bool with_
     const DataType type = graph.type(input).element;
     const std::optional<Node> producer =
         with_producers ? rewriter.private_producer<op::Elementwise>(input) : std::nullopt;
-    if (const std::optional<double> number = as_literal(graph.constant(input))) {
+    if (const std::optional<double> number = as_number(graph, input)) {
       operands.push_back(composer.literal(*number, type));
     } else if (producer && graph.shape(input) == graph.shape(node.outputs[0])) {
       // A smaller tensor would be computed again for each element that it is broadcast to.
@@ -71,23 +57,23 @@ std::optional<ValueId> fuse_chain(Rewriter& rewriter, const Node& node) {
   return std::nullopt;
 }
 
-std::optional<ValueId> fuse_into_conv(Rewriter& rewriter, const Node& node) {
+template <typename Host>
+std::optional<ValueId> fuse_into(Rewriter& rewriter, const Node& node) {
   Graph& graph = rewriter.graph();
   if (!std::holds_alternative<op::Elementwise>(node.op)) {
     return std::nullopt;
   }
   for (const ValueId input : node.inputs) {
-    std::optional<Node> conv = rewriter.private_producer<op::Conv>(input);
-    if (!conv || !std::get<op::Conv>(conv->op).epilogue.empty() ||
+    std::optional<Node> host = rewriter.private_producer<Host>(input);
+    if (!host || !std::get<Host>(host->op).epilogue.empty() ||
         graph.type(input) != graph.type(node.outputs[0])) {
       continue;
     }
     Composer composer;
-    composer.input(input, DataType::kFloat32);  // Named first, the sum is input 0.
-    std::get<op::Conv>(conv->op).epilogue =
-        composer.finish(compose(rewriter, composer, node, false));
-    conv->inputs.insert(conv->inputs.end(), composer.inputs().begin() + 1, composer.inputs().end());
-    return graph.add(conv->name, conv->op, conv->inputs);
+    composer.input(input, DataType::kFloat32);  // Named first, the host's result is input 0.
+    std::get<Host>(host->op).epilogue = composer.finish(compose(rewriter, composer, node, false));
+    host->inputs.insert(host->inputs.end(), composer.inputs().begin() + 1, composer.inputs().end());
+    return graph.add(host->name, host->op, host->inputs);
   }
   return std::nullopt;
 }
@@ -100,6 +86,9 @@ void fuse_elementwise(Graph& graph) {
   }
 }
 
-void fuse_epilogues(Graph& graph) { Rewriter::apply(graph, fuse_into_conv); }
+void fuse_epilogues(Graph& graph) {
+  Rewriter::apply(graph, fuse_into<op::Conv>);
+  Rewriter::apply(graph, fuse_into<op::Normalize>);
+}
 
 }  // namespace framejet

@@ -1,21 +1,28 @@
+#include <algorithm>
+
 #include "passes/passes.hpp"
 #include "passes/rewrite.hpp"
 
 namespace framejet {
 namespace {
 
-/// The views, last first, that lead to `value` from a convolution or from work already hoisted to
-/// it. Empty if there are none, or if anything else reads along the way.
+/// True if only one node reads `value`, and a convolution makes it, or work already hoisted to one.
+bool comes_from_conv(Rewriter& rewriter, ValueId value) {
+  while (const std::optional<Node> hoisted = rewriter.private_producer<op::Elementwise>(value)) {
+    value = hoisted->inputs[0];
+  }
+  return rewriter.private_producer<op::Conv>(value).has_value();
+}
+
+/// The views, last first, that lead to `value` from a convolution. Empty if there are none, or if
+/// anything else reads along the way.
 std::vector<Node> views_from_conv(Rewriter& rewriter, ValueId value) {
   std::vector<Node> views;
   while (std::optional<Node> view = rewriter.private_producer<op::Reshape, op::Transpose>(value)) {
     value = view->inputs[0];
     views.push_back(*std::move(view));
   }
-  while (const std::optional<Node> hoisted = rewriter.producer<op::Elementwise>(value)) {
-    value = hoisted->inputs[0];
-  }
-  return rewriter.producer<op::Conv>(value) ? views : std::vector<Node>{};
+  return comes_from_conv(rewriter, value) ? views : std::vector<Node>{};
 }
 
 /// Rearranges an operand that broadcasts to the result of `view` to do the same for its input.
@@ -67,10 +74,14 @@ std::optional<ValueId> hoist(Rewriter& rewriter, const Node& node) {
   if (!std::holds_alternative<op::Elementwise>(node.op)) {
     return std::nullopt;
   }
-  for (const ValueId input : node.inputs) {
-    if (graph.type(input) != graph.type(node.outputs[0])) {
-      continue;
-    }
+  std::vector<ValueId> whole = node.inputs;
+  std::erase_if(whole,
+                [&](ValueId input) { return graph.type(input) != graph.type(node.outputs[0]); });
+  // A node that has reached one convolution stays, or it would go back and forth between two.
+  if (std::ranges::any_of(whole, [&](ValueId input) { return comes_from_conv(rewriter, input); })) {
+    return std::nullopt;
+  }
+  for (const ValueId input : whole) {
     if (const std::vector<Node> views = views_from_conv(rewriter, input); !views.empty()) {
       return hoist_over(graph, node, views);
     }

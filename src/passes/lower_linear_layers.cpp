@@ -1,10 +1,16 @@
+#include <map>
+
 #include "passes/passes.hpp"
 #include "passes/rewrite.hpp"
 
 namespace framejet {
 namespace {
 
-std::optional<ValueId> to_convolution(Rewriter& rewriter, const Node& node) {
+/// By matrix. The steps of a recurrent layer share theirs.
+using LoweredWeights = std::map<ValueId, ValueId>;
+
+std::optional<ValueId> to_convolution(Rewriter& rewriter, const Node& node,
+                                      LoweredWeights& lowered) {
   Graph& graph = rewriter.graph();
   if (!std::holds_alternative<op::MatMul>(node.op) || graph.constant(node.inputs[1]) == nullptr) {
     return std::nullopt;
@@ -24,15 +30,23 @@ std::optional<ValueId> to_convolution(Rewriter& rewriter, const Node& node) {
   const std::int64_t rows = element_count(result) / columns;
   const ValueId pixels = view(node.inputs[0], op::Reshape{{1, 1, rows, depth}});
   const ValueId image = view(pixels, op::Transpose{{0, 3, 1, 2}});
-  const ValueId taps = view(node.inputs[1], op::Reshape{{depth, columns, 1, 1}});
-  const ValueId weights = view(taps, op::Transpose{{1, 0, 2, 3}});
+  const auto [weights, is_new] = lowered.try_emplace(node.inputs[1]);
+  if (is_new) {
+    const ValueId taps = view(node.inputs[1], op::Reshape{{depth, columns, 1, 1}});
+    weights->second = view(taps, op::Transpose{{1, 0, 2, 3}});
+  }
   const ValueId bias = graph.add_constant(Tensor({DataType::kFloat32, {columns}}));
-  const ValueId product = graph.add(node.name, op::Conv{}, {image, weights, bias});
+  const ValueId product = graph.add(node.name, op::Conv{}, {image, weights->second, bias});
   return view(view(product, op::Transpose{{0, 2, 3, 1}}), op::Reshape{result});
 }
 
 }  // namespace
 
-void lower_linear_layers(Graph& graph) { Rewriter::apply(graph, to_convolution); }
+void lower_linear_layers(Graph& graph) {
+  LoweredWeights lowered;
+  Rewriter::apply(graph, [&](Rewriter& rewriter, const Node& node) {
+    return to_convolution(rewriter, node, lowered);
+  });
+}
 
 }  // namespace framejet

@@ -7,27 +7,17 @@
 namespace framejet {
 namespace {
 
-bool multiplies_matrices(const Op& op) {
-  return std::holds_alternative<op::Conv>(op) || std::holds_alternative<op::MatMul>(op);
-}
-
-bool only_moves_elements(const Op& op) {
-  return std::holds_alternative<op::Concat>(op) || std::holds_alternative<op::Gather>(op);
-}
-
 class LayoutChooser {
  public:
-  LayoutChooser(const Graph& graph, const PlanOptions& options)
+  LayoutChooser(const Graph& graph, const PlanOptions& options, const Precisions& precisions)
       : graph_(graph),
         options_(options),
+        precisions_(precisions),
         readers_(graph.values.size()),
-        feeds_products_(graph.values.size()),
         layouts_(graph.values.size()) {
     for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-      const bool feeds = multiplies_matrices(node->op) || feeds_products_[node->outputs[0]];
       for (const ValueId input : node->inputs) {
         readers_[input].push_back(&*node);
-        feeds_products_[input] = feeds_products_[input] || feeds;
       }
     }
   }
@@ -50,11 +40,14 @@ class LayoutChooser {
     const std::vector<const Node*>& readers = readers_[input.value];
     if (options_.native_ports && !readers.empty() && is_float(input.declared)) {
       if (readers.size() == 1 && appends_zero_channels(readers[0]->op)) {
-        return ordered_layout({conv_element(options_.precision), shape}, channels_last_order(),
-                              graph_.shape(readers[0]->outputs[0])[1]);
+        return ordered_layout({precisions_.stored[readers[0]->outputs[0]], shape},
+                              channels_last_order(), graph_.shape(readers[0]->outputs[0])[1]);
       }
-      if (std::ranges::all_of(readers, [&](auto* node) { return convolves(*node, input.value); })) {
-        return conv_layout(shape, options_.precision);
+      if (std::ranges::all_of(readers, [&](const Node* node) {
+            return convolves(*node, input.value) &&
+                   precision_of(*node) == precision_of(*readers[0]);
+          })) {
+        return conv_layout(shape, precision_of(*readers[0]));
       }
     }
     return dense_layout({port_element(graph_, input, options_), shape});
@@ -63,7 +56,9 @@ class LayoutChooser {
   Layout for_view(const Node& node) const {
     const Layout& input = layouts_[node.inputs[0]];
     const std::optional<Placement> view = apply_view(node.op, {.layout = input});
-    return view ? view->layout : dense_layout({input.element, graph_.shape(node.outputs[0])});
+    return view
+               ? view->layout
+               : dense_layout({precisions_.stored[node.outputs[0]], graph_.shape(node.outputs[0])});
   }
 
   Layout for_result(const Node& node, ValueId output) const {
@@ -75,7 +70,10 @@ class LayoutChooser {
 
   /// Best first.
   std::vector<Layout> choices_for(const Node& node, ValueId output) const {
-    const TensorType stored{element_for(node, output), graph_.shape(output)};
+    const TensorType stored{precisions_.stored[output], graph_.shape(output)};
+    if (std::holds_alternative<op::Custom>(node.op)) {
+      return {dense_layout(stored)};
+    }
     const int vector = kVectorBytes / size_bytes(stored.element);
     if (std::holds_alternative<op::Conv>(node.op)) {
       const Layout padded = ordered_layout(stored, channels_last_order(), vector);
@@ -93,23 +91,6 @@ class LayoutChooser {
     }
     choices.push_back(dense_layout(stored));
     return choices;
-  }
-
-  /// In fp16, what comes after a network's last product stays float32: that is where boxes are
-  /// computed, and float16 has steps of 0.5 at 640.
-  DataType element_for(const Node& node, ValueId output) const {
-    const DataType element = graph_.type(output).element;
-    if (element != DataType::kFloat32 || options_.precision != Precision::kFp16) {
-      return element;
-    }
-    const auto needs_float32 = [&](ValueId input) {
-      return graph_.type(input).element == DataType::kFloat32 &&
-             layouts_[input].element == DataType::kFloat32;
-    };
-    const bool narrow =
-        multiplies_matrices(node.op) || feeds_products_[output] ||
-        (only_moves_elements(node.op) && std::ranges::none_of(node.inputs, needs_float32));
-    return narrow ? DataType::kFloat16 : DataType::kFloat32;
   }
 
   /// That of the largest input, so that reads and writes run the same way.
@@ -132,8 +113,13 @@ class LayoutChooser {
         const std::optional<Placement> view = apply_view(reader->op, place);
         return view && suits_readers(reader->outputs[0], *view);
       }
-      return !convolves(*reader, value) || conv_can_read(place, conv_element(options_.precision));
+      // Where only the type differs, the copy is cheapest from the same order.
+      return !convolves(*reader, value) || conv_can_read(place, place.layout.element);
     });
+  }
+
+  Precision precision_of(const Node& node) const {
+    return precisions_.of_producer[node.outputs[0]];
   }
 
   static bool convolves(const Node& node, ValueId value) {
@@ -142,21 +128,22 @@ class LayoutChooser {
 
   const Graph& graph_;
   const PlanOptions& options_;
+  const Precisions& precisions_;
   std::vector<std::vector<const Node*>> readers_;
-  std::vector<bool> feeds_products_;
   std::vector<Layout> layouts_;
 };
 
 }  // namespace
 
 Layout conv_layout(const Shape& shape, Precision precision) {
-  const DataType element = conv_element(precision);
+  const DataType element = operand_element(precision);
   return ordered_layout({element, shape}, channels_last_order(),
                         kVectorBytes / size_bytes(element));
 }
 
-std::vector<Layout> natural_layouts(const Graph& graph, const PlanOptions& options) {
-  return LayoutChooser(graph, options).choose();
+std::vector<Layout> natural_layouts(const Graph& graph, const PlanOptions& options,
+                                    const Precisions& precisions) {
+  return LayoutChooser(graph, options, precisions).choose();
 }
 
 bool appends_zero_channels(const Op& op) {

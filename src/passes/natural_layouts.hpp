@@ -3,13 +3,9 @@
 #include <vector>
 
 #include "passes/plan.hpp"
+#include "passes/precisions.hpp"
 
 namespace framejet {
-
-/// The element type that convolutions read.
-inline DataType conv_element(Precision precision) {
-  return precision == Precision::kFp16 ? DataType::kFloat16 : DataType::kFloat32;
-}
 
 /// How a port's elements are stored, unless it is a native picture.
 inline DataType port_element(const Graph& graph, const Port& port, const PlanOptions& options) {
@@ -21,7 +17,8 @@ Layout conv_layout(const Shape& shape, Precision precision);
 
 /// By value: the element type and strides that it would have in a buffer of its own, chosen so
 /// that its readers need no copy where that is possible.
-std::vector<Layout> natural_layouts(const Graph& graph, const PlanOptions& options);
+std::vector<Layout> natural_layouts(const Graph& graph, const PlanOptions& options,
+                                    const Precisions& precisions);
 
 /// True for a Pad that only appends channels of zeros to an NCHW tensor.
 bool appends_zero_channels(const Op& op);

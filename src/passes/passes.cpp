@@ -6,6 +6,8 @@ namespace {
 constexpr Pass kPasses[] = {
     {"simplify-views", simplify_views},
     {"fuse-softmax-mean", fuse_softmax_mean},
+    {"fuse-norms", fuse_norms},  // These two need Elementwise nodes still unfused.
+    {"fuse-attention", fuse_attention},
     {"fold-space-to-depth", fold_space_to_depth},
     {"lower-linear-layers", lower_linear_layers},
     {"hoist-elementwise", hoist_elementwise},        // Brings a linear layer's bias to it.

@@ -28,6 +28,12 @@ void simplify_views(Graph& graph);
 /// Turns a 1x1 convolution to one channel, over a softmax of those channels, into SoftmaxMean.
 void fuse_softmax_mean(Graph& graph);
 
+/// Turns a layer norm that is spelled with means, squares and a root into Normalize.
+void fuse_norms(Graph& graph);
+
+/// Turns a product, a softmax and a product into Attention, with the scales and masks between.
+void fuse_attention(Graph& graph);
+
 /// Turns a product with a constant matrix into a 1x1 convolution between views.
 void lower_linear_layers(Graph& graph);
 
@@ -41,7 +47,7 @@ void fold_scale_and_shift(Graph& graph);
 /// Joins chains of Elementwise nodes into one expression, with scalar constants as literals.
 void fuse_elementwise(Graph& graph);
 
-/// Makes an Elementwise the epilogue of the convolution that it reads.
+/// Makes an Elementwise the epilogue of the convolution or norm that it reads.
 void fuse_epilogues(Graph& graph);
 
 /// Turns a convolution over the four interleaved quarters of a picture into one over the picture.

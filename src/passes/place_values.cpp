@@ -19,7 +19,8 @@ class Placer {
  public:
   Placer(Graph graph, const PlanOptions& options)
       : options_(options),
-        natural_(natural_layouts(graph, options)),
+        precisions_(choose_precisions(graph, options.precision, options.layer_precisions)),
+        natural_(natural_layouts(graph, options, precisions_)),
         nodes_(std::exchange(graph.nodes, {})),
         producers_(graph.values.size()),
         plan_{std::move(graph)} {
@@ -76,6 +77,10 @@ class Placer {
 
   bool is_placed(ValueId value) const { return plan_.placements[value].buffer >= 0; }
 
+  Precision precision_of(const Node& node) const {
+    return precisions_.of_producer[node.outputs[0]];
+  }
+
   void give_own_buffer(ValueId value) {
     if (!is_placed(value)) {
       plan_.placements[value] = new_buffer(natural_[value]);
@@ -86,6 +91,7 @@ class Placer {
     const TensorType type = plan_.graph.type(from);
     plan_.graph.values.push_back({type});
     plan_.placements.push_back(to);
+    precisions_.of_producer.push_back(options_.precision);
     const op::Elementwise copy{make_expression(Function::kInput, {&type.element, 1}, type.element)};
     return {name, copy, {from}, {static_cast<ValueId>(plan_.graph.values.size()) - 1}};
   }
@@ -93,7 +99,9 @@ class Placer {
   /// Tries to have `value` computed right at `place`, through any views in between.
   bool claim(ValueId value, const Placement& place) {
     const Node* producer = producers_[value];
-    if (producer == nullptr || is_placed(value)) {
+    if (producer == nullptr || is_placed(value) ||
+        std::holds_alternative<op::Custom>(producer->op) ||
+        size_bytes(place.layout.element) < size_bytes(natural_[value].element)) {
       return false;
     }
     if (is_view(producer->op)) {
@@ -133,7 +141,7 @@ class Placer {
 
   void append(Node node, bool has_work) {
     if (has_work && element_count(plan_.graph.shape(node.outputs[0])) > 0) {
-      plan_.steps.push_back({static_cast<int>(plan_.graph.nodes.size()), {}, options_.precision});
+      plan_.steps.push_back({static_cast<int>(plan_.graph.nodes.size()), {}, precision_of(node)});
     }
     plan_.graph.nodes.push_back(std::move(node));
   }
@@ -144,17 +152,26 @@ class Placer {
     }
   }
 
-  ValueId emit_copy(const std::string& name, ValueId from, const Layout& layout) {
+  /// Readers that need the same copy of the same elements share it, whatever views they come by.
+  ValueId copy_as(const std::string& name, ValueId from, const Layout& layout) {
+    const Placement source = plan_.placements[from];
+    for (const auto& [original, copy] : shared_copies_) {
+      const Placement& other = plan_.placements[original];
+      if (source.buffer >= 0 && other.buffer == source.buffer && other.offset == source.offset &&
+          other.layout == source.layout && plan_.placements[copy].layout == layout) {
+        return copy;
+      }
+    }
     append(make_copy(name, from, new_buffer(layout)), true);
-    return plan_.graph.nodes.back().outputs[0];
+    return shared_copies_.emplace_back(from, plan_.graph.nodes.back().outputs[0]).second;
   }
 
   void emit_view(Node node) {
     ValueId& input = node.inputs[0];
     if (!is_placed(node.outputs[0])) {
       if (!apply_view(node.op, plan_.placements[input])) {
-        const TensorType stored{natural_[input].element, plan_.graph.shape(input)};
-        input = emit_copy(node.name, input, dense_layout(stored));
+        const TensorType stored{natural_[node.outputs[0]].element, plan_.graph.shape(input)};
+        input = copy_as(node.name, input, dense_layout(stored));
       }
       plan_.placements[node.outputs[0]] = *apply_view(node.op, plan_.placements[input]);
     }
@@ -177,16 +194,23 @@ class Placer {
     return true;
   }
 
-  ValueId readable_by_conv(const std::string& name, ValueId image) {
-    if (is_placed(image) &&
-        conv_can_read(plan_.placements[image], conv_element(options_.precision))) {
-      return image;
+  ValueId readable_by_conv(const Node& conv) {
+    const ValueId image = conv.inputs[0];
+    const Precision precision = precision_of(conv);
+    return is_placed(image) && conv_can_read(plan_.placements[image], operand_element(precision))
+               ? image
+               : copy_as(conv.name, image, conv_layout(plan_.graph.shape(image), precision));
+  }
+
+  ValueId readable_by_plugin(const Node& node, ValueId input) {
+    TensorType stored = plan_.graph.type(input);
+    if (is_float(stored.element)) {
+      stored.element = operand_element(precision_of(node));
     }
-    if (!conv_copies_.contains(image)) {
-      conv_copies_[image] =
-          emit_copy(name, image, conv_layout(plan_.graph.shape(image), options_.precision));
-    }
-    return conv_copies_[image];
+    const Layout dense = dense_layout(stored);
+    return !is_placed(input) || plan_.placements[input].layout == dense
+               ? input
+               : copy_as(node.name, input, dense);
   }
 
   void emit(Node node) {
@@ -195,7 +219,11 @@ class Placer {
       return;
     }
     if (std::holds_alternative<op::Conv>(node.op)) {
-      node.inputs[0] = readable_by_conv(node.name, node.inputs[0]);
+      node.inputs[0] = readable_by_conv(node);
+    } else if (std::holds_alternative<op::Custom>(node.op)) {
+      for (ValueId& input : node.inputs) {
+        input = readable_by_plugin(node, input);
+      }
     }
     const bool has_work = !std::holds_alternative<op::Concat>(node.op) && !pads_in_place(node);
     for (const ValueId output : node.outputs) {
@@ -205,12 +233,13 @@ class Placer {
   }
 
   const PlanOptions& options_;
+  Precisions precisions_;
   std::vector<Layout> natural_;
   std::vector<Node> nodes_;
   std::vector<const Node*> producers_;
   Plan plan_;
-  std::multimap<ValueId, Node> copies_;  ///< By the value that they wait for.
-  std::map<ValueId, ValueId> conv_copies_;
+  std::multimap<ValueId, Node> copies_;                     ///< By the value that they wait for.
+  std::vector<std::pair<ValueId, ValueId>> shared_copies_;  ///< Original and copy.
 };
 
 }  // namespace

@@ -64,6 +64,9 @@ Plan place_values(Graph graph, const PlanOptions& options);
 /// Finds what each step waits for, and lets buffers share the arena where that order parts them.
 void plan_arena(Plan& plan);
 
+/// By the reference evaluator, but with what goes into tensor cores rounded as the step would.
+std::vector<Tensor> evaluate_step(const Plan& plan, const Step& step, std::vector<Tensor> operands);
+
 enum class StepOrder { kListed, kLatestFirst };
 
 /// Runs a plan with the reference evaluator, in an arena that starts out full of NaN. It proves

@@ -4,9 +4,19 @@
 #include <optional>
 #include <vector>
 
-#include "graph/graph.hpp"
+#include "graph/builder.hpp"
 
 namespace framejet {
+
+/// The function of an Elementwise that is just `function(input 0, input 1...)`, on floats.
+std::optional<Function> sole_function(const Node& node);
+/// The value of a constant with one element, if a double holds it exactly.
+std::optional<double> as_number(const Graph& graph, ValueId value);
+
+struct WithNumber {
+  ValueId value = 0;
+  double number = 0;
+};
 
 /// Rebuilds a graph node by node. To fuse two nodes, a rule adds one that does the work of both in
 /// the place of the second; the first then has no readers and is dropped.
@@ -19,6 +29,8 @@ class Rewriter {
   static bool apply(Graph& graph, const Rule& rule);
 
   Graph& graph() { return graph_; }
+  /// Its nodes get `name`.
+  Builder builder(const std::string& name);
 
   /// A copy of the node that makes `value`, if it is one of `Ops`.
   template <typename... Ops>
@@ -35,6 +47,12 @@ class Rewriter {
   std::optional<Node> private_producer(ValueId value) {
     return readers(value) == 1 ? producer<Ops...>(value) : std::nullopt;
   }
+
+  /// The operands, if `value` is just `function` of them.
+  std::optional<std::vector<ValueId>> operands_of(ValueId value, Function function);
+  /// The same, for `function(x, number)`, where x has the result's shape. The number may come first
+  /// in a sum or a product.
+  std::optional<WithNumber> with_number(ValueId value, Function function);
 
  private:
   explicit Rewriter(Graph& graph);

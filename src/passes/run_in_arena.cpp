@@ -28,13 +28,14 @@ class HostArena {
     scatter(tensor, plan_.placements[value].layout, address(value, item));
   }
 
-  void run(const Node& node, int item) {
+  void run(const Step& step, int item) {
+    const Node& node = plan_.graph.nodes[step.node];
     std::vector<Tensor> inputs;
     inputs.reserve(node.inputs.size());
     for (const ValueId input : node.inputs) {
       inputs.push_back(read(input, item));
     }
-    const std::vector<Tensor> outputs = reference::evaluate(node.op, inputs);
+    const std::vector<Tensor> outputs = evaluate_step(plan_, step, std::move(inputs));
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       write(node.outputs[i], item, outputs[i]);
     }
@@ -65,6 +66,18 @@ int next_step(const Plan& plan, const std::vector<bool>& done, StepOrder order) 
 
 }  // namespace
 
+std::vector<Tensor> evaluate_step(const Plan& plan, const Step& step,
+                                  std::vector<Tensor> operands) {
+  const Op& op = plan.graph.nodes[step.node].op;
+  const int rounded = std::holds_alternative<op::Conv>(op)
+                          ? 2
+                          : (std::holds_alternative<op::Attention>(op) ? 3 : 0);
+  for (int i = 0; i < rounded && step.precision == Precision::kFp16; ++i) {
+    operands[i] = operands[i].cast(DataType::kFloat16).cast(DataType::kFloat32);
+  }
+  return reference::evaluate(op, operands);
+}
+
 std::vector<std::vector<Tensor>> run_in_arena(const Plan& plan,
                                               std::span<const std::vector<Tensor>> items,
                                               StepOrder order) {
@@ -81,7 +94,7 @@ std::vector<std::vector<Tensor>> run_in_arena(const Plan& plan,
   for (std::size_t left = done.size(); left > 0; --left) {
     const int step = next_step(plan, done, order);
     for (int item = 0; item < count; ++item) {
-      arena.run(graph.nodes[plan.steps[step].node], item);
+      arena.run(plan.steps[step], item);
     }
     done[step] = true;
   }

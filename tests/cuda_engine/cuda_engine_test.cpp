@@ -13,6 +13,7 @@
 #include "support/environment.hpp"
 #include "support/graph_cases.hpp"
 #include "support/onnx_cases.hpp"
+#include "support/random_graph.hpp"
 #include "support/tensors.hpp"
 
 namespace framejet {
@@ -60,6 +61,29 @@ TEST_P(GpuNetwork, FullAndPartialBatchesMatchTheReference) {
                            test::random_items(graph, 7), 3e-3);
   expect_reference_results(graph, {Precision::kFp32, Tuning::kOff, {1, 4}, false},
                            test::random_items(graph, 5), 1e-5);
+}
+
+class GpuRange : public testing::TestWithParam<test::GraphCase> {};
+INSTANTIATE_TEST_SUITE_P(, GpuRange, testing::ValuesIn(test::range_cases()),
+                         testing::PrintToStringParamName());
+
+TEST_P(GpuRange, SurvivesFloat16) {
+  REQUIRE_GPU();
+  const Graph graph = test::make_graph(GetParam().build);
+  expect_reference_results(graph, {Precision::kFp16, Tuning::kOff}, test::random_items(graph, 2),
+                           1e-2);
+}
+
+TEST(GpuEngine, RandomGraphsMatchTheReference) {
+  REQUIRE_GPU();
+  parallel_for(90, [](std::int64_t seed) {
+    SCOPED_TRACE(seed);
+    const Graph graph = test::random_graph(seed);
+    const auto precision = static_cast<Precision>(seed % 3);
+    expect_reference_results(graph, {precision, Tuning::kOff, {3}, seed % 2 == 0},
+                             test::random_items(graph, 3),
+                             precision == Precision::kFp32 ? 1e-4 : 2e-2);
+  });
 }
 
 struct RealModel {

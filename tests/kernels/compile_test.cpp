@@ -35,10 +35,13 @@ TEST_P(Architecture, EveryKernelCompilesInEveryPrecision) {
     for (const test::GraphCase& graph : test::all_cases()) {
       const Plan plan = make_plan(test::make_graph(graph.build), {precision});
       for (const Layer& layer : layers_of(plan)) {
-        const bool is_conv = std::holds_alternative<op::Conv>(layer.op);
+        const bool multiplies = std::holds_alternative<op::Conv>(layer.op) ||
+                                std::holds_alternative<op::MatMul>(layer.op) ||
+                                std::holds_alternative<op::Attention>(layer.op);
         for (const Tactic& tactic : find_tactics(layer, {gpu, 1, 4})) {
           kernels.insert(tactic.kernel);
-          samples.try_emplace({tactic.kernel, is_conv ? precision : Precision::kFp16}, tactic);
+          samples.try_emplace({tactic.kernel, multiplies ? layer.precision : Precision::kFp16},
+                              tactic);
         }
       }
     }

@@ -137,6 +137,7 @@ TEST_P(GpuOperator, EveryTacticMatchesTheReference) {
   REQUIRE_GPU();
   const Graph graph = test::make_graph(GetParam().build);
   check_tactics(graph, Precision::kFp16, 2);
+  check_tactics(graph, Precision::kTf32, 1);
   check_tactics(graph, Precision::kFp32, 1);
 }
 

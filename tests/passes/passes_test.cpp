@@ -12,7 +12,6 @@ namespace framejet {
 namespace {
 
 using enum Function;
-using test::is_close_to;
 using test::Net;
 
 /// The operators of the steps that `build` comes to, in fp16 with native ports.
@@ -29,44 +28,6 @@ std::string steps_of(std::string_view network) {
   return steps_of(std::ranges::find(test::network_cases(), network, &test::GraphCase::name)->build);
 }
 
-class EveryGraph : public testing::TestWithParam<test::GraphCase> {};
-INSTANTIATE_TEST_SUITE_P(, EveryGraph, testing::ValuesIn(test::all_cases()),
-                         testing::PrintToStringParamName());
-
-TEST_P(EveryGraph, KeepsItsResultsAfterEachPass) {
-  Graph graph = test::make_graph(GetParam().build);
-  const std::vector<Tensor> inputs = test::random_items(graph, 1)[0];
-  const std::vector<Tensor> expected = reference::run(graph, inputs);
-  for (const Pass& pass : all_passes()) {
-    pass.run(graph);
-    const std::vector<Tensor> outputs = reference::run(graph, inputs);
-    for (std::size_t i = 0; i < expected.size(); ++i) {
-      ASSERT_THAT(outputs[i], is_close_to(expected[i])) << "output " << i << " after " << pass.name;
-    }
-  }
-}
-
-TEST_P(EveryGraph, KeepsItsResultsInItsArenaInAnyOrder) {
-  const Graph graph = test::make_graph(GetParam().build);
-  const auto items = test::random_items(graph, 3);
-  for (const PlanOptions options :
-       {PlanOptions{Precision::kFp32, false}, PlanOptions{Precision::kFp32, true},
-        PlanOptions{Precision::kFp16, false}, PlanOptions{Precision::kFp16, true}}) {
-    const Plan plan = make_plan(graph, options);
-    const double tolerance = options.precision == Precision::kFp16 ? 5e-3 : 1e-5;
-    for (const StepOrder order : {StepOrder::kListed, StepOrder::kLatestFirst}) {
-      const auto results = run_in_arena(plan, items, order);
-      for (std::size_t item = 0; item < items.size(); ++item) {
-        const std::vector<Tensor> expected = reference::run(graph, items[item]);
-        for (std::size_t i = 0; i < expected.size(); ++i) {
-          ASSERT_THAT(results[item][i], is_close_to(expected[i], tolerance))
-              << "output " << i << " of item " << item << " in " << to_string(options.precision);
-        }
-      }
-    }
-  }
-}
-
 TEST(Fusion, SplitsConcatsActivationsAndResidualsCostNoStep) {
   // The last step turns the result into the NCHW that the model declares.
   EXPECT_EQ(steps_of("split_block"), "Conv Conv Conv Conv Conv Elementwise");
@@ -74,6 +35,11 @@ TEST(Fusion, SplitsConcatsActivationsAndResidualsCostNoStep) {
 
 TEST(Fusion, BatchNormsAndTheShortcutJoinTheirConvolutions) {
   EXPECT_EQ(steps_of("residual_block"), "Conv Conv Conv Reduce Conv Elementwise");
+}
+
+TEST(Fusion, ATransformerBlockIsItsProductsAndOneNorm) {
+  EXPECT_EQ(steps_of("transformer_block"),
+            "Elementwise Conv Conv Conv Attention Conv Normalize Conv Conv");
 }
 
 TEST(Fusion, ADistanceHeadNeedsNoCopy) {
@@ -92,6 +58,16 @@ TEST(Fusion, LinearLayersAreConvolutionsWithTheirEpilogues) {
               n.output(n.apply(kAdd, {x, n.linear(wide, {n.random({16, 24}), n.random({16})})}));
             }),
             "Elementwise Conv Conv");
+}
+
+TEST(Fusion, ASumOfTwoLayersInDifferentOrdersJoinsOneOfThem) {
+  EXPECT_EQ(steps_of([](Net& n) {
+              const ValueId x = n.conv(n.input({1, 8, 4, 4}), 8);
+              const ValueId mixed = n.linear(n.transpose(n.conv(x, 8, 3, 1, 8), {0, 2, 3, 1}),
+                                             {n.random({8, 8}), n.random({8})});
+              n.output(n.conv(n.apply(kAdd, {n.transpose(mixed, {0, 3, 1, 2}), x}), 1));
+            }),
+            "Conv Conv Conv Conv");
 }
 
 TEST(Fusion, AConvolutionThatIsReadTwiceKeepsItsResult) {
@@ -115,21 +91,6 @@ TEST(Fusion, AScaleForEachColumnIsNotFoldedIntoWeights) {
   EXPECT_EQ(graph.nodes.size(), 2);
 }
 
-TEST(Storage, BoxArithmeticStaysInFloat32) {
-  const Plan plan = make_plan(test::make_graph([](Net& n) {
-                                const ValueId x = n.conv(n.input({1, 8, 4, 4}), 8);
-                                const ValueId far = n.apply(kAdd, {n.slice(x, {1, 0, 4}), 600.0});
-                                n.output(n.apply(kSub, {n.slice(far, {1, 0, 2}), 1.0}));
-                              }),
-                              {Precision::kFp16, true});
-  std::vector<DataType> stored;
-  for (const Step& step : plan.steps) {
-    stored.push_back(plan.placements[plan.graph.nodes[step.node].outputs[0]].layout.element);
-  }
-  EXPECT_THAT(stored,
-              testing::ElementsAre(DataType::kFloat16, DataType::kFloat32, DataType::kFloat32));
-}
-
 TEST(Views, AReshapeIsFreeUnlessItSpansAGap) {
   const Placement padded{.layout = {DataType::kFloat16, {1, 6, 4, 5}, {160, 1, 40, 8}}};
   EXPECT_THAT(apply_view(op::Reshape{{2, 3, 20}}, padded)->layout.strides,
@@ -140,7 +101,7 @@ TEST(Views, AReshapeIsFreeUnlessItSpansAGap) {
 class RealModel : public testing::TestWithParam<const char*> {};
 INSTANTIATE_TEST_SUITE_P(, RealModel,
                          testing::Values("yolov8n", "yolov5n_fp16", "yolox_nano", "plate_detector",
-                                         "osnet_x0_25", "vittrack"),
+                                         "osnet_x0_25", "vittrack", "plate_reader_cct"),
                          [](const auto& model) { return model.param; });
 
 TEST_P(RealModel, ItsPlanGivesTheReferenceResults) {

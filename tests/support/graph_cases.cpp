@@ -152,6 +152,83 @@ void selections(Net& n) {
   n.output(n.add(op::Gather{0}, {n.input({4, 3}), n.input({6, 3}, DataType::kInt32)}));
 }
 
+void products(Net& n) {
+  const ValueId left = n.transpose(n.input({2, 35, 70}), {0, 2, 1});
+  n.output(n.matmul(left, n.input({1, 35, 67})));
+  const ValueId pixels = n.reshape(n.conv(n.input({1, 8, 5, 9}), 40), {1, 40, 45});
+  n.output(n.matmul(n.transpose(pixels, {0, 2, 1}), pixels));
+  n.output(n.matmul(n.input({1, 3}), n.input({3, 1})));
+}
+
+void attentions(Net& n) {
+  const auto heads = [&](std::int64_t tokens, std::int64_t depth) {
+    const ValueId pixels = n.conv(n.input({1, 8, 1, tokens}), 2 * depth);
+    return n.transpose(n.reshape(pixels, {2, depth, tokens}), {0, 2, 1});
+  };
+  n.output(n.add(op::Attention{0.5F}, {heads(70, 40), heads(150, 40), heads(150, 24)}));
+  // The first row sees no key at all, and the others none of a whole tile.
+  Tensor mask({DataType::kFloat32, {1, 1, 5, 67}});
+  for (int i = 0; i < mask.size(); ++i) {
+    mask.values<float>()[i] = i < 67 || i % 67 < 64 ? -INFINITY : 0.1F * static_cast<float>(i % 7);
+  }
+  n.output(n.add(op::Attention{2}, {n.input({2, 3, 5, 7}), n.input({2, 1, 67, 7}),
+                                    n.random({1, 3, 67, 9}), n.constant(mask)}));
+}
+
+void scatters(Net& n) {
+  using enum op::Scatter::Kind;
+  const ValueId positions = n.input({40, 3}, DataType::kInt64);
+  n.output(n.add(op::Scatter{0, kReplace}, {n.input({5, 4}), positions, n.input({40, 3})}));
+  n.output(n.add(op::Scatter{1, kAdd}, {n.input({41, 900}, DataType::kInt32), positions,
+                                        n.input({40, 3}, DataType::kInt32)}));
+  n.output(n.add(op::RunningSum{1}, {n.input({11, 70})}));
+  n.output(n.add(op::RunningSum{0}, {n.input({33, 2}, DataType::kInt64)}));
+}
+
+void samples(Net& n) {
+  const auto coordinates = [&] { return n.apply(kMul, {n.input({2, 1, 9, 4}), 6.0}); };
+  const ValueId image = n.conv(n.input({2, 8, 4, 5}), 20);
+  n.output(n.add(op::Sample{}, {image, coordinates(), coordinates()}));
+  n.output(n.add(op::Suppress{20, 0.3F, 0.5F}, {n.input({2, 300, 4}), n.input({2, 3, 300})}));
+  n.output(n.add(op::Suppress{9, 0.1F, 0}, {n.input({1, 9, 4}), n.input({1, 1, 9})}));
+}
+
+/// `x * scale`, and the sign of x as an int32.
+class ScaleAndSign final : public CustomOperator {
+  std::string_view name() const override { return "ScaleAndSign"; }
+
+  std::vector<TensorType> infer(std::span<const TensorType> inputs) const override {
+    return {inputs[0], {DataType::kInt32, inputs[0].shape}};
+  }
+
+  std::vector<Tensor> evaluate(std::span<const Tensor> inputs) const override {
+    std::vector outputs{Tensor(inputs[0].type()), Tensor({DataType::kInt32, inputs[0].shape()})};
+    for (int i = 0; i < inputs[0].size(); ++i) {
+      const float x = inputs[0].values<float>()[i];
+      outputs[0].values<float>()[i] = x * inputs[1].values<float>()[0];
+      outputs[1].values<std::int32_t>()[i] = x < 0 ? -1 : 1;
+    }
+    return outputs;
+  }
+
+  CustomKernel kernel(std::span<const TensorType> inputs) const override {
+    return {R"(template <typename Float>
+               void run(int i, const Float* x, const Float* scale, Float* scaled, int* sign) {
+                 scaled[i] = convert<Float>(convert<float>(x[i]) * convert<float>(*scale));
+                 sign[i] = convert<float>(x[i]) < 0 ? -1 : 1;
+               })",
+            element_count(inputs[0].shape)};
+  }
+};
+
+void plugin(Net& n) {
+  const ValueId turned = n.transpose(n.input({1, 5, 8, 3}), {0, 2, 1, 3});
+  const std::vector<ValueId> results =
+      n.add_node(op::Custom{std::make_shared<ScaleAndSign>()}, {turned, n.scalar(1.5)});
+  n.output(n.concat(1, {results[0], n.conv(results[0], 8)}));
+  n.output(results[1]);
+}
+
 constexpr GraphCase kOperatorCases[] = {
     {"float_functions", float_functions},
     {"integer_functions", integer_functions},
@@ -160,11 +237,11 @@ constexpr GraphCase kOperatorCases[] = {
     {"rows", rows},
     {"reductions", reductions},
     {"selections", selections},
-    {"matmul",
-     [](Net& n) {
-       const ValueId left = n.transpose(n.input({2, 35, 70}), {0, 2, 1});
-       n.output(n.matmul(left, n.input({1, 35, 67})));
-     }},
+    {"products", products},
+    {"attentions", attentions},
+    {"scatters", scatters},
+    {"samples", samples},
+    {"plugin", plugin},
     {"pads",
      [](Net& n) {
        n.output(n.add(op::Pad{{1, 0, 3}, {0, 2, 1}, -2.5}, {n.input({2, 3, 4})}));
@@ -283,6 +360,13 @@ ValueId Net::conv(ValueId x, std::int64_t channels, int size, int stride, int gr
 }
 
 ValueId Net::silu(ValueId x) { return apply(kMul, {x, apply(kSigmoid, {x})}); }
+
+ValueId Net::spelled_out_norm(ValueId x, std::vector<int> axes) {
+  const op::Reduce mean{op::Reduce::Kind::kMean, std::move(axes)};
+  const ValueId centred = apply(kSub, {x, add(mean, {x})});
+  const ValueId variance = add(mean, {apply(kPow, {centred, 2.0})});
+  return apply(kDiv, {centred, apply(kSqrt, {apply(kAdd, {variance, 1e-5})})});
+}
 
 ValueId Net::concat(int axis, std::vector<ValueId> parts) {
   return add(op::Concat{axis}, std::move(parts));

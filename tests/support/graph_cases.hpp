@@ -27,6 +27,7 @@ class Net : public Builder {
   ValueId conv(ValueId x, std::int64_t channels, int size = 1, int stride = 1, int groups = 1);
   /// As exporters spell it.
   ValueId silu(ValueId x);
+  ValueId spelled_out_norm(ValueId x, std::vector<int> axes);
   ValueId concat(int axis, std::vector<ValueId> parts);
 
  private:
@@ -51,6 +52,8 @@ std::span<const GraphCase> operator_cases();
 /// Pieces of real networks.
 std::span<const GraphCase> network_cases();
 std::vector<GraphCase> all_cases();
+/// Networks that a careless float16 would break. They are not among all_cases.
+std::span<const GraphCase> range_cases();
 
 /// Floats from -1 to 1 that float16 holds exactly, small integers, or both truth values.
 Tensor random_value(const TensorType& type, unsigned seed);

@@ -107,8 +107,8 @@ T reduce_row(op::Reduce::Kind kind, std::span<const T> row) {
 Tensor with_axes_last(const Tensor& input, std::span<const int> axes) {
   op::Transpose transpose{std::vector<int>(input.shape().size())};
   std::iota(transpose.order.begin(), transpose.order.end(), 0);
-  std::ranges::stable_partition(transpose.order,
-                                [&](int axis) { return !std::ranges::binary_search(axes, axis); });
+  std::stable_partition(transpose.order.begin(), transpose.order.end(),
+                        [&](int axis) { return !std::ranges::binary_search(axes, axis); });
   TensorType type{input.element(), {}};
   for (const int axis : transpose.order) {
     type.shape.push_back(input.shape()[axis]);

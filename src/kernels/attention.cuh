@@ -1,0 +1,174 @@
+// Attention with an online softmax. A warp takes 16 queries, and meets the keys a tile at a time.
+// Its scores never leave the registers: as they come out of one mma, they go into the next. Scores,
+// maxima and sums are float32.
+
+#include "kernels/tile.cuh"
+
+class Attention : Config {
+ public:
+  explicit Attention(const Arguments& arguments) : arguments_(arguments) {
+    corner_.at[kRow] *= kBlockRows;
+  }
+
+  void run() {
+    wait_for_inputs();
+    queries().start_load<Queries, kRow, kColumn>(arguments_, corner_, kRows - corner_.at[kRow],
+                                                 kDepth);
+    start_keys(0);
+#pragma unroll 1
+    for (int tile = 0; tile * kBlockKeys < kKeys; ++tile) {
+      wait_for_copies<0>();
+      if ((tile + 1) * kBlockKeys < kKeys) {
+        start_keys(tile + 1);
+      }
+      Scores scores = {};
+      multiply_rows(scores, queries(), warp_row(), keys(tile), 0);
+      scale_and_mask(scores, tile);
+      exponentiate(scores);
+      add_values(scores, values(tile));
+    }
+    finish();
+  }
+
+ private:
+  static constexpr int kRow = TileSite::kRank - 2;
+  static constexpr int kColumn = TileSite::kRank - 1;
+  static constexpr int kBlockRows = kThreads / 32 * 16;
+  using QueryTile = Tile<kBlockRows, kDepth>;
+  using KeyTile = Tile<kBlockKeys, kDepth>;
+  using ValueTile = Tile<kBlockKeys, kValueDepth>;
+  static constexpr int kValueFragments = ValueTile::kSteps * ValueTile::kPerVector / 4;
+  /// Element i of a fragment is in the lane's row i / 2: see Fp16Math.
+  using Scores = float[kBlockKeys / 8][4];
+
+  static int warp_row() { return threadIdx.x / 32 * 16; }
+  static int lane_row() { return threadIdx.x % 32 / 4; }
+  static int lane_column() { return threadIdx.x % 4 * 2; }
+
+  // Keys and values have two stages: one is filled while the other is multiplied.
+  static QueryTile queries() { return {shared_vectors}; }
+  static KeyTile keys(int tile) {
+    return {shared_vectors + QueryTile::kVectors +
+            tile % 2 * (KeyTile::kVectors + ValueTile::kVectors)};
+  }
+  static ValueTile values(int tile) { return {keys(tile).vectors + KeyTile::kVectors}; }
+
+  /// Four neighbouring lanes share a row.
+  template <typename Join>
+  static float across_row(float x, Join join) {
+    x = join(x, __shfl_xor_sync(~0U, x, 1));
+    return join(x, __shfl_xor_sync(~0U, x, 2));
+  }
+
+  void start_keys(int tile) const {
+    Output::At from = corner_;
+    from.at[kRow] = tile * kBlockKeys;
+    const int left = kKeys - from.at[kRow];
+    keys(tile).start_load<Keys, kRow, kColumn>(arguments_, from, left, kDepth);
+    values(tile).start_load<Values, kRow, kColumn>(arguments_, from, left, kValueDepth);
+    commit_copies();
+  }
+
+  void scale_and_mask(Scores& scores, int tile) const {
+#pragma unroll
+    for (int n = 0; n < kBlockKeys / 8; ++n) {
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        const int key = tile * kBlockKeys + 8 * n + lane_column() + i % 2;
+        Output::At at = corner_;
+        at.at[kRow] = min(at.at[kRow] + warp_row() + lane_row() + i / 2 * 8, kRows - 1);
+        at.at[kColumn] = min(key, kKeys - 1);
+        const float score = kHasBias ? fmaf(scores[n][i], kScale, Bias::load(arguments_, at))
+                                     : scores[n][i] * kScale;
+        scores[n][i] = kKeys % kBlockKeys == 0 || key < kKeys ? score : -kInfinity;
+      }
+    }
+  }
+
+  /// Makes the scores, and all that was summed before, relative to each row's new maximum.
+  void exponentiate(Scores& scores) {
+#pragma unroll
+    for (int row = 0; row < 2; ++row) {
+      float most = most_[row];
+#pragma unroll
+      for (const auto& fragment : scores) {
+        most = fmaxf(most, fmaxf(fragment[2 * row], fragment[2 * row + 1]));
+      }
+      most = across_row(most, [](float a, float b) { return fmaxf(a, b); });
+      const float base = most == -kInfinity ? 0.0f : most;
+      const float shrink = __expf(most_[row] - base);
+      most_[row] = most;
+      totals_[row] *= shrink;
+#pragma unroll
+      for (int i = 2 * row; i < 2 * row + 2; ++i) {
+#pragma unroll
+        for (auto& fragment : scores) {
+          fragment[i] = __expf(fragment[i] - base);
+          totals_[row] += fragment[i];
+        }
+#pragma unroll
+        for (auto& fragment : sums_) {
+          fragment[i] *= shrink;
+        }
+      }
+    }
+  }
+
+  template <typename Tile>
+  void add_values(const Scores& weights, Tile tile) {
+    if constexpr (kSame<typename Tile::Element, Half>) {
+#pragma unroll
+      for (int k = 0; k < kBlockKeys / 8; k += 2) {
+        const float(&w)[4] = weights[k];
+        const float(&next)[4] = weights[k + 1];
+        const uint4 a{pack_halves(w[0], w[1]), pack_halves(w[2], w[3]),
+                      pack_halves(next[0], next[1]), pack_halves(next[2], next[3])};
+#pragma unroll
+        for (int step = 0; step < Tile::kSteps; ++step) {
+          const uint4 b = load_columns(tile.address(8 * k, step));
+          Math::multiply(sums_[2 * step], a, b.x, b.y);
+          Math::multiply(sums_[2 * step + 1], a, b.z, b.w);
+        }
+      }
+    } else {
+      // The mma wants depths t and t + 4 from a lane that has keys 2t and 2t + 1. Any order will
+      // do, if the values take the same.
+#pragma unroll
+      for (int k = 0; k < kBlockKeys / 8; ++k) {
+        const float(&w)[4] = weights[k];
+        const auto a = __builtin_bit_cast(uint4, float4{w[0], w[2], w[1], w[3]});
+        const int key = 8 * k + lane_column();
+#pragma unroll
+        for (int n = 0; n < kValueFragments; ++n) {
+          Math::multiply(sums_[n], a, __float_as_uint(tile.at(key, 8 * n + lane_row())),
+                         __float_as_uint(tile.at(key + 1, 8 * n + lane_row())));
+        }
+      }
+    }
+  }
+
+  void finish() {
+#pragma unroll
+    for (int row = 0; row < 2; ++row) {
+      const float total = across_row(totals_[row], [](float a, float b) { return a + b; });
+      const float share = total == 0 ? 0.0f : 1.0f / total;
+#pragma unroll
+      for (auto& fragment : sums_) {
+        fragment[2 * row] *= share;
+        fragment[2 * row + 1] *= share;
+      }
+    }
+    corner_.at[kRow] += warp_row();
+    store_rows(arguments_, sums_, corner_, kRows - corner_.at[kRow], kValueDepth);
+  }
+
+  const Arguments& arguments_;
+  Output::At corner_ = TileSite(0).index;
+  float most_[2] = {-kInfinity, -kInfinity};
+  float totals_[2] = {};  ///< This lane's part.
+  float sums_[kValueFragments][4] = {};
+};
+
+extern "C" __global__ __launch_bounds__(Config::kThreads) void attention(Arguments arguments) {
+  Attention(arguments).run();
+}

@@ -1,0 +1,31 @@
+#include "kernels/families.hpp"
+#include "kernels/writer.hpp"
+
+namespace framejet {
+
+std::vector<Tactic> tactics_for(const op::Custom& op, const Layer& layer) {
+  const bool is_narrow = layer.precision == Precision::kFp16;
+  std::vector<TensorType> types;
+  std::vector<LayerTensor> inputs = layer.inputs;
+  for (LayerTensor& input : inputs) {
+    DataType& element = input.layout.element;
+    types.push_back({is_float(element) ? DataType::kFloat32 : element, input.layout.shape});
+    if (input.constant && is_float(element) && is_narrow) {
+      element = DataType::kFloat16;
+    }
+  }
+  const CustomKernel kernel = op.definition->kernel(types);
+
+  TacticWriter writer("custom", std::string(op.definition->name()), kernel.threads);
+  writer.type("Float", is_narrow ? "Half" : "float");
+  writer.integer("kBlocks", kernel.blocks);
+  writer.tensors("Inputs", inputs);
+  writer.tensors("Outputs", layer.outputs);
+  Tactic& tactic = writer.tactic();
+  tactic.prelude = "namespace plugin {\n" + kernel.source + "\n}\n";
+  tactic.work_per_item = kernel.blocks;
+  tactic.shared_bytes = kernel.shared_bytes;
+  return {tactic};
+}
+
+}  // namespace framejet

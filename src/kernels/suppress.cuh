@@ -1,0 +1,83 @@
+// Non-maximum suppression. A block takes one class. In each round its threads drop what the last
+// kept box covers, and vote for the best of the rest.
+
+struct Suppress : Config {
+  using Box = Vector<float, 4>;
+  /// Greater for a better score, and then for an earlier position. 0 stands for no box.
+  using Vote = unsigned long long;
+  static constexpr int kTurns = divide_up(kLength, kThreads);
+
+  static Vote vote_for(float score, unsigned position) {
+    const unsigned bits = __float_as_uint(score + 0.0f);  // The sum turns -0 into 0.
+    return Vote{bits ^ (bits >> 31 != 0 ? ~0U : 1U << 31)} << 32 | ~position;
+  }
+
+  static Vote best_of_block(Vote own) {
+    __shared__ Vote best;
+    if (threadIdx.x == 0) {
+      best = 0;
+    }
+    __syncthreads();
+    if (own != 0) {
+      atomicMax(&best, own);
+    }
+    __syncthreads();
+    own = best;
+    __syncthreads();
+    return own;
+  }
+
+  /// With its lower corner first.
+  static Box box_at(const Arguments& arguments, const Scores::At& row, int position) {
+    const auto [a, b, c, d] = Boxes::load<2, 4>(arguments, {row.item, {row.at[0], position}}, 4).at;
+    return {{fminf(a, c), fminf(b, d), fmaxf(a, c), fmaxf(b, d)}};
+  }
+
+  /// Each product is rounded, as on a CPU, so that an overlap right at the threshold counts alike.
+  static float area(float left, float top, float right, float bottom) {
+    return __fmul_rn(fmaxf(right - left, 0.0f), fmaxf(bottom - top, 0.0f));
+  }
+
+  static float overlap(const Box& one, const Box& other) {
+    const float(&a)[4] = one.at;
+    const float(&b)[4] = other.at;
+    const float both =
+        area(fmaxf(a[0], b[0]), fmaxf(a[1], b[1]), fminf(a[2], b[2]), fminf(a[3], b[3]));
+    return both / (area(a[0], a[1], a[2], a[3]) + area(b[0], b[1], b[2], b[3]) - both);
+  }
+
+  static void run(const Arguments& arguments) {
+    Scores::At index = RowSite(0).index;
+    unsigned dropped[divide_up(kTurns, 32)] = {};
+    wait_for_inputs();
+    int last = -1;
+    for (int taken = 0; taken < kCount; ++taken) {
+      if (taken == 0 || last >= 0) {
+        const Box kept = box_at(arguments, index, max(last, 0));
+        Vote own = 0;
+        for (int turn = 0; turn < kTurns; ++turn) {
+          const int position = index.at[2] = turn * kThreads + threadIdx.x;
+          if (position >= kLength || (dropped[turn / 32] >> turn % 32 & 1) != 0) {
+            continue;
+          }
+          const float score = Scores::load(arguments, index);
+          if (!(score > kScoreThreshold) || position == last ||
+              (last >= 0 && overlap(kept, box_at(arguments, index, position)) > kIouThreshold)) {
+            dropped[turn / 32] |= 1U << turn % 32;
+          } else {
+            own = max(own, vote_for(score, position));
+          }
+        }
+        last = static_cast<int>(~best_of_block(own));
+      }
+      index.at[2] = taken;
+      if (threadIdx.x == 0) {
+        Output::store(arguments, index, last);
+      }
+    }
+  }
+};
+
+extern "C" __global__ __launch_bounds__(Config::kThreads) void suppress(Arguments arguments) {
+  Suppress::run(arguments);
+}

@@ -1,0 +1,94 @@
+#pragma once
+
+// A rectangle of a matrix in shared memory, as tensor cores take it: in `Config::Math`'s type, with
+// a row's elements side by side, and zeros where the matrix ends.
+
+extern __shared__ uint4 shared_vectors[];
+
+template <int kRows, int kColumns>
+struct Tile {
+  using Element = Config::Math::Element;
+  static constexpr int kPerVector = 16 / sizeof(Element);
+  /// An mma takes a step of two vectors along a row.
+  static constexpr int kSteps = divide_up(kColumns, 2 * kPerVector);
+  /// Odd, so that the 8 rows that ldmatrix reads at once lie in different banks.
+  static constexpr int kPitch = 2 * kSteps + 1;
+  static constexpr int kVectors = kRows * kPitch;
+
+  uint4* vectors;
+
+  /// The block starts to fill it from `corner`, past which the matrix has `rows` and `columns`.
+  template <typename Matrix, int kRowAxis, int kColumnAxis>
+  void start_load(const Arguments& arguments, const Matrix::At& corner, int rows,
+                  int columns) const {
+    constexpr bool kRowsAreRuns = Matrix::stride(kColumnAxis) == 1;
+    constexpr int kPieces = kRows * 2 * kSteps;
+    constexpr int kPasses = divide_up(kPieces, Config::kThreads);
+#pragma unroll(kPasses <= 8 ? kPasses : 2)
+    for (int pass = 0; pass < kPasses; ++pass) {
+      const unsigned piece = pass * Config::kThreads + threadIdx.x;
+      if (kPieces % Config::kThreads != 0 && piece >= kPieces) {
+        break;
+      }
+      const int row = kRowsAreRuns ? piece / (2 * kSteps) : piece % kRows;
+      const int vector = kRowsAreRuns ? piece % (2 * kSteps) : piece / kRows;
+      const int count = row < rows ? min(max(columns - vector * kPerVector, 0), kPerVector) : 0;
+      typename Matrix::At from = corner;
+      from.at[kRowAxis] += count > 0 ? row : 0;
+      from.at[kColumnAxis] += count > 0 ? vector * kPerVector : 0;
+      uint4* to = vectors + row * kPitch + vector;
+      if constexpr (Matrix::template has_vectors_of<Element>(kColumnAxis)) {
+        start_copy(shared_address(to), Matrix::address(arguments, from), count * sizeof(Element));
+      } else {
+        const auto values = Matrix::template load<kColumnAxis, kPerVector>(arguments, from, count);
+        *to = __builtin_bit_cast(uint4, convert_each<Element>(values));
+      }
+    }
+  }
+
+  /// This lane's address for a step of the 16 rows from `row`.
+  SharedAddress address(int row, int step) const {
+    return shared_address(vectors + (row + threadIdx.x % 16) * kPitch + 2 * step +
+                          threadIdx.x % 32 / 16);
+  }
+
+  Element at(int row, int column) const {
+    return reinterpret_cast<const Element*>(vectors + row * kPitch)[column];
+  }
+};
+
+/// `sums += left * right^T`, for 16 rows of `left` and `8 * kFragments` of `right`.
+template <int kFragments, typename Left, typename Right>
+void multiply_rows(float (&sums)[kFragments][4], Left left, int left_row, Right right,
+                   int right_row) {
+#pragma unroll
+  for (int step = 0; step < Left::kSteps; ++step) {
+    const uint4 a = load_rows(left.address(left_row, step));
+#pragma unroll
+    for (int n = 0; n < kFragments; n += 2) {
+      const uint4 b = load_rows(right.address(right_row + 8 * n, step));
+      Config::Math::multiply(sums[n], a, b.x, b.z);
+      Config::Math::multiply(sums[n + 1], a, b.y, b.w);
+    }
+  }
+}
+
+/// Stores a warp's 16 rows of sums at `corner`, past which the output has `rows` and `columns`.
+template <int kFragments>
+void store_rows(const Arguments& arguments, const float (&sums)[kFragments][4],
+                const Config::Output::At& corner, int rows, int columns) {
+  constexpr int kRowAxis = Config::TileSite::kRank - 2;
+#pragma unroll
+  for (int i = 0; i < 2 * kFragments; ++i) {
+    const int row = threadIdx.x % 32 / 4 + i % 2 * 8;
+    const int column = threadIdx.x % 4 * 2 + i / 2 * 8;
+    Config::Output::At to = corner;
+    to.at[kRowAxis] += row;
+    to.at[kRowAxis + 1] += column;
+    if (row < rows && column < columns) {
+      Config::Output::store<kRowAxis + 1>(
+          arguments, to, min(2, columns - column),
+          Vector<float, 2>{{sums[i / 2][i % 2 * 2], sums[i / 2][i % 2 * 2 + 1]}});
+    }
+  }
+}

@@ -1,0 +1,208 @@
+#include "support/random_graph.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <random>
+
+#include "support/graph_cases.hpp"
+
+namespace framejet::test {
+namespace {
+
+using enum Function;
+
+/// Every value that it offers to later moves has four axes.
+class RandomNet : public Net {
+ public:
+  RandomNet(Graph& graph, unsigned seed) : Net(graph), generator_(seed) {}
+
+  void grow() {
+    constexpr ValueId (RandomNet::*kMoves[])(ValueId) = {
+        &RandomNet::convolve, &RandomNet::convolve, &RandomNet::activate, &RandomNet::combine,
+        &RandomNet::combine,  &RandomNet::shuffle,  &RandomNet::refold,   &RandomNet::cut,
+        &RandomNet::join,     &RandomNet::rejoin,   &RandomNet::project,  &RandomNet::normalise,
+        &RandomNet::attend,   &RandomNet::resample, &RandomNet::reduce,   &RandomNet::focus,
+        &RandomNet::regress};
+    values_ = {
+        input({one_of({1, 1, 2}), one_of({3, 4, 8, 12}), 2 * between(1, 4), 2 * between(1, 5)})};
+    for (int moves = between(3, 12); moves > 0; --moves) {
+      const ValueId result = (this->*kMoves[between(0, std::ssize(kMoves) - 1)])(some_value());
+      if (element_count(shape(result)) <= 8192) {
+        values_.push_back(result);
+      }
+    }
+    output(values_.back());
+    for (int more = between(0, 2); more > 0; --more) {
+      output(some_value());
+    }
+  }
+
+ private:
+  int between(std::int64_t low, std::int64_t high) {
+    return static_cast<int>(low + generator_() % (high - low + 1));
+  }
+
+  template <typename T>
+  T one_of(std::initializer_list<T> choices) {
+    return choices.begin()[between(0, std::ssize(choices) - 1)];
+  }
+
+  /// Mostly the last, which makes chains for the passes to fuse.
+  ValueId some_value() {
+    return between(0, 3) > 0 ? values_.back() : values_[between(0, std::ssize(values_) - 1)];
+  }
+
+  /// An earlier value that agrees with `x` on all axes but `free_axis`. It may be `x`.
+  ValueId partner_of(ValueId x, int free_axis = -1) {
+    std::vector<ValueId> partners{x};
+    for (const ValueId value : values_) {
+      Shape other = shape(value);
+      if (free_axis >= 0) {
+        other[free_axis] = shape(x)[free_axis];
+      }
+      if (value != x && other == shape(x)) {
+        partners.push_back(value);
+      }
+    }
+    return partners[between(0, std::ssize(partners) - 1)];
+  }
+
+  ValueId broadcasting_constant(Shape to, float low, float high) {
+    for (std::int64_t& extent : to) {
+      extent = between(0, 2) == 0 ? extent : 1;
+    }
+    return random({to.begin() + between(0, 2), to.end()}, low, high);
+  }
+
+  ValueId convolve(ValueId x) {
+    const auto channels = static_cast<int>(shape(x)[1]);
+    const int groups = one_of({1, 1, 1, channels, std::gcd(channels, 2)});
+    return conv(x, groups == 1 ? one_of({channels, 5, 8, 16}) : channels, one_of({1, 1, 3}),
+                one_of({1, 1, 2}), groups);
+  }
+
+  ValueId activate(ValueId x) {
+    if (between(0, 3) == 0) {
+      const ValueId curve = apply(kErf, {apply(kDiv, {x, one_of({std::sqrt(2.0), 1.5})})});
+      return apply(kMul, {apply(kMul, {x, apply(kAdd, {curve, 1.0})}), 0.5});
+    }
+    return between(0, 2) == 0 ? silu(x) : apply(one_of({kRelu, kTanh, kNeg, kHardSwish}), {x});
+  }
+
+  ValueId combine(ValueId x) {
+    const Function function = one_of({kAdd, kSub, kMul, kMax, kDiv});
+    const ValueId constant = broadcasting_constant(shape(x), 0.5F, 1.5F);
+    const ValueId other =
+        function == kDiv || between(0, 1) == 0 ? constant : apply(kTanh, {partner_of(x)});
+    return function == kDiv || between(0, 1) == 0 ? apply(function, {x, other})
+                                                  : apply(function, {other, x});
+  }
+
+  ValueId shuffle(ValueId x) {
+    std::vector order{0, 1, 2, 3};
+    std::swap(order[between(1, 3)], order[between(0, 3)]);
+    std::swap(order[between(1, 3)], order[between(1, 3)]);
+    return transpose(x, order);
+  }
+
+  ValueId refold(ValueId x) {
+    Shape to = shape(x);
+    const int from = between(0, 3);
+    const std::int64_t factor = one_of({to[from], std::gcd(to[from], std::int64_t{2})});
+    to[from] /= factor;
+    to[between(1, 3)] *= factor;
+    return reshape(x, to);
+  }
+
+  ValueId cut(ValueId x) {
+    const int axis = between(1, 3);
+    const std::int64_t start = between(0, shape(x)[axis] - 1);
+    const std::int64_t step = one_of({1, 1, 2, -1});
+    const std::int64_t room = step < 0 ? start : (shape(x)[axis] - 1 - start) / step;
+    return slice(x, {axis, start, between(0, room) + 1, step});
+  }
+
+  ValueId join(ValueId x) {
+    const int axis = one_of({1, 1, 2, 3});
+    return concat(axis, {partner_of(x, axis), x, partner_of(x, axis)});
+  }
+
+  ValueId rejoin(ValueId x) {
+    const std::int64_t half = shape(x)[1] / 2;
+    const ValueId rest = slice(x, {1, half, shape(x)[1] - half});
+    return concat(1, {slice(x, {1, 0, half}), between(0, 1) == 0 ? rest : activate(rest)});
+  }
+
+  ValueId project(ValueId x) {
+    const std::int64_t features = one_of({shape(x)[3], std::int64_t{8}, std::int64_t{5}});
+    const float bound = 1 / std::sqrt(static_cast<float>(shape(x)[3]));
+    return linear(x, {random({features, shape(x)[3]}, -bound, bound), random({features})});
+  }
+
+  ValueId normalise(ValueId x) {
+    const op::Reduce mean{op::Reduce::Kind::kMean,
+                          one_of<std::vector<int>>({{1}, {3}, {3}, {2, 3}, {1, 3}})};
+    const ValueId centred = apply(kSub, {x, add(mean, {x})});
+    const ValueId variance = add(mean, {apply(kPow, {one_of({centred, centred, x}), 2.0})});
+    return combine(apply(kDiv, {centred, apply(kSqrt, {apply(kAdd, {variance, 0.5})})}));
+  }
+
+  ValueId attend(ValueId x) {
+    const ValueId keys = partner_of(x, 2);
+    ValueId scores = matmul(apply(kTanh, {x}), transpose(keys, {0, 1, 3, 2}));
+    for (int steps = between(0, 2); steps > 0; --steps) {
+      scores = between(0, 1) == 0
+                   ? apply(kMul, {scores, one_of({0.3, -0.3})})
+                   : apply(kAdd, {broadcasting_constant(shape(scores), -2, 2), scores});
+    }
+    return matmul(add(op::Softmax{one_of({3, 3, 2})}, {scores}), partner_of(keys, 3));
+  }
+
+  ValueId resample(ValueId x) {
+    const op::Window window{{3, 2}, {between(1, 2), 1}, {1, 1}, {1, 0}, {1, 1}};
+    switch (between(0, 3)) {
+      case 0:
+        return add(op::Pool{one_of({op::Pool::Kind::kMax, op::Pool::Kind::kAverage}), window}, {x});
+      case 1:
+        return add(op::Pad{{0, 0, between(0, 1), 0}, {0, between(0, 2), 0, between(0, 1)}}, {x});
+      case 2:
+        return pick(x, 2, {0, between(0, shape(x)[2] - 1), 0, 0});
+      default:
+        return expand(slice(x, {3, 0, 1}), shape(x));
+    }
+  }
+
+  ValueId reduce(ValueId x) {
+    const op::Reduce op{one_of({op::Reduce::Kind::kMean, op::Reduce::Kind::kMax}),
+                        one_of<std::vector<int>>({{1}, {2, 3}})};
+    return apply(kMul, {x, apply(kSigmoid, {add(op, {x})})});
+  }
+
+  ValueId focus(ValueId x) {
+    const Shape s = shape(x);
+    if (s[2] < 2 || s[3] < 2) {
+      return x;
+    }
+    std::vector<ValueId> quarters;
+    for (int i = 0; i < 4; ++i) {
+      quarters.push_back(slice(slice(x, {2, between(0, 1), s[2] / 2, 2}), {3, i % 2, s[3] / 2, 2}));
+    }
+    return conv(concat(1, quarters), 8, 3);
+  }
+
+  ValueId regress(ValueId x) { return conv(add(op::Softmax{one_of({1, 1, 2})}, {x}), 1); }
+
+  std::minstd_rand generator_;
+  std::vector<ValueId> values_;
+};
+
+}  // namespace
+
+Graph random_graph(unsigned seed) {
+  Graph graph;
+  RandomNet(graph, seed * 7919 + 1).grow();
+  return graph;
+}
+
+}  // namespace framejet::test
