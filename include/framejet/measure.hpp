@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "framejet/config.hpp"
 #include "framejet/engine.hpp"
 
 namespace framejet {
@@ -37,6 +39,8 @@ struct Benchmark {
     std::string name;
     std::string tactic;
     double ms = 0;  ///< Timed alone, so the sum exceeds the whole.
+    /// Its bytes at the speed of the GPU's memory, or its products at the GPU's nominal peak.
+    double floor_ms = 0;
   };
 
   std::string device;
@@ -52,5 +56,37 @@ struct Benchmark {
 /// Measures for about `seconds`, after a warm-up.
 Benchmark benchmark(const std::string& model, const EngineOptions& options = {},
                     double seconds = 2);
+
+struct CheckOptions {
+  std::string
+      source;  ///< A video, image, folder or pattern. With no `inputs` either, noise serves.
+  int frames = 2;
+  NamedTensors inputs;              ///< As for Engine::run.
+  std::optional<double> tolerance;  ///< If empty: 1e-4 in fp32, and otherwise 3e-2.
+};
+
+/// How far each layer is from the FP32 reference. An error is the L2 norm of the difference over
+/// that of the reference, for the worst item.
+struct Check {
+  struct Layer {
+    std::string name;
+    std::string operation;
+    DataType stored = DataType::kFloat32;
+    double error = 0;
+    double own_error = 0;  ///< Against the reference on the layer's actual inputs.
+    double largest = 0;    ///< The reference's largest finite magnitude. Float16 ends at 65504.
+  };
+
+  std::string device;
+  Precision precision = Precision::kFp32;
+  int items = 0;
+  double tolerance = 0;
+  std::vector<Layer> layers;
+  std::optional<int> first_drift;  ///< The first layer whose error is past the tolerance.
+};
+
+/// Of `stage`, it takes the model, the format, the preprocessing and the engine's options. Without
+/// a GPU it checks the CPU engine; or, if fp16 is asked for, it simulates a GPU's rounding.
+Check check(const StageConfig& stage, const CheckOptions& options = {});
 
 }  // namespace framejet

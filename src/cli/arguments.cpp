@@ -112,6 +112,21 @@ void describe_inspect(CLI::App& command, InspectArguments& inspect) {
   add_engine_options(command, inspect.engine);
 }
 
+void describe_check(CLI::App& command, CheckArguments& check) {
+  add(command, "model", "", check.model, kModelHelp)->required();
+  add(command, "source", "", check.source, "A video, image, folder or pattern; noise if none");
+  add(command, "--frames", "N", check.frames, "How many of its frames (2)");
+  add(command, "--format", "NAME", check.format,
+      "For the preprocessing, if the model does not settle it");
+  add_repeatable(command, "--set", "KEY=VALUE", check.settings,
+                 "Change the preprocessing, as in preprocess.scale=1");
+  add_repeatable(command, "--input", "NAME=FILE", check.inputs,
+                 "A .npy file for each input, in place of a source");
+  add(command, "--tolerance", "X", check.tolerance,
+      "The relative error that counts as drift (0.03; in fp32, 0.0001)");
+  add_engine_options(command, check.engine);
+}
+
 void describe_bench(CLI::App& command, BenchArguments& bench) {
   add(command, "model", "", bench.model, kModelHelp)->required();
   add(command, "--seconds", "X", bench.seconds, "How long to measure (2)");
@@ -120,14 +135,14 @@ void describe_bench(CLI::App& command, BenchArguments& bench) {
 }
 
 void check_command_word(const CLI::App& app, const std::string& word) {
-  constexpr std::string_view kToCome[] = {"check", "calibrate", "eval"};
+  constexpr std::string_view kToCome[] = {"calibrate", "eval"};
   if (std::ranges::count(kToCome, word) > 0) {
     throw ConfigError("the command '{}' is not supported yet", word);
   }
   const auto is_named = [&](const CLI::App* command) { return command->get_name() == word; };
   if (!word.starts_with('-') && app.get_subcommands(is_named).empty()) {
-    throw ConfigError("unknown command '{}': use run, infer, build, inspect, bench or doctor",
-                      word);
+    throw ConfigError(
+        "unknown command '{}': use run, infer, build, inspect, check, bench or doctor", word);
   }
 }
 
@@ -176,6 +191,21 @@ EngineOptions EngineArguments::over(EngineOptions options) const {
   return options;
 }
 
+InputFiles name_input_files(const std::vector<std::string>& assignments) {
+  InputFiles files;
+  for (const std::string& assignment : assignments) {
+    const std::size_t equals = assignment.find('=');
+    if (equals == std::string::npos) {
+      throw ConfigError("--input {}: write NAME=FILE.npy; `inspect` shows the names", assignment);
+    }
+    const std::string name = assignment.substr(0, equals);
+    if (!files.emplace(name, assignment.substr(equals + 1)).second) {
+      throw ConfigError("the input '{}' is given twice", name);
+    }
+  }
+  return files;
+}
+
 Arguments parse_arguments(std::vector<std::string> words) {
   CLI::App app("Detections and tracks from video, with the ONNX models that you have.", "framejet");
   app.set_version_flag("--version", fmt::format("framejet {}", version()), "Print the version");
@@ -194,18 +224,20 @@ Arguments parse_arguments(std::vector<std::string> words) {
   InferArguments infer;
   BuildArguments build;
   InspectArguments inspect;
+  CheckArguments check;
   BenchArguments bench;
   DoctorArguments doctor;
   describe_run(add_command("run", "Detect and track objects in videos and images", run), run);
   describe_infer(add_command("infer", "Run a model on raw tensors", infer), infer);
   describe_build(add_command("build", "Compile and tune a model ahead of time", build), build);
   describe_inspect(add_command("inspect", "Show a model's layers and memory", inspect), inspect);
+  describe_check(add_command("check", "Compare each layer with the FP32 reference", check), check);
   describe_bench(add_command("bench", "Time a model and its layers", bench), bench);
   add_command("doctor", "Show what this machine has, and what it lacks", doctor);
 
   if (words.empty()) {
     throw ConfigError(
-        "a command is needed: run, infer, build, inspect, bench or doctor; see --help");
+        "a command is needed: run, infer, build, inspect, check, bench or doctor; see --help");
   }
   check_command_word(app, words.front());
   keep_bracketed_paths(words);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <variant>
@@ -67,6 +68,17 @@ struct InspectArguments {
   EngineArguments engine;
 };
 
+struct CheckArguments {
+  std::string model;
+  std::string source;
+  EngineArguments engine;
+  int frames = 2;
+  std::string format;
+  std::vector<std::string> settings;
+  std::vector<std::string> inputs;
+  std::optional<double> tolerance;
+};
+
 struct BenchArguments {
   std::string model;
   EngineArguments engine;
@@ -82,7 +94,12 @@ struct PrintArguments {
 };
 
 using Arguments = std::variant<PrintArguments, RunArguments, InferArguments, BuildArguments,
-                               InspectArguments, BenchArguments, DoctorArguments>;
+                               InspectArguments, CheckArguments, BenchArguments, DoctorArguments>;
+
+using InputFiles = std::map<std::string, std::string>;
+
+/// From what `--input` was given. Throws ConfigError.
+InputFiles name_input_files(const std::vector<std::string>& assignments);
 
 /// Also sets the log level. Throws ConfigError.
 Arguments parse_arguments(std::vector<std::string> words);

@@ -16,6 +16,7 @@ int execute(const RunArguments& arguments);
 int execute(const InferArguments& arguments);
 int execute(const BuildArguments& arguments);
 int execute(const InspectArguments& arguments);
+int execute(const CheckArguments& arguments);
 int execute(const BenchArguments& arguments);
 int execute(const DoctorArguments& arguments);
 

@@ -9,23 +9,6 @@
 namespace framejet::cli {
 namespace {
 
-using InputFiles = std::map<std::string, std::string>;
-
-InputFiles name_input_files(const std::vector<std::string>& assignments) {
-  InputFiles files;
-  for (const std::string& assignment : assignments) {
-    const std::size_t equals = assignment.find('=');
-    if (equals == std::string::npos) {
-      throw ConfigError("--input {}: write NAME=FILE.npy; `inspect` shows the names", assignment);
-    }
-    const std::string name = assignment.substr(0, equals);
-    if (!files.emplace(name, assignment.substr(equals + 1)).second) {
-      throw ConfigError("the input '{}' is given twice", name);
-    }
-  }
-  return files;
-}
-
 void check_not_overwritten(const std::string& input, const std::string& output) {
   std::error_code is_absent;
   if (std::filesystem::equivalent(input, std::filesystem::weakly_canonical(output, is_absent),

@@ -1,48 +1,14 @@
 // The commands that print a report: inspect, bench and doctor.
 
-#include <algorithm>
-#include <cerrno>
-#include <cstdio>
-#include <system_error>
-
 #include "commands.hpp"
 #include "framejet/doctor.hpp"
 #include "framejet/error.hpp"
 #include "framejet/json.hpp"
 #include "framejet/measure.hpp"
+#include "tables.hpp"
 
 namespace framejet::cli {
 namespace {
-
-using TableRow = std::vector<std::string>;
-
-void print_text(std::string_view text) {
-  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
-    throw OutputError("standard output: {}", std::generic_category().message(errno));
-  }
-}
-
-/// `alignment` has a '<' or a '>' for each column.
-void print_table(std::string_view alignment, const std::vector<TableRow>& rows) {
-  std::vector<std::size_t> widths(alignment.size());
-  for (const TableRow& row : rows) {
-    for (std::size_t i = 0; i < row.size(); ++i) {
-      widths[i] = std::max(widths[i], row[i].size());
-    }
-  }
-  for (const TableRow& row : rows) {
-    std::string line;
-    for (std::size_t i = 0; i < row.size(); ++i) {
-      const std::string padding(widths[i] - row[i].size(), ' ');
-      line += (alignment[i] == '<' ? row[i] + padding : padding + row[i]) + "  ";
-    }
-    line.erase(line.find_last_not_of(' ') + 1);
-    // A model's names must not reach the terminal as commands.
-    std::ranges::replace_if(
-        line, [](unsigned char c) { return c < ' '; }, '?');
-    print_text(line + '\n');
-  }
-}
 
 std::string in_mebibytes(std::int64_t bytes) {
   return fmt::format("{:.1f} MiB", bytes / 1048576.0);
@@ -96,11 +62,13 @@ int execute(const BenchArguments& arguments) {
     return kExitDone;
   }
   if (!result.layers.empty()) {
-    std::vector<TableRow> layers = {{"ms", "tactic", "layer"}};
+    std::vector<TableRow> layers = {{"ms", "floor", "times", "tactic", "layer"}};
     for (const Benchmark::Layer& layer : result.layers) {
-      layers.push_back({fmt::format("{:.4f}", layer.ms), layer.tactic, layer.name});
+      layers.push_back({fmt::format("{:.4f}", layer.ms), fmt::format("{:.4f}", layer.floor_ms),
+                        fmt::format("{:.1f}", layer.ms / layer.floor_ms), layer.tactic,
+                        layer.name});
     }
-    print_table("><<", layers);
+    print_table(">>><<", layers);
     print_text("\n");
   }
   print_table("<<", {{"device", fmt::format("{}, {}, batch {}", result.device,

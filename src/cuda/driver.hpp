@@ -20,6 +20,7 @@ namespace framejet::cuda {
 enum class [[nodiscard]] Status : int{kSuccess = 0, kOutOfMemory = 2, kNotReady = 600};
 
 enum class DeviceAttribute : int {
+  kClockKhz = 13,
   kMultiprocessors = 16,
   kIntegrated = 18,
   kCapabilityMajor = 75,

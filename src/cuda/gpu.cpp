@@ -48,6 +48,7 @@ GpuInfo describe_gpu(int index) {
       .max_shared_bytes = attribute(DeviceAttribute::kMaxSharedBytesPerBlock),
       .memory_bytes = static_cast<std::int64_t>(memory_bytes),
       .integrated = attribute(DeviceAttribute::kIntegrated) != 0,
+      .clock_khz = attribute(DeviceAttribute::kClockKhz),
   };
 }
 

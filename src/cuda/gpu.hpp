@@ -17,6 +17,7 @@ struct GpuInfo {
   int max_shared_bytes = 0;  ///< Per block.
   std::int64_t memory_bytes = 0;
   bool integrated = false;
+  int clock_khz = 0;  ///< The multiprocessors' highest.
 };
 
 class CodeCache;

@@ -1,22 +1,13 @@
 #include <algorithm>
-#include <random>
 
 #include "core/stopwatch.hpp"
 #include "engine/cuda_engine.hpp"
 #include "framejet/measure.hpp"
-#include "model/model.hpp"
+#include "measure/floors.hpp"
+#include "measure/trial_inputs.hpp"
 
 namespace framejet {
 namespace {
-
-/// Floats from 0 to 1, or integers from 0 to 100.
-Tensor random_input(const TensorType& type) {
-  Tensor tensor({DataType::kFloat32, type.shape});
-  std::minstd_rand generator;
-  std::uniform_real_distribution<float> distribution(0, is_float(type.element) ? 1 : 100);
-  std::ranges::generate(tensor.values<float>(), [&] { return distribution(generator); });
-  return tensor.cast(type.element);
-}
 
 /// Calls `round(times_ms)`, which appends times, for a quarter of `seconds` to warm up and then for
 /// all of it.
@@ -54,7 +45,7 @@ void benchmark_on_gpu(Benchmark& result, const std::shared_ptr<cuda::Gpu>& gpu, 
   options.batches = {result.batch};
   options.native_ports = true;
   result.precision = options.precision;
-  CudaEngine engine(gpu, std::move(model.graph), options);
+  CudaEngine engine(gpu, model.graph, options);
   cuda::Stream stream(gpu);
   const cuda::Recording recording(stream, [&] { engine.enqueue(stream, result.batch); });
   result.build_seconds = since_start.seconds();
@@ -73,8 +64,10 @@ void benchmark_on_gpu(Benchmark& result, const std::shared_ptr<cuda::Gpu>& gpu, 
       times_ms.push_back(marks[i].ms_since(marks[i - 1]));
     }
   });
+  const std::vector<double> floors =
+      floors_ms(make_plan(std::move(model.graph), plan_options(options)), result.batch, stream);
   for (const LayerTime& layer : engine.profile(result.batch)) {
-    result.layers.push_back({layer.name, layer.tactic, layer.ms});
+    result.layers.push_back({layer.name, layer.tactic, layer.ms, floors[result.layers.size()]});
   }
 }
 

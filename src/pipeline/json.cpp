@@ -143,6 +143,7 @@ std::string to_json(const Benchmark& benchmark) {
     entry["name"] = layer.name;
     entry["tactic"] = layer.tactic;
     entry["ms"] = layer.ms;
+    entry["floor_ms"] = layer.floor_ms;
   }
   return dump_json(json, 2);
 }

@@ -174,6 +174,8 @@ Preprocessing usual_preprocessing(const Format& format, const FormatEvidence& ev
   return usual;
 }
 
+}  // namespace
+
 Preprocessing preprocessing_for(Preprocessing usual, const ImagePort& port,
                                 const PreprocessOptions& options) {
   if (port.type.element == DataType::kUint8) {  // Such a model normalises by itself.
@@ -191,8 +193,6 @@ Preprocessing preprocessing_for(Preprocessing usual, const ImagePort& port,
   }
   return chosen;
 }
-
-}  // namespace
 
 DetectionPlan plan_detection(const ModelDescription& model, const StageConfig& stage) {
   const ImagePort port = only_image_port(model, stage.preprocess);

@@ -36,6 +36,10 @@ struct DetectionPlan {
   std::vector<std::string> labels;  ///< One for each class.
 };
 
+/// `usual`, with what `options` say in its place. Throws a ConfigError unless all is finite.
+Preprocessing preprocessing_for(Preprocessing usual, const ImagePort& port,
+                                const PreprocessOptions& options);
+
 /// Throws a ConfigError if the stage's settings are wrong or leave the format open, and a
 /// ModelError if the model does not fit. Neither names the model.
 DetectionPlan plan_detection(const ModelDescription& model, const StageConfig& stage);

@@ -121,7 +121,11 @@ TEST(GpuEngine, PassesTheOperatorTestsOfOnnx) {
   };
   parallel_for(std::ssize(folders), [&](std::int64_t i) {
     try {
-      run(test::load_onnx_case(folders[i]));
+      const test::OnnxCase fed = test::load_onnx_case(folders[i]);
+      run(fed);
+      if (fed.spells_constants_apart) {
+        run(test::load_onnx_case(folders[i], test::Feeding::kFirst));
+      }
     } catch (const Error&) {
       return;
     }

@@ -93,8 +93,7 @@ void check_tactics(const Graph& graph, Precision precision, std::size_t conv_tac
     const auto expected = pose_problem(plan, layer, before);
     for (const Tactic& tactic : tactics[step]) {
       SCOPED_TRACE(fmt::format("step {}, {}, {}", step, to_string(precision), tactic.name()));
-      const Choice choice{step, &tactic};
-      const Launch launch = linker.link({&choice, 1})[0];
+      const Launch launch = linker.link(std::array{&tactic})[0];
       ArenaImage after(plan);
       stream.copy(memory.data(), before.bytes().data(), memory.size());
       launch.enqueue(stream, kItems, false);

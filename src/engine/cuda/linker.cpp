@@ -13,16 +13,17 @@
 namespace framejet {
 namespace {
 
-/// The tables of some choices, side by side in device memory.
+/// The tables of some tactics, side by side in device memory.
 class DeviceTables {
  public:
-  DeviceTables(std::span<const Choice> choices, cuda::Stream& stream, std::int64_t room_bytes) {
+  DeviceTables(std::span<const Tactic* const> tactics, cuda::Stream& stream,
+               std::int64_t room_bytes) {
     std::vector<std::pair<const Table*, std::int64_t*>> jobs;
-    for (const auto& [step, tactic] : choices) {
+    for (const Tactic* tactic : tactics) {
       for (const auto& slot : tactic->slots) {
         const auto* table = std::get_if<Table>(&slot);
-        if (table != nullptr && !offsets_.contains(key_of(step, *table))) {
-          jobs.emplace_back(table, &offsets_[key_of(step, *table)]);
+        if (table != nullptr && !offsets_.contains(table->name)) {
+          jobs.emplace_back(table, &offsets_[table->name]);
         }
       }
     }
@@ -47,15 +48,12 @@ class DeviceTables {
   }
 
   const std::shared_ptr<const cuda::DeviceBuffer>& memory() const { return memory_; }
-  const std::byte* address(int step, const Table& table) const {
-    return memory_->data() + offsets_.at(key_of(step, table));
+  const std::byte* address(const Table& table) const {
+    return memory_->data() + offsets_.at(table.name);
   }
 
  private:
-  using Key = std::pair<int, std::string>;
-  static Key key_of(int step, const Table& table) { return {step, table.name}; }
-
-  std::map<Key, std::int64_t> offsets_;
+  std::map<std::string, std::int64_t> offsets_;
   std::shared_ptr<const cuda::DeviceBuffer> memory_;
 };
 
@@ -110,18 +108,18 @@ void Linker::compile(std::span<const Tactic* const> tactics) {
   log::debug("compiled or found {} kernels in {:.2f} s", jobs.size(), stopwatch.seconds());
 }
 
-std::vector<Launch> Linker::link(std::span<const Choice> choices) {
-  const DeviceTables tables(choices, stream_, table_room_bytes_);
+std::vector<Launch> Linker::link(std::span<const Tactic* const> tactics) {
+  const DeviceTables tables(tactics, stream_, table_room_bytes_);
   std::vector<Launch> launches;
-  launches.reserve(choices.size());
-  for (const auto& [step, tactic] : choices) {
+  launches.reserve(tactics.size());
+  for (const Tactic* tactic : tactics) {
     Launch& launch = launches.emplace_back(Launch{*tactic, load(*tactic), tables.memory()});
     launch.tactic.slots.clear();
     for (std::size_t i = 0; i < tactic->slots.size(); ++i) {
       const auto* table = std::get_if<Table>(&tactic->slots[i]);
       launch.arguments.addresses[i] =
           table != nullptr
-              ? tables.address(step, *table)
+              ? tables.address(*table)
               : arena_ + plan_.offset_bytes(std::get<ValueId>(tactic->slots[i]), capacity_);
     }
   }

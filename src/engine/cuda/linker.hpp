@@ -26,12 +26,6 @@ struct Launch {
 /// The time of one launch among others like it, as in a network.
 double time_launch_ms(const Launch& launch, cuda::Stream& stream, int batch, bool starts_early);
 
-/// A tactic for one step of a plan.
-struct Choice {
-  int step = 0;
-  const Tactic* tactic = nullptr;
-};
-
 /// Thrown before the tables are allocated.
 struct TablesTooLarge : Error {
   explicit TablesTooLarge(std::int64_t needed)
@@ -56,7 +50,7 @@ class Linker {
   void compile(std::span<const Tactic* const> tactics);
   /// A launch for each choice. Their tables are packed on all cores, once each, and share one
   /// allocation. Throws TablesTooLarge if that would be past the room.
-  std::vector<Launch> link(std::span<const Choice> choices);
+  std::vector<Launch> link(std::span<const Tactic* const> tactics);
   /// Keeps the machine code that is loaded now in the GPU's cache, for an engine file.
   void keep_loaded_kernels() const;
 

@@ -90,12 +90,12 @@ class Tuner {
   std::vector<std::vector<Launch>> run(const std::vector<int>& batches) {
     decide();
     const Stopwatch stopwatch;
-    std::vector<Choice> choices;
+    std::vector<const Tactic*> choices;
     for (const int batch : batches) {
       const auto size =
           std::ranges::lower_bound(options_.batches, batch) - options_.batches.begin();
       for (int step = 0; step < std::ssize(keys_); ++step) {
-        choices.push_back({step, &shortlists_[step][contests_.at(keys_[step]).winners[size]]});
+        choices.push_back(&shortlists_[step][contests_.at(keys_[step]).winners[size]]);
       }
     }
     std::vector<Launch> linked = linker_.link(choices);
@@ -169,9 +169,9 @@ class Tuner {
 
   std::vector<int> hold(int step) {
     const std::vector<Tactic>& tactics = shortlists_[step];
-    std::vector<Choice> choices;
+    std::vector<const Tactic*> choices;
     for (const Tactic& tactic : tactics) {
-      choices.push_back({step, &tactic});
+      choices.push_back(&tactic);
     }
     // Together they share tables, which saves packing. One by one, they take the least memory.
     const std::size_t at_once = options_.max_memory_bytes ? 1 : choices.size();

@@ -1,0 +1,69 @@
+#include <algorithm>
+
+#include "commands.hpp"
+#include "framejet/error.hpp"
+#include "framejet/measure.hpp"
+#include "framejet/npy.hpp"
+#include "tables.hpp"
+
+namespace framejet::cli {
+namespace {
+
+StageConfig stage_of(const CheckArguments& arguments) {
+  PipelineConfig config{.stages = {{.model = arguments.model, .format = arguments.format}}};
+  for (const std::string& setting : arguments.settings) {
+    if (!setting.starts_with("preprocess.")) {
+      throw ConfigError("--set {}: a check takes only keys of preprocess, as in preprocess.scale=1",
+                        setting);
+    }
+    apply_setting(config, fmt::format("stages.{}.{}", config.stages[0].name, setting));
+  }
+  config.stages[0].engine = arguments.engine.over();
+  return config.stages[0];
+}
+
+std::vector<TableRow> verdict_on(const Check& result) {
+  if (!result.first_drift) {
+    return {{"verdict", fmt::format("no layer drifts past {:.0e}", result.tolerance)}};
+  }
+  const std::span so_far(result.layers.data(), *result.first_drift + 1);
+  const Check::Layer& culprit = *std::ranges::max_element(so_far, {}, &Check::Layer::own_error);
+  std::vector<TableRow> rows{
+      {"first drift", fmt::format("{} ({}): {:.1e}, past {:.0e}", so_far.back().name,
+                                  so_far.back().operation, so_far.back().error, result.tolerance)},
+      {"most rounding", fmt::format("{} ({}): {:.1e} of its own", culprit.name, culprit.operation,
+                                    culprit.own_error)}};
+  if (result.precision != Precision::kFp32) {
+    rows.push_back(
+        {"remedy", "give these, and the layers just before them, --layer-precision 'NAME=fp32'"});
+  }
+  return rows;
+}
+
+}  // namespace
+
+int execute(const CheckArguments& arguments) {
+  const StageConfig stage = stage_of(arguments);
+  CheckOptions options{arguments.source, arguments.frames, {}, arguments.tolerance};
+  for (const auto& [name, file] : name_input_files(arguments.inputs)) {
+    options.inputs[name] = read_npy(file);
+  }
+  const Check result = check(stage, options);
+
+  std::vector<TableRow> layers = {{"error", "own", "largest", "stored", "operation", "layer"}};
+  for (const Check::Layer& layer : result.layers) {
+    layers.push_back({fmt::format("{:.1e}", layer.error), fmt::format("{:.1e}", layer.own_error),
+                      fmt::format("{:.3g}", layer.largest), std::string(to_string(layer.stored)),
+                      layer.operation, layer.name});
+  }
+  print_table(">>><<<", layers);
+  print_text("\n");
+  std::vector<TableRow> facts = verdict_on(result);
+  facts.insert(facts.begin(), {"checked", fmt::format("{} in {}, on {} {}", result.device,
+                                                      to_string(result.precision), result.items,
+                                                      result.items == 1 ? "item" : "items")});
+  print_table("<<", facts);
+  return result.first_drift ? kExitFailed : kExitDone;
+}
+
+}  // namespace framejet::cli

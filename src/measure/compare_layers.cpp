@@ -1,0 +1,141 @@
+#include "measure/compare_layers.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "core/progress.hpp"
+#include "graph/reference.hpp"
+#include "measure/layer_work.hpp"
+
+namespace framejet {
+namespace {
+
+/// The L2 norm of the difference over that of `expected`. Infinities and NaN that both have do not
+/// count, and any other makes it infinite.
+double relative_error(const Tensor& found, const Tensor& expected) {
+  const Tensor a = found.cast(DataType::kFloat32);
+  const Tensor b = expected.cast(DataType::kFloat32);
+  const std::span<const float> xs = a.values<float>();
+  const std::span<const float> ys = b.values<float>();
+  double differences = 0;
+  double squares = 0;
+  for (std::size_t i = 0; i < xs.size(); ++i) {
+    const double x = xs[i];
+    const double y = ys[i];
+    if (std::isfinite(x) && std::isfinite(y)) {
+      differences += (x - y) * (x - y);
+      squares += y * y;
+    } else if (x != y && !(std::isnan(x) && std::isnan(y))) {
+      return INFINITY;
+    }
+  }
+  return differences == 0 ? 0 : std::sqrt(differences / squares);
+}
+
+double largest_finite(const Tensor& tensor) {
+  const Tensor floats = tensor.cast(DataType::kFloat32);
+  float largest = 0;
+  for (const float x : floats.values<float>()) {
+    largest = std::isfinite(x) ? std::max(largest, std::abs(x)) : largest;
+  }
+  return largest;
+}
+
+/// One run's tensors, each for as long as it is needed.
+class LiveTensors {
+ public:
+  LiveTensors(const Graph& graph, const Item& inputs)
+      : graph_(graph), tensors_(graph.values.size()), reads_left_(graph.values.size()) {
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      tensors_[graph.inputs[i].value] = inputs[i];
+    }
+    for (const Node& node : graph.nodes) {
+      for (const ValueId input : node.inputs) {
+        ++reads_left_[input];
+      }
+    }
+  }
+
+  Item take_operands(const Node& node) {
+    Item operands;
+    for (const ValueId input : node.inputs) {
+      const Tensor* constant = graph_.constant(input);
+      operands.push_back(constant != nullptr ? *constant : tensors_[input]);
+      if (--reads_left_[input] == 0) {
+        tensors_[input] = {};
+      }
+    }
+    return operands;
+  }
+
+  void keep_results(const Node& node, const Item& results) {
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      tensors_[node.outputs[i]] = results[i];
+    }
+  }
+
+ private:
+  const Graph& graph_;
+  std::vector<Tensor> tensors_;
+  std::vector<int> reads_left_;
+};
+
+/// `exact` is the reference's result from the device's own operands.
+void compare_step(const Item& found, const Item& exact, Item& expected, Check::Layer& layer) {
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    const double own_error = relative_error(found[i], exact[i]);
+    // Rounding may reorder a ranking or tip a comparison, and all that follows would then differ
+    // without being wrong. So the reference follows a choice that was right for its operands.
+    if (!is_float(found[i].element()) && own_error == 0) {
+      expected[i] = found[i];
+    }
+    layer.own_error = std::max(layer.own_error, own_error);
+    layer.error = std::max(layer.error, relative_error(found[i], expected[i]));
+    layer.largest = std::max(layer.largest, largest_finite(expected[i]));
+  }
+}
+
+void compare_item(const Plan& plan, Tracer& tracer, const Item& item,
+                  std::span<Check::Layer> layers, const std::function<void()>& count_step) {
+  const Item inputs = conform_inputs(plan.graph, item);
+  LiveTensors on_device(plan.graph, inputs);
+  LiveTensors by_reference(plan.graph, inputs);
+  tracer.start(inputs);
+  int step = 0;
+  for (int index = 0; step < std::ssize(plan.steps); ++index) {
+    const Node& node = plan.graph.nodes[index];
+    const Item operands = on_device.take_operands(node);
+    Item expected = reference::evaluate(node.op, by_reference.take_operands(node));
+    Item found = reference::evaluate(node.op, operands);
+    if (plan.steps[step].node == index) {
+      const Item exact = std::exchange(found, tracer.run_step(step, operands));
+      compare_step(found, exact, expected, layers[step++]);
+      count_step();
+    }
+    on_device.keep_results(node, found);
+    by_reference.keep_results(node, expected);
+  }
+}
+
+}  // namespace
+
+std::vector<Check::Layer> compare_layers(const Plan& plan, Tracer& tracer,
+                                         std::span<const Item> items) {
+  std::vector<Check::Layer> layers;
+  for (const Step& step : plan.steps) {
+    const Node& node = plan.graph.nodes[step.node];
+    layers.push_back(
+        {node.name, describe_operation(node.op), plan.placements[node.outputs[0]].layout.element});
+  }
+  ProgressBar bar("comparing layers");
+  double done = 0;
+  for (const Item& item : items) {
+    compare_item(plan, tracer, item, layers, [&] {
+      bar.update(++done / static_cast<double>(items.size() * layers.size()), "");
+    });
+  }
+  return layers;
+}
+
+}  // namespace framejet

@@ -1,0 +1,98 @@
+#include "measure/trial_inputs.hpp"
+
+#include <algorithm>
+#include <random>
+
+#include "core/log.hpp"
+#include "framejet/error.hpp"
+#include "media/reader.hpp"
+#include "pipeline/detector.hpp"
+#include "vision/formats.hpp"
+
+namespace framejet {
+namespace {
+
+/// How one input is made: from the frame, or always the same.
+struct Feed {
+  Tensor fixed;
+  std::optional<ImagePort> port;
+  Preprocessing preprocessing;
+};
+
+std::vector<Feed> detector_feeds(const DetectionPlan& plan) {
+  std::vector<Feed> feeds(plan.fixed_inputs.size() + 1);
+  feeds[plan.picture_input] = {{}, plan.port, plan.preprocessing};
+  for (const auto& [position, tensor] : plan.fixed_inputs) {
+    feeds[position].fixed = tensor;
+  }
+  return feeds;
+}
+
+Feed plain_feed(const TensorInfo& input, const PreprocessOptions& options) {
+  const Preprocessing usual{.fit = Fit::kStretch, .pad = 0, .scale = 1.0F / 255};
+  try {
+    const ImagePort port = image_port(input.type);
+    return {{}, port, preprocessing_for(usual, port, options)};
+  } catch (const ModelError& error) {
+    throw ModelError("a frame cannot feed the input '{}' ({}); give tensors with --input",
+                     input.name, error.what());
+  }
+}
+
+std::vector<Feed> feeds_for(const ModelDescription& model, const StageConfig& stage) {
+  try {
+    return detector_feeds(plan_detection(model, stage));
+  } catch (const Error&) {
+    if (!stage.format.empty()) {
+      throw;
+    }
+  }
+  log::info("the model has no known format, so what --set leaves open is RGB, stretched, 0 to 1");
+  std::vector<Feed> feeds;
+  for (const TensorInfo& input : model.inputs) {
+    feeds.push_back(plain_feed(input, stage.preprocess));
+  }
+  return feeds;
+}
+
+Tensor feed_from(const Feed& feed, const Picture& picture) {
+  if (!feed.port) {
+    return feed.fixed;
+  }
+  Tensor input(feed.port->type);
+  sample(fit_picture(picture, feed.port->size, feed.preprocessing.fit), *feed.port,
+         feed.preprocessing, input);
+  return input;
+}
+
+}  // namespace
+
+Tensor random_input(const TensorType& type) {
+  Tensor tensor({DataType::kFloat32, type.shape});
+  std::minstd_rand generator;
+  std::uniform_real_distribution<float> distribution(0, is_float(type.element) ? 1 : 100);
+  std::ranges::generate(tensor.values<float>(), [&] { return distribution(generator); });
+  return tensor.cast(type.element);
+}
+
+std::vector<Item> inputs_from_frames(const Model& model, const StageConfig& stage,
+                                     const std::string& source, int count) {
+  const std::vector<Feed> feeds = feeds_for(describe_model(model), stage);
+  std::vector<Item> items;
+  for (const MediaSource& media : find_sources(source)) {
+    const std::unique_ptr<Reader> reader =
+        std::ssize(items) < count ? open_reader(media, {}) : nullptr;
+    for (std::optional<Frame> frame; std::ssize(items) < count && (frame = reader->read());) {
+      Item& item = items.emplace_back();
+      for (const Feed& feed : feeds) {
+        item.push_back(feed_from(feed, frame->picture));
+      }
+    }
+  }
+  if (items.empty()) {
+    throw SourceError("{}: it has no frame", source);
+  }
+  return items;
+}
+
+}  // namespace framejet
