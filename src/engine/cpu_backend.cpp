@@ -62,10 +62,11 @@ ov::Owned<ov::CompiledModel> compile_for_cpu(const onnx::File& file, CpuGoal goa
                              properties...);
   };
   // Left alone it picks bf16 on some CPUs, overlooks a container's quota, and pins its threads to
-  // cores that the decoders use too.
+  // cores that the decoders use too. Its "snippets" get attention over constant values wrong.
   ov::check(compile("INFERENCE_PRECISION_HINT", "f32",                                         //
                     "INFERENCE_NUM_THREADS", std::to_string(usable_cores()).c_str(),           //
                     "ENABLE_CPU_PINNING", "NO",                                                //
+                    "SNIPPETS_MODE", "DISABLE",                                                //
                     "PERFORMANCE_HINT", goal == CpuGoal::kLatency ? "LATENCY" : "THROUGHPUT",  //
                     "NUM_STREAMS", std::to_string(streams).c_str()),
             "compile the model");

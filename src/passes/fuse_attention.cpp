@@ -44,7 +44,8 @@ class AttentionFuser {
       return std::nullopt;
     }
     const op::Transpose turn = op::swap_last_axes(static_cast<int>(scores->shape.size()));
-    std::vector inputs{scores->queries, builder_.add(turn, {scores->turned_keys}),
+    std::vector inputs{scores->queries,
+                       without_shared_bias(builder_.add(turn, {scores->turned_keys})),
                        regroup(values, weights_shape, scores->shape)};
     if (scores->bias) {
       inputs.push_back(*scores->bias);
@@ -73,6 +74,40 @@ class AttentionFuser {
     return from == to ? matrices
                       : builder_.reshape(builder_.expand(matrices, with_own_matrices(from)),
                                          with_own_matrices(to));
+  }
+
+  /// What is added to all keys alike moves each row of scores as a whole, and a softmax ignores
+  /// that. Since it does nothing, training lets such a bias grow until float16 has no digits left.
+  ValueId without_shared_bias(ValueId keys) {
+    if (builder_.graph().constant(keys) != nullptr) {
+      return keys;
+    }
+    std::vector<Node> views{*rewriter_.producer<op::Transpose>(keys)};
+    while (const auto view =
+               rewriter_.private_producer<op::Reshape, op::Transpose>(views.back().inputs[0])) {
+      views.push_back(*view);
+    }
+    const auto viewed = [&](ValueId value) {
+      for (auto view = views.rbegin(); view != views.rend(); ++view) {
+        value = builder_.add(view->op, {value});
+      }
+      return value;
+    };
+    const ValueId sum = views.back().inputs[0];
+    const auto terms = rewriter_.private_producer<op::Elementwise>(sum)
+                           ? rewriter_.operands_of(sum, kAdd)
+                           : std::nullopt;
+    const int side = terms && builder_.graph().constant((*terms)[0]) != nullptr ? 1 : 0;
+    if (!terms || builder_.graph().constant((*terms)[1 - side]) == nullptr ||
+        builder_.shape((*terms)[side]) != builder_.shape(sum)) {
+      return keys;
+    }
+    const ValueId bias = viewed(builder_.expand((*terms)[1 - side], builder_.shape(sum)));
+    const ValueId first_key = builder_.slice(bias, {builder_.rank(bias) - 2, 0, 1});
+    const ValueId alike = builder_.apply(kEqual, {bias, first_key});
+    const bool is_shared =
+        std::ranges::count(builder_.graph().constant(alike)->values<bool>(), false) == 0;
+    return is_shared ? viewed((*terms)[side]) : keys;
   }
 
   std::optional<ValueId> softmax_input(ValueId weights) {

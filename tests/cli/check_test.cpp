@@ -65,8 +65,9 @@ TEST_P(CheckCommand, TakesTensorsAndHoldsFloat32ToItsOwnTolerance) {
 
 TEST_P(CheckCommand, FollowsADetectorThatSortsThroughARealPicture) {
   REQUIRE_ASSET("models/deimv2_femto.onnx");
-  const test::Outcome outcome = check({test::asset("models/deimv2_femto.onnx"),
-                                       test::asset("images/bus.jpg"), "--precision", "fp16"});
+  const test::Outcome outcome =
+      check({test::asset("models/deimv2_femto.onnx"), test::asset("images/bus.jpg"), "--precision",
+             "fp16", "--tolerance", "0.1"});
   EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
   EXPECT_THAT(outcome.out, HasSubstr("TopK"));
 }

@@ -5,7 +5,6 @@
 #include "engine/backend.hpp"
 #include "framejet/error.hpp"
 #include "graph/builder.hpp"
-#include "graph/onnx/export.hpp"
 #include "graph/reference.hpp"
 #include "model/hub.hpp"
 #include "model/model.hpp"
@@ -50,11 +49,19 @@ TEST_F(CpuBackendTest, PassesOnnxCases) {
   // One of its quotients is within a rounding of a half, and OpenVINO multiplies by a reciprocal.
   std::erase_if(folders,
                 [](const auto& folder) { return folder.ends_with("/test_dynamicquantizelinear"); });
-  run_onnx_cases(folders, [](const OnnxCase& known) {
-    return std::ranges::all_of(known.graph.nodes, onnx::can_export, &Node::op)
-               ? run_on_cpu(known.graph, known.inputs)
-               : reference::run(known.graph, known.inputs);
-  });
+  run_onnx_cases(folders,
+                 [](const OnnxCase& known) { return run_on_cpu(known.graph, known.inputs); });
+}
+
+TEST_F(CpuBackendTest, AttendsToConstantValues) {
+  const Shape shape{1, 8, 32, 32};
+  Graph graph;
+  Builder builder(graph);
+  const ValueId queries = graph.add_input("queries", {DataType::kFloat32, shape});
+  const ValueId keys = graph.add_input("keys", {DataType::kFloat32, shape});
+  const ValueId weights = builder.add(op::Softmax{3}, {builder.matmul(queries, keys)});
+  graph.add_output("mixed", builder.matmul(weights, builder.constant(random_tensor(shape, 1))));
+  expect_as_reference(graph, {random_tensor(shape, 2), random_tensor(shape, 3)});
 }
 
 TEST_F(CpuBackendTest, MatchesTheReferenceOnRealModels) {

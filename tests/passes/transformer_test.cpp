@@ -147,6 +147,17 @@ TEST(Attention, AFillIsABiasOnlyIfItMasks) {
   EXPECT_THAT(filled_with(-2), testing::HasSubstr("Softmax"));
 }
 
+TEST(Attention, ABiasIsDroppedOnlyIfAllKeysShareIt) {
+  const auto with_key_bias = [](const Shape& shape) {
+    return fused([&](Net& n) {
+      const ValueId keys = n.apply(kAdd, {n.random(shape), n.input({1, 7, 8})});
+      return n.attention(n.input({1, 5, 8}), keys, n.input({1, 7, 8}), 2);
+    });
+  };
+  EXPECT_EQ(with_key_bias({8}), "mul Attention");
+  EXPECT_EQ(with_key_bias({7, 8}), "add mul Attention");
+}
+
 TEST(Attention, ASoftmaxOverTheQueriesDoesNotFuse) {
   EXPECT_THAT(
       fused_attention([](Net& n, ValueId scores) { return n.add(op::Softmax{2}, {scores}); }),
