@@ -6,7 +6,9 @@ import sys
 from pathlib import Path
 
 CASES = Path("/usr/share/libonnx-testdata/data")
-FIXTURE = Path(__file__).resolve().parent.parent / "model" / "version1.fje"
+ROOT = Path(__file__).resolve().parents[2]
+NEWER_CASES = ROOT / ".deps" / "onnx-cases"  # They are there once the tests have been set up.
+FIXTURE = ROOT / "tests" / "model" / "version1.fje"
 MAX_SEED_BYTES = 4096
 
 
@@ -47,9 +49,10 @@ def main(folder: Path) -> None:
     for target in ("model", "engine_file"):
         (folder / target).mkdir(parents=True, exist_ok=True)
     shutil.copy(FIXTURE, folder / "engine_file")
-    for number, path in enumerate(sorted(CASES.glob("*/*/model.onnx"))):
+    paths = [*CASES.glob("*/*/model.onnx"), *NEWER_CASES.glob("*/model.onnx")]
+    for number, path in enumerate(sorted(paths)):
         for kind, model in enumerate(variants(path.parent)):
-            name = f"{path.parent.name}-{kind}"
+            name = f"{number}-{path.parent.name}-{kind}"
             if len(model) <= MAX_SEED_BYTES:
                 (folder / "model" / name).write_bytes(model)
                 if number % 100 == 0:
