@@ -48,6 +48,9 @@ class Call : public Builder {
   int output_count() const { return static_cast<int>(node_.outputs.size()); }
 
   bool has_input(int index) const { return index < input_count() && inputs_[index]; }
+  bool has_output(int index) const {
+    return index < output_count() && !node_.outputs[index].empty();
+  }
   /// A tensor or a sequence.
   ValueId any_input(int index) const;
   ValueId input(int index) const;

@@ -30,13 +30,37 @@ Outputs gemm(Call& call) {
 
 double read_epsilon(Call& call) { return call.real("epsilon", 1e-5F); }
 
+/// With the batch's own statistics, which is also how timm standardises weights. The further
+/// outputs are the running statistics after this batch.
+Outputs normalize_by_batch(Call& call, BatchNorm norm) {
+  const ValueId x = call.input(0);
+  const Shape channels{call.shape(x)[resolve_axis(1, call.rank(x))]};
+  op::Reduce average{op::Reduce::Kind::kMean, resolve_axes({}, call.rank(x))};
+  std::erase(average.axes, 1);
+  const ValueId mean = call.add(average, {x});
+  const ValueId centred = call.apply(kSub, {x, mean});
+  const ValueId variance = call.add(average, {call.apply(kMul, {centred, centred})});
+
+  const double momentum = call.real("momentum", 0.9F);
+  const auto updated = [&](ValueId running, ValueId found) {
+    return call.apply(kAdd, {call.apply(kMul, {running, momentum}),
+                             call.apply(kMul, {call.reshape(found, channels), 1 - momentum})});
+  };
+  const ValueId running_mean = updated(norm.mean, mean);
+  const ValueId running_variance = updated(norm.variance, variance);
+  norm.mean = call.scalar(0);
+  norm.variance = call.reshape(variance, channels);
+  return {call.batch_norm(centred, norm), running_mean, running_variance};
+}
+
 Outputs batch_normalization(Call& call) {
-  if (call.flag("training_mode") || !call.flag("spatial", true)) {
-    throw ModelError("it is for training or not spatial: export the model in evaluation mode");
+  if (!call.flag("spatial", true)) {
+    throw ModelError("it is not spatial: export the model with opset 9 or later");
   }
-  return {call.batch_norm(
-      call.input(0),
-      {{call.input(1), call.input(2)}, call.input(3), call.input(4), read_epsilon(call)})};
+  const BatchNorm norm{
+      {call.input(1), call.input(2)}, call.input(3), call.input(4), read_epsilon(call)};
+  const bool trains = call.flag("training_mode", call.opset() < 14 && call.has_output(1));
+  return trains ? normalize_by_batch(call, norm) : Outputs{call.batch_norm(call.input(0), norm)};
 }
 
 /// Normalises the first input along the last axis of `rows`, which is another shape for it.
