@@ -25,6 +25,7 @@ onnx::File filter_then(const Nodes& tail) {
                   {"1", one_int64(1)},
                   {"-1", one_int64(-1)},
                   {"0.0", floats({}, {0})},
+                  {"1.5", floats({}, {1.5})},
                   {"[0]", int64s({0})},
                   {"[1]", int64s({1})},
                   {"[2]", int64s({2})},
@@ -39,6 +40,11 @@ const Tensor kRows = floats({4, 2}, {-9, -9, 1, 2, 3, 4, 5, 6});
 TEST(OnnxLengths, RowByRowStepsGiveWhatTheyGiveWithoutPadding) {
   const onnx::Attributes first_axis{{"axis", whole(0)}};
   const onnx::FileNode shape = make("shape", "Shape", {"kept"});
+  const onnx::FileNode length = make("length", "Gather", {"shape", "[0]"});
+  const auto top_k = [](const onnx::Texts& outputs, std::int64_t largest) {
+    return onnx::FileNode{
+        "top", "TopK", {"kept", "k"}, outputs, {{"axis", whole(0)}, {"largest", whole(largest)}}};
+  };
   const Nodes tails[] = {
       {make("y", "Mul", {"kept", "kept"})},
       {make("y", "Concat", {"kept", "kept"}, {{"axis", whole(1)}})},
@@ -62,9 +68,30 @@ TEST(OnnxLengths, RowByRowStepsGiveWhatTheyGiveWithoutPadding) {
       {shape, make("y", "ConstantOfShape", {"shape"})},
       {shape, make("y", "Expand", {"0.0", "shape"})},
       {shape, make("width", "Gather", {"shape", "1"}), make("y", "Range", {"0", "width", "1"})},
-      {shape, make("length", "Gather", {"shape", "[0]"}),
-       make("to", "Concat", {"[1]", "length", "[-1]"}, first_axis),
+      {shape, length, make("to", "Concat", {"[1]", "length", "[-1]"}, first_axis),
        make("y", "Reshape", {"kept", "to"})},
+      {make("y", "Concat", {"kept", "x", "kept", "kept"}, first_axis)},
+      {make("flat", "Reshape", {"kept", "[-1]"}), make("few", "Slice", {"flat", "[0]", "[1]"}),
+       make("y", "Concat", {"flat", "few", "flat"}, first_axis)},
+      {make("turned", "Transpose", {"kept"}),
+       make("y", "Concat", {"turned", "weights", "turned"}, {{"axis", whole(1)}})},
+      {shape, length, make("both", "Concat", {"[2]", "length"}, first_axis),
+       make("k", "ReduceMin", {"both"}), top_k({"y", "where"}, 1)},
+      {shape, length, make("k", "Min", {"length", "[2]"}), top_k({"best", "y"}, 0)},
+      {shape, length, make("k", "Min", {"length", "[1]"}), top_k({"y", "where"}, 1)},
+      {shape, length, make("k", "Identity", {"length"}), top_k({"best", "y"}, 1)},
+      {shape, length, make("end", "Sub", {"length", "[2]"}),
+       make("y", "Slice", {"kept", "[0]", "end"})},
+      {shape, length, make("end", "Add", {"length", "[1]"}),
+       make("y", "Slice", {"kept", "[0]", "end"})},
+      {make("last", "Gather", {"x", "[-1]"}), make("place", "Unsqueeze", {"[-1]", "[0]"}),
+       make("y", "ScatterND", {"kept", "place", "last"})},
+      {make("column", "Gather", {"kept", "0"}, {{"axis", whole(1)}}),
+       make("is_large", "Greater", {"column", "1.5"}), make("large", "NonZero", {"is_large"}),
+       make("from_start", "Squeeze", {"large", "[0]"}), shape, length,
+       make("from_end", "Sub", {"from_start", "length"}),
+       make("picked", "Gather", {"column", "from_start"}), make("minus", "Neg", {"picked"}),
+       make("y", "ScatterElements", {"column", "from_end", "minus"})},
   };
   for (const Nodes& tail : tails) {
     for (const Tensor& x :
@@ -86,12 +113,26 @@ TEST(OnnxLengths, AnOutputIsCutToItsLength) {
   EXPECT_EQ(run_model(file, {floats({1, 2}, {1, 2})})[0].shape(), (Shape{1, 2}));
 }
 
+TEST(OnnxLengths, TheLeastOfAConstantAndALengthNeedsRoomForTheConstantOnly) {
+  const onnx::Attributes first_axis{{"axis", whole(0)}};
+  const onnx::File file = filter_then(
+      {make("shape", "Shape", {"at"}), make("both", "Concat", {"[2]", "shape"}, first_axis),
+       make("k", "ReduceMin", {"both"}), make("best", "TopK", {"kept", "k"}, first_axis),
+       make("y", "Concat", {"best", "best"}, first_axis)});
+  const Graph graph = import_for(file, {kRows});
+  EXPECT_EQ(graph.shape(graph.outputs[0].value), (Shape{4, 2}));
+  EXPECT_THAT(run_model(file, {kRows})[0], is_close_to(floats({4, 2}, {5, 6, 3, 4, 5, 6, 3, 4})));
+  EXPECT_EQ(run_model(file, {random_tensor({4, 2}, 1, -2, -1)})[0].shape(), (Shape{0, 2}));
+}
+
 TEST(OnnxLengths, WhatWouldSeeThePaddingIsRefused) {
   const Nodes tails[] = {
       {make("y", "ReduceMean", {"kept"})},
       {make("y", "Softmax", {"kept"}, {{"axis", whole(0)}})},
       {make("y", "Add", {"kept", "x"})},
-      {make("y", "Concat", {"kept", "kept"}, {{"axis", whole(0)}})},
+      {make("y", "Concat", {"kept", "x"}, {{"axis", whole(1)}})},
+      {make("size", "Size", {"kept"}), make("k", "Unsqueeze", {"size", "[0]"}),
+       make("y", "TopK", {"kept", "k"})},
       {make("y", "Slice", {"kept", "[0]", "[-1]"})},
       {make("y", "Reshape", {"kept", "[2,-1]"})},
       {make("y", "Reshape", {"kept", "[4,2]"})},

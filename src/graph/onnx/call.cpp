@@ -184,7 +184,7 @@ ValueId Call::take(ValueId x, int axis, ValueId indices) {
   const Shape index_shape = shape(indices);
   Shape result = picked;
   result.insert(result.erase(result.begin() + axis), index_shape.begin(), index_shape.end());
-  if (is_constant(indices) && (!ragged(x) || ragged(x)->axis != axis)) {
+  if (is_constant(indices) && !is_ragged_along(x, axis)) {
     return reshape(pick(x, axis, places(indices, count)), result);
   }
   picked[axis] = element_count(index_shape);

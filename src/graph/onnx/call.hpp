@@ -97,6 +97,7 @@ class Call : public Builder {
 
   // As in Lengths.
   std::optional<Ragged> ragged(ValueId x) const { return draft_.lengths.find(x); }
+  bool is_ragged_along(ValueId x, int axis) const { return ragged(x) && ragged(x)->axis == axis; }
   ValueId mark(ValueId x, const std::optional<Ragged>& how) {
     return draft_.lengths.mark(plain_, x, how);
   }

@@ -160,6 +160,15 @@ Followed follow(const op::TopK& op, Reader& reader) {
   return follow(op::Reduce{op.largest ? Kind::kMax : Kind::kMin, {op.axis}}, reader);
 }
 
+/// For positions in a ragged axis, where a negative one counts from the end of what is filled.
+void count_from_start(Reader& reader, int axis) {
+  Builder& builder = reader.builder;
+  const ValueId given = builder.cast(reader.operands[1], DataType::kInt64);
+  const ValueId length = reader.lengths.extent(builder, reader.operands[0], axis);
+  reader.operands[1] = builder.apply(
+      kSelect, {builder.apply(kLess, {given, 0.0}), builder.apply(kAdd, {given, length}), given});
+}
+
 Followed follow(const op::Gather& op, Reader& reader) {
   Builder& builder = reader.builder;
   const Followed data = reader.ragged(0);
@@ -169,20 +178,23 @@ Followed follow(const op::Gather& op, Reader& reader) {
                       reader.result[data->axis] == builder.shape(reader.operands[0])[data->axis]);
     return data;
   }
-  if (data) {  // A negative position counts from the end of what is filled.
-    const ValueId given = builder.cast(reader.operands[1], DataType::kInt64);
-    const ValueId length = reader.lengths.extent(builder, reader.operands[0], op.axis);
-    reader.operands[1] = builder.apply(
-        kSelect, {builder.apply(kLess, {given, 0.0}), builder.apply(kAdd, {given, length}), given});
+  if (data) {
+    count_from_start(reader, op.axis);
   }
   return rows;
 }
 
 Followed follow(const op::Scatter& op, Reader& reader) {
-  expect_rows_apart(!reader.ragged(0) && reader.ragged(1));
+  const Followed data = reader.ragged(0);
+  expect_rows_apart((!data || data->axis == op.axis) && (reader.ragged(1) || !reader.ragged(2)));
+  const Followed rows = reader.ragged(1);
+  if (data) {
+    count_from_start(reader, op.axis);
+    reader.operands[1] = reader.lengths.mark(reader.builder, reader.operands[1], rows);
+  }
   const auto out_of_range = static_cast<double>(reader.result[op.axis]);
   reader.operands[1] = reader.lengths.fill_rest(reader.builder, reader.operands[1], out_of_range);
-  return std::nullopt;
+  return data;
 }
 
 template <typename Other>
@@ -245,6 +257,30 @@ Shape result_shape(const Graph& graph, const Op& op, std::span<const ValueId> op
 }
 
 }  // namespace
+
+std::optional<std::int64_t> find_upper_bound(const Graph& graph, ValueId x) {
+  const Node* node = find_maker(graph, x);
+  if (node == nullptr) {
+    return std::nullopt;
+  }
+  const auto* reduce = std::get_if<op::Reduce>(&node->op);
+  const auto* elementwise = std::get_if<op::Elementwise>(&node->op);
+  if (reduce != nullptr && reduce->kind == op::Reduce::Kind::kMin) {
+    node = find_maker(graph, node->inputs[0]);
+    if (node == nullptr || !std::holds_alternative<op::Concat>(node->op)) {
+      return std::nullopt;
+    }
+  } else if (elementwise == nullptr || elementwise->expression.back().function != kMin) {
+    return std::nullopt;
+  }
+  for (const ValueId term : node->inputs) {
+    const Tensor* number = graph.constant(term);
+    if (number != nullptr && number->size() == 1 && number->element() == DataType::kInt64) {
+      return number->values<std::int64_t>()[0];
+    }
+  }
+  return std::nullopt;
+}
 
 std::optional<Ragged> Lengths::find(ValueId x) const {
   const auto found = ragged_.find(x);

@@ -24,6 +24,9 @@ struct RaggedShape {
   std::optional<Ragged> ragged;
 };
 
+/// A number that the single integer `x` cannot pass, if it is the least of that and others.
+std::optional<std::int64_t> find_upper_bound(const Graph& graph, ValueId x);
+
 /// Which of a graph's values are ragged. The builders that it is given must be plain ones.
 class Lengths {
  public:

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/onnx/call.hpp"
+#include "graph/onnx/rows.hpp"
 
 namespace framejet::onnx {
 namespace {
@@ -93,13 +94,18 @@ Outputs find_position(Call& call) {
 }
 
 Outputs top_k(Call& call) {
+  const ValueId x = call.input(0);
+  const int axis = read_axis(call, -1);
+  const bool largest = call.flag("largest", true);
+  call.flag("sorted");  // Any order will do where it is not asked for.
+  if (call.has_input(1) && !call.is_constant(call.input(1)) && call.is_ragged_along(x, axis)) {
+    return best_rows(call, x, call.input(1), largest);
+  }
   const Integers count = call.has_input(1) ? call.integers("k", 1) : Integers{call.integer("k")};
   if (count.size() != 1) {
     throw ModelError("its 'k' has {} numbers, not 1", count.size());
   }
-  call.flag("sorted");  // Any order will do where it is not asked for.
-  return call.add_node(op::TopK{read_axis(call, -1), count[0], call.flag("largest", true)},
-                       {call.input(0)});
+  return call.add_node(op::TopK{axis, count[0], largest}, {x});
 }
 
 ValueId softmax_along(Call& call, ValueId x, int axis) { return call.add(op::Softmax{axis}, {x}); }

@@ -5,6 +5,7 @@
 
 #include "core/layout.hpp"
 #include "graph/onnx/call.hpp"
+#include "graph/onnx/rows.hpp"
 
 namespace framejet::onnx {
 namespace {
@@ -186,8 +187,11 @@ Outputs tile(Call& call) {
 }
 
 Outputs concat(Call& call) {
-  const op::Concat op{resolve_axis(call.integer("axis"), call.rank(call.input(0)))};
-  return call.input_count() == 1 ? identity(call) : Outputs{call.add(op, call.inputs())};
+  const int axis = resolve_axis(call.integer("axis"), call.rank(call.input(0)));
+  const Outputs parts = call.inputs();
+  const auto has_gap = [&](ValueId part) { return call.is_ragged_along(part, axis); };
+  return {parts.size() > 1 && std::ranges::any_of(parts, has_gap) ? join_rows(call, parts, axis)
+                                                                  : call.concat(parts, axis)};
 }
 
 Outputs split(Call& call) {
@@ -229,31 +233,22 @@ op::Slice resolve_slice(int axis, std::int64_t extent, std::int64_t start, std::
   return {axis, start, count, count > 1 ? step : 1};
 }
 
-/// The first `most` along the ragged axis.
-ValueId first_rows(Call& call, ValueId x, std::int64_t most) {
-  const int axis = call.ragged(x)->axis;
-  if (most >= call.shape(x)[axis]) {
-    return x;
-  }
-  const ValueId count =
-      call.apply(Function::kMin, {call.extent(x, axis), static_cast<double>(most)});
-  const ValueId rows = call.slice(call.mark(x, {}), {axis, 0, most});
-  return most == 0 ? rows : call.mark(rows, Ragged{axis, count, most});
-}
-
 Outputs slice_axes(Call& call) {
   ValueId x = call.input(0);
   const Integers starts = call.integers("starts", 1);
-  const Integers ends = call.integers("ends", 2);
   const std::vector<int> axes = resolve_axes(call.find_integers("axes", 3), call.rank(x));
   const Integers steps = call.find_integers("steps", 4).value_or(Integers(starts.size(), 1));
+  if (call.has_input(2) && !call.is_constant(call.input(2)) && starts == Integers{0} &&
+      steps == Integers{1} && !axes.empty() && call.is_ragged_along(x, axes[0])) {
+    return {rows_before(call, x, call.input(2))};
+  }
+  const Integers ends = call.integers("ends", 2);
   if (ends.size() != starts.size() || steps.size() != starts.size() ||
       axes.size() < starts.size()) {
     throw ModelError("its starts, ends, axes and steps differ in number");
   }
   for (std::size_t i = 0; i < starts.size(); ++i) {
-    const bool is_ragged = call.ragged(x) && call.ragged(x)->axis == axes[i];
-    x = is_ragged && starts[i] == 0 && ends[i] >= 0 && steps[i] == 1
+    x = call.is_ragged_along(x, axes[i]) && starts[i] == 0 && ends[i] >= 0 && steps[i] == 1
             ? first_rows(call, x, ends[i])
             : call.slice(
                   x, resolve_slice(axes[i], call.shape(x)[axes[i]], starts[i], ends[i], steps[i]));
