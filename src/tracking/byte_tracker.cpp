@@ -119,25 +119,29 @@ struct ByteTracker::State {
     });
   }
 
-  /// Suppression goes by class, so one vehicle may come as a car and as a truck. It gets one track.
-  void start_track(TrackedDetection& found) {
-    const Detection& detection = found.detection;
-    const bool duplicate = std::ranges::any_of(tracks, [&](const Track& track) {
-      return track.missed_frames == 0 &&
-             is_confusion(track.class_id, detection.class_id,
-                          overlap_of(track.filter.box(), detection.box));
+  /// One vehicle may come as a car and as a truck. Only the better of the two is tracked.
+  bool is_second_guess(const TrackedDetection& found,
+                       std::span<const TrackedDetection> frame) const {
+    const Detection& own = found.detection;
+    return std::ranges::any_of(frame, [&](const TrackedDetection& rival) {
+      const Detection& other = rival.detection;
+      const bool is_better =
+          other.score > own.score || (other.score == own.score && &rival < &found);
+      return is_better && other.class_id != own.class_id &&
+             is_confusion(other.class_id, own.class_id, overlap_of(other.box, own.box));
     });
-    if (!duplicate) {
-      found.track = first_frame ? ++last_id : 0;
-      tracks.push_back({BoxFilter(detection.box), detection.class_id, found.track});
-    }
+  }
+
+  void start_track(TrackedDetection& found) {
+    found.track = first_frame ? ++last_id : 0;
+    tracks.push_back({BoxFilter(found.detection.box), found.detection.class_id, found.track});
   }
 
   void advance(std::span<TrackedDetection> frame) {
     OpenDetections strong;
     OpenDetections weak;
     for (TrackedDetection& found : frame) {
-      if (found.detection.score >= least_useful_score(score)) {
+      if (found.detection.score >= least_useful_score(score) && !is_second_guess(found, frame)) {
         (found.detection.score >= score ? strong : weak).push_back(&found);
       }
     }

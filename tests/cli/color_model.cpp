@@ -34,7 +34,7 @@ constexpr const char* kColorModelText = R"(
 }  // namespace
 
 std::string color_model() {
-  onnx::ModelProto model;
+  ::onnx::ModelProto model;
   if (!google::protobuf::TextFormat::ParseFromString(kColorModelText, &model)) {
     throw Error("the text of the colour model is wrong");
   }

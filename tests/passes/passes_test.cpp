@@ -108,7 +108,11 @@ TEST_P(RealModel, ItsPlanGivesTheReferenceResults) {
   const std::string name = fmt::format("models/{}.onnx", GetParam());
   REQUIRE_ASSET(name);
   const Graph graph = load_model(test::asset(name)).graph;
-  const auto items = test::random_items(graph, 1);
+  auto items = test::random_items(graph, 1);
+  if (name ==
+      "models/yolox_nano.onnx") {  // Its pixels go to 255, and near 0 it magnifies rounding.
+    items[0][0] = test::random_tensor(items[0][0].shape(), 1, 0, 255);
+  }
   const std::vector<Tensor> expected = reference::run(graph, items[0]);
 
   for (const auto& [precision, tolerance] :

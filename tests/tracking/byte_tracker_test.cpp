@@ -93,6 +93,11 @@ TEST_F(Tracker, ACarThatFlickersToATruckKeepsItsOneId) {
   EXPECT_THAT(next({box_at(125, 0.9F, kTruck)}), ElementsAre(0));  // Near enough for a car.
 }
 
+TEST_F(Tracker, ASecondGuessDoesNotKeepAHiddenNeighboursTrackAlive) {
+  EXPECT_THAT(next({box_at(100), box_at(110, 0.8F, kTruck)}), ElementsAre(1, 2));
+  EXPECT_THAT(next({box_at(100), box_at(100, 0.3F, kTruck)}), ElementsAre(1, 0));
+}
+
 TEST_F(Tracker, APersonNeverTakesACarsId) {
   EXPECT_THAT(next({box_at(100, 0.9F, kCar)}), ElementsAre(1));
   EXPECT_THAT(next({box_at(100, 0.9F, kPerson)}), ElementsAre(0));

@@ -170,6 +170,7 @@ class Tuner {
   std::vector<int> hold(int step) {
     const std::vector<Tactic>& tactics = shortlists_[step];
     std::vector<const Tactic*> choices;
+    choices.reserve(tactics.size());
     for (const Tactic& tactic : tactics) {
       choices.push_back(&tactic);
     }
