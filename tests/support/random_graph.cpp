@@ -184,9 +184,9 @@ class RandomNet : public Net {
     if (s[2] < 2 || s[3] < 2) {
       return x;
     }
-    std::vector<ValueId> quarters;
+    std::vector<ValueId> quarters(4);
     for (int i = 0; i < 4; ++i) {
-      quarters.push_back(slice(slice(x, {2, between(0, 1), s[2] / 2, 2}), {3, i % 2, s[3] / 2, 2}));
+      quarters[i] = slice(slice(x, {2, between(0, 1), s[2] / 2, 2}), {3, i % 2, s[3] / 2, 2});
     }
     return conv(concat(1, quarters), 8, 3);
   }
