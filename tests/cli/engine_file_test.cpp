@@ -187,7 +187,7 @@ INSTANTIATE_TEST_SUITE_P(Idle, BuiltForDevice, testing::Values(false));
 INSTANTIATE_TEST_SUITE_P(Gpu, BuiltForDevice, testing::Values(true));
 
 TEST_P(BuiltForDevice, ItStartsWithoutNvrtcAndGivesTheSameResults) {
-  write_clip(folder / "a.mp4");
+  write_clip(folder / "a.mp4", {.paint = [](Size, int, int, int) { return Rgb{200, 30, 30}; }});
   expect_start_without_nvrtc(
       "color.onnx",
       "framejet run a.mp4 --model a.fje --score 0.01 --classes 0,2 --iou 0.9 --batch 1;"

@@ -300,6 +300,17 @@ TEST(BoxDecoderGpu, EveryFormatEqualsTheCpuTiesIncluded) {
   }
 }
 
+// Short enough for compute-sanitizer's racecheck, which takes many minutes over the other two.
+TEST(BoxDecoderGpu, FewBoxesEqualTheCpu) {
+  REQUIRE_GPU();
+  for (const HeadCase& model :
+       {HeadCase{"yolov5", {{1, 252, 8}}, {64, 64}}, HeadCase{"yolov8", {{1, 7, 5040}}, {640, 384}},
+        HeadCase{"detr", {{1, 100, 4}, {1, 100, 4}}, {800, 600}}}) {
+    expect_gpu_equals_cpu(model,
+                          {.format = model.format, .score = 0, .iou = 0.45001F, .max_objects = 8});
+  }
+}
+
 TEST(BoxDecoderGpu, KeepsTheSameBestCandidatesOfAllAnchors) {
   REQUIRE_GPU();
   expect_gpu_equals_cpu({"yolov5", {{1, 25200, 8}}, {640, 640}},
