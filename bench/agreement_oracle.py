@@ -88,7 +88,8 @@ def relative_error(found: Array, expected: Array) -> float:
 def pair_rows(found: Outputs, expected: Outputs, item: int) -> tuple[Array, Array]:
     """The indices of rows that are each other's nearest, and equal in their integers (labels).
 
-    There is no threshold, so a row that is far off still counts against the error.
+    At a TopK's cut, two engines may keep different queries, and those can be each other's nearest
+    too. So a partner must be twice as near as the runner-up. There is no threshold on the distance.
     """
     distances: Any = 0
     for name, values in expected.items():
@@ -101,7 +102,8 @@ def pair_rows(found: Outputs, expected: Outputs, item: int) -> tuple[Array, Arra
     rows = np.arange(len(distances))
     nearest = distances.argmin(1)
     mutual = distances.argmin(0)[nearest] == rows
-    paired = mutual & np.isfinite(distances[rows, nearest])
+    best, runner_up = np.sort(distances, axis=1)[:, :2].T  # Squared.
+    paired = mutual & np.isfinite(best) & (4 * best <= runner_up)
     return rows[paired], nearest[paired]
 
 
