@@ -21,24 +21,6 @@ constexpr std::int64_t kMaxChosenBatch = 32;
 /// Of a range. Each has its own arena and weights.
 constexpr std::size_t kMaxKeptSizes = 4;
 
-std::vector<TensorInfo> declared_ports(const Graph& graph, std::span<const Port> ports) {
-  std::vector<TensorInfo> infos;
-  for (const Port& port : ports) {
-    if (!port.is_count) {
-      infos.push_back({port.name, {port.declared, graph.shape(port.value)}});
-    }
-  }
-  return infos;
-}
-
-InputShapes shapes_of(const NamedTensors& tensors) {
-  InputShapes shapes;
-  for (const auto& [name, tensor] : tensors) {
-    shapes[name] = tensor.shape();
-  }
-  return shapes;
-}
-
 /// Room for the items that `fed` stacks.
 int batch_for(std::span<const TensorInfo> inputs, const InputShapes& fed) {
   std::int64_t batch = 1;
@@ -114,9 +96,10 @@ struct Engine::State {
   std::shared_ptr<Sized> build(Model model, const InputShapes& shapes,
                                const InputShapes& fed) const {
     Graph& graph = model.graph;
-    auto sized =
-        std::make_shared<Sized>(Sized{shapes, declared_ports(graph, graph.inputs),
-                                      declared_ports(graph, graph.outputs), graph.outputs});
+    const std::span visible(graph.outputs.data(),
+                            std::ranges::count(graph.outputs, false, &Port::is_count));
+    auto sized = std::make_shared<Sized>(Sized{shapes, declared_ports(graph, graph.inputs),
+                                               declared_ports(graph, visible), graph.outputs});
     const std::optional<BatchRange> batches = batch_range(options);
     if (gpu) {
       const int batch = batches ? batches->largest : batch_for(sized->inputs, fed);

@@ -45,6 +45,22 @@ Tensor item_of(const Tensor& stack, const Shape& shape, std::int64_t index) {
 
 }  // namespace
 
+std::vector<TensorInfo> declared_ports(const Graph& graph, std::span<const Port> ports) {
+  std::vector<TensorInfo> infos;
+  for (const Port& port : ports) {
+    infos.push_back({port.name, {port.declared, graph.shape(port.value)}});
+  }
+  return infos;
+}
+
+InputShapes shapes_of(const NamedTensors& tensors) {
+  InputShapes shapes;
+  for (const auto& [name, tensor] : tensors) {
+    shapes[name] = tensor.shape();
+  }
+  return shapes;
+}
+
 std::vector<Item> split_items(std::span<const TensorInfo> ports, const NamedTensors& inputs) {
   for (const auto& input : inputs) {
     if (std::ranges::count(ports, input.first, &TensorInfo::name) == 0) {

@@ -10,6 +10,9 @@
 
 namespace framejet {
 
+std::vector<TensorInfo> declared_ports(const Graph& graph, std::span<const Port> ports);
+InputShapes shapes_of(const NamedTensors& tensors);
+
 /// Throws a ModelError that says what `ports` expect. All items share an input without axes.
 std::vector<Item> split_items(std::span<const TensorInfo> ports, const NamedTensors& inputs);
 

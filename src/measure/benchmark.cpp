@@ -78,11 +78,7 @@ void benchmark_on_host(Benchmark& result, const Graph& graph, Device::Kind kind,
                                                : make_cpu_backend(graph, CpuGoal::kLatency);
   result.build_seconds = since_start.seconds();
 
-  Item item;
-  for (const Port& input : graph.inputs) {
-    item.push_back(random_input(graph.type(input.value)));
-  }
-  const std::vector<Item> items(result.batch, item);
+  const std::vector<Item> items(result.batch, random_item(graph));
   measure(result, seconds, [&](std::vector<double>& times_ms) {
     const Stopwatch stopwatch;
     backend->run(items);

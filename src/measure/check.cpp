@@ -7,8 +7,6 @@
 #include "measure/trial_inputs.hpp"
 #include "model/model_file.hpp"
 #include "pipeline/config_check.hpp"
-#include "pipeline/detector.hpp"
-#include "vision/formats.hpp"
 
 namespace framejet {
 namespace {
@@ -18,27 +16,19 @@ Model open_for_check(const StageConfig& stage, const NamedTensors& inputs) {
     return open_model(stage.model, stage.engine, stage.preprocess.size);
   }
   const ModelFile file(stage.model, stage.engine);
-  ShapeRequest request{file.options().shapes};
-  for (const auto& input : inputs) {
-    request.fed_shapes[input.first] = input.second.shape();
-  }
-  return file.fix_shapes(request);
+  return file.fix_shapes({.shapes = file.options().shapes, .fed_shapes = shapes_of(inputs)});
 }
 
 std::vector<Item> inputs_for(const Model& model, const StageConfig& stage,
                              const CheckOptions& options) {
   if (!options.inputs.empty()) {
-    return split_items(describe_model(model).inputs, options.inputs);
+    return split_items(declared_ports(model.graph, model.graph.inputs), options.inputs);
   }
   if (!options.source.empty()) {
     return inputs_from_frames(model, stage, options.source, options.frames);
   }
   log::warning("checking on noise, which may drift where real frames do not: name a source");
-  Item noise;
-  for (const Port& input : model.graph.inputs) {
-    noise.push_back(random_input(model.graph.type(input.value)));
-  }
-  return {noise};
+  return {random_item(model.graph)};
 }
 
 void check_options(const CheckOptions& options) {

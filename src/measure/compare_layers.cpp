@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/progress.hpp"
+#include "graph/live_tensors.hpp"
 #include "graph/reference.hpp"
 #include "measure/layer_work.hpp"
 
@@ -41,45 +42,6 @@ double largest_finite(const Tensor& tensor) {
   }
   return largest;
 }
-
-/// One run's tensors, each for as long as it is needed.
-class LiveTensors {
- public:
-  LiveTensors(const Graph& graph, const Item& inputs)
-      : graph_(graph), tensors_(graph.values.size()), reads_left_(graph.values.size()) {
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
-      tensors_[graph.inputs[i].value] = inputs[i];
-    }
-    for (const Node& node : graph.nodes) {
-      for (const ValueId input : node.inputs) {
-        ++reads_left_[input];
-      }
-    }
-  }
-
-  Item take_operands(const Node& node) {
-    Item operands;
-    for (const ValueId input : node.inputs) {
-      const Tensor* constant = graph_.constant(input);
-      operands.push_back(constant != nullptr ? *constant : tensors_[input]);
-      if (--reads_left_[input] == 0) {
-        tensors_[input] = {};
-      }
-    }
-    return operands;
-  }
-
-  void keep_results(const Node& node, const Item& results) {
-    for (std::size_t i = 0; i < results.size(); ++i) {
-      tensors_[node.outputs[i]] = results[i];
-    }
-  }
-
- private:
-  const Graph& graph_;
-  std::vector<Tensor> tensors_;
-  std::vector<int> reads_left_;
-};
 
 /// `exact` is the reference's result from the device's own operands.
 void compare_step(const Item& found, const Item& exact, Item& expected, Check::Layer& layer) {

@@ -75,6 +75,14 @@ Tensor random_input(const TensorType& type) {
   return tensor.cast(type.element);
 }
 
+Item random_item(const Graph& graph) {
+  Item item;
+  for (const Port& input : graph.inputs) {
+    item.push_back(random_input(graph.type(input.value)));
+  }
+  return item;
+}
+
 std::vector<Item> inputs_from_frames(const Model& model, const StageConfig& stage,
                                      const std::string& source, int count) {
   const std::vector<Feed> feeds = feeds_for(describe_model(model), stage);

@@ -3,6 +3,7 @@
 #include <variant>
 
 #include "core/log.hpp"
+#include "engine/stacking.hpp"
 #include "framejet/error.hpp"
 #include "model/model.hpp"
 #include "pipeline/device_detectors.hpp"
@@ -10,14 +11,6 @@
 
 namespace framejet {
 namespace {
-
-std::vector<TensorInfo> describe_ports(const Graph& graph, std::span<const Port> ports) {
-  std::vector<TensorInfo> infos;
-  for (const Port& port : ports) {
-    infos.push_back({port.name, {port.declared, graph.shape(port.value)}});
-  }
-  return infos;
-}
 
 /// Whether `function` is applied between the last convolutions and the outputs. Activations before
 /// them do not count, however they are spelled.
@@ -58,8 +51,8 @@ DetectionPlan plan_for_model(const Model& model, const StageConfig& stage) {
 
 ModelDescription describe_model(const Model& model) {
   const Graph& graph = model.graph;
-  return {.inputs = describe_ports(graph, graph.inputs),
-          .outputs = describe_ports(graph, graph.outputs),
+  return {.inputs = declared_ports(graph, graph.inputs),
+          .outputs = declared_ports(graph, graph.outputs),
           .metadata = model.metadata,
           .ends_with_exp = graph_ends_with(graph, Function::kExp),
           .ends_with_product = graph_ends_with(graph, Function::kMul),

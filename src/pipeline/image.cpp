@@ -3,7 +3,7 @@
 #include "framejet/error.hpp"
 #include "media/reader.hpp"
 #include "pipeline/config_check.hpp"
-#include "vision/sampler.hpp"
+#include "vision/formats.hpp"
 
 namespace framejet {
 
@@ -15,11 +15,8 @@ Tensor read_image(const std::string& path, const TensorType& input,
     throw ConfigError("the size {}x{} is not that of the input, {}", options.size->width,
                       options.size->height, to_string(input));
   }
-  Preprocessing preprocessing{options.color.value_or(ColorOrder::kRgb),
-                              options.fit.value_or(Fit::kStretch), options.pad.value_or(0),
-                              options.scale.value_or(1)};
-  preprocessing.mean = options.mean.value_or(preprocessing.mean);
-  preprocessing.std = options.std.value_or(preprocessing.std);
+  const Preprocessing preprocessing =
+      preprocessing_for({.fit = Fit::kStretch, .pad = 0}, port, options);
 
   const std::unique_ptr<Reader> reader = open_reader({MediaSource::Kind::kImage, path, {path}}, {});
   const std::optional<Frame> frame = reader->read();
