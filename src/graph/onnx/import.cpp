@@ -346,12 +346,4 @@ Graph import_graph(const File& file, std::span<const Shape> input_shapes,
   return Importer(file, find_custom).run(input_shapes);
 }
 
-std::vector<std::string_view> supported_operators() {
-  std::vector<std::string_view> types;
-  for (const auto& row : operator_table()) {
-    types.push_back(row.first);
-  }
-  return types;
-}
-
 }  // namespace framejet::onnx

@@ -19,7 +19,4 @@ using FindCustom = std::function<std::shared_ptr<const CustomOperator>(const Fil
 Graph import_graph(const File& file, std::span<const Shape> input_shapes,
                    const FindCustom& find_custom = {});
 
-/// The ONNX operators that can be imported, in alphabetical order.
-std::vector<std::string_view> supported_operators();
-
 }  // namespace framejet::onnx
