@@ -6,8 +6,10 @@
 #include <string_view>
 #include <vector>
 
+#include "framejet/decoder.hpp"
 #include "framejet/engine_options.hpp"
 #include "framejet/preprocess.hpp"
+#include "framejet/rules.hpp"
 
 namespace framejet {
 
@@ -18,6 +20,32 @@ struct SourceConfig {
   /// The part of a video to read. Frames and times still count from its start.
   double from_seconds = 0;
   std::optional<double> to_seconds;
+};
+
+/// Which of its parent's objects a child stage runs on.
+struct ObjectFilter {
+  std::vector<std::string> classes;  ///< The parent's names or numbers. If empty, all.
+  float min_score = 0;
+  float min_size = 0;             ///< Of the box's shorter side, in pixels.
+  std::optional<float> max_size;  ///< Of its longer side.
+  std::vector<Position> zone;     ///< If empty, anywhere.
+  Anchor anchor = Anchor::kBottom;
+};
+
+/// So many frames, and so many seconds.
+struct Period {
+  int frames = 1;
+  double seconds = 0;
+
+  bool operator==(const Period&) const = default;
+};
+
+/// Where and when a single-object stage starts to follow something.
+struct TargetConfig {
+  std::optional<Box> box;
+  std::string label;  ///< Without a box: the first detection of this class, by any other stage.
+  double at_seconds = 0;
+  std::string source;  ///< If empty, each.
 };
 
 /// One model, and what to make of its output.
@@ -34,6 +62,33 @@ struct StageConfig {
   PreprocessOptions preprocess;
   EngineOptions engine;
   std::vector<std::string> sources;  ///< The names of the sources that it runs on. If empty, all.
+
+  // As a child.
+  std::string input;  ///< The stage on whose objects it runs. If empty, it runs on frames.
+  ObjectFilter where;
+  /// The share of a box's size that its crop adds on each side. If empty, the format's.
+  std::optional<float> margin;
+  /// Whether four keypoints are corners to straighten. If empty: for a stage that reads text.
+  std::optional<bool> straighten;
+  /// The parent's classes that have two rows of text. If empty, as the formats suggest.
+  std::optional<std::vector<std::string>> two_rows;
+  std::string attach;  ///< The stage whose objects take this one's that they contain as children.
+
+  // As a descendant of a tracked stage.
+  Period every;
+  std::optional<float> until;  ///< It stops for a track once its voted score has reached this.
+  bool vote = true;            ///< If not, a track keeps the latest class or text.
+  bool async = false;          ///< Frames do not wait for it, and its results join the track later.
+  bool report = true;          ///< If not, its attribute is left out of the records.
+
+  // As a tracked stage.
+  int interval = 1;       ///< It runs on every so many frames, and the tracker fills in.
+  std::string best_crop;  ///< A path for the best picture of each track.
+  /// Whether a track's end is an event. If empty: where it has children, or a best crop.
+  std::optional<bool> end_events;
+
+  std::vector<TargetConfig> start;  ///< For the format `ostrack`.
+  RawDecoder decoder;               ///< For the format `raw`.
 };
 
 struct OutputConfig {
@@ -60,6 +115,7 @@ struct PipelineConfig {
   std::string stats;                       ///< A file for the summary, as JSON.
   bool progress = false;                   ///< Whether to draw a bar if there is a terminal.
   std::string file;  ///< Where this was loaded from: no output may replace it.
+  std::vector<RuleConfig> rules;
 };
 
 /// Reads a pipeline file. Its paths are taken from its own folder. It may leave out sources, stages

@@ -4,6 +4,7 @@
 
 #include "framejet/build.hpp"
 #include "framejet/config.hpp"
+#include "framejet/decoder.hpp"
 #include "framejet/doctor.hpp"
 #include "framejet/engine.hpp"
 #include "framejet/engine_options.hpp"
@@ -18,6 +19,7 @@
 #include "framejet/pipeline.hpp"
 #include "framejet/preprocess.hpp"
 #include "framejet/results.hpp"
+#include "framejet/rules.hpp"
 #include "framejet/summary.hpp"
 #include "framejet/tensor.hpp"
 #include "framejet/version.hpp"

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 namespace framejet {
@@ -18,6 +20,30 @@ struct Box {
   float height() const { return y2 - y1; }
 };
 
+/// In pixels of the upright frame, and clipped to it.
+struct Keypoint {
+  float x = 0;
+  float y = 0;
+  float score = 1;
+};
+
+/// What a stage that detects nothing says of an object or a frame. Its format decides which
+/// fields it fills.
+struct Attribute {
+  std::optional<int> class_id;
+  std::string label;
+  std::optional<std::string> text;  ///< Empty if there was nothing to read.
+  std::optional<float> score;
+  std::vector<Keypoint> keypoints;
+  std::vector<float> embedding;  ///< Of length 1.
+  std::vector<float> values;     ///< For a user's own decoder.
+};
+
+/// By the name of the stage.
+using Attributes = std::map<std::string, Attribute>;
+
+enum class TargetState { kTracked, kLost };
+
 struct Object {
   std::string stage;  ///< The name of the stage that found it.
   int class_id = 0;
@@ -25,6 +51,14 @@ struct Object {
   float score = 0;
   Box box;
   std::optional<std::int64_t> track;  ///< Counts from 1 within its source and stage.
+  std::optional<TargetState> state;   ///< Of a single-object stage's target.
+  /// No detector saw it in this frame: its box follows its track's motion, or its parent's box.
+  bool estimated = false;
+  std::vector<Keypoint> keypoints;
+  Attributes attributes;
+  std::vector<Object> children;
+  /// The stages that have looked for children in it, with how many each found when it last did.
+  std::map<std::string, int> searches;
 };
 
 /// All that is known of one frame.
@@ -36,6 +70,40 @@ struct FrameResult {
   int width = 0;           ///< Of the upright frame.
   int height = 0;
   std::vector<Object> objects;
+  Attributes attributes;
 };
+
+/// Something that a rule saw, or the end of a track. It stands alone.
+struct Event {
+  enum class Type {
+    kCrossed,    ///< A line.
+    kEntered,    ///< A zone.
+    kLeft,       ///< A zone, also by vanishing in it.
+    kOccupancy,  ///< The count in a zone has changed.
+    kTriggered,  ///< A condition has held for long enough.
+    kCleared,    ///< It holds no longer.
+    kEnded,      ///< A track.
+  };
+  enum class Direction { kIn, kOut };
+
+  std::string id;  ///< Unique, also between runs.
+  std::string source;
+  std::int64_t frame = 0;
+  double time = 0;
+  std::string timestamp;  ///< When it was raised, in UTC: "2026-12-25T08:00:00.120Z".
+  Type type = Type::kEnded;
+  std::string rule;
+  std::optional<Direction> direction;
+  /// How long the object was in the zone, the condition held, or the track lasted.
+  std::optional<double> seconds;
+  /// The crossings in this direction so far, or the objects in the zone.
+  std::optional<std::int64_t> count;
+  std::map<std::string, std::int64_t> counts;  ///< The same, by label.
+  std::optional<Object> object;
+  std::string image;  ///< The path of the rule's snapshot, or of the track's best crop.
+};
+
+/// One line of the JSON Lines output. An event comes after the frame that caused it.
+using Record = std::variant<FrameResult, Event>;
 
 }  // namespace framejet

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "core/detection.hpp"
 #include "framejet/config.hpp"
+#include "framejet/decoder.hpp"
 #include "media/frame.hpp"
 
 namespace framejet {

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <vector>
 
-#include "core/detection.hpp"
+#include "framejet/decoder.hpp"
 #include "media/frame.hpp"
 
 namespace framejet {

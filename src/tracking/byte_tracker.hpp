@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/detection.hpp"
+#include "framejet/decoder.hpp"
 
 namespace framejet {
 

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "core/detection.hpp"
+#include "framejet/decoder.hpp"
 #include "framejet/tensor.hpp"
 #include "vision/boxes.cuh"
 #include "vision/region.hpp"

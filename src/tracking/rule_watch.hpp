@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "framejet/rules.hpp"
+
+namespace framejet {
+
+/// A rule whose names have been looked up.
+struct Rule {
+  RuleConfig config;                  ///< It names its stage.
+  std::vector<unsigned char> wanted;  ///< A flag for each class of that stage.
+  bool is_tracked = true;             ///< Whether that stage is.
+  /// For each name in `has` and `missing`, the stages that can find it.
+  std::map<std::string, std::vector<std::string>> finders;
+};
+
+/// What a rule has counted, for drawing and for the summary.
+struct RuleCounts {
+  std::int64_t in = 0;  ///< Crossings of a line, or entries into a zone.
+  std::int64_t out = 0;
+  std::int64_t inside = 0;
+  std::int64_t triggered = 0;  ///< The alarms that are on.
+};
+
+/// One rule on one source. Its events have a type, the rule's name and what else their type has;
+/// the caller adds the id, the source and the times.
+class RuleWatch {
+ public:
+  explicit RuleWatch(Rule rule);
+  RuleWatch(RuleWatch&&) noexcept;
+  RuleWatch& operator=(RuleWatch&&) noexcept;
+  ~RuleWatch();
+
+  /// For each frame in order. The stage's objects may lie at any depth.
+  std::vector<Event> observe(const FrameResult& frame);
+  /// Forgets a track of the stage. `last` is all that is known of it.
+  std::vector<Event> end_track(const Object& last);
+
+  const RuleConfig& config() const;
+  RuleCounts counts() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace framejet
