@@ -65,7 +65,7 @@ def rescaling_to(spread: float) -> Any:
     return rescale
 
 
-def randomise(network: Any, pictures: Any) -> None:
+def randomise(network: Any, *pictures: Any) -> None:
     """Draws all weights, then scales each layer to what it meets on `pictures`, in one pass."""
     hooks = []
     with torch.no_grad():
@@ -76,6 +76,6 @@ def randomise(network: Any, pictures: Any) -> None:
             elif isinstance(layer, nn.Linear | nn.Conv2d | nn.ConvTranspose2d):
                 spread = next((s for names, s in SPREADS.items() if re.search(names, name)), 1)
                 hooks.append(layer.register_forward_hook(rescaling_to(spread)))
-        network(pictures)
+        network(*pictures)
     for hook in hooks:
         hook.remove()
