@@ -7,10 +7,8 @@
 namespace framejet {
 namespace {
 
-Overlay overlay_of(const Frame& frame, const FrameResult& result, draw::Painter& painter) {
-  return [&](const Canvas& canvas, const Box& area) {
-    painter.draw(canvas, result.objects, frame.picture.upright_size(), area);
-  };
+Overlay overlay_of(const FrameResult& result, draw::Painter& painter) {
+  return [&](const Canvas& canvas, const Box& area) { painter.draw(canvas, result, {}, area); };
 }
 
 class AnnotatedVideo final : public AnnotatedWriter {
@@ -20,7 +18,7 @@ class AnnotatedVideo final : public AnnotatedWriter {
 
   void write(const Frame& frame, const FrameResult& result) override {
     video_->write(downloader_.fetch(frame), frame.time, frame.duration,
-                  overlay_of(frame, result, painter_));
+                  overlay_of(result, painter_));
   }
 
   void finish() override { video_->finish(); }
@@ -38,8 +36,7 @@ class AnnotatedImages final : public AnnotatedWriter {
       : path_for_(std::move(path_for)), downloader_(std::move(gpu)) {}
 
   void write(const Frame& frame, const FrameResult& result) override {
-    write_image_file(path_for_(result), downloader_.fetch(frame),
-                     overlay_of(frame, result, painter_));
+    write_image_file(path_for_(result), downloader_.fetch(frame), overlay_of(result, painter_));
   }
 
   void finish() override {}

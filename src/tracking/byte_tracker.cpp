@@ -28,7 +28,7 @@ constexpr int kMaxMissedFrames = 30;
 
 struct Track {
   BoxFilter filter;
-  int class_id = 0;
+  Detection last;
   std::int64_t id = 0;  ///< 0 until it is confirmed.
   int missed_frames = 0;
   bool matched = false;  ///< In the current frame.
@@ -62,6 +62,7 @@ struct ByteTracker::State {
   float score = 0;
   int person_class = -1;
   std::vector<Track> tracks;
+  std::vector<std::int64_t> ended;
   std::int64_t last_id = 0;
   bool first_frame = true;
 
@@ -72,7 +73,7 @@ struct ByteTracker::State {
 
   void follow(Track& track, TrackedDetection& found) {
     track.filter.correct(found.detection.box);
-    track.class_id = found.detection.class_id;
+    track.last = found.detection;
     track.id = is_confirmed(track) ? track.id : ++last_id;
     track.missed_frames = 0;
     track.matched = true;
@@ -92,8 +93,9 @@ struct ByteTracker::State {
       for (const TrackedDetection* found : open) {
         const Detection& detection = found->detection;
         const float overlap = overlap_of(predicted, detection.box);
-        const bool allowed = (track.class_id == detection.class_id && overlap >= least_overlap) ||
-                             is_confusion(track.class_id, detection.class_id, overlap);
+        const bool allowed =
+            (track.last.class_id == detection.class_id && overlap >= least_overlap) ||
+            is_confusion(track.last.class_id, detection.class_id, overlap);
         gains.push_back(allowed ? overlap * detection.score : 0);
       }
     }
@@ -114,9 +116,18 @@ struct ByteTracker::State {
         track.filter.hold_size();
       }
     }
-    std::erase_if(tracks, [](const Track& track) {
+    drop_if([](const Track& track) {
       return track.missed_frames > (is_confirmed(track) ? kMaxMissedFrames : 0);
     });
+  }
+
+  void drop_if(bool (*is_over)(const Track&)) {
+    for (const Track& track : tracks) {
+      if (is_confirmed(track) && is_over(track)) {
+        ended.push_back(track.id);
+      }
+    }
+    std::erase_if(tracks, is_over);
   }
 
   /// One vehicle may come as a car and as a truck. Only the better of the two is tracked.
@@ -134,7 +145,7 @@ struct ByteTracker::State {
 
   void start_track(TrackedDetection& found) {
     found.track = first_frame ? ++last_id : 0;
-    tracks.push_back({BoxFilter(found.detection.box), found.detection.class_id, found.track});
+    tracks.push_back({BoxFilter(found.detection.box), found.detection, found.track});
   }
 
   void advance(std::span<TrackedDetection> frame) {
@@ -178,19 +189,44 @@ ByteTracker::ByteTracker(ByteTracker&&) noexcept = default;
 ByteTracker& ByteTracker::operator=(ByteTracker&&) noexcept = default;
 ByteTracker::~ByteTracker() = default;
 
-std::vector<TrackedDetection> ByteTracker::update(std::span<const Detection> detections, int width,
-                                                  int height) {
+std::vector<TrackedDetection> ByteTracker::update(
+    std::span<const Detection> detections, int width, int height,
+    std::span<const std::span<const float>> /*appearances*/) {
   std::vector<TrackedDetection> frame;
   frame.reserve(detections.size());
   for (Detection detection : detections) {
     detection.box = clipped(detection.box, static_cast<float>(width), static_cast<float>(height));
-    frame.push_back({detection});
+    frame.push_back({detection, 0, static_cast<int>(frame.size())});
   }
   state_->advance(frame);
   std::erase_if(frame, [&](const TrackedDetection& found) {
     return found.track == 0 && found.detection.score < state_->score;
   });
   return frame;
+}
+
+std::vector<TrackedDetection> ByteTracker::coast(int width, int height) {
+  std::vector<TrackedDetection> frame;
+  for (Track& track : state_->tracks) {
+    track.filter.predict();
+    Detection moved = track.last;
+    const Box box = track.filter.box();
+    moved.box = clipped(box, static_cast<float>(width), static_cast<float>(height));
+    for (Keypoint& point : moved.keypoints) {
+      point.x = std::clamp<float>(point.x + box.x1 - track.last.box.x1, 0, width);
+      point.y = std::clamp<float>(point.y + box.y1 - track.last.box.y1, 0, height);
+    }
+    if (is_in_sight(track) && moved.box.width() > 0 && moved.box.height() > 0) {
+      frame.push_back({std::move(moved), track.id});
+    }
+  }
+  return frame;
+}
+
+std::vector<std::int64_t> ByteTracker::take_ended() { return std::exchange(state_->ended, {}); }
+
+void ByteTracker::end_all() {
+  state_->drop_if([](const Track&) { return true; });
 }
 
 }  // namespace framejet

@@ -13,6 +13,7 @@ namespace framejet {
 struct TrackedDetection {
   Detection detection;
   std::int64_t track = 0;  ///< 0 while the detection belongs to no confirmed track.
+  int index = -1;          ///< Its place among the detections, or -1 for an estimated box.
 };
 
 /// ByteTrack, for the frames of one source in order.
@@ -30,8 +31,17 @@ class ByteTracker {
 
   /// Returns what to report for the next frame, in the order of `detections` and clipped to `width`
   /// and `height`: all that reach the stage's threshold, and weaker ones that continue a track.
-  std::vector<TrackedDetection> update(std::span<const Detection> detections, int width,
-                                       int height);
+  /// `appearances` is empty, or has a unit vector or an empty span for each detection.
+  std::vector<TrackedDetection> update(std::span<const Detection> detections, int width, int height,
+                                       std::span<const std::span<const float>> appearances = {});
+  /// For a frame that the detector skipped: the tracks that were in sight at the last update, where
+  /// their motion puts them, unless that is off the frame.
+  std::vector<TrackedDetection> coast(int width, int height);
+
+  /// The confirmed tracks that have been dropped since the last call.
+  std::vector<std::int64_t> take_ended();
+  /// Drops every track, as at the end of a source.
+  void end_all();
 
  private:
   struct State;

@@ -11,6 +11,10 @@
 
 namespace framejet {
 
+/// Throws a ConfigError for a value out of range, and for keys that exclude each other. What is
+/// merely missing passes, so a rule can be checked after each of its keys.
+void check_rule(const RuleConfig& config);
+
 /// A rule whose names have been looked up.
 struct Rule {
   RuleConfig config;                  ///< It names its stage.
@@ -32,6 +36,7 @@ struct RuleCounts {
 /// the caller adds the id, the source and the times.
 class RuleWatch {
  public:
+  /// Throws a ConfigError if the rule is wrong or incomplete, or needs tracks and has none.
   explicit RuleWatch(Rule rule);
   RuleWatch(RuleWatch&&) noexcept;
   RuleWatch& operator=(RuleWatch&&) noexcept;

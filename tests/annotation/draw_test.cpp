@@ -25,7 +25,8 @@ class Sheet {
     for (int i = 0; i < 3; ++i) {
       canvas.channels[i] = {&pixels_[kMargin * pitch() + kMargin][i], 3 * pitch(), 3};
     }
-    draw::Painter().draw(canvas, objects, size_, {0, 0, 1.0F * size_.width, 1.0F * size_.height});
+    draw::Painter().draw(canvas, {.width = size_.width, .height = size_.height, .objects = objects},
+                         {}, {0, 0, 1.0F * size_.width, 1.0F * size_.height});
   }
 
   Rgb at(int x, int y) const { return pixels_[(y + kMargin) * pitch() + x + kMargin]; }

@@ -128,6 +128,7 @@ TEST_F(Tracker, AMillionFramesOfShortTracksLeaveNothingBehind) {
     const int object = frame / 5;
     const Detection detection = box_at(100.0F * static_cast<float>(object % 30));
     last_id = tracker.update({&detection, 1}, 4000, 4000)[0].track;
+    tracker.take_ended();
     early_bytes = frame == 1000 ? mallinfo2().uordblks + mallinfo2().hblkhd : early_bytes;
   }
   EXPECT_EQ(last_id, 200'000);

@@ -128,12 +128,13 @@ Color color_of(const Object& object) {
                   std::size(kPalette)];
 }
 
-void Painter::draw(const Canvas& canvas, std::span<const Object> objects, Size size,
+void Painter::draw(const Canvas& canvas, const FrameResult& frame, std::span<const Mark> /*marks*/,
                    const Box& area) {
+  const Size size{frame.width, frame.height};
   const Style style(canvas);
   // Older tracks choose first, so that tags do not trade places as scores waver.
   std::vector<const Object*> order;
-  for (const Object& object : objects) {
+  for (const Object& object : frame.objects) {
     order.push_back(&object);
   }
   std::stable_sort(order.begin(), order.end(),

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <span>
+#include <string>
+#include <vector>
 
 #include "core/canvas.hpp"
-#include "framejet/results.hpp"
+#include "framejet/rules.hpp"
 #include "vision/draw/shapes.hpp"
 #include "vision/draw/typesetter.hpp"
 
@@ -12,11 +14,20 @@ namespace framejet::draw {
 /// By its track, or without one by its class.
 Color color_of(const Object& object);
 
+/// A rule's line or zone.
+struct Mark {
+  std::vector<Position> points;
+  bool is_closed = false;
+  std::string caption;
+  bool is_alarm = false;
+};
+
 /// Draws objects as boxes with tags such as "person 7  0.91". One thread at a time.
 class Painter {
  public:
-  /// The boxes refer to a picture of `size`, which fills `area` of the canvas.
-  void draw(const Canvas& canvas, std::span<const Object> objects, Size size, const Box& area);
+  /// The frame's picture fills `area` of the canvas.
+  void draw(const Canvas& canvas, const FrameResult& frame, std::span<const Mark> marks,
+            const Box& area);
 
  private:
   Typesetter typesetter_;
