@@ -8,7 +8,13 @@ namespace framejet {
 enum class ColorOrder { kRgb, kBgr };
 
 /// How a picture is placed in a model's input.
-enum class Fit { kLetterbox, kTopLeft, kStretch, kCenterCrop };
+enum class Fit {
+  kLetterbox,
+  kTopLeft,
+  kStretch,
+  kCenterCrop,
+  kFullHeight,  ///< From the left, in its own shape unless it is too wide: for a line of text.
+};
 
 struct Size {
   int width = 0;

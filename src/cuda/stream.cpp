@@ -47,8 +47,8 @@ Stream::Stream(std::shared_ptr<Gpu> gpu, Priority priority)
         int least = 0;
         int greatest = 0;
         check(driver().priority_range(&least, &greatest), "create a stream");
-        return driver().create_stream(stream, kNonBlocking,
-                                      priority == Priority::kHigh ? greatest : least);
+        const int levels[] = {least, (least + greatest) / 2, greatest};
+        return driver().create_stream(stream, kNonBlocking, levels[static_cast<int>(priority)]);
       }) {}
 
 void Stream::copy(void* to, const void* from, std::size_t bytes) {

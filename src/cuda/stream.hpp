@@ -29,7 +29,8 @@ class Event {
 /// device addresses; if the host side is not pinned, it blocks.
 class Stream {
  public:
-  enum class Priority { kNormal, kHigh };
+  /// Whose waiting blocks the GPU starts first. It stops none that are running.
+  enum class Priority { kLow, kNormal, kHigh };
 
   Stream() = default;
   explicit Stream(std::shared_ptr<Gpu> gpu, Priority priority = Priority::kNormal);

@@ -1,9 +1,9 @@
 #include "engine/cuda_engine.hpp"
 #include "framejet/error.hpp"
 #include "framejet/measure.hpp"
+#include "inference/describe_model.hpp"
 #include "measure/layer_work.hpp"
 #include "model/model.hpp"
-#include "pipeline/detector.hpp"
 #include "vision/formats.hpp"
 
 namespace framejet {

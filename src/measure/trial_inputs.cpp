@@ -5,8 +5,8 @@
 
 #include "core/log.hpp"
 #include "framejet/error.hpp"
+#include "inference/describe_model.hpp"
 #include "media/reader.hpp"
-#include "pipeline/detector.hpp"
 #include "vision/formats.hpp"
 
 namespace framejet {

@@ -5,7 +5,7 @@
 namespace framejet {
 
 Pipeline::Pipeline(const PipelineConfig& config)
-    : run_(std::make_unique<Run>(config, RunParts{find_sources, open_reader, load_detector})) {}
+    : run_(std::make_unique<Run>(config, RunParts{find_sources, open_reader, load_stage_model})) {}
 
 Pipeline::Pipeline(Pipeline&&) noexcept = default;
 Pipeline& Pipeline::operator=(Pipeline&&) noexcept = default;

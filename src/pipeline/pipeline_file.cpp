@@ -45,7 +45,8 @@ Size read_size(In in) {
 }
 
 constexpr std::string_view kColorKeyWords[] = {"rgb", "bgr"};
-constexpr std::string_view kFitKeyWords[] = {"letterbox", "top-left", "stretch", "center-crop"};
+constexpr std::string_view kFitKeyWords[] = {"letterbox", "top-left", "stretch", "center-crop",
+                                             "full-height"};
 
 constexpr SettingKey<PreprocessOptions> kPreprocessKeys[] = {
     {"color",

@@ -46,7 +46,7 @@ Run::Run(PipelineConfig config, RunParts parts)
     return;
   }
   const GpuWarmUp warm_up(device);
-  std::vector<DetectorMaker> makers = load_stages(device);
+  std::vector<LoadedModel> makers = load_stages(device);
   warm_up.wait();
   std::vector<std::string> models;
   std::ranges::transform(config_.stages, std::back_inserter(models), &StageConfig::model);
@@ -84,11 +84,11 @@ void Run::find_sources() {
   }
 }
 
-std::vector<DetectorMaker> Run::load_stages(const Device& device) const {
-  std::vector<DetectorMaker> makers;
+std::vector<LoadedModel> Run::load_stages(const Device& device) const {
+  std::vector<LoadedModel> makers;
   for (StageConfig stage : config_.stages) {
     stage.engine.device = device;
-    makers.push_back(parts_.load_detector(stage));
+    makers.push_back(parts_.load_stage_model(stage));
   }
   return makers;
 }
@@ -107,7 +107,7 @@ void Run::start_lanes() {
   }
 }
 
-void Run::build_stages(std::vector<DetectorMaker> makers) {
+void Run::build_stages(std::vector<LoadedModel> makers) {
   for (std::size_t i = 0; i < makers.size(); ++i) {
     const StageConfig& stage = config_.stages[i];
     std::vector<Source> its_sources;
@@ -116,7 +116,8 @@ void Run::build_stages(std::vector<DetectorMaker> makers) {
     const float least_score =
         stage.track ? ByteTracker::least_useful_score(stage.score) : stage.score;
     const int batch = default_batch(its_sources, config_.max_frames);
-    stages_.emplace_back(stage, makers[i](gpu_, least_score, batch), control_);
+    stages_.emplace_back(stage, makers[i].traits, makers[i].build({gpu_, least_score, batch}),
+                         control_);
   }
 }
 

@@ -14,7 +14,7 @@ namespace framejet {
 struct RunParts {
   FindSources find_sources;
   std::function<decltype(framejet::open_reader)> open_reader;
-  std::function<decltype(framejet::load_detector)> load_detector;
+  std::function<decltype(framejet::load_stage_model)> load_stage_model;
 };
 
 /// What stands behind a Pipeline, which documents these calls. It has a fixed number of lanes:
@@ -32,9 +32,9 @@ class Run {
 
  private:
   void find_sources();
-  std::vector<DetectorMaker> load_stages(const Device& device) const;
+  std::vector<LoadedModel> load_stages(const Device& device) const;
   void start_lanes();
-  void build_stages(std::vector<DetectorMaker> makers);
+  void build_stages(std::vector<LoadedModel> makers);
   void run_lane(std::size_t first_source);
   void run_source(std::size_t index, bool is_first);
   void start();

@@ -24,7 +24,7 @@ class Feeding {
 };
 
 Object make_object(const Stage& stage, const Detection& detection, std::int64_t track) {
-  const std::vector<std::string>& labels = stage.detector().labels();
+  const std::vector<std::string>& labels = stage.labels();
   const bool has_label = detection.class_id >= 0 && detection.class_id < std::ssize(labels);
   return {.stage = stage.config().name,
           .class_id = detection.class_id,
@@ -84,7 +84,7 @@ void SourceRun::run(std::vector<Stage*> stages, Credits credits) {
     const StageConfig& config = stage->config();
     std::optional<ByteTracker>& tracker = trackers_.emplace_back();
     if (config.track) {
-      tracker.emplace(config.score, stage->detector().labels());
+      tracker.emplace(config.score, stage->labels());
     }
   }
 

@@ -2,6 +2,7 @@
 
 #include "core/stopwatch.hpp"
 #include "core/trace.hpp"
+#include "vision/crops.hpp"
 
 namespace framejet {
 namespace {
@@ -11,8 +12,10 @@ constexpr std::chrono::milliseconds kBatchDeadline(10);
 
 }  // namespace
 
-Stage::Stage(StageConfig config, std::unique_ptr<Detector> detector, RunControl& control)
+Stage::Stage(StageConfig config, ModelTraits traits, std::unique_ptr<StageModel> detector,
+             RunControl& control)
     : config_(std::move(config)),
+      traits_(std::move(traits)),
       detector_(std::move(detector)),
       control_(control),
       batcher_(detector_->max_batch(), kBatchDeadline),
@@ -74,14 +77,14 @@ Stage::Tickets Stage::wait_for_batch(const std::stop_token& closing) {
 
 void Stage::serve(int slot, const std::stop_token& closing) {
   for (Tickets batch = wait_for_batch(closing); !batch.empty(); batch = wait_for_batch(closing)) {
-    DetectedBatch detected;
+    AnsweredBatch detected;
     const bool succeeded = !broken_ && control_.attempt([&] { detected = detect(slot, batch); });
     if (!succeeded) {
       broken_ = true;
     }
     for (std::size_t i = 0; i < batch.size(); ++i) {
       if (succeeded) {
-        batch[i].answer(std::move(detected.frames[i]));
+        batch[i].answer(std::move(detected.answers[i].objects));
       } else {
         batch[i].fail();
       }
@@ -89,22 +92,26 @@ void Stage::serve(int slot, const std::stop_token& closing) {
   }
 }
 
-DetectedBatch Stage::detect(int slot, const Tickets& tickets) {
+AnsweredBatch Stage::detect(int slot, const Tickets& tickets) {
   const TraceRange range("batch");
-  // These copies are gone before any answer returns a credit, so no pool outgrows the credits.
-  std::vector<Frame> frames;
+  std::vector<Question> frames;
   frames.reserve(tickets.size());
   for (const FrameWindow::Ticket& ticket : tickets) {
-    frames.push_back(ticket.job->frame);
+    const Frame& frame = ticket.job->frame;
+    frames.push_back({fit_picture(frame.picture, traits_.input, traits_.fit), frame.ready});
   }
   const Stopwatch stopwatch;
-  DetectedBatch detected = detector_->detect(slot, frames);
+  AnsweredBatch detected = detector_->answer(slot, frames);
+  for (std::size_t i = 0; i < frames.size(); ++i) {
+    std::vector<Detection>& objects = detected.answers[i].objects;
+    objects = to_picture(frames[i].region, std::move(objects));
+  }
 
   const std::scoped_lock lock(mutex_);
   work_.busy_seconds += stopwatch.seconds();
   work_.sample_seconds += detected.sample_seconds;
   work_.infer_seconds += detected.infer_seconds;
-  work_.boxes_seconds += detected.boxes_seconds;
+  work_.boxes_seconds += detected.decode_seconds;
   work_.frames += std::ssize(frames);
   ++work_.batches;
   return detected;

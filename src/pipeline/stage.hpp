@@ -7,8 +7,8 @@
 #include <thread>
 #include <vector>
 
+#include "inference/stage_model.hpp"
 #include "pipeline/batcher.hpp"
-#include "pipeline/detector.hpp"
 #include "pipeline/frame_window.hpp"
 #include "pipeline/meter.hpp"
 #include "pipeline/run_control.hpp"
@@ -19,12 +19,14 @@ namespace framejet {
 /// thread for each of its slots. Every ticket is answered, or failed if the detector throws.
 class Stage {
  public:
-  Stage(StageConfig config, std::unique_ptr<Detector> detector, RunControl& control);
+  Stage(StageConfig config, ModelTraits traits, std::unique_ptr<StageModel> detector,
+        RunControl& control);
   Stage(const Stage&) = delete;
   Stage& operator=(const Stage&) = delete;
 
   const StageConfig& config() const { return config_; }
-  const Detector& detector() const { return *detector_; }
+  const StageModel& detector() const { return *detector_; }
+  const std::vector<std::string>& labels() const { return traits_.labels; }
   StageWork work() const;
 
   /// A source counts as a feeder while it has frames to read and the credit to do so.
@@ -40,10 +42,11 @@ class Stage {
   /// Empty once `closing` says so.
   Tickets wait_for_batch(const std::stop_token& closing);
   void serve(int slot, const std::stop_token& closing);
-  DetectedBatch detect(int slot, const Tickets& tickets);
+  AnsweredBatch detect(int slot, const Tickets& tickets);
 
   StageConfig config_;
-  std::unique_ptr<Detector> detector_;
+  ModelTraits traits_;
+  std::unique_ptr<StageModel> detector_;
   RunControl& control_;
   std::atomic<bool> broken_ = false;
 

@@ -44,14 +44,11 @@ std::vector<Candidate> decode_boxes(const BoxRules& rules, std::span<const Tenso
   return kept;
 }
 
-std::vector<Detection> to_detections(std::span<const Candidate> found, const Region& region) {
+std::vector<Detection> to_detections(std::span<const Candidate> found) {
   std::vector<Detection> detections;
   detections.reserve(found.size());
   for (const Candidate& one : found) {
-    const Box box = to_picture(region, {one.x1, one.y1, one.x2, one.y2});
-    if (box.width() > 0 && box.height() > 0) {
-      detections.push_back({box, one.score, one.class_id});
-    }
+    detections.push_back({{one.x1, one.y1, one.x2, one.y2}, one.score, one.class_id});
   }
   return detections;
 }

@@ -6,7 +6,6 @@
 #include "framejet/decoder.hpp"
 #include "framejet/tensor.hpp"
 #include "vision/boxes.cuh"
-#include "vision/region.hpp"
 
 namespace framejet {
 
@@ -22,7 +21,6 @@ struct BoxRules {
 /// One item's boxes in pixels of the model's input: the best first, and of equals the earlier row.
 std::vector<boxes::Candidate> decode_boxes(const BoxRules& rules, std::span<const Tensor> outputs);
 
-/// Takes boxes to the region's upright picture, and drops those that lie outside it.
-std::vector<Detection> to_detections(std::span<const boxes::Candidate> found, const Region& region);
+std::vector<Detection> to_detections(std::span<const boxes::Candidate> found);
 
 }  // namespace framejet

@@ -21,12 +21,34 @@ Placement place(double scaled_length, int input_length, Fit fit) {
       return {0, static_cast<double>(input_length)};
     case Fit::kTopLeft:  // YOLOX cuts the fraction off.
       return {0, std::max(1.0, std::floor(scaled_length + 1e-6))};
+    case Fit::kFullHeight:  // PP-OCR rounds up.
+      return {0, std::clamp<double>(std::ceil(scaled_length - 1e-6), 1, input_length)};
     case Fit::kLetterbox:
     case Fit::kCenterCrop:
       break;
   }
   const double length = std::max(1.0, std::nearbyint(scaled_length));  // Ties to even, as Python.
   return {std::trunc((input_length - length) / 2), length};
+}
+
+double scale_for(double width, double height, Size input, Fit fit) {
+  if (fit == Fit::kFullHeight) {
+    return input.height / height;
+  }
+  return fit == Fit::kCenterCrop ? std::max(input.width / width, input.height / height)
+                                 : std::min(input.width / width, input.height / height);
+}
+
+Point project(const Matrix& m, const Point& point) {
+  const auto row = [&](int i) { return m[i][0] * point.x + m[i][1] * point.y + m[i][2]; };
+  return {row(0) / row(2), row(1) / row(2)};
+}
+
+/// As it is displayed: stored pixels need not be square.
+double displayed_distance(const Picture& picture, const Point& a, const Point& b) {
+  const bool on_its_side = picture.orientation >= Orientation::kTranspose;
+  return std::hypot((a.x - b.x) * (on_its_side ? 1 : picture.pixel_aspect),
+                    (a.y - b.y) * (on_its_side ? picture.pixel_aspect : 1));
 }
 
 }  // namespace
@@ -68,43 +90,50 @@ Matrix upright_to_stored(const Picture& picture) {
 }
 
 Region fit_picture(const Picture& picture, Size input, Fit fit) {
-  const Size upright = picture.upright_size();
-  const bool on_its_side = picture.orientation >= Orientation::kTranspose;
-  const double width = upright.width * (on_its_side ? 1 : picture.pixel_aspect);
-  const double height = upright.height * (on_its_side ? picture.pixel_aspect : 1);
-  const double scale = fit == Fit::kCenterCrop
-                           ? std::max(input.width / width, input.height / height)
-                           : std::min(input.width / width, input.height / height);
+  const double width = picture.upright_size().width;
+  const double height = picture.upright_size().height;
+  return fit_part(picture, {{{width, 0, 0}, {0, height, 0}, {0, 0, 1}}}, input, fit);
+}
+
+Region fit_part(const Picture& picture, const Matrix& from_square, Size input, Fit fit) {
+  const auto edge = [&](const Point& a, const Point& b) {
+    return displayed_distance(picture, project(from_square, a), project(from_square, b));
+  };
+  const double width = (edge({0, 0}, {1, 0}) + edge({0, 1}, {1, 1})) / 2;
+  const double height = (edge({0, 0}, {0, 1}) + edge({1, 0}, {1, 1})) / 2;
+  const double scale = scale_for(width, height, input, fit);
 
   const Placement x = place(width * scale, input.width, fit);
   const Placement y = place(height * scale, input.height, fit);
-  const double step_x = upright.width / x.length;
-  const double step_y = upright.height / y.length;
-  const auto within = [](double edge, double limit) {
-    return static_cast<int>(std::clamp(edge, 0.0, limit));
+  const Matrix to_square{
+      {{1 / x.length, 0, -x.start / x.length}, {0, 1 / y.length, -y.start / y.length}, {0, 0, 1}}};
+  const auto within = [](double position, double limit) {
+    return static_cast<int>(std::clamp(position, 0.0, limit));
   };
   return {
       .picture = picture,
-      .to_upright = {{{step_x, 0, -x.start * step_x}, {0, step_y, -y.start * step_y}, {0, 0, 1}}},
+      .to_upright = compose(from_square, to_square),
       .shown = {within(x.start, input.width), within(y.start, input.height),
                 within(x.start + x.length, input.width), within(y.start + y.length, input.height)},
   };
 }
 
+Point to_picture(const Region& region, const Point& point) {
+  const Point mapped = project(region.to_upright, point);
+  const Size size = region.picture.upright_size();
+  // In this order a NaN becomes 0.
+  return {std::min<double>(std::max(0.0, mapped.x), size.width),
+          std::min<double>(std::max(0.0, mapped.y), size.height)};
+}
+
 Box to_picture(const Region& region, const Box& box) {
   constexpr float kFar = std::numeric_limits<float>::infinity();
-  const Matrix& m = region.to_upright;
-  const Size size = region.picture.upright_size();
   Box bounds{kFar, kFar, -kFar, -kFar};
   for (const double x : {box.x1, box.x2}) {
     for (const double y : {box.y1, box.y2}) {
-      const double w = m[2][0] * x + m[2][1] * y + m[2][2];
-      const auto along = [&](int axis, double limit) {
-        const double mapped = (m[axis][0] * x + m[axis][1] * y + m[axis][2]) / w;
-        return static_cast<float>(std::min(std::max(0.0, mapped), limit));
-      };
-      const float u = along(0, size.width);
-      const float v = along(1, size.height);
+      const Point corner = to_picture(region, Point{x, y});
+      const auto u = static_cast<float>(corner.x);
+      const auto v = static_cast<float>(corner.y);
       bounds = {std::min(bounds.x1, u), std::min(bounds.y1, v), std::max(bounds.x2, u),
                 std::max(bounds.y2, v)};
     }

@@ -11,6 +11,11 @@ namespace framejet {
 /// (0, 0) covers the square from (0, 0) to (1, 1).
 using Matrix = std::array<std::array<double, 3>, 3>;
 
+struct Point {
+  double x = 0;
+  double y = 0;
+};
+
 /// The map that applies `second` after `first`.
 Matrix compose(const Matrix& second, const Matrix& first);
 
@@ -36,6 +41,12 @@ struct Region {
 
 /// The whole picture, upright and in its displayed shape, placed in an input of `input` pixels.
 Region fit_picture(const Picture& picture, Size input, Fit fit);
+
+/// The same for the part of the upright picture that `from_square` takes the unit square to.
+Region fit_part(const Picture& picture, const Matrix& from_square, Size input, Fit fit);
+
+/// Takes a point from the model's input to the upright picture, and clips it.
+Point to_picture(const Region& region, const Point& point);
 
 /// Takes a box from the model's input to the upright picture, and clips it. It may end up empty.
 Box to_picture(const Region& region, const Box& box);

@@ -48,7 +48,8 @@ class MadeUpReader : public Reader {
 
   std::optional<Frame> read() override {
     if (next_ < source_.frames) {
-      return Frame{.picture = {.size = source_.size, .pixel_aspect = 1.0 * number_},
+      return Frame{.picture = {.components = {{{nullptr, static_cast<int>(next_), number_}}},
+                               .size = source_.size},
                    .owner = frames_.enter(),
                    .index = next_++};
     }
@@ -69,32 +70,31 @@ class MadeUpReader : public Reader {
   std::int64_t next_ = 0;
 };
 
-class MadeUpDetector : public Detector {
+class MadeUpDetector : public StageModel {
  public:
-  using Hook = std::function<void(std::span<const Frame>)>;
+  using Hook = std::function<void(std::span<const Question>)>;
 
   explicit MadeUpDetector(Hook hook) : hook_(std::move(hook)) {}
 
-  DetectedBatch detect(int slot, std::span<const Frame> frames) override {
+  AnsweredBatch answer(int slot, std::span<const Question> frames) override {
     EXPECT_FALSE(in_use_.at(slot).exchange(true));
     EXPECT_LE(frames.size(), max_batch());
     hook_(frames);
-    DetectedBatch batch;
-    for (const Frame& frame : frames) {
-      const auto source = static_cast<float>(frame.picture.pixel_aspect);
-      batch.frames.push_back({{{source, 0, source + 20, 20}, 0.9F, static_cast<int>(frame.index)}});
+    AnsweredBatch batch;
+    for (const Question& frame : frames) {
+      const Component& numbers = frame.region.picture.components[0];
+      const auto source = static_cast<float>(numbers.step_bytes);
+      batch.answers.push_back({{{{source, 0, source + 20, 20}, 0.9F, numbers.pitch_bytes}}});
     }
     in_use_[slot] = false;
     return batch;
   }
   int slots() const override { return 3; }
   int max_batch() const override { return 8; }
-  const std::vector<std::string>& labels() const override { return labels_; }
 
  private:
   Hook hook_;
   std::array<std::atomic<bool>, 3> in_use_{};
-  std::vector<std::string> labels_ = {"thing"};
 };
 
 class Running : public testing::Test {
@@ -119,12 +119,13 @@ class Running : public testing::Test {
       return std::make_unique<MadeUpReader>(number, sources[number], readers, frames);
     };
     const auto load = [this](const StageConfig& stage) {
-      return [this, is_broken = stage.model == "broken"](const auto&, float, int) {
+      const auto build = [this, is_broken = stage.model == "broken"](const ModelPlacement&) {
         if (is_broken) {
           throw ModelError("the model is broken");
         }
         return std::make_unique<MadeUpDetector>(on_batch);
       };
+      return LoadedModel{{.input = {64, 48}, .fit = Fit::kStretch, .labels = {"thing"}}, build};
     };
     return {find, open, load};
   }
@@ -143,7 +144,7 @@ class Running : public testing::Test {
   std::string file = folder.write("video", "");
   PipelineConfig config;
   std::vector<MadeUpSource> sources;
-  MadeUpDetector::Hook on_batch = [](std::span<const Frame>) {};
+  MadeUpDetector::Hook on_batch = [](std::span<const Question>) {};
   Census readers;
   Census frames;
   Summary summary;
@@ -151,8 +152,9 @@ class Running : public testing::Test {
 
 TEST_F(Running, EachSourceGetsItsOwnAnswersInOrderThoughBatchesOvertake) {
   add_sources(7, {.frames = 101});
-  on_batch = [](std::span<const Frame> batch) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(batch[0].index % 3));
+  on_batch = [](std::span<const Question> batch) {
+    std::this_thread::sleep_for(
+        std::chrono::milliseconds(batch[0].region.picture.components[0].pitch_bytes % 3));
   };
   const Results results = run_all();
   ASSERT_EQ(results.size(), 7);
@@ -161,7 +163,7 @@ TEST_F(Running, EachSourceGetsItsOwnAnswersInOrderThoughBatchesOvertake) {
     for (int i = 0; i < 101; ++i) {
       ASSERT_EQ(records[i].frame, i);
       ASSERT_EQ(records[i].objects.at(0).class_id, i);
-      ASSERT_EQ(records[i].objects.at(0).box.x1, std::stoi(source));
+      ASSERT_NEAR(records[i].objects.at(0).box.x1, std::stoi(source), 1e-3);
     }
   }
   EXPECT_EQ(summary.frames, 707);
@@ -173,7 +175,7 @@ TEST_F(Running, OneSourceKeepsEverySlotBusyWithinItsCredits) {
   add_sources(1, {.frames = 2000});
   std::latch all_slots_busy(3);
   std::atomic<int> batches = 0;
-  on_batch = [&](std::span<const Frame>) {
+  on_batch = [&](std::span<const Question>) {
     if (batches++ < 3) {
       all_slots_busy.arrive_and_wait();
     }
@@ -267,8 +269,8 @@ TEST_F(Running, ASourceWithoutFramesLeavesNoStaleResults) {
 
 TEST_F(Running, AFailingDeviceEndsTheRunWithItsError) {
   add_sources(6, {.frames = kEndless});
-  on_batch = [](std::span<const Frame> batch) {
-    if (batch[0].index > 30) {
+  on_batch = [](std::span<const Question> batch) {
+    if (batch[0].region.picture.components[0].pitch_bytes > 30) {
       throw DeviceError("the GPU fell off the bus");
     }
   };

@@ -8,6 +8,7 @@
 #include "cuda/compiler.hpp"
 #include "framejet/error.hpp"
 #include "support/environment.hpp"
+#include "vision/crops.hpp"
 #include "vision/formats.hpp"
 #include "vision/gpu_box_decoder.hpp"
 
@@ -140,7 +141,7 @@ TEST(BoxDecoder, OfTooManyEqualCandidatesTheEarliestStay) {
 TEST(BoxDecoder, ABoxInThePaddingIsDropped) {
   const Region region = fit_picture({.size = {128, 64}}, {64, 64}, Fit::kLetterbox);
   const Candidate found[] = {{0, 0, 9, 15, 0.9F, 0}, {0, 0, 9, 17, 0.8F, 1}};
-  const std::vector<Detection> detections = to_detections(found, region);
+  const std::vector<Detection> detections = to_picture(region, to_detections(found));
   ASSERT_EQ(detections.size(), 1);
   EXPECT_EQ(detections[0].class_id, 1);
   EXPECT_EQ(detections[0].box.y2, 2);

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "asking.hpp"
 #include "cuda/memory.hpp"
 #include "cuda/stream.hpp"
 #include "framejet/error.hpp"
 #include "graph/onnx/file.hpp"
-#include "pipeline/detector.hpp"
 #include "support/environment.hpp"
 
 namespace framejet {
@@ -68,17 +68,16 @@ class SecondInput : public testing::Test {
  protected:
   SecondInput() { folder.write("config.json", R"({"id2label": {"0": "r", "1": "g", "2": "b"}})"); }
 
-  std::unique_ptr<Detector> open(const onnx::File& file,
-                                 const PreprocessOptions& preprocess) const {
+  test::OpenModel open(const onnx::File& file, const PreprocessOptions& preprocess) const {
     StageConfig stage{.model = folder.write("model.onnx", onnx::serialize(file))};
     stage.preprocess = preprocess;
-    stage.engine.tuning = Tuning::kOff;
+    stage.score = 0.1F;
     stage.engine.device = {gpu ? Device::Kind::kCuda : Device::Kind::kReference};
-    return make_detector(stage, gpu, 0.1F, 4);
+    return {stage, gpu};
   }
 
   /// The only box in each of three frames: a red, a green and a blue one, at 0.8 of full.
-  std::vector<Detection> detect(Detector& detector, Picture picture = {}) const {
+  std::vector<Detection> detect(const test::OpenModel& detector, Picture picture = {}) const {
     constexpr std::array<Rgb, 3> kColours{{{204, 0, 0}, {0, 204, 0}, {0, 0, 204}}};
     const std::uint8_t* pixels = kColours[0].data();
     cuda::DeviceBuffer memory;
@@ -97,7 +96,8 @@ class SecondInput : public testing::Test {
       frames.push_back({.picture = picture});
     }
     std::vector<Detection> found;
-    for (const std::vector<Detection>& boxes : detector.detect(0, frames).frames) {
+    for (const Answer& answer : detector.ask_of_frames(frames).answers) {
+      const std::vector<Detection>& boxes = answer.objects;
       EXPECT_EQ(boxes.size(), 1);
       found.insert(found.end(), boxes.begin(), boxes.end());
     }
@@ -119,25 +119,25 @@ class SecondInput : public testing::Test {
   /// Padding is black, so the score tells how much of the input is picture.
   void expect_rtdetr_right_under_every_fit() const {
     const auto stretched = open(small_rtdetr(), {.size = kWideInput});
-    EXPECT_THAT(stretched->labels(), testing::ElementsAre("r", "g", "b"));
-    expect_boxes(detect(*stretched), {64, 36, 192, 72}, 0.8F);
-    expect_boxes(detect(*stretched, {.orientation = Orientation::kTurn90}), {36, 64, 108, 128},
+    EXPECT_THAT(stretched.traits.labels, testing::ElementsAre("r", "g", "b"));
+    expect_boxes(detect(stretched), {64, 36, 192, 72}, 0.8F);
+    expect_boxes(detect(stretched, {.orientation = Orientation::kTurn90}), {36, 64, 108, 128},
                  0.8F);
     const auto fitted = [&](Fit fit, Size size) {
       return open(small_rtdetr(), {.fit = fit, .size = size});
     };
-    expect_boxes(detect(*fitted(Fit::kLetterbox, {128, 128})), {64, 8, 192, 72}, 0.45F);
-    expect_boxes(detect(*fitted(Fit::kLetterbox, {128, 96})), {64, 24, 192, 72}, 0.6F);
-    expect_boxes(detect(*fitted(Fit::kTopLeft, {128, 128})), {64, 64, 192, 128}, 0.45F);
-    expect_boxes(detect(*fitted(Fit::kCenterCrop, {288, 288})), {92, 36, 164, 72}, 0.8F);
-    expect_boxes(detect(*fitted(Fit::kLetterbox, {128, 128}), {.pixel_aspect = 9.0 / 16}),
+    expect_boxes(detect(fitted(Fit::kLetterbox, {128, 128})), {64, 8, 192, 72}, 0.45F);
+    expect_boxes(detect(fitted(Fit::kLetterbox, {128, 96})), {64, 24, 192, 72}, 0.6F);
+    expect_boxes(detect(fitted(Fit::kTopLeft, {128, 128})), {64, 64, 192, 128}, 0.45F);
+    expect_boxes(detect(fitted(Fit::kCenterCrop, {288, 288})), {92, 36, 164, 72}, 0.8F);
+    expect_boxes(detect(fitted(Fit::kLetterbox, {128, 128}), {.pixel_aspect = 9.0 / 16}),
                  {64, 36, 192, 72}, 0.8F);
   }
 
   void expect_detr_right_by_its_config() const {
     folder.write("preprocessor_config.json", R"({"size": {"height": 64, "width": 128},
                                                  "image_mean": 0.4, "image_std": 0.2})");
-    expect_boxes(detect(*open(small_detr(), {})), {64, 36, 192, 72}, 0.881F);  // sigmoid(2)
+    expect_boxes(detect(open(small_detr(), {})), {64, 36, 192, 72}, 0.881F);  // sigmoid(2)
   }
 
   test::ScratchFolder folder;

@@ -1,14 +1,14 @@
 #include "core/stopwatch.hpp"
 #include "engine/backend.hpp"
-#include "pipeline/device_detectors.hpp"
+#include "inference/device_models.hpp"
 
 namespace framejet {
 namespace {
 
 /// Batches gain nothing on a CPU: it is kept busy by frames side by side, one in each slot.
-class CpuDetector final : public Detector {
+class CpuModel final : public StageModel {
  public:
-  CpuDetector(std::unique_ptr<Backend> backend, DetectionPlan plan)
+  CpuModel(std::unique_ptr<Backend> backend, DetectionPlan plan)
       : backend_(std::move(backend)), plan_(std::move(plan)) {
     const TensorType& declared = plan_.port.type;
     const DataType element = is_float(declared.element) ? DataType::kFloat32 : declared.element;
@@ -21,13 +21,12 @@ class CpuDetector final : public Detector {
     }
   }
 
-  DetectedBatch detect(int slot, std::span<const Frame> frames) override {
+  AnsweredBatch answer(int slot, std::span<const Question> questions) override {
     Item& input = inputs_[slot];
-    DetectedBatch batch;
-    for (const Frame& frame : frames) {
+    AnsweredBatch batch;
+    for (const Question& question : questions) {
       const Stopwatch sampling;
-      const Region region = fit_picture(frame.picture, plan_.port.size, plan_.preprocessing.fit);
-      sample(region, plan_.port, plan_.preprocessing, input[plan_.picture_input]);
+      sample(question.region, plan_.port, plan_.preprocessing, input[plan_.picture_input]);
       batch.sample_seconds += sampling.seconds();
 
       const Stopwatch inference;
@@ -35,15 +34,14 @@ class CpuDetector final : public Detector {
       batch.infer_seconds += inference.seconds();
 
       const Stopwatch decoding;
-      batch.frames.push_back(to_detections(decode_boxes(plan_.rules, outputs[0]), region));
-      batch.boxes_seconds += decoding.seconds();
+      batch.answers.push_back({to_detections(decode_boxes(plan_.rules, outputs[0]))});
+      batch.decode_seconds += decoding.seconds();
     }
     return batch;
   }
 
   int slots() const override { return static_cast<int>(inputs_.size()); }
   int max_batch() const override { return 1; }
-  const std::vector<std::string>& labels() const override { return plan_.labels; }
 
  private:
   std::unique_ptr<Backend> backend_;
@@ -53,12 +51,12 @@ class CpuDetector final : public Detector {
 
 }  // namespace
 
-std::unique_ptr<Detector> make_cpu_detector(Graph graph, DetectionPlan plan,
-                                            const EngineOptions& options) {
+std::unique_ptr<StageModel> make_cpu_model(Graph graph, DetectionPlan plan,
+                                           const EngineOptions& options) {
   std::unique_ptr<Backend> backend = options.device.kind == Device::Kind::kReference
                                          ? make_reference_backend(std::move(graph))
                                          : make_cpu_backend(graph, CpuGoal::kThroughput);
-  return std::make_unique<CpuDetector>(std::move(backend), std::move(plan));
+  return std::make_unique<CpuModel>(std::move(backend), std::move(plan));
 }
 
 }  // namespace framejet

@@ -1,17 +1,15 @@
-#include "pipeline/detector.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <future>
 #include <map>
 
+#include "asking.hpp"
 #include "cuda/memory.hpp"
 #include "cuda/stream.hpp"
 #include "engine/backend.hpp"
 #include "framejet/error.hpp"
-#include "media/reader.hpp"
-#include "model/model.hpp"
-#include "pipeline/device_detectors.hpp"
+#include "inference/describe_model.hpp"
+#include "inference/device_models.hpp"
 #include "support/environment.hpp"
 
 namespace framejet {
@@ -46,10 +44,11 @@ EchoPixels echo_pixels(int percent) {
   return {0, 0, 0, 0, 0, 0, 50, 100, 150, 200, static_cast<std::uint8_t>(percent), 150};
 }
 
-Frame echo_frame(const std::uint8_t* rgb) {
-  return {.picture = {.components = {{{rgb, 6, 3}, {rgb + 1, 6, 3}, {rgb + 2, 6, 3}}},
-                      .size = {2, 4},
-                      .to_rgb = {{{1, 0, 0, 0}, {0, 1, 0, 0}, {0, 0, 1, 0}}}}};
+Question echo_question(const std::uint8_t* rgb) {
+  const Picture picture{.components = {{{rgb, 6, 3}, {rgb + 1, 6, 3}, {rgb + 2, 6, 3}}},
+                        .size = {2, 4},
+                        .to_rgb = {{{1, 0, 0, 0}, {0, 1, 0, 0}, {0, 0, 1, 0}}}};
+  return {fit_picture(picture, picture.size, Fit::kStretch)};
 }
 
 void expect_echo(const std::vector<Detection>& found, int percent) {
@@ -62,12 +61,11 @@ void expect_echo(const std::vector<Detection>& found, int percent) {
 
 TEST(Detector, TakesPixelsThroughTheNetworkToBoxes) {
   const auto detector =
-      make_cpu_detector(echo_model().graph, echo_plan(), {.device = {Device::Kind::kReference}});
+      make_cpu_model(echo_model().graph, echo_plan(), {.device = {Device::Kind::kReference}});
   const EchoPixels pixels = echo_pixels(70);
-  const DetectedBatch batch = detector->detect(0, std::vector{echo_frame(pixels.data())});
-  ASSERT_EQ(batch.frames.size(), 1);
-  expect_echo(batch.frames[0], 70);
-  EXPECT_THAT(detector->labels(), testing::ElementsAre("a", "b"));
+  const AnsweredBatch batch = detector->answer(0, std::vector{echo_question(pixels.data())});
+  ASSERT_EQ(batch.answers.size(), 1);
+  expect_echo(batch.answers[0].objects, 70);
 }
 
 TEST(Detector, OnlyAnExpAfterTheLastConvolutionCounts) {
@@ -97,20 +95,20 @@ TEST(DetectorGpu, OverlappingBatchesOfEverySizeKeepTheirOwnResults) {
     stream.copy(address(picture), pixels.data(), pixels.size());
     stream.synchronize();
   }
-  const auto detector = make_cuda_detector(test::gpu(), echo_model().graph, echo_plan(),
-                                           {.tuning = Tuning::kOff, .batches = batch_buckets(6)});
+  const auto detector = make_cuda_model({test::gpu()}, echo_model().graph, echo_plan(),
+                                        {.tuning = Tuning::kOff, .batches = batch_buckets(6)});
   const auto drive = [&](int slot) {
     for (int round = 0; round < 50 && !testing::Test::HasFailure(); ++round) {
       const auto picture_at = [&](int i) { return (31 * slot + 7 * round + i) % kPictures; };
-      std::vector<Frame> frames(1 + round % detector->max_batch());
+      std::vector<Question> frames(1 + round % detector->max_batch());
       for (int i = 0; i < std::ssize(frames); ++i) {
-        frames[i] = echo_frame(reinterpret_cast<const std::uint8_t*>(address(picture_at(i))));
+        frames[i] = echo_question(reinterpret_cast<const std::uint8_t*>(address(picture_at(i))));
       }
-      const DetectedBatch batch = detector->detect(slot, frames);
-      ASSERT_EQ(batch.frames.size(), frames.size());
+      const AnsweredBatch batch = detector->answer(slot, frames);
+      ASSERT_EQ(batch.answers.size(), frames.size());
       for (int i = 0; i < std::ssize(frames); ++i) {
         SCOPED_TRACE(fmt::format("slot {}, round {}, frame {}", slot, round, i));
-        expect_echo(batch.frames[i], kLeastPercent + picture_at(i));
+        expect_echo(batch.answers[i].objects, kLeastPercent + picture_at(i));
       }
     }
   };
@@ -136,22 +134,22 @@ class OnTheBus : public testing::TestWithParam<RealModel> {
 
   static std::string model_file() { return fmt::format("models/{}.onnx", GetParam().name); }
 
-  static std::unique_ptr<Detector> open(const std::shared_ptr<cuda::Gpu>& gpu,
-                                        EngineOptions engine = {}) {
-    engine.tuning = Tuning::kOff;
-    return make_detector({.model = test::asset(model_file()), .engine = engine}, gpu, kScore, 4);
+  static test::OpenModel open(const std::shared_ptr<cuda::Gpu>& gpu, EngineOptions engine = {}) {
+    return {{.model = test::asset(model_file()), .score = kScore, .engine = std::move(engine)},
+            gpu};
   }
 
-  static DetectedBatch detect(Detector& detector, const std::shared_ptr<cuda::Gpu>& gpu,
-                              int copies) {
-    const auto reader = open_reader(find_sources(test::asset("images/bus.jpg"))[0], {.gpu = gpu});
-    return detector.detect(0, std::vector<Frame>(copies, reader->read().value()));
+  static AnsweredBatch detect(const test::OpenModel& detector,
+                              const std::shared_ptr<cuda::Gpu>& gpu, int copies) {
+    return detector.ask_of_frames(
+        std::vector<Frame>(copies, test::read_frame(test::asset("images/bus.jpg"), gpu)));
   }
 
-  static void expect_bus_and_people(const Detector& detector, const std::vector<Detection>& found) {
+  static void expect_bus_and_people(const test::OpenModel& detector,
+                                    const std::vector<Detection>& found) {
     Counts counts;
     for (const Detection& detection : found) {
-      const std::string& label = detector.labels()[detection.class_id];
+      const std::string& label = detector.traits.labels[detection.class_id];
       ++counts[label];
       if (label == "bus") {
         EXPECT_NEAR(detection.box.y1, 228, 25);
@@ -167,13 +165,9 @@ class OnTheBus : public testing::TestWithParam<RealModel> {
 class OnTheBusGpu : public OnTheBus {};
 
 TEST_P(OnTheBus, TheCpuFindsIt) {
-  std::unique_ptr<Detector> detector;
-  try {
-    detector = open(nullptr);
-  } catch (const DeviceError& error) {
-    GTEST_SKIP() << error.what();
-  }
-  expect_bus_and_people(*detector, detect(*detector, nullptr, 1).frames[0]);
+  REQUIRE_CPU_ENGINE();
+  const test::OpenModel detector = open(nullptr);
+  expect_bus_and_people(detector, detect(detector, nullptr, 1).answers[0].objects);
 }
 
 bool is_near(const Detection& a, const Detection& b, float pixels, float score) {
@@ -185,15 +179,16 @@ bool is_near(const Detection& a, const Detection& b, float pixels, float score) 
 TEST_P(OnTheBusGpu, EachFrameOfAPartialBatchEqualsTheReference) {
   REQUIRE_GPU();
   const auto reference = open(nullptr, {.device = {Device::Kind::kReference}});
-  const std::vector<Detection> expected = detect(*reference, nullptr, 1).frames[0];
+  const std::vector<Detection> expected = detect(reference, nullptr, 1).answers[0].objects;
   for (const Precision precision : {Precision::kFp32, Precision::kFp16}) {
     SCOPED_TRACE(to_string(precision));
     const bool exact = precision == Precision::kFp32;
     const auto detector = open(test::gpu(), {.precision = precision});
-    const DetectedBatch batch = detect(*detector, test::gpu(), 3);
-    ASSERT_EQ(batch.frames.size(), 3);
-    for (const std::vector<Detection>& found : batch.frames) {
-      expect_bus_and_people(*detector, found);
+    const AnsweredBatch batch = detect(detector, test::gpu(), 3);
+    ASSERT_EQ(batch.answers.size(), 3);
+    for (const Answer& answer : batch.answers) {
+      const std::vector<Detection>& found = answer.objects;
+      expect_bus_and_people(detector, found);
       for (const Detection& one : found) {
         const auto matches = [&](const Detection& other) {
           return is_near(one, other, exact ? 0.5F : 8, exact ? 0.003F : 0.03F);
@@ -203,7 +198,7 @@ TEST_P(OnTheBusGpu, EachFrameOfAPartialBatchEqualsTheReference) {
                            one.box.y1, one.box.x2, one.box.y2);
       }
     }
-    EXPECT_GT(std::min({batch.sample_seconds, batch.infer_seconds, batch.boxes_seconds}), 0);
+    EXPECT_GT(std::min({batch.sample_seconds, batch.infer_seconds, batch.decode_seconds}), 0);
   }
 }
 
@@ -217,7 +212,7 @@ INSTANTIATE_TEST_SUITE_P(Detector, OnTheBusGpu, kRealModels, kModelName);
 TEST(Detector, APoseModelIsRefusedByName) {
   REQUIRE_ASSET("models/yolo11n_pose.onnx");
   const StageConfig stage{.model = test::asset("models/yolo11n_pose.onnx")};
-  EXPECT_THAT([&] { make_detector(stage, nullptr, 0.25F, 1); },
+  EXPECT_THAT([&] { load_stage_model(stage); },
               test::fails_with<ModelError>("yolo11n_pose.onnx: its task is 'pose'"));
 }
 

@@ -1,0 +1,1 @@
+framejet_module(inference USES engine vision)

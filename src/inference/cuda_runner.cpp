@@ -1,0 +1,97 @@
+#include "inference/cuda_runner.hpp"
+
+#include <algorithm>
+
+#include "framejet/error.hpp"
+
+namespace framejet {
+namespace {
+
+/// The GPU's clock around the steps, in nanoseconds.
+struct StepReadings {
+  std::int64_t started;
+  std::int64_t sampled;
+  std::int64_t inferred;
+  std::int64_t decoded;
+};
+
+double seconds_between(std::int64_t start, std::int64_t end) {
+  return static_cast<double>(std::max<std::int64_t>(end - start, 0)) * 1e-9;
+}
+
+CudaOptions with_native_ports(CudaOptions options) {
+  options.native_ports = true;
+  return options;
+}
+
+}  // namespace
+
+CudaRunner::CudaRunner(const std::shared_ptr<cuda::Gpu>& gpu, Graph graph, CudaOptions options,
+                       bool is_background)
+    : engine_(gpu, std::move(graph), with_native_ports(std::move(options))),
+      clock_(gpu),
+      // A replay runs at its stream's priority, the engine's side branches included.
+      stream_(gpu, is_background ? cuda::Stream::Priority::kLow : cuda::Stream::Priority::kNormal) {
+  for (Slot& slot : slots_) {
+    slot.readings = {gpu, sizeof(StepReadings)};
+    slot.done = cuda::Event(gpu);
+  }
+}
+
+// Once is enough: nothing shares an input's memory.
+void CudaRunner::fix_input(int input, const Tensor& value) {
+  const Binding& binding = engine_.inputs()[input];
+  const Tensor stored = value.cast(binding.layout.element);
+  const std::int64_t item_bytes = binding.layout.item_stride * size_bytes(stored.element());
+  for (int item = 0; item < max_batch(); ++item) {
+    stream_.copy(binding.data + item * item_bytes, stored.bytes().data(), stored.bytes().size());
+  }
+  stream_.synchronize();
+}
+
+void CudaRunner::record(const Step& sample, const Step& decode) {
+  for (int slot = 0; slot < kSlots; ++slot) {
+    auto* readings = reinterpret_cast<StepReadings*>(slots_[slot].readings.data());
+    for (const int batch : engine_.batches()) {
+      slots_[slot].recordings.emplace_back(stream_, [&] {
+        clock_.enqueue_reading(stream_, &readings->started);
+        sample(stream_, slot, batch);
+        clock_.enqueue_reading(stream_, &readings->sampled);
+        engine_.enqueue(stream_, batch);
+        clock_.enqueue_reading(stream_, &readings->inferred);
+        decode(stream_, slot, batch);
+        clock_.enqueue_reading(stream_, &readings->decoded);
+      });
+    }
+  }
+}
+
+AnsweredBatch CudaRunner::run(int slot_index, std::span<const Question> questions) {
+  if (std::ssize(questions) > max_batch()) {
+    throw Error("a batch of {} exceeds the engine's {}", questions.size(), max_batch());
+  }
+  const Slot& slot = slots_[slot_index];
+  const std::vector<int>& batches = engine_.batches();
+  const auto bucket = std::ranges::lower_bound(batches, std::ssize(questions)) - batches.begin();
+  {
+    const std::lock_guard lock(stream_mutex_);
+    const cuda::Event* awaited = nullptr;  // The crops of one frame come one after another.
+    for (const Question& question : questions) {
+      if (question.ready != nullptr && question.ready != awaited) {
+        awaited = question.ready;
+        stream_.wait(*awaited);
+      }
+    }
+    slot.recordings[bucket].replay(stream_);
+    stream_.record(slot.done);
+  }
+  slot.done.synchronize();
+
+  const auto& readings = *reinterpret_cast<const StepReadings*>(slot.readings.data());
+  return {.sample_seconds = seconds_between(readings.started, readings.sampled),
+          .infer_seconds = seconds_between(readings.sampled, readings.inferred),
+          .decode_seconds = seconds_between(readings.inferred, readings.decoded),
+          .bytes_to_host = sizeof(StepReadings)};
+}
+
+}  // namespace framejet

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <mutex>
+
+#include "cuda/memory.hpp"
+#include "engine/cuda_engine.hpp"
+#include "inference/stage_model.hpp"
+#include "vision/gpu_clock.hpp"
+
+namespace framejet {
+
+/// A network with a step before it and one after, on a stream of its own. The three replay as one
+/// recording, of which there is one for each slot and batch size.
+///
+/// What the host touches while a batch is in flight belongs to its slot. Device memory can be
+/// shared by all slots, since the one stream orders them.
+class CudaRunner {
+ public:
+  /// One batch runs while the next waits behind it on the stream. More would only add delay.
+  static constexpr int kSlots = 2;
+
+  /// Queues work on `batch` items, which may be more than there are questions. It must neither
+  /// allocate nor wait.
+  using Step = std::function<void(cuda::Stream& stream, int slot, int batch)>;
+
+  /// The engine has native ports, whatever `options` say.
+  CudaRunner(const std::shared_ptr<cuda::Gpu>& gpu, Graph graph, CudaOptions options,
+             bool is_background);
+
+  const CudaEngine& engine() const { return engine_; }
+  int max_batch() const { return engine_.batches().back(); }
+
+  /// Gives every item the same value for this input, for good.
+  void fix_input(int input, const Tensor& value);
+  /// Call it once, before `run`.
+  void record(const Step& sample, const Step& decode);
+
+  /// Waits for the questions' pixels, replays the smallest recording that holds them, and blocks
+  /// until it is done. It fills in the times and their bytes, and leaves the answers to the caller.
+  AnsweredBatch run(int slot, std::span<const Question> questions);
+
+ private:
+  struct Slot {
+    cuda::PinnedBuffer readings;
+    cuda::Event done;
+    std::vector<cuda::Recording> recordings;  ///< One for each of the engine's batch sizes.
+  };
+
+  CudaEngine engine_;
+  GpuClock clock_;
+  cuda::Stream stream_;
+  std::mutex stream_mutex_;
+  std::array<Slot, kSlots> slots_;
+};
+
+}  // namespace framejet

@@ -1,0 +1,76 @@
+#include "inference/describe_model.hpp"
+
+#include <algorithm>
+#include <variant>
+
+#include "engine/stacking.hpp"
+
+namespace framejet {
+namespace {
+
+/// Whether `function` is applied between the last convolutions and the outputs. Activations before
+/// them do not count, however they are spelled.
+bool graph_ends_with(const Graph& graph, Function function) {
+  std::vector<bool> in_tail(graph.values.size());
+  for (const Port& output : graph.outputs) {
+    in_tail[output.value] = true;
+  }
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (!in_tail[node->outputs[0]] || std::holds_alternative<op::Conv>(node->op)) {
+      continue;
+    }
+    if (const auto* elementwise = std::get_if<op::Elementwise>(&node->op)) {
+      for (const Instruction& instruction : elementwise->expression) {
+        if (instruction.function == function) {
+          return true;
+        }
+      }
+    }
+    for (const ValueId input : node->inputs) {
+      in_tail[input] = true;
+    }
+  }
+  return false;
+}
+
+/// Follows `value` back through the first operand that is no constant.
+int classes_behind(const Graph& graph, ValueId value) {
+  bool is_ranked = false;
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    const auto operand = std::ranges::find_if(
+        node->inputs, [&](ValueId input) { return graph.constant(input) == nullptr; });
+    if (std::ranges::count(node->outputs, value) == 0 || operand == node->inputs.end()) {
+      continue;
+    }
+    is_ranked = is_ranked || std::holds_alternative<op::TopK>(node->op);
+    value = *operand;
+    if (const Shape& shape = graph.shape(value); shape.size() > 2) {
+      const bool is_flattened = shape.size() == 3 && std::holds_alternative<op::Reshape>(node->op);
+      return is_ranked && is_flattened ? static_cast<int>(shape[2]) : 0;
+    }
+  }
+  return 0;
+}
+
+/// RT-DETR and its heirs flatten scores of 1 x queries x classes, take the best by TopK, and
+/// compute labels from their positions. This is that count of classes, or 0 for any other graph.
+int count_ranked_classes(const Graph& graph) {
+  const auto labels = std::ranges::find_if(graph.outputs, [](const Port& output) {
+    return !is_float(output.declared) || output.name == "labels";
+  });
+  return labels == graph.outputs.end() ? 0 : classes_behind(graph, labels->value);
+}
+
+}  // namespace
+
+ModelDescription describe_model(const Model& model) {
+  const Graph& graph = model.graph;
+  return {.inputs = declared_ports(graph, graph.inputs),
+          .outputs = declared_ports(graph, graph.outputs),
+          .metadata = model.metadata,
+          .ends_with_exp = graph_ends_with(graph, Function::kExp),
+          .ends_with_product = graph_ends_with(graph, Function::kMul),
+          .ranked_classes = count_ranked_classes(graph)};
+}
+
+}  // namespace framejet

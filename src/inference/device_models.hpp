@@ -1,0 +1,19 @@
+#pragma once
+
+#include <memory>
+
+#include "engine/cuda_engine.hpp"
+#include "graph/graph.hpp"
+#include "inference/stage_model.hpp"
+#include "vision/formats.hpp"
+
+namespace framejet {
+
+/// Also for the reference evaluator, if `options` name it.
+std::unique_ptr<StageModel> make_cpu_model(Graph graph, DetectionPlan plan,
+                                           const EngineOptions& options);
+
+std::unique_ptr<StageModel> make_cuda_model(const ModelPlacement& placement, Graph graph,
+                                            DetectionPlan plan, const CudaOptions& options);
+
+}  // namespace framejet
