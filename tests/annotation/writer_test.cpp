@@ -21,10 +21,12 @@ std::unique_ptr<AnnotatedWriter> open_annotated(const std::string& path,
 
 /// Returns what can be read back.
 std::vector<Frame> annotate(const std::vector<Frame>& frames, const std::string& path,
-                            const FrameResult& result = {},
+                            FrameResult result = {},
                             const std::shared_ptr<cuda::Gpu>& gpu = nullptr) {
   const std::unique_ptr<AnnotatedWriter> writer = open_annotated(path, gpu);
   for (const Frame& frame : frames) {
+    result.width = frame.picture.upright_size().width;
+    result.height = frame.picture.upright_size().height;
     writer->write(frame, result);
   }
   writer->finish();

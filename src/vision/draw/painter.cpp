@@ -4,8 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <optional>
-#include <vector>
+
+#include "vision/draw/keypoints.hpp"
+#include "vision/draw/tags.hpp"
 
 namespace framejet::draw {
 namespace {
@@ -17,108 +18,125 @@ constexpr Color kPalette[] = {
     {216, 40, 32},   {176, 168, 255}, {240, 240, 240}, {255, 232, 150}, {176, 32, 184},
     {156, 216, 255}, {255, 160, 144},
 };
+constexpr Color kAttributeColor{36, 38, 46};
+constexpr Color kLostColor{168, 168, 176};
+constexpr Color kAlarmColor{224, 32, 32};
 
-Color ink_on(Color background) {
-  const double brightness =
-      0.299 * background.red + 0.587 * background.green + 0.114 * background.blue;
-  return brightness > 128 ? Color{12, 12, 16} : Color{255, 255, 255};
+std::string name_of_class(const std::string& label, int class_id) {
+  return label.empty() ? fmt::format("class {}", class_id) : label;
 }
 
-/// Lengths in pixels, to suit a canvas.
-struct Style {
-  explicit Style(const Canvas& canvas)
-      : grid(1 << canvas.channels[1].shift),
-        font_size(std::max(
-            static_cast<int>(std::sqrt(1.0 * canvas.size.width * canvas.size.height) / 54), 13)),
-        line(std::max(snap(font_size / 8.0), 2)) {}
-
-  int snap(double length) const { return static_cast<int>(std::lround(length / grid)) * grid; }
-  int ems(double count) const { return static_cast<int>(std::lround(count * font_size)); }
-
-  int grid;  ///< Edges lie on the grid of the colour samples, so that they do not bleed.
-  int font_size;
-  int line;
-};
-
-/// The visible part of a box, in the canvas's pixels.
-std::optional<Rect> project(const Box& box, Size size, const Box& area, const Style& style,
-                            Size canvas) {
-  const auto x = [&](float value) {
-    return area.x1 + std::clamp(value / size.width, 0.0F, 1.0F) * area.width();
-  };
-  const auto y = [&](float value) {
-    return area.y1 + std::clamp(value / size.height, 0.0F, 1.0F) * area.height();
-  };
-  if (!(x(box.x1) < x(box.x2) && y(box.y1) < y(box.y2))) {  // NaN fails this too.
-    return std::nullopt;
-  }
-  const int left = std::min(style.snap(x(box.x1)), canvas.width - style.grid);
-  const int top = std::min(style.snap(y(box.y1)), canvas.height - style.grid);
-  return Rect{left, top, std::max(style.snap(x(box.x2)), left + style.grid),
-              std::max(style.snap(y(box.y2)), top + style.grid)};
-}
-
-struct Tag {
-  struct Word {
-    std::shared_ptr<const TextMask> mask;
-    int x = 0;
-  };
-
-  std::vector<Word> words;
-  int baseline = 0;
-  Size size;
-  Color color;
-  Rect place;
-};
-
-/// The name, the track and the score are set apart: each recurs by itself, and a name that is read
-/// from right to left does not take the numbers along.
-Tag set_tag(const Object& object, const Style& style, Typesetter& typesetter) {
-  const std::pair<std::string, double> words_and_gaps[] = {
-      {object.label.empty() ? fmt::format("class {}", object.class_id) : object.label, 0.35},
-      {object.track ? std::to_string(*object.track) : "", 0.3},
-      {fmt::format("{:.2f}", object.score), 0.6},
-  };
-  Tag tag{.baseline = style.ems(1.05), .color = color_of(object)};
-  int x = 0;
-  int descent = style.ems(0.35);
-  for (const auto& [text, gap] : words_and_gaps) {
-    if (std::shared_ptr<const TextMask> mask = typesetter.set(text, style.font_size);
-        mask->width > 0) {
-      x += style.ems(gap);
-      tag.baseline = std::max(tag.baseline, 1 - mask->top);
-      descent = std::max(descent, mask->top + mask->height + 1);
-      tag.words.push_back({mask, x});
-      x += mask->advance;
+/// Draws the keypoints among them, and returns a row for each text and class.
+std::vector<TagRow> show_attributes(const View& view, const Attributes& attributes, Color color) {
+  std::vector<TagRow> rows;
+  for (const auto& [stage, attribute] : attributes) {
+    draw_keypoints(view, attribute.keypoints, color);
+    if (attribute.text && !attribute.text->empty()) {
+      rows.push_back({{*attribute.text}, kWhite, /*is_large=*/true});
+    } else if (attribute.class_id || !attribute.label.empty()) {
+      rows.push_back({{stage + ":", name_of_class(attribute.label, attribute.class_id.value_or(0))},
+                      kAttributeColor});
     }
   }
-  tag.size = {style.snap(x + style.ems(0.35)), style.snap(tag.baseline + descent)};
-  return tag;
+  return rows;
 }
 
-int shared_area(const Rect& a, const Rect& b) {
-  return std::max(std::min(a.right, b.right) - std::max(a.left, b.left), 0) *
-         std::max(std::min(a.bottom, b.bottom) - std::max(a.top, b.top), 0);
-}
-
-/// Above the box, unless inside its top or below it hides less of the tags so far.
-Rect place_tag(Size tag, const Rect& box, Size canvas, const std::vector<Tag>& placed) {
-  const int left = std::max(std::min(box.left, canvas.width - tag.width), 0);
-  Rect best;
-  std::optional<std::int64_t> least;
-  for (const int wanted : {box.top - tag.height, box.top, box.bottom}) {
-    const int top = std::max(std::min(wanted, canvas.height - tag.height), 0);
-    const Rect place{left, top, left + tag.width, top + tag.height};
-    std::int64_t hidden = 0;
-    for (const Tag& other : placed) {
-      hidden += shared_area(place, other.place);
-    }
-    if (!least || hidden < *least) {
-      least = hidden;
-      best = place;
+/// An arrow from the middle of the line's longest part, the way that counts as `in`.
+void draw_arrow(const View& view, std::span<const Point> line, const Pen& pen) {
+  Point middle;
+  Point way;
+  float longest = 0;
+  for (std::size_t i = 1; i < line.size(); ++i) {
+    const Point a = line[i - 1];
+    const Point b = line[i];
+    if (const float length = std::hypot(b.x - a.x, b.y - a.y); length > longest) {
+      longest = length;
+      middle = {(a.x + b.x) / 2, (a.y + b.y) / 2};
+      way = {(b.x - a.x) / length * view.font_size, (b.y - a.y) / length * view.font_size};
     }
   }
-  return best;
+  const auto at = [&](float along, float inwards) {
+    return Point{middle.x + along * way.x - inwards * way.y,
+                 middle.y + along * way.y + inwards * way.x};
+  };
+  if (longest > 0) {
+    const Point arrow[] = {middle, at(0, 1.3F), at(-0.4F, 0.8F), at(0, 1.3F), at(0.4F, 0.8F)};
+    stroke_path(view.canvas, arrow, /*is_closed=*/false, pen);
+  }
+}
+
+void draw_mark(const View& view, const Mark& mark, Tags& tags) {
+  std::vector<Point> points;
+  for (const Position position : mark.points) {
+    if (std::isfinite(position.x + position.y)) {
+      points.push_back(view.project(position));
+    }
+  }
+  if (points.empty()) {
+    return;
+  }
+  const Color color = mark.is_alarm ? kAlarmColor : kWhite;
+  if (mark.is_closed) {
+    tint_polygon(view.canvas, points, color, mark.is_alarm ? 0.2F : 0.12F);
+  }
+  // A dark border keeps it visible on snow and concrete.
+  for (const Pen& pen : {Pen{kDark, view.line / 2.0F + 1}, Pen{color, view.line / 2.0F}}) {
+    stroke_path(view.canvas, points, mark.is_closed, pen);
+    if (!mark.is_closed) {
+      draw_arrow(view, points, pen);
+    }
+  }
+  const Point corner = std::ranges::min(points, {}, [](Point p) { return p.y + p.x / 8; });
+  const int x = view.snap(corner.x);
+  const int y = view.snap(corner.y);
+  tags.add({{{mark.caption}, mark.is_alarm ? kAlarmColor : kAttributeColor}},
+           {x, y - view.line, x, y + view.line});
+}
+
+/// A child without a track has its parent's colour.
+void draw_objects(const View& view, const std::vector<Object>& objects,
+                  std::optional<Color> parent_color, Trails& trails, Tags& tags) {
+  // Older tracks choose first, so that tags do not trade places as scores waver.
+  std::vector<const Object*> order;
+  order.reserve(objects.size());
+  for (const Object& object : objects) {
+    order.push_back(&object);
+  }
+  std::ranges::stable_sort(order, {}, &Object::track);
+
+  for (const Object* object : order) {
+    const std::optional<Rect> box = view.project(object->box);
+    if (!box) {
+      continue;
+    }
+    const bool is_lost = object->state == TargetState::kLost;
+    const Color color = is_lost                          ? kLostColor
+                        : parent_color && !object->track ? *parent_color
+                                                         : color_of(*object);
+    if (object->track && !is_lost) {
+      trails.extend(view, *object, color);
+    }
+    if (is_lost) {
+      dash_rect(view.canvas, *box, view.line, color);
+    } else if (!are_corners(object->keypoints)) {
+      outline_rect(view.canvas, *box, view.line, color);
+    }
+    draw_keypoints(view, object->keypoints, color);
+
+    std::vector<TagRow> rows = show_attributes(view, object->attributes, color);
+    // Of a plate, its text says all.
+    if (!parent_color || object->track || std::ranges::none_of(rows, &TagRow::is_large)) {
+      rows.insert(rows.begin(), {{name_of_class(object->label, object->class_id),
+                                  object->track ? std::to_string(*object->track) : "",
+                                  is_lost ? "lost" : fmt::format("{:.2f}", object->score)},
+                                 color});
+    }
+    tags.add(rows, *box);
+    if (parent_color) {
+      tags.keep_clear(*box);
+    }
+    draw_objects(view, object->children, color, trails, tags);
+  }
 }
 
 }  // namespace
@@ -128,39 +146,17 @@ Color color_of(const Object& object) {
                   std::size(kPalette)];
 }
 
-void Painter::draw(const Canvas& canvas, const FrameResult& frame, std::span<const Mark> /*marks*/,
+void Painter::draw(const Canvas& canvas, const FrameResult& frame, std::span<const Mark> marks,
                    const Box& area) {
-  const Size size{frame.width, frame.height};
-  const Style style(canvas);
-  // Older tracks choose first, so that tags do not trade places as scores waver.
-  std::vector<const Object*> order;
-  for (const Object& object : frame.objects) {
-    order.push_back(&object);
+  const View view(canvas, {frame.width, frame.height}, area);
+  Tags tags(view, typesetter_);
+  tags.add(show_attributes(view, frame.attributes, kPalette[0]), /*subject=*/{});
+  for (const Mark& mark : marks) {
+    draw_mark(view, mark, tags);
   }
-  std::stable_sort(order.begin(), order.end(),
-                   [](const Object* a, const Object* b) { return a->track < b->track; });
-
-  std::vector<Tag> tags;
-  for (const Object* object : order) {
-    const std::optional<Rect> box = project(object->box, size, area, style, canvas.size);
-    if (!box) {
-      continue;
-    }
-    outline_rect(canvas, *box, style.line, color_of(*object));
-    if (Tag tag = set_tag(*object, style, typesetter_); !tag.words.empty()) {
-      tag.place = place_tag(tag.size, *box, canvas.size, tags);
-      tags.push_back(std::move(tag));
-    }
-  }
-  // After all boxes, so that no line crosses a word, and with the oldest on top.
-  std::reverse(tags.begin(), tags.end());
-  for (const Tag& tag : tags) {
-    fill_rect(canvas, tag.place, tag.color);
-    for (const Tag::Word& word : tag.words) {
-      draw_text(canvas, *word.mask, tag.place.left + word.x, tag.place.top + tag.baseline,
-                ink_on(tag.color));
-    }
-  }
+  trails_.advance(frame.time);
+  draw_objects(view, frame.objects, std::nullopt, trails_, tags);
+  tags.draw();
 }
 
 }  // namespace framejet::draw

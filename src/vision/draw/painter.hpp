@@ -7,6 +7,7 @@
 #include "core/canvas.hpp"
 #include "framejet/rules.hpp"
 #include "vision/draw/shapes.hpp"
+#include "vision/draw/trails.hpp"
 #include "vision/draw/typesetter.hpp"
 
 namespace framejet::draw {
@@ -22,7 +23,8 @@ struct Mark {
   bool is_alarm = false;
 };
 
-/// Draws objects as boxes with tags such as "person 7  0.91". One thread at a time.
+/// Draws objects and their children as boxes with tags such as "person 7  0.91", with their
+/// attributes, keypoints and trails. For the frames of one source in order, one thread at a time.
 class Painter {
  public:
   /// The frame's picture fills `area` of the canvas.
@@ -31,6 +33,7 @@ class Painter {
 
  private:
   Typesetter typesetter_;
+  Trails trails_;
 };
 
 }  // namespace framejet::draw
