@@ -8,11 +8,11 @@
 namespace framejet {
 namespace {
 
-/// Whether `function` is applied between the last convolutions and the outputs. Activations before
+/// Whether `function` is applied between the last convolutions and `outputs`. Activations before
 /// them do not count, however they are spelled.
-bool graph_ends_with(const Graph& graph, Function function) {
+bool graph_ends_with(const Graph& graph, std::span<const Port> outputs, Function function) {
   std::vector<bool> in_tail(graph.values.size());
-  for (const Port& output : graph.outputs) {
+  for (const Port& output : outputs) {
     in_tail[output.value] = true;
   }
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
@@ -31,6 +31,16 @@ bool graph_ends_with(const Graph& graph, Function function) {
     }
   }
   return false;
+}
+
+std::vector<int> outputs_after(const Graph& graph, Function function) {
+  std::vector<int> positions;
+  for (int i = 0; i < std::ssize(graph.outputs); ++i) {
+    if (graph_ends_with(graph, {&graph.outputs[i], 1}, function)) {
+      positions.push_back(i);
+    }
+  }
+  return positions;
 }
 
 /// Follows `value` back through the first operand that is no constant.
@@ -68,9 +78,10 @@ ModelDescription describe_model(const Model& model) {
   return {.inputs = declared_ports(graph, graph.inputs),
           .outputs = declared_ports(graph, graph.outputs),
           .metadata = model.metadata,
-          .ends_with_exp = graph_ends_with(graph, Function::kExp),
-          .ends_with_product = graph_ends_with(graph, Function::kMul),
-          .ranked_classes = count_ranked_classes(graph)};
+          .ends_with_exp = graph_ends_with(graph, graph.outputs, Function::kExp),
+          .ends_with_product = graph_ends_with(graph, graph.outputs, Function::kMul),
+          .ranked_classes = count_ranked_classes(graph),
+          .outputs_after_sigmoid = outputs_after(graph, Function::kSigmoid)};
 }
 
 }  // namespace framejet

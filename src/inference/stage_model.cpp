@@ -4,13 +4,15 @@
 #include "framejet/error.hpp"
 #include "inference/describe_model.hpp"
 #include "inference/device_models.hpp"
+#include "inference/follower.hpp"
 
 namespace framejet {
 namespace {
 
-DetectionPlan plan_for_model(const Model& model, const StageConfig& stage) {
+template <typename MakePlan>
+auto plan_for_model(MakePlan make_plan, const Model& model, const StageConfig& stage) {
   try {
-    return plan_detection(describe_model(model), stage);
+    return make_plan(describe_model(model), stage);
   } catch (const ConfigError& error) {
     throw ConfigError("{}: {}", model.name, error.what());
   } catch (const ModelError& error) {
@@ -22,8 +24,11 @@ DetectionPlan plan_for_model(const Model& model, const StageConfig& stage) {
 
 LoadedModel load_stage_model(const StageConfig& stage) {
   Model model = open_model(stage.model, stage.engine, stage.preprocess.size);
-  // A model that follows a target takes two pictures: it branches off here, before the plan.
-  DetectionPlan plan = plan_for_model(model, stage);
+  if (is_follower(describe_model(model), stage)) {
+    const FollowPlan plan = plan_for_model(plan_following, model, stage);
+    return load_follower(std::move(model), plan);
+  }
+  DetectionPlan plan = plan_for_model(plan_detection, model, stage);
   log::debug("{}: format {}, {} classes, input {}", model.name, plan.format, plan.labels.size(),
              to_string(plan.port.type));
   ModelTraits traits{.format = plan.format,

@@ -4,13 +4,17 @@
 #include "inference/describe_model.hpp"
 #include "measure/layer_work.hpp"
 #include "model/model.hpp"
-#include "vision/formats.hpp"
+#include "vision/follow_plan.hpp"
 
 namespace framejet {
 namespace {
 
 std::string format_or_reason(const ModelDescription& description) {
   try {
+    if (is_follower(description, {})) {
+      plan_following(description, {});  // It throws if the outputs do not fit.
+      return std::string(kFollowFormat);
+    }
     return std::string(recognise_format(description));
   } catch (const Error& error) {
     return fmt::format("not settled: {}", error.what());

@@ -11,6 +11,8 @@
 #include "engine/cuda_engine.hpp"
 #include "framejet/error.hpp"
 #include "framejet/version.hpp"
+#include "inference/describe_model.hpp"
+#include "inference/follower.hpp"
 #include "model/engine_file.hpp"
 #include "model/model_file.hpp"
 #include "model/shape_ranges.hpp"
@@ -85,6 +87,18 @@ void compile_stage_kernels(const CudaEngine& engine, const Graph& graph, const c
   }
 }
 
+/// A stage that follows runs only a part of its model, between kernels of its own.
+void compile_follower(const Model& model, const std::shared_ptr<cuda::Gpu>& gpu,
+                      const CudaOptions& options) {
+  FollowPlan plan;
+  try {
+    plan = plan_following(describe_model(model), {});
+  } catch (const ModelError&) {  // It is of another kind.
+    return;
+  }
+  make_cuda_follower({gpu}, model.graph, plan, options);
+}
+
 /// Builds every engine that the file will be asked for, which leaves their kernels in the GPU's
 /// cache. Returns their batch sizes, which are the same for all.
 std::vector<int> build_engines(const std::vector<Model>& models,
@@ -105,6 +119,9 @@ std::vector<int> build_engines(const std::vector<Model>& models,
     // If the batch had to shrink, so must that of the engines before this one.
     next = engine.batches() == batches ? next + 1 : 0;
     batches = engine.batches();
+  }
+  for (const Model& model : models) {
+    compile_follower(model, gpu, options);
   }
   return batches;
 }

@@ -15,15 +15,6 @@
 namespace framejet {
 namespace {
 
-std::string list_ports(std::span<const TensorInfo> ports) {
-  std::string text;
-  for (const TensorInfo& port : ports) {
-    text += fmt::format("{}'{}' of {}", text.empty() ? "" : ", ", port.name,
-                        to_string(port.type.shape));
-  }
-  return text.empty() ? "none" : text;
-}
-
 std::string list_alternatives(std::span<const Format> formats) {
   std::string text;
   for (const Format& format : formats) {
@@ -175,6 +166,15 @@ Preprocessing usual_preprocessing(const Format& format, const FormatEvidence& ev
 }
 
 }  // namespace
+
+std::string list_ports(std::span<const TensorInfo> ports) {
+  std::string text;
+  for (const TensorInfo& port : ports) {
+    text += fmt::format("{}'{}' of {}", text.empty() ? "" : ", ", port.name,
+                        to_string(port.type.shape));
+  }
+  return text.empty() ? "none" : text;
+}
 
 Preprocessing preprocessing_for(Preprocessing usual, const ImagePort& port,
                                 const PreprocessOptions& options) {

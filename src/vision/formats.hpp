@@ -23,6 +23,7 @@ struct ModelDescription {
   bool ends_with_product = false;
   /// How many classes the graph ranks for each query, where it gives only the best ones' numbers.
   int ranked_classes = 0;
+  std::vector<int> outputs_after_sigmoid;  ///< The positions of those whose tail has one.
 };
 
 /// All that a detecting stage does before and after its network.
@@ -35,6 +36,9 @@ struct DetectionPlan {
   BoxRules rules;
   std::vector<std::string> labels;  ///< One for each class.
 };
+
+/// For messages: "'images' of 1x3x640x640, ...".
+std::string list_ports(std::span<const TensorInfo> ports);
 
 /// `usual`, with what `options` say in its place. Throws a ConfigError unless all is finite.
 Preprocessing preprocessing_for(Preprocessing usual, const ImagePort& port,

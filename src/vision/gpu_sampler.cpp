@@ -75,6 +75,10 @@ void GpuSampler::enqueue(cuda::Stream& stream, const cuda::PinnedBuffer& table, 
                          std::byte* input) const {
   // Thousands of blocks read each job, which is too many to read it across the bus.
   stream.copy(jobs_.data(), table.data(), batch * sizeof(sampling::Job));
+  enqueue(stream, batch, input);
+}
+
+void GpuSampler::enqueue(cuda::Stream& stream, int batch, std::byte* input) const {
   const auto across = static_cast<unsigned>(divide_up(size_.width, kSamplerBlockWidth));
   const auto down =
       static_cast<unsigned>(divide_up(size_.height, kSamplerBlockHeight * kSamplerRowsPerThread));

@@ -31,6 +31,10 @@ class GpuSampler {
   void enqueue(cuda::Stream& stream, const cuda::PinnedBuffer& table, int batch,
                std::byte* input) const;
 
+  /// For regions that are known only on the device: a kernel writes the jobs, and this reads them.
+  sampling::Job* jobs() const { return reinterpret_cast<sampling::Job*>(jobs_.data()); }
+  void enqueue(cuda::Stream& stream, int batch, std::byte* input) const;
+
  private:
   std::shared_ptr<cuda::Gpu> gpu_;
   Size size_;

@@ -1,0 +1,99 @@
+#include "core/stopwatch.hpp"
+#include "engine/backend.hpp"
+#include "inference/follower.hpp"
+
+namespace framejet {
+namespace {
+
+struct CpuTarget final : FollowedTarget {
+  following::Target state{};
+  Item inputs;  ///< Its template, and room for its search window.
+};
+
+class CpuFollower final : public StageModel {
+ public:
+  CpuFollower(std::unique_ptr<Backend> backend, FollowPlan plan)
+      : backend_(std::move(backend)), plan_(std::move(plan)) {}
+
+  AnsweredBatch answer(int /*slot*/, std::span<const Question> questions) override {
+    admit_questions(questions);
+    AnsweredBatch batch;
+    batch.answers.reserve(questions.size());
+    for (const Question& question : questions) {
+      auto& target = static_cast<CpuTarget&>(*question.target);
+      const Picture& picture = question.region.picture;
+      batch.answers.push_back(to_answer(question.start
+                                            ? start(target, picture, *question.start, batch)
+                                            : search(target, picture, batch)));
+    }
+    return batch;
+  }
+
+  int slots() const override { return backend_->concurrency(); }
+  int max_batch() const override { return 1; }
+
+  std::unique_ptr<TargetMemory> make_target() override {
+    auto target = std::make_unique<CpuTarget>();
+    target->inputs.resize(2);
+    for (const FollowPlan::Window& window : {plan_.template_window, plan_.search_window}) {
+      const TensorType& declared = window.port.type;
+      const DataType element = is_float(declared.element) ? DataType::kFloat32 : declared.element;
+      target->inputs[window.input] = Tensor({element, declared.shape});
+    }
+    return target;
+  }
+
+ private:
+  /// Returns how long it took.
+  double cut(const Picture& picture, const following::Rectangle& part,
+             const FollowPlan::Window& window, CpuTarget& target) const {
+    const Stopwatch stopwatch;
+    sample(show_window(picture, part, window.port.size), window.port, plan_.preprocessing,
+           target.inputs[window.input]);
+    return stopwatch.seconds();
+  }
+
+  following::Verdict start(CpuTarget& target, const Picture& picture, const Box& box,
+                           AnsweredBatch& times) const {
+    target.state = start_at(to_rectangle(box), scene_of(picture));
+    times.sample_seconds +=
+        cut(picture, template_window(plan_.rules, target.state), plan_.template_window, target);
+    return as_started(target.state);
+  }
+
+  following::Verdict search(CpuTarget& target, const Picture& picture, AnsweredBatch& times) const {
+    const following::Rules& rules = plan_.rules;
+    target.state = moved_to(target.state, scene_of(picture));
+    times.sample_seconds +=
+        cut(picture, search_window(rules, target.state), plan_.search_window, target);
+
+    const Stopwatch inference;
+    const std::vector<Item> outputs = backend_->run({&target.inputs, 1});
+    times.infer_seconds += inference.seconds();
+
+    const Stopwatch decoding;
+    const auto map = [&](int index) { return outputs[0][index].values<float>().data(); };
+    const following::Maps maps{map(0), map(1), map(2)};
+    const int cell = highest(rules, target.state, maps, 0, 1).cell;
+    const following::Verdict verdict = update(rules, maps, cell, target.state);
+    times.decode_seconds += decoding.seconds();
+    return verdict;
+  }
+
+  std::unique_ptr<Backend> backend_;
+  FollowPlan plan_;
+};
+
+}  // namespace
+
+std::unique_ptr<StageModel> make_cpu_follower(Graph graph, const FollowPlan& plan,
+                                              const EngineOptions& options) {
+  graph = with_maps_alone(std::move(graph), plan);
+  // A target's frames cannot run side by side, so each gets all the cores.
+  std::unique_ptr<Backend> backend = options.device.kind == Device::Kind::kReference
+                                         ? make_reference_backend(std::move(graph))
+                                         : make_cpu_backend(graph, CpuGoal::kLatency);
+  return std::make_unique<CpuFollower>(std::move(backend), plan);
+}
+
+}  // namespace framejet

@@ -1,0 +1,55 @@
+#include "inference/follower.hpp"
+
+#include "core/log.hpp"
+#include "framejet/error.hpp"
+
+namespace framejet {
+
+LoadedModel load_follower(Model model, const FollowPlan& plan) {
+  const auto& outputs = model.graph.outputs;
+  log::debug(
+      "{}: format {}, windows of {} and {} times the box, score '{}', size '{}', offset '{}'",
+      model.name, kFollowFormat, plan.rules.template_factor, plan.rules.search_factor,
+      outputs[plan.maps[0]].name, outputs[plan.maps[1]].name, outputs[plan.maps[2]].name);
+  ModelTraits traits{.kind = ModelTraits::Kind::kFollows,
+                     .format = kFollowFormat,
+                     .input = plan.search_window.port.size,
+                     .fit = Fit::kStretch,
+                     .labels = {"target"}};
+  return {std::move(traits),
+          [model = std::move(model), plan](const ModelPlacement& placement) mutable {
+            if (placement.gpu == nullptr) {
+              return make_cpu_follower(std::move(model.graph), plan, model.options);
+            }
+            const CudaOptions options = cuda_options(model, placement.default_batch);
+            return make_cuda_follower(placement, std::move(model.graph), plan, options);
+          }};
+}
+
+Graph with_maps_alone(Graph graph, const FollowPlan& plan) {
+  const std::vector<Port>& all = graph.outputs;
+  graph.outputs = {all[plan.maps[0]], all[plan.maps[1]], all[plan.maps[2]]};
+  remove_dead_nodes(graph);
+  return graph;
+}
+
+void admit_questions(std::span<const Question> questions) {
+  for (const Question& question : questions) {
+    const auto* target = static_cast<const FollowedTarget*>(question.target);
+    if (target == nullptr || !(question.start || target->has_started)) {
+      throw Error("a model that follows needs a target, whose first question has a start box");
+    }
+    if (question.start) {
+      check_start_box(*question.start, question.region.picture.upright_size());
+    }
+  }
+  for (const Question& question : questions) {
+    static_cast<FollowedTarget*>(question.target)->has_started = true;
+  }
+}
+
+Answer to_answer(const following::Verdict& verdict) {
+  return {.objects = {{to_box(verdict.box), verdict.score}}, .is_lost = verdict.is_lost};
+}
+
+}  // namespace framejet

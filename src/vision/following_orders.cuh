@@ -1,0 +1,24 @@
+#pragma once
+
+// What the host and the kernels of following_kernel.cuh agree on.
+
+#include "vision/following.cuh"
+#include "vision/sampling.cuh"
+
+namespace framejet::following {
+
+/// The start of a target's device memory. Its template follows, laid out as the engine reads it.
+struct alignas(256) Memory {
+  Target target;
+};
+
+/// One item of a batch.
+struct Order {
+  sampling::Job picture;  ///< Its matrix starts from the upright picture.
+  Scene scene;
+  Memory* memory;  ///< Null for an item that only fills the batch.
+  bool starts;
+  Rectangle start;
+};
+
+}  // namespace framejet::following
