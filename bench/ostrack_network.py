@@ -39,6 +39,14 @@ class Design:
     def search_factor(self) -> int:
         return 5 if self.search == 384 else 4
 
+    @property
+    def kept_tokens(self) -> int:
+        """Of the search window's, after the last elimination."""
+        count = self.cells**2
+        for _ in filter(self.eliminates_at, range(self.depth)):
+            count = math.ceil(KEPT_SHARE * count)
+        return count
+
     def eliminates_at(self, block: int) -> bool:
         """Blocks 3, 6 and 9 of twelve."""
         return block in (self.depth // 4, self.depth // 2, self.depth * 3 // 4)

@@ -12,73 +12,13 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from harness import Bench, Figure, output_of
 
 GIB = 2**30
-
-
-@dataclass(frozen=True)
-class Figure:
-    name: str
-    value: float
-    least: float | None = None
-    most: float | None = None
-
-    @property
-    def is_met(self) -> bool:
-        is_enough = self.least is None or self.value >= self.least
-        return is_enough and (self.most is None or self.value <= self.most)
-
-    def __str__(self) -> str:
-        target = f"at least {self.least}" if self.least else ""
-        target = f"at most {self.most}" if self.most else target
-        return f"{self.name:<34}{self.value:>10.3f}  {target}{'' if self.is_met else '  MISSED'}"
-
-
-def output_of(*command: object) -> str:
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
-    if done.returncode != 0:
-        raise RuntimeError(f"{command[0]} failed:\n{done.stderr}")
-    return done.stdout
-
-
-@dataclass
-class Bench:
-    framejet: Path
-    model: Path
-    video: Path
-    scratch: Path
-
-    @cached_property
-    def clip(self) -> Path:
-        """300 frames of 1080p H.264 at 4 Mbit/s."""
-        path = self.scratch / "clip.mp4"
-        encoding = ["-frames:v", 300, "-vf", "scale=1920:1080", "-b:v", "4M", "-g", 30]
-        output_of("ffmpeg", "-r", 30, "-i", self.video, *encoding, path)
-        return path
-
-    def files(self, count: int, loops: int) -> list[Path]:
-        paths = [self.scratch / f"{i}-of-{count}-{loops}.mp4" for i in range(count)]
-        if not paths[0].exists():
-            output_of("ffmpeg", "-stream_loop", loops - 1, "-i", self.clip, "-c", "copy", paths[0])
-            for path in paths[1:]:
-                path.hardlink_to(paths[0])
-        return paths
-
-    def run(self, files: list[Path], *options: object) -> dict[str, Any]:
-        """The main job's statistics."""
-        stats, results = self.scratch / "stats.json", self.scratch / "results.jsonl"
-        job = ["--model", self.model, "--track", "--out", results, "--stats", stats]
-        output_of(self.framejet, "run", *files, *job, *options)
-        summary: dict[str, Any] = json.loads(stats.read_text())
-        if results.read_bytes().count(b"\n") != summary["frames"] or summary["objects"] == 0:
-            raise RuntimeError("the run's results are incomplete")
-        return summary
 
 
 def network_row(bench: Bench, batch: int, target: float) -> Iterator[Figure]:
@@ -153,11 +93,18 @@ def cpu_row(bench: Bench) -> Iterator[Figure]:
     yield Figure("the loop's start-up, s", peer_startup)
 
 
+def follow_row(bench: Bench) -> Iterator[Figure]:
+    from ostrack_row import ostrack_row
+
+    yield from ostrack_row(bench)
+
+
 ROWS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "startup": startup_row,
     "streams": streams_row,
     "batch1": partial(network_row, batch=1, target=1.5),
     "batch32": partial(network_row, batch=32, target=1.2),
+    "follow": follow_row,
     "cpu": cpu_row,
 }
 
