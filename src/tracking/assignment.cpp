@@ -10,18 +10,18 @@ namespace framejet {
 namespace {
 
 /// The Hungarian method by shortest augmenting paths, over the allowed pairs only: a box overlaps
-/// few others, so a crowd costs little more than its matrix took to fill. Each row has a spare
+/// few others, so a crowd costs little more than its pairs took to find. Each row has a spare
 /// column of its own at cost 0, which stands for staying alone.
 class Assigner {
  public:
-  Assigner(std::span<const float> gains, int rows, int columns)
+  Assigner(std::span<const Pairing> pairings, int rows, int columns)
       : edges_(rows), held_(rows), columns_(columns + rows) {
-    for (int row = 0; row < rows; ++row) {
-      for (int column = 0; column < columns; ++column) {
-        if (const float gain = gains[static_cast<std::size_t>(row) * columns + column]; gain > 0) {
-          edges_[row].push_back({column, -gain});
-        }
+    for (const auto& [row, column, gain] : pairings) {
+      if (gain > 0) {
+        edges_[row].push_back({column, -gain});
       }
+    }
+    for (int row = 0; row < rows; ++row) {
       edges_[row].push_back({columns + row, 0});
     }
   }
@@ -101,8 +101,8 @@ class Assigner {
 
 }  // namespace
 
-std::vector<int> best_assignment(std::span<const float> gains, int rows, int columns) {
-  Assigner assigner(gains, rows, columns);
+std::vector<int> best_assignment(std::span<const Pairing> pairings, int rows, int columns) {
+  Assigner assigner(pairings, rows, columns);
   for (int row = 0; row < rows; ++row) {
     assigner.add(row);
   }

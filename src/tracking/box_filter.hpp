@@ -16,6 +16,8 @@ class BoxFilter {
   /// For a box that is out of sight: left to grow or shrink, it would soon match nothing.
   void hold_size();
   Box box() const;
+  /// Of its centre along x and y, in pixels a frame.
+  std::array<float, 2> velocity() const { return {coordinates_[0].rate, coordinates_[1].rate}; }
 
  private:
   /// No noise couples two coordinates, so the 8x8 covariance is four 2x2 blocks.

@@ -3,10 +3,14 @@
 #include "tracking/byte_tracker.hpp"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
+#include "tracking/appearance.hpp"
 #include "tracking/assignment.hpp"
-#include "tracking/box_filter.hpp"
+#include "tracking/box_index.hpp"
+#include "tracking/boxes.hpp"
+#include "tracking/track.hpp"
 
 namespace framejet {
 namespace {
@@ -16,6 +20,8 @@ constexpr float kWeakScore = 0.1F;
 /// this score, or the stage's threshold and a margin if that is less.
 constexpr float kSureScore = 0.4F;
 constexpr float kSureMargin = 0.15F;
+/// When frames are skipped a second box is long in coming, and one of this score does without.
+constexpr float kConvincingScore = 0.6F;
 
 // The least overlap of a detection with a track's predicted box.
 constexpr float kStrongOverlap = 0.2F;
@@ -23,38 +29,30 @@ constexpr float kWeakOverlap = 0.5F;
 constexpr float kConfirmingOverlap = 0.3F;
 /// Boxes of two classes that overlap this much are one object that the model is unsure of.
 constexpr float kSameObjectOverlap = 0.7F;
+/// A box that overlaps a track in sight this much continues it, whatever it looks like.
+constexpr float kCertainOverlap = 0.5F;
 
-constexpr int kMaxMissedFrames = 30;
+/// How long a lost track is kept if its appearance can find it again.
+constexpr int kMaxRecognisedFrames = 150;
 
-struct Track {
-  BoxFilter filter;
-  Detection last;
-  std::int64_t id = 0;  ///< 0 until it is confirmed.
-  int missed_frames = 0;
-  bool matched = false;  ///< In the current frame.
+struct Candidate {
+  TrackedDetection* found = nullptr;
+  std::span<const float> appearance;
+
+  const Detection& detection() const { return found->detection; }
 };
 
-bool is_confirmed(const Track& track) { return track.id != 0; }
-bool is_tentative(const Track& track) { return track.id == 0; }
-bool is_in_sight(const Track& track) { return track.id != 0 && track.missed_frames == 0; }
-
-/// Intersection over union.
-float overlap_of(const Box& a, const Box& b) {
-  const float width = std::min(a.x2, b.x2) - std::max(a.x1, b.x1);
-  const float height = std::min(a.y2, b.y2) - std::max(a.y1, b.y1);
-  if (width <= 0 || height <= 0) {
-    return 0;
-  }
-  return width * height / (a.width() * a.height() + b.width() * b.height() - width * height);
-}
-
-Box clipped(const Box& box, float width, float height) {
-  return {std::clamp(box.x1, 0.0F, width), std::clamp(box.y1, 0.0F, height),
-          std::clamp(box.x2, 0.0F, width), std::clamp(box.y2, 0.0F, height)};
-}
-
 /// Detections that no track has taken yet.
-using OpenDetections = std::vector<TrackedDetection*>;
+using OpenDetections = std::vector<Candidate>;
+
+BoxIndex index_of(const OpenDetections& open) {
+  std::vector<Box> boxes;
+  boxes.reserve(open.size());
+  for (const Candidate& candidate : open) {
+    boxes.push_back(candidate.detection().box);
+  }
+  return BoxIndex(boxes);
+}
 
 }  // namespace
 
@@ -64,114 +62,226 @@ struct ByteTracker::State {
   std::vector<Track> tracks;
   std::vector<std::int64_t> ended;
   std::int64_t last_id = 0;
-  bool first_frame = true;
+  std::size_t updates = 0;
+  int skipped_frames = 0;  ///< Since the last update.
+  Size frame_size;
+
+  LikenessScale scale;
+  bool trusts_appearance = false;
+  /// The tracks that took a box with an appearance, in the current update.
+  std::vector<std::pair<Track*, std::span<const float>>> looks;
 
   bool is_confusion(int one_class, int other_class, float overlap) const {
     return one_class != other_class && overlap >= kSameObjectOverlap && one_class != person_class &&
            other_class != person_class;
   }
 
-  void follow(Track& track, TrackedDetection& found) {
-    track.filter.correct(found.detection.box);
-    track.last = found.detection;
-    track.id = is_confirmed(track) ? track.id : ++last_id;
-    track.missed_frames = 0;
-    track.matched = true;
-    found.track = track.id;
+  /// Whether the track may take the detection's class.
+  bool suits(const Track& track, const Detection& detection) const {
+    return track.last.class_id == detection.class_id ||
+           is_confusion(track.last.class_id, detection.class_id,
+                        overlap_of(track.filter.box(), detection.box));
+  }
+
+  std::optional<float> similarity(const Track& track, const Candidate& candidate) const {
+    return trusts_appearance ? track.appearance.similarity(candidate.appearance) : std::nullopt;
+  }
+
+  /// What a pair gains by its boxes, raised or lowered by how alike they look.
+  float with_appearance(float gain, const Track& track, const Candidate& candidate) const {
+    const std::optional<float> alike = gain > 0 ? similarity(track, candidate) : std::nullopt;
+    if (!alike) {
+      return gain;
+    }
+    const bool is_certain =
+        track.missed_updates == 0 &&
+        overlap_of(track.filter.box(), candidate.detection().box) >= kCertainOverlap;
+    if (!is_certain && scale.is_surely_stranger(*alike)) {
+      return 0;
+    }
+    return std::max(gain + std::min(scale.likeness(*alike), 1.0F) - 0.5F, gain / 100);
+  }
+
+  void follow(Track& track, const Candidate& candidate) {
+    const Detection& detection = candidate.detection();
+    const bool was_found_by_looks = track.missed_updates > 0 && similarity(track, candidate) &&
+                                    overlap_of(track.filter.box(), detection.box) < kStrongOverlap;
+    if (was_found_by_looks) {
+      track.restart_from(detection);
+    } else {
+      track.follow(detection);
+    }
+    track.id = track.is_confirmed() ? track.id : ++last_id;
+    candidate.found->track = track.id;
+    if (!candidate.appearance.empty()) {
+      looks.emplace_back(&track, candidate.appearance);
+    }
   }
 
   /// Gives `open` detections to the unmatched tracks that `takes_part`, and keeps the rest open.
-  void associate(OpenDetections& open, bool (*takes_part)(const Track&), float least_overlap) {
-    std::vector<Track*> rows;
-    std::vector<float> gains;
-    for (Track& track : tracks) {
-      if (track.matched || !takes_part(track)) {
-        continue;
-      }
-      rows.push_back(&track);
-      const Box predicted = track.filter.box();
-      for (const TrackedDetection* found : open) {
-        const Detection& detection = found->detection;
-        const float overlap = overlap_of(predicted, detection.box);
-        const bool allowed =
-            (track.last.class_id == detection.class_id && overlap >= least_overlap) ||
-            is_confusion(track.last.class_id, detection.class_id, overlap);
-        gains.push_back(allowed ? overlap * detection.score : 0);
+  void associate(OpenDetections& open, const auto& takes_part, const auto& search_area,
+                 const auto& gain_of) {
+    if (open.empty()) {
+      return;
+    }
+    const BoxIndex index = index_of(open);
+    std::vector<Pairing> pairings;
+    const int rows = static_cast<int>(tracks.size());
+    for (int row = 0; row < rows; ++row) {
+      if (const Track& track = tracks[row]; !track.is_matched() && takes_part(track)) {
+        index.for_each_in(search_area(track), [&](int column) {
+          if (const Candidate& candidate = open[column]; suits(track, candidate.detection())) {
+            pairings.push_back({row, column, gain_of(track, candidate)});
+          }
+        });
       }
     }
-    const std::vector<int> chosen =
-        best_assignment(gains, static_cast<int>(rows.size()), static_cast<int>(open.size()));
-    for (std::size_t row = 0; row < rows.size(); ++row) {
+    const std::vector<int> chosen = best_assignment(pairings, rows, static_cast<int>(open.size()));
+    for (int row = 0; row < rows; ++row) {
       if (chosen[row] != kUnassigned) {
-        follow(*rows[row], *std::exchange(open[chosen[row]], nullptr));
+        follow(tracks[row], std::exchange(open[chosen[row]], {}));
       }
     }
-    std::erase(open, nullptr);
+    std::erase_if(open, [](const Candidate& candidate) { return candidate.found == nullptr; });
   }
 
-  void age_tracks() {
-    for (Track& track : tracks) {
-      if (!track.matched) {
-        ++track.missed_frames;
-        track.filter.hold_size();
+  void match_by_overlap(OpenDetections& open, bool (Track::*takes_part)() const, float least) {
+    associate(
+        open, [&](const Track& track) { return track.is_predictable && (track.*takes_part)(); },
+        [](const Track& track) { return track.filter.box(); },
+        [&](const Track& track, const Candidate& candidate) {
+          const Detection& detection = candidate.detection();
+          const float overlap = overlap_of(track.filter.box(), detection.box);
+          return with_appearance(overlap >= least ? overlap * detection.score : 0, track,
+                                 candidate);
+        });
+  }
+
+  /// After skipped frames, an object may be clear of its predicted box.
+  void match_by_distance(OpenDetections& open) {
+    associate(
+        open, [](const Track& track) { return track.is_predictable; },
+        [&](const Track& track) {
+          return widened(track.filter.box(), track.drift(skipped_frames));
+        },
+        [&](const Track& track, const Candidate& candidate) {
+          return with_appearance(nearness_of(track.filter.box(), candidate.detection().box,
+                                             track.drift(skipped_frames)),
+                                 track, candidate);
+        });
+  }
+
+  bool can_be_recognised(const Track& track) const {
+    return trusts_appearance && track.is_confirmed() && !track.appearance.empty() &&
+           !track.was_leaving(frame_size);
+  }
+
+  /// A hidden object may have stopped or turned, so it is sought around where it was last seen.
+  void match_by_appearance(OpenDetections& open) {
+    associate(
+        open, [&](const Track& track) { return can_be_recognised(track); },
+        [](const Track& track) { return widened(track.last.box, track.reach()); },
+        [&](const Track& track, const Candidate& candidate) {
+          const float near = nearness_of(track.last.box, candidate.detection().box, track.reach());
+          const std::optional<float> alike = near > 0 ? similarity(track, candidate) : std::nullopt;
+          return alike && scale.is_surely_same(*alike) ? scale.likeness(*alike) + near / 4 : 0;
+        });
+  }
+
+  void learn_appearances() {
+    // The other tracks in view take turns at being a track's stranger.
+    const std::size_t turn = looks.size() > 1 ? 1 + updates % (looks.size() - 1) : 0;
+    for (std::size_t i = 0; i < looks.size(); ++i) {
+      const auto [track, appearance] = looks[i];
+      if (const std::optional<float> same = track->appearance.similarity(appearance)) {
+        scale.add_same(*same);
+      }
+      const Track& other = *looks[(i + turn) % looks.size()].first;
+      if (&other != track && other.last.class_id == track->last.class_id) {
+        if (const std::optional<float> stranger = other.appearance.similarity(appearance)) {
+          scale.add_stranger(*stranger);
+        }
       }
     }
-    drop_if([](const Track& track) {
-      return track.missed_frames > (is_confirmed(track) ? kMaxMissedFrames : 0);
-    });
+    for (const auto& [track, appearance] : std::exchange(looks, {})) {
+      track->appearance.add(appearance);
+    }
+    trusts_appearance = scale.is_telling();
   }
 
-  void drop_if(bool (*is_over)(const Track&)) {
+  void drop_if(const auto& is_over) {
     for (const Track& track : tracks) {
-      if (is_confirmed(track) && is_over(track)) {
+      if (track.is_confirmed() && is_over(track)) {
         ended.push_back(track.id);
       }
     }
     std::erase_if(tracks, is_over);
   }
 
-  /// One vehicle may come as a car and as a truck. Only the better of the two is tracked.
-  bool is_second_guess(const TrackedDetection& found,
-                       std::span<const TrackedDetection> frame) const {
-    const Detection& own = found.detection;
-    return std::ranges::any_of(frame, [&](const TrackedDetection& rival) {
-      const Detection& other = rival.detection;
-      const bool is_better =
-          other.score > own.score || (other.score == own.score && &rival < &found);
-      return is_better && other.class_id != own.class_id &&
-             is_confusion(other.class_id, own.class_id, overlap_of(other.box, own.box));
+  void age_tracks() {
+    for (Track& track : tracks) {
+      if (!track.is_matched()) {
+        track.miss();
+      }
+    }
+    drop_if([&](const Track& track) {
+      return !track.is_predictable &&
+             !(track.unseen_frames <= kMaxRecognisedFrames && can_be_recognised(track));
     });
   }
 
-  void start_track(TrackedDetection& found) {
-    found.track = first_frame ? ++last_id : 0;
-    tracks.push_back({BoxFilter(found.detection.box), found.detection, found.track});
+  /// One vehicle may come as a car and as a truck. Only the better of the two is tracked.
+  bool is_second_guess(const Detection& own, const OpenDetections& all,
+                       const BoxIndex& index) const {
+    bool is_second = false;
+    index.for_each_in(own.box, [&](int rival) {
+      const Detection& other = all[rival].detection();
+      const bool is_better = other.score > own.score || (other.score == own.score && &other < &own);
+      is_second = is_second || (is_better && is_confusion(other.class_id, own.class_id,
+                                                          overlap_of(other.box, own.box)));
+    });
+    return is_second;
   }
 
-  void advance(std::span<TrackedDetection> frame) {
+  void start_track(const Candidate& candidate) {
+    Track& track = tracks.emplace_back(candidate.detection());
+    if (updates == 0 || (skipped_frames > 0 && track.last.score >= kConvincingScore)) {
+      track.id = candidate.found->track = ++last_id;
+    }
+    if (!candidate.appearance.empty()) {
+      track.appearance.add(candidate.appearance);
+    }
+  }
+
+  void advance(const OpenDetections& all) {
     OpenDetections strong;
     OpenDetections weak;
-    for (TrackedDetection& found : frame) {
-      if (found.detection.score >= least_useful_score(score) && !is_second_guess(found, frame)) {
-        (found.detection.score >= score ? strong : weak).push_back(&found);
+    const BoxIndex index = index_of(all);
+    for (const Candidate& candidate : all) {
+      if (!is_second_guess(candidate.detection(), all, index)) {
+        (candidate.detection().score >= score ? strong : weak).push_back(candidate);
       }
     }
     for (Track& track : tracks) {
-      track.filter.predict();
-      track.matched = false;
+      track.predict();
     }
-    associate(strong, is_confirmed, kStrongOverlap);
-    associate(weak, is_in_sight, kWeakOverlap);
+    if (skipped_frames > 0) {
+      match_by_distance(strong);
+    }
+    match_by_overlap(strong, &Track::is_confirmed, kStrongOverlap);
+    match_by_appearance(strong);
+    match_by_overlap(weak, &Track::is_in_sight, kWeakOverlap);
 
     const float sure = std::min(kSureScore, score + kSureMargin);
-    std::erase_if(strong,
-                  [&](const TrackedDetection* found) { return found->detection.score < sure; });
-    associate(strong, is_tentative, kConfirmingOverlap);
+    std::erase_if(strong, [&](const Candidate& each) { return each.detection().score < sure; });
+    match_by_overlap(strong, &Track::is_tentative, kConfirmingOverlap);
+    learn_appearances();
     age_tracks();
-    for (TrackedDetection* found : strong) {
-      start_track(*found);
+    for (const Candidate& candidate : strong) {
+      start_track(candidate);
     }
-    first_frame = false;
+    ++updates;
+    skipped_frames = 0;
   }
 };
 
@@ -191,14 +301,20 @@ ByteTracker::~ByteTracker() = default;
 
 std::vector<TrackedDetection> ByteTracker::update(
     std::span<const Detection> detections, int width, int height,
-    std::span<const std::span<const float>> /*appearances*/) {
-  std::vector<TrackedDetection> frame;
-  frame.reserve(detections.size());
-  for (Detection detection : detections) {
-    detection.box = clipped(detection.box, static_cast<float>(width), static_cast<float>(height));
-    frame.push_back({detection, 0, static_cast<int>(frame.size())});
+    std::span<const std::span<const float>> appearances) {
+  state_->frame_size = {width, height};
+  std::vector<TrackedDetection> frame(detections.size());
+  OpenDetections open;
+  for (std::size_t i = 0; i < detections.size(); ++i) {
+    frame[i] = {detections[i], 0, static_cast<int>(i)};
+    Detection& detection = frame[i].detection;
+    detection.box = clipped(detection.box, {width, height});
+    if (has_area(detection.box) && detection.score >= least_useful_score(state_->score)) {
+      const bool has_appearance = i < appearances.size() && is_appearance(appearances[i]);
+      open.push_back({&frame[i], has_appearance ? appearances[i] : std::span<const float>()});
+    }
   }
-  state_->advance(frame);
+  state_->advance(open);
   std::erase_if(frame, [&](const TrackedDetection& found) {
     return found.track == 0 && found.detection.score < state_->score;
   });
@@ -206,18 +322,15 @@ std::vector<TrackedDetection> ByteTracker::update(
 }
 
 std::vector<TrackedDetection> ByteTracker::coast(int width, int height) {
+  ++state_->skipped_frames;
   std::vector<TrackedDetection> frame;
   for (Track& track : state_->tracks) {
-    track.filter.predict();
-    Detection moved = track.last;
-    const Box box = track.filter.box();
-    moved.box = clipped(box, static_cast<float>(width), static_cast<float>(height));
-    for (Keypoint& point : moved.keypoints) {
-      point.x = std::clamp<float>(point.x + box.x1 - track.last.box.x1, 0, width);
-      point.y = std::clamp<float>(point.y + box.y1 - track.last.box.y1, 0, height);
-    }
-    if (is_in_sight(track) && moved.box.width() > 0 && moved.box.height() > 0) {
-      frame.push_back({std::move(moved), track.id});
+    track.filter.hold_size();  // Carried over several frames, its rate is mostly noise.
+    track.predict();
+    if (track.is_in_sight()) {
+      if (Detection estimate = track.estimate({width, height}); has_area(estimate.box)) {
+        frame.push_back({std::move(estimate), track.id});
+      }
     }
   }
   return frame;

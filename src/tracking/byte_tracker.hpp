@@ -16,7 +16,8 @@ struct TrackedDetection {
   int index = -1;          ///< Its place among the detections, or -1 for an estimated box.
 };
 
-/// ByteTrack, for the frames of one source in order.
+/// ByteTrack, with appearance where it is given. Each frame of one source goes, in order, to either
+/// `update` or `coast`.
 class ByteTracker {
  public:
   /// The least score worth detecting for it: weak boxes carry a track through an occlusion.

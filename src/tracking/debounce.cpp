@@ -1,8 +1,8 @@
 #include "tracking/debounce.hpp"
 
 #include <algorithm>
-#include <cmath>
 
+#include "tracking/boxes.hpp"
 #include "tracking/zones.hpp"
 
 namespace framejet {
@@ -27,7 +27,7 @@ Sighting::Sighting(const Box& box, Anchor anchor, const FrameResult& result)
     : frame{result.width, result.height},
       time(result.time),
       point(anchor_of(box, anchor, frame)),
-      jitter(kJitterPerSize * std::sqrt(std::max(box.width() * box.height(), 0.0F))) {}
+      jitter(kJitterPerSize * size_of(box)) {}
 
 std::optional<Event::Direction> LinePassage::see(std::span<const Position> line,
                                                  const Sighting& sighting) {

@@ -23,7 +23,7 @@ void check_points(std::string_view key, std::span<const Position> points, std::s
   }
 }
 
-bool has_area(std::span<const Position> zone) {
+bool encloses_area(std::span<const Position> zone) {
   const Position origin = zone.front();
   for (std::size_t i = 2; i < zone.size(); ++i) {
     const Position a = zone[i - 1];
@@ -47,7 +47,7 @@ void check_shape(const RuleConfig& config) {
     throw ConfigError("a line needs two different points, found only [{}, {}]", line[0].x,
                       line[0].y);
   }
-  if (!config.zone.empty() && !has_area(config.zone)) {
+  if (!config.zone.empty() && !encloses_area(config.zone)) {
     throw ConfigError("a zone needs an area, but its {} points lie on one line",
                       config.zone.size());
   }

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <cstdlib>
 #include <set>
@@ -20,13 +21,28 @@ class Sheet {
   explicit Sheet(Size size)
       : size_(size), pixels_(static_cast<std::size_t>(pitch()) * (size.height + 2 * kMargin)) {}
 
-  void draw(const std::vector<Object>& objects) {
+  Canvas canvas() {
     Canvas canvas{.size = size_, .from_rgb = {{{1, 0, 0, 0}, {0, 1, 0, 0}, {0, 0, 1, 0}}}};
     for (int i = 0; i < 3; ++i) {
       canvas.channels[i] = {&pixels_[kMargin * pitch() + kMargin][i], 3 * pitch(), 3};
     }
-    draw::Painter().draw(canvas, {.width = size_.width, .height = size_.height, .objects = objects},
-                         {}, {0, 0, 1.0F * size_.width, 1.0F * size_.height});
+    return canvas;
+  }
+
+  Box area() const { return {0, 0, 1.0F * size_.width, 1.0F * size_.height}; }
+
+  /// As the next frame of a video at 10 fps.
+  void draw(const std::vector<Object>& objects, const std::vector<draw::Mark>& marks = {},
+            const Attributes& attributes = {}) {
+    std::ranges::fill(pixels_, Rgb{});
+    time_ += 0.1;
+    painter_.draw(canvas(),
+                  {.time = time_,
+                   .width = size_.width,
+                   .height = size_.height,
+                   .objects = objects,
+                   .attributes = attributes},
+                  marks, area());
   }
 
   Rgb at(int x, int y) const { return pixels_[(y + kMargin) * pitch() + x + kMargin]; }
@@ -56,6 +72,8 @@ class Sheet {
 
   Size size_;
   std::vector<Rgb> pixels_;
+  draw::Painter painter_;
+  double time_ = 0;
 };
 
 Rgb rgb_of(draw::Color color) { return {color.red, color.green, color.blue}; }
@@ -97,26 +115,137 @@ TEST(PainterTest, StaysOnTheCanvasWhateverItIsGiven) {
       {.box = {NAN, NAN, NAN, NAN}},
       {.box = {500, 500, 600, 600}},
       {.box = {9, 9, 3, 3}},
+      {.box = {0, 0, 5, 5},
+       .state = TargetState::kLost,
+       .keypoints = std::vector<Keypoint>(17, {NAN, 1e30F}),
+       .attributes = {{"pose", {.keypoints = {{-9, -9}, {1e9F, 0}, {INFINITY, 9}, {0, 1e9F}}}}}},
   };
+  const std::vector<draw::Mark> marks = {
+      {}, {.points = {{0, 0}, {0, 0}}}, {{{-1, -1}, {NAN, 0}, {2, 0}, {1, 9}}, true, "zone", true}};
   for (const Size size : {Size{1, 1}, Size{7, 300}, Size{300, 5}}) {
     Sheet sheet(size);
-    sheet.draw(objects);
+    sheet.draw(objects, marks);
+    sheet.draw(objects, marks);
     EXPECT_GT(sheet.painted_inside(), 0);
     EXPECT_EQ(sheet.painted_outside(), 0);
+  }
+}
+
+TEST(PainterTest, DrawsAPlatesTextWithItsChineseCharacter) {
+  FRAMEJET_SKIP_UNLESS(has_font_for(U'苏'), "no Chinese font");
+  const auto above_the_plate = [](const std::string& text) {
+    const Object plate{.box = {100, 150, 160, 170}, .attributes = {{"number", {.text = text}}}};
+    Sheet sheet({320, 240});
+    sheet.draw({{.box = {20, 40, 300, 220}, .track = 1, .children = {plate}}});
+    EXPECT_EQ(sheet.at(100, 160), sheet.at(20, 160)) << "in its parent's colour";
+    EXPECT_EQ(sheet.at(101, 126), (Rgb{255, 255, 255})) << "larger than other tags";
+    return sheet.painted({100, 120, 280, 150});
+  };
+  EXPECT_NE(above_the_plate("苏ED51712"), above_the_plate("京ED51712"));
+}
+
+TEST(PainterTest, DrawsTheFramesAttributesInItsCorner) {
+  FRAMEJET_SKIP_UNLESS(has_font_for(U'a'), "no font");
+  Sheet sheet({320, 240});
+  sheet.draw({}, {}, {{"look", {.embedding = {1}}}});
+  EXPECT_EQ(sheet.painted_inside(), 0);
+  sheet.draw({}, {}, {{"weather", {.label = "rain"}}});
+  EXPECT_GT(sheet.painted_inside(), 0);
+  EXPECT_EQ(sheet.painted({0, 0, 160, 30}).size(), sheet.painted_inside());
+}
+
+TEST(PainterTest, TagsOfOneBoxMakeWayForEachOther) {
+  FRAMEJET_SKIP_UNLESS(has_font_for(U'a'), "no font");
+  const auto painted_with = [](std::size_t count) {
+    Sheet sheet({320, 240});
+    sheet.draw(std::vector<Object>(count, {.label = "person", .box = {100, 100, 130, 180}}));
+    return sheet.painted_inside();
+  };
+  const std::size_t outline = 30 * 80 - 26 * 76;
+  EXPECT_EQ(painted_with(2) - outline, 2 * (painted_with(1) - outline));
+}
+
+TEST(PainterTest, JoinsKeypointsByTheirNumber) {
+  const auto joins_the_last_two = [](std::size_t count, float score) {
+    std::vector<Keypoint> points(count, {50, 100, score});
+    points.back() = {150, 100};
+    Sheet sheet({320, 240});
+    sheet.draw({{.box = {10, 30, 300, 230}, .attributes = {{"pose", {.keypoints = points}}}}});
+    EXPECT_NE(sheet.at(150, 100), Rgb{});
+    return sheet.at(100, 100) != Rgb{};
+  };
+  EXPECT_TRUE(joins_the_last_two(17, 0.9F));
+  EXPECT_FALSE(joins_the_last_two(17, 0.1F));
+  EXPECT_TRUE(joins_the_last_two(4, 1));
+  EXPECT_FALSE(joins_the_last_two(5, 1));
+}
+
+TEST(PainterTest, DashesALostTarget) {
+  Sheet sheet({320, 240});
+  sheet.draw({{.box = {40, 60, 160, 200}, .track = 1, .state = TargetState::kLost}});
+  EXPECT_EQ(sheet.painted({40, 199, 160, 200}).size(), 60);
+}
+
+TEST(PainterTest, LeavesATrailThatFades) {
+  Sheet sheet({640, 240});
+  for (int frame = 0; frame <= 50; ++frame) {
+    sheet.draw({{.box = {10.0F * frame, 100, 10.0F * frame + 20, 200}, .track = 1}});
+  }
+  EXPECT_GT(sheet.at(455, 200)[2], sheet.at(305, 200)[2]);
+  EXPECT_GT(sheet.at(305, 200)[2], 0);
+  EXPECT_EQ(sheet.at(200, 200), Rgb{});
+}
+
+TEST(PainterTest, ForgetsTrailsEvenIfTimeStandsStill) {
+  Sheet sheet({8, 8});
+  const draw::View view(sheet.canvas(), {8, 8}, sheet.area());
+  draw::Trails trails;
+  for (int frame = 0; frame < 10'000; ++frame) {
+    trails.advance(0);
+    trails.extend(view, {.track = 1}, {});
+    trails.extend(view, {.track = 2 + frame}, {});
+    ASSERT_LE(trails.kept_points(), 175);
+  }
+}
+
+TEST(PainterTest, TintsAZoneAndPointsALineInwards) {
+  Sheet sheet({320, 240});
+  sheet.draw(
+      {}, {{.points = {{0.1, 0.1}, {0.9, 0.1}, {0.1, 0.9}}, .is_closed = true, .is_alarm = true}});
+  EXPECT_GT(sheet.at(80, 60)[0], 2 * sheet.at(80, 60)[1]);
+  EXPECT_EQ(sheet.at(240, 180), Rgb{});
+  sheet.draw({}, {{.points = {{0, 0.5}, {1, 0.5}}}});
+  EXPECT_EQ(sheet.at(20, 120), (Rgb{255, 255, 255}));
+  EXPECT_NE(sheet.at(160, 130), Rgb{});
+  EXPECT_EQ(sheet.at(160, 110), Rgb{});
+}
+
+TEST(ShapesTest, AStrokeCoversItsAreaAtAnyAngle) {
+  for (const float angle : {0.0F, 1e-4F, 0.02F, 0.6F, 1.5708F, 2.5F, 4.0F}) {
+    Sheet sheet({200, 200});
+    draw::stroke(sheet.canvas(), {100.3F, 100.3F},
+                 {100.3F + 80 * std::cos(angle), 100.3F + 80 * std::sin(angle)}, {draw::kWhite, 2});
+    double area = 0;
+    for (const Rgb& pixel : sheet.painted({0, 0, 200, 200})) {
+      area += pixel[0] / 255.0;
+    }
+    EXPECT_NEAR(area, 80 * 4 + 3.14 * 4, 3) << angle;
   }
 }
 
 TEST(PainterTest, WithoutFontsDrawsBoxesAndWarnsOnce) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");  // A new process, which has seen no fonts yet.
   const auto draw_twice = [] {
-    Sheet sheet({64, 64});
+    std::size_t painted = 0;
     {
       const ScratchFolder folder;
       setenv("FONTCONFIG_FILE", folder.write("fonts.conf", "<fontconfig/>").c_str(), 1);
+      Sheet sheet({64, 64});
       sheet.draw({{.label = "person", .box = {10, 30, 20, 40}}});
       sheet.draw({{.label = "person", .box = {10, 30, 20, 40}}});
+      painted = sheet.painted_inside();
     }
-    std::_Exit(static_cast<int>(sheet.painted_inside()));
+    std::_Exit(static_cast<int>(painted));
   };
   EXPECT_EXIT(draw_twice(), testing::ExitedWithCode(10 * 10 - 6 * 6),
               "^warning: no font is installed[^\n]*\n$");

@@ -1,14 +1,17 @@
 #include "tracking/byte_tracker.hpp"
 
 #include <gmock/gmock.h>
-#include <malloc.h>
 
 #include <algorithm>
+#include <cmath>
 #include <random>
 #include <set>
 
+#include "heap.hpp"
 #include "tracking/assignment.hpp"
 #include "tracking/box_filter.hpp"
+#include "tracking/box_index.hpp"
+#include "tracking/boxes.hpp"
 
 namespace framejet {
 namespace {
@@ -22,12 +25,21 @@ Detection box_at(float x, float score = 0.9F, int class_id = kCar, float y = 100
   return {{x, y, x + 40, y + 80}, score, class_id};
 }
 
+/// Each is as unlike the others as can be.
+std::vector<float> look_of(int object) {
+  std::vector<float> look(67);
+  look[object] = 1;
+  return look;
+}
+
 class Tracker : public testing::Test {
  protected:
   /// The ids that are reported for one more frame.
-  std::vector<std::int64_t> next(const std::vector<Detection>& detections) {
+  std::vector<std::int64_t> next(const std::vector<Detection>& detections,
+                                 const std::vector<std::vector<float>>& looks = {}) {
+    const std::vector<std::span<const float>> appearances(looks.begin(), looks.end());
     std::vector<std::int64_t> ids;
-    for (const TrackedDetection& found : tracker.update(detections, 4000, 4000)) {
+    for (const TrackedDetection& found : tracker.update(detections, 4000, 4000, appearances)) {
       ids.push_back(found.track);
     }
     return ids;
@@ -127,12 +139,166 @@ TEST_F(Tracker, AMillionFramesOfShortTracksLeaveNothingBehind) {
   for (int frame = 0; frame < 1'000'000; ++frame) {
     const int object = frame / 5;
     const Detection detection = box_at(100.0F * static_cast<float>(object % 30));
-    last_id = tracker.update({&detection, 1}, 4000, 4000)[0].track;
+    const std::vector<float> look = look_of(object % 64);
+    const std::span<const float> appearance = look;
+    last_id = tracker.update({&detection, 1}, 4000, 4000, {&appearance, 1})[0].track;
     tracker.take_ended();
-    early_bytes = frame == 1000 ? mallinfo2().uordblks + mallinfo2().hblkhd : early_bytes;
+    early_bytes = frame == 1000 ? heap_bytes() : early_bytes;
   }
   EXPECT_EQ(last_id, 200'000);
-  EXPECT_LE(mallinfo2().uordblks + mallinfo2().hblkhd, early_bytes + 16384);
+  EXPECT_LE(heap_bytes(), early_bytes + 16384);
+}
+
+TEST_F(Tracker, SaysWhichDetectionEachBoxIs) {
+  const std::vector<Detection> detections = {box_at(0, 0.15F), box_at(NAN), box_at(300)};
+  const std::vector<TrackedDetection> found = tracker.update(detections, 4000, 4000);
+  ASSERT_EQ(found.size(), 2);
+  EXPECT_EQ(found[0].index, 1);
+  EXPECT_EQ(found[0].track, 0);
+  EXPECT_EQ(found[1].index, 2);
+  EXPECT_EQ(found[1].track, 1);
+}
+
+TEST_F(Tracker, NamesEachConfirmedTrackOnceWhenItEnds) {
+  next({box_at(100), box_at(300)});
+  for (int frame = 0; frame < 30; ++frame) {
+    next({box_at(300), box_at(500 + 100.0F * frame)});
+  }
+  EXPECT_THAT(tracker.take_ended(), IsEmpty());
+  next({box_at(300), box_at(900)});
+  EXPECT_THAT(tracker.take_ended(), ElementsAre(1));
+  tracker.end_all();
+  EXPECT_THAT(tracker.take_ended(), ElementsAre(2));
+  EXPECT_THAT(tracker.take_ended(), IsEmpty());
+}
+
+class Interval : public Tracker, public testing::WithParamInterface<int> {};
+INSTANTIATE_TEST_SUITE_P(, Interval, testing::Values(2, 3, 5, 10));
+
+TEST_P(Interval, FillsInBoxesAndKeypointsUntilTheObjectHasLeft) {
+  for (int frame = 0; frame < 120; ++frame) {
+    const float x = 10.0F * frame;  // At an interval of 5, its boxes do not touch.
+    Detection truth = box_at(x, 0.8F, kTruck);
+    truth.keypoints = {{x + 10, 120, 0.5F}};
+    if (frame % GetParam() == 0 && x < 960) {
+      ASSERT_THAT(next({truth}), ElementsAre(1)) << frame;
+      continue;
+    }
+    const std::vector<TrackedDetection> found = tracker.coast(1000, 1000);
+    if (x > 1010) {
+      EXPECT_THAT(found, IsEmpty());
+    } else if (frame > 40 && x < 960) {
+      ASSERT_EQ(found.size(), 1);
+      EXPECT_EQ(found[0].track, 1);
+      EXPECT_EQ(found[0].index, -1);
+      EXPECT_EQ(found[0].detection.score, 0.8F);
+      EXPECT_EQ(found[0].detection.class_id, kTruck);
+      EXPECT_NEAR(found[0].detection.box.x1, x, 2);
+      EXPECT_NEAR(found[0].detection.keypoints.at(0).x, x + 10, 2);
+    }
+  }
+}
+
+TEST_P(Interval, AMissedTrackIsNotFilledInButOutlastsThreeUpdates) {
+  const auto pass_over = [&](std::size_t expected) {
+    for (int frame = 1; frame < GetParam(); ++frame) {
+      EXPECT_EQ(tracker.coast(4000, 4000).size(), expected);
+    }
+  };
+  skip(1);
+  pass_over(0);
+  EXPECT_THAT(next({box_at(100), box_at(900, 0.5F)}), ElementsAre(1, 0));
+  pass_over(1);
+  for (int update = 0; update < 3; ++update) {
+    skip(1);
+    pass_over(0);
+  }
+  EXPECT_THAT(next({box_at(100)}), ElementsAre(1));
+}
+
+/// Track 1 walks to x = 490 and is then hidden for 60 frames, while track 2 stands far away.
+class Occlusion : public Tracker {
+ protected:
+  void play(const std::vector<float>& walker, const std::vector<float>& bystander, float y = 100) {
+    for (int frame = 0; frame < 20; ++frame) {
+      ASSERT_THAT(next({box_at(300 + 10.0F * frame, 0.9F, kCar, y), box_at(3000)},
+                       {walker, frame % 2 == 0 ? bystander : std::vector<float>()}),
+                  ElementsAre(1, 2));
+    }
+    for (int frame = 0; frame < 60; ++frame) {
+      ASSERT_THAT(next({box_at(3000)}, {bystander}), ElementsAre(2));
+    }
+  }
+};
+
+TEST_F(Occlusion, AnObjectIsRecognisedWhereItsMotionDidNotLead) {
+  play(look_of(0), look_of(1));
+  EXPECT_THAT(tracker.take_ended(), IsEmpty());
+  EXPECT_THAT(next({box_at(490), box_at(400)}, {look_of(2), look_of(0)}), ElementsAre(0, 1));
+  EXPECT_THAT(next({box_at(392)}), ElementsAre(1));
+}
+
+TEST_F(Occlusion, ALookalikeOutOfReachIsAnotherObject) {
+  play(look_of(0), look_of(1));
+  EXPECT_THAT(next({box_at(1500)}, {look_of(0)}), ElementsAre(0));
+  skip(90);
+  EXPECT_THAT(tracker.take_ended(), ElementsAre(1));
+}
+
+TEST_F(Occlusion, WalkingAlongAnEdgeIsNotLeaving) {
+  play(look_of(0), look_of(1), /*y=*/0);
+  EXPECT_THAT(next({box_at(490, 0.9F, kCar, 0)}, {look_of(0)}), ElementsAre(1));
+}
+
+TEST_F(Occlusion, EmbeddingsThatTellNothingAreIgnored) {
+  for (const std::vector<float>& look :
+       {look_of(0), std::vector<float>(67, NAN), std::vector<float>(67, 0)}) {
+    tracker = ByteTracker(0.25F);
+    play(look, look);
+    EXPECT_THAT(tracker.take_ended(), ElementsAre(1));
+    EXPECT_THAT(next({box_at(490)}, {look}), ElementsAre(0));
+  }
+}
+
+TEST_F(Tracker, EmbeddingsThatNeverRepeatBreakNoTrack) {
+  for (int frame = 0; frame < 30; ++frame) {
+    EXPECT_THAT(next({box_at(15.0F * frame), box_at(900)}, {look_of(frame), look_of(frame + 30)}),
+                ElementsAre(1, 2));
+  }
+}
+
+TEST_F(Tracker, AnObjectThatWalkedOutIsNotWaitedFor) {
+  for (int frame = 0; frame < 20; ++frame) {
+    next({box_at(190 - 10.0F * frame)}, {look_of(0)});
+  }
+  skip(31);
+  EXPECT_THAT(tracker.take_ended(), ElementsAre(1));
+}
+
+TEST_F(Tracker, ObjectsThatMeetAndTurnBackKeepTheirIdsByTheirLooks) {
+  for (int frame = 0; frame < 40; ++frame) {
+    const float gap = 8.0F * std::abs(frame - 20);
+    EXPECT_THAT(next({box_at(500 - gap), box_at(502 + gap)}, {look_of(0), look_of(1)}),
+                ElementsAre(1, 2));
+  }
+}
+
+TEST(BoxIndex, FindsJustTheBoxesThatOverlap) {
+  std::mt19937 random(2);
+  std::vector<Box> boxes(200);
+  std::ranges::generate(boxes, [&] {
+    const auto x = static_cast<float>(random() % 100);
+    const auto y = static_cast<float>(random() % 100);
+    return Box{x, y, x + 1 + random() % 30, y + 1 + random() % 30};
+  });
+  const BoxIndex index(boxes);
+  for (const Box& area : boxes) {
+    std::set<int> found;
+    index.for_each_in(area, [&](int number) { found.insert(number); });
+    for (int number = 0; number < 200; ++number) {
+      ASSERT_EQ(found.contains(number), overlap_of(area, boxes[number]) > 0);
+    }
+  }
 }
 
 TEST(BoxFilter, LearnsASteadyMotionAndGrowth) {
@@ -168,7 +334,11 @@ TEST(Assignment, EqualsTheBestOfAllPairings) {
     const int columns = trial / 7 % 7;
     std::vector<float> gains(static_cast<std::size_t>(rows) * columns);
     std::ranges::generate(gains, [&] { return static_cast<float>(random() % 12) - 3; });
-    const std::vector<int> chosen = best_assignment(gains, rows, columns);
+    std::vector<Pairing> pairings(gains.size());
+    for (int i = 0; i < rows * columns; ++i) {
+      pairings[i] = {i / columns, i % columns, gains[i]};
+    }
+    const std::vector<int> chosen = best_assignment(pairings, rows, columns);
     float sum = 0;
     std::set<int> taken;
     for (int row = 0; row < rows; ++row) {

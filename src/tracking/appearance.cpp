@@ -1,0 +1,83 @@
+#include "tracking/appearance.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+
+namespace framejet {
+namespace {
+
+// How many of the latest samples a mean is mostly made of.
+constexpr int kAppearanceMemory = 10;
+constexpr int kScaleMemory = 1000;
+/// What the first guess at a scale counts for.
+constexpr int kGuessSamples = 3;
+
+/// In separate sums, which the compiler may keep in one vector.
+float dot(std::span<const float> a, std::span<const float> b) {
+  std::array<float, 8> sums{};
+  const std::size_t whole = a.size() / sums.size() * sums.size();
+  for (std::size_t i = 0; i < whole; i += sums.size()) {
+#pragma GCC unroll 8
+    for (std::size_t lane = 0; lane < sums.size(); ++lane) {
+      sums[lane] += a[i + lane] * b[i + lane];
+    }
+  }
+  return std::inner_product(a.begin() + whole, a.end(), b.begin() + whole,
+                            std::accumulate(sums.begin(), sums.end(), 0.0F));
+}
+
+}  // namespace
+
+bool is_appearance(std::span<const float> vector) {
+  return std::abs(dot(vector, vector) - 1) < 0.1F;
+}
+
+void Appearance::add(std::span<const float> seen) {
+  count_ = mean_.size() == seen.size() ? std::min(count_ + 1, kAppearanceMemory) : 1;
+  mean_.resize(seen.size());
+  const float share = 1.0F / count_;
+  for (std::size_t i = 0; i < seen.size(); ++i) {
+    mean_[i] += share * (seen[i] - mean_[i]);
+  }
+  length_ = std::sqrt(dot(mean_, mean_));
+}
+
+std::optional<float> Appearance::similarity(std::span<const float> seen) const {
+  if (length_ == 0 || seen.size() != mean_.size()) {
+    return std::nullopt;
+  }
+  return dot(mean_, seen) / length_;
+}
+
+void LikenessScale::Spread::add(float sample) {
+  count = std::min(count + 1, kScaleMemory);
+  const float share = 1.0F / (count + kGuessSamples);
+  const float surprise = sample - mean;
+  mean += share * surprise;
+  variance = (1 - share) * (variance + share * surprise * surprise);
+}
+
+float LikenessScale::Spread::deviation() const { return std::sqrt(variance); }
+
+bool LikenessScale::is_telling() const {
+  constexpr float kLeastGap = 0.02F;
+  const float noise = 1.5F * (same_.deviation() + strangers_.deviation());
+  return same_.count >= kGuessSamples && same_.mean - strangers_.mean > std::max(noise, kLeastGap);
+}
+
+float LikenessScale::likeness(float similarity) const {
+  return (similarity - strangers_.mean) / (same_.mean - strangers_.mean);
+}
+
+bool LikenessScale::is_surely_same(float similarity) const {
+  return likeness(similarity) > 0.5F && similarity > strangers_.mean + 2 * strangers_.deviation();
+}
+
+bool LikenessScale::is_surely_stranger(float similarity) const {
+  // An object's likeness to itself has a long tail, for it turns and is half hidden.
+  return likeness(similarity) < 0.25F && similarity < same_.mean - 4 * same_.deviation();
+}
+
+}  // namespace framejet

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace framejet {
+
+/// Whether it is a unit vector, and so neither empty, nor zero, nor NaN.
+bool is_appearance(std::span<const float> vector);
+
+/// How a track has looked of late.
+class Appearance {
+ public:
+  bool empty() const { return mean_.empty(); }
+  void add(std::span<const float> seen);
+  /// The cosine of their angle, if both are there.
+  std::optional<float> similarity(std::span<const float> seen) const;
+
+ private:
+  std::vector<float> mean_;
+  float length_ = 0;
+  int count_ = 0;
+};
+
+/// What a similarity means differs between models and scenes: OSNet finds all cars alike. So it is
+/// learned, from tracks that continue and from objects that are in view together.
+class LikenessScale {
+ public:
+  void add_same(float similarity) { same_.add(similarity); }
+  void add_stranger(float similarity) { strangers_.add(similarity); }
+
+  /// Whether the two kinds are far enough apart to be told from each other.
+  bool is_telling() const;
+
+  // The rest is for a scale that is telling.
+
+  /// 0 for the usual stranger, and 1 for an object as it usually looks in its next frame.
+  float likeness(float similarity) const;
+  bool is_surely_same(float similarity) const;
+  bool is_surely_stranger(float similarity) const;
+
+ private:
+  /// Of the recent samples.
+  struct Spread {
+    void add(float sample);
+    float deviation() const;
+
+    float mean = 0;
+    float variance = 0;
+    int count = 0;
+  };
+
+  // OSNet's figures for people are the first guess.
+  Spread same_{0.9F, 0.002F};
+  Spread strangers_{0.5F, 0.01F};
+};
+
+}  // namespace framejet

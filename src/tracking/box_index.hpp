@@ -1,0 +1,45 @@
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "framejet/results.hpp"
+
+namespace framejet {
+
+/// Finds the boxes that overlap an area, without looking at most of the others.
+class BoxIndex {
+ public:
+  /// Numbers them from 0. None may have a NaN.
+  explicit BoxIndex(const std::vector<Box>& boxes) {
+    entries_.reserve(boxes.size());
+    for (const Box& box : boxes) {
+      entries_.push_back({box, static_cast<int>(entries_.size()), box.x2});
+    }
+    std::ranges::sort(entries_, {}, [](const Entry& entry) { return entry.box.x1; });
+    for (std::size_t i = 1; i < entries_.size(); ++i) {
+      entries_[i].right_so_far = std::max(entries_[i].right_so_far, entries_[i - 1].right_so_far);
+    }
+  }
+
+  /// Calls `visit` with the number of each.
+  void for_each_in(const Box& area, const auto& visit) const {
+    for (auto entry = std::ranges::upper_bound(entries_, area.x1, {}, &Entry::right_so_far);
+         entry != entries_.end() && entry->box.x1 < area.x2; ++entry) {
+      if (entry->box.y1 < area.y2 && entry->box.y2 > area.y1 && entry->box.x2 > area.x1) {
+        visit(entry->number);
+      }
+    }
+  }
+
+ private:
+  struct Entry {
+    Box box;
+    int number = 0;
+    float right_so_far = 0;  ///< The furthest that it or any box before it reaches.
+  };
+
+  std::vector<Entry> entries_;  ///< By their left edges.
+};
+
+}  // namespace framejet
