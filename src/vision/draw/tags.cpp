@@ -85,7 +85,8 @@ Rect Tags::find_place(Size size, const Rect& subject) const {
 }
 
 void Tags::draw() {
-  std::ranges::stable_partition(tags_, &Tag::has_large_text);
+  std::stable_partition(tags_.begin(), tags_.end(),
+                        [](const Tag& tag) { return tag.has_large_text; });
   for (Tag& tag : tags_) {
     tag.place = find_place(tag.size, tag.subject);
     taken_.push_back(tag.place);
