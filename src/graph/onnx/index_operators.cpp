@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "graph/onnx/call.hpp"
 
@@ -146,10 +147,58 @@ Combine read_combine(Call& call) {
   return static_cast<Combine>(call.word("reduction", kWords));
 }
 
+/// The vector along `axis` that `x` only repeats, if an Expand shows that, perhaps before a cast.
+std::optional<ValueId> repeated_vector(Call& call, ValueId x, int axis, bool may_be_cast = true) {
+  const std::vector<Node>& nodes = call.graph().nodes;
+  const auto found = std::find_if(nodes.rbegin(), nodes.rend(),
+                                  [&](const Node& node) { return node.outputs[0] == x; });
+  if (found == nodes.rend() || found->inputs.size() != 1) {
+    return std::nullopt;
+  }
+  const Node producer = *found;
+  const ValueId before = producer.inputs[0];
+  if (std::holds_alternative<op::Elementwise>(producer.op) && may_be_cast) {
+    const std::optional<ValueId> vector = repeated_vector(call, before, axis, false);
+    return vector ? std::optional(call.add(producer.op, {*vector})) : std::nullopt;
+  }
+  const std::int64_t count = call.shape(x)[axis];
+  const bool is_repeated = std::holds_alternative<op::Expand>(producer.op) &&
+                           call.shape(before)[axis] == count &&
+                           element_count(call.shape(before)) == count;
+  return is_repeated ? std::optional(call.reshape(before, {count})) : std::nullopt;
+}
+
+/// Where whole slices are replaced, as when a transformer puts its tokens back in their places,
+/// only their numbers need to be scattered, one after another. The slices then move side by side.
+std::optional<ValueId> replace_slices(Call& call, int axis, ValueId data, ValueId positions,
+                                      ValueId updates) {
+  Shape slices = call.shape(data);
+  if (call.rank(positions) != call.rank(data) || call.element(updates) != call.element(data) ||
+      call.ragged(data) || call.ragged(positions) || call.ragged(updates)) {
+    return std::nullopt;
+  }
+  const std::int64_t extent = std::exchange(slices[axis], call.shape(positions)[axis]);
+  const bool are_whole = call.shape(positions) == slices && call.shape(updates) == slices;
+  const std::optional<ValueId> places =
+      are_whole && extent > 0 ? repeated_vector(call, positions, axis) : std::nullopt;
+  if (!places) {
+    return std::nullopt;
+  }
+  const ValueId new_numbers =
+      call.apply(kAdd, {call.counting(slices[axis]), static_cast<double>(extent)});
+  const ValueId sources = call.add(op::Scatter{0}, {call.counting(extent), *places, new_numbers});
+  return call.take(call.concat({data, updates}, axis), axis, sources);
+}
+
 ValueId scatter_along(Call& call, int axis, ValueId data, ValueId positions, ValueId updates) {
   const Combine combine = read_combine(call);
   if (element_count(call.shape(positions)) == 0) {
     return data;
+  }
+  if (combine == Combine::kNone) {
+    if (const auto replaced = replace_slices(call, axis, data, positions, updates)) {
+      return *replaced;
+    }
   }
   if (combine != Combine::kMean) {
     return call.add(op::Scatter{axis, static_cast<op::Scatter::Kind>(combine)},
