@@ -27,14 +27,15 @@ CudaOptions with_native_ports(CudaOptions options) {
 }  // namespace
 
 CudaRunner::CudaRunner(const std::shared_ptr<cuda::Gpu>& gpu, Graph graph, CudaOptions options,
-                       bool is_background)
+                       bool is_background, Waiting waiting)
     : engine_(gpu, std::move(graph), with_native_ports(std::move(options))),
       clock_(gpu),
       // A replay runs at its stream's priority, the engine's side branches included.
       stream_(gpu, is_background ? cuda::Stream::Priority::kLow : cuda::Stream::Priority::kNormal) {
   for (Slot& slot : slots_) {
     slot.readings = {gpu, sizeof(StepReadings)};
-    slot.done = cuda::Event(gpu);
+    slot.done = cuda::Event(
+        gpu, waiting == Waiting::kSpin ? cuda::Event::Kind::kTimed : cuda::Event::Kind::kOrdering);
   }
 }
 

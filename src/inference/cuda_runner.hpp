@@ -25,9 +25,13 @@ class CudaRunner {
   /// allocate nor wait.
   using Step = std::function<void(cuda::Stream& stream, int slot, int batch)>;
 
+  /// A thread that sleeps until its batch is done wakes late: by 0.2 ms on an H100's host. One that
+  /// spins costs a core meanwhile.
+  enum class Waiting { kSleep, kSpin };
+
   /// The engine has native ports, whatever `options` say.
   CudaRunner(const std::shared_ptr<cuda::Gpu>& gpu, Graph graph, CudaOptions options,
-             bool is_background);
+             bool is_background, Waiting waiting = Waiting::kSleep);
 
   const CudaEngine& engine() const { return engine_; }
   int max_batch() const { return engine_.batches().back(); }

@@ -62,7 +62,8 @@ std::vector<int> outputs_shaped(const ModelDescription& model, const Shape& shap
 
 bool name_holds(const TensorInfo& output, std::string_view word) {
   const auto alike = [](unsigned char own, char wanted) { return std::tolower(own) == wanted; };
-  return !std::ranges::search(output.name, word, alike).empty();
+  const std::string& name = output.name;
+  return std::search(name.begin(), name.end(), word.begin(), word.end(), alike) != name.end();
 }
 
 /// The two look alike. Names tell best; then the graph, since only the size passes through a
