@@ -17,7 +17,7 @@ from ostrack_peer import Box, EagerTracker
 FRAMES = 200
 START: Box = (900, 480, 1000, 600)
 # For each precision: how many times as fast, and the greatest relative difference of a map.
-TARGETS = {"fp16": (5, 0.03), "tf32": (5, 0.03), "fp32": (2, 0.001)}
+TARGETS = {"fp16": (5, 0.01), "tf32": (5, 0.01), "fp32": (2, 0.0002)}
 
 
 def overlap(a: Box, b: Box) -> float:
