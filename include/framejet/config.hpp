@@ -29,7 +29,10 @@ struct ObjectFilter {
   float min_size = 0;             ///< Of the box's shorter side, in pixels.
   std::optional<float> max_size;  ///< Of its longer side.
   std::vector<Position> zone;     ///< If empty, anywhere.
+  std::string zone_of_rule;       ///< In place of `zone`.
   Anchor anchor = Anchor::kBottom;
+
+  bool operator==(const ObjectFilter&) const = default;
 };
 
 /// So many frames, and so many seconds.
@@ -70,8 +73,9 @@ struct StageConfig {
   std::optional<float> margin;
   /// Whether four keypoints are corners to straighten. If empty: for a stage that reads text.
   std::optional<bool> straighten;
-  /// The parent's classes that have two rows of text. If empty, as the formats suggest.
-  std::optional<std::vector<std::string>> two_rows;
+  /// Whether text is read as two rows. If empty, as the formats suggest.
+  std::optional<bool> two_rows;
+  std::vector<std::string> two_row_classes;  ///< In its place: for these of the parent's classes.
   std::string attach;  ///< The stage whose objects take this one's that they contain as children.
 
   // As a descendant of a tracked stage.
@@ -88,6 +92,7 @@ struct StageConfig {
   std::optional<bool> end_events;
 
   std::vector<TargetConfig> start;  ///< For the format `ostrack`.
+  bool starts_later = false;        ///< Its first target comes from Pipeline::set_target.
   RawDecoder decoder;               ///< For the format `raw`.
 };
 
@@ -116,6 +121,9 @@ struct PipelineConfig {
   bool progress = false;                   ///< Whether to draw a bar if there is a terminal.
   std::string file;  ///< Where this was loaded from: no output may replace it.
   std::vector<RuleConfig> rules;
+  /// A source's next frame waits until the caller asks for more, so that what the caller does in
+  /// between applies to it.
+  bool lockstep = false;
 };
 
 /// Reads a pipeline file. Its paths are taken from its own folder. It may leave out sources, stages

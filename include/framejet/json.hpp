@@ -13,6 +13,7 @@ namespace framejet {
 
 /// One line of the JSON Lines output.
 std::string to_json(const FrameResult& result);
+std::string to_json(const Event& event);
 std::string to_json(const Summary& summary);
 std::string to_json(const Benchmark& benchmark);
 

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <iterator>
 #include <memory>
 #include <optional>
+#include <string>
 
 #include "framejet/config.hpp"
 #include "framejet/results.hpp"
@@ -13,6 +15,13 @@
 namespace framejet {
 
 class Run;
+
+/// One target of a single-object stage. A name may be left out where there is only one.
+struct TargetId {
+  std::int64_t track = 1;
+  std::string stage;
+  std::string source;
+};
 
 /// One run of sources through stages to outputs. Call `run`, or iterate and then call `finish`.
 /// Results come in frame order within each source, and a slow caller slows the run: none is lost.
@@ -30,10 +39,13 @@ class Pipeline {
   /// Stops a run that is still going, and completes its outputs.
   ~Pipeline();
 
-  /// Runs to the end. `on_frame` is called on this thread.
-  Summary run(const std::function<void(const FrameResult&)>& on_frame = {});
+  /// Runs to the end. Both functions are called on this thread.
+  Summary run(const std::function<void(const FrameResult&)>& on_frame = {},
+              const std::function<void(const Event&)>& on_event = {});
 
-  /// Waits for a result; nothing at the end. The first call starts the run.
+  /// Waits for a frame or an event; nothing at the end. The first call starts the run.
+  std::optional<Record> next_record();
+  /// The same, but it passes over events.
   std::optional<FrameResult> next();
   Iterator begin();
   std::default_sentinel_t end() const { return {}; }
@@ -44,6 +56,12 @@ class Pipeline {
 
   /// Ends the reading of sources; frames that are under way still come out. Any thread may call it.
   void stop();
+
+  /// Starts a target, or sets it again. `box` lies in the last frame that its stage has seen, or else
+  /// in the first: with `lockstep`, that is the frame of the source's last record. Any thread may
+  /// call it. Throws a ConfigError for an empty box or a wrong name.
+  void set_target(const Box& box, const TargetId& target = {});
+  void end_target(const TargetId& target = {});
 
  private:
   std::unique_ptr<Run> run_;

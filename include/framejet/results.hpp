@@ -18,6 +18,7 @@ struct Box {
 
   float width() const { return x2 - x1; }
   float height() const { return y2 - y1; }
+  bool operator==(const Box&) const = default;
 };
 
 /// In pixels of the upright frame, and clipped to it.

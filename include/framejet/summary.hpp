@@ -6,11 +6,30 @@
 
 namespace framejet {
 
+/// Crossings of a line, or entries into a zone and exits from it.
+struct RuleSummary {
+  std::string name;
+  std::int64_t in = 0;
+  std::int64_t out = 0;
+};
+
 struct SourceSummary {
   std::string name;
   std::int64_t frames = 0;
   bool hardware_decoding = false;
   std::string error;  ///< Why it failed, in whole or in part. Empty if it did not.
+  std::vector<RuleSummary> rules;
+};
+
+struct StageSummary {
+  std::string name;
+  std::string device;
+  std::int64_t items = 0;  ///< Frames, crops or targets.
+  double items_per_second = 0;  ///< At the run's `fps`.
+  double mean_batch = 0;
+  double device_seconds = 0;  ///< Sampling, the network and decoding its outputs.
+  double latency_ms = 0;      ///< The median, from an item's submission to its answer.
+  std::int64_t bytes_to_host = 0;  ///< From a GPU: its results, or its pixels if it runs on the CPU.
 };
 
 struct StepTime {
@@ -34,6 +53,11 @@ struct Summary {
   std::vector<StepTime> steps;
   std::string limiting_step;  ///< The one whose threads were idle least.
   double mean_batch = 0;
+  std::int64_t events = 0;
+  std::vector<StageSummary> stages;
+  // From a decoded frame to its record.
+  double median_latency_ms = 0;
+  double p99_latency_ms = 0;
 
   // Of the whole process.
   double cpu_seconds = 0;

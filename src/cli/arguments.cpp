@@ -77,7 +77,6 @@ void describe_run(CLI::App& command, RunArguments& run) {
   add(command, "--decode", "MODE", run.decode, "auto (default), hardware or software");
   add_repeatable(command, "--set", "KEY=VALUE", run.settings, "Change a key of the pipeline file");
   reserve_option(command, "--listen");
-  reserve_option(command, "--start");
 
   command.option_defaults()->group("Stage");
   StageArguments& stage = run.stage;
@@ -90,6 +89,8 @@ void describe_run(CLI::App& command, RunArguments& run) {
   add(command, "--score", "X", stage.score, "The least score to report (0.25)");
   add(command, "--iou", "X", stage.iou, "The overlap at which the weaker box is dropped (0.45)");
   command.add_flag("--track", stage.track, "Give objects ids that last from frame to frame");
+  add_repeatable(command, "--start", "X1,Y1,X2,Y2", run.starts,
+                 "A box to follow, for a single-object model");
   add_engine_options(command, run.engine);
   command.footer(kRunFooter);
 }

@@ -42,6 +42,7 @@ struct StageArguments {
 struct RunArguments {
   std::vector<std::string> inputs;  ///< Sources, and perhaps a pipeline file.
   StageArguments stage;
+  std::vector<std::string> starts;
   EngineArguments engine;
   std::optional<std::int64_t> max_frames;
   std::optional<std::string> decode;

@@ -58,9 +58,32 @@ void apply_stage_arguments(const StageArguments& given, PipelineConfig& config) 
   stage.track = given.track || stage.track;
 }
 
+/// The boxes go to the only stage, or else to the only one that follows targets.
+void apply_starts(const std::vector<std::string>& boxes, PipelineConfig& config) {
+  const auto follows = [&](const StageConfig& stage) {
+    return config.stages.size() == 1 || stage.format == "ostrack" || !stage.start.empty();
+  };
+  if (boxes.empty() || config.stages.empty()) {
+    return;
+  }
+  if (std::ranges::count_if(config.stages, follows) != 1) {
+    throw ConfigError("--start needs exactly one stage of the format ostrack");
+  }
+  std::string list;
+  for (const std::string& box : boxes) {
+    if (box.find_first_not_of("0123456789+-., ") != std::string::npos) {
+      throw ConfigError("--start takes four numbers, as in 100,50,180,200, not '{}'", box);
+    }
+    list += fmt::format("[{}],", box);
+  }
+  const std::string& name = std::ranges::find_if(config.stages, follows)->name;
+  apply_setting(config, fmt::format("stages.{}.start=[{}]", name, list));
+}
+
 PipelineConfig make_config(const RunArguments& arguments) {
   PipelineConfig config = read_inputs(arguments.inputs);
   apply_stage_arguments(arguments.stage, config);
+  apply_starts(arguments.starts, config);
   for (StageConfig& stage : config.stages) {
     stage.engine = arguments.engine.over(stage.engine);
   }
@@ -91,6 +114,19 @@ std::string count_of(std::int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+void log_stage(const StageSummary& stage) {
+  log_message(LogLevel::kInfo, fmt::format("stage {}: {} on {}, {:.0f} a second, mean batch {:.1f}",
+                                           stage.name, count_of(stage.items, "item"), stage.device,
+                                           stage.items_per_second, stage.mean_batch));
+}
+
+void log_counts(const SourceSummary& source) {
+  for (const RuleSummary& rule : source.rules) {
+    log_message(LogLevel::kInfo, fmt::format("rule {} on {}: {} in, {} out", rule.name, source.name,
+                                             rule.in, rule.out));
+  }
+}
+
 void log_summary(const Summary& summary) {
   std::string steps;
   for (const StepTime& step : summary.steps) {
@@ -102,6 +138,10 @@ void log_summary(const Summary& summary) {
                           count_of(summary.frames, "frame"), count_of(summary.objects, "object"),
                           summary.seconds, summary.device, summary.fps, summary.startup_seconds));
   log_message(LogLevel::kInfo, "ms per frame: " + steps);
+  if (summary.stages.size() > 1) {
+    std::ranges::for_each(summary.stages, log_stage);
+  }
+  std::ranges::for_each(summary.sources, log_counts);
   log_message(LogLevel::kInfo,
               fmt::format("limited by {}; mean batch {:.1f}, {:.1f} cores, {} MiB of host memory",
                           summary.limiting_step, summary.mean_batch, summary.steady_cores,

@@ -1,5 +1,7 @@
 #include "pipeline/annotated_writer.hpp"
 
+#include <fmt/core.h>
+
 #include "media/download.hpp"
 #include "media/writer.hpp"
 #include "vision/draw/painter.hpp"
@@ -7,8 +9,26 @@
 namespace framejet {
 namespace {
 
-Overlay overlay_of(const FrameResult& result, draw::Painter& painter) {
-  return [&](const Canvas& canvas, const Box& area) { painter.draw(canvas, result, {}, area); };
+std::vector<draw::Mark> marks_of(std::span<const RuleWatch> rules) {
+  std::vector<draw::Mark> marks;
+  for (const RuleWatch& rule : rules) {
+    const RuleConfig& config = rule.config();
+    const RuleCounts counts = rule.counts();
+    if (!config.line.empty()) {
+      marks.push_back(
+          {config.line, false, fmt::format("{}: {} in, {} out", config.name, counts.in, counts.out)});
+    } else if (!config.zone.empty()) {
+      marks.push_back({config.zone, true, fmt::format("{}: {}", config.name, counts.inside),
+                       counts.triggered > 0});
+    }
+  }
+  return marks;
+}
+
+Overlay overlay_of(const Scene& scene, draw::Painter& painter) {
+  return [&](const Canvas& canvas, const Box& area) {
+    painter.draw(canvas, scene.result, marks_of(scene.rules), area);
+  };
 }
 
 class AnnotatedVideo final : public AnnotatedWriter {
@@ -16,9 +36,10 @@ class AnnotatedVideo final : public AnnotatedWriter {
   AnnotatedVideo(const std::string& path, std::shared_ptr<cuda::Gpu> gpu)
       : video_(open_video_writer(path, gpu)), downloader_(std::move(gpu)) {}
 
-  void write(const Frame& frame, const FrameResult& result) override {
+  void write(const Scene& scene) override {
+    const Frame& frame = scene.frame;
     video_->write(downloader_.fetch(frame), frame.time, frame.duration,
-                  overlay_of(result, painter_));
+                  overlay_of(scene, painter_));
   }
 
   void finish() override { video_->finish(); }
@@ -35,8 +56,8 @@ class AnnotatedImages final : public AnnotatedWriter {
                   std::shared_ptr<cuda::Gpu> gpu)
       : path_for_(std::move(path_for)), downloader_(std::move(gpu)) {}
 
-  void write(const Frame& frame, const FrameResult& result) override {
-    write_image_file(path_for_(result), downloader_.fetch(frame), overlay_of(result, painter_));
+  void write(const Scene& scene) override {
+    write_image_file(path_for_(scene.result), downloader_.fetch(scene.frame), overlay_of(scene, painter_));
   }
 
   void finish() override {}

@@ -2,16 +2,25 @@
 
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 
 #include "framejet/results.hpp"
 #include "media/frame.hpp"
+#include "tracking/rule_watch.hpp"
 
 namespace framejet {
 
 namespace cuda {
 class Gpu;
 }
+
+/// A frame, and all that is drawn on it.
+struct Scene {
+  const Frame& frame;
+  const FrameResult& result;
+  std::span<const RuleWatch> rules;
+};
 
 /// Draws one source's results on its upright frames, and writes them. One thread at a time.
 /// Everything throws a one-line OutputError that names the file and the cause.
@@ -20,7 +29,7 @@ class AnnotatedWriter {
   virtual ~AnnotatedWriter() = default;
 
   /// The frame's pixels are not changed, and not needed afterwards.
-  virtual void write(const Frame& frame, const FrameResult& result) = 0;
+  virtual void write(const Scene& scene) = 0;
   /// Completes the file.
   virtual void finish() = 0;
 };

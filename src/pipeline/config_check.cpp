@@ -8,21 +8,19 @@
 #include "core/words.hpp"
 #include "framejet/error.hpp"
 #include "media/url.hpp"
+#include "tracking/rule_watch.hpp"
 
 namespace framejet {
 namespace {
 
 constexpr int kMaxObjectsInFrame = 10'000;
+constexpr int kLongestPeriod = 1'000'000;
 
 template <typename Number>
 void check_range(std::string_view name, Number value, Number least, Number most) {
   if (!(value >= least && value <= most)) {
     throw ConfigError("{} must be from {} to {}, not {}", name, least, most, value);
   }
-}
-
-const std::string& name_in_stages(const SourceConfig& source) {
-  return source.name.empty() ? source.uri : source.name;
 }
 
 void check_sources(const std::vector<SourceConfig>& sources) {
@@ -41,6 +39,15 @@ void check_sources(const std::vector<SourceConfig>& sources) {
   }
 }
 
+void check_source_names(std::string_view user, std::span<const std::string> names,
+                        const PipelineConfig& config) {
+  for (const std::string& name : names) {
+    if (std::ranges::find(config.sources, name, name_in_stages) == config.sources.end()) {
+      throw ConfigError("{} runs on '{}', but no source has that name", user, name);
+    }
+  }
+}
+
 void check_stages(const PipelineConfig& config) {
   if (config.stages.empty()) {
     throw ConfigError("there is no model: give --model, or a pipeline file with `stages`");
@@ -48,17 +55,38 @@ void check_stages(const PipelineConfig& config) {
   std::set<std::string_view> names;
   for (const StageConfig& stage : config.stages) {
     check_values(stage);
+    if (stage.name.empty()) {
+      throw ConfigError("a stage has an empty name");
+    }
     if (stage.model.empty()) {
       throw ConfigError("stage '{}' has no model", stage.name);
     }
     if (!names.insert(stage.name).second) {
       throw ConfigError("two stages are named '{}': give each its own `name`", stage.name);
     }
-    for (const std::string& name : stage.sources) {
-      if (std::ranges::find(config.sources, name, name_in_stages) == config.sources.end()) {
-        throw ConfigError("stage '{}' runs on '{}', but no source has that name", stage.name, name);
+    const std::string user = fmt::format("stage '{}'", stage.name);
+    check_source_names(user, stage.sources, config);
+    for (const TargetConfig& target : stage.start) {
+      if (target.box.has_value() == !target.label.empty()) {
+        throw ConfigError("{}: a target starts from either a `box` or a `class`", user);
       }
+      check_source_names(user, {&target.source, target.source.empty() ? 0U : 1U}, config);
     }
+  }
+  parents_first(config.stages);
+}
+
+void check_rules(const PipelineConfig& config) {
+  std::set<std::string_view> names;
+  for (const RuleConfig& rule : config.rules) {
+    check_values(rule);
+    if (rule.name.empty()) {
+      throw ConfigError("a rule has no `name`");
+    }
+    if (!names.insert(rule.name).second) {
+      throw ConfigError("two rules are named '{}'", rule.name);
+    }
+    check_source_names(fmt::format("rule '{}'", rule.name), rule.sources, config);
   }
 }
 
@@ -90,7 +118,37 @@ void check_values(const PreprocessOptions& preprocess) {
   }
 }
 
+void check_values(const ObjectFilter& where) {
+  constexpr auto kLongestSide = static_cast<float>(kMaxPictureSide);
+  check_range("min_score", where.min_score, 0.0F, 1.0F);
+  check_range("min_size", where.min_size, 0.0F, kLongestSide);
+  check_range("max_size", where.max_size.value_or(kLongestSide), where.min_size, kLongestSide);
+  check_rule({.zone = where.zone});
+}
+
+void check_values(const TargetConfig& target) {
+  const Box box = target.box.value_or(Box{0, 0, 1, 1});
+  if (!(box.width() > 0 && box.height() > 0 && std::isfinite(box.width() * box.height()))) {
+    throw ConfigError("a target's box is x1, y1, x2, y2, with x2 > x1 and y2 > y1; not {}, {}, {}, {}",
+                      box.x1, box.y1, box.x2, box.y2);
+  }
+  if (!(target.at_seconds >= 0)) {
+    throw ConfigError("`at` must be 0 s or later, not {} s", target.at_seconds);
+  }
+}
+
+void check_values(const RuleConfig& rule) { check_rule(rule); }
+
 void check_values(const StageConfig& stage) {
+  check_range("margin", stage.margin.value_or(0), -0.4F, 4.0F);
+  check_range("every", stage.every.frames, 1, kLongestPeriod);
+  check_range("every", stage.every.seconds, 0.0, 1.0 * kLongestPeriod);
+  check_range("until", stage.until.value_or(1), 0.0F, 1.0F);
+  check_range("interval", stage.interval, 1, kLongestPeriod);
+  check_values(stage.where);
+  for (const TargetConfig& target : stage.start) {
+    check_values(target);
+  }
   check_range("score", stage.score, 0.0F, 1.0F);
   check_range("iou", stage.iou, 0.0F, 1.0F);
   check_range("max_objects", stage.max_objects, 1, kMaxObjectsInFrame);
@@ -116,30 +174,25 @@ void check_config(const PipelineConfig& config) {
   check_values(config);
   check_sources(config.sources);
   check_stages(config);
+  check_rules(config);
   for (const OutputConfig& output : config.outputs) {
     check_values(output);
   }
 }
 
-Device shared_device(const PipelineConfig& config) {
-  const StageConfig* chooser = nullptr;
-  for (const StageConfig& stage : config.stages) {
-    if (stage.engine.device.kind == Device::Kind::kAuto) {
-      continue;
-    }
-    if (chooser != nullptr && chooser->engine.device != stage.engine.device) {
-      throw ConfigError(
-          "stages on different devices are not supported yet: '{}' is on {}, '{}' on {}",
-          chooser->name, to_string(chooser->engine.device), stage.name,
-          to_string(stage.engine.device));
-    }
-    chooser = &stage;
-  }
-  return chooser != nullptr ? chooser->engine.device : Device{};
+const std::string& name_in_stages(const SourceConfig& source) {
+  return source.name.empty() ? source.uri : source.name;
 }
 
-bool runs_on(const StageConfig& stage, const SourceConfig& source) {
-  return stage.sources.empty() || std::ranges::count(stage.sources, name_in_stages(source)) > 0;
+bool applies_to(std::span<const std::string> sources, const SourceConfig& source) {
+  return sources.empty() || std::ranges::count(sources, name_in_stages(source)) > 0;
+}
+
+bool runs_on(const StageNode& node, const SourceConfig& source) {
+  const auto leaves_it_out = [&](const StageNode& stage) {
+    return !applies_to(stage.config.sources, source);
+  };
+  return node.nearest(leaves_it_out) == nullptr;
 }
 
 }  // namespace framejet

@@ -1,5 +1,9 @@
 #pragma once
 
+#include <span>
+#include <string>
+
+#include "cascade/stage_tree.hpp"
 #include "framejet/config.hpp"
 
 namespace framejet {
@@ -8,6 +12,9 @@ namespace framejet {
 // the pipeline file can check after each key, and give its line.
 void check_values(const SourceConfig& source);
 void check_values(const PreprocessOptions& preprocess);
+void check_values(const ObjectFilter& where);
+void check_values(const TargetConfig& target);
+void check_values(const RuleConfig& rule);
 void check_values(const StageConfig& stage);
 void check_values(const OutputConfig& output);
 void check_values(const PipelineConfig& config);
@@ -15,10 +22,11 @@ void check_values(const PipelineConfig& config);
 /// All the values, and that the parts are complete and fit together.
 void check_config(const PipelineConfig& config);
 
-/// The device that all the stages run on. Throws ConfigError if they ask for different ones.
-Device shared_device(const PipelineConfig& config);
-
-/// Whether `stage` runs on the frames of `source`.
-bool runs_on(const StageConfig& stage, const SourceConfig& source);
+/// What stages, rules and targets call it.
+const std::string& name_in_stages(const SourceConfig& source);
+/// Whether the `sources` of a stage or a rule take in `source`.
+bool applies_to(std::span<const std::string> sources, const SourceConfig& source);
+/// Whether the stage and all its ancestors do.
+bool runs_on(const StageNode& node, const SourceConfig& source);
 
 }  // namespace framejet

@@ -53,7 +53,7 @@ std::string find_limiting_step(std::span<const SourceWork> sources,
   for (const StageWork& stage : stages) {
     const Load longest =
         std::max({Load{stage.sample_seconds, "sample"}, Load{stage.infer_seconds, "infer"},
-                  Load{stage.boxes_seconds, "boxes"}});
+                  Load{stage.decode_seconds, "boxes"}});
     most =
         std::max(most, {ratio_or_zero(stage.busy_seconds, stage.slots * seconds), longest.second});
   }
@@ -100,9 +100,10 @@ void Meter::frame_decoded() {
   ++decoded_;
 }
 
-void Meter::frame_finished(double share) {
+void Meter::frame_finished(double share, double latency_seconds) {
   const std::scoped_lock lock(mutex_);
   ++finished_;
+  latencies_.add(latency_seconds);
   sources_done_ += share;
   last_result_seconds_ = stopwatch_.seconds();
   if (bar_) {
@@ -145,7 +146,7 @@ Summary Meter::summarise(std::span<const SourceWork> sources, std::span<const St
   summary.steps = {{"decode", total_of(sources, &SourceWork::decode_seconds)},
                    {"sample", total_of(stages, &StageWork::sample_seconds)},
                    {"infer", total_of(stages, &StageWork::infer_seconds)},
-                   {"boxes", total_of(stages, &StageWork::boxes_seconds)},
+                   {"boxes", total_of(stages, &StageWork::decode_seconds)},
                    {"track", total_of(sources, &SourceWork::track_seconds)},
                    {"output", total_of(sources, &SourceWork::output_seconds)}};
   if (finished_ > 0) {
@@ -153,7 +154,21 @@ Summary Meter::summarise(std::span<const SourceWork> sources, std::span<const St
         find_limiting_step(sources, stages, last_result_seconds_ - started.seconds);
   }
   summary.mean_batch =
-      ratio_or_zero(total_of(stages, &StageWork::frames), total_of(stages, &StageWork::batches));
+      ratio_or_zero(total_of(stages, &StageWork::items), total_of(stages, &StageWork::batches));
+  summary.events = total_of(sources, &SourceWork::events);
+  summary.median_latency_ms = latencies_.quantile_ms(0.5);
+  summary.p99_latency_ms = latencies_.quantile_ms(0.99);
+  for (const StageWork& stage : stages) {
+    summary.stages.push_back(
+        {.name = stage.name,
+         .device = stage.device,
+         .items = stage.items,
+         .items_per_second = ratio_or_zero(stage.items, finished_) * summary.fps,
+         .mean_batch = ratio_or_zero(stage.items, stage.batches),
+         .device_seconds = stage.sample_seconds + stage.infer_seconds + stage.decode_seconds,
+         .latency_ms = stage.latencies.quantile_ms(0.5),
+         .bytes_to_host = stage.bytes_to_host});
+  }
   return summary;
 }
 

@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 
+#include "cascade/stage.hpp"
 #include "core/progress.hpp"
 #include "core/stopwatch.hpp"
 #include "framejet/summary.hpp"
@@ -14,20 +15,11 @@ namespace framejet {
 struct SourceWork {
   SourceSummary summary;
   std::int64_t objects = 0;
+  std::int64_t events = 0;
   double running_seconds = 0;  ///< From its first frame to its last result.
   double decode_seconds = 0;
   double track_seconds = 0;
   double output_seconds = 0;
-};
-
-struct StageWork {
-  int slots = 1;
-  std::int64_t batches = 0;
-  std::int64_t frames = 0;
-  double busy_seconds = 0;  ///< That slots spent in the detector, by the host's clock.
-  double sample_seconds = 0;
-  double infer_seconds = 0;
-  double boxes_seconds = 0;
 };
 
 /// Times a run from its own making, and shows its progress. Any thread may call it.
@@ -42,7 +34,7 @@ class Meter {
   void first_source_opened();
   void frame_decoded();
   /// `share` is how much of its source the frame is, or 0 if that is not known.
-  void frame_finished(double share);
+  void frame_finished(double share, double latency_seconds);
   /// `share` is what its frames have left over.
   void source_finished(double share);
 
@@ -70,6 +62,7 @@ class Meter {
   std::int64_t finished_ = 0;
   double last_result_seconds_ = 0;
   double sources_done_ = 0;
+  Latencies latencies_;
 };
 
 }  // namespace framejet

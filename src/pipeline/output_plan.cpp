@@ -114,26 +114,91 @@ void claim_files(const Target& target, std::span<const Source> sources, FileGuar
   guard.claim(target.pattern);
 }
 
+/// `key` is for messages. Each picture needs a name of its own: by its event's id, or else by its
+/// source and `distinction`.
+void check_event_images(std::string_view key, const std::string& pattern,
+                        std::string_view distinction, std::size_t sources) {
+  const auto has = [&](std::string_view field) { return pattern.find(field) != pattern.npos; };
+  if (!is_image_path(pattern)) {
+    throw ConfigError("{} '{}' must end in .jpg or .png", key, pattern);
+  }
+  if (!has("{id}") && !(has(distinction) && (sources <= 1 || has(kSourceField)))) {
+    throw ConfigError("several pictures would be written to {}: tell them apart with {}{}, or {{id}}",
+                      pattern, sources > 1 ? "{source} and " : "", distinction);
+  }
+}
+
+void check_event_images(const PipelineConfig& config, std::size_t sources) {
+  std::set<std::string> crops;
+  for (const StageConfig& stage : config.stages) {
+    if (stage.best_crop.empty()) {
+      continue;
+    }
+    check_event_images("best_crop", stage.best_crop, "{track}", sources);
+    const std::string own = fill_field(stage.best_crop, "{stage}", std::to_string(crops.size()));
+    if (!crops.insert(fill_field(own, "{id}", std::to_string(crops.size()))).second) {
+      throw ConfigError("two stages would write to {}: tell them apart with {{stage}}",
+                        stage.best_crop);
+    }
+  }
+  for (const RuleConfig& rule : config.rules) {
+    if (!rule.snapshot.empty()) {
+      check_event_images("snapshot", rule.snapshot, kFrameField, sources);
+    }
+  }
+}
+
+/// The names of stages and rules are users' text, and must not lead a path astray.
+std::map<std::string, std::string> make_names_safe(const PipelineConfig& config) {
+  std::set<std::string> names;
+  std::ranges::transform(config.stages, std::inserter(names, names.end()), &StageConfig::name);
+  std::ranges::transform(config.rules, std::inserter(names, names.end()), &RuleConfig::name);
+  std::vector<std::string> files;
+  files.reserve(names.size());
+  for (std::string name : names) {
+    std::ranges::replace(name, '/', '_');
+    files.push_back(name + ".jpg");
+  }
+  const std::vector<std::string> stems = distinct_file_names(files);
+  std::map<std::string, std::string> safe{{"", "none"}};
+  auto stem = stems.begin();
+  for (const std::string& name : names) {
+    safe[name] = *stem++;
+  }
+  return safe;
+}
+
+std::string unless_guarded(std::string path, const FileGuard& guard) {
+  try {
+    guard.check(path);
+  } catch (const ConfigError& error) {
+    throw OutputError("{}", error.what());
+  }
+  return path;
+}
+
 }  // namespace
 
 bool Target::is_per_source() const { return has_field(*this, kSourceField); }
 
 OutputPlan::OutputPlan(const PipelineConfig& config, std::span<const Source> sources)
-    : inputs_(guard_inputs(config, sources)) {
+    : inputs_(guard_inputs(config, sources)),
+      claimed_(inputs_),
+      safe_names_(make_names_safe(config)) {
+  check_event_images(config, sources.size());
   std::ranges::transform(config.outputs, std::back_inserter(targets_), make_target);
   if (std::ranges::any_of(targets_, [](const Target& t) { return has_field(t, kFileField); })) {
     image_names_ = name_images(sources);
   }
-  FileGuard guard = inputs_;
   for (const Target& target : targets_) {
     if (target.kind == Target::Kind::kImages) {
-      claim_images(target, sources, config.max_frames, guard);
+      claim_images(target, sources, config.max_frames, claimed_);
     } else {
-      claim_files(target, sources, guard);
+      claim_files(target, sources, claimed_);
     }
   }
   if (!config.stats.empty()) {
-    guard.claim(config.stats);
+    claimed_.claim(config.stats);
   }
 }
 
@@ -170,13 +235,24 @@ std::string OutputPlan::fill(const Target& target, const Source& source, std::in
 
 std::string OutputPlan::image_path(const Target& target, const Source& source, std::int64_t frame,
                                    const std::string& file) const {
-  std::string image = fill(target, source, frame, file);
-  try {
-    inputs_.check(image);
-  } catch (const ConfigError& error) {
-    throw OutputError("{}", error.what());
+  return unless_guarded(fill(target, source, frame, file), inputs_);
+}
+
+std::string OutputPlan::event_image_path(const std::string& pattern, const Source& source,
+                                         const Event& event) const {
+  const Object object = event.object.value_or(Object{});
+  const std::pair<std::string_view, std::string> fields[] = {
+      {kSourceField, source.file_name},
+      {kFrameField, fmt::format("{:06}", event.frame)},
+      {"{id}", event.id},
+      {"{rule}", safe_names_.at(event.rule)},
+      {"{stage}", safe_names_.at(object.stage)},
+      {"{track}", std::to_string(object.track.value_or(0))}};
+  std::string path = pattern;
+  for (const auto& [field, value] : fields) {
+    path = fill_field(path, field, value);
   }
-  return image;
+  return unless_guarded(path, claimed_);
 }
 
 }  // namespace framejet

@@ -34,6 +34,10 @@ class OutputPlan {
   /// throws OutputError for one that would overwrite an input.
   std::string image_path(const Target& target, const Source& source, std::int64_t frame,
                          const std::string& file) const;
+  /// For a rule's snapshot or a track's best crop. Throws an OutputError for a path that would
+  /// overwrite an input or another output.
+  std::string event_image_path(const std::string& pattern, const Source& source,
+                               const Event& event) const;
 
  private:
   void claim_images(const Target& target, std::span<const Source> sources,
@@ -43,7 +47,9 @@ class OutputPlan {
 
   std::vector<Target> targets_;
   FileGuard inputs_;
+  FileGuard claimed_;  ///< The inputs and the targets.
   std::map<std::string, std::string> image_names_;  ///< What `{file}` stands for, by path.
+  std::map<std::string, std::string> safe_names_;   ///< What `{stage}` and `{rule}` stand for.
 };
 
 }  // namespace framejet

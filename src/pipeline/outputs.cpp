@@ -10,33 +10,47 @@ namespace {
 
 class TextSink : public Sink {
  public:
-  using Format = std::function<std::string(const FrameResult&)>;
+  TextSink(std::shared_ptr<LineFile> file, bool owns_file)
+      : file_(std::move(file)), owns_file_(owns_file) {}
 
-  TextSink(std::shared_ptr<LineFile> file, bool owns_file, Format format)
-      : file_(std::move(file)), owns_file_(owns_file), format_(std::move(format)) {}
-
-  void write(const Frame& /*frame*/, const FrameResult& result) override {
-    file_->append(format_(result));
-  }
   void finish() override {
     if (owns_file_) {
       file_->close();
     }
   }
 
+ protected:
+  void append(std::string_view lines) { file_->append(lines); }
+
  private:
   std::shared_ptr<LineFile> file_;
   bool owns_file_;
-  Format format_;
+};
+
+class JsonSink : public TextSink {
+ public:
+  using TextSink::TextSink;
+
+  void write(const Scene& scene) override { append(to_json(scene.result) + '\n'); }
+  void write_event(const Event& event) override { append(to_json(event) + '\n'); }
+};
+
+class MotSink : public TextSink {
+ public:
+  MotSink(std::shared_ptr<LineFile> file, bool owns_file, std::span<const std::string> tracked)
+      : TextSink(std::move(file), owns_file), tracked_(tracked) {}
+
+  void write(const Scene& scene) override { append(to_mot_text(scene.result, tracked_)); }
+
+ private:
+  std::span<const std::string> tracked_;
 };
 
 class PictureSink : public Sink {
  public:
   explicit PictureSink(std::unique_ptr<AnnotatedWriter> writer) : writer_(std::move(writer)) {}
 
-  void write(const Frame& frame, const FrameResult& result) override {
-    writer_->write(frame, result);
-  }
+  void write(const Scene& scene) override { writer_->write(scene); }
   void finish() override { writer_->finish(); }
 
  private:
@@ -51,7 +65,7 @@ std::string to_mot_text(const FrameResult& result, std::span<const std::string> 
     const auto stage = std::ranges::find(tracked_stages, object.stage);
     std::int64_t id = -1;
     if (stage != tracked_stages.end()) {
-      if (!object.track) {
+      if (!object.track || object.state == TargetState::kLost) {
         continue;
       }
       id = (*object.track - 1) * std::ssize(tracked_stages) + (stage - tracked_stages.begin()) + 1;
@@ -63,12 +77,12 @@ std::string to_mot_text(const FrameResult& result, std::span<const std::string> 
   return lines;
 }
 
-Outputs::Outputs(OutputPlan plan, std::span<const StageConfig> stages,
+Outputs::Outputs(OutputPlan plan, const StageTree& tree,
                  std::shared_ptr<cuda::Gpu> gpu)
     : plan_(std::move(plan)), gpu_(std::move(gpu)) {
-  for (const StageConfig& stage : stages) {
-    if (stage.track) {
-      tracked_stages_.push_back(stage.name);
+  for (const StageNode& node : tree.nodes()) {
+    if (node.is_tracked() && node.input == nullptr) {
+      tracked_stages_.push_back(node.name());
     }
   }
 }
@@ -87,13 +101,12 @@ std::unique_ptr<Sink> Outputs::open(const Target& target, const Source& source) 
     make_folders_for(path);
     return std::make_unique<PictureSink>(open_annotated_video(path, gpu_));
   }
-  TextSink::Format format = [](const FrameResult& result) { return to_json(result) + '\n'; };
-  if (target.kind == Target::Kind::kMotText) {
-    format = [this](const FrameResult& result) { return to_mot_text(result, tracked_stages_); };
-  }
   const bool owns_file = target.is_per_source();
-  return std::make_unique<TextSink>(
-      owns_file ? std::make_shared<LineFile>(path) : shared_file(path), owns_file, format);
+  auto file = owns_file ? std::make_shared<LineFile>(path) : shared_file(path);
+  if (target.kind == Target::Kind::kMotText) {
+    return std::make_unique<MotSink>(std::move(file), owns_file, tracked_stages_);
+  }
+  return std::make_unique<JsonSink>(std::move(file), owns_file);
 }
 
 std::shared_ptr<LineFile> Outputs::shared_file(const std::string& path) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "cascade/stage_tree.hpp"
 #include "pipeline/annotated_writer.hpp"
 #include "pipeline/line_file.hpp"
 #include "pipeline/output_plan.hpp"
@@ -17,19 +18,22 @@ class Sink {
  public:
   virtual ~Sink() = default;
 
-  virtual void write(const Frame& frame, const FrameResult& result) = 0;
+  virtual void write(const Scene& scene) = 0;
+  virtual void write_event(const Event& /*event*/) {}
   virtual void finish() = 0;
 };
 
 /// The lines of one frame in MOTChallenge's text format. A tracked stage gives only its tracks, and
-/// any other gives the id -1. Several tracked stages take turns with the ids.
+/// any other gives the id -1. Several tracked stages take turns with the ids. Children and lost
+/// targets are left out.
 std::string to_mot_text(const FrameResult& result, std::span<const std::string> tracked_stages);
 
 /// Opens what the plan names. A file is replaced only when a source has something for it.
 class Outputs {
  public:
-  Outputs(OutputPlan plan, std::span<const StageConfig> stages, std::shared_ptr<cuda::Gpu> gpu);
+  Outputs(OutputPlan plan, const StageTree& tree, std::shared_ptr<cuda::Gpu> gpu);
 
+  const OutputPlan& plan() const { return plan_; }
   const std::vector<Target>& targets() const { return plan_.targets(); }
 
   /// Any thread may call it. `source` must outlive the sink.

@@ -11,14 +11,19 @@ Pipeline::Pipeline(Pipeline&&) noexcept = default;
 Pipeline& Pipeline::operator=(Pipeline&&) noexcept = default;
 Pipeline::~Pipeline() = default;
 
-Summary Pipeline::run(const std::function<void(const FrameResult&)>& on_frame) {
-  if (on_frame) {
-    for (const FrameResult& result : *this) {
-      on_frame(result);
+Summary Pipeline::run(const std::function<void(const FrameResult&)>& on_frame,
+                      const std::function<void(const Event&)>& on_event) {
+  while (const std::optional<Record> record = on_frame || on_event ? next_record() : std::nullopt) {
+    if (const auto* frame = std::get_if<FrameResult>(&*record); frame != nullptr && on_frame) {
+      on_frame(*frame);
+    } else if (frame == nullptr && on_event) {
+      on_event(std::get<Event>(*record));
     }
   }
   return finish();
 }
+
+std::optional<Record> Pipeline::next_record() { return run_->next_record(); }
 
 std::optional<FrameResult> Pipeline::next() { return run_->next(); }
 
@@ -27,5 +32,9 @@ Pipeline::Iterator Pipeline::begin() { return Iterator(*this); }
 Summary Pipeline::finish() { return run_->finish(); }
 
 void Pipeline::stop() { run_->stop(); }
+
+void Pipeline::set_target(const Box& box, const TargetId& target) { run_->order(target, box); }
+
+void Pipeline::end_target(const TargetId& target) { run_->order(target, std::nullopt); }
 
 }  // namespace framejet

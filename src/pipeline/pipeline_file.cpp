@@ -3,102 +3,16 @@
 #include <filesystem>
 
 #include "core/text.hpp"
-#include "core/words.hpp"
 #include "framejet/config.hpp"
 #include "media/url.hpp"
+#include "pipeline/rule_keys.hpp"
 #include "pipeline/setting_keys.hpp"
+#include "pipeline/stage_keys.hpp"
 
 namespace framejet {
 namespace {
 
 using In = const Setting&;
-
-std::vector<std::string> read_names(In in) {
-  std::vector<std::string> names;
-  for (const Setting& item : in.list()) {
-    names.push_back(item.text());
-  }
-  return names;
-}
-
-std::array<float, 3> read_channels(In in) {
-  const std::vector<Setting> items = in.list();
-  if (items.size() != 1 && items.size() != 3) {
-    throw ConfigError("expected one number or three, not {}", items.size());
-  }
-  std::array<float, 3> channels{};
-  for (std::size_t i = 0; i < channels.size(); ++i) {
-    channels[i] = static_cast<float>(items[i % items.size()].number());
-  }
-  return channels;
-}
-
-Size read_size(In in) {
-  Shape sides;
-  for (const Setting& item : in.list()) {
-    std::ranges::copy(parse_shape(item.text()), std::back_inserter(sides));
-  }
-  if (sides.empty() || sides.size() > 2) {
-    throw ConfigError("expected one side, or [width, height]");
-  }
-  return {static_cast<int>(sides.front()), static_cast<int>(sides.back())};
-}
-
-constexpr std::string_view kColorKeyWords[] = {"rgb", "bgr"};
-constexpr std::string_view kFitKeyWords[] = {"letterbox", "top-left", "stretch", "center-crop",
-                                             "full-height"};
-
-constexpr SettingKey<PreprocessOptions> kPreprocessKeys[] = {
-    {"color",
-     [](In in, auto& out) { out.color = choose<ColorOrder>("order", in.text(), kColorKeyWords); }},
-    {"fit", [](In in, auto& out) { out.fit = choose<Fit>("fit", in.text(), kFitKeyWords); }},
-    {"size", [](In in, auto& out) { out.size = read_size(in); }},
-    {"pad", [](In in, auto& out) { out.pad = in.number(); }},
-    {"scale", [](In in, auto& out) { out.scale = in.number(); }},
-    {"mean", [](In in, auto& out) { out.mean = read_channels(in); }},
-    {"std", [](In in, auto& out) { out.std = read_channels(in); }},
-};
-
-void read_shapes(In in, StageConfig& stage) {
-  for (const Setting& input : in.mapping()) {
-    set_shape(stage.engine, input.key, input.text());
-  }
-}
-
-/// A mapping from pattern to precision, in the file's order.
-void read_layer_precisions(In in, StageConfig& stage) {
-  for (const Setting& layers : in.mapping()) {
-    stage.engine.layer_precisions.push_back({layers.key, parse_precision(layers.text())});
-  }
-}
-
-constexpr SettingKey<StageConfig> kStageKeys[] = {
-    {"name", [](In in, auto& out) { out.name = in.text(); }},
-    {"model", [](In in, auto& out) { out.model = in.text(); }},
-    {"format", [](In in, auto& out) { out.format = in.text(); }},
-    {"labels", [](In in, auto& out) { out.labels = in.text(); }},
-    {"classes", [](In in, auto& out) { out.classes = read_names(in); }},
-    {"score", [](In in, auto& out) { out.score = in.number(); }},
-    {"iou", [](In in, auto& out) { out.iou = in.number(); }},
-    {"max_objects", [](In in, auto& out) { out.max_objects = in.whole_number(); }},
-    {"track", [](In in, auto& out) { out.track = in.flag(); }},
-    {"preprocess", [](In in, auto& out) { read_keys(in, kPreprocessKeys, out.preprocess); }},
-    {"sources", [](In in, auto& out) { out.sources = read_names(in); }},
-    {"device", [](In in, auto& out) { out.engine.device = parse_device(in.text()); }},
-    {"precision", [](In in, auto& out) { out.engine.precision = parse_precision(in.text()); }},
-    {"batch", [](In in, auto& out) { out.engine.batch = in.whole_number(); }},
-    {"tune", [](In in, auto& out) { out.engine.tuning = parse_tuning(in.text()); }},
-    {"shape", read_shapes},
-    {"layer_precision", read_layer_precisions},
-    {"plugins", [](In in, auto& out) { out.engine.plugins = read_names(in); }},
-    {"max_memory",
-     [](In in, auto& out) { out.engine.max_memory_bytes = parse_byte_size(in.text()); }},
-    {"calibration"},
-    {"input"},
-    {"where"},
-    {"attach"},
-    {"start"},
-};
 
 constexpr SettingKey<SourceConfig> kSourceKeys[] = {
     {"uri", [](In in, auto& out) { out.uri = in.text(); }},
@@ -108,6 +22,8 @@ constexpr SettingKey<SourceConfig> kSourceKeys[] = {
     {"user"},
     {"password"},
 };
+
+void read_source(In in, SourceConfig& source) { read_keys(in, kSourceKeys, source); }
 
 constexpr SettingKey<OutputConfig> kOutputKeys[] = {
     {"uri", [](In in, auto& out) { out.uri = in.text(); }},
@@ -139,7 +55,7 @@ std::vector<Config> read_uris(In in, const SettingKey<Config> (&keys)[kCount]) {
 void read_stages(In in, PipelineConfig& config) {
   const std::vector<Setting> items = in.list();
   for (std::size_t i = 0; i < items.size(); ++i) {
-    read_keys(items[i], kStageKeys, config.stages[i]);
+    read_stage(items[i], config.stages[i]);
   }
 }
 
@@ -148,7 +64,14 @@ void read_for_every_stage(In in, PipelineConfig& config) {
     config.stages.emplace_back();  // It keeps the value until it is given a model.
   }
   for (StageConfig& stage : config.stages) {
-    read_keys(mapping_of(in.key, in), kStageKeys, stage);
+    read_stage(mapping_of(in.key, in), stage);
+  }
+}
+
+void read_rules(In in, PipelineConfig& config) {
+  config.rules.clear();
+  for (const Setting& item : in.list()) {
+    read_rule(item, config.rules.emplace_back());
   }
 }
 
@@ -172,7 +95,8 @@ constexpr SettingKey<PipelineConfig> kPipelineKeys[] = {
     {"plugins", read_for_every_stage},
     {"max_memory", read_for_every_stage},
     {"calibration"},
-    {"rules"},
+    {"rules", read_rules},
+    {"lockstep", [](In in, auto& out) { out.lockstep = in.flag(); }},
 };
 
 PipelineConfig read_pipeline(Setting root) {
@@ -191,6 +115,18 @@ PipelineConfig read_pipeline(Setting root) {
   return config;
 }
 
+void rename_source(const std::string& from, const std::string& to, PipelineConfig& config) {
+  for (StageConfig& stage : config.stages) {
+    std::ranges::replace(stage.sources, from, to);
+    for (TargetConfig& target : stage.start) {
+      target.source = target.source == from ? to : target.source;
+    }
+  }
+  for (RuleConfig& rule : config.rules) {
+    std::ranges::replace(rule.sources, from, to);
+  }
+}
+
 void anchor_paths(const std::filesystem::path& folder, PipelineConfig& config) {
   const auto anchor = [&](std::string& path) {
     const char* home = std::getenv("HOME");
@@ -203,17 +139,18 @@ void anchor_paths(const std::filesystem::path& folder, PipelineConfig& config) {
   for (SourceConfig& source : config.sources) {
     const std::string as_written = source.uri;
     anchor(source.uri);
-    // A stage may refer to a source without a name by its path.
-    for (StageConfig& stage : config.stages) {
-      if (source.name.empty()) {
-        std::ranges::replace(stage.sources, as_written, source.uri);
-      }
+    if (source.name.empty()) {  // Then it is referred to by its path.
+      rename_source(as_written, source.uri, config);
     }
   }
   for (StageConfig& stage : config.stages) {
     anchor(stage.model);
     anchor(stage.labels);
+    anchor(stage.best_crop);
     std::ranges::for_each(stage.engine.plugins, anchor);
+  }
+  for (RuleConfig& rule : config.rules) {
+    anchor(rule.snapshot);
   }
   for (OutputConfig& output : config.outputs) {
     anchor(output.uri);
@@ -228,9 +165,9 @@ Setting nest_under(std::string_view path, const Setting& value) {
 }
 
 /// `path` is "NAME.KEY", where NAME is that of one of `configs`.
-template <typename Config, std::size_t kCount>
+template <typename Config>
 void set_by_name(std::string_view path, const Setting& value, std::vector<Config>& configs,
-                 const SettingKey<Config> (&keys)[kCount]) {
+                 void (*read)(const Setting&, Config&)) {
   Config* longest = nullptr;
   std::string names;
   for (Config& config : configs) {
@@ -247,7 +184,7 @@ void set_by_name(std::string_view path, const Setting& value, std::vector<Config
     throw ConfigError("expected a name and then a key; {}",
                       names.empty() ? "nothing has a name" : "the names are " + names);
   }
-  read_keys(nest_under(path.substr(longest->name.size() + 1), value), keys, *longest);
+  read(nest_under(path.substr(longest->name.size() + 1), value), *longest);
 }
 
 }  // namespace
@@ -282,9 +219,11 @@ void apply_setting(PipelineConfig& config, std::string_view assignment) {
     const Setting value = is_yaml ? parse_settings(text, Variables::kKeep)
                                   : Setting{.kind = Setting::Kind::kText, .value = text};
     if (head == "stages") {
-      set_by_name(rest, value, config.stages, kStageKeys);
+      set_by_name(rest, value, config.stages, read_stage);
     } else if (head == "sources" && !rest.empty()) {
-      set_by_name(rest, value, config.sources, kSourceKeys);
+      set_by_name(rest, value, config.sources, read_source);
+    } else if (head == "rules" && !rest.empty()) {
+      set_by_name(rest, value, config.rules, read_rule);
     } else {
       read_keys(mapping_of(path, value), kPipelineKeys, config);
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <condition_variable>
 #include <deque>
 #include <mutex>
@@ -13,23 +14,33 @@ namespace framejet {
 /// caller is slow.
 class ResultQueue {
  public:
-  void push(FrameResult result) {
+  /// In `lockstep`, a push returns only once the caller has come back for more.
+  explicit ResultQueue(bool lockstep) : lockstep_(lockstep) {}
+
+  void push(std::vector<Record> records) {
     std::unique_lock lock(mutex_);
     has_room_.wait(lock, [&] { return closed_ || results_.size() < kCapacity; });
-    if (!closed_) {
-      results_.push_back(std::move(result));
-      has_result_.notify_one();
+    if (closed_ || records.empty()) {
+      return;
     }
+    std::ranges::move(records, std::back_inserter(results_));
+    has_result_.notify_one();
+    const std::int64_t round = times_empty_;
+    was_emptied_.wait(lock, [&] { return !lockstep_ || closed_ || times_empty_ > round; });
   }
 
   /// Nothing once it is closed and empty.
-  std::optional<FrameResult> pop() {
+  std::optional<Record> pop() {
     std::unique_lock lock(mutex_);
+    if (results_.empty()) {
+      ++times_empty_;
+      was_emptied_.notify_all();
+    }
     has_result_.wait(lock, [&] { return closed_ || !results_.empty(); });
     if (results_.empty()) {
       return std::nullopt;
     }
-    FrameResult result = std::move(results_.front());
+    Record result = std::move(results_.front());
     results_.pop_front();
     has_room_.notify_one();
     return result;
@@ -41,15 +52,19 @@ class ResultQueue {
     closed_ = true;
     has_room_.notify_all();
     has_result_.notify_all();
+    was_emptied_.notify_all();
   }
 
  private:
   static constexpr std::size_t kCapacity = 64;
 
+  bool lockstep_;
   std::mutex mutex_;
   std::condition_variable has_room_;
   std::condition_variable has_result_;
-  std::deque<FrameResult> results_;
+  std::condition_variable was_emptied_;
+  std::deque<Record> results_;
+  std::int64_t times_empty_ = 0;
   bool closed_ = false;
 };
 

@@ -4,14 +4,15 @@
 
 #include <algorithm>
 
+#include "cascade/rule_lookup.hpp"
 #include "core/log.hpp"
 #include "core/parallel.hpp"
 #include "cuda/gpu.hpp"
-#include "engine/backend.hpp"
 #include "engine/gpu_warm_up.hpp"
 #include "framejet/error.hpp"
 #include "framejet/json.hpp"
 #include "pipeline/config_check.hpp"
+#include "pipeline/devices.hpp"
 #include "pipeline/run_sizes.hpp"
 
 namespace framejet {
@@ -36,29 +37,30 @@ bool writes_to_terminal(std::span<const Target> targets) {
 }  // namespace
 
 Run::Run(PipelineConfig config, RunParts parts)
-    : config_(std::move(config)), parts_(std::move(parts)) {
+    : config_(std::move(config)), parts_(std::move(parts)), results_(config_.lockstep) {
   check_config(config_);
-  const Device device = shared_device(config_);
   find_sources();
   OutputPlan plan(config_, sources_);
   if (sources_.empty()) {
     results_.close();
     return;
   }
-  const GpuWarmUp warm_up(device);
-  std::vector<LoadedModel> makers = load_stages(device);
+  const GpuWarmUp warm_up(first_device(config_.stages));
+  const std::vector<LoadedModel> models = load_stages();
+  for (const RuleConfig& rule : config_.rules) {
+    rules_.push_back(look_up(rule, *tree_));
+  }
   warm_up.wait();
-  std::vector<std::string> models;
-  std::ranges::transform(config_.stages, std::back_inserter(models), &StageConfig::model);
-  gpu_ = select_gpu(device, models);
+  devices_ = open_devices(*tree_);
+  gpu_ = devices_.front().frames;
   if (config_.decode == DecodeMode::kHardware && !gpu_) {
     throw ConfigError("hardware decoding needs the stages to run on a GPU");
   }
-  outputs_.emplace(std::move(plan), config_.stages, gpu_);
+  outputs_.emplace(std::move(plan), *tree_, gpu_);
   try {
     // Decoders open at about ten a second, so they do it while the models are built.
     start_lanes();
-    build_stages(std::move(makers));
+    build_stages(models);
   } catch (...) {
     stop();
     join_lanes();
@@ -77,6 +79,7 @@ void Run::find_sources() {
   std::stable_partition(sources_.begin(), sources_.end(), is_stream);
   for (const Source& source : sources_) {
     work_.push_back({.summary = {.name = source.name}});
+    orders_.emplace_back();
   }
   for (const SourceList::Missing& missing : list.missing) {
     log::error("{}", missing.error);
@@ -84,13 +87,15 @@ void Run::find_sources() {
   }
 }
 
-std::vector<LoadedModel> Run::load_stages(const Device& device) const {
-  std::vector<LoadedModel> makers;
-  for (StageConfig stage : config_.stages) {
-    stage.engine.device = device;
-    makers.push_back(parts_.load_stage_model(stage));
+/// In the order of the tree, which it plants.
+std::vector<LoadedModel> Run::load_stages() {
+  std::vector<LoadedModel> models;
+  std::vector<ModelTraits> traits(config_.stages.size());
+  for (const int position : parents_first(config_.stages)) {
+    traits[position] = models.emplace_back(parts_.load_stage_model(config_.stages[position])).traits;
   }
-  return makers;
+  tree_.emplace(config_, traits);
+  return models;
 }
 
 void Run::start_lanes() {
@@ -107,17 +112,19 @@ void Run::start_lanes() {
   }
 }
 
-void Run::build_stages(std::vector<LoadedModel> makers) {
-  for (std::size_t i = 0; i < makers.size(); ++i) {
-    const StageConfig& stage = config_.stages[i];
+void Run::build_stages(const std::vector<LoadedModel>& models) {
+  for (const StageNode& node : tree_->nodes()) {
     std::vector<Source> its_sources;
     std::ranges::copy_if(sources_, std::back_inserter(its_sources),
-                         [&](const Source& source) { return runs_on(stage, source.config); });
-    const float least_score =
-        stage.track ? ByteTracker::least_useful_score(stage.score) : stage.score;
-    const int batch = default_batch(its_sources, config_.max_frames);
-    stages_.emplace_back(stage, makers[i].traits, makers[i].build({gpu_, least_score, batch}),
-                         control_);
+                         [&](const Source& source) { return runs_on(node, source.config); });
+    const float score = node.config.score;
+    const bool has_tracker = node.config.track && !node.follows();
+    const ModelPlacement placement{
+        .gpu = devices_[node.index].model,
+        .least_score = has_tracker ? ByteTracker::least_useful_score(score) : score,
+        .default_batch = default_batch(node, its_sources, config_.max_frames),
+        .is_background = node.is_async()};
+    stages_.emplace_back(node, models[node.index].build(placement), devices_[node.index], control_);
   }
 }
 
@@ -142,23 +149,71 @@ void Run::run_source(std::size_t index, bool is_first) {
       .stop = control_.stop_token()};
   SourceRun source_run(
       source, [&] { return parts_.open_reader(source.media, options); },
-      {control_, meter_, *outputs_, results_, config_.max_frames}, work_[index]);
+      {control_, meter_, *outputs_, results_, config_.max_frames, gpu_}, work_[index]);
   if (is_first) {
     meter_.first_source_opened();
     started_.wait();
   }
 
-  std::vector<Stage*> stages;
+  if (!control_.is_stopping()) {
+    Cascade cascade(cascade_for(source), orders_[index]);
+    Reporter reporter(source.name, *tree_, rules_for(source), gpu_);
+    source_run.run(cascade, reporter);
+  }
+}
+
+Cascade::Setup Run::cascade_for(const Source& source) {
+  Cascade::Setup setup{
+      .tree_size = stages_.size(), .source = name_in_stages(source.config), .gpu = gpu_};
   int slots = 1;
   int max_batch = 1;
+  int later_levels = 0;
   for (Stage& stage : stages_) {
-    if (runs_on(stage.config(), source.config)) {
-      stages.push_back(&stage);
-      slots = std::max(slots, stage.detector().slots());
-      max_batch = std::max(max_batch, stage.detector().max_batch());
+    const StageNode& node = stage.node();
+    if (!runs_on(node, source.config)) {
+      continue;
+    }
+    setup.stages.push_back(&stage);
+    if (node.takes_frames()) {
+      slots = std::max(slots, stage.model().slots());
+      max_batch = std::max(max_batch, stage.model().max_batch());
+    } else if (!node.is_async()) {
+      later_levels = std::max(later_levels, node.depth());
     }
   }
-  source_run.run(std::move(stages), credits_for(lane_count_, slots, max_batch));
+  setup.credits =
+      config_.lockstep ? Credits() : credits_for(lane_count_, slots, max_batch, later_levels);
+  return setup;
+}
+
+std::vector<Rule> Run::rules_for(const Source& source) const {
+  std::vector<Rule> rules;
+  std::ranges::copy_if(rules_, std::back_inserter(rules), [&](const Rule& rule) {
+    return applies_to(rule.config.sources, source.config) &&
+           runs_on(tree_->at(rule.config.stage), source.config);
+  });
+  return rules;
+}
+
+void Run::order(const TargetId& target, const std::optional<Box>& box) {
+  check_values(TargetConfig{box});
+  const auto source = target.source.empty() && sources_.size() == 1
+                          ? sources_.begin()
+                          : std::ranges::find(sources_, target.source, &Source::name);
+  if (source == sources_.end()) {
+    throw ConfigError("a target needs the name of one of the {} sources, not '{}'", sources_.size(),
+                      target.source);
+  }
+  const StageNode* node =
+      target.stage.empty() ? tree_->only(&StageNode::follows) : &tree_->at(target.stage);
+  if (node == nullptr || !node->follows() || !runs_on(*node, source->config)) {
+    throw ConfigError("a target needs the name of a single-object stage that runs on '{}', not '{}'",
+                      source->name, target.stage);
+  }
+  if (target.track < 1) {
+    throw ConfigError("a target's track counts from 1, so it cannot be {}", target.track);
+  }
+  orders_[source - sources_.begin()].give(*node, target.track, box);
 }
 
 void Run::start() {
@@ -174,13 +229,22 @@ void Run::join_lanes() {
   lanes_.clear();
 }
 
-std::optional<FrameResult> Run::next() {
+std::optional<Record> Run::next_record() {
   start();
-  std::optional<FrameResult> result = results_.pop();
-  if (!result) {
+  std::optional<Record> record = results_.pop();
+  if (!record) {
     finish();
   }
-  return result;
+  return record;
+}
+
+std::optional<FrameResult> Run::next() {
+  while (std::optional<Record> record = next_record()) {
+    if (auto* frame = std::get_if<FrameResult>(&*record)) {
+      return std::move(*frame);
+    }
+  }
+  return std::nullopt;
 }
 
 Summary Run::finish() {
@@ -208,11 +272,7 @@ Summary Run::summarise() {
   std::ranges::transform(stages_, std::back_inserter(stage_work), &Stage::work);
   Summary summary = meter_.summarise(work_, stage_work);
   summary.stopped = control_.is_stopping();
-  if (gpu_) {
-    summary.device = fmt::format("cuda:{} ({})", gpu_->index(), gpu_->info().name);
-  } else if (!stages_.empty()) {
-    summary.device = shared_device(config_).kind == Device::Kind::kReference ? "reference" : "cpu";
-  }
+  summary.device = describe_devices(devices_);
   return summary;
 }
 

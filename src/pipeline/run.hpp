@@ -6,6 +6,7 @@
 #include <latch>
 #include <thread>
 
+#include "framejet/pipeline.hpp"
 #include "pipeline/source_run.hpp"
 
 namespace framejet {
@@ -26,17 +27,22 @@ class Run {
   Run& operator=(const Run&) = delete;
   ~Run();
 
+  std::optional<Record> next_record();
   std::optional<FrameResult> next();
   Summary finish();
   void stop() { control_.stop(); }
+  /// Without a box, the target ends.
+  void order(const TargetId& target, const std::optional<Box>& box);
 
  private:
   void find_sources();
-  std::vector<LoadedModel> load_stages(const Device& device) const;
+  std::vector<LoadedModel> load_stages();
   void start_lanes();
-  void build_stages(std::vector<LoadedModel> makers);
+  void build_stages(const std::vector<LoadedModel>& models);
   void run_lane(std::size_t first_source);
   void run_source(std::size_t index, bool is_first);
+  Cascade::Setup cascade_for(const Source& source);
+  std::vector<Rule> rules_for(const Source& source) const;
   void start();
   void join_lanes();
   Summary summarise();
@@ -47,7 +53,11 @@ class Run {
   RunControl control_;
   std::vector<Source> sources_;
   std::vector<SourceWork> work_;  ///< For each of the sources, and then for those not found.
-  std::shared_ptr<cuda::Gpu> gpu_;
+  std::deque<TargetOrders> orders_;  ///< For each of the sources.
+  std::optional<StageTree> tree_;
+  std::vector<Rule> rules_;
+  std::vector<StageDevices> devices_;  ///< For each stage.
+  std::shared_ptr<cuda::Gpu> gpu_;     ///< Where frames lie.
   std::optional<Outputs> outputs_;
   ResultQueue results_;
   std::deque<Stage> stages_;  ///< Lanes may look at them once `started_` has opened.

@@ -38,12 +38,23 @@ int default_batch(std::span<const Source> sources, std::optional<std::int64_t> m
   return static_cast<int>(std::bit_ceil<std::uint64_t>(std::min<std::int64_t>(frames, 32)));
 }
 
-Credits credits_for(int open_sources, int slots, int max_batch) {
+int default_batch(const StageNode& node, std::span<const Source> sources,
+                  std::optional<std::int64_t> max_frames) {
+  if (node.follows()) {  // A target has one frame under way at a time.
+    const std::size_t targets = std::max<std::size_t>(node.config.start.size(), 1) * sources.size();
+    return static_cast<int>(std::bit_ceil(std::min<std::size_t>(targets, 32)));
+  }
+  const int frames = default_batch(sources, max_frames);
+  return node.input == nullptr ? frames : std::clamp(4 * frames, 8, 64);
+}
+
+Credits credits_for(int open_sources, int slots, int max_batch, int later_levels) {
   constexpr std::int64_t kBytesForAll = std::int64_t{1} << 30;
-  // Together the sources fill every slot and the next batch. Each also has one frame in its decoder
-  // and one in its outputs.
-  const std::int64_t share = divide_up(std::int64_t{slots + 1} * max_batch, open_sources);
-  return {.frames = static_cast<int>(share) + 2, .bytes = kBytesForAll / open_sources};
+  // Together the sources fill every slot and the next batch, and a batch's objects are at each later
+  // level. Each also has one frame in its decoder and one in its outputs.
+  const std::int64_t batches = slots + 1 + later_levels;
+  const auto share = static_cast<int>(divide_up(batches * max_batch, open_sources));
+  return {.frames = share + later_levels + 2, .bytes = kBytesForAll / open_sources};
 }
 
 }  // namespace framejet

@@ -4,7 +4,7 @@
 #include <optional>
 #include <span>
 
-#include "pipeline/frame_window.hpp"
+#include "cascade/frame_window.hpp"
 #include "pipeline/source_list.hpp"
 
 // How many sources, frames and threads a run has going at once.
@@ -20,10 +20,14 @@ int max_open_files(int cores, std::optional<std::int64_t> gpu_bytes);
 /// For each software decoder.
 int decoder_threads(int cores, int open_sources, bool on_gpu);
 
-/// The largest batch worth building for these sources on a GPU.
+/// The largest batch of frames worth building for these sources on a GPU.
 int default_batch(std::span<const Source> sources, std::optional<std::int64_t> max_frames);
+/// The same for any stage, whose items may be objects or targets.
+int default_batch(const StageNode& node, std::span<const Source> sources,
+                  std::optional<std::int64_t> max_frames);
 
-/// For each of `open_sources` that feed a detector with these `slots` and `max_batch`.
-Credits credits_for(int open_sources, int slots, int max_batch);
+/// For each of `open_sources` that feed a model with these `slots` and `max_batch`, and then
+/// `later_levels` of stages.
+Credits credits_for(int open_sources, int slots, int max_batch, int later_levels = 0);
 
 }  // namespace framejet

@@ -71,6 +71,13 @@ std::optional<double> parse_time_in_units(std::string_view text) {
   return seconds;
 }
 
+std::optional<bool> parse_flag(const std::string& text) {
+  const std::string word = ascii_lower(text);
+  const bool is_true = word == "true" || word == "yes" || word == "on";
+  const bool is_false = word == "false" || word == "no" || word == "off";
+  return is_true || is_false ? std::optional(is_true) : std::nullopt;
+}
+
 }  // namespace
 
 const std::string& Setting::text() const {
@@ -107,14 +114,15 @@ int Setting::whole_number() const {
 }
 
 bool Setting::flag() const {
-  const std::string word = ascii_lower(text());
-  if (word == "true" || word == "yes" || word == "on") {
-    return true;
-  }
-  if (word == "false" || word == "no" || word == "off") {
-    return false;
+  if (const std::optional<bool> result = parse_flag(text())) {
+    return *result;
   }
   throw ConfigError("expected true or false, not '{}'", value);
+}
+
+std::string Setting::text_or_flag(std::string_view if_true) const {
+  const std::optional<bool> is_on = parse_flag(text());
+  return is_on ? std::string(*is_on ? if_true : "") : value;
 }
 
 double Setting::seconds() const {
@@ -128,6 +136,12 @@ double Setting::seconds() const {
 
 std::vector<Setting> Setting::list() const {
   return kind == Kind::kList || kind == Kind::kNothing ? items : std::vector{*this};
+}
+
+std::vector<std::string> Setting::texts() const {
+  std::vector<std::string> result;
+  std::ranges::transform(list(), std::back_inserter(result), &Setting::text);
+  return result;
 }
 
 const std::vector<Setting>& Setting::mapping() const {

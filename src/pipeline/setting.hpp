@@ -30,10 +30,13 @@ struct Setting {
   double number() const;
   int whole_number() const;
   bool flag() const;
+  /// `if_true` for "true", nothing for "false", and any other text as it is.
+  std::string text_or_flag(std::string_view if_true) const;
   /// "42s", "1h30m", "500ms", "1:30", or a plain number of seconds.
   double seconds() const;
   /// A single value counts as a list of one.
   std::vector<Setting> list() const;
+  std::vector<std::string> texts() const;
   const std::vector<Setting>& mapping() const;
 };
 

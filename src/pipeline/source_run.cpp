@@ -5,36 +5,9 @@
 #include "core/log.hpp"
 #include "core/trace.hpp"
 #include "framejet/error.hpp"
+#include "pipeline/run_sizes.hpp"
 
 namespace framejet {
-namespace {
-
-/// Tells the stages, for as long as it lives, that more frames can come without any leaving.
-class Feeding {
- public:
-  explicit Feeding(std::span<Stage* const> stages) : stages_(stages) {
-    std::ranges::for_each(stages_, &Stage::add_feeder);
-  }
-  Feeding(const Feeding&) = delete;
-  Feeding& operator=(const Feeding&) = delete;
-  ~Feeding() { std::ranges::for_each(stages_, &Stage::remove_feeder); }
-
- private:
-  std::span<Stage* const> stages_;
-};
-
-Object make_object(const Stage& stage, const Detection& detection, std::int64_t track) {
-  const std::vector<std::string>& labels = stage.labels();
-  const bool has_label = detection.class_id >= 0 && detection.class_id < std::ssize(labels);
-  return {.stage = stage.config().name,
-          .class_id = detection.class_id,
-          .label = has_label ? labels[detection.class_id] : "",
-          .score = detection.score,
-          .box = detection.box,
-          .track = track > 0 ? std::optional(track) : std::nullopt};
-}
-
-}  // namespace
 
 template <typename Step>
 void SourceRun::attempt_reading(Step step) {
@@ -55,7 +28,7 @@ void SourceRun::attempt_reading(Step step) {
 
 SourceRun::SourceRun(const Source& source, const std::function<std::unique_ptr<Reader>()>& open,
                      const Shared& shared, SourceWork& work)
-    : source_(source), shared_(shared), work_(work) {
+    : source_(source), shared_(shared), work_(work), images_(shared.outputs.plan(), source, shared.gpu) {
   attempt_reading([&] {
     reader_ = open();
     read_next();
@@ -75,48 +48,45 @@ void SourceRun::read_next() {
   }
 }
 
-void SourceRun::run(std::vector<Stage*> stages, Credits credits) {
-  if (shared_.control.is_stopping()) {
-    return;
-  }
-  stages_ = std::move(stages);
-  for (const Stage* stage : stages_) {
-    const StageConfig& config = stage->config();
-    std::optional<ByteTracker>& tracker = trackers_.emplace_back();
-    if (config.track) {
-      tracker.emplace(config.score, stage->labels());
-    }
-  }
-
+void SourceRun::run(Cascade& cascade, Reporter& reporter) {
   const Stopwatch stopwatch;
-  FrameWindow window(credits);
   {
-    const std::jthread finisher([&] { finish_all(window); });
-    attempt_reading([&] { decode_all(window); });
-    window.close();
+    const std::jthread conductor([&] {
+      // After a failure the frames only drain, so that no output has a gap.
+      shared_.control.attempt([&] { conduct(cascade, reporter); });
+      cascade.window().drain();
+    });
+    attempt_reading([&] { decode_all(cascade); });
+    cascade.window().close();
   }
   if (work_.summary.error.empty() && reader_ && reader_->skipped_files()) {
     work_.summary.error = fmt::format("{}: some of its files could not be read", source_.name);
   }
+  for (const RuleWatch& watch : reporter.watches()) {
+    if (const RuleConfig& rule = watch.config(); !rule.line.empty() || !rule.zone.empty()) {
+      work_.summary.rules.push_back({rule.name, watch.counts().in, watch.counts().out});
+    }
+  }
   finish_sinks();
+  work_.track_seconds += cascade.busy_seconds();
   work_.running_seconds = stopwatch.seconds();
 }
 
-void SourceRun::decode_all(FrameWindow& window) {
-  const int stage_count = static_cast<int>(stages_.size());
-  std::optional<Feeding> feeding(std::in_place, stages_);
+void SourceRun::decode_all(Cascade& cascade) {
+  // A batch waits for a file's next frame, but not for a camera's.
+  const auto feed = [&, is_live = is_stream(source_)] {
+    return is_live ? Feeding() : cascade.feed();
+  };
+  Feeding feeding = feed();
   for (std::int64_t count = 1; next_frame_; ++count) {
-    FrameWindow::Job& job = window.add(*std::exchange(next_frame_, std::nullopt), stage_count);
-    for (int i = 0; i < stage_count; ++i) {
-      stages_[i]->submit({&window, &job, i});
-    }
+    cascade.admit(*std::exchange(next_frame_, std::nullopt));
     if (count == shared_.max_frames) {
       return;
     }
-    if (!window.has_credit()) {
-      feeding.reset();
-      window.wait_for_credit();
-      feeding.emplace(stages_);
+    if (!cascade.window().has_credit()) {
+      feeding = {};
+      cascade.window().wait_for_credit();
+      feeding = feed();
     }
     if (shared_.control.is_stopping()) {
       return;
@@ -127,65 +97,65 @@ void SourceRun::decode_all(FrameWindow& window) {
   }
 }
 
-void SourceRun::finish_all(FrameWindow& window) {
+void SourceRun::conduct(Cascade& cascade, Reporter& reporter) {
   double share_left = 1;
-  bool healthy = true;  // After a failure the frames only drain, so that no output has a gap.
-  while (const FrameWindow::Job* job = window.wait_for_oldest()) {
-    healthy = healthy && !job->failed && shared_.control.attempt([&] {
-      const Stopwatch stopwatch;
-      FrameResult result = make_result(*job);
-      const double track_seconds = stopwatch.seconds();
-      write(job->frame, result);
-      work_.objects += std::ssize(result.objects);
-      shared_.results.push(std::move(result));
-      work_.track_seconds += track_seconds;
-      work_.output_seconds += stopwatch.seconds() - track_seconds;
-    });
-    window.remove_oldest();
-    if (healthy) {
-      const double share =
-          expected_frames_ > 0 ? std::min(share_left, 1.0 / *expected_frames_) : 0.0;
-      share_left -= share;
-      ++work_.summary.frames;
-      shared_.meter.frame_finished(share);
-    }
+  while (std::unique_ptr<Job> job = cascade.next()) {
+    std::vector<Record> records = write_frame(*job, reporter);
+    const double share = expected_frames_ > 0 ? std::min(share_left, 1.0 / *expected_frames_) : 0.0;
+    share_left -= share;
+    ++work_.summary.frames;
+    shared_.meter.frame_finished(share, job->age.seconds());
+    hand_over(std::move(records));
+    cascade.window().release(std::move(job));
+  }
+  if (!cascade.has_failed()) {
+    std::vector<Record> records;
+    write_events(reporter.report_end(cascade.end_tracks()), nullptr, records);
+    hand_over(std::move(records));
   }
   shared_.meter.source_finished(share_left);
 }
 
-FrameResult SourceRun::make_result(const FrameWindow::Job& job) {
-  const TraceRange range("track");
-  const Size size = job.frame.picture.upright_size();
-  FrameResult result{.source = source_.name,
-                     .file = job.frame.file,
-                     .frame = job.frame.index,
-                     .time = job.frame.time,
-                     .width = size.width,
-                     .height = size.height};
-  for (std::size_t i = 0; i < stages_.size(); ++i) {
-    if (std::optional<ByteTracker>& tracker = trackers_[i]) {
-      for (const auto& tracked : tracker->update(job.answers[i], size.width, size.height)) {
-        result.objects.push_back(make_object(*stages_[i], tracked.detection, tracked.track));
-      }
-    } else {
-      for (const Detection& detection : job.answers[i]) {
-        result.objects.push_back(make_object(*stages_[i], detection, 0));
-      }
-    }
-  }
-  return result;
-}
-
-void SourceRun::write(const Frame& frame, const FrameResult& result) {
+std::vector<Record> SourceRun::write_frame(Job& job, Reporter& reporter) {
   const TraceRange range("output");
+  const Stopwatch reporting;
+  Report report = reporter.report(job);
+  work_.objects += std::ssize(report.result.objects);
+  work_.track_seconds += reporting.seconds();
+
+  const Stopwatch writing;
   if (sinks_.empty()) {
     for (const Target& target : shared_.outputs.targets()) {
       sinks_.push_back(shared_.outputs.open(target, source_));
     }
   }
+  const Scene scene{job.frame, report.result, reporter.watches()};
   for (const std::unique_ptr<Sink>& sink : sinks_) {
-    sink->write(frame, result);
+    sink->write(scene);
   }
+  std::vector<Record> records(1);
+  write_events(std::move(report.events), &scene, records);
+  records[0] = std::move(report.result);
+  work_.output_seconds += writing.seconds();
+  return records;
+}
+
+void SourceRun::write_events(std::vector<RaisedEvent> events, const Scene* scene,
+                             std::vector<Record>& records) {
+  for (RaisedEvent& raised : events) {
+    images_.save(raised, scene);
+    for (const std::unique_ptr<Sink>& sink : sinks_) {
+      sink->write_event(raised.event);
+    }
+    records.emplace_back(std::move(raised.event));
+    ++work_.events;
+  }
+}
+
+void SourceRun::hand_over(std::vector<Record> records) {
+  const Stopwatch stopwatch;
+  shared_.results.push(std::move(records));
+  work_.output_seconds += stopwatch.seconds();
 }
 
 void SourceRun::finish_sinks() {

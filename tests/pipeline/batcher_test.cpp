@@ -1,4 +1,4 @@
-#include "pipeline/batcher.hpp"
+#include "cascade/batcher.hpp"
 
 #include <gmock/gmock.h>
 

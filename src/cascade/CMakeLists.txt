@@ -1,0 +1,1 @@
+framejet_module(cascade USES inference media tracking)

@@ -1,0 +1,272 @@
+#include "cascade/cascade.hpp"
+
+#include <algorithm>
+
+#include "cascade/findings.hpp"
+#include "cascade/looks.hpp"
+#include "cascade/stage_checks.hpp"
+#include "core/trace.hpp"
+
+namespace framejet {
+namespace {
+
+std::vector<Stage*> stages_that(bool take_frames, std::vector<Stage*> stages) {
+  std::erase_if(stages, [&](Stage* stage) { return stage->node().takes_frames() != take_frames; });
+  return stages;
+}
+
+std::vector<const StageNode*> starters_for(const StageNode& follower,
+                                           std::span<Stage* const> stages) {
+  const auto needs_detection = [](const TargetConfig& target) { return !target.box; };
+  std::vector<const StageNode*> starters;
+  for (const Stage* stage : stages) {
+    if (std::ranges::any_of(follower.config.start, needs_detection) &&
+        can_start_targets(stage->node())) {
+      starters.push_back(&stage->node());
+    }
+  }
+  return starters;
+}
+
+Moment moment_of(const Job& job) { return {job.frame.index, job.frame.time, job.serial}; }
+
+}  // namespace
+
+/// One flow while it is being put together.
+struct Cascade::Wiring {
+  Flow& flow;
+  const StageNode* async_root;  ///< Null for the flow of frames.
+  Ends& ends;
+  Ends asks;
+
+  /// An errand begins with its input's object, so no step of its flow makes that.
+  std::vector<Flow::Step> after(const Ends& steps, const StageNode* node) const {
+    const auto found = node != nullptr ? steps.find(node->index) : steps.end();
+    return found != steps.end() ? std::vector{found->second} : std::vector<Flow::Step>();
+  }
+};
+
+Cascade::Cascade(const Setup& setup, TargetOrders& orders)
+    : tree_size_(setup.tree_size),
+      first_stages_(stages_that(true, setup.stages)),
+      window_(setup.credits, stages_that(false, setup.stages)) {
+  for (Stage* stage : setup.stages) {
+    const StageNode& node = stage->node();
+    Branch& branch = branches_[node.index];
+    branch.stage = stage;
+    if (node.follows()) {
+      branch.targets.emplace(*stage, starters_for(node, setup.stages), setup.source, orders,
+                             window_);
+    } else if (node.config.track) {
+      branch.keeper.emplace(node);
+    } else if (node.config.async) {
+      branch.errands.emplace(*stage, setup.gpu, window_);
+    }
+  }
+  wire(frames_, nullptr);
+  for (auto& [index, branch] : branches_) {
+    if (branch.errands) {
+      wire(branch.errands->flow(), &branch.stage->node());
+    }
+  }
+}
+
+void Cascade::wire(Flow& flow, const StageNode* async_root) {
+  Wiring wiring{flow, async_root, ends_.emplace_back()};
+  for (const auto& [index, branch] : branches_) {
+    if (async_root == nullptr || branch.stage->node().is_within(*async_root)) {
+      wire_stage(branch.stage->node(), wiring);
+    }
+  }
+  for (const auto& [index, ask] : wiring.asks) {
+    if (const std::optional<Targets>& targets = branches_.at(index).targets) {
+      for (const StageNode* starter : targets->starters()) {
+        flow.put_after(ask, wiring.ends.at(starter->index));
+      }
+    }
+  }
+}
+
+/// Ask, settle, track, join: each as far as the stage has it.
+void Cascade::wire_stage(const StageNode& node, Wiring& wiring) {
+  Flow& flow = wiring.flow;
+  std::vector<Flow::Step> last = wiring.after(wiring.ends, node.input);
+  if (!wiring.asks.contains(node.index)) {
+    if (Flow::Work ask = asking(node, wiring)) {
+      last = {wiring.asks[node.index] = flow.add_step(std::move(ask), last)};
+    }
+  }
+  last = {flow.add_step(settling(node), last)};
+
+  if (std::optional<TrackKeeper>& keeper = branches_.at(node.index).keeper) {
+    const StageNode* appearance = node.appearance;
+    if (appearance != nullptr && branches_.contains(appearance->index)) {
+      last = {wiring.asks[appearance->index] = flow.add_step(asking(*appearance, wiring), last)};
+    }
+    const auto track = [this, &keeper, appearance](Job& job) {
+      const bool is_ready = appearance == nullptr || is_answered(job.part(*appearance));
+      if (is_ready) {
+        keeper->update(job);
+      }
+      return is_ready;
+    };
+    last = {flow.add_step(track, last)};
+  }
+  if (node.finds_objects() && node.parent() != nullptr) {
+    std::ranges::copy(wiring.after(wiring.ends, node.host), std::back_inserter(last));
+    const auto join = [&node](Job& job) {
+      join_parents(node, job);
+      return true;
+    };
+    last = {flow.add_step(join, last)};
+  }
+  wiring.ends[node.index] = last.front();
+}
+
+/// Empty where a job arrives with its questions asked, or where only errands ask any.
+Flow::Work Cascade::asking(const StageNode& node, Wiring& wiring) {
+  Branch& branch = branches_.at(node.index);
+  if (branch.targets) {
+    return [&branch](Job& job) { return branch.targets->ask(job); };
+  }
+  const bool is_for_errands = node.is_async() && !branch.errands;
+  if (node.input == nullptr || is_for_errands != (wiring.async_root != nullptr)) {
+    return {};
+  }
+  const auto is_settled = [this, &node, &flow = wiring.flow, &ends = wiring.ends](auto serial) {
+    return node.config.async || std::ranges::all_of(ends, [&](const auto& end) {
+             return !branches_.at(end.first).stage->node().is_within(node) ||
+                    flow.has_passed(end.second, serial);
+           });
+  };
+  return [this, &node, &branch, is_settled](Job& job) {
+    const std::optional<std::vector<Subject*>> due = choose(node, job, is_settled);
+    if (due && branch.errands) {
+      branch.errands->send(job, *due);
+    } else if (due) {
+      for (Subject* subject : *due) {
+        add_looks(node, job, *subject);
+        if (subject->memory) {
+          subject->memory->pace(node).asked = moment_of(job);
+        }
+      }
+      branch.stage->submit(job.part(node), window_);
+    }
+    return due.has_value();
+  };
+}
+
+std::optional<std::vector<Subject*>> Cascade::choose(
+    const StageNode& node, Job& job, const std::function<bool(std::int64_t)>& is_settled) {
+  const StageConfig& config = node.config;
+  std::optional<Moment>& beat = branches_.at(node.index).beat;
+  const bool is_on_beat = !config.async && has_passed(config.every, beat, job.frame);
+  // The tracker keeps weak boxes only where their motion fits, so it needs no look at them.
+  const float least_score = node.input->appearance == &node ? node.input->config.score : 0;
+  std::vector<Subject*> due;
+  for (Subject& subject : job.subjects(node.input)) {
+    if (!is_wanted(node, subject, job.size()) || subject.object.score < least_score) {
+      continue;
+    }
+    if (!subject.memory) {
+      if (is_on_beat) {
+        due.push_back(&subject);
+      }
+      continue;
+    }
+    const Memory::Pace& pace = subject.memory->pace(node);
+    if (pace.is_away || !has_passed(config.every, pace.asked, job.frame)) {
+      continue;
+    }
+    if (config.until && pace.asked && !is_settled(pace.asked->serial)) {
+      return std::nullopt;
+    }
+    if (!config.until || !subject.memory->is_sure(node)) {
+      due.push_back(&subject);
+    }
+  }
+  if (is_on_beat && !job.subjects(node.input).empty()) {
+    beat = moment_of(job);
+  }
+  return due;
+}
+
+/// A failed part never counts as answered, so nothing that follows it is reported.
+bool Cascade::is_answered(const Part& part) {
+  if (part.unanswered > 0) {
+    return false;
+  }
+  has_failed_ = has_failed_ || part.failed;
+  return !part.failed;
+}
+
+Flow::Work Cascade::settling(const StageNode& node) {
+  return [this, &node, &targets = branches_.at(node.index).targets](Job& job) {
+    if (!is_answered(job.part(node))) {
+      return false;
+    }
+    if (targets) {
+      targets->settle(job);
+    } else if (node.finds_objects()) {
+      settle_objects(node, job);
+    } else {
+      settle_attributes(node, job);
+    }
+    return true;
+  };
+}
+
+void Cascade::admit(Frame frame) {
+  auto job = std::make_unique<Job>(std::move(frame), tree_size_);
+  for (Stage* stage : first_stages_) {
+    const StageNode& node = stage->node();
+    std::optional<Moment>& beat = branches_.at(node.index).beat;
+    if (has_passed({node.config.interval}, beat, job->frame)) {
+      beat = moment_of(*job);
+      add_looks(node, *job, job->whole[0]);
+      stage->submit(job->part(node), window_);
+    }
+  }
+  window_.add(std::move(job));
+}
+
+std::unique_ptr<Job> Cascade::next() {
+  for (bool must_wait = false;; must_wait = true) {
+    FrameWindow::News news = window_.take_news(must_wait);
+    const TraceRange range("conduct");
+    const Stopwatch stopwatch;
+    for (std::unique_ptr<Job>& job : news.jobs) {
+      frames_.add(std::move(job));
+    }
+    std::size_t errands = 0;
+    for (auto& [index, branch] : branches_) {
+      if (branch.errands) {
+        branch.errands->advance();
+      }
+    }
+    frames_.advance();
+    for (auto& [index, branch] : branches_) {
+      errands += branch.errands ? branch.errands->flow().size() : 0;
+    }
+    busy_seconds_ += stopwatch.seconds();
+
+    std::unique_ptr<Job> job = frames_.take_finished();
+    if (job || has_failed_ || (news.is_closed && frames_.size() + errands == 0)) {
+      return job;
+    }
+  }
+}
+
+std::vector<std::shared_ptr<Track>> Cascade::end_tracks() {
+  std::vector<std::shared_ptr<Track>> ended;
+  for (auto& [index, branch] : branches_) {
+    if (branch.keeper) {
+      std::ranges::move(branch.keeper->end_all(), std::back_inserter(ended));
+    } else if (branch.targets) {
+      std::ranges::move(branch.targets->end_all(), std::back_inserter(ended));
+    }
+  }
+  return ended;
+}
+
+}  // namespace framejet

@@ -1,0 +1,141 @@
+#include "cascade/findings.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <unordered_map>
+
+#include "cascade/looks.hpp"
+
+namespace framejet {
+namespace {
+
+/// Of an object's area. A helmet stands out above its wearer's box, and a backpack beside it.
+constexpr float kLeastContainedShare = 0.5F;
+
+/// 0 unless `outer` contains `inner`. Of two that hold as much of it, as when one person stands
+/// before another, it belongs to the one whose upright axis it is nearer to.
+float claim_of(const Box& outer, const Box& inner) {
+  const float width = std::min(outer.x2, inner.x2) - std::max(outer.x1, inner.x1);
+  const float height = std::min(outer.y2, inner.y2) - std::max(outer.y1, inner.y1);
+  const float area = inner.width() * inner.height();
+  if (width <= 0 || height <= 0 || width * height < kLeastContainedShare * area) {
+    return 0;
+  }
+  const float off_axis = std::abs(outer.x1 + outer.x2 - inner.x1 - inner.x2) / outer.width();
+  return width * height / area - 0.2F * std::min(off_axis, 1.0F);
+}
+
+/// What `node` and its siblings ran on to find `subject`, which may since have got a host.
+const Subject* origin_of(const Subject& subject, const StageNode& node) {
+  const Subject* origin = subject.owner;
+  while (origin->object.stage != node.config.input) {
+    origin = origin->owner;
+  }
+  return origin;
+}
+
+void attach(const StageNode& node, Subject& subject, std::deque<Subject>& hosts) {
+  const Subject* origin = subject.owner;
+  float best = 0;
+  for (Subject& host : hosts) {
+    const bool can_hold = origin_of(host, node) == origin && !host.is_dropped &&
+                          host.object.state != TargetState::kLost;
+    if (const float claim = can_hold ? claim_of(host.object.box, subject.object.box) : 0;
+        claim > best) {
+      best = claim;
+      subject.owner = &host;
+    }
+  }
+}
+
+/// By parent, for those that were searched in this frame.
+using Searches = std::unordered_map<const Subject*, std::vector<Subject*>>;
+
+Searches group_by_parent(const StageNode& node, Job& job) {
+  Searches searches;
+  for (const Look& look : job.part(node).looks) {
+    searches[look.subject];
+  }
+  if (node.host != nullptr) {
+    for (const Subject& host : job.subjects(node.host)) {
+      if (searches.contains(origin_of(host, node))) {
+        searches[&host];
+      }
+    }
+  }
+  for (Subject& subject : job.subjects(&node)) {
+    if (subject.is_dropped) {
+      continue;
+    }
+    if (node.host != nullptr) {
+      attach(node, subject, job.subjects(node.host));
+    }
+    searches[subject.owner].push_back(&subject);
+  }
+  return searches;
+}
+
+void remember_search(const StageNode& node, const Subject& parent,
+                     const std::vector<Subject*>& found) {
+  std::vector<const Object*> objects(found.size());
+  std::ranges::transform(found, objects.begin(), [](Subject* one) { return &one->object; });
+  const auto memories = parent.memory->note_search(node, objects, parent.object.box);
+  for (std::size_t i = 0; i < memories.size(); ++i) {
+    found[i]->track = parent.track;
+    found[i]->memory = memories[i];
+  }
+}
+
+}  // namespace
+
+void settle_attributes(const StageNode& node, Job& job) {
+  for (Finding& finding : take_findings(job.part(node))) {
+    Subject& subject = *finding.subject;
+    if (subject.memory) {
+      subject.memory->note_attribute(node, std::move(finding.attribute), subject.object.box);
+    } else if (node.config.report) {
+      subject.object.attributes[node.name()] = std::move(finding.attribute);
+    }
+  }
+  for (Subject& subject : job.subjects(node.input)) {
+    if (subject.memory) {
+      subject.memory->recall(node, subject.object, job.size());
+    }
+  }
+}
+
+void settle_objects(const StageNode& node, Job& job) {
+  for (Finding& finding : take_findings(job.part(node))) {
+    for (Detection& detection : finding.objects) {
+      job.subjects(&node).push_back({make_object(node, std::move(detection)), finding.subject});
+    }
+  }
+}
+
+void join_parents(const StageNode& node, Job& job) {
+  const Searches searches = group_by_parent(node, job);
+  for (Subject& parent : job.subjects(node.parent())) {
+    const auto search = searches.find(&parent);
+    const bool was_searched = search != searches.end();
+    if (!parent.memory) {
+      if (was_searched) {
+        parent.object.searches[node.name()] = static_cast<int>(search->second.size());
+      }
+      continue;
+    }
+    if (was_searched) {
+      remember_search(node, parent, search->second);
+    }
+    parent.memory->recall(node, parent.object, job.size());
+    if (was_searched && !search->second.empty()) {
+      continue;
+    }
+    for (auto& [object, memory] :
+         parent.memory->recall_children(node, parent.object.box, job.size())) {
+      job.subjects(&node).push_back(
+          {std::move(object), &parent, parent.track, std::move(memory), /*is_visible=*/false});
+    }
+  }
+}
+
+}  // namespace framejet

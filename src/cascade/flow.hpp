@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "cascade/job.hpp"
+
+namespace framejet {
+
+/// Jobs that pass through steps. Each step takes them in the order in which they came, so whatever
+/// it decides is the same however the answers were batched or delayed. No step ever blocks: one
+/// that has to wait says so, and the others go on with later jobs.
+class Flow {
+ public:
+  using Step = int;
+  /// Returns false if the job must wait. It is then offered again.
+  using Work = std::function<bool(Job&)>;
+
+  Step add_step(Work work, std::vector<Step> after);
+  void put_after(Step step, Step earlier) { steps_[step].after.push_back(earlier); }
+  bool has_passed(Step step, std::int64_t serial) const { return steps_[step].next > serial; }
+
+  void add(std::unique_ptr<Job> job);
+  /// Does all that can be done now.
+  void advance();
+  /// The oldest job if it has passed every step, and else null.
+  std::unique_ptr<Job> take_finished();
+  std::size_t size() const { return jobs_.size(); }
+
+ private:
+  struct Entry {
+    Work work;
+    std::vector<Step> after;
+    std::int64_t next = 0;  ///< The serial of the job that it takes next.
+  };
+
+  bool try_next(Entry& step);
+
+  std::vector<Entry> steps_;
+  std::deque<std::unique_ptr<Job>> jobs_;
+  std::int64_t oldest_ = 0;
+};
+
+}  // namespace framejet

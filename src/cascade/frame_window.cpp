@@ -1,0 +1,96 @@
+#include "cascade/frame_window.hpp"
+
+namespace framejet {
+namespace {
+
+std::int64_t held_bytes(const Frame& frame) {
+  const Picture& picture = frame.picture;
+  std::int64_t samples = 0;
+  for (const Component& component : picture.components) {
+    samples += std::int64_t{picture.size.width >> component.shift_x} *
+               (picture.size.height >> component.shift_y);
+  }
+  return samples * picture.sample_bytes;
+}
+
+}  // namespace
+
+bool FrameWindow::has_credit_locked() const {
+  return is_draining_ || (held_.frames < credits_.frames && held_.bytes < credits_.bytes);
+}
+
+bool FrameWindow::has_credit() const {
+  const std::scoped_lock lock(mutex_);
+  return has_credit_locked();
+}
+
+void FrameWindow::wait_for_credit() {
+  std::unique_lock lock(mutex_);
+  credit_returned_.wait(lock, [&] { return has_credit_locked(); });
+}
+
+/// Under the lock, since the conductor may end the source, and this window with it.
+void FrameWindow::wake_conductor() {
+  is_news_ = true;
+  if (std::exchange(is_sleeping_, false)) {
+    news_.feeding = Feeding(later_stages_);
+  }
+  has_news_.notify_one();
+}
+
+void FrameWindow::add(std::unique_ptr<Job> job) {
+  const std::scoped_lock lock(mutex_);
+  ++held_.frames;
+  held_.bytes += held_bytes(job->frame);
+  news_.jobs.push_back(std::move(job));
+  wake_conductor();
+}
+
+void FrameWindow::close() {
+  const std::scoped_lock lock(mutex_);
+  news_.is_closed = true;
+  wake_conductor();
+}
+
+void FrameWindow::expect_answers(Part& part) {
+  const std::scoped_lock lock(mutex_);
+  part.unanswered = static_cast<int>(part.looks.size());
+  unanswered_ += part.unanswered;
+}
+
+void FrameWindow::note_answer(Part& part, bool succeeded) {
+  const std::scoped_lock lock(mutex_);
+  part.failed = part.failed || !succeeded;
+  --unanswered_;
+  if (--part.unanswered == 0) {
+    wake_conductor();
+  }
+}
+
+FrameWindow::News FrameWindow::take_news(bool wait) {
+  std::unique_lock lock(mutex_);
+  is_sleeping_ = wait && !is_news_;
+  has_news_.wait(lock, [&] { return !is_sleeping_; });
+  is_news_ = false;
+  return {std::exchange(news_.jobs, {}), news_.is_closed, std::move(news_.feeding)};
+}
+
+void FrameWindow::release(std::unique_ptr<Job> job) {
+  const std::int64_t bytes = held_bytes(job->frame);
+  job.reset();  // First, so that no pool outgrows the credits.
+  {
+    const std::scoped_lock lock(mutex_);
+    --held_.frames;
+    held_.bytes -= bytes;
+  }
+  credit_returned_.notify_one();
+}
+
+void FrameWindow::drain() {
+  std::unique_lock lock(mutex_);
+  is_draining_ = true;
+  credit_returned_.notify_one();
+  has_news_.wait(lock, [&] { return news_.is_closed && unanswered_ == 0; });
+}
+
+}  // namespace framejet

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "cascade/stage.hpp"
+
+namespace framejet {
+
+/// How much one source may have between decoding and output.
+struct Credits {
+  int frames = 1;
+  std::int64_t bytes = 1;  ///< The frame that passes this is the last to be let in.
+};
+
+/// Where the threads meet that work on one source's frames: its decoder adds them within its
+/// credits, the stages answer in any order, and its conductor sleeps until either has happened.
+class FrameWindow {
+ public:
+  /// What the conductor wakes up to.
+  struct News {
+    std::vector<std::unique_ptr<Job>> jobs;
+    bool is_closed = false;
+    /// One batch wakes many sources at once. This holds the next stages' batches open for them all.
+    Feeding feeding;
+  };
+
+  /// `later_stages` are those that the conductor asks.
+  FrameWindow(Credits credits, std::vector<Stage*> later_stages)
+      : credits_(credits), later_stages_(std::move(later_stages)) {}
+  FrameWindow(const FrameWindow&) = delete;
+  FrameWindow& operator=(const FrameWindow&) = delete;
+
+  // For the decoder.
+  bool has_credit() const;
+  void wait_for_credit();
+  /// The job is the conductor's from now on.
+  void add(std::unique_ptr<Job> job);
+  void close();
+
+  // For the stages.
+  void expect_answers(Part& part);
+  void note_answer(Part& part, bool succeeded);
+
+  // For the conductor.
+  News take_news(bool wait);
+  /// Lets go of the frame's pixels, and returns its credit.
+  void release(std::unique_ptr<Job> job);
+  /// Waits until the window is closed, and no stage holds a question of it. Until then no job may
+  /// be destroyed that is unfinished. The decoder gets all the credit that it needs to leave.
+  void drain();
+
+ private:
+  bool has_credit_locked() const;
+  void wake_conductor();
+
+  Credits credits_;
+  std::vector<Stage*> later_stages_;
+  mutable std::mutex mutex_;
+  std::condition_variable credit_returned_;
+  std::condition_variable has_news_;
+  Credits held_{0, 0};
+  std::int64_t unanswered_ = 0;
+  News news_;
+  bool is_news_ = false;
+  bool is_sleeping_ = false;
+  bool is_draining_ = false;
+};
+
+}  // namespace framejet

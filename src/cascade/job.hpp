@@ -1,0 +1,68 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "cascade/cutter.hpp"
+#include "cascade/stage_tree.hpp"
+#include "cascade/track_memory.hpp"
+#include "core/stopwatch.hpp"
+
+namespace framejet {
+
+/// What a stage can run on: an object, or the whole frame.
+struct Subject {
+  Object object;
+  Subject* owner = nullptr;  ///< Whose child it is.
+  /// The track that it is or lies within, and what that track remembers of it. Null outside one.
+  std::shared_ptr<Track> track;
+  std::shared_ptr<Memory> memory;
+  bool is_visible = true;   ///< If not, no stage runs on it: it is only remembered, or lost.
+  bool is_dropped = false;  ///< The tracker had no use for it.
+};
+
+/// One run of a model on a subject. Text of two rows takes two in a row.
+struct Look {
+  Subject* subject = nullptr;
+  Region region;  ///< Of the whole frame, whichever pixels the question reads.
+  Question question;
+  Answer answer;
+};
+
+/// One stage's share of a job.
+struct Part {
+  std::vector<Look> looks;
+  std::atomic<int> unanswered = 0;
+  std::atomic<bool> failed = false;
+  std::deque<Subject> subjects;  ///< What it found. A deque never moves its elements.
+  std::vector<std::shared_ptr<Track>> ended;
+};
+
+/// One frame on its way through the stages. Only one thread has it at a time, but for the answers.
+struct Job {
+  Job(Frame its_frame, std::size_t stages) : frame(std::move(its_frame)), parts(stages) {
+    const Size size = frame.picture.upright_size();
+    whole.emplace_back().object.box = {0, 0, static_cast<float>(size.width),
+                                       static_cast<float>(size.height)};
+  }
+
+  Size size() const { return frame.picture.upright_size(); }
+  Part& part(const StageNode& node) { return parts[node.index]; }
+  /// The objects of `node`, or for null the whole frame.
+  std::deque<Subject>& subjects(const StageNode* node) {
+    return node != nullptr ? part(*node).subjects : whole;
+  }
+
+  Frame frame;
+  /// Async work keeps this in place of the frame's pixels.
+  std::optional<Cut> cut;
+  std::int64_t serial = 0;  ///< Its position in its flow.
+  Stopwatch age;
+  std::deque<Subject> whole;
+  std::vector<Part> parts;  ///< By the stages' indexes.
+};
+
+}  // namespace framejet

@@ -1,0 +1,161 @@
+#include "cascade/reporter.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <ctime>
+#include <random>
+
+namespace framejet {
+namespace {
+
+std::string utc_now() {
+  using namespace std::chrono;
+  const auto ms = duration_cast<milliseconds>(system_clock::now().time_since_epoch()).count();
+  const std::time_t seconds = ms / 1000;
+  std::tm parts{};
+  char text[32];
+  std::strftime(text, sizeof text, "%FT%T", gmtime_r(&seconds, &parts));
+  return fmt::format("{}.{:03}Z", text, ms % 1000);
+}
+
+std::uint64_t random_prefix() {
+  std::random_device device;
+  return std::uint64_t{device()} << 32 | device();
+}
+
+/// Large, sure and whole.
+float quality_of(const Object& object, Size frame) {
+  const Box& box = object.box;
+  const bool is_cut = std::min(box.x1, box.y1) < 2 || box.x2 > static_cast<float>(frame.width - 2) ||
+                      box.y2 > static_cast<float>(frame.height - 2);
+  return object.score * std::sqrt(box.width() * box.height()) * (is_cut ? 0.25F : 1);
+}
+
+}  // namespace
+
+Reporter::Reporter(std::string source, const StageTree& tree, std::vector<Rule> rules,
+                   const std::shared_ptr<cuda::Gpu>& gpu)
+    : source_(std::move(source)),
+      tree_(tree),
+      watches_(std::make_move_iterator(rules.begin()), std::make_move_iterator(rules.end())),
+      cutter_(gpu, gpu),
+      id_prefix_(random_prefix()) {}
+
+void Reporter::keep_if_best(const Subject& subject, const Frame& frame) {
+  constexpr float kWorthACopy = 1.1F;  // An approaching object is a little better in every frame.
+  Track& track = *subject.track;
+  const float quality = quality_of(subject.object, track.frame);
+  if (!track.best_crop || quality > kWorthACopy * track.best_quality) {
+    track.best_crop = cutter_.cut(frame.picture, frame.ready, subject.object.box).frame;
+    track.best_quality = quality;
+  }
+}
+
+void Reporter::note_sightings(Job& job) {
+  for (const StageNode& node : tree_.nodes()) {
+    if (!node.is_tracked()) {
+      continue;
+    }
+    for (const Subject& subject : job.subjects(&node)) {
+      if (!subject.track) {
+        continue;
+      }
+      Track& track = *subject.track;
+      const Object& object = subject.object;
+      track.first_time = track.last ? track.first_time : job.frame.time;
+      track.last_time = job.frame.time;
+      track.frame = job.size();
+      track.last = object;
+      if (!node.config.best_crop.empty() && subject.is_visible && !object.estimated) {
+        keep_if_best(subject, job.frame);
+      }
+    }
+    std::ranges::move(job.part(node).ended, std::back_inserter(ending_));
+  }
+  cutter_.wait();
+}
+
+/// From the leaves up, so that each object is complete when it moves into its parent. That reverses
+/// each list of children.
+FrameResult Reporter::assemble(Job& job) const {
+  for (auto node = tree_.nodes().rbegin(); node != tree_.nodes().rend(); ++node) {
+    std::deque<Subject>& subjects = job.subjects(&*node);
+    for (auto subject = subjects.rbegin(); subject != subjects.rend(); ++subject) {
+      if (!subject->is_dropped) {
+        std::ranges::reverse(subject->object.children);
+        subject->owner->object.children.push_back(std::move(subject->object));
+      }
+    }
+  }
+  Object& whole = job.whole[0].object;
+  std::ranges::reverse(whole.children);
+  return {.source = source_,
+          .file = job.frame.file,
+          .frame = job.frame.index,
+          .time = job.frame.time,
+          .width = job.size().width,
+          .height = job.size().height,
+          .objects = std::move(whole.children),
+          .attributes = std::move(whole.attributes)};
+}
+
+RaisedEvent Reporter::raise(Event event, const std::string& image_pattern) {
+  event.id = fmt::format("{:016x}-{}", id_prefix_, ++raised_);
+  event.source = source_;
+  event.frame = now_.frame;
+  event.time = now_.time;
+  event.timestamp = utc_now();
+  return {std::move(event), image_pattern};
+}
+
+/// A rule's last events get no snapshot: their object is no longer in the picture.
+void Reporter::raise_endings(std::vector<RaisedEvent>& events) {
+  for (const std::shared_ptr<Track>& track : ending_) {
+    if (track->errands > 0 || !track->last) {
+      continue;
+    }
+    const StageNode& node = *track->node;
+    Object& last = *track->last;
+    track->memory->recall_all(node, last, track->frame);
+    for (RuleWatch& watch : watches_) {
+      if (watch.config().stage == node.name()) {
+        for (Event& event : watch.end_track(last)) {
+          events.push_back(raise(std::move(event), ""));
+        }
+      }
+    }
+    if (node.reports_endings()) {
+      const Event ended{.type = Event::Type::kEnded,
+                        .seconds = track->last_time - track->first_time,
+                        .object = std::move(last)};
+      events.push_back(raise(ended, track->best_crop ? node.config.best_crop : ""));
+      events.back().crop = std::move(track->best_crop);
+    }
+  }
+  std::erase_if(ending_, [](const std::shared_ptr<Track>& track) { return track->errands == 0; });
+}
+
+Report Reporter::report(Job& job) {
+  now_ = {job.frame.index, job.frame.time};
+  note_sightings(job);
+  Report report{assemble(job)};
+  for (RuleWatch& watch : watches_) {
+    for (Event& event : watch.observe(report.result)) {
+      report.events.push_back(raise(std::move(event), watch.config().snapshot));
+    }
+  }
+  raise_endings(report.events);
+  return report;
+}
+
+std::vector<RaisedEvent> Reporter::report_end(std::vector<std::shared_ptr<Track>> tracks) {
+  std::ranges::move(tracks, std::back_inserter(ending_));
+  std::vector<RaisedEvent> events;
+  raise_endings(events);
+  return events;
+}
+
+}  // namespace framejet

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "cascade/job.hpp"
+#include "tracking/rule_watch.hpp"
+
+namespace framejet {
+
+/// An event, and the picture that is to be saved for it.
+struct RaisedEvent {
+  Event event;
+  std::string image_pattern;  ///< Empty if there is none.
+  std::optional<Frame> crop;  ///< Without it, the picture is the annotated frame.
+};
+
+struct Report {
+  FrameResult result;
+  std::vector<RaisedEvent> events;
+};
+
+/// Turns one source's finished jobs into records, in frame order.
+class Reporter {
+ public:
+  /// `gpu` is where the frames lie.
+  Reporter(std::string source, const StageTree& tree, std::vector<Rule> rules,
+           const std::shared_ptr<cuda::Gpu>& gpu);
+
+  /// It takes the job's objects.
+  Report report(Job& job);
+  /// For the tracks that were alive in the last frame.
+  std::vector<RaisedEvent> report_end(std::vector<std::shared_ptr<Track>> tracks);
+
+  std::span<const RuleWatch> watches() const { return watches_; }
+
+ private:
+  void note_sightings(Job& job);
+  void keep_if_best(const Subject& subject, const Frame& frame);
+  FrameResult assemble(Job& job) const;
+  void raise_endings(std::vector<RaisedEvent>& events);
+  RaisedEvent raise(Event event, const std::string& image_pattern);
+
+  std::string source_;
+  const StageTree& tree_;
+  std::vector<RuleWatch> watches_;
+  Cutter cutter_;
+  /// Those with errands under way wait here, for their last results.
+  std::vector<std::shared_ptr<Track>> ending_;
+  Moment now_;
+  std::uint64_t id_prefix_;
+  std::int64_t raised_ = 0;
+};
+
+}  // namespace framejet

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "cascade/stage_tree.hpp"
+#include "tracking/rule_watch.hpp"
+
+namespace framejet {
+
+/// Throws a ConfigError that names the rule, if it could never hold as it is written.
+Rule look_up(const RuleConfig& config, const StageTree& tree);
+
+}  // namespace framejet

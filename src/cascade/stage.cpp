@@ -1,0 +1,138 @@
+#include "cascade/stage.hpp"
+
+#include "cascade/frame_window.hpp"
+#include "core/trace.hpp"
+
+namespace framejet {
+namespace {
+
+/// A third of a frame at 30 fps, and more than a GPU's decoders need to fill a batch of 32.
+constexpr std::chrono::milliseconds kBatchDeadline(10);
+/// Objects come in bursts, as the answers of a parent's batch fan out to their sources.
+constexpr std::chrono::milliseconds kChildBatchDeadline(1);
+
+}  // namespace
+
+Stage::Stage(const StageNode& node, std::unique_ptr<StageModel> model, StageDevices devices,
+             RunControl& control)
+    : node_(node),
+      model_(std::move(model)),
+      devices_(std::move(devices)),
+      control_(control),
+      batcher_(model_->max_batch(), node.takes_frames() ? kBatchDeadline : kChildBatchDeadline),
+      work_{.name = node.name(), .device = devices_.name, .slots = model_->slots()} {
+  for (int slot = 0; slot < model_->slots(); ++slot) {
+    workers_.emplace_back([this, slot](const std::stop_token& closing) { serve(slot, closing); });
+  }
+}
+
+StageWork Stage::work() const {
+  const std::scoped_lock lock(mutex_);
+  return work_;
+}
+
+/// Wakes one worker, and only if the next batch is due sooner than it was: about twice a batch.
+template <typename Change>
+void Stage::change_batcher(Change change) {
+  constexpr auto kNever = std::chrono::steady_clock::time_point::max();
+  std::unique_lock lock(mutex_);
+  const auto before = batcher_.due().value_or(kNever);
+  change();
+  if (batcher_.due().value_or(kNever) < before) {
+    lock.unlock();
+    due_changed_.notify_one();
+  }
+}
+
+void Stage::submit(Part& part, FrameWindow& window) {
+  if (part.looks.empty()) {
+    return;
+  }
+  window.expect_answers(part);
+  change_batcher([&] {
+    const auto now = std::chrono::steady_clock::now();
+    for (Look& look : part.looks) {
+      batcher_.add({&window, &part, &look}, now);
+    }
+  });
+}
+
+Stage::Tickets Stage::wait_for_batch(const std::stop_token& closing) {
+  std::unique_lock lock(mutex_);
+  while (!closing.stop_requested()) {
+    if (Tickets batch = batcher_.take(std::chrono::steady_clock::now()); !batch.empty()) {
+      if (batcher_.due()) {
+        due_changed_.notify_one();  // Another worker must watch over the rest.
+      }
+      return batch;
+    }
+    const auto due = batcher_.due();
+    const auto changed = [&] { return batcher_.due() != due; };
+    if (due) {
+      due_changed_.wait_until(lock, closing, *due, changed);
+    } else {
+      due_changed_.wait(lock, closing, changed);
+    }
+  }
+  return {};
+}
+
+void Stage::serve(int slot, const std::stop_token& closing) {
+  Cutter cutter(devices_.frames, devices_.model);
+  for (Tickets batch = wait_for_batch(closing); !batch.empty(); batch = wait_for_batch(closing)) {
+    const bool succeeded = !broken_ && control_.attempt([&] { answer(slot, batch, cutter); });
+    if (!succeeded) {
+      broken_ = true;
+    }
+    for (const Ticket& ticket : batch) {
+      ticket.window->note_answer(*ticket.part, succeeded);
+    }
+  }
+}
+
+void Stage::answer(int slot, const Tickets& tickets, Cutter& cutter) {
+  const TraceRange range(node_.name().c_str());
+  const Stopwatch stopwatch;
+  const std::int64_t bytes_before = cutter.bytes_to_host();
+  std::vector<Question> questions;
+  questions.reserve(tickets.size());
+  std::vector<Cut> cuts;
+  for (const Ticket& ticket : tickets) {
+    Question& question = questions.emplace_back(ticket.look->question);
+    if (devices_.frames != devices_.model) {
+      const Region& region = question.region;
+      const Cut& cut = cuts.emplace_back(cutter.cut(region.picture, question.ready, reach_of(region)));
+      question.region = cut.carry_over(region);
+      question.ready = cut.frame.ready;
+    }
+  }
+  cutter.wait();
+  AnsweredBatch batch = model_->answer(slot, questions);
+
+  const std::scoped_lock lock(mutex_);
+  for (std::size_t i = 0; i < tickets.size(); ++i) {
+    tickets[i].look->answer = std::move(batch.answers.at(i));
+    work_.latencies.add(tickets[i].age.seconds());
+  }
+  work_.busy_seconds += stopwatch.seconds();
+  work_.sample_seconds += batch.sample_seconds;
+  work_.infer_seconds += batch.infer_seconds;
+  work_.decode_seconds += batch.decode_seconds;
+  work_.bytes_to_host += batch.bytes_to_host + cutter.bytes_to_host() - bytes_before;
+  work_.items += std::ssize(tickets);
+  ++work_.batches;
+}
+
+Feeding::Feeding(std::span<Stage* const> stages) : stages_(stages) {
+  for (Stage* stage : stages_) {
+    stage->change_batcher([&] { stage->batcher_.add_feeder(); });
+  }
+}
+
+Feeding::~Feeding() {
+  for (Stage* stage : stages_) {
+    stage->change_batcher([&] { stage->batcher_.remove_feeder(); });
+  }
+}
+
+}  // namespace framejet

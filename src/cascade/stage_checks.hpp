@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string_view>
+
+#include "cascade/stage_tree.hpp"
+#include "framejet/error.hpp"
+
+namespace framejet {
+
+// Both throw a ConfigError that does not name the stage.
+
+/// That its settings suit its model and its ancestors.
+void check_place(const StageNode& node);
+/// That something can start each of its targets.
+void check_targets(const StageNode& node, const StageTree& tree);
+
+/// Whether a target may start from that stage's objects.
+bool can_start_targets(const StageNode& node);
+
+/// Calls `step`, and puts `place` before the message of a ConfigError.
+template <typename Step>
+auto within(std::string_view place, Step step) {
+  try {
+    return step();
+  } catch (const ConfigError& error) {
+    throw ConfigError("{}: {}", place, error.what());
+  }
+}
+
+}  // namespace framejet

@@ -1,0 +1,65 @@
+#include "cascade/track_keeper.hpp"
+
+namespace framejet {
+
+std::vector<TrackedDetection> TrackKeeper::follow_detections(Job& job) {
+  std::deque<Subject>& subjects = job.subjects(&node_);
+  std::vector<Detection> detections;
+  detections.reserve(subjects.size());
+  for (Subject& subject : subjects) {
+    const Object& object = subject.object;
+    detections.push_back({object.box, object.score, object.class_id, object.keypoints});
+    subject.is_dropped = true;  // Unless the tracker gives it back.
+  }
+  std::vector<std::span<const float>> appearances;
+  if (node_.appearance != nullptr) {
+    appearances.resize(subjects.size());
+    std::size_t position = 0;  // The looks are in the subjects' order.
+    for (const Look& look : job.part(*node_.appearance).looks) {
+      while (&subjects[position] != look.subject) {
+        ++position;
+      }
+      appearances[position] = look.answer.attribute.embedding;
+    }
+  }
+  return tracker_.update(detections, job.size().width, job.size().height, appearances);
+}
+
+void TrackKeeper::update(Job& job) {
+  Part& part = job.part(node_);
+  const bool was_skipped = node_.input == nullptr && part.looks.empty();
+  for (TrackedDetection& tracked : was_skipped ? tracker_.coast(job.size().width, job.size().height)
+                                               : follow_detections(job)) {
+    if (tracked.index < 0) {
+      part.subjects.push_back({make_object(node_, std::move(tracked.detection)), &job.whole[0]});
+      part.subjects.back().object.estimated = true;
+    }
+    Subject& subject = tracked.index < 0 ? part.subjects.back() : part.subjects[tracked.index];
+    subject.is_dropped = false;
+    if (tracked.track != 0) {
+      std::shared_ptr<Track>& track = tracks_[tracked.track];
+      track = track ? track : std::make_shared<Track>(Track{&node_});
+      subject.object.track = tracked.track;
+      subject.track = track;
+      subject.memory = track->memory;
+    }
+  }
+  part.ended = take_ended();
+}
+
+std::vector<std::shared_ptr<Track>> TrackKeeper::end_all() {
+  tracker_.end_all();
+  return take_ended();
+}
+
+std::vector<std::shared_ptr<Track>> TrackKeeper::take_ended() {
+  std::vector<std::shared_ptr<Track>> ended;
+  for (const std::int64_t id : tracker_.take_ended()) {
+    if (auto entry = tracks_.extract(id)) {
+      ended.push_back(std::move(entry.mapped()));
+    }
+  }
+  return ended;
+}
+
+}  // namespace framejet

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "cascade/stage_tree.hpp"
+#include "media/frame.hpp"
+#include "tracking/ballot.hpp"
+
+namespace framejet {
+
+/// When something was done.
+struct Moment {
+  std::int64_t frame = 0;
+  double time = 0;
+  std::int64_t serial = 0;  ///< Of the job.
+};
+
+/// True also if there was no `last` time.
+bool has_passed(const Period& period, const std::optional<Moment>& last, const Frame& frame);
+
+/// An object as `node` reports it.
+Object make_object(const StageNode& node, Detection detection);
+
+/// What the stages below one object of a track have learnt of it. Places are kept as fractions of
+/// the object's `box`, so that they move with it.
+class Memory {
+ public:
+  /// What decides when a stage runs on the object next.
+  struct Pace {
+    std::optional<Moment> asked;
+    bool is_away = false;  ///< Async work is under way.
+  };
+  struct Recalled {
+    Object object;
+    std::shared_ptr<Memory> memory;
+  };
+
+  Pace& pace(const StageNode& node) { return notes_[node.index].pace; }
+  /// Whether `node` has reached its `until`, and so have the stages below it that have one.
+  bool is_sure(const StageNode& node) const;
+
+  void note_attribute(const StageNode& node, Attribute reading, const Box& box);
+  /// Pairs what a search has `found` with what earlier ones found, and returns the memory of each.
+  /// A stage that tracks needs no pairing, and gets none.
+  std::vector<std::shared_ptr<Memory>> note_search(const StageNode& node,
+                                                   std::span<const Object* const> found,
+                                                   const Box& box);
+
+  /// Gives `object` the attribute of `node`, or the count of its last search, if there is one.
+  void recall(const StageNode& node, Object& object, Size frame) const;
+  /// What the last search found. If that was nothing, a stage with children gives what it has seen
+  /// most often, so that a plate's text stays with its vehicle.
+  std::vector<Recalled> recall_children(const StageNode& node, const Box& box, Size frame) const;
+  /// All that is known of an `object` of `node`, to any depth.
+  void recall_all(const StageNode& node, Object& object, Size frame) const;
+
+ private:
+  struct Child {
+    Detection place;
+    std::shared_ptr<Memory> memory;
+    int sightings = 0;
+    bool is_present = false;  ///< In the last search.
+  };
+  struct Notes {
+    Pace pace;
+    std::optional<Ballot> ballot;
+    std::optional<int> found;
+    std::vector<Child> children;  ///< No more than one search has found.
+  };
+
+  const Notes* notes_of(const StageNode& node) const;
+  static Recalled placed(const StageNode& node, const Child& child, const Box& box, Size frame);
+
+  std::map<int, Notes> notes_;  ///< By the stage's index.
+};
+
+struct Track {
+  const StageNode* node = nullptr;
+  std::shared_ptr<Memory> memory = std::make_shared<Memory>();
+  int errands = 0;  ///< Async jobs that are under way for it.
+
+  // As of the last frame that was reported.
+  std::optional<Object> last;
+  Size frame;
+  double first_time = 0;
+  double last_time = 0;
+  std::optional<Frame> best_crop;
+  float best_quality = 0;
+};
+
+}  // namespace framejet

@@ -1,0 +1,85 @@
+#include <nlohmann/json.hpp>
+
+#include "framejet/json.hpp"
+
+namespace framejet {
+namespace {
+
+using OrderedJson = nlohmann::ordered_json;
+
+std::string dump_json(const OrderedJson& value) {
+  return value.dump(2, ' ', false, OrderedJson::error_handler_t::replace);
+}
+
+}  // namespace
+
+std::string to_json(const Summary& summary) {
+  OrderedJson json;
+  json["device"] = summary.device;
+  json["frames"] = summary.frames;
+  json["objects"] = summary.objects;
+  json["events"] = summary.events;
+  json["stopped"] = summary.stopped;
+  json["seconds"] = summary.seconds;
+  json["startup_seconds"] = summary.startup_seconds;
+  json["fps"] = summary.fps;
+  for (const StepTime& step : summary.steps) {
+    json["step_seconds"][step.name] = step.seconds;
+  }
+  json["limiting_step"] = summary.limiting_step;
+  json["mean_batch"] = summary.mean_batch;
+  json["median_latency_ms"] = summary.median_latency_ms;
+  json["p99_latency_ms"] = summary.p99_latency_ms;
+  json["cpu_seconds"] = summary.cpu_seconds;
+  json["steady_cores"] = summary.steady_cores;
+  json["peak_host_bytes"] = summary.peak_host_bytes;
+  json["stages"] = OrderedJson::array();
+  for (const StageSummary& stage : summary.stages) {
+    OrderedJson& entry = json["stages"].emplace_back();
+    entry["name"] = stage.name;
+    entry["device"] = stage.device;
+    entry["items"] = stage.items;
+    entry["items_per_second"] = stage.items_per_second;
+    entry["mean_batch"] = stage.mean_batch;
+    entry["device_seconds"] = stage.device_seconds;
+    entry["latency_ms"] = stage.latency_ms;
+    entry["bytes_to_host"] = stage.bytes_to_host;
+  }
+  json["sources"] = OrderedJson::array();
+  for (const SourceSummary& source : summary.sources) {
+    OrderedJson& entry = json["sources"].emplace_back();
+    entry["name"] = source.name;
+    entry["frames"] = source.frames;
+    entry["hardware_decoding"] = source.hardware_decoding;
+    if (!source.error.empty()) {
+      entry["error"] = source.error;
+    }
+    for (const RuleSummary& rule : source.rules) {
+      entry["rules"][rule.name]["in"] = rule.in;
+      entry["rules"][rule.name]["out"] = rule.out;
+    }
+  }
+  return dump_json(json);
+}
+
+std::string to_json(const Benchmark& benchmark) {
+  OrderedJson json;
+  json["device"] = benchmark.device;
+  json["precision"] = to_string(benchmark.precision);
+  json["batch"] = benchmark.batch;
+  json["build_seconds"] = benchmark.build_seconds;
+  json["median_ms"] = benchmark.median_ms;
+  json["p99_ms"] = benchmark.p99_ms;
+  json["items_per_second"] = benchmark.items_per_second;
+  json["layers"] = OrderedJson::array();
+  for (const Benchmark::Layer& layer : benchmark.layers) {
+    OrderedJson& entry = json["layers"].emplace_back();
+    entry["name"] = layer.name;
+    entry["tactic"] = layer.tactic;
+    entry["ms"] = layer.ms;
+    entry["floor_ms"] = layer.floor_ms;
+  }
+  return dump_json(json);
+}
+
+}  // namespace framejet
