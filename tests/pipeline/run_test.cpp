@@ -287,7 +287,7 @@ TEST(Metering, TheLimitingStepIsTheBusiestForItsThreads) {
   const auto limit = [](double decode, double output, double busy) {
     Meter meter;
     meter.start();
-    meter.frame_finished(0);
+    meter.frame_finished(0, 0);
     const SourceWork source{
         .running_seconds = 10, .decode_seconds = decode, .output_seconds = output};
     const StageWork stage{.busy_seconds = busy, .sample_seconds = 1, .infer_seconds = 2};
