@@ -57,9 +57,9 @@ class Pipeline {
   /// Ends the reading of sources; frames that are under way still come out. Any thread may call it.
   void stop();
 
-  /// Starts a target, or sets it again. `box` lies in the last frame that its stage has seen, or else
-  /// in the first: with `lockstep`, that is the frame of the source's last record. Any thread may
-  /// call it. Throws a ConfigError for an empty box or a wrong name.
+  /// Starts a target, or sets it again. `box` lies in the last frame that its stage has seen, or
+  /// else in the first: with `lockstep`, that is the frame of the source's last record. Any thread
+  /// may call it. Throws a ConfigError for an empty box or a wrong name.
   void set_target(const Box& box, const TargetId& target = {});
   void end_target(const TargetId& target = {});
 

@@ -24,12 +24,13 @@ struct SourceSummary {
 struct StageSummary {
   std::string name;
   std::string device;
-  std::int64_t items = 0;  ///< Frames, crops or targets.
+  std::int64_t items = 0;       ///< Frames, crops or targets.
   double items_per_second = 0;  ///< At the run's `fps`.
   double mean_batch = 0;
   double device_seconds = 0;  ///< Sampling, the network and decoding its outputs.
   double latency_ms = 0;      ///< The median, from an item's submission to its answer.
-  std::int64_t bytes_to_host = 0;  ///< From a GPU: its results, or its pixels if it runs on the CPU.
+  std::int64_t bytes_to_host =
+      0;  ///< From a GPU: its results, or its pixels if it runs on the CPU.
 };
 
 struct StepTime {

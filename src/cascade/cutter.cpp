@@ -21,7 +21,8 @@ Area stored_area(const Picture& picture, const Box& area) {
     const double a = m[axis][0] * area.x1 + m[axis][1] * area.y1 + m[axis][2];
     const double b = m[axis][0] * area.x2 + m[axis][1] * area.y2 + m[axis][2];
     const int first = static_cast<int>(std::clamp(std::min(a, b), 0.0, size - 1.0));
-    const int end = static_cast<int>(std::clamp(std::ceil(std::max(a, b)), first + 1.0, 1.0 * size));
+    const int end =
+        static_cast<int>(std::clamp(std::ceil(std::max(a, b)), first + 1.0, 1.0 * size));
     return std::pair(first >> shift << shift,
                      std::min(size, static_cast<int>(round_up(end, 1 << shift))));
   };
@@ -100,8 +101,8 @@ Box reach_of(const Region& region) {
   constexpr float kNeighbours = 2;  // Interpolation reads the next chroma sample too.
   const auto edge = [](int pixel) { return static_cast<float>(pixel); };
   const Area& shown = region.shown;
-  const Box box =
-      to_picture(region, Box{edge(shown.left), edge(shown.top), edge(shown.right), edge(shown.bottom)});
+  const Box box = to_picture(
+      region, Box{edge(shown.left), edge(shown.top), edge(shown.right), edge(shown.bottom)});
   return {box.x1 - kNeighbours, box.y1 - kNeighbours, box.x2 + kNeighbours, box.y2 + kNeighbours};
 }
 

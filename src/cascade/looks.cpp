@@ -11,9 +11,9 @@ bool is_wanted(const StageNode& node, const Subject& subject, Size frame) {
   const Object& object = subject.object;
   const float shorter = std::min(object.box.width(), object.box.height());
   const float longer = std::max(object.box.width(), object.box.height());
-  const bool has_class = where.classes.empty() || (object.class_id >= 0 &&
-                                                   object.class_id < std::ssize(node.takes) &&
-                                                   node.takes[object.class_id] != 0);
+  const bool has_class =
+      where.classes.empty() || (object.class_id >= 0 && object.class_id < std::ssize(node.takes) &&
+                                node.takes[object.class_id] != 0);
   return subject.is_visible && !subject.is_dropped && has_class &&
          object.score >= where.min_score && shorter >= where.min_size &&
          longer <= where.max_size.value_or(longer) &&

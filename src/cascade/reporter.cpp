@@ -29,7 +29,8 @@ std::uint64_t random_prefix() {
 /// Large, sure and whole.
 float quality_of(const Object& object, Size frame) {
   const Box& box = object.box;
-  const bool is_cut = std::min(box.x1, box.y1) < 2 || box.x2 > static_cast<float>(frame.width - 2) ||
+  const bool is_cut = std::min(box.x1, box.y1) < 2 ||
+                      box.x2 > static_cast<float>(frame.width - 2) ||
                       box.y2 > static_cast<float>(frame.height - 2);
   return object.score * std::sqrt(box.width() * box.height()) * (is_cut ? 0.25F : 1);
 }

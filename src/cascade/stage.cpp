@@ -101,7 +101,8 @@ void Stage::answer(int slot, const Tickets& tickets, Cutter& cutter) {
     Question& question = questions.emplace_back(ticket.look->question);
     if (devices_.frames != devices_.model) {
       const Region& region = question.region;
-      const Cut& cut = cuts.emplace_back(cutter.cut(region.picture, question.ready, reach_of(region)));
+      const Cut& cut =
+          cuts.emplace_back(cutter.cut(region.picture, question.ready, reach_of(region)));
       question.region = cut.carry_over(region);
       question.ready = cut.frame.ready;
     }

@@ -2,7 +2,25 @@
 
 #include <algorithm>
 
+#include "core/log.hpp"
+#include "framejet/error.hpp"
+#include "vision/follow_plan.hpp"
+
 namespace framejet {
+namespace {
+
+/// Whoever gave the box has gone on, and one stray click must not end a run.
+bool can_start(const Box& box, const Frame& frame, std::int64_t track) {
+  try {
+    check_start_box(box, frame.picture.upright_size());
+    return true;
+  } catch (const ConfigError& error) {
+    log::warning("target {} was not set: {}", track, error.what());
+    return false;
+  }
+}
+
+}  // namespace
 
 Targets::Targets(Stage& stage, std::vector<const StageNode*> starters, const std::string& source,
                  TargetOrders& orders, FrameWindow& window)
@@ -33,6 +51,9 @@ Look Targets::look_at(Target& target, const Frame& frame) {
 void Targets::obey_orders(Job& job) {
   restarts_.looks.clear();
   for (const auto& [track, box] : orders_.take(stage_.node())) {
+    if (box && !can_start(*box, last_frame_.value_or(job.frame), track)) {
+      continue;
+    }
     if (box) {
       Target& target = target_for(track);
       target.start = box;

@@ -28,8 +28,8 @@ std::vector<TrackedDetection> TrackKeeper::follow_detections(Job& job) {
 void TrackKeeper::update(Job& job) {
   Part& part = job.part(node_);
   const bool was_skipped = node_.input == nullptr && part.looks.empty();
-  for (TrackedDetection& tracked : was_skipped ? tracker_.coast(job.size().width, job.size().height)
-                                               : follow_detections(job)) {
+  for (TrackedDetection& tracked :
+       was_skipped ? tracker_.coast(job.size().width, job.size().height) : follow_detections(job)) {
     if (tracked.index < 0) {
       part.subjects.push_back({make_object(node_, std::move(tracked.detection)), &job.whole[0]});
       part.subjects.back().object.estimated = true;

@@ -108,13 +108,14 @@ std::vector<std::shared_ptr<Memory>> Memory::note_search(const StageNode& node,
   std::vector<Child>& children = notes.children;
   std::vector<Detection> places;
   places.reserve(found.size());
-  std::vector<float> gains;
+  std::vector<Pairing> gains;
   gains.reserve(found.size() * children.size());
   for (const Object* object : found) {
     places.push_back(map_points({object->box, object->score, object->class_id, object->keypoints},
                                 [&](const Keypoint& point) { return BoxSpace(box).into(point); }));
-    for (const Child& child : children) {
-      gains.push_back(likeness(places.back(), child.place));
+    const int row = static_cast<int>(places.size()) - 1;
+    for (int column = 0; column < std::ssize(children); ++column) {
+      gains.push_back({row, column, likeness(places.back(), children[column].place)});
     }
   }
   const std::vector<int> partners =

@@ -15,8 +15,8 @@ std::vector<draw::Mark> marks_of(std::span<const RuleWatch> rules) {
     const RuleConfig& config = rule.config();
     const RuleCounts counts = rule.counts();
     if (!config.line.empty()) {
-      marks.push_back(
-          {config.line, false, fmt::format("{}: {} in, {} out", config.name, counts.in, counts.out)});
+      marks.push_back({config.line, false,
+                       fmt::format("{}: {} in, {} out", config.name, counts.in, counts.out)});
     } else if (!config.zone.empty()) {
       marks.push_back({config.zone, true, fmt::format("{}: {}", config.name, counts.inside),
                        counts.triggered > 0});
@@ -57,7 +57,8 @@ class AnnotatedImages final : public AnnotatedWriter {
       : path_for_(std::move(path_for)), downloader_(std::move(gpu)) {}
 
   void write(const Scene& scene) override {
-    write_image_file(path_for_(scene.result), downloader_.fetch(scene.frame), overlay_of(scene, painter_));
+    write_image_file(path_for_(scene.result), downloader_.fetch(scene.frame),
+                     overlay_of(scene, painter_));
   }
 
   void finish() override {}

@@ -129,8 +129,9 @@ void check_values(const ObjectFilter& where) {
 void check_values(const TargetConfig& target) {
   const Box box = target.box.value_or(Box{0, 0, 1, 1});
   if (!(box.width() > 0 && box.height() > 0 && std::isfinite(box.width() * box.height()))) {
-    throw ConfigError("a target's box is x1, y1, x2, y2, with x2 > x1 and y2 > y1; not {}, {}, {}, {}",
-                      box.x1, box.y1, box.x2, box.y2);
+    throw ConfigError(
+        "a target's box is x1, y1, x2, y2, with x2 > x1 and y2 > y1; not {}, {}, {}, {}", box.x1,
+        box.y1, box.x2, box.y2);
   }
   if (!(target.at_seconds >= 0)) {
     throw ConfigError("`at` must be 0 s or later, not {} s", target.at_seconds);

@@ -123,8 +123,9 @@ void check_event_images(std::string_view key, const std::string& pattern,
     throw ConfigError("{} '{}' must end in .jpg or .png", key, pattern);
   }
   if (!has("{id}") && !(has(distinction) && (sources <= 1 || has(kSourceField)))) {
-    throw ConfigError("several pictures would be written to {}: tell them apart with {}{}, or {{id}}",
-                      pattern, sources > 1 ? "{source} and " : "", distinction);
+    throw ConfigError(
+        "several pictures would be written to {}: tell them apart with {}{}, or {{id}}", pattern,
+        sources > 1 ? "{source} and " : "", distinction);
   }
 }
 

@@ -47,7 +47,7 @@ class OutputPlan {
 
   std::vector<Target> targets_;
   FileGuard inputs_;
-  FileGuard claimed_;  ///< The inputs and the targets.
+  FileGuard claimed_;                               ///< The inputs and the targets.
   std::map<std::string, std::string> image_names_;  ///< What `{file}` stands for, by path.
   std::map<std::string, std::string> safe_names_;   ///< What `{stage}` and `{rule}` stand for.
 };

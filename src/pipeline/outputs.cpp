@@ -77,8 +77,7 @@ std::string to_mot_text(const FrameResult& result, std::span<const std::string> 
   return lines;
 }
 
-Outputs::Outputs(OutputPlan plan, const StageTree& tree,
-                 std::shared_ptr<cuda::Gpu> gpu)
+Outputs::Outputs(OutputPlan plan, const StageTree& tree, std::shared_ptr<cuda::Gpu> gpu)
     : plan_(std::move(plan)), gpu_(std::move(gpu)) {
   for (const StageNode& node : tree.nodes()) {
     if (node.is_tracked() && node.input == nullptr) {

@@ -92,7 +92,8 @@ std::vector<LoadedModel> Run::load_stages() {
   std::vector<LoadedModel> models;
   std::vector<ModelTraits> traits(config_.stages.size());
   for (const int position : parents_first(config_.stages)) {
-    traits[position] = models.emplace_back(parts_.load_stage_model(config_.stages[position])).traits;
+    traits[position] =
+        models.emplace_back(parts_.load_stage_model(config_.stages[position])).traits;
   }
   tree_.emplace(config_, traits);
   return models;
@@ -207,8 +208,9 @@ void Run::order(const TargetId& target, const std::optional<Box>& box) {
   const StageNode* node =
       target.stage.empty() ? tree_->only(&StageNode::follows) : &tree_->at(target.stage);
   if (node == nullptr || !node->follows() || !runs_on(*node, source->config)) {
-    throw ConfigError("a target needs the name of a single-object stage that runs on '{}', not '{}'",
-                      source->name, target.stage);
+    throw ConfigError(
+        "a target needs the name of a single-object stage that runs on '{}', not '{}'",
+        source->name, target.stage);
   }
   if (target.track < 1) {
     throw ConfigError("a target's track counts from 1, so it cannot be {}", target.track);

@@ -52,7 +52,7 @@ class Run {
   RunParts parts_;
   RunControl control_;
   std::vector<Source> sources_;
-  std::vector<SourceWork> work_;  ///< For each of the sources, and then for those not found.
+  std::vector<SourceWork> work_;     ///< For each of the sources, and then for those not found.
   std::deque<TargetOrders> orders_;  ///< For each of the sources.
   std::optional<StageTree> tree_;
   std::vector<Rule> rules_;

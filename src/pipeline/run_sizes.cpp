@@ -50,8 +50,8 @@ int default_batch(const StageNode& node, std::span<const Source> sources,
 
 Credits credits_for(int open_sources, int slots, int max_batch, int later_levels) {
   constexpr std::int64_t kBytesForAll = std::int64_t{1} << 30;
-  // Together the sources fill every slot and the next batch, and a batch's objects are at each later
-  // level. Each also has one frame in its decoder and one in its outputs.
+  // Together the sources fill every slot and the next batch, and a batch's objects are at each
+  // later level. Each also has one frame in its decoder and one in its outputs.
   const std::int64_t batches = slots + 1 + later_levels;
   const auto share = static_cast<int>(divide_up(batches * max_batch, open_sources));
   return {.frames = share + later_levels + 2, .bytes = kBytesForAll / open_sources};

@@ -28,7 +28,10 @@ void SourceRun::attempt_reading(Step step) {
 
 SourceRun::SourceRun(const Source& source, const std::function<std::unique_ptr<Reader>()>& open,
                      const Shared& shared, SourceWork& work)
-    : source_(source), shared_(shared), work_(work), images_(shared.outputs.plan(), source, shared.gpu) {
+    : source_(source),
+      shared_(shared),
+      work_(work),
+      images_(shared.outputs.plan(), source, shared.gpu) {
   attempt_reading([&] {
     reader_ = open();
     read_next();

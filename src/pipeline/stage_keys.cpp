@@ -36,7 +36,9 @@ constexpr std::string_view kFitKeyWords[] = {"letterbox", "top-left", "stretch",
 
 constexpr SettingKey<PreprocessOptions> kPreprocessKeys[] = {
     {"color",
-     [](auto& in, auto& out) { out.color = choose<ColorOrder>("order", in.text(), kColorKeyWords); }},
+     [](auto& in, auto& out) {
+       out.color = choose<ColorOrder>("order", in.text(), kColorKeyWords);
+     }},
     {"fit", [](auto& in, auto& out) { out.fit = choose<Fit>("fit", in.text(), kFitKeyWords); }},
     {"size", [](auto& in, auto& out) { out.size = read_size(in); }},
     {"pad", [](auto& in, auto& out) { out.pad = in.number(); }},
@@ -159,6 +161,8 @@ constexpr SettingKey<StageConfig> kStageKeys[] = {
 
 }  // namespace
 
-void read_stage(const Setting& mapping, StageConfig& stage) { read_keys(mapping, kStageKeys, stage); }
+void read_stage(const Setting& mapping, StageConfig& stage) {
+  read_keys(mapping, kStageKeys, stage);
+}
 
 }  // namespace framejet

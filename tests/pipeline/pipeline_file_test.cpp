@@ -2,6 +2,7 @@
 
 #include "framejet/config.hpp"
 #include "pipeline/config_check.hpp"
+#include "pipeline/devices.hpp"
 #include "pipeline/setting.hpp"
 #include "support/environment.hpp"
 
@@ -77,7 +78,7 @@ TEST_F(PipelineFile, ReadsEveryKeyWithPathsFromItsOwnFolder) {
   EXPECT_EQ(config.stages[1].model, "hf://owner/repo/model.onnx");
   EXPECT_EQ(config.stages[2].format, "yolox");
   EXPECT_THAT(config.stages[2].classes, ElementsAre("truck"));
-  EXPECT_EQ(to_string(shared_device(config)), "cuda:1");
+  EXPECT_EQ(to_string(first_device(config.stages)), "cuda:1");
 
   ASSERT_EQ(config.outputs.size(), 3);
   EXPECT_EQ(config.outputs[1].uri, folder / "out/{source}.mp4");
@@ -124,8 +125,16 @@ TEST_F(PipelineFile, ErrorsGiveTheLineAndTheCause) {
        "line 2: the environment variable 'FRAMEJET_UNSET' is not"},
       {"sources:\n  - ${A", "has no closing"},
       {"sources: [\"a\\0b\"]", "zero byte"},
-      {"rules: []", "line 1: 'rules' is not supported yet"},
-      {"stages:\n  - input: a", "line 2: 'input' is not supported yet"},
+      {"calibration: a", "line 1: 'calibration' is not supported yet"},
+      {"stages:\n  - where: {min_sise: 3}", "line 2: unknown key 'min_sise'"},
+      {"stages: [{where: {min_size: 9, max_size: 8}}]", "max_size must be from 9"},
+      {"stages: [{every: 0}]", "every must be from 1"},
+      {"stages: [{every: 1.5}]", "expected a whole number"},
+      {"stages: [{start: [1, 2, 3]}]", "a box of four numbers"},
+      {"stages: [{start: [5, 2, 5, 9]}]", "with x2 > x1 and y2 > y1; not 5, 2, 5, 9"},
+      {"rules:\n  - line: [0, 0.4, 1, 0.4]", "line 2: in 'line': expected points"},
+      {"rules:\n  - line: [[0, 400], [1920, 400]]", "fractions"},
+      {"rules: [{events: [left, gone]}]", "'gone'"},
       {"outputs: ['mqtt://me:secret@host']", "outputs to mqtt:// are not supported yet"},
       {"a: b: c", "line 1: this is not valid YAML"},
       {"stages:\n\t- name: a", "the line holds a tab"},
@@ -183,7 +192,7 @@ TEST_F(PipelineFile, SettingsChangeOneKey) {
   EXPECT_EQ(config.stages[1].model, "a: b=${c}.onnx");
   EXPECT_EQ(config.sources[0].to_seconds, 60);
   EXPECT_EQ(config.outputs.at(0).uri, "{source}.txt");
-  EXPECT_EQ(to_string(shared_device(config)), "cpu");
+  EXPECT_EQ(to_string(first_device(config.stages)), "cpu");
 
   const std::pair<const char*, const char*> faults[] = {
       {"stages.cars.score=1", "the names are 'vehicles', 'people', 'trucks'"},
@@ -205,17 +214,55 @@ TEST_F(PipelineFile, ItsPartsMustFitTogether) {
       {"sources: [{name: a, uri: x}, {name: a, uri: y}]", "two sources are named 'a'"},
       {"{sources: a, stages: [{model: m, sources: b}]}",
        "runs on 'b', but no source has that name"},
-      {"{sources: a, stages: [{model: m, sources: a, device: cpu}, {name: b, model: m, device: "
-       "cuda}]}",
-       "different devices are not supported yet"}};
+      {"{sources: a, stages: [{name: s, model: m, input: cars}]}",
+       "in `input` of stage 's': no stage is named 'cars'; the names are 's'"},
+      {"{sources: a, stages: [{name: s, model: m, input: s}]}", "a cycle: 's' takes 's'"},
+      {"{sources: a, stages: [{name: r, model: m, input: s}, {name: s, model: m, input: t}, "
+       "{name: t, model: m, attach: s}]}",
+       "a cycle: 's' takes 't' takes 's'"},
+      {"{sources: a, stages: [{model: m, start: {at: 1s}}]}", "either a `box` or a `class`"},
+      {"{sources: a, stages: [{model: m, start: {class: car, source: b}}]}", "runs on 'b'"},
+      {"{sources: a, stages: [{model: m}], rules: [{for: 1s}]}", "a rule has no `name`"},
+      {"{sources: a, stages: [{model: m}], rules: [{name: r}, {name: r}]}", "two rules"}};
   for (const auto& row : cases) {
     const PipelineConfig config = load(row.first);
-    const auto check = [&] {
-      check_config(config);
-      shared_device(config);
-    };
-    EXPECT_THAT(check, fails_with<ConfigError>(row.second));
+    EXPECT_THAT([&] { check_config(config); }, fails_with<ConfigError>(row.second));
   }
+}
+
+TEST_F(PipelineFile, ReadsChildrenTargetsAndRules) {
+  PipelineConfig config = load(R"(
+sources: [a.mp4]
+stages:
+  - {name: cars, track: true, interval: 2, best_crop: true}
+  - {name: plates, input: cars, every: 5, margin: 0.1, where: {min_size: 32, zone: yard}}
+  - {name: text, input: plates, every: 500ms, until: 0.9, async: true, two_rows: [1]}
+  - {name: one, start: [1, 2, 3, 4]}
+  - {name: more, start: [[1, 2, 3, 4], {class: person, at: 2s, source: a.mp4}]}
+rules:
+  - {name: gate, sources: a.mp4, line: [[0, 0.4], [1, 0.4]], direction: in, snapshot: "{id}.png"}
+  - name: yard
+    zone: [[0, 0], [1, 0], [1, 1]]
+    anchor: center
+    when: {missing: hairnet, colour: [red, blue]}
+    for: 2s
+)");
+  EXPECT_EQ(config.stages[0].best_crop, folder / "crops/{source}/{stage}-{track}.jpg");
+  EXPECT_EQ(config.stages[1].every, Period{.frames = 5});
+  EXPECT_EQ(config.stages[1].where, (ObjectFilter{.min_size = 32, .zone_of_rule = "yard"}));
+  EXPECT_EQ(config.stages[2].every, Period{.seconds = 0.5});
+  EXPECT_THAT(config.stages[2].two_row_classes, ElementsAre("1"));
+  EXPECT_EQ(config.stages[3].start.at(0).box, (Box{1, 2, 3, 4}));
+  EXPECT_EQ(config.stages[4].start.at(0).box, (Box{1, 2, 3, 4}));
+  EXPECT_EQ(config.stages[4].start.at(1).at_seconds, 2);
+  EXPECT_EQ(config.stages[4].start[1].source, folder / "a.mp4");
+  EXPECT_THAT(config.rules.at(0).sources, ElementsAre(folder / "a.mp4"));
+  EXPECT_THAT(config.rules[0].line, ElementsAre(Position{0, 0.4}, Position{1, 0.4}));
+  EXPECT_EQ(config.rules[0].snapshot, folder / "{id}.png");
+  EXPECT_THAT(config.rules.at(1).when.missing, ElementsAre("hairnet"));
+  EXPECT_THAT(config.rules[1].when.attributes.at("colour"), ElementsAre("red", "blue"));
+  apply_setting(config, "rules.yard.for=1m");
+  EXPECT_EQ(config.rules[1].for_seconds, 60);
 }
 
 }  // namespace
