@@ -1,0 +1,1 @@
+framejet_tests(cascade LINKS framejet_pipeline)

@@ -1,0 +1,63 @@
+#pragma once
+
+// Whole runs on made-up frames and models. A pixel's three samples are its frame's number, its x
+// and its y, so a model knows what it was shown, also from a copy.
+
+#include <atomic>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "pipeline/run.hpp"
+#include "support/environment.hpp"
+
+namespace framejet::test {
+
+inline constexpr Size kWorld{200, 100};
+inline constexpr double kWorldFps = 10;
+
+/// The frame and the pixel in the middle of a model's input, which is as large as the world.
+struct Sight {
+  int frame = 0;
+  int x = 0;
+  int y = 0;
+  const Question* question = nullptr;  ///< Only during the call.
+};
+
+class World : public testing::Test {
+ protected:
+  using Kind = ModelTraits::Kind;
+  using Script = std::function<Answer(const Sight&)>;
+
+  /// A stage takes the model of its own name.
+  ModelTraits& add_model(const std::string& name, Kind kind, Script script,
+                         std::vector<std::string> labels = {"thing"});
+  void add_detector(const std::string& name, std::function<std::vector<Detection>(Sight)> script,
+                    std::vector<std::string> labels = {"thing"});
+  void add_reader(const std::string& name, std::function<std::string(Sight)> script);
+
+  /// `yaml` is a pipeline file without sources or models.
+  PipelineConfig configure(const std::string& yaml, int sources = 1);
+  RunParts parts();
+  /// Fills `results` and `events`.
+  void play(const std::string& yaml, int sources = 1);
+  /// What a model was shown, by frame and then from left to right.
+  std::vector<Sight> sights(const std::string& model);
+  std::vector<int> frames_seen(const std::string& model);
+
+  int frames = 20;
+  ScratchFolder folder;
+  std::vector<FrameResult> results;
+  std::vector<Event> events;
+  Summary summary;
+  std::atomic<int> frames_alive = 0;
+
+ private:
+  std::map<std::string, std::pair<ModelTraits, Script>> models_;
+  std::mutex mutex_;
+  std::map<std::string, std::vector<Sight>> sights_;
+};
+
+}  // namespace framejet::test
