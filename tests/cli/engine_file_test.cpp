@@ -205,6 +205,19 @@ TEST_P(BuiltForDevice, RealDetectorsStartWithoutNvrtc) {
   }
 }
 
+TEST_P(BuiltForDevice, AModelThatFollowsStartsWithoutNvrtc) {
+  Network network;
+  const auto kept = network.input("z", {1, 3, 16, 16}).average_pool({.size = 2});
+  const auto cells = network.input("x", {1, 3, 32, 32}).average_pool({.size = 4}) * kept;
+  network.output("unused", cells);  // Without it, a stage's engine has other kernels.
+  network.output("score", cells.slice(1, 0, 1).sigmoid());
+  network.output("size", cells.slice(1, 0, 2).sigmoid());
+  network.output("offset", cells.slice(1, 1, 2).tanh());
+  network.save(folder / "follows.onnx");
+  write_clip(folder / "a.mp4");
+  expect_start_without_nvrtc("follows.onnx", "framejet run a.mp4 -m a.fje --start 90,90,130,130");
+}
+
 TEST_P(BuiltForDevice, TheEndsOfARangeAreBuiltAheadAndTheRestOnFirstUse) {
   onnx::File file = sum_model();
   file.inputs[0].shape = Shape{-1, -1, 2};
