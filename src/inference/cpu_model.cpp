@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "core/stopwatch.hpp"
 #include "engine/backend.hpp"
 #include "inference/device_models.hpp"
@@ -5,58 +7,78 @@
 namespace framejet {
 namespace {
 
-/// Batches gain nothing on a CPU: it is kept busy by frames side by side, one in each slot.
+/// A CPU gains nothing from computing items together: it is kept busy by items side by side. But a
+/// small crop takes little longer than waking a thread does, so a slot queues a few at once, and
+/// the backend spreads them over its cores.
+int cpu_batch_for(Size input) {
+  constexpr int kPixelsPerBatch = 256 * 256;
+  constexpr int kLargestCpuBatch = 8;
+  return std::clamp(kPixelsPerBatch / (input.width * input.height), 1, kLargestCpuBatch);
+}
+
 class CpuModel final : public StageModel {
  public:
-  CpuModel(std::unique_ptr<Backend> backend, DetectionPlan plan)
-      : backend_(std::move(backend)), plan_(std::move(plan)) {
-    const TensorType& declared = plan_.port.type;
-    const DataType element = is_float(declared.element) ? DataType::kFloat32 : declared.element;
-    for (int slot = 0; slot < backend_->concurrency(); ++slot) {
-      Item& item = inputs_.emplace_back(1 + plan_.fixed_inputs.size());
-      item[plan_.picture_input] = Tensor({element, declared.shape});
-      for (const auto& [index, value] : plan_.fixed_inputs) {
-        item[index] = value;
-      }
-    }
-  }
+  CpuModel(std::unique_ptr<Backend> backend, std::vector<Port> ports, StagePlan plan)
+      : backend_(std::move(backend)),
+        ports_(std::move(ports)),
+        plan_(std::move(plan)),
+        inputs_(backend_->concurrency()) {}
 
   AnsweredBatch answer(int slot, std::span<const Question> questions) override {
-    Item& input = inputs_[slot];
+    std::vector<Item>& inputs = inputs_[slot];
     AnsweredBatch batch;
-    for (const Question& question : questions) {
-      const Stopwatch sampling;
-      sample(question.region, plan_.port, plan_.preprocessing, input[plan_.picture_input]);
-      batch.sample_seconds += sampling.seconds();
 
-      const Stopwatch inference;
-      const std::vector<Item> outputs = backend_->run({&input, 1});
-      batch.infer_seconds += inference.seconds();
-
-      const Stopwatch decoding;
-      batch.answers.push_back({to_detections(decode_boxes(plan_.rules, outputs[0]))});
-      batch.decode_seconds += decoding.seconds();
+    const Stopwatch sampling;
+    for (std::size_t i = 0; i < questions.size(); ++i) {
+      Item& input = i < inputs.size() ? inputs[i] : inputs.emplace_back(make_input());
+      sample(questions[i].region, plan_.port, plan_.preprocessing, input[plan_.picture_input]);
     }
+    batch.sample_seconds = sampling.seconds();
+
+    const Stopwatch inference;
+    std::vector<Item> outputs = backend_->run({inputs.data(), questions.size()});
+    batch.infer_seconds = inference.seconds();
+
+    const Stopwatch decoding;
+    batch.answers.reserve(outputs.size());
+    for (Item& output : outputs) {
+      batch.answers.push_back(
+          to_answer(decode(plan_.decoding, visible_outputs(ports_, std::move(output)))));
+    }
+    batch.decode_seconds = decoding.seconds();
     return batch;
   }
 
   int slots() const override { return static_cast<int>(inputs_.size()); }
-  int max_batch() const override { return 1; }
+  int max_batch() const override { return cpu_batch_for(plan_.port.size); }
 
  private:
+  Item make_input() const {
+    const TensorType& declared = plan_.port.type;
+    const DataType element = is_float(declared.element) ? DataType::kFloat32 : declared.element;
+    Item item(1 + plan_.fixed_inputs.size());
+    item[plan_.picture_input] = Tensor({element, declared.shape});
+    for (const auto& [index, value] : plan_.fixed_inputs) {
+      item[index] = value;
+    }
+    return item;
+  }
+
   std::unique_ptr<Backend> backend_;
-  DetectionPlan plan_;
-  std::vector<Item> inputs_;  ///< One for each slot.
+  std::vector<Port> ports_;  ///< The outputs.
+  StagePlan plan_;
+  std::vector<std::vector<Item>> inputs_;  ///< For each slot.
 };
 
 }  // namespace
 
-std::unique_ptr<StageModel> make_cpu_model(Graph graph, DetectionPlan plan,
+std::unique_ptr<StageModel> make_cpu_model(Graph graph, StagePlan plan,
                                            const EngineOptions& options) {
+  std::vector<Port> ports = graph.outputs;
   std::unique_ptr<Backend> backend = options.device.kind == Device::Kind::kReference
                                          ? make_reference_backend(std::move(graph))
                                          : make_cpu_backend(graph, CpuGoal::kThroughput);
-  return std::make_unique<CpuModel>(std::move(backend), std::move(plan));
+  return std::make_unique<CpuModel>(std::move(backend), std::move(ports), std::move(plan));
 }
 
 }  // namespace framejet

@@ -1,6 +1,6 @@
 #include "inference/cuda_runner.hpp"
 #include "inference/device_models.hpp"
-#include "vision/gpu_box_decoder.hpp"
+#include "vision/gpu_decoder.hpp"
 #include "vision/gpu_sampler.hpp"
 
 namespace framejet {
@@ -8,29 +8,26 @@ namespace {
 
 class CudaModel final : public StageModel {
  public:
-  CudaModel(const ModelPlacement& placement, Graph graph, DetectionPlan plan,
+  CudaModel(const ModelPlacement& placement, Graph graph, StagePlan plan,
             const CudaOptions& options)
       : plan_(std::move(plan)),
+        ports_(graph.outputs),
         runner_(placement.gpu, std::move(graph), options, placement.is_background),
         sampler_(placement.gpu, plan_.port, picture().layout, plan_.preprocessing,
                  runner_.max_batch()),
-        decoder_(placement.gpu, plan_.rules, runner_.max_batch()) {
+        decoder_(make_decoder(placement.gpu)) {
     for (const auto& [input, value] : plan_.fixed_inputs) {
       runner_.fix_input(input, value);
     }
     for (Slot& slot : slots_) {
-      slot = {sampler_.make_table(), decoder_.make_results()};
-    }
-    std::vector<DeviceOutput> outputs;
-    for (const Binding& output : runner_.engine().outputs()) {
-      outputs.push_back({output.data, output.layout.item_stride});
+      slot = {sampler_.make_table(), decoder_->make_results()};
     }
     runner_.record(
         [&](cuda::Stream& stream, int slot, int batch) {
           sampler_.enqueue(stream, slots_[slot].table, batch, picture().data);
         },
         [&](cuda::Stream& stream, int slot, int batch) {
-          decoder_.enqueue(stream, outputs, batch, slots_[slot].results);
+          decoder_->enqueue(stream, batch, slots_[slot].results);
         });
   }
 
@@ -42,11 +39,13 @@ class CudaModel final : public StageModel {
     }
     sampler_.fill_table(slots_[slot].table, regions);
     AnsweredBatch batch = runner_.run(slot, questions);
+
+    const cuda::PinnedBuffer& results = slots_[slot].results;
+    batch.answers.reserve(questions.size());
     for (int item = 0; item < std::ssize(questions); ++item) {
-      const auto found = decoder_.boxes_of(slots_[slot].results, item);
-      batch.answers.push_back({to_detections(found)});
-      batch.bytes_to_host += static_cast<std::int64_t>(sizeof(int) + found.size_bytes());
+      batch.answers.push_back(to_answer(decoder_->read(results, item)));
     }
+    batch.bytes_to_host += decoder_->bytes_written(results, runner_.batch_for(questions.size()));
     return batch;
   }
 
@@ -61,17 +60,30 @@ class CudaModel final : public StageModel {
 
   const Binding& picture() const { return runner_.engine().inputs()[plan_.picture_input]; }
 
-  DetectionPlan plan_;
+  std::unique_ptr<GpuDecoder> make_decoder(const std::shared_ptr<cuda::Gpu>& gpu) const {
+    std::vector<DeviceOutput> outputs;
+    outputs.reserve(ports_.size());
+    for (const Binding& output : runner_.engine().outputs()) {
+      const Layout& layout = output.layout;
+      outputs.push_back({output.data, layout.item_stride, {layout.element, layout.shape}});
+    }
+    return make_gpu_decoder(
+        gpu, plan_.decoding, std::move(outputs), runner_.max_batch(),
+        [this](std::vector<Tensor> all) { return visible_outputs(ports_, std::move(all)); });
+  }
+
+  StagePlan plan_;
+  std::vector<Port> ports_;  ///< The outputs.
   CudaRunner runner_;
   GpuSampler sampler_;
-  GpuBoxDecoder decoder_;
+  std::unique_ptr<GpuDecoder> decoder_;
   std::array<Slot, CudaRunner::kSlots> slots_;
 };
 
 }  // namespace
 
 std::unique_ptr<StageModel> make_cuda_model(const ModelPlacement& placement, Graph graph,
-                                            DetectionPlan plan, const CudaOptions& options) {
+                                            StagePlan plan, const CudaOptions& options) {
   return std::make_unique<CudaModel>(placement, std::move(graph), std::move(plan), options);
 }
 

@@ -1,6 +1,7 @@
 #include "inference/cuda_runner.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "framejet/error.hpp"
 
@@ -67,13 +68,17 @@ void CudaRunner::record(const Step& sample, const Step& decode) {
   }
 }
 
-AnsweredBatch CudaRunner::run(int slot_index, std::span<const Question> questions) {
-  if (std::ssize(questions) > max_batch()) {
-    throw Error("a batch of {} exceeds the engine's {}", questions.size(), max_batch());
-  }
-  const Slot& slot = slots_[slot_index];
+std::size_t CudaRunner::bucket_for(std::size_t questions) const {
   const std::vector<int>& batches = engine_.batches();
-  const auto bucket = std::ranges::lower_bound(batches, std::ssize(questions)) - batches.begin();
+  if (std::cmp_greater(questions, max_batch())) {
+    throw Error("a batch of {} exceeds the engine's {}", questions, max_batch());
+  }
+  return std::ranges::lower_bound(batches, static_cast<int>(questions)) - batches.begin();
+}
+
+AnsweredBatch CudaRunner::run(int slot_index, std::span<const Question> questions) {
+  const Slot& slot = slots_[slot_index];
+  const std::size_t bucket = bucket_for(questions.size());
   {
     const std::lock_guard lock(stream_mutex_);
     const cuda::Event* awaited = nullptr;  // The crops of one frame come one after another.

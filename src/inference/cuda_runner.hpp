@@ -35,6 +35,8 @@ class CudaRunner {
 
   const CudaEngine& engine() const { return engine_; }
   int max_batch() const { return engine_.batches().back(); }
+  /// How many items run for so many questions: the smallest batch size that holds them.
+  int batch_for(std::size_t questions) const { return engine_.batches()[bucket_for(questions)]; }
 
   /// Gives every item the same value for this input, for good.
   void fix_input(int input, const Tensor& value);
@@ -51,6 +53,8 @@ class CudaRunner {
     cuda::Event done;
     std::vector<cuda::Recording> recordings;  ///< One for each of the engine's batch sizes.
   };
+
+  std::size_t bucket_for(std::size_t questions) const;
 
   CudaEngine engine_;
   GpuClock clock_;

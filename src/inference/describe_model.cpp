@@ -43,6 +43,46 @@ std::vector<int> outputs_after(const Graph& graph, Function function) {
   return positions;
 }
 
+/// Whether the last thing computed for `value` is a softmax or a sigmoid, however it is spelled.
+bool is_probability(const Graph& graph, ValueId value) {
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (node->outputs[0] != value) {
+      continue;
+    }
+    const Op& operation = node->op;
+    const auto* elementwise = std::get_if<op::Elementwise>(&operation);
+    const auto is_computed = [&](ValueId input) { return graph.constant(input) == nullptr; };
+    if (elementwise != nullptr) {
+      const Function last = elementwise->expression.back().function;
+      const bool has_two = std::ranges::count_if(node->inputs, is_computed) > 1;
+      if (last == Function::kSigmoid || last == Function::kExp) {
+        return true;
+      }
+      if (last == Function::kLog || (has_two && last != Function::kDiv)) {
+        return false;
+      }
+    } else if (!std::holds_alternative<op::Reshape>(operation) &&
+               !std::holds_alternative<op::Transpose>(operation) &&
+               !std::holds_alternative<op::Slice>(operation) &&
+               !std::holds_alternative<op::Concat>(operation)) {
+      return std::holds_alternative<op::Softmax>(operation);
+    }
+    const auto operand = std::ranges::find_if(node->inputs, is_computed);
+    value = operand == node->inputs.end() ? value : *operand;
+  }
+  return false;
+}
+
+std::set<int> find_probabilities(const Graph& graph) {
+  std::set<int> positions;
+  for (int i = 0; i < std::ssize(graph.outputs); ++i) {
+    if (is_probability(graph, graph.outputs[i].value)) {
+      positions.insert(i);
+    }
+  }
+  return positions;
+}
+
 /// Follows `value` back through the first operand that is no constant.
 int classes_behind(const Graph& graph, ValueId value) {
   bool is_ranked = false;
@@ -75,13 +115,17 @@ int count_ranked_classes(const Graph& graph) {
 
 ModelDescription describe_model(const Model& model) {
   const Graph& graph = model.graph;
+  const std::span visible(graph.outputs.data(),
+                          std::ranges::count(graph.outputs, false, &Port::is_count));
   return {.inputs = declared_ports(graph, graph.inputs),
-          .outputs = declared_ports(graph, graph.outputs),
+          .outputs = declared_ports(graph, visible),
           .metadata = model.metadata,
           .ends_with_exp = graph_ends_with(graph, graph.outputs, Function::kExp),
           .ends_with_product = graph_ends_with(graph, graph.outputs, Function::kMul),
           .ranked_classes = count_ranked_classes(graph),
-          .outputs_after_sigmoid = outputs_after(graph, Function::kSigmoid)};
+          .outputs_after_sigmoid = outputs_after(graph, Function::kSigmoid),
+          .has_varying_outputs = visible.size() < graph.outputs.size(),
+          .probability_outputs = find_probabilities(graph)};
 }
 
 }  // namespace framejet

@@ -9,11 +9,15 @@
 
 namespace framejet {
 
+inline Answer to_answer(Decoded decoded) {
+  return {std::move(decoded.objects), std::move(decoded.attribute)};
+}
+
 /// Also for the reference evaluator, if `options` name it.
-std::unique_ptr<StageModel> make_cpu_model(Graph graph, DetectionPlan plan,
+std::unique_ptr<StageModel> make_cpu_model(Graph graph, StagePlan plan,
                                            const EngineOptions& options);
 
 std::unique_ptr<StageModel> make_cuda_model(const ModelPlacement& placement, Graph graph,
-                                            DetectionPlan plan, const CudaOptions& options);
+                                            StagePlan plan, const CudaOptions& options);
 
 }  // namespace framejet

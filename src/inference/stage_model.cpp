@@ -5,6 +5,7 @@
 #include "inference/describe_model.hpp"
 #include "inference/device_models.hpp"
 #include "inference/follower.hpp"
+#include "inference/open_model.hpp"
 
 namespace framejet {
 namespace {
@@ -20,24 +21,62 @@ auto plan_for_model(MakePlan make_plan, const Model& model, const StageConfig& s
   }
 }
 
+ModelTraits::Kind kind_of(PeakRules::Meaning meaning) {
+  switch (meaning) {
+    case PeakRules::Meaning::kCtc:
+    case PeakRules::Meaning::kSlots:
+      return ModelTraits::Kind::kReadsText;
+    case PeakRules::Meaning::kKeypoints:
+      return ModelTraits::Kind::kFindsPose;
+    case PeakRules::Meaning::kClass:
+    case PeakRules::Meaning::kYesOrNo:
+      break;
+  }
+  return ModelTraits::Kind::kClassifies;
+}
+
+ModelTraits traits_of(const StagePlan& plan) {
+  ModelTraits traits{.format = plan.format,
+                     .input = plan.port.size,
+                     .fit = plan.preprocessing.fit,
+                     .margin = plan.margin,
+                     .labels = plan.labels};
+  if (const auto* boxes = std::get_if<BoxRules>(&plan.decoding)) {
+    traits.keypoints = boxes->head.keypoints.count;
+  } else if (const auto* peaks = std::get_if<PeakRules>(&plan.decoding)) {
+    traits.kind = kind_of(peaks->meaning);
+    traits.reads_one_row = peaks->meaning == PeakRules::Meaning::kCtc;
+  } else if (std::holds_alternative<EmbeddingRules>(plan.decoding)) {
+    traits.kind = ModelTraits::Kind::kEmbeds;
+  } else if (std::holds_alternative<AttributeDecoder>(std::get<RawRules>(plan.decoding).decoder)) {
+    traits.kind = ModelTraits::Kind::kDescribes;
+  }
+  return traits;
+}
+
+void keep_objects_from(float least_score, Decoding& decoding) {
+  if (auto* boxes = std::get_if<BoxRules>(&decoding)) {
+    boxes->least_score = least_score;
+  } else if (auto* raw = std::get_if<RawRules>(&decoding)) {
+    raw->least_score = least_score;
+  }
+}
+
 }  // namespace
 
 LoadedModel load_stage_model(const StageConfig& stage) {
-  Model model = open_model(stage.model, stage.engine, stage.preprocess.size);
+  Model model = open_stage_model(stage);
   if (is_follower(describe_model(model), stage)) {
     const FollowPlan plan = plan_for_model(plan_following, model, stage);
     return load_follower(std::move(model), plan);
   }
-  DetectionPlan plan = plan_for_model(plan_detection, model, stage);
+  StagePlan plan = plan_for_model(plan_stage, model, stage);
   log::debug("{}: format {}, {} classes, input {}", model.name, plan.format, plan.labels.size(),
              to_string(plan.port.type));
-  ModelTraits traits{.format = plan.format,
-                     .input = plan.port.size,
-                     .fit = plan.preprocessing.fit,
-                     .labels = plan.labels};
+  ModelTraits traits = traits_of(plan);
   return {std::move(traits), [model = std::move(model),
                               plan = std::move(plan)](const ModelPlacement& placement) mutable {
-            plan.rules.least_score = placement.least_score;
+            keep_objects_from(placement.least_score, plan.decoding);
             if (placement.gpu == nullptr) {
               return make_cpu_model(std::move(model.graph), std::move(plan), model.options);
             }

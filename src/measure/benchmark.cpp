@@ -3,6 +3,7 @@
 #include "core/stopwatch.hpp"
 #include "engine/cuda_engine.hpp"
 #include "framejet/measure.hpp"
+#include "inference/open_model.hpp"
 #include "measure/floors.hpp"
 #include "measure/trial_inputs.hpp"
 
@@ -90,7 +91,7 @@ void benchmark_on_host(Benchmark& result, const Graph& graph, Device::Kind kind,
 
 Benchmark benchmark(const std::string& model, const EngineOptions& options, double seconds) {
   const Stopwatch since_start;
-  Model loaded = open_model(model, options);
+  Model loaded = open_stage_model({.model = model, .engine = options});
   Benchmark result{.batch = loaded.options.batch.value_or(1)};
   if (const std::shared_ptr<cuda::Gpu> gpu = select_gpu(options.device, {model})) {
     result.device = gpu->info().name;

@@ -3,6 +3,7 @@
 #include "core/log.hpp"
 #include "engine/stacking.hpp"
 #include "framejet/error.hpp"
+#include "inference/open_model.hpp"
 #include "measure/compare_layers.hpp"
 #include "measure/trial_inputs.hpp"
 #include "model/model_file.hpp"
@@ -13,7 +14,7 @@ namespace {
 
 Model open_for_check(const StageConfig& stage, const NamedTensors& inputs) {
   if (inputs.empty()) {
-    return open_model(stage.model, stage.engine, stage.preprocess.size);
+    return open_stage_model(stage);
   }
   const ModelFile file(stage.model, stage.engine);
   return file.fix_shapes({.shapes = file.options().shapes, .fed_shapes = shapes_of(inputs)});

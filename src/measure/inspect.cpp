@@ -2,8 +2,8 @@
 #include "framejet/error.hpp"
 #include "framejet/measure.hpp"
 #include "inference/describe_model.hpp"
+#include "inference/open_model.hpp"
 #include "measure/layer_work.hpp"
-#include "model/model.hpp"
 #include "vision/follow_plan.hpp"
 
 namespace framejet {
@@ -15,7 +15,7 @@ std::string format_or_reason(const ModelDescription& description) {
       plan_following(description, {});  // It throws if the outputs do not fit.
       return std::string(kFollowFormat);
     }
-    return std::string(recognise_format(description));
+    return std::string(plan_inputs(description, {}).format);
   } catch (const Error& error) {
     return fmt::format("not settled: {}", error.what());
   }
@@ -24,7 +24,7 @@ std::string format_or_reason(const ModelDescription& description) {
 }  // namespace
 
 Inspection inspect(const std::string& model, const EngineOptions& options) {
-  Model loaded = open_model(model, options);
+  Model loaded = open_stage_model({.model = model, .engine = options});
   const ModelDescription description = describe_model(loaded);
   Inspection inspection{.inputs = description.inputs,
                         .outputs = description.outputs,

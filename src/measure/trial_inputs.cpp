@@ -7,7 +7,7 @@
 #include "framejet/error.hpp"
 #include "inference/describe_model.hpp"
 #include "media/reader.hpp"
-#include "vision/formats.hpp"
+#include "vision/follow_plan.hpp"
 
 namespace framejet {
 namespace {
@@ -19,7 +19,7 @@ struct Feed {
   Preprocessing preprocessing;
 };
 
-std::vector<Feed> detector_feeds(const DetectionPlan& plan) {
+std::vector<Feed> planned_feeds(const InputPlan& plan) {
   std::vector<Feed> feeds(plan.fixed_inputs.size() + 1);
   feeds[plan.picture_input] = {{}, plan.port, plan.preprocessing};
   for (const auto& [position, tensor] : plan.fixed_inputs) {
@@ -41,9 +41,9 @@ Feed plain_feed(const TensorInfo& input, const PreprocessOptions& options) {
 
 std::vector<Feed> feeds_for(const ModelDescription& model, const StageConfig& stage) {
   try {
-    return detector_feeds(plan_detection(model, stage));
+    return planned_feeds(plan_inputs(model, stage));
   } catch (const Error&) {
-    if (!stage.format.empty()) {
+    if (!stage.format.empty() && stage.format != kFollowFormat) {
       throw;
     }
   }

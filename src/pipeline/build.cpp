@@ -13,13 +13,14 @@
 #include "framejet/version.hpp"
 #include "inference/describe_model.hpp"
 #include "inference/follower.hpp"
+#include "inference/open_model.hpp"
 #include "model/engine_file.hpp"
 #include "model/model_file.hpp"
 #include "model/shape_ranges.hpp"
 #include "pipeline/file_guard.hpp"
 #include "vision/device_code.hpp"
-#include "vision/gpu_box_decoder.hpp"
 #include "vision/gpu_clock.hpp"
+#include "vision/gpu_decoder.hpp"
 #include "vision/gpu_sampler.hpp"
 
 namespace framejet {
@@ -59,7 +60,9 @@ std::vector<Model> models_to_build(const ModelFile& file) {
     const InputShapes shapes = item_shapes(file.options(), point);
     if (std::ranges::count(sizes, shapes) == 0) {
       sizes.push_back(shapes);
-      models.push_back(file.fix_shapes({shapes}));
+      models.push_back(open_at_usual_size("", [&](std::optional<Size> size) {
+        return file.fix_shapes({shapes, size});
+      }));
       models.back().prebuilt = nullptr;
     }
   }
@@ -81,7 +84,7 @@ void compile_stage_kernels(const CudaEngine& engine, const Graph& graph, const c
     } catch (const ModelError&) {  // It takes no picture.
       continue;
     }
-    for (const cuda::Source& source : {sampler, box_decoder_source(), clock_source()}) {
+    for (const cuda::Source& source : {sampler, decoder_source(), clock_source()}) {
       machine_code(source, gpu);
     }
   }

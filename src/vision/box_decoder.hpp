@@ -19,8 +19,10 @@ struct BoxRules {
 };
 
 /// One item's boxes in pixels of the model's input: the best first, and of equals the earlier row.
-std::vector<boxes::Candidate> decode_boxes(const BoxRules& rules, std::span<const Tensor> outputs);
+std::vector<Detection> decode_boxes(const BoxRules& rules, std::span<const Tensor> outputs);
 
-std::vector<Detection> to_detections(std::span<const boxes::Candidate> found);
+/// `landmarks` holds equally many for each box.
+std::vector<Detection> to_detections(std::span<const boxes::Candidate> found,
+                                     std::span<const boxes::Landmark> landmarks);
 
 }  // namespace framejet

@@ -47,17 +47,27 @@ struct Labels {
   LabelType type;
 };
 
+/// They lie in the output that has the boxes, in pixels.
+struct Keypoints {
+  Columns columns;
+  int count;
+  int values;  ///< Of each: x, y and perhaps a score.
+};
+
 struct Head {
   Geometry geometry;
   Scoring scoring;
   Columns box;
   Columns scores;
   Labels labels;
+  Keypoints keypoints;
   int rows;
   int classes;
-  int width;  ///< Of the model's input.
+  int values_before_classes;  ///< Between them and the objectness.
+  int width;                  ///< Of the model's input.
   int height;
   bool has_duplicates;  ///< It needs non-maximum suppression.
+  bool ignores_class;   ///< Its classes are kinds of one thing, so they suppress each other.
 };
 
 /// One item of the outputs that a Head names.
@@ -71,6 +81,10 @@ struct Candidate {
   float x1, y1, x2, y2;
   float score;
   int class_id;  ///< Negative if the row holds nothing that is wanted.
+};
+
+struct Landmark {
+  float x, y, score;
 };
 
 struct Row {
@@ -127,7 +141,7 @@ inline Choice choose_class(const Head& head, const Outputs& outputs, int row, fl
     if (!(values[0] >= least_score)) {  // Nearly every row ends here, with its classes unread.
       return {0, -1};
     }
-    const Choice best = best_of(values, 1, head.classes);
+    const Choice best = best_of(values, 1 + head.values_before_classes, head.classes);
     return {values[0] * best.score, best.class_id};
   }
   const Choice best = best_of(values, 0, head.classes);
@@ -204,12 +218,22 @@ inline Candidate decode_row(const Head& head, const Outputs& outputs, int row, f
   return width > 0 && height > 0 && is_finite(width * height) ? found : nothing;
 }
 
-inline bool suppresses(const Candidate& a, const Candidate& b, float iou) {
+/// One that is not finite lies at the origin, with a score of 0.
+inline Landmark landmark_of(const Keypoints& keypoints, const float* box_output, int row, int i) {
+  const Row values(box_output, keypoints.columns, row);
+  const int first = i * keypoints.values;
+  const Landmark found{values[first], values[first + 1],
+                       keypoints.values > 2 ? values[first + 2] : 1};
+  return is_finite(found.x + found.y + found.score) ? found : Landmark{0, 0, 0};
+}
+
+inline bool suppresses(const Head& head, const Candidate& a, const Candidate& b, float iou) {
   const float width = lesser(a.x2, b.x2) - greater(a.x1, b.x1);
   const float height = lesser(a.y2, b.y2) - greater(a.y1, b.y1);
   const float shared = greater(width, 0) * greater(height, 0);
   const float both = (a.x2 - a.x1) * (a.y2 - a.y1) + (b.x2 - b.x1) * (b.y2 - b.y1);
-  return iou < 1 && a.class_id == b.class_id && shared > iou * (both - shared);
+  return iou < 1 && (head.ignores_class || a.class_id == b.class_id) &&
+         shared > iou * (both - shared);
 }
 
 }  // namespace framejet::boxes

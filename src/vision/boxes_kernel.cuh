@@ -100,17 +100,18 @@ inline Rank highest_in_block(Rank rank, int warps, Rank* leaders) {
 /// One block for each item. Threads hold the candidates in registers; each round takes the best
 /// that is left and drops what it suppresses. That sorts only what is kept, usually a few dozen.
 extern "C" __global__ void __launch_bounds__(kSelectThreads)
-    select_boxes(int rows, const unsigned* __restrict__ keys,
-                 const Candidate* __restrict__ candidates, float iou, int max_objects, int* counts,
-                 Candidate* __restrict__ results) {
+    select_boxes(Head head, const float* __restrict__ box_output, long long box_stride,
+                 const unsigned* __restrict__ keys, const Candidate* __restrict__ candidates,
+                 float iou, int max_objects, int* counts, Candidate* __restrict__ results,
+                 Landmark* __restrict__ landmarks) {
   constexpr int kHeld = kMaxCandidates / kSelectThreads;
   __shared__ Shortlist list;
   __shared__ Rank leaders[2][kSelectThreads / 32];
 
   const long long item = blockIdx.x;
-  keys += item * rows;
-  candidates += item * rows;
-  const int count = list_best_rows(keys, rows, list);
+  keys += item * head.rows;
+  candidates += item * head.rows;
+  const int count = list_best_rows(keys, head.rows, list);
   const int warps = (min(count, kSelectThreads) + 31) / 32;
 
   Candidate held[kHeld] = {};
@@ -138,11 +139,12 @@ extern "C" __global__ void __launch_bounds__(kSelectThreads)
     const Candidate winner = candidates[row_of(best)];
     if (own_best == best) {
       results[item * max_objects + kept] = winner;
+      list.rows[kept] = row_of(best);  // Every thread has taken its own from the list by now.
     }
     own_best = 0;
 #pragma unroll
     for (int i = 0; i < kHeld; ++i) {
-      if (ranks[i] != 0 && (ranks[i] == best || suppresses(winner, held[i], iou))) {
+      if (ranks[i] != 0 && (ranks[i] == best || suppresses(head, winner, held[i], iou))) {
         ranks[i] = 0;
       }
       own_best = higher(own_best, ranks[i]);
@@ -150,6 +152,13 @@ extern "C" __global__ void __launch_bounds__(kSelectThreads)
   }
   if (threadIdx.x == 0) {
     counts[item] = kept;
+  }
+
+  __syncthreads();
+  const int each = head.keypoints.count;
+  for (int i = threadIdx.x; i < kept * each; i += kSelectThreads) {
+    landmarks[item * max_objects * each + i] =
+        landmark_of(head.keypoints, box_output + item * box_stride, list.rows[i / each], i % each);
   }
 }
 

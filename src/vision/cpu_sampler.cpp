@@ -13,23 +13,96 @@ using sampling::Tap;
 /// One row of the input, channel by channel, before it is normalised.
 using PixelRow = std::array<std::vector<float>, 3>;
 
-/// For any matrix, pixel by pixel, as the GPU does it.
+/// For any matrix. It takes a run of pixels through one step at a time, so that all steps but the
+/// loads vectorise.
 template <typename Sample>
 class GeneralRows {
  public:
   GeneralRows(const Job& job, float pad) : job_(job), pad_(pad) {}
 
   void fill(int y, PixelRow& row) const {
-    for (int x = 0; x < std::ssize(row[0]); ++x) {
-      const sampling::Pixel pixel = sampling::sample_pixel<Sample>(job_, x, y, pad_);
-      for (int channel = 0; channel < 3; ++channel) {
-        row[channel][x] = pixel.channels[channel];
-      }
+    for (std::vector<float>& channel : row) {
+      std::ranges::fill(channel, pad_);
+    }
+    const int right = std::min(job_.right, static_cast<int>(row[0].size()));
+    for (int x = std::max(job_.left, 0); x < right && y >= job_.top && y < job_.bottom; x += kRun) {
+      fill_run(x, y, std::min(kRun, right - x), row);
     }
   }
 
  private:
-  const Job& job_;
+  static constexpr int kRun = 16;
+  template <typename T>
+  using Run = std::array<T, kRun>;
+
+  struct Taps {
+    Taps(const Run<float>& positions, const sampling::Extent& extent) {
+      for (int i = 0; i < kRun; ++i) {
+        const Tap tap = sampling::tap_at(positions[i], extent);
+        first[i] = tap.first;
+        second[i] = tap.second;
+        weight[i] = tap.weight;
+      }
+    }
+
+    Run<int> first;
+    Run<int> second;
+    Run<float> weight;
+  };
+
+  static Run<float> interpolate(const sampling::Plane& plane, const Taps& x, const Taps& y) {
+    Run<int> corners[4];
+    for (int i = 0; i < kRun; ++i) {
+      const unsigned char* upper = plane.data + y.first[i] * std::ptrdiff_t{plane.pitch_bytes};
+      const unsigned char* lower = plane.data + y.second[i] * std::ptrdiff_t{plane.pitch_bytes};
+      const int left = x.first[i] * plane.step_bytes;
+      const int right = x.second[i] * plane.step_bytes;
+      corners[0][i] = *reinterpret_cast<const Sample*>(upper + left);
+      corners[1][i] = *reinterpret_cast<const Sample*>(upper + right);
+      corners[2][i] = *reinterpret_cast<const Sample*>(lower + left);
+      corners[3][i] = *reinterpret_cast<const Sample*>(lower + right);
+    }
+    Run<float> samples;
+    for (int i = 0; i < kRun; ++i) {
+      const auto along = [&](int corner) {
+        return sampling::blend(static_cast<float>(corners[corner][i]),
+                               static_cast<float>(corners[corner + 1][i]), x.weight[i]);
+      };
+      samples[i] = sampling::blend(along(0), along(2), y.weight[i]);
+    }
+    return samples;
+  }
+
+  /// Taps are clamped, so the pixels past `count` are safe to sample.
+  void fill_run(int x, int y, int count, PixelRow& row) const {
+    Run<float> u;
+    Run<float> v;
+    for (int i = 0; i < kRun; ++i) {
+      const sampling::Position position = sampling::position_of(job_, x + i, y);
+      u[i] = position.u;
+      v[i] = position.v;
+    }
+    const Taps chroma_x(u, job_.chroma[0]);
+    const Taps chroma_y(v, job_.chroma[1]);
+    const Run<float> first = interpolate(job_.planes[0], {u, job_.luma[0]}, {v, job_.luma[1]});
+    const Run<float> second = interpolate(job_.planes[1], chroma_x, chroma_y);
+    const Run<float> third = interpolate(job_.planes[2], chroma_x, chroma_y);
+    Run<int> is_inside;
+    for (int i = 0; i < kRun; ++i) {
+      is_inside[i] = sampling::within(u[i], job_.luma[0]) && sampling::within(v[i], job_.luma[1]);
+    }
+    for (int channel = 0; channel < 3; ++channel) {
+      Run<float> colors;
+      for (int i = 0; i < kRun; ++i) {
+        const float color =
+            sampling::color_of(job_.to_color[channel], first[i], second[i], third[i]);
+        colors[i] = is_inside[i] != 0 ? color : pad_;
+      }
+      std::copy_n(colors.begin(), count, row[channel].begin() + x);
+    }
+  }
+
+  Job job_;
   float pad_;
 };
 
@@ -160,9 +233,9 @@ template <typename T>
 void store_row(const PixelRow& row, int y, const ImagePort& port, const sampling::Levels& levels,
                std::span<T> input) {
   const std::int64_t width = port.size.width;
-  const std::int64_t step = port.channels_last ? 3 : 1;
+  const std::int64_t step = port.channels_last ? port.channels : 1;
   const std::int64_t channel_stride = port.channels_last ? 1 : width * port.size.height;
-  for (int channel = 0; channel < 3; ++channel) {
+  for (int channel = 0; channel < port.channels; ++channel) {
     T* to = input.data() + y * width * step + channel * channel_stride;
     const float* from = row[channel].data();
     for (std::int64_t x = 0; x < width; ++x) {
@@ -201,7 +274,7 @@ void sample_job(const Job& job, const ImagePort& port, const sampling::Levels& l
 
 void sample(const Region& region, const ImagePort& port, const Preprocessing& preprocessing,
             Tensor& input) {
-  const Job job = make_sampling_job(region, preprocessing.color);
+  const Job job = make_sampling_job(region, preprocessing.color, port.channels);
   const sampling::Levels levels = make_sampling_levels(preprocessing);
   if (job.sample_bytes == 2) {
     sample_job<std::uint16_t>(job, port, levels, input);

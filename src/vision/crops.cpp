@@ -12,6 +12,10 @@ namespace {
 constexpr double kUpperRowEnd = 5.0 / 12;
 constexpr double kLowerRowStart = 1.0 / 3;
 
+/// A plate that is seen from the side is too narrow: CTC would have about one step for each of its
+/// characters, and drop some. Its corners do not tell its true shape, so it gets a usual one.
+constexpr double kLeastLineAspect = 4;
+
 /// Clockwise from the top left.
 using Corners = std::array<Point, 4>;
 
@@ -99,11 +103,14 @@ std::vector<Region> crop_regions(const Picture& picture, const Box& box,
     return {};
   }
   const double margin = framing.margin;
-  const Matrix to_object = (framing.straighten ? straightened(keypoints, margin) : std::nullopt)
-                               .value_or(square_to_rectangle(seen.x1, seen.y1, seen.x2, seen.y2));
+  const std::optional<Matrix> to_corners =
+      framing.straighten ? straightened(keypoints, margin) : std::nullopt;
+  const Matrix to_object =
+      to_corners.value_or(square_to_rectangle(seen.x1, seen.y1, seen.x2, seen.y2));
+  const double least_aspect = to_corners && framing.fit == Fit::kFullHeight ? kLeastLineAspect : 0;
   const auto row = [&](double top, double bottom) {
     const Matrix part = square_to_rectangle(-margin, top, 1 + margin, bottom);
-    return fit_part(picture, compose(to_object, part), framing.input, framing.fit);
+    return fit_part(picture, compose(to_object, part), framing.input, framing.fit, least_aspect);
   };
   if (framing.two_rows) {
     return {row(-margin, kUpperRowEnd), row(kLowerRowStart, 1 + margin)};

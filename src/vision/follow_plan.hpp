@@ -27,7 +27,7 @@ struct FollowPlan {
 /// Whether the stage asks for a model that follows, or leaves it open and the model looks like one.
 bool is_follower(const ModelDescription& model, const StageConfig& stage);
 
-/// Throws as plan_detection does.
+/// Throws as plan_stage does.
 FollowPlan plan_following(const ModelDescription& model, const StageConfig& stage);
 
 /// Throws a ConfigError unless some of `box` lies in an upright picture of this size.

@@ -8,12 +8,15 @@
 #include "core/text.hpp"
 #include "core/words.hpp"
 #include "framejet/error.hpp"
+#include "vision/follow_plan.hpp"
 #include "vision/format_table.hpp"
 #include "vision/labels.hpp"
 #include "vision/python_names.hpp"
 
 namespace framejet {
 namespace {
+
+constexpr std::string_view kRawFormat = "raw";
 
 std::string list_alternatives(std::span<const Format> formats) {
   std::string text;
@@ -75,14 +78,17 @@ std::vector<std::string> names_in_metadata(const ModelDescription& model, const 
   return {};
 }
 
-void require_plain_detector(const FormatEvidence& evidence) {
-  const std::string_view task =
-      evidence.metadata("kpt_shape").empty() ? evidence.metadata("task") : "pose";
-  for (const std::string_view other : {"pose", "segment", "obb", "classify"}) {
-    if (task == other) {
-      throw ModelError("its task is '{}', with the outputs {}; only 'detect' models can be decoded",
-                       task, list_ports(evidence.model.outputs));
-    }
+void refuse_other_tasks(const FormatEvidence& evidence) {
+  if (evidence.model.has_varying_outputs) {
+    throw ModelError(
+        "the lengths of its outputs, up to {}, depend on the picture; only the format raw can read "
+        "those",
+        list_ports(evidence.model.outputs));
+  }
+  const std::string_view task = evidence.metadata("task");
+  if (task == "segment" || task == "obb") {
+    throw ModelError("its task is '{}', with the outputs {}; only the format raw can read those",
+                     task, list_ports(evidence.model.outputs));
   }
 }
 
@@ -91,20 +97,21 @@ const Format& format_named(std::string_view name) {
   for (const Format& format : all_formats()) {
     names.push_back(format.name);
   }
-  return all_formats()[choose_word("format", name, names)];
+  names.push_back(kFollowFormat);  // For the message alone: such a stage never comes here.
+  const std::size_t chosen = choose_word("format", name, names);
+  if (chosen == all_formats().size()) {
+    throw ConfigError("the format {} takes two pictures, which frames alone cannot give", name);
+  }
+  return all_formats()[chosen];
 }
 
-const Format& settle_format(const FormatEvidence& evidence) {
-  const auto stated = std::ranges::find(all_formats(), evidence.metadata("format"), &Format::name);
-  if (stated != all_formats().end()) {
-    return *stated;
-  }
+const Format& search_formats(const FormatEvidence& evidence) {
   std::vector<Format> fitting;
   std::vector<const Format*> certain;
   for (const Format& format : all_formats()) {
-    if (const std::optional<boxes::Head> head = format.read_head(evidence)) {
+    if (const std::optional<Reading> reading = format.read(evidence)) {
       fitting.push_back(format);
-      if (format.is_certain(evidence, *head)) {
+      if (reading->is_certain) {
         certain.push_back(&format);
       }
     }
@@ -114,27 +121,58 @@ const Format& settle_format(const FormatEvidence& evidence) {
   }
   const std::string outputs = list_ports(evidence.model.outputs);
   if (fitting.empty()) {
-    throw ModelError("its outputs, {}, are not those of {}", outputs,
-                     list_alternatives(all_formats()));
+    throw ModelError("its outputs, {}, are not those of {}; the format raw takes your own decoder",
+                     outputs, list_alternatives(all_formats().first(all_formats().size() - 1)));
   }
   throw ConfigError(
-      "neither its metadata nor its outputs, {}, settle its format: if it detects plain boxes, set "
-      "the format to {}",
-      outputs, list_alternatives(fitting));
+      "neither its metadata nor its outputs, {}, settle its format: set the format to {}", outputs,
+      list_alternatives(fitting));
 }
 
-boxes::Head head_of(const Format& format, const FormatEvidence& evidence) {
-  const std::optional<boxes::Head> head = format.read_head(evidence);
+const Format& settle_format(const FormatEvidence& evidence) {
+  const StageConfig& stage = evidence.stage;
+  const bool has_decoder = !std::holds_alternative<std::monostate>(stage.decoder);
+  if (has_decoder && !stage.format.empty() && stage.format != kRawFormat) {
+    throw ConfigError("it has a decoder of its own, so its format must be raw, not {}",
+                      stage.format);
+  }
+  if (has_decoder || stage.format == kRawFormat) {
+    return format_named(kRawFormat);
+  }
+  refuse_other_tasks(evidence);
+  if (!stage.format.empty()) {
+    return format_named(stage.format);
+  }
+  const auto stated = std::ranges::find(all_formats(), evidence.metadata("format"), &Format::name);
+  return stated != all_formats().end() ? *stated : search_formats(evidence);
+}
+
+/// 0 if it gives none, or if nothing but an alphabet or a user's decoder knows.
+int count_classes(const Decoding& decoding) {
+  if (const auto* rules = std::get_if<BoxRules>(&decoding)) {
+    return rules->head.classes;
+  }
+  const auto* rules = std::get_if<PeakRules>(&decoding);
+  if (rules != nullptr && rules->meaning == PeakRules::Meaning::kYesOrNo) {
+    return 2;
+  }
+  return rules != nullptr && rules->meaning == PeakRules::Meaning::kClass ? rules->head.length : 0;
+}
+
+Reading read_as(const Format& format, FormatEvidence evidence) {
+  evidence.is_named = true;
+  const std::optional<Reading> reading = format.read(evidence);
+  const int classes = reading ? count_classes(reading->decoding) : 0;
   const int named = evidence.model_names;
-  if (!head || head->classes < 1 || (named > 0 && named != head->classes)) {
+  if (!reading || (named > 0 && classes > 0 && named != classes)) {
     throw ModelError("the format {} expects {}{}, found {}", format.name, format.outputs,
                      named > 0 ? fmt::format(" for the {} classes in its metadata", named) : "",
                      list_ports(evidence.model.outputs));
   }
-  if (head->classes > kMaxClasses) {
-    throw ModelError("it has {} classes; the limit is {}", head->classes, kMaxClasses);
+  if (classes > kMaxClasses) {
+    throw ModelError("it has {} classes; the limit is {}", classes, kMaxClasses);
   }
-  return *head;
+  return *reading;
 }
 
 /// Leaves `numbers` as they are if the metadata has no such key.
@@ -152,10 +190,9 @@ void read_stated(const FormatEvidence& evidence, const std::string& key, std::sp
 }
 
 /// The format's preprocessing, under what model/companions.hpp has found.
-Preprocessing usual_preprocessing(const Format& format, const FormatEvidence& evidence,
-                                  const boxes::Head& head) {
-  Preprocessing usual = format.preprocessing(evidence, head);
-  if (format.has_companions) {
+Preprocessing usual_preprocessing(const Reading& reading, const FormatEvidence& evidence) {
+  Preprocessing usual = reading.preprocessing;
+  if (reading.has_companions) {
     read_stated(evidence, "preprocess.scale", {&usual.scale, 1});
     read_stated(evidence, "preprocess.mean", usual.mean);
     read_stated(evidence, "preprocess.std", usual.std);
@@ -163,6 +200,92 @@ Preprocessing usual_preprocessing(const Format& format, const FormatEvidence& ev
     usual.fit = evidence.metadata("preprocess.fit") == "top-left" ? Fit::kTopLeft : usual.fit;
   }
   return usual;
+}
+
+/// A model whose format is settled.
+struct SettledModel {
+  InputPlan inputs;
+  Reading reading;
+  std::vector<std::string> names;  ///< Of its classes, as far as anyone gives them.
+};
+
+SettledModel settle_model(const ModelDescription& model, const StageConfig& stage) {
+  const ImagePort port = only_image_port(model, stage.preprocess);
+  const std::vector<std::string> own = names_in_metadata(model, "names");
+  const std::vector<std::string> configured = names_in_metadata(model, "id2label");
+  std::vector<std::string> names = stage.labels.empty() ? own : read_labels(stage.labels);
+  const FormatEvidence evidence{model,
+                                stage,
+                                port.size,
+                                static_cast<int>(own.size()),
+                                static_cast<int>(own.empty() ? names.size() : own.size()),
+                                static_cast<int>(configured.size())};
+  const Format& format = settle_format(evidence);
+  Reading reading = read_as(format, evidence);
+  if (names.empty()) {
+    names = reading.has_companions ? configured : reading.usual_names;
+  }
+  InputPlan inputs{.format = format.name,
+                   .port = port,
+                   .picture_input = picture_input(model),
+                   .fixed_inputs = further_inputs(format, evidence),
+                   .preprocessing = preprocessing_for(usual_preprocessing(reading, evidence), port,
+                                                      stage.preprocess),
+                   .margin = reading.margin};
+  return {std::move(inputs), std::move(reading), std::move(names)};
+}
+
+std::vector<std::string> label_classes(const SettledModel& settled, const ModelDescription& model,
+                                       const StageConfig& stage) {
+  const Decoding& decoding = settled.reading.decoding;
+  const int named = static_cast<int>(settled.names.size());
+  if (const auto* raw = std::get_if<RawRules>(&decoding);
+      raw != nullptr && std::holds_alternative<ObjectDecoder>(raw->decoder)) {
+    return complete_labels(settled.names, named > 0 ? named : kClassesIfUnknown);
+  }
+  const int classes = count_classes(decoding);
+  const auto* rules = std::get_if<BoxRules>(&decoding);
+  const bool gives_numbers =
+      rules != nullptr && (rules->head.scoring == boxes::Scoring::kScoreAndClass ||
+                           rules->head.scoring == boxes::Scoring::kScoreAndLabel);
+  const bool count_is_known =
+      !gives_numbers || model.metadata.contains("names") || model.ranked_classes > 0;
+  if (classes > 0 && count_is_known && named > 0 && named != classes) {
+    throw ConfigError("{} has {} names, but as {} the model has {} classes",
+                      stage.labels.empty() ? "config.json" : stage.labels, named,
+                      settled.inputs.format, classes);
+  }
+  return complete_labels(settled.names, classes);
+}
+
+void take_settings(BoxRules& rules, const StagePlan& plan, const StageConfig& stage) {
+  rules.wanted = wanted_classes(plan.labels, stage.classes);
+  rules.least_score = stage.score;
+  rules.iou = rules.head.has_duplicates ? stage.iou : 1;
+  rules.max_objects = std::clamp(stage.max_objects, 0, boxes::kMaxCandidates);
+}
+
+void take_settings(PeakRules& rules, const StagePlan& plan, const StageConfig& stage) {
+  if (rules.labels.empty()) {
+    rules.labels = plan.labels;
+  }
+  if (!stage.classes.empty()) {
+    rules.wanted = wanted_classes(rules.labels, stage.classes);
+    for (std::size_t i = 0; i < rules.labels.size(); ++i) {  // Text needs its blank or its pad.
+      rules.wanted[i] |= rules.labels[i].empty() ? 1 : 0;
+    }
+  }
+  rules.least_score = stage.score;
+  rules.input = plan.port.size;
+}
+
+void take_settings(EmbeddingRules& /*rules*/, const StagePlan& /*plan*/,
+                   const StageConfig& /*stage*/) {}
+
+void take_settings(RawRules& rules, const StagePlan& plan, const StageConfig& stage) {
+  rules.wanted = wanted_classes(plan.labels, stage.classes);
+  rules.least_score = stage.score;
+  rules.max_objects = std::max(stage.max_objects, 0);
 }
 
 }  // namespace
@@ -194,49 +317,25 @@ Preprocessing preprocessing_for(Preprocessing usual, const ImagePort& port,
   return chosen;
 }
 
-DetectionPlan plan_detection(const ModelDescription& model, const StageConfig& stage) {
-  const ImagePort port = only_image_port(model, stage.preprocess);
-  const std::vector<std::string> own = names_in_metadata(model, "names");
-  const std::vector<std::string> configured = names_in_metadata(model, "id2label");
-  std::vector<std::string> names = stage.labels.empty() ? own : read_labels(stage.labels);
-  const FormatEvidence evidence{model, port.size, static_cast<int>(own.size()),
-                                static_cast<int>(own.empty() ? names.size() : own.size()),
-                                static_cast<int>(configured.size())};
-  require_plain_detector(evidence);
-  const Format& format =
-      stage.format.empty() ? settle_format(evidence) : format_named(stage.format);
-  const boxes::Head head = head_of(format, evidence);
-
-  if (names.empty() && format.has_companions) {
-    names = configured;
+StagePlan plan_stage(const ModelDescription& model, const StageConfig& stage) {
+  const SettledModel settled = settle_model(model, stage);
+  if (!settled.reading.refusal.empty()) {
+    throw ConfigError("{}", settled.reading.refusal);
   }
-  const bool gives_numbers = head.scoring == boxes::Scoring::kScoreAndClass ||
-                             head.scoring == boxes::Scoring::kScoreAndLabel;
-  const bool count_is_known = !gives_numbers || !own.empty() || model.ranked_classes > 0;
-  if (count_is_known && !names.empty() && std::ssize(names) != head.classes) {
-    throw ConfigError("{} has {} names, but as {} the model has {} classes",
-                      stage.labels.empty() ? "config.json" : stage.labels, names.size(),
-                      format.name, head.classes);
+  StagePlan plan{settled.inputs, settled.reading.decoding, label_classes(settled, model, stage)};
+  const auto* peaks = std::get_if<PeakRules>(&plan.decoding);
+  if (!stage.classes.empty() && plan.labels.empty() &&
+      (peaks == nullptr || peaks->labels.empty())) {
+    throw ConfigError(
+        "as {} it gives no classes to choose from: `where` chooses the objects that it runs on",
+        plan.format);
   }
-  const std::vector<std::string> labels = complete_labels(names, head.classes);
-  return {
-      .format = format.name,
-      .port = port,
-      .picture_input = picture_input(model),
-      .fixed_inputs = further_inputs(format, evidence),
-      .preprocessing =
-          preprocessing_for(usual_preprocessing(format, evidence, head), port, stage.preprocess),
-      .rules = {.head = head,
-                .wanted = wanted_classes(labels, stage.classes),
-                .least_score = stage.score,
-                .iou = head.has_duplicates ? stage.iou : 1,
-                .max_objects = std::clamp(stage.max_objects, 0, boxes::kMaxCandidates)},
-      .labels = labels,
-  };
+  std::visit([&](auto& rules) { take_settings(rules, plan, stage); }, plan.decoding);
+  return plan;
 }
 
-std::string_view recognise_format(const ModelDescription& model) {
-  return plan_detection(model, {}).format;
+InputPlan plan_inputs(const ModelDescription& model, const StageConfig& stage) {
+  return settle_model(model, stage).inputs;
 }
 
 }  // namespace framejet

@@ -1,13 +1,14 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "framejet/config.hpp"
 #include "framejet/engine.hpp"
-#include "vision/box_decoder.hpp"
+#include "vision/decoding.hpp"
 #include "vision/sampler.hpp"
 
 namespace framejet {
@@ -24,17 +25,24 @@ struct ModelDescription {
   /// How many classes the graph ranks for each query, where it gives only the best ones' numbers.
   int ranked_classes = 0;
   std::vector<int> outputs_after_sigmoid;  ///< The positions of those whose tail has one.
+  bool has_varying_outputs = false;        ///< How much of some is filled depends on the data.
+  std::set<int> probability_outputs;       ///< Of those that end in a softmax or a sigmoid.
 };
 
-/// All that a detecting stage does before and after its network.
-struct DetectionPlan {
+/// All that a stage does before its network.
+struct InputPlan {
   std::string_view format;
   ImagePort port;
   int picture_input = 0;               ///< Its position among the inputs.
   std::map<int, Tensor> fixed_inputs;  ///< All the others, which are the same for every frame.
   Preprocessing preprocessing;
-  BoxRules rules;
-  std::vector<std::string> labels;  ///< One for each class.
+  float margin = 0;  ///< As StageConfig::margin.
+};
+
+/// And all that it does after.
+struct StagePlan : InputPlan {
+  Decoding decoding;
+  std::vector<std::string> labels;  ///< One for each class, if it gives classes.
 };
 
 /// For messages: "'images' of 1x3x640x640, ...".
@@ -46,9 +54,9 @@ Preprocessing preprocessing_for(Preprocessing usual, const ImagePort& port,
 
 /// Throws a ConfigError if the stage's settings are wrong or leave the format open, and a
 /// ModelError if the model does not fit. Neither names the model.
-DetectionPlan plan_detection(const ModelDescription& model, const StageConfig& stage);
+StagePlan plan_stage(const ModelDescription& model, const StageConfig& stage);
 
-/// The format that a stage without settings would take. Throws as plan_detection does.
-std::string_view recognise_format(const ModelDescription& model);
+/// Throws as plan_stage does, but needs neither an alphabet nor a user's decoder.
+InputPlan plan_inputs(const ModelDescription& model, const StageConfig& stage);
 
 }  // namespace framejet

@@ -36,7 +36,7 @@ cuda::Source sampler_source(const ImagePort& port, const Layout& layout) {
                            row % 4 == 0 && layout.item_stride % 4 == 0;
   return {fmt::format(R"(struct Config {{
   using Element = {};
-  static constexpr int kWidth = {}, kHeight = {}, kRowsPerThread = {};
+  static constexpr int kWidth = {}, kHeight = {}, kChannels = {}, kRowsPerThread = {};
   static constexpr long long kItemStride = {}, kChannelStride = {};
   static constexpr long long kRowStride = {}, kPixelStride = {};
   static constexpr bool kFourHalves = {};
@@ -44,7 +44,8 @@ cuda::Source sampler_source(const ImagePort& port, const Layout& layout) {
 #include "vision/sampler_kernel.cuh"
 )",
                       stored_type_name(layout.element), port.size.width, port.size.height,
-                      kSamplerRowsPerThread, layout.item_stride, channel, row, pixel, four_halves),
+                      port.channels, kSamplerRowsPerThread, layout.item_stride, channel, row, pixel,
+                      four_halves),
           vision_device_headers()};
 }
 
@@ -52,6 +53,7 @@ GpuSampler::GpuSampler(std::shared_ptr<cuda::Gpu> gpu, const ImagePort& port, co
                        const Preprocessing& preprocessing, int max_batch)
     : gpu_(std::move(gpu)),
       size_(port.size),
+      channels_(port.channels),
       color_(preprocessing.color),
       levels_(make_sampling_levels(preprocessing)),
       jobs_(gpu_, max_batch * sizeof(sampling::Job)),
@@ -67,7 +69,8 @@ void GpuSampler::fill_table(const cuda::PinnedBuffer& table,
                             std::span<const Region> regions) const {
   auto* jobs = reinterpret_cast<sampling::Job*>(table.data());
   for (std::size_t i = 0; i < table.size() / sizeof(sampling::Job); ++i) {
-    jobs[i] = i < regions.size() ? make_sampling_job(regions[i], color_) : sampling::Job{};
+    jobs[i] =
+        i < regions.size() ? make_sampling_job(regions[i], color_, channels_) : sampling::Job{};
   }
 }
 

@@ -38,6 +38,7 @@ class GpuSampler {
  private:
   std::shared_ptr<cuda::Gpu> gpu_;
   Size size_;
+  int channels_;
   ColorOrder color_;
   sampling::Levels levels_;
   cuda::DeviceBuffer jobs_;

@@ -32,20 +32,6 @@ constexpr std::string_view kCocoNames[] = {
 /// COCO numbers its categories up to 90, and leaves these out.
 constexpr int kUnusedCocoNumbers[] = {0, 12, 26, 29, 30, 45, 66, 68, 69, 71, 83};
 
-/// Spreadsheets and word processors leave no-break and ideographic spaces, and joined files leave
-/// byte-order marks.
-std::string_view without_outer_space(std::string_view text) {
-  constexpr std::string_view kSpaces[] = {" ", "\t", "\u00a0", "\u200b", "\u3000", "\ufeff"};
-  for (std::size_t before = 0; before != text.size();) {
-    before = text.size();
-    for (const std::string_view space : kSpaces) {
-      text.remove_prefix(text.starts_with(space) ? space.size() : 0);
-      text.remove_suffix(text.ends_with(space) ? space.size() : 0);
-    }
-  }
-  return text;
-}
-
 /// Levenshtein's distance, with ASCII capitals equal to small letters.
 std::size_t spelling_distance(std::string_view a, std::string_view b) {
   const auto small = [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; };
@@ -79,21 +65,43 @@ std::size_t spelling_distance(std::string_view a, std::string_view b) {
 
 }  // namespace
 
-std::vector<std::string> read_labels(const std::string& path) {
-  std::string text;
+// Spreadsheets and word processors leave no-break and ideographic spaces, and joined files leave
+// byte-order marks.
+std::string_view without_outer_space(std::string_view text) {
+  constexpr std::string_view kSpaces[] = {" ", "\t", "\u00a0", "\u200b", "\u3000", "\ufeff"};
+  for (std::size_t before = 0; before != text.size();) {
+    before = text.size();
+    for (const std::string_view space : kSpaces) {
+      text.remove_prefix(text.starts_with(space) ? space.size() : 0);
+      text.remove_suffix(text.ends_with(space) ? space.size() : 0);
+    }
+  }
+  return text;
+}
+
+std::vector<std::string_view> split_lines(std::string_view text) {
+  std::vector<std::string_view> lines;
+  for (std::size_t start = 0; start < text.size(); start += lines.back().size() + 1) {
+    lines.push_back(text.substr(start, text.find('\n', start) - start));
+  }
+  return lines;
+}
+
+std::string read_labels_text(const std::string& path) {
   try {
-    text = read_text_file(path, kMaxLabelsBytes);
+    return read_text_file(path, kMaxLabelsBytes);
   } catch (const Error& error) {
     throw ConfigError("{}", error.what());
   }
+}
+
+std::vector<std::string> read_labels(const std::string& path) {
+  const std::string text = read_labels_text(path);
   std::vector<std::string> labels;
-  for (std::size_t start = 0; start < text.size();) {
-    const std::size_t end = std::min(text.find('\n', start), text.size());
-    const std::string_view name = without_outer_space({text.data() + start, end - start});
-    if (!name.empty()) {
+  for (const std::string_view line : split_lines(text)) {
+    if (const std::string_view name = without_outer_space(line); !name.empty()) {
       labels.emplace_back(name);
     }
-    start = end + 1;
   }
   if (labels.empty()) {
     throw ConfigError("{}: the file is empty; it needs one class name on each line", path);

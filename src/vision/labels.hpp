@@ -2,9 +2,16 @@
 
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace framejet {
+
+std::string_view without_outer_space(std::string_view text);
+std::vector<std::string_view> split_lines(std::string_view text);
+
+/// As UTF-8. Throws a ConfigError that names the file.
+std::string read_labels_text(const std::string& path);
 
 /// One name on each line, without the space around it. Blank lines do not count. Throws a
 /// ConfigError that names the file.

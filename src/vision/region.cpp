@@ -95,12 +95,14 @@ Region fit_picture(const Picture& picture, Size input, Fit fit) {
   return fit_part(picture, {{{width, 0, 0}, {0, height, 0}, {0, 0, 1}}}, input, fit);
 }
 
-Region fit_part(const Picture& picture, const Matrix& from_square, Size input, Fit fit) {
+Region fit_part(const Picture& picture, const Matrix& from_square, Size input, Fit fit,
+                double least_aspect) {
   const auto edge = [&](const Point& a, const Point& b) {
     return displayed_distance(picture, project(from_square, a), project(from_square, b));
   };
-  const double width = (edge({0, 0}, {1, 0}) + edge({0, 1}, {1, 1})) / 2;
   const double height = (edge({0, 0}, {0, 1}) + edge({1, 0}, {1, 1})) / 2;
+  const double width =
+      std::max((edge({0, 0}, {1, 0}) + edge({0, 1}, {1, 1})) / 2, least_aspect * height);
   const double scale = scale_for(width, height, input, fit);
 
   const Placement x = place(width * scale, input.width, fit);

@@ -42,8 +42,10 @@ struct Region {
 /// The whole picture, upright and in its displayed shape, placed in an input of `input` pixels.
 Region fit_picture(const Picture& picture, Size input, Fit fit);
 
-/// The same for the part of the upright picture that `from_square` takes the unit square to.
-Region fit_part(const Picture& picture, const Matrix& from_square, Size input, Fit fit);
+/// The same for the part of the upright picture that `from_square` takes the unit square to. It
+/// counts as at least `least_aspect` times as wide as high.
+Region fit_part(const Picture& picture, const Matrix& from_square, Size input, Fit fit,
+                double least_aspect = 0);
 
 /// Takes a point from the model's input to the upright picture, and clips it.
 Point to_picture(const Region& region, const Point& point);

@@ -19,19 +19,22 @@ ImagePort image_port(const TensorType& type) {
   const bool single = shape.size() == 3 || (shape.size() == 4 && shape[0] == 1);
   if (single && (is_float(type.element) || type.element == DataType::kUint8)) {
     const std::span<const std::int64_t> axes = std::span(shape).last(3);
-    const bool channels_last = axes[0] != 3;
+    const bool is_grey = shape.size() == 4 && axes[0] != 3 && axes[2] != 3;
+    const int channels = is_grey ? 1 : 3;
+    const bool channels_last = axes[0] != channels;
     const std::int64_t height = axes[channels_last ? 0 : 1];
     const std::int64_t width = axes[channels_last ? 1 : 2];
-    if (axes[channels_last ? 2 : 0] == 3 && std::min(width, height) > 0 &&
+    if (axes[channels_last ? 2 : 0] == channels && std::min(width, height) > 0 &&
         std::max(width, height) <= kMaxPictureSide) {
-      return {type, {static_cast<int>(width), static_cast<int>(height)}, channels_last};
+      return {type, {static_cast<int>(width), static_cast<int>(height)}, channels_last, channels};
     }
   }
-  throw ModelError("expected a float or uint8 picture of 1x3xHxW or 1xHxWx3 as input, found {}",
-                   to_string(type));
+  throw ModelError(
+      "expected a float or uint8 picture of 1x3xHxW or 1xHxWx3 as input, or a grey one, found {}",
+      to_string(type));
 }
 
-sampling::Job make_sampling_job(const Region& region, ColorOrder color) {
+sampling::Job make_sampling_job(const Region& region, ColorOrder color, int channels) {
   const Picture& picture = region.picture;
   const Component& luma = picture.components[0];
   const Component& chroma = picture.components[1];
@@ -52,6 +55,10 @@ sampling::Job make_sampling_job(const Region& region, ColorOrder color) {
     job.planes[i] = {component.data, component.pitch_bytes, component.step_bytes};
     std::ranges::copy(to_stored[i], job.to_stored[i]);
     std::ranges::copy(picture.to_rgb[color == ColorOrder::kRgb ? i : 2 - i], job.to_color[i]);
+  }
+  for (int i = 0; i < 4 && channels == 1; ++i) {  // OpenCV's weights, and Pillow's.
+    const auto& rgb = picture.to_rgb;
+    job.to_color[0][i] = 0.299F * rgb[0][i] + 0.587F * rgb[1][i] + 0.114F * rgb[2][i];
   }
   return job;
 }

@@ -23,12 +23,13 @@ struct ImagePort {
   TensorType type;  ///< Its last three axes are the picture's.
   Size size;
   bool channels_last = false;
+  int channels = 3;  ///< Or 1, for grey.
 };
 
-/// Throws a ModelError unless `type` is one float or uint8 picture of three channels.
+/// Throws a ModelError unless `type` is one float or uint8 picture of three channels or of one.
 ImagePort image_port(const TensorType& type);
 
-sampling::Job make_sampling_job(const Region& region, ColorOrder color);
+sampling::Job make_sampling_job(const Region& region, ColorOrder color, int channels = 3);
 sampling::Levels make_sampling_levels(const Preprocessing& preprocessing);
 
 /// Fills `input`, of the port's shape in float32, float16 or uint8, from a picture in host memory.

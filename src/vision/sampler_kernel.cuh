@@ -20,14 +20,14 @@ inline void store(unsigned char* to, float value) { *to = to_byte(value); }
 
 inline void store_pixel(Element* to, const Pixel& pixel, const Levels& levels) {
   const auto value = [&](int channel) {
-    return normalised(levels, channel, pixel.channels[channel]);
+    return channel < Config::kChannels ? normalised(levels, channel, pixel.channels[channel]) : 0;
   };
   if constexpr (Config::kFourHalves) {
     const unsigned second = half_bits(value(1));
     *reinterpret_cast<uint2*>(to) = uint2{half_bits(value(0)) | second << 16, half_bits(value(2))};
   } else {
 #pragma unroll
-    for (int channel = 0; channel < 3; ++channel) {
+    for (int channel = 0; channel < Config::kChannels; ++channel) {
       store(to + channel * Config::kChannelStride, value(channel));
     }
   }

@@ -91,6 +91,20 @@ inline unsigned char to_byte(float value) {
   return static_cast<unsigned char>(clamp(value + 0.5F, 255));
 }
 
+struct Position {
+  float u, v;
+};
+
+/// Where the centre of pixel (x, y) of the model's input lies in the stored picture.
+inline Position position_of(const Job& job, int x, int y) {
+  const auto project = [&](const float(&row)[3]) {
+    return row[0] * (static_cast<float>(x) + 0.5F) + row[1] * (static_cast<float>(y) + 0.5F) +
+           row[2];
+  };
+  const float perspective = 1 / project(job.to_stored[2]);
+  return {project(job.to_stored[0]) * perspective, project(job.to_stored[1]) * perspective};
+}
+
 struct Pixel {
   float channels[3];
 };
@@ -99,13 +113,7 @@ struct Pixel {
 /// thread has several pixels' loads in flight: padding is sampled too, at the picture's edge.
 template <typename Sample>
 Pixel sample_pixel(const Job& job, int x, int y, float pad) {
-  const auto project = [&](const float(&row)[3]) {
-    return row[0] * (static_cast<float>(x) + 0.5F) + row[1] * (static_cast<float>(y) + 0.5F) +
-           row[2];
-  };
-  const float perspective = 1 / project(job.to_stored[2]);
-  const float u = project(job.to_stored[0]) * perspective;
-  const float v = project(job.to_stored[1]) * perspective;
+  const auto [u, v] = position_of(job, x, y);
   const Tap chroma_x = tap_at(u, job.chroma[0]);
   const Tap chroma_y = tap_at(v, job.chroma[1]);
   const float first =

@@ -1,1 +1,3 @@
-framejet_tests(inference LINKS framejet_media)
+find_package(nlohmann_json REQUIRED)
+
+framejet_tests(inference LINKS framejet_media nlohmann_json::nlohmann_json)

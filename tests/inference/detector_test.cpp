@@ -33,8 +33,8 @@ Model echo_model() {
   return model;
 }
 
-DetectionPlan echo_plan() {
-  return plan_detection(describe_model(echo_model()), {.preprocess = {.scale = 0.01F}});
+StagePlan echo_plan() {
+  return plan_stage(describe_model(echo_model()), {.preprocess = {.scale = 0.01F}});
 }
 
 using EchoPixels = std::array<std::uint8_t, 24>;
@@ -208,13 +208,6 @@ const auto kRealModels =
 const auto kModelName = [](const auto& row) { return std::string(row.param.name); };
 INSTANTIATE_TEST_SUITE_P(Detector, OnTheBus, kRealModels, kModelName);
 INSTANTIATE_TEST_SUITE_P(Detector, OnTheBusGpu, kRealModels, kModelName);
-
-TEST(Detector, APoseModelIsRefusedByName) {
-  REQUIRE_ASSET("models/yolo11n_pose.onnx");
-  const StageConfig stage{.model = test::asset("models/yolo11n_pose.onnx")};
-  EXPECT_THAT([&] { load_stage_model(stage); },
-              test::fails_with<ModelError>("yolo11n_pose.onnx: its task is 'pose'"));
-}
 
 }  // namespace
 }  // namespace framejet

@@ -8,14 +8,12 @@
 #include "cuda/compiler.hpp"
 #include "framejet/error.hpp"
 #include "support/environment.hpp"
-#include "vision/crops.hpp"
 #include "vision/formats.hpp"
-#include "vision/gpu_box_decoder.hpp"
+#include "vision/gpu_decoder.hpp"
 
 namespace framejet {
 namespace {
 
-using boxes::Candidate;
 using testing::ElementsAre;
 using Outputs = std::vector<Tensor>;
 
@@ -23,24 +21,30 @@ constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 BoxRules rules_for(const Outputs& outputs, const StageConfig& stage, Size input,
-                   const char* names = "['a', 'b']") {
+                   const char* names = "['a', 'b']", const char* keypoints = "") {
   ModelDescription model{{{"images", {DataType::kFloat32, {1, 3, input.height, input.width}}}}};
   for (const Tensor& output : outputs) {
     model.outputs.push_back({"output", output.type()});
   }
   model.metadata["names"] = names;
-  return plan_detection(model, stage).rules;
+  model.metadata["kpt_shape"] = keypoints;
+  return std::get<BoxRules>(plan_stage(model, stage).decoding);
 }
 
-std::string text_of(const Candidate& c) {
-  return fmt::format("{} at {:.2f}: {:g} {:g} {:g} {:g}", c.class_id, c.score, c.x1, c.y1, c.x2,
-                     c.y2);
+std::string text_of(const Detection& d) {
+  std::string text = fmt::format("{} at {:.2f}: {:g} {:g} {:g} {:g}", d.class_id, d.score, d.box.x1,
+                                 d.box.y1, d.box.x2, d.box.y2);
+  for (const Keypoint& keypoint : d.keypoints) {
+    text += fmt::format(" ({:g} {:g} {:g})", keypoint.x, keypoint.y, keypoint.score);
+  }
+  return text;
 }
 
 std::vector<std::string> decoded(const Outputs& outputs, const StageConfig& stage,
-                                 const char* names = "['a', 'b']") {
+                                 const char* names = "['a', 'b']", const char* keypoints = "") {
   std::vector<std::string> lines;
-  for (const Candidate& c : decode_boxes(rules_for(outputs, stage, {64, 32}, names), outputs)) {
+  for (const Detection& c :
+       decode_boxes(rules_for(outputs, stage, {64, 32}, names, keypoints), outputs)) {
     lines.push_back(text_of(c));
   }
   return lines;
@@ -72,6 +76,25 @@ TEST(BoxDecoder, Yolov8ReadsColumns) {
     output.values<float>()[i * 42 + 5] = column[i];
   }
   EXPECT_THAT(decoded({output}, {.format = "yolov8"}), ElementsAre("1 at 0.60: 16 8 24 12"));
+}
+
+TEST(BoxDecoder, APoseHasItsKeypointsAfterItsClasses) {
+  Tensor output({DataType::kFloat32, {1, 12, 42}});
+  const float column[] = {20, 10, 8, 4, 0.1F, 0.6F, 1, 2, 0.5F, kNan, 4, 1};
+  for (int i = 0; i < 12; ++i) {
+    output.values<float>()[i * 42 + 5] = column[i];
+  }
+  EXPECT_THAT(decoded({output}, {}, "['a', 'b']", "[2, 3]"),
+              ElementsAre("1 at 0.60: 16 8 24 12 (1 2 0.5) (0 0 0)"));
+  EXPECT_THAT(decoded({rows_of(8, {1, 2, 3, 4, 0.5F, 1, 7, 8})}, {}, "['a', 'b']", "[1, 2]"),
+              ElementsAre("1 at 0.50: 1 2 3 4 (7 8 1)"));
+}
+
+TEST(BoxDecoder, LandmarksLieBeforeClassesThatSuppressEachOther) {
+  const Tensor output = rows_of(9, {10, 10, 10, 10, 0.8F, 1, 2, 1, 0,  //
+                                    11, 10, 10, 10, 0.9F, 3, 4, 0, 1});
+  EXPECT_THAT(decoded({output}, {.format = "yolov5-landmarks"}),
+              ElementsAre("1 at 0.90: 6 5 16 15 (3 4 1)"));
 }
 
 TEST(BoxDecoder, RawYoloxCountsFromItsCell) {
@@ -132,25 +155,16 @@ TEST(BoxDecoder, OfTooManyEqualCandidatesTheEarliestStay) {
   }
   const Outputs outputs{rows_of(6, values)};
   const StageConfig all{.format = "yolo-end2end", .score = 0, .max_objects = 5000};
-  const std::vector<Candidate> kept = decode_boxes(rules_for(outputs, all, {64, 32}), outputs);
+  const std::vector<Detection> kept = decode_boxes(rules_for(outputs, all, {64, 32}), outputs);
   ASSERT_EQ(kept.size(), boxes::kMaxCandidates);
-  EXPECT_EQ(kept.front().x1, 4999);
-  EXPECT_EQ(kept.back().x1, boxes::kMaxCandidates - 2);
+  EXPECT_EQ(kept.front().box.x1, 4999);
+  EXPECT_EQ(kept.back().box.x1, boxes::kMaxCandidates - 2);
 }
 
-TEST(BoxDecoder, ABoxInThePaddingIsDropped) {
-  const Region region = fit_picture({.size = {128, 64}}, {64, 64}, Fit::kLetterbox);
-  const Candidate found[] = {{0, 0, 9, 15, 0.9F, 0}, {0, 0, 9, 17, 0.8F, 1}};
-  const std::vector<Detection> detections = to_picture(region, to_detections(found));
-  ASSERT_EQ(detections.size(), 1);
-  EXPECT_EQ(detections[0].class_id, 1);
-  EXPECT_EQ(detections[0].box.y2, 2);
-}
-
-TEST(BoxKernels, CompileForEveryArchitecture) {
+TEST(DecoderKernels, CompileForEveryArchitecture) {
   REQUIRE_NVRTC();
   for (const int architecture : {75, 87, 89, 90}) {
-    EXPECT_FALSE(cuda::compile(box_decoder_source(), architecture).empty());
+    EXPECT_FALSE(cuda::compile(decoder_source(), architecture).empty());
   }
 }
 
@@ -159,6 +173,7 @@ struct HeadCase {
   std::vector<Shape> shapes;
   Size input;
   DataType first_element = DataType::kFloat32;
+  const char* keypoints = "";
 };
 
 Outputs blank_outputs(const HeadCase& model) {
@@ -193,6 +208,9 @@ Outputs random_outputs(const HeadCase& model, const boxes::Head& head, double sh
       }
       at(head.box, row, i) = head.geometry == Geometry::kFractions ? value / 256 : value;
     }
+    for (int i = 0; i < head.keypoints.count * head.keypoints.values; ++i) {
+      at(head.keypoints.columns, row, i) = below(500) == 0 ? kNan : below(256);
+    }
     const bool high = below(10000) < share * 10000;
     const float score = high ? (17 + below(48)) / 64 : below(4) / 64;
     if (head.scoring == Scoring::kScoreAndClass) {
@@ -209,7 +227,8 @@ Outputs random_outputs(const HeadCase& model, const boxes::Head& head, double sh
     } else {
       const int first = head.scoring == Scoring::kObjectness ? 1 : 0;
       at(head.scores, row, 0) = first == 1 ? 1 - below(2) / 8 : 0;
-      at(head.scores, row, first + static_cast<int>(below(head.classes))) = score;
+      at(head.scores, row,
+         first + head.values_before_classes + static_cast<int>(below(head.classes))) = score;
     }
     if (row % 97 == 5) {
       at(row % 2 == 0 ? head.box : head.scores, row, 0) = row % 3 == 0 ? kInfinity : kNan;
@@ -219,14 +238,18 @@ Outputs random_outputs(const HeadCase& model, const boxes::Head& head, double sh
   return outputs;
 }
 
-void expect_same_boxes(std::span<const Candidate> actual, std::span<const Candidate> expected) {
+void expect_same_boxes(std::span<const Detection> actual, std::span<const Detection> expected) {
   EXPECT_EQ(actual.size(), expected.size());
+  const auto same = [](const Keypoint& a, const Keypoint& b) {
+    return a.x == b.x && a.y == b.y && a.score == b.score;
+  };
   for (std::size_t i = 0; i < std::min(actual.size(), expected.size()); ++i) {
-    const Candidate& a = actual[i];
-    const Candidate& b = expected[i];
-    const float distance = std::abs(a.x1 - b.x1) + std::abs(a.y1 - b.y1) + std::abs(a.x2 - b.x2) +
-                           std::abs(a.y2 - b.y2);
-    ASSERT_TRUE(a.class_id == b.class_id && std::abs(a.score - b.score) < 1e-5 && distance < 1e-2)
+    const Detection& a = actual[i];
+    const Detection& b = expected[i];
+    const float distance = std::abs(a.box.x1 - b.box.x1) + std::abs(a.box.y1 - b.box.y1) +
+                           std::abs(a.box.x2 - b.box.x2) + std::abs(a.box.y2 - b.box.y2);
+    ASSERT_TRUE(a.class_id == b.class_id && std::abs(a.score - b.score) < 1e-5 && distance < 1e-2 &&
+                std::ranges::equal(a.keypoints, b.keypoints, same))
         << "box " << i << " is " << text_of(a) << ", and on the CPU " << text_of(b);
   }
 }
@@ -241,13 +264,12 @@ void expect_gpu_equals_cpu(const HeadCase& model, const StageConfig& stage) {
   for (const Tensor& output : blank) {
     const std::int64_t stride = output.size() + 3;
     memory.emplace_back(test::gpu(), kBatch * stride * size_bytes(output.element()));
-    outputs.push_back({memory.back().data(), stride});
+    outputs.push_back({memory.back().data(), stride, output.type()});
   }
-  const BoxRules rules = rules_for(blank, stage, model.input, "['a', 'b', 'c']");
-  const GpuBoxDecoder decoder(test::gpu(), rules, kBatch + 1);
-  const cuda::PinnedBuffer results = decoder.make_results();
-  const cuda::Recording recording(stream,
-                                  [&] { decoder.enqueue(stream, outputs, kBatch, results); });
+  const BoxRules rules = rules_for(blank, stage, model.input, "['a', 'b', 'c']", model.keypoints);
+  const auto decoder = make_gpu_decoder(test::gpu(), rules, outputs, kBatch + 1);
+  const cuda::PinnedBuffer results = decoder->make_results();
+  const cuda::Recording recording(stream, [&] { decoder->enqueue(stream, kBatch, results); });
 
   for (int round = 0; round < 2; ++round) {  // Nothing of the first may show in the second.
     std::vector<Outputs> items;
@@ -266,10 +288,12 @@ void expect_gpu_equals_cpu(const HeadCase& model, const StageConfig& stage) {
     std::size_t total = 0;
     for (int item = 0; item < kBatch; ++item) {
       SCOPED_TRACE(fmt::format("round {}, item {}", round, item));
-      expect_same_boxes(decoder.boxes_of(results, item), decode_boxes(rules, items[item]));
-      total += decoder.boxes_of(results, item).size();
+      expect_same_boxes(decoder->read(results, item).objects, decode_boxes(rules, items[item]));
+      total += decoder->read(results, item).objects.size();
     }
     EXPECT_GT(total, 0);
+    EXPECT_EQ(decoder->bytes_written(results, kBatch),
+              4 * kBatch + total * (24 + 12 * rules.head.keypoints.count));
   }
 }
 
@@ -280,6 +304,9 @@ TEST(BoxDecoderGpu, EveryFormatEqualsTheCpuTiesIncluded) {
       {"yolov8", {{1, 7, 5040}}, {640, 384}},
       {"yolox", {{1, 1680, 8}}, {320, 256}},
       {"yolo-end2end", {{1, 300, 6}}, {640, 640}},
+      {"yolov8", {{1, 58, 2100}}, {320, 320}, DataType::kFloat32, "[17, 3]"},
+      {"yolo-end2end", {{1, 300, 14}}, {640, 640}, DataType::kFloat32, "[4, 2]"},
+      {"yolov5-landmarks", {{1, 6300, 16}}, {320, 320}},
       {"detr", {{1, 100, 4}, {1, 100, 4}}, {800, 600}},
       {"detr", {{1, 300, 3}, {1, 300, 4}}, {640, 640}},
       {"rtdetr", {{1, 300}, {1, 300, 4}, {1, 300}}, {640, 384}, DataType::kInt64},
@@ -304,9 +331,9 @@ TEST(BoxDecoderGpu, EveryFormatEqualsTheCpuTiesIncluded) {
 // Short enough for compute-sanitizer's racecheck, which takes many minutes over the other two.
 TEST(BoxDecoderGpu, FewBoxesEqualTheCpu) {
   REQUIRE_GPU();
-  for (const HeadCase& model :
-       {HeadCase{"yolov5", {{1, 252, 8}}, {64, 64}}, HeadCase{"yolov8", {{1, 7, 5040}}, {640, 384}},
-        HeadCase{"detr", {{1, 100, 4}, {1, 100, 4}}, {800, 600}}}) {
+  for (const HeadCase& model : {HeadCase{"yolov5-landmarks", {{1, 252, 16}}, {64, 64}},
+                                HeadCase{"yolov8", {{1, 7, 5040}}, {640, 384}},
+                                HeadCase{"detr", {{1, 100, 4}, {1, 100, 4}}, {800, 600}}}) {
     expect_gpu_equals_cpu(model,
                           {.format = model.format, .score = 0, .iou = 0.45001F, .max_objects = 8});
   }

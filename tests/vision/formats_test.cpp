@@ -36,12 +36,16 @@ ModelDescription rtdetr_with(int ranked_classes, Metadata metadata = {}) {
   return model;
 }
 
+std::string_view format_of(const ModelDescription& model) { return plan_inputs(model, {}).format; }
+
+boxes::Head head_of(const StagePlan& plan) { return std::get<BoxRules>(plan.decoding).head; }
+
 auto recognising(const ModelDescription& model) {
-  return [model] { recognise_format(model); };
+  return [model] { plan_inputs(model, {}); };
 }
 
 auto planning(const ModelDescription& model, const StageConfig& stage) {
-  return [model, stage] { plan_detection(model, stage); };
+  return [model, stage] { plan_stage(model, stage); };
 }
 
 const Metadata kOneName{{"names", "{0: 'face'}"}};
@@ -62,11 +66,16 @@ TEST(Formats, ShapesAndMetadataSettleTheUsualModels) {
       {model_with({1, 300, 6}, {{"end2end", "True"}}), "yolo-end2end"},
       {model_with({1, 25200, 6}, {{"format", "yolov5"}}), "yolov5"},
       {model_with({1, 84, 8400}, {{"format", "onnx"}}), "yolov8"},
+      {model_with({1, 56, 8400}, {{"kpt_shape", "[17, 3]"}}), "yolov8"},
+      {model_with({1, 56, 8400}, {{"task", "pose"}}), "yolov8"},
+      {model_with({1, 300, 57}, {{"kpt_shape", "[17, 3]"}, {"end2end", "True"}}), "yolo-end2end"},
+      {model_with({1, 1000}), "classify"},
+      {model_with({1, 2, 1, 1}, kTwoNames), "classify"},
       {detr_with(92), "detr"},
       {rtdetr_with(0), "rtdetr"},
   };
   for (const auto& row : cases) {
-    EXPECT_EQ(recognise_format(row.first), row.second) << to_string(row.first.outputs[0].type);
+    EXPECT_EQ(format_of(row.first), row.second) << to_string(row.first.outputs[0].type);
   }
 }
 
@@ -78,14 +87,21 @@ TEST(Formats, AnOpenCaseListsItsCandidates) {
   ModelDescription yolov6 = model_with({1, 8400, 85});
   yolov6.ends_with_product = true;
   EXPECT_THAT(recognising(yolov6), fails_with<ConfigError>("format to yolov5 or yolox"));
-  EXPECT_THAT(recognising(model_with({1, 1000})), fails_with<ModelError>("'output0' of 1x1000"));
+  EXPECT_THAT(recognising(model_with({1, 6300, 15}, {}, 320)),
+              fails_with<ConfigError>("format to yolov5 or yolov5-landmarks"));
+  EXPECT_THAT(recognising(model_with({1, 512})),
+              fails_with<ConfigError>("format to classify or embedding"));
+  EXPECT_THAT(recognising(model_with({1, 2, 3, 4, 5})),
+              fails_with<ModelError>("'output0' of 1x2x3x4x5"));
+  EXPECT_THAT(planning(yolov6, {.format = "yolo"}), fails_with<ConfigError>("raw or ostrack"));
   EXPECT_THAT(planning(yolov6, {.format = "yolo"}), fails_with<ConfigError>("use yolov5, yolov8"));
 }
 
 TEST(Formats, AMisfitGivesTheShapesExpectedAndFound) {
   EXPECT_THAT(planning(model_with({1, 25200, 85}), {.format = "yolov8"}),
               fails_with<ModelError>("(4 + classes) x anchors, found 'output0' of 1x25200x85"));
-  for (const char* format : {"yolov5", "yolox", "yolo-end2end", "detr", "rtdetr"}) {
+  for (const char* format : {"yolov5", "yolox", "yolo-end2end", "detr", "rtdetr", "yolov8-pose",
+                             "yolov5-landmarks", "classify", "heatmap-pose", "embedding"}) {
     EXPECT_THAT(planning(model_with({1, 84, 8400}), {.format = format}),
                 fails_with<ModelError>("found 'output0' of 1x84x8400"));
   }
@@ -96,28 +112,50 @@ TEST(Formats, AMisfitGivesTheShapesExpectedAndFound) {
 
 TEST(Formats, KeypointsAndMasksAreNotTakenForClasses) {
   const StageConfig yolov8{.format = "yolov8"};
-  EXPECT_THAT(planning(model_with({1, 56, 8400}, {{"task", "pose"}}), yolov8),
-              fails_with<ModelError>("its task is 'pose'"));
+  EXPECT_THAT(planning(model_with({1, 56, 8400}, {{"task", "obb"}}), yolov8),
+              fails_with<ModelError>("its task is 'obb'"));
   EXPECT_THAT(planning(model_with({1, 56, 8400}, kOneName), yolov8),
               fails_with<ModelError>("for the 1 classes in its metadata"));
-  EXPECT_THROW(recognise_format(model_with({1, 56, 8400})), ConfigError);
-  EXPECT_THROW(recognise_format(model_with({1, 6300, 15}, {}, 320)), ConfigError);
+  EXPECT_THROW(format_of(model_with({1, 56, 8400})), ConfigError);
+  EXPECT_THROW(format_of(model_with({1, 6300, 15}, {}, 320)), ConfigError);
 
   ModelDescription masks = model_with({1, 116, 8400});
   masks.outputs.push_back({"output1", {DataType::kFloat32, {1, 32, 160, 160}}});
   EXPECT_THAT(planning(masks, yolov8), fails_with<ModelError>("'output1' of 1x32x160x160"));
 }
 
+TEST(Formats, KeypointsAreCountedFromTheMetadataOrTheNames) {
+  const auto counts = [](const ModelDescription& model, const char* format) {
+    const boxes::Head head = head_of(plan_stage(model, {.format = format}));
+    return std::array{head.classes, head.keypoints.count, head.keypoints.values};
+  };
+  EXPECT_THAT(counts(model_with({1, 14, 8400}, {{"kpt_shape", "(4, 2)"}}), ""),
+              ElementsAre(2, 4, 2));
+  EXPECT_THAT(counts(model_with({1, 56, 8400}), "yolov8-pose"), ElementsAre(1, 17, 3));
+  EXPECT_THAT(counts(model_with({1, 25200, 15}), "yolov5-landmarks"), ElementsAre(2, 4, 2));
+  EXPECT_THAT(counts(model_with({1, 25200, 16}), "yolov5-landmarks"), ElementsAre(1, 5, 2));
+  EXPECT_THAT(counts(model_with({1, 25200, 19}, kTwoNames), "yolov5-landmarks"),
+              ElementsAre(2, 6, 2));
+  EXPECT_THAT(planning(model_with({1, 25200, 19}), {.format = "yolov5-landmarks"}),
+              fails_with<ConfigError>("a row has 14 values: give labels"));
+  for (const char* shape : {"[17]", "[17, 4]", "[-1, 3]", "[99999999999, 3]", "many"}) {
+    EXPECT_THAT(recognising(model_with({1, 56, 8400}, {{"kpt_shape", shape}})),
+                fails_with<ModelError>("'kpt_shape' in its metadata must be like"));
+  }
+  EXPECT_THAT(planning(model_with({1, 56, 8400}, {{"kpt_shape", "[18, 3]"}}), {.format = "yolov8"}),
+              fails_with<ModelError>("found 'output0' of 1x56x8400"));
+}
+
 TEST(Formats, AnExpMarksYoloxAsDecoded) {
   ModelDescription model = model_with({1, 8400, 85});
-  EXPECT_EQ(plan_detection(model, {}).rules.head.geometry, boxes::Geometry::kOffsetsFromCell);
+  EXPECT_EQ(head_of(plan_stage(model, {})).geometry, boxes::Geometry::kOffsetsFromCell);
   model.ends_with_exp = model.ends_with_product = true;
-  EXPECT_EQ(plan_detection(model, {}).rules.head.geometry, boxes::Geometry::kCentreAndSize);
+  EXPECT_EQ(head_of(plan_stage(model, {})).geometry, boxes::Geometry::kCentreAndSize);
 }
 
 TEST(Formats, TheCountOfNamesTellsDetrsSoftmaxFromItsSigmoid) {
   const auto scoring = [](const ModelDescription& model) {
-    return plan_detection(model, {}).rules.head.scoring;
+    return head_of(plan_stage(model, {})).scoring;
   };
   EXPECT_EQ(scoring(detr_with(3, kTwoNames)), boxes::Scoring::kSoftmax);
   EXPECT_EQ(scoring(detr_with(2, kTwoNames)), boxes::Scoring::kSigmoid);
@@ -128,8 +166,8 @@ TEST(Formats, TheCountOfNamesTellsDetrsSoftmaxFromItsSigmoid) {
 }
 
 TEST(Formats, RtDetrHasNamesWhereItsGraphShowsTheCount) {
-  EXPECT_EQ(plan_detection(rtdetr_with(80), {}).labels[5], "bus");
-  EXPECT_EQ(plan_detection(rtdetr_with(0), {}).labels[5], "5");
+  EXPECT_EQ(plan_stage(rtdetr_with(80), {}).labels[5], "bus");
+  EXPECT_EQ(plan_stage(rtdetr_with(0), {}).labels[5], "5");
   EXPECT_THAT(planning(rtdetr_with(3, {{"id2label", "['a', 'b']"}}), {}),
               fails_with<ConfigError>("config.json has 2 names, but as rtdetr the model has 3"));
 }
@@ -138,9 +176,9 @@ TEST(Formats, AHeadBeforeItsSuppressionIsNotTakenForRtDetr) {
   ModelDescription model = model_with({1, 8400, 4});
   model.outputs.push_back({"scores", {DataType::kFloat32, {1, 8400}}});
   model.outputs.push_back({"labels", {DataType::kUint8, {1, 8400}}});
-  EXPECT_THROW(recognise_format(model), ModelError);
+  EXPECT_THROW(format_of(model), ModelError);
   model.outputs[2].type.element = DataType::kInt64;
-  EXPECT_THROW(recognise_format(model), ConfigError);
+  EXPECT_THROW(format_of(model), ConfigError);
 }
 
 TEST(Formats, CompanionsCountForTransformersAloneAndYieldToSettings) {
@@ -148,14 +186,14 @@ TEST(Formats, CompanionsCountForTransformersAloneAndYieldToSettings) {
                        {"preprocess.mean", "1 2 3"},
                        {"preprocess.scale", "0.5"},
                        {"preprocess.fit", "top-left"}};
-  const DetectionPlan detr = plan_detection(detr_with(3, found), {.preprocess = {.scale = 2}});
+  const StagePlan detr = plan_stage(detr_with(3, found), {.preprocess = {.scale = 2}});
   EXPECT_THAT(detr.labels, ElementsAre("a", "b"));
-  EXPECT_EQ(detr.rules.head.scoring, boxes::Scoring::kSoftmax);
+  EXPECT_EQ(head_of(detr).scoring, boxes::Scoring::kSoftmax);
   EXPECT_THAT(detr.preprocessing.mean, ElementsAre(1, 2, 3));
   EXPECT_EQ(detr.preprocessing.scale, 2);
   EXPECT_EQ(detr.preprocessing.fit, Fit::kTopLeft);
 
-  const DetectionPlan yolo = plan_detection(model_with({1, 84, 8400}, found), {});
+  const StagePlan yolo = plan_stage(model_with({1, 84, 8400}, found), {});
   EXPECT_EQ(yolo.labels[0], "person");
   EXPECT_THAT(yolo.preprocessing.mean, ElementsAre(0, 0, 0));
   EXPECT_THAT(planning(detr_with(92, {{"preprocess.std", "1 2"}}), {}),
@@ -163,14 +201,14 @@ TEST(Formats, CompanionsCountForTransformersAloneAndYieldToSettings) {
 }
 
 TEST(Formats, WithoutItsConfigOnlyTheRtDetrFamilyGoesUnnormalised) {
-  EXPECT_EQ(plan_detection(detr_with(80), {}).preprocessing.mean[0], 0);
-  EXPECT_EQ(plan_detection(detr_with(91), {}).preprocessing.mean[0], 0.485F);
-  EXPECT_EQ(plan_detection(detr_with(80, {}, "labels"), {}).preprocessing.mean[0], 0.485F);
+  EXPECT_EQ(plan_stage(detr_with(80), {}).preprocessing.mean[0], 0);
+  EXPECT_EQ(plan_stage(detr_with(91), {}).preprocessing.mean[0], 0.485F);
+  EXPECT_EQ(plan_stage(detr_with(80, {}, "labels"), {}).preprocessing.mean[0], 0.485F);
 }
 
 TEST(Formats, SettingsReplaceOnlyTheirOwnDefaults) {
   ModelDescription model = model_with({1, 84, 8400});
-  const Preprocessing chosen = plan_detection(model, {.preprocess = {.pad = 0}}).preprocessing;
+  const Preprocessing chosen = plan_stage(model, {.preprocess = {.pad = 0}}).preprocessing;
   EXPECT_EQ(chosen.pad, 0);
   EXPECT_FLOAT_EQ(chosen.scale, 1.0F / 255);
   EXPECT_THAT(planning(model, {.preprocess = {.std = {{1, 0, 1}}}}),
@@ -178,7 +216,7 @@ TEST(Formats, SettingsReplaceOnlyTheirOwnDefaults) {
   EXPECT_THAT(planning(model, {.preprocess = {.size = Size{320, 320}}}),
               fails_with<ConfigError>("takes 640 by 640"));
   model.inputs[0].type.element = DataType::kUint8;
-  EXPECT_EQ(plan_detection(model, {}).preprocessing.scale, 1);
+  EXPECT_EQ(plan_stage(model, {}).preprocessing.scale, 1);
 }
 
 TEST(Labels, UnnamedClassesGetCocosNamesOrNumbers) {
@@ -186,7 +224,7 @@ TEST(Labels, UnnamedClassesGetCocosNamesOrNumbers) {
   EXPECT_EQ(complete_labels({}, 91)[6], "bus");
   EXPECT_EQ(complete_labels({}, 91)[90], "toothbrush");
   EXPECT_THAT(complete_labels({}, 2), ElementsAre("0", "1"));
-  EXPECT_THAT(plan_detection(model_with({1, 6, 8400}, {{"names", "{0: 'caf\xe9'}"}}), {}).labels,
+  EXPECT_THAT(plan_stage(model_with({1, 6, 8400}, {{"names", "{0: 'caf\xe9'}"}}), {}).labels,
               ElementsAre("0", "1"));
 }
 
@@ -195,11 +233,10 @@ TEST(Labels, AFileReadsCleanHoweverItWasSaved) {
   for (const std::string_view bytes :
        {"a \"b\"\n人\n"sv, "\ufeffa \"b\"\r\n人"sv, "\n a \"b\"\t\n\n人\u00a0\n\n"sv,
         "\xff\xfe\x61\0 \0\"\0\x62\0\"\0\r\0\n\0\xba\x4e"sv}) {
-    const DetectionPlan plan =
-        plan_detection(model_with({1, 6, 8400}, kTwoNames),
-                       {.labels = folder.write("a", bytes), .classes = {"人"}});
+    const StagePlan plan = plan_stage(model_with({1, 6, 8400}, kTwoNames),
+                                      {.labels = folder.write("a", bytes), .classes = {"人"}});
     EXPECT_THAT(plan.labels, ElementsAre("a \"b\"", "人"));
-    EXPECT_THAT(plan.rules.wanted, ElementsAre(0, 1));
+    EXPECT_THAT(std::get<BoxRules>(plan.decoding).wanted, ElementsAre(0, 1));
   }
 }
 

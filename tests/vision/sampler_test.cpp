@@ -111,7 +111,7 @@ Tensor sampled(const Region& region, const ImagePort& port, const Preprocessing&
 
 std::vector<float> values_of(const Tensor& tensor, int channels = 3) {
   const Tensor floats = tensor.cast(DataType::kFloat32);
-  const std::span<const float> values = floats.values<float>().first(tensor.size() / 3 * channels);
+  const std::span<const float> values = floats.values<float>().first(tensor.size() * channels / 3);
   return {values.begin(), values.end()};
 }
 
@@ -132,6 +132,8 @@ TEST(Region, SizesAndOffsetsAreRoundedAsInTraining) {
   EXPECT_EQ(shown({854, 480}, Fit::kLetterbox), (Area{0, 140, 640, 500}));   // 359.7 high.
   EXPECT_EQ(shown({854, 480}, Fit::kTopLeft), (Area{0, 0, 640, 359}));
   EXPECT_EQ(shown({854, 480}, Fit::kCenterCrop), (Area{0, 0, 640, 640}));
+  EXPECT_EQ(shown({100, 300}, Fit::kFullHeight), (Area{0, 0, 214, 640}));  // 213.3 wide.
+  EXPECT_EQ(shown({300, 100}, Fit::kFullHeight), (Area{0, 0, 640, 640}));
   EXPECT_EQ(shown({16384, 1}, Fit::kLetterbox), (Area{0, 319, 640, 320}));
 }
 
@@ -204,6 +206,20 @@ TEST(Sampler, NormalisesInTheModelsChannelOrderLayoutAndType) {
   }
 }
 
+TEST(Sampler, AnInputOfOneChannelGetsTheLuma) {
+  const std::uint8_t rgb[] = {200, 100, 50};
+  const Picture picture{.components = {{{rgb}, {rgb + 1}, {rgb + 2}}},
+                        .size = {1, 1},
+                        .to_rgb = {{{1, 0, 0, 0}, {0, 1, 0, 0}, {0, 0, 1, 0}}}};
+  for (const Shape& shape : {Shape{1, 1, 2, 4}, Shape{1, 2, 4, 1}}) {
+    const ImagePort port = image_port({DataType::kUint8, shape});
+    EXPECT_EQ(port.size, (Size{4, 2}));
+    const Region region = fit_picture(picture, port.size, Fit::kFullHeight);
+    EXPECT_THAT(values_of(sampled(region, port, {.color = ColorOrder::kBgr, .pad = 9})),
+                ElementsAre(124, 124, 9, 9, 124, 124, 9, 9));
+  }
+}
+
 TEST(Sampler, TheSeparablePathEqualsThePixelByPixelOne) {
   const ImagePort port = planar_port({23, 19});
   for (const PixelFormat& format : kPixelFormats) {
@@ -231,7 +247,7 @@ TEST(Sampler, AWindowThatLeavesThePictureIsPadded) {
 
 TEST(Sampler, AnInputThatIsNoPictureIsRefused) {
   for (const TensorType& type :
-       {TensorType{DataType::kFloat32, {1, 1, 64, 64}},
+       {TensorType{DataType::kFloat32, {1, 2, 64, 64}},
         TensorType{DataType::kFloat32, {2, 3, 64, 64}},
         TensorType{DataType::kInt64, {1, 3, 64, 64}}, TensorType{DataType::kFloat32, {1, 3}}}) {
     EXPECT_THAT([&] { image_port(type); }, test::fails_with<ModelError>(to_string(type)));
@@ -252,11 +268,14 @@ std::vector<InputCase> input_cases() {
   const ImagePort halves = image_port({DataType::kFloat16, {1, 3, kH, kW}});
   const Shape four{1, 4, kH, kW};
   constexpr std::int64_t kItem = 8 * kW * kH;
+  const ImagePort grey = image_port({DataType::kFloat32, {1, 1, planar.size.height, kW}});
   return {
       {"float32 NCHW", planar, dense_layout(planar.type)},
       {"float16 NCHW", halves, dense_layout(halves.type)},
       {"uint8 NHWC", bytes, dense_layout(bytes.type)},
       {"four halves", planar, {DataType::kFloat16, four, {kItem, 1, 4 * kW + 8, 4}, kItem}},
+      {"grey", grey, dense_layout(grey.type)},
+      {"grey in four halves", grey, {DataType::kFloat16, four, {kItem, 1, 4 * kW, 4}, kItem}},
       {"four floats", planar, {DataType::kFloat32, four, {kItem, 1, 4 * kW, 4}, kItem}},
       {"eight halves", planar, {DataType::kFloat16, four, {kItem, 1, 8 * kW, 8}, kItem}},
   };

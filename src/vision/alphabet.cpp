@@ -1,0 +1,70 @@
+#include "vision/alphabet.hpp"
+
+#include <algorithm>
+
+#include "vision/labels.hpp"
+
+namespace framejet {
+namespace {
+
+Alphabet split_utf8(std::string_view text) {
+  Alphabet characters;
+  for (const char byte : text) {
+    if ((byte & 0xC0) != 0x80 || characters.empty()) {
+      characters.emplace_back();
+    }
+    characters.back() += byte;
+  }
+  return characters;
+}
+
+/// "a,b,c" and "a b c" have three characters, as "abc" has.
+Alphabet characters_on_line(std::string_view line) {
+  const Alphabet all = split_utf8(line);
+  Alphabet listed;
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    if (i % 2 == 0) {
+      listed.push_back(all[i]);
+    } else if (all[i] != all[1] || all[i].find_first_of(",; \t") != 0) {
+      return all;
+    }
+  }
+  return listed.size() > 2 ? listed : all;
+}
+
+bool is_one_character(std::string_view entry) { return split_utf8(entry).size() == 1; }
+
+}  // namespace
+
+std::vector<Alphabet> parse_alphabets(std::string_view text) {
+  Alphabet with_spaces;
+  Alphabet without;
+  std::string_view last_line;
+  for (const std::string_view line : split_lines(text)) {
+    if (const std::string_view entry = without_outer_space(line); !entry.empty()) {
+      with_spaces.emplace_back(entry);
+      without.emplace_back(entry);
+      last_line = line;
+    } else if (is_one_character(line)) {
+      with_spaces.emplace_back(line);
+    }
+  }
+  if (without.size() == 1) {
+    return {characters_on_line(last_line), characters_on_line(without[0])};
+  }
+  return {with_spaces, without};
+}
+
+bool names_blank(std::string_view entry) {
+  std::string word;
+  for (const char letter : entry) {
+    if (std::string_view("<>[]_").find(letter) == std::string_view::npos) {
+      word += letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+    }
+  }
+  return word == "blank" || word == "ctcblank" || word == "blk" || word == "pad";
+}
+
+bool is_word(std::string_view entry) { return !is_one_character(entry) && !names_blank(entry); }
+
+}  // namespace framejet

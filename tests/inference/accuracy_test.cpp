@@ -1,0 +1,282 @@
+// Trained models on real photos, asked as a cascade asks them.
+
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+#include <nlohmann/json.hpp>
+#include <numeric>
+#include <sstream>
+
+#include "asking.hpp"
+#include "vision/crops.hpp"
+#include "vision/sampler.hpp"
+
+namespace framejet {
+namespace {
+
+using Kind = ModelTraits::Kind;
+using test::OpenModel;
+
+/// Below the header.
+std::vector<std::vector<std::string>> truth_rows(std::string_view name) {
+  std::ifstream file(test::asset(fmt::format("truth/{}.tsv", name)));
+  std::vector<std::vector<std::string>> rows;
+  std::string line;
+  for (std::getline(file, line); std::getline(file, line);) {
+    std::istringstream cells(line);
+    rows.emplace_back(std::istream_iterator<std::string>(cells),
+                      std::istream_iterator<std::string>());
+  }
+  return rows;
+}
+
+/// In capitals, without punctuation.
+std::string plate_number(const Attribute& reading) {
+  std::string text = reading.text.value_or("");
+  for (const std::string_view dot : {"·", "•", "：", "。", "，"}) {
+    for (std::size_t at = text.find(dot); at != std::string::npos; at = text.find(dot)) {
+      text.erase(at, dot.size());
+    }
+  }
+  std::erase_if(text, [](unsigned char c) { return c < 128 && std::isalnum(c) == 0; });
+  std::ranges::transform(text, text.begin(), [](unsigned char c) { return std::toupper(c); });
+  return text;
+}
+
+/// With the pipeline's defaults.
+std::vector<Answer> ask_of_object(const OpenModel& model, const Frame& frame,
+                                  const Detection& object, bool two_rows = false) {
+  const ModelTraits& traits = model.traits;
+  const Framing framing{traits.input, traits.fit, traits.margin, traits.kind == Kind::kReadsText,
+                        two_rows};
+  std::vector<Question> questions;
+  for (const Region& region : crop_regions(frame.picture, object.box, object.keypoints, framing)) {
+    questions.push_back({region, frame.ready});
+  }
+  return model.ask(questions).answers;
+}
+
+Answer ask_of_frame(const OpenModel& model, const Frame& frame) {
+  return model.ask_of_frames({&frame, 1}).answers.at(0);
+}
+
+/// COCO's object keypoint similarity.
+double similarity(const nlohmann::json& person, std::span<const Keypoint> found) {
+  constexpr double kSigmas[] = {.026, .025, .025, .035, .035, .079, .079, .072, .072,
+                                .062, .062, .107, .107, .087, .087, .089, .089};
+  const std::vector<double> truth = person["keypoints"];
+  double sum = 0;
+  for (std::size_t i = 0; i < std::size(kSigmas); ++i) {
+    const double distance = std::hypot(found[i].x - truth[3 * i], found[i].y - truth[3 * i + 1]);
+    const double spread = 8 * kSigmas[i] * kSigmas[i] * person["area"].get<double>();
+    sum += truth[3 * i + 2] > 0 ? std::exp(-distance * distance / spread) : 0;
+  }
+  return sum / person["num_keypoints"].get<double>();
+}
+
+/// The parameter says whether it runs on the GPU.
+class Trained : public testing::TestWithParam<bool> {
+ protected:
+  void SetUp() override {
+    REQUIRE_ASSET("models/ppocrv4_rec.onnx");
+    if (GetParam()) {
+      REQUIRE_GPU();
+      gpu = test::gpu();
+    } else {
+      REQUIRE_CPU_ENGINE();
+    }
+  }
+
+  OpenModel open(std::string_view name, StageConfig stage = {}) const {
+    stage.model = test::asset(fmt::format("models/{}.onnx", name));
+    stage.labels = stage.labels.empty() ? "" : test::asset("models/" + stage.labels);
+    return {stage, gpu};
+  }
+
+  OpenModel open_ppocr() const { return open("ppocrv4_rec", {.labels = "ppocr_keys.txt"}); }
+  OpenModel open_plates() const { return open("plate_detector", {.format = "yolov5-landmarks"}); }
+
+  Frame photo(const std::string& name) const {
+    return test::read_frame(test::asset("images/" + name), gpu);
+  }
+
+  /// The mean of what `score` gives for each person who has keypoints.
+  double over_people(
+      const std::function<double(const Frame&, const nlohmann::json&)>& score) const {
+    const auto truth =
+        nlohmann::json::parse(std::ifstream(test::asset("truth/coco_keypoints4.json")));
+    double sum = 0;
+    int people = 0;
+    for (const nlohmann::json& person : truth["annotations"]) {
+      if (person["num_keypoints"] > 0) {
+        sum +=
+            score(photo(fmt::format("coco_keypoints4/{:012}.jpg", person["image_id"].get<int>())),
+                  person);
+        ++people;
+      }
+    }
+    return recorded(sum / people);
+  }
+
+  /// For the docs: `--gtest_output=json` has it.
+  static double recorded(double figure) {
+    RecordProperty("figure", fmt::format("{:.4g}", figure));
+    return figure;
+  }
+
+  std::shared_ptr<cuda::Gpu> gpu;
+};
+
+TEST_P(Trained, VehiclesThenPlatesThenSlotsReadEuropeanPlates) {
+  const OpenModel vehicles = open("yolox_nano", {.classes = {"car", "motorcycle", "bus", "truck"}});
+  const OpenModel plates = open_plates();
+  const OpenModel reader = open("plate_reader_cct", {.labels = "cct_alphabet.txt"});
+  const auto without_o = [](std::string text) {
+    std::ranges::replace(text, 'O', '0');
+    return text;
+  };
+  int right = 0;
+  for (const auto& row : truth_rows("plates_eu")) {
+    const Frame frame = photo("plates_eu/" + row.front());
+    std::vector<std::string> texts;
+    for (const Detection& vehicle : ask_of_frame(vehicles, frame).objects) {
+      const Answer inside = ask_of_object(plates, frame, vehicle).at(0);
+      for (const Detection& plate : inside.objects) {
+        texts.push_back(
+            without_o(plate_number(ask_of_object(reader, frame, plate).at(0).attribute)));
+      }
+    }
+    right += std::ranges::count(texts, without_o(row.back())) > 0 ? 1 : 0;
+  }
+  EXPECT_GE(recorded(right), 51);
+}
+
+TEST_P(Trained, CtcReadsChinesePlatesAndOnlyItsPeaksComeBack) {
+  const OpenModel reader = open_ppocr();
+  EXPECT_EQ(reader.traits.input, (Size{320, 48}));
+  EXPECT_TRUE(reader.traits.reads_one_row);
+  const auto rows = truth_rows("plate_crops_cn");
+  std::vector<Frame> frames(rows.size());
+  std::ranges::transform(rows, frames.begin(),
+                         [&](const auto& row) { return photo("plate_crops_cn/" + row[0]); });
+  const AnsweredBatch batch = reader.ask_of_frames(frames);
+  int right = 0;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    right += plate_number(batch.answers[i].attribute) == rows[i][1] ? 1 : 0;
+  }
+  EXPECT_GE(recorded(right), 96);
+  // For each of 25 batches, four clock readings and four crops of 40 steps.
+  EXPECT_EQ(batch.bytes_to_host, gpu ? 25 * (4 * 8 + 4 * 40 * 16) : 0);
+}
+
+TEST_P(Trained, ASlantedPlateIsReadAndItsColourTold) {
+  const Frame frame = photo("slanted_plate.jpg");
+  const OpenModel plates = open_plates();
+  EXPECT_EQ(plates.traits.keypoints, 4);
+  const Detection plate = ask_of_frame(plates, frame).objects.at(0);
+  EXPECT_EQ(plate.class_id, 0);
+  const Attribute number = ask_of_object(open_ppocr(), frame, plate).at(0).attribute;
+  EXPECT_EQ(plate_number(number), "苏ED51712");
+  const OpenModel colours =
+      open("plate_colour",
+           {.preprocess = {.color = ColorOrder::kBgr, .mean = {{0, 0, 0}}, .std = {{1, 1, 1}}}});
+  EXPECT_EQ(colours.traits.kind, Kind::kClassifies);
+  EXPECT_EQ(ask_of_object(colours, frame, plate).at(0).attribute.class_id, 1);  // Green.
+}
+
+TEST_P(Trained, APoseDetectorMatchesItsReference) {
+  const OpenModel model = open("yolo11n_pose");
+  ASSERT_EQ(model.traits.keypoints, 17);
+  const double mean = over_people([&](const Frame& frame, const nlohmann::json& person) {
+    double best = 0;
+    for (const Detection& found : ask_of_frame(model, frame).objects) {
+      best = std::max(best, similarity(person, found.keypoints));
+    }
+    return best;
+  });
+  EXPECT_NEAR(mean, 0.78, 0.02);
+}
+
+TEST_P(Trained, HeatmapsMatchTheirReference) {
+  const OpenModel model = open("simplepose");
+  ASSERT_EQ(model.traits.kind, Kind::kFindsPose);
+  const double mean = over_people([&](const Frame& frame, const nlohmann::json& person) {
+    const std::vector<float> at = person["bbox"];
+    const Detection object{{at[0], at[1], at[0] + at[2], at[1] + at[3]}};
+    return similarity(person, ask_of_object(model, frame, object).at(0).attribute.keypoints);
+  });
+  EXPECT_NEAR(mean, 0.75, 0.02);
+}
+
+TEST_P(Trained, AnEmbeddingTellsPeopleApart) {
+  const OpenModel model = open("osnet_x0_25", {.format = "embedding"});
+  const Frame frame = photo("bus.jpg");
+  const auto embed = [&](const Box& box) {
+    return ask_of_object(model, frame, {box}).at(0).attribute.embedding;
+  };
+  const std::vector<float> person = embed({50, 398, 245, 903});
+  const auto likeness = [&](const std::vector<float>& other) {
+    return std::inner_product(other.begin(), other.end(), person.begin(), 0.0);
+  };
+  ASSERT_EQ(person.size(), 512);
+  EXPECT_NEAR(likeness(person), 1, 1e-5);
+  EXPECT_GT(likeness(embed({60, 388, 250, 890})), likeness(embed({222, 405, 345, 858})) + 0.2);
+}
+
+INSTANTIATE_TEST_SUITE_P(Cpu, Trained, testing::Values(false));
+INSTANTIATE_TEST_SUITE_P(Gpu, Trained, testing::Values(true));
+
+constexpr Size kLorryPlate{440, 220};
+
+/// A plate of one row, set again as China's lorries have it: on 440 by 220 mm, the first two
+/// characters are 60 high and lie above the others, which are 110 high. It is RGB, on grey.
+std::vector<std::uint8_t> in_two_rows(const Picture& picture, const Detection& plate) {
+  const ImagePort port =
+      image_port({DataType::kUint8, {1, kLorryPlate.height, kLorryPlate.width, 3}});
+  std::vector<std::uint8_t> pixels(element_count(port.type.shape), 128);
+  const auto paste = [&](double from, double to, const Area& area) {
+    Region region =
+        crop_regions(picture, plate.box, plate.keypoints, {{1, 1}, Fit::kStretch, 0, true}).at(0);
+    const double across = (to - from) / (area.right - area.left);
+    const double down = 1.0 / (area.bottom - area.top);
+    region.to_upright =
+        compose(region.to_upright,
+                {{{across, 0, from - across * area.left}, {0, down, -down * area.top}, {0, 0, 1}}});
+    region.shown = area;
+    Tensor part(port.type);
+    sample(region, port, {.pad = 0}, part);
+    std::ranges::transform(
+        part.values<std::uint8_t>(), pixels, pixels.begin(),
+        [](std::uint8_t over, std::uint8_t under) { return over > 0 ? over : under; });
+  };
+  paste(0, 0.27, {120, 0, 320, 88});
+  paste(0.33, 1, {0, 88, 440, 220});
+  return pixels;
+}
+
+class TrainedOnHost : public Trained {};
+
+TEST_P(TrainedOnHost, APlateOfTwoRowsIsReadRowByRow) {
+  const Frame original = photo("slanted_plate.jpg");
+  const Detection car{{1400, 300, 1920, 1000}};
+  const std::vector<std::uint8_t> pixels = in_two_rows(
+      original.picture, ask_of_object(open_plates(), original, car).at(0).objects.at(0));
+  const std::uint8_t* rgb = pixels.data();
+  const int pitch = 3 * kLorryPlate.width;
+  const Frame frame{{.components = {{{rgb, pitch, 3}, {rgb + 1, pitch, 3}, {rgb + 2, pitch, 3}}},
+                     .size = kLorryPlate,
+                     .to_rgb = {{{1, 0, 0, 0}, {0, 1, 0, 0}, {0, 0, 1, 0}}}}};
+  const Detection plate{.box = {0, 0, 440, 220},
+                        .keypoints = {{0, 0}, {440, 0}, {440, 220}, {0, 220}}};
+
+  const OpenModel reader = open_ppocr();
+  const std::vector<Answer> rows = ask_of_object(reader, frame, plate, true);
+  EXPECT_EQ(plate_number(rows.at(0).attribute), "苏E");
+  EXPECT_EQ(plate_number(join_rows(rows.at(0).attribute, rows.at(1).attribute)), "苏ED51712");
+  EXPECT_NE(plate_number(ask_of_object(reader, frame, plate).at(0).attribute), "苏ED51712");
+}
+
+INSTANTIATE_TEST_SUITE_P(Cpu, TrainedOnHost, testing::Values(false));
+
+}  // namespace
+}  // namespace framejet
