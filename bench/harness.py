@@ -2,7 +2,7 @@
 
 import json
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ class Figure:
     def __str__(self) -> str:
         target = f"at least {self.least}" if self.least else ""
         target = f"at most {self.most}" if self.most else target
+        target = f"{self.least} to {self.most}" if self.least and self.most else target
         return f"{self.name:<34}{self.value:>10.3f}  {target}{'' if self.is_met else '  MISSED'}"
 
 
@@ -39,6 +40,8 @@ class Bench:
     model: Path
     video: Path
     scratch: Path
+    assets: Path | None = None
+    options: list[str] = field(default_factory=list)  # For the rows that run pipeline files.
 
     @cached_property
     def clip(self) -> Path:

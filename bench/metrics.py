@@ -1,4 +1,4 @@
-"""COCO's average precision, and MOTA and IDF1 for tracks. They need only NumPy and SciPy."""
+"""COCO's AP and keypoint similarity, and MOTA and IDF1. They need only NumPy and SciPy."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -13,6 +13,7 @@ Box = tuple[float, float, float, float]  # x1, y1, x2, y2.
 COCO_OVERLAPS = np.linspace(0.5, 0.95, 10)
 COCO_RECALLS = np.linspace(0, 1, 101)
 COCO_MAX_BOXES = 100
+COCO_SIGMAS = np.array([26, 25, 25, 35, 35, 79, 79, 72, 72, 62, 62, 107, 107, 87, 87, 89, 89]) / 1e3
 TRACK_OVERLAP = 0.5
 
 
@@ -101,6 +102,15 @@ def coco_average_precision(truth: Sequence[Labelled], found: Sequence[Labelled])
         detected = [f for f in found if f.category == category]
         precisions += [category_precision(true, detected, least) for least in COCO_OVERLAPS]
     return 100 * float(np.mean(precisions))
+
+
+def keypoint_similarity(
+    truth: Sequence[float], area: float, found: Sequence[Sequence[float]]
+) -> float:
+    """OKS. `truth` is COCO's flat list of x, y and visibility; `found` has a row for each point."""
+    true = np.reshape(truth, (-1, 3))
+    squares = ((np.array(found)[:, :2] - true[:, :2]) ** 2).sum(1)
+    return float(np.exp(-squares / (8 * COCO_SIGMAS**2 * area))[true[:, 2] > 0].mean())
 
 
 def by_frame(boxes: Iterable[Tracked]) -> defaultdict[int, list[Tracked]]:

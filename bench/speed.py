@@ -16,6 +16,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from cascade_rows import cascade_row, siblings_row
 from harness import Bench, Figure, output_of
 
 GIB = 2**30
@@ -104,6 +105,8 @@ ROWS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "streams": streams_row,
     "batch1": partial(network_row, batch=1, target=1.5),
     "batch32": partial(network_row, batch=32, target=1.2),
+    "cascade": cascade_row,
+    "siblings": siblings_row,
     "follow": follow_row,
     "cpu": cpu_row,
 }
@@ -127,6 +130,11 @@ def main() -> int:
     parser.add_argument("--framejet", type=Path, default=Path("build/framejet"))
     parser.add_argument("--model", type=Path, required=True, help="YOLOv8n with an open batch")
     parser.add_argument("--video", type=Path, required=True, help="300 frames or more")
+    pipelines = parser.add_argument_group("for cascade and siblings")
+    pipelines.add_argument("--assets", type=Path, help="holds models/ and video/street.mp4")
+    passed_on = {"device": "cuda", "precision": None, "tune": None, "max-frames": None}
+    for name, default in passed_on.items():
+        pipelines.add_argument(f"--{name}", dest=name, default=default, help="passed on")
     arguments = parser.parse_args()
     if unknown := set(arguments.rows) - set(ROWS):
         parser.error(f"unknown rows: {', '.join(sorted(unknown))}")
@@ -135,6 +143,8 @@ def main() -> int:
         # Neither our cache nor the driver's, which NVRTC uses, may shorten a first build.
         os.environ.update(FRAMEJET_CACHE=f"{scratch}/tuned", CUDA_CACHE_DISABLE="1")
         bench = Bench(arguments.framejet.resolve(), arguments.model, arguments.video, Path(scratch))
+        bench.assets = arguments.assets and arguments.assets.resolve()
+        bench.options = [f"--{n}={value}" for n in passed_on if (value := getattr(arguments, n))]
         results = [report(name, bench) for name in arguments.rows or ROWS]
     return 0 if all(results) else 1
 
