@@ -43,7 +43,7 @@ class CpuModel final : public StageModel {
     batch.answers.reserve(outputs.size());
     for (Item& output : outputs) {
       batch.answers.push_back(
-          to_answer(decode(plan_.decoding, visible_outputs(ports_, std::move(output)))));
+          answer_of(decode(plan_.decoding, visible_outputs(ports_, std::move(output)))));
     }
     batch.decode_seconds = decoding.seconds();
     return batch;

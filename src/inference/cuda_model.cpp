@@ -43,7 +43,7 @@ class CudaModel final : public StageModel {
     const cuda::PinnedBuffer& results = slots_[slot].results;
     batch.answers.reserve(questions.size());
     for (int item = 0; item < std::ssize(questions); ++item) {
-      batch.answers.push_back(to_answer(decoder_->read(results, item)));
+      batch.answers.push_back(answer_of(decoder_->read(results, item)));
     }
     batch.bytes_to_host += decoder_->bytes_written(results, runner_.batch_for(questions.size()));
     return batch;

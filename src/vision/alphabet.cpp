@@ -20,7 +20,7 @@ Alphabet split_utf8(std::string_view text) {
 
 /// "a,b,c" and "a b c" have three characters, as "abc" has.
 Alphabet characters_on_line(std::string_view line) {
-  const Alphabet all = split_utf8(line);
+  Alphabet all = split_utf8(line);
   Alphabet listed;
   for (std::size_t i = 0; i < all.size(); ++i) {
     if (i % 2 == 0) {
@@ -34,6 +34,12 @@ Alphabet characters_on_line(std::string_view line) {
 
 bool is_one_character(std::string_view entry) { return split_utf8(entry).size() == 1; }
 
+/// The character that a line of white space stands for: a wide space, if it has one.
+std::string space_on_line(std::string_view line) {
+  const std::size_t wide = line.find_first_not_of(" \t");
+  return wide == std::string_view::npos ? " " : split_utf8(line.substr(wide))[0];
+}
+
 }  // namespace
 
 std::vector<Alphabet> parse_alphabets(std::string_view text) {
@@ -45,8 +51,8 @@ std::vector<Alphabet> parse_alphabets(std::string_view text) {
       with_spaces.emplace_back(entry);
       without.emplace_back(entry);
       last_line = line;
-    } else if (is_one_character(line)) {
-      with_spaces.emplace_back(line);
+    } else if (!line.empty()) {
+      with_spaces.push_back(space_on_line(line));
     }
   }
   if (without.size() == 1) {

@@ -8,7 +8,6 @@
 
 #include "vision/alphabet.hpp"
 #include "vision/format_table.hpp"
-#include "vision/labels.hpp"
 
 namespace framejet {
 namespace {
@@ -97,9 +96,9 @@ std::optional<Alphabet> slot_labels(Alphabet alphabet, int classes) {
 
 /// RapidOCR's exports carry their own.
 std::vector<Alphabet> alphabets_of(const FormatEvidence& evidence) {
-  const std::string& path = evidence.stage.labels;
+  const std::string_view text = evidence.labels_text;
   std::vector<Alphabet> alphabets =
-      parse_alphabets(path.empty() ? evidence.metadata("character") : read_labels_text(path));
+      parse_alphabets(text.empty() ? evidence.metadata("character") : text);
   std::erase_if(alphabets, [](const Alphabet& alphabet) { return alphabet.empty(); });
   return alphabets;
 }

@@ -23,6 +23,7 @@ inline constexpr Preprocessing kImageNet{.fit = Fit::kStretch,
 struct FormatEvidence {
   const ModelDescription& model;
   const StageConfig& stage;
+  std::string_view labels_text;  ///< Of the stage's file, if it has one.
   Size input;
   int model_names = 0;   ///< How many classes its metadata names.
   int names = 0;         ///< The same, or else how many the user's labels name.

@@ -213,9 +213,11 @@ SettledModel settle_model(const ModelDescription& model, const StageConfig& stag
   const ImagePort port = only_image_port(model, stage.preprocess);
   const std::vector<std::string> own = names_in_metadata(model, "names");
   const std::vector<std::string> configured = names_in_metadata(model, "id2label");
-  std::vector<std::string> names = stage.labels.empty() ? own : read_labels(stage.labels);
+  const std::string text = stage.labels.empty() ? "" : read_labels_text(stage.labels);
+  std::vector<std::string> names = text.empty() ? own : parse_labels(text);
   const FormatEvidence evidence{model,
                                 stage,
+                                text,
                                 port.size,
                                 static_cast<int>(own.size()),
                                 static_cast<int>(own.empty() ? names.size() : own.size()),

@@ -88,23 +88,24 @@ std::vector<std::string_view> split_lines(std::string_view text) {
 }
 
 std::string read_labels_text(const std::string& path) {
+  std::string text;
   try {
-    return read_text_file(path, kMaxLabelsBytes);
+    text = read_text_file(path, kMaxLabelsBytes);
   } catch (const Error& error) {
     throw ConfigError("{}", error.what());
   }
+  if (parse_labels(text).empty()) {
+    throw ConfigError("{}: the file is empty; it needs one class name on each line", path);
+  }
+  return text;
 }
 
-std::vector<std::string> read_labels(const std::string& path) {
-  const std::string text = read_labels_text(path);
+std::vector<std::string> parse_labels(std::string_view text) {
   std::vector<std::string> labels;
   for (const std::string_view line : split_lines(text)) {
     if (const std::string_view name = without_outer_space(line); !name.empty()) {
       labels.emplace_back(name);
     }
-  }
-  if (labels.empty()) {
-    throw ConfigError("{}: the file is empty; it needs one class name on each line", path);
   }
   return labels;
 }

@@ -10,12 +10,11 @@ namespace framejet {
 std::string_view without_outer_space(std::string_view text);
 std::vector<std::string_view> split_lines(std::string_view text);
 
-/// As UTF-8. Throws a ConfigError that names the file.
+/// As UTF-8. Throws a ConfigError that names the file, also if it has no name in it.
 std::string read_labels_text(const std::string& path);
 
-/// One name on each line, without the space around it. Blank lines do not count. Throws a
-/// ConfigError that names the file.
-std::vector<std::string> read_labels(const std::string& path);
+/// One name on each line, without the space around it. Blank lines do not count.
+std::vector<std::string> parse_labels(std::string_view text);
 
 /// Exactly `classes` labels: `names` where there are any, else COCO's for 80 classes and for its 91
 /// category numbers. A class that is left without a name is called by its number.

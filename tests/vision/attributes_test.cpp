@@ -137,7 +137,7 @@ TEST_F(Attributing, AnAlphabetReadsTheSameHoweverItWasSaved) {
     EXPECT_EQ(text(output, alphabet), "ab苏") << alphabet;
   }
   EXPECT_EQ(text(output, "a\n \nb"), "a b");
-  EXPECT_EQ(text(output, "a\n\u3000\nb"), "a\u3000b");
+  EXPECT_EQ(text(output, "a \n\u3000 \nb "), "a\u3000b");
   EXPECT_THAT([&] { text(output, "char\na\nb"); }, fails_with<ConfigError>("first line, 'char'"));
   EXPECT_THAT([&] { text(output, ""); }, fails_with<ConfigError>("1x20x4 as text, give labels"));
 }
