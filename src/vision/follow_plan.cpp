@@ -7,15 +7,10 @@
 #include <sstream>
 
 #include "framejet/error.hpp"
+#include "vision/format_table.hpp"
 
 namespace framejet {
 namespace {
-
-constexpr Preprocessing kWindowPreprocessing{.fit = Fit::kStretch,
-                                             .pad = 0,
-                                             .scale = 1.0F / 255,
-                                             .mean = {0.485F, 0.456F, 0.406F},
-                                             .std = {0.229F, 0.224F, 0.225F}};
 
 std::optional<ImagePort> square_picture(const TensorInfo& input) {
   try {
@@ -166,7 +161,7 @@ FollowPlan plan_following(const ModelDescription& model, const StageConfig& stag
                       kFollowFormat);
   }
   settle_factors(model, plan);
-  plan.preprocessing = preprocessing_for(kWindowPreprocessing, port, stage.preprocess);
+  plan.preprocessing = preprocessing_for(kImageNet, port, stage.preprocess);
   plan.rules.least_score = stage.score;
   return plan;
 }
