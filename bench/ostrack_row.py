@@ -82,8 +82,9 @@ def ostrack_row(bench: Bench) -> Iterator[Figure]:
     network.cpu()
     yield Figure("OpenCV and eager PyTorch, ms", peer_ms)
 
+    tuning = [option for option in bench.options if option.startswith("--tune")]
     for precision, (times, tolerance) in TARGETS.items():
-        options = ["--device", "cuda", "--precision", precision, "--batch", "1"]
+        options = ["--device", "cuda", "--precision", precision, "--batch", "1", *tuning]
         error, same_tokens = compare(bench, network, model, options)
         yield Figure(f"{precision}: maps' relative difference", error, most=tolerance)
         yield Figure(f"{precision}: share of tokens alike", same_tokens, least=0.9)

@@ -130,7 +130,7 @@ def main() -> int:
     parser.add_argument("--framejet", type=Path, default=Path("build/framejet"))
     parser.add_argument("--model", type=Path, required=True, help="YOLOv8n with an open batch")
     parser.add_argument("--video", type=Path, required=True, help="300 frames or more")
-    pipelines = parser.add_argument_group("for cascade and siblings")
+    pipelines = parser.add_argument_group("for cascade and siblings; follow takes --tune")
     pipelines.add_argument("--assets", type=Path, help="holds models/ and video/street.mp4")
     passed_on = {"device": "cuda", "precision": None, "tune": None, "max-frames": None}
     for name, default in passed_on.items():
