@@ -3,7 +3,8 @@ find_package(Protobuf REQUIRED)
 
 framejet_tests(cli LINKS framejet_model framejet_test_clips nlohmann_json::nlohmann_json ${ONNX_PROTO_LIBRARY}
                          protobuf::libprotobuf)
-target_compile_definitions(cli_tests PRIVATE ONNX_NAMESPACE=onnx ONNX_ML=1)
+target_compile_definitions(cli_tests PRIVATE ONNX_NAMESPACE=onnx ONNX_ML=1
+                                             FRAMEJET_EXAMPLES_DIR="${PROJECT_SOURCE_DIR}/examples")
 
 add_library(printing_profiler MODULE stand_ins/printing_profiler.cpp)
 set_target_properties(printing_profiler PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,0 +1,28 @@
+# Vehicles, their plates, and the plates' text. docs/examples/plates.md says where to get the files.
+sources:
+  - gate.mp4
+stages:
+  - name: vehicles
+    model: yolox_nano.onnx
+    classes: [car, bus, truck]
+    score: 0.5
+    track: true
+    best_crop: true
+  - name: plates
+    input: vehicles
+    where: {min_size: 64, zone: [[0.3, 0.4], [1, 0.4], [1, 1], [0.3, 1]]}  # The lane.
+    every: 5    # Look at each vehicle on every fifth frame,
+    until: 0.7  # until a plate scores this and its text has settled.
+    model: y5fu_320x_sim.onnx
+    format: yolov5-landmarks
+  - name: number
+    input: plates
+    model: ch_PP-OCRv4_rec_infer.onnx
+    format: ctc
+    labels: ppocr_keys_v1.txt
+    until: 0.9  # Settled: three readings agree, and the vote scores this.
+rules:
+  - {name: gate, stage: vehicles, line: [[0, 0.7], [1, 0.7]]}
+outputs:
+  - plates.jsonl
+  - plates.mp4
