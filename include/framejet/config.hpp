@@ -124,6 +124,8 @@ struct PipelineConfig {
   /// A source's next frame waits until the caller asks for more, so that what the caller does in
   /// between applies to it.
   bool lockstep = false;
+  /// For each file of H.264 or HEVC. If empty, a long one gets its share of the GPU's.
+  std::optional<int> decoders;
 };
 
 /// Reads a pipeline file. Its paths are taken from its own folder. It may leave out sources, stages

@@ -1,19 +1,6 @@
 #include "cascade/frame_window.hpp"
 
 namespace framejet {
-namespace {
-
-std::int64_t held_bytes(const Frame& frame) {
-  const Picture& picture = frame.picture;
-  std::int64_t samples = 0;
-  for (const Component& component : picture.components) {
-    samples += std::int64_t{picture.size.width >> component.shift_x} *
-               (picture.size.height >> component.shift_y);
-  }
-  return samples * picture.sample_bytes;
-}
-
-}  // namespace
 
 bool FrameWindow::has_credit_locked() const {
   return is_draining_ || (held_.frames < credits_.frames && held_.bytes < credits_.bytes);
@@ -41,7 +28,7 @@ void FrameWindow::wake_conductor() {
 void FrameWindow::add(std::unique_ptr<Job> job) {
   const std::scoped_lock lock(mutex_);
   ++held_.frames;
-  held_.bytes += held_bytes(job->frame);
+  held_.bytes += job->frame.picture.size_bytes();
   news_.jobs.push_back(std::move(job));
   wake_conductor();
 }
@@ -76,7 +63,7 @@ FrameWindow::News FrameWindow::take_news(bool wait) {
 }
 
 void FrameWindow::release(std::unique_ptr<Job> job) {
-  const std::int64_t bytes = held_bytes(job->frame);
+  const std::int64_t bytes = job->frame.picture.size_bytes();
   job.reset();  // First, so that no pool outgrows the credits.
   {
     const std::scoped_lock lock(mutex_);

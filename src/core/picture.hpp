@@ -45,6 +45,15 @@ struct Picture {
   Orientation orientation = Orientation::kUpright;
   double pixel_aspect = 1;  ///< A stored pixel's width over its height.
 
+  /// Without the padding of its rows.
+  std::int64_t size_bytes() const {
+    std::int64_t samples = 0;
+    for (const Component& component : components) {
+      samples += std::int64_t{size.width >> component.shift_x} * (size.height >> component.shift_y);
+    }
+    return samples * sample_bytes;
+  }
+
   /// The size that results refer to: the stored pixels, turned upright.
   Size upright_size() const {
     return orientation >= Orientation::kTranspose ? Size{size.height, size.width} : size;

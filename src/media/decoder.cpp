@@ -20,20 +20,20 @@ const AVCodec* find_software_decoder(AVCodecID id) {
 
 }  // namespace
 
-VideoDecoder::VideoDecoder(Demuxer& demuxer, std::string name, const ReadOptions& options,
+VideoDecoder::VideoDecoder(PacketSource& packets, std::string name, const ReadOptions& options,
                            cuda::Stream* stream, OnDamage on_damage)
-    : demuxer_(demuxer),
+    : packets_(packets),
       name_(std::move(name)),
       needs_hardware_(options.decoder == Decoder::kHardware),
       software_threads_(std::clamp(options.software_threads, 1, 16)),
       on_damage_(std::move(on_damage)),
-      sequences_(*demuxer.stream().codecpar) {
+      sequences_(packets.parameters()) {
   if (stream == nullptr && needs_hardware_) {
     report_refusal("no GPU is in use");
   }
   if (stream != nullptr && options.decoder != Decoder::kSoftware) {
     Nvdec& nvdec = nvdec_.emplace(*stream);
-    if (av::CodecPtr decoder = nvdec.make_decoder(demuxer.stream().codecpar->codec_id)) {
+    if (av::CodecPtr decoder = nvdec.make_decoder(packets.parameters().codec_id)) {
       open(std::move(decoder));
       return;
     }
@@ -43,9 +43,10 @@ VideoDecoder::VideoDecoder(Demuxer& demuxer, std::string name, const ReadOptions
 }
 
 void VideoDecoder::open(av::CodecPtr decoder) {
-  const AVStream& stream = demuxer_.stream();
-  int status = avcodec_parameters_to_context(decoder.get(), stream.codecpar);
-  decoder->pkt_timebase = stream.time_base;
+  const AVCodecParameters& stream = packets_.parameters();
+  int status = avcodec_parameters_to_context(decoder.get(), &stream);
+  decoder->pkt_timebase = packets_.time_base();
+  av::enable_tags(*decoder);
   decoder->max_pixels = kMaxPicturePixels;
   decoder->flags |= AV_CODEC_FLAG_UNALIGNED;  // Or a crop at the left is only roughly applied.
   if (status >= 0) {
@@ -57,15 +58,15 @@ void VideoDecoder::open(av::CodecPtr decoder) {
     report_refusal(nvdec_->refusal());
     open_in_software();
   } else if (status < 0) {
-    throw SourceError("its {} video cannot be decoded: {}",
-                      avcodec_get_name(stream.codecpar->codec_id), av::describe(status));
+    throw SourceError("its {} video cannot be decoded: {}", avcodec_get_name(stream.codec_id),
+                      av::describe(status));
   }
 }
 
 void VideoDecoder::open_in_software() {
   decoder_.reset();
   nvdec_.reset();
-  const AVCodecID id = demuxer_.stream().codecpar->codec_id;
+  const AVCodecID id = packets_.parameters().codec_id;
   const AVCodec* codec = find_software_decoder(id);
   if (codec == nullptr) {
     throw SourceError("this FFmpeg has no software decoder for its video ({})",
@@ -82,7 +83,7 @@ av::FramePtr VideoDecoder::next() {
     const int status = av::codec_call(avcodec_receive_frame, decoder_.get(), frame.get());
     if (status >= 0) {
       if (frame->decode_error_flags != 0) {
-        on_damage_(/*lost=*/false);
+        on_damage_(/*lost=*/false, "");
       }
       return frame;
     }
@@ -96,6 +97,9 @@ av::FramePtr VideoDecoder::next() {
         continue;
       case Draining::kToEnd:
         return nullptr;
+      case Draining::kToBreak:
+        reset();
+        continue;
       case Draining::kToNewSequence:
         av::codec_call(avcodec_flush_buffers,
                        decoder_.get());  // H.264 then sets the hardware up again.
@@ -111,8 +115,9 @@ av::FramePtr VideoDecoder::next() {
 }
 
 void VideoDecoder::feed() {
-  if (!demuxer_.read(*packet_)) {
-    drain(Draining::kToEnd);
+  using Next = PacketSource::Next;
+  if (const Next next = packets_.next(*packet_); next != Next::kPacket) {
+    drain(next == Next::kEnd ? Draining::kToEnd : Draining::kToBreak);
   } else if (sequences_.begins_anew(*packet_)) {
     drain(Draining::kToNewSequence);
   } else {
@@ -122,6 +127,7 @@ void VideoDecoder::feed() {
 
 void VideoDecoder::send_packet() {
   av::take_complaint();
+  av::tag_packet(*decoder_, *packet_, packets_.tag());
   inspect(av::codec_call(avcodec_send_packet, decoder_.get(), packet_.get()));
   if (nvdec_) {
     nvdec_->hold_format(*decoder_);
@@ -143,12 +149,9 @@ void VideoDecoder::inspect(int status) {
     if (draining_ == Draining::kNo) {
       drain(Draining::kToSoftware);
     }
-  } else if (status < 0) {
-    if (first_damage_.empty()) {
-      const std::string complaint = av::take_complaint();
-      first_damage_ = complaint.empty() ? av::describe(status) : complaint;
-    }
-    on_damage_(/*lost=*/true);
+  } else if (status < 0 && (packet_->flags & AV_PKT_FLAG_DISCARD) == 0) {
+    const std::string complaint = av::take_complaint();
+    on_damage_(/*lost=*/true, complaint.empty() ? av::describe(status) : complaint);
   }
 }
 

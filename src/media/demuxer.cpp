@@ -151,7 +151,7 @@ void Demuxer::choose_stream() {
   }
 }
 
-bool Demuxer::read(AVPacket& packet) {
+PacketSource::Next Demuxer::next(AVPacket& packet) {
   // Most demuxers find their way again after bad data; some report it for ever.
   constexpr int kMaxFailuresInARow = 1000;
   int status = 0;
@@ -162,7 +162,7 @@ bool Demuxer::read(AVPacket& packet) {
     if (status >= 0) {
       const bool is_stump = cut_ && (packet.flags & AV_PKT_FLAG_CORRUPT) != 0;
       if (packet.stream_index == stream_->index && packet.size > 0 && !is_stump) {
-        return true;
+        return Next::kPacket;
       }
     } else if (status == AVERROR_INVALIDDATA || status == AVERROR(EAGAIN)) {
       ++failures;
@@ -182,7 +182,7 @@ bool Demuxer::read(AVPacket& packet) {
   } else if (status != AVERROR_EOF || Clock::now() > deadline_) {
     failure_ = explain(status);
   }
-  return false;
+  return Next::kEnd;
 }
 
 bool Demuxer::seek(double stamp_seconds) {

@@ -5,19 +5,19 @@
 #include <stop_token>
 #include <string>
 
-#include "media/ffmpeg.hpp"
 #include "media/input_file.hpp"
+#include "media/packet_source.hpp"
 
 namespace framejet {
 
 /// The packets of the video in a file or at a URL.
-class Demuxer {
+class Demuxer final : public PacketSource {
  public:
   /// Throws a SourceError with the bare cause.
   Demuxer(const std::string& location, std::stop_token stop);
 
-  /// False at the end, on a stop and on a failure.
-  bool read(AVPacket& packet);
+  /// A stop and a failure end it too.
+  Next next(AVPacket& packet) override;
   /// Why the packets ended before the video did, or empty.
   const std::string& failure() const { return failure_; }
   /// Known from the start, though the packets before the cut can be read.
@@ -34,8 +34,9 @@ class Demuxer {
   /// The usual time between two frames.
   double period_seconds() const;
   std::optional<double> length_seconds() const;
-  /// The container's word, else the frame's.
-  AVRational pixel_aspect(AVFrame& frame) const;
+  const AVCodecParameters& parameters() const override { return *stream_->codecpar; }
+  AVRational time_base() const override { return stream_->time_base; }
+  AVRational pixel_aspect(AVFrame& frame) const override;
 
  private:
   using Clock = std::chrono::steady_clock;

@@ -85,6 +85,28 @@ std::int64_t frame_duration(const AVFrame& frame) {
 #endif
 }
 
+#ifdef AV_CODEC_FLAG_COPY_OPAQUE
+
+void enable_tags(AVCodecContext& decoder) { decoder.flags |= AV_CODEC_FLAG_COPY_OPAQUE; }
+
+void tag_packet(AVCodecContext& /*decoder*/, AVPacket& packet, std::int64_t tag) {
+  packet.opaque = reinterpret_cast<void*>(static_cast<std::intptr_t>(tag));
+}
+
+std::int64_t tag_of(const AVFrame& frame) { return reinterpret_cast<std::intptr_t>(frame.opaque); }
+
+#else
+
+void enable_tags(AVCodecContext& /*decoder*/) {}
+
+void tag_packet(AVCodecContext& decoder, AVPacket& /*packet*/, std::int64_t tag) {
+  decoder.reordered_opaque = tag;
+}
+
+std::int64_t tag_of(const AVFrame& frame) { return frame.reordered_opaque; }
+
+#endif
+
 const std::int32_t* display_matrix(const AVStream& stream) {
 #if LIBAVCODEC_VERSION_INT >= AV_VERSION_INT(60, 30, 100)
   return as_display_matrix(av_packet_side_data_get(stream.codecpar->coded_side_data,

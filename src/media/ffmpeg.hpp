@@ -48,6 +48,7 @@ using FramePtr = std::unique_ptr<AVFrame, Free<av_frame_free>>;
 using InputPtr = std::unique_ptr<AVFormatContext, Free<avformat_close_input>>;
 using OutputPtr = std::unique_ptr<AVFormatContext, Free<avformat_free_context>>;
 using PacketPtr = std::unique_ptr<AVPacket, Free<av_packet_free>>;
+using ParametersPtr = std::unique_ptr<AVCodecParameters, Free<avcodec_parameters_free>>;
 using ScalerPtr = std::unique_ptr<SwsContext, Free<sws_freeContext>>;
 
 /// For calls that fail only for lack of memory.
@@ -91,6 +92,10 @@ std::string take_complaint();
 // What differs between FFmpeg's versions.
 
 std::int64_t frame_duration(const AVFrame& frame);
+/// Lets a decoder that is yet to be opened carry a number from each packet to its frame.
+void enable_tags(AVCodecContext& decoder);
+void tag_packet(AVCodecContext& decoder, AVPacket& packet, std::int64_t tag);
+std::int64_t tag_of(const AVFrame& frame);
 /// Nine values, or null.
 const std::int32_t* display_matrix(const AVStream& stream);
 const std::int32_t* display_matrix(const AVFrame& frame);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
 
 #include "media/ffmpeg.hpp"
@@ -13,14 +12,14 @@ namespace framejet {
 /// reference frames grows, it runs out of surfaces and loses every frame from there on.
 class H264Sequences {
  public:
-  explicit H264Sequences(const AVCodecParameters& stream);
+  /// `stream` must outlive it.
+  explicit H264Sequences(const AVCodecParameters& stream) : stream_(stream) {}
 
   /// True if nothing from this packet on refers to an earlier one, and its parameters are new.
   bool begins_anew(const AVPacket& packet);
 
  private:
-  bool is_h264_;
-  int length_bytes_ = 0;  ///< Of the size before each unit. With 0, start codes part the units.
+  const AVCodecParameters& stream_;
   std::string parameters_;
   bool is_first_ = true;
 };

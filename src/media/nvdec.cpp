@@ -2,6 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "core/library.hpp"
+#include "framejet/error.hpp"
+#include "media/reader.hpp"
+
 // With these, FFmpeg's header does not ask for the CUDA toolkit's.
 #define CUDA_VERSION 12000
 using CUcontext = CUctx_st*;
@@ -45,6 +49,27 @@ std::string describe_refusal(const AVCodecContext& decoder) noexcept {
 }
 
 }  // namespace
+
+int count_hardware_decoders(const cuda::Gpu& gpu) {
+  struct Capabilities {  // CUVIDDECODECAPS.
+    int codec = 4;       // H.264,
+    int chroma = 1;      // in 4:2:0.
+    unsigned bit_depth_and_reserved[4]{};
+    unsigned char is_supported = 0;
+    unsigned char decoders = 0;
+    unsigned char rest[62]{};
+  } capabilities;
+  try {
+    int (*ask)(Capabilities*) = nullptr;
+    const std::string names[] = {"libnvcuvid.so.1"};
+    Library::open("NVDEC", names, "install NVIDIA's driver").bind(ask, "cuvidGetDecoderCaps");
+    const cuda::NoRecording no_recording;
+    const cuda::Current current(gpu);
+    return ask(&capabilities) == 0 && capabilities.is_supported != 0 ? capabilities.decoders : 0;
+  } catch (const DeviceError&) {
+    return 0;  // The readers find that out too, and say so.
+  }
+}
 
 av::BufferPtr share_with_ffmpeg(const cuda::Stream& stream) {
   av::BufferPtr device(av_hwdevice_ctx_alloc(AV_HWDEVICE_TYPE_CUDA));

@@ -44,7 +44,16 @@ struct ReadOptions {
   double from_seconds = 0;
   std::optional<double> to_seconds;
   std::stop_token stop;  ///< Ends a read that waits for input.
+
+  /// The most that may share a file of H.264 or HEVC, which is then split at its keyframes.
+  int decoders = 1;
+  int least_frames_per_decoder = 0;
+  /// Of the frames that such decoders have ready before their turn.
+  std::int64_t most_waiting_bytes = std::int64_t{1} << 30;
 };
+
+/// How many videos the GPU can decode at full speed at once, or 0.
+int count_hardware_decoders(const cuda::Gpu& gpu);
 
 /// The part to read includes `from_seconds`, and ends before `to_seconds`.
 bool is_before_part(double time, const ReadOptions& options);

@@ -2,13 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <limits>
 
 #include "core/log.hpp"
 #include "framejet/error.hpp"
-#include "media/decoder.hpp"
-#include "media/delivery.hpp"
-#include "media/demuxer.hpp"
+#include "media/split_decoding.hpp"
 #include "media/timeline.hpp"
 
 namespace framejet {
@@ -22,13 +21,20 @@ class VideoReader final : public Reader {
       : name_(source.name),
         options_(options),
         demuxer_(source.files.at(0), options.stop),
-        delivery_(options.gpu),
-        decoder_(demuxer_, name_, options, delivery_.stream(),
-                 [this](bool lost) { note_damage(lost); }),
         // The limit is the one that the ffmpeg command uses.
         timeline_(demuxer_.period_seconds(), demuxer_.clock_may_jump() ? 10 : kEndless),
-        orientation_(orientation_of(av::display_matrix(demuxer_.stream()))),
-        expected_frames_(estimate_frames()) {}
+        tick_seconds_(av_q2d(demuxer_.time_base())),
+        has_timestamps_(demuxer_.has_timestamps()),
+        expected_frames_(estimate_frames()) {
+    const Orientation orientation = orientation_of(av::display_matrix(demuxer_.stream()));
+    const auto on_damage = std::bind_front(&VideoReader::note_damage, this);
+    options_.decoders = decoders_worth_opening();
+    if (options_.decoders > 1) {
+      split_.emplace(demuxer_, name_, options_, orientation, on_damage);
+    } else {
+      lane_.emplace(demuxer_, name_, options_, orientation, on_damage);
+    }
+  }
 
   std::optional<Frame> read() override {
     try {
@@ -44,8 +50,18 @@ class VideoReader final : public Reader {
   bool uses_hardware() const override { return uses_hardware_; }
 
  private:
+  int decoders_worth_opening() const {
+    if (!EntryPoints::knows(demuxer_.parameters().codec_id) || options_.from_seconds > 0) {
+      return 1;  // Spans are cut from front to back, so they cannot follow a seek.
+    }
+    // A bare stream has no length, and is taken to be long.
+    const std::int64_t frames = expected_frames_.value_or(INT32_MAX);
+    const std::int64_t worthwhile = frames / std::max(options_.least_frames_per_decoder, 1);
+    return static_cast<int>(std::clamp<std::int64_t>(worthwhile, 1, options_.decoders));
+  }
+
   std::optional<Frame> next_in_part() {
-    while (av::FramePtr decoded = decoder_.next()) {
+    while (std::optional<Decoded> decoded = split_ ? split_->next() : lane_->next()) {
       const bool is_first = !last_;
       const Timeline::Position position = place(*decoded);
       last_ = position;
@@ -54,7 +70,11 @@ class VideoReader final : public Reader {
         return std::nullopt;
       }
       if (!is_before_part(position.time, options_)) {
-        return deliver(std::move(decoded), position);
+        uses_hardware_ = decoded->is_from_hardware;
+        decoded->frame.index = position.index;
+        decoded->frame.time = position.time;
+        decoded->frame.duration = position.duration;
+        return std::move(decoded->frame);
       }
       if (is_first) {  // Times count from it, so it had to be seen.
         seek();
@@ -65,28 +85,17 @@ class VideoReader final : public Reader {
     return std::nullopt;
   }
 
-  Timeline::Position place(const AVFrame& frame) {
-    if (!demuxer_.has_timestamps()) {
-      return timeline_.advance(std::nullopt, decoder_.period_seconds());
+  Timeline::Position place(const Decoded& decoded) {
+    if (!has_timestamps_) {
+      return timeline_.advance(std::nullopt, decoded.period_seconds);
     }
-    const double tick = av_q2d(demuxer_.stream().time_base);
     std::optional<double> stamp;
-    if (frame.best_effort_timestamp != AV_NOPTS_VALUE) {
+    if (decoded.stamp) {
       // Whole ticks are subtracted first, so that a clock far from 0 adds no rounding.
-      first_tick_ = first_tick_.value_or(frame.best_effort_timestamp);
-      stamp = (static_cast<double>(frame.best_effort_timestamp) - *first_tick_) * tick;
+      first_tick_ = first_tick_.value_or(*decoded.stamp);
+      stamp = (static_cast<double>(*decoded.stamp) - *first_tick_) * tick_seconds_;
     }
-    return timeline_.advance(stamp, av::frame_duration(frame) * tick);
-  }
-
-  Frame deliver(av::FramePtr decoded, const Timeline::Position& position) {
-    uses_hardware_ = decoded->format == AV_PIX_FMT_CUDA;
-    decoded->sample_aspect_ratio = demuxer_.pixel_aspect(*decoded);
-    Frame frame = delivery_.deliver(std::move(decoded), orientation_);
-    frame.index = position.index;
-    frame.time = position.time;
-    frame.duration = position.duration;
-    return frame;
+    return timeline_.advance(stamp, decoded.duration_ticks * tick_seconds_);
   }
 
   void seek() {
@@ -94,14 +103,14 @@ class VideoReader final : public Reader {
     constexpr double kLeadSeconds = 1;
     const double time = options_.from_seconds - kLeadSeconds;
     const std::optional<double> stamp = timeline_.stamp_at(time);
-    if (time > 0 && stamp && first_tick_ &&
-        demuxer_.seek(*stamp + *first_tick_ * av_q2d(demuxer_.stream().time_base))) {
-      decoder_.reset();
+    if (time > 0 && stamp && first_tick_ && demuxer_.seek(*stamp + *first_tick_ * tick_seconds_)) {
+      lane_->decoder().reset();
       timeline_.note_seek();
     }
   }
 
-  void note_damage(bool lost) {
+  void note_damage(bool lost, const std::string& cause) {
+    first_damage_ = first_damage_.empty() ? cause : first_damage_;
     if (lost) {
       timeline_.note_loss();
     }
@@ -122,10 +131,10 @@ class VideoReader final : public Reader {
           : SourceError("{}, before its first frame", failure);
     }
     if (!last_ && !options_.stop.stop_requested()) {
-      check_size_complaint(decoder_.first_damage());
+      check_size_complaint(first_damage_);
       throw damaged_packets_ == 0
           ? SourceError("its video has no frames that can be decoded")
-          : SourceError("none of its frames can be decoded: {}", decoder_.first_damage());
+          : SourceError("none of its frames can be decoded: {}", first_damage_);
     }
   }
 
@@ -152,10 +161,9 @@ class VideoReader final : public Reader {
   std::string name_;
   ReadOptions options_;
   Demuxer demuxer_;
-  Delivery delivery_;  // Before the decoder, which uses its stream.
-  VideoDecoder decoder_;
   Timeline timeline_;
-  Orientation orientation_;
+  double tick_seconds_;
+  bool has_timestamps_;
   std::optional<std::int64_t> expected_frames_;
 
   std::optional<std::int64_t> first_tick_;
@@ -164,6 +172,11 @@ class VideoReader final : public Reader {
   std::int64_t reported_packets_ = 0;
   bool uses_hardware_ = false;
   bool ended_ = false;
+  std::string first_damage_;
+
+  // One of the two.
+  std::optional<DecodeLane> lane_;
+  std::optional<SplitDecoding> split_;
 };
 
 }  // namespace

@@ -166,6 +166,7 @@ void check_values(const OutputConfig& output) {
 }
 
 void check_values(const PipelineConfig& config) {
+  check_range("decoders", config.decoders.value_or(1), 1, 32);
   if (config.max_frames.value_or(1) < 1) {
     throw ConfigError("the most frames to read must be 1 or more, not {}", *config.max_frames);
   }

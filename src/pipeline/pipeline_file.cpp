@@ -96,6 +96,7 @@ constexpr SettingKey<PipelineConfig> kPipelineKeys[] = {
     {"max_memory", read_for_every_stage},
     {"calibration"},
     {"rules", read_rules},
+    {"decoders", [](In in, auto& out) { out.decoders = in.whole_number(); }},
     {"lockstep", [](In in, auto& out) { out.lockstep = in.flag(); }},
 };
 

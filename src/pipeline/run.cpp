@@ -104,6 +104,15 @@ void Run::start_lanes() {
   const std::int64_t most_lanes =
       std::ranges::count_if(sources_, is_stream) + max_open_files(usable_cores(), gpu_bytes);
   lane_count_ = static_cast<int>(std::min(std::ssize(sources_), most_lanes));
+  constexpr std::int64_t kHostBytesToSpare = std::int64_t{4} << 30;
+  free_bytes_ = gpu_ ? gpu_->free_memory_bytes() : kHostBytesToSpare;
+  const auto is_video_file = [](const Source& source) {
+    return source.media.kind == MediaSource::Kind::kVideo && !is_stream(source);
+  };
+  if (gpu_ && config_.decode != DecodeMode::kSoftware &&
+      std::ranges::any_of(sources_, is_video_file)) {
+    decoding_engines_ = count_hardware_decoders(*gpu_);
+  }
   meter_.expect(static_cast<int>(sources_.size()), lane_count_,
                 config_.progress && !writes_to_terminal(outputs_->targets()));
   next_source_ = lane_count_;
@@ -141,13 +150,16 @@ void Run::run_lane(std::size_t first_source) {
 
 void Run::run_source(std::size_t index, bool is_first) {
   const Source& source = sources_[index];
-  const ReadOptions options{
+  ReadOptions options{
       .gpu = gpu_,
       .decoder = decoder_for(config_.decode),
       .software_threads = decoder_threads(usable_cores(), lane_count_, gpu_ != nullptr),
       .from_seconds = source.config.from_seconds,
       .to_seconds = source.config.to_seconds,
       .stop = control_.stop_token()};
+  if (!is_stream(source)) {
+    share_out_decoders(options, config_, lane_count_, decoding_engines_, free_bytes_);
+  }
   SourceRun source_run(
       source, [&] { return parts_.open_reader(source.media, options); },
       {control_, meter_, *outputs_, results_, config_.max_frames, gpu_}, work_[index]);

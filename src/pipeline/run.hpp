@@ -63,6 +63,8 @@ class Run {
   std::deque<Stage> stages_;  ///< Lanes may look at them once `started_` has opened.
 
   int lane_count_ = 0;
+  int decoding_engines_ = 0;
+  std::int64_t free_bytes_ = 0;  ///< Where frames lie, at the start.
   std::atomic<std::size_t> next_source_ = 0;
   std::atomic<int> running_lanes_ = 0;
   std::once_flag starting_;

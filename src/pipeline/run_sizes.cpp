@@ -26,6 +26,21 @@ int decoder_threads(int cores, int open_sources, bool on_gpu) {
   return std::clamp((on_gpu ? cores : cores / 4) / open_sources, 1, 16);
 }
 
+void share_out_decoders(ReadOptions& options, const PipelineConfig& config, int open_sources,
+                        int engines, std::int64_t free_bytes) {
+  // Opening a decoder takes as long as decoding 60 frames, and stalls the others.
+  constexpr int kFramesWorthADecoder = 300;
+  // Eight spans of 250 frames of 1080p, which is as far apart as x264 puts keyframes.
+  constexpr std::int64_t kMostWaitingBytes = std::int64_t{6} << 30;
+  const std::int64_t worthwhile = config.max_frames.value_or(INT32_MAX) / kFramesWorthADecoder;
+  // A decoder leaves its engine idle between frames, so one more than there are engines pays.
+  const std::int64_t share = engines > 1 ? (engines + 1) / open_sources : 1;
+  options.decoders = config.decoders.value_or(
+      static_cast<int>(std::max<std::int64_t>(std::min(share, worthwhile), 1)));
+  options.least_frames_per_decoder = config.decoders ? 0 : kFramesWorthADecoder;
+  options.most_waiting_bytes = std::min(kMostWaitingBytes, free_bytes / 4) / open_sources;
+}
+
 int default_batch(std::span<const Source> sources, std::optional<std::int64_t> max_frames) {
   // One decoder yields about this many frames before a batch's deadline.
   const std::int64_t most_of_one = std::min<std::int64_t>(8, max_frames.value_or(8));

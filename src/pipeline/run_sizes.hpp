@@ -20,6 +20,11 @@ int max_open_files(int cores, std::optional<std::int64_t> gpu_bytes);
 /// For each software decoder.
 int decoder_threads(int cores, int open_sources, bool on_gpu);
 
+/// Gives a file its share of the GPU's decoding `engines` and of its free memory, unless the
+/// configuration says how many decoders it gets.
+void share_out_decoders(ReadOptions& options, const PipelineConfig& config, int open_sources,
+                        int engines, std::int64_t free_bytes);
+
 /// The largest batch of frames worth building for these sources on a GPU.
 int default_batch(std::span<const Source> sources, std::optional<std::int64_t> max_frames);
 /// The same for any stage, whose items may be objects or targets.

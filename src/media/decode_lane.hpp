@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "media/decoder.hpp"
+#include "media/delivery.hpp"
+
+namespace framejet {
+
+/// A frame that has yet to get its index and its time.
+struct Decoded {
+  Frame frame;
+  std::optional<std::int64_t> stamp;  ///< In the stream's ticks.
+  std::int64_t duration_ticks = 0;
+  double period_seconds = 0;  ///< By the codec's own headers, or 0.
+  bool is_from_hardware = false;
+  std::int64_t tag = 0;
+};
+
+/// One decoder, with the memory that its frames are delivered in.
+class DecodeLane {
+ public:
+  /// `orientation` holds for frames that have none of their own.
+  DecodeLane(PacketSource& packets, const std::string& name, const ReadOptions& options,
+             Orientation orientation, VideoDecoder::OnDamage on_damage)
+      : packets_(packets),
+        orientation_(orientation),
+        delivery_(options.gpu),
+        decoder_(packets, name, options, delivery_.stream(), std::move(on_damage)) {}
+
+  /// In display order; nothing at the end. Throws a SourceError with the bare cause.
+  std::optional<Decoded> next();
+  VideoDecoder& decoder() { return decoder_; }
+
+ private:
+  PacketSource& packets_;
+  Orientation orientation_;
+  Delivery delivery_;  // Before the decoder, which uses its stream.
+  VideoDecoder decoder_;
+};
+
+}  // namespace framejet
