@@ -20,6 +20,9 @@ struct SourceConfig {
   /// The part of a video to read. Frames and times still count from its start.
   double from_seconds = 0;
   std::optional<double> to_seconds;
+  /// Plays a video file as a camera would send it: at its own rate, and without waiting for stages
+  /// that fall behind.
+  bool realtime = false;
 };
 
 /// Which of its parent's objects a child stage runs on.

@@ -19,6 +19,7 @@ struct SourceSummary {
   bool hardware_decoding = false;
   std::string error;  ///< Why it failed, in whole or in part. Empty if it did not.
   std::vector<RuleSummary> rules;
+  std::int64_t dropped_frames = 0;  ///< Of a live source, for which the stages had no time.
 };
 
 struct StageSummary {
@@ -56,7 +57,7 @@ struct Summary {
   double mean_batch = 0;
   std::int64_t events = 0;
   std::vector<StageSummary> stages;
-  // From a decoded frame to its record.
+  // From a decoded frame, or from the packet of a live one, to its record.
   double median_latency_ms = 0;
   double p99_latency_ms = 0;
 

@@ -230,6 +230,31 @@ void Cascade::admit(Frame frame) {
   window_.add(std::move(job));
 }
 
+void Cascade::admit_offer_if_possible() {
+  const std::scoped_lock lock(offer_mutex_);
+  if (offered_ && window_.has_credit()) {
+    admit(*std::exchange(offered_, std::nullopt));
+  }
+}
+
+bool Cascade::offer(Frame frame) {
+  std::unique_lock lock(offer_mutex_);
+  const bool replaces = std::exchange(offered_, std::move(frame)).has_value();
+  lock.unlock();
+  admit_offer_if_possible();
+  return replaces;
+}
+
+void Cascade::admit_last_offer() {
+  window_.wait_for_credit();
+  admit_offer_if_possible();
+}
+
+void Cascade::release(std::unique_ptr<Job> job) {
+  window_.release(std::move(job));
+  admit_offer_if_possible();
+}
+
 std::unique_ptr<Job> Cascade::next() {
   for (bool must_wait = false;; must_wait = true) {
     FrameWindow::News news = window_.take_news(must_wait);

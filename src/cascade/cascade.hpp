@@ -3,6 +3,7 @@
 #include <deque>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -31,12 +32,19 @@ class Cascade {
 
   // For the decoder.
   Feeding feed() const { return Feeding(first_stages_); }
+  /// Once the window has credit.
   void admit(Frame frame);
+  /// For a live source, which cannot wait. Without credit the frame waits for it, unless the next
+  /// one comes first and takes its place. Returns whether this one did that.
+  bool offer(Frame frame);
+  /// Waits until the last frame that was offered has been admitted.
+  void admit_last_offer();
 
   // For the conductor.
-  /// Works until the oldest frame is complete; give it back to the window afterwards. Null once
+  /// Works until the oldest frame is complete; `release` it afterwards. Null once
   /// all work is done in a closed window, or if a stage has failed.
   std::unique_ptr<Job> next();
+  void release(std::unique_ptr<Job> job);
   /// After the last frame.
   std::vector<std::shared_ptr<Track>> end_tracks();
   bool has_failed() const { return has_failed_; }
@@ -60,6 +68,7 @@ class Cascade {
   void wire_stage(const StageNode& node, Wiring& wiring);
   Flow::Work asking(const StageNode& node, Wiring& wiring);
   Flow::Work settling(const StageNode& node);
+  void admit_offer_if_possible();
   bool is_answered(const Part& part);
   /// Nothing if the choice hangs on answers that are still to come.
   std::optional<std::vector<Subject*>> choose(const StageNode& node, Job& job,
@@ -71,6 +80,8 @@ class Cascade {
   std::map<int, Branch> branches_;  ///< By the stage's index.
   std::deque<Ends> ends_;           ///< For each flow.
   Flow frames_;
+  std::mutex offer_mutex_;
+  std::optional<Frame> offered_;
   bool has_failed_ = false;
   double busy_seconds_ = 0;
 };

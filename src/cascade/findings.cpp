@@ -75,6 +75,12 @@ Searches group_by_parent(const StageNode& node, Job& job) {
   return searches;
 }
 
+/// As a classifier whose best class scores too little.
+bool says_nothing(const Attribute& attribute) {
+  return !attribute.class_id && attribute.label.empty() && !attribute.text && !attribute.score &&
+         attribute.keypoints.empty() && attribute.embedding.empty() && attribute.values.empty();
+}
+
 void remember_search(const StageNode& node, const Subject& parent,
                      const std::vector<Subject*>& found) {
   std::vector<const Object*> objects(found.size());
@@ -91,6 +97,9 @@ void remember_search(const StageNode& node, const Subject& parent,
 void settle_attributes(const StageNode& node, Job& job) {
   for (Finding& finding : take_findings(job.part(node))) {
     Subject& subject = *finding.subject;
+    if (says_nothing(finding.attribute)) {
+      continue;
+    }
     if (subject.memory) {
       subject.memory->note_attribute(node, std::move(finding.attribute), subject.object.box);
     } else if (node.config.report) {

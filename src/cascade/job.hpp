@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <deque>
 #include <memory>
 #include <optional>
@@ -9,7 +10,6 @@
 #include "cascade/cutter.hpp"
 #include "cascade/stage_tree.hpp"
 #include "cascade/track_memory.hpp"
-#include "core/stopwatch.hpp"
 
 namespace framejet {
 
@@ -60,7 +60,8 @@ struct Job {
   /// Async work keeps this in place of the frame's pixels.
   std::optional<Cut> cut;
   std::int64_t serial = 0;  ///< Its position in its flow.
-  Stopwatch age;
+  std::chrono::steady_clock::time_point begun =
+      frame.arrival.value_or(std::chrono::steady_clock::now());
   std::deque<Subject> whole;
   std::vector<Part> parts;  ///< By the stages' indexes.
 };

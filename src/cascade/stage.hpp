@@ -12,6 +12,7 @@
 #include "cascade/job.hpp"
 #include "cascade/run_control.hpp"
 #include "core/latencies.hpp"
+#include "core/stopwatch.hpp"
 
 namespace framejet {
 

@@ -48,8 +48,9 @@ void check_links(const StageNode& node) {
   if (node.host != nullptr && node.host->config.async) {
     throw ConfigError("`attach` cannot wait for '{}', which is async", node.host->name());
   }
-  if (node.config.straighten.value_or(false) &&
-      (node.input == nullptr || node.input->traits.keypoints != 4)) {
+  const bool may_have_corners = node.input != nullptr && (node.input->traits.keypoints == 4 ||
+                                                          node.input->traits.format == "raw");
+  if (node.config.straighten.value_or(false) && !may_have_corners) {
     throw ConfigError("`straighten` needs an `input` whose objects have four corner keypoints");
   }
 }

@@ -75,6 +75,7 @@ void describe_run(CLI::App& command, RunArguments& run) {
   add(command, "--stats", "FILE", run.stats, "Write the summary as JSON");
   add(command, "--max-frames", "N", run.max_frames, "Read at most N frames of each source");
   add(command, "--decode", "MODE", run.decode, "auto (default), hardware or software");
+  command.add_flag("--realtime", run.realtime, "Play video files at their own rate, like cameras");
   add_repeatable(command, "--set", "KEY=VALUE", run.settings, "Change a key of the pipeline file");
   reserve_option(command, "--listen");
 

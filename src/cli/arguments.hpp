@@ -46,6 +46,7 @@ struct RunArguments {
   EngineArguments engine;
   std::optional<std::int64_t> max_frames;
   std::optional<std::string> decode;
+  bool realtime = false;
   std::vector<std::string> outputs;
   std::string stats;
   std::vector<std::string> settings;

@@ -87,6 +87,9 @@ PipelineConfig make_config(const RunArguments& arguments) {
   for (StageConfig& stage : config.stages) {
     stage.engine = arguments.engine.over(stage.engine);
   }
+  for (SourceConfig& source : config.sources) {
+    source.realtime = source.realtime || arguments.realtime;
+  }
   if (arguments.max_frames) {
     config.max_frames = arguments.max_frames;
   }
@@ -121,6 +124,11 @@ void log_stage(const StageSummary& stage) {
 }
 
 void log_counts(const SourceSummary& source) {
+  if (source.dropped_frames > 0) {
+    log_message(LogLevel::kWarning,
+                fmt::format("{}: {} dropped, since the stages fell behind", source.name,
+                            count_of(source.dropped_frames, "frame")));
+  }
   for (const RuleSummary& rule : source.rules) {
     log_message(LogLevel::kInfo, fmt::format("rule {} on {}: {} in, {} out", rule.name, source.name,
                                              rule.in, rule.out));

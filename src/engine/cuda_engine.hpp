@@ -32,6 +32,8 @@ struct CudaOptions {
   /// `may_shrink`, gives up its largest batches.
   std::optional<std::int64_t> max_memory_bytes;
   bool may_shrink = false;
+  /// Runs every batch on the largest one's kernels, so that no item's rounding depends on its size.
+  bool same_kernels = false;
   std::shared_ptr<const Prebuilt> prebuilt;  ///< An engine file's kernels and tuning.
 };
 

@@ -18,8 +18,7 @@ class CudaFollower final : public StageModel {
       : gpu_(placement.gpu),
         color_(plan.preprocessing.color),
         // A target's next frame waits for this one's answer, so no other batch hides a late waking.
-        runner_(gpu_, with_maps_alone(std::move(graph), plan), options, placement.is_background,
-                CudaRunner::Waiting::kSpin),
+        runner_(placement, with_maps_alone(std::move(graph), plan), options),
         following_(gpu_, plan, input_of(plan.template_window), input_of(plan.search_window),
                    max_batch()) {
     for (Slot& slot : slots_) {

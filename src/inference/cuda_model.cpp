@@ -12,7 +12,7 @@ class CudaModel final : public StageModel {
             const CudaOptions& options)
       : plan_(std::move(plan)),
         ports_(graph.outputs),
-        runner_(placement.gpu, std::move(graph), options, placement.is_background),
+        runner_(placement, std::move(graph), options),
         sampler_(placement.gpu, plan_.port, picture().layout, plan_.preprocessing,
                  runner_.max_batch()),
         decoder_(make_decoder(placement.gpu)) {

@@ -20,23 +20,31 @@ double seconds_between(std::int64_t start, std::int64_t end) {
   return static_cast<double>(std::max<std::int64_t>(end - start, 0)) * 1e-9;
 }
 
-CudaOptions with_native_ports(CudaOptions options) {
+CudaOptions for_stage(CudaOptions options, const ModelPlacement& placement) {
   options.native_ports = true;
+  options.same_kernels = placement.has_fixed_batch;
   return options;
+}
+
+/// A thread that sleeps wakes late: by 0.2 ms on an H100's host, as long as a small network takes.
+/// Spinning costs a core, so it is kept for short batches of a stage that has little to do.
+bool is_worth_spinning(std::size_t questions, double expected_seconds) {
+  return questions <= 4 && expected_seconds < 0.003;
 }
 
 }  // namespace
 
-CudaRunner::CudaRunner(const std::shared_ptr<cuda::Gpu>& gpu, Graph graph, CudaOptions options,
-                       bool is_background, Waiting waiting)
-    : engine_(gpu, std::move(graph), with_native_ports(std::move(options))),
-      clock_(gpu),
+CudaRunner::CudaRunner(const ModelPlacement& placement, Graph graph, const CudaOptions& options)
+    : is_background_(placement.is_background),
+      engine_(placement.gpu, std::move(graph), for_stage(options, placement)),
+      clock_(placement.gpu),
       // A replay runs at its stream's priority, the engine's side branches included.
-      stream_(gpu, is_background ? cuda::Stream::Priority::kLow : cuda::Stream::Priority::kNormal) {
+      stream_(placement.gpu,
+              is_background_ ? cuda::Stream::Priority::kLow : cuda::Stream::Priority::kNormal) {
   for (Slot& slot : slots_) {
-    slot.readings = {gpu, sizeof(StepReadings)};
-    slot.done = cuda::Event(
-        gpu, waiting == Waiting::kSpin ? cuda::Event::Kind::kTimed : cuda::Event::Kind::kOrdering);
+    slot.readings = {placement.gpu, sizeof(StepReadings)};
+    slot.done = cuda::Event(placement.gpu);
+    slot.done_soon = cuda::Event(placement.gpu, cuda::Event::Kind::kTimed);
   }
 }
 
@@ -77,7 +85,9 @@ std::size_t CudaRunner::bucket_for(std::size_t questions) const {
 }
 
 AnsweredBatch CudaRunner::run(int slot_index, std::span<const Question> questions) {
-  const Slot& slot = slots_[slot_index];
+  Slot& slot = slots_[slot_index];
+  const bool spins = !is_background_ && is_worth_spinning(questions.size(), slot.last_seconds);
+  const cuda::Event& done = spins ? slot.done_soon : slot.done;
   const std::size_t bucket = bucket_for(questions.size());
   {
     const std::lock_guard lock(stream_mutex_);
@@ -89,11 +99,12 @@ AnsweredBatch CudaRunner::run(int slot_index, std::span<const Question> question
       }
     }
     slot.recordings[bucket].replay(stream_);
-    stream_.record(slot.done);
+    stream_.record(done);
   }
-  slot.done.synchronize();
+  done.synchronize();
 
   const auto& readings = *reinterpret_cast<const StepReadings*>(slot.readings.data());
+  slot.last_seconds = seconds_between(readings.started, readings.decoded);
   return {.sample_seconds = seconds_between(readings.started, readings.sampled),
           .infer_seconds = seconds_between(readings.sampled, readings.inferred),
           .decode_seconds = seconds_between(readings.inferred, readings.decoded),

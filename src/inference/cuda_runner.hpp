@@ -25,13 +25,8 @@ class CudaRunner {
   /// allocate nor wait.
   using Step = std::function<void(cuda::Stream& stream, int slot, int batch)>;
 
-  /// A thread that sleeps until its batch is done wakes late: by 0.2 ms on an H100's host. One that
-  /// spins costs a core meanwhile.
-  enum class Waiting { kSleep, kSpin };
-
   /// The engine has native ports, whatever `options` say.
-  CudaRunner(const std::shared_ptr<cuda::Gpu>& gpu, Graph graph, CudaOptions options,
-             bool is_background, Waiting waiting = Waiting::kSleep);
+  CudaRunner(const ModelPlacement& placement, Graph graph, const CudaOptions& options);
 
   const CudaEngine& engine() const { return engine_; }
   int max_batch() const { return engine_.batches().back(); }
@@ -50,12 +45,16 @@ class CudaRunner {
  private:
   struct Slot {
     cuda::PinnedBuffer readings;
+    // Either marks the end: the first for a thread that sleeps, the second for one that spins.
     cuda::Event done;
+    cuda::Event done_soon;
+    double last_seconds = 0;
     std::vector<cuda::Recording> recordings;  ///< One for each of the engine's batch sizes.
   };
 
   std::size_t bucket_for(std::size_t questions) const;
 
+  bool is_background_;
   CudaEngine engine_;
   GpuClock clock_;
   cuda::Stream stream_;

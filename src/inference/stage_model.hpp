@@ -85,6 +85,7 @@ struct ModelPlacement {
   float least_score = 0;           ///< To keep detections from, in place of the stage's own.
   int default_batch = 1;           ///< On a GPU, if the stage names none.
   bool is_background = false;      ///< On a GPU, other stages' work goes first.
+  bool has_fixed_batch = false;    ///< Its answers must not depend on how full a batch is.
 };
 
 struct LoadedModel {

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "core/picture.hpp"
@@ -24,6 +26,8 @@ struct Frame {
   double time = 0;         ///< Seconds since the source's first frame. It never goes back.
   double duration = 0;     ///< How long it is shown, as far as the source tells.
   std::string file;        ///< The image's path, in a folder or a pattern.
+  /// When a live source gave the packet that let it out of its decoder.
+  std::optional<std::chrono::steady_clock::time_point> arrival;
 };
 
 }  // namespace framejet

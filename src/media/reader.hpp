@@ -44,6 +44,8 @@ struct ReadOptions {
   double from_seconds = 0;
   std::optional<double> to_seconds;
   std::stop_token stop;  ///< Ends a read that waits for input.
+  /// A video's packets come no sooner than their times, counted from the second read.
+  bool realtime = false;
 
   /// The most that may share a file of H.264 or HEVC, which is then split at its keyframes.
   int decoders = 1;

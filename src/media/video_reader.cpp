@@ -7,6 +7,7 @@
 
 #include "core/log.hpp"
 #include "framejet/error.hpp"
+#include "media/pacer.hpp"
 #include "media/split_decoding.hpp"
 #include "media/timeline.hpp"
 
@@ -31,12 +32,18 @@ class VideoReader final : public Reader {
     options_.decoders = decoders_worth_opening();
     if (options_.decoders > 1) {
       split_.emplace(demuxer_, name_, options_, orientation, on_damage);
+    } else if (options.realtime) {
+      lane_.emplace(pacer_.emplace(demuxer_, options.stop), name_, options_, orientation,
+                    on_damage);
     } else {
       lane_.emplace(demuxer_, name_, options_, orientation, on_damage);
     }
   }
 
   std::optional<Frame> read() override {
+    if (pacer_ && last_) {
+      pacer_->start();
+    }
     try {
       return ended_ ? std::nullopt : next_in_part();
     } catch (const SourceError& error) {
@@ -51,8 +58,9 @@ class VideoReader final : public Reader {
 
  private:
   int decoders_worth_opening() const {
-    if (!EntryPoints::knows(demuxer_.parameters().codec_id) || options_.from_seconds > 0) {
-      return 1;  // Spans are cut from front to back, so they cannot follow a seek.
+    const bool is_sought = options_.from_seconds > 0;  // Spans are cut from front to back.
+    if (!EntryPoints::knows(demuxer_.parameters().codec_id) || is_sought || options_.realtime) {
+      return 1;
     }
     // A bare stream has no length, and is taken to be long.
     const std::int64_t frames = expected_frames_.value_or(INT32_MAX);
@@ -74,6 +82,7 @@ class VideoReader final : public Reader {
         decoded->frame.index = position.index;
         decoded->frame.time = position.time;
         decoded->frame.duration = position.duration;
+        decoded->frame.arrival = pacer_ ? pacer_->due() : std::nullopt;
         return std::move(decoded->frame);
       }
       if (is_first) {  // Times count from it, so it had to be seen.
@@ -174,6 +183,7 @@ class VideoReader final : public Reader {
   bool ended_ = false;
   std::string first_damage_;
 
+  std::optional<Pacer> pacer_;
   // One of the two.
   std::optional<DecodeLane> lane_;
   std::optional<SplitDecoding> split_;

@@ -100,10 +100,11 @@ void Meter::frame_decoded() {
   ++decoded_;
 }
 
-void Meter::frame_finished(double share, double latency_seconds) {
+void Meter::frame_finished(double share, std::chrono::steady_clock::time_point begun) {
+  const std::chrono::duration<double> latency = std::chrono::steady_clock::now() - begun;
   const std::scoped_lock lock(mutex_);
   ++finished_;
-  latencies_.add(latency_seconds);
+  latencies_.add(latency.count());
   sources_done_ += share;
   last_result_seconds_ = stopwatch_.seconds();
   if (bar_) {

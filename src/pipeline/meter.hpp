@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <mutex>
 #include <optional>
@@ -34,7 +35,7 @@ class Meter {
   void first_source_opened();
   void frame_decoded();
   /// `share` is how much of its source the frame is, or 0 if that is not known.
-  void frame_finished(double share, double latency_seconds);
+  void frame_finished(double share, std::chrono::steady_clock::time_point begun);
   /// `share` is what its frames have left over.
   void source_finished(double share);
 

@@ -19,6 +19,7 @@ constexpr SettingKey<SourceConfig> kSourceKeys[] = {
     {"name", [](In in, auto& out) { out.name = in.text(); }},
     {"from", [](In in, auto& out) { out.from_seconds = in.seconds(); }},
     {"to", [](In in, auto& out) { out.to_seconds = in.seconds(); }},
+    {"realtime", [](In in, auto& out) { out.realtime = in.flag(); }},
     {"user"},
     {"password"},
 };

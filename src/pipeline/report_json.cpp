@@ -50,6 +50,7 @@ std::string to_json(const Summary& summary) {
     OrderedJson& entry = json["sources"].emplace_back();
     entry["name"] = source.name;
     entry["frames"] = source.frames;
+    entry["dropped_frames"] = source.dropped_frames;
     entry["hardware_decoding"] = source.hardware_decoding;
     if (!source.error.empty()) {
       entry["error"] = source.error;

@@ -115,6 +115,7 @@ void Run::start_lanes() {
   }
   meter_.expect(static_cast<int>(sources_.size()), lane_count_,
                 config_.progress && !writes_to_terminal(outputs_->targets()));
+  paced_sources_open_.emplace(std::ranges::count_if(sources_, is_live));
   next_source_ = lane_count_;
   running_lanes_ = lane_count_;
   for (int lane = 0; lane < lane_count_; ++lane) {
@@ -133,15 +134,18 @@ void Run::build_stages(const std::vector<LoadedModel>& models) {
         .gpu = devices_[node.index].model,
         .least_score = has_tracker ? ByteTracker::least_useful_score(score) : score,
         .default_batch = default_batch(node, its_sources, config_.max_frames),
-        .is_background = node.is_async()};
+        .is_background = node.is_async(),
+        .has_fixed_batch = node.config.engine.batch.has_value()};
     stages_.emplace_back(node, models[node.index].build(placement), devices_[node.index], control_);
   }
 }
 
 void Run::run_lane(std::size_t first_source) {
-  for (std::size_t index = first_source; index < sources_.size() && !control_.is_stopping();
+  // Others may be waiting for the first source to open, also in a run that is stopping.
+  control_.attempt([&] { run_source(first_source, /*is_first=*/true); });
+  for (std::size_t index = next_source_++; index < sources_.size() && !control_.is_stopping();
        index = next_source_++) {
-    control_.attempt([&] { run_source(index, index == first_source); });
+    control_.attempt([&] { run_source(index, /*is_first=*/false); });
   }
   if (--running_lanes_ == 0) {
     results_.close();
@@ -156,13 +160,18 @@ void Run::run_source(std::size_t index, bool is_first) {
       .software_threads = decoder_threads(usable_cores(), lane_count_, gpu_ != nullptr),
       .from_seconds = source.config.from_seconds,
       .to_seconds = source.config.to_seconds,
-      .stop = control_.stop_token()};
+      .stop = control_.stop_token(),
+      .realtime = is_live(source)};
   if (!is_stream(source)) {
     share_out_decoders(options, config_, lane_count_, decoding_engines_, free_bytes_);
   }
   SourceRun source_run(
       source, [&] { return parts_.open_reader(source.media, options); },
       {control_, meter_, *outputs_, results_, config_.max_frames, gpu_}, work_[index]);
+  if (is_live(source)) {
+    // Opening a decoder stalls the others, and a file that has begun to play cannot wait.
+    paced_sources_open_->arrive_and_wait();
+  }
   if (is_first) {
     meter_.first_source_opened();
     started_.wait();
@@ -196,6 +205,9 @@ Cascade::Setup Run::cascade_for(const Source& source) {
   }
   setup.credits =
       config_.lockstep ? Credits() : credits_for(lane_count_, slots, max_batch, later_levels);
+  if (is_live(source)) {  // Any more would only wait, and grow old.
+    setup.credits.frames = std::min(setup.credits.frames, slots + later_levels + 2);
+  }
   return setup;
 }
 

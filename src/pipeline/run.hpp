@@ -69,6 +69,7 @@ class Run {
   std::atomic<int> running_lanes_ = 0;
   std::once_flag starting_;
   std::latch started_{1};
+  std::optional<std::latch> paced_sources_open_;
   std::vector<std::jthread> lanes_;
   std::optional<Summary> summary_;
 };

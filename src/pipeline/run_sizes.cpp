@@ -8,10 +8,15 @@
 
 namespace framejet {
 
+bool is_live(const Source& source) {
+  return source.media.kind == MediaSource::Kind::kVideo && source.config.realtime;
+}
+
 bool is_stream(const Source& source) {
   std::error_code is_no_file;
-  return source.media.kind == MediaSource::Kind::kVideo &&
-         !std::filesystem::is_regular_file(source.media.files.front(), is_no_file);
+  return is_live(source) ||
+         (source.media.kind == MediaSource::Kind::kVideo &&
+          !std::filesystem::is_regular_file(source.media.files.front(), is_no_file));
 }
 
 int max_open_files(int cores, std::optional<std::int64_t> gpu_bytes) {

@@ -11,7 +11,10 @@
 
 namespace framejet {
 
-/// True for a URL, a pipe or a device. It may never end, so it cannot wait for its turn.
+/// True for a video that goes on whether or not its frames are taken.
+bool is_live(const Source& source);
+/// True for that, and for a URL, a pipe or a device. It may never end, so it cannot wait for its
+/// turn.
 bool is_stream(const Source& source);
 
 /// How many files to read at once. `gpu_bytes` is empty on the CPU.

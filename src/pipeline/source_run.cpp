@@ -60,6 +60,7 @@ void SourceRun::run(Cascade& cascade, Reporter& reporter) {
       cascade.window().drain();
     });
     attempt_reading([&] { decode_all(cascade); });
+    shared_.control.attempt([&] { cascade.admit_last_offer(); });
     cascade.window().close();
   }
   if (work_.summary.error.empty() && reader_ && reader_->skipped_files()) {
@@ -77,16 +78,22 @@ void SourceRun::run(Cascade& cascade, Reporter& reporter) {
 
 void SourceRun::decode_all(Cascade& cascade) {
   // A batch waits for a file's next frame, but not for a camera's.
-  const auto feed = [&, is_live = is_stream(source_)] {
-    return is_live ? Feeding() : cascade.feed();
+  const auto feed = [&, is_slow = is_stream(source_)] {
+    return is_slow ? Feeding() : cascade.feed();
   };
+  const bool may_drop = is_live(source_);
   Feeding feeding = feed();
   for (std::int64_t count = 1; next_frame_; ++count) {
-    cascade.admit(*std::exchange(next_frame_, std::nullopt));
+    Frame frame = *std::exchange(next_frame_, std::nullopt);
+    if (may_drop) {
+      work_.summary.dropped_frames += cascade.offer(std::move(frame)) ? 1 : 0;
+    } else {
+      cascade.admit(std::move(frame));
+    }
     if (count == shared_.max_frames) {
       return;
     }
-    if (!cascade.window().has_credit()) {
+    if (!may_drop && !cascade.window().has_credit()) {
       feeding = {};
       cascade.window().wait_for_credit();
       feeding = feed();
@@ -107,9 +114,9 @@ void SourceRun::conduct(Cascade& cascade, Reporter& reporter) {
     const double share = expected_frames_ > 0 ? std::min(share_left, 1.0 / *expected_frames_) : 0.0;
     share_left -= share;
     ++work_.summary.frames;
-    shared_.meter.frame_finished(share, job->age.seconds());
+    shared_.meter.frame_finished(share, job->begun);
     hand_over(std::move(records));
-    cascade.window().release(std::move(job));
+    cascade.release(std::move(job));
   }
   if (!cascade.has_failed()) {
     std::vector<Record> records;

@@ -178,5 +178,16 @@ TEST(FrameTest, OutlivesItsReaderOnAnotherThread) {
   EXPECT_THAT(numbers, ElementsAre(0, 1, 2));
 }
 
+TEST(PacingTest, FramesArriveAtTheirTimesAndNoSooner) {
+  const ScratchFolder folder;
+  const Clip clip{.frames = 4, .encoder_options = "bf=0", .times_ms = {0, 20, 40, 150}};
+  const std::vector<Frame> frames =
+      read_all(write_clip(folder / "a.mp4", clip), {.realtime = true});
+  ASSERT_EQ(frames.size(), 4);
+  const std::chrono::duration<double> span = frames[3].arrival.value() - frames[1].arrival.value();
+  EXPECT_NEAR(span.count(), 0.13, 1e-6);
+  EXPECT_GE(std::chrono::steady_clock::now(), frames[3].arrival);
+}
+
 }  // namespace
 }  // namespace framejet::test

@@ -23,15 +23,18 @@ class Census {
   /// One more, for as long as the result lives.
   std::shared_ptr<const void> enter() {
     const std::scoped_lock lock(mutex_);
+    ++made_;
     most_ = std::max(most_, ++now_);
     return {nullptr, [this](const void*) { --now_; }};
   }
   int now() const { return now_; }
+  int made() const { return made_; }
   int most() const { return most_; }
 
  private:
   std::mutex mutex_;
   std::atomic<int> now_ = 0;
+  std::atomic<int> made_ = 0;
   int most_ = 0;
 };
 
@@ -190,6 +193,21 @@ TEST_F(Running, HugePicturesAreBoundByTheirBytes) {
   EXPECT_LE(frames.most(), 3);
 }
 
+TEST_F(Running, ALiveSourceDropsItsOldestWaitingFrameAndCountsIt) {
+  add_sources(1, {.frames = 100});
+  config.sources[0].realtime = true;
+  on_batch = [&](std::span<const Question>) {
+    while (frames.made() < 100) {
+      std::this_thread::yield();
+    }
+  };
+  const std::vector<FrameResult> results = run_all()["0"];
+  EXPECT_LE(results.size(), 7);
+  EXPECT_EQ(results.back().frame, 99);
+  EXPECT_EQ(summary.sources.at(0).dropped_frames + summary.frames, 100);
+  EXPECT_LE(frames.most(), 7);
+}
+
 TEST_F(Running, AThousandSourcesTakeTurns) {
   add_sources(1000, {.frames = 1});
   EXPECT_EQ(run_all().size(), 1000);
@@ -287,7 +305,7 @@ TEST(Metering, TheLimitingStepIsTheBusiestForItsThreads) {
   const auto limit = [](double decode, double output, double busy) {
     Meter meter;
     meter.start();
-    meter.frame_finished(0, 0);
+    meter.frame_finished(0, {});
     const SourceWork source{
         .running_seconds = 10, .decode_seconds = decode, .output_seconds = output};
     const StageWork stage{.busy_seconds = busy, .sample_seconds = 1, .infer_seconds = 2};

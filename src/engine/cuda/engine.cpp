@@ -88,7 +88,7 @@ struct CudaEngine::State {
       throw ModelError("this engine runs batches of 1 to {}, not {}", options.batches.back(),
                        batch);
     }
-    return launches[size - options.batches.begin()];
+    return options.same_kernels ? launches.back() : launches[size - options.batches.begin()];
   }
 
   CudaOptions options;

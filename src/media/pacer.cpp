@@ -1,0 +1,36 @@
+#include "media/pacer.hpp"
+
+#include <condition_variable>
+#include <mutex>
+
+namespace framejet {
+
+// A step of more than ten seconds is a new clock, or a pause that nobody wants to sit through.
+Pacer::Pacer(Demuxer& demuxer, std::stop_token stop)
+    : demuxer_(demuxer), stop_(std::move(stop)), timeline_(demuxer.period_seconds(), 10) {}
+
+void Pacer::start() { origin_ = origin_.value_or(std::chrono::steady_clock::now() - last_); }
+
+std::optional<Pacer::Time> Pacer::due() const {
+  return origin_ ? std::optional(*origin_ + last_) : std::nullopt;
+}
+
+PacketSource::Next Pacer::next(AVPacket& packet) {
+  if (demuxer_.next(packet) == Next::kEnd) {
+    return Next::kEnd;
+  }
+  std::optional<double> stamp;
+  if (demuxer_.has_timestamps() && packet.dts != AV_NOPTS_VALUE) {
+    stamp = packet.dts * av_q2d(time_base());
+  }
+  last_ = std::chrono::duration_cast<Time::duration>(
+      std::chrono::duration<double>(timeline_.advance(stamp, 0).time));
+  if (origin_) {
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any().wait_until(lock, stop_, *origin_ + last_, [] { return false; });
+  }
+  return Next::kPacket;
+}
+
+}  // namespace framejet
