@@ -3,7 +3,6 @@
 import json
 import subprocess
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +21,7 @@ class Figure:
 
     def __str__(self) -> str:
         target = f"at least {self.least}" if self.least else ""
-        target = f"at most {self.most}" if self.most else target
+        target = f"at most {self.most}" if self.most is not None else target
         target = f"{self.least} to {self.most}" if self.least and self.most else target
         return f"{self.name:<34}{self.value:>10.3f}  {target}{'' if self.is_met else '  MISSED'}"
 
@@ -41,27 +40,38 @@ class Bench:
     video: Path
     scratch: Path
     assets: Path | None = None
+    hevc: Path | None = None
     options: list[str] = field(default_factory=list)  # For the rows that run pipeline files.
 
-    @cached_property
-    def clip(self) -> Path:
-        """300 frames of 1080p H.264 at 4 Mbit/s."""
-        path = self.scratch / "clip.mp4"
-        encoding = ["-frames:v", 300, "-vf", "scale=1920:1080", "-b:v", "4M", "-g", 30]
-        output_of("ffmpeg", "-r", 30, "-i", self.video, *encoding, path)
+    def encode(self, name: str, *options: object) -> Path:
+        """300 frames of 1080p at 4 Mbit/s."""
+        path = self.scratch / f"{name}.mp4"
+        encoding = ["-frames:v", 300, "-vf", "scale=1920:1080", "-b:v", "4M", "-g", 30, *options]
+        if not path.exists():
+            output_of("ffmpeg", "-r", 30, "-i", self.video, *encoding, path)
         return path
 
-    def files(self, count: int, loops: int) -> list[Path]:
-        paths = [self.scratch / f"{i}-of-{count}-{loops}.mp4" for i in range(count)]
+    @property
+    def clip(self) -> Path:
+        return self.encode("h264")
+
+    def files(self, count: int, loops: int, clip: Path | None = None) -> list[Path]:
+        clip = clip or self.clip
+        paths = [self.scratch / f"{clip.stem}-{i}-of-{count}-{loops}.mp4" for i in range(count)]
         if not paths[0].exists():
-            output_of("ffmpeg", "-stream_loop", loops - 1, "-i", self.clip, "-c", "copy", paths[0])
+            output_of("ffmpeg", "-stream_loop", loops - 1, "-i", clip, "-c", "copy", paths[0])
             for path in paths[1:]:
                 path.hardlink_to(paths[0])
         return paths
 
+    @property
+    def results(self) -> Path:
+        """Of the last `run`."""
+        return self.scratch / "results.jsonl"
+
     def run(self, files: list[Path], *options: object) -> dict[str, Any]:
         """The main job's statistics."""
-        stats, results = self.scratch / "stats.json", self.scratch / "results.jsonl"
+        stats, results = self.scratch / "stats.json", self.results
         job = ["--model", self.model, "--track", "--out", results, "--stats", stats]
         output_of(self.framejet, "run", *files, *job, *options)
         summary: dict[str, Any] = json.loads(stats.read_text())

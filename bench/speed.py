@@ -7,7 +7,6 @@ The exit status is 1 if a row misses its target or cannot run.
 import argparse
 import json
 import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -18,8 +17,7 @@ from pathlib import Path
 import numpy as np
 from cascade_rows import cascade_row, siblings_row
 from harness import Bench, Figure, output_of
-
-GIB = 2**30
+from stream_rows import crowd_row, live_row, one_file_row, streams_row
 
 
 def network_row(bench: Bench, batch: int, target: float) -> Iterator[Figure]:
@@ -62,25 +60,6 @@ def startup_row(bench: Bench) -> Iterator[Figure]:
     os.environ["FRAMEJET_CACHE"] = str(bench.scratch / "tuned")
 
 
-def streams_row(bench: Bench) -> Iterator[Figure]:
-    files = bench.files(count=32, loops=5)
-    query = ["--query-gpu=memory.used", "--format=csv,noheader,nounits", "--id=0", "--loop-ms=500"]
-    with subprocess.Popen(["nvidia-smi", *query], stdout=subprocess.PIPE, text=True) as watcher:
-        try:
-            ours = bench.run(files, "--device", "cuda", "--decode", "hardware")
-        finally:
-            watcher.terminate()
-        gpu_mib = max(map(int, watcher.communicate()[0].split()))
-    peer_fps = float(output_of(bench.framejet.with_name("decode_alone"), *files))
-    yield Figure("framejet, fps", ours["fps"])
-    yield Figure("decoding alone, fps", peer_fps)
-    yield Figure("share of decoding alone", ours["fps"] / peer_fps, least=0.85)
-    yield Figure("cores", ours["steady_cores"], most=6)
-    yield Figure("host memory, GiB", ours["peak_host_bytes"] / GIB, most=4)
-    yield Figure("GPU memory, GiB", gpu_mib / 1024, most=8)
-    yield Figure("framejet's start-up, s", ours["startup_seconds"])
-
-
 def cpu_row(bench: Bench) -> Iterator[Figure]:
     from opencv_peer import run_loop
 
@@ -102,7 +81,11 @@ def follow_row(bench: Bench) -> Iterator[Figure]:
 
 ROWS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "startup": startup_row,
-    "streams": streams_row,
+    "h264": partial(streams_row, codec="h264", target=0.95),
+    "hevc": partial(streams_row, codec="hevc", target=0.85),
+    "one-file": one_file_row,
+    "live": live_row,
+    "crowd": crowd_row,
     "batch1": partial(network_row, batch=1, target=1.5),
     "batch32": partial(network_row, batch=32, target=1.2),
     "cascade": cascade_row,
@@ -130,6 +113,7 @@ def main() -> int:
     parser.add_argument("--framejet", type=Path, default=Path("build/framejet"))
     parser.add_argument("--model", type=Path, required=True, help="YOLOv8n with an open batch")
     parser.add_argument("--video", type=Path, required=True, help="300 frames or more")
+    parser.add_argument("--hevc", type=Path, help="the clip as HEVC, if ffmpeg has no libx265")
     pipelines = parser.add_argument_group("for cascade and siblings; follow takes --tune")
     pipelines.add_argument("--assets", type=Path, help="holds models/ and video/street.mp4")
     passed_on = {"device": "cuda", "precision": None, "tune": None, "max-frames": None}
@@ -144,6 +128,7 @@ def main() -> int:
         os.environ.update(FRAMEJET_CACHE=f"{scratch}/tuned", CUDA_CACHE_DISABLE="1")
         bench = Bench(arguments.framejet.resolve(), arguments.model, arguments.video, Path(scratch))
         bench.assets = arguments.assets and arguments.assets.resolve()
+        bench.hevc = arguments.hevc
         bench.options = [f"--{n}={value}" for n in passed_on if (value := getattr(arguments, n))]
         results = [report(name, bench) for name in arguments.rows or ROWS]
     return 0 if all(results) else 1

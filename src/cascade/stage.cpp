@@ -1,6 +1,7 @@
 #include "cascade/stage.hpp"
 
 #include "cascade/frame_window.hpp"
+#include "core/log.hpp"
 #include "core/trace.hpp"
 
 namespace framejet {
@@ -112,7 +113,8 @@ void Stage::answer(int slot, const Tickets& tickets, Cutter& cutter) {
 
   const std::scoped_lock lock(mutex_);
   for (std::size_t i = 0; i < tickets.size(); ++i) {
-    tickets[i].look->answer = std::move(batch.answers.at(i));
+    warn_if_cut_short(batch.answers.at(i));
+    tickets[i].look->answer = std::move(batch.answers[i]);
     work_.latencies.add(tickets[i].age.seconds());
   }
   work_.busy_seconds += stopwatch.seconds();
@@ -122,6 +124,17 @@ void Stage::answer(int slot, const Tickets& tickets, Cutter& cutter) {
   work_.bytes_to_host += batch.bytes_to_host + cutter.bytes_to_host() - bytes_before;
   work_.items += std::ssize(tickets);
   ++work_.batches;
+}
+
+void Stage::warn_if_cut_short(const Answer& answer) {
+  const StageConfig& config = node_.config;
+  // With a small limit, the best few are what was asked for.
+  if (config.max_objects >= StageConfig().max_objects &&
+      std::ssize(answer.objects) >= config.max_objects &&
+      answer.objects.back().score >= config.score && !std::exchange(has_warned_, true)) {
+    log::warning("stage '{}' keeps only its best {} objects of a picture: raise its `max_objects`",
+                 config.name, config.max_objects);
+  }
 }
 
 Feeding::Feeding(std::span<Stage* const> stages) : stages_(stages) {

@@ -72,6 +72,7 @@ class Stage {
   Tickets wait_for_batch(const std::stop_token& closing);
   void serve(int slot, const std::stop_token& closing);
   void answer(int slot, const Tickets& tickets, Cutter& cutter);
+  void warn_if_cut_short(const Answer& answer);
 
   const StageNode& node_;
   std::unique_ptr<StageModel> model_;
@@ -83,6 +84,7 @@ class Stage {
   std::condition_variable_any due_changed_;
   Batcher<Ticket> batcher_;
   StageWork work_;
+  bool has_warned_ = false;
   std::vector<std::jthread> workers_;
 };
 

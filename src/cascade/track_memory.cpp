@@ -46,6 +46,14 @@ float likeness(const Detection& a, const Detection& b) {
   return 1 / (1 + distance) + (a.class_id == b.class_id ? 0.25F : 0.0F);
 }
 
+/// Whether it, or a stage below it, has something to become sure of.
+bool can_settle(const StageNode& node) {
+  using Kind = ModelTraits::Kind;
+  return node.config.until || node.traits.kind == Kind::kReadsText ||
+         node.traits.kind == Kind::kClassifies ||
+         std::ranges::any_of(node.children, [](const StageNode* one) { return can_settle(*one); });
+}
+
 }  // namespace
 
 bool has_passed(const Period& period, const std::optional<Moment>& last, const Frame& frame) {
@@ -65,26 +73,27 @@ Object make_object(const StageNode& node, Detection detection) {
           .keypoints = std::move(detection.keypoints)};
 }
 
+/// What was seen once in many searches was likelier a neighbour's, that strayed into the crop.
+bool Memory::Notes::is_lasting(const StageNode& node, const Child& child) const {
+  constexpr int kFewSearches = 4;
+  return !node.children.empty() && (child.sightings > 1 || searches <= kFewSearches);
+}
+
 const Memory::Notes* Memory::notes_of(const StageNode& node) const {
   const auto found = notes_.find(node.index);
   return found != notes_.end() ? &found->second : nullptr;
 }
 
-bool Memory::is_sure(const StageNode& node) const {
+bool Memory::is_sure(const StageNode& node, float enough) const {
+  enough = node.config.until.value_or(enough);
   const Notes* notes = notes_of(node);
-  const float enough = node.config.until.value_or(0);
   if (notes == nullptr || !node.finds_objects()) {
     return notes != nullptr && notes->ballot && notes->ballot->is_sure(enough);
   }
-  const auto has_until = [](const auto& self, const StageNode& stage) -> bool {
-    return stage.config.until || std::ranges::any_of(stage.children, [&](const StageNode* child) {
-             return self(self, *child);
-           });
-  };
   return std::ranges::any_of(notes->children, [&](const Child& child) {
     return child.is_present && child.place.score >= enough &&
            std::ranges::all_of(node.children, [&](const StageNode* below) {
-             return !has_until(has_until, *below) || child.memory->is_sure(*below);
+             return !can_settle(*below) || child.memory->is_sure(*below, enough);
            });
   });
 }
@@ -101,6 +110,7 @@ std::vector<std::shared_ptr<Memory>> Memory::note_search(const StageNode& node,
                                                          std::span<const Object* const> found,
                                                          const Box& box) {
   Notes& notes = notes_[node.index];
+  ++notes.searches;
   notes.found = static_cast<int>(found.size());
   if (node.is_tracked()) {
     return {};
@@ -169,8 +179,8 @@ std::vector<Memory::Recalled> Memory::recall_children(const StageNode& node, con
       recalled.push_back(placed(node, child, box, frame));
     }
   }
-  if (recalled.empty() && !node.children.empty()) {
-    const auto usual = std::ranges::max_element(notes->children, {}, &Child::sightings);
+  const auto usual = std::ranges::max_element(notes->children, {}, &Child::sightings);
+  if (recalled.empty() && notes->is_lasting(node, *usual)) {
     recalled.push_back(placed(node, *usual, box, frame));
   }
   return recalled;
@@ -183,7 +193,7 @@ void Memory::recall_all(const StageNode& node, Object& object, Size frame) const
     std::vector<Child> children = notes != nullptr ? notes->children : std::vector<Child>();
     std::ranges::stable_sort(children, std::greater<>(), &Child::sightings);
     for (const Child& child : children) {
-      if (child.is_present || (&child == children.data() && !below->children.empty())) {
+      if (child.is_present || (&child == children.data() && notes->is_lasting(*below, child))) {
         object.children.push_back(placed(*below, child, object.box, frame).object);
         child.memory->recall_all(*below, object.children.back(), frame);
       }

@@ -41,8 +41,8 @@ class Memory {
   };
 
   Pace& pace(const StageNode& node) { return notes_[node.index].pace; }
-  /// Whether `node` has reached its `until`, and so have the stages below it that have one.
-  bool is_sure(const StageNode& node) const;
+  /// Whether `node` has reached its `until`, or else `enough`; and the votes below it have too.
+  bool is_sure(const StageNode& node, float enough = 0) const;
 
   void note_attribute(const StageNode& node, Attribute reading, const Box& box);
   /// Pairs what a search has `found` with what earlier ones found, and returns the memory of each.
@@ -71,6 +71,9 @@ class Memory {
     std::optional<Ballot> ballot;
     std::optional<int> found;
     std::vector<Child> children;  ///< No more than one search has found.
+    int searches = 0;
+
+    bool is_lasting(const StageNode& node, const Child& child) const;
   };
 
   const Notes* notes_of(const StageNode& node) const;

@@ -9,9 +9,9 @@
 namespace framejet {
 namespace {
 
-std::vector<draw::Mark> marks_of(std::span<const RuleWatch> rules) {
+std::vector<draw::Mark> marks_of(const Scene& scene) {
   std::vector<draw::Mark> marks;
-  for (const RuleWatch& rule : rules) {
+  for (const RuleWatch& rule : scene.rules) {
     const RuleConfig& config = rule.config();
     const RuleCounts counts = rule.counts();
     if (!config.line.empty()) {
@@ -22,12 +22,23 @@ std::vector<draw::Mark> marks_of(std::span<const RuleWatch> rules) {
                        counts.triggered > 0});
     }
   }
+  if (scene.event != nullptr && scene.event->object) {
+    const Box& box = scene.event->object->box;
+    const auto at = [&](double x, double y) {
+      return Position{x / scene.result.width, y / scene.result.height};
+    };
+    marks.push_back(
+        {{at(box.x1, box.y1), at(box.x2, box.y1), at(box.x2, box.y2), at(box.x1, box.y2)},
+         true,
+         scene.event->rule,
+         true});
+  }
   return marks;
 }
 
 Overlay overlay_of(const Scene& scene, draw::Painter& painter) {
   return [&](const Canvas& canvas, const Box& area) {
-    painter.draw(canvas, scene.result, marks_of(scene.rules), area);
+    painter.draw(canvas, scene.result, marks_of(scene), area);
   };
 }
 

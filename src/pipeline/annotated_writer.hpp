@@ -20,6 +20,7 @@ struct Scene {
   const Frame& frame;
   const FrameResult& result;
   std::span<const RuleWatch> rules;
+  const Event* event = nullptr;  ///< Its object is marked out.
 };
 
 /// Draws one source's results on its upright frames, and writes them. One thread at a time.

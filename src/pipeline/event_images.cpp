@@ -17,7 +17,7 @@ void EventImages::save(RaisedEvent& raised, const Scene* scene) {
     if (!snapshots_) {
       snapshots_ = open_annotated_images([this](const FrameResult&) { return path_; }, gpu_);
     }
-    snapshots_->write(*scene);
+    snapshots_->write({scene->frame, scene->result, scene->rules, &raised.event});
   }
   raised.event.image = path_;
 }

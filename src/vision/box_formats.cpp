@@ -40,7 +40,9 @@ std::optional<OutputMatrix> only_matrix(const ModelDescription& model) {
     return std::nullopt;
   }
   const auto found = std::ranges::find_if(model.outputs, counts);
-  return matrix_at(model, static_cast<int>(found - model.outputs.begin()));
+  const int output = static_cast<int>(found - model.outputs.begin());
+  // Boxes in pixels do not come out of a softmax or a sigmoid.
+  return model.probability_outputs.contains(output) ? std::nullopt : matrix_at(model, output);
 }
 
 /// Whether `rows` is `per_cell` for each cell of the grids of stride 8 to 32, or 8 to 64.

@@ -79,7 +79,9 @@ TEST_F(Tracks, UntilStopsAStageOnceItAndThoseBelowItAreSure) {
   play(cascade("", "every: 2, until: 0.5", "until: 0.9"));
   EXPECT_THAT(frames_seen("plates"), ElementsAre(0, 2, 4));
   EXPECT_EQ(plate_of(results.at(19).objects.at(0)), "AB123");
-  play(cascade("", "until: 0.9", "until: 0.99"));
+  play(cascade("", "until: 0.5", ""));
+  EXPECT_THAT(frames_seen("plates"), ElementsAre(0, 1, 2));
+  play(cascade("", "until: 0.5", "until: 0.99"));
   EXPECT_THAT(frames_seen("text"), SizeIs(20));
 }
 
@@ -135,6 +137,14 @@ TEST_F(Tracks, AnEndingCarriesThePlateThatWasSeenEarlierAndTheBestCrop) {
   EXPECT_THAT(crop.values<std::uint8_t>().first(3), ElementsAre(7, 20, 12));
   EXPECT_THAT(read_file(folder / "r.jsonl", 1 << 20),
               HasSubstr(to_json(results.at(45)) + '\n' + to_json(ended) + '\n'));
+}
+
+TEST_F(Tracks, APlateThatWasSeenOnceInManySearchesIsForgotten) {
+  find_plates([](int frame) { return frame == 0; });
+  play(cascade("", "", ""));
+  EXPECT_EQ(plate_of(results.at(3).objects.at(0)), "AB123");
+  EXPECT_EQ(plate_of(results.at(4).objects.at(0)), std::nullopt);
+  EXPECT_EQ(plate_of(events.at(0).object.value()), std::nullopt);
 }
 
 TEST_F(Tracks, TheEndOfASourceEndsItsTracksWhereAnyoneAsked) {

@@ -133,7 +133,7 @@ TEST_F(Tree, TakesAThousandObjectsOrNoneAndDropsBoxesThatAreEmptyOrOutside) {
     }
     return found;
   });
-  play(R"(stages: [{name: cars, track: true}, {name: plates, input: cars},
+  play(R"(stages: [{name: cars, track: true, max_objects: 2000}, {name: plates, input: cars},
                    {name: text, input: plates}])",
        2);
   ASSERT_THAT(results, SizeIs(8));
@@ -146,6 +146,12 @@ TEST_F(Tree, TakesAThousandObjectsOrNoneAndDropsBoxesThatAreEmptyOrOutside) {
   }
   EXPECT_EQ(summary.stages.at(2).items, 4000);
   EXPECT_GT(summary.stages[2].mean_batch, 3);
+
+  testing::internal::CaptureStderr();
+  play("stages: [{name: cars}]");
+  EXPECT_EQ(testing::internal::GetCapturedStderr(),
+            "warning: stage 'cars' keeps only its best 300 objects of a picture: raise its "
+            "`max_objects`\n");
 }
 
 TEST_F(Tree, AChildRunsOnlyOnTheSourcesOfItsAncestors) {
