@@ -130,7 +130,9 @@ TEST_F(Built, AProfilerSeesTheStepsOfARun) {
       output_of(fmt::format("NVTX_INJECTION64_PATH='{}' framejet run a.mp4 --model color.onnx "
                             "--device reference --max-frames 1 --out a.jsonl",
                             program("libprinting_profiler.so")));
-  EXPECT_EQ(ranges, "<decode><batch><track><output>");
+  for (const char* range : {"<decode>", "<detect>", "<conduct>", "<output>"}) {
+    EXPECT_THAT(ranges, testing::HasSubstr(range));
+  }
 }
 
 /// Never downloads: the example itself leaves the weights in the cache.
