@@ -40,9 +40,7 @@ std::optional<OutputMatrix> only_matrix(const ModelDescription& model) {
     return std::nullopt;
   }
   const auto found = std::ranges::find_if(model.outputs, counts);
-  const int output = static_cast<int>(found - model.outputs.begin());
-  // Boxes in pixels do not come out of a softmax or a sigmoid.
-  return model.probability_outputs.contains(output) ? std::nullopt : matrix_at(model, output);
+  return matrix_at(model, static_cast<int>(found - model.outputs.begin()));
 }
 
 /// Whether `rows` is `per_cell` for each cell of the grids of stride 8 to 32, or 8 to 64.
@@ -127,8 +125,13 @@ bool is_yolov5(const FormatEvidence& evidence, const Head& head) {
 
 std::optional<Head> yolov8_head(const FormatEvidence& evidence) {
   const std::optional<OutputMatrix> matrix = only_matrix(evidence.model);
-  if (!matrix || matrix->rows < 5 ||
-      (matrix->rows > matrix->columns && !covers_grids(evidence, matrix->columns, 1))) {
+  if (!matrix || matrix->rows < 5) {
+    return std::nullopt;
+  }
+  // Its grids may be unusual, but then not in the shape of another head, or of a text reader's.
+  const bool is_something_else =
+      matrix->rows > matrix->columns || evidence.model.probability_outputs.contains(matrix->output);
+  if (is_something_else && !covers_grids(evidence, matrix->columns, 1)) {
     return std::nullopt;
   }
   const int anchors = matrix->columns;

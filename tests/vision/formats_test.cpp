@@ -108,6 +108,9 @@ TEST(Formats, AMisfitGivesTheShapesExpectedAndFound) {
   ModelDescription two_inputs = model_with({1, 84, 8400});
   two_inputs.inputs.push_back({"sizes", {DataType::kInt64, {1, 2}}});
   EXPECT_THAT(recognising(two_inputs), fails_with<ModelError>("'sizes' of 1x2"));
+  ModelDescription reader = model_with({1, 9, 37});
+  reader.probability_outputs = {0};
+  EXPECT_THAT([&] { plan_stage(reader, {.format = "yolov8"}); }, fails_with<ModelError>("1x9x37"));
 }
 
 TEST(Formats, KeypointsAndMasksAreNotTakenForClasses) {
