@@ -17,7 +17,6 @@ class CudaFollower final : public StageModel {
                const CudaOptions& options)
       : gpu_(placement.gpu),
         color_(plan.preprocessing.color),
-        // A target's next frame waits for this one's answer, so no other batch hides a late waking.
         runner_(placement, with_maps_alone(std::move(graph), plan), options),
         following_(gpu_, plan, input_of(plan.template_window), input_of(plan.search_window),
                    max_batch()) {

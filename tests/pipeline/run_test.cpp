@@ -9,6 +9,7 @@
 #include "core/files.hpp"
 #include "framejet/error.hpp"
 #include "support/environment.hpp"
+#include "support/heap.hpp"
 
 namespace framejet {
 namespace {
@@ -77,7 +78,8 @@ class MadeUpDetector : public StageModel {
  public:
   using Hook = std::function<void(std::span<const Question>)>;
 
-  explicit MadeUpDetector(Hook hook) : hook_(std::move(hook)) {}
+  /// If it `hops`, a new object appears in the next of six places every eight frames.
+  MadeUpDetector(Hook hook, bool hops) : hook_(std::move(hook)), hops_(hops) {}
 
   AnsweredBatch answer(int slot, std::span<const Question> frames) override {
     EXPECT_FALSE(in_use_.at(slot).exchange(true));
@@ -87,7 +89,10 @@ class MadeUpDetector : public StageModel {
     for (const Question& frame : frames) {
       const Component& numbers = frame.region.picture.components[0];
       const auto source = static_cast<float>(numbers.step_bytes);
-      batch.answers.push_back({{{{source, 0, source + 20, 20}, 0.9F, numbers.pitch_bytes}}});
+      const auto place = static_cast<float>(numbers.pitch_bytes / 8 % 6 * 10);
+      batch.answers.push_back(
+          {{hops_ ? Detection{{place, 10, place + 9, 40}, 0.9F}
+                  : Detection{{source, 0, source + 20, 20}, 0.9F, numbers.pitch_bytes}}});
     }
     in_use_[slot] = false;
     return batch;
@@ -97,6 +102,7 @@ class MadeUpDetector : public StageModel {
 
  private:
   Hook hook_;
+  bool hops_;
   std::array<std::atomic<bool>, 3> in_use_{};
 };
 
@@ -122,11 +128,11 @@ class Running : public testing::Test {
       return std::make_unique<MadeUpReader>(number, sources[number], readers, frames);
     };
     const auto load = [this](const StageConfig& stage) {
-      const auto build = [this, is_broken = stage.model == "broken"](const ModelPlacement&) {
-        if (is_broken) {
+      const auto build = [this, model = stage.model](const ModelPlacement&) {
+        if (model == "broken") {
           throw ModelError("the model is broken");
         }
-        return std::make_unique<MadeUpDetector>(on_batch);
+        return std::make_unique<MadeUpDetector>(on_batch, model == "hopping");
       };
       return LoadedModel{{.input = {64, 48}, .fit = Fit::kStretch, .labels = {"thing"}}, build};
     };
@@ -206,6 +212,26 @@ TEST_F(Running, ALiveSourceDropsItsOldestWaitingFrameAndCountsIt) {
   EXPECT_EQ(results.back().frame, 99);
   EXPECT_EQ(summary.sources.at(0).dropped_frames + summary.frames, 100);
   EXPECT_LE(frames.most(), 7);
+}
+
+TEST_F(Running, ShortLivedTracksWithChildrenAndRulesLeaveNothingBehind) {
+  constexpr int kFrames = 20'000;
+  add_sources(1, {.frames = kFrames});
+  config.stages[0].model = "hopping";
+  config.stages[0].track = true;
+  config.stages.push_back({.name = "child", .model = "made up", .input = "detect"});
+  config.stages.push_back({.name = "inner", .model = "made up", .input = "child", .every = {2}});
+  config.stages[1].engine = config.stages[2].engine = config.stages[0].engine;
+  config.rules = {{.name = "all", .zone = {{0, 0}, {1, 0}, {1, 1}, {0, 1}}}};
+  framejet::Run run(config, parts());
+  std::vector<std::int64_t> heap;
+  while (const std::optional<FrameResult> result = run.next()) {
+    if (result->frame % (kFrames / 4) == 1000) {
+      heap.push_back(static_cast<std::int64_t>(heap_bytes()));
+    }
+  }
+  EXPECT_GE(run.finish().events, 3 * kFrames / 8);
+  EXPECT_LT(heap.at(3) - heap.at(0), 400'000);
 }
 
 TEST_F(Running, AThousandSourcesTakeTurns) {

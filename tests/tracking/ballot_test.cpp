@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "heap.hpp"
+#include "support/heap.hpp"
 
 namespace framejet {
 namespace {

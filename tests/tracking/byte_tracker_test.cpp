@@ -7,7 +7,7 @@
 #include <random>
 #include <set>
 
-#include "heap.hpp"
+#include "support/heap.hpp"
 #include "tracking/assignment.hpp"
 #include "tracking/box_filter.hpp"
 #include "tracking/box_index.hpp"

@@ -6,7 +6,7 @@
 #include <random>
 
 #include "framejet/error.hpp"
-#include "heap.hpp"
+#include "support/heap.hpp"
 #include "tracking/zones.hpp"
 
 namespace framejet {
