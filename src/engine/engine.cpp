@@ -54,7 +54,7 @@ struct Engine::State {
     name = file->name();
     options = file->options();
     const InputShapes shapes = shapes_for(fed);
-    Model model = fix_shapes(shapes, fed);
+    Model model = file->fit_to(fed);
     warm_up.wait();
     choose_device(location, given);
     sizes.push_front(build(std::move(model), shapes, fed));
@@ -82,15 +82,6 @@ struct Engine::State {
     return item_shapes(options, fed);
   } catch (const ModelError& error) {
     throw ModelError("{}: {}", name, error.what());
-  }
-
-  Model fix_shapes(const InputShapes& shapes, InputShapes fed) const {
-    for (auto& [input, shape] : fed) {
-      if (file->first_axis_is_batch() && !shape.empty()) {
-        shape[0] = 1;
-      }
-    }
-    return file->fix_shapes({.shapes = shapes, .fed_shapes = std::move(fed)});
   }
 
   std::shared_ptr<Sized> build(Model model, const InputShapes& shapes,
@@ -122,7 +113,7 @@ struct Engine::State {
       sizes.splice(sizes.begin(), sizes, found);
       return sizes.front();
     }
-    Model model = fix_shapes(shapes, fed);
+    Model model = file->fit_to(fed);
     // A limit on memory holds for all sizes together.
     sizes.resize(std::min(sizes.size(), options.max_memory_bytes ? 0 : kMaxKeptSizes - 1));
     return sizes.emplace_front(build(std::move(model), shapes, fed));

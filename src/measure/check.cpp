@@ -16,8 +16,7 @@ Model open_for_check(const StageConfig& stage, const NamedTensors& inputs) {
   if (inputs.empty()) {
     return open_stage_model(stage);
   }
-  const ModelFile file(stage.model, stage.engine);
-  return file.fix_shapes({.shapes = file.options().shapes, .fed_shapes = shapes_of(inputs)});
+  return ModelFile(stage.model, stage.engine).fit_to(shapes_of(inputs));
 }
 
 std::vector<Item> inputs_for(const Model& model, const StageConfig& stage,

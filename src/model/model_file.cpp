@@ -150,7 +150,18 @@ onnx::WeightsReader ModelFile::weights_reader() const {
   return std::bind_front(&ModelFolder::read_part, &*folder_);
 }
 
-bool ModelFile::first_axis_is_batch() const { return built_with_.batch || batch_range(options_); }
+Model ModelFile::fit_to(InputShapes fed) const {
+  InputShapes shapes = in_name_of(name_, [&] { return item_shapes(options_, fed); });
+  // With a range, or an engine file's batch, the user has said that an open first axis counts
+  // items.
+  const bool first_axis_is_batch = built_with_.batch || batch_range(options_);
+  for (auto& [input, shape] : fed) {
+    if (first_axis_is_batch && !shape.empty()) {
+      shape[0] = 1;
+    }
+  }
+  return fix_shapes({.shapes = std::move(shapes), .fed_shapes = std::move(fed)});
+}
 
 Model ModelFile::fix_shapes(const ShapeRequest& request) const {
   Model model = in_name_of(name_, [&]() -> Model {

@@ -25,12 +25,11 @@ class ModelFile {
   const std::string& name() const { return name_; }
   /// Those that were given, over those of an engine file.
   const EngineOptions& options() const { return options_; }
-  /// Whether the user has said that an open first axis counts items: with a range, or with the
-  /// batch of an engine file.
-  bool first_axis_is_batch() const;
 
   /// The models share their weights.
   Model fix_shapes(const ShapeRequest& request) const;
+  /// For one item of tensors of these shapes, within the options' ranges.
+  Model fit_to(InputShapes fed) const;
 
   /// For an engine file. Only ONNX keeps its shapes open: weights keep those of `model`.
   std::string to_onnx(const Model& model) const;

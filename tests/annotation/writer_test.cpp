@@ -27,7 +27,7 @@ std::vector<Frame> annotate(const std::vector<Frame>& frames, const std::string&
   for (const Frame& frame : frames) {
     result.width = frame.picture.upright_size().width;
     result.height = frame.picture.upright_size().height;
-    writer->write(frame, result);
+    writer->write({frame, result});
   }
   writer->finish();
   return read_all(path);
@@ -167,7 +167,7 @@ TEST(AnnotatedWriterTest, PathsAreTextAndFoldersAreMade) {
 TEST(AnnotatedWriterTest, AnAbandonedVideoStillPlaysAndAnUnusedOneIsNotMade) {
   const ScratchFolder folder;
   const Frame frame = read_all(write_image(folder / "in.png", {.size = {96, 64}})).at(0);
-  open_annotated(folder / "a.mp4")->write(frame, kOneBox);
+  open_annotated(folder / "a.mp4")->write({frame, kOneBox});
   EXPECT_EQ(read_all(folder / "a.mp4").size(), 1);
   open_annotated(folder / "unused.mp4")->finish();
   EXPECT_FALSE(std::filesystem::exists(folder / "unused.mp4"));

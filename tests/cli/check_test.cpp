@@ -19,12 +19,12 @@ class CheckCommand : public testing::TestWithParam<std::string> {
   }
 
   /// Three layers, of which `loud` gives more than float16 holds.
-  std::string write_model() const {
+  std::string write_model(const Shape& input = {1, 8, 4, 4}) const {
     const auto weights = [](float size) {
       return test::random_tensor({8, 8, 1, 1}, 1, size / 2, size);
     };
     const onnx::File file{.opset = 17,
-                          .inputs = {{"x", DataType::kFloat32, Shape{1, 8, 4, 4}}},
+                          .inputs = {{"x", DataType::kFloat32, input}},
                           .outputs = {{"y", DataType::kFloat32}},
                           .nodes = {{"calm", "Conv", {"x", "w100"}, {"a"}},
                                     {"loud", "Conv", {"a", "w100"}, {"b"}},
@@ -61,6 +61,15 @@ TEST_P(CheckCommand, TakesTensorsAndHoldsFloat32ToItsOwnTolerance) {
   EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
   EXPECT_THAT(outcome.out, HasSubstr("in fp32, on 3 items"));
   EXPECT_THAT(outcome.out, HasSubstr("no layer drifts past 1e-04"));
+}
+
+TEST_P(CheckCommand, TakesTensorsOfAnySizeWithinARange) {
+  write_npy(folder / "x.npy", test::random_tensor({3, 8, 6, 6}, 2, 0, 1));
+  const test::Outcome outcome =
+      check({write_model({-1, 8, -1, -1}), "--precision", "fp32", "--input", "x=x.npy", "--shape",
+             "x=1x8x2x2:2x8x4x4:4x8x8x8"});
+  EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
+  EXPECT_THAT(outcome.out, HasSubstr("on 3 items"));
 }
 
 TEST_P(CheckCommand, FollowsADetectorThatSortsThroughARealPicture) {

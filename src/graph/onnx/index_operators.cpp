@@ -155,14 +155,15 @@ std::optional<ValueId> repeated_vector(Call& call, ValueId x, int axis, bool may
   if (found == nodes.rend() || found->inputs.size() != 1) {
     return std::nullopt;
   }
-  const Node producer = *found;
-  const ValueId before = producer.inputs[0];
-  if (std::holds_alternative<op::Elementwise>(producer.op) && may_be_cast) {
+  const ValueId before = found->inputs[0];
+  if (const auto* elementwise = std::get_if<op::Elementwise>(&found->op);
+      elementwise != nullptr && may_be_cast) {
+    op::Elementwise cast = *elementwise;  // Adding nodes moves the original.
     const std::optional<ValueId> vector = repeated_vector(call, before, axis, false);
-    return vector ? std::optional(call.add(producer.op, {*vector})) : std::nullopt;
+    return vector ? std::optional(call.add(std::move(cast), {*vector})) : std::nullopt;
   }
   const std::int64_t count = call.shape(x)[axis];
-  const bool is_repeated = std::holds_alternative<op::Expand>(producer.op) &&
+  const bool is_repeated = std::holds_alternative<op::Expand>(found->op) &&
                            call.shape(before)[axis] == count &&
                            element_count(call.shape(before)) == count;
   return is_repeated ? std::optional(call.reshape(before, {count})) : std::nullopt;
