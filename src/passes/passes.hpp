@@ -13,13 +13,17 @@ namespace framejet {
 struct Pass {
   std::string_view name;
   void (*run)(Graph& graph);
-  /// It only pays where activations are stored as float16.
-  bool only_for_fp16 = false;
+  enum class When {
+    kAlways,
+    kInFp16,    ///< It only pays where activations are stored as float16.
+    kUnpinned,  ///< It joins two layers, to which pins might give different precisions.
+  };
+  When when = When::kAlways;
 };
 
 /// In running order.
 std::span<const Pass> all_passes();
-void optimize(Graph& graph, Precision precision);
+void optimize(Graph& graph, Precision precision, bool has_pins = false);
 
 /// Drops nodes that change nothing, merges chains of views, and joins slices that a Concat puts
 /// back together.
@@ -34,6 +38,9 @@ void fuse_norms(Graph& graph);
 /// Turns a product, a softmax and a product into Attention, with the scales and masks between.
 void fuse_attention(Graph& graph);
 
+/// Computes only that part of a product, and of the softmax after it, which a Slice keeps.
+void hoist_slices(Graph& graph);
+
 /// Turns a product with a constant matrix into a 1x1 convolution between views.
 void lower_linear_layers(Graph& graph);
 
@@ -43,6 +50,16 @@ void hoist_elementwise(Graph& graph);
 /// Folds a multiplication or addition by one constant for each channel, such as a batch norm, into
 /// the convolution before it.
 void fold_scale_and_shift(Graph& graph);
+
+/// Turns the sum of two convolutions of one tensor into one, where one window holds the other.
+void fold_summed_convolutions(Graph& graph);
+
+/// Makes convolutions of one tensor that differ only in their weights into slices of a wider one.
+void merge_sibling_convolutions(Graph& graph);
+
+/// Where a 1x1 convolution reads an upsampled tensor beside another, convolves it while it is
+/// small.
+void fold_upsampling(Graph& graph);
 
 /// Joins chains of Elementwise nodes into one expression, with scalar constants as literals.
 void fuse_elementwise(Graph& graph);

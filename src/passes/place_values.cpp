@@ -249,7 +249,7 @@ Plan place_values(Graph graph, const PlanOptions& options) {
 }
 
 Plan make_plan(Graph graph, const PlanOptions& options) {
-  optimize(graph, options.precision);
+  optimize(graph, options.precision, !options.layer_precisions.empty());
   Plan plan = place_values(std::move(graph), options);
   plan_arena(plan);
   return plan;

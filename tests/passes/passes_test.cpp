@@ -38,8 +38,28 @@ TEST(Fusion, BatchNormsAndTheShortcutJoinTheirConvolutions) {
 }
 
 TEST(Fusion, ATransformerBlockIsItsProductsAndOneNorm) {
-  EXPECT_EQ(steps_of("transformer_block"),
-            "Elementwise Conv Conv Conv Attention Conv Normalize Conv Conv");
+  EXPECT_EQ(steps_of("transformer_block"), "Elementwise Conv Attention Conv Normalize Conv Conv");
+}
+
+TEST(Fusion, ANeckNeedsNoResizeAndOneConvolutionForEachPair) {
+  EXPECT_EQ(steps_of("neck"), "Conv Conv Conv Conv Conv Conv Conv Conv");
+}
+
+TEST(Fusion, LayersStayApartWherePinsMayTellThemApart) {
+  const Graph graph = test::make_graph(
+      std::ranges::find(test::network_cases(), std::string_view("neck"), &test::GraphCase::name)
+          ->build);
+  EXPECT_EQ(make_plan(graph, {Precision::kFp16, true, {{"*", Precision::kFp16}}}).steps.size(), 10);
+}
+
+TEST(Fusion, OnlyTheRowsOfScoresThatAreReadAreComputed) {
+  Graph graph = test::make_graph([](Net& n) {
+    const ValueId scores = n.apply(kMul, {n.matmul(n.input({2, 9, 4}), n.input({2, 4, 7})), 0.5});
+    n.output(n.slice(n.slice(n.add(op::Softmax{2}, {scores}), {1, 3, 1}), {2, 2, 5}));
+  });
+  hoist_slices(graph);
+  ASSERT_EQ(name_of(graph.nodes[1].op), "MatMul");
+  EXPECT_EQ(graph.shape(graph.nodes[1].outputs[0]), (Shape{2, 1, 7}));
 }
 
 TEST(Fusion, ADistanceHeadNeedsNoCopy) {

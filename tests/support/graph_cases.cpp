@@ -23,6 +23,10 @@ constexpr GraphCase kConvCases[] = {
      [](Net& n) {
        n.output(n.conv(n.input({2, 24, 9, 7}), 40, 1, 2));
      }},
+    {"pointwise_past_16_bits",
+     [](Net& n) {
+       n.output(n.conv(n.input({1, 5, 260, 255}), 1));
+     }},
     {"one_channel",
      [](Net& n) {
        n.output(n.conv(n.input({1, 1, 11, 6}), 1, 3));
@@ -55,6 +59,10 @@ constexpr GraphCase kConvCases[] = {
      [](Net& n) {
        n.output(n.conv(n.input({1, 24, 8, 9}), 48, 3, 1, 12));
      }},
+    {"groups_merged_into_one",
+     [](Net& n) {
+       n.output(n.conv(n.input({1, 42, 8, 9}), 30, 3, 1, 6));
+     }},
     {"lopsided",
      [](Net& n) {
        n.output(n.conv(n.input({1, 8, 14, 19}), 16, {{2, 5}, {1, 3}, {3, 2}, {0, 4}, {2, 1}}));
@@ -64,6 +72,24 @@ constexpr GraphCase kConvCases[] = {
        const ValueId x = n.input({1, 32, 12, 10});
        const ValueId sum = n.apply(kAdd, {n.conv(x, 32, 3), x});
        n.output(n.apply(kLeakyRelu, {sum, n.random({32, 1, 1})}));
+     }},
+    {"lopsided_unstrided",
+     [](Net& n) {
+       n.output(n.conv(n.input({2, 40, 14, 19}), 48, {{2, 5}, {1, 1}, {3, 2}, {0, 4}, {2, 1}}));
+     }},
+    {"unpadded",
+     [](Net& n) {
+       n.output(n.conv(n.input({1, 64, 19, 23}), 96, {{3, 3}}));
+     }},
+    {"wide",
+     [](Net& n) {
+       n.output(n.conv(n.input({1, 256, 9, 11}), 250, 3));
+     }},
+    {"wide_residual",
+     [](Net& n) {
+       const ValueId sum =
+           n.apply(kAdd, {n.conv(n.input({1, 768, 3, 37}), 384), n.input({384, 3, 37})});
+       n.output(n.conv(n.apply(kGelu, {sum}), 8));
      }},
     {"depthwise",
      [](Net& n) {
@@ -325,6 +351,18 @@ void channel_shuffle(Net& n) {
   n.output(n.reshape(n.conv(n.reshape(mixed, {1, 20, 6, 5}), 7, 3), {1, 210}));
 }
 
+/// A feature pyramid's step up, a block that was trained with two branches, and a pair of heads.
+void neck(Net& n) {
+  const ValueId fine = n.silu(n.conv(n.input({1, 8, 6, 4}), 16));
+  const op::Resize::Axis rows{2, 1, {0, 0, 1, 1, 2, 2}, {1, 1, 1, 1, 1, 1}};
+  const op::Resize::Axis columns{3, 1, {0, 0, 1, 1}, {1, 1, 1, 1}};
+  const ValueId grown = n.add(op::Resize{{rows, columns}}, {n.conv(fine, 24, 3, 2)});
+  const ValueId x = n.silu(n.conv(n.concat(1, {grown, fine}), 16));
+  const ValueId y = n.silu(n.apply(kAdd, {n.conv(x, 16), n.conv(x, 16, 3)}));
+  n.output(n.conv(n.silu(n.conv(y, 8, 3)), 1));
+  n.output(n.conv(n.silu(n.conv(y, 24, 3)), 1));
+}
+
 constexpr GraphCase kNetworkCases[] = {
     {"split_block", split_block},
     {"distance_head", distance_head},
@@ -332,6 +370,7 @@ constexpr GraphCase kNetworkCases[] = {
     {"residual_block", residual_block},
     {"transformer_block", transformer_block},
     {"channel_shuffle", channel_shuffle},
+    {"neck", neck},
 };
 
 }  // namespace

@@ -23,7 +23,7 @@ class RandomNet : public Net {
         &RandomNet::combine,  &RandomNet::shuffle,  &RandomNet::refold,   &RandomNet::cut,
         &RandomNet::join,     &RandomNet::rejoin,   &RandomNet::project,  &RandomNet::normalise,
         &RandomNet::attend,   &RandomNet::resample, &RandomNet::reduce,   &RandomNet::focus,
-        &RandomNet::regress};
+        &RandomNet::regress,  &RandomNet::branch,   &RandomNet::magnify,  &RandomNet::glance};
     values_ = {
         input({one_of({1, 1, 2}), one_of({3, 4, 8, 12}), 2 * between(1, 4), 2 * between(1, 5)})};
     for (int moves = between(3, 12); moves > 0; --moves) {
@@ -192,6 +192,35 @@ class RandomNet : public Net {
   }
 
   ValueId regress(ValueId x) { return conv(add(op::Softmax{one_of({1, 1, 2})}, {x}), 1); }
+
+  ValueId branch(ValueId x) {
+    const auto arm = [&] {
+      const ValueId y = conv(x, 8, one_of({1, 3, 3}));
+      return between(0, 2) == 0 ? y : conv(apply(one_of({kRelu, kRelu, kTanh}), {y}), 8);
+    };
+    const ValueId left = arm();
+    return apply(one_of({kAdd, kAdd, kSub}), {left, arm()});
+  }
+
+  ValueId magnify(ValueId x) {
+    const ValueId coarse = conv(x, 8, 1, 2);
+    op::Resize resize;
+    for (const int axis : {2, 3}) {
+      op::Resize::Axis& table = resize.axes.emplace_back(op::Resize::Axis{axis});
+      table.weights.resize(shape(x)[axis], 1);
+      table.sources.resize(shape(x)[axis]);
+      std::ranges::generate(table.sources, [i = 0]() mutable { return i++ / 2; });
+    }
+    std::vector parts{add(resize, {coarse}), conv(x, 16)};
+    std::swap(parts[0], parts[between(0, 1)]);
+    return conv(concat(1, parts), 8);
+  }
+
+  ValueId glance(ValueId x) {
+    const ValueId scores = matmul(apply(kTanh, {x}), transpose(partner_of(x, 2), {0, 1, 3, 2}));
+    const ValueId biased = apply(kAdd, {scores, broadcasting_constant(shape(scores), -2, 2)});
+    return cut(add(op::Softmax{3}, {biased}));
+  }
 
   std::minstd_rand generator_;
   std::vector<ValueId> values_;
