@@ -79,7 +79,10 @@ void check_nvrtc(int status) {
 }
 
 std::vector<std::string> options_for(int architecture) {
-  return {fmt::format("--gpu-architecture=sm_{}", architecture), "--std=c++20", "-default-device"};
+  // wgmma is among the instructions that only Hopper has, and not its successors.
+  const char* suffix = architecture == 90 ? "a" : "";
+  return {fmt::format("--gpu-architecture=sm_{}{}", architecture, suffix), "--std=c++20",
+          "-default-device"};
 }
 
 struct DestroyProgram {

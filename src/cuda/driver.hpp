@@ -32,6 +32,7 @@ enum class FunctionAttribute : int { kMaxDynamicSharedBytes = 8 };
 
 /// CUlaunchAttribute.
 struct LaunchAttribute {
+  static constexpr int kClusterBlocks = 4;
   static constexpr int kDependentLaunch = 6;
 
   int id = 0;
@@ -113,6 +114,11 @@ struct Driver {
   Status (*get_function)(CUfunc_st** function, CUmod_st* module, const char* name);
   Status (*set_function_attribute)(CUfunc_st* function, FunctionAttribute attribute, int value);
   Status (*launch)(const LaunchConfig* config, CUfunc_st* function, void** arguments, void** extra);
+  Status (*encode_im2col_map)(void* map, int element, unsigned rank, const void* address,
+                              const std::uint64_t* extents, const std::uint64_t* strides_bytes,
+                              const int* first_corner, const int* last_corner, int channels,
+                              int pixels, const int* steps, int interleave, int swizzle,
+                              int l2_promotion, int fill);
 
   Status (*begin_capture)(CUstream_st* stream, int mode);
   Status (*end_capture)(CUstream_st* stream, CUgraph_st** graph);

@@ -16,14 +16,21 @@ Kernel::Kernel(std::shared_ptr<Gpu> gpu, const std::string& code, const char* na
 
 void Kernel::launch_with(Stream& stream, const Grid& grid, void** arguments) const {
   const Gpu& gpu = *module_.gpu();
-  LaunchAttribute early{LaunchAttribute::kDependentLaunch, {1}};
+  std::array<LaunchAttribute, 2> attributes;
+  unsigned count = 0;
+  if (grid.starts_early && gpu.info().architecture >= 90) {
+    attributes[count++] = {LaunchAttribute::kDependentLaunch, {1}};
+  }
+  if (grid.cluster_blocks > 1) {
+    attributes[count++] = {LaunchAttribute::kClusterBlocks, {grid.cluster_blocks, 1, 1}};
+  }
   const LaunchConfig config{
       .grid = {grid.blocks[0], grid.blocks[1], grid.blocks[2]},
       .block = {grid.threads[0], grid.threads[1], grid.threads[2]},
       .shared_bytes = static_cast<unsigned>(shared_bytes_),
       .stream = stream.get(),
-      .attributes = &early,
-      .attribute_count = grid.starts_early && gpu.info().architecture >= 90 ? 1U : 0U,
+      .attributes = attributes.data(),
+      .attribute_count = count,
   };
   const Current current(gpu);
   check(driver().launch(&config, function_, arguments, nullptr), "launch a kernel");

@@ -10,6 +10,7 @@ namespace framejet::cuda {
 struct Grid {
   std::array<unsigned, 3> blocks{1, 1, 1};
   std::array<unsigned, 3> threads{1, 1, 1};
+  int cluster_blocks = 1;  ///< Along the first axis. Only Hopper and later take more than one.
   /// Lets the kernel start while the one before it still runs, on GPUs that can. It must then
   /// execute `griddepcontrol.wait` before it touches memory that other kernels write or read.
   bool starts_early = false;

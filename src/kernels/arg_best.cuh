@@ -14,8 +14,7 @@ inline Candidate better(Candidate a, Candidate b) {
 }
 
 extern "C" __global__ __launch_bounds__(Config::kThreads) void arg_best(Arguments arguments) {
-  const Row row;
-  wait_for_inputs();
+  const Row row(arguments);
   const Candidate best = row.fold(
       arguments, Candidate{{}, Config::kLength},
       [](Candidate so_far, auto value, int position) {

@@ -1,6 +1,6 @@
 // Attention with an online softmax. A warp takes 16 queries, and meets the keys a tile at a time.
 // Its scores never leave the registers: as they come out of one mma, they go into the next. Scores,
-// maxima and sums are float32.
+// maxima and sums are float32. Where queries are few, `kKeyWarps` warps share each tile of keys.
 
 #include "kernels/tile.cuh"
 
@@ -22,26 +22,32 @@ class Attention : Config {
         start_keys(tile + 1);
       }
       Scores scores = {};
-      multiply_rows(scores, queries(), warp_row(), keys(tile), 0);
+      multiply_rows(scores, queries(), warp_row(), keys(tile), warp_key());
       scale_and_mask(scores, tile);
       exponentiate(scores);
       add_values(scores, values(tile));
     }
-    finish();
+    if (kKeyWarps == 1 || join_key_warps()) {
+      finish();
+    }
   }
 
  private:
   static constexpr int kRow = TileSite::kRank - 2;
   static constexpr int kColumn = TileSite::kRank - 1;
-  static constexpr int kBlockRows = kThreads / 32 * 16;
+  static constexpr int kRowThreads = kThreads / kKeyWarps;
+  static constexpr int kBlockRows = kRowThreads / 32 * 16;
+  static constexpr int kBlockKeys = kKeyWarps * kWarpKeys;
   using QueryTile = Tile<kBlockRows, kDepth>;
   using KeyTile = Tile<kBlockKeys, kDepth>;
   using ValueTile = Tile<kBlockKeys, kValueDepth>;
   static constexpr int kValueFragments = ValueTile::kSteps * ValueTile::kPerVector / 4;
   /// Element i of a fragment is in the lane's row i / 2: see Fp16Math.
-  using Scores = float[kBlockKeys / 8][4];
+  using Scores = float[kWarpKeys / 8][4];
 
-  static int warp_row() { return threadIdx.x / 32 * 16; }
+  static int warp_row() { return threadIdx.x % kRowThreads / 32 * 16; }
+  static int key_warp() { return threadIdx.x / kRowThreads % kKeyWarps; }
+  static int warp_key() { return key_warp() * kWarpKeys; }
   static int lane_row() { return threadIdx.x % 32 / 4; }
   static int lane_column() { return threadIdx.x % 4 * 2; }
 
@@ -71,10 +77,10 @@ class Attention : Config {
 
   void scale_and_mask(Scores& scores, int tile) const {
 #pragma unroll
-    for (int n = 0; n < kBlockKeys / 8; ++n) {
+    for (int n = 0; n < kWarpKeys / 8; ++n) {
 #pragma unroll
       for (int i = 0; i < 4; ++i) {
-        const int key = tile * kBlockKeys + 8 * n + lane_column() + i % 2;
+        const int key = tile * kBlockKeys + warp_key() + 8 * n + lane_column() + i % 2;
         Output::At at = corner_;
         at.at[kRow] = min(at.at[kRow] + warp_row() + lane_row() + i / 2 * 8, kRows - 1);
         at.at[kColumn] = min(key, kKeys - 1);
@@ -85,30 +91,38 @@ class Attention : Config {
     }
   }
 
-  /// Makes the scores, and all that was summed before, relative to each row's new maximum.
+  /// Makes all that was summed for `row` relative to a new maximum. Returns what to subtract from
+  /// further scores.
+  float raise_maximum(int row, float candidate) {
+    const float most = fmaxf(most_[row], candidate);
+    const float base = most == -kInfinity ? 0.0f : most;
+    const float shrink = __expf(most_[row] - base);
+    most_[row] = most;
+    totals_[row] *= shrink;
+#pragma unroll
+    for (auto& fragment : sums_) {
+      fragment[2 * row] *= shrink;
+      fragment[2 * row + 1] *= shrink;
+    }
+    return base;
+  }
+
   void exponentiate(Scores& scores) {
 #pragma unroll
     for (int row = 0; row < 2; ++row) {
-      float most = most_[row];
+      float most = -kInfinity;
 #pragma unroll
       for (const auto& fragment : scores) {
         most = fmaxf(most, fmaxf(fragment[2 * row], fragment[2 * row + 1]));
       }
-      most = across_row(most, [](float a, float b) { return fmaxf(a, b); });
-      const float base = most == -kInfinity ? 0.0f : most;
-      const float shrink = __expf(most_[row] - base);
-      most_[row] = most;
-      totals_[row] *= shrink;
+      const float base =
+          raise_maximum(row, across_row(most, [](float a, float b) { return fmaxf(a, b); }));
 #pragma unroll
       for (int i = 2 * row; i < 2 * row + 2; ++i) {
 #pragma unroll
         for (auto& fragment : scores) {
           fragment[i] = __expf(fragment[i] - base);
           totals_[row] += fragment[i];
-        }
-#pragma unroll
-        for (auto& fragment : sums_) {
-          fragment[i] *= shrink;
         }
       }
     }
@@ -118,14 +132,14 @@ class Attention : Config {
   void add_values(const Scores& weights, Tile tile) {
     if constexpr (kSame<typename Tile::Element, Half>) {
 #pragma unroll
-      for (int k = 0; k < kBlockKeys / 8; k += 2) {
+      for (int k = 0; k < kWarpKeys / 8; k += 2) {
         const float(&w)[4] = weights[k];
         const float(&next)[4] = weights[k + 1];
         const uint4 a{pack_halves(w[0], w[1]), pack_halves(w[2], w[3]),
                       pack_halves(next[0], next[1]), pack_halves(next[2], next[3])};
 #pragma unroll
         for (int step = 0; step < Tile::kSteps; ++step) {
-          const uint4 b = load_columns(tile.address(8 * k, step));
+          const uint4 b = load_columns(tile.address(warp_key() + 8 * k, step));
           Math::multiply(sums_[2 * step], a, b.x, b.y);
           Math::multiply(sums_[2 * step + 1], a, b.z, b.w);
         }
@@ -134,10 +148,10 @@ class Attention : Config {
       // The mma wants depths t and t + 4 from a lane that has keys 2t and 2t + 1. Any order will
       // do, if the values take the same.
 #pragma unroll
-      for (int k = 0; k < kBlockKeys / 8; ++k) {
+      for (int k = 0; k < kWarpKeys / 8; ++k) {
         const float(&w)[4] = weights[k];
         const auto a = __builtin_bit_cast(uint4, float4{w[0], w[2], w[1], w[3]});
-        const int key = 8 * k + lane_column();
+        const int key = warp_key() + 8 * k + lane_column();
 #pragma unroll
         for (int n = 0; n < kValueFragments; ++n) {
           Math::multiply(sums_[n], a, __float_as_uint(tile.at(key, 8 * n + lane_row())),
@@ -145,6 +159,46 @@ class Attention : Config {
         }
       }
     }
+  }
+
+  /// Hands all sums to the first of the warps that share their rows, for which it returns true.
+  bool join_key_warps() {
+    const auto part = [](int warp, int i) -> float4& {
+      return reinterpret_cast<float4*>(
+          shared_vectors)[((warp - 1) * (kValueFragments + 1) + i) * kRowThreads +
+                          threadIdx.x % kRowThreads];
+    };
+    __syncthreads();  // The parts take the tiles' place.
+    if (key_warp() > 0) {
+      part(key_warp(), kValueFragments) = {most_[0], most_[1], totals_[0], totals_[1]};
+#pragma unroll
+      for (int n = 0; n < kValueFragments; ++n) {
+        part(key_warp(), n) = {sums_[n][0], sums_[n][1], sums_[n][2], sums_[n][3]};
+      }
+    }
+    __syncthreads();
+    if (key_warp() > 0) {
+      return false;
+    }
+#pragma unroll
+    for (int warp = 1; warp < kKeyWarps; ++warp) {
+      const auto rows = __builtin_bit_cast(Vector<float, 4>, part(warp, kValueFragments));
+      float shares[2];
+#pragma unroll
+      for (int row = 0; row < 2; ++row) {
+        shares[row] = __expf(rows.at[row] - raise_maximum(row, rows.at[row]));
+        totals_[row] += shares[row] * rows.at[2 + row];
+      }
+#pragma unroll
+      for (int n = 0; n < kValueFragments; ++n) {
+        const auto sums = __builtin_bit_cast(Vector<float, 4>, part(warp, n));
+#pragma unroll
+        for (int i = 0; i < 4; ++i) {
+          sums_[n][i] += shares[i / 2] * sums.at[i];
+        }
+      }
+    }
+    return true;
   }
 
   void finish() {

@@ -27,7 +27,9 @@ BlockWork work_of(const ConvProblem& problem, const ConvTiling& tiling) {
           2.0 * tiling.tiles_m * tiling.tiles_n};
 }
 
-double clocks_per_product(Precision precision) { return precision == Precision::kFp32 ? 12 : 1.6; }
+double clocks_per_product(const ConvProblem& problem) {
+  return problem.is_split ? 5 : (problem.precision == Precision::kFp32 ? 12 : 1.6);
+}
 
 /// How long a block occupies its multiprocessor: its busiest unit, and a share of the others.
 double busy_clocks(const ConvProblem& problem, const ConvTiling& tiling, bool weights_stay_cached) {
@@ -36,7 +38,7 @@ double busy_clocks(const ConvProblem& problem, const ConvTiling& tiling, bool we
   const double loads = tiling.tiles_m + tiling.tiles_n;
   const double pixel_bytes = work.input_bytes + work.outputs * problem.element_bytes();
 
-  const double math = turns * work.products * clocks_per_product(problem.precision);
+  const double math = turns * work.products * clocks_per_product(problem);
   const double l1 = turns * loads * 4 + pixel_bytes / 64;
   const double l2 = (pixel_bytes + work.weight_bytes * (weights_stay_cached ? 0.1 : 1)) / 32;
   const double issue =
@@ -50,7 +52,7 @@ double busy_clocks(const ConvProblem& problem, const ConvTiling& tiling, bool we
 /// How long one block takes with the multiprocessor to itself.
 double latency_clocks(const ConvProblem& problem, const ConvTiling& tiling) {
   const BlockWork work = work_of(problem, tiling);
-  const double turn = std::max({work.products * 4 * clocks_per_product(problem.precision), 35.0,
+  const double turn = std::max({work.products * 4 * clocks_per_product(problem), 35.0,
                                 tiling.ahead < tiling.turns ? 500.0 / tiling.ahead : 0});
   const double refills =
       is_patch(tiling)
@@ -89,8 +91,10 @@ double estimate_clocks(const ConvProblem& problem, const ConvTiling& tiling,
   const double all_weight_bytes =
       work_of(problem, tiling).weight_bytes * channel_blocks(problem, tiling);
   const bool weights_stay_cached = blocks > resident && all_weight_bytes <= (96 << 10);
-  return static_cast<double>(blocks) * busy_clocks(problem, tiling, weights_stay_cached) +
-         0.7 * static_cast<double>(divide_up(blocks, resident)) * latency_clocks(problem, tiling);
+  // The factors are fitted on an H100, so that these tilings can be ranked among conv_hopper's.
+  return 1700 +
+         0.85 * static_cast<double>(blocks) * busy_clocks(problem, tiling, weights_stay_cached) +
+         0.6 * static_cast<double>(divide_up(blocks, resident)) * latency_clocks(problem, tiling);
 }
 
 }  // namespace framejet

@@ -14,7 +14,7 @@ struct GemmConv : Conv {
 
   static OutputPixel locate(const Arguments& arguments, int pixel_in_block) {
     constexpr unsigned kImagePixels = kOutputHeight * kOutputWidth;
-    const unsigned wanted = pixel_block() * kBlockPixels + pixel_in_block;
+    const unsigned wanted = pixel_block(arguments) * kBlockPixels + pixel_in_block;
     const unsigned last = arguments.batch * kImages * kImagePixels - 1;
     const unsigned pixel = min(wanted, last);
     const int y = pixel % kImagePixels / kOutputWidth;

@@ -12,9 +12,10 @@ struct PatchConv : Conv {
   static constexpr unsigned kTilesDown = divide_up(kOutputHeight, kTileHeight);
   static constexpr unsigned kTilesAcross = divide_up(kOutputWidth, kTileWidth);
 
-  const unsigned image = pixel_block() / (kTilesDown * kTilesAcross);
-  const int top = pixel_block() / kTilesAcross % kTilesDown * kTileHeight;
-  const int left = pixel_block() % kTilesAcross * kTileWidth;
+  const int patch;
+  const unsigned image = patch / (kTilesDown * kTilesAcross);
+  const int top = patch / kTilesAcross % kTilesDown * kTileHeight;
+  const int left = patch % kTilesAcross * kTileWidth;
 
   /// In bytes. Columns are sorted by their remainder of the stride, so that the pixels under one
   /// tap of neighbouring outputs are neighbours; with an odd kPixelPitch they then never conflict.
@@ -96,5 +97,5 @@ struct PatchConv : Conv {
 
 extern "C" __global__ __launch_bounds__(Config::kThreads, Config::kResidentBlocks) void conv_patch(
     Arguments arguments) {
-  PatchConv{}.run(arguments);
+  PatchConv{{}, Conv::pixel_block(arguments)}.run(arguments);
 }

@@ -18,14 +18,19 @@ struct ConvProblem {
   int groups = 1;
   int input_channels = 1;  ///< Of one such group.
   int output_channels = 1;
+  int output_bytes = 2;   ///< Of one element.
+  bool is_split = false;  ///< See splits_float32.
 
   int element_bytes() const { return precision == Precision::kFp16 ? 2 : 4; }
   int vectors_per_tap() const { return static_cast<int>(divide_up(input_channels, per_vector())); }
-  int vectors() const { return window.size[0] * window.size[1] * vectors_per_tap(); }
+  int taps() const { return window.size[0] * window.size[1]; }
+  int vectors() const { return taps() * vectors_per_tap(); }
   int per_vector() const { return 16 / element_bytes(); }
+  /// How many neighbouring output channels a lane holds, if its warp has `channels`.
+  int run(int channels) const { return channels % 32 == 0 && output_bytes == 2 ? 8 : 4; }
 };
 
-/// How a block's work is cut.
+/// How a block's work is cut for mma.sync.
 struct ConvTiling {
   enum class Kernel { kGemm, kPatch };
 
@@ -52,8 +57,6 @@ struct ConvTiling {
   int warps() const { return warps_m * warps_n * warps_k; }
   int block_pixels() const { return warps_m * tiles_m * 16; }
   int block_channels() const { return warps_n * tiles_n * 16; }
-  /// How many neighbouring channels a lane holds.
-  int run() const { return tiles_n % 2 == 0 ? 8 : 4; }
   int shared_bytes() const {
     return 16 * pixel_vectors + (warps_k - 1) * block_pixels() * block_channels() * 4;
   }
@@ -75,6 +78,6 @@ double estimate_clocks(const ConvProblem& problem, const ConvTiling& tiling,
 Table packed_weights(const LayerTensor& weights, const ConvProblem& problem,
                      const ConvTiling& tiling);
 /// With each group padded to whole blocks.
-Table padded_bias(const LayerTensor& bias, const ConvProblem& problem, const ConvTiling& tiling);
+Table padded_bias(const LayerTensor& bias, const ConvProblem& problem, int block_channels);
 
 }  // namespace framejet

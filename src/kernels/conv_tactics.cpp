@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "kernels/conv_problem.hpp"
+#include "core/dispatch.hpp"
 #include "kernels/families.hpp"
+#include "kernels/hopper_tiling.hpp"
 #include "kernels/writer.hpp"
 
 namespace framejet {
@@ -56,36 +57,30 @@ ConvProblem describe(const op::Conv& op, const Layer& layer, const cuda::GpuInfo
   }
   problem.input_channels = inputs / problem.groups;
   problem.output_channels = outputs / problem.groups;
+  problem.output_bytes = static_cast<int>(size_bytes(layer.outputs[0].layout.element));
+  problem.is_split = splits_float32(problem.precision, problem.taps() * inputs, gpu);
   return problem;
 }
 
-void write_product(TacticWriter& writer, const Layer& layer, const ConvProblem& problem,
-                   const ConvTiling& tiling) {
-  writer.math(problem.precision);
+/// What all three kernels take.
+void write_problem(TacticWriter& writer, const op::Conv& op, const Layer& layer,
+                   const ConvProblem& problem, int block_channels) {
+  writer.math(problem.precision, problem.is_split);
   writer.window(problem.window, layer.inputs[0].layout.shape);
   writer.integer("kImages", problem.images);
   writer.integer("kOutputHeight", problem.output_height);
   writer.integer("kOutputWidth", problem.output_width);
-  writer.integer("kGroups", problem.groups);
   writer.integer("kInputChannels", problem.input_channels);
   writer.integer("kOutputChannels", problem.output_channels);
+  writer.integer("kBlockChannels", block_channels);
 
-  writer.integer("kTilesM", tiling.tiles_m);
-  writer.integer("kTilesN", tiling.tiles_n);
-  writer.integer("kWarpsM", tiling.warps_m);
-  writer.integer("kWarpsN", tiling.warps_n);
-  writer.integer("kWarpsK", tiling.warps_k);
-  writer.integer("kAhead", tiling.ahead);
-  writer.integer("kUnrolledTurns", tiling.unrolled_turns);
-  writer.integer("kRun", tiling.run());
-  writer.integer("kPixelVectors", tiling.pixel_vectors);
-
-  writer.tensor("Input", layer.inputs[0]);
+  writer.tensor("Input", layer.inputs[0]);  // First, for Tactic::walk.
   writer.tensor("Output", layer.outputs[0]);
-  writer.integer("kWeightsSlot", writer.table(packed_weights(layer.inputs[1], problem, tiling)));
-  writer.tensor(
-      "Bias", padded_bias(layer.inputs[2], problem, tiling),
-      {DataType::kFloat32, {channel_blocks(problem, tiling) * tiling.block_channels()}, {1}});
+  const std::int64_t padded = problem.groups * round_up(problem.output_channels, block_channels);
+  writer.tensor("Bias", padded_bias(layer.inputs[2], problem, block_channels),
+                {DataType::kFloat32, {padded}, {1}});
+  write_epilogue(writer, op, layer);
+  writer.tactic().can_run_backwards = true;
 }
 
 Tactic make_tactic(const op::Conv& op, const Layer& layer, const ConvProblem& problem,
@@ -95,8 +90,18 @@ Tactic make_tactic(const op::Conv& op, const Layer& layer, const ConvProblem& pr
                       fmt::format("{}x{}x{} warps of {}x{}", tiling.warps_m, tiling.warps_n,
                                   tiling.warps_k, 16 * tiling.tiles_m, 16 * tiling.tiles_n),
                       32 * tiling.warps());
-  write_product(writer, layer, problem, tiling);
-  write_epilogue(writer, op, layer);
+  write_problem(writer, op, layer, problem, tiling.block_channels());
+  writer.integer("kWeightsSlot", writer.table(packed_weights(layer.inputs[1], problem, tiling)));
+  writer.integer("kGroups", problem.groups);
+  writer.integer("kTilesM", tiling.tiles_m);
+  writer.integer("kTilesN", tiling.tiles_n);
+  writer.integer("kWarpsM", tiling.warps_m);
+  writer.integer("kWarpsN", tiling.warps_n);
+  writer.integer("kWarpsK", tiling.warps_k);
+  writer.integer("kAhead", tiling.ahead);
+  writer.integer("kUnrolledTurns", tiling.unrolled_turns);
+  writer.integer("kRun", problem.run(16 * tiling.tiles_n));
+  writer.integer("kPixelVectors", tiling.pixel_vectors);
   writer.integer("kResidentBlocks", resident_blocks(tiling, gpu));
 
   Tactic& tactic = writer.tactic();
@@ -121,24 +126,93 @@ Tactic make_tactic(const op::Conv& op, const Layer& layer, const ConvProblem& pr
   return tactic;
 }
 
-/// Best first. The model errs alike for tilings with the same warp tile, so each further one of
-/// those is put back a little: a short list should hold different bets.
-std::vector<ConvTiling> rank_tilings(const ConvProblem& problem, const TacticQuery& query) {
-  std::vector<std::pair<double, ConvTiling>> rest;
-  for (const ConvTiling& tiling : conv_tilings(problem, query.gpu)) {
-    rest.emplace_back(estimate_clocks(problem, tiling, query.gpu, query.batch), tiling);
-  }
-  std::vector<ConvTiling> ranked;
+Tactic make_tactic(const op::Conv& op, const Layer& layer, const ConvProblem& problem,
+                   const HopperTiling& tiling, const cuda::GpuInfo& gpu) {
+  TacticWriter writer(
+      "conv_hopper",
+      fmt::format("{}x{}x{}x{} groups of {}x{}x{}{}", tiling.resident_blocks, tiling.teams,
+                  tiling.groups, tiling.splits, 64 * tiling.tiles_m, tiling.channels,
+                  tiling.row_bytes / problem.element_bytes(), tiling.has_halo ? " with halo" : ""),
+      tiling.threads());
+  write_problem(writer, op, layer, problem, tiling.channels);
+  writer.integer("kWeightsSlot", writer.table(swizzled_weights(layer.inputs[1], problem, tiling)));
+  writer.flag("kHasHalo", tiling.has_halo);
+  writer.integer("kGridHeight", tiling.grid_height);
+  writer.integer("kGridWidth", tiling.grid_width);
+  writer.integer("kRowBytes", tiling.row_bytes);
+  writer.integer("kRowChannels", tiling.row_bytes / problem.element_bytes());
+  writer.integer("kRun", problem.run(tiling.channels));
+  writer.integer("kTilesM", tiling.tiles_m);
+  writer.integer("kGroups", tiling.groups);
+  writer.integer("kTeams", tiling.teams);
+  writer.integer("kSplits", tiling.splits);
+  writer.integer("kSlabs", tiling.slabs);
+  writer.integer("kSlabPixels", tiling.slab_pixels);
+  writer.integer("kPixelStages", tiling.pixel_stages);
+  writer.integer("kStageTaps", tiling.stage_taps);
+  writer.integer("kWeightStages", tiling.weight_stages);
+  writer.flag("kKeepsWeights", tiling.keeps_weights);
+  writer.integer("kBarriersOffset", tiling.barriers_offset());
+  writer.integer("kResidentBlocks", tiling.resident_blocks);
+  // The epilogue wants as many registers again as there are sums, for a residual.
+  const bool is_short = 2 * tiling.sums_per_thread() + 16 > tiling.even_registers() &&
+                        tiling.consumer_registers() > tiling.even_registers();
+  writer.integer("kConsumerRegisters", is_short ? tiling.consumer_registers() : 0);
+  writer.integer("kProducerRegisters", HopperTiling::kProducerRegisters);
+
+  Tactic& tactic = writer.tactic();
+  tactic.walk = pixel_walk(problem, layer.inputs[0].layout, tiling);
+  tactic.shared_bytes = tiling.shared_bytes();
+  tactic.work_per_item = std::int64_t{problem.images} * tiling.grid_height * tiling.grid_width;
+  tactic.work_per_block = tiling.tile_pixels();
+  tactic.most_blocks = most_pixel_blocks(problem, tiling, gpu);
+  tactic.repeats = std::int64_t{channel_blocks(problem, tiling)} * tiling.splits;
+  tactic.cluster_blocks = tiling.splits;
+  return tactic;
+}
+
+using AnyTiling = std::variant<ConvTiling, HopperTiling>;
+
+/// By how much `tiling` is put back once `chosen` is on the list. The models err alike for tilings
+/// that are alike, and a short list should hold different bets.
+double setback(const AnyTiling& tiling, const AnyTiling& chosen) {
+  const auto between =
+      Overloaded{[](const ConvTiling& a, const ConvTiling& b) {
+                   const bool is_alike = a.kernel == b.kernel && a.tiles_m == b.tiles_m &&
+                                         a.tiles_n == b.tiles_n && a.warps_k == b.warps_k;
+                   return is_alike ? 1.05 : 1;
+                 },
+                 [](const HopperTiling& a, const HopperTiling& b) {
+                   const bool is_alike = a.has_halo == b.has_halo && a.channels == b.channels &&
+                                         a.tile_pixels() == b.tile_pixels() && a.splits == b.splits;
+                   const bool has_same_crew = a.teams == b.teams && a.groups == b.groups &&
+                                              a.resident_blocks == b.resident_blocks;
+                   return (is_alike ? 1.06 : 1) * (has_same_crew ? 1.05 : 1);
+                 },
+                 [](const auto&, const auto&) { return 0.95; }};
+  return std::visit(between, tiling, chosen);
+}
+
+/// Best first.
+std::vector<AnyTiling> rank_tilings(const ConvProblem& problem, const Layout& input,
+                                    const TacticQuery& query) {
+  std::vector<std::pair<double, AnyTiling>> rest;
+  const auto offer = [&](const auto& tilings) {
+    for (const auto& tiling : tilings) {
+      rest.emplace_back(estimate_clocks(problem, tiling, query.gpu, query.batch), tiling);
+    }
+  };
+  offer(conv_tilings(problem, query.gpu));
+  offer(hopper_tilings(problem, input, query.gpu));
+
+  std::vector<AnyTiling> ranked;
   while (!rest.empty() && std::ssize(ranked) < query.count) {
     const auto best =
         std::ranges::min_element(rest, {}, [](const auto& entry) { return entry.first; });
-    const ConvTiling chosen = best->second;
-    ranked.push_back(chosen);
+    ranked.push_back(best->second);
     rest.erase(best);
     for (auto& [clocks, tiling] : rest) {
-      const bool is_alike = tiling.kernel == chosen.kernel && tiling.tiles_m == chosen.tiles_m &&
-                            tiling.tiles_n == chosen.tiles_n && tiling.warps_k == chosen.warps_k;
-      clocks *= is_alike ? 1.05 : 1;
+      clocks *= setback(tiling, ranked.back());
     }
   }
   return ranked;
@@ -160,8 +234,10 @@ std::vector<Tactic> conv_tactics(const op::Conv& op, const Layer& layer, const T
   const Layer flat = with_pixels_in_a_row(op, layer);
   const ConvProblem problem = describe(op, flat, query.gpu);
   std::vector<Tactic> tactics;
-  for (const ConvTiling& tiling : rank_tilings(problem, query)) {
-    tactics.push_back(make_tactic(op, flat, problem, tiling, query.gpu));
+  for (const AnyTiling& any : rank_tilings(problem, flat.inputs[0].layout, query)) {
+    tactics.push_back(std::visit(
+        [&](const auto& tiling) { return make_tactic(op, flat, problem, tiling, query.gpu); },
+        any));
   }
   return tactics;
 }

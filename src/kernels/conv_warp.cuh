@@ -1,6 +1,6 @@
 #pragma once
 
-// What the two tensor-core convolutions share: one warp's part of the product of pixels and
+// What the two convolutions on mma.sync share: one warp's part of the product of pixels and
 // weights.
 //
 // The depth of that product is every 16-byte vector of channels under every tap of the window. A
@@ -9,8 +9,9 @@
 //
 // Weights never pass through shared memory. They are stored as the fragments that the mma wants
 // (see conv_weights.cpp) and stream into registers `kAhead` turns early, the first ones even before
-// the previous kernel has ended. Their columns are permuted so that each lane ends up with a run of
-// neighbouring channels, which it stores directly.
+// the previous kernel has ended.
+
+#include "kernels/conv_sums.cuh"
 
 extern __shared__ uint4 shared_vectors[];
 
@@ -21,11 +22,13 @@ struct Conv : Config {
   static constexpr int kVectors = kWindowY * kWindowX * kVectorsPerTap;
   static constexpr int kTurns = divide_up(kVectors, 2 * kWarpsK);
   static constexpr int kBlockPixels = kWarpsM * kTilesM * 16;
-  static constexpr int kBlockChannels = kWarpsN * kTilesN * 16;
   static constexpr unsigned kBlocksPerGroup = divide_up(kOutputChannels, kBlockChannels);
 
   // Blocks that read the same pixels are neighbours, so that they meet in the L2 cache.
-  static int pixel_block() { return blockIdx.x / (kGroups * kBlocksPerGroup); }
+  static int pixel_block(const Arguments& arguments) {
+    constexpr unsigned kSharers = kGroups * kBlocksPerGroup;
+    return arguments.piece(blockIdx.x / kSharers, gridDim.x / kSharers);
+  }
   static int group() { return blockIdx.x / kBlocksPerGroup % kGroups; }
 
   static int lane() { return threadIdx.x % 32; }
@@ -55,14 +58,6 @@ struct Conv : Config {
   }
 };
 
-/// Where a pixel of the block lies in the output. If it does not exist, it is some pixel that does.
-struct OutputPixel {
-  unsigned image;
-  int y;
-  int x;
-  bool exists;
-};
-
 class WarpProduct : Conv {
  public:
   explicit WarpProduct(const Arguments& arguments) {
@@ -74,15 +69,7 @@ class WarpProduct : Conv {
     for (int turn = 0; turn < kAhead; ++turn) {
       fetch(turn, turn);
     }
-#pragma unroll
-    for (int run = 0; run < kRuns; ++run) {
-      const Bias::At first{0, {first_tile * 16 + channel_in_warp(run)}};
-      const Run bias = warp_k() == 0 ? Bias::load<0, kRun>(arguments, first, kRun) : Run{};
-#pragma unroll
-      for (int row = 0; row < kRows; ++row) {
-        set(row, run, bias);
-      }
-    }
+    sums_.start(arguments, first_tile * 16, warp_k() == 0);
   }
 
   /// Takes a turn. `rows(tile)` is this lane's address for load_rows. `slot` is `turn % kAhead`,
@@ -94,8 +81,8 @@ class WarpProduct : Conv {
       const uint4 pixels = load_rows(rows(m));
 #pragma unroll
       for (int n = 0; n < kTilesN; ++n) {
-        Math::multiply(sums_[m][2 * n], pixels, ahead_[slot][n].x, ahead_[slot][n].y);
-        Math::multiply(sums_[m][2 * n + 1], pixels, ahead_[slot][n].z, ahead_[slot][n].w);
+        Math::multiply(sums_.at[m][2 * n], pixels, ahead_[slot][n].x, ahead_[slot][n].y);
+        Math::multiply(sums_.at[m][2 * n + 1], pixels, ahead_[slot][n].z, ahead_[slot][n].w);
       }
     }
     fetch(turn + kAhead, slot);
@@ -107,44 +94,14 @@ class WarpProduct : Conv {
     if (kWarpsK > 1 && !add_up_depth()) {
       return;
     }
-    // All loads come before any store. The compiler cannot know that they never overlap, and would
-    // otherwise wait for each residual in turn.
-    for_each_run(locate, [&](int row, int run, const Output::At& at, int count, bool) {
-      set(row, run, evaluate<Config, 1, kRun>(Operands{}, arguments, at, count, get(row, run)));
-    });
-    for_each_run(locate, [&](int row, int run, const Output::At& at, int count, bool exists) {
-      if (exists) {
-        Output::store<1>(arguments, at, count, get(row, run));
-      }
+    const int first = (blockIdx.x % kBlocksPerGroup * kWarpsN + warp_n()) * kTilesN * 16;
+    sums_.finish(arguments, group(), first, [&](int tile, int pixel) {
+      return locate((warp_m() * kTilesM + tile) * 16 + pixel);
     });
   }
 
  private:
-  static constexpr int kRows = 2 * kTilesM;         // The pixels that a lane holds,
-  static constexpr int kRuns = 4 * kTilesN / kRun;  // and its runs of channels in each.
-  using Run = Vector<float, kRun>;
-
-  static int channel_in_warp(int run) { return (run * 4 + lane() % 4) * kRun; }
-
-  float& sum(int row, int run, int i) {
-    return sums_[row / 2][(run * kRun + i) / 2][row % 2 * 2 + i % 2];
-  }
-
-  Run get(int row, int run) {
-    Run values;
-#pragma unroll
-    for (int i = 0; i < kRun; ++i) {
-      values.at[i] = sum(row, run, i);
-    }
-    return values;
-  }
-
-  void set(int row, int run, const Run& values) {
-#pragma unroll
-    for (int i = 0; i < kRun; ++i) {
-      sum(row, run, i) = values.at[i];
-    }
-  }
+  using Sums = WarpSums<kTilesM, 16 * kTilesN>;
 
   void fetch(int turn, int slot) {
     if (turn < kTurns) {
@@ -158,14 +115,12 @@ class WarpProduct : Conv {
   /// Hands the sums of warps that split the depth to the first of them, for which it returns true.
   bool add_up_depth() {
     constexpr int kLanes = 32 * kWarpsM * kWarpsN;
-    constexpr int kFragments = kTilesM * 2 * kTilesN;
     float4* parts =
         reinterpret_cast<float4*>(shared_vectors + kPixelVectors) + threadIdx.x % kLanes;
     if (warp_k() > 0) {
 #pragma unroll
-      for (int i = 0; i < kFragments; ++i) {
-        const float(&sums)[4] = sums_[i % kTilesM][i / kTilesM];
-        parts[((warp_k() - 1) * kFragments + i) * kLanes] = {sums[0], sums[1], sums[2], sums[3]};
+      for (int i = 0; i < Sums::kFragments; ++i) {
+        parts[((warp_k() - 1) * Sums::kFragments + i) * kLanes] = sums_.fragment(i);
       }
     }
     __syncthreads();
@@ -173,39 +128,13 @@ class WarpProduct : Conv {
       return false;
     }
 #pragma unroll
-    for (int i = 0; i < (kWarpsK - 1) * kFragments; ++i) {
-      const float4 part = parts[i * kLanes];
-      float(&sums)[4] = sums_[i % kTilesM][i % kFragments / kTilesM];
-      sums[0] += part.x;
-      sums[1] += part.y;
-      sums[2] += part.z;
-      sums[3] += part.w;
+    for (int i = 0; i < (kWarpsK - 1) * Sums::kFragments; ++i) {
+      sums_.add_to_fragment(i % Sums::kFragments, parts[i * kLanes]);
     }
     return true;
   }
 
-  template <typename Locate, typename Visit>
-  static void for_each_run(Locate locate, Visit visit) {
-    const int first = (blockIdx.x % kBlocksPerGroup * kWarpsN + warp_n()) * kTilesN * 16;
-#pragma unroll
-    for (int row = 0; row < kRows; ++row) {
-      const OutputPixel pixel = locate(warp_m() * kTilesM * 16 + row * 8 + lane() / 4);
-      const int item = pixel.image / kImages;
-      const int within_item = pixel.image % kImages;
-#pragma unroll
-      for (int run = 0; run < kRuns; ++run) {
-        const int wanted = first + channel_in_warp(run);
-        const bool exists = kOutputChannels % kBlockChannels == 0 || wanted < kOutputChannels;
-        const int channel = exists ? wanted : 0;
-        const int count = kOutputChannels % kRun == 0 ? kRun : min(kRun, kOutputChannels - channel);
-        visit(row, run,
-              {item, {within_item, group() * kOutputChannels + channel, pixel.y, pixel.x}}, count,
-              exists && pixel.exists);
-      }
-    }
-  }
-
-  float sums_[kTilesM][2 * kTilesN][4];
+  Sums sums_;
   uint4 ahead_[kAhead][kTilesN];
   const uint4* weights_;
 };

@@ -1,8 +1,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 
-#include "kernels/conv_problem.hpp"
+#include "kernels/hopper_tiling.hpp"
 
 namespace framejet {
 namespace {
@@ -15,18 +17,29 @@ int channel_of_column(int column, int run) {
   return column / span * span + column % 8 / 2 * run + fragment * 2 + column % 2;
 }
 
+/// The weights of one output channel. Where groups were merged, they cover only some of the inputs.
+struct OwnWeights {
+  const float* values;  ///< By input, then by tap.
+  int first_input;
+  int inputs;
+};
+
+OwnWeights weights_of(const Tensor& weights, const ConvProblem& problem, int channel) {
+  const auto inputs = static_cast<int>(weights.shape()[1]);
+  const int outputs = problem.output_channels / (problem.input_channels / inputs);
+  return {weights.values<float>().data() + std::int64_t{channel} * inputs * problem.taps(),
+          channel % problem.output_channels / outputs * inputs, inputs};
+}
+
 /// For each 16 channels, for each step, for each lane: 4 bytes of the step's first and of its
 /// second vector, for one column and then for the column 8 further.
 Tensor pack(const Tensor& weights, const ConvProblem& problem, int run, int padded_channels,
             int steps) {
   const int per_word = problem.per_vector() / 4;
-  const int taps = problem.window.size[0] * problem.window.size[1];
-  const auto own_inputs = static_cast<int>(weights.shape()[1]);
-  const int own_outputs = problem.output_channels / (problem.input_channels / own_inputs);
+  const int taps = problem.taps();
 
   Tensor packed({DataType::kFloat32,
                  {problem.groups, padded_channels / 16, steps, 32, problem.per_vector()}});
-  const std::span<const float> from = weights.values<float>();
   const std::span<float> to = packed.values<float>();
   for (int group = 0; group < problem.groups; ++group) {
     for (int column = 0; column < padded_channels; ++column) {
@@ -35,16 +48,16 @@ Tensor pack(const Tensor& weights, const ConvProblem& problem, int run, int padd
         continue;
       }
       const std::int64_t tile = (std::int64_t{group} * padded_channels + column) / 16;
-      std::int64_t source =
-          (std::int64_t{group} * problem.output_channels + channel) * own_inputs * taps;
-      for (int i = 0; i < own_inputs; ++i) {
-        const int input = channel / own_outputs * own_inputs + i;
+      const OwnWeights own =
+          weights_of(weights, problem, group * problem.output_channels + channel);
+      const float* from = own.values;
+      for (int input = own.first_input; input < own.first_input + own.inputs; ++input) {
         const int lane = column % 8 * 4 + input % problem.per_vector() / per_word;
         for (int tap = 0; tap < taps; ++tap) {
           const int vector = tap * problem.vectors_per_tap() + input / problem.per_vector();
           const int word = column % 16 / 8 * 2 + vector % 2;
           to[(((tile * steps + vector / 2) * 32 + lane) * 4 + word) * per_word + input % per_word] =
-              from[source++];
+              *from++;
         }
       }
     }
@@ -52,16 +65,60 @@ Tensor pack(const Tensor& weights, const ConvProblem& problem, int run, int padd
   return problem.precision == Precision::kFp16 ? packed.cast(DataType::kFloat16) : packed;
 }
 
-int padded_channels_of(const ConvProblem& problem, const ConvTiling& tiling) {
-  return static_cast<int>(round_up(problem.output_channels, tiling.block_channels()));
+/// Tensor cores ignore the low 13 bits of a float32. Adding half of that makes them round instead.
+float rounded_to_tf32(float value) {
+  const std::uint32_t bits = std::bit_cast<std::uint32_t>(value);
+  return std::isfinite(value) ? std::bit_cast<float>((bits + 0x1000) & ~0x1fffU) : value;
+}
+
+/// For each block of `channels`, for each chunk of the input's channels, for each tap, for each
+/// column: a row of `row_bytes`, whose vectors are swizzled as SwizzledRows reads them.
+template <typename Element, typename Convert>
+Tensor swizzle(const Tensor& weights, const ConvProblem& problem, int channels, int row_bytes,
+               Convert convert) {
+  constexpr int kPerVector = 16 / sizeof(Element);
+  const int row_vectors = row_bytes / 16;
+  const int taps = problem.taps();
+  const std::int64_t blocks = divide_up(problem.output_channels, channels);
+  const std::int64_t chunks = divide_up(problem.vectors_per_tap(), row_vectors);
+  const std::int64_t tap_elements = std::int64_t{channels} * row_vectors * kPerVector;
+
+  Tensor packed({sizeof(Element) == 2 ? DataType::kFloat16 : DataType::kFloat32,
+                 {blocks, chunks, taps, tap_elements}});
+  const std::span<Element> to = packed.values<Element>();
+  for (int column = 0; column < blocks * channels; ++column) {
+    const int channel = channel_of_column(column, problem.run(channels));
+    if (channel >= problem.output_channels) {
+      continue;
+    }
+    const int row = column % channels;
+    const int twist = row * row_vectors / 8 % row_vectors;
+    const OwnWeights own = weights_of(weights, problem, channel);
+    const float* from = own.values;
+    for (int input = own.first_input; input < own.first_input + own.inputs; ++input) {
+      const int vector = input / kPerVector;
+      const std::int64_t first =
+          (column / channels * chunks + vector / row_vectors) * taps * tap_elements +
+          std::int64_t{row * row_vectors + (vector % row_vectors ^ twist)} * kPerVector +
+          input % kPerVector;
+      for (int tap = 0; tap < taps; ++tap) {
+        to[first + tap * tap_elements] = convert(*from++);
+      }
+    }
+  }
+  return packed;
+}
+
+int padded_channels_of(const ConvProblem& problem, int block_channels) {
+  return static_cast<int>(round_up(problem.output_channels, block_channels));
 }
 
 }  // namespace
 
 Table packed_weights(const LayerTensor& weights, const ConvProblem& problem,
                      const ConvTiling& tiling) {
-  const int run = tiling.run();
-  const int channels = padded_channels_of(problem, tiling);
+  const int run = problem.run(16 * tiling.tiles_n);
+  const int channels = padded_channels_of(problem, tiling.block_channels());
   const int steps = tiling.turns * tiling.warps_k;
   return {
       fmt::format("{} as fragments {} {} {} {} {} {}", weights.value, to_string(problem.precision),
@@ -69,8 +126,23 @@ Table packed_weights(const LayerTensor& weights, const ConvProblem& problem,
       [=] { return pack(*weights.constant, problem, run, channels, steps); }};
 }
 
-Table padded_bias(const LayerTensor& bias, const ConvProblem& problem, const ConvTiling& tiling) {
-  const int channels = padded_channels_of(problem, tiling);
+Table swizzled_weights(const LayerTensor& weights, const ConvProblem& problem,
+                       const HopperTiling& tiling) {
+  const int channels = tiling.channels;
+  const int row_bytes = tiling.row_bytes;
+  return {fmt::format("{} as swizzled rows {} {} {} {}", weights.value,
+                      to_string(problem.precision), problem.run(channels), channels, row_bytes),
+          [=] {
+            const Tensor& all = *weights.constant;
+            return problem.precision == Precision::kFp16
+                       ? swizzle<Half>(all, problem, channels, row_bytes,
+                                       [](float weight) { return Half(weight); })
+                       : swizzle<float>(all, problem, channels, row_bytes, rounded_to_tf32);
+          }};
+}
+
+Table padded_bias(const LayerTensor& bias, const ConvProblem& problem, int block_channels) {
+  const int channels = padded_channels_of(problem, block_channels);
   return {fmt::format("{} as {} rows of {}", bias.value, problem.groups, channels), [=] {
             Tensor padded({DataType::kFloat32, {problem.groups, channels}});
             const Layout rows{

@@ -1,8 +1,7 @@
 #include "kernels/row.cuh"
 
 extern "C" __global__ __launch_bounds__(Config::kThreads) void normalize(Arguments arguments) {
-  const Row row;
-  wait_for_inputs();
+  const Row row(arguments);
   // Two passes: the mean of the squares less the square of the mean loses a small variance.
   const float mean = row.sum(arguments, [](float x, int) { return x; }) / Config::kLength;
   const float squares = row.sum(arguments, [&](float x, int) { return (x - mean) * (x - mean); });

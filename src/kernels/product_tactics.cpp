@@ -32,14 +32,37 @@ std::vector<int> warp_counts(const LayerTensor& output, std::int64_t column_bloc
   return counts;
 }
 
+struct WarpGrid {
+  int rows = 1;
+  int keys = 1;
+};
+
+/// Where the queries alone would leave most of the GPU without a warp, keys are dealt out too.
+std::vector<WarpGrid> attention_grids(const LayerTensor& output, std::int64_t keys,
+                                      const TacticQuery& query) {
+  const std::int64_t rows = query.batch * element_count(output.layout.shape) / columns_of(output);
+  const bool is_sparse = rows / 16 <= 4 * std::int64_t{query.gpu.multiprocessors};
+  std::vector<WarpGrid> grids;
+  for (const WarpGrid grid : {WarpGrid{2, 4}, WarpGrid{4, 2}, WarpGrid{1, 4}, WarpGrid{2, 2}}) {
+    if (is_sparse && keys > 16 * grid.keys && rows_of(output) > 8 * (grid.rows - 1)) {
+      grids.push_back(grid);
+    }
+  }
+  for (const int warps : warp_counts(output, 1, query)) {
+    grids.push_back({warps});
+  }
+  return grids;
+}
+
 TacticWriter start_tile_tactic(const char* kernel, const LayerTensor& output, Precision math,
-                               int warps, std::int64_t block_columns) {
-  TacticWriter writer(kernel, fmt::format("{} warps in {}", warps, to_string(math)), 32 * warps);
+                               WarpGrid warps, std::int64_t block_columns) {
+  TacticWriter writer(kernel,
+                      fmt::format("{}x{} warps in {}", warps.rows, warps.keys, to_string(math)),
+                      32 * warps.rows * warps.keys);
   Sites tiles = element_sites(output);
-  tiles.extents.end()[-2] = divide_up(rows_of(output), 16 * warps);
+  tiles.extents.end()[-2] = divide_up(rows_of(output), 16 * warps.rows);
   tiles.extents.back() = divide_up(columns_of(output), block_columns);
   writer.sites("TileSite", tiles, 1);
-  writer.math(math);
   writer.integer("kRows", rows_of(output));
   writer.tensor("Output", output);
   return writer;
@@ -62,7 +85,8 @@ std::vector<Tactic> tactics_for(const op::MatMul&, const Layer& layer, const Tac
 
   std::vector<Tactic> tactics;
   for (const int warps : warp_counts(output, divide_up(columns_of(output), columns), query)) {
-    TacticWriter writer = start_tile_tactic("matmul", output, math, warps, columns);
+    TacticWriter writer = start_tile_tactic("matmul", output, math, {warps}, columns);
+    writer.math(math, splits_float32(math, depth, query.gpu));
     writer.integer("kColumns", columns_of(output));
     writer.integer("kDepth", depth);
     writer.integer("kSlab", slab);
@@ -82,26 +106,35 @@ std::vector<Tactic> tactics_for(const op::Attention& op, const Layer& layer,
   const std::int64_t keys = rows_of(layer.inputs[1]);
   const std::int64_t depth = columns_of(layer.inputs[1]);
 
+  const bool is_split = splits_float32(math, depth, query.gpu);
+  // In float32, each product is so much code that a large tile takes long to compile.
+  const int most_warp_keys = math != Precision::kFp32 ? 80 : (is_split ? 48 : 16);
+
   std::vector<Tactic> tactics;
-  for (const int warps : warp_counts(output, 1, query)) {
-    // Without tensor cores, each product is so much code that a large tile takes long to compile.
-    std::int64_t block_keys =
-        math == Precision::kFp32 ? 16 : std::min<std::int64_t>(round_up(keys, 16), 64);
+  for (const WarpGrid warps : attention_grids(output, keys, query)) {
+    const std::int64_t share = round_up(divide_up(keys, warps.keys), 16);
+    std::int64_t warp_keys = share <= most_warp_keys ? share : std::min(most_warp_keys, 64);
     const auto shared_bytes = [&] {
-      return tile_bytes(16 * warps + 2 * block_keys, depth, math) +
-             tile_bytes(2 * block_keys, columns_of(output), math);
+      const std::int64_t staged_keys = (warp_keys == share ? 1 : 2) * warps.keys * warp_keys;
+      const int parts = (warps.keys - 1) * warps.rows *
+                        tile_bytes(16, round_up(columns_of(output), 16) + 4, Precision::kFp32);
+      return std::max(tile_bytes(16 * warps.rows + staged_keys, depth, math) +
+                          tile_bytes(staged_keys, columns_of(output), math),
+                      parts);
     };
-    while (block_keys > 0 && shared_bytes() > query.gpu.max_shared_bytes) {
-      block_keys -= 16;
+    while (warp_keys > 0 && shared_bytes() > query.gpu.max_shared_bytes) {
+      warp_keys -= 16;
     }
-    if (block_keys == 0) {
+    if (warp_keys == 0) {
       continue;
     }
     TacticWriter writer = start_tile_tactic("attention", output, math, warps, columns_of(output));
+    writer.math(math, is_split);
     writer.integer("kKeys", keys);
     writer.integer("kDepth", depth);
     writer.integer("kValueDepth", columns_of(output));
-    writer.integer("kBlockKeys", block_keys);
+    writer.integer("kKeyWarps", warps.keys);
+    writer.integer("kWarpKeys", warp_keys);
     writer.number("kScale", op.scale, DataType::kFloat32);
     writer.tensor("Queries", layer.inputs[0]);
     writer.tensor("Keys", layer.inputs[1]);

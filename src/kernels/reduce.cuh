@@ -4,8 +4,7 @@
 
 extern "C" __global__ __launch_bounds__(Config::kThreads) void reduce(Arguments arguments) {
   using Value = Config::Input::Value;
-  const Row row;
-  wait_for_inputs();
+  const Row row(arguments);
   const Value total = row.fold(
       arguments, Config::kIdentity, [](Value a, Value b, int) { return Config::apply(a, b); },
       [](Value a, Value b) { return Config::apply(a, b); });

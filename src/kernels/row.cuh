@@ -14,10 +14,31 @@ struct Row : Config {
 
   bool writes_result() const { return site.exists && member == 0; }
 
+  static constexpr int kTurns = divide_up(kLength, kTeam* kWidth);
+  /// A short share of the row is loaded once, and stays in registers.
+  static constexpr bool kIsHeld = kTurns <= 8 && kTurns * kWidth <= 32;
+  Piece held[kIsHeld ? kTurns : 1];
+
+  /// It waits for the kernel's inputs.
+  explicit Row(const Arguments& arguments) {
+    wait_for_inputs();
+    if constexpr (kIsHeld) {
+      for_each_place([&](int turn, const Input::At& index) {
+        held[turn] = Input::load<kAxis, kWidth>(arguments, index, kWidth);
+      });
+    }
+  }
+
   /// Calls `visit(index, elements)` for this thread's pieces, of `kWidth` elements along `kAxis`.
   template <typename Visit>
   void for_each_piece(const Arguments& arguments, Visit visit) const {
-    constexpr int kTurns = divide_up(kLength, kTeam * kWidth);
+    for_each_place([&](int turn, const Input::At& index) {
+      visit(index, kIsHeld ? held[turn] : Input::load<kAxis, kWidth>(arguments, index, kWidth));
+    });
+  }
+
+  template <typename Visit>
+  void for_each_place(Visit visit) const {
 #pragma unroll(kTurns <= 8 ? kTurns : 4)
     for (int turn = 0; turn < kTurns; ++turn) {
       unsigned rest = (turn * kTeam + member) * kWidth;
@@ -30,7 +51,7 @@ struct Row : Config {
         index.at[axis] += rest % Spans::at(axis);
         rest /= Spans::at(axis);
       }
-      visit(index, Input::load<kAxis, kWidth>(arguments, index, kWidth));
+      visit(turn, index);
     }
   }
 
@@ -63,17 +84,29 @@ struct Row : Config {
   /// Writes `map(element)` for each element of the row, through the epilogue.
   template <typename Map, typename Layer = Config>
   void transform(const Arguments& arguments, Map map) const {
-    for_each_piece(arguments, [&](const Input::At& index, auto piece) {
+    const auto finish = [&](const Input::At& index, auto piece) {
 #pragma unroll
       for (auto& value : piece.at) {
         value = map(value);
       }
-      if (site.exists) {
-        Output::store<kAxis>(arguments, index, kWidth,
-                             evaluate<Layer, kAxis, kWidth>(typename Layer::Operands{}, arguments,
-                                                            index, kWidth, piece));
-      }
-    });
+      return evaluate<Layer, kAxis, kWidth>(typename Layer::Operands{}, arguments, index, kWidth,
+                                            piece);
+    };
+    if (!site.exists) {
+      return;
+    }
+    if constexpr (kIsHeld) {
+      // All loads come before any store, or each would wait for the store before it.
+      decltype(finish({}, held[0])) results[kTurns];
+      for_each_place([&](int turn, auto index) { results[turn] = finish(index, held[turn]); });
+      for_each_place([&](int turn, auto index) {
+        Output::store<kAxis>(arguments, index, kWidth, results[turn]);
+      });
+    } else {
+      for_each_piece(arguments, [&](auto index, auto piece) {
+        Output::store<kAxis>(arguments, index, kWidth, finish(index, piece));
+      });
+    }
   }
 
  private:
@@ -81,10 +114,24 @@ struct Row : Config {
   Total across_team(Total total, Join join) const {
     if constexpr (kTeam == 1) {
       return total;
-    } else if constexpr (kTeamIsAdjacent && kTeam <= 32 && kSame<Total, float>) {
+    } else if constexpr (kTeamIsAdjacent && kSame<Total, float>) {
 #pragma unroll
-      for (int distance = kTeam / 2; distance > 0; distance /= 2) {
+      for (int distance = lesser(kTeam, 32) / 2; distance > 0; distance /= 2) {
         total = join(total, __shfl_xor_sync(~0U, total, distance));
+      }
+      if constexpr (kTeam > 32) {
+        __shared__ float by_warp[kThreads / 32];
+        if (threadIdx.x % 32 == 0) {
+          by_warp[threadIdx.x / 32] = total;
+        }
+        __syncthreads();
+        const float* team = by_warp + (threadIdx.x - member) / 32;
+        total = team[0];
+#pragma unroll
+        for (int warp = 1; warp < kTeam / 32; ++warp) {
+          total = join(total, team[warp]);
+        }
+        __syncthreads();
       }
       return total;
     } else {

@@ -123,13 +123,24 @@ inline float scalar_gelu_tanh(float x) {
   return 0.5f * x * (1.0f + tanhf(0.79788456f * (x + 0.044715f * x * x * x)));
 }
 
+inline float coarse_tanh(float x) {
+  asm("tanh.approx.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
 /// One special-function instruction instead of two, which is what bounds a thin layer's epilogue.
 /// Its error is about that of storing x as float16.
 inline float coarse_silu(float x) {
   const float half = 0.5f * x;
-  float tanh;
-  asm("tanh.approx.f32 %0, %1;" : "=f"(tanh) : "f"(half));
-  return fmaf(half, tanh, half);
+  return fmaf(half, coarse_tanh(half), half);
+}
+
+/// A third of the instructions of erff. The polynomial is fitted, and costs at most 0.00003.
+inline float coarse_gelu(float x) {
+  const float half = 0.5f * x;
+  const float square = fminf(x * x, 49.0f);
+  const float slope = fmaf(fmaf(-0.000351517f, square, 0.0370056f), square, 0.797508f);
+  return fmaf(half, coarse_tanh(x * slope), half);
 }
 
 template <typename T>

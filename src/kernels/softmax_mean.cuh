@@ -1,8 +1,7 @@
 #include "kernels/row.cuh"
 
 extern "C" __global__ __launch_bounds__(Config::kThreads) void softmax_mean(Arguments arguments) {
-  const Row row;
-  wait_for_inputs();
+  const Row row(arguments);
   const float most = row.maximum(arguments);
   const float total = row.sum(arguments, [&](float x, int) { return __expf(x - most); });
   const float weighted = row.sum(arguments, [&](float x, int position) {

@@ -19,11 +19,13 @@ cuda::Source Tactic::source() const {
 
 cuda::Grid Tactic::grid(int batch) const {
   const std::int64_t work = work_per_item * batch;
-  const std::int64_t blocks = divide_up(work, work_per_block) * repeats;
+  const std::int64_t blocks = std::min(divide_up(work, work_per_block), most_blocks) * repeats;
   if (std::max(work + work_per_block, blocks) > INT32_MAX) {
     throw ModelError("a batch of {} is too large for this model; choose a smaller one", batch);
   }
-  return {{static_cast<unsigned>(blocks), 1, 1}, {static_cast<unsigned>(threads), 1, 1}};
+  return {{static_cast<unsigned>(blocks), 1, 1},
+          {static_cast<unsigned>(threads), 1, 1},
+          cluster_blocks};
 }
 
 std::vector<Tactic> find_tactics(const Layer& layer, const TacticQuery& query) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -9,6 +10,7 @@
 #include "core/layout.hpp"
 #include "cuda/kernel.hpp"
 #include "cuda/source.hpp"
+#include "cuda/tensor_map.hpp"
 #include "framejet/engine_options.hpp"
 #include "graph/graph.hpp"
 
@@ -37,12 +39,13 @@ struct Table {
   std::function<Tensor()> make;
 };
 
-/// The one parameter of every kernel. It mirrors Arguments in tensor.cuh.
+/// The first parameter of every kernel. It mirrors Arguments in tensor.cuh.
 struct KernelArguments {
   static constexpr std::size_t kSlots = 16;
 
   const void* addresses[kSlots] = {};
   int batch = 0;
+  bool runs_backwards = false;  ///< From the last pixel of the batch to the first.
 };
 
 /// One way to run a layer, at any batch size.
@@ -52,12 +55,17 @@ struct Tactic {
   std::string config;   ///< The members of `struct Config`.
   std::string prelude;  ///< A plugin's code.
   std::vector<std::variant<ValueId, Table>> slots;
+  /// Through one item of the first slot, if the kernel takes a TensorMap as a second parameter.
+  std::optional<cuda::PixelWalk> walk;
+  bool can_run_backwards = false;
   int threads = 256;
   int shared_bytes = 0;
   /// The batch's work is cut into blocks, and each such block is launched `repeats` times.
   std::int64_t work_per_item = 1;
   std::int64_t work_per_block = 1;
   std::int64_t repeats = 1;
+  std::int64_t most_blocks = INT32_MAX;  ///< Before repeats. Past that, each takes several pieces.
+  int cluster_blocks = 1;
 
   std::string name() const { return variant.empty() ? kernel : kernel + ' ' + variant; }
   cuda::Source source() const;

@@ -6,10 +6,16 @@
 #include "kernels/ptx.cuh"
 #include "kernels/scalar.cuh"
 
-/// The one parameter of every kernel. It mirrors KernelArguments in tactic.hpp.
+/// The first parameter of every kernel. It mirrors KernelArguments in tactic.hpp.
 struct Arguments {
   void* addresses[16];
   int batch;
+  bool runs_backwards;
+
+  /// Which of `count` pieces of the batch is taken in place `turn`.
+  unsigned piece(unsigned turn, unsigned count) const {
+    return runs_backwards ? count - 1 - turn : turn;
+  }
 };
 
 /// Every kernel may start while the ones before it still run, and must call this before it touches

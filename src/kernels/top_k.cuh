@@ -1,5 +1,5 @@
-// The best `kCount` elements of a row, sorted. A block takes one row. It finds the last of them by
-// bisection, collects them, and gives each its place by counting those that beat it.
+// The best `kCount` elements of a row, sorted. A block takes one row. It finds the last of them a
+// byte at a time, collects them, and gives each its place by counting those that beat it.
 
 struct TopK : Config {
   using Bits = unsigned long long;
@@ -27,54 +27,86 @@ struct TopK : Config {
     return kLargest ? key : key ^ kAll;
   }
 
-  template <typename Test>
-  int count_where(Test test) const {
-    __shared__ int total;
-    int own = 0;
-    for (int position = threadIdx.x; position < kLength; position += kThreads) {
-      own += test(key_at(position), position);
-    }
+  /// A number, and how many of the candidates that equal it are still wanted.
+  struct Threshold {
+    Bits least;
+    int wanted;
+  };
+
+  /// The `wanted`-th greatest of the numbers of `kBytes` that `offer(position, vote)` votes with.
+  template <int kBytes, typename Offer>
+  static Threshold find_threshold(int wanted, Offer offer) {
+    __shared__ int votes[256];
+    __shared__ Threshold found;
+    Threshold known{0, wanted};
+#pragma unroll 1
+    for (int shift = 8 * (kBytes - 1); shift >= 0; shift -= 8) {
+      for (int digit = threadIdx.x; digit < 256; digit += kThreads) {
+        votes[digit] = 0;
+      }
+      __syncthreads();
+#pragma unroll 4
+      for (int position = threadIdx.x; position < kLength; position += kThreads) {
+        offer(position, [&](Bits number) {
+          if ((number ^ known.least) >> shift < 256) {
+            atomicAdd(&votes[(number >> shift) % 256], 1);
+          }
+        });
+      }
+      __syncthreads();
+      if (threadIdx.x < 32) {
+        // Each lane takes 8 digits, from the top down.
+        const int top = 255 - 8 * threadIdx.x;
+        int own = 0;
 #pragma unroll
-    for (int distance = 16; distance > 0; distance /= 2) {
-      own += __shfl_xor_sync(~0U, own, distance);
+        for (int i = 0; i < 8; ++i) {
+          own += votes[top - i];
+        }
+        int above = sum_before_lane(own);
+#pragma unroll
+        for (int i = 0; i < 8; above += votes[top - i++]) {
+          if (above < known.wanted && known.wanted <= above + votes[top - i]) {
+            found = {known.least | static_cast<Bits>(top - i) << shift, known.wanted - above};
+          }
+        }
+      }
+      __syncthreads();
+      known = found;
     }
-    if (threadIdx.x == 0) {
-      total = 0;
+    return known;
+  }
+
+  static int sum_before_lane(int own) {
+    int sum = own;
+#pragma unroll
+    for (int distance = 1; distance < 32; distance *= 2) {
+      const int before = __shfl_up_sync(~0U, sum, distance);
+      sum += threadIdx.x >= distance ? before : 0;
     }
-    __syncthreads();
-    if (threadIdx.x % 32 == 0) {
-      atomicAdd(&total, own);
-    }
-    __syncthreads();
-    const int result = total;
-    __syncthreads();
-    return result;
+    return sum - own;
   }
 
   /// Fills `chosen` with the positions of the best, in any order.
   void choose(int* chosen) const {
-    Bits least = 0;  // The greatest key that kCount elements reach.
-    for (int bit = kKeyBits - 1; bit >= 0; --bit) {
-      const Bits trial = least | Bits{1} << bit;
-      least = count_where([&](Bits key, int) { return key >= trial; }) >= kCount ? trial : least;
-    }
-    const auto is_chosen = [&](Bits key, int position, int last_tie) {
-      return key > least || (key == least && position <= last_tie);
-    };
-    int last_tie = 0;  // Of equal elements, the first are taken.
-    for (int bit = 31 - __clz(kLength); bit >= 0; --bit) {
-      const int trial = last_tie | 1 << bit;
-      const int taken = count_where([&](Bits key, int at) { return is_chosen(key, at, trial); });
-      last_tie = taken <= kCount ? trial : last_tie;
-    }
-
     __shared__ int filled;
     if (threadIdx.x == 0) {
       filled = 0;
     }
-    __syncthreads();
+    const Threshold keys = find_threshold<kKeyBits / 8>(
+        kCount, [&](int position, auto vote) { vote(key_at(position)); });
+    // Of equal elements, the first are taken.
+    const Threshold ties = find_threshold < kLength < (1 << 16)
+                               ? 2
+                               : 4 > (
+                                         keys.wanted,
+                                         [&](int position, auto vote) {
+                                           if (key_at(position) == keys.least) {
+                                             vote(kLength - position);
+                                           }
+                                         });
     for (int position = threadIdx.x; position < kLength; position += kThreads) {
-      if (is_chosen(key_at(position), position, last_tie)) {
+      const Bits key = key_at(position);
+      if (key > keys.least || (key == keys.least && kLength - position >= ties.least)) {
         chosen[atomicAdd(&filled, 1)] = position;
       }
     }
@@ -82,20 +114,30 @@ struct TopK : Config {
   }
 
   void run() const {
-    __shared__ int chosen[kChoosesFirst ? kCount : 1];
     constexpr int kRivals = kChoosesFirst ? kCount : kLength;
+    constexpr bool kHoldsKeys = kRivals <= 2048;
+    __shared__ int chosen[kChoosesFirst ? kCount : 1];
+    __shared__ Bits keys[kHoldsKeys ? kRivals : 1];
+    const auto position_of = [&](int rival) { return kChoosesFirst ? chosen[rival] : rival; };
+    const auto key_of = [&](int rival) {
+      return kHoldsKeys ? keys[rival] : key_at(position_of(rival));
+    };
     wait_for_inputs();
     if (kChoosesFirst) {
       choose(chosen);
     }
+    for (int i = threadIdx.x; kHoldsKeys && i < kRivals; i += kThreads) {
+      keys[i] = key_at(position_of(i));
+    }
+    __syncthreads();
     for (int i = threadIdx.x; i < kRivals; i += kThreads) {
-      const int position = kChoosesFirst ? chosen[i] : i;
-      const Bits key = key_at(position);
+      const int position = position_of(i);
+      const Bits key = key_of(i);
       int place = 0;
+#pragma unroll 8
       for (int j = 0; j < kRivals; ++j) {
-        const int rival = kChoosesFirst ? chosen[j] : j;
-        const Bits rival_key = key_at(rival);
-        place += rival_key > key || (rival_key == key && rival < position);
+        const Bits other = key_of(j);
+        place += (other > key) | ((other == key) & (position_of(j) < position));
       }
       if (place < kCount) {
         Values::store(arguments, along_row(place), Input::load(arguments, along_row(position)));

@@ -72,7 +72,8 @@ std::string device_call(const Instruction& instruction, bool is_coarse) {
   for (int i = 0; i < operand_count(instruction.function); ++i) {
     list += fmt::format("{}v{}", i == 0 ? "" : ", ", operands[i]);
   }
-  const bool has_coarse_form = instruction.function == Function::kSilu;
+  const bool has_coarse_form =
+      instruction.function == Function::kSilu || instruction.function == Function::kGelu;
   return fmt::format("{}_{}({})", is_coarse && has_coarse_form ? "coarse" : "scalar",
                      name_of(instruction.function), list);
 }
@@ -154,9 +155,9 @@ void TacticWriter::epilogue(const Expression& epilogue, std::span<const LayerTen
   expression(epilogue.empty() ? copy : epilogue, operands, output.layout.shape.size(), output);
 }
 
-void TacticWriter::math(Precision precision) {
+void TacticWriter::math(Precision precision, bool is_split) {
   constexpr std::string_view kNames[] = {"Fp32Math", "Tf32Math", "Fp16Math"};
-  type("Math", kNames[static_cast<int>(precision)]);
+  type("Math", is_split ? "SplitTf32Math" : kNames[static_cast<int>(precision)]);
 }
 
 void TacticWriter::window(const op::Window& window, const Shape& input) {
@@ -200,6 +201,10 @@ std::string TacticWriter::view_of(const LayerTensor& operand, std::size_t rank) 
 
 Precision offered_precision(Precision wanted, const cuda::GpuInfo& gpu) {
   return wanted == Precision::kTf32 && gpu.architecture < 80 ? Precision::kFp32 : wanted;
+}
+
+bool splits_float32(Precision precision, std::int64_t depth, const cuda::GpuInfo& gpu) {
+  return precision == Precision::kFp32 && depth >= 32 && gpu.architecture == 90;
 }
 
 std::vector<int> memory_order(const Layout& layout) {

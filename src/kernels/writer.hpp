@@ -43,7 +43,7 @@ class TacticWriter {
   void epilogue(const Expression& epilogue, std::span<const LayerTensor> operands,
                 const LayerTensor& output);
   /// `Math`: see ptx.cuh.
-  void math(Precision precision);
+  void math(Precision precision, bool is_split);
   /// The constants that place `window` on `input`.
   void window(const op::Window& window, const Shape& input);
   /// A Site type, and the grid that covers it.
@@ -60,6 +60,11 @@ class TacticWriter {
 
 /// Turing has no TF32.
 Precision offered_precision(Precision wanted, const cuda::GpuInfo& gpu);
+
+/// Whether a float32 product of this depth is made of three TF32 products. That pays where tensor
+/// cores are many times as fast as the ordinary units. Shallow products may carry exact
+/// coordinates.
+bool splits_float32(Precision precision, std::int64_t depth, const cuda::GpuInfo& gpu);
 
 /// The axes of `layout` from the outermost in memory to the innermost, after those of extent 1.
 std::vector<int> memory_order(const Layout& layout);

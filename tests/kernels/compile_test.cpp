@@ -16,12 +16,15 @@ INSTANTIATE_TEST_SUITE_P(, Architecture, testing::Values(75, 87, 89, 90),
                          testing::PrintToStringParamName());
 
 /// The kernel files: those that define a kernel, by its name.
-std::set<std::string> all_kernels(const Tactic& any) {
+std::set<std::string> all_kernels(const Tactic& any, int architecture) {
   std::set<std::string> kernels;
   for (const cuda::Header& header : any.source().headers) {
     if (std::string_view(header.text).find("__global__") != std::string_view::npos) {
       kernels.insert(std::filesystem::path(header.name).stem());
     }
+  }
+  if (architecture != 90) {
+    kernels.erase("conv_hopper");
   }
   return kernels;
 }
@@ -40,13 +43,14 @@ TEST_P(Architecture, EveryKernelCompilesInEveryPrecision) {
                                 std::holds_alternative<op::Attention>(layer.op);
         for (const Tactic& tactic : find_tactics(layer, {gpu, 1, 4})) {
           kernels.insert(tactic.kernel);
-          samples.try_emplace({tactic.kernel, multiplies ? layer.precision : Precision::kFp16},
-                              tactic);
+          const std::string form = tactic.cluster_blocks > 1 ? " in clusters" : "";
+          samples.try_emplace(
+              {tactic.kernel + form, multiplies ? layer.precision : Precision::kFp16}, tactic);
         }
       }
     }
   }
-  EXPECT_EQ(kernels, all_kernels(samples.begin()->second));
+  EXPECT_EQ(kernels, all_kernels(samples.begin()->second, GetParam()));
 
   parallel_for(std::ssize(samples), [&](std::int64_t i) {
     const Tactic& tactic = std::next(samples.begin(), i)->second;

@@ -1,6 +1,7 @@
 // The tuner may choose any tactic, so all of them must be right.
 
 #include <algorithm>
+#include <map>
 
 #include "engine/cuda/layers.hpp"
 #include "engine/cuda/linker.hpp"
@@ -60,12 +61,22 @@ std::vector<std::vector<Tensor>> pose_problem(const Plan& plan, const Layer& lay
   return expected;
 }
 
-/// The likeliest few, and others from all over the list.
+/// Of each kernel, the likeliest tactic and others from all over the list.
 std::vector<Tactic> sample_tactics(const Layer& layer, std::size_t count) {
-  std::vector<Tactic> all = find_tactics(layer, {test::gpu()->info(), kItems, 10000});
+  cuda::GpuInfo gpu = test::gpu()->info();
+  if (std::holds_alternative<op::Conv>(layer.op)) {
+    gpu.multiprocessors = 1;  // Blocks that stay then take many tiles, even of a small layer.
+  }
+  std::map<std::string, std::vector<Tactic>> by_kernel;
+  for (Tactic& tactic : find_tactics(layer, {gpu, kItems, 10000})) {
+    by_kernel[tactic.kernel].push_back(std::move(tactic));
+  }
   std::vector<Tactic> sample;
-  for (std::size_t i = 0; i < std::min(count, all.size()); ++i) {
-    sample.push_back(all[i < 2 || all.size() <= count ? i : i * all.size() / count]);
+  for (const auto& [kernel, all] : by_kernel) {
+    const std::size_t taken = std::min(count, all.size());
+    for (std::size_t i = 0; i < taken; ++i) {
+      sample.push_back(all[i * all.size() / taken]);
+    }
   }
   return sample;
 }
@@ -78,7 +89,7 @@ void check_tactics(const Graph& graph, Precision precision, std::size_t conv_tac
   for (const Layer& layer : layers) {
     const bool is_conv = std::holds_alternative<op::Conv>(layer.op);
     for (const Tactic& tactic :
-         tactics.emplace_back(sample_tactics(layer, is_conv ? conv_tactics : 4))) {
+         tactics.emplace_back(sample_tactics(layer, is_conv ? conv_tactics : 8))) {
       all.push_back(&tactic);
     }
   }
@@ -93,7 +104,8 @@ void check_tactics(const Graph& graph, Precision precision, std::size_t conv_tac
     const auto expected = pose_problem(plan, layer, before);
     for (const Tactic& tactic : tactics[step]) {
       SCOPED_TRACE(fmt::format("step {}, {}, {}", step, to_string(precision), tactic.name()));
-      const Launch launch = linker.link(std::array{&tactic})[0];
+      Launch launch = linker.link(std::array{&tactic})[0];
+      launch.arguments.runs_backwards = (&tactic - tactics[step].data()) % 2 == 1;
       ArenaImage after(plan);
       stream.copy(memory.data(), before.bytes().data(), memory.size());
       launch.enqueue(stream, kItems, false);
@@ -121,9 +133,9 @@ INSTANTIATE_TEST_SUITE_P(, GpuConv, testing::ValuesIn(test::conv_cases()),
 TEST_P(GpuConv, EveryTacticMatchesTheReference) {
   REQUIRE_GPU();
   const Graph graph = test::make_graph(GetParam().build);
-  check_tactics(graph, Precision::kFp16, 14);
-  check_tactics(graph, Precision::kTf32, 3);
-  check_tactics(graph, Precision::kFp32, 3);
+  check_tactics(graph, Precision::kFp16, 6);
+  check_tactics(graph, Precision::kTf32, 2);
+  check_tactics(graph, Precision::kFp32, 1);
 }
 
 class GpuOperator : public testing::TestWithParam<test::GraphCase> {};
@@ -135,7 +147,7 @@ INSTANTIATE_TEST_SUITE_P(InNetworks, GpuOperator, testing::ValuesIn(test::networ
 TEST_P(GpuOperator, EveryTacticMatchesTheReference) {
   REQUIRE_GPU();
   const Graph graph = test::make_graph(GetParam().build);
-  check_tactics(graph, Precision::kFp16, 2);
+  check_tactics(graph, Precision::kFp16, 1);
   check_tactics(graph, Precision::kTf32, 1);
   check_tactics(graph, Precision::kFp32, 1);
 }

@@ -44,6 +44,16 @@ std::vector<Binding> bind(const std::vector<Port>& ports, const Plan& plan, std:
   return bindings;
 }
 
+/// Of a tensor that is too large for the L2 cache, the end that was written last is still there.
+void alternate_directions(std::span<Launch> launches, std::span<const Step> steps) {
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    const bool follows_backwards =
+        !steps[i].after.empty() && launches[steps[i].after.front()].arguments.runs_backwards;
+    launches[i].arguments.runs_backwards =
+        launches[i].tactic.can_run_backwards && !follows_backwards;
+  }
+}
+
 }  // namespace
 
 struct CudaEngine::State {
@@ -69,6 +79,9 @@ struct CudaEngine::State {
         options.max_memory_bytes.value_or(INT64_MAX) - std::ssize(arena);
     Linker linker(own_stream(), plan, arena.data(), options.batches.back(), table_room_bytes);
     on_noise([&] { launches = tune(layers_of(plan), options, own_stream(), linker); });
+    for (std::vector<Launch>& for_batch : launches) {
+      alternate_directions(for_batch, plan.steps);
+    }
   }
 
   /// Lane 0 runs on the caller's stream, which leaves this one for building and profiling.

@@ -64,7 +64,11 @@ void Launch::enqueue(cuda::Stream& stream, int batch, bool starts_early) const {
   grid.starts_early = starts_early;
   KernelArguments with_batch = arguments;
   with_batch.batch = batch;
-  kernel->launch(stream, grid, with_batch);
+  if (tactic.walk) {
+    kernel->launch(stream, grid, with_batch, map);
+  } else {
+    kernel->launch(stream, grid, with_batch);
+  }
 }
 
 double time_launch_ms(const Launch& launch, cuda::Stream& stream, int batch, bool starts_early) {
@@ -121,6 +125,10 @@ std::vector<Launch> Linker::link(std::span<const Tactic* const> tactics) {
           table != nullptr
               ? tables.address(*table)
               : arena_ + plan_.offset_bytes(std::get<ValueId>(tactic->slots[i]), capacity_);
+    }
+    if (std::optional<cuda::PixelWalk> walk = tactic->walk) {
+      walk->extents.back() *= capacity_;
+      launch.map = cuda::make_tensor_map(*stream_.gpu(), *walk, launch.arguments.addresses[0]);
     }
   }
   return launches;

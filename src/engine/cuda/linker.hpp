@@ -19,6 +19,7 @@ struct Launch {
   std::shared_ptr<const cuda::Kernel> kernel;
   std::shared_ptr<const cuda::DeviceBuffer> tables;
   KernelArguments arguments;
+  cuda::TensorMap map;  ///< If the tactic has a walk.
 
   void enqueue(cuda::Stream& stream, int batch, bool starts_early) const;
 };
