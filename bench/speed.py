@@ -5,7 +5,6 @@ The exit status is 1 if a row misses its target or cannot run.
 """
 
 import argparse
-import json
 import os
 import sys
 import tempfile
@@ -13,35 +12,17 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 from cascade_rows import cascade_row, siblings_row
-from harness import Bench, Figure, output_of
+from harness import Bench, Figure
 from stream_rows import crowd_row, live_row, one_file_row, streams_row
 
 
-def network_row(bench: Bench, batch: int, target: float) -> Iterator[Figure]:
-    from torch_peer import CompiledPeer
+def network_row(bench: Bench, **row: Any) -> Iterator[Figure]:
+    import networks
 
-    options = ["--device", "cuda", "--batch", batch]
-    ours = json.loads(output_of(bench.framejet, "bench", bench.model, *options, "--json"))
-    images = np.random.default_rng(1).random((batch, 3, 640, 640), np.float32)
-    peer = CompiledPeer(bench.model, images)
-
-    np.save(bench.scratch / "images.npy", images)
-    feed = ["--input", f"images={bench.scratch / 'images.npy'}", "--out", bench.scratch]
-    output_of(bench.framejet, "infer", bench.model, *feed, "--device", "cuda", "--tune", "off")
-    found, expected = np.load(bench.scratch / "output_0.npy"), peer.output()
-    for part, rows in {"boxes": slice(0, 4), "scores": slice(4, None)}.items():
-        error = np.linalg.norm((found - expected)[:, rows]) / np.linalg.norm(expected[:, rows])
-        yield Figure(f"{part}: relative difference", float(error), most=0.03)
-
-    peer_ms = peer.median_ms()
-    yield Figure("framejet, ms", ours["median_ms"])
-    yield Figure("torch.compile, ms", peer_ms)
-    yield Figure("times as fast", peer_ms / ours["median_ms"], least=target)
-    yield Figure("framejet's start-up, s", ours["build_seconds"])
-    yield Figure("torch.compile's start-up, s", peer.build_seconds)
+    yield from networks.network_row(bench, **row)
 
 
 def startup_row(bench: Bench) -> Iterator[Figure]:
@@ -86,8 +67,14 @@ ROWS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "one-file": one_file_row,
     "live": live_row,
     "crowd": crowd_row,
-    "batch1": partial(network_row, batch=1, target=1.5),
-    "batch32": partial(network_row, batch=32, target=1.2),
+    "yolov8n-1": partial(network_row, name="yolov8n", batch=1, times=2.0, autotune=True),
+    "yolov8n-32": partial(network_row, name="yolov8n", batch=32, times=1.7, autotune=True),
+    "yolov8s-32": partial(network_row, name="yolov8s", batch=32, times=1.6),
+    "resnet-1": partial(network_row, name="resnet50", batch=1, times=1.6),
+    "resnet-128": partial(network_row, name="resnet50", batch=128, times=1.4),
+    "vit-1": partial(network_row, name="vit_b", batch=1, times=1.2),
+    "rtdetr-1": partial(network_row, name="rtdetr_r50", batch=1, times=1.3),
+    "rtdetr-16": partial(network_row, name="rtdetr_r50", batch=16, times=1.3),
     "cascade": cascade_row,
     "siblings": siblings_row,
     "follow": follow_row,
@@ -99,10 +86,10 @@ def report(name: str, bench: Bench) -> bool:
     all_met = True
     try:
         for figure in ROWS[name](bench):
-            print(f"{name:<9}{figure}", flush=True)
+            print(f"{name:<12}{figure}", flush=True)
             all_met &= figure.is_met
     except (RuntimeError, ImportError, OSError) as error:
-        print(f"{name:<9}cannot run: {error}", flush=True)
+        print(f"{name:<12}cannot run: {error}", flush=True)
         return False
     return all_met
 
