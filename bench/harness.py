@@ -41,6 +41,7 @@ class Bench:
     scratch: Path
     assets: Path | None = None
     hevc: Path | None = None
+    autotune: bool = False  # Whether a network must beat torch.compile's max-autotune mode too.
     options: list[str] = field(default_factory=list)  # For the rows that run pipeline files.
 
     def encode(self, name: str, *options: object) -> Path:

@@ -63,10 +63,7 @@ def differences(
         yield Figure(f"{who}: share of rows alike", paired, least=LEAST_PAIRED)
 
 
-def network_row(
-    bench: Bench, name: str, batch: int, times: float, autotune: bool = False
-) -> Iterator[Figure]:
-    """With `autotune`, it must beat the peer's max-autotune mode too."""
+def network_row(bench: Bench, name: str, batch: int, times: float) -> Iterator[Figure]:
     architecture = NETWORKS[name]
     network = make_network(architecture)
     pictures = random_pictures(batch, architecture)
@@ -84,7 +81,7 @@ def network_row(
     yield Figure("framejet, ms", ours["median_ms"])
     yield Figure("framejet's start-up, s", ours["build_seconds"])
 
-    for who, least in [("torch.compile", times), ("max-autotune", 1.0)][: 1 + autotune]:
+    for who, least in [("torch.compile", times), ("max-autotune", 1.0)][: 1 + bench.autotune]:
         # The detectors of transformers check their shapes on the host.
         peer = CompiledPeer(network, pictures, who == "max-autotune", architecture.sorts)
         yield from differences(who, peer.outputs(), expected, architecture.sorts)

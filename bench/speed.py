@@ -67,8 +67,8 @@ ROWS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "one-file": one_file_row,
     "live": live_row,
     "crowd": crowd_row,
-    "yolov8n-1": partial(network_row, name="yolov8n", batch=1, times=2.0, autotune=True),
-    "yolov8n-32": partial(network_row, name="yolov8n", batch=32, times=1.7, autotune=True),
+    "yolov8n-1": partial(network_row, name="yolov8n", batch=1, times=2.0),
+    "yolov8n-32": partial(network_row, name="yolov8n", batch=32, times=1.7),
     "yolov8s-32": partial(network_row, name="yolov8s", batch=32, times=1.6),
     "resnet-1": partial(network_row, name="resnet50", batch=1, times=1.6),
     "resnet-128": partial(network_row, name="resnet50", batch=128, times=1.4),
@@ -101,6 +101,7 @@ def main() -> int:
     parser.add_argument("--model", type=Path, required=True, help="YOLOv8n with an open batch")
     parser.add_argument("--video", type=Path, required=True, help="300 frames or more")
     parser.add_argument("--hevc", type=Path, help="the clip as HEVC, if ffmpeg has no libx265")
+    parser.add_argument("--autotune", action="store_true", help="time max-autotune too: minutes")
     pipelines = parser.add_argument_group("for cascade and siblings; follow takes --tune")
     pipelines.add_argument("--assets", type=Path, help="holds models/ and video/street.mp4")
     passed_on = {"device": "cuda", "precision": None, "tune": None, "max-frames": None}
@@ -115,6 +116,7 @@ def main() -> int:
         os.environ.update(FRAMEJET_CACHE=f"{scratch}/tuned", CUDA_CACHE_DISABLE="1")
         bench = Bench(arguments.framejet.resolve(), arguments.model, arguments.video, Path(scratch))
         bench.assets = arguments.assets and arguments.assets.resolve()
+        bench.autotune = arguments.autotune
         bench.hevc = arguments.hevc
         bench.options = [f"--{n}={value}" for n in passed_on if (value := getattr(arguments, n))]
         results = [report(name, bench) for name in arguments.rows or ROWS]

@@ -150,7 +150,7 @@ class Attention : Config {
 #pragma unroll
       for (int k = 0; k < kWarpKeys / 8; ++k) {
         const float(&w)[4] = weights[k];
-        const auto a = __builtin_bit_cast(uint4, float4{w[0], w[2], w[1], w[3]});
+        const auto a = bit_cast<uint4>(float4{w[0], w[2], w[1], w[3]});
         const int key = warp_key() + 8 * k + lane_column();
 #pragma unroll
         for (int n = 0; n < kValueFragments; ++n) {
@@ -182,7 +182,7 @@ class Attention : Config {
     }
 #pragma unroll
     for (int warp = 1; warp < kKeyWarps; ++warp) {
-      const auto rows = __builtin_bit_cast(Vector<float, 4>, part(warp, kValueFragments));
+      const auto rows = bit_cast<Vector<float, 4>>(part(warp, kValueFragments));
       float shares[2];
 #pragma unroll
       for (int row = 0; row < 2; ++row) {
@@ -191,7 +191,7 @@ class Attention : Config {
       }
 #pragma unroll
       for (int n = 0; n < kValueFragments; ++n) {
-        const auto sums = __builtin_bit_cast(Vector<float, 4>, part(warp, n));
+        const auto sums = bit_cast<Vector<float, 4>>(part(warp, n));
 #pragma unroll
         for (int i = 0; i < 4; ++i) {
           sums_[n][i] += shares[i / 2] * sums.at[i];

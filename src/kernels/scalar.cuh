@@ -16,7 +16,16 @@ constexpr bool kSame = false;
 template <typename A>
 constexpr bool kSame<A, A> = true;
 
-constexpr float kInfinity = __builtin_bit_cast(float, 0x7f800000);
+// NVRTC 12.2, which JetPack 6.0 has, lacks __builtin_bit_cast.
+constexpr float kInfinity = 1.0f / 0.0f;
+
+template <typename To, typename From>
+To bit_cast(From from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  memcpy(&to, &from, sizeof to);
+  return to;
+}
 
 constexpr int divide_up(int value, int divisor) { return (value + divisor - 1) / divisor; }
 constexpr int lesser(int a, int b) { return a < b ? a : b; }

@@ -166,8 +166,7 @@ struct View {
   template <int kPack>
   static void load_pack(const Stored* from, Value* values) {
     using Word = decltype(make_word<kPack * sizeof(Stored)>());
-    const auto pack =
-        __builtin_bit_cast(Vector<Stored, kPack>, *reinterpret_cast<const Word*>(from));
+    const auto pack = bit_cast<Vector<Stored, kPack>>(*reinterpret_cast<const Word*>(from));
 #pragma unroll
     for (int i = 0; i < kPack; ++i) {
       values[i] = convert<Value>(pack.at[i]);
@@ -182,7 +181,7 @@ struct View {
     for (int i = 0; i < kPack; ++i) {
       pack.at[i] = convert<Stored>(values[i]);
     }
-    *reinterpret_cast<Word*>(to) = __builtin_bit_cast(Word, pack);
+    *reinterpret_cast<Word*>(to) = bit_cast<Word>(pack);
   }
 };
 

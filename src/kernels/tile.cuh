@@ -41,7 +41,7 @@ struct Tile {
         start_copy(shared_address(to), Matrix::address(arguments, from), count * sizeof(Element));
       } else {
         const auto values = Matrix::template load<kColumnAxis, kPerVector>(arguments, from, count);
-        *to = __builtin_bit_cast(uint4, convert_each<Element>(values));
+        *to = bit_cast<uint4>(convert_each<Element>(values));
       }
     }
   }

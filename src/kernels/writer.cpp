@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <numeric>
 
 #include "framejet/error.hpp"
@@ -17,8 +18,11 @@ std::string_view device_type(DataType type) {
 /// Exact, also for infinities and NaN.
 std::string device_literal(double value, DataType type) {
   if (type == DataType::kFloat32) {
-    return fmt::format("__builtin_bit_cast(float, {:#x}U)",
-                       std::bit_cast<std::uint32_t>(static_cast<float>(value)));
+    const double rounded = static_cast<float>(value);
+    if (std::isfinite(rounded)) {
+      return fmt::format("({:a}f)", rounded);
+    }
+    return fmt::format("({}.0f / 0.0f)", std::isnan(rounded) ? 0 : rounded > 0 ? 1 : -1);
   }
   const std::int64_t whole = value >= 0x1p63 ? INT64_MAX : static_cast<std::int64_t>(value);
   return fmt::format("{}({:#x}ULL)", device_type(type), static_cast<std::uint64_t>(whole));
