@@ -42,6 +42,9 @@ struct LayerPrecision {
 /// How a layer's kernel is chosen: by rule, or by timing the likeliest or all of its candidates.
 enum class Tuning { kOff, kQuick, kFull };
 
+/// NVIDIA's libraries. Where one is installed, its kernels can compete with ours for a layer.
+enum class KernelLibrary { kCublasLt, kCudnn };
+
 /// Shapes for a model's inputs, by name, where the model leaves them open.
 using InputShapes = std::map<std::string, Shape>;
 
@@ -67,15 +70,21 @@ struct EngineOptions {
   std::map<std::string, ShapeRange> shape_ranges;  ///< For inputs that are in `shapes` too.
   /// A limit on the GPU memory for activations and weights, also while tuning.
   std::optional<std::int64_t> max_memory_bytes;
+  std::optional<std::vector<KernelLibrary>> libraries;  ///< If empty: all for full tuning, or none.
 };
 
 /// Throws a ConfigError for a batch, a range of shapes or a limit that makes no sense.
 void check_values(const EngineOptions& options);
 
+/// Those that `options` name, or else those that go with its tuning.
+std::vector<KernelLibrary> chosen_libraries(const EngineOptions& options);
+
 // These take the words of the command line, and throw a ConfigError that lists them.
 Device parse_device(std::string_view text);
 Precision parse_precision(std::string_view text);
 Tuning parse_tuning(std::string_view text);
+/// "cublaslt,cudnn", or "none".
+std::vector<KernelLibrary> parse_libraries(std::string_view text);
 /// "1x3x640x640".
 Shape parse_shape(std::string_view text);
 /// Takes one shape, or "SMALLEST:USUAL:LARGEST", in place of what `options` had for that input.
@@ -88,5 +97,8 @@ std::int64_t parse_byte_size(std::string_view text);
 std::string to_string(const Device& device);
 std::string_view to_string(Precision precision);
 std::string_view to_string(Tuning tuning);
+std::string_view to_string(KernelLibrary library);
+/// As parse_libraries takes it.
+std::string to_string(const std::vector<KernelLibrary>& libraries);
 
 }  // namespace framejet

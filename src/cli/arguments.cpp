@@ -61,6 +61,8 @@ void add_engine_options(CLI::App& command, EngineArguments& engine) {
                  "Give layers a precision of their own, as in '/decoder/*=fp32'");
   add_repeatable(command, "--plugin", "FILE", engine.plugins,
                  "A shared library with custom operators");
+  add(command, "--libraries", "LIST", engine.libraries,
+      "cublaslt, cudnn or none: whose kernels may compete (default: both with --tune full)");
   add(command, "--max-memory", "SIZE", engine.max_memory,
       "The most GPU memory for a model, as in 2GiB");
   reserve_option(command, "--calibration");
@@ -175,6 +177,9 @@ EngineOptions EngineArguments::over(EngineOptions options) const {
   }
   if (tune) {
     options.tuning = parse_tuning(*tune);
+  }
+  if (libraries) {
+    options.libraries = parse_libraries(*libraries);
   }
   for (const std::string& shape : shapes) {
     const std::size_t equals = shape.rfind('=');

@@ -22,6 +22,7 @@ struct EngineArguments {
   std::vector<std::string> layer_precisions;
   std::vector<std::string> plugins;
   std::optional<std::string> max_memory;
+  std::optional<std::string> libraries;
 
   /// `options`, with what was given in its place. Throws ConfigError.
   EngineOptions over(EngineOptions options = {}) const;

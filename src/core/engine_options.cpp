@@ -12,6 +12,7 @@ namespace {
 constexpr std::string_view kDeviceWords[] = {"auto", "cpu", "cuda", "reference"};
 constexpr std::string_view kPrecisionWords[] = {"fp32", "tf32", "fp16"};
 constexpr std::string_view kTuningWords[] = {"off", "quick", "full"};
+constexpr std::string_view kLibraryWords[] = {"cublaslt", "cudnn", "none"};
 
 std::optional<int> parse_count(std::string_view text) {
   int count = 0;
@@ -53,6 +54,13 @@ void check_values(const EngineOptions& options) {
   }
 }
 
+std::vector<KernelLibrary> chosen_libraries(const EngineOptions& options) {
+  if (!options.libraries && options.tuning == Tuning::kFull) {
+    return {KernelLibrary::kCublasLt, KernelLibrary::kCudnn};
+  }
+  return options.libraries.value_or(std::vector<KernelLibrary>{});
+}
+
 Device parse_device(std::string_view text) {
   constexpr std::string_view kNumbered = "cuda:";
   if (!text.starts_with(kNumbered)) {
@@ -70,6 +78,23 @@ Precision parse_precision(std::string_view text) {
 }
 
 Tuning parse_tuning(std::string_view text) { return choose<Tuning>("tuning", text, kTuningWords); }
+
+std::vector<KernelLibrary> parse_libraries(std::string_view text) {
+  std::vector<KernelLibrary> libraries;
+  for (std::size_t start = 0; text != "none" && start <= text.size();) {
+    const std::size_t end = std::min(text.find(',', start), text.size());
+    const std::string_view word = text.substr(start, end - start);
+    if (word == "none") {
+      throw ConfigError("the libraries '{}': none must stand alone", text);
+    }
+    const auto library = choose<KernelLibrary>("library", word, kLibraryWords);
+    if (!std::ranges::binary_search(libraries, library)) {
+      libraries.insert(std::ranges::lower_bound(libraries, library), library);
+    }
+    start = end + 1;
+  }
+  return libraries;
+}
 
 Shape parse_shape(std::string_view text) {
   Shape shape;
@@ -139,5 +164,17 @@ std::string_view to_string(Precision precision) {
 }
 
 std::string_view to_string(Tuning tuning) { return kTuningWords[static_cast<int>(tuning)]; }
+
+std::string_view to_string(KernelLibrary library) {
+  return kLibraryWords[static_cast<int>(library)];
+}
+
+std::string to_string(const std::vector<KernelLibrary>& libraries) {
+  std::string text;
+  for (const KernelLibrary library : libraries) {
+    text += fmt::format("{}{}", text.empty() ? "" : ",", to_string(library));
+  }
+  return text.empty() ? "none" : text;
+}
 
 }  // namespace framejet

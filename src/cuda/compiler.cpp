@@ -1,11 +1,10 @@
 #include "cuda/compiler.hpp"
 
-#include <cstdlib>
 #include <memory>
 #include <vector>
 
 #include "core/library.hpp"
-#include "cuda/gpu.hpp"
+#include "cuda/toolkit.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet::cuda {
@@ -28,31 +27,10 @@ struct Nvrtc {
   int (*cubin)(NvrtcProgram* program, char* code);
 };
 
-/// A driver runs code from its own major version of CUDA and older ones, but not from a newer one.
-int newest_usable_major() {
-  try {
-    return driver_version() / 1000;
-  } catch (const DeviceError&) {
-    return 13;
-  }
-}
-
-std::vector<std::string> nvrtc_candidates() {
-  std::vector<std::string> candidates;
-  for (int major = newest_usable_major(); major >= 12; --major) {
-    const std::string name = fmt::format("libnvrtc.so.{}", major);
-    candidates.push_back(name);
-    if (const char* toolkit = std::getenv("CUDA_HOME")) {
-      candidates.push_back(fmt::format("{}/lib64/{}", toolkit, name));
-    }
-    candidates.push_back("/usr/local/cuda/lib64/" + name);
-  }
-  return candidates;
-}
-
 Nvrtc load_nvrtc() {
-  const Library library = Library::open("NVRTC, NVIDIA's run-time compiler", nvrtc_candidates(),
-                                        "run `make setup`, or install the CUDA toolkit");
+  const Library library =
+      Library::open("NVRTC, NVIDIA's run-time compiler", versioned_toolkit_paths("libnvrtc.so"),
+                    "run `make setup`, or install the CUDA toolkit");
   Nvrtc api{{library.path()}};
   library.bind(api.version, "nvrtcVersion");
   library.bind(api.error_string, "nvrtcGetErrorString");

@@ -34,6 +34,10 @@ struct CudaOptions {
   bool may_shrink = false;
   /// Runs every batch on the largest one's kernels, so that no item's rounding depends on its size.
   bool same_kernels = false;
+  std::vector<KernelLibrary> libraries;  ///< Those that may take a layer from our kernels.
+  /// The most of our kernel's time that a library may take to win. Timed alone, ours gets no credit
+  /// for starting beside its neighbours, or for finding its input in the cache.
+  int library_percent = 93;
   std::shared_ptr<const Prebuilt> prebuilt;  ///< An engine file's kernels and tuning.
 };
 

@@ -57,6 +57,9 @@ std::string write_options(const EngineOptions& options) {
     document["layer_precisions"].push_back(
         fmt::format("{}={}", layers.pattern, to_string(layers.precision)));
   }
+  if (const std::vector<KernelLibrary> libraries = chosen_libraries(options); !libraries.empty()) {
+    document["libraries"] = to_string(libraries);
+  }
   try {
     return document.dump();
   } catch (const Document::exception&) {
@@ -81,6 +84,10 @@ EngineOptions read_options(std::string_view text) try {
   }
   for (const Document& entry : list_in(document, "plugins")) {
     options.plugins.push_back(entry.get<std::string>());
+  }
+  // A file that was tuned in full without libraries is to start without them.
+  if (document.contains("libraries") || options.tuning == Tuning::kFull) {
+    options.libraries = parse_libraries(document.value("libraries", "none"));
   }
   check_values(options);
   return options;

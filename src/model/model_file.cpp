@@ -53,6 +53,7 @@ auto read_or_explain(const ModelFolder& folder, Read read) {
 EngineOptions with_defaults(EngineOptions given, const EngineOptions& defaults) {
   given.precision = given.precision ? given.precision : defaults.precision;
   given.tuning = given.tuning ? given.tuning : defaults.tuning;
+  given.libraries = given.libraries ? given.libraries : defaults.libraries;
   given.batch = given.batch ? given.batch : defaults.batch;
   for (const auto& [input, shape] : defaults.shapes) {
     if (given.shapes.emplace(input, shape).second && defaults.shape_ranges.contains(input)) {

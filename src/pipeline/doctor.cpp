@@ -16,6 +16,7 @@ extern "C" {
 #include "cuda/compiler.hpp"
 #include "cuda/gpu.hpp"
 #include "engine/backend.hpp"
+#include "engine/cuda/libraries/source.hpp"
 #include "framejet/error.hpp"
 #include "framejet/version.hpp"
 #include "vision/draw/fonts.hpp"
@@ -51,6 +52,11 @@ std::string probe_nvrtc(int architecture) {
   cuda::compile({.text = "__global__ void probe() {}"}, architecture);
   const cuda::CompilerInfo& info = cuda::compiler_info();
   return fmt::format("{}.{}, at {}", info.major, info.minor, info.path);
+}
+
+std::string probe_library(KernelLibrary library) {
+  const LibraryInfo& info = kind_of(library).load();
+  return fmt::format("{}, at {}", info.version, info.path);
 }
 
 std::string probe_nvdec() {
@@ -130,6 +136,8 @@ Diagnosis diagnose() {
   diagnosis.runs_on_gpu = architecture && has_nvrtc;
   if (has_driver) {
     check("NVDEC", probe_nvdec);
+    check("cuBLASLt", [] { return probe_library(KernelLibrary::kCublasLt); });
+    check("cuDNN", [] { return probe_library(KernelLibrary::kCudnn); });
   }
   check("FFmpeg", [] { return std::string(av_version_info()); });
   check("H.264 encoder", probe_encoders);

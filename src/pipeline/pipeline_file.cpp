@@ -94,6 +94,7 @@ constexpr SettingKey<PipelineConfig> kPipelineKeys[] = {
     {"batch", read_for_every_stage},
     {"tune", read_for_every_stage},
     {"plugins", read_for_every_stage},
+    {"libraries", read_for_every_stage},
     {"max_memory", read_for_every_stage},
     {"calibration"},
     {"rules", read_rules},

@@ -1,5 +1,7 @@
 #include "pipeline/stage_keys.hpp"
 
+#include <fmt/format.h>
+
 #include "core/words.hpp"
 #include "pipeline/rule_keys.hpp"
 #include "pipeline/setting_keys.hpp"
@@ -136,6 +138,10 @@ constexpr SettingKey<StageConfig> kStageKeys[] = {
     {"precision", [](auto& in, auto& out) { out.engine.precision = parse_precision(in.text()); }},
     {"batch", [](auto& in, auto& out) { out.engine.batch = in.whole_number(); }},
     {"tune", [](auto& in, auto& out) { out.engine.tuning = parse_tuning(in.text()); }},
+    {"libraries",
+     [](auto& in, auto& out) {
+       out.engine.libraries = parse_libraries(fmt::format("{}", fmt::join(in.texts(), ",")));
+     }},
     {"shape", read_shapes},
     {"layer_precision", read_layer_precisions},
     {"plugins", [](auto& in, auto& out) { out.engine.plugins = in.texts(); }},

@@ -16,6 +16,24 @@ TEST(EngineOptions, ReadsSizesOfMemory) {
   }
 }
 
+TEST(EngineOptions, ReadsLibraries) {
+  EXPECT_EQ(to_string(parse_libraries("cudnn,cublaslt,cudnn")), "cublaslt,cudnn");
+  EXPECT_EQ(parse_libraries("cudnn"), std::vector{KernelLibrary::kCudnn});
+  EXPECT_TRUE(parse_libraries("none").empty());
+  for (const char* text : {"", "cudnn,", "cublas"}) {
+    EXPECT_THAT([&] { parse_libraries(text); }, fails_with<ConfigError>("cublaslt")) << text;
+  }
+  EXPECT_THAT([] { parse_libraries("cudnn,none"); }, fails_with<ConfigError>("stand alone"));
+}
+
+TEST(EngineOptions, LibrariesComeWithFullTuningOrByName) {
+  EXPECT_EQ(to_string(chosen_libraries({})), "none");
+  EXPECT_EQ(to_string(chosen_libraries({.tuning = Tuning::kFull})), "cublaslt,cudnn");
+  EXPECT_EQ(to_string(chosen_libraries({.libraries = parse_libraries("cudnn")})), "cudnn");
+  EXPECT_TRUE(
+      chosen_libraries({.tuning = Tuning::kFull, .libraries = parse_libraries("none")}).empty());
+}
+
 TEST(EngineOptions, SplitsALayersPrecisionAtTheLastEqualsSign) {
   EXPECT_EQ(parse_layer_precision("a=b/*=tf32"), (LayerPrecision{"a=b/*", Precision::kTf32}));
   for (const char* text : {"fp32", "=fp32", "a=", "a=fp64"}) {

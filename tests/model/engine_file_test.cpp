@@ -62,6 +62,17 @@ TEST(EngineFile, IsKnownByItsContentAndSkipsTheSectionsOfLaterReleases) {
   EXPECT_EQ(find_build_target(folder.write("plain.onnx", open_sum_model())), std::nullopt);
 }
 
+TEST(EngineFile, StartsWithTheLibrariesThatItWasBuiltWith) {
+  const auto libraries_of = [](const std::string& path, const EngineOptions& given) {
+    return to_string(chosen_libraries(open_model(path, given).options));
+  };
+  const ScratchFolder folder;
+  const std::string path = folder.write("a.fje", sample_engine_file());
+  EXPECT_EQ(libraries_of(path, {}), "cublaslt,cudnn");
+  EXPECT_EQ(libraries_of(path, {.libraries = parse_libraries("none")}), "none");
+  EXPECT_EQ(libraries_of(VERSION_1_FILE, {}), "none");
+}
+
 TEST(EngineFile, GivenOptionsBeatItsOwn) {
   const ScratchFolder folder;
   const Model model = open_model(folder.write("a.fje", sample_engine_file()),

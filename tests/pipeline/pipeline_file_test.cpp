@@ -36,6 +36,7 @@ batch: 16
 device: cuda:1
 plugins: pool.so
 max_memory: 2GiB
+libraries: [cudnn, cublaslt]
 )";
 
 class PipelineFile : public testing::Test {
@@ -73,6 +74,7 @@ TEST_F(PipelineFile, ReadsEveryKeyWithPathsFromItsOwnFolder) {
                           LayerPrecision{"/a*", Precision::kTf32}));
   EXPECT_THAT(vehicles.engine.plugins, ElementsAre(folder / "pool.so"));
   EXPECT_EQ(vehicles.engine.max_memory_bytes, std::int64_t{2} << 30);
+  EXPECT_EQ(vehicles.engine.libraries, parse_libraries("cublaslt,cudnn"));
   EXPECT_EQ(vehicles.engine.batch, 2);
   EXPECT_EQ(config.stages[1].engine.batch, 16);
   EXPECT_EQ(config.stages[1].model, "hf://owner/repo/model.onnx");

@@ -7,6 +7,7 @@
 #include "cuda/code_cache.hpp"
 #include "engine/cuda/lanes.hpp"
 #include "engine/cuda/layers.hpp"
+#include "engine/cuda/libraries/challenge.hpp"
 #include "engine/cuda/memory_limit.hpp"
 #include "engine/cuda/tuner.hpp"
 #include "engine/cuda_engine.hpp"
@@ -78,7 +79,11 @@ struct CudaEngine::State {
     const std::int64_t table_room_bytes =
         options.max_memory_bytes.value_or(INT64_MAX) - std::ssize(arena);
     Linker linker(own_stream(), plan, arena.data(), options.batches.back(), table_room_bytes);
-    on_noise([&] { launches = tune(layers_of(plan), options, own_stream(), linker); });
+    on_noise([&] {
+      const std::vector<Layer> layers = layers_of(plan);
+      launches = tune(layers, options, own_stream(), linker);
+      challenge_with_libraries(layers, options, own_stream(), linker, launches);
+    });
     for (std::vector<Launch>& for_batch : launches) {
       alternate_directions(for_batch, plan.steps);
     }
@@ -183,7 +188,7 @@ std::vector<LayerTime> CudaEngine::profile(int batch) {
   state.on_noise([&] {
     for (const Launch& launch : state.launches_for(batch)) {
       const TraceRange range(state.names[times.size()].c_str());
-      times.push_back({state.names[times.size()], launch.tactic.name(),
+      times.push_back({state.names[times.size()], launch.name(batch),
                        time_launch_ms(launch, state.own_stream(), batch, state.options.overlap)});
     }
   });

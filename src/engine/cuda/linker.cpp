@@ -60,6 +60,10 @@ class DeviceTables {
 }  // namespace
 
 void Launch::enqueue(cuda::Stream& stream, int batch, bool starts_early) const {
+  if (batch >= least_library_batch) {
+    library_call.enqueue(stream);
+    return;
+  }
   cuda::Grid grid = tactic.grid(batch);
   grid.starts_early = starts_early;
   KernelArguments with_batch = arguments;
@@ -122,9 +126,7 @@ std::vector<Launch> Linker::link(std::span<const Tactic* const> tactics) {
     for (std::size_t i = 0; i < tactic->slots.size(); ++i) {
       const auto* table = std::get_if<Table>(&tactic->slots[i]);
       launch.arguments.addresses[i] =
-          table != nullptr
-              ? tables.address(*table)
-              : arena_ + plan_.offset_bytes(std::get<ValueId>(tactic->slots[i]), capacity_);
+          table != nullptr ? tables.address(*table) : address(std::get<ValueId>(tactic->slots[i]));
     }
     if (std::optional<cuda::PixelWalk> walk = tactic->walk) {
       walk->extents.back() *= capacity_;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cuda/memory.hpp"
+#include "engine/cuda/libraries/call.hpp"
 #include "framejet/error.hpp"
 #include "kernels/tactic.hpp"
 #include "passes/plan.hpp"
@@ -19,8 +20,13 @@ struct Launch {
   std::shared_ptr<const cuda::Kernel> kernel;
   std::shared_ptr<const cuda::DeviceBuffer> tables;
   KernelArguments arguments;
-  cuda::TensorMap map;  ///< If the tactic has a walk.
+  cuda::TensorMap map;       ///< If the tactic has a walk.
+  LibraryCall library_call;  ///< It runs in the kernel's place, from the least batch on.
+  int least_library_batch = INT32_MAX;
 
+  std::string name(int batch) const {
+    return batch >= least_library_batch ? library_call.name : tactic.name();
+  }
   void enqueue(cuda::Stream& stream, int batch, bool starts_early) const;
 };
 
@@ -54,6 +60,7 @@ class Linker {
   std::vector<Launch> link(std::span<const Tactic* const> tactics);
   /// Keeps the machine code that is loaded now in the GPU's cache, for an engine file.
   void keep_loaded_kernels() const;
+  std::byte* address(ValueId value) const { return arena_ + plan_.offset_bytes(value, capacity_); }
 
  private:
   struct Compiled {

@@ -27,6 +27,7 @@ CudaOptions cuda_options(const Model& model, int wanted_batch) {
           .layer_precisions = options.layer_precisions,
           .max_memory_bytes = options.max_memory_bytes,
           .may_shrink = !options.batch,
+          .libraries = chosen_libraries(options),
           .prebuilt = model.prebuilt};
 }
 
