@@ -307,7 +307,9 @@ TEST_P(OnDevice, MemoryDoesNotGrowWithAVideosLength) {
   clip.encoder_options = "preset=ultrafast";
   write_clip(folder / "long.mkv", clip);
   const auto peak_bytes = [&](int frames) {
-    run({"long.mkv", "--track", "--max-frames", std::to_string(frames), "--stats", "stats.json"});
+    // A longer part would get more of a GPU's decoders, each with memory of its own.
+    run({"long.mkv", "--track", "--max-frames", std::to_string(frames), "--stats", "stats.json",
+         "--set", "decoders=1"});
     const Json stats = Json::parse(read("stats.json"));
     EXPECT_EQ(stats["frames"], frames);
     return stats["peak_host_bytes"].get<std::int64_t>();
