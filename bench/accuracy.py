@@ -2,7 +2,7 @@
 """Measures how well framejet detects, tracks, reads and finds poses, beside the references.
 
 The references come from onnxruntime with OpenCV's resize, and from the authors' ByteTrack at its
-best threshold. The exit status is 1 if a row falls below its least value or cannot run.
+best threshold. The exit status is 1 if a row lies outside its limits or cannot run.
 """
 
 import argparse
@@ -14,7 +14,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -42,7 +42,7 @@ from metrics import (
 )
 
 REFERENCE_AP = {"yolox_nano": 33.9, "yolov8n": 41.2, "yolov5n_fp16": 33.2, "deimv2_femto": 39.2}
-REFERENCE_AP["yolov8n_qdq"] = 39.5
+QDQ_REFERENCE_AP = 39.5
 LEAST_INT8_PERCENT = {"yolov8n": 80, "yolov5n_fp16": 80, "yolox_nano": None}
 AP_ALLOWANCE = 0.5
 INT8_ALLOWANCE = 1.0
@@ -59,15 +59,22 @@ class Figure:
     value: float
     reference: float | None = None
     least: float | None = None
+    most: float | None = None
 
     @property
     def is_met(self) -> bool:
-        return self.least is None or self.value >= self.least
+        is_enough = self.least is None or self.value >= self.least
+        return is_enough and (self.most is None or self.value <= self.most)
 
     def __str__(self) -> str:
-        reference, least = ("" if x is None else f"{x:.4g}" for x in (self.reference, self.least))
-        line = f"{self.metric:<8}{self.value:>10.4g}{reference:>11}{least:>8}"
-        return line.rstrip() if self.is_met else f"{line}  too low"
+        limits = (self.reference, self.least, self.most)
+        reference, least, most = ("" if x is None else f"{x:.4g}" for x in limits)
+        line = f"{self.metric:<10}{self.value:>8.4g}{reference:>11}{least:>8}{most:>8}"
+        return line.rstrip() if self.is_met else f"{line}  MISSED"
+
+
+def near(metric: str, value: float, reference: float) -> Figure:
+    return Figure(metric, value, reference, reference - AP_ALLOWANCE, reference + AP_ALLOWANCE)
 
 
 @dataclass(frozen=True)
@@ -114,14 +121,17 @@ def average_precision(setup: Setup, found: list[Labelled], images: list[Path]) -
     return coco_average_precision([one for one in truth if one.image in names], found)
 
 
-def detection_ap(setup: Setup, model: Path, images: list[Path], *options: object) -> float:
+def detections(setup: Setup, model: Path, images: list[Path], *options: object) -> list[Labelled]:
     job = [*images, "--model", model, "--score=0.01", "--iou=0.65", *options]
-    found = [
+    return [
         Labelled(Path(frame["source"]).name, o["class"], tuple(o["box"]), o["score"])
         for frame in frame_records(output_of(setup.framejet, "run", *job))
         for o in frame["objects"][:100]  # They come best first.
     ]
-    return average_precision(setup, found, images)
+
+
+def detection_ap(setup: Setup, model: Path, images: list[Path], *options: object) -> float:
+    return average_precision(setup, detections(setup, model, images, *options), images)
 
 
 def measure_detection(setup: Setup, model: str) -> Iterator[Figure]:
@@ -148,6 +158,37 @@ def onnxruntime_ap(setup: Setup, model: Path, images: list[Path]) -> float:
     return average_precision(setup, found, images)
 
 
+def ap_on_opencv_pixels(setup: Setup, model: Path, images: list[Path]) -> float:
+    """framejet gets YOLOv8's input as OpenCV makes it, so only the engines differ."""
+    import cv2
+    from opencv_peer import letterbox
+
+    placings = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        for image in images:
+            pixels = cv2.imread(str(image))
+            canvas, scale, left, top = letterbox(pixels)
+            cv2.imwrite(f"{scratch}/{image.name}.png", canvas)
+            placings[image.name] = (scale, left, top, *pixels.shape[:2])
+        on_canvases = detections(setup, model, sorted(Path(scratch).iterdir()), *setup.options)
+    found = []
+    for one in on_canvases:
+        name = one.image.removesuffix(".png")
+        scale, left, top, height, width = placings[name]
+        x1, x2 = (min(max((x - left) / scale, 0), width) for x in one.box[0::2])
+        y1, y2 = (min(max((y - top) / scale, 0), height) for y in one.box[1::2])
+        found.append(replace(one, image=name, box=(x1, y1, x2, y2)))
+    return average_precision(setup, found, images)
+
+
+def measure_qdq(setup: Setup) -> Iterator[Figure]:
+    """This model's AP moves by more than the allowance with the rounding of its pixels."""
+    images, path = coco_images(setup.assets), setup.assets / "models/yolov8n_qdq.onnx"
+    ap = detection_ap(setup, path, images, *setup.options)
+    yield Figure("AP", ap, QDQ_REFERENCE_AP, QDQ_REFERENCE_AP - AP_ALLOWANCE)
+    yield near("OpenCV AP", ap_on_opencv_pixels(setup, path, images), QDQ_REFERENCE_AP)
+
+
 def measure_int8(setup: Setup, model: str) -> Iterator[Figure]:
     """A Q/DQ model, made on the first images and scored on the others. FP32 is the reference."""
     images, path = coco_images(setup.assets), setup.assets / f"models/{model}.onnx"
@@ -162,8 +203,7 @@ def measure_int8(setup: Setup, model: str) -> Iterator[Figure]:
         ours = detection_ap(setup, quantized, scored, *options)
         yield Figure("AP", ours, exact, exact - INT8_ALLOWANCE)
         if model == "yolov8n":
-            theirs = onnxruntime_ap(setup, quantized, scored)
-            yield Figure("ort AP", theirs, ours, ours - AP_ALLOWANCE)
+            yield near("ort AP", onnxruntime_ap(setup, quantized, scored), ours)
 
 
 def score_pets09(setup: Setup, stages: list[Json]) -> TrackScores:
@@ -302,6 +342,7 @@ def measure_following(setup: Setup) -> Iterator[Figure]:
 
 ROWS: dict[str, Callable[[Setup], Iterator[Figure]]] = {
     **{model: partial(measure_detection, model=model) for model in REFERENCE_AP},
+    "yolov8n_qdq": measure_qdq,
     **{f"{model}_int8": partial(measure_int8, model=model) for model in LEAST_INT8_PERCENT},
     "pets09": measure_tracking,
     "pets09_all_classes": measure_tracking_of_all,
@@ -344,7 +385,7 @@ def main() -> int:
     options = [f"--{name}={value}" for name in passed_on if (value := getattr(arguments, name))]
     setup = Setup(arguments.framejet, arguments.assets.resolve(), tuple(options))
 
-    print(f"{'row':<21}{'metric':<8}{'framejet':>10}{'reference':>11}{'least':>8}", flush=True)
+    print(f"{'row':<21}{'metric':<10}framejet  reference   least    most", flush=True)
     with ThreadPoolExecutor(max(arguments.jobs, 1)) as pool:
         results = list(pool.map(partial(report, setup), arguments.rows or ROWS))
     return 0 if all(results) else 1

@@ -12,15 +12,21 @@ import onnxruntime
 SIDE = 640
 
 
-def detect(
-    session: Any, frame: Any, least_score: float = 0.25, iou: float = 0.45
-) -> list[dict[str, Any]]:
+def letterbox(frame: Any) -> tuple[Any, float, int, int]:
+    """The model's picture, with the frame's scale, left and top in it."""
     height, width = frame.shape[:2]
     scale = SIDE / max(height, width)
     across, down = round(width * scale), round(height * scale)
     left, top = (SIDE - across) // 2, (SIDE - down) // 2
     canvas = np.full((SIDE, SIDE, 3), 114, np.uint8)
     canvas[top : top + down, left : left + across] = cv2.resize(frame, (across, down))
+    return canvas, scale, left, top
+
+
+def detect(
+    session: Any, frame: Any, least_score: float = 0.25, iou: float = 0.45
+) -> list[dict[str, Any]]:
+    canvas, scale, left, top = letterbox(frame)
     image = cv2.dnn.blobFromImage(canvas, 1 / 255, swapRB=True)
 
     head = session.run(None, {session.get_inputs()[0].name: image})[0][0]
