@@ -1,4 +1,4 @@
-# What scripts/setup and scripts/demo share. Source it from the project's root.
+# What the scripts that download share.
 
 say() { echo "setup: $*" >&2; }
 
@@ -13,11 +13,15 @@ unpack_wheel() (
   requirement=$1 folder=$2
   shift 2
   say "fetching $requirement"
-  mkdir -p .deps "$folder"
-  draft=$(mktemp -d .deps/wheel.XXXXXX)
+  mkdir -p "$folder"
+  draft=$(mktemp -d "$folder.XXXXXX")
   trap 'rm -rf "$draft"' EXIT
+  # While pip builds a package, its PYTHONPATH hides pip. Some virtual environments have none.
+  unset PYTHONPATH
+  python=python3
+  $python -m pip --version &>/dev/null || python=/usr/bin/python3
   # No Python code is used, so any version's wheel serves.
-  python3 -m pip download --quiet --disable-pip-version-check --no-deps --only-binary :all: \
+  $python -m pip download --quiet --disable-pip-version-check --no-deps --only-binary :all: \
     --python-version 3.11 --dest "$draft" "$requirement" || fail "cannot download $requirement"
   # Status 11 means that a pattern matched nothing, as some do on other processors.
   unzip -qj "$draft"/*.whl "$@" -d "$draft/files" || (($? == 11))

@@ -11,8 +11,8 @@ namespace framejet {
 class Library {
  public:
   /// Loads the first of `candidates` that works: each by its path or the system's search, and then
-  /// in `$FRAMEJET_RUNTIME`, or else the folder that set-up fills. Otherwise throws a
-  /// DeviceError that names `what`, the cause and the `remedy`.
+  /// in the run-time folder. Otherwise throws a DeviceError that names `what`, the cause and the
+  /// `remedy`.
   static Library open(std::string_view what, std::span<const std::string> candidates,
                       std::string_view remedy);
 
@@ -21,6 +21,9 @@ class Library {
   void bind(Function*& function, const char* symbol) const {
     function = reinterpret_cast<Function*>(find(symbol));
   }
+
+  /// Loads `file` from this library's folder, if it is there. It is then found by its name alone.
+  void load_neighbour(std::string_view file) const;
 
   /// The file that was loaded.
   std::string path() const;
@@ -31,5 +34,11 @@ class Library {
 
   void* handle_;
 };
+
+/// `$FRAMEJET_RUNTIME`, or else `framejet-runtime` beside the file that holds this code.
+std::string runtime_folder();
+
+/// The folder of Python's packages, if this code is part of one there. Otherwise it is empty.
+std::string python_packages_folder();
 
 }  // namespace framejet

@@ -28,9 +28,9 @@ struct Nvrtc {
 };
 
 Nvrtc load_nvrtc() {
-  const Library library =
-      Library::open("NVRTC, NVIDIA's run-time compiler", versioned_toolkit_paths("libnvrtc.so"),
-                    "run `make setup`, or install the CUDA toolkit");
+  const Library library = Library::open("NVRTC, NVIDIA's run-time compiler",
+                                        versioned_toolkit_paths("cuda_nvrtc", "libnvrtc.so"),
+                                        toolkit_remedy("cuda_nvrtc"));
   Nvrtc api{{library.path()}};
   library.bind(api.version, "nvrtcVersion");
   library.bind(api.error_string, "nvrtcGetErrorString");
@@ -42,6 +42,8 @@ Nvrtc load_nvrtc() {
   library.bind(api.cubin_size, "nvrtcGetCUBINSize");
   library.bind(api.cubin, "nvrtcGetCUBIN");
   api.version(&api.info.major, &api.info.minor);
+  // NVRTC loads its builtins by name alone, and version 13 does not look beside itself.
+  library.load_neighbour(fmt::format("libnvrtc-builtins.so.{}.{}", api.info.major, api.info.minor));
   return api;
 }
 

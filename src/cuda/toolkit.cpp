@@ -1,7 +1,9 @@
 #include "cuda/toolkit.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 
+#include "core/library.hpp"
 #include "cuda/gpu.hpp"
 #include "framejet/error.hpp"
 
@@ -17,10 +19,26 @@ int newest_usable_major() {
   }
 }
 
+/// From CUDA 13 on, only cuDNN's wheel has the version of CUDA in its name.
+std::string wheel_requirement(std::string_view part) {
+  std::string name = fmt::format("nvidia-{}", part);
+  std::ranges::replace(name, '_', '-');
+  const int major = std::clamp(newest_usable_major(), 12, 13);
+  return major == 12 || part == "cudnn" ? fmt::format("{}-cu{}", name, major)
+                                        : fmt::format("'{}=={}.*'", name, major);
+}
+
 }  // namespace
 
-std::vector<std::string> toolkit_paths(const std::string& file) {
-  std::vector<std::string> paths{file};
+std::vector<std::string> toolkit_paths(std::string_view part, const std::string& file) {
+  std::vector<std::string> paths;
+  // They come first, since PyTorch would later take whichever copy has been loaded for its own.
+  if (const std::string packages = python_packages_folder(); !packages.empty()) {
+    // CUDA 13's wheels share one folder, but for cuDNN's.
+    paths.push_back(
+        fmt::format("{}/nvidia/{}/lib/{}", packages, file.ends_with(".13") ? "cu13" : part, file));
+  }
+  paths.push_back(file);
   if (const char* toolkit = std::getenv("CUDA_HOME")) {
     paths.push_back(fmt::format("{}/lib64/{}", toolkit, file));
   }
@@ -28,13 +46,21 @@ std::vector<std::string> toolkit_paths(const std::string& file) {
   return paths;
 }
 
-std::vector<std::string> versioned_toolkit_paths(std::string_view stem) {
+std::vector<std::string> versioned_toolkit_paths(std::string_view part, std::string_view stem) {
   std::vector<std::string> paths;
   for (int major = newest_usable_major(); major >= 12; --major) {
-    const std::vector<std::string> more = toolkit_paths(fmt::format("{}.{}", stem, major));
+    const std::vector<std::string> more = toolkit_paths(part, fmt::format("{}.{}", stem, major));
     paths.insert(paths.end(), more.begin(), more.end());
   }
   return paths;
+}
+
+std::string toolkit_remedy(std::string_view part) {
+  if (!python_packages_folder().empty()) {
+    return fmt::format("run `pip install {}`", wheel_requirement(part));
+  }
+  return fmt::format("install NVIDIA's package of it, or put the libraries of the wheel {} in {}",
+                     wheel_requirement(part), runtime_folder());
 }
 
 }  // namespace framejet::cuda

@@ -12,7 +12,9 @@ Api load_api() {
   const std::string names[] = {"libopenvino_c.so"};
   const Library library = Library::open(
       "OpenVINO", names,
-      "`make build` fetches it, or set FRAMEJET_RUNTIME to the folder of its libraries");
+      fmt::format("its libraries belong in {}, where a build puts them unless FRAMEJET_OPENVINO is "
+                  "off; FRAMEJET_RUNTIME names another folder",
+                  runtime_folder()));
   Api api{.path = library.path()};
   library.bind(api.get_version, "ov_get_openvino_version");
   library.bind(api.free_version, "ov_version_free");

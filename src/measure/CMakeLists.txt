@@ -1,3 +1,1 @@
-find_package(nlohmann_json REQUIRED)
-
 framejet_module(measure USES service LINKS nlohmann_json::nlohmann_json)

@@ -1,10 +1,5 @@
-find_package(nlohmann_json REQUIRED)
-find_package(PkgConfig REQUIRED)
-# The version is that of Ubuntu 22.04.
-pkg_check_modules(HTTPLIB REQUIRED IMPORTED_TARGET cpp-httplib>=0.10)
-
-framejet_module(service USES pipeline LINKS nlohmann_json::nlohmann_json PkgConfig::FFMPEG
-                                            PkgConfig::HTTPLIB)
+framejet_module(service USES pipeline LINKS nlohmann_json::nlohmann_json PkgConfig::FRAMEJET_FFMPEG
+                                            PkgConfig::FRAMEJET_HTTPLIB)
 
 # The live view, as one page in a header. Configuring writes it, since the lint builds nothing.
 foreach(file index.html style.css dom.js editor.js wall.js view.js)

@@ -1,1 +1,1 @@
-framejet_tests(annotation LINKS framejet_pipeline framejet_test_clips PkgConfig::FFMPEG)
+framejet_tests(annotation LINKS framejet_pipeline framejet_test_clips PkgConfig::FRAMEJET_FFMPEG)

@@ -1,8 +1,5 @@
-find_package(nlohmann_json REQUIRED)
-find_package(Protobuf REQUIRED)
-
 framejet_tests(cameras LINKS framejet_pipeline framejet_test_clips nlohmann_json::nlohmann_json
-                             ${ONNX_PROTO_LIBRARY} protobuf::libprotobuf)
+                             ${FRAMEJET_ONNX_PROTO} protobuf::libprotobuf)
 target_sources(cameras_tests PRIVATE ../cli/color_model.cpp)
 target_compile_definitions(cameras_tests PRIVATE ONNX_NAMESPACE=onnx ONNX_ML=1
                                                  FRAMEJET_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

@@ -1,8 +1,5 @@
-find_package(nlohmann_json REQUIRED)
-find_package(Protobuf REQUIRED)
-
 framejet_tests(cli LINKS framejet_service framejet_test_clips framejet_test_mosquitto
-                         nlohmann_json::nlohmann_json ${ONNX_PROTO_LIBRARY} protobuf::libprotobuf)
+                         nlohmann_json::nlohmann_json ${FRAMEJET_ONNX_PROTO} protobuf::libprotobuf)
 target_compile_definitions(cli_tests PRIVATE ONNX_NAMESPACE=onnx ONNX_ML=1
                                              FRAMEJET_EXAMPLES_DIR="${PROJECT_SOURCE_DIR}/examples")
 

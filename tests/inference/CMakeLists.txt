@@ -1,3 +1,1 @@
-find_package(nlohmann_json REQUIRED)
-
 framejet_tests(inference LINKS framejet_media nlohmann_json::nlohmann_json)

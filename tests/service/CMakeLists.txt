@@ -1,7 +1,4 @@
-find_package(nlohmann_json REQUIRED)
-find_package(Protobuf REQUIRED)
-
-framejet_tests(service LINKS framejet_test_clips nlohmann_json::nlohmann_json ${ONNX_PROTO_LIBRARY}
+framejet_tests(service LINKS framejet_test_clips nlohmann_json::nlohmann_json ${FRAMEJET_ONNX_PROTO}
                              protobuf::libprotobuf)
 target_sources(service_tests PRIVATE ../cli/color_model.cpp)
 target_compile_definitions(service_tests PRIVATE ONNX_NAMESPACE=onnx ONNX_ML=1)

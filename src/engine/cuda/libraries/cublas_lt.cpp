@@ -70,8 +70,9 @@ struct Api {
 };
 
 Api load_api() {
-  const Library library = Library::open("cuBLASLt", cuda::versioned_toolkit_paths("libcublasLt.so"),
-                                        "it is optional, and comes with the CUDA toolkit");
+  const Library library =
+      Library::open("cuBLASLt", cuda::versioned_toolkit_paths("cublas", "libcublasLt.so"),
+                    "it is optional; " + cuda::toolkit_remedy("cublas"));
   Api api{};
   library.bind(api.version, "cublasLtGetVersion");
   library.bind(api.status_string, "cublasLtGetStatusString");

@@ -11,8 +11,9 @@ namespace {
 
 Api load_api() {
   // libcudnn.so.9 only forwards to this one, and aborts the process if it cannot.
-  const Library library = Library::open("cuDNN 9", cuda::toolkit_paths("libcudnn_graph.so.9"),
-                                        "it is optional, and a package of its own");
+  const Library library =
+      Library::open("cuDNN 9", cuda::toolkit_paths("cudnn", "libcudnn_graph.so.9"),
+                    "it is optional; " + cuda::toolkit_remedy("cudnn"));
   Api api{};
   library.bind(api.version, "cudnnGetVersion");
   library.bind(api.status_string, "cudnnGetErrorString");
