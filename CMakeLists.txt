@@ -4,6 +4,7 @@ project(framejet VERSION 0.1.0 LANGUAGES CXX)
 option(FRAMEJET_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(FRAMEJET_INSTALL "Make install rules" ${PROJECT_IS_TOP_LEVEL})
 option(FRAMEJET_OPENVINO "Fetch and install OpenVINO, which runs models on the CPU" ON)
+option(FRAMEJET_PYTHON "Build the Python module" OFF)
 option(FRAMEJET_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 option(FRAMEJET_FUZZ "Build the fuzzers, which need Clang" OFF)
 set(FRAMEJET_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
@@ -30,6 +31,10 @@ add_subdirectory(src/cli)
 
 if(FRAMEJET_INSTALL)
   include(cmake/install.cmake)
+endif()
+
+if(FRAMEJET_PYTHON)
+  add_subdirectory(python)
 endif()
 
 if(FRAMEJET_FUZZ)

@@ -17,13 +17,13 @@ setup:
 
 test:
 	@scripts/setup build test
-	@$(MAKE) --no-print-directory configure
+	@$(MAKE) --no-print-directory configure PYTHON=$(if $(filter default,$(PRESET)),ON,OFF)
 	cmake --build --preset $(PRESET) --parallel $(JOBS)
 	ctest --preset $(PRESET) --parallel $(JOBS)
 
 lint:
 	@scripts/setup lint
-	@$(MAKE) --no-print-directory configure PRESET=default
+	@$(MAKE) --no-print-directory configure PRESET=default PYTHON=ON
 	python3 scripts/lint.py
 
 portability:
@@ -45,7 +45,9 @@ fuzz:
 demo:
 	@scripts/demo
 
-# The command alone needs no GoogleTest.
+# The command alone needs neither GoogleTest nor Python. An interpreter that was built without
+# sanitizers cannot load a module that has them.
+configure: PYTHON = OFF
 configure:
-	cmake --preset $(PRESET) --log-level=WARNING \
+	cmake --preset $(PRESET) --log-level=WARNING -DFRAMEJET_PYTHON=$(PYTHON) \
 	  -DFRAMEJET_TESTS=$$(pkg-config --exists gmock && echo ON || echo OFF)

@@ -18,7 +18,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 WORK = ROOT / "build" / "lint"
-CODE_FOLDERS = ("include", "src", "tests", "examples", "bench", "scripts")
+CODE_FOLDERS = ("include", "src", "python", "tests", "examples", "bench", "scripts")
 CPP_SUFFIXES = (".cpp", ".hpp", ".cuh")
 
 
@@ -47,7 +47,7 @@ def usable_folders(module: str) -> set[str]:
 def wrong_includes() -> Iterator[str]:
     modules = {path.parent.name for path in ROOT.glob("src/*/CMakeLists.txt")}
     for path in project_files(*CPP_SUFFIXES):
-        if path.parts[0] not in ("include", "src", "examples"):
+        if path.parts[0] not in ("include", "src", "python", "examples"):
             continue
         allowed = usable_folders(path.parts[1]) if path.parts[0] == "src" else set()
         for number, line in enumerate((ROOT / path).read_text().splitlines(), start=1):

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "bindings.hpp"
+
+namespace framejet::python {
+
+/// How long a wait goes on before it looks for Ctrl-C.
+inline constexpr std::chrono::milliseconds kSignalInterval{50};
+
+/// Releases the GIL for its scope. Where nanobind's would abort the process, in a daemon thread
+/// that comes back after the interpreter has ended, this one leaves the thread asleep.
+class ReleasedGil {
+ public:
+  ReleasedGil();
+  ReleasedGil(const ReleasedGil&) = delete;
+  ReleasedGil& operator=(const ReleasedGil&) = delete;
+  ~ReleasedGil();
+
+ private:
+  PyThreadState* state_;
+};
+
+/// Runs Python's signal handlers, and throws what they raise. It needs the GIL.
+void check_signals();
+
+/// Calls `work` on a thread of its own, and waits without the GIL. After Ctrl-C it throws at once
+/// and leaves that thread to finish: so `work` must own all that it uses, and no Python object.
+void run_interruptibly(std::function<void()> work);
+
+/// The same, for work that makes something.
+template <typename Work>
+auto make_interruptibly(Work work) {
+  const auto made = std::make_shared<std::optional<decltype(work())>>();
+  run_interruptibly([made, work = std::move(work)] { made->emplace(work()); });
+  return std::move(**made);
+}
+
+/// Keeps the process's exit from destroying static objects under threads that still work.
+void guard_exit();
+
+}  // namespace framejet::python

@@ -1,0 +1,44 @@
+"""Fixtures. A test that lacks a file or a GPU is skipped."""
+
+import ctypes
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+import pytest
+
+Asset = Callable[[str], Path]
+
+
+@pytest.fixture(scope="session")
+def asset() -> Asset:
+    """Gives the path of a real model or video below `$FRAMEJET_TEST_ASSETS`."""
+
+    def find(name: str) -> Path:
+        folder = os.environ.get("FRAMEJET_TEST_ASSETS")
+        if not folder or not Path(folder, name).exists():
+            pytest.skip(f"{name} is not in FRAMEJET_TEST_ASSETS")
+        return Path(folder, name)
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def command() -> str:
+    """The path of the `framejet` command."""
+    path = os.environ.get("FRAMEJET_COMMAND") or shutil.which("framejet")
+    assert path, "set FRAMEJET_COMMAND to the path of the command"
+    return path
+
+
+@pytest.fixture(scope="session")
+def gpu() -> str:
+    """The first GPU's name as a device. Tests that use it have `gpu` in their name."""
+    try:
+        has_gpu = ctypes.CDLL("libcuda.so.1").cuInit(0) == 0
+    except OSError:
+        has_gpu = False
+    if not has_gpu:
+        pytest.skip("no GPU")
+    return "cuda"
