@@ -35,6 +35,12 @@ struct SourceConfig {
   int priority = 0;            ///< Under a limit on power or heat, the lowest slow down first.
   /// Whether a URL is a camera, which is opened again when it ends. If empty, as it looks.
   std::optional<bool> live;
+
+  /// Its frames come from Pipeline::push, so it has a `name` and no `uri`. If it is `live`, frames
+  /// that the stages have no time for are dropped. `timeout_seconds` is how long a push waits for
+  /// someone to begin reading the records.
+  bool pushed = false;
+  double fps = 30;  ///< Of pushed frames that come without times.
 };
 
 /// Which of its parent's objects a child stage runs on.
@@ -191,6 +197,11 @@ struct PipelineConfig {
   std::string ffmpeg_decoder;  ///< Its name, such as a Jetson's "h264_nvv4l2dec".
   ServerConfig server;
   PowerLimits limits;
+  bool pixels = false;  ///< Whether each FrameResult can give its picture, through `pixels_of`.
+  /// As with a server, the run needs no source at its start, and takes more until it is stopped.
+  bool keep_open = false;
+
+  bool awaits_sources() const { return keep_open || !server.listen.empty(); }
 };
 
 /// Reads a pipeline file. Its paths are taken from its own folder. It may leave out sources, stages

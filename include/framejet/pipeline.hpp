@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -17,6 +18,13 @@
 namespace framejet {
 
 class Service;
+struct PushedFrame;
+
+enum class PushResult {
+  kTaken,
+  kTimedOut,  ///< There was no room yet.
+  kEnded,     ///< The source takes no more: it was ended or stopped, or has its `max_frames`.
+};
 
 /// One target of a single-object stage. A name may be left out where there is only one.
 struct TargetId {
@@ -41,7 +49,7 @@ class Pipeline {
   /// Stops a run that is still going, and completes its outputs.
   ~Pipeline();
 
-  /// Runs to the end. Both functions are called on this thread.
+  /// Runs to the end. Both functions are called on this thread, so another must do any pushing.
   Summary run(const std::function<void(const FrameResult&)>& on_frame = {},
               const std::function<void(const Event&)>& on_event = {});
 
@@ -49,14 +57,21 @@ class Pipeline {
   std::optional<Record> next_record();
   /// The same, but it passes over events.
   std::optional<FrameResult> next();
+  /// Asks for more, as `next_record` does, but takes nothing. False if there is nothing yet after
+  /// `timeout`; true once `next_record` has a record, or the end, to give.
+  bool wait_for_record(std::chrono::milliseconds timeout);
   Iterator begin();
   std::default_sentinel_t end() const { return {}; }
 
-  /// Lets the rest of the run go to the outputs alone, and waits for it. To leave a loop over the
-  /// results early, `stop` first.
+  /// Lets the rest of the run go to the outputs alone, and does not wait. From now on
+  /// `wait_for_record` waits for the end.
+  void ignore_records();
+  /// Ends the pushing, lets the rest of the run go to the outputs alone, and waits for it. To leave
+  /// a loop over the results early, `stop` first.
   Summary finish();
 
-  /// Ends the reading of sources; frames that are under way still come out. Any thread may call it.
+  /// Ends the reading of sources. Frames that are under way still come out, but for those of live
+  /// sources that are waiting for a stage: they count as dropped. Any thread may call it.
   void stop();
 
   /// Starts a target, or sets it again. `box` lies in the last frame that its stage has seen, or
@@ -66,6 +81,13 @@ class Pipeline {
   void end_target(const TargetId& target = {});
 
   // Any thread may call these while the run goes on.
+
+  /// Copies a frame (see frames.hpp) into a `pushed` source, and starts the run. While the stages
+  /// or the reader are behind, it waits for room. Throws a ConfigError for a wrong frame or name,
+  /// or if there can be no room because no other thread reads the records.
+  PushResult push(const PushedFrame& frame, std::optional<std::chrono::milliseconds> timeout = {});
+  /// Ends a pushed source after the frames that it has; without a name, all of them.
+  void end_pushing(const std::string& source = {});
 
   /// `rules` apply to it alone, beside those of the run. Throws a ConfigError for a name that is
   /// taken or a wrong rule, and a SourceError if there is no such file.

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -62,6 +63,8 @@ struct Object {
   std::map<std::string, int> searches;
 };
 
+class KeptPixels;
+
 /// All that is known of one frame.
 struct FrameResult {
   std::string source;
@@ -73,6 +76,8 @@ struct FrameResult {
   std::vector<Object> objects;
   Attributes attributes;
   std::string timestamp;  ///< When a live source's frame arrived, in UTC.
+  /// For `pixels_of` in frames.hpp. Null unless the configuration asks for `pixels`.
+  std::shared_ptr<KeptPixels> pixels;
 };
 
 /// Something that a rule saw, the end of a track, or a camera's going and coming. It stands alone.

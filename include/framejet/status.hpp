@@ -35,6 +35,7 @@ struct SourceStatus {
   double fps = 0;  ///< Of its records, over the last few seconds.
   std::int64_t events = 0;
   std::vector<RuleConfig> rules;
+  std::string file_name;  ///< What `{source}` stands for in its outputs' paths.
 };
 
 /// A stage on one device.

@@ -23,11 +23,8 @@ void check_range(std::string_view name, Number value, Number least, Number most)
   }
 }
 
-/// A run with a server may be given them later.
-bool awaits_sources(const PipelineConfig& config) { return !config.server.listen.empty(); }
-
 void check_sources(const PipelineConfig& config) {
-  if (config.sources.empty() && !awaits_sources(config)) {
+  if (config.sources.empty() && !config.awaits_sources()) {
     throw ConfigError("there is no source: name a video, an image, a folder, a pattern or a URL");
   }
   std::set<std::string_view> names;
@@ -42,7 +39,7 @@ void check_sources(const PipelineConfig& config) {
 void check_source_names(std::string_view user, std::span<const std::string> names,
                         const PipelineConfig& config) {
   for (const std::string& name : names) {
-    if (std::ranges::count(config.sources, name, name_in_stages) == 0 && !awaits_sources(config)) {
+    if (std::ranges::count(config.sources, name, name_in_stages) == 0 && !config.awaits_sources()) {
       throw ConfigError("{} runs on '{}', but no source has that name", user,
                         without_credentials(name));
     }

@@ -141,6 +141,7 @@ constexpr SettingKey<PipelineConfig> kPipelineKeys[] = {
     {"memory",
      [](In in, auto& out) { out.memory = choose<MemoryMode>("memory", in.text(), kMemoryWords); }},
     {"lockstep", [](In in, auto& out) { out.lockstep = in.flag(); }},
+    {"keep_open", [](In in, auto& out) { out.keep_open = in.flag(); }},
 };
 
 PipelineConfig read_pipeline(Setting root) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <condition_variable>
 #include <deque>
 #include <mutex>
@@ -21,23 +22,28 @@ class ResultQueue {
   /// A source that is told to `stop` waits for nothing: the caller may be waiting for its end.
   void push(std::vector<Record> records, const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
-    has_room_.wait(lock, stop, [&] { return closed_ || results_.size() < kCapacity; });
-    if (closed_ || records.empty()) {
+    has_room_.wait(lock, stop, [&] { return is_ignored_ || results_.size() < kCapacity; });
+    if (is_ignored_ || records.empty()) {
       return;
     }
     std::ranges::move(records, std::back_inserter(results_));
     has_result_.notify_one();
     const std::int64_t round = times_empty_;
-    was_emptied_.wait(lock, stop, [&] { return !lockstep_ || closed_ || times_empty_ > round; });
+    was_emptied_.wait(lock, stop,
+                      [&] { return !lockstep_ || is_ignored_ || times_empty_ > round; });
+  }
+
+  /// Whether `pop` would return at once.
+  bool wait(std::chrono::milliseconds timeout) {
+    std::unique_lock lock(mutex_);
+    ask_for_more();
+    return has_result_.wait_for(lock, timeout, [&] { return closed_ || !results_.empty(); });
   }
 
   /// Nothing once it is closed and empty.
   std::optional<Record> pop() {
     std::unique_lock lock(mutex_);
-    if (results_.empty()) {
-      ++times_empty_;
-      was_emptied_.notify_all();
-    }
+    ask_for_more();
     has_result_.wait(lock, [&] { return closed_ || !results_.empty(); });
     if (results_.empty()) {
       return std::nullopt;
@@ -48,10 +54,19 @@ class ResultQueue {
     return result;
   }
 
+  /// Drops what it has, and what is pushed from now on.
+  void ignore() {
+    const std::scoped_lock lock(mutex_);
+    is_ignored_ = true;
+    results_.clear();
+    has_room_.notify_all();
+    was_emptied_.notify_all();
+  }
+
   /// From now on, what is pushed is dropped.
   void close() {
     const std::scoped_lock lock(mutex_);
-    closed_ = true;
+    closed_ = is_ignored_ = true;
     has_room_.notify_all();
     has_result_.notify_all();
     was_emptied_.notify_all();
@@ -60,6 +75,13 @@ class ResultQueue {
  private:
   static constexpr std::size_t kCapacity = 64;
 
+  void ask_for_more() {
+    if (results_.empty()) {
+      ++times_empty_;
+      was_emptied_.notify_all();
+    }
+  }
+
   bool lockstep_;
   std::mutex mutex_;
   std::condition_variable_any has_room_;
@@ -67,6 +89,7 @@ class ResultQueue {
   std::condition_variable_any was_emptied_;
   std::deque<Record> results_;
   std::int64_t times_empty_ = 0;
+  bool is_ignored_ = false;
   bool closed_ = false;
 };
 

@@ -12,7 +12,8 @@ SourceStatus first_status(const Source& source, std::span<const Rule> rules) {
   SourceStatus status{.summary = {.name = source.name},
                       .uri = source.media.name,
                       .is_live = !source.media.files.empty() && is_live(source),
-                      .priority = source.config.priority};
+                      .priority = source.config.priority,
+                      .file_name = source.file_name};
   for (const Rule& rule : rules) {
     // A source without a name goes by its URL.
     for (std::string& name : status.rules.emplace_back(rule.config).sources) {

@@ -42,7 +42,7 @@ Run::Run(PipelineConfig config, RunParts parts)
     log::error("{}", missing.error);
   }
   OutputPlan plan(config_, list.found);
-  if (list.found.empty() && !is_server()) {
+  if (list.found.empty() && !config_.awaits_sources()) {
     enrol_missing(list);
     roster_.close_when_idle();
     return;
@@ -118,7 +118,7 @@ void Run::enrol(const SourceList& list) {
     throw;
   }
   enrol_missing(list);
-  if (!is_server()) {
+  if (!config_.awaits_sources()) {
     roster_.close_when_idle();
   }
 }
@@ -223,6 +223,16 @@ std::optional<FrameResult> Run::next() {
     }
   }
   return std::nullopt;
+}
+
+bool Run::wait_for_record(std::chrono::milliseconds timeout) {
+  start();
+  return results_.wait(timeout);
+}
+
+void Run::ignore_records() {
+  results_.ignore();
+  start();
 }
 
 Summary Run::finish() {

@@ -32,6 +32,8 @@ class Run final : public Running {
 
   std::optional<Record> next_record();
   std::optional<FrameResult> next();
+  bool wait_for_record(std::chrono::milliseconds timeout);
+  void ignore_records();
   Summary finish();
   void stop() { control_.stop(); }
 
@@ -48,7 +50,6 @@ class Run final : public Running {
  private:
   using Models = std::vector<std::optional<LoadedModel>>;
 
-  bool is_server() const { return !config_.server.listen.empty(); }
   Models load_stages();
   void enrol(const SourceList& list);
   void enrol_missing(const SourceList& list);

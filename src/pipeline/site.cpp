@@ -28,7 +28,7 @@ Decoder decoder_for(DecodeMode mode) {
 std::vector<Source> sources_to_expect(const StageNode& node, std::span<const Source> sources,
                                       const PipelineConfig& config) {
   constexpr std::size_t kEnoughForAnyBatch = 32;
-  if (!config.server.listen.empty()) {  // Any number of videos may come.
+  if (config.awaits_sources()) {  // Any number of videos may come.
     return std::vector<Source>(kEnoughForAnyBatch);
   }
   std::vector<Source> expected;

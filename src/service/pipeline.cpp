@@ -28,7 +28,13 @@ std::optional<Record> Pipeline::next_record() { return service_->run().next_reco
 
 std::optional<FrameResult> Pipeline::next() { return service_->run().next(); }
 
+bool Pipeline::wait_for_record(std::chrono::milliseconds timeout) {
+  return service_->run().wait_for_record(timeout);
+}
+
 Pipeline::Iterator Pipeline::begin() { return Iterator(*this); }
+
+void Pipeline::ignore_records() { service_->run().ignore_records(); }
 
 Summary Pipeline::finish() { return service_->run().finish(); }
 
