@@ -43,6 +43,7 @@ void bind_all(const Library& library, Driver& api) {
   library.bind(api.create_event, "cuEventCreate");
   library.bind(api.destroy_event, "cuEventDestroy_v2");
   library.bind(api.record_event, "cuEventRecord");
+  library.bind(api.query_event, "cuEventQuery");
   library.bind(api.synchronize_event, "cuEventSynchronize");
   library.bind(api.elapsed_ms, "cuEventElapsedTime");
   library.bind(api.load_module, "cuModuleLoadData");

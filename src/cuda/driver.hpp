@@ -106,6 +106,7 @@ struct Driver {
   Status (*create_event)(CUevent_st** event, unsigned flags);
   Status (*destroy_event)(CUevent_st* event);
   Status (*record_event)(CUevent_st* event, CUstream_st* stream);
+  Status (*query_event)(CUevent_st* event);
   Status (*synchronize_event)(CUevent_st* event);
   Status (*elapsed_ms)(float* ms, CUevent_st* start, CUevent_st* end);
 

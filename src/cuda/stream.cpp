@@ -28,6 +28,16 @@ Event::Event(std::shared_ptr<Gpu> gpu, Kind kind)
         return driver().create_event(event, kind == Kind::kTimed ? 0 : kBlockingAndUntimed);
       }) {}
 
+bool Event::is_done() const {
+  const Current current(*event_.gpu());
+  const Status status = driver().query_event(get());
+  if (status == Status::kNotReady) {
+    return false;
+  }
+  check(status, "finish the GPU's work");
+  return true;
+}
+
 void Event::synchronize() const {
   const Current current(*event_.gpu());
   check(driver().synchronize_event(get()), "finish the GPU's work");
@@ -50,6 +60,13 @@ Stream::Stream(std::shared_ptr<Gpu> gpu, Priority priority)
         const int levels[] = {least, (least + greatest) / 2, greatest};
         return driver().create_stream(stream, kNonBlocking, levels[static_cast<int>(priority)]);
       }) {}
+
+Stream Stream::borrow(std::shared_ptr<Gpu> gpu, CUstream_st* stream) {
+  Stream borrower;
+  borrower.stream_ = {std::move(gpu), "use a stream", [](auto) { return Status::kSuccess; }};
+  borrower.borrowed_ = stream;
+  return borrower;
+}
 
 void Stream::copy(void* to, const void* from, std::size_t bytes) {
   const Current current(*gpu());

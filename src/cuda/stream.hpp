@@ -15,7 +15,9 @@ class Event {
   Event() = default;
   explicit Event(std::shared_ptr<Gpu> gpu, Kind kind = Kind::kOrdering);
 
-  /// Blocks until the work before its last recording is done.
+  /// Whether the work before its last recording is done.
+  bool is_done() const;
+  /// Blocks until it is.
   void synchronize() const;
   /// Waits for this event. Both must be timed.
   float ms_since(const Event& start) const;
@@ -34,6 +36,8 @@ class Stream {
 
   Stream() = default;
   explicit Stream(std::shared_ptr<Gpu> gpu, Priority priority = Priority::kNormal);
+  /// Another library's stream, or a default one, which stays that library's.
+  static Stream borrow(std::shared_ptr<Gpu> gpu, CUstream_st* stream);
 
   void copy(void* to, const void* from, std::size_t bytes);
   void copy_rows(void* to, std::size_t to_pitch_bytes, const void* from,
@@ -44,11 +48,12 @@ class Stream {
   void wait(const Event& event);
   void synchronize();
 
-  CUstream_st* get() const { return stream_.get(); }
+  CUstream_st* get() const { return borrowed_ != nullptr ? borrowed_ : stream_.get(); }
   const std::shared_ptr<Gpu>& gpu() const { return stream_.gpu(); }
 
  private:
-  Handle<CUstream_st*, &Driver::destroy_stream> stream_;
+  Handle<CUstream_st*, &Driver::destroy_stream> stream_;  ///< Only its GPU, if it is borrowed.
+  CUstream_st* borrowed_ = nullptr;
 };
 
 /// Keeps Recordings from being made, on any thread, for a scope. Waiting for a whole context spoils
