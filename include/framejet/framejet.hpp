@@ -10,6 +10,7 @@
 #include "framejet/engine_options.hpp"
 #include "framejet/error.hpp"
 #include "framejet/evaluate.hpp"
+#include "framejet/gpu_tensor.hpp"
 #include "framejet/image.hpp"
 #include "framejet/json.hpp"
 #include "framejet/log.hpp"
@@ -24,4 +25,5 @@
 #include "framejet/status.hpp"
 #include "framejet/summary.hpp"
 #include "framejet/tensor.hpp"
+#include "framejet/tensor_view.hpp"
 #include "framejet/version.hpp"

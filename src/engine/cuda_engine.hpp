@@ -12,6 +12,7 @@
 
 namespace framejet {
 
+class MovableRun;
 struct Model;
 struct Plan;
 struct PlanOptions;
@@ -59,6 +60,8 @@ struct Binding {
   /// for further channels after each pixel's own: those hold zeros, and must keep them.
   Layout layout;
   std::byte* data = nullptr;
+
+  std::size_t item_bytes() const { return layout.item_stride * size_bytes(layout.element); }
 };
 
 struct LayerTime {
@@ -84,6 +87,9 @@ class CudaEngine {
   /// With native ports, a detector's one output may have an axis of rows that `enqueue` can gate:
   /// it then fills in only the rows that pass, which saves most of its last steps' work.
   std::optional<int> gated_axis() const;
+
+  /// The same work as `enqueue`, for ports that may lie elsewhere. It is recorded on `stream`.
+  std::unique_ptr<MovableRun> record_movable(cuda::Stream& stream, int batch);
 
   /// For looking between layers: one step of the plan, for one item, on the plan's offsets in the
   /// arena.

@@ -4,9 +4,12 @@
 #include <list>
 #include <mutex>
 
+#include "core/layout.hpp"
 #include "core/log.hpp"
-#include "engine/cuda_engine.hpp"
+#include "engine/cuda/output_pool.hpp"
+#include "engine/cuda/strided_copy.hpp"
 #include "engine/gpu_warm_up.hpp"
+#include "engine/sized_engine.hpp"
 #include "engine/stacking.hpp"
 #include "framejet/error.hpp"
 #include "framejet/network.hpp"
@@ -16,39 +19,63 @@
 namespace framejet {
 namespace {
 
-/// Larger batches gain little, and take longer to tune.
-constexpr std::int64_t kMaxChosenBatch = 32;
 /// Of a range. Each has its own arena and weights.
 constexpr std::size_t kMaxKeptSizes = 4;
 
-/// Room for the items that `fed` stacks.
-int batch_for(std::span<const TensorInfo> inputs, const InputShapes& fed) {
-  std::int64_t batch = 1;
-  for (const TensorInfo& input : inputs) {
-    const auto shape = fed.find(input.name);
-    if (shape != fed.end() && !input.type.shape.empty() && !shape->second.empty()) {
-      batch = std::max(batch, shape->second[0] / std::max<std::int64_t>(input.type.shape[0], 1));
-    }
+void check_batching(const Batching& batching) {
+  using Milliseconds = std::chrono::duration<double, std::milli>;
+  constexpr Milliseconds kLongestWait = std::chrono::hours(1);
+  if (batching.max_wait.count() < 0 || batching.max_wait > kLongestWait) {
+    throw ConfigError("the longest wait for a batch is {} ms; it must be from 0 to {}",
+                      Milliseconds(batching.max_wait).count(), kLongestWait.count());
   }
-  return static_cast<int>(std::min(batch, kMaxChosenBatch));
+  if (batching.callers < 1) {
+    throw ConfigError("a batch waits for {} callers; that must be at least 1", batching.callers);
+  }
 }
 
-/// The model, ready for items of one size.
-struct Sized {
-  InputShapes shapes;
-  std::vector<TensorInfo> inputs;
-  std::vector<TensorInfo> outputs;
-  std::vector<Port> output_ports;
-  std::unique_ptr<Backend> backend;
-};
+std::string describe_place(std::optional<int> gpu) {
+  return gpu ? fmt::format("on cuda:{}", *gpu) : "in host memory";
+}
+
+void check_view(const std::string& name, const TensorView& view) {
+  const std::int64_t size = element_count(view.type.shape);
+  if (!view.strides.empty() && view.strides.size() != view.type.shape.size()) {
+    throw ModelError("the input '{}' has {} strides; it must have none, or one for each of {} axes",
+                     name, view.strides.size(), view.type.shape.size());
+  }
+  const int alignment = size_bytes(view.type.element);
+  if (size > 0 &&
+      (view.data == nullptr || reinterpret_cast<std::uintptr_t>(view.data) % alignment != 0)) {
+    throw ModelError("the input '{}' is at {}; its address must be a multiple of {}, and not null",
+                     name, view.data, alignment);
+  }
+}
+
+Tensor copy_of(const TensorView& view) {
+  const auto* base = static_cast<const std::byte*>(view.data);
+  const auto& [element, shape] = view.type;
+  if (!is_dense(view)) {
+    return gather({element, shape, view.strides}, base);
+  }
+  const std::size_t bytes = element_count(shape) * size_bytes(element);
+  return Tensor::from_bytes(view.type, {base, bytes});
+}
 
 }  // namespace
 
 struct Engine::State {
+  struct Size {
+    InputShapes shapes;
+    std::shared_ptr<SizedEngine> engine;
+  };
+
   /// `open` makes the ModelFile. `location` is where it comes from, if from anywhere.
   template <typename Open>
   State(const std::string& location, const EngineOptions& given, const InputShapes& fed,
-        Open open) {
+        const std::optional<Batching>& batching, Open open) {
+    check_batching(batching.value_or(Batching{}));
+    site.batching = batching;
     const GpuWarmUp warm_up(given.device);
     file = open();
     name = file->name();
@@ -57,89 +84,144 @@ struct Engine::State {
     Model model = file->fit_to(fed);
     warm_up.wait();
     choose_device(location, given);
-    sizes.push_front(build(std::move(model), shapes, fed));
-    inputs = sizes.front()->inputs;
-    outputs = sizes.front()->outputs;
+    const std::shared_ptr<SizedEngine> first = add(shapes, std::move(model), fed);
+    inputs = first->inputs();
+    outputs = first->outputs();
+    batch = first->capacity();
     if (options.shape_ranges.empty()) {
       file.reset();
     }
   }
 
   void choose_device(const std::string& location, const EngineOptions& given) {
-    gpu = select_gpu(given.device, {location});
-    if (gpu) {
-      device = {Device::Kind::kCuda, gpu->index()};
+    site.gpu = select_gpu(given.device, {location});
+    if (site.gpu) {
+      site.device = {Device::Kind::kCuda, site.gpu->index()};
+      site.pool = std::make_shared<OutputPool>(site.gpu);
       return;
     }
     if (given.precision == Precision::kFp16 || given.precision == Precision::kTf32) {
       log::warning("{} needs a GPU: the CPU computes in fp32", to_string(*given.precision));
     }
     const bool is_reference = given.device.kind == Device::Kind::kReference;
-    device = {is_reference ? Device::Kind::kReference : Device::Kind::kCpu};
+    site.device = {is_reference ? Device::Kind::kReference : Device::Kind::kCpu};
   }
 
-  InputShapes shapes_for(const InputShapes& fed) const try {
-    return item_shapes(options, fed);
+  /// Puts the model's name before its errors.
+  template <typename Work>
+  auto by_name(Work work) const try {
+    return work();
   } catch (const ModelError& error) {
     throw ModelError("{}: {}", name, error.what());
   }
 
-  std::shared_ptr<Sized> build(Model model, const InputShapes& shapes,
-                               const InputShapes& fed) const {
-    Graph& graph = model.graph;
-    const std::span visible(graph.outputs.data(),
-                            std::ranges::count(graph.outputs, false, &Port::is_count));
-    auto sized = std::make_shared<Sized>(Sized{shapes, declared_ports(graph, graph.inputs),
-                                               declared_ports(graph, visible), graph.outputs});
-    const std::optional<BatchRange> batches = batch_range(options);
-    if (gpu) {
-      const int batch = batches ? batches->largest : batch_for(sized->inputs, fed);
-      sized->backend = make_cuda_backend(gpu, std::move(graph), cuda_options(model, batch));
-    } else if (device.kind == Device::Kind::kReference) {
-      sized->backend = make_reference_backend(std::move(graph));
-    } else {
-      const bool is_batched = options.batch.value_or(batches ? batches->usual : 1) > 1;
-      sized->backend = make_cpu_backend(
-          graph, is_batched ? CpuGoal::kThroughput : CpuGoal::kLatency, model.options.precision);
-    }
-    return sized;
+  InputShapes shapes_for(const InputShapes& fed) const {
+    return by_name([&] { return item_shapes(options, fed); });
   }
 
-  std::shared_ptr<Sized> sized_for(const InputShapes& fed) {
+  std::shared_ptr<SizedEngine> find(const InputShapes& shapes) {
+    const std::scoped_lock lock(sizes_mutex);
+    const auto found = std::ranges::find(sizes, shapes, &Size::shapes);
+    if (found == sizes.end()) {
+      return nullptr;
+    }
+    sizes.splice(sizes.begin(), sizes, found);
+    return found->engine;
+  }
+
+  std::shared_ptr<SizedEngine> add(const InputShapes& shapes, Model model, const InputShapes& fed) {
+    auto engine = std::make_shared<SizedEngine>(site, std::move(model), fed);
+    const std::scoped_lock lock(sizes_mutex);
+    sizes.push_front({shapes, engine});
+    return engine;
+  }
+
+  void keep_at_most(std::size_t count) {
+    std::list<Size> dropped;  // They wait for their GPU work, so they go after the lock.
+    const std::scoped_lock lock(sizes_mutex);
+    while (sizes.size() > count) {
+      dropped.splice(dropped.end(), sizes, std::prev(sizes.end()));
+    }
+  }
+
+  /// The callers of other sizes go on while one is built.
+  std::shared_ptr<SizedEngine> sized_for(const InputShapes& fed) {
     const InputShapes shapes = shapes_for(fed);
-    const std::scoped_lock lock(mutex);
-    const auto found = std::ranges::find(sizes, shapes, &Sized::shapes);
-    if (found != sizes.end()) {
-      sizes.splice(sizes.begin(), sizes, found);
-      return sizes.front();
+    if (std::shared_ptr<SizedEngine> engine = find(shapes)) {
+      return engine;
+    }
+    const std::scoped_lock lock(build_mutex);
+    if (std::shared_ptr<SizedEngine> engine = find(shapes)) {
+      return engine;
     }
     Model model = file->fit_to(fed);
     // A limit on memory holds for all sizes together.
-    sizes.resize(std::min(sizes.size(), options.max_memory_bytes ? 0 : kMaxKeptSizes - 1));
-    return sizes.emplace_front(build(std::move(model), shapes, fed));
+    keep_at_most(options.max_memory_bytes ? 0 : kMaxKeptSizes - 1);
+    return add(shapes, std::move(model), fed);
+  }
+
+  /// `gpu` is where the call takes them.
+  void check_views(const NamedViews& views, std::optional<int> gpu) const {
+    by_name([&] {
+      for (const auto& [input, view] : views) {
+        check_view(input, view);
+        if (view.gpu != gpu) {
+          throw ModelError("the input '{}' is {}; it must be {}", input, describe_place(view.gpu),
+                           describe_places());
+        }
+      }
+    });
+  }
+
+  std::string describe_places() const {
+    return site.gpu ? fmt::format("{} or in host memory, with all others of its call",
+                                  describe_place(site.gpu->index()))
+                    : "in host memory, since the engine runs on the CPU";
+  }
+
+  std::shared_ptr<SizedEngine> sized_for_gpu(const NamedViews& views) {
+    check_views(views, site.gpu ? std::optional(site.gpu->index()) : std::nullopt);
+    if (!site.gpu) {
+      throw ModelError("{}: the engine runs on the CPU, so its outputs cannot be on a GPU", name);
+    }
+    return sized_for(shapes_of(views));
+  }
+
+  std::vector<Tensor> run(const NamedTensors& tensors, const Interrupt& interrupt) {
+    const std::shared_ptr<SizedEngine> sized = sized_for(shapes_of(tensors));
+    return by_name([&] { return sized->run(tensors, interrupt); });
   }
 
   std::string name;
   EngineOptions options;
   std::unique_ptr<ModelFile> file;  ///< Kept only if further sizes can come.
-  std::shared_ptr<cuda::Gpu> gpu;
-  Device device;
+  EngineSite site;
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
-  std::mutex mutex;
-  std::list<std::shared_ptr<Sized>> sizes;  ///< The last used comes first.
+  int batch = 1;
+  std::mutex build_mutex;
+  std::mutex sizes_mutex;
+  std::list<Size> sizes;  ///< The last used comes first.
 };
 
 Engine::Engine(const std::string& model, const EngineOptions& options)
     : Engine(model, options, {}) {}
 
 Engine::Engine(const std::string& model, const EngineOptions& options, const NamedTensors& examples)
-    : state_(std::make_unique<State>(model, options, shapes_of(examples),
+    : Engine(model, options, examples, std::nullopt) {}
+
+Engine::Engine(const std::string& model, const EngineOptions& options, const NamedTensors& examples,
+               const std::optional<Batching>& batching)
+    : state_(std::make_unique<State>(model, options, shapes_of(examples), batching,
                                      [&] { return std::make_unique<ModelFile>(model, options); })) {
 }
 
 Engine::Engine(const Network& network, const EngineOptions& options)
-    : state_(std::make_unique<State>("", options, InputShapes{}, [&] {
+    : Engine(network, options, std::nullopt) {}
+
+Engine::Engine(const Network& network, const EngineOptions& options,
+               const std::optional<Batching>& batching)
+    : state_(std::make_unique<State>("", options, InputShapes{}, batching, [&] {
         return std::make_unique<ModelFile>("the network", network.to_onnx(), options);
       })) {}
 
@@ -151,19 +233,58 @@ const std::vector<TensorInfo>& Engine::inputs() const { return state_->inputs; }
 
 const std::vector<TensorInfo>& Engine::outputs() const { return state_->outputs; }
 
-Device Engine::device() const { return state_->device; }
+Device Engine::device() const { return state_->site.device; }
 
-std::vector<Tensor> Engine::run(const NamedTensors& inputs) {
-  const std::shared_ptr<Sized> sized = state_->sized_for(shapes_of(inputs));
-  try {
-    std::vector<Item> items = sized->backend->run(split_items(sized->inputs, inputs));
-    for (Item& item : items) {
-      item = visible_outputs(sized->output_ports, std::move(item));
-    }
-    return stack_items(sized->outputs, items);
-  } catch (const ModelError& error) {
-    throw ModelError("{}: {}", state_->name, error.what());
+int Engine::batch() const { return state_->batch; }
+
+EngineCounts Engine::counts() const {
+  const EngineSite& site = state_->site;
+  return {site.batches, site.items, site.copied_bytes};
+}
+
+bool Engine::is_built_for(const InputShapes& shapes) const {
+  return state_->find(state_->shapes_for(shapes)) != nullptr;
+}
+
+void Engine::build_for(const InputShapes& shapes) { state_->sized_for(shapes); }
+
+std::vector<Tensor> Engine::run(const NamedTensors& inputs) { return state_->run(inputs, {}); }
+
+std::vector<Tensor> Engine::run_on_host(const NamedViews& inputs, const Interrupt& interrupt) {
+  state_->check_views(inputs, std::nullopt);
+  NamedTensors tensors;
+  for (const auto& [name, view] : inputs) {
+    tensors[name] = copy_of(view);
   }
+  return state_->run(tensors, interrupt);
+}
+
+std::vector<GpuTensor> Engine::run_on_gpu(const NamedViews& inputs, const Interrupt& interrupt) {
+  std::vector<GpuTensor> outputs;
+  const auto from_pool = [&](std::span<const TensorType> types) {
+    const CudaStream stream = output_stream(state_->inputs, inputs);
+    std::vector<void*> addresses(types.size());
+    std::ranges::transform(types, addresses.begin(), [&](const TensorType& type) {
+      return outputs.emplace_back(state_->site.pool->take(type, stream)).data();
+    });
+    return addresses;
+  };
+  run_into(inputs, from_pool, interrupt);
+  return outputs;
+}
+
+void Engine::run_into(const NamedViews& inputs, const AllocateOutputs& allocate,
+                      const Interrupt& interrupt) {
+  const auto checked = [&](std::span<const TensorType> types) {
+    std::vector<void*> addresses = allocate(types);
+    if (addresses.size() != types.size()) {
+      throw ModelError("memory was given for {} outputs; the model has {}", addresses.size(),
+                       types.size());
+    }
+    return addresses;
+  };
+  const std::shared_ptr<SizedEngine> sized = state_->sized_for_gpu(inputs);
+  state_->by_name([&] { sized->run_on_gpu(inputs, checked, interrupt); });
 }
 
 }  // namespace framejet

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "core/layout.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet {
@@ -17,18 +18,18 @@ std::string describe_ports(std::span<const TensorInfo> ports) {
 }
 
 /// Empty for a port without axes.
-std::optional<std::int64_t> stacked_count(const TensorInfo& port, const Tensor& tensor) {
+std::optional<std::int64_t> stacked_count(const TensorInfo& port, const TensorType& given) {
   const Shape& one = port.type.shape;
   Shape stacked = one;
   std::optional<std::int64_t> count;
-  if (!one.empty() && !tensor.shape().empty()) {
-    count = std::max<std::int64_t>(tensor.shape()[0] / one[0], 1);
+  if (!one.empty() && !given.shape.empty()) {
+    count = std::max<std::int64_t>(given.shape[0] / one[0], 1);
     stacked[0] *= *count;
   }
-  const bool type_fits = tensor.element() == port.type.element ||
-                         (is_float(tensor.element()) && is_float(port.type.element));
-  if (!type_fits || tensor.shape() != stacked) {
-    throw ModelError("the input '{}' is {}; it must be {}{}", port.name, to_string(tensor.type()),
+  const bool type_fits = given.element == port.type.element ||
+                         (is_float(given.element) && is_float(port.type.element));
+  if (!type_fits || given.shape != stacked) {
+    throw ModelError("the input '{}' is {}; it must be {}{}", port.name, to_string(given),
                      to_string(port.type),
                      one.empty() ? "" : ", or several such along the first axis");
   }
@@ -53,15 +54,23 @@ std::vector<TensorInfo> declared_ports(const Graph& graph, std::span<const Port>
   return infos;
 }
 
-InputShapes shapes_of(const NamedTensors& tensors) {
-  InputShapes shapes;
+NamedTypes types_of(const NamedTensors& tensors) {
+  NamedTypes types;
   for (const auto& [name, tensor] : tensors) {
-    shapes[name] = tensor.shape();
+    types[name] = tensor.type();
   }
-  return shapes;
+  return types;
 }
 
-std::vector<Item> split_items(std::span<const TensorInfo> ports, const NamedTensors& inputs) {
+NamedTypes types_of(const NamedViews& views) {
+  NamedTypes types;
+  for (const auto& [name, view] : views) {
+    types[name] = view.type;
+  }
+  return types;
+}
+
+std::int64_t count_items(std::span<const TensorInfo> ports, const NamedTypes& inputs) {
   for (const auto& input : inputs) {
     if (std::ranges::count(ports, input.first, &TensorInfo::name) == 0) {
       throw ModelError("there is no input '{}': the model takes {}", input.first,
@@ -81,8 +90,11 @@ std::vector<Item> split_items(std::span<const TensorInfo> ports, const NamedTens
     }
     count = own ? own : count;
   }
+  return count.value_or(1);
+}
 
-  std::vector<Item> items(count.value_or(1));
+std::vector<Item> split_items(std::span<const TensorInfo> ports, const NamedTensors& inputs) {
+  std::vector<Item> items(count_items(ports, types_of(inputs)));
   for (const TensorInfo& port : ports) {
     for (std::int64_t i = 0; i < std::ssize(items); ++i) {
       items[i].push_back(item_of(inputs.at(port.name), port.type.shape, i));
@@ -91,19 +103,41 @@ std::vector<Item> split_items(std::span<const TensorInfo> ports, const NamedTens
   return items;
 }
 
+TensorView view_of_items(TensorView stack, const Shape& one, std::int64_t first,
+                         std::int64_t count) {
+  if (stack.strides.empty()) {
+    stack.strides = row_major_strides(stack.type.shape);
+  }
+  const std::int64_t item_stride = one.empty() ? 0 : one[0] * stack.strides[0];
+  stack.data = static_cast<const std::byte*>(stack.data) +
+               first * item_stride * size_bytes(stack.type.element);
+  stack.type.shape = one;
+  stack.type.shape.insert(stack.type.shape.begin(), count);
+  stack.strides.insert(stack.strides.begin(), item_stride);
+  return stack;
+}
+
+TensorType stacked_type(const TensorInfo& port, std::span<const Shape> shapes) {
+  TensorType type{port.type.element, shapes[0]};
+  for (const Shape& shape : shapes.subspan(1)) {
+    Shape added = shape.empty() ? Shape{1} : shape;
+    type.shape.resize(added.size(), 1);
+    added[0] = type.shape[0] += added[0];
+    if (added != type.shape) {
+      throw ModelError("the items' outputs '{}' differ in shape, so run one item at a time",
+                       port.name);
+    }
+  }
+  return type;
+}
+
 std::vector<Tensor> stack_items(std::span<const TensorInfo> ports, std::span<const Item> items) {
   std::vector<Tensor> stacks;
   for (std::size_t i = 0; i < ports.size(); ++i) {
-    TensorType type{ports[i].type.element, items[0][i].shape()};
-    for (const Item& item : items.subspan(1)) {
-      Shape added = item[i].shape().empty() ? Shape{1} : item[i].shape();
-      type.shape.resize(added.size(), 1);
-      added[0] = type.shape[0] += added[0];
-      if (added != type.shape) {
-        throw ModelError("the items' outputs '{}' differ in shape, so run one item at a time",
-                         ports[i].name);
-      }
-    }
+    std::vector<Shape> shapes(items.size());
+    std::ranges::transform(items, shapes.begin(),
+                           [&](const Item& item) { return item[i].shape(); });
+    const TensorType type = stacked_type(ports[i], shapes);
     // Always a copy: an item's output may be one of its inputs, or a constant of the model.
     auto next = stacks.emplace_back(type).bytes().begin();
     for (const Item& item : items) {

@@ -11,11 +11,33 @@
 namespace framejet {
 
 std::vector<TensorInfo> declared_ports(const Graph& graph, std::span<const Port> ports);
-InputShapes shapes_of(const NamedTensors& tensors);
 
-/// Throws a ModelError that says what `ports` expect. All items share an input without axes.
+using NamedTypes = std::map<std::string, TensorType>;
+
+NamedTypes types_of(const NamedTensors& tensors);
+NamedTypes types_of(const NamedViews& views);
+
+/// Of NamedTensors or NamedViews.
+template <typename Named>
+InputShapes shapes_of(const Named& inputs) {
+  InputShapes shapes;
+  for (const auto& [name, type] : types_of(inputs)) {
+    shapes[name] = type.shape;
+  }
+  return shapes;
+}
+
+/// How many items the inputs stack. Throws a ModelError that says what `ports` expect.
+std::int64_t count_items(std::span<const TensorInfo> ports, const NamedTypes& inputs);
+
+/// Throws as count_items does. All items share an input without axes.
 std::vector<Item> split_items(std::span<const TensorInfo> ports, const NamedTensors& inputs);
+/// Some of the items in `stack`, which have the shape `one`, with an axis of their own before it.
+TensorView view_of_items(TensorView stack, const Shape& one, std::int64_t first,
+                         std::int64_t count);
 
+/// That of at least one item's outputs, of these `shapes`, joined along their first axis.
+TensorType stacked_type(const TensorInfo& port, std::span<const Shape> shapes);
 /// Joins at least one item's outputs along their first axis, in the types of `ports`.
 std::vector<Tensor> stack_items(std::span<const TensorInfo> ports, std::span<const Item> items);
 

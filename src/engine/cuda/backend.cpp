@@ -1,82 +1,157 @@
-#include <algorithm>
-#include <map>
-#include <mutex>
+#include "engine/cuda/backend.hpp"
 
-#include "cuda/memory.hpp"
-#include "engine/cuda_engine.hpp"
+#include <algorithm>
+
+#include "core/log.hpp"
+#include "engine/cuda/movable_run.hpp"
 
 namespace framejet {
-namespace {
 
-std::size_t item_bytes(const Binding& binding) {
-  return binding.layout.item_stride * size_bytes(binding.layout.element);
+CudaBackend::CudaBackend(const std::shared_ptr<cuda::Gpu>& gpu, Graph graph,
+                         const CudaOptions& options)
+    : engine_(gpu, std::move(graph), options),
+      capacity_(engine_.batches().back()),
+      stream_(gpu),
+      last_batch_(gpu) {
+  std::size_t largest = 0;
+  for (const std::span<const Binding> bindings : {engine_.inputs(), engine_.outputs()}) {
+    for (const Binding& binding : bindings) {
+      largest = std::max(largest, binding.item_bytes());
+    }
+  }
+  staging_ = cuda::PinnedBuffer(gpu, largest * capacity_);
 }
 
-class CudaBackend : public Backend {
- public:
-  CudaBackend(const std::shared_ptr<cuda::Gpu>& gpu, Graph graph, const CudaOptions& options)
-      : engine_(gpu, std::move(graph), options), capacity_(engine_.batches().back()), stream_(gpu) {
-    std::size_t largest = 0;
-    for (const std::span<const Binding> bindings : {engine_.inputs(), engine_.outputs()}) {
-      for (const Binding& binding : bindings) {
-        largest = std::max(largest, item_bytes(binding));
+CudaBackend::~CudaBackend() {
+  try {
+    stream_.synchronize();
+  } catch (const std::exception& error) {
+    log::debug("{}", error.what());
+  }
+}
+
+std::vector<Item> CudaBackend::run(std::span<const Item> items) {
+  const std::scoped_lock lock(mutex_);
+  std::vector<Item> results(items.size());
+  for (std::size_t first = 0; first < items.size(); first += capacity_) {
+    const std::size_t batch = std::min(capacity_, items.size() - first);
+    write_inputs(items.subspan(first, batch));
+    recording_for(static_cast<int>(batch)).replay(stream_);
+    read_outputs(std::span(results).subspan(first, batch));
+  }
+  return results;
+}
+
+std::int64_t CudaBackend::enqueue(std::span<GpuWork* const> works) {
+  const std::scoped_lock lock(mutex_);
+  int batch = 0;
+  for (const GpuWork* work : works) {
+    batch += work->items;
+  }
+  MovableRun& run = movable_run_for(batch);
+  for (const GpuWork* work : works) {
+    stream_.wait(*work->turn);
+  }
+
+  // A kernel reaches all items from one address, so several callers meet in the arena.
+  std::vector<const std::byte*> addresses;
+  const auto place_next = [&](const Binding& port, const void* own, bool fits) {
+    const bool is_in_place = works.size() == 1 && fits && run.can_move(addresses.size(), own);
+    addresses.push_back(is_in_place ? static_cast<const std::byte*>(own) : port.data);
+    return is_in_place;
+  };
+  std::int64_t copied_bytes = 0;
+  for (std::size_t i = 0; i < engine_.inputs().size(); ++i) {
+    const Binding& port = engine_.inputs()[i];
+    const TensorView& own = works[0]->inputs[i];
+    if (!place_next(port, own.data, own.type.element == port.layout.element && is_dense(own))) {
+      std::byte* next = port.data;
+      for (const GpuWork* work : works) {
+        next += copier_.copy(stream_, work->inputs[i], port.layout.element, next);
+      }
+      copied_bytes += next - port.data;
+    }
+  }
+  std::vector<std::size_t> outputs_in_arena;
+  for (std::size_t i = 0; i < engine_.outputs().size(); ++i) {
+    if (!place_next(engine_.outputs()[i], works[0]->outputs[i], true)) {
+      outputs_in_arena.push_back(i);
+    }
+  }
+  run.enqueue(stream_, addresses);
+  for (const std::size_t i : outputs_in_arena) {
+    const Binding& port = engine_.outputs()[i];
+    const std::byte* next = port.data;
+    for (const GpuWork* work : works) {
+      stream_.copy(work->outputs[i], next, work->items * port.item_bytes());
+      next += work->items * port.item_bytes();
+    }
+    copied_bytes += next - port.data;
+  }
+
+  stream_.record(last_batch_);
+  hold_inputs(works);
+  for (const GpuWork* work : works) {
+    stream_.record(*work->turn);
+  }
+  return copied_bytes;
+}
+
+void CudaBackend::write_inputs(std::span<const Item> items) {
+  for (std::size_t port = 0; port < engine_.inputs().size(); ++port) {
+    const Binding& input = engine_.inputs()[port];
+    const std::size_t bytes = items.size() * input.item_bytes();
+    std::fill_n(staging_.data(), bytes, std::byte{0});  // For the gaps of a native layout.
+    for (std::size_t i = 0; i < items.size(); ++i) {
+      scatter(items[i][port], input.layout, staging_.data() + i * input.item_bytes());
+    }
+    stream_.copy(input.data, staging_.data(), bytes);
+    stream_.synchronize();
+  }
+}
+
+void CudaBackend::read_outputs(std::span<Item> results) {
+  for (const Binding& output : engine_.outputs()) {
+    const std::size_t bytes = output.item_bytes();
+    stream_.copy(staging_.data(), output.data, results.size() * bytes);
+    stream_.synchronize();
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      results[i].push_back(Tensor::from_bytes({output.layout.element, output.layout.shape},
+                                              {staging_.data() + i * bytes, bytes}));
+    }
+  }
+}
+
+const cuda::Recording& CudaBackend::recording_for(int batch) {
+  return recordings_.try_emplace(batch, stream_, [&] { engine_.enqueue(stream_, batch); })
+      .first->second;
+}
+
+MovableRun& CudaBackend::movable_run_for(int batch) {
+  std::unique_ptr<MovableRun>& run = movable_runs_[batch];
+  if (!run) {
+    run = engine_.record_movable(stream_, batch);
+  }
+  return *run;
+}
+
+void CudaBackend::hold_inputs(std::span<GpuWork* const> works) {
+  while (!held_.empty() && held_.front().read.is_done()) {
+    held_.pop_front();
+  }
+  std::vector<std::shared_ptr<const void>> owners;
+  for (const GpuWork* work : works) {
+    for (const TensorView& input : work->inputs) {
+      if (input.owner) {
+        owners.push_back(input.owner);
       }
     }
-    staging_ = cuda::PinnedBuffer(gpu, largest * capacity_);
   }
-
-  std::vector<Item> run(std::span<const Item> items) override {
-    const std::scoped_lock lock(mutex_);
-    std::vector<Item> results(items.size());
-    for (std::size_t first = 0; first < items.size(); first += capacity_) {
-      const std::size_t batch = std::min(capacity_, items.size() - first);
-      write_inputs(items.subspan(first, batch));
-      recording_for(static_cast<int>(batch)).replay(stream_);
-      read_outputs(std::span(results).subspan(first, batch));
-    }
-    return results;
+  if (!owners.empty()) {
+    held_.push_back({cuda::Event(stream_.gpu()), std::move(owners)});
+    stream_.record(held_.back().read);
   }
-
- private:
-  void write_inputs(std::span<const Item> items) {
-    for (std::size_t port = 0; port < engine_.inputs().size(); ++port) {
-      const Binding& input = engine_.inputs()[port];
-      const std::size_t bytes = items.size() * item_bytes(input);
-      std::fill_n(staging_.data(), bytes, std::byte{0});  // For the gaps of a native layout.
-      for (std::size_t i = 0; i < items.size(); ++i) {
-        scatter(items[i][port], input.layout, staging_.data() + i * item_bytes(input));
-      }
-      stream_.copy(input.data, staging_.data(), bytes);
-      stream_.synchronize();
-    }
-  }
-
-  void read_outputs(std::span<Item> results) {
-    for (const Binding& output : engine_.outputs()) {
-      stream_.copy(staging_.data(), output.data, results.size() * item_bytes(output));
-      stream_.synchronize();
-      for (std::size_t i = 0; i < results.size(); ++i) {
-        results[i].push_back(
-            Tensor::from_bytes({output.layout.element, output.layout.shape},
-                               {staging_.data() + i * item_bytes(output), item_bytes(output)}));
-      }
-    }
-  }
-
-  const cuda::Recording& recording_for(int batch) {
-    return recordings_.try_emplace(batch, stream_, [&] { engine_.enqueue(stream_, batch); })
-        .first->second;
-  }
-
-  CudaEngine engine_;
-  std::size_t capacity_;
-  std::mutex mutex_;
-  cuda::Stream stream_;
-  cuda::PinnedBuffer staging_;
-  std::map<int, cuda::Recording> recordings_;  ///< By batch size.
-};
-
-}  // namespace
+}
 
 std::unique_ptr<Backend> make_cuda_backend(const std::shared_ptr<cuda::Gpu>& gpu, Graph graph,
                                            const CudaOptions& options) {

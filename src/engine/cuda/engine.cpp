@@ -7,6 +7,7 @@
 #include "engine/cuda/lazy_head.hpp"
 #include "engine/cuda/libraries/challenge.hpp"
 #include "engine/cuda/memory_limit.hpp"
+#include "engine/cuda/movable_run.hpp"
 #include "engine/cuda/tuner.hpp"
 #include "engine/cuda_engine.hpp"
 #include "framejet/error.hpp"
@@ -117,6 +118,17 @@ void CudaEngine::enqueue(cuda::Stream& stream, int batch, const RowGate* gate) {
 
 std::optional<int> CudaEngine::gated_axis() const {
   return state_->head ? std::optional(state_->head->row_axis) : std::nullopt;
+}
+
+std::unique_ptr<MovableRun> CudaEngine::record_movable(cuda::Stream& stream, int batch) {
+  std::vector<std::span<const std::byte>> ports;
+  for (const std::span<const Binding> bindings : {inputs(), outputs()}) {
+    for (const Binding& binding : bindings) {
+      ports.emplace_back(binding.data, binding.item_bytes());
+    }
+  }
+  return std::make_unique<MovableRun>(stream, state_->dispatcher, state_->schedule_for(batch),
+                                      batch, ports);
 }
 
 void CudaEngine::enqueue_step(cuda::Stream& stream, int step) {

@@ -28,6 +28,7 @@ class Dispatcher {
 
   /// The first lane runs on the caller's stream, which leaves this one for building and profiling.
   cuda::Stream& spare_stream() { return streams_[0]; }
+  std::span<const Step> steps() const { return steps_; }
   const std::string& name(int step) const { return names_.at(step); }
 
   /// `left_out` is empty, or by step.

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <mutex>
+
+#include "cuda/memory.hpp"
+#include "engine/cuda/strided_copy.hpp"
+#include "engine/cuda_engine.hpp"
+
+namespace framejet {
+
+/// Some items of one caller, which lie on the GPU.
+struct GpuWork {
+  int items = 0;
+  std::vector<TensorView> inputs;   ///< Each has the items' axis before those of its port.
+  std::vector<std::byte*> outputs;  ///< Dense.
+  /// Recorded where the work may begin. The backend records it again where it ends.
+  const cuda::Event* turn = nullptr;
+};
+
+/// A CudaEngine on a stream of its own, for tensors on the host and on the GPU.
+class CudaBackend final : public Backend {
+ public:
+  CudaBackend(const std::shared_ptr<cuda::Gpu>& gpu, Graph graph, const CudaOptions& options);
+  ~CudaBackend() override;
+
+  int capacity() const { return static_cast<int>(capacity_); }
+
+  std::vector<Item> run(std::span<const Item> items) override;
+
+  /// Queues `works` as one batch, for an engine with dense ports. Any thread may call it. Returns
+  /// how many bytes of inputs and outputs are copied, rather than used in place.
+  std::int64_t enqueue(std::span<GpuWork* const> works);
+  /// Whether the last batch of `enqueue` is unfinished.
+  bool is_busy() const { return !last_batch_.is_done(); }
+
+  StridedCopier& copier() { return copier_; }
+
+ private:
+  struct HeldInputs {
+    cuda::Event read;
+    std::vector<std::shared_ptr<const void>> owners;
+  };
+
+  void write_inputs(std::span<const Item> items);
+  void read_outputs(std::span<Item> results);
+  const cuda::Recording& recording_for(int batch);
+  MovableRun& movable_run_for(int batch);
+  void hold_inputs(std::span<GpuWork* const> works);
+
+  CudaEngine engine_;
+  std::size_t capacity_;
+  std::mutex mutex_;
+  cuda::Stream stream_;
+  cuda::PinnedBuffer staging_;
+  std::map<int, cuda::Recording> recordings_;  ///< By batch size, as are the next.
+  std::map<int, std::unique_ptr<MovableRun>> movable_runs_;
+  StridedCopier copier_;
+  cuda::Event last_batch_;
+  std::deque<HeldInputs> held_;
+};
+
+}  // namespace framejet

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+
+#include "engine/backend.hpp"
+#include "engine/call_queue.hpp"
+#include "framejet/engine.hpp"
+
+namespace framejet {
+
+class CudaBackend;
+class OutputPool;
+struct GpuWork;
+struct Model;
+
+/// What the sizes of one Engine share. It outlives them.
+struct EngineSite {
+  Device device;
+  std::shared_ptr<cuda::Gpu> gpu;
+  std::shared_ptr<OutputPool> pool;
+  std::optional<Batching> batching;
+  std::atomic<std::int64_t> batches = 0;
+  std::atomic<std::int64_t> items = 0;
+  std::atomic<std::int64_t> copied_bytes = 0;
+};
+
+/// The stream that the outputs of a call belong to, once its `inputs` have been found to fit.
+inline CudaStream output_stream(std::span<const TensorInfo> ports, const NamedViews& inputs) {
+  return ports.empty() ? nullptr : inputs.at(ports[0].name).stream;
+}
+
+/// A model that is ready for items of one size, with the queues of its callers. Any thread may call
+/// it. Its errors leave out the model's name.
+class SizedEngine {
+ public:
+  /// Unless the options say otherwise, it has room for the items that `fed` stacks.
+  SizedEngine(EngineSite& site, Model model, const InputShapes& fed);
+  ~SizedEngine();
+
+  const std::vector<TensorInfo>& inputs() const { return inputs_; }
+  const std::vector<TensorInfo>& outputs() const { return outputs_; }
+  int capacity() const { return capacity_; }
+
+  std::vector<Tensor> run(const NamedTensors& inputs, const Interrupt& interrupt);
+  /// The views are on the site's GPU.
+  void run_on_gpu(const NamedViews& inputs, const AllocateOutputs& allocate,
+                  const Interrupt& interrupt);
+
+ private:
+  struct HostWork {
+    std::span<const Item> items;
+    std::span<Item> results;
+  };
+
+  void run_host_batch(std::span<HostWork* const> works);
+  void run_gpu_batch(std::span<GpuWork* const> works);
+  /// `outputs` has room for all of every output, counts too.
+  void enqueue(const NamedViews& inputs, std::int64_t items, std::span<void* const> outputs,
+               const Interrupt& interrupt);
+  /// Copies what is filled of the `whole` outputs.
+  void trim(std::span<const GpuTensor> whole, std::int64_t items, const AllocateOutputs& allocate);
+
+  EngineSite& site_;
+  std::vector<Port> output_ports_;
+  std::vector<TensorInfo> inputs_;
+  std::vector<TensorInfo> outputs_;
+  std::vector<TensorInfo> outputs_and_counts_;
+  std::unique_ptr<Backend> backend_;
+  CudaBackend* cuda_ = nullptr;  ///< The backend, on a GPU.
+  int capacity_ = 1;
+  std::optional<CallQueue<HostWork>> host_queue_;
+  std::optional<CallQueue<GpuWork>> gpu_queue_;
+};
+
+}  // namespace framejet
