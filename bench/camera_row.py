@@ -14,7 +14,7 @@ from datetime import datetime
 from pathlib import Path
 from statistics import median
 
-from harness import Bench, Figure, output_of
+from harness import Bench, Figure, gpu_query, output_of
 
 FPS = 30
 # In turns, the cut cameras' server is killed, or frozen with its sockets open.
@@ -85,10 +85,7 @@ def host_mib(process_id: int) -> float:
 
 
 def gpu_mib() -> float:
-    if shutil.which("nvidia-smi") is None:
-        return 0
-    query = ["--query-gpu=memory.used", "--format=csv,noheader,nounits", "--id=0"]
-    return float(output_of("nvidia-smi", *query))
+    return float(output_of(*gpu_query("memory.used"))) if shutil.which("nvidia-smi") else 0
 
 
 @dataclass

@@ -1,6 +1,5 @@
 """The rows `cascade` and `siblings` of speed.py."""
 
-import json
 import statistics
 from collections import Counter
 from collections.abc import Iterator
@@ -16,7 +15,7 @@ from cascades import (
     texts_within,
     write_pipeline,
 )
-from harness import Bench, Figure, output_of
+from harness import Bench, Figure
 
 STREAMS = 32
 EVERY = 5
@@ -36,18 +35,10 @@ class Run:
         return float(sum(one[key] for one in self.stats["stages"][first_stage:]))
 
 
-def assets_of(bench: Bench) -> Path:
-    if bench.assets is None:
-        raise RuntimeError("it needs --assets")
-    return bench.assets
-
-
 def run_stages(bench: Bench, stages: list[Json], files: list[Path], *options: str) -> Run:
-    pipeline = write_pipeline(bench.scratch / "pipeline.yaml", stages, assets_of(bench) / "models")
-    stats, results = bench.scratch / "stats.json", bench.scratch / "results.jsonl"
-    job = [pipeline, *files, "--out", results, "--stats", stats]
-    output_of(bench.framejet, "run", *job, *bench.options, *options)
-    run = Run(json.loads(stats.read_text()), frame_records(results.read_text(encoding="utf-8")))
+    pipeline = write_pipeline(bench.scratch / "pipeline.yaml", stages, bench.asset("models"))
+    stats = bench.run_job(pipeline, *files, *bench.options, *options)
+    run = Run(stats, frame_records(bench.results.read_text(encoding="utf-8")))
     lengths = Counter(frame["source"] for frame in run.frames)
     if list(lengths.values()) != [run.stats["frames"] / len(files)] * len(files):
         raise RuntimeError("the run's results are incomplete")
@@ -66,7 +57,7 @@ def streams_with_readings(run: Run) -> int:
 
 
 def cascade_row(bench: Bench) -> Iterator[Figure]:
-    street = assets_of(bench) / "video/street.mp4"
+    street = bench.asset("video/street.mp4")
     bench = replace(bench, video=street, scratch=bench.scratch / "cascade")
     bench.scratch.mkdir(exist_ok=True)
     files = bench.files(STREAMS, loops=2)

@@ -2,6 +2,8 @@
 
 import json
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -33,6 +35,25 @@ def output_of(*command: object) -> str:
     return done.stdout
 
 
+def gpu_query(field: str) -> list[str]:
+    return ["nvidia-smi", f"--query-gpu={field}", "--format=csv,noheader,nounits", "--id=0"]
+
+
+@contextmanager
+def gpu_readings(field: str, every_ms: int) -> Iterator[list[float]]:
+    """The list is filled when the block ends."""
+    readings: list[float] = []
+    command = [*gpu_query(field), f"--loop-ms={every_ms}"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as watcher:
+        try:
+            yield readings
+        finally:
+            watcher.terminate()
+        readings += map(float, watcher.communicate()[0].split())
+    if not readings:
+        raise RuntimeError("nvidia-smi gave no reading")
+
+
 @dataclass
 class Bench:
     framejet: Path
@@ -45,6 +66,11 @@ class Bench:
     options: list[str] = field(default_factory=list)  # For the rows that run pipeline files.
     cameras: int = 64
     camera_seconds: float = 300
+
+    def asset(self, path: str) -> Path:
+        if self.assets is None:
+            raise RuntimeError("it needs --assets")
+        return self.assets / path
 
     def encode(self, name: str, *options: object) -> Path:
         """300 frames of 1080p at 4 Mbit/s."""
@@ -69,15 +95,19 @@ class Bench:
 
     @property
     def results(self) -> Path:
-        """Of the last `run`."""
+        """Of the last run."""
         return self.scratch / "results.jsonl"
+
+    def run_job(self, *job: object) -> dict[str, Any]:
+        """The statistics of any `framejet run`."""
+        stats = self.scratch / "stats.json"
+        output_of(self.framejet, "run", *job, "--out", self.results, "--stats", stats)
+        summary: dict[str, Any] = json.loads(stats.read_text())
+        return summary
 
     def run(self, files: list[Path], *options: object) -> dict[str, Any]:
         """The main job's statistics."""
-        stats, results = self.scratch / "stats.json", self.results
-        job = ["--model", self.model, "--track", "--out", results, "--stats", stats]
-        output_of(self.framejet, "run", *files, *job, *options)
-        summary: dict[str, Any] = json.loads(stats.read_text())
-        if results.read_bytes().count(b"\n") != summary["frames"] or summary["objects"] == 0:
+        summary = self.run_job(*files, "--model", self.model, "--track", *options)
+        if self.results.read_bytes().count(b"\n") != summary["frames"] or summary["objects"] == 0:
             raise RuntimeError("the run's results are incomplete")
         return summary

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from harness import Bench, Figure, output_of
 
+COCO_IMAGES = "images/coco_val128"
 CALIBRATION_IMAGES = 32
 
 
@@ -18,12 +19,6 @@ def link_images(images: list[Path], folder: Path) -> Path:
     for number, image in enumerate(images):
         (folder / f"{number}{image.suffix}").symlink_to(image)
     return folder
-
-
-def coco_images(assets: Path | None) -> list[Path]:
-    if assets is None:
-        raise RuntimeError("it needs --assets")
-    return sorted((assets / "images/coco_val128").iterdir())
 
 
 def calibrate(framejet: Path, model: Path, source: Path, out: Path, *options: object) -> float:
@@ -59,7 +54,8 @@ def gpu_int8_row(bench: Bench, name: str, batch: int, times: float) -> Iterator[
 
 
 def cpu_int8_row(bench: Bench) -> Iterator[Figure]:
-    images = link_images(coco_images(bench.assets)[:CALIBRATION_IMAGES], bench.scratch / "first")
+    first = sorted(bench.asset(COCO_IMAGES).iterdir())[:CALIBRATION_IMAGES]
+    images = link_images(first, bench.scratch / "first")
     scales = bench.scratch / "cpu.json"
     share = calibrate(bench.framejet, bench.model, images, scales, "--device", "cpu")
     yield Figure("multiply-adds in int8, %", share)
@@ -81,9 +77,10 @@ def run_for_peak_mib(command: list[str], environment: dict[str, str]) -> float:
 
 def calibration_row(bench: Bench) -> Iterator[Figure]:
     """Each run compiles its kernels anew."""
+    photos = sorted(bench.asset(COCO_IMAGES).iterdir())
     peaks_mib = []
     for count in (100, 500):
-        images = link_images((coco_images(bench.assets) * 4)[:count], bench.scratch / f"{count}")
+        images = link_images((photos * 4)[:count], bench.scratch / f"{count}")
         job = [bench.model, images, "--device", "cuda", "--out", bench.scratch / "scales.json"]
         cold = os.environ | {"FRAMEJET_CACHE": str(bench.scratch / f"cache-{count}")}
         command = list(map(str, [bench.framejet, "calibrate", "--quiet", *job]))

@@ -5,8 +5,7 @@ from typing import Any
 
 import cv2
 import torch
-
-Box = tuple[float, float, float, float]  # Corners.
+from metrics import Box
 
 
 class EagerTracker:

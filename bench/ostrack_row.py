@@ -11,21 +11,14 @@ import cv2
 import numpy as np
 import torch
 from harness import Bench, Figure, output_of
+from metrics import Box, overlaps
 from ostrack_network import INPUTS, Design, export, make_network, noise_inputs
-from ostrack_peer import Box, EagerTracker
+from ostrack_peer import EagerTracker
 
 FRAMES = 200
 START: Box = (900, 480, 1000, 600)
 # For each precision: how many times as fast, and the greatest relative difference of a map.
 TARGETS = {"fp16": (5, 0.01), "tf32": (5, 0.01), "fp32": (2, 0.0002)}
-
-
-def overlap(a: Box, b: Box) -> float:
-    def area(box: Box) -> float:
-        return max(box[2] - box[0], 0) * max(box[3] - box[1], 0)
-
-    shared = area((max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])))
-    return shared / (area(a) + area(b) - shared)
 
 
 def run_peer(network: Any, clip: Path) -> tuple[float, list[Box]]:
@@ -43,14 +36,12 @@ def run_peer(network: Any, clip: Path) -> tuple[float, list[Box]]:
 
 def run_ours(bench: Bench, model: Path, options: list[str]) -> tuple[float, list[Box]]:
     """The same as run_peer, through the whole pipeline."""
-    stats, results = bench.scratch / "stats.json", bench.scratch / "results.jsonl"
     job = ["--model", model, "--start", ",".join(map(str, START)), "--max-frames", FRAMES]
-    output_of(bench.framejet, "run", bench.clip, *job, *options, "--out", results, "--stats", stats)
-    targets = [json.loads(line)["objects"][0] for line in results.read_text().splitlines()]
+    stats = bench.run_job(bench.clip, *job, *options)
+    targets = [json.loads(line)["objects"][0] for line in bench.results.read_text().splitlines()]
     if len(targets) != FRAMES or any(target["state"] != "tracked" for target in targets):
         raise RuntimeError("the target was not followed through every frame")
-    milliseconds = json.loads(stats.read_text())["stages"][0]["latency_ms"]
-    return milliseconds, [tuple(target["box"]) for target in targets]
+    return stats["stages"][0]["latency_ms"], [tuple(target["box"]) for target in targets]
 
 
 def compare(bench: Bench, network: Any, model: Path, options: list[str]) -> tuple[float, float]:
@@ -89,7 +80,7 @@ def ostrack_row(bench: Bench) -> Iterator[Figure]:
         yield Figure(f"{precision}: maps' relative difference", error, most=tolerance)
         yield Figure(f"{precision}: share of tokens alike", same_tokens, least=0.9)
         ours_ms, boxes = run_ours(bench, model, options)
-        agreement = statistics.mean(map(overlap, boxes, peer_boxes))
+        agreement = overlaps(boxes, peer_boxes).trace() / FRAMES
         yield Figure(f"{precision}: mean IoU with the loop", agreement, least=0.8)
         yield Figure(f"{precision}: framejet, ms", ours_ms)
         yield Figure(f"{precision}: times as fast", peer_ms / ours_ms, least=times)

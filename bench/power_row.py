@@ -11,7 +11,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from harness import Bench, Figure
+from harness import Bench, Figure, gpu_readings
 
 CAMERAS = 48
 # Decoding goes on under any limit. With one small model it would be most of the load.
@@ -21,14 +21,9 @@ SETTLING_SECONDS = 12
 
 def mean_watts(seconds: float) -> float:
     """By nvidia-smi, so that framejet is not its own judge."""
-    query = ["--query-gpu=power.draw", "--format=csv,noheader,nounits", "--id=0", "--loop-ms=200"]
-    with subprocess.Popen(["nvidia-smi", *query], stdout=subprocess.PIPE, text=True) as watcher:
+    with gpu_readings("power.draw", every_ms=200) as watts:
         time.sleep(seconds)
-        watcher.terminate()
-        readings = watcher.communicate()[0].split()
-    if not readings:
-        raise RuntimeError("nvidia-smi gave no reading")
-    return statistics.mean(map(float, readings))
+    return statistics.mean(watts)
 
 
 def write_pipeline(bench: Bench) -> Path:

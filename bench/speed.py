@@ -31,17 +31,17 @@ def network_row(bench: Bench, **row: Any) -> Iterator[Figure]:
 def startup_row(bench: Bench) -> Iterator[Figure]:
     """The engine that many files get: every batch size up to 32."""
     options = ["--device", "cuda", "--batch", 32, "--max-frames", 1]
+    files = [bench.clip]
     for name, cache, tuning, most in [
         ("first build, s", "tuned", "quick", 60),
         ("start from the cache, s", "tuned", "quick", 2),
         ("first build with --tune off, s", "untuned", "off", 10),
     ]:
         os.environ["FRAMEJET_CACHE"] = str(bench.scratch / cache)
-        files = [bench.clip]
         started = time.perf_counter()
         bench.run(files, *options, "--tune", tuning)
         yield Figure(name, time.perf_counter() - started, most=most)
-    os.environ["FRAMEJET_CACHE"] = str(bench.scratch / "tuned")
+    os.environ["FRAMEJET_CACHE"] = str(bench.scratch / "tuned")  # Later rows need not build again.
 
 
 def cpu_row(bench: Bench) -> Iterator[Figure]:
@@ -126,7 +126,7 @@ def main() -> int:
 
     with tempfile.TemporaryDirectory() as scratch:
         # Neither our cache nor the driver's, which NVRTC uses, may shorten a first build.
-        os.environ.update(FRAMEJET_CACHE=f"{scratch}/tuned", CUDA_CACHE_DISABLE="1")
+        os.environ.update(FRAMEJET_CACHE=f"{scratch}/cache", CUDA_CACHE_DISABLE="1")
         bench = Bench(arguments.framejet.resolve(), arguments.model, arguments.video, Path(scratch))
         bench.assets = arguments.assets and arguments.assets.resolve()
         bench.autotune = arguments.autotune

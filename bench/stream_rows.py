@@ -1,24 +1,19 @@
 """The rows of speed.py that time the main job on files and on paced streams."""
 
-import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from harness import Bench, Figure, output_of
+from harness import Bench, Figure, gpu_readings, output_of
 
 GIB = 2**30
 
 
 def run_on_gpu(bench: Bench, files: list[Path], *options: object) -> tuple[dict[str, Any], float]:
     """The statistics, and the most GPU memory in GiB."""
-    query = ["--query-gpu=memory.used", "--format=csv,noheader,nounits", "--id=0", "--loop-ms=500"]
-    with subprocess.Popen(["nvidia-smi", *query], stdout=subprocess.PIPE, text=True) as watcher:
-        try:
-            stats = bench.run(files, "--decode", "hardware", *bench.options, *options)
-        finally:
-            watcher.terminate()
-        return stats, max(map(int, watcher.communicate()[0].split())) / 1024
+    with gpu_readings("memory.used", every_ms=500) as mib:
+        stats = bench.run(files, "--decode", "hardware", *bench.options, *options)
+    return stats, max(mib) / 1024
 
 
 def streams_row(bench: Bench, codec: str, target: float) -> Iterator[Figure]:

@@ -1,0 +1,141 @@
+"""The rows of accuracy.py that score detectors, in floats and in INT8."""
+
+import json
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from accuracy_setup import Figure, Rows, Setup, corners
+from cascades import (
+    frame_records,
+)
+from harness import output_of
+from int8_rows import CALIBRATION_IMAGES, COCO_IMAGES, calibrate, link_images
+from metrics import (
+    Labelled,
+    coco_average_precision,
+)
+
+REFERENCE_AP = {"yolox_nano": 33.9, "yolov8n": 41.2, "yolov5n_fp16": 33.2, "deimv2_femto": 39.2}
+QDQ_REFERENCE_AP = 39.5
+LEAST_INT8_PERCENT = {"yolov8n": 80, "yolov5n_fp16": 80, "yolox_nano": None}
+AP_ALLOWANCE = 0.5
+INT8_ALLOWANCE = 1.0
+
+
+def near(metric: str, value: float, reference: float) -> Figure:
+    return Figure(metric, value, reference, reference - AP_ALLOWANCE, reference + AP_ALLOWANCE)
+
+
+def coco_images(setup: Setup) -> list[Path]:
+    return sorted((setup.assets / COCO_IMAGES).iterdir())
+
+
+def read_coco_truth(path: Path) -> list[Labelled]:
+    truth = json.loads(path.read_bytes())
+    files = {image["id"]: image["file_name"] for image in truth["images"]}
+    return [
+        Labelled(files[a["image_id"]], a["category_id"], corners(*a["bbox"]), crowd=a["iscrowd"])
+        for a in truth["annotations"]
+    ]
+
+
+def average_precision(setup: Setup, found: list[Labelled], images: list[Path]) -> float:
+    truth = read_coco_truth(setup.assets / "truth/coco_val128.json")
+    names = {image.name for image in images}
+    return coco_average_precision([one for one in truth if one.image in names], found)
+
+
+def detections(setup: Setup, model: Path, images: list[Path], *options: object) -> list[Labelled]:
+    job = [*images, "--model", model, "--score=0.01", "--iou=0.65", *options]
+    return [
+        Labelled(Path(frame["source"]).name, o["class"], tuple(o["box"]), o["score"])
+        for frame in frame_records(output_of(setup.framejet, "run", *job))
+        for o in frame["objects"][:100]  # They come best first.
+    ]
+
+
+def detection_ap(setup: Setup, model: Path, images: list[Path], *options: object) -> float:
+    return average_precision(setup, detections(setup, model, images, *options), images)
+
+
+def measure_detection(setup: Setup, model: str) -> Iterator[Figure]:
+    path = setup.assets / f"models/{model}.onnx"
+    ap = detection_ap(setup, path, coco_images(setup), *setup.options)
+    yield Figure("AP", ap, REFERENCE_AP[model], REFERENCE_AP[model] - AP_ALLOWANCE)
+
+
+def onnxruntime_ap(setup: Setup, model: Path, images: list[Path]) -> float:
+    """For YOLOv8."""
+    import cv2
+    import onnxruntime
+    from opencv_peer import detect
+
+    session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
+    found = []
+    for image in images:
+        pixels = cv2.imread(str(image))
+        height, width = pixels.shape[:2]
+        for o in detect(session, pixels, least_score=0.01, iou=0.65)[:100]:
+            x1, y1, x2, y2 = corners(*o["box"])
+            box = (max(x1, 0), max(y1, 0), min(x2, width), min(y2, height))
+            found.append(Labelled(image.name, o["class"], box, o["score"]))
+    return average_precision(setup, found, images)
+
+
+def ap_on_opencv_pixels(setup: Setup, model: Path, images: list[Path]) -> float:
+    """framejet gets YOLOv8's input as OpenCV makes it, so only the engines differ."""
+    import cv2
+    from opencv_peer import letterbox
+
+    placings = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        for image in images:
+            pixels = cv2.imread(str(image))
+            canvas, scale, left, top = letterbox(pixels)
+            cv2.imwrite(f"{scratch}/{image.name}.png", canvas)
+            placings[image.name] = (scale, left, top, *pixels.shape[:2])
+        on_canvases = detections(setup, model, sorted(Path(scratch).iterdir()), *setup.options)
+    found = []
+    for one in on_canvases:
+        name = one.image.removesuffix(".png")
+        scale, left, top, height, width = placings[name]
+        box = (np.array(one.box) - (left, top, left, top)) / scale
+        clipped = box.clip(0, (width, height, width, height))
+        found.append(replace(one, image=name, box=tuple(clipped)))
+    return average_precision(setup, found, images)
+
+
+def measure_qdq(setup: Setup) -> Iterator[Figure]:
+    """This model's AP moves by more than the allowance with the rounding of its pixels."""
+    images, path = coco_images(setup), setup.assets / "models/yolov8n_qdq.onnx"
+    ap = detection_ap(setup, path, images, *setup.options)
+    yield Figure("AP", ap, QDQ_REFERENCE_AP, QDQ_REFERENCE_AP - AP_ALLOWANCE)
+    yield near("OpenCV AP", ap_on_opencv_pixels(setup, path, images), QDQ_REFERENCE_AP)
+
+
+def measure_int8(setup: Setup, model: str) -> Iterator[Figure]:
+    """A Q/DQ model, made on the first images and scored on the others. FP32 is the reference."""
+    images, path = coco_images(setup), setup.assets / f"models/{model}.onnx"
+    scored = images[CALIBRATION_IMAGES:]
+    options = [option for option in setup.options if not option.startswith("--precision")]
+    with tempfile.TemporaryDirectory() as scratch:
+        first = link_images(images[:CALIBRATION_IMAGES], Path(scratch, "first"))
+        quantized = Path(scratch, "int8.onnx")
+        percent = calibrate(setup.framejet, path, first, quantized, *options)
+        yield Figure("% int8", percent, least=LEAST_INT8_PERCENT[model])
+        exact = detection_ap(setup, path, scored, *options, "--precision=fp32")
+        ours = detection_ap(setup, quantized, scored, *options)
+        yield Figure("AP", ours, exact, exact - INT8_ALLOWANCE)
+        if model == "yolov8n":
+            yield near("ort AP", onnxruntime_ap(setup, quantized, scored), ours)
+
+
+ROWS: Rows = {
+    **{model: partial(measure_detection, model=model) for model in REFERENCE_AP},
+    "yolov8n_qdq": measure_qdq,
+    **{f"{model}_int8": partial(measure_int8, model=model) for model in LEAST_INT8_PERCENT},
+}
