@@ -49,7 +49,7 @@ struct Cascade::Wiring {
 Cascade::Cascade(const Setup& setup, TargetOrders& orders)
     : tree_size_(setup.tree_size),
       first_stages_(stages_that(true, setup.stages)),
-      window_(setup.credits, stages_that(false, setup.stages)) {
+      window_(setup.credits, stages_that(false, setup.stages), setup.give_up) {
   for (Stage* stage : setup.stages) {
     const StageNode& node = stage->node();
     Branch& branch = branches_[node.index];
@@ -191,13 +191,13 @@ std::optional<std::vector<Subject*>> Cascade::choose(
   return due;
 }
 
-/// A failed part never counts as answered, so nothing that follows it is reported.
+/// A failed or withdrawn part never counts as answered, so nothing that follows it is reported.
 bool Cascade::is_answered(const Part& part) {
   if (part.unanswered > 0) {
     return false;
   }
   has_failed_ = has_failed_ || part.failed;
-  return !part.failed;
+  return !part.failed && !part.withdrawn;
 }
 
 Flow::Work Cascade::settling(const StageNode& node) {
@@ -304,7 +304,8 @@ std::unique_ptr<Job> Cascade::next() {
     busy_seconds_ += stopwatch.seconds();
 
     std::unique_ptr<Job> job = frames_.take_finished();
-    if (job || has_failed_ || (news.is_closed && frames_.size() + errands == 0)) {
+    if (job || has_failed_ || news.is_given_up ||
+        (news.is_closed && frames_.size() + errands == 0)) {
       return job;
     }
   }
@@ -312,11 +313,18 @@ std::unique_ptr<Job> Cascade::next() {
 
 std::vector<std::shared_ptr<Track>> Cascade::end_tracks() {
   std::vector<std::shared_ptr<Track>> ended;
+  for (const std::unique_ptr<Job>& unfinished : frames_.jobs()) {
+    for (Part& part : unfinished->parts) {
+      std::ranges::move(part.ended, std::back_inserter(ended));
+    }
+  }
   for (auto& [index, branch] : branches_) {
     if (branch.keeper) {
       std::ranges::move(branch.keeper->end_all(), std::back_inserter(ended));
     } else if (branch.targets) {
       std::ranges::move(branch.targets->end_all(), std::back_inserter(ended));
+    } else if (branch.errands) {
+      branch.errands->write_off();
     }
   }
   return ended;

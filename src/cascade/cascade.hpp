@@ -25,6 +25,9 @@ class Cascade {
     std::string source;              ///< Its name in the configuration.
     std::shared_ptr<cuda::Gpu> gpu;  ///< Where its frames lie.
     Credits credits;
+    /// From then on no stage begins any of its work. The first frame that needs some stays
+    /// unfinished, with all after it.
+    std::stop_token give_up;
   };
 
   Cascade(const Setup& setup, TargetOrders& orders);
@@ -47,11 +50,12 @@ class Cascade {
 
   // For the conductor.
   /// Works until the oldest frame is complete; `release` it afterwards. Null once
-  /// all work is done in a closed window, or if a stage has failed.
+  /// all work is done in a closed window or given up, or if a stage has failed.
   std::unique_ptr<Job> next();
   void release(std::unique_ptr<Job> job);
   /// After the last frame.
   std::vector<std::shared_ptr<Track>> end_tracks();
+  std::int64_t unfinished_frames() const { return std::ssize(frames_); }
   bool has_failed() const { return has_failed_; }
   double busy_seconds() const { return busy_seconds_; }
 

@@ -72,4 +72,10 @@ void Errands::advance() {
   }
 }
 
+void Errands::write_off() {
+  for (const std::unique_ptr<Job>& errand : flow_.jobs()) {
+    --errand->subjects(stage_.node().input).front().track->errands;
+  }
+}
+
 }  // namespace framejet

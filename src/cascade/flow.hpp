@@ -29,6 +29,7 @@ class Flow {
   /// The oldest job if it has passed every step, and else null.
   std::unique_ptr<Job> take_finished();
   std::size_t size() const { return jobs_.size(); }
+  const std::deque<std::unique_ptr<Job>>& jobs() const { return jobs_; }
 
  private:
   struct Entry {

@@ -59,6 +59,22 @@ void FrameWindow::expect_answers(Part& part) {
 void FrameWindow::note_answer(Part& part, bool succeeded) {
   const std::scoped_lock lock(mutex_);
   part.failed = part.failed || !succeeded;
+  count_off(part);
+}
+
+bool FrameWindow::withdraws(Part& part) {
+  if (!give_up_.stop_requested()) {
+    return false;
+  }
+  const std::scoped_lock lock(mutex_);
+  part.withdrawn = true;
+  is_draining_ = true;  // This frame's credit will never return.
+  credit_returned_.notify_one();
+  count_off(part);
+  return true;
+}
+
+void FrameWindow::count_off(Part& part) {
   --unanswered_;
   if (--part.unanswered == 0) {
     wake_conductor();
@@ -70,7 +86,8 @@ FrameWindow::News FrameWindow::take_news(bool wait) {
   is_sleeping_ = wait && !is_news_;
   has_news_.wait(lock, [&] { return !is_sleeping_; });
   is_news_ = false;
-  return {std::exchange(news_.jobs, {}), news_.is_closed, std::move(news_.feeding)};
+  const bool is_given_up = news_.is_closed && unanswered_ == 0 && give_up_.stop_requested();
+  return {std::exchange(news_.jobs, {}), news_.is_closed, is_given_up, std::move(news_.feeding)};
 }
 
 void FrameWindow::release(std::unique_ptr<Job> job) {

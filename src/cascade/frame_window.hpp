@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <stop_token>
 #include <vector>
 
 #include "cascade/stage.hpp"
@@ -24,13 +25,15 @@ class FrameWindow {
   struct News {
     std::vector<std::unique_ptr<Job>> jobs;
     bool is_closed = false;
+    bool is_given_up = false;  ///< It is closed, and no further question will be answered.
     /// One batch wakes many sources at once. This holds the next stages' batches open for them all.
     Feeding feeding;
   };
 
-  /// `later_stages` are those that the conductor asks.
-  FrameWindow(Credits credits, std::vector<Stage*> later_stages)
-      : credits_(credits), later_stages_(std::move(later_stages)) {}
+  /// `later_stages` are those that the conductor asks. Once told to `give_up`, it withdraws each
+  /// question whose turn comes.
+  FrameWindow(Credits credits, std::vector<Stage*> later_stages, std::stop_token give_up)
+      : credits_(credits), later_stages_(std::move(later_stages)), give_up_(std::move(give_up)) {}
   FrameWindow(const FrameWindow&) = delete;
   FrameWindow& operator=(const FrameWindow&) = delete;
 
@@ -47,6 +50,8 @@ class FrameWindow {
   // For the stages.
   void expect_answers(Part& part);
   void note_answer(Part& part, bool succeeded);
+  /// For a question whose turn has come. If true, it needs no answer, and the window may be gone.
+  bool withdraws(Part& part);
 
   // For the conductor.
   News take_news(bool wait);
@@ -58,10 +63,12 @@ class FrameWindow {
 
  private:
   bool has_credit_locked() const;
+  void count_off(Part& part);
   void wake_conductor();
 
   Credits credits_;
   std::vector<Stage*> later_stages_;
+  std::stop_token give_up_;
   mutable std::mutex mutex_;
   std::condition_variable credit_returned_;
   std::condition_variable has_news_;

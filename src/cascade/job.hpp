@@ -38,7 +38,8 @@ struct Part {
   std::vector<Look> looks;
   std::atomic<int> unanswered = 0;
   std::atomic<bool> failed = false;
-  std::deque<Subject> subjects;  ///< What it found. A deque never moves its elements.
+  std::atomic<bool> withdrawn = false;  ///< Its source gave up before a stage got to it.
+  std::deque<Subject> subjects;         ///< What it found. A deque never moves its elements.
   std::vector<std::shared_ptr<Track>> ended;
 };
 

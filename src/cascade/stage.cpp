@@ -90,6 +90,11 @@ Stage::Tickets Stage::wait_for_batch(const std::stop_token& closing) {
 void Stage::serve(int slot, const std::stop_token& closing) {
   Cutter cutter(devices_.frames, devices_.model);
   for (Tickets batch = wait_for_batch(closing); !batch.empty(); batch = wait_for_batch(closing)) {
+    std::erase_if(batch,
+                  [](const Ticket& ticket) { return ticket.window->withdraws(*ticket.part); });
+    if (batch.empty()) {
+      continue;
+    }
     const bool succeeded = !broken_ && control_.attempt([&] { answer(slot, batch, cutter); });
     if (!succeeded) {
       broken_ = true;

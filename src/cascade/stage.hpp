@@ -43,7 +43,8 @@ struct StageDevices {
 };
 
 /// Gathers questions from any number of sources into batches, and puts them to a model with one
-/// thread for each of its slots. Every one is answered, or failed if the model throws.
+/// thread for each of its slots. Every one is answered, withdrawn by its source, or failed if the
+/// model throws.
 class Stage {
  public:
   Stage(const StageNode& node, std::unique_ptr<StageModel> model, StageDevices devices,

@@ -16,8 +16,6 @@ namespace cuda {
 class Gpu;
 }
 
-class Inlet;
-
 /// One sequence of frames.
 struct MediaSource {
   enum class Kind { kVideo, kImage, kImageSet };
@@ -25,7 +23,6 @@ struct MediaSource {
   Kind kind = Kind::kVideo;
   std::string name;                ///< The path or pattern as given, or a URL without credentials.
   std::vector<std::string> files;  ///< One path or URL; for a set, its images in natural order.
-  std::shared_ptr<Inlet> inlet;    ///< Of a video whose frames the caller pushes.
 };
 
 /// What a path, folder, pattern, URL or device stands for: one set for all its images, and a source

@@ -48,6 +48,8 @@ class SurfacePool {
   /// Queues a copy of a software or a CUDA frame, and does not wait for it. One that was drawn into
   /// a surface stays where it is.
   Placed place(const AVFrame& frame);
+  /// For the caller to fill through `stream`, and to record its event there.
+  std::shared_ptr<Surface> acquire(std::size_t bytes);
 
  private:
   struct Shelf;
@@ -62,7 +64,6 @@ class SurfacePool {
   static int give_buffer(AVCodecContext* decoder, AVFrame* frame, int flags) noexcept;
   void lend_surface(AVCodecContext& decoder, AVFrame& frame);
   const Surface* surface_of(const AVFrame& frame) const;
-  std::shared_ptr<Surface> acquire(std::size_t bytes);
 
   bool is_unified_;
   cuda::Stream stream_;

@@ -23,6 +23,17 @@ void check_range(std::string_view name, Number value, Number least, Number most)
   }
 }
 
+void check_pushed_source(const SourceConfig& source) {
+  if (source.name.empty() || !source.uri.empty()) {
+    throw ConfigError("a pushed source needs a `name`, and no `uri`");
+  }
+  if (source.from_seconds > 0 || source.to_seconds || source.realtime || source.loop) {
+    throw ConfigError("source '{}' is pushed, so it takes no `from`, `to`, `realtime` or `loop`",
+                      source.name);
+  }
+  check_range("fps", source.fps, 0.001, 1000.0);
+}
+
 void check_sources(const PipelineConfig& config) {
   if (config.sources.empty() && !config.awaits_sources()) {
     throw ConfigError("there is no source: name a video, an image, a folder, a pattern or a URL");
@@ -108,7 +119,9 @@ void check_values(const SourceConfig& source) {
 
 void check_source(const SourceConfig& source) {
   check_values(source);
-  if (source.uri.empty()) {
+  if (source.pushed) {
+    check_pushed_source(source);
+  } else if (source.uri.empty()) {
     throw ConfigError("a source has an empty path");
   }
 }

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <optional>
 #include <stop_token>
+#include <thread>
 
 #include "framejet/results.hpp"
 
@@ -16,21 +17,32 @@ namespace framejet {
 /// caller is slow.
 class ResultQueue {
  public:
-  /// In `lockstep`, a push returns only once the caller has come back for more.
-  explicit ResultQueue(bool lockstep) : lockstep_(lockstep) {}
+  /// In `lockstep`, a push returns only once the caller has come back for more. It takes fewer
+  /// records if they `hold_frames`.
+  ResultQueue(bool lockstep, bool hold_frames)
+      : lockstep_(lockstep), capacity_(hold_frames ? 16 : 64) {}
 
   /// A source that is told to `stop` waits for nothing: the caller may be waiting for its end.
   void push(std::vector<Record> records, const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
-    has_room_.wait(lock, stop, [&] { return is_ignored_ || results_.size() < kCapacity; });
+    has_room_.wait(lock, stop, [&] { return is_ignored_ || results_.size() < capacity_; });
     if (is_ignored_ || records.empty()) {
       return;
     }
     std::ranges::move(records, std::back_inserter(results_));
     has_result_.notify_one();
+    awaits_asking_ = lockstep_;
     const std::int64_t round = times_empty_;
     was_emptied_.wait(lock, stop,
                       [&] { return !lockstep_ || is_ignored_ || times_empty_ > round; });
+  }
+
+  /// Whether sources are held back until someone reads, and no other thread seems to be that one.
+  bool waits_for_this_thread() {
+    const std::scoped_lock lock(mutex_);
+    const std::thread::id caller = std::this_thread::get_id();
+    return !is_ignored_ && (awaits_asking_ || results_.size() >= capacity_) &&
+           last_reader_.value_or(caller) == caller;
   }
 
   /// Whether `pop` would return at once.
@@ -73,22 +85,25 @@ class ResultQueue {
   }
 
  private:
-  static constexpr std::size_t kCapacity = 64;
-
   void ask_for_more() {
+    last_reader_ = std::this_thread::get_id();
     if (results_.empty()) {
       ++times_empty_;
+      awaits_asking_ = false;
       was_emptied_.notify_all();
     }
   }
 
   bool lockstep_;
+  std::size_t capacity_;
   std::mutex mutex_;
   std::condition_variable_any has_room_;
   std::condition_variable has_result_;
   std::condition_variable_any was_emptied_;
   std::deque<Record> results_;
   std::int64_t times_empty_ = 0;
+  bool awaits_asking_ = false;
+  std::optional<std::thread::id> last_reader_;
   bool is_ignored_ = false;
   bool closed_ = false;
 };

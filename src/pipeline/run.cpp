@@ -14,6 +14,7 @@
 #include "framejet/json.hpp"
 #include "pipeline/config_check.hpp"
 #include "pipeline/devices.hpp"
+#include "pipeline/inlet.hpp"
 #include "pipeline/run_sizes.hpp"
 
 namespace framejet {
@@ -24,15 +25,28 @@ bool writes_to_terminal(std::span<const Target> targets) {
          std::ranges::count(targets, kStandardOutput, &Target::pattern) > 0;
 }
 
+/// Whatever a pushed source has taken and not put out was dropped.
+void close_inlet(Member& member) {
+  if (const std::shared_ptr<Inlet>& inlet = member.source.inlet) {
+    member.state.update([taken = inlet->close()](SourceWork& work, SourceStatus&) {
+      work.summary.dropped_frames = taken - work.summary.frames - work.summary.skipped_frames;
+    });
+  }
+}
+
 }  // namespace
 
 Run::Run(PipelineConfig config, RunParts parts)
     : meter_(parts.joules),
       config_(std::move(config)),
       parts_(std::move(parts)),
-      results_(config_.lockstep),
-      roster_([this](Member& member) { control_.attempt([&] { run_source(member); }); },
-              [this] { results_.close(); }),
+      results_(config_.lockstep, config_.pixels),
+      roster_(
+          [this](Member& member) {
+            control_.attempt([&] { run_source(member); });
+            close_inlet(member);
+          },
+          [this] { results_.close(); }),
       on_stop_(control_.stop_token(), [this] { roster_.stop(); }) {
   check_config(config_);
   check_named_decoders(config_.ffmpeg_decoder);
@@ -177,7 +191,7 @@ void Run::run_source(Member& member) {
   std::optional<SourceRun> source_run;
   control_.attempt([&] {
     source_run.emplace(member, parts_.open_reader, site.read_options(source, open_sources),
-                       RunCommons{control_, meter_, journal_, *outputs_, results_},
+                       RunCommons{control_, meter_, journal_, *outputs_, results_, config_.pixels},
                        config_.max_frames);
   });
   if (member.origin == Member::Origin::kFirst && is_paced_file(source)) {
@@ -210,7 +224,9 @@ void Run::join() {
 std::optional<Record> Run::next_record() {
   start();
   std::optional<Record> record = results_.pop();
-  if (!record) {
+  if (record) {
+    loans_.note(*record);
+  } else {
     finish();
   }
   return record;
@@ -236,6 +252,7 @@ void Run::ignore_records() {
 }
 
 Summary Run::finish() {
+  loans_.call_in(0);
   if (!summary_) {
     join();
     if (outputs_) {

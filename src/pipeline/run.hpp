@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "framejet/pipeline.hpp"
+#include "pipeline/kept_pixels.hpp"
 #include "pipeline/running.hpp"
 #include "pipeline/site.hpp"
 #include "pipeline/source_run.hpp"
@@ -37,6 +38,10 @@ class Run final : public Running {
   Summary finish();
   void stop() { control_.stop(); }
 
+  // In run_pushing.cpp.
+  PushResult push(const PushedFrame& frame, std::optional<std::chrono::milliseconds> timeout = {});
+  void end_pushing(const std::string& source = {});
+
   // In run_steering.cpp.
   /// Without a box, the target ends.
   void order(const TargetId& target, const std::optional<Box>& box);
@@ -66,6 +71,8 @@ class Run final : public Running {
   std::vector<Rule> look_up_own_rules(const SourceConfig& source,
                                       const std::vector<RuleConfig>& configs) const;
   void forget(const Member& member);
+  /// All of them for an empty name.
+  Roster::Members pushed_members(const std::string& name) const;
 
   Meter meter_;
   PipelineConfig config_;
@@ -76,6 +83,7 @@ class Run final : public Running {
   std::vector<Rule> rules_;
   std::optional<Outputs> outputs_;
   ResultQueue results_;
+  PixelLoans loans_;
   std::deque<Site> sites_;  ///< Sources may use their stages once the run has started.
 
   int first_sources_ = 0;  ///< That open at the start.

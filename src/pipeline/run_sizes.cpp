@@ -15,13 +15,16 @@ bool is_video_source(const Source& source) {
 
 bool is_video_file(const Source& source) {
   std::error_code is_no_file;
-  return is_video_source(source) &&
+  return is_video_source(source) && !source.config.pushed &&
          std::filesystem::is_regular_file(source.media.files.front(), is_no_file);
 }
 
 }  // namespace
 
 bool is_live(const Source& source) {
+  if (source.config.pushed) {
+    return source.config.live.value_or(false);
+  }
   return is_video_source(source) &&
          (source.config.realtime || is_camera(source.media, source.config.live));
 }

@@ -16,7 +16,7 @@ namespace framejet {
 bool is_live(const Source& source);
 /// True for one of those that is a file on this machine, and so is sure to open soon.
 bool is_paced_file(const Source& source);
-/// True for a live source, and for a URL or a pipe. Its frames come when they will.
+/// True for a live source, and for a URL, a pipe or a pushed one. Its frames come when they will.
 bool is_stream(const Source& source);
 /// True for a stream, and for a file that loops. It cannot wait for its turn.
 bool may_never_end(const Source& source);

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "framejet/error.hpp"
+#include "pipeline/inlet.hpp"
 
 namespace framejet {
 namespace {
@@ -82,13 +83,15 @@ SourceList list_sources(std::span<const SourceConfig> configs, const FindSources
   for (const SourceConfig& config : configs) {
     std::vector<MediaSource> found;
     try {
-      found = find(config.uri);
+      found = config.pushed ? std::vector{MediaSource{.name = config.name, .files = {config.name}}}
+                            : find(config.uri);
     } catch (const SourceError& error) {
       list.missing.push_back(
           {config.name.empty() ? config.uri : config.name, config.uri, error.what()});
     }
     for (MediaSource& media : found) {
-      const Source& source = list.found.emplace_back(Source{config, std::move(media)});
+      Source& source = list.found.emplace_back(Source{config, std::move(media)});
+      source.inlet = config.pushed ? std::make_shared<Inlet>(config.fps) : nullptr;
       const bool stands_alone =
           found.size() == 1 || source.media.kind == MediaSource::Kind::kImageSet;
       if (config.name.empty()) {

@@ -10,12 +10,15 @@
 
 namespace framejet {
 
+class Inlet;
+
 /// One sequence of frames. A configured folder may stand for many.
 struct Source {
   SourceConfig config;
   MediaSource media;
-  std::string name;       ///< In results. Unique in the run.
-  std::string file_name;  ///< What `{source}` stands for. Unique too.
+  std::string name;              ///< In results. Unique in the run.
+  std::string file_name;         ///< What `{source}` stands for. Unique too.
+  std::shared_ptr<Inlet> inlet;  ///< If it is pushed. Its media is then a video in name alone.
 };
 
 struct SourceList {

@@ -6,6 +6,7 @@
 #include "core/trace.hpp"
 #include "cuda/gpu.hpp"
 #include "framejet/error.hpp"
+#include "pipeline/inlet.hpp"
 #include "pipeline/run_sizes.hpp"
 
 namespace framejet {
@@ -42,7 +43,8 @@ SourceRun::SourceRun(Member& member, const Open& open, ReadOptions options,
   options.stop = member.stop.get_token();
   options.on_down = std::bind_front(&SourceRun::go_down, this);
   attempt_reading([&] {
-    reader_ = open(member.source.media, options);
+    const std::shared_ptr<Inlet>& inlet = member.source.inlet;
+    reader_ = inlet ? inlet->open(options, max_frames) : open(member.source.media, options);
     is_live_ = reader_->is_camera() || framejet::is_live(member.source);
     member_.state.update([&](SourceWork&, SourceStatus& status) { status.is_live = is_live_; });
     if (!reader_->is_camera()) {
@@ -89,8 +91,11 @@ void SourceRun::read_next() {
   note_opened();
 }
 
-void SourceRun::run(const Cascade::Setup& setup, const StageTree& tree) {
+void SourceRun::run(Cascade::Setup setup, const StageTree& tree) {
   const Stopwatch stopwatch;
+  if (is_live_) {
+    setup.give_up = member_.stop.get_token();
+  }
   Cascade& cascade = cascade_.emplace(setup, member_.orders);
   writer_.emplace(member_, tree, commons_, gpu_);
   bool drops_last = false;
@@ -206,6 +211,9 @@ void SourceRun::conduct() {
   }
   if (!cascade_->has_failed()) {
     writer_->write_end(cascade_->end_tracks());
+    member_.state.update([&](SourceWork& work, SourceStatus&) {
+      work.summary.dropped_frames += cascade_->unfinished_frames();
+    });
   }
   commons_.meter.source_finished(share_left);
 }

@@ -2,6 +2,7 @@
 
 #include "core/log.hpp"
 #include "core/trace.hpp"
+#include "pipeline/kept_pixels.hpp"
 
 namespace framejet {
 namespace {
@@ -65,6 +66,9 @@ void SourceWriter::write_frame(Job& job, double share) {
     work.output_seconds += output_seconds;
   });
   member_.state.show(scene, gpu_);
+  if (commons_.keeps_pixels) {
+    report.result.pixels = std::make_shared<KeptPixels>(job.frame, gpu_);
+  }
   records[0] = std::move(report.result);
   hand_over(std::move(records));
 }

@@ -19,6 +19,7 @@ struct RunCommons {
   Journal& journal;
   Outputs& outputs;
   ResultQueue& results;
+  bool keeps_pixels = false;
 };
 
 /// Takes one source's records to the outputs and to the caller. One thread at a time.

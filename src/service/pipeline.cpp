@@ -21,7 +21,7 @@ Summary Pipeline::run(const std::function<void(const FrameResult&)>& on_frame,
       on_event(std::get<Event>(*record));
     }
   }
-  return finish();
+  return service_->run().finish();  // Another thread may still be pushing.
 }
 
 std::optional<Record> Pipeline::next_record() { return service_->run().next_record(); }
@@ -36,7 +36,10 @@ Pipeline::Iterator Pipeline::begin() { return Iterator(*this); }
 
 void Pipeline::ignore_records() { service_->run().ignore_records(); }
 
-Summary Pipeline::finish() { return service_->run().finish(); }
+Summary Pipeline::finish() {
+  end_pushing();
+  return service_->run().finish();
+}
 
 void Pipeline::stop() { service_->run().stop(); }
 
@@ -45,6 +48,13 @@ void Pipeline::set_target(const Box& box, const TargetId& target) {
 }
 
 void Pipeline::end_target(const TargetId& target) { service_->run().order(target, std::nullopt); }
+
+PushResult Pipeline::push(const PushedFrame& frame,
+                          std::optional<std::chrono::milliseconds> timeout) {
+  return service_->run().push(frame, timeout);
+}
+
+void Pipeline::end_pushing(const std::string& source) { service_->run().end_pushing(source); }
 
 void Pipeline::add_source(const SourceConfig& source, const std::vector<RuleConfig>& rules) {
   service_->run().add_source(source, rules);

@@ -79,6 +79,36 @@ TEST_F(Steering, AServerStartsEmptyAndOutlastsItsSources) {
   EXPECT_THAT([&] { run->add_source(endless("late"), {}); }, fails_with<ConfigError>("ending"));
 }
 
+TEST_F(Steering, StoppingOverloadedCamerasBeginsNoFurtherBatch) {
+  config.server = {};
+  sources.clear();
+  add_sources(32);
+  for (SourceConfig& source : config.sources) {
+    source.realtime = true;
+  }
+  std::atomic<int> batches = 0;
+  std::latch stopped(1);
+  on_batch = [&](std::span<const Question>) {
+    ++batches;
+    stopped.wait();
+  };
+  play();
+  // A camera drops a frame only once an earlier one is waiting for the stage.
+  const auto drops = [](const SourceStatus& camera) { return camera.summary.dropped_frames > 0; };
+  EXPECT_TRUE(eventually(
+      [&] { return batches == 3 && std::ranges::all_of(run->status().sources, drops); }));
+  run->stop();
+  stopped.count_down();
+  const Summary ended = finished.get();
+  EXPECT_EQ(batches, 3);
+  std::int64_t dropped = 0;
+  for (const SourceSummary& camera : ended.sources) {
+    dropped += camera.dropped_frames;
+  }
+  EXPECT_EQ(ended.frames + dropped, frames.made());
+  EXPECT_EQ(frames.now(), 0);
+}
+
 TEST_F(Steering, AServerBuildsFullBatchesForSourcesToCome) {
   RunParts noting = parts();
   int batch = 0;

@@ -1,0 +1,66 @@
+// How the caller's own frames get into a run.
+
+#include <algorithm>
+
+#include "framejet/error.hpp"
+#include "framejet/frames.hpp"
+#include "pipeline/inlet.hpp"
+#include "pipeline/run.hpp"
+
+namespace framejet {
+
+Roster::Members Run::pushed_members(const std::string& name) const {
+  Roster::Members members = roster_.members();
+  std::erase_if(members, [&](const std::shared_ptr<Member>& member) {
+    return !member->source.inlet || (!name.empty() && member->source.name != name);
+  });
+  if (members.empty() && !name.empty()) {
+    throw ConfigError("no pushed source is named '{}'", name);
+  }
+  return members;
+}
+
+PushResult Run::push(const PushedFrame& frame, std::optional<std::chrono::milliseconds> timeout) {
+  using std::chrono::milliseconds;
+  constexpr milliseconds kLookInterval(50);
+  const Roster::Members members = pushed_members(frame.source);
+  if (members.size() != 1) {
+    throw ConfigError("the run has {} pushed sources: a frame needs the name of one",
+                      members.size());
+  }
+  const Source& source = members.front()->source;
+  const auto push_within = [&](milliseconds wait) {
+    try {
+      return source.inlet->push(frame, wait);
+    } catch (const ConfigError& error) {
+      throw ConfigError("source '{}': {}", source.name, error.what());
+    }
+  };
+  start();
+  for (milliseconds left = timeout.value_or(milliseconds::max());; left -= kLookInterval) {
+    const PushResult result = push_within(std::min(left, kLookInterval));
+    if (result != PushResult::kTimedOut) {
+      control_.throw_if_failed();
+      return result;
+    }
+    // A reader's thread may be about to begin, so it gets some time.
+    if (source.inlet->refused_seconds() >= source.config.timeout_seconds &&
+        results_.waits_for_this_thread()) {
+      throw ConfigError(
+          "source '{}' has had no room for {} s, because nobody reads the results: read them "
+          "between pushes or on another thread, or call ignore_records()",
+          source.name, source.config.timeout_seconds);
+    }
+    if (left <= kLookInterval) {
+      return result;
+    }
+  }
+}
+
+void Run::end_pushing(const std::string& source) {
+  for (const std::shared_ptr<Member>& member : pushed_members(source)) {
+    member->source.inlet->end();
+  }
+}
+
+}  // namespace framejet
