@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -89,11 +90,10 @@ struct InspectArguments {
 };
 
 struct CheckArguments {
-  std::string model;
+  StageArguments stage;
   std::string source;
   EngineArguments engine;
   int frames = 2;
-  std::string format;
   std::vector<std::string> settings;
   std::vector<std::string> inputs;
   std::optional<double> tolerance;
@@ -121,37 +121,41 @@ struct CalibrateArguments {
   std::string model;  ///< Or a pipeline file.
   std::vector<std::string> sources;
   std::string path;
-  std::string stage;
+  std::string stage_name;
   std::optional<std::string> method;
   std::optional<double> percentile;
   std::optional<int> search_items;
   std::optional<double> tolerance;
   std::optional<std::int64_t> max_frames;
-  std::optional<std::string> format;
-  std::optional<std::string> labels;
+  StageArguments stage;
   std::vector<std::string> settings;
   EngineArguments engine;
 };
 
 struct DoctorArguments {};
 
-/// The help or the version.
+struct CompletionArguments {
+  std::string shell;
+};
+
+/// The help, the version, or the words that complete a command line.
 struct PrintArguments {
   std::string text;
 };
 
 using Arguments = std::variant<PrintArguments, RunArguments, InferArguments, BuildArguments,
                                InspectArguments, CheckArguments, BenchArguments, CalibrateArguments,
-                               EvalArguments, DoctorArguments>;
+                               EvalArguments, DoctorArguments, CompletionArguments>;
 
 using InputFiles = std::map<std::string, std::string>;
 
 /// From what `--input` was given. Throws ConfigError.
 InputFiles name_input_files(const std::vector<std::string>& assignments);
 
-bool is_pipeline_file(const std::string& path);
+/// Applies a `--set` of a command with one stage, if it begins with "preprocess." or with `also`.
+/// Returns whether it does. Throws ConfigError.
+bool set_stage_key(StageConfig& stage, const std::string& setting, std::string_view also = "");
 
-/// Also sets the log level. Throws ConfigError.
-Arguments parse_arguments(std::vector<std::string> words);
+bool is_pipeline_file(const std::string& path);
 
 }  // namespace framejet::cli

@@ -13,7 +13,7 @@ PipelineConfig config_to_calibrate(const CalibrateArguments& arguments) {
   const bool is_pipeline = is_pipeline_file(arguments.model);
   PipelineConfig config = is_pipeline ? load_pipeline(arguments.model)
                                       : PipelineConfig{.stages = {{.model = arguments.model}}};
-  if (is_pipeline && (arguments.format || arguments.labels)) {
+  if (is_pipeline && arguments.stage != StageArguments{}) {
     throw ConfigError(
         "with a pipeline file, say which stage an option is for, as in --set "
         "stages.NAME.format=yolov8");
@@ -28,13 +28,13 @@ PipelineConfig config_to_calibrate(const CalibrateArguments& arguments) {
     throw ConfigError("the calibration set is empty: name images, a folder or a video");
   }
   for (StageConfig& stage : config.stages) {
-    stage.format = arguments.format.value_or(stage.format);
-    stage.labels = arguments.labels.value_or(stage.labels);
+    stage = arguments.stage.over(stage);
     stage.engine = arguments.engine.over(stage.engine);
   }
   for (const std::string& setting : arguments.settings) {
-    const bool is_short = !is_pipeline && setting.starts_with("preprocess.");
-    apply_setting(config, is_short ? "stages." + config.stages[0].name + '.' + setting : setting);
+    if (is_pipeline || !set_stage_key(config.stages[0], setting)) {
+      apply_setting(config, setting);
+    }
   }
   config.max_frames = arguments.max_frames ? arguments.max_frames : config.max_frames;
   config.progress = true;
@@ -68,7 +68,7 @@ int execute(const CalibrateArguments& arguments) {
         "calibrate makes scales for int8: --calibration and --precision are for the "
         "commands that use them");
   }
-  CalibrateOptions options{.stage = arguments.stage, .search_items = arguments.search_items};
+  CalibrateOptions options{.stage = arguments.stage_name, .search_items = arguments.search_items};
   options.method = arguments.method ? parse_calibration_method(*arguments.method) : options.method;
   options.percentile = arguments.percentile.value_or(options.percentile);
   options.tolerance = arguments.tolerance.value_or(options.tolerance);

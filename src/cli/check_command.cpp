@@ -10,16 +10,14 @@ namespace framejet::cli {
 namespace {
 
 StageConfig stage_of(const CheckArguments& arguments) {
-  PipelineConfig config{.stages = {{.model = arguments.model, .format = arguments.format}}};
+  StageConfig stage = arguments.stage.over({.engine = arguments.engine.over()});
   for (const std::string& setting : arguments.settings) {
-    if (!setting.starts_with("preprocess.")) {
+    if (!set_stage_key(stage, setting)) {
       throw ConfigError("--set {}: a check takes only keys of preprocess, as in preprocess.scale=1",
                         setting);
     }
-    apply_setting(config, fmt::format("stages.{}.{}", config.stages[0].name, setting));
   }
-  config.stages[0].engine = arguments.engine.over();
-  return config.stages[0];
+  return stage;
 }
 
 std::vector<TableRow> verdict_on(const Check& result) {

@@ -21,5 +21,6 @@ int execute(const BenchArguments& arguments);
 int execute(const EvalArguments& arguments);
 int execute(const CalibrateArguments& arguments);
 int execute(const DoctorArguments& arguments);
+int execute(const CompletionArguments& arguments);
 
 }  // namespace framejet::cli

@@ -19,15 +19,13 @@ TableRow accuracy_row(std::string name, std::int64_t objects, const Accuracy& ac
 }  // namespace
 
 int execute(const EvalArguments& arguments) {
-  PipelineConfig config{.stages = {arguments.stage.over(evaluation_stage(""))}};
-  StageConfig& stage = config.stages[0];
+  StageConfig stage = arguments.stage.over(evaluation_stage(""));
   stage.engine = arguments.engine.over();
   for (const std::string& setting : arguments.settings) {
-    if (!setting.starts_with("preprocess.") && !setting.starts_with("max_objects=")) {
+    if (!set_stage_key(stage, setting, "max_objects=")) {
       throw ConfigError("--set {}: eval takes only max_objects and the keys of preprocess",
                         setting);
     }
-    apply_setting(config, fmt::format("stages.{}.{}", stage.name, setting));
   }
   const Evaluation result =
       evaluate(stage, {arguments.images, arguments.truth, arguments.names, arguments.predictions});

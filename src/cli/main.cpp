@@ -4,6 +4,7 @@
 #include <csignal>
 #include <new>
 
+#include "command_line.hpp"
 #include "commands.hpp"
 #include "framejet/error.hpp"
 #include "framejet/message.hpp"

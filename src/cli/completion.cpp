@@ -1,0 +1,112 @@
+#include "completion.hpp"
+
+#include <algorithm>
+#include <sstream>
+
+#include "commands.hpp"
+#include "framejet/error.hpp"
+#include "shell_scripts.hpp"
+#include "tables.hpp"
+
+namespace framejet::cli {
+namespace {
+
+constexpr std::string_view kPathTypes[] = {"",          "DIR",  "FILE",  "MODEL",
+                                           "NAME=FILE", "PATH", "TARGET"};
+
+/// A test compares them with the words that each option accepts.
+constexpr std::pair<std::string_view, const char*> kChoices[] = {
+    {"--decode", "auto hardware software"},
+    {"--device", "auto cpu cuda reference"},
+    {"--format",
+     "yolov5 yolov8 yolox yolo-end2end yolov8-pose yolov5-landmarks detr rtdetr classify "
+     "heatmap-pose ctc slots embedding raw ostrack"},
+    {"--libraries", "cublaslt cudnn none"},
+    {"--method", "mse minmax percentile entropy"},
+    {"--precision", "fp32 tf32 fp16 int8"},
+    {"--transport", "tcp udp"},
+    {"--tune", "off quick full"},
+    {"shell", "bash zsh fish"},
+};
+
+std::string offer(std::string_view word, std::string_view help, std::string_view typed) {
+  return word.starts_with(typed) ? fmt::format("{}\t{}\n", word, help) : "";
+}
+
+/// `lead` is the part of the typed word before the value.
+std::string offer_values(const OptionOutline& option, std::string_view typed,
+                         const std::string& lead = "") {
+  for (const auto& [name, choices] : kChoices) {
+    if (name == option.names.front()) {
+      std::istringstream words(choices);
+      std::string lines;
+      for (std::string word; words >> word;) {
+        lines += offer(lead + word, "", typed);
+      }
+      return lines;
+    }
+  }
+  return std::ranges::count(kPathTypes, option.type) > 0 ? "files\n" : "";
+}
+
+const OptionOutline* option_with_value(const CommandOutline& command, std::string_view name) {
+  const auto found = std::ranges::find_if(command.options, [&](const OptionOutline& option) {
+    return option.takes_value && std::ranges::count(option.names, name) > 0;
+  });
+  return name.starts_with('-') && found != command.options.end() ? &*found : nullptr;
+}
+
+std::string offer_options(const CommandOutline& command, const std::string& typed) {
+  if (const std::size_t equals = typed.find('='); equals != std::string::npos) {
+    const OptionOutline* option = option_with_value(command, typed.substr(0, equals));
+    return option != nullptr ? offer_values(*option, typed, typed.substr(0, equals + 1)) : "";
+  }
+  std::string lines;
+  for (const OptionOutline& option : command.options) {
+    for (const std::string& name : option.names) {
+      lines += offer(name, option.help, typed);
+    }
+  }
+  return lines;
+}
+
+}  // namespace
+
+std::string complete(const CommandOutline& program, std::span<const std::string> words) {
+  const std::string typed = words.empty() ? "" : words.back();
+  const CommandOutline* command = &program;
+  const OptionOutline* awaiting = nullptr;
+  for (const std::string& word : words.first(words.empty() ? 0 : words.size() - 1)) {
+    const auto named = std::ranges::find(command->commands, word, &CommandOutline::name);
+    command = named != command->commands.end() ? &*named : command;
+    awaiting = awaiting == nullptr ? option_with_value(*command, word) : nullptr;
+  }
+  if (awaiting != nullptr) {
+    return offer_values(*awaiting, typed);
+  }
+  if (typed.starts_with('-')) {
+    return offer_options(*command, typed);
+  }
+  for (const OptionOutline& option : command->options) {
+    if (!option.names.front().starts_with('-')) {
+      return offer_values(option, typed);
+    }
+  }
+  std::string lines;
+  for (const CommandOutline& one : command->commands) {
+    lines += offer(one.name, one.help, typed);
+  }
+  return lines;
+}
+
+int execute(const CompletionArguments& arguments) {
+  for (const auto& [shell, script] : kShellScripts) {
+    if (shell == arguments.shell) {
+      print_text(script);
+      return kExitDone;
+    }
+  }
+  throw ConfigError("unknown shell '{}': use bash, zsh or fish", arguments.shell);
+}
+
+}  // namespace framejet::cli
