@@ -4,7 +4,7 @@ PRESET ?= default
 JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 600
 
-.PHONY: build setup test lint portability fuzz demo configure
+.PHONY: build setup test lint portability fuzz demo deb packages configure
 .NOTPARALLEL:
 
 build:
@@ -44,6 +44,15 @@ fuzz:
 
 demo:
 	@scripts/demo
+
+deb: build
+	@scripts/setup deb
+	cd build && rm -f framejet_*.deb && cpack
+
+# Installs each kind of package outside the checkout, and runs it.
+packages: deb
+	@scripts/setup packages
+	scripts/check-packages
 
 # The command alone needs neither GoogleTest nor Python. An interpreter that was built without
 # sanitizers cannot load a module that has them.

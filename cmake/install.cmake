@@ -27,3 +27,22 @@ install(EXPORT framejet-targets NAMESPACE framejet:: DESTINATION ${package_folde
         COMPONENT framejet_development)
 install(FILES cmake/framejet-config.cmake ${PROJECT_BINARY_DIR}/framejet-config-version.cmake
         DESTINATION ${package_folder} COMPONENT framejet_development)
+
+set(data_folder ${CMAKE_INSTALL_DATADIR}/framejet)
+install(FILES docs/pipeline.schema.json DESTINATION ${data_folder} COMPONENT framejet_data)
+
+# What belongs only in a system's own folders.
+set(doc_folder ${CMAKE_INSTALL_DATAROOTDIR}/doc/framejet)
+install(FILES README.md LICENSE DESTINATION ${doc_folder} COMPONENT framejet_system)
+install(DIRECTORY docs examples DESTINATION ${doc_folder} COMPONENT framejet_system)
+install(FILES examples/framejet.service DESTINATION lib/systemd/system COMPONENT framejet_system)
+install(FILES src/cli/shells/framejet.bash RENAME framejet COMPONENT framejet_system
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+install(FILES src/cli/shells/framejet.fish COMPONENT framejet_system
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
+install(FILES src/cli/shells/framejet.zsh RENAME _framejet COMPONENT framejet_zsh
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions)
+
+if(PROJECT_IS_TOP_LEVEL)
+  include(${CMAKE_CURRENT_LIST_DIR}/debian/package.cmake)
+endif()

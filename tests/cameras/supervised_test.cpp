@@ -155,8 +155,8 @@ TEST_F(Supervised, ADeviceThatFailsEndsTheRunWithWholeOutputsAndAFailure) {
 TEST_F(Supervised, TheSystemdUnitIsSound) {
   REQUIRE_PROGRAM("systemd-analyze");
   std::string unit = read_file(FRAMEJET_SOURCE_DIR "/examples/framejet.service", 1 << 20);
-  constexpr std::string_view kInstalled = "/usr/local/bin/framejet";
-  unit.replace(unit.find(kInstalled), kInstalled.size(), program("framejet"));
+  constexpr std::string_view kInstalled = "ExecStart=framejet";
+  unit.replace(unit.find(kInstalled), kInstalled.size(), "ExecStart=" + program("framejet"));
   const Outcome outcome =
       Process(folder.path(), {"systemd-analyze", "verify", folder.write("framejet.service", unit)})
           .wait();
