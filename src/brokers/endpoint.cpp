@@ -4,13 +4,12 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 #include <optional>
 #include <system_error>
 
+#include "core/strings.hpp"
 #include "core/words.hpp"
 #include "framejet/error.hpp"
-#include "media/file_types.hpp"
 #include "media/url.hpp"
 
 namespace framejet {
@@ -44,18 +43,13 @@ const Scheme& scheme_of(std::string_view url) {
   return *scheme;
 }
 
-std::optional<unsigned> whole_number_in(std::string_view text, int base) {
-  unsigned number = 0;
-  const auto [stop, error] = std::from_chars(text.begin(), text.end(), number, base);
-  return error == std::errc() && stop == text.end() ? std::optional(number) : std::nullopt;
-}
-
 /// A '%' that begins no escape stands for itself.
 std::string percent_decoded(std::string_view text) {
   std::string decoded;
   for (std::size_t i = 0; i < text.size(); ++i) {
     const bool may_escape = text[i] == '%' && i + 2 < text.size();
-    const auto code = may_escape ? whole_number_in(text.substr(i + 1, 2), 16) : std::nullopt;
+    const auto code =
+        may_escape ? parse_integer<unsigned>(text.substr(i + 1, 2), 16) : std::nullopt;
     decoded += code ? static_cast<char>(*code) : text[i];
     i += code ? 2 : 0;
   }
@@ -72,7 +66,7 @@ std::optional<Endpoint::Host> parse_host(std::string_view text, int default_port
   const std::string_view rest = text.substr(name.size() + (is_ipv6 ? 2 : 0));
   unsigned port = default_port;
   if (!rest.empty()) {
-    port = rest[0] == ':' ? whole_number_in(rest.substr(1), 10).value_or(0) : 0;
+    port = rest[0] == ':' ? parse_integer<unsigned>(rest.substr(1)).value_or(0) : 0;
   }
   const auto belongs = [](unsigned char c) {
     return std::isalnum(c) != 0 || c == '.' || c == '-' || c == '_' || c == ':';
@@ -86,14 +80,12 @@ std::optional<Endpoint::Host> parse_host(std::string_view text, int default_port
 /// Empty if any is malformed.
 std::vector<Endpoint::Host> parse_hosts(std::string_view text, int default_port) {
   std::vector<Endpoint::Host> hosts;
-  for (std::size_t start = 0; start <= text.size();) {
-    const std::size_t end = std::min(text.find(',', start), text.size());
-    const auto host = parse_host(text.substr(start, end - start), default_port);
+  for (const std::string_view part : split(text, ',')) {
+    const auto host = parse_host(part, default_port);
     if (!host) {
       return {};
     }
     hosts.push_back(*host);
-    start = end + 1;
   }
   return hosts;
 }

@@ -1,6 +1,7 @@
 #include <librdkafka/rdkafka.h>
 
 #include "brokers/connection.hpp"
+#include "core/strings.hpp"
 
 namespace framejet {
 namespace {
@@ -9,13 +10,9 @@ using KafkaSettings = std::vector<std::pair<const char*, std::string>>;
 
 /// Those that are empty are left out.
 KafkaSettings kafka_settings(const Endpoint& endpoint) {
-  std::string servers;
-  for (const Endpoint::Host& host : endpoint.hosts) {
-    servers += (servers.empty() ? "" : ",") + host.text();
-  }
   const bool logs_in = !endpoint.user.empty();
   return {
-      {"bootstrap.servers", servers},
+      {"bootstrap.servers", join(endpoint.hosts, ",", &Endpoint::Host::text)},
       {"client.id", "framejet"},
       {"security.protocol",
        fmt::format("{}{}", logs_in ? "sasl_" : "", endpoint.uses_tls ? "ssl" : "plaintext")},

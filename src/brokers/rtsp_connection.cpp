@@ -2,18 +2,11 @@
 #include <optional>
 
 #include "brokers/connection.hpp"
+#include "core/strings.hpp"
 #include "media/h264_encoder.hpp"
 
 namespace framejet {
 namespace {
-
-std::string percent_encoded(std::string_view text) {
-  std::string encoded;
-  for (const unsigned char byte : text) {
-    encoded += std::isalnum(byte) != 0 ? std::string(1, byte) : fmt::format("%{:02X}", byte);
-  }
-  return encoded;
-}
 
 std::string url_with_login(const Endpoint& endpoint) {
   const std::string login = endpoint.user.empty()

@@ -1,11 +1,11 @@
 #include "brokers/rtsp_server.hpp"
 
 #include <algorithm>
-#include <condition_variable>
 #include <optional>
 
 #include "core/log.hpp"
 #include "media/h264_encoder.hpp"
+#include "media/patience.hpp"
 #include "media/render.hpp"
 #include "media/timeline.hpp"
 #include "media/video_canvas.hpp"
@@ -82,11 +82,9 @@ class RtspServer::Stream final : public VideoWriter {
   /// A server passes a stream on as it comes, and drops what its viewers cannot take.
   void wait_until_due(double time) {
     // A longer gap is a pause that nobody wants to sit through.
-    const std::chrono::duration<double> gap(std::min(time - std::exchange(last_time_, time), 2.0));
-    due_ = std::max(due_ + std::chrono::duration_cast<Clock::duration>(gap), Clock::now());
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    std::condition_variable_any().wait_until(lock, server_.terms_.stop, due_, [] { return false; });
+    const double gap = std::min(time - std::exchange(last_time_, time), 2.0);
+    due_ = std::max(due_ + as_duration(gap), Clock::now());
+    sleep_until(due_, server_.terms_.stop);
   }
 
   RtspServer& server_;

@@ -5,6 +5,7 @@
 
 #include "brokers/endpoint.hpp"
 #include "core/disk_cache.hpp"
+#include "core/strings.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet {
@@ -51,16 +52,11 @@ std::string plain_level(std::string_view name, bool keeps_dots) {
 }  // namespace
 
 std::string topic_for(const Endpoint& endpoint, std::string_view source) {
-  constexpr std::string_view kField = "{source}";
   const std::string level =
       endpoint.protocol == Endpoint::Protocol::kMqtt
           ? mqtt_level(source)
           : plain_level(source, endpoint.protocol == Endpoint::Protocol::kRtsp);
-  std::string topic = endpoint.topic;
-  for (auto at = topic.find(kField); at != topic.npos; at = topic.find(kField, at + level.size())) {
-    topic.replace(at, kField.size(), level);
-  }
-  return topic;
+  return replace_all(endpoint.topic, "{source}", level);
 }
 
 void check_topic(const Endpoint& endpoint) {

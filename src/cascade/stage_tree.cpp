@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cascade/stage_checks.hpp"
+#include "core/strings.hpp"
 #include "framejet/error.hpp"
 #include "vision/labels.hpp"
 
@@ -11,11 +12,8 @@ namespace {
 
 template <typename Stages, typename Name>
 [[noreturn]] void refuse_stage_name(const std::string& name, const Stages& stages, Name name_of) {
-  std::string names;
-  for (const auto& stage : stages) {
-    names += fmt::format("{}'{}'", names.empty() ? "" : ", ", std::invoke(name_of, stage));
-  }
-  throw ConfigError("no stage is named '{}'; the names are {}", name, names);
+  throw ConfigError("no stage is named '{}'; the names are '{}'", name,
+                    join(stages, "', '", name_of));
 }
 
 class ParentsFirst {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "core/strings.hpp"
 #include "core/words.hpp"
 #include "framejet/error.hpp"
 
@@ -15,10 +16,8 @@ constexpr std::string_view kTuningWords[] = {"off", "quick", "full"};
 constexpr std::string_view kLibraryWords[] = {"cublaslt", "cudnn", "none"};
 
 std::optional<int> parse_count(std::string_view text) {
-  int count = 0;
-  const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, count);
-  return error == std::errc() && stop == end && count >= 0 ? std::optional(count) : std::nullopt;
+  const std::optional<int> count = parse_integer<int>(text);
+  return count >= 0 ? count : std::nullopt;
 }
 
 void check_shape_range(const std::string& input, const Shape& usual, const ShapeRange& range) {
@@ -80,10 +79,11 @@ Precision parse_precision(std::string_view text) {
 Tuning parse_tuning(std::string_view text) { return choose<Tuning>("tuning", text, kTuningWords); }
 
 std::vector<KernelLibrary> parse_libraries(std::string_view text) {
+  if (text == "none") {
+    return {};
+  }
   std::vector<KernelLibrary> libraries;
-  for (std::size_t start = 0; text != "none" && start <= text.size();) {
-    const std::size_t end = std::min(text.find(',', start), text.size());
-    const std::string_view word = text.substr(start, end - start);
+  for (const std::string_view word : split(text, ',')) {
     if (word == "none") {
       throw ConfigError("the libraries '{}': none must stand alone", text);
     }
@@ -91,38 +91,34 @@ std::vector<KernelLibrary> parse_libraries(std::string_view text) {
     if (!std::ranges::binary_search(libraries, library)) {
       libraries.insert(std::ranges::lower_bound(libraries, library), library);
     }
-    start = end + 1;
   }
   return libraries;
 }
 
 Shape parse_shape(std::string_view text) {
   Shape shape;
-  for (std::size_t start = 0; start <= text.size();) {
-    const std::size_t end = std::min(text.find('x', start), text.size());
-    const std::optional<int> extent = parse_count(text.substr(start, end - start));
+  for (const std::string_view part : split(text, 'x')) {
+    const std::optional<int> extent = parse_count(part);
     if (extent.value_or(0) == 0) {
       throw ConfigError("'{}' is not a shape: write positive extents, as in 1x3x640x640", text);
     }
     shape.push_back(*extent);
-    start = end + 1;
   }
   return shape;
 }
 
 void set_shape(EngineOptions& options, const std::string& input, std::string_view text) {
-  const std::size_t first = text.find(':');
-  const std::size_t last = text.rfind(':');
-  if (first == text.npos) {
+  const std::vector<std::string_view> parts = split(text, ':');
+  if (parts.size() == 1) {
     options.shapes[input] = parse_shape(text);
     options.shape_ranges.erase(input);
     return;
   }
-  if (std::ranges::count(text, ':') != 2) {
+  if (parts.size() != 3) {
     throw ConfigError("'{}' is not a range: write three shapes, SMALLEST:USUAL:LARGEST", text);
   }
-  const Shape usual = parse_shape(text.substr(first + 1, last - first - 1));
-  const ShapeRange range{parse_shape(text.substr(0, first)), parse_shape(text.substr(last + 1))};
+  const Shape usual = parse_shape(parts[1]);
+  const ShapeRange range{parse_shape(parts[0]), parse_shape(parts[2])};
   check_shape_range(input, usual, range);
   options.shapes[input] = usual;
   options.shape_ranges[input] = range;
@@ -170,11 +166,8 @@ std::string_view to_string(KernelLibrary library) {
 }
 
 std::string to_string(const std::vector<KernelLibrary>& libraries) {
-  std::string text;
-  for (const KernelLibrary library : libraries) {
-    text += fmt::format("{}{}", text.empty() ? "" : ",", to_string(library));
-  }
-  return text.empty() ? "none" : text;
+  return libraries.empty() ? "none"
+                           : join(libraries, ",", [](KernelLibrary one) { return to_string(one); });
 }
 
 }  // namespace framejet

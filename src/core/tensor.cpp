@@ -4,6 +4,7 @@
 
 #include "core/convert.hpp"
 #include "core/dispatch.hpp"
+#include "core/strings.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet {
@@ -42,11 +43,9 @@ std::int64_t element_count(const Shape& shape) {
 }
 
 std::string to_string(const Shape& shape) {
-  std::string text;
-  for (const std::int64_t extent : shape) {
-    text += (text.empty() ? "" : "x") + std::to_string(extent);
-  }
-  return shape.empty() ? "scalar" : text;
+  return shape.empty()
+             ? "scalar"
+             : join(shape, "x", [](std::int64_t extent) { return std::to_string(extent); });
 }
 
 std::string to_string(const TensorType& type) {

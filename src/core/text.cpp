@@ -84,4 +84,12 @@ std::string read_text_file(const std::string& path, std::int64_t max_bytes) {
   }
 }
 
+std::string read_config_text(const std::string& path, std::int64_t max_bytes) {
+  try {
+    return read_text_file(path, max_bytes);
+  } catch (const Error& error) {
+    throw ConfigError("{}", error.what());
+  }
+}
+
 }  // namespace framejet

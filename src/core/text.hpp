@@ -13,5 +13,7 @@ std::string decode_text(std::string_view bytes);
 
 /// read_file, then decode_text, with the path in every error.
 std::string read_text_file(const std::string& path, std::int64_t max_bytes);
+/// The same for a file that is part of the configuration: its errors are ConfigErrors.
+std::string read_config_text(const std::string& path, std::int64_t max_bytes);
 
 }  // namespace framejet

@@ -1,22 +1,25 @@
 #include "core/words.hpp"
 
-#include <string>
+#include <algorithm>
 
+#include "core/strings.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet {
 
+std::string list_choices(std::span<const std::string_view> words) {
+  return words.size() < 2
+             ? join(words, "")
+             : fmt::format("{} or {}", join(words.first(words.size() - 1), ", "), words.back());
+}
+
 int choose_word(std::string_view what, std::string_view word,
                 std::span<const std::string_view> words) {
-  std::string choices;
-  for (int i = 0; i < std::ssize(words); ++i) {
-    if (words[i] == word) {
-      return i;
-    }
-    choices += i == 0 ? "" : (i + 1 == std::ssize(words) ? " or " : ", ");
-    choices += words[i];
+  const auto found = std::ranges::find(words, word);
+  if (found == words.end()) {
+    throw ConfigError("unknown {} '{}': use {}", what, word, list_choices(words));
   }
-  throw ConfigError("unknown {} '{}': use {}", what, word, choices);
+  return static_cast<int>(found - words.begin());
 }
 
 }  // namespace framejet

@@ -1,9 +1,13 @@
 #pragma once
 
 #include <span>
+#include <string>
 #include <string_view>
 
 namespace framejet {
+
+/// "a, b or c"
+std::string list_choices(std::span<const std::string_view> words);
 
 /// The position of `word` in `words`. Otherwise throws a ConfigError that calls it a `what` and
 /// lists the choices.

@@ -1,7 +1,6 @@
 #include "cuda/jetson.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
@@ -9,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "core/strings.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet::cuda {
@@ -68,8 +68,7 @@ std::vector<Rail> find_rails(std::span<const std::string_view> labels) {
 std::vector<fs::path> find_chip_zones() {
   std::vector<fs::path> zones;
   for (const fs::path& zone : entries_of(system_path("sys/class/thermal"))) {
-    std::string type = first_line_of(zone / "type");
-    std::ranges::transform(type, type.begin(), [](unsigned char c) { return std::tolower(c); });
+    const std::string type = ascii_lower(first_line_of(zone / "type"));
     if (std::ranges::any_of(kChipZones, [&](auto name) { return type.starts_with(name); })) {
       zones.push_back(zone / "temp");
     }

@@ -8,6 +8,7 @@
 #include "core/parallel.hpp"
 #include "core/progress.hpp"
 #include "core/stopwatch.hpp"
+#include "core/strings.hpp"
 #include "core/words.hpp"
 #include "framejet/error.hpp"
 #include "inference/describe_model.hpp"
@@ -45,7 +46,6 @@ void check_calibrate_options(const CalibrateOptions& options) {
 
 /// In float, whatever it is to run in later.
 StageConfig stage_to_calibrate(const PipelineConfig& config, const std::string& name) {
-  std::string names;
   for (StageConfig stage : config.stages) {
     if (stage.name == name || (name.empty() && config.stages.size() == 1)) {
       stage.engine.precision = Precision::kFp32;
@@ -55,14 +55,13 @@ StageConfig stage_to_calibrate(const PipelineConfig& config, const std::string& 
       check_values(stage);
       return stage;
     }
-    names += (names.empty() ? "" : ", ") + stage.name;
   }
   if (config.stages.empty()) {
     throw ConfigError("there is no stage to calibrate");
   }
   throw ConfigError("{}: give --stage one of {}",
                     name.empty() ? "there are several stages" : "no stage is named '" + name + "'",
-                    names);
+                    join(config.stages, ", ", &StageConfig::name));
 }
 
 std::optional<Decoding> find_decoding(const Model& model, const StageConfig& stage) try {

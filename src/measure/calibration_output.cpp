@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "core/files.hpp"
+#include "core/strings.hpp"
 #include "framejet/error.hpp"
 #include "graph/onnx/export.hpp"
 #include "model/portable_onnx.hpp"
@@ -15,9 +16,7 @@ namespace {
 enum class CalibrationForm { kJson, kCache, kModel };
 
 CalibrationForm calibration_form(const std::string& path) {
-  std::string extension = std::filesystem::path(path).extension();
-  std::ranges::transform(extension, extension.begin(),
-                         [](unsigned char c) { return std::tolower(c); });
+  const std::string extension = ascii_lower(std::filesystem::path(path).extension().string());
   if (extension == ".fje") {
     throw ConfigError("the output {}: write scales.json, and give that to `framejet build`", path);
   }

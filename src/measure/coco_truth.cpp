@@ -186,12 +186,7 @@ Truth read_truth(const CocoJson& file, std::span<const std::string> images) {
 }  // namespace
 
 Truth read_coco_truth(const std::string& path, std::span<const std::string> images) {
-  std::string text;
-  try {
-    text = read_text_file(path, kMaxCocoBytes);
-  } catch (const Error& error) {
-    throw ConfigError("{}", error.what());
-  }
+  const std::string text = read_config_text(path, kMaxCocoBytes);
   try {
     return read_truth(parse_without_outlines(text), images);
   } catch (const CocoJson::exception& error) {

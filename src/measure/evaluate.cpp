@@ -1,17 +1,15 @@
 #include "framejet/evaluate.hpp"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <filesystem>
 
 #include "core/files.hpp"
 #include "core/log.hpp"
+#include "core/strings.hpp"
 #include "framejet/error.hpp"
 #include "framejet/pipeline.hpp"
 #include "inference/stage_model.hpp"
 #include "measure/truth.hpp"
-#include "media/file_types.hpp"
 #include "media/reader.hpp"
 #include "pipeline/config_check.hpp"
 #include "pipeline/file_guard.hpp"
@@ -109,7 +107,7 @@ std::map<int, std::int64_t> count_objects(const Truth& truth, const StageConfig&
   }
   if (!unknown.empty()) {
     log::warning("these classes score 0, since the model lacks their names: {}",
-                 fmt::join(unknown, ", "));
+                 join(unknown, ", "));
   }
   return counts;
 }

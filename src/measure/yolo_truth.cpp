@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "core/log.hpp"
+#include "core/strings.hpp"
 #include "core/text.hpp"
 #include "framejet/error.hpp"
 #include "measure/truth.hpp"
@@ -71,15 +72,10 @@ TrueObject object_of_line(std::string_view line, std::size_t classes, bool with_
 
 std::vector<TrueObject> read_yolo_file(const std::string& path, std::size_t classes,
                                        bool with_keypoints) {
-  std::string text;
-  try {
-    text = read_text_file(path, kMaxYoloBytes);
-  } catch (const Error& error) {
-    throw ConfigError("{}", error.what());
-  }
+  const std::string text = read_config_text(path, kMaxYoloBytes);
   std::vector<TrueObject> objects;
   int number = 0;
-  for (const std::string_view whole : split_lines(text)) {
+  for (const std::string_view whole : split(text, '\n')) {
     ++number;
     const std::string_view line = without_outer_space(whole.substr(0, whole.find('#')));
     try {

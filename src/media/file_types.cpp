@@ -4,6 +4,8 @@
 #include <bit>
 #include <span>
 
+#include "core/strings.hpp"
+
 namespace framejet {
 namespace {
 
@@ -97,16 +99,6 @@ bool is_cut_jpeg(std::string_view content) {
 }
 
 }  // namespace
-
-std::string ascii_lower(std::string_view text) {
-  std::string lower(text);
-  for (char& character : lower) {
-    if (character >= 'A' && character <= 'Z') {
-      character += 'a' - 'A';
-    }
-  }
-  return lower;
-}
 
 std::string extension_of(std::string_view path) {
   const std::size_t dot = path.find_last_of("./");

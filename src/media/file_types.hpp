@@ -8,8 +8,6 @@
 
 namespace framejet {
 
-std::string ascii_lower(std::string_view text);
-
 /// In lower case, without the dot.
 std::string extension_of(std::string_view path);
 bool has_image_extension(std::string_view path);

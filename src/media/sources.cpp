@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "core/strings.hpp"
 #include "framejet/error.hpp"
 #include "media/file_types.hpp"
 #include "media/reader.hpp"

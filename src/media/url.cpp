@@ -6,7 +6,7 @@
 #include <cctype>
 #include <filesystem>
 
-#include "media/file_types.hpp"
+#include "core/strings.hpp"
 
 namespace framejet {
 namespace {

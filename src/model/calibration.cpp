@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <bit>
-#include <charconv>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "core/strings.hpp"
 #include "core/text.hpp"
 #include "framejet/error.hpp"
 
@@ -61,20 +61,18 @@ Calibration parse_own_file(std::string_view text) try {
 /// TensorRT leaves out leading zeros, so 0 is short; any other short number is a line that was cut.
 std::optional<float> parse_float_bits(std::string_view digits) {
   digits.remove_prefix(digits.starts_with("0x") || digits.starts_with("0X") ? 2 : 0);
-  std::uint32_t bits = 0;
-  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), bits, 16);
-  return error == std::errc() && end == digits.end() && (bits == 0 || digits.size() == 8)
-             ? std::optional(std::bit_cast<float>(bits))
-             : std::nullopt;
+  const std::optional<std::uint32_t> bits = parse_integer<std::uint32_t>(digits, 16);
+  return bits && (*bits == 0 || digits.size() == 8) ? std::optional(std::bit_cast<float>(*bits))
+                                                    : std::nullopt;
 }
 
 Calibration parse_tensorrt_cache(std::string_view text) {
   Calibration calibration;
   bool has_header = false;
-  for (int number = 1; !text.empty(); ++number) {
-    const std::size_t length = std::min(text.find('\n'), text.size());
-    const std::string_view line = without_spaces(text.substr(0, length));
-    text.remove_prefix(std::min(length + 1, text.size()));
+  int number = 0;
+  for (const std::string_view whole : split(text, '\n')) {
+    ++number;
+    const std::string_view line = without_spaces(whole);
     const std::size_t colon = line.rfind(':');
     has_header = has_header || line.starts_with("TRT-");
     if (line.empty() || line.starts_with('#') || (line.starts_with("TRT-") && colon == line.npos)) {

@@ -7,6 +7,8 @@
 #include <exception>
 #include <memory>
 
+#include "core/strings.hpp"
+
 namespace framejet::http {
 namespace {
 
@@ -107,10 +109,7 @@ class Exchange {
   void on_header(std::string_view line) {
     line = line.substr(0, line.find_last_not_of(" \r\n") + 1);
     if (const std::size_t colon = line.find(':'); colon != line.npos) {
-      std::string name(line.substr(0, colon));
-      std::ranges::transform(name, name.begin(),
-                             [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; });
-      response_.headers[name] =
+      response_.headers[ascii_lower(line.substr(0, colon))] =
           line.substr(std::min(line.find_first_not_of(' ', colon + 1), line.size()));
     }
   }
@@ -157,16 +156,5 @@ Response follow(const Request& request, const Receiver* receive) {
 Response head(const Request& request) { return follow(request, nullptr); }
 
 Response get(const Request& request, const Receiver& receive) { return follow(request, &receive); }
-
-std::string escape(std::string_view text, std::string_view keep) {
-  std::string escaped;
-  for (const char c : text) {
-    const bool is_plain = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') ||
-                          (c >= '0' && c <= '9') || std::string_view("-._~").find(c) != text.npos ||
-                          keep.find(c) != keep.npos;
-    escaped += is_plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<unsigned char>(c));
-  }
-  return escaped;
-}
 
 }  // namespace framejet::http

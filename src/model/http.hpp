@@ -33,7 +33,4 @@ Response head(const Request& request);
 /// throws ends the transfer, and is rethrown.
 Response get(const Request& request, const std::function<void(std::string_view)>& receive);
 
-/// Percent-encodes all but letters, digits, "-._~" and what is in `keep`.
-std::string escape(std::string_view text, std::string_view keep = {});
-
 }  // namespace framejet::http

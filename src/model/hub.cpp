@@ -14,6 +14,7 @@
 #include "core/files.hpp"
 #include "core/log.hpp"
 #include "core/progress.hpp"
+#include "core/strings.hpp"
 #include "model/http.hpp"
 
 namespace framejet {
@@ -27,8 +28,7 @@ std::string setting(const char* name, std::string fallback = {}) {
 }
 
 bool is_on(const char* name) {
-  std::string value = setting(name);
-  std::ranges::transform(value, value.begin(), [](unsigned char c) { return std::tolower(c); });
+  const std::string value = ascii_lower(setting(name));
   return value == "1" || value == "on" || value == "yes" || value == "true";
 }
 
@@ -65,14 +65,14 @@ http::Request hub_request(const HubFile& file, const char* timeout_name) {
   constexpr long kLongestSeconds = 30'000;  // libcurl keeps some timeouts in 16 bits.
   const long seconds = std::strtol(setting(timeout_name).c_str(), nullptr, 10);
   return {origin,
-          fmt::format("/{}/resolve/{}/{}", file.repository, http::escape(file.revision),
-                      http::escape(file.path, "/")),
+          fmt::format("/{}/resolve/{}/{}", file.repository, percent_encoded(file.revision, "-._~"),
+                      percent_encoded(file.path, "-._~/")),
           hub_token(), seconds > 0 ? std::min(seconds, kLongestSeconds) : 10};
 }
 
 /// A name from the user or the server that is safe in a URL and as a file's name.
 bool is_plain_name(std::string_view name) {
-  return !name.empty() && name[0] != '.' && http::escape(name) == name;
+  return !name.empty() && name[0] != '.' && percent_encoded(name, "-._~") == name;
 }
 
 bool is_inner_path(std::string_view text) {

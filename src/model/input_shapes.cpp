@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "core/strings.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet {
@@ -13,11 +14,10 @@ using onnx::kOpenExtent;
 
 /// "1x3x?x?".
 std::string open_shape_text(const Shape& shape) {
-  std::string text;
-  for (const std::int64_t extent : shape) {
-    text += (text.empty() ? "" : "x") + (extent == kOpenExtent ? "?" : std::to_string(extent));
-  }
-  return shape.empty() ? "scalar" : text;
+  const auto spell = [](std::int64_t extent) {
+    return extent == kOpenExtent ? "?" : std::to_string(extent);
+  };
+  return shape.empty() ? "scalar" : join(shape, "x", spell);
 }
 
 void fill_open(std::int64_t& extent, std::int64_t given) {
@@ -27,10 +27,8 @@ void fill_open(std::int64_t& extent, std::int64_t given) {
 void check_names(std::span<const FilePort> inputs, const InputShapes& shapes) {
   for (const auto& entry : shapes) {
     if (std::ranges::count(inputs, entry.first, &FilePort::name) == 0) {
-      std::string names;
-      for (const FilePort& input : inputs) {
-        names += fmt::format("{}'{}'", names.empty() ? "" : ", ", input.name);
-      }
+      const std::string names =
+          join(inputs, ", ", [](const FilePort& input) { return "'" + input.name + "'"; });
       throw ConfigError("a shape is given for '{}', but the inputs are {}", entry.first, names);
     }
   }

@@ -1,19 +1,12 @@
 #include "model/network_config.hpp"
 
-#include <charconv>
 #include <nlohmann/json.hpp>
 
+#include "core/strings.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet {
 namespace {
-
-/// -1 unless all of `text` is a number.
-int whole_number(std::string_view text) {
-  int number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return error == std::errc() && end == text.data() + text.size() ? number : -1;
-}
 
 std::string python_string(std::string_view text) {
   std::string literal = "'";
@@ -44,10 +37,11 @@ NetworkConfig::NetworkConfig(std::string_view json) {
     return;
   }
   for (const auto& item : root["id2label"].items()) {
-    if (whole_number(item.key()) < 0 || !item.value().is_string()) {
+    const int number = parse_integer<int>(item.key()).value_or(-1);
+    if (number < 0 || !item.value().is_string()) {
       throw ModelError("config.json: id2label must give a name for each class number");
     }
-    labels_[whole_number(item.key())] = item.value().get<std::string>();
+    labels_[number] = item.value().get<std::string>();
   }
 }
 
@@ -56,7 +50,7 @@ std::string NetworkConfig::text(const std::string& key, std::string_view fallbac
 }
 
 int NetworkConfig::count(const std::string& key) const {
-  const int number = whole_number(text(key));
+  const int number = parse_integer<int>(text(key)).value_or(0);
   if (number < 1) {
     throw ModelError("config.json: {} is {}; it must be a positive number", key,
                      text(key, "missing"));

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "brokers/endpoint.hpp"
+#include "core/strings.hpp"
 #include "framejet/error.hpp"
 #include "media/file_types.hpp"
 #include "media/url.hpp"
@@ -22,14 +23,6 @@ constexpr std::string_view kFileField = "{file}";
 
 bool has_field(const Target& target, std::string_view field) {
   return target.pattern.find(field) != std::string::npos;
-}
-
-/// No value holds a brace, so none is taken for a field in its turn.
-std::string fill_field(std::string pattern, std::string_view field, std::string_view value) {
-  for (auto at = pattern.find(field); at != pattern.npos; at = pattern.find(field, at)) {
-    pattern.replace(at, field.size(), value);
-  }
-  return pattern;
 }
 
 Target::Kind kind_of_output(const std::string& path) {
@@ -126,8 +119,8 @@ std::string fill_image(const Target& target, const Source& source, std::int64_t 
                        const std::string& file, const AddedSources::Names& image_names) {
   const auto image = image_names.find(file.empty() ? source.media.files.front() : file);
   const std::string& name = image != image_names.end() ? image->second : source.file_name;
-  return fill_field(fill_field(OutputPlan::path(target, source), kFileField, name), kFrameField,
-                    fmt::format("{:06}", frame));
+  return replace_all(replace_all(OutputPlan::path(target, source), kFileField, name), kFrameField,
+                     fmt::format("{:06}", frame));
 }
 
 void check_shared(const Target& target, std::size_t sources) {
@@ -187,8 +180,8 @@ void check_event_images(const PipelineConfig& config, std::size_t sources) {
       continue;
     }
     check_event_images("best_crop", stage.best_crop, "{track}", sources);
-    const std::string own = fill_field(stage.best_crop, "{stage}", std::to_string(crops.size()));
-    if (!crops.insert(fill_field(own, "{id}", std::to_string(crops.size()))).second) {
+    const std::string own = replace_all(stage.best_crop, "{stage}", std::to_string(crops.size()));
+    if (!crops.insert(replace_all(own, "{id}", std::to_string(crops.size()))).second) {
       throw ConfigError("two stages would write to {}: tell them apart with {{stage}}",
                         stage.best_crop);
     }
@@ -319,7 +312,7 @@ std::string OutputPlan::stream_name(const Source& source) const {
 }
 
 std::string OutputPlan::path(const Target& target, const Source& source) {
-  return fill_field(target.pattern, kSourceField, source.file_name);
+  return replace_all(target.pattern, kSourceField, source.file_name);
 }
 
 std::string OutputPlan::image_path(const Target& target, const Source& source, std::int64_t frame,
@@ -344,7 +337,7 @@ std::string OutputPlan::event_image_path(const std::string& pattern, const Sourc
       {"{track}", std::to_string(object.track.value_or(0))}};
   std::string path = pattern;
   for (const auto& [field, value] : fields) {
-    path = fill_field(path, field, value);
+    path = replace_all(path, field, value);
   }
   return unless_guarded(added ? unused_path(path) : path, claimed_);
 }

@@ -6,7 +6,7 @@
 #include <limits>
 #include <optional>
 
-#include "media/file_types.hpp"
+#include "core/strings.hpp"
 
 namespace framejet {
 namespace {

@@ -1,5 +1,6 @@
 #include "pipeline/stage_keys.hpp"
 
+#include "core/strings.hpp"
 #include "core/words.hpp"
 #include "pipeline/rule_keys.hpp"
 #include "pipeline/setting_keys.hpp"
@@ -137,13 +138,7 @@ constexpr SettingKey<StageConfig> kStageKeys[] = {
     {"batch", [](auto& in, auto& out) { out.engine.batch = in.whole_number(); }},
     {"tune", [](auto& in, auto& out) { out.engine.tuning = parse_tuning(in.text()); }},
     {"libraries",
-     [](auto& in, auto& out) {
-       std::string list;
-       for (const std::string& name : in.texts()) {
-         list += (list.empty() ? "" : ",") + name;
-       }
-       out.engine.libraries = parse_libraries(list);
-     }},
+     [](auto& in, auto& out) { out.engine.libraries = parse_libraries(join(in.texts(), ",")); }},
     {"shape", read_shapes},
     {"layer_precision", read_layer_precisions},
     {"plugins", [](auto& in, auto& out) { out.engine.plugins = in.texts(); }},

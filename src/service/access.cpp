@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "media/file_types.hpp"
+#include "core/strings.hpp"
 #include "service/listener.hpp"
 
 namespace framejet {

@@ -11,7 +11,7 @@
 #include <charconv>
 
 #include "core/log.hpp"
-#include "media/file_types.hpp"
+#include "core/strings.hpp"
 
 namespace framejet {
 namespace {

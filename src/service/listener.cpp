@@ -5,12 +5,12 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include <charconv>
 #include <cstdint>
 #include <memory>
 #include <system_error>
 #include <utility>
 
+#include "core/strings.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet {
@@ -25,10 +25,8 @@ HostAndPort split_address(std::string_view address) {
   const std::size_t colon = address.rfind(':');
   const std::string_view host = address.substr(0, colon == address.npos ? 0 : colon);
   const std::string_view port = address.substr(colon + 1);
-  std::uint16_t number = 0;
-  const auto [stop, error] = std::from_chars(port.begin(), port.end(), number);
   const bool lacks_brackets = host.find(':') != host.npos && !host.ends_with(']');
-  if (error != std::errc() || stop != port.end() || lacks_brackets) {
+  if (!parse_integer<std::uint16_t>(port) || lacks_brackets) {
     throw ConfigError("cannot listen on '{}': write PORT or HOST:PORT, as in 8080 or [::1]:8080",
                       address);
   }

@@ -1,9 +1,9 @@
 #include "service/routes.hpp"
 
 #include <algorithm>
-#include <charconv>
 
 #include "core/log.hpp"
+#include "core/strings.hpp"
 #include "media/url.hpp"
 #include "service/live_view.hpp"
 #include "service/metrics.hpp"
@@ -36,9 +36,8 @@ int width_asked_by(const HttpRequest& request) {
   constexpr int kLeast = 16;
   constexpr int kMost = 1920;
   const std::string text = request.query.contains("width") ? request.query.at("width") : "1280";
-  int width = 0;
-  const char* end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, width).ptr != end || width < kLeast || width > kMost) {
+  const int width = parse_integer<int>(text).value_or(0);
+  if (width < kLeast || width > kMost) {
     throw HttpError(HttpStatus::kBadRequest, "'width' must be from {} to {}", kLeast, kMost);
   }
   return width;

@@ -6,7 +6,7 @@ extern "C" {
 #include <libavutil/avstring.h>
 }
 
-#include "media/file_types.hpp"
+#include "core/strings.hpp"
 #include "media/input_file.hpp"
 #include "media/url.hpp"
 #include "pipeline/rule_keys.hpp"

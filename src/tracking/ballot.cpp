@@ -5,6 +5,8 @@
 #include <numeric>
 #include <string_view>
 
+#include "core/strings.hpp"
+
 namespace framejet {
 namespace {
 
@@ -74,18 +76,6 @@ struct Tally {
 };
 
 using Characters = std::vector<std::string>;
-
-Characters split_characters(std::string_view text) {
-  Characters characters;
-  for (const char byte : text) {
-    const bool continues = (static_cast<unsigned char>(byte) & 0xc0) == 0x80;
-    if (!continues || characters.empty()) {
-      characters.emplace_back();
-    }
-    characters.back() += byte;
-  }
-  return characters;
-}
 
 double length_of(const std::vector<float>& vector) {
   return std::sqrt(std::inner_product(vector.begin(), vector.end(), vector.begin(), 0.0));

@@ -2,25 +2,15 @@
 
 #include <algorithm>
 
+#include "core/strings.hpp"
 #include "vision/labels.hpp"
 
 namespace framejet {
 namespace {
 
-Alphabet split_utf8(std::string_view text) {
-  Alphabet characters;
-  for (const char byte : text) {
-    if ((byte & 0xC0) != 0x80 || characters.empty()) {
-      characters.emplace_back();
-    }
-    characters.back() += byte;
-  }
-  return characters;
-}
-
 /// "a,b,c" and "a b c" have three characters, as "abc" has.
 Alphabet characters_on_line(std::string_view line) {
-  Alphabet all = split_utf8(line);
+  Alphabet all = split_characters(line);
   Alphabet listed;
   for (std::size_t i = 0; i < all.size(); ++i) {
     if (i % 2 == 0) {
@@ -32,12 +22,12 @@ Alphabet characters_on_line(std::string_view line) {
   return listed.size() > 2 ? listed : all;
 }
 
-bool is_one_character(std::string_view entry) { return split_utf8(entry).size() == 1; }
+bool is_one_character(std::string_view entry) { return split_characters(entry).size() == 1; }
 
 /// The character that a line of white space stands for: a wide space, if it has one.
 std::string space_on_line(std::string_view line) {
   const std::size_t wide = line.find_first_not_of(" \t");
-  return wide == std::string_view::npos ? " " : split_utf8(line.substr(wide))[0];
+  return wide == std::string_view::npos ? " " : split_characters(line.substr(wide))[0];
 }
 
 }  // namespace
@@ -46,7 +36,7 @@ std::vector<Alphabet> parse_alphabets(std::string_view text) {
   Alphabet with_spaces;
   Alphabet without;
   std::string_view last_line;
-  for (const std::string_view line : split_lines(text)) {
+  for (const std::string_view line : split(text, '\n')) {
     if (const std::string_view entry = without_outer_space(line); !entry.empty()) {
       with_spaces.emplace_back(entry);
       without.emplace_back(entry);
@@ -62,12 +52,9 @@ std::vector<Alphabet> parse_alphabets(std::string_view text) {
 }
 
 bool names_blank(std::string_view entry) {
-  std::string word;
-  for (const char letter : entry) {
-    if (std::string_view("<>[]_").find(letter) == std::string_view::npos) {
-      word += letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
-    }
-  }
+  std::string word = ascii_lower(entry);
+  std::erase_if(word,
+                [](char c) { return std::string_view("<>[]_").find(c) != std::string_view::npos; });
   return word == "blank" || word == "ctcblank" || word == "blk" || word == "pad";
 }
 

@@ -1,11 +1,11 @@
 #include "vision/follow_plan.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <cmath>
 #include <optional>
 #include <sstream>
 
+#include "core/strings.hpp"
 #include "framejet/error.hpp"
 #include "vision/format_table.hpp"
 
@@ -56,9 +56,7 @@ std::vector<int> outputs_shaped(const ModelDescription& model, const Shape& shap
 }
 
 bool name_holds(const TensorInfo& output, std::string_view word) {
-  const auto alike = [](unsigned char own, char wanted) { return std::tolower(own) == wanted; };
-  const std::string& name = output.name;
-  return std::search(name.begin(), name.end(), word.begin(), word.end(), alike) != name.end();
+  return ascii_lower(output.name).find(word) != std::string::npos;
 }
 
 /// The two look alike. Names tell best; then the graph, since only the size passes through a

@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "core/log.hpp"
+#include "core/strings.hpp"
 #include "core/text.hpp"
 #include "core/words.hpp"
 #include "framejet/error.hpp"
@@ -18,13 +19,10 @@ namespace {
 
 constexpr std::string_view kRawFormat = "raw";
 
-std::string list_alternatives(std::span<const Format> formats) {
-  std::string text;
-  for (const Format& format : formats) {
-    text += text.empty() ? "" : (&format == &formats.back() ? " or " : ", ");
-    text += format.name;
-  }
-  return text;
+std::vector<std::string_view> names_of(std::span<const Format> formats) {
+  std::vector<std::string_view> names(formats.size());
+  std::ranges::transform(formats, names.begin(), &Format::name);
+  return names;
 }
 
 int picture_input(const ModelDescription& model) {
@@ -93,10 +91,7 @@ void refuse_other_tasks(const FormatEvidence& evidence) {
 }
 
 const Format& format_named(std::string_view name) {
-  std::vector<std::string_view> names;
-  for (const Format& format : all_formats()) {
-    names.push_back(format.name);
-  }
+  std::vector<std::string_view> names = names_of(all_formats());
   names.push_back(kFollowFormat);  // For the message alone: such a stage never comes here.
   const std::size_t chosen = choose_word("format", name, names);
   if (chosen == all_formats().size()) {
@@ -122,11 +117,12 @@ const Format& search_formats(const FormatEvidence& evidence) {
   const std::string outputs = list_ports(evidence.model.outputs);
   if (fitting.empty()) {
     throw ModelError("its outputs, {}, are not those of {}; the format raw takes your own decoder",
-                     outputs, list_alternatives(all_formats().first(all_formats().size() - 1)));
+                     outputs,
+                     list_choices(names_of(all_formats().first(all_formats().size() - 1))));
   }
   throw ConfigError(
       "neither its metadata nor its outputs, {}, settle its format: set the format to {}", outputs,
-      list_alternatives(fitting));
+      list_choices(names_of(fitting)));
 }
 
 const Format& settle_format(const FormatEvidence& evidence) {
@@ -293,12 +289,10 @@ void take_settings(RawRules& rules, const StagePlan& plan, const StageConfig& st
 }  // namespace
 
 std::string list_ports(std::span<const TensorInfo> ports) {
-  std::string text;
-  for (const TensorInfo& port : ports) {
-    text += fmt::format("{}'{}' of {}", text.empty() ? "" : ", ", port.name,
-                        to_string(port.type.shape));
-  }
-  return text.empty() ? "none" : text;
+  const auto describe = [](const TensorInfo& port) {
+    return fmt::format("'{}' of {}", port.name, to_string(port.type.shape));
+  };
+  return ports.empty() ? "none" : join(ports, ", ", describe);
 }
 
 Preprocessing preprocessing_for(Preprocessing usual, const ImagePort& port,

@@ -1,11 +1,9 @@
 #include "vision/labels.hpp"
 
 #include <algorithm>
-#include <charconv>
-#include <numeric>
 #include <string_view>
-#include <utility>
 
+#include "core/strings.hpp"
 #include "core/text.hpp"
 #include "framejet/error.hpp"
 
@@ -32,21 +30,6 @@ constexpr std::string_view kCocoNames[] = {
 /// COCO numbers its categories up to 90, and leaves these out.
 constexpr int kUnusedCocoNumbers[] = {0, 12, 26, 29, 30, 45, 66, 68, 69, 71, 83};
 
-/// Levenshtein's distance, with ASCII capitals equal to small letters.
-std::size_t spelling_distance(std::string_view a, std::string_view b) {
-  const auto small = [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; };
-  std::vector<std::size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t i = 1; i < row.size(); ++i) {
-      const std::size_t replaced = diagonal + (small(letter) == small(b[i - 1]) ? 0 : 1);
-      diagonal = std::exchange(row[i], std::min({replaced, row[i] + 1, row[i - 1] + 1}));
-    }
-  }
-  return row.back();
-}
-
 [[noreturn]] void refuse_class(std::string_view name, std::span<const std::string> labels) {
   const std::string& nearest = *std::ranges::min_element(
       labels, {}, [&](const std::string& label) { return spelling_distance(name, label); });
@@ -55,10 +38,7 @@ std::size_t spelling_distance(std::string_view a, std::string_view b) {
     throw ConfigError("the model has no class '{}': did you mean '{}'?", name, nearest);
   }
   constexpr std::size_t kListed = 10;
-  std::string examples;
-  for (const std::string& label : labels.first(std::min(labels.size(), kListed))) {
-    examples += (examples.empty() ? "" : ", ") + label;
-  }
+  const std::string examples = join(labels.first(std::min(labels.size(), kListed)), ", ");
   throw ConfigError("the model has no class '{}': use a number from 0 to {}, or a name: {}{}", name,
                     labels.size() - 1, examples, labels.size() > kListed ? "..." : "");
 }
@@ -79,21 +59,8 @@ std::string_view without_outer_space(std::string_view text) {
   return text;
 }
 
-std::vector<std::string_view> split_lines(std::string_view text) {
-  std::vector<std::string_view> lines;
-  for (std::size_t start = 0; start < text.size(); start += lines.back().size() + 1) {
-    lines.push_back(text.substr(start, text.find('\n', start) - start));
-  }
-  return lines;
-}
-
 std::string read_labels_text(const std::string& path) {
-  std::string text;
-  try {
-    text = read_text_file(path, kMaxLabelsBytes);
-  } catch (const Error& error) {
-    throw ConfigError("{}", error.what());
-  }
+  std::string text = read_config_text(path, kMaxLabelsBytes);
   if (parse_labels(text).empty()) {
     throw ConfigError("{}: the file is empty; it needs one class name on each line", path);
   }
@@ -102,7 +69,7 @@ std::string read_labels_text(const std::string& path) {
 
 std::vector<std::string> parse_labels(std::string_view text) {
   std::vector<std::string> labels;
-  for (const std::string_view line : split_lines(text)) {
+  for (const std::string_view line : split(text, '\n')) {
     if (const std::string_view name = without_outer_space(line); !name.empty()) {
       labels.emplace_back(name);
     }
@@ -141,9 +108,8 @@ std::vector<unsigned char> wanted_classes(std::span<const std::string> labels,
       }
       continue;
     }
-    std::size_t number = labels.size();
-    const char* end = name.data() + name.size();
-    if (std::from_chars(name.data(), end, number).ptr != end || number >= labels.size()) {
+    const std::size_t number = parse_integer<std::size_t>(name).value_or(labels.size());
+    if (number >= labels.size()) {
       refuse_class(name, labels);
     }
     wanted[number] = 1;

@@ -8,7 +8,6 @@
 namespace framejet {
 
 std::string_view without_outer_space(std::string_view text);
-std::vector<std::string_view> split_lines(std::string_view text);
 
 /// As UTF-8. Throws a ConfigError that names the file, also if it has no name in it.
 std::string read_labels_text(const std::string& path);

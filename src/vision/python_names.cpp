@@ -1,8 +1,9 @@
 #include "vision/python_names.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <cstdint>
+
+#include "core/strings.hpp"
 
 namespace framejet {
 namespace {
@@ -17,11 +18,9 @@ void require_syntax(bool condition) {
 }
 
 std::uint32_t whole_number(std::string_view digits, int base) {
-  std::uint32_t value = 0;
-  const char* end = digits.data() + digits.size();
-  const std::from_chars_result result = std::from_chars(digits.data(), end, value, base);
-  require_syntax(result.ec == std::errc() && result.ptr == end);
-  return value;
+  const std::optional<std::uint32_t> number = parse_integer<std::uint32_t>(digits, base);
+  require_syntax(number.has_value());
+  return *number;
 }
 
 void append_code_point(std::string& text, std::uint32_t code) {

@@ -6,10 +6,10 @@
 
 #include <algorithm>
 #include <bit>
-#include <charconv>
 
 #include "core/dispatch.hpp"
 #include "core/parallel.hpp"
+#include "core/strings.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet::onnx {
@@ -43,9 +43,8 @@ std::string type_name(std::int64_t code) {
 }
 
 std::int64_t parse_position(const std::string& key, const std::string& text) {
-  std::int64_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size() || number < 0) {
+  const std::int64_t number = parse_integer<std::int64_t>(text).value_or(-1);
+  if (number < 0) {
     throw ModelError("the {} of its external data is '{}', not a number of bytes", key, text);
   }
   return number;

@@ -1,8 +1,8 @@
 // RNN, GRU and LSTM, written out step by step.
 
 #include <algorithm>
-#include <cctype>
 
+#include "core/strings.hpp"
 #include "graph/onnx/call.hpp"
 
 namespace framejet::onnx {
@@ -12,11 +12,6 @@ using enum Function;
 
 /// The element operator that an activation names, with its attributes.
 using Activation = FileNode;
-
-std::string lower_case(std::string text) {
-  std::ranges::transform(text, text.begin(), [](unsigned char x) { return std::tolower(x); });
-  return text;
-}
 
 /// For all directions. Each takes the next of the node's alphas and betas, if it has use for one.
 std::vector<Activation> read_activations(Call& call, const Texts& defaults, int directions) {
@@ -37,9 +32,8 @@ std::vector<Activation> read_activations(Call& call, const Texts& defaults, int 
                          call.find<Floats>("activation_beta").value_or(Floats{})};
   std::vector<Activation> activations;
   for (const std::string& name : names) {
-    const auto* known = std::ranges::find(kParameterCounts, lower_case(name), [](const auto& row) {
-      return lower_case(std::string(row.first));
-    });
+    const auto* known = std::ranges::find(kParameterCounts, ascii_lower(name),
+                                          [](const auto& row) { return ascii_lower(row.first); });
     if (known == std::end(kParameterCounts)) {
       throw ModelError("its activation '{}' is not supported", name);
     }
