@@ -32,4 +32,7 @@ To convert(From value) {
   }
 }
 
+/// Of rank 0.
+Tensor scalar_tensor(double number, DataType type);
+
 }  // namespace framejet

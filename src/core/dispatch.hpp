@@ -1,6 +1,7 @@
 #pragma once
 
 #include <type_traits>
+#include <variant>
 
 #include "framejet/tensor.hpp"
 
@@ -26,6 +27,11 @@ decltype(auto) dispatch(DataType type, Function&& function) {
       break;
   }
   return function(std::type_identity<bool>{});
+}
+
+template <typename... Wanted, typename... All>
+bool holds_any(const std::variant<All...>& value) {
+  return (std::holds_alternative<Wanted>(value) || ...);
 }
 
 /// One callable made of several, for std::visit.

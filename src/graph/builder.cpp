@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "core/convert.hpp"
-#include "core/dispatch.hpp"
 #include "framejet/error.hpp"
+#include "graph/operands.hpp"
 
 namespace framejet {
 namespace {
@@ -15,14 +15,10 @@ namespace {
 constexpr std::int64_t kMaxFoldedBytes = std::int64_t{1} << 30;
 
 void check_folded_size(const Graph& graph, const Op& op, const std::vector<ValueId>& operands) {
-  std::vector<TensorType> types;
-  for (const ValueId operand : operands) {
-    if (graph.constant(operand) == nullptr) {
-      return;
-    }
-    types.push_back(graph.type(operand));
+  if (!are_constant(graph, operands)) {
+    return;
   }
-  const TensorType result = infer_types(op, types)[0];
+  const TensorType result = infer_types(op, types_of(graph, operands))[0];
   if (element_count(result.shape) * size_bytes(result.element) > kMaxFoldedBytes) {
     throw ModelError("a computed constant of {} is past the limit of {} bytes", to_string(result),
                      kMaxFoldedBytes);
@@ -59,10 +55,7 @@ ValueId Builder::add(Op op, std::vector<ValueId> operands) {
 }
 
 ValueId Builder::scalar(double number, DataType type) {
-  Tensor tensor({type, {}});
-  dispatch(type,
-           [&]<typename T>(std::type_identity<T>) { tensor.values<T>()[0] = convert<T>(number); });
-  return constant(tensor);
+  return constant(scalar_tensor(number, type));
 }
 
 ValueId Builder::filled(const TensorType& type, double number) {

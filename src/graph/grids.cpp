@@ -61,10 +61,8 @@ bool keeps_grid(const Op& any) {
           [](const op::Resize& op) {
             return std::ranges::all_of(op.axes, [](const auto& axis) { return axis.taps == 1; });
           },
-          []<typename Other>(const Other&) {
-            return std::is_same_v<Other, op::Concat> || std::is_same_v<Other, op::Reshape> ||
-                   std::is_same_v<Other, op::Transpose> || std::is_same_v<Other, op::Slice> ||
-                   std::is_same_v<Other, op::Expand>;
+          [&](const auto&) {
+            return holds_any<op::Concat, op::Reshape, op::Transpose, op::Slice, op::Expand>(any);
           },
       },
       any);

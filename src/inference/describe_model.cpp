@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <variant>
 
+#include "core/dispatch.hpp"
 #include "engine/stacking.hpp"
 
 namespace framejet {
@@ -61,10 +62,7 @@ bool is_probability(const Graph& graph, ValueId value) {
       if (last == Function::kLog || (has_two && last != Function::kDiv)) {
         return false;
       }
-    } else if (!std::holds_alternative<op::Reshape>(operation) &&
-               !std::holds_alternative<op::Transpose>(operation) &&
-               !std::holds_alternative<op::Slice>(operation) &&
-               !std::holds_alternative<op::Concat>(operation)) {
+    } else if (!holds_any<op::Reshape, op::Transpose, op::Slice, op::Concat>(operation)) {
       return std::holds_alternative<op::Softmax>(operation);
     }
     const auto operand = std::ranges::find_if(node->inputs, is_computed);

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <set>
 
+#include "core/dispatch.hpp"
 #include "framejet/error.hpp"
 #include "kernels/writer.hpp"
 
@@ -157,11 +158,6 @@ bool fits_one_kernel(const Tail& tail) {
   return in_memory.size() <= KernelArguments::kSlots;
 }
 
-template <typename... Ops>
-bool is_one_of(const Op& op) {
-  return (std::holds_alternative<Ops>(op) || ...);
-}
-
 }  // namespace
 
 bool can_compute_lazily(const Graph& graph, const Node& node) {
@@ -169,11 +165,11 @@ bool can_compute_lazily(const Graph& graph, const Node& node) {
   if (const auto* mean = std::get_if<op::SoftmaxMean>(&node.op)) {
     return graph.shape(node.inputs[0])[mean->axis] <= kMostInRegisters;
   }
-  if (is_one_of<op::Reshape>(node.op) && graph.shape(node.inputs[0]).empty()) {
+  if (holds_any<op::Reshape>(node.op) && graph.shape(node.inputs[0]).empty()) {
     return false;
   }
   return !graph.shape(node.outputs[0]).empty() &&
-         is_one_of<op::Elementwise, op::Concat, op::Reshape, op::Transpose, op::Slice, op::Expand>(
+         holds_any<op::Elementwise, op::Concat, op::Reshape, op::Transpose, op::Slice, op::Expand>(
              node.op);
 }
 

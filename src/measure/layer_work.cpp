@@ -71,8 +71,7 @@ std::int64_t multiply_adds(const Graph& graph, const Node& node) {
 std::int64_t least_traffic_bytes(const Plan& plan, const Step& step, int batch) {
   const Node& node = plan.graph.nodes[step.node];
   const bool is_conv = std::holds_alternative<op::Conv>(node.op);
-  const bool looks_up =
-      std::holds_alternative<op::Gather>(node.op) || std::holds_alternative<op::Sample>(node.op);
+  const bool looks_up = holds_any<op::Gather, op::Sample>(node.op);
   std::vector<ValueId> values = node.inputs;
   values.insert(values.end(), node.outputs.begin(), node.outputs.end());
 

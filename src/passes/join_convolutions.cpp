@@ -4,6 +4,7 @@
 #include <map>
 #include <numeric>
 
+#include "core/dispatch.hpp"
 #include "graph/grids.hpp"
 #include "passes/passes.hpp"
 #include "passes/rewrite.hpp"
@@ -58,9 +59,7 @@ std::optional<ValueId> add_weights(Rewriter& rewriter, const Node& node,
   return std::nullopt;
 }
 
-bool is_regrouping(const Op& op) {
-  return std::holds_alternative<op::Reshape>(op) || std::holds_alternative<op::Transpose>(op);
-}
+bool is_regrouping(const Op& op) { return holds_any<op::Reshape, op::Transpose>(op); }
 
 /// By value: the first one that is the same tensor through the same views.
 std::vector<ValueId> first_equals(const Graph& graph) {
@@ -86,8 +85,7 @@ std::vector<bool> find_plain_operands(const Graph& graph) {
     is_plain[output.value] = false;
   }
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    const bool takes_one = std::holds_alternative<op::Conv>(node->op) ||
-                           std::holds_alternative<op::Sample>(node->op) ||
+    const bool takes_one = holds_any<op::Conv, op::Sample>(node->op) ||
                            (is_regrouping(node->op) && is_plain[node->outputs[0]]);
     const std::size_t operands =
         std::holds_alternative<op::Attention>(node->op) ? 3 : (takes_one ? 1 : 0);

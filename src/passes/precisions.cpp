@@ -30,16 +30,11 @@ enum class Need {
   kAllAlong,  ///< It becomes a coordinate, an index or an order.
 };
 
-template <typename... Ops>
-bool is_any_of(const Op& op) {
-  return (std::holds_alternative<Ops>(op) || ...);
-}
-
 /// How many of the first inputs go into tensor cores or a plugin.
 std::size_t product_operands(const Node& node) {
-  return is_any_of<op::Conv>(node.op)        ? 1
-         : is_any_of<op::Attention>(node.op) ? 3
-         : is_any_of<op::Custom>(node.op)    ? node.inputs.size()
+  return holds_any<op::Conv>(node.op)        ? 1
+         : holds_any<op::Attention>(node.op) ? 3
+         : holds_any<op::Custom>(node.op)    ? node.inputs.size()
                                              : 0;
 }
 
@@ -48,9 +43,9 @@ std::size_t moved_operands(const Node& node) {
   if (const auto* pad = std::get_if<op::Pad>(&node.op)) {
     return std::abs(pad->fill) <= kLargestHalf ? 1 : 0;
   }
-  const bool moves_one = is_any_of<op::Reshape, op::Transpose, op::Slice, op::Expand, op::Gather,
+  const bool moves_one = holds_any<op::Reshape, op::Transpose, op::Slice, op::Expand, op::Gather,
                                    op::Resize, op::Pool, op::Sample>(node.op);
-  return is_any_of<op::Concat>(node.op) ? node.inputs.size() : (moves_one ? 1 : 0);
+  return holds_any<op::Concat>(node.op) ? node.inputs.size() : (moves_one ? 1 : 0);
 }
 
 std::span<const Instruction> instructions_of(const Op& any) {
@@ -90,12 +85,12 @@ Need own_need(const Node& node, std::size_t index) {
     return reduce->kind >= op::Reduce::Kind::kArgMax ? Need::kAllAlong
                                                      : (is_mean ? Need::kHere : Need::kNone);
   }
-  if (index == 0 && is_any_of<op::Normalize, op::Softmax>(node.op)) {
+  if (index == 0 && holds_any<op::Normalize, op::Softmax>(node.op)) {
     return Need::kHere;
   }
   const bool is_sensitive =
-      is_any_of<op::TopK, op::Suppress, op::RunningSum>(node.op) ||
-      (is_any_of<op::Sample>(node.op) && index > 0) ||
+      holds_any<op::TopK, op::Suppress, op::RunningSum>(node.op) ||
+      (holds_any<op::Sample>(node.op) && index > 0) ||
       (index >= product_operands(node) && std::ranges::any_of(instructions_of(node.op), is_steep));
   return is_sensitive ? Need::kAllAlong : Need::kNone;
 }
@@ -106,24 +101,24 @@ bool is_geometry(const Graph& graph, const Node& node) {
   if (const auto* conv = std::get_if<op::Conv>(&node.op)) {
     return conv->window == op::Window{} && graph.shape(node.inputs[0])[1] <= kMostCoordinates;
   }
-  return is_any_of<op::MatMul>(node.op) && graph.shape(node.inputs[0]).back() <= kMostCoordinates;
+  return holds_any<op::MatMul>(node.op) && graph.shape(node.inputs[0]).back() <= kMostCoordinates;
 }
 
 bool has_huge_weights(const Graph& graph, const Node& node) {
-  return is_any_of<op::Conv>(node.op) &&
+  return holds_any<op::Conv>(node.op) &&
          std::ranges::any_of(graph.constant(node.inputs[1])->values<float>(),
                              [](float weight) { return std::abs(weight) > kLargestHalf; });
 }
 
 bool is_int8_plugin_node(const Graph& graph, const Node& node) {
-  return is_any_of<op::Custom>(node.op) && final_step(graph, node) > 0;
+  return holds_any<op::Custom>(node.op) && final_step(graph, node) > 0;
 }
 
 /// A picture's channels, even in pairs, fill at most half of the bytes that tensor cores are fed
 /// in.
 bool can_be_int8(const Graph& graph, const Node& node, std::span<const float> grids) {
   constexpr std::int64_t kMostPictureChannels = 8;
-  return is_any_of<op::Conv>(node.op) && grids[node.inputs[0]] > 0 &&
+  return holds_any<op::Conv>(node.op) && grids[node.inputs[0]] > 0 &&
          graph.shape(node.inputs[0])[1] > kMostPictureChannels &&
          find_weight_steps(*graph.constant(node.inputs[1]));
 }
@@ -169,7 +164,7 @@ void pass_back(const Node& node, Precision precision, std::vector<Future>& futur
     before.is_operand |= is_narrow && (is_multiplied ? !is_int8 : is_moved && after.is_operand);
     before.is_int8_operand |=
         is_multiplied ? is_int8 : keeps_grid(node.op) && after.is_int8_operand;
-    const bool stops = is_multiplied || is_any_of<op::MatMul>(node.op);
+    const bool stops = is_multiplied || holds_any<op::MatMul>(node.op);
     before.need =
         std::max({before.need, own_need(node, i), is_narrow || is_moved ? Need::kNone : Need::kHere,
                   stops ? Need::kNone : (is_moved ? after.need : inherited)});
@@ -177,7 +172,7 @@ void pass_back(const Node& node, Precision precision, std::vector<Future>& futur
 }
 
 bool is_narrow(const Node& node, const Future& future, std::span<const DataType> stored) {
-  if (is_any_of<op::Custom>(node.op)) {
+  if (holds_any<op::Custom>(node.op)) {
     return true;
   }
   if (future.is_wide() || future.is_operand) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "core/dispatch.hpp"
+#include "graph/operands.hpp"
 #include "passes/passes.hpp"
 #include "passes/rewrite.hpp"
 
@@ -22,11 +23,8 @@ bool changes_nothing(const Graph& graph, const Node& node) {
                                  std::ranges::all_of(op.expression, only_copies);
                         },
                         [](const op::Resize& op) { return op.axes.empty(); },
-                        []<typename Other>(const Other&) {
-                          return std::is_same_v<Other, op::Reshape> ||
-                                 std::is_same_v<Other, op::Expand> ||
-                                 std::is_same_v<Other, op::Pad> ||
-                                 std::is_same_v<Other, op::Concat>;
+                        [&](const auto&) {
+                          return holds_any<op::Reshape, op::Expand, op::Pad, op::Concat>(node.op);
                         },
                     },
                     node.op);
@@ -96,7 +94,7 @@ std::optional<ValueId> simplify(Rewriter& rewriter, const Node& node) {
   if (element_count(graph.shape(node.outputs[0])) == 0) {
     return graph.add_constant(Tensor(graph.type(node.outputs[0])));
   }
-  if (std::ranges::all_of(node.inputs, [&](ValueId input) { return graph.constant(input); })) {
+  if (are_constant(graph, node.inputs)) {
     return graph.add(node.name, node.op, node.inputs);
   }
   if (changes_nothing(graph, node)) {

@@ -66,8 +66,7 @@ Layout ordered_layout(const TensorType& stored, const AxisOrder& order, std::int
 }
 
 bool is_view(const Op& op) {
-  return std::holds_alternative<op::Reshape>(op) || std::holds_alternative<op::Transpose>(op) ||
-         std::holds_alternative<op::Slice>(op) || std::holds_alternative<op::Expand>(op);
+  return holds_any<op::Reshape, op::Transpose, op::Slice, op::Expand>(op);
 }
 
 std::optional<Placement> apply_view(const Op& view, const Placement& input) {

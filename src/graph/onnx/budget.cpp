@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "graph/operands.hpp"
+
 namespace framejet::onnx {
 namespace {
 
@@ -37,14 +39,12 @@ void Budget::spend_on(const Graph& graph, const Op& op, std::span<const ValueId>
       spend_bytes(8.0 * table.sources.size());
     }
   }
-  const auto is_constant = [&](ValueId value) { return graph.constant(value) != nullptr; };
-  if (std::holds_alternative<op::Reshape>(op) || !std::ranges::all_of(operands, is_constant)) {
+  if (std::holds_alternative<op::Reshape>(op) || !are_constant(graph, operands)) {
     return;
   }
-  std::vector<TensorType> types;
+  const std::vector<TensorType> types = types_of(graph, operands);
   double read = 0;
   for (const ValueId operand : operands) {
-    types.push_back(graph.type(operand));
     read += graph.constant(operand)->size();
   }
   const TensorType result = infer_types(op, types)[0];

@@ -6,10 +6,12 @@
 #include <numeric>
 #include <set>
 
+#include "core/dispatch.hpp"
 #include "framejet/error.hpp"
 #include "graph/onnx/export_grids.hpp"
 #include "graph/onnx/resampling.hpp"
 #include "graph/onnx/writer.hpp"
+#include "graph/operands.hpp"
 #include "graph/reference.hpp"
 
 namespace framejet::onnx {
@@ -325,8 +327,7 @@ std::vector<bool> find_attention_ends(const Graph& graph) {
   std::vector<bool> is_weights(graph.values.size());
   std::vector<bool> is_end(graph.values.size());
   for (const Node& node : graph.nodes) {
-    const bool passes_on = std::holds_alternative<op::Elementwise>(node.op) ||
-                           std::holds_alternative<op::Transpose>(node.op);
+    const bool passes_on = holds_any<op::Elementwise, op::Transpose>(node.op);
     const auto reads = [&](const std::vector<bool>& marks) {
       return std::ranges::any_of(node.inputs, [&](ValueId x) -> bool { return marks[x]; });
     };
@@ -384,10 +385,9 @@ File export_graph(const Graph& graph, Grids grids) {
     file.inputs.push_back(port_of(names[input.value], input.value));
   }
   for (const Node& node : graph.nodes) {
-    Site site{writer, {}, {}, graph.type(node.outputs[0])};
+    Site site{writer, {}, types_of(graph, node.inputs), graph.type(node.outputs[0])};
     for (const ValueId input : node.inputs) {
       site.inputs.push_back(name_of_value(input));
-      site.types.push_back(graph.type(input));
     }
     grid_writer.mark_operands(node, site.inputs);
     const std::size_t first = file.nodes.size();

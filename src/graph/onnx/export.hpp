@@ -14,8 +14,7 @@ enum class Grids {
   /// a concat by itself, and without VNNI its release 2025.4 gets layers on int8 wrong.
   kAsUnsignedPairs,
   /// The same for an x86 CPU without VNNI, which adds each two products in 16 bits. Each zero point
-  /// is
-  /// as low as its tensor allows; an output channel that could still overflow gets a coarser step.
+  /// is as low as its tensor allows; a channel that could still overflow gets a coarser step.
   kAsUnsignedPairsFor16Bits,
   kAsArithmetic,  ///< Which a runtime must run in float.
 };

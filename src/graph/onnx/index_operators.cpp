@@ -24,11 +24,6 @@ Outputs gather_elements(Call& call) {
   return {call.add(op::Gather{axis_of_data(call)}, call.inputs())};
 }
 
-ValueId from_start(Call& call, ValueId index, Operand extent) {
-  return call.apply(kSelect,
-                    {call.apply(kLess, {index, 0.0}), call.apply(kAdd, {index, extent}), index});
-}
-
 /// How many of the data's axes, from `first` on, each tuple of the second input names.
 int tuple_size(Call& call, std::int64_t first) {
   const Shape data = call.shape(call.input(0));

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "framejet/error.hpp"
+#include "core/dispatch.hpp"
+#include "graph/onnx/length_rules.hpp"
+#include "graph/operands.hpp"
 #include "graph/reference.hpp"
 
 namespace framejet::onnx {
@@ -14,201 +16,11 @@ using enum Function;
 /// In a sketch, this number and those after it stand for lengths.
 constexpr std::int64_t kFirstMention = -(std::int64_t{1} << 62);
 
-/// A node that reads a ragged value.
-struct Reader {
-  Builder& builder;
-  Lengths& lengths;
-  std::vector<ValueId>& operands;
-  Shape result;
-
-  std::optional<Ragged> ragged(int operand) const { return lengths.find(operands[operand]); }
-};
-
-using Followed = std::optional<Ragged>;
-
-void expect_rows_apart(bool are_apart) {
-  if (!are_apart) {
-    throw ModelError(
-        "it works across an axis whose length depends on the data, as after NonMaxSuppression or "
-        "NonZero; only steps that go row by row can follow those");
-  }
-}
-
-/// For operands that broadcast. Lengths that meet are equal in any model that runs.
-Ragged shared_axis(const Reader& reader, std::span<const ValueId> operands) {
-  const auto missing_axes = [&](ValueId x) {
-    return static_cast<int>(reader.result.size()) - reader.builder.rank(x);
-  };
-  Followed shared;
-  for (const ValueId operand : operands) {
-    if (Followed own = reader.lengths.find(operand)) {
-      own->axis += missing_axes(operand);
-      expect_rows_apart(!shared || shared->axis == own->axis);
-      shared = own;
-    }
-  }
-  expect_rows_apart(shared.has_value());
-  for (const ValueId operand : operands) {
-    const int axis = shared->axis - missing_axes(operand);
-    expect_rows_apart(reader.lengths.find(operand) || axis < 0 ||
-                      reader.builder.shape(operand)[axis] == 1);
-  }
-  return *shared;
-}
-
-/// For a node whose first operand alone is ragged, along an axis that `is_apart`.
-template <typename Test>
-Ragged first_operand_if(const Reader& reader, const Test& is_apart) {
-  for (int i = 1; i < std::ssize(reader.operands); ++i) {
-    expect_rows_apart(!reader.ragged(i));
-  }
-  expect_rows_apart(is_apart(reader.ragged(0)->axis));
-  return *reader.ragged(0);
-}
-
-Ragged beside_axis(const Reader& reader, int worked) {
-  return first_operand_if(reader, [&](int axis) { return axis != worked; });
-}
-
-Followed follow(const op::Elementwise&, Reader& reader) {
-  return shared_axis(reader, reader.operands);
-}
-
-Followed follow(const op::Concat& op, Reader& reader) {
-  const Ragged ragged = shared_axis(reader, reader.operands);
-  expect_rows_apart(ragged.axis != op.axis);
-  return ragged;
-}
-
-Followed follow(const op::Conv&, Reader& reader) {
-  return first_operand_if(reader, [](int axis) { return axis == 0; });
-}
-
-Followed follow(const op::Pool&, Reader& reader) {
-  return first_operand_if(reader, [](int axis) { return axis < 2; });
-}
-
-Followed follow(const op::MatMul&, Reader& reader) {
-  const int rows = static_cast<int>(reader.result.size()) - 2;
-  if (reader.ragged(0) && reader.ragged(0)->axis == rows) {
-    return beside_axis(reader, rows + 1);
-  }
-  const Ragged ragged = shared_axis(reader, reader.operands);
-  expect_rows_apart(ragged.axis < rows);
-  return ragged;
-}
-
-Followed follow(const op::Sample&, Reader& reader) {
-  expect_rows_apart(!reader.ragged(0));
-  return shared_axis(reader, std::span(reader.operands).subspan(1));
-}
-
-Followed follow(const op::Softmax& op, Reader& reader) { return beside_axis(reader, op.axis); }
-Followed follow(const op::Normalize& op, Reader& reader) { return beside_axis(reader, op.axis); }
-Followed follow(const op::Slice& op, Reader& reader) { return beside_axis(reader, op.axis); }
-Followed follow(const op::RunningSum&, Reader& reader) { return reader.ragged(0); }
-Followed follow(const op::Expand&, Reader& reader) { return reader.ragged(0); }
-
-Followed follow(const op::Resize& op, Reader& reader) {
-  return first_operand_if(reader, [&](int axis) {
-    return std::ranges::count(op.axes, axis, &op::Resize::Axis::axis) == 0;
-  });
-}
-
-Followed follow(const op::Pad& op, Reader& reader) {
-  return first_operand_if(reader, [&](int axis) { return op.before[axis] + op.after[axis] == 0; });
-}
-
-Followed follow(const op::Transpose& op, Reader& reader) {
-  Ragged ragged = *reader.ragged(0);
-  ragged.axis = static_cast<int>(std::ranges::find(op.order, ragged.axis) - op.order.begin());
-  return ragged;
-}
-
-/// The axis must stay outermost among those that it is merged with or split into.
-Followed follow(const op::Reshape& op, Reader& reader) {
-  Ragged ragged = *reader.ragged(0);
-  const Shape from = reader.builder.shape(reader.operands[0]);
-  const std::int64_t outer = element_count({from.begin(), from.begin() + ragged.axis});
-  std::int64_t product = 1;
-  for (ragged.axis = 0; ragged.axis < std::ssize(op.shape); product *= op.shape[ragged.axis++]) {
-    if (product == outer && op.shape[ragged.axis] > 1) {
-      break;
-    }
-  }
-  expect_rows_apart(ragged.axis < std::ssize(op.shape));
-  return ragged;
-}
-
-Followed follow(const op::Reduce& op, Reader& reader) {
-  using Kind = op::Reduce::Kind;
-  if (std::ranges::count(op.axes, reader.ragged(0)->axis) == 0) {
-    return reader.ragged(0);
-  }
-  expect_rows_apart(op.kind != Kind::kMean);
-  const bool seeks_largest = op.kind == Kind::kMax || op.kind == Kind::kArgMax;
-  const double neutral = op.kind == Kind::kSum       ? 0
-                         : op.kind == Kind::kProduct ? 1
-                         : seeks_largest             ? -HUGE_VAL
-                                                     : HUGE_VAL;
-  reader.operands[0] = reader.lengths.fill_rest(reader.builder, reader.operands[0], neutral);
-  return std::nullopt;
-}
-
-Followed follow(const op::TopK& op, Reader& reader) {
-  using Kind = op::Reduce::Kind;
-  return follow(op::Reduce{op.largest ? Kind::kMax : Kind::kMin, {op.axis}}, reader);
-}
-
-/// For positions in a ragged axis, where a negative one counts from the end of what is filled.
-void count_from_start(Reader& reader, int axis) {
-  Builder& builder = reader.builder;
-  const ValueId given = builder.cast(reader.operands[1], DataType::kInt64);
-  const ValueId length = reader.lengths.extent(builder, reader.operands[0], axis);
-  reader.operands[1] = builder.apply(
-      kSelect, {builder.apply(kLess, {given, 0.0}), builder.apply(kAdd, {given, length}), given});
-}
-
-Followed follow(const op::Gather& op, Reader& reader) {
-  Builder& builder = reader.builder;
-  const Followed data = reader.ragged(0);
-  const Followed rows = reader.ragged(1);
-  if (data && data->axis != op.axis) {
-    expect_rows_apart((!rows || rows->axis == data->axis) &&
-                      reader.result[data->axis] == builder.shape(reader.operands[0])[data->axis]);
-    return data;
-  }
-  if (data) {
-    count_from_start(reader, op.axis);
-  }
-  return rows;
-}
-
-Followed follow(const op::Scatter& op, Reader& reader) {
-  const Followed data = reader.ragged(0);
-  expect_rows_apart((!data || data->axis == op.axis) && (reader.ragged(1) || !reader.ragged(2)));
-  const Followed rows = reader.ragged(1);
-  if (data) {
-    count_from_start(reader, op.axis);
-    reader.operands[1] = reader.lengths.mark(reader.builder, reader.operands[1], rows);
-  }
-  const auto out_of_range = static_cast<double>(reader.result[op.axis]);
-  reader.operands[1] = reader.lengths.fill_rest(reader.builder, reader.operands[1], out_of_range);
-  return data;
-}
-
-template <typename Other>
-Followed follow(const Other&, Reader&) {
-  expect_rows_apart(false);
-  return std::nullopt;
-}
-
 /// Whether the node gives the same for a made-up number as for the length that it stands for.
 bool only_moves_extents(const Graph& graph, const Op& op, std::span<const ValueId> operands) {
   const auto* elementwise = std::get_if<op::Elementwise>(&op);
   if (elementwise == nullptr) {
-    return std::holds_alternative<op::Reshape>(op) || std::holds_alternative<op::Slice>(op) ||
-           std::holds_alternative<op::Concat>(op) || std::holds_alternative<op::Resize>(op);
+    return holds_any<op::Reshape, op::Slice, op::Concat, op::Resize>(op);
   }
   // PyTorch's export of `expand` looks for extents of -1, and replaces them.
   const auto is_all_open = [&](ValueId operand) {
@@ -248,15 +60,12 @@ std::optional<std::int64_t> find_counted_mask(const Graph& graph, ValueId x) {
   return is_of_mask ? std::optional(element_count(graph.shape(sum->inputs[0]))) : std::nullopt;
 }
 
-Shape result_shape(const Graph& graph, const Op& op, std::span<const ValueId> operands) {
-  std::vector<TensorType> types;
-  for (const ValueId operand : operands) {
-    types.push_back(graph.type(operand));
-  }
-  return infer_types(op, types)[0].shape;
-}
-
 }  // namespace
+
+ValueId from_start(Builder& builder, ValueId index, Operand extent) {
+  return builder.apply(
+      kSelect, {builder.apply(kLess, {index, 0.0}), builder.apply(kAdd, {index, extent}), index});
+}
 
 std::optional<std::int64_t> find_upper_bound(const Graph& graph, ValueId x) {
   const Node* node = find_maker(graph, x);
@@ -389,7 +198,7 @@ std::optional<Tensor> Lengths::sketch(const Graph& graph, const Op& op,
     }
     tensors.push_back(sketches_.contains(x) ? sketches_.at(x) : *graph.constant(x));
   }
-  if (element_count(result_shape(graph, op, operands)) > kMaxRank ||
+  if (element_count(infer_types(op, types_of(graph, operands))[0].shape) > kMaxRank ||
       !only_moves_extents(graph, op, operands)) {
     return std::nullopt;
   }
@@ -408,10 +217,9 @@ std::vector<ValueId> Lengths::add_node(Builder& builder, Op op, std::vector<Valu
     return {result};
   }
 
-  Followed ragged;
+  std::optional<Ragged> ragged;
   if (std::ranges::any_of(operands, [&](ValueId x) { return ragged_.contains(x); })) {
-    Reader reader{builder, *this, operands, result_shape(builder.graph(), op, operands)};
-    ragged = std::visit([&](const auto& known) { return follow(known, reader); }, op);
+    ragged = follow_length(builder, *this, op, operands);
   }
   std::vector<ValueId> outputs = builder.add_node(std::move(op), std::move(operands));
   for (std::size_t i = 0; ragged && i < outputs.size(); ++i) {

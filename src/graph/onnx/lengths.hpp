@@ -24,6 +24,9 @@ struct RaggedShape {
   std::optional<Ragged> ragged;
 };
 
+/// `index`, counted from the start of `extent` if it is negative.
+ValueId from_start(Builder& builder, ValueId index, Operand extent);
+
 /// A number that the single integer `x` cannot pass, if it is the least of that and others.
 std::optional<std::int64_t> find_upper_bound(const Graph& graph, ValueId x);
 

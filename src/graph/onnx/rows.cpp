@@ -31,10 +31,8 @@ ValueId first_rows(Call& call, ValueId x, std::int64_t most) {
 ValueId rows_before(Call& call, ValueId x, ValueId end) {
   const int axis = call.ragged(x)->axis;
   const ValueId length = call.extent(x, axis);
-  const ValueId given = as_count(call, end);
-  const ValueId from_start = call.apply(
-      kSelect, {call.apply(kLess, {given, 0.0}), call.apply(kAdd, {given, length}), given});
-  return with_length(call, x, axis, call.clip(from_start, 0.0, length));
+  const ValueId count = from_start(call, as_count(call, end), length);
+  return with_length(call, x, axis, call.clip(count, 0.0, length));
 }
 
 Outputs best_rows(Call& call, ValueId x, ValueId k, bool largest) {

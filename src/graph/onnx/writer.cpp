@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/convert.hpp"
-#include "core/dispatch.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet::onnx {
@@ -112,12 +111,7 @@ Name Writer::constant(const Tensor& tensor) {
   return file_.initializers.emplace(new_name(), tensor).first->first;
 }
 
-Name Writer::scalar(double number, DataType type) {
-  Tensor tensor({type, {}});
-  dispatch(type,
-           [&]<typename T>(std::type_identity<T>) { tensor.values<T>()[0] = convert<T>(number); });
-  return constant(tensor);
-}
+Name Writer::scalar(double number, DataType type) { return constant(scalar_tensor(number, type)); }
 
 Name Writer::expression(const Expression& expression, const std::vector<Name>& inputs) {
   std::vector<Name> made;

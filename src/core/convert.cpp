@@ -1,0 +1,14 @@
+#include "core/convert.hpp"
+
+#include "core/dispatch.hpp"
+
+namespace framejet {
+
+Tensor scalar_tensor(double number, DataType type) {
+  Tensor tensor({type, {}});
+  dispatch(type,
+           [&]<typename T>(std::type_identity<T>) { tensor.values<T>()[0] = convert<T>(number); });
+  return tensor;
+}
+
+}  // namespace framejet
