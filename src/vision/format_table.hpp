@@ -60,13 +60,15 @@ struct Format {
 /// The last is `raw`.
 std::span<const Format> all_formats();
 
-// In box_formats.cpp:
+// In yolo_formats.cpp:
 std::optional<Reading> read_yolov5(const FormatEvidence& evidence);
 std::optional<Reading> read_yolov8(const FormatEvidence& evidence);
 std::optional<Reading> read_yolox(const FormatEvidence& evidence);
 std::optional<Reading> read_end2end(const FormatEvidence& evidence);
 std::optional<Reading> read_yolov8_pose(const FormatEvidence& evidence);
 std::optional<Reading> read_landmarks(const FormatEvidence& evidence);
+
+// In detr_formats.cpp:
 std::optional<Reading> read_detr(const FormatEvidence& evidence);
 std::optional<Reading> read_rtdetr(const FormatEvidence& evidence);
 std::optional<Tensor> feed_detr(const TensorInfo& input, Size picture);

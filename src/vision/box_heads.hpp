@@ -1,0 +1,28 @@
+#pragma once
+
+// What the formats that give boxes share.
+
+#include "vision/format_table.hpp"
+
+namespace framejet {
+
+inline constexpr int kCocoClasses = 80;
+
+/// A float output of 1 x rows x columns.
+struct OutputMatrix {
+  int output = 0;
+  int rows = 0;
+  int columns = 0;
+};
+
+std::optional<OutputMatrix> matrix_at(const ModelDescription& model, int output);
+
+/// Whether `rows` is `per_cell` for each cell of the grids of stride 8 to 32, or 8 to 64.
+bool covers_grids(const FormatEvidence& evidence, int rows, int per_cell);
+
+/// A head whose rows are the matrix's, with the box first.
+boxes::Head head_by_rows(const FormatEvidence& evidence, const OutputMatrix& matrix);
+
+int classes_of_final_boxes(const FormatEvidence& evidence);
+
+}  // namespace framejet
