@@ -8,6 +8,7 @@
 #include <mutex>
 #include <vector>
 
+#include "core/boxes.hpp"
 #include "core/layout.hpp"
 #include "cuda/memory.hpp"
 
@@ -103,7 +104,7 @@ Box reach_of(const Region& region) {
   const Area& shown = region.shown;
   const Box box = to_picture(
       region, Box{edge(shown.left), edge(shown.top), edge(shown.right), edge(shown.bottom)});
-  return {box.x1 - kNeighbours, box.y1 - kNeighbours, box.x2 + kNeighbours, box.y2 + kNeighbours};
+  return widened(box, kNeighbours);
 }
 
 struct Cutter::Block {

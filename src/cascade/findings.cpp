@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "cascade/looks.hpp"
+#include "core/boxes.hpp"
 
 namespace framejet {
 namespace {
@@ -15,14 +16,13 @@ constexpr float kLeastContainedShare = 0.5F;
 /// 0 unless `outer` contains `inner`. Of two that hold as much of it, as when one person stands
 /// before another, it belongs to the one whose upright axis it is nearer to.
 float claim_of(const Box& outer, const Box& inner) {
-  const float width = std::min(outer.x2, inner.x2) - std::max(outer.x1, inner.x1);
-  const float height = std::min(outer.y2, inner.y2) - std::max(outer.y1, inner.y1);
-  const float area = inner.width() * inner.height();
-  if (width <= 0 || height <= 0 || width * height < kLeastContainedShare * area) {
+  const float shared = area_of(intersection(outer, inner));
+  const float area = area_of(inner);
+  if (shared == 0 || shared < kLeastContainedShare * area) {
     return 0;
   }
   const float off_axis = std::abs(outer.x1 + outer.x2 - inner.x1 - inner.x2) / outer.width();
-  return width * height / area - 0.2F * std::min(off_axis, 1.0F);
+  return shared / area - 0.2F * std::min(off_axis, 1.0F);
 }
 
 /// What `node` and its siblings ran on to find `subject`, which may since have got a host.

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/boxes.hpp"
 #include "core/parallel.hpp"
-#include "tracking/boxes.hpp"
 
 namespace framejet {
 namespace {

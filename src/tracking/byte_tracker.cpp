@@ -6,10 +6,10 @@
 #include <optional>
 #include <utility>
 
+#include "core/boxes.hpp"
 #include "tracking/appearance.hpp"
 #include "tracking/assignment.hpp"
 #include "tracking/box_index.hpp"
-#include "tracking/boxes.hpp"
 #include "tracking/track.hpp"
 
 namespace framejet {

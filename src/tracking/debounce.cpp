@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tracking/boxes.hpp"
+#include "core/boxes.hpp"
 #include "tracking/zones.hpp"
 
 namespace framejet {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "tracking/boxes.hpp"
+#include "core/boxes.hpp"
 
 namespace framejet {
 namespace {

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <optional>
 
+#include "core/boxes.hpp"
+
 namespace framejet {
 namespace {
 
@@ -72,15 +74,6 @@ std::optional<Matrix> straightened(std::span<const Keypoint> keypoints, double m
   return map;
 }
 
-Box clipped(const Box& box, const Area& area) {
-  return {std::max(box.x1, static_cast<float>(area.left)),
-          std::max(box.y1, static_cast<float>(area.top)),
-          std::min(box.x2, static_cast<float>(area.right)),
-          std::min(box.y2, static_cast<float>(area.bottom))};
-}
-
-bool has_area(const Box& box) { return box.width() > 0 && box.height() > 0; }
-
 void move_to_picture(const Region& region, std::span<Keypoint> keypoints) {
   for (Keypoint& keypoint : keypoints) {
     const Point point = to_picture(region, Point{keypoint.x, keypoint.y});
@@ -97,8 +90,7 @@ float count_characters(const std::optional<std::string>& text) {
 
 std::vector<Region> crop_regions(const Picture& picture, const Box& box,
                                  std::span<const Keypoint> keypoints, const Framing& framing) {
-  const Size size = picture.upright_size();
-  const Box seen = clipped(box, {0, 0, size.width, size.height});
+  const Box seen = clipped(box, picture.upright_size());
   if (!has_area(seen)) {
     return {};
   }
@@ -119,8 +111,11 @@ std::vector<Region> crop_regions(const Picture& picture, const Box& box,
 }
 
 std::vector<Detection> to_picture(const Region& region, std::vector<Detection> found) {
+  const auto [left, top, right, bottom] = region.shown;
+  const Box bounds{static_cast<float>(left), static_cast<float>(top), static_cast<float>(right),
+                   static_cast<float>(bottom)};
   for (Detection& detection : found) {
-    const Box shown = clipped(detection.box, region.shown);
+    const Box shown = intersection(detection.box, bounds);
     detection.box = has_area(shown) ? to_picture(region, shown) : Box{};
     move_to_picture(region, detection.keypoints);
   }

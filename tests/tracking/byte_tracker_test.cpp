@@ -7,11 +7,11 @@
 #include <random>
 #include <set>
 
+#include "core/boxes.hpp"
 #include "support/heap.hpp"
 #include "tracking/assignment.hpp"
 #include "tracking/box_filter.hpp"
 #include "tracking/box_index.hpp"
-#include "tracking/boxes.hpp"
 
 namespace framejet {
 namespace {

@@ -8,14 +8,19 @@
 
 namespace framejet {
 
+/// False with a NaN.
+inline bool has_area(const Box& box) { return box.width() > 0 && box.height() > 0; }
+inline float area_of(const Box& box) { return has_area(box) ? box.width() * box.height() : 0; }
+
+/// It has no area if they do not meet.
+inline Box intersection(const Box& a, const Box& b) {
+  return {std::max(a.x1, b.x1), std::max(a.y1, b.y1), std::min(a.x2, b.x2), std::min(a.y2, b.y2)};
+}
+
 /// Intersection over union.
 inline float overlap_of(const Box& a, const Box& b) {
-  const float width = std::min(a.x2, b.x2) - std::max(a.x1, b.x1);
-  const float height = std::min(a.y2, b.y2) - std::max(a.y1, b.y1);
-  if (width <= 0 || height <= 0) {
-    return 0;
-  }
-  return width * height / (a.width() * a.height() + b.width() * b.height() - width * height);
+  const float shared = area_of(intersection(a, b));
+  return shared > 0 ? shared / (area_of(a) + area_of(b) - shared) : 0;
 }
 
 inline Box clipped(const Box& box, Size frame) {
@@ -29,13 +34,8 @@ inline Box widened(const Box& box, float margin) {
   return {box.x1 - margin, box.y1 - margin, box.x2 + margin, box.y2 + margin};
 }
 
-/// False with a NaN.
-inline bool has_area(const Box& box) { return box.width() > 0 && box.height() > 0; }
-
 /// The side of a square of the same area.
-inline float size_of(const Box& box) {
-  return has_area(box) ? std::sqrt(box.width() * box.height()) : 0;
-}
+inline float size_of(const Box& box) { return std::sqrt(area_of(box)); }
 
 /// 1 for boxes of one centre and size, down to 0 at a distance of `reach` or at twice the size.
 inline float nearness_of(const Box& a, const Box& b, float reach) {
