@@ -40,9 +40,9 @@ struct Cascade::Wiring {
   Ends asks;
 
   /// An errand begins with its input's object, so no step of its flow makes that.
-  std::vector<Flow::Step> after(const Ends& steps, const StageNode* node) const {
-    const auto found = node != nullptr ? steps.find(node->index) : steps.end();
-    return found != steps.end() ? std::vector{found->second} : std::vector<Flow::Step>();
+  std::vector<Flow::Step> after(const StageNode* node) const {
+    const auto found = node != nullptr ? ends.find(node->index) : ends.end();
+    return found != ends.end() ? std::vector{found->second} : std::vector<Flow::Step>();
   }
 };
 
@@ -90,7 +90,7 @@ void Cascade::wire(Flow& flow, const StageNode* async_root) {
 /// Ask, settle, track, join: each as far as the stage has it.
 void Cascade::wire_stage(const StageNode& node, Wiring& wiring) {
   Flow& flow = wiring.flow;
-  std::vector<Flow::Step> last = wiring.after(wiring.ends, node.input);
+  std::vector<Flow::Step> last = wiring.after(node.input);
   if (!wiring.asks.contains(node.index)) {
     if (Flow::Work ask = asking(node, wiring)) {
       last = {wiring.asks[node.index] = flow.add_step(std::move(ask), last)};
@@ -113,7 +113,7 @@ void Cascade::wire_stage(const StageNode& node, Wiring& wiring) {
     last = {flow.add_step(track, last)};
   }
   if (node.finds_objects() && node.parent() != nullptr) {
-    std::ranges::copy(wiring.after(wiring.ends, node.host), std::back_inserter(last));
+    std::ranges::copy(wiring.after(node.host), std::back_inserter(last));
     const auto join = [&node](Job& job) {
       join_parents(node, job);
       return true;
@@ -284,6 +284,9 @@ void Cascade::release(std::unique_ptr<Job> job) {
 }
 
 std::unique_ptr<Job> Cascade::next() {
+  const auto has_errands = [](auto& entry) {
+    return entry.second.errands && entry.second.errands->flow().size() > 0;
+  };
   for (bool must_wait = false;; must_wait = true) {
     FrameWindow::News news = window_.take_news(must_wait);
     const TraceRange range("conduct");
@@ -291,21 +294,17 @@ std::unique_ptr<Job> Cascade::next() {
     for (std::unique_ptr<Job>& job : news.jobs) {
       frames_.add(std::move(job));
     }
-    std::size_t errands = 0;
     for (auto& [index, branch] : branches_) {
       if (branch.errands) {
         branch.errands->advance();
       }
     }
     frames_.advance();
-    for (auto& [index, branch] : branches_) {
-      errands += branch.errands ? branch.errands->flow().size() : 0;
-    }
     busy_seconds_ += stopwatch.seconds();
 
     std::unique_ptr<Job> job = frames_.take_finished();
     if (job || has_failed_ || news.is_given_up ||
-        (news.is_closed && frames_.size() + errands == 0)) {
+        (news.is_closed && frames_.size() == 0 && std::ranges::none_of(branches_, has_errands))) {
       return job;
     }
   }

@@ -1,5 +1,5 @@
 #include "core/stopwatch.hpp"
-#include "engine/backend.hpp"
+#include "engine/host_backend.hpp"
 #include "inference/follower.hpp"
 
 namespace framejet {
@@ -91,9 +91,7 @@ std::unique_ptr<StageModel> make_cpu_follower(Graph graph, const FollowPlan& pla
   graph = with_maps_alone(std::move(graph), plan);
   // A target's frames cannot run side by side, so each gets all the cores.
   std::unique_ptr<Backend> backend =
-      options.device.kind == Device::Kind::kReference
-          ? make_reference_backend(std::move(graph))
-          : make_cpu_backend(graph, CpuGoal::kLatency, options.precision);
+      make_host_backend(options.device, std::move(graph), CpuGoal::kLatency, options.precision);
   return std::make_unique<CpuFollower>(std::move(backend), plan);
 }
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "core/stopwatch.hpp"
-#include "engine/backend.hpp"
+#include "engine/host_backend.hpp"
 #include "inference/device_models.hpp"
 
 namespace framejet {
@@ -76,9 +76,7 @@ std::unique_ptr<StageModel> make_cpu_model(Graph graph, StagePlan plan,
                                            const EngineOptions& options) {
   std::vector<Port> ports = graph.outputs;
   std::unique_ptr<Backend> backend =
-      options.device.kind == Device::Kind::kReference
-          ? make_reference_backend(std::move(graph))
-          : make_cpu_backend(graph, CpuGoal::kThroughput, options.precision);
+      make_host_backend(options.device, std::move(graph), CpuGoal::kThroughput, options.precision);
   return std::make_unique<CpuModel>(std::move(backend), std::move(ports), std::move(plan));
 }
 

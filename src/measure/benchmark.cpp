@@ -2,6 +2,7 @@
 
 #include "core/stopwatch.hpp"
 #include "engine/cuda_engine.hpp"
+#include "engine/host_backend.hpp"
 #include "framejet/measure.hpp"
 #include "inference/open_model.hpp"
 #include "measure/floors.hpp"
@@ -89,9 +90,7 @@ void benchmark_on_host(Benchmark& result, const Model& model, double seconds,
   const bool is_int8 = model.options.precision == Precision::kInt8;
   result.precision = is_int8 ? Precision::kInt8 : Precision::kFp32;
   const std::unique_ptr<Backend> backend =
-      model.options.device.kind == Device::Kind::kReference
-          ? make_reference_backend(graph)
-          : make_cpu_backend(graph, CpuGoal::kLatency, result.precision);
+      make_host_backend(model.options.device, graph, CpuGoal::kLatency, result.precision);
   result.build_seconds = since_start.seconds();
 
   const std::vector<Item> items(result.batch, random_item(graph));

@@ -5,6 +5,7 @@
 #include "core/disk_cache.hpp"
 #include "core/parallel.hpp"
 #include "engine/cuda_engine.hpp"
+#include "engine/host_backend.hpp"
 #include "graph/builder.hpp"
 
 namespace framejet {
@@ -49,9 +50,7 @@ std::unique_ptr<Backend> TrialDevice::build(Graph graph, Precision precision) co
                               .may_shrink = true,
                               .same_kernels = true});
   }
-  return options_.device.kind == Device::Kind::kReference
-             ? make_reference_backend(std::move(graph))
-             : make_cpu_backend(graph, CpuGoal::kThroughput, precision);
+  return make_host_backend(options_.device, std::move(graph), CpuGoal::kThroughput, precision);
 }
 
 Observer::Observer(const TrialDevice& device, Graph graph, std::span<const StepGroup> groups,
