@@ -116,7 +116,7 @@ class Calibrator {
   }
 
   CalibrationReport run(const std::string& path) && {
-    check_calibration_output(path, config_, model_);
+    check_calibration_output(path, config_, stage_, model_);
     const TrialDevice device(stage_.engine);
     report_.device = device.name();
     const int search_items =

@@ -39,16 +39,18 @@ void check_can_export(const Model& model) {
 }  // namespace
 
 void check_calibration_output(const std::string& path, const PipelineConfig& config,
-                              const Model& model) {
+                              const StageConfig& calibrated, const Model& model) {
   FileGuard guard;
   guard.protect(model.path, "the model");
   guard.protect(config.file, "the pipeline file");
-  for (const StageConfig& stage : config.stages) {
-    guard.protect(stage.model, "a model");
-    guard.protect(stage.labels, "a list of labels");
+  for (StageConfig stage : config.stages) {
+    if (stage.model == calibrated.model) {
+      stage.engine.calibration.clear();
+    }
+    guard.protect(stage);
   }
   for (const SourceConfig& source : config.sources) {
-    guard.protect(source.uri, "a source");
+    guard.protect(source.uri, "the source");
   }
   guard.check(path);
   if (calibration_form(path) == CalibrationForm::kModel) {

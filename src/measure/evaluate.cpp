@@ -145,8 +145,7 @@ void append_results(std::string& json, const ScoredImage& scored, const Truth::I
 void check_predictions_path(const StageConfig& stage, const EvaluationOptions& options,
                             std::span<const std::string> images) {
   FileGuard guard;
-  guard.protect(stage.model, "the model");
-  guard.protect(stage.labels, "the model's labels");
+  guard.protect(stage);
   guard.protect(options.truth, "the true labels");
   guard.protect(options.names, "the names");
   for (const std::string& image : images) {

@@ -5,6 +5,7 @@
 
 #include <filesystem>
 
+#include "framejet/config.hpp"
 #include "framejet/error.hpp"
 #include "pipeline/line_file.hpp"
 
@@ -53,6 +54,15 @@ std::string file_identity(const std::string& path) {
 void FileGuard::protect(const std::string& input, const std::string& role) {
   if (!input.empty() && input != kStandardOutput) {
     owners_.emplace(file_identity(input), fmt::format("{} {}", role, input));
+  }
+}
+
+void FileGuard::protect(const StageConfig& stage) {
+  protect(stage.model, "the model");
+  protect(stage.labels, "the labels");
+  protect(stage.engine.calibration, "the calibration");
+  for (const std::string& plugin : stage.engine.plugins) {
+    protect(plugin, "the plugin");
   }
 }
 

@@ -5,12 +5,16 @@
 
 namespace framejet {
 
+struct StageConfig;
+
 /// Keeps outputs off the run's inputs and off each other. It compares the files themselves, so it
 /// sees through links and relative paths.
 class FileGuard {
  public:
   /// `role` is for messages: "the model".
   void protect(const std::string& input, const std::string& role);
+  /// Every file that the stage reads.
+  void protect(const StageConfig& stage);
 
   /// Throws ConfigError if writing `output` would harm a file that is protected or claimed.
   void check(const std::string& output) const;

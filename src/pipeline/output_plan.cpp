@@ -83,11 +83,12 @@ FileGuard guard_inputs(const PipelineConfig& config, std::span<const Source> sou
   FileGuard guard;
   guard.protect(config.file, "the pipeline file");
   for (const StageConfig& stage : config.stages) {
-    guard.protect(stage.model, "the model");
-    for (const std::string& plugin : stage.engine.plugins) {
-      guard.protect(plugin, "the plugin");
+    guard.protect(stage);
+  }
+  for (const OutputConfig& output : config.outputs) {
+    for (const std::string& file : {output.tls.ca, output.tls.certificate, output.tls.key}) {
+      guard.protect(file, "the TLS file");
     }
-    guard.protect(stage.labels, "the labels");
   }
   for (const SourceConfig& source : config.sources) {
     guard.protect(source.uri, "the source");

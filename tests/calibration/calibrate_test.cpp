@@ -130,6 +130,18 @@ TEST_P(Calibrate, RefusesAnEmptyOrBlankSetAndWritesNothing) {
   EXPECT_THAT([&] { calibrate(config_for(clip), model); }, fails_with<ConfigError>("the model"));
 }
 
+TEST_P(Calibrate, ReplacesOnlyItsOwnModelsScales) {
+  PipelineConfig config = config_for(clip);
+  config.stages[0].engine.calibration = folder.write("scales.json", "stale");
+  config.stages.push_back({.name = "other",
+                           .model = write_detector(0.9F),
+                           .engine = {.calibration = folder.write("other.json", "")}});
+  const CalibrateOptions options{.stage = config.stages[0].name, .search_items = 0};
+  EXPECT_THAT([&] { calibrate(config, folder / "other.json", options); },
+              fails_with<ConfigError>("would overwrite the calibration"));
+  EXPECT_EQ(calibrate(config, scales, options).items, 10);
+}
+
 TEST_P(Calibrate, TheCommandsTakeItsScales) {
   const test::Outcome made =
       framejet({"calibrate", model, clip, "--format", "classify", "--out", scales});

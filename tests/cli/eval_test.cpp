@@ -88,6 +88,11 @@ TEST_F(EvalCommand, SaysWhenClassesDoNotPair) {
 TEST_F(EvalCommand, NeitherOverwritesTheTruthNorScoresWithoutAnImage) {
   write_coco();
   EXPECT_EQ(eval({"--truth", "truth.json", "--predictions", "./truth.json"}).status, 2);
+  folder.write("scales.json", "{}");
+  EXPECT_THAT(eval({"--truth", "truth.json", "--calibration", "scales.json", "--predictions",
+                    "scales.json"})
+                  .err,
+              HasSubstr("would overwrite the calibration"));
   folder.write("images/b.png", "not a picture");
   const Outcome outcome = eval({"--truth", "truth.json"});
   EXPECT_EQ(outcome.status, 1);

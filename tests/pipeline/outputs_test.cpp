@@ -148,8 +148,22 @@ TEST_F(Plan, RefusesToLoseAnything) {
     EXPECT_THAT([&] { plan(row.sources, row.outputs); }, fails_with<ConfigError>(row.error))
         << row.outputs.back();
   }
-  config.stats = config.file;
-  EXPECT_THAT([&] { plan({"a.mp4"}, {}); }, fails_with<ConfigError>("overwrite the pipeline file"));
+}
+
+TEST_F(Plan, TheSummaryOverwritesNothingThatTheRunReads) {
+  EngineOptions& engine = config.stages[0].engine;
+  engine.calibration = folder.write("scales.json", "");
+  engine.plugins = {folder.write("plugin.so", "")};
+  config.outputs = {
+      {.uri = "mqtts://broker.invalid", .tls = {.ca = folder.write("ca.pem", "")}, .topic = "t"}};
+  for (const auto& [file, role] : {std::pair(config.file, "pipeline file"),
+                                   {engine.calibration, "calibration"},
+                                   {engine.plugins[0], "plugin"},
+                                   {config.outputs[0].tls.ca, "TLS file"}}) {
+    config.stats = file;
+    EXPECT_THAT([&] { OutputPlan(config, sources); },
+                fails_with<ConfigError>(fmt::format("would overwrite the {}", role)));
+  }
 }
 
 TEST_F(Plan, ALateFrameCannotOverwriteAnInput) {
