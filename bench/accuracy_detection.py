@@ -97,15 +97,14 @@ def ap_on_opencv_pixels(setup: Setup, model: Path, images: list[Path]) -> float:
             pixels = cv2.imread(str(image))
             canvas, scale, left, top = letterbox(pixels)
             cv2.imwrite(f"{scratch}/{image.name}.png", canvas)
-            placings[image.name] = (scale, left, top, *pixels.shape[:2])
+            placings[image.name] = (scale, (left, top), pixels.shape[1::-1])
         on_canvases = detections(setup, model, sorted(Path(scratch).iterdir()), *setup.options)
     found = []
     for one in on_canvases:
         name = one.image.removesuffix(".png")
-        scale, left, top, height, width = placings[name]
-        box = (np.array(one.box) - (left, top, left, top)) / scale
-        clipped = box.clip(0, (width, height, width, height))
-        found.append(replace(one, image=name, box=tuple(clipped)))
+        scale, corner, size = placings[name]
+        points = (np.reshape(one.box, (2, 2)) - corner) / scale
+        found.append(replace(one, image=name, box=tuple(points.clip(0, size).flat)))
     return average_precision(setup, found, images)
 
 
