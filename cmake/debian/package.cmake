@@ -52,6 +52,6 @@ set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, fonts-dejavu-core, libfmt-dev
 # It is loaded only for V4L2 devices.
 string(REGEX MATCH "^[0-9]+" ffmpeg_abi "${FRAMEJET_FFMPEG_libavformat_VERSION}")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS libavdevice${ffmpeg_abi})
-set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${generated}/shlibs)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_LIST_DIR}/triggers ${generated}/shlibs)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 include(CPack)
