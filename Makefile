@@ -53,6 +53,7 @@ deb: build
 packages: deb
 	@scripts/setup packages
 	scripts/check-packages
+	scripts/check-wheel
 
 # The command alone needs neither GoogleTest nor Python. An interpreter that was built without
 # sanitizers cannot load a module that has them.

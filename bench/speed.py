@@ -19,6 +19,7 @@ from cascade_rows import cascade_row, siblings_row
 from harness import Bench, Figure
 from int8_rows import calibration_row, cpu_int8_row, gpu_int8_row
 from power_row import power_row
+from python_row import python_row
 from stream_rows import crowd_row, live_row, one_file_row, streams_row
 
 
@@ -67,6 +68,7 @@ ROWS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "startup": startup_row,
     "h264": partial(streams_row, codec="h264", target=0.95),
     "hevc": partial(streams_row, codec="hevc", target=0.85),
+    "python": python_row,
     "one-file": one_file_row,
     "live": live_row,
     "crowd": crowd_row,
@@ -114,7 +116,7 @@ def main() -> int:
     parser.add_argument("--cameras", type=int, default=64, help="for that row; an eighth are cut")
     parser.add_argument("--camera-seconds", type=float, default=300, help="that row's length")
     pipelines = parser.add_argument_group(
-        "for cascade, siblings, calibrate and cpu-int8; follow takes --tune"
+        "for cascade, siblings, calibrate and cpu-int8; follow and python take --tune"
     )
     pipelines.add_argument("--assets", type=Path, help="holds models/ and video/street.mp4")
     passed_on = {"device": "cuda", "precision": None, "tune": None, "max-frames": None}

@@ -20,6 +20,12 @@ target_compile_options(nanobind-static PRIVATE -w)
 target_link_libraries(framejet_python PRIVATE framejet::framejet)
 set_target_properties(framejet_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
 
+# A wheel has the library in the package's folder lib.
+if(SKBUILD)
+  set_target_properties(framejet_python PROPERTIES INSTALL_RPATH $ORIGIN/lib)
+  install(TARGETS framejet_python DESTINATION . COMPONENT framejet_python)
+endif()
+
 file(MAKE_DIRECTORY ${package})
 file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/framejet framejet/*.py*)
 foreach(file IN LISTS files)

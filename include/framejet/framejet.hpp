@@ -4,6 +4,7 @@
 
 #include "framejet/build.hpp"
 #include "framejet/config.hpp"
+#include "framejet/config_text.hpp"
 #include "framejet/decoder.hpp"
 #include "framejet/doctor.hpp"
 #include "framejet/engine.hpp"

@@ -60,6 +60,8 @@ class Pipeline {
   /// Asks for more, as `next_record` does, but takes nothing. False if there is nothing yet after
   /// `timeout`; true once `next_record` has a record, or the end, to give.
   bool wait_for_record(std::chrono::milliseconds timeout);
+  /// Whether a record is waiting. If not, `next_record` may wait: for one, or for the outputs' end.
+  bool has_record() const;
   Iterator begin();
   std::default_sentinel_t end() const { return {}; }
 

@@ -8,6 +8,8 @@
 #include <future>
 #include <thread>
 
+#include "log.hpp"
+
 namespace framejet::python {
 namespace {
 
@@ -46,12 +48,25 @@ ReleasedGil::~ReleasedGil() {
 }
 
 void check_signals() {
+  forward_log();
   if (PyErr_CheckSignals() != 0) {
     throw nb::python_error();
   }
 }
 
+void wait_until(const std::function<bool()>& try_once) {
+  const auto try_without_gil = [&] {
+    const ReleasedGil released;
+    return try_once();
+  };
+  while (!try_without_gil()) {
+    check_signals();
+  }
+  forward_log();
+}
+
 void run_interruptibly(std::function<void()> work) {
+  follow_log_level();
   std::promise<void> promise;
   std::future<void> done = promise.get_future();
   ++working_threads;
@@ -68,13 +83,7 @@ void run_interruptibly(std::function<void()> work) {
     failure ? promise.set_exception(failure) : promise.set_value();
   }).detach();
 
-  const auto is_done = [&] {
-    const ReleasedGil released;
-    return done.wait_for(kSignalInterval) == std::future_status::ready;
-  };
-  while (!is_done()) {
-    check_signals();
-  }
+  wait_until([&] { return done.wait_for(kSignalInterval) == std::future_status::ready; });
   done.get();
 }
 

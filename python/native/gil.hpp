@@ -26,8 +26,13 @@ class ReleasedGil {
   PyThreadState* state_;
 };
 
-/// Runs Python's signal handlers, and throws what they raise. It needs the GIL.
+/// Runs Python's signal handlers, and throws what they raise. It also hands on the log. It needs
+/// the GIL.
 void check_signals();
+
+/// Calls `try_once` without the GIL until it returns true, and checks for signals in between.
+/// Each try should wait for about kSignalInterval.
+void wait_until(const std::function<bool()>& try_once);
 
 /// Calls `work` on a thread of its own, and waits without the GIL. After Ctrl-C it throws at once
 /// and leaves that thread to finish: so `work` must own all that it uses, and no Python object.

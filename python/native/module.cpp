@@ -12,4 +12,10 @@ NB_MODULE(_native, module) {
   guard_exit();
   translate_errors();
   module.def("version", &framejet::version);
+  // A class is bound before the functions that take or give it.
+  bind_log(module);
+  bind_config(module);
+  bind_decoders(module);
+  bind_records(module);
+  bind_pipeline(module);
 }

@@ -8,6 +8,8 @@
 #include <cstdlib>
 #include <mutex>
 
+#include "framejet/message.hpp"
+
 namespace framejet {
 namespace {
 
@@ -18,6 +20,7 @@ struct Console {
   std::mutex mutex;
   spdlog::logger logger{"framejet", std::make_shared<spdlog::sinks::stderr_color_sink_st>()};
   std::string status;
+  LogHandler handler = nullptr;
 };
 
 Console& console() {
@@ -53,12 +56,21 @@ void draw_status(const std::string& text) {
 
 void set_log_level(LogLevel level) { console().logger.set_level(to_spdlog(level)); }
 
+void set_log_handler(LogHandler handler) {
+  const std::scoped_lock lock(console().mutex);
+  console().handler = handler;
+}
+
 void log::write(LogLevel level, std::string_view message) {
   Console& out = console();
   if (!out.logger.should_log(to_spdlog(level))) {
     return;
   }
   const std::scoped_lock lock(out.mutex);
+  if (out.handler != nullptr) {
+    out.handler(level, escape_controls(message));
+    return;
+  }
   if (!out.status.empty()) {
     draw_status("");
   }

@@ -5,7 +5,7 @@
 
 #include "core/text.hpp"
 #include "core/words.hpp"
-#include "framejet/config.hpp"
+#include "framejet/config_text.hpp"
 #include "media/url.hpp"
 #include "pipeline/output_keys.hpp"
 #include "pipeline/rule_keys.hpp"
@@ -237,6 +237,31 @@ void set_by_name(std::string_view path, const Setting& value, std::vector<Config
   read(nest_under(path.substr(longest->name.size() + 1), value), *longest);
 }
 
+void set_by_path(std::string_view path, const std::string& text, bool is_yaml,
+                 PipelineConfig& config) {
+  const std::string_view head = path.substr(0, path.find('.'));
+  const std::string_view rest = path.substr(std::min(head.size() + 1, path.size()));
+  try {
+    const Setting value = is_yaml ? parse_settings(text, Variables::kKeep)
+                                  : Setting{.kind = Setting::Kind::kText, .value = text};
+    if (head == "stages") {
+      set_by_name(rest, value, config.stages, read_stage);
+    } else if (head == "sources" && rest.starts_with("*.")) {
+      for (SourceConfig& source : config.sources) {
+        read_source(nest_under(rest.substr(2), value), source);
+      }
+    } else if (head == "sources" && !rest.empty()) {
+      set_by_name(rest, value, config.sources, read_source);
+    } else if (head == "rules" && !rest.empty()) {
+      set_by_name(rest, value, config.rules, read_rule);
+    } else {
+      read_keys(nest_under(path, value), kPipelineKeys, config);
+    }
+  } catch (const Error& error) {
+    throw ConfigError("cannot set {}: {}", path, error.what());
+  }
+}
+
 }  // namespace
 
 void read_source(const Setting& mapping, SourceConfig& source) {
@@ -257,37 +282,30 @@ PipelineConfig load_pipeline(const std::string& path) {
   }
 }
 
+PipelineConfig parse_pipeline(const std::string& yaml) {
+  try {
+    PipelineConfig config = read_pipeline(parse_settings(yaml, Variables::kKeep));
+    anchor_paths({}, config);
+    return config;
+  } catch (const SettingError& error) {
+    throw ConfigError("line {}: {}", error.line, error.what());
+  }
+}
+
 void apply_setting(PipelineConfig& config, std::string_view assignment) {
   const std::size_t equals = assignment.find('=');
   if (equals == assignment.npos) {
     throw ConfigError("cannot set '{}': write KEY=VALUE, as in stages.detect.score=0.4",
                       assignment);
   }
-  const std::string_view path = assignment.substr(0, equals);
   const std::string text(assignment.substr(equals + 1));
-  const std::string_view head = path.substr(0, path.find('.'));
-  const std::string_view rest = path.substr(std::min(head.size() + 1, path.size()));
-  try {
-    const bool is_yaml = (text.starts_with('[') && text.ends_with(']')) ||
-                         (text.starts_with('{') && text.ends_with('}'));
-    const Setting value = is_yaml ? parse_settings(text, Variables::kKeep)
-                                  : Setting{.kind = Setting::Kind::kText, .value = text};
-    if (head == "stages") {
-      set_by_name(rest, value, config.stages, read_stage);
-    } else if (head == "sources" && rest.starts_with("*.")) {
-      for (SourceConfig& source : config.sources) {
-        read_source(nest_under(rest.substr(2), value), source);
-      }
-    } else if (head == "sources" && !rest.empty()) {
-      set_by_name(rest, value, config.sources, read_source);
-    } else if (head == "rules" && !rest.empty()) {
-      set_by_name(rest, value, config.rules, read_rule);
-    } else {
-      read_keys(nest_under(path, value), kPipelineKeys, config);
-    }
-  } catch (const Error& error) {
-    throw ConfigError("cannot set {}: {}", path, error.what());
-  }
+  const bool is_yaml = (text.starts_with('[') && text.ends_with(']')) ||
+                       (text.starts_with('{') && text.ends_with('}'));
+  set_by_path(assignment.substr(0, equals), text, is_yaml, config);
+}
+
+void set_key(PipelineConfig& config, std::string_view path, const std::string& yaml) {
+  set_by_path(path, yaml, /*is_yaml=*/true, config);
 }
 
 }  // namespace framejet

@@ -52,6 +52,11 @@ class ResultQueue {
     return has_result_.wait_for(lock, timeout, [&] { return closed_ || !results_.empty(); });
   }
 
+  bool has_any() {
+    const std::scoped_lock lock(mutex_);
+    return !results_.empty();
+  }
+
   /// Nothing once it is closed and empty.
   std::optional<Record> pop() {
     std::unique_lock lock(mutex_);

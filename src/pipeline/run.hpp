@@ -34,6 +34,7 @@ class Run final : public Running {
   std::optional<Record> next_record();
   std::optional<FrameResult> next();
   bool wait_for_record(std::chrono::milliseconds timeout);
+  bool has_record() { return results_.has_any(); }
   void ignore_records();
   Summary finish();
   void stop() { control_.stop(); }

@@ -32,6 +32,8 @@ bool Pipeline::wait_for_record(std::chrono::milliseconds timeout) {
   return service_->run().wait_for_record(timeout);
 }
 
+bool Pipeline::has_record() const { return service_->run().has_record(); }
+
 Pipeline::Iterator Pipeline::begin() { return Iterator(*this); }
 
 void Pipeline::ignore_records() { service_->run().ignore_records(); }

@@ -286,7 +286,7 @@ std::optional<Reading> read_raw(const FormatEvidence& evidence) {
   if (!(objects != nullptr && *objects) && !(attribute != nullptr && *attribute)) {
     reading.refusal =
         "the format raw needs a decoder of your own: set StageConfig::decoder through the C++ API, "
-        "or get the tensors with `framejet infer`";
+        "or `decoder` in Python; or get the tensors with `framejet infer`";
   }
   return reading;
 }

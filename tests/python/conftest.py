@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import pytest
+from made_up import grey_model, write_grey_clip
 
 Asset = Callable[[str], Path]
 
@@ -42,3 +43,17 @@ def gpu() -> str:
     if not has_gpu:
         pytest.skip("no GPU")
     return "cuda"
+
+
+@pytest.fixture(scope="session")
+def model(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """See `grey_model`."""
+    path = tmp_path_factory.mktemp("model") / "grey.onnx"
+    path.write_bytes(grey_model())
+    return path
+
+
+@pytest.fixture(scope="session")
+def clip(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """See `write_grey_clip`."""
+    return write_grey_clip(tmp_path_factory.mktemp("clip") / "grey.y4m")

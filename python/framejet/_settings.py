@@ -1,0 +1,67 @@
+"""Python's values as the text of a pipeline file, so that one reader checks both."""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+
+import numpy as np
+
+from framejet import _native
+from framejet.errors import ConfigError
+
+# The reader's own limit is lower. This one ends a value that holds itself.
+_MAX_DEPTH = 32
+
+
+def _scalar(value: object, where: str) -> str:
+    if isinstance(value, os.PathLike | bytes):
+        value = os.fsdecode(value)
+    if value is None or isinstance(value, str | int | float):
+        return json.dumps(value, ensure_ascii=False)
+    hint = "; a decoder goes in the keyword `decoder`" if callable(value) else ""
+    raise ConfigError(
+        f"{where}: expected text, a path, a number, a list or a dictionary, "
+        f"not {type(value).__name__}{hint}"
+    )
+
+
+def _lines(
+    value: object, where: str, before: str = "", depth: int = 0
+) -> Iterator[tuple[str, str]]:
+    """JSON with a value on each line, and where that value is: `stages[0].score`."""
+    if depth > _MAX_DEPTH:
+        raise ConfigError(f"{where}: the nesting is too deep")
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        yield before + "{", where
+        for index, (key, item) in enumerate(value.items()):
+            start = f"{',' if index else ''}{_scalar(str(key), where)}: "
+            yield from _lines(item, f"{where}.{key}".lstrip("."), start, depth + 1)
+        yield "}", where
+    elif isinstance(value, Iterable) and not isinstance(value, str | bytes | os.PathLike):
+        yield before + "[", where
+        for index, item in enumerate(value):
+            yield from _lines(item, f"{where}[{index}]", "," if index else "", depth + 1)
+        yield "]", where
+    else:
+        yield before + _scalar(value, where), where
+
+
+def parse(pipeline: Mapping[str, object], within: str = "") -> _native.Config:
+    """An error says where in the dictionary it is, leaving out `within`."""
+    lines, places = zip(*_lines(pipeline, ""), strict=True)
+    try:
+        return _native.Config.parse("\n".join(lines))
+    except ConfigError as error:
+        found = re.fullmatch(r"line (\d+): (.*)", str(error), re.DOTALL)
+        if found is None:
+            raise
+        place = places[int(found[1]) - 1].removeprefix(within).lstrip(".")
+        raise ConfigError(f"{place}: {found[2]}" if place else found[2]) from None
+
+
+def set_key(config: _native.Config, path: str, value: object) -> None:
+    """As `--set` does."""
+    config.set(path, "".join(line for line, _ in _lines(value, path)))

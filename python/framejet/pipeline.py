@@ -1,0 +1,233 @@
+"""Runs sources through stages."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import json
+import os
+import threading
+import warnings
+import weakref
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from framejet import _native, _settings
+from framejet.decoders import Decoders
+from framejet.errors import ConfigError, Error, SourceError
+from framejet.options import Options, StrPath, Uri, make_config
+from framejet.records import Event, Frame
+
+if TYPE_CHECKING:
+    from typing_extensions import Self, Unpack
+
+_open_pipelines: weakref.WeakSet[Pipeline] = weakref.WeakSet()
+
+
+class Pipeline:
+    """One run of sources through stages to outputs. Iterate over it, or call `finish`.
+
+    Frames come in order within each source, and a slow loop slows the run: none is lost. When the
+    run ends, or the pipeline is closed or dropped, its outputs are completed and all is freed.
+    Any thread may call its methods.
+    """
+
+    _is_open = False
+
+    def __init__(
+        self,
+        pipeline: StrPath | Mapping[str, Any] | None = None,
+        /,
+        *,
+        sources: Uri | Iterable[Uri] | None = None,
+        **options: Unpack[Options],
+    ) -> None:
+        """Builds the models of a pipeline file, or of a dictionary with the same keys.
+
+        `sources` and `options` change it as the command line does, or make it up by themselves.
+        """
+        config = make_config(pipeline, {**options, "sources": sources})
+        self._decoders = Decoders(config, options)
+        try:
+            self._native = _native.Pipeline(config)
+        except BaseException:
+            self._decoders.close()
+            raise
+        # The HTTP server's, which is of use after asking for port 0.
+        self.port = self._native.port()
+        # What `--stats` writes, once the run has ended without an error of its own.
+        self.summary: dict[str, Any] | None = None
+        self._last_status = self._native.status()
+        self._failure: BaseException | None = None
+        self._ending = threading.RLock()
+        self._was_asked = False
+        self._is_open = True
+        _open_pipelines.add(self)
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Frame:
+        """Waits for the next frame, and passes over events."""
+        while (record := self._next_record()) is not None:
+            if not isinstance(record, str):
+                return Frame(record)
+        raise StopIteration
+
+    def records(self) -> Iterator[Frame | Event]:
+        """Frames and events. An event comes after the frame that caused it."""
+        while (record := self._next_record()) is not None:
+            yield Event.from_json(record) if isinstance(record, str) else Frame(record)
+
+    def finish(self, *, check: bool = True) -> dict[str, Any]:
+        """Lets the rest of the run go to the outputs alone, waits for it, and gives the summary.
+
+        With `check` it raises a SourceError if a source has failed, as the end of a loop does.
+        """
+        self._was_asked = True
+        try:
+            self._end()
+        except KeyboardInterrupt:
+            self.close()
+            raise
+        if self.summary is None:
+            raise self._failure or Error("the run was interrupted before it had ended")
+        errors = [source["error"] for source in self.summary["sources"] if "error" in source]
+        if check and errors:
+            count = f"{len(errors)} of {len(self.summary['sources'])} sources failed: "
+            raise SourceError((count if len(self.summary["sources"]) > 1 else "") + errors[0])
+        return self.summary
+
+    def stop(self) -> None:
+        """Ends the reading of sources. Frames that are under way still come out."""
+        with contextlib.suppress(Error):  # It has ended already.
+            self._native.stop()
+
+    def close(self) -> None:
+        """Stops the run, completes its outputs and frees all. It raises what has made it fail."""
+        if not self._is_open:
+            return
+        self.stop()
+        try:
+            self._end()
+        except BaseException:  # Ctrl-C again.
+            self._release()
+            raise
+        if self._failure is not None:
+            raise self._failure
+
+    def set_target(
+        self, box: ArrayLike, track: int = 1, *, stage: str = "", source: StrPath = ""
+    ) -> None:
+        """Starts a target of a single-object stage, or sets it again.
+
+        With `lockstep`, `box` lies in the source's last frame that came out, or else in its first.
+        A name may be left out where there is only one.
+        """
+        corners = np.asarray(box, dtype=np.float32)
+        if corners.shape != (4,):
+            raise ConfigError(f"expected a box of four numbers, x1, y1, x2, y2, not {box!r}")
+        self._native.order_target(corners.tolist(), track, stage, os.fspath(source))
+
+    def end_target(self, track: int = 1, *, stage: str = "", source: StrPath = "") -> None:
+        self._native.order_target(None, track, stage, os.fspath(source))
+
+    def add_source(self, source: Uri, rules: Sequence[Mapping[str, Any]] = ()) -> None:
+        """`rules` apply to it alone, beside those of the run."""
+        added = _settings.parse({"sources": [source], "rules": rules}, within="sources[0]")
+        self._native.add_source(added)
+
+    def remove_source(self, name: StrPath) -> bool:
+        """Waits for its last records. False if there is none of that name."""
+        return self._native.remove_source(os.fspath(name))
+
+    def status(self) -> dict[str, Any]:
+        """The state and the counts of each source: at present, or as the run ended."""
+        try:
+            return self._native.status()
+        except Error:
+            return self._last_status
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __del__(self) -> None:
+        if self._is_open:
+            self.close()
+            if not self._was_asked and self.summary and self.summary["frames"] == 0:
+                message = "a pipeline was dropped unused: iterate over it, or call finish()"
+                warnings.warn(message, RuntimeWarning, stacklevel=2)
+
+    def _next_record(self) -> _native.Frame | str | None:
+        if not self._is_open:
+            return None
+        self._was_asked = True
+        try:
+            record = self._native.next_record()
+        except KeyboardInterrupt:
+            self.close()
+            raise
+        if record is None and self._is_open:
+            self.finish()
+        return record
+
+    def _end(self) -> None:
+        """Waits for the end, and keeps either the summary or the failure."""
+        if not self._decoders.can_answer:
+            self._decoders.close()
+        with self._ending:
+            if not self._is_open:
+                return
+            try:
+                self.summary = json.loads(self._native.finish())
+            except (Error, MemoryError, RuntimeError) as error:
+                self._failure = self._decoders.failure or error
+            self._last_status = self.status()
+            self._release()
+        self._decoders.join()  # Without the lock, for which a decoder may be waiting.
+
+    def _release(self) -> None:
+        self._is_open = False
+        self._decoders.close()
+        self._native.release()
+
+
+def run(*sources: Uri | Iterable[Uri], **options: Unpack[Options]) -> Pipeline:
+    """Does what `framejet run` does, as the result is iterated over.
+
+        for frame in framejet.run("street.mp4", model="yolov8n.onnx", track=True):
+            print(frame.boxes, frame.labels, frame.tracks)
+
+    One of `sources` may be a pipeline file. The others then take the place of its own.
+    """
+    inputs: list[Any] = []
+    for source in sources:
+        if isinstance(source, Iterable) and not isinstance(source, str | bytes | Mapping):
+            inputs += source
+        else:
+            inputs.append(source)
+    files = [one for one in inputs if _is_pipeline_file(one)]
+    if len(files) > 1:
+        raise ConfigError("a run takes one pipeline file, not several")
+    others = [one for one in inputs if not _is_pipeline_file(one)]
+    # An empty list of videos does not bring back those of the file.
+    keeps_its_own = len(files) == len(sources) and not others
+    return Pipeline(next(iter(files), None), sources=None if keeps_its_own else others, **options)
+
+
+def _is_pipeline_file(source: object) -> bool:
+    path = os.fsdecode(source) if isinstance(source, str | bytes | os.PathLike) else ""
+    return path.lower().endswith((".yaml", ".yml"))
+
+
+@atexit.register
+def _close_open_pipelines() -> None:
+    with contextlib.ExitStack() as each:
+        for pipeline in list(_open_pipelines):
+            each.callback(pipeline.__del__)

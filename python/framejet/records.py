@@ -1,0 +1,184 @@
+"""What a run gives: frames and events. Python objects are made only for what is read."""
+
+import json
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from framejet import _native
+
+if TYPE_CHECKING:
+    import supervision
+
+Attribute = TypedDict(
+    "Attribute",
+    {
+        "class": int,
+        "label": str,
+        "text": str,
+        "score": float,
+        "keypoints": list[list[float]],
+        "embedding": list[float],
+        "values": list[float],
+    },
+    total=False,
+)
+
+_Detection = TypedDict(
+    "_Detection", {"stage": str, "class": int, "score": float, "box": list[float]}
+)
+
+
+class Object(_Detection, total=False):
+    """An object as a record has it. Keys without a value are left out."""
+
+    label: str
+    track: int
+    state: Literal["tracked", "lost"]
+    estimated: bool
+    keypoints: list[list[float]]
+    attributes: dict[str, Attribute]
+    children: list["Object"]
+
+
+class Frame:
+    """One frame's results. The arrays and `labels` have a row for each of `objects`."""
+
+    def __init__(self, result: _native.Frame) -> None:
+        self._result = result
+
+    @property
+    def source(self) -> str:
+        """The source's name, or else its path, or its URL without credentials."""
+        return self._result.source
+
+    @property
+    def file(self) -> str | None:
+        """The image's path, for a folder or a pattern."""
+        return self._result.file or None
+
+    @property
+    def frame(self) -> int:
+        """It counts from 0 in each source, dropped frames included."""
+        return self._result.frame
+
+    @property
+    def time(self) -> float:
+        """Seconds since the source's first frame."""
+        return self._result.time
+
+    @property
+    def timestamp(self) -> str | None:
+        """When a live source's frame arrived, in UTC."""
+        return self._result.timestamp or None
+
+    @property
+    def width(self) -> int:
+        return self._result.width
+
+    @property
+    def height(self) -> int:
+        return self._result.height
+
+    @cached_property
+    def boxes(self) -> NDArray[np.float32]:
+        """N x 4: x1, y1, x2, y2, in pixels of the upright frame."""
+        return self._result.boxes()
+
+    @cached_property
+    def scores(self) -> NDArray[np.float32]:
+        return self._result.scores()
+
+    @cached_property
+    def classes(self) -> NDArray[np.int64]:
+        return self._result.classes()
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return self._result.labels()
+
+    @cached_property
+    def tracks(self) -> NDArray[np.int64]:
+        """An object without a track has -1."""
+        return self._result.tracks()
+
+    @cached_property
+    def keypoints(self) -> NDArray[np.float32]:
+        """N x K x 3: x, y, score. An object with fewer than K has zeros for the rest."""
+        return self._result.keypoints()
+
+    @cached_property
+    def record(self) -> dict[str, Any]:
+        """The line that the command writes for it, parsed. Its numbers are rounded."""
+        record: dict[str, Any] = json.loads(self.to_json())
+        return record
+
+    @property
+    def objects(self) -> list[Object]:
+        """As in `record`, with their attributes and children."""
+        objects: list[Object] = self.record["objects"]
+        return objects
+
+    @property
+    def attributes(self) -> dict[str, Attribute]:
+        """What stages say of the whole frame, by their names."""
+        attributes: dict[str, Attribute] = self.record.get("attributes", {})
+        return attributes
+
+    def to_json(self) -> str:
+        """The line that the command writes for it, without the newline."""
+        return self._result.to_json()
+
+    def to_supervision(self) -> "supervision.Detections":
+        """Its `tracker_id` is None if there are objects and none of them has a track."""
+        try:
+            import supervision
+        except ModuleNotFoundError as error:
+            raise ImportError("this needs another package: pip install supervision") from error
+        is_untracked = len(self.tracks) > 0 and self.tracks.max() < 0
+        return supervision.Detections(
+            xyxy=self._result.boxes(),
+            confidence=self._result.scores(),
+            class_id=self._result.classes(),
+            tracker_id=None if is_untracked else self._result.tracks(),
+            data={"class_name": np.array(self.labels, dtype=str)},
+        )
+
+    def __repr__(self) -> str:
+        return f"<Frame {self.frame} of {self.source!r}: {self.labels}>"
+
+
+@dataclass(frozen=True)
+class Event:
+    """Something that a rule saw, the end of a track, or a camera's going and coming."""
+
+    id: str
+    source: str
+    frame: int
+    time: float
+    timestamp: str
+    type: Literal[
+        "crossed", "entered", "left", "occupancy", "triggered", "cleared", "ended", "down", "up"
+    ]
+    rule: str | None = None
+    direction: Literal["in", "out"] | None = None
+    seconds: float | None = None
+    count: int | None = None
+    counts: dict[str, int] = field(default_factory=dict)
+    object: Object | None = None
+    image: str | None = None
+    reason: str | None = None
+    _line: str = field(default="", repr=False, compare=False)
+
+    @classmethod
+    def from_json(cls, line: str) -> "Event":
+        fields = json.loads(line)
+        del fields["kind"]
+        return cls(**fields, _line=line)
+
+    def to_json(self) -> str:
+        """The line that the command writes for it, without the newline."""
+        return self._line

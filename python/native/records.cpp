@@ -1,0 +1,88 @@
+#include <nanobind/ndarray.h>
+
+#include <algorithm>
+#include <array>
+
+#include "framejet/json.hpp"
+#include "text.hpp"
+
+namespace framejet::python {
+namespace {
+
+/// A new array with a row for each of the frame's objects, which `fill` writes.
+template <typename Element, typename Fill, typename... Extents>
+nb::ndarray<nb::numpy, Element> tabulate(const FrameResult& frame, Fill fill, Extents... extents) {
+  const std::size_t row_size = (std::size_t{1} * ... * extents);
+  auto* rows = new Element[frame.objects.size() * row_size];
+  const nb::capsule owner(rows, [](void* held) noexcept { delete[] static_cast<Element*>(held); });
+  for (std::size_t i = 0; i < frame.objects.size(); ++i) {
+    fill(frame.objects[i], rows + i * row_size);
+  }
+  return {rows, {frame.objects.size(), static_cast<std::size_t>(extents)...}, owner};
+}
+
+auto boxes_of(const FrameResult& frame) {
+  const auto fill = [](const Object& object, float* row) {
+    const Box& box = object.box;
+    std::ranges::copy(std::array{box.x1, box.y1, box.x2, box.y2}, row);
+  };
+  return tabulate<float>(frame, fill, 4);
+}
+
+auto scores_of(const FrameResult& frame) {
+  return tabulate<float>(frame, [](const Object& object, float* row) { *row = object.score; });
+}
+
+auto classes_of(const FrameResult& frame) {
+  return tabulate<std::int64_t>(frame,
+                                [](const Object& object, auto* row) { *row = object.class_id; });
+}
+
+auto tracks_of(const FrameResult& frame) {
+  return tabulate<std::int64_t>(
+      frame, [](const Object& object, auto* row) { *row = object.track.value_or(-1); });
+}
+
+auto keypoints_of(const FrameResult& frame) {
+  std::size_t most = 0;
+  for (const Object& object : frame.objects) {
+    most = std::max(most, object.keypoints.size());
+  }
+  const auto fill = [most](const Object& object, float* row) {
+    std::fill_n(row, 3 * most, 0.0F);
+    for (const Keypoint& point : object.keypoints) {
+      row = std::ranges::copy(std::array{point.x, point.y, point.score}, row).out;
+    }
+  };
+  return tabulate<float>(frame, fill, most, 3);
+}
+
+nb::typed<nb::list, nb::str> labels_of(const FrameResult& frame) {
+  nb::list labels;
+  for (const Object& object : frame.objects) {
+    labels.append(readable(object.label));
+  }
+  return labels;
+}
+
+}  // namespace
+
+void bind_records(nb::module_& module) {
+  nb::class_<FrameResult>(module, "Frame")
+      .def_prop_ro("source", [](const FrameResult& self) { return Text{self.source}; })
+      .def_prop_ro("file", [](const FrameResult& self) { return Text{self.file}; })
+      .def_prop_ro("timestamp", [](const FrameResult& self) { return readable(self.timestamp); })
+      .def_ro("frame", &FrameResult::frame)
+      .def_ro("time", &FrameResult::time)
+      .def_ro("width", &FrameResult::width)
+      .def_ro("height", &FrameResult::height)
+      .def("boxes", &boxes_of)
+      .def("scores", &scores_of)
+      .def("classes", &classes_of)
+      .def("tracks", &tracks_of)
+      .def("keypoints", &keypoints_of)
+      .def("labels", &labels_of)
+      .def("to_json", [](const FrameResult& self) { return readable(to_json(self)); });
+}
+
+}  // namespace framejet::python
