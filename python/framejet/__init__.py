@@ -1,7 +1,9 @@
 """Real-time video analytics: detections, tracks, text and events from cameras and files."""
 
 from framejet import _native, log
+from framejet.engine import Engine, EngineCounts, TensorInfo
 from framejet.errors import ConfigError, DeviceError, Error, ModelError, OutputError, SourceError
+from framejet.gpu_tensor import GpuTensor
 from framejet.options import Options
 from framejet.pipeline import Pipeline, run
 from framejet.records import Attribute, Event, Frame, Object
@@ -12,15 +14,19 @@ __all__ = [
     "Attribute",
     "ConfigError",
     "DeviceError",
+    "Engine",
+    "EngineCounts",
     "Error",
     "Event",
     "Frame",
+    "GpuTensor",
     "ModelError",
     "Object",
     "Options",
     "OutputError",
     "Pipeline",
     "SourceError",
+    "TensorInfo",
     "log",
     "run",
 ]

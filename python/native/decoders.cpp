@@ -15,6 +15,7 @@
 #include "framejet/config.hpp"
 #include "framejet/error.hpp"
 #include "gil.hpp"
+#include "numpy_array.hpp"
 
 namespace framejet::python {
 namespace {
@@ -86,26 +87,7 @@ struct DecoderDesk {
   std::shared_ptr<Desk> desk = std::make_shared<Desk>();
 };
 
-using OutputArray = nb::ndarray<nb::numpy>;
-
-nb::dlpack::dtype numpy_type_of(DataType element) {
-  using Code = nb::dlpack::dtype_code;
-  const Code code = is_float(element)             ? Code::Float
-                    : element == DataType::kBool  ? Code::Bool
-                    : element == DataType::kUint8 ? Code::UInt
-                                                  : Code::Int;
-  return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_bytes(element)), 1};
-}
-
-OutputArray share_with_numpy(const Tensor& tensor) {
-  auto* kept = new Tensor(tensor);
-  const nb::capsule owner(kept, [](void* held) noexcept { delete static_cast<Tensor*>(held); });
-  const std::vector<std::size_t> shape(tensor.shape().begin(), tensor.shape().end());
-  return {kept->bytes().data(),           shape.size(), shape.data(), owner, nullptr,
-          numpy_type_of(tensor.element())};
-}
-
-std::optional<std::pair<int, std::vector<OutputArray>>> take_question(DecoderDesk& self) {
+std::optional<std::pair<int, std::vector<NumpyArray>>> take_question(DecoderDesk& self) {
   std::optional<Question> question;
   {
     const ReleasedGil released;
@@ -114,8 +96,8 @@ std::optional<std::pair<int, std::vector<OutputArray>>> take_question(DecoderDes
   if (!question) {
     return std::nullopt;
   }
-  std::vector<OutputArray> arrays(question->outputs.size());
-  std::ranges::transform(question->outputs, arrays.begin(), share_with_numpy);
+  std::vector<NumpyArray> arrays(question->outputs.size());
+  std::ranges::transform(question->outputs, arrays.begin(), to_numpy);
   return std::pair(question->stage, std::move(arrays));
 }
 

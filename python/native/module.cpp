@@ -15,6 +15,8 @@ NB_MODULE(_native, module) {
   // A class is bound before the functions that take or give it.
   bind_log(module);
   bind_config(module);
+  bind_dlpack(module);
+  bind_engine(module);
   bind_decoders(module);
   bind_records(module);
   bind_pipeline(module);

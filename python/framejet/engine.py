@@ -1,0 +1,137 @@
+"""A model without a pipeline: arrays in, arrays out."""
+
+import math
+import os
+import threading
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from framejet import _dlpack, _native
+from framejet.errors import ConfigError, ModelError
+from framejet.gpu_tensor import GpuTensor
+from framejet.options import EngineOptions, engine_options
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class TensorInfo(NamedTuple):
+    """An input or output of one item. `dtype` is NumPy's name."""
+
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+
+    def __str__(self) -> str:
+        return f"'{self.name}' ({self.dtype} {'x'.join(map(str, self.shape)) or 'scalar'})"
+
+
+class EngineCounts(NamedTuple):
+    """What an engine has done so far."""
+
+    batches: int
+    items: int
+    copied_bytes: int
+    """Of GPU tensors, where the network could not use them in place."""
+
+
+class Engine:
+    """A model, compiled for a device. Any thread may call it.
+
+    Concurrent calls share batches of up to `batch` items, and each gets exactly what it would
+    alone. A call waits at most `max_wait_ms` for others, and only for as many as have been seen at
+    once, or for `callers` if that is more. With `max_wait_ms=None` no calls share a batch.
+    """
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str],
+        *,
+        max_wait_ms: float | None = 2,
+        callers: int = 1,
+        **options: "Unpack[EngineOptions]",
+    ) -> None:
+        if max_wait_ms is not None and not math.isfinite(max_wait_ms):
+            raise ConfigError(f"max_wait_ms is {max_wait_ms}; it must be finite, or None")
+        max_wait_us = None if max_wait_ms is None else round(1000 * max_wait_ms)
+        self._model = os.fspath(model)
+        self._native = _native.Engine(self._model, engine_options(options), max_wait_us, callers)
+        self.inputs = _describe(self._native.inputs)
+        """Those of one item, in the model's order; within a range, at the usual size."""
+        self.outputs = _describe(self._native.outputs)
+
+    @property
+    def device(self) -> str:
+        """Never `auto`."""
+        return self._native.device
+
+    @property
+    def batch(self) -> int:
+        """The most items in one batch. A call may stack more."""
+        return self._native.batch
+
+    @property
+    def counts(self) -> EngineCounts:
+        return EngineCounts(*self._native.counts)
+
+    def __repr__(self) -> str:
+        return f"Engine({self._model!r}, device={self.device!r}, batch={self.batch})"
+
+    def __call__(self, /, *arrays: Any, **named: Any) -> Any:
+        """Takes the inputs in the model's order, by name, or as one dictionary.
+
+        They may stack several items along their first axis. Returns the model's one output, or a
+        tuple of them, of the same kind and on the same device as its first input. On a GPU it only
+        queues the work, in the order of the caller's current stream.
+        """
+        inputs = self._by_name(arrays, named)
+        views = {name: self._view_of(name, array) for name, array in inputs.items()}
+        first = inputs.get(self.inputs[0].name) if self.inputs else None
+        library = _dlpack.library_of(first)
+        is_main_thread = threading.current_thread() is threading.main_thread()
+
+        outputs: list[Any] = []
+        if all(view.gpu is None for view in views.values()):
+            outputs += self._native.run_on_host(views, is_main_thread)
+            if library:
+                outputs = [library.from_numpy(output) for output in outputs]
+        elif library:
+            # From its own allocator, the outputs follow all of that library's rules for streams.
+            def allocate(types: Sequence[tuple[Sequence[int], str]]) -> list[int]:
+                made = [_dlpack.empty_beside(first, shape, dtype) for shape, dtype in types]
+                outputs.extend(array for array, _ in made)
+                return [address for _, address in made]
+
+            self._native.run_into(views, allocate, is_main_thread)
+        else:
+            outputs += map(GpuTensor, self._native.run_on_gpu(views, is_main_thread))
+        return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+    def _by_name(self, arrays: Sequence[Any], named: dict[str, Any]) -> dict[str, Any]:
+        if len(arrays) == 1 and isinstance(arrays[0], Mapping):
+            inputs = dict(arrays[0])
+        elif len(arrays) <= len(self.inputs):
+            inputs = {port.name: array for port, array in zip(self.inputs, arrays, strict=False)}
+        else:
+            raise self._error(f"{len(arrays)} inputs were given")
+        for name in named:
+            if name in inputs:
+                raise self._error(f"the input '{name}' was given twice")
+        for name in inputs:
+            if not isinstance(name, str):
+                raise self._error(f"there is no input {name!r}")
+        return inputs | named
+
+    def _view_of(self, name: str, array: Any) -> _native.TensorView:
+        try:
+            return _dlpack.view_of(array)
+        except TypeError as error:
+            raise self._error(f"the input '{name}' cannot be read ({error})") from None
+
+    def _error(self, fault: str) -> ModelError:
+        ports = ", ".join(map(str, self.inputs)) or "no inputs"
+        return ModelError(f"{self._model}: {fault}: the model takes {ports}")
+
+
+def _describe(ports: Sequence[tuple[str, str, list[int]]]) -> tuple[TensorInfo, ...]:
+    return tuple(TensorInfo(name, dtype, tuple(shape)) for name, dtype, shape in ports)
