@@ -59,6 +59,9 @@ SizedEngine::SizedEngine(EngineSite& site, Model model, const InputShapes& fed)
     CudaOptions chosen = cuda_options(model, capacity_);
     chosen.same_kernels = site.batching.has_value();  // A result must not depend on its company.
     auto backend = std::make_unique<CudaBackend>(site.gpu, std::move(model.graph), chosen);
+    if (site.batching) {
+      backend->record_ahead();
+    }
     cuda_ = backend.get();
     capacity_ = backend->capacity();
     backend_ = std::move(backend);

@@ -200,6 +200,18 @@ def test_gpu_callers_share_a_batch(gpu: str, model: Path, torch: Any) -> None:
     assert shared.counts.batches == 1
 
 
+def test_gpu_may_be_synchronized_while_new_batch_sizes_run(
+    engine: framejet.Engine, torch: Any
+) -> None:
+    x = torch.from_numpy(noise(4, 3, 20, 20)).cuda()
+    with ThreadPoolExecutor(1) as pool:
+        calls = pool.submit(lambda: [engine(x[:items]) for items in (1, 2, 3, 4)])
+        while not calls.done():
+            torch.cuda.synchronize()
+    *parts, whole = calls.result()
+    assert all(torch.equal(part, whole[: len(part)]) for part in parts)
+
+
 def test_gpu_output_may_be_sized_by_the_data(gpu: str, tmp_path: Path, torch: Any) -> None:
     engine = framejet.Engine(tiny_models.nonzero(tmp_path), device=gpu, tune="off")
     for row in ([0.0, 1, 0, 2, 3, 0], [0.0] * 6):

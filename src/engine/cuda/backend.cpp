@@ -30,6 +30,17 @@ CudaBackend::~CudaBackend() {
   }
 }
 
+void CudaBackend::record_ahead() {
+  constexpr int kMostSizes = 32;
+  const std::scoped_lock lock(mutex_);
+  for (int batch = 1; batch <= capacity(); ++batch) {
+    if (batch <= kMostSizes || batch == capacity()) {
+      recording_for(batch);
+      movable_run_for(batch);
+    }
+  }
+}
+
 std::vector<Item> CudaBackend::run(std::span<const Item> items) {
   const std::scoped_lock lock(mutex_);
   std::vector<Item> results(items.size());

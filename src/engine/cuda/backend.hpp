@@ -27,6 +27,10 @@ class CudaBackend final : public Backend {
 
   int capacity() const { return static_cast<int>(capacity_); }
 
+  /// Records the usual batch sizes now, rather than on first use. A recording fails if another
+  /// thread waits for the whole GPU meanwhile, as `torch.cuda.synchronize` does, and so does that.
+  void record_ahead();
+
   std::vector<Item> run(std::span<const Item> items) override;
 
   /// Queues `works` as one batch, for an engine with dense ports. Any thread may call it. Returns
