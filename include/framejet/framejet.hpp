@@ -11,6 +11,7 @@
 #include "framejet/engine_options.hpp"
 #include "framejet/error.hpp"
 #include "framejet/evaluate.hpp"
+#include "framejet/file_names.hpp"
 #include "framejet/frames.hpp"
 #include "framejet/gpu_tensor.hpp"
 #include "framejet/image.hpp"

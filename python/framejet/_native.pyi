@@ -106,6 +106,13 @@ class Engine:
 
     def run_into(self, inputs: Mapping[str, TensorView], allocate: Callable[[Sequence[tuple[Sequence[int], str]]], Sequence[int]], is_main_thread: bool) -> None: ...
 
+def is_video_name(arg: str, /) -> bool: ...
+
+def names_sources(arg: Config, /) -> bool:
+    """Whether a part of it is only for certain sources."""
+
+def has_server(arg: Config, /) -> bool: ...
+
 class DecoderDesk:
     def __init__(self) -> None: ...
 

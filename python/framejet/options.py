@@ -31,8 +31,8 @@ class EngineOptions(TypedDict, total=False):
     calibration: StrPath | None
 
 
-class Options(EngineOptions, total=False):
-    """Those of `framejet run`, and a few that only a program can use."""
+class JobOptions(EngineOptions, total=False):
+    """What to make of any source."""
 
     # Of the only stage.
     model: StrPath | None
@@ -47,6 +47,16 @@ class Options(EngineOptions, total=False):
     # Of the only stage, or by the names of stages.
     decoder: ObjectDecoder | Mapping[str, ObjectDecoder] | None
     attribute_decoder: AttributeDecoder | Mapping[str, AttributeDecoder] | None
+    # Of the run.
+    max_frames: int | None
+    decode: str | None
+    rules: Sequence[Mapping[str, Any]] | None
+    set: Mapping[str, Any] | None
+
+
+class Options(JobOptions, total=False):
+    """Those of `framejet run`, and a few that only a program can use."""
+
     # Of every source.
     realtime: bool | None
     loop: bool | None
@@ -58,14 +68,10 @@ class Options(EngineOptions, total=False):
     # Of the run.
     out: Uri | Sequence[Uri] | None
     stats: StrPath | None
-    max_frames: int | None
-    decode: str | None
     listen: str | int | None
     max_watts: float | None
     max_celsius: float | None
-    rules: Sequence[Mapping[str, Any]] | None
     lockstep: bool | None
-    set: Mapping[str, Any] | None
 
 
 _STAGE_KEYS = ("model", "format", "labels", "classes", "score", "iou", "track", "preprocess")

@@ -9,6 +9,7 @@ namespace nb = nanobind;
 /// Makes framejet's exceptions come out as those of `framejet.errors`.
 void translate_errors();
 
+void bind_archive(nb::module_& module);
 void bind_config(nb::module_& module);
 void bind_decoders(nb::module_& module);
 void bind_dlpack(nb::module_& module);

@@ -17,6 +17,7 @@ NB_MODULE(_native, module) {
   bind_config(module);
   bind_dlpack(module);
   bind_engine(module);
+  bind_archive(module);
   bind_decoders(module);
   bind_records(module);
   bind_pipeline(module);
