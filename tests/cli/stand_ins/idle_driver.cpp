@@ -105,6 +105,7 @@ int cuGraphLaunch() {
   return health();
 }
 int cuEventSynchronize() { return health(); }
+int cuEventQuery() { return health(); }
 int cuMemGetInfo_v2() { return health(); }
 
 // NVRTC asks any driver that it finds for its private tables.
