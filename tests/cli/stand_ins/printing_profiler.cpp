@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
+#include <string>
+#include <vector>
 
 namespace {
 
@@ -13,8 +15,19 @@ struct Callbacks {
   int (*get_functions)(int module, Function*** table, unsigned* size);
 };
 
-int push(const char* name) { return std::printf("<%s", name); }
-int pop() { return std::printf(">"); }
+thread_local std::vector<std::string> open_ranges;
+
+int push(const char* name) {
+  open_ranges.emplace_back(name);
+  return 0;
+}
+
+/// In one call, so that another thread's range cannot come between.
+int pop() {
+  std::printf("<%s>", open_ranges.back().c_str());
+  open_ranges.pop_back();
+  return 0;
+}
 
 }  // namespace
 
