@@ -25,9 +25,8 @@ class Cascade {
     std::string source;              ///< Its name in the configuration.
     std::shared_ptr<cuda::Gpu> gpu;  ///< Where its frames lie.
     Credits credits;
-    /// From then on no stage begins any of its work. The first frame that needs some stays
-    /// unfinished, with all after it.
-    std::stop_token give_up;
+    /// After it, the first frame that needs a stage stays unfinished, with all that follow.
+    Grace grace;
   };
 
   Cascade(const Setup& setup, TargetOrders& orders);

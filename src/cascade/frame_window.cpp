@@ -2,6 +2,11 @@
 
 namespace framejet {
 
+FrameWindow::FrameWindow(Credits credits, std::vector<Stage*> later_stages, const Grace& grace)
+    : credits_(credits),
+      later_stages_(std::move(later_stages)),
+      on_stop_(grace.stop, [this, time = grace.time] { gives_up_at_ = Clock::now() + time; }) {}
+
 bool FrameWindow::has_credit_locked() const {
   return is_draining_ || (held_.frames < credits_.frames && held_.bytes < credits_.bytes);
 }
@@ -63,11 +68,12 @@ void FrameWindow::note_answer(Part& part, bool succeeded) {
 }
 
 bool FrameWindow::withdraws(Part& part) {
-  if (!give_up_.stop_requested()) {
+  const Clock::time_point deadline = gives_up_at_;
+  if (deadline == Clock::time_point::max() || Clock::now() < deadline) {
     return false;
   }
   const std::scoped_lock lock(mutex_);
-  part.withdrawn = true;
+  part.withdrawn = has_withdrawn_ = true;
   is_draining_ = true;  // This frame's credit will never return.
   credit_returned_.notify_one();
   count_off(part);
@@ -86,7 +92,7 @@ FrameWindow::News FrameWindow::take_news(bool wait) {
   is_sleeping_ = wait && !is_news_;
   has_news_.wait(lock, [&] { return !is_sleeping_; });
   is_news_ = false;
-  const bool is_given_up = news_.is_closed && unanswered_ == 0 && give_up_.stop_requested();
+  const bool is_given_up = news_.is_closed && unanswered_ == 0 && has_withdrawn_;
   return {std::exchange(news_.jobs, {}), news_.is_closed, is_given_up, std::move(news_.feeding)};
 }
 

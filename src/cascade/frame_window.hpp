@@ -1,7 +1,10 @@
 #pragma once
 
+#include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <stop_token>
@@ -17,6 +20,12 @@ struct Credits {
   std::int64_t bytes = 1;  ///< The frame that passes this is the last to be let in.
 };
 
+/// So long after a stop, a source withdraws each question whose turn comes.
+struct Grace {
+  std::stop_token stop;
+  std::chrono::milliseconds time{};
+};
+
 /// Where the threads meet that work on one source's frames: its decoder adds them within its
 /// credits, the stages answer in any order, and its conductor sleeps until either has happened.
 class FrameWindow {
@@ -30,10 +39,8 @@ class FrameWindow {
     Feeding feeding;
   };
 
-  /// `later_stages` are those that the conductor asks. Once told to `give_up`, it withdraws each
-  /// question whose turn comes.
-  FrameWindow(Credits credits, std::vector<Stage*> later_stages, std::stop_token give_up)
-      : credits_(credits), later_stages_(std::move(later_stages)), give_up_(std::move(give_up)) {}
+  /// `later_stages` are those that the conductor asks.
+  FrameWindow(Credits credits, std::vector<Stage*> later_stages, const Grace& grace);
   FrameWindow(const FrameWindow&) = delete;
   FrameWindow& operator=(const FrameWindow&) = delete;
 
@@ -62,13 +69,16 @@ class FrameWindow {
   void drain();
 
  private:
+  using Clock = std::chrono::steady_clock;
+
   bool has_credit_locked() const;
   void count_off(Part& part);
   void wake_conductor();
 
   Credits credits_;
   std::vector<Stage*> later_stages_;
-  std::stop_token give_up_;
+  std::atomic<Clock::time_point> gives_up_at_ = Clock::time_point::max();
+  std::stop_callback<std::function<void()>> on_stop_;
   mutable std::mutex mutex_;
   std::condition_variable credit_returned_;
   std::condition_variable has_news_;
@@ -78,6 +88,7 @@ class FrameWindow {
   bool is_news_ = false;
   bool is_sleeping_ = false;
   bool is_draining_ = false;
+  bool has_withdrawn_ = false;
 };
 
 }  // namespace framejet

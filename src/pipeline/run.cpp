@@ -203,7 +203,11 @@ void Run::run_source(Member& member) {
     start_changed_.wait(lock, member.stop.get_token(), [&] { return has_started_; });
   }
   if (source_run && !member.stop.stop_requested()) {
-    source_run->run(site.cascade_for(source, source_run->is_live(), open_sources), *tree_);
+    Cascade::Setup setup = site.cascade_for(source, source_run->is_live(), open_sources);
+    if (source_run->is_live()) {
+      setup.grace = {member.stop.get_token(), parts_.stop_grace};
+    }
+    source_run->run(setup, *tree_);
   }
 }
 

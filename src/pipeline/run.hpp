@@ -20,6 +20,8 @@ struct RunParts {
   SourceRun::Open open_reader;
   std::function<decltype(framejet::load_stage_model)> load_stage_model;
   Meter::Joules joules;  ///< It may be empty.
+  /// For a live source's last frames. Stages that keep up need a fraction of it.
+  std::chrono::milliseconds stop_grace{500};
 };
 
 /// What stands behind a Pipeline, which documents these calls. It brings the parts together: the

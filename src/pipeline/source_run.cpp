@@ -91,11 +91,8 @@ void SourceRun::read_next() {
   note_opened();
 }
 
-void SourceRun::run(Cascade::Setup setup, const StageTree& tree) {
+void SourceRun::run(const Cascade::Setup& setup, const StageTree& tree) {
   const Stopwatch stopwatch;
-  if (is_live_) {
-    setup.give_up = member_.stop.get_token();
-  }
   Cascade& cascade = cascade_.emplace(setup, member_.orders);
   writer_.emplace(member_, tree, commons_, gpu_);
   bool drops_last = false;

@@ -25,7 +25,7 @@ class SourceRun {
 
   /// Some URLs show it only once they are open.
   bool is_live() const { return is_live_; }
-  void run(Cascade::Setup setup, const StageTree& tree);
+  void run(const Cascade::Setup& setup, const StageTree& tree);
 
  private:
   using Clock = std::chrono::steady_clock;

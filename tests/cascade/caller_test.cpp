@@ -12,10 +12,12 @@ namespace {
 class Caller : public World {
  protected:
   /// With one live source, which is pushed.
-  framejet::Run& open_live(const std::string& yaml) {
+  framejet::Run& open_live(const std::string& yaml, std::chrono::milliseconds stop_grace = {}) {
     PipelineConfig config = configure(yaml, 0);
     config.sources = {{.name = "mine", .live = true, .pushed = true}};
-    return run.emplace(config, parts());
+    RunParts all = parts();
+    all.stop_grace = stop_grace;
+    return run.emplace(config, all);
   }
   void push(std::uint8_t number) {
     run->push({{{DataType::kUint8, {kWorld.height, kWorld.width, 3}}, &number, {0, 0, 0}}});
@@ -37,26 +39,35 @@ class Caller : public World {
     }
     summary = run->finish();
   }
+  void stop_while_a_frame_waits_for_a_child(std::chrono::milliseconds stop_grace) {
+    add_detector("cars", [](Sight) { return std::vector<Detection>{{{20, 20, 80, 80}, 0.9F}}; });
+    add_reader("text", [&](Sight) {
+      wait_at_gate();
+      return "AB1";
+    });
+    open_live("stages: [{name: cars, track: true}, {name: text, input: cars}]", stop_grace);
+    for (int slot = 0; slot < 2; ++slot) {
+      push(slot);
+      EXPECT_TRUE(eventually([&] { return at_gate == slot + 1; }));
+    }
+    push(2);
+    EXPECT_TRUE(eventually([&] { return frames_seen("cars").size() == 3; }));
+    stop_and_open_gate();
+  }
 
   std::atomic<int> at_gate = 0;
   std::latch gate{1};
   std::optional<framejet::Run> run;
 };
 
+TEST_F(Caller, StoppingDropsNothingThatTheStagesGetToInTime) {
+  stop_while_a_frame_waits_for_a_child(std::chrono::hours(1));
+  EXPECT_EQ(results.size(), 3);
+  EXPECT_EQ(summary.sources.at(0).dropped_frames, 0);
+}
+
 TEST_F(Caller, StoppingDropsALiveFrameThatWaitsForAChildAndStillEndsItsTrack) {
-  add_detector("cars", [](Sight) { return std::vector<Detection>{{{20, 20, 80, 80}, 0.9F}}; });
-  add_reader("text", [&](Sight) {
-    wait_at_gate();
-    return "AB1";
-  });
-  open_live("stages: [{name: cars, track: true}, {name: text, input: cars}]");
-  for (int slot = 0; slot < 2; ++slot) {
-    push(slot);
-    EXPECT_TRUE(eventually([&] { return at_gate == slot + 1; }));
-  }
-  push(2);
-  EXPECT_TRUE(eventually([&] { return frames_seen("cars").size() == 3; }));
-  stop_and_open_gate();
+  stop_while_a_frame_waits_for_a_child({});
   EXPECT_THAT(frames_seen("text"), testing::ElementsAre(0, 1));
   EXPECT_EQ(results.size(), 2);
   EXPECT_EQ(summary.sources.at(0).dropped_frames, 1);

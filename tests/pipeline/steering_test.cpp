@@ -26,7 +26,11 @@ class Steering : public MadeUpRun {
     return {.uri = "0", .name = name, .loop = true};
   }
 
-  framejet::Run& open() { return run.emplace(config, parts()); }
+  framejet::Run& open() {
+    RunParts all = parts();
+    all.stop_grace = stop_grace;
+    return run.emplace(config, all);
+  }
   /// Its records go to the outputs alone.
   framejet::Run& play() {
     open();
@@ -55,6 +59,7 @@ class Steering : public MadeUpRun {
     return run->look_at_next_frame(name, kLong, [](auto&, auto&) {});
   }
 
+  std::chrono::milliseconds stop_grace = kLong;
   std::optional<framejet::Run> run;
   std::future<Summary> finished;
 };
@@ -92,6 +97,7 @@ TEST_F(Steering, StoppingOverloadedCamerasBeginsNoFurtherBatch) {
     ++batches;
     stopped.wait();
   };
+  stop_grace = {};
   play();
   // A camera drops a frame only once an earlier one is waiting for the stage.
   const auto drops = [](const SourceStatus& camera) { return camera.summary.dropped_frames > 0; };
