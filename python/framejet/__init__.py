@@ -3,6 +3,7 @@
 from framejet import _native, log
 from framejet.engine import Engine, EngineCounts, TensorInfo
 from framejet.errors import ConfigError, DeviceError, Error, ModelError, OutputError, SourceError
+from framejet.feed import Feed
 from framejet.gpu_tensor import GpuTensor
 from framejet.options import Options
 from framejet.pipeline import Pipeline, run
@@ -18,6 +19,7 @@ __all__ = [
     "EngineCounts",
     "Error",
     "Event",
+    "Feed",
     "Frame",
     "GpuTensor",
     "ModelError",

@@ -1,4 +1,5 @@
 from collections.abc import Callable, Mapping, Sequence
+import enum
 from typing import Annotated, Any
 
 import numpy
@@ -185,3 +186,24 @@ class Pipeline:
     def remove_source(self, arg: str, /) -> bool: ...
 
     def order_target(self, box: Sequence[float] | None, track: int, stage: str, source: str) -> None: ...
+
+class PushResult(enum.Enum):
+    TAKEN = 0
+
+    TIMED_OUT = 1
+
+    ENDED = 2
+
+def make_pushed(arg0: Config, arg1: str, arg2: float, /) -> bool: ...
+
+def push(run: Pipeline, source: str, pixels: TensorView, is_bgr: bool, time: float | None, timeout_ms: int | None) -> PushResult: ...
+
+def end_pushing(arg0: Pipeline, arg1: str, /) -> None: ...
+
+def is_record_due(arg: Pipeline, /) -> bool: ...
+
+def ignore_records(arg: Pipeline, /) -> None: ...
+
+def ask_for_pixels(arg: Config, /) -> None: ...
+
+def pixels_of(frame: Frame) -> numpy.typing.NDArray[numpy.uint8]: ...

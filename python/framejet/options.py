@@ -72,6 +72,7 @@ class Options(JobOptions, total=False):
     max_watts: float | None
     max_celsius: float | None
     lockstep: bool | None
+    pixels: bool | None
 
 
 _STAGE_KEYS = ("model", "format", "labels", "classes", "score", "iou", "track", "preprocess")
@@ -158,6 +159,8 @@ def make_config(
         config.set_stats(os.fsdecode(given["stats"]))
     if "FRAMEJET_TOKEN" in os.environ and not config.has_token:
         _settings.set_key(config, "server.token", os.environ["FRAMEJET_TOKEN"])
+    if given.get("pixels"):
+        _native.ask_for_pixels(config)
     if config.lockstep:
         config.allow_late_targets()
     return config

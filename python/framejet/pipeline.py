@@ -9,7 +9,7 @@ import os
 import threading
 import warnings
 import weakref
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,7 +18,8 @@ from numpy.typing import ArrayLike
 from framejet import _native, _settings
 from framejet.decoders import Decoders
 from framejet.errors import ConfigError, Error, SourceError
-from framejet.options import Options, StrPath, Uri, make_config
+from framejet.feed import Feeds, Source, Sources, list_sources
+from framejet.options import Options, StrPath, make_config
 from framejet.records import Event, Frame
 
 if TYPE_CHECKING:
@@ -42,20 +43,26 @@ class Pipeline:
         pipeline: StrPath | Mapping[str, Any] | None = None,
         /,
         *,
-        sources: Uri | Iterable[Uri] | None = None,
+        sources: Sources | None = None,
         **options: Unpack[Options],
     ) -> None:
         """Builds the models of a pipeline file, or of a dictionary with the same keys.
 
         `sources` and `options` change it as the command line does, or make it up by themselves.
         """
-        config = make_config(pipeline, {**options, "sources": sources})
+        self._feeds = Feeds()
+        listed = [] if sources is None else list_sources(sources)
+        settings = None if sources is None else [self._feeds.settings_of(one) for one in listed]
+        config = make_config(pipeline, {**options, "sources": settings})
+        self._feeds.declare(listed, config)
+        self._is_lockstep = config.lockstep
         self._decoders = Decoders(config, options)
         try:
             self._native = _native.Pipeline(config)
         except BaseException:
             self._decoders.close()
             raise
+        self._feeds.attach(listed, self._native, self._is_lockstep)
         # The HTTP server's, which is of use after asking for port 0.
         self.port = self._native.port()
         # What `--stats` writes, once the run has ended without an error of its own.
@@ -85,10 +92,12 @@ class Pipeline:
     def finish(self, *, check: bool = True) -> dict[str, Any]:
         """Lets the rest of the run go to the outputs alone, waits for it, and gives the summary.
 
-        With `check` it raises a SourceError if a source has failed, as the end of a loop does.
+        It closes the feeds. With `check` it raises a SourceError if a source has failed, as the end
+        of a loop does.
         """
         self._was_asked = True
         try:
+            self._feeds.finish(self._native)
             self._end()
         except KeyboardInterrupt:
             self.close()
@@ -101,8 +110,13 @@ class Pipeline:
             raise SourceError((count if len(self.summary["sources"]) > 1 else "") + errors[0])
         return self.summary
 
+    def ignore_records(self) -> None:
+        """Lets the rest of the run go to the outputs alone, and does not wait: for pushing."""
+        _native.ignore_records(self._native)
+
     def stop(self) -> None:
         """Ends the reading of sources. Frames that are under way still come out."""
+        self._feeds.drop()
         with contextlib.suppress(Error):  # It has ended already.
             self._native.stop()
 
@@ -135,10 +149,13 @@ class Pipeline:
     def end_target(self, track: int = 1, *, stage: str = "", source: StrPath = "") -> None:
         self._native.order_target(None, track, stage, os.fspath(source))
 
-    def add_source(self, source: Uri, rules: Sequence[Mapping[str, Any]] = ()) -> None:
+    def add_source(self, source: Source, rules: Sequence[Mapping[str, Any]] = ()) -> None:
         """`rules` apply to it alone, beside those of the run."""
-        added = _settings.parse({"sources": [source], "rules": rules}, within="sources[0]")
+        settings = self._feeds.settings_of(source)
+        added = _settings.parse({"sources": [settings], "rules": rules}, within="sources[0]")
+        self._feeds.declare([source], added)
         self._native.add_source(added)
+        self._feeds.attach([source], self._native, self._is_lockstep)
 
     def remove_source(self, name: StrPath) -> bool:
         """Waits for its last records. False if there is none of that name."""
@@ -169,11 +186,12 @@ class Pipeline:
             return None
         self._was_asked = True
         try:
-            record = self._native.next_record()
+            record = self._feeds.next_record(self._native)
         except KeyboardInterrupt:
             self.close()
             raise
         if record is None and self._is_open:
+            self._feeds.drop()
             self.finish()
         return record
 
@@ -198,20 +216,16 @@ class Pipeline:
         self._native.release()
 
 
-def run(*sources: Uri | Iterable[Uri], **options: Unpack[Options]) -> Pipeline:
+def run(*sources: Sources, **options: Unpack[Options]) -> Pipeline:
     """Does what `framejet run` does, as the result is iterated over.
 
         for frame in framejet.run("street.mp4", model="yolov8n.onnx", track=True):
             print(frame.boxes, frame.labels, frame.tracks)
 
-    One of `sources` may be a pipeline file. The others then take the place of its own.
+    One of `sources` may be a pipeline file. The others then take the place of its own. An array,
+    or an iterable of arrays, is a `Feed` of those frames.
     """
-    inputs: list[Any] = []
-    for source in sources:
-        if isinstance(source, Iterable) and not isinstance(source, str | bytes | Mapping):
-            inputs += source
-        else:
-            inputs.append(source)
+    inputs = list_sources(*sources)
     files = [one for one in inputs if _is_pipeline_file(one)]
     if len(files) > 1:
         raise ConfigError("a run takes one pipeline file, not several")

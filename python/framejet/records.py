@@ -111,6 +111,11 @@ class Frame:
         return self._result.keypoints()
 
     @cached_property
+    def pixels(self) -> NDArray[np.uint8]:
+        """Height x width x 3: the upright picture in RGB. The run needs `pixels=True`."""
+        return _native.pixels_of(self._result)
+
+    @cached_property
     def record(self) -> dict[str, Any]:
         """The line that the command writes for it, parsed. Its numbers are rounded."""
         record: dict[str, Any] = json.loads(self.to_json())

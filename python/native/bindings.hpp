@@ -14,6 +14,7 @@ void bind_config(nb::module_& module);
 void bind_decoders(nb::module_& module);
 void bind_dlpack(nb::module_& module);
 void bind_engine(nb::module_& module);
+void bind_frames(nb::module_& module);
 void bind_log(nb::module_& module);
 void bind_pipeline(nb::module_& module);
 void bind_records(nb::module_& module);

@@ -21,4 +21,5 @@ NB_MODULE(_native, module) {
   bind_decoders(module);
   bind_records(module);
   bind_pipeline(module);
+  bind_frames(module);
 }

@@ -15,6 +15,8 @@ class PipelineHandle {
 
   /// Throws once it is released.
   std::shared_ptr<Pipeline> get() const;
+  /// Null once it is released.
+  std::shared_ptr<Pipeline> find() const { return shared_ ? get() : nullptr; }
 
   /// Nothing at the end. Then `finish` says how the run went.
   std::optional<Record> next_record();

@@ -1,0 +1,107 @@
+// Frames into a run, and pixels out of it. feed.py makes these into what the user calls.
+
+#include "framejet/frames.hpp"
+
+#include <nanobind/stl/optional.h>
+
+#include <algorithm>
+
+#include "framejet/error.hpp"
+#include "gil.hpp"
+#include "numpy_array.hpp"
+#include "pipeline.hpp"
+#include "text.hpp"
+
+namespace framejet::python {
+namespace {
+
+/// Returns whether the source is live.
+bool make_pushed(PipelineConfig& config, const Text& name, double fps) {
+  const auto source = std::ranges::find(config.sources, name.bytes, &SourceConfig::name);
+  if (source == config.sources.end()) {
+    throw ConfigError("the feed '{}' was replaced or renamed by another setting", name.bytes);
+  }
+  source->uri.clear();
+  source->pushed = true;
+  source->fps = fps;
+  return source->live.value_or(false);
+}
+
+PushResult push_frame(const PipelineHandle& handle, const Text& source, const TensorView& pixels,
+                      bool is_bgr, std::optional<double> time, std::optional<int> timeout_ms) {
+  const PushedFrame frame{pixels, is_bgr ? ColorOrder::kBgr : ColorOrder::kRgb, time, source.bytes};
+  const auto wait = timeout_ms ? std::chrono::milliseconds(*timeout_ms) : kSignalInterval;
+  PushResult result = PushResult::kEnded;
+  if (const std::shared_ptr<Pipeline> pipeline = handle.find()) {
+    wait_until([&] {
+      try {
+        result = pipeline->push(frame, wait);
+      } catch (const std::exception&) {
+        // Only the reader of the records sets a timeout, and it learns of a failed run at the end.
+        if (!timeout_ms || !pipeline->status().is_stopping) {
+          throw;
+        }
+      }
+      return timeout_ms || result != PushResult::kTimedOut;
+    });
+  }
+  return result;
+}
+
+/// For a call that waits for next to nothing. It does nothing once the run is released.
+template <typename Call>
+void call_if_open(const PipelineHandle& handle, Call call) {
+  if (std::shared_ptr<Pipeline> pipeline = handle.find()) {
+    const ReleasedGil released;
+    call(*std::exchange(pipeline, nullptr));
+  }
+}
+
+void end_source(const PipelineHandle& handle, const Text& source) {
+  call_if_open(handle, [&](Pipeline& pipeline) {
+    try {
+      pipeline.end_pushing(source.bytes);
+    } catch (const ConfigError&) {
+      return;  // It has been removed, which ended it.
+    }
+  });
+}
+
+bool is_record_due(const PipelineHandle& handle) {
+  bool is_due = true;
+  call_if_open(handle, [&](Pipeline& pipeline) { is_due = pipeline.wait_for_record({}); });
+  return is_due;
+}
+
+NumpyArray rgb_array(const FrameResult& frame) {
+  Tensor rgb;
+  {
+    const ReleasedGil released;
+    rgb = pixels_of(frame);
+  }
+  return to_numpy(rgb);
+}
+
+}  // namespace
+
+void bind_frames(nb::module_& module) {
+  using nb::literals::operator""_a;
+
+  nb::enum_<PushResult>(module, "PushResult")
+      .value("TAKEN", PushResult::kTaken)
+      .value("TIMED_OUT", PushResult::kTimedOut)
+      .value("ENDED", PushResult::kEnded);
+  module.def("make_pushed", &make_pushed);
+  module.def("push", &push_frame, "run"_a, "source"_a, "pixels"_a, "is_bgr"_a, "time"_a.none(),
+             "timeout_ms"_a.none());
+  module.def("end_pushing", &end_source);
+  module.def("is_record_due", &is_record_due);
+  module.def("ignore_records", [](const PipelineHandle& handle) {
+    call_if_open(handle, std::mem_fn(&Pipeline::ignore_records));
+  });
+  module.def("ask_for_pixels", [](PipelineConfig& config) { config.pixels = true; });
+  module.def("pixels_of", &rgb_array,
+             nb::sig("def pixels_of(frame: Frame) -> numpy.typing.NDArray[numpy.uint8]"));
+}
+
+}  // namespace framejet::python
