@@ -126,4 +126,7 @@ class Decoders:
                     _answer_attribute(self._desk, self._attributes[stage](outputs))
         except BaseException as error:
             self.failure = error
+            if isinstance(error, StopIteration):  # As itself, it would pass for the loop's end.
+                self.failure = RuntimeError("a decoder raised StopIteration")
+                self.failure.__cause__ = error
             self._desk.close()

@@ -129,13 +129,22 @@ def _stage_for(keyword: str, config: _native.Config) -> str:
     return stages[0].name
 
 
+def _load(path: str) -> _native.Config:
+    try:
+        return _native.Config.load(path)
+    except ConfigError as error:
+        if path.lower().endswith((".yaml", ".yml", ".json")):
+            raise
+        raise ConfigError(f"{error}; a video goes in `sources`, or to framejet.run") from None
+
+
 def make_config(
     pipeline: StrPath | Mapping[str, Any] | None, options: Mapping[str, Any]
 ) -> _native.Config:
     """Reads a file or a dictionary, and lets `options` change it. These may hold `sources`."""
     given = _given(options, [*Options.__annotations__, "sources"])
     if isinstance(pipeline, str | bytes | os.PathLike):
-        config = _native.Config.load(os.fsdecode(pipeline))
+        config = _load(os.fsdecode(pipeline))
     elif pipeline is None or isinstance(pipeline, Mapping):
         config = _settings.parse(pipeline or {})
     else:
@@ -152,7 +161,9 @@ def make_config(
     for keyword, key in _RUN_KEYS.items():
         if keyword in given:
             _settings.set_key(config, key, given[keyword])
-    for key, value in dict(given.get("set", {})).items():
+    if not isinstance(settings := given.get("set", {}), Mapping):
+        raise TypeError("`set` takes a dictionary, as in {'stages.detect.score': 0.4}")
+    for key, value in settings.items():
         _settings.set_key(config, key, value)
 
     if "stats" in given:

@@ -222,20 +222,22 @@ def run(*sources: Sources, **options: Unpack[Options]) -> Pipeline:
         for frame in framejet.run("street.mp4", model="yolov8n.onnx", track=True):
             print(frame.boxes, frame.labels, frame.tracks)
 
-    One of `sources` may be a pipeline file. The others then take the place of its own. An array,
-    or an iterable of arrays, is a `Feed` of those frames.
+    One of `sources` may be a pipeline, as a file or a dictionary. The others then take the place of
+    its own. An array, or an iterable of arrays, is a `Feed` of those frames.
     """
     inputs = list_sources(*sources)
-    files = [one for one in inputs if _is_pipeline_file(one)]
+    files = [one for one in inputs if _is_pipeline(one)]
     if len(files) > 1:
-        raise ConfigError("a run takes one pipeline file, not several")
-    others = [one for one in inputs if not _is_pipeline_file(one)]
+        raise ConfigError("a run takes one pipeline, not several")
+    others = [one for one in inputs if not _is_pipeline(one)]
     # An empty list of videos does not bring back those of the file.
     keeps_its_own = len(files) == len(sources) and not others
     return Pipeline(next(iter(files), None), sources=None if keeps_its_own else others, **options)
 
 
-def _is_pipeline_file(source: object) -> bool:
+def _is_pipeline(source: object) -> bool:
+    if isinstance(source, Mapping):
+        return "stages" in source or "sources" in source
     path = os.fsdecode(source) if isinstance(source, str | bytes | os.PathLike) else ""
     return path.lower().endswith((".yaml", ".yml"))
 

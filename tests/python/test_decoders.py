@@ -60,6 +60,8 @@ def test_a_decoders_exception_comes_out_as_itself(clip: Path, model: Path) -> No
     with pytest.raises(LookupError) as caught:
         list(framejet.run(clip, clip.with_name("*.y4m"), model=model, decoder=fail))
     assert caught.value is mine and caught.traceback[-1].name == "fail"
+    with pytest.raises(RuntimeError, match="raised StopIteration"):
+        list(framejet.run(clip, model=model, decoder=lambda outputs: next(iter([]))))
 
 
 @pytest.mark.parametrize(

@@ -90,6 +90,7 @@ def test_a_file_a_dictionary_and_keywords_agree(clip: Path, model: Path, tmp_pat
     file.write_text(f"sources: [missing.mp4]\nstages: [{{name: cats, model: {model}, score: 1}}]")
 
     expected = [frame.record for frame in framejet.Pipeline(dictionary)]
+    assert [frame.record for frame in framejet.run(dictionary)] == expected
     run = framejet.run(file, clip, track=True, max_frames=5, set={"stages.cats.score": 0.5})
     assert [frame.record for frame in run] == expected
     assert [record["objects"][0]["stage"] for record in expected[-2:]] == ["cats", "cats"]
@@ -106,6 +107,7 @@ def test_a_file_a_dictionary_and_keywords_agree(clip: Path, model: Path, tmp_pat
         (None, {"model": "m.onnx", "sources": [object()]}, r"sources\[0\]: expected text"),
         (None, {"sources": "a.mp4"}, "model"),
         ("missing.yaml", {}, "missing.yaml"),
+        ("street.mp4", {}, "a video goes in `sources`"),
     ],
 )
 def test_a_wrong_pipeline_is_refused(pipeline: Any, options: Any, message: str) -> None:
@@ -116,6 +118,8 @@ def test_a_wrong_pipeline_is_refused(pipeline: Any, options: Any, message: str) 
 def test_a_wrong_keyword_or_model_is_refused(clip: Path) -> None:
     with pytest.raises(TypeError, match="'trak'; did you mean 'track'"):
         framejet.run(clip, trak=True)  # type: ignore[call-arg]
+    with pytest.raises(TypeError, match="`set` takes a dictionary"):
+        framejet.run(clip, set=["batch=1"])  # type: ignore[arg-type]
     with pytest.raises(framejet.ModelError, match="missing.onnx"):
         framejet.run(clip, model="missing.onnx")
 
