@@ -10,9 +10,9 @@ namespace {
 using testing::ElementsAre;
 using testing::IsEmpty;
 
-class Batching : public testing::Test {
+class FedBatcher : public testing::Test {
  protected:
-  Batching() { batcher.add_feeder(); }
+  FedBatcher() { batcher.add_feeder(); }
 
   static Batcher<int>::Time at_ms(int ms) {
     return Batcher<int>::Time(std::chrono::milliseconds(ms));
@@ -21,7 +21,7 @@ class Batching : public testing::Test {
   Batcher<int> batcher{3, std::chrono::milliseconds(10)};
 };
 
-TEST_F(Batching, AFullBatchLeavesAtOnceAndTheRestKeepsItsDeadline) {
+TEST_F(FedBatcher, AFullBatchLeavesAtOnceAndTheRestKeepsItsDeadline) {
   for (int item = 1; item <= 4; ++item) {
     batcher.add(this, {item}, at_ms(item));
   }
@@ -30,7 +30,7 @@ TEST_F(Batching, AFullBatchLeavesAtOnceAndTheRestKeepsItsDeadline) {
   EXPECT_EQ(batcher.due(), at_ms(14));
 }
 
-TEST_F(Batching, APartialBatchLeavesOnItsOldestItemsDeadline) {
+TEST_F(FedBatcher, APartialBatchLeavesOnItsOldestItemsDeadline) {
   EXPECT_EQ(batcher.due(), std::nullopt);
   batcher.add(this, {1}, at_ms(100));
   batcher.add(this, {2}, at_ms(108));
@@ -39,7 +39,7 @@ TEST_F(Batching, APartialBatchLeavesOnItsOldestItemsDeadline) {
   EXPECT_EQ(batcher.due(), std::nullopt);
 }
 
-TEST_F(Batching, APartialBatchLeavesWhenNoMoreCanCome) {
+TEST_F(FedBatcher, APartialBatchLeavesWhenNoMoreCanCome) {
   batcher.add_feeder();
   batcher.add(this, {1}, at_ms(0));
   batcher.remove_feeder();
@@ -48,7 +48,7 @@ TEST_F(Batching, APartialBatchLeavesWhenNoMoreCanCome) {
   EXPECT_THAT(batcher.take(at_ms(0)), ElementsAre(1));
 }
 
-TEST_F(Batching, SourcesTakeTurnsAFrameAtATime) {
+TEST_F(FedBatcher, SourcesTakeTurnsAFrameAtATime) {
   const std::array<char, 2> sources{};
   for (int frame = 1; frame <= 4; ++frame) {
     batcher.add(&sources[0], {frame}, at_ms(0));
