@@ -101,9 +101,13 @@ def _is_array(value: object) -> bool:
     return any(hasattr(value, name) for name in ("__dlpack__", "__array_interface__", "__array__"))
 
 
+def is_one_frame(value: object) -> bool:
+    """An array is, unless it is a stack of them."""
+    return _is_array(value) and len(getattr(value, "shape", ())) != 4
+
+
 def _as_frames(frames: Any) -> Any:
-    """An array is one frame, unless it is a stack of them."""
-    return [frames] if _is_array(frames) and len(getattr(frames, "shape", ())) != 4 else frames
+    return [frames] if is_one_frame(frames) else frames
 
 
 def list_sources(*sources: object) -> list[Any]:

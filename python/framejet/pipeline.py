@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 from framejet import _native, _settings
 from framejet.decoders import Decoders
 from framejet.errors import ConfigError, Error, SourceError
-from framejet.feed import Feeds, Source, Sources, list_sources
+from framejet.feed import Feeds, Source, Sources, is_one_frame, list_sources
 from framejet.options import Options, StrPath, make_config
 from framejet.records import Event, Frame
 
@@ -230,6 +230,8 @@ def run(*sources: Sources, **options: Unpack[Options]) -> Pipeline:
     if len(files) > 1:
         raise ConfigError("a run takes one pipeline, not several")
     others = [one for one in inputs if not _is_pipeline(one)]
+    if len(others) == 1 and any(map(is_one_frame, sources)):
+        options["max_frames"] = 1  # So an image's path needs no {frame}.
     # An empty list of videos does not bring back those of the file.
     keeps_its_own = len(files) == len(sources) and not others
     return Pipeline(next(iter(files), None), sources=None if keeps_its_own else others, **options)

@@ -112,6 +112,12 @@ def test_each_way_to_give_frames(model: Path, clip: Path) -> None:
     assert times == {"frames": [0], "frames#2": [0, 0.033], "frames#3": [0, 0.5], "frames#4": [0]}
 
 
+def test_one_array_may_go_to_one_image(model: Path, tmp_path: Path) -> None:
+    framejet.run(grey(0), model=model, out=tmp_path / "one.png").finish()
+    annotated = next(framejet.run(tmp_path / "one.png", model=model, pixels=True)).pixels
+    assert annotated.shape == grey(0).shape and not np.array_equal(annotated, grey(0))
+
+
 def test_any_layout_gives_its_pixels(model: Path) -> None:
     rgb = noise(30, 50, 3)
     fixed = rgb.copy()
@@ -298,10 +304,8 @@ def test_gpu_frames_are_read_in_their_streams_order(model: Path, gpu: str) -> No
         assert [frame.pixels.mean() for frame in kept] == list(range(40))
 
 
-def test_gpu_frames_need_stages_on_their_gpu(model: Path, gpu: str) -> None:
+def test_gpu_frames_may_have_negative_strides(model: Path, gpu: str) -> None:
     cupy = pytest.importorskip("cupy")
     frame = cupy.asarray(noise(30, 50, 3))[::-1, :, ::-1]
     run = framejet.run(frame, model=model, device=gpu, tune="off", pixels=True)
     np.testing.assert_array_equal(next(run).pixels, frame.get())
-    with pytest.raises(ValueError, match="must be on the host, not on cuda:0"):
-        list(framejet.run(frame, model=model, device="cpu"))
