@@ -2,7 +2,8 @@
 
 import ctypes
 import gc
-from concurrent.futures import ThreadPoolExecutor
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -79,7 +80,10 @@ def test_gpu_engine_gives_each_library_its_own_kind(
     assert engine.counts.copied_bytes == 0
 
 
-def test_gpu_tensor_never_touches_the_host(engine: framejet.Engine, torch: Any) -> None:
+def trace_host_and_gpu_calls(model: Path, device: str) -> tuple[list[str], list[str]]:
+    torch = pytest.importorskip("torch")
+    engine = framejet.Engine(model, device=device, batch=4, tune="off")
+
     def trace(x: Any) -> list[str]:
         with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
             for _ in range(5):
@@ -89,8 +93,14 @@ def test_gpu_tensor_never_touches_the_host(engine: framejet.Engine, torch: Any) 
 
     x = torch.from_numpy(X).cuda()
     engine(x)
-    assert any("Memcpy HtoD" in name for name in trace(X)), "the profiler must see our copies"
-    names = trace(x)
+    return trace(X), trace(x)
+
+
+def test_gpu_tensor_never_touches_the_host(gpu: str, model: Path, torch: Any) -> None:
+    # A process that has profiled has been seen to abort as it exits, after Python has ended.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        control, names = process.submit(trace_host_and_gpu_calls, model, gpu).result()
+    assert any("Memcpy HtoD" in name for name in control), "the profiler must see our copies"
     assert any(name.startswith("conv_") for name in names)
     assert not [name for name in names if any(w in name for w in ("Memcpy", "Malloc", "MemAlloc"))]
 
