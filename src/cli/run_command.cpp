@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstdio>
 #include <cstdlib>
 #include <utility>
 
@@ -204,7 +205,9 @@ int execute(const RunArguments& arguments) {
                 fmt::format("{} of {} sources failed", failed, summary.sources.size()));
   }
   if (summary.stopped) {
-    return kExitSignalled + interrupt.signal();
+    // The outputs are whole, and the driver frees many decoders sooner than we could one by one.
+    std::fflush(nullptr);
+    std::_Exit(kExitSignalled + interrupt.signal());
   }
   return failed > 0 ? kExitFailed : kExitDone;
 }

@@ -2,19 +2,32 @@
 
 namespace framejet {
 
+DecodeLane::DecodeLane(PacketSource& packets, const std::string& name, const ReadOptions& options,
+                       Orientation orientation, VideoDecoder::OnDamage on_damage)
+    : packets_(packets),
+      orientation_(orientation),
+      on_spent_(options.gpu ? options.on_spent_decoder : nullptr),
+      parts_(std::make_shared<Parts>(packets, name, options, std::move(on_damage))) {}
+
+DecodeLane::~DecodeLane() {
+  if (on_spent_) {
+    on_spent_(std::move(parts_));
+  }
+}
+
 std::optional<Decoded> DecodeLane::next() {
-  av::FramePtr frame = decoder_.next();
+  av::FramePtr frame = parts_->decoder.next();
   if (!frame) {
     return std::nullopt;
   }
   const std::int64_t stamp = frame->best_effort_timestamp;
   Decoded decoded{.stamp = stamp != AV_NOPTS_VALUE ? std::optional(stamp) : std::nullopt,
                   .duration_ticks = av::frame_duration(*frame),
-                  .period_seconds = decoder_.period_seconds(),
+                  .period_seconds = parts_->decoder.period_seconds(),
                   .is_from_hardware = frame->format == AV_PIX_FMT_CUDA,
                   .tag = av::tag_of(*frame)};
   frame->sample_aspect_ratio = packets_.pixel_aspect(*frame);
-  decoded.frame = delivery_.deliver(std::move(frame), orientation_);
+  decoded.frame = parts_->delivery.deliver(std::move(frame), orientation_);
   return decoded;
 }
 

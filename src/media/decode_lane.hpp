@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -24,21 +26,30 @@ class DecodeLane {
  public:
   /// `orientation` holds for frames that have none of their own.
   DecodeLane(PacketSource& packets, const std::string& name, const ReadOptions& options,
-             Orientation orientation, VideoDecoder::OnDamage on_damage)
-      : packets_(packets),
-        orientation_(orientation),
-        delivery_(options),
-        decoder_(packets, name, options, delivery_.surfaces(), std::move(on_damage)) {}
+             Orientation orientation, VideoDecoder::OnDamage on_damage);
+  DecodeLane(const DecodeLane&) = delete;
+  DecodeLane& operator=(const DecodeLane&) = delete;
+  ~DecodeLane();
 
   /// In display order; nothing at the end. Throws a SourceError with the bare cause.
   std::optional<Decoded> next();
-  VideoDecoder& decoder() { return decoder_; }
+  VideoDecoder& decoder() { return parts_->decoder; }
 
  private:
+  struct Parts {
+    Parts(PacketSource& packets, const std::string& name, const ReadOptions& options,
+          VideoDecoder::OnDamage on_damage)
+        : delivery(options),
+          decoder(packets, name, options, delivery.surfaces(), std::move(on_damage)) {}
+
+    Delivery delivery;  // Before the decoder, which uses its surfaces.
+    VideoDecoder decoder;
+  };
+
   PacketSource& packets_;
   Orientation orientation_;
-  Delivery delivery_;  // Before the decoder, which uses its surfaces.
-  VideoDecoder decoder_;
+  std::function<void(std::shared_ptr<void>)> on_spent_;
+  std::shared_ptr<Parts> parts_;
 };
 
 }  // namespace framejet

@@ -73,6 +73,9 @@ struct ReadOptions {
   /// FFmpeg's names, with commas between. One that suits a video is used in place of any other.
   std::string named_decoders;
   bool unified_memory = false;  ///< On a GPU, frames lie in host memory that it maps.
+  /// Is offered each GPU decoder that has done its work, which stays open for as long as it is
+  /// kept. Closing one takes 25 ms, and only one closes at a time. Any thread may call it.
+  std::function<void(std::shared_ptr<void>)> on_spent_decoder;
 };
 
 /// Throws a ConfigError unless FFmpeg has each of them.

@@ -190,7 +190,9 @@ void Run::run_source(Member& member) {
   Site& site = sites_[member.site];
   std::optional<SourceRun> source_run;
   control_.attempt([&] {
-    source_run.emplace(member, parts_.open_reader, site.read_options(source, open_sources),
+    ReadOptions options = site.read_options(source, open_sources);
+    options.on_spent_decoder = std::bind_front(&Run::put_aside, this);
+    source_run.emplace(member, parts_.open_reader, std::move(options),
                        RunCommons{control_, meter_, journal_, *outputs_, results_, config_.pixels},
                        config_.max_frames);
   });
@@ -208,6 +210,13 @@ void Run::run_source(Member& member) {
       setup.grace = {member.stop.get_token(), parts_.stop_grace};
     }
     source_run->run(setup, *tree_);
+  }
+}
+
+void Run::put_aside(std::shared_ptr<void> spent_decoder) {
+  if (control_.is_stopping()) {
+    const std::scoped_lock lock(spent_mutex_);
+    spent_decoders_.push_back(std::move(spent_decoder));
   }
 }
 

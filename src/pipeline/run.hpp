@@ -66,6 +66,8 @@ class Run final : public Running {
   void run_source(Member& member);
   /// Gives it the least loaded site, and returns how many sources to reckon with there.
   int place(Member& member);
+  /// After a stop it stays open, so that the outputs need not wait for all to close.
+  void put_aside(std::shared_ptr<void> spent_decoder);
   void start();
   void join();
   std::vector<StageWork> stage_work() const;
@@ -96,6 +98,8 @@ class Run final : public Running {
   bool has_started_ = false;
   std::mutex placing_mutex_;
   std::mutex adding_mutex_;
+  std::mutex spent_mutex_;
+  std::vector<std::shared_ptr<void>> spent_decoders_;
   Roster roster_;
   std::stop_callback<std::function<void()>> on_stop_;
   std::optional<Summary> summary_;

@@ -140,6 +140,19 @@ TEST(GpuReaderTest, Seeks) {
   EXPECT_EQ(card_number(to_rgb(frames[0], gpu())), 75);
 }
 
+TEST(GpuReaderTest, OffersItsSpentDecoderWhichMayOutliveIt) {
+  REQUIRE_GPU();
+  const ScratchFolder folder;
+  std::vector<std::shared_ptr<void>> kept;
+  ReadOptions options = in_hardware();
+  options.on_spent_decoder = [&](std::shared_ptr<void> spent) { kept.push_back(std::move(spent)); };
+  const std::vector<Frame> frames = read_all(write_clip(folder / "a.mp4", {.frames = 5}), options);
+  ASSERT_EQ(kept.size(), 1);
+  EXPECT_EQ(kept[0].use_count(), 1);
+  kept.clear();
+  EXPECT_EQ(card_number(to_rgb(frames.at(4), gpu())), 4);
+}
+
 // Each reader keeps its last 8 frames, and looks at a frame only just before it lets go of it.
 TEST(GpuReaderTest, ManyReadersReuseTheirSurfacesButNeverAHeldOne) {
   REQUIRE_GPU();
