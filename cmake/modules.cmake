@@ -35,5 +35,5 @@ function(framejet_tests name)
   # Test bodies are mostly macro expansions: optimising them triples their build time.
   target_compile_options(${name}_tests PRIVATE -O0)
   gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
-                       PROPERTIES TIMEOUT 600)
+                       PROPERTIES TIMEOUT 600 LABELS ${name})
 endfunction()
