@@ -14,8 +14,9 @@ constexpr double kLatencyGrowth = 1.02;  ///< From one bucket to the next.
 }  // namespace
 
 void Latencies::add(double seconds) {
-  const double steps = std::log(seconds * 1000 / kShortestLatencyMs) / std::log(kLatencyGrowth);
-  ++counts_[std::lround(std::clamp(steps, 0.0, counts_.size() - 1.0))];
+  const double ms = std::fmax(seconds * 1000, kShortestLatencyMs);  // Also for a NaN.
+  const double steps = std::log(ms / kShortestLatencyMs) / std::log(kLatencyGrowth);
+  ++counts_[std::lround(std::min(steps, counts_.size() - 1.0))];
 }
 
 void Latencies::add(const Latencies& others) {
