@@ -90,6 +90,8 @@ def test_leaving_a_loop_frees_all(clip: Path, model: Path, tmp_path: Path, decod
 
 def test_leaving_a_loop_frees_gpu_memory(asset: Callable[[str], Path], gpu: str) -> None:
     video, model = asset("video/pets09.mp4"), asset("models/yolov8n.onnx")
+    if {"torch", "cupy"} & sys.modules.keys():
+        pytest.skip("another test's library holds the GPU's context: run this file alone")
     driver = ctypes.CDLL("libcuda.so.1")
 
     def has_context() -> bool:
