@@ -33,7 +33,7 @@ if(FRAMEJET_OPENVINO)
 endif()
 set(runtime_links ${PROJECT_BINARY_DIR}/framejet-runtime)
 if(FRAMEJET_SANITIZE)
-  # oneTBB's optional binding to cores loads in a way that sanitizers refuse, and it leaks.
+  # oneTBB's optional binding to cores leaks. The test presets let it look for that under sanitizers.
   file(GLOB libraries RELATIVE ${FRAMEJET_RUNTIME_DIR} ${FRAMEJET_RUNTIME_DIR}/lib*)
   list(FILTER libraries EXCLUDE REGEX "^libtbbbind")
   file(REMOVE ${runtime_links})
