@@ -180,12 +180,15 @@ def test_a_killed_node_costs_only_a_retry(nodes: LocalRay, model: Path, tmp_path
     def stall(_: float) -> None:
         """The victim finishes two videos and stops within the next. The head waits for its end."""
         calls[0] += 1
-        if ray.get_runtime_context().get_node_id() == victim:
+        is_victim = ray.get_runtime_context().get_node_id() == victim
+        if is_victim:
             if calls[0] < 60:
                 return
             stalled.touch()
         while not killed.exists():
             time.sleep(0.05)
+        if is_victim:
+            os._exit(1)  # A worker outlives its node by a moment, in which it could finish.
 
     def run(out: str, hook: Callable[[float], None]) -> list[cluster.Outcome]:
         return cluster.run(
