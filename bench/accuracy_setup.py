@@ -11,7 +11,7 @@ from cascades import (
     stage,
     write_pipeline,
 )
-from harness import output_of
+from harness import lies_within, output_of
 from metrics import (
     Box,
 )
@@ -29,8 +29,7 @@ class Figure:
 
     @property
     def is_met(self) -> bool:
-        is_enough = self.least is None or self.value >= self.least
-        return is_enough and (self.most is None or self.value <= self.most)
+        return lies_within(self.value, self.least, self.most)
 
     def __str__(self) -> str:
         limits = (self.reference, self.least, self.most)

@@ -9,6 +9,10 @@ from pathlib import Path
 from typing import Any
 
 
+def lies_within(value: float, least: float | None, most: float | None) -> bool:
+    return (least is None or value >= least) and (most is None or value <= most)
+
+
 @dataclass(frozen=True)
 class Figure:
     name: str
@@ -18,8 +22,7 @@ class Figure:
 
     @property
     def is_met(self) -> bool:
-        is_enough = self.least is None or self.value >= self.least
-        return is_enough and (self.most is None or self.value <= self.most)
+        return lies_within(self.value, self.least, self.most)
 
     def __str__(self) -> str:
         target = f"at least {self.least}" if self.least else ""
