@@ -351,14 +351,18 @@ class HopperConv : Config {
 
   /// The cluster's blocks deal out the warps' rows. Returns whether this warp's are to be stored
   /// here, and it then has their whole sums.
+  ///
+  /// The parts are added in the blocks' order whoever owns the rows, or else a result's last bits
+  /// would depend on its place in the batch. So the inbox holds the parts from block 1 on, and
+  /// block 0's waits in the place of the owner's, which trades with it.
   static bool add_up_depth(Sums& sums, int warp) {
     const int slot = warp / kSplits;
-    const float4* inbox = reinterpret_cast<const float4*>(shared_vectors + Weights::kEnd / 16) +
-                          slot * kParts * 32 + lane();
+    float4* inbox = reinterpret_cast<float4*>(shared_vectors + Weights::kEnd / 16) +
+                    slot * kParts * 32 + lane();
+    const auto part_of = [&](int block) { return inbox + (block - 1) * Sums::kFragments * 32; };
     if (const int owner = warp % kSplits; owner != split()) {
-      const int sender = split() - (split() > owner);
       const SharedAddress to =
-          in_block(owner, shared_address(inbox + sender * Sums::kFragments * 32));
+          in_block(owner, shared_address(part_of(split() > 0 ? split() : owner)));
       const Barrier arrived{in_block(owner, parts_for(slot).address)};
 #pragma unroll
       for (int i = 0; i < Sums::kFragments; ++i) {
@@ -370,11 +374,17 @@ class HopperConv : Config {
       parts_for(slot).arrive_and_expect(512 * kParts);
     }
     parts_for(slot).wait(0);
-#pragma unroll 1
-    for (int sender = 0; sender < kSplits - 1; ++sender) {
+    if (split() > 1) {  // The first two add up the same either way round.
 #pragma unroll
       for (int i = 0; i < Sums::kFragments; ++i) {
-        sums.add_to_fragment(i, inbox[(sender * Sums::kFragments + i) * 32]);
+        sums.trade_fragment(i, part_of(split())[32 * i]);
+      }
+    }
+#pragma unroll 1
+    for (int block = 1; block < kSplits; ++block) {
+#pragma unroll
+      for (int i = 0; i < Sums::kFragments; ++i) {
+        sums.add_to_fragment(i, part_of(block)[32 * i]);
       }
     }
     return true;

@@ -66,6 +66,15 @@ class WarpSums {
     return bit_cast<float4>(Vector<Sum, 4>{{sums[0], sums[1], sums[2], sums[3]}});
   }
 
+  void trade_fragment(int i, float4& bits) {
+    const auto part = bit_cast<Vector<Sum, 4>>(bits);
+    bits = fragment(i);
+#pragma unroll
+    for (int j = 0; j < 4; ++j) {
+      at[i % kTiles][i / kTiles][j] = part.at[j];
+    }
+  }
+
   void add_to_fragment(int i, float4 bits) {
     const auto part = bit_cast<Vector<Sum, 4>>(bits);
 #pragma unroll

@@ -1,5 +1,6 @@
 #include "layer_trial.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 #include "core/steps.hpp"
@@ -54,13 +55,16 @@ float grid_of(const Layer& layer, const LayerTensor& output) {
 LayerTrial::LayerTrial(const Plan& plan, std::span<const Layer> layers, bool keeps_between)
     : plan_(plan),
       is_pair_(layers.size() > 1),
-      before_(plan.arena_bytes * kItems + 2 * kGuardBytes, std::byte{0xff}) {
+      before_(plan.arena_bytes * kItems + 2 * kGuardBytes, std::byte{0xff}),
+      equal_items_(before_) {
   unsigned seed = 1;
   for (const Layer& layer : layers) {
     const std::size_t first = &layer == layers.data() ? 0 : 1;
     for (const LayerTensor& input : std::span(layer.inputs).subspan(first)) {
       for (int item = 0; item < kItems && !input.constant; ++item) {
         scatter(random_input(input.layout, seed++), input.layout, &before_[offset(input, item)]);
+        scatter(gather(input.layout, &before_[offset(input, 0)]), input.layout,
+                &equal_items_[offset(input, item)]);
       }
     }
   }
@@ -100,6 +104,15 @@ void LayerTrial::expect_outputs(const Bytes& after, double tolerance) const {
   }
   EXPECT_EQ(std::memcmp(after.data(), untouched.data(), after.size()), 0)
       << "it wrote outside its outputs";
+}
+
+void LayerTrial::expect_equal_items(const Bytes& after) const {
+  for (const auto& [output, item, values, step] : expected_) {
+    const Tensor first = gather(output.layout, &after[offset(output, 0)]);
+    const Tensor found = gather(output.layout, &after[offset(output, item)]);
+    EXPECT_TRUE(std::ranges::equal(found.bytes(), first.bytes()))
+        << "item " << item << " has the first one's inputs, but other outputs";
+  }
 }
 
 std::int64_t LayerTrial::offset(const LayerTensor& tensor, int item) const {

@@ -26,6 +26,11 @@ class LayerTrial {
   /// only rarely.
   void expect_outputs(const Bytes& after, double tolerance) const;
 
+  /// As `before()`, but every item has the first one's inputs.
+  const Bytes& equal_items() const { return equal_items_; }
+  /// Every item's outputs have the first one's bits.
+  void expect_equal_items(const Bytes& after) const;
+
  private:
   struct Expected {
     LayerTensor output;
@@ -39,6 +44,7 @@ class LayerTrial {
   const Plan& plan_;
   bool is_pair_;  ///< Its second layer passes on what its first has rounded the other way.
   Bytes before_;
+  Bytes equal_items_;
   std::vector<Expected> expected_;
 };
 

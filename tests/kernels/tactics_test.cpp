@@ -34,8 +34,8 @@ double tolerance_for(const Entry& entry) {
   return is_exact ? 2e-5 : 3e-3;
 }
 
-/// Each tactic runs as the tuner would launch it. Then it runs backwards, and with so few blocks
-/// that those which stay take many tiles.
+/// Each tactic runs as the tuner would launch it, and an item's place in the batch must not matter.
+/// Then it runs backwards, and with so few blocks that those which stay take many tiles.
 void check_entries(const Plan& plan, std::span<const Entry> entries) {
   cuda::Stream stream(test::gpu());
   const cuda::DeviceBuffer memory(test::gpu(), plan.arena_bytes * kItems + 2 * test::kGuardBytes);
@@ -50,21 +50,26 @@ void check_entries(const Plan& plan, std::span<const Entry> entries) {
   std::vector<Launch> launches = linker.link(all);
 
   auto launch = launches.begin();
+  test::LayerTrial::Bytes after(memory.size());
+  const auto run = [&](const test::LayerTrial::Bytes& before, bool is_backwards) -> const auto& {
+    stream.copy(memory.data(), before.data(), memory.size());
+    launch->enqueue(stream, kItems, false, is_backwards);
+    stream.copy(after.data(), memory.data(), memory.size());
+    stream.synchronize();
+    return after;
+  };
   for (const Entry& entry : entries) {
     const test::LayerTrial trial(plan, entry.layers, entry.has_other_readers);
-    test::LayerTrial::Bytes after(memory.size());
     for (const Tactic& tactic : entry.tactics) {
-      for (int run = 0; run < (tactic.can_run_backwards ? 2 : 1); ++run) {
-        SCOPED_TRACE(fmt::format("{}, {}, run {}", to_string(entry.layers[0].precision),
-                                 tactic.name(), run));
-        if (run == 1 && tactic.most_blocks < INT32_MAX) {
+      SCOPED_TRACE(fmt::format("{}, {}", to_string(entry.layers[0].precision), tactic.name()));
+      trial.expect_outputs(run(trial.before(), false), tolerance_for(entry));
+      trial.expect_equal_items(run(trial.equal_items(), false));
+      if (tactic.can_run_backwards) {
+        SCOPED_TRACE("backwards");
+        if (tactic.most_blocks < INT32_MAX) {
           launch->tactic.most_blocks = 1;
         }
-        stream.copy(memory.data(), trial.before().data(), memory.size());
-        launch->enqueue(stream, kItems, false, run == 1);
-        stream.copy(after.data(), memory.data(), memory.size());
-        stream.synchronize();
-        trial.expect_outputs(after, tolerance_for(entry));
+        trial.expect_outputs(run(trial.before(), true), tolerance_for(entry));
       }
       ++launch;
     }
