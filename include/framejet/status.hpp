@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "framejet/results.hpp"
@@ -37,6 +38,8 @@ struct SourceStatus {
   std::vector<RuleConfig> rules;
   std::string file_name;  ///< What `{source}` stands for in its outputs' paths.
 };
+
+std::string_view to_string(SourceStatus::State state);
 
 /// A stage on one device.
 struct StageStatus {

@@ -3,6 +3,7 @@
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
 #include <nanobind/stl/variant.h>
 
 #include "framejet/error.hpp"
@@ -57,13 +58,12 @@ namespace {
 using Dictionary = nb::typed<nb::dict, nb::str, nb::any>;
 
 nb::dict describe_source(const SourceStatus& source) {
-  constexpr const char* kStateWords[] = {"opening", "up", "down", "ended", "failed"};
   const SourceSummary& summary = source.summary;
   nb::dict entry;
   entry["name"] = Text{summary.name};
   entry["uri"] = Text{source.uri};
   entry["file_name"] = Text{source.file_name};
-  entry["state"] = kStateWords[static_cast<int>(source.state)];
+  entry["state"] = to_string(source.state);
   entry["error"] = readable(summary.error);
   entry["live"] = source.is_live;
   entry["device"] = source.device;

@@ -4,6 +4,11 @@
 
 namespace framejet {
 
+std::string_view to_string(SourceStatus::State state) {
+  constexpr std::string_view kWords[] = {"opening", "up", "down", "ended", "failed"};
+  return kWords[static_cast<int>(state)];
+}
+
 void RecentRate::count(double now) {
   const auto second = static_cast<std::int64_t>(now);
   for (auto old = std::max(latest_second_, second - kSeconds) + 1; old <= second; ++old) {

@@ -36,13 +36,12 @@ Json describe_rule(const RuleConfig& rule, std::span<const RuleSummary> counts) 
 }
 
 Json describe_sources(std::span<const SourceStatus> sources) {
-  constexpr const char* kStateWords[] = {"opening", "up", "down", "ended", "failed"};
   Json list = Json::array();
   for (const SourceStatus& source : sources) {
     Json& json = list.emplace_back();
     json["name"] = source.summary.name;
     json["uri"] = source.uri;
-    json["state"] = kStateWords[static_cast<int>(source.state)];
+    json["state"] = to_string(source.state);
     if (!source.summary.error.empty()) {
       json["error"] = source.summary.error;
     }
