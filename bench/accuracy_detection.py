@@ -120,7 +120,7 @@ def measure_int8(setup: Setup, model: str) -> Iterator[Figure]:
     """A Q/DQ model, made on the first images and scored on the others. FP32 is the reference."""
     images, path = coco_images(setup), setup.assets / f"models/{model}.onnx"
     scored = images[CALIBRATION_IMAGES:]
-    options = [option for option in setup.options if not option.startswith("--precision")]
+    options = tuple(option for option in setup.options if not option.startswith("--precision"))
     with tempfile.TemporaryDirectory() as scratch:
         first = link_images(images[:CALIBRATION_IMAGES], Path(scratch, "first"))
         quantized = Path(scratch, "int8.onnx")
@@ -130,7 +130,10 @@ def measure_int8(setup: Setup, model: str) -> Iterator[Figure]:
         ours = detection_ap(setup, quantized, scored, *options)
         yield Figure("AP", ours, exact, exact - INT8_ALLOWANCE)
         if model == "yolov8n":
-            yield near("ort AP", onnxruntime_ap(setup, quantized, scored), ours)
+            theirs = onnxruntime_ap(setup, quantized, scored)
+            yield near("ort AP", theirs, ours)
+            same_pixels = ap_on_opencv_pixels(replace(setup, options=options), quantized, scored)
+            yield near("OpenCV AP", same_pixels, theirs)
 
 
 ROWS: Rows = {
