@@ -43,14 +43,23 @@ class CpuBackendTest : public testing::Test {
   }
 };
 
-TEST_F(CpuBackendTest, PassesOnnxCases) {
+/// Under ASan, a process gets slower with each model that OpenVINO compiles in it.
+constexpr int kOnnxCaseParts = 8;
+
+class CpuConformance : public CpuBackendTest, public testing::WithParamInterface<int> {};
+INSTANTIATE_TEST_SUITE_P(, CpuConformance, testing::Range(0, kOnnxCaseParts));
+
+TEST_P(CpuConformance, PassesOnnxCases) {
   FRAMEJET_SKIP_UNLESS(!onnx_case_folders().empty(), "libonnx-testdata is not installed");
   std::vector<std::string> folders = onnx_case_folders(false);
   // One of its quotients is within a rounding of a half, and OpenVINO multiplies by a reciprocal.
   std::erase_if(folders,
                 [](const auto& folder) { return folder.ends_with("/test_dynamicquantizelinear"); });
-  run_onnx_cases(folders,
-                 [](const OnnxCase& known) { return run_on_cpu(known.graph, known.inputs); });
+  std::vector<std::string> part;
+  for (std::size_t i = GetParam(); i < folders.size(); i += kOnnxCaseParts) {
+    part.push_back(folders[i]);
+  }
+  run_onnx_cases(part, [](const OnnxCase& known) { return run_on_cpu(known.graph, known.inputs); });
 }
 
 TEST_F(CpuBackendTest, AttendsToConstantValues) {
