@@ -118,7 +118,8 @@ TEST_F(Caller, RecordsThatAreKeptGiveTheirFramesBackAndKeepTheirPixels) {
     ASSERT_EQ(results.size(), frames);
     for (const int frame : {0, 50, 119}) {
       const Tensor rgb = pixels_of(results[frame]);
-      EXPECT_THAT(rgb.values<std::uint8_t>().last(3), testing::ElementsAre(frame, 199, 99));
+      const auto pixel = rgb.values<std::uint8_t>().last(3);
+      EXPECT_THAT(std::vector(pixel.begin(), pixel.end()), testing::ElementsAre(frame, 199, 99));
     }
   }
 }
