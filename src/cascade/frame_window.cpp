@@ -1,6 +1,14 @@
 #include "cascade/frame_window.hpp"
 
+#include <algorithm>
+
+#include "core/layout.hpp"
+
 namespace framejet {
+
+int Credits::frames_of(std::int64_t frame_bytes) const {
+  return static_cast<int>(std::min<std::int64_t>(frames, divide_up(bytes, frame_bytes)));
+}
 
 FrameWindow::FrameWindow(Credits credits, std::vector<Stage*> later_stages, const Grace& grace)
     : credits_(credits),

@@ -18,6 +18,8 @@ namespace framejet {
 struct Credits {
   int frames = 1;
   std::int64_t bytes = 1;  ///< The frame that passes this is the last to be let in.
+
+  int frames_of(std::int64_t frame_bytes) const;
 };
 
 /// So long after a stop, a source withdraws each question whose turn comes.

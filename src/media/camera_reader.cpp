@@ -43,6 +43,7 @@ class CameraReader final : public Reader {
   bool uses_hardware() const override { return uses_hardware_; }
   bool is_camera() const override { return true; }
   std::int64_t take_dropped_frames() override { return std::exchange(dropped_, 0); }
+  void reserve(const MostHeld& most_held) override { most_held_ = most_held; }
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -72,6 +73,9 @@ class CameraReader final : public Reader {
     if (lane_) {
       if (std::optional<Decoded> decoded = lane_->next()) {
         packets_.note_frame();
+        if (SurfacePool* surfaces = lane_->surfaces(); surfaces != nullptr && most_held_) {
+          surfaces->reserve(most_held_(decoded->frame.picture.size_bytes()));
+        }
         return decoded;
       }
       lane_.reset();
@@ -141,6 +145,7 @@ class CameraReader final : public Reader {
 
   std::string name_;
   ReadOptions options_;
+  MostHeld most_held_;
   CameraClock clock_;
   std::int64_t connection_ = 0;  ///< Of the last frame that was delivered.
   std::int64_t next_index_ = 0;

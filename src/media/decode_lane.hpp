@@ -34,6 +34,8 @@ class DecodeLane {
   /// In display order; nothing at the end. Throws a SourceError with the bare cause.
   std::optional<Decoded> next();
   VideoDecoder& decoder() { return parts_->decoder; }
+  /// Null without a GPU.
+  SurfacePool* surfaces() { return parts_->delivery.surfaces(); }
 
  private:
   struct Parts {

@@ -92,6 +92,9 @@ bool is_after_part(double time, const ReadOptions& options);
 /// the caller holds at once, so the caller bounds the memory, and a steady run allocates none.
 class Reader {
  public:
+  /// How many frames of a size the caller may still hold when it reads the next.
+  using MostHeld = std::function<int(std::int64_t frame_bytes)>;
+
   virtual ~Reader() = default;
 
   /// The next frame in display order, or nothing at the end. Damage that costs only some frames is
@@ -108,6 +111,9 @@ class Reader {
   virtual bool is_camera() const { return false; }
   /// Those of a camera that were not even decoded, since the last call.
   virtual std::int64_t take_dropped_frames() { return 0; }
+  /// Has a camera on a GPU fill its pool as its decoder opens. The stall that needs the whole pool
+  /// may come weeks later, when the memory is no longer to be had.
+  virtual void reserve(const MostHeld& /*most_held*/) {}
 };
 
 /// Throws a one-line SourceError that names the source and the cause.

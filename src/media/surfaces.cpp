@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "framejet/error.hpp"
@@ -12,6 +13,7 @@ namespace framejet {
 namespace {
 
 constexpr int kRowAlignment = 128;
+constexpr std::size_t kOverreadBytes = 256;  ///< What a software decoder may read past a picture.
 
 /// Where the planes lie in one block of memory.
 struct Packing {
@@ -97,7 +99,6 @@ int SurfacePool::give_buffer(AVCodecContext* decoder, AVFrame* frame, int flags)
 }
 
 void SurfacePool::lend_surface(AVCodecContext& decoder, AVFrame& frame) {
-  constexpr std::size_t kOverreadBytes = 256;
   // Some decoders take chroma rows to be exactly half as long as luma rows.
   constexpr int kWidthAlignment = 2 * kRowAlignment;
   Size size{frame.width, frame.height};
@@ -131,10 +132,12 @@ SurfacePool::Placed SurfacePool::place(const AVFrame& frame) {
   const Planes source = planes_of(frame);
   if (const Surface* lent = surface_of(frame)) {
     const std::shared_ptr<AVFrame> holder = av::FramePtr(av::allocated(av_frame_clone(&frame)));
+    last_bytes_ = frame.buf[0]->size + kOverreadBytes;
     return {{holder, lent}, source};
   }
   const Packing packing = pack(source);
   const std::shared_ptr<Surface> surface = acquire(packing.bytes);
+  last_bytes_ = packing.bytes;
   const bool on_gpu = frame.hw_frames_ctx != nullptr;
 
   Origin& origin = origins_[turn_++ % origins_.size()];
@@ -169,6 +172,13 @@ SurfacePool::Placed SurfacePool::place(const AVFrame& frame) {
   stream_.record(origin.copied);
   stream_.record(surface->ready);
   return {surface, placed};
+}
+
+void SurfacePool::reserve(int count) {
+  if (std::exchange(reserved_bytes_, last_bytes_) != last_bytes_) {
+    std::vector<std::shared_ptr<Surface>> held_at_once(count);
+    std::ranges::generate(held_at_once, [&] { return acquire(last_bytes_); });
+  }
 }
 
 std::shared_ptr<Surface> SurfacePool::acquire(std::size_t bytes) {

@@ -50,6 +50,8 @@ class SurfacePool {
   Placed place(const AVFrame& frame);
   /// For the caller to fill through `stream`, and to record its event there.
   std::shared_ptr<Surface> acquire(std::size_t bytes);
+  /// Makes room for so many more pictures like the last one placed, whenever their size changes.
+  void reserve(int count);
 
  private:
   struct Shelf;
@@ -70,6 +72,8 @@ class SurfacePool {
   std::shared_ptr<Shelf> shelf_;
   std::array<Origin, 2> origins_;  ///< Used in turn: one fills while the other is copied.
   std::size_t turn_ = 0;
+  std::size_t last_bytes_ = 0;
+  std::size_t reserved_bytes_ = 0;
 };
 
 }  // namespace framejet

@@ -95,6 +95,10 @@ void SourceRun::run(const Cascade::Setup& setup, const StageTree& tree) {
   const Stopwatch stopwatch;
   Cascade& cascade = cascade_.emplace(setup, member_.orders);
   writer_.emplace(member_, tree, commons_, gpu_);
+  if (reader_) {  // One frame on offer waits outside the credits.
+    reader_->reserve(
+        [credits = setup.credits](auto bytes) { return credits.frames_of(bytes) + 1; });
+  }
   bool drops_last = false;
   {
     const std::jthread conductor([&] {

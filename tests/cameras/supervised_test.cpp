@@ -138,6 +138,20 @@ TEST_F(Supervised, ADeviceWithLittleMemoryGetsSmallerBatchesOrAClearError) {
   EXPECT_THAT(fixed.err, HasSubstr("lower its `batch`"));
 }
 
+TEST_F(Supervised, ACameraRidesOutAStallWithTheMemoryThatItTookAtItsStart) {
+  REQUIRE_NVRTC();
+  REQUIRE_RTSP_SERVER();
+  MediaMtx server;
+  const Publisher publisher(server, "a", folder / "a.mp4");
+  const std::string arguments =
+      "--device cuda --batch 1 --timeout 1h --max-frames 90 --stats s.json " + server.url("a");
+  const Outcome outcome = start_on_idle_gpu(arguments, "IDLE_CROWDED=10").wait();
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_GE(records_in(outcome.out).back()["frame"], 89);
+  const auto stats = nlohmann::json::parse(read_file(folder / "s.json", 1 << 20));
+  EXPECT_GT(stats["sources"][0]["dropped_frames"], 0) << "the stall did not use up its credits";
+}
+
 TEST_F(Supervised, ADeviceThatFailsEndsTheRunWithWholeOutputsAndAFailure) {
   REQUIRE_NVRTC();
   const Outcome outcome =

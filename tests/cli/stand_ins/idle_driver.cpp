@@ -2,13 +2,16 @@
 // That is enough to show what a build compiles, keeps and allocates, on a machine without a GPU.
 //
 // $IDLE_LARGEST_BYTES limits each allocation. After $IDLE_LAUNCHES graphs, the GPU fails for good.
+// After $IDLE_CROWDED graphs, another program stalls it once and takes all its free memory.
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <random>
+#include <thread>
 
 #include "cuda/driver.hpp"
 
@@ -72,7 +75,8 @@ int cuMemHostAlloc(void** address, std::size_t bytes) {
   return give(address, std::calloc(bytes, 1));
 }
 int cuMemAlloc_v2(void** address, std::size_t bytes) {
-  return bytes > limit_in("IDLE_LARGEST_BYTES") ? kOutOfMemory : cuMemHostAlloc(address, bytes);
+  const bool fits = bytes <= limit_in("IDLE_LARGEST_BYTES") && launches < limit_in("IDLE_CROWDED");
+  return fits ? cuMemHostAlloc(address, bytes) : kOutOfMemory;
 }
 
 int cuMemFree_v2(void* address) {
@@ -101,7 +105,9 @@ int cuModuleLoadData(void** module, const char* code) {
 }
 
 int cuGraphLaunch() {
-  ++launches;
+  if (++launches == limit_in("IDLE_CROWDED")) {
+    std::this_thread::sleep_for(std::chrono::seconds(2));
+  }
   return health();
 }
 int cuEventSynchronize() { return health(); }
