@@ -188,6 +188,6 @@ def cameras_row(bench: Bench) -> Iterator[Figure]:
     yield Figure("host memory, MiB", host[-1])
     yield Figure("its growth once settled, MiB", max(host) - host[0], most=32)
     yield Figure("GPU memory, MiB", gpu[-1])
-    yield Figure("its growth once settled, MiB", max(gpu) - gpu[0], most=32)
+    yield Figure("its growth once settled, MiB", max(gpu) - gpu[0], most=0)
     yield Figure("SIGTERM to exit, s", stop_seconds, most=2)
     yield Figure("start-up, s", stats["startup_seconds"])
