@@ -34,6 +34,8 @@ function(framejet_tests name)
                                               framejet_test_support ${arg_LINKS})
   # Test bodies are mostly macro expansions: optimising them triples their build time.
   target_compile_options(${name}_tests PRIVATE -O0)
+  # Most of the rest goes to GoogleTest's headers and templates, which one unit pays for once.
+  set_target_properties(${name}_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
                        PROPERTIES TIMEOUT 600 LABELS ${name})
 endfunction()

@@ -73,16 +73,23 @@ class Unit:
     flags: dict[str, None] = field(default_factory=dict)  # A set that keeps its order.
 
 
+def sources_in(compiled: Path) -> list[Path]:
+    """The file itself, or those that CMake has joined in it for a unity build."""
+    if compiled.parent.name != "Unity":
+        return [compiled.resolve()]
+    return [Path(name).resolve() for name in re.findall('#include "(.+)"', compiled.read_text())]
+
+
 def units_by_target() -> list[Unit]:
     ours = {ROOT / path for path in project_files(".cpp")}
     units: dict[str, Unit] = {}
     for entry in json.loads((ROOT / "build" / "compile_commands.json").read_text()):
-        path = Path(entry["file"]).resolve()
+        paths = [path for path in sources_in(Path(entry["file"])) if path in ours]
         target = re.search(r"CMakeFiles/([^/]+)\.dir", entry["command"])
-        if path not in ours or target is None:
+        if not paths or target is None:
             continue
         unit = units.setdefault(target[1], Unit(target[1]))
-        unit.files.append(path)
+        unit.files += paths
         words = shlex.split(entry["command"].replace("-isystem ", "-isystem"))
         prefixes = ("-D", "-I", "-isystem", "-std=")
         unit.flags.update(dict.fromkeys(word for word in words if word.startswith(prefixes)))

@@ -95,8 +95,8 @@ TEST(Following, AtTheEdgeItTakesMoreToStayAndMoreStillToReturn) {
 }
 
 TEST(Following, NothingThatANetworkSaysRuinsTheBox) {
-  constexpr float kInfinity = std::numeric_limits<float>::infinity();
-  for (const float wild : {std::nanf(""), kInfinity, -kInfinity, 1e30F, -1.0F, 0.0F, 1e-4F}) {
+  constexpr float kEndless = std::numeric_limits<float>::infinity();
+  for (const float wild : {std::nanf(""), kEndless, -kEndless, 1e30F, -1.0F, 0.0F, 1e-4F}) {
     for (const auto map : {&MadeMaps::score, &MadeMaps::size, &MadeMaps::offset}) {
       MadeMaps maps;
       maps.score[kMiddleCell] = 0.9F;
