@@ -45,6 +45,10 @@ class Supervised : public testing::Test {
     process->signal(SIGKILL);
     return process->wait();
   }
+  /// Of a run with `--stats s.json`.
+  nlohmann::json stats() const {
+    return nlohmann::json::parse(read_file(folder / "s.json", 1 << 20));
+  }
 
   /// Throws if a line is not JSON.
   static std::vector<nlohmann::json> records_in(const std::string& text) {
@@ -78,7 +82,7 @@ TEST_F(Supervised, SigtermEndsItWithWholeOutputsWhileCamerasHang) {
   EXPECT_THAT(records.back().value("timestamp", ""),
               testing::MatchesRegex("20..-..-..T..:..:..\\....Z"));
   EXPECT_EQ(read_all(folder / "a.mkv").size(), records.size());
-  EXPECT_EQ(nlohmann::json::parse(read_file(folder / "s.json", 1 << 20))["frames"], records.size());
+  EXPECT_EQ(stats()["frames"], records.size());
 }
 
 TEST_F(Supervised, AResolverThatHangsHoldsUpNeitherTheDownEventNorTheEnd) {
@@ -148,8 +152,7 @@ TEST_F(Supervised, ACameraRidesOutAStallWithTheMemoryThatItTookAtItsStart) {
   const Outcome outcome = start_on_idle_gpu(arguments, "IDLE_CROWDED=10").wait();
   EXPECT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_GE(records_in(outcome.out).back()["frame"], 89);
-  const auto stats = nlohmann::json::parse(read_file(folder / "s.json", 1 << 20));
-  EXPECT_GT(stats["sources"][0]["dropped_frames"], 0) << "the stall did not use up its credits";
+  EXPECT_GT(stats()["sources"][0]["dropped_frames"], 0) << "the stall did not use up its credits";
 }
 
 TEST_F(Supervised, ADeviceThatFailsEndsTheRunWithWholeOutputsAndAFailure) {
@@ -194,7 +197,7 @@ TEST_F(SupervisedGpu, OneGpuNamedTwiceAndUnifiedMemoryGiveTheSameRecords) {
   EXPECT_EQ(records_with("--device cuda --set memory=unified"), expected);
   EXPECT_EQ(records_with("--device cuda --set memory=unified --decode software"), expected);
   EXPECT_EQ(records_with("--device cuda:0,cuda:0"), expected);
-  const auto stages = nlohmann::json::parse(read_file(folder / "s.json", 1 << 20))["stages"];
+  const auto stages = stats()["stages"];
   EXPECT_EQ(stages.at(0)["items"], 30);
   EXPECT_EQ(stages.at(1)["items"], 30);
 }
