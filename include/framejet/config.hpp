@@ -16,6 +16,14 @@ namespace framejet {
 /// How RTSP carries a camera's packets.
 enum class Transport { kTcp, kUdp };
 
+/// How the certificate of an `https` or `rtsps` source is checked.
+struct SourceTlsConfig {
+  bool verify = true;  ///< Whether it must be trusted, and be for the URL's host.
+  std::string ca;      ///< A PEM file of authorities. If empty, the system's.
+
+  bool operator==(const SourceTlsConfig&) const = default;
+};
+
 struct SourceConfig {
   std::string uri;  ///< A video, an image, a folder, a pattern, a URL or a V4L2 device.
   std::string
@@ -41,6 +49,12 @@ struct SourceConfig {
   /// someone to begin reading the records.
   bool pushed = false;
   double fps = 30;  ///< Of pushed frames that come without times.
+
+  SourceTlsConfig tls;
+  /// Which video stream to read, counting them from 0. If empty, the largest.
+  std::optional<int> stream;
+  std::optional<double> frame_rate;  ///< Frames a second, in place of the source's own times.
+  std::optional<double> aspect;      ///< Displayed width over height, in place of the source's own.
 };
 
 /// Which of its parent's objects a child stage runs on.
@@ -143,6 +157,14 @@ struct OutputConfig {
   std::string topic;  ///< It may hold `{source}`.
   std::optional<int> qos;
   std::optional<std::int64_t> buffer_bytes;  ///< Of records that the broker has not yet taken.
+  std::string client_id;                     ///< The name that a broker knows this client by.
+  /// The folder in which events wait for an absent broker. If empty, in the user's state folder.
+  std::string spool;
+  std::optional<std::int64_t> spool_bytes;  ///< The most that may wait there.
+
+  /// The length of each file of an annotated video; 0 writes one file. If empty, an hour for a live
+  /// source, and one file for any other.
+  std::optional<double> segment_seconds;
 };
 
 /// The HTTP server.

@@ -78,6 +78,8 @@ struct FrameResult {
   std::string timestamp;  ///< When a live source's frame arrived, in UTC.
   /// For `pixels_of` in frames.hpp. Null unless the configuration asks for `pixels`.
   std::shared_ptr<KeptPixels> pixels;
+  /// The stages that did not run on this frame, because of their `interval`.
+  std::vector<std::string> skipped;
 };
 
 /// Something that a rule saw, the end of a track, or a camera's going and coming. It stands alone.

@@ -23,15 +23,18 @@ struct SourceSummary {
   std::int64_t dropped_frames = 0;  ///< Of a live source, for which the stages had no time.
   std::int64_t skipped_frames = 0;  ///< Of a live source, to keep within a limit on power or heat.
   std::int64_t reconnections = 0;
+  /// Those that were left out because a frame that they are predicted from was lost.
+  std::int64_t damaged_frames = 0;
 };
 
-/// A broker or an RTSP server. It counts records, or frames of video.
+/// What became of the records, pictures or frames of video that an output was given.
 struct OutputSummary {
-  std::string name;  ///< Its URL without credentials.
+  std::string name;  ///< Its path, or its URL without credentials.
   std::int64_t sent = 0;
   std::int64_t lost = 0;
   std::int64_t waiting = 0;
   bool connected = false;
+  std::string error;  ///< Why it is failing, or has failed. Empty while it works.
 };
 
 struct StageSummary {

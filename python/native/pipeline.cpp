@@ -74,6 +74,7 @@ nb::dict describe_source(const SourceStatus& source) {
   entry["frames"] = summary.frames;
   entry["dropped_frames"] = summary.dropped_frames;
   entry["skipped_frames"] = summary.skipped_frames;
+  entry["damaged_frames"] = summary.damaged_frames;
   entry["reconnections"] = summary.reconnections;
   entry["events"] = source.events;
   nb::dict rules;

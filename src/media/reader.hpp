@@ -43,6 +43,8 @@ struct Access {
   bool over_udp = false;  ///< For RTSP.
   double timeout_seconds = 3;
   std::optional<bool> is_camera;  ///< If empty, as it looks.
+  bool verifies_tls = true;
+  std::string ca_file;  ///< If empty, the system's authorities.
 };
 
 /// Whether it is known to be one before it is opened. An HTTP URL may yet turn out to be.
@@ -76,6 +78,10 @@ struct ReadOptions {
   /// Is offered each GPU decoder that has done its work, which stays open for as long as it is
   /// kept. Closing one takes 25 ms, and only one closes at a time. Any thread may call it.
   std::function<void(std::shared_ptr<void>)> on_spent_decoder;
+
+  std::optional<int> stream;         ///< Among the video streams, from 0. If empty, the largest.
+  std::optional<double> frame_rate;  ///< Replaces the source's timestamps.
+  std::optional<double> aspect;      ///< Replaces the source's displayed width over height.
 };
 
 /// Throws a ConfigError unless FFmpeg has each of them.
@@ -111,6 +117,8 @@ class Reader {
   virtual bool is_camera() const { return false; }
   /// Those of a camera that were not even decoded, since the last call.
   virtual std::int64_t take_dropped_frames() { return 0; }
+  /// Those that were left out for want of their reference frames, since the last call.
+  virtual std::int64_t take_damaged_frames() { return 0; }
   /// Has a camera on a GPU fill its pool as its decoder opens. The stall that needs the whole pool
   /// may come weeks later, when the memory is no longer to be had.
   virtual void reserve(const MostHeld& /*most_held*/) {}

@@ -115,6 +115,9 @@ void check_values(const SourceConfig& source) {
                       source.from_seconds);
   }
   check_range("the timeout in seconds", source.timeout_seconds, 0.1, 3600.0);
+  check_range("stream", source.stream.value_or(0), 0, 1000);
+  check_range("frame_rate", source.frame_rate.value_or(1), 0.0001, 100'000.0);
+  check_range("aspect", source.aspect.value_or(1), 0.01, 100.0);
 }
 
 void check_source(const SourceConfig& source) {

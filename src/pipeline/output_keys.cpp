@@ -29,6 +29,10 @@ constexpr SettingKey<OutputConfig> kOutputKeys[] = {
     {"topic", [](auto& in, auto& out) { out.topic = in.text(); }},
     {"qos", [](auto& in, auto& out) { out.qos = in.whole_number(); }},
     {"buffer", [](auto& in, auto& out) { out.buffer_bytes = parse_byte_size(in.text()); }},
+    {"client_id", [](auto& in, auto& out) { out.client_id = in.text(); }},
+    {"spool", [](auto& in, auto& out) { out.spool = in.text(); }},
+    {"spool_size", [](auto& in, auto& out) { out.spool_bytes = parse_byte_size(in.text()); }},
+    {"segment", [](auto& in, auto& out) { out.segment_seconds = in.seconds(); }},
 };
 
 }  // namespace

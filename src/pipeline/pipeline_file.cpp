@@ -21,6 +21,17 @@ using In = const Setting&;
 constexpr std::string_view kTransportWords[] = {"tcp", "udp"};
 constexpr std::string_view kMemoryWords[] = {"auto", "device", "unified"};
 
+constexpr SettingKey<SourceConfig> kSourceTlsKeys[] = {
+    {"verify", [](In in, auto& out) { out.tls.verify = in.flag(); }},
+    {"ca", [](In in, auto& out) { out.tls.ca = in.text(); }},
+};
+
+/// A number, or a ratio as video tools write it: "16:9".
+double read_aspect(Setting ratio) {
+  std::ranges::replace(ratio.value, ':', '/');
+  return ratio.number();
+}
+
 constexpr SettingKey<SourceConfig> kSourceKeys[] = {
     {"uri", [](In in, auto& out) { out.uri = in.text(); }},
     {"name", [](In in, auto& out) { out.name = in.text(); }},
@@ -37,6 +48,10 @@ constexpr SettingKey<SourceConfig> kSourceKeys[] = {
     {"timeout", [](In in, auto& out) { out.timeout_seconds = in.seconds(); }},
     {"priority", [](In in, auto& out) { out.priority = in.whole_number(); }},
     {"live", [](In in, auto& out) { out.live = in.flag(); }},
+    {"tls", [](In in, auto& out) { read_keys(in, kSourceTlsKeys, out); }},
+    {"stream", [](In in, auto& out) { out.stream = in.whole_number(); }},
+    {"frame_rate", [](In in, auto& out) { out.frame_rate = in.number(); }},
+    {"aspect", [](In in, auto& out) { out.aspect = read_aspect(in); }},
 };
 
 Setting mapping_of(std::string_view key, Setting value) {
@@ -184,6 +199,7 @@ void anchor_paths(const std::filesystem::path& folder, PipelineConfig& config) {
   for (SourceConfig& source : config.sources) {
     const std::string as_written = source.uri;
     anchor(source.uri);
+    anchor(source.tls.ca);
     if (source.name.empty()) {  // Then it is referred to by its path.
       rename_source(as_written, source.uri, config);
     }
@@ -201,7 +217,7 @@ void anchor_paths(const std::filesystem::path& folder, PipelineConfig& config) {
   std::ranges::for_each(config.server.folders, anchor);
   for (OutputConfig& output : config.outputs) {
     for (std::string* path :
-         {&output.uri, &output.tls.ca, &output.tls.certificate, &output.tls.key}) {
+         {&output.uri, &output.tls.ca, &output.tls.certificate, &output.tls.key, &output.spool}) {
       anchor(*path);
     }
   }

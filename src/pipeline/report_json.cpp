@@ -70,6 +70,7 @@ std::string to_json(const Summary& summary) {
     entry["frames"] = source.frames;
     entry["dropped_frames"] = source.dropped_frames;
     entry["skipped_frames"] = source.skipped_frames;
+    entry["damaged_frames"] = source.damaged_frames;
     entry["reconnections"] = source.reconnections;
     entry["hardware_decoding"] = source.hardware_decoding;
     if (!source.error.empty()) {

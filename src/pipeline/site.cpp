@@ -120,11 +120,16 @@ ReadOptions Site::read_options(const Source& source, int open_sources) {
                                  .password = given.password,
                                  .over_udp = given.transport == Transport::kUdp,
                                  .timeout_seconds = given.timeout_seconds,
-                                 .is_camera = given.live},
+                                 .is_camera = given.live,
+                                 .verifies_tls = given.tls.verify,
+                                 .ca_file = given.tls.ca},
                       .named_decoders = config_.ffmpeg_decoder,
                       .unified_memory = config_.memory == MemoryMode::kAuto
                                             ? gpu() && gpu()->info().integrated
-                                            : config_.memory == MemoryMode::kUnified};
+                                            : config_.memory == MemoryMode::kUnified,
+                      .stream = given.stream,
+                      .frame_rate = given.frame_rate,
+                      .aspect = given.aspect};
   if (source.media.kind == MediaSource::Kind::kVideo && !is_stream(source)) {
     std::call_once(counting_engines_, [&] {
       const bool uses_them = gpu() && config_.decode != DecodeMode::kSoftware;

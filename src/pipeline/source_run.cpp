@@ -86,6 +86,7 @@ void SourceRun::read_next() {
     status.state = SourceStatus::State::kUp;
     work.summary.hardware_decoding = reader_->uses_hardware();
     work.summary.dropped_frames += reader_->take_dropped_frames();
+    work.summary.damaged_frames += reader_->take_damaged_frames();
     work.decode_seconds += decoding.count();
   });
   note_opened();

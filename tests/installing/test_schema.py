@@ -21,6 +21,7 @@ read_yaml = YAML(typ="safe", pure=True).load  # YAML 1.2, as editors read it.
 PLACES = {
     "Pipeline": ("", "{HERE}"),
     "Source": ("source", "sources: [{uri: a.mp4, HERE}]"),
+    "SourceTls": ("source_tls", "sources: [{uri: a.mp4, tls: {HERE}}]"),
     "Stage": ("stage", "stages: [{HERE}]"),
     "Preprocess": ("preprocess", "stages: [{preprocess: {HERE}}]"),
     "Where": ("where", "stages: [{where: {HERE}}]"),
@@ -35,6 +36,7 @@ PLACES = {
 OWN_PLACES = {
     "box": "stages: [{start: [{HERE}]}]",
     "mechanism": "outputs: [{uri: 'kafka://broker.example', HERE}]",
+    "segment": "outputs: [{uri: a.mp4, HERE}]",
     "uri": "sources: [{HERE}]",
 }
 PROBES = read_yaml("""[
