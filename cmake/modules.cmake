@@ -39,3 +39,21 @@ function(framejet_tests name)
   gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
                        PROPERTIES TIMEOUT 600 LABELS ${name})
 endfunction()
+
+# framejet_python_tests(<prefix>)
+#
+# Makes each test_*.py of the current folder one test, named <prefix>.<its stem>.
+function(framejet_python_tests prefix)
+  if(NOT FRAMEJET_PYTHON)
+    return()
+  endif()
+  file(GLOB files CONFIGURE_DEPENDS test_*.py)
+  foreach(file IN LISTS files)
+    cmake_path(GET file STEM name)
+    add_test(NAME ${prefix}.${name} COMMAND ${FRAMEJET_PYTHON_EXECUTABLE} -m pytest -q -rs ${file})
+    set_tests_properties(
+      ${prefix}.${name}
+      PROPERTIES ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;FRAMEJET_COMMAND=$<TARGET_FILE:framejet>"
+                 TIMEOUT 600)
+  endforeach()
+endfunction()

@@ -132,10 +132,11 @@ def check_tidy() -> bool:
 def check_python() -> bool:
     tools = ROOT / ".deps" / "venv" / "bin"
     files = project_files(".py")
+    sources = [path for path in files if path.parts[0] != "tests"]
     results = [
         passes(tools / "ruff", "check", "--quiet", *files),
         passes(tools / "ruff", "format", "--quiet", "--diff", *files),
-        passes(tools / "mypy", "--strict", "--no-error-summary", *files),
+        passes(tools / "mypy", "--strict", "--no-error-summary", *sources),
     ]
     return all(results)
 

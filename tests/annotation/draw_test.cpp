@@ -79,7 +79,7 @@ class Sheet {
 Rgb rgb_of(draw::Color color) { return {color.red, color.green, color.blue}; }
 
 TEST(PainterTest, DrawsABoxWithASmoothLabelAboveIt) {
-  FRAMEJET_SKIP_UNLESS(has_font_for(U'a'), "no font");
+  FRAMEJET_REQUIRE(has_font_for(U'a'), "no font");
   const Object person{.label = "person", .score = 0.91F, .box = {40, 60, 140, 200}, .track = 7};
   Sheet sheet({320, 240});
   sheet.draw({person});
@@ -100,7 +100,7 @@ TEST(PainterTest, ColoursByTrackElseByClass) {
 }
 
 TEST(PainterTest, MovesATagIntoTheFrameWhole) {
-  FRAMEJET_SKIP_UNLESS(has_font_for(U'a'), "no font");
+  FRAMEJET_REQUIRE(has_font_for(U'a'), "no font");
   Sheet middle({320, 240});
   Sheet corner({320, 240});
   middle.draw({{.label = "person", .box = {100, 100, 110, 110}}});
@@ -132,7 +132,7 @@ TEST(PainterTest, StaysOnTheCanvasWhateverItIsGiven) {
 }
 
 TEST(PainterTest, DrawsAPlatesTextWithItsChineseCharacter) {
-  FRAMEJET_SKIP_UNLESS(has_font_for(U'苏'), "no Chinese font");
+  FRAMEJET_REQUIRE(has_font_for(U'苏'), "no Chinese font");
   const auto above_the_plate = [](const std::string& text) {
     const Object plate{.box = {100, 150, 160, 170}, .attributes = {{"number", {.text = text}}}};
     Sheet sheet({320, 240});
@@ -145,7 +145,7 @@ TEST(PainterTest, DrawsAPlatesTextWithItsChineseCharacter) {
 }
 
 TEST(PainterTest, DrawsTheFramesAttributesInItsCorner) {
-  FRAMEJET_SKIP_UNLESS(has_font_for(U'a'), "no font");
+  FRAMEJET_REQUIRE(has_font_for(U'a'), "no font");
   Sheet sheet({320, 240});
   sheet.draw({}, {}, {{"look", {.embedding = {1}}}});
   EXPECT_EQ(sheet.painted_inside(), 0);
@@ -155,7 +155,7 @@ TEST(PainterTest, DrawsTheFramesAttributesInItsCorner) {
 }
 
 TEST(PainterTest, TagsOfOneBoxMakeWayForEachOther) {
-  FRAMEJET_SKIP_UNLESS(has_font_for(U'a'), "no font");
+  FRAMEJET_REQUIRE(has_font_for(U'a'), "no font");
   const auto painted_with = [](std::size_t count) {
     Sheet sheet({320, 240});
     sheet.draw(std::vector<Object>(count, {.label = "person", .box = {100, 100, 130, 180}}));
@@ -253,7 +253,7 @@ TEST(PainterTest, WithoutFontsDrawsBoxesAndWarnsOnce) {
 }
 
 TEST(TextTest, OrdersRightToLeftRuns) {
-  FRAMEJET_SKIP_UNLESS(has_font_for(U'א'), "no Hebrew font");
+  FRAMEJET_REQUIRE(has_font_for(U'א'), "no Hebrew font");
   const draw::Runs line = draw::split_into_runs("אדם abc", FontList::installed());
   ASSERT_EQ(line.runs.size(), 2);
   EXPECT_EQ(line.runs[0].begin, 4);
@@ -262,13 +262,13 @@ TEST(TextTest, OrdersRightToLeftRuns) {
 }
 
 TEST(TextTest, JoinsArabicLetters) {
-  FRAMEJET_SKIP_UNLESS(has_font_for(U'ش'), "no Arabic font");
+  FRAMEJET_REQUIRE(has_font_for(U'ش'), "no Arabic font");
   draw::Typesetter typesetter;
   EXPECT_LT(typesetter.set("ششش", 40)->advance, 2.7 * typesetter.set("ش", 40)->advance);
 }
 
 TEST(TextTest, FindsAFontForEachScript) {
-  FRAMEJET_SKIP_UNLESS(has_font_for(U'苏') && has_font_for(U'E'), "no Chinese font");
+  FRAMEJET_REQUIRE(has_font_for(U'苏') && has_font_for(U'E'), "no Chinese font");
   const draw::Runs line = draw::split_into_runs("苏ED51712", FontList::installed());
   ASSERT_EQ(line.runs.size(), 2);
   EXPECT_TRUE(FontList::installed().covers(line.runs[0].font, U'苏'));
@@ -277,7 +277,7 @@ TEST(TextTest, FindsAFontForEachScript) {
 }
 
 TEST(TextTest, KeepsRecentTextWithinABound) {
-  FRAMEJET_SKIP_UNLESS(has_font_for(U'1'), "no font");
+  FRAMEJET_REQUIRE(has_font_for(U'1'), "no font");
   draw::Typesetter typesetter;
   const auto first = typesetter.set("0", 200);
   EXPECT_EQ(typesetter.set("0", 200), first);

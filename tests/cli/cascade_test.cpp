@@ -42,8 +42,8 @@ class Example : public testing::TestWithParam<std::string> {
       REQUIRE_GPU();
     } else {
       const Outcome doctor = Process(folder.path(), {program("framejet"), "doctor"}).wait();
-      FRAMEJET_SKIP_UNLESS(testing::Value(doctor.out, testing::ContainsRegex("ok +OpenVINO")),
-                           "no OpenVINO");
+      FRAMEJET_REQUIRE(testing::Value(doctor.out, testing::ContainsRegex("ok +OpenVINO")),
+                       "no OpenVINO");
     }
   }
 
@@ -96,11 +96,11 @@ class Example : public testing::TestWithParam<std::string> {
 TEST_P(Example, PlatesGivesACrossingItsTextAndStopsReadingOnceSure) {
   const std::string photo = "images/slanted_plate.jpg";
   REQUIRE_ASSET(photo);
-  FRAMEJET_SKIP_UNLESS(link({{"models/yolox_nano.onnx", "yolox_nano.onnx"},
-                             {"models/plate_detector.onnx", "y5fu_320x_sim.onnx"},
-                             {"models/ppocrv4_rec.onnx", "ch_PP-OCRv4_rec_infer.onnx"},
-                             {"models/ppocr_keys.txt", "ppocr_keys_v1.txt"}}),
-                       "not in FRAMEJET_TEST_ASSETS");
+  FRAMEJET_REQUIRE(link({{"models/yolox_nano.onnx", "yolox_nano.onnx"},
+                         {"models/plate_detector.onnx", "y5fu_320x_sim.onnx"},
+                         {"models/ppocrv4_rec.onnx", "ch_PP-OCRv4_rec_infer.onnx"},
+                         {"models/ppocr_keys.txt", "ppocr_keys_v1.txt"}}),
+                   "not in FRAMEJET_TEST_ASSETS");
   film(photo, "gate.mp4", {.frames = 17}, /*step=*/20);
   ASSERT_NO_FATAL_FAILURE(run("plates.yaml", "plates.jsonl"));
 
@@ -122,9 +122,9 @@ TEST_P(Example, PlatesGivesACrossingItsTextAndStopsReadingOnceSure) {
 TEST_P(Example, PeopleRaisesAnAlarmUnlessTheGearIsFound) {
   const std::string photo = "images/coco_keypoints4/000000000785.jpg";
   REQUIRE_ASSET(photo);
-  FRAMEJET_SKIP_UNLESS(link({{"models/yolo11n_pose.onnx", "yolo11n-pose.onnx"},
-                             {"models/yolox_nano.onnx", "yolox_nano.onnx"}}),
-                       "not in FRAMEJET_TEST_ASSETS");
+  FRAMEJET_REQUIRE(link({{"models/yolo11n_pose.onnx", "yolo11n-pose.onnx"},
+                         {"models/yolox_nano.onnx", "yolox_nano.onnx"}}),
+                   "not in FRAMEJET_TEST_ASSETS");
   film(photo, "site.mp4", {.frames = 5, .rate = {1, 1}}, /*step=*/0);
   ASSERT_NO_FATAL_FAILURE(run("people.yaml", "people.jsonl"));
   ASSERT_EQ(records["triggered"].size(), 1);
@@ -142,9 +142,9 @@ TEST_P(Example, PeopleRaisesAnAlarmUnlessTheGearIsFound) {
 }
 
 TEST_P(Example, FollowStartsAtItsTimeAndStaysOnTheCar) {
-  FRAMEJET_SKIP_UNLESS(link({{"models/vittrack.onnx", "object_tracking_vittrack_2023sep.onnx"},
-                             {"video/dashcam.mp4", "solidWhiteRight.mp4"}}),
-                       "not in FRAMEJET_TEST_ASSETS");
+  FRAMEJET_REQUIRE(link({{"models/vittrack.onnx", "object_tracking_vittrack_2023sep.onnx"},
+                         {"video/dashcam.mp4", "solidWhiteRight.mp4"}}),
+                   "not in FRAMEJET_TEST_ASSETS");
   ASSERT_NO_FATAL_FAILURE(run("follow.yaml", "followed.jsonl", {"--max-frames=61"}));
   const std::vector<Record>& frames = records["frame"];
   ASSERT_EQ(frames.size(), 61);

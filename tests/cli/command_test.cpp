@@ -136,8 +136,8 @@ class OnDevice : public Command, public testing::WithParamInterface<const char*>
     } else {
       static const std::string kReport = framejet({"doctor"}).out;
       ASSERT_THAT(kReport, HasSubstr("OpenVINO"));
-      FRAMEJET_SKIP_UNLESS(testing::Value(kReport, testing::ContainsRegex("ok +OpenVINO")),
-                           "no OpenVINO");
+      FRAMEJET_REQUIRE(testing::Value(kReport, testing::ContainsRegex("ok +OpenVINO")),
+                       "no OpenVINO");
     }
   }
 

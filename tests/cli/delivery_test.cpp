@@ -17,8 +17,7 @@ class Delivery : public testing::Test {
 
   void SetUp() override {
     const std::string report = Process(".", {program("framejet"), "doctor"}).wait().out;
-    FRAMEJET_SKIP_UNLESS(testing::Value(report, testing::ContainsRegex("ok +OpenVINO")),
-                         "no OpenVINO");
+    FRAMEJET_REQUIRE(testing::Value(report, testing::ContainsRegex("ok +OpenVINO")), "no OpenVINO");
     folder.write("color.onnx", color_model());
     const auto green = [](Size, int, int, int) { return Rgb{20, 240, 20}; };
     write_clip(folder / "a.mp4", {.size = {160, 160}, .frames = kFrames, .paint = green});

@@ -113,7 +113,7 @@ TEST_P(GpuRealModel, MatchesTheReferenceInEveryPrecision) {
 TEST(GpuEngine, PassesTheOperatorTestsOfOnnx) {
   REQUIRE_GPU();
   const std::vector<std::string> folders = test::onnx_case_folders(/*with_expanded=*/false);
-  FRAMEJET_SKIP_UNLESS(!folders.empty(), "libonnx-testdata is not installed");
+  FRAMEJET_REQUIRE(!folders.empty(), "libonnx-testdata is not installed");
   // Compiling is nearly all of the time, and the second round finds it done.
   const auto run = [](const test::OnnxCase& one) {
     return make_cuda_backend(test::gpu(), one.graph, {Precision::kFp32, Tuning::kOff})

@@ -64,7 +64,7 @@ TEST(EngineBatching, CallersOfEachSizeShareABatchOnTheCpu) {
   try {
     describe_cpu_runtime();
   } catch (const DeviceError& error) {
-    GTEST_SKIP() << error.what();
+    FRAMEJET_REQUIRE(false, error.what());
   }
   expect_callers_of_each_size_to_share_a_batch(Device::Kind::kCpu);
 }

@@ -24,7 +24,7 @@ class CpuBackendTest : public testing::Test {
     try {
       EXPECT_THAT(describe_cpu_runtime(), testing::StartsWith("OpenVINO 20"));
     } catch (const DeviceError& error) {
-      GTEST_SKIP() << error.what();
+      FRAMEJET_REQUIRE(false, error.what());
     }
   }
 
@@ -50,7 +50,7 @@ class CpuConformance : public CpuBackendTest, public testing::WithParamInterface
 INSTANTIATE_TEST_SUITE_P(, CpuConformance, testing::Range(0, kOnnxCaseParts));
 
 TEST_P(CpuConformance, PassesOnnxCases) {
-  FRAMEJET_SKIP_UNLESS(!onnx_case_folders().empty(), "libonnx-testdata is not installed");
+  FRAMEJET_REQUIRE(!onnx_case_folders().empty(), "libonnx-testdata is not installed");
   std::vector<std::string> folders = onnx_case_folders(false);
   // One of its quotients is within a rounding of a half, and OpenVINO multiplies by a reciprocal.
   std::erase_if(folders,

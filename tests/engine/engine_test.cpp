@@ -48,7 +48,7 @@ TEST(Engine, GivesStackedItemsWhatTheyGiveAloneOnTheCpu) {
   try {
     describe_cpu_runtime();
   } catch (const DeviceError& error) {
-    GTEST_SKIP() << error.what();
+    FRAMEJET_REQUIRE(false, error.what());
   }
   expect_items_kept_apart(Device::Kind::kCpu);
 }

@@ -14,7 +14,7 @@ namespace {
 constexpr int kFewestPassed = 750;
 
 TEST(OnnxCases, PassOnTheReferenceOrAreRefused) {
-  FRAMEJET_SKIP_UNLESS(!onnx_case_folders().empty(), "libonnx-testdata is not installed");
+  FRAMEJET_REQUIRE(!onnx_case_folders().empty(), "libonnx-testdata is not installed");
   const OnnxTally tally = run_onnx_cases(onnx_case_folders(), [](const OnnxCase& known) {
     return reference::run(known.graph, known.inputs);
   });
@@ -22,7 +22,7 @@ TEST(OnnxCases, PassOnTheReferenceOrAreRefused) {
 }
 
 TEST(OnnxCases, PassAfterExportAndImport) {
-  FRAMEJET_SKIP_UNLESS(!onnx_case_folders().empty(), "libonnx-testdata is not installed");
+  FRAMEJET_REQUIRE(!onnx_case_folders().empty(), "libonnx-testdata is not installed");
   run_onnx_cases(onnx_case_folders(), [](const OnnxCase& known) {
     if (!std::ranges::all_of(known.graph.nodes, onnx::can_export, &Node::op)) {
       return reference::run(known.graph, known.inputs);

@@ -244,7 +244,7 @@ TEST_P(Follower, TargetsInOverlappingBatchesKeepTheirOwnTemplatesAndBoxes) {
 
 TEST_P(Follower, VitTrackFollowsDragonBaby) {
   open_vittrack();
-  FRAMEJET_SKIP_UNLESS(model_, "no ViTTrack");
+  FRAMEJET_REQUIRE(model_, "no ViTTrack");
   ask(reader_->read().value(), truth_.at(0));
   float sum = 0;
   for (const Box& truth : std::span(truth_).subspan(1)) {
@@ -257,7 +257,7 @@ TEST_P(Follower, VitTrackFollowsDragonBaby) {
 
 TEST_P(Follower, VitTrackFindsTheSameInABatchAsAlone) {
   open_vittrack();
-  FRAMEJET_SKIP_UNLESS(model_, "no ViTTrack");
+  FRAMEJET_REQUIRE(model_, "no ViTTrack");
   const std::vector<Box> starts{truth_.at(0), {150, 140, 240, 260}, {330, 60, 450, 200}};
   const auto count = std::min<std::size_t>(starts.size(), model_->max_batch());
   std::vector<std::unique_ptr<TargetMemory>> targets(2 * count);
@@ -282,7 +282,7 @@ TEST_P(Follower, VitTrackFindsTheSameInABatchAsAlone) {
 // The camera pans across one frame until the target has long left, and back.
 TEST_P(Follower, VitTrackLosesATargetThatLeavesAndFindsItWhenItReturns) {
   open_vittrack();
-  FRAMEJET_SKIP_UNLESS(model_, "no ViTTrack");
+  FRAMEJET_REQUIRE(model_, "no ViTTrack");
   const Frame whole = reader_->read().value();
   const auto seen_from = [&](int left) {
     Frame frame = whole;

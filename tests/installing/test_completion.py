@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from built import BUILD, COMMAND, ROOT, call, formats, listed_choices, output_of
+from needs import require
 
 
 def offered(*words: str) -> set[str]:
@@ -85,8 +86,7 @@ PRESSES = {
 @pytest.mark.parametrize("shell", SHELLS)
 def test_tab_completes_in_a_real_shell(shell: str, tmp_path: Path) -> None:
     command, start = SHELLS[shell]
-    if not shutil.which(command[0]):
-        pytest.skip(f"no {command[0]}")
+    require(shutil.which(command[0]), f"no {command[0]}")
     for name in ("my clip (1).mp4", "the model.onnx"):
         (tmp_path / name).touch()
     (tmp_path / "framejet").symlink_to(COMMAND)

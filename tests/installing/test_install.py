@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from built import BUILD, COMMAND, ROOT, call, output_of
+from needs import require
 
 PROJECT = Path(__file__).parent / "project"
 
@@ -55,15 +56,14 @@ def test_a_project_finds_the_package_and_runs_a_model(prefix: Path, tmp_path: Pa
     version = output_of(COMMAND, "--version")
     output_of(*configure, "-B", tmp_path, f"-DWANTED_VERSION={version.split()[1]}")
     assert version in output_of("ninja", "-C", tmp_path, "count", "version")
-    assets = os.environ.get("FRAMEJET_TEST_ASSETS") or pytest.skip("no FRAMEJET_TEST_ASSETS")
+    assets = require(os.environ.get("FRAMEJET_TEST_ASSETS"), "no FRAMEJET_TEST_ASSETS")
     job = [f"{assets}/models/yolox_nano.onnx", f"{assets}/images/bus.jpg"]
     assert "bus: 1" in output_of(tmp_path / "count", *job)
 
 
 def test_a_python_package_takes_nvrtc_from_its_wheel(prefix: Path, tmp_path: Path) -> None:
     found = re.search(r"ok +NVRTC +(\d+).*, at (.+)", finding(COMMAND, "NVRTC"))
-    if not found:
-        pytest.skip("no NVRTC")
+    require(found, "no NVRTC")
     wheel = tmp_path / "nvidia" / ("cuda_nvrtc" if found[1] == "12" else "cu13") / "lib"
     wheel.parent.mkdir(parents=True)
     wheel.symlink_to(Path(found[2]).parent)

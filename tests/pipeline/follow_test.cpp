@@ -20,7 +20,7 @@ class FollowedClip : public testing::Test {
     try {
       describe_cpu_runtime();
     } catch (const DeviceError&) {
-      GTEST_SKIP() << "no OpenVINO";
+      FRAMEJET_REQUIRE(false, "no OpenVINO");
     }
     config_ = {.sources = {{asset("video/dragonbaby.mp4")}},
                .stages = {{.name = "target",

@@ -14,7 +14,7 @@ from typing import Any
 import numpy
 import pytest
 import tiny_models
-from conftest import Asset
+from needs import Asset
 from numpy.testing import assert_array_equal
 from tiny_models import noise
 

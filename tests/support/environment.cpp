@@ -9,6 +9,8 @@
 
 namespace framejet::test {
 
+bool is_strict() { return std::getenv("FRAMEJET_TEST_STRICT") != nullptr; }
+
 std::string asset(std::string_view name) {
   const char* folder = std::getenv("FRAMEJET_TEST_ASSETS");
   if (folder == nullptr) {

@@ -11,6 +11,9 @@
 
 namespace framejet::test {
 
+/// Whether `$FRAMEJET_TEST_STRICT` makes a test fail that lacks something which CI has.
+bool is_strict();
+
 /// The path of a file below `$FRAMEJET_TEST_ASSETS`, or empty if it is not there.
 std::string asset(std::string_view name);
 
@@ -50,8 +53,17 @@ auto fails_with(const std::string& text) {
     }                                           \
   } while (false)
 
+// For what CI has, so that a broken set-up there cannot pass as a list of skipped tests.
+#define FRAMEJET_REQUIRE(condition, reason)                    \
+  do {                                                         \
+    if (!(condition)) {                                        \
+      ASSERT_FALSE(::framejet::test::is_strict()) << (reason); \
+      GTEST_SKIP() << (reason);                                \
+    }                                                          \
+  } while (false)
+
 // Suites that need a GPU have "Gpu" in their name, so that a filter can pick them.
 #define REQUIRE_GPU() FRAMEJET_SKIP_UNLESS(::framejet::test::gpu(), "no GPU")
-#define REQUIRE_NVRTC() FRAMEJET_SKIP_UNLESS(::framejet::test::has_nvrtc(), "no NVRTC")
+#define REQUIRE_NVRTC() FRAMEJET_REQUIRE(::framejet::test::has_nvrtc(), "no NVRTC")
 #define REQUIRE_ASSET(name) \
-  FRAMEJET_SKIP_UNLESS(!::framejet::test::asset(name).empty(), "not in FRAMEJET_TEST_ASSETS")
+  FRAMEJET_REQUIRE(!::framejet::test::asset(name).empty(), "not in FRAMEJET_TEST_ASSETS")

@@ -71,8 +71,6 @@ std::string find_program(std::string_view name) {
   return "";
 }
 
-bool is_strict() { return std::getenv("FRAMEJET_TEST_STRICT") != nullptr; }
-
 int free_port() {
   // Below those that the system hands out, so that no connection takes it in the meantime.
   std::uniform_int_distribution<int> halves(5'000, 16'000);

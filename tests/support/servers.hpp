@@ -14,8 +14,6 @@ namespace framejet::test {
 
 /// Its path, from `$PATH`, /usr/sbin or the folder that `scripts/setup servers` fills; or empty.
 std::string find_program(std::string_view name);
-/// Whether `$FRAMEJET_TEST_STRICT` says that a missing program is a failure.
-bool is_strict();
 
 /// A port of 127.0.0.1 that is free for TCP and UDP, as is the next one. It is even, as RTP wants.
 int free_port();
@@ -78,13 +76,8 @@ class Publisher : public Daemon {
 
 }  // namespace framejet::test
 
-#define REQUIRE_PROGRAM(name)                                                 \
-  do {                                                                        \
-    if (::framejet::test::find_program(name).empty()) {                       \
-      ASSERT_FALSE(::framejet::test::is_strict()) << (name) << " is missing"; \
-      GTEST_SKIP() << "no " << (name);                                        \
-    }                                                                         \
-  } while (false)
+#define REQUIRE_PROGRAM(name) \
+  FRAMEJET_REQUIRE(!::framejet::test::find_program(name).empty(), fmt::format("no {}", name))
 
 #define REQUIRE_RTSP_SERVER()    \
   do {                           \

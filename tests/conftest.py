@@ -1,15 +1,13 @@
-"""Fixtures. A test that lacks a file or a GPU is skipped."""
+"""Fixtures for all the Python tests. A test that lacks a file or a GPU is skipped."""
 
 import ctypes
 import os
 import shutil
-from collections.abc import Callable
 from pathlib import Path
 
 import pytest
 from made_up import grey_model, write_grey_clip
-
-Asset = Callable[[str], Path]
+from needs import Asset, require
 
 
 @pytest.fixture(scope="session")
@@ -18,8 +16,7 @@ def asset() -> Asset:
 
     def find(name: str) -> Path:
         folder = os.environ.get("FRAMEJET_TEST_ASSETS")
-        if not folder or not Path(folder, name).exists():
-            pytest.skip(f"{name} is not in FRAMEJET_TEST_ASSETS")
+        require(folder and Path(folder, name).exists(), f"{name} is not in FRAMEJET_TEST_ASSETS")
         return Path(folder, name)
 
     return find
