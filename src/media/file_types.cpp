@@ -14,9 +14,10 @@ using namespace std::string_view_literals;
 constexpr std::string_view kImageExtensions[] = {"bmp", "jfif", "jpe", "jpeg", "jpg",  "pbm", "pgm",
                                                  "png", "pnm",  "ppm", "tif",  "tiff", "webp"};
 constexpr std::string_view kVideoExtensions[] = {
-    "264",  "265", "3gp",  "asf", "avi", "dav",   "flv",  "gif",  "h264", "h265",
-    "hevc", "ivf", "m2ts", "m2v", "m4v", "mjpeg", "mjpg", "mkv",  "mov",  "mp4",
-    "mpeg", "mpg", "mts",  "mxf", "ogv", "ts",    "vob",  "webm", "wmv",  "y4m"};
+    "264", "265", "3g2",   "3gp",  "asf",  "avc",  "avi", "dav",  "divx", "dv",
+    "f4v", "flv", "gif",   "h264", "h265", "hevc", "ivf", "m2p",  "m2t",  "m2ts",
+    "m2v", "m4v", "mjpeg", "mjpg", "mkv",  "mov",  "mp4", "mpeg", "mpg",  "mts",
+    "mxf", "nut", "ogv",   "ps",   "qt",   "ts",   "vob", "webm", "wmv",  "y4m"};
 
 struct Signature {
   ImageType type;
