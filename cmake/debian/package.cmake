@@ -49,6 +49,10 @@ set(CPACK_DEBIAN_PACKAGE_SECTION video)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # For hf:// models, for labels on pictures, and for our headers.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, fonts-dejavu-core, libfmt-dev")
+# Debian and Ubuntu package the decoders of a newer libheif apart from it.
+if(FRAMEJET_IMAGES_libheif_VERSION VERSION_GREATER_EQUAL 1.16)
+  string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", libheif-plugin-dav1d, libheif-plugin-libde265")
+endif()
 # It is loaded only for V4L2 devices.
 string(REGEX MATCH "^[0-9]+" ffmpeg_abi "${FRAMEJET_FFMPEG_libavformat_VERSION}")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS libavdevice${ffmpeg_abi})
