@@ -233,13 +233,21 @@ std::vector<Name> write(const op::TopK& op, Site& site) {
       {{"axis", number(op.axis)}, {"largest", number(op.largest)}});
 }
 
+/// OpenVINO 2025.4 drops a Slice that starts at 0 if GatherElements reads it, and then fails on the
+/// shapes. It keeps one whose start is counted from the end.
+std::int64_t slice_start(std::int64_t start, std::int64_t extent) {
+  return start == 0 ? -extent : start;
+}
+
 Name write(const op::Gather& op, Site& site) {
   Writer& writer = site.writer;
   Shape spread = site.result.shape;
   const std::int64_t extent = spread[op.axis] = site.types[0].shape[op.axis];
   Name data = site.inputs[0];
   if (spread != site.types[0].shape) {
-    data = writer.node("Slice", {data, writer.list(Shape(spread.size())), writer.list(spread)});
+    Shape starts = site.types[0].shape;
+    std::ranges::transform(starts, starts.begin(), std::bind_front(slice_start, 0));
+    data = writer.node("Slice", {data, writer.list(starts), writer.list(spread)});
     data = writer.node("Expand", {data, writer.list(spread)});
   }
   const DataType type = site.types[1].element;
@@ -297,7 +305,8 @@ Name write(const op::Slice& op, Site& site) {
   Writer& writer = site.writer;
   const std::int64_t past = op.start + (op.count - 1) * op.step + (op.step > 0 ? 1 : -1);
   const std::int64_t end = past >= 0 ? past : std::numeric_limits<std::int32_t>::min();
-  return writer.node("Slice", {site.inputs[0], writer.list({op.start}), writer.list({end}),
+  const std::int64_t start = slice_start(op.start, site.types[0].shape[op.axis]);
+  return writer.node("Slice", {site.inputs[0], writer.list({start}), writer.list({end}),
                                writer.list({op.axis}), writer.list({op.step})});
 }
 
