@@ -43,9 +43,10 @@ std::string describe_cpu_runtime();
 std::unique_ptr<Backend> make_reference_backend(Graph graph);
 
 using MakeBackend = std::function<std::unique_ptr<Backend>(const Graph&)>;
+using NodeTest = std::function<bool(const Node&)>;
 /// Gives each run of nodes that `is_taken` accepts to a backend of its own, and the nodes between
 /// to the reference.
-std::unique_ptr<Backend> make_cut_backend(const Graph& graph, bool (*is_taken)(const Op&),
+std::unique_ptr<Backend> make_cut_backend(const Graph& graph, const NodeTest& is_taken,
                                           const MakeBackend& make_backend);
 
 /// The GPU that `device` asks for, or null for the CPU and the reference. `auto` also wants a

@@ -7,13 +7,12 @@
 #include <map>
 #include <mutex>
 
-#include "core/log.hpp"
 #include "core/parallel.hpp"
 #include "engine/backend.hpp"
+#include "engine/cpu_integers.hpp"
 #include "engine/openvino.hpp"
 #include "framejet/error.hpp"
 #include "graph/onnx/export.hpp"
-#include "graph/reference.hpp"
 
 namespace framejet {
 namespace {
@@ -23,17 +22,6 @@ namespace ov = openvino;
 /// A core to each stream is fastest, since no thread waits for another; but each stream also holds
 /// a set of activations and a frame.
 constexpr int kMaxCpuStreams = 16;
-
-bool is_wide_integer(DataType type) { return type == DataType::kInt32 || type == DataType::kInt64; }
-
-/// OpenVINO keeps int64 in 32 bits, and divides integers as floats.
-bool has_large_integers(const Tensor& tensor) {
-  constexpr std::int64_t kLargestExact = 1 << 24;
-  return is_wide_integer(tensor.element()) &&
-         std::ranges::any_of(
-             tensor.cast(DataType::kInt64).values<std::int64_t>(),
-             [](std::int64_t x) { return x < -kLargestExact || x > kLargestExact; });
-}
 
 bool is_read(const Graph& graph, ValueId value) {
   return std::ranges::any_of(
@@ -110,11 +98,9 @@ class CpuBackend final : public Backend {
     outputs_ = bind_ports(*request, computed.outputs, file.outputs);
     idle_.push_back(std::move(request));
 
-    // OpenVINO has its own copy of the weights. Ours only serve the reference.
-    if (std::ranges::none_of(graph.inputs, is_wide_integer, &Port::declared)) {
-      graph_.nodes.clear();
-      remove_dead_nodes(graph_);
-    }
+    // OpenVINO has its own copy of the weights.
+    graph_.nodes.clear();
+    remove_dead_nodes(graph_);
   }
 
   std::vector<Item> run(std::span<const Item> items) override {
@@ -125,10 +111,6 @@ class CpuBackend final : public Backend {
       running.pop_front();
     };
     for (std::size_t index = 0; index < items.size(); ++index) {
-      if (!graph_.nodes.empty() && std::ranges::any_of(items[index], has_large_integers)) {
-        results[index] = reference::run(graph_, items[index]);
-        continue;
-      }
       running.push_back(start(index, items[index]));
       if (std::ssize(running) > streams_) {
         finish_oldest();
@@ -230,23 +212,17 @@ std::unique_ptr<Backend> make_cpu_backend(const Graph& graph, CpuGoal goal,
                                           std::optional<Precision> precision) {
   ov::api();
   if (!std::ranges::all_of(graph.nodes, onnx::can_export, &Node::op)) {
-    return make_cut_backend(graph, onnx::can_export, [&](const Graph& part) {
-      return make_cpu_backend(part, goal, precision);
-    });
+    return make_cut_backend(
+        graph, [](const Node& node) { return onnx::can_export(node.op); },
+        [&](const Graph& part) { return make_cpu_backend(part, goal, precision); });
   }
-  const Graph computed = computed_part(graph);
-  if (computed.nodes.empty()) {
-    return make_reference_backend(graph);
-  }
-  if (std::ranges::any_of(computed.values, [](const Value& value) {
-        return value.constant && has_large_integers(*value.constant);
-      })) {
-    log::warning(
-        "the model computes with integers past 2^24, which OpenVINO rounds: "
-        "it runs on the slow reference evaluator");
-    return make_reference_backend(graph);
-  }
-  return std::make_unique<CpuBackend>(graph, computed, goal, grids_for(precision));
+  return make_exact_integer_backend(graph, [=](const Graph& part) -> std::unique_ptr<Backend> {
+    const Graph computed = computed_part(part);
+    if (computed.nodes.empty()) {
+      return make_reference_backend(part);
+    }
+    return std::make_unique<CpuBackend>(part, computed, goal, grids_for(precision));
+  });
 }
 
 std::string describe_cpu_runtime() {

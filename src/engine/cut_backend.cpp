@@ -37,12 +37,12 @@ Graph cut_out(const Graph& graph, std::size_t first, std::size_t last) {
 
 class CutBackend final : public Backend {
  public:
-  CutBackend(const Graph& graph, bool (*is_taken)(const Op&), const MakeBackend& make_backend)
+  CutBackend(const Graph& graph, const NodeTest& is_taken, const MakeBackend& make_backend)
       : ports_{graph.values, {}, graph.inputs, graph.outputs} {
     remove_dead_nodes(ports_);
     for (std::size_t first = 0, last = 0; first < graph.nodes.size(); first = last) {
-      const bool taken = is_taken(graph.nodes[first].op);
-      while (last < graph.nodes.size() && is_taken(graph.nodes[last].op) == taken) {
+      const bool taken = is_taken(graph.nodes[first]);
+      while (last < graph.nodes.size() && is_taken(graph.nodes[last]) == taken) {
         ++last;
       }
       const Graph part = cut_out(graph, first, last);
@@ -101,7 +101,7 @@ class CutBackend final : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> make_cut_backend(const Graph& graph, bool (*is_taken)(const Op&),
+std::unique_ptr<Backend> make_cut_backend(const Graph& graph, const NodeTest& is_taken,
                                           const MakeBackend& make_backend) {
   return std::make_unique<CutBackend>(graph, is_taken, make_backend);
 }

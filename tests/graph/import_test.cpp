@@ -170,7 +170,8 @@ TEST(OnnxImport, ListsEveryUnsupportedNodeInOneError) {
               fails_with<ModelError>(
                   "not supported: Softmax x1 ('soft': a tensor of 1 dimensions has no axis 3), "
                   "Strange x2 (first 'first': unknown operator), "
-                  "com.example.Own x1 ('last': unknown operator; load its library with --plugin)"));
+                  "com.example.Own x1 ('last': unknown operator; if a framejet plugin has it, "
+                  "give that with --plugin)"));
 }
 
 TEST(OnnxImport, TakesNodesOutOfOrderButNotInACircle) {

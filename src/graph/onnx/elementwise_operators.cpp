@@ -36,13 +36,31 @@ Outputs mean_of_inputs(Call& call) {
 
 Outputs modulo(Call& call) { return call.flag("fmod") ? direct<kFmod>(call) : direct<kMod>(call); }
 
+/// Exact, by repeated squaring, for an exponent from 0 to 63.
+ValueId integer_power(Call& call, ValueId base, ValueId exponent) {
+  ValueId result = call.scalar(1, call.element(base));
+  for (int bit = 0; bit < 6; ++bit) {
+    const ValueId is_odd = call.apply(kEqual, {call.apply(kMod, {exponent, 2.0}), 1.0});
+    result = call.apply(kMul, {result, call.apply(kSelect, {is_odd, base, 1.0})});
+    exponent = call.apply(kDiv, {exponent, 2.0});
+    // A square that no later bit needs is left at 1, so that the numbers stay small.
+    const ValueId needed = call.apply(kSelect, {call.apply(kLess, {0.0, exponent}), base, 1.0});
+    base = call.apply(kMul, {needed, needed});
+  }
+  return result;
+}
+
 Outputs power(Call& call) {
   const DataType type = call.element(call.input(0));
-  const ValueId result = call.apply(kPow, {call.cast(call.input(0), DataType::kFloat32),
-                                           call.cast(call.input(1), DataType::kFloat32)});
-  // A float power of whole numbers may fall just short of a whole number.
-  const bool is_whole = !is_float(type) && !is_float(call.element(call.input(1)));
-  return {call.cast(is_whole ? call.apply(kRound, {result}) : result, type)};
+  const ValueId exponent = call.cast(call.input(1), DataType::kFloat32);
+  const ValueId result = call.apply(kPow, {call.cast(call.input(0), DataType::kFloat32), exponent});
+  if (is_float(type)) {
+    return {result};
+  }
+  const ValueId whole = call.apply(kFloor, {call.clip(exponent, 0.0, 63.0)});
+  const ValueId exact = integer_power(call, call.input(0), call.cast(whole, DataType::kInt32));
+  return {
+      call.apply(kSelect, {call.apply(kEqual, {whole, exponent}), exact, call.cast(result, type)})};
 }
 
 Outputs reciprocal(Call& call) { return {call.apply(kDiv, {1.0, call.input(0)})}; }

@@ -10,6 +10,18 @@
 namespace framejet::onnx {
 namespace {
 
+/// `type` has its domain in front. Another runtime's library cannot be loaded as a plugin.
+std::string_view advice_on_unknown(std::string_view type) {
+  if (type.find("TRT") != type.npos || type.starts_with("trt.")) {
+    return "; it is a TensorRT plugin, so export the model without it";
+  }
+  if (type.starts_with("com.microsoft.") || type.starts_with("com.ms.")) {
+    return "; it is onnxruntime's own, so use the model as it was before onnxruntime optimised it";
+  }
+  return type.find('.') == type.npos ? ""
+                                     : "; if a framejet plugin has it, give that with --plugin";
+}
+
 /// Of subgraphs and functions within each other.
 constexpr int kMaxNesting = 64;
 /// Each of the graph's nodes has a copy of its name.
@@ -217,8 +229,7 @@ class Importer {
   std::shared_ptr<const CustomOperator> find_definition(const FileNode& node) const {
     std::shared_ptr<const CustomOperator> custom = find_custom_ ? find_custom_(node) : nullptr;
     if (!custom && !operator_table().contains(node.type) && find_function(node) == nullptr) {
-      const bool is_standard = node.type.find('.') == std::string::npos;
-      throw ModelError("unknown operator{}", is_standard ? "" : "; load its library with --plugin");
+      throw ModelError("unknown operator{}", advice_on_unknown(node.type));
     }
     return custom;
   }

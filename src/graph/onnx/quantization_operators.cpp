@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "graph/grids.hpp"
 #include "graph/onnx/windows.hpp"
@@ -120,8 +121,48 @@ ValueId whole_sums(Call& call, ValueId sums) {
   return call.apply(kMul, {sums, kHeadroom * kHeadroom});
 }
 
-ValueId to_int32(Call& call, ValueId sums) {
-  return call.cast(call.apply(kRound, {whole_sums(call, sums)}), DataType::kInt32);
+/// The most that the magnitudes of one sum's second factors can add up to. `axes` are those that a
+/// sum runs along.
+double largest_factor_total(Call& call, ValueId factors, const std::vector<int>& axes) {
+  if (!call.is_constant(factors)) {
+    double total = 255;
+    for (const int axis : axes) {
+      total *= static_cast<double>(call.shape(factors)[axis]);
+    }
+    return total;
+  }
+  const ValueId totals =
+      call.add(op::Reduce{op::Reduce::Kind::kSum, axes}, {call.apply(kAbs, {factors})});
+  double largest = 0;
+  for (const float total : call.graph().constant(totals)->values<float>()) {
+    largest = std::max(largest, total * kHeadroom);
+  }
+  return largest;
+}
+
+/// Float32 adds whole numbers exactly up to 2^24. Where a sum could pass that, the first factors
+/// are split into digits, whose smaller sums are then added as integers.
+ValueId exact_sums(Call& call, ValueId first, double second_total,
+                   const std::function<ValueId(ValueId)>& multiply) {
+  int bits = 8;
+  while (bits > 1 && ((1 << bits) - 1) * second_total > 0x1p24) {
+    bits /= 2;
+  }
+  std::optional<ValueId> total;
+  for (int place = 1; place < 256; place <<= bits) {
+    const double base = 1 << bits;
+    const ValueId digit = place * base < 256 ? call.apply(kFmod, {first, base / kHeadroom}) : first;
+    ValueId sums =
+        call.cast(call.apply(kRound, {whole_sums(call, multiply(digit))}), DataType::kInt32);
+    if (total) {
+      sums = call.apply(kAdd, {*total, call.apply(kMul, {sums, static_cast<double>(place)})});
+    }
+    total = sums;
+    if (digit != first) {
+      first = call.apply(kMul, {call.apply(kSub, {first, digit}), 1 / base});
+    }
+  }
+  return total.value();
 }
 
 /// For QLinearConv and QLinearMatMul, whose factors' scales lie along the given axes of the result.
@@ -137,12 +178,20 @@ ValueId requantize(Call& call, ValueId sums, std::int64_t first_axis, std::int64
 
 Outputs matmul_integer(Call& call) {
   const ValueId a = centred_factor(call, 0, 2, -2);
-  return {to_int32(call, call.matmul(a, centred_factor(call, 1, 3, -1)))};
+  const ValueId b = centred_factor(call, 1, 3, -1);
+  const double total =
+      largest_factor_total(call, b, {resolve_axis(call.rank(b) > 1 ? -2 : 0, call.rank(b))});
+  return {exact_sums(call, a, total, [&](ValueId digits) { return call.matmul(digits, b); })};
 }
 
 Outputs conv_integer(Call& call) {
   const ValueId image = centred_factor(call, 0, 2, 1);
-  return {to_int32(call, convolve(call, image, centred_factor(call, 1, 3, 0), std::nullopt))};
+  const ValueId weights = centred_factor(call, 1, 3, 0);
+  std::vector<int> axes = resolve_axes({}, call.rank(weights));
+  std::erase(axes, 0);
+  return {exact_sums(call, image, largest_factor_total(call, weights, axes), [&](ValueId digits) {
+    return convolve(call, digits, weights, std::nullopt);
+  })};
 }
 
 Outputs qlinear_matmul(Call& call) {
