@@ -9,6 +9,7 @@
 #include "core/layout.hpp"
 #include "cuda/stream.hpp"
 #include "engine/backend.hpp"
+#include "passes/widening.hpp"
 
 namespace framejet {
 
@@ -42,6 +43,10 @@ struct CudaOptions {
   /// for starting beside its neighbours, or for finding its input in the cache.
   int library_percent = 93;
   std::shared_ptr<const Prebuilt> prebuilt;  ///< An engine file's kernels and tuning.
+  Widening widening;
+  /// Null, or pinned memory with a byte for each item, in which the engine reports overflows.
+  std::byte* overflow_flags = nullptr;
+  std::string model_name = "the model";
 };
 
 /// For a model from open_model, with dense ports. `wanted_batch` serves if its options have no
@@ -87,6 +92,9 @@ class CudaEngine {
   /// With native ports, a detector's one output may have an axis of rows that `enqueue` can gate:
   /// it then fills in only the rows that pass, which saves most of its last steps' work.
   std::optional<int> gated_axis() const;
+
+  /// Whether an overflow flag of the options is set for one of the first `items`.
+  bool has_overflowed(int items) const;
 
   /// The same work as `enqueue`, for ports that may lie elsewhere. It is recorded on `stream`.
   std::unique_ptr<MovableRun> record_movable(cuda::Stream& stream, int batch);

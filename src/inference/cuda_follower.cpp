@@ -2,6 +2,7 @@
 
 #include "inference/cuda_runner.hpp"
 #include "inference/follower.hpp"
+#include "inference/overflow_retry.hpp"
 #include "vision/gpu_following.hpp"
 
 namespace framejet {
@@ -9,6 +10,8 @@ namespace {
 
 struct CudaTarget final : FollowedTarget {
   cuda::DeviceBuffer memory;
+  Layout template_layout;
+  bool awaits_answer = false;  ///< It stays set if its batch overflows.
 };
 
 class CudaFollower final : public StageModel {
@@ -17,7 +20,8 @@ class CudaFollower final : public StageModel {
                const CudaOptions& options)
       : gpu_(placement.gpu),
         color_(plan.preprocessing.color),
-        runner_(placement, with_maps_alone(std::move(graph), plan), options),
+        runner_(placement, std::move(graph), options),
+        template_layout_(input_of(plan.template_window).layout),
         following_(gpu_, plan, input_of(plan.template_window), input_of(plan.search_window),
                    max_batch()) {
     for (Slot& slot : slots_) {
@@ -38,11 +42,16 @@ class CudaFollower final : public StageModel {
 
   AnsweredBatch answer(int slot, std::span<const Question> questions) override {
     admit_questions(questions);
+    for (const Question& question : questions) {
+      convert_template(target_of(question));
+    }
     for (int item = 0; item < max_batch(); ++item) {
       orders(slot)[item] =
           item < std::ssize(questions) ? order_for(questions[item]) : following::Order{};
     }
+    set_awaiting(questions, true);
     AnsweredBatch batch = runner_.run(slot, questions);
+    set_awaiting(questions, false);
     const std::span<const following::Verdict> found(verdicts(slot), questions.size());
     std::ranges::transform(found, std::back_inserter(batch.answers), to_answer);
     batch.bytes_to_host += static_cast<std::int64_t>(found.size_bytes());
@@ -55,6 +64,7 @@ class CudaFollower final : public StageModel {
   std::unique_ptr<TargetMemory> make_target() override {
     auto target = std::make_unique<CudaTarget>();
     target->memory = {gpu_, following_.bytes_per_target()};
+    target->template_layout = template_layout_;
     return target;
   }
 
@@ -63,6 +73,36 @@ class CudaFollower final : public StageModel {
     cuda::PinnedBuffer orders;
     cuda::PinnedBuffer verdicts;
   };
+
+  static CudaTarget& target_of(const Question& question) {
+    return static_cast<CudaTarget&>(*question.target);
+  }
+
+  static void set_awaiting(std::span<const Question> questions, bool awaits_answer) {
+    for (const Question& question : questions) {
+      target_of(question).awaits_answer = awaits_answer;
+    }
+  }
+
+  /// For a target from before an overflow, if that has widened the network's input.
+  void convert_template(CudaTarget& target) const {
+    if (target.template_layout == template_layout_) {
+      return;
+    }
+    constexpr std::size_t kStateBytes = sizeof(following::Memory);
+    cuda::Stream stream(gpu_);
+    std::vector<std::byte> before(target.memory.size());
+    stream.copy(before.data(), target.memory.data(), before.size());
+    stream.synchronize();
+    std::vector<std::byte> after(following_.bytes_per_target());
+    std::copy_n(before.begin(), kStateBytes, after.begin());
+    scatter(gather(target.template_layout, before.data() + kStateBytes), template_layout_,
+            after.data() + kStateBytes);
+    target.memory = {gpu_, after.size()};
+    target.template_layout = template_layout_;
+    stream.copy(target.memory.data(), after.data(), after.size());
+    stream.synchronize();
+  }
 
   GpuFollowing::Input input_of(const FollowPlan::Window& window) const {
     const Binding& binding = runner_.engine().inputs()[window.input];
@@ -80,17 +120,19 @@ class CudaFollower final : public StageModel {
   following::Order order_for(const Question& question) const {
     const Picture& picture = question.region.picture;
     const Region upright{picture, {{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}}};
-    std::byte* memory = static_cast<CudaTarget*>(question.target)->memory.data();
+    const CudaTarget& target = target_of(question);
     return {.picture = make_sampling_job(upright, color_),
             .scene = scene_of(picture),
-            .memory = reinterpret_cast<following::Memory*>(memory),
+            .memory = reinterpret_cast<following::Memory*>(target.memory.data()),
             .starts = question.start.has_value(),
+            .repeats = target.awaits_answer,
             .start = to_rectangle(question.start.value_or(Box{}))};
   }
 
   std::shared_ptr<cuda::Gpu> gpu_;
   ColorOrder color_;
   CudaRunner runner_;
+  Layout template_layout_;
   GpuFollowing following_;
   std::array<Slot, CudaRunner::kSlots> slots_;
 };
@@ -99,7 +141,11 @@ class CudaFollower final : public StageModel {
 
 std::unique_ptr<StageModel> make_cuda_follower(const ModelPlacement& placement, Graph graph,
                                                const FollowPlan& plan, const CudaOptions& options) {
-  return std::make_unique<CudaFollower>(placement, std::move(graph), plan, options);
+  return with_overflow_retry(placement, with_maps_alone(std::move(graph), plan), options,
+                             [placement, plan](Graph network, const CudaOptions& chosen) {
+                               return std::make_unique<CudaFollower>(placement, std::move(network),
+                                                                     plan, chosen);
+                             });
 }
 
 }  // namespace framejet

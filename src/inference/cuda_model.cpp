@@ -1,5 +1,6 @@
 #include "inference/cuda_runner.hpp"
 #include "inference/device_models.hpp"
+#include "inference/overflow_retry.hpp"
 #include "kernels/row_gate.cuh"
 #include "vision/gpu_decoder.hpp"
 #include "vision/gpu_sampler.hpp"
@@ -116,7 +117,11 @@ class CudaModel final : public StageModel {
 
 std::unique_ptr<StageModel> make_cuda_model(const ModelPlacement& placement, Graph graph,
                                             StagePlan plan, const CudaOptions& options) {
-  return std::make_unique<CudaModel>(placement, std::move(graph), std::move(plan), options);
+  return with_overflow_retry(
+      placement, std::move(graph), options,
+      [placement, plan = std::move(plan)](Graph network, const CudaOptions& chosen) {
+        return std::make_unique<CudaModel>(placement, std::move(network), plan, chosen);
+      });
 }
 
 }  // namespace framejet

@@ -20,12 +20,6 @@ double seconds_between(std::int64_t start, std::int64_t end) {
   return static_cast<double>(std::max<std::int64_t>(end - start, 0)) * 1e-9;
 }
 
-CudaOptions for_stage(CudaOptions options, const ModelPlacement& placement) {
-  options.native_ports = true;
-  options.same_kernels = placement.has_fixed_batch;
-  return options;
-}
-
 /// A thread that sleeps wakes late: by 0.2 ms on an H100's host, as long as a small network takes.
 /// Spinning costs a core, so it is kept for short batches of a stage that has little to do.
 bool is_worth_spinning(std::size_t questions, double expected_seconds) {
@@ -36,7 +30,7 @@ bool is_worth_spinning(std::size_t questions, double expected_seconds) {
 
 CudaRunner::CudaRunner(const ModelPlacement& placement, Graph graph, const CudaOptions& options)
     : is_background_(placement.is_background),
-      engine_(placement.gpu, std::move(graph), for_stage(options, placement)),
+      engine_(placement.gpu, std::move(graph), options),
       clock_(placement.gpu),
       // A replay runs at its stream's priority, the engine's side branches included.
       stream_(placement.gpu,
@@ -102,6 +96,9 @@ AnsweredBatch CudaRunner::run(int slot_index, std::span<const Question> question
     stream_.record(done);
   }
   done.synchronize();
+  if (engine_.has_overflowed(static_cast<int>(questions.size()))) {
+    throw HalfOverflow(engine_);
+  }
 
   const auto& readings = *reinterpret_cast<const StepReadings*>(slot.readings.data());
   slot.last_seconds = seconds_between(readings.started, readings.decoded);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <exception>
 #include <functional>
 #include <mutex>
 
@@ -10,6 +11,13 @@
 #include "vision/gpu_clock.hpp"
 
 namespace framejet {
+
+/// A batch has overflowed FP16, so its results are void.
+struct HalfOverflow : std::exception {
+  explicit HalfOverflow(const CudaEngine& reporter) : engine(&reporter) {}
+
+  const CudaEngine* engine;
+};
 
 /// A network with a step before it and one after, on a stream of its own. The three replay as one
 /// recording, of which there is one for each slot and batch size.
@@ -25,7 +33,7 @@ class CudaRunner {
   /// allocate nor wait.
   using Step = std::function<void(cuda::Stream& stream, int slot, int batch)>;
 
-  /// The engine has native ports, whatever `options` say.
+  /// `options` must ask for native ports.
   CudaRunner(const ModelPlacement& placement, Graph graph, const CudaOptions& options);
 
   const CudaEngine& engine() const { return engine_; }
@@ -40,6 +48,7 @@ class CudaRunner {
 
   /// Waits for the questions' pixels, replays the smallest recording that holds them, and blocks
   /// until it is done. It fills in the times and their bytes, and leaves the answers to the caller.
+  /// Throws HalfOverflow.
   AnsweredBatch run(int slot, std::span<const Question> questions);
 
  private:

@@ -262,6 +262,8 @@ class HopperConv : Config {
     Sums::hand_over(results, pixels);
     if constexpr (Second::kStoresInput) {
       Sums::store(arguments_, results, 0, 0, locate);
+    } else {
+      Sums::check(arguments_, results, locate);
     }
     second_weights_arrived().wait(0);
 #pragma unroll 1

@@ -125,6 +125,16 @@ class WarpSums {
     });
   }
 
+  /// For results that are handed over and never stored.
+  template <typename Locate>
+  static void check(const Arguments& arguments, const Results& results, Locate locate) {
+    for_each_run(0, 0, locate, [&](int row, int run, const Place& place) {
+      if (place.exists) {
+        Output::check(arguments, place.at, place.count, results.at[row][run]);
+      }
+    });
+  }
+
   /// All loads come before any store. The compiler cannot know that they never overlap, and would
   /// otherwise wait for each residual in turn.
   template <typename Locate>

@@ -23,6 +23,7 @@ struct LayerTensor {
   Layout layout;
   std::int64_t offset = 0;  ///< In elements, from an address that is aligned for any vector.
   std::optional<Tensor> constant;
+  bool is_checked = false;  ///< As a result: see Step::checks_overflow.
 };
 
 /// One step of a plan, as a kernel sees it.
@@ -57,6 +58,8 @@ struct KernelArguments {
   const void* addresses[kSlots] = {};
   int batch = 0;
   bool runs_backwards = false;  ///< From the last pixel of the batch to the first.
+  /// Null, or a byte for each item, which is set if a checked result is not finite in float16.
+  std::byte* overflow_flags = nullptr;
 };
 
 /// One way to run a layer, at any batch size.

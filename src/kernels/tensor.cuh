@@ -11,6 +11,7 @@ struct Arguments {
   void* addresses[16];
   int batch;
   bool runs_backwards;
+  unsigned char* overflow_flags;
 
   /// Which of `count` pieces of the batch is taken in place `turn`.
   unsigned piece(unsigned turn, unsigned count) const {
@@ -82,7 +83,9 @@ using Word = decltype(make_word<kBytes>());
 
 /// A strided tensor at `addresses[kSlot]`. Wherever the index along its axis of stride 1 is a
 /// multiple of `kAlignment`, so is the element's address. An axis that broadcasts has stride 0.
-template <typename Stored, int kSlot, Int64 kItemStride, typename Strides, int kAlignment>
+/// If `kIsChecked`, storing a value that is not finite in float16 sets the item's overflow flag.
+template <typename Stored, int kSlot, Int64 kItemStride, typename Strides, int kAlignment,
+          bool kIsChecked = false>
 struct View {
   using Value = Choice<kSame<Stored, Half> || kIsSteps<Stored>, float, Stored>;
   using At = Index<Strides::kCount>;
@@ -115,6 +118,7 @@ struct View {
 
   static void store(const Arguments& arguments, const At& index, Value value) {
     *address(arguments, index) = convert<Stored>(value);
+    check(arguments, index, 1, Vector<Value, 1>{{value}});
   }
 
   /// The `kWidth` elements along `kAxis` from a multiple of `kWidth`, of which `count` exist.
@@ -153,6 +157,24 @@ struct View {
         if (i < count) {
           to[i * stride(kAxis)] = convert<Stored>(values.at[i]);
         }
+      }
+    }
+    check(arguments, index, count, values);
+  }
+
+  /// The part of `store` that sets the overflow flag, for the first `count` of the values.
+  template <int kWidth>
+  static void check(const Arguments& arguments, const At& index, int count,
+                    const Vector<Value, kWidth>& values) {
+    if constexpr (kIsChecked) {
+      constexpr float kRoundsToInfinity = 65520;
+      bool overflows = false;
+#pragma unroll
+      for (int i = 0; i < kWidth; ++i) {
+        overflows |= i < count && !(fabsf(values.at[i]) < kRoundsToInfinity);
+      }
+      if (overflows && arguments.overflow_flags != nullptr) {
+        arguments.overflow_flags[index.item] = 1;
       }
     }
   }

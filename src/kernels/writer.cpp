@@ -55,13 +55,15 @@ std::string device_element(const Layout& layout) {
                          : std::string(device_type(layout.element));
 }
 
-std::string device_view(const Layout& layout, std::int64_t offset, int slot, std::size_t rank) {
+std::string device_view(const Layout& layout, std::int64_t offset, int slot, std::size_t rank,
+                        bool is_checked = false) {
   Strides strides(std::max({rank, layout.shape.size(), std::size_t{1}}) - layout.shape.size(), 0);
   for (std::size_t axis = 0; axis < layout.shape.size(); ++axis) {
     strides.push_back(layout.shape[axis] == 1 ? 0 : layout.strides[axis]);
   }
-  return fmt::format("View<{}, {}, {}, {}, {}>", device_element(layout), slot, layout.item_stride,
-                     device_integers<std::int64_t>(strides), alignment_of(layout, offset));
+  return fmt::format("View<{}, {}, {}, {}, {}{}>", device_element(layout), slot, layout.item_stride,
+                     device_integers<std::int64_t>(strides), alignment_of(layout, offset),
+                     is_checked ? ", true" : "");
 }
 
 std::string device_call(const Instruction& instruction, bool is_coarse) {
@@ -224,7 +226,7 @@ std::string TacticWriter::view_of(const LayerTensor& operand, std::size_t rank) 
           ? table({fmt::format("{} as {}", operand.value, to_string(element)),
                    [constant = *operand.constant, element] { return constant.cast(element); }})
           : add_slot(operand.value);
-  return device_view(operand.layout, operand.offset, slot, rank);
+  return device_view(operand.layout, operand.offset, slot, rank, operand.is_checked);
 }
 
 Precision offered_precision(Precision wanted, const cuda::GpuInfo& gpu) {

@@ -8,6 +8,7 @@
 
 #include "framejet/error.hpp"
 #include "passes/natural_layouts.hpp"
+#include "passes/overflow.hpp"
 #include "passes/passes.hpp"
 #include "passes/plan.hpp"
 #include "passes/views.hpp"
@@ -20,7 +21,7 @@ class Placer {
   Placer(Graph graph, const PlanOptions& options)
       : options_(options),
         precisions_(choose_precisions(graph, options.precision, options.layer_precisions,
-                                      options.kept_from_int8)),
+                                      options.kept_from_int8, options.widening)),
         natural_(natural_layouts(graph, options, precisions_)),
         nodes_(std::exchange(graph.nodes, {})),
         producers_(graph.values.size()),
@@ -255,6 +256,7 @@ Plan make_plan(Graph graph, const PlanOptions& options) {
   optimize(graph, options.precision, !options.layer_precisions.empty());
   Plan plan = place_values(std::move(graph), options);
   plan_arena(plan);
+  place_overflow_checks(plan);
   return plan;
 }
 

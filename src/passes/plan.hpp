@@ -7,6 +7,7 @@
 #include "core/layout.hpp"
 #include "framejet/engine_options.hpp"
 #include "graph/graph.hpp"
+#include "passes/widening.hpp"
 
 namespace framejet {
 
@@ -30,6 +31,7 @@ struct Step {
   /// The earlier steps that it must wait for. Any order that respects these is safe.
   std::vector<int> after;
   Precision precision = Precision::kFp32;
+  bool checks_overflow = false;  ///< It reports each item for which its result is not finite.
 };
 
 /// A convolution, and a 1x1 that reads its result before anything else does. The arena allows one
@@ -65,6 +67,7 @@ struct PlanOptions {
   /// Values of the optimised graph that are stored as if they lay on no grid, so that the layers
   /// that read them are FP16. They are still quantised.
   std::vector<ValueId> kept_from_int8;
+  Widening widening;
 };
 
 /// Runs the passes, then lays the result out.

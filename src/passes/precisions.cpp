@@ -198,7 +198,7 @@ bool is_stored_as_int8(const Future& future, Precision usual) {
 
 Precisions choose_precisions(const Graph& graph, Precision usual,
                              std::span<const LayerPrecision> pins,
-                             std::span<const ValueId> kept_from_int8) {
+                             std::span<const ValueId> kept_from_int8, const Widening& widening) {
   for (const LayerPrecision& pin : pins) {
     if (std::ranges::none_of(graph.nodes, [&](const Node& node) {
           return matches_pattern(pin.pattern, node.name);
@@ -215,9 +215,15 @@ Precisions choose_precisions(const Graph& graph, Precision usual,
       grids[value] = 0;
     }
   }
+  const auto is_covered = [&](ValueId value) { return widening.covers(value); };
   std::vector<Future> futures(graph.values.size());
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    const Precision precision = precision_of(graph, *node, usual, pins, grids);
+    Precision precision = precision_of(graph, *node, usual, pins, grids);
+    const bool is_widened =
+        is_covered(node->outputs[0]) || std::ranges::any_of(node->inputs, is_covered);
+    if (precision == Precision::kFp16 && is_widened) {
+      precision = Precision::kFp32;
+    }
     for (const ValueId output : node->outputs) {
       chosen.of_producer[output] = precision;
     }
@@ -232,7 +238,7 @@ Precisions choose_precisions(const Graph& graph, Precision usual,
       if (is_int8_plugin_node(graph, node) ||
           (grids[output] > 0 && is_stored_as_int8(futures[output], usual))) {
         chosen.stored[output] = DataType::kInt8;
-      } else if (is_float(chosen.stored[output]) &&
+      } else if (is_float(chosen.stored[output]) && !widening.covers(output) &&
                  float_precision(chosen.of_producer[output]) == Precision::kFp16 &&
                  is_narrow(node, futures[output], chosen.stored)) {
         chosen.stored[output] = DataType::kFloat16;

@@ -6,6 +6,7 @@
 #include "core/layout.hpp"
 #include "framejet/engine_options.hpp"
 #include "graph/graph.hpp"
+#include "passes/widening.hpp"
 
 namespace framejet {
 
@@ -39,6 +40,7 @@ struct Precisions {
 /// layer.
 Precisions choose_precisions(const Graph& graph, Precision usual,
                              std::span<const LayerPrecision> pins,
-                             std::span<const ValueId> kept_from_int8 = {});
+                             std::span<const ValueId> kept_from_int8 = {},
+                             const Widening& widening = {});
 
 }  // namespace framejet

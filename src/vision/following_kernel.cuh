@@ -28,6 +28,10 @@ extern "C" __global__ void aim_windows(Rules rules, const Order* given, Order* o
     return;
   }
   Target& target = order.memory->target;
+  if (order.repeats) {
+    target = order.memory->previous;
+  }
+  order.memory->previous = target;
   if (order.starts) {
     target = start_at(order.start, order.scene);
     template_jobs[blockIdx.x] =

@@ -10,6 +10,7 @@ namespace framejet::following {
 /// The start of a target's device memory. Its template follows, laid out as the engine reads it.
 struct alignas(256) Memory {
   Target target;
+  Target previous;  ///< As it was before its last order.
 };
 
 /// One item of a batch.
@@ -18,6 +19,7 @@ struct Order {
   Scene scene;
   Memory* memory;  ///< Null for an item that only fills the batch.
   bool starts;
+  bool repeats;  ///< The last order's update is void, and this one takes its place.
   Rectangle start;
 };
 

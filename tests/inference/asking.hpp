@@ -25,4 +25,4 @@ bool has_cpu_engine();
 
 }  // namespace framejet::test
 
-#define REQUIRE_CPU_ENGINE() FRAMEJET_SKIP_UNLESS(::framejet::test::has_cpu_engine(), "no OpenVINO")
+#define REQUIRE_CPU_ENGINE() FRAMEJET_REQUIRE(::framejet::test::has_cpu_engine(), "no OpenVINO")

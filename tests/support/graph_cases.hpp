@@ -56,6 +56,8 @@ std::vector<GraphCase> all_cases();
 std::span<const GraphCase> step_cases();
 /// Networks that a careless float16 would break. They are not among all_cases.
 std::span<const GraphCase> range_cases();
+/// Networks in which an activation passes 65504 on random_items. Nor are these among all_cases.
+std::span<const GraphCase> overflow_cases();
 
 /// Floats from -1 to 1 that float16 holds exactly, small integers, or both truth values.
 Tensor random_value(const TensorType& type, unsigned seed);

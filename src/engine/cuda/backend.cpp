@@ -1,6 +1,7 @@
 #include "engine/cuda/backend.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/log.hpp"
 #include "engine/cuda/movable_run.hpp"
@@ -9,12 +10,12 @@ namespace framejet {
 
 CudaBackend::CudaBackend(const std::shared_ptr<cuda::Gpu>& gpu, Graph graph,
                          const CudaOptions& options)
-    : engine_(gpu, std::move(graph), options),
-      capacity_(engine_.batches().back()),
+    : guard_(gpu, std::move(graph), options),
+      capacity_(engine().batches().back()),
       stream_(gpu),
       last_batch_(gpu) {
   std::size_t largest = 0;
-  for (const std::span<const Binding> bindings : {engine_.inputs(), engine_.outputs()}) {
+  for (const std::span<const Binding> bindings : {engine().inputs(), engine().outputs()}) {
     for (const Binding& binding : bindings) {
       largest = std::max(largest, binding.item_bytes());
     }
@@ -43,12 +44,15 @@ void CudaBackend::record_ahead() {
 
 std::vector<Item> CudaBackend::run(std::span<const Item> items) {
   const std::scoped_lock lock(mutex_);
+  widen_after_unawaited_batches();
   std::vector<Item> results(items.size());
   for (std::size_t first = 0; first < items.size(); first += capacity_) {
-    const std::size_t batch = std::min(capacity_, items.size() - first);
-    write_inputs(items.subspan(first, batch));
-    recording_for(static_cast<int>(batch)).replay(stream_);
-    read_outputs(std::span(results).subspan(first, batch));
+    const int batch = static_cast<int>(std::min(capacity_, items.size() - first));
+    do {
+      write_inputs(items.subspan(first, batch));
+      recording_for(batch).replay(stream_);
+      read_outputs(std::span(results).subspan(first, batch));
+    } while (widen_after(batch));
   }
   return results;
 }
@@ -59,45 +63,19 @@ std::int64_t CudaBackend::enqueue(std::span<GpuWork* const> works) {
   for (const GpuWork* work : works) {
     batch += work->items;
   }
-  MovableRun& run = movable_run_for(batch);
+  widen_after_unawaited_batches();
+  movable_run_for(batch);
   for (const GpuWork* work : works) {
     stream_.wait(*work->turn);
   }
-
-  // A kernel reaches all items from one address, so several callers meet in the arena.
-  std::vector<const std::byte*> addresses;
-  const auto place_next = [&](const Binding& port, const void* own, bool fits) {
-    const bool is_in_place = works.size() == 1 && fits && run.can_move(addresses.size(), own);
-    addresses.push_back(is_in_place ? static_cast<const std::byte*>(own) : port.data);
-    return is_in_place;
-  };
-  std::int64_t copied_bytes = 0;
-  for (std::size_t i = 0; i < engine_.inputs().size(); ++i) {
-    const Binding& port = engine_.inputs()[i];
-    const TensorView& own = works[0]->inputs[i];
-    if (!place_next(port, own.data, own.type.element == port.layout.element && is_dense(own))) {
-      std::byte* next = port.data;
-      for (const GpuWork* work : works) {
-        next += copier_.copy(stream_, work->inputs[i], port.layout.element, next);
-      }
-      copied_bytes += next - port.data;
-    }
-  }
-  std::vector<std::size_t> outputs_in_arena;
-  for (std::size_t i = 0; i < engine_.outputs().size(); ++i) {
-    if (!place_next(engine_.outputs()[i], works[0]->outputs[i], true)) {
-      outputs_in_arena.push_back(i);
-    }
-  }
-  run.enqueue(stream_, addresses);
-  for (const std::size_t i : outputs_in_arena) {
-    const Binding& port = engine_.outputs()[i];
-    const std::byte* next = port.data;
-    for (const GpuWork* work : works) {
-      stream_.copy(work->outputs[i], next, work->items * port.item_bytes());
-      next += work->items * port.item_bytes();
-    }
-    copied_bytes += next - port.data;
+  const std::int64_t copied_bytes = launch(works, batch, /*copies_inputs=*/false);
+  if (std::exchange(has_awaited_batch_, true)) {
+    has_unawaited_batches_ = true;
+  } else if (stream_.synchronize(); engine().has_overflowed(batch)) {
+    do {  // The guard reads the inputs from the arena.
+      launch(works, batch, /*copies_inputs=*/true);
+      stream_.synchronize();
+    } while (widen_after(batch));
   }
 
   stream_.record(last_batch_);
@@ -108,9 +86,85 @@ std::int64_t CudaBackend::enqueue(std::span<GpuWork* const> works) {
   return copied_bytes;
 }
 
+std::int64_t CudaBackend::launch(std::span<GpuWork* const> works, int batch, bool copies_inputs) {
+  MovableRun& run = movable_run_for(batch);
+  // A kernel reaches all items from one address, so several callers meet in the arena.
+  std::vector<const std::byte*> addresses;
+  const auto place_next = [&](const Binding& port, const void* own, bool fits) {
+    const bool is_in_place = works.size() == 1 && fits && run.can_move(addresses.size(), own);
+    addresses.push_back(is_in_place ? static_cast<const std::byte*>(own) : port.data);
+    return is_in_place;
+  };
+  std::int64_t copied_bytes = 0;
+  for (std::size_t i = 0; i < engine().inputs().size(); ++i) {
+    const Binding& port = engine().inputs()[i];
+    const TensorView& own = works[0]->inputs[i];
+    if (!place_next(port, own.data,
+                    !copies_inputs && own.type.element == port.layout.element && is_dense(own))) {
+      std::byte* next = port.data;
+      for (const GpuWork* work : works) {
+        next += copier_.copy(stream_, work->inputs[i], port.layout.element, next);
+      }
+      copied_bytes += next - port.data;
+    }
+  }
+  std::vector<std::size_t> outputs_in_arena;
+  for (std::size_t i = 0; i < engine().outputs().size(); ++i) {
+    if (!place_next(engine().outputs()[i], works[0]->outputs[i], true)) {
+      outputs_in_arena.push_back(i);
+    }
+  }
+  run.enqueue(stream_, addresses);
+  for (const std::size_t i : outputs_in_arena) {
+    const Binding& port = engine().outputs()[i];
+    const std::byte* next = port.data;
+    for (const GpuWork* work : works) {
+      stream_.copy(work->outputs[i], next, work->items * port.item_bytes());
+      next += work->items * port.item_bytes();
+    }
+    copied_bytes += next - port.data;
+  }
+  return copied_bytes;
+}
+
+bool CudaBackend::widen_after(int batch) {
+  const bool widens = engine().has_overflowed(batch) && guard_.widen(engine(), batch);
+  guard_.clear();
+  if (widens) {
+    drop_engine();
+  }
+  return widens;
+}
+
+void CudaBackend::widen_after_unawaited_batches() {
+  if (has_unawaited_batches_ && engine().has_overflowed(capacity())) {
+    log::error(
+        "{}: an earlier call on GPU tensors met values that are not finite in FP16, so its outputs "
+        "are wrong; later calls run in FP32",
+        guard_.options().model_name);
+    stream_.synchronize();
+    guard_.clear();
+    guard_.widen_all(engine());
+    drop_engine();
+  }
+}
+
+CudaEngine& CudaBackend::engine() {
+  if (!engine_) {
+    engine_ = std::make_unique<CudaEngine>(guard_.gpu(), guard_.graph(), guard_.options());
+  }
+  return *engine_;
+}
+
+void CudaBackend::drop_engine() {
+  recordings_.clear();
+  movable_runs_.clear();
+  engine_.reset();
+}
+
 void CudaBackend::write_inputs(std::span<const Item> items) {
-  for (std::size_t port = 0; port < engine_.inputs().size(); ++port) {
-    const Binding& input = engine_.inputs()[port];
+  for (std::size_t port = 0; port < engine().inputs().size(); ++port) {
+    const Binding& input = engine().inputs()[port];
     const std::size_t bytes = items.size() * input.item_bytes();
     std::fill_n(staging_.data(), bytes, std::byte{0});  // For the gaps of a native layout.
     for (std::size_t i = 0; i < items.size(); ++i) {
@@ -122,7 +176,8 @@ void CudaBackend::write_inputs(std::span<const Item> items) {
 }
 
 void CudaBackend::read_outputs(std::span<Item> results) {
-  for (const Binding& output : engine_.outputs()) {
+  std::ranges::fill(results, Item());
+  for (const Binding& output : engine().outputs()) {
     const std::size_t bytes = output.item_bytes();
     stream_.copy(staging_.data(), output.data, results.size() * bytes);
     stream_.synchronize();
@@ -134,14 +189,15 @@ void CudaBackend::read_outputs(std::span<Item> results) {
 }
 
 const cuda::Recording& CudaBackend::recording_for(int batch) {
-  return recordings_.try_emplace(batch, stream_, [&] { engine_.enqueue(stream_, batch); })
+  CudaEngine& built = engine();
+  return recordings_.try_emplace(batch, stream_, [&] { built.enqueue(stream_, batch); })
       .first->second;
 }
 
 MovableRun& CudaBackend::movable_run_for(int batch) {
   std::unique_ptr<MovableRun>& run = movable_runs_[batch];
   if (!run) {
-    run = engine_.record_movable(stream_, batch);
+    run = engine().record_movable(stream_, batch);
   }
   return *run;
 }

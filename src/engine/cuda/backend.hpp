@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "cuda/memory.hpp"
+#include "engine/cuda/overflow_guard.hpp"
 #include "engine/cuda/strided_copy.hpp"
 #include "engine/cuda_engine.hpp"
 
@@ -19,7 +20,8 @@ struct GpuWork {
   const cuda::Event* turn = nullptr;
 };
 
-/// A CudaEngine on a stream of its own, for tensors on the host and on the GPU.
+/// A CudaEngine on a stream of its own, for tensors on the host and on the GPU. Layers that
+/// overflow FP16 go to FP32.
 class CudaBackend final : public Backend {
  public:
   CudaBackend(const std::shared_ptr<cuda::Gpu>& gpu, Graph graph, const CudaOptions& options);
@@ -34,7 +36,8 @@ class CudaBackend final : public Backend {
   std::vector<Item> run(std::span<const Item> items) override;
 
   /// Queues `works` as one batch, for an engine with dense ports. Any thread may call it. Returns
-  /// how many bytes of inputs and outputs are copied, rather than used in place.
+  /// how many bytes of inputs and outputs are copied, rather than used in place. It waits for
+  /// its first batch, to see whether that overflows.
   std::int64_t enqueue(std::span<GpuWork* const> works);
   /// Whether the last batch of `enqueue` is unfinished.
   bool is_busy() const { return !last_batch_.is_done(); }
@@ -47,13 +50,21 @@ class CudaBackend final : public Backend {
     std::vector<std::shared_ptr<const void>> owners;
   };
 
+  /// Builds it if there is none, as after an overflow.
+  CudaEngine& engine();
+  std::int64_t launch(std::span<GpuWork* const> works, int batch, bool copies_inputs);
+  /// Whether the batch that has just ended must run again, on a new engine.
+  bool widen_after(int batch);
+  void widen_after_unawaited_batches();
+  void drop_engine();
   void write_inputs(std::span<const Item> items);
   void read_outputs(std::span<Item> results);
   const cuda::Recording& recording_for(int batch);
   MovableRun& movable_run_for(int batch);
   void hold_inputs(std::span<GpuWork* const> works);
 
-  CudaEngine engine_;
+  OverflowGuard guard_;
+  std::unique_ptr<CudaEngine> engine_;
   std::size_t capacity_;
   std::mutex mutex_;
   cuda::Stream stream_;
@@ -63,6 +74,8 @@ class CudaBackend final : public Backend {
   StridedCopier copier_;
   cuda::Event last_batch_;
   std::deque<HeldInputs> held_;
+  bool has_awaited_batch_ = false;  ///< Of `enqueue`.
+  bool has_unawaited_batches_ = false;
 };
 
 }  // namespace framejet

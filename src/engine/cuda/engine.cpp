@@ -46,6 +46,15 @@ struct CudaEngine::State {
     if (options.native_ports) {
       head = link_lazy_head(plan, linker);
     }
+    // Not before now, since the tuner's noise overflows.
+    for (Schedule& schedule : schedules) {
+      for (Launch& launch : schedule.alone) {
+        launch.arguments.overflow_flags = options.overflow_flags;
+      }
+      for (auto& [step, launch] : schedule.pairs) {
+        launch.arguments.overflow_flags = options.overflow_flags;
+      }
+    }
   }
 
   cuda::Stream& own_stream() { return dispatcher.spare_stream(); }
@@ -118,6 +127,11 @@ void CudaEngine::enqueue(cuda::Stream& stream, int batch, const RowGate* gate) {
 
 std::optional<int> CudaEngine::gated_axis() const {
   return state_->head ? std::optional(state_->head->row_axis) : std::nullopt;
+}
+
+bool CudaEngine::has_overflowed(int items) const {
+  const std::byte* flags = state_->options.overflow_flags;
+  return flags != nullptr && std::count(flags, flags + items, std::byte{0}) < items;
 }
 
 std::unique_ptr<MovableRun> CudaEngine::record_movable(cuda::Stream& stream, int batch) {

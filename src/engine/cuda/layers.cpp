@@ -21,6 +21,7 @@ std::vector<Layer> layers_of(const Plan& plan) {
     const Node& node = plan.graph.nodes[step.node];
     layers.push_back(
         {node.op, operands_of(node.inputs), operands_of(node.outputs), step.precision});
+    layers.back().outputs[0].is_checked = step.checks_overflow;
   }
   return layers;
 }

@@ -28,13 +28,15 @@ CudaOptions cuda_options(const Model& model, int wanted_batch) {
           .max_memory_bytes = options.max_memory_bytes,
           .may_shrink = !options.batch,
           .libraries = chosen_libraries(options),
-          .prebuilt = model.prebuilt};
+          .prebuilt = model.prebuilt,
+          .model_name = model.name};
 }
 
 PlanOptions plan_options(const CudaOptions& options) {
   return {.precision = options.precision,
           .native_ports = options.native_ports,
-          .layer_precisions = options.layer_precisions};
+          .layer_precisions = options.layer_precisions,
+          .widening = options.widening};
 }
 
 }  // namespace framejet

@@ -1,0 +1,105 @@
+#include "engine/cuda/overflow_guard.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "core/log.hpp"
+#include "framejet/error.hpp"
+#include "passes/overflow.hpp"
+
+namespace framejet {
+namespace {
+
+/// Each costs a build, so a model that overflows in ever new places then runs wholly in FP32.
+constexpr int kMaxPartialWidenings = 2;
+
+bool is_finite_tensor(const Tensor& tensor) {
+  return !is_float(tensor.element()) ||
+         std::ranges::all_of(tensor.cast(DataType::kFloat32).values<float>(),
+                             [](float value) { return std::isfinite(value); });
+}
+
+std::string describe_overflow(std::span<const LargeTensor> large) {
+  if (large.empty()) {
+    return "an activation overflows FP16, so the network now runs in FP32";
+  }
+  const LargeTensor& worst = *std::ranges::max_element(large, {}, &LargeTensor::magnitude);
+  return fmt::format(
+      "'{}' gives values up to {:.3g}, and FP16 ends at 65504, so the layers around such values "
+      "now run in FP32",
+      worst.layer, worst.magnitude);
+}
+
+}  // namespace
+
+OverflowGuard::OverflowGuard(std::shared_ptr<cuda::Gpu> gpu, Graph graph, CudaOptions options)
+    : gpu_(std::move(gpu)),
+      graph_(std::move(graph)),
+      options_(std::move(options)),
+      flags_(gpu_, options_.batches.back()) {
+  options_.overflow_flags = flags_.data();
+  clear();
+}
+
+void OverflowGuard::clear() { std::fill_n(flags_.data(), flags_.size(), std::byte{0}); }
+
+bool OverflowGuard::widen(const CudaEngine& engine, int items) {
+  for (int item = 0; item < items; ++item) {
+    if (flags_.data()[item] == std::byte{0}) {
+      continue;
+    }
+    const std::vector<Tensor> inputs = read_inputs(engine, item);
+    // A sampler makes native inputs from pixels, so an infinity in those is an overflow too.
+    if (!options_.native_ports && !std::ranges::all_of(inputs, is_finite_tensor)) {
+      continue;
+    }
+    const std::vector<LargeTensor> large =
+        widenings_ < kMaxPartialWidenings
+            ? find_large_tensors(make_plan(graph_, plan_options(options_)), inputs)
+            : std::vector<LargeTensor>();
+    if (widenings_++ == 0) {
+      log::warning("{}: {}", options_.model_name, describe_overflow(large));
+    } else {
+      log::debug("{}: {}", options_.model_name, describe_overflow(large));
+    }
+    if (large.empty()) {
+      widen_all(engine);
+    }
+    for (const LargeTensor& tensor : large) {
+      options_.widening.values.insert(tensor.value);
+    }
+    keep_batches_of(engine);
+    return true;
+  }
+  return false;
+}
+
+void OverflowGuard::widen_all(const CudaEngine& engine) {
+  if (std::exchange(options_.widening.is_total, true)) {
+    throw ModelError("an activation overflows FP16 even with every layer in FP32");
+  }
+  keep_batches_of(engine);
+}
+
+std::vector<Tensor> OverflowGuard::read_inputs(const CudaEngine& engine, int item) const {
+  cuda::Stream stream(gpu_);
+  std::vector<Tensor> inputs;
+  for (const Binding& input : engine.inputs()) {
+    std::vector<std::byte> bytes(input.item_bytes());
+    stream.copy(bytes.data(), input.data + item * bytes.size(), bytes.size());
+    stream.synchronize();
+    inputs.push_back(gather(input.layout, bytes.data()));
+  }
+  return inputs;
+}
+
+/// Callers have sized their batches by the first engine.
+void OverflowGuard::keep_batches_of(const CudaEngine& engine) {
+  options_.batches = engine.batches();
+  options_.may_shrink = false;
+  // An engine file cannot have the new kernels, which is no cause for a second message.
+  options_.prebuilt = nullptr;
+}
+
+}  // namespace framejet

@@ -1,0 +1,80 @@
+#include "inference/overflow_retry.hpp"
+
+#include <mutex>
+#include <shared_mutex>
+
+#include "engine/cuda/overflow_guard.hpp"
+#include "framejet/error.hpp"
+#include "inference/cuda_runner.hpp"
+
+namespace framejet {
+namespace {
+
+class RetryingModel final : public StageModel {
+ public:
+  RetryingModel(const ModelPlacement& placement, Graph graph, CudaOptions options,
+                BuildCudaModel build)
+      : guard_(placement.gpu, std::move(graph), std::move(options)),
+        build_(std::move(build)),
+        model_(build_(guard_.graph(), guard_.options())),
+        max_batch_(model_->max_batch()) {}
+
+  AnsweredBatch answer(int slot, std::span<const Question> questions) override {
+    try {
+      const std::shared_lock lock(mutex_);
+      return model().answer(slot, questions);
+    } catch (const HalfOverflow&) {
+      return answer_alone(slot, questions);
+    }
+  }
+
+  int slots() const override { return CudaRunner::kSlots; }
+  int max_batch() const override { return max_batch_; }
+
+  std::unique_ptr<TargetMemory> make_target() override {
+    const std::shared_lock lock(mutex_);
+    return model().make_target();
+  }
+
+ private:
+  StageModel& model() const {
+    if (!model_) {
+      throw ModelError("{} could not be built again in FP32", guard_.options().model_name);
+    }
+    return *model_;
+  }
+
+  /// The slots share the engine's inputs and its reports, so only a batch that runs alone shows
+  /// which items overflow, and on what.
+  AnsweredBatch answer_alone(int slot, std::span<const Question> questions) {
+    const std::unique_lock lock(mutex_);
+    while (true) {
+      guard_.clear();
+      try {
+        return model().answer(slot, questions);
+      } catch (const HalfOverflow& overflow) {
+        guard_.widen(*overflow.engine, static_cast<int>(questions.size()));
+      }
+      model_.reset();  // Its GPU memory goes to the next.
+      model_ = build_(guard_.graph(), guard_.options());
+    }
+  }
+
+  std::shared_mutex mutex_;
+  OverflowGuard guard_;
+  BuildCudaModel build_;
+  std::unique_ptr<StageModel> model_;
+  int max_batch_;
+};
+
+}  // namespace
+
+std::unique_ptr<StageModel> with_overflow_retry(const ModelPlacement& placement, Graph graph,
+                                                CudaOptions options, BuildCudaModel build) {
+  options.native_ports = true;
+  options.same_kernels = placement.has_fixed_batch;
+  return std::make_unique<RetryingModel>(placement, std::move(graph), std::move(options),
+                                         std::move(build));
+}
+
+}  // namespace framejet
