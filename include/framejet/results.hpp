@@ -78,8 +78,10 @@ struct FrameResult {
   std::string timestamp;  ///< When a live source's frame arrived, in UTC.
   /// For `pixels_of` in frames.hpp. Null unless the configuration asks for `pixels`.
   std::shared_ptr<KeptPixels> pixels;
-  /// The stages that did not run on this frame, because of their `interval`.
+  /// The stages that did not run on this frame, because of their `interval` or their input's.
   std::vector<std::string> skipped;
+  /// Counts from 0, in an image file that holds several pages or frames.
+  std::optional<int> page;
 };
 
 /// Something that a rule saw, the end of a track, or a camera's going and coming. It stands alone.

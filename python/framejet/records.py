@@ -61,6 +61,12 @@ class Frame:
         return self._result.file or None
 
     @property
+    def page(self) -> int | None:
+        """Which picture it is, from 0, in an image file that holds several."""
+        page: int | None = self.record.get("page")
+        return page
+
+    @property
     def frame(self) -> int:
         """It counts from 0 in each source, dropped frames included."""
         return self._result.frame
@@ -132,6 +138,12 @@ class Frame:
         """What stages say of the whole frame, by their names."""
         attributes: dict[str, Attribute] = self.record.get("attributes", {})
         return attributes
+
+    @property
+    def skipped(self) -> list[str]:
+        """The stages that did not run on this frame, because of an `interval`."""
+        skipped: list[str] = self.record.get("skipped", [])
+        return skipped
 
     def to_json(self) -> str:
         """The line that the command writes for it, without the newline."""

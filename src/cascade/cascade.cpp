@@ -28,6 +28,19 @@ std::vector<const StageNode*> starters_for(const StageNode& follower,
   return starters;
 }
 
+/// The children of a tracked stage still run, on the boxes that its tracker estimates.
+void mark_skipped(const StageNode& node, Job& job) {
+  job.part(node).is_skipped = true;
+  if (node.input == nullptr && node.config.track) {
+    return;
+  }
+  for (const StageNode* child : node.children) {
+    if (child->input == &node) {
+      mark_skipped(*child, job);
+    }
+  }
+}
+
 Moment moment_of(const Job& job) { return {job.frame.index, job.frame.time, job.serial}; }
 
 }  // namespace
@@ -58,7 +71,7 @@ Cascade::Cascade(const Setup& setup, TargetOrders& orders)
       branch.targets.emplace(*stage, starters_for(node, setup.stages), setup.source, orders,
                              window_);
     } else if (node.config.track) {
-      branch.keeper.emplace(node);
+      branch.keeper.emplace(node, setup.source);
     } else if (node.config.async) {
       branch.errands.emplace(*stage, setup.gpu, window_);
     }
@@ -226,6 +239,8 @@ void Cascade::admit(Frame frame) {
       beat = moment_of(*job);
       add_looks(node, *job, job->whole[0]);
       stage->submit(job->part(node), window_);
+    } else {
+      mark_skipped(node, *job);
     }
   }
   window_.add(std::move(job));

@@ -23,7 +23,7 @@ Box area_to_keep(const StageNode& node, std::span<const Region> regions) {
 
 }  // namespace
 
-std::unique_ptr<Job> Errands::prepare(const Job& job, const Subject& subject) {
+std::unique_ptr<Job> Errands::prepare(Job& job, const Subject& subject) {
   const StageNode& node = stage_.node();
   const std::vector<Region> regions = regions_of(node, job, subject);
   if (regions.empty()) {
@@ -36,12 +36,13 @@ std::unique_ptr<Job> Errands::prepare(const Job& job, const Subject& subject) {
   Subject& copy = errand->subjects(node.input).emplace_back(subject);
   copy.owner = nullptr;
   add_looks(node, *errand, copy);
+  errand->part(node).rivals = rival_claims(node, job, subject);
   subject.memory->pace(node) = {Moment{frame.index, frame.time}, /*is_away=*/true};
   ++subject.track->errands;
   return errand;
 }
 
-void Errands::send(const Job& job, std::vector<Subject*> due) {
+void Errands::send(Job& job, std::vector<Subject*> due) {
   const StageNode& node = stage_.node();
   std::ranges::stable_sort(due, {}, [&](const Subject* subject) {
     return subject->memory->pace(node).asked.value_or(Moment{-1}).frame;

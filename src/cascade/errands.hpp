@@ -18,13 +18,13 @@ class Errands {
   Flow& flow() { return flow_; }
 
   /// Starts as many as there is room for, those first whose last was longest ago.
-  void send(const Job& job, std::vector<Subject*> due);
+  void send(Job& job, std::vector<Subject*> due);
   void advance();
   /// Their tracks no longer wait for those that are unfinished.
   void write_off();
 
  private:
-  std::unique_ptr<Job> prepare(const Job& job, const Subject& subject);
+  std::unique_ptr<Job> prepare(Job& job, const Subject& subject);
 
   Stage& stage_;
   FrameWindow& window_;

@@ -1,29 +1,13 @@
 #include "cascade/findings.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <unordered_map>
 
 #include "cascade/looks.hpp"
-#include "core/boxes.hpp"
+#include "cascade/ownership.hpp"
 
 namespace framejet {
 namespace {
-
-/// Of an object's area. A helmet stands out above its wearer's box, and a backpack beside it.
-constexpr float kLeastContainedShare = 0.5F;
-
-/// 0 unless `outer` contains `inner`. Of two that hold as much of it, as when one person stands
-/// before another, it belongs to the one whose upright axis it is nearer to.
-float claim_of(const Box& outer, const Box& inner) {
-  const float shared = area_of(intersection(outer, inner));
-  const float area = area_of(inner);
-  if (shared == 0 || shared < kLeastContainedShare * area) {
-    return 0;
-  }
-  const float off_axis = std::abs(outer.x1 + outer.x2 - inner.x1 - inner.x2) / outer.width();
-  return shared / area - 0.2F * std::min(off_axis, 1.0F);
-}
 
 /// What `node` and its siblings ran on to find `subject`, which may since have got a host.
 const Subject* origin_of(const Subject& subject, const StageNode& node) {
@@ -40,7 +24,7 @@ void attach(const StageNode& node, Subject& subject, std::deque<Subject>& hosts)
   for (Subject& host : hosts) {
     const bool can_hold = origin_of(host, node) == origin && !host.is_dropped &&
                           host.object.state != TargetState::kLost;
-    if (const float claim = can_hold ? claim_of(host.object.box, subject.object.box) : 0;
+    if (const float claim = can_hold ? containment_of(host.object.box, subject.object.box) : 0;
         claim > best) {
       best = claim;
       subject.owner = &host;
@@ -82,10 +66,10 @@ bool says_nothing(const Attribute& attribute) {
 }
 
 void remember_search(const StageNode& node, const Subject& parent,
-                     const std::vector<Subject*>& found) {
+                     const std::vector<Subject*>& found, Size frame) {
   std::vector<const Object*> objects(found.size());
   std::ranges::transform(found, objects.begin(), [](Subject* one) { return &one->object; });
-  const auto memories = parent.memory->note_search(node, objects, parent.object.box);
+  const auto memories = parent.memory->note_search(node, objects, {parent.object.box, frame});
   for (std::size_t i = 0; i < memories.size(); ++i) {
     found[i]->track = parent.track;
     found[i]->memory = memories[i];
@@ -101,7 +85,8 @@ void settle_attributes(const StageNode& node, Job& job) {
       continue;
     }
     if (subject.memory) {
-      subject.memory->note_attribute(node, std::move(finding.attribute), subject.object.box);
+      subject.memory->note_attribute(node, std::move(finding.attribute),
+                                     {subject.object.box, job.size()}, job.frame.time);
     } else if (node.config.report) {
       subject.object.attributes[node.name()] = std::move(finding.attribute);
     }
@@ -119,6 +104,7 @@ void settle_objects(const StageNode& node, Job& job) {
       job.subjects(&node).push_back({make_object(node, std::move(detection)), finding.subject});
     }
   }
+  give_children_one_parent(node, job);
 }
 
 void join_parents(const StageNode& node, Job& job) {
@@ -133,7 +119,7 @@ void join_parents(const StageNode& node, Job& job) {
       continue;
     }
     if (was_searched) {
-      remember_search(node, parent, search->second);
+      remember_search(node, parent, search->second, job.size());
     }
     parent.memory->recall(node, parent.object, job.size());
     if (was_searched && !search->second.empty()) {

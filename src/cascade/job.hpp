@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "cascade/cutter.hpp"
+#include "cascade/ownership.hpp"
 #include "cascade/stage_tree.hpp"
 #include "cascade/track_memory.hpp"
 #include "core/stopwatch.hpp"
@@ -22,7 +23,7 @@ struct Subject {
   std::shared_ptr<Track> track;
   std::shared_ptr<Memory> memory;
   bool is_visible = true;   ///< If not, no stage runs on it: it is only remembered, or lost.
-  bool is_dropped = false;  ///< The tracker had no use for it.
+  bool is_dropped = false;  ///< The tracker had no use for it, or it is another parent's.
 };
 
 /// One run of a model on a subject. Text of two rows takes two in a row.
@@ -41,6 +42,10 @@ struct Part {
   std::atomic<bool> withdrawn = false;  ///< Its source gave up before a stage got to it.
   std::deque<Subject> subjects;         ///< What it found. A deque never moves its elements.
   std::vector<std::shared_ptr<Track>> ended;
+  /// The stage does not run on this frame: by its `interval`, or because nothing fills in for its
+  /// input's.
+  bool is_skipped = false;
+  std::vector<ChildClaim> rivals;  ///< For an async job, which lacks its subject's neighbours.
 };
 
 /// One frame on its way through the stages. Only one thread has it at a time, but for the answers.

@@ -8,6 +8,8 @@
 #include <ctime>
 #include <random>
 
+#include "core/boxes.hpp"
+
 namespace framejet {
 namespace {
 
@@ -33,6 +35,14 @@ float quality_of(const Object& object, Size frame) {
                       box.x2 > static_cast<float>(frame.width - 2) ||
                       box.y2 > static_cast<float>(frame.height - 2);
   return object.score * std::sqrt(box.width() * box.height()) * (is_cut ? 0.25F : 1);
+}
+
+/// A remembered child that has moved off the frame has no box to report.
+void remove_those_off_frame(std::vector<Object>& objects) {
+  std::erase_if(objects, [](const Object& one) { return one.estimated && !has_area(one.box); });
+  for (Object& object : objects) {
+    remove_those_off_frame(object.children);
+  }
 }
 
 }  // namespace
@@ -61,6 +71,7 @@ void Reporter::note_sightings(Job& job) {
     if (!node.is_tracked()) {
       continue;
     }
+    TrackClasses& classes = classes_[node.name()];
     for (const Subject& subject : job.subjects(&node)) {
       if (!subject.track) {
         continue;
@@ -71,6 +82,9 @@ void Reporter::note_sightings(Job& job) {
       track.last_time = job.frame.time;
       track.frame = job.size();
       track.last = object;
+      if (!object.estimated) {
+        classes.add_sighting(object);
+      }
       if (!node.config.best_crop.empty() && subject.is_visible && !object.estimated) {
         keep_if_best(subject, job.frame);
       }
@@ -94,6 +108,12 @@ FrameResult Reporter::assemble(Job& job) const {
   }
   Object& whole = job.whole[0].object;
   std::ranges::reverse(whole.children);
+  std::vector<std::string> skipped;
+  for (const StageNode& node : tree_.nodes()) {
+    if (job.part(node).is_skipped) {
+      skipped.push_back(node.name());
+    }
+  }
   return {.source = source_,
           .file = job.frame.file,
           .frame = job.frame.index,
@@ -101,7 +121,9 @@ FrameResult Reporter::assemble(Job& job) const {
           .width = job.size().width,
           .height = job.size().height,
           .objects = std::move(whole.children),
-          .attributes = std::move(whole.attributes)};
+          .attributes = std::move(whole.attributes),
+          .skipped = std::move(skipped),
+          .page = job.frame.page};
 }
 
 RaisedEvent Reporter::raise(Event event, const std::string& image_pattern) {
@@ -109,8 +131,18 @@ RaisedEvent Reporter::raise(Event event, const std::string& image_pattern) {
   event.source = source_;
   event.frame = now_.frame;
   event.time = now_.time;
+  if (event.object && event.object->track) {
+    classes_[event.object->stage].settle(*event.object);
+  }
   event.timestamp = utc_text(std::chrono::system_clock::now());
   return {std::move(event), image_pattern};
+}
+
+void Reporter::raise_all(std::vector<Event> events, const std::string& image_pattern,
+                         std::vector<RaisedEvent>& raised) {
+  for (Event& event : events) {
+    raised.push_back(raise(std::move(event), image_pattern));
+  }
 }
 
 /// A rule's last events get no snapshot: their object is no longer in the picture.
@@ -122,11 +154,11 @@ void Reporter::raise_endings(std::vector<RaisedEvent>& events) {
     const StageNode& node = *track->node;
     Object& last = *track->last;
     track->memory->recall_all(node, last, track->frame);
+    TrackClasses& classes = classes_[node.name()];
+    const std::int64_t id = *last.track;
     for (RuleWatch& watch : watches_) {
       if (watch.config().stage == node.name()) {
-        for (Event& event : watch.end_track(last)) {
-          events.push_back(raise(std::move(event), ""));
-        }
+        raise_all(watch.end_track(last, classes), "", events);
       }
     }
     if (node.reports_endings()) {
@@ -136,6 +168,7 @@ void Reporter::raise_endings(std::vector<RaisedEvent>& events) {
       events.push_back(raise(ended, track->best_crop ? node.config.best_crop : ""));
       events.back().crop = std::move(track->best_crop);
     }
+    classes.forget(id);
   }
   std::erase_if(ending_, [](const std::shared_ptr<Track>& track) { return track->errands == 0; });
 }
@@ -161,10 +194,11 @@ Report Reporter::report(Job& job) {
     report.result.timestamp = utc_text(on_wall_clock(job.begun));
   }
   for (RuleWatch& watch : watches_) {
-    for (Event& event : watch.observe(report.result)) {
-      report.events.push_back(raise(std::move(event), watch.config().snapshot));
-    }
+    const RuleConfig& rule = watch.config();
+    raise_all(watch.observe(report.result, classes_[rule.stage]), rule.snapshot, report.events);
   }
+  // Only now, since an event keeps the plate that has left the frame before its car.
+  remove_those_off_frame(report.result.objects);
   raise_endings(report.events);
   return report;
 }

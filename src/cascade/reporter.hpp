@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -44,12 +45,15 @@ class Reporter {
   void note_sightings(Job& job);
   void keep_if_best(const Subject& subject, const Frame& frame);
   FrameResult assemble(Job& job) const;
+  void raise_all(std::vector<Event> events, const std::string& image_pattern,
+                 std::vector<RaisedEvent>& raised);
   void raise_endings(std::vector<RaisedEvent>& events);
   std::chrono::system_clock::time_point on_wall_clock(std::chrono::steady_clock::time_point time);
 
   std::string source_;
   const StageTree& tree_;
   std::vector<RuleWatch> watches_;
+  std::map<std::string, TrackClasses> classes_;  ///< By the name of the stage.
   Cutter cutter_;
   /// Those with errands under way wait here, for their last results.
   std::vector<std::shared_ptr<Track>> ending_;

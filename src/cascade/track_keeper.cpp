@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "core/log.hpp"
+#include "media/url.hpp"
+
 namespace framejet {
 
 std::vector<TrackedDetection> TrackKeeper::follow_detections(Job& job) {
@@ -10,7 +13,8 @@ std::vector<TrackedDetection> TrackKeeper::follow_detections(Job& job) {
   detections.reserve(subjects.size());
   for (Subject& subject : subjects) {
     const Object& object = subject.object;
-    detections.push_back({object.box, object.score, object.class_id, object.keypoints});
+    const float score = subject.is_dropped ? -1 : object.score;  // The tracker ignores it.
+    detections.push_back({object.box, score, object.class_id, object.keypoints});
     subject.is_dropped = true;  // Unless the tracker gives it back.
   }
   std::vector<std::span<const float>> appearances;
@@ -24,7 +28,7 @@ std::vector<TrackedDetection> TrackKeeper::follow_detections(Job& job) {
       appearances[position] = look.answer.attribute.embedding;
     }
   }
-  return tracker_.update(detections, job.size().width, job.size().height, appearances);
+  return tracker_.update(job.frame.time, job.size(), detections, appearances);
 }
 
 void TrackKeeper::update(Job& job) {
@@ -33,9 +37,11 @@ void TrackKeeper::update(Job& job) {
   if (job.follows_gap) {
     part.ended = end_all();
   }
-  const bool was_skipped = node_.input == nullptr && part.looks.empty();
+  if (part.is_skipped && node_.input != nullptr) {
+    return;  // Estimated boxes would have no parents.
+  }
   for (TrackedDetection& tracked :
-       was_skipped ? tracker_.coast(job.size().width, job.size().height) : follow_detections(job)) {
+       part.is_skipped ? tracker_.estimate(job.frame.time, job.size()) : follow_detections(job)) {
     if (tracked.index < 0) {
       part.subjects.push_back({make_object(node_, std::move(tracked.detection)), &job.whole[0]});
       part.subjects.back().object.estimated = true;
@@ -51,12 +57,24 @@ void TrackKeeper::update(Job& job) {
     }
   }
   std::ranges::move(take_ended(), std::back_inserter(part.ended));
+  warn_if_rate_is_too_low();
   job.track_seconds += stopwatch.seconds();
 }
 
 std::vector<std::shared_ptr<Track>> TrackKeeper::end_all() {
   tracker_.end_all();
+  warn_if_rate_is_too_low();
   return take_ended();
+}
+
+void TrackKeeper::warn_if_rate_is_too_low() {
+  if (tracker_.is_rate_too_low() && !std::exchange(has_warned_, true)) {
+    log::warning(
+        "{}: the frame rate is too low to track the objects of stage '{}', which move too far "
+        "between the frames that it runs on. Their ids and counts may be wrong: give it more "
+        "frames a second",
+        without_credentials(source_), node_.name());
+  }
 }
 
 std::vector<std::shared_ptr<Track>> TrackKeeper::take_ended() {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 #include <unordered_map>
 #include <vector>
 
@@ -12,8 +13,9 @@ namespace framejet {
 /// The tracks of one stage in one source.
 class TrackKeeper {
  public:
-  explicit TrackKeeper(const StageNode& node)
-      : node_(node), tracker_(node.config.score, node.traits.labels) {}
+  /// `source` is its name, for messages.
+  TrackKeeper(const StageNode& node, std::string source)
+      : node_(node), source_(std::move(source)), tracker_(node.config.score, node.traits.labels) {}
 
   /// Gives the stage's subjects their tracks, or makes them from the tracks where it did not run.
   /// Its appearance child must have its answers.
@@ -23,8 +25,11 @@ class TrackKeeper {
  private:
   std::vector<TrackedDetection> follow_detections(Job& job);
   std::vector<std::shared_ptr<Track>> take_ended();
+  void warn_if_rate_is_too_low();
 
   const StageNode& node_;
+  std::string source_;
+  bool has_warned_ = false;
   ByteTracker tracker_;
   std::unordered_map<std::int64_t, std::shared_ptr<Track>> tracks_;
 };

@@ -2,47 +2,27 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
+#include "core/boxes.hpp"
 #include "tracking/assignment.hpp"
 
 namespace framejet {
 namespace {
 
-/// Between pixels of a frame and fractions of a box in it.
-class BoxSpace {
- public:
-  explicit BoxSpace(const Box& box)
-      : origin_(box), width_(std::max(box.width(), 1.0F)), height_(std::max(box.height(), 1.0F)) {}
-
-  Keypoint into(const Keypoint& point) const {
-    return {(point.x - origin_.x1) / width_, (point.y - origin_.y1) / height_, point.score};
+void clip_to(Size frame, std::vector<Keypoint>& points) {
+  for (Keypoint& point : points) {
+    point.x = std::clamp(point.x, 0.0F, static_cast<float>(frame.width));
+    point.y = std::clamp(point.y, 0.0F, static_cast<float>(frame.height));
   }
-  Keypoint out_of(const Keypoint& point, Size frame) const {
-    return {std::clamp(origin_.x1 + point.x * width_, 0.0F, static_cast<float>(frame.width)),
-            std::clamp(origin_.y1 + point.y * height_, 0.0F, static_cast<float>(frame.height)),
-            point.score};
-  }
-
- private:
-  Box origin_;
-  float width_;
-  float height_;
-};
-
-template <typename Map>
-Detection map_points(Detection detection, Map map) {
-  const Keypoint first = map({detection.box.x1, detection.box.y1});
-  const Keypoint second = map({detection.box.x2, detection.box.y2});
-  detection.box = {first.x, first.y, second.x, second.y};
-  std::ranges::transform(detection.keypoints, detection.keypoints.begin(), map);
-  return detection;
 }
 
 /// Above 0 for any two: a lone plate is the same plate however far it seems to have moved, and the
 /// vote deals with a neighbour's that strays into the crop.
-float likeness(const Detection& a, const Detection& b) {
-  const float distance = std::hypot(a.box.x1 + a.box.x2 - b.box.x1 - b.box.x2,
-                                    a.box.y1 + a.box.y2 - b.box.y1 - b.box.y2);
+float likeness(const Detection& a, const Detection& b, const Box& parent) {
+  const float x = (a.box.x1 + a.box.x2 - b.box.x1 - b.box.x2) / std::max(parent.width(), 1.0F);
+  const float y = (a.box.y1 + a.box.y2 - b.box.y1 - b.box.y2) / std::max(parent.height(), 1.0F);
+  const float distance = std::hypot(x, y);
   return 1 / (1 + distance) + (a.class_id == b.class_id ? 0.25F : 0.0F);
 }
 
@@ -79,6 +59,25 @@ bool Memory::Notes::is_lasting(const StageNode& node, const Child& child) const 
   return !node.children.empty() && (child.sightings > 1 || searches <= kFewSearches);
 }
 
+void Memory::Notes::move_to(const ReferenceBox& next) {
+  const BoxMotion motion(std::exchange(box, next), next);
+  for (Child& child : children) {
+    motion.move(child.place);
+  }
+  for (Keypoint& point : keypoints) {
+    motion.move(point);
+  }
+}
+
+Memory::Notes* Memory::notes_at(const StageNode& node, const ReferenceBox& box) {
+  const auto found = notes_.find(node.index);
+  if (found == notes_.end()) {
+    return nullptr;
+  }
+  found->second.move_to(box);
+  return &found->second;
+}
+
 const Memory::Notes* Memory::notes_of(const StageNode& node) const {
   const auto found = notes_.find(node.index);
   return found != notes_.end() ? &found->second : nullptr;
@@ -98,18 +97,19 @@ bool Memory::is_sure(const StageNode& node, float enough) const {
   });
 }
 
-void Memory::note_attribute(const StageNode& node, Attribute reading, const Box& box) {
-  for (Keypoint& point : reading.keypoints) {
-    point = BoxSpace(box).into(point);
-  }
-  std::optional<Ballot>& ballot = notes_[node.index].ballot;
-  (ballot ? *ballot : ballot.emplace(node.config.vote)).add(reading);
+void Memory::note_attribute(const StageNode& node, Attribute reading, const ReferenceBox& box,
+                            double time) {
+  Notes& notes = notes_[node.index];
+  notes.box = box;
+  notes.keypoints = std::exchange(reading.keypoints, {});
+  (notes.ballot ? *notes.ballot : notes.ballot.emplace(node.config.vote)).add(reading, time);
 }
 
 std::vector<std::shared_ptr<Memory>> Memory::note_search(const StageNode& node,
                                                          std::span<const Object* const> found,
-                                                         const Box& box) {
+                                                         const ReferenceBox& box) {
   Notes& notes = notes_[node.index];
+  notes.move_to(box);
   ++notes.searches;
   notes.found = static_cast<int>(found.size());
   if (node.is_tracked()) {
@@ -121,11 +121,10 @@ std::vector<std::shared_ptr<Memory>> Memory::note_search(const StageNode& node,
   std::vector<Pairing> gains;
   gains.reserve(found.size() * children.size());
   for (const Object* object : found) {
-    places.push_back(map_points({object->box, object->score, object->class_id, object->keypoints},
-                                [&](const Keypoint& point) { return BoxSpace(box).into(point); }));
+    places.push_back({object->box, object->score, object->class_id, object->keypoints});
     const int row = static_cast<int>(places.size()) - 1;
     for (int column = 0; column < std::ssize(children); ++column) {
-      gains.push_back({row, column, likeness(places.back(), children[column].place)});
+      gains.push_back({row, column, likeness(places.back(), children[column].place, box.box)});
     }
   }
   const std::vector<int> partners =
@@ -146,47 +145,61 @@ std::vector<std::shared_ptr<Memory>> Memory::note_search(const StageNode& node,
   return memories;
 }
 
-void Memory::recall(const StageNode& node, Object& object, Size frame) const {
-  const Notes* notes = notes_of(node);
+std::span<const Memory::Child> Memory::children(const StageNode& node, const ReferenceBox& box) {
+  const Notes* notes = notes_at(node, box);
+  return notes != nullptr ? notes->children : std::span<const Child>();
+}
+
+void Memory::forget_child(const StageNode& node, const Memory& child) {
+  Notes& notes = notes_[node.index];
+  const auto kept =
+      std::ranges::find(notes.children, &child, [](const Child& one) { return one.memory.get(); });
+  if (kept != notes.children.end()) {
+    notes.found = notes.found.value_or(0) - (kept->is_present ? 1 : 0);
+    notes.children.erase(kept);
+  }
+}
+
+void Memory::recall(const StageNode& node, Object& object, Size frame) {
+  const Notes* notes = notes_at(node, {object.box, frame});
   if (notes != nullptr && notes->found) {
     object.searches[node.name()] = *notes->found;
   }
   if (notes != nullptr && notes->ballot && node.config.report) {
     Attribute& attribute = object.attributes[node.name()] = notes->ballot->result();
-    for (Keypoint& point : attribute.keypoints) {
-      point = BoxSpace(object.box).out_of(point, frame);
-    }
+    attribute.keypoints = notes->keypoints;
+    clip_to(frame, attribute.keypoints);
   }
 }
 
-Memory::Recalled Memory::placed(const StageNode& node, const Child& child, const Box& box,
-                                Size frame) {
-  const auto to_frame = [&](const Keypoint& point) { return BoxSpace(box).out_of(point, frame); };
-  Recalled recalled{make_object(node, map_points(child.place, to_frame)), child.memory};
+Memory::Recalled Memory::placed(const StageNode& node, const Child& child, Size frame) {
+  Recalled recalled{make_object(node, child.place), child.memory};
+  recalled.object.box = clipped(recalled.object.box, frame);
+  clip_to(frame, recalled.object.keypoints);
   recalled.object.estimated = true;
   return recalled;
 }
 
 std::vector<Memory::Recalled> Memory::recall_children(const StageNode& node, const Box& box,
-                                                      Size frame) const {
+                                                      Size frame) {
   std::vector<Recalled> recalled;
-  const Notes* notes = notes_of(node);
+  const Notes* notes = notes_at(node, {box, frame});
   if (notes == nullptr || notes->children.empty()) {
     return recalled;
   }
   for (const Child& child : notes->children) {
     if (child.is_present) {
-      recalled.push_back(placed(node, child, box, frame));
+      recalled.push_back(placed(node, child, frame));
     }
   }
   const auto usual = std::ranges::max_element(notes->children, {}, &Child::sightings);
   if (recalled.empty() && notes->is_lasting(node, *usual)) {
-    recalled.push_back(placed(node, *usual, box, frame));
+    recalled.push_back(placed(node, *usual, frame));
   }
   return recalled;
 }
 
-void Memory::recall_all(const StageNode& node, Object& object, Size frame) const {
+void Memory::recall_all(const StageNode& node, Object& object, Size frame) {
   for (const StageNode* below : node.children) {
     recall(*below, object, frame);
     const Notes* notes = notes_of(*below);
@@ -194,7 +207,7 @@ void Memory::recall_all(const StageNode& node, Object& object, Size frame) const
     std::ranges::stable_sort(children, std::greater<>(), &Child::sightings);
     for (const Child& child : children) {
       if (child.is_present || (&child == children.data() && notes->is_lasting(*below, child))) {
-        object.children.push_back(placed(*below, child, object.box, frame).object);
+        object.children.push_back(placed(*below, child, frame).object);
         child.memory->recall_all(*below, object.children.back(), frame);
       }
     }

@@ -158,6 +158,9 @@ std::string to_json(const FrameResult& result) {
   RecordText out(256 + 128 * result.objects.size());
   out.string(R"({"kind":"frame","source":)", result.source);
   out.string_if_any(R"(,"file":)", result.file);
+  if (result.page) {
+    out.integer(R"(,"page":)", *result.page);
+  }
   out.integer(R"(,"frame":)", result.frame);
   out.real(R"(,"time":)", result.time, 6);
   out.string_if_any(R"(,"timestamp":)", result.timestamp);
@@ -166,6 +169,8 @@ std::string to_json(const FrameResult& result) {
   out.raw(result.objects.empty() ? R"(,"objects":[])" : "");
   append_list(R"(,"objects":[)", result.objects, out, append_object);
   append_mapping(R"(,"attributes":)", result.attributes, out, append_attribute);
+  append_list(R"(,"skipped":[)", result.skipped, out,
+              [](const std::string& stage, RecordText& text) { text.string("", stage); });
   out.raw("}");
   return out.take();
 }

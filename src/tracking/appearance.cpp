@@ -4,12 +4,15 @@
 #include <array>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 namespace framejet {
 namespace {
 
-// How many of the latest samples a mean is mostly made of.
-constexpr int kAppearanceMemory = 10;
+/// A track's mean is mostly made of this much time, but no one sample has more than this share.
+constexpr double kAppearanceSeconds = 1;
+constexpr double kMaxSampleShare = 0.1;
+/// How many of the latest samples a scale is mostly made of.
 constexpr int kScaleMemory = 1000;
 /// What the first guess at a scale counts for.
 constexpr int kGuessSamples = 3;
@@ -34,10 +37,11 @@ bool is_appearance(std::span<const float> vector) {
   return std::abs(dot(vector, vector) - 1) < 0.1F;
 }
 
-void Appearance::add(std::span<const float> seen) {
-  count_ = mean_.size() == seen.size() ? std::min(count_ + 1, kAppearanceMemory) : 1;
+void Appearance::add(std::span<const float> seen, double time) {
+  count_ = mean_.size() == seen.size() ? std::min(count_ + 1, kScaleMemory) : 1;
   mean_.resize(seen.size());
-  const float share = 1.0F / count_;
+  const double by_time = (time - std::exchange(last_time_, time)) / kAppearanceSeconds;
+  const auto share = static_cast<float>(std::max(1.0 / count_, std::min(by_time, kMaxSampleShare)));
   for (std::size_t i = 0; i < seen.size(); ++i) {
     mean_[i] += share * (seen[i] - mean_[i]);
   }

@@ -13,7 +13,8 @@ bool is_appearance(std::span<const float> vector);
 class Appearance {
  public:
   bool empty() const { return mean_.empty(); }
-  void add(std::span<const float> seen);
+  /// `time` is in seconds, and later with each call.
+  void add(std::span<const float> seen, double time);
   /// The cosine of their angle, if both are there.
   std::optional<float> similarity(std::span<const float> seen) const;
 
@@ -21,6 +22,7 @@ class Appearance {
   std::vector<float> mean_;
   float length_ = 0;
   int count_ = 0;
+  double last_time_ = 0;
 };
 
 /// What a similarity means differs between models and scenes: OSNet finds all cars alike. So it is

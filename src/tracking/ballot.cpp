@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 #include <string_view>
+#include <utility>
 
 #include "core/strings.hpp"
 
@@ -11,8 +12,10 @@ namespace framejet {
 namespace {
 
 constexpr int kSureReadings = 3;
-/// What is left of a class's votes after each reading: a lasting change wins at its fifth.
+/// What is left of a class's votes after each reading, or after each kClassMemorySeconds where
+/// readings come faster. A lasting change wins after five of either.
 constexpr double kClassMemory = 0.85;
+constexpr double kClassMemorySeconds = 0.1;
 /// Past this, the one with the least support makes room.
 constexpr std::size_t kMaxCandidates = 16;
 
@@ -87,6 +90,7 @@ struct Ballot::State {
   bool votes = true;
   Attribute result;
   std::int64_t agreeing = 0;
+  double last_time = 0;
   Tally<Characters> texts;
   Tally<std::pair<std::optional<int>, std::string>> classes;
   std::vector<float> embedding_sum;
@@ -131,14 +135,17 @@ struct Ballot::State {
     declare(weakest, texts.weight());
   }
 
-  void vote_on_class(const Attribute& reading) {
+  void vote_on_class(const Attribute& reading, double time) {
+    const double elapsed = time - std::exchange(last_time, time);
+    const double steps = elapsed > 0 ? std::min(elapsed / kClassMemorySeconds, 1.0) : 1;
+    const double memory = std::pow(kClassMemory, steps);
     for (auto& [choice, support] : classes.candidates) {
-      support.weight *= kClassMemory;
-      support.weighted_score *= kClassMemory;
+      support.weight *= memory;
+      support.weighted_score *= memory;
     }
     // A class that is long forgotten must earn its agreeing readings anew.
     std::erase_if(classes.candidates, [&, total = classes.weight()](const auto& candidate) {
-      return candidate.support.weight < 0.01 * total;
+      return candidate.support.weight < 0.01 * steps * total;
     });
     classes.add({reading.class_id, reading.label}, support_of(reading));
     const auto& [choice, support] = classes.winner();
@@ -169,7 +176,7 @@ Ballot::Ballot(Ballot&&) noexcept = default;
 Ballot& Ballot::operator=(Ballot&&) noexcept = default;
 Ballot::~Ballot() = default;
 
-void Ballot::add(const Attribute& reading) {
+void Ballot::add(const Attribute& reading, double time) {
   State& state = *state_;
   if (state.votes && reading.text) {
     if (!reading.text->empty()) {
@@ -178,7 +185,7 @@ void Ballot::add(const Attribute& reading) {
       state.take_latest(reading);
     }
   } else if (state.votes && (reading.class_id || !reading.label.empty())) {
-    state.vote_on_class(reading);
+    state.vote_on_class(reading, time);
   } else {
     state.take_latest(reading);
   }

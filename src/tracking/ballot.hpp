@@ -16,7 +16,8 @@ class Ballot {
   Ballot& operator=(Ballot&&) noexcept;
   ~Ballot();
 
-  void add(const Attribute& reading);
+  /// `time` is that of the reading's frame, in seconds.
+  void add(const Attribute& reading, double time);
   /// Once there is a reading.
   const Attribute& result() const;
   /// Whether the result scores `score` or more, and enough readings agree on it.

@@ -1,74 +1,84 @@
 #include "tracking/box_filter.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace framejet {
 namespace {
 
-// Standard deviations, as fractions of the box's size.
+// Standard deviations, in sizes of the box and seconds.
 constexpr float kMeasurementNoise = 0.05F;
-constexpr float kValueNoise = 0.05F;
-constexpr float kRateNoise = 0.0125F;  // Twice the paper's, which lags behind turns at 10 fps.
-constexpr float kFirstRateNoise = 0.0625F;
+constexpr float kValueNoise = 0.15F;  // What one second adds.
+constexpr float kRateNoise = 0.5F;    // Likewise.
+constexpr float kFirstSpeedNoise = 3;
+constexpr float kFirstGrowthNoise = 0.6F;
+
+/// Carried further than this, a size's rate is mostly noise.
+constexpr float kMaxGrowthSeconds = 0.15F;
 
 constexpr float squared(float value) { return value * value; }
 
-std::array<float, 4> centre_and_size(const Box& box) {
-  return {(box.x1 + box.x2) / 2, (box.y1 + box.y2) / 2, box.width(), box.height()};
+std::array<float, 2> centre_of(const Box& box) {
+  return {(box.x1 + box.x2) / 2, (box.y1 + box.y2) / 2};
 }
 
 }  // namespace
 
-BoxFilter::BoxFilter(const Box& first) {
-  const std::array<float, 4> values = centre_and_size(first);
-  for (int i = 0; i < 4; ++i) {
-    coordinates_[i].value = values[i];
-  }
-  for (int i = 0; i < 4; ++i) {
-    coordinates_[i].value_variance = squared(2 * kMeasurementNoise * scale_of(i));
-    coordinates_[i].rate_variance = squared(kFirstRateNoise * scale_of(i));
+BoxFilter::Pair::Pair(std::array<float, 2> first, float rate_deviation)
+    : value(first),
+      value_variance(squared(2 * kMeasurementNoise)),
+      rate_variance(squared(rate_deviation)) {}
+
+/// The noise is integrated over the step, so two short steps equal one long one.
+void BoxFilter::Pair::predict(float seconds) {
+  const float rate_noise = squared(kRateNoise) * seconds;
+  value_variance += seconds * (2 * covariance + seconds * (rate_variance + rate_noise / 3) +
+                               squared(kValueNoise));
+  covariance += seconds * (rate_variance + rate_noise / 2);
+  rate_variance += rate_noise;
+  for (int i = 0; i < 2; ++i) {
+    value[i] += rate[i] * seconds;
   }
 }
 
-void BoxFilter::predict() {
-  for (int i = 0; i < 4; ++i) {
-    Coordinate& c = coordinates_[i];
-    c.value_variance += 2 * c.covariance + c.rate_variance + squared(kValueNoise * scale_of(i));
-    c.covariance += c.rate_variance;
-    c.rate_variance += squared(kRateNoise * scale_of(i));
-    c.value += c.rate;
+void BoxFilter::Pair::correct(std::array<float, 2> measured) {
+  const float variance = value_variance + squared(kMeasurementNoise);
+  const float value_gain = value_variance / variance;
+  const float rate_gain = covariance / variance;
+  for (int i = 0; i < 2; ++i) {
+    const float innovation = measured[i] - value[i];
+    value[i] += value_gain * innovation;
+    rate[i] += rate_gain * innovation;
+  }
+  rate_variance -= rate_gain * covariance;
+  // These are (1 - value_gain) times the old ones, which would round to 0 after a long step.
+  covariance = rate_gain * squared(kMeasurementNoise);
+  value_variance = value_gain * squared(kMeasurementNoise);
+}
+
+BoxFilter::BoxFilter(const Box& first)
+    : centre_(centre_of(first), kFirstSpeedNoise),
+      size_({first.width(), first.height()}, kFirstGrowthNoise) {}
+
+void BoxFilter::predict(float seconds) {
+  centre_.predict(seconds);
+  size_.predict(std::min(seconds, kMaxGrowthSeconds));
+  for (float& length : size_.value) {
+    length = std::max(length, 1.0F);
   }
 }
 
 void BoxFilter::correct(const Box& measured) {
-  const std::array<float, 4> values = centre_and_size(measured);
-  for (int i = 0; i < 4; ++i) {
-    Coordinate& c = coordinates_[i];
-    const float variance = c.value_variance + squared(kMeasurementNoise * scale_of(i));
-    const float value_gain = c.value_variance / variance;
-    const float rate_gain = c.covariance / variance;
-    const float surprise = values[i] - c.value;
-    c.value += value_gain * surprise;
-    c.rate += rate_gain * surprise;
-    c.rate_variance -= rate_gain * c.covariance;
-    c.covariance *= 1 - value_gain;
-    c.value_variance *= 1 - value_gain;
-  }
-}
-
-void BoxFilter::hold_size() {
-  coordinates_[2].rate = 0;
-  coordinates_[3].rate = 0;
+  centre_.correct(centre_of(measured));
+  size_.correct({measured.width(), measured.height()});
 }
 
 Box BoxFilter::box() const {
-  const auto& [x, y, width, height] = coordinates_;
-  return {x.value - width.value / 2, y.value - height.value / 2, x.value + width.value / 2,
-          y.value + height.value / 2};
+  const auto [x, y] = centre_.value;
+  const auto [width, height] = size_.value;
+  return {x - width / 2, y - height / 2, x + width / 2, y + height / 2};
 }
 
-float BoxFilter::scale_of(int coordinate) const {
-  return std::max(coordinates_[2 + coordinate % 2].value, 1.0F);
-}
+float BoxFilter::position_deviation() const { return std::sqrt(centre_.value_variance); }
 
 }  // namespace framejet

@@ -6,33 +6,41 @@
 
 namespace framejet {
 
-/// A Kalman filter for a box whose centre and size change at a steady rate, one step a frame.
+/// A Kalman filter for a box whose centre and size change at a steady rate, in continuous time.
 class BoxFilter {
  public:
   explicit BoxFilter(const Box& first);
 
-  void predict();
+  void predict(float seconds);
   void correct(const Box& measured);
   /// For a box that is out of sight: left to grow or shrink, it would soon match nothing.
-  void hold_size();
+  void hold_size() { size_.rate = {}; }
+  /// For an object that stands still, whose velocity is only its boxes' jitter.
+  void hold_position() { centre_.rate = {}; }
+
   Box box() const;
-  /// Of its centre along x and y, in pixels a frame.
-  std::array<float, 2> velocity() const { return {coordinates_[0].rate, coordinates_[1].rate}; }
+  /// Of its centre along x and y, in pixels a second.
+  std::array<float, 2> velocity() const { return centre_.rate; }
+  /// The standard deviation of its centre, in sizes of the box.
+  float position_deviation() const;
 
  private:
-  /// No noise couples two coordinates, so the 8x8 covariance is four 2x2 blocks.
-  struct Coordinate {
-    float value = 0;
-    float rate = 0;
-    float value_variance = 0;
+  /// Two coordinates. No noise couples them, and all noise is in proportion to the box, so they
+  /// share one 2x2 covariance, whose unit of length is the box's size.
+  struct Pair {
+    explicit Pair(std::array<float, 2> first, float rate_deviation);
+    void predict(float seconds);
+    void correct(std::array<float, 2> measured);
+
+    std::array<float, 2> value;
+    std::array<float, 2> rate{};
+    float value_variance;
     float covariance = 0;
-    float rate_variance = 0;
+    float rate_variance;
   };
 
-  /// The length that the noise of `coordinate` is in proportion to.
-  float scale_of(int coordinate) const;
-
-  std::array<Coordinate, 4> coordinates_;  ///< Centre x and y, width, height.
+  Pair centre_;
+  Pair size_;
 };
 
 }  // namespace framejet

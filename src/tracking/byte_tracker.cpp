@@ -10,6 +10,7 @@
 #include "tracking/appearance.hpp"
 #include "tracking/assignment.hpp"
 #include "tracking/box_index.hpp"
+#include "tracking/rate_check.hpp"
 #include "tracking/track.hpp"
 
 namespace framejet {
@@ -20,10 +21,11 @@ constexpr float kWeakScore = 0.1F;
 /// this score, or the stage's threshold and a margin if that is less.
 constexpr float kSureScore = 0.4F;
 constexpr float kSureMargin = 0.15F;
-/// When frames are skipped a second box is long in coming, and one of this score does without.
+/// After a step this long a second box is long in coming, and a convincing one does without.
+constexpr float kLongStepSeconds = 0.15F;
 constexpr float kConvincingScore = 0.6F;
 
-// The least overlap of a detection with a track's predicted box.
+// The least overlap of a detection with a track's predicted box, once that has used its slack.
 constexpr float kStrongOverlap = 0.2F;
 constexpr float kWeakOverlap = 0.5F;
 constexpr float kConfirmingOverlap = 0.3F;
@@ -33,7 +35,7 @@ constexpr float kSameObjectOverlap = 0.7F;
 constexpr float kCertainOverlap = 0.5F;
 
 /// How long a lost track is kept if its appearance can find it again.
-constexpr int kMaxRecognisedFrames = 150;
+constexpr double kMaxRecognisedSeconds = 15;
 
 struct Candidate {
   TrackedDetection* found = nullptr;
@@ -63,7 +65,8 @@ struct ByteTracker::State {
   std::vector<std::int64_t> ended;
   std::int64_t last_id = 0;
   std::size_t updates = 0;
-  int skipped_frames = 0;  ///< Since the last update.
+  ObservationClock clock;
+  RateCheck rate_check;
   Size frame_size;
 
   LikenessScale scale;
@@ -80,7 +83,7 @@ struct ByteTracker::State {
   bool suits(const Track& track, const Detection& detection) const {
     return track.last.class_id == detection.class_id ||
            is_confusion(track.last.class_id, detection.class_id,
-                        overlap_of(track.filter.box(), detection.box));
+                        track.match(detection.box, frame_size).overlap);
   }
 
   std::optional<float> similarity(const Track& track, const Candidate& candidate) const {
@@ -93,9 +96,11 @@ struct ByteTracker::State {
     if (!alike) {
       return gain;
     }
-    const bool is_certain =
-        track.missed_updates == 0 &&
-        overlap_of(track.filter.box(), candidate.detection().box) >= kCertainOverlap;
+    const float overlap = overlap_of(track.filter.box(), candidate.detection().box);
+    if (track.is_hidden && overlap < kStrongOverlap) {
+      return 0;  // Its appearance says more than its motion, so match_by_appearance decides.
+    }
+    const bool is_certain = !track.is_hidden && overlap >= kCertainOverlap;
     if (!is_certain && scale.is_surely_stranger(*alike)) {
       return 0;
     }
@@ -104,12 +109,15 @@ struct ByteTracker::State {
 
   void follow(Track& track, const Candidate& candidate) {
     const Detection& detection = candidate.detection();
-    const bool was_found_by_looks = track.missed_updates > 0 && similarity(track, candidate) &&
-                                    overlap_of(track.filter.box(), detection.box) < kStrongOverlap;
-    if (was_found_by_looks) {
-      track.restart_from(detection);
+    const bool was_predicted = overlap_of(track.filter.box(), detection.box) >= kStrongOverlap;
+    if (detection.score >= kConvincingScore && !track.is_still()) {
+      rate_check.add_match(was_predicted, overlap_of(track.last.box, detection.box),
+                           clock.now().step);
+    }
+    if (track.is_hidden && !was_predicted && similarity(track, candidate)) {
+      track.restart_from(detection, clock.now());
     } else {
-      track.follow(detection);
+      track.follow(detection, clock.now());
     }
     track.id = track.is_confirmed() ? track.id : ++last_id;
     candidate.found->track = track.id;
@@ -128,7 +136,7 @@ struct ByteTracker::State {
     std::vector<Pairing> pairings;
     const int rows = static_cast<int>(tracks.size());
     for (int row = 0; row < rows; ++row) {
-      if (const Track& track = tracks[row]; !track.is_matched() && takes_part(track)) {
+      if (const Track& track = tracks[row]; !track.is_matched && takes_part(track)) {
         index.for_each_in(search_area(track), [&](int column) {
           if (const Candidate& candidate = open[column]; suits(track, candidate.detection())) {
             pairings.push_back({row, column, gain_of(track, candidate)});
@@ -145,29 +153,15 @@ struct ByteTracker::State {
     std::erase_if(open, [](const Candidate& candidate) { return candidate.found == nullptr; });
   }
 
-  void match_by_overlap(OpenDetections& open, bool (Track::*takes_part)() const, float least) {
+  void match_by_motion(OpenDetections& open, bool (Track::*takes_part)() const, float min_overlap) {
     associate(
         open, [&](const Track& track) { return track.is_predictable && (track.*takes_part)(); },
-        [](const Track& track) { return track.filter.box(); },
+        [&](const Track& track) { return track.search_area(frame_size); },
         [&](const Track& track, const Candidate& candidate) {
           const Detection& detection = candidate.detection();
-          const float overlap = overlap_of(track.filter.box(), detection.box);
-          return with_appearance(overlap >= least ? overlap * detection.score : 0, track,
+          const auto [overlap, quality] = track.match(detection.box, frame_size);
+          return with_appearance(overlap >= min_overlap ? quality * detection.score : 0, track,
                                  candidate);
-        });
-  }
-
-  /// After skipped frames, an object may be clear of its predicted box.
-  void match_by_distance(OpenDetections& open) {
-    associate(
-        open, [](const Track& track) { return track.is_predictable; },
-        [&](const Track& track) {
-          return widened(track.filter.box(), track.drift(skipped_frames));
-        },
-        [&](const Track& track, const Candidate& candidate) {
-          return with_appearance(nearness_of(track.filter.box(), candidate.detection().box,
-                                             track.drift(skipped_frames)),
-                                 track, candidate);
         });
   }
 
@@ -180,9 +174,10 @@ struct ByteTracker::State {
   void match_by_appearance(OpenDetections& open) {
     associate(
         open, [&](const Track& track) { return can_be_recognised(track); },
-        [](const Track& track) { return widened(track.last.box, track.reach()); },
+        [&](const Track& track) { return widened(track.last.box, track.reach(clock.now())); },
         [&](const Track& track, const Candidate& candidate) {
-          const float near = nearness_of(track.last.box, candidate.detection().box, track.reach());
+          const float near =
+              nearness_of(track.last.box, candidate.detection().box, track.reach(clock.now()));
           const std::optional<float> alike = near > 0 ? similarity(track, candidate) : std::nullopt;
           return alike && scale.is_surely_same(*alike) ? scale.likeness(*alike) + near / 4 : 0;
         });
@@ -204,7 +199,7 @@ struct ByteTracker::State {
       }
     }
     for (const auto& [track, appearance] : std::exchange(looks, {})) {
-      track->appearance.add(appearance);
+      track->appearance.add(appearance, clock.now().observed);
     }
     trusts_appearance = scale.is_telling();
   }
@@ -220,13 +215,14 @@ struct ByteTracker::State {
 
   void age_tracks() {
     for (Track& track : tracks) {
-      if (!track.is_matched()) {
-        track.miss();
+      if (!track.is_matched) {
+        track.miss(clock.now(), frame_size);
       }
     }
     drop_if([&](const Track& track) {
       return !track.is_predictable &&
-             !(track.unseen_frames <= kMaxRecognisedFrames && can_be_recognised(track));
+             !(track.hidden_seconds(clock.now()) <= kMaxRecognisedSeconds + kTimeSlack &&
+               can_be_recognised(track));
     });
   }
 
@@ -244,12 +240,16 @@ struct ByteTracker::State {
   }
 
   void start_track(const Candidate& candidate) {
-    Track& track = tracks.emplace_back(candidate.detection());
-    if (updates == 0 || (skipped_frames > 0 && track.last.score >= kConvincingScore)) {
+    Track& track = tracks.emplace_back(candidate.detection(), clock.now());
+    const bool is_convincing = track.last.score >= kConvincingScore;
+    if (is_convincing && updates > 0) {
+      rate_check.add_unmatched();
+    }
+    if (updates == 0 || (is_convincing && clock.now().step >= kLongStepSeconds)) {
       track.id = candidate.found->track = ++last_id;
     }
     if (!candidate.appearance.empty()) {
-      track.appearance.add(candidate.appearance);
+      track.appearance.add(candidate.appearance, clock.now().observed);
     }
   }
 
@@ -263,25 +263,22 @@ struct ByteTracker::State {
       }
     }
     for (Track& track : tracks) {
-      track.predict();
+      track.predict(clock.now(), frame_size);
     }
-    if (skipped_frames > 0) {
-      match_by_distance(strong);
-    }
-    match_by_overlap(strong, &Track::is_confirmed, kStrongOverlap);
+    match_by_motion(strong, &Track::is_confirmed, kStrongOverlap);
     match_by_appearance(strong);
-    match_by_overlap(weak, &Track::is_in_sight, kWeakOverlap);
+    match_by_motion(weak, &Track::is_in_sight, kWeakOverlap);
 
     const float sure = std::min(kSureScore, score + kSureMargin);
     std::erase_if(strong, [&](const Candidate& each) { return each.detection().score < sure; });
-    match_by_overlap(strong, &Track::is_tentative, kConfirmingOverlap);
+    match_by_motion(strong, &Track::is_tentative, kConfirmingOverlap);
     learn_appearances();
     age_tracks();
     for (const Candidate& candidate : strong) {
       start_track(candidate);
     }
     ++updates;
-    skipped_frames = 0;
+    rate_check.end_frame();
   }
 };
 
@@ -300,46 +297,49 @@ ByteTracker& ByteTracker::operator=(ByteTracker&&) noexcept = default;
 ByteTracker::~ByteTracker() = default;
 
 std::vector<TrackedDetection> ByteTracker::update(
-    std::span<const Detection> detections, int width, int height,
+    double time, Size frame, std::span<const Detection> detections,
     std::span<const std::span<const float>> appearances) {
-  state_->frame_size = {width, height};
-  std::vector<TrackedDetection> frame(detections.size());
+  if (state_->clock.advance(time).follows_break) {
+    end_all();
+  }
+  state_->frame_size = frame;
+  std::vector<TrackedDetection> results(detections.size());
   OpenDetections open;
   for (std::size_t i = 0; i < detections.size(); ++i) {
-    frame[i] = {detections[i], 0, static_cast<int>(i)};
-    Detection& detection = frame[i].detection;
-    detection.box = clipped(detection.box, {width, height});
+    results[i] = {detections[i], 0, static_cast<int>(i)};
+    Detection& detection = results[i].detection;
+    detection.box = clipped(detection.box, frame);
     if (has_area(detection.box) && detection.score >= least_useful_score(state_->score)) {
       const bool has_appearance = i < appearances.size() && is_appearance(appearances[i]);
-      open.push_back({&frame[i], has_appearance ? appearances[i] : std::span<const float>()});
+      open.push_back({&results[i], has_appearance ? appearances[i] : std::span<const float>()});
     }
   }
   state_->advance(open);
-  std::erase_if(frame, [&](const TrackedDetection& found) {
+  std::erase_if(results, [&](const TrackedDetection& found) {
     return found.track == 0 && found.detection.score < state_->score;
   });
-  return frame;
+  return results;
 }
 
-std::vector<TrackedDetection> ByteTracker::coast(int width, int height) {
-  ++state_->skipped_frames;
-  std::vector<TrackedDetection> frame;
-  for (Track& track : state_->tracks) {
-    track.filter.hold_size();  // Carried over several frames, its rate is mostly noise.
-    track.predict();
+std::vector<TrackedDetection> ByteTracker::estimate(double time, Size frame) const {
+  std::vector<TrackedDetection> results;
+  for (const Track& track : state_->tracks) {
     if (track.is_in_sight()) {
-      if (Detection estimate = track.estimate({width, height}); has_area(estimate.box)) {
-        frame.push_back({std::move(estimate), track.id});
+      if (Detection moved = track.estimate(time - track.seen.time, frame); has_area(moved.box)) {
+        results.push_back({std::move(moved), track.id});
       }
     }
   }
-  return frame;
+  return results;
 }
+
+bool ByteTracker::is_rate_too_low() const { return state_->rate_check.has_failed(); }
 
 std::vector<std::int64_t> ByteTracker::take_ended() { return std::exchange(state_->ended, {}); }
 
 void ByteTracker::end_all() {
   state_->drop_if([](const Track&) { return true; });
+  state_->rate_check.end_scene();
 }
 
 }  // namespace framejet

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "framejet/decoder.hpp"
+#include "framejet/preprocess.hpp"
 
 namespace framejet {
 
@@ -16,8 +17,8 @@ struct TrackedDetection {
   int index = -1;          ///< Its place among the detections, or -1 for an estimated box.
 };
 
-/// ByteTrack, with appearance where it is given. Each frame of one source goes, in order, to either
-/// `update` or `coast`.
+/// ByteTrack, with appearance where it is given. It is updated, in order, with the frames of one
+/// source that the detector ran on, and knows of the others only by the time that has passed.
 class ByteTracker {
  public:
   /// The least score worth detecting for it: weak boxes carry a track through an occlusion.
@@ -30,14 +31,18 @@ class ByteTracker {
   ByteTracker& operator=(ByteTracker&&) noexcept;
   ~ByteTracker();
 
-  /// Returns what to report for the next frame, in the order of `detections` and clipped to `width`
-  /// and `height`: all that reach the stage's threshold, and weaker ones that continue a track.
+  /// Returns what to report for the frame at `time`, in the order of `detections` and clipped to
+  /// `frame`: all that reach the stage's threshold, and weaker ones that continue a track.
   /// `appearances` is empty, or has a unit vector or an empty span for each detection.
-  std::vector<TrackedDetection> update(std::span<const Detection> detections, int width, int height,
+  std::vector<TrackedDetection> update(double time, Size frame,
+                                       std::span<const Detection> detections,
                                        std::span<const std::span<const float>> appearances = {});
   /// For a frame that the detector skipped: the tracks that were in sight at the last update, where
-  /// their motion puts them, unless that is off the frame.
-  std::vector<TrackedDetection> coast(int width, int height);
+  /// their motion puts them at `time`, unless that is off the frame.
+  std::vector<TrackedDetection> estimate(double time, Size frame) const;
+
+  /// Whether objects have moved too far between updates to be tracked, at any time so far.
+  bool is_rate_too_low() const;
 
   /// The confirmed tracks that have been dropped since the last call.
   std::vector<std::int64_t> take_ended();

@@ -8,26 +8,29 @@
 
 #include "framejet/preprocess.hpp"
 #include "framejet/rules.hpp"
+#include "tracking/observation_clock.hpp"
 
 namespace framejet {
 
-/// A change counts once it is seen this often in a row.
-inline constexpr int kSteadyFrames = 2;
+/// A change counts once it has lasted this long, which takes two frames at least. It is a little
+/// less than one step at 10 fps, whose timestamps may jitter.
+inline constexpr double kDebounceSeconds = 0.09;
 
-/// A value that ignores what it is told only once.
+inline bool has_lasted(const Observation& since, const Observation& now) {
+  return now.observed - since.observed >= kDebounceSeconds;
+}
+
+/// A value that ignores what it is told only for a moment.
 template <typename Value>
 class Steady {
  public:
-  void see(const Value& value, double time) {
-    if (run_ == 0 || value != latest_) {
+  void see(const Value& value, const Observation& now) {
+    if (value != latest_) {
       latest_ = value;
-      latest_since_ = time;
-      run_ = 1;
-    } else if (run_ < kSteadyFrames) {
-      ++run_;
+      latest_since_ = now;
     }
-    if (run_ == kSteadyFrames && value_ != latest_) {
-      set(latest_, latest_since_);
+    if (value_ != value && has_lasted(latest_since_, now)) {
+      set(value, latest_since_.time);
     }
   }
 
@@ -44,17 +47,16 @@ class Steady {
  private:
   std::optional<Value> value_;
   double since_ = 0;
-  Value latest_{};
-  double latest_since_ = 0;
-  int run_ = 0;
+  std::optional<Value> latest_;
+  Observation latest_since_;
 };
 
 /// Where a detector saw an object.
 struct Sighting {
-  Sighting(const Box& box, Anchor anchor, const FrameResult& result);
+  Sighting(const Box& box, Anchor anchor, Size its_frame, const Observation& its_time);
 
   Size frame;
-  double time = 0;
+  Observation when;
   Position point;
   double jitter = 0;  ///< How many pixels the point may stray while the object stands still.
 };
@@ -67,13 +69,16 @@ class LinePassage {
   std::optional<Event::Direction> finish() const;
 
  private:
-  std::optional<Position> last_point_;
-  std::optional<Position> last_step_;
-  bool kept_its_course_ = false;  ///< In the last step.
+  void move_to(std::span<const Position> line, const Sighting& sighting);
+
+  std::optional<Sighting> last_move_;
+  std::optional<Position> last_velocity_;
+  bool kept_its_course_ = false;  ///< In the last move.
   bool has_been_clear_ = false;
   int uncounted_ = 0;  ///< Net crossings inwards.
-  int beyond_run_ = 0;
-  int clear_run_ = 0;
+  Observation crossed_at_;
+  bool has_stayed_beyond_ = false;
+  std::optional<Observation> clear_since_;
 };
 
 class ZoneStay {
@@ -84,11 +89,14 @@ class ZoneStay {
   bool was_last_seen_inside() const { return !outside_since_; }
   double entered_at() const { return entered_at_; }
   /// From its first sighting inside to the first one after that outside, or else to its last.
-  double seconds() const { return outside_since_.value_or(last_time_) - entered_at_; }
+  double seconds() const {
+    return (outside_since_ ? outside_since_->time : last_time_) - entered_at_;
+  }
 
  private:
   Steady<bool> is_inside_;
-  std::optional<double> outside_since_;
+  std::optional<Observation> outside_since_;
+  std::optional<Sighting> first_inside_;  ///< Of the latest run of sightings inside.
   double entered_at_ = 0;
   double last_time_ = 0;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/boxes.hpp"
 #include "tracking/conditions.hpp"
 #include "tracking/debounce.hpp"
 #include "tracking/rule_checks.hpp"
@@ -11,11 +12,6 @@
 namespace framejet {
 namespace {
 
-/// A track that is out of sight for longer than both has vanished, although it may yet return.
-constexpr int kVanishFrames = 30;
-constexpr double kVanishSeconds = 2;
-/// Timestamps are rounded: 60 frames at 30 fps must make 2 s.
-constexpr double kTimeSlack = 1e-4;
 constexpr std::size_t kMaxUnjudgedCrossings = 8;
 
 using LabelCounts = std::map<std::string, std::int64_t>;
@@ -28,26 +24,9 @@ std::int64_t sum_of(const LabelCounts& counts) {
   return sum;
 }
 
-std::string name_of_class(const Object& object) {
-  return object.label.empty() ? std::to_string(object.class_id) : object.label;
+std::string name_of_class(int id, const std::string& label) {
+  return label.empty() ? std::to_string(id) : label;
 }
-
-/// The class that a track has mostly had of late, so that a car is not counted as the truck that
-/// it seemed for a moment.
-struct UsualClass {
-  void see(const Object& object) {
-    constexpr int kMaxLead = 30;
-    if (lead == 0) {
-      id = object.class_id;
-      label = object.label;
-    }
-    lead = object.class_id == id ? std::min(lead + 1, kMaxLead) : lead - 1;
-  }
-
-  int id = 0;
-  std::string label;
-  int lead = 0;
-};
 
 class Cooldown {
  public:
@@ -64,9 +43,10 @@ class Cooldown {
 
 /// What a rule knows of one track.
 struct Watched {
-  UsualClass usual;
-  std::int64_t seen_in = 0;  ///< By the watch's own count of frames.
-  double seen_at = 0;
+  std::string class_name() const { return name_of_class(usual.id, usual.label); }
+
+  TrackClasses::Class usual;
+  Observation seen;
   Steady<bool> meets_condition;
 
   LinePassage passage;
@@ -88,8 +68,7 @@ struct RuleWatch::State {
   Rule rule;
   std::vector<Event::Type> reported;
   std::vector<Event> events;
-  std::int64_t frames = 0;
-  double now = 0;
+  ObservationClock clock;
 
   std::map<std::int64_t, Watched> tracks;
   LabelCounts in;
@@ -102,17 +81,11 @@ struct RuleWatch::State {
   Watched crowd;
   Steady<std::int64_t> crowd_size;
 
+  double now() const { return clock.now().time; }
+
   bool is_wanted(int class_id) const {
     const auto index = static_cast<std::size_t>(class_id);
     return index < rule.wanted.size() ? rule.wanted[index] != 0 : rule.config.classes.empty();
-  }
-
-  static Object as_usual(Object object, const Watched& track) {
-    if (object.track) {
-      object.class_id = track.usual.id;
-      object.label = track.usual.label;
-    }
-    return object;
   }
 
   void raise(Event event) {
@@ -126,7 +99,8 @@ struct RuleWatch::State {
     for (const Object& object : objects) {
       if (object.stage != rule.config.stage) {
         gather(object.children, found);
-      } else if (object.state != TargetState::kLost) {
+      } else if (object.state != TargetState::kLost &&
+                 (!object.estimated || has_area(object.box))) {
         found.push_back(&object);
       }
     }
@@ -134,9 +108,9 @@ struct RuleWatch::State {
 
   void count_crossing(Watched& track, Object object, Event::Direction direction) {
     LabelCounts& counts = direction == Event::Direction::kIn ? in : out;
-    ++counts[name_of_class(object)];
+    ++counts[track.class_name()];
     if (rule.config.direction.value_or(direction) == direction &&
-        track.passing_cooldown.pass(now, rule.config.cooldown_seconds)) {
+        track.passing_cooldown.pass(now(), rule.config.cooldown_seconds)) {
       raise({.type = Event::Type::kCrossed,
              .direction = direction,
              .count = sum_of(counts),
@@ -155,51 +129,50 @@ struct RuleWatch::State {
     }
     for (const Event::Direction direction : std::exchange(track.unjudged, {})) {
       if (*meets_condition) {
-        count_crossing(track, as_usual(object, track), direction);
+        count_crossing(track, object, direction);
       }
     }
   }
 
   void enter(Watched& track, const Object& object) {
-    Object usual = as_usual(object, track);
-    track.counted_as = name_of_class(usual);
+    track.counted_as = track.class_name();
     ++in[*track.counted_as];
     ++occupants[*track.counted_as];
-    track.entry_was_reported = track.passing_cooldown.pass(now, rule.config.cooldown_seconds);
+    track.entry_was_reported = track.passing_cooldown.pass(now(), rule.config.cooldown_seconds);
     if (track.entry_was_reported) {
-      raise({.type = Event::Type::kEntered, .object = std::move(usual)});
+      raise({.type = Event::Type::kEntered, .object = object});
     }
   }
 
-  void leave(Watched& track, const Object& object) {
-    ++out[*track.counted_as];
+  void remove_occupant(Watched& track) {
     if (--occupants[*track.counted_as] == 0) {
       occupants.erase(*track.counted_as);
     }
     track.counted_as.reset();
+  }
+
+  void leave(Watched& track, const Object& object) {
+    ++out[*track.counted_as];
+    remove_occupant(track);
     if (track.entry_was_reported) {
-      raise({.type = Event::Type::kLeft,
-             .seconds = track.stay.seconds(),
-             .object = as_usual(object, track)});
+      raise({.type = Event::Type::kLeft, .seconds = track.stay.seconds(), .object = object});
     }
   }
 
   void trigger(Watched& track, const Object& object, double since) {
-    if (now - since + kTimeSlack >= rule.config.for_seconds.value_or(0) &&
-        track.alarm_cooldown.pass(now, rule.config.cooldown_seconds)) {
+    if (now() - since + kTimeSlack >= rule.config.for_seconds.value_or(0) &&
+        track.alarm_cooldown.pass(now(), rule.config.cooldown_seconds)) {
       track.alarm_since = since;
       ++alarms;
-      raise({.type = Event::Type::kTriggered,
-             .seconds = now - since,
-             .object = as_usual(object, track)});
+      raise({.type = Event::Type::kTriggered, .seconds = now() - since, .object = object});
     }
   }
 
   void clear(Watched& track, const Object& object) {
     --alarms;
     raise({.type = Event::Type::kCleared,
-           .seconds = track.seen_at - *std::exchange(track.alarm_since, std::nullopt),
-           .object = as_usual(object, track)});
+           .seconds = track.seen.time - *std::exchange(track.alarm_since, std::nullopt),
+           .object = object});
   }
 
   void watch_zone_and_alarm(Watched& track, const Object& object, Verdict verdict) {
@@ -209,6 +182,9 @@ struct RuleWatch::State {
     const bool holds = is_there && (config.when.empty() || track.meets_condition.value() == true);
     if (has_zone && is_there && !track.counted_as) {
       enter(track, object);
+    } else if (track.counted_as && track.counted_as != track.class_name()) {
+      remove_occupant(track);
+      ++occupants[track.counted_as.emplace(track.class_name())];
     }
     if (track.alarm_since && !holds) {
       clear(track, object);
@@ -227,27 +203,25 @@ struct RuleWatch::State {
     }
   }
 
-  void watch_track(const Object& object, const FrameResult& frame) {
+  void watch_track(const Object& object, const FrameResult& frame, const TrackClasses& classes) {
     const RuleConfig& config = rule.config;
     Watched& track = tracks[*object.track];
-    track.seen_in = frames;
-    track.seen_at = now;
-    track.usual.see(object);
+    track.seen = clock.now();
+    track.usual = classes.of(object);
     const Verdict verdict = judge(object, rule);
+    // A track repeats what a skipped stage last found, which must not confirm itself.
     if (config.when.empty() && !track.meets_condition.value()) {
-      track.meets_condition.set(true, now);
-    } else if (verdict != Verdict::kUnknown) {
-      track.meets_condition.see(verdict == Verdict::kYes, now);
+      track.meets_condition.set(true, now());
+    } else if (verdict != Verdict::kUnknown && !was_condition_skipped(frame, rule)) {
+      track.meets_condition.see(verdict == Verdict::kYes, clock.now());
     }
-    // An estimated box runs on where the object may have stopped or turned.
-    const Sighting sighting(object.box, config.anchor, frame);
+    const Sighting sighting(object.box, config.anchor, {frame.width, frame.height}, clock.now());
     if (!config.line.empty()) {
-      watch_line(track, object,
-                 object.estimated ? std::nullopt : track.passage.see(config.line, sighting),
+      watch_line(track, object, track.passage.see(config.line, sighting),
                  track.meets_condition.value());
       return;
     }
-    if (!config.zone.empty() && !object.estimated) {
+    if (!config.zone.empty()) {
       track.stay.see(config.zone, sighting);
     }
     watch_zone_and_alarm(track, object, verdict);
@@ -265,14 +239,15 @@ struct RuleWatch::State {
     track.last.reset();
   }
 
-  void watch_tracks(std::span<const Object* const> objects, const FrameResult& frame) {
+  void watch_tracks(std::span<const Object* const> objects, const FrameResult& frame,
+                    const TrackClasses& classes) {
     for (const Object* object : objects) {
       if (object->track) {
-        watch_track(*object, frame);
+        watch_track(*object, frame, classes);
       }
     }
     for (auto& [id, track] : tracks) {
-      if (frames - track.seen_in > kVanishFrames && now - track.seen_at > kVanishSeconds) {
+      if (clock.now().observed - track.seen.observed > kMaxHiddenSeconds + kTimeSlack) {
         let_go(track, track.last.value_or(Object{}));
       }
     }
@@ -282,28 +257,39 @@ struct RuleWatch::State {
     const RuleConfig& config = rule.config;
     LabelCounts inside;
     const Object* cause = nullptr;
+    bool has_unjudged = false;
     for (const Object* object : objects) {
       const Position point = anchor_of(object->box, config.anchor, {frame.width, frame.height});
       if (is_wanted(object->class_id) && (config.zone.empty() || contains(config.zone, point))) {
-        ++inside[name_of_class(*object)];
-        if (has_alarm(config) && (cause == nullptr || object->score > cause->score) &&
-            judge(*object, rule) == Verdict::kYes) {
+        ++inside[name_of_class(object->class_id, object->label)];
+        const Verdict verdict = has_alarm(config) ? judge(*object, rule) : Verdict::kNo;
+        has_unjudged = has_unjudged || verdict == Verdict::kUnknown;
+        if (verdict == Verdict::kYes && (cause == nullptr || object->score > cause->score)) {
           cause = object;
         }
       }
     }
-    const std::int64_t size = sum_of(inside);
-    crowd.seen_at = now;
-    crowd_size.see(size, now);
-    crowd.meets_condition.see(cause != nullptr, now);
     // No later frame may come to confirm a first one, and a folder's images are unrelated.
-    const bool stands_alone = frames == 1 || !frame.file.empty();
+    const bool stands_alone = clock.now().step == 0 || !frame.file.empty();
+    const std::int64_t size = sum_of(inside);
+    crowd_size.see(size, clock.now());
     if (stands_alone) {
-      crowd_size.set(size, now);
-      crowd.meets_condition.set(cause != nullptr, now);
+      crowd_size.set(size, now());
     }
     if (!config.zone.empty() && crowd_size.value() == size) {
       occupants = std::move(inside);
+    }
+    if (cause != nullptr || !has_unjudged || !was_part_of_condition_skipped(frame, rule)) {
+      watch_crowd_alarm(cause, stands_alone);
+    }
+  }
+
+  /// `cause` is the best object that meets the condition, if any does.
+  void watch_crowd_alarm(const Object* cause, bool stands_alone) {
+    crowd.seen = clock.now();
+    crowd.meets_condition.see(cause != nullptr, clock.now());
+    if (stands_alone) {
+      crowd.meets_condition.set(cause != nullptr, now());
     }
     const bool holds = crowd.meets_condition.value() == true;
     if (crowd.alarm_since && (!holds || stands_alone)) {
@@ -335,22 +321,26 @@ RuleWatch::RuleWatch(RuleWatch&&) noexcept = default;
 RuleWatch& RuleWatch::operator=(RuleWatch&&) noexcept = default;
 RuleWatch::~RuleWatch() = default;
 
-std::vector<Event> RuleWatch::observe(const FrameResult& frame) {
-  ++state_->frames;
-  state_->now = frame.time;
+std::vector<Event> RuleWatch::observe(const FrameResult& frame, const TrackClasses& classes) {
+  // Estimated boxes do not count either: they run on where an object may have stopped or turned.
+  if (was_skipped(frame, config().stage)) {
+    return {};
+  }
+  state_->clock.advance(frame.time);
   std::vector<const Object*> objects;
   state_->gather(frame.objects, objects);
   if (state_->rule.is_tracked) {
-    state_->watch_tracks(objects, frame);
+    state_->watch_tracks(objects, frame, classes);
   } else {
     state_->watch_crowd(objects, frame);
   }
   return state_->take_events();
 }
 
-std::vector<Event> RuleWatch::end_track(const Object& last) {
+std::vector<Event> RuleWatch::end_track(const Object& last, const TrackClasses& classes) {
   if (auto node = state_->tracks.extract(last.track.value_or(0))) {
     Watched& track = node.mapped();
+    track.usual = classes.of(last);
     state_->watch_line(
         track, last, track.passage.finish(),
         track.meets_condition.value().value_or(judge(last, state_->rule) == Verdict::kYes));

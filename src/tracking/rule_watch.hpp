@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "framejet/rules.hpp"
+#include "tracking/track_classes.hpp"
 
 namespace framejet {
 
@@ -42,10 +43,11 @@ class RuleWatch {
   RuleWatch& operator=(RuleWatch&&) noexcept;
   ~RuleWatch();
 
-  /// For each frame in order. The stage's objects may lie at any depth.
-  std::vector<Event> observe(const FrameResult& frame);
+  /// For each frame in order. The stage's objects may lie at any depth, and `classes` has those of
+  /// its tracks. A frame that the stage has skipped changes nothing.
+  std::vector<Event> observe(const FrameResult& frame, const TrackClasses& classes);
   /// Forgets a track of the stage. `last` is all that is known of it.
-  std::vector<Event> end_track(const Object& last);
+  std::vector<Event> end_track(const Object& last, const TrackClasses& classes);
 
   const RuleConfig& config() const;
   RuleCounts counts() const;

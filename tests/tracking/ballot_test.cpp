@@ -13,7 +13,7 @@ Ballot after_reading(const std::vector<std::pair<std::string, float>>& readings,
                      bool votes = true) {
   Ballot ballot(votes);
   for (const auto& [text, score] : readings) {
-    ballot.add({.text = text, .score = score});
+    ballot.add({.text = text, .score = score}, 0);
   }
   return ballot;
 }
@@ -22,6 +22,19 @@ TEST(Ballot, FindsATextThatNoReadingHadRight) {
   const Ballot ballot = after_reading({{"京ED517", 0.8}, {"苏E0517", 0.8}, {"苏EDS17", 0.8}});
   EXPECT_EQ(ballot.result().text, "苏ED517");
   EXPECT_NEAR(*ballot.result().score, 0.8 * 2 / 3, 1e-6);
+}
+
+TEST(Ballot, AChangeOfClassTakesAsLongAtAnyHighRate) {
+  for (const int fps : {10, 30, 240}) {
+    Ballot ballot;
+    double changed_at = 0;
+    for (int frame = 0; frame < 6 * fps && changed_at == 0; ++frame) {
+      const double time = 1.0 * frame / fps;
+      ballot.add({.class_id = time < 5 ? 0 : 1, .score = 0.3F}, time);
+      changed_at = ballot.result().class_id == 1 ? time : 0;
+    }
+    EXPECT_NEAR(changed_at, 5.4, 0.05) << fps;
+  }
 }
 
 TEST(Ballot, CountsCharactersAndNotBytes) {
@@ -59,11 +72,11 @@ TEST(Ballot, WithoutVotesTheLatestCounts) {
 TEST(Ballot, AClassFollowsALastingChange) {
   Ballot ballot;
   for (int reading = 0; reading < 1000; ++reading) {
-    ballot.add({.class_id = 0, .label = "open", .score = 0.9F});
+    ballot.add({.class_id = 0, .label = "open", .score = 0.9F}, 0);
   }
   EXPECT_TRUE(ballot.is_sure(0.89));
   for (int reading = 1; reading <= 5; ++reading) {
-    ballot.add({.class_id = 1, .label = "shut", .score = 0.9F});
+    ballot.add({.class_id = 1, .label = "shut", .score = 0.9F}, 0);
     EXPECT_EQ(ballot.result().label, reading < 5 ? "open" : "shut");
     EXPECT_EQ(ballot.result().class_id, reading < 5 ? 0 : 1);
     EXPECT_LT(ballot.result().score, 0.8F);
@@ -72,9 +85,9 @@ TEST(Ballot, AClassFollowsALastingChange) {
 
 TEST(Ballot, AveragesEmbeddingsAndTakesTheLatestKeypoints) {
   Ballot ballot;
-  ballot.add({.keypoints = {{1, 1}}, .embedding = {1, 0}});
-  ballot.add({.embedding = {NAN, 0}});
-  ballot.add({.keypoints = {{5, 5}}, .embedding = {0, 1}});
+  ballot.add({.keypoints = {{1, 1}}, .embedding = {1, 0}}, 0);
+  ballot.add({.embedding = {NAN, 0}}, 0);
+  ballot.add({.keypoints = {{5, 5}}, .embedding = {0, 1}}, 0);
   EXPECT_THAT(ballot.result().embedding, testing::Each(testing::FloatEq(std::sqrt(0.5F))));
   EXPECT_EQ(ballot.result().keypoints.at(0).x, 5);
 }
@@ -83,7 +96,7 @@ TEST(Ballot, EndlessMisreadingsTakeNoMoreRoom) {
   Ballot ballot;
   std::size_t early_bytes = 0;
   for (int reading = 0; reading < 20'000; ++reading) {
-    ballot.add({.text = reading % 3 == 0 ? "AB123" : std::to_string(reading), .score = 0.9F});
+    ballot.add({.text = reading % 3 == 0 ? "AB123" : std::to_string(reading), .score = 0.9F}, 0);
     early_bytes = reading == 100 ? heap_bytes() : early_bytes;
   }
   EXPECT_EQ(ballot.result().text, "AB123");

@@ -19,6 +19,8 @@ namespace {
 using testing::ElementsAre;
 using testing::IsEmpty;
 
+constexpr Size kFrame{4000, 4000};
+
 enum Class { kPerson, kCar, kTruck };
 
 Detection box_at(float x, float score = 0.9F, int class_id = kCar, float y = 100) {
@@ -34,16 +36,18 @@ std::vector<float> look_of(int object) {
 
 class Tracker : public testing::Test {
  protected:
-  /// The ids that are reported for one more frame.
+  /// The ids that are reported for one more frame, at 10 fps.
   std::vector<std::int64_t> next(const std::vector<Detection>& detections,
                                  const std::vector<std::vector<float>>& looks = {}) {
     const std::vector<std::span<const float>> appearances(looks.begin(), looks.end());
     std::vector<std::int64_t> ids;
-    for (const TrackedDetection& found : tracker.update(detections, 4000, 4000, appearances)) {
+    for (const TrackedDetection& found : tracker.update(tick(), kFrame, detections, appearances)) {
       ids.push_back(found.track);
     }
     return ids;
   }
+
+  double tick() { return ticks++ / 10.0; }
 
   void skip(int frames) {
     for (int frame = 0; frame < frames; ++frame) {
@@ -52,6 +56,7 @@ class Tracker : public testing::Test {
   }
 
   ByteTracker tracker{0.25F, std::vector<std::string>{"person", "car", "truck"}};
+  int ticks = 0;
 };
 
 TEST_F(Tracker, ALongAbsenceGivesEmptyFramesAndANewId) {
@@ -141,7 +146,7 @@ TEST_F(Tracker, AMillionFramesOfShortTracksLeaveNothingBehind) {
     const Detection detection = box_at(100.0F * static_cast<float>(object % 30));
     const std::vector<float> look = look_of(object % 64);
     const std::span<const float> appearance = look;
-    last_id = tracker.update({&detection, 1}, 4000, 4000, {&appearance, 1})[0].track;
+    last_id = tracker.update(tick(), kFrame, {&detection, 1}, {&appearance, 1})[0].track;
     tracker.take_ended();
     early_bytes = frame == 1000 ? heap_bytes() : early_bytes;
   }
@@ -151,7 +156,7 @@ TEST_F(Tracker, AMillionFramesOfShortTracksLeaveNothingBehind) {
 
 TEST_F(Tracker, SaysWhichDetectionEachBoxIs) {
   const std::vector<Detection> detections = {box_at(0, 0.15F), box_at(NAN), box_at(300)};
-  const std::vector<TrackedDetection> found = tracker.update(detections, 4000, 4000);
+  const std::vector<TrackedDetection> found = tracker.update(0, kFrame, detections);
   ASSERT_EQ(found.size(), 2);
   EXPECT_EQ(found[0].index, 1);
   EXPECT_EQ(found[0].track, 0);
@@ -184,7 +189,7 @@ TEST_P(Interval, FillsInBoxesAndKeypointsUntilTheObjectHasLeft) {
       ASSERT_THAT(next({truth}), ElementsAre(1)) << frame;
       continue;
     }
-    const std::vector<TrackedDetection> found = tracker.coast(1000, 1000);
+    const std::vector<TrackedDetection> found = tracker.estimate(tick(), {1000, 1000});
     if (x > 1010) {
       EXPECT_THAT(found, IsEmpty());
     } else if (frame > 40 && x < 960) {
@@ -202,7 +207,7 @@ TEST_P(Interval, FillsInBoxesAndKeypointsUntilTheObjectHasLeft) {
 TEST_P(Interval, AMissedTrackIsNotFilledInButOutlastsThreeUpdates) {
   const auto pass_over = [&](std::size_t expected) {
     for (int frame = 1; frame < GetParam(); ++frame) {
-      EXPECT_EQ(tracker.coast(4000, 4000).size(), expected);
+      EXPECT_EQ(tracker.estimate(tick(), kFrame).size(), expected);
     }
   };
   skip(1);
@@ -283,6 +288,19 @@ TEST_F(Tracker, ObjectsThatMeetAndTurnBackKeepTheirIdsByTheirLooks) {
   }
 }
 
+TEST(BoxFilter, ShortStepsAddUpToALongOne) {
+  BoxFilter once({0, 0, 50, 100});
+  once.predict(0.1F);
+  once.correct({10, 0, 60, 100});
+  BoxFilter often = once;
+  once.predict(1);
+  for (int step = 0; step < 40; ++step) {
+    often.predict(0.025F);
+  }
+  EXPECT_NEAR(often.box().x1, once.box().x1, 1e-3);
+  EXPECT_NEAR(often.position_deviation(), once.position_deviation(), 1e-4);
+}
+
 TEST(BoxIndex, FindsJustTheBoxesThatOverlap) {
   std::mt19937 random(2);
   std::vector<Box> boxes(200);
@@ -305,10 +323,10 @@ TEST(BoxFilter, LearnsASteadyMotionAndGrowth) {
   const auto box_in = [](float frame) { return Box{5 * frame, 0, 50 + 6 * frame, 100}; };
   BoxFilter filter(box_in(0));
   for (int frame = 1; frame < 50; ++frame) {
-    filter.predict();
+    filter.predict(0.1F);
     filter.correct(box_in(static_cast<float>(frame)));
   }
-  filter.predict();
+  filter.predict(0.1F);
   EXPECT_NEAR(filter.box().x1, box_in(50).x1, 0.01);
   EXPECT_NEAR(filter.box().x2, box_in(50).x2, 0.01);
 }

@@ -53,11 +53,14 @@ class Scene {
 
   Scene& show(const std::vector<Object>& objects, int frames = 1, const std::string& file = "") {
     for (int i = 0; i < frames; ++i) {
+      add_sightings(objects);
       note(watch.observe({.file = file,
                           .time = frame_ / 10.0,
                           .width = 1000,
                           .height = 1000,
-                          .objects = objects}));
+                          .objects = objects,
+                          .skipped = skipped},
+                         classes_));
       ++frame_;
     }
     return *this;
@@ -79,15 +82,25 @@ class Scene {
   }
 
   Scene& end() {
-    note(watch.end_track(person_at(0)));
+    note(watch.end_track(person_at(0), classes_));
     return *this;
   }
 
   RuleWatch watch;
   std::vector<Event> events;
   std::string log;
+  std::vector<std::string> skipped;  ///< In the frames to come.
 
  private:
+  void add_sightings(const std::vector<Object>& objects) {
+    for (const Object& object : objects) {
+      if (object.track) {
+        classes_.add_sighting(object);
+      }
+      add_sightings(object.children);
+    }
+  }
+
   void note(const std::vector<Event>& raised) {
     constexpr const char* kNames[] = {"", "entered", "left", "count", "triggered", "cleared"};
     for (const Event& event : raised) {
@@ -99,6 +112,7 @@ class Scene {
     }
   }
 
+  TrackClasses classes_;
   int frame_ = 0;
 };
 
@@ -164,7 +178,10 @@ TEST(Line, CountsAcrossAGapButNotAnEstimate) {
   EXPECT_EQ(Scene({.line = kGate}).walk({400, 420}).show({}, 50).walk({600, 620}).log, "in@53");
   Object guess = person_at(600);
   guess.estimated = true;
-  EXPECT_EQ(Scene({.line = kGate}).walk({400, 450}).show({guess}, 9).walk({450}).end().log, "");
+  Scene scene({.line = kGate});
+  scene.walk({400, 450}).skipped = {"people"};
+  scene.show({guess}, 9).skipped = {};
+  EXPECT_EQ(scene.walk({450}).end().log, "");
 }
 
 TEST(Line, CountsByDirectionAndUsualClassAndCarriesTheObject) {
@@ -253,6 +270,23 @@ TEST(Alarm, IsNeitherRaisedNorResetByAFlicker) {
   EXPECT_EQ(Scene({.when = kNoHat, .for_seconds = 0.5}).dress("---hh------").log, "triggered@10");
 }
 
+TEST(Alarm, IsNotRaisedByOneLookThatSkippedFramesRepeat) {
+  Scene scene({.when = kNoHat});
+  scene.dress("hh-").skipped = {"gear"};
+  scene.dress("----").skipped = {};
+  EXPECT_EQ(scene.dress("h--").log, "triggered@9");
+}
+
+TEST(Zone, CountsItsOccupantsByTheirLeadingClass) {
+  Object dog = person_at(700);
+  dog.class_id = 1;
+  dog.label = "dog";
+  dog.score = 0.5F;
+  Scene scene({.zone = kYard, .events = {Type::kOccupancy}});
+  scene.walk({700}).show({dog}).show({dog, person_at(700, 200, 2)});
+  EXPECT_THAT(scene.events.back().counts, ElementsAre(Pair("dog", 1), Pair("person", 1)));
+}
+
 TEST(Alarm, WaitsForItsCooldown) {
   EXPECT_EQ(Scene({.when = kNoHat, .cooldown_seconds = 1}).dress("--hh---------").log,
             "triggered@1 cleared@3 triggered@11");
@@ -297,9 +331,9 @@ TEST(RuleWatch, AMillionFramesOfShortTracksLeaveNothingBehind) {
     frame.time = i / 30.0;
     frame.objects[0] = person_at(350 + 100.0F * (i % 5), 500, 1 + i / 5);
     for (RuleWatch* watch : {&line, &zone}) {
-      watch->observe(frame);
+      watch->observe(frame, {});
       if (i % 5 == 4) {
-        watch->end_track(frame.objects[0]);
+        watch->end_track(frame.objects[0], {});
       }
     }
     early_bytes = i == 1000 ? heap_bytes() : early_bytes;

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "framejet/decoder.hpp"
+#include "framejet/preprocess.hpp"
+#include "tracking/frame_edges.hpp"
+
+namespace framejet {
+
+/// An object's box, with which the points that lie on the object move.
+struct ReferenceBox {
+  ReferenceBox() = default;
+  ReferenceBox(const Box& its_box, Size frame) : box(its_box), clipped_sides(its_box, frame) {}
+
+  Box box;
+  ClippedSides clipped_sides;
+};
+
+/// How the points of an object move between two of its boxes. A side that the frame's edge clips
+/// is not the object's own, so the points then keep their distance from the opposite side.
+class BoxMotion {
+ public:
+  BoxMotion(const ReferenceBox& from, const ReferenceBox& to);
+
+  /// Neither clips the result to the frame.
+  void move(Keypoint& point) const;
+  void move(Detection& detection) const;
+
+ private:
+  struct Axis {
+    float operator()(float value) const { return to + (value - from) * scale; }
+
+    float from = 0;
+    float to = 0;
+    float scale = 1;
+  };
+
+  Axis x_;
+  Axis y_;
+};
+
+}  // namespace framejet

@@ -1,0 +1,44 @@
+#include "tracking/observation_clock.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace framejet {
+namespace {
+
+constexpr double kMaxObservedStep = 0.5;
+/// For frames whose time has never advanced.
+constexpr double kAssumedStep = 1.0 / 30;
+
+// A break is longer than both. The second lets a source of one picture a minute keep its tracks.
+constexpr double kMinBreakSeconds = 10;
+constexpr double kMinBreakSteps = 5;
+/// What is left of the longest recent step after each frame.
+constexpr double kStepMemory = 0.9;
+
+}  // namespace
+
+/// Frames with equal timestamps still follow one another, as when a recorder counts whole seconds.
+/// They share the time up to the next timestamp, and until that is known they keep the last pace.
+double ObservationClock::step_to(double time) {
+  if (time > now_.time) {
+    return (time - now_.time) / std::exchange(frames_at_this_time_, 1);
+  }
+  ++frames_at_this_time_;
+  return now_.step > 0 ? std::min(now_.step, kMaxObservedStep) : kAssumedStep;
+}
+
+const Observation& ObservationClock::advance(double time) {
+  if (std::exchange(has_started_, true)) {
+    const double elapsed = time - now_.time;
+    const double longest = longest_recent_step_.value_or(elapsed);
+    now_.follows_break = elapsed > std::max(kMinBreakSeconds, kMinBreakSteps * longest);
+    longest_recent_step_ = std::max(elapsed, kStepMemory * longest);
+    now_.step = step_to(time);
+    now_.observed += std::min(now_.step, kMaxObservedStep);
+  }
+  now_.time = time;
+  return now_;
+}
+
+}  // namespace framejet
