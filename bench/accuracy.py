@@ -12,12 +12,13 @@ from functools import partial
 from pathlib import Path
 
 import accuracy_detection as detection
+import accuracy_drops as drops
 import accuracy_plates as plates
 import accuracy_poses as poses
 import accuracy_tracking as tracking
 from accuracy_setup import Setup
 
-ROWS = detection.ROWS | tracking.ROWS | plates.ROWS | poses.ROWS
+ROWS = detection.ROWS | tracking.ROWS | drops.ROWS | plates.ROWS | poses.ROWS
 
 
 def report(setup: Setup, row: str) -> bool:

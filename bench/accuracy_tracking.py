@@ -45,8 +45,8 @@ def score_boxes_alone(setup: Setup) -> TrackScores:
     return score_pets09(setup, [PEOPLE | {"track": True}])
 
 
-def beside_bytetrack(scores: TrackScores, least_idf1: float = 68) -> Iterator[Figure]:
-    yield Figure("MOTA", scores.mota, reference=78.7, least=77)
+def beside_bytetrack(scores: TrackScores, least_idf1: float = 78) -> Iterator[Figure]:
+    yield Figure("MOTA", scores.mota, reference=78.7, least=79)
     yield Figure("IDF1", scores.idf1, reference=69.9, least=least_idf1)
 
 
@@ -61,11 +61,11 @@ def measure_tracking_of_all(setup: Setup) -> Iterator[Figure]:
 
 
 def measure_appearance(setup: Setup) -> Iterator[Figure]:
-    """IDF1 must be a point above that of the same tracker without it."""
+    """IDF1 must also be a point above that of the same tracker without it."""
     look = stage("look", "osnet_x0_25", input="people", format="embedding", report=False)
     scores = score_pets09(setup, [PEOPLE | {"track": True}, look])
     with BOXES_ALONE:
-        return beside_bytetrack(scores, least_idf1=score_boxes_alone(setup).idf1 + 1)
+        return beside_bytetrack(scores, least_idf1=max(score_boxes_alone(setup).idf1 + 1, 89))
 
 
 def measure_following(setup: Setup) -> Iterator[Figure]:
