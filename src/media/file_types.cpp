@@ -5,14 +5,16 @@
 #include <span>
 
 #include "core/strings.hpp"
+#include "media/byte_order.hpp"
 
 namespace framejet {
 namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::string_view kImageExtensions[] = {"bmp", "jfif", "jpe", "jpeg", "jpg",  "pbm", "pgm",
-                                                 "png", "pnm",  "ppm", "tif",  "tiff", "webp"};
+constexpr std::string_view kImageExtensions[] = {
+    "apng", "avif", "avifs", "bmp", "btf", "dib", "heic", "heics", "heif", "hif", "jfif", "jpe",
+    "jpeg", "jpg",  "mpo",   "pbm", "pgm", "png", "pnm",  "ppm",   "tf8",  "tif", "tiff", "webp"};
 constexpr std::string_view kVideoExtensions[] = {
     "264", "265", "3g2",   "3gp",  "asf",  "avc",  "avi", "dav",  "divx", "dv",
     "f4v", "flv", "gif",   "h264", "h265", "hevc", "ivf", "m2p",  "m2t",  "m2ts",
@@ -31,30 +33,29 @@ constexpr Signature kSignatures[] = {
     {ImageType::kWebp, "WEBP", 8},
     {ImageType::kTiff, "II*\0"sv},
     {ImageType::kTiff, "MM\0*"sv},
+    {ImageType::kTiff, "II+\0"sv},  // BigTIFF.
+    {ImageType::kTiff, "MM\0+"sv},
     {ImageType::kGif, "GIF8"},
     {ImageType::kBmp, "BM"},
-    {ImageType::kPbm, "P1"},
-    {ImageType::kPbm, "P4"},
-    {ImageType::kPgm, "P2"},
-    {ImageType::kPgm, "P5"},
-    {ImageType::kPpm, "P3"},
-    {ImageType::kPpm, "P6"},
+    {ImageType::kPnm, "P1"},
+    {ImageType::kPnm, "P2"},
+    {ImageType::kPnm, "P3"},
+    {ImageType::kPnm, "P4"},
+    {ImageType::kPnm, "P5"},
+    {ImageType::kPnm, "P6"},
+    {ImageType::kAvif, "ftypavi", 4},  // The brands avif and avis.
+    {ImageType::kHeic, "ftyphei", 4},  // heic, heix, heim and heis.
+    {ImageType::kHeic, "ftyphev", 4},  // The same for sequences.
+    {ImageType::kHeic, "ftypmif", 4},  // These two leave the codec open.
+    {ImageType::kHeic, "ftypmsf", 4},
 };
+
+/// In the order of ImageType.
+constexpr std::string_view kImageTypeNames[] = {"JPEG", "PNG", "BMP",  "WebP", "TIFF",
+                                                "GIF",  "PNM", "HEIC", "AVIF"};
 
 bool has_extension_in(std::span<const std::string_view> extensions, std::string_view path) {
   return std::find(extensions.begin(), extensions.end(), extension_of(path)) != extensions.end();
-}
-
-std::uint64_t big_endian(std::string_view bytes) {
-  std::uint64_t value = 0;
-  for (const char byte : bytes) {
-    value = value << 8 | static_cast<unsigned char>(byte);
-  }
-  return value;
-}
-
-std::uint64_t little_endian(std::string_view bytes) {
-  return big_endian(std::string(bytes.rbegin(), bytes.rend()));
 }
 
 /// One outermost piece of a container.
@@ -89,14 +90,21 @@ Chunk matroska_chunk(std::string_view header) {
   return {.bytes = bytes == ones ? 0 : 4 + length + bytes};
 }
 
-bool is_cut_jpeg(std::string_view content) {
-  // The segments before the first scan are skipped, as they may hold a whole thumbnail.
-  std::size_t at = 2;
-  while (at + 4 <= content.size() && content[at] == '\xff' && content[at + 1] != '\xda') {
-    at += content[at + 1] == '\xff' ? 1 : 2 + big_endian(content.substr(at + 2, 2));
+/// Whether it ends within a block. One that only lacks its last byte, the trailer, is whole.
+bool is_cut_gif(std::string_view content) {
+  const auto byte = [&](std::size_t at) { return big_endian(bytes_at(content, at, 1)); };
+  const auto palette_bytes = [&](std::size_t flags) {
+    return (byte(flags) & 0x80) != 0 ? 6 << (byte(flags) & 7) : 0;
+  };
+  std::size_t at = 13 + palette_bytes(10);
+  while (byte(at) == '!' || byte(at) == ',') {  // An extension, or an image.
+    at += byte(at) == '!' ? 2 : 11 + palette_bytes(at + 9);
+    while (byte(at) != 0) {
+      at += 1 + byte(at);
+    }
+    ++at;
   }
-  const std::size_t end = content.rfind("\xff\xd9");
-  return end == std::string_view::npos || end < at;
+  return at > content.size();
 }
 
 }  // namespace
@@ -109,9 +117,11 @@ std::string extension_of(std::string_view path) {
 bool has_image_extension(std::string_view path) { return has_extension_in(kImageExtensions, path); }
 bool has_video_extension(std::string_view path) { return has_extension_in(kVideoExtensions, path); }
 
+std::string_view image_type_name(ImageType type) { return kImageTypeNames[static_cast<int>(type)]; }
+
 std::optional<ImageType> image_type(std::string_view start) {
   for (const Signature& signature : kSignatures) {
-    if (start.substr(std::min(signature.offset, start.size())).starts_with(signature.bytes)) {
+    if (bytes_at(start, signature.offset).starts_with(signature.bytes)) {
       return signature.type;
     }
   }
@@ -143,10 +153,17 @@ bool is_cut_container(const ReadAt& read_at, std::int64_t file_bytes) {
 
 bool is_cut_image(ImageType type, std::string_view content) {
   switch (type) {
-    case ImageType::kJpeg:
-      return is_cut_jpeg(content);
+    case ImageType::kHeic:
+    case ImageType::kAvif:
+      return is_cut_container(
+          [&](std::int64_t at, std::size_t count) {
+            return std::string(bytes_at(content, at, count));
+          },
+          std::ssize(content));
     case ImageType::kPng:
       return content.rfind("IEND") == std::string_view::npos;
+    case ImageType::kGif:
+      return is_cut_gif(content);
     case ImageType::kBmp:
       return little_endian(content.substr(2, 4)) > content.size();
     case ImageType::kWebp:

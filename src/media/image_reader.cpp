@@ -1,167 +1,173 @@
 #include "media/image_reader.hpp"
 
 #include <algorithm>
-#include <cstring>
+#include <cmath>
+#include <utility>
 
 #include "core/files.hpp"
 #include "core/log.hpp"
 #include "framejet/error.hpp"
 #include "media/delivery.hpp"
-#include "media/file_types.hpp"
+#include "media/image/image_file.hpp"
 #include "media/timeline.hpp"
 
 namespace framejet {
 namespace {
 
-constexpr std::int64_t kMaxImageFileBytes = std::int64_t{1} << 30;
-
-struct ImageCodec {
-  AVCodecID id;
-  const char* name;
-};
-
-/// In the order of ImageType.
-constexpr ImageCodec kImageCodecs[] = {
-    {AV_CODEC_ID_MJPEG, "JPEG"}, {AV_CODEC_ID_PNG, "PNG"},   {AV_CODEC_ID_BMP, "BMP"},
-    {AV_CODEC_ID_WEBP, "WebP"},  {AV_CODEC_ID_TIFF, "TIFF"}, {AV_CODEC_ID_GIF, "GIF"},
-    {AV_CODEC_ID_PBM, "PBM"},    {AV_CODEC_ID_PGM, "PGM"},   {AV_CODEC_ID_PPM, "PPM"},
-};
-
-/// Runs between an image's header and its pixels. `opaque` is the Size to note it in.
-int allocate_within_limits(AVCodecContext* decoder, AVFrame* frame, int flags) noexcept {
-  const Size size{decoder->width, decoder->height};
-  *static_cast<Size*>(decoder->opaque) = size;
-  return exceeds_picture_limits(size) ? AVERROR(ERANGE)
-                                      : avcodec_default_get_buffer2(decoder, frame, flags);
-}
-
-/// Each image gets a new decoder, so nothing of one can show in the next.
-av::FramePtr decode_image(const ImageCodec& format, std::string_view content) {
-  const AVCodec* codec = avcodec_find_decoder(format.id);
-  if (codec == nullptr) {
-    throw SourceError("this FFmpeg cannot decode {}", format.name);
-  }
-  Size size;
-  const av::CodecPtr decoder(av::allocated(avcodec_alloc_context3(codec)));
-  decoder->thread_count = 1;
-  decoder->opaque = &size;
-  decoder->get_buffer2 = allocate_within_limits;
-
-  const av::PacketPtr packet = av::make_packet();
-  if (av_new_packet(packet.get(), static_cast<int>(content.size())) < 0) {
-    throw std::bad_alloc();
-  }
-  std::memcpy(packet->data, content.data(), content.size());
-  packet->flags |= AV_PKT_FLAG_KEY;
-
-  av::FramePtr frame = av::make_frame();
-  av::take_complaint();
-  int status = avcodec_open2(decoder.get(), nullptr, nullptr);
-  if (status >= 0) {
-    status = avcodec_send_packet(decoder.get(), packet.get());
-  }
-  if (status >= 0) {
-    status = avcodec_receive_frame(decoder.get(), frame.get());
-  }
-  if (status < 0) {
-    const std::string complaint = av::take_complaint();
-    check_picture_size(size);
-    check_size_complaint(complaint);
-    throw SourceError("the {} cannot be decoded: {}", format.name,
-                      complaint.empty() ? "it is damaged, or of a rare kind" : complaint);
-  }
-  return frame;
-}
-
-av::FramePtr decode_image(std::string_view content) {
-  if (content.empty()) {
-    throw SourceError("the file is empty");
-  }
-  const std::optional<ImageType> type = image_type(content);
-  if (!type) {
-    throw SourceError("not a JPEG, PNG, BMP, WebP, TIFF, GIF or PNM image");
-  }
-  const ImageCodec& format = kImageCodecs[static_cast<int>(*type)];
-  if (is_cut_image(*type, content)) {
-    throw SourceError("the {} is cut short", format.name);
-  }
-  return decode_image(format, content);
-}
-
+/// Every page of every file is a frame. A file or a page that cannot be read keeps its number.
 class ImageReader final : public Reader {
  public:
-  ImageReader(const MediaSource& source, const ReadOptions& options)
-      : files_(source.files),
+  ImageReader(const MediaSource& source, const ReadOptions& options, std::string content)
+      : files_(content.empty() ? source.files : std::vector{source.name}),
+        is_preloaded_(!content.empty()),
         is_set_(source.kind == MediaSource::Kind::kImageSet),
-        stop_(options.stop),
-        delivery_(options) {
-    const auto count = static_cast<std::int64_t>(files_.size());
-    while (next_ < count && is_before_part(next_ * kDefaultPeriodSeconds, options)) {
-      ++next_;
-    }
-    end_ = next_;
-    while (end_ < count && !is_after_part(end_ * kDefaultPeriodSeconds, options)) {
-      ++end_;
-    }
-    expected_frames_ = end_ - next_;
-  }
+        options_(options),
+        period_(options.frame_rate ? 1 / *options.frame_rate : kDefaultPeriodSeconds),
+        delivery_(options),
+        content_(std::move(content)) {}
 
   std::optional<Frame> read() override {
-    while (next_ < end_ && !stop_.stop_requested()) {
+    while ((page_ < page_count_ || next_file_ < files_.size()) &&
+           !is_after_part(time(), options_) && !options_.stop.stop_requested()) {
+      const bool is_wanted = !is_before_part(time(), options_);
       try {
-        return load(next_++);
-      } catch (const SourceError& error) {
-        if (!is_set_) {
-          throw;
+        if (page_ == page_count_) {
+          open_next_file();
         }
-        log::error("{}", error.what());
-        skipped_files_ = true;
+        if (std::optional<Frame> frame = read_page(is_wanted)) {
+          return frame;
+        }
+      } catch (const SourceError& error) {
+        note_failure(error, is_wanted);
       }
+    }
+    if (!failure_.empty()) {
+      throw SourceError("{}", std::exchange(failure_, {}));
     }
     return std::nullopt;
   }
 
-  std::optional<std::int64_t> expected_frames() const override { return expected_frames_; }
+  /// Files that are yet to be opened count as one frame each.
+  std::optional<std::int64_t> expected_frames() const override {
+    const auto all = static_cast<double>(index_ + page_count_ - page_ + files_.size() - next_file_);
+    const double end = std::min(all, std::ceil(options_.to_seconds.value_or(INFINITY) / period_));
+    return std::llround(std::max(end - std::ceil(options_.from_seconds / period_), 0.0));
+  }
+
   bool skipped_files() const override { return skipped_files_; }
   bool uses_hardware() const override { return false; }
 
  private:
-  Frame load(std::int64_t index) {
-    const std::string& path = files_[index];
-    std::string content;
+  const std::string& path() const { return files_[next_file_ - 1]; }
+  double time() const { return animation_time_.value_or(static_cast<double>(index_) * period_); }
+
+  std::string page_name() const {
+    return page_count_ > 1 ? fmt::format("{}, page {}", path(), page_) : path();
+  }
+
+  void open_next_file() {
+    image_.reset();
+    page_ = 0;
+    page_count_ = 1;
+    ++next_file_;
     try {
-      content = read_file(path, kMaxImageFileBytes);
+      if (!is_preloaded_) {
+        content_ = read_file(path(), kMaxImageFileBytes);
+      }
     } catch (const Error& error) {
       throw SourceError("{}", error.what());
     }
     try {
-      Frame frame = delivery_.deliver(decode_image(content), Orientation::kUpright);
-      // Scanners and editors write any density there, and no viewer heeds it.
-      frame.picture.pixel_aspect = 1;
-      frame.index = index;
-      frame.time = index * kDefaultPeriodSeconds;
-      frame.duration = kDefaultPeriodSeconds;
-      frame.file = is_set_ ? path : "";
-      return frame;
+      image_ = open_image_file(content_);
     } catch (const SourceError& error) {
-      throw SourceError("{}: {}", path, error.what());
+      throw SourceError("{}: {}", path(), error.what());
+    }
+    page_count_ = image_->page_count();
+    if (image_->is_animation() && !is_set_ && !options_.frame_rate) {
+      animation_time_ = 0;
+    }
+  }
+
+  /// Moves on by one page, unless it throws.
+  std::optional<Frame> read_page(bool is_wanted) {
+    std::optional<Frame> frame;
+    double duration = period_;
+    try {
+      if (is_wanted || image_->is_animation()) {
+        Page page = image_->decode(page_);
+        duration = animation_time_ && page.duration_seconds > 0 ? page.duration_seconds : period_;
+        frame = is_wanted ? std::optional(deliver(std::move(page), duration)) : std::nullopt;
+      }
+    } catch (const SourceError& error) {
+      throw SourceError("{}: {}", page_name(), error.what());
+    }
+    advance(1, duration);
+    return frame;
+  }
+
+  Frame deliver(Page page, double duration) {
+    if (page.is_damaged) {
+      log::warning("{}: damaged data; parts of the picture may be grey or smeared", page_name());
+    }
+    if (page.stretched && !std::exchange(has_reported_stretch_, true)) {
+      report_stretch(page_name(), *page.stretched);
+    }
+    Frame frame = delivery_.deliver(std::move(page.pixels), page.orientation);
+    // Scanners and editors write any density into a file, and no viewer heeds it.
+    frame.picture.pixel_aspect = 1;
+    frame.index = index_;
+    frame.time = time();
+    frame.duration = duration;
+    frame.file = is_set_ ? path() : "";
+    frame.page = page_count_ > 1 ? std::optional(page_) : std::nullopt;
+    return frame;
+  }
+
+  void advance(int pages, double seconds) {
+    page_ += pages;
+    index_ += pages;
+    if (animation_time_) {
+      *animation_time_ += seconds;
+    }
+  }
+
+  /// A file that was named alone fails with its first error, after its other pages.
+  void note_failure(const SourceError& error, bool is_wanted) {
+    const bool ends_file = !image_ || image_->is_animation();
+    advance(ends_file ? page_count_ - page_ : 1, period_);
+    if (!is_set_ && failure_.empty()) {
+      failure_ = error.what();
+    } else if (is_wanted || !is_before_part(time() - period_, options_)) {
+      log::error("{}", error.what());
+      skipped_files_ = true;
     }
   }
 
   std::vector<std::string> files_;
+  bool is_preloaded_;
   bool is_set_;
-  std::stop_token stop_;
+  ReadOptions options_;
+  double period_;
   Delivery delivery_;
-  std::int64_t next_ = 0;
-  std::int64_t end_ = 0;
-  std::int64_t expected_frames_ = 0;
+
+  std::size_t next_file_ = 0;
+  std::string content_;
+  std::unique_ptr<ImageFile> image_;  ///< It reads from `content_`.
+  int page_count_ = 0;
+  int page_ = 0;
+  std::int64_t index_ = 0;
+  std::optional<double> animation_time_;  ///< Of an animation that keeps its own times.
+
+  std::string failure_;
   bool skipped_files_ = false;
+  bool has_reported_stretch_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<Reader> open_image_reader(const MediaSource& source, const ReadOptions& options) {
-  return std::make_unique<ImageReader>(source, options);
+std::unique_ptr<Reader> open_image_reader(const MediaSource& source, const ReadOptions& options,
+                                          std::string content) {
+  return std::make_unique<ImageReader>(source, options, std::move(content));
 }
 
 }  // namespace framejet

@@ -1,13 +1,15 @@
-#include <glob.h>
+#include "media/sources.hpp"
 
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <set>
 
+#include "core/log.hpp"
 #include "core/strings.hpp"
 #include "framejet/error.hpp"
 #include "media/file_types.hpp"
-#include "media/reader.hpp"
+#include "media/path_pattern.hpp"
 #include "media/url.hpp"
 #include "media/video_device.hpp"
 
@@ -44,76 +46,91 @@ void sort_naturally(std::vector<std::string>& paths) {
                  [](auto& entry) { return std::move(entry.second); });
 }
 
-std::vector<std::string> list_folder(const std::string& folder) {
-  std::vector<std::string> paths;
-  std::error_code failure;
-  for (fs::directory_iterator entry(folder, failure); !failure && entry != fs::directory_iterator();
-       entry.increment(failure)) {
-    if (!entry->path().filename().native().starts_with('.')) {
-      paths.push_back(entry->path());
+std::optional<ImageType> peek_image_type(const std::string& path) {
+  std::string start(kSignatureBytes, '\0');
+  std::ifstream(path, std::ios::binary).read(start.data(), kSignatureBytes);
+  return image_type(start);
+}
+
+bool is_image_file(const std::string& path, fs::file_status status) {
+  // A look into a pipe would use up its first bytes.
+  if (has_image_extension(path) || !fs::is_regular_file(status)) {
+    return has_image_extension(path);
+  }
+  const std::optional<ImageType> type = peek_image_type(path);
+  // Motion JPEG and GIF are videos, but a download that is named .gif is often a WebP.
+  return type &&
+         !(has_video_extension(path) && (type == ImageType::kJpeg || type == ImageType::kGif));
+}
+
+std::string counted(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+/// What a folder or a pattern holds besides images and videos.
+struct LeftOut {
+  std::size_t other_files = 0;
+  std::set<std::string> extensions;  ///< Of the other files.
+  std::size_t folders = 0;
+  std::size_t hidden = 0;
+
+  std::string describe() const {
+    constexpr std::size_t kMaxNamedExtensions = 6;
+    std::vector<std::string> parts;
+    if (other_files > 0) {
+      std::vector<std::string> named(extensions.begin(), extensions.end());
+      if (named.size() > kMaxNamedExtensions) {
+        named.resize(kMaxNamedExtensions);
+        named.emplace_back("...");
+      }
+      parts.push_back(
+          fmt::format("{} of another type ({})", counted(other_files, "file"), join(named, ", ")));
     }
-  }
-  if (failure) {
-    throw SourceError("{}: {}", folder, failure.message());
-  }
-  return paths;
-}
-
-/// The leading folders that exist are taken as they are, so "[2024] trip/*.jpg" works.
-std::string escape_existing_folders(const std::string& pattern) {
-  std::size_t literal = 0;
-  std::error_code missing;
-  for (std::size_t slash = pattern.find('/', 1);
-       slash != std::string::npos && fs::is_directory(pattern.substr(0, slash), missing);
-       slash = pattern.find('/', slash + 1)) {
-    literal = slash;
-  }
-  std::string escaped;
-  for (const char character : pattern.substr(0, literal)) {
-    if (std::string_view("*?[\\").find(character) != std::string_view::npos) {
-      escaped += '\\';
+    if (folders > 0) {
+      parts.push_back(counted(folders, "subfolder"));
     }
-    escaped += character;
+    if (hidden > 0) {
+      parts.push_back(counted(hidden, "hidden item"));
+    }
+    return join(parts, ", ");
   }
-  return escaped + pattern.substr(literal);
-}
+};
 
-std::vector<std::string> expand_pattern(const std::string& pattern) {
-  glob_t found{};
-  const std::unique_ptr<glob_t, void (*)(glob_t*)> owner(&found, globfree);
-  glob(escape_existing_folders(pattern).c_str(), GLOB_NOSORT, nullptr, &found);
-  return {found.gl_pathv, found.gl_pathv + found.gl_pathc};
-}
-
-std::vector<MediaSource> group_media(const std::string& name, std::vector<std::string> paths) {
-  sort_naturally(paths);
+MediaListing group_media(const std::string& name, PathList list) {
+  sort_naturally(list.paths);
   MediaSource images{.kind = MediaSource::Kind::kImageSet, .name = name};
   std::vector<MediaSource> sources;
-  for (const std::string& path : paths) {
-    // A broken link stays, so that reading reports it.
-    if (std::error_code broken; fs::is_directory(path, broken) || fs::is_other(path, broken)) {
-      continue;
-    }
-    if (has_image_extension(path)) {
+  LeftOut left_out{.folders = list.unread_folders, .hidden = list.hidden};
+  for (const std::string& path : list.paths) {
+    std::error_code broken;  // A broken link stays, so that reading reports it.
+    const fs::file_status status = fs::status(path, broken);
+    if (fs::is_directory(status)) {
+      ++left_out.folders;
+    } else if (fs::is_other(status) || !(has_image_extension(path) || has_video_extension(path))) {
+      const std::string extension = extension_of(path);
+      ++left_out.other_files;
+      left_out.extensions.insert(extension.empty() ? "no extension" : "." + extension);
+    } else if (is_image_file(path, status)) {
       images.files.push_back(path);
-    } else if (has_video_extension(path)) {
+    } else {
       sources.push_back({.name = path, .files = {path}});
     }
   }
   if (!images.files.empty()) {
     sources.insert(sources.begin(), std::move(images));
   }
-  return sources;
+  return {std::move(sources), left_out.describe()};
 }
 
-bool is_still_image(const std::string& path, fs::file_status status) {
-  // A look into a pipe would use up its first bytes.
-  if (has_image_extension(path) || has_video_extension(path) || !fs::is_regular_file(status)) {
-    return has_image_extension(path);
+MediaListing list_media_in_folder(const std::string& folder) {
+  MediaListing listing = group_media(folder, list_folder(folder));
+  if (listing.sources.empty()) {
+    throw SourceError(
+        "{}: the folder holds no images or videos{}; the pattern '{}' reads subfolders too", folder,
+        listing.left_out.empty() ? "" : ", only " + listing.left_out,
+        (fs::path(folder) / "**").string());
   }
-  std::string start(kSignatureBytes, '\0');
-  std::ifstream(path, std::ios::binary).read(start.data(), kSignatureBytes);
-  return image_type(start).has_value();
+  return listing;
 }
 
 }  // namespace
@@ -127,35 +144,40 @@ bool is_camera(const MediaSource& source, std::optional<bool> as_told) {
          (is_remote(location) && as_told.value_or(has_camera_scheme(location)));
 }
 
-std::vector<MediaSource> find_sources(const std::string& uri) {
+MediaListing list_media(const std::string& uri) {
+  const auto only = [](MediaSource source) { return MediaListing{{std::move(source)}}; };
   if (is_video_device(uri)) {
-    return {{.name = uri, .files = {uri}}};
+    return only({.name = uri, .files = {uri}});
   }
   std::error_code failure;
   const fs::file_status status = fs::status(uri, failure);
   if (fs::is_directory(status)) {
-    std::vector<MediaSource> sources = group_media(uri, list_folder(uri));
-    if (sources.empty()) {
-      throw SourceError("{}: the folder holds no images or videos (subfolders are not read)", uri);
-    }
-    return sources;
+    return list_media_in_folder(uri);
   }
   if (fs::exists(status)) {
     const auto kind =
-        is_still_image(uri, status) ? MediaSource::Kind::kImage : MediaSource::Kind::kVideo;
-    return {{.kind = kind, .name = uri, .files = {uri}}};
+        is_image_file(uri, status) ? MediaSource::Kind::kImage : MediaSource::Kind::kVideo;
+    return only({.kind = kind, .name = uri, .files = {uri}});
   }
   if (is_url(uri)) {
-    return {{.name = without_credentials(uri), .files = {uri}}};
+    return only({.name = without_credentials(uri), .files = {uri}});
   }
   if (uri.find_first_of("*?[") == std::string::npos) {
     throw SourceError("{}: {}", uri, failure.message());
   }
-  std::vector<MediaSource> sources = group_media(uri, expand_pattern(uri));
-  if (sources.empty()) {
+  MediaListing listing = group_media(uri, expand_pattern(uri));
+  if (listing.sources.empty()) {
     throw SourceError("{}: no such file, and no image or video matches it as a pattern", uri);
   }
-  return sources;
+  return listing;
+}
+
+std::vector<MediaSource> find_sources(const std::string& uri) {
+  MediaListing listing = list_media(uri);
+  if (!listing.left_out.empty()) {
+    log::warning("{}: left out {}", uri, listing.left_out);
+  }
+  return std::move(listing.sources);
 }
 
 }  // namespace framejet

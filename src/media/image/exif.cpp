@@ -1,0 +1,40 @@
+#include "media/image/exif.hpp"
+
+#include "media/byte_order.hpp"
+
+namespace framejet {
+
+std::uint64_t TagDirectory::number(std::string_view bytes) const {
+  return block_.starts_with("MM") ? big_endian(bytes) : little_endian(bytes);
+}
+
+std::string_view TagDirectory::values(int tag) const {
+  constexpr std::size_t kEntryBytes = 12;
+  constexpr std::uint64_t kShort = 3;
+  constexpr std::uint64_t kLong = 4;
+  const std::string_view directory = bytes_at(block_, number(bytes_at(block_, 4, 4)));
+  std::string_view entries = bytes_at(directory, 2, kEntryBytes * number(directory.substr(0, 2)));
+  for (; entries.size() >= kEntryBytes; entries.remove_prefix(kEntryBytes)) {
+    if (number(entries.substr(0, 2)) == static_cast<std::uint64_t>(tag)) {
+      const std::uint64_t type = number(entries.substr(2, 2));
+      const int value_bytes = type == kLong ? 4 : type == kShort ? 2 : 1;
+      const std::uint64_t bytes = value_bytes * number(entries.substr(4, 4));
+      // Values that fit stand in the place of their offset.
+      return bytes <= 4 ? entries.substr(8, bytes)
+                        : bytes_at(block_, number(entries.substr(8, 4)), bytes);
+    }
+  }
+  return {};
+}
+
+Orientation tagged_orientation(std::uint64_t value) {
+  return value >= 1 && value <= 8 ? static_cast<Orientation>(value) : Orientation::kUpright;
+}
+
+Orientation exif_orientation(std::string_view block) {
+  constexpr int kOrientationTag = 0x112;
+  const TagDirectory directory(block.starts_with("Exif") ? bytes_at(block, 6) : block);
+  return tagged_orientation(directory.number(directory.values(kOrientationTag)));
+}
+
+}  // namespace framejet

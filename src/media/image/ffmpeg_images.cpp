@@ -1,0 +1,251 @@
+// The images that FFmpeg reads right: PNG, BMP, PNM, GIF and sequences in HEIF files.
+
+#include <algorithm>
+#include <cstring>
+#include <span>
+
+#include "media/byte_order.hpp"
+#include "media/describe.hpp"
+#include "media/image/formats.hpp"
+
+namespace framejet {
+namespace {
+
+AVCodecID still_codec(ImageType type) {
+  switch (type) {
+    case ImageType::kJpeg:
+      return AV_CODEC_ID_MJPEG;
+    case ImageType::kPng:
+      return AV_CODEC_ID_PNG;
+    case ImageType::kBmp:
+      return AV_CODEC_ID_BMP;
+    default:
+      return AV_CODEC_ID_PPM;  // It reads every PNM by its header.
+  }
+}
+
+/// One of FFmpeg's decoders, which refuses pictures beyond the limits before it makes room for
+/// them.
+class ImageDecoder {
+ public:
+  ImageDecoder(ImageType type, AVCodecID id, const AVCodecParameters* parameters = nullptr)
+      : type_(type) {
+    const AVCodec* codec = avcodec_find_decoder(id);
+    if (codec == nullptr) {
+      throw SourceError("this FFmpeg cannot decode {}", image_type_name(type));
+    }
+    decoder_.reset(av::allocated(avcodec_alloc_context3(codec)));
+    av::take_complaint();
+    if (parameters != nullptr) {
+      check_picture_size({parameters->width, parameters->height});
+      check(avcodec_parameters_to_context(decoder_.get(), parameters));
+    }
+    decoder_->thread_count = 1;
+    decoder_->opaque = this;
+    decoder_->get_buffer2 = allocate_within_limits;
+    check(avcodec_open2(decoder_.get(), nullptr, nullptr));
+  }
+
+  /// Takes as many packets off the front as the next picture needs.
+  Page decode(std::span<const av::PacketPtr>& packets, Orientation orientation) {
+    Page page{av::make_frame(), orientation};
+    int status = 0;
+    while ((status = avcodec_receive_frame(decoder_.get(), page.pixels.get())) == AVERROR(EAGAIN)) {
+      check(avcodec_send_packet(decoder_.get(), packets.empty() ? nullptr : packets[0].get()));
+      packets = packets.subspan(packets.empty() ? 0 : 1);
+    }
+    check(status);
+    page.stretched = stretch_narrow_band(page.pixels);
+    return page;
+  }
+
+ private:
+  /// Runs between an image's header and its pixels.
+  static int allocate_within_limits(AVCodecContext* decoder, AVFrame* frame, int flags) noexcept {
+    const Size size{decoder->width, decoder->height};
+    static_cast<ImageDecoder*>(decoder->opaque)->size_ = size;
+    return exceeds_picture_limits(size) ? AVERROR(ERANGE)
+                                        : avcodec_default_get_buffer2(decoder, frame, flags);
+  }
+
+  void check(int status) const {
+    if (status < 0) {
+      const std::string complaint = av::take_complaint();
+      check_picture_size(size_);
+      check_size_complaint(complaint);
+      throw undecodable_image_error(type_, complaint);
+    }
+  }
+
+  ImageType type_;
+  Size size_;
+  av::CodecPtr decoder_;
+};
+
+class StillImages final : public ImageFile {
+ public:
+  StillImages(ImageType type, std::vector<std::string_view> parts, Orientation orientation)
+      : type_(type), parts_(std::move(parts)), orientation_(orientation) {}
+
+  int page_count() const override { return static_cast<int>(parts_.size()); }
+
+  /// Each picture gets a new decoder, so nothing of one can show in the next.
+  Page decode(int page) override {
+    const std::string_view bytes = parts_[page];
+    const av::PacketPtr packet = av::make_packet();
+    if (av_new_packet(packet.get(), static_cast<int>(bytes.size())) < 0) {
+      throw std::bad_alloc();
+    }
+    std::memcpy(packet->data, bytes.data(), bytes.size());
+    packet->flags |= AV_PKT_FLAG_KEY;
+    std::span packets(&packet, 1);
+    return ImageDecoder(type_, still_codec(type_)).decode(packets, orientation_);
+  }
+
+ private:
+  ImageType type_;
+  std::vector<std::string_view> parts_;
+  Orientation orientation_;
+};
+
+/// Bytes in memory, for a demuxer to read.
+class MemoryInput {
+ public:
+  explicit MemoryInput(std::string_view bytes) : bytes_(bytes) {
+    constexpr int kBufferBytes = 1 << 16;
+    auto* buffer = static_cast<std::uint8_t*>(av::allocated(av_malloc(kBufferBytes)));
+    io_ = av::allocated(avio_alloc_context(buffer, kBufferBytes, 0, this, read, nullptr, seek));
+  }
+  MemoryInput(const MemoryInput&) = delete;
+  MemoryInput& operator=(const MemoryInput&) = delete;
+  ~MemoryInput() {
+    av_freep(&io_->buffer);
+    avio_context_free(&io_);
+  }
+
+  AVIOContext* io() const { return io_; }
+
+ private:
+  static int read(void* self, std::uint8_t* buffer, int capacity) noexcept {
+    MemoryInput& input = *static_cast<MemoryInput*>(self);
+    const std::string_view part = bytes_at(input.bytes_, input.position_, capacity);
+    std::ranges::copy(part, buffer);
+    input.position_ += part.size();
+    return part.empty() ? AVERROR_EOF : static_cast<int>(part.size());
+  }
+
+  /// FFmpeg makes every offset absolute before it calls.
+  static std::int64_t seek(void* self, std::int64_t offset, int whence) noexcept {
+    MemoryInput& input = *static_cast<MemoryInput*>(self);
+    if (whence == AVSEEK_SIZE) {
+      return std::ssize(input.bytes_);
+    }
+    input.position_ = offset;
+    return offset;
+  }
+
+  std::string_view bytes_;
+  std::uint64_t position_ = 0;
+  AVIOContext* io_ = nullptr;
+};
+
+class Animation final : public ImageFile {
+ public:
+  Animation(ImageType type, const char* demuxer, std::string_view content, Orientation orientation)
+      : orientation_(orientation) {
+    auto* format = av_find_input_format(demuxer);
+    if (format == nullptr) {
+      throw SourceError("this FFmpeg cannot read an animated {}", image_type_name(type));
+    }
+    const MemoryInput memory(content);
+    AVFormatContext* opened = av::allocated(avformat_alloc_context());
+    opened->pb = memory.io();
+    av::take_complaint();
+    const int status = avformat_open_input(&opened, "", format, nullptr);
+    const av::InputPtr input(opened);  // A failure has freed it, and left it null.
+    if (status >= 0 && input->nb_streams > 0) {
+      read_packets(type, *input);
+    }
+    if (packets_.empty()) {
+      throw undecodable_image_error(type, av::take_complaint());
+    }
+  }
+
+  int page_count() const override { return static_cast<int>(packets_.size()); }
+  bool is_animation() const override { return true; }
+
+  Page decode(int page) override {
+    Page decoded = decoder_->decode(unsent_, orientation_);
+    decoded.duration_seconds = static_cast<double>(packets_[page]->duration) * tick_seconds_;
+    return decoded;
+  }
+
+ private:
+  void read_packets(ImageType type, AVFormatContext& input) {
+    // A HEIF file may also have sound, a still cover and, after the colours, a track for alpha.
+    const AVStream& stream = *std::ranges::max(
+        std::span(input.streams, input.nb_streams), {}, [](const AVStream* candidate) {
+          return std::pair(candidate->codecpar->codec_type == AVMEDIA_TYPE_VIDEO,
+                           candidate->nb_frames);
+        });
+    decoder_.emplace(type, stream.codecpar->codec_id, stream.codecpar);
+    tick_seconds_ = av_q2d(stream.time_base);
+    int status = 0;
+    for (av::PacketPtr packet; status >= 0;) {
+      packet = av::make_packet();
+      status = av_read_frame(&input, packet.get());
+      if (status >= 0 && packet->stream_index == stream.index) {
+        packets_.push_back(std::move(packet));
+      }
+    }
+    if (status != AVERROR_EOF) {
+      throw undecodable_image_error(type, av::take_complaint());
+    }
+    unsent_ = packets_;
+  }
+
+  Orientation orientation_;
+  double tick_seconds_ = 0;
+  std::vector<av::PacketPtr> packets_;
+  std::span<const av::PacketPtr> unsent_;
+  std::optional<ImageDecoder> decoder_;
+};
+
+/// The length of the PNM that `content` begins with, if FFmpeg's parser finds its end.
+std::size_t first_pnm_bytes(std::string_view content) {
+  const std::unique_ptr<AVCodecParserContext, av::Free<av_parser_close>> parser(
+      av_parser_init(AV_CODEC_ID_PPM));
+  const av::CodecPtr header(av::allocated(avcodec_alloc_context3(nullptr)));
+  header->codec_id = AV_CODEC_ID_PPM;
+  std::uint8_t* start = nullptr;
+  int bytes = 0;
+  if (parser) {
+    av_parser_parse2(parser.get(), header.get(), &start, &bytes,
+                     reinterpret_cast<const std::uint8_t*>(content.data()),
+                     static_cast<int>(content.size()), AV_NOPTS_VALUE, AV_NOPTS_VALUE, 0);
+  }
+  return bytes > 0 ? bytes : content.size();
+}
+
+}  // namespace
+
+std::unique_ptr<ImageFile> open_with_ffmpeg(ImageType type, std::vector<std::string_view> parts,
+                                            Orientation orientation) {
+  return std::make_unique<StillImages>(type, std::move(parts), orientation);
+}
+
+std::unique_ptr<ImageFile> open_animation(ImageType type, const char* demuxer,
+                                          std::string_view content, Orientation orientation) {
+  return std::make_unique<Animation>(type, demuxer, content, orientation);
+}
+
+std::unique_ptr<ImageFile> open_pnm(std::string_view content) {
+  std::vector<std::string_view> parts;
+  while (image_type(content) == ImageType::kPnm) {
+    parts.push_back(content.substr(0, first_pnm_bytes(content)));
+    content = bytes_at(content, content.find_first_not_of(" \r\n", parts.back().size()));
+  }
+  return open_with_ffmpeg(ImageType::kPnm, std::move(parts));
+}
+
+}  // namespace framejet

@@ -1,0 +1,128 @@
+#include "media/image/heif_transforms.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "media/byte_order.hpp"
+#include "media/describe.hpp"
+
+namespace framejet {
+namespace {
+
+struct IsoBox {
+  std::string_view type;
+  std::string_view payload;
+};
+
+std::vector<IsoBox> iso_boxes(std::string_view bytes) {
+  std::vector<IsoBox> boxes;
+  while (bytes.size() >= 8) {
+    std::uint64_t size = big_endian(bytes.substr(0, 4));
+    const std::size_t header = size == 1 ? 16 : 8;
+    size = size == 1 ? big_endian(bytes.substr(8, 8)) : size == 0 ? bytes.size() : size;
+    if (size < header) {
+      break;
+    }
+    boxes.push_back({bytes.substr(4, 4), bytes_at(bytes, header, size - header)});
+    bytes = bytes_at(bytes, size);
+  }
+  return boxes;
+}
+
+/// The payload of the first box of that type, or nothing.
+std::string_view find_iso_box(std::string_view bytes, std::string_view type) {
+  const std::vector<IsoBox> boxes = iso_boxes(bytes);
+  const auto found = std::ranges::find(boxes, type, &IsoBox::type);
+  return found != boxes.end() ? found->payload : std::string_view();
+}
+
+/// In the order in which they apply.
+std::vector<IsoBox> item_properties(std::string_view content, std::optional<std::uint32_t> item) {
+  const std::string_view meta = bytes_at(find_iso_box(content, "meta"), 4);
+  const std::uint64_t wanted = item ? *item : big_endian(bytes_at(find_iso_box(meta, "pitm"), 4));
+  const std::string_view tables = find_iso_box(meta, "iprp");
+  const std::vector<IsoBox> all = iso_boxes(find_iso_box(tables, "ipco"));
+
+  std::string_view associations = find_iso_box(tables, "ipma");
+  const auto take = [&](int bytes) {
+    const std::uint64_t value = big_endian(associations.substr(0, bytes));
+    associations = bytes_at(associations, bytes);
+    return value;
+  };
+  const int id_bytes = take(1) == 0 ? 2 : 4;
+  const int index_bytes = (take(3) & 1) == 0 ? 1 : 2;
+  take(4);  // The number of items.
+  std::vector<IsoBox> properties;
+  while (!associations.empty()) {
+    const std::uint64_t id = take(id_bytes);
+    for (std::uint64_t count = take(1); count > 0; --count) {
+      // It counts from 1, and its top bit only marks the property as essential.
+      const std::uint64_t index = take(index_bytes) & (index_bytes == 1 ? 0x7f : 0x7fff);
+      if (id == wanted && index >= 1 && index <= all.size()) {
+        properties.push_back(all[index - 1]);
+      }
+    }
+  }
+  return properties;
+}
+
+/// One axis of the shown picture, as a run of pixels along an axis of the stored one.
+struct ShownAxis {
+  bool is_stored_x = true;
+  int direction = 1;
+  int first = 0;  ///< The lowest stored coordinate.
+  int length = 0;
+
+  /// `offset` leads from the centre of the old run to that of the new one.
+  void crop(double new_length, double offset) {
+    if (new_length >= 1 && new_length <= length && std::isfinite(offset)) {
+      const int spare = length - static_cast<int>(std::lround(new_length));
+      const auto before = static_cast<int>(std::clamp<double>(spare / 2.0 + offset, 0, spare));
+      first += direction > 0 ? before : spare - before;
+      length -= spare;
+    }
+  }
+};
+
+}  // namespace
+
+HeifView heif_view(std::string_view content, std::optional<std::uint32_t> item, Size stored) {
+  ShownAxis across{.is_stored_x = true, .length = stored.width};
+  ShownAxis down{.is_stored_x = false, .length = stored.height};
+  for (const IsoBox& property : item_properties(content, item)) {
+    const std::uint64_t value = big_endian(property.payload.substr(0, 1));
+    const auto fraction = [&](int index) {
+      const auto numerator = big_endian(bytes_at(property.payload, 8 * index, 4));
+      const auto denominator = big_endian(bytes_at(property.payload, 8 * index + 4, 4));
+      return static_cast<std::int32_t>(numerator) / static_cast<double>(denominator);
+    };
+    if (property.type == "clap") {
+      across.crop(fraction(0), fraction(2));
+      down.crop(fraction(1), fraction(3));
+    } else if (property.type == "imir") {
+      ((value & 1) == 0 ? down : across).direction *= -1;
+    } else if (property.type == "irot") {
+      for (std::uint64_t turns = value & 3; turns > 0; --turns) {  // They are anticlockwise.
+        std::swap(across, down);
+        down.direction *= -1;
+      }
+    }
+  }
+  std::int32_t matrix[9] = {};
+  matrix[across.is_stored_x ? 0 : 3] = across.direction;
+  matrix[down.is_stored_x ? 1 : 4] = down.direction;
+  const ShownAxis& x = across.is_stored_x ? across : down;
+  const ShownAxis& y = across.is_stored_x ? down : across;
+  return {x.first, y.first, {x.length, y.length}, orientation_of(matrix)};
+}
+
+bool is_grey_heif_item(std::string_view content, std::uint32_t item) {
+  return std::ranges::any_of(item_properties(content, item), [](const IsoBox& property) {
+    return property.type == "pixi" && big_endian(bytes_at(property.payload, 4, 1)) == 1;
+  });
+}
+
+bool has_heif_sequence(std::string_view content) { return !find_iso_box(content, "moov").empty(); }
+
+}  // namespace framejet

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "core/picture.hpp"
+
+namespace framejet {
+
+/// One JPEG within a file, as its markers describe it.
+struct JpegPart {
+  std::string_view bytes;
+  bool has_end_marker = false;
+  Size size;
+  int components = 0;
+  bool is_8_bit_dct = true;  ///< False for 12-bit and lossless coding.
+  bool is_arithmetic = false;
+  std::string_view exif;
+  std::string_view picture_index;  ///< The tags of the Multi-Picture Format.
+  /// Its metadata speaks of gain maps, depth maps or mattes: it is one, or is followed by one.
+  bool mentions_auxiliary_images = false;
+};
+
+/// The first JPEG, and those after it that are pictures in their own right: the other views of an
+/// MPO, or the frames of Motion JPEG. Previews and auxiliary images are left out.
+std::vector<JpegPart> find_jpeg_pages(std::string_view content);
+
+}  // namespace framejet

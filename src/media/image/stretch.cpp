@@ -1,0 +1,130 @@
+#include "media/image/stretch.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <vector>
+
+#include "core/log.hpp"
+
+namespace framejet {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+std::vector<double> make_sample_row(const DeepSamples& samples) {
+  return std::vector<double>(static_cast<std::size_t>(samples.size.width) * samples.channels);
+}
+
+/// Values outside this band are outliers. It is judged from a grid of the picture's samples.
+Band plausible_band(const DeepSamples& samples) {
+  constexpr int kGridSide = 256;
+  constexpr std::size_t kSamplesPerOutlier = 1000;
+  std::vector<double> row = make_sample_row(samples);
+  std::vector<double> grid;
+  const int column_step = samples.channels * (1 + samples.size.width / kGridSide);
+  for (int y = 0; y < samples.size.height; y += 1 + samples.size.height / kGridSide) {
+    samples.read_row(y, row);
+    for (std::size_t at = 0; at < row.size(); at += column_step) {
+      std::copy_if(&row[at], &row[at] + samples.channels, std::back_inserter(grid),
+                   [](double value) { return std::isfinite(value); });
+    }
+  }
+  if (!grid.empty()) {
+    const auto ranked = [&](std::size_t rank) {
+      std::ranges::nth_element(grid, grid.begin() + static_cast<std::ptrdiff_t>(rank));
+      return grid[rank];
+    };
+    const std::size_t outliers = grid.size() / kSamplesPerOutlier;
+    const double low = ranked(outliers);
+    const double high = ranked(grid.size() - 1 - outliers);
+    if (high > low) {
+      return {low - 2 * (high - low), high + 2 * (high - low)};
+    }
+  }
+  return {-kInfinity, kInfinity};
+}
+
+}  // namespace
+
+Band used_band(const DeepSamples& samples) {
+  const Band plausible = plausible_band(samples);
+  Band used{kInfinity, -kInfinity};
+  std::vector<double> row = make_sample_row(samples);
+  for (int y = 0; y < samples.size.height; ++y) {
+    samples.read_row(y, row);
+    for (const double value : row) {
+      if (value > plausible.low && value < plausible.high) {
+        used = {std::min(used.low, value), std::max(used.high, value)};
+      }
+    }
+  }
+  return used.low <= used.high ? used : Band{};
+}
+
+bool is_narrow(Band band, double full_scale) {
+  // A quarter takes in the 14-bit sensors that store their counts in 16 bits.
+  return band.high > band.low && band.high - band.low <= full_scale / 4;
+}
+
+av::FramePtr make_8_bit_frame(Size size, int channels) {
+  const AVPixelFormat color = channels == 3 ? AV_PIX_FMT_RGB24 : AV_PIX_FMT_RGB0;
+  return av::make_frame(channels == 1 ? AV_PIX_FMT_GRAY8 : color, size.width, size.height);
+}
+
+av::FramePtr to_8_bits(const DeepSamples& samples, Band band) {
+  av::FramePtr frame = make_8_bit_frame(samples.size, samples.channels);
+  const double gain = band.high > band.low ? 255 / (band.high - band.low) : 0;
+  std::vector<double> row = make_sample_row(samples);
+  for (int y = 0; y < frame->height; ++y) {
+    samples.read_row(y, row);
+    std::uint8_t* target = frame->data[0] + std::ptrdiff_t{y} * frame->linesize[0];
+    std::ranges::transform(row, target, [&](double value) {
+      const double level = (value - band.low) * gain + 0.5;
+      return static_cast<std::uint8_t>(level > 0 ? std::min(level, 255.0) : 0);
+    });
+  }
+  return frame;
+}
+
+std::optional<Band> stretch_narrow_band(av::FramePtr& frame) {
+  const AVPixFmtDescriptor& format =
+      *av_pix_fmt_desc_get(static_cast<AVPixelFormat>(frame->format));
+  const int depth = format.comp[0].depth;
+  const bool is_grey = format.nb_components < 3;
+  constexpr std::uint64_t kUnsuitable = AV_PIX_FMT_FLAG_FLOAT | AV_PIX_FMT_FLAG_BAYER;
+  if (depth <= 10 || depth > 16 || (format.flags & kUnsuitable) != 0 ||
+      (!is_grey && (format.flags & AV_PIX_FMT_FLAG_RGB) == 0)) {
+    return std::nullopt;
+  }
+  const int channels = is_grey ? 1 : 3;
+  std::vector<std::uint16_t> line(frame->width);
+  const auto read_row = [&](int y, std::span<double> row) {
+    for (int channel = 0; channel < channels; ++channel) {
+      av_read_image_line(line.data(), const_cast<const std::uint8_t**>(frame->data),
+                         frame->linesize, &format, 0, y, channel, frame->width, 0);
+      for (std::size_t x = 0; x < line.size(); ++x) {
+        row[x * channels + channel] = line[x];
+      }
+    }
+  };
+  const DeepSamples samples{{frame->width, frame->height}, channels, read_row};
+  const Band band = used_band(samples);
+  if (!is_narrow(band, (1 << depth) - 1)) {
+    return std::nullopt;
+  }
+  av::FramePtr stretched = to_8_bits(samples, band);
+  av_frame_copy_props(stretched.get(), frame.get());
+  stretched->color_range = AVCOL_RANGE_JPEG;
+  frame = std::move(stretched);
+  return band;
+}
+
+void report_stretch(std::string_view name, Band band) {
+  log::info(
+      "{}: its values lie between {:.7g} and {:.7g}, so each such picture is stretched from its "
+      "own lowest value to its highest",
+      name, band.low, band.high);
+}
+
+}  // namespace framejet
