@@ -2,6 +2,7 @@
 #include <cmath>
 #include <filesystem>
 #include <nlohmann/json.hpp>
+#include <unordered_map>
 
 #include "core/log.hpp"
 #include "core/text.hpp"
@@ -15,11 +16,35 @@ using CocoJson = nlohmann::json;
 
 constexpr std::int64_t kMaxCocoBytes = std::int64_t{2} << 30;
 
-/// Outlines are most of a large file.
+/// Outlines are most of a large file. A parser that has a callback searches a list from its start
+/// after each object in it, so the entries of the outermost lists are kept aside until the end.
 CocoJson parse_without_outlines(const std::string& text) {
-  return CocoJson::parse(text, [](int, CocoJson::parse_event_t event, const CocoJson& parsed) {
-    return event != CocoJson::parse_event_t::key || parsed != "segmentation";
+  using Event = CocoJson::parse_event_t;
+  constexpr int kListDepth = 1;
+  std::map<std::string, CocoJson::array_t> entries;
+  CocoJson::array_t* current = nullptr;
+  CocoJson file = CocoJson::parse(text, [&](int depth, Event event, CocoJson& parsed) {
+    if (event == Event::key) {
+      const auto& key = parsed.get_ref<const std::string&>();
+      current = depth == kListDepth ? &(entries[key] = {}) : current;
+      return key != "segmentation";
+    }
+    if (depth == 0 && event == Event::array_start) {
+      throw Error(
+          "it is one list, as predictions are, but labels have \"images\" and \"annotations\"");
+    }
+    if (depth == kListDepth + 1 && event != Event::object_start && event != Event::array_start) {
+      current->push_back(std::move(parsed));
+      return false;
+    }
+    return true;
   });
+  for (auto& [key, list] : entries) {
+    if (file.contains(key) && file[key].is_array()) {
+      file[key] = std::move(list);
+    }
+  }
+  return file;
 }
 
 /// Some tools write their numbers as strings.
@@ -113,34 +138,38 @@ ListedImage read_listed_image(const CocoJson& entry) {
   return {path, {member(entry, "id").dump(), size.width > 0 ? std::optional(size) : std::nullopt}};
 }
 
-/// How many names the two paths end with in common.
-std::ptrdiff_t common_ending(const std::filesystem::path& a, const std::filesystem::path& b) {
-  const std::vector<std::filesystem::path> ours(a.begin(), a.end());
-  const std::vector<std::filesystem::path> theirs(b.begin(), b.end());
-  return std::mismatch(ours.rbegin(), ours.rend(), theirs.rbegin(), theirs.rend()).first -
-         ours.rbegin();
+/// The file's name, and then that with one more of its folders each time.
+std::vector<std::string> path_endings(const std::filesystem::path& path) {
+  std::vector<std::string> endings;
+  for (auto name = path.end(); name != path.begin();) {
+    --name;
+    endings.push_back(endings.empty() ? name->string() : name->string() + '/' + endings.back());
+  }
+  return endings;
 }
 
 /// The file knows other folders than ours, so a name decides; and among equal names, the folders.
 std::map<std::string, Truth::Image> pair_images(const std::map<CocoJson, ListedImage>& listed,
                                                 std::span<const std::string> images) {
-  std::multimap<std::string, const ListedImage*> by_name;
+  std::unordered_map<std::string, const ListedImage*> by_ending;  // Null where several share it.
   for (const auto& [id, entry] : listed) {
-    by_name.emplace(entry.path.filename(), &entry);
+    for (std::string& ending : path_endings(entry.path)) {
+      if (const auto [known, is_new] = by_ending.emplace(std::move(ending), &entry); !is_new) {
+        known->second = nullptr;
+      }
+    }
   }
   std::map<std::string, Truth::Image> paired;
   std::map<const ListedImage*, std::string> owners;
   for (const std::string& image : images) {
-    const std::filesystem::path path = std::filesystem::absolute(image).lexically_normal();
-    std::multimap<std::ptrdiff_t, const ListedImage*, std::greater<>> ranked;
-    for (auto [it, end] = by_name.equal_range(path.filename()); it != end; ++it) {
-      ranked.emplace(common_ending(path, it->second->path), it->second);
-    }
-    if (ranked.empty()) {
+    const auto endings = path_endings(std::filesystem::absolute(image).lexically_normal());
+    const auto longest = std::find_if(endings.rbegin(), endings.rend(),
+                                      [&](const auto& one) { return by_ending.contains(one); });
+    if (longest == endings.rend()) {
       continue;
     }
-    const auto [likeness, entry] = *ranked.begin();
-    if (ranked.count(likeness) > 1) {
+    const ListedImage* entry = by_ending.at(*longest);
+    if (entry == nullptr) {
       throw Error("several of its images may be {}", image);
     }
     if (const auto [owner, is_new] = owners.emplace(entry, image); !is_new) {

@@ -1,5 +1,7 @@
 #include "framejet/evaluate.hpp"
 
+#include <yaml-cpp/yaml.h>
+
 #include <algorithm>
 #include <filesystem>
 
@@ -10,7 +12,7 @@
 #include "framejet/pipeline.hpp"
 #include "inference/stage_model.hpp"
 #include "measure/truth.hpp"
-#include "media/reader.hpp"
+#include "media/sources.hpp"
 #include "pipeline/config_check.hpp"
 #include "pipeline/file_guard.hpp"
 #include "vision/labels.hpp"
@@ -19,11 +21,23 @@ namespace framejet {
 namespace {
 
 std::vector<std::string> list_images(const std::string& uri) {
-  const std::vector<MediaSource> sources = find_sources(uri);
+  const std::vector<MediaSource> sources = list_media(uri).sources;
   if (sources.size() > 1 || sources.front().kind == MediaSource::Kind::kVideo) {
     throw ConfigError("labels are for images, but {} is a video", sources.back().name);
   }
   return sources.front().files;
+}
+
+/// Ultralytics' description of a data set has `kpt_shape` if its labels have keypoints. Any other
+/// file of names says nothing of them.
+std::optional<bool> describes_keypoints(const std::string& names_text) {
+  try {
+    const YAML::Node description = YAML::Load(names_text);
+    const bool is_description = description.IsMap() && description["names"];
+    return is_description ? std::optional(description["kpt_shape"].IsDefined()) : std::nullopt;
+  } catch (const YAML::Exception&) {
+    return std::nullopt;
+  }
 }
 
 Truth read_any_truth(const EvaluationOptions& options, std::span<const std::string> images,
@@ -37,9 +51,13 @@ Truth read_any_truth(const EvaluationOptions& options, std::span<const std::stri
   }
   const std::string names = options.names.empty() ? (path / "classes.txt").string() : options.names;
   const bool has_names = !options.names.empty() || std::filesystem::exists(names);
-  return read_yolo_truth(path, images,
-                         has_names ? parse_labels(read_labels_text(names)) : model.labels,
-                         model.keypoints > 0);
+  const std::string text = has_names ? read_labels_text(names) : "";
+  std::optional<bool> with_keypoints = describes_keypoints(text);
+  if (!with_keypoints && model.keypoints > 0) {
+    with_keypoints = true;
+  }
+  return read_yolo_truth(path, images, has_names ? parse_labels(text) : model.labels,
+                         with_keypoints);
 }
 
 /// "Traffic_Light" is "traffic light".

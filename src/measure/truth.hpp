@@ -34,8 +34,9 @@ struct Truth {
 Truth read_coco_truth(const std::string& path, std::span<const std::string> images);
 
 /// `path` is a folder with a text file for each image that has objects, or one image's file. After
-/// a box, a line may have a score or, `with_keypoints`, those; any longer line is an outline.
+/// a box, a line may have a score or keypoints, or it may be an outline. `with_keypoints` is what
+/// the model or the data set's description says of that, if anything.
 Truth read_yolo_truth(const std::string& path, std::span<const std::string> images,
-                      std::span<const std::string> names, bool with_keypoints);
+                      std::span<const std::string> names, std::optional<bool> with_keypoints);
 
 }  // namespace framejet

@@ -9,6 +9,7 @@
 #include "core/text.hpp"
 #include "framejet/error.hpp"
 #include "measure/truth.hpp"
+#include "measure/yolo_lines.hpp"
 #include "vision/labels.hpp"
 
 namespace framejet {
@@ -32,12 +33,13 @@ std::vector<double> numbers_of_line(std::string line) {
   return numbers;
 }
 
+/// A last value without a partner is a score.
 Rectangle around_outline(std::span<const double> points) {
   double left = points[0];
   double right = left;
   double top = points[1];
   double bottom = top;
-  for (std::size_t i = 2; i < points.size(); i += 2) {
+  for (std::size_t i = 2; i + 1 < points.size(); i += 2) {
     left = std::min(left, points[i]);
     right = std::max(right, points[i]);
     top = std::min(top, points[i + 1]);
@@ -46,8 +48,8 @@ Rectangle around_outline(std::span<const double> points) {
   return {left, top, right - left, bottom - top};
 }
 
-TrueObject object_of_line(std::string_view line, std::size_t classes, bool with_keypoints) {
-  const std::vector<double> numbers = numbers_of_line(std::string(line));
+YoloLine parse_yolo_line(std::string_view text, std::size_t classes) {
+  const std::vector<double> numbers = numbers_of_line(std::string(text));
   if (numbers.size() < 5) {
     throw Error("a line is a class and a box's centre and size, but this has {} numbers",
                 numbers.size());
@@ -57,42 +59,43 @@ TrueObject object_of_line(std::string_view line, std::size_t classes, bool with_
       category != std::floor(category)) {
     throw Error("the class must be a whole number from 0 to {}, not {}", classes - 1, category);
   }
-  const std::span values = std::span(numbers).subspan(1);
-  const bool is_outline = !with_keypoints && values.size() > 4 && values.size() % 2 == 0;
-  const Rectangle box = is_outline ? around_outline(values)
-                                   : Rectangle{values[0] - values[2] / 2, values[1] - values[3] / 2,
-                                               values[2], values[3]};
+  return {.category = static_cast<int>(category), .values = {numbers.begin() + 1, numbers.end()}};
+}
+
+TrueObject object_of_line(const YoloLine& line, bool are_outlines) {
+  const Rectangle box = are_outlines && line.is_long() ? around_outline(line.values) : line.box();
   // A box may reach a little past its image.
   if (std::min(box.width, box.height) < 0 || std::min(box.x, box.y) < -1 ||
       std::max(box.x + box.width, box.y + box.height) > 2) {
-    throw Error("a box is given in fractions of the image, from 0 to 1, and not in pixels");
+    throw ConfigError(
+        "{}: a box is given in fractions of the image, from 0 to 1, and not in pixels", line.place);
   }
-  return {static_cast<int>(category), box, box.width * box.height};
+  return {line.category, box, box.width * box.height};
 }
 
-std::vector<TrueObject> read_yolo_file(const std::string& path, std::size_t classes,
-                                       bool with_keypoints) {
+std::vector<YoloLine> read_yolo_file(const std::string& path, std::size_t classes) {
   const std::string text = read_config_text(path, kMaxYoloBytes);
-  std::vector<TrueObject> objects;
+  std::vector<YoloLine> lines;
   int number = 0;
   for (const std::string_view whole : split(text, '\n')) {
     ++number;
     const std::string_view line = without_outer_space(whole.substr(0, whole.find('#')));
     try {
       if (!line.empty()) {
-        objects.push_back(object_of_line(line, classes, with_keypoints));
+        lines.push_back(parse_yolo_line(line, classes));
+        lines.back().place = fmt::format("{}:{}", path, number);
       }
     } catch (const Error& error) {
       throw ConfigError("{}:{}: {}", path, number, error.what());
     }
   }
-  return objects;
+  return lines;
 }
 
 }  // namespace
 
 Truth read_yolo_truth(const std::string& path, std::span<const std::string> images,
-                      std::span<const std::string> names, bool with_keypoints) {
+                      std::span<const std::string> names, std::optional<bool> with_keypoints) {
   namespace fs = std::filesystem;
   const bool is_folder = fs::is_directory(path);
   if (!is_folder && images.size() > 1) {
@@ -105,6 +108,8 @@ Truth read_yolo_truth(const std::string& path, std::span<const std::string> imag
   }
   std::map<fs::path, std::string> owners;
   std::size_t labelled = 0;
+  std::vector<YoloLine> lines;
+  std::vector<Truth::Image*> image_of_line;
   for (const std::string& image : images) {
     const fs::path file =
         is_folder ? fs::path(path) / fs::path(image).filename().replace_extension(".txt")
@@ -115,9 +120,14 @@ Truth read_yolo_truth(const std::string& path, std::span<const std::string> imag
     Truth::Image& entry = truth.images[image];
     entry.id = std::to_string(truth.images.size());
     if (!is_folder || fs::exists(file)) {
-      entry.objects = read_yolo_file(file, names.size(), with_keypoints);
+      std::ranges::move(read_yolo_file(file, names.size()), std::back_inserter(lines));
+      image_of_line.resize(lines.size(), &entry);
       ++labelled;
     }
+  }
+  const bool are_outlines = are_yolo_outlines(lines, with_keypoints);
+  for (std::size_t i = 0; i < lines.size(); ++i) {
+    image_of_line[i]->objects.push_back(object_of_line(lines[i], are_outlines));
   }
   if (labelled == 0) {
     throw ConfigError("{} has labels for none of the images: {} is not there", path,
