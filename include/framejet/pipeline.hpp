@@ -36,13 +36,15 @@ struct TargetId {
 /// One run of sources through stages to outputs. Call `run`, or iterate and then call `finish`.
 /// Results come in frame order within each source, and a slow caller slows the run: none is lost.
 ///
-/// A source that fails is logged and noted in the summary, while the others go on. A model, device
-/// or output that fails ends the run: the other outputs are completed, and its error is thrown.
+/// A source or an output that fails is logged and noted in the summary, while the others go on. If
+/// an output has lost results by an error, `finish` throws that, unless a live run was stopped. A
+/// model or device that fails ends the run: the outputs are completed, and its error is thrown.
 class Pipeline {
  public:
   class Iterator;
 
-  /// Checks the configuration, builds the models and starts to open the sources. Writes nothing.
+  /// Checks the configuration, builds the models and starts to open the sources. It writes no
+  /// output, and throws an OutputError if another run is writing to one of them.
   explicit Pipeline(const PipelineConfig& config);
   Pipeline(Pipeline&&) noexcept;
   Pipeline& operator=(Pipeline&&) noexcept;
@@ -71,6 +73,8 @@ class Pipeline {
   /// Ends the pushing, lets the rest of the run go to the outputs alone, and waits for it. To leave
   /// a loop over the results early, `stop` first.
   Summary finish();
+  /// Once the run has ended, also if `run` or `finish` has thrown.
+  std::optional<Summary> summary() const;
 
   /// Ends the reading of sources. Frames that are under way still come out, but for those of live
   /// sources that are waiting for a stage: they count as dropped. Any thread may call it.
@@ -96,6 +100,9 @@ class Pipeline {
   void add_source(const SourceConfig& source, const std::vector<RuleConfig>& rules = {});
   /// Waits for its last records. False if there is none of that name.
   bool remove_source(const std::string& name);
+  /// Opens the text outputs of a live run again by their names, as SIGHUP does for the command.
+  /// Returns false, and does nothing, in a run of files.
+  bool reopen_outputs();
   Status status() const;
   /// The port that the HTTP server has, which is of use after asking for port 0.
   std::optional<int> port() const;

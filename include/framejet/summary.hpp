@@ -33,8 +33,9 @@ struct OutputSummary {
   std::int64_t sent = 0;
   std::int64_t lost = 0;
   std::int64_t waiting = 0;
-  bool connected = false;
-  std::string error;  ///< Why it is failing, or has failed. Empty while it works.
+  bool connected = false;  ///< For a file: whether it works.
+  /// During a run, what is wrong with it at present. Afterwards, why it has lost something.
+  std::string error;
 };
 
 struct StageSummary {
@@ -85,6 +86,8 @@ struct Summary {
   // Of the GPUs, or of a Jetson's whole module, over the same time as `fps`.
   std::optional<double> mean_watts;
   std::optional<double> frames_per_joule;
+
+  std::string error;  ///< Why the run has failed, or has lost results. Empty if it has not.
 
   int failed_sources() const;
 };

@@ -88,6 +88,17 @@ nb::dict describe_source(const SourceStatus& source) {
   return entry;
 }
 
+nb::dict describe_output(const OutputSummary& output) {
+  nb::dict entry;
+  entry["name"] = Text{output.name};
+  entry["connected"] = output.connected;
+  entry["error"] = readable(output.error);
+  entry["sent"] = output.sent;
+  entry["lost"] = output.lost;
+  entry["waiting"] = output.waiting;
+  return entry;
+}
+
 /// For a call that may wait for a lock, but not for long.
 template <typename Call>
 auto call_without_gil(const PipelineHandle& handle, Call call) {
@@ -103,10 +114,15 @@ Dictionary describe_status(const PipelineHandle& self) {
   for (const SourceStatus& source : status.sources) {
     sources.append(describe_source(source));
   }
+  nb::list outputs;
+  for (const OutputSummary& output : status.outputs) {
+    outputs.append(describe_output(output));
+  }
   nb::dict all;
   all["seconds"] = status.seconds;
   all["stopping"] = status.is_stopping;
   all["sources"] = sources;
+  all["outputs"] = outputs;
   return all;
 }
 

@@ -148,15 +148,25 @@ void log_counts(const SourceSummary& source) {
                 fmt::format("{}: {} dropped, since the stages fell behind", source.name,
                             count_of(source.dropped_frames, "frame")));
   }
+  if (source.damaged_frames > 0) {
+    log_message(LogLevel::kWarning,
+                fmt::format("{}: {} left out, since what they are predicted from was lost",
+                            source.name, count_of(source.damaged_frames, "frame")));
+  }
   for (const RuleSummary& rule : source.rules) {
     log_message(LogLevel::kInfo, fmt::format("rule {} on {}: {} in, {} out", rule.name, source.name,
                                              rule.in, rule.out));
   }
 }
 
+/// A file that has taken everything is no news.
 void log_delivery(const OutputSummary& output) {
-  log_message(output.lost > 0 ? LogLevel::kWarning : LogLevel::kInfo,
-              fmt::format("{}: {} sent, {} lost", output.name, output.sent, output.lost));
+  const bool is_file = output.name.find("://") == std::string::npos;
+  if (output.lost > 0 || !is_file) {
+    log_message(output.lost > 0 ? LogLevel::kWarning : LogLevel::kInfo,
+                fmt::format("{}: {} {}, {} lost", output.name, output.sent,
+                            is_file ? "written" : "sent", output.lost));
+  }
 }
 
 void log_summary(const Summary& summary) {
@@ -185,20 +195,38 @@ void log_summary(const Summary& summary) {
   }
 }
 
+Summary run_and_report(Pipeline& pipeline) {
+  const auto report = [&] {
+    if (const std::optional<Summary> summary = pipeline.summary(); summary && summary->frames > 0) {
+      log_summary(*summary);
+    }
+  };
+  try {
+    Summary summary = pipeline.run();
+    report();
+    return summary;
+  } catch (const OutputError&) {  // The other outputs have their results.
+    report();
+    throw;
+  }
+}
+
 }  // namespace
 
 int execute(const RunArguments& arguments) {
   // Until the models are built nothing is written, so a signal may just end the process.
+  // SIGHUP may come from logrotate, and must not end a service that is starting.
+  defer_hangups();
   Pipeline pipeline(make_config(arguments));
-  const InterruptWatch interrupt([&] {
-    pipeline.stop();
-    log_message(LogLevel::kWarning, "interrupted: completing the outputs; again to end at once");
-  });
-  const Summary summary = pipeline.run();
+  const InterruptWatch interrupt(
+      [&] {
+        pipeline.stop();
+        log_message(LogLevel::kWarning,
+                    "interrupted: completing the outputs; again to end at once");
+      },
+      [&] { return pipeline.reopen_outputs(); });
+  const Summary summary = run_and_report(pipeline);
 
-  if (summary.frames > 0) {
-    log_summary(summary);
-  }
   const int failed = summary.failed_sources();
   if (failed > 0 && summary.sources.size() > 1) {
     log_message(LogLevel::kInfo,

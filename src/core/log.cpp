@@ -1,13 +1,17 @@
 #include "core/log.hpp"
 
+#include <poll.h>
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <mutex>
+#include <utility>
 
+#include "core/log_waiting.hpp"
 #include "framejet/message.hpp"
 
 namespace framejet {
@@ -21,6 +25,8 @@ struct Console {
   spdlog::logger logger{"framejet", std::make_shared<spdlog::sinks::stderr_color_sink_st>()};
   std::string status;
   LogHandler handler = nullptr;
+  std::atomic<bool> waits_for_reader = true;
+  std::int64_t dropped_lines = 0;  ///< Since the last one that was written.
 };
 
 Console& console() {
@@ -47,6 +53,12 @@ std::string escape_controls(std::string_view text) {
   return escaped;
 }
 
+bool has_stalled_reader(const Console& out) {
+  constexpr int kWaitMs = 200;
+  pollfd request{STDERR_FILENO, POLLOUT};
+  return !out.waits_for_reader && poll(&request, 1, out.dropped_lines > 0 ? 0 : kWaitMs) == 0;
+}
+
 /// Erases the line and writes `text` with wrapping off, so that it can be erased again.
 void draw_status(const std::string& text) {
   std::fprintf(stderr, "\r\x1b[K\x1b[?7l%s\x1b[?7h", text.c_str());
@@ -71,14 +83,23 @@ void log::write(LogLevel level, std::string_view message) {
     out.handler(level, escape_controls(message));
     return;
   }
+  if (has_stalled_reader(out)) {
+    ++out.dropped_lines;
+    return;
+  }
   if (!out.status.empty()) {
     draw_status("");
+  }
+  if (const std::int64_t dropped = std::exchange(out.dropped_lines, 0); dropped > 0) {
+    out.logger.warn("{} lines of this log were left out while nothing read it", dropped);
   }
   out.logger.log(to_spdlog(level), spdlog::string_view_t(escape_controls(message)));
   if (!out.status.empty()) {
     draw_status(out.status);
   }
 }
+
+void log::stop_waiting_for_reader() { console().waits_for_reader = false; }
 
 bool log::shows_status() {
   const char* terminal = std::getenv("TERM");

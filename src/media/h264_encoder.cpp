@@ -10,6 +10,12 @@
 namespace framejet {
 namespace {
 
+/// An encoder holds frames back for its lookahead and for its threads, and a killed process loses
+/// them. So each of the two gets at most this many.
+int frames_in_half_a_second(const H264Format& format) {
+  return std::max(static_cast<int>(av_q2d(format.rate) / 2), 1);
+}
+
 av::CodecPtr configure_h264(const AVCodec& codec, const H264Format& format) {
   constexpr int kMostThreads = 8;  // Each holds frames, and many sources may be written at once.
   const double keyframe_seconds = format.is_watched_live ? 1 : 4;
@@ -25,7 +31,7 @@ av::CodecPtr configure_h264(const AVCodec& codec, const H264Format& format) {
   encoder->gop_size = std::max(static_cast<int>(keyframe_seconds * av_q2d(format.rate)), 10);
   encoder->max_b_frames = 0;  // With them, MP4 misstates the length of a video whose rate varies.
   encoder->bit_rate = 0;
-  encoder->thread_count = std::min(usable_cores(), kMostThreads);
+  encoder->thread_count = std::min({usable_cores(), kMostThreads, frames_in_half_a_second(format)});
   if (format.global_header) {
     encoder->flags |= AV_CODEC_FLAG_GLOBAL_HEADER;
   }
@@ -57,6 +63,9 @@ av::CodecPtr open_nvenc(const H264Format& format, const cuda::Stream* stream) {
         std::move(encoder),
         {{"rc", "vbr"}, {"cq", "25"}, {"zerolatency", "1"}, {"delay", "0"}, {"forced-idr", "1"}});
   }
+  if (format.is_recorded_live) {
+    return try_h264(std::move(encoder), {{"rc", "vbr"}, {"cq", "23"}, {"delay", "0"}});
+  }
   return try_h264(std::move(encoder), {{"rc", "vbr"}, {"cq", "23"}});
 }
 
@@ -70,7 +79,15 @@ av::CodecPtr open_x264(const H264Format& format) {
         configure_h264(*codec, format),
         {{"preset", "superfast"}, {"crf", "23"}, {"tune", "zerolatency"}, {"forced-idr", "1"}});
   }
-  return try_h264(configure_h264(*codec, format), {{"preset", "veryfast"}, {"crf", "20"}});
+  if (format.is_recorded_live) {
+    return try_h264(configure_h264(*codec, format),
+                    {{"preset", "veryfast"}, {"crf", "20"}, {"tune", "zerolatency"}});
+  }
+  constexpr int kPresetLookahead = 10;
+  const std::string lookahead =
+      std::to_string(std::min(frames_in_half_a_second(format), kPresetLookahead));
+  return try_h264(configure_h264(*codec, format),
+                  {{"preset", "veryfast"}, {"crf", "20"}, {"rc-lookahead", lookahead.c_str()}});
 }
 
 av::CodecPtr open_other_h264(const H264Format& format) {

@@ -22,6 +22,8 @@ struct H264Format {
   bool global_header = false;
   /// Each frame then comes out at once, and a viewer can join every second.
   bool is_watched_live = false;
+  /// Each frame then comes out at once too, so that a killed process loses none in the encoder.
+  bool is_recorded_live = false;
 };
 
 /// The first that opens of NVENC (given a stream, which must outlive it), x264 and any other, or

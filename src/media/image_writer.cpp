@@ -1,12 +1,9 @@
-#include <filesystem>
-
 extern "C" {
 #include <libavutil/opt.h>
 }
 
 #include "framejet/error.hpp"
 #include "media/file_types.hpp"
-#include "media/output_file.hpp"
 #include "media/render.hpp"
 #include "media/writer.hpp"
 
@@ -15,7 +12,9 @@ namespace {
 
 constexpr int kFinestQuantiser = 2;  // In common use.
 
-av::FramePtr draw_image(const Picture& picture, const Overlay& overlay, AVPixelFormat format) {
+av::FramePtr draw_image(const Picture& picture, const Overlay& overlay, AVCodecID id) {
+  // Full chroma keeps thin coloured lines sharp.
+  const AVPixelFormat format = id == AV_CODEC_ID_PNG ? AV_PIX_FMT_RGB24 : AV_PIX_FMT_YUVJ444P;
   const Size size = picture.upright_size();
   av::FramePtr frame = av::make_frame(format, size.width, size.height);
   frame->color_range = AVCOL_RANGE_JPEG;
@@ -27,13 +26,8 @@ av::FramePtr draw_image(const Picture& picture, const Overlay& overlay, AVPixelF
 }
 
 /// `path` is for messages.
-av::PacketPtr encode_image(const std::string& path, AVCodecID id, const Picture& picture,
-                           const Overlay& overlay, int quantiser) {
+std::string encode_image(const std::string& path, AVCodecID id, AVFrame& frame, int quantiser) {
   av::capture_log();
-  // Full chroma keeps thin coloured lines sharp.
-  const av::FramePtr drawn =
-      draw_image(picture, overlay, id == AV_CODEC_ID_PNG ? AV_PIX_FMT_RGB24 : AV_PIX_FMT_YUVJ444P);
-  AVFrame& frame = *drawn;
   const AVCodec* codec = avcodec_find_encoder(id);
   if (codec == nullptr) {
     throw OutputError("{}: this FFmpeg has no {} encoder", path, avcodec_get_name(id));
@@ -55,7 +49,7 @@ av::PacketPtr encode_image(const std::string& path, AVCodecID id, const Picture&
     encoder->global_quality = frame.quality = quantiser * FF_QP2LAMBDA;
   }
 
-  av::PacketPtr packet = av::make_packet();
+  const av::PacketPtr packet = av::make_packet();
   int status = avcodec_open2(encoder.get(), nullptr, nullptr);
   if (status >= 0) {
     status = avcodec_send_frame(encoder.get(), &frame);
@@ -67,22 +61,7 @@ av::PacketPtr encode_image(const std::string& path, AVCodecID id, const Picture&
     throw OutputError("{}: cannot encode {}x{} pixels: {}", path, frame.width, frame.height,
                       av::describe(status));
   }
-  return packet;
-}
-
-void store_image(const std::string& path, const AVPacket& content) {
-  OutputFile file(path);
-  try {
-    avio_write(file.io(), content.data, content.size);
-    file.close();
-  } catch (const OutputError&) {
-    // Half an image is of no use to anyone.
-    namespace fs = std::filesystem;
-    if (std::error_code ignored; fs::is_regular_file(fs::symlink_status(path, ignored))) {
-      fs::remove(path, ignored);
-    }
-    throw;
-  }
+  return {packet->data, packet->data + packet->size};
 }
 
 }  // namespace
@@ -92,18 +71,20 @@ bool can_write_image(const std::string& path) {
   return extension == "jpg" || extension == "jpeg" || extension == "png";
 }
 
-void write_image_file(const std::string& path, const Picture& picture, const Overlay& overlay) {
+std::function<std::string()> draw_image_file(const std::string& path, const Picture& picture,
+                                             const Overlay& overlay) {
   if (!can_write_image(path)) {
     throw OutputError("{}: an image's name must end in .jpg, .jpeg or .png", path);
   }
   const AVCodecID id = extension_of(path) == "png" ? AV_CODEC_ID_PNG : AV_CODEC_ID_MJPEG;
-  store_image(path, *encode_image(path, id, picture, overlay, kFinestQuantiser));
+  return [path, id, frame = std::shared_ptr<AVFrame>(draw_image(picture, overlay, id))] {
+    return encode_image(path, id, *frame, kFinestQuantiser);
+  };
 }
 
 std::string encode_jpeg(const Picture& picture, const Overlay& overlay, int quantiser) {
-  const av::PacketPtr packet =
-      encode_image("a JPEG", AV_CODEC_ID_MJPEG, picture, overlay, quantiser);
-  return {packet->data, packet->data + packet->size};
+  return encode_image("a JPEG", AV_CODEC_ID_MJPEG, *draw_image(picture, overlay, AV_CODEC_ID_MJPEG),
+                      quantiser);
 }
 
 }  // namespace framejet

@@ -10,10 +10,6 @@
 
 namespace framejet {
 
-namespace cuda {
-class Gpu;
-}
-
 // Pictures are in host memory, and are written upright. Everything throws a one-line OutputError
 // that names the file and the cause.
 
@@ -24,8 +20,10 @@ using Overlay = std::function<void(const Canvas& canvas, const Box& area)>;
 bool can_write_video(const std::string& path);
 bool can_write_image(const std::string& path);
 
-/// JPEG or PNG.
-void write_image_file(const std::string& path, const Picture& picture, const Overlay& overlay);
+/// Draws the picture at once, as a JPEG or a PNG by the extension of `path`. The result gives the
+/// bytes of the file, and any thread may call it later.
+std::function<std::string()> draw_image_file(const std::string& path, const Picture& picture,
+                                             const Overlay& overlay);
 /// The bytes of a JPEG. `quantiser` runs from 2, the finest, to 31.
 std::string encode_jpeg(const Picture& picture, const Overlay& overlay, int quantiser);
 
@@ -39,14 +37,10 @@ class VideoWriter {
   /// The video starts at the first picture's `time`.
   virtual void write(const Picture& picture, double time, double duration,
                      const Overlay& overlay) = 0;
-  /// Completes the file. It does nothing a second time, or after an error.
+  /// No more pictures will come. It starts the clock of `finish`, and does not wait.
+  virtual void close() {}
+  /// Completes the file. It throws if the video has failed for good.
   virtual void finish() = 0;
 };
-
-/// NVENC is tried if there is a `gpu`. A recording that `is_live` cannot be made again, so it is
-/// written in pieces of a second, and plays however it ends.
-std::unique_ptr<VideoWriter> open_video_writer(const std::string& path,
-                                               std::shared_ptr<cuda::Gpu> gpu,
-                                               bool is_live = false);
 
 }  // namespace framejet

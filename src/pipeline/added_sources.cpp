@@ -4,29 +4,10 @@
 #include <filesystem>
 
 #include "framejet/error.hpp"
+#include "media/draft_file.hpp"
 
 namespace framejet {
 namespace {
-
-/// The first of "stem", "stem-2", "stem-3"... that is free, if those taken have no gaps. It
-/// bisects, since a name may have come back a million times.
-std::string first_free(const std::string& stem,
-                       const std::function<bool(const std::string&)>& is_free) {
-  const auto numbered = [&](int number) {
-    return number == 1 ? stem : fmt::format("{}-{}", stem, number);
-  };
-  int free = 1;
-  for (; !is_free(numbered(free)); free *= 2) {
-    if (free == 1 << 30) {
-      throw ConfigError("the outputs of '{}' would overwrite a file, whatever its name", stem);
-    }
-  }
-  for (int taken = free / 2; free - taken > 1;) {
-    const int middle = taken + (free - taken) / 2;
-    (is_free(numbered(middle)) ? free : taken) = middle;
-  }
-  return numbered(free);
-}
 
 /// A named pipe or a device loses nothing by being opened again.
 bool holds_results(const std::string& path) {
@@ -35,13 +16,6 @@ bool holds_results(const std::string& path) {
 }
 
 }  // namespace
-
-std::string unused_path(const std::string& path) {
-  const std::string extension = std::filesystem::path(path).extension();
-  return first_free(path.substr(0, path.size() - extension.size()),
-                    [&](const std::string& stem) { return !holds_results(stem + extension); }) +
-         extension;
-}
 
 AddedSources::AddedSources(std::span<const Source> first_sources, std::string why_only_one)
     : why_only_one_(std::move(why_only_one)), has_had_a_source_(!first_sources.empty()) {
@@ -62,7 +36,9 @@ std::string AddedSources::admit(Entry entry, const PathsOf& paths_of, const File
            });
   });
   for (const std::string& path : paths_of(file_name)) {
-    entry.files.claim(path);
+    if (std::string identity = file_identity(path); !identity.empty()) {
+      files_.insert(entry.files.emplace_back(std::move(identity)));
+    }
   }
   entry.stream_name = first_free(entry.stream_name, is_unused);
   names_.insert({file_name, entry.stream_name});
@@ -72,14 +48,11 @@ std::string AddedSources::admit(Entry entry, const PathsOf& paths_of, const File
 }
 
 bool AddedSources::is_free(const std::string& path, const FileGuard& claimed) const {
-  if (holds_results(path)) {
+  if (holds_results(path) || files_.contains(file_identity(path))) {
     return false;
   }
   try {
     claimed.check(path);
-    for (const auto& [name, entry] : entries_) {
-      entry->files.check(path);
-    }
   } catch (const ConfigError&) {
     return false;
   }
@@ -91,6 +64,9 @@ void AddedSources::forget(const std::string& file_name) {
   names_.erase(file_name);
   if (const auto node = entries_.extract(file_name)) {
     names_.erase(node.mapped()->stream_name);
+    for (const std::string& file : node.mapped()->files) {
+      files_.erase(file);
+    }
   }
 }
 

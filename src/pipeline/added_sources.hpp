@@ -14,9 +14,6 @@
 
 namespace framejet {
 
-/// `path`, or if a file is there, the same with "-2" or a higher number after its stem.
-std::string unused_path(const std::string& path);
-
 /// Gives the sources that join a run names for their files. It remembers only those that are in the
 /// run: what an earlier one wrote is found on the disk. Any thread may call it.
 class AddedSources {
@@ -28,7 +25,7 @@ class AddedSources {
     std::string stream_name;  ///< Its file name, less the number that earlier files forced on it.
     Names image_names;        ///< What `{file}` stands for, by path.
     Names rule_names;         ///< What `{rule}` stands for.
-    FileGuard files;
+    std::vector<std::string> files;  ///< The identities of its outputs. `admit` fills it in.
   };
 
   /// `why_only_one` is empty if the outputs can tell sources apart.
@@ -48,6 +45,7 @@ class AddedSources {
   std::string why_only_one_;
   bool has_had_a_source_;
   std::set<std::string> names_;  ///< The file and stream names in use.
+  std::set<std::string> files_;  ///< Those of all the entries.
   std::map<std::string, std::shared_ptr<const Entry>> entries_;  ///< By file name.
 };
 

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "media/download.hpp"
-#include "media/writer.hpp"
 #include "vision/draw/painter.hpp"
 
 namespace framejet {
@@ -35,65 +33,15 @@ std::vector<draw::Mark> marks_of(const Scene& scene) {
   return marks;
 }
 
-namespace {
+Annotator::Annotator(std::shared_ptr<cuda::Gpu> gpu)
+    : downloader_(std::move(gpu)), painter_(std::make_unique<draw::Painter>()) {}
 
-Overlay overlay_of(const Scene& scene, draw::Painter& painter) {
-  return [&](const Canvas& canvas, const Box& area) {
-    painter.draw(canvas, scene.result, marks_of(scene), area);
+Annotator::~Annotator() = default;
+
+Overlay Annotator::overlay_of(const Scene& scene) {
+  return [this, &scene](const Canvas& canvas, const Box& area) {
+    painter_->draw(canvas, scene.result, marks_of(scene), area);
   };
-}
-
-class AnnotatedVideo final : public AnnotatedWriter {
- public:
-  AnnotatedVideo(std::unique_ptr<VideoWriter> video, std::shared_ptr<cuda::Gpu> gpu)
-      : video_(std::move(video)), downloader_(std::move(gpu)) {}
-
-  void write(const Scene& scene) override {
-    const Frame& frame = scene.frame;
-    video_->write(downloader_.fetch(frame), frame.time, frame.duration,
-                  overlay_of(scene, painter_));
-  }
-
-  void finish() override { video_->finish(); }
-
- private:
-  std::unique_ptr<VideoWriter> video_;
-  Downloader downloader_;
-  draw::Painter painter_;
-};
-
-class AnnotatedImages final : public AnnotatedWriter {
- public:
-  AnnotatedImages(std::function<std::string(const FrameResult&)> path_for,
-                  std::shared_ptr<cuda::Gpu> gpu)
-      : path_for_(std::move(path_for)), downloader_(std::move(gpu)) {}
-
-  void write(const Scene& scene) override {
-    write_image_file(path_for_(scene.result), downloader_.fetch(scene.frame),
-                     overlay_of(scene, painter_));
-  }
-
-  void finish() override {}
-
- private:
-  std::function<std::string(const FrameResult&)> path_for_;
-  Downloader downloader_;
-  draw::Painter painter_;
-};
-
-}  // namespace
-
-bool is_video_path(const std::string& path) { return can_write_video(path); }
-bool is_image_path(const std::string& path) { return can_write_image(path); }
-
-std::unique_ptr<AnnotatedWriter> open_annotated_video(std::unique_ptr<VideoWriter> video,
-                                                      std::shared_ptr<cuda::Gpu> gpu) {
-  return std::make_unique<AnnotatedVideo>(std::move(video), std::move(gpu));
-}
-
-std::unique_ptr<AnnotatedWriter> open_annotated_images(
-    std::function<std::string(const FrameResult&)> path_for, std::shared_ptr<cuda::Gpu> gpu) {
-  return std::make_unique<AnnotatedImages>(std::move(path_for), std::move(gpu));
 }
 
 }  // namespace framejet

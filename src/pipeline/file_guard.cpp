@@ -35,8 +35,8 @@ std::filesystem::path landing_place(const std::string& path) {
   return place;
 }
 
-/// Equal for two paths if they are one file. Empty for a device, such as a terminal or /dev/null,
-/// which any number may share.
+}  // namespace
+
 std::string file_identity(const std::string& path) {
   struct stat status {};
   if ((path == kStandardOutput ? fstat(STDOUT_FILENO, &status) : stat(path.c_str(), &status)) !=
@@ -48,8 +48,6 @@ std::string file_identity(const std::string& path) {
   }
   return S_ISCHR(status.st_mode) ? "" : fmt::format("{}:{}", status.st_dev, status.st_ino);
 }
-
-}  // namespace
 
 void FileGuard::protect(const std::string& input, const std::string& role) {
   if (!input.empty() && input != kStandardOutput) {

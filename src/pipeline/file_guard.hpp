@@ -7,6 +7,10 @@ namespace framejet {
 
 struct StageConfig;
 
+/// Equal for two paths if they are one file. Empty for a device, such as a terminal or /dev/null,
+/// which any number may share.
+std::string file_identity(const std::string& path);
+
 /// Keeps outputs off the run's inputs and off each other. It compares the files themselves, so it
 /// sees through links and relative paths.
 class FileGuard {

@@ -10,7 +10,7 @@
 #include "framejet/error.hpp"
 #include "media/file_types.hpp"
 #include "media/url.hpp"
-#include "pipeline/annotated_writer.hpp"
+#include "media/writer.hpp"
 #include "pipeline/line_file.hpp"
 #include "pipeline/run_sizes.hpp"
 
@@ -30,10 +30,10 @@ Target::Kind kind_of_output(const std::string& path) {
   if (extension == "txt") {
     return Target::Kind::kMotText;
   }
-  if (is_video_path(path)) {
+  if (can_write_video(path)) {
     return Target::Kind::kVideo;
   }
-  if (is_image_path(path)) {
+  if (can_write_image(path)) {
     return Target::Kind::kImages;
   }
   std::error_code is_absent;
@@ -76,7 +76,17 @@ Target make_target(const OutputConfig& output) {
     throw ConfigError("{} cannot hold events: 'send' is for JSON Lines, MQTT and Kafka",
                       target.pattern);
   }
+  if (output.segment_seconds && target.kind != Target::Kind::kVideo) {
+    throw ConfigError("{} takes no 'segment': that is for a video file", target.pattern);
+  }
   return target;
+}
+
+/// HTTP shows only when it is opened whether it is a camera.
+bool may_be_camera(const Source& source) {
+  const std::string& location = source.media.files.front();
+  return !source.config.pushed && !source.config.live && is_remote(location) &&
+         !has_video_extension(path_of(location));
 }
 
 FileGuard guard_inputs(const PipelineConfig& config, std::span<const Source> sources) {
@@ -156,7 +166,7 @@ void claim_files(const Target& target, std::span<const Source> sources, FileGuar
 void check_event_images(std::string_view key, const std::string& pattern,
                         std::string_view distinction, std::size_t sources) {
   const auto has = [&](std::string_view field) { return pattern.find(field) != pattern.npos; };
-  if (!is_image_path(pattern)) {
+  if (!can_write_image(pattern)) {
     throw ConfigError("{} '{}' must end in .jpg or .png", key, pattern);
   }
   if (!has("{id}") && !(has(distinction) && (sources <= 1 || has(kSourceField)))) {
@@ -226,24 +236,30 @@ std::map<std::string, std::string> make_names_safe(std::span<const StageConfig> 
   return safe;
 }
 
-std::string unless_guarded(std::string path, const FileGuard& guard) {
+void check_guard(const std::string& path, const FileGuard& guard) {
   try {
     guard.check(path);
   } catch (const ConfigError& error) {
     throw OutputError("{}", error.what());
   }
-  return path;
 }
 
 }  // namespace
 
+bool Target::takes_frames() const { return config.send == OutputConfig::Send::kAll; }
+bool Target::takes_events() const { return carries_records(*this); }
 bool Target::is_per_source() const { return has_field(*this, kSourceField); }
 
 OutputPlan::OutputPlan(const PipelineConfig& config, std::span<const Source> sources)
-    : serves_cameras_(!config.server.listen.empty() || std::ranges::any_of(sources, is_live)),
+    : has_server_(!config.server.listen.empty()),
       inputs_(guard_inputs(config, sources)),
-      claimed_(inputs_),
+      claimed_(std::make_shared<FileGuard>(inputs_)),
       safe_names_(make_names_safe(config.stages, config.rules)) {
+  const bool is_live_run = config.awaits_sources() || std::ranges::any_of(sources, is_live) ||
+                           std::ranges::any_of(config.sources, &SourceConfig::realtime);
+  serves_cameras_ = is_live_run || std::ranges::any_of(sources, may_be_camera);
+  // A lone source has shown what it is by the time that it writes.
+  keeps_results_ = is_live_run || (serves_cameras_ && sources.size() > 1);
   check_event_images(config, sources.size());
   std::ranges::transform(config.outputs, std::back_inserter(targets_), make_target);
   if (std::ranges::any_of(targets_, [](const Target& t) { return has_field(t, kFileField); })) {
@@ -251,9 +267,9 @@ OutputPlan::OutputPlan(const PipelineConfig& config, std::span<const Source> sou
   }
   for (const Target& target : targets_) {
     if (target.kind == Target::Kind::kImages) {
-      claim_images(target, sources, config.max_frames, claimed_);
+      claim_images(target, sources, config.max_frames, *claimed_);
     } else if (target.is_on_disk()) {
-      claim_files(target, sources, claimed_);
+      claim_files(target, sources, *claimed_);
     } else if (std::ranges::count(targets_, target.pattern, &Target::pattern) > 1) {
       throw ConfigError("two outputs go to {}: give each a topic or a path of its own",
                         target.pattern);
@@ -262,10 +278,36 @@ OutputPlan::OutputPlan(const PipelineConfig& config, std::span<const Source> sou
     }
   }
   if (!config.stats.empty()) {
-    claimed_.claim(config.stats);
+    claimed_->claim(config.stats);
   }
   added_ = std::make_unique<AddedSources>(sources, why_only_one_source(config, targets_));
 }
+
+void OutputPlan::check_not_in_use(std::span<const Source> sources) const {
+  for (const Target& target : targets_) {
+    if (!target.is_on_disk() || target.kind == Target::Kind::kImages ||
+        target.pattern == kStandardOutput) {
+      continue;
+    }
+    if (!target.is_per_source()) {
+      lock_if_present(target.pattern);
+      continue;
+    }
+    for (const Source& source : sources) {
+      lock_if_present(path(target, source));
+    }
+  }
+}
+
+bool OutputPlan::keeps_results_of(const Source& source) const {
+  return keeps_results_ || added_->find(source.file_name) != nullptr;
+}
+
+std::function<void(const std::string&)> OutputPlan::overwrite_check() const {
+  return [guard = claimed_](const std::string& path) { check_guard(path, *guard); };
+}
+
+void OutputPlan::check_image(const std::string& path) const { check_guard(path, inputs_); }
 
 void OutputPlan::admit(Source& source, std::span<const RuleConfig> own_rules) {
   check_snapshots(own_rules, 1);
@@ -284,7 +326,7 @@ void OutputPlan::admit(Source& source, std::span<const RuleConfig> own_rules) {
     }
     return paths;
   };
-  source.file_name = added_->admit(entry, paths_of, claimed_);
+  source.file_name = added_->admit(entry, paths_of, *claimed_);
 }
 
 void OutputPlan::claim_images(const Target& target, std::span<const Source> sources,
@@ -316,12 +358,14 @@ std::string OutputPlan::path(const Target& target, const Source& source) {
   return replace_all(target.pattern, kSourceField, source.file_name);
 }
 
-std::string OutputPlan::image_path(const Target& target, const Source& source, std::int64_t frame,
-                                   const std::string& file) const {
-  if (const auto added = added_->find(source.file_name)) {
-    return unused_path(fill_image(target, source, frame, file, added->image_names));
-  }
-  return unless_guarded(fill_image(target, source, frame, file, image_names_), inputs_);
+std::string OutputPlan::image_path(const Target& target, const Source& source,
+                                   const Frame& frame) const {
+  const auto added = added_->find(source.file_name);
+  const std::string image = fill_image(target, source, frame.index, frame.file,
+                                       added ? added->image_names : image_names_);
+  // No file name has an '@' of its own, so a page cannot take the place of another file.
+  const bool needs_page = frame.page > 0 && !has_field(target, kFrameField);
+  return needs_page ? with_suffix(image, fmt::format("@{}", *frame.page)) : image;
 }
 
 std::string OutputPlan::event_image_path(const std::string& pattern, const Source& source,
@@ -340,7 +384,7 @@ std::string OutputPlan::event_image_path(const std::string& pattern, const Sourc
   for (const auto& [field, value] : fields) {
     path = replace_all(path, field, value);
   }
-  return unless_guarded(added ? unused_path(path) : path, claimed_);
+  return path;
 }
 
 }  // namespace framejet

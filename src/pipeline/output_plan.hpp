@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "framejet/results.hpp"
 #include "pipeline/added_sources.hpp"
 #include "pipeline/file_guard.hpp"
 #include "pipeline/source_list.hpp"
@@ -21,7 +23,10 @@ struct Target {
   std::string pattern;
   OutputConfig config;
 
+  bool takes_frames() const;
+  bool takes_events() const;
   bool is_per_source() const;
+  bool is_text() const { return kind == Kind::kJsonLines || kind == Kind::kMotText; }
   bool is_on_disk() const { return kind != Kind::kBroker && kind != Kind::kStream; }
 };
 
@@ -34,6 +39,15 @@ class OutputPlan {
   const std::vector<Target>& targets() const { return targets_; }
   /// Whether the run has live sources, or may be given some.
   bool serves_cameras() const { return serves_cameras_; }
+  bool has_server() const { return has_server_; }
+  /// Whether the run adds to what earlier runs wrote, where a run of files replaces it. A source
+  /// that turns out to be live does so in any run.
+  bool keeps_results() const { return keeps_results_; }
+  /// The same for one source's own files. An added source replaces none.
+  bool keeps_results_of(const Source& source) const;
+
+  /// Throws an OutputError if another run is writing to one of the text files or videos.
+  void check_not_in_use(std::span<const Source> sources) const;
 
   /// For a source that joins the run. It replaces no file: its `file_name` gets a number if that is
   /// needed. Throws ConfigError if the outputs cannot tell it from the other sources.
@@ -45,23 +59,29 @@ class OutputPlan {
   std::string stream_name(const Source& source) const;
   /// For every kind of file but images.
   static std::string path(const Target& target, const Source& source);
-  /// `file` is the frame's own, in a set. The frames of a video are not known in advance, so this
-  /// throws OutputError for one that would overwrite an input.
-  std::string image_path(const Target& target, const Source& source, std::int64_t frame,
-                         const std::string& file) const;
-  /// For a rule's snapshot or a track's best crop. Throws an OutputError for a path that would
-  /// overwrite an input or another output.
+  std::string image_path(const Target& target, const Source& source, const Frame& frame) const;
+  /// For a rule's snapshot or a track's best crop.
   std::string event_image_path(const std::string& pattern, const Source& source,
                                const Event& event) const;
+
+  // The names of images and segments are not known in advance, so they are checked as they come.
+
+  /// Throws an OutputError if a frame's image would overwrite an input.
+  void check_image(const std::string& path) const;
+  /// The result throws an OutputError for a path that would overwrite an input or another output.
+  /// It may outlive the plan.
+  std::function<void(const std::string&)> overwrite_check() const;
 
  private:
   void claim_images(const Target& target, std::span<const Source> sources,
                     std::optional<std::int64_t> max_frames, FileGuard& guard) const;
 
   std::vector<Target> targets_;
-  bool serves_cameras_;
+  bool has_server_;
+  bool serves_cameras_ = false;
+  bool keeps_results_ = false;
   FileGuard inputs_;
-  FileGuard claimed_;                               ///< The inputs and the targets.
+  std::shared_ptr<FileGuard> claimed_;              ///< The inputs and the targets.
   std::map<std::string, std::string> image_names_;  ///< What `{file}` stands for, by path.
   std::map<std::string, std::string> safe_names_;   ///< What `{stage}` and `{rule}` stand for.
   std::unique_ptr<AddedSources> added_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -9,37 +10,28 @@
 
 #include "cascade/stage_tree.hpp"
 #include "framejet/summary.hpp"
-#include "pipeline/annotated_writer.hpp"
 #include "pipeline/line_file.hpp"
 #include "pipeline/output_plan.hpp"
+#include "pipeline/sinks.hpp"
 
 namespace framejet {
 
-class Courier;
 class RtspServer;
 
-/// Takes one source's results in frame order, on one thread. Everything throws OutputError.
-class Sink {
- public:
-  virtual ~Sink() = default;
-
-  virtual void write(const Scene& scene) = 0;
-  virtual void write_event(const Event& /*event*/) {}
-  virtual void finish() = 0;
+/// A source that is open, as its outputs see it.
+struct OpenSource {
+  const Source& source;
+  bool is_live = false;
+  std::shared_ptr<cuda::Gpu> gpu;  ///< Where its frames lie.
+  std::stop_token stop;            ///< Its own, which also comes with the run's.
 };
-
-/// The lines of one frame in MOTChallenge's text format. A tracked stage gives only its tracks, and
-/// any other gives the id -1. Several tracked stages take turns with the ids. Children and lost
-/// targets are left out.
-std::string to_mot_text(const FrameResult& result, std::span<const std::string> tracked_stages);
 
 /// Opens what the plan names. It connects to brokers at once, but a file is replaced only when a
 /// source has something for it.
 class Outputs {
  public:
-  /// Once `stop` is requested, nothing waits long for a server.
-  Outputs(OutputPlan plan, const StageTree& tree, std::shared_ptr<cuda::Gpu> gpu,
-          std::stop_token stop = {});
+  /// Once `stop` is requested, nothing waits long for a server or a pipe.
+  Outputs(OutputPlan plan, const StageTree& tree, std::stop_token stop);
   ~Outputs();
 
   const OutputPlan& plan() const { return plan_; }
@@ -47,33 +39,53 @@ class Outputs {
 
   // Any thread may call these.
 
+  /// Opens the shared files that are appended to, so that they are locked before any source writes.
+  void start();
   /// For a source that joins the run, before its sinks are opened: see OutputPlan.
   void admit(Source& source, std::span<const RuleConfig> own_rules = {}) {
     plan_.admit(source, own_rules);
   }
   /// For any source that leaves it, once its sinks are gone.
   void forget(const Source& source) { plan_.forget(source); }
-  /// `source` must outlive the sink. `gpu` is where its frames lie, if not on the constructor's.
-  std::unique_ptr<Sink> open(const Target& target, const Source& source,
-                             std::shared_ptr<cuda::Gpu> gpu = nullptr);
-  /// Of the brokers and RTSP servers.
+  /// The source must outlive the sink.
+  std::unique_ptr<Sink> open(const Target& target, const OpenSource& source);
+  /// For a target's pattern, or that of a snapshot or a best crop.
+  std::shared_ptr<OutputMonitor> monitor(const std::string& pattern);
+  ImageOutput::Options image_options(const std::string& pattern, const OpenSource& source);
+
+  /// Whether the run has or may get a live source.
+  bool is_live() const { return plan_.serves_cameras() || has_had_live_source_; }
+  /// The text files that are appended to are closed and opened again by their names.
+  void reopen_text_files() { ++*reopenings_; }
+  /// The brokers and RTSP servers first, then the files, and then the events' pictures.
   std::vector<OutputSummary> summaries() const;
 
   /// Completes the files and the deliveries that sources share, once all the sinks have finished.
+  /// Throws the first error by which any output has lost results, unless a live run was stopped:
+  /// that is how such a run ends, and the error may be months old.
   void finish();
 
  private:
-  std::shared_ptr<LineFile> shared_file(const std::string& path);
+  IfExists if_exists(const OpenSource& source) const;
+  std::unique_ptr<Sink> open_video(const Target& target, const OpenSource& source);
+  std::unique_ptr<OutputQueue> open_lines(const Target& target, const std::string& path,
+                                          IfExists if_exists, std::stop_token stop);
+  std::shared_ptr<OutputQueue> shared_file(const Target& target, bool is_live);
+  std::vector<std::shared_ptr<OutputMonitor>> monitors() const;
 
   OutputPlan plan_;
+  std::stop_token stop_;
   std::vector<std::string> tracked_stages_;
-  std::shared_ptr<cuda::Gpu> gpu_;
-  // By the pattern of their target.
+  std::atomic<bool> has_had_live_source_ = false;
+  std::shared_ptr<std::atomic<int>> reopenings_ = std::make_shared<std::atomic<int>>();
+  // The maps go by the pattern of their target.
   std::map<std::string, std::unique_ptr<Courier>> brokers_;
   std::map<std::string, std::unique_ptr<RtspServer>> rtsp_servers_;
 
-  std::mutex mutex_;
-  std::map<std::string, std::shared_ptr<LineFile>> shared_files_;
+  mutable std::mutex monitors_mutex_;
+  std::vector<std::shared_ptr<OutputMonitor>> monitors_;
+  std::mutex files_mutex_;
+  std::map<std::string, std::shared_ptr<OutputQueue>> shared_files_;
 };
 
 }  // namespace framejet

@@ -86,6 +86,15 @@ std::string to_json(const Summary& summary) {
     entry["name"] = output.name;
     entry["sent"] = output.sent;
     entry["lost"] = output.lost;
+    if (output.waiting > 0) {
+      entry["waiting"] = output.waiting;
+    }
+    if (!output.error.empty()) {
+      entry["error"] = output.error;
+    }
+  }
+  if (!summary.error.empty()) {
+    json["error"] = summary.error;
   }
   return dump_json(json);
 }

@@ -38,34 +38,38 @@ bool Roster::add(std::shared_ptr<Member> member) {
   if (is_closed_ || is_stopping_) {
     return false;
   }
-  lanes_.remove_if([](const Lane& lane) { return lane.member == nullptr; });
+  ended_lanes_.clear();
   if (takes_turns && open_files_ >= most_files_) {
     waiting_.push_back(member);
   } else if (!is_missing) {
     std::list<Lane> fresh(1);  // Not yet in the list, in case there is no thread to be had.
-    Lane& lane = fresh.front();
-    lane = {member, std::jthread([this, &lane, takes_turns] { serve(lane, takes_turns); })};
+    const auto lane = fresh.begin();
+    *lane = {member, std::jthread([this, lane, takes_turns] { serve(lane, takes_turns); })};
     lanes_.splice(lanes_.end(), fresh);
     open_files_ += takes_turns ? 1 : 0;
   }
-  members_.push_back(std::move(member));
+  by_name_.emplace(member->source.name, members_.insert(members_.end(), member));
   return true;
 }
 
-void Roster::serve(Lane& lane, bool takes_turns) {
+void Roster::serve(std::list<Lane>::iterator lane, bool takes_turns) {
   std::unique_lock lock(mutex_);
-  while (lane.member) {
+  while (lane->member) {
     lock.unlock();
-    run_(*lane.member);
+    run_(*lane->member);
     lock.lock();
-    lane.member->state.end();
-    lane.member = nullptr;
+    lane->member->state.end();
+    if (lane->member->origin == Member::Origin::kAdded) {
+      ended_.push_back(lane->member);
+    }
+    lane->member = nullptr;
     if (takes_turns && !waiting_.empty()) {
-      lane.member = std::move(waiting_.front());
+      lane->member = std::move(waiting_.front());
       waiting_.pop_front();
     }
     has_changed_.notify_all();
   }
+  ended_lanes_.splice(ended_lanes_.end(), lanes_, lane);
   open_files_ -= takes_turns ? 1 : 0;
   close_if_idle();
 }
@@ -79,25 +83,32 @@ bool Roster::remove(const std::shared_ptr<Member>& member) {
   std::unique_lock lock(mutex_);
   std::erase(waiting_, member);
   has_changed_.wait(lock, [&] { return !is_running(member); });
-  return std::erase(members_, member) > 0;
+  std::erase(ended_, member);
+  return erase(member);
+}
+
+bool Roster::erase(const std::shared_ptr<Member>& member) {
+  for (auto [entry, end] = by_name_.equal_range(member->source.name); entry != end; ++entry) {
+    if (*entry->second == member) {
+      members_.erase(entry->second);
+      by_name_.erase(entry);
+      return true;
+    }
+  }
+  return false;
 }
 
 Roster::Members Roster::trim_ended(std::size_t most) {
   const std::scoped_lock lock(mutex_);
-  Members ended;
-  std::ranges::copy_if(members_, std::back_inserter(ended), [](const auto& member) {
-    return member->origin == Member::Origin::kAdded && member->state.has_ended();
-  });
-  ended.resize(ended.size() - std::min(most, ended.size()));
-  for (const std::shared_ptr<Member>& member : ended) {
-    std::erase(members_, member);
+  Members trimmed;
+  for (; ended_.size() > most; ended_.pop_front()) {
+    erase(trimmed.emplace_back(ended_.front()));
   }
-  return ended;
+  return trimmed;
 }
 
 void Roster::close_if_idle() {
-  const auto is_idle = [](const Lane& lane) { return lane.member == nullptr; };
-  if (may_close_ && !is_closed_ && std::ranges::all_of(lanes_, is_idle)) {
+  if (may_close_ && !is_closed_ && lanes_.empty()) {
     is_closed_ = true;
     on_closed_();
     has_changed_.notify_all();
@@ -123,27 +134,30 @@ void Roster::stop() {
 void Roster::join() {
   std::unique_lock lock(mutex_);
   has_changed_.wait(lock, [&] { return is_closed_; });
-  lanes_.clear();
+  ended_lanes_.clear();
 }
 
 Roster::Members Roster::members() const {
   const std::scoped_lock lock(mutex_);
-  return members_;
+  return {members_.begin(), members_.end()};
 }
 
 Roster::Members Roster::running() const {
   const std::scoped_lock lock(mutex_);
   Members members;
   std::ranges::transform(lanes_, std::back_inserter(members), &Lane::member);
-  std::erase(members, nullptr);
   return members;
+}
+
+int Roster::running_count() const {
+  const std::scoped_lock lock(mutex_);
+  return static_cast<int>(lanes_.size());
 }
 
 std::shared_ptr<Member> Roster::find(const std::string& name) const {
   const std::scoped_lock lock(mutex_);
-  const auto found = std::ranges::find(
-      members_, name, [](const auto& member) -> const auto& { return member->source.name; });
-  return found != members_.end() ? *found : nullptr;
+  const auto [first, end] = by_name_.equal_range(name);
+  return first != end ? *first->second : nullptr;
 }
 
 }  // namespace framejet

@@ -5,6 +5,7 @@
 #include <deque>
 #include <functional>
 #include <list>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <thread>
@@ -65,6 +66,7 @@ class Roster {
   Members members() const;
   /// Those that have a thread.
   Members running() const;
+  int running_count() const;
   std::shared_ptr<Member> find(const std::string& name) const;
 
  private:
@@ -73,8 +75,9 @@ class Roster {
     std::jthread thread;
   };
 
-  void serve(Lane& lane, bool takes_turns);
+  void serve(std::list<Lane>::iterator lane, bool takes_turns);
   bool is_running(const std::shared_ptr<Member>& member) const;
+  bool erase(const std::shared_ptr<Member>& member);
   void close_if_idle();
 
   std::function<void(Member&)> run_;
@@ -83,13 +86,17 @@ class Roster {
 
   mutable std::mutex mutex_;
   std::condition_variable has_changed_;
-  Members members_;
+  std::list<std::shared_ptr<Member>> members_;
+  /// Missing sources may share a name with others.
+  std::multimap<std::string, decltype(members_)::iterator> by_name_;
+  std::deque<std::shared_ptr<Member>> ended_;  ///< The added ones that have, the oldest first.
   std::deque<std::shared_ptr<Member>> waiting_;
   int open_files_ = 0;
   bool may_close_ = false;
   bool is_stopping_ = false;
   bool is_closed_ = false;
   std::list<Lane> lanes_;
+  std::list<Lane> ended_lanes_;  ///< Their threads are yet to be joined.
 };
 
 }  // namespace framejet

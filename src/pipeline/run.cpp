@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <system_error>
 
 #include "cascade/rule_lookup.hpp"
 #include "core/layout.hpp"
@@ -43,7 +44,7 @@ Run::Run(PipelineConfig config, RunParts parts)
       results_(config_.lockstep, config_.pixels),
       roster_(
           [this](Member& member) {
-            control_.attempt([&] { run_source(member); });
+            control_.attempt([&] { run_source_alone(member); });
             close_inlet(member);
           },
           [this] { results_.close(); }),
@@ -56,6 +57,31 @@ Run::Run(PipelineConfig config, RunParts parts)
     log::error("{}", missing.error);
   }
   OutputPlan plan(config_, list.found);
+  plan.check_not_in_use(list.found);
+  try {
+    prepare(list, std::move(plan));
+  } catch (const ConfigError&) {  // A usage error writes nothing.
+    control_.stop();
+    join();
+    throw;
+  } catch (...) {
+    control_.attempt([] { throw; });
+    join();
+    conclude();
+    throw;
+  }
+}
+
+Run::~Run() {
+  const bool has_run = has_started_;
+  control_.stop();
+  join();
+  if (has_run && !summary_) {
+    conclude();
+  }
+}
+
+void Run::prepare(const SourceList& list, OutputPlan plan) {
   if (list.found.empty() && !config_.awaits_sources()) {
     enrol_missing(list);
     roster_.close_when_idle();
@@ -72,21 +98,18 @@ Run::Run(PipelineConfig config, RunParts parts)
   for (const Device& device : devices) {
     sites_.emplace_back(*tree_, device, config_);
   }
-  outputs_.emplace(std::move(plan), *tree_, sites_.front().gpu(), control_.stop_token());
-  try {
-    // Decoders open at about ten a second, so they do it while the models are built.
-    enrol(list);
-    build_sites(std::move(models), list.found);
-  } catch (...) {
-    stop();
-    join();
-    throw;
-  }
+  outputs_.emplace(std::move(plan), *tree_, control_.stop_token());
+  // Decoders open at about ten a second, so they do it while the models are built.
+  enrol(list);
+  build_sites(std::move(models), list.found);
 }
 
-Run::~Run() {
-  stop();
-  join();
+bool Run::reopen_outputs() {
+  if (!outputs_ || !outputs_->is_live()) {
+    return false;
+  }
+  outputs_->reopen_text_files();
+  return true;
 }
 
 /// In the order of the tree, which it plants.
@@ -170,18 +193,25 @@ std::vector<Rule> Run::rules_for(const SourceConfig& source) const {
 
 int Run::place(Member& member) {
   const std::scoped_lock lock(placing_mutex_);
-  std::vector<double> loads(sites_.size());
-  std::vector<int> counts(sites_.size());
-  for (const std::shared_ptr<Member>& other : roster_.running()) {
-    if (const int site = other->site; site >= 0) {
-      loads[site] += other->state.load();
-      ++counts[site];
+  int open_sources = 1;
+  if (sites_.size() == 1) {  // Asking each of many sources for its load would take long.
+    member.site = 0;
+    open_sources = roster_.running_count();
+  } else {
+    std::vector<double> loads(sites_.size());
+    std::vector<int> counts(sites_.size());
+    for (const std::shared_ptr<Member>& other : roster_.running()) {
+      if (const int site = other->site; site >= 0) {
+        loads[site] += other->state.load();
+        ++counts[site];
+      }
     }
+    member.site = static_cast<int>(std::ranges::min_element(loads) - loads.begin());
+    open_sources += counts[member.site];
   }
-  member.site = static_cast<int>(std::ranges::min_element(loads) - loads.begin());
   member.state.update(
       [&](SourceWork&, SourceStatus& status) { status.device = sites_[member.site].name(); });
-  return std::max<int>(counts[member.site] + 1, divide_up(first_sources_, site_count(config_)));
+  return std::max<int>(open_sources, divide_up(first_sources_, site_count(config_)));
 }
 
 void Run::run_source(Member& member) {
@@ -213,6 +243,17 @@ void Run::run_source(Member& member) {
   }
 }
 
+/// The limits on threads and open files are no reason to end the sources that have theirs.
+void Run::run_source_alone(Member& member) {
+  try {
+    run_source(member);
+  } catch (const std::system_error& error) {
+    const std::string message = fmt::format("{}: {}", member.source.name, error.what());
+    log::error("{}", message);
+    member.state.update([&](SourceWork& work, SourceStatus&) { work.summary.error = message; });
+  }
+}
+
 void Run::put_aside(std::shared_ptr<void> spent_decoder) {
   if (control_.is_stopping()) {
     const std::scoped_lock lock(spent_mutex_);
@@ -223,6 +264,9 @@ void Run::put_aside(std::shared_ptr<void> spent_decoder) {
 void Run::start() {
   const std::scoped_lock lock(start_mutex_);
   if (!std::exchange(has_started_, true)) {
+    if (outputs_ && !control_.is_stopping()) {
+      control_.attempt([&] { outputs_->start(); });
+    }
     meter_.start();
     start_changed_.notify_all();
   }
@@ -268,21 +312,32 @@ Summary Run::finish() {
   loans_.call_in(0);
   if (!summary_) {
     join();
-    if (outputs_) {
-      control_.attempt([&] { outputs_->finish(); });
-    }
-    summary_ = summarise();
-    control_.throw_if_failed();
-    if (!config_.stats.empty()) {
-      control_.attempt([&] {
-        LineFile file(config_.stats);
-        file.append(to_json(*summary_) + '\n');
-        file.close();
-      });
-    }
+    conclude();
   }
   control_.throw_if_failed();
   return *summary_;
+}
+
+void Run::conclude() {
+  if (outputs_) {
+    control_.attempt([&] { outputs_->finish(); });
+  }
+  summary_ = summarise();
+  try {
+    control_.throw_if_failed();
+    summary_->stopped = control_.is_stopping();
+  } catch (const std::exception& error) {
+    summary_->error = error.what();
+  }
+  if (!config_.stats.empty()) {
+    control_.attempt([&] {
+      const auto file = open_line_file({.path = config_.stats,
+                                        .monitor = std::make_shared<OutputMonitor>(config_.stats),
+                                        .stop = control_.stop_token()});
+      file->push({.lines = to_json(*summary_) + '\n'}, {});
+      file->finish();
+    });
+  }
 }
 
 std::vector<StageWork> Run::stage_work() const {
@@ -303,7 +358,6 @@ Summary Run::summarise() {
     std::ranges::copy(site.devices(), std::back_inserter(devices));
   }
   Summary summary = meter_.summarise(works, stage_work());
-  summary.stopped = control_.is_stopping();
   summary.device = describe_devices(devices);
   if (outputs_) {
     summary.outputs = outputs_->summaries();

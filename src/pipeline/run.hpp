@@ -39,7 +39,9 @@ class Run final : public Running {
   bool has_record() { return results_.has_any(); }
   void ignore_records();
   Summary finish();
+  const std::optional<Summary>& summary() const { return summary_; }
   void stop() { control_.stop(); }
+  bool reopen_outputs();
 
   // In run_pushing.cpp.
   PushResult push(const PushedFrame& frame, std::optional<std::chrono::milliseconds> timeout = {});
@@ -58,12 +60,14 @@ class Run final : public Running {
  private:
   using Models = std::vector<std::optional<LoadedModel>>;
 
+  void prepare(const SourceList& list, OutputPlan plan);
   Models load_stages();
   void enrol(const SourceList& list);
   void enrol_missing(const SourceList& list);
   void build_sites(Models models, const std::vector<Source>& sources);
   std::vector<Rule> rules_for(const SourceConfig& source) const;
   void run_source(Member& member);
+  void run_source_alone(Member& member);
   /// Gives it the least loaded site, and returns how many sources to reckon with there.
   int place(Member& member);
   /// After a stop it stays open, so that the outputs need not wait for all to close.
@@ -72,6 +76,8 @@ class Run final : public Running {
   void join();
   std::vector<StageWork> stage_work() const;
   Summary summarise();
+  /// Also writes the file of statistics.
+  void conclude();
 
   std::vector<Rule> look_up_own_rules(const SourceConfig& source,
                                       const std::vector<RuleConfig>& configs) const;

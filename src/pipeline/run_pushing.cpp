@@ -10,10 +10,8 @@
 namespace framejet {
 
 Roster::Members Run::pushed_members(const std::string& name) const {
-  Roster::Members members = roster_.members();
-  std::erase_if(members, [&](const std::shared_ptr<Member>& member) {
-    return !member->source.inlet || (!name.empty() && member->source.name != name);
-  });
+  Roster::Members members = name.empty() ? roster_.members() : Roster::Members{roster_.find(name)};
+  std::erase_if(members, [](const auto& member) { return !member || !member->source.inlet; });
   if (members.empty() && !name.empty()) {
     throw ConfigError("no pushed source is named '{}'", name);
   }

@@ -119,6 +119,7 @@ void SourceRun::run(const Cascade::Setup& setup, const StageTree& tree) {
           fmt::format("{}: some of its files could not be read", work.summary.name);
     }
     work.summary.dropped_frames += drops_last ? 1 : 0;
+    work.summary.damaged_frames += reader_ ? reader_->take_damaged_frames() : 0;
     work.track_seconds += cascade.busy_seconds();
   });
   writer_->finish();

@@ -23,18 +23,24 @@ SourceWriter::SourceWriter(Member& member, const StageTree& tree, const RunCommo
     : member_(member),
       commons_(commons),
       gpu_(gpu),
-      reporter_(member.source.name, tree, member.rules, gpu, member.state.status().is_live),
-      images_(commons.outputs.plan(), member.source, gpu) {
+      is_live_(member.state.status().is_live),
+      reporter_(member.source.name, tree, member.rules, gpu, is_live_),
+      images_(commons.outputs, as_open_source()),
+      sinks_(commons.outputs, as_open_source()) {
   member_.state.update([&](SourceWork& work, SourceStatus&) {
     copy_counts(reporter_.watches(), work.summary.rules);
   });
 }
 
-void SourceWriter::open_sinks() {
-  if (sinks_.empty()) {
-    for (const Target& target : commons_.outputs.targets()) {
-      sinks_.push_back(commons_.outputs.open(target, member_.source, gpu_));
-    }
+OpenSource SourceWriter::as_open_source() const {
+  return {member_.source, is_live_, gpu_, member_.stop.get_token()};
+}
+
+/// A source whose results can go nowhere ends, unless it can be watched live.
+void SourceWriter::stop_if_useless() {
+  if (sinks_.have_all_failed() && !sinks_.own_failure().empty() &&
+      !(is_live_ && commons_.outputs.plan().has_server())) {
+    member_.stop.request_stop();
   }
 }
 
@@ -46,11 +52,9 @@ void SourceWriter::write_frame(Job& job, double share) {
   const double track_seconds = reporting.seconds();
 
   const Stopwatch writing;
-  open_sinks();
   const Scene scene{job.frame, report.result, reporter_.watches()};
-  for (const std::unique_ptr<Sink>& sink : sinks_) {
-    sink->write(scene);
-  }
+  sinks_.write(scene);
+  stop_if_useless();
   std::vector<Record> records(1);
   write_events(std::move(report.events), &scene, records);
   const double output_seconds = writing.seconds();
@@ -74,7 +78,6 @@ void SourceWriter::write_frame(Job& job, double share) {
 }
 
 void SourceWriter::write_event(Event event) {
-  open_sinks();
   std::vector<Record> records;
   write_events({reporter_.raise(std::move(event), "")}, nullptr, records);
   hand_over(std::move(records));
@@ -90,9 +93,7 @@ void SourceWriter::write_events(std::vector<RaisedEvent> events, const Scene* sc
                                 std::vector<Record>& records) {
   for (RaisedEvent& raised : events) {
     images_.save(raised, scene);
-    for (const std::unique_ptr<Sink>& sink : sinks_) {
-      sink->write_event(raised.event);
-    }
+    sinks_.write_event(raised.event);
     commons_.journal.note(raised.event);
     records.emplace_back(std::move(raised.event));
   }
@@ -113,20 +114,23 @@ void SourceWriter::finish() {
   const Stopwatch stopwatch;
   // An earlier run's results must not pass for those of a source that has no frames.
   if (const SourceSummary summary = member_.state.work().summary;
-      summary.frames == 0 && summary.error.empty() && sinks_.empty() &&
+      summary.frames == 0 && summary.error.empty() && !sinks_.is_open() &&
       !member_.stop.stop_requested()) {
     log::warning("{}: there are no frames to read", summary.name);
-    for (const Target& target : commons_.outputs.targets()) {
-      if (target.kind == Target::Kind::kJsonLines || target.kind == Target::Kind::kMotText) {
-        sinks_.push_back(commons_.outputs.open(target, member_.source, gpu_));
-      }
+    sinks_.open(/*only_text=*/true);
+  }
+  images_.close();
+  sinks_.close();
+  commons_.control.attempt([&] {
+    sinks_.finish();
+    images_.finish();
+  });
+  member_.state.update([&](SourceWork& work, SourceStatus&) {
+    work.output_seconds += stopwatch.seconds();
+    if (work.summary.error.empty() && (!is_live_ || sinks_.have_all_failed())) {
+      work.summary.error = sinks_.own_failure().empty() ? images_.failure() : sinks_.own_failure();
     }
-  }
-  for (const std::unique_ptr<Sink>& sink : sinks_) {
-    commons_.control.attempt([&] { sink->finish(); });
-  }
-  member_.state.update(
-      [&](SourceWork& work, SourceStatus&) { work.output_seconds += stopwatch.seconds(); });
+  });
 }
 
 }  // namespace framejet

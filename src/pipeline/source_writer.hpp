@@ -9,6 +9,7 @@
 #include "pipeline/outputs.hpp"
 #include "pipeline/result_queue.hpp"
 #include "pipeline/roster.hpp"
+#include "pipeline/source_sinks.hpp"
 
 namespace framejet {
 
@@ -35,11 +36,12 @@ class SourceWriter {
   void write_event(Event event);
   /// For the tracks that were alive in the last frame.
   void write_end(std::vector<std::shared_ptr<Track>> tracks);
-  /// If an output fails, the run does, and the others are still completed.
+  /// A file whose own outputs are incomplete gets that as its error.
   void finish();
 
  private:
-  void open_sinks();
+  OpenSource as_open_source() const;
+  void stop_if_useless();
   void write_events(std::vector<RaisedEvent> events, const Scene* scene,
                     std::vector<Record>& records);
   void hand_over(std::vector<Record> records);
@@ -47,9 +49,10 @@ class SourceWriter {
   Member& member_;
   RunCommons commons_;
   std::shared_ptr<cuda::Gpu> gpu_;
+  bool is_live_;
   Reporter reporter_;
   EventImages images_;
-  std::vector<std::unique_ptr<Sink>> sinks_;
+  SourceSinks sinks_;
 };
 
 }  // namespace framejet

@@ -22,6 +22,8 @@ void expose_source(Exposition& out, const SourceStatus& source) {
           labels, counts.dropped_frames);
   out.add("framejet_source_skipped_frames_total", "Frames left out for power or heat.", labels,
           counts.skipped_frames);
+  out.add("framejet_source_damaged_frames_total", "Frames whose reference frames were lost.",
+          labels, counts.damaged_frames);
   out.add("framejet_source_reconnections_total", "Times that the camera came back.", labels,
           counts.reconnections);
   out.add("framejet_source_events_total", "Events of any type.", labels, source.events);
@@ -47,8 +49,10 @@ void expose_stage(Exposition& out, const StageStatus& stage) {
 
 void expose_output(Exposition& out, const OutputSummary& output) {
   const Labels labels = out.identify("output", {{"output", output.name}});
-  out.add("framejet_output_up", "1 while it is connected.", labels, output.connected);
-  out.add("framejet_output_sent_total", "Records, or frames of video.", labels, output.sent);
+  out.add("framejet_output_up", "1 while it is connected, or its files take what comes.", labels,
+          output.connected);
+  out.add("framejet_output_sent_total", "Records, pictures or frames of video.", labels,
+          output.sent);
   out.add("framejet_output_lost_total", "Those that were given up.", labels, output.lost);
   out.add("framejet_output_waiting", "Those in the buffer.", labels, output.waiting);
 }

@@ -1,5 +1,6 @@
 #include "framejet/pipeline.hpp"
 
+#include "core/log_waiting.hpp"
 #include "service/service.hpp"
 
 namespace framejet {
@@ -43,7 +44,14 @@ Summary Pipeline::finish() {
   return service_->run().finish();
 }
 
-void Pipeline::stop() { service_->run().stop(); }
+std::optional<Summary> Pipeline::summary() const { return service_->run().summary(); }
+
+bool Pipeline::reopen_outputs() { return service_->run().reopen_outputs(); }
+
+void Pipeline::stop() {
+  log::stop_waiting_for_reader();
+  service_->run().stop();
+}
 
 void Pipeline::set_target(const Box& box, const TargetId& target) {
   service_->run().order(target, box);

@@ -32,6 +32,22 @@ std::string_view methods_for(const std::string& path) {
   return path == "/sources" ? "GET, HEAD, POST" : path.starts_with(kOneSource) ? "DELETE" : "";
 }
 
+/// A restart would not bring a camera back, so none makes the run unhealthy. The answer needs no
+/// token, so it gives counts and no names.
+HttpResponse health_of(const Status& status) {
+  const auto failing = std::ranges::count_if(
+      status.outputs, [](const OutputSummary& output) { return !output.error.empty(); });
+  if (status.is_stopping) {
+    return refusal(HttpStatus::kUnavailable, "the run is stopping");
+  }
+  if (failing > 0) {
+    const std::string message = fmt::format("{} of {} outputs are failing or stalled: see /status",
+                                            failing, status.outputs.size());
+    return {.body = health_json("error", message, status), .status = HttpStatus::kUnavailable};
+  }
+  return {health_json("status", "ok", status)};
+}
+
 int width_asked_by(const HttpRequest& request) {
   constexpr int kLeast = 16;
   constexpr int kMost = 1920;
@@ -99,9 +115,8 @@ HttpResponse Routes::get(const HttpRequest& request) {
   if (request.path == "/") {
     return live_view();
   }
-  if (request.path == "/healthz") {  // A restart would not bring a camera back, so none counts.
-    return run_.status().is_stopping ? refusal(HttpStatus::kUnavailable, "the run is stopping")
-                                     : HttpResponse{entry_json("status", "ok")};
+  if (request.path == "/healthz") {
+    return health_of(run_.status());
   }
   if (request.path == "/metrics") {
     return {metrics_text(setup_.observe()), "text/plain; version=0.0.4; charset=utf-8"};

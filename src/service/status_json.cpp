@@ -55,6 +55,7 @@ Json describe_sources(std::span<const SourceStatus> sources) {
     json["frames"] = source.summary.frames;
     json["dropped_frames"] = source.summary.dropped_frames;
     json["skipped_frames"] = source.summary.skipped_frames;
+    json["damaged_frames"] = source.summary.damaged_frames;
     json["reconnections"] = source.summary.reconnections;
     json["events"] = source.events;
     json["rules"] = Json::array();
@@ -89,7 +90,12 @@ std::string status_json(const Observation& observation) {
     Json& entry = json["outputs"].emplace_back();
     entry["name"] = output.name;
     entry["connected"] = output.connected;
+    entry["sent"] = output.sent;
     entry["lost"] = output.lost;
+    entry["waiting"] = output.waiting;
+    if (!output.error.empty()) {
+      entry["error"] = output.error;
+    }
   }
   for (const cuda::Sensor& sensor : observation.sensors) {
     Json& entry = json["devices"].emplace_back();
@@ -102,6 +108,24 @@ std::string status_json(const Observation& observation) {
     json["events"].push_back(Json::parse(to_json(event)));
   }
   json["level"] = observation.level;
+  return compact(json);
+}
+
+std::string health_json(const std::string& key, const std::string& text, const Status& status) {
+  Json json;
+  json[key] = text;
+  const auto add = [&](const char* name, std::int64_t count) {
+    if (count > 0) {
+      json[name] = json.value(name, std::int64_t{0}) + count;
+    }
+  };
+  for (const OutputSummary& output : status.outputs) {
+    add("lost", output.lost);
+  }
+  for (const SourceStatus& source : status.sources) {
+    add("sources_down", source.state == SourceStatus::State::kDown ? 1 : 0);
+    add("sources_failed", source.state == SourceStatus::State::kFailed ? 1 : 0);
+  }
   return compact(json);
 }
 

@@ -1,12 +1,13 @@
 #include <sys/resource.h>
-#include <sys/stat.h>
 
 #include <filesystem>
 
 #include "framejet/error.hpp"
 #include "media/ffmpeg.hpp"
+#include "media/video_canvas.hpp"
 #include "media/writer.hpp"
-#include "pipeline/annotated_writer.hpp"
+#include "pipeline/sinks.hpp"
+#include "pipeline/video_output.hpp"
 #include "support/clips.hpp"
 #include "support/environment.hpp"
 #include "vision/draw/painter.hpp"
@@ -17,17 +18,23 @@ namespace {
 const FrameResult kOneBox{
     .objects = {{.label = "a", .score = 0.5F, .box = {60, 100, 160, 200}, .track = 3}}};
 
-std::unique_ptr<AnnotatedWriter> open_annotated(const std::string& path,
-                                                const std::shared_ptr<cuda::Gpu>& gpu = nullptr) {
-  return is_video_path(path) ? open_annotated_video(open_video_writer(path, gpu), gpu)
-                             : open_annotated_images([=](const FrameResult&) { return path; }, gpu);
+std::unique_ptr<VideoWriter> open_video(const VideoRecorder::Options& options) {
+  return open_video_output(options, std::make_shared<OutputMonitor>(options.path));
+}
+
+std::unique_ptr<Sink> open_annotated(const std::string& path,
+                                     const std::shared_ptr<cuda::Gpu>& gpu = nullptr) {
+  return can_write_video(path) ? make_video_sink(open_video({.path = path, .gpu = gpu}), gpu)
+                               : make_image_sink(
+                                     {.monitor = std::make_shared<OutputMonitor>(path)},
+                                     [=](const Frame&) { return path; }, gpu);
 }
 
 /// Returns what can be read back.
 std::vector<Frame> annotate(const std::vector<Frame>& frames, const std::string& path,
                             FrameResult result = {},
                             const std::shared_ptr<cuda::Gpu>& gpu = nullptr) {
-  const std::unique_ptr<AnnotatedWriter> writer = open_annotated(path, gpu);
+  const std::unique_ptr<Sink> writer = open_annotated(path, gpu);
   for (const Frame& frame : frames) {
     result.width = frame.picture.upright_size().width;
     result.height = frame.picture.upright_size().height;
@@ -50,10 +57,10 @@ int distance_to_box_color(const Rgb& pixel) {
 }
 
 TEST(AnnotatedWriterTest, KnowsItsExtensions) {
-  EXPECT_TRUE(is_video_path("a.b/c.MP4"));
-  EXPECT_TRUE(is_image_path("a.JPEG"));
-  EXPECT_FALSE(is_video_path("a.mp4/jsonl"));
-  EXPECT_FALSE(is_image_path("png"));
+  EXPECT_TRUE(can_write_video("a.b/c.MP4"));
+  EXPECT_TRUE(can_write_image("a.JPEG"));
+  EXPECT_FALSE(can_write_video("a.mp4/jsonl"));
+  EXPECT_FALSE(can_write_image("png"));
 }
 
 TEST(AnnotatedWriterTest, KeepsTimestampsAndLength) {
@@ -111,7 +118,7 @@ TEST(AnnotatedWriterTest, ShowsTheUprightPictureInItsColoursWithTheBox) {
   };
   for (const auto& [name, clip] : sources) {
     const std::vector<Frame> frames = read_all(
-        is_video_path(name) ? write_clip(folder / name, clip) : write_image(folder / name, clip));
+        can_write_video(name) ? write_clip(folder / name, clip) : write_image(folder / name, clip));
     const RgbImage upright = to_rgb(frames.at(0).picture);
     for (const std::string target : {"out.mp4", "out.jpg", "out.png"}) {
       SCOPED_TRACE(testing::Message() << name << " to " << target);
@@ -198,31 +205,40 @@ std::string record(VideoWriter& video, const std::vector<Frame>& frames, int cou
       video.write(frames[i % frames.size()].picture, 0.04 * i, 0.04,
                   [](const Canvas&, const Box&) {});
     }
+    video.finish();
     return "";
   } catch (const OutputError& error) {
     return error.what();
   }
 }
 
-TEST(VideoWriterTest, ALiveRecordingPlaysAsItStands) {
+TEST(VideoWriterTest, AVideoPlaysAsItStandsAfterAnyFrame) {
   const ScratchFolder folder;
+  VideoCanvas canvas(read_all(write_image(folder / "in.png", {.size = {96, 64}})).at(0).picture);
   const std::vector<Frame> frames = read_all(write_clip(folder / "in.mp4", {.size = {96, 64}}));
-  for (const std::string name : {"a.mp4", "a.mov", "a.mkv", "a.ts"}) {
-    const auto video = open_video_writer(folder / name, nullptr, /*is_live=*/true);
-    record(*video, frames, 200);
-    const std::string crashed = folder / ("crashed" + name);
-    std::filesystem::copy_file(folder / name, crashed);
-    EXPECT_GE(read_all(crashed).size(), 150) << name;
-    video->finish();
-    EXPECT_EQ(read_all(folder / name).size(), 200) << name;
-    EXPECT_NEAR(stated_length(folder / name), 8, 0.05) << name;
+  for (const bool is_live : {true, false}) {
+    for (const std::string name : {"a.mp4", "a.mov", "a.mkv", "a.ts", "a.flv", "a.avi"}) {
+      SCOPED_TRACE(testing::Message() << name << ", live " << is_live);
+      std::filesystem::remove(folder / name);
+      VideoRecorder video({.path = folder / name, .is_live = is_live});
+      for (int count = 1; count <= 100; ++count) {
+        canvas.show(frames[count % frames.size()].picture);
+        video.add(canvas.frame(), 0.04 * count, 0.04);
+        if (count % 10 == 2 && (std::filesystem::exists(folder / name) || is_live || count > 50)) {
+          EXPECT_GE(std::ssize(read_all(folder / name)), std::max(count - (is_live ? 27 : 50), 1));
+        }
+      }
+      video.finish();
+      EXPECT_EQ(read_all(folder / name).size(), 100);
+      EXPECT_NEAR(stated_length(folder / name), 4, 0.05);
+    }
   }
 }
 
 TEST(VideoWriterTest, ACameraThatIsDownForADayLeavesAGapOfAnHour) {
   const ScratchFolder folder;
   const Frame frame = read_all(write_image(folder / "in.png", {.size = {96, 64}})).at(0);
-  const auto video = open_video_writer(folder / "a.mp4", nullptr, /*is_live=*/true);
+  const auto video = open_video({.path = folder / "a.mp4", .is_live = true});
   for (const double time : {0, 1, 86'401, 86'402}) {
     video->write(frame.picture, time, 1, [](const Canvas&, const Box&) {});
   }
@@ -230,22 +246,17 @@ TEST(VideoWriterTest, ACameraThatIsDownForADayLeavesAGapOfAnHour) {
   EXPECT_NEAR(stated_length(folder / "a.mp4"), 3603, 0.01);
 }
 
-TEST(VideoWriterTest, AnMp4ThatRunsOutOfRoomGetsItsIndex) {
+TEST(VideoWriterTest, AnMp4ThatRunsOutOfRoomPlays) {
   const ScratchFolder folder;
   const std::vector<Frame> frames = read_all(write_clip(folder / "in.mp4", {.size = {96, 64}}));
   rlimit usual{};
   getrlimit(RLIMIT_FSIZE, &usual);
   const rlimit tight{20'000, usual.rlim_max};
   setrlimit(RLIMIT_FSIZE, &tight);
-  const std::string error = record(*open_video_writer(folder / "a.mp4", nullptr), frames, 5000);
+  const std::string error = record(*open_video({.path = folder / "a.mp4"}), frames, 5000);
   setrlimit(RLIMIT_FSIZE, &usual);
-  EXPECT_THAT(error,
-              testing::HasSubstr("File too large; the video ends at the last frame that fits"));
+  EXPECT_THAT(error, testing::HasSubstr("a.mp4: File too large"));
   EXPECT_GT(read_all(folder / "a.mp4").size(), 20);
-
-  struct stat status {};
-  stat((folder / "a.mp4").c_str(), &status);
-  EXPECT_LT(512 * status.st_blocks, 1 << 20) << "the reserve was not given back";
 }
 
 TEST(GpuAnnotatedWriterTest, GivesWhatHostFramesGive) {

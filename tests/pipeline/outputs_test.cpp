@@ -1,5 +1,7 @@
 #include "pipeline/outputs.hpp"
 
+#include <sys/stat.h>
+
 #include <cmath>
 #include <filesystem>
 
@@ -104,9 +106,10 @@ TEST_F(Plan, NamesAFileForEachSourceAndImage) {
   EXPECT_EQ(sources[1].name, folder / "a.mp4#2");
   EXPECT_EQ(OutputPlan::path(outputs.targets()[0], sources[1]), folder / "a-2.txt");
   EXPECT_EQ(OutputPlan::path(outputs.targets()[0], sources[2]), folder / "set.txt");
-  EXPECT_EQ(outputs.image_path(outputs.targets()[1], sources[0], 12, ""),
+  EXPECT_EQ(outputs.image_path(outputs.targets()[1], sources[0], {.index = 12}),
             folder / "o/a_000012.jpg");
-  EXPECT_EQ(outputs.image_path(outputs.targets()[1], sources[2], 1, folder / "set/1.png"),
+  EXPECT_EQ(outputs.image_path(outputs.targets()[1], sources[2],
+                               {.index = 1, .file = folder / "set/1.png"}),
             folder / "o/1-2_000001.jpg");
   EXPECT_FALSE(std::filesystem::exists(folder / "o"));
 }
@@ -169,7 +172,7 @@ TEST_F(Plan, TheSummaryOverwritesNothingThatTheRunReads) {
 TEST_F(Plan, ALateFrameCannotOverwriteAnInput) {
   const OutputPlan outputs = plan({"a.mp4"}, {"{frame}.jpg"});
   std::filesystem::create_symlink("a.mp4", folder / "000009.jpg");
-  EXPECT_THAT([&] { outputs.image_path(outputs.targets()[0], sources[0], 9, ""); },
+  EXPECT_THAT([&] { outputs.check_image(folder / "000009.jpg"); },
               fails_with<OutputError>("would overwrite the source"));
 }
 
@@ -196,9 +199,14 @@ TEST_F(Plan, AnAddedSourceReplacesNoPictureAndHasItsOwnRules) {
   const Source gate = add(outputs, "gate", rules);
   folder.write("gate_000009.jpg", "earlier");
   folder.write("door_000000.jpg", "earlier");
-  EXPECT_EQ(outputs.image_path(outputs.targets()[0], gate, 8, ""), folder / "gate_000008.jpg");
-  EXPECT_EQ(outputs.image_path(outputs.targets()[0], gate, 9, ""), folder / "gate_000009-2.jpg");
-  EXPECT_EQ(outputs.event_image_path(rules[0].snapshot, gate, {.rule = "../door"}),
+  ASSERT_TRUE(outputs.keeps_results_of(gate));
+  const auto publish = [](const std::string& path) {
+    return publish_file(path, "later", IfExists::kKeep);
+  };
+  const Target& images = outputs.targets()[0];
+  EXPECT_EQ(publish(outputs.image_path(images, gate, {.index = 8})), folder / "gate_000008.jpg");
+  EXPECT_EQ(publish(outputs.image_path(images, gate, {.index = 9})), folder / "gate_000009-2.jpg");
+  EXPECT_EQ(publish(outputs.event_image_path(rules[0].snapshot, gate, {.rule = "../door"})),
             folder / "door_000000-2.jpg");
 }
 
@@ -239,15 +247,64 @@ TEST_F(Plan, AStreamIsForOneSourceWhichKeepsItsName) {
 
 TEST(LineFiles, MakeTheirFolderAndReportAFullDisk) {
   const test::ScratchFolder folder;
-  LineFile file(folder / "new/folder/r.jsonl");
-  file.append("a\n");
-  file.append("b\n");
-  file.close();
+  const auto write = [](const std::string& path) {
+    const auto file =
+        open_line_file({.path = path, .monitor = std::make_shared<OutputMonitor>(path)});
+    file->push({.lines = "a\n"}, {});
+    file->push({.lines = "b\n"}, {});
+    file->finish();
+  };
+  write(folder / "new/folder/r.jsonl");
   EXPECT_EQ(read_file(folder / "new/folder/r.jsonl", 100), "a\nb\n");
+  EXPECT_THAT([&] { write("/dev/full"); }, fails_with<OutputError>("/dev/full: No space left"));
+}
 
-  LineFile full("/dev/full");
-  full.append("a\n");
-  EXPECT_THAT([&] { full.close(); }, fails_with<OutputError>("/dev/full: No space left"));
+TEST(LineFiles, ACameraNeverWaitsForAStalledPipeAndKeepsItsEvents) {
+  const test::ScratchFolder folder;
+  const std::string path = folder / "pipe";
+  ASSERT_EQ(mkfifo(path.c_str(), 0600), 0);
+  const auto monitor = std::make_shared<OutputMonitor>(path);
+  std::stop_source stop;
+  const auto file = open_line_file(
+      {.path = path, .if_exists = IfExists::kKeep, .monitor = monitor, .stop = stop.get_token()});
+  const std::string line = std::string(9'999, 'x') + '\n';
+  int taken = 0;
+  for (int i = 0; i < 1000; ++i) {
+    taken += file->push({.lines = line, .is_live = true}, {}) ? 1 : 0;
+  }
+  EXPECT_THAT(taken, testing::AllOf(testing::Gt(400), testing::Lt(430)));  // 4 MiB.
+  EXPECT_TRUE(file->push({.lines = line, .is_live = true, .is_event = true}, {}));
+  EXPECT_EQ(monitor->summary().lost, 1000 - taken);
+  EXPECT_EQ(monitor->summary().waiting, taken + 1);
+
+  stop.request_stop();
+  file->finish();
+  monitor->close();
+  EXPECT_EQ(monitor->summary().lost, 1001);
+  EXPECT_THAT(monitor->summary().error, HasSubstr("its reader"));
+}
+
+TEST(LineFiles, AppendAfterACutAtAnyByte) {
+  using Format = LineFileOptions::Format;
+  const test::ScratchFolder folder;
+  const std::string stage[] = {"vehicles"};
+  FrameResult result = example_result();
+  result.objects.resize(1);
+  for (const auto& [format, line] : {std::pair(Format::kJson, to_json(result) + '\n'),
+                                     {Format::kMot, to_mot_text(result, stage)}}) {
+    for (std::size_t size = 0; size <= 2 * line.size(); ++size) {
+      const std::string path = folder.write("r", (line + line).substr(0, size));
+      const auto file = open_line_file({.path = path,
+                                        .format = format,
+                                        .if_exists = IfExists::kKeep,
+                                        .monitor = std::make_shared<OutputMonitor>(path)});
+      file->push({.lines = line}, {});
+      file->finish();
+      const std::size_t whole_lines = (size + 1) / line.size() + 1;
+      ASSERT_EQ(read_file(path, 1 << 20), (line + line + line).substr(0, whole_lines * line.size()))
+          << size;
+    }
+  }
 }
 
 }  // namespace

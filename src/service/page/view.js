@@ -81,9 +81,9 @@ function showStatus(status) {
   wall.describe(status.sources);
   editor.describe(wall.tiles.get(editor.name)?.source);
   showEvents(status.events);
-  const cutOff = status.outputs.filter((output) => !output.connected).map((output) => output.name);
-  notify(status.stopping ? "The run is stopping."
-    : cutOff.length > 0 ? `Not connected to ${cutOff.join(", ")}.` : "");
+  const problems = status.outputs.filter((output) => output.error || !output.connected)
+    .map((output) => `${output.error ?? `Not connected to ${output.name}`}.`);
+  notify(status.stopping ? "The run is stopping." : problems.join(" "));
 }
 
 async function followStatus() {
