@@ -60,14 +60,16 @@ def wait_for_port(port: int) -> None:
 
 
 @contextmanager
-def serving(bench: Bench, port: int, streams: int) -> Iterator["subprocess.Popen[bytes]"]:
+def serving(
+    bench: Bench, port: int, streams: int, clip: Path | None = None
+) -> Iterator["subprocess.Popen[bytes]"]:
     """Each stream starts a little later than the last, so that they do not all send at once."""
     folders = f"{os.environ['PATH']}:{Path(__file__).parents[1]}/.deps/conda/bin"
     if (mediamtx := shutil.which("mediamtx", path=folders)) is None:
         raise RuntimeError("there is no mediamtx: run `scripts/setup servers`")
     settings = bench.scratch / f"mediamtx-{port}.yml"
     settings.write_text(SERVER_SETTINGS.format(port=port))
-    clip = bench.encode("camera", "-bf", 0)
+    clip = clip or bench.encode("camera", "-bf", 0)
     ffmpeg = ["ffmpeg", "-v", "fatal", "-re", "-stream_loop", -1, "-i", clip, "-c", "copy"]
     rtsp = ["-f", "rtsp", "-rtsp_transport", "tcp", "-pkt_size", 1400]
     with ExitStack() as stack:

@@ -69,6 +69,7 @@ class Bench:
     options: list[str] = field(default_factory=list)  # For the rows that run pipeline files.
     cameras: int = 64
     camera_seconds: float = 300
+    kills: int = 20
 
     def asset(self, path: str) -> Path:
         if self.assets is None:

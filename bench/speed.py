@@ -20,6 +20,7 @@ from harness import Bench, Figure
 from int8_rows import calibration_row, cpu_int8_row, gpu_int8_row
 from power_row import power_row
 from python_row import python_row
+from restart_row import restarts_row
 from stream_rows import crowd_row, live_row, one_file_row, streams_row
 
 
@@ -74,6 +75,7 @@ ROWS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "crowd": crowd_row,
     "power": power_row,
     "cameras": cameras_row,
+    "restarts": restarts_row,
     "yolov8n-1": partial(network_row, name="yolov8n", batch=1, times=2.0),
     "yolov8n-32": partial(network_row, name="yolov8n", batch=32, times=1.7),
     "yolov8s-32": partial(network_row, name="yolov8s", batch=32, times=1.6),
@@ -115,8 +117,9 @@ def main() -> int:
     parser.add_argument("--autotune", action="store_true", help="time max-autotune too: minutes")
     parser.add_argument("--cameras", type=int, default=64, help="for that row; an eighth are cut")
     parser.add_argument("--camera-seconds", type=float, default=300, help="that row's length")
+    parser.add_argument("--kills", type=int, default=20, help="for the row restarts")
     pipelines = parser.add_argument_group(
-        "for cascade, siblings, calibrate and cpu-int8; follow and python take --tune"
+        "for cascade, siblings, calibrate, restarts and cpu-int8; follow and python take --tune"
     )
     pipelines.add_argument("--assets", type=Path, help="holds models/ and video/street.mp4")
     passed_on = {"device": "cuda", "precision": None, "tune": None, "max-frames": None}
@@ -132,6 +135,7 @@ def main() -> int:
         bench = Bench(arguments.framejet.resolve(), arguments.model, arguments.video, Path(scratch))
         bench.assets = arguments.assets and arguments.assets.resolve()
         bench.autotune = arguments.autotune
+        bench.kills = arguments.kills
         bench.hevc = arguments.hevc
         bench.cameras, bench.camera_seconds = arguments.cameras, arguments.camera_seconds
         bench.options = [f"--{n}={value}" for n in passed_on if (value := getattr(arguments, n))]
