@@ -5,6 +5,7 @@
 
 #include "core/log.hpp"
 #include "framejet/error.hpp"
+#include "media/aspect.hpp"
 #include "media/camera_clock.hpp"
 #include "media/camera_packets.hpp"
 #include "media/decode_lane.hpp"
@@ -14,12 +15,11 @@ namespace {
 
 class CameraReader final : public Reader {
  public:
-  CameraReader(const MediaSource& source, const ReadOptions& options,
-               std::unique_ptr<Demuxer> connected)
+  CameraReader(const MediaSource& source, const ReadOptions& options, FirstAttempt first)
       : name_(source.name),
         options_(options),
         clock_(options.access.timeout_seconds),
-        receiver_(source.files.at(0), options.access, std::move(connected)),
+        receiver_(source, options, std::move(first)),
         packets_(receiver_, options.stop, options.on_down) {
     constexpr int kMostThreads = 3;  // Each beyond the first holds one frame back.
     options_.software_threads = std::min(options.software_threads, kMostThreads);
@@ -43,6 +43,7 @@ class CameraReader final : public Reader {
   bool uses_hardware() const override { return uses_hardware_; }
   bool is_camera() const override { return true; }
   std::int64_t take_dropped_frames() override { return std::exchange(dropped_, 0); }
+  std::int64_t take_damaged_frames() override { return std::exchange(damaged_, 0); }
   void reserve(const MostHeld& most_held) override { most_held_ = most_held; }
 
  private:
@@ -112,13 +113,12 @@ class CameraReader final : public Reader {
 
   Frame place(Decoded decoded) {
     const CameraStream& stream = packets_.stream();
+    if (connection_ == 0 && !options_.aspect) {
+      warn_if_squeezed(name_, decoded.frame.picture, decoded.has_aspect_tag);
+    }
     if (std::exchange(connection_, stream.connection) != stream.connection) {
       clock_.note_reconnection();
       playing_ = options_.gpu ? DecoderOpenings::of_process().begin_playing() : nullptr;
-    }
-    std::optional<double> stamp;
-    if (stream.has_timestamps && decoded.stamp) {
-      stamp = static_cast<double>(*decoded.stamp) * av_q2d(stream.time_base);
     }
     const std::int64_t dropped = packets_.take_dropped();
     dropped_ += dropped;
@@ -127,6 +127,12 @@ class CameraReader final : public Reader {
     Frame& frame = decoded.frame;
     frame.arrival = packets_.arrival();
     frame.index = next_index_ + dropped;
+    std::optional<double> stamp;
+    if (options_.frame_rate) {
+      stamp = static_cast<double>(frame.index) / *options_.frame_rate;
+    } else if (stream.has_timestamps && decoded.stamp) {
+      stamp = static_cast<double>(*decoded.stamp) * av_q2d(stream.time_base);
+    }
     frame.time = clock_.advance(
         stamp, std::chrono::duration<double>(frame.arrival->time_since_epoch()).count());
     frame.duration = clock_.period();
@@ -134,12 +140,20 @@ class CameraReader final : public Reader {
     return std::move(frame);
   }
 
-  void note_damage(bool lost, const std::string& /*cause*/) {
+  void note_damage(const Damage& damage) {
     constexpr std::chrono::minutes kBetweenWarnings(10);
-    next_index_ += lost ? 1 : 0;
-    if (connection_ > 0 && Clock::now() >= next_warning_) {
+    if (damage.kind == Damage::Kind::kWaiting) {
+      packets_.note_frame();  // The packets are sound, however far off the next keyframe is.
+      return;
+    }
+    if (connection_ == 0) {
+      return;  // Any camera is joined in mid-stream.
+    }
+    next_index_ += damage.leaves_gap() ? 1 : 0;
+    damaged_ += damage.is_counted() ? 1 : 0;
+    if (Clock::now() >= next_warning_) {
       next_warning_ = Clock::now() + kBetweenWarnings;
-      log::warning("{}: damaged data; frames may be missing or smeared", name_);
+      log::warning("{}: damaged data; frames that lack their reference frames are left out", name_);
     }
   }
 
@@ -150,6 +164,7 @@ class CameraReader final : public Reader {
   std::int64_t connection_ = 0;  ///< Of the last frame that was delivered.
   std::int64_t next_index_ = 0;
   std::int64_t dropped_ = 0;
+  std::int64_t damaged_ = 0;
   bool uses_hardware_ = false;
   std::optional<Clock::time_point> catching_up_since_;
   Clock::time_point next_warning_;
@@ -163,8 +178,8 @@ class CameraReader final : public Reader {
 }  // namespace
 
 std::unique_ptr<Reader> open_camera_reader(const MediaSource& source, const ReadOptions& options,
-                                           std::unique_ptr<Demuxer> connected) {
-  return std::make_unique<CameraReader>(source, options, std::move(connected));
+                                           FirstAttempt first) {
+  return std::make_unique<CameraReader>(source, options, std::move(first));
 }
 
 }  // namespace framejet

@@ -2,13 +2,13 @@
 
 #include <memory>
 
-#include "media/demuxer.hpp"
 #include "media/reader.hpp"
+#include "media/receiver.hpp"
 
 namespace framejet {
 
-/// It starts to connect, and never fails. `connected` is its first connection, or null.
+/// It starts to connect, and never fails.
 std::unique_ptr<Reader> open_camera_reader(const MediaSource& source, const ReadOptions& options,
-                                           std::unique_ptr<Demuxer> connected);
+                                           FirstAttempt first = {});
 
 }  // namespace framejet

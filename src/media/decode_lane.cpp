@@ -1,11 +1,14 @@
 #include "media/decode_lane.hpp"
 
+#include "media/aspect.hpp"
+
 namespace framejet {
 
 DecodeLane::DecodeLane(PacketSource& packets, const std::string& name, const ReadOptions& options,
                        Orientation orientation, VideoDecoder::OnDamage on_damage)
     : packets_(packets),
       orientation_(orientation),
+      aspect_(options.aspect),
       on_spent_(options.gpu ? options.on_spent_decoder : nullptr),
       parts_(std::make_shared<Parts>(packets, name, options, std::move(on_damage))) {}
 
@@ -25,9 +28,13 @@ std::optional<Decoded> DecodeLane::next() {
                   .duration_ticks = av::frame_duration(*frame),
                   .period_seconds = parts_->decoder.period_seconds(),
                   .is_from_hardware = frame->format == AV_PIX_FMT_CUDA,
-                  .tag = av::tag_of(*frame)};
+                  .tag = parts_->decoder.tag()};
   frame->sample_aspect_ratio = packets_.pixel_aspect(*frame);
+  decoded.has_aspect_tag = frame->sample_aspect_ratio.num > 0;
   decoded.frame = parts_->delivery.deliver(std::move(frame), orientation_);
+  if (aspect_) {
+    set_displayed_aspect(decoded.frame.picture, *aspect_);
+  }
   return decoded;
 }
 

@@ -19,6 +19,7 @@ struct Decoded {
   double period_seconds = 0;  ///< By the codec's own headers, or 0.
   bool is_from_hardware = false;
   std::int64_t tag = 0;
+  bool has_aspect_tag = false;
 };
 
 /// One decoder, with the memory that its frames are delivered in.
@@ -50,6 +51,7 @@ class DecodeLane {
 
   PacketSource& packets_;
   Orientation orientation_;
+  std::optional<double> aspect_;
   std::function<void(std::shared_ptr<void>)> on_spent_;
   std::shared_ptr<Parts> parts_;
 };

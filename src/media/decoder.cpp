@@ -46,7 +46,8 @@ VideoDecoder::VideoDecoder(PacketSource& packets, std::string name, const ReadOp
       needs_hardware_(options.decoder == Decoder::kHardware),
       software_threads_(std::clamp(options.software_threads, 1, 16)),
       on_damage_(std::move(on_damage)),
-      sequences_(packets.parameters()) {
+      sequences_(packets.parameters()),
+      references_(packets.parameters()) {
   for (const AVCodec* codec : find_named_decoders(options.named_decoders)) {
     if (codec->id == packets.parameters().codec_id) {
       log::info("{}: decoding with {}", name_, codec->name);
@@ -115,9 +116,7 @@ av::FramePtr VideoDecoder::next() {
   while (true) {
     const int status = av::codec_call(avcodec_receive_frame, decoder_.get(), frame.get());
     if (status >= 0) {
-      if (frame->decode_error_flags != 0) {
-        on_damage_(/*lost=*/false, "");
-      }
+      note_frame(*frame);
       return frame;
     }
     if (status != AVERROR(EAGAIN) && status != AVERROR_EOF) {
@@ -129,8 +128,10 @@ av::FramePtr VideoDecoder::next() {
         feed();
         continue;
       case Draining::kToEnd:
+        report_left_out();
         return nullptr;
       case Draining::kToBreak:
+        report_left_out();
         reset();
         continue;
       case Draining::kToNewSequence:
@@ -151,16 +152,77 @@ void VideoDecoder::feed() {
   using Next = PacketSource::Next;
   if (const Next next = packets_.next(*packet_); next != Next::kPacket) {
     drain(next == Next::kEnd ? Draining::kToEnd : Draining::kToBreak);
-  } else if (sequences_.begins_anew(*packet_)) {
+    return;
+  }
+  check_references();
+  if (sequences_.begins_anew(*packet_) || checked_.needs_flush) {
     drain(Draining::kToNewSequence);
   } else {
     send_packet();
   }
 }
 
+void VideoDecoder::check_references() {
+  // Both lists stay short unless a stream gives no frames at all.
+  constexpr std::size_t kMaxListed = 4096;
+  ++packet_number_;
+  checked_ = references_.check(*packet_);
+  if (checked_.ends_wait) {
+    log::warning(
+        "{}: no keyframe came for {} frames, so its picture is taken to have been refreshed "
+        "gradually",
+        name_, ReferenceCheck::kMaxDamagedRun);
+  }
+  const std::int64_t tag = packets_.tag();
+  const bool is_wanted = (packet_->flags & AV_PKT_FLAG_DISCARD) == 0;
+  if (!checked_.is_damaged) {
+    sent_[packet_number_] = {tag, checked_.order};
+    if (sent_.size() > kMaxListed) {
+      sent_.erase(sent_.begin());
+    }
+    return;
+  }
+  // It is still decoded, since a gradual refresh builds on it.
+  packet_->flags |= AV_PKT_FLAG_DISCARD;
+  excused_until_ = packet_number_ + error_lag() - 1;
+  if (is_wanted && checked_.is_frame) {
+    if (checked_.follows_loss) {
+      left_out_.emplace(checked_.order, Damage{Damage::Kind::kMissing, tag});
+    }
+    left_out_.emplace(checked_.order, Damage{Damage::Kind::kLeftOut, tag});
+    on_damage_({Damage::Kind::kWaiting, tag, "it has no keyframe"});
+  }
+  if (left_out_.size() > kMaxListed) {
+    report_left_out();
+  }
+}
+
+void VideoDecoder::note_frame(const AVFrame& frame) {
+  const auto sent = sent_.extract(av::tag_of(frame));
+  frame_tag_ = sent ? sent.mapped().tag : 0;
+  report_left_out(sent ? std::optional(sent.mapped().order) : std::nullopt);
+  if (frame.decode_error_flags != 0) {
+    on_damage_({Damage::Kind::kPatched, frame_tag_});
+  }
+}
+
+void VideoDecoder::report_left_out(std::optional<ReferenceCheck::Order> order) {
+  while (!left_out_.empty() && (!order || left_out_.begin()->first < *order)) {
+    on_damage_(left_out_.extract(left_out_.begin()).mapped());
+  }
+}
+
+int VideoDecoder::error_lag() const {
+  return (decoder_->active_thread_type & FF_THREAD_FRAME) != 0 ? decoder_->thread_count : 1;
+}
+
 void VideoDecoder::send_packet() {
+  // The decoders of other libraries do not carry a packet's flag to its own frame.
+  if (checked_.is_damaged && decoder_->codec->wrapper_name != nullptr) {
+    return;
+  }
   av::take_complaint();
-  av::tag_packet(*decoder_, *packet_, packets_.tag());
+  av::tag_packet(*decoder_, *packet_, packet_number_);
   inspect(av::codec_call(avcodec_send_packet, decoder_.get(), packet_.get()));
   if (nvdec_) {
     nvdec_->hold_format(*decoder_);
@@ -182,9 +244,12 @@ void VideoDecoder::inspect(int status) {
     if (draining_ == Draining::kNo) {
       drain(Draining::kToSoftware);
     }
-  } else if (status < 0 && (packet_->flags & AV_PKT_FLAG_DISCARD) == 0) {
+  } else if (status < 0 && (packet_->flags & AV_PKT_FLAG_DISCARD) == 0 &&
+             packet_number_ > excused_until_) {
     const std::string complaint = av::take_complaint();
-    on_damage_(/*lost=*/true, complaint.empty() ? av::describe(status) : complaint);
+    references_.note_failure(error_lag());
+    on_damage_({checked_.is_frame ? Damage::Kind::kUndecodable : Damage::Kind::kPatched,
+                packets_.tag(), complaint.empty() ? av::describe(status) : complaint});
   }
 }
 
@@ -202,6 +267,9 @@ void VideoDecoder::reset() {
   }
   av::codec_call(avcodec_flush_buffers, decoder_.get());
   draining_ = Draining::kNo;
+  references_.reset();
+  sent_.clear();
+  left_out_.clear();
 }
 
 double VideoDecoder::period_seconds() const {

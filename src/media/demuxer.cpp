@@ -10,9 +10,10 @@ extern "C" {
 #include <libavutil/avstring.h>
 }
 
-#include "framejet/error.hpp"
+#include "core/log.hpp"
 #include "media/describe.hpp"
 #include "media/file_types.hpp"
+#include "media/stream_choice.hpp"
 #include "media/timeline.hpp"
 #include "media/url.hpp"
 #include "media/video_device.hpp"
@@ -26,9 +27,10 @@ std::span<AVStream*> streams_of(const AVFormatContext& input) {
   return {input.streams, input.nb_streams};
 }
 
-bool is_video(const AVStream& stream) {
-  return stream.codecpar->codec_type == AVMEDIA_TYPE_VIDEO &&
-         (stream.disposition & AV_DISPOSITION_ATTACHED_PIC) == 0;
+bool is_refused_login(int status, const std::string& complaint) {
+  // RTMP has only words for it.
+  return status == AVERROR_HTTP_UNAUTHORIZED || complaint.starts_with("Incorrect username") ||
+         complaint.starts_with("Authentication failed");
 }
 
 /// FFmpeg can show text files as video.
@@ -51,13 +53,15 @@ void study_streams(AVFormatContext& input) {
 
 }  // namespace
 
-Demuxer::Demuxer(const std::string& location, std::stop_token stop, const Access& access)
+Demuxer::Demuxer(const std::string& location, std::stop_token stop, const Access& access,
+                 const Selection& selection)
     : camera_timeout_seconds_(access.timeout_seconds),
       is_device_(is_video_device(location)),
-      is_camera_(is_device_ || (is_remote(location) && access.is_camera.value_or(false))) {
+      is_camera_(is_device_ || (is_remote(location) && access.is_camera.value_or(false))),
+      selection_(selection) {
   stop_with(std::move(stop));
   if (is_device_) {
-    connect(location, &video_device_format(), std::make_unique<av::Options>());
+    connect(location, &video_device_format(), std::make_unique<av::Options>(), access);
   } else if (is_remote(location)) {
     open_url(location, access);
   } else {
@@ -78,14 +82,17 @@ void Demuxer::open_file(const std::string& path) {
 #else
   AVInputFormat* format = nullptr;
 #endif
-  // Without the name, so that only content counts. Any large binary file faintly resembles some
-  // format: a faint match needs the extension's support.
+  // Without the name, so that only content counts.
   const int score = av_probe_input_buffer2(file_->io(), &format, "", nullptr, 0, 0);
   if (score < 0 && score != AVERROR_INVALIDDATA) {
     throw SourceError("{}", explain(score));
   }
+  // Any large binary file faintly resembles some format. So below the score at which FFmpeg stops
+  // probing, a match needs the extension's support, or to be a container whose video can be found.
+  is_faint_match_ = score < AVPROBE_SCORE_EXTENSION && !has_video_extension(path);
   if (score < 0 || renders_text(*format) ||
-      (score < AVPROBE_SCORE_EXTENSION && !has_video_extension(path))) {
+      (is_faint_match_ && score <= AVPROBE_SCORE_RETRY &&
+       av_match_name(format->name, "mpeg,mpegts") == 0)) {
     throw SourceError("{}", kNotMedia);
   }
 
@@ -103,6 +110,9 @@ void Demuxer::open_file(const std::string& path) {
     const std::string complaint = av::take_complaint();
     if (complaint.starts_with("moov atom not found")) {
       throw SourceError("the MP4 has no index: it is cut short, or its recording never finished");
+    }
+    if (is_faint_match_) {
+      throw SourceError("{}", kNotMedia);
     }
     if (cut_) {
       throw SourceError("the file is cut short, within its header or index");
@@ -122,7 +132,10 @@ void Demuxer::open_url(const std::string& url, const Access& access) {
   } else {
     av_dict_set(options->address(), "rtsp_flags", "prefer_tcp", 0);
   }
-  connect(with_login(url, access.user, access.password), nullptr, std::move(options));
+  av_dict_set_int(options->address(), "live_start_index", -selection_.segments_back, 0);
+  // The timeout alone is to end the wait for a live playlist's next segment.
+  av_dict_set(options->address(), "max_reload", "1000", 0);
+  connect(with_login(url, access.user, access.password), nullptr, std::move(options), access);
   if (renders_text(*input_->iformat)) {
     throw SourceError("{}", kNotMedia);
   }
@@ -130,15 +143,30 @@ void Demuxer::open_url(const std::string& url, const Access& access) {
 }
 
 void Demuxer::connect(const std::string& location, const AVInputFormat* format,
-                      std::unique_ptr<av::Options> options) {
+                      std::unique_ptr<av::Options> options, const Access& access) {
   renew_deadline();
-  Opening opening = open_patiently(location, format, std::move(options), patience_);
-  if (opening.status < 0) {
-    throw SourceError(
-        "{}", opening.is_unresolved ? "its name cannot be resolved" : explain(opening.status));
-  }
+  Opening opening =
+      open_patiently(location, format, std::move(options), patience_, TlsCheck(access));
+  tls_ = opening.tls;
   input_ = std::move(opening.input);
+  if (opening.status >= 0) {
+    return;
+  }
+  const std::string complaint = tls_ ? tls_->complaint() : "";
+  // Cameras that have locked a host out answer 403, and each further try may prolong that.
+  const bool has_login = !access.user.empty() || location.find('@') != std::string::npos;
+  if (is_refused_login(opening.status, complaint) ||
+      (has_login && opening.status == AVERROR_HTTP_FORBIDDEN)) {
+    throw LoginError(
+        "{}: check `user` and `password`, and that the camera allows MD5 digests, since FFmpeg "
+        "lacks SHA-256",
+        opening.status == AVERROR_UNKNOWN ? complaint : explain(opening.status));
+  }
+  throw SourceError("{}", complaint.starts_with("Failed to resolve") ? "its name cannot be resolved"
+                                                                     : explain(opening.status));
 }
+
+bool Demuxer::is_playlist() const { return av_match_name(input_->iformat->name, "hls,dash") != 0; }
 
 /// A server may send a plain file without saying how long it is, so its name counts too.
 bool Demuxer::seems_endless(const std::string& url) const {
@@ -151,41 +179,82 @@ bool Demuxer::seems_endless(const std::string& url) const {
     return false;
   }
   const std::string_view path = path_of(url);
-  return av_match_name(format, "hls,dash") != 0 ||
+  return is_playlist() ||
          (input_->pb != nullptr && avio_size(input_->pb) < 0 && !has_video_extension(path) &&
           !has_image_extension(path) && !std::string_view(format).ends_with("_pipe"));
 }
 
-void Demuxer::choose_stream() {
-  const auto choose = [&] {
-    const int best = av_find_best_stream(input_.get(), AVMEDIA_TYPE_VIDEO, -1, -1, nullptr, 0);
-    stream_ = best >= 0 && is_video(*input_->streams[best]) ? input_->streams[best] : nullptr;
-    for (AVStream* stream : streams_of(*input_)) {
-      if (stream_ == nullptr && is_video(*stream)) {
-        stream_ = stream;
-      }
-    }
-    if (stream_ != nullptr) {
-      check_picture_size({stream_->codecpar->width, stream_->codecpar->height});
-    }
-  };
-  choose();  // Refuses what the header already shows to be too large.
-  // It takes seconds of a live stream, to learn what the decoder finds out anyway.
-  if (!is_camera_ || stream_ == nullptr || parameters().codec_id == AV_CODEC_ID_NONE) {
-    renew_deadline();
-    study_streams(*input_);
-    choose();
+void Demuxer::pick_stream() {
+  stream_ = choose_video_stream(video_streams(*input_), selection_.stream);
+  if (stream_ != nullptr) {
+    check_picture_size({stream_->codecpar->width, stream_->codecpar->height});
   }
+}
 
-  if (stream_ == nullptr) {
-    if (patience_->is_over()) {
-      throw SourceError("{}", explain(AVERROR_EXIT));
+/// Some formats, such as RTMP's, announce a stream only with its first packet.
+void Demuxer::await_stream() {
+  const auto is_known = [&] {
+    return stream_ != nullptr && parameters().codec_id != AV_CODEC_ID_NONE;
+  };
+  while (!is_known() && (stream_ != nullptr || (input_->ctx_flags & AVFMTCTX_NOHEADER) != 0)) {
+    first_packet_ = av::make_packet();
+    const int status = av_read_frame(input_.get(), first_packet_.get());
+    if (patience_->is_over() ||
+        (status < 0 && status != AVERROR(EAGAIN) && status != AVERROR_INVALIDDATA)) {
+      first_packet_.reset();
+      return;
     }
-    const bool has_audio =
-        av_find_best_stream(input_.get(), AVMEDIA_TYPE_AUDIO, -1, -1, nullptr, 0) >= 0;
-    throw SourceError("{}", cut_        ? "the file is cut short, before its video"
-                            : has_audio ? "it holds sound, but no video"
-                                        : "it holds no video");
+    pick_stream();
+  }
+}
+
+std::string Demuxer::explain_no_video() const {
+  if (const std::vector<AVStream*> videos = video_streams(*input_); !videos.empty()) {
+    return fmt::format("it has no video stream {}, only {}", selection_.stream.value_or(0),
+                       list_video_streams(videos));
+  }
+  if (patience_->is_over()) {
+    return explain(AVERROR_EXIT);
+  }
+  if (cut_) {
+    return "the file is cut short, before its video";
+  }
+  const bool has_audio =
+      av_find_best_stream(input_.get(), AVMEDIA_TYPE_AUDIO, -1, -1, nullptr, 0) >= 0;
+  return has_audio ? "it holds sound, but no video" : "it holds no video";
+}
+
+void Demuxer::log_stream_choice(const std::string& name) const {
+  if (const std::vector<AVStream*> videos = video_streams(*input_);
+      videos.size() > 1 && !selection_.stream) {
+    log::info(
+        "{}: reading video stream {}, the largest of {}; the source's `stream` chooses another",
+        name, std::ranges::find(videos, stream_) - videos.begin(), list_video_streams(videos));
+  }
+}
+
+void Demuxer::choose_stream() {
+  pick_stream();  // Refuses what the header already shows to be too large.
+  renew_deadline();
+  // A study takes seconds of a live stream, so a camera has one only to compare its streams' sizes.
+  if (!is_camera_) {
+    study_streams(*input_);
+  } else if (!selection_.stream && video_streams(*input_).size() > 1) {
+    constexpr double kLongestStudySeconds = 7;  // FFmpeg's own limit, for MPEG-TS.
+    patience_->allow(timeout_seconds() + kLongestStudySeconds);
+    study_streams(*input_);
+  } else {
+    await_stream();
+  }
+  pick_stream();
+
+  if (is_faint_match_ && std::ranges::none_of(video_streams(*input_), [](const AVStream* video) {
+        return video->codecpar->width > 0;
+      })) {
+    throw SourceError("{}", kNotMedia);
+  }
+  if (stream_ == nullptr) {
+    throw SourceError("{}", explain_no_video());
   }
   for (AVStream* stream : streams_of(*input_)) {
     stream->discard = stream == stream_ ? AVDISCARD_DEFAULT : AVDISCARD_ALL;
@@ -196,11 +265,17 @@ int Demuxer::read(AVPacket& packet) {
   // Most demuxers find their way again after bad data; some report it for ever.
   constexpr int kMaxFailuresInARow = 1000;
   constexpr std::chrono::milliseconds kDevicePoll(2);
+  if (const av::PacketPtr first = std::move(first_packet_);
+      first && first->stream_index == stream_->index && first->size > 0) {
+    av_packet_unref(&packet);
+    av_packet_move_ref(&packet, first.get());
+    return 0;
+  }
   renew_deadline();
   for (int failures = 0; !patience_->is_over();) {
     av_packet_unref(&packet);
     const int status = av_read_frame(input_.get(), &packet);
-    if (patience_->is_time_up()) {
+    if (patience_->is_time_up() || (tls_ && !tls_->refusal().empty())) {
       break;  // FFmpeg answers an interrupted read with what its parser holds, as if all were well.
     }
     if (status >= 0) {
@@ -282,6 +357,10 @@ bool Demuxer::has_timestamps() const {
          av_match_name(input_->iformat->name, "h264,hevc") == 0;
 }
 
+bool Demuxer::states_times() const {
+  return has_timestamps() && !std::string_view(input_->iformat->name).ends_with("_pipe");
+}
+
 bool Demuxer::clock_may_jump() const { return (input_->iformat->flags & AVFMT_TS_DISCONT) != 0; }
 
 double Demuxer::period_seconds() const {
@@ -313,8 +392,11 @@ AVRational Demuxer::pixel_aspect(AVFrame& frame) const {
 }
 
 double Demuxer::timeout_seconds() const {
-  constexpr double kLeastForAFile = 10;  // It gets no second try.
-  return is_camera_ ? camera_timeout_seconds_ : std::max(camera_timeout_seconds_, kLeastForAFile);
+  constexpr double kMinForFile = 10;  // It gets no second try.
+  // A live playlist is silent between its segments, which rarely last over ten seconds.
+  constexpr double kMinForPlaylist = 30;
+  const double min_for_camera = input_ && is_playlist() ? kMinForPlaylist : 0;
+  return std::max(camera_timeout_seconds_, is_camera_ ? min_for_camera : kMinForFile);
 }
 
 void Demuxer::renew_deadline() {
@@ -326,6 +408,9 @@ void Demuxer::renew_deadline() {
 std::string Demuxer::explain(int status) const {
   if (patience_->stop.stop_requested()) {
     return "stopped before it answered";
+  }
+  if (tls_ && !tls_->refusal().empty()) {
+    return tls_->refusal();
   }
   if (patience_->is_time_up()) {
     return fmt::format("no video came for {} s", timeout_seconds());

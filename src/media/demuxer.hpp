@@ -5,22 +5,40 @@
 #include <stop_token>
 #include <string>
 
+#include "framejet/error.hpp"
 #include "media/input_file.hpp"
 #include "media/packet_source.hpp"
 #include "media/patience.hpp"
 #include "media/reader.hpp"
 #include "media/rounds.hpp"
+#include "media/tls_check.hpp"
 
 namespace framejet {
+
+/// A server has refused the user and password, or wants some.
+class LoginError : public SourceError {
+  using SourceError::SourceError;
+};
+
+/// Which part of an input to read.
+struct Selection {
+  std::optional<int> stream;  ///< As ReadOptions::stream.
+  int segments_back = 1;      ///< From the end of a live playlist.
+};
 
 /// The packets of the video in a file, at a URL or of a device.
 class Demuxer final : public PacketSource {
  public:
   /// Throws a SourceError with the bare cause.
-  Demuxer(const std::string& location, std::stop_token stop, const Access& access = {});
+  Demuxer(const std::string& location, std::stop_token stop, const Access& access = {},
+          const Selection& selection = {});
 
   /// As it was told, or else as what it has opened looks.
   bool is_camera() const { return is_camera_; }
+  /// HLS or DASH.
+  bool is_playlist() const;
+  /// Says which video stream is read, if there was a choice to make.
+  void log_stream_choice(const std::string& name) const;
   /// In place of the one that it was made with.
   void stop_with(std::stop_token stop) { patience_->stop = std::move(stop); }
   /// From now on it starts again at the end, if it can, and the timestamps run on.
@@ -40,6 +58,8 @@ class Demuxer final : public PacketSource {
   const AVStream& stream() const { return *stream_; }
   /// False for a bare stream, whose timestamps are FFmpeg's guesses.
   bool has_timestamps() const;
+  /// False also for pictures that simply follow each other, which FFmpeg stamps as it pleases.
+  bool states_times() const;
   /// True for broadcast formats, whose clock may start anew at any packet.
   bool clock_may_jump() const;
   /// The usual time between two frames.
@@ -53,9 +73,12 @@ class Demuxer final : public PacketSource {
   void open_file(const std::string& path);
   void open_url(const std::string& url, const Access& access);
   void connect(const std::string& location, const AVInputFormat* format,
-               std::unique_ptr<av::Options> options);
+               std::unique_ptr<av::Options> options, const Access& access);
   bool seems_endless(const std::string& url) const;
   void choose_stream();
+  void pick_stream();
+  void await_stream();
+  std::string explain_no_video() const;
   int read(AVPacket& packet);
   bool is_seekable() const;
   bool rewind();
@@ -67,6 +90,11 @@ class Demuxer final : public PacketSource {
   double camera_timeout_seconds_;
   bool is_device_;
   bool is_camera_;
+  Selection selection_;
+  bool is_faint_match_ =
+      false;  ///< The file only resembles its format, and its name does not help.
+  std::shared_ptr<TlsCheck> tls_;
+  av::PacketPtr first_packet_;  ///< If it had to be read to find the stream.
   std::optional<Rounds> rounds_;
   std::optional<InputFile> file_;
   av::InputPtr input_;

@@ -1,7 +1,5 @@
 #include "media/entry_points.hpp"
 
-#include <algorithm>
-
 #include "media/nal_units.hpp"
 
 namespace framejet {
@@ -16,23 +14,8 @@ struct Preamble {
 
 /// H.264, D.1.8: a recovery point whose first field, the count of frames to recover in, is 0.
 bool recovers_at_once(std::string_view messages) {
-  const auto take_number = [&] {
-    std::size_t sum = 0;
-    for (unsigned char byte = 255; byte == 255 && !messages.empty(); messages.remove_prefix(1)) {
-      sum += byte = messages[0];
-    }
-    return sum;
-  };
-  constexpr std::size_t kRecoveryPoint = 6;
-  while (!messages.empty()) {
-    const std::size_t type = take_number();
-    const std::size_t size = take_number();
-    if (type == kRecoveryPoint) {
-      return !messages.empty() && (messages[0] & 0x80) != 0;
-    }
-    messages.remove_prefix(std::min(size, messages.size()));
-  }
-  return false;
+  std::optional<BitReader> point = find_recovery_point(messages);
+  return point && point->ue() == 0 && !point->has_failed();
 }
 
 Preamble read_h264(NalUnits units) {

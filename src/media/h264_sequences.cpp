@@ -11,13 +11,7 @@ bool H264Sequences::begins_anew(const AVPacket& packet) {
     return false;
   }
   const bool is_first = std::exchange(is_first_, false);
-  std::string parameters;
-  for (int i = 0; i < packet.side_data_elems; ++i) {
-    if (const AVPacketSideData& side = packet.side_data[i];
-        side.type == AV_PKT_DATA_NEW_EXTRADATA) {
-      parameters.assign(side.data, side.data + side.size);
-    }
-  }
+  std::string parameters(new_extradata(packet));
   if ((packet.flags & AV_PKT_FLAG_KEY) == 0) {
     return false;
   }

@@ -14,7 +14,8 @@ class Pacer final : public PacketSource {
  public:
   using Time = std::chrono::steady_clock::time_point;
 
-  Pacer(Demuxer& demuxer, std::stop_token stop);
+  /// A `frame_rate` replaces the timestamps.
+  Pacer(Demuxer& demuxer, std::stop_token stop, std::optional<double> frame_rate);
 
   /// The last packet counts as sent just now. Until then, none is held back.
   void start();
@@ -29,6 +30,7 @@ class Pacer final : public PacketSource {
  private:
   Demuxer& demuxer_;
   std::stop_token stop_;
+  bool uses_timestamps_;
   Timeline timeline_;
   Time::duration last_{};       ///< The last packet's time in the file.
   std::optional<Time> origin_;  ///< When the file's first packet would have been sent.

@@ -5,6 +5,8 @@
 #include <mutex>
 #include <thread>
 
+#include "media/tls_check.hpp"
+
 namespace framejet {
 
 std::chrono::steady_clock::duration as_duration(double seconds) {
@@ -27,17 +29,20 @@ AVIOInterruptCB Patience::as_callback() {
 
 Opening open_patiently(const std::string& location, const AVInputFormat* format,
                        std::unique_ptr<av::Options> options,
-                       const std::shared_ptr<Patience>& patience) {
-  std::packaged_task open([location, format, options = std::move(options), patience] {
+                       const std::shared_ptr<Patience>& patience, const TlsCheck& tls) {
+  std::packaged_task open([location, format, options = std::move(options), patience,
+                           tls = std::make_shared<TlsCheck>(tls)] {
     AVFormatContext* input = av::allocated(avformat_alloc_context());
     input->interrupt_callback = patience->as_callback();
+    tls->attach(*input);
     input->flags |= format != nullptr ? AVFMT_FLAG_NONBLOCK : 0;  // A device knows no callback.
     // It frees the context if it fails. The cast is for FFmpeg 4.
     Opening opening{avformat_open_input(&input, location.c_str(),
                                         const_cast<AVInputFormat*>(format), options->address())};
     opening.patience = patience;
     opening.input.reset(input);
-    opening.is_unresolved = av::take_complaint().starts_with("Failed to resolve");
+    opening.tls = tls;
+    tls->note(av::take_complaint());
     return opening;
   });
   std::future<Opening> opening = open.get_future();

@@ -10,6 +10,8 @@
 
 namespace framejet {
 
+class TlsCheck;
+
 /// When FFmpeg is to give up a wait: at a stop, or once the time is up.
 struct Patience {
   using Clock = std::chrono::steady_clock;
@@ -30,14 +32,14 @@ void sleep_until(std::chrono::steady_clock::time_point time, const std::stop_tok
 struct Opening {
   int status = 0;
   std::shared_ptr<Patience> patience;  ///< The input consults it even as it closes.
+  std::shared_ptr<TlsCheck> tls;       ///< Null if the opening was left behind.
   av::InputPtr input;
-  bool is_unresolved = false;  ///< The host's name. The status says only that something failed.
 };
 
 /// Nothing interrupts the system's resolver, so a URL is opened on a thread that is left behind
 /// when the patience is over. `format` may be null.
 Opening open_patiently(const std::string& location, const AVInputFormat* format,
                        std::unique_ptr<av::Options> options,
-                       const std::shared_ptr<Patience>& patience);
+                       const std::shared_ptr<Patience>& patience, const TlsCheck& tls);
 
 }  // namespace framejet

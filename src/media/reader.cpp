@@ -4,6 +4,7 @@
 #include "media/camera_reader.hpp"
 #include "media/file_types.hpp"
 #include "media/image_reader.hpp"
+#include "media/tls_check.hpp"
 #include "media/url.hpp"
 #include "media/video_reader.hpp"
 
@@ -34,16 +35,25 @@ std::unique_ptr<Reader> open_reader(const MediaSource& source, const ReadOptions
   if (source.kind != MediaSource::Kind::kVideo) {
     return open_image_reader(source, options);
   }
-  if (is_camera(source, options.access.is_camera)) {
-    return open_camera_reader(source, options, nullptr);
-  }
+  const std::string& location = source.files.at(0);
+  const Access& access = options.access;
+  bool may_be_camera = false;
   try {
-    auto demuxer = std::make_unique<Demuxer>(source.files.at(0), options.stop, options.access);
-    return demuxer->is_camera() ? open_camera_reader(source, options, std::move(demuxer))
+    if (is_remote(location)) {
+      check_tls_is_possible(with_login(location, access.user, access.password), access);
+    }
+    if (is_camera(source, access.is_camera)) {
+      return open_camera_reader(source, options);
+    }
+    may_be_camera = !access.is_camera && is_named_like_camera(location);
+    auto demuxer =
+        std::make_unique<Demuxer>(location, options.stop, access, Selection{options.stream});
+    return demuxer->is_camera() ? open_camera_reader(source, options, {std::move(demuxer)})
                                 : open_video_reader(source, options, std::move(demuxer));
   } catch (const SourceError& error) {
-    if (!options.access.is_camera && is_named_like_camera(source.files[0])) {
-      return open_camera_reader(source, options, nullptr);
+    if (may_be_camera) {
+      const bool was_login_refused = dynamic_cast<const LoginError*>(&error) != nullptr;
+      return open_camera_reader(source, options, {.was_login_refused = was_login_refused});
     }
     throw SourceError("{}: {}", source.name, error.what());
   }

@@ -9,15 +9,21 @@
 
 #include "media/backlog.hpp"
 #include "media/demuxer.hpp"
+#include "media/live_playlist.hpp"
 
 namespace framejet {
+
+/// What came of opening a URL, if that was done before it was known to be a camera.
+struct FirstAttempt {
+  std::unique_ptr<Demuxer> connected;
+  bool was_login_refused = false;
+};
 
 /// Stays connected to a camera on a thread of its own. Whatever holds up the decoder, the socket
 /// is emptied, so the camera loses nothing and each packet's time of arrival is true.
 class Receiver {
  public:
-  /// `connected` is the first connection, or null.
-  Receiver(std::string location, Access access, std::unique_ptr<Demuxer> connected);
+  Receiver(const MediaSource& source, const ReadOptions& options, FirstAttempt first);
 
   /// Waits for it. Nothing at a stop.
   std::optional<Received> take(const std::stop_token& stop);
@@ -27,12 +33,17 @@ class Receiver {
  private:
   void stay_connected(const std::stop_token& closing, std::unique_ptr<Demuxer> demuxer);
   /// Until the connection ends.
-  void receive(Demuxer& demuxer);
+  void receive(Demuxer& demuxer, const std::stop_token& closing);
   void add(Received received);
 
+  std::string name_;
   std::string location_;
   Access access_;
+  std::optional<int> stream_number_;
+  int refused_logins_;  ///< Since the last connection.
   std::int64_t connections_ = 0;
+  LivePlaylist playlist_;
+  std::shared_ptr<const CameraStream> last_stream_;  ///< Of the last packet.
 
   std::mutex mutex_;
   std::condition_variable_any has_more_;

@@ -11,9 +11,7 @@ class SplitDecoding::Worker final : public PacketSource {
 
   void run() {
     try {
-      const auto note = [&](bool is_lost, const std::string& cause) {
-        split_.put(unfinished_.back(), Damage{is_lost, cause});
-      };
+      const auto note = [&](const Damage& damage) { split_.put(damage.tag, damage); };
       DecodeLane lane(*this, split_.name_, split_.options_, split_.orientation_, note);
       while (std::optional<Decoded> decoded = lane.next()) {
         while (unfinished_.size() > 1 && unfinished_.front() < decoded->tag) {
@@ -153,7 +151,7 @@ std::optional<Decoded> SplitDecoding::next() {
       return std::move(*decoded);
     }
     if (const auto* damage = std::get_if<Damage>(&item)) {
-      on_damage_(damage->is_lost, damage->cause);
+      on_damage_(*damage);
     } else if (const auto* failure = std::get_if<std::exception_ptr>(&item)) {
       std::rethrow_exception(*failure);
     }

@@ -31,10 +31,6 @@ class SplitDecoding {
 
  private:
   class Worker;
-  struct Damage {
-    bool is_lost;
-    std::string cause;
-  };
   struct SpanEnd {};
   using Item = std::variant<Decoded, Damage, std::exception_ptr, SpanEnd>;
 

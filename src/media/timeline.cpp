@@ -18,7 +18,9 @@ Timeline::Position Timeline::advance(std::optional<double> stamp, double duratio
     const double fewest = has_sought_ ? 0 : 1;
     next.index = last_->index + std::llround(std::clamp(steps, fewest, 1e12));
   } else {
-    origin_ = stamp;
+    next.index = losses;
+    next.time = losses * next.duration;
+    origin_ = stamp ? std::optional(*stamp - next.time) : std::nullopt;
   }
   counts_by_time_ = std::max(counts_by_time_ - 1, 0);
   has_sought_ = false;

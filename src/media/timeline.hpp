@@ -24,7 +24,7 @@ class Timeline {
 
   /// Places the next frame. A `duration` of 0 is unknown.
   Position advance(std::optional<double> stamp, double duration);
-  /// A packet could not be decoded, so frames may be missing soon.
+  /// A frame is missing before the next one, or soon after it. It keeps its number.
   void note_loss();
   /// The next frame comes from further on, and its index is estimated from its time.
   void note_seek() { has_sought_ = true; }

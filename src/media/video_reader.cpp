@@ -7,6 +7,7 @@
 
 #include "core/log.hpp"
 #include "framejet/error.hpp"
+#include "media/aspect.hpp"
 #include "media/pacer.hpp"
 #include "media/split_decoding.hpp"
 #include "media/timeline.hpp"
@@ -30,6 +31,7 @@ class VideoReader final : public Reader {
         expected_frames_(estimate_frames()) {
     const Orientation orientation = orientation_of(av::display_matrix(demuxer_->stream()));
     const auto on_damage = std::bind_front(&VideoReader::note_damage, this);
+    demuxer_->log_stream_choice(name_);
     if (options.loop) {
       demuxer_->repeat();
     }
@@ -37,8 +39,8 @@ class VideoReader final : public Reader {
     if (options_.decoders > 1) {
       split_.emplace(*demuxer_, name_, options_, orientation, on_damage);
     } else if (options.realtime) {
-      lane_.emplace(pacer_.emplace(*demuxer_, options.stop), name_, options_, orientation,
-                    on_damage);
+      lane_.emplace(pacer_.emplace(*demuxer_, options.stop, options.frame_rate), name_, options_,
+                    orientation, on_damage);
     } else {
       lane_.emplace(*demuxer_, name_, options_, orientation, on_damage);
     }
@@ -59,8 +61,15 @@ class VideoReader final : public Reader {
   std::optional<std::int64_t> expected_frames() const override { return expected_frames_; }
   bool skipped_files() const override { return false; }
   bool uses_hardware() const override { return uses_hardware_; }
+  std::int64_t take_damaged_frames() override { return std::exchange(untaken_damaged_, 0); }
 
  private:
+  /// A seek whose first frame has yet to come.
+  struct Seek {
+    double lead_seconds = 0;  ///< How far before `from` it went.
+    bool lacks_references = false;
+  };
+
   int decoders_worth_opening() const {
     const bool is_sought = options_.from_seconds > 0;  // Spans are cut from front to back.
     if (!EntryPoints::knows(demuxer_->parameters().codec_id) || is_sought || options_.realtime ||
@@ -73,11 +82,24 @@ class VideoReader final : public Reader {
     return static_cast<int>(std::clamp<std::int64_t>(worthwhile, 1, options_.decoders));
   }
 
+  std::optional<Decoded> decode() {
+    std::optional<Decoded> decoded = split_ ? split_->next() : lane_->next();
+    // A gradual refresh, or a lost keyframe, may take the decoder past the place that was sought.
+    while (seek_ && seek_->lacks_references && seek_->lead_seconds < options_.from_seconds &&
+           !(decoded && is_before_from(*decoded)) && seek(4 * seek_->lead_seconds)) {
+      decoded = lane_->next();
+    }
+    seek_.reset();
+    return decoded;
+  }
+
   std::optional<Frame> next_in_part() {
-    while (std::optional<Decoded> decoded = split_ ? split_->next() : lane_->next()) {
+    while (std::optional<Decoded> decoded = decode()) {
       const bool is_first = !last_;
-      const Timeline::Position position = place(*decoded);
+      state_assumptions(*decoded);
+      const Timeline::Position position = at_given_rate(place(*decoded));
       last_ = position;
+      count_damaged(position.time, -position.duration);
       if (is_after_part(position.time, options_)) {
         end();
         return std::nullopt;
@@ -90,10 +112,15 @@ class VideoReader final : public Reader {
         decoded->frame.arrival = pacer_ ? pacer_->due() : std::nullopt;
         return std::move(decoded->frame);
       }
-      if (is_first && !options_.loop) {  // Times count from it, so it had to be seen.
-        seek();
+      // Frames just before a keyframe may be stored after it, and need the keyframe before.
+      constexpr double kLeadSeconds = 1;
+      // Times count from the first frame, so it had to be seen.
+      if (is_first && !options_.loop && !options_.frame_rate &&
+          options_.from_seconds - kLeadSeconds > position.time) {
+        seek(kLeadSeconds);
       }
     }
+    count_damaged(last_ ? last_->time : 0, last_ ? last_->duration : 0);
     check_end();
     end();
     return std::nullopt;
@@ -112,31 +139,81 @@ class VideoReader final : public Reader {
     return timeline_.advance(stamp, decoded.duration_ticks * tick_seconds_);
   }
 
-  void seek() {
-    // Frames just before a keyframe may be stored after it, and need the keyframe before.
-    constexpr double kLeadSeconds = 1;
-    const double time = options_.from_seconds - kLeadSeconds;
-    const std::optional<double> stamp = timeline_.stamp_at(time);
-    if (time > 0 && stamp && first_tick_ && demuxer_->seek(*stamp + *first_tick_ * tick_seconds_)) {
-      lane_->decoder().reset();
-      timeline_.note_seek();
+  Timeline::Position at_given_rate(Timeline::Position position) const {
+    if (options_.frame_rate) {
+      position.time = static_cast<double>(position.index) / *options_.frame_rate;
+      position.duration = 1 / *options_.frame_rate;
+    }
+    return position;
+  }
+
+  void state_assumptions(const Decoded& decoded) {
+    if (!last_ && !options_.aspect) {
+      warn_if_squeezed(name_, decoded.frame.picture, decoded.has_aspect_tag);
+    }
+    // A lone picture needs no rate.
+    if (last_ && !std::exchange(has_checked_rate_, true) && !options_.frame_rate &&
+        !demuxer_->states_times() && decoded.period_seconds == 0) {
+      log::warning(
+          "{}: it states no frame rate, so {:g} frames a second are assumed; the source's "
+          "`frame_rate` corrects that",
+          name_, 1 / demuxer_->period_seconds());
     }
   }
 
-  void note_damage(bool lost, const std::string& cause) {
-    first_damage_ = first_damage_.empty() ? cause : first_damage_;
-    if (lost) {
+  /// The stream's own timestamp for a time, in seconds.
+  std::optional<double> stamp_at(double time) const {
+    const std::optional<double> stamp = timeline_.stamp_at(time);
+    return stamp && first_tick_ ? std::optional(*stamp + *first_tick_ * tick_seconds_)
+                                : std::nullopt;
+  }
+
+  bool is_before_from(const Decoded& decoded) const {
+    return !decoded.stamp || *decoded.stamp * tick_seconds_ <= stamp_at(options_.from_seconds);
+  }
+
+  bool seek(double lead_seconds) {
+    const std::optional<double> stamp =
+        stamp_at(std::max(options_.from_seconds - lead_seconds, last_ ? last_->time : 0));
+    if (!stamp || !demuxer_->seek(*stamp)) {
+      return false;
+    }
+    lane_->decoder().reset();
+    timeline_.note_seek();
+    seek_ = Seek{lead_seconds};
+    return true;
+  }
+
+  void note_damage(const Damage& damage) {
+    if (seek_) {
+      seek_->lacks_references = seek_->lacks_references || damage.kind != Damage::Kind::kPatched;
+      return;
+    }
+    first_damage_ = first_damage_.empty() ? damage.cause : first_damage_;
+    if (damage.leaves_gap()) {
       timeline_.note_loss();
     }
-    ++damaged_packets_;
+    unplaced_damaged_ += damage.is_counted() ? 1 : 0;
+    patched_frames_ += damage.kind == Damage::Kind::kPatched ? 1 : 0;
     if (!last_ && demuxer_->has_repeated()) {
       check_end();  // It would go round for ever.
     }
     // Until a frame has come, and in a cut file, an error may yet tell the whole story.
-    if (last_ && !demuxer_->is_cut() && reported_packets_ == 0) {
-      reported_packets_ = 1;
-      log::warning("{}: damaged data near {:.2f} s; frames may be missing or smeared", name_,
-                   last_->time);
+    if (last_ && !demuxer_->is_cut() && damage.kind != Damage::Kind::kWaiting &&
+        !std::exchange(has_warned_, true)) {
+      log::warning("{}: damaged data near {:.2f} s", name_, last_->time);
+    }
+  }
+
+  /// Counts the frames that were just left out, if they lie in the part to read. They are taken to
+  /// lie at steps from the frame at `time`.
+  void count_damaged(double time, double step) {
+    for (; unplaced_damaged_ > 0; --unplaced_damaged_) {
+      const double own_time = std::max(time + unplaced_damaged_ * step, 0.0);
+      if (!is_before_part(own_time, options_) && !is_after_part(own_time, options_)) {
+        ++damaged_frames_;
+        ++untaken_damaged_;
+      }
     }
   }
 
@@ -149,7 +226,7 @@ class VideoReader final : public Reader {
     }
     if (!last_ && !options_.stop.stop_requested()) {
       check_size_complaint(first_damage_);
-      throw damaged_packets_ == 0
+      throw first_damage_.empty()
           ? SourceError("its video has no frames that can be decoded")
           : SourceError("none of its frames can be decoded: {}", first_damage_);
     }
@@ -157,8 +234,15 @@ class VideoReader final : public Reader {
 
   void end() {
     ended_ = true;
-    if (damaged_packets_ > reported_packets_ && !options_.stop.stop_requested()) {
-      log::warning("{}: {} damaged packet(s) in all", name_, damaged_packets_);
+    if (options_.stop.stop_requested()) {
+      return;
+    }
+    if (damaged_frames_ > 0) {
+      log::warning("{}: {} frame(s) were left out, being damaged or without their reference frames",
+                   name_, damaged_frames_);
+    }
+    if (patched_frames_ > 0) {
+      log::warning("{}: the decoder concealed damage in {} frame(s)", name_, patched_frames_);
     }
   }
 
@@ -174,8 +258,11 @@ class VideoReader final : public Reader {
     if (!length) {
       return std::nullopt;
     }
-    const double end = std::min(*length, options_.to_seconds.value_or(kEndless));
-    return std::llround(std::max(end - options_.from_seconds, 0.0) / demuxer_->period_seconds());
+    const double own_period = demuxer_->period_seconds();
+    const double period = options_.frame_rate ? 1 / *options_.frame_rate : own_period;
+    const double end =
+        std::min(*length * (period / own_period), options_.to_seconds.value_or(kEndless));
+    return std::llround(std::max(end - options_.from_seconds, 0.0) / period);
   }
 
   std::string name_;
@@ -188,8 +275,13 @@ class VideoReader final : public Reader {
 
   std::optional<std::int64_t> first_tick_;
   std::optional<Timeline::Position> last_;
-  std::int64_t damaged_packets_ = 0;
-  std::int64_t reported_packets_ = 0;
+  std::optional<Seek> seek_;
+  std::int64_t unplaced_damaged_ = 0;  ///< Since the last frame.
+  std::int64_t untaken_damaged_ = 0;
+  std::int64_t damaged_frames_ = 0;
+  std::int64_t patched_frames_ = 0;
+  bool has_warned_ = false;
+  bool has_checked_rate_ = false;
   bool uses_hardware_ = false;
   bool ended_ = false;
   std::string first_damage_;

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include "media/ffmpeg.hpp"
+
+namespace framejet {
+
+/// What is missing from the timestamps right before a packet.
+enum class TimeGap { kNone, kFrames, kKeyframe };
+
+/// Notices a lost keyframe where the headers cannot show it: in a stream with a steady rate, one
+/// frame's time is left empty just where the last keyframe interval puts the next keyframe. A gap
+/// anywhere else proves nothing, since cameras and encoders skip frames too.
+class KeyframeCadence {
+ public:
+  /// Takes every packet in order.
+  TimeGap gap_before(const AVPacket& packet) {
+    const std::int64_t stamp = packet.dts != AV_NOPTS_VALUE ? packet.dts : packet.pts;
+    const double step = static_cast<double>(stamp) - last_stamp_;
+    const auto spans = [&](int frames) { return std::abs(step - frames * step_) < step_ / 4; };
+    const bool is_key = (packet.flags & AV_PKT_FLAG_KEY) != 0;
+    const bool is_lost = !is_key && interval_ > 1 && since_keyframe_ == interval_ &&
+                         steady_steps_ >= interval_ && spans(2);
+    const TimeGap gap = step > 1.5 * step_ ? TimeGap::kFrames : TimeGap::kNone;
+    if (is_key) {
+      interval_ = since_keyframe_;
+      since_keyframe_ = 1;
+    } else if (is_lost) {
+      since_keyframe_ = 2;
+    } else if (since_keyframe_ > 0) {
+      ++since_keyframe_;
+    }
+    if (!is_lost) {
+      steady_steps_ = spans(1) ? steady_steps_ + 1 : 0;
+      step_ = step;
+    }
+    last_stamp_ = static_cast<double>(stamp);
+    return is_lost ? TimeGap::kKeyframe : gap;
+  }
+
+ private:
+  double last_stamp_ = 0;
+  double step_ = 0;
+  std::int64_t steady_steps_ = 0;
+  std::int64_t since_keyframe_ = 0;  ///< In packets, itself included; 0 before the first.
+  std::int64_t interval_ = 0;
+};
+
+}  // namespace framejet
