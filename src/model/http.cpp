@@ -6,7 +6,9 @@
 #include <cstdlib>
 #include <exception>
 #include <memory>
+#include <thread>
 
+#include "core/log.hpp"
 #include "core/strings.hpp"
 
 namespace framejet::http {
@@ -14,7 +16,11 @@ namespace {
 
 constexpr int kMaxRedirects = 10;
 
-using Receiver = std::function<void(std::string_view)>;
+/// A host that is unknown or refuses the connection is not among them: the user is offline, or has
+/// mistyped its name.
+constexpr CURLcode kTransientCodes[] = {
+    CURLE_GOT_NOTHING,  CURLE_HTTP2,      CURLE_HTTP2_STREAM, CURLE_OPERATION_TIMEDOUT,
+    CURLE_PARTIAL_FILE, CURLE_RECV_ERROR, CURLE_SEND_ERROR,   CURLE_SSL_CONNECT_ERROR};
 
 struct FreeCurl {
   void operator()(CURL* curl) const { curl_easy_cleanup(curl); }
@@ -40,6 +46,9 @@ class Exchange {
     set(CURLOPT_HTTPHEADER, headers_.get());
     set(CURLOPT_USERAGENT, "framejet");
     set(CURLOPT_NOBODY, receive == nullptr ? 1L : 0L);
+    if (request.first_byte > 0) {
+      set(CURLOPT_RANGE, fmt::format("{}-", request.first_byte).c_str());
+    }
     set(CURLOPT_NOSIGNAL, 1L);
     set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     set(CURLOPT_CONNECTTIMEOUT, request.timeout_seconds);
@@ -63,9 +72,18 @@ class Exchange {
       std::rethrow_exception(failure_);
     }
     if (code != CURLE_OK) {
-      throw NetworkError("{}", cause_[0] != 0 ? cause_ : curl_easy_strerror(code));
+      const char* cause = cause_[0] != 0 ? cause_ : curl_easy_strerror(code);
+      if (std::ranges::count(kTransientCodes, code) > 0) {
+        throw TransientError("{}", cause);
+      }
+      throw NetworkError("{}", cause);
     }
     response_.status = status();
+    if (response_.headers.contains("retry-after")) {
+      curl_off_t seconds = 0;
+      curl_easy_getinfo(curl_.get(), CURLINFO_RETRY_AFTER, &seconds);
+      response_.retry_after_seconds = seconds;
+    }
     return response_;
   }
 
@@ -115,8 +133,8 @@ class Exchange {
   }
 
   void on_body(std::string_view part) {
-    if (receive_ != nullptr && status() == 200) {
-      (*receive_)(part);
+    if (receive_ != nullptr && (status() == 200 || status() == kPartialContent)) {
+      (*receive_)(status(), part);
     }
   }
 
@@ -156,5 +174,34 @@ Response follow(const Request& request, const Receiver* receive) {
 Response head(const Request& request) { return follow(request, nullptr); }
 
 Response get(const Request& request, const Receiver& receive) { return follow(request, &receive); }
+
+void retry(const std::function<void()>& attempt, const std::function<std::int64_t()>& progress) {
+  constexpr int kMaxFailures = 5;
+  constexpr double kFirstPauseSeconds = 0.5;
+  constexpr double kMaxPauseSeconds = 300;  // The hub counts requests in windows of this length.
+  std::int64_t height = progress ? progress() : 0;
+  for (int failures = 1;; ++failures) {
+    try {
+      attempt();
+      return;
+    } catch (const TransientError& error) {
+      if (progress && progress() > height) {
+        height = progress();
+        failures = 1;
+      }
+      const double seconds = error.retry_after_seconds
+                                 ? static_cast<double>(*error.retry_after_seconds)
+                                 : kFirstPauseSeconds * (1 << (failures - 1));
+      if (seconds > kMaxPauseSeconds) {
+        throw NetworkError("{}, and asks to wait {} s", error.what(), seconds);
+      }
+      if (failures == kMaxFailures) {
+        throw;
+      }
+      log::info("{}; trying again in {} s", error.what(), seconds);
+      std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
+    }
+  }
+}
 
 }  // namespace framejet::http

@@ -13,9 +13,9 @@
 
 #include "core/files.hpp"
 #include "core/log.hpp"
-#include "core/progress.hpp"
 #include "core/strings.hpp"
-#include "model/http.hpp"
+#include "model/hub_download.hpp"
+#include "model/hub_hash.hpp"
 
 namespace framejet {
 namespace {
@@ -86,35 +86,16 @@ bool is_commit(std::string_view revision) {
   return revision.size() == 40 && revision.find_first_not_of("0123456789abcdef") == revision.npos;
 }
 
-/// What the hub says of a file.
-struct HubVersion {
-  std::string commit;
-  std::string etag;
-  std::int64_t size = 0;  ///< 0 if it does not say.
-};
-
 class NotOnHub : public ModelError {
   using ModelError::ModelError;
 };
 
-void check_hub_status(long status) {
-  if (status == 404) {
-    throw NotOnHub("the hub has no such repository, revision or file");
-  }
-  if (status == 401 || status == 403) {
-    throw http::NetworkError(
-        "the hub answers {}: the repository does not exist, or needs a token with access in "
-        "HF_TOKEN",
-        status);
-  }
-  if (status >= 400) {
-    throw http::NetworkError("the hub answers {}", status);
-  }
-}
-
 HubVersion ask_version(const HubFile& file) {
   http::Response response = http::head(hub_request(file, "HF_HUB_ETAG_TIMEOUT"));
-  check_hub_status(response.status);
+  if (response.status == 404) {
+    throw NotOnHub("the hub has no such repository, revision or file");
+  }
+  check_hub_status(response);
   // Of a large file, the "linked" headers describe the content, and the plain ones a pointer to it.
   const auto header = [&](const char* linked, const char* plain) {
     return response.headers[response.headers.contains(linked) ? linked : plain];
@@ -128,6 +109,16 @@ HubVersion ask_version(const HubFile& file) {
         "the answer has no commit or ETag, so it is not a hub's: check HF_ENDPOINT and proxies");
   }
   return version;
+}
+
+HubVersion ask_version_patiently(const HubFile& file) {
+  HubVersion version;
+  http::retry([&] { version = ask_version(file); });
+  return version;
+}
+
+ModelError download_failure(const HubFile& file, const http::NetworkError& error) {
+  return ModelError("'{}' cannot be downloaded: {}", file.path, error.what());
 }
 
 /// Excludes other threads and processes, the Python library's too.
@@ -153,41 +144,6 @@ class FileLock {
   int descriptor_ = -1;
 };
 
-void download(const HubFile& file, std::int64_t size, const path& target) {
-  log::info("downloading {} of {} ({:.1f} MB)", file.path, file.repository, size / 1e6);
-  std::optional<ProgressBar> bar;
-  if (!is_on("HF_HUB_DISABLE_PROGRESS_BARS")) {
-    bar.emplace("downloading");
-  }
-  std::ofstream out(target, std::ios::binary);
-  const auto check_written = [&] {
-    if (!out) {
-      throw ModelError("{}: {}", target.string(), std::generic_category().message(errno));
-    }
-  };
-  check_written();
-  std::int64_t received = 0;
-  const http::Response response =
-      http::get(hub_request(file, "HF_HUB_DOWNLOAD_TIMEOUT"), [&](std::string_view part) {
-        received += std::ssize(part);
-        if (size > 0 && received > size) {
-          throw http::NetworkError("more than the file's {} bytes came", size);
-        }
-        out.write(part.data(), std::ssize(part));
-        check_written();
-        if (bar) {
-          bar->update(size > 0 ? std::optional(1.0 * received / size) : std::nullopt,
-                      fmt::format("{:.0f} MB", received / 1e6));
-        }
-      });
-  check_hub_status(response.status);
-  if (response.status != 200 || received < size) {
-    throw http::NetworkError("only {} of {} bytes came", received, size);
-  }
-  out.close();
-  check_written();
-}
-
 /// One repository's folder: `blobs/ETAG` holds the content, `snapshots/COMMIT/PATH` links to it,
 /// `refs/REVISION` holds a commit, and an empty `.no_exist/COMMIT/PATH` marks what a commit lacks.
 class HubCache {
@@ -206,6 +162,14 @@ class HubCache {
         is_commit(file_.revision) ? file_.revision : first_word_of(reference());
     std::error_code is_absent;
     if (!is_commit(commit) || !is_regular_file(snapshot(commit), is_absent)) {
+      return std::nullopt;
+    }
+    // The link names the hash. Where the file system has no links, nothing does.
+    const std::string etag = read_symlink(snapshot(commit), is_absent).filename();
+    if (!still_matches_etag(snapshot(commit), etag)) {
+      if (is_on("HF_HUB_OFFLINE")) {
+        throw ModelError("the cached '{}' is damaged, and HF_HUB_OFFLINE is set", file_.path);
+      }
       return std::nullopt;
     }
     return CachedFile{snapshot(commit), commit};
@@ -242,21 +206,16 @@ class HubCache {
   static bool is_whole(const path& file, const HubVersion& version) {
     std::error_code is_absent;
     const auto size = static_cast<std::int64_t>(file_size(file, is_absent));
-    return !is_absent && (version.size <= 0 || size == version.size);
+    return !is_absent && (version.size <= 0 || size == version.size) &&
+           still_matches_etag(file, version.etag);
   }
 
   void download_blob(const HubVersion& version, const path& blob) const {
-    create_directories(blob.parent_path());
-    const path draft = blob.string() + ".incomplete";
-    try {
-      // By its commit, since the branch may move meanwhile.
-      download({file_.repository, version.commit, file_.path}, version.size, draft);
-      rename(draft, blob);
-    } catch (...) {
-      std::error_code ignored;
-      remove(draft, ignored);
-      throw;
-    }
+    log::info("downloading {} of {} ({:.1f} MB)", file_.path, file_.repository, version.size / 1e6);
+    // By its commit, since the branch may move meanwhile.
+    const HubFile at_commit{file_.repository, version.commit, file_.path};
+    download_from_hub(hub_request(at_commit, "HF_HUB_DOWNLOAD_TIMEOUT"), version, blob,
+                      !is_on("HF_HUB_DISABLE_PROGRESS_BARS"));
   }
 
   HubFile file_;
@@ -304,14 +263,15 @@ CachedFile fetch_from_hub(const HubFile& file) {
     throw ModelError("'{}' is not in the cache, and HF_HUB_OFFLINE is set", file.path);
   }
   try {
-    return HubCache(file).update(ask_version(file));
+    // A start does not wait for a busy hub only to learn whether there is a newer version.
+    return HubCache(file).update(cached ? ask_version(file) : ask_version_patiently(file));
   } catch (const http::NetworkError& error) {
     if (!cached) {
-      throw ModelError("'{}' cannot be downloaded: {}", file.path, error.what());
+      throw download_failure(file, error);
     }
     log::warning("using the cached {} of {}, which could not be updated: {}", file.path,
                  file.repository, error.what());
-    return {cached->path, cached->commit, true};
+    return *cached;
   }
 }
 
@@ -324,12 +284,32 @@ std::optional<CachedFile> fetch_if_on_hub(const HubFile& file_at_commit) {
     return cached;
   }
   try {
-    return cache.update(ask_version(file_at_commit));
+    return cache.update(ask_version_patiently(file_at_commit));
   } catch (const NotOnHub&) {
     create_directories(mark.parent_path(), ignored);
     std::ofstream(mark).close();
     return std::nullopt;
+  } catch (const http::NetworkError& error) {
+    throw ModelError("{}; with HF_HUB_OFFLINE=1, only what is cached is used",
+                     download_failure(file_at_commit, error).what());
   }
+}
+
+std::vector<std::string> hub_blob_folders(const std::string& folder) {
+  std::error_code is_absent;
+  for (path inner = folder; inner.has_relative_path(); inner = inner.parent_path()) {
+    const path repository = inner.parent_path();
+    if (inner.filename() == "snapshots" && repository.filename().string().starts_with("models--")) {
+      std::vector<std::string> folders{repository / "blobs"};
+      // Without the library's marker, it is just a folder that happens to lie beside the model's.
+      if (const path shared = repository.parent_path() / "blobs";
+          exists(shared / ".huggingface-shared-blobs", is_absent)) {
+        folders.push_back(shared);
+      }
+      return folders;
+    }
+  }
+  return {};
 }
 
 }  // namespace framejet

@@ -5,9 +5,7 @@
 #include <fstream>
 
 #include "core/files.hpp"
-#include "core/log.hpp"
 #include "framejet/error.hpp"
-#include "model/http.hpp"
 
 namespace framejet {
 namespace {
@@ -38,7 +36,6 @@ ModelFolder::ModelFolder(const std::string& location) : model_path_(location) {
     const CachedFile cached = fetch_from_hub(*hub_file_);
     model_path_ = cached.path;
     hub_file_->revision = cached.commit;
-    can_ask_hub_ = !cached.is_unchecked;
   }
 }
 
@@ -62,13 +59,15 @@ std::string ModelFolder::companion(const std::string& name) const {
   }
   std::error_code error;
   const fs::path folder = fs::canonical(fs::absolute(model_path_).parent_path(), error);
-  // In the Hugging Face cache, a model and its weights are both links into one other folder.
-  const fs::path linked_folder = fs::canonical(model_path_, error).parent_path();
+  std::vector<std::string> allowed = hub_blob_folders(folder);
+  allowed.push_back(folder);
+  // A model and its weights may both be links into one other folder.
+  allowed.push_back(fs::canonical(model_path_, error).parent_path());
   const fs::path path = fs::canonical(folder / relative, error);
   if (error) {
     throw ModelError("'{}' should lie beside the model: {}", name, error.message());
   }
-  if (!lies_within(path, folder) && !lies_within(path, linked_folder)) {
+  if (std::ranges::none_of(allowed, [&](const auto& one) { return lies_within(path, one); })) {
     throw ModelError("'{}' is a link that leaves the model's folder", name);
   }
   if (!fs::is_regular_file(path, error)) {
@@ -93,19 +92,14 @@ std::string ModelFolder::read_part(const std::string& name, std::int64_t offset,
 }
 
 void ModelFolder::fetch_what_exists(std::span<const std::string> names) const {
-  if (!hub_file_ || !can_ask_hub_) {
+  if (!hub_file_) {
     return;
   }
   for (const std::string& name : names) {
-    try {
-      for (const fs::path& place : places_for(name, hub_file_->path)) {
-        if (fetch_if_on_hub({hub_file_->repository, hub_file_->revision, place})) {
-          break;
-        }
+    for (const fs::path& place : places_for(name, hub_file_->path)) {
+      if (fetch_if_on_hub({hub_file_->repository, hub_file_->revision, place})) {
+        break;
       }
-    } catch (const http::NetworkError& error) {
-      log::warning("going on without any {} of {}: {}", name, hub_file_->repository, error.what());
-      return;
     }
   }
 }

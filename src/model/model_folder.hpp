@@ -27,7 +27,7 @@ class ModelFolder {
   std::string read_part(const std::string& name, std::int64_t offset, std::int64_t count) const;
 
   /// The paths of those of `names` that lie beside the model, or beside its folder if that is
-  /// called `onnx`, as in the hub's repositories. A hub that does not answer costs one warning.
+  /// called `onnx`, as in the hub's repositories. A hub that does not answer is an error.
   std::map<std::string, std::string> find(std::span<const std::string> names) const;
 
  private:
@@ -35,7 +35,6 @@ class ModelFolder {
 
   std::string model_path_;
   std::optional<HubFile> hub_file_;  ///< At its commit, so that all files are of one version.
-  bool can_ask_hub_ = false;
 };
 
 }  // namespace framejet

@@ -17,6 +17,7 @@ using testing::IsEmpty;
 using testing::StartsWith;
 
 constexpr const char* kNet = "hf://acme/nets/net.onnx";
+constexpr const char* kBusy = "HTTP/1.1 503 Busy\r\nRetry-After: 0\r\n\r\n";
 
 /// A hub that keeps its files' content on another host, as the real one does.
 class HubTest : public testing::Test {
@@ -68,8 +69,7 @@ class HubTest : public testing::Test {
   }
 
   std::string answer_as_store(const std::string& request) {
-    const std::string& content = files[path_of(request).substr(1)];
-    return "HTTP/1.1 200 OK\r\n\r\n" + content.substr(0, content.size() - lost_bytes);
+    return "HTTP/1.1 200 OK\r\n\r\n" + files[path_of(request).substr(1)];
   }
 
   std::string in_cache(const std::string& name) const {
@@ -85,7 +85,6 @@ class HubTest : public testing::Test {
   std::map<std::string, std::string> files{{"net.onnx", sum_model_with({1, 2})}};
   std::string commit = std::string(40, 'a');
   std::optional<std::string> hub_answer;
-  std::size_t lost_bytes = 0;
   LoopbackServer store{[this](const std::string& request) { return answer_as_store(request); }};
   LoopbackServer hub{[this](const std::string& request) { return answer_as_hub(request); }};
 };
@@ -133,7 +132,9 @@ TEST_F(HubTest, ServesFromTheCacheWhenTheHubCannotBeAsked) {
   files["onnx/net.data"] = bytes_of({0, 5, 6});
   const std::string location = "hf://acme/nets/onnx/net.onnx";
   EXPECT_THAT(loaded_weights(location), ElementsAre(5, 6));
-  for (const char* answer : {"", "HTTP/1.1 503 Busy\r\n\r\n", "HTTP/1.1 200 OK\r\n\r\n"}) {
+  hub_answer = "";
+  EXPECT_THAT(loaded_weights(location), ElementsAre(5, 6));
+  for (const char* answer : {kBusy, "HTTP/1.1 200 OK\r\n\r\n"}) {
     hub_answer = answer;
     EXPECT_THAT(loaded_weights(location), ElementsAre(5, 6));
     expect_failure(kNet, "'net.onnx' cannot be downloaded");
@@ -154,23 +155,19 @@ TEST_F(HubTest, AsksOnceForTheFilesThatMayDescribeAModel) {
   EXPECT_EQ(load_model(location).metadata.at("id2label"), "{0: 'cat'}");
   EXPECT_THAT(hub.take_requests(), ElementsAre(HasSubstr("net.onnx")));
 
-  // As another client leaves the cache. A hub that is down is waited for only once.
+  // As another client leaves the cache. Only the hub could say what else the commit has.
   EXPECT_GT(std::filesystem::remove_all(in_cache(".no_exist")), 0);
-  hub_answer = "";
+  hub_answer = kBusy;
   for (const std::string& model : {location, "hf://acme/nets@" + commit + "/onnx/net.onnx"}) {
-    EXPECT_EQ(load_model(model).metadata.at("id2label"), "{0: 'cat'}");
-    EXPECT_EQ(hub.take_requests().size(), 1);
+    expect_failure(model, "config.json' cannot be downloaded");
   }
+  hub.take_requests();
   set("HF_HUB_OFFLINE", "1");
   EXPECT_EQ(load_model(location).metadata.at("id2label"), "{0: 'cat'}");
   EXPECT_THAT(hub.take_requests(), IsEmpty());
 }
 
-TEST_F(HubTest, KeepsNoPartOfABrokenDownloadAndMendsACutFile) {
-  lost_bytes = 5;
-  expect_failure(kNet, "bytes came");
-  EXPECT_TRUE(std::filesystem::is_empty(in_cache("blobs")));
-  lost_bytes = 0;
+TEST_F(HubTest, MendsACutFile) {
   std::filesystem::resize_file(load_model(kNet).path, 3);
   EXPECT_THAT(loaded_weights(kNet), ElementsAre(1, 2));
 }
