@@ -1,4 +1,8 @@
+#include <dlfcn.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <cstdlib>
 
 #include "core/log.hpp"
 #include "cuda/code_cache.hpp"
@@ -19,6 +23,15 @@ bool needs_compiler(const std::vector<std::string>& models, const cuda::Gpu& gpu
          });
 }
 
+/// After an attempt to open a GPU: whether this machine has a driver, and the user has not hidden
+/// its GPUs. A driver that was found stays loaded, even if it could not start.
+bool should_have_gpu() {
+  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+  const bool are_hidden = visible != nullptr && (*visible == '\0' || *visible == '-');
+  return !are_hidden && (dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD) != nullptr ||
+                         access("/dev/nvidiactl", F_OK) == 0);
+}
+
 }  // namespace
 
 std::shared_ptr<cuda::Gpu> select_gpu(const Device& device,
@@ -34,7 +47,13 @@ std::shared_ptr<cuda::Gpu> select_gpu(const Device& device,
     log::info("running on cuda:{}, {}", device.index, gpu->info().name);
     return gpu;
   } catch (const DeviceError& error) {
-    log::info("running on the CPU: {}", error.what());
+    if (should_have_gpu()) {
+      log::warning(
+          "running on the CPU, though there is an NVIDIA driver: {}; see `framejet doctor`",
+          error.what());
+    } else {
+      log::info("running on the CPU: {}", error.what());
+    }
     return nullptr;
   }
 }
