@@ -23,6 +23,7 @@
 #include "framejet/npy.hpp"
 #include "framejet/pipeline.hpp"
 #include "framejet/preprocess.hpp"
+#include "framejet/redact.hpp"
 #include "framejet/results.hpp"
 #include "framejet/rules.hpp"
 #include "framejet/status.hpp"

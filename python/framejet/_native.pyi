@@ -109,6 +109,8 @@ class Engine:
 
 def is_video_name(arg: str, /) -> bool: ...
 
+def redact_location(arg: str, /) -> str: ...
+
 def names_sources(arg: Config, /) -> bool:
     """Whether a part of it is only for certain sources."""
 

@@ -4,6 +4,7 @@
 
 #include "framejet/config.hpp"
 #include "framejet/file_names.hpp"
+#include "framejet/redact.hpp"
 #include "text.hpp"
 
 namespace framejet::python {
@@ -23,6 +24,7 @@ bool names_sources(const PipelineConfig& config) {
 
 void bind_archive(nb::module_& module) {
   module.def("is_video_name", [](const Text& path) { return is_video_name(path.bytes); });
+  module.def("redact_location", [](const Text& path) { return Text{redact_location(path.bytes)}; });
   module.def("names_sources", &names_sources, "Whether a part of it is only for certain sources.");
   module.def("has_server",
              [](const PipelineConfig& config) { return !config.server.listen.empty(); });

@@ -1,15 +1,15 @@
-#include <cstring>
-
 #include "bindings.hpp"
 #include "framejet/error.hpp"
+#include "framejet/redact.hpp"
 
 namespace framejet::python {
 namespace {
 
 void set_error(const char* type, const Error& error) {
   // A message may quote a file's name, which need not be UTF-8.
+  const std::string text = without_credentials(error.what());
   const nb::object message =
-      nb::steal(PyUnicode_DecodeUTF8(error.what(), std::strlen(error.what()), "backslashreplace"));
+      nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
   PyErr_SetObject(nb::module_::import_("framejet.errors").attr(type).ptr(), message.ptr());
 }
 

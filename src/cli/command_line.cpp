@@ -93,7 +93,7 @@ void describe_run(CLI::App& command, RunArguments& run) {
   command.add_flag("--loop", source.loop, "Play video files again and again");
   add(command, "--user", "NAME", source.user, "For cameras and other URLs");
   add(command, "--password", "TEXT", source.password,
-      "Others can see it; a pipeline file can read it from a variable");
+      "Shells keep it in their history; a pipeline file can read it from a variable");
   add(command, "--transport", "NAME", source.transport, "For RTSP: tcp (default) or udp");
   add(command, "--timeout", "TIME", source.timeout,
       "A camera that is silent for this long is down (3s)");

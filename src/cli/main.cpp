@@ -8,6 +8,7 @@
 #include "commands.hpp"
 #include "framejet/error.hpp"
 #include "framejet/message.hpp"
+#include "secret_arguments.hpp"
 
 namespace {
 
@@ -23,21 +24,21 @@ void hold_standard_descriptors() {
   }
 }
 
-int report_failure(std::string_view message, int status) {
-  log_message(LogLevel::kError, message);
-  return status;
-}
-
 }  // namespace
 
 int main(int argc, char** argv) {
+  const cli::SecretArguments given({argv + 1, argv + argc});
+  const auto report_failure = [&](const char* message, int status) {
+    log_message(LogLevel::kError, given.redact(message));
+    return status;
+  };
   hold_standard_descriptors();
   // The write then fails, and can be reported.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   try {
     return std::visit([](const auto& arguments) { return cli::execute(arguments); },
-                      cli::parse_arguments({argv + 1, argv + argc}));
+                      cli::parse_arguments(given.words()));
   } catch (const ConfigError& error) {
     return report_failure(error.what(), cli::kExitUsage);
   } catch (const std::bad_alloc&) {

@@ -27,7 +27,10 @@ void forward_to_log(void* object, int level, const char* format, std::va_list ar
   std::vsnprintf(text, sizeof text, format, arguments);
   const AVClass* type = object != nullptr ? *static_cast<const AVClass**>(object) : nullptr;
   try {
-    std::string line = without_credentials(text);
+    // The name may be a piece of a password with a bare '@', which was taken for the host.
+    constexpr std::string_view kUnresolved = "Failed to resolve hostname";
+    std::string line =
+        without_credentials(std::string_view(text).starts_with(kUnresolved) ? kUnresolved : text);
     line.erase(line.find_last_not_of(" .\n") + 1);
     log::debug("FFmpeg {}: {}", type != nullptr && type->item_name ? type->item_name(object) : "",
                line);

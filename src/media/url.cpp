@@ -1,37 +1,31 @@
 #include "media/url.hpp"
 
+#include <arpa/inet.h>
+#include <curl/curl.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cctype>
 #include <filesystem>
+#include <memory>
 
 #include "core/strings.hpp"
 
 namespace framejet {
 namespace {
 
-constexpr std::string_view kAfterScheme = "://";
-
-/// The length of "user:password@" at the start of what follows the scheme.
-std::size_t login_length(std::string_view rest) {
-  const std::string_view authority = rest.substr(0, rest.find('/'));
-  const std::string_view host = authority.substr(authority.rfind('@') + 1);
-  // People paste passwords with a bare '/'. What precedes that slash then has a "port" that is no
-  // number.
-  const std::size_t colon = host.find(':', host.starts_with('[') ? host.find(']') : 0);
-  const bool slash_in_password =
-      colon != std::string_view::npos &&
-      host.find_first_not_of("0123456789", colon + 1) != std::string_view::npos;
-  return (slash_in_password ? rest : authority).rfind('@') + 1;
+/// What `text` has before its path or parameters.
+std::string_view authority_of(std::string_view text) {
+  return text.substr(0, text.find_first_of("/?#"));
 }
 
-bool names_a_secret(std::string_view name) {
-  constexpr std::string_view kParts[] = {"auth",   "credential", "key",   "pass", "pwd",
-                                         "secret", "sig",        "token", "user"};
-  const std::string lower = ascii_lower(name);
-  return std::any_of(std::begin(kParts), std::end(kParts),
-                     [&](std::string_view part) { return lower.find(part) != std::string::npos; });
+/// Whether `text` has each of `characters`, in that order.
+bool has_in_order(std::string_view text, std::string_view characters) {
+  std::size_t at = 0;
+  for (const char character : characters) {
+    at = text.find(character, at);
+  }
+  return at != text.npos;
 }
 
 std::string escape(std::string_view text, std::string_view reserved) {
@@ -59,8 +53,7 @@ bool is_remote(const std::string& location) {
 }
 
 std::string_view path_of(std::string_view url) {
-  url.remove_prefix(url.find(kAfterScheme) + kAfterScheme.size());
-  url.remove_prefix(login_length(url));
+  url.remove_prefix(find_host(url).chosen);
   url = url.substr(0, url.find_first_of("?#"));
   return url.substr(std::min(url.find('/'), url.size()));
 }
@@ -72,7 +65,7 @@ bool has_camera_scheme(std::string_view url) {
 
 std::string with_login(std::string_view url, std::string_view user, std::string_view password) {
   const std::size_t start = url.find(kAfterScheme) + kAfterScheme.size();
-  const std::size_t length = login_length(url.substr(start));
+  const std::size_t length = find_host(url).chosen - start;
   const std::string login =
       user.empty() && password.empty()
           ? escape(url.substr(start, length), "/?#")
@@ -80,26 +73,58 @@ std::string with_login(std::string_view url, std::string_view user, std::string_
   return fmt::format("{}{}{}", url.substr(0, start), login, url.substr(start + length));
 }
 
-std::string without_credentials(std::string_view text) {
-  std::string clean(text);
-  const std::size_t scheme_end = clean.find(kAfterScheme);
-  if (scheme_end == std::string::npos) {
-    return clean;
+HostKind host_kind(std::string_view host_and_port) {
+  // libcurl lets through many signs that no host has, and that a password may have.
+  if (host_and_port.find_first_of(R"( !"#$&'()*+,/;<=>?@\^`{|}~)") != host_and_port.npos) {
+    return HostKind::kInvalid;
   }
-  const std::size_t host = scheme_end + kAfterScheme.size();
-  for (std::size_t at = scheme_end; at != std::string::npos; at = clean.find(kAfterScheme, at)) {
-    at += kAfterScheme.size();
-    clean.erase(at, login_length(std::string_view(clean).substr(at)));
+  const std::unique_ptr<CURLU, void (*)(CURLU*)> url(curl_url(), curl_url_cleanup);
+  // A URL that listens, as "udp://:1234" does, has only a port.
+  const std::string text =
+      fmt::format("http://{}{}/", host_and_port.starts_with(':') ? "any" : "", host_and_port);
+  if (host_and_port.empty() || !url ||
+      curl_url_set(url.get(), CURLUPART_URL, text.c_str(), 0) != CURLUE_OK) {
+    return HostKind::kInvalid;
   }
+  // The host is taken as it was written: libcurl turns a user named "1" into the address 0.0.0.1.
+  const std::string host(host_and_port.substr(0, host_and_port.find(':')));
+  in_addr address{};
+  if (host.starts_with('[') || host == "localhost" ||
+      inet_pton(AF_INET, host.c_str(), &address) == 1) {
+    return HostKind::kAddress;
+  }
+  return host.find('.') == host.npos ? HostKind::kWord : HostKind::kDomain;
+}
 
-  for (std::size_t equals = clean.find('=', host); equals != std::string::npos;
-       equals = clean.find('=', equals + 1)) {
-    const std::size_t name = clean.find_last_of("/?&;", equals) + 1;
-    if (names_a_secret(std::string_view(clean).substr(name, equals - name))) {
-      clean.replace(equals + 1, clean.find_first_of("&;", equals) - equals - 1, "***");
-    }
+HostOffsets find_host(std::string_view url) {
+  const std::size_t start = url.find(kAfterScheme) + kAfterScheme.size();
+  const std::size_t first = start + (authority_of(url.substr(start)).rfind('@') + 1);
+  const std::size_t at = url.rfind('@');
+  // Without a colon before the last '@', no password ends there.
+  if (at == url.npos || at < first || url.find(':', start) > at) {
+    return {first, first, first};
   }
-  return clean;
+  const std::size_t last = at + 1;
+  const std::string_view between = url.substr(first, last - first);
+  const HostKind first_kind = host_kind(authority_of(between));
+  const HostKind last_kind = host_kind(authority_of(url.substr(last)));
+  if (first_kind == HostKind::kAddress ||
+      (first_kind == HostKind::kDomain && first == start && has_in_order(between, "/?="))) {
+    return {first, first, first};
+  }
+  if (first_kind == HostKind::kInvalid) {
+    // The last '@' may still be in a parameter, after another '@' or a mistyped host.
+    const std::size_t next = url.find('@', first) + 1;
+    const bool has_parameter = (url.find('=', next) < last || has_in_order(between, "/?=")) &&
+                               last_kind != HostKind::kAddress;
+    return {has_parameter ? first : last, last, last};
+  }
+  // An '@' is common in the paths of web servers, and rare in those of cameras.
+  const bool suits_a_camera = has_camera_scheme(url) && first_kind == HostKind::kWord;
+  const bool is_password =
+      between.find('=') == between.npos && between.find(kAfterScheme) == between.npos &&
+      (last_kind == HostKind::kAddress || (suits_a_camera && last_kind != HostKind::kInvalid));
+  return is_password ? HostOffsets{last, last, last} : HostOffsets{first, last, first};
 }
 
 }  // namespace framejet

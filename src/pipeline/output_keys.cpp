@@ -1,5 +1,7 @@
 #include "pipeline/output_keys.hpp"
 
+#include <filesystem>
+
 #include "brokers/endpoint.hpp"
 #include "core/words.hpp"
 #include "media/url.hpp"
@@ -35,6 +37,15 @@ constexpr SettingKey<OutputConfig> kOutputKeys[] = {
     {"segment", [](auto& in, auto& out) { out.segment_seconds = in.seconds(); }},
 };
 
+/// It would become folders and a file with the password in their names.
+void check_is_no_mistyped_url(const std::string& path) {
+  const std::string folder = std::filesystem::path(path).parent_path();
+  if (path.find(kAfterScheme) != path.npos || redact_location(folder).starts_with("***")) {
+    throw ConfigError("{}: a URL has its scheme first, as in mqtt://host/topic",
+                      redact_location(path));
+  }
+}
+
 }  // namespace
 
 void read_output(const Setting& mapping, OutputConfig& output) {
@@ -42,9 +53,13 @@ void read_output(const Setting& mapping, OutputConfig& output) {
 }
 
 void check_values(const OutputConfig& output) {
+  if (output.uri.empty()) {
+    return;
+  }
   if (is_url(output.uri)) {
     parse_endpoint(output);
-  } else if (!output.uri.empty()) {
+  } else {
+    check_is_no_mistyped_url(output.uri);
     check_no_url_keys(output);
   }
 }

@@ -274,7 +274,8 @@ void set_by_path(std::string_view path, const std::string& text, bool is_yaml,
       read_keys(nest_under(path, value), kPipelineKeys, config);
     }
   } catch (const Error& error) {
-    throw ConfigError("cannot set {}: {}", path, error.what());
+    throw ConfigError("cannot set {}: {}", redact_location(path),
+                      without_credentials(error.what()));
   }
 }
 
@@ -292,9 +293,9 @@ PipelineConfig load_pipeline(const std::string& path) {
     config.file = path;
     return config;
   } catch (const SettingError& error) {
-    throw ConfigError("{}, line {}: {}", path, error.line, error.what());
+    throw ConfigError("{}, line {}: {}", path, error.line, without_credentials(error.what()));
   } catch (const Error& error) {
-    throw ConfigError("{}", error.what());
+    throw ConfigError("{}", without_credentials(error.what()));
   }
 }
 
@@ -304,7 +305,7 @@ PipelineConfig parse_pipeline(const std::string& yaml) {
     anchor_paths({}, config);
     return config;
   } catch (const SettingError& error) {
-    throw ConfigError("line {}: {}", error.line, error.what());
+    throw ConfigError("line {}: {}", error.line, without_credentials(error.what()));
   }
 }
 
@@ -312,7 +313,7 @@ void apply_setting(PipelineConfig& config, std::string_view assignment) {
   const std::size_t equals = assignment.find('=');
   if (equals == assignment.npos) {
     throw ConfigError("cannot set '{}': write KEY=VALUE, as in stages.detect.score=0.4",
-                      assignment);
+                      redact_location(assignment));
   }
   const std::string text(assignment.substr(equals + 1));
   const bool is_yaml = (text.starts_with('[') && text.ends_with(']')) ||

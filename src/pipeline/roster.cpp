@@ -17,7 +17,7 @@ SourceStatus first_status(const Source& source, std::span<const Rule> rules) {
   for (const Rule& rule : rules) {
     // A source without a name goes by its URL.
     for (std::string& name : status.rules.emplace_back(rule.config).sources) {
-      name = without_credentials(name);
+      name = redact_location(name);
     }
   }
   return status;

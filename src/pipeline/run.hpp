@@ -51,7 +51,7 @@ class Run final : public Running {
   /// Without a box, the target ends.
   void order(const TargetId& target, const std::optional<Box>& box);
   Status status() const override;
-  void add_source(const SourceConfig& source, const std::vector<RuleConfig>& rules) override;
+  std::string add_source(const SourceConfig& source, const std::vector<RuleConfig>& rules) override;
   bool remove_source(const std::string& name) override;
   bool look_at_next_frame(const std::string& source, std::chrono::milliseconds timeout,
                           const Look& look) override;

@@ -4,10 +4,29 @@
 
 #include "cascade/rule_lookup.hpp"
 #include "framejet/error.hpp"
+#include "media/url.hpp"
 #include "pipeline/config_check.hpp"
 #include "pipeline/run.hpp"
 
 namespace framejet {
+namespace {
+
+/// URLs that differ only in what is masked are numbered, as at the start. Any other repeat of a
+/// name is a ConfigError.
+std::string unused_name(const Source& source, const Roster& roster) {
+  const std::string& uri = source.config.uri;
+  const bool goes_by_url = is_url(uri) && source.name == redact_location(uri);
+  std::string name = source.name;
+  for (int number = 2; const std::shared_ptr<Member> other = roster.find(name); ++number) {
+    if (!goes_by_url || other->source.config.uri == uri) {
+      throw ConfigError("there is a source named '{}' already", name);
+    }
+    name = fmt::format("{}#{}", source.name, number);
+  }
+  return name;
+}
+
+}  // namespace
 
 Status Run::status() const {
   Status status{.seconds = meter_.seconds(), .is_stopping = control_.is_stopping()};
@@ -56,7 +75,7 @@ std::vector<Rule> Run::look_up_own_rules(const SourceConfig& source,
   return rules;
 }
 
-void Run::add_source(const SourceConfig& source, const std::vector<RuleConfig>& rules) {
+std::string Run::add_source(const SourceConfig& source, const std::vector<RuleConfig>& rules) {
   constexpr std::string_view kTooLate = "the run is ending, and takes no more sources";
   check_source(source);
   if (!tree_) {
@@ -79,9 +98,7 @@ void Run::add_source(const SourceConfig& source, const std::vector<RuleConfig>& 
   auto enrolled = found.begin();
   try {
     for (; admitted != found.end(); ++admitted) {
-      if (roster_.find(admitted->name)) {
-        throw ConfigError("there is a source named '{}' already", admitted->name);
-      }
+      admitted->name = unused_name(*admitted, roster_);
       outputs_->admit(*admitted, rules);
     }
     for (; enrolled != found.end(); ++enrolled) {
@@ -94,6 +111,7 @@ void Run::add_source(const SourceConfig& source, const std::vector<RuleConfig>& 
     std::for_each(enrolled, admitted, [&](const Source& left_out) { outputs_->forget(left_out); });
     throw;
   }
+  return found.front().name;
 }
 
 bool Run::remove_source(const std::string& name) {

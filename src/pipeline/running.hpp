@@ -26,7 +26,9 @@ class Running {
 
   // Pipeline documents these.
   virtual Status status() const = 0;
-  virtual void add_source(const SourceConfig& source, const std::vector<RuleConfig>& rules) = 0;
+  /// Returns the name that it got, or for a folder that of its first source.
+  virtual std::string add_source(const SourceConfig& source,
+                                 const std::vector<RuleConfig>& rules) = 0;
   virtual bool remove_source(const std::string& name) = 0;
 
   /// Calls `look` on the source's own thread with its next finished frame, so it must be brief: a

@@ -6,7 +6,9 @@
 #include <map>
 #include <set>
 
+#include "core/strings.hpp"
 #include "framejet/error.hpp"
+#include "framejet/redact.hpp"
 #include "pipeline/inlet.hpp"
 
 namespace framejet {
@@ -86,8 +88,9 @@ SourceList list_sources(std::span<const SourceConfig> configs, const FindSources
       found = config.pushed ? std::vector{MediaSource{.name = config.name, .files = {config.name}}}
                             : find(config.uri);
     } catch (const SourceError& error) {
-      list.missing.push_back(
-          {config.name.empty() ? config.uri : config.name, config.uri, error.what()});
+      const std::string shown = redact_location(config.uri);  // It may be a mistyped URL.
+      list.missing.push_back({config.name.empty() ? shown : config.name, shown,
+                              replace_all(error.what(), config.uri, shown)});
     }
     for (MediaSource& media : found) {
       Source& source = list.found.emplace_back(Source{config, std::move(media)});

@@ -145,7 +145,8 @@ HttpResponse Routes::picture(const HttpRequest& request) {
 HttpResponse Routes::add_source(const HttpRequest& request) {
   const auto [source, rules] = read_source_request(request, setup_.folders);
   try {
-    run_.add_source(source, rules);
+    return {.body = entry_json("name", run_.add_source(source, rules)),
+            .status = HttpStatus::kCreated};
   } catch (const ConfigError& error) {
     if (run_.status().is_stopping) {
       return refusal(HttpStatus::kUnavailable, "the run is stopping");
@@ -153,7 +154,6 @@ HttpResponse Routes::add_source(const HttpRequest& request) {
     return refusal(has_source(source.name) ? HttpStatus::kConflict : HttpStatus::kBadRequest,
                    error.what());
   }
-  return {.body = entry_json("name", source.name), .status = HttpStatus::kCreated};
 }
 
 HttpResponse Routes::remove_source(const std::string& name) {

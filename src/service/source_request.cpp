@@ -127,7 +127,7 @@ SourceRequest read_source_request(const HttpRequest& request, std::span<const fs
                     "'snapshot' writes files, so only the pipeline file's rules may have it");
   }
   if (source.name.empty()) {
-    source.name = without_credentials(source.uri);
+    source.name = redact_location(source.uri);
   }
   if (source.name.size() > kMaxNameBytes) {
     throw HttpError(HttpStatus::kBadRequest, "give a 'name' of at most {} bytes", kMaxNameBytes);

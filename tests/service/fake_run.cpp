@@ -24,7 +24,7 @@ Status FakeRun::status() const {
   return status_;
 }
 
-void FakeRun::add_source(const SourceConfig& source, const std::vector<RuleConfig>& rules) {
+std::string FakeRun::add_source(const SourceConfig& source, const std::vector<RuleConfig>& rules) {
   const std::scoped_lock lock(mutex_);
   if (std::ranges::any_of(status_.sources, named(source.name))) {
     throw ConfigError("the name is taken");
@@ -38,6 +38,7 @@ void FakeRun::add_source(const SourceConfig& source, const std::vector<RuleConfi
                              .height = 360,
                              .fps = 25,
                              .rules = rules});
+  return source.name;
 }
 
 bool FakeRun::remove_source(const std::string& name) {

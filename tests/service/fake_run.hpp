@@ -22,7 +22,7 @@ class FakeRun final : public Running {
   };
 
   Status status() const override;
-  void add_source(const SourceConfig& source, const std::vector<RuleConfig>& rules) override;
+  std::string add_source(const SourceConfig& source, const std::vector<RuleConfig>& rules) override;
   bool remove_source(const std::string& name) override;
   bool look_at_next_frame(const std::string& source, std::chrono::milliseconds timeout,
                           const Look& look) override;
