@@ -31,7 +31,8 @@ def find_videos(sources: StrPath | Iterable[StrPath]) -> list[Path]:
 
 
 def _expand(source: str) -> list[str]:
-    if "://" in source:
+    # A URL without its scheme would be a missing file, whose outcome shows the password.
+    if "://" in source or _native.redact_location(source) != source:
         raise SourceError("an archive is made of files on shared storage, not of URLs")
     if os.path.isdir(source):
         paths = list(_files_below(source))
@@ -93,7 +94,11 @@ class Receipt:
 
 
 class ResultFolder:
-    """A receipt is written before its result, so every result that framejet made has one."""
+    """Each result has a receipt. An old result stays until a new one is renamed over it.
+
+    The two cannot be replaced in one step, so the new receipt waits under another name meanwhile.
+    While it lies there, nothing says which result is in place, and the video is read again.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -106,19 +111,28 @@ class ResultFolder:
     def _receipt_file(self, video: Path) -> Path:
         return (self._receipts / result_name(video)).with_suffix(".json")
 
+    def _pending_file(self, video: Path) -> Path:
+        return self._receipt_file(video).with_suffix(".pending")
+
     def receipt(self, video: Path) -> Receipt | None:
         """None unless the result is there too, at the size that it had."""
+        if self._pending_file(video).exists():
+            return None
         try:
             receipt = Receipt(**json.loads(self._receipt_file(video).read_bytes()))
             return receipt if self.result(video).stat().st_size == receipt.result_bytes else None
         except (FileNotFoundError, TypeError, ValueError):
             return None
 
-    def keep_current(
+    def find_current(
         self, videos: Iterable[Path], fingerprint: str, overwrite: bool
     ) -> dict[Path, Receipt]:
-        """Removes their other results, lest one outlive a new attempt that fails."""
-        receipts = {video: self.receipt(video) for video in videos if self.result(video).exists()}
+        """The receipts of the videos that need not be read again."""
+        receipts = {
+            video: self.receipt(video)
+            for video in videos
+            if self.result(video).exists() and not self._pending_file(video).exists()
+        }
         ours = {
             video: receipt
             for video, receipt in receipts.items()
@@ -132,18 +146,17 @@ class ResultFolder:
                 "choose another folder, or pass overwrite=True to make them again"
             )
         current = {video: receipt for video, receipt in ours.items() if receipt.is_current()}
-        for video in receipts.keys() - current.keys():
-            if video in ours:
-                logger.warning("%s has changed since its result was made, and is read again", video)
-            self.result(video).unlink()
+        for video in ours.keys() - current.keys():
+            logger.warning("%s has changed since its result was made, and is read again", video)
         return current
 
     def publish(self, draft: Path, receipt: Receipt) -> None:
         video = Path(receipt.video)
         receipt_draft = draft.with_suffix(".json")
         receipt_draft.write_text(json.dumps(dataclasses.asdict(receipt)) + "\n")
-        _move_whole(receipt_draft, self._receipt_file(video))
+        _move_whole(receipt_draft, self._pending_file(video))
         _move_whole(draft, self.result(video))
+        self._pending_file(video).replace(self._receipt_file(video))
 
     @contextlib.contextmanager
     def claim(self) -> Iterator[None]:

@@ -93,6 +93,8 @@ def _files_of(config: _native.Config) -> Iterator[Path]:
     """Those that its stages read."""
     for stage in config.stages:
         for name in stage.files:
+            if (shown := _native.redact_location(name)) != name:
+                raise ModelError(f"{shown}: there is no such file")
             if not name.startswith("hf://"):
                 yield Path(name)
             elif not re.search("@[0-9a-f]{40}/", name):

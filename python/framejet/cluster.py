@@ -14,19 +14,21 @@ from framejet._archive import Receipt, ResultFolder, find_videos
 from framejet._backlog import Backlog
 from framejet._job import Job
 from framejet._worker import Endings, Worker
-from framejet.errors import ConfigError, ModelError, OutputError
+from framejet.errors import ConfigError, ModelError, OutputError, SourceError
 from framejet.options import JobOptions, StrPath
 
 try:
     import ray
     from ray.exceptions import RayError, RayTaskError
+
+    from framejet._ray import connect
 except ModuleNotFoundError as missing:
     raise ModuleNotFoundError(f"framejet.cluster needs the extra `ray`: {missing}") from missing
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-__all__ = ["Outcome", "run"]
+__all__ = ["FailedVideosError", "Outcome", "run"]
 
 logger = logging.getLogger(__name__)
 
@@ -48,6 +50,12 @@ class Outcome:
     worker: str = ""
 
 
+class FailedVideosError(SourceError):
+    """Some videos have failed, and all the others are finished. `outcomes` has them all."""
+
+    outcomes: list[Outcome]
+
+
 def run(
     videos: StrPath | Iterable[StrPath],
     *,
@@ -58,18 +66,20 @@ def run(
     retries: int = 2,
     patience: float = 900,
     overwrite: bool = False,
+    check: bool = True,
     **options: Unpack[JobOptions],
 ) -> list[Outcome]:
     """Writes one JSON Lines file for each video to the folder `out`, unless it is there already.
 
     `videos` are files, folders or patterns. `pipeline` and `options` are as for `Pipeline`.
-    A video that fails raises nothing: its outcome says why.
+    A video that fails stops no other, and FailedVideosError is raised at the end.
 
     workers: how many; by default one for each GPU, or without any for each node.
     videos_at_once: in each worker's pipeline; by default 32 on a GPU and 8 on a CPU.
     retries: how often a video is tried again after its worker was lost.
     patience: the seconds to wait while there is no worker at all.
     overwrite: replaces results of another configuration, which are otherwise an error.
+    check: if false, a video that fails raises nothing, and its outcome says why.
     """
     for name, value, least in (
         ("workers", workers, 1),
@@ -83,14 +93,20 @@ def run(
     paths = find_videos(videos)
     folder = ResultFolder(Path(out).absolute())
     with folder.claim():
-        earlier = folder.keep_current(paths, job.fingerprint, overwrite)
+        earlier = folder.find_current(paths, job.fingerprint, overwrite)
         outcomes = {video: _success(folder, receipt, 0) for video, receipt in earlier.items()}
         backlog = Backlog((video for video in paths if video not in earlier), retries)
         logger.info("%d of %d videos are finished already", len(earlier), len(paths))
         if backlog:
             plan = _plan(job, workers, videos_at_once, len(backlog))
             outcomes |= _Crew(job, folder, backlog, plan).work(patience)
-    return [outcomes[video] for video in paths]
+    in_order = [outcomes[video] for video in paths]
+    errors = [outcome.error for outcome in in_order if outcome.error]
+    if check and errors:
+        failure = FailedVideosError(f"{len(errors)} of {len(paths)} videos failed: {errors[0]}")
+        failure.outcomes = in_order
+        raise failure
+    return in_order
 
 
 def _success(folder: ResultFolder, receipt: Receipt, attempts: int) -> Outcome:
@@ -107,8 +123,7 @@ class _Plan:
 
 
 def _plan(job: Job, workers: int | None, videos_at_once: int | None, videos: int) -> _Plan:
-    if not ray.is_initialized():
-        ray.init()
+    connect()
     known = ray.nodes()  # type: ignore[no-untyped-call]
     nodes = [node["Resources"] for node in known if node["Alive"]]
     gpus = int(sum(node.get("GPU", 0) for node in nodes))
@@ -203,8 +218,9 @@ class _Crew:
         self._places.remove(place)
         self._last_loss = cause
         for video in sorted(place.held):
-            if receipt := self._folder.receipt(video):  # Only its report was lost.
-                self._close(video, receipt)
+            receipt = self._folder.receipt(video)
+            if receipt and receipt.fingerprint == self._job.fingerprint and receipt.is_current():
+                self._close(video, receipt)  # Only its report was lost.
             elif not self._backlog.put_back(video):
                 self._close(video, f"{video}: its worker was lost at every attempt; last, {cause}")
         if place.losses + 1 < _MOST_LOSSES:

@@ -1,5 +1,6 @@
 """The parts of `framejet.cluster` that need no cluster."""
 
+import contextlib
 import os
 import shutil
 from pathlib import Path
@@ -29,9 +30,10 @@ def test_folders_patterns_and_lists_give_each_video_once(tmp_path: Path) -> None
     assert find_videos(folder) == videos
     assert find_videos(f"{tmp_path}/*/b/*") == [videos[2]]
     assert find_videos([videos[2], folder, folder / "b/../a.MP4"]) == [videos[2], *videos[:2]]
-    for wrong in f"{tmp_path}/*.avi", "rtsp://camera.example/stream":
-        with pytest.raises(framejet.SourceError):
+    for wrong in f"{tmp_path}/*.avi", "rtsp://camera.example/stream", "me:s3cret@camera/a.mp4":
+        with pytest.raises(framejet.SourceError) as raised:
             find_videos(wrong)
+        assert "s3cret" not in str(raised.value)
 
 
 def test_names_are_plain_and_differ_whatever_the_case() -> None:
@@ -52,13 +54,38 @@ def test_a_result_counts_only_with_its_receipt_and_size(tmp_path: Path) -> None:
     with folder.claim():
         (tmp_path / "draft.jsonl").write_text("{}\n")
         folder.publish(tmp_path / "draft.jsonl", receipt)
-    assert folder.keep_current([video], "settings", overwrite=False) == {video: receipt}
+    assert folder.find_current([video], "settings", overwrite=False) == {video: receipt}
 
     folder.result(video).write_text("{")
     with pytest.raises(framejet.ConfigError, match="altered since"):
-        folder.keep_current([video], "settings", overwrite=False)
-    assert folder.keep_current([video], "settings", overwrite=True) == {}
-    assert not folder.result(video).exists()
+        folder.find_current([video], "settings", overwrite=False)
+    assert folder.find_current([video], "settings", overwrite=True) == {}
+    assert folder.result(video).read_text() == "{"
+
+
+@pytest.mark.parametrize("renames", range(4))
+def test_a_result_is_replaced_in_one_step(
+    renames: int, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    """The worker dies after so many renames. Both results have the same size."""
+    (video,) = touch(tmp_path, "a.mp4")
+    folder = ResultFolder(tmp_path / "out")
+
+    def publish(settings: str) -> None:
+        (tmp_path / "draft.jsonl").write_text(settings)
+        receipt = Receipt(str(video), stamp_of(video), settings, 3, 1, "here")
+        with folder.claim(), contextlib.suppress(StopIteration):
+            folder.publish(tmp_path / "draft.jsonl", receipt)
+
+    publish("old")
+    assert folder.find_current([video], "new", overwrite=True) == {}
+    replace, allowed = Path.replace, iter([None] * renames)
+    monkeypatch.setattr(Path, "replace", lambda *paths: next(allowed) or replace(*paths))
+    publish("new")
+    content = folder.result(video).read_text()
+    assert content == ("old" if renames < 2 else "new")
+    current = [name for name in ("old", "new") if folder.find_current([video], name, True)]
+    assert current == ([content] if renames in (0, 3) else [])
 
 
 def test_one_call_has_the_folder_and_clears_old_drafts(tmp_path: Path) -> None:

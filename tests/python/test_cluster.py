@@ -78,16 +78,17 @@ def test_it_gives_the_commands_results_and_resumes(
     monkeypatch.chdir(tmp_path)
 
     def run(overwrite: bool = False) -> dict[Path, cluster.Outcome]:
-        outcomes = cluster.run(
-            ["archive", missing],
-            out="out",
-            pipeline="pipeline.yaml",
-            device="cpu",
-            workers=1,
-            videos_at_once=3,
-            overwrite=overwrite,
-        )
-        return {outcome.video: outcome for outcome in outcomes}
+        with pytest.raises(cluster.FailedVideosError, match="2 of 6 videos failed") as raised:
+            cluster.run(
+                ["archive", missing],
+                out="out",
+                pipeline="pipeline.yaml",
+                device="cpu",
+                workers=1,
+                videos_at_once=3,
+                overwrite=overwrite,
+            )
+        return {outcome.video: outcome for outcome in raised.value.outcomes}
 
     first = run()
     for index, video in enumerate(good):
@@ -107,14 +108,16 @@ def test_it_gives_the_commands_results_and_resumes(
     write_grey_clip(damaged, frames=3)
     write_grey_clip(good[0], frames=5)
     good[1].write_bytes(b"spoilt")
+    kept = Path(str(first[good[1]].result)).read_bytes()
     second = run()
     assert [second[video].attempts for video in (damaged, *good)] == [1, 1, 1, 0, 0]
     assert [second[video].frames for video in (damaged, *good)] == [3, 5, 0, 22, 23]
-    assert not Path(str(first[good[1]].result)).exists()
+    assert second[good[1]].result is None
+    assert Path(str(first[good[1]].result)).read_bytes() == kept
 
     monkeypatch.setenv("LEAST", "0.95")
     before = contents(tmp_path / "out")
-    with pytest.raises(framejet.ConfigError, match="4 of the results .* other settings"):
+    with pytest.raises(framejet.ConfigError, match="5 of the results .* other settings"):
         run()
     assert contents(tmp_path / "out") == before
     redone = run(overwrite=True)[good[2]].result
@@ -157,6 +160,7 @@ def test_a_video_that_crashes_its_worker_fails_alone(
         decoder=decoder_with(crash_when_light),
         workers=1,
         retries=1,
+        check=False,
     )
     assert good.frames == 5
     assert bad.attempts == 2 and "its worker was lost at every attempt" in str(bad.error)
@@ -222,5 +226,7 @@ def test_a_killed_node_costs_only_a_retry(nodes: LocalRay, model: Path, tmp_path
     assert sorted(outcome.attempts for outcome in outcomes) in ([1] * 7 + [2], [1] * 6 + [2] * 2)
 
     # The only GPUs went with that node.
-    (waited,) = cluster.run(videos[0], out=tmp_path / "gpu", model=model, device="cuda", patience=1)
+    (waited,) = cluster.run(
+        videos[0], out=tmp_path / "gpu", model=model, device="cuda", patience=1, check=False
+    )
     assert "no worker" in str(waited.error) and waited.attempts == 0
