@@ -5,7 +5,7 @@ namespace framejet {
 std::unique_ptr<Courier> open_broker(const Endpoint& endpoint, const DeliveryTerms& terms) {
   const bool is_mqtt = endpoint.protocol == Endpoint::Protocol::kMqtt;
   return std::make_unique<Courier>(
-      Courier::Options{endpoint.name(), "records", endpoint.buffer_bytes, terms},
+      Courier::Options{endpoint.name(), "records", endpoint.buffer_bytes, terms, endpoint.spool},
       is_mqtt ? make_mqtt_connection(endpoint) : make_kafka_connection(endpoint));
 }
 

@@ -18,7 +18,12 @@ class Courier::Desk {
       : options_(std::move(options)),
         terms_(options_.terms),
         connection_(std::move(connection)),
-        outbox_(options_.capacity) {}
+        outbox_(options_.capacity, open_spool()) {
+    count_spool_losses("the spool had damaged records");
+    if (outbox_.count() > 0) {
+      log::info("{}: {} events of an earlier run go out first", options_.name, outbox_.count());
+    }
+  }
 
   void check() {
     const Lock lock(mutex_);
@@ -27,13 +32,18 @@ class Courier::Desk {
 
   void post(Message message) {
     Lock lock(mutex_);
+    if (outbox_.count() == 0) {
+      last_progress_ = Clock::now();
+    }
+    // The files of a run without cameras wait or fail it, so they can be read again.
+    if (message.is_event && (message.is_live || terms_.serves_cameras) && try_to_spool(message)) {
+      connection_->wake();
+      return;
+    }
     if (!message.is_live && !wait_for_room(lock, message)) {
       files_have_lost_ = true;
       count_losses(1, "the buffer is full");
       return;
-    }
-    if (outbox_.count() == 0) {
-      last_progress_ = Clock::now();
     }
     count_losses(outbox_.push(std::move(message)), "the buffer is full");
     connection_->wake();
@@ -41,9 +51,9 @@ class Courier::Desk {
 
   OutputSummary summary() {
     const Lock lock(mutex_);
-    const std::int64_t left = outbox_.count();
-    return {options_.name, sent_, lost_ + (is_over_ ? left : 0), is_over_ ? 0 : left,
-            is_connected_};
+    const std::int64_t waiting = is_over_ ? outbox_.count_in_spool() : outbox_.count();
+    const std::int64_t lost = lost_ + outbox_.count() - waiting;
+    return {options_.name, sent_, lost, waiting, is_connected_, error_};
   }
 
   void stop() { mark(stopped_at_); }
@@ -61,6 +71,7 @@ class Courier::Desk {
       changed_.wait_until(lock, end_time() + kTimeToHangUp);
     }
     is_over_ = true;
+    close_spool();
     return thread_has_ended_;
   }
 
@@ -78,6 +89,7 @@ class Courier::Desk {
     sigaddset(&signals, SIGPIPE);
     pthread_sigmask(SIG_BLOCK, &signals, nullptr);
     while (!must_end()) {
+      flush_spool();
       try {
         deliver();
         connection_->close();
@@ -96,6 +108,7 @@ class Courier::Desk {
   using Time = Clock::time_point;
   using Lock = std::unique_lock<std::mutex>;
 
+  static constexpr std::string_view kHasStoppedAnswering = "the server has stopped answering";
   static constexpr std::chrono::milliseconds kShortestPause{100};
   static constexpr std::chrono::milliseconds kLongestPause{2'000};
   static constexpr std::chrono::milliseconds kPauseAfterRefusal{5'000};
@@ -122,20 +135,39 @@ class Courier::Desk {
         connection_->send(*message);
       }
       connection_->exchange();
+      flush_spool();
       const Lock lock(mutex_);
       settle_receipts();
       if (outbox_.oldest_lent() != nullptr && Clock::now() > answer_due_) {
-        throw OutputError("the server has stopped answering");
+        throw OutputError("{}", kHasStoppedAnswering);
       }
     }
   }
 
   const Message* lend() {
     const Lock lock(mutex_);
+    if (is_over_) {
+      return nullptr;
+    }
     if (outbox_.oldest_lent() == nullptr) {
       answer_due_ = Clock::now() + terms_.answer;
     }
-    return outbox_.lend();
+    const Message* message = outbox_.lend();
+    count_spool_losses("the spool had damaged records");
+    return message;
+  }
+
+  /// Events that are confirmed within a second never need to reach the disk itself.
+  void flush_spool() {
+    Lock lock(mutex_);
+    if (outbox_.spool() == nullptr || outbox_.count_in_spool() == 0 ||
+        Clock::now() < std::max(last_progress_, flushed_at_) + std::chrono::seconds(1)) {
+      return;
+    }
+    flushed_at_ = Clock::now();
+    const std::set<std::string> paths = outbox_.spool()->take_unflushed();
+    lock.unlock();
+    flush_to_disk(paths);
   }
 
   void note_connection() {
@@ -148,6 +180,9 @@ class Courier::Desk {
                 outbox_.count(), options_.cargo, lost_);
     }
     logged_causes_.clear();
+    if (outbox_.count() == 0) {  // Otherwise it works only once it takes a message.
+      error_.clear();
+    }
     is_connected_ = has_connected_ = true;
     changed_.notify_all();
   }
@@ -161,16 +196,17 @@ class Courier::Desk {
     is_connected_ = false;
     is_refused_ = is_refusal;
     const bool ends_the_run = is_refusal && !has_connected_ && !terms_.serves_cameras;
-    cause_ = cause;
+    error_ = cause_ = cause;
     constexpr std::size_t kMostCausesToLog = 4;
     if (!ends_the_run && logged_causes_.size() < kMostCausesToLog &&
         logged_causes_.insert(cause).second) {
       log::warning("{}: {}; trying again", options_.name, cause);
     }
     // Some brokers hang up on a message that they dislike, which must not hold up the rest for
-    // ever.
+    // ever. Silence says nothing about the message.
     constexpr int kMostAttempts = 5;
-    if (const Message* first = outbox_.oldest_lent(); first && ++attempts_ == kMostAttempts) {
+    if (const Message* first = outbox_.oldest_lent();
+        first && cause != kHasStoppedAnswering && ++attempts_ == kMostAttempts) {
       settle({first->id, "it ends the connection each time"});
     }
     outbox_.take_back();
@@ -202,15 +238,67 @@ class Courier::Desk {
     const Message message = outbox_.settle(receipt.id);
     if (receipt.objection.empty()) {
       ++sent_;
+      error_.clear();
       return;
     }
-    objection_ = fmt::format("the server does not take a message for '{}': {}", message.topic,
-                             receipt.objection);
+    error_ = objection_ = fmt::format("the server does not take a message for '{}': {}",
+                                      message.topic, receipt.objection);
     files_have_lost_ = files_have_lost_ || !message.is_live;
     count_losses(1, objection_);
   }
 
-  void count_losses(int count, std::string_view cause) {
+  std::unique_ptr<Spool> open_spool() {
+    try {
+      return options_.spool ? std::make_unique<Spool>(*options_.spool) : nullptr;
+    } catch (const OutputError& error) {
+      spool_error_ = error.what();
+      return nullptr;
+    }
+  }
+
+  /// False if the event must wait in memory instead.
+  bool try_to_spool(const Message& event) {
+    try {
+      if (outbox_.spool() != nullptr) {
+        outbox_.push_to_spool(event);
+        has_spooled_files_ = has_spooled_files_ || !event.is_live;
+        count_spool_losses("the spool is full");
+        return true;
+      }
+    } catch (const OutputError& error) {
+      spool_error_ = error.what();
+    }
+    if (!spool_error_.empty() && !std::exchange(has_logged_spool_error_, true)) {
+      log::warning("{}: events can wait only in memory, since the spool fails: {}", options_.name,
+                   spool_error_);
+    }
+    return false;
+  }
+
+  void count_spool_losses(std::string_view cause) {
+    const std::int64_t count = outbox_.spool() != nullptr ? outbox_.spool()->take_losses() : 0;
+    files_have_lost_ = files_have_lost_ || (count > 0 && has_spooled_files_);
+    count_losses(count, cause);
+  }
+
+  void close_spool() {
+    if (outbox_.spool() == nullptr) {
+      return;
+    }
+    // A run of files that this output has failed is run again, so its events would go out twice.
+    if ((stopped_at_ && !has_failed_the_run_) || terms_.serves_cameras) {
+      outbox_.save_events();
+      count_spool_losses("the spool is full");
+    }
+    if (outbox_.count_in_spool() > 0) {
+      flush_to_disk(outbox_.spool()->take_unflushed());
+      log::warning("{}: {} events wait in {}, and go out with the next run", options_.name,
+                   outbox_.count_in_spool(), outbox_.spool()->folder());
+    }
+    outbox_.close_spool();
+  }
+
+  void count_losses(std::int64_t count, std::string_view cause) {
     lost_ += count;
     // In a run of files, the first loss is an error.
     if (count > 0 && terms_.serves_cameras && Clock::now() >= next_warning_) {
@@ -261,9 +349,10 @@ class Courier::Desk {
     return std::min(end, abandoned_at_.value_or(end));
   }
 
-  void throw_if_hopeless() const {
+  void throw_if_hopeless() {
     if (!terms_.serves_cameras && !stopped_at_ &&
         (files_have_lost_ || (files_are_waiting() && Clock::now() >= end_of_patience()))) {
+      has_failed_the_run_ = true;
       throw failure();
     }
   }
@@ -285,11 +374,17 @@ class Courier::Desk {
 
   std::mutex mutex_;
   std::condition_variable changed_;
+  std::string spool_error_;  ///< It precedes the outbox, whose making may set it.
+  bool has_logged_spool_error_ = false;
+  bool has_spooled_files_ = false;
+  Time flushed_at_;
   Outbox outbox_;
   std::int64_t sent_ = 0;
   std::int64_t lost_ = 0;
   bool files_have_lost_ = false;
+  bool has_failed_the_run_ = false;
   std::string objection_;  ///< To the last message that the server did not take.
+  std::string error_;      ///< The last failure, until the server takes a message again.
   Time next_warning_;
 
   bool is_connected_ = false;

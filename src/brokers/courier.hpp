@@ -2,11 +2,13 @@
 
 #include <chrono>
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <thread>
 
 #include "brokers/connection.hpp"
+#include "brokers/spool.hpp"
 #include "framejet/summary.hpp"
 
 namespace framejet {
@@ -29,7 +31,8 @@ struct DeliveryTerms {
 
 /// Takes messages to a server on a thread of its own, in order and at least once. It connects again
 /// whenever it must. Cameras never wait for it, and what they lose is counted; files wait for as
-/// long as the server makes progress.
+/// long as the server makes progress. Events that no later run could make again pass through a
+/// spool.
 class Courier {
  public:
   struct Options {
@@ -37,12 +40,13 @@ class Courier {
     std::string cargo;          ///< For messages: "records".
     std::int64_t capacity = 0;  ///< Of its outbox.
     DeliveryTerms terms;
+    std::optional<SpoolOptions> spool;  ///< Without one, events wait only in memory.
   };
 
   Courier(Options options, std::unique_ptr<Connection> connection);
   Courier(const Courier&) = delete;
   Courier& operator=(const Courier&) = delete;
-  /// Without `finish`, what is left is lost.
+  /// Without `finish`, what is left is lost, except for the events in its spool.
   ~Courier();
 
   // Any thread may call these.
@@ -51,6 +55,7 @@ class Courier {
   void check() const;
   /// It may throw as `check` does.
   void post(Message message);
+  /// After `finish`, `waiting` counts the events that are left in the spool.
   OutputSummary summary() const;
 
   /// No more will come. It starts the clock of `finish`, so that several couriers can share it.

@@ -154,11 +154,14 @@ void check_keys_apply(const OutputConfig& output, const Endpoint* endpoint) {
       {"topic", !output.topic.empty(), is_broker, "MQTT and Kafka"},
       {"qos", output.qos.has_value(), is(Protocol::kMqtt), "MQTT"},
       {"buffer", output.buffer_bytes.has_value(), is_broker, "MQTT and Kafka"},
+      {"client_id", !output.client_id.empty(), is_broker, "MQTT and Kafka"},
+      {"spool", !output.spool.empty(), is_broker, "MQTT and Kafka"},
+      {"spool_size", output.spool_bytes.has_value(), is_broker, "MQTT and Kafka"},
   };
   for (const auto& [key, is_given, applies, users] : keys) {
     if (is_given && !applies) {
       throw ConfigError("{} takes no '{}': that is for {}",
-                        endpoint ? endpoint->server : output.uri, key, users);
+                        endpoint ? endpoint->server : redact_location(output.uri), key, users);
     }
   }
 }
@@ -178,8 +181,7 @@ std::string Endpoint::Host::text() const {
 
 std::string Endpoint::name() const {
   // An RTSP server may take a token as a parameter.
-  return protocol == Protocol::kRtsp ? without_credentials(server + '/' + topic)
-                                     : server + '/' + topic;
+  return protocol == Protocol::kRtsp ? redact_location(server + '/' + topic) : server + '/' + topic;
 }
 
 Endpoint parse_endpoint(const OutputConfig& output) {
@@ -192,6 +194,12 @@ Endpoint parse_endpoint(const OutputConfig& output) {
   endpoint.tls = output.tls;
   endpoint.qos = output.qos.value_or(endpoint.qos);
   endpoint.buffer_bytes = output.buffer_bytes.value_or(endpoint.buffer_bytes);
+  endpoint.client_id = output.client_id;
+  endpoint.spool = {output.spool, endpoint.name(),
+                    output.spool_bytes.value_or(endpoint.spool.max_bytes)};
+  if (endpoint.spool.max_bytes < 1024) {
+    throw ConfigError("a spool must hold 1KiB or more, not {} bytes", endpoint.spool.max_bytes);
+  }
   if (endpoint.qos < 0 || endpoint.qos > 2) {
     throw ConfigError("qos must be 0, 1 or 2, not {}", endpoint.qos);
   }

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "brokers/spool.hpp"
 #include "framejet/config.hpp"
 
 namespace framejet {
@@ -30,6 +31,8 @@ struct Endpoint {
   TlsConfig tls;
   int qos = 1;
   std::int64_t buffer_bytes = 16 << 20;
+  std::string client_id;
+  SpoolOptions spool;
 
   /// For messages and summaries: it holds no credentials.
   std::string name() const;

@@ -13,7 +13,7 @@ KafkaSettings kafka_settings(const Endpoint& endpoint) {
   const bool logs_in = !endpoint.user.empty();
   return {
       {"bootstrap.servers", join(endpoint.hosts, ",", &Endpoint::Host::text)},
-      {"client.id", "framejet"},
+      {"client.id", endpoint.client_id.empty() ? "framejet" : endpoint.client_id},
       {"security.protocol",
        fmt::format("{}{}", logs_in ? "sasl_" : "", endpoint.uses_tls ? "ssl" : "plaintext")},
       {"sasl.mechanism", logs_in ? endpoint.mechanism : ""},
@@ -34,9 +34,23 @@ KafkaSettings kafka_settings(const Endpoint& endpoint) {
   };
 }
 
+/// Before 2.6.1, librdkafka repeats its nonce in SCRAM's last message. Kafka 4 refuses that in the
+/// same words as a wrong password.
+std::string explain_scram_refusal(const Endpoint& endpoint) {
+  constexpr int kFirstSoundVersion = 0x02060100;
+  if (!endpoint.mechanism.starts_with("SCRAM") || rd_kafka_version() >= kFirstSoundVersion) {
+    return "";
+  }
+  return fmt::format(
+      "; Kafka 4 refuses even the right password from this librdkafka, {}: SCRAM needs 2.6.1 or "
+      "newer, or else use `mechanism: PLAIN` over kafkas://",
+      rd_kafka_version_str());
+}
+
 class KafkaConnection final : public Connection {
  public:
-  explicit KafkaConnection(const Endpoint& endpoint) : settings_(kafka_settings(endpoint)) {}
+  explicit KafkaConnection(const Endpoint& endpoint)
+      : settings_(kafka_settings(endpoint)), scram_advice_(explain_scram_refusal(endpoint)) {}
 
   void open(const Cancelled& is_cancelled) override {
     is_cancelled_ = is_cancelled;
@@ -153,6 +167,10 @@ class KafkaConnection final : public Connection {
       last_error_ = text.substr(0, text.find(" (after "));
       is_refused_ = code == RD_KAFKA_RESP_ERR__AUTHENTICATION ||
                     text.find("certificate verify failed") != text.npos;
+      // These words begin a broker's own answer to a login.
+      if (text.find("SASL authentication error") != text.npos) {
+        last_error_ += scram_advice_;
+      }
     }
   }
 
@@ -166,6 +184,7 @@ class KafkaConnection final : public Connection {
   }
 
   KafkaSettings settings_;
+  std::string scram_advice_;
   Cancelled is_cancelled_;
   std::string last_error_;
   bool is_refused_ = false;

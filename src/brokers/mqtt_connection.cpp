@@ -101,7 +101,8 @@ class MqttConnection final : public Connection {
     answer_.reset();
     has_hung_up_ = false;
     complaint_.clear();
-    client_.reset(mosquitto_new(nullptr, /*clean_session=*/true, this));
+    const char* id = endpoint_.client_id.empty() ? nullptr : endpoint_.client_id.c_str();
+    client_.reset(mosquitto_new(id, /*clean_session=*/true, this));
     mosquitto* client = client_.get();
     if (client == nullptr) {
       check(MOSQ_ERR_ERRNO);
@@ -173,10 +174,19 @@ class MqttConnection final : public Connection {
                                                    : sentence(mosquitto_strerror(status)));
   }
 
-  [[noreturn]] static void throw_answer(int code) {
+  [[noreturn]] void throw_answer(int code) const {
+    const bool has_id = !endpoint_.client_id.empty();
+    if (code == MQTT_RC_CLIENTID_NOT_VALID || code == CONNACK_REFUSED_IDENTIFIER_REJECTED) {
+      throw Refusal("the broker {} `client_id`", has_id ? "refuses this" : "needs a");
+    }
+    // Brokers that have a rule for ids may also give either of the next two answers.
+    const std::string_view or_id = has_id ? ", or the `client_id`" : ", or needs a `client_id`";
     if (code == MQTT_RC_BAD_USERNAME_OR_PASSWORD || code == MQTT_RC_NOT_AUTHORIZED ||
         code == CONNACK_REFUSED_BAD_USERNAME_PASSWORD || code == CONNACK_REFUSED_NOT_AUTHORIZED) {
-      throw Refusal("the broker refuses the user and password");
+      throw Refusal("the broker refuses the user and password{}", or_id);
+    }
+    if (code == MQTT_RC_UNSPECIFIED) {
+      throw OutputError("the broker refuses the connection{}", or_id);
     }
     throw OutputError("{}", sentence(code < MQTT_RC_UNSPECIFIED ? mosquitto_connack_string(code)
                                                                 : mosquitto_reason_string(code)));

@@ -111,10 +111,15 @@ OutputSummary RtspServer::summary() const {
   const std::scoped_lock lock(mutex_);
   OutputSummary total = past_;
   total.connected = past_.connected || !couriers_.empty();
+  // While cameras come and go, a stream that has ended is not failing any more.
+  if (terms_.serves_cameras && !terms_.stop.stop_requested()) {
+    total.error = failure_;
+  }
   for (const Courier* courier : couriers_) {
     const OutputSummary part = courier->summary();
     add_counts(total, part);
     total.connected = total.connected && part.connected;
+    total.error = total.error.empty() ? part.error : total.error;
   }
   return total;
 }
@@ -137,6 +142,7 @@ void RtspServer::discharge(const Courier& courier) {
   last.lost += std::exchange(last.waiting, 0);
   add_counts(past_, last);
   past_.connected = last.connected;
+  past_.error = last.error;
   couriers_.erase(&courier);
 }
 

@@ -71,6 +71,8 @@ void check_topic(const Endpoint& endpoint) {
     case Endpoint::Protocol::kMqtt:
       refuse_unless(is_mqtt_text(topic) && topic.find_first_of("+#") == topic.npos,
                     "a topic must be UTF-8 without '+', '#' and control characters");
+      refuse_unless(is_mqtt_text(endpoint.client_id),
+                    "a client_id must be UTF-8 without control characters, and under 64 KiB");
       break;
     case Endpoint::Protocol::kKafka:
       refuse_unless(topic.size() <= kLongestKafkaTopic &&

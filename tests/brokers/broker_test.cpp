@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <csignal>
 #include <map>
 #include <set>
@@ -27,9 +28,10 @@ using testing::HasSubstr;
 class Sender {
  public:
   explicit Sender(const OutputConfig& output, const DeliveryTerms& terms = {})
-      : endpoint_(parse_endpoint(output)),
-        is_live_(terms.serves_cameras),
-        courier_(open_broker(endpoint_, terms)) {}
+      : endpoint_(parse_endpoint(output)), is_live_(terms.serves_cameras) {
+    endpoint_.spool.folder = spool_.path();
+    courier_ = open_broker(endpoint_, terms);
+  }
 
   Courier* operator->() const { return courier_.get(); }
 
@@ -52,6 +54,7 @@ class Sender {
   }
 
  private:
+  ScratchFolder spool_;
   Endpoint endpoint_;
   bool is_live_;
   std::unique_ptr<Courier> courier_;
@@ -136,7 +139,20 @@ TEST(Couriers, GiveUpAMessageThatAlwaysEndsTheConnection) {
     courier.post({.is_live = true, .payload = payload, .size = 1});
   }
   eventually([&] { return courier.summary().waiting == 0; });
-  EXPECT_THAT(courier.summary(), FieldsAre("b", 2, 1, 0, true));
+  EXPECT_THAT(courier.summary(), FieldsAre("b", 2, 1, 0, true, ""));
+}
+
+TEST(Couriers, KeepAnEventForAServerThatLetsThemInAndStaysSilent) {
+  struct Silent : Troublesome {
+    void send(const Message& /*message*/) override { ++*attempts; }
+    std::shared_ptr<std::atomic<int>> attempts = std::make_shared<std::atomic<int>>();
+  };
+  auto server = std::make_unique<Silent>();
+  const auto attempts = server->attempts;
+  Courier courier({"b", "records", 100, {.serves_cameras = true, .answer = 0s}}, std::move(server));
+  courier.post({.is_live = true, .is_event = true, .size = 1});
+  EXPECT_TRUE(eventually([&] { return *attempts > 5; }));
+  EXPECT_THAT(courier.summary(), FieldsAre("b", 0, 0, 1, testing::_, HasSubstr("answering")));
 }
 
 TEST(Couriers, EndOnAStopEvenIfALibraryHangs) {
@@ -150,12 +166,14 @@ TEST(Couriers, EndOnAStopEvenIfALibraryHangs) {
   stop.request_stop();
   waiting_file.join();
   courier.finish();
-  EXPECT_THAT(courier.summary(), FieldsAre("b", 0, 2, 0, false));
+  EXPECT_THAT(courier.summary(), FieldsAre("b", 0, 2, 0, false, ""));
   release.request_stop();
 }
 
 TEST(Couriers, FailAFileAmongCamerasOnlyAtTheEnd) {
   Endpoint absent = parse_endpoint({fmt::format("mqtt://127.0.0.1:{}", free_port())});
+  const ScratchFolder spool;
+  absent.spool.folder = spool.path();
   absent.buffer_bytes = 2000;
   const auto courier = open_broker(absent, {.serves_cameras = true, .first_contact = 300ms});
   for (int i = 0; i < 100; ++i) {
@@ -183,7 +201,8 @@ TEST(Mqtt, DeliversAFileWholeAndInOrderThroughASmallBuffer) {
     Sender sender(output);
     sender.frames(500, "a/+\n\"<b>");
     sender->finish();
-    EXPECT_THAT(sender->summary(), FieldsAre(output.uri + "/framejet/{source}", 500, 0, 0, true));
+    EXPECT_THAT(sender->summary(),
+                FieldsAre(output.uri + "/framejet/{source}", 500, 0, 0, true, ""));
     EXPECT_EQ(broker.messages(500), numbered("framejet/a%2F%2B%0A\"<b> ", 500)) << qos;
   }
 }
@@ -257,6 +276,7 @@ TEST(Mqtt, ACameraLosesOnlyOldFramesWhileItsBrokerIsAway) {
   ASSERT_TRUE(sender.connects());
   broker.kill();
   ASSERT_TRUE(sender.disconnects());
+  EXPECT_NE(sender->summary().error, "");
   for (int i = 0; i < 10; ++i) {
     sender.event();
     sender.frames(999);
@@ -265,7 +285,7 @@ TEST(Mqtt, ACameraLosesOnlyOldFramesWhileItsBrokerIsAway) {
   EXPECT_THAT(kept, testing::AllOf(testing::Gt(50), testing::Lt(200)));
   broker.start();
   ASSERT_TRUE(sender.empties());
-  EXPECT_THAT(sender->summary(), FieldsAre(testing::_, kept, 10'000 - kept, 0, true));
+  EXPECT_THAT(sender->summary(), FieldsAre(testing::_, kept, 10'000 - kept, 0, true, ""));
   Words expected = numbered("framejet/gate ", 10, 1000);
   std::ranges::copy(numbered("framejet/gate ", kept - 10, 1, 10'010 - kept),
                     std::back_inserter(expected));
@@ -361,7 +381,7 @@ TEST_F(Kafka, KeepsEachSourceInOrderUnderItsNameThroughAnOutage) {
   EXPECT_TRUE(sender.disconnects());
   rd_kafka_mock_broker_set_up(cluster, 1);
   sender->finish();
-  EXPECT_THAT(sender->summary(), FieldsAre(output().uri + "/framejet", 4000, 0, 0, true));
+  EXPECT_THAT(sender->summary(), FieldsAre(output().uri + "/framejet", 4000, 0, 0, true, ""));
   std::map<std::string, Words> records = consume();
   EXPECT_EQ(records.size(), 2);
   EXPECT_EQ(without_repeats(records["gate"]), numbered("", 2000, 2));
@@ -380,7 +400,7 @@ TEST_F(Kafka, ASlowBrokerCostsACameraFramesAndCannotHoldUpAStop) {
   EXPECT_LT(sender->summary().waiting, 200);
   stop.request_stop();
   sender->finish();
-  EXPECT_THAT(sender->summary(), FieldsAre(testing::_, 0, 10'000, 0, testing::_));
+  EXPECT_THAT(sender->summary(), FieldsAre(testing::_, 0, 10'000, 0, testing::_, testing::_));
 }
 
 TEST_F(Kafka, SaysWhatTheBrokerRefuses) {

@@ -88,7 +88,7 @@ TEST_F(Rtsp, AFileLosesNothingOrFails) {
     stream->finish();
     return server.summary();
   };
-  EXPECT_THAT(send("s3cret"), testing::FieldsAre(mediamtx.url("a"), 50, 0, 0, true));
+  EXPECT_THAT(send("s3cret"), testing::FieldsAre(mediamtx.url("a"), 50, 0, 0, true, ""));
   EXPECT_THAT([&] { send("wrong"); },
               fails_with<OutputError>(mediamtx.url("a") + ": the server refuses the user"));
 }
@@ -104,7 +104,8 @@ TEST_F(Rtsp, AFrozenServerHoldsUpNeitherACameraNorAStop) {
   EXPECT_TRUE(show_until(*stream, card(1), [&] { return shown >= 30; }));
   stop.request_stop();
   stream->finish();
-  EXPECT_THAT(server.summary(), testing::FieldsAre(mediamtx.url("a"), 0, shown, 0, false));
+  EXPECT_THAT(server.summary(),
+              testing::FieldsAre(mediamtx.url("a"), 0, shown, 0, false, testing::_));
 }
 
 }  // namespace

@@ -30,8 +30,12 @@ stages: [{{model: color.onnx, track: true, device: cpu}}]
 rules: [{{name: all, zone: [[0, 0], [1, 0], [1, 1], [0, 1]]}}]
 outputs: [{}]
 )";
-    return {program("framejet"), "run",
-            folder.write("p.yaml", fmt::format(kPipeline, source_keys, outputs)), "--stats",
+    return {"env",
+            "STATE_DIRECTORY=" + folder.path(),
+            program("framejet"),
+            "run",
+            folder.write("p.yaml", fmt::format(kPipeline, source_keys, outputs)),
+            "--stats",
             folder / "stats.json"};
   }
 
@@ -113,8 +117,8 @@ TEST_F(Delivery, ACameraStreamsOnBesideAFrozenAndAnAbsentBroker) {
   const int records = stats["frames"].get<int>() + stats["events"].get<int>();
   const nlohmann::json& mqtt = stats["outputs"][0];
   EXPECT_GT(mqtt["lost"], 0);
-  EXPECT_EQ(mqtt["sent"].get<int>() + mqtt["lost"].get<int>(), records);
-  EXPECT_EQ(stats["outputs"][1]["lost"], records);
+  EXPECT_EQ(mqtt["sent"].get<int>() + mqtt["lost"].get<int>() + mqtt.value("waiting", 0), records);
+  EXPECT_EQ(stats["outputs"][1]["lost"], stats["frames"]) << "its events are in the spool";
 }
 
 }  // namespace
