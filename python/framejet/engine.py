@@ -82,7 +82,7 @@ class Engine:
 
         They may stack several items along their first axis. Returns the model's one output, or a
         tuple of them, of the same kind and on the same device as its first input. On a GPU it only
-        queues the work, in the order of the caller's current stream.
+        queues the work, in the order of the caller's current stream; only the first call waits.
         """
         inputs = self._by_name(arrays, named)
         views = {name: self._view_of(name, array) for name, array in inputs.items()}
