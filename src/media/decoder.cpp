@@ -184,7 +184,7 @@ void VideoDecoder::check_references() {
   }
   // It is still decoded, since a gradual refresh builds on it.
   packet_->flags |= AV_PKT_FLAG_DISCARD;
-  excused_until_ = packet_number_ + error_lag() - 1;
+  last_damaged_ = packet_number_;
   if (is_wanted && checked_.is_frame) {
     if (checked_.follows_loss) {
       left_out_.emplace(checked_.order, Damage{Damage::Kind::kMissing, tag});
@@ -197,10 +197,15 @@ void VideoDecoder::check_references() {
   }
 }
 
-void VideoDecoder::note_frame(const AVFrame& frame) {
+void VideoDecoder::note_frame(AVFrame& frame) {
   const auto sent = sent_.extract(av::tag_of(frame));
   frame_tag_ = sent ? sent.mapped().tag : 0;
   report_left_out(sent ? std::optional(sent.mapped().order) : std::nullopt);
+  // Where only the order of decoding is stamped, as in AVI, a frame gets the time of the packet
+  // that lets it out. Damaged packets may have held it back for long.
+  if (frame.pts == AV_NOPTS_VALUE && sent && sent.key() < last_damaged_) {
+    frame.best_effort_timestamp = AV_NOPTS_VALUE;
+  }
   if (frame.decode_error_flags != 0) {
     on_damage_({Damage::Kind::kPatched, frame_tag_});
   }
@@ -245,7 +250,7 @@ void VideoDecoder::inspect(int status) {
       drain(Draining::kToSoftware);
     }
   } else if (status < 0 && (packet_->flags & AV_PKT_FLAG_DISCARD) == 0 &&
-             packet_number_ > excused_until_) {
+             (last_damaged_ == 0 || packet_number_ >= last_damaged_ + error_lag())) {
     const std::string complaint = av::take_complaint();
     references_.note_failure(error_lag());
     on_damage_({checked_.is_frame ? Damage::Kind::kUndecodable : Damage::Kind::kPatched,

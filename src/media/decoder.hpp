@@ -70,7 +70,7 @@ class VideoDecoder {
   void open_without_nvdec(const AVCodec& codec);
   void feed();
   void check_references();
-  void note_frame(const AVFrame& frame);
+  void note_frame(AVFrame& frame);
   /// Those that are shown before `order`, or else all.
   void report_left_out(std::optional<ReferenceCheck::Order> order = std::nullopt);
   /// An error is that of one of so many of the last packets, since each thread holds one.
@@ -95,7 +95,7 @@ class VideoDecoder {
   av::PacketPtr packet_ = av::make_packet();
   ReferenceCheck::Result checked_;  ///< Of that packet.
   std::int64_t packet_number_ = 0;  ///< It counts from 1, and comes back with the packet's frame.
-  std::int64_t excused_until_ = 0;  ///< The last packet that may bring a left-out frame's error.
+  std::int64_t last_damaged_ = 0;   ///< A packet's number.
   std::map<std::int64_t, SentPacket> sent_;  ///< By number, until their frames come out.
   std::multimap<ReferenceCheck::Order, Damage> left_out_;  ///< Until their turn.
   std::int64_t frame_tag_ = 0;

@@ -23,7 +23,8 @@ class KeyframeCadence {
     const bool is_key = (packet.flags & AV_PKT_FLAG_KEY) != 0;
     const bool is_lost = !is_key && interval_ > 1 && since_keyframe_ == interval_ &&
                          steady_steps_ >= interval_ && spans(2);
-    const TimeGap gap = step > 1.5 * step_ ? TimeGap::kFrames : TimeGap::kNone;
+    const TimeGap gap =
+        steady_steps_ >= kMinSteadySteps && step > 1.5 * step_ ? TimeGap::kFrames : TimeGap::kNone;
     if (is_key) {
       interval_ = since_keyframe_;
       since_keyframe_ = 1;
@@ -41,6 +42,8 @@ class KeyframeCadence {
   }
 
  private:
+  static constexpr int kMinSteadySteps = 3;
+
   double last_stamp_ = 0;
   double step_ = 0;
   std::int64_t steady_steps_ = 0;

@@ -115,6 +115,11 @@ def check_lost_keyframe(video, folder, read, options):
     if video.name in NAL_CODECS and video.name != "h264_17":  # That one needs the timestamps.
         paths.append(video.without([lost], folder / "lost.mp4"))
         paths.append(video.without([lost], folder / f"lost.{video.name[:4]}"))
+    if video.name == "h264_b":
+        avi = folder / "whole.avi"
+        ffmpeg("-f", "lavfi", "-i", SOURCE, "-frames:v", FRAMES, "-c:v", *ENCODERS["h264_b"], avi)
+        paths.append(folder / "lost.avi")
+        ffmpeg("-i", avi, "-c", "copy", "-bsf:v", f"noise=drop=eq(n\\,{lost})", paths[-1])
     before = set(video.numbers[:lost])
     right = video.right_frames(paths[0])
     for frames, damaged in read(paths, *options):
@@ -183,6 +188,22 @@ def test_good_streams_lose_nothing_whole_joined_looped_or_in_part(videos, read, 
         sought
     )
     assert "damage" not in read.log
+
+
+def test_bare_streams_lose_nothing(videos, read, tmp_path):
+    paths = [tmp_path / name for name in ("mpeg2.m2v", "h264_open.h264", "hevc_open.hevc")]
+    for path in paths:
+        ffmpeg("-i", videos(path.stem).path, "-c", "copy", path)
+    assert read(paths, *CPU) == [(list(range(FRAMES)), 0)] * len(paths)
+
+
+def test_a_refresh_that_is_not_marked_is_assumed_in_the_end(read, tmp_path):
+    whole, path = tmp_path / "whole.mp4", tmp_path / "lost.mp4"
+    encoder = x265("keyint=12:bframes=0:intra-refresh=1")
+    ffmpeg("-f", "lavfi", "-i", "testsrc2=size=64x64", "-frames:v", 920, "-c:v", *encoder, whole)
+    ffmpeg("-i", whole, "-c", "copy", "-bsf:v", "noise=drop=eq(n\\,5)", path)
+    assert read([path], *CPU) == [([*range(5), *range(906, 920)], 900)]
+    assert "no keyframe came for 900 frames" in read.log
 
 
 def test_a_seek_goes_back_far_enough_for_a_slow_refresh(read, tmp_path):
