@@ -202,8 +202,13 @@ Evaluation evaluate(const StageConfig& stage, const EvaluationOptions& options) 
 
   std::vector<ScoredImage> images;
   std::string results;
+  std::int64_t later_pages = 0;
   Pipeline pipeline({.sources = {{options.images}}, .stages = {stage}, .progress = true});
   const Summary summary = pipeline.run([&](const FrameResult& frame) {
+    if (frame.page > 0) {
+      ++later_pages;
+      return;
+    }
     const auto found = truth.images.find(frame.file.empty() ? paths.front() : frame.file);
     if (found == truth.images.end()) {
       return;
@@ -218,6 +223,10 @@ Evaluation evaluate(const StageConfig& stage, const EvaluationOptions& options) 
       append_results(results, images.back(), image, truth);
     }
   });
+  if (later_pages > 0) {
+    log::warning("labels are of a file's first page, so {} later page(s) are left out",
+                 later_pages);
+  }
   if (images.size() < truth.images.size()) {
     throw SourceError("{} of the labelled images could not be read",
                       truth.images.size() - images.size());

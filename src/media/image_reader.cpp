@@ -29,20 +29,23 @@ class ImageReader final : public Reader {
   std::optional<Frame> read() override {
     while ((page_ < page_count_ || next_file_ < files_.size()) &&
            !is_after_part(time(), options_) && !options_.stop.stop_requested()) {
-      const bool is_wanted = !is_before_part(time(), options_);
       try {
         if (page_ == page_count_) {
           open_next_file();
         }
-        if (std::optional<Frame> frame = read_page(is_wanted)) {
+        if (std::optional<Frame> frame = read_page()) {
           return frame;
         }
       } catch (const SourceError& error) {
-        note_failure(error, is_wanted);
+        skip_failed_pages();
+        if (!is_set_ && page_count_ == 1) {
+          throw;
+        }
+        if (!is_before_part(time() - period_, options_)) {
+          log::error("{}", error.what());
+          skipped_files_ = true;
+        }
       }
-    }
-    if (!failure_.empty()) {
-      throw SourceError("{}", std::exchange(failure_, {}));
     }
     return std::nullopt;
   }
@@ -89,7 +92,8 @@ class ImageReader final : public Reader {
   }
 
   /// Moves on by one page, unless it throws.
-  std::optional<Frame> read_page(bool is_wanted) {
+  std::optional<Frame> read_page() {
+    const bool is_wanted = !is_before_part(time(), options_);
     std::optional<Frame> frame;
     double duration = period_;
     try {
@@ -131,16 +135,9 @@ class ImageReader final : public Reader {
     }
   }
 
-  /// A file that was named alone fails with its first error, after its other pages.
-  void note_failure(const SourceError& error, bool is_wanted) {
-    const bool ends_file = !image_ || image_->is_animation();
-    advance(ends_file ? page_count_ - page_ : 1, period_);
-    if (!is_set_ && failure_.empty()) {
-      failure_ = error.what();
-    } else if (is_wanted || !is_before_part(time() - period_, options_)) {
-      log::error("{}", error.what());
-      skipped_files_ = true;
-    }
+  /// An animation cannot go on after a frame that failed.
+  void skip_failed_pages() {
+    advance(image_ && image_->is_animation() ? page_count_ - page_ : 1, period_);
   }
 
   std::vector<std::string> files_;
@@ -158,7 +155,6 @@ class ImageReader final : public Reader {
   std::int64_t index_ = 0;
   std::optional<double> animation_time_;  ///< Of an animation that keeps its own times.
 
-  std::string failure_;
   bool skipped_files_ = false;
   bool has_reported_stretch_ = false;
 };

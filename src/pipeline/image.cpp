@@ -20,8 +20,8 @@ Tensor read_image(const std::string& path, const TensorType& input,
 
   const std::unique_ptr<Reader> reader = open_reader({MediaSource::Kind::kImage, path, {path}}, {});
   const std::optional<Frame> frame = reader->read();
-  if (!frame) {
-    throw SourceError("{}: it holds no picture", path);
+  if (!frame || frame->page > 0) {
+    throw SourceError("{}: its first page cannot be read", path);
   }
   Tensor tensor(input);
   sample(fit_picture(frame->picture, port.size, preprocessing.fit), port, preprocessing, tensor);

@@ -8,7 +8,7 @@
 
 #include "media/describe.hpp"
 #include "media/image/formats.hpp"
-#include "media/image/heif_transforms.hpp"
+#include "media/image/heif_boxes.hpp"
 
 namespace framejet {
 namespace {
@@ -23,17 +23,17 @@ class HeifFile final : public ImageFile {
     static std::once_flag once;
     std::call_once(once, heif_init, nullptr);  // It loads the decoders' plugins.
 #endif
+    const std::set<std::uint32_t> extras = detach_heif_extras(content_);
     context_.reset(av::allocated(heif_context_alloc()));
-    check(heif_context_read_from_memory_without_copy(context_.get(), content.data(), content.size(),
-                                                     nullptr));
-    items_.resize(heif_context_get_number_of_top_level_images(context_.get()));
-    heif_context_get_list_of_top_level_image_IDs(context_.get(), items_.data(), page_count());
-    if (items_.empty()) {
-      throw undecodable_image_error(type_, "it holds no picture");
-    }
+    check(heif_context_read_from_memory_without_copy(context_.get(), content_.data(),
+                                                     content_.size(), nullptr));
     heif_item_id primary = 0;
     check(heif_context_get_primary_image_ID(context_.get(), &primary));
-    std::stable_partition(items_.begin(), items_.end(), [&](auto id) { return id == primary; });
+    const int count = heif_context_get_number_of_top_level_images(context_.get());
+    items_.resize(count);
+    heif_context_get_list_of_top_level_image_IDs(context_.get(), items_.data(), count);
+    std::erase_if(items_, [&](heif_item_id id) { return id == primary || extras.contains(id); });
+    items_.insert(items_.begin(), primary);
   }
 
   int page_count() const override { return static_cast<int>(items_.size()); }
@@ -121,7 +121,7 @@ class HeifFile final : public ImageFile {
   }
 
   ImageType type_;
-  std::string_view content_;
+  std::string content_;
   HeifPtr<heif_context, heif_context_free> context_;
   std::vector<heif_item_id> items_;  ///< The primary one is first.
 };

@@ -1,4 +1,4 @@
-#include "media/image/heif_transforms.hpp"
+#include "media/image/heif_boxes.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -37,9 +37,14 @@ std::string_view find_iso_box(std::string_view bytes, std::string_view type) {
   return found != boxes.end() ? found->payload : std::string_view();
 }
 
+/// The boxes within `meta`, which begins with a version and flags.
+std::string_view heif_meta(std::string_view content) {
+  return bytes_at(find_iso_box(content, "meta"), 4);
+}
+
 /// In the order in which they apply.
 std::vector<IsoBox> item_properties(std::string_view content, std::optional<std::uint32_t> item) {
-  const std::string_view meta = bytes_at(find_iso_box(content, "meta"), 4);
+  const std::string_view meta = heif_meta(content);
   const std::uint64_t wanted = item ? *item : big_endian(bytes_at(find_iso_box(meta, "pitm"), 4));
   const std::string_view tables = find_iso_box(meta, "iprp");
   const std::vector<IsoBox> all = iso_boxes(find_iso_box(tables, "ipco"));
@@ -121,6 +126,24 @@ bool is_grey_heif_item(std::string_view content, std::uint32_t item) {
   return std::ranges::any_of(item_properties(content, item), [](const IsoBox& property) {
     return property.type == "pixi" && big_endian(bytes_at(property.payload, 4, 1)) == 1;
   });
+}
+
+std::set<std::uint32_t> detach_heif_extras(std::string& content) {
+  const std::string_view references = find_iso_box(heif_meta(content), "iref");
+  const std::size_t id_bytes = big_endian(references.substr(0, 1)) == 0 ? 2 : 4;
+  std::set<std::uint32_t> extras;
+  // A reference holds the item that it starts from, a count, and the items that it leads to.
+  for (const auto& [type, ids] : iso_boxes(bytes_at(references, 4))) {
+    if (type == "thmb" || type == "auxl" || type == "cdsc") {
+      extras.insert(big_endian(ids.substr(0, id_bytes)));
+      std::ranges::copy(std::string_view("skip"), content.begin() + (type.data() - content.data()));
+    } else if (type == "dimg") {
+      for (std::size_t at = id_bytes + 2; at < ids.size(); at += id_bytes) {
+        extras.insert(big_endian(ids.substr(at, id_bytes)));
+      }
+    }
+  }
+  return extras;
 }
 
 bool has_heif_sequence(std::string_view content) { return !find_iso_box(content, "moov").empty(); }

@@ -1,7 +1,11 @@
 #pragma once
 
+// What an older libheif misreads in the boxes of a HEIF file, or does not tell.
+
 #include <cstdint>
 #include <optional>
+#include <set>
+#include <string>
 #include <string_view>
 
 #include "core/picture.hpp"
@@ -22,6 +26,11 @@ HeifView heif_view(std::string_view content, std::optional<std::uint32_t> item, 
 
 /// By the item's `pixi` property, which a few writers get wrong.
 bool is_grey_heif_item(std::string_view content, std::uint32_t item);
+
+/// Voids the references from thumbnails, auxiliary images and metadata to their pictures. Since
+/// iOS 18, an iPhone's also lead to an item for HDR, for which libheif before 1.18 refuses the
+/// whole file. Returns the items that only serve another: those, and the tiles of a grid.
+std::set<std::uint32_t> detach_heif_extras(std::string& content);
 
 /// Whether the file has a track of frames, which libheif 1.15 does not read.
 bool has_heif_sequence(std::string_view content);
