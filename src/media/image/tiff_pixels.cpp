@@ -99,6 +99,9 @@ av::FramePtr read_palette_colors(TIFF* tiff, const TiffLayout& layout) {
 /// For YCbCr, Lab and LogLuv. For the others, this interface of libtiff's would multiply the
 /// colours by alpha, and refuse or cut deep samples.
 av::FramePtr read_converted_colors(TIFF* tiff, Size size) {
+  // libtiff does not adapt Lab's white to that of sRGB, which would give a yellow cast.
+  constexpr float kSrgbWhite[] = {0.3127F, 0.3290F};
+  TIFFSetField(tiff, TIFFTAG_WHITEPOINT, kSrgbWhite);
   char refusal[1024] = {};
   TIFFRGBAImage converter{};
   if (TIFFRGBAImageBegin(&converter, tiff, /*stop on errors*/ 1, refusal) == 0) {
