@@ -1,12 +1,16 @@
 #include "media/decode_lane.hpp"
 
+#include <utility>
+
 #include "media/aspect.hpp"
+#include "media/image/stretch.hpp"
 
 namespace framejet {
 
 DecodeLane::DecodeLane(PacketSource& packets, const std::string& name, const ReadOptions& options,
                        Orientation orientation, VideoDecoder::OnDamage on_damage)
     : packets_(packets),
+      name_(name),
       orientation_(orientation),
       aspect_(options.aspect),
       on_spent_(options.gpu ? options.on_spent_decoder : nullptr),
@@ -31,6 +35,13 @@ std::optional<Decoded> DecodeLane::next() {
                   .tag = parts_->decoder.tag()};
   frame->sample_aspect_ratio = packets_.pixel_aspect(*frame);
   decoded.has_aspect_tag = frame->sample_aspect_ratio.num > 0;
+  // Thermal cameras give grey. A colour video's dark scenes are meant to be dark.
+  if (is_grey(*frame)) {
+    const std::optional<Band> band = stretch_narrow_band(frame);
+    if (band && !std::exchange(has_reported_stretch_, true)) {
+      report_stretch(name_, *band);
+    }
+  }
   decoded.frame = parts_->delivery.deliver(std::move(frame), orientation_);
   if (aspect_) {
     set_displayed_aspect(decoded.frame.picture, *aspect_);

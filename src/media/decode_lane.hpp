@@ -50,6 +50,8 @@ class DecodeLane {
   };
 
   PacketSource& packets_;
+  std::string name_;
+  bool has_reported_stretch_ = false;
   Orientation orientation_;
   std::optional<double> aspect_;
   std::function<void(std::shared_ptr<void>)> on_spent_;

@@ -13,6 +13,7 @@ extern "C" {
 #include "core/log.hpp"
 #include "media/describe.hpp"
 #include "media/file_types.hpp"
+#include "media/image/streamed_image.hpp"
 #include "media/stream_choice.hpp"
 #include "media/timeline.hpp"
 #include "media/url.hpp"
@@ -67,7 +68,16 @@ Demuxer::Demuxer(const std::string& location, std::stop_token stop, const Access
   } else {
     open_file(location);
   }
-  choose_stream();
+  if (!image_) {
+    choose_stream();
+  }
+}
+
+bool Demuxer::read_image(AVIOContext* input) {
+  if (selection_.takes_image && input != nullptr) {
+    image_ = read_streamed_image(*input, [this] { renew_deadline(); });
+  }
+  return image_.has_value();
 }
 
 void Demuxer::open_file(const std::string& path) {
@@ -86,6 +96,9 @@ void Demuxer::open_file(const std::string& path) {
   const int score = av_probe_input_buffer2(file_->io(), &format, "", nullptr, 0, 0);
   if (score < 0 && score != AVERROR_INVALIDDATA) {
     throw SourceError("{}", explain(score));
+  }
+  if (read_image(file_->io())) {
+    return;
   }
   // Any large binary file faintly resembles some format. So below the score at which FFmpeg stops
   // probing, a match needs the extension's support, or to be a container whose video can be found.
@@ -135,7 +148,13 @@ void Demuxer::open_url(const std::string& url, const Access& access) {
   av_dict_set_int(options->address(), "live_start_index", -selection_.segments_back, 0);
   // The timeout alone is to end the wait for a live playlist's next segment.
   av_dict_set(options->address(), "max_reload", "1000", 0);
-  connect(with_login(url, access.user, access.password), nullptr, std::move(options), access);
+  // FFmpeg would take a HEIC for an MP4 without an index, so it is asked for the plain bytes.
+  const bool is_heif = selection_.takes_image && has_heif_extension(path_of(url));
+  connect(with_login(url, access.user, access.password),
+          is_heif ? av_find_input_format("data") : nullptr, std::move(options), access);
+  if (read_image(input_->pb)) {
+    return;
+  }
   if (renders_text(*input_->iformat)) {
     throw SourceError("{}", kNotMedia);
   }

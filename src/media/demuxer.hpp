@@ -4,6 +4,7 @@
 #include <optional>
 #include <stop_token>
 #include <string>
+#include <utility>
 
 #include "framejet/error.hpp"
 #include "media/input_file.hpp"
@@ -24,6 +25,7 @@ class LoginError : public SourceError {
 struct Selection {
   std::optional<int> stream;  ///< As ReadOptions::stream.
   int segments_back = 1;      ///< From the end of a live playlist.
+  bool takes_image = false;   ///< The caller asks for `take_image` before anything else.
 };
 
 /// The packets of the video in a file, at a URL or of a device.
@@ -32,6 +34,9 @@ class Demuxer final : public PacketSource {
   /// Throws a SourceError with the bare cause.
   Demuxer(const std::string& location, std::stop_token stop, const Access& access = {},
           const Selection& selection = {});
+
+  /// The bytes of an image file that the input turned out to be. There are then no packets.
+  std::optional<std::string> take_image() { return std::exchange(image_, {}); }
 
   /// As it was told, or else as what it has opened looks.
   bool is_camera() const { return is_camera_; }
@@ -71,6 +76,7 @@ class Demuxer final : public PacketSource {
 
  private:
   void open_file(const std::string& path);
+  bool read_image(AVIOContext* input);
   void open_url(const std::string& url, const Access& access);
   void connect(const std::string& location, const AVInputFormat* format,
                std::unique_ptr<av::Options> options, const Access& access);
@@ -101,6 +107,7 @@ class Demuxer final : public PacketSource {
   AVStream* stream_ = nullptr;
   bool cut_ = false;
   std::string failure_;
+  std::optional<std::string> image_;
 };
 
 }  // namespace framejet

@@ -12,9 +12,10 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::string_view kImageExtensions[] = {
-    "apng", "avif", "avifs", "bmp", "btf", "dib", "heic", "heics", "heif", "hif", "jfif", "jpe",
-    "jpeg", "jpg",  "mpo",   "pbm", "pgm", "png", "pnm",  "ppm",   "tf8",  "tif", "tiff", "webp"};
+constexpr std::string_view kHeifExtensions[] = {"avif", "avifs", "heic", "heics", "heif", "hif"};
+constexpr std::string_view kOtherImageExtensions[] = {"apng", "bmp", "btf", "dib", "jfif", "jpe",
+                                                      "jpeg", "jpg", "mpo", "pbm", "pgm",  "png",
+                                                      "pnm",  "ppm", "tf8", "tif", "tiff", "webp"};
 constexpr std::string_view kVideoExtensions[] = {
     "264", "265", "3g2",   "3gp",  "asf",  "avc",  "avi", "dav",  "divx", "dv",
     "f4v", "flv", "gif",   "h264", "h265", "hevc", "ivf", "m2p",  "m2t",  "m2ts",
@@ -114,7 +115,11 @@ std::string extension_of(std::string_view path) {
   return dot != std::string_view::npos && path[dot] == '.' ? ascii_lower(path.substr(dot + 1)) : "";
 }
 
-bool has_image_extension(std::string_view path) { return has_extension_in(kImageExtensions, path); }
+bool has_image_extension(std::string_view path) {
+  return has_extension_in(kOtherImageExtensions, path) || has_heif_extension(path);
+}
+
+bool has_heif_extension(std::string_view path) { return has_extension_in(kHeifExtensions, path); }
 bool has_video_extension(std::string_view path) { return has_extension_in(kVideoExtensions, path); }
 
 std::string_view image_type_name(ImageType type) { return kImageTypeNames[static_cast<int>(type)]; }

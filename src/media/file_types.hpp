@@ -11,6 +11,7 @@ namespace framejet {
 /// In lower case, without the dot.
 std::string extension_of(std::string_view path);
 bool has_image_extension(std::string_view path);
+bool has_heif_extension(std::string_view path);
 bool has_video_extension(std::string_view path);
 
 enum class ImageType { kJpeg, kPng, kBmp, kWebp, kTiff, kGif, kPnm, kHeic, kAvif };

@@ -7,6 +7,7 @@
 #include "core/files.hpp"
 #include "core/log.hpp"
 #include "framejet/error.hpp"
+#include "media/aspect.hpp"
 #include "media/delivery.hpp"
 #include "media/image/image_file.hpp"
 #include "media/timeline.hpp"
@@ -119,6 +120,9 @@ class ImageReader final : public Reader {
     Frame frame = delivery_.deliver(std::move(page.pixels), page.orientation);
     // Scanners and editors write any density into a file, and no viewer heeds it.
     frame.picture.pixel_aspect = 1;
+    if (options_.aspect) {
+      set_displayed_aspect(frame.picture, *options_.aspect);
+    }
     frame.index = index_;
     frame.time = time();
     frame.duration = duration;

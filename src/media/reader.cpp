@@ -46,8 +46,11 @@ std::unique_ptr<Reader> open_reader(const MediaSource& source, const ReadOptions
       return open_camera_reader(source, options);
     }
     may_be_camera = !access.is_camera && is_named_like_camera(location);
-    auto demuxer =
-        std::make_unique<Demuxer>(location, options.stop, access, Selection{options.stream});
+    auto demuxer = std::make_unique<Demuxer>(
+        location, options.stop, access, Selection{.stream = options.stream, .takes_image = true});
+    if (std::optional<std::string> image = demuxer->take_image()) {
+      return open_image_reader(source, options, std::move(*image));
+    }
     return demuxer->is_camera() ? open_camera_reader(source, options, {std::move(demuxer)})
                                 : open_video_reader(source, options, std::move(demuxer));
   } catch (const SourceError& error) {

@@ -50,19 +50,19 @@ class HeifFile final : public ImageFile {
     if (is_grey_heif_item(content_, items_[page])) {
       image = decode_as(*handle, heif_colorspace_undefined, heif_chroma_undefined);
     }
-    const bool is_grey =
+    const bool is_monochrome =
         image && heif_image_get_chroma_format(image.get()) == heif_chroma_monochrome;
-    if (!is_grey) {
+    if (!is_monochrome) {
       image = decode_as(*handle, heif_colorspace_RGB, heif_chroma_444);
     }
     const std::vector<heif_channel> channels =
-        is_grey ? std::vector{heif_channel_Y}
-                : std::vector{heif_channel_G, heif_channel_B, heif_channel_R};
+        is_monochrome ? std::vector{heif_channel_Y}
+                      : std::vector{heif_channel_G, heif_channel_B, heif_channel_R};
     const HeifView view = heif_view(content_, items_[page],
                                     {heif_image_get_width(image.get(), channels[0]),
                                      heif_image_get_height(image.get(), channels[0])});
     Page decoded{copy_view(*image, channels, view), view.orientation};
-    decoded.pixels->color_range = is_grey ? range_of(*image) : AVCOL_RANGE_JPEG;
+    decoded.pixels->color_range = is_monochrome ? range_of(*image) : AVCOL_RANGE_JPEG;
     return decoded;
   }
 

@@ -26,7 +26,8 @@ bool is_beyond_ffmpeg(std::string_view start) {
 
 }  // namespace
 
-std::optional<std::string> read_streamed_image(AVIOContext& input) {
+std::optional<std::string> read_streamed_image(AVIOContext& input,
+                                               const std::function<void()>& on_progress) {
   if (!is_beyond_ffmpeg(buffered_start(input))) {
     return std::nullopt;
   }
@@ -35,6 +36,7 @@ std::optional<std::string> read_streamed_image(AVIOContext& input) {
   unsigned char block[1 << 14];
   int status = 0;
   while ((status = avio_read(&input, block, sizeof block)) > 0) {
+    on_progress();
     content.append(reinterpret_cast<const char*>(block), status);
     if (std::ssize(content) > kMaxImageFileBytes) {
       throw SourceError("the image is beyond the limit of {} bytes", kMaxImageFileBytes);

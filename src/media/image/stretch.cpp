@@ -87,17 +87,22 @@ av::FramePtr to_8_bits(const DeepSamples& samples, Band band) {
   return frame;
 }
 
+bool is_grey(const AVFrame& frame) {
+  const int components =
+      av_pix_fmt_desc_get(static_cast<AVPixelFormat>(frame.format))->nb_components;
+  return components == 1 || components == 2;
+}
+
 std::optional<Band> stretch_narrow_band(av::FramePtr& frame) {
   const AVPixFmtDescriptor& format =
       *av_pix_fmt_desc_get(static_cast<AVPixelFormat>(frame->format));
   const int depth = format.comp[0].depth;
-  const bool is_grey = format.nb_components < 3;
   constexpr std::uint64_t kUnsuitable = AV_PIX_FMT_FLAG_FLOAT | AV_PIX_FMT_FLAG_BAYER;
   if (depth <= 10 || depth > 16 || (format.flags & kUnsuitable) != 0 ||
-      (!is_grey && (format.flags & AV_PIX_FMT_FLAG_RGB) == 0)) {
+      (!is_grey(*frame) && (format.flags & AV_PIX_FMT_FLAG_RGB) == 0)) {
     return std::nullopt;
   }
-  const int channels = is_grey ? 1 : 3;
+  const int channels = is_grey(*frame) ? 1 : 3;
   std::vector<std::uint16_t> line(frame->width);
   const auto read_row = [&](int y, std::span<double> row) {
     for (int channel = 0; channel < channels; ++channel) {

@@ -40,6 +40,9 @@ av::FramePtr make_8_bit_frame(Size size, int channels);
 /// Values outside the band are clipped, and NaN is black.
 av::FramePtr to_8_bits(const DeepSamples& samples, Band band);
 
+/// With or without alpha.
+bool is_grey(const AVFrame& frame);
+
 /// Replaces a grey or RGB frame of more than 10 bits whose band is narrow, and returns that band.
 std::optional<Band> stretch_narrow_band(av::FramePtr& frame);
 
