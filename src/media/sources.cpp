@@ -160,16 +160,22 @@ MediaListing list_media(const std::string& uri) {
     return only({.kind = kind, .name = uri, .files = {uri}});
   }
   if (is_url(uri)) {
-    return only({.name = without_credentials(uri), .files = {uri}});
+    return only({.name = redact_location(uri), .files = {uri}});
   }
-  if (uri.find_first_of("*?[") == std::string::npos) {
-    throw SourceError("{}: {}", uri, failure.message());
+  const bool is_pattern = uri.find_first_of("*?[") != std::string::npos;
+  if (is_pattern) {
+    if (MediaListing listing = group_media(uri, expand_pattern(uri)); !listing.sources.empty()) {
+      return listing;
+    }
   }
-  MediaListing listing = group_media(uri, expand_pattern(uri));
-  if (listing.sources.empty()) {
-    throw SourceError("{}: no such file, and no image or video matches it as a pattern", uri);
+  // A mistyped URL ends up here, and may hold a password.
+  if (const std::string shown = redact_location(uri); shown != uri || uri.find("://") != uri.npos) {
+    throw SourceError("{}: no such file; a URL has its scheme first, as in rtsp://host/path",
+                      shown);
   }
-  return listing;
+  throw SourceError("{}: {}", uri,
+                    is_pattern ? "no such file, and no image or video matches it as a pattern"
+                               : failure.message());
 }
 
 std::vector<MediaSource> find_sources(const std::string& uri) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 #include <span>
 
 #include "media/describe.hpp"
@@ -96,12 +97,43 @@ av::FramePtr read_palette_colors(TIFF* tiff, const TiffLayout& layout) {
   return to_8_bits({layout.size, 3, read_row}, {0, 255});
 }
 
-/// For YCbCr, Lab and LogLuv. For the others, this interface of libtiff's would multiply the
+/// From CIE L*a*b* with the white point D50, which TIFF prescribes, to sRGB from 0 to 1.
+void lab_to_srgb(std::span<double> pixel) {
+  // From X, Y and Z as shares of white. It holds Bradford's adaptation to the white of sRGB.
+  constexpr double kToLinear[3][3] = {
+      {3.02173, -1.61687, -0.40486}, {-0.94375, 1.91614, 0.02761}, {0.06937, -0.22899, 1.15962}};
+  const auto share = [](double root) {
+    return root > 6.0 / 29 ? root * root * root : (116 * root - 16) / 903.3;
+  };
+  const double root = (pixel[0] + 16) / 116;
+  const double xyz[] = {share(root + pixel[1] / 500), share(root), share(root - pixel[2] / 200)};
+  for (int i = 0; i < 3; ++i) {
+    const double linear = std::inner_product(xyz, xyz + 3, kToLinear[i], 0.0);
+    pixel[i] = linear > 0.0031308 ? 1.055 * std::pow(linear, 1 / 2.4) - 0.055 : 12.92 * linear;
+  }
+}
+
+/// libtiff's own conversion has a yellow cast.
+av::FramePtr read_lab_colors(TIFF* tiff, TiffLayout layout) {
+  layout.channels = 3;
+  const DeepSamples lab = read_deep_tiff_samples(tiff, layout);
+  const double values = std::ldexp(1, layout.bits);
+  const auto read_row = [&](int y, std::span<double> row) {
+    lab.read_row(y, row);
+    for (std::size_t at = 0; at < row.size(); at += 3) {
+      row[at] *= 100 / (values - 1);
+      for (double& signed_sample : row.subspan(at + 1, 2)) {
+        signed_sample = (signed_sample / values - (signed_sample >= values / 2 ? 1 : 0)) * 256;
+      }
+      lab_to_srgb(row.subspan(at, 3));
+    }
+  };
+  return to_8_bits({layout.size, 3, read_row}, {0, 1});
+}
+
+/// For YCbCr and LogLuv. For the others, this interface of libtiff's would multiply the
 /// colours by alpha, and refuse or cut deep samples.
 av::FramePtr read_converted_colors(TIFF* tiff, Size size) {
-  // libtiff does not adapt Lab's white to that of sRGB, which would give a yellow cast.
-  constexpr float kSrgbWhite[] = {0.3127F, 0.3290F};
-  TIFFSetField(tiff, TIFFTAG_WHITEPOINT, kSrgbWhite);
   char refusal[1024] = {};
   TIFFRGBAImage converter{};
   if (TIFFRGBAImageBegin(&converter, tiff, /*stop on errors*/ 1, refusal) == 0) {
@@ -125,6 +157,9 @@ Page read_tiff_colors(TIFF* tiff, TiffLayout layout) {
   const bool is_cmyk = colors == PHOTOMETRIC_SEPARATED && layout.samples_per_pixel >= 4;
   if (colors == PHOTOMETRIC_PALETTE) {
     return {read_palette_colors(tiff, layout)};
+  }
+  if (colors == PHOTOMETRIC_CIELAB && layout.samples_per_pixel >= 3) {
+    return {read_lab_colors(tiff, layout)};
   }
   if (colors > PHOTOMETRIC_RGB && !is_cmyk) {
     return {read_converted_colors(tiff, layout.size)};
