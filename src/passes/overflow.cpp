@@ -41,8 +41,10 @@ bool passes_on_overflow(const Graph& graph, const Node& node, int input) {
   if (const auto* conv = std::get_if<op::Conv>(&node.op)) {
     // With few weights for each input, all may be negative, and a ReLU would hide the result.
     constexpr std::int64_t kMinGroupOutputs = 16;
-    return input == 0 ? graph.shape(node.inputs[1])[0] / conv->groups >= kMinGroupOutputs &&
-                            passes_on_overflow(conv->epilogue, 0)
+    const bool may_hide =
+        graph.shape(node.inputs[1])[0] / conv->groups < kMinGroupOutputs &&
+        std::ranges::count(conv->epilogue, Function::kRelu, &Instruction::function) > 0;
+    return input == 0 ? !may_hide && passes_on_overflow(conv->epilogue, 0)
                       : passes_on_overflow(conv->epilogue, input - 2);
   }
   if (const auto* norm = std::get_if<op::Normalize>(&node.op)) {
@@ -51,8 +53,27 @@ bool passes_on_overflow(const Graph& graph, const Node& node, int input) {
   if (const auto* elementwise = std::get_if<op::Elementwise>(&node.op)) {
     return passes_on_overflow(elementwise->expression, input);
   }
+  if (const auto* reduce = std::get_if<op::Reduce>(&node.op)) {
+    return reduce->kind == op::Reduce::Kind::kSum || reduce->kind == op::Reduce::Kind::kMean;
+  }
   return holds_any<op::Reshape, op::Transpose, op::Slice, op::Expand, op::Concat, op::Pad,
                    op::Resize>(node.op);
+}
+
+/// Whether it ends in a clip to small numbers, such as ReLU6, so that its result cannot overflow.
+bool is_clipped_conv(const Node& node) {
+  const auto* conv = std::get_if<op::Conv>(&node.op);
+  if (conv == nullptr || conv->epilogue.empty()) {
+    return false;
+  }
+  const Expression& code = conv->epilogue;
+  const auto is_bound = [&](const Instruction& instruction, Function function) {
+    const Instruction& bound = code[instruction.operands[1]];
+    return instruction.function == function && bound.function == Function::kLiteral &&
+           std::abs(bound.literal) < kLargeMagnitude;
+  };
+  return is_bound(code.back(), Function::kMin) &&
+         is_bound(code[code.back().operands[0]], Function::kMax);
 }
 
 float magnitude_of(const Tensor& tensor) {
@@ -87,10 +108,12 @@ void place_overflow_checks(Plan& plan) {
     bool result_escapes = escapes[node.outputs[0]];
     // An output that the model declares as float16 is infinite by right.
     if (result_escapes && steps[index] != nullptr && place.layout.element == DataType::kFloat16 &&
-        !plan.buffers[place.buffer].is_port && !holds_any<op::Custom>(node.op)) {
+        !plan.buffers[place.buffer].is_port && !holds_any<op::Custom>(node.op) &&
+        !is_clipped_conv(node)) {
       steps[index]->checks_overflow = true;
       // Any other step may be left out, by a detector's lazy head.
-      result_escapes = !holds_any<op::Conv, op::Attention, op::MatMul, op::Normalize>(node.op);
+      result_escapes =
+          !holds_any<op::Conv, op::Attention, op::MatMul, op::Normalize, op::Reduce>(node.op);
     }
     for (int input = 0; input < std::ssize(node.inputs); ++input) {
       if (result_escapes || !passes_on_overflow(graph, node, input)) {

@@ -69,5 +69,20 @@ TEST(OverflowChecks, AChainOfSilusHasOneAtItsEnd) {
   EXPECT_TRUE(plan.steps[5].checks_overflow);
 }
 
+TEST(OverflowChecks, OfAnInvertedResidualOnlyTheUnclippedLayersHaveOne) {
+  const Plan plan = make_plan(test::make_graph([](test::Net& n) {
+                                const auto relu6 = [&](ValueId x) { return n.clip(x, 0.0, 6.0); };
+                                ValueId x = n.conv(n.input({1, 16, 4, 4}), 16, 3);
+                                x = relu6(n.conv(relu6(n.conv(x, 64)), 64, 3, 1, 64));
+                                n.output(n.conv(x, 16));
+                              }),
+                              {.native_ports = true});
+  std::string checks;
+  for (const Step& step : plan.steps) {
+    checks += step.checks_overflow ? 'x' : '-';
+  }
+  EXPECT_EQ(checks, "x--x-");
+}
+
 }  // namespace
 }  // namespace framejet

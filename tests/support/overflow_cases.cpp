@@ -32,6 +32,14 @@ constexpr GraphCase kOverflowCases[] = {
      [](Net& n) { n.output(n.apply(kTanh, {brought_back(n, overflowing(n))})); }},
     {"then_depthwise_relu",
      [](Net& n) { finish(n, n.apply(kRelu, {scaled_conv(n, overflowing(n), 2e-5F, kChannels)})); }},
+    {"then_depthwise_silu",
+     [](Net& n) { finish(n, n.silu(scaled_conv(n, overflowing(n), 2e-5F, kChannels))); }},
+    {"then_squeeze_and_excite",
+     [](Net& n) {
+       const op::Reduce mean{op::Reduce::Kind::kMean, {2, 3}};
+       const ValueId gate = n.apply(kSigmoid, {brought_back(n, n.add(mean, {overflowing(n)}))});
+       finish(n, n.apply(kMul, {gate, n.random({1, kChannels, 2, 2})}));
+     }},
     {"then_max_pool",
      [](Net& n) {
        const op::Pool pool{op::Pool::Kind::kMax, {{3, 3}}};
