@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from adding_row import adding_row
 from camera_row import cameras_row
 from cascade_rows import cascade_row, siblings_row
 from harness import Bench, Figure
@@ -75,6 +76,7 @@ ROWS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "crowd": crowd_row,
     "power": power_row,
     "cameras": cameras_row,
+    "adding": adding_row,
     "restarts": restarts_row,
     "yolov8n-1": partial(network_row, name="yolov8n", batch=1, times=2.0),
     "yolov8n-32": partial(network_row, name="yolov8n", batch=32, times=1.7),
@@ -119,7 +121,7 @@ def main() -> int:
     parser.add_argument("--camera-seconds", type=float, default=300, help="that row's length")
     parser.add_argument("--kills", type=int, default=20, help="for the row restarts")
     pipelines = parser.add_argument_group(
-        "for cascade, siblings, calibrate, restarts and cpu-int8; follow and python take --tune"
+        "for cascade, siblings, calibrate, restarts, adding and cpu-int8; follow and python take --tune"
     )
     pipelines.add_argument("--assets", type=Path, help="holds models/ and video/street.mp4")
     passed_on = {"device": "cuda", "precision": None, "tune": None, "max-frames": None}

@@ -139,29 +139,31 @@ def test_a_run_of_files_completes_its_other_outputs_and_fails(tmp_path, model, n
 
 
 def test_an_added_source_at_the_limit_on_open_files_fails_alone(tmp_path, model):
-    pipeline = write_pipeline(tmp_path, model, ["{source}.jsonl"], server={"folders": ["."]})
+    outputs = [f"{{source}}.{number}.jsonl" for number in range(12)]
+    pipeline = write_pipeline(tmp_path, model, outputs, server={"folders": ["."]})
     with started(pipeline, "--listen", 0) as run:
-        run.writes_more(tmp_path / "gate.jsonl")
+        run.writes_more(tmp_path / "gate.0.jsonl")
 
-        def state_of(name):
-            sources = json.loads(run.request("/sources")[1])
-            state = next(source["state"] for source in sources if source["name"] == name)
-            return state in ("ended", "failed") and state
+        def add_with_room_for(files, name):
+            """Gives the source's entry once it has ended."""
+            _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+            used = len(os.listdir(f"/proc/{run.process.pid}/fd"))
+            resource.prlimit(run.process.pid, resource.RLIMIT_NOFILE, (used + files, hard))
+            source = {"name": name, "uri": str(tmp_path / "clip.y4m")}
+            assert run.request("/sources", source)[0] == 201
 
-        # With more and more room, the limit is met by each file that a source opens in turn.
-        used = len(os.listdir(f"/proc/{run.process.pid}/fd"))
-        _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        states = []
-        for spare in [1, 1, 2, 3, 8]:
-            resource.prlimit(run.process.pid, resource.RLIMIT_NOFILE, (used + spare, hard))
-            name = f"added{len(states)}"
-            status, _ = run.request("/sources", {"name": name, "uri": str(tmp_path / "clip.y4m")})
-            states.append(status == 201 and run.until(lambda name=name: state_of(name)))
-            assert (states[-1] == "ended") == (line_count(tmp_path / f"{name}.jsonl") == 30)
-        assert states[-1] == "ended"
-        run.writes_more(tmp_path / "gate.jsonl")
+            def entry():
+                return json.loads(run.request("/sources")[1])[-1]
+
+            run.until(lambda: entry()["state"] in ("ended", "failed"))
+            return entry()
+
+        assert "Too many open files" in add_with_room_for(4, "first")["error"]
+        assert add_with_room_for(40, "second")["state"] == "ended"
+        run.writes_more(tmp_path / "gate.0.jsonl")
         assert run.end(signal.SIGINT) == 130
-    assert run.stats["sources"][0].get("error") is None
+    assert line_count(tmp_path / "second.11.jsonl") == 30
+    assert ["error" in source for source in run.stats["sources"]] == [False, True, False]
 
 
 def test_statistics_are_written_when_the_model_is_broken(tmp_path, clip):
