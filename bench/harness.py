@@ -105,6 +105,7 @@ class Bench:
     def run_job(self, *job: object) -> dict[str, Any]:
         """The statistics of any `framejet run`."""
         stats = self.scratch / "stats.json"
+        self.results.unlink(missing_ok=True)  # A live run would append to it.
         output_of(self.framejet, "run", *job, "--out", self.results, "--stats", stats)
         summary: dict[str, Any] = json.loads(stats.read_text())
         return summary

@@ -121,7 +121,8 @@ def main() -> int:
     parser.add_argument("--camera-seconds", type=float, default=300, help="that row's length")
     parser.add_argument("--kills", type=int, default=20, help="for the row restarts")
     pipelines = parser.add_argument_group(
-        "for cascade, siblings, calibrate, restarts, adding and cpu-int8; follow and python take --tune"
+        "for cascade, siblings, calibrate, restarts, adding and cpu-int8;"
+        " follow and python take --tune"
     )
     pipelines.add_argument("--assets", type=Path, help="holds models/ and video/street.mp4")
     passed_on = {"device": "cuda", "precision": None, "tune": None, "max-frames": None}
