@@ -152,11 +152,15 @@ std::size_t length_of_location(std::string_view text) {
   std::size_t end = text.find_first_of(kSpaces);
   const std::string_view word = text.substr(0, end);
   // A password may have spaces, and then the word ends within the login.
-  if (const std::size_t scheme = word.find(kAfterScheme);
-      scheme != word.npos && word.find('@') == word.npos && text.find('@') != text.npos &&
-      !word.ends_with(':') && word.find(':', scheme + 1) != word.npos &&
-      word.find('/', scheme + kAfterScheme.size()) == word.npos) {
-    end = text.find_first_of(kSpaces, text.find('@'));
+  if (const std::size_t scheme = word.find(kAfterScheme); scheme != word.npos) {
+    const std::string_view authority = word.substr(scheme + kAfterScheme.size());
+    const std::size_t at = text.find('@');
+    const bool is_cut = authority.find(':') < authority.size() - 1 &&
+                        authority.find('/') == authority.npos &&
+                        host_kind(authority) == HostKind::kInvalid;
+    if (is_cut && at > end && at < text.find(kAfterScheme, end)) {
+      end = text.find_first_of(kSpaces, at);
+    }
   }
   std::string_view location = text.substr(0, end);
   location = location.substr(0, location.find_last_not_of("'\").,:;") + 1);

@@ -126,6 +126,10 @@ SourceRequest read_source_request(const HttpRequest& request, std::span<const fs
     throw HttpError(HttpStatus::kForbidden,
                     "'snapshot' writes files, so only the pipeline file's rules may have it");
   }
+  if (!source.tls.ca.empty()) {
+    throw HttpError(HttpStatus::kForbidden,
+                    "'tls.ca' names a file, so only the pipeline file's sources may have it");
+  }
   if (source.name.empty()) {
     source.name = redact_location(source.uri);
   }

@@ -132,6 +132,12 @@ TEST(Server, TakesOnlyCamerasAndTheFilesOfItsFolders) {
   EXPECT_THAT([&] { resolve_folders({&inside, 1}); }, fails_with<ConfigError>("not a folder"));
 }
 
+TEST(Server, LetsNoRequestNameAFileOfAuthorities) {
+  FakeSite site;
+  const std::string body = R"({"uri": "https://camera.invalid", "tls": {"ca": "a.pem"}})";
+  EXPECT_EQ(post_source(site.port(), body).status, 403);
+}
+
 TEST(Server, LetsNoRequestNameAFileToWrite) {
   FakeSite site;
   for (const char* snapshot : {"true", "\"x.jpg\""}) {
