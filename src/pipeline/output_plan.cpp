@@ -8,6 +8,7 @@
 #include "brokers/endpoint.hpp"
 #include "core/strings.hpp"
 #include "framejet/error.hpp"
+#include "framejet/redact.hpp"
 #include "media/file_types.hpp"
 #include "media/url.hpp"
 #include "media/writer.hpp"
@@ -44,7 +45,7 @@ Target::Kind kind_of_output(const std::string& path) {
   throw ConfigError(
       "cannot tell what to write to '{}': name a file that ends in .jsonl (JSON Lines), .txt "
       "(MOTChallenge), .mp4 or .mkv (video), or .jpg or .png (images)",
-      path);
+      redact_location(path));
 }
 
 Target url_target(const OutputConfig& output) {
