@@ -100,6 +100,11 @@ class VideoReader final : public Reader {
       const Timeline::Position position = at_given_rate(place(*decoded));
       last_ = position;
       count_damaged(position.time, -position.duration);
+      if (is_first && untaken_damaged_ > 0) {
+        log::warning(
+            "{}: it starts between keyframes or with damaged data, so frame {} is its first", name_,
+            position.index);
+      }
       if (is_after_part(position.time, options_)) {
         end();
         return std::nullopt;
@@ -211,7 +216,6 @@ class VideoReader final : public Reader {
     for (; unplaced_damaged_ > 0; --unplaced_damaged_) {
       const double own_time = std::max(time + unplaced_damaged_ * step, 0.0);
       if (!is_before_part(own_time, options_) && !is_after_part(own_time, options_)) {
-        ++damaged_frames_;
         ++untaken_damaged_;
       }
     }
@@ -234,14 +238,7 @@ class VideoReader final : public Reader {
 
   void end() {
     ended_ = true;
-    if (options_.stop.stop_requested()) {
-      return;
-    }
-    if (damaged_frames_ > 0) {
-      log::warning("{}: {} frame(s) were left out, being damaged or without their reference frames",
-                   name_, damaged_frames_);
-    }
-    if (patched_frames_ > 0) {
+    if (patched_frames_ > 0 && !options_.stop.stop_requested()) {
       log::warning("{}: the decoder concealed damage in {} frame(s)", name_, patched_frames_);
     }
   }
@@ -278,7 +275,6 @@ class VideoReader final : public Reader {
   std::optional<Seek> seek_;
   std::int64_t unplaced_damaged_ = 0;  ///< Since the last frame.
   std::int64_t untaken_damaged_ = 0;
-  std::int64_t damaged_frames_ = 0;
   std::int64_t patched_frames_ = 0;
   bool has_warned_ = false;
   bool has_checked_rate_ = false;

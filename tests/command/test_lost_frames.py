@@ -168,6 +168,7 @@ def test_a_video_may_start_between_keyframes_and_end_without_one(name, videos, r
     dropped = "noise=drop=lt(n\\,5)+eq(n\\,48)"
     ffmpeg("-i", video.path, "-c", "copy", "-bsf:v", f"dump_extra,{dropped}", path)
     assert read([path], *CPU) == [(list(range(7, 43)), 7 + 11)]
+    assert "starts between keyframes" in read.log
 
 
 def test_good_streams_lose_nothing_whole_joined_looped_or_in_part(videos, read, tmp_path):
