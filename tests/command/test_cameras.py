@@ -93,14 +93,15 @@ def test_live_hls_misses_and_repeats_nothing_at_an_outage_or_its_end(video, word
     assert_numbers_follow_the_clip(run.frames)
 
 
-def test_rtmp_without_sound_plays(video, words, tmp_path):
+def test_rtmp_without_sound_plays(words, tmp_path):
+    path = tmp_path / "silent.mp4"
+    ffmpeg("-f", "lavfi", "-i", "testsrc2=size=160x128:rate=25:duration=6", "-g", 25, path)
     with MediaMtx(tmp_path) as server:
-        server.publish(video, "rtmp")
+        server.publish(path, "rtmp")
         with Watched(*words(server.url("rtmp"))) as run:
-            assert run.wait_for_outcome() is None
-            run.wait_for_frames(15)
+            # Past the timeout, within which FFmpeg would still be looking for the sound.
+            eventually(lambda: run.events or (run.frames and run.frames[-1]["time"] > 5))
     assert not run.events
-    assert_numbers_follow_the_clip(run.frames)
 
 
 @pytest.mark.parametrize("encoder", ["libx264", "libx265"])
