@@ -1,0 +1,232 @@
+#!/usr/bin/env python3
+"""Compares `framejet run` with Ultralytics' own predictor on onnxruntime, for real exports.
+
+Each release of the `ultralytics` package exports every family and option with random weights.
+Nothing is downloaded or installed. The exit status is 1 if a row fails.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+# With these sizes a picture is only padded or cropped, so both sides see the very same pixels.
+WIDTH, HEIGHT = 192, 128
+
+
+@dataclass(frozen=True)
+class Export:
+    network: str
+    options: dict[str, Any] = field(default_factory=dict)
+    classes: int | None = None
+    since: tuple[int, int] = (8, 0)  # The first release that has it.
+    refusal: str | None = None  # Part of the error, for an export that framejet does not read.
+    is_half: bool = False
+
+
+EXPORTS = {
+    "v5": Export("yolov5n"),
+    "v8": Export("yolov8n"),
+    "v9": Export("yolov9t"),
+    "v10": Export("yolov10n"),
+    "11": Export("yolo11n"),
+    "12": Export("yolo12n"),
+    "26": Export("yolo26n", since=(8, 4)),
+    "26-end2end": Export("yolo26n", {"nms": False}, since=(8, 4)),
+    "v10-end2end": Export("yolov10n", {"nms": False}, since=(8, 4)),
+    "rtdetr": Export("rtdetr-l"),
+    "rtdetr-2-classes": Export("rtdetr-l", classes=2),
+    "v8-pose": Export("yolov8n-pose"),
+    "11-pose": Export("yolo11n-pose"),
+    "26-pose-end2end": Export("yolo26n-pose", {"nms": False}, since=(8, 4)),
+    "11-cls": Export("yolo11n-cls", {"imgsz": HEIGHT}),
+    "v8-1-class": Export("yolov8n", classes=1),
+    "v8-2-classes": Export("yolov8n", classes=2),
+    "v10-1-class": Export("yolov10n", {"nms": False}, classes=1),
+    "v8-dynamic": Export("yolov8n", {"dynamic": True}),
+    "26-dynamic": Export("yolo26n", {"dynamic": True, "nms": False}, since=(8, 4)),
+    "v8-oblong": Export("yolov8n", {"imgsz": [HEIGHT, WIDTH]}),
+    "v8-unsimplified": Export("yolov8n", {"simplify": False}),
+    "v8-half": Export("yolov8n", {"half": True}, is_half=True),
+    "11-seg": Export("yolo11n-seg", refusal="its task is 'segment'"),
+    "11-obb": Export("yolo11n-obb", refusal="its task is 'obb'"),
+    "v8-nms": Export("yolov8n", {"nms": True}, refusal="depends on the data"),
+    "v8-batch": Export("yolov8n", {"batch": 4}, refusal="4x3x"),
+}
+
+
+@dataclass(frozen=True)
+class Limits:
+    score: float
+    pixels: float
+    paired: float  # The least share of objects that must find their partner.
+
+
+# Rounding changes which of two near-equal boxes survives NMS, or which query a TopK takes.
+LIMITS = {"fp32": Limits(0.005, 0.25, 0.95), "fp16": Limits(0.05, 2, 0.8)}
+MIN_OBJECTS = 5
+
+
+class RowError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Release:
+    version: str
+    paths: list[Path]  # For Python to find the package, and what it needs, in.
+
+    def has(self, export: Export) -> bool:
+        return tuple(map(int, self.version.split(".")[:2])) >= export.since
+
+
+def unpack_releases(wheels: Path, work: Path) -> list[Release]:
+    """Every wheel of `ultralytics` is a release, and all releases share the other wheels."""
+    folders = []
+    for wheel in sorted(wheels.glob("*.whl")):
+        folders.append(work / "packages" / wheel.stem)
+        if not folders[-1].exists():
+            with zipfile.ZipFile(wheel) as archive:
+                archive.extractall(folders[-1])
+    own = [folder for folder in folders if folder.name.startswith("ultralytics-")]
+    shared = [folder for folder in folders if folder not in own]
+    return [Release(folder.name.split("-")[1], [folder, *shared]) for folder in own]
+
+
+def prepare(release: Release, export: Export, folder: Path, assets: Path) -> dict[str, Any]:
+    """Exports unless that was done before, and returns what the package found."""
+    expected = folder / "expected.json"
+    if not expected.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        photo = cv2.imread(str(assets / "images/bus.jpg"))
+        small = cv2.resize(photo, (WIDTH, HEIGHT), interpolation=cv2.INTER_AREA)
+        cv2.imwrite(str(folder / "picture.png"), small)
+        job = {
+            "network": export.network,
+            "classes": export.classes,
+            "options": {"imgsz": WIDTH, **export.options},
+            "is_compared": export.refusal is None,
+        }
+        (folder / "job.json").write_text(json.dumps(job))
+        search = os.pathsep.join(map(str, release.paths))
+        with (folder / "log.txt").open("wb") as log:
+            done = subprocess.run(
+                [sys.executable, Path(__file__).with_name("ultralytics_export.py"), folder],
+                env={**os.environ, "PYTHONPATH": search, "YOLO_CONFIG_DIR": str(folder)},
+                stdout=log,
+                stderr=log,
+                check=False,
+            )
+        if done.returncode != 0:
+            raise RowError(f"not exported, see {folder / 'log.txt'}")
+    found: dict[str, Any] = json.loads(expected.read_text())
+    return found
+
+
+def is_same_object(a: dict[str, Any], b: dict[str, Any], limits: Limits) -> bool:
+    points = [np.reshape(one.get("keypoints", []), (-1, 3)) for one in (a, b)]
+    # Some releases leave boxes and keypoints unclipped.
+    boxes = [np.clip(one["box"], 0, [WIDTH, HEIGHT] * 2) for one in (a, b)]
+    points = [np.clip(one, 0, [WIDTH, HEIGHT, 1]) for one in points]
+    return bool(
+        a["label"] == b["label"]
+        and abs(a["score"] - b["score"]) <= limits.score
+        and np.abs(boxes[0] - boxes[1]).max() <= limits.pixels
+        and points[0].shape == points[1].shape
+        and (np.abs(points[0] - points[1]) <= [limits.pixels, limits.pixels, limits.score]).all()
+    )
+
+
+def judge(frame: dict[str, Any], expected: dict[str, Any], limits: Limits) -> tuple[bool, str]:
+    if "label" in expected:
+        (found,) = frame["attributes"].values()
+        error = abs(found["score"] / expected["score"] - 1)
+        agrees = found["label"] == expected["label"] and error <= 2 * limits.score
+        return agrees, f"class {found['label']} for {expected['label']}, score off by {error:.1%}"
+    count = expected["compared"]
+    if count < MIN_OBJECTS:
+        raise RowError(f"the export finds only {len(expected['objects'])} objects")
+    ours, theirs = frame["objects"], expected["objects"]
+    paired = sum(
+        any(is_same_object(one, other, limits) for other in others)
+        for best, others in ((ours[:count], theirs), (theirs[:count], ours))
+        for one in best
+    )
+    return paired >= limits.paired * 2 * count, f"{paired} of {2 * count} objects paired"
+
+
+def run_row(release: Release, name: str, arguments: argparse.Namespace) -> list[tuple[bool, str]]:
+    """A verdict and a line for each precision."""
+    export = EXPORTS[name]
+    folder = arguments.work / release.version / name
+    results = []
+    for precision in arguments.precision or ["fp32"]:
+        command = [arguments.framejet, "run", folder / "picture.png", "--score=0.01", "--tune=off"]
+        command += ["--model", folder / "model.onnx", f"--device={arguments.device}"]
+        try:
+            expected = prepare(release, export, folder, arguments.assets)
+            done = subprocess.run(
+                [*command, f"--precision={precision}"], capture_output=True, text=True, check=False
+            )
+            if done.returncode != 0 or export.refusal:
+                passed = done.returncode > 0 and (export.refusal or "\0") in done.stderr
+                text = done.stderr.strip().rpartition("\n")[2].replace(f"{folder}/", "")
+            else:
+                limits = LIMITS["fp16" if export.is_half else precision]
+                passed, text = judge(json.loads(done.stdout), expected, limits)
+        except RowError as error:
+            passed, text = False, str(error)
+        verdict = "ok" if passed else "FAILED"
+        results.append((passed, f"{release.version:<9}{name:<18}{precision:<6}{verdict:<8}{text}"))
+    return results
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("rows", nargs="*", help=f"any of {', '.join(EXPORTS)}; all by default")
+    add("--framejet", type=Path, default=Path("build/framejet"))
+    add("--assets", type=Path, required=True, help="holds images/bus.jpg")
+    add("--wheels", type=Path, required=True, help="of each release, and of what they lack here")
+    add("--work", type=Path, default=Path("build/ultralytics"), help="keeps exports for later runs")
+    add("--device", default="auto", help="passed on to framejet")
+    add("--precision", action="append", choices=LIMITS, help="repeatable; fp32 by default")
+    add("--jobs", type=int, default=len(os.sched_getaffinity(0)), help="rows at a time")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.rows) - set(EXPORTS):
+        parser.error(f"unknown row '{unknown.pop()}': use {', '.join(EXPORTS)}")
+    arguments.work = arguments.work.resolve()
+    return arguments
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    rows = [
+        (release, name)
+        for release in unpack_releases(arguments.wheels, arguments.work)
+        for name in arguments.rows or EXPORTS
+        if release.has(EXPORTS[name])
+    ]
+    if not rows:
+        sys.exit(f"{arguments.wheels} holds no wheel of ultralytics that has these rows")
+    verdicts = []
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        for results in pool.map(lambda row: run_row(row[0], row[1], arguments), rows):
+            for passed, line in results:
+                print(line, flush=True)
+                verdicts.append(passed)
+    print(f"{sum(verdicts)} of {len(verdicts)} passed")
+    return 0 if all(verdicts) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
