@@ -66,7 +66,7 @@ def measure_heatmaps(setup: Setup) -> Iterator[Figure]:
             exact = "--set=stages.people.precision=fp32"
             [frame] = setup.run(f"{POSE_PHOTOS}/{photo}", stages, exact)
         frames.append(frame | {"file": photo})
-    yield Figure("OKS", mean_oks(setup, frames), reference=0.75, least=0.75 - OKS_ALLOWANCE)
+    yield Figure("OKS", mean_oks(setup, frames), reference=0.79, least=0.79 - OKS_ALLOWANCE)
 
 
 def measure_heatmaps_of_detections(setup: Setup) -> Iterator[Figure]:

@@ -21,6 +21,13 @@ struct Inspection {
     Precision precision = Precision::kFp16;
   };
 
+  /// One key of a stage's `preprocess`, as it is unless the stage sets it.
+  struct PreprocessValue {
+    std::string key;
+    std::string value;
+    std::string origin;  ///< Such as "its graph", "the format yolov8" or "a guess".
+  };
+
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
   std::string format;  ///< Its name, or why none was settled.
@@ -29,6 +36,7 @@ struct Inspection {
   std::int64_t parameters = 0;
   std::int64_t arena_bytes = 0;     ///< For each item of a batch.
   std::int64_t unshared_bytes = 0;  ///< What the arena would take if no tensors shared memory.
+  std::vector<PreprocessValue> preprocess;  ///< Empty unless a format was settled.
 };
 
 /// Throws a ModelError that lists every unsupported operator, if there are any.

@@ -45,6 +45,9 @@ int execute(const InspectArguments& arguments) {
     facts.push_back({"output", fmt::format("{}: {}", output.name, to_string(output.type))});
   }
   facts.push_back({"format", model.format});
+  for (const auto& [key, value, origin] : model.preprocess) {
+    facts.push_back({"preprocess", fmt::format("{}: {} ({})", key, value, origin)});
+  }
   facts.push_back(
       {"layers", fmt::format("{}, from {} nodes", model.layers.size(), model.imported_nodes)});
   facts.push_back({"size", fmt::format("{:.2f} M parameters, {:.2f} G multiply-adds",

@@ -5,6 +5,8 @@
 
 #include "core/dispatch.hpp"
 #include "engine/stacking.hpp"
+#include "inference/input_arithmetic.hpp"
+#include "inference/output_ranges.hpp"
 
 namespace framejet {
 namespace {
@@ -123,7 +125,9 @@ ModelDescription describe_model(const Model& model) {
           .ranked_classes = count_ranked_classes(graph),
           .outputs_after_sigmoid = outputs_after(graph, Function::kSigmoid),
           .has_varying_outputs = visible.size() < graph.outputs.size(),
-          .probability_outputs = find_probabilities(graph)};
+          .probability_outputs = find_probabilities(graph),
+          .ranges = find_output_ranges(graph),
+          .expected_pixels = find_expected_pixels(graph)};
 }
 
 }  // namespace framejet

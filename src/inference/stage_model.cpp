@@ -6,6 +6,7 @@
 #include "inference/device_models.hpp"
 #include "inference/follower.hpp"
 #include "inference/open_model.hpp"
+#include "inference/output_check.hpp"
 
 namespace framejet {
 namespace {
@@ -77,11 +78,16 @@ LoadedModel load_stage_model(const StageConfig& stage) {
   return {std::move(traits), [model = std::move(model),
                               plan = std::move(plan)](const ModelPlacement& placement) mutable {
             keep_objects_from(placement.least_score, plan.decoding);
-            if (placement.gpu == nullptr) {
-              return make_cpu_model(std::move(model.graph), std::move(plan), model.options);
+            // Here and not on loading, which some commands do several times.
+            for (const std::string& warning : plan.warnings) {
+              log::warning("{}: {}", model.name, warning);
             }
-            return make_cuda_model(placement, std::move(model.graph), std::move(plan),
-                                   cuda_options(model, placement.default_batch));
+            return with_output_check(
+                placement.gpu == nullptr
+                    ? make_cpu_model(std::move(model.graph), plan, model.options)
+                    : make_cuda_model(placement, std::move(model.graph), plan,
+                                      cuda_options(model, placement.default_batch)),
+                model.name, plan);
           }};
 }
 

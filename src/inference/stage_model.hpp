@@ -25,7 +25,7 @@ struct ModelTraits {
   Kind kind = Kind::kDetects;  ///< kDescribes is a user's AttributeDecoder.
   std::string_view format;
   Size input;
-  Fit fit = Fit::kLetterbox;
+  Fitting fit = Fit::kLetterbox;
   float margin = 0;                 ///< That its crops had in training, as StageConfig::margin.
   std::vector<std::string> labels;  ///< One for each class.
   int keypoints = 0;                ///< Of each detection.

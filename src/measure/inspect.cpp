@@ -9,16 +9,19 @@
 namespace framejet {
 namespace {
 
-std::string format_or_reason(const ModelDescription& description) {
-  try {
-    if (is_follower(description, {})) {
-      plan_following(description, {});  // It throws if the outputs do not fit.
-      return std::string(kFollowFormat);
-    }
-    return std::string(plan_inputs(description, {}).format);
-  } catch (const Error& error) {
-    return fmt::format("not settled: {}", error.what());
+void describe_format(const ModelDescription& description, Inspection& inspection) try {
+  if (is_follower(description, {})) {
+    plan_following(description, {});  // It throws if the outputs do not fit.
+    inspection.format = kFollowFormat;
+    return;
   }
+  const InputPlan plan = plan_inputs(description, {});
+  inspection.format = plan.format;
+  for (const PreprocessingValue& one : plan.preprocessing_values) {
+    inspection.preprocess.push_back({std::string(one.key), one.value, one.origin});
+  }
+} catch (const Error& error) {
+  inspection.format = fmt::format("not settled: {}", error.what());
 }
 
 }  // namespace
@@ -28,8 +31,8 @@ Inspection inspect(const std::string& model, const EngineOptions& options) {
   const ModelDescription description = describe_model(loaded);
   Inspection inspection{.inputs = description.inputs,
                         .outputs = description.outputs,
-                        .format = format_or_reason(description),
                         .imported_nodes = static_cast<int>(loaded.graph.nodes.size())};
+  describe_format(description, inspection);
   for (const Value& value : loaded.graph.values) {
     inspection.parameters += value.constant ? value.constant->size() : 0;
   }

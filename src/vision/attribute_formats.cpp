@@ -16,6 +16,8 @@ using Meaning = PeakRules::Meaning;
 
 /// More than a plate has characters, and fewer than a CTC reader needs steps for one.
 constexpr int kMostUsualSlots = 16;
+/// Wide inputs that are higher than this take scenes, and not lines of text.
+constexpr int kMaxTextHeight = 128;
 
 /// A float output, without its extents of 1.
 struct SqueezedOutput {
@@ -147,6 +149,8 @@ std::optional<Reading> read_text(const FormatEvidence& evidence, Meaning meaning
   const std::vector<SqueezedOutput> matrices = outputs_of_rank(evidence, 2);
   const Size input = evidence.input;
   const bool looks_like_text = !matrices.empty() && input.width >= 2 * input.height &&
+                               input.height <= kMaxTextHeight &&
+                               matrices[0].extents != std::vector{input.height, input.width} &&
                                std::ranges::min(matrices[0].extents) <= input.width / 2;
   if (!evidence.is_named && !looks_like_text) {
     return std::nullopt;
@@ -186,7 +190,8 @@ std::optional<Reading> read_classify(const FormatEvidence& evidence) {
   const auto is_for_classes = [&](const SqueezedOutput& one) {
     const int length = one.extents[0];
     return evidence.model.probability_outputs.contains(one.output) || length == evidence.names ||
-           evidence.model.outputs[one.output].name == "logits" || length == kImageNetClasses;
+           length == evidence.model_names || evidence.model.outputs[one.output].name == "logits" ||
+           length == kImageNetClasses;
   };
   const std::optional<SqueezedOutput> scores = only_vector(evidence, is_for_classes);
   if (!scores) {
@@ -201,6 +206,7 @@ std::optional<Reading> read_classify(const FormatEvidence& evidence) {
   reading.preprocessing.fit = is_ultralytics ? Fit::kCenterCrop : Fit::kStretch;
   reading.is_certain = is_ultralytics || length == 1 || is_for_classes(*scores);
   reading.has_companions = !is_ultralytics;
+  reading.guesses_preprocessing = !is_ultralytics;
   return reading;
 }
 
@@ -224,15 +230,24 @@ std::optional<Reading> read_heatmaps(const FormatEvidence& evidence) {
     const auto maps = static_cast<int>(shape[maps_last ? 3 : 1]);
     const auto height = static_cast<int>(shape[maps_last ? 1 : 2]);
     const auto width = static_cast<int>(shape[maps_last ? 2 : 3]);
-    if (covers_input(height, width) && maps > 0 && maps <= kMostKeypoints) {
+    // Depth and segmentation models give maps too, but mostly of a wide or square scene.
+    const bool is_likely =
+        maps > 1 && width < input.width && (input.height > input.width || maps == kCocoKeypoints);
+    const bool is_depth =
+        maps == 1 && width == input.width && !evidence.model.probability_outputs.contains(i);
+    if (!is_depth && covers_input(height, width) && maps > 0 && maps <= kMostKeypoints &&
+        (is_likely || evidence.is_named)) {
+      Preprocessing preprocessing = kImageNet;
+      preprocessing.fit = Fit::kLetterbox;  // Their training keeps a person's shape.
       peaks::Head head = scores_head(evidence, i, maps, height * width, maps_last);
       head.scale = peaks::Scale::kAsItIs;
       head.width = width;
       return Reading{.decoding = PeakRules{Meaning::kKeypoints, head},
-                     .preprocessing = kImageNet,
+                     .preprocessing = preprocessing,
                      .is_certain = maps == kCocoKeypoints && input.height > input.width,
                      .has_companions = true,
-                     .margin = 0.125F};
+                     .margin = 0.125F,
+                     .guesses_preprocessing = true};
     }
   }
   return std::nullopt;
@@ -250,13 +265,20 @@ std::optional<Reading> read_ctc(const FormatEvidence& evidence) {
     const std::array<float, 3> mean = options.mean.value_or(paddle.mean);
     paddle.pad = (mean[0] + mean[1] + mean[2]) / 3 / options.scale.value_or(paddle.scale);
   }
-  return read_text(evidence, Meaning::kCtc, {.preprocessing = paddle});
+  const auto has_paddle_name = [](const TensorInfo& output) {
+    return output.name.find(".tmp_") != std::string::npos || output.name.starts_with("fetch_name_");
+  };
+  const bool is_paddle = std::ranges::any_of(evidence.model.outputs, has_paddle_name);
+  return read_text(evidence, Meaning::kCtc,
+                   {.preprocessing = paddle, .guesses_preprocessing = !is_paddle});
 }
 
 // Such readers are trained on whole plates, which a detector's corners often cut.
 std::optional<Reading> read_slots(const FormatEvidence& evidence) {
   return read_text(evidence, Meaning::kSlots,
-                   {.preprocessing = {.fit = Fit::kStretch, .pad = 0}, .margin = 0.1F});
+                   {.preprocessing = {.fit = Fit::kStretch, .pad = 0},
+                    .margin = 0.1F,
+                    .guesses_preprocessing = true});
 }
 
 std::optional<Reading> read_embedding(const FormatEvidence& evidence) {
@@ -272,7 +294,8 @@ std::optional<Reading> read_embedding(const FormatEvidence& evidence) {
   return Reading{.decoding = EmbeddingRules{values->output},
                  .preprocessing = kImageNet,
                  .is_certain = says_so(*values),
-                 .has_companions = true};
+                 .has_companions = true,
+                 .guesses_preprocessing = true};
 }
 
 std::optional<Reading> read_raw(const FormatEvidence& evidence) {
@@ -283,6 +306,7 @@ std::optional<Reading> read_raw(const FormatEvidence& evidence) {
   const auto* objects = std::get_if<ObjectDecoder>(&decoder);
   const auto* attribute = std::get_if<AttributeDecoder>(&decoder);
   Reading reading{RawRules{decoder}, {.fit = Fit::kStretch, .pad = 0, .scale = 1.0F / 255}};
+  reading.guesses_preprocessing = true;
   if (!(objects != nullptr && *objects) && !(attribute != nullptr && *attribute)) {
     reading.refusal =
         "the format raw needs a decoder of your own: set StageConfig::decoder through the C++ API, "

@@ -42,7 +42,7 @@ std::vector<Detection> decode_boxes(const BoxRules& rules, std::span<const Tenso
     if (std::ssize(kept) < rules.max_objects && std::ranges::none_of(kept, suppresses_it)) {
       kept.push_back(one.first);
       for (int i = 0; i < head.keypoints.count; ++i) {
-        landmarks.push_back(boxes::landmark_of(head.keypoints, values.box, one.second, i));
+        landmarks.push_back(boxes::landmark_of(head, values.box, one.second, i));
       }
     }
   }

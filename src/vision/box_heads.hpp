@@ -25,4 +25,18 @@ boxes::Head head_by_rows(const FormatEvidence& evidence, const OutputMatrix& mat
 
 int classes_of_final_boxes(const FormatEvidence& evidence);
 
+/// What the graph shows of value `i` of a head's rows, counted from the first of `columns`.
+ValueRange range_of(const ModelDescription& model, const boxes::Columns& columns, int i);
+
+/// The same for `count` values from `first` on, as far as they were traced.
+std::vector<ValueRange> ranges_of(const ModelDescription& model, const boxes::Columns& columns,
+                                  int first, int count);
+
+/// Whether the matrix is that of Ultralytics' RT-DETR. It has the shape of a YOLO's, but each row
+/// is a query, whose centre and size come out of a sigmoid.
+bool holds_queries(const FormatEvidence& evidence, const OutputMatrix& matrix);
+
+/// Throws a ModelError if the graph rounds the scores too coarsely for them to mean anything.
+void refuse_rounded_scores(const ModelDescription& model, const boxes::Head& head);
+
 }  // namespace framejet

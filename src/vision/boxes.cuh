@@ -17,7 +17,7 @@ inline constexpr int kSelectThreads = 1024;
 enum class Geometry {
   kCorners,          ///< In pixels.
   kAnyCorners,       ///< In pixels, or as fractions of the input.
-  kCentreAndSize,    ///< In pixels.
+  kCentreAndSize,    ///< In pixels, or as fractions of the input.
   kFractions,        ///< Centre and size, as fractions of the input.
   kOffsetsFromCell,  ///< And logarithms of the size, in cells of 8, 16, 32... pixels.
 };
@@ -47,7 +47,7 @@ struct Labels {
   LabelType type;
 };
 
-/// They lie in the output that has the boxes, in pixels.
+/// They lie in the output that has the boxes, in pixels or, with their box, in fractions.
 struct Keypoints {
   Columns columns;
   int count;
@@ -183,11 +183,25 @@ inline Candidate around(float x, float y, float width, float height, const Choic
           y + height / 2, choice.score,   choice.class_id};
 }
 
+/// A centre and a size of at most 1 reach 1.5. In pixels, no object ends that near the origin.
+inline bool are_fractions(float x, float y) { return greater(x, y) <= 1.5F; }
+
+inline bool is_in_fractions(const Head& head, const Row& box) {
+  if (head.geometry == Geometry::kCentreAndSize) {
+    return are_fractions(box[0], box[1]) && are_fractions(box[2], box[3]);
+  }
+  return head.geometry == Geometry::kFractions ||
+         (head.geometry == Geometry::kAnyCorners && are_fractions(box[2], box[3]));
+}
+
 inline Candidate place(const Head& head, const Row& box, int row, const Choice& choice) {
-  // A centre and a size of at most 1 reach 1.5. In pixels, no object ends that near the origin.
-  const bool in_fractions =
-      head.geometry == Geometry::kFractions ||
-      (head.geometry == Geometry::kAnyCorners && greater(box[2], box[3]) <= 1.5F);
+  // A centre and a size in fractions would mostly make empty corners, and vanish without a trace.
+  // As a box smaller than a pixel they reach the host, which refuses the model.
+  if (head.geometry == Geometry::kCorners && lesser(box[0], box[1]) > 0 &&
+      greater(greater(box[0], box[1]), greater(box[2], box[3])) < 1) {
+    return around(box[0], box[1], box[2], box[3], choice);
+  }
+  const bool in_fractions = is_in_fractions(head, box);
   const float x = in_fractions ? static_cast<float>(head.width) : 1;
   const float y = in_fractions ? static_cast<float>(head.height) : 1;
   if (head.geometry == Geometry::kCorners || head.geometry == Geometry::kAnyCorners) {
@@ -219,11 +233,15 @@ inline Candidate decode_row(const Head& head, const Outputs& outputs, int row, f
 }
 
 /// One that is not finite lies at the origin, with a score of 0.
-inline Landmark landmark_of(const Keypoints& keypoints, const float* box_output, int row, int i) {
+inline Landmark landmark_of(const Head& head, const float* box_output, int row, int i) {
+  const Keypoints& keypoints = head.keypoints;
   const Row values(box_output, keypoints.columns, row);
   const int first = i * keypoints.values;
-  const Landmark found{values[first], values[first + 1],
-                       keypoints.values > 2 ? values[first + 2] : 1};
+  Landmark found{values[first], values[first + 1], keypoints.values > 2 ? values[first + 2] : 1};
+  if (are_fractions(found.x, found.y) && is_in_fractions(head, Row(box_output, head.box, row))) {
+    found.x *= static_cast<float>(head.width);
+    found.y *= static_cast<float>(head.height);
+  }
   return is_finite(found.x + found.y + found.score) ? found : Landmark{0, 0, 0};
 }
 

@@ -163,7 +163,7 @@ extern "C" __global__ void __launch_bounds__(kSelectThreads)
   const int each = head.keypoints.count;
   for (int i = threadIdx.x; i < kept * each; i += kSelectThreads) {
     landmarks[item * max_objects * each + i] =
-        landmark_of(head.keypoints, box_output + item * box_stride, list.rows[i / each], i % each);
+        landmark_of(head, box_output + item * box_stride, list.rows[i / each], i % each);
   }
 }
 

@@ -99,7 +99,8 @@ std::vector<Region> crop_regions(const Picture& picture, const Box& box,
       framing.straighten ? straightened(keypoints, margin) : std::nullopt;
   const Matrix to_object =
       to_corners.value_or(square_to_rectangle(seen.x1, seen.y1, seen.x2, seen.y2));
-  const double least_aspect = to_corners && framing.fit == Fit::kFullHeight ? kLeastLineAspect : 0;
+  const double least_aspect =
+      to_corners && framing.fit.mode == Fit::kFullHeight ? kLeastLineAspect : 0;
   const auto row = [&](double top, double bottom) {
     const Matrix part = square_to_rectangle(-margin, top, 1 + margin, bottom);
     return fit_part(picture, compose(to_object, part), framing.input, framing.fit, least_aspect);

@@ -11,7 +11,7 @@ namespace framejet {
 /// How an object is shown to a model.
 struct Framing {
   Size input;
-  Fit fit = Fit::kStretch;
+  Fitting fit = Fit::kStretch;
   float margin = 0;         ///< The share of the object's size that is added on each side.
   bool straighten = false;  ///< Four keypoints are its corners, clockwise from the top left.
   bool two_rows = false;

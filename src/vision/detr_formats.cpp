@@ -20,9 +20,16 @@ Scoring detr_scoring(const FormatEvidence& evidence, const OutputMatrix& logits)
   if (evidence.model.outputs[logits.output].name == "labels") {  // RF-DETR.
     return Scoring::kSigmoid;
   }
-  const bool by_config = evidence.model_names == 0 && evidence.config_names > 0;
-  if (const int names = by_config ? evidence.config_names : evidence.names; names > 0) {
-    return names < logits.columns ? Scoring::kSoftmax : Scoring::kSigmoid;
+  for (const int names : {evidence.model_names, evidence.config_names, evidence.names}) {
+    if (names > 0 && (names == logits.columns || names + 1 == logits.columns)) {
+      return names < logits.columns ? Scoring::kSoftmax : Scoring::kSigmoid;
+    }
+  }
+  if (evidence.label_file.covers(logits.columns - 1)) {
+    return Scoring::kSoftmax;
+  }
+  if (evidence.label_file.covers(logits.columns)) {
+    return Scoring::kSigmoid;
   }
   if (logits.columns == kCocoClasses || logits.columns == kCocoNumbers) {
     return Scoring::kSigmoid;
@@ -34,6 +41,11 @@ Scoring detr_scoring(const FormatEvidence& evidence, const OutputMatrix& logits)
       "its {0} logits may be {0} classes under a sigmoid, or {1} and \"nothing\" under a softmax: "
       "give labels, whose count settles it",
       logits.columns, logits.columns - 1);
+}
+
+bool is_detr(const FormatEvidence& evidence, const Head& head) {
+  const std::string& name = evidence.model.outputs[head.scores.output].name;
+  return name == "labels" || name.ends_with("logits");
 }
 
 std::optional<Head> detr_head(const FormatEvidence& evidence) {
@@ -55,16 +67,15 @@ std::optional<Head> detr_head(const FormatEvidence& evidence) {
   }
   Head head = head_by_rows(evidence, *box);
   head.geometry = Geometry::kFractions;
-  head.scoring = detr_scoring(evidence, *logits);
   head.scores = {logits->output, 0, logits->columns, 1};
+  // Other detectors also give boxes and scores apart, but as corners and probabilities.
+  const bool is_likely = is_detr(evidence, head) || range_of(model, head.box, 0).is_fraction();
+  if (range_of(model, head.scores, 0).is_probability() || !(is_likely || evidence.is_named)) {
+    return std::nullopt;
+  }
+  head.scoring = detr_scoring(evidence, *logits);
   head.classes = logits->columns - (head.scoring == Scoring::kSoftmax ? 1 : 0);
   return head;
-}
-
-/// Other detectors also give boxes and scores apart, but as corners and probabilities.
-bool is_detr(const FormatEvidence& evidence, const Head& head) {
-  const std::string& name = evidence.model.outputs[head.scores.output].name;
-  return name == "labels" || name.ends_with("logits");
 }
 
 std::optional<boxes::LabelType> label_type_of(DataType element) {
@@ -117,6 +128,42 @@ bool is_rtdetr(const FormatEvidence& evidence, const Head& head) {
           !covers_grids(evidence, head.rows, 1) && !covers_grids(evidence, head.rows, 3));
 }
 
+/// Ultralytics' export has one output. After the box, older releases give a score for each class,
+/// and newer ones the score and the class of the best pairs.
+std::optional<Head> query_rows_head(const FormatEvidence& evidence, const OutputMatrix& matrix) {
+  if (matrix.columns < 5 || covers_grids(evidence, matrix.columns, 1)) {
+    return std::nullopt;
+  }
+  Head head = head_by_rows(evidence, matrix);
+  head.geometry = Geometry::kCentreAndSize;
+  const ValueRange sixth = range_of(evidence.model, head.scores, 1);
+  const bool gives_class = matrix.columns == 6 && !sixth.is_probability();
+  head.scoring = gives_class ? Scoring::kScoreAndClass : Scoring::kProbabilities;
+  head.classes = gives_class ? classes_of_final_boxes(evidence) : matrix.columns - 4;
+  return head;
+}
+
+std::optional<Reading> read_query_rows(const FormatEvidence& evidence) {
+  constexpr int kUsualQueries = 300;
+  constexpr int kMaxQueries = 1000;
+  const std::optional<OutputMatrix> matrix = matrix_at(evidence.model, 0);
+  const std::optional<Head> head = matrix ? query_rows_head(evidence, *matrix) : std::nullopt;
+  if (!head) {
+    return std::nullopt;
+  }
+  const bool has_usual_shape =
+      head->rows == kUsualQueries && head->scoring == Scoring::kProbabilities &&
+      (head->classes == kCocoClasses || head->classes == evidence.model_names);
+  const bool is_certain = holds_queries(evidence, *matrix) || has_usual_shape;
+  const bool may_be = evidence.is_named && head->rows <= kMaxQueries &&
+                      !covers_grids(evidence, head->rows, 1) &&
+                      evidence.metadata("end2end") != "True";
+  if (!is_certain && !may_be) {
+    return std::nullopt;
+  }
+  return Reading{BoxRules{*head}, kRtDetr, is_certain};
+}
+
 /// Of the family, only RT-DETR and its heirs count COCO's classes without the gaps.
 Preprocessing detr_preprocessing(const FormatEvidence& evidence, const Head& head) {
   const bool is_rf_detr = evidence.model.outputs[head.scores.output].name == "labels";
@@ -132,13 +179,26 @@ std::optional<Reading> read_detr(const FormatEvidence& evidence) {
   if (!head) {
     return std::nullopt;
   }
-  return Reading{BoxRules{*head}, detr_preprocessing(evidence, *head), is_detr(evidence, *head),
-                 /*has_companions=*/true};
+  return Reading{
+      .decoding = BoxRules{*head},
+      .preprocessing = detr_preprocessing(evidence, *head),
+      .is_certain = is_detr(evidence, *head),
+      .has_companions = true,
+      .guesses_preprocessing = evidence.metadata("format") != "detr" &&
+                               evidence.model.outputs[head->scores.output].name != "labels"};
 }
 
 std::optional<Reading> read_rtdetr(const FormatEvidence& evidence) {
+  if (evidence.model.outputs.size() == 1) {
+    return read_query_rows(evidence);
+  }
   const std::optional<Head> head = rtdetr_head(evidence);
   if (!head) {
+    return std::nullopt;
+  }
+  const bool is_on_grids =
+      covers_grids(evidence, head->rows, 1) || covers_grids(evidence, head->rows, 3);
+  if (!is_rtdetr(evidence, *head) && (is_on_grids || !evidence.is_named)) {
     return std::nullopt;
   }
   return Reading{BoxRules{*head}, kRtDetr, is_rtdetr(evidence, *head), /*has_companions=*/true};

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "vision/formats.hpp"
+#include "vision/label_file.hpp"
 
 namespace framejet {
 
@@ -24,9 +25,10 @@ struct FormatEvidence {
   const ModelDescription& model;
   const StageConfig& stage;
   std::string_view labels_text;  ///< Of the stage's file, if it has one.
+  const LabelFile& label_file;
   Size input;
   int model_names = 0;   ///< How many classes its metadata names.
-  int names = 0;         ///< The same, or else how many the user's labels name.
+  int names = 0;         ///< How many the user's labels name, or else the same.
   int config_names = 0;  ///< How many a config.json beside it names.
   /// The format is named and not searched for. So it may take a loose fit.
   bool is_named = false;
@@ -46,12 +48,15 @@ struct Reading {
   std::vector<std::string> usual_names;  ///< For a model that names no classes.
   /// What the stage's settings lack for decoding, if anything. The model can still be fed.
   std::string refusal;
+  /// Models of this format are trained with all kinds of preprocessing, and not by one convention.
+  bool guesses_preprocessing = false;
 };
 
 struct Format {
   std::string_view name;
   std::string_view outputs;  ///< For messages.
-  /// Empty unless the outputs have this format's shapes.
+  /// Empty unless the outputs can be this format's. In a search, they must also be likely to be,
+  /// since the formats that fit are the user's advice.
   std::optional<Reading> (*read)(const FormatEvidence& evidence);
   /// The value of a further input, if the format knows one like it.
   std::optional<Tensor> (*feed)(const TensorInfo& input, Size picture) = nullptr;

@@ -2,16 +2,16 @@
 
 #include <algorithm>
 #include <cmath>
-#include <sstream>
 
-#include "core/log.hpp"
 #include "core/strings.hpp"
-#include "core/text.hpp"
 #include "core/words.hpp"
 #include "framejet/error.hpp"
+#include "vision/box_heads.hpp"
+#include "vision/class_names.hpp"
 #include "vision/follow_plan.hpp"
 #include "vision/format_table.hpp"
 #include "vision/labels.hpp"
+#include "vision/preprocessing_plan.hpp"
 #include "vision/python_names.hpp"
 
 namespace framejet {
@@ -61,21 +61,6 @@ std::map<int, Tensor> further_inputs(const Format& format, const FormatEvidence&
   return values;
 }
 
-std::vector<std::string> names_in_metadata(const ModelDescription& model, const std::string& key) {
-  const auto entry = model.metadata.find(key);
-  if (entry == model.metadata.end()) {
-    return {};
-  }
-  try {
-    if (auto names = parse_python_names(decode_text(entry->second))) {
-      return *std::move(names);
-    }
-  } catch (const Error&) {  // Not text: reported below.
-  }
-  log::warning("ignoring '{}' in the model's metadata: it is no UTF-8 dictionary or list", key);
-  return {};
-}
-
 void refuse_other_tasks(const FormatEvidence& evidence) {
   if (evidence.model.has_varying_outputs) {
     throw ModelError(
@@ -84,7 +69,7 @@ void refuse_other_tasks(const FormatEvidence& evidence) {
         list_ports(evidence.model.outputs));
   }
   const std::string_view task = evidence.metadata("task");
-  if (task == "segment" || task == "obb") {
+  if (task == "segment" || task == "obb" || task == "depth" || task == "semantic") {
     throw ModelError("its task is '{}', with the outputs {}; only the format raw can read those",
                      task, list_ports(evidence.model.outputs));
   }
@@ -100,25 +85,36 @@ const Format& format_named(std::string_view name) {
   return all_formats()[chosen];
 }
 
-const Format& search_formats(const FormatEvidence& evidence) {
+struct FormatSearch {
   std::vector<Format> fitting;
-  std::vector<const Format*> certain;
+  const Format* certain = nullptr;  ///< If exactly one is.
+};
+
+FormatSearch try_every_format(const FormatEvidence& evidence) {
+  FormatSearch search;
+  int certain = 0;
   for (const Format& format : all_formats()) {
     if (const std::optional<Reading> reading = format.read(evidence)) {
-      fitting.push_back(format);
+      search.fitting.push_back(format);
       if (reading->is_certain) {
-        certain.push_back(&format);
+        search.certain = ++certain == 1 ? &format : nullptr;
       }
     }
   }
-  if (certain.size() == 1) {
-    return *certain[0];
+  return search;
+}
+
+const Format& search_formats(const FormatEvidence& evidence) {
+  const auto [fitting, certain] = try_every_format(evidence);
+  if (certain != nullptr) {
+    return *certain;
   }
   const std::string outputs = list_ports(evidence.model.outputs);
   if (fitting.empty()) {
-    throw ModelError("its outputs, {}, are not those of {}; the format raw takes your own decoder",
-                     outputs,
-                     list_choices(names_of(all_formats().first(all_formats().size() - 1))));
+    throw ModelError(
+        "its outputs, {}, are not those of any format that is built in; the format raw takes your "
+        "own decoder",
+        outputs);
   }
   throw ConfigError(
       "neither its metadata nor its outputs, {}, settle its format: set the format to {}", outputs,
@@ -143,27 +139,24 @@ const Format& settle_format(const FormatEvidence& evidence) {
   return stated != all_formats().end() ? *stated : search_formats(evidence);
 }
 
-/// 0 if it gives none, or if nothing but an alphabet or a user's decoder knows.
-int count_classes(const Decoding& decoding) {
-  if (const auto* rules = std::get_if<BoxRules>(&decoding)) {
-    return rules->head.classes;
-  }
-  const auto* rules = std::get_if<PeakRules>(&decoding);
-  if (rules != nullptr && rules->meaning == PeakRules::Meaning::kYesOrNo) {
-    return 2;
-  }
-  return rules != nullptr && rules->meaning == PeakRules::Meaning::kClass ? rules->head.length : 0;
-}
-
 Reading read_as(const Format& format, FormatEvidence evidence) {
   evidence.is_named = true;
   const std::optional<Reading> reading = format.read(evidence);
   const int classes = reading ? count_classes(reading->decoding) : 0;
-  const int named = evidence.model_names;
-  if (!reading || (named > 0 && classes > 0 && named != classes)) {
-    throw ModelError("the format {} expects {}{}, found {}", format.name, format.outputs,
-                     named > 0 ? fmt::format(" for the {} classes in its metadata", named) : "",
-                     list_ports(evidence.model.outputs));
+  // A labels file replaces the metadata's names, which may be left over from an earlier training.
+  const int named = evidence.stage.labels.empty() ? evidence.model_names : 0;
+  if (!reading) {
+    evidence.is_named = false;
+    const Format* other = try_every_format(evidence).certain;
+    throw ModelError("the format {} expects {}, found {}{}", format.name, format.outputs,
+                     list_ports(evidence.model.outputs),
+                     other != nullptr ? fmt::format(": set the format to {}", other->name) : "");
+  }
+  if (named > 0 && classes > 0 && named != classes) {
+    throw ModelError(
+        "the format {} expects {} for the {} classes in its metadata, found {}; if those names are "
+        "out of date, give labels",
+        format.name, format.outputs, named, list_ports(evidence.model.outputs));
   }
   if (classes > kMaxClasses) {
     throw ModelError("it has {} classes; the limit is {}", classes, kMaxClasses);
@@ -171,38 +164,12 @@ Reading read_as(const Format& format, FormatEvidence evidence) {
   return *reading;
 }
 
-/// Leaves `numbers` as they are if the metadata has no such key.
-void read_stated(const FormatEvidence& evidence, const std::string& key, std::span<float> numbers) {
-  std::istringstream text{std::string(evidence.metadata(key))};
-  if (text.view().empty()) {
-    return;
-  }
-  text.imbue(std::locale::classic());
-  for (float& number : numbers) {
-    if (!(text >> number)) {
-      throw ModelError("'{}' in its metadata must be {} numbers", key, numbers.size());
-    }
-  }
-}
-
-/// The format's preprocessing, under what model/companions.hpp has found.
-Preprocessing usual_preprocessing(const Reading& reading, const FormatEvidence& evidence) {
-  Preprocessing usual = reading.preprocessing;
-  if (reading.has_companions) {
-    read_stated(evidence, "preprocess.scale", {&usual.scale, 1});
-    read_stated(evidence, "preprocess.mean", usual.mean);
-    read_stated(evidence, "preprocess.std", usual.std);
-    read_stated(evidence, "preprocess.pad", {&usual.pad, 1});
-    usual.fit = evidence.metadata("preprocess.fit") == "top-left" ? Fit::kTopLeft : usual.fit;
-  }
-  return usual;
-}
-
 /// A model whose format is settled.
 struct SettledModel {
   InputPlan inputs;
   Reading reading;
-  std::vector<std::string> names;  ///< Of its classes, as far as anyone gives them.
+  LabelFile label_file;
+  std::vector<std::string> names;  ///< Of its classes, as far as the model or its files give them.
 };
 
 SettledModel settle_model(const ModelDescription& model, const StageConfig& stage) {
@@ -210,50 +177,48 @@ SettledModel settle_model(const ModelDescription& model, const StageConfig& stag
   const std::vector<std::string> own = names_in_metadata(model, "names");
   const std::vector<std::string> configured = names_in_metadata(model, "id2label");
   const std::string text = stage.labels.empty() ? "" : read_labels_text(stage.labels);
-  std::vector<std::string> names = text.empty() ? own : parse_labels(text);
+  const LabelFile file(text);
   const FormatEvidence evidence{model,
                                 stage,
                                 text,
+                                file,
                                 port.size,
                                 static_cast<int>(own.size()),
-                                static_cast<int>(own.empty() ? names.size() : own.size()),
+                                text.empty() ? static_cast<int>(own.size()) : file.count(),
                                 static_cast<int>(configured.size())};
   const Format& format = settle_format(evidence);
-  Reading reading = read_as(format, evidence);
-  if (names.empty()) {
-    names = reading.has_companions ? configured : reading.usual_names;
-  }
+  const Reading reading = read_as(format, evidence);
   InputPlan inputs{.format = format.name,
                    .port = port,
                    .picture_input = picture_input(model),
                    .fixed_inputs = further_inputs(format, evidence),
-                   .preprocessing = preprocessing_for(usual_preprocessing(reading, evidence), port,
-                                                      stage.preprocess),
                    .margin = reading.margin};
-  return {std::move(inputs), std::move(reading), std::move(names)};
+  plan_preprocessing(reading, evidence, inputs);
+  const std::vector<std::string>& others =
+      reading.has_companions ? configured : reading.usual_names;
+  return {std::move(inputs), reading, file, own.empty() ? others : own};
 }
 
-std::vector<std::string> label_classes(const SettledModel& settled, const ModelDescription& model,
-                                       const StageConfig& stage) {
-  const Decoding& decoding = settled.reading.decoding;
+void label_classes(const SettledModel& settled, const StageConfig& stage, StagePlan& plan) {
   const int named = static_cast<int>(settled.names.size());
-  if (const auto* raw = std::get_if<RawRules>(&decoding);
+  int classes = count_classes(plan.decoding);
+  bool count_is_known = classes != kClassesIfUnknown;
+  if (const auto* raw = std::get_if<RawRules>(&plan.decoding);
       raw != nullptr && std::holds_alternative<ObjectDecoder>(raw->decoder)) {
-    return complete_labels(settled.names, named > 0 ? named : kClassesIfUnknown);
+    const int given =
+        stage.labels.empty() ? named : static_cast<int>(settled.label_file.names_for(0).size());
+    classes = given > 0 ? given : kClassesIfUnknown;
+    count_is_known = false;
   }
-  const int classes = count_classes(decoding);
-  const auto* rules = std::get_if<BoxRules>(&decoding);
-  const bool gives_numbers =
-      rules != nullptr && (rules->head.scoring == boxes::Scoring::kScoreAndClass ||
-                           rules->head.scoring == boxes::Scoring::kScoreAndLabel);
-  const bool count_is_known =
-      !gives_numbers || model.metadata.contains("names") || model.ranked_classes > 0;
+  if (classes > 0 && !stage.labels.empty()) {
+    take_label_file(settled.label_file, stage.labels, classes, count_is_known, plan);
+    return;
+  }
   if (classes > 0 && count_is_known && named > 0 && named != classes) {
-    throw ConfigError("{} has {} names, but as {} the model has {} classes",
-                      stage.labels.empty() ? "config.json" : stage.labels, named,
-                      settled.inputs.format, classes);
+    throw ConfigError("config.json has {} names, but as {} the model has {} classes", named,
+                      plan.format, classes);
   }
-  return complete_labels(settled.names, classes);
+  plan.labels = complete_labels(settled.names, classes);
 }
 
 void take_settings(BoxRules& rules, const StagePlan& plan, const StageConfig& stage) {
@@ -301,7 +266,7 @@ Preprocessing preprocessing_for(Preprocessing usual, const ImagePort& port,
     usual = {.color = usual.color, .fit = usual.fit, .pad = usual.pad};
   }
   const Preprocessing chosen{
-      options.color.value_or(usual.color), options.fit.value_or(usual.fit),
+      options.color.value_or(usual.color), options.fit ? Fitting(*options.fit) : usual.fit,
       options.pad.value_or(usual.pad),     options.scale.value_or(usual.scale),
       options.mean.value_or(usual.mean),   options.std.value_or(usual.std)};
   const sampling::Levels levels = make_sampling_levels(chosen);
@@ -318,7 +283,14 @@ StagePlan plan_stage(const ModelDescription& model, const StageConfig& stage) {
   if (!settled.reading.refusal.empty()) {
     throw ConfigError("{}", settled.reading.refusal);
   }
-  StagePlan plan{settled.inputs, settled.reading.decoding, label_classes(settled, model, stage)};
+  StagePlan plan{settled.inputs, settled.reading.decoding};
+  if (const auto* rules = std::get_if<BoxRules>(&plan.decoding)) {
+    refuse_rounded_scores(model, rules->head);
+  }
+  label_classes(settled, stage, plan);
+  if (std::string guesses = describe_guesses(plan); !guesses.empty()) {
+    plan.warnings.push_back(std::move(guesses));
+  }
   const auto* peaks = std::get_if<PeakRules>(&plan.decoding);
   if (!stage.classes.empty() && plan.labels.empty() &&
       (peaks == nullptr || peaks->labels.empty())) {

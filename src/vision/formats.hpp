@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -10,8 +11,15 @@
 #include "framejet/engine.hpp"
 #include "vision/decoding.hpp"
 #include "vision/sampler.hpp"
+#include "vision/value_range.hpp"
 
 namespace framejet {
+
+/// What a graph that normalises its own picture expects. Empty values are unknown.
+struct ExpectedPixels {
+  std::optional<float> scale;  ///< 1 for pixels of 0 to 255, and 1/255 for 0 to 1.
+  std::optional<ColorOrder> color;
+};
 
 /// What tells one format from another.
 struct ModelDescription {
@@ -27,6 +35,16 @@ struct ModelDescription {
   std::vector<int> outputs_after_sigmoid;  ///< The positions of those whose tail has one.
   bool has_varying_outputs = false;        ///< How much of some is filled depends on the data.
   std::set<int> probability_outputs;       ///< Of those that end in a softmax or a sigmoid.
+  std::map<int, MatrixRanges> ranges;      ///< By the output's position.
+  ExpectedPixels expected_pixels;
+};
+
+/// One key of a stage's `preprocess`, for messages.
+struct PreprocessingValue {
+  std::string_view key;
+  std::string value;
+  std::string origin;
+  bool is_unconfirmed = false;  ///< It is a guess, and a wrong one would change the results.
 };
 
 /// All that a stage does before its network.
@@ -37,12 +55,14 @@ struct InputPlan {
   std::map<int, Tensor> fixed_inputs;  ///< All the others, which are the same for every frame.
   Preprocessing preprocessing;
   float margin = 0;  ///< As StageConfig::margin.
+  std::vector<PreprocessingValue> preprocessing_values;
 };
 
 /// And all that it does after.
 struct StagePlan : InputPlan {
   Decoding decoding;
-  std::vector<std::string> labels;  ///< One for each class, if it gives classes.
+  std::vector<std::string> labels;    ///< One for each class, if it gives classes.
+  std::vector<std::string> warnings;  ///< What had to be assumed.
 };
 
 /// For messages: "'images' of 1x3x640x640, ...".

@@ -6,6 +6,7 @@
 #include "core/strings.hpp"
 #include "core/text.hpp"
 #include "framejet/error.hpp"
+#include "vision/label_file.hpp"
 
 namespace framejet {
 namespace {
@@ -29,6 +30,7 @@ constexpr std::string_view kCocoNames[] = {
 
 /// COCO numbers its categories up to 90, and leaves these out.
 constexpr int kUnusedCocoNumbers[] = {0, 12, 26, 29, 30, 45, 66, 68, 69, 71, 83};
+constexpr int kCocoCategoryNumbers = std::size(kCocoNames) + std::size(kUnusedCocoNumbers);
 
 [[noreturn]] void refuse_class(std::string_view name, std::span<const std::string> labels) {
   const std::string& nearest = *std::ranges::min_element(
@@ -61,31 +63,38 @@ std::string_view without_outer_space(std::string_view text) {
 
 std::string read_labels_text(const std::string& path) {
   std::string text = read_config_text(path, kMaxLabelsBytes);
-  if (parse_labels(text).empty()) {
-    throw ConfigError("{}: the file is empty; it needs one class name on each line", path);
+  try {
+    if (parse_labels(text).empty()) {
+      throw ConfigError("the file is empty; it needs one class name on each line");
+    }
+    const bool is_yaml =
+        path.ends_with(".yaml") || path.ends_with(".yml") || path.ends_with(".json");
+    if (is_yaml && !LabelFile(text).is_numbered()) {
+      throw ConfigError("it needs `names`: a list of names, or a mapping from numbers to names");
+    }
+  } catch (const ConfigError& error) {
+    throw ConfigError("{}: {}", path, error.what());
   }
   return text;
 }
 
 std::vector<std::string> parse_labels(std::string_view text) {
-  std::vector<std::string> labels;
-  for (const std::string_view line : split(text, '\n')) {
-    if (const std::string_view name = without_outer_space(line); !name.empty()) {
-      labels.emplace_back(name);
+  return LabelFile(text).names_for(0);
+}
+
+std::vector<std::string> with_coco_gaps(std::vector<std::string> names, int classes) {
+  if (classes == kCocoCategoryNumbers && names.size() == std::size(kCocoNames) &&
+      std::ranges::count(names, "") == 0) {
+    for (const int number : kUnusedCocoNumbers) {
+      names.emplace(names.begin() + number);
     }
   }
-  return labels;
+  return names;
 }
 
 std::vector<std::string> complete_labels(std::vector<std::string> names, int classes) {
-  const bool with_gaps = classes == std::ssize(kCocoNames) + std::ssize(kUnusedCocoNumbers);
-  if (names.empty() && (classes == std::ssize(kCocoNames) || with_gaps)) {
-    names.assign(std::begin(kCocoNames), std::end(kCocoNames));
-    if (with_gaps) {
-      for (const int number : kUnusedCocoNumbers) {
-        names.emplace(names.begin() + number);
-      }
-    }
+  if (names.empty() && (classes == std::ssize(kCocoNames) || classes == kCocoCategoryNumbers)) {
+    names = with_coco_gaps({std::begin(kCocoNames), std::end(kCocoNames)}, classes);
   }
   names.resize(classes);
   for (int i = 0; i < classes; ++i) {

@@ -39,6 +39,31 @@ double scale_for(double width, double height, Size input, Fit fit) {
                                  : std::min(input.width / width, input.height / height);
 }
 
+/// As torchvision resizes and then crops: it cuts the fractions off both numbers.
+std::array<Placement, 2> place_zoomed(double width, double height, Size input, Fit fit,
+                                      const std::array<float, 2>& zoom) {
+  const auto zoomed = [](int pixels, double factor) {
+    return std::max(1.0, std::round(pixels * factor));
+  };
+  const double across = zoomed(input.width, zoom[0]);
+  const double down = zoomed(input.height, zoom[1]);
+  const double scale = std::max(across / width, down / height);
+  const auto centred = [&](double stretched, double own, int input_length) {
+    const double length = fit == Fit::kStretch ? stretched : std::floor(own * scale + 1e-6);
+    return Placement{std::trunc((input_length - length) / 2), length};
+  };
+  return {centred(across, width, input.width), centred(down, height, input.height)};
+}
+
+std::array<Placement, 2> place_both(double width, double height, Size input, const Fitting& fit) {
+  if (fit.zoom) {
+    return place_zoomed(width, height, input, fit.mode, *fit.zoom);
+  }
+  const double scale = scale_for(width, height, input, fit.mode);
+  return {place(width * scale, input.width, fit.mode),
+          place(height * scale, input.height, fit.mode)};
+}
+
 Point project(const Matrix& m, const Point& point) {
   const auto row = [&](int i) { return m[i][0] * point.x + m[i][1] * point.y + m[i][2]; };
   return {row(0) / row(2), row(1) / row(2)};
@@ -89,13 +114,13 @@ Matrix upright_to_stored(const Picture& picture) {
   return {{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
 }
 
-Region fit_picture(const Picture& picture, Size input, Fit fit) {
+Region fit_picture(const Picture& picture, Size input, const Fitting& fit) {
   const double width = picture.upright_size().width;
   const double height = picture.upright_size().height;
   return fit_part(picture, {{{width, 0, 0}, {0, height, 0}, {0, 0, 1}}}, input, fit);
 }
 
-Region fit_part(const Picture& picture, const Matrix& from_square, Size input, Fit fit,
+Region fit_part(const Picture& picture, const Matrix& from_square, Size input, const Fitting& fit,
                 double least_aspect) {
   const auto edge = [&](const Point& a, const Point& b) {
     return displayed_distance(picture, project(from_square, a), project(from_square, b));
@@ -103,10 +128,7 @@ Region fit_part(const Picture& picture, const Matrix& from_square, Size input, F
   const double height = (edge({0, 0}, {0, 1}) + edge({1, 0}, {1, 1})) / 2;
   const double width =
       std::max((edge({0, 0}, {1, 0}) + edge({0, 1}, {1, 1})) / 2, least_aspect * height);
-  const double scale = scale_for(width, height, input, fit);
-
-  const Placement x = place(width * scale, input.width, fit);
-  const Placement y = place(height * scale, input.height, fit);
+  const auto [x, y] = place_both(width, height, input, fit);
   const Matrix to_square{
       {{1 / x.length, 0, -x.start / x.length}, {0, 1 / y.length, -y.start / y.length}, {0, 0, 1}}};
   const auto within = [](double position, double limit) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
 #include "core/picture.hpp"
 #include "framejet/results.hpp"
@@ -39,12 +40,24 @@ struct Region {
   Area shown;           ///< The input is padding outside it, and where it maps past the picture.
 };
 
+/// How a picture is placed in an input. A classifier's picture is often fitted to a size `zoom`
+/// times the input's width and height, of which the input is the middle.
+struct Fitting {
+  // NOLINTNEXTLINE(google-explicit-constructor): a plain Fit is the usual case.
+  constexpr Fitting(Fit fit) : mode(fit) {}
+
+  bool operator==(const Fitting&) const = default;
+
+  Fit mode;
+  std::optional<std::array<float, 2>> zoom;
+};
+
 /// The whole picture, upright and in its displayed shape, placed in an input of `input` pixels.
-Region fit_picture(const Picture& picture, Size input, Fit fit);
+Region fit_picture(const Picture& picture, Size input, const Fitting& fit);
 
 /// The same for the part of the upright picture that `from_square` takes the unit square to. It
 /// counts as at least `least_aspect` times as wide as high.
-Region fit_part(const Picture& picture, const Matrix& from_square, Size input, Fit fit,
+Region fit_part(const Picture& picture, const Matrix& from_square, Size input, const Fitting& fit,
                 double least_aspect = 0);
 
 /// Takes a point from the model's input to the upright picture, and clips it.

@@ -11,7 +11,7 @@ namespace framejet {
 /// PreprocessOptions with nothing left open.
 struct Preprocessing {
   ColorOrder color = ColorOrder::kRgb;
-  Fit fit = Fit::kLetterbox;
+  Fitting fit = Fit::kLetterbox;
   float pad = 114;
   float scale = 1;
   std::array<float, 3> mean{0, 0, 0};

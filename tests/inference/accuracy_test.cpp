@@ -205,7 +205,7 @@ TEST_P(Trained, HeatmapsMatchTheirReference) {
     const Detection object{{at[0], at[1], at[0] + at[2], at[1] + at[3]}};
     return similarity(person, ask_of_object(model, frame, object).at(0).attribute.keypoints);
   });
-  EXPECT_NEAR(mean, 0.75, 0.02);
+  EXPECT_NEAR(mean, 0.79, 0.02);
 }
 
 TEST_P(Trained, AnEmbeddingTellsPeopleApart) {

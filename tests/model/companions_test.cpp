@@ -46,6 +46,8 @@ TEST_F(Companions, EveryFormOfSizeFixesThePictureAndItsMask) {
       {R"({"size": {"max_height": 32, "max_width": 48, "height": null}})", {48, 32}},
       {R"({"size": {"longest_edge": 40}, "pad_size": {"height": 48, "width": 64}})", {64, 48}},
       {R"({"size": 40, "do_pad": false, "pad_size": 64})", {40, 40}},
+      {R"({"size": {"shortest_edge": 40}, "crop_size": {"height": 24, "width": 32}})", {32, 24}},
+      {R"({"size": 40, "crop_size": 32, "do_center_crop": false})", {40, 40}},
       {"\ufeff{\r\n\"size\": 16}\r\n", {16, 16}},
   };
   for (const auto& row : cases) {
@@ -66,10 +68,12 @@ TEST_F(Companions, SwitchesDecideWhichNumbersCount) {
         .metadata;
   };
   const Metadata plain{{"preprocess.mean", "0 0 0"}, {"preprocess.std", "1 1 1"}};
-  EXPECT_EQ(metadata(R"("do_pad": true)"), (Metadata{{"imgsz", "[8, 8]"},
-                                                     {"preprocess.scale", "0.5"},
-                                                     {"preprocess.mean", "1 2 6"},
-                                                     {"preprocess.std", "4 4 4"}}));
+  EXPECT_EQ(metadata(R"("do_pad": true)"),
+            (Metadata{{"imgsz", "[8, 8]"},
+                      {"preprocess.file", "preprocessor_config.json"},
+                      {"preprocess.scale", "0.5"},
+                      {"preprocess.mean", "1 2 6"},
+                      {"preprocess.std", "4 4 4"}}));
   EXPECT_THAT(metadata(R"("do_normalize": false)"), IsSupersetOf(plain));
   EXPECT_THAT(metadata(R"("image_processor_type": "RTDetrImageProcessorFast")"),
               IsSupersetOf(plain));

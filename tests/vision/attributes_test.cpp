@@ -80,8 +80,8 @@ TEST_F(Attributing, AClassIsTheBestThatIsWantedIfItScoresEnough) {
   EXPECT_EQ(read(output, {.classes = {"c"}}, "a\nb\nc").class_id, std::nullopt);
   EXPECT_EQ(read(output, {.score = 0.7F}).class_id, std::nullopt);
   EXPECT_EQ(read(one_row({std::nanf(""), std::nanf("")}), {.score = 0}).class_id, std::nullopt);
-  EXPECT_THAT([&] { read(output, {}, "a\nb"); },
-              fails_with<ConfigError>("has 2 names, but as classify the model has 3"));
+  EXPECT_THAT([&] { read(output, {}, "a\nb\nc\nd"); },
+              fails_with<ConfigError>("has 4 names, but as classify the model has 3"));
 }
 
 TEST_F(Attributing, OneOutputSaysYesOrNo) {

@@ -80,13 +80,12 @@ TEST(Formats, ShapesAndMetadataSettleTheUsualModels) {
 }
 
 TEST(Formats, AnOpenCaseListsItsCandidates) {
-  EXPECT_THAT(recognising(model_with({1, 25200, 6})),
-              fails_with<ConfigError>("format to yolov5 or yolo-end2end"));
+  EXPECT_THAT(recognising(model_with({1, 25200, 6})), fails_with<ConfigError>("format to yolov5"));
   EXPECT_THAT(recognising(model_with({1, 300, 6})),
-              fails_with<ConfigError>("format to yolov5 or yolo-end2end"));
+              fails_with<ConfigError>("format to yolo-end2end"));
   ModelDescription yolov6 = model_with({1, 8400, 85});
   yolov6.ends_with_product = true;
-  EXPECT_THAT(recognising(yolov6), fails_with<ConfigError>("format to yolov5 or yolox"));
+  EXPECT_THAT(recognising(yolov6), fails_with<ConfigError>("format to yolov5"));
   EXPECT_THAT(recognising(model_with({1, 6300, 15}, {}, 320)),
               fails_with<ConfigError>("format to yolov5 or yolov5-landmarks"));
   EXPECT_THAT(recognising(model_with({1, 512})),
@@ -181,7 +180,8 @@ TEST(Formats, AHeadBeforeItsSuppressionIsNotTakenForRtDetr) {
   model.outputs.push_back({"labels", {DataType::kUint8, {1, 8400}}});
   EXPECT_THROW(format_of(model), ModelError);
   model.outputs[2].type.element = DataType::kInt64;
-  EXPECT_THROW(format_of(model), ConfigError);
+  EXPECT_THROW(format_of(model), ModelError);
+  EXPECT_THROW(plan_stage(model, {.format = "rtdetr"}), ModelError);
 }
 
 TEST(Formats, CompanionsCountForTransformersAloneAndYieldToSettings) {
@@ -246,8 +246,8 @@ TEST(Labels, AFileReadsCleanHoweverItWasSaved) {
 TEST(Labels, AFileThatDoesNotFitIsRefused) {
   const test::ScratchFolder folder;
   const ModelDescription model = model_with({1, 84, 8400});
-  EXPECT_THAT(planning(model, {.labels = folder.write("two", "a\nb\n")}),
-              fails_with<ConfigError>("two has 2 names, but as yolov8 the model has 80"));
+  EXPECT_THAT(planning(model_with({1, 6, 8400}), {.labels = folder.write("three", "a\nb\nc\n")}),
+              fails_with<ConfigError>("three has 3 names, but as yolov8 the model has 2"));
   EXPECT_THAT(planning(model, {.labels = folder.write("blank", " \n")}),
               fails_with<ConfigError>("blank: the file is empty"));
   EXPECT_THAT(planning(model, {.labels = folder / "none"}), fails_with<ConfigError>("none: No"));

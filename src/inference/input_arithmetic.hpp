@@ -1,0 +1,11 @@
+#pragma once
+
+#include "graph/graph.hpp"
+#include "vision/formats.hpp"
+
+namespace framejet {
+
+/// What the scaling and shifting between a graph's picture and its first layer say of the picture.
+ExpectedPixels find_expected_pixels(const Graph& graph);
+
+}  // namespace framejet

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "vision/format_table.hpp"
+
+namespace framejet {
+
+/// The names under `key` in the metadata. Text that is no list of names costs a warning.
+std::vector<std::string> names_in_metadata(const ModelDescription& model, const std::string& key);
+
+/// 0 if it gives none, or if nothing but an alphabet or a user's decoder knows.
+int count_classes(const Decoding& decoding);
+
+/// Sets the plan's `labels` from the stage's file, which may add a warning. Throws a ConfigError if
+/// the file cannot be meant for this model.
+void take_label_file(const LabelFile& file, const std::string& path, int classes,
+                     bool count_is_known, StagePlan& plan);
+
+}  // namespace framejet

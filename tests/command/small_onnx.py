@@ -1,0 +1,61 @@
+"""Builds small ONNX models, and gives real ones other beginnings and endings."""
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+
+class Net:
+    """A graph to which nodes are appended. Its one input is called `images`."""
+
+    def __init__(self, shape=(1, 3, 32, 32)):
+        self.input = helper.make_tensor_value_info("images", TensorProto.FLOAT, shape)
+        self.nodes, self.constants = [], []
+
+    def op(self, kind, *inputs, outputs=1, **attributes):
+        """Inputs are names or constants. Returns the output's name, or a list of several."""
+        stem = f"added{len(self.nodes)}"
+        names = [x if isinstance(x, str) else f"{stem}_in{i}" for i, x in enumerate(inputs)]
+        for name, value in zip(names, inputs, strict=True):
+            if not isinstance(value, str):
+                array = np.asarray(value)
+                array = array.astype(np.float32) if array.dtype == np.float64 else array
+                self.constants.append(numpy_helper.from_array(array, name))
+        results = [f"{stem}_{i}" for i in range(outputs)]
+        self.nodes.append(helper.make_node(kind, names, results, **attributes))
+        return results if outputs > 1 else results[0]
+
+    def layer(self, values):
+        """A linear layer of the picture that gives `values`, whatever the picture is."""
+        values = np.asarray(values, np.float32)
+        means = self.op("GlobalAveragePool", "images")
+        flat = self.op("Conv", means, np.zeros((values.size, 3, 1, 1)), values.ravel())
+        return self.op("Reshape", flat, values.shape)
+
+    def probabilities(self, values):
+        """The same, through a sigmoid."""
+        values = np.clip(values, 1e-6, 1 - 1e-6)
+        return self.op("Sigmoid", self.layer(np.log(values / (1 - values))))
+
+    def append(self, path, picture="images"):
+        """Adds the model at `path`, fed with `picture`, and returns its output."""
+        model = onnx.version_converter.convert_version(onnx.load(path), 18)
+        for node in model.graph.node:
+            node.input[:] = [picture if x == model.graph.input[0].name else x for x in node.input]
+        self.nodes += model.graph.node
+        self.constants += model.graph.initializer
+        return model.graph.output[0].name
+
+    def save(self, path, metadata=None, **outputs):
+        nodes = [helper.make_node("Identity", [value], [name]) for name, value in outputs.items()]
+        ports = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs]
+        graph = helper.make_graph(self.nodes + nodes, "net", [self.input], ports, self.constants)
+        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=8)
+        helper.set_model_props(model, {key: str(value) for key, value in (metadata or {}).items()})
+        onnx.save(model, path)
+        return path
+
+
+def names_of(count):
+    """As Ultralytics' metadata has them."""
+    return {"names": {i: f"own{i}" for i in range(count)}}
