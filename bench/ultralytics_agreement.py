@@ -108,7 +108,11 @@ def prepare(release: Release, export: Export, folder: Path, assets: Path) -> dic
     if not expected.exists():
         folder.mkdir(parents=True, exist_ok=True)
         photo = cv2.imread(str(assets / "images/bus.jpg"))
-        small = cv2.resize(photo, (WIDTH, HEIGHT), interpolation=cv2.INTER_AREA)
+        is_stretched = export.network.startswith("rtdetr")
+        size = (WIDTH, WIDTH if is_stretched else HEIGHT)
+        small = cv2.resize(photo, size, interpolation=cv2.INTER_AREA)
+        if is_stretched:  # Halving these is exact. A random decoder would feel any rounding.
+            small = np.repeat(small, 2, axis=1)
         cv2.imwrite(str(folder / "picture.png"), small)
         job = {
             "network": export.network,
@@ -132,11 +136,11 @@ def prepare(release: Release, export: Export, folder: Path, assets: Path) -> dic
     return found
 
 
-def is_same_object(a: dict[str, Any], b: dict[str, Any], limits: Limits) -> bool:
+def is_same_object(a: dict[str, Any], b: dict[str, Any], size: list[int], limits: Limits) -> bool:
     points = [np.reshape(one.get("keypoints", []), (-1, 3)) for one in (a, b)]
     # Some releases leave boxes and keypoints unclipped.
-    boxes = [np.clip(one["box"], 0, [WIDTH, HEIGHT] * 2) for one in (a, b)]
-    points = [np.clip(one, 0, [WIDTH, HEIGHT, 1]) for one in points]
+    boxes = [np.clip(one["box"], 0, size * 2) for one in (a, b)]
+    points = [np.clip(one, 0, [*size, 1]) for one in points]
     return bool(
         a["label"] == b["label"]
         and abs(a["score"] - b["score"]) <= limits.score
@@ -157,7 +161,7 @@ def judge(frame: dict[str, Any], expected: dict[str, Any], limits: Limits) -> tu
         raise RowError(f"the export finds only {len(expected['objects'])} objects")
     ours, theirs = frame["objects"], expected["objects"]
     paired = sum(
-        any(is_same_object(one, other, limits) for other in others)
+        any(is_same_object(one, other, expected["size"], limits) for other in others)
         for best, others in ((ours[:count], theirs), (theirs[:count], ours))
         for one in best
     )

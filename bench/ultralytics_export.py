@@ -73,7 +73,8 @@ def describe(result: Any) -> dict[str, Any]:
             label = result.names[int(number)]
             objects.append({"box": box, "score": score, "label": label, "keypoints": points})
     objects.sort(key=lambda found: -found["score"])
-    return {"objects": objects, "compared": min(OBJECTS_COMPARED, len(objects) // 2 + 1)}
+    compared = min(OBJECTS_COMPARED, len(objects) // 2 + 1)
+    return {"objects": objects, "compared": compared, "size": result.orig_shape[::-1]}
 
 
 def main() -> None:
