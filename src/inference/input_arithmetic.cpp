@@ -14,6 +14,9 @@ namespace {
 struct AffineMap {
   std::array<double, 3> gain{};
   std::array<double, 3> bias{};
+  double last_divisor = 1;
+  /// It is held as steps of `last_divisor`. The gain and the bias are those of what they stand for.
+  bool is_quantized = false;
 
   bool is_constant() const { return gain == std::array<double, 3>{}; }
 };
@@ -35,8 +38,19 @@ MaybeAffine constant_map(const Tensor& constant) {
 
 MaybeAffine apply_to_maps(Function function, AffineMap a, AffineMap b) {
   using enum Function;
-  if (function == kCast || function == kRound || function == kQuantize) {
+  if (function == kCast || function == kQuantize) {
     return a;
+  }
+  if (a.is_quantized) {  // Zero points come and go, until it is multiplied by its step again.
+    a.is_quantized = function != kMul || b.bias[0] != a.last_divisor;
+    return a;
+  }
+  if (function == kRound) {  // QuantizeLinear has just divided by its step.
+    function = kMul;
+    b = {.bias = {a.last_divisor, a.last_divisor, a.last_divisor}};
+    a.is_quantized = true;
+  } else {
+    a.last_divisor = function == kDiv ? b.bias[0] : 1;
   }
   if (function == kMul && a.is_constant()) {
     std::swap(a, b);
@@ -74,7 +88,7 @@ MaybeAffine map_of_expression(const Expression& expression, std::span<const Affi
   return maps.back();
 }
 
-/// The picture as the first convolution or product gets it.
+/// The picture as the first node gets it that does more than move, scale or shift it.
 struct FirstLayerInput {
   AffineMap map;
   bool may_be_reordered = false;  ///< Its channels.
@@ -89,7 +103,9 @@ std::optional<FirstLayerInput> find_first_layer_input(const Graph& graph) {
   }
   bool may_be_reordered = false;
   for (const Node& node : graph.nodes) {
-    if (std::ranges::none_of(node.inputs, [&](ValueId input) { return maps.contains(input); })) {
+    const auto picture =
+        std::ranges::find_if(node.inputs, [&](ValueId input) { return maps.contains(input); });
+    if (picture == node.inputs.end()) {
       continue;
     }
     std::vector<AffineMap> inputs;
@@ -102,9 +118,6 @@ std::optional<FirstLayerInput> find_first_layer_input(const Graph& graph) {
         inputs.push_back(*map);
       }
     }
-    if (holds_any<op::Conv, op::MatMul>(node.op)) {
-      return FirstLayerInput{inputs[0], may_be_reordered};
-    }
     MaybeAffine result;
     if (const auto* elementwise = std::get_if<op::Elementwise>(&node.op)) {
       if (inputs.size() == node.inputs.size()) {
@@ -116,9 +129,10 @@ std::optional<FirstLayerInput> find_first_layer_input(const Graph& graph) {
       result = inputs[0];
       may_be_reordered = true;
     }
-    if (result) {
-      maps[node.outputs[0]] = *result;
+    if (!result) {
+      return FirstLayerInput{maps.at(*picture), may_be_reordered};
     }
+    maps[node.outputs[0]] = *result;
   }
   return std::nullopt;
 }

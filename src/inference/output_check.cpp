@@ -11,8 +11,6 @@ namespace {
 
 /// A quantised probability may be rounded to a little over 1.
 constexpr float kMaxProbability = 1.05F;
-/// Heatmaps are trained towards peaks of 1, and overshoot a little.
-constexpr float kMaxHeatmapPeak = 2;
 
 bool is_under_a_pixel(const Detection& found) {
   return std::max(found.box.width(), found.box.height()) <= 1;
@@ -40,10 +38,6 @@ class CheckedModel final : public StageModel {
     for (const Answer& answer : batch.answers) {
       if (!answer.objects.empty()) {
         check_objects(answer.objects);
-      } else if (answer.attribute.score > kMaxHeatmapPeak) {
-        refuse(
-            fmt::format("its one map peaks at {:.3g}, as a depth map may, but a heatmap ends at 1",
-                        answer.attribute.keypoints[0].score));
       }
     }
     return batch;
@@ -91,11 +85,7 @@ class CheckedModel final : public StageModel {
 
 std::unique_ptr<StageModel> with_output_check(std::unique_ptr<StageModel> model, std::string name,
                                               const StagePlan& plan) {
-  // Stacks of heatmaps are also trained towards other heights, and their keypoints are still right.
-  const auto* peaks = std::get_if<PeakRules>(&plan.decoding);
-  const bool has_one_map =
-      peaks != nullptr && peaks->meaning == PeakRules::Meaning::kKeypoints && peaks->head.rows == 1;
-  if (!has_one_map && !std::holds_alternative<BoxRules>(plan.decoding)) {
+  if (!std::holds_alternative<BoxRules>(plan.decoding)) {
     return model;
   }
   return std::make_unique<CheckedModel>(std::move(model), std::move(name), plan);

@@ -76,7 +76,8 @@ class ProcessorConfig {
                                             [&](const ProcessorKind& one) { return is(one.name); });
     if (kind != std::end(kProcessorKinds)) {
       keeps_shape_ = kind->keeps_shape;
-      const nlohmann::json defaults = nlohmann::json::parse(kind->defaults);
+      nlohmann::json defaults = nlohmann::json::parse(kind->defaults);
+      defaults.emplace("do_center_crop", false);
       for (const auto& [key, value] : defaults.items()) {
         root_[key] = root_[key].is_null() ? value : root_[key];
       }

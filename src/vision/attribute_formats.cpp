@@ -234,7 +234,7 @@ std::optional<Reading> read_heatmaps(const FormatEvidence& evidence) {
     const bool is_likely =
         maps > 1 && width < input.width && (input.height > input.width || maps == kCocoKeypoints);
     const bool is_depth =
-        maps == 1 && width == input.width && !evidence.model.probability_outputs.contains(i);
+        maps == 1 && 2 * width >= input.width && !evidence.model.probability_outputs.contains(i);
     if (!is_depth && covers_input(height, width) && maps > 0 && maps <= kMostKeypoints &&
         (is_likely || evidence.is_named)) {
       Preprocessing preprocessing = kImageNet;

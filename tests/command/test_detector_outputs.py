@@ -161,11 +161,11 @@ def test_impossible_outputs_are_an_error_on_a_gpu(tmp_path, cause, gpu):
     check_impossible_outputs(tmp_path, cause, gpu)
 
 
-@pytest.mark.parametrize(("side", "cause"), [(SIDE, "expects"), (SIDE // 2, "a heatmap ends at 1")])
-def test_a_depth_map_is_no_heatmap(tmp_path, side, cause):
+@pytest.mark.parametrize("side", [SIDE, SIDE // 2])
+def test_a_depth_map_is_no_heatmap(tmp_path, side):
     net = Net((1, 3, SIDE, SIDE))
     model = net.save(tmp_path / "a.onnx", depth=net.layer(np.full((1, 1, side, side), 30)))
-    assert cause in run(model, "--format=heatmap-pose", status=1).log
+    assert "heatmap-pose expects" in run(model, "--format=heatmap-pose", status=1).log
 
 
 @pytest.mark.parametrize("zero", [np.uint8(0), np.int8(0), np.int8(-128)])

@@ -102,10 +102,16 @@ def normalised(net, picture, mean, std):
     return net.op("Div", net.op("Sub", picture, mean.reshape(3, 1, 1)), std.reshape(3, 1, 1))
 
 
+def quantised(net):
+    step, zero = 0.96, np.uint8(3)
+    return net.op("DequantizeLinear", net.op("QuantizeLinear", "images", step, zero), step, zero)
+
+
 BEGINNINGS = {
     "from 0 to 1": lambda net: normalised(net, "images", MEAN, STD),
     "from 0 to 255": lambda net: normalised(net, "images", 255 * MEAN, 255 * STD),
     "in two steps": lambda net: normalised(net, net.op("Mul", 1 / 255, "images"), MEAN, STD),
+    "after quantising": lambda net: normalised(net, quantised(net), 255 * MEAN, 255 * STD),
     "as a batch norm": lambda net: net.op(
         "BatchNormalization", "images", np.ones(3), np.zeros(3), 255 * MEAN, (255 * STD) ** 2
     ),
@@ -116,7 +122,7 @@ BEGINNINGS = {
 def test_a_graph_that_normalises_is_not_normalised_twice(tmp_path, ramp, beginning):
     model = mirror(tmp_path / "a.onnx", BEGINNINGS[beginning])
     seen, log = seen_by(model, ramp)
-    assert (seen * STD + MEAN) * 255 == pytest.approx(ramp_through((32, 32)), abs=0.5)
+    assert (seen * STD + MEAN) * 255 == pytest.approx(ramp_through((32, 32)), abs=1)
     assert GUESS not in log
     assert "mean: 0 (its graph)" in framejet("inspect", model).out
 
