@@ -76,7 +76,8 @@ class MadeUpDetector : public StageModel {
  public:
   using Hook = std::function<void(std::span<const Question>)>;
 
-  /// If it `hops`, a new object appears in the next of six places every eight frames.
+  /// If it `hops`, a new object appears in the next of 18 places every eight frames. The track
+  /// that was there before has ended by then.
   MadeUpDetector(Hook hook, bool hops) : hook_(std::move(hook)), hops_(hops) {}
 
   AnsweredBatch answer(int slot, std::span<const Question> frames) override {
@@ -87,9 +88,10 @@ class MadeUpDetector : public StageModel {
     for (const Question& frame : frames) {
       const Component& numbers = frame.region.picture.components[0];
       const auto source = static_cast<float>(numbers.step_bytes);
-      const auto place = static_cast<float>(numbers.pitch_bytes / 8 % 6 * 10);
+      const auto x = static_cast<float>(numbers.pitch_bytes / 8 % 6 * 10);
+      const auto y = static_cast<float>(numbers.pitch_bytes / 48 % 3 * 16);
       batch.answers.push_back(
-          {{hops_ ? Detection{{place, 10, place + 9, 40}, 0.9F}
+          {{hops_ ? Detection{{x, y, x + 8, y + 14}, 0.9F}
                   : Detection{{source, 0, source + 20, 20}, 0.9F, numbers.pitch_bytes}}});
     }
     in_use_[slot] = false;

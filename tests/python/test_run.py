@@ -124,6 +124,12 @@ def test_a_wrong_keyword_or_model_is_refused(clip: Path) -> None:
         framejet.run(clip, model="missing.onnx")
 
 
+def test_a_frame_names_the_stages_that_skipped_it(clip: Path, model: Path) -> None:
+    config = {"stages": [{"name": "cats", "model": model, "interval": 2}]}
+    frames = framejet.run(config, clip, max_frames=3)
+    assert [frame.skipped for frame in frames] == [[], ["cats"], []]
+
+
 def test_events_follow_their_frames(clip: Path, model: Path, tmp_path: Path) -> None:
     out = tmp_path / "out.jsonl"
     records = list(framejet.run(clip, model=model, track=True, rules=[LINE], out=out).records())
