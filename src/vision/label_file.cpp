@@ -66,13 +66,22 @@ std::string unquoted(std::string_view name) {
   return std::string(is_quoted ? name.substr(1, name.size() - 2) : name);
 }
 
-/// "3 car", "3: car", "3,car" or "3. car".
+/// The first cell of what is left of a table's row.
+std::string_view first_cell(std::string_view cells, char separator) {
+  const std::size_t closing_quote = cells.starts_with('"') ? cells.find('"', 1) : 0;
+  return without_outer_space(cells.substr(0, cells.find(separator, closing_quote)));
+}
+
+/// "3 car", "3: car", "3. car", or a table's row such as "3,car".
 std::optional<std::pair<int, std::string>> numbered_name(std::string_view line) {
-  const std::size_t digits = std::min(line.find_first_not_of("0123456789"), line.size());
-  const std::optional<int> number = parse_integer<int>(line.substr(0, digits));
-  const std::string_view rest = line.substr(digits);
+  const std::size_t quotes = line.starts_with('"') ? 1 : 0;
+  const std::size_t end = std::min(line.find_first_not_of("0123456789", quotes), line.size());
+  const std::optional<int> number = parse_integer<int>(line.substr(quotes, end - quotes));
+  const std::string_view rest = line.substr(std::min(end + quotes, line.size()));
   std::string_view name = without_outer_space(rest);
-  if (name.find_first_of(":,;=") == 0 || name.starts_with(". ")) {
+  if (name.find_first_of(",;") == 0) {
+    name = first_cell(without_outer_space(name.substr(1)), name[0]);
+  } else if (name.find_first_of(":=") == 0 || name.starts_with(". ")) {
     name = without_outer_space(name.substr(1));
   }
   if (!number || *number >= kMaxClasses || name.size() == rest.size()) {
@@ -81,12 +90,17 @@ std::optional<std::pair<int, std::string>> numbered_name(std::string_view line) 
   return std::pair(*number, unquoted(name));
 }
 
-/// Empty unless the lines are numbered. The first may be a table's header.
+/// Empty unless the lines are numbered. A table's title and header may come first.
 std::optional<NameList> names_on_numbered_lines(NameList lines) {
-  std::erase(lines, "");
-  if (lines.size() > 2 && !numbered_name(lines[0])) {
-    lines.erase(lines.begin());
+  std::erase_if(lines, [](const std::string& line) {
+    return line.find_first_not_of(",;") == std::string::npos;
+  });
+  const auto body = std::ranges::find_if(
+      lines, [](const std::string& line) { return numbered_name(line).has_value(); });
+  if (lines.end() - body <= body - lines.begin()) {
+    return std::nullopt;
   }
+  lines.erase(lines.begin(), body);
   std::map<int, std::string> numbered;
   std::set<std::string> distinct;
   for (const std::string& line : lines) {

@@ -57,6 +57,7 @@ FORMS = {
     "numbered": each("{}  {}\n"),
     "colons": each("{}: '{}'\n"),
     "table": "id,name\n" + each("{},{}\n"),
+    "spreadsheet": "Our classes;;\n;;\nid;name;colour\n" + each('"{}";"{}";red\n'),
     "numbers with gaps": "5\tbus\n0\tperson\n2\tcar\n",
     "yaml mapping": "path: data  # root\nnc: 6\nnames:\n" + each("  {}: {}\n") + "download: x\n",
     "yaml list": "# Classes\nnames:\n" + each("- {1}\n"),
