@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from pathlib import Path
@@ -204,6 +205,17 @@ def exporters_of(name: str, choice: str) -> list[str | None]:
     return [EXPORTERS[i] for i in halves]
 
 
+def print_verdicts(rows: Iterable[list[tuple[bool, str]]]) -> int:
+    """Prints each row's lines as they come, and returns the exit status."""
+    verdicts = []
+    for results in rows:
+        for passed, line in results:
+            print(line, flush=True)
+            verdicts.append(passed)
+    print(f"{sum(verdicts)} of {len(verdicts)} passed")
+    return 0 if all(verdicts) else 1
+
+
 def main() -> int:
     arguments = parse_arguments()
     rows = [
@@ -218,14 +230,9 @@ def main() -> int:
         search = [str(Path(__file__).parent), os.environ.get("PYTHONPATH")]
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, search))
         PROCESSES.set_forkserver_preload(["agreement_oracle", "agreement_export", "onnxscript"])
-    verdicts = []
     with ThreadPoolExecutor(arguments.jobs) as pool:
-        for done in as_completed(pool.submit(run_row, row, arguments) for row in rows):
-            for passed, line in done.result():
-                print(line, flush=True)
-                verdicts.append(passed)
-    print(f"{sum(verdicts)} of {len(verdicts)} passed")
-    return 0 if all(verdicts) else 1
+        jobs = as_completed(pool.submit(run_row, row, arguments) for row in rows)
+        return print_verdicts(done.result() for done in jobs)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+from agreement import print_verdicts
 
 # With these sizes a picture is only padded or cropped, so both sides see the very same pixels.
 WIDTH, HEIGHT = 192, 128
@@ -222,14 +223,8 @@ def main() -> int:
     ]
     if not rows:
         sys.exit(f"{arguments.wheels} holds no wheel of ultralytics that has these rows")
-    verdicts = []
     with ThreadPoolExecutor(arguments.jobs) as pool:
-        for results in pool.map(lambda row: run_row(row[0], row[1], arguments), rows):
-            for passed, line in results:
-                print(line, flush=True)
-                verdicts.append(passed)
-    print(f"{sum(verdicts)} of {len(verdicts)} passed")
-    return 0 if all(verdicts) else 1
+        return print_verdicts(pool.map(lambda row: run_row(row[0], row[1], arguments), rows))
 
 
 if __name__ == "__main__":
