@@ -81,8 +81,10 @@ void refuse_rounded_scores(const ModelDescription& model, const boxes::Head& hea
   constexpr double kMaxScoreStep = 0.2;
   const bool has_logits =
       head.scoring == boxes::Scoring::kSigmoid || head.scoring == boxes::Scoring::kSoftmax;
-  if (const ValueRange score = range_of(model, head.scores, 0);
-      !has_logits && score.step > kMaxScoreStep) {
+  const ValueRange score = range_of(model, head.scores, 0);
+  // A flag that is cast to a score has a step of 1 too, but no sigmoid has bounded it.
+  const bool is_rounded = score.step > 1 || (score.step > kMaxScoreStep && score.high <= 2);
+  if (!has_logits && is_rounded) {
     throw ModelError(
         "its scores are quantised in steps of {:.3g}{}, as when they share one scale with the "
         "boxes: quantise it again without its last layers, or give the float model to `framejet "

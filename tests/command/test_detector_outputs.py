@@ -179,3 +179,9 @@ def test_scores_that_were_quantised_to_nothing_are_an_error(tmp_path, zero):
 
     assert "steps of 2.5, so every score is 0" in run(quantised(2.5), status=1).log
     assert run(quantised(0.1)).labels() == ["5"]
+
+
+def test_a_flag_may_serve_as_a_score(tmp_path):
+    net = Yolo()
+    flags = net.op("Cast", net.op("Greater", net.op("Slice", net.scores, [0], [8], [2]), 0.5), to=1)
+    assert run(net.save(tmp_path / "a.onnx", out=net.columns(net.boxes, flags))).labels() == ["5"]
