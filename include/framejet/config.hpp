@@ -95,7 +95,7 @@ struct StageConfig {
   std::vector<std::string> classes;  ///< The names or numbers to keep. If empty, all.
   float score = 0.25F;
   float iou = 0.45F;
-  int max_objects = 300;  ///< In one frame: the best are kept.
+  int max_objects = 4096;  ///< In one frame: the best are kept.
   bool track = false;
   PreprocessOptions preprocess;
   EngineOptions engine;

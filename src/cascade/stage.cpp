@@ -146,8 +146,8 @@ void Stage::warn_if_cut_short(const Answer& answer) {
   if (config.max_objects >= StageConfig().max_objects &&
       std::ssize(answer.objects) >= config.max_objects &&
       answer.objects.back().score >= config.score && !std::exchange(has_warned_, true)) {
-    log::warning("stage '{}' keeps only its best {} objects of a picture: raise its `max_objects`",
-                 config.name, config.max_objects);
+    log::warning("stage '{}' keeps only its best {} objects of a picture", config.name,
+                 config.max_objects);
   }
 }
 

@@ -123,17 +123,18 @@ TEST_F(Tree, AttachGivesObjectsToThoseThatContainThemAndKeepsTheRest) {
 }
 
 TEST_F(Tree, TakesAThousandObjectsOrNoneAndDropsBoxesThatAreEmptyOrOutside) {
+  int crowd = 1000;
   frames = 4;
-  add_detector("cars", [](Sight sight) {
+  add_detector("cars", [&](Sight sight) {
     std::vector<Detection> found{{{5, 5, 5, 9}, 0.9F}, {{-30, 0, -2, 9}, 0.9F}};
-    for (int i = 0; sight.frame % 2 == 0 && i < 1000; ++i) {
+    for (int i = 0; sight.frame % 2 == 0 && i < crowd; ++i) {
       const auto x = static_cast<float>(i % 50 * 4);
       const float y = std::floor(static_cast<float>(i) / 50) * 4;
       found.push_back({{x, y, x + 4, y + 4}, 0.9F});
     }
     return found;
   });
-  play(R"(stages: [{name: cars, track: true, max_objects: 2000}, {name: plates, input: cars},
+  play(R"(stages: [{name: cars, track: true}, {name: plates, input: cars},
                    {name: text, input: plates}])",
        2);
   ASSERT_THAT(results, SizeIs(8));
@@ -147,11 +148,11 @@ TEST_F(Tree, TakesAThousandObjectsOrNoneAndDropsBoxesThatAreEmptyOrOutside) {
   EXPECT_EQ(summary.stages.at(2).items, 4000);
   EXPECT_GT(summary.stages[2].mean_batch, 3);
 
+  crowd = 5000;
   testing::internal::CaptureStderr();
   play("stages: [{name: cars}]");
   EXPECT_EQ(testing::internal::GetCapturedStderr(),
-            "warning: stage 'cars' keeps only its best 300 objects of a picture: raise its "
-            "`max_objects`\n");
+            "warning: stage 'cars' keeps only its best 4096 objects of a picture\n");
 }
 
 TEST_F(Tree, AChildRunsOnlyOnTheSourcesOfItsAncestors) {

@@ -9,7 +9,7 @@ from running import framejet
 
 
 def amplified(source, target, tensors, factor):
-    """Writes the same function, with `tensors` larger by `factor` and their readers' weights less."""
+    """Writes the same function, with `tensors` larger and their readers' weights smaller."""
     graph = (model := onnx.load(source)).graph
     weights = {tensor.name: tensor for tensor in graph.initializer}
     graph.initializer.append(numpy_helper.from_array(np.float32(factor), "factor"))
