@@ -92,6 +92,7 @@ MaybeAffine map_of_expression(const Expression& expression, std::span<const Affi
 struct FirstLayerInput {
   AffineMap map;
   bool may_be_reordered = false;  ///< Its channels.
+  const Node* layer = nullptr;
 };
 
 std::optional<FirstLayerInput> find_first_layer_input(const Graph& graph) {
@@ -130,7 +131,7 @@ std::optional<FirstLayerInput> find_first_layer_input(const Graph& graph) {
       may_be_reordered = true;
     }
     if (!result) {
-      return FirstLayerInput{maps.at(*picture), may_be_reordered};
+      return FirstLayerInput{maps.at(*picture), may_be_reordered, &node};
     }
     maps[node.outputs[0]] = *result;
   }
@@ -146,6 +147,28 @@ std::optional<ColorOrder> order_of_means(const std::array<double, 3>& means) {
     return ColorOrder::kRgb;
   }
   return is_red_and_blue(means[2], means[0]) ? std::optional(ColorOrder::kBgr) : std::nullopt;
+}
+
+/// A trained YOLO's first filters have a median norm of 8 to 30 for pixels from 0 to 1, and the
+/// largest is under 70. Untrained filters may be small too, but their norms are all alike.
+bool has_small_trained_filters(const Graph& graph, const Node& node) {
+  constexpr std::int64_t kMinFilters = 8;
+  if (!holds_any<op::Conv>(node.op) || graph.shape(node.inputs[1])[0] < kMinFilters) {
+    return false;
+  }
+  const std::span<const float> weights = graph.constant(node.inputs[1])->values<float>();
+  std::vector<float> norms(graph.shape(node.inputs[1])[0]);
+  const std::size_t size = weights.size() / norms.size();
+  for (std::size_t i = 0; i < norms.size(); ++i) {
+    const std::span<const float> filter = weights.subspan(i * size, size);
+    norms[i] = std::sqrt(std::inner_product(filter.begin(), filter.end(), filter.begin(), 0.0F));
+  }
+  if (!std::ranges::all_of(norms, [](float norm) { return norm < 90.0F / 255; })) {
+    return false;
+  }
+  std::ranges::sort(norms);
+  const float median = norms[norms.size() / 2];
+  return median > 4.0F / 255 && median < 40.0F / 255 && norms.back() > 1.5F * median;
 }
 
 }  // namespace
@@ -171,6 +194,7 @@ ExpectedPixels find_expected_pixels(const Graph& graph) {
   if (expected.scale && !first->may_be_reordered) {
     expected.color = order_of_means(means);
   }
+  expected.has_small_first_weights = gain == 1 && has_small_trained_filters(graph, *first->layer);
   return expected;
 }
 

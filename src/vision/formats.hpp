@@ -19,6 +19,8 @@ namespace framejet {
 struct ExpectedPixels {
   std::optional<float> scale;  ///< 1 for pixels of 0 to 255, and 1/255 for 0 to 1.
   std::optional<ColorOrder> color;
+  /// Its first layer has weights as small as those of a YOLO with /255 folded into them.
+  bool has_small_first_weights = false;
 };
 
 /// What tells one format from another.

@@ -98,6 +98,9 @@ std::vector<StatedPreprocessing> gather_statements(const Reading& reading,
   all.push_back({"its graph", pixels.scale ? only_scaled_by(*pixels.scale) : PreprocessOptions()});
   all.back().values.color = pixels.color;
   const Preprocessing& usual = reading.preprocessing;
+  if (pixels.has_small_first_weights && plan.format.starts_with("yolo") && usual.scale != 1) {
+    all.push_back({std::string(kGuessOrigin), {.scale = 1}});
+  }
   all.push_back(
       {reading.guesses_preprocessing ? std::string(kGuessOrigin)
                                      : fmt::format("the format {}", plan.format),

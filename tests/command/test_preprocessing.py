@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import onnx
 import pytest
 from PIL import Image
 from running import framejet
@@ -139,6 +140,19 @@ def test_a_detector_that_divides_by_255_finds_its_objects(tmp_path, asset):
     model = net.save(tmp_path / "a.onnx", out=head)
     outcome = framejet("run", asset("images/bus.jpg"), "--model", model, "--score=0.4")
     assert outcome.labels() == ["bus"] + 4 * ["person"]
+
+
+def test_a_detector_with_255_folded_into_its_weights_finds_its_objects(tmp_path, asset):
+    model = onnx.load(asset("models/yolov8n.onnx"))
+    first = next(x for x in model.graph.initializer if x.name == model.graph.node[0].input[1])
+    smaller = onnx.numpy_helper.to_array(first) / np.float32(255)
+    first.CopyFrom(onnx.numpy_helper.from_array(smaller, first.name))
+    onnx.save(model, tmp_path / "a.onnx")
+    outcome = framejet(
+        "run", asset("images/bus.jpg"), "--model", tmp_path / "a.onnx", "--score=0.4"
+    )
+    assert outcome.labels() == ["bus"] + 4 * ["person"]
+    assert "{scale: 1}" in outcome.log
 
 
 def test_a_guess_is_said_once_until_the_stage_settles_it(asset):
