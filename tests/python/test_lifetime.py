@@ -180,6 +180,7 @@ def test_the_interpreters_end_completes_the_outputs(
     process = script(f"""
         import threading
         options = dict(model=model, loop=True, device="cpu", decoder={decoder})
+        options["preprocess"] = dict(color="rgb", scale=1 / 255)
         kept = framejet.run(clip, out="kept.jsonl", stats="stats.json", **options)
         busy = framejet.run(clip, **options)
         next(kept), next(busy)
