@@ -23,9 +23,9 @@ def write_case(case: TestCase, folder: Path) -> None:
         for index, (port, value) in enumerate(zip(ports, values, strict=False)):
             # A model with a port that is no tensor is refused before its data is read.
             if port.type.HasField("tensor_type"):
-                is_proto = isinstance(value, onnx.TensorProto)
-                tensor = value if is_proto else onnx.numpy_helper.from_array(value)
-                onnx.save_tensor(tensor, data / f"{kind}_{index}.pb")
+                if not isinstance(value, onnx.TensorProto):
+                    value = onnx.numpy_helper.from_array(value)
+                onnx.save_tensor(value, data / f"{kind}_{index}.pb")
 
 
 def main() -> None:

@@ -33,12 +33,14 @@ std::vector<draw::Mark> marks_of(const Scene& scene) {
   return marks;
 }
 
-Annotator::Annotator(std::shared_ptr<cuda::Gpu> gpu)
-    : downloader_(std::move(gpu)), painter_(std::make_unique<draw::Painter>()) {}
+Annotator::Annotator(std::shared_ptr<cuda::Gpu> gpu) : downloader_(std::move(gpu)) {}
 
 Annotator::~Annotator() = default;
 
 Overlay Annotator::overlay_of(const Scene& scene) {
+  if (!painter_) {  // It loads the fonts, which a run that draws nothing does not need.
+    painter_ = std::make_unique<draw::Painter>();
+  }
   return [this, &scene](const Canvas& canvas, const Box& area) {
     painter_->draw(canvas, scene.result, marks_of(scene), area);
   };

@@ -31,7 +31,7 @@ Member::Member(Source its_source, std::vector<Rule> its_rules, Origin its_origin
       origin(its_origin),
       state(first_status(source, rules)) {}
 
-bool Roster::add(std::shared_ptr<Member> member) {
+bool Roster::add(const std::shared_ptr<Member>& member) {
   const bool is_missing = member->origin == Member::Origin::kMissing;
   const bool takes_turns = !is_missing && !may_never_end(member->source);
   const std::scoped_lock lock(mutex_);

@@ -50,7 +50,7 @@ class Roster {
 
   void set_most_files(int most) { most_files_ = most; }
   /// False if it is closed.
-  bool add(std::shared_ptr<Member> member);
+  bool add(const std::shared_ptr<Member>& member);
   /// Stops it, and waits for its end. False if someone else has removed it.
   bool remove(const std::shared_ptr<Member>& member);
   /// Removes added members that have ended, the oldest first, until so many are left.

@@ -168,7 +168,7 @@ void Run::enrol_missing(const SourceList& list) {
     member->state.update(
         [&](SourceWork& work, SourceStatus&) { work.summary.error = missing.error; });
     member->state.end();
-    roster_.add(std::move(member));
+    roster_.add(member);
   }
 }
 

@@ -88,3 +88,11 @@ def test_a_camera_that_is_killed_again_and_again_loses_nothing(tmp_path, asset):
     inputs = ["--model", asset("models/yolox_nano.onnx"), "--video", asset("video/pets09.mp4")]
     options = ["--framejet", os.environ["FRAMEJET_COMMAND"], "--device", "cpu", "--kills", "2"]
     subprocess.run([sys.executable, speed, "restarts", *inputs, *options], check=True)
+
+
+def test_only_a_run_that_draws_needs_a_font(model, clip, tmp_path):
+    (tmp_path / "fonts.conf").write_text("<fontconfig/>")
+    environment = os.environ | {"FONTCONFIG_FILE": str(tmp_path / "fonts.conf")}
+    job = ["run", clip, "--model", model]
+    assert "font" not in framejet(*job, env=environment).log
+    assert "no font" in framejet(*job, "--out", tmp_path / "a.mp4", env=environment).log

@@ -301,7 +301,8 @@ TEST(LineFiles, AppendAfterACutAtAnyByte) {
       file->push({.lines = line}, {});
       file->finish();
       const std::size_t whole_lines = (size + 1) / line.size() + 1;
-      ASSERT_EQ(read_file(path, 1 << 20), (line + line + line).substr(0, whole_lines * line.size()))
+      ASSERT_EQ(read_file(path, 1 << 20),
+                fmt::format("{0}{0}{0}", line).substr(0, whole_lines * line.size()))
           << size;
     }
   }
