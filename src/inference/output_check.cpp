@@ -69,8 +69,7 @@ class CheckedModel final : public StageModel {
   [[noreturn]] void refuse(std::string_view cause) const {
     throw ModelError(
         "{}: its outputs cannot be those of the format {}: {}; `framejet infer` shows them, and "
-        "the "
-        "format raw takes your own decoder",
+        "the format raw takes your own decoder",
         name_, format_, cause);
   }
 

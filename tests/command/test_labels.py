@@ -91,6 +91,12 @@ def test_the_file_wins_over_stale_metadata(tmp_path, stale):
         assert labels_of(run(model, each("{1}\n"))) == WANTED
 
 
+def test_a_class_past_the_metadatas_names_keeps_its_number(tmp_path):
+    model = end2end(tmp_path / "a.onnx", {"names": "{0: 'a', 1: 'b', 2: 'c'}"})
+    Image.new("RGB", (32, 32)).save(tmp_path / "a.png")
+    assert labels_of(framejet("run", tmp_path / "a.png", "--model", model)) == ["a", "c", "5"]
+
+
 def test_classes_without_a_name_keep_their_numbers(tmp_path):
     outcome = run(yolov8(tmp_path / "a.onnx", 80, names_of(80)), "a\nb\nc\n")
     assert labels_of(outcome) == ["a", "c", "5"]
