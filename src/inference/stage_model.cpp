@@ -7,6 +7,7 @@
 #include "inference/follower.hpp"
 #include "inference/open_model.hpp"
 #include "inference/output_check.hpp"
+#include "vision/class_names.hpp"
 
 namespace framejet {
 namespace {
@@ -67,13 +68,15 @@ void keep_objects_from(float least_score, Decoding& decoding) {
 
 LoadedModel load_stage_model(const StageConfig& stage) {
   Model model = open_stage_model(stage);
-  if (is_follower(describe_model(model), stage)) {
+  const ModelDescription description = describe_model(model);
+  if (is_follower(description, stage)) {
     const FollowPlan plan = plan_for_model(plan_following, model, stage);
     return load_follower(std::move(model), plan);
   }
   StagePlan plan = plan_for_model(plan_stage, model, stage);
   log::debug("{}: format {}, {} classes, input {}", model.name, plan.format, plan.labels.size(),
              to_string(plan.port.type));
+  admit_unnamed_classes(description, stage, plan);
   ModelTraits traits = traits_of(plan);
   return {std::move(traits), [model = std::move(model),
                               plan = std::move(plan)](const ModelPlacement& placement) mutable {

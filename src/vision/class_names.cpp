@@ -1,5 +1,7 @@
 #include "vision/class_names.hpp"
 
+#include <algorithm>
+
 #include "core/log.hpp"
 #include "core/text.hpp"
 #include "framejet/error.hpp"
@@ -61,6 +63,19 @@ void take_label_file(const LabelFile& file, const std::string& path, int classes
         fmt::format("{} starts at 1, so class 0 has no name: does the model count from 0?", path));
   }
   plan.labels = complete_labels(std::move(names), classes);
+}
+
+void admit_unnamed_classes(const ModelDescription& model, const StageConfig& stage,
+                           StagePlan& plan) {
+  auto* rules = std::get_if<BoxRules>(&plan.decoding);
+  if (rules == nullptr || model.ranked_classes > 0 ||
+      (rules->head.scoring != boxes::Scoring::kScoreAndClass &&
+       rules->head.scoring != boxes::Scoring::kScoreAndLabel)) {
+    return;
+  }
+  const int classes = rules->head.classes = std::max(rules->head.classes, kClassesIfUnknown);
+  rules->wanted.resize(classes, stage.classes.empty() ? 1 : 0);
+  plan.labels = complete_labels(std::move(plan.labels), classes);
 }
 
 }  // namespace framejet

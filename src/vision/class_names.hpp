@@ -15,4 +15,9 @@ int count_classes(const Decoding& decoding);
 void take_label_file(const LabelFile& file, const std::string& path, int classes,
                      bool count_is_known, StagePlan& plan);
 
+/// A model that gives class numbers may give higher ones than its metadata has names for. This lets
+/// them through, labelled by their numbers, unless the stage has chosen its `classes`.
+void admit_unnamed_classes(const ModelDescription& model, const StageConfig& stage,
+                           StagePlan& plan);
+
 }  // namespace framejet

@@ -251,20 +251,6 @@ void take_settings(RawRules& rules, const StagePlan& plan, const StageConfig& st
   rules.max_objects = std::max(stage.max_objects, 0);
 }
 
-/// A model that gives class numbers may give higher ones than its metadata has names for.
-void admit_unnamed_classes(const ModelDescription& model, const StageConfig& stage,
-                           StagePlan& plan) {
-  auto* rules = std::get_if<BoxRules>(&plan.decoding);
-  if (rules == nullptr || model.ranked_classes > 0 ||
-      (rules->head.scoring != boxes::Scoring::kScoreAndClass &&
-       rules->head.scoring != boxes::Scoring::kScoreAndLabel)) {
-    return;
-  }
-  const int classes = rules->head.classes = std::max(rules->head.classes, kClassesIfUnknown);
-  rules->wanted.resize(classes, stage.classes.empty() ? 1 : 0);
-  plan.labels = complete_labels(std::move(plan.labels), classes);
-}
-
 }  // namespace
 
 std::string list_ports(std::span<const TensorInfo> ports) {
@@ -313,7 +299,6 @@ StagePlan plan_stage(const ModelDescription& model, const StageConfig& stage) {
         plan.format);
   }
   std::visit([&](auto& rules) { take_settings(rules, plan, stage); }, plan.decoding);
-  admit_unnamed_classes(model, stage, plan);
   return plan;
 }
 

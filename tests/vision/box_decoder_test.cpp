@@ -112,7 +112,7 @@ TEST(BoxDecoder, FinalBoxesAreSortedAndNotSuppressed) {
   const Tensor output = rows_of(6, {1, 2, 3, 4, 0.5F, 1, 1, 2, 3, 4, 0.6F, 1,  //
                                     1, 2, 3, 4, 0.9F, 2, 1, 2, 3, 4, 0.9F, kNan});
   EXPECT_THAT(decoded({output}, {.format = "yolo-end2end"}),
-              ElementsAre("2 at 0.90: 1 2 3 4", "1 at 0.60: 1 2 3 4", "1 at 0.50: 1 2 3 4"));
+              ElementsAre("1 at 0.60: 1 2 3 4", "1 at 0.50: 1 2 3 4"));
 }
 
 TEST(BoxDecoder, DetrScalesFractionsAndNeverReportsNothing) {
@@ -131,7 +131,7 @@ TEST(BoxDecoder, RtDetrTakesLabelsOfAnyWidthAndCornersInEitherUnit) {
   for (const Outputs& outputs :
        {Outputs{labels, box, scores}, Outputs{scores, box, labels.cast(DataType::kInt32)}}) {
     EXPECT_THAT(decoded(outputs, {.format = "rtdetr"}),
-                ElementsAre("2 at 0.90: 1 2 3 4", "0 at 0.60: 16 16 80 32", "1 at 0.50: 1 2 3 4"));
+                ElementsAre("0 at 0.60: 16 16 80 32", "1 at 0.50: 1 2 3 4"));
   }
 }
 
