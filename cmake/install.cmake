@@ -33,7 +33,7 @@ install(FILES docs/pipeline.schema.json DESTINATION ${data_folder} COMPONENT fra
 
 # What belongs only in a system's own folders.
 set(doc_folder ${CMAKE_INSTALL_DATAROOTDIR}/doc/framejet)
-install(FILES README.md LICENSE DESTINATION ${doc_folder} COMPONENT framejet_system)
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION ${doc_folder} COMPONENT framejet_system)
 install(DIRECTORY docs examples DESTINATION ${doc_folder} COMPONENT framejet_system)
 install(FILES examples/framejet.service DESTINATION lib/systemd/system COMPONENT framejet_system)
 install(FILES src/cli/shells/framejet.bash RENAME framejet COMPONENT framejet_system
