@@ -13,9 +13,10 @@ namespace framejet {
 namespace {
 
 template <typename MakePlan>
-auto plan_for_model(MakePlan make_plan, const Model& model, const StageConfig& stage) {
+auto plan_for_model(MakePlan make_plan, const Model& model, const ModelDescription& description,
+                    const StageConfig& stage) {
   try {
-    return make_plan(describe_model(model), stage);
+    return make_plan(description, stage);
   } catch (const ConfigError& error) {
     throw ConfigError("{}: {}", model.name, error.what());
   } catch (const ModelError& error) {
@@ -70,10 +71,10 @@ LoadedModel load_stage_model(const StageConfig& stage) {
   Model model = open_stage_model(stage);
   const ModelDescription description = describe_model(model);
   if (is_follower(description, stage)) {
-    const FollowPlan plan = plan_for_model(plan_following, model, stage);
+    const FollowPlan plan = plan_for_model(plan_following, model, description, stage);
     return load_follower(std::move(model), plan);
   }
-  StagePlan plan = plan_for_model(plan_stage, model, stage);
+  StagePlan plan = plan_for_model(plan_stage, model, description, stage);
   log::debug("{}: format {}, {} classes, input {}", model.name, plan.format, plan.labels.size(),
              to_string(plan.port.type));
   admit_unnamed_classes(description, stage, plan);
