@@ -20,10 +20,13 @@ include(cmake/dependencies.cmake)
 include(cmake/modules.cmake)
 
 # A folder may use only folders before it in this list.
-set(modules core cuda graph model passes kernels engine media brokers vision inference tracking
-            cascade pipeline service measure)
-foreach(module IN LISTS modules)
-  add_subdirectory(src/${module})
+set(folders base cuda
+            compiler/ir compiler/quant compiler/onnx compiler/passes compiler/plan compiler/kernels
+            model engine
+            media preprocess draw tasks inference tracking analytics cascade
+            sources sinks config power server pipeline tools)
+foreach(folder IN LISTS folders)
+  add_subdirectory(src/${folder})
 endforeach()
 
 include(cmake/library.cmake)

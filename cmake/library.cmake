@@ -1,6 +1,6 @@
 # libframejet: all the modules as one shared library, which shows its users the public headers alone.
 
-list(TRANSFORM modules PREPEND framejet_ OUTPUT_VARIABLE module_targets)
+list(TRANSFORM folders REPLACE "^([a-z]+/)?([a-z]+)$" "framejet_\\2" OUTPUT_VARIABLE module_targets)
 list(TRANSFORM module_targets REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
 add_library(framejet_api SHARED ${objects})
 add_library(framejet::framejet ALIAS framejet_api)

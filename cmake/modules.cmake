@@ -1,12 +1,15 @@
-# framejet_module(<name> [USES <module>...] [LINKS <library>...])
+# framejet_module(<name> [USES <module>...] [LINKS <library>...] [EMBEDS <file>...])
 #
 # Makes the current folder the static library framejet_<name>. USES names the folders whose headers
 # it may include, with those that they use; the lint reads it. The folder's .cuh files are embedded
-# for NVRTC, as `std::span<const cuda::Header> <name>_device_headers()`.
+# for NVRTC, as `std::span<const cuda::Header> <name>_device_headers()`, and so are those of
+# other modules that EMBEDS names.
 function(framejet_module name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;LINKS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;LINKS;EMBEDS")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   file(GLOB_RECURSE device_sources CONFIGURE_DEPENDS *.cuh)
+  list(TRANSFORM arg_EMBEDS PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+  list(APPEND device_sources ${arg_EMBEDS})
   if(device_sources)
     set(embedded ${CMAKE_CURRENT_BINARY_DIR}/device_headers.cpp)
     add_custom_command(
@@ -25,7 +28,7 @@ endfunction()
 
 # framejet_tests(<name> [LINKS <library>...])
 #
-# Makes the current folder the program <name>_tests, which tests the folder src/<name>.
+# Makes the current folder the program <name>_tests, which tests the same folder of src/.
 function(framejet_tests name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "LINKS")
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)

@@ -37,24 +37,36 @@ def check_format() -> bool:
     return passes(tool, "--dry-run", "--Werror", *project_files(*CPP_SUFFIXES))
 
 
-def usable_folders(module: str) -> set[str]:
+def module_folders() -> dict[str, str]:
+    """Each module's folder below src/, by the module's name."""
+    folders = (path.parent for path in (ROOT / "src").rglob("CMakeLists.txt"))
+    return {folder.name: folder.relative_to(ROOT / "src").as_posix() for folder in folders}
+
+
+def usable_modules(module: str, folders: dict[str, str]) -> set[str]:
     """The module itself, those in its USES list, and all that they may use."""
-    listing = (ROOT / "src" / module / "CMakeLists.txt").read_text()
+    listing = (ROOT / "src" / folders[module] / "CMakeLists.txt").read_text()
     uses = re.search(r"framejet_module\(\s*\w+\s+USES\s+([a-z_\s]+)", listing)
-    return {module}.union(*map(usable_folders, uses[1].split() if uses else []))
+    return {module}.union(*(usable_modules(m, folders) for m in (uses[1].split() if uses else [])))
+
+
+def module_of(path: str, folders: dict[str, str]) -> str | None:
+    return next((name for name, folder in folders.items() if path.startswith(f"{folder}/")), None)
 
 
 def wrong_includes() -> Iterator[str]:
-    modules = {path.parent.name for path in ROOT.glob("src/*/CMakeLists.txt")}
+    folders = module_folders()
+    usable = {module: usable_modules(module, folders) for module in folders}
+    private = folders | {"..": "..", "support": "support"}
     for path in project_files(*CPP_SUFFIXES):
         if path.parts[0] not in ("include", "src", "python", "examples"):
             continue
-        allowed = usable_folders(path.parts[1]) if path.parts[0] == "src" else set()
+        allowed = usable.get(module_of(path.as_posix().removeprefix("src/"), folders) or "", set())
         for number, line in enumerate((ROOT / path).read_text().splitlines(), start=1):
-            found = re.match(r'\s*#\s*include\s*["<]([\w.]+)/', line)
-            if found and found[1] in (modules | {"..", "support"}) - allowed:
+            found = re.match(r'\s*#\s*include\s*["<]([\w./]+)', line)
+            if found and (used := module_of(found[1], private)) and used not in allowed:
                 names = ", ".join(["framejet", *sorted(allowed)])
-                yield f"{path}:{number}: includes from {found[1]}/, but may use only {names}"
+                yield f"{path}:{number}: includes from {used}, but may use only {names}"
 
 
 def check_includes() -> bool:

@@ -1,12 +1,7 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-add_library(framejet_test_support STATIC support/environment.cpp support/process.cpp
-                                         support/servers.cpp support/tensors.cpp)
-set_source_files_properties(support/servers.cpp PROPERTIES
-                            COMPILE_DEFINITIONS FRAMEJET_CONDA_BIN="${PROJECT_SOURCE_DIR}/.deps/conda/bin")
-target_include_directories(framejet_test_support PUBLIC .)
-target_link_libraries(framejet_test_support PUBLIC framejet_cuda GTest::gmock GTest::gtest_main)
+add_subdirectory(support)
 
 add_library(framejet_no_unloading OBJECT support/no_unloading.cpp)
 if(FRAMEJET_SANITIZE)
@@ -16,7 +11,8 @@ if(FRAMEJET_SANITIZE)
   endforeach()
 endif()
 
-file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
+file(GLOB_RECURSE folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
+list(FILTER folders EXCLUDE REGEX "^(CMakeLists.txt|support/|fuzz/libfuzzer/|installing/project/)")
 foreach(folder IN LISTS folders)
   cmake_path(GET folder PARENT_PATH folder)
   add_subdirectory(${folder})

@@ -1,1 +1,1 @@
-framejet_module(cascade USES inference media tracking)
+framejet_module(cascade USES inference media analytics)

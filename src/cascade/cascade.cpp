@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/timing/trace.hpp"
 #include "cascade/findings.hpp"
 #include "cascade/looks.hpp"
 #include "cascade/stage_checks.hpp"
-#include "core/trace.hpp"
 
 namespace framejet {
 namespace {

@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "cascade/errands.hpp"
-#include "cascade/targets.hpp"
-#include "cascade/track_keeper.hpp"
+#include "cascade/tracks/targets.hpp"
+#include "cascade/tracks/track_keeper.hpp"
 
 namespace framejet {
 

@@ -8,8 +8,8 @@
 #include <mutex>
 #include <vector>
 
-#include "core/boxes.hpp"
-#include "core/layout.hpp"
+#include "base/boxes.hpp"
+#include "base/tensor/layout.hpp"
 #include "cuda/memory.hpp"
 
 namespace framejet {

@@ -4,7 +4,7 @@
 
 #include "cuda/stream.hpp"
 #include "media/frame.hpp"
-#include "vision/region.hpp"
+#include "preprocess/region.hpp"
 
 namespace framejet {
 

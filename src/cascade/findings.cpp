@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "cascade/looks.hpp"
-#include "cascade/ownership.hpp"
+#include "cascade/tracks/ownership.hpp"
 
 namespace framejet {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/layout.hpp"
+#include "base/tensor/layout.hpp"
 
 namespace framejet {
 

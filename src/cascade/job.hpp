@@ -7,11 +7,11 @@
 #include <optional>
 #include <vector>
 
+#include "base/timing/stopwatch.hpp"
 #include "cascade/cutter.hpp"
-#include "cascade/ownership.hpp"
 #include "cascade/stage_tree.hpp"
-#include "cascade/track_memory.hpp"
-#include "core/stopwatch.hpp"
+#include "cascade/tracks/ownership.hpp"
+#include "cascade/tracks/track_memory.hpp"
 
 namespace framejet {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tracking/zones.hpp"
+#include "analytics/zones.hpp"
 
 namespace framejet {
 

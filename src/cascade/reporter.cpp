@@ -8,7 +8,7 @@
 #include <ctime>
 #include <random>
 
-#include "core/boxes.hpp"
+#include "base/boxes.hpp"
 
 namespace framejet {
 namespace {

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "analytics/rule_watch.hpp"
 #include "cascade/job.hpp"
-#include "tracking/rule_watch.hpp"
 
 namespace framejet {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "cascade/stage_checks.hpp"
-#include "vision/labels.hpp"
+#include "tasks/labels/labels.hpp"
 
 namespace framejet {
 namespace {

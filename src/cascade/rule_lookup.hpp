@@ -1,7 +1,7 @@
 #pragma once
 
+#include "analytics/rule_watch.hpp"
 #include "cascade/stage_tree.hpp"
-#include "tracking/rule_watch.hpp"
 
 namespace framejet {
 

@@ -1,8 +1,8 @@
 #include "cascade/stage.hpp"
 
+#include "base/log.hpp"
+#include "base/timing/trace.hpp"
 #include "cascade/frame_window.hpp"
-#include "core/log.hpp"
-#include "core/trace.hpp"
 
 namespace framejet {
 namespace {

@@ -8,11 +8,11 @@
 #include <thread>
 #include <vector>
 
+#include "base/timing/latencies.hpp"
+#include "base/timing/stopwatch.hpp"
 #include "cascade/batcher.hpp"
 #include "cascade/job.hpp"
 #include "cascade/run_control.hpp"
-#include "core/latencies.hpp"
-#include "core/stopwatch.hpp"
 
 namespace framejet {
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/text/strings.hpp"
 #include "cascade/stage_checks.hpp"
-#include "core/strings.hpp"
 #include "framejet/error.hpp"
-#include "vision/labels.hpp"
+#include "tasks/labels/labels.hpp"
 
 namespace framejet {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "inference/stage_model.hpp"
-#include "vision/crops.hpp"
+#include "preprocess/crops.hpp"
 
 namespace framejet {
 

@@ -1,1 +1,1 @@
-framejet_module(cuda USES core)
+framejet_module(cuda USES base)

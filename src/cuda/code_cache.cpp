@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/log.hpp"
+#include "base/log.hpp"
 #include "cuda/compiler.hpp"
 #include "cuda/gpu.hpp"
 #include "framejet/version.hpp"

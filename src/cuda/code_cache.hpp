@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "core/disk_cache.hpp"
-#include "core/prebuilt.hpp"
+#include "base/disk_cache.hpp"
+#include "base/prebuilt.hpp"
 
 namespace framejet::cuda {
 

@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "core/library.hpp"
+#include "base/library.hpp"
 #include "cuda/toolkit.hpp"
 #include "framejet/error.hpp"
 

@@ -1,6 +1,6 @@
 #include "cuda/driver.hpp"
 
-#include "core/library.hpp"
+#include "base/library.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet::cuda {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "core/library.hpp"
+#include "base/library.hpp"
 #include "cuda/gpu.hpp"
 #include "framejet/error.hpp"
 

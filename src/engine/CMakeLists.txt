@@ -1,1 +1,1 @@
-framejet_module(engine USES model passes kernels)
+framejet_module(engine USES model plan kernels)

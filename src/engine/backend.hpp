@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "compiler/ir/graph.hpp"
 #include "framejet/engine_options.hpp"
-#include "graph/graph.hpp"
 
 namespace framejet {
 

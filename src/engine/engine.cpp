@@ -4,8 +4,8 @@
 #include <list>
 #include <mutex>
 
-#include "core/layout.hpp"
-#include "core/log.hpp"
+#include "base/log.hpp"
+#include "base/tensor/layout.hpp"
 #include "engine/cuda/output_pool.hpp"
 #include "engine/cuda/strided_copy.hpp"
 #include "engine/gpu_warm_up.hpp"

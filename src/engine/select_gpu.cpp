@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "core/log.hpp"
+#include "base/log.hpp"
 #include "cuda/code_cache.hpp"
 #include "cuda/compiler.hpp"
 #include "cuda/gpu.hpp"

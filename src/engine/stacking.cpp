@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "core/layout.hpp"
+#include "base/tensor/layout.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet {

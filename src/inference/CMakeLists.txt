@@ -1,1 +1,1 @@
-framejet_module(inference USES engine vision)
+framejet_module(inference USES engine tasks)

@@ -1,5 +1,5 @@
-#include "core/stopwatch.hpp"
-#include "engine/host_backend.hpp"
+#include "base/timing/stopwatch.hpp"
+#include "engine/cpu/host_backend.hpp"
 #include "inference/follower.hpp"
 
 namespace framejet {

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "core/stopwatch.hpp"
-#include "engine/host_backend.hpp"
+#include "base/timing/stopwatch.hpp"
+#include "engine/cpu/host_backend.hpp"
 #include "inference/device_models.hpp"
 
 namespace framejet {

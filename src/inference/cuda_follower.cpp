@@ -3,7 +3,7 @@
 #include "inference/cuda_runner.hpp"
 #include "inference/follower.hpp"
 #include "inference/overflow_retry.hpp"
-#include "vision/gpu_following.hpp"
+#include "tasks/sot/gpu_following.hpp"
 
 namespace framejet {
 namespace {

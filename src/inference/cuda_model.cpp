@@ -1,9 +1,9 @@
+#include "compiler/kernels/pointwise/row_gate.cuh"
 #include "inference/cuda_runner.hpp"
 #include "inference/device_models.hpp"
 #include "inference/overflow_retry.hpp"
-#include "kernels/row_gate.cuh"
-#include "vision/gpu_decoder.hpp"
-#include "vision/gpu_sampler.hpp"
+#include "preprocess/gpu_sampler.hpp"
+#include "tasks/gpu_decoder.hpp"
 
 namespace framejet {
 namespace {

@@ -6,9 +6,9 @@
 #include <mutex>
 
 #include "cuda/memory.hpp"
-#include "engine/cuda_engine.hpp"
+#include "engine/cuda/cuda_engine.hpp"
+#include "inference/gpu_clock.hpp"
 #include "inference/stage_model.hpp"
-#include "vision/gpu_clock.hpp"
 
 namespace framejet {
 

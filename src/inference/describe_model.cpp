@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <variant>
 
-#include "core/dispatch.hpp"
+#include "base/dispatch.hpp"
 #include "engine/stacking.hpp"
 #include "inference/input_arithmetic.hpp"
 #include "inference/output_ranges.hpp"

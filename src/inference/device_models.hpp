@@ -2,10 +2,10 @@
 
 #include <memory>
 
-#include "engine/cuda_engine.hpp"
-#include "graph/graph.hpp"
+#include "compiler/ir/graph.hpp"
+#include "engine/cuda/cuda_engine.hpp"
 #include "inference/stage_model.hpp"
-#include "vision/formats.hpp"
+#include "tasks/formats.hpp"
 
 namespace framejet {
 

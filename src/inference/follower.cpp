@@ -1,6 +1,6 @@
 #include "inference/follower.hpp"
 
-#include "core/log.hpp"
+#include "base/log.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet {

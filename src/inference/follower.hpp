@@ -3,10 +3,10 @@
 #include <memory>
 #include <span>
 
-#include "engine/cuda_engine.hpp"
+#include "engine/cuda/cuda_engine.hpp"
 #include "inference/stage_model.hpp"
 #include "model/model.hpp"
-#include "vision/follow_plan.hpp"
+#include "tasks/sot/follow_plan.hpp"
 
 namespace framejet {
 

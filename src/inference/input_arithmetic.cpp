@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/dispatch.hpp"
+#include "base/dispatch.hpp"
 
 namespace framejet {
 namespace {

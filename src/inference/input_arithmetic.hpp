@@ -1,7 +1,7 @@
 #pragma once
 
-#include "graph/graph.hpp"
-#include "vision/formats.hpp"
+#include "compiler/ir/graph.hpp"
+#include "tasks/formats.hpp"
 
 namespace framejet {
 

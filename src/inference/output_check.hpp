@@ -4,7 +4,7 @@
 #include <string>
 
 #include "inference/stage_model.hpp"
-#include "vision/formats.hpp"
+#include "tasks/formats.hpp"
 
 namespace framejet {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/dispatch.hpp"
+#include "base/dispatch.hpp"
 
 namespace framejet {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "graph/graph.hpp"
-#include "vision/value_range.hpp"
+#include "compiler/ir/graph.hpp"
+#include "tasks/value_range.hpp"
 
 namespace framejet {
 

@@ -3,7 +3,7 @@
 #include <functional>
 #include <memory>
 
-#include "engine/cuda_engine.hpp"
+#include "engine/cuda/cuda_engine.hpp"
 #include "inference/stage_model.hpp"
 
 namespace framejet {

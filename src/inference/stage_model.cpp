@@ -1,13 +1,13 @@
 #include "inference/stage_model.hpp"
 
-#include "core/log.hpp"
+#include "base/log.hpp"
 #include "framejet/error.hpp"
 #include "inference/describe_model.hpp"
 #include "inference/device_models.hpp"
 #include "inference/follower.hpp"
 #include "inference/open_model.hpp"
 #include "inference/output_check.hpp"
-#include "vision/class_names.hpp"
+#include "tasks/labels/class_names.hpp"
 
 namespace framejet {
 namespace {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "framejet/config.hpp"
-#include "vision/region.hpp"
+#include "preprocess/region.hpp"
 
 namespace framejet {
 

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <string_view>
 
-#include "core/log.hpp"
+#include "base/log.hpp"
 #include "media/url.hpp"
 
 namespace framejet::av {

@@ -4,7 +4,7 @@
 #include <bit>
 #include <span>
 
-#include "core/strings.hpp"
+#include "base/text/strings.hpp"
 #include "media/byte_order.hpp"
 
 namespace framejet {

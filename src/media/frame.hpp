@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "core/picture.hpp"
+#include "base/picture.hpp"
 
 namespace framejet {
 

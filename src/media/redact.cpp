@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "core/strings.hpp"
+#include "base/text/strings.hpp"
 #include "media/url.hpp"
 
 namespace framejet {

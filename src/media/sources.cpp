@@ -5,13 +5,13 @@
 #include <fstream>
 #include <set>
 
-#include "core/log.hpp"
-#include "core/strings.hpp"
+#include "base/log.hpp"
+#include "base/text/strings.hpp"
 #include "framejet/error.hpp"
+#include "media/demux/video_device.hpp"
 #include "media/file_types.hpp"
 #include "media/path_pattern.hpp"
 #include "media/url.hpp"
-#include "media/video_device.hpp"
 
 namespace framejet {
 namespace {

@@ -9,7 +9,7 @@
 #include <filesystem>
 #include <memory>
 
-#include "core/strings.hpp"
+#include "base/text/strings.hpp"
 
 namespace framejet {
 namespace {

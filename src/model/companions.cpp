@@ -2,10 +2,10 @@
 
 #include <array>
 
-#include "core/log.hpp"
-#include "core/text.hpp"
+#include "base/log.hpp"
+#include "base/text/text.hpp"
 #include "framejet/error.hpp"
-#include "model/network_config.hpp"
+#include "model/builder/network_config.hpp"
 #include "model/processor_config.hpp"
 
 namespace framejet {

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/prebuilt.hpp"
+#include "base/prebuilt.hpp"
 #include "framejet/engine_options.hpp"
 
 namespace framejet {

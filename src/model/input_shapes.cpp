@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "core/strings.hpp"
+#include "base/text/strings.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet {

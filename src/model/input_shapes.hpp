@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "graph/onnx/file.hpp"
+#include "compiler/onnx/file.hpp"
 #include "model/model.hpp"
 
 namespace framejet {

@@ -6,9 +6,9 @@
 #include <span>
 #include <string>
 
+#include "compiler/ir/graph.hpp"
 #include "framejet/engine_options.hpp"
 #include "framejet/preprocess.hpp"
-#include "graph/graph.hpp"
 
 namespace framejet {
 

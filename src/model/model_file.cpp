@@ -5,16 +5,16 @@
 #include <fstream>
 #include <functional>
 
-#include "core/log.hpp"
-#include "core/stopwatch.hpp"
-#include "core/text.hpp"
+#include "base/log.hpp"
+#include "base/text/text.hpp"
+#include "base/timing/stopwatch.hpp"
+#include "compiler/quant/grids.hpp"
 #include "framejet/error.hpp"
-#include "graph/grids.hpp"
-#include "model/apply_calibration.hpp"
+#include "model/builder/detr.hpp"
 #include "model/companions.hpp"
-#include "model/detr.hpp"
 #include "model/engine_file.hpp"
 #include "model/foreign_formats.hpp"
+#include "model/int8/apply_calibration.hpp"
 #include "model/plugins.hpp"
 #include "model/portable_onnx.hpp"
 #include "model/shape_ranges.hpp"

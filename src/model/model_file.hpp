@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
-#include "core/prebuilt.hpp"
-#include "graph/onnx/import.hpp"
-#include "model/calibration.hpp"
+#include "base/prebuilt.hpp"
+#include "compiler/onnx/import.hpp"
+#include "model/int8/calibration.hpp"
 #include "model/model.hpp"
 #include "model/model_folder.hpp"
 

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "core/files.hpp"
+#include "base/files.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet {

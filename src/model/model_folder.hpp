@@ -6,7 +6,7 @@
 #include <span>
 #include <string>
 
-#include "model/hub.hpp"
+#include "model/hub/hub.hpp"
 
 namespace framejet {
 

@@ -8,8 +8,8 @@
 #include <filesystem>
 #include <map>
 
-#include "core/dispatch.hpp"
-#include "core/steps.hpp"
+#include "base/dispatch.hpp"
+#include "base/steps.hpp"
 #include "framejet/error.hpp"
 #include "framejet/plugin.h"
 

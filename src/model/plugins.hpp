@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "graph/onnx/import.hpp"
+#include "compiler/onnx/import.hpp"
 
 namespace framejet {
 

@@ -5,9 +5,9 @@
 #include <charconv>
 #include <utility>
 
+#include "compiler/onnx/export.hpp"
+#include "compiler/quant/grids.hpp"
 #include "framejet/error.hpp"
-#include "graph/grids.hpp"
-#include "graph/onnx/export.hpp"
 
 namespace framejet {
 namespace {

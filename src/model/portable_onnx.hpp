@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "graph/graph.hpp"
-#include "graph/onnx/file.hpp"
+#include "compiler/ir/graph.hpp"
+#include "compiler/onnx/file.hpp"
 
 namespace framejet {
 

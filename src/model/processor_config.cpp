@@ -6,8 +6,8 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
-#include "core/log.hpp"
-#include "core/text.hpp"
+#include "base/log.hpp"
+#include "base/text/text.hpp"
 #include "framejet/error.hpp"
 #include "framejet/preprocess.hpp"
 

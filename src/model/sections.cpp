@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "core/disk_cache.hpp"
+#include "base/disk_cache.hpp"
 
 namespace framejet {
 namespace {

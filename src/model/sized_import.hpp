@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/onnx/import.hpp"
+#include "compiler/onnx/import.hpp"
 #include "model/model.hpp"
 
 namespace framejet {

@@ -1,2 +1,1 @@
-framejet_module(pipeline USES brokers cascade LINKS nlohmann_json::nlohmann_json yaml-cpp
-                                                    PkgConfig::FRAMEJET_FFMPEG)
+framejet_module(pipeline USES server LINKS nlohmann_json::nlohmann_json PkgConfig::FRAMEJET_FFMPEG)

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "media/url.hpp"
-#include "pipeline/run_sizes.hpp"
+#include "sources/run_sizes.hpp"
 
 namespace framejet {
 namespace {

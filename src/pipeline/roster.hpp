@@ -11,9 +11,9 @@
 #include <thread>
 #include <vector>
 
-#include "cascade/targets.hpp"
-#include "pipeline/source_list.hpp"
+#include "cascade/tracks/targets.hpp"
 #include "pipeline/source_state.hpp"
+#include "sources/source_list.hpp"
 
 namespace framejet {
 

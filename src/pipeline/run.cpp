@@ -5,18 +5,18 @@
 #include <algorithm>
 #include <system_error>
 
+#include "base/log.hpp"
+#include "base/parallel.hpp"
+#include "base/tensor/layout.hpp"
 #include "cascade/rule_lookup.hpp"
-#include "core/layout.hpp"
-#include "core/log.hpp"
-#include "core/parallel.hpp"
+#include "config/config_check.hpp"
 #include "cuda/gpu.hpp"
 #include "engine/gpu_warm_up.hpp"
 #include "framejet/error.hpp"
 #include "framejet/json.hpp"
-#include "pipeline/config_check.hpp"
 #include "pipeline/devices.hpp"
-#include "pipeline/inlet.hpp"
-#include "pipeline/run_sizes.hpp"
+#include "sources/inlet.hpp"
+#include "sources/run_sizes.hpp"
 
 namespace framejet {
 namespace {

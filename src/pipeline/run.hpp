@@ -7,10 +7,10 @@
 #include <mutex>
 
 #include "framejet/pipeline.hpp"
-#include "pipeline/kept_pixels.hpp"
-#include "pipeline/running.hpp"
 #include "pipeline/site.hpp"
 #include "pipeline/source_run.hpp"
+#include "server/running.hpp"
+#include "sinks/pictures/kept_pixels.hpp"
 
 namespace framejet {
 

@@ -4,8 +4,8 @@
 
 #include "framejet/error.hpp"
 #include "framejet/frames.hpp"
-#include "pipeline/inlet.hpp"
 #include "pipeline/run.hpp"
+#include "sources/inlet.hpp"
 
 namespace framejet {
 

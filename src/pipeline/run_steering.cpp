@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "cascade/rule_lookup.hpp"
+#include "config/config_check.hpp"
 #include "framejet/error.hpp"
 #include "media/url.hpp"
-#include "pipeline/config_check.hpp"
 #include "pipeline/run.hpp"
 
 namespace framejet {

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "core/log.hpp"
-#include "core/parallel.hpp"
+#include "base/log.hpp"
+#include "base/parallel.hpp"
+#include "config/config_check.hpp"
 #include "cuda/gpu.hpp"
 #include "framejet/error.hpp"
-#include "pipeline/config_check.hpp"
 #include "pipeline/devices.hpp"
-#include "pipeline/run_sizes.hpp"
+#include "sources/run_sizes.hpp"
 
 namespace framejet {
 namespace {

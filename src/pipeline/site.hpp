@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "cascade/cascade.hpp"
-#include "pipeline/source_list.hpp"
+#include "sources/source_list.hpp"
 
 namespace framejet {
 

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "core/log.hpp"
-#include "core/trace.hpp"
+#include "base/log.hpp"
+#include "base/timing/trace.hpp"
 #include "cuda/gpu.hpp"
 #include "framejet/error.hpp"
-#include "pipeline/inlet.hpp"
-#include "pipeline/run_sizes.hpp"
+#include "sources/inlet.hpp"
+#include "sources/run_sizes.hpp"
 
 namespace framejet {
 

@@ -8,9 +8,9 @@
 #include <stop_token>
 #include <vector>
 
-#include "pipeline/annotated_writer.hpp"
-#include "pipeline/meter.hpp"
-#include "pipeline/running.hpp"
+#include "pipeline/stats/meter.hpp"
+#include "server/running.hpp"
+#include "sinks/pictures/annotated_writer.hpp"
 
 namespace framejet {
 

@@ -1,8 +1,8 @@
 #include "pipeline/source_writer.hpp"
 
-#include "core/log.hpp"
-#include "core/trace.hpp"
-#include "pipeline/kept_pixels.hpp"
+#include "base/log.hpp"
+#include "base/timing/trace.hpp"
+#include "sinks/pictures/kept_pixels.hpp"
 
 namespace framejet {
 namespace {

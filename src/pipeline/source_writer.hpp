@@ -4,12 +4,12 @@
 #include <vector>
 
 #include "cascade/reporter.hpp"
-#include "pipeline/event_images.hpp"
-#include "pipeline/journal.hpp"
-#include "pipeline/outputs.hpp"
 #include "pipeline/result_queue.hpp"
 #include "pipeline/roster.hpp"
-#include "pipeline/source_sinks.hpp"
+#include "pipeline/stats/journal.hpp"
+#include "sinks/outputs.hpp"
+#include "sinks/pictures/event_images.hpp"
+#include "sinks/source_sinks.hpp"
 
 namespace framejet {
 

@@ -1,1 +1,1 @@
-framejet_module(tracking USES core)
+framejet_module(tracking USES base)

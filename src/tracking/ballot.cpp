@@ -6,7 +6,7 @@
 #include <string_view>
 #include <utility>
 
-#include "core/strings.hpp"
+#include "base/text/strings.hpp"
 
 namespace framejet {
 namespace {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <utility>
 
-#include "core/boxes.hpp"
+#include "base/boxes.hpp"
 #include "tracking/appearance.hpp"
 #include "tracking/assignment.hpp"
 #include "tracking/box_index.hpp"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/boxes.hpp"
+#include "base/boxes.hpp"
 #include "tracking/frame_edges.hpp"
 
 namespace framejet {

@@ -3,10 +3,10 @@
 #include <random>
 #include <set>
 
+#include "preprocess/crops.hpp"
+#include "preprocess/sampler.hpp"
 #include "support/environment.hpp"
 #include "support/tensors.hpp"
-#include "vision/crops.hpp"
-#include "vision/sampler.hpp"
 
 namespace framejet {
 namespace {

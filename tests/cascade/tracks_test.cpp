@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <future>
 
-#include "core/files.hpp"
+#include "base/files.hpp"
 #include "framejet/image.hpp"
 #include "framejet/json.hpp"
 #include "world.hpp"

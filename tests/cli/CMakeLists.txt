@@ -1,4 +1,4 @@
-framejet_tests(cli LINKS framejet_service framejet_test_clips framejet_test_mosquitto
+framejet_tests(cli LINKS framejet_tools framejet_test_clips
                          nlohmann_json::nlohmann_json ${FRAMEJET_ONNX_PROTO} protobuf::libprotobuf)
 target_compile_definitions(cli_tests PRIVATE ONNX_NAMESPACE=onnx ONNX_ML=1
                                              FRAMEJET_EXAMPLES_DIR="${PROJECT_SOURCE_DIR}/examples")

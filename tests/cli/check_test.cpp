@@ -1,5 +1,5 @@
+#include "compiler/onnx/file.hpp"
 #include "framejet/npy.hpp"
-#include "graph/onnx/file.hpp"
 #include "support/process.hpp"
 #include "support/tensors.hpp"
 

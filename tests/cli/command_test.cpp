@@ -9,8 +9,8 @@
 #include <sstream>
 #include <thread>
 
+#include "base/files.hpp"
 #include "cli/color_model.hpp"
-#include "core/files.hpp"
 #include "framejet/npy.hpp"
 #include "support/clips.hpp"
 #include "support/process.hpp"

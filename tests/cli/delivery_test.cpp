@@ -3,8 +3,8 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
+#include "base/files.hpp"
 #include "cli/color_model.hpp"
-#include "core/files.hpp"
 #include "support/clips.hpp"
 #include "support/mosquitto.hpp"
 

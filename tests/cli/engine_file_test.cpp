@@ -4,11 +4,11 @@
 
 #include <filesystem>
 
+#include "base/files.hpp"
 #include "cli/color_model.hpp"
-#include "core/files.hpp"
 #include "framejet/network.hpp"
 #include "framejet/npy.hpp"
-#include "model/hub.hpp"
+#include "model/hub/hub.hpp"
 #include "model/small_models.hpp"
 #include "support/clips.hpp"
 #include "support/process.hpp"

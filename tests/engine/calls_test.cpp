@@ -2,10 +2,10 @@
 
 #include <future>
 
+#include "compiler/onnx/file.hpp"
 #include "engine/backend.hpp"
 #include "framejet/engine.hpp"
 #include "framejet/error.hpp"
-#include "graph/onnx/file.hpp"
 #include "support/environment.hpp"
 #include "support/tensors.hpp"
 

@@ -2,11 +2,11 @@
 #include <cmath>
 #include <thread>
 
+#include "compiler/ir/builder.hpp"
+#include "compiler/ir/reference.hpp"
 #include "engine/backend.hpp"
 #include "framejet/error.hpp"
-#include "graph/builder.hpp"
-#include "graph/reference.hpp"
-#include "model/hub.hpp"
+#include "model/hub/hub.hpp"
 #include "model/model.hpp"
 #include "support/clips.hpp"
 #include "support/environment.hpp"

@@ -1,9 +1,9 @@
 #include "framejet/engine.hpp"
 
+#include "compiler/onnx/file.hpp"
 #include "engine/backend.hpp"
 #include "engine/cuda/memory_limit.hpp"
 #include "framejet/error.hpp"
-#include "graph/onnx/file.hpp"
 #include "support/environment.hpp"
 #include "support/tensors.hpp"
 

@@ -2,14 +2,14 @@
 
 #include <future>
 
-#include "core/layout.hpp"
+#include "base/tensor/layout.hpp"
+#include "compiler/onnx/file.hpp"
 #include "cuda/compiler.hpp"
 #include "cuda/memory.hpp"
 #include "engine/cuda/strided_copy.hpp"
 #include "framejet/engine.hpp"
 #include "framejet/error.hpp"
 #include "framejet/network.hpp"
-#include "graph/onnx/file.hpp"
 #include "support/environment.hpp"
 #include "support/tensors.hpp"
 

@@ -1,6 +1,6 @@
 #include <filesystem>
 
-#include "core/files.hpp"
+#include "base/files.hpp"
 #include "support/environment.hpp"
 #include "targets.hpp"
 

@@ -8,8 +8,8 @@
 #include <sstream>
 
 #include "asking.hpp"
-#include "vision/crops.hpp"
-#include "vision/sampler.hpp"
+#include "preprocess/crops.hpp"
+#include "preprocess/sampler.hpp"
 
 namespace framejet {
 namespace {

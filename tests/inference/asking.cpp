@@ -3,7 +3,7 @@
 #include "engine/backend.hpp"
 #include "framejet/error.hpp"
 #include "media/reader.hpp"
-#include "vision/crops.hpp"
+#include "preprocess/crops.hpp"
 
 namespace framejet::test {
 

@@ -5,9 +5,9 @@
 #include <future>
 
 #include "asking.hpp"
+#include "compiler/ir/builder.hpp"
 #include "cuda/memory.hpp"
 #include "framejet/error.hpp"
-#include "graph/builder.hpp"
 #include "inference/describe_model.hpp"
 #include "media/reader.hpp"
 

@@ -1,10 +1,10 @@
 // Small graphs, from their files to answers: a user's own decoder, and what a graph ends with.
 
 #include "asking.hpp"
+#include "compiler/onnx/file.hpp"
 #include "cuda/memory.hpp"
 #include "cuda/stream.hpp"
 #include "framejet/error.hpp"
-#include "graph/onnx/file.hpp"
 
 namespace framejet {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "asking.hpp"
+#include "compiler/onnx/file.hpp"
 #include "cuda/memory.hpp"
 #include "cuda/stream.hpp"
 #include "framejet/error.hpp"
-#include "graph/onnx/file.hpp"
 #include "support/environment.hpp"
 
 namespace framejet {

@@ -3,10 +3,10 @@
 
 #include <iostream>
 
+#include "config/config_check.hpp"
 #include "framejet/error.hpp"
-#include "pipeline/config_check.hpp"
-#include "vision/follow_plan.hpp"
-#include "vision/format_table.hpp"
+#include "tasks/format_table.hpp"
+#include "tasks/sot/follow_plan.hpp"
 
 namespace {
 

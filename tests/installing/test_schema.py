@@ -107,7 +107,7 @@ def test_it_is_a_schema_and_describes_every_key() -> None:
 
 
 def test_it_has_the_keys_of_the_parsers_tables() -> None:
-    source = "".join(path.read_text() for path in ROOT.glob("src/pipeline/*.cpp"))
+    source = "".join(path.read_text() for path in ROOT.glob("src/config/*.cpp"))
     tables = re.findall(r"SettingKey<\w+> k(\w+)Keys\[\] = \{(.*?)\n\};", source, re.DOTALL)
     keys = {name: set(re.findall(r'^    \{"(\w+)",', rows, re.MULTILINE)) for name, rows in tables}
     assert keys == {table: set(properties(table)) for table in PLACES}

@@ -1,9 +1,9 @@
 // The parts of a camera's reader that need no clock or socket.
 
 #include "framejet/error.hpp"
-#include "media/backlog.hpp"
-#include "media/camera_clock.hpp"
-#include "media/decoder_openings.hpp"
+#include "media/camera/backlog.hpp"
+#include "media/camera/camera_clock.hpp"
+#include "media/camera/decoder_openings.hpp"
 #include "support/clips.hpp"
 #include "support/environment.hpp"
 

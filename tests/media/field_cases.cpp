@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "core/files.hpp"
+#include "base/files.hpp"
 
 namespace framejet::test {
 namespace {

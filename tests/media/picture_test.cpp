@@ -1,6 +1,6 @@
-#include "media/color.hpp"
-#include "media/describe.hpp"
-#include "media/render.hpp"
+#include "media/pixels/color.hpp"
+#include "media/pixels/describe.hpp"
+#include "media/pixels/render.hpp"
 #include "support/clips.hpp"
 #include "support/environment.hpp"
 

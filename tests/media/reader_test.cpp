@@ -1,7 +1,7 @@
 #include <thread>
 
+#include "media/demux/timeline.hpp"
 #include "media/field_cases.hpp"
-#include "media/timeline.hpp"
 
 namespace framejet::test {
 namespace {

@@ -3,8 +3,8 @@
 #include <filesystem>
 
 #include "framejet/error.hpp"
+#include "media/decode/span_dealer.hpp"
 #include "media/field_cases.hpp"
-#include "media/span_dealer.hpp"
 
 namespace framejet::test {
 namespace {

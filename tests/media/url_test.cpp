@@ -8,8 +8,8 @@
 #include <random>
 #include <thread>
 
-#include "core/files.hpp"
-#include "core/strings.hpp"
+#include "base/files.hpp"
+#include "base/text/strings.hpp"
 #include "framejet/error.hpp"
 #include "framejet/log.hpp"
 #include "support/clips.hpp"

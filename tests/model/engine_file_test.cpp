@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "core/files.hpp"
+#include "base/files.hpp"
 #include "framejet/error.hpp"
 #include "model/model_file.hpp"
 #include "model/sections.hpp"

@@ -1,8 +1,8 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "core/disk_cache.hpp"
-#include "core/files.hpp"
+#include "base/disk_cache.hpp"
+#include "base/files.hpp"
 #include "model/loopback_server.hpp"
 #include "model/small_models.hpp"
 #include "support/environment.hpp"

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "graph/onnx/file.hpp"
-#include "graph/reference.hpp"
+#include "compiler/ir/reference.hpp"
+#include "compiler/onnx/file.hpp"
 #include "model/model.hpp"
 
 namespace framejet::test {

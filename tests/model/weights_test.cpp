@@ -1,5 +1,5 @@
 #include "framejet/error.hpp"
-#include "model/safetensors.hpp"
+#include "model/builder/safetensors.hpp"
 #include "model/small_models.hpp"
 #include "support/environment.hpp"
 #include "support/tensors.hpp"

@@ -1,1 +1,1 @@
-framejet_tests(pipeline LINKS framejet_service)
+framejet_tests(pipeline)

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/layout.hpp"
+#include "base/tensor/layout.hpp"
 #include "cuda/memory.hpp"
 #include "cuda/stream.hpp"
 #include "framejet/frames.hpp"

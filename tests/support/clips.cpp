@@ -4,11 +4,11 @@
 #include <cmath>
 #include <cstring>
 
-#include "core/files.hpp"
+#include "base/files.hpp"
 #include "framejet/error.hpp"
-#include "media/download.hpp"
 #include "media/ffmpeg.hpp"
 #include "media/file_types.hpp"
+#include "media/pixels/download.hpp"
 
 namespace framejet::test {
 namespace {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "core/picture.hpp"
+#include "base/picture.hpp"
 #include "media/reader.hpp"
 
 namespace framejet::test {

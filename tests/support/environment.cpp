@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "core/files.hpp"
+#include "base/files.hpp"
 #include "cuda/compiler.hpp"
 #include "framejet/error.hpp"
 

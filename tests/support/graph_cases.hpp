@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "graph/builder.hpp"
+#include "compiler/ir/builder.hpp"
 
 namespace framejet::test {
 

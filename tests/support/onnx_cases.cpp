@@ -7,10 +7,10 @@
 #include <sstream>
 #include <utility>
 
-#include "core/files.hpp"
-#include "core/log.hpp"
+#include "base/files.hpp"
+#include "base/log.hpp"
+#include "compiler/onnx/import.hpp"
 #include "framejet/error.hpp"
-#include "graph/onnx/import.hpp"
 #include "support/tensors.hpp"
 
 namespace framejet::test {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "graph/graph.hpp"
+#include "compiler/ir/graph.hpp"
 
 namespace framejet::test {
 

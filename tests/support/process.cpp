@@ -8,7 +8,7 @@
 #include <csignal>
 #include <filesystem>
 
-#include "core/files.hpp"
+#include "base/files.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet::test {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "graph/grids.hpp"
-#include "graph/quantize.hpp"
-#include "graph/reference.hpp"
+#include "compiler/ir/reference.hpp"
+#include "compiler/quant/grids.hpp"
+#include "compiler/quant/quantize.hpp"
 
 namespace framejet::test {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/graph.hpp"
+#include "compiler/ir/graph.hpp"
 
 namespace framejet::test {
 

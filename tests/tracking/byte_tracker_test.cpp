@@ -7,7 +7,7 @@
 #include <random>
 #include <set>
 
-#include "core/boxes.hpp"
+#include "base/boxes.hpp"
 #include "support/heap.hpp"
 #include "tracking/assignment.hpp"
 #include "tracking/box_filter.hpp"

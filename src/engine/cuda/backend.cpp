@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/log.hpp"
+#include "base/log.hpp"
 #include "engine/cuda/movable_run.hpp"
 
 namespace framejet {

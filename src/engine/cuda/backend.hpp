@@ -5,9 +5,9 @@
 #include <mutex>
 
 #include "cuda/memory.hpp"
+#include "engine/cuda/cuda_engine.hpp"
 #include "engine/cuda/overflow_guard.hpp"
 #include "engine/cuda/strided_copy.hpp"
-#include "engine/cuda_engine.hpp"
 
 namespace framejet {
 

@@ -1,15 +1,15 @@
 #include <algorithm>
 
-#include "core/log.hpp"
-#include "core/stopwatch.hpp"
-#include "core/trace.hpp"
+#include "base/log.hpp"
+#include "base/timing/stopwatch.hpp"
+#include "base/timing/trace.hpp"
+#include "engine/autotune/tuner.hpp"
+#include "engine/cuda/cuda_engine.hpp"
 #include "engine/cuda/layers.hpp"
 #include "engine/cuda/lazy_head.hpp"
-#include "engine/cuda/libraries/challenge.hpp"
 #include "engine/cuda/memory_limit.hpp"
 #include "engine/cuda/movable_run.hpp"
-#include "engine/cuda/tuner.hpp"
-#include "engine/cuda_engine.hpp"
+#include "engine/vendor/challenge.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet {

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "passes/plan.hpp"
+#include "compiler/plan/plan.hpp"
 
 namespace framejet {
 

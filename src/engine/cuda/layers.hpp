@@ -3,8 +3,8 @@
 #include <span>
 #include <vector>
 
-#include "kernels/tactic.hpp"
-#include "passes/plan.hpp"
+#include "compiler/kernels/tactic.hpp"
+#include "compiler/plan/plan.hpp"
 
 namespace framejet {
 

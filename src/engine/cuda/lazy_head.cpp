@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "compiler/kernels/pointwise/passing_rows.hpp"
 #include "engine/cuda/layers.hpp"
-#include "kernels/passing_rows.hpp"
 
 namespace framejet {
 namespace {

@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
+#include "compiler/kernels/pointwise/row_gate.cuh"
 #include "engine/cuda/linker.hpp"
-#include "kernels/row_gate.cuh"
 
 namespace framejet {
 

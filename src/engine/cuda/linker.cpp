@@ -5,10 +5,10 @@
 #include <random>
 #include <utility>
 
-#include "core/log.hpp"
-#include "core/parallel.hpp"
-#include "core/progress.hpp"
-#include "core/stopwatch.hpp"
+#include "base/log.hpp"
+#include "base/parallel.hpp"
+#include "base/timing/progress.hpp"
+#include "base/timing/stopwatch.hpp"
 #include "cuda/compiler.hpp"
 
 namespace framejet {

@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
+#include "compiler/kernels/tactic.hpp"
+#include "compiler/plan/plan.hpp"
 #include "cuda/memory.hpp"
-#include "engine/cuda/libraries/call.hpp"
+#include "engine/vendor/call.hpp"
 #include "framejet/error.hpp"
-#include "kernels/tactic.hpp"
-#include "passes/plan.hpp"
 
 namespace framejet {
 

@@ -2,8 +2,8 @@
 
 #include <map>
 
+#include "compiler/plan/precisions.hpp"
 #include "framejet/error.hpp"
-#include "passes/precisions.hpp"
 
 namespace framejet {
 

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "engine/cuda_engine.hpp"
-#include "passes/plan.hpp"
+#include "compiler/plan/plan.hpp"
+#include "engine/cuda/cuda_engine.hpp"
 
 namespace framejet {
 

@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "core/prebuilt.hpp"
-#include "engine/cuda_engine.hpp"
+#include "base/prebuilt.hpp"
+#include "compiler/plan/plan.hpp"
+#include "engine/cuda/cuda_engine.hpp"
 #include "model/model.hpp"
-#include "passes/plan.hpp"
 
 namespace framejet {
 

@@ -4,7 +4,7 @@
 #include <bit>
 #include <map>
 
-#include "core/log.hpp"
+#include "base/log.hpp"
 
 namespace framejet {
 namespace {

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <set>
 
-#include "core/log.hpp"
+#include "base/log.hpp"
+#include "compiler/plan/overflow.hpp"
 #include "framejet/error.hpp"
-#include "passes/overflow.hpp"
 
 namespace framejet {
 namespace {

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "cuda/memory.hpp"
-#include "engine/cuda_engine.hpp"
+#include "engine/cuda/cuda_engine.hpp"
 
 namespace framejet {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/trace.hpp"
+#include "base/timing/trace.hpp"
 
 namespace framejet {
 namespace {

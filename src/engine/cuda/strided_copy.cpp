@@ -1,6 +1,6 @@
 #include "engine/cuda/strided_copy.hpp"
 
-#include "core/layout.hpp"
+#include "base/tensor/layout.hpp"
 #include "cuda/compiler.hpp"
 
 namespace framejet {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "core/picture.hpp"
+#include "base/picture.hpp"
 
 namespace framejet {
 

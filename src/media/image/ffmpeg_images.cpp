@@ -5,8 +5,8 @@
 #include <span>
 
 #include "media/byte_order.hpp"
-#include "media/describe.hpp"
 #include "media/image/formats.hpp"
+#include "media/pixels/describe.hpp"
 
 namespace framejet {
 namespace {

@@ -6,9 +6,9 @@
 #include <mutex>
 #include <span>
 
-#include "media/describe.hpp"
 #include "media/image/formats.hpp"
 #include "media/image/heif_boxes.hpp"
+#include "media/pixels/describe.hpp"
 
 namespace framejet {
 namespace {

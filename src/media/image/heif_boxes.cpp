@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "media/byte_order.hpp"
-#include "media/describe.hpp"
+#include "media/pixels/describe.hpp"
 
 namespace framejet {
 namespace {

@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/picture.hpp"
+#include "base/picture.hpp"
 
 namespace framejet {
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string_view>
 
-#include "core/picture.hpp"
+#include "base/picture.hpp"
 #include "media/ffmpeg.hpp"
 #include "media/image/stretch.hpp"
 

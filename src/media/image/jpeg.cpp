@@ -11,10 +11,10 @@
 #include <jerror.h>
 // clang-format on
 
-#include "media/describe.hpp"
 #include "media/image/exif.hpp"
 #include "media/image/formats.hpp"
 #include "media/image/jpeg_parts.hpp"
+#include "media/pixels/describe.hpp"
 
 namespace framejet {
 namespace {

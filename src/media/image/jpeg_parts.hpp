@@ -3,7 +3,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/picture.hpp"
+#include "base/picture.hpp"
 
 namespace framejet {
 

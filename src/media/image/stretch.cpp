@@ -5,7 +5,7 @@
 #include <limits>
 #include <vector>
 
-#include "core/log.hpp"
+#include "base/log.hpp"
 
 namespace framejet {
 namespace {

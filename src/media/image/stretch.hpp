@@ -7,7 +7,7 @@
 #include <span>
 #include <string_view>
 
-#include "core/picture.hpp"
+#include "base/picture.hpp"
 #include "media/ffmpeg.hpp"
 
 namespace framejet {

@@ -6,10 +6,10 @@
 #include <numeric>
 #include <span>
 
-#include "media/describe.hpp"
 #include "media/image/exif.hpp"
 #include "media/image/formats.hpp"
 #include "media/image/tiff_samples.hpp"
+#include "media/pixels/describe.hpp"
 
 namespace framejet {
 namespace {

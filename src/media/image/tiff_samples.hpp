@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "core/picture.hpp"
+#include "base/picture.hpp"
 #include "media/image/stretch.hpp"
 
 namespace framejet {

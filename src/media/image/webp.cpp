@@ -4,9 +4,9 @@
 
 #include <utility>
 
-#include "media/describe.hpp"
 #include "media/image/exif.hpp"
 #include "media/image/formats.hpp"
+#include "media/pixels/describe.hpp"
 
 namespace framejet {
 namespace {

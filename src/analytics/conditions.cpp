@@ -1,0 +1,124 @@
+#include "analytics/conditions.hpp"
+
+#include <algorithm>
+#include <functional>
+
+namespace framejet {
+namespace {
+
+/// What the places that were looked at say: one yes is enough, and no takes at least one look.
+class Looks {
+ public:
+  void add(Verdict verdict) {
+    if (verdict_ != Verdict::kYes && verdict != Verdict::kUnknown) {
+      verdict_ = verdict;
+    }
+  }
+
+  Verdict verdict() const { return verdict_; }
+
+ private:
+  Verdict verdict_ = Verdict::kUnknown;
+};
+
+Verdict verdict_of(bool holds) { return holds ? Verdict::kYes : Verdict::kNo; }
+
+Verdict opposite(Verdict verdict) {
+  return verdict == Verdict::kUnknown ? verdict : verdict_of(verdict == Verdict::kNo);
+}
+
+Verdict has_value(const Object& object, const std::string& stage,
+                  const std::vector<std::string>& values) {
+  Looks looks;
+  if (const auto entry = object.attributes.find(stage); entry != object.attributes.end()) {
+    const Attribute& attribute = entry->second;
+    for (const std::string& said :
+         {attribute.label, attribute.text.value_or(""),
+          attribute.class_id ? std::to_string(*attribute.class_id) : ""}) {
+      if (!said.empty()) {
+        looks.add(verdict_of(std::ranges::find(values, said) != values.end()));
+      }
+    }
+  }
+  for (const Object& child : object.children) {
+    looks.add(has_value(child, stage, values));
+  }
+  return looks.verdict();
+}
+
+/// A track keeps its last children, so that an event still has the plate that has gone from view.
+bool is_only_remembered(const Object& child, const Object& parent) {
+  const auto search = parent.searches.find(child.stage);
+  return search != parent.searches.end() && search->second == 0;
+}
+
+Verdict was_found_by(const Object& object, const std::string& name, const std::string& stage) {
+  Looks looks;
+  if (const auto search = object.searches.find(stage); search != object.searches.end()) {
+    looks.add(verdict_of(search->second > 0 && name == stage));
+  }
+  for (const Object& child : object.children) {
+    if (!is_only_remembered(child, object)) {
+      const bool is_it = child.stage == stage && (name == stage || name == child.label);
+      looks.add(is_it ? Verdict::kYes : was_found_by(child, name, stage));
+    }
+  }
+  return looks.verdict();
+}
+
+Verdict was_found(const Object& object, const std::string& name, const Rule& rule) {
+  Verdict any = Verdict::kNo;
+  for (const std::string& stage : rule.finders.at(name)) {
+    any = std::max(any, was_found_by(object, name, stage));
+  }
+  return any;
+}
+
+/// For each stage that the rule's `when` reads, whether it skipped the frame.
+std::vector<bool> skipped_parts(const FrameResult& frame, const Rule& rule) {
+  std::vector<bool> skipped;
+  if (frame.skipped.empty()) {
+    return skipped;
+  }
+  for (const auto& [stage, values] : rule.config.when.attributes) {
+    skipped.push_back(was_skipped(frame, stage));
+  }
+  for (const auto& [name, stages] : rule.finders) {
+    for (const std::string& stage : stages) {
+      skipped.push_back(was_skipped(frame, stage));
+    }
+  }
+  return skipped;
+}
+
+}  // namespace
+
+bool was_skipped(const FrameResult& frame, const std::string& stage) {
+  return std::ranges::find(frame.skipped, stage) != frame.skipped.end();
+}
+
+bool was_condition_skipped(const FrameResult& frame, const Rule& rule) {
+  const std::vector<bool> skipped = skipped_parts(frame, rule);
+  return !skipped.empty() && std::ranges::all_of(skipped, std::identity());
+}
+
+bool was_part_of_condition_skipped(const FrameResult& frame, const Rule& rule) {
+  return std::ranges::any_of(skipped_parts(frame, rule), std::identity());
+}
+
+Verdict judge(const Object& object, const Rule& rule) {
+  const Condition& when = rule.config.when;
+  Verdict all = Verdict::kYes;
+  for (const auto& [stage, values] : when.attributes) {
+    all = std::min(all, has_value(object, stage, values));
+  }
+  for (const std::string& name : when.has) {
+    all = std::min(all, was_found(object, name, rule));
+  }
+  for (const std::string& name : when.missing) {
+    all = std::min(all, opposite(was_found(object, name, rule)));
+  }
+  return all;
+}
+
+}  // namespace framejet

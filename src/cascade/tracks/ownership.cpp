@@ -1,0 +1,175 @@
+#include "cascade/tracks/ownership.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/boxes.hpp"
+#include "cascade/job.hpp"
+#include "tracking/box_index.hpp"
+
+namespace framejet {
+namespace {
+
+/// Of an object's area. A helmet stands out above its wearer's box, and a backpack beside it.
+constexpr float kMinContainedShare = 0.5F;
+/// Two crops may show different parts of one child, so this is a share of the smaller box.
+constexpr float kSameChildShare = 0.5F;
+/// Parents that overlap this much are one object, which the detector gave two classes.
+constexpr float kSameParentOverlap = 0.7F;
+
+// What each sign of ownership adds to the share of the child that a parent's box contains.
+constexpr float kAxisWeight = 0.2F;
+constexpr float kNearnessWeight = 0.4F;
+constexpr float kUndisputedWeight = 0.5F;
+constexpr float kSightingWeight = 0.04F;
+constexpr int kMaxWeighedSightings = 3;
+
+bool is_same_child(const Box& one, const Box& other) {
+  const float shared = area_of(intersection(one, other));
+  return shared > 0 && shared >= kSameChildShare * std::min(area_of(one), area_of(other));
+}
+
+ChildClaim claim_by(const Subject& parent) {
+  return {&parent, parent.object.box, parent.object.label == "person", parent.memory};
+}
+
+void add_remembered(const StageNode& node, const Subject& parent, Size frame,
+                    std::vector<ChildClaim>& claims) {
+  if (!parent.memory || parent.is_dropped) {
+    return;
+  }
+  for (const Memory::Child& child : parent.memory->children(node, {parent.object.box, frame})) {
+    ChildClaim& claim = claims.emplace_back(claim_by(parent));
+    claim.box = child.place.box;
+    claim.class_id = child.place.class_id;
+    claim.sightings = child.sightings;
+    claim.was_undisputed = child.memory->was_undisputed();
+    claim.remembered = child.memory;
+  }
+}
+
+/// A rider and a motorcycle both have the helmet.
+bool compete(const ChildClaim& one, const ChildClaim& other) {
+  return one.parent != other.parent && one.parent_is_person == other.parent_is_person &&
+         one.class_id == other.class_id && is_same_child(one.box, other.box);
+}
+
+/// Two children that each parent had to itself before they met are two, of which one is hidden.
+bool is_only_hidden(const ChildClaim& claim, const ChildClaim& rival) {
+  return claim.remembered && claim.was_undisputed && rival.was_undisputed;
+}
+
+/// Where two objects overlap, what is seen is mostly the nearer one, whose box ends lower. A parent
+/// that had the child to itself keeps it while another passes, and one that has found it before is
+/// preferred a little, so that the child does not change hands with every jitter.
+float strength_of(const ChildClaim& claim, const ChildClaim& rival) {
+  const Box& child = area_of(claim.box) > area_of(rival.box) ? claim.box : rival.box;
+  const float height = std::max({claim.parent_box.height(), rival.parent_box.height(), 1.0F});
+  const float nearness = std::max(claim.parent_box.y2 - rival.parent_box.y2, 0.0F) / height;
+  const bool is_the_tracked_guess =
+      claim.parent_memory && !rival.parent_memory &&
+      overlap_of(claim.parent_box, rival.parent_box) >= kSameParentOverlap;
+  return containment_of(claim.parent_box, child) + kNearnessWeight * nearness +
+         (claim.was_undisputed ? kUndisputedWeight : 0) +
+         kSightingWeight * std::min(claim.sightings, kMaxWeighedSightings) +
+         (is_the_tracked_guess ? 1 : 0);
+}
+
+void mark_undisputed(const std::deque<Subject>& parents, std::span<const ChildClaim> claims) {
+  const auto is_open = [](const ChildClaim& claim) { return !claim.was_undisputed; };
+  if (std::ranges::none_of(claims, is_open)) {
+    return;
+  }
+  std::vector<Box> boxes;
+  boxes.reserve(parents.size());
+  for (const Subject& parent : parents) {
+    boxes.push_back(has_area(parent.object.box) && !parent.is_dropped ? parent.object.box : Box{});
+  }
+  const BoxIndex index(boxes);
+  for (const ChildClaim& claim : claims) {
+    bool is_alone = has_area(intersection(claim.box, claim.parent_box));
+    index.for_each_in(claim.box, [&](int other) { is_alone &= &parents[other] == claim.parent; });
+    if (is_alone) {
+      claim.remembered->mark_undisputed();
+    }
+  }
+}
+
+/// What this frame's parents remember. An async job has only one parent, and brings its rivals.
+std::vector<ChildClaim> remembered_claims(const StageNode& node, Job& job) {
+  std::vector<ChildClaim> claims = std::move(job.part(node).rivals);
+  for (const Subject& parent : job.subjects(node.input)) {
+    add_remembered(node, parent, job.size(), claims);
+  }
+  if (!job.cut) {
+    mark_undisputed(job.subjects(node.input), claims);
+  }
+  return claims;
+}
+
+}  // namespace
+
+float containment_of(const Box& outer, const Box& inner) {
+  const float shared = area_of(intersection(outer, inner));
+  const float area = area_of(inner);
+  if (shared == 0 || shared < kMinContainedShare * area) {
+    return 0;
+  }
+  const float off_axis = std::abs(outer.x1 + outer.x2 - inner.x1 - inner.x2) / outer.width();
+  return shared / area - kAxisWeight * std::min(off_axis, 1.0F);
+}
+
+std::vector<ChildClaim> rival_claims(const StageNode& node, Job& job, const Subject& subject) {
+  std::vector<ChildClaim> claims;
+  for (const Subject& other : job.subjects(node.input)) {
+    if (&other != &subject && has_area(intersection(other.object.box, subject.object.box))) {
+      add_remembered(node, other, job.size(), claims);
+    }
+  }
+  return claims;
+}
+
+void give_children_one_parent(const StageNode& node, Job& job) {
+  std::vector<ChildClaim> claims = remembered_claims(node, job);
+  if (job.subjects(node.input).size() < 2 && !job.cut) {
+    return;
+  }
+  for (Subject& subject : job.subjects(&node)) {
+    ChildClaim& claim = claims.emplace_back(claim_by(*subject.owner));
+    claim.box = subject.object.box;
+    claim.class_id = subject.object.class_id;
+    claim.found = &subject;
+  }
+  std::erase_if(claims, [](const ChildClaim& claim) { return !has_area(claim.box); });
+  std::vector<Box> boxes(claims.size());
+  std::ranges::transform(claims, boxes.begin(), &ChildClaim::box);
+  const BoxIndex index(boxes);
+
+  for (ChildClaim& claim : claims) {
+    index.for_each_in(claim.box, [&](int other) {
+      if (claims[other].parent == claim.parent && is_same_child(claim.box, claims[other].box)) {
+        claim.sightings = std::max(claim.sightings, claims[other].sightings);
+        claim.was_undisputed |= claims[other].was_undisputed;
+      }
+    });
+  }
+  // A claim that has lost beats no other, so three parents cannot all lose to one another.
+  std::vector<bool> has_lost(claims.size());
+  for (std::size_t i = claims.size(); i-- > 0;) {
+    const ChildClaim& claim = claims[i];
+    index.for_each_in(claim.box, [&](int other) {
+      const ChildClaim& rival = claims[other];
+      if (!has_lost[other] && compete(claim, rival) && !is_only_hidden(claim, rival) &&
+          strength_of(rival, claim) >= strength_of(claim, rival)) {
+        has_lost[i] = true;
+      }
+    });
+    if (has_lost[i] && claim.found != nullptr) {
+      claim.found->is_dropped = true;
+    } else if (has_lost[i]) {
+      claim.parent_memory->forget_child(node, *claim.remembered);
+    }
+  }
+}
+
+}  // namespace framejet

@@ -1,0 +1,1 @@
+framejet_module(ir USES base LINKS Eigen3::Eigen)

@@ -1,0 +1,1 @@
+framejet_module(kernels USES cuda ir)

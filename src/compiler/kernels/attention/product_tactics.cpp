@@ -1,0 +1,150 @@
+// Products of two computed tensors, alone and as attention: see tile.cuh.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "compiler/kernels/codegen/writer.hpp"
+#include "compiler/kernels/families.hpp"
+
+namespace framejet {
+namespace {
+
+/// Of a Tile.
+int tile_bytes(std::int64_t rows, std::int64_t columns, Precision math) {
+  const int element_bytes = math == Precision::kFp16 ? 2 : 4;
+  return static_cast<int>(rows * (round_up(columns * element_bytes, 32) + 16));
+}
+
+std::int64_t rows_of(const LayerTensor& matrix) { return matrix.layout.shape.end()[-2]; }
+std::int64_t columns_of(const LayerTensor& matrix) { return matrix.layout.shape.back(); }
+
+/// A warp takes 16 rows. More warps share more, but may leave multiprocessors without a block.
+std::vector<int> warp_counts(const LayerTensor& output, std::int64_t column_blocks,
+                             const TacticQuery& query) {
+  const std::int64_t matrices =
+      element_count(output.layout.shape) / rows_of(output) / columns_of(output);
+  const std::int64_t blocks =
+      query.batch * matrices * column_blocks * divide_up(rows_of(output), 64);
+  std::vector counts =
+      blocks >= query.gpu.multiprocessors / 2 ? std::vector{4, 8, 2, 1} : std::vector{2, 4, 1};
+  std::erase_if(counts, [&](int warps) { return warps > 1 && 8 * warps >= rows_of(output); });
+  return counts;
+}
+
+struct WarpGrid {
+  int rows = 1;
+  int keys = 1;
+};
+
+/// Where the queries alone would leave most of the GPU without a warp, keys are dealt out too.
+std::vector<WarpGrid> attention_grids(const LayerTensor& output, std::int64_t keys,
+                                      const TacticQuery& query) {
+  const std::int64_t rows = query.batch * element_count(output.layout.shape) / columns_of(output);
+  const bool is_sparse = rows / 16 <= 4 * std::int64_t{query.gpu.multiprocessors};
+  std::vector<WarpGrid> grids;
+  for (const WarpGrid grid : {WarpGrid{2, 4}, {2, 5}, {2, 2}, {4, 2}, {1, 4}}) {
+    if (is_sparse && keys > 16 * grid.keys && rows_of(output) > 8 * (grid.rows - 1)) {
+      grids.push_back(grid);
+    }
+  }
+  for (const int warps : warp_counts(output, 1, query)) {
+    grids.push_back({warps});
+  }
+  return grids;
+}
+
+TacticWriter start_tile_tactic(const char* kernel, const LayerTensor& output, Precision math,
+                               WarpGrid warps, std::int64_t block_columns) {
+  TacticWriter writer(kernel,
+                      fmt::format("{}x{} warps in {}", warps.rows, warps.keys, to_string(math)),
+                      32 * warps.rows * warps.keys);
+  Sites tiles = element_sites(output);
+  tiles.extents.end()[-2] = divide_up(rows_of(output), 16 * warps.rows);
+  tiles.extents.back() = divide_up(columns_of(output), block_columns);
+  writer.sites("TileSite", tiles, 1);
+  writer.integer("kRows", rows_of(output));
+  writer.tensor("Output", output);
+  return writer;
+}
+
+}  // namespace
+
+std::vector<Tactic> tactics_for(const op::MatMul&, const Layer& layer, const TacticQuery& query) {
+  const LayerTensor& output = layer.outputs[0];
+  // What is stored as float32 may be past float16's range. TF32 has all of it.
+  const bool is_narrow = std::ranges::all_of(layer.inputs, [](const LayerTensor& input) {
+    return input.layout.element == DataType::kFloat16;
+  });
+  const Precision math = offered_precision(
+      layer.precision == Precision::kFp16 && !is_narrow ? Precision::kTf32 : layer.precision,
+      query.gpu);
+  const std::int64_t depth = columns_of(layer.inputs[0]);
+  const std::int64_t slab = std::min<std::int64_t>(round_up(depth, 16), 32);
+  const std::int64_t columns = std::min<std::int64_t>(round_up(columns_of(output), 16), 64);
+
+  std::vector<Tactic> tactics;
+  for (const int warps : warp_counts(output, divide_up(columns_of(output), columns), query)) {
+    TacticWriter writer = start_tile_tactic("matmul", output, math, {warps}, columns);
+    writer.math(math, splits_float32(math, depth, query.gpu));
+    writer.integer("kColumns", columns_of(output));
+    writer.integer("kDepth", depth);
+    writer.integer("kSlab", slab);
+    writer.integer("kBlockColumns", columns);
+    writer.tensor("Left", layer.inputs[0]);
+    writer.tensor("Right", layer.inputs[1]);
+    writer.tactic().shared_bytes = 2 * tile_bytes(16 * warps + columns, slab, math);
+    tactics.push_back(writer.tactic());
+  }
+  return tactics;
+}
+
+std::vector<Tactic> tactics_for(const op::Attention& op, const Layer& layer,
+                                const TacticQuery& query) {
+  const LayerTensor& output = layer.outputs[0];
+  const Precision math = offered_precision(layer.precision, query.gpu);
+  const std::int64_t keys = rows_of(layer.inputs[1]);
+  const std::int64_t depth = columns_of(layer.inputs[1]);
+
+  const bool is_split = splits_float32(math, depth, query.gpu);
+  // In float32, each product is so much code that a large tile takes long to compile.
+  const int most_warp_keys = math != Precision::kFp32 ? 80 : (is_split ? 48 : 16);
+
+  std::vector<Tactic> tactics;
+  for (const WarpGrid warps : attention_grids(output, keys, query)) {
+    const std::int64_t share = round_up(divide_up(keys, warps.keys), 16);
+    std::int64_t warp_keys = share <= most_warp_keys ? share : std::min(most_warp_keys, 64);
+    const auto shared_bytes = [&] {
+      const std::int64_t staged_keys = (warp_keys == share ? 1 : 2) * warps.keys * warp_keys;
+      const int parts = (warps.keys == 1 ? 0 : warps.keys) * warps.rows *
+                        tile_bytes(16, round_up(columns_of(output), 16) + 4, Precision::kFp32);
+      return std::max(tile_bytes(16 * warps.rows + staged_keys, depth, math) +
+                          tile_bytes(staged_keys, columns_of(output), math),
+                      parts);
+    };
+    while (warp_keys > 0 && shared_bytes() > query.gpu.max_shared_bytes) {
+      warp_keys -= 16;
+    }
+    if (warp_keys == 0) {
+      continue;
+    }
+    TacticWriter writer = start_tile_tactic("attention", output, math, warps, columns_of(output));
+    writer.math(math, is_split);
+    writer.integer("kKeys", keys);
+    writer.integer("kDepth", depth);
+    writer.integer("kValueDepth", columns_of(output));
+    writer.integer("kKeyWarps", warps.keys);
+    writer.integer("kWarpKeys", warp_keys);
+    writer.number("kScale", op.scale, DataType::kFloat32);
+    writer.tensor("Queries", layer.inputs[0]);
+    writer.tensor("Keys", layer.inputs[1]);
+    writer.tensor("Values", layer.inputs[2]);
+    writer.flag("kHasBias", layer.inputs.size() > 3);
+    writer.tensor("Bias", layer.inputs.back());
+    writer.tactic().shared_bytes = shared_bytes();
+    tactics.push_back(writer.tactic());
+  }
+  return tactics;
+}
+
+}  // namespace framejet

@@ -1,0 +1,143 @@
+#include "compiler/kernels/conv/conv_choices.hpp"
+
+#include <algorithm>
+
+#include "base/dispatch.hpp"
+#include "compiler/kernels/codegen/writer.hpp"
+
+namespace framejet {
+namespace {
+
+/// Makes the pixels of a 1x1 convolution one long row, if every operand allows it. That spares the
+/// kernel a division for each pixel.
+std::optional<Layer> with_pixels_in_a_row(const Layer& layer) {
+  const Shape& output = layer.outputs[0].layout.shape;
+  const auto flatten = [&](LayerTensor& operand) {
+    Shape& shape = operand.layout.shape;
+    Strides& strides = operand.layout.strides;
+    strides.insert(strides.begin(), 4 - shape.size(), 0);
+    shape.insert(shape.begin(), 4 - shape.size(), 1);
+    if (shape[2] * shape[3] == 1) {
+      return true;
+    }
+    const bool is_even =
+        shape[2] == output[2] && shape[3] == output[3] && strides[2] == strides[3] * shape[3];
+    shape = {shape[0], shape[1], 1, shape[2] * shape[3]};
+    return is_even;
+  };
+  Layer flat = layer;
+  const bool flattens = std::get<op::Conv>(layer.op).window == op::Window{} &&
+                        flatten(flat.inputs[0]) && flatten(flat.outputs[0]) &&
+                        std::all_of(flat.inputs.end() - std::ssize(layer.conv_operands()),
+                                    flat.inputs.end(), flatten);
+  return flattens ? std::optional(flat) : std::nullopt;
+}
+
+ConvLayer describe(const Layer& layer, const cuda::GpuInfo& gpu) {
+  const auto& op = std::get<op::Conv>(layer.op);
+  const Shape& output = layer.outputs[0].layout.shape;
+  ConvProblem problem{op.window, offered_precision(layer.precision, gpu),
+                      static_cast<int>(output[0]), static_cast<int>(output[2]),
+                      static_cast<int>(output[3])};
+  const auto inputs = static_cast<int>(layer.inputs[0].layout.shape[1]);
+  const auto outputs = static_cast<int>(output[1]);
+  problem.groups = op.groups;
+  while (problem.groups > 1 &&
+         (op.groups % problem.groups != 0 || inputs / problem.groups % problem.per_vector() != 0 ||
+          outputs / problem.groups % 8 != 0)) {
+    --problem.groups;
+  }
+  problem.input_channels = inputs / problem.groups;
+  problem.output_channels = outputs / problem.groups;
+  problem.output_bytes = static_cast<int>(size_bytes(layer.outputs[0].layout.element));
+  problem.is_split = splits_float32(problem.precision, problem.taps() * inputs, gpu);
+  if (const auto operands = layer.conv_operands(); operands.size() == 1) {
+    const Layout& residual = operands[0].layout;
+    const int axis = static_cast<int>(residual.shape.size()) - 3;
+    if (!operands[0].constant && axis >= 0 && loaded_type(residual) == DataType::kFloat32) {
+      problem.residual_run = std::gcd(vector_width(operands[0], axis), problem.output_channels);
+      problem.residual_bytes = static_cast<int>(size_bytes(residual.element));
+    }
+  }
+  return {layer, problem};
+}
+
+/// By how much `tiling` is put back once `chosen` is on the list. The models err alike for tilings
+/// that are alike, and a short list should hold different bets.
+double setback(const AnyTiling& tiling, const AnyTiling& chosen) {
+  const auto between =
+      Overloaded{[](const ConvTiling& a, const ConvTiling& b) {
+                   const bool is_alike = a.kernel == b.kernel && a.tiles_m == b.tiles_m &&
+                                         a.tiles_n == b.tiles_n && a.warps_k == b.warps_k;
+                   return is_alike ? 1.05 : 1;
+                 },
+                 [](const HopperTiling& a, const HopperTiling& b) {
+                   const bool is_alike = a.has_halo == b.has_halo && a.channels == b.channels &&
+                                         a.tile_pixels() == b.tile_pixels() && a.splits == b.splits;
+                   const bool has_same_crew = a.teams == b.teams && a.groups == b.groups &&
+                                              a.resident_blocks == b.resident_blocks;
+                   return (is_alike ? 1.06 : 1) * (has_same_crew ? 1.05 : 1);
+                 },
+                 [](const auto&, const auto&) { return 0.95; }};
+  return std::visit(between, tiling, chosen);
+}
+
+}  // namespace
+
+ConvChoices::ConvChoices(const Layer& layer, cuda::GpuInfo gpu)
+    : gpu_(std::move(gpu)), first_(describe(with_pixels_in_a_row(layer).value_or(layer), gpu_)) {
+  std::ranges::copy(conv_tilings(first_.problem, gpu_), std::back_inserter(tilings_));
+  std::ranges::copy(hopper_tilings(first_.problem, first_.layer.inputs[0].layout, gpu_),
+                    std::back_inserter(tilings_));
+}
+
+ConvChoices::ConvChoices(const LayerPair& pair, cuda::GpuInfo gpu)
+    : gpu_(std::move(gpu)), has_other_readers_(pair.has_other_readers) {
+  const std::optional<Layer> flat_first = with_pixels_in_a_row(pair.first);
+  const std::optional<Layer> flat_second = with_pixels_in_a_row(pair.second);
+  const bool is_flat = flat_first && flat_second;
+  first_ = describe(is_flat ? *flat_first : pair.first, gpu_);
+  second_ = describe(is_flat ? *flat_second : pair.second, gpu_);
+  // Each has a slot for its output too, but the second has none for its image.
+  if (pair.first.inputs.size() + pair.second.inputs.size() + 1 <= KernelArguments::kSlots) {
+    std::ranges::copy(
+        hopper_tilings(first_.problem, first_.layer.inputs[0].layout, gpu_, &second_->problem),
+        std::back_inserter(tilings_));
+  }
+}
+
+std::vector<AnyTiling> ConvChoices::rank(int batch, int count) const {
+  const auto estimate = [&](const auto& tiling) {
+    return estimate_clocks(first_.problem, tiling, gpu_, batch);
+  };
+  std::vector<std::pair<double, const AnyTiling*>> rest;
+  rest.reserve(tilings_.size());
+  for (const AnyTiling& tiling : tilings_) {
+    rest.emplace_back(std::visit(estimate, tiling), &tiling);
+  }
+  std::vector<AnyTiling> ranked;
+  while (!rest.empty() && std::ssize(ranked) < count) {
+    const auto best =
+        std::ranges::min_element(rest, {}, [](const auto& entry) { return entry.first; });
+    ranked.push_back(*best->second);
+    rest.erase(best);
+    for (auto& [clocks, tiling] : rest) {
+      clocks *= setback(*tiling, ranked.back());
+    }
+  }
+  return ranked;
+}
+
+Tactic ConvChoices::tactic(const AnyTiling& tiling) const {
+  return std::visit([&](const auto& either) { return write(either); }, tiling);
+}
+
+std::vector<Tactic> ConvChoices::best(int batch, int count) const {
+  std::vector<Tactic> tactics;
+  for (const AnyTiling& tiling : rank(batch, count)) {
+    tactics.push_back(tactic(tiling));
+  }
+  return tactics;
+}
+
+}  // namespace framejet

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "compiler/kernels/conv/hopper_tiling.hpp"
+
+namespace framejet {
+
+using AnyTiling = std::variant<ConvTiling, HopperTiling>;
+
+/// A convolution that is ready to be tiled.
+struct ConvLayer {
+  Layer layer;
+  ConvProblem problem;
+};
+
+/// The ways to run a convolution on tensor cores, or a pair of them.
+class ConvChoices {
+ public:
+  ConvChoices(const Layer& layer, cuda::GpuInfo gpu);
+  ConvChoices(const LayerPair& pair, cuda::GpuInfo gpu);
+
+  const ConvProblem& problem() const { return first_.problem; }
+  /// Null unless it is a pair.
+  const ConvProblem* second_problem() const { return second_ ? &second_->problem : nullptr; }
+  const std::vector<AnyTiling>& all() const { return tilings_; }
+  /// The `count` that are likeliest to be fastest, best first.
+  std::vector<AnyTiling> rank(int batch, int count) const;
+  Tactic tactic(const AnyTiling& tiling) const;
+  /// The tactics of `rank`.
+  std::vector<Tactic> best(int batch, int count) const;
+
+ private:
+  Tactic write(const ConvTiling& tiling) const;
+  Tactic write(const HopperTiling& tiling) const;
+
+  cuda::GpuInfo gpu_;
+  ConvLayer first_;
+  std::optional<ConvLayer> second_;
+  bool has_other_readers_ = false;
+  std::vector<AnyTiling> tilings_;
+};
+
+}  // namespace framejet

@@ -1,0 +1,111 @@
+// Convolution as an implicit GEMM, for any window. A block takes the next `kBlockPixels` output
+// pixels of the batch, and gathers the vectors under their windows into a ring of `kStages` stages
+// in shared memory.
+
+#include "compiler/kernels/conv/conv_warp.cuh"
+
+struct GemmConv : Conv {
+  static constexpr int kStageVectors = 2 * kStageTurns * kWarpsK;
+  /// Odd, so that the 8 rows that ldmatrix reads at once lie in different banks.
+  static constexpr int kRowPitch = kStageVectors + 1;
+  static constexpr int kAllStages = divide_up(kTurns, kStageTurns);
+  static constexpr int kRowsPerPass = kThreads / kStageVectors;
+  static constexpr int kPasses = divide_up(kBlockPixels, kRowsPerPass);
+
+  static OutputPixel locate(const Arguments& arguments, int pixel_in_block) {
+    constexpr unsigned kImagePixels = kOutputHeight * kOutputWidth;
+    const unsigned wanted = pixel_block(arguments) * kBlockPixels + pixel_in_block;
+    const unsigned last = arguments.batch * kImages * kImagePixels - 1;
+    const unsigned pixel = min(wanted, last);
+    const int y = pixel % kImagePixels / kOutputWidth;
+    const int x = pixel % kImagePixels % kOutputWidth;
+    return {pixel / kImagePixels, y, x, kImagePixels % kBlockPixels == 0 || wanted <= last};
+  }
+
+  static SharedAddress stage_address(unsigned stage, int pixel, int vector) {
+    return shared_address(shared_vectors) +
+           16 * ((stage % kStages * kBlockPixels + pixel) * kRowPitch + vector);
+  }
+
+  /// A thread copies the same vector of the stage for several pixels.
+  class Gatherer {
+   public:
+    explicit Gatherer(const Arguments& arguments) {
+#pragma unroll
+      for (int pass = 0; pass < kPasses; ++pass) {
+        const OutputPixel pixel = locate(arguments, pixel_of(pass));
+        top_[pass] = pixel.y * kStrideY - kPadY;
+        left_[pass] = pixel.x * kStrideX - kPadX;
+        corner_[pass] = input_at(arguments, pixel.image, top_[pass], left_[pass]);
+      }
+    }
+
+    void start(int stage) const {
+      if (stage < kAllStages) {
+        const int column = threadIdx.x % kStageVectors;
+        const unsigned vector = stage * kStageVectors + column;
+        const unsigned tap = kVectors == kVectorsPerTap ? 0 : vector / kVectorsPerTap;
+        const int in_tap = vector - tap * kVectorsPerTap;
+        const int down = tap / kWindowX * kDilationY;
+        const int right = tap % kWindowX * kDilationX;
+        const int offset = down * Input::stride(2) + right * Input::stride(3) + in_tap * kPerVector;
+        const int bytes = kVectors % kStageVectors == 0 || vector < kVectors ? bytes_in(in_tap) : 0;
+#pragma unroll
+        for (int pass = 0; pass < kPasses; ++pass) {
+          const bool inside = !kIsPadded || is_inside(top_[pass] + down, left_[pass] + right);
+          if (kBlockPixels % kRowsPerPass == 0 || pixel_of(pass) < kBlockPixels) {
+            start_copy(stage_address(stage, pixel_of(pass), column), corner_[pass] + offset,
+                       inside ? bytes : 0);
+          }
+        }
+      }
+      commit_copies();  // Even if empty, so that the count of pending groups stays true.
+    }
+
+   private:
+    static int pixel_of(int pass) { return pass * kRowsPerPass + threadIdx.x / kStageVectors; }
+
+    decltype(Input::address({}, {})) corner_[kPasses];
+    int top_[kPasses];
+    int left_[kPasses];
+  };
+
+  static void run(const Arguments& arguments) {
+    WarpProduct product(arguments);
+    const Gatherer gatherer(arguments);
+    wait_for_inputs();
+#pragma unroll
+    for (int stage = 0; stage < kStages - 1; ++stage) {
+      gatherer.start(stage);
+    }
+    const auto in_block = [&](int pixel) { return locate(arguments, pixel); };
+    product.fetch_residual(arguments, in_block);
+
+#pragma unroll 1
+    for (int first = 0; first < kTurns; first += kUnrolledTurns) {
+#pragma unroll
+      for (int i = 0; i < kUnrolledTurns; ++i) {
+        const int turn = first + i;
+        if (kTurns % kUnrolledTurns != 0 && turn >= kTurns) {
+          break;
+        }
+        const int stage = first / kStageTurns + i / kStageTurns;
+        if (i % kStageTurns == 0) {
+          // Its barrier also says that every warp is done with the stage that is refilled next.
+          wait_for_copies<kStages - 2>();
+          gatherer.start(stage + kStages - 1);
+        }
+        const int vector = 2 * (i % kStageTurns * kWarpsK + warp_k()) + lane() / 16;
+        product.multiply(turn, i % kAhead, [&](int tile) {
+          return stage_address(stage, loaded_pixel(tile), vector);
+        });
+      }
+    }
+    product.finish(arguments, in_block);
+  }
+};
+
+extern "C" __global__ __launch_bounds__(Config::kThreads, Config::kResidentBlocks) void conv_gemm(
+    Arguments arguments) {
+  GemmConv::run(arguments);
+}

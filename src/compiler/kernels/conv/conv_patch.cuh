@@ -1,0 +1,103 @@
+// Convolution over a patch that stays in shared memory. A block takes a rectangle of output pixels
+// and loads the input under it once, with its halo; each tap is then the same patch at another
+// offset. An implicit GEMM fetches every pixel once for each tap, which is what bounds thin layers.
+// The loop has no barrier, and the blocks on a multiprocessor hide each other's loads.
+
+#include "compiler/kernels/conv/conv_warp.cuh"
+
+struct PatchConv : Conv {
+  static constexpr int kPatchHeight =
+      (kTileHeight - 1) * kStrideY + (kWindowY - 1) * kDilationY + 1;
+  static constexpr int kPatchWidth = (kTileWidth - 1) * kStrideX + (kWindowX - 1) * kDilationX + 1;
+  static constexpr unsigned kTilesDown = divide_up(kOutputHeight, kTileHeight);
+  static constexpr unsigned kTilesAcross = divide_up(kOutputWidth, kTileWidth);
+
+  const int patch;
+  const unsigned image = patch / (kTilesDown * kTilesAcross);
+  const int top = patch / kTilesAcross % kTilesDown * kTileHeight;
+  const int left = patch % kTilesAcross * kTileWidth;
+
+  /// In bytes. Columns are sorted by their remainder of the stride, so that the pixels under one
+  /// tap of neighbouring outputs are neighbours; with an odd kPixelPitch they then never conflict.
+  static constexpr unsigned patch_offset(unsigned y, unsigned x, unsigned vector) {
+    const unsigned column = x % kStrideX * divide_up(kPatchWidth, kStrideX) + x / kStrideX;
+    return 16 * (y * kRowPitch + column * kPixelPitch + vector);
+  }
+
+  /// Past the last vector the weights are zero, and any finite input will do.
+  static constexpr unsigned depth_offset(int wanted_vector) {
+    const unsigned vector = lesser(wanted_vector, kVectors - 1);
+    const unsigned tap = vector / kVectorsPerTap;
+    return patch_offset(tap / kWindowX * kDilationY, tap % kWindowX * kDilationX,
+                        vector % kVectorsPerTap);
+  }
+
+  void load_patch(const Arguments& arguments) const {
+    constexpr unsigned kRowVectors = kPatchWidth * kVectorsPerTap;
+    constexpr int kPasses = divide_up(kPatchHeight * kRowVectors, kThreads);
+    const int first_y = top * kStrideY - kPadY;
+    const int first_x = left * kStrideX - kPadX;
+    const auto* corner = input_at(arguments, image, first_y, first_x);
+#pragma unroll(kPasses <= 8 ? kPasses : 4)
+    for (int pass = 0; pass < kPasses; ++pass) {
+      const unsigned i = pass * kThreads + threadIdx.x;
+      const int y = i / kRowVectors;
+      const int x = i % kRowVectors / kVectorsPerTap;
+      const int vector = i % kVectorsPerTap;
+      if (y < kPatchHeight) {
+        start_copy(shared_address(shared_vectors) + patch_offset(y, x, vector),
+                   corner + (y * Input::stride(2) + x * Input::stride(3) + vector * kPerVector),
+                   is_inside(first_y + y, first_x + x) ? bytes_in(vector) : 0);
+      }
+    }
+    commit_copies();
+  }
+
+  OutputPixel locate(unsigned pixel) const {
+    const int y = top + pixel / kTileWidth;
+    const int x = left + pixel % kTileWidth;
+    const bool exists = (kTileHeight * kTileWidth == kBlockPixels || y < top + kTileHeight) &&
+                        (kOutputHeight % kTileHeight == 0 || y < kOutputHeight) &&
+                        (kOutputWidth % kTileWidth == 0 || x < kOutputWidth);
+    return {image, exists ? y : 0, exists ? x : 0, exists};
+  }
+
+  void run(const Arguments& arguments) const {
+    WarpProduct product(arguments);
+    SharedAddress windows[kTilesM];
+#pragma unroll
+    for (int tile = 0; tile < kTilesM; ++tile) {
+      const unsigned pixel = min(loaded_pixel(tile), kTileHeight * kTileWidth - 1);
+      windows[tile] = shared_address(shared_vectors) +
+                      patch_offset(pixel / kTileWidth * kStrideY, pixel % kTileWidth * kStrideX, 0);
+    }
+    wait_for_inputs();
+    load_patch(arguments);
+    const auto in_block = [&](int pixel) { return locate(pixel); };
+    product.fetch_residual(arguments, in_block);
+    wait_for_copies<0>();
+
+#pragma unroll 1
+    for (int first = 0; first < kTurns; first += kUnrolledTurns) {
+#pragma unroll
+      for (int i = 0; i < kUnrolledTurns; ++i) {
+        const int turn = first + i;
+        if (kTurns % kUnrolledTurns != 0 && turn >= kTurns) {
+          break;
+        }
+        // Where a turn lies within one tap, the lane's part of the offset is the same in all turns.
+        const int in_turn = 2 * warp_k() + lane() / 16;
+        const unsigned offset = kVectorsPerTap % (2 * kWarpsK) == 0
+                                    ? depth_offset(2 * kWarpsK * turn) + 16 * in_turn
+                                    : depth_offset(2 * kWarpsK * turn + in_turn);
+        product.multiply(turn, i % kAhead, [&](int tile) { return windows[tile] + offset; });
+      }
+    }
+    product.finish(arguments, in_block);
+  }
+};
+
+extern "C" __global__ __launch_bounds__(Config::kThreads, Config::kResidentBlocks) void conv_patch(
+    Arguments arguments) {
+  PatchConv{{}, Conv::pixel_block(arguments)}.run(arguments);
+}

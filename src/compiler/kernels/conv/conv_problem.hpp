@@ -1,0 +1,103 @@
+#pragma once
+
+#include <numeric>
+#include <string>
+#include <vector>
+
+#include "compiler/kernels/tactic.hpp"
+
+namespace framejet {
+
+/// A convolution as the tensor-core kernels see it; conv_warp.cuh explains the words.
+struct ConvProblem {
+  op::Window window;
+  Precision precision = Precision::kFp16;
+  int images = 1;  ///< In one item.
+  int output_height = 1;
+  int output_width = 1;
+  /// Groups too thin to fill vectors are merged, with zeros between their weights.
+  int groups = 1;
+  int input_channels = 1;  ///< Of one such group.
+  int output_channels = 1;
+  int output_bytes = 2;   ///< Of one element.
+  bool is_split = false;  ///< See splits_float32.
+
+  /// If the epilogue reads just one tensor: how many of its channels one load can take, and the
+  /// size of each.
+  int residual_run = 0;
+  int residual_bytes = 0;
+
+  DataType element() const {
+    return precision == Precision::kInt8   ? DataType::kInt8
+           : precision == Precision::kFp16 ? DataType::kFloat16
+                                           : DataType::kFloat32;
+  }
+  int element_bytes() const {
+    return precision == Precision::kInt8 ? 1 : (precision == Precision::kFp16 ? 2 : 4);
+  }
+  int vectors_per_tap() const { return static_cast<int>(divide_up(input_channels, per_vector())); }
+  int taps() const { return window.size[0] * window.size[1]; }
+  int vectors() const { return taps() * vectors_per_tap(); }
+  int per_vector() const { return 16 / element_bytes(); }
+  /// How many neighbouring output channels a lane holds, if its warp has `channels`.
+  int run(int channels) const { return std::gcd(channels / 4, 16 / output_bytes); }
+  /// What it takes to hold the residual of that many sums; 0 if it cannot be fetched ahead.
+  int residual_registers(int channels, int sums) const {
+    return residual_run >= run(channels) ? sums * residual_bytes / 4 : 0;
+  }
+};
+
+/// How a block's work is cut for mma.sync.
+struct ConvTiling {
+  enum class Kernel { kGemm, kPatch };
+
+  Kernel kernel = Kernel::kGemm;
+  int tiles_m = 1;  ///< A warp's tiles of 16 pixels,
+  int tiles_n = 1;  ///< and of 16 channels.
+  int warps_m = 1;
+  int warps_n = 1;
+  int warps_k = 1;
+  int turns = 1;
+  int ahead = 1;
+  int unrolled_turns = 1;
+  int pixel_vectors = 0;  ///< The shared memory that holds input.
+
+  // For kGemm.
+  int stage_turns = 1;
+  int stages = 2;
+  // For kPatch. The pitches are in vectors.
+  int tile_height = 1;
+  int tile_width = 1;
+  int pixel_pitch = 1;
+  int row_pitch = 1;
+
+  bool fetches_residual = false;
+
+  int warps() const { return warps_m * warps_n * warps_k; }
+  int block_pixels() const { return warps_m * tiles_m * 16; }
+  int block_channels() const { return warps_n * tiles_n * 16; }
+  int shared_bytes() const {
+    return 16 * pixel_vectors + (warps_k - 1) * block_pixels() * block_channels() * 4;
+  }
+};
+
+/// Every tiling that fits the problem and the GPU.
+std::vector<ConvTiling> conv_tilings(const ConvProblem& problem, const cuda::GpuInfo& gpu);
+
+/// How many blocks a multiprocessor is expected to hold.
+int resident_blocks(const ConvTiling& tiling, const cuda::GpuInfo& gpu);
+std::int64_t patches_per_image(const ConvProblem& problem, const ConvTiling& tiling);
+int channel_blocks(const ConvProblem& problem, const ConvTiling& tiling);
+
+/// A guess at the time, good enough to rank tilings.
+double estimate_clocks(const ConvProblem& problem, const ConvTiling& tiling,
+                       const cuda::GpuInfo& gpu, int batch);
+
+/// `weights` [O, C / groups, height, width] as the fragments that `tiling` streams.
+Table packed_weights(const LayerTensor& weights, const ConvProblem& problem,
+                     const ConvTiling& tiling);
+/// A row of the biases, with each group padded to whole blocks. In INT8, a second row has what each
+/// channel's sums count in.
+Table padded_bias(const Layer& layer, const ConvProblem& problem, int block_channels);
+
+}  // namespace framejet

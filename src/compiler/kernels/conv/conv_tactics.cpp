@@ -1,0 +1,144 @@
+// The Config of a tiling.
+
+#include <fmt/core.h>
+
+#include "compiler/kernels/codegen/writer.hpp"
+#include "compiler/kernels/conv/conv_choices.hpp"
+
+namespace framejet {
+namespace {
+
+/// What WarpSums takes, for a block of `block_channels` and a warp of `warp_channels`.
+void write_sums(TacticWriter& writer, const ConvLayer& conv, int block_channels, int warp_channels,
+                bool fetches_residual) {
+  const auto& [layer, problem] = conv;
+  writer.math(problem.precision, problem.is_split);
+  writer.integer("kOutputChannels", problem.output_channels);
+  writer.integer("kBlockChannels", block_channels);
+  writer.integer("kRun", problem.run(warp_channels));
+  writer.flag("kFetchesResidual", fetches_residual);
+  writer.tensor("Output", layer.outputs[0]);
+  const std::int64_t padded = problem.groups * round_up(problem.output_channels, block_channels);
+  writer.tensor("Bias", padded_bias(layer, problem, block_channels),
+                {DataType::kFloat32, {2, padded}, {padded, 1}});
+  writer.epilogue(std::get<op::Conv>(layer.op).epilogue, layer.conv_operands(), layer.outputs[0]);
+}
+
+/// What all three kernels take. It comes first, for Tactic::walk.
+void write_input(TacticWriter& writer, const ConvLayer& conv) {
+  const auto& [layer, problem] = conv;
+  writer.tensor("Input", layer.inputs[0]);
+  writer.window(problem.window, layer.inputs[0].layout.shape);
+  writer.integer("kImages", problem.images);
+  writer.integer("kOutputHeight", problem.output_height);
+  writer.integer("kOutputWidth", problem.output_width);
+  writer.integer("kInputChannels", problem.input_channels);
+  writer.tactic().can_run_backwards = true;
+}
+
+void write_second(TacticWriter& writer, const ConvLayer& conv, const SecondTiling& tiling,
+                  int first_run, bool stores_input) {
+  writer.begin_struct("Second");
+  write_sums(writer, conv, tiling.channels, tiling.channels, tiling.fetches_residual);
+  writer.integer("kWeightsSlot", writer.table(second_weights(conv.layer.inputs[1], conv.problem,
+                                                             tiling, first_run)));
+  writer.integer("kWeightBytes", tiling.weight_bytes());
+  writer.integer("kRowBytes", tiling.row_bytes());
+  writer.flag("kStoresInput", stores_input);
+  writer.end_struct();
+}
+
+}  // namespace
+
+Tactic ConvChoices::write(const ConvTiling& tiling) const {
+  const auto& [layer, problem] = first_;
+  const bool is_patch = tiling.kernel == ConvTiling::Kernel::kPatch;
+  TacticWriter writer(is_patch ? "conv_patch" : "conv_gemm",
+                      fmt::format("{}x{}x{} warps of {}x{}", tiling.warps_m, tiling.warps_n,
+                                  tiling.warps_k, 16 * tiling.tiles_m, 16 * tiling.tiles_n),
+                      32 * tiling.warps());
+  write_input(writer, first_);
+  write_sums(writer, first_, tiling.block_channels(), 16 * tiling.tiles_n, tiling.fetches_residual);
+  writer.integer("kWeightsSlot", writer.table(packed_weights(layer.inputs[1], problem, tiling)));
+  writer.integer("kGroups", problem.groups);
+  writer.integer("kTilesM", tiling.tiles_m);
+  writer.integer("kTilesN", tiling.tiles_n);
+  writer.integer("kWarpsM", tiling.warps_m);
+  writer.integer("kWarpsN", tiling.warps_n);
+  writer.integer("kWarpsK", tiling.warps_k);
+  writer.integer("kAhead", tiling.ahead);
+  writer.integer("kUnrolledTurns", tiling.unrolled_turns);
+  writer.integer("kPixelVectors", tiling.pixel_vectors);
+  writer.integer("kResidentBlocks", resident_blocks(tiling, gpu_));
+
+  Tactic& tactic = writer.tactic();
+  tactic.shared_bytes = tiling.shared_bytes();
+  tactic.repeats = channel_blocks(problem, tiling);
+  if (is_patch) {
+    writer.integer("kTileHeight", tiling.tile_height);
+    writer.integer("kTileWidth", tiling.tile_width);
+    writer.integer("kPixelPitch", tiling.pixel_pitch);
+    writer.integer("kRowPitch", tiling.row_pitch);
+    tactic.work_per_item = problem.images * patches_per_image(problem, tiling);
+  } else {
+    const op::Window none;
+    writer.integer("kStageTurns", tiling.stage_turns);
+    writer.integer("kStages", tiling.stages);
+    writer.flag("kIsPadded", problem.window.pad_before != none.pad_before ||
+                                 problem.window.pad_after != none.pad_after);
+    tactic.work_per_item =
+        std::int64_t{problem.images} * problem.output_height * problem.output_width;
+    tactic.work_per_block = tiling.block_pixels();
+  }
+  return tactic;
+}
+
+Tactic ConvChoices::write(const HopperTiling& tiling) const {
+  const auto& [layer, problem] = first_;
+  TacticWriter writer(
+      "conv_hopper",
+      fmt::format(
+          "{}x{}x{}x{} groups of {}x{}x{}{}{}", tiling.resident_blocks, tiling.teams, tiling.groups,
+          tiling.splits, 64 * tiling.tiles_m, tiling.channels,
+          tiling.row_bytes / problem.element_bytes(), tiling.has_halo ? " with halo" : "",
+          second_ ? fmt::format(", then {}x{}", tiling.second.passes, tiling.second.channels) : ""),
+      tiling.threads());
+  write_input(writer, first_);
+  write_sums(writer, first_, tiling.channels, tiling.channels, tiling.fetches_residual);
+  writer.integer("kWeightsSlot", writer.table(swizzled_weights(layer.inputs[1], problem, tiling)));
+  writer.flag("kHasHalo", tiling.has_halo);
+  writer.integer("kGridHeight", tiling.grid_height);
+  writer.integer("kGridWidth", tiling.grid_width);
+  writer.integer("kRowBytes", tiling.row_bytes);
+  writer.integer("kRowChannels", tiling.row_bytes / problem.element_bytes());
+  writer.integer("kTilesM", tiling.tiles_m);
+  writer.integer("kGroups", tiling.groups);
+  writer.integer("kTeams", tiling.teams);
+  writer.integer("kSplits", tiling.splits);
+  writer.integer("kSlabs", tiling.slabs);
+  writer.integer("kSlabPixels", tiling.slab_pixels);
+  writer.integer("kPixelStages", tiling.pixel_stages);
+  writer.integer("kStageTaps", tiling.stage_taps);
+  writer.integer("kWeightStages", tiling.weight_stages);
+  writer.flag("kKeepsWeights", tiling.keeps_weights);
+  writer.integer("kBarriersOffset", tiling.barriers_offset());
+  writer.integer("kResidentBlocks", tiling.resident_blocks);
+  writer.integer("kConsumerRegisters", tiling.moves_registers() ? tiling.consumer_registers() : 0);
+  writer.integer("kProducerRegisters", HopperTiling::kProducerRegisters);
+  writer.flag("kIsPair", second_.has_value());
+  if (second_) {
+    write_second(writer, *second_, tiling.second, problem.run(tiling.channels), has_other_readers_);
+  }
+
+  Tactic& tactic = writer.tactic();
+  tactic.walk = pixel_walk(problem, layer.inputs[0].layout, tiling);
+  tactic.shared_bytes = tiling.shared_bytes();
+  tactic.work_per_item = std::int64_t{problem.images} * tiling.grid_height * tiling.grid_width;
+  tactic.work_per_block = tiling.tile_pixels();
+  tactic.most_blocks = most_pixel_blocks(problem, tiling, gpu_);
+  tactic.repeats = std::int64_t{channel_blocks(problem, tiling)} * tiling.splits;
+  tactic.cluster_blocks = tiling.splits;
+  return tactic;
+}
+
+}  // namespace framejet

@@ -1,0 +1,163 @@
+// Which tilings a convolution can have.
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "compiler/kernels/conv/conv_problem.hpp"
+
+namespace framejet {
+namespace {
+
+int ceil_div(int value, int divisor) { return (value + divisor - 1) / divisor; }
+
+int patch_extent(const op::Window& window, int side, int outputs) {
+  return (outputs - 1) * window.stride[side] + (window.size[side] - 1) * window.dilation[side] + 1;
+}
+
+/// Small tiles have registers to spare, and little else with which to hide the weights' latency.
+int turns_ahead(const ConvTiling& tiling, Precision precision) {
+  const int registers = precision == Precision::kFp32 ? 16 : (tiling.tiles_m <= 2 ? 72 : 36);
+  const int affordable = std::max(registers / (4 * tiling.tiles_n), 2);
+  return tiling.turns <= affordable ? tiling.turns
+                                    : static_cast<int>(std::bit_floor<unsigned>(affordable));
+}
+
+/// All turns where that makes little code, since their addresses then become constants.
+int turns_to_unroll(const ConvTiling& tiling, Precision precision) {
+  const int instructions_per_product = precision == Precision::kFp32 ? 64 : 2;
+  const int instructions =
+      tiling.turns * tiling.tiles_m * tiling.tiles_n * instructions_per_product;
+  const bool is_short = instructions <= 768 && tiling.turns <= 48;
+  return is_short ? tiling.turns
+                  : std::min(std::lcm(tiling.ahead, tiling.stage_turns), tiling.turns);
+}
+
+ConvTiling as_gemm(ConvTiling tiling, Precision precision) {
+  constexpr int kStageBytes = 20 << 10;
+  const auto stage_vectors = [&] {
+    return tiling.block_pixels() * (2 * tiling.stage_turns * tiling.warps_k + 1);
+  };
+  tiling.stage_turns = std::min({precision == Precision::kFp32 ? 2 : 4, 16 / tiling.warps_k,
+                                 static_cast<int>(std::bit_ceil<unsigned>(tiling.turns))});
+  while (tiling.stage_turns > 2 && 16 * stage_vectors() > kStageBytes) {
+    tiling.stage_turns /= 2;
+  }
+  const int all_stages = ceil_div(tiling.turns, tiling.stage_turns);
+  const int ring = std::clamp(2 * kStageBytes / (16 * stage_vectors()), 3, 6);
+  // One stage of a ring is always being refilled, but a ring that never wraps needs no spare.
+  tiling.stages = all_stages <= ring ? all_stages + 1 : ring;
+  tiling.pixel_vectors = std::min(tiling.stages, all_stages) * stage_vectors();
+  return tiling;
+}
+
+/// The rectangle of at most `pixels` that covers the output in the fewest tiles, and then loads the
+/// least halo. A width that is a multiple of 8 counts for a little more: its rows align with mma's.
+std::pair<int, int> best_rectangle(const ConvProblem& problem, int pixels) {
+  std::pair<int, int> best;
+  std::pair<std::int64_t, double> least_cost{INT64_MAX, 0};
+  for (int width = 1; width <= std::min(pixels, problem.output_width); ++width) {
+    const int down = ceil_div(problem.output_height, pixels / width);
+    const int height = ceil_div(problem.output_height, down);
+    const double loaded = 1.0 * patch_extent(problem.window, 0, height) *
+                          (patch_extent(problem.window, 1, width) + 1);
+    const std::pair cost(std::int64_t{down} * ceil_div(problem.output_width, width),
+                         loaded * (width % 8 == 0 ? 1 : 1.1));
+    if (cost < least_cost) {
+      least_cost = cost;
+      best = {height, width};
+    }
+  }
+  return best;
+}
+
+ConvTiling as_patch(ConvTiling tiling, const ConvProblem& problem, std::pair<int, int> rectangle) {
+  const op::Window& window = problem.window;
+  tiling.kernel = ConvTiling::Kernel::kPatch;
+  std::tie(tiling.tile_height, tiling.tile_width) = rectangle;
+  tiling.pixel_pitch = problem.vectors_per_tap() | 1;
+  const std::int64_t row =
+      round_up(patch_extent(window, 1, tiling.tile_width), window.stride[1]) * tiling.pixel_pitch;
+  // Where 8 pixels span two rows, the second should go on in the banks where the first ends.
+  int padding = 0;
+  for (int extra = 7; extra >= 0 && tiling.tile_width % 8 != 0; --extra) {
+    if (((row + extra) * window.stride[0] - tiling.tile_width * tiling.pixel_pitch) % 8 == 0) {
+      padding = extra;
+    }
+  }
+  constexpr std::int64_t kFarTooMany = 1 << 20;
+  tiling.row_pitch = static_cast<int>(std::min(row + padding, kFarTooMany));
+  tiling.pixel_vectors = static_cast<int>(std::min(
+      std::int64_t{tiling.row_pitch} * patch_extent(window, 0, tiling.tile_height), kFarTooMany));
+  return tiling;
+}
+
+bool is_worth_trying(const ConvTiling& tiling, const ConvProblem& problem) {
+  const int products = tiling.tiles_m * tiling.tiles_n;
+  const auto needed = round_up(problem.output_channels, 16);
+  return products <= (problem.precision == Precision::kFp32 ? 8 : 16) && tiling.warps() >= 2 &&
+         tiling.warps() <= 10 && (tiling.warps_k == 1 || (products <= 6 && tiling.turns >= 2)) &&
+         3 * round_up(needed, tiling.block_channels()) <= 4 * needed;
+}
+
+/// The grids of warps and tiles over `warps_m * tiles_m` tiles of pixels.
+std::vector<ConvTiling> warp_grids(const ConvProblem& problem, int warps_m, int tiles_m) {
+  std::vector<ConvTiling> grids;
+  for (const int tiles_n : {1, 2, 3, 4, 5}) {
+    for (const int warps_n : {1, 2, 3, 4, 5, 8}) {
+      for (const int warps_k : {1, 2, 4, 8}) {
+        ConvTiling tiling{.tiles_m = tiles_m,
+                          .tiles_n = tiles_n,
+                          .warps_m = warps_m,
+                          .warps_n = warps_n,
+                          .warps_k = warps_k,
+                          .turns = ceil_div(problem.vectors(), 2 * warps_k)};
+        tiling.ahead = turns_ahead(tiling, problem.precision);
+        if (is_worth_trying(tiling, problem)) {
+          grids.push_back(tiling);
+        }
+      }
+    }
+  }
+  return grids;
+}
+
+}  // namespace
+
+std::vector<ConvTiling> conv_tilings(const ConvProblem& problem, const cuda::GpuInfo& gpu) {
+  std::vector<ConvTiling> tilings;
+  const auto offer = [&](ConvTiling tiling) {
+    tiling.unrolled_turns = turns_to_unroll(tiling, problem.precision);
+    // Larger tiles have no registers to spare.
+    const int held =
+        problem.residual_registers(16 * tiling.tiles_n, 8 * tiling.tiles_m * tiling.tiles_n);
+    tiling.fetches_residual = held > 0 && held <= 16;
+    if (tiling.shared_bytes() <= gpu.max_shared_bytes) {
+      tilings.push_back(tiling);
+    }
+  };
+  const bool has_halo = problem.window.size != op::Window{}.size;
+  for (const int warps_m : {1, 2, 4, 8}) {
+    for (const int tiles_m : {1, 2, 3, 4, 5}) {
+      const std::pair<int, int> rectangle = best_rectangle(problem, warps_m * tiles_m * 16);
+      for (const ConvTiling& grid : warp_grids(problem, warps_m, tiles_m)) {
+        offer(as_gemm(grid, problem.precision));
+        if (has_halo) {
+          offer(as_patch(grid, problem, rectangle));
+        }
+      }
+    }
+  }
+  return tilings;
+}
+
+std::int64_t patches_per_image(const ConvProblem& problem, const ConvTiling& tiling) {
+  return divide_up(problem.output_height, tiling.tile_height) *
+         divide_up(problem.output_width, tiling.tile_width);
+}
+
+int channel_blocks(const ConvProblem& problem, const ConvTiling& tiling) {
+  return problem.groups * ceil_div(problem.output_channels, tiling.block_channels());
+}
+
+}  // namespace framejet

@@ -1,0 +1,153 @@
+#pragma once
+
+// What the two convolutions on mma.sync share: one warp's part of the product of pixels and
+// weights.
+//
+// The depth of that product is every 16-byte vector of channels under every tap of the window. A
+// step covers two vectors. The block's warps form a grid over pixels (M), output channels (N) and
+// steps (K); a warp's turn is its next step.
+//
+// Weights never pass through shared memory. They are stored as the fragments that the mma wants
+// (see conv_weights.cpp) and stream into registers `kAhead` turns early, the first ones even before
+// the previous kernel has ended.
+
+#include "compiler/kernels/conv/conv_sums.cuh"
+
+extern __shared__ uint4 shared_vectors[];
+
+struct Conv : Config {
+  static constexpr int kElementBytes = sizeof(Math::Element);
+  static constexpr int kPerVector = 16 / kElementBytes;
+  static constexpr int kVectorsPerTap = divide_up(kInputChannels, kPerVector);
+  static constexpr int kVectors = kWindowY * kWindowX * kVectorsPerTap;
+  static constexpr int kTurns = divide_up(kVectors, 2 * kWarpsK);
+  static constexpr int kBlockPixels = kWarpsM * kTilesM * 16;
+  static constexpr unsigned kBlocksPerGroup = divide_up(kOutputChannels, kBlockChannels);
+
+  // Blocks that read the same pixels are neighbours, so that they meet in the L2 cache.
+  static int pixel_block(const Arguments& arguments) {
+    constexpr unsigned kSharers = kGroups * kBlocksPerGroup;
+    return arguments.piece(blockIdx.x / kSharers, gridDim.x / kSharers);
+  }
+  static int group() { return blockIdx.x / kBlocksPerGroup % kGroups; }
+
+  static int lane() { return threadIdx.x % 32; }
+  static int warp_n() { return threadIdx.x / 32 % kWarpsN; }
+  static int warp_m() { return threadIdx.x / (32 * kWarpsN) % kWarpsM; }
+  static int warp_k() { return threadIdx.x / (32 * kWarpsN * kWarpsM) % kWarpsK; }
+
+  /// The pixel of the block whose address this lane gives to load_rows for `tile`.
+  static int loaded_pixel(int tile) { return (warp_m() * kTilesM + tile) * 16 + lane() % 16; }
+
+  /// How much of a pixel's vector number `vector` holds channels.
+  static int bytes_in(int vector) {
+    return kInputChannels % kPerVector == 0
+               ? 16
+               : min(16, (kInputChannels - vector * kPerVector) * kElementBytes);
+  }
+
+  /// The first channel of this block's group, at a pixel that may lie outside the image.
+  static auto* input_at(const Arguments& arguments, unsigned image, int y, int x) {
+    const int item = image / kImages;
+    const int within_item = image % kImages;
+    return Input::address(arguments, {item, {within_item, group() * kInputChannels, y, x}});
+  }
+
+  static bool is_inside(int y, int x) {
+    return static_cast<unsigned>(y) < kInputHeight && static_cast<unsigned>(x) < kInputWidth;
+  }
+};
+
+class WarpProduct : Conv {
+ public:
+  explicit WarpProduct(const Arguments& arguments) {
+    const int first_tile =
+        (blockIdx.x % (kGroups * kBlocksPerGroup) * kWarpsN + warp_n()) * kTilesN;
+    weights_ = static_cast<const uint4*>(arguments.addresses[kWeightsSlot]) +
+               (first_tile * kTurns * kWarpsK + warp_k()) * 32 + lane();
+#pragma unroll
+    for (int turn = 0; turn < kAhead; ++turn) {
+      fetch(turn, turn);
+    }
+    sums_.start(arguments, first_tile * 16, warp_k() == 0);
+  }
+
+  /// Takes a turn. `rows(tile)` is this lane's address for load_rows. `slot` is `turn % kAhead`,
+  /// which must be known when compiling for the weights to stay in registers.
+  template <typename Rows>
+  void multiply(int turn, int slot, Rows rows) {
+#pragma unroll
+    for (int m = 0; m < kTilesM; ++m) {
+      const uint4 pixels = load_rows(rows(m));
+#pragma unroll
+      for (int n = 0; n < kTilesN; ++n) {
+        Math::multiply(sums_.at[m][2 * n], pixels, ahead_[slot][n].x, ahead_[slot][n].y);
+        Math::multiply(sums_.at[m][2 * n + 1], pixels, ahead_[slot][n].z, ahead_[slot][n].w);
+      }
+    }
+    fetch(turn + kAhead, slot);
+  }
+
+  /// `locate(pixel of the block)` gives an OutputPixel.
+  template <typename Locate>
+  void fetch_residual(const Arguments& arguments, Locate locate) {
+    if (warp_k() == 0) {
+      sums_.fetch_residual(arguments, group(), first_channel(), in_warp(locate));
+    }
+  }
+
+  /// Applies the epilogue and stores.
+  template <typename Locate>
+  void finish(const Arguments& arguments, Locate locate) {
+    if (kWarpsK == 1 || add_up_depth()) {
+      sums_.finish(arguments, group(), first_channel(), in_warp(locate));
+    }
+  }
+
+ private:
+  using Sums = WarpSums<Config, kTilesM, 16 * kTilesN>;
+
+  static int first_channel() {
+    return (blockIdx.x % kBlocksPerGroup * kWarpsN + warp_n()) * kTilesN * 16;
+  }
+
+  template <typename Locate>
+  static auto in_warp(Locate locate) {
+    return [=](int tile, int pixel) { return locate((warp_m() * kTilesM + tile) * 16 + pixel); };
+  }
+
+  void fetch(int turn, int slot) {
+    if (turn < kTurns) {
+#pragma unroll
+      for (int n = 0; n < kTilesN; ++n) {
+        ahead_[slot][n] = load_constant(weights_ + (n * kTurns + turn) * kWarpsK * 32);
+      }
+    }
+  }
+
+  /// Hands the sums of warps that split the depth to the first of them, for which it returns true.
+  bool add_up_depth() {
+    constexpr int kLanes = 32 * kWarpsM * kWarpsN;
+    float4* parts =
+        reinterpret_cast<float4*>(shared_vectors + kPixelVectors) + threadIdx.x % kLanes;
+    if (warp_k() > 0) {
+#pragma unroll
+      for (int i = 0; i < Sums::kFragments; ++i) {
+        parts[((warp_k() - 1) * Sums::kFragments + i) * kLanes] = sums_.fragment(i);
+      }
+    }
+    __syncthreads();
+    if (warp_k() > 0) {
+      return false;
+    }
+#pragma unroll
+    for (int i = 0; i < (kWarpsK - 1) * Sums::kFragments; ++i) {
+      sums_.add_to_fragment(i % Sums::kFragments, parts[i * kLanes]);
+    }
+    return true;
+  }
+
+  Sums sums_;
+  uint4 ahead_[kAhead][kTilesN];
+  const uint4* weights_;
+};

@@ -1,0 +1,225 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "base/steps.hpp"
+#include "compiler/kernels/conv/hopper_tiling.hpp"
+
+namespace framejet {
+namespace {
+
+/// The channel that is column `column` of a warp's 8-column fragments laid side by side. The mma
+/// leaves a lane with two columns of each; this order makes those a run of neighbours.
+int channel_of_column(int column, int run) {
+  const int span = 4 * run;
+  const int fragment = column % span / 8;
+  return column / span * span + column % 8 / 2 * run + fragment * 2 + column % 2;
+}
+
+/// In INT8, whole numbers of each channel's step.
+Tensor as_multiplied(const Tensor& weights, const ConvProblem& problem) {
+  if (problem.precision != Precision::kInt8) {
+    return weights;
+  }
+  const std::vector<float> steps = find_weight_steps(weights).value();
+  const std::int64_t each = weights.size() / std::ssize(steps);
+  const std::span<const float> from = weights.values<float>();
+  Tensor counts(weights.type());
+  const std::span<float> to = counts.values<float>();
+  for (std::int64_t i = 0; i < weights.size(); ++i) {
+    to[i] = count_steps(from[i], steps[i / each]);
+  }
+  return counts;
+}
+
+/// The weights of one output channel. Where groups were merged, they cover only some of the inputs.
+struct OwnWeights {
+  const float* values;  ///< By input, then by tap.
+  int first_input;
+  int inputs;
+};
+
+OwnWeights weights_of(const Tensor& weights, const ConvProblem& problem, int channel) {
+  const auto inputs = static_cast<int>(weights.shape()[1]);
+  const int outputs = problem.output_channels / (problem.input_channels / inputs);
+  return {weights.values<float>().data() + std::int64_t{channel} * inputs * problem.taps(),
+          channel % problem.output_channels / outputs * inputs, inputs};
+}
+
+/// For each 16 channels, for each step, for each lane: 4 bytes of the step's first and of its
+/// second vector, for one column and then for the column 8 further.
+Tensor pack(const Tensor& weights, const ConvProblem& problem, int run, int padded_channels,
+            int steps) {
+  const int per_word = problem.per_vector() / 4;
+  const int taps = problem.taps();
+
+  Tensor packed({DataType::kFloat32,
+                 {problem.groups, padded_channels / 16, steps, 32, problem.per_vector()}});
+  const std::span<float> to = packed.values<float>();
+  for (int group = 0; group < problem.groups; ++group) {
+    for (int column = 0; column < padded_channels; ++column) {
+      const int channel = channel_of_column(column, run);
+      if (channel >= problem.output_channels) {
+        continue;
+      }
+      const std::int64_t tile = (std::int64_t{group} * padded_channels + column) / 16;
+      const OwnWeights own =
+          weights_of(weights, problem, group * problem.output_channels + channel);
+      const float* from = own.values;
+      for (int input = own.first_input; input < own.first_input + own.inputs; ++input) {
+        const int lane = column % 8 * 4 + input % problem.per_vector() / per_word;
+        for (int tap = 0; tap < taps; ++tap) {
+          const int vector = tap * problem.vectors_per_tap() + input / problem.per_vector();
+          const int word = column % 16 / 8 * 2 + vector % 2;
+          to[(((tile * steps + vector / 2) * 32 + lane) * 4 + word) * per_word + input % per_word] =
+              *from++;
+        }
+      }
+    }
+  }
+  return packed.cast(problem.element());
+}
+
+/// Tensor cores ignore the low 13 bits of a float32. Adding half of that makes them round instead.
+float rounded_to_tf32(float value) {
+  const std::uint32_t bits = std::bit_cast<std::uint32_t>(value);
+  return std::isfinite(value) ? std::bit_cast<float>((bits + 0x1000) & ~0x1fffU) : value;
+}
+
+/// For each block of `channels`, for each chunk of the input's channels, for each tap, for each
+/// column: a row of `row_bytes`, whose vectors are swizzled as SwizzledRows reads them.
+template <typename Element, typename Convert>
+Tensor swizzle(const Tensor& weights, const ConvProblem& problem, int channels, int row_bytes,
+               Convert convert) {
+  constexpr int kPerVector = 16 / sizeof(Element);
+  const int row_vectors = row_bytes / 16;
+  const int taps = problem.taps();
+  const std::int64_t blocks = divide_up(problem.output_channels, channels);
+  const std::int64_t chunks = divide_up(problem.vectors_per_tap(), row_vectors);
+  const std::int64_t tap_elements = std::int64_t{channels} * row_vectors * kPerVector;
+
+  Tensor packed({problem.element(), {blocks, chunks, taps, tap_elements}});
+  const std::span<Element> to = packed.values<Element>();
+  for (int column = 0; column < blocks * channels; ++column) {
+    const int channel = channel_of_column(column, problem.run(channels));
+    if (channel >= problem.output_channels) {
+      continue;
+    }
+    const int row = column % channels;
+    const int twist = row * row_vectors / 8 % row_vectors;
+    const OwnWeights own = weights_of(weights, problem, channel);
+    const float* from = own.values;
+    for (int input = own.first_input; input < own.first_input + own.inputs; ++input) {
+      const int vector = input / kPerVector;
+      const std::int64_t first =
+          (column / channels * chunks + vector / row_vectors) * taps * tap_elements +
+          std::int64_t{row * row_vectors + (vector % row_vectors ^ twist)} * kPerVector +
+          input % kPerVector;
+      for (int tap = 0; tap < taps; ++tap) {
+        to[first + tap * tap_elements] = convert(*from++);
+      }
+    }
+  }
+  return packed;
+}
+
+Tensor swizzle_any(const Tensor& weights, const ConvProblem& problem, int channels, int row_bytes) {
+  const Tensor all = as_multiplied(weights, problem);
+  switch (problem.precision) {
+    case Precision::kInt8:
+      return swizzle<std::int8_t>(all, problem, channels, row_bytes,
+                                  [](float count) { return static_cast<std::int8_t>(count); });
+    case Precision::kFp16:
+      return swizzle<Half>(all, problem, channels, row_bytes,
+                           [](float weight) { return Half(weight); });
+    default:
+      return swizzle<float>(all, problem, channels, row_bytes, rounded_to_tf32);
+  }
+}
+
+/// The weights of a 1x1 convolution, with its inputs where WarpSums::hand_over leaves them: each
+/// lane's channels, which come in runs, fill its word of one vector after another.
+Tensor with_depth_handed_over(const Tensor& weights, const ConvProblem& problem, int run) {
+  const std::int64_t inputs = weights.shape()[1];
+  const int per_word = problem.per_vector() / 4;
+  Tensor moved({DataType::kFloat32, {problem.output_channels, problem.input_channels, 1, 1}});
+  const std::span<const float> from = weights.values<float>();
+  const std::span<float> to = moved.values<float>();
+  for (int input = 0; input < inputs; ++input) {
+    const int lane = input / run % 4;
+    const int in_lane = input / (4 * run) * run + input % run;
+    const int depth = (in_lane / per_word * 4 + lane) * per_word + in_lane % per_word;
+    for (std::int64_t output = 0; output < problem.output_channels; ++output) {
+      to[output * problem.input_channels + depth] = from[output * inputs + input];
+    }
+  }
+  return moved;
+}
+
+int padded_channels_of(const ConvProblem& problem, int block_channels) {
+  return static_cast<int>(round_up(problem.output_channels, block_channels));
+}
+
+}  // namespace
+
+Table packed_weights(const LayerTensor& weights, const ConvProblem& problem,
+                     const ConvTiling& tiling) {
+  const int run = problem.run(16 * tiling.tiles_n);
+  const int channels = padded_channels_of(problem, tiling.block_channels());
+  const int steps = tiling.turns * tiling.warps_k;
+  return {
+      fmt::format("{} as fragments {} {} {} {} {} {}", weights.value, to_string(problem.precision),
+                  problem.groups, problem.input_channels, run, channels, steps),
+      [=] {
+        return pack(as_multiplied(*weights.constant, problem), problem, run, channels, steps);
+      }};
+}
+
+Table swizzled_weights(const LayerTensor& weights, const ConvProblem& problem,
+                       const HopperTiling& tiling) {
+  const int channels = tiling.channels;
+  const int row_bytes = tiling.row_bytes;
+  return {fmt::format("{} as swizzled rows {} {} {} {}", weights.value,
+                      to_string(problem.precision), problem.run(channels), channels, row_bytes),
+          [=] { return swizzle_any(*weights.constant, problem, channels, row_bytes); }};
+}
+
+Table second_weights(const LayerTensor& weights, ConvProblem problem, const SecondTiling& tiling,
+                     int first_run) {
+  problem.input_channels = tiling.depth_bytes / problem.element_bytes();
+  return {fmt::format("{} as second {} {} {} {} {}", weights.value, to_string(problem.precision),
+                      problem.run(tiling.channels), tiling.channels, tiling.depth_bytes, first_run),
+          [=] {
+            return swizzle_any(with_depth_handed_over(*weights.constant, problem, first_run),
+                               problem, tiling.channels, tiling.row_bytes());
+          }};
+}
+
+Table padded_bias(const Layer& layer, const ConvProblem& problem, int block_channels) {
+  const int channels = padded_channels_of(problem, block_channels);
+  const LayerTensor& weights = layer.inputs[1];
+  const LayerTensor& bias = layer.inputs[2];
+  const float input_step = layer.inputs[0].layout.step;
+  // Layers may share a bias, but not their scales.
+  const std::string scales =
+      input_step > 0 ? fmt::format(" with the scales of {} by {}", weights.value, input_step) : "";
+  return {fmt::format("{} as {} rows of {}{}", bias.value, problem.groups, channels, scales), [=] {
+            Tensor table({DataType::kFloat32, {input_step > 0 ? 2 : 1, problem.groups, channels}});
+            const Layout rows{
+                DataType::kFloat32, {problem.groups, problem.output_channels}, {channels, 1}};
+            scatter(bias.constant->reshaped(rows.shape), rows, table.bytes().data());
+            if (input_step > 0) {
+              std::vector<float> steps = find_weight_steps(*weights.constant).value();
+              for (float& step : steps) {
+                step *= input_step;
+              }
+              scatter(Tensor::of(rows.shape, steps), rows,
+                      table.bytes().data() + table.bytes().size() / 2);
+            }
+            return table;
+          }};
+}
+
+}  // namespace framejet

@@ -1,0 +1,238 @@
+#include "compiler/kernels/conv/hopper_tiling.hpp"
+
+#include <algorithm>
+
+namespace framejet {
+namespace {
+
+using cuda::PixelWalk;
+
+/// Of a product. wgmma.cuh has an instruction for each, and for those to 128 one from registers.
+constexpr int kWidths[] = {16, 32, 48, 64, 80, 96, 128, 144, 160, 192, 256};
+
+int reach_of(const op::Window& window, int side) {
+  return (window.size[side] - 1) * window.dilation[side];
+}
+
+bool can_walk(const ConvProblem& problem, const Layout& input) {
+  const op::Window& window = problem.window;
+  const auto fits = [&](int side) {
+    const int farthest = std::max({window.pad_before[side], window.pad_after[side],
+                                   reach_of(window, side) - window.pad_after[side]});
+    return farthest <= PixelWalk::kFarthestCorner &&
+           window.stride[side] <= PixelWalk::kLongestStep &&
+           reach_of(window, side) <= PixelWalk::kFarthestTap &&
+           (input.shape[2 + side] == 1 || input.strides[2 + side] > 0);
+  };
+  const bool images_are_even =
+      input.item_stride > 0 &&
+      (problem.images == 1 || input.strides[0] * problem.images == input.item_stride);
+  return fits(0) && fits(1) && images_are_even && problem.groups == 1;
+}
+
+/// The ways to cut the input into slabs.
+std::vector<HopperTiling> slab_cuts(const ConvProblem& problem, const Layout& input) {
+  const op::Window& window = problem.window;
+  const op::Window none;
+  const int pixel_bytes = problem.input_channels * problem.element_bytes();
+  std::vector<HopperTiling> cuts;
+  for (const int row_bytes : {128, 64, 32}) {
+    if (4 * round_up(pixel_bytes, row_bytes) > 5 * round_up(pixel_bytes, 32)) {
+      continue;
+    }
+    const auto chunks = static_cast<int>(divide_up(pixel_bytes, row_bytes));
+    // Short rows are slow to copy. They only pay by leaving room for more stages with a halo.
+    const bool is_longest = cuts.empty();
+    if (is_longest) {
+      cuts.push_back({.grid_height = problem.output_height,
+                      .grid_width = problem.output_width,
+                      .row_bytes = row_bytes,
+                      .slabs = chunks * problem.taps()});
+    }
+    if (window.size != none.size && window.stride == none.stride && problem.taps() <= 25 &&
+        (is_longest || row_bytes == 64)) {
+      // The padding after one row or image is also the padding before the next.
+      const auto extent = [&](int side, int outputs) {
+        return std::max(outputs, static_cast<int>(input.shape[2 + side]) +
+                                     std::max(window.pad_before[side], window.pad_after[side]));
+      };
+      cuts.push_back({.has_halo = true,
+                      .grid_height = extent(0, problem.output_height),
+                      .grid_width = extent(1, problem.output_width),
+                      .row_bytes = row_bytes,
+                      .slabs = chunks,
+                      .slab_taps = problem.taps()});
+    }
+  }
+  return cuts;
+}
+
+/// Deals the shared memory out to the two rings. Returns whether there is enough.
+bool size_rings(HopperTiling& tiling, const op::Window& window, const cuda::GpuInfo& gpu) {
+  constexpr int kReservedBytes = 1024;
+  const int room = (gpu.max_shared_bytes + kReservedBytes) / tiling.resident_blocks -
+                   kReservedBytes - HopperTiling::kBarrierBytes - tiling.other_bytes();
+  const int tap_bytes = tiling.channels * tiling.row_bytes;
+  // A block of a cluster has only one tile.
+  const int most_slabs = tiling.splits > 1 ? std::min(tiling.slabs, 12) : 12;
+  const int least_slabs = std::min(tiling.has_halo ? 2 : 4, most_slabs);
+
+  const int slabs_beside_all =
+      (room - tiling.slabs * tiling.slab_taps * tap_bytes) / tiling.slab_bytes();
+  tiling.keeps_weights =
+      slabs_beside_all >= least_slabs && tiling.slabs <= HopperTiling::kMostStages;
+  if (tiling.keeps_weights) {
+    tiling.stage_taps = tiling.slab_taps;
+    tiling.weight_stages = tiling.slabs;
+    tiling.pixel_stages = std::min(slabs_beside_all, most_slabs);
+    return true;
+  }
+  if (!tiling.has_halo) {
+    tiling.pixel_stages = std::min(room / (tiling.slab_bytes() + tap_bytes), most_slabs);
+    tiling.weight_stages = tiling.pixel_stages;
+    return tiling.pixel_stages >= 3;
+  }
+  tiling.stage_taps = window.size[1] * tap_bytes <= (12 << 10) ? window.size[1] : 1;
+  tiling.pixel_stages = std::clamp(room / 3 / tiling.slab_bytes(), least_slabs, most_slabs);
+  tiling.weight_stages =
+      std::min((room - tiling.pixel_stages * tiling.slab_bytes()) / tiling.stage_bytes(),
+               HopperTiling::kMostStages);
+  return tiling.weight_stages >= 3;
+}
+
+bool is_sensible(const HopperTiling& tiling, const ConvProblem& problem) {
+  const std::int64_t needed = round_up(problem.output_channels, 16);
+  const std::int64_t share = divide_up(needed, channel_blocks(problem, tiling));
+  const bool wastes_little =
+      3 * round_up(needed, tiling.channels) <= 4 * needed && tiling.channels <= round_up(share, 32);
+  return wastes_little && tiling.sums_per_thread() <= 128 &&
+         tiling.sums_per_thread() + 32 <= tiling.even_registers() &&
+         tiling.sums_per_thread() + 40 <= tiling.consumer_registers() &&
+         tiling.slab_pixels <= PixelWalk::kMostPixels;
+}
+
+/// `cut` with each size of tile and each way to man it.
+std::vector<HopperTiling> crews(HopperTiling cut, const ConvProblem& problem) {
+  struct Crew {
+    int groups;
+    int teams;
+    int resident_blocks;
+  };
+  constexpr Crew kCrews[] = {{1, 1, 2}, {2, 1, 2}, {1, 2, 2}, {1, 1, 1}, {2, 1, 1},
+                             {3, 1, 1}, {1, 2, 1}, {1, 3, 1}, {2, 2, 1}};
+  const int halo = reach_of(problem.window, 0) * cut.grid_width + reach_of(problem.window, 1);
+  std::vector<HopperTiling> tilings;
+  for (const Crew& crew : kCrews) {
+    cut.groups = crew.groups;
+    cut.teams = crew.teams;
+    cut.resident_blocks = crew.resident_blocks;
+    for (const int tiles_m : {1, 2, 4}) {
+      for (const int channels : kWidths) {
+        cut.tiles_m = tiles_m;
+        cut.channels = channels;
+        cut.slab_pixels = cut.tile_pixels() + (cut.has_halo ? halo : 0);
+        if (is_sensible(cut, problem)) {
+          const int sums = cut.sums_per_thread();
+          const int held = problem.residual_registers(channels, sums);
+          cut.fetches_residual = held > 0 && sums + held + 48 <= cut.consumer_registers();
+          tilings.push_back(cut);
+        }
+      }
+    }
+  }
+  return tilings;
+}
+
+/// In as few passes as the registers allow. It has none if there are too few.
+SecondTiling cut_second(const HopperTiling& first, const ConvProblem& second) {
+  SecondTiling cut;
+  cut.depth_bytes = static_cast<int>(round_up(first.channels * second.element_bytes(), 32));
+  for (const int most_channels : {128, 64, 32}) {
+    const auto passes = static_cast<int>(divide_up(second.output_channels, most_channels));
+    cut.channels = *std::ranges::lower_bound(kWidths, divide_up(second.output_channels, passes));
+    const int sums = first.tiles_m * cut.channels / 2;
+    const int residual = second.residual_registers(cut.channels, sums);
+    cut.fetches_residual = residual > 0;
+    cut.registers = first.tiles_m * cut.depth_bytes / 8 + sums + residual;
+    if (sums <= 64 && cut.registers + 40 <= first.consumer_registers()) {
+      cut.passes = static_cast<int>(divide_up(second.output_channels, cut.channels));
+      break;
+    }
+  }
+  return cut;
+}
+
+}  // namespace
+
+std::vector<HopperTiling> hopper_tilings(const ConvProblem& problem, const Layout& input,
+                                         const cuda::GpuInfo& gpu, const ConvProblem* second) {
+  std::vector<HopperTiling> tilings;
+  if (gpu.architecture != 90 || problem.precision == Precision::kFp32 ||
+      !can_walk(problem, input)) {
+    return tilings;
+  }
+  for (const HopperTiling& cut : slab_cuts(problem, input)) {
+    for (HopperTiling tiling : crews(cut, problem)) {
+      if (second != nullptr) {
+        tiling.second = cut_second(tiling, *second);
+        if (tiling.second.passes == 0 || channel_blocks(problem, tiling) > 1) {
+          continue;
+        }
+      }
+      // Splitting is for layers with few tiles, which never have the largest ones.
+      const bool may_split =
+          tiling.teams * tiling.tiles_m == 1 && tiling.groups < 3 && second == nullptr;
+      const int most_splits = may_split ? 8 : 1;
+      for (const int splits : {1, 2, 3, 4, 8}) {
+        tiling.splits = splits;
+        tiling.slabs = cut.slabs / splits;
+        if (splits <= most_splits && cut.slabs % splits == 0 &&
+            size_rings(tiling, problem.window, gpu)) {
+          tilings.push_back(tiling);
+        }
+      }
+    }
+  }
+  return tilings;
+}
+
+PixelWalk pixel_walk(const ConvProblem& problem, const Layout& input, const HopperTiling& tiling) {
+  const op::Window& window = problem.window;
+  using enum PixelWalk::Element;
+  PixelWalk walk{.element = problem.precision == Precision::kInt8   ? kByte
+                            : problem.precision == Precision::kFp16 ? kFloat16
+                                                                    : kTf32,
+                 .pixels = tiling.slab_pixels,
+                 .row_channels = tiling.row_bytes / problem.element_bytes(),
+                 .row_bytes = tiling.row_bytes};
+  walk.extents[0] = problem.input_channels;
+  walk.extents[3] = problem.images;
+  walk.strides_bytes.fill(input.item_stride / problem.images * problem.element_bytes());
+  for (const int side : {0, 1}) {
+    const int axis = 1 - side;
+    const auto extent = static_cast<int>(input.shape[2 + side]);
+    walk.extents[1 + axis] = extent;
+    if (extent > 1) {
+      walk.strides_bytes[axis] = input.strides[2 + side] * problem.element_bytes();
+    }
+    walk.step[axis] = window.stride[side];
+    walk.first_corner[axis] = -window.pad_before[side];
+    walk.last_corner[axis] = tiling.has_halo
+                                 ? (side == 0 ? tiling.grid_height : tiling.grid_width) -
+                                       window.pad_before[side] - extent
+                                 : window.pad_after[side] - reach_of(window, side);
+  }
+  return walk;
+}
+
+int channel_blocks(const ConvProblem& problem, const HopperTiling& tiling) {
+  return static_cast<int>(divide_up(problem.output_channels, tiling.channels));
+}
+
+std::int64_t most_pixel_blocks(const ConvProblem& problem, const HopperTiling& tiling,
+                               const cuda::GpuInfo& gpu) {
+  const int at_once = gpu.multiprocessors * tiling.resident_blocks;
+  return tiling.splits > 1 ? INT32_MAX : std::max(at_once / channel_blocks(problem, tiling), 1);
+}
+
+}  // namespace framejet

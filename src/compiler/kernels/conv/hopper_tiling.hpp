@@ -1,0 +1,107 @@
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "compiler/kernels/conv/conv_problem.hpp"
+
+namespace framejet {
+
+/// How the second convolution of a pair is cut.
+struct SecondTiling {
+  int passes = 0;    ///< 0 if there is none.
+  int channels = 0;  ///< Of its output, in one pass.
+  int depth_bytes = 0;
+  int registers = 0;  ///< For its pixels, its sums and its residual.
+  bool fetches_residual = false;
+
+  int row_bytes() const { return std::gcd(depth_bytes, 128); }
+  int weight_bytes() const { return passes * channels * depth_bytes; }
+};
+
+/// How conv_hopper.cuh, which explains the words, cuts a convolution.
+struct HopperTiling {
+  static constexpr int kProducerRegisters = 40;
+  static constexpr int kMostStages = 24;
+  static constexpr int kBarrierBytes = 1024;
+
+  bool has_halo = false;
+  int grid_height = 1;
+  int grid_width = 1;
+  int row_bytes = 128;
+  int channels = 64;  ///< Of the output, in one block.
+  int tiles_m = 1;    ///< A warpgroup's tiles of 64 pixels.
+  int groups = 1;
+  int teams = 1;
+  int splits = 1;
+  int resident_blocks = 1;
+
+  int slabs = 1;  ///< Of one tile, in one block.
+  int slab_pixels = 64;
+  int slab_taps = 1;
+  int pixel_stages = 1;
+  int stage_taps = 1;  ///< In one stage of weights.
+  int weight_stages = 1;
+  bool keeps_weights = false;
+  bool fetches_residual = false;
+  SecondTiling second;
+
+  int threads() const { return 128 * (groups * teams + 1); }
+  int tile_pixels() const { return 64 * tiles_m * groups; }
+  int sums_per_thread() const { return tiles_m * channels / 2; }
+  int slab_bytes() const { return static_cast<int>(round_up(slab_pixels * row_bytes, 1024)); }
+  int stage_bytes() const { return stage_taps * channels * row_bytes; }
+  int stages_per_tile() const { return slabs * slab_taps / stage_taps; }
+  int inbox_bytes() const {
+    return static_cast<int>(divide_up(4 * groups, splits)) * (splits - 1) * 128 * sums_per_thread();
+  }
+  /// Past the rings. A second convolution's weights start at a multiple of 1024.
+  int other_bytes() const {
+    return second.passes > 0 ? second.weight_bytes() + 1024 : inbox_bytes();
+  }
+  int barriers_offset() const {
+    return pixel_stages * slab_bytes() + weight_stages * stage_bytes() + other_bytes();
+  }
+  int shared_bytes() const { return barriers_offset() + kBarrierBytes; }
+
+  /// What each thread starts with,
+  int even_registers() const { return std::min(65536 / resident_blocks / threads() / 8 * 8, 248); }
+  /// and what a consumer has once the producers have given up theirs.
+  int consumer_registers() const {
+    const int spare = (even_registers() - kProducerRegisters) / (groups * teams);
+    return std::min(even_registers() + spare / 8 * 8, 248);
+  }
+  /// The epilogue wants as many registers again as there are sums, for a residual.
+  bool moves_registers() const {
+    const int wanted = std::max({2 * sums_per_thread() + 16, second.registers + 48,
+                                 fetches_residual ? 3 * sums_per_thread() / 2 + 48 : 0});
+    return wanted > even_registers() && consumer_registers() > even_registers();
+  }
+};
+
+/// Every tiling that fits. There are none on other GPUs, or where the copy engine cannot walk
+/// through `input`. With a `second`, they are those of the pair.
+std::vector<HopperTiling> hopper_tilings(const ConvProblem& problem, const Layout& input,
+                                         const cuda::GpuInfo& gpu,
+                                         const ConvProblem* second = nullptr);
+
+/// For one item.
+cuda::PixelWalk pixel_walk(const ConvProblem& problem, const Layout& input,
+                           const HopperTiling& tiling);
+
+int channel_blocks(const ConvProblem& problem, const HopperTiling& tiling);
+/// How many blocks with the same channels deal out the tiles, if there are enough of those.
+std::int64_t most_pixel_blocks(const ConvProblem& problem, const HopperTiling& tiling,
+                               const cuda::GpuInfo& gpu);
+
+double estimate_clocks(const ConvProblem& problem, const HopperTiling& tiling,
+                       const cuda::GpuInfo& gpu, int batch);
+
+/// `weights` [O, C / groups, height, width] as the swizzled stages that `tiling` streams.
+Table swizzled_weights(const LayerTensor& weights, const ConvProblem& problem,
+                       const HopperTiling& tiling);
+/// The same for a pair's second, whose pixels come in the first one's runs.
+Table second_weights(const LayerTensor& weights, ConvProblem problem, const SecondTiling& tiling,
+                     int first_run);
+
+}  // namespace framejet

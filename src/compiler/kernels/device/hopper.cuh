@@ -1,0 +1,120 @@
+#pragma once
+
+// Thin wrappers for what Hopper adds: barriers that count bytes, the copy engine (TMA), clusters of
+// blocks, and registers that pass between warpgroups.
+
+#include "compiler/kernels/device/ptx.cuh"
+
+/// It mirrors cuda::TensorMap.
+struct alignas(64) TensorMap {
+  unsigned long long opaque[16];
+};
+
+/// In shared memory. A phase ends when all its arrivals, and all bytes announced for it, are in.
+struct Barrier {
+  SharedAddress address;
+
+  void initialize(int arrivals) const {
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address), "r"(arrivals)
+                 : "memory");
+  }
+
+  void arrive() const {
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address) : "memory");
+  }
+
+  void arrive_and_expect(int bytes) const {
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address), "r"(bytes)
+                 : "memory");
+  }
+
+  /// Until phase number `phase` has ended. Only its parity counts, so the barrier must be in that
+  /// phase or in the next. The phase before the first counts as ended.
+  void wait(unsigned phase) const {
+    asm volatile(
+        "{\n"
+        ".reg .pred ended;\n"
+        "again:\n"
+        "mbarrier.try_wait.parity.shared::cta.b64 ended, [%0], %1;\n"
+        "@!ended bra again;\n"
+        "}" ::"r"(address),
+        "r"(phase % 2)
+        : "memory");
+  }
+};
+
+/// Makes initialised barriers known to the copy engine.
+inline void publish_barriers() {
+  asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+}
+
+/// True in one lane of the warp. The compiler then knows that what follows needs no vote.
+inline bool is_elected() {
+  unsigned elected;
+  asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.b32 %0, 1, 0, p; }"
+               : "=r"(elected));
+  return elected != 0;
+}
+
+inline void start_bulk_copy(SharedAddress to, const void* from, int bytes, Barrier arrived) {
+  asm volatile(
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::
+          "r"(to),
+      "l"(from), "r"(bytes), "r"(arrived.address)
+      : "memory");
+}
+
+inline void prefetch(const TensorMap& map) {
+  asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
+}
+
+/// Where a walk starts: see cuda::PixelWalk. Each pixel is taken from `right` and `down` further.
+struct WalkStart {
+  int channel;
+  int x;
+  int y;
+  int image;
+  unsigned short right;
+  unsigned short down;
+};
+
+inline void start_walk(SharedAddress to, const TensorMap& map, WalkStart from, Barrier arrived) {
+  asm volatile(
+      "cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes "
+      "[%0], [%1, {%3, %4, %5, %6}], [%2], {%7, %8};" ::"r"(to),
+      "l"(&map), "r"(arrived.address), "r"(from.channel), "r"(from.x), "r"(from.y), "r"(from.image),
+      "h"(from.right), "h"(from.down)
+      : "memory");
+}
+
+/// Every thread of the cluster calls it. It orders nothing but what publish_barriers has published.
+inline void meet_cluster() {
+  asm volatile("barrier.cluster.arrive.relaxed.aligned; barrier.cluster.wait.aligned;" ::
+                   : "memory");
+}
+
+/// The same place in the shared memory of the cluster's block number `block`.
+inline SharedAddress in_block(int block, SharedAddress address) {
+  asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(block));
+  return address;
+}
+
+/// `to` and `arrived` lie in one other block.
+inline void start_store(SharedAddress to, float4 values, Barrier arrived) {
+  asm volatile(
+      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 "
+      "[%0], {%1, %2, %3, %4}, [%5];" ::"r"(to),
+      "f"(values.x), "f"(values.y), "f"(values.z), "f"(values.w), "r"(arrived.address)
+      : "memory");
+}
+
+// A whole warpgroup calls these.
+template <int kRegisters>
+void shrink_registers_to() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(kRegisters));
+}
+
+template <int kRegisters>
+void grow_registers_to() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kRegisters));
+}

@@ -1,0 +1,206 @@
+#pragma once
+
+// Thin wrappers for the instructions that feed and drive tensor cores.
+
+#include "compiler/kernels/device/scalar.cuh"
+
+/// An address in shared memory.
+using SharedAddress = unsigned;
+
+inline SharedAddress shared_address(const void* pointer) {
+  return static_cast<SharedAddress>(__cvta_generic_to_shared(pointer));
+}
+
+/// Starts copying `bytes` (0 to 16) to shared memory, and fills the rest of 16 with zeros.
+inline void start_copy(SharedAddress to, const void* from, int bytes) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes)
+               : "memory");
+#else
+  // Turing has no asynchronous copy. An aligned vector never leaves the arena, so all of it can be
+  // loaded.
+  const uint4 loaded = bytes > 0 ? *static_cast<const uint4*>(from) : uint4{};
+  const auto keep = [&](unsigned word, int first_byte) {
+    const int kept = bytes - first_byte;
+    return kept >= 4 ? word : word & ((1U << 8 * max(kept, 0)) - 1);
+  };
+  asm volatile("st.shared.v4.b32 [%0], {%1, %2, %3, %4};" ::"r"(to), "r"(keep(loaded.x, 0)),
+               "r"(keep(loaded.y, 4)), "r"(keep(loaded.z, 8)), "r"(keep(loaded.w, 12))
+               : "memory");
+#endif
+}
+
+/// Closes a group of copies.
+inline void commit_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+/// Waits until all of the block's groups have arrived but the last `kPending`.
+template <int kPending>
+void wait_for_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_group %0;" ::"n"(kPending) : "memory");
+#endif
+  __syncthreads();
+}
+
+/// Volatile, so that a load that is meant to be early stays early.
+inline uint4 load_constant(const uint4* from) {
+  uint4 words;
+  asm volatile("ld.global.nc.v4.b32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
+               : "l"(from));
+  return words;
+}
+
+inline void prefetch(const void* address) {
+  asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
+}
+
+/// 16 rows of 32 bytes, as the left operand of an mma. Lane i gives the address of the first half
+/// of row i, and lane i + 16 that of its second half.
+inline uint4 load_rows(SharedAddress half_row) {
+  uint4 words;
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
+               : "r"(half_row)
+               : "memory");
+  return words;
+}
+
+/// The same rows of 16 halves, turned: the right operands of two mmas, as (x, y) and (z, w).
+inline uint4 load_columns(SharedAddress half_row) {
+  uint4 words;
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
+               : "r"(half_row)
+               : "memory");
+  return words;
+}
+
+inline unsigned pack_halves(float low, float high) {
+  unsigned word;
+  asm("mov.b32 %0, {%1, %2};"
+      : "=r"(word)
+      : "h"(convert<Half>(low).bits), "h"(convert<Half>(high).bits));
+  return word;
+}
+
+// Each of these adds 16 rows times 8 columns, over 32 bytes of depth, to `sums`. A lane holds
+// columns 2 * (lane % 4) and the next, of row lane / 4 and then of the row 8 below.
+
+struct Fp16Math {
+  using Element = Half;
+  using Sum = float;
+
+  static void multiply(float (&sums)[4], uint4 a, unsigned b0, unsigned b1) {
+#if __CUDA_ARCH__ >= 800
+    asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "
+        "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+        : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b0), "r"(b1));
+#else
+    asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 "
+        "{%0, %1, %2, %3}, {%4, %5}, {%8}, {%0, %1, %2, %3};"
+        "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 "
+        "{%0, %1, %2, %3}, {%6, %7}, {%9}, {%0, %1, %2, %3};"
+        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+        : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b0), "r"(b1));
+#endif
+  }
+};
+
+struct Int8Math {
+  using Element = Int8;
+  using Sum = int;
+
+  static void multiply(int (&sums)[4], uint4 a, unsigned b0, unsigned b1) {
+#if __CUDA_ARCH__ >= 800
+    asm("mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 "
+        "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+        : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])
+        : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b0), "r"(b1));
+#else
+    asm("mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32 {%0, %1}, {%4}, {%8}, {%0, %1};"
+        "mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32 {%2, %3}, {%5}, {%8}, {%2, %3};"
+        "mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32 {%0, %1}, {%6}, {%9}, {%0, %1};"
+        "mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32 {%2, %3}, {%7}, {%9}, {%2, %3};"
+        : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])
+        : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b0), "r"(b1));
+#endif
+  }
+};
+
+struct Tf32Math {
+  using Element = float;
+  using Sum = float;
+
+  static void multiply(float (&sums)[4], uint4 a, unsigned b0, unsigned b1) {
+    multiply_cut(sums, {a.x + kHalfStep, a.y + kHalfStep, a.z + kHalfStep, a.w + kHalfStep},
+                 b0 + kHalfStep, b1 + kHalfStep);
+  }
+
+ protected:
+  /// Tensor cores ignore the low 13 bits. Adding half of that makes them round instead.
+  static constexpr unsigned kHalfStep = 0x1000;
+
+  static void multiply_cut(float (&sums)[4], uint4 a, unsigned b0, unsigned b1) {
+    asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 "
+        "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+        : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b0), "r"(b1));
+  }
+};
+
+/// Float32 on tensor cores: each operand is a TF32 number and a small rest, and only the product of
+/// the two rests is left out. An infinite operand gives NaN.
+struct SplitTf32Math : Tf32Math {
+  static unsigned most(unsigned x) { return (x + kHalfStep) & -(2 * kHalfStep); }
+  static unsigned rest(unsigned x) {
+    return __float_as_uint(__uint_as_float(x) - __uint_as_float(most(x)));
+  }
+
+  static void multiply(float (&sums)[4], uint4 a, unsigned b0, unsigned b1) {
+    const uint4 most_of_a{most(a.x), most(a.y), most(a.z), most(a.w)};
+    // Tensor cores cut their sums off rather than round them, which a long sum would pile up.
+    float step[4] = {};
+    multiply_cut(step, {rest(a.x), rest(a.y), rest(a.z), rest(a.w)}, most(b0), most(b1));
+    multiply_cut(step, most_of_a, rest(b0), rest(b1));
+    multiply_cut(step, most_of_a, most(b0), most(b1));
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      sums[i] += step[i];
+    }
+  }
+};
+
+/// The same fragments on the ordinary FP32 units. Products that share an operand share its shuffles
+/// too, which is why these are not volatile.
+struct Fp32Math {
+  using Element = float;
+  using Sum = float;
+
+  static float from_lane(unsigned word, unsigned lane) {
+    float value;
+    asm("shfl.sync.idx.b32 %0, %1, %2, 31, -1;" : "=f"(value) : "r"(word), "r"(lane));
+    return value;
+  }
+
+  static void multiply(float (&sums)[4], uint4 a, unsigned b0, unsigned b1) {
+    const unsigned row_holders = threadIdx.x % 32 / 4 * 4;
+    const unsigned column_holders = threadIdx.x % 4 * 8;
+#pragma unroll
+    for (int k = 0; k < 8; ++k) {
+      const float upper = from_lane(k < 4 ? a.x : a.z, row_holders + k % 4);
+      const float lower = from_lane(k < 4 ? a.y : a.w, row_holders + k % 4);
+      const float left = from_lane(k < 4 ? b0 : b1, column_holders + k % 4);
+      const float right = from_lane(k < 4 ? b0 : b1, column_holders + 4 + k % 4);
+      sums[0] += upper * left;
+      sums[1] += upper * right;
+      sums[2] += lower * left;
+      sums[3] += lower * right;
+    }
+  }
+};

@@ -1,0 +1,193 @@
+#include "compiler/kernels/pointwise/passing_rows.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "base/dispatch.hpp"
+#include "compiler/kernels/codegen/writer.hpp"
+#include "framejet/error.hpp"
+
+namespace framejet {
+namespace {
+
+/// The input's axis `i` is at `starts[i] + steps[i] * index[axes[i]]`.
+struct Remapping {
+  std::vector<int> axes;
+  Shape starts;
+  Shape steps;
+};
+
+Remapping broadcasting(const Shape& input, std::size_t rank) {
+  Remapping remapping{std::vector<int>(input.size()), Shape(input.size()), input};
+  std::iota(remapping.axes.begin(), remapping.axes.end(), static_cast<int>(rank - input.size()));
+  std::ranges::transform(input, remapping.steps.begin(), [](auto extent) { return extent > 1; });
+  return input.empty() ? Remapping{{0}, {0}, {0}} : remapping;
+}
+
+/// Spells each value of a tail as a type of lazy_values.cuh.
+class LazyTypes {
+ public:
+  LazyTypes(const Tail& tail, TacticWriter& writer) : tail_(tail), writer_(writer) {}
+
+  /// Values are numbered as they are met, so tails that are alike share their kernel.
+  std::string name_of(ValueId value) {
+    const auto [entry, is_new] = names_.try_emplace(value, fmt::format("Value{}", names_.size()));
+    const std::string& name = entry->second;
+    if (!is_new) {
+      return name;
+    }
+    if (const auto found = tail_.producers.find(value); found != tail_.producers.end()) {
+      const Node& node = *found->second;
+      writer_.type(name, std::visit([&](const auto& op) { return spell(op, node); }, node.op));
+    } else {
+      writer_.tensor(name, tail_.place(value));
+    }
+    return name;
+  }
+
+ private:
+  const Shape& shape(ValueId value) const { return tail_.graph.shape(value); }
+  std::size_t rank_of(const Node& node) const { return shape(node.outputs[0]).size(); }
+  Remapping unchanged(const Node& node) const {
+    return broadcasting(shape(node.inputs[0]), rank_of(node));
+  }
+
+  std::string remapped(ValueId input, const Node& node, const Remapping& how) {
+    return fmt::format("Remapped<{}, {}, Ints<{}>, Ints<{}>, Ints<{}>>", name_of(input),
+                       rank_of(node), fmt::join(how.axes, ", "), fmt::join(how.starts, ", "),
+                       fmt::join(how.steps, ", "));
+  }
+
+  std::string spell(const op::Elementwise& op, const Node& node) {
+    int arity = 0;
+    for (const Instruction& instruction : op.expression) {
+      if (instruction.function == Function::kInput) {
+        arity = std::max(arity, instruction.operands[0] + 1);
+      }
+    }
+    std::string inputs;
+    for (const ValueId input : std::span(node.inputs).first(arity)) {
+      inputs += ", " + remapped(input, node, broadcasting(shape(input), rank_of(node)));
+    }
+    const std::string fused = "Fused" + names_.at(node.outputs[0]);
+    writer_.begin_struct(fused);
+    writer_.expression(op.expression, {}, 0, {});
+    writer_.end_struct();
+    return fmt::format("Computed<{}, {}{}>", fused, rank_of(node), inputs);
+  }
+
+  std::string spell(const op::SoftmaxMean& op, const Node& node) {
+    const std::string input = name_of(node.inputs[0]);
+    return fmt::format("SoftmaxMeanOf<{}, {}, {}, {}>", input, name_of(node.inputs[1]), op.axis,
+                       shape(node.inputs[0])[op.axis]);
+  }
+
+  std::string spell(const op::Concat& op, const Node& node) {
+    std::string joined;
+    std::int64_t border = 0;
+    for (const ValueId part : node.inputs) {
+      joined = joined.empty()
+                   ? name_of(part)
+                   : fmt::format("Joined<{}, {}, {}, {}>", joined, name_of(part), op.axis, border);
+      border += shape(part)[op.axis];
+    }
+    return joined;
+  }
+
+  std::string spell(const op::Reshape& op, const Node& node) {
+    return fmt::format("Reshaped<{}, Ints<{}>, Ints<{}>>", name_of(node.inputs[0]),
+                       fmt::join(shape(node.inputs[0]), ", "), fmt::join(op.shape, ", "));
+  }
+
+  std::string spell(const op::Transpose& op, const Node& node) {
+    Remapping how = unchanged(node);
+    for (int axis = 0; axis < std::ssize(op.order); ++axis) {
+      how.axes[op.order[axis]] = axis;
+    }
+    return remapped(node.inputs[0], node, how);
+  }
+
+  std::string spell(const op::Slice& op, const Node& node) {
+    Remapping how = unchanged(node);
+    how.starts[op.axis] = op.start;
+    how.steps[op.axis] = op.count > 1 ? op.step : 0;
+    return remapped(node.inputs[0], node, how);
+  }
+
+  std::string spell(const op::Expand& /*op*/, const Node& node) {
+    return remapped(node.inputs[0], node, unchanged(node));
+  }
+
+  template <typename Other>
+  static std::string spell(const Other& /*op*/, const Node& node) {
+    throw Error("'{}' cannot be computed element by element", node.name);
+  }
+
+  const Tail& tail_;
+  TacticWriter& writer_;
+  std::map<ValueId, std::string> names_;
+};
+
+/// All is inlined, so a value that is read twice is compiled twice.
+bool fits_one_kernel(const Tail& tail) {
+  constexpr std::int64_t kMostLoads = 1024;
+  std::map<ValueId, std::int64_t> loads;
+  std::set<ValueId> in_memory{tail.output};
+  for (const Node& node : tail.graph.nodes) {
+    if (!tail.producers.contains(node.outputs[0])) {
+      continue;
+    }
+    std::int64_t count = 0;
+    for (const ValueId input : node.inputs) {
+      if (!tail.producers.contains(input)) {
+        in_memory.insert(input);
+      }
+      count += loads.try_emplace(input, 1).first->second;
+    }
+    if (const auto* mean = std::get_if<op::SoftmaxMean>(&node.op)) {
+      count *= tail.graph.shape(node.inputs[0])[mean->axis];
+    }
+    if (count > kMostLoads) {
+      return false;
+    }
+    loads[node.outputs[0]] = count;
+  }
+  return in_memory.size() <= KernelArguments::kSlots;
+}
+
+}  // namespace
+
+bool can_compute_lazily(const Graph& graph, const Node& node) {
+  constexpr std::int64_t kMostInRegisters = 64;
+  if (const auto* mean = std::get_if<op::SoftmaxMean>(&node.op)) {
+    return graph.shape(node.inputs[0])[mean->axis] <= kMostInRegisters;
+  }
+  if (holds_any<op::Reshape>(node.op) && graph.shape(node.inputs[0]).empty()) {
+    return false;
+  }
+  return !graph.shape(node.outputs[0]).empty() &&
+         holds_any<op::Elementwise, op::Concat, op::Reshape, op::Transpose, op::Slice, op::Expand>(
+             node.op);
+}
+
+std::optional<Tactic> passing_rows_tactic(const Tail& tail) {
+  if (!fits_one_kernel(tail)) {
+    return std::nullopt;
+  }
+  const Shape& shape = tail.graph.shape(tail.output);
+  TacticWriter writer("passing_rows", "", 128);
+  writer.tactic().prelude = "#include \"compiler/kernels/pointwise/lazy_values.cuh\"\n";
+  writer.tactic().work_per_item = divide_up(shape[tail.row_axis], 32);
+  writer.type("Lazy", LazyTypes(tail, writer).name_of(tail.output));
+  writer.tensor("Output", tail.place(tail.output));
+  writer.integer("kRowAxis", tail.row_axis);
+  writer.integer("kColumnAxis", tail.column_axis);
+  writer.integer("kRows", shape[tail.row_axis]);
+  writer.integer("kColumns", shape[tail.column_axis]);
+  return writer.tactic();
+}
+
+}  // namespace framejet

@@ -1,0 +1,211 @@
+// The families in which a thread computes one site of the output alone.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "compiler/kernels/codegen/writer.hpp"
+#include "compiler/kernels/families.hpp"
+
+namespace framejet {
+namespace {
+
+constexpr int kSiteThreads = 256;
+
+TacticWriter start_site_tactic(const char* kernel, const Sites& sites, const LayerTensor& output) {
+  TacticWriter writer(kernel, fmt::format("{} along {}", sites.width, sites.axis), kSiteThreads);
+  writer.sites("ThreadSite", sites, kSiteThreads);
+  writer.tensor("Output", output);
+  return writer;
+}
+
+/// As wide as the output's stores can be.
+Sites vector_sites(const LayerTensor& output) {
+  Sites sites = element_sites(output);
+  sites.width = vector_width(output, sites.axis);
+  return sites;
+}
+
+/// Neighbouring threads still write neighbouring elements, but each takes several along `axis`.
+Sites sites_across(const LayerTensor& output, int axis, int most) {
+  Sites sites = element_sites(output);
+  sites.axis = axis;
+  sites.width =
+      std::min(most, static_cast<int>(std::bit_floor<std::uint64_t>(sites.extents[axis])));
+  return sites;
+}
+
+std::vector<Sites> elementwise_sites(const Layer& layer) {
+  const LayerTensor& output = layer.outputs[0];
+  const Sites along = vector_sites(output);
+  std::vector<Sites> choices{along};
+  if (along.extents.size() < 2) {
+    return choices;
+  }
+  // To transpose, a thread reads a whole 32-byte sector and the warp's stores are still adjacent.
+  for (const LayerTensor& input : layer.inputs) {
+    if (input.layout.shape == output.layout.shape) {
+      const int axis = memory_order(input.layout).back();
+      if (axis != along.axis && vector_width(input, axis) >= 4) {
+        const int sector = 32 / size_bytes(input.layout.element);
+        return {sites_across(output, axis, sector), sites_across(output, axis, 2 * sector), along};
+      }
+    }
+  }
+  // Unaligned rows allow no vectors, but several loads can still be in flight.
+  const int outer = along.order[along.order.size() - 2];
+  if (along.width == 1 && along.extents[outer] > 1) {
+    choices.insert(choices.begin(), sites_across(output, outer, 4));
+  }
+  return choices;
+}
+
+/// Of the old element and its update.
+Expression scatter_expression(op::Scatter::Kind kind, DataType type) {
+  constexpr Function kFunctions[] = {Function::kInput, Function::kAdd, Function::kMul,
+                                     Function::kMax, Function::kMin};
+  return kind == op::Scatter::Kind::kReplace
+             ? Expression{{Function::kInput, type, {1}}}
+             : make_expression(kFunctions[static_cast<int>(kind)], std::array{type, type}, type);
+}
+
+bool stores_as_it_loads(const Layer& layer) {
+  const Layout& input = layer.inputs[0].layout;
+  const Layout& output = layer.outputs[0].layout;
+  return input.element == output.element && input.step == output.step;
+}
+
+/// For a layer that only moves elements: between equal steps, it need not know of them.
+Layer moving_bytes(Layer layer) {
+  if (stores_as_it_loads(layer)) {
+    layer.inputs[0].layout.step = layer.outputs[0].layout.step = 0;
+  }
+  return layer;
+}
+
+/// Whether a maximum can be taken of `width` channels as they are stored, by whole words.
+bool compares_words(const Layer& layer, int width, const cuda::GpuInfo& gpu) {
+  const Layout& output = layer.outputs[0].layout;
+  const bool has_instruction =
+      output.step > 0 || (output.element == DataType::kFloat16 && gpu.architecture >= 80);
+  return has_instruction && stores_as_it_loads(layer) && width * size_bytes(output.element) >= 4 &&
+         output.shape[1] % width == 0 && vector_width(layer.outputs[0], 1) >= width;
+}
+
+}  // namespace
+
+std::vector<Tactic> tactics_for(const op::Elementwise& op, const Layer& layer) {
+  std::vector<Tactic> tactics;
+  for (const Sites& sites : elementwise_sites(layer)) {
+    TacticWriter writer = start_site_tactic("elementwise", sites, layer.outputs[0]);
+    writer.expression(op.expression, layer.inputs, sites.extents.size(), layer.outputs[0]);
+    tactics.push_back(writer.tactic());
+  }
+  return tactics;
+}
+
+std::vector<Tactic> tactics_for(const op::Pool& op, const Layer& layer, const TacticQuery& query) {
+  const Shape& input = layer.inputs[0].layout.shape;
+  const int widest = vector_width(layer.inputs[0], 1);
+  std::vector<Tactic> tactics;
+  // Narrow sites give a small tensor enough threads.
+  for (int width = widest; width >= 1; width /= 4) {
+    TacticWriter writer =
+        start_site_tactic("pool", sites_across(layer.outputs[0], 1, width), layer.outputs[0]);
+    writer.tensor("Input", layer.inputs[0]);
+    writer.window(op.window, input);
+    writer.flag("kTakesMaximum", op.kind == op::Pool::Kind::kMax);
+    writer.flag("kComparesWords",
+                op.kind == op::Pool::Kind::kMax && compares_words(layer, width, query.gpu));
+    writer.flag("kCountsPadding", op.kind == op::Pool::Kind::kAverageWithPadding);
+    writer.integer("kPaddedBottom", input[2] + op.window.pad_after[0]);
+    writer.integer("kPaddedRight", input[3] + op.window.pad_after[1]);
+    tactics.push_back(writer.tactic());
+  }
+  return tactics;
+}
+
+std::vector<Tactic> tactics_for(const op::Resize& op, const Layer& given) {
+  const bool only_copies =
+      std::ranges::count(op.axes, 1, &op::Resize::Axis::taps) == std::ssize(op.axes);
+  const Layer layer = only_copies ? moving_bytes(given) : given;
+  Sites sites = vector_sites(layer.outputs[0]);
+  if (std::ranges::count(op.axes, sites.axis, &op::Resize::Axis::axis) > 0) {
+    sites.width = 1;
+  }
+  TacticWriter writer = start_site_tactic("resize", sites, layer.outputs[0]);
+  writer.tensor("Input", layer.inputs[0]);
+  const auto add_table = [&](const char* name, int axis, const auto& entries) {
+    return writer.table({fmt::format("{} {} of {}", name, axis, layer.outputs[0].value),
+                         [table = Tensor::of({std::ssize(entries)}, entries)] { return table; }});
+  };
+  std::string axes;
+  for (const op::Resize::Axis& axis : op.axes) {
+    const int sources = add_table("sources", axis.axis, axis.sources);
+    const int weights = add_table("weights", axis.axis, axis.weights);
+    axes += fmt::format("{}Ints<{}, {}, {}, {}>", axes.empty() ? "" : ", ", axis.axis, axis.taps,
+                        sources, weights);
+  }
+  writer.type("Axes", "List<" + axes + '>');
+  writer.flag("kOnlyCopies", only_copies);
+  return {writer.tactic()};
+}
+
+std::vector<Tactic> tactics_for(const op::Pad& op, const Layer& layer) {
+  const Sites sites = vector_sites(layer.outputs[0]);
+  TacticWriter writer = start_site_tactic("pad", sites, layer.outputs[0]);
+  writer.tensor("Input", layer.inputs[0]);
+  writer.integers("InputExtents", layer.inputs[0].layout.shape);
+  writer.integers("Before", op.before);
+  writer.flag("kPadsVectorAxis", op.before[sites.axis] + op.after[sites.axis] > 0);
+  writer.number("kFill", op.fill, loaded_type(layer.outputs[0].layout));
+  return {writer.tactic()};
+}
+
+std::vector<Tactic> tactics_for(const op::Gather& op, const Layer& layer) {
+  TacticWriter writer =
+      start_site_tactic("gather", element_sites(layer.outputs[0]), layer.outputs[0]);
+  writer.tensor("Input", layer.inputs[0]);
+  writer.tensor("Positions", layer.inputs[1]);
+  writer.integer("kAxis", op.axis);
+  writer.integer("kExtent", layer.inputs[0].layout.shape[op.axis]);
+  return {writer.tactic()};
+}
+
+std::vector<Tactic> tactics_for(const op::Scatter& op, const Layer& layer) {
+  // Every lane of a line reads all of its updates, so there are no more than it takes to copy fast.
+  constexpr std::int64_t kEnoughThreads = 1 << 15;
+  Sites sites = element_sites(layer.outputs[0]);
+  const std::int64_t extent = std::exchange(sites.extents[op.axis], 1);
+  const std::int64_t lanes =
+      std::min(extent, divide_up(kEnoughThreads, element_count(sites.extents)));
+  sites.extents[op.axis] = lanes;
+
+  TacticWriter writer = start_site_tactic("scatter", sites, layer.outputs[0]);
+  writer.tensor("Input", layer.inputs[0]);
+  writer.tensor("Positions", layer.inputs[1]);
+  writer.tensor("Updates", layer.inputs[2]);
+  writer.integers("UpdateExtents", layer.inputs[2].layout.shape);
+  writer.integer("kAxis", op.axis);
+  writer.integer("kExtent", extent);
+  writer.integer("kLanes", lanes);
+  writer.expression(scatter_expression(op.kind, loaded_type(layer.inputs[0].layout)), {}, 0,
+                    layer.outputs[0]);
+  return {writer.tactic()};
+}
+
+std::vector<Tactic> tactics_for(const op::Sample&, const Layer& layer) {
+  const LayerTensor& image = layer.inputs[0];
+  const Sites sites = sites_across(layer.outputs[0], 1, std::max(vector_width(image, 1), 4));
+  TacticWriter writer = start_site_tactic("sample", sites, layer.outputs[0]);
+  writer.tensor("Input", image);
+  writer.tensor("Xs", layer.inputs[1]);
+  writer.tensor("Ys", layer.inputs[2]);
+  writer.integer("kInputHeight", image.layout.shape[2]);
+  writer.integer("kInputWidth", image.layout.shape[3]);
+  return {writer.tactic()};
+}
+
+}  // namespace framejet

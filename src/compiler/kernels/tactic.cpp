@@ -1,0 +1,68 @@
+#include "compiler/kernels/tactic.hpp"
+
+#include <algorithm>
+
+#include "compiler/kernels/conv/conv_choices.hpp"
+#include "compiler/kernels/families.hpp"
+#include "framejet/error.hpp"
+
+namespace framejet {
+
+std::span<const cuda::Header> kernels_device_headers();
+
+cuda::Source Tactic::source() const {
+  const std::string file = fmt::format("/{}.cuh", kernel);
+  const auto headers = kernels_device_headers();
+  const auto header = std::ranges::find_if(headers, [&](const cuda::Header& candidate) {
+    return std::string_view(candidate.name).ends_with(file);
+  });
+  if (header == headers.end()) {
+    throw Error("no kernel is named {}", kernel);
+  }
+  return {fmt::format("#include \"compiler/kernels/device/tensor.cuh\"\n"
+                      "{}struct Config {{\n"
+                      "  static constexpr int kThreads = {};\n"
+                      "{}}};\n"
+                      "#include \"{}\"\n",
+                      prelude, threads, config, header->name),
+          headers};
+}
+
+cuda::Grid Tactic::grid(int batch) const {
+  const std::int64_t work = work_per_item * batch;
+  const std::int64_t blocks = std::min(divide_up(work, work_per_block), most_blocks) * repeats;
+  if (std::max(work + work_per_block, blocks) > INT32_MAX) {
+    throw ModelError("a batch of {} is too large for this model; choose a smaller one", batch);
+  }
+  return {{static_cast<unsigned>(blocks), 1, 1},
+          {static_cast<unsigned>(threads), 1, 1},
+          cluster_blocks};
+}
+
+std::vector<Tactic> find_tactics(const Layer& layer, const TacticQuery& query) {
+  const auto by_family = [&]<typename Operator>(const Operator& op) -> std::vector<Tactic> {
+    if constexpr (std::is_same_v<Operator, op::Conv>) {
+      return is_depthwise(op, layer) ? depthwise_tactics(op, layer, query)
+                                     : ConvChoices(layer, query.gpu).best(query.batch, query.count);
+    } else if constexpr (requires { tactics_for(op, layer, query); }) {
+      return tactics_for(op, layer, query);
+    } else if constexpr (requires { tactics_for(op, layer); }) {
+      return tactics_for(op, layer);
+    } else {
+      throw ModelError("{} has no kernel: a plan makes it a view", name_of(layer.op));
+    }
+  };
+  std::vector<Tactic> tactics = std::visit(by_family, layer.op);
+  if (tactics.empty()) {
+    throw ModelError("{} of {} does not fit the GPU's shared memory", name_of(layer.op),
+                     to_string(layer.inputs[0].layout.shape));
+  }
+  tactics.resize(std::min<std::size_t>(tactics.size(), query.count));
+  return tactics;
+}
+
+std::vector<Tactic> find_tactics(const LayerPair& pair, const TacticQuery& query) {
+  return ConvChoices(pair, query.gpu).best(query.batch, query.count);
+}
+
+}  // namespace framejet

@@ -1,0 +1,68 @@
+#include "compiler/onnx/budget.hpp"
+
+#include <algorithm>
+
+#include "compiler/ir/operands.hpp"
+
+namespace framejet::onnx {
+namespace {
+
+/// How many terms make one element of the result.
+double terms_per_element(const Op& op, std::span<const TensorType> inputs) {
+  if (std::holds_alternative<op::MatMul>(op)) {
+    return inputs[0].shape.back();
+  }
+  if (std::holds_alternative<op::Conv>(op)) {
+    return element_count({inputs[1].shape.begin() + 1, inputs[1].shape.end()});
+  }
+  if (const auto* pool = std::get_if<op::Pool>(&op)) {
+    return 16.0 * pool->window.size[0] * pool->window.size[1];  // Its loop is not vectorised.
+  }
+  return std::holds_alternative<op::Suppress>(op) ? 64.0 * inputs[1].shape[2] : 1;
+}
+
+}  // namespace
+
+void Budget::spend_steps(std::int64_t steps) {
+  constexpr std::int64_t kMaxSteps = 1 << 19;
+  steps_ += steps;
+  if (steps_ > kMaxSteps) {
+    throw OverBudget("with its loops and functions written out, it is past the limit of {} steps",
+                     kMaxSteps);
+  }
+}
+
+void Budget::spend_on(const Graph& graph, const Op& op, std::span<const ValueId> operands) {
+  spend_steps(1 + std::ssize(operands) / 4);
+  if (const auto* resize = std::get_if<op::Resize>(&op)) {
+    for (const op::Resize::Axis& table : resize->axes) {
+      spend_bytes(8.0 * table.sources.size());
+    }
+  }
+  if (std::holds_alternative<op::Reshape>(op) || !are_constant(graph, operands)) {
+    return;
+  }
+  const std::vector<TensorType> types = types_of(graph, operands);
+  double read = 0;
+  for (const ValueId operand : operands) {
+    read += graph.constant(operand)->size();
+  }
+  const TensorType result = infer_types(op, types)[0];
+  const double count = element_count(result.shape);
+  // Work is counted as the bytes that could be written in the same time.
+  const double work = std::holds_alternative<op::Slice>(op)
+                          ? 0
+                          : std::max(read / 4, count * terms_per_element(op, types) / 32);
+  spend_bytes(std::max(count * size_bytes(result.element), work));
+}
+
+void Budget::earn(const Tensor& weights) { allowed_bytes_ += 32.0 * weights.size(); }
+
+void Budget::spend_bytes(double bytes) {
+  bytes_ += bytes;
+  if (bytes_ > allowed_bytes_) {
+    throw OverBudget("its computed constants are past the limit of {:.0f} bytes", allowed_bytes_);
+  }
+}
+
+}  // namespace framejet::onnx

@@ -1,0 +1,425 @@
+#include "compiler/onnx/export.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <limits>
+#include <numeric>
+#include <set>
+
+#include "base/dispatch.hpp"
+#include "compiler/ir/operands.hpp"
+#include "compiler/ir/reference.hpp"
+#include "compiler/onnx/export_grids.hpp"
+#include "compiler/onnx/resampling.hpp"
+#include "compiler/onnx/writer.hpp"
+#include "framejet/error.hpp"
+
+namespace framejet::onnx {
+namespace {
+
+/// The first with Gelu.
+constexpr int kExportOpset = 20;
+
+/// A node on its way out.
+struct Site {
+  Writer& writer;
+  std::vector<Name> inputs;
+  std::vector<TensorType> types;  ///< Of the inputs.
+  TensorType result;
+};
+
+Attribute number(std::int64_t value) { return value; }
+
+template <typename Numbers>
+Integers widen(const Numbers& numbers) {
+  return {numbers.begin(), numbers.end()};
+}
+
+Attributes window_attributes(const op::Window& window) {
+  return {{"kernel_shape", widen(window.size)},
+          {"strides", widen(window.stride)},
+          {"dilations", widen(window.dilation)},
+          {"pads", Integers{window.pad_before[0], window.pad_before[1], window.pad_after[0],
+                            window.pad_after[1]}}};
+}
+
+Tensor ones(const Shape& shape) {
+  return Tensor::of(shape, std::vector(element_count(shape), 1.0F));
+}
+
+/// Its further inputs are the node's from `first_operand` on.
+Name write_epilogue(const Expression& epilogue, const Name& result, Site& site, int first_operand) {
+  std::vector<Name> operands{result};
+  operands.insert(operands.end(), site.inputs.begin() + first_operand, site.inputs.end());
+  return epilogue.empty() ? result : site.writer.expression(epilogue, operands);
+}
+
+Name write(const op::Conv& op, Site& site) {
+  Attributes attributes = window_attributes(op.window);
+  attributes["group"] = number(op.groups);
+  const Name sums =
+      site.writer.node("Conv", {site.inputs.begin(), site.inputs.begin() + 3}, attributes);
+  return write_epilogue(op.epilogue, sums, site, 3);
+}
+
+Name write(const op::MatMul&, Site& site) { return site.writer.node("MatMul", site.inputs); }
+
+Name write(const op::Elementwise& op, Site& site) {
+  const Name result = site.writer.expression(op.expression, site.inputs);
+  std::vector<Shape> shapes;  // An input that is not read may still widen the result.
+  for (const Instruction& instruction : op.expression) {
+    Shape shape = instruction.function == Function::kInput
+                      ? site.types[instruction.operands[0]].shape
+                      : Shape();
+    for (int i = 0; i < operand_count(instruction.function); ++i) {
+      shape = broadcast_shape(shape, shapes[instruction.operands[i]]);
+    }
+    shapes.push_back(shape);
+  }
+  return shapes.back() == site.result.shape
+             ? result
+             : site.writer.node("Expand", {result, site.writer.list(site.result.shape)});
+}
+
+/// A sum by convolution, times the share that each window's elements have.
+Name write_average_as_conv(const op::Pool& op, const op::Window& covering, Site& site) {
+  const Shape& image = site.types[0].shape;
+  const Tensor plane[] = {ones({1, 1, image[2], image[3]}),
+                          ones({1, 1, covering.size[0], covering.size[1]}),
+                          Tensor({DataType::kFloat32, {1}})};
+  Tensor shares = reference::evaluate(op, std::span(plane, 1))[0];
+  const Tensor counts = reference::evaluate(op::Conv{covering}, plane)[0];
+  std::ranges::transform(shares.values<float>(), counts.values<float>(),
+                         shares.values<float>().begin(), std::divides());
+
+  Attributes attributes = window_attributes(covering);
+  attributes["group"] = number(image[1]);
+  const Name weights =
+      site.writer.constant(ones({image[1], 1, covering.size[0], covering.size[1]}));
+  const Name sums = site.writer.node("Conv", {site.inputs[0], weights}, attributes);
+  return site.writer.node("Mul", {sums, site.writer.constant(shares)});
+}
+
+/// Runtimes disagree on ceil_mode and on dilated averages, so neither is written.
+Name write(const op::Pool& op, Site& site) {
+  op::Window covering = op.window;
+  for (const int side : {0, 1}) {
+    const std::int64_t end = (site.result.shape[2 + side] - 1) * covering.stride[side] +
+                             (covering.size[side] - 1) * covering.dilation[side] + 1;
+    const std::int64_t beyond = end - covering.pad_before[side] - site.types[0].shape[2 + side];
+    covering.pad_after[side] = std::max(covering.pad_after[side], static_cast<int>(beyond));
+  }
+  Attributes attributes = window_attributes(covering);
+  if (op.kind == op::Pool::Kind::kMax) {
+    return site.writer.node("MaxPool", site.inputs, attributes);
+  }
+  if (covering != op.window || covering.dilation != std::array{1, 1}) {
+    return write_average_as_conv(op, covering, site);
+  }
+  attributes.erase("dilations");
+  attributes["count_include_pad"] = number(op.kind == op::Pool::Kind::kAverageWithPadding);
+  return site.writer.node("AveragePool", site.inputs, attributes);
+}
+
+/// The common rules that give exactly these tables over the height and width of a float image.
+std::optional<Resampling> recognise_resampling(const op::Resize& op, const Site& site) {
+  using Filter = Resampling::Filter;
+  using Mapping = Resampling::Mapping;
+  constexpr Resampling kCommon[] = {
+      {Filter::kNearest, Mapping::kAsymmetric, Resampling::Rounding::kDown},
+      {Filter::kLinear, Mapping::kHalfPixel},
+      {Filter::kLinear, Mapping::kCorners}};
+  for (const Resampling& rules : kCommon) {
+    const auto matches = [&](const op::Resize::Axis& table) {
+      const std::int64_t from = site.types[0].shape[table.axis];
+      const std::int64_t to = site.result.shape[table.axis];
+      const op::Resize::Axis known =
+          resampling_table(rules, {table.axis, from, to, static_cast<float>(to) / from});
+      // With other factors, which pixel is nearest depends on a runtime's rounding.
+      return table.axis >= 2 && (table.taps > 1 || to % from == 0) &&
+             known.sources == table.sources && known.weights == table.weights;
+    };
+    if (site.result.shape.size() == 4 && is_float(site.result.element) &&
+        std::ranges::all_of(op.axes, matches)) {
+      return rules;
+    }
+  }
+  return std::nullopt;
+}
+
+Name write_table(Writer& writer, const Name& x, const op::Resize::Axis& table, std::size_t rank) {
+  Shape weights_shape(rank, 1);
+  weights_shape[table.axis] = std::ssize(table.sources) / table.taps;
+  Name sum;
+  for (int tap = 0; tap < table.taps; ++tap) {
+    Integers sources;
+    std::vector<float> weights;
+    for (std::size_t entry = tap; entry < table.sources.size(); entry += table.taps) {
+      sources.push_back(table.sources[entry]);
+      weights.push_back(table.weights[entry]);
+    }
+    Name term = writer.node("Gather", {x, writer.list(sources)}, {{"axis", number(table.axis)}});
+    if (table.taps > 1) {
+      term = writer.node("Mul", {term, writer.constant(Tensor::of(weights_shape, weights))});
+    }
+    sum = tap == 0 ? term : writer.node("Add", {sum, term});
+  }
+  return sum;
+}
+
+Name write(const op::Resize& op, Site& site) {
+  if (const std::optional<Resampling> rules = recognise_resampling(op, site)) {
+    const auto word = [](const auto& words, auto choice) {
+      return std::string(words[static_cast<int>(choice)]);
+    };
+    return site.writer.node(
+        "Resize", {site.inputs[0], "", "", site.writer.list(site.result.shape)},
+        {{"mode", word(Resampling::kFilters, rules->filter)},
+         {"coordinate_transformation_mode", word(Resampling::kMappings, rules->mapping)},
+         {"nearest_mode", word(Resampling::kRoundings, rules->rounding)}});
+  }
+  Name result = site.inputs[0];
+  for (const op::Resize::Axis& table : op.axes) {
+    result = write_table(site.writer, result, table, site.result.shape.size());
+  }
+  return result;
+}
+
+Name write(const op::Softmax& op, Site& site) {
+  return site.writer.node("Softmax", {site.inputs[0]}, {{"axis", number(op.axis)}});
+}
+
+Name write(const op::SoftmaxMean& op, Site& site) {
+  Writer& writer = site.writer;
+  Shape along(site.result.shape.size(), 1);
+  along[op.axis] = site.types[1].shape[0];
+  const Name weights = writer.node("Reshape", {site.inputs[1], writer.list(along)});
+  const Name terms = writer.node("Mul", {write(op::Softmax{op.axis}, site), weights});
+  return writer.node("ReduceSum", {terms, writer.list({op.axis})});
+}
+
+Name write(const op::Normalize& op, Site& site) {
+  Writer& writer = site.writer;
+  Integers swap(site.result.shape.size());
+  std::iota(swap.begin(), swap.end(), 0);
+  std::swap(swap[op.axis], swap.back());
+  const auto swapped = [&](const Name& x) {
+    return std::ranges::is_sorted(swap) ? x : writer.node("Transpose", {x}, {{"perm", swap}});
+  };
+  const Name scale = writer.constant(ones({site.result.shape[op.axis]}));
+  const Name normal = writer.node("LayerNormalization", {swapped(site.inputs[0]), scale},
+                                  {{"epsilon", op.epsilon}});
+  return write_epilogue(op.epilogue, swapped(normal), site, 1);
+}
+
+Name write(const op::RunningSum& op, Site& site) {
+  return site.writer.node("CumSum",
+                          {site.inputs[0], site.writer.scalar(op.axis, DataType::kInt64)});
+}
+
+Name write(const op::Reduce& op, Site& site) {
+  constexpr const char* kTypes[] = {"ReduceSum", "ReduceMean", "ReduceProd", "ReduceMax",
+                                    "ReduceMin", "ArgMax",     "ArgMin"};
+  const char* type = kTypes[static_cast<int>(op.kind)];
+  if (op.kind == op::Reduce::Kind::kArgMax || op.kind == op::Reduce::Kind::kArgMin) {
+    return site.writer.node(type, site.inputs, {{"axis", number(op.axes[0])}});
+  }
+  return site.writer.node(type, {site.inputs[0], site.writer.list(widen(op.axes))});
+}
+
+std::vector<Name> write(const op::TopK& op, Site& site) {
+  return site.writer.node_with_outputs(
+      2, "TopK", {site.inputs[0], site.writer.list({op.count})},
+      {{"axis", number(op.axis)}, {"largest", number(op.largest)}});
+}
+
+/// OpenVINO 2025.4 drops a Slice that starts at 0 if GatherElements reads it, and then fails on the
+/// shapes. It keeps one whose start is counted from the end.
+std::int64_t slice_start(std::int64_t start, std::int64_t extent) {
+  return start == 0 ? -extent : start;
+}
+
+Name write(const op::Gather& op, Site& site) {
+  Writer& writer = site.writer;
+  Shape spread = site.result.shape;
+  const std::int64_t extent = spread[op.axis] = site.types[0].shape[op.axis];
+  Name data = site.inputs[0];
+  if (spread != site.types[0].shape) {
+    Shape starts = site.types[0].shape;
+    std::ranges::transform(starts, starts.begin(), std::bind_front(slice_start, 0));
+    data = writer.node("Slice", {data, writer.list(starts), writer.list(spread)});
+    data = writer.node("Expand", {data, writer.list(spread)});
+  }
+  const DataType type = site.types[1].element;
+  Name positions = writer.node("Max", {site.inputs[1], writer.scalar(-extent, type)});
+  positions = writer.node("Min", {positions, writer.scalar(extent - 1, type)});
+  const Name is_negative = writer.node("Less", {positions, writer.scalar(0, type)});
+  const Name from_end = writer.node("Add", {positions, writer.scalar(extent, type)});
+  return writer.node("GatherElements",
+                     {data, writer.node("Where", {is_negative, from_end, positions})},
+                     {{"axis", number(op.axis)}});
+}
+
+Name write(const op::Sample&, Site& site) {
+  Writer& writer = site.writer;
+  Shape points = site.types[1].shape;
+  std::rotate(points.begin() + 1, points.begin() + 2, points.end());
+  const auto as_fraction = [&](const Name& pixels, double extent) {
+    const Name scaled = writer.node("Mul", {pixels, writer.scalar(2 / extent, DataType::kFloat32)});
+    const Name moved =
+        writer.node("Add", {scaled, writer.scalar(1 / extent - 1, DataType::kFloat32)});
+    return writer.node("Reshape", {moved, writer.list(points)});
+  };
+  const Shape& image = site.types[0].shape;
+  const Name grid = writer.node(
+      "Concat", {as_fraction(site.inputs[1], image[3]), as_fraction(site.inputs[2], image[2])},
+      {{"axis", number(3)}});
+  return writer.node("GridSample", {site.inputs[0], grid});
+}
+
+Name write(const op::Pad& op, Site& site) {
+  Integers amounts = op.before;
+  amounts.insert(amounts.end(), op.after.begin(), op.after.end());
+  return site.writer.node("Pad", {site.inputs[0], site.writer.list(amounts),
+                                  site.writer.scalar(op.fill, site.result.element)});
+}
+
+Name write(const op::Concat& op, Site& site) {
+  return site.writer.node("Concat", site.inputs, {{"axis", number(op.axis)}});
+}
+
+Name write(const op::Reshape& op, Site& site) {
+  if (op.shape.empty()) {  // OpenVINO 2025.4 crashes on a MatMul that is reshaped to a scalar.
+    Writer& writer = site.writer;
+    const Name vector = writer.node("Reshape", {site.inputs[0], writer.list({1})});
+    return writer.node("Gather", {vector, writer.scalar(0, DataType::kInt64)});
+  }
+  return site.writer.node("Reshape", {site.inputs[0], site.writer.list(op.shape)});
+}
+
+Name write(const op::Transpose& op, Site& site) {
+  return site.writer.node("Transpose", site.inputs, {{"perm", widen(op.order)}});
+}
+
+Name write(const op::Slice& op, Site& site) {
+  Writer& writer = site.writer;
+  const std::int64_t past = op.start + (op.count - 1) * op.step + (op.step > 0 ? 1 : -1);
+  const std::int64_t end = past >= 0 ? past : std::numeric_limits<std::int32_t>::min();
+  const std::int64_t start = slice_start(op.start, site.types[0].shape[op.axis]);
+  return writer.node("Slice", {site.inputs[0], writer.list({start}), writer.list({end}),
+                               writer.list({op.axis}), writer.list({op.step})});
+}
+
+Name write(const op::Expand& op, Site& site) {
+  return site.writer.node("Expand", {site.inputs[0], site.writer.list(op.shape)});
+}
+
+template <typename Operator>
+constexpr bool kIsWritten = requires(const Operator& op, Site& site) {
+  write(op, site);
+};
+
+std::vector<Name> write_any(const Op& any, Site& site) {
+  return std::visit(
+      [&]<typename Operator>(const Operator& op) -> std::vector<Name> {
+        if constexpr (kIsWritten<Operator>) {
+          return {write(op, site)};
+        } else {
+          throw ModelError("{} cannot be written as ONNX", name_of(any));
+        }
+      },
+      any);
+}
+
+/// For each value, whether it is attention's result, but for element steps and transposes.
+std::vector<bool> find_attention_ends(const Graph& graph) {
+  std::vector<bool> is_weights(graph.values.size());
+  std::vector<bool> is_end(graph.values.size());
+  for (const Node& node : graph.nodes) {
+    const bool passes_on = holds_any<op::Elementwise, op::Transpose>(node.op);
+    const auto reads = [&](const std::vector<bool>& marks) {
+      return std::ranges::any_of(node.inputs, [&](ValueId x) -> bool { return marks[x]; });
+    };
+    is_weights[node.outputs[0]] =
+        std::holds_alternative<op::Softmax>(node.op) || (passes_on && reads(is_weights));
+    is_end[node.outputs[0]] = std::holds_alternative<op::MatMul>(node.op)
+                                  ? reads(is_weights)
+                                  : passes_on && reads(is_end);
+  }
+  return is_end;
+}
+
+/// OpenVINO 2025.4 splits attention's rows among its threads, and then reports the split shape for
+/// an output that comes straight from it.
+Name write_copy(Writer& writer, const Name& x, const Shape& shape) {
+  Integers amounts(2 * shape.size());
+  amounts[shape.size()] = 1;
+  const Name longer = writer.node("Pad", {x, writer.list(amounts)});
+  return writer.node("Slice", {longer, writer.list({0}), writer.list({shape[0]})});
+}
+
+/// Such as the float weights of an INT8 layer.
+void drop_unread_initializers(File& file) {
+  std::set<std::string_view> read;
+  for (const FileNode& node : file.nodes) {
+    read.insert(node.inputs.begin(), node.inputs.end());
+  }
+  std::erase_if(file.initializers, [&](const auto& entry) { return !read.contains(entry.first); });
+}
+
+}  // namespace
+
+bool can_export(const Op& op) {
+  if (const auto* elementwise = std::get_if<op::Elementwise>(&op)) {
+    return std::ranges::all_of(elementwise->expression, can_write);
+  }
+  return std::visit([]<typename Operator>(const Operator&) { return kIsWritten<Operator>; }, op);
+}
+
+File export_graph(const Graph& graph, Grids grids) {
+  File file{kExportOpset};
+  Writer writer(file);
+  GridWriter grid_writer(writer, graph, grids);
+  std::vector<Name> names(graph.values.size());
+  const auto name_of_value = [&](ValueId value) {
+    return names[value].empty() ? names[value] = writer.constant(*graph.constant(value))
+                                : names[value];
+  };
+  const auto port_of = [&](Name name, ValueId value) {
+    return FilePort{std::move(name), graph.type(value).element, graph.shape(value)};
+  };
+
+  for (const Port& input : graph.inputs) {
+    names[input.value] = "input" + std::to_string(file.inputs.size());
+    file.inputs.push_back(port_of(names[input.value], input.value));
+  }
+  for (const Node& node : graph.nodes) {
+    Site site{writer, {}, types_of(graph, node.inputs), graph.type(node.outputs[0])};
+    for (const ValueId input : node.inputs) {
+      site.inputs.push_back(name_of_value(input));
+    }
+    grid_writer.mark_operands(node, site.inputs);
+    const std::size_t first = file.nodes.size();
+    const std::optional<Name> pair = grid_writer.write_pair(node, site.inputs[0]);
+    const std::vector<Name> outputs = pair ? std::vector{*pair} : write_any(node.op, site);
+    for (FileNode& written : std::span(file.nodes).subspan(first)) {
+      written.name = node.name;
+    }
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      names[node.outputs[i]] = outputs[i];
+    }
+  }
+  const std::vector<bool> ends_attention = find_attention_ends(graph);
+  for (const Port& output : graph.outputs) {
+    const Name made = name_of_value(output.value);
+    const Name source =
+        ends_attention[output.value] ? write_copy(writer, made, graph.shape(output.value)) : made;
+    const Name name = "output" + std::to_string(file.outputs.size());
+    file.nodes.push_back({name, "Identity", {source}, {name}});
+    file.outputs.push_back(port_of(name, output.value));
+  }
+  drop_unread_initializers(file);
+  return file;
+}
+
+}  // namespace framejet::onnx

@@ -1,0 +1,209 @@
+#include "compiler/onnx/length_rules.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/ir/operands.hpp"
+#include "framejet/error.hpp"
+
+namespace framejet::onnx {
+namespace {
+
+/// A node that reads a ragged value.
+struct Reader {
+  Builder& builder;
+  Lengths& lengths;
+  std::vector<ValueId>& operands;
+  Shape result;
+
+  std::optional<Ragged> ragged(int operand) const { return lengths.find(operands[operand]); }
+};
+
+using Followed = std::optional<Ragged>;
+
+/// For operands that broadcast. Lengths that meet are equal in any model that runs.
+Ragged shared_axis(const Reader& reader, std::span<const ValueId> operands) {
+  const auto missing_axes = [&](ValueId x) {
+    return static_cast<int>(reader.result.size()) - reader.builder.rank(x);
+  };
+  Followed shared;
+  for (const ValueId operand : operands) {
+    if (Followed own = reader.lengths.find(operand)) {
+      own->axis += missing_axes(operand);
+      expect_rows_apart(!shared || shared->axis == own->axis);
+      shared = own;
+    }
+  }
+  expect_rows_apart(shared.has_value());
+  for (const ValueId operand : operands) {
+    const int axis = shared->axis - missing_axes(operand);
+    expect_rows_apart(reader.lengths.find(operand) || axis < 0 ||
+                      reader.builder.shape(operand)[axis] == 1);
+  }
+  return *shared;
+}
+
+/// For a node whose first operand alone is ragged, along an axis that `is_apart`.
+template <typename Test>
+Ragged first_operand_if(const Reader& reader, const Test& is_apart) {
+  for (int i = 1; i < std::ssize(reader.operands); ++i) {
+    expect_rows_apart(!reader.ragged(i));
+  }
+  expect_rows_apart(is_apart(reader.ragged(0)->axis));
+  return *reader.ragged(0);
+}
+
+Ragged beside_axis(const Reader& reader, int worked) {
+  return first_operand_if(reader, [&](int axis) { return axis != worked; });
+}
+
+Followed follow(const op::Elementwise&, Reader& reader) {
+  return shared_axis(reader, reader.operands);
+}
+
+Followed follow(const op::Concat& op, Reader& reader) {
+  const Ragged ragged = shared_axis(reader, reader.operands);
+  expect_rows_apart(ragged.axis != op.axis);
+  return ragged;
+}
+
+Followed follow(const op::Conv&, Reader& reader) {
+  return first_operand_if(reader, [](int axis) { return axis == 0; });
+}
+
+Followed follow(const op::Pool&, Reader& reader) {
+  return first_operand_if(reader, [](int axis) { return axis < 2; });
+}
+
+Followed follow(const op::MatMul&, Reader& reader) {
+  const int rows = static_cast<int>(reader.result.size()) - 2;
+  if (reader.ragged(0) && reader.ragged(0)->axis == rows) {
+    return beside_axis(reader, rows + 1);
+  }
+  const Ragged ragged = shared_axis(reader, reader.operands);
+  expect_rows_apart(ragged.axis < rows);
+  return ragged;
+}
+
+Followed follow(const op::Sample&, Reader& reader) {
+  expect_rows_apart(!reader.ragged(0));
+  return shared_axis(reader, std::span(reader.operands).subspan(1));
+}
+
+Followed follow(const op::Softmax& op, Reader& reader) { return beside_axis(reader, op.axis); }
+Followed follow(const op::Normalize& op, Reader& reader) { return beside_axis(reader, op.axis); }
+Followed follow(const op::Slice& op, Reader& reader) { return beside_axis(reader, op.axis); }
+Followed follow(const op::RunningSum&, Reader& reader) { return reader.ragged(0); }
+Followed follow(const op::Expand&, Reader& reader) { return reader.ragged(0); }
+
+Followed follow(const op::Resize& op, Reader& reader) {
+  return first_operand_if(reader, [&](int axis) {
+    return std::ranges::count(op.axes, axis, &op::Resize::Axis::axis) == 0;
+  });
+}
+
+Followed follow(const op::Pad& op, Reader& reader) {
+  return first_operand_if(reader, [&](int axis) { return op.before[axis] + op.after[axis] == 0; });
+}
+
+Followed follow(const op::Transpose& op, Reader& reader) {
+  Ragged ragged = *reader.ragged(0);
+  ragged.axis = static_cast<int>(std::ranges::find(op.order, ragged.axis) - op.order.begin());
+  return ragged;
+}
+
+/// The axis must stay outermost among those that it is merged with or split into.
+Followed follow(const op::Reshape& op, Reader& reader) {
+  Ragged ragged = *reader.ragged(0);
+  const Shape from = reader.builder.shape(reader.operands[0]);
+  const std::int64_t outer = element_count({from.begin(), from.begin() + ragged.axis});
+  std::int64_t product = 1;
+  for (ragged.axis = 0; ragged.axis < std::ssize(op.shape); product *= op.shape[ragged.axis++]) {
+    if (product == outer && op.shape[ragged.axis] > 1) {
+      break;
+    }
+  }
+  expect_rows_apart(ragged.axis < std::ssize(op.shape));
+  return ragged;
+}
+
+Followed follow(const op::Reduce& op, Reader& reader) {
+  using Kind = op::Reduce::Kind;
+  if (std::ranges::count(op.axes, reader.ragged(0)->axis) == 0) {
+    return reader.ragged(0);
+  }
+  expect_rows_apart(op.kind != Kind::kMean);
+  const bool seeks_largest = op.kind == Kind::kMax || op.kind == Kind::kArgMax;
+  const double neutral = op.kind == Kind::kSum       ? 0
+                         : op.kind == Kind::kProduct ? 1
+                         : seeks_largest             ? -HUGE_VAL
+                                                     : HUGE_VAL;
+  reader.operands[0] = reader.lengths.fill_rest(reader.builder, reader.operands[0], neutral);
+  return std::nullopt;
+}
+
+Followed follow(const op::TopK& op, Reader& reader) {
+  using Kind = op::Reduce::Kind;
+  return follow(op::Reduce{op.largest ? Kind::kMax : Kind::kMin, {op.axis}}, reader);
+}
+
+/// For positions in a ragged axis, where a negative one counts from the end of what is filled.
+void count_from_start(Reader& reader, int axis) {
+  Builder& builder = reader.builder;
+  const ValueId given = builder.cast(reader.operands[1], DataType::kInt64);
+  const ValueId length = reader.lengths.extent(builder, reader.operands[0], axis);
+  reader.operands[1] = from_start(builder, given, length);
+}
+
+Followed follow(const op::Gather& op, Reader& reader) {
+  Builder& builder = reader.builder;
+  const Followed data = reader.ragged(0);
+  const Followed rows = reader.ragged(1);
+  if (data && data->axis != op.axis) {
+    expect_rows_apart((!rows || rows->axis == data->axis) &&
+                      reader.result[data->axis] == builder.shape(reader.operands[0])[data->axis]);
+    return data;
+  }
+  if (data) {
+    count_from_start(reader, op.axis);
+  }
+  return rows;
+}
+
+Followed follow(const op::Scatter& op, Reader& reader) {
+  const Followed data = reader.ragged(0);
+  expect_rows_apart((!data || data->axis == op.axis) && (reader.ragged(1) || !reader.ragged(2)));
+  const Followed rows = reader.ragged(1);
+  if (data) {
+    count_from_start(reader, op.axis);
+    reader.operands[1] = reader.lengths.mark(reader.builder, reader.operands[1], rows);
+  }
+  const auto out_of_range = static_cast<double>(reader.result[op.axis]);
+  reader.operands[1] = reader.lengths.fill_rest(reader.builder, reader.operands[1], out_of_range);
+  return data;
+}
+
+template <typename Other>
+Followed follow(const Other&, Reader&) {
+  expect_rows_apart(false);
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Ragged> follow_length(Builder& builder, Lengths& lengths, const Op& op,
+                                    std::vector<ValueId>& operands) {
+  Reader reader{builder, lengths, operands,
+                infer_types(op, types_of(builder.graph(), operands))[0].shape};
+  return std::visit([&](const auto& known) { return follow(known, reader); }, op);
+}
+
+void expect_rows_apart(bool are_apart) {
+  if (!are_apart) {
+    throw ModelError(
+        "it works across an axis whose length depends on the data, as after NonMaxSuppression or "
+        "NonZero; only steps that go row by row can follow those");
+  }
+}
+
+}  // namespace framejet::onnx

@@ -1,0 +1,231 @@
+#include "compiler/onnx/lengths.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/dispatch.hpp"
+#include "compiler/ir/operands.hpp"
+#include "compiler/ir/reference.hpp"
+#include "compiler/onnx/length_rules.hpp"
+
+namespace framejet::onnx {
+namespace {
+
+using enum Function;
+
+/// In a sketch, this number and those after it stand for lengths.
+constexpr std::int64_t kFirstMention = -(std::int64_t{1} << 62);
+
+/// Whether the node gives the same for a made-up number as for the length that it stands for.
+bool only_moves_extents(const Graph& graph, const Op& op, std::span<const ValueId> operands) {
+  const auto* elementwise = std::get_if<op::Elementwise>(&op);
+  if (elementwise == nullptr) {
+    return holds_any<op::Reshape, op::Slice, op::Concat, op::Resize>(op);
+  }
+  // PyTorch's export of `expand` looks for extents of -1, and replaces them.
+  const auto is_all_open = [&](ValueId operand) {
+    const Tensor* numbers = graph.constant(operand);
+    return numbers != nullptr &&
+           std::ranges::count(numbers->values<std::int64_t>(), -1) == numbers->size();
+  };
+  const Function function = elementwise->expression.back().function;
+  return function == kSelect || (function == kEqual && std::ranges::any_of(operands, is_all_open));
+}
+
+/// The node that makes `x`, but for reshapes.
+const Node* find_maker(const Graph& graph, ValueId x) {
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (node->outputs[0] == x) {
+      if (!std::holds_alternative<op::Reshape>(node->op)) {
+        return &*node;
+      }
+      x = node->inputs[0];
+    }
+  }
+  return nullptr;
+}
+
+/// If `x` counts the true elements of a mask, as in an export of `values[mask] = 0`: its size.
+std::optional<std::int64_t> find_counted_mask(const Graph& graph, ValueId x) {
+  const Node* sum =
+      graph.type(x) == TensorType{DataType::kInt64, {1}} ? find_maker(graph, x) : nullptr;
+  const auto* reduce = sum != nullptr ? std::get_if<op::Reduce>(&sum->op) : nullptr;
+  if (reduce == nullptr || reduce->kind != op::Reduce::Kind::kSum) {
+    return std::nullopt;
+  }
+  const Node* cast = find_maker(graph, sum->inputs[0]);
+  const bool is_of_mask = cast != nullptr && std::holds_alternative<op::Elementwise>(cast->op) &&
+                          cast->inputs.size() == 1 &&
+                          graph.type(cast->inputs[0]).element == DataType::kBool;
+  return is_of_mask ? std::optional(element_count(graph.shape(sum->inputs[0]))) : std::nullopt;
+}
+
+}  // namespace
+
+ValueId from_start(Builder& builder, ValueId index, Operand extent) {
+  return builder.apply(
+      kSelect, {builder.apply(kLess, {index, 0.0}), builder.apply(kAdd, {index, extent}), index});
+}
+
+std::optional<std::int64_t> find_upper_bound(const Graph& graph, ValueId x) {
+  const Node* node = find_maker(graph, x);
+  if (node == nullptr) {
+    return std::nullopt;
+  }
+  const auto* reduce = std::get_if<op::Reduce>(&node->op);
+  const auto* elementwise = std::get_if<op::Elementwise>(&node->op);
+  if (reduce != nullptr && reduce->kind == op::Reduce::Kind::kMin) {
+    node = find_maker(graph, node->inputs[0]);
+    if (node == nullptr || !std::holds_alternative<op::Concat>(node->op)) {
+      return std::nullopt;
+    }
+  } else if (elementwise == nullptr || elementwise->expression.back().function != kMin) {
+    return std::nullopt;
+  }
+  for (const ValueId term : node->inputs) {
+    const Tensor* number = graph.constant(term);
+    if (number != nullptr && number->size() == 1 && number->element() == DataType::kInt64) {
+      return number->values<std::int64_t>()[0];
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Ragged> Lengths::find(ValueId x) const {
+  const auto found = ragged_.find(x);
+  return found == ragged_.end() ? std::nullopt : std::optional(found->second);
+}
+
+ValueId Lengths::mark(Builder& builder, ValueId x, const std::optional<Ragged>& ragged) {
+  const Shape shape = builder.shape(x);
+  if (!ragged) {
+    return find(x) ? builder.add(op::Reshape{shape}, {x}) : x;
+  }
+  expect_rows_apart(find(x).value_or(*ragged).axis == ragged->axis);
+  if (const Tensor* count = builder.graph().constant(ragged->count)) {
+    const std::int64_t filled = count->values<std::int64_t>()[0];
+    return builder.add(op::Slice{ragged->axis, 0, filled * shape[ragged->axis] / ragged->room},
+                       {x});
+  }
+  // With room for one, the axis could not be told from those that reshaping adds beside it.
+  const bool is_tight = shape[ragged->axis] == 1;
+  const ValueId marked =
+      is_tight ? builder.pad(x, ragged->axis, 0, 1) : builder.add(op::Reshape{shape}, {x});
+  ragged_[marked] = {ragged->axis, ragged->count, ragged->room * (is_tight ? 2 : 1)};
+  return marked;
+}
+
+ValueId Lengths::extent(Builder& builder, ValueId x, int axis) const {
+  const std::optional<Ragged> ragged = find(x);
+  const auto whole = static_cast<double>(builder.shape(x)[axis]);
+  if (!ragged || ragged->axis != axis) {
+    return builder.scalar(whole, DataType::kInt64);
+  }
+  const auto room = static_cast<double>(ragged->room);
+  if (whole == room) {
+    return ragged->count;
+  }
+  return whole > room && std::fmod(whole, room) == 0
+             ? builder.apply(kMul, {ragged->count, whole / room})
+             : builder.apply(kDiv, {builder.apply(kMul, {ragged->count, whole}), room});
+}
+
+ValueId Lengths::fill_rest(Builder& builder, ValueId x, double fill) {
+  const std::optional<Ragged> ragged = find(x);
+  if (!ragged) {
+    return x;
+  }
+  const int axis = ragged->axis;
+  const ValueId is_filled =
+      builder.apply(kLess, {builder.counting(builder.shape(x)[axis]), extent(builder, x, axis)});
+  return builder.apply(kSelect, {builder.along_axis(is_filled, axis, builder.rank(x)), x, fill});
+}
+
+ValueId Lengths::shape_of(Builder& builder, ValueId x) {
+  Shape shape = builder.shape(x);
+  const std::optional<Ragged> ragged = find(x);
+  if (!ragged) {
+    return builder.constant(Tensor::of({std::ssize(shape)}, shape));
+  }
+  std::vector<ValueId> extents(shape.size());
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    extents[axis] = extent(builder, x, axis);
+  }
+  const ValueId list = builder.stack(extents, 0);
+  mentions_.push_back({*ragged, shape[ragged->axis]});
+  shape[ragged->axis] = kFirstMention + std::ssize(mentions_) - 1;
+  sketches_[list] = Tensor::of({std::ssize(shape)}, shape);
+  return list;
+}
+
+const Lengths::Mention* Lengths::find_mention(std::int64_t number) const {
+  return number >= kFirstMention && number < kFirstMention + std::ssize(mentions_)
+             ? &mentions_[number - kFirstMention]
+             : nullptr;
+}
+
+std::optional<RaggedShape> Lengths::find_shape(Builder& builder, ValueId list) const {
+  const auto found = sketches_.find(list);
+  if (found == sketches_.end()) {
+    const Graph& graph = builder.graph();
+    const auto room =
+        graph.constant(list) == nullptr ? find_counted_mask(graph, list) : std::nullopt;
+    return room ? std::optional(RaggedShape{{*room}, Ragged{0, builder.reshape(list, {}), *room}})
+                : std::nullopt;
+  }
+  RaggedShape result;
+  for (const std::int64_t number : found->second.values<std::int64_t>()) {
+    const Mention* mention = find_mention(number);
+    if (mention != nullptr) {
+      expect_rows_apart(!result.ragged);
+      result.ragged = mention->ragged;
+      result.ragged->axis = static_cast<int>(result.shape.size());
+    }
+    result.shape.push_back(mention != nullptr ? mention->extent : number);
+  }
+  return result;
+}
+
+std::optional<Tensor> Lengths::sketch(const Graph& graph, const Op& op,
+                                      std::span<const ValueId> operands) const {
+  if (std::ranges::none_of(operands, [&](ValueId x) { return sketches_.contains(x); })) {
+    return std::nullopt;
+  }
+  std::vector<Tensor> tensors;
+  for (const ValueId x : operands) {
+    if (!sketches_.contains(x) && (graph.constant(x) == nullptr || find(x))) {
+      return std::nullopt;
+    }
+    tensors.push_back(sketches_.contains(x) ? sketches_.at(x) : *graph.constant(x));
+  }
+  if (element_count(infer_types(op, types_of(graph, operands))[0].shape) > kMaxRank ||
+      !only_moves_extents(graph, op, operands)) {
+    return std::nullopt;
+  }
+  return reference::evaluate(op, tensors)[0];
+}
+
+std::vector<ValueId> Lengths::add_node(Builder& builder, Op op, std::vector<ValueId> operands) {
+  if (const std::optional<Tensor> list = sketch(builder.graph(), op, operands)) {
+    if (list->element() != DataType::kInt64 ||
+        std::ranges::none_of(list->values<std::int64_t>(),
+                             [&](std::int64_t x) { return find_mention(x) != nullptr; })) {
+      return {builder.constant(*list)};
+    }
+    const ValueId result = builder.add(std::move(op), std::move(operands));
+    sketches_[result] = *list;
+    return {result};
+  }
+
+  std::optional<Ragged> ragged;
+  if (std::ranges::any_of(operands, [&](ValueId x) { return ragged_.contains(x); })) {
+    ragged = follow_length(builder, *this, op, operands);
+  }
+  std::vector<ValueId> outputs = builder.add_node(std::move(op), std::move(operands));
+  for (std::size_t i = 0; ragged && i < outputs.size(); ++i) {
+    ragged_[outputs[i]] = *ragged;
+  }
+  return outputs;
+}
+
+}  // namespace framejet::onnx

@@ -1,0 +1,204 @@
+// Operators that read their input at other places: resizing and padding.
+
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/onnx/call.hpp"
+#include "compiler/onnx/resampling.hpp"
+
+namespace framejet::onnx {
+namespace {
+
+using enum Function;
+
+/// Empty if the input is left out.
+std::vector<float> optional_floats(Call& call, int index) {
+  if (!call.has_input(index)) {
+    return {};
+  }
+  const Tensor tensor = call.constant_input(index, DataType::kFloat32);
+  return {tensor.values<float>().begin(), tensor.values<float>().end()};
+}
+
+Resampling read_resampling(Call& call) {
+  const auto filter = static_cast<Resampling::Filter>(call.word("mode", Resampling::kFilters));
+  if (call.opset() < 11) {
+    return {filter, Resampling::Mapping::kAsymmetric, Resampling::Rounding::kLegacy};
+  }
+  return {filter,
+          static_cast<Resampling::Mapping>(
+              call.word("coordinate_transformation_mode", Resampling::kMappings)),
+          static_cast<Resampling::Rounding>(call.word("nearest_mode", Resampling::kRoundings)),
+          static_cast<float>(call.real("cubic_coeff_a", -0.75F)),
+          call.flag("antialias"),
+          call.flag("exclude_outside")};
+}
+
+/// Gives all axes the smallest or the largest of their scales.
+void keep_aspect(std::vector<Stretch>& stretches, bool largest) {
+  if (stretches.empty()) {
+    return;
+  }
+  const auto [low, high] = std::ranges::minmax(stretches, {}, &Stretch::scale);
+  for (Stretch& stretch : stretches) {
+    stretch.scale = largest ? high.scale : low.scale;
+    stretch.to = table_extent(std::round(stretch.scale * stretch.from));
+  }
+}
+
+std::vector<Stretch> read_stretches(Call& call, Resampling::Mapping mapping) {
+  constexpr std::string_view kPolicies[] = {"stretch", "not_larger", "not_smaller"};
+  const int policy = call.word("keep_aspect_ratio_policy", kPolicies);
+  const Shape shape = call.shape(call.input(0));
+  const std::vector<int> axes = resolve_axes(call.find<Integers>("axes"), call.rank(call.input(0)));
+  const std::vector<float> scales = call.find<std::vector<float>>("scales").value_or(
+      optional_floats(call, call.opset() < 11 ? 1 : 2));
+  const std::vector<float> sizes = optional_floats(call, 3);
+  const std::vector<float> crop =
+      mapping == Resampling::Mapping::kCrop ? optional_floats(call, 1) : std::vector<float>();
+  if ((sizes.empty() ? scales : sizes).size() != axes.size() ||
+      (!crop.empty() && crop.size() != 2 * axes.size())) {
+    throw ModelError("its scales, sizes or region do not fit its {} axes", axes.size());
+  }
+
+  std::vector<Stretch> stretches;
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    const std::int64_t from = table_extent(shape[axes[i]]);
+    const float exact = sizes.empty() ? scales[i] * from : sizes[i];
+    Stretch stretch{axes[i], from, table_extent(exact), sizes.empty() ? scales[i] : exact / from};
+    if (!crop.empty()) {
+      stretch.crop_start = crop[i];
+      stretch.crop_end = crop[axes.size() + i];
+    }
+    stretches.push_back(stretch);
+  }
+  if (policy != 0 && !sizes.empty()) {
+    keep_aspect(stretches, policy == 2);
+  }
+  std::ranges::sort(stretches, {}, &Stretch::axis);
+  return stretches;
+}
+
+ValueId fill_outside(Call& call, ValueId x, const Stretch& stretch, double fill) {
+  Tensor inside({DataType::kBool, {stretch.to}});
+  for (std::int64_t i = 0; i < stretch.to; ++i) {
+    const float place = source_coordinate(Resampling::Mapping::kCrop, stretch, i);
+    inside.values<bool>()[i] = place >= 0 && place <= stretch.from - 1;
+  }
+  return call.apply(kSelect,
+                    {call.along_axis(call.constant(inside), stretch.axis, call.rank(x)), x, fill});
+}
+
+Outputs resize(Call& call) {
+  const Resampling rules = read_resampling(call);
+  const double fill = call.real("extrapolation_value", 0);
+  std::vector<Stretch> stretches = read_stretches(call, rules.mapping);
+  std::erase_if(stretches, [](const Stretch& stretch) {
+    return stretch.scale == 1 && stretch.crop_start == 0 && stretch.crop_end == 1;
+  });
+  op::Resize op;
+  for (const Stretch& stretch : stretches) {
+    op.axes.push_back(resampling_table(rules, stretch));
+  }
+  ValueId result = op.axes.empty() ? call.input(0) : call.add(op, {call.input(0)});
+  if (rules.mapping == Resampling::Mapping::kCrop) {
+    for (const Stretch& stretch : stretches) {
+      result = fill_outside(call, result, stretch, fill);
+    }
+  }
+  return {result};
+}
+
+enum class PadMode { kConstant, kEdge, kReflect, kWrap };
+
+std::int32_t padding_source(PadMode mode, std::int64_t place, std::int64_t extent) {
+  if (mode == PadMode::kEdge || extent <= 1) {
+    return static_cast<std::int32_t>(std::max<std::int64_t>(std::min(place, extent - 1), 0));
+  }
+  const std::int64_t period = mode == PadMode::kWrap ? extent : 2 * extent - 2;
+  const std::int64_t phase = (place % period + period) % period;
+  return static_cast<std::int32_t>(phase < extent ? phase : period - phase);
+}
+
+ValueId pad_from_input(Call& call, ValueId x, PadMode mode, const op::Pad& op) {
+  for (int axis = 0; axis < call.rank(x); ++axis) {
+    if (op.before[axis] + op.after[axis] == 0) {
+      continue;
+    }
+    const std::int64_t extent = call.shape(x)[axis];
+    std::vector<std::int32_t> places(table_extent(op.before[axis] + extent + op.after[axis]));
+    for (std::int64_t place = 0; place < std::ssize(places); ++place) {
+      places[place] = padding_source(mode, place - op.before[axis], extent);
+    }
+    x = call.pick(x, axis, places);
+  }
+  return x;
+}
+
+double read_fill(Call& call) {
+  if (!call.has_input(2) || element_count(call.shape(call.input(2))) == 0) {
+    return call.real("value", 0);
+  }
+  return is_float(call.element(call.input(0))) ? double{optional_floats(call, 2)[0]}
+                                               : static_cast<double>(call.integers("value", 2)[0]);
+}
+
+Outputs pad(Call& call) {
+  constexpr std::string_view kModes[] = {"constant", "edge", "reflect", "wrap"};
+  const auto mode = static_cast<PadMode>(call.word("mode", kModes));
+  const ValueId x = call.input(0);
+  const Integers amounts = call.integers("pads", 1);
+  const std::vector<int> axes = resolve_axes(call.find_integers("axes", 3), call.rank(x));
+  if (amounts.size() != 2 * axes.size()) {
+    throw ModelError("{} pads do not fit {} axes", amounts.size(), axes.size());
+  }
+  const auto added = [&](std::size_t i) { return table_extent(std::max<double>(amounts[i], 0)); };
+  const auto cut = [&](std::size_t i) { return table_extent(-std::min<double>(amounts[i], 0)); };
+
+  const Shape none(call.rank(x));
+  op::Pad op{none, none, read_fill(call)};
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    op.before[axes[i]] = added(i);
+    op.after[axes[i]] = added(axes.size() + i);
+  }
+  const auto crop = [&](ValueId part) {
+    for (std::size_t i = 0; i < axes.size(); ++i) {
+      const std::int64_t count = call.shape(part)[axes[i]] - cut(i) - cut(axes.size() + i);
+      part = call.slice(part, {axes[i], cut(i), count});
+    }
+    return part;
+  };
+  // What is cut off may reach into a constant fill, but is never a source for the other modes.
+  if (mode == PadMode::kConstant && (op.before != none || op.after != none)) {
+    return {crop(call.add(op, {x}))};
+  }
+  return {pad_from_input(call, crop(x), mode, op)};
+}
+
+Outputs center_crop_pad(Call& call) {
+  ValueId x = call.input(0);
+  const Integers extents = call.integers("shape", 1);
+  const std::vector<int> axes = resolve_axes(call.find<Integers>("axes"), call.rank(x));
+  if (extents.size() != axes.size()) {
+    throw ModelError("{} extents do not fit {} axes", extents.size(), axes.size());
+  }
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    const std::int64_t added = table_extent(extents[i]) - call.shape(x)[axes[i]];
+    x = added < 0 ? call.slice(x, {axes[i], -added / 2, extents[i]})
+                  : call.pad(x, axes[i], added / 2, added - added / 2);
+  }
+  return {x};
+}
+
+constexpr Operator kSamplingOperators[] = {
+    {"CenterCropPad", center_crop_pad},
+    {"Pad", pad},
+    {"Resize", resize},
+    {"Upsample", resize},
+};
+
+}  // namespace
+
+std::span<const Operator> sampling_operators() { return kSamplingOperators; }
+
+}  // namespace framejet::onnx

@@ -1,0 +1,57 @@
+#pragma once
+
+// ONNX's rules for Resize, turned into the tables of op::Resize.
+
+#include <string_view>
+
+#include "compiler/ir/ops.hpp"
+
+namespace framejet::onnx {
+
+/// The attributes of a Resize. Each list of words is in the order of its enumeration.
+struct Resampling {
+  enum class Filter { kNearest, kLinear, kCubic };
+  static constexpr std::string_view kFilters[] = {"nearest", "linear", "cubic"};
+
+  enum class Mapping {
+    kHalfPixel,
+    kSymmetric,
+    kPyTorch,
+    kCorners,
+    kAsymmetric,
+    kTensorFlow,
+    kCrop
+  };
+  static constexpr std::string_view kMappings[] = {
+      "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+      "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"};
+
+  /// kLegacy is the rule before opset 11: down when enlarging, and up when shrinking.
+  enum class Rounding { kHalfDown, kHalfUp, kDown, kUp, kLegacy };
+  static constexpr std::string_view kRoundings[] = {"round_prefer_floor", "round_prefer_ceil",
+                                                    "floor", "ceil"};
+
+  Filter filter = Filter::kNearest;
+  Mapping mapping = Mapping::kHalfPixel;
+  Rounding rounding = Rounding::kHalfDown;
+  float cubic_coefficient = -0.75F;
+  bool antialias = false;
+  bool exclude_outside = false;
+};
+
+/// How one axis changes.
+struct Stretch {
+  int axis = 0;
+  std::int64_t from = 1;
+  std::int64_t to = 1;
+  float scale = 1;
+  float crop_start = 0;
+  float crop_end = 1;
+};
+
+/// Where in the input the result's element `index` lies.
+float source_coordinate(Resampling::Mapping mapping, const Stretch& stretch, std::int64_t index);
+
+op::Resize::Axis resampling_table(const Resampling& rules, const Stretch& stretch);
+
+}  // namespace framejet::onnx

@@ -1,0 +1,117 @@
+#include "compiler/onnx/schedule.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+#include <utility>
+
+#include "framejet/error.hpp"
+
+namespace framejet::onnx {
+namespace {
+
+using Names = std::vector<std::string_view>;
+using NameSet = std::unordered_set<std::string_view>;
+
+NameSet given_names(const File& body) {
+  NameSet names{""};
+  for (const FilePort& input : body.inputs) {
+    names.insert(input.name);
+  }
+  for (const auto& initializer : body.initializers) {
+    names.insert(initializer.first);
+  }
+  return names;
+}
+
+/// Its inputs, and what its subgraphs take from around them.
+Names names_read(const FileNode& node) {
+  Names names(node.inputs.begin(), node.inputs.end());
+  for (const File* body : subgraphs_of(node)) {
+    NameSet own = given_names(*body);
+    Names inner;
+    for (const FileNode& member : body->nodes) {
+      own.insert(member.outputs.begin(), member.outputs.end());
+      std::ranges::copy(names_read(member), std::back_inserter(inner));
+    }
+    for (const FilePort& output : body->outputs) {
+      inner.emplace_back(output.name);
+    }
+    std::ranges::copy_if(inner, std::back_inserter(names),
+                         [&](std::string_view name) { return !own.contains(name); });
+  }
+  return names;
+}
+
+struct Entry {
+  const FileNode* node = nullptr;
+  Names reads;
+  bool is_needed = false;
+  int waits = 0;  ///< How many of its reads are not yet made.
+  std::vector<Entry*> readers;
+};
+
+}  // namespace
+
+Schedule schedule_nodes(const File& body) {
+  const NameSet given = given_names(body);
+  std::vector<Entry> entries(body.nodes.size());
+  std::unordered_map<std::string_view, Entry*> makers;
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    entries[i] = {&body.nodes[i], names_read(body.nodes[i])};
+    for (const std::string& output : body.nodes[i].outputs) {
+      if (!given.contains(output) && !makers.emplace(output, &entries[i]).second) {
+        throw ModelError("two nodes make '{}'", output);
+      }
+    }
+  }
+
+  Schedule schedule;
+  Names pending;
+  for (const FilePort& output : body.outputs) {
+    pending.emplace_back(output.name);
+  }
+  while (!pending.empty()) {
+    const auto maker = makers.find(pending.back());
+    pending.pop_back();
+    if (maker == makers.end()) {
+      continue;
+    }
+    schedule.needed.insert(maker->first);
+    if (!std::exchange(maker->second->is_needed, true)) {
+      std::ranges::copy(maker->second->reads, std::back_inserter(pending));
+    }
+  }
+
+  // A node also waits for its own turn.
+  for (Entry& entry : entries) {
+    for (const std::string_view name : entry.reads) {
+      if (const auto maker = makers.find(name); entry.is_needed && maker != makers.end()) {
+        maker->second->readers.push_back(&entry);
+        ++entry.waits;
+      }
+    }
+    ++entry.waits;
+  }
+  for (Entry& turn : entries) {
+    for (std::vector woken{&turn}; turn.is_needed && !woken.empty();) {
+      Entry& entry = *woken.back();
+      woken.pop_back();
+      if (--entry.waits == 0) {
+        schedule.nodes.push_back(entry.node);
+        woken.insert(woken.end(), entry.readers.begin(), entry.readers.end());
+      }
+    }
+  }
+
+  for (const Entry& entry : entries) {
+    for (const std::string_view name : entry.reads) {
+      if (entry.is_needed && makers.contains(name) && makers[name]->waits > 0) {
+        throw ModelError("{} '{}' reads '{}', which nothing makes before it", entry.node->type,
+                         entry.node->name, name);
+      }
+    }
+  }
+  return schedule;
+}
+
+}  // namespace framejet::onnx

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compiler/ir/expression.hpp"
+#include "compiler/onnx/file.hpp"
+
+namespace framejet::onnx {
+
+/// Of a tensor in a File.
+using Name = std::string;
+
+/// False for a function that OpenVINO lacks, or has only in 32 bits.
+bool can_write(const Instruction& instruction);
+
+/// Appends nodes and constants to a File, under names that it makes up.
+class Writer {
+ public:
+  explicit Writer(File& file) : file_(file) {}
+
+  Name node(std::string type, std::vector<Name> inputs, Attributes attributes = {});
+  std::vector<Name> node_with_outputs(int count, std::string type, std::vector<Name> inputs,
+                                      Attributes attributes);
+
+  Name constant(const Tensor& tensor);
+  Name scalar(double number, DataType type);
+  Name list(const Integers& numbers) {
+    return constant(Tensor::of({std::ssize(numbers)}, numbers));
+  }
+
+  Name cast(const Name& x, DataType type) { return node("Cast", {x}, {{"to", type_code(type)}}); }
+  Name expression(const Expression& expression, const std::vector<Name>& inputs);
+
+ private:
+  Name new_name() { return "t" + std::to_string(names_++); }
+
+  File& file_;
+  int names_ = 0;
+};
+
+}  // namespace framejet::onnx

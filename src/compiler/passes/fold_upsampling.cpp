@@ -1,0 +1,97 @@
+// A 1x1 convolution of `concat(upsample(coarse), fine)` is a convolution of each, added. The coarse
+// one has a fraction of the pixels, and the upsampled tensor need never exist:
+// - Along a row, repeated weights make each coarse pixel give its channels several times, and with
+//   channels last those are neighbouring pixels.
+// - Down the picture, the fine tensor is viewed as one low image for each coarse row, over which
+//   that row broadcasts.
+
+#include <algorithm>
+
+#include "compiler/passes/composer.hpp"
+#include "compiler/passes/passes.hpp"
+#include "compiler/passes/rewrite.hpp"
+
+namespace framejet {
+namespace {
+
+/// How often `axis` repeats each of `extent` places, if that is all that it does.
+std::optional<std::int64_t> repeats_of(const op::Resize::Axis& axis, std::int64_t extent) {
+  const std::int64_t repeats = std::ssize(axis.sources) / extent;
+  bool only_repeats = axis.taps == 1 && repeats * extent == std::ssize(axis.sources);
+  for (std::int64_t i = 0; only_repeats && i < std::ssize(axis.sources); ++i) {
+    only_repeats = axis.sources[i] == i / repeats;
+  }
+  return only_repeats ? std::optional(repeats) : std::nullopt;
+}
+
+/// What `value` is upsampled from, if only by repeating pixels.
+std::optional<ValueId> before_upsampling(Rewriter& rewriter, ValueId value) {
+  const std::optional<Node> node = rewriter.private_producer<op::Resize>(value);
+  const auto repeats_pixels = [&](const op::Resize::Axis& axis) {
+    return axis.axis >= 2 && repeats_of(axis, rewriter.graph().shape(node->inputs[0])[axis.axis]);
+  };
+  return node && std::ranges::all_of(std::get<op::Resize>(node->op).axes, repeats_pixels)
+             ? std::optional(node->inputs[0])
+             : std::nullopt;
+}
+
+/// The same elements, channels last, as an NCHW tensor of `shape`.
+ValueId regrouped(Builder& builder, ValueId x, const Shape& shape) {
+  const ValueId pixels = builder.transpose(x, {0, 2, 3, 1});
+  return builder.transpose(builder.reshape(pixels, {shape[0], shape[2], shape[3], shape[1]}),
+                           {0, 3, 1, 2});
+}
+
+/// `epilogue` of the sum of the inputs 0 and 1.
+Expression after_a_sum(const Expression& epilogue) {
+  constexpr DataType kFloats[] = {DataType::kFloat32, DataType::kFloat32};
+  Composer composer;
+  const int sum =
+      composer.append(make_expression(Function::kAdd, kFloats, kFloats[0]),
+                      std::vector{composer.input(0, kFloats[0]), composer.input(1, kFloats[1])});
+  return composer.finish(epilogue.empty() ? sum : composer.append(epilogue, std::vector{sum}));
+}
+
+std::optional<ValueId> convolve_before_upsampling(Rewriter& rewriter, const Node& node) {
+  const auto* conv = std::get_if<op::Conv>(&node.op);
+  if (conv == nullptr || conv->window != op::Window{} || conv->groups != 1 ||
+      node.inputs.size() != 3) {
+    return std::nullopt;
+  }
+  const std::optional<Node> concat = rewriter.private_producer<op::Concat>(node.inputs[0]);
+  if (!concat || std::get<op::Concat>(concat->op).axis != 1 || concat->inputs.size() != 2) {
+    return std::nullopt;
+  }
+  Builder builder = rewriter.builder(node.name);
+  const int side = before_upsampling(rewriter, concat->inputs[0]) ? 0 : 1;
+  const std::optional<ValueId> coarse = before_upsampling(rewriter, concat->inputs[side]);
+  const ValueId fine = concat->inputs[1 - side];
+  const Shape result = builder.shape(node.outputs[0]);
+  if (!coarse || result[1] % 8 != 0 ||
+      std::min(builder.shape(*coarse)[1], builder.shape(fine)[1]) < 8) {
+    return std::nullopt;
+  }
+
+  const auto weights_for = [&](int part) {
+    const std::int64_t start = part == 0 ? 0 : builder.shape(concat->inputs[0])[1];
+    return builder.slice(node.inputs[1], {1, start, builder.shape(concat->inputs[part])[1]});
+  };
+  const Shape small = builder.shape(*coarse);
+  const std::int64_t across = result[3] / small[3];
+  const ValueId repeated = builder.concat(std::vector(across, weights_for(side)), 0);
+  const ValueId no_bias = builder.filled({DataType::kFloat32, {across * result[1]}}, 0);
+  const ValueId rows = regrouped(builder, builder.add(op::Conv{}, {*coarse, repeated, no_bias}),
+                                 {small[0] * small[2], result[1], 1, result[3]});
+
+  const Shape strips{small[0] * small[2], builder.shape(fine)[1], result[2] / small[2], result[3]};
+  const ValueId sum =
+      builder.add(op::Conv{.epilogue = after_a_sum(conv->epilogue)},
+                  {regrouped(builder, fine, strips), weights_for(1 - side), node.inputs[2], rows});
+  return regrouped(builder, sum, result);
+}
+
+}  // namespace
+
+void fold_upsampling(Graph& graph) { Rewriter::apply(graph, convolve_before_upsampling); }
+
+}  // namespace framejet

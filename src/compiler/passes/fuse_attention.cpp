@@ -1,0 +1,232 @@
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/passes/passes.hpp"
+#include "compiler/passes/rewrite.hpp"
+
+namespace framejet {
+namespace {
+
+using enum Function;
+
+/// Deeper heads would not fit a warp's registers, or in float32 Turing's shared memory.
+constexpr std::int64_t kMaxHeadDepth = 192;
+/// Between the product and the softmax, exporters put a scale, a bias, a mask and a few reshapes.
+constexpr int kMaxScoreSteps = 8;
+/// Added to a score, a number below this leaves nothing of it, so it equals a fill.
+constexpr double kMaskingFill = -1e9;
+
+/// A value as `scale * queries * turned_keys + bias`, in the shape that that product has.
+struct Scores {
+  ValueId queries = 0;
+  ValueId turned_keys = 0;
+  Shape shape;
+  double scale = 1;
+  std::optional<ValueId> bias;
+};
+
+bool same_matrices(const Shape& a, const Shape& b) {
+  return a.size() >= 2 && b.size() >= 2 && std::equal(a.end() - 2, a.end(), b.end() - 2);
+}
+
+class AttentionFuser {
+ public:
+  AttentionFuser(Rewriter& rewriter, const std::string& name)
+      : rewriter_(rewriter), builder_(rewriter.builder(name)) {}
+
+  /// For `weights * values`.
+  std::optional<ValueId> fuse(ValueId weights, ValueId values, const Shape& result) {
+    const Shape weights_shape = builder_.shape(weights);
+    const std::optional<ValueId> logits = softmax_input(weights);
+    const std::optional<Scores> scores = logits ? trace(*logits, kMaxScoreSteps) : std::nullopt;
+    if (!scores || !std::equal(result.begin(), result.end() - 1, weights_shape.begin()) ||
+        std::max(builder_.shape(scores->queries).back(), result.back()) > kMaxHeadDepth) {
+      return std::nullopt;
+    }
+    const op::Transpose turn = op::swap_last_axes(static_cast<int>(scores->shape.size()));
+    std::vector inputs{scores->queries,
+                       without_shared_bias(builder_.add(turn, {scores->turned_keys})),
+                       regroup(values, weights_shape, scores->shape)};
+    if (scores->bias) {
+      inputs.push_back(*scores->bias);
+    }
+    const op::Attention op{static_cast<float>(scores->scale)};
+    return builder_.reshape(builder_.add(op, inputs), result);
+  }
+
+ private:
+  /// The value before a Reshape that only regroups its matrices.
+  std::optional<ValueId> before_regrouping(ValueId value) {
+    const std::optional<Node> node = rewriter_.producer<op::Reshape>(value);
+    return node && same_matrices(builder_.shape(node->inputs[0]), builder_.shape(value))
+               ? std::optional(node->inputs[0])
+               : std::nullopt;
+  }
+
+  /// `matrices` broadcast to the leading axes of `from`. The result does so to those of `to`.
+  ValueId regroup(ValueId matrices, const Shape& from, const Shape& to) {
+    matrices = builder_.with_rank(matrices, static_cast<int>(from.size()));
+    const Shape own = builder_.shape(matrices);
+    const auto with_own_matrices = [&](Shape shape) {
+      std::copy(own.end() - 2, own.end(), shape.end() - 2);
+      return shape;
+    };
+    return from == to ? matrices
+                      : builder_.reshape(builder_.expand(matrices, with_own_matrices(from)),
+                                         with_own_matrices(to));
+  }
+
+  /// What is added to all keys alike moves each row of scores as a whole, and a softmax ignores
+  /// that. Since it does nothing, training lets such a bias grow until float16 has no digits left.
+  ValueId without_shared_bias(ValueId keys) {
+    if (builder_.graph().constant(keys) != nullptr) {
+      return keys;
+    }
+    std::vector<Node> views{*rewriter_.producer<op::Transpose>(keys)};
+    while (const auto view =
+               rewriter_.private_producer<op::Reshape, op::Transpose>(views.back().inputs[0])) {
+      views.push_back(*view);
+    }
+    const auto viewed = [&](ValueId value) {
+      for (auto view = views.rbegin(); view != views.rend(); ++view) {
+        value = builder_.add(view->op, {value});
+      }
+      return value;
+    };
+    const ValueId sum = views.back().inputs[0];
+    const auto terms = rewriter_.private_producer<op::Elementwise>(sum)
+                           ? rewriter_.operands_of(sum, kAdd)
+                           : std::nullopt;
+    const int side = terms && builder_.graph().constant((*terms)[0]) != nullptr ? 1 : 0;
+    if (!terms || builder_.graph().constant((*terms)[1 - side]) == nullptr ||
+        builder_.shape((*terms)[side]) != builder_.shape(sum)) {
+      return keys;
+    }
+    const ValueId bias = viewed(builder_.expand((*terms)[1 - side], builder_.shape(sum)));
+    const ValueId first_key = builder_.slice(bias, {builder_.rank(bias) - 2, 0, 1});
+    const ValueId alike = builder_.apply(kEqual, {bias, first_key});
+    const bool is_shared =
+        std::ranges::count(builder_.graph().constant(alike)->values<bool>(), false) == 0;
+    return is_shared ? viewed((*terms)[side]) : keys;
+  }
+
+  std::optional<ValueId> softmax_input(ValueId weights) {
+    weights = before_regrouping(weights).value_or(weights);
+    // PyTorch turns the NaN of a wholly masked row into 0, as Attention does.
+    if (const auto choice = rewriter_.operands_of(weights, kSelect);
+        choice && as_number(builder_.graph(), (*choice)[1]) == 0 &&
+        rewriter_.operands_of((*choice)[0], kIsNan) == std::vector{(*choice)[2]}) {
+      weights = (*choice)[2];
+    }
+    const std::optional<Node> node = rewriter_.producer<op::Softmax>(weights);
+    return node && std::get<op::Softmax>(node->op).axis == builder_.rank(weights) - 1
+               ? std::optional(node->inputs[0])
+               : std::nullopt;
+  }
+
+  /// For a product or quotient with a positive number.
+  std::optional<WithNumber> as_scaled(ValueId value) {
+    std::optional<WithNumber> scaled = rewriter_.with_number(value, kMul);
+    if (const std::optional<WithNumber> divided = rewriter_.with_number(value, kDiv)) {
+      scaled = {divided->value, 1 / divided->number};
+    }
+    return scaled && scaled->number > 0 && std::isfinite(scaled->number) ? scaled : std::nullopt;
+  }
+
+  Scores from_product(const Node& product) {
+    Scores scores{product.inputs[0], product.inputs[1], builder_.shape(product.outputs[0])};
+    for (ValueId* operand : {&scores.queries, &scores.turned_keys}) {
+      if (const std::optional<WithNumber> scaled = as_scaled(*operand)) {
+        *operand = scaled->value;
+        scores.scale *= scaled->number;
+      }
+    }
+    return scores;
+  }
+
+  /// `make_bias` is called only if `value` is scores, and has the shape `shape`.
+  template <typename MakeBias>
+  std::optional<Scores> trace_biased(ValueId value, const Shape& shape, int steps,
+                                     MakeBias make_bias) {
+    std::optional<Scores> scores =
+        builder_.shape(value) == shape ? trace(value, steps) : std::nullopt;
+    if (scores) {
+      const ValueId bias = regroup(make_bias(), shape, scores->shape);
+      scores->bias = scores->bias ? builder_.apply(kAdd, {*scores->bias, bias}) : bias;
+    }
+    return scores;
+  }
+
+  std::optional<Scores> trace(ValueId value, int steps) {
+    if (const std::optional<Node> product = rewriter_.producer<op::MatMul>(value)) {
+      return from_product(*product);
+    }
+    if (steps-- == 0) {
+      return std::nullopt;
+    }
+    if (const std::optional<ValueId> before = before_regrouping(value)) {
+      return trace(*before, steps);
+    }
+    if (const std::optional<WithNumber> scaled = as_scaled(value)) {
+      std::optional<Scores> scores = trace(scaled->value, steps);
+      if (scores) {
+        scores->scale *= scaled->number;
+        if (scores->bias) {
+          scores->bias = builder_.apply(kMul, {*scores->bias, scaled->number});
+        }
+      }
+      return scores;
+    }
+
+    const Shape shape = builder_.shape(value);
+    const auto sum = rewriter_.operands_of(value, kAdd);
+    const auto choice = rewriter_.operands_of(value, kSelect);
+    std::optional<Scores> scores;
+    for (int side = 0; side < 2 && !scores; ++side) {
+      if (sum) {
+        scores = trace_biased((*sum)[side], shape, steps, [&] { return (*sum)[1 - side]; });
+      } else if (choice &&
+                 as_number(builder_.graph(), (*choice)[2 - side]).value_or(0) <= kMaskingFill) {
+        scores = trace_biased((*choice)[1 + side], shape, steps, [&] {
+          std::vector<Operand> operands(choice->begin(), choice->end());
+          operands[1 + side] = 0.0;
+          return builder_.apply(kSelect, operands);
+        });
+      }
+    }
+    return scores;
+  }
+
+  Rewriter& rewriter_;
+  Builder builder_;
+};
+
+std::optional<ValueId> to_attention(Rewriter& rewriter, const Node& node) {
+  if (!std::holds_alternative<op::MatMul>(node.op)) {
+    return std::nullopt;
+  }
+  Builder builder = rewriter.builder(node.name);
+  AttentionFuser fuser(rewriter, node.name);
+  Shape result = builder.shape(node.outputs[0]);
+  if (const std::optional<ValueId> fused = fuser.fuse(node.inputs[0], node.inputs[1], result)) {
+    return fused;
+  }
+
+  // Convolutional networks keep their channels first, and compute `values^T * weights^T`.
+  const op::Transpose turn = op::swap_last_axes(static_cast<int>(result.size()));
+  const std::optional<Node> turned = rewriter.producer<op::Transpose>(node.inputs[1]);
+  if (!turned || std::get<op::Transpose>(turned->op).order != turn.order ||
+      !rewriter.producer<op::Softmax>(turned->inputs[0])) {
+    return std::nullopt;
+  }
+  std::swap(result.end()[-1], result.end()[-2]);
+  const std::optional<ValueId> fused =
+      fuser.fuse(turned->inputs[0], builder.add(turn, {node.inputs[0]}), result);
+  return fused ? std::optional(builder.add(turn, {*fused})) : std::nullopt;
+}
+
+}  // namespace
+
+void fuse_attention(Graph& graph) { Rewriter::apply(graph, to_attention); }
+
+}  // namespace framejet

@@ -1,0 +1,133 @@
+#include <algorithm>
+
+#include "compiler/passes/composer.hpp"
+#include "compiler/passes/passes.hpp"
+#include "compiler/passes/rewrite.hpp"
+#include "compiler/quant/grids.hpp"
+
+namespace framejet {
+namespace {
+
+// Past these a kernel runs out of arguments or takes long to compile, and gains little.
+constexpr std::size_t kMaxFusedInputs = 8;
+constexpr std::size_t kMaxFusedInstructions = 128;
+
+const Expression& expression_of(const Node& node) {
+  return std::get<op::Elementwise>(node.op).expression;
+}
+
+/// Only one of two convolutions can take `reader` as its epilogue. The other's result goes through
+/// memory, and should do so quantised.
+bool quantizes_for_memory(Rewriter& rewriter, const Node& producer, const Node& reader) {
+  const Graph& graph = rewriter.graph();
+  const auto is_computed = [&](ValueId input) { return graph.constant(input) == nullptr; };
+  return final_step(graph, producer) > 0 && std::ranges::count_if(reader.inputs, is_computed) > 1 &&
+         rewriter.private_producer<op::Conv>(producer.inputs[0]);
+}
+
+/// Adds an Elementwise node to `composer`, and with it those before it that only it reads.
+int compose(Rewriter& rewriter, Composer& composer, const Node& node, bool with_producers) {
+  const Graph& graph = rewriter.graph();
+  std::vector<int> operands;
+  for (const ValueId input : node.inputs) {
+    const DataType type = graph.type(input).element;
+    const std::optional<Node> producer =
+        with_producers ? rewriter.private_producer<op::Elementwise>(input) : std::nullopt;
+    if (const std::optional<double> number = as_number(graph, input)) {
+      operands.push_back(composer.literal(*number, type));
+    } else if (producer && graph.shape(input) == graph.shape(node.outputs[0]) &&
+               !quantizes_for_memory(rewriter, *producer, node)) {
+      // A smaller tensor would be computed again for each element that it is broadcast to.
+      operands.push_back(compose(rewriter, composer, *producer, false));
+    } else {
+      operands.push_back(composer.input(input, type));
+    }
+  }
+  return composer.append(expression_of(node), operands);
+}
+
+std::optional<ValueId> fuse_chain(Rewriter& rewriter, const Node& node) {
+  Graph& graph = rewriter.graph();
+  if (!std::holds_alternative<op::Elementwise>(node.op)) {
+    return std::nullopt;
+  }
+  for (const bool with_producers : {true, false}) {
+    Composer composer;
+    Expression fused = composer.finish(compose(rewriter, composer, node, with_producers));
+    const std::vector<ValueId>& inputs = composer.inputs();
+    if (inputs == node.inputs || inputs.empty() || inputs.size() > kMaxFusedInputs ||
+        fused.size() > kMaxFusedInstructions) {
+      continue;
+    }
+    // A constant that became a literal may have been what raised the rank.
+    const Shape shape = graph.shape(node.outputs[0]);
+    const ValueId result = graph.add(node.name, op::Elementwise{std::move(fused)}, inputs);
+    return graph.shape(result) == shape ? result
+                                        : graph.add(node.name, op::Reshape{shape}, {result});
+  }
+  return std::nullopt;
+}
+
+template <typename Host>
+std::optional<ValueId> fuse_into(Rewriter& rewriter, const Node& node) {
+  Graph& graph = rewriter.graph();
+  if (!std::holds_alternative<op::Elementwise>(node.op)) {
+    return std::nullopt;
+  }
+  for (const ValueId input : node.inputs) {
+    std::optional<Node> host = rewriter.private_producer<Host>(input);
+    if (!host || !std::get<Host>(host->op).epilogue.empty() ||
+        graph.type(input) != graph.type(node.outputs[0])) {
+      continue;
+    }
+    Composer composer;
+    composer.input(input, DataType::kFloat32);  // Named first, the host's result is input 0.
+    std::get<Host>(host->op).epilogue = composer.finish(compose(rewriter, composer, node, false));
+    host->inputs.insert(host->inputs.end(), composer.inputs().begin() + 1, composer.inputs().end());
+    return graph.add(host->name, host->op, host->inputs);
+  }
+  return std::nullopt;
+}
+
+/// Takes up what quantizes_for_memory has kept apart, where no other convolution has.
+std::optional<ValueId> extend_quantized_epilogue(Rewriter& rewriter, const Node& node) {
+  Graph& graph = rewriter.graph();
+  if (!std::holds_alternative<op::Elementwise>(node.op)) {
+    return std::nullopt;
+  }
+  for (const ValueId input : node.inputs) {
+    std::optional<Node> host = rewriter.private_producer<op::Conv>(input);
+    if (!host || final_step(graph, *host) == 0 || host->inputs.size() > 3 ||
+        graph.type(input) != graph.type(node.outputs[0])) {
+      continue;
+    }
+    Expression& epilogue = std::get<op::Conv>(host->op).epilogue;
+    Composer composer;
+    const int made =
+        composer.append(epilogue, std::vector{composer.input(input, DataType::kFloat32)});
+    std::vector<int> operands(node.inputs.size());
+    std::ranges::transform(node.inputs, operands.begin(), [&](ValueId operand) {
+      return operand == input ? made : composer.input(operand, graph.type(operand).element);
+    });
+    epilogue = composer.finish(composer.append(expression_of(node), operands));
+    host->inputs.insert(host->inputs.end(), composer.inputs().begin() + 1, composer.inputs().end());
+    return graph.add(host->name, host->op, host->inputs);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void fuse_elementwise(Graph& graph) {
+  // A value with two readers becomes private once those two are fused.
+  while (Rewriter::apply(graph, fuse_chain)) {
+  }
+}
+
+void fuse_epilogues(Graph& graph) {
+  Rewriter::apply(graph, fuse_into<op::Conv>);
+  Rewriter::apply(graph, extend_quantized_epilogue);
+  Rewriter::apply(graph, fuse_into<op::Normalize>);
+}
+
+}  // namespace framejet

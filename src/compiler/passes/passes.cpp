@@ -1,0 +1,50 @@
+#include "compiler/passes/passes.hpp"
+
+namespace framejet {
+namespace {
+
+using enum Pass::When;
+
+constexpr Pass kPasses[] = {
+    {"simplify-views", simplify_views},
+    {"hoist-quantization", hoist_quantization, kInInt8},  // Both need quantisations still unfused.
+    {"fuse-plugin-quantization", fuse_plugin_quantization, kInInt8},
+    {"fuse-softmax-mean", fuse_softmax_mean},
+    {"fuse-norms", fuse_norms},  // These two need Elementwise nodes still unfused.
+    {"fuse-attention", fuse_attention},
+    {"hoist-slices", hoist_slices},  // Scores that attention has left to another reader.
+    {"fold-space-to-depth", fold_space_to_depth},
+    {"lower-linear-layers", lower_linear_layers},
+    {"hoist-elementwise", hoist_elementwise},        // Brings a linear layer's bias to it.
+    {"fold-scale-and-shift", fold_scale_and_shift},  // Needs Elementwise nodes still unfused.
+    {"fold-summed-convolutions", fold_summed_convolutions, kUnpinned},  // So does this.
+    {"fuse-elementwise", fuse_elementwise},
+    {"hoist-elementwise", hoist_elementwise},  // Again: x * sigmoid(x) is one reader only now.
+    {"fuse-elementwise", fuse_elementwise},    // Joins what the two hoists brought together.
+    {"fuse-epilogues", fuse_epilogues},
+    {"fold-upsampling", fold_upsampling},
+    {"simplify-views", simplify_views},  // Removes the views between two linear layers.
+    {"merge-sibling-convolutions", merge_sibling_convolutions, kUnpinned},
+    {"pair-first-layer-pixels", pair_first_layer_pixels, kInFp16},
+};
+
+bool is_due(Pass::When when, Precision precision, bool has_pins) {
+  const bool is_int8 = precision == Precision::kInt8;
+  return when == kAlways || (when == kUnpinned && !has_pins) || (when == kInInt8 && is_int8) ||
+         (when == kInFp16 && (is_int8 || precision == Precision::kFp16));
+}
+
+}  // namespace
+
+std::span<const Pass> all_passes() { return kPasses; }
+
+void optimize(Graph& graph, Precision precision, bool has_pins) {
+  remove_dead_nodes(graph);
+  for (const Pass& pass : kPasses) {
+    if (is_due(pass.when, precision, has_pins)) {
+      pass.run(graph);
+    }
+  }
+}
+
+}  // namespace framejet

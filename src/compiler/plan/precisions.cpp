@@ -1,0 +1,251 @@
+// Kernels compute in float32, so the question is only how each tensor is stored. In fp16, a tensor
+// is narrow if tensor cores make it or read it, and wide otherwise: squares, sums, masks and boxes
+// never meet float16. On top of that, whatever a sensitive reader depends on is wide too, back to
+// the products that it comes from. A tensor on a grid loses nothing as int8, so it is stored that
+// way unless only wider products read it.
+
+#include "compiler/plan/precisions.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/dispatch.hpp"
+#include "base/pins.hpp"
+#include "base/steps.hpp"
+#include "compiler/quant/grids.hpp"
+#include "framejet/error.hpp"
+
+namespace framejet {
+namespace {
+
+constexpr float kLargestHalf = 65504;
+
+/// How much a tensor's readers need all of its digits.
+enum class Need {
+  kNone,
+  /// It is on its way to a norm or a softmax, which magnify small differences between large values.
+  /// A transformer's residual stream is such, but no copy is worth making for its sake.
+  kIfFree,
+  kHere,      ///< It is such a reader's own input.
+  kAllAlong,  ///< It becomes a coordinate, an index or an order.
+};
+
+/// How many of the first inputs go into tensor cores or a plugin.
+std::size_t product_operands(const Node& node) {
+  return holds_any<op::Conv>(node.op)        ? 1
+         : holds_any<op::Attention>(node.op) ? 3
+         : holds_any<op::Custom>(node.op)    ? node.inputs.size()
+                                             : 0;
+}
+
+/// How many of the first inputs it only moves or averages, so that the result is in their range.
+std::size_t moved_operands(const Node& node) {
+  if (const auto* pad = std::get_if<op::Pad>(&node.op)) {
+    return std::abs(pad->fill) <= kLargestHalf ? 1 : 0;
+  }
+  const bool moves_one = holds_any<op::Reshape, op::Transpose, op::Slice, op::Expand, op::Gather,
+                                   op::Resize, op::Pool, op::Sample>(node.op);
+  return holds_any<op::Concat>(node.op) ? node.inputs.size() : (moves_one ? 1 : 0);
+}
+
+std::span<const Instruction> instructions_of(const Op& any) {
+  using Instructions = std::span<const Instruction>;
+  return std::visit(Overloaded{
+                        [](const op::Elementwise& op) { return Instructions(op.expression); },
+                        [](const op::Conv& op) { return Instructions(op.epilogue); },
+                        [](const op::Normalize& op) { return Instructions(op.epilogue); },
+                        [](const auto&) { return Instructions(); },
+                    },
+                    any);
+}
+
+/// A small error in its operand can make a large one in its result.
+bool is_steep(const Instruction& instruction) {
+  using enum Function;
+  constexpr Function kSteep[] = {kFloor, kCeil, kRound, kLog, kSin, kCos, kMod, kFmod};
+  return std::ranges::count(kSteep, instruction.function) > 0 ||
+         (instruction.function == kCast && !is_float(instruction.type) &&
+          instruction.type != DataType::kBool);
+}
+
+bool may_overflow(std::span<const Instruction> expression) {
+  return std::ranges::any_of(expression, [&](const Instruction& instruction) {
+    const auto [a, b, c] = instruction.operands;
+    return instruction.function == Function::kExp || instruction.function == Function::kPow ||
+           (instruction.function == Function::kMul && a == b) ||
+           (instruction.function == Function::kDiv && expression[b].function != Function::kLiteral);
+  });
+}
+
+/// What the node itself needs of its input number `index`.
+Need own_need(const Node& node, std::size_t index) {
+  if (const auto* reduce = std::get_if<op::Reduce>(&node.op)) {
+    // A mean along one axis is the start of a norm that no pass has recognised.
+    const bool is_mean = reduce->kind == op::Reduce::Kind::kMean && reduce->axes.size() == 1;
+    return reduce->kind >= op::Reduce::Kind::kArgMax ? Need::kAllAlong
+                                                     : (is_mean ? Need::kHere : Need::kNone);
+  }
+  if (index == 0 && holds_any<op::Normalize, op::Softmax>(node.op)) {
+    return Need::kHere;
+  }
+  const bool is_sensitive =
+      holds_any<op::TopK, op::Suppress, op::RunningSum>(node.op) ||
+      (holds_any<op::Sample>(node.op) && index > 0) ||
+      (index >= product_operands(node) && std::ranges::any_of(instructions_of(node.op), is_steep));
+  return is_sensitive ? Need::kAllAlong : Need::kNone;
+}
+
+/// A product over so few numbers turns or mixes coordinates, and costs nothing in float32.
+bool is_geometry(const Graph& graph, const Node& node) {
+  constexpr std::int64_t kMostCoordinates = 4;
+  if (const auto* conv = std::get_if<op::Conv>(&node.op)) {
+    return conv->window == op::Window{} && graph.shape(node.inputs[0])[1] <= kMostCoordinates;
+  }
+  return holds_any<op::MatMul>(node.op) && graph.shape(node.inputs[0]).back() <= kMostCoordinates;
+}
+
+bool has_huge_weights(const Graph& graph, const Node& node) {
+  return holds_any<op::Conv>(node.op) &&
+         std::ranges::any_of(graph.constant(node.inputs[1])->values<float>(),
+                             [](float weight) { return std::abs(weight) > kLargestHalf; });
+}
+
+bool is_int8_plugin_node(const Graph& graph, const Node& node) {
+  return holds_any<op::Custom>(node.op) && final_step(graph, node) > 0;
+}
+
+/// A picture's channels, even in pairs, fill at most half of the bytes that tensor cores are fed
+/// in.
+bool can_be_int8(const Graph& graph, const Node& node, std::span<const float> grids) {
+  constexpr std::int64_t kMostPictureChannels = 8;
+  return holds_any<op::Conv>(node.op) && grids[node.inputs[0]] > 0 &&
+         graph.shape(node.inputs[0])[1] > kMostPictureChannels &&
+         find_weight_steps(*graph.constant(node.inputs[1]));
+}
+
+Precision precision_of(const Graph& graph, const Node& node, Precision usual,
+                       std::span<const LayerPrecision> pins, std::span<const float> grids) {
+  const std::optional<Precision> pinned = pinned_precision(pins, node.name);
+  if ((pinned.value_or(usual) == Precision::kInt8 && can_be_int8(graph, node, grids)) ||
+      is_int8_plugin_node(graph, node)) {
+    return Precision::kInt8;
+  }
+  if (pinned && pinned != Precision::kInt8) {
+    return *pinned;
+  }
+  usual = float_precision(usual);
+  if (is_geometry(graph, node)) {
+    return Precision::kFp32;
+  }
+  return usual == Precision::kFp16 && has_huge_weights(graph, node) ? Precision::kTf32 : usual;
+}
+
+/// What is known of a tensor from all that comes after it.
+struct Future {
+  Need need = Need::kNone;
+  bool feeds_products = false;   ///< However indirectly.
+  bool is_operand = false;       ///< A product in fp16 reads it, perhaps after moves.
+  bool is_int8_operand = false;  ///< One in INT8 does.
+
+  bool is_wide() const { return need >= Need::kHere || (need == Need::kIfFree && !is_operand); }
+};
+
+void pass_back(const Node& node, Precision precision, std::vector<Future>& futures) {
+  const Future after = futures[node.outputs[0]];
+  const Need inherited =
+      after.need == Need::kAllAlong ? after.need : (after.is_wide() ? Need::kIfFree : Need::kNone);
+  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+    Future& before = futures[node.inputs[i]];
+    const bool is_multiplied = i < product_operands(node);
+    const bool is_moved = i < moved_operands(node);
+    const bool is_int8 = precision == Precision::kInt8;
+    const bool is_narrow = float_precision(precision) == Precision::kFp16;
+    before.feeds_products |= is_multiplied || after.feeds_products;
+    before.is_operand |= is_narrow && (is_multiplied ? !is_int8 : is_moved && after.is_operand);
+    before.is_int8_operand |=
+        is_multiplied ? is_int8 : keeps_grid(node.op) && after.is_int8_operand;
+    const bool stops = is_multiplied || holds_any<op::MatMul>(node.op);
+    before.need =
+        std::max({before.need, own_need(node, i), is_narrow || is_moved ? Need::kNone : Need::kHere,
+                  stops ? Need::kNone : (is_moved ? after.need : inherited)});
+  }
+}
+
+bool is_narrow(const Node& node, const Future& future, std::span<const DataType> stored) {
+  if (holds_any<op::Custom>(node.op)) {
+    return true;
+  }
+  if (future.is_wide() || future.is_operand) {
+    return !future.is_wide();
+  }
+  if (product_operands(node) > 0) {
+    const std::span<const Instruction> epilogue = instructions_of(node.op);
+    return epilogue.empty() || (future.feeds_products && !may_overflow(epilogue));
+  }
+  const std::span moved(node.inputs.data(), moved_operands(node));
+  return !moved.empty() && std::ranges::all_of(moved, [&](ValueId input) {
+    return stored[input] != DataType::kFloat32;
+  });
+}
+
+/// For a result on a grid.
+bool is_stored_as_int8(const Future& future, Precision usual) {
+  return future.is_int8_operand ||
+         (usual == Precision::kInt8 && !future.is_operand && future.need < Need::kHere);
+}
+
+}  // namespace
+
+Precisions choose_precisions(const Graph& graph, Precision usual,
+                             std::span<const LayerPrecision> pins,
+                             std::span<const ValueId> kept_from_int8, const Widening& widening) {
+  for (const LayerPrecision& pin : pins) {
+    if (std::ranges::none_of(graph.nodes, [&](const Node& node) {
+          return matches_pattern(pin.pattern, node.name);
+        })) {
+      throw ConfigError("no layer is named like '{}'; `framejet inspect` lists them", pin.pattern);
+    }
+  }
+
+  Precisions chosen{
+      std::vector(graph.values.size(), float_precision(usual)), {}, find_grids(graph)};
+  std::vector<float> grids = chosen.grids;
+  for (const ValueId value : kept_from_int8) {
+    if (value < std::ssize(grids)) {  // The others are copies that a plan has added.
+      grids[value] = 0;
+    }
+  }
+  const auto is_covered = [&](ValueId value) { return widening.covers(value); };
+  std::vector<Future> futures(graph.values.size());
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    Precision precision = precision_of(graph, *node, usual, pins, grids);
+    const bool is_widened =
+        is_covered(node->outputs[0]) || std::ranges::any_of(node->inputs, is_covered);
+    if (precision == Precision::kFp16 && is_widened) {
+      precision = Precision::kFp32;
+    }
+    for (const ValueId output : node->outputs) {
+      chosen.of_producer[output] = precision;
+    }
+    pass_back(*node, precision, futures);
+  }
+
+  for (const Value& value : graph.values) {
+    chosen.stored.push_back(value.type.element);
+  }
+  for (const Node& node : graph.nodes) {
+    for (const ValueId output : node.outputs) {
+      if (is_int8_plugin_node(graph, node) ||
+          (grids[output] > 0 && is_stored_as_int8(futures[output], usual))) {
+        chosen.stored[output] = DataType::kInt8;
+      } else if (is_float(chosen.stored[output]) && !widening.covers(output) &&
+                 float_precision(chosen.of_producer[output]) == Precision::kFp16 &&
+                 is_narrow(node, futures[output], chosen.stored)) {
+        chosen.stored[output] = DataType::kFloat16;
+      }
+    }
+  }
+  return chosen;
+}
+
+}  // namespace framejet

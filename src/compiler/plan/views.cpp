@@ -1,0 +1,126 @@
+#include "compiler/plan/views.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/dispatch.hpp"
+#include "compiler/passes/rewrite.hpp"
+
+namespace framejet {
+namespace {
+
+/// Works from the innermost axis out. Each new axis is cut from a run of old axes that are evenly
+/// spaced, so the strides exist unless a new axis would span a gap.
+std::optional<Strides> reshaped_strides(const Layout& from, const Shape& shape) {
+  if (element_count(shape) == 0) {
+    return row_major_strides(shape);
+  }
+  Strides strides(shape.size());
+  std::size_t next = from.shape.size();
+  std::int64_t run = 1;  // What is left of the current run, and its stride.
+  std::int64_t stride = 1;
+  for (std::size_t axis = shape.size(); axis-- > 0;) {
+    while (run % shape[axis] != 0) {
+      --next;
+      if (from.shape[next] == 1) {
+        continue;
+      }
+      if (run == 1) {
+        stride = from.strides[next];
+      } else if (from.strides[next] != stride * run) {
+        return std::nullopt;
+      }
+      run *= from.shape[next];
+    }
+    strides[axis] = stride;
+    stride *= shape[axis];
+    run /= shape[axis];
+  }
+  return strides;
+}
+
+}  // namespace
+
+AxisOrder row_major_order(std::size_t rank) {
+  AxisOrder order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  return order;
+}
+
+AxisOrder order_of(const Layout& layout) {
+  AxisOrder order = row_major_order(layout.shape.size());
+  std::ranges::stable_sort(order, std::greater<>(), [&](int axis) {
+    // A broadcast axis says nothing about memory, so it goes outside.
+    return layout.strides[axis] == 0 ? INT64_MAX : std::abs(layout.strides[axis]);
+  });
+  return order;
+}
+
+Layout ordered_layout(const TensorType& stored, const AxisOrder& order, std::int64_t multiple) {
+  Layout layout{stored.element, stored.shape, Strides(order.size()), 1};
+  for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
+    layout.strides[*axis] = layout.item_stride;
+    layout.item_stride *= round_up(stored.shape[*axis], axis == order.rbegin() ? multiple : 1);
+  }
+  return layout;
+}
+
+bool is_view(const Op& op) {
+  return holds_any<op::Reshape, op::Transpose, op::Slice, op::Expand>(op);
+}
+
+std::optional<Placement> apply_view(const Op& view, const Placement& input) {
+  const Layout& from = input.layout;
+  Placement result = input;
+  Layout& to = result.layout;
+  if (const auto* reshape = std::get_if<op::Reshape>(&view)) {
+    std::optional<Strides> strides = reshaped_strides(from, reshape->shape);
+    if (!strides) {
+      return std::nullopt;
+    }
+    to.shape = reshape->shape;
+    to.strides = *std::move(strides);
+  } else if (const auto* transpose = std::get_if<op::Transpose>(&view)) {
+    for (std::size_t axis = 0; axis < to.shape.size(); ++axis) {
+      to.shape[axis] = from.shape[transpose->order[axis]];
+      to.strides[axis] = from.strides[transpose->order[axis]];
+    }
+  } else if (const auto* slice = std::get_if<op::Slice>(&view)) {
+    result.offset += slice->start * from.strides[slice->axis];
+    to.shape[slice->axis] = slice->count;
+    to.strides[slice->axis] *= slice->count > 1 ? slice->step : 1;  // A lone step may be huge.
+  } else {
+    to.shape = std::get<op::Expand>(view).shape;
+    for (std::size_t axis = 0; axis < to.shape.size(); ++axis) {
+      to.strides[axis] = to.shape[axis] == from.shape[axis] ? from.strides[axis] : 0;
+    }
+  }
+  return result;
+}
+
+std::optional<Placement> undo_view(const Op& view, const Shape& input, const Placement& result) {
+  if (std::holds_alternative<op::Reshape>(view)) {
+    return apply_view(op::Reshape{input}, result);
+  }
+  if (const auto* transpose = std::get_if<op::Transpose>(&view)) {
+    return apply_view(op::Transpose{inverse_order(transpose->order)}, result);
+  }
+  return std::nullopt;
+}
+
+bool has_adjacent_channels(const Layout& layout) {
+  return layout.shape[1] == 1 || layout.strides[1] == 1;
+}
+
+bool conv_can_read(const Placement& image, DataType element) {
+  const Layout& layout = image.layout;
+  const int vector = kVectorBytes / size_bytes(element);
+  const auto steps_by_vectors = [&](int axis) {
+    return layout.shape[axis] == 1 || layout.strides[axis] % vector == 0;
+  };
+  return layout.element == element && has_adjacent_channels(layout) && image.offset % vector == 0 &&
+         layout.item_stride % vector == 0 && steps_by_vectors(0) && steps_by_vectors(2) &&
+         steps_by_vectors(3);
+}
+
+}  // namespace framejet

@@ -1,0 +1,1 @@
+framejet_module(quant USES ir)

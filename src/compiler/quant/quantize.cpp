@@ -1,0 +1,247 @@
+#include "compiler/quant/quantize.hpp"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <utility>
+
+#include "base/steps.hpp"
+#include "compiler/ir/reference.hpp"
+#include "compiler/quant/grids.hpp"
+
+namespace framejet {
+namespace {
+
+bool is_int8_plugin(const Graph& graph, const Node& node) {
+  const auto* custom = std::get_if<op::Custom>(&node.op);
+  return custom != nullptr && custom->definition->offers_int8() && node.outputs.size() == 1 &&
+         is_float(graph.type(node.outputs[0]).element);
+}
+
+/// Fewer input channels are a picture or coordinates. A single output is the mean of a box's
+/// distribution, or a score that costs nothing.
+bool gains_from_int8(const Graph& graph, const Node& node) {
+  constexpr std::int64_t kLeastChannels = 8;
+  if (layer_weights(graph, node) == nullptr) {
+    return false;
+  }
+  const auto channels = [&](ValueId value) {
+    const Shape& shape = graph.shape(value);
+    return std::holds_alternative<op::Conv>(node.op) ? shape[1] : shape.back();
+  };
+  return channels(node.inputs[0]) >= kLeastChannels && channels(node.outputs[0]) > 1;
+}
+
+Tensor turned_matrix(const Tensor& matrix) {
+  return reference::evaluate(op::swap_last_axes(2), {&matrix, 1})[0];
+}
+
+class GroupFinder {
+ public:
+  explicit GroupFinder(const Graph& graph)
+      : graph_(graph), producers_(graph.values.size()), leaders_(graph.values.size(), kNone) {
+    for (const Node& node : graph.nodes) {
+      producers_[node.outputs[0]] = &node;
+    }
+  }
+
+  std::vector<StepGroup> find() && {
+    std::vector<bool> feeds_layer(graph_.values.size());
+    for (auto node = graph_.nodes.rbegin(); node != graph_.nodes.rend(); ++node) {
+      const bool is_inner = feeds_layer[node->outputs[0]];
+      const std::vector<ValueId> wanted = wanted_by(*node, is_inner);
+      for (const ValueId value : wanted) {
+        gather_sources(value);
+      }
+      for (const ValueId input : node->inputs) {
+        feeds_layer[input] = feeds_layer[input] || is_inner || !wanted.empty();
+      }
+    }
+    return list_groups();
+  }
+
+ private:
+  static constexpr ValueId kNone = -1;
+
+  bool is_computed_float(ValueId value) const {
+    return graph_.constant(value) == nullptr && is_float(graph_.type(value).element);
+  }
+
+  /// One convolution takes the sum into its epilogue, and reads the other's result from memory.
+  bool adds_a_projection(const Node& node) const {
+    const auto* sum = std::get_if<op::Elementwise>(&node.op);
+    const auto is_convolved = [&](ValueId value) {
+      const Node* conv = producers_[value];
+      return conv != nullptr && std::holds_alternative<op::Conv>(conv->op) &&
+             gains_from_int8(graph_, *conv);
+    };
+    return sum != nullptr && sum->expression.back().function == Function::kAdd &&
+           node.inputs.size() == 2 && std::ranges::all_of(node.inputs, is_convolved) &&
+           producers_[node.inputs[0]]->inputs[0] != producers_[node.inputs[1]]->inputs[0];
+  }
+
+  /// The values that are worth having as INT8 for the node's sake.
+  std::vector<ValueId> wanted_by(const Node& node, bool is_inner) const {
+    std::vector<ValueId> wanted;
+    if (gains_from_int8(graph_, node)) {
+      wanted = {node.inputs[0]};
+    } else if (is_inner && adds_a_projection(node)) {
+      wanted = {node.inputs[1]};
+    } else if (is_inner && is_int8_plugin(graph_, node)) {
+      wanted = node.inputs;
+      wanted.push_back(node.outputs[0]);
+    }
+    std::erase_if(wanted, [&](ValueId value) { return !is_computed_float(value); });
+    return wanted;
+  }
+
+  /// YOLOX makes channels of a picture's quarters.
+  bool is_picture(ValueId value) const {
+    const Shape& shape = graph_.shape(value);
+    return producers_[value] == nullptr && shape.size() == 4 && std::min(shape[1], shape[3]) <= 4;
+  }
+
+  bool is_source(ValueId value) const {
+    const Node* node = producers_[value];
+    return node == nullptr || !keeps_grid(node->op) ||
+           !std::ranges::all_of(node->inputs, [&](ValueId x) { return is_computed_float(x); });
+  }
+
+  ValueId leader_of(ValueId value) {
+    while (leaders_[value] != value) {
+      value = leaders_[value] = leaders_[leaders_[value]];
+    }
+    return value;
+  }
+
+  void gather_sources(ValueId wanted) {
+    if (leaders_[wanted] != kNone) {
+      return;
+    }
+    leaders_[wanted] = wanted;
+    for (std::vector pending{wanted}; !pending.empty();) {
+      const ValueId value = pending.back();
+      pending.pop_back();
+      if (is_source(value)) {
+        continue;
+      }
+      for (const ValueId input : producers_[value]->inputs) {
+        if (leaders_[input] == kNone) {
+          leaders_[input] = input;
+          pending.push_back(input);
+        }
+        const ValueId leader = leader_of(value);
+        leaders_[leader_of(input)] = leader;
+      }
+    }
+  }
+
+  std::vector<StepGroup> list_groups() {
+    std::vector<StepGroup> groups;
+    std::map<ValueId, std::size_t> positions;  // By leader.
+    const auto group_of = [&](ValueId value) -> StepGroup& {
+      const auto [entry, is_new] = positions.try_emplace(leader_of(value), groups.size());
+      return is_new ? groups.emplace_back() : groups[entry->second];
+    };
+    for (ValueId value = 0; value < std::ssize(leaders_); ++value) {
+      if (leaders_[value] != kNone) {
+        group_of(value).members.push_back(value);
+        if (is_source(value)) {
+          group_of(value).sources.push_back(value);
+        }
+      }
+    }
+    for (int index = 0; index < std::ssize(graph_.nodes); ++index) {
+      const Node& node = graph_.nodes[index];
+      if ((layer_weights(graph_, node) != nullptr || is_int8_plugin(graph_, node)) &&
+          leaders_[node.inputs[0]] != kNone) {
+        group_of(node.inputs[0]).layers.push_back(index);
+      }
+    }
+    std::erase_if(groups, [&](const StepGroup& group) {
+      return std::ranges::any_of(group.sources, [&](ValueId x) { return is_picture(x); }) ||
+             std::ranges::any_of(graph_.outputs, [&](const Port& output) {
+               return std::ranges::binary_search(group.members, output.value);
+             });
+    });
+    return groups;
+  }
+
+  const Graph& graph_;
+  std::vector<const Node*> producers_;
+  std::vector<ValueId> leaders_;  ///< Disjoint sets.
+};
+
+}  // namespace
+
+std::vector<StepGroup> find_step_groups(const Graph& graph) { return GroupFinder(graph).find(); }
+
+const Tensor* layer_weights(const Graph& graph, const Node& node) {
+  if (std::holds_alternative<op::Conv>(node.op)) {
+    return graph.constant(node.inputs[1]);
+  }
+  const Tensor* matrix =
+      std::holds_alternative<op::MatMul>(node.op) ? graph.constant(node.inputs[1]) : nullptr;
+  return matrix != nullptr && matrix->size() > 0 &&
+                 matrix->size() == matrix->shape().end()[-2] * matrix->shape().back()
+             ? matrix
+             : nullptr;
+}
+
+Tensor weights_by_output(const Graph& graph, const Node& node) {
+  const Tensor& weights = *layer_weights(graph, node);
+  const Shape& shape = weights.shape();
+  return std::holds_alternative<op::Conv>(node.op)
+             ? weights
+             : turned_matrix(weights.reshaped({shape.end()[-2], shape.back()}));
+}
+
+Tensor rounded_weights(const Graph& graph, const Node& node) {
+  const Tensor rounded = round_weights(weights_by_output(graph, node));
+  return std::holds_alternative<op::Conv>(node.op)
+             ? rounded
+             : turned_matrix(rounded).reshaped(graph.shape(node.inputs[1]));
+}
+
+void quantize(Graph& graph, std::span<const StepGroup> groups, std::span<const float> steps) {
+  std::vector<float> source_steps(graph.values.size());
+  std::map<ValueId, ValueId> rounded;  // The steps of a recurrent layer share their weights.
+  for (std::size_t i = 0; i < groups.size(); ++i) {
+    for (const ValueId source : groups[i].sources) {
+      source_steps[source] = steps[i];
+    }
+    for (const int layer : groups[i].layers) {
+      Node& node = graph.nodes[layer];
+      if (steps[i] > 0 && layer_weights(graph, node) != nullptr) {
+        if (!rounded.contains(node.inputs[1])) {
+          rounded[node.inputs[1]] = graph.add_constant(rounded_weights(graph, node));
+        }
+        node.inputs[1] = rounded[node.inputs[1]];
+      }
+    }
+  }
+
+  std::vector<ValueId> replacements(graph.values.size());
+  std::iota(replacements.begin(), replacements.end(), 0);
+  const auto put_on_grid = [&](const std::string& name, ValueId value) {
+    if (source_steps[value] > 0) {
+      replacements[value] = graph.add(name, quantize_op(source_steps[value]), {value});
+    }
+  };
+  std::vector<Node> nodes = std::exchange(graph.nodes, {});
+  for (const Port& input : graph.inputs) {
+    put_on_grid(input.name, input.value);
+  }
+  for (Node& node : nodes) {
+    for (ValueId& input : node.inputs) {
+      input = replacements[input];
+    }
+    graph.nodes.push_back(node);
+    for (const ValueId output : node.outputs) {
+      put_on_grid(node.name, output);
+    }
+  }
+  remove_dead_nodes(graph);
+}
+
+}  // namespace framejet

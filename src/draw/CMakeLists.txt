@@ -1,0 +1,1 @@
+framejet_module(draw USES base LINKS PkgConfig::FRAMEJET_FONTS)

@@ -1,0 +1,89 @@
+#include "draw/fonts.hpp"
+
+#include <fontconfig/fontconfig.h>
+
+#include <span>
+
+#include "base/log.hpp"
+
+namespace framejet::draw {
+namespace {
+
+template <typename Raw>
+std::unique_ptr<Raw, void (*)(Raw*)> owned(Raw* raw, void (*destroy)(Raw*)) {
+  return {raw, destroy};
+}
+
+const FcChar8* to_fontconfig(const char* text) { return reinterpret_cast<const FcChar8*>(text); }
+
+FcConfig* load_font_config() {
+  if (owned(FcConfigFilename(nullptr), FcStrFree)) {
+    return FcInitLoadConfigAndFonts();
+  }
+  // Slim containers have no configuration, and fontconfig would complain on standard error.
+  FcConfig* config = FcConfigCreate();
+  FcConfigAppFontAddDir(config, to_fontconfig("/usr/share/fonts"));
+  return config;
+}
+
+bool has_flag(const FcPattern* font, const char* name) {
+  FcBool value = FcFalse;
+  return FcPatternGetBool(font, name, 0, &value) == FcResultMatch && value == FcTrue;
+}
+
+}  // namespace
+
+const FontList& FontList::installed() {
+  static const FontList kInstalled;
+  return kInstalled;
+}
+
+FontList::FontList() {
+  const auto config = owned(load_font_config(), FcConfigDestroy);
+  const auto wanted =
+      owned(FcNameParse(to_fontconfig("sans-serif:medium:roman:outline=true:color=false")),
+            FcPatternDestroy);
+  if (config && wanted) {
+    FcConfigSubstitute(config.get(), wanted.get(), FcMatchPattern);
+    FcDefaultSubstitute(wanted.get());
+    FcResult result = FcResultMatch;
+    // Trimming leaves out each font that adds no character to those before it.
+    const auto sorted =
+        owned(FcFontSort(config.get(), wanted.get(), /*trim=*/FcTrue, nullptr, &result),
+              FcFontSetDestroy);
+    for (const FcPattern* font :
+         sorted ? std::span(sorted->fonts, sorted->nfont) : std::span<FcPattern*>()) {
+      FcChar8* path = nullptr;
+      FcCharSet* characters = nullptr;
+      int face = 0;
+      FcPatternGetInteger(font, FC_INDEX, 0, &face);
+      if (has_flag(font, FC_OUTLINE) && !has_flag(font, FC_COLOR) &&
+          FcPatternGetString(font, FC_FILE, 0, &path) == FcResultMatch &&
+          FcPatternGetCharSet(font, FC_CHARSET, 0, &characters) == FcResultMatch) {
+        fonts_.push_back({reinterpret_cast<const char*>(path), face,
+                          owned(FcCharSetCopy(characters), FcCharSetDestroy)});
+      }
+    }
+  }
+  if (fonts_.empty()) {
+    log::warning(
+        "no font is installed, so boxes are drawn without labels; install one, such as "
+        "fonts-dejavu-core");
+  }
+}
+
+bool FontList::covers(int font, char32_t character) const {
+  return FcCharSetHasChar(static_cast<const FcCharSet*>(fonts_[font].characters.get()),
+                          character) == FcTrue;
+}
+
+std::optional<int> FontList::find(char32_t character) const {
+  for (int font = 0; font < static_cast<int>(fonts_.size()); ++font) {
+    if (covers(font, character)) {
+      return font;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace framejet::draw

@@ -1,0 +1,162 @@
+#include "draw/painter.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "draw/keypoints.hpp"
+#include "draw/tags.hpp"
+
+namespace framejet::draw {
+namespace {
+
+/// Bright enough to stand out from a street, and in an order that keeps neighbours far apart.
+constexpr Color kPalette[] = {
+    {0, 200, 255},   {255, 196, 0},   {226, 28, 96},   {56, 224, 112},  {124, 72, 240},
+    {255, 138, 48},  {24, 96, 232},   {196, 240, 56},  {255, 140, 214}, {0, 228, 200},
+    {216, 40, 32},   {176, 168, 255}, {240, 240, 240}, {255, 232, 150}, {176, 32, 184},
+    {156, 216, 255}, {255, 160, 144},
+};
+constexpr Color kAttributeColor{36, 38, 46};
+constexpr Color kLostColor{168, 168, 176};
+constexpr Color kAlarmColor{224, 32, 32};
+
+std::string name_of_class(const std::string& label, int class_id) {
+  return label.empty() ? fmt::format("class {}", class_id) : label;
+}
+
+/// Draws the keypoints among them, and returns a row for each text and class.
+std::vector<TagRow> show_attributes(const View& view, const Attributes& attributes, Color color) {
+  std::vector<TagRow> rows;
+  for (const auto& [stage, attribute] : attributes) {
+    draw_keypoints(view, attribute.keypoints, color);
+    if (attribute.text && !attribute.text->empty()) {
+      rows.push_back({{*attribute.text}, kWhite, /*is_large=*/true});
+    } else if (attribute.class_id || !attribute.label.empty()) {
+      rows.push_back({{stage + ":", name_of_class(attribute.label, attribute.class_id.value_or(0))},
+                      kAttributeColor});
+    }
+  }
+  return rows;
+}
+
+/// An arrow from the middle of the line's longest part, the way that counts as `in`.
+void draw_arrow(const View& view, std::span<const Point> line, const Pen& pen) {
+  Point middle;
+  Point way;
+  float longest = 0;
+  for (std::size_t i = 1; i < line.size(); ++i) {
+    const Point a = line[i - 1];
+    const Point b = line[i];
+    if (const float length = std::hypot(b.x - a.x, b.y - a.y); length > longest) {
+      longest = length;
+      middle = {(a.x + b.x) / 2, (a.y + b.y) / 2};
+      way = {(b.x - a.x) / length * view.font_size, (b.y - a.y) / length * view.font_size};
+    }
+  }
+  const auto at = [&](float along, float inwards) {
+    return Point{middle.x + along * way.x - inwards * way.y,
+                 middle.y + along * way.y + inwards * way.x};
+  };
+  if (longest > 0) {
+    const Point arrow[] = {middle, at(0, 1.3F), at(-0.4F, 0.8F), at(0, 1.3F), at(0.4F, 0.8F)};
+    stroke_path(view.canvas, arrow, /*is_closed=*/false, pen);
+  }
+}
+
+void draw_mark(const View& view, const Mark& mark, Tags& tags) {
+  std::vector<Point> points;
+  for (const Position position : mark.points) {
+    if (std::isfinite(position.x + position.y)) {
+      points.push_back(view.project(position));
+    }
+  }
+  if (points.empty()) {
+    return;
+  }
+  const Color color = mark.is_alarm ? kAlarmColor : kWhite;
+  if (mark.is_closed) {
+    tint_polygon(view.canvas, points, color, mark.is_alarm ? 0.2F : 0.12F);
+  }
+  // A dark border keeps it visible on snow and concrete.
+  for (const Pen& pen : {Pen{kDark, view.line / 2.0F + 1}, Pen{color, view.line / 2.0F}}) {
+    stroke_path(view.canvas, points, mark.is_closed, pen);
+    if (!mark.is_closed) {
+      draw_arrow(view, points, pen);
+    }
+  }
+  const Point corner = std::ranges::min(points, {}, [](Point p) { return p.y + p.x / 8; });
+  const int x = view.snap(corner.x);
+  const int y = view.snap(corner.y);
+  tags.add({{{mark.caption}, mark.is_alarm ? kAlarmColor : kAttributeColor}},
+           {x, y - view.line, x, y + view.line});
+}
+
+/// A child without a track has its parent's colour.
+void draw_objects(const View& view, const std::vector<Object>& objects,
+                  std::optional<Color> parent_color, Trails& trails, Tags& tags) {
+  // Older tracks choose first, so that tags do not trade places as scores waver.
+  std::vector<const Object*> order;
+  order.reserve(objects.size());
+  for (const Object& object : objects) {
+    order.push_back(&object);
+  }
+  std::ranges::stable_sort(order, {}, &Object::track);
+
+  for (const Object* object : order) {
+    const std::optional<Rect> box = view.project(object->box);
+    if (!box) {
+      continue;
+    }
+    const bool is_lost = object->state == TargetState::kLost;
+    const Color color = is_lost                          ? kLostColor
+                        : parent_color && !object->track ? *parent_color
+                                                         : color_of(*object);
+    if (object->track && !is_lost) {
+      trails.extend(view, *object, color);
+    }
+    if (is_lost) {
+      dash_rect(view.canvas, *box, view.line, color);
+    } else if (!are_corners(object->keypoints)) {
+      outline_rect(view.canvas, *box, view.line, color);
+    }
+    draw_keypoints(view, object->keypoints, color);
+
+    std::vector<TagRow> rows = show_attributes(view, object->attributes, color);
+    // Of a plate, its text says all.
+    if (!parent_color || object->track || std::ranges::none_of(rows, &TagRow::is_large)) {
+      rows.insert(rows.begin(), {{name_of_class(object->label, object->class_id),
+                                  object->track ? std::to_string(*object->track) : "",
+                                  is_lost ? "lost" : fmt::format("{:.2f}", object->score)},
+                                 color});
+    }
+    tags.add(rows, *box);
+    if (parent_color) {
+      tags.keep_clear(*box);
+    }
+    draw_objects(view, object->children, color, trails, tags);
+  }
+}
+
+}  // namespace
+
+Color color_of(const Object& object) {
+  return kPalette[static_cast<std::uint64_t>(object.track ? *object.track - 1 : object.class_id) %
+                  std::size(kPalette)];
+}
+
+void Painter::draw(const Canvas& canvas, const FrameResult& frame, std::span<const Mark> marks,
+                   const Box& area) {
+  const View view(canvas, {frame.width, frame.height}, area);
+  Tags tags(view, typesetter_);
+  tags.add(show_attributes(view, frame.attributes, kPalette[0]), /*subject=*/{});
+  for (const Mark& mark : marks) {
+    draw_mark(view, mark, tags);
+  }
+  trails_.advance(frame.time);
+  draw_objects(view, frame.objects, std::nullopt, trails_, tags);
+  tags.draw();
+}
+
+}  // namespace framejet::draw

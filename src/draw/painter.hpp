@@ -1,0 +1,39 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/canvas.hpp"
+#include "draw/shapes.hpp"
+#include "draw/trails.hpp"
+#include "draw/typesetter.hpp"
+#include "framejet/rules.hpp"
+
+namespace framejet::draw {
+
+/// By its track, or without one by its class.
+Color color_of(const Object& object);
+
+/// A rule's line or zone.
+struct Mark {
+  std::vector<Position> points;
+  bool is_closed = false;
+  std::string caption;
+  bool is_alarm = false;
+};
+
+/// Draws objects and their children as boxes with tags such as "person 7  0.91", with their
+/// attributes, keypoints and trails. For the frames of one source in order, one thread at a time.
+class Painter {
+ public:
+  /// The frame's picture fills `area` of the canvas.
+  void draw(const Canvas& canvas, const FrameResult& frame, std::span<const Mark> marks,
+            const Box& area);
+
+ private:
+  Typesetter typesetter_;
+  Trails trails_;
+};
+
+}  // namespace framejet::draw

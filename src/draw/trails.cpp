@@ -1,0 +1,55 @@
+#include "draw/trails.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace framejet::draw {
+namespace {
+
+constexpr double kTrailSeconds = 2.5;
+/// For sources whose time stands still.
+constexpr double kTrailFrames = 150;
+constexpr double kTrailPoints = 24;
+
+}  // namespace
+
+void Trails::advance(double time) {
+  time_ = time;
+  ++frame_;
+  for (auto& [key, trail] : by_track_and_stage_) {
+    std::erase_if(trail, [&](const Footprint& print) { return age_of(print) >= 1; });
+  }
+  std::erase_if(by_track_and_stage_, [](const auto& entry) { return entry.second.empty(); });
+}
+
+void Trails::extend(const View& view, const Object& object, Color color) {
+  std::vector<Footprint>& trail = by_track_and_stage_[{*object.track, object.stage}];
+  const Position here{(object.box.x1 + object.box.x2) / 2.0 / view.frame.width,
+                      1.0 * object.box.y2 / view.frame.height};
+  for (std::size_t i = 0; i < trail.size(); ++i) {
+    const auto freshness = static_cast<float>(1 - age_of(trail[i]));
+    stroke(view.canvas, view.project(trail[i].place),
+           view.project(i + 1 < trail.size() ? trail[i + 1].place : here),
+           {color, view.line * (0.3F + 0.4F * freshness), 0.95F * std::sqrt(freshness)});
+  }
+  if (trail.empty() || age_of(trail.back()) >= 1 / kTrailPoints) {
+    // Halfway, because a box's edge wavers with every step that a person takes.
+    const Position last = trail.empty() ? here : trail.back().place;
+    trail.push_back({{(last.x + here.x) / 2, (last.y + here.y) / 2}, time_, frame_});
+  }
+}
+
+std::size_t Trails::kept_points() const {
+  std::size_t count = 0;
+  for (const auto& [key, trail] : by_track_and_stage_) {
+    count += trail.size();
+  }
+  return count;
+}
+
+double Trails::age_of(const Footprint& print) const {
+  return std::max((frame_ - print.frame) / kTrailFrames,
+                  std::abs(time_ - print.time) / kTrailSeconds);
+}
+
+}  // namespace framejet::draw

@@ -1,0 +1,84 @@
+#include "engine/autotune/rehearsal.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/log.hpp"
+#include "base/timing/stopwatch.hpp"
+
+namespace framejet {
+namespace {
+
+/// The median times of two networks. They take turns, because the GPU's clock drifts.
+std::array<double, 2> race_ms(const cuda::Recording& one, const cuda::Recording& other,
+                              cuda::Stream& stream) {
+  constexpr int kWarmUps = 2;
+  constexpr int kRounds = 7;
+  std::vector<cuda::Event> marks;
+  marks.reserve(std::size_t{2} * (kWarmUps + kRounds));
+  for (int i = 0; i < 2 * (kWarmUps + kRounds); ++i) {
+    (i % 2 == 0 ? one : other).replay(stream);
+    stream.record(marks.emplace_back(stream.gpu(), cuda::Event::Kind::kTimed));
+  }
+  std::array<double, 2> medians{};
+  for (const int side : {0, 1}) {
+    std::array<double, kRounds> times{};
+    for (int round = 0; round < kRounds; ++round) {
+      const int mark = 2 * (kWarmUps + round) + side;
+      times[round] = marks[mark].ms_since(marks[mark - 1]);
+    }
+    std::ranges::sort(times);
+    medians[side] = times[kRounds / 2];
+  }
+  return medians;
+}
+
+}  // namespace
+
+Choices rehearse(std::span<const Choices> openings, std::span<const Choices> alternatives,
+                 cuda::Stream& stream,
+                 const std::function<cuda::Recording(const Choices&)>& record) {
+  constexpr double kMostSeconds = 3;
+  constexpr int kMostSweeps = 2;
+  constexpr double kLeastGain = 0.003;
+
+  const Stopwatch stopwatch;
+  Choices best = openings.front();
+  cuda::Recording champion = record(best);
+  const auto challenge = [&](const Choices& choices, std::string_view change) {
+    if (choices == best || stopwatch.seconds() > kMostSeconds) {
+      return false;
+    }
+    cuda::Recording challenger = record(choices);
+    const auto [old_ms, new_ms] = race_ms(champion, challenger, stream);
+    log::debug("the network takes {:.1f} us with {}, against {:.1f}", 1000 * new_ms, change,
+               1000 * old_ms);
+    if (new_ms > (1 - kLeastGain) * old_ms) {
+      return false;
+    }
+    best = choices;
+    champion = std::move(challenger);
+    return true;
+  };
+
+  for (const Choices& opening : openings) {
+    challenge(opening, "another opening");
+  }
+  bool has_changed = true;
+  for (int sweep = 0; sweep < kMostSweeps && has_changed; ++sweep) {
+    has_changed = false;
+    for (std::size_t contest = 0; contest < best.size(); ++contest) {
+      for (const Choice& alternative : alternatives[contest]) {
+        Choices changed = best;
+        changed[contest] = alternative;
+        has_changed |= challenge(
+            changed, fmt::format("tactic {} and start {} in contest {}", alternative.tactic,
+                                 static_cast<int>(alternative.start), contest));
+      }
+    }
+  }
+  log::debug("rehearsed the network in {:.2f} s", stopwatch.seconds());
+  return best;
+}
+
+}  // namespace framejet

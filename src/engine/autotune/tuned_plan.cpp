@@ -1,0 +1,101 @@
+// Layers that hand each other INT8 tensors can only change their precision together, or copies
+// would come between them. So each such run is timed both ways, on every layer's likeliest tactic,
+// before the tuner spends its time on either.
+
+#include <algorithm>
+
+#include "base/log.hpp"
+#include "base/parallel.hpp"
+#include "base/prebuilt.hpp"
+#include "cuda/code_cache.hpp"
+#include "engine/autotune/contests.hpp"
+#include "engine/autotune/int8_runs.hpp"
+#include "engine/cuda/layers.hpp"
+
+namespace framejet {
+namespace {
+
+/// By run: the time of its steps in `plan`. Nothing if that would have to be measured past a limit
+/// on memory.
+std::optional<std::vector<double>> time_runs_ns(const Plan& plan, std::span<const Int8Run> runs,
+                                                const CudaOptions& options, cuda::Stream& stream) {
+  const std::vector<Layer> layers = layers_of(plan);
+  std::vector<std::pair<int, int>> steps_and_runs;
+  for (int step = 0; step < std::ssize(layers); ++step) {
+    for (int run = 0; run < std::ssize(runs); ++run) {
+      if (runs[run].names.contains(plan.graph.nodes[plan.steps[step].node].name)) {
+        steps_and_runs.emplace_back(step, run);
+      }
+    }
+  }
+  std::vector<std::vector<Tactic>> shortlists(steps_and_runs.size());
+  parallel_for(std::ssize(shortlists), [&](std::int64_t i) {
+    shortlists[i] = shortlist(layers[steps_and_runs[i].first], options, stream.gpu()->info());
+  });
+  Contests contests(std::move(shortlists), options, stream, /*times_all=*/true);
+  cuda::DeviceBuffer arena;
+  if (!contests.are_decided()) {
+    if (options.max_memory_bytes) {
+      return std::nullopt;
+    }
+    arena = cuda::DeviceBuffer(stream.gpu(), plan.arena_bytes * options.batches.back());
+    fill_with_noise(stream, arena);
+  }
+  Linker linker(stream, plan, arena.data(), options.batches.back(), INT64_MAX);
+  contests.decide(linker);
+
+  std::vector<double> times_ns(runs.size());
+  for (int entrant = 0; entrant < contests.entrants(); ++entrant) {
+    times_ns[steps_and_runs[entrant].second] += contests.best_ns(entrant, 0);
+  }
+  return times_ns;
+}
+
+/// Untuned, at the largest batch: that of an engine file, if it has one.
+CudaOptions probing(CudaOptions options) {
+  int batch = options.batches.back();
+  if (options.prebuilt && !options.prebuilt->target.batches.empty()) {
+    batch = std::max(batch, options.prebuilt->target.batches.back());
+  }
+  options.batches = {batch};
+  options.tuning = Tuning::kOff;
+  return options;
+}
+
+}  // namespace
+
+Plan tuned_plan(const std::shared_ptr<cuda::Gpu>& gpu, Graph graph, const CudaOptions& options) {
+  gpu->code_cache().begin(options.prebuilt, gpu->info(), cuda::driver_version() / 1000);
+  PlanOptions wanted = plan_options(options);
+  if (options.precision != Precision::kInt8 || options.tuning == Tuning::kOff) {
+    return make_plan(std::move(graph), wanted);
+  }
+  Plan plan = make_plan(graph, wanted);
+  const std::vector<Int8Run> runs = find_int8_runs(plan);
+  if (runs.empty()) {
+    return plan;
+  }
+  PlanOptions without = wanted;
+  for (const Int8Run& run : runs) {
+    without.kept_from_int8.insert(without.kept_from_int8.end(), run.values.begin(),
+                                  run.values.end());
+  }
+  cuda::Stream stream(gpu);
+  const auto int8_ns = time_runs_ns(plan, runs, probing(options), stream);
+  const auto fp16_ns = time_runs_ns(make_plan(graph, without), runs, probing(options), stream);
+
+  // Either may still gain a few percent from tuning, and INT8 takes less memory.
+  constexpr double kClearlyFaster = 0.95;
+  for (std::size_t i = 0; i < runs.size() && int8_ns && fp16_ns; ++i) {
+    log::debug("{} layers from '{}' take {:.1f} us in INT8 and {:.1f} in FP16",
+               runs[i].names.size(), *runs[i].names.begin(), (*int8_ns)[i] / 1000,
+               (*fp16_ns)[i] / 1000);
+    if ((*fp16_ns)[i] < kClearlyFaster * (*int8_ns)[i]) {
+      wanted.kept_from_int8.insert(wanted.kept_from_int8.end(), runs[i].values.begin(),
+                                   runs[i].values.end());
+    }
+  }
+  return wanted.kept_from_int8.empty() ? plan : make_plan(std::move(graph), wanted);
+}
+
+}  // namespace framejet

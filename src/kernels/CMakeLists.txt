@@ -1,1 +1,0 @@
-framejet_module(kernels USES cuda graph)

@@ -1,1 +1,0 @@
-framejet_module(measure USES service LINKS nlohmann_json::nlohmann_json yaml-cpp)

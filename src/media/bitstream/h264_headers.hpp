@@ -1,0 +1,69 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "media/bitstream/bit_reader.hpp"
+#include "media/bitstream/nal_units.hpp"
+
+namespace framejet {
+
+/// The fields of a sequence parameter set that slice headers depend on.
+struct H264Sps {
+  bool has_separate_planes = false;
+  bool has_chroma = true;
+  int frame_num_bits = 0;
+  int order_type = 0;
+  int order_bits = 0;             ///< For order type 0.
+  bool has_order_deltas = false;  ///< For order type 1.
+  int max_references = 0;
+  bool allows_gaps = false;
+  bool may_have_fields = false;
+};
+
+/// The first picture of a packet.
+struct H264Picture {
+  H264Sps sps;
+  bool is_idr = false;
+  bool is_reference = false;
+  bool is_intra = false;
+  bool has_first_slice = false;
+  bool is_field = false;
+  bool is_bottom_field = false;
+  bool resets_numbers = false;  ///< By memory management operation 5.
+  std::int64_t frame_num = 0;
+  std::int64_t order_low = 0;
+  /// From a recovery point: after so many more reference frames, the picture is whole.
+  std::optional<std::int64_t> recovery_frames;
+};
+
+/// Reads as much of H.264's syntax (its section 7.3) as tells which pictures are missing.
+class H264Headers {
+ public:
+  /// Keeps a parameter set, and ignores any other unit.
+  void add_parameter_set(std::string_view unit);
+  /// Nothing if the packet has no slice, or one whose header cannot be read.
+  std::optional<H264Picture> read(NalUnits units);
+
+ private:
+  struct Pps {
+    int sps_id = 0;
+    bool has_bottom_order = false;
+    std::array<int, 2> references{};
+    bool weights_p = false;
+    bool weights_b = false;
+    bool has_redundant_count = false;
+  };
+
+  void read_sps(BitReader in);
+  void read_pps(BitReader in);
+  std::optional<H264Picture> read_slice(std::string_view unit) const;
+  static void skip_prediction(BitReader& in, int lists, const H264Sps& sps, const Pps& pps);
+
+  std::array<std::optional<H264Sps>, 32> sps_;
+  std::array<std::optional<Pps>, 256> pps_;
+};
+
+}  // namespace framejet

@@ -1,0 +1,106 @@
+#include "media/bitstream/h264_references.hpp"
+
+#include <utility>
+
+namespace framejet {
+namespace {
+
+/// After so many pictures that keep a rule, one that breaks it shows a loss and not a habit.
+constexpr int kRegularPictures = 8;
+
+}  // namespace
+
+bool H264References::continues_last(const H264Picture& picture) const {
+  if (!last_ || picture.frame_num != (last_->resets_numbers ? 0 : last_->frame_num)) {
+    return false;
+  }
+  const bool is_second_field = picture.is_field && last_->is_field && !picture.is_idr &&
+                               picture.is_bottom_field != last_->is_bottom_field &&
+                               !last_status_.continues_frame;
+  return is_second_field || (!picture.has_first_slice && picture.order_low == last_->order_low);
+}
+
+bool H264References::shows_loss(const H264Picture& picture, bool suggests_new_sequence) {
+  const std::int64_t mask = (std::int64_t{1} << picture.sps.frame_num_bits) - 1;
+  const std::int64_t step = (picture.frame_num - reference_num_) & mask;
+  // The picture after an IDR has number 1, which may happen to follow or repeat the last number.
+  const bool may_follow_idr = picture.frame_num == 1;
+  if (step == 1) {
+    ++since_gap_;
+    return may_follow_idr && suggests_new_sequence;
+  }
+  const bool was_regular = std::exchange(since_gap_, 0) >= kRegularPictures;
+  if (step == 0) {
+    return may_follow_idr && was_regular;
+  }
+  // Gaps are allowed for streams that lack a temporal layer. Many cameras allow them and have none.
+  return !picture.sps.allows_gaps || was_regular;
+}
+
+bool H264References::recover(const H264Picture& picture, bool is_key) {
+  // Later pictures may reach back past an intra picture that is not marked, unless there is room
+  // for only one reference. But some broadcasts mark none.
+  const bool is_intra_entry =
+      picture.is_intra &&
+      (picture.recovery_frames || is_key || picture.sps.max_references <= 1 || !marks_entries_);
+  const bool is_entry = is_intra_entry || (picture.recovery_frames && !frames_to_recover_);
+  if (is_entry) {
+    frames_to_recover_ = is_intra_entry ? 0 : picture.recovery_frames;
+  } else if (frames_to_recover_ && picture.is_reference) {
+    --*frames_to_recover_;
+  }
+  is_whole_ = frames_to_recover_ == 0;
+  return is_entry;
+}
+
+PictureStatus H264References::check(const H264Picture& picture, bool is_key,
+                                    bool follows_lost_keyframe) {
+  if (continues_last(picture)) {
+    reference_num_ = picture.is_reference ? picture.frame_num : reference_num_;
+    last_status_ = {.order = last_status_.order,
+                    .is_damaged = last_status_.is_damaged,
+                    .continues_frame = true};
+    return last_status_;
+  }
+  PictureStatus status{.order = last_status_.order + 1,
+                       .begins_sequence = picture.is_idr || picture.resets_numbers};
+  if (picture.is_idr) {
+    order_.restart();
+  }
+  bool is_out_of_order = false;
+  if (picture.sps.order_type == 0) {
+    const bool was_regular = order_.remembered() >= kRegularPictures;
+    status.order = order_.unwrap(picture.order_low, picture.sps.order_bits, picture.is_reference);
+    status.breaks_order = !order_.add(status.order);
+    is_out_of_order = status.breaks_order && was_regular;
+  }
+
+  if (picture.is_idr) {
+    is_whole_ = true;
+  } else if (last_ && shows_loss(picture, is_out_of_order || follows_lost_keyframe)) {
+    status.follows_loss = true;
+    is_whole_ = false;
+    frames_to_recover_.reset();
+  }
+  if (picture.resets_numbers) {
+    order_.restart();
+    status.order = 0;
+  }
+  if (status.begins_sequence || status.breaks_order) {
+    whole_from_.reset();
+  }
+  if (!is_whole_) {
+    status.is_entry = recover(picture, is_key);
+    // The pictures that lead a stream's very first one are no loss, and FFmpeg skips them.
+    whole_from_ = last_ ? std::optional(status.order) : std::nullopt;
+  }
+  status.is_damaged = !is_whole_ || (whole_from_ && status.order < *whole_from_);
+
+  marks_entries_ = marks_entries_ || picture.recovery_frames || (picture.is_idr && last_);
+  reference_num_ = picture.resets_numbers ? 0 : picture.frame_num - (picture.is_reference ? 0 : 1);
+  last_ = picture;
+  last_status_ = status;
+  return status;
+}
+
+}  // namespace framejet

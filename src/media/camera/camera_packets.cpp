@@ -1,0 +1,112 @@
+#include "media/camera/camera_packets.hpp"
+
+#include <algorithm>
+#include <span>
+
+#include "framejet/error.hpp"
+
+namespace framejet {
+namespace {
+
+/// A stream that refreshes its picture bit by bit may mark no packet as a place to start.
+constexpr std::chrono::seconds kLongestWaitForKey{10};
+constexpr std::chrono::seconds kLongestWaitForFrame{20};
+
+bool can_start_decoding(const Received& received) {
+  // The others' keyframes are not always marked.
+  const AVCodecID codec = received.stream->parameters->codec_id;
+  return (codec != AV_CODEC_ID_H264 && codec != AV_CODEC_ID_HEVC) ||
+         (received.packet->flags & AV_PKT_FLAG_KEY) != 0;
+}
+
+bool is_same_video(const AVCodecParameters& a, const AVCodecParameters& b) {
+  return a.codec_id == b.codec_id && a.width == b.width && a.height == b.height &&
+         a.format == b.format &&
+         std::ranges::equal(std::span(a.extradata, a.extradata_size),
+                            std::span(b.extradata, b.extradata_size));
+}
+
+}  // namespace
+
+bool CameraPackets::look_ahead() {
+  std::optional<Time> gap;
+  while (!ahead_) {
+    std::optional<Received> received = receiver_.take(stop_);
+    if (!received) {
+      return false;
+    }
+    if (!received->packet) {
+      gap.reset();
+      on_down_(received->failure);
+      continue;
+    }
+    const bool is_connected = received->stream == stream_;
+    if (!gap && (!is_connected || received->dropped_before > 0)) {
+      gap = received->arrival;
+    }
+    dropped_ += received->dropped_before;
+    if (!gap || can_start_decoding(*received) || received->arrival - *gap > kLongestWaitForKey) {
+      stretch_ += gap ? 1 : 0;
+      connection_stretch_ = is_connected ? connection_stretch_ : stretch_;
+      ahead_ = std::move(received);
+    } else if (is_connected) {
+      ++dropped_;
+    }
+  }
+  return true;
+}
+
+bool CameraPackets::begin(bool on_gpu) {
+  opening_.reset();
+  if (!look_ahead()) {
+    return false;
+  }
+  first_stream_ = ahead_->stream;
+  if (on_gpu) {
+    const DecoderOpenings::Turn turn = DecoderOpenings::of_process().book(Time::clock::now());
+    opening_ = turn.opening;
+    sleep_until(turn.time, stop_);
+  }
+  return !stop_.stop_requested();
+}
+
+PacketSource::Next CameraPackets::next(AVPacket& packet) {
+  if (!ahead_) {
+    opening_.reset();
+  }
+  if (!look_ahead()) {
+    return Next::kEnd;
+  }
+  if (ahead_->stream != stream_) {
+    if (!is_same_video(*ahead_->stream->parameters, parameters())) {
+      return Next::kEnd;
+    }
+    in_vain_since_.reset();
+  }
+  const Received received = *std::exchange(ahead_, std::nullopt);
+  stream_ = received.stream;
+  arrival_ = received.arrival;
+  in_vain_since_ = in_vain_since_.value_or(arrival_);
+  if (arrival_ - *in_vain_since_ > kLongestWaitForFrame) {
+    throw SourceError("nothing that it sent for {} seconds could be decoded",
+                      kLongestWaitForFrame.count());
+  }
+  av_packet_unref(&packet);
+  av_packet_move_ref(&packet, received.packet.get());
+  // RTP has no decoding times. FFmpeg's guesses would take over after one stray timestamp.
+  packet.dts = packet.pts != AV_NOPTS_VALUE ? AV_NOPTS_VALUE : packet.dts;
+  return Next::kPacket;
+}
+
+void CameraPackets::note_frame() {
+  in_vain_since_.reset();
+  opening_.reset();
+}
+
+void CameraPackets::hang_up() {
+  ahead_.reset();
+  opening_.reset();
+  receiver_.hang_up();
+}
+
+}  // namespace framejet

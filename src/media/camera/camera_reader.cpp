@@ -1,0 +1,185 @@
+#include "media/camera/camera_reader.hpp"
+
+#include <algorithm>
+#include <functional>
+
+#include "base/log.hpp"
+#include "framejet/error.hpp"
+#include "media/camera/camera_clock.hpp"
+#include "media/camera/camera_packets.hpp"
+#include "media/decode/decode_lane.hpp"
+#include "media/pixels/aspect.hpp"
+
+namespace framejet {
+namespace {
+
+class CameraReader final : public Reader {
+ public:
+  CameraReader(const MediaSource& source, const ReadOptions& options, FirstAttempt first)
+      : name_(source.name),
+        options_(options),
+        clock_(options.access.timeout_seconds),
+        receiver_(source, options, std::move(first)),
+        packets_(receiver_, options.stop, options.on_down) {
+    constexpr int kMostThreads = 3;  // Each beyond the first holds one frame back.
+    options_.software_threads = std::min(options.software_threads, kMostThreads);
+  }
+
+  std::optional<Frame> read() override {
+    while (std::optional<Decoded> decoded = decode()) {
+      Frame frame = place(std::move(*decoded));
+      if (is_after_part(frame.time, options_)) {
+        break;
+      }
+      if (!is_before_part(frame.time, options_)) {
+        return frame;
+      }
+    }
+    return std::nullopt;
+  }
+
+  std::optional<std::int64_t> expected_frames() const override { return std::nullopt; }
+  bool skipped_files() const override { return false; }
+  bool uses_hardware() const override { return uses_hardware_; }
+  bool is_camera() const override { return true; }
+  std::int64_t take_dropped_frames() override { return std::exchange(dropped_, 0); }
+  std::int64_t take_damaged_frames() override { return std::exchange(damaged_, 0); }
+  void reserve(const MostHeld& most_held) override { most_held_ = most_held; }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  bool may_use_nvdec() const { return options_.gpu && options_.decoder != Decoder::kSoftware; }
+
+  /// Nothing at a stop.
+  std::optional<Decoded> decode() {
+    while (!options_.stop.stop_requested()) {
+      try {
+        // At a stop the decoder gives up what it holds, which may be from before the camera went
+        // down.
+        if (std::optional<Decoded> decoded = next_of_lane();
+            decoded && !options_.stop.stop_requested() && is_wanted(*decoded)) {
+          return decoded;
+        }
+      } catch (const SourceError& error) {
+        lane_.reset();
+        packets_.hang_up();
+        options_.on_down(error.what());
+      }
+    }
+    return std::nullopt;
+  }
+
+  std::optional<Decoded> next_of_lane() {
+    if (lane_) {
+      if (std::optional<Decoded> decoded = lane_->next()) {
+        packets_.note_frame();
+        if (SurfacePool* surfaces = lane_->surfaces(); surfaces != nullptr && most_held_) {
+          surfaces->reserve(most_held_(decoded->frame.picture.size_bytes()));
+        }
+        return decoded;
+      }
+      lane_.reset();
+    }
+    if (packets_.begin(may_use_nvdec())) {
+      log::debug("{}: opening a decoder", name_);
+      lane_.emplace(packets_, name_, options_, Orientation::kUpright,
+                    std::bind_front(&CameraReader::note_damage, this));
+    }
+    return std::nullopt;
+  }
+
+  /// What the decoder held back when the camera went down is no picture of the present.
+  bool is_wanted(const Decoded& decoded) {
+    return connection_ > 0 ? !packets_.is_before_outage(decoded.tag)
+                           : !packets_.is_before_gap(decoded.tag) && has_settled();
+  }
+
+  /// Cameras that start together set up their decoders one by one, and each stalls the others. A
+  /// camera's first frame is the first that it can deliver on time after that.
+  bool has_settled() {
+    constexpr std::chrono::milliseconds kOnTime(100);
+    constexpr std::chrono::seconds kLongestCatchingUp(3);
+    const Clock::time_point now = Clock::now();
+    packets_.take_dropped();
+    next_index_ = 0;
+    if (options_.gpu && DecoderOpenings::of_process().is_rush()) {
+      catching_up_since_.reset();
+      return false;
+    }
+    catching_up_since_ = catching_up_since_.value_or(now);
+    return now - packets_.arrival() < kOnTime || now - *catching_up_since_ > kLongestCatchingUp;
+  }
+
+  Frame place(Decoded decoded) {
+    const CameraStream& stream = packets_.stream();
+    if (connection_ == 0 && !options_.aspect) {
+      warn_if_squeezed(name_, decoded.frame.picture, decoded.has_aspect_tag);
+    }
+    if (std::exchange(connection_, stream.connection) != stream.connection) {
+      clock_.note_reconnection();
+      playing_ = options_.gpu ? DecoderOpenings::of_process().begin_playing() : nullptr;
+    }
+    const std::int64_t dropped = packets_.take_dropped();
+    dropped_ += dropped;
+    uses_hardware_ = decoded.is_from_hardware;
+
+    Frame& frame = decoded.frame;
+    frame.arrival = packets_.arrival();
+    frame.index = next_index_ + dropped;
+    std::optional<double> stamp;
+    if (options_.frame_rate) {
+      stamp = static_cast<double>(frame.index) / *options_.frame_rate;
+    } else if (stream.has_timestamps && decoded.stamp) {
+      stamp = static_cast<double>(*decoded.stamp) * av_q2d(stream.time_base);
+    }
+    frame.time = clock_.advance(
+        stamp, std::chrono::duration<double>(frame.arrival->time_since_epoch()).count());
+    frame.duration = clock_.period();
+    next_index_ = frame.index + 1;
+    return std::move(frame);
+  }
+
+  void note_damage(const Damage& damage) {
+    constexpr std::chrono::minutes kBetweenWarnings(10);
+    if (damage.kind == Damage::Kind::kWaiting) {
+      packets_.note_frame();  // The packets are sound, however far off the next keyframe is.
+      return;
+    }
+    if (connection_ == 0) {
+      return;  // Any camera is joined in mid-stream.
+    }
+    next_index_ += damage.leaves_gap() ? 1 : 0;
+    damaged_ += damage.is_counted() ? 1 : 0;
+    if (Clock::now() >= next_warning_) {
+      next_warning_ = Clock::now() + kBetweenWarnings;
+      log::warning("{}: damaged data; frames that lack their reference frames are left out", name_);
+    }
+  }
+
+  std::string name_;
+  ReadOptions options_;
+  MostHeld most_held_;
+  CameraClock clock_;
+  std::int64_t connection_ = 0;  ///< Of the last frame that was delivered.
+  std::int64_t next_index_ = 0;
+  std::int64_t dropped_ = 0;
+  std::int64_t damaged_ = 0;
+  bool uses_hardware_ = false;
+  std::optional<Clock::time_point> catching_up_since_;
+  Clock::time_point next_warning_;
+  DecoderOpenings::Token playing_;
+
+  Receiver receiver_;
+  CameraPackets packets_;
+  std::optional<DecodeLane> lane_;
+};
+
+}  // namespace
+
+std::unique_ptr<Reader> open_camera_reader(const MediaSource& source, const ReadOptions& options,
+                                           FirstAttempt first) {
+  return std::make_unique<CameraReader>(source, options, std::move(first));
+}
+
+}  // namespace framejet

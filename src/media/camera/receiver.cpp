@@ -1,0 +1,122 @@
+#include "media/camera/receiver.hpp"
+
+#include <algorithm>
+#include <functional>
+
+#include "framejet/error.hpp"
+
+namespace framejet {
+namespace {
+
+// From the start of one attempt to that of the next. With a keyframe every two seconds, a camera
+// that returns then gives frames within five.
+constexpr std::chrono::milliseconds kShortestRetry(250);
+constexpr std::chrono::milliseconds kLongestRetry(2000);
+
+/// Cameras lock a host out after about five wrong logins. The second try is for one that refuses
+/// all logins while it starts.
+std::chrono::seconds wait_after_refused_logins(int count) {
+  constexpr int kWaitSeconds[] = {5, 5 * 60, 15 * 60, 30 * 60};
+  return std::chrono::seconds(kWaitSeconds[std::min<int>(count, std::ssize(kWaitSeconds)) - 1]);
+}
+
+}  // namespace
+
+Receiver::Receiver(const MediaSource& source, const ReadOptions& options, FirstAttempt first)
+    : name_(source.name),
+      location_(source.files.at(0)),
+      access_(options.access),
+      stream_number_(options.stream),
+      refused_logins_(first.was_login_refused ? 1 : 0) {
+  access_.is_camera = true;
+  thread_ =
+      std::jthread(std::bind_front(&Receiver::stay_connected, this), std::move(first.connected));
+}
+
+void Receiver::stay_connected(const std::stop_token& closing, std::unique_ptr<Demuxer> demuxer) {
+  using Clock = std::chrono::steady_clock;
+  for (auto retry = kShortestRetry; !closing.stop_requested();) {
+    const Clock::time_point begun = Clock::now();
+    const std::int64_t connections_before = connections_;
+    try {
+      if (!demuxer) {
+        demuxer = std::make_unique<Demuxer>(
+            location_, closing, access_, Selection{stream_number_, playlist_.segments_back(begun)});
+      }
+      demuxer->stop_with(closing);
+      refused_logins_ = 0;
+      receive(*demuxer, closing);
+    } catch (const LoginError& error) {
+      const std::chrono::seconds wait = wait_after_refused_logins(++refused_logins_);
+      add({.arrival = Clock::now(),
+           .failure = fmt::format("{}; so as not to be locked out, tries will be minutes apart",
+                                  error.what())});
+      sleep_until(Clock::now() + wait, closing);
+    } catch (const std::exception& error) {
+      add({.arrival = Clock::now(), .failure = error.what()});
+    }
+    demuxer.reset();
+    const bool was_sound =
+        connections_ > connections_before && Clock::now() - begun > kLongestRetry;
+    retry = was_sound ? kShortestRetry : std::min(2 * retry, kLongestRetry);
+    sleep_until(begun + retry, closing);
+  }
+}
+
+void Receiver::receive(Demuxer& demuxer, const std::stop_token& closing) {
+  if (connections_ == 0) {
+    demuxer.log_stream_choice(name_);
+  }
+  const bool is_playlist = demuxer.is_playlist();
+  if (is_playlist) {
+    playlist_.begin(demuxer);
+  }
+  av::ParametersPtr parameters(av::allocated(avcodec_parameters_alloc()));
+  if (avcodec_parameters_copy(parameters.get(), &demuxer.parameters()) < 0) {
+    throw std::bad_alloc();
+  }
+  auto stream = std::make_shared<const CameraStream>(CameraStream{
+      ++connections_, std::move(parameters), demuxer.time_base(), demuxer.has_timestamps()});
+  for (av::PacketPtr packet = av::make_packet();
+       demuxer.next(*packet) == PacketSource::Next::kPacket; packet = av::make_packet()) {
+    if (is_playlist) {
+      const std::optional<LivePlaylist::Time> due =
+          playlist_.schedule(*packet, std::chrono::steady_clock::now());
+      if (!due) {
+        continue;
+      }
+      // To the decoder this is then still the same connection, and it need not wait for a keyframe.
+      stream = playlist_.has_overlapped() && last_stream_ ? last_stream_ : stream;
+      sleep_until(*due, closing);
+    }
+    last_stream_ = stream;
+    add({std::move(packet), stream, std::chrono::steady_clock::now()});
+    if (const std::scoped_lock lock(mutex_); std::exchange(is_hanging_up_, false)) {
+      backlog_.drop_packets();
+      last_stream_.reset();
+      return;
+    }
+  }
+  throw SourceError("{}", demuxer.failure().empty() ? "its stream has ended" : demuxer.failure());
+}
+
+void Receiver::add(Received received) {
+  {
+    const std::scoped_lock lock(mutex_);
+    backlog_.add(std::move(received));
+  }
+  has_more_.notify_one();
+}
+
+std::optional<Received> Receiver::take(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  has_more_.wait(lock, stop, [&] { return !backlog_.is_empty() && !is_hanging_up_; });
+  return stop.stop_requested() ? std::nullopt : backlog_.take();
+}
+
+void Receiver::hang_up() {
+  const std::scoped_lock lock(mutex_);
+  is_hanging_up_ = true;
+}
+
+}  // namespace framejet

@@ -1,0 +1,144 @@
+#include "media/decode/nvdec.hpp"
+
+#include <fmt/core.h>
+
+#include "base/library.hpp"
+#include "framejet/error.hpp"
+#include "media/reader.hpp"
+
+// With these, FFmpeg's header does not ask for the CUDA toolkit's.
+#define CUDA_VERSION 12000
+using CUcontext = CUctx_st*;
+using CUstream = CUstream_st*;
+
+extern "C" {
+#include <libavutil/hwcontext.h>
+#include <libavutil/hwcontext_cuda.h>
+}
+
+namespace framejet {
+namespace {
+
+/// Not always the default one: for AV1 that is libdav1d, which knows no hardware.
+const AVCodec* find_cuda_decoder(AVCodecID id) {
+  void* position = nullptr;
+  while (const AVCodec* codec = av_codec_iterate(&position)) {
+    // Wrappers such as h264_cuvid parse by themselves, and drop side data and errors.
+    if (codec->id != id || av_codec_is_decoder(codec) == 0 || codec->wrapper_name != nullptr) {
+      continue;
+    }
+    for (int i = 0; const AVCodecHWConfig* config = avcodec_get_hw_config(codec, i); ++i) {
+      if (config->pix_fmt == AV_PIX_FMT_CUDA) {
+        return codec;
+      }
+    }
+  }
+  return nullptr;
+}
+
+std::string describe_refusal(const AVCodecContext& decoder) noexcept {
+  try {
+    const char* format = av_get_pix_fmt_name(decoder.sw_pix_fmt);
+    const std::string complaint = av::take_complaint();
+    return fmt::format("NVDEC does not take {} {} at {}x{}{}", avcodec_get_name(decoder.codec_id),
+                       format != nullptr ? format : "video", decoder.width, decoder.height,
+                       complaint.empty() ? "" : " (" + complaint + ")");
+  } catch (const std::bad_alloc&) {
+    return "out of memory";  // Short enough to need none.
+  }
+}
+
+}  // namespace
+
+int count_hardware_decoders(const cuda::Gpu& gpu) {
+  struct Capabilities {  // CUVIDDECODECAPS.
+    int codec = 4;       // H.264,
+    int chroma = 1;      // in 4:2:0.
+    unsigned bit_depth_and_reserved[4]{};
+    unsigned char is_supported = 0;
+    unsigned char decoders = 0;
+    unsigned char rest[62]{};
+  } capabilities;
+  try {
+    int (*ask)(Capabilities*) = nullptr;
+    const std::string names[] = {"libnvcuvid.so.1"};
+    Library::open("NVDEC", names, "install NVIDIA's driver").bind(ask, "cuvidGetDecoderCaps");
+    const cuda::NoRecording no_recording;
+    const cuda::Current current(gpu);
+    return ask(&capabilities) == 0 && capabilities.is_supported != 0 ? capabilities.decoders : 0;
+  } catch (const DeviceError&) {
+    return 0;  // The readers find that out too, and say so.
+  }
+}
+
+av::BufferPtr share_with_ffmpeg(const cuda::Stream& stream) {
+  av::BufferPtr device(av_hwdevice_ctx_alloc(AV_HWDEVICE_TYPE_CUDA));
+  if (!device) {
+    return nullptr;
+  }
+  auto* shared =
+      static_cast<AVCUDADeviceContext*>(reinterpret_cast<AVHWDeviceContext*>(device->data)->hwctx);
+  shared->cuda_ctx = stream.gpu()->context();
+  shared->stream = stream.get();
+  return av_hwdevice_ctx_init(device.get()) < 0 ? nullptr : std::move(device);
+}
+
+av::CodecPtr Nvdec::make_decoder(AVCodecID id) {
+  if (id == AV_CODEC_ID_MJPEG) {
+    refusal_ = "FFmpeg's NVDEC path would reduce any JPEG's colour to 4:2:0";
+    return nullptr;
+  }
+  const AVCodec* codec = find_cuda_decoder(id);
+  if (codec == nullptr) {
+    refusal_ = fmt::format("this FFmpeg has no NVDEC path for {}", avcodec_get_name(id));
+    return nullptr;
+  }
+  av::take_complaint();
+  av::BufferPtr device = share_with_ffmpeg(stream_);
+  if (!device) {
+    refusal_ = fmt::format("FFmpeg cannot use the NVIDIA driver ({})", av::take_complaint());
+    return nullptr;
+  }
+
+  av::CodecPtr decoder(av::allocated(avcodec_alloc_context3(codec)));
+  decoder->hw_device_ctx = device.release();
+  decoder->opaque = this;
+  decoder->get_format = choose_format;
+  decoder->thread_count = 1;  // More threads only hold more surfaces.
+  // FFmpeg allots five surfaces beyond the stream's needs, which covers the two that SurfacePool
+  // may still be copying from. Up to 5.1 a frame is such a surface; from 6.0 it is a copy of one,
+  // unless this flag is set.
+#ifdef AV_HWACCEL_FLAG_UNSAFE_OUTPUT
+  decoder->hwaccel_flags |= AV_HWACCEL_FLAG_UNSAFE_OUTPUT;
+#endif
+  return decoder;
+}
+
+void Nvdec::hold_format(const AVCodecContext& decoder) {
+  AVBufferRef* present = decoder.hw_frames_ctx;
+  if (present != nullptr && (!format_ || format_->data != present->data)) {
+    former_format_ = std::exchange(format_, av::BufferPtr(av::allocated(av_buffer_ref(present))));
+  }
+}
+
+/// FFmpeg calls this whenever the stream's format changes, and again without CUDA among the offers
+/// if the hardware refuses.
+AVPixelFormat Nvdec::choose_format(AVCodecContext* decoder, const AVPixelFormat* offers) noexcept {
+  std::string& refusal = static_cast<Nvdec*>(decoder->opaque)->refusal_;
+  if (!refusal.empty()) {
+    return AV_PIX_FMT_NONE;  // H.264 asks again for each slice.
+  }
+  // With an odd size, FFmpeg looks for the chroma plane in the wrong row.
+  const bool is_even = decoder->coded_width % 2 == 0 && decoder->coded_height % 2 == 0;
+  for (; *offers != AV_PIX_FMT_NONE && is_even; ++offers) {
+    if (*offers == AV_PIX_FMT_CUDA) {
+      return AV_PIX_FMT_CUDA;
+    }
+  }
+  // Taking a software offer would be simpler, but this decoder has one thread, AV1's has no
+  // software at all, and in FFmpeg 5.1 HEVC's crashes when it leaves the hardware in mid-stream.
+  refusal = describe_refusal(*decoder);
+  return AV_PIX_FMT_NONE;
+}
+
+}  // namespace framejet

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+
+#include "media/demux/demuxer.hpp"
+#include "media/reader.hpp"
+
+namespace framejet {
+
+/// Throws a SourceError with the bare cause.
+std::unique_ptr<Reader> open_video_reader(const MediaSource& source, const ReadOptions& options,
+                                          std::unique_ptr<Demuxer> demuxer);
+
+}  // namespace framejet

@@ -1,0 +1,440 @@
+#include "media/demux/demuxer.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+#include <thread>
+#include <vector>
+
+extern "C" {
+#include <libavutil/avstring.h>
+}
+
+#include "base/log.hpp"
+#include "media/demux/stream_choice.hpp"
+#include "media/demux/timeline.hpp"
+#include "media/demux/video_device.hpp"
+#include "media/file_types.hpp"
+#include "media/image/streamed_image.hpp"
+#include "media/pixels/describe.hpp"
+#include "media/url.hpp"
+
+namespace framejet {
+namespace {
+
+constexpr std::string_view kNotMedia = "not a video or an image in a known format";
+
+std::span<AVStream*> streams_of(const AVFormatContext& input) {
+  return {input.streams, input.nb_streams};
+}
+
+bool is_refused_login(int status, const std::string& complaint) {
+  // RTMP has only words for it.
+  return status == AVERROR_HTTP_UNAUTHORIZED || complaint.starts_with("Incorrect username") ||
+         complaint.starts_with("Authentication failed");
+}
+
+/// FFmpeg can show text files as video.
+bool renders_text(const AVInputFormat& format) {
+  return av_match_name(format.name, "tty,bin,xbin,adf,idf") != 0;
+}
+
+/// Decodes a few frames of each stream, but none beyond the picture limit.
+void study_streams(AVFormatContext& input) {
+  std::vector<AVDictionary*> options(input.nb_streams);
+  for (AVDictionary*& entry : options) {
+    av_dict_set_int(&entry, "max_pixels", kMaxPicturePixels, 0);
+  }
+  // What it fails to learn, the decoder either finds out or reports.
+  avformat_find_stream_info(&input, options.empty() ? nullptr : options.data());
+  for (AVDictionary*& entry : options) {
+    av_dict_free(&entry);
+  }
+}
+
+}  // namespace
+
+Demuxer::Demuxer(const std::string& location, std::stop_token stop, const Access& access,
+                 const Selection& selection)
+    : camera_timeout_seconds_(access.timeout_seconds),
+      is_device_(is_video_device(location)),
+      is_camera_(is_device_ || (is_remote(location) && access.is_camera.value_or(false))),
+      selection_(selection) {
+  stop_with(std::move(stop));
+  if (is_device_) {
+    connect(location, &video_device_format(), std::make_unique<av::Options>(), access);
+  } else if (is_remote(location)) {
+    open_url(location, access);
+  } else {
+    open_file(location);
+  }
+  if (!image_) {
+    choose_stream();
+  }
+}
+
+bool Demuxer::read_image(AVIOContext* input) {
+  if (selection_.takes_image && input != nullptr) {
+    image_ = read_streamed_image(*input, [this] { renew_deadline(); });
+  }
+  return image_.has_value();
+}
+
+void Demuxer::open_file(const std::string& path) {
+  file_.emplace(path, patience_->stop);
+  if (file_->is_empty()) {
+    throw SourceError("the file is empty");
+  }
+  cut_ = file_->is_cut();
+
+#if LIBAVFORMAT_VERSION_MAJOR >= 59
+  const AVInputFormat* format = nullptr;
+#else
+  AVInputFormat* format = nullptr;
+#endif
+  // Without the name, so that only content counts.
+  const int score = av_probe_input_buffer2(file_->io(), &format, "", nullptr, 0, 0);
+  if (score < 0 && score != AVERROR_INVALIDDATA) {
+    throw SourceError("{}", explain(score));
+  }
+  if (read_image(file_->io())) {
+    return;
+  }
+  // Any large binary file faintly resembles some format. So below the score at which FFmpeg stops
+  // probing, a match needs the extension's support, or to be a container whose video can be found.
+  is_faint_match_ = score < AVPROBE_SCORE_EXTENSION && !has_video_extension(path);
+  if (score < 0 || renders_text(*format) ||
+      (is_faint_match_ && score <= AVPROBE_SCORE_RETRY &&
+       av_match_name(format->name, "mpeg,mpegts") == 0)) {
+    throw SourceError("{}", kNotMedia);
+  }
+
+  // A playlist may name other files, but must not lead onto the network.
+  av::Options options{{"protocol_whitelist", "file"}};
+  av::take_complaint();
+  AVFormatContext* input = av::allocated(avformat_alloc_context());
+  input->interrupt_callback = patience_->as_callback();
+  input->pb = file_->io();
+  // It frees the context if it fails.
+  const int status =
+      avformat_open_input(&input, ("file:" + path).c_str(), format, options.address());
+  input_.reset(input);
+  if (status < 0) {
+    const std::string complaint = av::take_complaint();
+    if (complaint.starts_with("moov atom not found")) {
+      throw SourceError("the MP4 has no index: it is cut short, or its recording never finished");
+    }
+    if (is_faint_match_) {
+      throw SourceError("{}", kNotMedia);
+    }
+    if (cut_) {
+      throw SourceError("the file is cut short, within its header or index");
+    }
+    throw SourceError("cannot be read as {}: {}", format->name,
+                      complaint.empty() ? explain(status) : complaint);
+  }
+}
+
+void Demuxer::open_url(const std::string& url, const Access& access) {
+  auto options = std::make_unique<av::Options>();
+  // Without the sound, RTSP also leaves the timestamps alone, which it would move to match the two.
+  av_dict_set(options->address(), "allowed_media_types", "video", 0);
+  if (access.over_udp) {
+    av_dict_set(options->address(), "rtsp_transport", "udp", 0);
+    av_dict_set(options->address(), "buffer_size", "4194304", 0);  // A keyframe comes in one burst.
+  } else {
+    av_dict_set(options->address(), "rtsp_flags", "prefer_tcp", 0);
+  }
+  av_dict_set_int(options->address(), "live_start_index", -selection_.segments_back, 0);
+  // The timeout alone is to end the wait for a live playlist's next segment.
+  av_dict_set(options->address(), "max_reload", "1000", 0);
+  // FFmpeg would take a HEIC for an MP4 without an index, so it is asked for the plain bytes.
+  const bool is_heif = selection_.takes_image && has_heif_extension(path_of(url));
+  connect(with_login(url, access.user, access.password),
+          is_heif ? av_find_input_format("data") : nullptr, std::move(options), access);
+  if (read_image(input_->pb)) {
+    return;
+  }
+  if (renders_text(*input_->iformat)) {
+    throw SourceError("{}", kNotMedia);
+  }
+  is_camera_ = access.is_camera.value_or(seems_endless(url));
+}
+
+void Demuxer::connect(const std::string& location, const AVInputFormat* format,
+                      std::unique_ptr<av::Options> options, const Access& access) {
+  renew_deadline();
+  Opening opening =
+      open_patiently(location, format, std::move(options), patience_, TlsCheck(access));
+  tls_ = opening.tls;
+  input_ = std::move(opening.input);
+  if (opening.status >= 0) {
+    return;
+  }
+  const std::string complaint = tls_ ? tls_->complaint() : "";
+  // Cameras that have locked a host out answer 403, and each further try may prolong that.
+  const bool has_login = !access.user.empty() || location.find('@') != std::string::npos;
+  if (is_refused_login(opening.status, complaint) ||
+      (has_login && opening.status == AVERROR_HTTP_FORBIDDEN)) {
+    throw LoginError(
+        "{}: check `user` and `password`, and that the camera allows MD5 digests, since FFmpeg "
+        "lacks SHA-256",
+        opening.status == AVERROR_UNKNOWN ? complaint : explain(opening.status));
+  }
+  throw SourceError("{}", complaint.starts_with("Failed to resolve") ? "its name cannot be resolved"
+                                                                     : explain(opening.status));
+}
+
+bool Demuxer::is_playlist() const { return av_match_name(input_->iformat->name, "hls,dash") != 0; }
+
+/// A server may send a plain file without saying how long it is, so its name counts too.
+bool Demuxer::seems_endless(const std::string& url) const {
+  const char* format = input_->iformat->name;
+  if (av_match_name(format, "mpjpeg") != 0) {
+    return true;
+  }
+  const auto has_length = [](const AVStream* stream) { return stream->duration > 0; };
+  if (input_->duration > 0 || std::ranges::any_of(streams_of(*input_), has_length)) {
+    return false;
+  }
+  const std::string_view path = path_of(url);
+  return is_playlist() ||
+         (input_->pb != nullptr && avio_size(input_->pb) < 0 && !has_video_extension(path) &&
+          !has_image_extension(path) && !std::string_view(format).ends_with("_pipe"));
+}
+
+void Demuxer::pick_stream() {
+  stream_ = choose_video_stream(video_streams(*input_), selection_.stream);
+  if (stream_ != nullptr) {
+    check_picture_size({stream_->codecpar->width, stream_->codecpar->height});
+  }
+}
+
+/// Some formats, such as RTMP's, announce a stream only with its first packet.
+void Demuxer::await_stream() {
+  const auto is_known = [&] {
+    return stream_ != nullptr && parameters().codec_id != AV_CODEC_ID_NONE;
+  };
+  while (!is_known() && (stream_ != nullptr || (input_->ctx_flags & AVFMTCTX_NOHEADER) != 0)) {
+    first_packet_ = av::make_packet();
+    const int status = av_read_frame(input_.get(), first_packet_.get());
+    if (patience_->is_over() ||
+        (status < 0 && status != AVERROR(EAGAIN) && status != AVERROR_INVALIDDATA)) {
+      first_packet_.reset();
+      return;
+    }
+    pick_stream();
+  }
+}
+
+std::string Demuxer::explain_no_video() const {
+  if (const std::vector<AVStream*> videos = video_streams(*input_); !videos.empty()) {
+    return fmt::format("it has no video stream {}, only {}", selection_.stream.value_or(0),
+                       list_video_streams(videos));
+  }
+  if (patience_->is_over()) {
+    return explain(AVERROR_EXIT);
+  }
+  if (cut_) {
+    return "the file is cut short, before its video";
+  }
+  const bool has_audio =
+      av_find_best_stream(input_.get(), AVMEDIA_TYPE_AUDIO, -1, -1, nullptr, 0) >= 0;
+  return has_audio ? "it holds sound, but no video" : "it holds no video";
+}
+
+void Demuxer::log_stream_choice(const std::string& name) const {
+  if (const std::vector<AVStream*> videos = video_streams(*input_);
+      videos.size() > 1 && !selection_.stream) {
+    log::info(
+        "{}: reading video stream {}, the largest of {}; the source's `stream` chooses another",
+        name, std::ranges::find(videos, stream_) - videos.begin(), list_video_streams(videos));
+  }
+}
+
+void Demuxer::choose_stream() {
+  pick_stream();  // Refuses what the header already shows to be too large.
+  renew_deadline();
+  // A study takes seconds of a live stream, so a camera has one only to compare its streams' sizes.
+  if (!is_camera_) {
+    study_streams(*input_);
+  } else if (!selection_.stream && video_streams(*input_).size() > 1) {
+    constexpr double kLongestStudySeconds = 7;  // FFmpeg's own limit, for MPEG-TS.
+    patience_->allow(timeout_seconds() + kLongestStudySeconds);
+    study_streams(*input_);
+  } else {
+    await_stream();
+  }
+  pick_stream();
+
+  if (is_faint_match_ && std::ranges::none_of(video_streams(*input_), [](const AVStream* video) {
+        return video->codecpar->width > 0;
+      })) {
+    throw SourceError("{}", kNotMedia);
+  }
+  if (stream_ == nullptr) {
+    throw SourceError("{}", explain_no_video());
+  }
+  for (AVStream* stream : streams_of(*input_)) {
+    stream->discard = stream == stream_ ? AVDISCARD_DEFAULT : AVDISCARD_ALL;
+  }
+}
+
+int Demuxer::read(AVPacket& packet) {
+  // Most demuxers find their way again after bad data; some report it for ever.
+  constexpr int kMaxFailuresInARow = 1000;
+  constexpr std::chrono::milliseconds kDevicePoll(2);
+  if (const av::PacketPtr first = std::move(first_packet_);
+      first && first->stream_index == stream_->index && first->size > 0) {
+    av_packet_unref(&packet);
+    av_packet_move_ref(&packet, first.get());
+    return 0;
+  }
+  renew_deadline();
+  for (int failures = 0; !patience_->is_over();) {
+    av_packet_unref(&packet);
+    const int status = av_read_frame(input_.get(), &packet);
+    if (patience_->is_time_up() || (tls_ && !tls_->refusal().empty())) {
+      break;  // FFmpeg answers an interrupted read with what its parser holds, as if all were well.
+    }
+    if (status >= 0) {
+      const bool is_stump = cut_ && (packet.flags & AV_PKT_FLAG_CORRUPT) != 0;
+      if (packet.stream_index == stream_->index && packet.size > 0 && !is_stump) {
+        return status;
+      }
+    } else if (is_device_ && status == AVERROR(EAGAIN)) {
+      std::this_thread::sleep_for(kDevicePoll);
+    } else if ((status != AVERROR_INVALIDDATA && status != AVERROR(EAGAIN)) ||
+               ++failures == kMaxFailuresInARow) {
+      return status;
+    }
+  }
+  return AVERROR_EXIT;
+}
+
+bool Demuxer::rewind() {
+  if (!rounds_ || cut_ || !is_seekable() || input_->pb->error < 0 || !rounds_->begin_next()) {
+    return false;
+  }
+  if (!has_timestamps() || clock_may_jump()) {
+    return av_seek_frame(input_.get(), stream_->index, 0, AVSEEK_FLAG_BYTE) >= 0;
+  }
+  const std::int64_t start = stream_->start_time != AV_NOPTS_VALUE ? stream_->start_time : 0;
+  return av_seek_frame(input_.get(), stream_->index, start, AVSEEK_FLAG_BACKWARD) >= 0;
+}
+
+PacketSource::Next Demuxer::next(AVPacket& packet) {
+  int status = read(packet);
+  if (status == AVERROR_EOF && rewind()) {
+    status = read(packet);
+  }
+  if (status >= 0) {
+    if (is_device_) {
+      detach_from_device(packet);
+    } else if (rounds_) {
+      rounds_->shift(packet, std::llround(period_seconds() / av_q2d(time_base())));
+    }
+    return Next::kPacket;
+  }
+
+  // Some demuxers report a failed read as the end.
+  if (status == AVERROR_EOF && input_->pb != nullptr && input_->pb->error < 0) {
+    status = input_->pb->error;
+  }
+  // Where a server gives no length it ends by hanging up, which FFmpeg takes for a cut.
+  if (status == AVERROR(EIO) && !file_ && input_->pb != nullptr && avio_size(input_->pb) < 0) {
+    status = AVERROR_EOF;
+  }
+  if (patience_->stop.stop_requested()) {
+    failure_.clear();
+  } else if (cut_) {
+    failure_ = "the file is cut short";
+  } else if (status != AVERROR_EOF || patience_->is_time_up()) {
+    failure_ = explain(status);
+  }
+  return Next::kEnd;
+}
+
+bool Demuxer::is_seekable() const {
+  return input_->pb != nullptr && (input_->pb->seekable & AVIO_SEEKABLE_NORMAL) != 0;
+}
+
+bool Demuxer::seek(double stamp_seconds) {
+  // Where the clock may start anew, a timestamp does not name one place.
+  if (!is_seekable() || !has_timestamps() || clock_may_jump()) {
+    return false;
+  }
+  renew_deadline();
+  const double ticks = std::min(stamp_seconds / av_q2d(stream_->time_base), 0x1p60);
+  return av_seek_frame(input_.get(), stream_->index, std::llround(ticks), AVSEEK_FLAG_BACKWARD) >=
+         0;
+}
+
+bool Demuxer::has_timestamps() const {
+  // FFmpeg 4.4 does not flag these two, and times their first frames at 25 a second.
+  return (input_->iformat->flags & AVFMT_NOTIMESTAMPS) == 0 &&
+         av_match_name(input_->iformat->name, "h264,hevc") == 0;
+}
+
+bool Demuxer::states_times() const {
+  return has_timestamps() && !std::string_view(input_->iformat->name).ends_with("_pipe");
+}
+
+bool Demuxer::clock_may_jump() const { return (input_->iformat->flags & AVFMT_TS_DISCONT) != 0; }
+
+double Demuxer::period_seconds() const {
+  for (const AVRational rate :
+       {av_guess_frame_rate(input_.get(), stream_, nullptr), stream_->avg_frame_rate}) {
+    // A rate in the thousands is a clock's tick that was mistaken for one.
+    if (rate.num > 0 && rate.den > 0 && av_q2d(rate) < 1000) {
+      return av_q2d(av_inv_q(rate));
+    }
+  }
+  return kDefaultPeriodSeconds;
+}
+
+std::optional<double> Demuxer::length_seconds() const {
+  if (input_->duration_estimation_method == AVFMT_DURATION_FROM_BITRATE) {
+    return std::nullopt;
+  }
+  if (stream_->duration > 0) {
+    return stream_->duration * av_q2d(stream_->time_base);
+  }
+  if (input_->duration > 0) {
+    return static_cast<double>(input_->duration) / AV_TIME_BASE;
+  }
+  return std::nullopt;
+}
+
+AVRational Demuxer::pixel_aspect(AVFrame& frame) const {
+  return av_guess_sample_aspect_ratio(input_.get(), stream_, &frame);
+}
+
+double Demuxer::timeout_seconds() const {
+  constexpr double kMinForFile = 10;  // It gets no second try.
+  // A live playlist is silent between its segments, which rarely last over ten seconds.
+  constexpr double kMinForPlaylist = 30;
+  const double min_for_camera = input_ && is_playlist() ? kMinForPlaylist : 0;
+  return std::max(camera_timeout_seconds_, is_camera_ ? min_for_camera : kMinForFile);
+}
+
+void Demuxer::renew_deadline() {
+  if (!file_) {
+    patience_->allow(timeout_seconds());
+  }
+}
+
+std::string Demuxer::explain(int status) const {
+  if (patience_->stop.stop_requested()) {
+    return "stopped before it answered";
+  }
+  if (tls_ && !tls_->refusal().empty()) {
+    return tls_->refusal();
+  }
+  if (patience_->is_time_up()) {
+    return fmt::format("no video came for {} s", timeout_seconds());
+  }
+  return av::describe(status);
+}
+
+}  // namespace framejet

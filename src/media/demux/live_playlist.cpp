@@ -1,0 +1,66 @@
+#include "media/demux/live_playlist.hpp"
+
+#include <algorithm>
+
+#include "framejet/error.hpp"
+
+namespace framejet {
+
+int LivePlaylist::segments_back(Time now) const {
+  constexpr std::chrono::seconds kShortOutage(15);
+  return was_live_ && now - due_ < kShortOutage ? 3 : 1;
+}
+
+void LivePlaylist::begin(const Demuxer& demuxer) {
+  const bool is_live = !demuxer.length_seconds();
+  if (was_live_ && !is_live) {
+    throw SourceError("its stream has ended");
+  }
+  if (!is_live) {
+    passed_.clear();  // A recording that was said to be a camera plays again and again.
+  }
+  was_live_ = is_live;
+  has_overlapped_ = false;
+  tick_seconds_ = av_q2d(demuxer.time_base());
+  period_seconds_ = demuxer.period_seconds();
+  is_starting_ = true;
+}
+
+std::optional<LivePlaylist::Time> LivePlaylist::schedule(const AVPacket& packet, Time now) {
+  const std::pair identity(packet.pts, packet.size);
+  if (is_starting_ && std::ranges::find(passed_, identity) != passed_.end()) {
+    has_overlapped_ = true;
+    return std::nullopt;
+  }
+  constexpr std::size_t kRememberedPackets = 4096;  // Over a minute, at 60 frames a second.
+  if (passed_.size() == kRememberedPackets) {
+    passed_.pop_front();
+  }
+  passed_.push_back(identity);
+
+  if (std::exchange(is_starting_, false) && !has_overlapped_) {
+    constexpr double kLongestPauseSeconds = 10;
+    timeline_ = Timeline(period_seconds_, kLongestPauseSeconds);
+    planned_ = due_ = now;
+    last_seconds_ = 0;
+  }
+  std::optional<double> stamp;
+  if (packet.dts != AV_NOPTS_VALUE) {
+    stamp = static_cast<double>(packet.dts) * tick_seconds_;
+  }
+  const double seconds = timeline_.advance(stamp, 0).time;
+  const double step = seconds - std::exchange(last_seconds_, seconds);
+  // A little fast, or a camera whose clock is faster than ours would get ever further ahead.
+  constexpr double kSpeed = 1.001;
+  // After a late segment, a burst would overrun the stages.
+  constexpr double kCatchUpSpeed = 1.25;
+  // To be kept waiting again while catching up shows that the playlist has nothing newer.
+  constexpr std::chrono::milliseconds kJitter(500);
+  const bool was_late = due_ > planned_ + kJitter;
+  due_ += as_duration(step / kCatchUpSpeed);
+  planned_ = was_late && now > due_ + kJitter ? now : planned_ + as_duration(step / kSpeed);
+  due_ = std::max({planned_, due_, now});
+  return due_;
+}
+
+}  // namespace framejet

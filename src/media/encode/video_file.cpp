@@ -1,0 +1,134 @@
+#include "media/encode/video_file.hpp"
+
+#include <algorithm>
+
+#include "media/encode/h264_encoder.hpp"
+#include "media/encode/mp4_index.hpp"
+#include "media/encode/writer.hpp"
+#include "media/file_types.hpp"
+
+namespace framejet {
+
+struct VideoContainer {
+  std::string_view extension;
+  const char* muxer;
+  AVRational tick;  ///< Of its timestamps. If 0, it stores one frame for each period.
+  bool is_fragmented = false;
+};
+
+namespace {
+
+constexpr VideoContainer kContainers[] = {
+    {"mp4", "mp4", kEncoderTick, true},
+    {"m4v", "mp4", kEncoderTick, true},
+    {"mov", "mov", kEncoderTick, true},
+    {"mkv", "matroska", {1, 1000}},
+    {"ts", "mpegts", {1, 90000}},
+    {"flv", "flv", {1, 1000}},
+    {"avi", "avi", {0, 1}},
+};
+
+const VideoContainer* find_container(const std::string& path) {
+  const auto* found =
+      std::ranges::find(kContainers, extension_of(path), &VideoContainer::extension);
+  return found != std::end(kContainers) ? found : nullptr;
+}
+
+const VideoContainer& container_for(const std::string& path) {
+  if (const VideoContainer* container = find_container(path)) {
+    return *container;
+  }
+  throw OutputError("{}: a video's name must end in .mp4, .m4v, .mov, .mkv, .ts, .flv or .avi",
+                    path);
+}
+
+}  // namespace
+
+bool can_write_video(const std::string& path) { return find_container(path) != nullptr; }
+
+VideoFile::VideoFile(std::string path, const AVFrame& like, double period, Options options)
+    : path_(std::move(path)), container_(container_for(path_)), options_(std::move(options)) {
+  av::capture_log();
+  const AVOutputFormat* format = av_guess_format(container_.muxer, nullptr, nullptr);
+  const AVRational rate = av_d2q(1 / period, 60000);
+  encoder_ = open_h264_encoder(
+      {.like = &like,
+       .rate = rate,
+       .global_header = format != nullptr && (format->flags & AVFMT_GLOBALHEADER) != 0,
+       .is_recorded_live = options_.is_live},
+      options_.stream);
+  if (!encoder_) {
+    throw OutputError(
+        "{}: no H.264 encoder of this FFmpeg takes {}x{} pixels; libx264 is the usual one", path_,
+        like.width, like.height);
+  }
+  file_tick_ = container_.tick.num != 0 ? container_.tick : av_inv_q(rate);
+}
+
+void VideoFile::add(AVFrame& frame, double time, double duration) {
+  // Each frame needs a timestamp of its own, also in the file's coarser ticks.
+  const std::int64_t earliest = av_rescale_q(next_file_tick_, file_tick_, kEncoderTick);
+  frame.pts = std::max(to_encoder_ticks(time), earliest);
+  next_file_tick_ = av_rescale_q(frame.pts, kEncoderTick, file_tick_) + 1;
+  last_duration_ = duration;
+  durations_.push_back(to_encoder_ticks(duration));
+  encode_frame(&frame);
+}
+
+void VideoFile::finish() {
+  encode_frame(nullptr);
+  if (!file_) {
+    publish_with(*first_packet_);
+  }
+  file_->finish();
+  if (container_.is_fragmented && !options_.is_live) {
+    rewrite_with_index(file_->draft().path(), container_.muxer, last_duration_, options_.stop);
+  }
+}
+
+void VideoFile::encode_frame(const AVFrame* frame) {
+  const int status = encode(*encoder_, frame, [&](AVPacket& packet) {
+    // Encoders drop durations, and without its own the last frame would not be shown.
+    if (!durations_.empty()) {
+      packet.duration = durations_.front();
+      durations_.pop_front();
+    }
+    if (!first_packet_) {
+      first_packet_.reset(av::allocated(av_packet_clone(&packet)));
+      return;
+    }
+    if (!file_) {
+      first_packet_->duration = packet.pts - first_packet_->pts;
+      publish_with(*first_packet_);
+    }
+    write_packet(packet);
+  });
+  if (status < 0 || (frame == nullptr && !first_packet_)) {
+    throw OutputError("{}: the encoder has failed: {}", path_, av::describe(status));
+  }
+}
+
+void VideoFile::write_packet(AVPacket& packet) {
+  av_packet_rescale_ts(&packet, kEncoderTick, file_->stream().time_base);
+  file_->write(packet);
+}
+
+void VideoFile::publish_with(AVPacket& first) {
+  OutputFile& file = file_.emplace(path_, options_.if_exists, container_.muxer);
+  AVStream& stream = file.stream();
+  file.check(avcodec_parameters_from_context(stream.codecpar, encoder_.get()));
+  stream.time_base = file_tick_;
+  stream.avg_frame_rate = encoder_->framerate;
+  stream.sample_aspect_ratio = encoder_->sample_aspect_ratio;
+  // Without a trailer, FFmpeg also keeps no index that would grow for months.
+  file.write_header({{"movflags", "frag_keyframe+empty_moov+default_base_moof+skip_trailer"},
+                     {"frag_duration", options_.is_live ? "1000000" : "500000"},
+                     {"cluster_time_limit", options_.is_live ? "1000" : "500"},
+                     {"flush_packets", "1"}});
+  write_packet(first);
+  file.flush();
+  file.draft().publish();
+  is_published_ = true;
+}
+
+}  // namespace framejet

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "media/encode/video_file.hpp"
+
+namespace framejet {
+
+/// Encodes one source's frames into a video file, or into a series of segments. After an
+/// OutputError, the next frame begins a new file.
+class VideoRecorder {
+ public:
+  struct Options {
+    std::string path;
+    IfExists if_exists = IfExists::kReplace;
+    bool is_live = false;
+    double segment_seconds = 0;      ///< 0 writes one file.
+    std::shared_ptr<cuda::Gpu> gpu;  ///< NVENC is tried if there is one.
+    std::stop_token stop;
+    /// Throws if a later segment must not replace the file at that path. It may be empty.
+    std::function<void(const std::string& path)> check_segment;
+  };
+
+  explicit VideoRecorder(Options options);
+
+  /// The video starts at the first frame's `time`. All frames have the size of the first.
+  void add(AVFrame& frame, double time, double duration);
+  /// Completes the present file, if there is one.
+  void finish();
+
+  /// Whether any file has reached the disk, and whether the present one has.
+  bool has_written() const { return published_files_ > 0; }
+  bool is_writing() const { return file_ && is_counted_; }
+
+ private:
+  std::string next_path();
+
+  Options options_;
+  std::optional<cuda::Stream> stream_;
+  std::unique_ptr<VideoFile> file_;
+  WritableFile lock_;  ///< On the output's own path, which is where a second run looks for it.
+  int published_files_ = 0;
+  bool is_counted_ = false;  ///< Whether the present file is among them.
+  double start_ = 0;
+  double last_time_ = 0;
+};
+
+}  // namespace framejet

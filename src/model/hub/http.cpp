@@ -1,0 +1,207 @@
+#include "model/hub/http.hpp"
+
+#include <curl/curl.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <exception>
+#include <memory>
+#include <thread>
+
+#include "base/log.hpp"
+#include "base/text/strings.hpp"
+
+namespace framejet::http {
+namespace {
+
+constexpr int kMaxRedirects = 10;
+
+/// A host that is unknown or refuses the connection is not among them: the user is offline, or has
+/// mistyped its name.
+constexpr CURLcode kTransientCodes[] = {
+    CURLE_GOT_NOTHING,  CURLE_HTTP2,      CURLE_HTTP2_STREAM, CURLE_OPERATION_TIMEDOUT,
+    CURLE_PARTIAL_FILE, CURLE_RECV_ERROR, CURLE_SEND_ERROR,   CURLE_SSL_CONNECT_ERROR};
+
+struct FreeCurl {
+  void operator()(CURL* curl) const { curl_easy_cleanup(curl); }
+  void operator()(curl_slist* list) const { curl_slist_free_all(list); }
+};
+
+/// One request and its answer, without redirects.
+class Exchange {
+ public:
+  /// Without `receive`, it asks only for the headers.
+  Exchange(const Request& request, const std::string& url, const Receiver* receive)
+      : receive_(receive) {
+    [[maybe_unused]] static const CURLcode kStarted = curl_global_init(CURL_GLOBAL_DEFAULT);
+    curl_.reset(curl_easy_init());
+    if (!curl_) {
+      throw NetworkError("libcurl cannot start");
+    }
+    if (!request.token.empty() && url.starts_with(request.origin + "/")) {
+      headers_.reset(
+          curl_slist_append(nullptr, ("Authorization: Bearer " + request.token).c_str()));
+    }
+    set(CURLOPT_URL, url.c_str());
+    set(CURLOPT_HTTPHEADER, headers_.get());
+    set(CURLOPT_USERAGENT, "framejet");
+    set(CURLOPT_NOBODY, receive == nullptr ? 1L : 0L);
+    if (request.first_byte > 0) {
+      set(CURLOPT_RANGE, fmt::format("{}-", request.first_byte).c_str());
+    }
+    set(CURLOPT_NOSIGNAL, 1L);
+    set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+    set(CURLOPT_CONNECTTIMEOUT, request.timeout_seconds);
+    set(CURLOPT_LOW_SPEED_LIMIT, 1L);
+    set(CURLOPT_LOW_SPEED_TIME, request.timeout_seconds);
+    set(CURLOPT_ERRORBUFFER, &cause_[0]);
+    set(CURLOPT_HEADERFUNCTION, &call_back<&Exchange::on_header>);
+    set(CURLOPT_HEADERDATA, this);
+    set(CURLOPT_WRITEFUNCTION, &call_back<&Exchange::on_body>);
+    set(CURLOPT_WRITEDATA, this);
+    // The curl command and Python read these; libcurl does not. The last that is set wins.
+    for (const char* name : {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}) {
+      set_from_environment(CURLOPT_CAINFO, name);
+    }
+    set_from_environment(CURLOPT_CAPATH, "SSL_CERT_DIR");
+  }
+
+  Response perform() {
+    const CURLcode code = curl_easy_perform(curl_.get());
+    if (failure_) {
+      std::rethrow_exception(failure_);
+    }
+    if (code != CURLE_OK) {
+      const char* cause = cause_[0] != 0 ? cause_ : curl_easy_strerror(code);
+      if (std::ranges::count(kTransientCodes, code) > 0) {
+        throw TransientError("{}", cause);
+      }
+      throw NetworkError("{}", cause);
+    }
+    response_.status = status();
+    if (response_.headers.contains("retry-after")) {
+      curl_off_t seconds = 0;
+      curl_easy_getinfo(curl_.get(), CURLINFO_RETRY_AFTER, &seconds);
+      response_.retry_after_seconds = seconds;
+    }
+    return response_;
+  }
+
+  /// Empty unless the answer is a redirect.
+  std::string redirect() const {
+    const char* url = nullptr;
+    curl_easy_getinfo(curl_.get(), CURLINFO_REDIRECT_URL, &url);
+    return url != nullptr ? url : "";
+  }
+
+ private:
+  template <typename Value>
+  void set(CURLoption option, Value value) {
+    curl_easy_setopt(curl_.get(), option, value);
+  }
+
+  void set_from_environment(CURLoption option, const char* name) {
+    if (const char* value = std::getenv(name); value != nullptr && *value != 0) {
+      set(option, value);
+    }
+  }
+
+  long status() const {
+    long code = 0;
+    curl_easy_getinfo(curl_.get(), CURLINFO_RESPONSE_CODE, &code);
+    return code;
+  }
+
+  template <void (Exchange::*kHandler)(std::string_view)>
+  static std::size_t call_back(char* data, std::size_t, std::size_t size, void* self) noexcept {
+    auto& exchange = *static_cast<Exchange*>(self);
+    try {
+      (exchange.*kHandler)({data, size});
+      return size;
+    } catch (...) {
+      exchange.failure_ = std::current_exception();
+      return 0;
+    }
+  }
+
+  void on_header(std::string_view line) {
+    line = line.substr(0, line.find_last_not_of(" \r\n") + 1);
+    if (const std::size_t colon = line.find(':'); colon != line.npos) {
+      response_.headers[ascii_lower(line.substr(0, colon))] =
+          line.substr(std::min(line.find_first_not_of(' ', colon + 1), line.size()));
+    }
+  }
+
+  void on_body(std::string_view part) {
+    if (receive_ != nullptr && (status() == 200 || status() == kPartialContent)) {
+      (*receive_)(status(), part);
+    }
+  }
+
+  const Receiver* receive_;
+  Response response_;
+  std::exception_ptr failure_;
+  char cause_[CURL_ERROR_SIZE] = {};
+  std::unique_ptr<curl_slist, FreeCurl> headers_;
+  std::unique_ptr<CURL, FreeCurl> curl_;
+};
+
+Response follow(const Request& request, const Receiver* receive) {
+  std::string url = request.origin + request.path;
+  std::map<std::string, std::string> earlier_headers;
+  for (int hop = 0; hop <= kMaxRedirects; ++hop) {
+    if (!url.starts_with("https://") &&
+        !(url.starts_with("http://") && request.origin.starts_with("http://"))) {
+      throw NetworkError("it leads to an address that is not HTTPS");
+    }
+    Exchange exchange(request, url, receive);
+    Response response = exchange.perform();
+    url = exchange.redirect();
+    if (!url.empty()) {
+      response.headers.erase("content-length");  // That of the redirect's own page.
+    }
+    response.headers.merge(earlier_headers);
+    if (url.empty() || (receive == nullptr && !url.starts_with(request.origin + "/"))) {
+      return response;
+    }
+    earlier_headers = std::move(response.headers);
+  }
+  throw NetworkError("it redirects more than {} times", kMaxRedirects);
+}
+
+}  // namespace
+
+Response head(const Request& request) { return follow(request, nullptr); }
+
+Response get(const Request& request, const Receiver& receive) { return follow(request, &receive); }
+
+void retry(const std::function<void()>& attempt, const std::function<std::int64_t()>& progress) {
+  constexpr int kMaxFailures = 5;
+  constexpr double kFirstPauseSeconds = 0.5;
+  constexpr double kMaxPauseSeconds = 300;  // The hub counts requests in windows of this length.
+  std::int64_t height = progress ? progress() : 0;
+  for (int failures = 1;; ++failures) {
+    try {
+      attempt();
+      return;
+    } catch (const TransientError& error) {
+      if (progress && progress() > height) {
+        height = progress();
+        failures = 1;
+      }
+      const double seconds = error.retry_after_seconds
+                                 ? static_cast<double>(*error.retry_after_seconds)
+                                 : kFirstPauseSeconds * (1 << (failures - 1));
+      if (seconds > kMaxPauseSeconds) {
+        throw NetworkError("{}, and asks to wait {} s", error.what(), seconds);
+      }
+      if (failures == kMaxFailures) {
+        throw;
+      }
+      log::info("{}; trying again in {} s", error.what(), seconds);
+      std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
+    }
+  }
+}
+
+}  // namespace framejet::http

@@ -1,0 +1,114 @@
+#include "model/hub/hub_download.hpp"
+
+#include <fstream>
+#include <optional>
+
+#include "base/timing/progress.hpp"
+#include "model/hub/hub_hash.hpp"
+
+namespace framejet {
+namespace {
+
+std::int64_t size_or_zero(const std::filesystem::path& file) {
+  std::error_code is_absent;
+  const auto size = static_cast<std::int64_t>(file_size(file, is_absent));
+  return is_absent ? 0 : size;
+}
+
+/// Adds what `draft` lacks of its `size` bytes.
+void complete_draft(http::Request request, std::int64_t size, const std::filesystem::path& draft,
+                    ProgressBar* bar) {
+  std::int64_t received = size_or_zero(draft);
+  if (size > 0 && received == size) {
+    return;
+  }
+  request.first_byte = received < size ? received : 0;
+  std::ofstream out;
+  const auto check_written = [&] {
+    if (!out) {
+      throw ModelError("{}: {}", draft.string(), std::generic_category().message(errno));
+    }
+  };
+  const auto open_once = [&](long status) {
+    if (!out.is_open()) {  // A server may ignore the range, and send all.
+      received = status == http::kPartialContent ? request.first_byte : 0;
+      out.open(draft, std::ios::binary | (received > 0 ? std::ios::app : std::ios::trunc));
+    }
+  };
+  const http::Response response = http::get(request, [&](long status, std::string_view part) {
+    open_once(status);
+    received += std::ssize(part);
+    if (size > 0 && received > size) {
+      remove(draft);
+      throw http::NetworkError("more than the file's {} bytes came", size);
+    }
+    out.write(part.data(), std::ssize(part));
+    check_written();
+    if (bar != nullptr) {
+      bar->update(size > 0 ? std::optional(1.0 * received / size) : std::nullopt,
+                  fmt::format("{:.0f} MB", received / 1e6));
+    }
+  });
+  if (constexpr long kWrongRange = 416; response.status == kWrongRange) {
+    remove(draft);
+    throw http::TransientError("the hub does not resume it");
+  }
+  check_hub_status(response);
+  open_once(response.status);
+  out.close();
+  check_written();
+  if (received < size) {
+    throw http::TransientError("only {} of {} bytes came", received, size);
+  }
+}
+
+}  // namespace
+
+void check_hub_status(const http::Response& response) {
+  const long status = response.status;
+  if (status == 401 || status == 403) {
+    throw http::NetworkError(
+        "the hub answers {}: the repository does not exist, or needs a token with access in "
+        "HF_TOKEN",
+        status);
+  }
+  if (status == 408 || status == 429 || status >= 500) {
+    http::TransientError error("the hub answers {}", status);
+    error.retry_after_seconds = response.retry_after_seconds;
+    // The hub gives the time to its next window in a header of its own: "resolvers";r=0;t=55
+    if (const auto limit = response.headers.find("ratelimit");
+        status == 429 && limit != response.headers.end()) {
+      if (const std::size_t time = limit->second.find(";t="); time != std::string::npos) {
+        error.retry_after_seconds = std::strtol(&limit->second[time + 3], nullptr, 10);
+      }
+    }
+    throw http::TransientError(error);
+  }
+  if (status >= 400) {
+    throw http::NetworkError("the hub answers {}", status);
+  }
+}
+
+void download_from_hub(const http::Request& request, const HubVersion& version,
+                       const std::filesystem::path& target, bool shows_progress) {
+  create_directories(target.parent_path());
+  const std::filesystem::path draft = target.string() + ".incomplete";
+  std::optional<ProgressBar> bar;
+  if (shows_progress) {
+    bar.emplace("downloading");
+  }
+  // The fault may lie in the part from an earlier run, so a wrong hash earns one more download.
+  for (int round = 0; round < 2; ++round) {
+    http::retry([&] { complete_draft(request, version.size, draft, bar ? &*bar : nullptr); },
+                [&] { return size_or_zero(draft); });
+    if (matches_etag(draft, version.etag)) {
+      rename(draft, target);
+      return;
+    }
+    remove(draft);
+  }
+  throw http::NetworkError(
+      "twice, what came did not have the hash {}: check HF_ENDPOINT and proxies", version.etag);
+}
+
+}  // namespace framejet

@@ -1,0 +1,149 @@
+#include "model/int8/apply_calibration.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/pins.hpp"
+#include "framejet/error.hpp"
+
+namespace framejet {
+namespace {
+
+using NamesByValue = std::vector<std::vector<std::string>>;
+
+NamesByValue names_by_value(const Model& model) {
+  NamesByValue names(model.graph.values.size());
+  for (const auto& [name, value] : model.tensor_names) {
+    names[value].push_back(name);
+  }
+  return names;
+}
+
+/// Of layers that share a name, the largest.
+std::map<std::string, float> weight_norms(const Graph& graph) {
+  std::map<std::string, float> norms;
+  for (const Node& node : graph.nodes) {
+    if (const Tensor* weights = layer_weights(graph, node)) {
+      double squares = 0;
+      for (const double weight : weights->values<float>()) {
+        squares += weight * weight;
+      }
+      if (const auto norm = static_cast<float>(std::sqrt(squares)); std::isnormal(norm)) {
+        norms[node.name] = std::max(norms[node.name], norm);
+      }
+    }
+  }
+  return norms;
+}
+
+template <typename... Args>
+[[noreturn]] void refuse_as_foreign(fmt::format_string<Args...> reason, Args&&... args) {
+  throw ModelError("the calibration is for another model: {}; run `framejet calibrate` on this one",
+                   fmt::format(reason, std::forward<Args>(args)...));
+}
+
+/// Another export of one network may name a few tensors otherwise, but two networks from one
+/// exporter also share a good part of their names.
+void check_tensor_names(const Model& model, const Calibration& calibration) {
+  constexpr double kLeastKnownShare = 0.8;
+  std::vector<std::string_view> unknown;
+  int count = 0;
+  for (const auto* steps : {&calibration.steps, &calibration.kept_steps}) {
+    for (const auto& [name, step] : *steps) {
+      // TensorRT adds tensors of its own.
+      const bool is_made_up = name.starts_with("(Unnamed") || name.starts_with("ONNXTRT_");
+      count += is_made_up ? 0 : 1;
+      if (!is_made_up && !model.tensor_names.contains(name)) {
+        unknown.push_back(name);
+      }
+    }
+  }
+  if (count - std::ssize(unknown) < kLeastKnownShare * count) {
+    refuse_as_foreign("this one lacks {} of its {} tensors, such as '{}'", unknown.size(), count,
+                      unknown.front());
+  }
+}
+
+void check_weight_norms(const Graph& graph, const Calibration& calibration) {
+  constexpr float kSlack = 1e-3F;  // An export in float16 moves a norm by half of this at most.
+  for (const auto& [layer, norm] : weight_norms(graph)) {
+    const auto known = calibration.weight_norms.find(layer);
+    if (known != calibration.weight_norms.end() && std::abs(known->second / norm - 1) > kSlack) {
+      refuse_as_foreign("the layer '{}' has other weights", layer);
+    }
+  }
+}
+
+/// The largest among its members. A source that is not listed leaves the group without one.
+GroupStep find_group_step(const StepGroup& group, const NamesByValue& names,
+                          const Calibration& calibration) {
+  GroupStep found;
+  for (const ValueId member : group.members) {
+    bool is_listed = names[member].empty() || !std::ranges::binary_search(group.sources, member);
+    for (const std::string& name : names[member]) {
+      for (const auto* steps : {&calibration.steps, &calibration.kept_steps}) {
+        if (const auto entry = steps->find(name); entry != steps->end()) {
+          found = {std::max(found.step, entry->second),
+                   found.is_kept || steps == &calibration.kept_steps};
+          is_listed = true;
+        }
+      }
+    }
+    if (!is_listed) {
+      return {};
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+Calibration make_calibration(const Model& model, std::span<const StepGroup> groups,
+                             std::span<const GroupStep> steps) {
+  const NamesByValue names = names_by_value(model);
+  Calibration calibration{.weight_norms = weight_norms(model.graph)};
+  for (std::size_t i = 0; i < groups.size(); ++i) {
+    for (const ValueId member : groups[i].members) {
+      for (const std::string& name : names[member]) {
+        if (steps[i].step > 0) {
+          (steps[i].is_kept ? calibration.kept_steps : calibration.steps)[name] = steps[i].step;
+        }
+      }
+    }
+  }
+  return calibration;
+}
+
+std::optional<Precision> pinned_precision(const Model& model, const StepGroup& group) {
+  std::optional<Precision> widest;
+  for (const int layer : group.layers) {
+    if (const std::optional<Precision> pinned =
+            pinned_precision(model.options.layer_precisions, model.graph.nodes[layer].name)) {
+      widest = std::min(*pinned, widest.value_or(*pinned));
+    }
+  }
+  return widest;
+}
+
+void apply_calibration(Model& model, const Calibration& calibration) {
+  check_tensor_names(model, calibration);
+  check_weight_norms(model.graph, calibration);
+  const NamesByValue names = names_by_value(model);
+  const std::vector<StepGroup> groups = find_step_groups(model.graph);
+  std::vector<float> steps;
+  bool has_any = false;
+  for (const StepGroup& group : groups) {
+    const GroupStep found = find_group_step(group, names, calibration);
+    const std::optional<Precision> pinned = pinned_precision(model, group);
+    const bool is_int8 = pinned ? pinned == Precision::kInt8
+                                : model.options.precision == Precision::kInt8 && !found.is_kept;
+    steps.push_back(is_int8 ? found.step : 0);
+    has_any = has_any || found.step > 0;
+  }
+  if (!has_any) {
+    refuse_as_foreign("it has no scale for the input of any of this one's layers");
+  }
+  quantize(model.graph, groups, steps);
+}
+
+}  // namespace framejet

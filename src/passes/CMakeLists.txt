@@ -1,1 +1,0 @@
-framejet_module(passes USES graph)

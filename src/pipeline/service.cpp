@@ -1,0 +1,78 @@
+#include "pipeline/service.hpp"
+
+#include <algorithm>
+
+#include "base/log.hpp"
+#include "server/source_request.hpp"
+
+namespace framejet {
+namespace {
+
+std::set<int> gpus_of(const Status& status) {
+  std::set<int> gpus;
+  for (const StageStatus& stage : status.stages) {
+    if (const Device device = parse_device(stage.device); device.kind == Device::Kind::kCuda) {
+      gpus.insert(device.index);
+    }
+  }
+  return gpus;
+}
+
+}  // namespace
+
+Service::Service(const PipelineConfig& config, RunParts parts)
+    : site_(claim_site(config.server)), run_(config, with_energy(std::move(parts))) {
+  watch_power(config.limits);
+  if (site_) {
+    serve(config);
+  }
+}
+
+// Requests that wait for the run must end before the server can.
+Service::~Service() { run_.stop(); }
+
+std::optional<int> Service::port() const {
+  return site_ ? std::optional(site_->listener.port) : std::nullopt;
+}
+
+std::optional<Service::Site> Service::claim_site(const ServerConfig& server) {
+  if (server.listen.empty()) {
+    return std::nullopt;
+  }
+  check_token(server.token);
+  return Site{resolve_folders(server.folders), listen_on(server.listen, !server.token.empty())};
+}
+
+RunParts Service::with_energy(RunParts parts) {
+  parts.joules = [this] { return meter_ ? meter_->joules() : std::nullopt; };
+  return parts;
+}
+
+void Service::watch_power(const PowerLimits& limits) {
+  const Status status = run_.status();
+  FoundSensors found = find_sensors(gpus_of(status));
+  meter_.emplace(std::move(found.sensors));
+  if (!limits.watts && !limits.celsius) {
+    return;
+  }
+  check_sensors_for(limits, *meter_, found.why_none);
+  if (!std::ranges::all_of(status.sources, &SourceStatus::is_live)) {
+    log::warning("a limit on power or heat slows only live sources: files run at full speed");
+  }
+  throttle_.emplace(limits, *meter_, run_);
+}
+
+void Service::serve(const PipelineConfig& config) {
+  const auto observe = [this, limits = config.limits] {
+    return Observation{run_.status(), meter_->sensors(), limits,
+                       throttle_ ? throttle_->level() : 1};
+  };
+  Listener& listener = site_->listener;
+  routes_.emplace(run_,
+                  Routes::Setup{{config.server.token, listener.host}, site_->folders, observe});
+  server_.emplace(std::move(listener.socket),
+                  [this](const HttpRequest& request) { return routes_->answer(request); });
+  log::info("serving at http://{}:{}/", listener.host, listener.port);
+}
+
+}  // namespace framejet

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+
+#include "pipeline/run.hpp"
+#include "pipeline/throttle.hpp"
+#include "server/http_server.hpp"
+#include "server/routes.hpp"
+
+namespace framejet {
+
+/// What stands behind a Pipeline: a run, with what watches and steers it.
+class Service {
+ public:
+  Service(const PipelineConfig& config, RunParts parts);
+  ~Service();
+
+  Run& run() { return run_; }
+  std::optional<int> port() const;
+
+ private:
+  /// All that the server can be refused for, which is settled before any model is built.
+  struct Site {
+    std::vector<std::filesystem::path> folders;
+    Listener listener;
+  };
+
+  static std::optional<Site> claim_site(const ServerConfig& server);
+  RunParts with_energy(RunParts parts);
+  void watch_power(const PowerLimits& limits);
+  void serve(const PipelineConfig& config);
+
+  std::optional<Site> site_;
+  std::optional<PowerMeter> meter_;  ///< It is there before the run starts, and outlives it.
+  Run run_;
+  std::optional<Throttle> throttle_;
+  std::optional<Routes> routes_;
+  std::optional<HttpServer> server_;
+};
+
+}  // namespace framejet

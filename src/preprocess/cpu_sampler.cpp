@@ -1,0 +1,286 @@
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+#include "preprocess/sampler.hpp"
+
+namespace framejet {
+namespace {
+
+using sampling::Job;
+using sampling::Tap;
+
+/// One row of the input, channel by channel, before it is normalised.
+using PixelRow = std::array<std::vector<float>, 3>;
+
+/// For any matrix. It takes a run of pixels through one step at a time, so that all steps but the
+/// loads vectorise.
+template <typename Sample>
+class GeneralRows {
+ public:
+  GeneralRows(const Job& job, float pad) : job_(job), pad_(pad) {}
+
+  void fill(int y, PixelRow& row) const {
+    for (std::vector<float>& channel : row) {
+      std::ranges::fill(channel, pad_);
+    }
+    const int right = std::min(job_.right, static_cast<int>(row[0].size()));
+    for (int x = std::max(job_.left, 0); x < right && y >= job_.top && y < job_.bottom; x += kRun) {
+      fill_run(x, y, std::min(kRun, right - x), row);
+    }
+  }
+
+ private:
+  static constexpr int kRun = 16;
+  template <typename T>
+  using Run = std::array<T, kRun>;
+
+  struct Taps {
+    Taps(const Run<float>& positions, const sampling::Extent& extent) {
+      for (int i = 0; i < kRun; ++i) {
+        const Tap tap = sampling::tap_at(positions[i], extent);
+        first[i] = tap.first;
+        second[i] = tap.second;
+        weight[i] = tap.weight;
+      }
+    }
+
+    Run<int> first;
+    Run<int> second;
+    Run<float> weight;
+  };
+
+  static Run<float> interpolate(const sampling::Plane& plane, const Taps& x, const Taps& y) {
+    Run<int> corners[4];
+    for (int i = 0; i < kRun; ++i) {
+      const unsigned char* upper = plane.data + y.first[i] * std::ptrdiff_t{plane.pitch_bytes};
+      const unsigned char* lower = plane.data + y.second[i] * std::ptrdiff_t{plane.pitch_bytes};
+      const int left = x.first[i] * plane.step_bytes;
+      const int right = x.second[i] * plane.step_bytes;
+      corners[0][i] = *reinterpret_cast<const Sample*>(upper + left);
+      corners[1][i] = *reinterpret_cast<const Sample*>(upper + right);
+      corners[2][i] = *reinterpret_cast<const Sample*>(lower + left);
+      corners[3][i] = *reinterpret_cast<const Sample*>(lower + right);
+    }
+    Run<float> samples;
+    for (int i = 0; i < kRun; ++i) {
+      const auto along = [&](int corner) {
+        return sampling::blend(static_cast<float>(corners[corner][i]),
+                               static_cast<float>(corners[corner + 1][i]), x.weight[i]);
+      };
+      samples[i] = sampling::blend(along(0), along(2), y.weight[i]);
+    }
+    return samples;
+  }
+
+  /// Taps are clamped, so the pixels past `count` are safe to sample.
+  void fill_run(int x, int y, int count, PixelRow& row) const {
+    Run<float> u;
+    Run<float> v;
+    for (int i = 0; i < kRun; ++i) {
+      const sampling::Position position = sampling::position_of(job_, x + i, y);
+      u[i] = position.u;
+      v[i] = position.v;
+    }
+    const Taps chroma_x(u, job_.chroma[0]);
+    const Taps chroma_y(v, job_.chroma[1]);
+    const Run<float> first = interpolate(job_.planes[0], {u, job_.luma[0]}, {v, job_.luma[1]});
+    const Run<float> second = interpolate(job_.planes[1], chroma_x, chroma_y);
+    const Run<float> third = interpolate(job_.planes[2], chroma_x, chroma_y);
+    Run<int> is_inside;
+    for (int i = 0; i < kRun; ++i) {
+      is_inside[i] = sampling::within(u[i], job_.luma[0]) && sampling::within(v[i], job_.luma[1]);
+    }
+    for (int channel = 0; channel < 3; ++channel) {
+      Run<float> colors;
+      for (int i = 0; i < kRun; ++i) {
+        const float color =
+            sampling::color_of(job_.to_color[channel], first[i], second[i], third[i]);
+        colors[i] = is_inside[i] != 0 ? color : pad_;
+      }
+      std::copy_n(colors.begin(), count, row[channel].begin() + x);
+    }
+  }
+
+  Job job_;
+  float pad_;
+};
+
+bool is_axis_aligned(const Job& job) {
+  const auto& m = job.to_stored;
+  const bool affine = m[2][0] == 0 && m[2][1] == 0 && m[2][2] == 1;
+  return affine && ((m[0][1] == 0 && m[1][0] == 0) || (m[0][0] == 0 && m[1][1] == 0));
+}
+
+/// One plane's stored lines, resampled along the input's x. It keeps the last two, since
+/// neighbouring rows share them. In a picture that lies on its side, the lines are columns.
+template <typename Sample>
+class LineCache {
+ public:
+  LineCache() = default;
+  LineCache(const Job& job, int index, int x_axis, const std::vector<float>& positions) {
+    const sampling::Plane& plane = job.planes[index];
+    const auto& extents = index == 0 ? job.luma : job.chroma;
+    const int strides[] = {plane.step_bytes, plane.pitch_bytes};
+    data_ = plane.data;
+    line_stride_ = strides[1 - x_axis];
+    across_ = extents[1 - x_axis];
+    for (const float position : positions) {
+      const Tap tap = sampling::tap_at(position, extents[x_axis]);
+      offsets_.push_back({tap.first * strides[x_axis], tap.second * strides[x_axis], tap.weight});
+    }
+    lines_.fill(std::vector<float>(positions.size()));
+    blended_.resize(positions.size());
+  }
+
+  /// The samples at `position` across the lines.
+  const float* at(float position) {
+    const Tap tap = sampling::tap_at(position, across_);
+    const float* first = line(tap.first);
+    if (tap.weight == 0) {
+      return first;
+    }
+    const float* second = line(tap.second);
+    for (std::size_t x = 0; x < blended_.size(); ++x) {
+      blended_[x] = sampling::blend(first[x], second[x], tap.weight);
+    }
+    return blended_.data();
+  }
+
+ private:
+  const float* line(int index) {
+    float* values = lines_[index % 2].data();
+    if (held_[index % 2] != index) {
+      held_[index % 2] = index;
+      const unsigned char* start = data_ + static_cast<std::ptrdiff_t>(index) * line_stride_;
+      float* next = values;
+      for (const Tap& tap : offsets_) {
+        *next++ = sampling::blend(sampling::load<Sample>(start + tap.first),
+                                  sampling::load<Sample>(start + tap.second), tap.weight);
+      }
+    }
+    return values;
+  }
+
+  const unsigned char* data_ = nullptr;
+  int line_stride_ = 0;
+  sampling::Extent across_{};
+  std::vector<Tap> offsets_;  ///< In bytes.
+  std::array<std::vector<float>, 2> lines_;
+  std::array<int, 2> held_{-1, -1};
+  std::vector<float> blended_;
+};
+
+/// For matrices that only scale, shift, mirror and turn by right angles: one axis at a time.
+template <typename Sample>
+class SeparableRows {
+ public:
+  SeparableRows(const Job& job, int width, float pad)
+      : job_(job), pad_(pad), y_axis_(job.to_stored[0][1] == 0 ? 1 : 0) {
+    const int x_axis = 1 - y_axis_;
+    std::vector<float> positions;
+    for (int x = std::max(job.left, 0); x < std::min(job.right, width); ++x) {
+      const float position = stored_position(x_axis, 0, x);
+      if (sampling::within(position, job.luma[x_axis])) {
+        left_ = positions.empty() ? x : left_;
+        positions.push_back(position);
+      }
+    }
+    count_ = static_cast<int>(positions.size());
+    for (int plane = 0; plane < 3; ++plane) {
+      planes_[plane] = {job, plane, x_axis, positions};
+    }
+  }
+
+  void fill(int y, PixelRow& row) {
+    for (std::vector<float>& channel : row) {
+      std::ranges::fill(channel, pad_);
+    }
+    const float position = stored_position(y_axis_, 1, y);
+    if (y < job_.top || y >= job_.bottom || !sampling::within(position, job_.luma[y_axis_])) {
+      return;
+    }
+    const float* first = planes_[0].at(position);
+    const float* second = planes_[1].at(position);
+    const float* third = planes_[2].at(position);
+    for (int channel = 0; channel < 3; ++channel) {
+      float* to = row[channel].data() + left_;
+      for (int x = 0; x < count_; ++x) {
+        to[x] = sampling::color_of(job_.to_color[channel], first[x], second[x], third[x]);
+      }
+    }
+  }
+
+ private:
+  float stored_position(int stored_axis, int input_axis, int pixel) const {
+    const auto& row = job_.to_stored[stored_axis];
+    return row[input_axis] * (static_cast<float>(pixel) + 0.5F) + row[2];
+  }
+
+  const Job& job_;
+  float pad_;
+  int y_axis_;  ///< The stored axis that the input's y runs along.
+  int left_ = 0;
+  int count_ = 0;
+  std::array<LineCache<Sample>, 3> planes_;
+};
+
+void store_value(float& to, float value) { to = value; }
+void store_value(Half& to, float value) { to = Half(value); }
+void store_value(std::uint8_t& to, float value) { to = sampling::to_byte(value); }
+
+template <typename T>
+void store_row(const PixelRow& row, int y, const ImagePort& port, const sampling::Levels& levels,
+               std::span<T> input) {
+  const std::int64_t width = port.size.width;
+  const std::int64_t step = port.channels_last ? port.channels : 1;
+  const std::int64_t channel_stride = port.channels_last ? 1 : width * port.size.height;
+  for (int channel = 0; channel < port.channels; ++channel) {
+    T* to = input.data() + y * width * step + channel * channel_stride;
+    const float* from = row[channel].data();
+    for (std::int64_t x = 0; x < width; ++x) {
+      store_value(to[x * step], sampling::normalised(levels, channel, from[x]));
+    }
+  }
+}
+
+template <typename Rows>
+void store_rows(Rows rows, const ImagePort& port, const sampling::Levels& levels, Tensor& input) {
+  PixelRow row;
+  row.fill(std::vector<float>(port.size.width));
+  for (int y = 0; y < port.size.height; ++y) {
+    rows.fill(y, row);
+    if (input.element() == DataType::kUint8) {
+      store_row(row, y, port, levels, input.values<std::uint8_t>());
+    } else if (input.element() == DataType::kFloat16) {
+      store_row(row, y, port, levels, input.values<Half>());
+    } else {
+      store_row(row, y, port, levels, input.values<float>());
+    }
+  }
+}
+
+template <typename Sample>
+void sample_job(const Job& job, const ImagePort& port, const sampling::Levels& levels,
+                Tensor& input) {
+  if (is_axis_aligned(job)) {
+    store_rows(SeparableRows<Sample>(job, port.size.width, levels.pad), port, levels, input);
+  } else {
+    store_rows(GeneralRows<Sample>(job, levels.pad), port, levels, input);
+  }
+}
+
+}  // namespace
+
+void sample(const Region& region, const ImagePort& port, const Preprocessing& preprocessing,
+            Tensor& input) {
+  const Job job = make_sampling_job(region, preprocessing.color, port.channels);
+  const sampling::Levels levels = make_sampling_levels(preprocessing);
+  if (job.sample_bytes == 2) {
+    sample_job<std::uint16_t>(job, port, levels, input);
+  } else {
+    sample_job<std::uint8_t>(job, port, levels, input);
+  }
+}
+
+}  // namespace framejet

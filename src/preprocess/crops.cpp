@@ -1,0 +1,146 @@
+#include "preprocess/crops.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "base/boxes.hpp"
+
+namespace framejet {
+namespace {
+
+// The upper row of a plate is the shorter. The rows overlap, so that corners which are a little off
+// cut no character.
+constexpr double kUpperRowEnd = 5.0 / 12;
+constexpr double kLowerRowStart = 1.0 / 3;
+
+/// A plate that is seen from the side is too narrow: CTC would have about one step for each of its
+/// characters, and drop some. Its corners do not tell its true shape, so it gets a usual one.
+constexpr double kLeastLineAspect = 4;
+
+/// Clockwise from the top left.
+using Corners = std::array<Point, 4>;
+
+Matrix square_to_rectangle(double left, double top, double right, double bottom) {
+  return {{{right - left, 0, left}, {0, bottom - top, top}, {0, 0, 1}}};
+}
+
+/// Positive if the path from `a` through `b` to `c` turns clockwise on the screen.
+double turn_at(const Point& a, const Point& b, const Point& c) {
+  return (b.x - a.x) * (c.y - b.y) - (b.y - a.y) * (c.x - b.x);
+}
+
+bool is_convex_and_clockwise(const Corners& corners) {
+  constexpr double kLeastTurn = 1;  // In square pixels.
+  for (int i = 0; i < 4; ++i) {
+    const double turn = turn_at(corners[i], corners[(i + 1) % 4], corners[(i + 2) % 4]);
+    if (!std::isfinite(turn) || turn < kLeastTurn) {
+      return false;
+    }
+  }
+  return true;
+}
+
+/// The one projective map that takes the unit square's corners to these.
+Matrix square_to_corners(const Corners& corners) {
+  const auto& [a, b, c, d] = corners;
+  const double g = turn_at(c, d, a) / turn_at(b, c, d) - 1;
+  const double h = turn_at(a, b, c) / turn_at(b, c, d) - 1;
+  return {{{b.x * (1 + g) - a.x, d.x * (1 + h) - a.x, a.x},
+           {b.y * (1 + g) - a.y, d.y * (1 + h) - a.y, a.y},
+           {g, h, 1}}};
+}
+
+std::optional<Matrix> straightened(std::span<const Keypoint> keypoints, double margin) {
+  Corners corners;
+  if (keypoints.size() != corners.size()) {
+    return std::nullopt;
+  }
+  std::ranges::transform(keypoints, corners.begin(), [](const Keypoint& point) {
+    return Point{point.x, point.y};
+  });
+  if (!is_convex_and_clockwise(corners)) {
+    return std::nullopt;
+  }
+  const Matrix map = square_to_corners(corners);
+  // Under a steep perspective the margin reaches past the horizon.
+  for (const double x : {-margin, 1 + margin}) {
+    for (const double y : {-margin, 1 + margin}) {
+      if (map[2][0] * x + map[2][1] * y + 1 <= 0) {
+        return std::nullopt;
+      }
+    }
+  }
+  return map;
+}
+
+void move_to_picture(const Region& region, std::span<Keypoint> keypoints) {
+  for (Keypoint& keypoint : keypoints) {
+    const Point point = to_picture(region, Point{keypoint.x, keypoint.y});
+    keypoint = {static_cast<float>(point.x), static_cast<float>(point.y), keypoint.score};
+  }
+}
+
+float count_characters(const std::optional<std::string>& text) {
+  const auto starts_one = [](char byte) { return (byte & 0xC0) != 0x80; };
+  return text ? static_cast<float>(std::ranges::count_if(*text, starts_one)) : 0;
+}
+
+}  // namespace
+
+std::vector<Region> crop_regions(const Picture& picture, const Box& box,
+                                 std::span<const Keypoint> keypoints, const Framing& framing) {
+  const Box seen = clipped(box, picture.upright_size());
+  if (!has_area(seen)) {
+    return {};
+  }
+  const double margin = framing.margin;
+  const std::optional<Matrix> to_corners =
+      framing.straighten ? straightened(keypoints, margin) : std::nullopt;
+  const Matrix to_object =
+      to_corners.value_or(square_to_rectangle(seen.x1, seen.y1, seen.x2, seen.y2));
+  const double least_aspect =
+      to_corners && framing.fit.mode == Fit::kFullHeight ? kLeastLineAspect : 0;
+  const auto row = [&](double top, double bottom) {
+    const Matrix part = square_to_rectangle(-margin, top, 1 + margin, bottom);
+    return fit_part(picture, compose(to_object, part), framing.input, framing.fit, least_aspect);
+  };
+  if (framing.two_rows) {
+    return {row(-margin, kUpperRowEnd), row(kLowerRowStart, 1 + margin)};
+  }
+  return {row(-margin, 1 + margin)};
+}
+
+std::vector<Detection> to_picture(const Region& region, std::vector<Detection> found) {
+  const auto [left, top, right, bottom] = region.shown;
+  const Box bounds{static_cast<float>(left), static_cast<float>(top), static_cast<float>(right),
+                   static_cast<float>(bottom)};
+  for (Detection& detection : found) {
+    const Box shown = intersection(detection.box, bounds);
+    detection.box = has_area(shown) ? to_picture(region, shown) : Box{};
+    move_to_picture(region, detection.keypoints);
+  }
+  std::erase_if(found, [](const Detection& detection) { return !has_area(detection.box); });
+  return found;
+}
+
+Attribute to_picture(const Region& region, Attribute attribute) {
+  move_to_picture(region, attribute.keypoints);
+  return attribute;
+}
+
+// The score stays the mean over all characters.
+Attribute join_rows(const Attribute& upper, const Attribute& lower) {
+  const float above = count_characters(upper.text);
+  const float below = count_characters(lower.text);
+  Attribute joined = below > 0 ? lower : upper;
+  if (above > 0 && below > 0) {
+    joined.text = upper.text.value_or("") + lower.text.value_or("");
+    if (upper.score && lower.score) {
+      joined.score = (*upper.score * above + *lower.score * below) / (above + below);
+    }
+  }
+  return joined;
+}
+
+}  // namespace framejet

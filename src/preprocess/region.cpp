@@ -1,0 +1,168 @@
+#include "preprocess/region.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace framejet {
+namespace {
+
+/// Where the whole picture lies along one axis of the input. A crop starts before 0.
+struct Placement {
+  double start = 0;
+  double length = 0;
+};
+
+/// Both numbers are whole, and rounded as in the models' training: half a pixel of difference blurs
+/// every sample, which costs YOLOv8n 0.7 AP.
+Placement place(double scaled_length, int input_length, Fit fit) {
+  switch (fit) {
+    case Fit::kStretch:
+      return {0, static_cast<double>(input_length)};
+    case Fit::kTopLeft:  // YOLOX cuts the fraction off.
+      return {0, std::max(1.0, std::floor(scaled_length + 1e-6))};
+    case Fit::kFullHeight:  // PP-OCR rounds up.
+      return {0, std::clamp<double>(std::ceil(scaled_length - 1e-6), 1, input_length)};
+    case Fit::kLetterbox:
+    case Fit::kCenterCrop:
+      break;
+  }
+  const double length = std::max(1.0, std::nearbyint(scaled_length));  // Ties to even, as Python.
+  return {std::trunc((input_length - length) / 2), length};
+}
+
+double scale_for(double width, double height, Size input, Fit fit) {
+  if (fit == Fit::kFullHeight) {
+    return input.height / height;
+  }
+  return fit == Fit::kCenterCrop ? std::max(input.width / width, input.height / height)
+                                 : std::min(input.width / width, input.height / height);
+}
+
+/// As torchvision resizes and then crops: it cuts the fractions off both numbers.
+std::array<Placement, 2> place_zoomed(double width, double height, Size input, Fit fit,
+                                      const std::array<float, 2>& zoom) {
+  const auto zoomed = [](int pixels, double factor) {
+    return std::max(1.0, std::round(pixels * factor));
+  };
+  const double across = zoomed(input.width, zoom[0]);
+  const double down = zoomed(input.height, zoom[1]);
+  const double scale = std::max(across / width, down / height);
+  const auto centred = [&](double stretched, double own, int input_length) {
+    const double length = fit == Fit::kStretch ? stretched : std::floor(own * scale + 1e-6);
+    return Placement{std::trunc((input_length - length) / 2), length};
+  };
+  return {centred(across, width, input.width), centred(down, height, input.height)};
+}
+
+std::array<Placement, 2> place_both(double width, double height, Size input, const Fitting& fit) {
+  if (fit.zoom) {
+    return place_zoomed(width, height, input, fit.mode, *fit.zoom);
+  }
+  const double scale = scale_for(width, height, input, fit.mode);
+  return {place(width * scale, input.width, fit.mode),
+          place(height * scale, input.height, fit.mode)};
+}
+
+Point project(const Matrix& m, const Point& point) {
+  const auto row = [&](int i) { return m[i][0] * point.x + m[i][1] * point.y + m[i][2]; };
+  return {row(0) / row(2), row(1) / row(2)};
+}
+
+/// As it is displayed: stored pixels need not be square.
+double displayed_distance(const Picture& picture, const Point& a, const Point& b) {
+  const bool on_its_side = picture.orientation >= Orientation::kTranspose;
+  return std::hypot((a.x - b.x) * (on_its_side ? 1 : picture.pixel_aspect),
+                    (a.y - b.y) * (on_its_side ? picture.pixel_aspect : 1));
+}
+
+}  // namespace
+
+Matrix compose(const Matrix& second, const Matrix& first) {
+  Matrix product{};
+  for (int row = 0; row < 3; ++row) {
+    for (int column = 0; column < 3; ++column) {
+      for (int i = 0; i < 3; ++i) {
+        product[row][column] += second[row][i] * first[i][column];
+      }
+    }
+  }
+  return product;
+}
+
+Matrix upright_to_stored(const Picture& picture) {
+  const double w = picture.size.width;
+  const double h = picture.size.height;
+  switch (picture.orientation) {
+    case Orientation::kMirror:
+      return {{{-1, 0, w}, {0, 1, 0}, {0, 0, 1}}};
+    case Orientation::kTurn180:
+      return {{{-1, 0, w}, {0, -1, h}, {0, 0, 1}}};
+    case Orientation::kFlip:
+      return {{{1, 0, 0}, {0, -1, h}, {0, 0, 1}}};
+    case Orientation::kTranspose:
+      return {{{0, 1, 0}, {1, 0, 0}, {0, 0, 1}}};
+    case Orientation::kTurn90:
+      return {{{0, 1, 0}, {-1, 0, h}, {0, 0, 1}}};
+    case Orientation::kTransverse:
+      return {{{0, -1, w}, {-1, 0, h}, {0, 0, 1}}};
+    case Orientation::kTurn270:
+      return {{{0, -1, w}, {1, 0, 0}, {0, 0, 1}}};
+    case Orientation::kUpright:
+      break;
+  }
+  return {{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
+}
+
+Region fit_picture(const Picture& picture, Size input, const Fitting& fit) {
+  const double width = picture.upright_size().width;
+  const double height = picture.upright_size().height;
+  return fit_part(picture, {{{width, 0, 0}, {0, height, 0}, {0, 0, 1}}}, input, fit);
+}
+
+Region fit_part(const Picture& picture, const Matrix& from_square, Size input, const Fitting& fit,
+                double least_aspect) {
+  const auto edge = [&](const Point& a, const Point& b) {
+    return displayed_distance(picture, project(from_square, a), project(from_square, b));
+  };
+  const double height = (edge({0, 0}, {0, 1}) + edge({1, 0}, {1, 1})) / 2;
+  const double width =
+      std::max((edge({0, 0}, {1, 0}) + edge({0, 1}, {1, 1})) / 2, least_aspect * height);
+  const auto [x, y] = place_both(width, height, input, fit);
+  const Matrix to_square{
+      {{1 / x.length, 0, -x.start / x.length}, {0, 1 / y.length, -y.start / y.length}, {0, 0, 1}}};
+  const auto within = [](double position, double limit) {
+    return static_cast<int>(std::clamp(position, 0.0, limit));
+  };
+  return {
+      .picture = picture,
+      .to_upright = compose(from_square, to_square),
+      .shown = {within(x.start, input.width), within(y.start, input.height),
+                within(x.start + x.length, input.width), within(y.start + y.length, input.height)},
+  };
+}
+
+Point to_picture(const Region& region, const Point& point) {
+  const Point mapped = project(region.to_upright, point);
+  const Size size = region.picture.upright_size();
+  // In this order a NaN becomes 0.
+  return {std::min<double>(std::max(0.0, mapped.x), size.width),
+          std::min<double>(std::max(0.0, mapped.y), size.height)};
+}
+
+Box to_picture(const Region& region, const Box& box) {
+  constexpr float kFar = std::numeric_limits<float>::infinity();
+  Box bounds{kFar, kFar, -kFar, -kFar};
+  for (const double x : {box.x1, box.x2}) {
+    for (const double y : {box.y1, box.y2}) {
+      const Point corner = to_picture(region, Point{x, y});
+      const auto u = static_cast<float>(corner.x);
+      const auto v = static_cast<float>(corner.y);
+      bounds = {std::min(bounds.x1, u), std::min(bounds.y1, v), std::max(bounds.x2, u),
+                std::max(bounds.y2, v)};
+    }
+  }
+  return bounds;
+}
+
+}  // namespace framejet

@@ -1,0 +1,115 @@
+#include "server/listener.hpp"
+
+#include <arpa/inet.h>
+#include <netdb.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <cstdint>
+#include <memory>
+#include <system_error>
+#include <utility>
+
+#include "base/text/strings.hpp"
+#include "framejet/error.hpp"
+
+namespace framejet {
+namespace {
+
+struct HostAndPort {
+  std::string host;
+  std::string port;
+};
+
+HostAndPort split_address(std::string_view address) {
+  const std::size_t colon = address.rfind(':');
+  const std::string_view host = address.substr(0, colon == address.npos ? 0 : colon);
+  const std::string_view port = address.substr(colon + 1);
+  const bool lacks_brackets = host.find(':') != host.npos && !host.ends_with(']');
+  if (!parse_integer<std::uint16_t>(port) || lacks_brackets) {
+    throw ConfigError("cannot listen on '{}': write PORT or HOST:PORT, as in 8080 or [::1]:8080",
+                      address);
+  }
+  return {std::string(host.empty() ? "127.0.0.1" : host), std::string(port)};
+}
+
+std::string without_brackets(const std::string& host) {
+  return host.starts_with('[') && host.ends_with(']') ? host.substr(1, host.size() - 2) : host;
+}
+
+HostAndPort in_digits(const sockaddr* address, socklen_t size) {
+  char host[NI_MAXHOST] = {};
+  char port[NI_MAXSERV] = {};
+  getnameinfo(address, size, host, sizeof host, port, sizeof port, NI_NUMERICHOST | NI_NUMERICSERV);
+  return {host, port};
+}
+
+int port_of(const Socket& socket) {
+  sockaddr_storage storage{};
+  auto* address = reinterpret_cast<sockaddr*>(&storage);
+  socklen_t size = sizeof storage;
+  getsockname(socket.get(), address, &size);
+  return std::stoi(in_digits(address, size).port);
+}
+
+}  // namespace
+
+Socket::Socket(Socket&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
+
+Socket& Socket::operator=(Socket&& other) noexcept {
+  std::swap(descriptor_, other.descriptor_);
+  return *this;
+}
+
+Socket::~Socket() {
+  if (descriptor_ >= 0) {
+    close(descriptor_);
+  }
+}
+
+void Socket::shut_down() const { shutdown(descriptor_, SHUT_RDWR); }
+
+bool is_loopback_address(const std::string& address) {
+  if (in_addr four{}; inet_pton(AF_INET, address.c_str(), &four) == 1) {
+    return ntohl(four.s_addr) >> 24 == IN_LOOPBACKNET;
+  }
+  in6_addr six{};
+  return inet_pton(AF_INET6, without_brackets(address).c_str(), &six) == 1 &&
+         IN6_IS_ADDR_LOOPBACK(&six);
+}
+
+Listener listen_on(std::string_view address, bool has_token) {
+  const auto [host, port] = split_address(address);
+  const addrinfo wanted{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (const int status = getaddrinfo(without_brackets(host).c_str(), port.c_str(), &wanted, &found);
+      status != 0) {
+    throw ConfigError("cannot listen on '{}': {}", address, gai_strerror(status));
+  }
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
+  // Of a name's addresses, such as localhost's two, every client knows the IPv4 one.
+  const addrinfo* chosen = found;
+  while (chosen->ai_family != AF_INET && chosen->ai_next != nullptr) {
+    chosen = chosen->ai_next;
+  }
+  if (!has_token && !is_loopback_address(in_digits(chosen->ai_addr, chosen->ai_addrlen).host)) {
+    throw ConfigError(
+        "others can reach {}, so the server needs a token: set FRAMEJET_TOKEN or the key "
+        "server.token",
+        address);
+  }
+
+  Socket ours(socket(chosen->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  // A restart must not wait for the last run's connections to time out.
+  const int on = 1;
+  if (ours.get() < 0 || setsockopt(ours.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
+      bind(ours.get(), chosen->ai_addr, chosen->ai_addrlen) != 0 ||
+      listen(ours.get(), SOMAXCONN) != 0) {
+    throw OutputError("cannot listen on {}:{}: {}", host, port,
+                      std::generic_category().message(errno));
+  }
+  const int given_port = port_of(ours);
+  return {std::move(ours), host, given_port};
+}
+
+}  // namespace framejet

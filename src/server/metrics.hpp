@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "server/observation.hpp"
+
+namespace framejet {
+
+/// In Prometheus's text format. Nothing is kept between calls, so series go with their source.
+std::string metrics_text(const Observation& observation);
+
+}  // namespace framejet

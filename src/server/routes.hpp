@@ -1,0 +1,40 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <vector>
+
+#include "server/access.hpp"
+#include "server/observation.hpp"
+#include "server/previewer.hpp"
+
+namespace framejet {
+
+/// What each request does to a run. docs/http.md lists them.
+class Routes {
+ public:
+  struct Setup {
+    AccessRules access;
+    std::vector<std::filesystem::path> folders;  ///< From resolve_folders.
+    std::function<Observation()> observe;
+  };
+
+  Routes(Running& run, Setup setup) : run_(run), setup_(std::move(setup)), previewer_(run) {}
+
+  /// An HttpHandler.
+  HttpResponse answer(const HttpRequest& request);
+
+ private:
+  HttpResponse route(const HttpRequest& request);
+  HttpResponse get(const HttpRequest& request);
+  HttpResponse picture(const HttpRequest& request);
+  HttpResponse add_source(const HttpRequest& request);
+  HttpResponse remove_source(const std::string& name);
+  bool has_source(const std::string& name) const;
+
+  Running& run_;
+  Setup setup_;
+  Previewer previewer_;
+};
+
+}  // namespace framejet

@@ -1,0 +1,149 @@
+#include "server/source_request.hpp"
+
+#include <algorithm>
+
+extern "C" {
+#include <libavutil/avstring.h>
+}
+
+#include "base/text/strings.hpp"
+#include "config/rule_keys.hpp"
+#include "config/source_keys.hpp"
+#include "media/demux/input_file.hpp"
+#include "media/url.hpp"
+#include "server/status_json.hpp"
+
+namespace framejet {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// FFmpeg's other protocols open files or ports. These two families may lead only to the network,
+/// also through a redirection or a playlist.
+constexpr std::string_view kCameraSchemes[] = {"rtsp://", "rtsps://", "http://", "https://"};
+/// Those that hold their own pictures, unlike a playlist, which names other files.
+constexpr const char* kWholeFormats =
+    "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,ivf,h264,hevc,mjpeg,gif,yuv4mpegpipe,"
+    "jpeg_pipe,png_pipe,bmp_pipe,webp_pipe,tiff_pipe";
+
+SourceRequest read_keys_of(const std::string& yaml) {
+  Setting root = parse_settings(yaml, Variables::kKeep);
+  if (root.kind != Setting::Kind::kMapping) {
+    throw ConfigError(R"(expected a source, as in {{"name": "gate", "uri": "rtsp://..."}})");
+  }
+  SourceRequest asked;
+  if (const auto rules = std::ranges::find(root.items, "rules", &Setting::key);
+      rules != root.items.end()) {
+    for (const Setting& rule : rules->list()) {
+      read_rule(rule, asked.rules.emplace_back());
+    }
+    root.items.erase(rules);
+  }
+  read_source(root, asked.source);
+  if (asked.source.uri.empty()) {
+    throw ConfigError("the source has no 'uri'");
+  }
+  return asked;
+}
+
+SourceRequest read_body_of(const HttpRequest& request) {
+  // A form or a script of another site can send neither type without asking first.
+  const std::string type_and_more = ascii_lower(request.header("content-type"));
+  const std::string type = type_and_more.substr(0, type_and_more.find_first_of("; "));
+  const bool is_json = type == "application/json";
+  if (!is_json && type != "application/yaml") {
+    throw HttpError(HttpStatus::kWrongType,
+                    "Content-Type must be application/json or application/yaml");
+  }
+  const std::string body = request.read_body();
+  try {
+    return read_keys_of(is_json ? json_as_yaml(body) : body);
+  } catch (const SettingError& error) {
+    throw HttpError(HttpStatus::kBadRequest, "{}{}",
+                    is_json ? "" : fmt::format("line {}: ", error.line), error.what());
+  } catch (const ConfigError& error) {
+    throw HttpError(HttpStatus::kBadRequest, "{}", error.what());
+  }
+}
+
+bool is_camera_url(const std::string& uri) {
+  // A file of that name would be opened in its place.
+  std::error_code is_absent;
+  return std::ranges::any_of(kCameraSchemes, [&](auto start) { return uri.starts_with(start); }) &&
+         !fs::exists(uri, is_absent);
+}
+
+/// By content alone, as the demuxer will judge it.
+bool is_whole_media(const fs::path& path) {
+  av::capture_log();
+  const InputFile file(path, {});
+#if LIBAVFORMAT_VERSION_MAJOR >= 59
+  const AVInputFormat* format = nullptr;
+#else
+  AVInputFormat* format = nullptr;
+#endif
+  return av_probe_input_buffer2(file.io(), &format, "", nullptr, 0, 0) >= 0 &&
+         av_match_list(format->name, kWholeFormats, ',') != 0;
+}
+
+/// What is missing gets the same answer as what lies outside, which so stays unknown.
+fs::path find_within(std::span<const fs::path> folders, const std::string& uri) {
+  for (const fs::path& folder : folders) {
+    std::error_code is_absent;
+    fs::path real = fs::canonical(folder / uri, is_absent);
+    if (!is_absent && std::ranges::mismatch(folder, real).in1 == folder.end()) {
+      // A folder or a pattern could hold links that lead out.
+      if (!fs::is_regular_file(real, is_absent) || !is_whole_media(real)) {
+        throw HttpError(HttpStatus::kForbidden,
+                        "a path must name one video or image: no folder, device or playlist");
+      }
+      return real;
+    }
+  }
+  throw HttpError(HttpStatus::kForbidden,
+                  "'uri' must be an rtsp, rtsps, http or https URL{} server.folders",
+                  folders.empty() ? "; a file needs" : ", or a file that exists within");
+}
+
+}  // namespace
+
+std::vector<fs::path> resolve_folders(std::span<const std::string> folders) {
+  std::vector<fs::path> resolved;
+  for (const std::string& folder : folders) {
+    std::error_code is_absent;
+    if (!fs::is_directory(resolved.emplace_back(fs::canonical(folder, is_absent)), is_absent)) {
+      throw ConfigError("server.folders: '{}' is not a folder", folder);
+    }
+  }
+  return resolved;
+}
+
+SourceRequest read_source_request(const HttpRequest& request, std::span<const fs::path> folders) {
+  constexpr std::size_t kMaxNameBytes = 1024;  // Escaped, it must fit in the path of a DELETE.
+  SourceRequest asked = read_body_of(request);
+  SourceConfig& source = asked.source;
+  if (std::ranges::any_of(asked.rules, [](const auto& rule) { return !rule.snapshot.empty(); })) {
+    throw HttpError(HttpStatus::kForbidden,
+                    "'snapshot' writes files, so only the pipeline file's rules may have it");
+  }
+  if (!source.tls.ca.empty()) {
+    throw HttpError(HttpStatus::kForbidden,
+                    "'tls.ca' names a file, so only the pipeline file's sources may have it");
+  }
+  if (source.name.empty()) {
+    source.name = redact_location(source.uri);
+  }
+  if (source.name.size() > kMaxNameBytes) {
+    throw HttpError(HttpStatus::kBadRequest, "give a 'name' of at most {} bytes", kMaxNameBytes);
+  }
+  if (!is_camera_url(source.uri)) {
+    source.uri = find_within(folders, source.uri);
+  } else if (std::ranges::any_of(source.uri + source.user + source.password,
+                                 [](unsigned char c) { return c < ' '; })) {
+    // A line break would add a header of the sender's own to what the camera is asked.
+    throw HttpError(HttpStatus::kBadRequest, "a URL or a login cannot hold control characters");
+  }
+  return asked;
+}
+
+}  // namespace framejet

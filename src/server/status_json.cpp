@@ -1,0 +1,159 @@
+#include "server/status_json.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "config/setting.hpp"
+#include "framejet/json.hpp"
+
+namespace framejet {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string compact(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+void set_if_known(Json& json, const char* key, std::optional<double> number) {
+  if (number) {
+    json[key] = *number;
+  }
+}
+
+Json describe_rule(const RuleConfig& rule, std::span<const RuleSummary> counts) {
+  Json json;
+  json["name"] = rule.name;
+  for (const Position& point : rule.line.empty() ? rule.zone : rule.line) {
+    json[rule.line.empty() ? "zone" : "line"].push_back(Json::array({point.x, point.y}));
+  }
+  for (const RuleSummary& count : counts) {
+    if (count.name == rule.name) {
+      json["in"] = count.in;
+      json["out"] = count.out;
+    }
+  }
+  return json;
+}
+
+Json describe_sources(std::span<const SourceStatus> sources) {
+  Json list = Json::array();
+  for (const SourceStatus& source : sources) {
+    Json& json = list.emplace_back();
+    json["name"] = source.summary.name;
+    json["uri"] = source.uri;
+    json["state"] = to_string(source.state);
+    if (!source.summary.error.empty()) {
+      json["error"] = source.summary.error;
+    }
+    json["live"] = source.is_live;
+    json["priority"] = source.priority;
+    json["device"] = source.device;
+    json["hardware_decoding"] = source.summary.hardware_decoding;
+    json["width"] = source.width;
+    json["height"] = source.height;
+    json["fps"] = source.fps;
+    json["frames"] = source.summary.frames;
+    json["dropped_frames"] = source.summary.dropped_frames;
+    json["skipped_frames"] = source.summary.skipped_frames;
+    json["damaged_frames"] = source.summary.damaged_frames;
+    json["reconnections"] = source.summary.reconnections;
+    json["events"] = source.events;
+    json["rules"] = Json::array();
+    for (const RuleConfig& rule : source.rules) {
+      json["rules"].push_back(describe_rule(rule, source.summary.rules));
+    }
+  }
+  return list;
+}
+
+}  // namespace
+
+std::string sources_json(std::span<const SourceStatus> sources) {
+  return compact(describe_sources(sources));
+}
+
+std::string status_json(const Observation& observation) {
+  const Status& status = observation.status;
+  Json json;
+  json["seconds"] = status.seconds;
+  json["stopping"] = status.is_stopping;
+  json["sources"] = describe_sources(status.sources);
+  for (const char* list : {"stages", "outputs", "devices", "events"}) {
+    json[list] = Json::array();
+  }
+  for (const StageStatus& stage : status.stages) {
+    Json& entry = json["stages"].emplace_back();
+    entry["name"] = stage.name;
+    entry["device"] = stage.device;
+  }
+  for (const OutputSummary& output : status.outputs) {
+    Json& entry = json["outputs"].emplace_back();
+    entry["name"] = output.name;
+    entry["connected"] = output.connected;
+    entry["sent"] = output.sent;
+    entry["lost"] = output.lost;
+    entry["waiting"] = output.waiting;
+    if (!output.error.empty()) {
+      entry["error"] = output.error;
+    }
+  }
+  for (const cuda::Sensor& sensor : observation.sensors) {
+    Json& entry = json["devices"].emplace_back();
+    entry["name"] = sensor.device;
+    set_if_known(entry, "watts", sensor.read(cuda::Quantity::kWatts));
+    set_if_known(entry, "celsius", sensor.read(cuda::Quantity::kCelsius));
+    set_if_known(entry, "load", sensor.read(cuda::Quantity::kLoad));
+  }
+  for (const Event& event : status.recent_events) {
+    json["events"].push_back(Json::parse(to_json(event)));
+  }
+  json["level"] = observation.level;
+  return compact(json);
+}
+
+std::string health_json(const std::string& key, const std::string& text, const Status& status) {
+  Json json;
+  json[key] = text;
+  const auto add = [&](const char* name, std::int64_t count) {
+    if (count > 0) {
+      json[name] = json.value(name, std::int64_t{0}) + count;
+    }
+  };
+  for (const OutputSummary& output : status.outputs) {
+    add("lost", output.lost);
+  }
+  for (const SourceStatus& source : status.sources) {
+    add("sources_down", source.state == SourceStatus::State::kDown ? 1 : 0);
+    add("sources_failed", source.state == SourceStatus::State::kFailed ? 1 : 0);
+  }
+  return compact(json);
+}
+
+std::string entry_json(const std::string& key, const std::string& text) {
+  Json json;
+  json[key] = text;
+  return compact(json);
+}
+
+std::string valid_utf8(const std::string& text) {
+  return Json::parse(compact(text)).get<std::string>();
+}
+
+std::string json_as_yaml(const std::string& json) {
+  // Writing it out again is recursive.
+  const auto limit_depth = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
+    if (depth > kMaxSettingDepth) {
+      throw ConfigError("the nesting is deeper than the limit of {}", kMaxSettingDepth);
+    }
+    return true;
+  };
+  try {
+    return compact(Json::parse(json, limit_depth));
+  } catch (const Json::parse_error& error) {
+    throw ConfigError("this is not valid JSON, at byte {}", error.byte);
+  } catch (const Json::out_of_range&) {
+    throw ConfigError("a number is out of range");
+  }
+}
+
+}  // namespace framejet

@@ -1,0 +1,2 @@
+framejet_module(sinks USES sources LINKS nlohmann_json::nlohmann_json PkgConfig::FRAMEJET_FFMPEG
+                                         PkgConfig::FRAMEJET_MOSQUITTO PkgConfig::FRAMEJET_RDKAFKA)

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "framejet/error.hpp"
+#include "sinks/brokers/endpoint.hpp"
+#include "sinks/brokers/outbox.hpp"
+
+namespace framejet {
+
+namespace cuda {
+class Gpu;
+}
+
+/// A failure that trying again will hardly mend, such as a wrong password.
+class Refusal : public OutputError {
+  using OutputError::OutputError;
+};
+
+/// The server's answer to one message.
+struct Receipt {
+  std::uint64_t id = 0;
+  std::string objection;  ///< Empty if it took the message.
+};
+
+/// One protocol's way to a server. It can be opened again and again. A failure throws an
+/// OutputError that gives only the cause, and then the connection must be closed.
+class Connection {
+ public:
+  using Cancelled = std::function<bool()>;
+  /// For a server to let us in.
+  static constexpr std::chrono::seconds kOpeningTime{5};
+
+  Connection();
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  virtual ~Connection();
+
+  /// Until it is closed, long waits end early if `is_cancelled`. Those inside the resolver and some
+  /// libraries cannot.
+  virtual void open(const Cancelled& is_cancelled) = 0;
+  /// `message` lasts until its receipt has been taken, or the connection is closed.
+  virtual void send(const Message& message) = 0;
+  /// Serves the protocol, and waits a moment for receipts or for `wake`.
+  virtual void exchange() = 0;
+  virtual void close() = 0;
+
+  std::vector<Receipt> take_receipts() { return std::exchange(receipts_, {}); }
+  /// The only call that other threads may make.
+  void wake() const;
+
+ protected:
+  void add_receipt(Receipt receipt) { receipts_.push_back(std::move(receipt)); }
+  /// Waits for `wake` or for poll's `events`, but not if there are receipts.
+  void wait(int socket = -1, short events = 0) const;
+
+ private:
+  int bell_;
+  std::vector<Receipt> receipts_;
+};
+
+std::unique_ptr<Connection> make_mqtt_connection(const Endpoint& endpoint);
+std::unique_ptr<Connection> make_kafka_connection(const Endpoint& endpoint);
+/// To the endpoint's path as it stands, for pictures that are `like` this one and come about once a
+/// `period`. NVENC is tried if there is a `gpu`.
+std::unique_ptr<Connection> make_rtsp_connection(const Endpoint& endpoint, const AVFrame& like,
+                                                 double period_seconds,
+                                                 std::shared_ptr<cuda::Gpu> gpu);
+
+}  // namespace framejet

@@ -1,0 +1,184 @@
+#include "sinks/line_file.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <climits>
+#include <optional>
+
+#include "base/timing/stopwatch.hpp"
+#include "sinks/cut_line.hpp"
+
+namespace framejet {
+namespace {
+
+class LineFile final : public OutputDestination {
+ public:
+  explicit LineFile(LineFileOptions options)
+      : options_(std::move(options)),
+        is_standard_output_(options_.path == kStandardOutput),
+        appends_(options_.if_exists == IfExists::kKeep),
+        name_(is_standard_output_ ? "standard output" : options_.path),
+        path_(std::filesystem::absolute(options_.path)) {}
+
+  std::size_t write(std::span<const OutputItem> items) override {
+    if (file_ && appends_ && !is_standard_output_ && !is_pipe && is_rotated()) {
+      file_.close();
+    }
+    if (!file_ && !open_file()) {
+      if (!items.empty()) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(kWaitMs));
+      }
+      return 0;
+    }
+    if (items.empty() || (is_pipe && !wait_for_room(items[0].lines.size()))) {
+      return 0;
+    }
+    try {
+      // A pipe takes up to PIPE_BUF bytes in one piece, so a reader never gets a part of a line.
+      return write_lines(items, is_pipe ? PIPE_BUF : max_batch_bytes_);
+    } catch (const FileError&) {
+      if (!is_pipe && max_batch_bytes_ > 0) {
+        max_batch_bytes_ = 0;  // Some of the lines may still fit, one at a time.
+        return 0;
+      }
+      if (!is_standard_output_) {  // A named pipe may get a new reader, and a disk a new mount.
+        file_ = {};
+      }
+      throw;
+    }
+  }
+
+  void close() override { file_.close(); }
+
+  Recovery recovery(bool is_transient) const override {
+    const bool may_recover = is_transient || has_opened_;
+    const bool reader_is_gone = is_standard_output_ && (is_pipe || !file_);
+    return appends_ && may_recover && !reader_is_gone ? Recovery::kRetryItem : Recovery::kGiveUp;
+  }
+
+ private:
+  static constexpr int kWaitMs = 20;
+  static constexpr std::size_t kMaxBatchBytes = 1 << 20;
+
+  /// False for a named pipe that has no reader yet.
+  bool open_file() {
+    reopenings_ = options_.reopenings ? options_.reopenings->load() : 0;
+    moved_.reset();
+    max_batch_bytes_ = kMaxBatchBytes;
+    int descriptor = -1;
+    if (is_standard_output_) {
+      descriptor = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    } else {
+      make_folders_for(path_);
+      descriptor = open(path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666);
+      if (descriptor < 0 && errno == ENXIO && std::filesystem::is_fifo(path_)) {
+        is_pipe = true;
+        return false;
+      }
+    }
+    WritableFile file(name_, descriptor);
+    fstat(descriptor, &opened_);
+    is_pipe = !S_ISREG(opened_.st_mode);
+    if (!is_pipe) {
+      prepare_regular_file(file);
+    }
+    file_ = std::move(file);
+    has_opened_ = true;
+    return true;
+  }
+
+  void prepare_regular_file(WritableFile& file) const {
+    // Without O_APPEND, a file that is truncated from outside fills up with zeros.
+    fcntl(file.descriptor(), F_SETFL, fcntl(file.descriptor(), F_GETFL) | O_APPEND);
+    if (!is_standard_output_) {  // Several processes may be meant to share a standard output.
+      file.lock();
+      if (!appends_ && ftruncate(file.descriptor(), 0) != 0) {
+        file.fail(errno);
+      }
+    }
+    if (appends_) {
+      mend_last_line(file, options_.format);
+    }
+  }
+
+  /// Whether the path no longer leads to the open file, or a reopening was asked for.
+  bool is_rotated() {
+    if (options_.reopenings && *options_.reopenings != reopenings_) {
+      return true;
+    }
+    struct stat status {};
+    if (stat(path_.c_str(), &status) == 0) {
+      return status.st_ino != opened_.st_ino || status.st_dev != opened_.st_dev;
+    }
+    // logrotate makes the new file just after it has moved the old one, and fails if we are first.
+    moved_ = moved_.value_or(Stopwatch());
+    const bool is_deleted = fstat(file_.descriptor(), &status) == 0 && status.st_nlink == 0;
+    return is_deleted || moved_->seconds() > 1;
+  }
+
+  /// Waits briefly, so that the thread is never stuck in the middle of a line.
+  bool wait_for_room(std::size_t line_bytes) const {
+    pollfd request{file_.descriptor(), POLLOUT};
+    if (poll(&request, 1, kWaitMs) <= 0) {
+      return false;
+    }
+    if (line_bytes <= PIPE_BUF || !S_ISFIFO(opened_.st_mode) || request.revents != POLLOUT) {
+      return true;
+    }
+    // No call waits until a pipe can take a longer line. Its pages are at least half full.
+    const auto bytes = static_cast<std::int64_t>(line_bytes);
+    if (4 * bytes > fcntl(request.fd, F_GETPIPE_SZ)) {
+      fcntl(request.fd, F_SETPIPE_SZ, static_cast<int>(kMaxBatchBytes));
+    }
+    int queued = 0;
+    ioctl(request.fd, FIONREAD, &queued);
+    if (queued == 0 || 2 * (queued + PIPE_BUF) + bytes <= fcntl(request.fd, F_GETPIPE_SZ)) {
+      return true;
+    }
+    std::this_thread::sleep_for(std::chrono::microseconds(500));
+    return false;
+  }
+
+  /// Writes the first item, and as many more as fit in `max_bytes`.
+  std::size_t write_lines(std::span<const OutputItem> items, std::size_t max_bytes) {
+    batch_ = items[0].lines;
+    std::size_t count = 1;
+    for (; count < items.size() && batch_.size() + items[count].lines.size() <= max_bytes;
+         ++count) {
+      batch_ += items[count].lines;
+    }
+    file_.write(batch_);
+    return count;
+  }
+
+  const LineFileOptions options_;
+  const bool is_standard_output_;
+  const bool appends_;
+  const std::string name_;
+  const std::string path_;  ///< Absolute, since the host program may change its working folder.
+
+  WritableFile file_;
+  bool has_opened_ = false;
+  struct stat opened_ {};
+  int reopenings_ = 0;
+  std::optional<Stopwatch> moved_;  ///< Since the path was first found missing.
+  std::size_t max_batch_bytes_ = kMaxBatchBytes;
+  std::string batch_;
+};
+
+}  // namespace
+
+std::unique_ptr<OutputQueue> open_line_file(LineFileOptions options) {
+  constexpr std::int64_t kCapacityBytes = 4 << 20;
+  OutputQueue::Options queue{
+      .monitor = options.monitor, .capacity_bytes = kCapacityBytes, .stop = options.stop};
+  return std::make_unique<OutputQueue>(std::move(queue),
+                                       std::make_unique<LineFile>(std::move(options)));
+}
+
+}  // namespace framejet

@@ -1,0 +1,391 @@
+#include "sinks/output_plan.hpp"
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <set>
+
+#include "base/text/strings.hpp"
+#include "framejet/error.hpp"
+#include "framejet/redact.hpp"
+#include "media/encode/writer.hpp"
+#include "media/file_types.hpp"
+#include "media/url.hpp"
+#include "sinks/brokers/endpoint.hpp"
+#include "sinks/line_file.hpp"
+#include "sources/run_sizes.hpp"
+
+namespace framejet {
+namespace {
+
+constexpr std::string_view kSourceField = "{source}";
+constexpr std::string_view kFrameField = "{frame}";
+constexpr std::string_view kFileField = "{file}";
+
+bool has_field(const Target& target, std::string_view field) {
+  return target.pattern.find(field) != std::string::npos;
+}
+
+Target::Kind kind_of_output(const std::string& path) {
+  const std::string extension = extension_of(path);
+  if (extension == "txt") {
+    return Target::Kind::kMotText;
+  }
+  if (can_write_video(path)) {
+    return Target::Kind::kVideo;
+  }
+  if (can_write_image(path)) {
+    return Target::Kind::kImages;
+  }
+  std::error_code is_absent;
+  if (extension == "jsonl" || extension == "ndjson" || path == kStandardOutput ||
+      std::filesystem::is_other(path, is_absent)) {
+    return Target::Kind::kJsonLines;
+  }
+  throw ConfigError(
+      "cannot tell what to write to '{}': name a file that ends in .jsonl (JSON Lines), .txt "
+      "(MOTChallenge), .mp4 or .mkv (video), or .jpg or .png (images)",
+      redact_location(path));
+}
+
+Target url_target(const OutputConfig& output) {
+  const Endpoint endpoint = parse_endpoint(output);
+  check_complete(endpoint);
+  const bool is_rtsp = endpoint.protocol == Endpoint::Protocol::kRtsp;
+  return {is_rtsp ? Target::Kind::kStream : Target::Kind::kBroker, endpoint.name(), output};
+}
+
+Target file_target(const OutputConfig& output) {
+  // Opened anew, it would truncate a file that the shell appends to.
+  const std::string path = output.uri == "/dev/stdout" ? std::string(kStandardOutput) : output.uri;
+  Target target{kind_of_output(path), path, output};
+  if (target.kind != Target::Kind::kImages &&
+      (has_field(target, kFrameField) || has_field(target, kFileField))) {
+    throw ConfigError("{}: only images take {} and {}; use {} for a file for each source", path,
+                      kFrameField, kFileField, kSourceField);
+  }
+  return target;
+}
+
+bool carries_records(const Target& target) {
+  return target.kind == Target::Kind::kJsonLines || target.kind == Target::Kind::kBroker;
+}
+
+Target make_target(const OutputConfig& output) {
+  Target target = is_url(output.uri) ? url_target(output) : file_target(output);
+  if (output.send == OutputConfig::Send::kEvents && !carries_records(target)) {
+    throw ConfigError("{} cannot hold events: 'send' is for JSON Lines, MQTT and Kafka",
+                      target.pattern);
+  }
+  if (output.segment_seconds && target.kind != Target::Kind::kVideo) {
+    throw ConfigError("{} takes no 'segment': that is for a video file", target.pattern);
+  }
+  return target;
+}
+
+/// HTTP shows only when it is opened whether it is a camera.
+bool may_be_camera(const Source& source) {
+  const std::string& location = source.media.files.front();
+  return !source.config.pushed && !source.config.live && is_remote(location) &&
+         !has_video_extension(path_of(location));
+}
+
+FileGuard guard_inputs(const PipelineConfig& config, std::span<const Source> sources) {
+  FileGuard guard;
+  guard.protect(config.file, "the pipeline file");
+  for (const StageConfig& stage : config.stages) {
+    guard.protect(stage);
+  }
+  for (const OutputConfig& output : config.outputs) {
+    for (const std::string& file : {output.tls.ca, output.tls.certificate, output.tls.key}) {
+      guard.protect(file, "the TLS file");
+    }
+  }
+  for (const SourceConfig& source : config.sources) {
+    guard.protect(source.uri, "the source");
+  }
+  for (const Source& source : sources) {
+    for (const std::string& file : source.media.files) {
+      guard.protect(file, "the source");
+    }
+  }
+  return guard;
+}
+
+std::map<std::string, std::string> name_images(std::span<const Source> sources) {
+  std::vector<std::string> paths;
+  for (const Source& source : sources) {
+    if (source.media.kind != MediaSource::Kind::kVideo) {
+      paths.insert(paths.end(), source.media.files.begin(), source.media.files.end());
+    }
+  }
+  std::map<std::string, std::string> by_path;
+  const std::vector<std::string> names = distinct_file_names(paths);
+  for (std::size_t i = 0; i < paths.size(); ++i) {
+    by_path.emplace(paths[i], names[i]);
+  }
+  return by_path;
+}
+
+std::string fill_image(const Target& target, const Source& source, std::int64_t frame,
+                       const std::string& file, const AddedSources::Names& image_names) {
+  const auto image = image_names.find(file.empty() ? source.media.files.front() : file);
+  const std::string& name = image != image_names.end() ? image->second : source.file_name;
+  return replace_all(replace_all(OutputPlan::path(target, source), kFileField, name), kFrameField,
+                     fmt::format("{:06}", frame));
+}
+
+void check_shared(const Target& target, std::size_t sources) {
+  const bool tells_apart = target.is_per_source() || has_field(target, kFileField);
+  if (!tells_apart && !carries_records(target) && sources > 1) {
+    if (target.kind == Target::Kind::kStream) {
+      throw ConfigError("{} sources cannot share {}: put {} in its path", sources, target.pattern,
+                        kSourceField);
+    }
+    std::filesystem::path example = target.pattern;
+    example.replace_filename(fmt::format("{}{}{}", kSourceField,
+                                         has_field(target, kFrameField) ? "_{frame}" : "",
+                                         example.extension().string()));
+    throw ConfigError("{} sources cannot share {}: name one file for each, as in '{}'", sources,
+                      target.pattern, example.string());
+  }
+}
+
+void claim_files(const Target& target, std::span<const Source> sources, FileGuard& guard) {
+  if (target.is_per_source()) {
+    for (const Source& source : sources) {
+      guard.claim(OutputPlan::path(target, source));
+    }
+    return;
+  }
+  check_shared(target, sources.size());
+  guard.claim(target.pattern);
+}
+
+/// `key` is for messages. Each picture needs a name of its own: by its event's id, or else by its
+/// source and `distinction`.
+void check_event_images(std::string_view key, const std::string& pattern,
+                        std::string_view distinction, std::size_t sources) {
+  const auto has = [&](std::string_view field) { return pattern.find(field) != pattern.npos; };
+  if (!can_write_image(pattern)) {
+    throw ConfigError("{} '{}' must end in .jpg or .png", key, pattern);
+  }
+  if (!has("{id}") && !(has(distinction) && (sources <= 1 || has(kSourceField)))) {
+    throw ConfigError(
+        "several pictures would be written to {}: tell them apart with {}{}, or {{id}}", pattern,
+        sources > 1 ? "{source} and " : "", distinction);
+  }
+}
+
+void check_snapshots(std::span<const RuleConfig> rules, std::size_t sources) {
+  for (const RuleConfig& rule : rules) {
+    if (!rule.snapshot.empty()) {
+      check_event_images("snapshot", rule.snapshot, kFrameField, sources);
+    }
+  }
+}
+
+void check_event_images(const PipelineConfig& config, std::size_t sources) {
+  std::set<std::string> crops;
+  for (const StageConfig& stage : config.stages) {
+    if (stage.best_crop.empty()) {
+      continue;
+    }
+    check_event_images("best_crop", stage.best_crop, "{track}", sources);
+    const std::string own = replace_all(stage.best_crop, "{stage}", std::to_string(crops.size()));
+    if (!crops.insert(replace_all(own, "{id}", std::to_string(crops.size()))).second) {
+      throw ConfigError("two stages would write to {}: tell them apart with {{stage}}",
+                        stage.best_crop);
+    }
+  }
+  check_snapshots(config.rules, sources);
+}
+
+/// Empty if the outputs can tell any number of sources apart.
+std::string why_only_one_source(const PipelineConfig& config, std::span<const Target> targets) {
+  try {
+    check_event_images(config, 2);
+    for (const Target& target : targets) {
+      check_shared(target, 2);
+    }
+  } catch (const ConfigError& error) {
+    return error.what();
+  }
+  return "";
+}
+
+/// Made for a name, where distinct_file_names takes paths.
+std::string as_file(std::string name) {
+  std::ranges::replace(name, '/', '_');
+  return name + ".name";
+}
+
+/// The names of stages and rules are users' text, and must not lead a path astray.
+std::map<std::string, std::string> make_names_safe(std::span<const StageConfig> stages,
+                                                   std::span<const RuleConfig> rules) {
+  std::set<std::string> names;
+  std::ranges::transform(stages, std::inserter(names, names.end()), &StageConfig::name);
+  std::ranges::transform(rules, std::inserter(names, names.end()), &RuleConfig::name);
+  std::vector<std::string> files;
+  std::ranges::transform(names, std::back_inserter(files), as_file);
+  const std::vector<std::string> stems = distinct_file_names(files);
+  std::map<std::string, std::string> safe{{"", "none"}};
+  auto stem = stems.begin();
+  for (const std::string& name : names) {
+    safe[name] = *stem++;
+  }
+  return safe;
+}
+
+void check_guard(const std::string& path, const FileGuard& guard) {
+  try {
+    guard.check(path);
+  } catch (const ConfigError& error) {
+    throw OutputError("{}", error.what());
+  }
+}
+
+}  // namespace
+
+bool Target::takes_frames() const { return config.send == OutputConfig::Send::kAll; }
+bool Target::takes_events() const { return carries_records(*this); }
+bool Target::is_per_source() const { return has_field(*this, kSourceField); }
+
+OutputPlan::OutputPlan(const PipelineConfig& config, std::span<const Source> sources)
+    : has_server_(!config.server.listen.empty()),
+      inputs_(guard_inputs(config, sources)),
+      claimed_(std::make_shared<FileGuard>(inputs_)),
+      safe_names_(make_names_safe(config.stages, config.rules)) {
+  const bool is_live_run = config.awaits_sources() || std::ranges::any_of(sources, is_live) ||
+                           std::ranges::any_of(config.sources, &SourceConfig::realtime);
+  serves_cameras_ = is_live_run || std::ranges::any_of(sources, may_be_camera);
+  // A lone source has shown what it is by the time that it writes.
+  keeps_results_ = is_live_run || (serves_cameras_ && sources.size() > 1);
+  check_event_images(config, sources.size());
+  std::ranges::transform(config.outputs, std::back_inserter(targets_), make_target);
+  if (std::ranges::any_of(targets_, [](const Target& t) { return has_field(t, kFileField); })) {
+    image_names_ = name_images(sources);
+  }
+  for (const Target& target : targets_) {
+    if (target.kind == Target::Kind::kImages) {
+      claim_images(target, sources, config.max_frames, *claimed_);
+    } else if (target.is_on_disk()) {
+      claim_files(target, sources, *claimed_);
+    } else if (std::ranges::count(targets_, target.pattern, &Target::pattern) > 1) {
+      throw ConfigError("two outputs go to {}: give each a topic or a path of its own",
+                        target.pattern);
+    } else {
+      check_shared(target, sources.size());
+    }
+  }
+  if (!config.stats.empty()) {
+    claimed_->claim(config.stats);
+  }
+  added_ = std::make_unique<AddedSources>(sources, why_only_one_source(config, targets_));
+}
+
+void OutputPlan::check_not_in_use(std::span<const Source> sources) const {
+  for (const Target& target : targets_) {
+    if (!target.is_on_disk() || target.kind == Target::Kind::kImages ||
+        target.pattern == kStandardOutput) {
+      continue;
+    }
+    if (!target.is_per_source()) {
+      lock_if_present(target.pattern);
+      continue;
+    }
+    for (const Source& source : sources) {
+      lock_if_present(path(target, source));
+    }
+  }
+}
+
+bool OutputPlan::keeps_results_of(const Source& source) const {
+  return keeps_results_ || added_->find(source.file_name) != nullptr;
+}
+
+std::function<void(const std::string&)> OutputPlan::overwrite_check() const {
+  return [guard = claimed_](const std::string& path) { check_guard(path, *guard); };
+}
+
+void OutputPlan::check_image(const std::string& path) const { check_guard(path, inputs_); }
+
+void OutputPlan::admit(Source& source, std::span<const RuleConfig> own_rules) {
+  check_snapshots(own_rules, 1);
+  const AddedSources::Entry entry{
+      .stream_name = distinct_file_names(std::array{as_file(source.file_name)}).front(),
+      .image_names = name_images({&source, 1}),
+      .rule_names = make_names_safe({}, own_rules)};
+  Source candidate = source;
+  const auto paths_of = [&](const std::string& file_name) {
+    candidate.file_name = file_name;
+    std::vector<std::string> paths;
+    for (const Target& target : targets_) {
+      if (target.is_on_disk() && target.is_per_source()) {
+        paths.push_back(fill_image(target, candidate, 0, "", entry.image_names));
+      }
+    }
+    return paths;
+  };
+  source.file_name = added_->admit(entry, paths_of, *claimed_);
+}
+
+void OutputPlan::claim_images(const Target& target, std::span<const Source> sources,
+                              std::optional<std::int64_t> max_frames, FileGuard& guard) const {
+  std::set<std::string> paths;
+  for (const Source& source : sources) {
+    // Two frames of a video show whether they all get names of their own.
+    const bool is_video = source.media.kind == MediaSource::Kind::kVideo;
+    const std::int64_t frames = is_video ? 2 : std::ssize(source.media.files);
+    for (std::int64_t i = 0; i < std::min(frames, max_frames.value_or(frames)); ++i) {
+      const std::string image =
+          fill_image(target, source, i, is_video ? "" : source.media.files[i], image_names_);
+      if (!paths.insert(image).second) {
+        throw ConfigError(
+            "several frames would be written to {}: tell them apart with {}, {} or {}", image,
+            kSourceField, kFrameField, kFileField);
+      }
+      guard.claim(image);
+    }
+  }
+}
+
+std::string OutputPlan::stream_name(const Source& source) const {
+  const auto added = added_->find(source.file_name);
+  return added ? added->stream_name : source.file_name;
+}
+
+std::string OutputPlan::path(const Target& target, const Source& source) {
+  return replace_all(target.pattern, kSourceField, source.file_name);
+}
+
+std::string OutputPlan::image_path(const Target& target, const Source& source,
+                                   const Frame& frame) const {
+  const auto added = added_->find(source.file_name);
+  const std::string image = fill_image(target, source, frame.index, frame.file,
+                                       added ? added->image_names : image_names_);
+  // No file name has an '@' of its own, so a page cannot take the place of another file.
+  const bool needs_page = frame.page > 0 && !has_field(target, kFrameField);
+  return needs_page ? with_suffix(image, fmt::format("@{}", *frame.page)) : image;
+}
+
+std::string OutputPlan::event_image_path(const std::string& pattern, const Source& source,
+                                         const Event& event) const {
+  const Object object = event.object.value_or(Object{});
+  const auto added = added_->find(source.file_name);
+  const bool is_own_rule = added && added->rule_names.contains(event.rule);
+  const std::pair<std::string_view, std::string> fields[] = {
+      {kSourceField, source.file_name},
+      {kFrameField, fmt::format("{:06}", event.frame)},
+      {"{id}", event.id},
+      {"{rule}", (is_own_rule ? added->rule_names : safe_names_).at(event.rule)},
+      {"{stage}", safe_names_.at(object.stage)},
+      {"{track}", std::to_string(object.track.value_or(0))}};
+  std::string path = pattern;
+  for (const auto& [field, value] : fields) {
+    path = replace_all(path, field, value);
+  }
+  return path;
+}
+
+}  // namespace framejet

@@ -1,0 +1,72 @@
+#include "sinks/pictures/event_images.hpp"
+
+#include <system_error>
+
+namespace framejet {
+
+void EventImages::save(RaisedEvent& raised, const Scene* scene) {
+  if (raised.image_pattern.empty() || (!raised.crop && scene == nullptr)) {
+    return;
+  }
+  const auto lose = [&](const std::exception& error) {
+    const std::shared_ptr<OutputMonitor> monitor = outputs_.monitor(raised.image_pattern);
+    monitor->count_lost(1);
+    monitor->note_failure(error.what());
+    monitor->warn(fmt::format("{}; the run goes on", error.what()));
+  };
+  try {
+    raised.event.image = write(raised, scene);
+  } catch (const OutputError& error) {
+    lose(error);
+  } catch (const std::system_error& error) {  // There is no thread to be had.
+    lose(error);
+  }
+  if (raised.event.image.empty() && failure_.empty()) {
+    failure_ = fmt::format("{}: a picture could not be written", raised.image_pattern);
+  }
+}
+
+std::string EventImages::write(const RaisedEvent& raised, const Scene* scene) {
+  const std::string& pattern = raised.image_pattern;
+  ImageOutput::Options options = outputs_.image_options(pattern, source_);
+  options.fails_alone = true;
+  const std::string path = path_for(raised);
+  if (options.if_exists == IfExists::kReplace) {
+    outputs_.plan().overwrite_check()(path);
+  }
+  const std::string& id = raised.event.id;
+  const std::string unique_path = path.find(id) != path.npos ? path : with_suffix(path, "-" + id);
+  ImageOutput& output = by_pattern_.try_emplace(pattern, std::move(options)).first->second;
+  if (raised.crop) {
+    return output.write_and_wait(path, unique_path, annotator_.picture_of(*raised.crop),
+                                 [](const Canvas&, const Box&) {});
+  }
+  const Scene marked{scene->frame, scene->result, scene->rules, &raised.event};
+  return output.write_and_wait(path, unique_path, annotator_.picture_of(marked.frame),
+                               annotator_.overlay_of(marked));
+}
+
+/// Several events of one frame may ask for one path, and each marks out its own object.
+std::string EventImages::path_for(const RaisedEvent& raised) {
+  if (std::exchange(frame_, raised.event.frame) != raised.event.frame) {
+    uses_.clear();
+  }
+  const std::string path =
+      outputs_.plan().event_image_path(raised.image_pattern, source_.source, raised.event);
+  const int use = ++uses_[path];
+  return use == 1 ? path : with_suffix(path, fmt::format("-{}", use));
+}
+
+void EventImages::close() {
+  for (auto& [pattern, output] : by_pattern_) {
+    output.close();
+  }
+}
+
+void EventImages::finish() {
+  for (auto& [pattern, output] : by_pattern_) {
+    output.finish();
+  }
+}
+
+}  // namespace framejet

@@ -1,0 +1,109 @@
+#include "sinks/source_sinks.hpp"
+
+#include <algorithm>
+#include <system_error>
+
+namespace framejet {
+
+template <typename Step>
+bool SourceSinks::attempt(Slot& slot, Step step) {
+  try {
+    step();
+    return true;
+  } catch (const OutputError& error) {
+    fail(slot, error);
+  } catch (const std::system_error& error) {  // There is no thread to be had.
+    fail(slot, OutputError("{}: {}", slot.monitor->name(), error.what()));
+  }
+  return false;
+}
+
+template <typename Step>
+void SourceSinks::write_to(Slot& slot, bool is_wanted, Step step) {
+  if ((slot.has_failed || !attempt(slot, step)) && is_wanted) {
+    slot.monitor->count_lost(1);
+  }
+}
+
+void SourceSinks::open(bool only_text) {
+  if (is_open()) {
+    return;
+  }
+  for (const Target& target : outputs_.targets()) {
+    if (!only_text || target.is_text()) {
+      slots_.emplace_back(target, outputs_.monitor(target.pattern));
+    }
+  }
+  for (Slot& slot : slots_) {
+    attempt(slot, [&] { slot.sink = outputs_.open(slot.target, source_); });
+  }
+}
+
+void SourceSinks::write(const Scene& scene) {
+  open();
+  for (Slot& slot : slots_) {
+    write_to(slot, slot.target.takes_frames(), [&] { slot.sink->write(scene); });
+  }
+  throw_if_run_is_over();
+}
+
+void SourceSinks::write_event(const Event& event) {
+  open();
+  for (Slot& slot : slots_) {
+    write_to(slot, slot.target.takes_events(), [&] { slot.sink->write_event(event); });
+  }
+  throw_if_run_is_over();
+}
+
+void SourceSinks::close() {
+  is_closed_ = true;
+  for (const Slot& slot : slots_) {
+    if (slot.sink) {
+      slot.sink->close();
+    }
+  }
+}
+
+void SourceSinks::finish() {
+  for (Slot& slot : slots_) {
+    if (slot.sink) {
+      attempt(slot, [&] { slot.sink->finish(); });
+    }
+  }
+}
+
+bool SourceSinks::have_all_failed() const {
+  return is_open() && std::ranges::all_of(slots_, &Slot::has_failed);
+}
+
+void SourceSinks::fail(Slot& slot, const std::exception& error) {
+  if (std::exchange(slot.has_failed, true)) {
+    return;
+  }
+  last_failure_ = error.what();
+  if (slot.target.is_per_source() && own_failure_.empty()) {
+    own_failure_ = last_failure_;
+  }
+  slot.monitor->note_failure(last_failure_);
+  slot.monitor->watch(&slot, [message = last_failure_] { return message; });
+  // Two runs that start together both find their files free, and meet only here.
+  if (const auto* file_error = dynamic_cast<const FileError*>(&error);
+      file_error != nullptr && file_error->is_in_use() && !slot.target.is_per_source()) {
+    refusal_ = last_failure_;
+  } else if (!ends_run() && (!is_closed_ || outputs_.is_live())) {
+    slot.monitor->warn(fmt::format("{}; the run goes on without it", last_failure_));
+  }
+}
+
+/// With `framejet run … | head`, nothing is left to work for. A server's viewers would be.
+bool SourceSinks::ends_run() const {
+  return have_all_failed() && own_failure_.empty() && !outputs_.plan().has_server();
+}
+
+void SourceSinks::throw_if_run_is_over() const {
+  if (!last_failure_.empty() && (!refusal_.empty() || ends_run())) {
+    throw OutputError("{}", refusal_.empty() ? last_failure_ : refusal_);
+  }
+}
+
+}  // namespace framejet

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <exception>
+#include <list>
+#include <memory>
+#include <string>
+
+#include "sinks/outputs.hpp"
+
+namespace framejet {
+
+/// One source's sinks, which fail apart: one that throws is given up, and what it misses from then
+/// on is counted. One thread at a time.
+class SourceSinks {
+ public:
+  SourceSinks(Outputs& outputs, OpenSource source)
+      : outputs_(outputs), source_(std::move(source)) {}
+
+  bool is_open() const { return !slots_.empty(); }
+  /// The writing functions open them too. With `only_text`, no video or stream is begun.
+  void open(bool only_text = false);
+
+  // These two throw an OutputError if the run is to end: when another run has one of its
+  // files, or when all its outputs have failed.
+  void write(const Scene& scene);
+  void write_event(const Event& event);
+
+  void close();
+  void finish();
+
+  /// Whether the source has outputs, and all have failed for good.
+  bool have_all_failed() const;
+  /// Why the first of the source's own files has failed, or empty.
+  const std::string& own_failure() const { return own_failure_; }
+
+ private:
+  /// While it lives, its failure shows as the output's present state.
+  struct Slot {
+    Slot(const Target& its_target, std::shared_ptr<OutputMonitor> its_monitor)
+        : target(its_target), monitor(std::move(its_monitor)) {}
+    Slot(const Slot&) = delete;
+    Slot& operator=(const Slot&) = delete;
+    ~Slot() { monitor->unwatch(this); }
+
+    const Target& target;
+    std::shared_ptr<OutputMonitor> monitor;
+    std::unique_ptr<Sink> sink;
+    bool has_failed = false;
+  };
+
+  /// Returns whether `step` has succeeded.
+  template <typename Step>
+  bool attempt(Slot& slot, Step step);
+  template <typename Step>
+  void write_to(Slot& slot, bool is_wanted, Step step);
+  void fail(Slot& slot, const std::exception& error);
+  bool ends_run() const;
+  void throw_if_run_is_over() const;
+
+  Outputs& outputs_;
+  OpenSource source_;
+  std::list<Slot> slots_;
+  std::string own_failure_;
+  std::string last_failure_;
+  std::string refusal_;
+  bool is_closed_ = false;
+};
+
+}  // namespace framejet

@@ -1,0 +1,104 @@
+#include "sources/run_sizes.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <filesystem>
+
+#include "base/tensor/layout.hpp"
+
+namespace framejet {
+namespace {
+
+bool is_video_source(const Source& source) {
+  return source.media.kind == MediaSource::Kind::kVideo;
+}
+
+bool is_video_file(const Source& source) {
+  std::error_code is_no_file;
+  return is_video_source(source) && !source.config.pushed &&
+         std::filesystem::is_regular_file(source.media.files.front(), is_no_file);
+}
+
+}  // namespace
+
+bool is_live(const Source& source) {
+  if (source.config.pushed) {
+    return source.config.live.value_or(false);
+  }
+  return is_video_source(source) &&
+         (source.config.realtime || is_camera(source.media, source.config.live));
+}
+
+bool is_paced_file(const Source& source) { return source.config.realtime && is_video_file(source); }
+
+bool is_stream(const Source& source) {
+  return is_video_source(source) && (source.config.realtime || !is_video_file(source));
+}
+
+bool may_never_end(const Source& source) {
+  return is_stream(source) || (is_video_source(source) && source.config.loop);
+}
+
+int site_count(const PipelineConfig& config) {
+  return std::max(static_cast<int>(config.devices.size()), 1);
+}
+
+int max_open_files(int cores, std::optional<std::int64_t> gpu_bytes) {
+  // An H100's seven decoders are no faster with more than 28 streams.
+  constexpr std::int64_t kGpuBytesForEach = std::int64_t{512} << 20;
+  const std::int64_t affordable = gpu_bytes ? *gpu_bytes / kGpuBytesForEach : cores;
+  return static_cast<int>(std::clamp<std::int64_t>(affordable, 4, 32));
+}
+
+int decoder_threads(int cores, int open_sources, bool on_gpu) {
+  // Without a GPU the network needs most of the cores. FFmpeg gains nothing past 16 threads.
+  return std::clamp((on_gpu ? cores : cores / 4) / open_sources, 1, 16);
+}
+
+void share_out_decoders(ReadOptions& options, const PipelineConfig& config, int open_sources,
+                        int engines, std::int64_t free_bytes) {
+  // Opening a decoder takes as long as decoding 60 frames, and stalls the others.
+  constexpr int kFramesWorthADecoder = 300;
+  // Eight spans of 250 frames of 1080p, which is as far apart as x264 puts keyframes.
+  constexpr std::int64_t kMostWaitingBytes = std::int64_t{6} << 30;
+  const std::int64_t worthwhile = config.max_frames.value_or(INT32_MAX) / kFramesWorthADecoder;
+  // A decoder leaves its engine idle between frames, so one more than there are engines pays.
+  const std::int64_t share = engines > 1 ? (engines + 1) / open_sources : 1;
+  options.decoders = config.decoders.value_or(
+      static_cast<int>(std::max<std::int64_t>(std::min(share, worthwhile), 1)));
+  options.least_frames_per_decoder = config.decoders ? 0 : kFramesWorthADecoder;
+  options.most_waiting_bytes = std::min(kMostWaitingBytes, free_bytes / 4) / open_sources;
+}
+
+int default_batch(std::span<const Source> sources, std::optional<std::int64_t> max_frames) {
+  // One decoder yields about this many frames before a batch's deadline.
+  const std::int64_t most_of_one = std::min<std::int64_t>(8, max_frames.value_or(8));
+  std::int64_t frames = 0;
+  for (const Source& source : sources) {
+    frames += is_video_source(source) ? most_of_one
+                                      : std::min(most_of_one, std::ssize(source.media.files));
+  }
+  // Few distinct sizes, so that runs share their tuning.
+  return static_cast<int>(std::bit_ceil<std::uint64_t>(std::min<std::int64_t>(frames, 32)));
+}
+
+int default_batch(const StageNode& node, std::span<const Source> sources,
+                  std::optional<std::int64_t> max_frames) {
+  if (node.follows()) {  // A target has one frame under way at a time.
+    const std::size_t targets = std::max<std::size_t>(node.config.start.size(), 1) * sources.size();
+    return static_cast<int>(std::bit_ceil(std::min<std::size_t>(targets, 32)));
+  }
+  const int frames = default_batch(sources, max_frames);
+  return node.input == nullptr ? frames : std::clamp(4 * frames, 8, 64);
+}
+
+Credits credits_for(int open_sources, int slots, int max_batch, int later_levels) {
+  constexpr std::int64_t kBytesForAll = std::int64_t{1} << 30;
+  // Together the sources fill every slot and the next batch, and a batch's objects are at each
+  // later level. Each also has one frame in its decoder and one in its outputs.
+  const std::int64_t batches = slots + 1 + later_levels;
+  const auto share = static_cast<int>(divide_up(batches * max_batch, open_sources));
+  return {.frames = share + later_levels + 2, .bytes = kBytesForAll / open_sources};
+}
+
+}  // namespace framejet

@@ -1,0 +1,120 @@
+#include "sources/source_list.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <filesystem>
+#include <map>
+#include <set>
+
+#include "base/text/strings.hpp"
+#include "framejet/error.hpp"
+#include "framejet/redact.hpp"
+#include "sources/inlet.hpp"
+
+namespace framejet {
+namespace {
+
+/// Numbers the second and later of equal names, and takes no name that another one has.
+void number_repeats(std::vector<std::string>& names, char separator) {
+  std::set<std::string> taken(names.begin(), names.end());
+  std::map<std::string, int> uses;
+  for (std::string& name : names) {
+    int& number = uses[name];
+    if (++number > 1) {
+      while (!taken.insert(fmt::format("{}{}{}", name, separator, number)).second) {
+        ++number;
+      }
+      name = fmt::format("{}{}{}", name, separator, number);
+    }
+  }
+}
+
+std::string safe_file_name(std::string_view text) {
+  constexpr std::size_t kMaxBytes = 120;
+  std::string name;
+  for (const unsigned char c : text) {
+    const bool continues_a_character = (c & 0xc0) == 0x80;
+    if (name.size() >= kMaxBytes + (continues_a_character ? 3 : 0)) {
+      break;
+    }
+    if (c >= 0x80 || std::isalnum(c) != 0) {
+      name += static_cast<char>(c);
+    } else if (!name.empty()) {  // A leading dot hides a file, and a leading dash is an option.
+      name += c == '.' || c == '-' ? static_cast<char>(c) : '_';
+    }
+  }
+  name.erase(name.find_last_not_of("._") + 1);
+  return name.empty() ? "source" : name;
+}
+
+/// A path that ends in the word which tells a source from the others.
+std::string naming_path(const Source& source, bool stands_alone) {
+  if (!source.config.name.empty() && stands_alone) {
+    return safe_file_name(source.config.name) + ".name";
+  }
+  std::filesystem::path path = source.media.name;
+  if (source.media.kind == MediaSource::Kind::kImageSet) {
+    std::error_code keeps_the_name;
+    path = std::filesystem::absolute(source.media.files.front(), keeps_the_name).lexically_normal();
+    return path.parent_path().concat(".folder");
+  }
+  return path.has_filename() ? path : path.parent_path();
+}
+
+}  // namespace
+
+std::vector<std::string> distinct_file_names(std::span<const std::string> paths) {
+  std::map<std::string, std::set<std::string>> folders_by_stem;
+  for (const std::filesystem::path path : paths) {
+    folders_by_stem[path.stem()].insert(path.parent_path());
+  }
+  std::vector<std::string> names;
+  for (const std::filesystem::path path : paths) {
+    const bool needs_folder = folders_by_stem[path.stem()].size() > 1;
+    const auto name = needs_folder ? path.parent_path().filename() / path.stem() : path.stem();
+    names.push_back(safe_file_name(name.string()));
+  }
+  number_repeats(names, '-');
+  return names;
+}
+
+SourceList list_sources(std::span<const SourceConfig> configs, const FindSources& find) {
+  SourceList list;
+  std::vector<std::string> names;
+  std::vector<std::string> paths;
+  for (const SourceConfig& config : configs) {
+    std::vector<MediaSource> found;
+    try {
+      found = config.pushed ? std::vector{MediaSource{.name = config.name, .files = {config.name}}}
+                            : find(config.uri);
+    } catch (const SourceError& error) {
+      const std::string shown = redact_location(config.uri);  // It may be a mistyped URL.
+      list.missing.push_back({config.name.empty() ? shown : config.name, shown,
+                              replace_all(error.what(), config.uri, shown)});
+    }
+    for (MediaSource& media : found) {
+      Source& source = list.found.emplace_back(Source{config, std::move(media)});
+      source.inlet = config.pushed ? std::make_shared<Inlet>(config.fps) : nullptr;
+      const bool stands_alone =
+          found.size() == 1 || source.media.kind == MediaSource::Kind::kImageSet;
+      if (config.name.empty()) {
+        names.push_back(source.media.name);
+      } else if (stands_alone) {
+        names.push_back(config.name);
+      } else {
+        names.push_back(config.name / std::filesystem::path(source.media.name).filename());
+      }
+      paths.push_back(naming_path(source, stands_alone));
+    }
+  }
+
+  number_repeats(names, '#');
+  const std::vector<std::string> file_names = distinct_file_names(paths);
+  for (std::size_t i = 0; i < list.found.size(); ++i) {
+    list.found[i].name = names[i];
+    list.found[i].file_name = file_names[i];
+  }
+  return list;
+}
+
+}  // namespace framejet

@@ -1,0 +1,96 @@
+#include "tasks/detect/box_heads.hpp"
+
+#include <algorithm>
+
+#include "framejet/error.hpp"
+
+namespace framejet {
+
+std::optional<OutputMatrix> matrix_at(const ModelDescription& model, int output) {
+  const TensorType& type = model.outputs[output].type;
+  const Shape& shape = type.shape;
+  if (!is_float(type.element) || shape.size() != 3 || shape[0] != 1 || element_count(shape) == 0) {
+    return std::nullopt;
+  }
+  return OutputMatrix{output, static_cast<int>(shape[1]), static_cast<int>(shape[2])};
+}
+
+bool covers_grids(const FormatEvidence& evidence, int rows, int per_cell) {
+  int cells = 0;
+  for (const int stride : {8, 16, 32, 64}) {
+    cells += boxes::cells_along(evidence.input.width, stride) *
+             boxes::cells_along(evidence.input.height, stride);
+    if (stride >= 32 && rows == cells * per_cell) {
+      return true;
+    }
+  }
+  return false;
+}
+
+boxes::Head head_by_rows(const FormatEvidence& evidence, const OutputMatrix& matrix) {
+  return {.box = {matrix.output, 0, matrix.columns, 1},
+          .scores = {matrix.output, 4, matrix.columns, 1},
+          .rows = matrix.rows,
+          .width = evidence.input.width,
+          .height = evidence.input.height};
+}
+
+int classes_of_final_boxes(const FormatEvidence& evidence) {
+  const bool names_hold =
+      evidence.stage.labels.empty() || evidence.label_file.covers(evidence.model_names);
+  return evidence.model_names > 0 && names_hold
+             ? evidence.model_names
+             : std::max(static_cast<int>(evidence.label_file.names_for(0).size()),
+                        kClassesIfUnknown);
+}
+
+std::vector<ValueRange> ranges_of(const ModelDescription& model, const boxes::Columns& columns,
+                                  int first, int count) {
+  const auto found = model.ranges.find(columns.output);
+  if (found == model.ranges.end()) {
+    return {};
+  }
+  const std::vector<ValueRange>& all =
+      columns.step == 1 ? found->second.first_row : found->second.first_column;
+  const auto at = [&](std::ptrdiff_t i) {
+    return all.begin() + std::min(columns.first / columns.step + i, std::ssize(all));
+  };
+  return {at(first), at(first + count)};
+}
+
+ValueRange range_of(const ModelDescription& model, const boxes::Columns& columns, int i) {
+  const std::vector<ValueRange> found = ranges_of(model, columns, i, 1);
+  return found.empty() ? ValueRange{} : found[0];
+}
+
+bool holds_queries(const FormatEvidence& evidence, const OutputMatrix& matrix) {
+  const std::vector<ValueRange> box =
+      ranges_of(evidence.model, head_by_rows(evidence, matrix).box, 0, 4);
+  const bool is_in_fractions =
+      box.size() == 4 && std::ranges::all_of(box, &ValueRange::is_fraction);
+  const bool is_on_grids = covers_grids(evidence, matrix.rows, 1) ||
+                           covers_grids(evidence, matrix.rows, 3) ||
+                           covers_grids(evidence, matrix.columns, 1);
+  // A text reader's probabilities are fractions too, but all come from one layer.
+  const ValueRange score = range_of(evidence.model, head_by_rows(evidence, matrix).scores, 0);
+  return evidence.metadata("head") == "RTDETRDecoder" ||
+         (is_in_fractions && !is_on_grids && (score.layer != box[0].layer || score.layer < 0));
+}
+
+void refuse_rounded_scores(const ModelDescription& model, const boxes::Head& head) {
+  constexpr double kMaxScoreStep = 0.2;
+  const bool has_logits =
+      head.scoring == boxes::Scoring::kSigmoid || head.scoring == boxes::Scoring::kSoftmax;
+  const ValueRange score = range_of(model, head.scores, 0);
+  // A flag that is cast to a score has a step of 1 too, but no sigmoid has bounded it.
+  const bool is_rounded = score.step > 1 || (score.step > kMaxScoreStep && score.high <= 2);
+  if (!has_logits && is_rounded) {
+    throw ModelError(
+        "its scores are quantised in steps of {:.3g}{}, as when they share one scale with the "
+        "boxes: quantise it again without its last layers, or give the float model to `framejet "
+        "calibrate`",
+        score.step, score.step > 2 ? ", so every score is 0" : "");
+  }
+}
+
+}  // namespace framejet

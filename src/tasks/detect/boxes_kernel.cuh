@@ -1,0 +1,170 @@
+#pragma once
+
+#include "tasks/detect/boxes.cuh"
+
+namespace framejet::boxes {
+
+/// Orders candidates as the CPU does: by score, then the earlier row first. 0 is no candidate. No
+/// two are equal, so nothing below depends on the order in which threads run.
+using Rank = unsigned long long;
+
+inline Rank rank_of(unsigned key, int row) {
+  return key == 0 ? 0 : Rank{key} << 32 | ~static_cast<unsigned>(row);
+}
+
+inline int row_of(Rank rank) { return static_cast<int>(~static_cast<unsigned>(rank)); }
+
+/// One thread for each row; blockIdx.y is the item. A key is 0, or rises with the score.
+extern "C" __global__ void decode_rows(Head head, const float* box_output, long long box_stride,
+                                       const float* score_output, long long score_stride,
+                                       const char* label_output, long long label_stride_bytes,
+                                       float least_score, const unsigned char* wanted,
+                                       const unsigned char* filled_rows, unsigned* keys,
+                                       Candidate* candidates) {
+  const int row = blockIdx.x * blockDim.x + threadIdx.x;
+  if (row >= head.rows) {
+    return;
+  }
+  const long long item = blockIdx.y;
+  if (filled_rows != nullptr && filled_rows[item * head.rows + row] == 0) {
+    keys[item * head.rows + row] = 0;
+    return;
+  }
+  const Outputs outputs{box_output + item * box_stride, score_output + item * score_stride,
+                        label_output + item * label_stride_bytes};
+  const Candidate found = decode_row(head, outputs, row, least_score, wanted);
+  keys[item * head.rows + row] = found.class_id < 0 ? 0 : __float_as_uint(found.score) + 1;
+  if (found.class_id >= 0) {
+    candidates[item * head.rows + row] = found;
+  }
+}
+
+struct Shortlist {
+  int count;
+  int rows[kMaxCandidates];
+};
+
+/// Returns how many rows rank `least` or higher, and lists as many as fit. The whole block calls.
+inline int list_rows(const unsigned* __restrict__ keys, int rows, Rank least, Shortlist& list) {
+  __syncthreads();
+  if (threadIdx.x == 0) {
+    list.count = 0;
+  }
+  __syncthreads();
+#pragma unroll 4
+  for (int row = threadIdx.x; row < rows; row += kSelectThreads) {
+    if (rank_of(keys[row], row) >= least) {
+      const int place = atomicAdd(&list.count, 1);
+      if (place < kMaxCandidates) {
+        list.rows[place] = row;
+      }
+    }
+  }
+  __syncthreads();
+  return list.count;
+}
+
+/// Lists the best kMaxCandidates rows. If there are more, which takes a threshold near 0, it finds
+/// the rank that just admits that many, bit by bit.
+inline int list_best_rows(const unsigned* keys, int rows, Shortlist& list) {
+  int count = list_rows(keys, rows, 1, list);
+  if (count > kMaxCandidates) {
+    Rank admits_too_many = 0;
+    for (int bit = 62; bit >= 0 && count != kMaxCandidates; --bit) {
+      const Rank trial = admits_too_many | Rank{1} << bit;
+      count = list_rows(keys, rows, trial, list);
+      admits_too_many = count > kMaxCandidates ? trial : admits_too_many;
+    }
+  }
+  return count;
+}
+
+inline Rank higher(Rank a, Rank b) { return a > b ? a : b; }
+
+/// The highest rank in the first `warps` warps, for every thread. It has one barrier, so calls in a
+/// row must take turns between two arrays of `leaders`.
+inline Rank highest_in_block(Rank rank, int warps, Rank* leaders) {
+  const int warp = threadIdx.x / 32;
+  if (warp < warps) {
+#pragma unroll
+    for (int distance = 16; distance > 0; distance /= 2) {
+      rank = higher(rank, __shfl_xor_sync(~0U, rank, distance));
+    }
+    if (threadIdx.x % 32 == 0) {
+      leaders[warp] = rank;
+    }
+  }
+  __syncthreads();
+  Rank highest = 0;
+  for (int i = 0; i < warps; ++i) {
+    highest = higher(highest, leaders[i]);
+  }
+  return highest;
+}
+
+/// One block for each item. Threads hold the candidates in registers; each round takes the best
+/// that is left and drops what it suppresses. That sorts only what is kept, usually a few dozen.
+extern "C" __global__ void __launch_bounds__(kSelectThreads)
+    select_boxes(Head head, const float* __restrict__ box_output, long long box_stride,
+                 const unsigned* __restrict__ keys, const Candidate* __restrict__ candidates,
+                 float iou, int max_objects, int* counts, Candidate* __restrict__ results,
+                 Landmark* __restrict__ landmarks) {
+  constexpr int kHeld = kMaxCandidates / kSelectThreads;
+  __shared__ Shortlist list;
+  __shared__ Rank leaders[2][kSelectThreads / 32];
+
+  const long long item = blockIdx.x;
+  keys += item * head.rows;
+  candidates += item * head.rows;
+  const int count = list_best_rows(keys, head.rows, list);
+  const int warps = (min(count, kSelectThreads) + 31) / 32;
+
+  Candidate held[kHeld] = {};
+  Rank ranks[kHeld] = {};
+  Rank own_best = 0;
+#pragma unroll
+  for (int i = 0; i < kHeld; ++i) {
+    if (const int place = i * kSelectThreads + threadIdx.x; place < count) {
+      const int row = list.rows[place];
+      held[i] = candidates[row];
+      ranks[i] = rank_of(keys[row], row);
+      own_best = higher(own_best, ranks[i]);
+    }
+  }
+
+  int kept = 0;
+  for (; kept < max_objects; ++kept) {
+    const Rank best = highest_in_block(own_best, warps, leaders[kept % 2]);
+    if (best == 0) {
+      break;
+    }
+    if (own_best == 0) {
+      continue;
+    }
+    const Candidate winner = candidates[row_of(best)];
+    if (own_best == best) {
+      results[item * max_objects + kept] = winner;
+      list.rows[kept] = row_of(best);  // Every thread has taken its own from the list by now.
+    }
+    own_best = 0;
+#pragma unroll
+    for (int i = 0; i < kHeld; ++i) {
+      if (ranks[i] != 0 && (ranks[i] == best || suppresses(head, winner, held[i], iou))) {
+        ranks[i] = 0;
+      }
+      own_best = higher(own_best, ranks[i]);
+    }
+  }
+  if (threadIdx.x == 0) {
+    counts[item] = kept;
+  }
+
+  __syncthreads();
+  const int each = head.keypoints.count;
+  for (int i = threadIdx.x; i < kept * each; i += kSelectThreads) {
+    landmarks[item * max_objects * each + i] =
+        landmark_of(head, box_output + item * box_stride, list.rows[i / each], i % each);
+  }
+}
+
+}  // namespace framejet::boxes

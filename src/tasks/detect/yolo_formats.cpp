@@ -1,0 +1,325 @@
+// The formats of the YOLO family, which give boxes on grids of anchors, or the best of those.
+
+#include <algorithm>
+#include <sstream>
+
+#include "framejet/error.hpp"
+#include "tasks/detect/box_heads.hpp"
+
+namespace framejet {
+namespace {
+
+using boxes::Geometry;
+using boxes::Head;
+using boxes::Scoring;
+
+/// Older YOLOv5 exports add their raw maps, of rank 5. Any other output, such as a segmentation
+/// model's masks, means that the matrix holds more than boxes.
+std::optional<OutputMatrix> only_matrix(const FormatEvidence& evidence) {
+  const ModelDescription& model = evidence.model;
+  const auto counts = [](const TensorInfo& output) { return output.type.shape.size() != 5; };
+  if (std::ranges::count_if(model.outputs, counts) != 1) {
+    return std::nullopt;
+  }
+  const auto found = std::ranges::find_if(model.outputs, counts);
+  const auto matrix = matrix_at(model, static_cast<int>(found - model.outputs.begin()));
+  return matrix && holds_queries(evidence, *matrix) ? std::nullopt : matrix;
+}
+
+boxes::Columns after(boxes::Columns columns, int values) {
+  columns.first += values * columns.step;
+  return columns;
+}
+
+bool states_pose(const FormatEvidence& evidence) {
+  return evidence.metadata("task") == "pose" || !evidence.metadata("kpt_shape").empty();
+}
+
+/// Ultralytics' `kpt_shape`, such as "[17, 3]". The count is 0 if there is none.
+boxes::Keypoints stated_keypoints(const FormatEvidence& evidence) {
+  const std::string_view text = evidence.metadata("kpt_shape");
+  if (text.empty()) {
+    return {.values = 3};
+  }
+  std::string numbers(text);
+  std::ranges::replace_if(
+      numbers, [](char c) { return std::string_view("[](),").find(c) != std::string_view::npos; },
+      ' ');
+  boxes::Keypoints keypoints{};
+  std::istringstream(numbers) >> keypoints.count >> keypoints.values;
+  if (keypoints.count < 1 || keypoints.count > kMostKeypoints || keypoints.values < 2 ||
+      keypoints.values > 3) {
+    throw ModelError("'kpt_shape' in its metadata must be like [17, 3] or [4, 2], found {}", text);
+  }
+  return keypoints;
+}
+
+/// What the graph shows of the class scores, with the objectness before them if there is one.
+std::vector<ValueRange> score_ranges(const FormatEvidence& evidence, const Head& head) {
+  const int first = head.scoring == Scoring::kObjectness ? 1 : 0;
+  return ranges_of(evidence.model, head.scores, 0, first + head.classes);
+}
+
+bool shows_probabilities(const FormatEvidence& evidence, const Head& head) {
+  const std::vector<ValueRange> scores = score_ranges(evidence, head);
+  return !scores.empty() && std::ranges::all_of(scores, &ValueRange::is_fraction) &&
+         scores.back().is_probability();
+}
+
+/// Whether keypoints, an angle or a class number lie among what would be the class scores.
+bool shows_more_than_scores(const FormatEvidence& evidence, const Head& head) {
+  const std::vector<ValueRange> scores = score_ranges(evidence, head);
+  const auto is_no_score = [&](const ValueRange& value) {
+    return value.step == 1 ? scores[0].step == 0
+                           : scores[0].is_probability() && !value.is_fraction() && value.high > 0;
+  };
+  return std::ranges::any_of(scores, is_no_score);
+}
+
+/// Keypoints, four corners at the least, would pass for further classes.
+bool has_only_classes(const FormatEvidence& evidence, const Head& head) {
+  constexpr int kFewestKeypointValues = 8;
+  return evidence.names == head.classes || evidence.model_names == head.classes ||
+         head.classes == kCocoClasses || head.classes <= kFewestKeypointValues ||
+         shows_probabilities(evidence, head);
+}
+
+/// With one class and objectness, a row has six values, as a final box does.
+bool may_be_final_boxes(const FormatEvidence& evidence, const Head& head) {
+  return head.classes == 1 && !shows_probabilities(evidence, head) &&
+         (evidence.model_names != 1 || evidence.metadata("end2end") == "True");
+}
+
+/// A transposed YOLOv8 has the shape of a YOLOX. But one layer gives all its scores, and another
+/// its boxes, whereas an objectness has a layer of its own or shares one with the box.
+bool lacks_objectness(const FormatEvidence& evidence, const Head& head) {
+  const ValueRange first = range_of(evidence.model, head.scores, 0);
+  return evidence.names != head.classes && first.layer >= 0 &&
+         first.layer == range_of(evidence.model, head.scores, 1).layer &&
+         first.layer != range_of(evidence.model, head.box, 0).layer &&
+         !covers_grids(evidence, head.rows, 3);
+}
+
+/// Rows of a box, an objectness and further values.
+std::optional<Head> objectness_head(const FormatEvidence& evidence) {
+  const std::optional<OutputMatrix> matrix = only_matrix(evidence);
+  if (!matrix || matrix->columns < 6 || covers_grids(evidence, matrix->columns, 1)) {
+    return std::nullopt;
+  }
+  Head head = head_by_rows(evidence, *matrix);
+  head.geometry = Geometry::kCentreAndSize;
+  head.scoring = Scoring::kObjectness;
+  head.classes = matrix->columns - 5;
+  head.has_duplicates = true;
+  const bool is_likely = covers_grids(evidence, head.rows, 1) ||
+                         covers_grids(evidence, head.rows, 3) ||
+                         (head.rows > head.classes && shows_probabilities(evidence, head) &&
+                          !range_of(evidence.model, head.box, 0).is_fraction());
+  if (!(is_likely || evidence.is_named) || lacks_objectness(evidence, head)) {
+    return std::nullopt;
+  }
+  return head;
+}
+
+std::optional<Head> yolov5_head(const FormatEvidence& evidence) {
+  const std::optional<Head> head = objectness_head(evidence);
+  return head && !shows_more_than_scores(evidence, *head) ? head : std::nullopt;
+}
+
+bool is_yolov5(const FormatEvidence& evidence, const Head& head) {
+  return covers_grids(evidence, head.rows, 3) && has_only_classes(evidence, head) &&
+         !may_be_final_boxes(evidence, head);
+}
+
+/// Columns of a box and further values.
+std::optional<Head> head_by_columns(const FormatEvidence& evidence) {
+  const std::optional<OutputMatrix> matrix = only_matrix(evidence);
+  if (!matrix || matrix->rows < 5) {
+    return std::nullopt;
+  }
+  // Its grids may be unusual, but then not in the shape of another head, or of a text reader's.
+  const bool is_something_else =
+      matrix->rows > matrix->columns || evidence.model.probability_outputs.contains(matrix->output);
+  if (is_something_else && !covers_grids(evidence, matrix->columns, 1)) {
+    return std::nullopt;
+  }
+  const int anchors = matrix->columns;
+  const Head head{.geometry = Geometry::kCentreAndSize,
+                  .scoring = Scoring::kProbabilities,
+                  .box = {matrix->output, 0, 1, anchors},
+                  .scores = {matrix->output, 4 * anchors, 1, anchors},
+                  .rows = anchors,
+                  .classes = matrix->rows - 4,
+                  .width = evidence.input.width,
+                  .height = evidence.input.height,
+                  .has_duplicates = true};
+  const bool is_likely = covers_grids(evidence, anchors, 1) || states_pose(evidence) ||
+                         head.classes == evidence.model_names ||
+                         range_of(evidence.model, head.scores, 0).is_probability();
+  return is_likely || evidence.is_named ? std::optional(head) : std::nullopt;
+}
+
+std::optional<Head> yolov8_head(const FormatEvidence& evidence) {
+  const std::optional<Head> head = head_by_columns(evidence);
+  return head && !shows_more_than_scores(evidence, *head) ? head : std::nullopt;
+}
+
+/// What `head_by_columns` takes for classes ends with the keypoints.
+std::optional<Head> yolov8_pose_head(const FormatEvidence& evidence) {
+  std::optional<Head> head = head_by_columns(evidence);
+  if (!head) {
+    return std::nullopt;
+  }
+  boxes::Keypoints keypoints = stated_keypoints(evidence);
+  const int values = head->classes;
+  head->classes = keypoints.count > 0 ? values - keypoints.count * keypoints.values
+                                      : std::max(evidence.names, 1);
+  keypoints.count = (values - head->classes) / keypoints.values;
+  keypoints.columns = after(head->scores, head->classes);
+  head->keypoints = keypoints;
+  const bool fits = head->classes > 0 && keypoints.count > 0 &&
+                    head->classes + keypoints.count * keypoints.values == values &&
+                    !range_of(evidence.model, keypoints.columns, 0).is_probability();
+  return fits ? head : std::nullopt;
+}
+
+bool is_yolov8(const FormatEvidence& evidence, const Head& head) {
+  return head.classes == evidence.model_names || head.keypoints.count > 0 ||
+         (covers_grids(evidence, head.rows, 1) && has_only_classes(evidence, head));
+}
+
+std::optional<Head> yolox_head(const FormatEvidence& evidence) {
+  std::optional<Head> head = yolov5_head(evidence);
+  if (!head || !covers_grids(evidence, head->rows, 1)) {
+    return std::nullopt;
+  }
+  if (!evidence.model.ends_with_exp) {
+    // A raw head multiplies only if it is quantised. YOLOv6 has this shape too, with decoded boxes
+    // and an objectness of 1.
+    if (evidence.model.ends_with_product &&
+        (range_of(evidence.model, head->scores, 0).low == 1 ||
+         (!evidence.is_named && range_of(evidence.model, head->box, 2).step == 0))) {
+      return std::nullopt;
+    }
+    head->geometry = Geometry::kOffsetsFromCell;
+  }
+  return head;
+}
+
+bool is_yolox(const FormatEvidence& evidence, const Head& head) {
+  return (evidence.model.ends_with_exp || !evidence.model.ends_with_product) &&
+         !may_be_final_boxes(evidence, head);
+}
+
+std::optional<Head> end2end_head(const FormatEvidence& evidence) {
+  const std::optional<OutputMatrix> matrix = only_matrix(evidence);
+  const boxes::Keypoints keypoints = stated_keypoints(evidence);
+  if (!matrix || matrix->columns != 6 + keypoints.count * keypoints.values) {
+    return std::nullopt;
+  }
+  Head head = head_by_rows(evidence, *matrix);
+  head.keypoints = {after(head.box, 6), keypoints.count, keypoints.values};
+  head.geometry = Geometry::kCorners;
+  head.scoring = Scoring::kScoreAndClass;
+  head.classes = classes_of_final_boxes(evidence);
+
+  // DeepStream's exports have a score and a class for every anchor, and leave the NMS to a plugin.
+  constexpr int kMaxFinalBoxes = 1000;
+  const ValueRange number = range_of(evidence.model, head.scores, 1);
+  const bool is_dense = head.rows > kMaxFinalBoxes || covers_grids(evidence, head.rows, 1) ||
+                        covers_grids(evidence, head.rows, 3);
+  const bool needs_nms = is_dense && number.is_integer() && !number.is_selected;
+  const bool is_likely = !is_dense || number.is_selected || evidence.model_names > 1 ||
+                         evidence.metadata("end2end") == "True";
+  if (needs_nms || number.is_probability() || !(is_likely || evidence.is_named)) {
+    return std::nullopt;
+  }
+  return head;
+}
+
+bool is_end2end(const FormatEvidence& evidence, const Head& head) {
+  const bool on_grids =
+      covers_grids(evidence, head.rows, 1) || covers_grids(evidence, head.rows, 3);
+  return evidence.metadata("end2end") == "True" || evidence.model_names > 1 ||
+         (evidence.model_names == 1 && !on_grids);
+}
+
+constexpr Preprocessing kMegvii{.color = ColorOrder::kBgr, .fit = Fit::kTopLeft};
+
+std::optional<Reading> reading_of(const FormatEvidence& evidence, const std::optional<Head>& head,
+                                  bool (*is_certain)(const FormatEvidence&, const Head&),
+                                  const Preprocessing& preprocessing) {
+  if (!head) {
+    return std::nullopt;
+  }
+  return Reading{BoxRules{*head}, preprocessing,
+                 is_certain != nullptr && is_certain(evidence, *head)};
+}
+
+}  // namespace
+
+std::optional<Reading> read_yolov5(const FormatEvidence& evidence) {
+  const std::optional<Head> head = states_pose(evidence) ? std::nullopt : yolov5_head(evidence);
+  // Nothing has decoded the boxes of a raw YOLOX head, so they are offsets and logarithms.
+  const ModelDescription& model = evidence.model;
+  if (head && covers_grids(evidence, head->rows, 1) && !model.ends_with_exp &&
+      !model.ends_with_product && shows_probabilities(evidence, *head)) {
+    return std::nullopt;
+  }
+  return reading_of(evidence, head, is_yolov5, kUltralytics);
+}
+
+std::optional<Reading> read_yolov8(const FormatEvidence& evidence) {
+  const std::optional<Head> head =
+      states_pose(evidence) ? yolov8_pose_head(evidence) : yolov8_head(evidence);
+  return reading_of(evidence, head, is_yolov8, kUltralytics);
+}
+
+std::optional<Reading> read_yolox(const FormatEvidence& evidence) {
+  return reading_of(evidence, states_pose(evidence) ? std::nullopt : yolox_head(evidence), is_yolox,
+                    kMegvii);
+}
+
+std::optional<Reading> read_end2end(const FormatEvidence& evidence) {
+  return reading_of(evidence, end2end_head(evidence), is_end2end, kUltralytics);
+}
+
+// For an export that has lost its metadata. With it, `yolov8` does the same.
+std::optional<Reading> read_yolov8_pose(const FormatEvidence& evidence) {
+  return reading_of(evidence, yolov8_pose_head(evidence), nullptr, kUltralytics);
+}
+
+std::optional<Reading> read_landmarks(const FormatEvidence& evidence) {
+  std::optional<Head> head = objectness_head(evidence);
+  if (!head || shows_probabilities(evidence, *head)) {
+    return std::nullopt;
+  }
+  // The two known families: plates of one row and of two, with their corners; and faces.
+  const int values = head->classes;
+  std::vector<std::string> usual;
+  if (values == 2 * 4 + 2) {
+    usual = {"plate", "plate"};
+  } else if (values == 2 * 5 + 1) {
+    usual = {"face"};
+  }
+  const int classes = evidence.names > 0 ? evidence.names : static_cast<int>(usual.size());
+  if (classes == 0 && evidence.is_named && values > 2) {
+    throw ConfigError(
+        "after its box and objectness a row has {} values: give labels, whose count tells the "
+        "classes from the keypoints",
+        values);
+  }
+  if (classes == 0 || classes >= values || (values - classes) % 2 != 0) {
+    return std::nullopt;
+  }
+  head->classes = classes;
+  head->keypoints = {after(head->box, 5), (values - classes) / 2, 2};
+  head->values_before_classes = values - classes;
+  head->ignores_class = true;
+  Reading reading{BoxRules{*head}, kUltralytics};
+  reading.preprocessing.pad = 0;
+  reading.usual_names = std::move(usual);
+  return reading;
+}
+
+}  // namespace framejet

@@ -1,0 +1,188 @@
+#include "tasks/preprocessing_plan.hpp"
+
+#include <algorithm>
+#include <sstream>
+
+#include "base/text/strings.hpp"
+#include "framejet/error.hpp"
+
+namespace framejet {
+namespace {
+
+using ChannelValues = std::array<float, 3>;
+
+constexpr std::string_view kGuessOrigin = "a guess";
+constexpr std::string_view kFitNames[] = {"letterbox", "top-left", "stretch", "center-crop",
+                                          "full-height"};
+
+/// What one source of knowledge says.
+struct StatedPreprocessing {
+  std::string origin;
+  PreprocessOptions values;
+};
+
+PreprocessOptions only_scaled_by(float scale) {
+  return {.scale = scale, .mean = ChannelValues{0, 0, 0}, .std = ChannelValues{1, 1, 1}};
+}
+
+template <std::size_t kCount>
+std::optional<std::array<float, kCount>> stated_numbers(const FormatEvidence& evidence,
+                                                        const std::string& key) {
+  std::istringstream text{std::string(evidence.metadata(key))};
+  if (text.view().empty()) {
+    return std::nullopt;
+  }
+  text.imbue(std::locale::classic());
+  std::array<float, kCount> numbers{};
+  for (float& number : numbers) {
+    if (!(text >> number)) {
+      throw ModelError("'{}' in its metadata must be {} numbers", key, kCount);
+    }
+  }
+  return numbers;
+}
+
+/// What model/companions.hpp has found.
+PreprocessOptions stated_by_companions(const FormatEvidence& evidence) {
+  PreprocessOptions stated{.mean = stated_numbers<3>(evidence, "preprocess.mean"),
+                           .std = stated_numbers<3>(evidence, "preprocess.std")};
+  if (const auto scale = stated_numbers<1>(evidence, "preprocess.scale")) {
+    stated.scale = scale->front();
+    stated.color = ColorOrder::kRgb;
+  }
+  if (evidence.metadata("preprocess.color") == "bgr") {
+    stated.color = ColorOrder::kBgr;
+  }
+  if (const auto pad = stated_numbers<1>(evidence, "preprocess.pad")) {
+    stated.pad = pad->front();
+  }
+  const auto* fit = std::ranges::find(kFitNames, evidence.metadata("preprocess.fit"));
+  if (fit != std::end(kFitNames)) {
+    stated.fit = static_cast<Fit>(fit - std::begin(kFitNames));
+  }
+  return stated;
+}
+
+/// The keys of ONNX's own docs/MetadataProps.md, whose values ignore case.
+PreprocessOptions stated_by_onnx(const FormatEvidence& evidence) {
+  const std::string range = ascii_lower(evidence.metadata("Image.NominalPixelRange"));
+  const std::string order = ascii_lower(evidence.metadata("Image.BitmapPixelFormat"));
+  PreprocessOptions stated;
+  if (range == "nominalrange_0_255" || range == "normalized_0_1") {
+    stated = only_scaled_by(range == "normalized_0_1" ? 1.0F / 255 : 1);
+  } else if (range == "normalized_1_1") {
+    stated = only_scaled_by(1 / 127.5F);
+    stated.mean = {1, 1, 1};
+  }
+  if (order == "rgb8" || order == "bgr8") {
+    stated.color = order == "rgb8" ? ColorOrder::kRgb : ColorOrder::kBgr;
+  }
+  return stated;
+}
+
+/// The most trusted first. The last has every value.
+std::vector<StatedPreprocessing> gather_statements(const Reading& reading,
+                                                   const FormatEvidence& evidence,
+                                                   const InputPlan& plan) {
+  std::vector<StatedPreprocessing> all{{"the stage's preprocess", evidence.stage.preprocess}};
+  if (plan.port.type.element == DataType::kUint8) {
+    all.push_back({"its uint8 input", only_scaled_by(1)});
+  }
+  if (reading.has_companions) {
+    const std::string_view file = evidence.metadata("preprocess.file");
+    all.push_back(
+        {std::string(file.empty() ? "its metadata" : file), stated_by_companions(evidence)});
+  }
+  all.push_back({"its metadata", stated_by_onnx(evidence)});
+  const ExpectedPixels& pixels = evidence.model.expected_pixels;
+  all.push_back({"its graph", pixels.scale ? only_scaled_by(*pixels.scale) : PreprocessOptions()});
+  all.back().values.color = pixels.color;
+  const Preprocessing& usual = reading.preprocessing;
+  if (pixels.has_small_first_weights && plan.format.starts_with("yolo") && usual.scale != 1) {
+    all.push_back({std::string(kGuessOrigin), {.scale = 1}});
+  }
+  all.push_back(
+      {reading.guesses_preprocessing ? std::string(kGuessOrigin)
+                                     : fmt::format("the format {}", plan.format),
+       {usual.color, usual.fit.mode, std::nullopt, usual.pad, usual.scale, usual.mean, usual.std}});
+  return all;
+}
+
+// Values are spelled as a pipeline file takes them.
+std::string spell_setting(ColorOrder color) { return color == ColorOrder::kRgb ? "rgb" : "bgr"; }
+std::string spell_setting(Fit fit) { return std::string(kFitNames[static_cast<int>(fit)]); }
+std::string spell_setting(float number) { return fmt::format("{:.6g}", number); }
+std::string spell_setting(const ChannelValues& values) {
+  if (std::ranges::count(values, values[0]) == 3) {
+    return spell_setting(values[0]);
+  }
+  return "[" + join(values, ", ", [](float value) { return spell_setting(value); }) + "]";
+}
+
+/// Whether a guessed value has to be confirmed. Some follow from what the stage has set.
+bool needs_confirming(std::string_view key, const InputPlan& plan, const PreprocessOptions& set) {
+  const Preprocessing& chosen = plan.preprocessing;
+  if (key == "scale") {  // A mean shows the range that it is meant for.
+    return !set.mean || (std::ranges::max(*set.mean) > 1) != (chosen.scale == 1);
+  }
+  if (key == "mean" || key == "std") {
+    const bool is_neutral = key == "mean" ? chosen.mean == ChannelValues{0, 0, 0}
+                                          : chosen.std == ChannelValues{1, 1, 1};
+    return !is_neutral || !(set.scale || set.mean || set.std);
+  }
+  return key == "color" && plan.port.channels == 3;
+}
+
+}  // namespace
+
+void plan_preprocessing(const Reading& reading, const FormatEvidence& evidence, InputPlan& plan) {
+  const std::vector<StatedPreprocessing> all = gather_statements(reading, evidence, plan);
+  PreprocessOptions chosen;
+  const auto choose_value = [&](std::string_view key, auto member) {
+    const auto first = std::ranges::find_if(
+        all, [&](const StatedPreprocessing& one) { return (one.values.*member).has_value(); });
+    chosen.*member = first->values.*member;
+    plan.preprocessing_values.push_back({key, spell_setting(*(chosen.*member)), first->origin});
+  };
+  choose_value("color", &PreprocessOptions::color);
+  choose_value("scale", &PreprocessOptions::scale);
+  choose_value("mean", &PreprocessOptions::mean);
+  choose_value("std", &PreprocessOptions::std);
+  choose_value("pad", &PreprocessOptions::pad);
+  choose_value("fit", &PreprocessOptions::fit);
+  plan.preprocessing = preprocessing_for({}, plan.port, chosen);
+
+  const auto zoom = stated_numbers<2>(evidence, "preprocess.zoom");
+  if (zoom && reading.has_companions && !evidence.stage.preprocess.fit) {
+    constexpr float kMaxZoom = 1 << 14;
+    if (std::ranges::min(*zoom) < 1 / kMaxZoom || std::ranges::max(*zoom) > kMaxZoom) {
+      throw ModelError("'preprocess.zoom' in its metadata is out of range");
+    }
+    plan.preprocessing.fit.zoom = *zoom;
+    plan.preprocessing_values.back().value +=
+        fmt::format(", of the middle {:.3g}%", 100 / zoom->front());
+  }
+  for (PreprocessingValue& value : plan.preprocessing_values) {
+    value.is_unconfirmed = value.origin == kGuessOrigin &&
+                           needs_confirming(value.key, plan, evidence.stage.preprocess);
+  }
+}
+
+std::string describe_guesses(const InputPlan& plan) {
+  std::vector<PreprocessingValue> guesses = plan.preprocessing_values;
+  if (std::ranges::none_of(guesses, &PreprocessingValue::is_unconfirmed)) {
+    return {};
+  }
+  std::erase_if(guesses, [](const PreprocessingValue& one) {
+    return one.origin != kGuessOrigin || one.key == "pad";
+  });
+  return fmt::format(
+      "the model does not say how its pictures are prepared, so this is assumed: preprocess: "
+      "{{{}}}. Other values in training mean wrong results here. Set the stage's preprocess to "
+      "confirm or correct them",
+      join(guesses, ", ", [](const PreprocessingValue& one) {
+        return fmt::format("{}: {}", one.key, one.value);
+      }));
+}
+
+}  // namespace framejet

@@ -1,0 +1,1 @@
+framejet_module(tools USES pipeline LINKS nlohmann_json::nlohmann_json yaml-cpp)

@@ -1,0 +1,120 @@
+#include <algorithm>
+
+#include "base/timing/stopwatch.hpp"
+#include "engine/cpu/host_backend.hpp"
+#include "engine/cuda/cuda_engine.hpp"
+#include "framejet/measure.hpp"
+#include "inference/open_model.hpp"
+#include "power/power_meter.hpp"
+#include "tools/floors.hpp"
+#include "tools/trial_inputs.hpp"
+
+namespace framejet {
+namespace {
+
+/// Calls `round(times_ms)`, which appends times, for a quarter of `seconds` to warm up and then for
+/// all of it.
+template <typename Round>
+void measure(Benchmark& result, double seconds, const std::set<int>& gpus, Round round) {
+  PowerMeter meter(find_sensors(gpus).sensors);
+  std::vector<double> times_ms;
+  for (const double duration : {seconds / 4, seconds}) {
+    times_ms.clear();
+    const std::optional<double> joules_before = meter.joules();
+    const Stopwatch stopwatch;
+    do {
+      round(times_ms);
+    } while (stopwatch.seconds() < duration);
+    // NVML's count of energy moves in steps, which would spoil a shorter time.
+    const std::optional<double> joules = meter.joules();
+    if (joules_before && joules > joules_before && duration >= 1) {
+      result.mean_watts = (*joules - *joules_before) / stopwatch.seconds();
+    }
+  }
+  std::ranges::sort(times_ms);
+  result.median_ms = times_ms[times_ms.size() / 2];
+  result.p99_ms = times_ms[times_ms.size() * 99 / 100];
+  result.items_per_second = 1000 * result.batch / result.median_ms;
+  if (result.mean_watts) {
+    result.frames_per_joule = result.items_per_second / *result.mean_watts;
+  }
+}
+
+void fill_inputs(const CudaEngine& engine, cuda::Stream& stream, int batch) {
+  for (const Binding& input : engine.inputs()) {
+    const Layout& layout = input.layout;
+    std::vector<std::byte> item(layout.item_stride * size_bytes(layout.element));
+    scatter(random_input({layout.element, layout.shape}), layout, item.data());
+    for (int i = 0; i < batch; ++i) {
+      stream.copy(input.data + i * item.size(), item.data(), item.size());
+    }
+    stream.synchronize();
+  }
+}
+
+void benchmark_on_gpu(Benchmark& result, const std::shared_ptr<cuda::Gpu>& gpu, Model model,
+                      double seconds, const Stopwatch& since_start) {
+  CudaOptions options = cuda_options(model, result.batch);
+  options.batches = {result.batch};
+  options.native_ports = true;
+  result.precision = options.precision;
+  CudaEngine engine(gpu, model.graph, options);
+  cuda::Stream stream(gpu);
+  const cuda::Recording recording(stream, [&] { engine.enqueue(stream, result.batch); });
+  result.build_seconds = since_start.seconds();
+
+  fill_inputs(engine, stream, result.batch);
+  std::vector<cuda::Event> marks(21);
+  for (cuda::Event& mark : marks) {
+    mark = cuda::Event(gpu, cuda::Event::Kind::kTimed);
+  }
+  measure(result, seconds, {gpu->index()}, [&](std::vector<double>& times_ms) {
+    for (const cuda::Event& mark : marks) {
+      recording.replay(stream);
+      stream.record(mark);
+    }
+    for (std::size_t i = 1; i < marks.size(); ++i) {
+      times_ms.push_back(marks[i].ms_since(marks[i - 1]));
+    }
+  });
+  const std::vector<double> floors =
+      floors_ms(tuned_plan(gpu, std::move(model.graph), options), result.batch, stream);
+  for (const LayerTime& layer : engine.profile(result.batch)) {
+    result.layers.push_back({layer.name, layer.tactic, layer.ms, floors[result.layers.size()]});
+  }
+}
+
+void benchmark_on_host(Benchmark& result, const Model& model, double seconds,
+                       const Stopwatch& since_start) {
+  const Graph& graph = model.graph;
+  const bool is_int8 = model.options.precision == Precision::kInt8;
+  result.precision = is_int8 ? Precision::kInt8 : Precision::kFp32;
+  const std::unique_ptr<Backend> backend =
+      make_host_backend(model.options.device, graph, CpuGoal::kLatency, result.precision);
+  result.build_seconds = since_start.seconds();
+
+  const std::vector<Item> items(result.batch, random_item(graph));
+  measure(result, seconds, /*gpus=*/{}, [&](std::vector<double>& times_ms) {
+    const Stopwatch stopwatch;
+    backend->run(items);
+    times_ms.push_back(1000 * stopwatch.seconds());
+  });
+}
+
+}  // namespace
+
+Benchmark benchmark(const std::string& model, const EngineOptions& options, double seconds) {
+  const Stopwatch since_start;
+  Model loaded = open_stage_model({.model = model, .engine = options});
+  Benchmark result{.batch = loaded.options.batch.value_or(1)};
+  if (const std::shared_ptr<cuda::Gpu> gpu = select_gpu(options.device, {model})) {
+    result.device = gpu->info().name;
+    benchmark_on_gpu(result, gpu, std::move(loaded), seconds, since_start);
+  } else {
+    result.device = options.device.kind == Device::Kind::kReference ? "reference" : "cpu";
+    benchmark_on_host(result, loaded, seconds, since_start);
+  }
+  return result;
+}
+
+}  // namespace framejet

@@ -1,0 +1,150 @@
+#include "framejet/build.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/files.hpp"
+#include "cuda/code_cache.hpp"
+#include "cuda/compiler.hpp"
+#include "engine/cuda/cuda_engine.hpp"
+#include "framejet/error.hpp"
+#include "framejet/version.hpp"
+#include "inference/describe_model.hpp"
+#include "inference/follower.hpp"
+#include "inference/gpu_clock.hpp"
+#include "inference/open_model.hpp"
+#include "model/engine_file.hpp"
+#include "model/model_file.hpp"
+#include "model/shape_ranges.hpp"
+#include "preprocess/device_code.hpp"
+#include "preprocess/gpu_sampler.hpp"
+#include "sinks/file_guard.hpp"
+#include "tasks/gpu_decoder.hpp"
+
+namespace framejet {
+namespace {
+
+/// What one video fills. More takes longer to tune, and pays only with many sources.
+constexpr int kUsualBuiltBatch = 8;
+
+/// Before the build, which may take minutes.
+void check_destination(const std::string& path, const Model& model) {
+  namespace fs = std::filesystem;
+  FileGuard guard;
+  guard.protect(model.path, "the model");
+  guard.check(path);
+  prepare_plain_output(path, "model.fje");
+  std::error_code error;
+  if (!path.ends_with(".fje") && fs::exists(path, error) && !fs::is_empty(path, error) &&
+      !find_build_target(path)) {
+    throw ConfigError("the output {} would overwrite a file that is not named .fje", path);
+  }
+}
+
+/// At the usual shapes first; then at the ends of their range, where those differ.
+std::vector<Model> models_to_build(const ModelFile& file) {
+  std::vector<InputShapes> sizes;
+  std::vector<Model> models;
+  for (const RangePoint point : {RangePoint::kUsual, RangePoint::kLargest, RangePoint::kSmallest}) {
+    const InputShapes shapes = item_shapes(file.options(), point);
+    if (std::ranges::count(sizes, shapes) == 0) {
+      sizes.push_back(shapes);
+      models.push_back(open_at_usual_size("", [&](std::optional<Size> size) {
+        return file.fix_shapes({shapes, size});
+      }));
+      models.back().prebuilt = nullptr;
+    }
+  }
+  if (models.size() > 1 && !file.keeps_shapes_open()) {
+    throw ConfigError("{}: an engine file from weights has one size, so only the batch can vary",
+                      file.name());
+  }
+  return models;
+}
+
+/// The kernels around the network depend on its input alone, so the format can wait for the run.
+void compile_stage_kernels(const CudaEngine& engine, const Graph& graph, const cuda::Gpu& gpu) {
+  for (std::size_t i = 0; i < graph.inputs.size(); ++i) {
+    const Port& input = graph.inputs[i];
+    cuda::Source sampler;
+    try {
+      sampler = sampler_source(image_port({input.declared, graph.shape(input.value)}),
+                               engine.inputs()[i].layout);
+    } catch (const ModelError&) {  // It takes no picture.
+      continue;
+    }
+    for (const cuda::Source& source : {sampler, decoder_source(), clock_source()}) {
+      machine_code(source, gpu);
+    }
+  }
+}
+
+/// A stage that follows runs only a part of its model, between kernels of its own.
+void compile_follower(const Model& model, const std::shared_ptr<cuda::Gpu>& gpu,
+                      const CudaOptions& options) {
+  FollowPlan plan;
+  try {
+    plan = plan_following(describe_model(model), {});
+  } catch (const ModelError&) {  // It is of another kind.
+    return;
+  }
+  make_cuda_follower({gpu}, model.graph, plan, options);
+}
+
+/// Builds every engine that the file will be asked for, which leaves their kernels in the GPU's
+/// cache. Returns their batch sizes, which are the same for all.
+std::vector<int> build_engines(const std::vector<Model>& models,
+                               const std::shared_ptr<cuda::Gpu>& gpu) {
+  const std::optional<BatchRange> range = batch_range(models[0].options);
+  CudaOptions options = cuda_options(models[0], range ? range->largest : kUsualBuiltBatch);
+  std::vector<int>& batches = options.batches;
+  if (range && range->usual < batches.back() && std::ranges::count(batches, range->usual) == 0) {
+    batches.insert(std::ranges::lower_bound(batches, range->usual), range->usual);
+  }
+  for (std::size_t next = 0; next < 2 * models.size();) {
+    const Graph& graph = models[next / 2].graph;
+    options.native_ports = next % 2 == 0;
+    const CudaEngine engine(gpu, graph, options);
+    if (options.native_ports) {
+      compile_stage_kernels(engine, graph, *gpu);
+    }
+    // If the batch had to shrink, so must that of the engines before this one.
+    next = engine.batches() == batches ? next + 1 : 0;
+    batches = engine.batches();
+  }
+  for (const Model& model : models) {
+    compile_follower(model, gpu, options);
+  }
+  return batches;
+}
+
+}  // namespace
+
+BuildSummary build_engine_file(const std::string& model, const std::string& path,
+                               const EngineOptions& options) {
+  const ModelFile source(model, options);
+  const std::vector<Model> models = models_to_build(source);
+  check_destination(path, models[0]);
+  const std::string onnx = source.to_onnx(models[0]);
+  const std::string calibration = source.calibration() ? serialize(*source.calibration()) : "";
+  EngineFile file{.onnx = onnx, .options = models[0].options, .calibration = calibration};
+  for (std::string& plugin : file.options.plugins) {
+    plugin = std::filesystem::path(plugin).filename();
+  }
+  if (const std::shared_ptr<cuda::Gpu> gpu = select_gpu(options.device)) {
+    file.target = {gpu->info().name, gpu->info().architecture, cuda::compiler_info().major,
+                   std::string(version()), build_engines(models, gpu)};
+    file.entries = gpu->code_cache().kept();
+  }
+
+  const std::string bytes = serialize(file);
+  if (std::ssize(bytes) > onnx::kMaxFileBytes) {
+    throw ModelError("{}: with its kernels it is past the 2 GiB that an engine file can hold",
+                     model);
+  }
+  write_file_atomically(path, bytes, Durability::kOnDisk);
+  return {file.target.gpu, file.target.batches.empty() ? 0 : file.target.batches.back(),
+          std::ssize(bytes)};
+}
+
+}  // namespace framejet

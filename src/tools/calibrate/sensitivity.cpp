@@ -1,0 +1,116 @@
+#include "tools/calibrate/sensitivity.hpp"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <utility>
+
+#include "compiler/ir/builder.hpp"
+#include "compiler/quant/grids.hpp"
+
+namespace framejet {
+
+Graph with_gates(Graph graph, std::span<const StepGroup> groups, std::span<const float> steps) {
+  using enum Function;
+  const std::vector<Node> nodes = std::exchange(graph.nodes, {});
+  const std::vector<Port> inputs = graph.inputs;
+  const ValueId all_gates = graph.add_input("gates", {DataType::kFloat32, {std::ssize(groups)}});
+  Builder builder(graph);
+  std::vector<ValueId> gates;
+  std::map<ValueId, std::size_t> group_of_source;
+  std::map<int, std::size_t> group_of_layer;
+  for (std::size_t i = 0; i < groups.size(); ++i) {
+    gates.push_back(builder.at(all_gates, 0, static_cast<std::int64_t>(i)));
+    for (const ValueId source : steps[i] > 0 ? groups[i].sources : std::vector<ValueId>{}) {
+      group_of_source[source] = i;
+    }
+    for (const int layer : groups[i].layers) {
+      group_of_layer[layer] = i;
+    }
+  }
+
+  std::vector<ValueId> replacements(graph.values.size());
+  std::iota(replacements.begin(), replacements.end(), 0);
+  const auto add_gated = [&](ValueId& x, ValueId change, std::size_t group) {
+    x = builder.apply(kAdd, {x, builder.apply(kMul, {change, gates[group]})});
+  };
+  const auto gate_rounding_of = [&](ValueId value) {
+    if (const auto group = group_of_source.find(value); group != group_of_source.end()) {
+      ValueId& x = replacements[value];
+      const ValueId rounded = builder.add(quantize_op(steps[group->second]), {x});
+      add_gated(x, builder.apply(kSub, {rounded, x}), group->second);
+    }
+  };
+  for (const Port& input : inputs) {
+    gate_rounding_of(input.value);
+  }
+  for (int index = 0; index < std::ssize(nodes); ++index) {
+    Node node = nodes[index];
+    builder.set_name(node.name);
+    for (ValueId& input : node.inputs) {
+      input = replacements[input];
+    }
+    graph.nodes.push_back(node);
+    // A layer is linear in its weights, so what their rounding adds is a second such layer.
+    if (group_of_layer.contains(index) && layer_weights(graph, node) != nullptr) {
+      std::vector<ValueId> operands = node.inputs;
+      operands[1] =
+          builder.apply(kSub, {builder.constant(rounded_weights(graph, node)), operands[1]});
+      if (operands.size() > 2) {
+        operands[2] = builder.constant(Tensor(graph.type(operands[2])));
+      }
+      add_gated(replacements[node.outputs[0]], builder.add(node.op, operands),
+                group_of_layer[index]);
+    }
+    std::ranges::for_each(node.outputs, gate_rounding_of);
+  }
+  for (Port& output : graph.outputs) {
+    output.value = replacements[output.value];
+  }
+  remove_dead_nodes(graph);
+  return graph;
+}
+
+void keep_harmful_groups(std::span<GroupTrade> groups, const KeepingRules& rules,
+                         const std::function<double()>& measure) {
+  constexpr double kLeastWorkInInt8 = 5.0 / 6;
+  double estimate = 0;
+  double work = 0;
+  std::vector<GroupTrade*> worst_first;
+  for (GroupTrade& group : groups) {
+    if (group.is_int8) {
+      estimate += group.squared_error;
+      work += group.work;
+      worst_first.push_back(&group);
+    }
+  }
+  std::ranges::stable_sort(worst_first, std::greater<>(), [](const GroupTrade* group) {
+    return group->squared_error / (group->work + group->traffic);
+  });
+  const auto keep_while = [&](double least_work, auto is_too_harmful) {
+    for (GroupTrade* group : worst_first) {
+      if (!group->is_int8 || work - group->work < least_work) {
+        continue;
+      }
+      if (!is_too_harmful()) {
+        return;
+      }
+      group->is_int8 = false;
+      estimate -= group->squared_error;
+      work -= group->work;
+    }
+  };
+
+  const double most = rules.tolerance * rules.tolerance;
+  keep_while(std::max(work - rules.work_to_spare, kLeastWorkInInt8),
+             [&] { return estimate > most / 4; });
+  // The sum of single errors is often half as much again as the real one, so what is dear is
+  // decided by trials.
+  keep_while(kLeastWorkInInt8, [&] { return measure() > most; });
+  if (const double measured = measure(); measured > most) {
+    const double aim = most / 4 * std::min(estimate / measured, 1.0);
+    keep_while(-1, [&] { return estimate > aim; });
+  }
+}
+
+}  // namespace framejet

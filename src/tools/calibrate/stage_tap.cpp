@@ -1,0 +1,153 @@
+#include "tools/calibrate/stage_tap.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "base/log.hpp"
+#include "base/parallel.hpp"
+#include "framejet/error.hpp"
+#include "pipeline/run.hpp"
+
+namespace framejet {
+namespace {
+
+/// Of one colour, give or take a codec's noise.
+bool is_blank(const Picture& picture) {
+  constexpr int kSide = 64;
+  constexpr float kMostNoise = 4;
+  const ImagePort port = image_port({DataType::kFloat32, {1, 3, kSide, kSide}});
+  Tensor small(port.type);
+  sample(fit_picture(picture, port.size, Fit::kStretch), port, {}, small);
+  return std::ranges::all_of(std::array{0, 1, 2}, [&](int channel) {
+    const auto [low, high] =
+        std::ranges::minmax(small.values<float>().subspan(channel * kSide * kSide, kSide * kSide));
+    return high - low <= kMostNoise;
+  });
+}
+
+struct Tapping {
+  Feeder feeder;
+  bool takes_crops = false;
+  int batch = 1;
+  const std::function<void(std::vector<Item>)>& take;
+  std::int64_t items = 0;
+  std::int64_t blanks = 0;
+};
+
+/// Stands in for the stage's model, and finds nothing.
+class TapModel final : public StageModel {
+ public:
+  explicit TapModel(Tapping& tapping) : tapping_(tapping) {}
+
+  AnsweredBatch answer(int /*slot*/, std::span<const Question> questions) override {
+    std::vector<Item> items(questions.size());
+    parallel_for(std::ssize(items), [&](std::int64_t i) {
+      const Region& region = questions[i].region;
+      if (tapping_.takes_crops) {
+        items[i] = tapping_.feeder.feed(region);
+      } else if (!is_blank(region.picture)) {
+        items[i] = tapping_.feeder.feed(region.picture);
+      }
+    });
+    tapping_.blanks += static_cast<std::int64_t>(std::erase_if(items, std::mem_fn(&Item::empty)));
+    tapping_.items += std::ssize(items);
+    tapping_.take(std::move(items));
+    return {std::vector<Answer>(questions.size())};
+  }
+
+  int slots() const override { return 1; }
+  int max_batch() const override { return tapping_.batch; }
+
+ private:
+  Tapping& tapping_;
+};
+
+/// The stage as it cuts its crops, on the host and for every frame.
+StageConfig tapped_stage(const StageConfig& stage) {
+  StageConfig tapped = stage;
+  if (stage.input.empty()) {
+    tapped = {.name = stage.name, .model = stage.model, .sources = stage.sources};
+  }
+  tapped.engine.device = {Device::Kind::kCpu};
+  tapped.until.reset();
+  tapped.async = false;
+  return tapped;
+}
+
+ModelTraits tapped_traits(const StageConfig& stage) {
+  if (stage.input.empty()) {  // A whole frame is the same for a model of any kind, or of none.
+    return {.kind = ModelTraits::Kind::kDescribes, .input = {1, 1}};
+  }
+  ModelTraits traits = load_stage_model(stage).traits;
+  if (traits.kind == ModelTraits::Kind::kEmbeds) {  // A tracker would count on its answers.
+    traits.kind = ModelTraits::Kind::kDescribes;
+  }
+  return traits;
+}
+
+/// The stage with its ancestors, without rules or outputs.
+PipelineConfig leading_to(const PipelineConfig& config, const StageConfig& stage) {
+  PipelineConfig part{.sources = config.sources,
+                      .stages = {tapped_stage(stage)},
+                      .decode = config.decode,
+                      .max_frames = config.max_frames,
+                      .progress = config.progress,
+                      .file = config.file};
+  for (std::size_t i = 0; i < part.stages.size(); ++i) {
+    const StageConfig child = part.stages[i];
+    part.stages[i].best_crop.clear();
+    for (const StageConfig& other : config.stages) {
+      if ((other.name == child.input || other.name == child.attach) &&
+          std::ranges::count(part.stages, other.name, &StageConfig::name) == 0) {
+        part.stages.push_back(other);
+      }
+    }
+    const auto rule = std::ranges::find(config.rules, child.where.zone_of_rule, &RuleConfig::name);
+    if (!child.where.zone_of_rule.empty() && rule != config.rules.end()) {
+      part.stages[i].where.zone = rule->zone;
+      part.stages[i].where.zone_of_rule.clear();
+    }
+  }
+  std::ranges::reverse(part.stages);
+  return part;
+}
+
+[[noreturn]] void refuse_empty_set(const StageConfig& stage, const Summary& summary,
+                                   std::int64_t blanks) {
+  if (blanks > 0) {
+    throw SourceError(
+        "the calibration set is blank: {} of one colour, such as black; give pictures like those "
+        "that the model will see",
+        blanks == 1 ? "its one frame is" : fmt::format("all its {} frames are", blanks));
+  }
+  if (summary.frames > 0 && !stage.input.empty()) {
+    throw SourceError("the calibration set has no crops for '{}': '{}' found none in {} frames",
+                      stage.name, stage.input, summary.frames);
+  }
+  throw SourceError("the calibration set is empty: no frame could be read");
+}
+
+}  // namespace
+
+TapSummary tap_stage(const PipelineConfig& config, const StageConfig& stage, const Model& model,
+                     int batch, const std::function<void(std::vector<Item>)>& take) {
+  Tapping tapping{Feeder(model, stage), !stage.input.empty(), batch, take};
+  const auto load = [&](const StageConfig& wanted) -> LoadedModel {
+    if (wanted.name != stage.name) {
+      return load_stage_model(wanted);
+    }
+    return {tapped_traits(wanted),
+            [&](const ModelPlacement&) { return std::make_unique<TapModel>(tapping); }};
+  };
+  const Summary summary =
+      Run(leading_to(config, stage), {find_sources, open_reader, load}).finish();
+  if (tapping.items == 0) {
+    refuse_empty_set(stage, summary, tapping.blanks);
+  }
+  if (tapping.blanks > 0) {
+    log::info("blank frames that were left out: {}", tapping.blanks);
+  }
+  return {tapping.items, summary.failed_sources()};
+}
+
+}  // namespace framejet

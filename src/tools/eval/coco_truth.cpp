@@ -1,0 +1,229 @@
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+#include <unordered_map>
+
+#include "base/log.hpp"
+#include "base/text/text.hpp"
+#include "framejet/error.hpp"
+#include "tools/eval/truth.hpp"
+
+namespace framejet {
+namespace {
+
+using CocoJson = nlohmann::json;
+
+constexpr std::int64_t kMaxCocoBytes = std::int64_t{2} << 30;
+
+/// Outlines are most of a large file. A parser that has a callback searches a list from its start
+/// after each object in it, so the entries of the outermost lists are kept aside until the end.
+CocoJson parse_without_outlines(const std::string& text) {
+  using Event = CocoJson::parse_event_t;
+  constexpr int kListDepth = 1;
+  std::map<std::string, CocoJson::array_t> entries;
+  CocoJson::array_t* current = nullptr;
+  CocoJson file = CocoJson::parse(text, [&](int depth, Event event, CocoJson& parsed) {
+    if (event == Event::key) {
+      const auto& key = parsed.get_ref<const std::string&>();
+      current = depth == kListDepth ? &(entries[key] = {}) : current;
+      return key != "segmentation";
+    }
+    if (depth == 0 && event == Event::array_start) {
+      throw Error(
+          "it is one list, as predictions are, but labels have \"images\" and \"annotations\"");
+    }
+    if (depth == kListDepth + 1 && event != Event::object_start && event != Event::array_start) {
+      current->push_back(std::move(parsed));
+      return false;
+    }
+    return true;
+  });
+  for (auto& [key, list] : entries) {
+    if (file.contains(key) && file[key].is_array()) {
+      file[key] = std::move(list);
+    }
+  }
+  return file;
+}
+
+/// Some tools write their numbers as strings.
+CocoJson unquoted(const CocoJson& value) {
+  const CocoJson inner =
+      value.is_string() ? CocoJson::parse(value.get<std::string>(), nullptr, false) : value;
+  return inner.is_number() ? inner : value;
+}
+
+const CocoJson& member(const CocoJson& entry, const char* key) {
+  if (!entry.is_object() || !entry.contains(key) || entry[key].is_null()) {
+    throw Error("it has no \"{}\"", key);
+  }
+  return entry[key];
+}
+
+double number_of(const CocoJson& value, const char* key) {
+  const CocoJson number =
+      value.is_boolean() ? CocoJson(value.get<bool>() ? 1 : 0) : unquoted(value);
+  if (!number.is_number()) {
+    throw Error("\"{}\" must be a number, not {}", key, value.type_name());
+  }
+  return number.get<double>();
+}
+
+double number_or(const CocoJson& entry, const char* key, double absent) {
+  return entry.contains(key) && !entry[key].is_null() ? number_of(entry[key], key) : absent;
+}
+
+std::string text_of(const CocoJson& entry, const char* key) {
+  const CocoJson& value = member(entry, key);
+  return value.is_string() ? value.get<std::string>() : value.dump();
+}
+
+template <typename Read>
+void read_each(const CocoJson& file, const char* list, Read read) {
+  if (!file.is_object() || !file.contains(list) || !file[list].is_array()) {
+    throw Error("it has no list \"{}\", as COCO's instances_val2017.json has", list);
+  }
+  for (std::size_t i = 0; i < file[list].size(); ++i) {
+    try {
+      read(file[list][i]);
+    } catch (const Error& error) {
+      throw Error("{}[{}]: {}", list, i, error.what());
+    }
+  }
+}
+
+template <typename Value>
+void add_by_id(std::map<CocoJson, Value>& known, const CocoJson& entry, Value value) {
+  if (!known.emplace(unquoted(member(entry, "id")), std::move(value)).second) {
+    throw Error("the id {} is used twice", entry["id"].dump());
+  }
+}
+
+template <typename Value>
+Value& find_by_id(std::map<CocoJson, Value>& known, const CocoJson& entry, const char* key) {
+  const auto found = known.find(unquoted(member(entry, key)));
+  if (found == known.end()) {
+    throw Error("nothing has its {}, {}", key, entry[key].dump());
+  }
+  return found->second;
+}
+
+TrueObject read_object(const CocoJson& entry, int category) {
+  const CocoJson& numbers = member(entry, "bbox");
+  if (!numbers.is_array() || numbers.size() != 4) {
+    throw Error("\"bbox\" must be [x, y, width, height]");
+  }
+  const Rectangle box{number_of(numbers[0], "bbox"), number_of(numbers[1], "bbox"),
+                      number_of(numbers[2], "bbox"), number_of(numbers[3], "bbox")};
+  if (box.width < 0 || box.height < 0) {
+    throw Error("\"bbox\" has a negative size: {}", numbers.dump());
+  }
+  return {category, box, number_or(entry, "area", box.width * box.height),
+          number_or(entry, "iscrowd", 0) != 0};
+}
+
+struct ListedImage {
+  std::filesystem::path path;
+  Truth::Image image;
+};
+
+ListedImage read_listed_image(const CocoJson& entry) {
+  std::string path = text_of(entry, "file_name");
+  std::ranges::replace(path, '\\', '/');
+  const auto side = [&](const char* key) {
+    return static_cast<int>(std::clamp(number_or(entry, key, 0), 0.0, 1e9));
+  };
+  const Size size{side("width"), side("height")};
+  return {path, {member(entry, "id").dump(), size.width > 0 ? std::optional(size) : std::nullopt}};
+}
+
+/// The file's name, and then that with one more of its folders each time.
+std::vector<std::string> path_endings(const std::filesystem::path& path) {
+  std::vector<std::string> endings;
+  for (auto name = path.end(); name != path.begin();) {
+    --name;
+    endings.push_back(endings.empty() ? name->string() : name->string() + '/' + endings.back());
+  }
+  return endings;
+}
+
+/// The file knows other folders than ours, so a name decides; and among equal names, the folders.
+std::map<std::string, Truth::Image> pair_images(const std::map<CocoJson, ListedImage>& listed,
+                                                std::span<const std::string> images) {
+  std::unordered_map<std::string, const ListedImage*> by_ending;  // Null where several share it.
+  for (const auto& [id, entry] : listed) {
+    for (std::string& ending : path_endings(entry.path)) {
+      if (const auto [known, is_new] = by_ending.emplace(std::move(ending), &entry); !is_new) {
+        known->second = nullptr;
+      }
+    }
+  }
+  std::map<std::string, Truth::Image> paired;
+  std::map<const ListedImage*, std::string> owners;
+  for (const std::string& image : images) {
+    const auto endings = path_endings(std::filesystem::absolute(image).lexically_normal());
+    const auto longest = std::find_if(endings.rbegin(), endings.rend(),
+                                      [&](const auto& one) { return by_ending.contains(one); });
+    if (longest == endings.rend()) {
+      continue;
+    }
+    const ListedImage* entry = by_ending.at(*longest);
+    if (entry == nullptr) {
+      throw Error("several of its images may be {}", image);
+    }
+    if (const auto [owner, is_new] = owners.emplace(entry, image); !is_new) {
+      throw Error("its image {} may be {} or {}", entry->path.string(), owner->second, image);
+    }
+    paired[image] = entry->image;
+  }
+  return paired;
+}
+
+Truth read_truth(const CocoJson& file, std::span<const std::string> images) {
+  Truth truth;
+  std::map<CocoJson, ListedImage> listed;
+  read_each(file, "images",
+            [&](const CocoJson& entry) { add_by_id(listed, entry, read_listed_image(entry)); });
+
+  std::map<CocoJson, Truth::Category> categories;
+  read_each(file, "categories", [&](const CocoJson& entry) {
+    add_by_id(categories, entry, {member(entry, "id").dump(), text_of(entry, "name")});
+  });
+  std::map<CocoJson, int> positions;
+  for (const auto& [id, category] : categories) {
+    positions[id] = static_cast<int>(truth.categories.size());
+    truth.categories.push_back(category);
+  }
+
+  read_each(file, "annotations", [&](const CocoJson& entry) {
+    const TrueObject object = read_object(entry, find_by_id(positions, entry, "category_id"));
+    find_by_id(listed, entry, "image_id").image.objects.push_back(object);
+  });
+
+  truth.images = pair_images(listed, images);
+  if (truth.images.empty()) {
+    throw Error("it lists none of the images, such as {}", images.front());
+  }
+  if (truth.images.size() < listed.size()) {
+    log::info("scoring {} of the {} images that the labels list", truth.images.size(),
+              listed.size());
+  }
+  return truth;
+}
+
+}  // namespace
+
+Truth read_coco_truth(const std::string& path, std::span<const std::string> images) {
+  const std::string text = read_config_text(path, kMaxCocoBytes);
+  try {
+    return read_truth(parse_without_outlines(text), images);
+  } catch (const CocoJson::exception& error) {
+    const std::string_view message = error.what();
+    throw ConfigError("{}: this is not JSON: {}", path, message.substr(message.find("] ") + 2));
+  } catch (const Error& error) {
+    throw ConfigError("{}: {}", path, error.what());
+  }
+}
+
+}  // namespace framejet

@@ -1,0 +1,252 @@
+#include "framejet/evaluate.hpp"
+
+#include <yaml-cpp/yaml.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/files.hpp"
+#include "base/log.hpp"
+#include "base/text/strings.hpp"
+#include "config/config_check.hpp"
+#include "framejet/error.hpp"
+#include "framejet/pipeline.hpp"
+#include "inference/stage_model.hpp"
+#include "media/sources.hpp"
+#include "sinks/file_guard.hpp"
+#include "tasks/labels/labels.hpp"
+#include "tools/eval/truth.hpp"
+
+namespace framejet {
+namespace {
+
+std::vector<std::string> list_images(const std::string& uri) {
+  const std::vector<MediaSource> sources = list_media(uri).sources;
+  if (sources.size() > 1 || sources.front().kind == MediaSource::Kind::kVideo) {
+    throw ConfigError("labels are for images, but {} is a video", sources.back().name);
+  }
+  return sources.front().files;
+}
+
+/// Ultralytics' description of a data set has `kpt_shape` if its labels have keypoints. Any other
+/// file of names says nothing of them.
+std::optional<bool> describes_keypoints(const std::string& names_text) {
+  try {
+    const YAML::Node description = YAML::Load(names_text);
+    const bool is_description = description.IsMap() && description["names"];
+    return is_description ? std::optional(description["kpt_shape"].IsDefined()) : std::nullopt;
+  } catch (const YAML::Exception&) {
+    return std::nullopt;
+  }
+}
+
+Truth read_any_truth(const EvaluationOptions& options, std::span<const std::string> images,
+                     const ModelTraits& model) {
+  const std::filesystem::path path(options.truth);
+  if (!std::filesystem::is_directory(path) && ascii_lower(path.extension().string()) != ".txt") {
+    if (!options.names.empty()) {
+      throw ConfigError("names are for YOLO labels: {} has its own", options.truth);
+    }
+    return read_coco_truth(path, images);
+  }
+  const std::string names = options.names.empty() ? (path / "classes.txt").string() : options.names;
+  const bool has_names = !options.names.empty() || std::filesystem::exists(names);
+  const std::string text = has_names ? read_labels_text(names) : "";
+  std::optional<bool> with_keypoints = describes_keypoints(text);
+  if (!with_keypoints && model.keypoints > 0) {
+    with_keypoints = true;
+  }
+  return read_yolo_truth(path, images, has_names ? parse_labels(text) : model.labels,
+                         with_keypoints);
+}
+
+/// "Traffic_Light" is "traffic light".
+std::string plain_class_name(std::string_view name) {
+  std::string plain = ascii_lower(without_outer_space(name));
+  std::ranges::replace(plain, '_', ' ');
+  return plain;
+}
+
+/// For each of the model's classes, the category of that name. A model that has only numbers takes
+/// equally many categories in their order.
+std::vector<std::optional<int>> pair_classes(std::span<const std::string> labels,
+                                             const Truth& truth) {
+  std::map<std::string, int> by_name;
+  for (int i = 0; i < std::ssize(truth.categories); ++i) {
+    by_name[plain_class_name(truth.categories[i].name)] = i;
+  }
+  const bool by_order =
+      truth.categories.size() == labels.size() &&
+      std::ranges::equal(labels, complete_labels({""}, static_cast<int>(labels.size())));
+  std::vector<std::optional<int>> categories(labels.size());
+  for (int i = 0; i < std::ssize(labels); ++i) {
+    if (const auto found = by_name.find(plain_class_name(labels[i])); found != by_name.end()) {
+      categories[i] = found->second;
+    } else if (by_order) {
+      categories[i] = i;
+    }
+  }
+  return categories;
+}
+
+/// The categories that have true objects, less those that `classes` leaves out.
+std::map<int, std::int64_t> count_objects(const Truth& truth, const StageConfig& stage,
+                                          std::span<const std::string> labels,
+                                          std::span<const std::optional<int>> categories) {
+  std::vector<bool> is_wanted(truth.categories.size(), stage.classes.empty());
+  const std::vector<unsigned char> wanted = wanted_classes(labels, stage.classes);
+  for (std::size_t i = 0; i < labels.size(); ++i) {
+    if (wanted[i] != 0 && categories[i]) {
+      is_wanted[*categories[i]] = true;
+    }
+  }
+  std::map<int, std::int64_t> counts;
+  for (const auto& [path, image] : truth.images) {
+    for (const TrueObject& object : image.objects) {
+      if (is_wanted[object.category] && !object.is_crowd) {
+        ++counts[object.category];
+      }
+    }
+  }
+  if (counts.empty()) {
+    throw ConfigError("the labels have no object to find in these images");
+  }
+  std::vector<std::string> unknown;
+  for (const auto& [category, count] : counts) {
+    if (std::ranges::count(categories, category) == 0) {
+      unknown.push_back(truth.categories[category].name);
+    }
+  }
+  if (unknown.size() == counts.size()) {
+    throw ConfigError(
+        "the model has none of the labels' classes, such as '{}', and its first is '{}': give it "
+        "their names with --labels",
+        unknown.front(), labels.front());
+  }
+  if (!unknown.empty()) {
+    log::warning("these classes score 0, since the model lacks their names: {}",
+                 join(unknown, ", "));
+  }
+  return counts;
+}
+
+ScoredImage score_image(const FrameResult& frame, const Truth::Image& image, bool is_in_fractions,
+                        std::span<const std::optional<int>> categories) {
+  ScoredImage scored{image.objects};
+  if (is_in_fractions) {
+    for (TrueObject& object : scored.truth) {
+      const auto [x, y, width, height] = object.box;
+      object.box = {x * frame.width, y * frame.height, width * frame.width, height * frame.height};
+      object.area = object.box.width * object.box.height;
+    }
+  }
+  for (const Object& object : frame.objects) {
+    if (const std::optional<int> category = categories[object.class_id]) {
+      const Box& box = object.box;
+      scored.found.push_back(
+          {*category, {box.x1, box.y1, box.width(), box.height()}, object.score});
+    }
+  }
+  return scored;
+}
+
+void append_results(std::string& json, const ScoredImage& scored, const Truth::Image& image,
+                    const Truth& truth) {
+  for (const auto& [category, box, score] : scored.found) {
+    json += fmt::format(
+        R"({}{{"image_id": {}, "category_id": {}, "bbox": [{}, {}, {}, {}], "score": {}}})",
+        json.empty() ? "" : ",\n", image.id, truth.categories[category].id, box.x, box.y, box.width,
+        box.height, score);
+  }
+}
+
+void check_predictions_path(const StageConfig& stage, const EvaluationOptions& options,
+                            std::span<const std::string> images) {
+  FileGuard guard;
+  guard.protect(stage);
+  guard.protect(options.truth, "the true labels");
+  guard.protect(options.names, "the names");
+  for (const std::string& image : images) {
+    guard.protect(image, "an image");
+  }
+  guard.check(options.predictions);
+  if (!options.predictions.ends_with(".json")) {
+    throw ConfigError("the file of predictions must be named .json, unlike {}",
+                      options.predictions);
+  }
+}
+
+}  // namespace
+
+StageConfig evaluation_stage(std::string model) {
+  return {.model = std::move(model), .score = 0.01F, .iou = 0.65F, .max_objects = 100};
+}
+
+Evaluation evaluate(const StageConfig& stage, const EvaluationOptions& options) {
+  check_values(stage);
+  const std::vector<std::string> paths = list_images(options.images);
+  if (!options.predictions.empty()) {
+    check_predictions_path(stage, options, paths);
+  }
+  const ModelTraits model = load_stage_model(stage).traits;
+  if (model.kind != ModelTraits::Kind::kDetects) {
+    throw ConfigError("AP is for detectors, and {} has the format {}", stage.model, model.format);
+  }
+  const Truth truth = read_any_truth(options, paths, model);
+  const std::vector<std::optional<int>> categories = pair_classes(model.labels, truth);
+  const std::map<int, std::int64_t> counts = count_objects(truth, stage, model.labels, categories);
+  if (truth.images.size() < paths.size()) {
+    log::warning("{} of the {} images are not in {}, and are left out",
+                 paths.size() - truth.images.size(), paths.size(), options.truth);
+  }
+
+  std::vector<ScoredImage> images;
+  std::string results;
+  std::int64_t later_pages = 0;
+  Pipeline pipeline({.sources = {{options.images}}, .stages = {stage}, .progress = true});
+  const Summary summary = pipeline.run([&](const FrameResult& frame) {
+    if (frame.page > 0) {
+      ++later_pages;
+      return;
+    }
+    const auto found = truth.images.find(frame.file.empty() ? paths.front() : frame.file);
+    if (found == truth.images.end()) {
+      return;
+    }
+    const auto& [path, image] = *found;
+    if (image.size && *image.size != Size{frame.width, frame.height}) {
+      log::warning("{} is {}x{} when upright, but was labelled at {}x{}", path, frame.width,
+                   frame.height, image.size->width, image.size->height);
+    }
+    images.push_back(score_image(frame, image, truth.is_in_fractions, categories));
+    if (!options.predictions.empty()) {
+      append_results(results, images.back(), image, truth);
+    }
+  });
+  if (later_pages > 0) {
+    log::warning("labels are of a file's first page, so {} later page(s) are left out",
+                 later_pages);
+  }
+  if (images.size() < truth.images.size()) {
+    throw SourceError("{} of the labelled images could not be read",
+                      truth.images.size() - images.size());
+  }
+  if (!options.predictions.empty()) {
+    write_file_atomically(options.predictions, "[\n" + results + "\n]\n", Durability::kOnDisk);
+  }
+
+  const StageSummary& work = summary.stages.front();
+  Evaluation evaluation{.device = summary.device,
+                        .images = std::ssize(images),
+                        .model_ms = 1000 * work.device_seconds / static_cast<double>(work.items),
+                        .images_per_second = summary.fps};
+  for (const auto& [category, count] : counts) {
+    evaluation.classes.push_back(
+        {truth.categories[category].name, count, category_accuracy(images, category)});
+    evaluation.objects += count;
+  }
+  evaluation.accuracy = mean_accuracy(evaluation.classes);
+  return evaluation;
+}
+
+}  // namespace framejet

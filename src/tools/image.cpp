@@ -1,0 +1,31 @@
+#include "framejet/image.hpp"
+
+#include "config/config_check.hpp"
+#include "framejet/error.hpp"
+#include "media/reader.hpp"
+#include "tasks/formats.hpp"
+
+namespace framejet {
+
+Tensor read_image(const std::string& path, const TensorType& input,
+                  const PreprocessOptions& options) {
+  check_values(options);
+  const ImagePort port = image_port(input);
+  if (options.size.value_or(port.size) != port.size) {
+    throw ConfigError("the size {}x{} is not that of the input, {}", options.size->width,
+                      options.size->height, to_string(input));
+  }
+  const Preprocessing preprocessing =
+      preprocessing_for({.fit = Fit::kStretch, .pad = 0}, port, options);
+
+  const std::unique_ptr<Reader> reader = open_reader({MediaSource::Kind::kImage, path, {path}}, {});
+  const std::optional<Frame> frame = reader->read();
+  if (!frame || frame->page > 0) {
+    throw SourceError("{}: its first page cannot be read", path);
+  }
+  Tensor tensor(input);
+  sample(fit_picture(frame->picture, port.size, preprocessing.fit), port, preprocessing, tensor);
+  return tensor;
+}
+
+}  // namespace framejet

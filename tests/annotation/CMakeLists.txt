@@ -1,1 +1,0 @@
-framejet_tests(annotation LINKS framejet_pipeline framejet_test_clips PkgConfig::FRAMEJET_FFMPEG)

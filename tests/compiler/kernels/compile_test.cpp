@@ -1,0 +1,103 @@
+#include <filesystem>
+#include <map>
+#include <set>
+
+#include "base/parallel.hpp"
+#include "cuda/compiler.hpp"
+#include "engine/cuda/layers.hpp"
+#include "support/environment.hpp"
+#include "support/graph_cases.hpp"
+#include "support/quantized_graphs.hpp"
+
+namespace framejet {
+namespace {
+
+class Architecture : public testing::TestWithParam<int> {};
+INSTANTIATE_TEST_SUITE_P(, Architecture, testing::Values(75, 87, 89, 90),
+                         testing::PrintToStringParamName());
+
+/// The kernel files: those that define a kernel, by its name.
+std::set<std::string> all_kernels(const Tactic& any, int architecture) {
+  std::set<std::string> kernels;
+  for (const cuda::Header& header : any.source().headers) {
+    if (std::string_view(header.text).find("__global__") != std::string_view::npos) {
+      kernels.insert(std::filesystem::path(header.name).stem());
+    }
+  }
+  kernels.erase("passing_rows");  // No layer has it. The LazyHead tests compile it.
+  if (architecture != 90) {
+    kernels.erase("conv_hopper");
+  }
+  return kernels;
+}
+
+TEST_P(Architecture, EveryKernelCompilesInEveryPrecision) {
+  REQUIRE_NVRTC();
+  const cuda::GpuInfo gpu{"any", GetParam(), 16, 64 << 10};
+  std::map<std::pair<std::string, Precision>, Tactic> samples;
+  std::set<std::string> kernels;
+  for (const Precision precision : {Precision::kFp16, Precision::kTf32, Precision::kFp32}) {
+    for (const test::GraphCase& graph : test::all_cases()) {
+      const Plan plan = make_plan(test::make_graph(graph.build), {precision});
+      for (const Layer& layer : layers_of(plan)) {
+        const bool multiplies = std::holds_alternative<op::Conv>(layer.op) ||
+                                std::holds_alternative<op::MatMul>(layer.op) ||
+                                std::holds_alternative<op::Attention>(layer.op);
+        for (const Tactic& tactic : find_tactics(layer, {gpu, 1, 4})) {
+          kernels.insert(tactic.kernel);
+          const std::string form = tactic.cluster_blocks > 1 ? " in clusters" : "";
+          samples.try_emplace(
+              {tactic.kernel + form, multiplies ? layer.precision : Precision::kFp16}, tactic);
+        }
+      }
+    }
+  }
+  EXPECT_EQ(kernels, all_kernels(samples.begin()->second, GetParam()));
+
+  parallel_for(std::ssize(samples), [&](std::int64_t i) {
+    const Tactic& tactic = std::next(samples.begin(), i)->second;
+    EXPECT_THAT(cuda::compile(tactic.source(), GetParam()), testing::StartsWith("\177ELF"));
+  });
+}
+
+TEST_P(Architecture, EveryKernelCompilesWithSteps) {
+  REQUIRE_NVRTC();
+  const cuda::GpuInfo gpu{"any", GetParam(), 16, 64 << 10};
+  std::map<std::string, Tactic> samples;
+  const auto offer = [&](const Tactic& tactic) {
+    if (tactic.config.find("Steps<") != std::string::npos) {
+      const auto has = [&](const char* text) {
+        return tactic.config.find(text) != std::string::npos;
+      };
+      samples.try_emplace(fmt::format("{}{}{}{}", tactic.kernel, has("Int8Math") ? " int8" : "",
+                                      has("kComparesWords = true") ? " words" : "",
+                                      has("struct Second") ? " pair" : ""),
+                          tactic);
+    }
+  };
+  for (const auto cases : {test::step_cases(), test::int8_cases()}) {
+    for (const test::GraphCase& graph : cases) {
+      const Plan plan =
+          make_plan(test::quantized(test::make_graph(graph.build)), {Precision::kInt8});
+      const std::vector<Layer> layers = layers_of(plan);
+      for (const Layer& layer : layers) {
+        std::ranges::for_each(find_tactics(layer, {gpu, 1, 4}), offer);
+      }
+      for (const StepPair& pair : plan.pairs) {
+        std::ranges::for_each(find_tactics(layers_of(pair, layers), {gpu}), offer);
+      }
+    }
+  }
+  for (const char* wanted : {"conv_gemm int8", "conv_patch int8", "conv_depthwise", "pool words"}) {
+    EXPECT_TRUE(samples.contains(wanted)) << wanted;
+  }
+  EXPECT_EQ(samples.contains("conv_hopper int8 pair"), GetParam() == 90);
+
+  parallel_for(std::ssize(samples), [&](std::int64_t i) {
+    const Tactic& tactic = std::next(samples.begin(), i)->second;
+    EXPECT_THAT(cuda::compile(tactic.source(), GetParam()), testing::StartsWith("\177ELF"));
+  });
+}
+
+}  // namespace
+}  // namespace framejet

@@ -1,0 +1,1 @@
+framejet_tests(onnx LINKS framejet_onnx_cases)

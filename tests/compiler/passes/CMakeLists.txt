@@ -1,0 +1,1 @@
+framejet_tests(passes LINKS framejet_plan framejet_model framejet_test_graphs)

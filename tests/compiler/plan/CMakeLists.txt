@@ -1,0 +1,1 @@
+framejet_tests(plan LINKS framejet_test_graphs)

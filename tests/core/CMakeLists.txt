@@ -1,1 +1,0 @@
-framejet_tests(core)

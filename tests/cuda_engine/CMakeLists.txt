@@ -1,2 +1,0 @@
-add_library(framejet_cuda_engine ALIAS framejet_engine)
-framejet_tests(cuda_engine LINKS framejet_test_graphs framejet_onnx_cases)

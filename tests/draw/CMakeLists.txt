@@ -1,0 +1,1 @@
+framejet_tests(draw LINKS framejet_test_clips)

@@ -1,0 +1,1 @@
+framejet_tests(cuda_engine LINKS framejet_engine framejet_test_graphs framejet_onnx_cases)

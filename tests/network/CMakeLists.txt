@@ -1,1 +1,0 @@
-framejet_tests(network LINKS framejet_engine)

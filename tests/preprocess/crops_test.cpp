@@ -1,0 +1,132 @@
+#include "preprocess/crops.hpp"
+
+#include <cmath>
+#include <limits>
+
+#include "support/environment.hpp"
+
+namespace framejet {
+namespace {
+
+using Quad = std::vector<Keypoint>;
+
+constexpr Picture kCropped{.size = {400, 300}};
+constexpr Size kCropInput{128, 64};
+const Quad kSlanted{{100, 50}, {300, 80}, {280, 170}, {110, 200}};
+
+/// Where the input's corners lie in the picture: x and y, clockwise from the top left.
+std::vector<double> corners_of(const Region& region) {
+  const Area& area = region.shown;
+  std::vector<double> values;
+  for (const auto& [x, y] :
+       {std::pair(area.left, area.top), std::pair(area.right, area.top),
+        std::pair(area.right, area.bottom), std::pair(area.left, area.bottom)}) {
+    const Point point = to_picture(region, Point{1.0 * x, 1.0 * y});
+    values.insert(values.end(), {point.x, point.y});
+  }
+  return values;
+}
+
+auto lie_at(const std::vector<double>& values) {
+  return testing::Pointwise(testing::DoubleNear(1e-3), values);
+}
+
+auto span_box(double x1, double y1, double x2, double y2) {
+  return lie_at({x1, y1, x2, y1, x2, y2, x1, y2});
+}
+
+TEST(Crops, AMarginIsAddedToWhatIsSeenOfTheBox) {
+  const Framing framing{kCropInput, Fit::kStretch, 0.1F};
+  EXPECT_THAT(corners_of(crop_regions(kCropped, {100, 100, 200, 150}, {}, framing).at(0)),
+              span_box(90, 95, 210, 155));
+  EXPECT_THAT(corners_of(crop_regions(kCropped, {-900, 100, 200, 150}, {}, framing).at(0)),
+              span_box(0, 95, 220, 155));
+}
+
+TEST(Crops, ACropKeepsItsDisplayedShapeUnderALetterbox) {
+  Picture picture = kCropped;
+  const Framing framing{kCropInput, Fit::kLetterbox};
+  EXPECT_EQ(crop_regions(picture, {0, 0, 50, 50}, {}, framing).at(0).shown, (Area{32, 0, 96, 64}));
+  picture.pixel_aspect = 0.5;
+  EXPECT_EQ(crop_regions(picture, {0, 0, 50, 50}, {}, framing).at(0).shown, (Area{48, 0, 80, 64}));
+}
+
+TEST(Crops, ABoxWithoutPixelsHasNone) {
+  constexpr float kNone = std::numeric_limits<float>::quiet_NaN();
+  for (const Box& box : {Box{5, 5, 5, 9}, Box{9, 9, 5, 5}, Box{400, 0, 500, 9}, Box{-9, -9, 0, 0},
+                         Box{kNone, 0, 9, 9}, Box{0, 0, 9, kNone}}) {
+    EXPECT_TRUE(
+        crop_regions(kCropped, box, kSlanted, {kCropInput, Fit::kStretch, 0, true}).empty());
+  }
+}
+
+TEST(Crops, CornersAreStraightenedInPerspective) {
+  const Region region =
+      crop_regions(kCropped, {100, 50, 300, 200}, kSlanted, {kCropInput, Fit::kStretch, 0, true})
+          .at(0);
+  EXPECT_THAT(corners_of(region), lie_at({100, 50, 300, 80, 280, 170, 110, 200}));
+  // The middle is where the diagonals cross.
+  const Keypoint middle = to_picture(region, Attribute{.keypoints = {{64, 32, 0.5F}}}).keypoints[0];
+  EXPECT_NEAR(middle.x, 220.41, 0.01);
+  EXPECT_NEAR(middle.y, 130.27, 0.01);
+  EXPECT_EQ(middle.score, 0.5F);
+}
+
+TEST(Crops, OnlyAStraightenedLineOfTextIsWidened) {
+  const auto width = [](bool straighten) {
+    const Framing framing{{320, 48}, Fit::kFullHeight, 0, straighten};
+    return crop_regions(kCropped, {100, 50, 300, 200}, kSlanted, framing).at(0).shown.right;
+  };
+  EXPECT_EQ(width(true), 4 * 48);
+  EXPECT_EQ(width(false), 64);
+}
+
+TEST(Crops, KeypointsThatAreNoCornersGiveWayToTheBox) {
+  const Quad& q = kSlanted;
+  const Quad cases[] = {{q[0], q[3], q[2], q[1]},
+                        {q[0], q[1], q[3], q[2]},
+                        {q[0], q[0], q[2], q[3]},
+                        {q[0], q[1], {130, 80}, q[3]},
+                        {q[0], q[1], q[2]},
+                        {q[0], q[1], q[2], {std::nanf(""), 0}},
+                        {{199, 50}, {201, 50}, {300, 200}, {100, 200}}};  // Past the horizon.
+  for (const Quad& keypoints : cases) {
+    const Framing framing{kCropInput, Fit::kStretch, 0.1F, true};
+    EXPECT_THAT(corners_of(crop_regions(kCropped, {100, 50, 300, 200}, keypoints, framing).at(0)),
+                span_box(80, 35, 320, 215));
+  }
+}
+
+TEST(Crops, TwoRowsOverlapAndTheUpperIsShorter) {
+  const std::vector<Region> rows =
+      crop_regions(kCropped, {0, 0, 240, 120}, {}, {.input = kCropInput, .two_rows = true});
+  ASSERT_EQ(rows.size(), 2);
+  EXPECT_THAT(corners_of(rows[0]), span_box(0, 0, 240, 50));
+  EXPECT_THAT(corners_of(rows[1]), span_box(0, 40, 240, 120));
+}
+
+TEST(Crops, ObjectsComeBackClippedAndThoseInThePaddingGo) {
+  const Region region =
+      crop_regions(kCropped, {272, 100, 400, 228}, {}, {kCropInput, Fit::kLetterbox}).at(0);
+  const std::vector<Detection> found =
+      to_picture(region, {{{0, 0, 31, 9}, 0.9F, 0}, {{0, 1, 40, 9}, 0.8F, 1, {{120, 5, 0.5F}}}});
+  ASSERT_EQ(found.size(), 1);
+  const Detection& one = found[0];
+  EXPECT_THAT((std::vector<double>{one.box.x1, one.box.y1, one.box.x2, one.box.y2,
+                                   one.keypoints.at(0).x, one.keypoints.at(0).y}),
+              lie_at({272, 102, 288, 118, 400, 110}));
+}
+
+TEST(Crops, RowsJoinWithTheMeanScoreOfTheirCharacters) {
+  const Attribute upper{.text = "苏E", .score = 0.5F};
+  const Attribute nothing{.text = "", .score = 0};
+  const Attribute joined = join_rows(upper, {.text = "123", .score = 1});
+  EXPECT_EQ(joined.text, "苏E123");
+  EXPECT_EQ(joined.score, 0.8F);
+  EXPECT_EQ(join_rows(upper, nothing).score, 0.5F);
+  EXPECT_EQ(join_rows(nothing, upper).text, "苏E");
+  EXPECT_EQ(join_rows(nothing, nothing).text, "");
+}
+
+}  // namespace
+}  // namespace framejet

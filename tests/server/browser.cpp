@@ -1,0 +1,108 @@
+#include "server/browser.hpp"
+
+#include <sys/stat.h>
+
+#include <nlohmann/json.hpp>
+
+#include "framejet/error.hpp"
+
+namespace framejet::test {
+
+using nlohmann::json;
+
+Browser::Browser() {
+  const std::string in = folder_ / "in";
+  const std::string out = folder_ / "out";
+  mkfifo(in.c_str(), 0600);
+  mkfifo(out.c_str(), 0600);
+  // Its sandbox does not run as root or in a container, and it opens only our own page.
+  process_.emplace(Words{"sh", "-c", R"(in=$0 out=$1; shift; exec "$@" 3<"$in" 4>"$out")", in, out,
+                         find_program("chromium"), "--headless", "--no-sandbox", "--disable-gpu",
+                         "--remote-debugging-pipe", "--user-data-dir=" + folder_ / "profile",
+                         "--disable-background-networking", "--disable-component-update",
+                         "--disable-dev-shm-usage", "--no-proxy-server",
+                         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+                         "about:blank"});
+  commands_.open(in);
+  answers_.open(out);
+  const json tab = json::parse(call("Target.createTarget", R"({"url": "about:blank"})"));
+  const json attach = {{"targetId", tab.at("targetId")}, {"flatten", true}};
+  session_ = json::parse(call("Target.attachToTarget", attach.dump())).at("sessionId");
+  call("Emulation.setDeviceMetricsOverride",
+       R"({"width": 1440, "height": 900, "deviceScaleFactor": 1, "mobile": false})");
+  call("Runtime.enable");
+  call("Log.enable");
+}
+
+Browser::~Browser() {
+  commands_.close();  // It then ends by itself, with its children, which still write in the folder.
+  eventually([&] { return process_->has_ended(); }, std::chrono::seconds(10));
+}
+
+std::string Browser::call(const std::string& method, const std::string& parameters) {
+  json command = {{"id", ++last_id_}, {"method", method}, {"params", json::parse(parameters)}};
+  if (!session_.empty()) {
+    command["sessionId"] = session_;
+  }
+  commands_ << command.dump() << '\0' << std::flush;
+  for (std::string text; std::getline(answers_, text, '\0');) {
+    const json message = json::parse(text);
+    const std::string event = message.value("method", "");
+    if (event == "Runtime.exceptionThrown" ||
+        (event == "Log.entryAdded" && message["params"]["entry"]["source"] == "security")) {
+      complaints_ += text;
+    }
+    if (message.value("id", 0) == last_id_) {
+      if (message.contains("error") || message["result"].contains("exceptionDetails")) {
+        throw Error("{} failed: {}", command.dump(), text);
+      }
+      return message["result"].dump();
+    }
+  }
+  throw Error("Chromium has ended: {}", process_->err());
+}
+
+void Browser::open(const std::string& url) {
+  call("Page.navigate", json{{"url", url}}.dump());
+  sees("location.protocol === 'http:' && document.readyState === 'complete'");
+}
+
+std::string Browser::evaluate(const std::string& expression) {
+  const json parameters = {
+      {"expression", fmt::format("(($, $$) => String({}))((s) => document.querySelector(s), "
+                                 "(s) => [...document.querySelectorAll(s)])",
+                                 expression)}};
+  return json::parse(call("Runtime.evaluate", parameters.dump())).at("result").at("value");
+}
+
+bool Browser::sees(const std::string& expression) {
+  return eventually([&] { return evaluate(expression) == "true"; });
+}
+
+void Browser::mouse(const std::string& action, const std::string& selector, double x, double y) {
+  const json area = json::parse(
+      evaluate(fmt::format("JSON.stringify($('{}').getBoundingClientRect())", selector)));
+  const json event = {{"type", action},
+                      {"button", "left"},
+                      {"clickCount", 1},
+                      {"x", area["x"].get<double>() + x * area["width"].get<double>()},
+                      {"y", area["y"].get<double>() + y * area["height"].get<double>()}};
+  call("Input.dispatchMouseEvent", event.dump());
+}
+
+void Browser::click(const std::string& selector, double x, double y) {
+  mouse("mousePressed", selector, x, y);
+  mouse("mouseReleased", selector, x, y);
+}
+
+void Browser::drag(const std::string& selector, double x, double y, double to_x, double to_y) {
+  mouse("mousePressed", selector, x, y);
+  mouse("mouseMoved", selector, to_x, to_y);
+  mouse("mouseReleased", selector, to_x, to_y);
+}
+
+void Browser::type(const std::string& text) {
+  call("Input.insertText", json{{"text", text}}.dump());
+}
+
+}  // namespace framejet::test

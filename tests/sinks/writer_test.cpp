@@ -1,0 +1,284 @@
+#include <sys/resource.h>
+
+#include <filesystem>
+
+#include "draw/painter.hpp"
+#include "framejet/error.hpp"
+#include "media/encode/video_canvas.hpp"
+#include "media/encode/writer.hpp"
+#include "media/ffmpeg.hpp"
+#include "sinks/pictures/video_output.hpp"
+#include "sinks/sinks.hpp"
+#include "support/clips.hpp"
+#include "support/environment.hpp"
+
+namespace framejet::test {
+namespace {
+
+const FrameResult kOneBox{
+    .objects = {{.label = "a", .score = 0.5F, .box = {60, 100, 160, 200}, .track = 3}}};
+
+std::unique_ptr<VideoWriter> open_video(const VideoRecorder::Options& options) {
+  return open_video_output(options, std::make_shared<OutputMonitor>(options.path));
+}
+
+std::unique_ptr<Sink> open_annotated(const std::string& path,
+                                     const std::shared_ptr<cuda::Gpu>& gpu = nullptr) {
+  return can_write_video(path) ? make_video_sink(open_video({.path = path, .gpu = gpu}), gpu)
+                               : make_image_sink(
+                                     {.monitor = std::make_shared<OutputMonitor>(path)},
+                                     [=](const Frame&) { return path; }, gpu);
+}
+
+/// Returns what can be read back.
+std::vector<Frame> annotate(const std::vector<Frame>& frames, const std::string& path,
+                            FrameResult result = {},
+                            const std::shared_ptr<cuda::Gpu>& gpu = nullptr) {
+  const std::unique_ptr<Sink> writer = open_annotated(path, gpu);
+  for (const Frame& frame : frames) {
+    result.width = frame.picture.upright_size().width;
+    result.height = frame.picture.upright_size().height;
+    writer->write({frame, result});
+  }
+  writer->finish();
+  return read_all(path);
+}
+
+double stated_length(const std::string& path) {
+  AVFormatContext* raw = nullptr;
+  avformat_open_input(&raw, path.c_str(), nullptr, nullptr);
+  const av::InputPtr input(raw);
+  return input && avformat_find_stream_info(raw, nullptr) >= 0 ? raw->duration / 1e6 : 0;
+}
+
+int distance_to_box_color(const Rgb& pixel) {
+  const draw::Color color = draw::color_of(kOneBox.objects[0]);
+  return difference({{1, 1}, {pixel}}, {{1, 1}, {{color.red, color.green, color.blue}}}).largest;
+}
+
+TEST(AnnotatedWriterTest, KnowsItsExtensions) {
+  EXPECT_TRUE(can_write_video("a.b/c.MP4"));
+  EXPECT_TRUE(can_write_image("a.JPEG"));
+  EXPECT_FALSE(can_write_video("a.mp4/jsonl"));
+  EXPECT_FALSE(can_write_image("png"));
+}
+
+TEST(AnnotatedWriterTest, KeepsTimestampsAndLength) {
+  const ScratchFolder folder;
+  const Clip variable{.size = {96, 64},
+                      .frames = 5,
+                      .encoder_options = "bf=0",
+                      .rate = {30, 1},
+                      .times_ms = {0, 33, 66, 500, 533}};
+  const Clip fractional{.size = {96, 64}, .frames = 30, .rate = {30000, 1001}};
+  const Clip single{.size = {96, 64}, .frames = 1};
+  for (const Clip& clip : {variable, fractional, single}) {
+    const std::vector<Frame> frames = read_all(write_clip(folder / "in.mp4", clip));
+    for (const std::string name : {"a.mp4", "a.mov", "a.mkv", "a.ts", "a.avi", "a.flv"}) {
+      SCOPED_TRACE(testing::Message() << name << " of " << clip.frames);
+      const double tolerance = name == "a.avi" ? 0.017 : 0.001;
+      const std::vector<Frame> written = annotate(frames, folder / name);
+      ASSERT_EQ(written.size(), frames.size());
+      for (std::size_t i = 0; i < frames.size(); ++i) {
+        EXPECT_NEAR(written[i].time, frames[i].time, tolerance);
+        EXPECT_EQ(card_number(to_rgb(written[i].picture)), i);
+      }
+      if (name != "a.ts") {  // It states none.
+        EXPECT_NEAR(stated_length(folder / name), frames.back().time + frames.back().duration,
+                    tolerance);
+      }
+    }
+  }
+}
+
+TEST(AnnotatedWriterTest, KeepsFramesOfEqualTimeAndStartsAtTheFirst) {
+  const ScratchFolder folder;
+  std::vector<Frame> frames =
+      read_all(write_clip(folder / "in.mp4", {.size = {96, 64}, .frames = 4}));
+  for (Frame& frame : frames) {
+    frame.time = 42;
+  }
+  for (const char* name : {"a.mp4", "a.mkv", "a.avi"}) {
+    EXPECT_EQ(annotate(frames, folder / name).size(), 4) << name;
+    EXPECT_LT(stated_length(folder / name), 1) << name;
+  }
+}
+
+TEST(AnnotatedWriterTest, ShowsTheUprightPictureInItsColoursWithTheBox) {
+  const ScratchFolder folder;
+  const std::pair<const char*, Clip> sources[] = {
+      {"601.mp4", {.frames = 1}},
+      {"709.mp4", {.frames = 1, .color_space = "bt709"}},
+      {"full.mp4", {.frames = 1, .color_space = "bt709", .full_range = true}},
+      {"deep.mp4", {.frames = 1, .pixel_format = "yuv420p10le", .color_space = "bt2020nc"}},
+      {"turned.mp4", {.frames = 1, .pixel_aspect = {4, 3}, .orientation = Orientation::kTurn90}},
+      {"mirrored.jpg", {.orientation = Orientation::kTransverse}},
+      {"rgb.png", {}},
+      {"gray.png", {.pixel_format = "gray"}},
+  };
+  for (const auto& [name, clip] : sources) {
+    const std::vector<Frame> frames = read_all(
+        can_write_video(name) ? write_clip(folder / name, clip) : write_image(folder / name, clip));
+    const RgbImage upright = to_rgb(frames.at(0).picture);
+    for (const std::string target : {"out.mp4", "out.jpg", "out.png"}) {
+      SCOPED_TRACE(testing::Message() << name << " to " << target);
+      const Frame plain = annotate(frames, folder / target).at(0);
+      EXPECT_EQ(plain.picture.orientation, Orientation::kUpright);
+      EXPECT_LT(difference(to_rgb(plain.picture), upright).mean, target == "out.png" ? 0.01 : 2);
+      if (target == "out.mp4") {
+        EXPECT_DOUBLE_EQ(plain.picture.pixel_aspect,
+                         1.0 * clip.pixel_aspect[1] / clip.pixel_aspect[0]);
+      }
+      const RgbImage marked = to_rgb(annotate(frames, folder / target, kOneBox).at(0).picture);
+      EXPECT_LT(distance_to_box_color(marked.at(60, 150)), 25);
+      EXPECT_LT(distance_to_box_color(marked.at(110, 199)), 25);
+    }
+    EXPECT_EQ(difference(to_rgb(frames[0].picture), upright).largest, 0)
+        << "the frame was drawn on";
+  }
+}
+
+TEST(AnnotatedWriterTest, RoundsAnOddSizeUpOnlyForVideo) {
+  const ScratchFolder folder;
+  for (const Size size : {Size{641, 479}, Size{1, 1}}) {
+    const std::vector<Frame> frames = read_all(write_image(folder / "in.jpg", {.size = size}));
+    EXPECT_EQ(annotate(frames, folder / "a.mp4", kOneBox).at(0).picture.size,
+              (Size{size.width + 1, size.height + 1}));
+    EXPECT_EQ(annotate(frames, folder / "a.jpg", kOneBox).at(0).picture.size, size);
+  }
+}
+
+TEST(AnnotatedWriterTest, FitsANewSizeIntoTheFirstWithItsBoxes) {
+  const ScratchFolder folder;
+  const std::vector<Frame> frames = read_all(write_joined(
+      folder / "in.h264", {{.frames = 1}, {.size = {640, 360}, .frames = 1}, {.frames = 1}}));
+  const std::vector<Frame> written = annotate(frames, folder / "a.mp4", kOneBox);
+  ASSERT_EQ(written.size(), 3);
+  // Halved to 320x180, between bars of 30 rows.
+  const RgbImage fitted = to_rgb(written[1].picture);
+  ASSERT_EQ(fitted.size, (Size{320, 240}));
+  EXPECT_THAT(fitted.at(160, 20), testing::Each(testing::Lt(10)));
+  EXPECT_THAT(fitted.at(20, 40), testing::Each(testing::Gt(200)));
+  EXPECT_LT(distance_to_box_color(fitted.at(30, 30 + 75)), 40);
+  EXPECT_LT(distance_to_box_color(to_rgb(written[2].picture).at(60, 150)), 40);
+}
+
+TEST(AnnotatedWriterTest, PathsAreTextAndFoldersAreMade) {
+  const ScratchFolder folder;
+  const std::vector<Frame> frames = read_all(write_image(folder / "in.png", {.size = {96, 64}}));
+  const std::filesystem::path before = std::filesystem::current_path();
+  std::filesystem::current_path(folder.path());
+  for (const std::string stem : {"12:30", "pipe:1", "f%03d", "a*[1]", "caf\xe9", "new/folder/a"}) {
+    EXPECT_EQ(annotate(frames, stem + ".mp4").size(), 1) << stem;
+    EXPECT_EQ(annotate(frames, stem + ".jpg").size(), 1) << stem;
+  }
+  std::filesystem::current_path(before);
+}
+
+TEST(AnnotatedWriterTest, AnAbandonedVideoStillPlaysAndAnUnusedOneIsNotMade) {
+  const ScratchFolder folder;
+  const Frame frame = read_all(write_image(folder / "in.png", {.size = {96, 64}})).at(0);
+  open_annotated(folder / "a.mp4")->write({frame, kOneBox});
+  EXPECT_EQ(read_all(folder / "a.mp4").size(), 1);
+  open_annotated(folder / "unused.mp4")->finish();
+  EXPECT_FALSE(std::filesystem::exists(folder / "unused.mp4"));
+}
+
+TEST(AnnotatedWriterTest, AFullDiskOrAnImpossiblePathIsNamed) {
+  const ScratchFolder folder;
+  const std::vector<Frame> frames = read_all(write_image(folder / "in.png"));
+  for (const std::string name : {"a.mp4", "a.mkv", "a.ts", "a.jpg", "a.png"}) {
+    std::filesystem::create_symlink("/dev/full", folder / name);
+    EXPECT_THAT([&] { annotate(frames, folder / name); },
+                fails_with<OutputError>(folder / name + ": No space left on device"));
+    EXPECT_TRUE(std::filesystem::is_symlink(folder / name));
+    const std::string below_a_file = folder / ("in.png/" + name);
+    EXPECT_THAT([&] { annotate(frames, below_a_file); },
+                fails_with<OutputError>(below_a_file + ": Not a directory"));
+  }
+}
+
+/// Returns the error, if there is one.
+std::string record(VideoWriter& video, const std::vector<Frame>& frames, int count) {
+  try {
+    for (int i = 0; i < count; ++i) {
+      video.write(frames[i % frames.size()].picture, 0.04 * i, 0.04,
+                  [](const Canvas&, const Box&) {});
+    }
+    video.finish();
+    return "";
+  } catch (const OutputError& error) {
+    return error.what();
+  }
+}
+
+TEST(VideoWriterTest, AVideoPlaysAsItStandsAfterAnyFrame) {
+  const ScratchFolder folder;
+  VideoCanvas canvas(read_all(write_image(folder / "in.png", {.size = {96, 64}})).at(0).picture);
+  const std::vector<Frame> frames = read_all(write_clip(folder / "in.mp4", {.size = {96, 64}}));
+  for (const bool is_live : {true, false}) {
+    for (const std::string name : {"a.mp4", "a.mov", "a.mkv", "a.ts", "a.flv", "a.avi"}) {
+      SCOPED_TRACE(testing::Message() << name << ", live " << is_live);
+      std::filesystem::remove(folder / name);
+      VideoRecorder video({.path = folder / name, .is_live = is_live});
+      for (int count = 1; count <= 100; ++count) {
+        canvas.show(frames[count % frames.size()].picture);
+        video.add(canvas.frame(), 0.04 * count, 0.04);
+        if (count % 10 == 2 && (std::filesystem::exists(folder / name) || is_live || count > 50)) {
+          EXPECT_GE(std::ssize(read_all(folder / name)), std::max(count - (is_live ? 27 : 50), 1));
+        }
+      }
+      video.finish();
+      EXPECT_EQ(read_all(folder / name).size(), 100);
+      EXPECT_NEAR(stated_length(folder / name), 4, 0.05);
+    }
+  }
+}
+
+TEST(VideoWriterTest, ACameraThatIsDownForADayLeavesAGapOfAnHour) {
+  const ScratchFolder folder;
+  const Frame frame = read_all(write_image(folder / "in.png", {.size = {96, 64}})).at(0);
+  const auto video = open_video({.path = folder / "a.mp4", .is_live = true});
+  for (const double time : {0, 1, 86'401, 86'402}) {
+    video->write(frame.picture, time, 1, [](const Canvas&, const Box&) {});
+  }
+  video->finish();
+  EXPECT_NEAR(stated_length(folder / "a.mp4"), 3603, 0.01);
+}
+
+TEST(VideoWriterTest, AnMp4ThatRunsOutOfRoomPlays) {
+  const ScratchFolder folder;
+  const std::vector<Frame> frames = read_all(write_clip(folder / "in.mp4", {.size = {96, 64}}));
+  rlimit usual{};
+  getrlimit(RLIMIT_FSIZE, &usual);
+  const rlimit tight{20'000, usual.rlim_max};
+  setrlimit(RLIMIT_FSIZE, &tight);
+  const std::string error = record(*open_video({.path = folder / "a.mp4"}), frames, 5000);
+  setrlimit(RLIMIT_FSIZE, &usual);
+  EXPECT_THAT(error, testing::HasSubstr("a.mp4: File too large"));
+  EXPECT_GT(read_all(folder / "a.mp4").size(), 20);
+}
+
+TEST(GpuAnnotatedWriterTest, GivesWhatHostFramesGive) {
+  REQUIRE_GPU();
+  const ScratchFolder folder;
+  const std::string path = write_clip(
+      folder / "in.mp4", {.size = {854, 480}, .frames = 4, .orientation = Orientation::kTurn90});
+  for (const std::string name : {"a.mp4", "a.png"}) {
+    const std::vector<Frame> expected = annotate(read_all(path), folder / name, kOneBox);
+    testing::internal::CaptureStderr();
+    std::vector<Frame> written;
+    EXPECT_NO_THROW(written =
+                        annotate(read_all(path, {.gpu = gpu()}), folder / name, kOneBox, gpu()));
+    EXPECT_EQ(testing::internal::GetCapturedStderr(), "") << "doing without NVENC is no news";
+    ASSERT_EQ(written.size(), expected.size());
+    for (std::size_t i = 0; i < written.size(); ++i) {
+      EXPECT_LE(difference(to_rgb(written[i].picture), to_rgb(expected[i].picture)).mean,
+                name == "a.png" ? 0 : 3)
+          << name;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace framejet::test

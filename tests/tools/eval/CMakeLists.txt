@@ -1,0 +1,1 @@
+framejet_tests(eval LINKS framejet_tools)
