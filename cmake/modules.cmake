@@ -1,3 +1,20 @@
+# framejet_unity_build(<target> <source>...)
+#
+# Compiles the sources of each folder as one unit. Most of a file's build time goes to the standard
+# library's and fmt's headers and templates, which a unit pays for once. A file with compiler options
+# of its own stays apart. -DCMAKE_UNITY_BUILD=OFF compiles every file alone.
+function(framejet_unity_build target)
+  if(DEFINED CMAKE_UNITY_BUILD AND NOT CMAKE_UNITY_BUILD)
+    return()
+  endif()
+  foreach(source IN LISTS ARGN)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME folder)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+endfunction()
+
 # framejet_module(<name> [USES <module>...] [LINKS <library>...] [EMBEDS <file>...])
 #
 # Makes the current folder the static library framejet_<name>. USES names the folders whose headers
@@ -22,6 +39,9 @@ function(framejet_module name)
   endif()
   list(TRANSFORM arg_USES PREPEND framejet_)
   add_library(framejet_${name} STATIC ${sources})
+  # No module's objects wait for the archives of those that it uses.
+  set_target_properties(framejet_${name} PROPERTIES OPTIMIZE_DEPENDENCIES ON)
+  framejet_unity_build(framejet_${name} ${sources})
   target_include_directories(framejet_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(framejet_${name} PUBLIC ${arg_USES} PRIVATE ${arg_LINKS})
 endfunction()

@@ -27,6 +27,8 @@ endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 reports these inside std::string, std::vector and std::variant on correct code.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-stringop-overflow -Wno-array-bounds)
+  # It takes the .cpp files of a unity build for headers, whose classes may not hold local types.
+  add_compile_options(-Wno-subobject-linkage)
   # On aarch64 it notes each pair of floats, which GCC 9 passed differently.
   add_compile_options(-Wno-psabi)
 endif()

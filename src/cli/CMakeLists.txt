@@ -1,5 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(framejet ${sources})
+framejet_unity_build(framejet ${sources})
 add_executable(framejet::command ALIAS framejet)
 set_target_properties(framejet PROPERTIES EXPORT_NAME command)
 target_link_libraries(framejet PRIVATE framejet::framejet CLI11::CLI11)
@@ -15,4 +16,4 @@ foreach(shell bash zsh fish)
 endforeach()
 file(CONFIGURE OUTPUT shell_scripts.hpp @ONLY CONTENT
      "inline constexpr const char* kShellScripts[][2] = {\n@SCRIPTS@};\n")
-set_source_files_properties(completion.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(framejet PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -15,6 +15,8 @@ add_library(framejet_test_graphs STATIC graph_cases.cpp random_graph.cpp quantiz
 target_link_libraries(framejet_test_graphs PUBLIC framejet_onnx framejet_test_support)
 target_compile_options(framejet_test_graphs PRIVATE -O0)
 
+set_target_properties(framejet_test_support framejet_test_graphs PROPERTIES UNITY_BUILD ON)
+
 add_library(framejet_onnx_cases STATIC onnx_cases.cpp)
 target_link_libraries(framejet_onnx_cases PUBLIC framejet_onnx framejet_test_support)
 target_compile_definitions(framejet_onnx_cases PRIVATE
