@@ -9,26 +9,26 @@ namespace {
 /// What the places that were looked at say: one yes is enough, and no takes at least one look.
 class Looks {
  public:
-  void add(Verdict verdict) {
-    if (verdict_ != Verdict::kYes && verdict != Verdict::kUnknown) {
+  void add(Tristate verdict) {
+    if (verdict_ != Tristate::kYes && verdict != Tristate::kUnknown) {
       verdict_ = verdict;
     }
   }
 
-  Verdict verdict() const { return verdict_; }
+  Tristate verdict() const { return verdict_; }
 
  private:
-  Verdict verdict_ = Verdict::kUnknown;
+  Tristate verdict_ = Tristate::kUnknown;
 };
 
-Verdict verdict_of(bool holds) { return holds ? Verdict::kYes : Verdict::kNo; }
+Tristate verdict_of(bool holds) { return holds ? Tristate::kYes : Tristate::kNo; }
 
-Verdict opposite(Verdict verdict) {
-  return verdict == Verdict::kUnknown ? verdict : verdict_of(verdict == Verdict::kNo);
+Tristate opposite(Tristate verdict) {
+  return verdict == Tristate::kUnknown ? verdict : verdict_of(verdict == Tristate::kNo);
 }
 
-Verdict has_value(const Object& object, const std::string& stage,
-                  const std::vector<std::string>& values) {
+Tristate has_value(const Object& object, const std::string& stage,
+                   const std::vector<std::string>& values) {
   Looks looks;
   if (const auto entry = object.attributes.find(stage); entry != object.attributes.end()) {
     const Attribute& attribute = entry->second;
@@ -52,7 +52,7 @@ bool is_only_remembered(const Object& child, const Object& parent) {
   return search != parent.searches.end() && search->second == 0;
 }
 
-Verdict was_found_by(const Object& object, const std::string& name, const std::string& stage) {
+Tristate was_found_by(const Object& object, const std::string& name, const std::string& stage) {
   Looks looks;
   if (const auto search = object.searches.find(stage); search != object.searches.end()) {
     looks.add(verdict_of(search->second > 0 && name == stage));
@@ -60,14 +60,14 @@ Verdict was_found_by(const Object& object, const std::string& name, const std::s
   for (const Object& child : object.children) {
     if (!is_only_remembered(child, object)) {
       const bool is_it = child.stage == stage && (name == stage || name == child.label);
-      looks.add(is_it ? Verdict::kYes : was_found_by(child, name, stage));
+      looks.add(is_it ? Tristate::kYes : was_found_by(child, name, stage));
     }
   }
   return looks.verdict();
 }
 
-Verdict was_found(const Object& object, const std::string& name, const Rule& rule) {
-  Verdict any = Verdict::kNo;
+Tristate was_found(const Object& object, const std::string& name, const Rule& rule) {
+  Tristate any = Tristate::kNo;
   for (const std::string& stage : rule.finders.at(name)) {
     any = std::max(any, was_found_by(object, name, stage));
   }
@@ -106,9 +106,9 @@ bool was_part_of_condition_skipped(const FrameResult& frame, const Rule& rule) {
   return std::ranges::any_of(skipped_parts(frame, rule), std::identity());
 }
 
-Verdict judge(const Object& object, const Rule& rule) {
+Tristate judge(const Object& object, const Rule& rule) {
   const Condition& when = rule.config.when;
-  Verdict all = Verdict::kYes;
+  Tristate all = Tristate::kYes;
   for (const auto& [stage, values] : when.attributes) {
     all = std::min(all, has_value(object, stage, values));
   }

@@ -1,14 +1,14 @@
 #pragma once
 
-#include "analytics/rule_watch.hpp"
+#include "analytics/rule_evaluator.hpp"
 
 namespace framejet {
 
 /// In this order, "and" is the least and "or" the greatest.
-enum class Verdict { kNo, kUnknown, kYes };
+enum class Tristate { kNo, kUnknown, kYes };
 
 /// Whether the object meets the rule's `when`. What no stage has looked at yet is unknown.
-Verdict judge(const Object& object, const Rule& rule);
+Tristate judge(const Object& object, const Rule& rule);
 
 bool was_skipped(const FrameResult& frame, const std::string& stage);
 /// Whether the rule has a `when`, and none of the stages that it reads ran on the frame.

@@ -37,7 +37,7 @@ Sighting::Sighting(const Box& box, Anchor anchor, Size its_frame, const Observat
       point(anchor_of(box, anchor, frame)),
       jitter(kJitterPerSize * size_of(box)) {}
 
-void LinePassage::move_to(std::span<const Position> line, const Sighting& sighting) {
+void LineCrossing::move_to(std::span<const Position> line, const Sighting& sighting) {
   const Position from = last_move_->point;
   const Position to = sighting.point;
   const double seconds = std::max({sighting.when.time - last_move_->when.time,
@@ -53,8 +53,8 @@ void LinePassage::move_to(std::span<const Position> line, const Sighting& sighti
   }
 }
 
-std::optional<Event::Direction> LinePassage::see(std::span<const Position> line,
-                                                 const Sighting& sighting) {
+std::optional<Event::Direction> LineCrossing::see(std::span<const Position> line,
+                                                  const Sighting& sighting) {
   if (!last_move_) {
     last_move_ = sighting;
   } else if (sighting.point != last_move_->point || has_lasted(last_move_->when, sighting.when)) {
@@ -73,14 +73,14 @@ std::optional<Event::Direction> LinePassage::see(std::span<const Position> line,
   return direction_of(std::exchange(uncounted_, 0));
 }
 
-std::optional<Event::Direction> LinePassage::finish() const {
+std::optional<Event::Direction> LineCrossing::finish() const {
   if (uncounted_ != 0 && has_been_clear_ && (has_stayed_beyond_ || kept_its_course_)) {
     return direction_of(uncounted_);
   }
   return std::nullopt;
 }
 
-void ZoneStay::see(std::span<const Position> zone, const Sighting& sighting) {
+void ZoneDwell::see(std::span<const Position> zone, const Sighting& sighting) {
   last_time_ = sighting.when.time;
   const bool is_in_zone = contains(zone, sighting.point);
   if (is_in_zone) {

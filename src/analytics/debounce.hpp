@@ -22,7 +22,7 @@ inline bool has_lasted(const Observation& since, const Observation& now) {
 
 /// A value that ignores what it is told only for a moment.
 template <typename Value>
-class Steady {
+class Debounced {
  public:
   void see(const Value& value, const Observation& now) {
     if (value != latest_) {
@@ -61,7 +61,7 @@ struct Sighting {
   double jitter = 0;  ///< How many pixels the point may stray while the object stands still.
 };
 
-class LinePassage {
+class LineCrossing {
  public:
   /// A crossing counts when the object is steadily clear of the line on its far side.
   std::optional<Event::Direction> see(std::span<const Position> line, const Sighting& sighting);
@@ -81,7 +81,7 @@ class LinePassage {
   std::optional<Observation> clear_since_;
 };
 
-class ZoneStay {
+class ZoneDwell {
  public:
   void see(std::span<const Position> zone, const Sighting& sighting);
 
@@ -94,7 +94,7 @@ class ZoneStay {
   }
 
  private:
-  Steady<bool> is_inside_;
+  Debounced<bool> is_inside_;
   std::optional<Observation> outside_since_;
   std::optional<Sighting> first_inside_;  ///< Of the latest run of sightings inside.
   double entered_at_ = 0;

@@ -18,7 +18,7 @@ inline Box intersection(const Box& a, const Box& b) {
 }
 
 /// Intersection over union.
-inline float overlap_of(const Box& a, const Box& b) {
+inline float iou_of(const Box& a, const Box& b) {
   const float shared = area_of(intersection(a, b));
   return shared > 0 ? shared / (area_of(a) + area_of(b) - shared) : 0;
 }

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/text/choices.hpp"
 #include "base/text/strings.hpp"
-#include "base/text/words.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/timing/trace.hpp"
-#include "cascade/findings.hpp"
-#include "cascade/looks.hpp"
+#include "cascade/roi_requests.hpp"
 #include "cascade/stage_checks.hpp"
+#include "cascade/stage_results.hpp"
 
 namespace framejet {
 namespace {
@@ -41,7 +41,7 @@ void mark_skipped(const StageNode& node, Job& job) {
   }
 }
 
-Moment moment_of(const Job& job) { return {job.frame.index, job.frame.time, job.serial}; }
+FrameStamp moment_of(const Job& job) { return {job.frame.index, job.frame.time, job.serial}; }
 
 }  // namespace
 
@@ -59,7 +59,7 @@ struct Cascade::Wiring {
   }
 };
 
-Cascade::Cascade(const Setup& setup, TargetOrders& orders)
+Cascade::Cascade(const Setup& setup, TargetCommands& orders)
     : tree_size_(setup.tree_size),
       first_stages_(stages_that(true, setup.stages)),
       window_(setup.credits, stages_that(false, setup.stages), setup.grace) {
@@ -92,7 +92,7 @@ void Cascade::wire(Flow& flow, const StageNode* async_root) {
     }
   }
   for (const auto& [index, ask] : wiring.asks) {
-    if (const std::optional<Targets>& targets = branches_.at(index).targets) {
+    if (const std::optional<SotTargets>& targets = branches_.at(index).targets) {
       for (const StageNode* starter : targets->starters()) {
         flow.put_after(ask, wiring.ends.at(starter->index));
       }
@@ -111,7 +111,7 @@ void Cascade::wire_stage(const StageNode& node, Wiring& wiring) {
   }
   last = {flow.add_step(settling(node), last)};
 
-  if (std::optional<TrackKeeper>& keeper = branches_.at(node.index).keeper) {
+  if (std::optional<StageTracker>& keeper = branches_.at(node.index).keeper) {
     const StageNode* appearance = node.appearance;
     if (appearance != nullptr && branches_.contains(appearance->index)) {
       last = {wiring.asks[appearance->index] = flow.add_step(asking(*appearance, wiring), last)};
@@ -153,11 +153,11 @@ Flow::Work Cascade::asking(const StageNode& node, Wiring& wiring) {
            });
   };
   return [this, &node, &branch, is_settled](Job& job) {
-    const std::optional<std::vector<Subject*>> due = choose(node, job, is_settled);
+    const std::optional<std::vector<Roi*>> due = choose(node, job, is_settled);
     if (due && branch.errands) {
       branch.errands->send(job, *due);
     } else if (due) {
-      for (Subject* subject : *due) {
+      for (Roi* subject : *due) {
         add_looks(node, job, *subject);
         if (subject->memory) {
           subject->memory->pace(node).asked = moment_of(job);
@@ -169,16 +169,16 @@ Flow::Work Cascade::asking(const StageNode& node, Wiring& wiring) {
   };
 }
 
-std::optional<std::vector<Subject*>> Cascade::choose(
+std::optional<std::vector<Roi*>> Cascade::choose(
     const StageNode& node, Job& job, const std::function<bool(std::int64_t)>& is_settled) {
   const StageConfig& config = node.config;
-  std::optional<Moment>& beat = branches_.at(node.index).beat;
+  std::optional<FrameStamp>& beat = branches_.at(node.index).beat;
   const bool is_on_beat = !config.async && has_passed(config.every, beat, job.frame);
   // The tracker keeps weak boxes only where their motion fits, so it needs no look at them.
-  const float least_score = node.input->appearance == &node ? node.input->config.score : 0;
-  std::vector<Subject*> due;
-  for (Subject& subject : job.subjects(node.input)) {
-    if (!is_wanted(node, subject, job.size()) || subject.object.score < least_score) {
+  const float min_score = node.input->appearance == &node ? node.input->config.score : 0;
+  std::vector<Roi*> due;
+  for (Roi& subject : job.subjects(node.input)) {
+    if (!is_wanted(node, subject, job.size()) || subject.object.score < min_score) {
       continue;
     }
     if (!subject.memory) {
@@ -187,7 +187,7 @@ std::optional<std::vector<Subject*>> Cascade::choose(
       }
       continue;
     }
-    const Memory::Pace& pace = subject.memory->pace(node);
+    const TrackState::Pace& pace = subject.memory->pace(node);
     if (pace.is_away || !has_passed(config.every, pace.asked, job.frame)) {
       continue;
     }
@@ -205,7 +205,7 @@ std::optional<std::vector<Subject*>> Cascade::choose(
 }
 
 /// A failed or withdrawn part never counts as answered, so nothing that follows it is reported.
-bool Cascade::is_answered(const Part& part) {
+bool Cascade::is_answered(const StagePart& part) {
   if (part.unanswered > 0) {
     return false;
   }
@@ -234,7 +234,7 @@ void Cascade::admit(Frame frame) {
   job->follows_gap = has_gap_.exchange(false);
   for (Stage* stage : first_stages_) {
     const StageNode& node = stage->node();
-    std::optional<Moment>& beat = branches_.at(node.index).beat;
+    std::optional<FrameStamp>& beat = branches_.at(node.index).beat;
     if (has_passed({node.config.interval}, beat, job->frame)) {
       beat = moment_of(*job);
       add_looks(node, *job, job->whole[0]);
@@ -328,7 +328,7 @@ std::unique_ptr<Job> Cascade::next() {
 std::vector<std::shared_ptr<Track>> Cascade::end_tracks() {
   std::vector<std::shared_ptr<Track>> ended;
   for (const std::unique_ptr<Job>& unfinished : frames_.jobs()) {
-    for (Part& part : unfinished->parts) {
+    for (StagePart& part : unfinished->parts) {
       std::ranges::move(part.ended, std::back_inserter(ended));
     }
   }

@@ -9,9 +9,9 @@
 #include <string>
 #include <vector>
 
-#include "cascade/errands.hpp"
-#include "cascade/tracks/targets.hpp"
-#include "cascade/tracks/track_keeper.hpp"
+#include "cascade/async_jobs.hpp"
+#include "cascade/tracks/sot_targets.hpp"
+#include "cascade/tracks/stage_tracker.hpp"
 
 namespace framejet {
 
@@ -26,15 +26,15 @@ class Cascade {
     std::shared_ptr<cuda::Gpu> gpu;  ///< Where its frames lie.
     Credits credits;
     /// After it, the first frame that needs a stage stays unfinished, with all that follow.
-    Grace grace;
+    StopGrace grace;
   };
 
-  Cascade(const Setup& setup, TargetOrders& orders);
+  Cascade(const Setup& setup, TargetCommands& orders);
 
   FrameWindow& window() { return window_; }
 
   // For the decoder.
-  Feeding feed() const { return Feeding(first_stages_); }
+  BatchHold feed() const { return BatchHold(first_stages_); }
   /// Once the window has credit.
   void admit(Frame frame);
   /// For a live source. Without credit the frame waits for it, unless a later one takes its place.
@@ -63,10 +63,10 @@ class Cascade {
   struct Branch {
     Stage* stage = nullptr;
     /// When it last ran on what has no track. For a stage on frames, this is the decoder's.
-    std::optional<Moment> beat;
-    std::optional<TrackKeeper> keeper;
-    std::optional<Targets> targets;
-    std::optional<Errands> errands;
+    std::optional<FrameStamp> beat;
+    std::optional<StageTracker> keeper;
+    std::optional<SotTargets> targets;
+    std::optional<AsyncJobs> errands;
   };
   /// The steps of one flow after which each stage is done, by its index.
   using Ends = std::map<int, Flow::Step>;
@@ -78,10 +78,10 @@ class Cascade {
   Flow::Work settling(const StageNode& node);
   bool is_overloaded() const { return std::chrono::steady_clock::now() < overloaded_until_; }
   void admit_offer_if_possible();
-  bool is_answered(const Part& part);
+  bool is_answered(const StagePart& part);
   /// Nothing if the choice hangs on answers that are still to come.
-  std::optional<std::vector<Subject*>> choose(const StageNode& node, Job& job,
-                                              const std::function<bool(std::int64_t)>& is_settled);
+  std::optional<std::vector<Roi*>> choose(const StageNode& node, Job& job,
+                                          const std::function<bool(std::int64_t)>& is_settled);
 
   std::size_t tree_size_;
   std::vector<Stage*> first_stages_;

@@ -10,7 +10,7 @@ int Credits::frames_of(std::int64_t frame_bytes) const {
   return static_cast<int>(std::min<std::int64_t>(frames, divide_up(bytes, frame_bytes)));
 }
 
-FrameWindow::FrameWindow(Credits credits, std::vector<Stage*> later_stages, const Grace& grace)
+FrameWindow::FrameWindow(Credits credits, std::vector<Stage*> later_stages, const StopGrace& grace)
     : credits_(credits),
       later_stages_(std::move(later_stages)),
       on_stop_(grace.stop, [this, time = grace.time] { gives_up_at_ = Clock::now() + time; }) {}
@@ -44,7 +44,7 @@ bool FrameWindow::wait_until_empty() {
 void FrameWindow::wake_conductor() {
   is_news_ = true;
   if (std::exchange(is_sleeping_, false)) {
-    news_.feeding = Feeding(later_stages_);
+    news_.feeding = BatchHold(later_stages_);
   }
   has_news_.notify_one();
 }
@@ -63,19 +63,19 @@ void FrameWindow::close() {
   wake_conductor();
 }
 
-void FrameWindow::expect_answers(Part& part) {
+void FrameWindow::expect_answers(StagePart& part) {
   const std::scoped_lock lock(mutex_);
   part.unanswered = static_cast<int>(part.looks.size());
   unanswered_ += part.unanswered;
 }
 
-void FrameWindow::note_answer(Part& part, bool succeeded) {
+void FrameWindow::note_answer(StagePart& part, bool succeeded) {
   const std::scoped_lock lock(mutex_);
   part.failed = part.failed || !succeeded;
   count_off(part);
 }
 
-bool FrameWindow::withdraws(Part& part) {
+bool FrameWindow::withdraws(StagePart& part) {
   const Clock::time_point deadline = gives_up_at_;
   if (deadline == Clock::time_point::max() || Clock::now() < deadline) {
     return false;
@@ -88,7 +88,7 @@ bool FrameWindow::withdraws(Part& part) {
   return true;
 }
 
-void FrameWindow::count_off(Part& part) {
+void FrameWindow::count_off(StagePart& part) {
   --unanswered_;
   if (--part.unanswered == 0) {
     wake_conductor();

@@ -23,7 +23,7 @@ struct Credits {
 };
 
 /// So long after a stop, a source withdraws each question whose turn comes.
-struct Grace {
+struct StopGrace {
   std::stop_token stop;
   std::chrono::milliseconds time{};
 };
@@ -38,11 +38,11 @@ class FrameWindow {
     bool is_closed = false;
     bool is_given_up = false;  ///< It is closed, and no further question will be answered.
     /// One batch wakes many sources at once. This holds the next stages' batches open for them all.
-    Feeding feeding;
+    BatchHold feeding;
   };
 
   /// `later_stages` are those that the conductor asks.
-  FrameWindow(Credits credits, std::vector<Stage*> later_stages, const Grace& grace);
+  FrameWindow(Credits credits, std::vector<Stage*> later_stages, const StopGrace& grace);
   FrameWindow(const FrameWindow&) = delete;
   FrameWindow& operator=(const FrameWindow&) = delete;
 
@@ -57,10 +57,10 @@ class FrameWindow {
   void close();
 
   // For the stages.
-  void expect_answers(Part& part);
-  void note_answer(Part& part, bool succeeded);
+  void expect_answers(StagePart& part);
+  void note_answer(StagePart& part, bool succeeded);
   /// For a question whose turn has come. If true, it needs no answer, and the window may be gone.
-  bool withdraws(Part& part);
+  bool withdraws(StagePart& part);
 
   // For the conductor.
   News take_news(bool wait);
@@ -74,7 +74,7 @@ class FrameWindow {
   using Clock = std::chrono::steady_clock;
 
   bool has_credit_locked() const;
-  void count_off(Part& part);
+  void count_off(StagePart& part);
   void wake_conductor();
 
   Credits credits_;

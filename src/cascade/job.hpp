@@ -8,39 +8,39 @@
 #include <vector>
 
 #include "base/timing/stopwatch.hpp"
-#include "cascade/cutter.hpp"
+#include "cascade/crop_copier.hpp"
 #include "cascade/stage_tree.hpp"
 #include "cascade/tracks/ownership.hpp"
-#include "cascade/tracks/track_memory.hpp"
+#include "cascade/tracks/track_state.hpp"
 
 namespace framejet {
 
 /// What a stage can run on: an object, or the whole frame.
-struct Subject {
+struct Roi {
   Object object;
-  Subject* owner = nullptr;  ///< Whose child it is.
+  Roi* owner = nullptr;  ///< Whose child it is.
   /// The track that it is or lies within, and what that track remembers of it. Null outside one.
   std::shared_ptr<Track> track;
-  std::shared_ptr<Memory> memory;
+  std::shared_ptr<TrackState> memory;
   bool is_visible = true;   ///< If not, no stage runs on it: it is only remembered, or lost.
   bool is_dropped = false;  ///< The tracker had no use for it, or it is another parent's.
 };
 
 /// One run of a model on a subject. Text of two rows takes two in a row.
-struct Look {
-  Subject* subject = nullptr;
+struct RoiRequest {
+  Roi* subject = nullptr;
   Region region;  ///< Of the whole frame, whichever pixels the question reads.
-  Question question;
-  Answer answer;
+  InferenceRequest question;
+  InferenceResult answer;
 };
 
 /// One stage's share of a job.
-struct Part {
-  std::vector<Look> looks;
+struct StagePart {
+  std::vector<RoiRequest> looks;
   std::atomic<int> unanswered = 0;
   std::atomic<bool> failed = false;
   std::atomic<bool> withdrawn = false;  ///< Its source gave up before a stage got to it.
-  std::deque<Subject> subjects;         ///< What it found. A deque never moves its elements.
+  std::deque<Roi> subjects;             ///< What it found. A deque never moves its elements.
   std::vector<std::shared_ptr<Track>> ended;
   /// The stage does not run on this frame: by its `interval`, or because nothing fills in for its
   /// input's.
@@ -57,23 +57,23 @@ struct Job {
   }
 
   Size size() const { return frame.picture.upright_size(); }
-  Part& part(const StageNode& node) { return parts[node.index]; }
+  StagePart& part(const StageNode& node) { return parts[node.index]; }
   /// The objects of `node`, or for null the whole frame.
-  std::deque<Subject>& subjects(const StageNode* node) {
+  std::deque<Roi>& subjects(const StageNode* node) {
     return node != nullptr ? part(*node).subjects : whole;
   }
 
   Frame frame;
   /// Async work keeps this in place of the frame's pixels.
-  std::optional<Cut> cut;
+  std::optional<CropCopy> crop;
   std::int64_t serial = 0;  ///< Its position in its flow.
   std::chrono::steady_clock::time_point begun =
       frame.arrival.value_or(std::chrono::steady_clock::now());
   Stopwatch age;
   double track_seconds = 0;  ///< That its trackers took.
   bool follows_gap = false;  ///< Its camera was down, so no track runs on into it.
-  std::deque<Subject> whole;
-  std::vector<Part> parts;  ///< By the stages' indexes.
+  std::deque<Roi> whole;
+  std::vector<StagePart> parts;  ///< By the stages' indexes.
 };
 
 }  // namespace framejet

@@ -51,17 +51,17 @@ Reporter::Reporter(std::string source, const StageTree& tree, std::vector<Rule> 
                    const std::shared_ptr<cuda::Gpu>& gpu, bool is_live)
     : source_(std::move(source)),
       tree_(tree),
-      watches_(std::make_move_iterator(rules.begin()), std::make_move_iterator(rules.end())),
+      evaluators_(std::make_move_iterator(rules.begin()), std::make_move_iterator(rules.end())),
       cutter_(gpu, gpu),
       is_live_(is_live),
       id_prefix_(random_prefix()) {}
 
-void Reporter::keep_if_best(const Subject& subject, const Frame& frame) {
+void Reporter::keep_if_best(const Roi& subject, const Frame& frame) {
   constexpr float kWorthACopy = 1.1F;  // An approaching object is a little better in every frame.
   Track& track = *subject.track;
   const float quality = quality_of(subject.object, track.frame);
   if (!track.best_crop || quality > kWorthACopy * track.best_quality) {
-    track.best_crop = cutter_.cut(frame.picture, frame.ready, subject.object.box).frame;
+    track.best_crop = cutter_.crop(frame.picture, frame.ready, subject.object.box).frame;
     track.best_quality = quality;
   }
 }
@@ -72,7 +72,7 @@ void Reporter::note_sightings(Job& job) {
       continue;
     }
     TrackClasses& classes = classes_[node.name()];
-    for (const Subject& subject : job.subjects(&node)) {
+    for (const Roi& subject : job.subjects(&node)) {
       if (!subject.track) {
         continue;
       }
@@ -98,7 +98,7 @@ void Reporter::note_sightings(Job& job) {
 /// each list of children.
 FrameResult Reporter::assemble(Job& job) const {
   for (auto node = tree_.nodes().rbegin(); node != tree_.nodes().rend(); ++node) {
-    std::deque<Subject>& subjects = job.subjects(&*node);
+    std::deque<Roi>& subjects = job.subjects(&*node);
     for (auto subject = subjects.rbegin(); subject != subjects.rend(); ++subject) {
       if (!subject->is_dropped) {
         std::ranges::reverse(subject->object.children);
@@ -156,9 +156,9 @@ void Reporter::raise_endings(std::vector<RaisedEvent>& events) {
     track->memory->recall_all(node, last, track->frame);
     TrackClasses& classes = classes_[node.name()];
     const std::int64_t id = *last.track;
-    for (RuleWatch& watch : watches_) {
-      if (watch.config().stage == node.name()) {
-        raise_all(watch.end_track(last, classes), "", events);
+    for (RuleEvaluator& evaluator : evaluators_) {
+      if (evaluator.config().stage == node.name()) {
+        raise_all(evaluator.end_track(last, classes), "", events);
       }
     }
     if (node.reports_endings()) {
@@ -193,9 +193,9 @@ Report Reporter::report(Job& job) {
   if (is_live_) {
     report.result.timestamp = utc_text(on_wall_clock(job.begun));
   }
-  for (RuleWatch& watch : watches_) {
-    const RuleConfig& rule = watch.config();
-    raise_all(watch.observe(report.result, classes_[rule.stage]), rule.snapshot, report.events);
+  for (RuleEvaluator& evaluator : evaluators_) {
+    const RuleConfig& rule = evaluator.config();
+    raise_all(evaluator.observe(report.result, classes_[rule.stage]), rule.snapshot, report.events);
   }
   // Only now, since an event keeps the plate that has left the frame before its car.
   remove_those_off_frame(report.result.objects);

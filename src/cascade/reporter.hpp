@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "analytics/rule_watch.hpp"
+#include "analytics/rule_evaluator.hpp"
 #include "cascade/job.hpp"
 
 namespace framejet {
@@ -39,11 +39,11 @@ class Reporter {
   /// Gives it its id, its source, and the last frame's number and time.
   RaisedEvent raise(Event event, const std::string& image_pattern);
 
-  std::span<const RuleWatch> watches() const { return watches_; }
+  std::span<const RuleEvaluator> evaluators() const { return evaluators_; }
 
  private:
   void note_sightings(Job& job);
-  void keep_if_best(const Subject& subject, const Frame& frame);
+  void keep_if_best(const Roi& subject, const Frame& frame);
   FrameResult assemble(Job& job) const;
   void raise_all(std::vector<Event> events, const std::string& image_pattern,
                  std::vector<RaisedEvent>& raised);
@@ -52,12 +52,12 @@ class Reporter {
 
   std::string source_;
   const StageTree& tree_;
-  std::vector<RuleWatch> watches_;
+  std::vector<RuleEvaluator> evaluators_;
   std::map<std::string, TrackClasses> classes_;  ///< By the name of the stage.
-  Cutter cutter_;
+  CropCopier cutter_;
   /// Those with errands under way wait here, for their last results.
   std::vector<std::shared_ptr<Track>> ending_;
-  Moment now_;
+  FrameStamp now_;
   bool is_live_;
   std::chrono::nanoseconds wall_offset_{};  ///< From the steady clock.
   std::uint64_t id_prefix_;

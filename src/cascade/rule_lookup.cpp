@@ -56,7 +56,7 @@ void check_attribute(const StageNode& node, std::span<const std::string> values,
 
 }  // namespace
 
-Rule look_up(const RuleConfig& config, const StageTree& tree) {
+Rule resolve_rule(const RuleConfig& config, const StageTree& tree) {
   Rule rule = within(fmt::format("rule '{}'", config.name), [&] {
     const StageNode& watched = watched_stage(config, tree);
     if (!watched.finds_objects()) {
@@ -75,7 +75,7 @@ Rule look_up(const RuleConfig& config, const StageTree& tree) {
     }
     return found;
   });
-  const RuleWatch trial(rule);  // Refuses what is incomplete, before any source needs it.
+  const RuleEvaluator trial(rule);  // Refuses what is incomplete, before any source needs it.
   return rule;
 }
 

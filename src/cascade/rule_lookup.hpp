@@ -1,11 +1,11 @@
 #pragma once
 
-#include "analytics/rule_watch.hpp"
+#include "analytics/rule_evaluator.hpp"
 #include "cascade/stage_tree.hpp"
 
 namespace framejet {
 
 /// Throws a ConfigError that names the rule, if it could never hold as it is written.
-Rule look_up(const RuleConfig& config, const StageTree& tree);
+Rule resolve_rule(const RuleConfig& config, const StageTree& tree);
 
 }  // namespace framejet

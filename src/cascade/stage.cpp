@@ -21,18 +21,18 @@ Stage::Stage(const StageNode& node, std::unique_ptr<StageModel> model, StageDevi
       devices_(std::move(devices)),
       control_(control),
       batcher_(model_->max_batch(), node.takes_frames() ? kBatchDeadline : kChildBatchDeadline),
-      work_{.name = node.name(),
-            .device = devices_.name,
-            .slots = model_->slots(),
-            .max_batch = model_->max_batch()} {
+      stats_{.name = node.name(),
+             .device = devices_.name,
+             .slots = model_->slots(),
+             .max_batch = model_->max_batch()} {
   for (int slot = 0; slot < model_->slots(); ++slot) {
     workers_.emplace_back([this, slot](const std::stop_token& closing) { serve(slot, closing); });
   }
 }
 
-StageWork Stage::work() const {
+StageStats Stage::stats() const {
   const std::scoped_lock lock(mutex_);
-  return work_;
+  return stats_;
 }
 
 bool Stage::is_behind() const {
@@ -53,14 +53,14 @@ void Stage::change_batcher(Change change) {
   }
 }
 
-void Stage::submit(Part& part, FrameWindow& window) {
+void Stage::submit(StagePart& part, FrameWindow& window) {
   if (part.looks.empty()) {
     return;
   }
   window.expect_answers(part);
   Tickets tickets;
   tickets.reserve(part.looks.size());
-  for (Look& look : part.looks) {
+  for (RoiRequest& look : part.looks) {
     tickets.push_back({&window, &part, &look});
   }
   change_batcher(
@@ -88,14 +88,14 @@ Stage::Tickets Stage::wait_for_batch(const std::stop_token& closing) {
 }
 
 void Stage::serve(int slot, const std::stop_token& closing) {
-  Cutter cutter(devices_.frames, devices_.model);
+  CropCopier copier(devices_.frames, devices_.model);
   for (Tickets batch = wait_for_batch(closing); !batch.empty(); batch = wait_for_batch(closing)) {
     std::erase_if(batch,
                   [](const Ticket& ticket) { return ticket.window->withdraws(*ticket.part); });
     if (batch.empty()) {
       continue;
     }
-    const bool succeeded = !broken_ && control_.attempt([&] { answer(slot, batch, cutter); });
+    const bool succeeded = !broken_ && control_.attempt([&] { answer(slot, batch, copier); });
     if (!succeeded) {
       broken_ = true;
     }
@@ -105,42 +105,42 @@ void Stage::serve(int slot, const std::stop_token& closing) {
   }
 }
 
-void Stage::answer(int slot, const Tickets& tickets, Cutter& cutter) {
+void Stage::answer(int slot, const Tickets& tickets, CropCopier& copier) {
   const TraceRange range(node_.name().c_str());
   const Stopwatch stopwatch;
-  const std::int64_t bytes_before = cutter.bytes_to_host();
-  std::vector<Question> questions;
+  const std::int64_t bytes_before = copier.bytes_to_host();
+  std::vector<InferenceRequest> questions;
   questions.reserve(tickets.size());
-  std::vector<Cut> cuts;
+  std::vector<CropCopy> cuts;
   for (const Ticket& ticket : tickets) {
-    Question& question = questions.emplace_back(ticket.look->question);
+    InferenceRequest& question = questions.emplace_back(ticket.look->question);
     if (devices_.frames != devices_.model) {
       const Region& region = question.region;
-      const Cut& cut =
-          cuts.emplace_back(cutter.cut(region.picture, question.ready, reach_of(region)));
-      question.region = cut.carry_over(region);
-      question.ready = cut.frame.ready;
+      const CropCopy& crop =
+          cuts.emplace_back(copier.crop(region.picture, question.ready, source_bounds(region)));
+      question.region = crop.redirect(region);
+      question.ready = crop.frame.ready;
     }
   }
-  cutter.wait();
-  AnsweredBatch batch = model_->answer(slot, questions);
+  copier.wait();
+  BatchResult batch = model_->infer(slot, questions);
 
   const std::scoped_lock lock(mutex_);
   for (std::size_t i = 0; i < tickets.size(); ++i) {
-    warn_if_cut_short(batch.answers.at(i));
-    tickets[i].look->answer = std::move(batch.answers[i]);
-    work_.latencies.add(tickets[i].age.seconds());
+    warn_if_cut_short(batch.results.at(i));
+    tickets[i].look->answer = std::move(batch.results[i]);
+    stats_.latencies.add(tickets[i].age.seconds());
   }
-  work_.busy_seconds += stopwatch.seconds();
-  work_.sample_seconds += batch.sample_seconds;
-  work_.infer_seconds += batch.infer_seconds;
-  work_.decode_seconds += batch.decode_seconds;
-  work_.bytes_to_host += batch.bytes_to_host + cutter.bytes_to_host() - bytes_before;
-  work_.items += std::ssize(tickets);
-  ++work_.batches;
+  stats_.busy_seconds += stopwatch.seconds();
+  stats_.sample_seconds += batch.sample_seconds;
+  stats_.infer_seconds += batch.infer_seconds;
+  stats_.postprocess_seconds += batch.postprocess_seconds;
+  stats_.bytes_to_host += batch.bytes_to_host + copier.bytes_to_host() - bytes_before;
+  stats_.items += std::ssize(tickets);
+  ++stats_.batches;
 }
 
-void Stage::warn_if_cut_short(const Answer& answer) {
+void Stage::warn_if_cut_short(const InferenceResult& answer) {
   const StageConfig& config = node_.config;
   // With a small limit, the best few are what was asked for.
   if (config.max_objects >= StageConfig().max_objects &&
@@ -151,13 +151,13 @@ void Stage::warn_if_cut_short(const Answer& answer) {
   }
 }
 
-Feeding::Feeding(std::span<Stage* const> stages) : stages_(stages) {
+BatchHold::BatchHold(std::span<Stage* const> stages) : stages_(stages) {
   for (Stage* stage : stages_) {
     stage->change_batcher([&] { stage->batcher_.add_feeder(); });
   }
 }
 
-Feeding::~Feeding() {
+BatchHold::~BatchHold() {
   for (Stage* stage : stages_) {
     stage->change_batcher([&] { stage->batcher_.remove_feeder(); });
   }

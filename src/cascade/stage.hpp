@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-#include "base/timing/latencies.hpp"
+#include "base/timing/latency_histogram.hpp"
 #include "base/timing/stopwatch.hpp"
 #include "cascade/batcher.hpp"
 #include "cascade/job.hpp"
@@ -18,7 +18,7 @@ namespace framejet {
 
 class FrameWindow;
 
-struct StageWork {
+struct StageStats {
   std::string name;
   std::string device;
   int slots = 1;
@@ -29,10 +29,10 @@ struct StageWork {
   double busy_seconds = 0;  ///< That slots spent in the model, by the host's clock.
   double sample_seconds = 0;
   double infer_seconds = 0;
-  double decode_seconds = 0;
-  Latencies latencies;  ///< From a question to its answer.
+  double postprocess_seconds = 0;
+  LatencyHistogram latencies;  ///< From a question to its answer.
 
-  double device_seconds() const { return sample_seconds + infer_seconds + decode_seconds; }
+  double device_seconds() const { return sample_seconds + infer_seconds + postprocess_seconds; }
 };
 
 /// Where a stage's pixels lie, and where its model wants them. Null stands for host memory.
@@ -54,20 +54,20 @@ class Stage {
 
   const StageNode& node() const { return node_; }
   StageModel& model() const { return *model_; }
-  StageWork work() const;
+  StageStats stats() const;
   /// Whether a full batch is waiting for a slot.
   bool is_behind() const;
 
   /// Asks the questions of `part`, and tells `window` of each answer.
-  void submit(Part& part, FrameWindow& window);
+  void submit(StagePart& part, FrameWindow& window);
 
  private:
-  friend class Feeding;
+  friend class BatchHold;
 
   struct Ticket {
     FrameWindow* window;
-    Part* part;
-    Look* look;
+    StagePart* part;
+    RoiRequest* look;
     Stopwatch age;
   };
   using Tickets = std::vector<Ticket>;
@@ -77,8 +77,8 @@ class Stage {
   /// Empty once `closing` says so.
   Tickets wait_for_batch(const std::stop_token& closing);
   void serve(int slot, const std::stop_token& closing);
-  void answer(int slot, const Tickets& tickets, Cutter& cutter);
-  void warn_if_cut_short(const Answer& answer);
+  void answer(int slot, const Tickets& tickets, CropCopier& copier);
+  void warn_if_cut_short(const InferenceResult& answer);
 
   const StageNode& node_;
   std::unique_ptr<StageModel> model_;
@@ -89,22 +89,22 @@ class Stage {
   mutable std::mutex mutex_;
   std::condition_variable_any due_changed_;
   Batcher<Ticket> batcher_;
-  StageWork work_;
+  StageStats stats_;
   bool has_warned_ = false;
   std::vector<std::jthread> workers_;
 };
 
 /// Tells stages, for as long as it lives, that more questions are about to come without any answer.
-class Feeding {
+class BatchHold {
  public:
-  Feeding() = default;
-  explicit Feeding(std::span<Stage* const> stages);
-  Feeding(Feeding&& other) noexcept : stages_(std::exchange(other.stages_, {})) {}
-  Feeding& operator=(Feeding other) noexcept {
+  BatchHold() = default;
+  explicit BatchHold(std::span<Stage* const> stages);
+  BatchHold(BatchHold&& other) noexcept : stages_(std::exchange(other.stages_, {})) {}
+  BatchHold& operator=(BatchHold other) noexcept {
     std::swap(stages_, other.stages_);
     return *this;
   }
-  ~Feeding();
+  ~BatchHold();
 
  private:
   std::span<Stage* const> stages_;

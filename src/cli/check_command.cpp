@@ -20,7 +20,7 @@ StageConfig stage_of(const CheckArguments& arguments) {
   return stage;
 }
 
-std::vector<TableRow> verdict_on(const Check& result) {
+std::vector<TableRow> drift_summary(const Check& result) {
   if (!result.first_drift) {
     return {{"verdict", fmt::format("no layer drifts past {:.0e}", result.tolerance)}};
   }
@@ -56,7 +56,7 @@ int execute(const CheckArguments& arguments) {
   }
   print_table(">>><<<", layers);
   print_text("\n");
-  std::vector<TableRow> facts = verdict_on(result);
+  std::vector<TableRow> facts = drift_summary(result);
   facts.insert(facts.begin(), {"checked", fmt::format("{} in {}, on {} {}", result.device,
                                                       to_string(result.precision), result.items,
                                                       result.items == 1 ? "item" : "items")});

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "base/text/words.hpp"
+#include "base/text/choices.hpp"
 #include "config/setting_keys.hpp"
 #include "media/url.hpp"
 #include "sinks/brokers/endpoint.hpp"
@@ -48,7 +48,7 @@ void check_is_no_mistyped_url(const std::string& path) {
 
 }  // namespace
 
-void read_output(const Setting& mapping, OutputConfig& output) {
+void read_output(const YamlNode& mapping, OutputConfig& output) {
   read_keys(mapping, kOutputKeys, output);
 }
 

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "config/setting.hpp"
+#include "config/yaml_node.hpp"
 #include "framejet/config.hpp"
 
 namespace framejet {
 
-/// Reads the keys of one output. Throws SettingError.
-void read_output(const Setting& mapping, OutputConfig& output);
+/// Reads the keys of one output. Throws YamlError.
+void read_output(const YamlNode& mapping, OutputConfig& output);
 
 }  // namespace framejet

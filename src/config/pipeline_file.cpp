@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <sstream>
 
-#include "base/text/text.hpp"
-#include "base/text/words.hpp"
+#include "base/text/choices.hpp"
+#include "base/text/text_file.hpp"
 #include "config/output_keys.hpp"
 #include "config/rule_keys.hpp"
 #include "config/setting_keys.hpp"
@@ -16,7 +16,7 @@
 namespace framejet {
 namespace {
 
-using In = const Setting&;
+using In = const YamlNode&;
 
 constexpr std::string_view kTransportWords[] = {"tcp", "udp"};
 constexpr std::string_view kMemoryWords[] = {"auto", "device", "unified"};
@@ -27,7 +27,7 @@ constexpr SettingKey<SourceConfig> kSourceTlsKeys[] = {
 };
 
 /// A number, or a ratio as video tools write it: "16:9".
-double read_aspect(Setting ratio) {
+double read_aspect(YamlNode ratio) {
   std::ranges::replace(ratio.value, ':', '/');
   return ratio.number();
 }
@@ -54,20 +54,20 @@ constexpr SettingKey<SourceConfig> kSourceKeys[] = {
     {"aspect", [](In in, auto& out) { out.aspect = read_aspect(in); }},
 };
 
-Setting mapping_of(std::string_view key, Setting value) {
+YamlNode mapping_of(std::string_view key, YamlNode value) {
   value.key = key;
-  return {.kind = Setting::Kind::kMapping, .line = value.line, .items = {value}};
+  return {.kind = YamlNode::Kind::kMapping, .line = value.line, .items = {value}};
 }
 
 /// Sources or outputs: each is a mapping, or just its `uri`.
 template <typename Config>
-std::vector<Config> read_uris(In in, void (*read)(const Setting&, Config&)) {
+std::vector<Config> read_uris(In in, void (*read)(const YamlNode&, Config&)) {
   std::vector<Config> configs;
-  for (const Setting& item : in.list()) {
-    const bool is_mapping = item.kind == Setting::Kind::kMapping;
+  for (const YamlNode& item : in.list()) {
+    const bool is_mapping = item.kind == YamlNode::Kind::kMapping;
     read(is_mapping ? item : mapping_of("uri", item), configs.emplace_back());
     if (configs.back().uri.empty()) {
-      throw SettingError(item.line, fmt::format("an entry of '{}' has no 'uri'", in.key));
+      throw YamlError(item.line, fmt::format("an entry of '{}' has no 'uri'", in.key));
     }
   }
   return configs;
@@ -75,7 +75,7 @@ std::vector<Config> read_uris(In in, void (*read)(const Setting&, Config&)) {
 
 /// The stages exist already, and hold what the keys at the top gave them.
 void read_stages(In in, PipelineConfig& config) {
-  const std::vector<Setting> items = in.list();
+  const std::vector<YamlNode> items = in.list();
   for (std::size_t i = 0; i < items.size(); ++i) {
     read_stage(items[i], config.stages[i]);
   }
@@ -103,15 +103,15 @@ void read_devices(In in, PipelineConfig& config) {
     throw ConfigError("name a device, or several as in [cuda:0, cuda:1]");
   }
   const bool spreads = devices.size() > 1;
-  const Setting own{Setting::Kind::kText, in.key, in.line,
-                    to_string(spreads ? Device() : devices[0])};
+  const YamlNode own{YamlNode::Kind::kText, in.key, in.line,
+                     to_string(spreads ? Device() : devices[0])};
   read_for_every_stage(own, config);
   config.devices = spreads ? devices : std::vector<Device>();
 }
 
 void read_rules(In in, PipelineConfig& config) {
   config.rules.clear();
-  for (const Setting& item : in.list()) {
+  for (const YamlNode& item : in.list()) {
     read_rule(item, config.rules.emplace_back());
   }
 }
@@ -159,14 +159,14 @@ constexpr SettingKey<PipelineConfig> kPipelineKeys[] = {
     {"keep_open", [](In in, auto& out) { out.keep_open = in.flag(); }},
 };
 
-PipelineConfig read_pipeline(Setting root) {
-  if (root.kind != Setting::Kind::kMapping) {
-    throw SettingError(std::max(root.line, 1),
-                       "expected a pipeline, with keys such as 'sources' and 'stages'");
+PipelineConfig read_pipeline(YamlNode root) {
+  if (root.kind != YamlNode::Kind::kMapping) {
+    throw YamlError(std::max(root.line, 1),
+                    "expected a pipeline, with keys such as 'sources' and 'stages'");
   }
   // A stage's own keys win over those at the top, wherever they stand: so its own come last.
   PipelineConfig config;
-  const auto stages = std::ranges::find(root.items, "stages", &Setting::key);
+  const auto stages = std::ranges::find(root.items, "stages", &YamlNode::key);
   if (stages != root.items.end()) {
     config.stages.resize(stages->list().size());
     std::rotate(stages, stages + 1, root.items.end());
@@ -224,7 +224,7 @@ void anchor_paths(const std::filesystem::path& folder, PipelineConfig& config) {
 }
 
 /// `path` is "KEY" or "KEY.INNER". The inner key may hold dots, as the names of inputs do.
-Setting nest_under(std::string_view path, const Setting& value) {
+YamlNode nest_under(std::string_view path, const YamlNode& value) {
   const std::size_t dot = path.find('.');
   return mapping_of(path.substr(0, dot),
                     dot == path.npos ? value : mapping_of(path.substr(dot + 1), value));
@@ -232,8 +232,8 @@ Setting nest_under(std::string_view path, const Setting& value) {
 
 /// `path` is "NAME.KEY", where NAME is that of one of `configs`.
 template <typename Config>
-void set_by_name(std::string_view path, const Setting& value, std::vector<Config>& configs,
-                 void (*read)(const Setting&, Config&)) {
+void set_by_name(std::string_view path, const YamlNode& value, std::vector<Config>& configs,
+                 void (*read)(const YamlNode&, Config&)) {
   Config* longest = nullptr;
   std::string names;
   for (Config& config : configs) {
@@ -258,8 +258,8 @@ void set_by_path(std::string_view path, const std::string& text, bool is_yaml,
   const std::string_view head = path.substr(0, path.find('.'));
   const std::string_view rest = path.substr(std::min(head.size() + 1, path.size()));
   try {
-    const Setting value = is_yaml ? parse_settings(text, Variables::kKeep)
-                                  : Setting{.kind = Setting::Kind::kText, .value = text};
+    const YamlNode value = is_yaml ? parse_yaml(text, Variables::kKeep)
+                                   : YamlNode{.kind = YamlNode::Kind::kText, .value = text};
     if (head == "stages") {
       set_by_name(rest, value, config.stages, read_stage);
     } else if (head == "sources" && rest.starts_with("*.")) {
@@ -281,18 +281,18 @@ void set_by_path(std::string_view path, const std::string& text, bool is_yaml,
 
 }  // namespace
 
-void read_source(const Setting& mapping, SourceConfig& source) {
+void read_source(const YamlNode& mapping, SourceConfig& source) {
   read_keys(mapping, kSourceKeys, source);
 }
 
 PipelineConfig load_pipeline(const std::string& path) {
   try {
     const std::string yaml = read_text_file(path, kMaxPipelineFileBytes);
-    PipelineConfig config = read_pipeline(parse_settings(yaml, Variables::kExpand));
+    PipelineConfig config = read_pipeline(parse_yaml(yaml, Variables::kExpand));
     anchor_paths(std::filesystem::path(path).parent_path(), config);
     config.file = path;
     return config;
-  } catch (const SettingError& error) {
+  } catch (const YamlError& error) {
     throw ConfigError("{}, line {}: {}", path, error.line, without_credentials(error.what()));
   } catch (const Error& error) {
     throw ConfigError("{}", without_credentials(error.what()));
@@ -301,10 +301,10 @@ PipelineConfig load_pipeline(const std::string& path) {
 
 PipelineConfig parse_pipeline(const std::string& yaml) {
   try {
-    PipelineConfig config = read_pipeline(parse_settings(yaml, Variables::kKeep));
+    PipelineConfig config = read_pipeline(parse_yaml(yaml, Variables::kKeep));
     anchor_paths({}, config);
     return config;
-  } catch (const SettingError& error) {
+  } catch (const YamlError& error) {
     throw ConfigError("line {}: {}", error.line, without_credentials(error.what()));
   }
 }

@@ -1,6 +1,6 @@
 #include "config/rule_keys.hpp"
 
-#include "base/text/words.hpp"
+#include "base/text/choices.hpp"
 #include "config/setting_keys.hpp"
 #include "sinks/event_words.hpp"
 
@@ -8,8 +8,8 @@ namespace framejet {
 namespace {
 
 /// Every key but `has` and `missing` is the name of a stage.
-void read_condition(const Setting& in, RuleConfig& rule) {
-  for (const Setting& entry : in.mapping()) {
+void read_condition(const YamlNode& in, RuleConfig& rule) {
+  for (const YamlNode& entry : in.mapping()) {
     std::vector<std::string>& values = entry.key == "has"       ? rule.when.has
                                        : entry.key == "missing" ? rule.when.missing
                                                                 : rule.when.attributes[entry.key];
@@ -20,14 +20,14 @@ void read_condition(const Setting& in, RuleConfig& rule) {
   }
 }
 
-void read_event_types(const Setting& in, RuleConfig& rule) {
+void read_event_types(const YamlNode& in, RuleConfig& rule) {
   rule.events.clear();
   for (const std::string& word : in.texts()) {
     rule.events.push_back(choose<Event::Type>("event", word, kEventTypeWords));
   }
 }
 
-void read_direction(const Setting& in, RuleConfig& rule) {
+void read_direction(const YamlNode& in, RuleConfig& rule) {
   rule.direction = choose<Event::Direction>("direction", in.text(), kDirectionWords);
 }
 
@@ -51,12 +51,12 @@ constexpr SettingKey<RuleConfig> kRuleKeys[] = {
 
 }  // namespace
 
-void read_rule(const Setting& mapping, RuleConfig& rule) { read_keys(mapping, kRuleKeys, rule); }
+void read_rule(const YamlNode& mapping, RuleConfig& rule) { read_keys(mapping, kRuleKeys, rule); }
 
-std::vector<Position> read_positions(const Setting& list) {
+std::vector<Position> read_positions(const YamlNode& list) {
   std::vector<Position> positions;
-  for (const Setting& point : list.list()) {
-    if (point.kind != Setting::Kind::kList || point.items.size() != 2) {
+  for (const YamlNode& point : list.list()) {
+    if (point.kind != YamlNode::Kind::kList || point.items.size() != 2) {
       throw ConfigError("expected points as fractions of the frame, as in [[0, 0.5], [1, 0.5]]");
     }
     positions.push_back({point.items[0].number(), point.items[1].number()});
@@ -64,7 +64,7 @@ std::vector<Position> read_positions(const Setting& list) {
   return positions;
 }
 
-Anchor read_anchor(const Setting& word) {
+Anchor read_anchor(const YamlNode& word) {
   constexpr std::string_view kWords[] = {"bottom", "center", "top", "left", "right"};
   return choose<Anchor>("anchor", word.text(), kWords);
 }

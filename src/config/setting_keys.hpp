@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "config/config_check.hpp"
-#include "config/setting.hpp"
+#include "config/validation.hpp"
+#include "config/yaml_node.hpp"
 
 namespace framejet {
 
@@ -15,20 +15,20 @@ namespace framejet {
 template <typename Target>
 struct SettingKey {
   std::string_view name;
-  void (*read)(const Setting&, Target&);
+  void (*read)(const YamlNode&, Target&);
 };
 
 /// The error for a `key` that is none of `known`, with the nearest of them.
-SettingError unknown_key(const Setting& entry, std::span<const std::string_view> known);
+YamlError unknown_key(const YamlNode& entry, std::span<const std::string_view> known);
 
-/// Reads each entry of `mapping` into `target` by its row of `keys`. Throws SettingError.
+/// Reads each entry of `mapping` into `target` by its row of `keys`. Throws YamlError.
 template <typename Target, std::size_t kCount>
-void read_keys(const Setting& mapping, const SettingKey<Target> (&keys)[kCount], Target& target) {
+void read_keys(const YamlNode& mapping, const SettingKey<Target> (&keys)[kCount], Target& target) {
   std::vector<std::string_view> names;
   for (const SettingKey<Target>& key : keys) {
     names.push_back(key.name);
   }
-  for (const Setting& entry : mapping.mapping()) {
+  for (const YamlNode& entry : mapping.mapping()) {
     const std::size_t row = std::ranges::find(names, entry.key) - names.begin();
     if (row == kCount) {
       throw unknown_key(entry, names);
@@ -37,7 +37,7 @@ void read_keys(const Setting& mapping, const SettingKey<Target> (&keys)[kCount],
       keys[row].read(entry, target);
       check_values(target);
     } catch (const ConfigError& error) {
-      throw SettingError(entry.line, fmt::format("in '{}': {}", entry.key, error.what()));
+      throw YamlError(entry.line, fmt::format("in '{}': {}", entry.key, error.what()));
     }
   }
 }

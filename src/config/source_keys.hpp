@@ -1,11 +1,11 @@
 #pragma once
 
-#include "config/setting.hpp"
+#include "config/yaml_node.hpp"
 #include "framejet/config.hpp"
 
 namespace framejet {
 
-/// Changes what `mapping` has keys for. Throws SettingError.
-void read_source(const Setting& mapping, SourceConfig& source);
+/// Changes what `mapping` has keys for. Throws YamlError.
+void read_source(const YamlNode& mapping, SourceConfig& source);
 
 }  // namespace framejet

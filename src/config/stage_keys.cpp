@@ -1,15 +1,15 @@
 #include "config/stage_keys.hpp"
 
+#include "base/text/choices.hpp"
 #include "base/text/strings.hpp"
-#include "base/text/words.hpp"
 #include "config/rule_keys.hpp"
 #include "config/setting_keys.hpp"
 
 namespace framejet {
 namespace {
 
-std::array<float, 3> read_channels(const Setting& in) {
-  const std::vector<Setting> items = in.list();
+std::array<float, 3> read_channels(const YamlNode& in) {
+  const std::vector<YamlNode> items = in.list();
   if (items.size() != 1 && items.size() != 3) {
     throw ConfigError("expected one number or three, not {}", items.size());
   }
@@ -20,9 +20,9 @@ std::array<float, 3> read_channels(const Setting& in) {
   return channels;
 }
 
-Size read_size(const Setting& in) {
+Size read_size(const YamlNode& in) {
   Shape sides;
-  for (const Setting& item : in.list()) {
+  for (const YamlNode& item : in.list()) {
     std::ranges::copy(parse_shape(item.text()), std::back_inserter(sides));
   }
   if (sides.empty() || sides.size() > 2) {
@@ -48,21 +48,21 @@ constexpr SettingKey<PreprocessOptions> kPreprocessKeys[] = {
     {"std", [](auto& in, auto& out) { out.std = read_channels(in); }},
 };
 
-void read_shapes(const Setting& in, StageConfig& stage) {
-  for (const Setting& input : in.mapping()) {
+void read_shapes(const YamlNode& in, StageConfig& stage) {
+  for (const YamlNode& input : in.mapping()) {
     set_shape(stage.engine, input.key, input.text());
   }
 }
 
 /// A mapping from pattern to precision, in the file's order.
-void read_layer_precisions(const Setting& in, StageConfig& stage) {
-  for (const Setting& layers : in.mapping()) {
+void read_layer_precisions(const YamlNode& in, StageConfig& stage) {
+  for (const YamlNode& layers : in.mapping()) {
     stage.engine.layer_precisions.push_back({layers.key, parse_precision(layers.text())});
   }
 }
 
-void read_where_zone(const Setting& in, ObjectFilter& where) {
-  const bool is_name = in.kind == Setting::Kind::kText;
+void read_where_zone(const YamlNode& in, ObjectFilter& where) {
+  const bool is_name = in.kind == YamlNode::Kind::kText;
   where.zone_of_rule = is_name ? in.text() : "";
   where.zone = is_name ? std::vector<Position>() : read_positions(in);
 }
@@ -76,20 +76,20 @@ constexpr SettingKey<ObjectFilter> kWhereKeys[] = {
     {"anchor", [](auto& in, auto& out) { out.anchor = read_anchor(in); }},
 };
 
-void read_two_rows(const Setting& in, StageConfig& stage) {
-  const bool is_list = in.kind == Setting::Kind::kList;
+void read_two_rows(const YamlNode& in, StageConfig& stage) {
+  const bool is_list = in.kind == YamlNode::Kind::kList;
   stage.two_row_classes = is_list ? in.texts() : std::vector<std::string>();
   stage.two_rows = !is_list && in.flag();
 }
 
 /// A plain number counts frames.
-Period read_period(const Setting& in) {
+Period read_period(const YamlNode& in) {
   const bool has_unit = in.text().find_first_not_of("0123456789+-.") != std::string::npos;
   return has_unit ? Period{.seconds = in.seconds()} : Period{.frames = in.whole_number()};
 }
 
-Box read_box(const Setting& in) {
-  const std::vector<Setting> items = in.list();
+Box read_box(const YamlNode& in) {
+  const std::vector<YamlNode> items = in.list();
   if (items.size() != 4) {
     throw ConfigError("expected a box of four numbers, [x1, y1, x2, y2], not of {}", items.size());
   }
@@ -105,12 +105,12 @@ constexpr SettingKey<TargetConfig> kTargetKeys[] = {
 };
 
 /// One box or target, or a list of them.
-std::vector<TargetConfig> read_targets(const Setting& in) {
-  const std::vector<Setting> items = in.list();
-  const bool is_one_box = !items.empty() && items[0].kind == Setting::Kind::kText;
+std::vector<TargetConfig> read_targets(const YamlNode& in) {
+  const std::vector<YamlNode> items = in.list();
+  const bool is_one_box = !items.empty() && items[0].kind == YamlNode::Kind::kText;
   std::vector<TargetConfig> targets;
-  for (const Setting& item : is_one_box ? std::vector{in} : items) {
-    if (item.kind == Setting::Kind::kMapping) {
+  for (const YamlNode& item : is_one_box ? std::vector{in} : items) {
+    if (item.kind == YamlNode::Kind::kMapping) {
       read_keys(item, kTargetKeys, targets.emplace_back());
     } else {
       targets.push_back({.box = read_box(item)});
@@ -164,7 +164,7 @@ constexpr SettingKey<StageConfig> kStageKeys[] = {
 
 }  // namespace
 
-void read_stage(const Setting& mapping, StageConfig& stage) {
+void read_stage(const YamlNode& mapping, StageConfig& stage) {
   read_keys(mapping, kStageKeys, stage);
 }
 

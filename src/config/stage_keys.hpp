@@ -1,11 +1,11 @@
 #pragma once
 
-#include "config/setting.hpp"
+#include "config/yaml_node.hpp"
 #include "framejet/config.hpp"
 
 namespace framejet {
 
-/// Changes what `mapping` has keys for. Throws SettingError.
-void read_stage(const Setting& mapping, StageConfig& stage);
+/// Changes what `mapping` has keys for. Throws YamlError.
+void read_stage(const YamlNode& mapping, StageConfig& stage);
 
 }  // namespace framejet

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/log.hpp"
-#include "cuda/compiler.hpp"
 #include "cuda/gpu.hpp"
+#include "cuda/nvrtc.hpp"
 #include "framejet/version.hpp"
 
 namespace framejet::cuda {

@@ -78,7 +78,7 @@ Gpu::Gpu(int index)
 Gpu::~Gpu() { static_cast<void>(driver().release_context(device_)); }
 
 std::int64_t Gpu::free_memory_bytes() const {
-  const Current current(*this);
+  const ContextScope current(*this);
   std::size_t free_bytes = 0;
   std::size_t total_bytes = 0;
   check(driver().memory_info(&free_bytes, &total_bytes), "measure GPU memory");
@@ -86,10 +86,10 @@ std::int64_t Gpu::free_memory_bytes() const {
 }
 
 // If the push fails, so does the call that follows it, and that one is reported.
-Current::Current(const Gpu& gpu) noexcept
+ContextScope::ContextScope(const Gpu& gpu) noexcept
     : pushed_(driver().push_context(gpu.context()) == Status::kSuccess) {}
 
-Current::~Current() {
+ContextScope::~ContextScope() {
   if (pushed_) {
     CUctx_st* popped = nullptr;
     static_cast<void>(driver().pop_context(&popped));

@@ -58,12 +58,12 @@ class Gpu {
 
 /// Makes a GPU current on this thread for a scope. Every class of this folder does so by itself,
 /// so any thread may use them, and the caller's own context is left as it was.
-class Current {
+class ContextScope {
  public:
-  explicit Current(const Gpu& gpu) noexcept;
-  Current(const Current&) = delete;
-  Current& operator=(const Current&) = delete;
-  ~Current();
+  explicit ContextScope(const Gpu& gpu) noexcept;
+  ContextScope(const ContextScope&) = delete;
+  ContextScope& operator=(const ContextScope&) = delete;
+  ~ContextScope();
 
  private:
   bool pushed_;
@@ -77,7 +77,7 @@ class Handle {
   /// `create(&raw)` is called with the GPU current. `action` goes into the error if it fails.
   template <typename Create>
   Handle(std::shared_ptr<Gpu> gpu, std::string_view action, Create create) : gpu_(std::move(gpu)) {
-    const Current current(*gpu_);
+    const ContextScope current(*gpu_);
     check(create(&raw_), action);
   }
   Handle(Handle&& other) noexcept
@@ -89,7 +89,7 @@ class Handle {
   }
   ~Handle() {
     if (raw_ != nullptr) {
-      const Current current(*gpu_);
+      const ContextScope current(*gpu_);
       static_cast<void>((driver().*kDestroy)(raw_));  // Fails only after an error already thrown.
     }
   }

@@ -7,7 +7,7 @@ Kernel::Kernel(std::shared_ptr<Gpu> gpu, const std::string& code, const char* na
     : module_(std::move(gpu), "load a kernel",
               [&](CUmod_st** module) { return driver().load_module(module, code.data()); }),
       shared_bytes_(shared_bytes) {
-  const Current current(*module_.gpu());
+  const ContextScope current(*module_.gpu());
   check(driver().get_function(&function_, module_.get(), name), "find a kernel");
   check(driver().set_function_attribute(function_, FunctionAttribute::kMaxDynamicSharedBytes,
                                         shared_bytes),
@@ -32,7 +32,7 @@ void Kernel::launch_with(Stream& stream, const Grid& grid, void** arguments) con
       .attributes = attributes.data(),
       .attribute_count = count,
   };
-  const Current current(gpu);
+  const ContextScope current(gpu);
   check(driver().launch(&config, function_, arguments, nullptr), "launch a kernel");
 }
 

@@ -29,7 +29,7 @@ Event::Event(std::shared_ptr<Gpu> gpu, Kind kind)
       }) {}
 
 bool Event::is_done() const {
-  const Current current(*event_.gpu());
+  const ContextScope current(*event_.gpu());
   const Status status = driver().query_event(get());
   if (status == Status::kNotReady) {
     return false;
@@ -39,13 +39,13 @@ bool Event::is_done() const {
 }
 
 void Event::synchronize() const {
-  const Current current(*event_.gpu());
+  const ContextScope current(*event_.gpu());
   check(driver().synchronize_event(get()), "finish the GPU's work");
 }
 
 float Event::ms_since(const Event& start) const {
   synchronize();
-  const Current current(*event_.gpu());
+  const ContextScope current(*event_.gpu());
   float ms = 0;
   check(driver().elapsed_ms(&ms, start.get(), get()), "time the GPU's work");
   return ms;
@@ -69,7 +69,7 @@ Stream Stream::borrow(std::shared_ptr<Gpu> gpu, CUstream_st* stream) {
 }
 
 void Stream::copy(void* to, const void* from, std::size_t bytes) {
-  const Current current(*gpu());
+  const ContextScope current(*gpu());
   if (bytes > 0) {
     check(driver().copy(to, from, bytes, get()), "copy memory");
   }
@@ -81,44 +81,44 @@ void Stream::copy_rows(void* to, std::size_t to_pitch_bytes, const void* from,
                     .to = {.address = to, .pitch_bytes = to_pitch_bytes},
                     .width_bytes = row_bytes,
                     .height = rows};
-  const Current current(*gpu());
+  const ContextScope current(*gpu());
   check(driver().copy_2d(&copy, get()), "copy a picture");
 }
 
 void Stream::fill(void* to, unsigned char value, std::size_t bytes) {
-  const Current current(*gpu());
+  const ContextScope current(*gpu());
   check(driver().fill(to, value, bytes, get()), "fill memory");
 }
 
 void Stream::record(const Event& event) {
-  const Current current(*gpu());
+  const ContextScope current(*gpu());
   check(driver().record_event(event.get(), get()), "record an event");
 }
 
 void Stream::wait(const Event& event) {
-  const Current current(*gpu());
+  const ContextScope current(*gpu());
   check(driver().wait_for_event(get(), event.get(), 0), "wait for an event");
 }
 
 void Stream::synchronize() {
-  const Current current(*gpu());
+  const ContextScope current(*gpu());
   check(driver().synchronize_stream(get()), "finish the GPU's work");
 }
 
-NoRecording::NoRecording() {
+NoGraphCapture::NoGraphCapture() {
   if (no_recording_depth++ == 0) {
     const std::scoped_lock lock(recording_gate().turnstile);
     recording_gate().room.lock_shared();
   }
 }
 
-NoRecording::~NoRecording() {
+NoGraphCapture::~NoGraphCapture() {
   if (--no_recording_depth == 0) {
     recording_gate().room.unlock_shared();
   }
 }
 
-Recording::Recording(Stream& stream, const std::function<void()>& enqueue) {
+CudaGraph::CudaGraph(Stream& stream, const std::function<void()>& enqueue) {
   using Captured = Handle<CUgraph_st*, &Driver::destroy_graph>;
   // In the default mode, an allocation on any other thread would spoil the capture.
   constexpr int kThisThreadOnly = 1;
@@ -142,8 +142,8 @@ Recording::Recording(Stream& stream, const std::function<void()>& enqueue) {
                  }};
 }
 
-void Recording::replay(Stream& stream) const {
-  const Current current(*stream.gpu());
+void CudaGraph::replay(Stream& stream) const {
+  const ContextScope current(*stream.gpu());
   check(driver().launch_graph(executable_.get(), stream.get()), "launch a CUDA graph");
 }
 

@@ -58,20 +58,20 @@ class Stream {
 
 /// Keeps Recordings from being made, on any thread, for a scope. Waiting for a whole context spoils
 /// every recording that is under way in it, and NVIDIA's codecs do that as they open and close.
-class NoRecording {
+class NoGraphCapture {
  public:
-  NoRecording();
-  NoRecording(const NoRecording&) = delete;
-  NoRecording& operator=(const NoRecording&) = delete;
-  ~NoRecording();
+  NoGraphCapture();
+  NoGraphCapture(const NoGraphCapture&) = delete;
+  NoGraphCapture& operator=(const NoGraphCapture&) = delete;
+  ~NoGraphCapture();
 };
 
 /// A CUDA graph: work that is recorded once, with all its arguments, and replayed in one call.
-class Recording {
+class CudaGraph {
  public:
-  Recording() = default;
+  CudaGraph() = default;
   /// Records, without running it, what `enqueue` puts on `stream`.
-  Recording(Stream& stream, const std::function<void()>& enqueue);
+  CudaGraph(Stream& stream, const std::function<void()>& enqueue);
 
   void replay(Stream& stream) const;
 

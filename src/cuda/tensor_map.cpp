@@ -11,7 +11,7 @@ TensorMap make_tensor_map(const Gpu& gpu, const PixelWalk& walk, const void* add
   const int swizzle = std::countr_zero<unsigned>(walk.row_bytes / 16);
   const int steps[] = {1, walk.step[0], walk.step[1], 1};
   TensorMap map;
-  const Current current(gpu);
+  const ContextScope current(gpu);
   check(driver().encode_im2col_map(&map, static_cast<int>(walk.element), walk.extents.size(),
                                    address, walk.extents.data(), walk.strides_bytes.data(),
                                    walk.first_corner.data(), walk.last_corner.data(),

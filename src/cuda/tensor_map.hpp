@@ -14,7 +14,7 @@ struct PixelWalk {
   /// The driver's numbers. A float32 is rounded to TF32 on its way.
   enum class Element { kByte = 0, kFloat16 = 6, kTf32 = 11 };
 
-  static constexpr int kMostPixels = 1024;
+  static constexpr int kMaxPixels = 1024;
   static constexpr int kLongestStep = 8;
   static constexpr int kFarthestCorner = 127;
   static constexpr int kFarthestTap = 255;

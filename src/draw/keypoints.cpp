@@ -6,10 +6,10 @@
 namespace framejet::draw {
 namespace {
 
-constexpr float kLeastKeypointScore = 0.3F;
+constexpr float kMinKeypointScore = 0.3F;
 constexpr std::size_t kSkeletonPoints = 17;
 
-bool is_sure(const Keypoint& point) { return point.score >= kLeastKeypointScore; }
+bool is_sure(const Keypoint& point) { return point.score >= kMinKeypointScore; }
 
 struct Bone {
   int from;
@@ -40,7 +40,7 @@ void draw_keypoints(const View& view, std::span<const Keypoint> keypoints, Color
   if (keypoints.empty()) {
     return;
   }
-  std::vector<Point> points;
+  std::vector<PointF> points;
   points.reserve(keypoints.size());
   for (const Keypoint& keypoint : keypoints) {
     points.push_back(view.project(keypoint.x, keypoint.y));
@@ -50,8 +50,8 @@ void draw_keypoints(const View& view, std::span<const Keypoint> keypoints, Color
     return;
   }
   // A distant figure would vanish under lines of the usual width.
-  const auto [top, bottom] = std::ranges::minmax(points, {}, &Point::y);
-  const auto [left, right] = std::ranges::minmax(points, {}, &Point::x);
+  const auto [top, bottom] = std::ranges::minmax(points, {}, &PointF::y);
+  const auto [left, right] = std::ranges::minmax(points, {}, &PointF::x);
   const float extent = std::max(bottom.y - top.y, right.x - left.x);
   const float radius = std::max(0.7F, std::min(view.line * 0.6F, extent / 120));
   const bool is_skeleton = keypoints.size() == kSkeletonPoints;

@@ -42,13 +42,13 @@ std::vector<TagRow> show_attributes(const View& view, const Attributes& attribut
 }
 
 /// An arrow from the middle of the line's longest part, the way that counts as `in`.
-void draw_arrow(const View& view, std::span<const Point> line, const Pen& pen) {
-  Point middle;
-  Point way;
+void draw_arrow(const View& view, std::span<const PointF> line, const Pen& pen) {
+  PointF middle;
+  PointF way;
   float longest = 0;
   for (std::size_t i = 1; i < line.size(); ++i) {
-    const Point a = line[i - 1];
-    const Point b = line[i];
+    const PointF a = line[i - 1];
+    const PointF b = line[i];
     if (const float length = std::hypot(b.x - a.x, b.y - a.y); length > longest) {
       longest = length;
       middle = {(a.x + b.x) / 2, (a.y + b.y) / 2};
@@ -56,17 +56,17 @@ void draw_arrow(const View& view, std::span<const Point> line, const Pen& pen) {
     }
   }
   const auto at = [&](float along, float inwards) {
-    return Point{middle.x + along * way.x - inwards * way.y,
-                 middle.y + along * way.y + inwards * way.x};
+    return PointF{middle.x + along * way.x - inwards * way.y,
+                  middle.y + along * way.y + inwards * way.x};
   };
   if (longest > 0) {
-    const Point arrow[] = {middle, at(0, 1.3F), at(-0.4F, 0.8F), at(0, 1.3F), at(0.4F, 0.8F)};
+    const PointF arrow[] = {middle, at(0, 1.3F), at(-0.4F, 0.8F), at(0, 1.3F), at(0.4F, 0.8F)};
     stroke_path(view.canvas, arrow, /*is_closed=*/false, pen);
   }
 }
 
-void draw_mark(const View& view, const Mark& mark, Tags& tags) {
-  std::vector<Point> points;
+void draw_mark(const View& view, const RuleOverlay& mark, Tags& tags) {
+  std::vector<PointF> points;
   for (const Position position : mark.points) {
     if (std::isfinite(position.x + position.y)) {
       points.push_back(view.project(position));
@@ -86,7 +86,7 @@ void draw_mark(const View& view, const Mark& mark, Tags& tags) {
       draw_arrow(view, points, pen);
     }
   }
-  const Point corner = std::ranges::min(points, {}, [](Point p) { return p.y + p.x / 8; });
+  const PointF corner = std::ranges::min(points, {}, [](PointF p) { return p.y + p.x / 8; });
   const int x = view.snap(corner.x);
   const int y = view.snap(corner.y);
   tags.add({{{mark.caption}, mark.is_alarm ? kAlarmColor : kAttributeColor}},
@@ -146,12 +146,12 @@ Color color_of(const Object& object) {
                   std::size(kPalette)];
 }
 
-void Painter::draw(const Canvas& canvas, const FrameResult& frame, std::span<const Mark> marks,
-                   const Box& area) {
+void Painter::draw(const Canvas& canvas, const FrameResult& frame,
+                   std::span<const RuleOverlay> marks, const Box& area) {
   const View view(canvas, {frame.width, frame.height}, area);
   Tags tags(view, typesetter_);
   tags.add(show_attributes(view, frame.attributes, kPalette[0]), /*subject=*/{});
-  for (const Mark& mark : marks) {
+  for (const RuleOverlay& mark : marks) {
     draw_mark(view, mark, tags);
   }
   trails_.advance(frame.time);

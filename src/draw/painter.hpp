@@ -16,7 +16,7 @@ namespace framejet::draw {
 Color color_of(const Object& object);
 
 /// A rule's line or zone.
-struct Mark {
+struct RuleOverlay {
   std::vector<Position> points;
   bool is_closed = false;
   std::string caption;
@@ -28,7 +28,7 @@ struct Mark {
 class Painter {
  public:
   /// The frame's picture fills `area` of the canvas.
-  void draw(const Canvas& canvas, const FrameResult& frame, std::span<const Mark> marks,
+  void draw(const Canvas& canvas, const FrameResult& frame, std::span<const RuleOverlay> marks,
             const Box& area);
 
  private:

@@ -44,11 +44,11 @@ int first_sample_from(float place, int count) {
 }
 
 /// The points and the pen are in samples of the channel.
-void stroke_channel(const Canvas::Channel& channel, Size size, Point from, Point to, const Pen& pen,
-                    int value) {
+void stroke_channel(const Canvas::Channel& channel, Size size, PointF from, PointF to,
+                    const Pen& pen, int value) {
   const float length = std::hypot(to.x - from.x, to.y - from.y);
-  const Point way =
-      length > 0 ? Point{(to.x - from.x) / length, (to.y - from.y) / length} : Point{1, 0};
+  const PointF way =
+      length > 0 ? PointF{(to.x - from.x) / length, (to.y - from.y) / length} : PointF{1, 0};
   const float reach = pen.radius + 0.5F;
   const float strength = 255 * pen.opacity;
   const bool has_ends = pen.opacity >= 1;
@@ -122,7 +122,7 @@ void dash_rect(const Canvas& canvas, const Rect& rect, int thickness, Color colo
   }
 }
 
-void stroke(const Canvas& canvas, Point from, Point to, const Pen& pen) {
+void stroke(const Canvas& canvas, PointF from, PointF to, const Pen& pen) {
   if (!std::isfinite(from.x + from.y + to.x + to.y)) {
     return;
   }
@@ -135,14 +135,14 @@ void stroke(const Canvas& canvas, Point from, Point to, const Pen& pen) {
   }
 }
 
-void stroke_path(const Canvas& canvas, std::span<const Point> points, bool is_closed,
+void stroke_path(const Canvas& canvas, std::span<const PointF> points, bool is_closed,
                  const Pen& pen) {
   for (std::size_t i = is_closed ? 0 : 1; i < points.size(); ++i) {
     stroke(canvas, i == 0 ? points.back() : points[i - 1], points[i], pen);
   }
 }
 
-void tint_polygon(const Canvas& canvas, std::span<const Point> corners, Color color,
+void tint_polygon(const Canvas& canvas, std::span<const PointF> corners, Color color,
                   float opacity) {
   const auto share = static_cast<unsigned>(255 * opacity);
   std::vector<int> edges;
@@ -159,8 +159,8 @@ void tint_polygon(const Canvas& canvas, std::span<const Point> corners, Color co
       const float y = (row + 0.5F) * cell;
       edges.clear();
       for (std::size_t corner = 0; corner < corners.size(); ++corner) {
-        const Point a = corners[corner];
-        const Point b = corners[(corner + 1) % corners.size()];
+        const PointF a = corners[corner];
+        const PointF b = corners[(corner + 1) % corners.size()];
         if ((a.y > y) != (b.y > y)) {
           const float x = a.x + (y - a.y) * (b.x - a.x) / (b.y - a.y);
           edges.push_back(first_sample_from(x / cell, canvas.size.width / cell));

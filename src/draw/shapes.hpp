@@ -25,7 +25,7 @@ struct Rect {
 };
 
 /// In pixels of the canvas, whose first pixel has its centre at (0.5, 0.5).
-struct Point {
+struct PointF {
   float x = 0;
   float y = 0;
 };
@@ -46,11 +46,12 @@ void outline_rect(const Canvas& canvas, const Rect& rect, int thickness, Color c
 /// The same, with gaps as long as its dashes.
 void dash_rect(const Canvas& canvas, const Rect& rect, int thickness, Color color);
 /// With smooth edges. From a point to itself, it is a dot.
-void stroke(const Canvas& canvas, Point from, Point to, const Pen& pen);
-void stroke_path(const Canvas& canvas, std::span<const Point> points, bool is_closed,
+void stroke(const Canvas& canvas, PointF from, PointF to, const Pen& pen);
+void stroke_path(const Canvas& canvas, std::span<const PointF> points, bool is_closed,
                  const Pen& pen);
 /// Its edges are not smooth: an outline is meant to cover them.
-void tint_polygon(const Canvas& canvas, std::span<const Point> corners, Color color, float opacity);
+void tint_polygon(const Canvas& canvas, std::span<const PointF> corners, Color color,
+                  float opacity);
 /// (x, y) is the start of the baseline.
 void draw_text(const Canvas& canvas, const TextMask& text, int x, int y, Color color);
 

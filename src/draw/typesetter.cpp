@@ -9,7 +9,7 @@
 #include <algorithm>
 
 #include "draw/fonts.hpp"
-#include "draw/runs.hpp"
+#include "draw/text_runs.hpp"
 
 namespace framejet::draw {
 namespace {
@@ -90,10 +90,10 @@ class Typesetter::Faces {
     if (fonts_.empty()) {
       return {};
     }
-    const Runs line = split_into_runs(text, fonts_);
+    const TextRuns line = split_into_runs(text, fonts_);
     std::vector<TextMask> glyphs;
     int pen = 0;
-    for (const Run& run : line.runs) {
+    for (const TextRun& run : line.runs) {
       if (hb_font_t* font = font_at(run.font, size)) {
         shape(line, run, font);
         pen = render_shaped(hb_ft_font_get_face(font), pen, glyphs);
@@ -122,7 +122,7 @@ class Typesetter::Faces {
     return font;
   }
 
-  void shape(const Runs& line, const Run& run, hb_font_t* font) {
+  void shape(const TextRuns& line, const TextRun& run, hb_font_t* font) {
     hb_buffer_t* buffer = buffer_.get();
     hb_buffer_clear_contents(buffer);
     hb_buffer_add_utf32(buffer, line.characters.data(), static_cast<int>(line.characters.size()),

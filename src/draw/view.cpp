@@ -16,18 +16,18 @@ View::View(const Canvas& shown_on, Size frame_size, const Box& frame_area)
 
 int View::snap(double length) const { return static_cast<int>(std::lround(length / grid)) * grid; }
 
-Point View::project(Position position) const {
+PointF View::project(Position position) const {
   return {static_cast<float>(area.x1 + std::clamp(position.x, 0.0, 1.0) * area.width()),
           static_cast<float>(area.y1 + std::clamp(position.y, 0.0, 1.0) * area.height())};
 }
 
-Point View::project(float x, float y) const {
+PointF View::project(float x, float y) const {
   return project(Position{double{x} / frame.width, double{y} / frame.height});
 }
 
 std::optional<Rect> View::project(const Box& box) const {
-  const Point first = project(box.x1, box.y1);
-  const Point last = project(box.x2, box.y2);
+  const PointF first = project(box.x1, box.y1);
+  const PointF last = project(box.x2, box.y2);
   if (!(first.x < last.x && first.y < last.y)) {  // NaN fails this too.
     return std::nullopt;
   }

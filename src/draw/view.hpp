@@ -16,8 +16,8 @@ struct View {
 
   int snap(double length) const;
   /// What lies beyond the frame comes to its edge.
-  Point project(Position position) const;
-  Point project(float x, float y) const;
+  PointF project(Position position) const;
+  PointF project(float x, float y) const;
   /// The visible part.
   std::optional<Rect> project(const Box& box) const;
 

@@ -6,8 +6,8 @@
 
 #include "base/log.hpp"
 #include "cuda/code_cache.hpp"
-#include "cuda/compiler.hpp"
 #include "cuda/gpu.hpp"
+#include "cuda/nvrtc.hpp"
 #include "engine/backend.hpp"
 #include "framejet/error.hpp"
 #include "model/model_file.hpp"

@@ -206,12 +206,12 @@ void SizedEngine::trim(std::span<const GpuTensor> whole, std::int64_t items,
   types.reserve(outputs_.size());
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
     std::vector<Shape>& filled = shapes.emplace_back(items, outputs_[i].type.shape);
-    if (const std::optional<Port::Filling>& filling = output_ports_[i].filling) {
+    if (const std::optional<Port::ValidLength>& valid_length = output_ports_[i].valid_length) {
       std::vector<std::int64_t> counts(items);
-      stream.copy(counts.data(), whole[filling->count].data(), items * sizeof counts[0]);
+      stream.copy(counts.data(), whole[valid_length->count].data(), items * sizeof counts[0]);
       stream.synchronize();
       for (std::int64_t item = 0; item < items; ++item) {
-        filled[item][filling->axis] = counts[item];
+        filled[item][valid_length->axis] = counts[item];
       }
     }
     types.push_back(stacked_type(outputs_[i], filled));

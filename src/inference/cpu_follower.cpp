@@ -15,15 +15,15 @@ class CpuFollower final : public StageModel {
   CpuFollower(std::unique_ptr<Backend> backend, FollowPlan plan)
       : backend_(std::move(backend)), plan_(std::move(plan)) {}
 
-  AnsweredBatch answer(int /*slot*/, std::span<const Question> questions) override {
-    admit_questions(questions);
-    AnsweredBatch batch;
-    batch.answers.reserve(questions.size());
-    for (const Question& question : questions) {
-      auto& target = static_cast<CpuTarget&>(*question.target);
-      const Picture& picture = question.region.picture;
-      batch.answers.push_back(to_answer(question.start
-                                            ? start(target, picture, *question.start, batch)
+  BatchResult infer(int /*slot*/, std::span<const InferenceRequest> requests) override {
+    admit_questions(requests);
+    BatchResult batch;
+    batch.results.reserve(requests.size());
+    for (const InferenceRequest& request : requests) {
+      auto& target = static_cast<CpuTarget&>(*request.target);
+      const Picture& picture = request.region.picture;
+      batch.results.push_back(to_answer(request.start
+                                            ? start(target, picture, *request.start, batch)
                                             : search(target, picture, batch)));
     }
     return batch;
@@ -32,7 +32,7 @@ class CpuFollower final : public StageModel {
   int slots() const override { return backend_->concurrency(); }
   int max_batch() const override { return 1; }
 
-  std::unique_ptr<TargetMemory> make_target() override {
+  std::unique_ptr<SotState> make_target() override {
     auto target = std::make_unique<CpuTarget>();
     target->inputs.resize(2);
     for (const FollowPlan::Window& window : {plan_.template_window, plan_.search_window}) {
@@ -54,14 +54,14 @@ class CpuFollower final : public StageModel {
   }
 
   following::Verdict start(CpuTarget& target, const Picture& picture, const Box& box,
-                           AnsweredBatch& times) const {
+                           BatchResult& times) const {
     target.state = start_at(to_rectangle(box), scene_of(picture));
     times.sample_seconds +=
         cut(picture, template_window(plan_.rules, target.state), plan_.template_window, target);
     return as_started(target.state);
   }
 
-  following::Verdict search(CpuTarget& target, const Picture& picture, AnsweredBatch& times) const {
+  following::Verdict search(CpuTarget& target, const Picture& picture, BatchResult& times) const {
     const following::Rules& rules = plan_.rules;
     target.state = moved_to(target.state, scene_of(picture));
     times.sample_seconds +=
@@ -76,7 +76,7 @@ class CpuFollower final : public StageModel {
     const following::Maps maps{map(0), map(1), map(2)};
     const int cell = highest(rules, target.state, maps, 0, 1).cell;
     const following::Verdict verdict = update(rules, maps, cell, target.state);
-    times.decode_seconds += decoding.seconds();
+    times.postprocess_seconds += decoding.seconds();
     return verdict;
   }
 

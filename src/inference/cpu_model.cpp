@@ -24,28 +24,28 @@ class CpuModel final : public StageModel {
         plan_(std::move(plan)),
         inputs_(backend_->concurrency()) {}
 
-  AnsweredBatch answer(int slot, std::span<const Question> questions) override {
+  BatchResult infer(int slot, std::span<const InferenceRequest> requests) override {
     std::vector<Item>& inputs = inputs_[slot];
-    AnsweredBatch batch;
+    BatchResult batch;
 
     const Stopwatch sampling;
-    for (std::size_t i = 0; i < questions.size(); ++i) {
+    for (std::size_t i = 0; i < requests.size(); ++i) {
       Item& input = i < inputs.size() ? inputs[i] : inputs.emplace_back(make_input());
-      sample(questions[i].region, plan_.port, plan_.preprocessing, input[plan_.picture_input]);
+      sample(requests[i].region, plan_.port, plan_.preprocessing, input[plan_.picture_input]);
     }
     batch.sample_seconds = sampling.seconds();
 
     const Stopwatch inference;
-    std::vector<Item> outputs = backend_->run({inputs.data(), questions.size()});
+    std::vector<Item> outputs = backend_->run({inputs.data(), requests.size()});
     batch.infer_seconds = inference.seconds();
 
     const Stopwatch decoding;
-    batch.answers.reserve(outputs.size());
+    batch.results.reserve(outputs.size());
     for (Item& output : outputs) {
-      batch.answers.push_back(
+      batch.results.push_back(
           answer_of(decode(plan_.decoding, visible_outputs(ports_, std::move(output)))));
     }
-    batch.decode_seconds = decoding.seconds();
+    batch.postprocess_seconds = decoding.seconds();
     return batch;
   }
 

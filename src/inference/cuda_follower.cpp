@@ -40,20 +40,20 @@ class CudaFollower final : public StageModel {
         });
   }
 
-  AnsweredBatch answer(int slot, std::span<const Question> questions) override {
-    admit_questions(questions);
-    for (const Question& question : questions) {
-      convert_template(target_of(question));
+  BatchResult infer(int slot, std::span<const InferenceRequest> requests) override {
+    admit_questions(requests);
+    for (const InferenceRequest& request : requests) {
+      convert_template(target_of(request));
     }
     for (int item = 0; item < max_batch(); ++item) {
       orders(slot)[item] =
-          item < std::ssize(questions) ? order_for(questions[item]) : following::Order{};
+          item < std::ssize(requests) ? order_for(requests[item]) : following::Order{};
     }
-    set_awaiting(questions, true);
-    AnsweredBatch batch = runner_.run(slot, questions);
-    set_awaiting(questions, false);
-    const std::span<const following::Verdict> found(verdicts(slot), questions.size());
-    std::ranges::transform(found, std::back_inserter(batch.answers), to_answer);
+    set_awaiting(requests, true);
+    BatchResult batch = runner_.run(slot, requests);
+    set_awaiting(requests, false);
+    const std::span<const following::Verdict> found(verdicts(slot), requests.size());
+    std::ranges::transform(found, std::back_inserter(batch.results), to_answer);
     batch.bytes_to_host += static_cast<std::int64_t>(found.size_bytes());
     return batch;
   }
@@ -61,7 +61,7 @@ class CudaFollower final : public StageModel {
   int slots() const override { return CudaRunner::kSlots; }
   int max_batch() const override { return runner_.max_batch(); }
 
-  std::unique_ptr<TargetMemory> make_target() override {
+  std::unique_ptr<SotState> make_target() override {
     auto target = std::make_unique<CudaTarget>();
     target->memory = {gpu_, following_.bytes_per_target()};
     target->template_layout = template_layout_;
@@ -74,13 +74,13 @@ class CudaFollower final : public StageModel {
     cuda::PinnedBuffer verdicts;
   };
 
-  static CudaTarget& target_of(const Question& question) {
-    return static_cast<CudaTarget&>(*question.target);
+  static CudaTarget& target_of(const InferenceRequest& request) {
+    return static_cast<CudaTarget&>(*request.target);
   }
 
-  static void set_awaiting(std::span<const Question> questions, bool awaits_answer) {
-    for (const Question& question : questions) {
-      target_of(question).awaits_answer = awaits_answer;
+  static void set_awaiting(std::span<const InferenceRequest> requests, bool awaits_answer) {
+    for (const InferenceRequest& request : requests) {
+      target_of(request).awaits_answer = awaits_answer;
     }
   }
 
@@ -117,16 +117,16 @@ class CudaFollower final : public StageModel {
     return reinterpret_cast<following::Verdict*>(slots_[slot].verdicts.data());
   }
 
-  following::Order order_for(const Question& question) const {
-    const Picture& picture = question.region.picture;
+  following::Order order_for(const InferenceRequest& request) const {
+    const Picture& picture = request.region.picture;
     const Region upright{picture, {{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}}};
-    const CudaTarget& target = target_of(question);
+    const CudaTarget& target = target_of(request);
     return {.picture = make_sampling_job(upright, color_),
             .scene = scene_of(picture),
             .memory = reinterpret_cast<following::Memory*>(target.memory.data()),
-            .starts = question.start.has_value(),
+            .starts = request.start.has_value(),
             .repeats = target.awaits_answer,
-            .start = to_rectangle(question.start.value_or(Box{}))};
+            .start = to_rectangle(request.start.value_or(Box{}))};
   }
 
   std::shared_ptr<cuda::Gpu> gpu_;

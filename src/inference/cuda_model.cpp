@@ -1,4 +1,4 @@
-#include "compiler/kernels/pointwise/row_gate.cuh"
+#include "compiler/kernels/pointwise/score_gate.cuh"
 #include "inference/cuda_runner.hpp"
 #include "inference/device_models.hpp"
 #include "inference/overflow_retry.hpp"
@@ -9,7 +9,7 @@ namespace framejet {
 namespace {
 
 /// What lets through every row that could become a box, if the engine can apply it.
-std::optional<RowGate> gate_for(const Decoding& decoding, const CudaEngine& engine) {
+std::optional<ScoreGate> gate_for(const Decoding& decoding, const CudaEngine& engine) {
   const auto* rules = std::get_if<BoxRules>(&decoding);
   const std::optional<int> axis = engine.gated_axis();
   if (rules == nullptr || !axis) {
@@ -20,11 +20,11 @@ std::optional<RowGate> gate_for(const Decoding& decoding, const CudaEngine& engi
   const int first_column = head.scores.first / head.scores.step;
   const bool has_objectness = head.scoring == boxes::Scoring::kObjectness;
   if (head.rows != output.shape[*axis] || head.scores.row_step != output.strides[*axis] ||
-      first_column < RowGate::kBoxColumns ||
+      first_column < ScoreGate::kBoxColumns ||
       (!has_objectness && head.scoring != boxes::Scoring::kProbabilities)) {
     return std::nullopt;
   }
-  return RowGate{first_column, has_objectness ? 1 : head.classes, rules->least_score};
+  return ScoreGate{first_column, has_objectness ? 1 : head.classes, rules->min_score};
 }
 
 class CudaModel final : public StageModel {
@@ -59,21 +59,21 @@ class CudaModel final : public StageModel {
         gate_ ? &*gate_ : nullptr);
   }
 
-  AnsweredBatch answer(int slot, std::span<const Question> questions) override {
+  BatchResult infer(int slot, std::span<const InferenceRequest> requests) override {
     std::vector<Region> regions;
-    regions.reserve(questions.size());
-    for (const Question& question : questions) {
-      regions.push_back(question.region);
+    regions.reserve(requests.size());
+    for (const InferenceRequest& request : requests) {
+      regions.push_back(request.region);
     }
     sampler_.fill_table(slots_[slot].table, regions);
-    AnsweredBatch batch = runner_.run(slot, questions);
+    BatchResult batch = runner_.run(slot, requests);
 
     const cuda::PinnedBuffer& results = slots_[slot].results;
-    batch.answers.reserve(questions.size());
-    for (int item = 0; item < std::ssize(questions); ++item) {
-      batch.answers.push_back(answer_of(decoder_->read(results, item)));
+    batch.results.reserve(requests.size());
+    for (int item = 0; item < std::ssize(requests); ++item) {
+      batch.results.push_back(answer_of(decoder_->read(results, item)));
     }
-    batch.bytes_to_host += decoder_->bytes_written(results, runner_.batch_for(questions.size()));
+    batch.bytes_to_host += decoder_->bytes_written(results, runner_.batch_for(requests.size()));
     return batch;
   }
 
@@ -107,7 +107,7 @@ class CudaModel final : public StageModel {
   std::vector<Port> ports_;  ///< The outputs.
   CudaRunner runner_;
   GpuSampler sampler_;
-  std::optional<RowGate> gate_;
+  std::optional<ScoreGate> gate_;
   cuda::DeviceBuffer passed_rows_;
   std::unique_ptr<GpuDecoder> decoder_;
   std::array<Slot, CudaRunner::kSlots> slots_;

@@ -22,8 +22,8 @@ double seconds_between(std::int64_t start, std::int64_t end) {
 
 /// A thread that sleeps wakes late: by 0.2 ms on an H100's host, as long as a small network takes.
 /// Spinning costs a core, so it is kept for short batches of a stage that has little to do.
-bool is_worth_spinning(std::size_t questions, double expected_seconds) {
-  return questions <= 4 && expected_seconds < 0.003;
+bool is_worth_spinning(std::size_t requests, double expected_seconds) {
+  return requests <= 4 && expected_seconds < 0.003;
 }
 
 }  // namespace
@@ -53,11 +53,11 @@ void CudaRunner::fix_input(int input, const Tensor& value) {
   stream_.synchronize();
 }
 
-void CudaRunner::record(const Step& sample, const Step& decode, const RowGate* gate) {
+void CudaRunner::record(const Step& sample, const Step& decode, const ScoreGate* gate) {
   for (int slot = 0; slot < kSlots; ++slot) {
     auto* readings = reinterpret_cast<StepReadings*>(slots_[slot].readings.data());
     for (const int batch : engine_.batches()) {
-      slots_[slot].recordings.emplace_back(stream_, [&] {
+      slots_[slot].cuda_graphs.emplace_back(stream_, [&] {
         clock_.enqueue_reading(stream_, &readings->started);
         sample(stream_, slot, batch);
         clock_.enqueue_reading(stream_, &readings->sampled);
@@ -70,33 +70,33 @@ void CudaRunner::record(const Step& sample, const Step& decode, const RowGate* g
   }
 }
 
-std::size_t CudaRunner::bucket_for(std::size_t questions) const {
+std::size_t CudaRunner::bucket_for(std::size_t requests) const {
   const std::vector<int>& batches = engine_.batches();
-  if (std::cmp_greater(questions, max_batch())) {
-    throw Error("a batch of {} exceeds the engine's {}", questions, max_batch());
+  if (std::cmp_greater(requests, max_batch())) {
+    throw Error("a batch of {} exceeds the engine's {}", requests, max_batch());
   }
-  return std::ranges::lower_bound(batches, static_cast<int>(questions)) - batches.begin();
+  return std::ranges::lower_bound(batches, static_cast<int>(requests)) - batches.begin();
 }
 
-AnsweredBatch CudaRunner::run(int slot_index, std::span<const Question> questions) {
+BatchResult CudaRunner::run(int slot_index, std::span<const InferenceRequest> requests) {
   Slot& slot = slots_[slot_index];
-  const bool spins = !is_background_ && is_worth_spinning(questions.size(), slot.last_seconds);
+  const bool spins = !is_background_ && is_worth_spinning(requests.size(), slot.last_seconds);
   const cuda::Event& done = spins ? slot.done_soon : slot.done;
-  const std::size_t bucket = bucket_for(questions.size());
+  const std::size_t bucket = bucket_for(requests.size());
   {
     const std::lock_guard lock(stream_mutex_);
     const cuda::Event* awaited = nullptr;  // The crops of one frame come one after another.
-    for (const Question& question : questions) {
-      if (question.ready != nullptr && question.ready != awaited) {
-        awaited = question.ready;
+    for (const InferenceRequest& request : requests) {
+      if (request.ready != nullptr && request.ready != awaited) {
+        awaited = request.ready;
         stream_.wait(*awaited);
       }
     }
-    slot.recordings[bucket].replay(stream_);
+    slot.cuda_graphs[bucket].replay(stream_);
     stream_.record(done);
   }
   done.synchronize();
-  if (engine_.has_overflowed(static_cast<int>(questions.size()))) {
+  if (engine_.has_overflowed(static_cast<int>(requests.size()))) {
     throw HalfOverflow(engine_);
   }
 
@@ -104,7 +104,7 @@ AnsweredBatch CudaRunner::run(int slot_index, std::span<const Question> question
   slot.last_seconds = seconds_between(readings.started, readings.decoded);
   return {.sample_seconds = seconds_between(readings.started, readings.sampled),
           .infer_seconds = seconds_between(readings.sampled, readings.inferred),
-          .decode_seconds = seconds_between(readings.inferred, readings.decoded),
+          .postprocess_seconds = seconds_between(readings.inferred, readings.decoded),
           .bytes_to_host = sizeof(StepReadings)};
 }
 

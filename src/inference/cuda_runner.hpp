@@ -39,17 +39,17 @@ class CudaRunner {
   const CudaEngine& engine() const { return engine_; }
   int max_batch() const { return engine_.batches().back(); }
   /// How many items run for so many questions: the smallest batch size that holds them.
-  int batch_for(std::size_t questions) const { return engine_.batches()[bucket_for(questions)]; }
+  int batch_for(std::size_t requests) const { return engine_.batches()[bucket_for(requests)]; }
 
   /// Gives every item the same value for this input, for good.
   void fix_input(int input, const Tensor& value);
   /// Call it once, before `run`.
-  void record(const Step& sample, const Step& decode, const RowGate* gate = nullptr);
+  void record(const Step& sample, const Step& decode, const ScoreGate* gate = nullptr);
 
   /// Waits for the questions' pixels, replays the smallest recording that holds them, and blocks
   /// until it is done. It fills in the times and their bytes, and leaves the answers to the caller.
   /// Throws HalfOverflow.
-  AnsweredBatch run(int slot, std::span<const Question> questions);
+  BatchResult run(int slot, std::span<const InferenceRequest> requests);
 
  private:
   struct Slot {
@@ -58,10 +58,10 @@ class CudaRunner {
     cuda::Event done;
     cuda::Event done_soon;
     double last_seconds = 0;
-    std::vector<cuda::Recording> recordings;  ///< One for each of the engine's batch sizes.
+    std::vector<cuda::CudaGraph> cuda_graphs;  ///< One for each of the engine's batch sizes.
   };
 
-  std::size_t bucket_for(std::size_t questions) const;
+  std::size_t bucket_for(std::size_t requests) const;
 
   bool is_background_;
   CudaEngine engine_;

@@ -9,7 +9,7 @@
 
 namespace framejet {
 
-inline Answer answer_of(Decoded decoded) {
+inline InferenceResult answer_of(Decoded decoded) {
   return {std::move(decoded.objects), std::move(decoded.attribute)};
 }
 

@@ -33,22 +33,22 @@ Graph with_maps_alone(Graph graph, const FollowPlan& plan) {
   return graph;
 }
 
-void admit_questions(std::span<const Question> questions) {
-  for (const Question& question : questions) {
-    const auto* target = static_cast<const FollowedTarget*>(question.target);
-    if (target == nullptr || !(question.start || target->has_started)) {
+void admit_questions(std::span<const InferenceRequest> requests) {
+  for (const InferenceRequest& request : requests) {
+    const auto* target = static_cast<const FollowedTarget*>(request.target);
+    if (target == nullptr || !(request.start || target->has_started)) {
       throw Error("a model that follows needs a target, whose first question has a start box");
     }
-    if (question.start) {
-      check_start_box(*question.start, question.region.picture.upright_size());
+    if (request.start) {
+      check_start_box(*request.start, request.region.picture.upright_size());
     }
   }
-  for (const Question& question : questions) {
-    static_cast<FollowedTarget*>(question.target)->has_started = true;
+  for (const InferenceRequest& request : requests) {
+    static_cast<FollowedTarget*>(request.target)->has_started = true;
   }
 }
 
-Answer to_answer(const following::Verdict& verdict) {
+InferenceResult to_answer(const following::Verdict& verdict) {
   return {.objects = {{to_box(verdict.box), verdict.score}}, .is_lost = verdict.is_lost};
 }
 

@@ -21,7 +21,7 @@ std::unique_ptr<StageModel> make_cuda_follower(const ModelPlacement& placement, 
 
 // The rest is what those two share.
 
-struct FollowedTarget : TargetMemory {
+struct FollowedTarget : SotState {
   bool has_started = false;
 };
 
@@ -29,8 +29,8 @@ struct FollowedTarget : TargetMemory {
 Graph with_maps_alone(Graph graph, const FollowPlan& plan);
 
 /// Throws, and changes no target, if a question has a bad start box or a target that never started.
-void admit_questions(std::span<const Question> questions);
+void admit_questions(std::span<const InferenceRequest> requests);
 
-Answer to_answer(const following::Verdict& verdict);
+InferenceResult to_answer(const following::Verdict& verdict);
 
 }  // namespace framejet

@@ -33,9 +33,9 @@ class CheckedModel final : public StageModel {
         format_(plan.format),
         input_(plan.port.size) {}
 
-  AnsweredBatch answer(int slot, std::span<const Question> questions) override {
-    AnsweredBatch batch = model_->answer(slot, questions);
-    for (const Answer& answer : batch.answers) {
+  BatchResult infer(int slot, std::span<const InferenceRequest> requests) override {
+    BatchResult batch = model_->infer(slot, requests);
+    for (const InferenceResult& answer : batch.results) {
       if (!answer.objects.empty()) {
         check_objects(answer.objects);
       }

@@ -19,19 +19,19 @@ class RetryingModel final : public StageModel {
         model_(build_(guard_.graph(), guard_.options())),
         max_batch_(model_->max_batch()) {}
 
-  AnsweredBatch answer(int slot, std::span<const Question> questions) override {
+  BatchResult infer(int slot, std::span<const InferenceRequest> requests) override {
     try {
       const std::shared_lock lock(mutex_);
-      return model().answer(slot, questions);
+      return model().infer(slot, requests);
     } catch (const HalfOverflow&) {
-      return answer_alone(slot, questions);
+      return answer_alone(slot, requests);
     }
   }
 
   int slots() const override { return CudaRunner::kSlots; }
   int max_batch() const override { return max_batch_; }
 
-  std::unique_ptr<TargetMemory> make_target() override {
+  std::unique_ptr<SotState> make_target() override {
     const std::shared_lock lock(mutex_);
     return model().make_target();
   }
@@ -46,14 +46,14 @@ class RetryingModel final : public StageModel {
 
   /// The slots share the engine's inputs and its reports, so only a batch that runs alone shows
   /// which items overflow, and on what.
-  AnsweredBatch answer_alone(int slot, std::span<const Question> questions) {
+  BatchResult answer_alone(int slot, std::span<const InferenceRequest> requests) {
     const std::unique_lock lock(mutex_);
     while (true) {
       guard_.clear();
       try {
-        return model().answer(slot, questions);
+        return model().infer(slot, requests);
       } catch (const HalfOverflow& overflow) {
-        guard_.widen(*overflow.engine, static_cast<int>(questions.size()));
+        guard_.widen(*overflow.engine, static_cast<int>(requests.size()));
       }
       model_.reset();  // Its GPU memory goes to the next.
       model_ = build_(guard_.graph(), guard_.options());

@@ -57,11 +57,11 @@ ModelTraits traits_of(const StagePlan& plan) {
   return traits;
 }
 
-void keep_objects_from(float least_score, Decoding& decoding) {
+void keep_objects_from(float min_score, Decoding& decoding) {
   if (auto* boxes = std::get_if<BoxRules>(&decoding)) {
-    boxes->least_score = least_score;
+    boxes->min_score = min_score;
   } else if (auto* raw = std::get_if<RawRules>(&decoding)) {
-    raw->least_score = least_score;
+    raw->min_score = min_score;
   }
 }
 
@@ -81,7 +81,7 @@ LoadedModel load_stage_model(const StageConfig& stage) {
   ModelTraits traits = traits_of(plan);
   return {std::move(traits), [model = std::move(model),
                               plan = std::move(plan)](const ModelPlacement& placement) mutable {
-            keep_objects_from(placement.least_score, plan.decoding);
+            keep_objects_from(placement.min_score, plan.decoding);
             // Here and not on loading, which some commands do several times.
             for (const std::string& warning : plan.warnings) {
               log::warning("{}: {}", model.name, warning);

@@ -33,35 +33,35 @@ struct ModelTraits {
 };
 
 /// What a model that follows keeps of one target, on its device.
-class TargetMemory {
+class SotState {
  public:
-  virtual ~TargetMemory() = default;
+  virtual ~SotState() = default;
 };
 
 /// One item of a batch. The caller keeps its pixels, which lie on the model's GPU if it has one
 /// and in host memory if not.
-struct Question {
+struct InferenceRequest {
   Region region;                       ///< A model that follows takes only its picture.
   const cuda::Event* ready = nullptr;  ///< As a Frame's.
   /// For a model that follows. A target has at most one question under way.
-  TargetMemory* target = nullptr;
+  SotState* target = nullptr;
   std::optional<Box> start;  ///< The target is this from now on, and the answer is this box.
 };
 
 /// Boxes and keypoints are in pixels of the model's input, unclipped.
-struct Answer {
+struct InferenceResult {
   /// The best first. A model that follows gives exactly one, in pixels of the upright picture.
   std::vector<Detection> objects;
   Attribute attribute;
   bool is_lost = false;  ///< The target is; its box is where it was last seen.
 };
 
-struct AnsweredBatch {
-  std::vector<Answer> answers;
+struct BatchResult {
+  std::vector<InferenceResult> results;
   // How long the device worked on each step.
   double sample_seconds = 0;
   double infer_seconds = 0;
-  double decode_seconds = 0;
+  double postprocess_seconds = 0;
   std::int64_t bytes_to_host = 0;  ///< From a GPU.
 };
 
@@ -72,17 +72,17 @@ class StageModel {
 
   /// Blocks until the answers are there. Calls with different slots may overlap, and it takes all
   /// the slots to keep the device busy.
-  virtual AnsweredBatch answer(int slot, std::span<const Question> questions) = 0;
+  virtual BatchResult infer(int slot, std::span<const InferenceRequest> requests) = 0;
 
   virtual int slots() const = 0;
   virtual int max_batch() const = 0;
   /// Null unless it follows. Any thread may call it. The first question must `start` the target.
-  virtual std::unique_ptr<TargetMemory> make_target() { return nullptr; }
+  virtual std::unique_ptr<SotState> make_target() { return nullptr; }
 };
 
 struct ModelPlacement {
   std::shared_ptr<cuda::Gpu> gpu;  ///< Null for the CPU.
-  float least_score = 0;           ///< To keep detections from, in place of the stage's own.
+  float min_score = 0;             ///< To keep detections from, in place of the stage's own.
   int default_batch = 1;           ///< On a GPU, if the stage names none.
   bool is_background = false;      ///< On a GPU, other stages' work goes first.
   bool has_fixed_batch = false;    ///< Its answers must not depend on how full a batch is.

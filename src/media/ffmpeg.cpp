@@ -78,7 +78,7 @@ void capture_log() {
   std::call_once(once, [] { av_log_set_callback(forward_to_log); });
 }
 
-std::string take_complaint() { return std::exchange(first_complaint(), {}); }
+std::string take_logged_error() { return std::exchange(first_complaint(), {}); }
 
 std::int64_t frame_duration(const AVFrame& frame) {
 #if LIBAVUTIL_VERSION_MAJOR >= 58

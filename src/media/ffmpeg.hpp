@@ -25,7 +25,7 @@ namespace framejet::av {
 /// Makes a call to FFmpeg that may open or close a hardware codec.
 template <typename Function, typename... Arguments>
 auto codec_call(Function function, Arguments... arguments) {
-  const cuda::NoRecording no_recording;
+  const cuda::NoGraphCapture no_capture;
   return function(arguments...);
 }
 
@@ -87,7 +87,7 @@ std::string describe(int status);
 void capture_log();
 /// The first error that FFmpeg logged on this thread since the last call, or empty. It often tells
 /// more than the status does.
-std::string take_complaint();
+std::string take_logged_error();
 
 // What differs between FFmpeg's versions.
 

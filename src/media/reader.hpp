@@ -30,7 +30,7 @@ struct MediaSource {
 /// there is nothing.
 std::vector<MediaSource> find_sources(const std::string& uri);
 
-enum class Decoder {
+enum class DecoderChoice {
   kAuto,      ///< NVDEC where there is a GPU and it can; otherwise software, and the log says why.
   kHardware,  ///< NVDEC for video, or a SourceError.
   kSoftware,
@@ -53,7 +53,7 @@ bool is_camera(const MediaSource& source, std::optional<bool> as_told);
 struct ReadOptions {
   /// Where frames are delivered. If null, in host memory.
   std::shared_ptr<cuda::Gpu> gpu;
-  Decoder decoder = Decoder::kAuto;
+  DecoderChoice decoder = DecoderChoice::kAuto;
   int software_threads = 1;
   /// The part to read, in the source's own time. Indexes and times still count from its start.
   double from_seconds = 0;
@@ -64,9 +64,9 @@ struct ReadOptions {
 
   /// The most that may share a file of H.264 or HEVC, which is then split at its keyframes.
   int decoders = 1;
-  int least_frames_per_decoder = 0;
+  int min_frames_per_decoder = 0;
   /// Of the frames that such decoders have ready before their turn.
-  std::int64_t most_waiting_bytes = std::int64_t{1} << 30;
+  std::int64_t max_waiting_bytes = std::int64_t{1} << 30;
 
   bool loop = false;  ///< A video file starts again at its end, and its clock runs on.
   Access access;
@@ -77,7 +77,7 @@ struct ReadOptions {
   bool unified_memory = false;  ///< On a GPU, frames lie in host memory that it maps.
   /// Is offered each GPU decoder that has done its work, which stays open for as long as it is
   /// kept. Closing one takes 25 ms, and only one closes at a time. Any thread may call it.
-  std::function<void(std::shared_ptr<void>)> on_spent_decoder;
+  std::function<void(std::shared_ptr<void>)> on_finished_decoder;
 
   std::optional<int> stream;         ///< Among the video streams, from 0. If empty, the largest.
   std::optional<double> frame_rate;  ///< Replaces the source's timestamps.
@@ -99,7 +99,7 @@ bool is_after_part(double time, const ReadOptions& options);
 class Reader {
  public:
   /// How many frames of a size the caller may still hold when it reads the next.
-  using MostHeld = std::function<int(std::int64_t frame_bytes)>;
+  using MaxHeldFrames = std::function<int(std::int64_t frame_bytes)>;
 
   virtual ~Reader() = default;
 
@@ -121,7 +121,7 @@ class Reader {
   virtual std::int64_t take_damaged_frames() { return 0; }
   /// Has a camera on a GPU fill its pool as its decoder opens. The stall that needs the whole pool
   /// may come weeks later, when the memory is no longer to be had.
-  virtual void reserve(const MostHeld& /*most_held*/) {}
+  virtual void reserve(const MaxHeldFrames& /*max_held*/) {}
 };
 
 /// Throws a one-line SourceError that names the source and the cause.

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "base/log.hpp"
-#include "base/text/text.hpp"
+#include "base/text/text_file.hpp"
 #include "framejet/error.hpp"
 #include "model/builder/network_config.hpp"
 #include "model/processor_config.hpp"

@@ -6,9 +6,9 @@
 #include <functional>
 
 #include "base/log.hpp"
-#include "base/text/text.hpp"
+#include "base/text/text_file.hpp"
 #include "base/timing/stopwatch.hpp"
-#include "compiler/quant/grids.hpp"
+#include "compiler/quant/scales.hpp"
 #include "framejet/error.hpp"
 #include "model/builder/detr.hpp"
 #include "model/companions.hpp"

@@ -9,7 +9,7 @@
 #include <map>
 
 #include "base/dispatch.hpp"
-#include "base/steps.hpp"
+#include "base/int8.hpp"
 #include "framejet/error.hpp"
 #include "framejet/plugin.h"
 
@@ -101,7 +101,7 @@ class PluginOperator final : public CustomOperator {
     call(functions_.evaluate, types, from.data(), to.data());
     if (output_step_ > 0) {
       for (float& value : outputs[0].values<float>()) {
-        value = count_steps(value, output_step_) * output_step_;
+        value = quantize_to_int8(value, output_step_) * output_step_;
       }
     }
     return outputs;

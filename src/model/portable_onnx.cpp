@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "compiler/onnx/export.hpp"
-#include "compiler/quant/grids.hpp"
+#include "compiler/quant/scales.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet {

@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/log.hpp"
-#include "base/text/text.hpp"
+#include "base/text/text_file.hpp"
 #include "framejet/error.hpp"
 #include "framejet/preprocess.hpp"
 
@@ -206,8 +206,8 @@ class ProcessorConfig {
                                                               {"shortest_edge", "shortest_edge"},
                                                               {"longest_edge", "longest_edge"}};
     const auto pixels = [&](const nlohmann::json& value) {
-      constexpr int kMost = 1 << 14;
-      require(value.is_number() && value >= 1 && value <= kMost && value == value.get<int>(), key,
+      constexpr int kMax = 1 << 14;
+      require(value.is_number() && value >= 1 && value <= kMax && value == value.get<int>(), key,
               "a height and a width, or an edge, of 1 to 16384 pixels");
       return value.get<int>();
     };

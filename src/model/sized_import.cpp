@@ -11,8 +11,8 @@ namespace {
 
 /// Rounds up the heights and widths that the file leaves open.
 std::vector<Shape> in_multiples(const onnx::File& file, std::vector<Shape> shapes, int stride) {
-  constexpr int kMostColours = 4;
-  constexpr int kMostPixels = 1 << 16;
+  constexpr int kMaxColours = 4;
+  constexpr int kMaxPixels = 1 << 16;
   for (std::size_t i = 0; i < shapes.size(); ++i) {
     const std::optional<Shape>& declared = file.inputs[i].shape;
     if (!declared || (declared->size() != 4 && file.inputs[i].name != "pixel_mask")) {
@@ -20,7 +20,7 @@ std::vector<Shape> in_multiples(const onnx::File& file, std::vector<Shape> shape
     }
     for (std::size_t axis = 1; axis < declared->size(); ++axis) {
       std::int64_t& extent = shapes[i][axis];
-      if ((*declared)[axis] == onnx::kOpenExtent && extent > kMostColours && extent < kMostPixels) {
+      if ((*declared)[axis] == onnx::kOpenExtent && extent > kMaxColours && extent < kMaxPixels) {
         extent = round_up(extent, stride);
       }
     }

@@ -6,8 +6,8 @@
 namespace framejet {
 
 Pipeline::Pipeline(const PipelineConfig& config)
-    : service_(std::make_unique<Service>(config,
-                                         RunParts{find_sources, open_reader, load_stage_model})) {}
+    : service_(std::make_unique<Service>(
+          config, RunDependencies{find_sources, open_reader, load_stage_model})) {}
 
 Pipeline::Pipeline(Pipeline&&) noexcept = default;
 Pipeline& Pipeline::operator=(Pipeline&&) noexcept = default;

@@ -9,46 +9,46 @@
 #include "base/parallel.hpp"
 #include "base/tensor/layout.hpp"
 #include "cascade/rule_lookup.hpp"
-#include "config/config_check.hpp"
+#include "config/validation.hpp"
 #include "cuda/gpu.hpp"
 #include "engine/gpu_warm_up.hpp"
 #include "framejet/error.hpp"
 #include "framejet/json.hpp"
 #include "pipeline/devices.hpp"
-#include "sources/inlet.hpp"
+#include "sources/push_queue.hpp"
 #include "sources/run_sizes.hpp"
 
 namespace framejet {
 namespace {
 
-bool writes_to_terminal(std::span<const Target> targets) {
+bool writes_to_terminal(std::span<const SinkSpec> specs) {
   return isatty(STDOUT_FILENO) != 0 &&
-         std::ranges::count(targets, kStandardOutput, &Target::pattern) > 0;
+         std::ranges::count(specs, kStandardOutput, &SinkSpec::pattern) > 0;
 }
 
 /// Whatever a pushed source has taken and not put out was dropped.
-void close_inlet(Member& member) {
-  if (const std::shared_ptr<Inlet>& inlet = member.source.inlet) {
-    member.state.update([taken = inlet->close()](SourceWork& work, SourceStatus&) {
-      work.summary.dropped_frames = taken - work.summary.frames - work.summary.skipped_frames;
+void close_inlet(SourceHandle& handle) {
+  if (const std::shared_ptr<PushQueue>& push_queue = handle.source.push_queue) {
+    handle.state.update([taken = push_queue->close()](SourceStats& stats, SourceStatus&) {
+      stats.summary.dropped_frames = taken - stats.summary.frames - stats.summary.skipped_frames;
     });
   }
 }
 
 }  // namespace
 
-Run::Run(PipelineConfig config, RunParts parts)
-    : meter_(parts.joules),
+Run::Run(PipelineConfig config, RunDependencies parts)
+    : stats_(parts.joules),
       config_(std::move(config)),
       parts_(std::move(parts)),
       results_(config_.lockstep, config_.pixels),
-      roster_(
-          [this](Member& member) {
-            control_.attempt([&] { run_source_alone(member); });
-            close_inlet(member);
+      registry_(
+          [this](SourceHandle& handle) {
+            control_.attempt([&] { run_source_alone(handle); });
+            close_inlet(handle);
           },
           [this] { results_.close(); }),
-      on_stop_(control_.stop_token(), [this] { roster_.stop(); }) {
+      on_stop_(control_.stop_token(), [this] { registry_.stop(); }) {
   check_config(config_);
   check_named_decoders(config_.ffmpeg_decoder);
   SourceList list = list_sources(config_.sources, parts_.find_sources);
@@ -84,7 +84,7 @@ Run::~Run() {
 void Run::prepare(const SourceList& list, OutputPlan plan) {
   if (list.found.empty() && !config_.awaits_sources()) {
     enrol_missing(list);
-    roster_.close_when_idle();
+    registry_.close_when_idle();
     return;
   }
   const std::vector<Device> devices =
@@ -92,7 +92,7 @@ void Run::prepare(const SourceList& list, OutputPlan plan) {
   const GpuWarmUp warm_up(first_device(config_.stages, devices.front()));
   Models models = load_stages();
   for (const RuleConfig& rule : config_.rules) {
-    rules_.push_back(look_up(rule, *tree_));
+    rules_.push_back(resolve_rule(rule, *tree_));
   }
   warm_up.wait();
   for (const Device& device : devices) {
@@ -125,26 +125,27 @@ Run::Models Run::load_stages() {
 }
 
 void Run::enrol(const SourceList& list) {
-  int most_files = 0;
-  for (const Site& site : sites_) {
+  int max_files = 0;
+  for (const DeviceReplica& site : sites_) {
     const std::shared_ptr<cuda::Gpu>& gpu = site.gpu();
-    most_files += max_open_files(usable_cores() / site_count(config_),
-                                 gpu ? std::optional(gpu->info().memory_bytes) : std::nullopt);
+    max_files += max_open_files(usable_cores() / replica_count(config_),
+                                gpu ? std::optional(gpu->info().memory_bytes) : std::nullopt);
   }
   const std::vector<Source>& sources = list.found;
   first_sources_ = static_cast<int>(
-      std::min(std::ssize(sources), std::ranges::count_if(sources, may_never_end) + most_files));
-  meter_.expect(static_cast<int>(sources.size()), first_sources_,
-                config_.progress && !writes_to_terminal(outputs_->targets()));
+      std::min(std::ssize(sources), std::ranges::count_if(sources, may_never_end) + max_files));
+  stats_.expect(static_cast<int>(sources.size()), first_sources_,
+                config_.progress && !writes_to_terminal(outputs_->specs()));
   paced_files_open_.emplace(std::ranges::count_if(sources, is_paced_file));
-  roster_.set_most_files(most_files);
+  registry_.set_most_files(max_files);
 
   int enrolled = 0;
   try {
     for (const Source& source : sources) {
       const auto origin =
-          enrolled < first_sources_ ? Member::Origin::kFirst : Member::Origin::kQueued;
-      if (!roster_.add(std::make_shared<Member>(source, rules_for(source.config), origin))) {
+          enrolled < first_sources_ ? SourceHandle::Origin::kFirst : SourceHandle::Origin::kQueued;
+      if (!registry_.add(
+              std::make_shared<SourceHandle>(source, rules_for(source.config), origin))) {
         control_.throw_if_failed();
       }
       ++enrolled;
@@ -156,19 +157,19 @@ void Run::enrol(const SourceList& list) {
   }
   enrol_missing(list);
   if (!config_.awaits_sources()) {
-    roster_.close_when_idle();
+    registry_.close_when_idle();
   }
 }
 
 void Run::enrol_missing(const SourceList& list) {
   for (const SourceList::Missing& missing : list.missing) {
-    auto member =
-        std::make_shared<Member>(Source{.media = {.name = missing.uri}, .name = missing.name},
-                                 std::vector<Rule>(), Member::Origin::kMissing);
-    member->state.update(
-        [&](SourceWork& work, SourceStatus&) { work.summary.error = missing.error; });
-    member->state.end();
-    roster_.add(member);
+    auto handle =
+        std::make_shared<SourceHandle>(Source{.media = {.name = missing.uri}, .name = missing.name},
+                                       std::vector<Rule>(), SourceHandle::Origin::kMissing);
+    handle->state.update(
+        [&](SourceStats& stats, SourceStatus&) { stats.summary.error = missing.error; });
+    handle->state.end();
+    registry_.add(handle);
   }
 }
 
@@ -178,7 +179,7 @@ void Run::build_sites(Models models, const std::vector<Source>& sources) {
     std::optional<LoadedModel> model = std::exchange(models[node.index], std::nullopt);
     return model ? *std::move(model) : parts_.load_stage_model(node.config);
   };
-  for (Site& site : sites_) {
+  for (DeviceReplica& site : sites_) {
     site.build(load, sources, control_);
   }
 }
@@ -191,66 +192,67 @@ std::vector<Rule> Run::rules_for(const SourceConfig& source) const {
   return rules;
 }
 
-int Run::place(Member& member) {
+int Run::place(SourceHandle& handle) {
   const std::scoped_lock lock(placing_mutex_);
   int open_sources = 1;
   if (sites_.size() == 1) {  // Asking each of many sources for its load would take long.
-    member.site = 0;
-    open_sources = roster_.running_count();
+    handle.site = 0;
+    open_sources = registry_.running_count();
   } else {
     std::vector<double> loads(sites_.size());
     std::vector<int> counts(sites_.size());
-    for (const std::shared_ptr<Member>& other : roster_.running()) {
+    for (const std::shared_ptr<SourceHandle>& other : registry_.running()) {
       if (const int site = other->site; site >= 0) {
         loads[site] += other->state.load();
         ++counts[site];
       }
     }
-    member.site = static_cast<int>(std::ranges::min_element(loads) - loads.begin());
-    open_sources += counts[member.site];
+    handle.site = static_cast<int>(std::ranges::min_element(loads) - loads.begin());
+    open_sources += counts[handle.site];
   }
-  member.state.update(
-      [&](SourceWork&, SourceStatus& status) { status.device = sites_[member.site].name(); });
-  return std::max<int>(open_sources, divide_up(first_sources_, site_count(config_)));
+  handle.state.update(
+      [&](SourceStats&, SourceStatus& status) { status.device = sites_[handle.site].name(); });
+  return std::max<int>(open_sources, divide_up(first_sources_, replica_count(config_)));
 }
 
-void Run::run_source(Member& member) {
-  const Source& source = member.source;
-  const int open_sources = place(member);
-  Site& site = sites_[member.site];
+void Run::run_source(SourceHandle& handle) {
+  const Source& source = handle.source;
+  const int open_sources = place(handle);
+  DeviceReplica& site = sites_[handle.site];
   std::optional<SourceRun> source_run;
   control_.attempt([&] {
     ReadOptions options = site.read_options(source, open_sources);
-    options.on_spent_decoder = std::bind_front(&Run::put_aside, this);
-    source_run.emplace(member, parts_.open_reader, std::move(options),
-                       RunCommons{control_, meter_, journal_, *outputs_, results_, config_.pixels},
-                       config_.max_frames);
+    options.on_finished_decoder = std::bind_front(&Run::put_aside, this);
+    source_run.emplace(
+        handle, parts_.open_reader, std::move(options),
+        RunContext{control_, stats_, event_log_, *outputs_, results_, config_.pixels},
+        config_.max_frames);
   });
-  if (member.origin == Member::Origin::kFirst && is_paced_file(source)) {
+  if (handle.origin == SourceHandle::Origin::kFirst && is_paced_file(source)) {
     // Opening a decoder stalls the others, and a file that has begun to play cannot wait.
     paced_files_open_->arrive_and_wait();
   }
   {
     std::unique_lock lock(start_mutex_);
-    start_changed_.wait(lock, member.stop.get_token(), [&] { return has_started_; });
+    start_changed_.wait(lock, handle.stop.get_token(), [&] { return has_started_; });
   }
-  if (source_run && !member.stop.stop_requested()) {
+  if (source_run && !handle.stop.stop_requested()) {
     Cascade::Setup setup = site.cascade_for(source, source_run->is_live(), open_sources);
     if (source_run->is_live()) {
-      setup.grace = {member.stop.get_token(), parts_.stop_grace};
+      setup.grace = {handle.stop.get_token(), parts_.stop_grace};
     }
     source_run->run(setup, *tree_);
   }
 }
 
 /// The limits on threads and open files are no reason to end the sources that have theirs.
-void Run::run_source_alone(Member& member) {
+void Run::run_source_alone(SourceHandle& handle) {
   try {
-    run_source(member);
+    run_source(handle);
   } catch (const std::system_error& error) {
-    const std::string message = fmt::format("{}: {}", member.source.name, error.what());
+    const std::string message = fmt::format("{}: {}", handle.source.name, error.what());
     log::error("{}", message);
-    member.state.update([&](SourceWork& work, SourceStatus&) { work.summary.error = message; });
+    handle.state.update([&](SourceStats& stats, SourceStatus&) { stats.summary.error = message; });
   }
 }
 
@@ -267,7 +269,7 @@ void Run::start() {
     if (outputs_ && !control_.is_stopping()) {
       control_.attempt([&] { outputs_->start(); });
     }
-    meter_.start();
+    stats_.start();
     start_changed_.notify_all();
   }
 }
@@ -275,14 +277,14 @@ void Run::start() {
 void Run::join() {
   results_.close();
   start();
-  roster_.join();
+  registry_.join();
 }
 
 std::optional<Record> Run::next_record() {
   start();
   std::optional<Record> record = results_.pop();
   if (record) {
-    loans_.note(*record);
+    retained_.note(*record);
   } else {
     finish();
   }
@@ -309,7 +311,7 @@ void Run::ignore_records() {
 }
 
 Summary Run::finish() {
-  loans_.call_in(0);
+  retained_.release_all_but(0);
   if (!summary_) {
     join();
     conclude();
@@ -340,24 +342,24 @@ void Run::conclude() {
   }
 }
 
-std::vector<StageWork> Run::stage_work() const {
-  std::vector<StageWork> works;
-  for (const Site& site : sites_) {
-    site.add_work_to(works);
+std::vector<StageStats> Run::stage_stats() const {
+  std::vector<StageStats> works;
+  for (const DeviceReplica& site : sites_) {
+    site.add_stats_to(works);
   }
   return works;
 }
 
 Summary Run::summarise() {
-  std::vector<SourceWork> works;
+  std::vector<SourceStats> works;
   std::ranges::transform(
-      roster_.members(), std::back_inserter(works),
-      [](const std::shared_ptr<Member>& member) { return member->state.work(); });
+      registry_.handles(), std::back_inserter(works),
+      [](const std::shared_ptr<SourceHandle>& handle) { return handle->state.stats(); });
   std::vector<StageDevices> devices;
-  for (const Site& site : sites_) {
+  for (const DeviceReplica& site : sites_) {
     std::ranges::copy(site.devices(), std::back_inserter(devices));
   }
-  Summary summary = meter_.summarise(works, stage_work());
+  Summary summary = stats_.summarise(works, stage_stats());
   summary.device = describe_devices(devices);
   if (outputs_) {
     summary.outputs = outputs_->summaries();

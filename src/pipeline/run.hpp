@@ -7,28 +7,28 @@
 #include <mutex>
 
 #include "framejet/pipeline.hpp"
-#include "pipeline/site.hpp"
+#include "pipeline/device_replica.hpp"
 #include "pipeline/source_run.hpp"
-#include "server/running.hpp"
+#include "server/run_handle.hpp"
 #include "sinks/pictures/kept_pixels.hpp"
 
 namespace framejet {
 
 /// Where a run gets its frames and its models. The tests put in their own.
-struct RunParts {
+struct RunDependencies {
   FindSources find_sources;
   SourceRun::Open open_reader;
   std::function<decltype(framejet::load_stage_model)> load_stage_model;
-  Meter::Joules joules;  ///< It may be empty.
+  RunStats::Joules joules;  ///< It may be empty.
   /// For a live source's last frames. Stages that keep up need a fraction of it.
   std::chrono::milliseconds stop_grace{500};
 };
 
 /// What stands behind a Pipeline, which documents these calls. It brings the parts together: the
 /// roster runs the sources, each at one of the sites, and all write to the same outputs.
-class Run final : public Running {
+class Run final : public RunHandle {
  public:
-  Run(PipelineConfig config, RunParts parts);
+  Run(PipelineConfig config, RunDependencies parts);
   Run(const Run&) = delete;
   Run& operator=(const Run&) = delete;
   ~Run() override;
@@ -43,19 +43,19 @@ class Run final : public Running {
   void stop() { control_.stop(); }
   bool reopen_outputs();
 
-  // In run_pushing.cpp.
+  // In run_push.cpp.
   PushResult push(const PushedFrame& frame, std::optional<std::chrono::milliseconds> timeout = {});
   void end_pushing(const std::string& source = {});
 
-  // In run_steering.cpp.
+  // In run_commands.cpp.
   /// Without a box, the target ends.
   void order(const TargetId& target, const std::optional<Box>& box);
   Status status() const override;
   std::string add_source(const SourceConfig& source, const std::vector<RuleConfig>& rules) override;
   bool remove_source(const std::string& name) override;
-  bool look_at_next_frame(const std::string& source, std::chrono::milliseconds timeout,
-                          const Look& look) override;
-  void set_share(const std::string& source, double share) override;
+  bool visit_next_frame(const std::string& source, std::chrono::milliseconds timeout,
+                        const FrameVisitor& look) override;
+  void set_keep_ratio(const std::string& source, double share) override;
 
  private:
   using Models = std::vector<std::optional<LoadedModel>>;
@@ -66,36 +66,36 @@ class Run final : public Running {
   void enrol_missing(const SourceList& list);
   void build_sites(Models models, const std::vector<Source>& sources);
   std::vector<Rule> rules_for(const SourceConfig& source) const;
-  void run_source(Member& member);
-  void run_source_alone(Member& member);
+  void run_source(SourceHandle& handle);
+  void run_source_alone(SourceHandle& handle);
   /// Gives it the least loaded site, and returns how many sources to reckon with there.
-  int place(Member& member);
+  int place(SourceHandle& handle);
   /// After a stop it stays open, so that the outputs need not wait for all to close.
   void put_aside(std::shared_ptr<void> spent_decoder);
   void start();
   void join();
-  std::vector<StageWork> stage_work() const;
+  std::vector<StageStats> stage_stats() const;
   Summary summarise();
   /// Also writes the file of statistics.
   void conclude();
 
   std::vector<Rule> look_up_own_rules(const SourceConfig& source,
                                       const std::vector<RuleConfig>& configs) const;
-  void forget(const Member& member);
+  void forget(const SourceHandle& handle);
   /// All of them for an empty name.
-  Roster::Members pushed_members(const std::string& name) const;
+  SourceRegistry::Handles pushed_members(const std::string& name) const;
 
-  Meter meter_;
+  RunStats stats_;
   PipelineConfig config_;
-  RunParts parts_;
+  RunDependencies parts_;
   RunControl control_;
-  Journal journal_;
+  EventLog event_log_;
   std::optional<StageTree> tree_;
   std::vector<Rule> rules_;
   std::optional<Outputs> outputs_;
   ResultQueue results_;
-  PixelLoans loans_;
-  std::deque<Site> sites_;  ///< Sources may use their stages once the run has started.
+  RetainedFrames retained_;
+  std::deque<DeviceReplica> sites_;  ///< Sources may use their stages once the run has started.
 
   int first_sources_ = 0;  ///< That open at the start.
   std::optional<std::latch> paced_files_open_;
@@ -106,7 +106,7 @@ class Run final : public Running {
   std::mutex adding_mutex_;
   std::mutex spent_mutex_;
   std::vector<std::shared_ptr<void>> spent_decoders_;
-  Roster roster_;
+  SourceRegistry registry_;
   std::stop_callback<std::function<void()>> on_stop_;
   std::optional<Summary> summary_;
 };

@@ -20,7 +20,7 @@ std::set<int> gpus_of(const Status& status) {
 
 }  // namespace
 
-Service::Service(const PipelineConfig& config, RunParts parts)
+Service::Service(const PipelineConfig& config, RunDependencies parts)
     : site_(claim_site(config.server)), run_(config, with_energy(std::move(parts))) {
   watch_power(config.limits);
   if (site_) {
@@ -35,15 +35,16 @@ std::optional<int> Service::port() const {
   return site_ ? std::optional(site_->listener.port) : std::nullopt;
 }
 
-std::optional<Service::Site> Service::claim_site(const ServerConfig& server) {
+std::optional<Service::ListenSetup> Service::claim_site(const ServerConfig& server) {
   if (server.listen.empty()) {
     return std::nullopt;
   }
   check_token(server.token);
-  return Site{resolve_folders(server.folders), listen_on(server.listen, !server.token.empty())};
+  return ListenSetup{resolve_folders(server.folders),
+                     listen_on(server.listen, !server.token.empty())};
 }
 
-RunParts Service::with_energy(RunParts parts) {
+RunDependencies Service::with_energy(RunDependencies parts) {
   parts.joules = [this] { return meter_ ? meter_->joules() : std::nullopt; };
   return parts;
 }
@@ -64,8 +65,8 @@ void Service::watch_power(const PowerLimits& limits) {
 
 void Service::serve(const PipelineConfig& config) {
   const auto observe = [this, limits = config.limits] {
-    return Observation{run_.status(), meter_->sensors(), limits,
-                       throttle_ ? throttle_->level() : 1};
+    return StatusReport{run_.status(), meter_->sensors(), limits,
+                        throttle_ ? throttle_->level() : 1};
   };
   Listener& listener = site_->listener;
   routes_.emplace(run_,

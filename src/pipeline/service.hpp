@@ -12,7 +12,7 @@ namespace framejet {
 /// What stands behind a Pipeline: a run, with what watches and steers it.
 class Service {
  public:
-  Service(const PipelineConfig& config, RunParts parts);
+  Service(const PipelineConfig& config, RunDependencies parts);
   ~Service();
 
   Run& run() { return run_; }
@@ -20,17 +20,17 @@ class Service {
 
  private:
   /// All that the server can be refused for, which is settled before any model is built.
-  struct Site {
+  struct ListenSetup {
     std::vector<std::filesystem::path> folders;
     Listener listener;
   };
 
-  static std::optional<Site> claim_site(const ServerConfig& server);
-  RunParts with_energy(RunParts parts);
+  static std::optional<ListenSetup> claim_site(const ServerConfig& server);
+  RunDependencies with_energy(RunDependencies parts);
   void watch_power(const PowerLimits& limits);
   void serve(const PipelineConfig& config);
 
-  std::optional<Site> site_;
+  std::optional<ListenSetup> site_;
   std::optional<PowerMeter> meter_;  ///< It is there before the run starts, and outlives it.
   Run run_;
   std::optional<Throttle> throttle_;

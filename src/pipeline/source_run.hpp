@@ -18,7 +18,7 @@ class SourceRun {
 
   /// Reads the first frame too, unless it is a camera's: only that sets up a decoder. If the source
   /// fails, here or later, that is logged and noted in its state.
-  SourceRun(Member& member, const Open& open, ReadOptions options, const RunCommons& commons,
+  SourceRun(SourceHandle& handle, const Open& open, ReadOptions options, const RunContext& context,
             std::optional<std::int64_t> max_frames);
   SourceRun(const SourceRun&) = delete;
   SourceRun& operator=(const SourceRun&) = delete;
@@ -32,7 +32,7 @@ class SourceRun {
 
   template <typename Step>
   void attempt_reading(Step step);
-  bool is_stopping() const { return member_.stop.stop_requested(); }
+  bool is_stopping() const { return handle_.stop.stop_requested(); }
   void note_opened();
   void read_next();
   void decode_all();
@@ -43,8 +43,8 @@ class SourceRun {
   void check_gpu();
   void conduct();
 
-  Member& member_;
-  RunCommons commons_;
+  SourceHandle& handle_;
+  RunContext context_;
   std::shared_ptr<cuda::Gpu> gpu_;  ///< Where its frames lie.
   std::optional<std::int64_t> max_frames_;
   std::optional<std::int64_t> expected_frames_;

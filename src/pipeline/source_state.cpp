@@ -32,15 +32,15 @@ double RecentRate::per_second(double now) const {
 SourceStatus SourceState::status() const {
   const std::scoped_lock lock(mutex_);
   SourceStatus status = status_;
-  status.summary = work_.summary;
-  status.events = work_.events;
+  status.summary = stats_.summary;
+  status.events = stats_.events;
   status.fps = has_ended_ ? 0 : records_.per_second(stopwatch_.seconds());
   return status;
 }
 
-SourceWork SourceState::work() const {
+SourceStats SourceState::stats() const {
   const std::scoped_lock lock(mutex_);
-  return work_;
+  return stats_;
 }
 
 double SourceState::load() const {
@@ -56,14 +56,14 @@ void SourceState::note_record(const Scene& scene) {
   period_seconds_ = scene.frame.duration;
   status_.width = scene.result.width;
   status_.height = scene.result.height;
-  ++work_.summary.frames;
-  work_.objects += std::ssize(scene.result.objects);
+  ++stats_.summary.frames;
+  stats_.objects += std::ssize(scene.result.objects);
 }
 
 void SourceState::end() {
   using State = SourceStatus::State;
-  update([](const SourceWork& work, SourceStatus& status) {
-    status.state = work.summary.error.empty() ? State::kEnded : State::kFailed;
+  update([](const SourceStats& stats, SourceStatus& status) {
+    status.state = stats.summary.error.empty() ? State::kEnded : State::kFailed;
   });
   const std::scoped_lock lock(lookers_mutex_);
   has_ended_ = true;
@@ -77,8 +77,8 @@ bool SourceState::is_next_in_share() {
   return is_in;
 }
 
-bool SourceState::wait_to_look(const Running::Look& look, std::chrono::milliseconds timeout,
-                               const std::stop_token& stop) {
+bool SourceState::wait_to_look(const RunHandle::FrameVisitor& look,
+                               std::chrono::milliseconds timeout, const std::stop_token& stop) {
   Looker looker{look};
   std::unique_lock lock(lookers_mutex_);
   lookers_.push_back(&looker);
@@ -91,7 +91,7 @@ bool SourceState::wait_to_look(const Running::Look& look, std::chrono::milliseco
   return looker.has_looked;
 }
 
-void SourceState::show(const Scene& scene, const std::shared_ptr<cuda::Gpu>& gpu) {
+void SourceState::serve_visitors(const Scene& scene, const std::shared_ptr<cuda::Gpu>& gpu) {
   if (!has_lookers_) {
     return;
   }

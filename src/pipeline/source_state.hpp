@@ -8,9 +8,9 @@
 #include <stop_token>
 #include <vector>
 
-#include "pipeline/stats/meter.hpp"
-#include "server/running.hpp"
-#include "sinks/pictures/annotated_writer.hpp"
+#include "pipeline/stats/run_stats.hpp"
+#include "server/run_handle.hpp"
+#include "sinks/pictures/annotator.hpp"
 
 namespace framejet {
 
@@ -33,10 +33,10 @@ class SourceState {
  public:
   /// Its counts are still 0.
   explicit SourceState(SourceStatus status)
-      : status_(std::move(status)), work_{.summary = status_.summary} {}
+      : status_(std::move(status)), stats_{.summary = status_.summary} {}
 
   SourceStatus status() const;
-  SourceWork work() const;
+  SourceStats stats() const;
   bool has_ended() const { return has_ended_; }
   /// On its device, in cameras of 30 frames a second.
   double load() const;
@@ -45,25 +45,25 @@ class SourceState {
   template <typename Change>
   void update(Change change) {
     const std::scoped_lock lock(mutex_);
-    change(work_, status_);
+    change(stats_, status_);
   }
   void note_record(const Scene& scene);
   /// As failed, if it has an error.
   void end();
 
-  void set_share(double share) { share_ = share; }
+  void set_keep_ratio(double share) { share_ = share; }
   /// For the decoding thread: whether the next frame is within the share.
   bool is_next_in_share();
 
-  /// As Running::look_at_next_frame. It throws what `look` throws.
-  bool wait_to_look(const Running::Look& look, std::chrono::milliseconds timeout,
+  /// As Running::visit_next_frame. It throws what `look` throws.
+  bool wait_to_look(const RunHandle::FrameVisitor& look, std::chrono::milliseconds timeout,
                     const std::stop_token& stop);
   /// To those who wait.
-  void show(const Scene& scene, const std::shared_ptr<cuda::Gpu>& gpu);
+  void serve_visitors(const Scene& scene, const std::shared_ptr<cuda::Gpu>& gpu);
 
  private:
   struct Looker {
-    const Running::Look& look;
+    const RunHandle::FrameVisitor& look;
     bool has_looked = false;
     std::exception_ptr failure;
   };
@@ -71,7 +71,7 @@ class SourceState {
   Stopwatch stopwatch_;
   mutable std::mutex mutex_;
   SourceStatus status_;
-  SourceWork work_;
+  SourceStats stats_;
   RecentRate records_;
   double period_seconds_ = 0;
 

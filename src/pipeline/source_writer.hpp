@@ -5,8 +5,8 @@
 
 #include "cascade/reporter.hpp"
 #include "pipeline/result_queue.hpp"
-#include "pipeline/roster.hpp"
-#include "pipeline/stats/journal.hpp"
+#include "pipeline/source_registry.hpp"
+#include "pipeline/stats/event_log.hpp"
 #include "sinks/outputs.hpp"
 #include "sinks/pictures/event_images.hpp"
 #include "sinks/source_sinks.hpp"
@@ -14,10 +14,10 @@
 namespace framejet {
 
 /// What all the sources of a run share.
-struct RunCommons {
+struct RunContext {
   RunControl& control;
-  Meter& meter;
-  Journal& journal;
+  RunStats& stats;
+  EventLog& event_log;
   Outputs& outputs;
   ResultQueue& results;
   bool keeps_pixels = false;
@@ -27,7 +27,7 @@ struct RunCommons {
 class SourceWriter {
  public:
   /// `gpu` is where the frames lie.
-  SourceWriter(Member& member, const StageTree& tree, const RunCommons& commons,
+  SourceWriter(SourceHandle& handle, const StageTree& tree, const RunContext& context,
                const std::shared_ptr<cuda::Gpu>& gpu);
 
   /// `share` is how much of the source it is, or 0 if that is not known.
@@ -46,8 +46,8 @@ class SourceWriter {
                     std::vector<Record>& records);
   void hand_over(std::vector<Record> records);
 
-  Member& member_;
-  RunCommons commons_;
+  SourceHandle& handle_;
+  RunContext context_;
   std::shared_ptr<cuda::Gpu> gpu_;
   bool is_live_;
   Reporter reporter_;

@@ -17,7 +17,7 @@ std::string describe_reading(const Governor::Reading& reading) {
 
 }  // namespace
 
-Throttle::Throttle(const PowerLimits& limits, const PowerMeter& meter, Running& run)
+Throttle::Throttle(const PowerLimits& limits, const PowerMeter& meter, RunHandle& run)
     : limits_(limits),
       meter_(meter),
       run_(run),
@@ -33,7 +33,7 @@ void Throttle::tick() {
   const std::vector<double> shares = governor_.step(seconds, reading, sources);
   for (std::size_t i = 0; i < sources.size(); ++i) {
     if (sources[i].is_live) {
-      run_.set_share(sources[i].summary.name, shares[i]);
+      run_.set_keep_ratio(sources[i].summary.name, shares[i]);
     }
   }
   level_ = governor_.level();

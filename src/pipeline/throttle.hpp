@@ -4,7 +4,7 @@
 
 #include "power/governor.hpp"
 #include "power/power_meter.hpp"
-#include "server/running.hpp"
+#include "server/run_handle.hpp"
 
 namespace framejet {
 
@@ -12,7 +12,7 @@ namespace framejet {
 /// sources and the log.
 class Throttle {
  public:
-  Throttle(const PowerLimits& limits, const PowerMeter& meter, Running& run);
+  Throttle(const PowerLimits& limits, const PowerMeter& meter, RunHandle& run);
 
   /// The Governor's. Any thread may ask.
   double level() const { return level_; }
@@ -25,14 +25,14 @@ class Throttle {
 
   PowerLimits limits_;
   const PowerMeter& meter_;
-  Running& run_;
+  RunHandle& run_;
   Governor governor_;
   std::atomic<double> level_ = 1;
   Stopwatch since_tick_;
   State state_ = State::kFree;
   State reported_ = State::kFree;
   double seconds_in_state_ = 0;
-  Ticker ticker_;
+  PeriodicTimer ticker_;
 };
 
 /// Throws a DeviceError if a limit has no sensor, since it could not be kept. `why_none` is from

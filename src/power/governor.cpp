@@ -18,7 +18,7 @@ std::int64_t offered_frames(const SourceSummary& source) {
 
 }  // namespace
 
-double Governor::Flow::spare_fps() const { return std::max(offered_fps - kLeastFps, 0.0); }
+double Governor::Flow::spare_fps() const { return std::max(offered_fps - kMinFps, 0.0); }
 
 std::vector<double> Governor::step(double seconds, const Reading& reading,
                                    std::span<const SourceStatus> sources) {
@@ -66,15 +66,14 @@ void Governor::measure_flows(double seconds, std::span<const SourceStatus> sourc
 /// power, so steps in proportion to the level suit a Jetson and a server alike.
 double Governor::level_for_power(double seconds, double watts) {
   constexpr double kGainPerSecond = 0.5;
-  constexpr double kLeastProportion = 0.1;  // Lets the level leave 0.
+  constexpr double kMinProportion = 0.1;  // Lets the level leave 0.
   const double error = (*limits_.watts - watts) / std::max(*limits_.watts, watts);
   adapt_boldness(seconds, error);
 
   // Skipping the frames that the stages drop anyway saves nothing, so it gets past those quickly.
   const double in_vain = error < 0 && spare_fps_ > 0 ? dropped_fps_ / spare_fps_ : 0;
   const double fall = std::min(in_vain, level_) * kGainPerSecond / 2;
-  return level_ +
-         seconds * (kGainPerSecond * boldness_ * error * (level_ + kLeastProportion) - fall);
+  return level_ + seconds * (kGainPerSecond * boldness_ * error * (level_ + kMinProportion) - fall);
 }
 
 /// Where fewer frames do save more, or the reading is slow or noisy, the power swings about the

@@ -19,7 +19,7 @@ namespace framejet {
 class Governor {
  public:
   /// Every camera keeps this much, so that none goes blind.
-  static constexpr double kLeastFps = 1;
+  static constexpr double kMinFps = 1;
 
   struct Reading {
     std::optional<double> watts;

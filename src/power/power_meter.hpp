@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "base/timing/stopwatch.hpp"
+#include "power/periodic_timer.hpp"
 #include "power/sensor.hpp"
-#include "power/ticker.hpp"
 
 namespace framejet {
 
@@ -44,7 +44,7 @@ class PowerMeter {
   Stopwatch since_reading_;
   double last_watts_ = 0;
   double joules_ = 0;
-  std::optional<Ticker> ticker_;
+  std::optional<PeriodicTimer> ticker_;
 };
 
 }  // namespace framejet

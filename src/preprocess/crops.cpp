@@ -16,7 +16,7 @@ constexpr double kLowerRowStart = 1.0 / 3;
 
 /// A plate that is seen from the side is too narrow: CTC would have about one step for each of its
 /// characters, and drop some. Its corners do not tell its true shape, so it gets a usual one.
-constexpr double kLeastLineAspect = 4;
+constexpr double kMinLineAspect = 4;
 
 /// Clockwise from the top left.
 using Corners = std::array<Point, 4>;
@@ -31,10 +31,10 @@ double turn_at(const Point& a, const Point& b, const Point& c) {
 }
 
 bool is_convex_and_clockwise(const Corners& corners) {
-  constexpr double kLeastTurn = 1;  // In square pixels.
+  constexpr double kMinTurn = 1;  // In square pixels.
   for (int i = 0; i < 4; ++i) {
     const double turn = turn_at(corners[i], corners[(i + 1) % 4], corners[(i + 2) % 4]);
-    if (!std::isfinite(turn) || turn < kLeastTurn) {
+    if (!std::isfinite(turn) || turn < kMinTurn) {
       return false;
     }
   }
@@ -99,11 +99,10 @@ std::vector<Region> crop_regions(const Picture& picture, const Box& box,
       framing.straighten ? straightened(keypoints, margin) : std::nullopt;
   const Matrix to_object =
       to_corners.value_or(square_to_rectangle(seen.x1, seen.y1, seen.x2, seen.y2));
-  const double least_aspect =
-      to_corners && framing.fit.mode == Fit::kFullHeight ? kLeastLineAspect : 0;
+  const double min_aspect = to_corners && framing.fit.mode == Fit::kFullHeight ? kMinLineAspect : 0;
   const auto row = [&](double top, double bottom) {
     const Matrix part = square_to_rectangle(-margin, top, 1 + margin, bottom);
-    return fit_part(picture, compose(to_object, part), framing.input, framing.fit, least_aspect);
+    return fit_part(picture, compose(to_object, part), framing.input, framing.fit, min_aspect);
   };
   if (framing.two_rows) {
     return {row(-margin, kUpperRowEnd), row(kLowerRowStart, 1 + margin)};

@@ -1,6 +1,6 @@
 #include "preprocess/device_code.hpp"
 
-#include "cuda/compiler.hpp"
+#include "cuda/nvrtc.hpp"
 
 namespace framejet {
 

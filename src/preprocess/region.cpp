@@ -121,13 +121,13 @@ Region fit_picture(const Picture& picture, Size input, const Fitting& fit) {
 }
 
 Region fit_part(const Picture& picture, const Matrix& from_square, Size input, const Fitting& fit,
-                double least_aspect) {
+                double min_aspect) {
   const auto edge = [&](const Point& a, const Point& b) {
     return displayed_distance(picture, project(from_square, a), project(from_square, b));
   };
   const double height = (edge({0, 0}, {0, 1}) + edge({1, 0}, {1, 1})) / 2;
   const double width =
-      std::max((edge({0, 0}, {1, 0}) + edge({0, 1}, {1, 1})) / 2, least_aspect * height);
+      std::max((edge({0, 0}, {1, 0}) + edge({0, 1}, {1, 1})) / 2, min_aspect * height);
   const auto [x, y] = place_both(width, height, input, fit);
   const Matrix to_square{
       {{1 / x.length, 0, -x.start / x.length}, {0, 1 / y.length, -y.start / y.length}, {0, 0, 1}}};

@@ -24,20 +24,20 @@ Matrix compose(const Matrix& second, const Matrix& first);
 Matrix upright_to_stored(const Picture& picture);
 
 /// Whole pixels: the right and bottom edges are left out.
-struct Area {
+struct Rect {
   int left = 0;
   int top = 0;
   int right = 0;
   int bottom = 0;
 
-  bool operator==(const Area&) const = default;
+  bool operator==(const Rect&) const = default;
 };
 
 /// What a model sees of a picture.
 struct Region {
   Picture picture;
   Matrix to_upright{};  ///< From the model's input to the upright picture.
-  Area shown;           ///< The input is padding outside it, and where it maps past the picture.
+  Rect shown;           ///< The input is padding outside it, and where it maps past the picture.
 };
 
 /// How a picture is placed in an input. A classifier's picture is often fitted to a size `zoom`
@@ -56,9 +56,9 @@ struct Fitting {
 Region fit_picture(const Picture& picture, Size input, const Fitting& fit);
 
 /// The same for the part of the upright picture that `from_square` takes the unit square to. It
-/// counts as at least `least_aspect` times as wide as high.
+/// counts as at least `min_aspect` times as wide as high.
 Region fit_part(const Picture& picture, const Matrix& from_square, Size input, const Fitting& fit,
-                double least_aspect = 0);
+                double min_aspect = 0);
 
 /// Takes a point from the model's input to the upright picture, and clips it.
 Point to_picture(const Region& region, const Point& point);

@@ -27,16 +27,15 @@ bool is_same_secret(std::string_view guess, std::string_view secret) {
 }  // namespace
 
 void check_token(const std::string& token) {
-  constexpr std::size_t kLeastCharacters = 16;
+  constexpr std::size_t kMinCharacters = 16;
   const auto is_plain = [](unsigned char c) {
     return std::isalnum(c) != 0 || std::string_view("-._~+/=").find(c) != std::string_view::npos;
   };
-  if (!token.empty() &&
-      (token.size() < kLeastCharacters || !std::ranges::all_of(token, is_plain))) {
+  if (!token.empty() && (token.size() < kMinCharacters || !std::ranges::all_of(token, is_plain))) {
     throw ConfigError(
         "the server's token needs {} or more letters, digits or signs of -._~+/=, as from "
         "`openssl rand -hex 16`",
-        kLeastCharacters);
+        kMinCharacters);
   }
 }
 

@@ -151,9 +151,9 @@ class HttpConnection::Exchange : httplib::Server {
   }
 
  private:
-  void wait_for_client(std::size_t most_bytes) {
+  void wait_for_client(std::size_t max_bytes) {
     connection_.waiting_since_ = Clock::now();
-    stream_.allow(most_bytes, Clock::now() + patience_);
+    stream_.allow(max_bytes, Clock::now() + patience_);
   }
 
   /// A template, so that the call which this version of the library lacks is not compiled.

@@ -5,12 +5,12 @@
 #include <ctime>
 #include <fstream>
 
-#include "server/exposition.hpp"
+#include "server/prometheus_writer.hpp"
 
 namespace framejet {
 namespace {
 
-void expose_source(Exposition& out, const SourceStatus& source) {
+void expose_source(PrometheusWriter& out, const SourceStatus& source) {
   const SourceSummary& counts = source.summary;
   const Labels labels = out.identify("source", {{"source", counts.name}});
   out.add("framejet_source_up", "1 while the source gives frames.", labels,
@@ -36,7 +36,7 @@ void expose_source(Exposition& out, const SourceStatus& source) {
   }
 }
 
-void expose_stage(Exposition& out, const StageStatus& stage) {
+void expose_stage(PrometheusWriter& out, const StageStatus& stage) {
   const Labels labels = out.identify("stage", {{"stage", stage.name}, {"device", stage.device}});
   out.add("framejet_stage_items_total", "Frames, crops or targets.", labels, stage.items);
   out.add("framejet_stage_batches_total", "Runs of the model.", labels, stage.batches);
@@ -47,7 +47,7 @@ void expose_stage(Exposition& out, const StageStatus& stage) {
           labels, stage.device_seconds);
 }
 
-void expose_output(Exposition& out, const OutputSummary& output) {
+void expose_output(PrometheusWriter& out, const OutputSummary& output) {
   const Labels labels = out.identify("output", {{"output", output.name}});
   out.add("framejet_output_up", "1 while it is connected, or its files take what comes.", labels,
           output.connected);
@@ -57,7 +57,7 @@ void expose_output(Exposition& out, const OutputSummary& output) {
   out.add("framejet_output_waiting", "Those in the buffer.", labels, output.waiting);
 }
 
-void expose_sensor(Exposition& out, const cuda::Sensor& sensor) {
+void expose_sensor(PrometheusWriter& out, const cuda::Sensor& sensor) {
   using cuda::Quantity;
   const auto add = [&](Quantity quantity, const char* name, const char* help) {
     out.add(name, help, {{"device", sensor.device}}, sensor.read(quantity));
@@ -81,9 +81,9 @@ std::optional<double> resident_bytes() {
 
 }  // namespace
 
-std::string metrics_text(const Observation& observation) {
+std::string metrics_text(const StatusReport& observation) {
   const Status& status = observation.status;
-  Exposition out;
+  PrometheusWriter out;
   out.add("framejet_uptime_seconds", "Since the run began.", {}, status.seconds);
   out.add("process_resident_memory_bytes", "Host memory in use.", {}, resident_bytes());
   out.add("process_cpu_seconds_total", "Of all threads.", {}, 1.0 * std::clock() / CLOCKS_PER_SEC);

@@ -2,11 +2,11 @@
 
 #include <string>
 
-#include "server/observation.hpp"
+#include "server/status_report.hpp"
 
 namespace framejet {
 
 /// In Prometheus's text format. Nothing is kept between calls, so series go with their source.
-std::string metrics_text(const Observation& observation);
+std::string metrics_text(const StatusReport& observation);
 
 }  // namespace framejet

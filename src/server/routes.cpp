@@ -49,12 +49,12 @@ HttpResponse health_of(const Status& status) {
 }
 
 int width_asked_by(const HttpRequest& request) {
-  constexpr int kLeast = 16;
-  constexpr int kMost = 1920;
+  constexpr int kMin = 16;
+  constexpr int kMax = 1920;
   const std::string text = request.query.contains("width") ? request.query.at("width") : "1280";
   const int width = parse_integer<int>(text).value_or(0);
-  if (width < kLeast || width > kMost) {
-    throw HttpError(HttpStatus::kBadRequest, "'width' must be from {} to {}", kLeast, kMost);
+  if (width < kMin || width > kMax) {
+    throw HttpError(HttpStatus::kBadRequest, "'width' must be from {} to {}", kMin, kMax);
   }
   return width;
 }

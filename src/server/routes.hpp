@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "server/access.hpp"
-#include "server/observation.hpp"
-#include "server/previewer.hpp"
+#include "server/preview_renderer.hpp"
+#include "server/status_report.hpp"
 
 namespace framejet {
 
@@ -16,10 +16,10 @@ class Routes {
   struct Setup {
     AccessRules access;
     std::vector<std::filesystem::path> folders;  ///< From resolve_folders.
-    std::function<Observation()> observe;
+    std::function<StatusReport()> observe;
   };
 
-  Routes(Running& run, Setup setup) : run_(run), setup_(std::move(setup)), previewer_(run) {}
+  Routes(RunHandle& run, Setup setup) : run_(run), setup_(std::move(setup)), previewer_(run) {}
 
   /// An HttpHandler.
   HttpResponse answer(const HttpRequest& request);
@@ -32,9 +32,9 @@ class Routes {
   HttpResponse remove_source(const std::string& name);
   bool has_source(const std::string& name) const;
 
-  Running& run_;
+  RunHandle& run_;
   Setup setup_;
-  Previewer previewer_;
+  PreviewRenderer previewer_;
 };
 
 }  // namespace framejet

@@ -27,14 +27,14 @@ constexpr const char* kWholeFormats =
     "jpeg_pipe,png_pipe,bmp_pipe,webp_pipe,tiff_pipe";
 
 SourceRequest read_keys_of(const std::string& yaml) {
-  Setting root = parse_settings(yaml, Variables::kKeep);
-  if (root.kind != Setting::Kind::kMapping) {
+  YamlNode root = parse_yaml(yaml, Variables::kKeep);
+  if (root.kind != YamlNode::Kind::kMapping) {
     throw ConfigError(R"(expected a source, as in {{"name": "gate", "uri": "rtsp://..."}})");
   }
   SourceRequest asked;
-  if (const auto rules = std::ranges::find(root.items, "rules", &Setting::key);
+  if (const auto rules = std::ranges::find(root.items, "rules", &YamlNode::key);
       rules != root.items.end()) {
-    for (const Setting& rule : rules->list()) {
+    for (const YamlNode& rule : rules->list()) {
       read_rule(rule, asked.rules.emplace_back());
     }
     root.items.erase(rules);
@@ -58,7 +58,7 @@ SourceRequest read_body_of(const HttpRequest& request) {
   const std::string body = request.read_body();
   try {
     return read_keys_of(is_json ? json_as_yaml(body) : body);
-  } catch (const SettingError& error) {
+  } catch (const YamlError& error) {
     throw HttpError(HttpStatus::kBadRequest, "{}{}",
                     is_json ? "" : fmt::format("line {}: ", error.line), error.what());
   } catch (const ConfigError& error) {

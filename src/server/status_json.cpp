@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "config/setting.hpp"
+#include "config/yaml_node.hpp"
 #include "framejet/json.hpp"
 
 namespace framejet {
@@ -72,7 +72,7 @@ std::string sources_json(std::span<const SourceStatus> sources) {
   return compact(describe_sources(sources));
 }
 
-std::string status_json(const Observation& observation) {
+std::string status_json(const StatusReport& observation) {
   const Status& status = observation.status;
   Json json;
   json["seconds"] = status.seconds;
@@ -142,8 +142,8 @@ std::string valid_utf8(const std::string& text) {
 std::string json_as_yaml(const std::string& json) {
   // Writing it out again is recursive.
   const auto limit_depth = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
-    if (depth > kMaxSettingDepth) {
-      throw ConfigError("the nesting is deeper than the limit of {}", kMaxSettingDepth);
+    if (depth > kMaxYamlDepth) {
+      throw ConfigError("the nesting is deeper than the limit of {}", kMaxYamlDepth);
     }
     return true;
   };

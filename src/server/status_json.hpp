@@ -3,14 +3,14 @@
 #include <span>
 #include <string>
 
-#include "server/observation.hpp"
+#include "server/status_report.hpp"
 
 // All of the server's JSON, so that the library's header is compiled once.
 
 namespace framejet {
 
 std::string sources_json(std::span<const SourceStatus> sources);
-std::string status_json(const Observation& observation);
+std::string status_json(const StatusReport& observation);
 /// That entry, and the counts of lost results and of sources in trouble, where they are not 0.
 std::string health_json(const std::string& key, const std::string& text, const Status& status);
 /// An object of one entry.

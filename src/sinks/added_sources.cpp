@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "framejet/error.hpp"
-#include "media/encode/draft_file.hpp"
+#include "media/encode/atomic_file.hpp"
 
 namespace framejet {
 namespace {

@@ -11,7 +11,7 @@
 #include <optional>
 
 #include "base/timing/stopwatch.hpp"
-#include "sinks/cut_line.hpp"
+#include "sinks/partial_line.hpp"
 
 namespace framejet {
 namespace {
@@ -102,7 +102,7 @@ class LineFile final : public OutputDestination {
       }
     }
     if (appends_) {
-      mend_last_line(file, options_.format);
+      repair_last_line(file, options_.format);
     }
   }
 

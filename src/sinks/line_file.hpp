@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "media/encode/draft_file.hpp"
+#include "media/encode/atomic_file.hpp"
 #include "sinks/output_queue.hpp"
 
 namespace framejet {

@@ -22,25 +22,25 @@ constexpr std::string_view kSourceField = "{source}";
 constexpr std::string_view kFrameField = "{frame}";
 constexpr std::string_view kFileField = "{file}";
 
-bool has_field(const Target& target, std::string_view field) {
-  return target.pattern.find(field) != std::string::npos;
+bool has_field(const SinkSpec& spec, std::string_view field) {
+  return spec.pattern.find(field) != std::string::npos;
 }
 
-Target::Kind kind_of_output(const std::string& path) {
+SinkSpec::Kind kind_of_output(const std::string& path) {
   const std::string extension = extension_of(path);
   if (extension == "txt") {
-    return Target::Kind::kMotText;
+    return SinkSpec::Kind::kMotText;
   }
   if (can_write_video(path)) {
-    return Target::Kind::kVideo;
+    return SinkSpec::Kind::kVideo;
   }
   if (can_write_image(path)) {
-    return Target::Kind::kImages;
+    return SinkSpec::Kind::kImages;
   }
   std::error_code is_absent;
   if (extension == "jsonl" || extension == "ndjson" || path == kStandardOutput ||
       std::filesystem::is_other(path, is_absent)) {
-    return Target::Kind::kJsonLines;
+    return SinkSpec::Kind::kJsonLines;
   }
   throw ConfigError(
       "cannot tell what to write to '{}': name a file that ends in .jsonl (JSON Lines), .txt "
@@ -48,39 +48,39 @@ Target::Kind kind_of_output(const std::string& path) {
       redact_location(path));
 }
 
-Target url_target(const OutputConfig& output) {
+SinkSpec url_target(const OutputConfig& output) {
   const Endpoint endpoint = parse_endpoint(output);
   check_complete(endpoint);
   const bool is_rtsp = endpoint.protocol == Endpoint::Protocol::kRtsp;
-  return {is_rtsp ? Target::Kind::kStream : Target::Kind::kBroker, endpoint.name(), output};
+  return {is_rtsp ? SinkSpec::Kind::kStream : SinkSpec::Kind::kBroker, endpoint.name(), output};
 }
 
-Target file_target(const OutputConfig& output) {
+SinkSpec file_target(const OutputConfig& output) {
   // Opened anew, it would truncate a file that the shell appends to.
   const std::string path = output.uri == "/dev/stdout" ? std::string(kStandardOutput) : output.uri;
-  Target target{kind_of_output(path), path, output};
-  if (target.kind != Target::Kind::kImages &&
-      (has_field(target, kFrameField) || has_field(target, kFileField))) {
+  SinkSpec spec{kind_of_output(path), path, output};
+  if (spec.kind != SinkSpec::Kind::kImages &&
+      (has_field(spec, kFrameField) || has_field(spec, kFileField))) {
     throw ConfigError("{}: only images take {} and {}; use {} for a file for each source", path,
                       kFrameField, kFileField, kSourceField);
   }
-  return target;
+  return spec;
 }
 
-bool carries_records(const Target& target) {
-  return target.kind == Target::Kind::kJsonLines || target.kind == Target::Kind::kBroker;
+bool carries_records(const SinkSpec& spec) {
+  return spec.kind == SinkSpec::Kind::kJsonLines || spec.kind == SinkSpec::Kind::kBroker;
 }
 
-Target make_target(const OutputConfig& output) {
-  Target target = is_url(output.uri) ? url_target(output) : file_target(output);
-  if (output.send == OutputConfig::Send::kEvents && !carries_records(target)) {
+SinkSpec make_target(const OutputConfig& output) {
+  SinkSpec spec = is_url(output.uri) ? url_target(output) : file_target(output);
+  if (output.send == OutputConfig::Send::kEvents && !carries_records(spec)) {
     throw ConfigError("{} cannot hold events: 'send' is for JSON Lines, MQTT and Kafka",
-                      target.pattern);
+                      spec.pattern);
   }
-  if (output.segment_seconds && target.kind != Target::Kind::kVideo) {
-    throw ConfigError("{} takes no 'segment': that is for a video file", target.pattern);
+  if (output.segment_seconds && spec.kind != SinkSpec::Kind::kVideo) {
+    throw ConfigError("{} takes no 'segment': that is for a video file", spec.pattern);
   }
-  return target;
+  return spec;
 }
 
 /// HTTP shows only when it is opened whether it is a camera.
@@ -127,39 +127,39 @@ std::map<std::string, std::string> name_images(std::span<const Source> sources) 
   return by_path;
 }
 
-std::string fill_image(const Target& target, const Source& source, std::int64_t frame,
+std::string fill_image(const SinkSpec& spec, const Source& source, std::int64_t frame,
                        const std::string& file, const AddedSources::Names& image_names) {
   const auto image = image_names.find(file.empty() ? source.media.files.front() : file);
   const std::string& name = image != image_names.end() ? image->second : source.file_name;
-  return replace_all(replace_all(OutputPlan::path(target, source), kFileField, name), kFrameField,
+  return replace_all(replace_all(OutputPlan::path(spec, source), kFileField, name), kFrameField,
                      fmt::format("{:06}", frame));
 }
 
-void check_shared(const Target& target, std::size_t sources) {
-  const bool tells_apart = target.is_per_source() || has_field(target, kFileField);
-  if (!tells_apart && !carries_records(target) && sources > 1) {
-    if (target.kind == Target::Kind::kStream) {
-      throw ConfigError("{} sources cannot share {}: put {} in its path", sources, target.pattern,
+void check_shared(const SinkSpec& spec, std::size_t sources) {
+  const bool tells_apart = spec.is_per_source() || has_field(spec, kFileField);
+  if (!tells_apart && !carries_records(spec) && sources > 1) {
+    if (spec.kind == SinkSpec::Kind::kStream) {
+      throw ConfigError("{} sources cannot share {}: put {} in its path", sources, spec.pattern,
                         kSourceField);
     }
-    std::filesystem::path example = target.pattern;
+    std::filesystem::path example = spec.pattern;
     example.replace_filename(fmt::format("{}{}{}", kSourceField,
-                                         has_field(target, kFrameField) ? "_{frame}" : "",
+                                         has_field(spec, kFrameField) ? "_{frame}" : "",
                                          example.extension().string()));
     throw ConfigError("{} sources cannot share {}: name one file for each, as in '{}'", sources,
-                      target.pattern, example.string());
+                      spec.pattern, example.string());
   }
 }
 
-void claim_files(const Target& target, std::span<const Source> sources, FileGuard& guard) {
-  if (target.is_per_source()) {
+void claim_files(const SinkSpec& spec, std::span<const Source> sources, FileGuard& guard) {
+  if (spec.is_per_source()) {
     for (const Source& source : sources) {
-      guard.claim(OutputPlan::path(target, source));
+      guard.claim(OutputPlan::path(spec, source));
     }
     return;
   }
-  check_shared(target, sources.size());
-  guard.claim(target.pattern);
+  check_shared(spec, sources.size());
+  guard.claim(spec.pattern);
 }
 
 /// `key` is for messages. Each picture needs a name of its own: by its event's id, or else by its
@@ -202,11 +202,11 @@ void check_event_images(const PipelineConfig& config, std::size_t sources) {
 }
 
 /// Empty if the outputs can tell any number of sources apart.
-std::string why_only_one_source(const PipelineConfig& config, std::span<const Target> targets) {
+std::string why_only_one_source(const PipelineConfig& config, std::span<const SinkSpec> specs) {
   try {
     check_event_images(config, 2);
-    for (const Target& target : targets) {
-      check_shared(target, 2);
+    for (const SinkSpec& spec : specs) {
+      check_shared(spec, 2);
     }
   } catch (const ConfigError& error) {
     return error.what();
@@ -247,9 +247,9 @@ void check_guard(const std::string& path, const FileGuard& guard) {
 
 }  // namespace
 
-bool Target::takes_frames() const { return config.send == OutputConfig::Send::kAll; }
-bool Target::takes_events() const { return carries_records(*this); }
-bool Target::is_per_source() const { return has_field(*this, kSourceField); }
+bool SinkSpec::takes_frames() const { return config.send == OutputConfig::Send::kAll; }
+bool SinkSpec::takes_events() const { return carries_records(*this); }
+bool SinkSpec::is_per_source() const { return has_field(*this, kSourceField); }
 
 OutputPlan::OutputPlan(const PipelineConfig& config, std::span<const Source> sources)
     : has_server_(!config.server.listen.empty()),
@@ -262,40 +262,40 @@ OutputPlan::OutputPlan(const PipelineConfig& config, std::span<const Source> sou
   // A lone source has shown what it is by the time that it writes.
   keeps_results_ = is_live_run || (serves_cameras_ && sources.size() > 1);
   check_event_images(config, sources.size());
-  std::ranges::transform(config.outputs, std::back_inserter(targets_), make_target);
-  if (std::ranges::any_of(targets_, [](const Target& t) { return has_field(t, kFileField); })) {
+  std::ranges::transform(config.outputs, std::back_inserter(specs_), make_target);
+  if (std::ranges::any_of(specs_, [](const SinkSpec& t) { return has_field(t, kFileField); })) {
     image_names_ = name_images(sources);
   }
-  for (const Target& target : targets_) {
-    if (target.kind == Target::Kind::kImages) {
-      claim_images(target, sources, config.max_frames, *claimed_);
-    } else if (target.is_on_disk()) {
-      claim_files(target, sources, *claimed_);
-    } else if (std::ranges::count(targets_, target.pattern, &Target::pattern) > 1) {
+  for (const SinkSpec& spec : specs_) {
+    if (spec.kind == SinkSpec::Kind::kImages) {
+      claim_images(spec, sources, config.max_frames, *claimed_);
+    } else if (spec.is_on_disk()) {
+      claim_files(spec, sources, *claimed_);
+    } else if (std::ranges::count(specs_, spec.pattern, &SinkSpec::pattern) > 1) {
       throw ConfigError("two outputs go to {}: give each a topic or a path of its own",
-                        target.pattern);
+                        spec.pattern);
     } else {
-      check_shared(target, sources.size());
+      check_shared(spec, sources.size());
     }
   }
   if (!config.stats.empty()) {
     claimed_->claim(config.stats);
   }
-  added_ = std::make_unique<AddedSources>(sources, why_only_one_source(config, targets_));
+  added_ = std::make_unique<AddedSources>(sources, why_only_one_source(config, specs_));
 }
 
 void OutputPlan::check_not_in_use(std::span<const Source> sources) const {
-  for (const Target& target : targets_) {
-    if (!target.is_on_disk() || target.kind == Target::Kind::kImages ||
-        target.pattern == kStandardOutput) {
+  for (const SinkSpec& spec : specs_) {
+    if (!spec.is_on_disk() || spec.kind == SinkSpec::Kind::kImages ||
+        spec.pattern == kStandardOutput) {
       continue;
     }
-    if (!target.is_per_source()) {
-      lock_if_present(target.pattern);
+    if (!spec.is_per_source()) {
+      lock_if_present(spec.pattern);
       continue;
     }
     for (const Source& source : sources) {
-      lock_if_present(path(target, source));
+      lock_if_present(path(spec, source));
     }
   }
 }
@@ -320,9 +320,9 @@ void OutputPlan::admit(Source& source, std::span<const RuleConfig> own_rules) {
   const auto paths_of = [&](const std::string& file_name) {
     candidate.file_name = file_name;
     std::vector<std::string> paths;
-    for (const Target& target : targets_) {
-      if (target.is_on_disk() && target.is_per_source()) {
-        paths.push_back(fill_image(target, candidate, 0, "", entry.image_names));
+    for (const SinkSpec& spec : specs_) {
+      if (spec.is_on_disk() && spec.is_per_source()) {
+        paths.push_back(fill_image(spec, candidate, 0, "", entry.image_names));
       }
     }
     return paths;
@@ -330,7 +330,7 @@ void OutputPlan::admit(Source& source, std::span<const RuleConfig> own_rules) {
   source.file_name = added_->admit(entry, paths_of, *claimed_);
 }
 
-void OutputPlan::claim_images(const Target& target, std::span<const Source> sources,
+void OutputPlan::claim_images(const SinkSpec& spec, std::span<const Source> sources,
                               std::optional<std::int64_t> max_frames, FileGuard& guard) const {
   std::set<std::string> paths;
   for (const Source& source : sources) {
@@ -339,7 +339,7 @@ void OutputPlan::claim_images(const Target& target, std::span<const Source> sour
     const std::int64_t frames = is_video ? 2 : std::ssize(source.media.files);
     for (std::int64_t i = 0; i < std::min(frames, max_frames.value_or(frames)); ++i) {
       const std::string image =
-          fill_image(target, source, i, is_video ? "" : source.media.files[i], image_names_);
+          fill_image(spec, source, i, is_video ? "" : source.media.files[i], image_names_);
       if (!paths.insert(image).second) {
         throw ConfigError(
             "several frames would be written to {}: tell them apart with {}, {} or {}", image,
@@ -355,17 +355,17 @@ std::string OutputPlan::stream_name(const Source& source) const {
   return added ? added->stream_name : source.file_name;
 }
 
-std::string OutputPlan::path(const Target& target, const Source& source) {
-  return replace_all(target.pattern, kSourceField, source.file_name);
+std::string OutputPlan::path(const SinkSpec& spec, const Source& source) {
+  return replace_all(spec.pattern, kSourceField, source.file_name);
 }
 
-std::string OutputPlan::image_path(const Target& target, const Source& source,
+std::string OutputPlan::image_path(const SinkSpec& spec, const Source& source,
                                    const Frame& frame) const {
   const auto added = added_->find(source.file_name);
-  const std::string image = fill_image(target, source, frame.index, frame.file,
-                                       added ? added->image_names : image_names_);
+  const std::string image =
+      fill_image(spec, source, frame.index, frame.file, added ? added->image_names : image_names_);
   // No file name has an '@' of its own, so a page cannot take the place of another file.
-  const bool needs_page = frame.page > 0 && !has_field(target, kFrameField);
+  const bool needs_page = frame.page > 0 && !has_field(spec, kFrameField);
   return needs_page ? with_suffix(image, fmt::format("@{}", *frame.page)) : image;
 }
 

@@ -15,7 +15,7 @@
 
 namespace framejet {
 
-struct Target {
+struct SinkSpec {
   enum class Kind { kJsonLines, kMotText, kVideo, kImages, kBroker, kStream };
 
   Kind kind = Kind::kJsonLines;
@@ -36,7 +36,7 @@ class OutputPlan {
   /// Throws ConfigError if an output would overwrite an input, another output or itself.
   OutputPlan(const PipelineConfig& config, std::span<const Source> sources);
 
-  const std::vector<Target>& targets() const { return targets_; }
+  const std::vector<SinkSpec>& specs() const { return specs_; }
   /// Whether the run has live sources, or may be given some.
   bool serves_cameras() const { return serves_cameras_; }
   bool has_server() const { return has_server_; }
@@ -58,8 +58,8 @@ class OutputPlan {
   /// What `{source}` stands for in the URL of a stream. A source that comes back keeps it.
   std::string stream_name(const Source& source) const;
   /// For every kind of file but images.
-  static std::string path(const Target& target, const Source& source);
-  std::string image_path(const Target& target, const Source& source, const Frame& frame) const;
+  static std::string path(const SinkSpec& spec, const Source& source);
+  std::string image_path(const SinkSpec& spec, const Source& source, const Frame& frame) const;
   /// For a rule's snapshot or a track's best crop.
   std::string event_image_path(const std::string& pattern, const Source& source,
                                const Event& event) const;
@@ -73,10 +73,10 @@ class OutputPlan {
   std::function<void(const std::string&)> overwrite_check() const;
 
  private:
-  void claim_images(const Target& target, std::span<const Source> sources,
+  void claim_images(const SinkSpec& spec, std::span<const Source> sources,
                     std::optional<std::int64_t> max_frames, FileGuard& guard) const;
 
-  std::vector<Target> targets_;
+  std::vector<SinkSpec> specs_;
   bool has_server_;
   bool serves_cameras_ = false;
   bool keeps_results_ = false;

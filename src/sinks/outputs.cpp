@@ -25,19 +25,19 @@ Outputs::Outputs(OutputPlan plan, const StageTree& tree, std::stop_token stop)
       tracked_stages_.push_back(node.name());
     }
   }
-  const DeliveryTerms terms{.serves_cameras = plan_.serves_cameras(), .stop = stop_};
-  for (const Target& target : targets()) {
-    if (target.kind == Target::Kind::kBroker) {
-      brokers_[target.pattern] = open_broker(parse_endpoint(target.config), terms);
-    } else if (target.kind == Target::Kind::kStream) {
-      rtsp_servers_[target.pattern] =
-          std::make_unique<RtspServer>(parse_endpoint(target.config), terms);
+  const DeliveryPolicy policy{.serves_cameras = plan_.serves_cameras(), .stop = stop_};
+  for (const SinkSpec& spec : specs()) {
+    if (spec.kind == SinkSpec::Kind::kBroker) {
+      brokers_[spec.pattern] = open_broker(parse_endpoint(spec.config), policy);
+    } else if (spec.kind == SinkSpec::Kind::kStream) {
+      rtsp_servers_[spec.pattern] =
+          std::make_unique<RtspServer>(parse_endpoint(spec.config), policy);
     }
   }
   for (const bool is_on_disk : {false, true}) {
-    for (const Target& target : targets()) {
-      if (target.is_on_disk() == is_on_disk) {
-        monitor(target.pattern);
+    for (const SinkSpec& spec : specs()) {
+      if (spec.is_on_disk() == is_on_disk) {
+        monitor(spec.pattern);
       }
     }
   }
@@ -49,49 +49,48 @@ void Outputs::start() {
   if (plan_.serves_cameras()) {
     log::stop_waiting_for_reader();
   }
-  for (const Target& target : targets()) {
-    if (plan_.keeps_results() && target.is_text() && !target.is_per_source()) {
-      shared_file(target, /*is_live=*/true);
+  for (const SinkSpec& spec : specs()) {
+    if (plan_.keeps_results() && spec.is_text() && !spec.is_per_source()) {
+      shared_file(spec, /*is_live=*/true);
     }
   }
 }
 
-std::unique_ptr<Sink> Outputs::open(const Target& target, const OpenSource& source) {
+std::unique_ptr<Sink> Outputs::open(const SinkSpec& spec, const OpenSource& source) {
   if (source.is_live) {
     has_had_live_source_ = true;
   }
-  if (target.kind == Target::Kind::kBroker) {
-    return make_broker_sink(*brokers_.at(target.pattern), target.config, source.source,
-                            source.is_live);
+  if (spec.kind == SinkSpec::Kind::kBroker) {
+    return make_broker_sink(*brokers_.at(spec.pattern), spec.config, source.source, source.is_live);
   }
-  if (target.kind == Target::Kind::kStream) {
-    RtspServer& server = *rtsp_servers_.at(target.pattern);
+  if (spec.kind == SinkSpec::Kind::kStream) {
+    RtspServer& server = *rtsp_servers_.at(spec.pattern);
     return make_video_sink(
         server.open_stream(plan_.stream_name(source.source), source.is_live, source.gpu),
         source.gpu);
   }
-  if (target.kind == Target::Kind::kImages) {
+  if (spec.kind == SinkSpec::Kind::kImages) {
     const bool replaces = if_exists(source) == IfExists::kReplace;
-    const auto path_for = [this, &target, &of = source.source, replaces](const Frame& frame) {
-      std::string image = plan_.image_path(target, of, frame);
+    const auto path_for = [this, &spec, &of = source.source, replaces](const Frame& frame) {
+      std::string image = plan_.image_path(spec, of, frame);
       if (replaces) {
         plan_.check_image(image);
       }
       return image;
     };
-    return make_image_sink(image_options(target.pattern, source), path_for, source.gpu);
+    return make_image_sink(image_options(spec.pattern, source), path_for, source.gpu);
   }
-  if (target.kind == Target::Kind::kVideo) {
-    return open_video(target, source);
+  if (spec.kind == SinkSpec::Kind::kVideo) {
+    return open_video(spec, source);
   }
   LineAccess access{
-      .owns_file = target.is_per_source(), .is_live = source.is_live, .stop = source.stop};
-  access.file = access.owns_file ? open_lines(target, OutputPlan::path(target, source.source),
+      .owns_file = spec.is_per_source(), .is_live = source.is_live, .stop = source.stop};
+  access.file = access.owns_file ? open_lines(spec, OutputPlan::path(spec, source.source),
                                               if_exists(source), source.stop)
-                                 : shared_file(target, source.is_live);
-  return target.kind == Target::Kind::kMotText
+                                 : shared_file(spec, source.is_live);
+  return spec.kind == SinkSpec::Kind::kMotText
              ? make_mot_sink(std::move(access), tracked_stages_)
-             : make_json_sink(std::move(access), target.config.send);
+             : make_json_sink(std::move(access), spec.config.send);
 }
 
 IfExists Outputs::if_exists(const OpenSource& source) const {
@@ -99,40 +98,40 @@ IfExists Outputs::if_exists(const OpenSource& source) const {
                                                                  : IfExists::kReplace;
 }
 
-std::unique_ptr<Sink> Outputs::open_video(const Target& target, const OpenSource& source) {
+std::unique_ptr<Sink> Outputs::open_video(const SinkSpec& spec, const OpenSource& source) {
   constexpr double kLiveSegmentSeconds = 3600;
-  const VideoRecorder::Options options{.path = OutputPlan::path(target, source.source),
+  const VideoRecorder::Options options{.path = OutputPlan::path(spec, source.source),
                                        .if_exists = if_exists(source),
                                        .is_live = source.is_live,
-                                       .segment_seconds = target.config.segment_seconds.value_or(
+                                       .segment_seconds = spec.config.segment_seconds.value_or(
                                            source.is_live ? kLiveSegmentSeconds : 0),
                                        .gpu = source.gpu,
                                        .stop = source.stop,
                                        .check_segment = plan_.overwrite_check()};
-  return make_video_sink(open_video_output(options, monitor(target.pattern)), source.gpu);
+  return make_video_sink(open_video_output(options, monitor(spec.pattern)), source.gpu);
 }
 
-std::unique_ptr<OutputQueue> Outputs::open_lines(const Target& target, const std::string& path,
+std::unique_ptr<OutputQueue> Outputs::open_lines(const SinkSpec& spec, const std::string& path,
                                                  IfExists if_exists, std::stop_token stop) {
   using Format = LineFileOptions::Format;
   return open_line_file(
       {.path = path,
-       .format = target.kind == Target::Kind::kMotText ? Format::kMot : Format::kJson,
+       .format = spec.kind == SinkSpec::Kind::kMotText ? Format::kMot : Format::kJson,
        .if_exists = if_exists,
-       .monitor = monitor(target.pattern),
+       .monitor = monitor(spec.pattern),
        .stop = std::move(stop),
        .reopenings = reopenings_});
 }
 
-std::shared_ptr<OutputQueue> Outputs::shared_file(const Target& target, bool is_live) {
+std::shared_ptr<OutputQueue> Outputs::shared_file(const SinkSpec& spec, bool is_live) {
   const std::scoped_lock lock(files_mutex_);
-  if (!shared_files_.contains(target.pattern)) {
+  if (!shared_files_.contains(spec.pattern)) {
     const bool appends = is_live || plan_.keeps_results();
     shared_files_.emplace(
-        target.pattern,
-        open_lines(target, target.pattern, appends ? IfExists::kKeep : IfExists::kReplace, stop_));
+        spec.pattern,
+        open_lines(spec, spec.pattern, appends ? IfExists::kKeep : IfExists::kReplace, stop_));
   }
-  return shared_files_.at(target.pattern);
+  return shared_files_.at(spec.pattern);
 }
 
 ImageOutput::Options Outputs::image_options(const std::string& pattern, const OpenSource& source) {

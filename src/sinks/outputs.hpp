@@ -35,7 +35,7 @@ class Outputs {
   ~Outputs();
 
   const OutputPlan& plan() const { return plan_; }
-  const std::vector<Target>& targets() const { return plan_.targets(); }
+  const std::vector<SinkSpec>& specs() const { return plan_.specs(); }
 
   // Any thread may call these.
 
@@ -48,7 +48,7 @@ class Outputs {
   /// For any source that leaves it, once its sinks are gone.
   void forget(const Source& source) { plan_.forget(source); }
   /// The source must outlive the sink.
-  std::unique_ptr<Sink> open(const Target& target, const OpenSource& source);
+  std::unique_ptr<Sink> open(const SinkSpec& spec, const OpenSource& source);
   /// For a target's pattern, or that of a snapshot or a best crop.
   std::shared_ptr<OutputMonitor> monitor(const std::string& pattern);
   ImageOutput::Options image_options(const std::string& pattern, const OpenSource& source);
@@ -67,10 +67,10 @@ class Outputs {
 
  private:
   IfExists if_exists(const OpenSource& source) const;
-  std::unique_ptr<Sink> open_video(const Target& target, const OpenSource& source);
-  std::unique_ptr<OutputQueue> open_lines(const Target& target, const std::string& path,
+  std::unique_ptr<Sink> open_video(const SinkSpec& spec, const OpenSource& source);
+  std::unique_ptr<OutputQueue> open_lines(const SinkSpec& spec, const std::string& path,
                                           IfExists if_exists, std::stop_token stop);
-  std::shared_ptr<OutputQueue> shared_file(const Target& target, bool is_live);
+  std::shared_ptr<OutputQueue> shared_file(const SinkSpec& spec, bool is_live);
   std::vector<std::shared_ptr<OutputMonitor>> monitors() const;
 
   OutputPlan plan_;
@@ -79,7 +79,7 @@ class Outputs {
   std::atomic<bool> has_had_live_source_ = false;
   std::shared_ptr<std::atomic<int>> reopenings_ = std::make_shared<std::atomic<int>>();
   // The maps go by the pattern of their target.
-  std::map<std::string, std::unique_ptr<Courier>> brokers_;
+  std::map<std::string, std::unique_ptr<Publisher>> brokers_;
   std::map<std::string, std::unique_ptr<RtspServer>> rtsp_servers_;
 
   mutable std::mutex monitors_mutex_;

@@ -66,25 +66,25 @@ class MotSink : public TextSink {
 
 class BrokerSink : public Sink {
  public:
-  BrokerSink(Courier& courier, const OutputConfig& output, const Source& source, bool is_live)
-      : courier_(courier),
-        letterhead_(parse_endpoint(output), source.name, is_live),
+  BrokerSink(Publisher& publisher, const OutputConfig& output, const Source& source, bool is_live)
+      : publisher_(publisher),
+        messages_(parse_endpoint(output), source.name, is_live),
         send_(output.send) {}
 
   void write(const Scene& scene) override {
     if (send_ == OutputConfig::Send::kAll) {
-      courier_.post(letterhead_.frame(to_json(scene.result)));
+      publisher_.post(messages_.frame(to_json(scene.result)));
     } else {
-      courier_.check();  // The first event may be hours away.
+      publisher_.check();  // The first event may be hours away.
     }
   }
   void write_event(const Event& event) override {
-    courier_.post(letterhead_.event(to_json(event)));
+    publisher_.post(messages_.event(to_json(event)));
   }
 
  private:
-  Courier& courier_;
-  Letterhead letterhead_;
+  Publisher& publisher_;
+  MessageBuilder messages_;
   OutputConfig::Send send_;
 };
 
@@ -153,9 +153,9 @@ std::unique_ptr<Sink> make_mot_sink(LineAccess access,
   return std::make_unique<MotSink>(std::move(access), tracked_stages);
 }
 
-std::unique_ptr<Sink> make_broker_sink(Courier& courier, const OutputConfig& output,
+std::unique_ptr<Sink> make_broker_sink(Publisher& publisher, const OutputConfig& output,
                                        const Source& source, bool is_live) {
-  return std::make_unique<BrokerSink>(courier, output, source, is_live);
+  return std::make_unique<BrokerSink>(publisher, output, source, is_live);
 }
 
 std::unique_ptr<Sink> make_video_sink(std::unique_ptr<VideoWriter> video,

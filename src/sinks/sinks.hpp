@@ -6,13 +6,13 @@
 #include <stop_token>
 #include <string>
 
-#include "sinks/pictures/annotated_writer.hpp"
+#include "sinks/pictures/annotator.hpp"
 #include "sinks/pictures/image_output.hpp"
 #include "sources/source_list.hpp"
 
 namespace framejet {
 
-class Courier;
+class Publisher;
 
 /// Takes one source's results in frame order, on one thread. It throws an OutputError only when it
 /// has failed for good.
@@ -43,7 +43,7 @@ struct LineAccess {
 std::unique_ptr<Sink> make_json_sink(LineAccess access, OutputConfig::Send send);
 /// `tracked_stages` must outlive it.
 std::unique_ptr<Sink> make_mot_sink(LineAccess access, std::span<const std::string> tracked_stages);
-std::unique_ptr<Sink> make_broker_sink(Courier& courier, const OutputConfig& output,
+std::unique_ptr<Sink> make_broker_sink(Publisher& publisher, const OutputConfig& output,
                                        const Source& source, bool is_live);
 /// `gpu` is where the frames lie, or null.
 std::unique_ptr<Sink> make_video_sink(std::unique_ptr<VideoWriter> video,

@@ -29,20 +29,20 @@ void SourceSinks::open(bool only_text) {
   if (is_open()) {
     return;
   }
-  for (const Target& target : outputs_.targets()) {
-    if (!only_text || target.is_text()) {
-      slots_.emplace_back(target, outputs_.monitor(target.pattern));
+  for (const SinkSpec& spec : outputs_.specs()) {
+    if (!only_text || spec.is_text()) {
+      slots_.emplace_back(spec, outputs_.monitor(spec.pattern));
     }
   }
   for (Slot& slot : slots_) {
-    attempt(slot, [&] { slot.sink = outputs_.open(slot.target, source_); });
+    attempt(slot, [&] { slot.sink = outputs_.open(slot.spec, source_); });
   }
 }
 
 void SourceSinks::write(const Scene& scene) {
   open();
   for (Slot& slot : slots_) {
-    write_to(slot, slot.target.takes_frames(), [&] { slot.sink->write(scene); });
+    write_to(slot, slot.spec.takes_frames(), [&] { slot.sink->write(scene); });
   }
   throw_if_run_is_over();
 }
@@ -50,7 +50,7 @@ void SourceSinks::write(const Scene& scene) {
 void SourceSinks::write_event(const Event& event) {
   open();
   for (Slot& slot : slots_) {
-    write_to(slot, slot.target.takes_events(), [&] { slot.sink->write_event(event); });
+    write_to(slot, slot.spec.takes_events(), [&] { slot.sink->write_event(event); });
   }
   throw_if_run_is_over();
 }
@@ -81,14 +81,14 @@ void SourceSinks::fail(Slot& slot, const std::exception& error) {
     return;
   }
   last_failure_ = error.what();
-  if (slot.target.is_per_source() && own_failure_.empty()) {
+  if (slot.spec.is_per_source() && own_failure_.empty()) {
     own_failure_ = last_failure_;
   }
   slot.monitor->note_failure(last_failure_);
   slot.monitor->watch(&slot, [message = last_failure_] { return message; });
   // Two runs that start together both find their files free, and meet only here.
   if (const auto* file_error = dynamic_cast<const FileError*>(&error);
-      file_error != nullptr && file_error->is_in_use() && !slot.target.is_per_source()) {
+      file_error != nullptr && file_error->is_in_use() && !slot.spec.is_per_source()) {
     refusal_ = last_failure_;
   } else if (!ends_run() && (!is_closed_ || outputs_.is_live())) {
     slot.monitor->warn(fmt::format("{}; the run goes on without it", last_failure_));

@@ -36,13 +36,13 @@ class SourceSinks {
  private:
   /// While it lives, its failure shows as the output's present state.
   struct Slot {
-    Slot(const Target& its_target, std::shared_ptr<OutputMonitor> its_monitor)
-        : target(its_target), monitor(std::move(its_monitor)) {}
+    Slot(const SinkSpec& its_target, std::shared_ptr<OutputMonitor> its_monitor)
+        : spec(its_target), monitor(std::move(its_monitor)) {}
     Slot(const Slot&) = delete;
     Slot& operator=(const Slot&) = delete;
     ~Slot() { monitor->unwatch(this); }
 
-    const Target& target;
+    const SinkSpec& spec;
     std::shared_ptr<OutputMonitor> monitor;
     std::unique_ptr<Sink> sink;
     bool has_failed = false;

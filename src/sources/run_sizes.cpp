@@ -39,7 +39,7 @@ bool may_never_end(const Source& source) {
   return is_stream(source) || (is_video_source(source) && source.config.loop);
 }
 
-int site_count(const PipelineConfig& config) {
+int replica_count(const PipelineConfig& config) {
   return std::max(static_cast<int>(config.devices.size()), 1);
 }
 
@@ -60,23 +60,23 @@ void share_out_decoders(ReadOptions& options, const PipelineConfig& config, int 
   // Opening a decoder takes as long as decoding 60 frames, and stalls the others.
   constexpr int kFramesWorthADecoder = 300;
   // Eight spans of 250 frames of 1080p, which is as far apart as x264 puts keyframes.
-  constexpr std::int64_t kMostWaitingBytes = std::int64_t{6} << 30;
+  constexpr std::int64_t kMaxWaitingBytes = std::int64_t{6} << 30;
   const std::int64_t worthwhile = config.max_frames.value_or(INT32_MAX) / kFramesWorthADecoder;
   // A decoder leaves its engine idle between frames, so one more than there are engines pays.
   const std::int64_t share = engines > 1 ? (engines + 1) / open_sources : 1;
   options.decoders = config.decoders.value_or(
       static_cast<int>(std::max<std::int64_t>(std::min(share, worthwhile), 1)));
-  options.least_frames_per_decoder = config.decoders ? 0 : kFramesWorthADecoder;
-  options.most_waiting_bytes = std::min(kMostWaitingBytes, free_bytes / 4) / open_sources;
+  options.min_frames_per_decoder = config.decoders ? 0 : kFramesWorthADecoder;
+  options.max_waiting_bytes = std::min(kMaxWaitingBytes, free_bytes / 4) / open_sources;
 }
 
 int default_batch(std::span<const Source> sources, std::optional<std::int64_t> max_frames) {
   // One decoder yields about this many frames before a batch's deadline.
-  const std::int64_t most_of_one = std::min<std::int64_t>(8, max_frames.value_or(8));
+  const std::int64_t max_of_one = std::min<std::int64_t>(8, max_frames.value_or(8));
   std::int64_t frames = 0;
   for (const Source& source : sources) {
-    frames += is_video_source(source) ? most_of_one
-                                      : std::min(most_of_one, std::ssize(source.media.files));
+    frames +=
+        is_video_source(source) ? max_of_one : std::min(max_of_one, std::ssize(source.media.files));
   }
   // Few distinct sizes, so that runs share their tuning.
   return static_cast<int>(std::bit_ceil<std::uint64_t>(std::min<std::int64_t>(frames, 32)));

@@ -22,7 +22,7 @@ bool is_stream(const Source& source);
 bool may_never_end(const Source& source);
 
 /// How many devices the sources are spread over.
-int site_count(const PipelineConfig& config);
+int replica_count(const PipelineConfig& config);
 
 /// How many files to read at once. `gpu_bytes` is empty on the CPU.
 int max_open_files(int cores, std::optional<std::int64_t> gpu_bytes);

@@ -9,7 +9,7 @@
 #include "base/text/strings.hpp"
 #include "framejet/error.hpp"
 #include "framejet/redact.hpp"
-#include "sources/inlet.hpp"
+#include "sources/push_queue.hpp"
 
 namespace framejet {
 namespace {
@@ -94,7 +94,7 @@ SourceList list_sources(std::span<const SourceConfig> configs, const FindSources
     }
     for (MediaSource& media : found) {
       Source& source = list.found.emplace_back(Source{config, std::move(media)});
-      source.inlet = config.pushed ? std::make_shared<Inlet>(config.fps) : nullptr;
+      source.push_queue = config.pushed ? std::make_shared<PushQueue>(config.fps) : nullptr;
       const bool stands_alone =
           found.size() == 1 || source.media.kind == MediaSource::Kind::kImageSet;
       if (config.name.empty()) {

@@ -10,15 +10,16 @@
 
 namespace framejet {
 
-class Inlet;
+class PushQueue;
 
 /// One sequence of frames. A configured folder may stand for many.
 struct Source {
   SourceConfig config;
   MediaSource media;
-  std::string name;              ///< In results. Unique in the run.
-  std::string file_name;         ///< What `{source}` stands for. Unique too.
-  std::shared_ptr<Inlet> inlet;  ///< If it is pushed. Its media is then a video in name alone.
+  std::string name;       ///< In results. Unique in the run.
+  std::string file_name;  ///< What `{source}` stands for. Unique too.
+  std::shared_ptr<PushQueue>
+      push_queue;  ///< If it is pushed. Its media is then a video in name alone.
 };
 
 struct SourceList {

@@ -41,7 +41,7 @@ bool is_kept(const RawRules& rules, const Detection& found) {
                      rules.wanted.size() - 1);
   }
   const Box& box = found.box;
-  return rules.wanted[found.class_id] != 0 && found.score >= rules.least_score && box.width() > 0 &&
+  return rules.wanted[found.class_id] != 0 && found.score >= rules.min_score && box.width() > 0 &&
          box.height() > 0 && std::isfinite(box.width() * box.height() * found.score);
 }
 

@@ -18,7 +18,7 @@ struct EmbeddingRules {
 struct RawRules {
   RawDecoder decoder;
   std::vector<unsigned char> wanted;  ///< A flag for each class.
-  float least_score = 0;
+  float min_score = 0;
   int max_objects = 0;
 };
 

@@ -11,7 +11,7 @@ namespace framejet {
 
 /// Final boxes do not tell how many classes there are, and neither does a user's decoder.
 inline constexpr int kClassesIfUnknown = 4096;
-inline constexpr int kMostKeypoints = 1024;
+inline constexpr int kMaxKeypoints = 1024;
 
 inline constexpr Preprocessing kUltralytics{.scale = 1.0F / 255};
 inline constexpr Preprocessing kImageNet{.fit = Fit::kStretch,

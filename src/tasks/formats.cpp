@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/text/choices.hpp"
 #include "base/text/strings.hpp"
-#include "base/text/words.hpp"
 #include "framejet/error.hpp"
 #include "tasks/detect/box_heads.hpp"
 #include "tasks/format_table.hpp"
@@ -223,7 +223,7 @@ void label_classes(const SettledModel& settled, const StageConfig& stage, StageP
 
 void take_settings(BoxRules& rules, const StagePlan& plan, const StageConfig& stage) {
   rules.wanted = wanted_classes(plan.labels, stage.classes);
-  rules.least_score = stage.score;
+  rules.min_score = stage.score;
   rules.iou = rules.head.has_duplicates ? stage.iou : 1;
   rules.max_objects = std::clamp(stage.max_objects, 0, boxes::kMaxCandidates);
 }
@@ -238,7 +238,7 @@ void take_settings(PeakRules& rules, const StagePlan& plan, const StageConfig& s
       rules.wanted[i] |= rules.labels[i].empty() ? 1 : 0;
     }
   }
-  rules.least_score = stage.score;
+  rules.min_score = stage.score;
   rules.input = plan.port.size;
 }
 
@@ -247,7 +247,7 @@ void take_settings(EmbeddingRules& /*rules*/, const StagePlan& /*plan*/,
 
 void take_settings(RawRules& rules, const StagePlan& plan, const StageConfig& stage) {
   rules.wanted = wanted_classes(plan.labels, stage.classes);
-  rules.least_score = stage.score;
+  rules.min_score = stage.score;
   rules.max_objects = std::max(stage.max_objects, 0);
 }
 

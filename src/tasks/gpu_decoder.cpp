@@ -55,7 +55,7 @@ class GpuBoxDecoder final : public GpuDecoder {
     decode_rows_.launch(stream, {.blocks = {blocks, items, 1}, .threads = {kRowsPerBlock, 1, 1}},
                         head, box.data, box.item_stride, scores.data, scores.item_stride,
                         labels.data, labels.item_stride * size_bytes(labels.type.element),
-                        rules_.least_score, wanted_.data(), box.filled_rows, keys_.data(),
+                        rules_.min_score, wanted_.data(), box.filled_rows, keys_.data(),
                         candidates_.data());
     select_boxes_.launch(
         stream, {.blocks = {items, 1, 1}, .threads = {boxes::kSelectThreads, 1, 1}}, head, box.data,
@@ -126,7 +126,7 @@ class GpuPeakDecoder final : public GpuDecoder {
     constexpr int kValuesPerThread = 8;
     const peaks::Head& head = rules_.head;
     const auto threads = static_cast<unsigned>(std::min<std::int64_t>(
-        round_up(divide_up(head.length, kValuesPerThread), kWarp), peaks::kMostRowThreads));
+        round_up(divide_up(head.length, kValuesPerThread), kWarp), peaks::kMaxRowThreads));
     find_peaks_.launch(
         stream,
         {.blocks = {static_cast<unsigned>(head.rows), static_cast<unsigned>(batch), 1},

@@ -6,8 +6,8 @@
 #include "framejet/measure.hpp"
 #include "inference/open_model.hpp"
 #include "power/power_meter.hpp"
-#include "tools/floors.hpp"
-#include "tools/trial_inputs.hpp"
+#include "tools/model_inputs.hpp"
+#include "tools/roofline.hpp"
 
 namespace framejet {
 namespace {
@@ -60,7 +60,7 @@ void benchmark_on_gpu(Benchmark& result, const std::shared_ptr<cuda::Gpu>& gpu, 
   result.precision = options.precision;
   CudaEngine engine(gpu, model.graph, options);
   cuda::Stream stream(gpu);
-  const cuda::Recording recording(stream, [&] { engine.enqueue(stream, result.batch); });
+  const cuda::CudaGraph cuda_graph(stream, [&] { engine.enqueue(stream, result.batch); });
   result.build_seconds = since_start.seconds();
 
   fill_inputs(engine, stream, result.batch);
@@ -70,7 +70,7 @@ void benchmark_on_gpu(Benchmark& result, const std::shared_ptr<cuda::Gpu>& gpu, 
   }
   measure(result, seconds, {gpu->index()}, [&](std::vector<double>& times_ms) {
     for (const cuda::Event& mark : marks) {
-      recording.replay(stream);
+      cuda_graph.replay(stream);
       stream.record(mark);
     }
     for (std::size_t i = 1; i < marks.size(); ++i) {
@@ -78,7 +78,7 @@ void benchmark_on_gpu(Benchmark& result, const std::shared_ptr<cuda::Gpu>& gpu, 
     }
   });
   const std::vector<double> floors =
-      floors_ms(tuned_plan(gpu, std::move(model.graph), options), result.batch, stream);
+      roofline_ms(tuned_plan(gpu, std::move(model.graph), options), result.batch, stream);
   for (const LayerTime& layer : engine.profile(result.batch)) {
     result.layers.push_back({layer.name, layer.tactic, layer.ms, floors[result.layers.size()]});
   }

@@ -5,7 +5,7 @@
 
 #include "base/files.hpp"
 #include "cuda/code_cache.hpp"
-#include "cuda/compiler.hpp"
+#include "cuda/nvrtc.hpp"
 #include "engine/cuda/cuda_engine.hpp"
 #include "framejet/error.hpp"
 #include "framejet/version.hpp"

@@ -1,13 +1,13 @@
 #include <algorithm>
 
 #include "base/log.hpp"
-#include "config/config_check.hpp"
+#include "config/validation.hpp"
 #include "engine/stacking.hpp"
 #include "framejet/error.hpp"
 #include "inference/open_model.hpp"
 #include "model/model_file.hpp"
 #include "tools/compare_layers.hpp"
-#include "tools/trial_inputs.hpp"
+#include "tools/model_inputs.hpp"
 
 namespace framejet {
 namespace {
@@ -36,9 +36,9 @@ double usual_tolerance(Precision precision) {
 }
 
 void check_options(const CheckOptions& options) {
-  constexpr int kMostFrames = 1000;
-  if (options.frames < 1 || options.frames > kMostFrames) {
-    throw ConfigError("a check takes 1 to {} frames, not {}", kMostFrames, options.frames);
+  constexpr int kMaxFrames = 1000;
+  if (options.frames < 1 || options.frames > kMaxFrames) {
+    throw ConfigError("a check takes 1 to {} frames, not {}", kMaxFrames, options.frames);
   }
   if (!(options.tolerance.value_or(1) > 0)) {
     throw ConfigError("the tolerance must be above 0, not {}", *options.tolerance);

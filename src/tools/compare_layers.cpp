@@ -8,7 +8,7 @@
 #include "base/timing/progress.hpp"
 #include "compiler/ir/live_tensors.hpp"
 #include "compiler/ir/reference.hpp"
-#include "tools/layer_work.hpp"
+#include "tools/layer_cost.hpp"
 
 namespace framejet {
 namespace {

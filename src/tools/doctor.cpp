@@ -13,11 +13,11 @@ extern "C" {
 #include "base/disk_cache.hpp"
 #include "base/library.hpp"
 #include "base/parallel.hpp"
-#include "cuda/compiler.hpp"
 #include "cuda/gpu.hpp"
+#include "cuda/nvrtc.hpp"
 #include "draw/fonts.hpp"
 #include "engine/backend.hpp"
-#include "engine/vendor/source.hpp"
+#include "engine/vendor/vendor_library.hpp"
 #include "framejet/error.hpp"
 #include "framejet/version.hpp"
 #include "power/jetson.hpp"
@@ -57,7 +57,7 @@ std::string probe_nvrtc(int architecture) {
 }
 
 std::string probe_library(KernelLibrary library) {
-  const LibraryInfo& info = kind_of(library).load();
+  const LibraryInfo& info = vendor_library(library).load();
   return fmt::format("{}, at {}", info.version, info.path);
 }
 

@@ -1,6 +1,6 @@
 #include "framejet/image.hpp"
 
-#include "config/config_check.hpp"
+#include "config/validation.hpp"
 #include "framejet/error.hpp"
 #include "media/reader.hpp"
 #include "tasks/formats.hpp"

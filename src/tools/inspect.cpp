@@ -4,7 +4,7 @@
 #include "inference/describe_model.hpp"
 #include "inference/open_model.hpp"
 #include "tasks/sot/follow_plan.hpp"
-#include "tools/layer_work.hpp"
+#include "tools/layer_cost.hpp"
 
 namespace framejet {
 namespace {

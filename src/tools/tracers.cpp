@@ -86,7 +86,7 @@ class SimulatingTracer final : public Tracer {
     Item results = evaluate_step(plan_, plan_.steps[step], operands);
     for (std::size_t i = 0; i < results.size(); ++i) {
       // What is stored as steps lies on their grid already.
-      if (const Layout& stored = plan_.placements[node.outputs[i]].layout; stored.step == 0) {
+      if (const Layout& stored = plan_.placements[node.outputs[i]].layout; stored.scale == 0) {
         results[i] = results[i].cast(stored.element).cast(results[i].element());
       }
     }

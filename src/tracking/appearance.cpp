@@ -55,7 +55,7 @@ std::optional<float> Appearance::similarity(std::span<const float> seen) const {
   return dot(mean_, seen) / length_;
 }
 
-void LikenessScale::Spread::add(float sample) {
+void SimilarityScale::Spread::add(float sample) {
   count = std::min(count + 1, kScaleMemory);
   const float share = 1.0F / (count + kGuessSamples);
   const float surprise = sample - mean;
@@ -63,23 +63,23 @@ void LikenessScale::Spread::add(float sample) {
   variance = (1 - share) * (variance + share * surprise * surprise);
 }
 
-float LikenessScale::Spread::deviation() const { return std::sqrt(variance); }
+float SimilarityScale::Spread::deviation() const { return std::sqrt(variance); }
 
-bool LikenessScale::is_telling() const {
-  constexpr float kLeastGap = 0.02F;
+bool SimilarityScale::is_telling() const {
+  constexpr float kMinGap = 0.02F;
   const float noise = 1.5F * (same_.deviation() + strangers_.deviation());
-  return same_.count >= kGuessSamples && same_.mean - strangers_.mean > std::max(noise, kLeastGap);
+  return same_.count >= kGuessSamples && same_.mean - strangers_.mean > std::max(noise, kMinGap);
 }
 
-float LikenessScale::likeness(float similarity) const {
+float SimilarityScale::likeness(float similarity) const {
   return (similarity - strangers_.mean) / (same_.mean - strangers_.mean);
 }
 
-bool LikenessScale::is_surely_same(float similarity) const {
+bool SimilarityScale::is_surely_same(float similarity) const {
   return likeness(similarity) > 0.5F && similarity > strangers_.mean + 2 * strangers_.deviation();
 }
 
-bool LikenessScale::is_surely_stranger(float similarity) const {
+bool SimilarityScale::is_surely_stranger(float similarity) const {
   // An object's likeness to itself has a long tail, for it turns and is half hidden.
   return likeness(similarity) < 0.25F && similarity < same_.mean - 4 * same_.deviation();
 }

@@ -27,7 +27,7 @@ class Appearance {
 
 /// What a similarity means differs between models and scenes: OSNet finds all cars alike. So it is
 /// learned, from tracks that continue and from objects that are in view together.
-class LikenessScale {
+class SimilarityScale {
  public:
   void add_same(float similarity) { same_.add(similarity); }
   void add_stranger(float similarity) { strangers_.add(similarity); }

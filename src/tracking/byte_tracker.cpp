@@ -10,8 +10,8 @@
 #include "tracking/appearance.hpp"
 #include "tracking/assignment.hpp"
 #include "tracking/box_index.hpp"
-#include "tracking/rate_check.hpp"
-#include "tracking/track.hpp"
+#include "tracking/frame_rate_check.hpp"
+#include "tracking/tracklet.hpp"
 
 namespace framejet {
 namespace {
@@ -61,18 +61,18 @@ BoxIndex index_of(const OpenDetections& open) {
 struct ByteTracker::State {
   float score = 0;
   int person_class = -1;
-  std::vector<Track> tracks;
+  std::vector<Tracklet> tracks;
   std::vector<std::int64_t> ended;
   std::int64_t last_id = 0;
   std::size_t updates = 0;
   ObservationClock clock;
-  RateCheck rate_check;
+  FrameRateCheck rate_check;
   Size frame_size;
 
-  LikenessScale scale;
+  SimilarityScale scale;
   bool trusts_appearance = false;
   /// The tracks that took a box with an appearance, in the current update.
-  std::vector<std::pair<Track*, std::span<const float>>> looks;
+  std::vector<std::pair<Tracklet*, std::span<const float>>> looks;
 
   bool is_confusion(int one_class, int other_class, float overlap) const {
     return one_class != other_class && overlap >= kSameObjectOverlap && one_class != person_class &&
@@ -80,23 +80,23 @@ struct ByteTracker::State {
   }
 
   /// Whether the track may take the detection's class.
-  bool suits(const Track& track, const Detection& detection) const {
+  bool suits(const Tracklet& track, const Detection& detection) const {
     return track.last.class_id == detection.class_id ||
            is_confusion(track.last.class_id, detection.class_id,
                         track.match(detection.box, frame_size).overlap);
   }
 
-  std::optional<float> similarity(const Track& track, const Candidate& candidate) const {
+  std::optional<float> similarity(const Tracklet& track, const Candidate& candidate) const {
     return trusts_appearance ? track.appearance.similarity(candidate.appearance) : std::nullopt;
   }
 
   /// What a pair gains by its boxes, raised or lowered by how alike they look.
-  float with_appearance(float gain, const Track& track, const Candidate& candidate) const {
+  float with_appearance(float gain, const Tracklet& track, const Candidate& candidate) const {
     const std::optional<float> alike = gain > 0 ? similarity(track, candidate) : std::nullopt;
     if (!alike) {
       return gain;
     }
-    const float overlap = overlap_of(track.filter.box(), candidate.detection().box);
+    const float overlap = iou_of(track.filter.box(), candidate.detection().box);
     if (track.is_hidden && overlap < kStrongOverlap) {
       return 0;  // Its appearance says more than its motion, so match_by_appearance decides.
     }
@@ -107,12 +107,11 @@ struct ByteTracker::State {
     return std::max(gain + std::min(scale.likeness(*alike), 1.0F) - 0.5F, gain / 100);
   }
 
-  void follow(Track& track, const Candidate& candidate) {
+  void follow(Tracklet& track, const Candidate& candidate) {
     const Detection& detection = candidate.detection();
-    const bool was_predicted = overlap_of(track.filter.box(), detection.box) >= kStrongOverlap;
+    const bool was_predicted = iou_of(track.filter.box(), detection.box) >= kStrongOverlap;
     if (detection.score >= kConvincingScore && !track.is_still()) {
-      rate_check.add_match(was_predicted, overlap_of(track.last.box, detection.box),
-                           clock.now().step);
+      rate_check.add_match(was_predicted, iou_of(track.last.box, detection.box), clock.now().step);
     }
     if (track.is_hidden && !was_predicted && similarity(track, candidate)) {
       track.restart_from(detection, clock.now());
@@ -136,7 +135,7 @@ struct ByteTracker::State {
     std::vector<Pairing> pairings;
     const int rows = static_cast<int>(tracks.size());
     for (int row = 0; row < rows; ++row) {
-      if (const Track& track = tracks[row]; !track.is_matched && takes_part(track)) {
+      if (const Tracklet& track = tracks[row]; !track.is_matched && takes_part(track)) {
         index.for_each_in(search_area(track), [&](int column) {
           if (const Candidate& candidate = open[column]; suits(track, candidate.detection())) {
             pairings.push_back({row, column, gain_of(track, candidate)});
@@ -153,11 +152,12 @@ struct ByteTracker::State {
     std::erase_if(open, [](const Candidate& candidate) { return candidate.found == nullptr; });
   }
 
-  void match_by_motion(OpenDetections& open, bool (Track::*takes_part)() const, float min_overlap) {
+  void match_by_motion(OpenDetections& open, bool (Tracklet::*takes_part)() const,
+                       float min_overlap) {
     associate(
-        open, [&](const Track& track) { return track.is_predictable && (track.*takes_part)(); },
-        [&](const Track& track) { return track.search_area(frame_size); },
-        [&](const Track& track, const Candidate& candidate) {
+        open, [&](const Tracklet& track) { return track.is_predictable && (track.*takes_part)(); },
+        [&](const Tracklet& track) { return track.search_area(frame_size); },
+        [&](const Tracklet& track, const Candidate& candidate) {
           const Detection& detection = candidate.detection();
           const auto [overlap, quality] = track.match(detection.box, frame_size);
           return with_appearance(overlap >= min_overlap ? quality * detection.score : 0, track,
@@ -165,7 +165,7 @@ struct ByteTracker::State {
         });
   }
 
-  bool can_be_recognised(const Track& track) const {
+  bool can_be_recognised(const Tracklet& track) const {
     return trusts_appearance && track.is_confirmed() && !track.appearance.empty() &&
            !track.was_leaving(frame_size);
   }
@@ -173,9 +173,9 @@ struct ByteTracker::State {
   /// A hidden object may have stopped or turned, so it is sought around where it was last seen.
   void match_by_appearance(OpenDetections& open) {
     associate(
-        open, [&](const Track& track) { return can_be_recognised(track); },
-        [&](const Track& track) { return widened(track.last.box, track.reach(clock.now())); },
-        [&](const Track& track, const Candidate& candidate) {
+        open, [&](const Tracklet& track) { return can_be_recognised(track); },
+        [&](const Tracklet& track) { return widened(track.last.box, track.reach(clock.now())); },
+        [&](const Tracklet& track, const Candidate& candidate) {
           const float near =
               nearness_of(track.last.box, candidate.detection().box, track.reach(clock.now()));
           const std::optional<float> alike = near > 0 ? similarity(track, candidate) : std::nullopt;
@@ -191,7 +191,7 @@ struct ByteTracker::State {
       if (const std::optional<float> same = track->appearance.similarity(appearance)) {
         scale.add_same(*same);
       }
-      const Track& other = *looks[(i + turn) % looks.size()].first;
+      const Tracklet& other = *looks[(i + turn) % looks.size()].first;
       if (&other != track && other.last.class_id == track->last.class_id) {
         if (const std::optional<float> stranger = other.appearance.similarity(appearance)) {
           scale.add_stranger(*stranger);
@@ -205,7 +205,7 @@ struct ByteTracker::State {
   }
 
   void drop_if(const auto& is_over) {
-    for (const Track& track : tracks) {
+    for (const Tracklet& track : tracks) {
       if (track.is_confirmed() && is_over(track)) {
         ended.push_back(track.id);
       }
@@ -214,12 +214,12 @@ struct ByteTracker::State {
   }
 
   void age_tracks() {
-    for (Track& track : tracks) {
+    for (Tracklet& track : tracks) {
       if (!track.is_matched) {
         track.miss(clock.now(), frame_size);
       }
     }
-    drop_if([&](const Track& track) {
+    drop_if([&](const Tracklet& track) {
       return !track.is_predictable &&
              !(track.hidden_seconds(clock.now()) <= kMaxRecognisedSeconds + kTimeSlack &&
                can_be_recognised(track));
@@ -234,13 +234,13 @@ struct ByteTracker::State {
       const Detection& other = all[rival].detection();
       const bool is_better = other.score > own.score || (other.score == own.score && &other < &own);
       is_second = is_second || (is_better && is_confusion(other.class_id, own.class_id,
-                                                          overlap_of(other.box, own.box)));
+                                                          iou_of(other.box, own.box)));
     });
     return is_second;
   }
 
   void start_track(const Candidate& candidate) {
-    Track& track = tracks.emplace_back(candidate.detection(), clock.now());
+    Tracklet& track = tracks.emplace_back(candidate.detection(), clock.now());
     const bool is_convincing = track.last.score >= kConvincingScore;
     if (is_convincing && updates > 0) {
       rate_check.add_unmatched();
@@ -262,16 +262,16 @@ struct ByteTracker::State {
         (candidate.detection().score >= score ? strong : weak).push_back(candidate);
       }
     }
-    for (Track& track : tracks) {
+    for (Tracklet& track : tracks) {
       track.predict(clock.now(), frame_size);
     }
-    match_by_motion(strong, &Track::is_confirmed, kStrongOverlap);
+    match_by_motion(strong, &Tracklet::is_confirmed, kStrongOverlap);
     match_by_appearance(strong);
-    match_by_motion(weak, &Track::is_in_sight, kWeakOverlap);
+    match_by_motion(weak, &Tracklet::is_in_sight, kWeakOverlap);
 
     const float sure = std::min(kSureScore, score + kSureMargin);
     std::erase_if(strong, [&](const Candidate& each) { return each.detection().score < sure; });
-    match_by_motion(strong, &Track::is_tentative, kConfirmingOverlap);
+    match_by_motion(strong, &Tracklet::is_tentative, kConfirmingOverlap);
     learn_appearances();
     age_tracks();
     for (const Candidate& candidate : strong) {
@@ -282,7 +282,7 @@ struct ByteTracker::State {
   }
 };
 
-float ByteTracker::least_useful_score(float score) { return std::min(score, kWeakScore); }
+float ByteTracker::min_useful_score(float score) { return std::min(score, kWeakScore); }
 
 ByteTracker::ByteTracker(float score, std::span<const std::string> labels)
     : state_(std::make_unique<State>()) {
@@ -309,7 +309,7 @@ std::vector<TrackedDetection> ByteTracker::update(
     results[i] = {detections[i], 0, static_cast<int>(i)};
     Detection& detection = results[i].detection;
     detection.box = clipped(detection.box, frame);
-    if (has_area(detection.box) && detection.score >= least_useful_score(state_->score)) {
+    if (has_area(detection.box) && detection.score >= min_useful_score(state_->score)) {
       const bool has_appearance = i < appearances.size() && is_appearance(appearances[i]);
       open.push_back({&results[i], has_appearance ? appearances[i] : std::span<const float>()});
     }
@@ -323,7 +323,7 @@ std::vector<TrackedDetection> ByteTracker::update(
 
 std::vector<TrackedDetection> ByteTracker::estimate(double time, Size frame) const {
   std::vector<TrackedDetection> results;
-  for (const Track& track : state_->tracks) {
+  for (const Tracklet& track : state_->tracks) {
     if (track.is_in_sight()) {
       if (Detection moved = track.estimate(time - track.seen.time, frame); has_area(moved.box)) {
         results.push_back({std::move(moved), track.id});
@@ -338,7 +338,7 @@ bool ByteTracker::is_rate_too_low() const { return state_->rate_check.has_failed
 std::vector<std::int64_t> ByteTracker::take_ended() { return std::exchange(state_->ended, {}); }
 
 void ByteTracker::end_all() {
-  state_->drop_if([](const Track&) { return true; });
+  state_->drop_if([](const Tracklet&) { return true; });
   state_->rate_check.end_scene();
 }
 

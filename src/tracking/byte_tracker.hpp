@@ -22,7 +22,7 @@ struct TrackedDetection {
 class ByteTracker {
  public:
   /// The least score worth detecting for it: weak boxes carry a track through an occlusion.
-  static float least_useful_score(float score);
+  static float min_useful_score(float score);
 
   /// `score` is the stage's threshold. A track may change its class, as from car to truck, but
   /// never to or from the one that `labels` calls "person".

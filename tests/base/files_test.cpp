@@ -4,7 +4,7 @@
 
 #include "base/disk_cache.hpp"
 #include "base/parallel.hpp"
-#include "base/text/text.hpp"
+#include "base/text/text_file.hpp"
 #include "framejet/error.hpp"
 #include "support/environment.hpp"
 

@@ -39,8 +39,8 @@ TEST(Strings, AnIntegerIsAllOfItsTextAndFits) {
 }
 
 TEST(Strings, TheSpellingDistanceCountsEditsButNotCase) {
-  EXPECT_EQ(spelling_distance("Kitten", "sITting"), 3U);
-  EXPECT_EQ(spelling_distance("", "abc"), 3U);
+  EXPECT_EQ(edit_distance("Kitten", "sITting"), 3U);
+  EXPECT_EQ(edit_distance("", "abc"), 3U);
 }
 
 }  // namespace

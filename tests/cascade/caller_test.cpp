@@ -15,7 +15,7 @@ class Caller : public World {
   framejet::Run& open_live(const std::string& yaml, std::chrono::milliseconds stop_grace = {}) {
     PipelineConfig config = configure(yaml, 0);
     config.sources = {{.name = "mine", .live = true, .pushed = true}};
-    RunParts all = parts();
+    RunDependencies all = parts();
     all.stop_grace = stop_grace;
     return run.emplace(config, all);
   }

@@ -218,7 +218,7 @@ TEST_F(Tracks, AnEmbeddingChildKeepsAnIdThroughAnOcclusion) {
   add_model("looks", Kind::kEmbeds, [](const Sight& sight) {
     std::vector<float> embedding(4);
     embedding[sight.x / 50] = 1;
-    return Answer{.attribute = {.embedding = embedding}};
+    return InferenceResult{.attribute = {.embedding = embedding}};
   });
   play("stages: [{name: cars, track: true}]");
   EXPECT_EQ(results.back().objects.at(2).track, 4);

@@ -39,7 +39,7 @@ class Tree : public World {
 
 TEST_F(Tree, ResultsNestToAnyDepthInFrameCoordinates) {
   add_model("scene", Kind::kClassifies, [](const Sight&) {
-    return Answer{.attribute = {.class_id = 3, .label = "\"night\"", .score = 0.5F}};
+    return InferenceResult{.attribute = {.class_id = 3, .label = "\"night\"", .score = 0.5F}};
   });
   play(R"(stages: [{name: text, input: plates}, {name: plates, input: cars, where: {classes: car}},
                    {name: cars}, {name: scene}])");

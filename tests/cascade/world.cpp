@@ -45,34 +45,35 @@ class WorldReader : public Reader {
   std::atomic<int>& alive_;
 };
 
-Sight sight_of(const Question& question) {
-  const Region& region = question.region;
+Sight sight_of(const InferenceRequest& request) {
+  const Region& region = request.region;
   const Box middle = to_picture(region, Box{100, 50, 100, 50});
   const auto sample = [&](int i) -> int {
     const Component& part = region.picture.components[i];
     return part.data[std::lround(middle.y1) * part.pitch_bytes + std::lround(middle.x1) * 3];
   };
-  return {sample(0), sample(1), sample(2), &question};
+  return {sample(0), sample(1), sample(2), &request};
 }
 
 class ScriptedModel : public StageModel {
  public:
-  explicit ScriptedModel(std::function<Answer(const Sight&)> script) : script_(std::move(script)) {}
+  explicit ScriptedModel(std::function<InferenceResult(const Sight&)> script)
+      : script_(std::move(script)) {}
 
-  AnsweredBatch answer(int /*slot*/, std::span<const Question> questions) override {
-    EXPECT_LE(questions.size(), max_batch());
-    AnsweredBatch batch;
-    for (const Question& question : questions) {
-      batch.answers.push_back(script_(sight_of(question)));
+  BatchResult infer(int /*slot*/, std::span<const InferenceRequest> requests) override {
+    EXPECT_LE(requests.size(), max_batch());
+    BatchResult batch;
+    for (const InferenceRequest& request : requests) {
+      batch.results.push_back(script_(sight_of(request)));
     }
     return batch;
   }
   int slots() const override { return 2; }
   int max_batch() const override { return 4; }
-  std::unique_ptr<TargetMemory> make_target() override { return std::make_unique<TargetMemory>(); }
+  std::unique_ptr<SotState> make_target() override { return std::make_unique<SotState>(); }
 
  private:
-  std::function<Answer(const Sight&)> script_;
+  std::function<InferenceResult(const Sight&)> script_;
 };
 
 }  // namespace
@@ -94,14 +95,14 @@ void World::add_detector(const std::string& name,
                          std::function<std::vector<Detection>(Sight)> script,
                          std::vector<std::string> labels) {
   const auto answer = [script = std::move(script)](const Sight& sight) {
-    return Answer{script(sight)};
+    return InferenceResult{script(sight)};
   };
   add_model(name, Kind::kDetects, answer, std::move(labels));
 }
 
 void World::add_reader(const std::string& name, std::function<std::string(Sight)> script) {
   add_model(name, Kind::kReadsText, [script = std::move(script)](const Sight& sight) {
-    return Answer{.attribute = {.text = script(sight), .score = 0.95F}};
+    return InferenceResult{.attribute = {.text = script(sight), .score = 0.95F}};
   });
 }
 
@@ -116,7 +117,7 @@ PipelineConfig World::configure(const std::string& yaml, int sources) {
   return config;
 }
 
-RunParts World::parts() {
+RunDependencies World::parts() {
   const auto find = [](const std::string& uri) {
     return std::vector<MediaSource>{{.name = uri, .files = {uri}}};
   };

@@ -23,13 +23,13 @@ struct Sight {
   int frame = 0;
   int x = 0;
   int y = 0;
-  const Question* question = nullptr;  ///< Only during the call.
+  const InferenceRequest* question = nullptr;  ///< Only during the call.
 };
 
 class World : public testing::Test {
  protected:
   using Kind = ModelTraits::Kind;
-  using Script = std::function<Answer(const Sight&)>;
+  using Script = std::function<InferenceResult(const Sight&)>;
 
   /// A stage takes the model of its own name.
   ModelTraits& add_model(const std::string& name, Kind kind, Script script,
@@ -40,7 +40,7 @@ class World : public testing::Test {
 
   /// `yaml` is a pipeline file without sources or models.
   PipelineConfig configure(const std::string& yaml, int sources = 1);
-  RunParts parts();
+  RunDependencies parts();
   /// Fills `results` and `events`.
   void play(const std::string& yaml, int sources = 1);
   /// What a model was shown, by frame and then from left to right.

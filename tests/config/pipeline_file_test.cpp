@@ -1,7 +1,7 @@
 #include <cstdlib>
 
-#include "config/config_check.hpp"
-#include "config/setting.hpp"
+#include "config/validation.hpp"
+#include "config/yaml_node.hpp"
 #include "framejet/config.hpp"
 #include "pipeline/devices.hpp"
 #include "support/environment.hpp"
@@ -175,7 +175,7 @@ TEST(Durations, AreReadAsPeopleWriteThem) {
       {"42s", 42},    {"10m", 600}, {"1h30m", 5400}, {"1m 5s", 65},         {"500ms", 0.5},
       {"2 min", 120}, {"1.5", 1.5}, {"1:30", 90},    {"01:00:02.5", 3602.5}};
   for (const auto& [text, seconds] : cases) {
-    EXPECT_EQ((Setting{.kind = Setting::Kind::kText, .value = text}).seconds(), seconds) << text;
+    EXPECT_EQ((YamlNode{.kind = YamlNode::Kind::kText, .value = text}).seconds(), seconds) << text;
   }
 }
 

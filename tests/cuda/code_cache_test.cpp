@@ -1,6 +1,6 @@
 #include "cuda/code_cache.hpp"
 
-#include "cuda/compiler.hpp"
+#include "cuda/nvrtc.hpp"
 #include "framejet/version.hpp"
 #include "support/environment.hpp"
 

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "draw/painter.hpp"
-#include "draw/runs.hpp"
+#include "draw/text_runs.hpp"
 #include "support/clips.hpp"
 #include "support/environment.hpp"
 
@@ -32,7 +32,7 @@ class Sheet {
   Box area() const { return {0, 0, 1.0F * size_.width, 1.0F * size_.height}; }
 
   /// As the next frame of a video at 10 fps.
-  void draw(const std::vector<Object>& objects, const std::vector<draw::Mark>& marks = {},
+  void draw(const std::vector<Object>& objects, const std::vector<draw::RuleOverlay>& marks = {},
             const Attributes& attributes = {}) {
     std::ranges::fill(pixels_, Rgb{});
     time_ += 0.1;
@@ -120,7 +120,7 @@ TEST(PainterTest, StaysOnTheCanvasWhateverItIsGiven) {
        .keypoints = std::vector<Keypoint>(17, {NAN, 1e30F}),
        .attributes = {{"pose", {.keypoints = {{-9, -9}, {1e9F, 0}, {INFINITY, 9}, {0, 1e9F}}}}}},
   };
-  const std::vector<draw::Mark> marks = {
+  const std::vector<draw::RuleOverlay> marks = {
       {}, {.points = {{0, 0}, {0, 0}}}, {{{-1, -1}, {NAN, 0}, {2, 0}, {1, 9}}, true, "zone", true}};
   for (const Size size : {Size{1, 1}, Size{7, 300}, Size{300, 5}}) {
     Sheet sheet(size);
@@ -254,7 +254,7 @@ TEST(PainterTest, WithoutFontsDrawsBoxesAndWarnsOnce) {
 
 TEST(TextTest, OrdersRightToLeftRuns) {
   FRAMEJET_REQUIRE(has_font_for(U'א'), "no Hebrew font");
-  const draw::Runs line = draw::split_into_runs("אדם abc", FontList::installed());
+  const draw::TextRuns line = draw::split_into_runs("אדם abc", FontList::installed());
   ASSERT_EQ(line.runs.size(), 2);
   EXPECT_EQ(line.runs[0].begin, 4);
   EXPECT_FALSE(line.runs[0].right_to_left);
@@ -269,7 +269,7 @@ TEST(TextTest, JoinsArabicLetters) {
 
 TEST(TextTest, FindsAFontForEachScript) {
   FRAMEJET_REQUIRE(has_font_for(U'苏') && has_font_for(U'E'), "no Chinese font");
-  const draw::Runs line = draw::split_into_runs("苏ED51712", FontList::installed());
+  const draw::TextRuns line = draw::split_into_runs("苏ED51712", FontList::installed());
   ASSERT_EQ(line.runs.size(), 2);
   EXPECT_TRUE(FontList::installed().covers(line.runs[0].font, U'苏'));
   draw::Typesetter typesetter;

@@ -4,8 +4,8 @@
 
 #include "base/tensor/layout.hpp"
 #include "compiler/onnx/file.hpp"
-#include "cuda/compiler.hpp"
 #include "cuda/memory.hpp"
+#include "cuda/nvrtc.hpp"
 #include "engine/cuda/strided_copy.hpp"
 #include "framejet/engine.hpp"
 #include "framejet/error.hpp"

@@ -44,20 +44,20 @@ std::string plate_number(const Attribute& reading) {
 }
 
 /// With the pipeline's defaults.
-std::vector<Answer> ask_of_object(const OpenModel& model, const Frame& frame,
-                                  const Detection& object, bool two_rows = false) {
+std::vector<InferenceResult> ask_of_object(const OpenModel& model, const Frame& frame,
+                                           const Detection& object, bool two_rows = false) {
   const ModelTraits& traits = model.traits;
   const Framing framing{traits.input, traits.fit, traits.margin, traits.kind == Kind::kReadsText,
                         two_rows};
-  std::vector<Question> questions;
+  std::vector<InferenceRequest> requests;
   for (const Region& region : crop_regions(frame.picture, object.box, object.keypoints, framing)) {
-    questions.push_back({region, frame.ready});
+    requests.push_back({region, frame.ready});
   }
-  return model.ask(questions).answers;
+  return model.ask(requests).results;
 }
 
-Answer ask_of_frame(const OpenModel& model, const Frame& frame) {
-  return model.ask_of_frames({&frame, 1}).answers.at(0);
+InferenceResult ask_of_frame(const OpenModel& model, const Frame& frame) {
+  return model.ask_of_frames({&frame, 1}).results.at(0);
 }
 
 /// COCO's object keypoint similarity.
@@ -140,7 +140,7 @@ TEST_P(Trained, VehiclesThenPlatesThenSlotsReadEuropeanPlates) {
     const Frame frame = photo("plates_eu/" + row.front());
     std::vector<std::string> texts;
     for (const Detection& vehicle : ask_of_frame(vehicles, frame).objects) {
-      const Answer inside = ask_of_object(plates, frame, vehicle).at(0);
+      const InferenceResult inside = ask_of_object(plates, frame, vehicle).at(0);
       for (const Detection& plate : inside.objects) {
         texts.push_back(
             without_o(plate_number(ask_of_object(reader, frame, plate).at(0).attribute)));
@@ -159,10 +159,10 @@ TEST_P(Trained, CtcReadsChinesePlatesAndOnlyItsPeaksComeBack) {
   std::vector<Frame> frames(rows.size());
   std::ranges::transform(rows, frames.begin(),
                          [&](const auto& row) { return photo("plate_crops_cn/" + row[0]); });
-  const AnsweredBatch batch = reader.ask_of_frames(frames);
+  const BatchResult batch = reader.ask_of_frames(frames);
   int right = 0;
   for (std::size_t i = 0; i < rows.size(); ++i) {
-    right += plate_number(batch.answers[i].attribute) == rows[i][1] ? 1 : 0;
+    right += plate_number(batch.results[i].attribute) == rows[i][1] ? 1 : 0;
   }
   EXPECT_GE(recorded(right), 96);
   // For each of 25 batches, four clock readings and four crops of 40 steps.
@@ -234,7 +234,7 @@ std::vector<std::uint8_t> in_two_rows(const Picture& picture, const Detection& p
   const ImagePort port =
       image_port({DataType::kUint8, {1, kLorryPlate.height, kLorryPlate.width, 3}});
   std::vector<std::uint8_t> pixels(element_count(port.type.shape), 128);
-  const auto paste = [&](double from, double to, const Area& area) {
+  const auto paste = [&](double from, double to, const Rect& area) {
     Region region =
         crop_regions(picture, plate.box, plate.keypoints, {{1, 1}, Fit::kStretch, 0, true}).at(0);
     const double across = (to - from) / (area.right - area.left);
@@ -270,7 +270,7 @@ TEST_P(TrainedOnHost, APlateOfTwoRowsIsReadRowByRow) {
                         .keypoints = {{0, 0}, {440, 0}, {440, 220}, {0, 220}}};
 
   const OpenModel reader = open_ppocr();
-  const std::vector<Answer> rows = ask_of_object(reader, frame, plate, true);
+  const std::vector<InferenceResult> rows = ask_of_object(reader, frame, plate, true);
   EXPECT_EQ(plate_number(rows.at(0).attribute), "苏E");
   EXPECT_EQ(plate_number(join_rows(rows.at(0).attribute, rows.at(1).attribute)), "苏ED51712");
   EXPECT_NE(plate_number(ask_of_object(reader, frame, plate).at(0).attribute), "苏ED51712");

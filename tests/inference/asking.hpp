@@ -12,8 +12,8 @@ struct OpenModel {
   OpenModel(StageConfig stage, const std::shared_ptr<cuda::Gpu>& gpu, int batch = 4);
 
   /// Any number of them, with the answers in pixels of their pictures.
-  AnsweredBatch ask(std::span<const Question> questions) const;
-  AnsweredBatch ask_of_frames(std::span<const Frame> frames) const;
+  BatchResult ask(std::span<const InferenceRequest> requests) const;
+  BatchResult ask_of_frames(std::span<const Frame> frames) const;
 
   ModelTraits traits;
   std::unique_ptr<StageModel> model;

@@ -44,7 +44,7 @@ EchoPixels echo_pixels(int percent) {
   return {0, 0, 0, 0, 0, 0, 50, 100, 150, 200, static_cast<std::uint8_t>(percent), 150};
 }
 
-Question echo_question(const std::uint8_t* rgb) {
+InferenceRequest echo_question(const std::uint8_t* rgb) {
   const Picture picture{.components = {{{rgb, 6, 3}, {rgb + 1, 6, 3}, {rgb + 2, 6, 3}}},
                         .size = {2, 4},
                         .to_rgb = {{{1, 0, 0, 0}, {0, 1, 0, 0}, {0, 0, 1, 0}}}};
@@ -63,9 +63,9 @@ TEST(Detector, TakesPixelsThroughTheNetworkToBoxes) {
   const auto detector =
       make_cpu_model(echo_model().graph, echo_plan(), {.device = {Device::Kind::kReference}});
   const EchoPixels pixels = echo_pixels(70);
-  const AnsweredBatch batch = detector->answer(0, std::vector{echo_question(pixels.data())});
-  ASSERT_EQ(batch.answers.size(), 1);
-  expect_echo(batch.answers[0].objects, 70);
+  const BatchResult batch = detector->infer(0, std::vector{echo_question(pixels.data())});
+  ASSERT_EQ(batch.results.size(), 1);
+  expect_echo(batch.results[0].objects, 70);
 }
 
 TEST(Detector, OnlyAnExpAfterTheLastConvolutionCounts) {
@@ -86,12 +86,12 @@ TEST(Detector, OnlyAnExpAfterTheLastConvolutionCounts) {
 TEST(DetectorGpu, OverlappingBatchesOfEverySizeKeepTheirOwnResults) {
   REQUIRE_GPU();
   constexpr int kPictures = 60;
-  constexpr int kLeastPercent = 30;
+  constexpr int kMinPercent = 30;
   cuda::Stream stream(test::gpu());
   const cuda::DeviceBuffer memory(test::gpu(), kPictures * sizeof(EchoPixels));
   const auto address = [&](int picture) { return memory.data() + picture * sizeof(EchoPixels); };
   for (int picture = 0; picture < kPictures; ++picture) {
-    const EchoPixels pixels = echo_pixels(kLeastPercent + picture);
+    const EchoPixels pixels = echo_pixels(kMinPercent + picture);
     stream.copy(address(picture), pixels.data(), pixels.size());
     stream.synchronize();
   }
@@ -100,15 +100,15 @@ TEST(DetectorGpu, OverlappingBatchesOfEverySizeKeepTheirOwnResults) {
   const auto drive = [&](int slot) {
     for (int round = 0; round < 50 && !testing::Test::HasFailure(); ++round) {
       const auto picture_at = [&](int i) { return (31 * slot + 7 * round + i) % kPictures; };
-      std::vector<Question> frames(1 + round % detector->max_batch());
+      std::vector<InferenceRequest> frames(1 + round % detector->max_batch());
       for (int i = 0; i < std::ssize(frames); ++i) {
         frames[i] = echo_question(reinterpret_cast<const std::uint8_t*>(address(picture_at(i))));
       }
-      const AnsweredBatch batch = detector->answer(slot, frames);
-      ASSERT_EQ(batch.answers.size(), frames.size());
+      const BatchResult batch = detector->infer(slot, frames);
+      ASSERT_EQ(batch.results.size(), frames.size());
       for (int i = 0; i < std::ssize(frames); ++i) {
         SCOPED_TRACE(fmt::format("slot {}, round {}, frame {}", slot, round, i));
-        expect_echo(batch.answers[i].objects, kLeastPercent + picture_at(i));
+        expect_echo(batch.results[i].objects, kMinPercent + picture_at(i));
       }
     }
   };
@@ -139,8 +139,8 @@ class OnTheBus : public testing::TestWithParam<RealModel> {
             gpu};
   }
 
-  static AnsweredBatch detect(const test::OpenModel& detector,
-                              const std::shared_ptr<cuda::Gpu>& gpu, int copies) {
+  static BatchResult detect(const test::OpenModel& detector, const std::shared_ptr<cuda::Gpu>& gpu,
+                            int copies) {
     return detector.ask_of_frames(
         std::vector<Frame>(copies, test::read_frame(test::asset("images/bus.jpg"), gpu)));
   }
@@ -167,7 +167,7 @@ class OnTheBusGpu : public OnTheBus {};
 TEST_P(OnTheBus, TheCpuFindsIt) {
   REQUIRE_CPU_ENGINE();
   const test::OpenModel detector = open(nullptr);
-  expect_bus_and_people(detector, detect(detector, nullptr, 1).answers[0].objects);
+  expect_bus_and_people(detector, detect(detector, nullptr, 1).results[0].objects);
 }
 
 bool is_near(const Detection& a, const Detection& b, float pixels, float score) {
@@ -179,14 +179,14 @@ bool is_near(const Detection& a, const Detection& b, float pixels, float score) 
 TEST_P(OnTheBusGpu, EachFrameOfAPartialBatchEqualsTheReference) {
   REQUIRE_GPU();
   const auto reference = open(nullptr, {.device = {Device::Kind::kReference}});
-  const std::vector<Detection> expected = detect(reference, nullptr, 1).answers[0].objects;
+  const std::vector<Detection> expected = detect(reference, nullptr, 1).results[0].objects;
   for (const Precision precision : {Precision::kFp32, Precision::kFp16}) {
     SCOPED_TRACE(to_string(precision));
     const bool exact = precision == Precision::kFp32;
     const auto detector = open(test::gpu(), {.precision = precision});
-    const AnsweredBatch batch = detect(detector, test::gpu(), 3);
-    ASSERT_EQ(batch.answers.size(), 3);
-    for (const Answer& answer : batch.answers) {
+    const BatchResult batch = detect(detector, test::gpu(), 3);
+    ASSERT_EQ(batch.results.size(), 3);
+    for (const InferenceResult& answer : batch.results) {
       const std::vector<Detection>& found = answer.objects;
       expect_bus_and_people(detector, found);
       for (const Detection& one : found) {
@@ -198,7 +198,7 @@ TEST_P(OnTheBusGpu, EachFrameOfAPartialBatchEqualsTheReference) {
                            one.box.y1, one.box.x2, one.box.y2);
       }
     }
-    EXPECT_GT(std::min({batch.sample_seconds, batch.infer_seconds, batch.decode_seconds}), 0);
+    EXPECT_GT(std::min({batch.sample_seconds, batch.infer_seconds, batch.postprocess_seconds}), 0);
   }
 }
 

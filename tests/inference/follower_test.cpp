@@ -18,13 +18,13 @@ constexpr std::string_view kVitTrack = "models/vittrack.onnx";
 constexpr std::string_view kBabyClip = "video/dragonbaby.mp4";
 constexpr std::string_view kBabyTruth = "truth/dragonbaby.txt";
 
-float overlap_of(const Box& a, const Box& b) {
+float iou_of(const Box& a, const Box& b) {
   const float shared = std::max(std::min(a.x2, b.x2) - std::max(a.x1, b.x1), 0.0F) *
                        std::max(std::min(a.y2, b.y2) - std::max(a.y1, b.y1), 0.0F);
   return shared / (a.width() * a.height() + b.width() * b.height() - shared);
 }
 
-const Box& box_of(const Answer& answer) { return answer.objects.at(0).box; }
+const Box& box_of(const InferenceResult& answer) { return answer.objects.at(0).box; }
 
 /// A tracker without weights: a cell scores by how like the template's middle the colours around it
 /// are. The search window comes first, and the offset before the size, which only the graph shows.
@@ -91,7 +91,7 @@ Frame paint_patches(const std::vector<Patch>& patches, const std::shared_ptr<cud
   return frame;
 }
 
-Question question_for(const Frame& frame, TargetMemory& target, std::optional<Box> start = {}) {
+InferenceRequest question_for(const Frame& frame, SotState& target, std::optional<Box> start = {}) {
   return {{frame.picture}, frame.ready, &target, start};
 }
 
@@ -131,19 +131,19 @@ class Follower : public testing::TestWithParam<bool> {
     }
   }
 
-  Answer ask(const Frame& frame, std::optional<Box> start = {}) const {
-    return model_->answer(0, std::vector{question_for(frame, *target_, start)}).answers.at(0);
+  InferenceResult ask(const Frame& frame, std::optional<Box> start = {}) const {
+    return model_->infer(0, std::vector{question_for(frame, *target_, start)}).results.at(0);
   }
 
   void expect_found(const Frame& frame, const Box& box) const {
-    const Answer answer = ask(frame);
+    const InferenceResult answer = ask(frame);
     EXPECT_FALSE(answer.is_lost);
-    EXPECT_GT(overlap_of(box_of(answer), box), 0.9);
+    EXPECT_GT(iou_of(box_of(answer), box), 0.9);
   }
 
   std::shared_ptr<cuda::Gpu> gpu_;
   std::unique_ptr<StageModel> model_;
-  std::unique_ptr<TargetMemory> target_;
+  std::unique_ptr<SotState> target_;
   std::unique_ptr<Reader> reader_;
   std::vector<Box> truth_;
 };
@@ -158,8 +158,8 @@ TEST_P(Follower, FollowsWhatItWasLastStartedOn) {
                               {square_at(120 - 8 * step, 120), 1}};
   };
   for (const int chosen : {0, 1}) {
-    const Answer started = ask(paint_patches(patches(0), gpu_), patches(0)[chosen].box);
-    EXPECT_EQ(overlap_of(box_of(started), patches(0)[chosen].box), 1);
+    const InferenceResult started = ask(paint_patches(patches(0), gpu_), patches(0)[chosen].box);
+    EXPECT_EQ(iou_of(box_of(started), patches(0)[chosen].box), 1);
     EXPECT_EQ(started.objects[0].score, 1);
     for (int step = 1; step < 10; ++step) {
       expect_found(paint_patches(patches(step), gpu_), patches(step)[chosen].box);
@@ -172,10 +172,10 @@ TEST_P(Follower, AHiddenTargetIsHeldAndThenFoundBeyondItsWindow) {
   const Box first = square_at(100, 100);
   ask(paint_patches({{first}}, gpu_), first);
   for (int frame = 0; frame < 4; ++frame) {
-    const Answer answer = ask(paint_patches({{square_at(124, 100), 2}}, gpu_));
+    const InferenceResult answer = ask(paint_patches({{square_at(124, 100), 2}}, gpu_));
     EXPECT_TRUE(answer.is_lost);
     EXPECT_LT(answer.objects[0].score, 0.25);
-    EXPECT_EQ(overlap_of(box_of(answer), first), 1);
+    EXPECT_EQ(iou_of(box_of(answer), first), 1);
   }
   const Frame later = paint_patches({{square_at(164, 92, 48)}}, gpu_);
   for (int frame = 0; frame < 4; ++frame) {
@@ -202,10 +202,10 @@ TEST_P(Follower, BadStartsAreRefusedAndOddOnesSurvived) {
   expect_found(frame, square_at(100, 100));
 
   const Box whole{0, 0, 320, 240};
-  EXPECT_EQ(overlap_of(box_of(ask(frame, Box{-1e9, -1e9, 1e9, 1e9})), whole), 1);
-  EXPECT_GT(overlap_of(box_of(ask(frame)), whole), 0);
+  EXPECT_EQ(iou_of(box_of(ask(frame, Box{-1e9, -1e9, 1e9, 1e9})), whole), 1);
+  EXPECT_GT(iou_of(box_of(ask(frame)), whole), 0);
   ask(frame, Box{110, 110, 110.01F, 110.01F});
-  EXPECT_NEAR(box_of(ask(frame)).width(), following::kLeastSide, 1e-3);
+  EXPECT_NEAR(box_of(ask(frame)).width(), following::kMinSide, 1e-3);
 }
 
 // Each slot has targets of its own, on frames of their own. They start at different times, and so
@@ -213,13 +213,13 @@ TEST_P(Follower, BadStartsAreRefusedAndOddOnesSurvived) {
 TEST_P(Follower, TargetsInOverlappingBatchesKeepTheirOwnTemplatesAndBoxes) {
   open_color_tracker();
   const auto drive = [&](int slot) {
-    std::vector<std::unique_ptr<TargetMemory>> targets;
+    std::vector<std::unique_ptr<SotState>> targets;
     for (int step = 0; step < 12; ++step) {
       if (step % 2 == 0 && std::ssize(targets) < model_->max_batch()) {
         targets.push_back(model_->make_target());
       }
       std::vector<Frame> frames;
-      std::vector<Question> questions;
+      std::vector<InferenceRequest> requests;
       std::vector<Box> expected;
       for (int i = static_cast<int>(targets.size()) - 1; i >= 0; --i) {
         const int y = 24 + 40 * i;
@@ -228,11 +228,11 @@ TEST_P(Follower, TargetsInOverlappingBatchesKeepTheirOwnTemplatesAndBoxes) {
         const Patch decoy{square_at(64 + 16 * step, y + 32), (own + 1) % 3};
         frames.push_back(paint_patches({{expected.back(), own}, decoy}, gpu_));
         const auto start = step == 2 * i ? std::optional(expected.back()) : std::nullopt;
-        questions.push_back(question_for(frames.back(), *targets[i], start));
+        requests.push_back(question_for(frames.back(), *targets[i], start));
       }
-      const std::vector<Answer> answers = model_->answer(slot, questions).answers;
+      const std::vector<InferenceResult> results = model_->infer(slot, requests).results;
       for (std::size_t i = 0; i < expected.size(); ++i) {
-        ASSERT_GT(overlap_of(box_of(answers.at(i)), expected[i]), 0.9) << step << ", " << i;
+        ASSERT_GT(iou_of(box_of(results.at(i)), expected[i]), 0.9) << step << ", " << i;
       }
     }
   };
@@ -248,7 +248,7 @@ TEST_P(Follower, VitTrackFollowsDragonBaby) {
   ask(reader_->read().value(), truth_.at(0));
   float sum = 0;
   for (const Box& truth : std::span(truth_).subspan(1)) {
-    sum += overlap_of(box_of(ask(reader_->read().value())), truth);
+    sum += iou_of(box_of(ask(reader_->read().value())), truth);
   }
   const float mean = sum / static_cast<float>(truth_.size() - 1);
   RecordProperty("mean_iou", fmt::format("{:.3f}", mean));
@@ -260,21 +260,21 @@ TEST_P(Follower, VitTrackFindsTheSameInABatchAsAlone) {
   FRAMEJET_REQUIRE(model_, "no ViTTrack");
   const std::vector<Box> starts{truth_.at(0), {150, 140, 240, 260}, {330, 60, 450, 200}};
   const auto count = std::min<std::size_t>(starts.size(), model_->max_batch());
-  std::vector<std::unique_ptr<TargetMemory>> targets(2 * count);
+  std::vector<std::unique_ptr<SotState>> targets(2 * count);
   std::ranges::generate(targets, [&] { return model_->make_target(); });
   for (int step = 0; step < 6; ++step) {
     const Frame frame = reader_->read().value();
-    std::vector<Question> questions;
+    std::vector<InferenceRequest> requests;
     for (std::size_t i = 0; i < targets.size(); ++i) {
       const auto start = step == 0 ? std::optional(starts[i % count]) : std::nullopt;
-      questions.push_back(question_for(frame, *targets[i], start));
+      requests.push_back(question_for(frame, *targets[i], start));
     }
-    const AnsweredBatch together = model_->answer(0, std::span(questions).first(count));
+    const BatchResult together = model_->infer(0, std::span(requests).first(count));
     EXPECT_LE(together.bytes_to_host, 128);
     for (std::size_t i = 0; i < count; ++i) {
-      const Answer alone = model_->answer(0, {&questions[count + i], 1}).answers.at(0);
-      EXPECT_GT(overlap_of(box_of(alone), box_of(together.answers.at(i))), 0.97);
-      EXPECT_NEAR(alone.objects[0].score, together.answers[i].objects[0].score, 0.02);
+      const InferenceResult alone = model_->infer(0, {&requests[count + i], 1}).results.at(0);
+      EXPECT_GT(iou_of(box_of(alone), box_of(together.results.at(i))), 0.97);
+      EXPECT_NEAR(alone.objects[0].score, together.results[i].objects[0].score, 0.02);
     }
   }
 }
@@ -297,14 +297,14 @@ TEST_P(Follower, VitTrackLosesATargetThatLeavesAndFindsItWhenItReturns) {
   ask(seen_from(100), start);
   for (int step = -29; step <= 30; ++step) {
     const int left = 340 - 8 * std::abs(step);
-    const Answer answer = ask(seen_from(left));
+    const InferenceResult answer = ask(seen_from(left));
     if (static_cast<float>(left) > face.x2) {
       EXPECT_TRUE(answer.is_lost) << "at step " << step;
     } else if (static_cast<float>(left) < face.x1) {
       EXPECT_FALSE(answer.is_lost) << "at step " << step;
     }
   }
-  EXPECT_GT(overlap_of(box_of(ask(seen_from(100))), start), 0.7);
+  EXPECT_GT(iou_of(box_of(ask(seen_from(100))), start), 0.7);
 }
 
 TEST(FollowerFormat, ADetectorThatIsToldToFollowIsRefusedWithItsShapes) {

@@ -31,7 +31,7 @@ onnx::File lit_channels() {
 class SmallGraph : public testing::Test {
  protected:
   /// Of three pictures of 16 by 16 pixels: a red one, a cyan one and a black one.
-  std::vector<Answer> answers(const onnx::File& file, StageConfig stage) const {
+  std::vector<InferenceResult> results(const onnx::File& file, StageConfig stage) const {
     constexpr std::array<std::uint8_t, 9> kColours{255, 0, 0, 0, 51, 102, 0, 0, 0};
     const std::uint8_t* rgb = kColours.data();
     cuda::DeviceBuffer memory;
@@ -52,7 +52,7 @@ class SmallGraph : public testing::Test {
     stage.model = folder.write("model.onnx", onnx::serialize(file));
     stage.engine.device = {gpu ? Device::Kind::kCuda : Device::Kind::kReference};
     stage.preprocess = {.mean = {{0, 0, 0}}, .std = {{1, 1, 1}}};
-    return test::OpenModel(stage, gpu).ask_of_frames(frames).answers;
+    return test::OpenModel(stage, gpu).ask_of_frames(frames).results;
   }
 
   void expect_a_decoder_to_see_only_what_is_filled() const {
@@ -62,7 +62,7 @@ class SmallGraph : public testing::Test {
                        .keypoints = {{4, 2}},
                        .values = {outputs[0].values<float>()[2]}};
     };
-    const std::vector<Answer> found = answers(lit_channels(), {.decoder = describe});
+    const std::vector<InferenceResult> found = results(lit_channels(), {.decoder = describe});
     EXPECT_EQ(found[0].attribute.label, "int64 2x1");
     EXPECT_EQ(found[1].attribute.label, "int64 2x2");
     EXPECT_EQ(found[2].attribute.label, "int64 2x0");
@@ -95,7 +95,7 @@ TEST_F(SmallGraph, ADecodersObjectsPassTheStagesFilters) {
   const auto classes = [&](StageConfig stage) {
     stage.decoder = detect;
     std::vector<int> found;
-    const Answer cyan = answers(lit_channels(), stage)[1];
+    const InferenceResult cyan = results(lit_channels(), stage)[1];
     for (const Detection& one : cyan.objects) {
       found.push_back(one.class_id);
       EXPECT_EQ(one.box.y2, 6);
@@ -111,9 +111,9 @@ TEST_F(SmallGraph, ADecodersObjectsPassTheStagesFilters) {
 }
 
 TEST_F(SmallGraph, RawNeedsADecoderAndVaryingOutputsNeedRaw) {
-  EXPECT_THAT([&] { answers(lit_channels(), {.format = "raw"}); },
+  EXPECT_THAT([&] { results(lit_channels(), {.format = "raw"}); },
               test::fails_with<ConfigError>("model.onnx: the format raw needs a decoder"));
-  EXPECT_THAT([&] { answers(lit_channels(), {.format = "classify"}); },
+  EXPECT_THAT([&] { results(lit_channels(), {.format = "classify"}); },
               test::fails_with<ModelError>("'levels' of 1x3, 'lit' of 2x3, depend on the picture"));
 }
 
@@ -132,7 +132,7 @@ TEST_F(SmallGraph, AClassifiersScoreIsAProbabilityHoweverItsGraphEnds) {
   };
   for (const auto& [tail, score] : cases) {
     const Attribute red =
-        answers(colour_network(tail, {{"y"}}), {.format = "classify"})[0].attribute;
+        results(colour_network(tail, {{"y"}}), {.format = "classify"})[0].attribute;
     EXPECT_EQ(red.class_id, 0);
     EXPECT_NEAR(red.score.value_or(0), score, 1e-3) << tail.back().type;
   }

@@ -96,7 +96,7 @@ class SecondInput : public testing::Test {
       frames.push_back({.picture = picture});
     }
     std::vector<Detection> found;
-    for (const Answer& answer : detector.ask_of_frames(frames).answers) {
+    for (const InferenceResult& answer : detector.ask_of_frames(frames).results) {
       const std::vector<Detection>& boxes = answer.objects;
       EXPECT_EQ(boxes.size(), 1);
       found.insert(found.end(), boxes.begin(), boxes.end());

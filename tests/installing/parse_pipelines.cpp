@@ -3,7 +3,7 @@
 
 #include <iostream>
 
-#include "config/config_check.hpp"
+#include "config/validation.hpp"
 #include "framejet/error.hpp"
 #include "tasks/format_table.hpp"
 #include "tasks/sot/follow_plan.hpp"

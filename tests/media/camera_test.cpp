@@ -1,9 +1,9 @@
 // The parts of a camera's reader that need no clock or socket.
 
 #include "framejet/error.hpp"
-#include "media/camera/backlog.hpp"
 #include "media/camera/camera_clock.hpp"
-#include "media/camera/decoder_openings.hpp"
+#include "media/camera/decoder_open_schedule.hpp"
+#include "media/camera/packet_queue.hpp"
 #include "support/clips.hpp"
 #include "support/environment.hpp"
 
@@ -19,8 +19,8 @@ Received packet_at(int ms, bool is_key, int bytes = 1) {
   return received;
 }
 
-TEST(Backlog, ADecoderThatIsSecondsBehindGoesOnAtTheNextKeyframe) {
-  Backlog backlog;
+TEST(PacketQueue, ADecoderThatIsSecondsBehindGoesOnAtTheNextKeyframe) {
+  PacketQueue backlog;
   for (int frame = 0; frame <= 65; ++frame) {
     backlog.add(packet_at(100 * frame, frame % 10 == 0));
     if (frame == 29) {
@@ -32,12 +32,12 @@ TEST(Backlog, ADecoderThatIsSecondsBehindGoesOnAtTheNextKeyframe) {
   EXPECT_FALSE(backlog.take());
 }
 
-TEST(Backlog, IsBoundedWithoutKeyframesAndKeepsTheNewsOfAFailure) {
-  Backlog backlog;
+TEST(PacketQueue, IsBoundedWithoutKeyframesAndKeepsTheNewsOfAFailure) {
+  PacketQueue backlog;
   for (int frame = 0; frame < 10; ++frame) {
     backlog.add({.failure = "first"});
     backlog.add({.failure = "again"});
-    backlog.add(packet_at(0, false, Backlog::kMostBytes / 2));
+    backlog.add(packet_at(0, false, PacketQueue::kMaxBytes / 2));
   }
   EXPECT_EQ(backlog.take()->failure, "first");
   EXPECT_EQ(backlog.take()->dropped_before, 9);
@@ -57,18 +57,18 @@ TEST(CameraClock, FollowsTimestampsThatTheWallClockBearsOut) {
   EXPECT_NEAR(clock.advance(std::nullopt, 81), 70.8, 1e-6);
 }
 
-TEST(DecoderOpenings, RushWhileNoCameraPlaysAndElseKeepApart) {
-  DecoderOpenings openings;
-  const DecoderOpenings::Time now(std::chrono::hours(1));
+TEST(DecoderOpenSchedule, RushWhileNoCameraPlaysAndElseKeepApart) {
+  DecoderOpenSchedule openings;
+  const DecoderOpenSchedule::Time now(std::chrono::hours(1));
   {
-    const DecoderOpenings::Turn first = openings.book(now);
+    const DecoderOpenSchedule::Turn first = openings.book(now);
     EXPECT_EQ(openings.book(now).time, now);
     EXPECT_TRUE(openings.is_rush());
   }
-  const DecoderOpenings::Token playing = openings.begin_playing();
+  const DecoderOpenSchedule::Token playing = openings.begin_playing();
   for (int i = 0; i < 8; ++i) {
-    const DecoderOpenings::Turn turn = openings.book(now);
-    EXPECT_EQ(turn.time, now + i * DecoderOpenings::kApart);
+    const DecoderOpenSchedule::Turn turn = openings.book(now);
+    EXPECT_EQ(turn.time, now + i * DecoderOpenSchedule::kApart);
     EXPECT_FALSE(openings.is_rush());
   }
   EXPECT_EQ(openings.book(now + std::chrono::hours(1)).time, now + std::chrono::hours(1));

@@ -1,5 +1,5 @@
 #include "media/pixels/color.hpp"
-#include "media/pixels/describe.hpp"
+#include "media/pixels/pixel_format.hpp"
 #include "media/pixels/render.hpp"
 #include "support/clips.hpp"
 #include "support/environment.hpp"

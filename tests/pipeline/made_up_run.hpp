@@ -74,23 +74,23 @@ class MadeUpReader : public Reader {
 
 class MadeUpDetector : public StageModel {
  public:
-  using Hook = std::function<void(std::span<const Question>)>;
+  using Hook = std::function<void(std::span<const InferenceRequest>)>;
 
   /// If it `hops`, a new object appears in the next of 18 places every eight frames. The track
   /// that was there before has ended by then.
   MadeUpDetector(Hook hook, bool hops) : hook_(std::move(hook)), hops_(hops) {}
 
-  AnsweredBatch answer(int slot, std::span<const Question> frames) override {
+  BatchResult infer(int slot, std::span<const InferenceRequest> frames) override {
     EXPECT_FALSE(in_use_.at(slot).exchange(true));
     EXPECT_LE(frames.size(), max_batch());
     hook_(frames);
-    AnsweredBatch batch;
-    for (const Question& frame : frames) {
+    BatchResult batch;
+    for (const InferenceRequest& frame : frames) {
       const Component& numbers = frame.region.picture.components[0];
       const auto source = static_cast<float>(numbers.step_bytes);
       const auto x = static_cast<float>(numbers.pitch_bytes / 8 % 6 * 10);
       const auto y = static_cast<float>(numbers.pitch_bytes / 48 % 3 * 16);
-      batch.answers.push_back(
+      batch.results.push_back(
           {{hops_ ? Detection{{x, y, x + 8, y + 14}, 0.9F}
                   : Detection{{source, 0, source + 20, 20}, 0.9F, numbers.pitch_bytes}}});
     }
@@ -121,7 +121,7 @@ class MadeUpRun : public testing::Test {
     }
   }
 
-  RunParts parts() {
+  RunDependencies parts() {
     const auto find = [this](const std::string& uri) {
       return std::vector<MediaSource>{{.name = uri, .files = {file}}};
     };
@@ -155,7 +155,7 @@ class MadeUpRun : public testing::Test {
   std::string file = folder.write("video", "");
   PipelineConfig config;
   std::vector<MadeUpSource> sources;
-  MadeUpDetector::Hook on_batch = [](std::span<const Question>) {};
+  MadeUpDetector::Hook on_batch = [](std::span<const InferenceRequest>) {};
   Census readers;
   Census frames;
   Summary summary;

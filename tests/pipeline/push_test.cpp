@@ -237,7 +237,7 @@ TEST_F(Pushing, EachSourceHasItsOwnFramesUpToItsLimit) {
 }
 
 TEST_F(Pushing, AFailedRunTellsThePusher) {
-  on_batch = [](std::span<const Question>) { throw ModelError("it broke"); };
+  on_batch = [](std::span<const InferenceRequest>) { throw ModelError("it broke"); };
   open();
   const auto push_for_ever = [&] {
     while (run->push(frame()) == PushResult::kTaken) {

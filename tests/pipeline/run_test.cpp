@@ -9,7 +9,7 @@ namespace {
 
 TEST_F(MadeUpRun, EachSourceGetsItsOwnAnswersInOrderThoughBatchesOvertake) {
   add_sources(7, {.frames = 101});
-  on_batch = [](std::span<const Question> batch) {
+  on_batch = [](std::span<const InferenceRequest> batch) {
     std::this_thread::sleep_for(
         std::chrono::milliseconds(batch[0].region.picture.components[0].pitch_bytes % 3));
   };
@@ -32,7 +32,7 @@ TEST_F(MadeUpRun, OneSourceKeepsEverySlotBusyWithinItsCredits) {
   add_sources(1, {.frames = 2000});
   std::latch all_slots_busy(3);
   std::atomic<int> batches = 0;
-  on_batch = [&](std::span<const Question>) {
+  on_batch = [&](std::span<const InferenceRequest>) {
     if (batches++ < 3) {
       all_slots_busy.arrive_and_wait();
     }
@@ -50,7 +50,7 @@ TEST_F(MadeUpRun, HugePicturesAreBoundByTheirBytes) {
 TEST_F(MadeUpRun, ALiveSourceDropsItsOldestWaitingFrameAndCountsIt) {
   add_sources(1, {.frames = 100});
   config.sources[0].realtime = true;
-  on_batch = [&](std::span<const Question>) {
+  on_batch = [&](std::span<const InferenceRequest>) {
     while (frames.made() < 100) {
       std::this_thread::yield();
     }
@@ -161,7 +161,7 @@ TEST_F(MadeUpRun, ASourceWithoutFramesLeavesNoStaleResults) {
 
 TEST_F(MadeUpRun, AFailingDeviceEndsTheRunWithItsError) {
   add_sources(6, {.frames = kEndless});
-  on_batch = [](std::span<const Question> batch) {
+  on_batch = [](std::span<const InferenceRequest> batch) {
     if (batch[0].region.picture.components[0].pitch_bytes > 30) {
       throw DeviceError("the GPU fell off the bus");
     }
@@ -177,13 +177,13 @@ TEST_F(MadeUpRun, AFailingOutputEndsTheRunWithItsError) {
 
 TEST(Metering, TheLimitingStepIsTheBusiestForItsThreads) {
   const auto limit = [](double decode, double output, double busy) {
-    Meter meter;
-    meter.start();
-    meter.frame_finished(0, {});
-    const SourceWork source{
+    RunStats stats;
+    stats.start();
+    stats.frame_finished(0, {});
+    const SourceStats source{
         .running_seconds = 10, .decode_seconds = decode, .output_seconds = output};
-    const StageWork stage{.busy_seconds = busy, .sample_seconds = 1, .infer_seconds = 2};
-    return meter.summarise({&source, 1}, {&stage, 1}).limiting_step;
+    const StageStats stage{.busy_seconds = busy, .sample_seconds = 1, .infer_seconds = 2};
+    return stats.summarise({&source, 1}, {&stage, 1}).limiting_step;
   };
   EXPECT_EQ(limit(9, 2, 0), "decode");
   EXPECT_EQ(limit(2, 9, 0), "output");
@@ -192,13 +192,13 @@ TEST(Metering, TheLimitingStepIsTheBusiestForItsThreads) {
 
 TEST(Metering, PowerIsOfTheSteadyPartAndUnknownForAShortOne) {
   const Stopwatch stopwatch;
-  Meter meter([&] { return 1e6 + 50 * stopwatch.seconds(); });
-  meter.start();
-  meter.frame_finished(0, {});
-  const Summary early = meter.summarise({}, {});
+  RunStats stats([&] { return 1e6 + 50 * stopwatch.seconds(); });
+  stats.start();
+  stats.frame_finished(0, {});
+  const Summary early = stats.summarise({}, {});
   EXPECT_TRUE(!early.mean_watts || early.seconds >= 1);
   std::this_thread::sleep_for(std::chrono::seconds(1));
-  const Summary summary = meter.summarise({}, {});
+  const Summary summary = stats.summarise({}, {});
   EXPECT_NEAR(summary.mean_watts.value(), 50, 10);
   EXPECT_DOUBLE_EQ(summary.frames_per_joule.value(), summary.fps / *summary.mean_watts);
 }

@@ -27,7 +27,7 @@ class Steering : public MadeUpRun {
   }
 
   framejet::Run& open() {
-    RunParts all = parts();
+    RunDependencies all = parts();
     all.stop_grace = stop_grace;
     return run.emplace(config, all);
   }
@@ -56,7 +56,7 @@ class Steering : public MadeUpRun {
     return eventually([&] { return status_of(name).state == state; });
   }
   bool look_at(const std::string& name) {
-    return run->look_at_next_frame(name, kLong, [](auto&, auto&) {});
+    return run->visit_next_frame(name, kLong, [](auto&, auto&) {});
   }
 
   std::chrono::milliseconds stop_grace = kLong;
@@ -93,7 +93,7 @@ TEST_F(Steering, StoppingOverloadedCamerasBeginsNoFurtherBatch) {
   }
   std::atomic<int> batches = 0;
   std::latch stopped(1);
-  on_batch = [&](std::span<const Question>) {
+  on_batch = [&](std::span<const InferenceRequest>) {
     ++batches;
     stopped.wait();
   };
@@ -116,7 +116,7 @@ TEST_F(Steering, StoppingOverloadedCamerasBeginsNoFurtherBatch) {
 }
 
 TEST_F(Steering, AServerBuildsFullBatchesForSourcesToCome) {
-  RunParts noting = parts();
+  RunDependencies noting = parts();
   int batch = 0;
   noting.load_stage_model = [&, load = noting.load_stage_model](const StageConfig& stage) {
     const LoadedModel model = load(stage);
@@ -181,14 +181,14 @@ TEST_F(Steering, AnyNumberOfSourcesLeaveNothingBehind) {
 
 TEST_F(Steering, ALookGetsTheNextFrameOrNothing) {
   config.sources = {endless("a")};
-  EXPECT_FALSE(open().look_at_next_frame("a", std::chrono::milliseconds(1), {}));
+  EXPECT_FALSE(open().visit_next_frame("a", std::chrono::milliseconds(1), {}));
   finished = std::async(std::launch::async, [this] { return run->finish(); });
   std::optional<Frame> kept;
-  EXPECT_TRUE(run->look_at_next_frame("a", kLong, [&](const Scene& scene, auto&) {
+  EXPECT_TRUE(run->visit_next_frame("a", kLong, [&](const Scene& scene, auto&) {
     EXPECT_EQ(scene.result.objects.at(0).class_id, scene.frame.index);
     kept = scene.frame;
   }));
-  EXPECT_THROW(run->look_at_next_frame("a", kLong, [](auto&, auto&) { throw Error("no"); }), Error);
+  EXPECT_THROW(run->visit_next_frame("a", kLong, [](auto&, auto&) { throw Error("no"); }), Error);
   EXPECT_FALSE(look_at("b"));
   stop();
   EXPECT_FALSE(look_at("a"));
@@ -198,7 +198,7 @@ TEST_F(Steering, ALookGetsTheNextFrameOrNothing) {
 TEST_F(Steering, AShareLetsEvenlySpacedFramesThrough) {
   config.server.listen.clear();
   config.sources = {{.uri = "1", .name = "a", .realtime = true}};
-  open().set_share("a", 0.25);
+  open().set_keep_ratio("a", 0.25);
   std::vector<std::int64_t> passed;
   while (const std::optional<FrameResult> result = run->next()) {
     passed.push_back(result->frame);

@@ -72,9 +72,9 @@ TEST(PowerMeter, AddsUpWattsAndTakesTheHottest) {
   EXPECT_EQ(meter.watts(), 150);
   EXPECT_EQ(meter.celsius(), 70);
   std::this_thread::sleep_for(std::chrono::milliseconds(300));
-  const double least_joules = 0.999 * 150 * inner.seconds();
+  const double min_joules = 0.999 * 150 * inner.seconds();
   const double joules = meter.joules().value_or(0);
-  EXPECT_GE(joules, least_joules);
+  EXPECT_GE(joules, min_joules);
   EXPECT_LE(joules, 150 * outer.seconds());
 
   // A part of the power would pass for the whole.

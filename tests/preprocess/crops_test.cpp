@@ -16,7 +16,7 @@ const Quad kSlanted{{100, 50}, {300, 80}, {280, 170}, {110, 200}};
 
 /// Where the input's corners lie in the picture: x and y, clockwise from the top left.
 std::vector<double> corners_of(const Region& region) {
-  const Area& area = region.shown;
+  const Rect& area = region.shown;
   std::vector<double> values;
   for (const auto& [x, y] :
        {std::pair(area.left, area.top), std::pair(area.right, area.top),
@@ -46,9 +46,9 @@ TEST(Crops, AMarginIsAddedToWhatIsSeenOfTheBox) {
 TEST(Crops, ACropKeepsItsDisplayedShapeUnderALetterbox) {
   Picture picture = kCropped;
   const Framing framing{kCropInput, Fit::kLetterbox};
-  EXPECT_EQ(crop_regions(picture, {0, 0, 50, 50}, {}, framing).at(0).shown, (Area{32, 0, 96, 64}));
+  EXPECT_EQ(crop_regions(picture, {0, 0, 50, 50}, {}, framing).at(0).shown, (Rect{32, 0, 96, 64}));
   picture.pixel_aspect = 0.5;
-  EXPECT_EQ(crop_regions(picture, {0, 0, 50, 50}, {}, framing).at(0).shown, (Area{48, 0, 80, 64}));
+  EXPECT_EQ(crop_regions(picture, {0, 0, 50, 50}, {}, framing).at(0).shown, (Rect{48, 0, 80, 64}));
 }
 
 TEST(Crops, ABoxWithoutPixelsHasNone) {

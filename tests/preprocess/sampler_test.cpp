@@ -5,7 +5,7 @@
 #include <cstring>
 #include <random>
 
-#include "cuda/compiler.hpp"
+#include "cuda/nvrtc.hpp"
 #include "framejet/error.hpp"
 #include "inference/gpu_clock.hpp"
 #include "preprocess/gpu_sampler.hpp"
@@ -125,16 +125,16 @@ TEST(Region, SizesAndOffsetsAreRoundedAsInTraining) {
   const auto shown = [](Size size, Fit fit) {
     return fit_picture({.size = size}, {640, 640}, fit).shown;
   };
-  EXPECT_EQ(shown({1920, 1080}, Fit::kLetterbox), (Area{0, 140, 640, 500}));
-  EXPECT_EQ(shown({500, 375}, Fit::kLetterbox), (Area{0, 80, 640, 560}));
-  EXPECT_EQ(shown({427, 640}, Fit::kLetterbox), (Area{106, 0, 533, 640}));
-  EXPECT_EQ(shown({1280, 853}, Fit::kLetterbox), (Area{0, 107, 640, 533}));  // 426.5 high.
-  EXPECT_EQ(shown({854, 480}, Fit::kLetterbox), (Area{0, 140, 640, 500}));   // 359.7 high.
-  EXPECT_EQ(shown({854, 480}, Fit::kTopLeft), (Area{0, 0, 640, 359}));
-  EXPECT_EQ(shown({854, 480}, Fit::kCenterCrop), (Area{0, 0, 640, 640}));
-  EXPECT_EQ(shown({100, 300}, Fit::kFullHeight), (Area{0, 0, 214, 640}));  // 213.3 wide.
-  EXPECT_EQ(shown({300, 100}, Fit::kFullHeight), (Area{0, 0, 640, 640}));
-  EXPECT_EQ(shown({16384, 1}, Fit::kLetterbox), (Area{0, 319, 640, 320}));
+  EXPECT_EQ(shown({1920, 1080}, Fit::kLetterbox), (Rect{0, 140, 640, 500}));
+  EXPECT_EQ(shown({500, 375}, Fit::kLetterbox), (Rect{0, 80, 640, 560}));
+  EXPECT_EQ(shown({427, 640}, Fit::kLetterbox), (Rect{106, 0, 533, 640}));
+  EXPECT_EQ(shown({1280, 853}, Fit::kLetterbox), (Rect{0, 107, 640, 533}));  // 426.5 high.
+  EXPECT_EQ(shown({854, 480}, Fit::kLetterbox), (Rect{0, 140, 640, 500}));   // 359.7 high.
+  EXPECT_EQ(shown({854, 480}, Fit::kTopLeft), (Rect{0, 0, 640, 359}));
+  EXPECT_EQ(shown({854, 480}, Fit::kCenterCrop), (Rect{0, 0, 640, 640}));
+  EXPECT_EQ(shown({100, 300}, Fit::kFullHeight), (Rect{0, 0, 214, 640}));  // 213.3 wide.
+  EXPECT_EQ(shown({300, 100}, Fit::kFullHeight), (Rect{0, 0, 640, 640}));
+  EXPECT_EQ(shown({16384, 1}, Fit::kLetterbox), (Rect{0, 319, 640, 320}));
 }
 
 TEST(Region, ABoxThatReachesIntoThePaddingIsClipped) {
@@ -149,13 +149,13 @@ TEST(Region, ABoxThatReachesIntoThePaddingIsClipped) {
 TEST(Region, TheFitTakesTheDisplayedShapeAndResultsTheStoredPixels) {
   Picture picture{.size = {720, 576}, .pixel_aspect = 64.0 / 45};
   const Region wide = fit_picture(picture, {640, 640}, Fit::kLetterbox);
-  EXPECT_EQ(wide.shown, (Area{0, 140, 640, 500}));
+  EXPECT_EQ(wide.shown, (Rect{0, 140, 640, 500}));
   const Box quarter = to_picture(wide, {0, 140, 320, 320});
   EXPECT_FLOAT_EQ(quarter.x2, 360);
   EXPECT_FLOAT_EQ(quarter.y2, 288);
 
   picture.orientation = Orientation::kTurn90;
-  EXPECT_EQ(fit_picture(picture, {640, 640}, Fit::kLetterbox).shown, (Area{140, 0, 500, 640}));
+  EXPECT_EQ(fit_picture(picture, {640, 640}, Fit::kLetterbox).shown, (Rect{140, 0, 500, 640}));
 }
 
 TEST(Sampler, EveryOrientationComesOutUpright) {
@@ -346,8 +346,8 @@ TEST(SamplerGpu, OneRecordingEqualsTheCpuForEveryPictureAndWritesNothingElse) {
     const std::size_t item_bytes = input.layout.item_stride * size_bytes(input.layout.element);
     const cuda::DeviceBuffer memory(test::gpu(), (kBatch + 1) * item_bytes);
     stream.fill(memory.data(), 0, memory.size());
-    const cuda::Recording recording(stream,
-                                    [&] { sampler.enqueue(stream, table, kBatch, memory.data()); });
+    const cuda::CudaGraph cuda_graph(
+        stream, [&] { sampler.enqueue(stream, table, kBatch, memory.data()); });
     Layout picture_part = input.layout;
     picture_part.shape = input.port.type.shape;
     const float tolerance = input.layout.element == DataType::kUint8 ? 1 : 0.2F;
@@ -358,7 +358,7 @@ TEST(SamplerGpu, OneRecordingEqualsTheCpuForEveryPictureAndWritesNothingElse) {
       NoisePicture noise(format, kSizes[++turn % 7 % 3]);
       const RegionPairs pairs = regions_of(noise, stream, input.port.size);
       sampler.fill_table(table, pairs.device);
-      recording.replay(stream);
+      cuda_graph.replay(stream);
       std::vector<std::byte> written(memory.size());
       stream.copy(written.data(), memory.data(), memory.size());
       stream.synchronize();

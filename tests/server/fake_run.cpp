@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "server/source_request.hpp"
-#include "sinks/pictures/annotated_writer.hpp"
+#include "sinks/pictures/annotator.hpp"
 
 namespace framejet::test {
 namespace {
@@ -46,8 +46,8 @@ bool FakeRun::remove_source(const std::string& name) {
   return std::erase_if(status_.sources, named(name)) > 0;
 }
 
-bool FakeRun::look_at_next_frame(const std::string& source, std::chrono::milliseconds /*timeout*/,
-                                 const Look& look) {
+bool FakeRun::visit_next_frame(const std::string& source, std::chrono::milliseconds /*timeout*/,
+                               const FrameVisitor& look) {
   const std::scoped_lock lock(mutex_);
   const auto found = std::ranges::find_if(status_.sources, named(source));
   if (found == status_.sources.end() || found->state != SourceStatus::State::kUp) {
@@ -82,7 +82,7 @@ std::map<std::string, int> FakeRun::looks() const {
 
 FakeSite::FakeSite(const ServerConfig& config, std::chrono::milliseconds patience)
     : routes_(run, {{config.token, listener_.host}, resolve_folders(config.folders), [this] {
-                      return Observation{run.status(), {{"cuda:0", made_up_reading}}, {300, 80}};
+                      return StatusReport{run.status(), {{"cuda:0", made_up_reading}}, {300, 80}};
                     }}) {
   const auto answer = [this](const HttpRequest& request) {
     ++requests;

@@ -14,7 +14,7 @@ inline const std::string kAwkwardName = "<img src=x onerror=alert(1)>\"'\\\n/a+b
 inline const std::string kToken = "0123456789abcdef+/==";
 
 /// A run that opens nothing. Each source shows a grey 640x360 frame with one object.
-class FakeRun final : public Running {
+class FakeRun final : public RunHandle {
  public:
   struct Added {
     SourceConfig source;
@@ -24,9 +24,9 @@ class FakeRun final : public Running {
   Status status() const override;
   std::string add_source(const SourceConfig& source, const std::vector<RuleConfig>& rules) override;
   bool remove_source(const std::string& name) override;
-  bool look_at_next_frame(const std::string& source, std::chrono::milliseconds timeout,
-                          const Look& look) override;
-  void set_share(const std::string& /*source*/, double /*share*/) override {}
+  bool visit_next_frame(const std::string& source, std::chrono::milliseconds timeout,
+                        const FrameVisitor& look) override;
+  void set_keep_ratio(const std::string& /*source*/, double /*share*/) override {}
 
   void add(const std::string& name) { add_source({"rtsp://camera.invalid/" + name, name}, {}); }
   void change(const std::function<void(Status&)>& edit);

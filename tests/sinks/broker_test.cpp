@@ -27,44 +27,44 @@ using testing::HasSubstr;
 /// Records that are just their number.
 class Sender {
  public:
-  explicit Sender(const OutputConfig& output, const DeliveryTerms& terms = {})
-      : endpoint_(parse_endpoint(output)), is_live_(terms.serves_cameras) {
+  explicit Sender(const OutputConfig& output, const DeliveryPolicy& policy = {})
+      : endpoint_(parse_endpoint(output)), is_live_(policy.serves_cameras) {
     endpoint_.spool.folder = spool_.path();
-    courier_ = open_broker(endpoint_, terms);
+    publisher_ = open_broker(endpoint_, policy);
   }
 
-  Courier* operator->() const { return courier_.get(); }
+  Publisher* operator->() const { return publisher_.get(); }
 
   void frames(int count, const std::string& source = "gate") {
     for (int i = 0; i < count; ++i) {
-      courier_->post(Letterhead(endpoint_, source, is_live_).frame(std::to_string(next_++)));
+      publisher_->post(MessageBuilder(endpoint_, source, is_live_).frame(std::to_string(next_++)));
     }
   }
   void event() {
-    courier_->post(Letterhead(endpoint_, "gate", is_live_).event(std::to_string(next_++)));
+    publisher_->post(MessageBuilder(endpoint_, "gate", is_live_).event(std::to_string(next_++)));
   }
   bool connects() const {
-    return eventually([&] { return courier_->summary().connected; });
+    return eventually([&] { return publisher_->summary().connected; });
   }
   bool disconnects() const {
-    return eventually([&] { return !courier_->summary().connected; });
+    return eventually([&] { return !publisher_->summary().connected; });
   }
   bool empties() const {
-    return eventually([&] { return courier_->summary().waiting == 0; });
+    return eventually([&] { return publisher_->summary().waiting == 0; });
   }
 
  private:
   ScratchFolder spool_;
   Endpoint endpoint_;
   bool is_live_;
-  std::unique_ptr<Courier> courier_;
+  std::unique_ptr<Publisher> publisher_;
   int next_ = 0;
 };
 
 /// Why a file's record cannot be delivered there.
-std::string failure_of(const OutputConfig& output, const DeliveryTerms& terms = {}) {
+std::string failure_of(const OutputConfig& output, const DeliveryPolicy& policy = {}) {
   try {
-    Sender sender(output, terms);
+    Sender sender(output, policy);
     sender.frames(1);
     sender->finish();
   } catch (const OutputError& error) {
@@ -89,27 +89,27 @@ Words without_repeats(Words words) {
   return words;
 }
 
-TEST(Outboxes, DropFramesBeforeEventsAndKeepTheOrder) {
-  Outbox outbox(5);
+TEST(SendQueues, DropFramesBeforeEventsAndKeepTheOrder) {
+  SendQueue queue(5);
   const auto push = [&](const std::string& name) {
-    return outbox.push(
+    return queue.push(
         {.is_live = name[0] != 'k', .is_event = name[0] == 'e', .payload = name, .size = 1});
   };
   push("f0");
-  const std::uint64_t under_way = outbox.lend()->id;
+  const std::uint64_t under_way = queue.lend()->id;
   std::vector<int> dropped;
   for (const char* name : {"e1", "f2", "k3", "e4", "f5", "e6", "f7", "e8"}) {
     dropped.push_back(push(name));
   }
   EXPECT_THAT(dropped, ElementsAre(0, 0, 0, 0, 1, 1, 1, 1));
-  EXPECT_EQ(outbox.oldest_lent()->id, under_way);
-  outbox.take_back();
+  EXPECT_EQ(queue.oldest_lent()->id, under_way);
+  queue.take_back();
   Words left;
-  while (const Message* message = outbox.lend()) {
-    left.push_back(outbox.settle(message->id).payload);
+  while (const Message* message = queue.lend()) {
+    left.push_back(queue.settle(message->id).payload);
   }
   EXPECT_THAT(left, ElementsAre("f0", "k3", "e4", "e6", "e8"));
-  EXPECT_EQ(outbox.count(), 0);
+  EXPECT_EQ(queue.count(), 0);
 }
 
 /// A server that hangs up on the payload "poison", or a library that hangs until it is released.
@@ -124,7 +124,7 @@ class Troublesome : public Connection {
     if (message.payload == "poison") {
       throw OutputError("it hung up");
     }
-    add_receipt({message.id});
+    add_ack({message.id});
   }
   void exchange() override { wait(); }
   void close() override {}
@@ -133,58 +133,60 @@ class Troublesome : public Connection {
   std::stop_token release_;
 };
 
-TEST(Couriers, GiveUpAMessageThatAlwaysEndsTheConnection) {
-  Courier courier({"b", "records", 100, {.serves_cameras = true}}, std::make_unique<Troublesome>());
+TEST(Publishers, GiveUpAMessageThatAlwaysEndsTheConnection) {
+  Publisher publisher({"b", "records", 100, {.serves_cameras = true}},
+                      std::make_unique<Troublesome>());
   for (const char* payload : {"a", "poison", "b"}) {
-    courier.post({.is_live = true, .payload = payload, .size = 1});
+    publisher.post({.is_live = true, .payload = payload, .size = 1});
   }
-  eventually([&] { return courier.summary().waiting == 0; });
-  EXPECT_THAT(courier.summary(), FieldsAre("b", 2, 1, 0, true, ""));
+  eventually([&] { return publisher.summary().waiting == 0; });
+  EXPECT_THAT(publisher.summary(), FieldsAre("b", 2, 1, 0, true, ""));
 }
 
-TEST(Couriers, KeepAnEventForAServerThatLetsThemInAndStaysSilent) {
+TEST(Publishers, KeepAnEventForAServerThatLetsThemInAndStaysSilent) {
   struct Silent : Troublesome {
     void send(const Message& /*message*/) override { ++*attempts; }
     std::shared_ptr<std::atomic<int>> attempts = std::make_shared<std::atomic<int>>();
   };
   auto server = std::make_unique<Silent>();
   const auto attempts = server->attempts;
-  Courier courier({"b", "records", 100, {.serves_cameras = true, .answer = 0s}}, std::move(server));
-  courier.post({.is_live = true, .is_event = true, .size = 1});
+  Publisher publisher({"b", "records", 100, {.serves_cameras = true, .answer = 0s}},
+                      std::move(server));
+  publisher.post({.is_live = true, .is_event = true, .size = 1});
   EXPECT_TRUE(eventually([&] { return *attempts > 5; }));
-  EXPECT_THAT(courier.summary(), FieldsAre("b", 0, 0, 1, testing::_, HasSubstr("answering")));
+  EXPECT_THAT(publisher.summary(), FieldsAre("b", 0, 0, 1, testing::_, HasSubstr("answering")));
 }
 
-TEST(Couriers, EndOnAStopEvenIfALibraryHangs) {
+TEST(Publishers, EndOnAStopEvenIfALibraryHangs) {
   std::stop_source release;
   std::stop_source stop;
-  Courier courier(
+  Publisher publisher(
       {"b", "records", 2, {.stop = stop.get_token(), .first_contact = 1h, .after_stop = 0s}},
       std::make_unique<Troublesome>(release.get_token()));
-  courier.post({.size = 1});
-  std::jthread waiting_file([&] { courier.post({.size = 1}); });
+  publisher.post({.size = 1});
+  std::jthread waiting_file([&] { publisher.post({.size = 1}); });
   stop.request_stop();
   waiting_file.join();
-  courier.finish();
-  EXPECT_THAT(courier.summary(), FieldsAre("b", 0, 2, 0, false, ""));
+  publisher.finish();
+  EXPECT_THAT(publisher.summary(), FieldsAre("b", 0, 2, 0, false, ""));
   release.request_stop();
 }
 
-TEST(Couriers, FailAFileAmongCamerasOnlyAtTheEnd) {
+TEST(Publishers, FailAFileAmongCamerasOnlyAtTheEnd) {
   Endpoint absent = parse_endpoint({fmt::format("mqtt://127.0.0.1:{}", free_port())});
   const ScratchFolder spool;
   absent.spool.folder = spool.path();
   absent.buffer_bytes = 2000;
-  const auto courier = open_broker(absent, {.serves_cameras = true, .first_contact = 300ms});
+  const auto publisher = open_broker(absent, {.serves_cameras = true, .first_contact = 300ms});
   for (int i = 0; i < 100; ++i) {
-    courier->post(Letterhead(absent, "file", false).frame("{}"));
+    publisher->post(MessageBuilder(absent, "file", false).frame("{}"));
   }
-  EXPECT_LT(courier->summary().waiting, 20);
-  EXPECT_THROW(courier->finish(), OutputError);
-  EXPECT_EQ(courier->summary().lost, 100);
+  EXPECT_LT(publisher->summary().waiting, 20);
+  EXPECT_THROW(publisher->finish(), OutputError);
+  EXPECT_EQ(publisher->summary().lost, 100);
 }
 
-TEST(Couriers, SayThatABrokerIsAbsent) {
+TEST(Publishers, SayThatABrokerIsAbsent) {
   for (const char* scheme : {"mqtt", "mqtts", "kafka"}) {
     const std::string url = fmt::format("{}://me:s3cret@127.0.0.1:{}", scheme, free_port());
     EXPECT_THAT(failure_of({url}, {.first_contact = 1s}), HasSubstr("0 records were delivered"));

@@ -104,11 +104,11 @@ TEST_F(Plan, NamesAFileForEachSourceAndImage) {
   const OutputPlan outputs =
       plan({"a.mp4", "a.mp4", "set"}, {"{source}.txt", "o/{file}_{frame}.jpg"});
   EXPECT_EQ(sources[1].name, folder / "a.mp4#2");
-  EXPECT_EQ(OutputPlan::path(outputs.targets()[0], sources[1]), folder / "a-2.txt");
-  EXPECT_EQ(OutputPlan::path(outputs.targets()[0], sources[2]), folder / "set.txt");
-  EXPECT_EQ(outputs.image_path(outputs.targets()[1], sources[0], {.index = 12}),
+  EXPECT_EQ(OutputPlan::path(outputs.specs()[0], sources[1]), folder / "a-2.txt");
+  EXPECT_EQ(OutputPlan::path(outputs.specs()[0], sources[2]), folder / "set.txt");
+  EXPECT_EQ(outputs.image_path(outputs.specs()[1], sources[0], {.index = 12}),
             folder / "o/a_000012.jpg");
-  EXPECT_EQ(outputs.image_path(outputs.targets()[1], sources[2],
+  EXPECT_EQ(outputs.image_path(outputs.specs()[1], sources[2],
                                {.index = 1, .file = folder / "set/1.png"}),
             folder / "o/1-2_000001.jpg");
   EXPECT_FALSE(std::filesystem::exists(folder / "o"));
@@ -203,7 +203,7 @@ TEST_F(Plan, AnAddedSourceReplacesNoPictureAndHasItsOwnRules) {
   const auto publish = [](const std::string& path) {
     return publish_file(path, "later", IfExists::kKeep);
   };
-  const Target& images = outputs.targets()[0];
+  const SinkSpec& images = outputs.specs()[0];
   EXPECT_EQ(publish(outputs.image_path(images, gate, {.index = 8})), folder / "gate_000008.jpg");
   EXPECT_EQ(publish(outputs.image_path(images, gate, {.index = 9})), folder / "gate_000009-2.jpg");
   EXPECT_EQ(publish(outputs.event_image_path(rules[0].snapshot, gate, {.rule = "../door"})),

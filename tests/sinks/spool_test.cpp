@@ -5,7 +5,7 @@
 #include <random>
 
 #include "base/files.hpp"
-#include "sinks/brokers/outbox.hpp"
+#include "sinks/brokers/send_queue.hpp"
 #include "support/environment.hpp"
 
 namespace framejet::test {
@@ -119,7 +119,7 @@ TEST_F(Spools, DropTheOldestWhenFull) {
 TEST_F(Spools, KeepAnOutboxInOrderThroughOutagesAndRestarts) {
   options.max_bytes = 1 << 16;  // Its segments are then small.
   std::mt19937 random(3);
-  std::optional<Outbox> outbox(std::in_place, 1 << 20, std::make_unique<Spool>(options));
+  std::optional<SendQueue> queue(std::in_place, 1 << 20, std::make_unique<Spool>(options));
   std::deque<std::string> expected;
   std::deque<const Message*> under_way;
   for (int step = 0; step < 5000; ++step) {
@@ -128,26 +128,26 @@ TEST_F(Spools, KeepAnOutboxInOrderThroughOutagesAndRestarts) {
       const bool is_event = choice < 20;
       const Message message{
           .is_live = true, .payload = fmt::format("{}{}", is_event ? 'e' : 'f', step), .size = 1};
-      is_event ? outbox->push_to_spool(message) : void(outbox->push(message));
+      is_event ? queue->push_to_spool(message) : void(queue->push(message));
       expected.push_back(message.payload);
     } else if (choice < 68 && under_way.size() < expected.size()) {
-      under_way.push_back(outbox->lend());
+      under_way.push_back(queue->lend());
       ASSERT_EQ(under_way.back()->payload, expected[under_way.size() - 1]);
     } else if (choice < 97 && !under_way.empty()) {  // Kafka confirms its partitions in any order.
       const std::size_t index = random() % under_way.size();
-      outbox->settle(under_way[index]->id);
+      queue->settle(under_way[index]->id);
       under_way.erase(under_way.begin() + index);
       expected.erase(expected.begin() + index);
     } else if (choice == 97) {
-      outbox->take_back();
+      queue->take_back();
       under_way.clear();
     } else if (choice == 98) {
-      outbox.reset();
-      outbox.emplace(1 << 20, std::make_unique<Spool>(options));
+      queue.reset();
+      queue.emplace(1 << 20, std::make_unique<Spool>(options));
       std::erase_if(expected, [](const std::string& payload) { return payload[0] == 'f'; });
       under_way.clear();
     }
-    ASSERT_EQ(outbox->count(), expected.size());
+    ASSERT_EQ(queue->count(), expected.size());
   }
 }
 

@@ -8,7 +8,7 @@
 #include "framejet/error.hpp"
 #include "media/ffmpeg.hpp"
 #include "media/file_types.hpp"
-#include "media/pixels/download.hpp"
+#include "media/pixels/downloader.hpp"
 
 namespace framejet::test {
 namespace {
@@ -17,7 +17,7 @@ constexpr int kCardBars = 8;
 
 int must(int status, std::string_view action) {
   if (status < 0) {
-    throw Error("cannot {}: {} ({})", action, av::describe(status), av::take_complaint());
+    throw Error("cannot {}: {} ({})", action, av::describe(status), av::take_logged_error());
   }
   return status;
 }

@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "base/files.hpp"
-#include "cuda/compiler.hpp"
+#include "cuda/nvrtc.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet::test {

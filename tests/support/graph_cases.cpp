@@ -215,8 +215,8 @@ void samples(Net& n) {
   const auto coordinates = [&] { return n.apply(kMul, {n.input({2, 1, 9, 4}), 6.0}); };
   const ValueId image = n.conv(n.input({2, 8, 4, 5}), 20);
   n.output(n.add(op::Sample{}, {image, coordinates(), coordinates()}));
-  n.output(n.add(op::Suppress{20, 0.3F, 0.5F}, {n.input({2, 300, 4}), n.input({2, 3, 300})}));
-  n.output(n.add(op::Suppress{9, 0.1F, 0}, {n.input({1, 9, 4}), n.input({1, 1, 9})}));
+  n.output(n.add(op::Nms{20, 0.3F, 0.5F}, {n.input({2, 300, 4}), n.input({2, 3, 300})}));
+  n.output(n.add(op::Nms{9, 0.1F, 0}, {n.input({1, 9, 4}), n.input({1, 1, 9})}));
 }
 
 /// `x * scale`, and the sign of x as an int32.

@@ -53,7 +53,7 @@ std::span<const GraphCase> operator_cases();
 std::span<const GraphCase> network_cases();
 std::vector<GraphCase> all_cases();
 /// Once they are quantised, other kernels than tensor cores' read and write steps in these.
-std::span<const GraphCase> step_cases();
+std::span<const GraphCase> int8_storage_cases();
 /// Networks that a careless float16 would break. They are not among all_cases.
 std::span<const GraphCase> range_cases();
 /// Networks in which an activation passes 65504 on random_items. Nor are these among all_cases.

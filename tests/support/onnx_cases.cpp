@@ -63,7 +63,7 @@ bool holds_any(std::string_view text, std::initializer_list<std::string_view> pa
       parts, [&](std::string_view part) { return text.find(part) != std::string_view::npos; });
 }
 
-bool spells_constants_apart(const onnx::FileNode& node) {
+bool lowers_constants_differently(const onnx::FileNode& node) {
   return holds_any(node.type,
                    {"Conv", "Gather", "Scatter", "Gemm", "MatMul", "LSTM", "GRU", "RNN"});
 }
@@ -120,12 +120,12 @@ std::vector<std::string> onnx_case_folders(bool with_expanded) {
   return folders;
 }
 
-OnnxCase load_onnx_case(const std::string& folder, Feeding feeding) {
+OnnxCase load_onnx_case(const std::string& folder, FedInputs fed_inputs) {
   const onnx::File file = onnx::parse_file(read_file(folder + "/model.onnx", onnx::kMaxFileBytes));
   const std::vector<Tensor> tensors = read_case_tensors(folder, "input", file.inputs.size());
   std::vector<bool> is_fed(tensors.size());
   OnnxCase result = import_case(file, tensors, is_fed);
-  for (std::size_t i = 0; i < tensors.size() && (i == 0 || feeding == Feeding::kAll); ++i) {
+  for (std::size_t i = 0; i < tensors.size() && (i == 0 || fed_inputs == FedInputs::kAll); ++i) {
     try {
       is_fed[i] = true;
       result = import_case(file, tensors, is_fed);
@@ -135,7 +135,8 @@ OnnxCase load_onnx_case(const std::string& folder, Feeding feeding) {
     }
   }
   result.expected = read_case_tensors(folder, "output", file.outputs.size());
-  result.spells_constants_apart = std::ranges::any_of(file.nodes, spells_constants_apart);
+  result.lowers_constants_differently =
+      std::ranges::any_of(file.nodes, lowers_constants_differently);
   return result;
 }
 
@@ -152,8 +153,8 @@ OnnxTally run_onnx_cases(const std::vector<std::string>& folders,
     std::vector<OnnxCase> forms;
     try {
       forms.push_back(load_onnx_case(folder));
-      if (forms[0].spells_constants_apart) {
-        forms.push_back(load_onnx_case(folder, Feeding::kFirst));
+      if (forms[0].lowers_constants_differently) {
+        forms.push_back(load_onnx_case(folder, FedInputs::kFirst));
       }
     } catch (const ModelError& error) {
       EXPECT_TRUE(is_documented_refusal(error.what())) << error.what();

@@ -15,7 +15,7 @@ struct OnnxCase {
   std::vector<Tensor> inputs;    ///< In the order of the graph's.
   std::vector<Tensor> expected;  ///< With the outputs' declared types.
   /// Whether its operator takes other kernels where its further inputs are constant, as in a model.
-  bool spells_constants_apart = false;
+  bool lowers_constants_differently = false;
 };
 
 /// The cases' folders, in order: those in the folders that `$FRAMEJET_ONNX_CASES` joins with ':',
@@ -23,11 +23,11 @@ struct OnnxCase {
 /// An "expanded" case spells its operator with dozens of others, and takes as much longer.
 std::vector<std::string> onnx_case_folders(bool with_expanded = true);
 
-enum class Feeding { kAll, kFirst };
+enum class FedInputs { kAll, kFirst };
 
 /// An input that is not fed, or that the importer takes only as a constant, such as a shape, is
 /// made one. Throws the importer's ModelError for a case that it refuses.
-OnnxCase load_onnx_case(const std::string& folder, Feeding feeding = Feeding::kAll);
+OnnxCase load_onnx_case(const std::string& folder, FedInputs fed_inputs = FedInputs::kAll);
 
 struct OnnxTally {
   int passed = 0;

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "compiler/ir/reference.hpp"
-#include "compiler/quant/grids.hpp"
 #include "compiler/quant/quantize.hpp"
+#include "compiler/quant/scales.hpp"
 
 namespace framejet::test {
 namespace {
@@ -94,7 +94,7 @@ constexpr GraphCase kInt8Cases[] = {
 
 Graph quantized(Graph graph) {
   remove_dead_nodes(graph);
-  const std::vector<StepGroup> groups = find_step_groups(graph);
+  const std::vector<ScaleGroup> groups = find_scale_groups(graph);
   Graph open = graph;
   open.outputs.clear();
   std::vector<std::size_t> owners;
@@ -117,8 +117,8 @@ Graph quantized(Graph graph) {
   return graph;
 }
 
-ValueId gridded_conv(Net& net, ValueId x, std::int64_t channels, const op::Window& window,
-                     int groups) {
+ValueId quantized_conv(Net& net, ValueId x, std::int64_t channels, const op::Window& window,
+                       int groups) {
   const ValueId result = net.conv(x, channels, window, groups);
   Graph& graph = net.graph();
   const ValueId weights = graph.add_constant(rounded_weights(graph, graph.nodes.back()));
@@ -126,7 +126,7 @@ ValueId gridded_conv(Net& net, ValueId x, std::int64_t channels, const op::Windo
   return result;
 }
 
-ValueId on_grid(Net& net, ValueId x, float step) { return net.add(quantize_op(step), {x}); }
+ValueId fake_quantize(Net& net, ValueId x, float step) { return net.add(quantize_op(step), {x}); }
 
 std::span<const GraphCase> int8_cases() { return kInt8Cases; }
 

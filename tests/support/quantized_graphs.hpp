@@ -8,9 +8,9 @@ namespace framejet::test {
 Graph quantized(Graph graph);
 
 /// A convolution as Net::conv makes it, but with its weights on grids. It is INT8 if `x` is on one.
-ValueId gridded_conv(Net& net, ValueId x, std::int64_t channels, const op::Window& window = {},
-                     int groups = 1);
-ValueId on_grid(Net& net, ValueId x, float step);
+ValueId quantized_conv(Net& net, ValueId x, std::int64_t channels, const op::Window& window = {},
+                       int groups = 1);
+ValueId fake_quantize(Net& net, ValueId x, float step);
 
 /// Pieces of real networks, wide enough for INT8, and still to be `quantized`.
 std::span<const GraphCase> int8_cases();

@@ -132,13 +132,13 @@ bool MediaMtx::wait_for_publisher(std::string_view path, int times) const {
   return eventually([&] { return times_published(*server_, path) >= times; });
 }
 
-Publisher::Publisher(const MediaMtx& server, std::string_view path, const std::string& clip,
-                     const Words& options)
-    : Publisher(server, path, publishing_command(server.options_, path, clip, options),
-                times_published(*server.server_, path)) {}
+FfmpegPublisher::FfmpegPublisher(const MediaMtx& server, std::string_view path,
+                                 const std::string& clip, const Words& options)
+    : FfmpegPublisher(server, path, publishing_command(server.options_, path, clip, options),
+                      times_published(*server.server_, path)) {}
 
-Publisher::Publisher(const MediaMtx& server, std::string_view path, const Words& command,
-                     int times_before)
+FfmpegPublisher::FfmpegPublisher(const MediaMtx& server, std::string_view path,
+                                 const Words& command, int times_before)
     : Daemon(command) {
   if (!server.wait_for_publisher(path, times_before + 1)) {
     throw Error("ffmpeg does not publish {}: {}{}", path, err(), server.server_->out());

@@ -56,7 +56,7 @@ class MediaMtx {
   Process& process() { return *server_; }
 
  private:
-  friend class Publisher;
+  friend class FfmpegPublisher;
 
   Options options_;
   ScratchFolder folder_;
@@ -64,14 +64,15 @@ class MediaMtx {
 };
 
 /// A camera: ffmpeg sends a clip again and again at its own rate, without decoding it.
-class Publisher : public Daemon {
+class FfmpegPublisher : public Daemon {
  public:
   /// Returns once the server has the stream. `options` are ffmpeg's, for the output.
-  Publisher(const MediaMtx& server, std::string_view path, const std::string& clip,
-            const Words& options = {});
+  FfmpegPublisher(const MediaMtx& server, std::string_view path, const std::string& clip,
+                  const Words& options = {});
 
  private:
-  Publisher(const MediaMtx& server, std::string_view path, const Words& command, int times_before);
+  FfmpegPublisher(const MediaMtx& server, std::string_view path, const Words& command,
+                  int times_before);
 };
 
 }  // namespace framejet::test

@@ -5,7 +5,7 @@
 #include <limits>
 #include <random>
 
-#include "cuda/compiler.hpp"
+#include "cuda/nvrtc.hpp"
 #include "framejet/error.hpp"
 #include "support/environment.hpp"
 #include "tasks/formats.hpp"
@@ -269,7 +269,7 @@ void expect_gpu_equals_cpu(const HeadCase& model, const StageConfig& stage) {
   const BoxRules rules = rules_for(blank, stage, model.input, "['a', 'b', 'c']", model.keypoints);
   const auto decoder = make_gpu_decoder(test::gpu(), rules, outputs, kBatch + 1);
   const cuda::PinnedBuffer results = decoder->make_results();
-  const cuda::Recording recording(stream, [&] { decoder->enqueue(stream, kBatch, results); });
+  const cuda::CudaGraph cuda_graph(stream, [&] { decoder->enqueue(stream, kBatch, results); });
 
   for (int round = 0; round < 2; ++round) {  // Nothing of the first may show in the second.
     std::vector<Outputs> items;
@@ -283,7 +283,7 @@ void expect_gpu_equals_cpu(const HeadCase& model, const StageConfig& stage) {
             bytes.data(), bytes.size());
       }
     }
-    recording.replay(stream);
+    cuda_graph.replay(stream);
     stream.synchronize();
     std::size_t total = 0;
     for (int item = 0; item < kBatch; ++item) {

@@ -1,7 +1,7 @@
 #include <cmath>
 #include <limits>
 
-#include "cuda/compiler.hpp"
+#include "cuda/nvrtc.hpp"
 #include "framejet/error.hpp"
 #include "support/environment.hpp"
 #include "tasks/sot/gpu_following.hpp"
@@ -105,7 +105,7 @@ TEST(Following, NothingThatANetworkSaysRuinsTheBox) {
       for (int frame = 0; frame < 10; ++frame) {
         const auto [box, score, is_lost] = maps.shown_to(target);
         ASSERT_TRUE(score >= 0 && score <= 1) << wild;
-        ASSERT_GE(std::min(box.x.length(), box.y.length()), following::kLeastSide - 1e-3) << wild;
+        ASSERT_GE(std::min(box.x.length(), box.y.length()), following::kMinSide - 1e-3) << wild;
         ASSERT_EQ(corners_of(clipped(box, kScene)), corners_of(box)) << wild;
       }
     }

@@ -10,8 +10,8 @@
 #include "base/boxes.hpp"
 #include "support/heap.hpp"
 #include "tracking/assignment.hpp"
-#include "tracking/box_filter.hpp"
 #include "tracking/box_index.hpp"
+#include "tracking/kalman_filter.hpp"
 
 namespace framejet {
 namespace {
@@ -34,7 +34,7 @@ std::vector<float> look_of(int object) {
   return look;
 }
 
-class Tracker : public testing::Test {
+class Tracking : public testing::Test {
  protected:
   /// The ids that are reported for one more frame, at 10 fps.
   std::vector<std::int64_t> next(const std::vector<Detection>& detections,
@@ -59,7 +59,7 @@ class Tracker : public testing::Test {
   int ticks = 0;
 };
 
-TEST_F(Tracker, ALongAbsenceGivesEmptyFramesAndANewId) {
+TEST_F(Tracking, ALongAbsenceGivesEmptyFramesAndANewId) {
   for (int frame = 0; frame < 10; ++frame) {
     EXPECT_THAT(next({box_at(100)}), ElementsAre(1));
   }
@@ -68,7 +68,7 @@ TEST_F(Tracker, ALongAbsenceGivesEmptyFramesAndANewId) {
   EXPECT_THAT(next({box_at(100)}), ElementsAre(2));
 }
 
-TEST_F(Tracker, AnObjectThatMovesOnWhileHiddenKeepsItsId) {
+TEST_F(Tracking, AnObjectThatMovesOnWhileHiddenKeepsItsId) {
   for (int frame = 0; frame < 20; ++frame) {
     EXPECT_THAT(next({box_at(10.0F * frame)}), ElementsAre(1));
   }
@@ -76,13 +76,13 @@ TEST_F(Tracker, AnObjectThatMovesOnWhileHiddenKeepsItsId) {
   EXPECT_THAT(next({box_at(450)}), ElementsAre(1));
 }
 
-TEST_F(Tracker, CrossingObjectsKeepTheirIds) {
+TEST_F(Tracking, CrossingObjectsKeepTheirIds) {
   for (int frame = 0; frame < 40; ++frame) {
     EXPECT_THAT(next({box_at(8.0F * frame), box_at(317 - 8.0F * frame)}), ElementsAre(1, 2));
   }
 }
 
-TEST_F(Tracker, WeakBoxesContinueATrackAndAreOtherwiseLeftOut) {
+TEST_F(Tracking, WeakBoxesContinueATrackAndAreOtherwiseLeftOut) {
   EXPECT_THAT(next({box_at(100), box_at(300, 0.15F)}), ElementsAre(1));
   EXPECT_THAT(next({box_at(102, 0.15F), box_at(300, 0.15F)}), ElementsAre(1));
   EXPECT_THAT(next({box_at(104, 0.05F)}), IsEmpty());
@@ -90,7 +90,7 @@ TEST_F(Tracker, WeakBoxesContinueATrackAndAreOtherwiseLeftOut) {
   EXPECT_THAT(next({box_at(104, 0.3F)}), ElementsAre(1));
 }
 
-TEST_F(Tracker, ATrackStartsFromTwoSureBoxesInARow) {
+TEST_F(Tracking, ATrackStartsFromTwoSureBoxesInARow) {
   skip(1);
   for (const float score : {0.3F, 0.3F, 0.9F, 0.3F, 0.9F}) {
     EXPECT_THAT(next({box_at(100, score)}), ElementsAre(0));
@@ -98,30 +98,30 @@ TEST_F(Tracker, ATrackStartsFromTwoSureBoxesInARow) {
   EXPECT_THAT(next({box_at(100, 0.4F)}), ElementsAre(1));
 }
 
-TEST_F(Tracker, AboveAHighThresholdEveryBoxCanStartATrack) {
+TEST_F(Tracking, AboveAHighThresholdEveryBoxCanStartATrack) {
   tracker = ByteTracker(0.95F);
   EXPECT_THAT(next({box_at(100, 0.95F), box_at(300, 0.9F)}), ElementsAre(1));
 }
 
-TEST_F(Tracker, ACarThatFlickersToATruckKeepsItsOneId) {
+TEST_F(Tracking, ACarThatFlickersToATruckKeepsItsOneId) {
   EXPECT_THAT(next({box_at(100, 0.9F, kCar), box_at(101, 0.8F, kTruck)}), ElementsAre(1, 0));
   EXPECT_THAT(next({box_at(102, 0.9F, kTruck), box_at(102, 0.8F, kCar)}), ElementsAre(1, 0));
   EXPECT_THAT(next({box_at(104, 0.9F, kCar)}), ElementsAre(1));
   EXPECT_THAT(next({box_at(125, 0.9F, kTruck)}), ElementsAre(0));  // Near enough for a car.
 }
 
-TEST_F(Tracker, ASecondGuessDoesNotKeepAHiddenNeighboursTrackAlive) {
+TEST_F(Tracking, ASecondGuessDoesNotKeepAHiddenNeighboursTrackAlive) {
   EXPECT_THAT(next({box_at(100), box_at(110, 0.8F, kTruck)}), ElementsAre(1, 2));
   EXPECT_THAT(next({box_at(100), box_at(100, 0.3F, kTruck)}), ElementsAre(1, 0));
 }
 
-TEST_F(Tracker, APersonNeverTakesACarsId) {
+TEST_F(Tracking, APersonNeverTakesACarsId) {
   EXPECT_THAT(next({box_at(100, 0.9F, kCar)}), ElementsAre(1));
   EXPECT_THAT(next({box_at(100, 0.9F, kPerson)}), ElementsAre(0));
   EXPECT_THAT(next({box_at(100, 0.9F, kPerson), box_at(100, 0.9F, kCar)}), ElementsAre(2, 1));
 }
 
-TEST_F(Tracker, ACrowdOfAThousandKeepsItsIds) {
+TEST_F(Tracking, ACrowdOfAThousandKeepsItsIds) {
   std::vector<std::int64_t> first;
   for (int frame = 0; frame < 5; ++frame) {
     std::vector<Detection> crowd;
@@ -138,7 +138,7 @@ TEST_F(Tracker, ACrowdOfAThousandKeepsItsIds) {
   EXPECT_EQ(std::set(first.begin(), first.end()).size(), 1000);
 }
 
-TEST_F(Tracker, AMillionFramesOfShortTracksLeaveNothingBehind) {
+TEST_F(Tracking, AMillionFramesOfShortTracksLeaveNothingBehind) {
   std::size_t early_bytes = 0;
   std::int64_t last_id = 0;
   for (int frame = 0; frame < 1'000'000; ++frame) {
@@ -154,7 +154,7 @@ TEST_F(Tracker, AMillionFramesOfShortTracksLeaveNothingBehind) {
   EXPECT_LE(heap_bytes(), early_bytes + 16384);
 }
 
-TEST_F(Tracker, SaysWhichDetectionEachBoxIs) {
+TEST_F(Tracking, SaysWhichDetectionEachBoxIs) {
   const std::vector<Detection> detections = {box_at(0, 0.15F), box_at(NAN), box_at(300)};
   const std::vector<TrackedDetection> found = tracker.update(0, kFrame, detections);
   ASSERT_EQ(found.size(), 2);
@@ -164,7 +164,7 @@ TEST_F(Tracker, SaysWhichDetectionEachBoxIs) {
   EXPECT_EQ(found[1].track, 1);
 }
 
-TEST_F(Tracker, NamesEachConfirmedTrackOnceWhenItEnds) {
+TEST_F(Tracking, NamesEachConfirmedTrackOnceWhenItEnds) {
   next({box_at(100), box_at(300)});
   for (int frame = 0; frame < 30; ++frame) {
     next({box_at(300), box_at(500 + 100.0F * frame)});
@@ -177,7 +177,7 @@ TEST_F(Tracker, NamesEachConfirmedTrackOnceWhenItEnds) {
   EXPECT_THAT(tracker.take_ended(), IsEmpty());
 }
 
-class Interval : public Tracker, public testing::WithParamInterface<int> {};
+class Interval : public Tracking, public testing::WithParamInterface<int> {};
 INSTANTIATE_TEST_SUITE_P(, Interval, testing::Values(2, 3, 5, 10));
 
 TEST_P(Interval, FillsInBoxesAndKeypointsUntilTheObjectHasLeft) {
@@ -222,7 +222,7 @@ TEST_P(Interval, AMissedTrackIsNotFilledInButOutlastsThreeUpdates) {
 }
 
 /// Track 1 walks to x = 490 and is then hidden for 60 frames, while track 2 stands far away.
-class Occlusion : public Tracker {
+class Occlusion : public Tracking {
  protected:
   void play(const std::vector<float>& walker, const std::vector<float>& bystander, float y = 100) {
     for (int frame = 0; frame < 20; ++frame) {
@@ -265,14 +265,14 @@ TEST_F(Occlusion, EmbeddingsThatTellNothingAreIgnored) {
   }
 }
 
-TEST_F(Tracker, EmbeddingsThatNeverRepeatBreakNoTrack) {
+TEST_F(Tracking, EmbeddingsThatNeverRepeatBreakNoTrack) {
   for (int frame = 0; frame < 30; ++frame) {
     EXPECT_THAT(next({box_at(15.0F * frame), box_at(900)}, {look_of(frame), look_of(frame + 30)}),
                 ElementsAre(1, 2));
   }
 }
 
-TEST_F(Tracker, AnObjectThatWalkedOutIsNotWaitedFor) {
+TEST_F(Tracking, AnObjectThatWalkedOutIsNotWaitedFor) {
   for (int frame = 0; frame < 20; ++frame) {
     next({box_at(190 - 10.0F * frame)}, {look_of(0)});
   }
@@ -280,7 +280,7 @@ TEST_F(Tracker, AnObjectThatWalkedOutIsNotWaitedFor) {
   EXPECT_THAT(tracker.take_ended(), ElementsAre(1));
 }
 
-TEST_F(Tracker, ObjectsThatMeetAndTurnBackKeepTheirIdsByTheirLooks) {
+TEST_F(Tracking, ObjectsThatMeetAndTurnBackKeepTheirIdsByTheirLooks) {
   for (int frame = 0; frame < 40; ++frame) {
     const float gap = 8.0F * std::abs(frame - 20);
     EXPECT_THAT(next({box_at(500 - gap), box_at(502 + gap)}, {look_of(0), look_of(1)}),
@@ -288,11 +288,11 @@ TEST_F(Tracker, ObjectsThatMeetAndTurnBackKeepTheirIdsByTheirLooks) {
   }
 }
 
-TEST(BoxFilter, ShortStepsAddUpToALongOne) {
-  BoxFilter once({0, 0, 50, 100});
+TEST(KalmanFilter, ShortStepsAddUpToALongOne) {
+  KalmanFilter once({0, 0, 50, 100});
   once.predict(0.1F);
   once.correct({10, 0, 60, 100});
-  BoxFilter often = once;
+  KalmanFilter often = once;
   once.predict(1);
   for (int step = 0; step < 40; ++step) {
     often.predict(0.025F);
@@ -314,14 +314,14 @@ TEST(BoxIndex, FindsJustTheBoxesThatOverlap) {
     std::set<int> found;
     index.for_each_in(area, [&](int number) { found.insert(number); });
     for (int number = 0; number < 200; ++number) {
-      ASSERT_EQ(found.contains(number), overlap_of(area, boxes[number]) > 0);
+      ASSERT_EQ(found.contains(number), iou_of(area, boxes[number]) > 0);
     }
   }
 }
 
-TEST(BoxFilter, LearnsASteadyMotionAndGrowth) {
+TEST(KalmanFilter, LearnsASteadyMotionAndGrowth) {
   const auto box_in = [](float frame) { return Box{5 * frame, 0, 50 + 6 * frame, 100}; };
-  BoxFilter filter(box_in(0));
+  KalmanFilter filter(box_in(0));
   for (int frame = 1; frame < 50; ++frame) {
     filter.predict(0.1F);
     filter.correct(box_in(static_cast<float>(frame)));

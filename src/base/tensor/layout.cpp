@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/dispatch.hpp"
+#include "base/int8.hpp"
 #include "base/parallel.hpp"
-#include "base/steps.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet {
@@ -30,11 +30,11 @@ void for_each_offset(const Layout& layout, std::size_t axis, std::int64_t offset
   }
 }
 
-Tensor counted_in_steps(const Tensor& tensor, float step) {
+Tensor counted_in_steps(const Tensor& tensor, float scale) {
   Tensor counts({DataType::kFloat32, tensor.shape()});
   std::ranges::transform(tensor.cast(DataType::kFloat32).values<float>(),
                          counts.values<float>().begin(),
-                         [step](float value) { return count_steps(value, step); });
+                         [scale](float value) { return quantize_to_int8(value, scale); });
   return counts;
 }
 
@@ -55,12 +55,12 @@ Layout dense_layout(const TensorType& type) {
 }
 
 Tensor gather(const Layout& layout, const std::byte* base) {
-  if (layout.step > 0) {
+  if (layout.scale > 0) {
     Layout counts = layout;
-    counts.step = 0;
+    counts.scale = 0;
     Tensor values = gather(counts, base).cast(DataType::kFloat32);
     for (float& value : values.values<float>()) {
-      value *= layout.step;
+      value *= layout.scale;
     }
     return values;
   }
@@ -98,7 +98,7 @@ void scatter(const Tensor& tensor, const Layout& layout, std::byte* base) {
                      to_string(layout.shape));
   }
   const Tensor converted =
-      (layout.step > 0 ? counted_in_steps(tensor, layout.step) : tensor).cast(layout.element);
+      (layout.scale > 0 ? counted_in_steps(tensor, layout.scale) : tensor).cast(layout.element);
   dispatch(layout.element, [&]<typename T>(std::type_identity<T>) {
     const T* from = converted.values<T>().data();
     T* to = reinterpret_cast<T*>(base);

@@ -18,7 +18,7 @@ struct Layout {
   Strides strides;
   std::int64_t item_stride = 0;  ///< 0 for a tensor that all items share.
   /// If above 0, the tensor is float32 and lies on this grid: each stored int8 counts such steps.
-  float step = 0;
+  float scale = 0;
 
   bool operator==(const Layout&) const = default;
 };

@@ -58,7 +58,7 @@ std::string percent_encoded(std::string_view text, std::string_view kept) {
   });
 }
 
-std::size_t spelling_distance(std::string_view a, std::string_view b) {
+std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
   for (const char letter : a) {

@@ -47,6 +47,6 @@ std::optional<Integer> parse_integer(std::string_view text, int base = 10) {
 }
 
 /// Levenshtein's distance, with ASCII capitals equal to small letters.
-std::size_t spelling_distance(std::string_view a, std::string_view b);
+std::size_t edit_distance(std::string_view a, std::string_view b);
 
 }  // namespace framejet

@@ -29,16 +29,16 @@ bool is_same_child(const Box& one, const Box& other) {
   return shared > 0 && shared >= kSameChildShare * std::min(area_of(one), area_of(other));
 }
 
-ChildClaim claim_by(const Subject& parent) {
+ChildClaim claim_by(const Roi& parent) {
   return {&parent, parent.object.box, parent.object.label == "person", parent.memory};
 }
 
-void add_remembered(const StageNode& node, const Subject& parent, Size frame,
+void add_remembered(const StageNode& node, const Roi& parent, Size frame,
                     std::vector<ChildClaim>& claims) {
   if (!parent.memory || parent.is_dropped) {
     return;
   }
-  for (const Memory::Child& child : parent.memory->children(node, {parent.object.box, frame})) {
+  for (const TrackState::Child& child : parent.memory->children(node, {parent.object.box, frame})) {
     ChildClaim& claim = claims.emplace_back(claim_by(parent));
     claim.box = child.place.box;
     claim.class_id = child.place.class_id;
@@ -68,21 +68,21 @@ float strength_of(const ChildClaim& claim, const ChildClaim& rival) {
   const float nearness = std::max(claim.parent_box.y2 - rival.parent_box.y2, 0.0F) / height;
   const bool is_the_tracked_guess =
       claim.parent_memory && !rival.parent_memory &&
-      overlap_of(claim.parent_box, rival.parent_box) >= kSameParentOverlap;
+      iou_of(claim.parent_box, rival.parent_box) >= kSameParentOverlap;
   return containment_of(claim.parent_box, child) + kNearnessWeight * nearness +
          (claim.was_undisputed ? kUndisputedWeight : 0) +
          kSightingWeight * std::min(claim.sightings, kMaxWeighedSightings) +
          (is_the_tracked_guess ? 1 : 0);
 }
 
-void mark_undisputed(const std::deque<Subject>& parents, std::span<const ChildClaim> claims) {
+void mark_undisputed(const std::deque<Roi>& parents, std::span<const ChildClaim> claims) {
   const auto is_open = [](const ChildClaim& claim) { return !claim.was_undisputed; };
   if (std::ranges::none_of(claims, is_open)) {
     return;
   }
   std::vector<Box> boxes;
   boxes.reserve(parents.size());
-  for (const Subject& parent : parents) {
+  for (const Roi& parent : parents) {
     boxes.push_back(has_area(parent.object.box) && !parent.is_dropped ? parent.object.box : Box{});
   }
   const BoxIndex index(boxes);
@@ -98,10 +98,10 @@ void mark_undisputed(const std::deque<Subject>& parents, std::span<const ChildCl
 /// What this frame's parents remember. An async job has only one parent, and brings its rivals.
 std::vector<ChildClaim> remembered_claims(const StageNode& node, Job& job) {
   std::vector<ChildClaim> claims = std::move(job.part(node).rivals);
-  for (const Subject& parent : job.subjects(node.input)) {
+  for (const Roi& parent : job.subjects(node.input)) {
     add_remembered(node, parent, job.size(), claims);
   }
-  if (!job.cut) {
+  if (!job.crop) {
     mark_undisputed(job.subjects(node.input), claims);
   }
   return claims;
@@ -119,9 +119,9 @@ float containment_of(const Box& outer, const Box& inner) {
   return shared / area - kAxisWeight * std::min(off_axis, 1.0F);
 }
 
-std::vector<ChildClaim> rival_claims(const StageNode& node, Job& job, const Subject& subject) {
+std::vector<ChildClaim> rival_claims(const StageNode& node, Job& job, const Roi& subject) {
   std::vector<ChildClaim> claims;
-  for (const Subject& other : job.subjects(node.input)) {
+  for (const Roi& other : job.subjects(node.input)) {
     if (&other != &subject && has_area(intersection(other.object.box, subject.object.box))) {
       add_remembered(node, other, job.size(), claims);
     }
@@ -131,10 +131,10 @@ std::vector<ChildClaim> rival_claims(const StageNode& node, Job& job, const Subj
 
 void give_children_one_parent(const StageNode& node, Job& job) {
   std::vector<ChildClaim> claims = remembered_claims(node, job);
-  if (job.subjects(node.input).size() < 2 && !job.cut) {
+  if (job.subjects(node.input).size() < 2 && !job.crop) {
     return;
   }
-  for (Subject& subject : job.subjects(&node)) {
+  for (Roi& subject : job.subjects(&node)) {
     ChildClaim& claim = claims.emplace_back(claim_by(*subject.owner));
     claim.box = subject.object.box;
     claim.class_id = subject.object.class_id;

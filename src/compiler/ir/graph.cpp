@@ -121,8 +121,9 @@ std::vector<Tensor> conform_inputs(const Graph& graph, std::span<const Tensor> i
 
 std::vector<Tensor> visible_outputs(std::span<const Port> ports, std::vector<Tensor> outputs) {
   for (std::size_t i = 0; i < ports.size(); ++i) {
-    if (const std::optional<Port::Filling>& filling = ports[i].filling) {
-      const op::Slice filled{filling->axis, 0, outputs[filling->count].values<std::int64_t>()[0]};
+    if (const std::optional<Port::ValidLength>& valid_length = ports[i].valid_length) {
+      const op::Slice filled{valid_length->axis, 0,
+                             outputs[valid_length->count].values<std::int64_t>()[0]};
       const Tensor whole = outputs[i].cast(widened(outputs[i].element()));
       outputs[i] = reference::evaluate(filled, {&whole, 1})[0];
     }

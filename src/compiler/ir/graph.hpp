@@ -32,11 +32,11 @@ struct Port {
 
   /// An output whose extent along `axis` depends on the data has room for the most. The output at
   /// position `count` is an int64 scalar that says how much of that is filled.
-  struct Filling {
+  struct ValidLength {
     int axis = 0;
     int count = 0;
   };
-  std::optional<Filling> filling;
+  std::optional<ValidLength> valid_length;
   bool is_count = false;  ///< Such outputs come last, and the user does not see them.
 };
 

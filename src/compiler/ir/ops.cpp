@@ -67,8 +67,8 @@ TensorType with_extent(TensorType type, int axis, std::int64_t extent) {
 std::int64_t window_count(const op::Window& window, int side, std::int64_t extent, bool round_up) {
   const auto [least, most] =
       std::minmax({window.size[side], window.stride[side], window.dilation[side], 1});
-  const auto [least_pad, most_pad] = std::minmax(window.pad_before[side], window.pad_after[side]);
-  if (least < 1 || least_pad < 0 || std::max(most, most_pad) > op::kMaxWindowNumber) {
+  const auto [min_pad, max_pad] = std::minmax(window.pad_before[side], window.pad_after[side]);
+  if (least < 1 || min_pad < 0 || std::max(most, max_pad) > op::kMaxWindowNumber) {
     throw ModelError(
         "a window's size, stride and dilation must be 1 to {0}, and its padding 0 to {0}",
         op::kMaxWindowNumber);
@@ -305,7 +305,7 @@ TensorType infer(const op::Sample&, Types inputs) {
   return with_extent(inputs[1], 1, image[1]);
 }
 
-TensorType infer(const op::Suppress& op, Types inputs) {
+TensorType infer(const op::Nms& op, Types inputs) {
   expect_count(inputs, 2);
   expect_rank(expect_float(inputs[1]), 3);
   const Shape& scores = inputs[1].shape;

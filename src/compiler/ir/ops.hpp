@@ -144,7 +144,7 @@ struct Sample {};
 
 /// Non-maximum suppression. Inputs: boxes [B, N, 4] as two opposite corners, and scores [B, C, N].
 /// The result is the int64 positions [B, C, count] of the kept boxes, best first, and then -1.
-struct Suppress {
+struct Nms {
   std::int64_t count = 1;
   float iou_threshold = 0;    ///< A box that overlaps a kept one by more is dropped,
   float score_threshold = 0;  ///< and so is one that does not score more.
@@ -198,8 +198,8 @@ namespace framejet {
 
 using Op = std::variant<op::Conv, op::MatMul, op::Attention, op::Elementwise, op::Pool, op::Resize,
                         op::Softmax, op::SoftmaxMean, op::Normalize, op::RunningSum, op::Reduce,
-                        op::TopK, op::Gather, op::Scatter, op::Sample, op::Suppress, op::Custom,
-                        op::Pad, op::Concat, op::Reshape, op::Transpose, op::Slice, op::Expand>;
+                        op::TopK, op::Gather, op::Scatter, op::Sample, op::Nms, op::Custom, op::Pad,
+                        op::Concat, op::Reshape, op::Transpose, op::Slice, op::Expand>;
 
 /// "Conv", "MatMul"...
 std::string_view name_of(const Op& op);

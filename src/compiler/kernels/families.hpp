@@ -30,7 +30,7 @@ std::vector<Tactic> tactics_for(const op::Normalize& op, const Layer& layer);
 std::vector<Tactic> tactics_for(const op::Reduce& op, const Layer& layer, const TacticQuery& query);
 std::vector<Tactic> tactics_for(const op::TopK& op, const Layer& layer);
 std::vector<Tactic> tactics_for(const op::RunningSum& op, const Layer& layer);
-std::vector<Tactic> tactics_for(const op::Suppress& op, const Layer& layer);
+std::vector<Tactic> tactics_for(const op::Nms& op, const Layer& layer);
 
 std::vector<Tactic> tactics_for(const op::Custom& op, const Layer& layer);
 

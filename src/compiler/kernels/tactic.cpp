@@ -30,7 +30,7 @@ cuda::Source Tactic::source() const {
 
 cuda::Grid Tactic::grid(int batch) const {
   const std::int64_t work = work_per_item * batch;
-  const std::int64_t blocks = std::min(divide_up(work, work_per_block), most_blocks) * repeats;
+  const std::int64_t blocks = std::min(divide_up(work, work_per_block), max_blocks) * repeats;
   if (std::max(work + work_per_block, blocks) > INT32_MAX) {
     throw ModelError("a batch of {} is too large for this model; choose a smaller one", batch);
   }

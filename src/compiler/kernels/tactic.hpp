@@ -78,7 +78,7 @@ struct Tactic {
   std::int64_t work_per_item = 1;
   std::int64_t work_per_block = 1;
   std::int64_t repeats = 1;
-  std::int64_t most_blocks = INT32_MAX;  ///< Before repeats. Past that, each takes several pieces.
+  std::int64_t max_blocks = INT32_MAX;  ///< Before repeats. Past that, each takes several pieces.
   int cluster_blocks = 1;
 
   std::string name() const { return variant.empty() ? kernel : kernel + ' ' + variant; }

@@ -18,7 +18,7 @@ double terms_per_element(const Op& op, std::span<const TensorType> inputs) {
   if (const auto* pool = std::get_if<op::Pool>(&op)) {
     return 16.0 * pool->window.size[0] * pool->window.size[1];  // Its loop is not vectorised.
   }
-  return std::holds_alternative<op::Suppress>(op) ? 64.0 * inputs[1].shape[2] : 1;
+  return std::holds_alternative<op::Nms>(op) ? 64.0 * inputs[1].shape[2] : 1;
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "base/text/words.hpp"
+#include "base/text/choices.hpp"
 
 namespace framejet::onnx {
 

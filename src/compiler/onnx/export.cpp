@@ -9,7 +9,7 @@
 #include "base/dispatch.hpp"
 #include "compiler/ir/operands.hpp"
 #include "compiler/ir/reference.hpp"
-#include "compiler/onnx/export_grids.hpp"
+#include "compiler/onnx/export_qdq.hpp"
 #include "compiler/onnx/resampling.hpp"
 #include "compiler/onnx/writer.hpp"
 #include "framejet/error.hpp"
@@ -376,10 +376,10 @@ bool can_export(const Op& op) {
   return std::visit([]<typename Operator>(const Operator&) { return kIsWritten<Operator>; }, op);
 }
 
-File export_graph(const Graph& graph, Grids grids) {
+File export_graph(const Graph& graph, QuantFormat grids) {
   File file{kExportOpset};
   Writer writer(file);
-  GridWriter grid_writer(writer, graph, grids);
+  QdqWriter grid_writer(writer, graph, grids);
   std::vector<Name> names(graph.values.size());
   const auto name_of_value = [&](ValueId value) {
     return names[value].empty() ? names[value] = writer.constant(*graph.constant(value))

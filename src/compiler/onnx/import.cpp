@@ -142,7 +142,7 @@ class Importer {
         const std::string name = file_.outputs[i].name + ".count";
         Builder builder(graph);
         builder.set_name(name);
-        graph.outputs[i].filling = {ragged->axis, static_cast<int>(graph.outputs.size())};
+        graph.outputs[i].valid_length = {ragged->axis, static_cast<int>(graph.outputs.size())};
         graph.add_output(name, draft_.lengths.extent(builder, outputs[i], ragged->axis));
         graph.outputs.back().is_count = true;
       }

@@ -3,7 +3,7 @@
 #include "base/tensor/layout.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewrite.hpp"
-#include "compiler/quant/grids.hpp"
+#include "compiler/quant/scales.hpp"
 
 namespace framejet {
 namespace {
@@ -111,7 +111,7 @@ std::optional<ValueId> convolve_pixel_pairs(Rewriter& rewriter, const Node& node
   const auto then = [&](Op op) { inputs[0] = graph.add(node.name, std::move(op), {inputs[0]}); };
   // A picture comes in padded already, so it is quantised after the padding.
   const std::optional<Node> before = rewriter.private_producer<op::Elementwise>(inputs[0]);
-  const std::optional<float> step = before ? sole_step(graph, *before) : std::nullopt;
+  const std::optional<float> step = before ? as_quantize(graph, *before) : std::nullopt;
   inputs[0] = step ? before->inputs[0] : inputs[0];
   then(op::Pad{{0, 0, 0, 0}, {0, kChannels - image[1], 0, 0}});
   if (step) {

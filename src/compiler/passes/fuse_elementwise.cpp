@@ -3,7 +3,7 @@
 #include "compiler/passes/composer.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewrite.hpp"
-#include "compiler/quant/grids.hpp"
+#include "compiler/quant/scales.hpp"
 
 namespace framejet {
 namespace {
@@ -21,7 +21,8 @@ const Expression& expression_of(const Node& node) {
 bool quantizes_for_memory(Rewriter& rewriter, const Node& producer, const Node& reader) {
   const Graph& graph = rewriter.graph();
   const auto is_computed = [&](ValueId input) { return graph.constant(input) == nullptr; };
-  return final_step(graph, producer) > 0 && std::ranges::count_if(reader.inputs, is_computed) > 1 &&
+  return result_scale(graph, producer) > 0 &&
+         std::ranges::count_if(reader.inputs, is_computed) > 1 &&
          rewriter.private_producer<op::Conv>(producer.inputs[0]);
 }
 
@@ -97,7 +98,7 @@ std::optional<ValueId> extend_quantized_epilogue(Rewriter& rewriter, const Node&
   }
   for (const ValueId input : node.inputs) {
     std::optional<Node> host = rewriter.private_producer<op::Conv>(input);
-    if (!host || final_step(graph, *host) == 0 || host->inputs.size() > 3 ||
+    if (!host || result_scale(graph, *host) == 0 || host->inputs.size() > 3 ||
         graph.type(input) != graph.type(node.outputs[0])) {
       continue;
     }

@@ -9,9 +9,9 @@ namespace {
 /// Whether `value` comes from a product of computed tensors, which nothing else reads on the way.
 /// Elsewhere a hoisted slice would only part a layer from its epilogue.
 bool comes_from_product(Rewriter& rewriter, ValueId value) {
-  constexpr int kMostSteps = 8;
+  constexpr int kMaxSteps = 8;
   const Graph& graph = rewriter.graph();
-  for (int step = 0; step < kMostSteps; ++step) {
+  for (int step = 0; step < kMaxSteps; ++step) {
     const auto node = rewriter.private_producer<op::MatMul, op::Softmax, op::Elementwise>(value);
     if (!node) {
       break;

@@ -7,7 +7,7 @@
 #include "base/dispatch.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewrite.hpp"
-#include "compiler/quant/grids.hpp"
+#include "compiler/quant/scales.hpp"
 
 namespace framejet {
 namespace {
@@ -106,7 +106,7 @@ std::vector<Siblings> find_siblings(const Graph& graph) {
   for (const Node& node : graph.nodes) {
     const auto* conv = std::get_if<op::Conv>(&node.op);
     // Slices of whole vectors are read in place. A few input channels may be coordinates.
-    const int vector = final_step(graph, node) > 0 ? 16 : 8;
+    const int vector = result_scale(graph, node) > 0 ? 16 : 8;
     if (conv == nullptr || conv->groups != 1 || node.inputs.size() != 3 ||
         !is_plain[node.outputs[0]] || graph.shape(node.outputs[0])[1] % vector != 0 ||
         graph.shape(node.inputs[0])[1] < 8) {
@@ -126,7 +126,7 @@ std::vector<Siblings> find_siblings(const Graph& graph) {
 }  // namespace
 
 void fold_summed_convolutions(Graph& graph) {
-  const std::vector<float> grids = find_grids(graph);
+  const std::vector<float> grids = find_scales(graph);
   Rewriter::apply(graph, [&](Rewriter& rewriter, const Node& node) {
     return add_weights(rewriter, node, grids);
   });

@@ -6,7 +6,7 @@
 
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewrite.hpp"
-#include "compiler/quant/grids.hpp"
+#include "compiler/quant/scales.hpp"
 
 namespace framejet {
 namespace {
@@ -21,7 +21,7 @@ struct KnownGrids {
 
 std::optional<ValueId> quantize_earlier(Rewriter& rewriter, const Node& node, KnownGrids& known) {
   Graph& graph = rewriter.graph();
-  const std::optional<float> step = sole_step(graph, node);
+  const std::optional<float> step = as_quantize(graph, node);
   if (!step) {
     return std::nullopt;
   }
@@ -35,7 +35,7 @@ std::optional<ValueId> quantize_earlier(Rewriter& rewriter, const Node& node, Kn
   std::optional<Node> mover =
       rewriter.private_producer<op::Concat, op::Pool, op::Resize, op::Reshape, op::Transpose>(
           input);
-  if (!mover || !keeps_grid(mover->op) ||
+  if (!mover || !preserves_scale(mover->op) ||
       std::ranges::any_of(mover->inputs, [&](ValueId part) { return graph.constant(part); })) {
     known.quantized[{input, *step}] = node.outputs[0];
     return std::nullopt;
@@ -50,7 +50,7 @@ std::optional<ValueId> quantize_earlier(Rewriter& rewriter, const Node& node, Kn
 
 void hoist_quantization(Graph& graph) {
   for (bool changed = true; changed;) {
-    KnownGrids known{find_grids(graph)};
+    KnownGrids known{find_scales(graph)};
     changed = Rewriter::apply(graph, [&](Rewriter& rewriter, const Node& node) {
       return quantize_earlier(rewriter, node, known);
     });
@@ -58,9 +58,9 @@ void hoist_quantization(Graph& graph) {
 }
 
 void fuse_plugin_quantization(Graph& graph) {
-  KnownGrids known{find_grids(graph)};
+  KnownGrids known{find_scales(graph)};
   Rewriter::apply(graph, [&](Rewriter& rewriter, const Node& node) -> std::optional<ValueId> {
-    const std::optional<float> step = sole_step(graph, node);
+    const std::optional<float> step = as_quantize(graph, node);
     const std::optional<Node> plugin = rewriter.private_producer<op::Custom>(node.inputs[0]);
     if (!step || !plugin || plugin->outputs.size() != 1) {
       return std::nullopt;

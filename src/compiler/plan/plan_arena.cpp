@@ -91,7 +91,7 @@ std::vector<Lifetime> find_lifetimes(const Plan& plan, const std::vector<StepSet
 
 /// Whether a block of threads could pass the one's result to the other in its registers.
 bool can_hand_over(const Plan& plan, const Step& first, const Step& second) {
-  constexpr std::int64_t kMostChannels = 256;
+  constexpr std::int64_t kMaxChannels = 256;
   const Node& writer = plan.graph.nodes[first.node];
   const Node& reader = plan.graph.nodes[second.node];
   const auto* any = std::get_if<op::Conv>(&writer.op);
@@ -104,7 +104,7 @@ bool can_hand_over(const Plan& plan, const Step& first, const Step& second) {
     return plan.placements[input].buffer == between.buffer;
   };
   return any->groups == 1 && pointwise->groups == 1 && pointwise->window == op::Window{} &&
-         between.layout.shape[1] <= kMostChannels && between.layout.element != DataType::kFloat32 &&
+         between.layout.shape[1] <= kMaxChannels && between.layout.element != DataType::kFloat32 &&
          !plan.buffers[between.buffer].is_port &&
          std::ranges::count_if(reader.inputs, lies_there) == 1;
 }

@@ -10,9 +10,9 @@
 #include <cmath>
 
 #include "base/dispatch.hpp"
+#include "base/int8.hpp"
 #include "base/pins.hpp"
-#include "base/steps.hpp"
-#include "compiler/quant/grids.hpp"
+#include "compiler/quant/scales.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet {
@@ -89,7 +89,7 @@ Need own_need(const Node& node, std::size_t index) {
     return Need::kHere;
   }
   const bool is_sensitive =
-      holds_any<op::TopK, op::Suppress, op::RunningSum>(node.op) ||
+      holds_any<op::TopK, op::Nms, op::RunningSum>(node.op) ||
       (holds_any<op::Sample>(node.op) && index > 0) ||
       (index >= product_operands(node) && std::ranges::any_of(instructions_of(node.op), is_steep));
   return is_sensitive ? Need::kAllAlong : Need::kNone;
@@ -97,11 +97,11 @@ Need own_need(const Node& node, std::size_t index) {
 
 /// A product over so few numbers turns or mixes coordinates, and costs nothing in float32.
 bool is_geometry(const Graph& graph, const Node& node) {
-  constexpr std::int64_t kMostCoordinates = 4;
+  constexpr std::int64_t kMaxCoordinates = 4;
   if (const auto* conv = std::get_if<op::Conv>(&node.op)) {
-    return conv->window == op::Window{} && graph.shape(node.inputs[0])[1] <= kMostCoordinates;
+    return conv->window == op::Window{} && graph.shape(node.inputs[0])[1] <= kMaxCoordinates;
   }
-  return holds_any<op::MatMul>(node.op) && graph.shape(node.inputs[0]).back() <= kMostCoordinates;
+  return holds_any<op::MatMul>(node.op) && graph.shape(node.inputs[0]).back() <= kMaxCoordinates;
 }
 
 bool has_huge_weights(const Graph& graph, const Node& node) {
@@ -111,16 +111,16 @@ bool has_huge_weights(const Graph& graph, const Node& node) {
 }
 
 bool is_int8_plugin_node(const Graph& graph, const Node& node) {
-  return holds_any<op::Custom>(node.op) && final_step(graph, node) > 0;
+  return holds_any<op::Custom>(node.op) && result_scale(graph, node) > 0;
 }
 
 /// A picture's channels, even in pairs, fill at most half of the bytes that tensor cores are fed
 /// in.
 bool can_be_int8(const Graph& graph, const Node& node, std::span<const float> grids) {
-  constexpr std::int64_t kMostPictureChannels = 8;
+  constexpr std::int64_t kMaxPictureChannels = 8;
   return holds_any<op::Conv>(node.op) && grids[node.inputs[0]] > 0 &&
-         graph.shape(node.inputs[0])[1] > kMostPictureChannels &&
-         find_weight_steps(*graph.constant(node.inputs[1]));
+         graph.shape(node.inputs[0])[1] > kMaxPictureChannels &&
+         find_weight_scales(*graph.constant(node.inputs[1]));
 }
 
 Precision precision_of(const Graph& graph, const Node& node, Precision usual,
@@ -163,7 +163,7 @@ void pass_back(const Node& node, Precision precision, std::vector<Future>& futur
     before.feeds_products |= is_multiplied || after.feeds_products;
     before.is_operand |= is_narrow && (is_multiplied ? !is_int8 : is_moved && after.is_operand);
     before.is_int8_operand |=
-        is_multiplied ? is_int8 : keeps_grid(node.op) && after.is_int8_operand;
+        is_multiplied ? is_int8 : preserves_scale(node.op) && after.is_int8_operand;
     const bool stops = is_multiplied || holds_any<op::MatMul>(node.op);
     before.need =
         std::max({before.need, own_need(node, i), is_narrow || is_moved ? Need::kNone : Need::kHere,
@@ -208,7 +208,7 @@ Precisions choose_precisions(const Graph& graph, Precision usual,
   }
 
   Precisions chosen{
-      std::vector(graph.values.size(), float_precision(usual)), {}, find_grids(graph)};
+      std::vector(graph.values.size(), float_precision(usual)), {}, find_scales(graph)};
   std::vector<float> grids = chosen.grids;
   for (const ValueId value : kept_from_int8) {
     if (value < std::ssize(grids)) {  // The others are copies that a plan has added.

@@ -26,11 +26,11 @@ inline Precision float_precision(Precision precision) {
 struct Precisions {
   std::vector<Precision> of_producer;
   std::vector<DataType> stored;  ///< In a buffer of its own.
-  std::vector<float> grids;      ///< As from find_grids.
+  std::vector<float> grids;      ///< As from find_scales.
 
   /// `layout`, with the step of `value` if it is stored as int8.
   Layout with_step(Layout layout, ValueId value) const {
-    layout.step = layout.element == DataType::kInt8 ? grids[value] : 0;
+    layout.scale = layout.element == DataType::kInt8 ? grids[value] : 0;
     return layout;
   }
 };

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compiler/quant/grids.hpp"
+#include "compiler/quant/scales.hpp"
 
 namespace framejet {
 namespace {
 
-constexpr double kLeastSilu = -0.2785;
+constexpr double kMinSilu = -0.2785;
 
 double function_bound(Function function, double a, double b) {
   switch (function) {
@@ -16,7 +16,7 @@ double function_bound(Function function, double a, double b) {
     case Function::kSigmoid:
       return 0;
     case Function::kSilu:
-      return kLeastSilu;
+      return kMinSilu;
     case Function::kHardSwish:
       return -0.375;
     case Function::kGelu:
@@ -71,15 +71,15 @@ std::vector<double> find_lower_bounds(const Graph& graph) {
     const ValueId first = node.inputs.front();
     const ValueId last = node.inputs.back();
     sigmoid_of[node.outputs[0]] = is_just(node, Function::kSigmoid) ? first : -1;
-    if (const std::optional<float> step = sole_step(graph, node)) {
+    if (const std::optional<float> step = as_quantize(graph, node)) {
       bound = std::min(std::nearbyint(bounds[first] / *step), 0.0) * *step;
     } else if (is_just(node, Function::kMul) &&
                (sigmoid_of[first] == last || sigmoid_of[last] == first)) {
-      bound = kLeastSilu;
+      bound = kMinSilu;
     } else if (const auto* elementwise = std::get_if<op::Elementwise>(&node.op);
                elementwise != nullptr && is_float(graph.type(node.outputs[0]).element)) {
       bound = expression_bound(elementwise->expression, node.inputs, bounds);
-    } else if (keeps_grid(node.op)) {
+    } else if (preserves_scale(node.op)) {
       bound = 0;
       for (const ValueId input : node.inputs) {
         bound = std::min(bound, bounds[input]);

@@ -5,9 +5,9 @@
 #include <numeric>
 #include <utility>
 
-#include "base/steps.hpp"
+#include "base/int8.hpp"
 #include "compiler/ir/reference.hpp"
-#include "compiler/quant/grids.hpp"
+#include "compiler/quant/scales.hpp"
 
 namespace framejet {
 namespace {
@@ -21,7 +21,7 @@ bool is_int8_plugin(const Graph& graph, const Node& node) {
 /// Fewer input channels are a picture or coordinates. A single output is the mean of a box's
 /// distribution, or a score that costs nothing.
 bool gains_from_int8(const Graph& graph, const Node& node) {
-  constexpr std::int64_t kLeastChannels = 8;
+  constexpr std::int64_t kMinChannels = 8;
   if (layer_weights(graph, node) == nullptr) {
     return false;
   }
@@ -29,7 +29,7 @@ bool gains_from_int8(const Graph& graph, const Node& node) {
     const Shape& shape = graph.shape(value);
     return std::holds_alternative<op::Conv>(node.op) ? shape[1] : shape.back();
   };
-  return channels(node.inputs[0]) >= kLeastChannels && channels(node.outputs[0]) > 1;
+  return channels(node.inputs[0]) >= kMinChannels && channels(node.outputs[0]) > 1;
 }
 
 Tensor turned_matrix(const Tensor& matrix) {
@@ -45,7 +45,7 @@ class GroupFinder {
     }
   }
 
-  std::vector<StepGroup> find() && {
+  std::vector<ScaleGroup> find() && {
     std::vector<bool> feeds_layer(graph_.values.size());
     for (auto node = graph_.nodes.rbegin(); node != graph_.nodes.rend(); ++node) {
       const bool is_inner = feeds_layer[node->outputs[0]];
@@ -103,7 +103,7 @@ class GroupFinder {
 
   bool is_source(ValueId value) const {
     const Node* node = producers_[value];
-    return node == nullptr || !keeps_grid(node->op) ||
+    return node == nullptr || !preserves_scale(node->op) ||
            !std::ranges::all_of(node->inputs, [&](ValueId x) { return is_computed_float(x); });
   }
 
@@ -136,10 +136,10 @@ class GroupFinder {
     }
   }
 
-  std::vector<StepGroup> list_groups() {
-    std::vector<StepGroup> groups;
+  std::vector<ScaleGroup> list_groups() {
+    std::vector<ScaleGroup> groups;
     std::map<ValueId, std::size_t> positions;  // By leader.
-    const auto group_of = [&](ValueId value) -> StepGroup& {
+    const auto group_of = [&](ValueId value) -> ScaleGroup& {
       const auto [entry, is_new] = positions.try_emplace(leader_of(value), groups.size());
       return is_new ? groups.emplace_back() : groups[entry->second];
     };
@@ -158,7 +158,7 @@ class GroupFinder {
         group_of(node.inputs[0]).layers.push_back(index);
       }
     }
-    std::erase_if(groups, [&](const StepGroup& group) {
+    std::erase_if(groups, [&](const ScaleGroup& group) {
       return std::ranges::any_of(group.sources, [&](ValueId x) { return is_picture(x); }) ||
              std::ranges::any_of(graph_.outputs, [&](const Port& output) {
                return std::ranges::binary_search(group.members, output.value);
@@ -174,7 +174,7 @@ class GroupFinder {
 
 }  // namespace
 
-std::vector<StepGroup> find_step_groups(const Graph& graph) { return GroupFinder(graph).find(); }
+std::vector<ScaleGroup> find_scale_groups(const Graph& graph) { return GroupFinder(graph).find(); }
 
 const Tensor* layer_weights(const Graph& graph, const Node& node) {
   if (std::holds_alternative<op::Conv>(node.op)) {
@@ -197,13 +197,13 @@ Tensor weights_by_output(const Graph& graph, const Node& node) {
 }
 
 Tensor rounded_weights(const Graph& graph, const Node& node) {
-  const Tensor rounded = round_weights(weights_by_output(graph, node));
+  const Tensor rounded = fake_quantize_weights(weights_by_output(graph, node));
   return std::holds_alternative<op::Conv>(node.op)
              ? rounded
              : turned_matrix(rounded).reshaped(graph.shape(node.inputs[1]));
 }
 
-void quantize(Graph& graph, std::span<const StepGroup> groups, std::span<const float> steps) {
+void quantize(Graph& graph, std::span<const ScaleGroup> groups, std::span<const float> steps) {
   std::vector<float> source_steps(graph.values.size());
   std::map<ValueId, ValueId> rounded;  // The steps of a recurrent layer share their weights.
   for (std::size_t i = 0; i < groups.size(); ++i) {

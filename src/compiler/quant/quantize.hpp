@@ -11,7 +11,7 @@
 namespace framejet {
 
 /// Tensors that share a step, because views, concats, max-pools and upsampling join them.
-struct StepGroup {
+struct ScaleGroup {
   std::vector<ValueId> sources;  ///< Those that are computed. The others are made of these.
   std::vector<ValueId> members;  ///< All of them.
   /// The positions of the nodes that multiply one of them. A shortcut's projection has none.
@@ -19,7 +19,7 @@ struct StepGroup {
 };
 
 /// What is worth storing as INT8, in running order. Pictures, outputs and box arithmetic are not.
-std::vector<StepGroup> find_step_groups(const Graph& graph);
+std::vector<ScaleGroup> find_scale_groups(const Graph& graph);
 
 /// Of a convolution or a linear layer; otherwise null.
 const Tensor* layer_weights(const Graph& graph, const Node& node);
@@ -29,6 +29,6 @@ Tensor weights_by_output(const Graph& graph, const Node& node);
 Tensor rounded_weights(const Graph& graph, const Node& node);
 
 /// `steps` has one for each group: 0 leaves it as it is. Values keep their ids.
-void quantize(Graph& graph, std::span<const StepGroup> groups, std::span<const float> steps);
+void quantize(Graph& graph, std::span<const ScaleGroup> groups, std::span<const float> steps);
 
 }  // namespace framejet

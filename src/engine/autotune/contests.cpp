@@ -8,7 +8,7 @@
 #include "base/log.hpp"
 #include "base/parallel.hpp"
 #include "base/timing/progress.hpp"
-#include "cuda/compiler.hpp"
+#include "cuda/nvrtc.hpp"
 
 namespace framejet {
 namespace {

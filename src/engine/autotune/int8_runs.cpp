@@ -21,7 +21,7 @@ Group group_of(const Plan& plan, const Node& node) {
   Group group{{node.name}, {}, std::holds_alternative<op::Custom>(node.op)};
   for (const std::vector<ValueId>* values : {&node.inputs, &node.outputs}) {
     for (const ValueId value : *values) {
-      if (plan.placements[value].layout.step > 0) {
+      if (plan.placements[value].layout.scale > 0) {
         group.buffers.insert(plan.placements[value].buffer);
       }
     }

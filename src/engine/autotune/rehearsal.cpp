@@ -10,7 +10,7 @@ namespace framejet {
 namespace {
 
 /// The median times of two networks. They take turns, because the GPU's clock drifts.
-std::array<double, 2> race_ms(const cuda::Recording& one, const cuda::Recording& other,
+std::array<double, 2> race_ms(const cuda::CudaGraph& one, const cuda::CudaGraph& other,
                               cuda::Stream& stream) {
   constexpr int kWarmUps = 2;
   constexpr int kRounds = 7;
@@ -37,23 +37,23 @@ std::array<double, 2> race_ms(const cuda::Recording& one, const cuda::Recording&
 
 Choices rehearse(std::span<const Choices> openings, std::span<const Choices> alternatives,
                  cuda::Stream& stream,
-                 const std::function<cuda::Recording(const Choices&)>& record) {
-  constexpr double kMostSeconds = 3;
-  constexpr int kMostSweeps = 2;
-  constexpr double kLeastGain = 0.003;
+                 const std::function<cuda::CudaGraph(const Choices&)>& record) {
+  constexpr double kMaxSeconds = 3;
+  constexpr int kMaxSweeps = 2;
+  constexpr double kMinGain = 0.003;
 
   const Stopwatch stopwatch;
   Choices best = openings.front();
-  cuda::Recording champion = record(best);
+  cuda::CudaGraph champion = record(best);
   const auto challenge = [&](const Choices& choices, std::string_view change) {
-    if (choices == best || stopwatch.seconds() > kMostSeconds) {
+    if (choices == best || stopwatch.seconds() > kMaxSeconds) {
       return false;
     }
-    cuda::Recording challenger = record(choices);
+    cuda::CudaGraph challenger = record(choices);
     const auto [old_ms, new_ms] = race_ms(champion, challenger, stream);
     log::debug("the network takes {:.1f} us with {}, against {:.1f}", 1000 * new_ms, change,
                1000 * old_ms);
-    if (new_ms > (1 - kLeastGain) * old_ms) {
+    if (new_ms > (1 - kMinGain) * old_ms) {
       return false;
     }
     best = choices;
@@ -65,7 +65,7 @@ Choices rehearse(std::span<const Choices> openings, std::span<const Choices> alt
     challenge(opening, "another opening");
   }
   bool has_changed = true;
-  for (int sweep = 0; sweep < kMostSweeps && has_changed; ++sweep) {
+  for (int sweep = 0; sweep < kMaxSweeps && has_changed; ++sweep) {
     has_changed = false;
     for (std::size_t contest = 0; contest < best.size(); ++contest) {
       for (const Choice& alternative : alternatives[contest]) {

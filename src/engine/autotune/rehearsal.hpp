@@ -38,6 +38,6 @@ using Choices = std::vector<Choice>;
 /// seconds at most. `record` makes the network.
 Choices rehearse(std::span<const Choices> openings, std::span<const Choices> alternatives,
                  cuda::Stream& stream,
-                 const std::function<cuda::Recording(const Choices&)>& record);
+                 const std::function<cuda::CudaGraph(const Choices&)>& record);
 
 }  // namespace framejet

@@ -204,23 +204,23 @@ class Tuner {
 
   /// The tactics that came close, with each way to start. None if there is little at stake.
   Choices alternatives_for(const Contest& contest) const {
-    constexpr std::size_t kMostTactics = 3;
+    constexpr std::size_t kMaxTactics = 3;
     constexpr double kCloseEnough = 1.25;
-    constexpr double kLeastShare = 0.015;
+    constexpr double kMinShare = 0.015;
     double stake_ns = 0;
     for (int entrant = 0; entrant < contests_.entrants(); ++entrant) {
       const bool is_in = contests_.contest_of(entrant) == contests_.contest_of(contest.entrant);
       stake_ns += is_in ? contest.best_ns(0) : 0;
     }
     Choices alternatives;
-    if (stake_ns < kLeastShare * all_steps_ns()) {
+    if (stake_ns < kMinShare * all_steps_ns()) {
       return alternatives;
     }
     std::vector<int> close = contest.ranking(0);
     std::erase_if(close, [&](int tactic) {
       return contest.times_at(0)[tactic] > kCloseEnough * contest.best_ns(0);
     });
-    close.resize(std::min(close.size(), kMostTactics));
+    close.resize(std::min(close.size(), kMaxTactics));
     const bool can_start_early = options_.overlap && gpu().architecture >= 90;
     for (const int tactic : close) {
       alternatives.push_back({tactic});
@@ -266,7 +266,7 @@ class Tuner {
           kernels.insert(launch->kernel);
         }
       }
-      return cuda::Recording(
+      return cuda::CudaGraph(
           stream_, [&] { dispatcher_.enqueue(stream_, schedule, options_.batches.front()); });
     });
   }

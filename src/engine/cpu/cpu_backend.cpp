@@ -57,12 +57,12 @@ bool adds_products_in_16_bits() {
 #endif
 }
 
-onnx::Grids grids_for(std::optional<Precision> precision) {
-  using enum onnx::Grids;
+onnx::QuantFormat quant_format_for(std::optional<Precision> precision) {
+  using enum onnx::QuantFormat;
   if (precision != Precision::kInt8) {
-    return kAsArithmetic;
+    return kFloatArithmetic;
   }
-  return adds_products_in_16_bits() ? kAsUnsignedPairsFor16Bits : kAsUnsignedPairs;
+  return adds_products_in_16_bits() ? kUnsignedQdqWithoutVnni : kUnsignedQdq;
 }
 
 ov::Owned<ov::CompiledModel> compile_for_cpu(const onnx::File& file, CpuGoal goal, int streams) {
@@ -88,10 +88,11 @@ ov::Owned<ov::CompiledModel> compile_for_cpu(const onnx::File& file, CpuGoal goa
 
 class CpuBackend final : public Backend {
  public:
-  CpuBackend(const Graph& graph, const Graph& computed, CpuGoal goal, onnx::Grids grids)
+  CpuBackend(const Graph& graph, const Graph& computed, CpuGoal goal,
+             onnx::QuantFormat quant_format)
       : graph_(graph),
         streams_(goal == CpuGoal::kLatency ? 1 : std::min(usable_cores(), kMaxCpuStreams)) {
-    const onnx::File file = onnx::export_graph(computed, grids);
+    const onnx::File file = onnx::export_graph(computed, quant_format);
     compiled_ = compile_for_cpu(file, goal, streams_);
     ov::Owned<ov::Request> request = take_request();
     inputs_ = bind_ports(*request, computed.inputs, file.inputs);
@@ -221,7 +222,7 @@ std::unique_ptr<Backend> make_cpu_backend(const Graph& graph, CpuGoal goal,
     if (computed.nodes.empty()) {
       return make_reference_backend(part);
     }
-    return std::make_unique<CpuBackend>(part, computed, goal, grids_for(precision));
+    return std::make_unique<CpuBackend>(part, computed, goal, quant_format_for(precision));
   });
 }
 

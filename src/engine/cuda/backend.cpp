@@ -32,10 +32,10 @@ CudaBackend::~CudaBackend() {
 }
 
 void CudaBackend::record_ahead() {
-  constexpr int kMostSizes = 32;
+  constexpr int kMaxSizes = 32;
   const std::scoped_lock lock(mutex_);
   for (int batch = 1; batch <= capacity(); ++batch) {
-    if (batch <= kMostSizes || batch == capacity()) {
+    if (batch <= kMaxSizes || batch == capacity()) {
       recording_for(batch);
       movable_run_for(batch);
     }
@@ -188,7 +188,7 @@ void CudaBackend::read_outputs(std::span<Item> results) {
   }
 }
 
-const cuda::Recording& CudaBackend::recording_for(int batch) {
+const cuda::CudaGraph& CudaBackend::recording_for(int batch) {
   CudaEngine& built = engine();
   return recordings_.try_emplace(batch, stream_, [&] { built.enqueue(stream_, batch); })
       .first->second;

@@ -59,7 +59,7 @@ class CudaBackend final : public Backend {
   void drop_engine();
   void write_inputs(std::span<const Item> items);
   void read_outputs(std::span<Item> results);
-  const cuda::Recording& recording_for(int batch);
+  const cuda::CudaGraph& recording_for(int batch);
   MovableRun& movable_run_for(int batch);
   void hold_inputs(std::span<GpuWork* const> works);
 
@@ -69,7 +69,7 @@ class CudaBackend final : public Backend {
   std::mutex mutex_;
   cuda::Stream stream_;
   cuda::PinnedBuffer staging_;
-  std::map<int, cuda::Recording> recordings_;  ///< By batch size, as are the next.
+  std::map<int, cuda::CudaGraph> recordings_;  ///< By batch size, as are the next.
   std::map<int, std::unique_ptr<MovableRun>> movable_runs_;
   StridedCopier copier_;
   cuda::Event last_batch_;

@@ -18,7 +18,7 @@ struct Model;
 struct Plan;
 struct PlanOptions;
 struct Prebuilt;
-struct RowGate;
+struct ScoreGate;
 
 struct CudaOptions {
   Precision precision = Precision::kFp16;
@@ -88,7 +88,7 @@ class CudaEngine {
 
   /// Queues the network for the first `batch` items of the bindings. It neither allocates nor
   /// waits, so it can be recorded. One thread at a time may call it.
-  void enqueue(cuda::Stream& stream, int batch, const RowGate* gate = nullptr);
+  void enqueue(cuda::Stream& stream, int batch, const ScoreGate* gate = nullptr);
   /// With native ports, a detector's one output may have an axis of rows that `enqueue` can gate:
   /// it then fills in only the rows that pass, which saves most of its last steps' work.
   std::optional<int> gated_axis() const;

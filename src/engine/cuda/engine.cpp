@@ -92,7 +92,7 @@ CudaEngine::CudaEngine(const std::shared_ptr<cuda::Gpu>& gpu, Graph graph,
   log::debug("planned {} steps in {:.2f} s", plan.steps.size(), stopwatch.seconds());
 
   CudaOptions fitting = options;
-  for (std::int64_t weight_bytes = least_weight_bytes(plan); !state_;) {
+  for (std::int64_t weight_bytes = min_weight_bytes(plan); !state_;) {
     fit_batches(fitting, plan.arena_bytes, weight_bytes);
     try {
       state_ = std::make_unique<State>(gpu, plan, fitting);
@@ -114,7 +114,7 @@ std::span<const Binding> CudaEngine::outputs() const { return state_->outputs; }
 
 const std::vector<int>& CudaEngine::batches() const { return state_->options.batches; }
 
-void CudaEngine::enqueue(cuda::Stream& stream, int batch, const RowGate* gate) {
+void CudaEngine::enqueue(cuda::Stream& stream, int batch, const ScoreGate* gate) {
   State& state = *state_;
   if (gate == nullptr) {
     state.dispatcher.enqueue(stream, state.schedule_for(batch), batch);

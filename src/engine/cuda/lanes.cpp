@@ -10,7 +10,7 @@ using Progress = std::vector<int>;
 
 /// Best is to follow a step that must be waited for anyway, next a lane that has nothing left to
 /// do, next a new lane. Only when all are taken does a step queue behind unrelated work.
-int choose_lane(const Step& step, const Progress& ended, const Lanes& lanes, int most_lanes) {
+int choose_lane(const Step& step, const Progress& ended, const Lanes& lanes, int max_lanes) {
   const std::vector<int>& last = lanes.last_steps;
   for (const int before : step.after) {
     if (const int lane = lanes.steps[before].lane; last[lane] == before) {
@@ -22,7 +22,7 @@ int choose_lane(const Step& step, const Progress& ended, const Lanes& lanes, int
       return lane;
     }
   }
-  return std::ssize(last) < most_lanes
+  return std::ssize(last) < max_lanes
              ? static_cast<int>(last.size())
              : static_cast<int>(std::ranges::min_element(last) - last.begin());
 }
@@ -33,15 +33,15 @@ void advance(Progress& progress, const Progress& other) {
 
 }  // namespace
 
-Lanes assign_lanes(std::span<const Step> steps, int most_lanes) {
+Lanes assign_lanes(std::span<const Step> steps, int max_lanes) {
   Lanes lanes;
   std::vector<Progress> after_step;
   for (int index = 0; index < std::ssize(steps); ++index) {
-    Progress ended(most_lanes, -1);
+    Progress ended(max_lanes, -1);
     for (const int before : steps[index].after) {
       advance(ended, after_step[before]);
     }
-    LaneEntry entry{choose_lane(steps[index], ended, lanes, most_lanes)};
+    LaneEntry entry{choose_lane(steps[index], ended, lanes, max_lanes)};
     entry.is_first = entry.lane == std::ssize(lanes.last_steps);
     if (entry.is_first) {
       lanes.last_steps.push_back(index);

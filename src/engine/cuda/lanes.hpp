@@ -20,7 +20,7 @@ struct Lanes {
   std::vector<int> last_steps;  ///< Of each lane.
 };
 
-/// Spreads independent branches over at most `most_lanes`.
-Lanes assign_lanes(std::span<const Step> steps, int most_lanes);
+/// Spreads independent branches over at most `max_lanes`.
+Lanes assign_lanes(std::span<const Step> steps, int max_lanes);
 
 }  // namespace framejet

@@ -9,7 +9,7 @@ namespace framejet {
 namespace {
 
 /// With fewer, as a DETR has, there is nothing to gain.
-constexpr std::int64_t kLeastLazyRows = 1024;
+constexpr std::int64_t kMinLazyRows = 1024;
 
 /// By node: whether only the output and other such nodes read it.
 std::vector<bool> find_last_nodes(const Graph& graph) {
@@ -58,7 +58,7 @@ std::optional<LazyHead> find_lazy_head(const Plan& plan) {
   }
   LazyHead head{.row_axis = shape[1] > shape[2] ? 1 : 2};
   const int column_axis = 3 - head.row_axis;
-  if (shape[head.row_axis] < kLeastLazyRows || shape[column_axis] <= RowGate::kBoxColumns) {
+  if (shape[head.row_axis] < kMinLazyRows || shape[column_axis] <= ScoreGate::kBoxColumns) {
     return std::nullopt;
   }
   const Tail tail{.graph = graph,
@@ -76,7 +76,7 @@ std::optional<LazyHead> find_lazy_head(const Plan& plan) {
   return head;
 }
 
-void LinkedHead::enqueue(cuda::Stream& stream, int batch, const RowGate& gate) const {
+void LinkedHead::enqueue(cuda::Stream& stream, int batch, const ScoreGate& gate) const {
   launch.kernel->launch(stream, tactic.grid(batch), launch.arguments, gate);
 }
 

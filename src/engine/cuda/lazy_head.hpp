@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "compiler/kernels/pointwise/row_gate.cuh"
+#include "compiler/kernels/pointwise/score_gate.cuh"
 #include "engine/cuda/linker.hpp"
 
 namespace framejet {
@@ -25,7 +25,7 @@ std::optional<LazyHead> find_lazy_head(const Plan& plan);
 struct LinkedHead : LazyHead {
   Launch launch;
 
-  void enqueue(cuda::Stream& stream, int batch, const RowGate& gate) const;
+  void enqueue(cuda::Stream& stream, int batch, const ScoreGate& gate) const;
 };
 
 std::optional<LinkedHead> link_lazy_head(const Plan& plan, Linker& linker);

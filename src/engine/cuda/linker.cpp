@@ -9,7 +9,7 @@
 #include "base/parallel.hpp"
 #include "base/timing/progress.hpp"
 #include "base/timing/stopwatch.hpp"
-#include "cuda/compiler.hpp"
+#include "cuda/nvrtc.hpp"
 
 namespace framejet {
 namespace {
@@ -62,7 +62,7 @@ class DeviceTables {
 
 void Launch::enqueue(cuda::Stream& stream, int batch, bool may_start_early,
                      bool runs_backwards) const {
-  if (batch >= least_library_batch) {
+  if (batch >= min_library_batch) {
     library_call.enqueue(stream);
     return;
   }
@@ -81,7 +81,7 @@ void Launch::enqueue(cuda::Stream& stream, int batch, bool may_start_early,
 double time_launch_ms(const Launch& launch, cuda::Stream& stream, int batch, bool starts_early) {
   // Launched one by one, a short kernel would time the host.
   constexpr int kLaunches = 12;
-  const cuda::Recording recording(stream, [&] {
+  const cuda::CudaGraph cuda_graph(stream, [&] {
     for (int i = 0; i < kLaunches; ++i) {
       launch.enqueue(stream, batch, starts_early && i > 0);
     }
@@ -91,7 +91,7 @@ double time_launch_ms(const Launch& launch, cuda::Stream& stream, int batch, boo
     mark = cuda::Event(stream.gpu(), cuda::Event::Kind::kTimed);
   }
   for (const cuda::Event& mark : marks) {
-    recording.replay(stream);
+    cuda_graph.replay(stream);
     stream.record(mark);
   }
   return std::min(marks[1].ms_since(marks[0]), marks[2].ms_since(marks[1])) / kLaunches;

@@ -22,11 +22,11 @@ struct Launch {
   KernelArguments arguments;
   cuda::TensorMap map;       ///< If the tactic has a walk.
   LibraryCall library_call;  ///< It runs in the kernel's place, from the least batch on.
-  int least_library_batch = INT32_MAX;
+  int min_library_batch = INT32_MAX;
   bool starts_late = false;  ///< Even where it may start early.
 
   std::string name(int batch) const {
-    return batch >= least_library_batch ? library_call.name : tactic.name();
+    return batch >= min_library_batch ? library_call.name : tactic.name();
   }
   void enqueue(cuda::Stream& stream, int batch, bool may_start_early,
                bool runs_backwards = false) const;

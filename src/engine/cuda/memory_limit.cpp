@@ -7,7 +7,7 @@
 
 namespace framejet {
 
-std::int64_t least_weight_bytes(const Plan& plan) {
+std::int64_t min_weight_bytes(const Plan& plan) {
   std::map<ValueId, std::int64_t> constants;
   for (const Step& step : plan.steps) {
     for (const ValueId input : plan.graph.nodes[step.node].inputs) {

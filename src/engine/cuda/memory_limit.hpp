@@ -8,7 +8,7 @@
 namespace framejet {
 
 /// What the plan's constants take without padding. Only packing them tells the rest.
-std::int64_t least_weight_bytes(const Plan& plan);
+std::int64_t min_weight_bytes(const Plan& plan);
 
 /// Gives up the largest of `options.batches`, if they may shrink, until the arena and the weights
 /// are within the limit. Otherwise throws a ModelError with the need and the limit.

@@ -33,7 +33,7 @@ RunSplit split_run(std::span<const Step> steps, std::span<const PortUses> uses, 
   for (int port = 0; port < port_count; ++port) {
     split.is_movable[port] = std::ranges::none_of(
         uses, [&](const PortUses& use) { return std::ranges::count(use.fixed_ports, port) > 0; });
-    if (assign_phases(steps, uses, split) > kMostLooseLaunches) {
+    if (assign_phases(steps, uses, split) > kMaxLooseLaunches) {
       split.is_movable[port] = false;
     }
   }
@@ -54,7 +54,7 @@ MovableRun::MovableRun(cuda::Stream& stream, Dispatcher& dispatcher, const Sched
     }
     for (const PortSlot& slot : find_slots(*launch, ports)) {
       const bool is_fixed =
-          batch >= launch->least_library_batch || (launch->tactic.walk && slot.slot == 0);
+          batch >= launch->min_library_batch || (launch->tactic.walk && slot.slot == 0);
       (is_fixed ? uses[step].fixed_ports : uses[step].ports).push_back(slot.port);
     }
   }

@@ -28,7 +28,7 @@ struct RunSplit {
 
 /// A port that is used in mid-network takes all later steps out of the graph. Past this many
 /// launches, copying it is cheaper.
-inline constexpr int kMostLooseLaunches = 16;
+inline constexpr int kMaxLooseLaunches = 16;
 
 /// No step is in an earlier phase than one that it waits for.
 RunSplit split_run(std::span<const Step> steps, std::span<const PortUses> uses, int port_count);
@@ -65,7 +65,7 @@ class MovableRun {
   int batch_;
   std::vector<bool> is_movable_;
   std::vector<LooseLaunch> before_;
-  std::optional<cuda::Recording> recording_;
+  std::optional<cuda::CudaGraph> recording_;
   std::vector<LooseLaunch> after_;
 };
 

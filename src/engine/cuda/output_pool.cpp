@@ -78,9 +78,9 @@ OutputPool::~OutputPool() {
 
 GpuTensor OutputPool::take(const TensorType& type, CudaStream stream) {
   // Few sizes, so that outputs whose size depends on the data find a block too.
-  constexpr std::size_t kLeastBytes = 256;
+  constexpr std::size_t kMinBytes = 256;
   const std::size_t bytes = std::bit_ceil(
-      std::max<std::size_t>(element_count(type.shape) * size_bytes(type.element), kLeastBytes));
+      std::max<std::size_t>(element_count(type.shape) * size_bytes(type.element), kMinBytes));
   // A block that another caller's stream still uses would tie this caller to that one's pace.
   const auto suits = [&](const Block& block) {
     return block.buffer.size() == bytes &&

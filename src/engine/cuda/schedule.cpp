@@ -7,7 +7,7 @@
 namespace framejet {
 namespace {
 
-constexpr int kMostLanes = 8;
+constexpr int kMaxLanes = 8;
 
 }  // namespace
 
@@ -21,7 +21,7 @@ const Launch* Schedule::find(int step) const {
 Dispatcher::Dispatcher(const std::shared_ptr<cuda::Gpu>& gpu, const Plan& plan, bool overlaps)
     : overlaps_(overlaps),
       steps_(plan.steps),
-      lanes_(assign_lanes(plan.steps, overlaps ? kMostLanes : 1)),
+      lanes_(assign_lanes(plan.steps, overlaps ? kMaxLanes : 1)),
       started_(gpu),
       ended_(plan.steps.size()) {
   for (std::size_t lane = 0; lane < std::max<std::size_t>(lanes_.last_steps.size(), 1); ++lane) {

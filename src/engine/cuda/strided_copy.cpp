@@ -1,7 +1,7 @@
 #include "engine/cuda/strided_copy.hpp"
 
 #include "base/tensor/layout.hpp"
-#include "cuda/compiler.hpp"
+#include "cuda/nvrtc.hpp"
 
 namespace framejet {
 

@@ -63,7 +63,8 @@ bool CameraPackets::begin(bool on_gpu) {
   }
   first_stream_ = ahead_->stream;
   if (on_gpu) {
-    const DecoderOpenings::Turn turn = DecoderOpenings::of_process().book(Time::clock::now());
+    const DecoderOpenSchedule::Turn turn =
+        DecoderOpenSchedule::of_process().book(Time::clock::now());
     opening_ = turn.opening;
     sleep_until(turn.time, stop_);
   }

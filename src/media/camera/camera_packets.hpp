@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "media/camera/decoder_openings.hpp"
+#include "media/camera/decoder_open_schedule.hpp"
 #include "media/camera/receiver.hpp"
 
 namespace framejet {
@@ -62,7 +62,7 @@ class CameraPackets final : public PacketSource {
   std::int64_t connection_stretch_ = 0;  ///< The first of the latest connection.
   std::int64_t dropped_ = 0;
   std::optional<Time> in_vain_since_;
-  DecoderOpenings::Token opening_;  ///< Until the decoder has taken its first packet.
+  DecoderOpenSchedule::Token opening_;  ///< Until the decoder has taken its first packet.
 };
 
 }  // namespace framejet

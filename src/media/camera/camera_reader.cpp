@@ -7,7 +7,7 @@
 #include "framejet/error.hpp"
 #include "media/camera/camera_clock.hpp"
 #include "media/camera/camera_packets.hpp"
-#include "media/decode/decode_lane.hpp"
+#include "media/decode/decode_session.hpp"
 #include "media/pixels/aspect.hpp"
 
 namespace framejet {
@@ -21,8 +21,8 @@ class CameraReader final : public Reader {
         clock_(options.access.timeout_seconds),
         receiver_(source, options, std::move(first)),
         packets_(receiver_, options.stop, options.on_down) {
-    constexpr int kMostThreads = 3;  // Each beyond the first holds one frame back.
-    options_.software_threads = std::min(options.software_threads, kMostThreads);
+    constexpr int kMaxThreads = 3;  // Each beyond the first holds one frame back.
+    options_.software_threads = std::min(options.software_threads, kMaxThreads);
   }
 
   std::optional<Frame> read() override {
@@ -44,12 +44,14 @@ class CameraReader final : public Reader {
   bool is_camera() const override { return true; }
   std::int64_t take_dropped_frames() override { return std::exchange(dropped_, 0); }
   std::int64_t take_damaged_frames() override { return std::exchange(damaged_, 0); }
-  void reserve(const MostHeld& most_held) override { most_held_ = most_held; }
+  void reserve(const MaxHeldFrames& max_held) override { max_held_ = max_held; }
 
  private:
   using Clock = std::chrono::steady_clock;
 
-  bool may_use_nvdec() const { return options_.gpu && options_.decoder != Decoder::kSoftware; }
+  bool may_use_nvdec() const {
+    return options_.gpu && options_.decoder != DecoderChoice::kSoftware;
+  }
 
   /// Nothing at a stop.
   std::optional<Decoded> decode() {
@@ -74,8 +76,8 @@ class CameraReader final : public Reader {
     if (lane_) {
       if (std::optional<Decoded> decoded = lane_->next()) {
         packets_.note_frame();
-        if (SurfacePool* surfaces = lane_->surfaces(); surfaces != nullptr && most_held_) {
-          surfaces->reserve(most_held_(decoded->frame.picture.size_bytes()));
+        if (SurfacePool* surfaces = lane_->surfaces(); surfaces != nullptr && max_held_) {
+          surfaces->reserve(max_held_(decoded->frame.picture.size_bytes()));
         }
         return decoded;
       }
@@ -103,7 +105,7 @@ class CameraReader final : public Reader {
     const Clock::time_point now = Clock::now();
     packets_.take_dropped();
     next_index_ = 0;
-    if (options_.gpu && DecoderOpenings::of_process().is_rush()) {
+    if (options_.gpu && DecoderOpenSchedule::of_process().is_rush()) {
       catching_up_since_.reset();
       return false;
     }
@@ -118,7 +120,7 @@ class CameraReader final : public Reader {
     }
     if (std::exchange(connection_, stream.connection) != stream.connection) {
       clock_.note_reconnection();
-      playing_ = options_.gpu ? DecoderOpenings::of_process().begin_playing() : nullptr;
+      playing_ = options_.gpu ? DecoderOpenSchedule::of_process().begin_playing() : nullptr;
     }
     const std::int64_t dropped = packets_.take_dropped();
     dropped_ += dropped;
@@ -159,7 +161,7 @@ class CameraReader final : public Reader {
 
   std::string name_;
   ReadOptions options_;
-  MostHeld most_held_;
+  MaxHeldFrames max_held_;
   CameraClock clock_;
   std::int64_t connection_ = 0;  ///< Of the last frame that was delivered.
   std::int64_t next_index_ = 0;
@@ -168,11 +170,11 @@ class CameraReader final : public Reader {
   bool uses_hardware_ = false;
   std::optional<Clock::time_point> catching_up_since_;
   Clock::time_point next_warning_;
-  DecoderOpenings::Token playing_;
+  DecoderOpenSchedule::Token playing_;
 
   Receiver receiver_;
   CameraPackets packets_;
-  std::optional<DecodeLane> lane_;
+  std::optional<DecodeSession> lane_;
 };
 
 }  // namespace

@@ -7,7 +7,7 @@
 #include <string>
 #include <thread>
 
-#include "media/camera/backlog.hpp"
+#include "media/camera/packet_queue.hpp"
 #include "media/demux/demuxer.hpp"
 #include "media/demux/live_playlist.hpp"
 
@@ -47,7 +47,7 @@ class Receiver {
 
   std::mutex mutex_;
   std::condition_variable_any has_more_;
-  Backlog backlog_;
+  PacketQueue backlog_;
   bool is_hanging_up_ = false;
   std::jthread thread_;
 };

@@ -39,7 +39,7 @@ const AVCodec* find_cuda_decoder(AVCodecID id) {
 std::string describe_refusal(const AVCodecContext& decoder) noexcept {
   try {
     const char* format = av_get_pix_fmt_name(decoder.sw_pix_fmt);
-    const std::string complaint = av::take_complaint();
+    const std::string complaint = av::take_logged_error();
     return fmt::format("NVDEC does not take {} {} at {}x{}{}", avcodec_get_name(decoder.codec_id),
                        format != nullptr ? format : "video", decoder.width, decoder.height,
                        complaint.empty() ? "" : " (" + complaint + ")");
@@ -63,8 +63,8 @@ int count_hardware_decoders(const cuda::Gpu& gpu) {
     int (*ask)(Capabilities*) = nullptr;
     const std::string names[] = {"libnvcuvid.so.1"};
     Library::open("NVDEC", names, "install NVIDIA's driver").bind(ask, "cuvidGetDecoderCaps");
-    const cuda::NoRecording no_recording;
-    const cuda::Current current(gpu);
+    const cuda::NoGraphCapture no_capture;
+    const cuda::ContextScope current(gpu);
     return ask(&capabilities) == 0 && capabilities.is_supported != 0 ? capabilities.decoders : 0;
   } catch (const DeviceError&) {
     return 0;  // The readers find that out too, and say so.
@@ -93,10 +93,10 @@ av::CodecPtr Nvdec::make_decoder(AVCodecID id) {
     refusal_ = fmt::format("this FFmpeg has no NVDEC path for {}", avcodec_get_name(id));
     return nullptr;
   }
-  av::take_complaint();
+  av::take_logged_error();
   av::BufferPtr device = share_with_ffmpeg(stream_);
   if (!device) {
-    refusal_ = fmt::format("FFmpeg cannot use the NVIDIA driver ({})", av::take_complaint());
+    refusal_ = fmt::format("FFmpeg cannot use the NVIDIA driver ({})", av::take_logged_error());
     return nullptr;
   }
 

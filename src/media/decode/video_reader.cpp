@@ -7,7 +7,7 @@
 
 #include "base/log.hpp"
 #include "framejet/error.hpp"
-#include "media/decode/split_decoding.hpp"
+#include "media/decode/parallel_decoder.hpp"
 #include "media/demux/pacer.hpp"
 #include "media/demux/timeline.hpp"
 #include "media/pixels/aspect.hpp"
@@ -72,13 +72,13 @@ class VideoReader final : public Reader {
 
   int decoders_worth_opening() const {
     const bool is_sought = options_.from_seconds > 0;  // Spans are cut from front to back.
-    if (!EntryPoints::knows(demuxer_->parameters().codec_id) || is_sought || options_.realtime ||
-        options_.loop || !options_.named_decoders.empty()) {
+    if (!RandomAccessFinder::knows(demuxer_->parameters().codec_id) || is_sought ||
+        options_.realtime || options_.loop || !options_.named_decoders.empty()) {
       return 1;
     }
     // A bare stream has no length, and is taken to be long.
     const std::int64_t frames = expected_frames_.value_or(INT32_MAX);
-    const std::int64_t worthwhile = frames / std::max(options_.least_frames_per_decoder, 1);
+    const std::int64_t worthwhile = frames / std::max(options_.min_frames_per_decoder, 1);
     return static_cast<int>(std::clamp<std::int64_t>(worthwhile, 1, options_.decoders));
   }
 
@@ -284,8 +284,8 @@ class VideoReader final : public Reader {
 
   std::optional<Pacer> pacer_;
   // One of the two.
-  std::optional<DecodeLane> lane_;
-  std::optional<SplitDecoding> split_;
+  std::optional<DecodeSession> lane_;
+  std::optional<ParallelDecoder> split_;
 };
 
 }  // namespace

@@ -16,7 +16,7 @@ extern "C" {
 #include "media/demux/video_device.hpp"
 #include "media/file_types.hpp"
 #include "media/image/streamed_image.hpp"
-#include "media/pixels/describe.hpp"
+#include "media/pixels/pixel_format.hpp"
 #include "media/url.hpp"
 
 namespace framejet {
@@ -111,7 +111,7 @@ void Demuxer::open_file(const std::string& path) {
 
   // A playlist may name other files, but must not lead onto the network.
   av::Options options{{"protocol_whitelist", "file"}};
-  av::take_complaint();
+  av::take_logged_error();
   AVFormatContext* input = av::allocated(avformat_alloc_context());
   input->interrupt_callback = patience_->as_callback();
   input->pb = file_->io();
@@ -120,7 +120,7 @@ void Demuxer::open_file(const std::string& path) {
       avformat_open_input(&input, ("file:" + path).c_str(), format, options.address());
   input_.reset(input);
   if (status < 0) {
-    const std::string complaint = av::take_complaint();
+    const std::string complaint = av::take_logged_error();
     if (complaint.starts_with("moov atom not found")) {
       throw SourceError("the MP4 has no index: it is cut short, or its recording never finished");
     }

@@ -8,9 +8,9 @@
 
 #include "framejet/error.hpp"
 #include "media/demux/input_file.hpp"
+#include "media/demux/io_deadline.hpp"
+#include "media/demux/loop_timestamps.hpp"
 #include "media/demux/packet_source.hpp"
-#include "media/demux/patience.hpp"
-#include "media/demux/rounds.hpp"
 #include "media/demux/tls_check.hpp"
 #include "media/reader.hpp"
 
@@ -92,7 +92,7 @@ class Demuxer final : public PacketSource {
   void renew_deadline();
   std::string explain(int status) const;
 
-  std::shared_ptr<Patience> patience_ = std::make_shared<Patience>();
+  std::shared_ptr<IoDeadline> patience_ = std::make_shared<IoDeadline>();
   double camera_timeout_seconds_;
   bool is_device_;
   bool is_camera_;
@@ -101,7 +101,7 @@ class Demuxer final : public PacketSource {
       false;  ///< The file only resembles its format, and its name does not help.
   std::shared_ptr<TlsCheck> tls_;
   av::PacketPtr first_packet_;  ///< If it had to be read to find the stream.
-  std::optional<Rounds> rounds_;
+  std::optional<LoopTimestamps> rounds_;
   std::optional<InputFile> file_;
   av::InputPtr input_;
   AVStream* stream_ = nullptr;

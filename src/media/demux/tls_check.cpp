@@ -94,13 +94,13 @@ int TlsCheck::open(AVFormatContext* input, AVIOContext** io, const char* url, in
     const bool verifies = tls_obstacle(url).empty() &&
                           av_dict_set(options, "tls_verify", "1", 0) >= 0 &&
                           av_dict_set(options, "ca_file", ca_file, 0) >= 0;
-    av::take_complaint();
+    av::take_logged_error();
     char* const blacklist = input->protocol_blacklist;
     input->protocol_blacklist = verifies ? nullptr : blacklist;
     const int status = check.default_open_(input, io, url, flags, options);
     input->protocol_blacklist = blacklist;
     if (status < 0) {
-      check.note(av::take_complaint());
+      check.note(av::take_logged_error());
     }
     return status;
   } catch (const std::exception&) {

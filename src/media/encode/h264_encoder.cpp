@@ -17,7 +17,7 @@ int frames_in_half_a_second(const H264Format& format) {
 }
 
 av::CodecPtr configure_h264(const AVCodec& codec, const H264Format& format) {
-  constexpr int kMostThreads = 8;  // Each holds frames, and many sources may be written at once.
+  constexpr int kMaxThreads = 8;  // Each holds frames, and many sources may be written at once.
   const double keyframe_seconds = format.is_watched_live ? 1 : 4;
   av::CodecPtr encoder(av::allocated(avcodec_alloc_context3(&codec)));
   encoder->width = format.like->width;
@@ -31,7 +31,7 @@ av::CodecPtr configure_h264(const AVCodec& codec, const H264Format& format) {
   encoder->gop_size = std::max(static_cast<int>(keyframe_seconds * av_q2d(format.rate)), 10);
   encoder->max_b_frames = 0;  // With them, MP4 misstates the length of a video whose rate varies.
   encoder->bit_rate = 0;
-  encoder->thread_count = std::min({usable_cores(), kMostThreads, frames_in_half_a_second(format)});
+  encoder->thread_count = std::min({usable_cores(), kMaxThreads, frames_in_half_a_second(format)});
   if (format.global_header) {
     encoder->flags |= AV_CODEC_FLAG_GLOBAL_HEADER;
   }

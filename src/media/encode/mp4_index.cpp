@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "base/log.hpp"
-#include "media/encode/output_file.hpp"
+#include "media/encode/muxer.hpp"
 
 namespace framejet {
 namespace {
@@ -16,7 +16,7 @@ void copy_with_index(const std::string& path, const char* muxer, double last_fra
   const int opening =
       avformat_open_input(&opened, ("file:" + path).c_str(), av_find_input_format("mov"), nullptr);
   const av::InputPtr input(opened);
-  OutputFile copy(path, IfExists::kReplace, muxer);
+  Muxer copy(path, IfExists::kReplace, muxer);
   copy.check(opening);
 
   const AVStream& from = *input->streams[0];

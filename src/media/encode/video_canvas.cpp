@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "media/pixels/describe.hpp"
+#include "media/pixels/pixel_format.hpp"
 #include "media/pixels/render.hpp"
 
 namespace framejet {

@@ -114,7 +114,7 @@ void VideoFile::write_packet(AVPacket& packet) {
 }
 
 void VideoFile::publish_with(AVPacket& first) {
-  OutputFile& file = file_.emplace(path_, options_.if_exists, container_.muxer);
+  Muxer& file = file_.emplace(path_, options_.if_exists, container_.muxer);
   AVStream& stream = file.stream();
   file.check(avcodec_parameters_from_context(stream.codecpar, encoder_.get()));
   stream.time_base = file_tick_;

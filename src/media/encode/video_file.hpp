@@ -6,7 +6,7 @@
 #include <string>
 
 #include "cuda/stream.hpp"
-#include "media/encode/output_file.hpp"
+#include "media/encode/muxer.hpp"
 
 namespace framejet {
 
@@ -46,7 +46,7 @@ class VideoFile {
   double last_duration_ = 0;
   std::deque<std::int64_t> durations_;  ///< Of the frames that are inside the encoder.
   av::PacketPtr first_packet_;          ///< It waits for the second, which tells how long it lasts.
-  std::optional<OutputFile> file_;
+  std::optional<Muxer> file_;
   bool is_published_ = false;
 };
 

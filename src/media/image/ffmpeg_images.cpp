@@ -6,7 +6,7 @@
 
 #include "media/byte_order.hpp"
 #include "media/image/formats.hpp"
-#include "media/pixels/describe.hpp"
+#include "media/pixels/pixel_format.hpp"
 
 namespace framejet {
 namespace {
@@ -35,7 +35,7 @@ class ImageDecoder {
       throw SourceError("this FFmpeg cannot decode {}", image_type_name(type));
     }
     decoder_.reset(av::allocated(avcodec_alloc_context3(codec)));
-    av::take_complaint();
+    av::take_logged_error();
     if (parameters != nullptr) {
       check_picture_size({parameters->width, parameters->height});
       check(avcodec_parameters_to_context(decoder_.get(), parameters));
@@ -70,7 +70,7 @@ class ImageDecoder {
 
   void check(int status) const {
     if (status < 0) {
-      const std::string complaint = av::take_complaint();
+      const std::string complaint = av::take_logged_error();
       check_picture_size(size_);
       check_size_complaint(complaint);
       throw undecodable_image_error(type_, complaint);
@@ -160,14 +160,14 @@ class Animation final : public ImageFile {
     const MemoryInput memory(content);
     AVFormatContext* opened = av::allocated(avformat_alloc_context());
     opened->pb = memory.io();
-    av::take_complaint();
+    av::take_logged_error();
     const int status = avformat_open_input(&opened, "", format, nullptr);
     const av::InputPtr input(opened);  // A failure has freed it, and left it null.
     if (status >= 0 && input->nb_streams > 0) {
       read_packets(type, *input);
     }
     if (packets_.empty()) {
-      throw undecodable_image_error(type, av::take_complaint());
+      throw undecodable_image_error(type, av::take_logged_error());
     }
   }
 
@@ -199,7 +199,7 @@ class Animation final : public ImageFile {
       }
     }
     if (status != AVERROR_EOF) {
-      throw undecodable_image_error(type, av::take_complaint());
+      throw undecodable_image_error(type, av::take_logged_error());
     }
     unsent_ = packets_;
   }

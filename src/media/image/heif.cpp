@@ -8,7 +8,7 @@
 
 #include "media/image/formats.hpp"
 #include "media/image/heif_boxes.hpp"
-#include "media/pixels/describe.hpp"
+#include "media/pixels/pixel_format.hpp"
 
 namespace framejet {
 namespace {

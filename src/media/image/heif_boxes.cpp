@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "media/byte_order.hpp"
-#include "media/pixels/describe.hpp"
+#include "media/pixels/pixel_format.hpp"
 
 namespace framejet {
 namespace {

@@ -7,7 +7,7 @@
 #include "base/files.hpp"
 #include "base/log.hpp"
 #include "framejet/error.hpp"
-#include "media/decode/delivery.hpp"
+#include "media/decode/frame_uploader.hpp"
 #include "media/demux/timeline.hpp"
 #include "media/image/image_file.hpp"
 #include "media/pixels/aspect.hpp"
@@ -149,7 +149,7 @@ class ImageReader final : public Reader {
   bool is_set_;
   ReadOptions options_;
   double period_;
-  Delivery delivery_;
+  FrameUploader delivery_;
 
   std::size_t next_file_ = 0;
   std::string content_;

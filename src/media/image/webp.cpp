@@ -6,7 +6,7 @@
 
 #include "media/image/exif.hpp"
 #include "media/image/formats.hpp"
-#include "media/pixels/describe.hpp"
+#include "media/pixels/pixel_format.hpp"
 
 namespace framejet {
 namespace {

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <vector>
 
-#include "media/pixels/describe.hpp"
+#include "media/pixels/pixel_format.hpp"
 
 namespace framejet {
 namespace {

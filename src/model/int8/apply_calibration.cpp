@@ -45,11 +45,11 @@ template <typename... Args>
 /// Another export of one network may name a few tensors otherwise, but two networks from one
 /// exporter also share a good part of their names.
 void check_tensor_names(const Model& model, const Calibration& calibration) {
-  constexpr double kLeastKnownShare = 0.8;
+  constexpr double kMinKnownShare = 0.8;
   std::vector<std::string_view> unknown;
   int count = 0;
-  for (const auto* steps : {&calibration.steps, &calibration.kept_steps}) {
-    for (const auto& [name, step] : *steps) {
+  for (const auto* scales : {&calibration.scales, &calibration.fp16_scales}) {
+    for (const auto& [name, scale] : *scales) {
       // TensorRT adds tensors of its own.
       const bool is_made_up = name.starts_with("(Unnamed") || name.starts_with("ONNXTRT_");
       count += is_made_up ? 0 : 1;
@@ -58,7 +58,7 @@ void check_tensor_names(const Model& model, const Calibration& calibration) {
       }
     }
   }
-  if (count - std::ssize(unknown) < kLeastKnownShare * count) {
+  if (count - std::ssize(unknown) < kMinKnownShare * count) {
     refuse_as_foreign("this one lacks {} of its {} tensors, such as '{}'", unknown.size(), count,
                       unknown.front());
   }
@@ -75,16 +75,16 @@ void check_weight_norms(const Graph& graph, const Calibration& calibration) {
 }
 
 /// The largest among its members. A source that is not listed leaves the group without one.
-GroupStep find_group_step(const StepGroup& group, const NamesByValue& names,
-                          const Calibration& calibration) {
-  GroupStep found;
+GroupScale find_group_scale(const ScaleGroup& group, const NamesByValue& names,
+                            const Calibration& calibration) {
+  GroupScale found;
   for (const ValueId member : group.members) {
     bool is_listed = names[member].empty() || !std::ranges::binary_search(group.sources, member);
     for (const std::string& name : names[member]) {
-      for (const auto* steps : {&calibration.steps, &calibration.kept_steps}) {
-        if (const auto entry = steps->find(name); entry != steps->end()) {
-          found = {std::max(found.step, entry->second),
-                   found.is_kept || steps == &calibration.kept_steps};
+      for (const auto* scales : {&calibration.scales, &calibration.fp16_scales}) {
+        if (const auto entry = scales->find(name); entry != scales->end()) {
+          found = {std::max(found.scale, entry->second),
+                   found.is_kept || scales == &calibration.fp16_scales};
           is_listed = true;
         }
       }
@@ -98,15 +98,16 @@ GroupStep find_group_step(const StepGroup& group, const NamesByValue& names,
 
 }  // namespace
 
-Calibration make_calibration(const Model& model, std::span<const StepGroup> groups,
-                             std::span<const GroupStep> steps) {
+Calibration make_calibration(const Model& model, std::span<const ScaleGroup> groups,
+                             std::span<const GroupScale> scales) {
   const NamesByValue names = names_by_value(model);
   Calibration calibration{.weight_norms = weight_norms(model.graph)};
   for (std::size_t i = 0; i < groups.size(); ++i) {
     for (const ValueId member : groups[i].members) {
       for (const std::string& name : names[member]) {
-        if (steps[i].step > 0) {
-          (steps[i].is_kept ? calibration.kept_steps : calibration.steps)[name] = steps[i].step;
+        if (scales[i].scale > 0) {
+          (scales[i].is_kept ? calibration.fp16_scales : calibration.scales)[name] =
+              scales[i].scale;
         }
       }
     }
@@ -114,7 +115,7 @@ Calibration make_calibration(const Model& model, std::span<const StepGroup> grou
   return calibration;
 }
 
-std::optional<Precision> pinned_precision(const Model& model, const StepGroup& group) {
+std::optional<Precision> pinned_precision(const Model& model, const ScaleGroup& group) {
   std::optional<Precision> widest;
   for (const int layer : group.layers) {
     if (const std::optional<Precision> pinned =
@@ -129,21 +130,21 @@ void apply_calibration(Model& model, const Calibration& calibration) {
   check_tensor_names(model, calibration);
   check_weight_norms(model.graph, calibration);
   const NamesByValue names = names_by_value(model);
-  const std::vector<StepGroup> groups = find_step_groups(model.graph);
-  std::vector<float> steps;
+  const std::vector<ScaleGroup> groups = find_scale_groups(model.graph);
+  std::vector<float> scales;
   bool has_any = false;
-  for (const StepGroup& group : groups) {
-    const GroupStep found = find_group_step(group, names, calibration);
+  for (const ScaleGroup& group : groups) {
+    const GroupScale found = find_group_scale(group, names, calibration);
     const std::optional<Precision> pinned = pinned_precision(model, group);
     const bool is_int8 = pinned ? pinned == Precision::kInt8
                                 : model.options.precision == Precision::kInt8 && !found.is_kept;
-    steps.push_back(is_int8 ? found.step : 0);
-    has_any = has_any || found.step > 0;
+    scales.push_back(is_int8 ? found.scale : 0);
+    has_any = has_any || found.scale > 0;
   }
   if (!has_any) {
     refuse_as_foreign("it has no scale for the input of any of this one's layers");
   }
-  quantize(model.graph, groups, steps);
+  quantize(model.graph, groups, scales);
 }
 
 }  // namespace framejet

@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text/strings.hpp"
-#include "base/text/text.hpp"
+#include "base/text/text_file.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet {
@@ -78,23 +78,23 @@ Calibration parse_tensorrt_cache(std::string_view text) {
     if (line.empty() || line.starts_with('#') || (line.starts_with("TRT-") && colon == line.npos)) {
       continue;
     }
-    const std::optional<float> step =
+    const std::optional<float> scale =
         colon == line.npos ? std::nullopt
                            : parse_float_bits(without_spaces(line.substr(colon + 1)));
-    if (!step && !has_header && calibration.steps.empty()) {
+    if (!scale && !has_header && calibration.scales.empty()) {
       break;
     }
-    if (!step) {
+    if (!scale) {
       throw ModelError(
           "line {} is '{:.80}', not a name and 8 hexadecimal digits, as in 'x: 3c010a14'", number,
           line);
     }
     // A tensor that was all zeros, or that holds a mask, has no usable scale.
-    if (std::isnormal(*step) && *step > 0) {
-      calibration.steps[std::string(without_spaces(line.substr(0, colon)))] = *step;
+    if (std::isnormal(*scale) && *scale > 0) {
+      calibration.scales[std::string(without_spaces(line.substr(0, colon)))] = *scale;
     }
   }
-  if (calibration.steps.empty()) {
+  if (calibration.scales.empty()) {
     throw ModelError(
         "it holds no scales: it must be a file of `framejet calibrate`, or a TensorRT "
         "calibration cache");
@@ -124,8 +124,8 @@ Calibration read_calibration(const std::string& path) {
 
 std::string serialize(const Calibration& calibration) try {
   const ScalesJson document{{kCalibrationKey, kCalibrationVersion},
-                            {"int8", calibration.steps},
-                            {"fp16", calibration.kept_steps},
+                            {"int8", calibration.scales},
+                            {"fp16", calibration.fp16_scales},
                             {"weight_norms", calibration.weight_norms}};
   return document.dump(2) + '\n';
 } catch (const ScalesJson::exception&) {
@@ -134,8 +134,8 @@ std::string serialize(const Calibration& calibration) try {
 
 std::string to_tensorrt_cache(const Calibration& calibration) {
   std::string text = "TRT-8601-EntropyCalibration2\n";
-  for (const auto& [name, step] : calibration.steps) {
-    text += fmt::format("{}: {:08x}\n", name, std::bit_cast<std::uint32_t>(step));
+  for (const auto& [name, scale] : calibration.scales) {
+    text += fmt::format("{}: {:08x}\n", name, std::bit_cast<std::uint32_t>(scale));
   }
   return text;
 }

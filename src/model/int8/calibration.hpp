@@ -11,8 +11,8 @@ namespace framejet {
 
 /// All names are the model's own, so that it outlasts any change to the compiler.
 struct Calibration {
-  std::map<std::string, float> steps;       ///< By tensor.
-  std::map<std::string, float> kept_steps;  ///< Of those that stay in FP16 unless a pin says int8.
+  std::map<std::string, float> scales;       ///< By tensor.
+  std::map<std::string, float> fp16_scales;  ///< Of those that stay in FP16 unless a pin says int8.
   /// By layer: the L2 norm of its weights, which tells one training from another. A cache has none.
   std::map<std::string, float> weight_norms;
 };

@@ -21,7 +21,7 @@ void Connection::wake() const { eventfd_write(bell_, 1); }
 void Connection::wait(int socket, short events) const {
   constexpr int kMomentMs = 100;
   pollfd requests[] = {{bell_, POLLIN}, {socket, events}};
-  poll(requests, 2, receipts_.empty() ? kMomentMs : 0);
+  poll(requests, 2, acks_.empty() ? kMomentMs : 0);
   eventfd_t rings = 0;
   eventfd_read(bell_, &rings);
 }

@@ -9,7 +9,7 @@
 
 #include "framejet/error.hpp"
 #include "sinks/brokers/endpoint.hpp"
-#include "sinks/brokers/outbox.hpp"
+#include "sinks/brokers/send_queue.hpp"
 
 namespace framejet {
 
@@ -18,12 +18,12 @@ class Gpu;
 }
 
 /// A failure that trying again will hardly mend, such as a wrong password.
-class Refusal : public OutputError {
+class PermanentError : public OutputError {
   using OutputError::OutputError;
 };
 
 /// The server's answer to one message.
-struct Receipt {
+struct Ack {
   std::uint64_t id = 0;
   std::string objection;  ///< Empty if it took the message.
 };
@@ -50,18 +50,18 @@ class Connection {
   virtual void exchange() = 0;
   virtual void close() = 0;
 
-  std::vector<Receipt> take_receipts() { return std::exchange(receipts_, {}); }
+  std::vector<Ack> take_acks() { return std::exchange(acks_, {}); }
   /// The only call that other threads may make.
   void wake() const;
 
  protected:
-  void add_receipt(Receipt receipt) { receipts_.push_back(std::move(receipt)); }
+  void add_ack(Ack ack) { acks_.push_back(std::move(ack)); }
   /// Waits for `wake` or for poll's `events`, but not if there are receipts.
   void wait(int socket = -1, short events = 0) const;
 
  private:
   int bell_;
-  std::vector<Receipt> receipts_;
+  std::vector<Ack> acks_;
 };
 
 std::unique_ptr<Connection> make_mqtt_connection(const Endpoint& endpoint);

@@ -7,8 +7,8 @@
 #include <optional>
 #include <system_error>
 
+#include "base/text/choices.hpp"
 #include "base/text/strings.hpp"
-#include "base/text/words.hpp"
 #include "framejet/error.hpp"
 #include "media/url.hpp"
 

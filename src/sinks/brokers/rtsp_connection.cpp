@@ -36,7 +36,7 @@ class RtspConnection final : public Connection {
     open_encoder();
     AVFormatContext* output = nullptr;
     if (avformat_alloc_output_context2(&output, nullptr, "rtsp", url_.c_str()) < 0) {
-      throw Refusal("this FFmpeg cannot write RTSP");
+      throw PermanentError("this FFmpeg cannot write RTSP");
     }
     output_.reset(output);
     output->interrupt_callback = {
@@ -67,7 +67,7 @@ class RtspConnection final : public Connection {
         check(av_write_frame(output_.get(), &packet));
       }
     }));
-    add_receipt({message.id});
+    add_ack({message.id});
   }
 
   void exchange() override { wait(); }
@@ -90,8 +90,8 @@ class RtspConnection final : public Connection {
           gpu_stream_ ? &*gpu_stream_ : nullptr);
     }
     if (!encoder_) {
-      throw Refusal("no H.264 encoder of this FFmpeg takes {}x{} pixels", like_->width,
-                    like_->height);
+      throw PermanentError("no H.264 encoder of this FFmpeg takes {}x{} pixels", like_->width,
+                           like_->height);
     }
   }
 
@@ -111,7 +111,7 @@ class RtspConnection final : public Connection {
       throw OutputError("the server does not answer");
     }
     if (status == AVERROR_HTTP_UNAUTHORIZED || status == AVERROR_HTTP_FORBIDDEN) {
-      throw Refusal("the server refuses the user and password");
+      throw PermanentError("the server refuses the user and password");
     }
     if (status < 0) {
       throw OutputError("{}", av::describe(status));

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "base/log.hpp"
-#include "media/demux/patience.hpp"
+#include "media/demux/io_deadline.hpp"
 #include "media/demux/timeline.hpp"
 #include "media/encode/h264_encoder.hpp"
 #include "media/encode/video_canvas.hpp"
@@ -31,14 +31,14 @@ class RtspServer::Stream final : public VideoWriter {
   }
 
   ~Stream() override {
-    if (courier_) {
-      server_.discharge(*courier_);
+    if (publisher_) {
+      server_.discharge(*publisher_);
     }
   }
 
   void write(const Picture& picture, double time, double duration,
              const Overlay& overlay) override {
-    if (!courier_) {
+    if (!publisher_) {
       start(picture, time, duration > 0 ? duration : kDefaultPeriodSeconds);
     }
     const Box area = canvas_->show(picture);
@@ -48,17 +48,17 @@ class RtspServer::Stream final : public VideoWriter {
     if (!is_live_) {
       wait_until_due(time);
     }
-    courier_->post(
+    publisher_->post(
         {.is_live = is_live_, .topic = endpoint_.name(), .picture = std::move(drawn), .size = 1});
   }
 
   void finish() override {
     try {
-      if (courier_) {
-        courier_->finish();
+      if (publisher_) {
+        publisher_->finish();
       }
     } catch (const OutputError& error) {
-      if (!server_.terms_.serves_cameras) {
+      if (!server_.policy_.serves_cameras) {
         throw;
       }
       const std::scoped_lock lock(server_.mutex_);
@@ -73,9 +73,10 @@ class RtspServer::Stream final : public VideoWriter {
     constexpr int kQueuedPictures = 4;  // Any more would only grow old.
     canvas_.emplace(first);
     last_time_ = time;
-    courier_.emplace(Courier::Options{endpoint_.name(), "frames", kQueuedPictures, server_.terms_},
-                     make_rtsp_connection(endpoint_, canvas_->frame(), period, gpu_));
-    server_.enlist(*courier_);
+    publisher_.emplace(
+        Publisher::Options{endpoint_.name(), "frames", kQueuedPictures, server_.policy_},
+        make_rtsp_connection(endpoint_, canvas_->frame(), period, gpu_));
+    server_.enlist(*publisher_);
     log::info("streaming to {}", endpoint_.name());
   }
 
@@ -84,7 +85,7 @@ class RtspServer::Stream final : public VideoWriter {
     // A longer gap is a pause that nobody wants to sit through.
     const double gap = std::min(time - std::exchange(last_time_, time), 2.0);
     due_ = std::max(due_ + as_duration(gap), Clock::now());
-    sleep_until(due_, server_.terms_.stop);
+    sleep_until(due_, server_.policy_.stop);
   }
 
   RtspServer& server_;
@@ -92,14 +93,14 @@ class RtspServer::Stream final : public VideoWriter {
   bool is_live_;
   std::shared_ptr<cuda::Gpu> gpu_;
   std::optional<VideoCanvas> canvas_;
-  std::optional<Courier> courier_;
+  std::optional<Publisher> publisher_;
   double last_time_ = 0;
   Clock::time_point due_;
 };
 
-RtspServer::RtspServer(Endpoint endpoint, DeliveryTerms terms)
-    : endpoint_(std::move(endpoint)), terms_(std::move(terms)), past_{endpoint_.name()} {
-  terms_.after_cameras /= 4;  // A few pictures are not worth holding up a camera's removal.
+RtspServer::RtspServer(Endpoint endpoint, DeliveryPolicy policy)
+    : endpoint_(std::move(endpoint)), policy_(std::move(policy)), past_{endpoint_.name()} {
+  policy_.after_cameras /= 4;  // A few pictures are not worth holding up a camera's removal.
 }
 
 std::unique_ptr<VideoWriter> RtspServer::open_stream(const std::string& source, bool is_live,
@@ -110,13 +111,13 @@ std::unique_ptr<VideoWriter> RtspServer::open_stream(const std::string& source, 
 OutputSummary RtspServer::summary() const {
   const std::scoped_lock lock(mutex_);
   OutputSummary total = past_;
-  total.connected = past_.connected || !couriers_.empty();
+  total.connected = past_.connected || !publishers_.empty();
   // While cameras come and go, a stream that has ended is not failing any more.
-  if (terms_.serves_cameras && !terms_.stop.stop_requested()) {
+  if (policy_.serves_cameras && !policy_.stop.stop_requested()) {
     total.error = failure_;
   }
-  for (const Courier* courier : couriers_) {
-    const OutputSummary part = courier->summary();
+  for (const Publisher* publisher : publishers_) {
+    const OutputSummary part = publisher->summary();
     add_counts(total, part);
     total.connected = total.connected && part.connected;
     total.error = total.error.empty() ? part.error : total.error;
@@ -126,24 +127,24 @@ OutputSummary RtspServer::summary() const {
 
 void RtspServer::finish() const {
   const std::scoped_lock lock(mutex_);
-  if (!failure_.empty() && !terms_.stop.stop_requested()) {
+  if (!failure_.empty() && !policy_.stop.stop_requested()) {
     throw OutputError("{}", failure_);
   }
 }
 
-void RtspServer::enlist(const Courier& courier) {
+void RtspServer::enlist(const Publisher& publisher) {
   const std::scoped_lock lock(mutex_);
-  couriers_.insert(&courier);
+  publishers_.insert(&publisher);
 }
 
-void RtspServer::discharge(const Courier& courier) {
+void RtspServer::discharge(const Publisher& publisher) {
   const std::scoped_lock lock(mutex_);
-  OutputSummary last = courier.summary();
+  OutputSummary last = publisher.summary();
   last.lost += std::exchange(last.waiting, 0);
   add_counts(past_, last);
   past_.connected = last.connected;
   past_.error = last.error;
-  couriers_.erase(&courier);
+  publishers_.erase(&publisher);
 }
 
 }  // namespace framejet

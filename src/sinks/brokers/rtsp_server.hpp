@@ -6,14 +6,14 @@
 #include <string>
 
 #include "media/encode/writer.hpp"
-#include "sinks/brokers/courier.hpp"
+#include "sinks/brokers/publisher.hpp"
 
 namespace framejet {
 
 /// An RTSP server that takes a stream of H.264 for each source. Any thread may call it.
 class RtspServer {
  public:
-  RtspServer(Endpoint endpoint, DeliveryTerms terms);
+  RtspServer(Endpoint endpoint, DeliveryPolicy policy);
 
   /// The stream starts with its first picture, and must not outlive this object. A camera never
   /// waits for it, and a file is held to its own rate. NVENC is tried if there is a `gpu`.
@@ -28,13 +28,13 @@ class RtspServer {
  private:
   class Stream;
 
-  void enlist(const Courier& courier);
-  void discharge(const Courier& courier);
+  void enlist(const Publisher& publisher);
+  void discharge(const Publisher& publisher);
 
   Endpoint endpoint_;
-  DeliveryTerms terms_;
+  DeliveryPolicy policy_;
   mutable std::mutex mutex_;
-  std::set<const Courier*> couriers_;
+  std::set<const Publisher*> publishers_;
   OutputSummary past_;
   std::string failure_;
 };

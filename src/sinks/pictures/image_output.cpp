@@ -5,7 +5,7 @@
 #include <mutex>
 #include <optional>
 
-#include "media/demux/patience.hpp"
+#include "media/demux/io_deadline.hpp"
 
 namespace framejet {
 namespace {

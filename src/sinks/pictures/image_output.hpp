@@ -6,7 +6,7 @@
 #include <string>
 
 #include "base/timing/stopwatch.hpp"
-#include "media/encode/draft_file.hpp"
+#include "media/encode/atomic_file.hpp"
 #include "media/encode/writer.hpp"
 #include "sinks/output_queue.hpp"
 

@@ -1,9 +1,9 @@
 #include "sinks/pictures/kept_pixels.hpp"
 
-#include "cascade/cutter.hpp"
+#include "cascade/crop_copier.hpp"
 #include "framejet/error.hpp"
 #include "framejet/frames.hpp"
-#include "media/pixels/plain_pictures.hpp"
+#include "media/pixels/array_pictures.hpp"
 
 namespace framejet {
 
@@ -15,15 +15,15 @@ void KeptPixels::copy_to_host() {
   try {
     const Size size = lent.picture.upright_size();
     const Box whole{0, 0, static_cast<float>(size.width), static_cast<float>(size.height)};
-    Cutter cutter(std::exchange(gpu_, nullptr), nullptr);
-    frame_ = cutter.cut(lent.picture, lent.ready, whole).frame;
-    cutter.wait();
+    CropCopier copier(std::exchange(gpu_, nullptr), nullptr);
+    frame_ = copier.crop(lent.picture, lent.ready, whole).frame;
+    copier.wait();
   } catch (...) {
     failure_ = std::current_exception();
   }
 }
 
-void KeptPixels::give_frame_back() noexcept {
+void KeptPixels::release_frame() noexcept {
   const std::scoped_lock lock(mutex_);
   copy_to_host();
 }
@@ -41,25 +41,25 @@ Tensor KeptPixels::rgb() {
   return to_rgb_tensor(frame.picture);
 }
 
-void PixelLoans::note(const Record& record) {
+void RetainedFrames::note(const Record& record) {
   // A loop still holds one record while it takes the next.
-  constexpr std::size_t kMostLent = 2;
+  constexpr std::size_t kMaxLent = 2;
   const auto* frame = std::get_if<FrameResult>(&record);
   if (frame == nullptr || !frame->pixels) {
     return;
   }
   {
     const std::scoped_lock lock(mutex_);
-    loans_.emplace_back(frame->pixels);
+    retained_.emplace_back(frame->pixels);
   }
-  call_in(kMostLent);
+  release_all_but(kMaxLent);
 }
 
-void PixelLoans::call_in(std::size_t left) {
+void RetainedFrames::release_all_but(std::size_t left) {
   const std::scoped_lock lock(mutex_);
-  for (; loans_.size() > left; loans_.pop_front()) {
-    if (const std::shared_ptr<KeptPixels> pixels = loans_.front().lock()) {
-      pixels->give_frame_back();
+  for (; retained_.size() > left; retained_.pop_front()) {
+    if (const std::shared_ptr<KeptPixels> pixels = retained_.front().lock()) {
+      pixels->release_frame();
     }
   }
 }

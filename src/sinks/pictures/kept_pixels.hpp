@@ -25,7 +25,7 @@ class KeptPixels {
 
   Tensor rgb();
   /// Takes a copy in host memory, and gives the frame back. If that fails, `rgb` says so.
-  void give_frame_back() noexcept;
+  void release_frame() noexcept;
 
  private:
   void copy_to_host();
@@ -39,21 +39,21 @@ class KeptPixels {
 
 /// Bounds the frames that the caller's records hold: any but the latest gives its frame back. So a
 /// list of records takes no GPU memory, and starves no decoder. Any thread may call it.
-class PixelLoans {
+class RetainedFrames {
  public:
-  PixelLoans() = default;
-  PixelLoans(const PixelLoans&) = delete;
-  PixelLoans& operator=(const PixelLoans&) = delete;
-  ~PixelLoans() { call_in(0); }
+  RetainedFrames() = default;
+  RetainedFrames(const RetainedFrames&) = delete;
+  RetainedFrames& operator=(const RetainedFrames&) = delete;
+  ~RetainedFrames() { release_all_but(0); }
 
   /// For each record that goes to the caller.
   void note(const Record& record);
   /// All but so many of the latest.
-  void call_in(std::size_t left);
+  void release_all_but(std::size_t left);
 
  private:
   std::mutex mutex_;
-  std::deque<std::weak_ptr<KeptPixels>> loans_;
+  std::deque<std::weak_ptr<KeptPixels>> retained_;
 };
 
 }  // namespace framejet

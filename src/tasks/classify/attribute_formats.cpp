@@ -15,7 +15,7 @@ namespace {
 using Meaning = PeakRules::Meaning;
 
 /// More than a plate has characters, and fewer than a CTC reader needs steps for one.
-constexpr int kMostUsualSlots = 16;
+constexpr int kMaxUsualSlots = 16;
 /// Wide inputs that are higher than this take scenes, and not lines of text.
 constexpr int kMaxTextHeight = 128;
 
@@ -156,7 +156,7 @@ std::optional<Reading> read_text(const FormatEvidence& evidence, Meaning meaning
     return std::nullopt;
   }
   const auto is_usual = [&](int rows) {
-    return (rows <= kMostUsualSlots) == (meaning == Meaning::kSlots);
+    return (rows <= kMaxUsualSlots) == (meaning == Meaning::kSlots);
   };
   const std::vector<Alphabet> alphabets = alphabets_of(evidence);
   for (const Alphabet& alphabet : alphabets) {
@@ -235,7 +235,7 @@ std::optional<Reading> read_heatmaps(const FormatEvidence& evidence) {
         maps > 1 && width < input.width && (input.height > input.width || maps == kCocoKeypoints);
     const bool is_depth =
         maps == 1 && 2 * width >= input.width && !evidence.model.probability_outputs.contains(i);
-    if (!is_depth && covers_input(height, width) && maps > 0 && maps <= kMostKeypoints &&
+    if (!is_depth && covers_input(height, width) && maps > 0 && maps <= kMaxKeypoints &&
         (is_likely || evidence.is_named)) {
       Preprocessing preprocessing = kImageNet;
       preprocessing.fit = Fit::kLetterbox;  // Their training keeps a person's shape.

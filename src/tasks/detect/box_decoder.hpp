@@ -13,7 +13,7 @@ namespace framejet {
 struct BoxRules {
   boxes::Head head{};
   std::vector<unsigned char> wanted;  ///< A flag for each class.
-  float least_score = 0;
+  float min_score = 0;
   float iou = 1;  ///< A box goes if a better one of its class overlaps it by more. 1 keeps all.
   int max_objects = 0;
 };

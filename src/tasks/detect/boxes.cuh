@@ -128,7 +128,7 @@ inline float label_of(const void* labels, LabelType type, int row) {
                                    : static_cast<const float*>(labels)[row];
 }
 
-inline Choice choose_class(const Head& head, const Outputs& outputs, int row, float least_score) {
+inline Choice choose_class(const Head& head, const Outputs& outputs, int row, float min_score) {
   const Row values(outputs.scores, head.scores, row);
   if (head.scoring == Scoring::kScoreAndClass || head.scoring == Scoring::kScoreAndLabel) {
     const float label = head.scoring == Scoring::kScoreAndClass
@@ -138,7 +138,7 @@ inline Choice choose_class(const Head& head, const Outputs& outputs, int row, fl
     return {values[0], known ? static_cast<int>(label) : -1};
   }
   if (head.scoring == Scoring::kObjectness) {
-    if (!(values[0] >= least_score)) {  // Nearly every row ends here, with its classes unread.
+    if (!(values[0] >= min_score)) {  // Nearly every row ends here, with its classes unread.
       return {0, -1};
     }
     const Choice best = best_of(values, 1 + head.values_before_classes, head.classes);
@@ -217,12 +217,12 @@ inline Candidate place(const Head& head, const Row& box, int row, const Choice& 
 
 /// `wanted` has a flag for each class. A candidate has a finite score of at least +0, and a finite
 /// box that is not empty.
-inline Candidate decode_row(const Head& head, const Outputs& outputs, int row, float least_score,
+inline Candidate decode_row(const Head& head, const Outputs& outputs, int row, float min_score,
                             const unsigned char* wanted) {
   const Candidate nothing{0, 0, 0, 0, 0, -1};
-  const Choice choice = choose_class(head, outputs, row, least_score);
-  if (choice.class_id < 0 || !(choice.score >= greater(least_score, 0)) ||
-      !is_finite(choice.score) || wanted[choice.class_id] == 0) {
+  const Choice choice = choose_class(head, outputs, row, min_score);
+  if (choice.class_id < 0 || !(choice.score >= greater(min_score, 0)) || !is_finite(choice.score) ||
+      wanted[choice.class_id] == 0) {
     return nothing;
   }
   const Candidate found =

@@ -18,7 +18,7 @@ inline int row_of(Rank rank) { return static_cast<int>(~static_cast<unsigned>(ra
 extern "C" __global__ void decode_rows(Head head, const float* box_output, long long box_stride,
                                        const float* score_output, long long score_stride,
                                        const char* label_output, long long label_stride_bytes,
-                                       float least_score, const unsigned char* wanted,
+                                       float min_score, const unsigned char* wanted,
                                        const unsigned char* filled_rows, unsigned* keys,
                                        Candidate* candidates) {
   const int row = blockIdx.x * blockDim.x + threadIdx.x;
@@ -32,7 +32,7 @@ extern "C" __global__ void decode_rows(Head head, const float* box_output, long 
   }
   const Outputs outputs{box_output + item * box_stride, score_output + item * score_stride,
                         label_output + item * label_stride_bytes};
-  const Candidate found = decode_row(head, outputs, row, least_score, wanted);
+  const Candidate found = decode_row(head, outputs, row, min_score, wanted);
   keys[item * head.rows + row] = found.class_id < 0 ? 0 : __float_as_uint(found.score) + 1;
   if (found.class_id >= 0) {
     candidates[item * head.rows + row] = found;

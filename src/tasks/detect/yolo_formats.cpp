@@ -47,7 +47,7 @@ boxes::Keypoints stated_keypoints(const FormatEvidence& evidence) {
       ' ');
   boxes::Keypoints keypoints{};
   std::istringstream(numbers) >> keypoints.count >> keypoints.values;
-  if (keypoints.count < 1 || keypoints.count > kMostKeypoints || keypoints.values < 2 ||
+  if (keypoints.count < 1 || keypoints.count > kMaxKeypoints || keypoints.values < 2 ||
       keypoints.values > 3) {
     throw ModelError("'kpt_shape' in its metadata must be like [17, 3] or [4, 2], found {}", text);
   }

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/log.hpp"
-#include "base/text/text.hpp"
+#include "base/text/text_file.hpp"
 #include "framejet/error.hpp"
 #include "tasks/labels/labels.hpp"
 #include "tasks/labels/python_names.hpp"

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "base/text/strings.hpp"
-#include "base/text/text.hpp"
+#include "base/text/text_file.hpp"
 #include "framejet/error.hpp"
 #include "tasks/labels/label_file.hpp"
 
@@ -34,9 +34,9 @@ constexpr int kCocoCategoryNumbers = std::size(kCocoNames) + std::size(kUnusedCo
 
 [[noreturn]] void refuse_class(std::string_view name, std::span<const std::string> labels) {
   const std::string& nearest = *std::ranges::min_element(
-      labels, {}, [&](const std::string& label) { return spelling_distance(name, label); });
+      labels, {}, [&](const std::string& label) { return edit_distance(name, label); });
   const bool numeric = name.find_first_not_of("-0123456789") == std::string_view::npos;
-  if (!numeric && 2 * spelling_distance(name, nearest) <= name.size()) {
+  if (!numeric && 2 * edit_distance(name, nearest) <= name.size()) {
     throw ConfigError("the model has no class '{}': did you mean '{}'?", name, nearest);
   }
   constexpr std::size_t kListed = 10;

@@ -13,7 +13,7 @@ Attribute class_of(const PeakRules& rules, Peak peak) {
     const bool is_yes = is_wanted(1) && (peak.score > 0.5F || !is_wanted(0));
     peak = is_yes ? Peak{1, peak.score} : Peak{0, 1 - peak.score};
   }
-  if (peak.index < 0 || peak.score < rules.least_score) {
+  if (peak.index < 0 || peak.score < rules.min_score) {
     return {};
   }
   return {.class_id = peak.index, .label = rules.labels[peak.index], .score = peak.score};
@@ -41,7 +41,7 @@ Attribute text_of(const PeakRules& rules, std::span<const Peak> steps) {
   text.erase(text.find_last_not_of(' ') + 1);
   text.erase(0, text.find_first_not_of(' '));
   const float score = text.empty() ? 0 : sum / static_cast<float>(characters);
-  return {.text = score < rules.least_score ? "" : text, .score = score};
+  return {.text = score < rules.min_score ? "" : text, .score = score};
 }
 
 /// Training puts a keypoint in the cell at its position over the stride, with no half cell added.

@@ -25,7 +25,7 @@ struct PeakRules {
   peaks::Head head{};
   std::vector<std::string> labels;    ///< One for each class. A blank's or a pad's is empty.
   std::vector<unsigned char> wanted;  ///< A flag for each label. If empty, all are.
-  float least_score = 0;
+  float min_score = 0;
   Size input;
 
   /// The flags for the values of a row, or none if any may be its peak.

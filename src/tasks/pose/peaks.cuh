@@ -11,7 +11,7 @@ using boxes::Choice;
 using boxes::Row;
 
 /// The most threads that share one row on a GPU.
-inline constexpr int kMostRowThreads = 256;
+inline constexpr int kMaxRowThreads = 256;
 
 /// What makes a score of a value.
 enum class Scale { kAsItIs, kSoftmax, kSigmoid };

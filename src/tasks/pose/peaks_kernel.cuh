@@ -29,11 +29,11 @@ T join_block(T value, Join join, T* leaders) {
 }
 
 /// One block of whole warps for each row; blockIdx.y is the item.
-extern "C" __global__ void __launch_bounds__(kMostRowThreads)
+extern "C" __global__ void __launch_bounds__(kMaxRowThreads)
     find_peaks(Head head, const float* __restrict__ output, long long item_stride,
                const unsigned char* __restrict__ wanted, Peak* __restrict__ results) {
-  __shared__ Choice bests[kMostRowThreads / 32];
-  __shared__ float masses[kMostRowThreads / 32];
+  __shared__ Choice bests[kMaxRowThreads / 32];
+  __shared__ float masses[kMaxRowThreads / 32];
 
   const Row values(output + blockIdx.y * item_stride, head.values, blockIdx.x);
   const Choice best = join_block(

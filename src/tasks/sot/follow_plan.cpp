@@ -160,7 +160,7 @@ FollowPlan plan_following(const ModelDescription& model, const StageConfig& stag
   }
   settle_factors(model, plan);
   plan.preprocessing = preprocessing_for(kImageNet, port, stage.preprocess);
-  plan.rules.least_score = stage.score;
+  plan.rules.min_score = stage.score;
   return plan;
 }
 

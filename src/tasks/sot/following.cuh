@@ -11,7 +11,7 @@
 namespace framejet::following {
 
 /// In pixels. A box that shrinks to nothing would take its window with it.
-inline constexpr float kLeastSide = 10;
+inline constexpr float kMinSide = 10;
 /// A box is at the picture's edge within this share of its size.
 inline constexpr float kEdgeShare = 0.1F;
 
@@ -60,7 +60,7 @@ struct Rules {
   int cells;
   int cell_stride;  ///< In the maps with two values, from one cell to the next,
   int axis_stride;  ///< and from x to y.
-  float least_score;
+  float min_score;
 };
 
 inline Span clipped(const Span& span, float limit) {
@@ -76,7 +76,7 @@ inline bool is_empty(const Rectangle& box) { return !(box.x.length() > 0 && box.
 
 /// Takes a span inside 0 to `limit`, and keeps it there.
 inline Span at_least_side(const Span& span, float limit) {
-  const float side = fminf(kLeastSide, limit);
+  const float side = fminf(kMinSide, limit);
   const float from = fminf(fmaxf((span.from + span.to - side) / 2, 0), limit - side);
   return span.length() < side ? Span{from, from + side} : span;
 }
@@ -192,7 +192,7 @@ inline Verdict update(const Rules& rules, const Maps& maps, int cell, Target& ta
   const Rectangle found = clipped(box_at(rules, search_window(rules, target), maps, cell), scene);
   const float sure = is_empty(found) ? 0 : fminf(fmaxf(maps.score[cell], 0), 1);
   const float score = sure / (sure + doubt(target) * (1 - sure));
-  const bool is_lost = score < rules.least_score;
+  const bool is_lost = score < rules.min_score;
   if (!is_lost && !is_empty(found)) {
     target.box = {at_least_side(found.x, scene.width), at_least_side(found.y, scene.height)};
   }

@@ -6,21 +6,21 @@
 
 #include "base/log.hpp"
 #include "base/parallel.hpp"
+#include "base/text/choices.hpp"
 #include "base/text/strings.hpp"
-#include "base/text/words.hpp"
 #include "base/timing/progress.hpp"
 #include "base/timing/stopwatch.hpp"
-#include "config/config_check.hpp"
+#include "config/validation.hpp"
 #include "framejet/error.hpp"
 #include "inference/describe_model.hpp"
 #include "inference/open_model.hpp"
 #include "model/int8/apply_calibration.hpp"
 #include "tools/calibrate/calibration_engines.hpp"
 #include "tools/calibrate/calibration_output.hpp"
-#include "tools/calibrate/output_judge.hpp"
+#include "tools/calibrate/output_comparer.hpp"
 #include "tools/calibrate/sensitivity.hpp"
 #include "tools/calibrate/stage_tap.hpp"
-#include "tools/layer_work.hpp"
+#include "tools/layer_cost.hpp"
 
 namespace framejet {
 namespace {
@@ -31,7 +31,7 @@ constexpr int kCpuSearchItems = 8;
 constexpr double kCpuWorkToSpare = 0.08;
 
 void check_calibrate_options(const CalibrateOptions& options) {
-  constexpr int kMostSearchItems = 1000;
+  constexpr int kMaxSearchItems = 1000;
   if (!(options.percentile >= 50 && options.percentile <= 100)) {
     throw ConfigError("the percentile must be from 50 to 100, as 99.99 is, not {}",
                       options.percentile);
@@ -39,8 +39,8 @@ void check_calibrate_options(const CalibrateOptions& options) {
   if (!(options.tolerance > 0)) {
     throw ConfigError("the tolerance must be above 0, not {}", options.tolerance);
   }
-  if (const int items = options.search_items.value_or(0); items < 0 || items > kMostSearchItems) {
-    throw ConfigError("the search takes 0 to {} items, not {}", kMostSearchItems, items);
+  if (const int items = options.search_items.value_or(0); items < 0 || items > kMaxSearchItems) {
+    throw ConfigError("the search takes 0 to {} items, not {}", kMaxSearchItems, items);
   }
 }
 
@@ -72,9 +72,9 @@ std::optional<Decoding> find_decoding(const Model& model, const StageConfig& sta
 
 /// Two convolutions of one tensor run as one if their results have the same step, which is worth a
 /// slightly coarser step for one of them.
-void share_steps_of_siblings(const Graph& graph, std::span<const StepGroup> groups,
-                             std::span<float> steps) {
-  constexpr float kMostCoarsening = 1.5F;
+void share_scales_of_siblings(const Graph& graph, std::span<const ScaleGroup> groups,
+                              std::span<float> scales) {
+  constexpr float kMaxCoarsening = 1.5F;
   std::vector<const Node*> convs(graph.values.size());  // By the value that each is the source of.
   for (const Node& node : graph.nodes) {
     const bool is_activation = std::holds_alternative<op::Elementwise>(node.op) &&
@@ -87,12 +87,12 @@ void share_steps_of_siblings(const Graph& graph, std::span<const StepGroup> grou
     for (std::size_t j = 0; j < i; ++j) {
       const Node* a = convs[groups[i].sources[0]];
       const Node* b = convs[groups[j].sources[0]];
-      const auto [fine, coarse] = std::minmax({steps[i], steps[j]});
+      const auto [fine, coarse] = std::minmax({scales[i], scales[j]});
       if (a != nullptr && b != nullptr &&
           groups[i].members.size() + groups[j].members.size() == 2 &&
-          a->inputs[0] == b->inputs[0] && coarse <= kMostCoarsening * fine &&
+          a->inputs[0] == b->inputs[0] && coarse <= kMaxCoarsening * fine &&
           std::get<op::Conv>(a->op).window == std::get<op::Conv>(b->op).window) {
-        steps[i] = steps[j] = coarse;
+        scales[i] = scales[j] = coarse;
       }
     }
   }
@@ -105,7 +105,7 @@ class Calibrator {
         options_(options),
         stage_(stage_to_calibrate(config, options.stage)),
         model_(open_stage_model(stage_)),
-        groups_(find_step_groups(model_.graph)) {
+        groups_(find_scale_groups(model_.graph)) {
     if (model_.has_own_scales) {
       throw ModelError("{}: it is quantised already, and runs as it is", model_.name);
     }
@@ -117,20 +117,20 @@ class Calibrator {
 
   CalibrationReport run(const std::string& path) && {
     check_calibration_output(path, config_, stage_, model_);
-    const TrialDevice device(stage_.engine);
+    const CalibrationDevice device(stage_.engine);
     report_.device = device.name();
     const int search_items =
         options_.search_items.value_or(device.is_gpu() ? kComparedItems : kCpuSearchItems);
     const Stopwatch stopwatch;
-    choose_steps(device, std::max(search_items, kComparedItems));
+    choose_scales(device, std::max(search_items, kComparedItems));
     log::debug("chose the ranges after {:.1f} s", stopwatch.seconds());
-    std::vector<GroupTrade> trades = list_trades();
+    std::vector<GroupSensitivity> trades = list_trades();
     if (search_items > 0) {
       search(device, std::min<std::size_t>(search_items, inputs_.size()), trades);
       log::debug("measured each layer after {:.1f} s", stopwatch.seconds());
     }
 
-    std::vector<GroupStep> chosen;
+    std::vector<GroupScale> chosen;
     for (std::size_t i = 0; i < groups_.size(); ++i) {
       chosen.push_back({steps_[i], !trades[i].is_int8});
       report_group(groups_[i], steps_[i], trades[i], search_items > 0);
@@ -144,14 +144,14 @@ class Calibrator {
   }
 
  private:
-  void choose_steps(const TrialDevice& device, int examples) {
-    Observer observer(device, model_.graph, groups_, examples);
+  void choose_scales(const CalibrationDevice& device, int examples) {
+    HistogramCollector observer(device, model_.graph, groups_, examples);
     const TapSummary tapped =
         tap_stage(config_, stage_, model_, device.batch(),
                   [&](std::vector<Item> items) { observer.observe(std::move(items)); });
     report_.items = tapped.items;
     report_.failed_sources = tapped.failed_sources;
-    for (Observer::Example& example : observer.examples()) {
+    for (HistogramCollector::Example& example : observer.examples()) {
       inputs_.push_back(std::move(example.inputs));
       exact_.push_back(visible_outputs(model_.graph.outputs, std::move(example.outputs)));
     }
@@ -163,17 +163,17 @@ class Calibrator {
       throw ModelError("{}: its tensors are all zeros or past 65504: is the preprocessing right?",
                        model_.name);
     }
-    share_steps_of_siblings(model_.graph, groups_, steps_);
+    share_scales_of_siblings(model_.graph, groups_, steps_);
   }
 
-  std::vector<GroupTrade> list_trades() const {
+  std::vector<GroupSensitivity> list_trades() const {
     const Graph& graph = model_.graph;
     double all_work = 0;
     for (const Node& node : graph.nodes) {
       all_work += static_cast<double>(multiply_adds(graph, node));
     }
     double all_traffic = 0;
-    std::vector<GroupTrade> trades(groups_.size());
+    std::vector<GroupSensitivity> trades(groups_.size());
     for (std::size_t i = 0; i < groups_.size(); ++i) {
       for (const int layer : groups_[i].layers) {
         trades[i].work += static_cast<double>(multiply_adds(graph, graph.nodes[layer])) / all_work;
@@ -184,7 +184,7 @@ class Calibrator {
       all_traffic += trades[i].traffic;
       trades[i].is_int8 = steps_[i] > 0 && !pinned_precision(model_, groups_[i]);
     }
-    for (GroupTrade& trade : trades) {
+    for (GroupSensitivity& trade : trades) {
       trade.traffic /= all_traffic;
     }
     return trades;
@@ -198,7 +198,8 @@ class Calibrator {
     return results;
   }
 
-  void search(const TrialDevice& device, std::size_t count, std::span<GroupTrade> trades) {
+  void search(const CalibrationDevice& device, std::size_t count,
+              std::span<GroupSensitivity> trades) {
     // TF32 is far finer than a step, and cannot overflow.
     const std::unique_ptr<Backend> backend =
         device.build(with_gates(model_.graph, groups_, steps_), Precision::kTf32);
@@ -207,7 +208,7 @@ class Calibrator {
     for (Item& item : items) {
       item.push_back(gates);  // All share its elements.
     }
-    const OutputJudge judge(find_decoding(model_, stage_), visible_results(*backend, items));
+    const OutputComparer judge(find_decoding(model_, stage_), visible_results(*backend, items));
     ProgressBar bar("measuring each layer");
     for (std::size_t i = 0; i < trades.size(); ++i) {
       gates.values<float>()[i] = 1;
@@ -216,17 +217,20 @@ class Calibrator {
       bar.update(static_cast<double>(i + 1) / trades.size(), "");
     }
     // INT8 gains less on a CPU, which leaves less to spare.
-    keep_harmful_groups(trades, {options_.tolerance, device.is_gpu() ? 1 : kCpuWorkToSpare}, [&] {
-      std::ranges::transform(trades, gates.values<float>().begin(),
-                             [](const GroupTrade& trade) { return trade.is_int8 ? 1.F : 0.F; });
-      return judge.squared_error(visible_results(*backend, items));
-    });
+    choose_float_fallbacks(
+        trades, {options_.tolerance, device.is_gpu() ? 1 : kCpuWorkToSpare}, [&] {
+          std::ranges::transform(
+              trades, gates.values<float>().begin(),
+              [](const GroupSensitivity& trade) { return trade.is_int8 ? 1.F : 0.F; });
+          return judge.squared_error(visible_results(*backend, items));
+        });
   }
 
-  void report_group(const StepGroup& group, float step, const GroupTrade& trade, bool was_tried) {
-    CalibrationReport::Layers layers{.range = 127 * step, .share = trade.work};
+  void report_group(const ScaleGroup& group, float scale, const GroupSensitivity& trade,
+                    bool was_tried) {
+    CalibrationReport::Layers layers{.range = 127 * scale, .share = trade.work};
     layers.is_int8 = trade.is_int8;
-    if (was_tried && step > 0) {
+    if (was_tried && scale > 0) {
       layers.error = std::sqrt(trade.squared_error);
     }
     for (int index = 0; index < std::ssize(model_.graph.nodes); ++index) {
@@ -240,10 +244,10 @@ class Calibrator {
     report_.layers.push_back(std::move(layers));
   }
 
-  void compare_with_fp32(const TrialDevice& device) {
+  void compare_with_fp32(const CalibrationDevice& device) {
     const std::vector<Item> found =
         visible_results(*device.build(model_.graph, Precision::kInt8), inputs_);
-    const OutputJudge judge(find_decoding(model_, stage_), std::move(exact_));
+    const OutputComparer judge(find_decoding(model_, stage_), std::move(exact_));
     report_.compared_items = static_cast<int>(found.size());
     report_.error = std::sqrt(judge.squared_error(found));
     report_.agreement = judge.agreement(found);
@@ -253,7 +257,7 @@ class Calibrator {
   const CalibrateOptions& options_;
   StageConfig stage_;
   Model model_;
-  std::vector<StepGroup> groups_;
+  std::vector<ScaleGroup> groups_;
   std::vector<float> steps_;  ///< For each group.
   std::vector<Item> inputs_;  ///< A sample of the items,
   std::vector<Item> exact_;   ///< and their outputs in FP32.

@@ -22,22 +22,22 @@ std::string hash_of_item(const Item& item) {
 
 }  // namespace
 
-TrialDevice::TrialDevice(const EngineOptions& options)
+CalibrationDevice::CalibrationDevice(const EngineOptions& options)
     : options_(options), gpu_(select_gpu(options.device)) {}
 
-std::string TrialDevice::name() const {
+std::string CalibrationDevice::name() const {
   if (gpu_) {
     return gpu_->info().name;
   }
   return options_.device.kind == Device::Kind::kReference ? "reference" : "cpu";
 }
 
-int TrialDevice::batch() const {
+int CalibrationDevice::batch() const {
   constexpr int kUsualBatch = 8;
   return options_.batch.value_or(gpu_ ? kUsualBatch : std::min(usable_cores(), kUsualBatch));
 }
 
-std::unique_ptr<Backend> TrialDevice::build(Graph graph, Precision precision) const {
+std::unique_ptr<Backend> CalibrationDevice::build(Graph graph, Precision precision) const {
   for (Port& output : graph.outputs) {
     output.declared = graph.type(output.value).element;
   }
@@ -53,11 +53,9 @@ std::unique_ptr<Backend> TrialDevice::build(Graph graph, Precision precision) co
   return make_host_backend(options_.device, std::move(graph), CpuGoal::kThroughput, precision);
 }
 
-Observer::Observer(const TrialDevice& device, Graph graph, std::span<const StepGroup> groups,
-                   std::size_t most_examples)
-    : own_outputs_(graph.outputs.size()),
-      histograms_(groups.size()),
-      most_examples_(most_examples) {
+HistogramCollector::HistogramCollector(const CalibrationDevice& device, Graph graph,
+                                       std::span<const ScaleGroup> groups, std::size_t max_examples)
+    : own_outputs_(graph.outputs.size()), histograms_(groups.size()), max_examples_(max_examples) {
   Builder builder(graph);
   builder.set_name("histogram");
   for (std::size_t i = 0; i < groups.size(); ++i) {
@@ -72,7 +70,7 @@ Observer::Observer(const TrialDevice& device, Graph graph, std::span<const StepG
   backend_ = device.build(std::move(graph), Precision::kFp32);
 }
 
-void Observer::observe(std::vector<Item> items) {
+void HistogramCollector::observe(std::vector<Item> items) {
   std::vector<Item> results = backend_->run(items);
   for (std::size_t i = 0; i < items.size(); ++i) {
     Item& outputs = results[i];
@@ -82,13 +80,13 @@ void Observer::observe(std::vector<Item> items) {
     outputs.resize(own_outputs_);
     const std::string hash = hash_of_item(items[i]);
     examples_.emplace(hash, Example{std::move(items[i]), std::move(outputs)});
-    if (examples_.size() > most_examples_) {
+    if (examples_.size() > max_examples_) {
       examples_.erase(std::prev(examples_.end()));
     }
   }
 }
 
-std::vector<Observer::Example> Observer::examples() const {
+std::vector<HistogramCollector::Example> HistogramCollector::examples() const {
   std::vector<Example> examples;
   examples.reserve(examples_.size());
   for (const auto& [hash, example] : examples_) {

@@ -12,9 +12,9 @@
 namespace framejet {
 
 /// Builds a calibration's engines on one device. Each runs too briefly for tuning to pay.
-class TrialDevice {
+class CalibrationDevice {
  public:
-  explicit TrialDevice(const EngineOptions& options);
+  explicit CalibrationDevice(const EngineOptions& options);
 
   bool is_gpu() const { return gpu_ != nullptr; }
   std::string name() const;
@@ -29,15 +29,15 @@ class TrialDevice {
 
 /// Runs the model in FP32, and keeps a histogram for each group and a sample of the items. Its
 /// memory does not grow with their number, and their order does not matter.
-class Observer {
+class HistogramCollector {
  public:
   struct Example {
     Item inputs;
     Item outputs;
   };
 
-  Observer(const TrialDevice& device, Graph graph, std::span<const StepGroup> groups,
-           std::size_t most_examples);
+  HistogramCollector(const CalibrationDevice& device, Graph graph,
+                     std::span<const ScaleGroup> groups, std::size_t max_examples);
 
   void observe(std::vector<Item> items);
 
@@ -49,7 +49,7 @@ class Observer {
   std::vector<std::size_t> group_of_counts_;  ///< For each output after the model's own.
   std::unique_ptr<Backend> backend_;
   std::vector<MagnitudeHistogram> histograms_;
-  std::size_t most_examples_;
+  std::size_t max_examples_;
   std::map<std::string, Example> examples_;  ///< Those with the lowest hashes: a fair draw.
 };
 

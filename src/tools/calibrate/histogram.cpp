@@ -61,8 +61,8 @@ double range_by_percentile(BinCounts counts, double percentile) {
   double clipped = 0;
   std::ptrdiff_t end = std::ssize(counts);
   // Of a tensor that is almost all zeros, the rest is what matters.
-  const double most_clipped = std::min(all * (1 - percentile / 100), (all - counts[0]) / 2);
-  while ((clipped += counts[end - 1]) <= most_clipped) {
+  const double max_clipped = std::min(all * (1 - percentile / 100), (all - counts[0]) / 2);
+  while ((clipped += counts[end - 1]) <= max_clipped) {
     --end;
   }
   return bin_start(end);

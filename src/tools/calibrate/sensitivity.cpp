@@ -6,11 +6,11 @@
 #include <utility>
 
 #include "compiler/ir/builder.hpp"
-#include "compiler/quant/grids.hpp"
+#include "compiler/quant/scales.hpp"
 
 namespace framejet {
 
-Graph with_gates(Graph graph, std::span<const StepGroup> groups, std::span<const float> steps) {
+Graph with_gates(Graph graph, std::span<const ScaleGroup> groups, std::span<const float> steps) {
   using enum Function;
   const std::vector<Node> nodes = std::exchange(graph.nodes, {});
   const std::vector<Port> inputs = graph.inputs;
@@ -71,25 +71,25 @@ Graph with_gates(Graph graph, std::span<const StepGroup> groups, std::span<const
   return graph;
 }
 
-void keep_harmful_groups(std::span<GroupTrade> groups, const KeepingRules& rules,
-                         const std::function<double()>& measure) {
-  constexpr double kLeastWorkInInt8 = 5.0 / 6;
+void choose_float_fallbacks(std::span<GroupSensitivity> groups, const FallbackLimits& rules,
+                            const std::function<double()>& measure) {
+  constexpr double kMinWorkInInt8 = 5.0 / 6;
   double estimate = 0;
   double work = 0;
-  std::vector<GroupTrade*> worst_first;
-  for (GroupTrade& group : groups) {
+  std::vector<GroupSensitivity*> worst_first;
+  for (GroupSensitivity& group : groups) {
     if (group.is_int8) {
       estimate += group.squared_error;
       work += group.work;
       worst_first.push_back(&group);
     }
   }
-  std::ranges::stable_sort(worst_first, std::greater<>(), [](const GroupTrade* group) {
+  std::ranges::stable_sort(worst_first, std::greater<>(), [](const GroupSensitivity* group) {
     return group->squared_error / (group->work + group->traffic);
   });
-  const auto keep_while = [&](double least_work, auto is_too_harmful) {
-    for (GroupTrade* group : worst_first) {
-      if (!group->is_int8 || work - group->work < least_work) {
+  const auto keep_while = [&](double min_work, auto is_too_harmful) {
+    for (GroupSensitivity* group : worst_first) {
+      if (!group->is_int8 || work - group->work < min_work) {
         continue;
       }
       if (!is_too_harmful()) {
@@ -102,11 +102,11 @@ void keep_harmful_groups(std::span<GroupTrade> groups, const KeepingRules& rules
   };
 
   const double most = rules.tolerance * rules.tolerance;
-  keep_while(std::max(work - rules.work_to_spare, kLeastWorkInInt8),
+  keep_while(std::max(work - rules.max_fallback_work, kMinWorkInInt8),
              [&] { return estimate > most / 4; });
   // The sum of single errors is often half as much again as the real one, so what is dear is
   // decided by trials.
-  keep_while(kLeastWorkInInt8, [&] { return measure() > most; });
+  keep_while(kMinWorkInInt8, [&] { return measure() > most; });
   if (const double measured = measure(); measured > most) {
     const double aim = most / 4 * std::min(estimate / measured, 1.0);
     keep_while(-1, [&] { return estimate > aim; });

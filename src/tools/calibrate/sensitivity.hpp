@@ -12,24 +12,24 @@ namespace framejet {
 
 /// `graph` with a further, last input of one gate for each group. A gate of 1 quantises that
 /// group's tensors and weights, and one of 0 leaves them exact. So one engine runs every trial.
-Graph with_gates(Graph graph, std::span<const StepGroup> groups, std::span<const float> steps);
+Graph with_gates(Graph graph, std::span<const ScaleGroup> groups, std::span<const float> steps);
 
-struct GroupTrade {
+struct GroupSensitivity {
   double squared_error = 0;  ///< With this group alone in INT8. Those of several roughly add up.
   double work = 0;           ///< Its share of the model's multiply-adds,
   double traffic = 0;        ///< and of the elements of all groups.
   bool is_int8 = true;
 };
 
-struct KeepingRules {
+struct FallbackLimits {
   double tolerance = 0;
-  double work_to_spare = 0;  ///< For getting to half of the tolerance.
+  double max_fallback_work = 0;  ///< For getting to half of the tolerance.
 };
 
 /// Takes groups out of INT8, those with the most error for their cost first. It spends more than it
 /// has to spare only to get below the tolerance; and if even a sixth of the work is too little for
 /// that, accuracy comes first. `measure` gives the squared error of the groups as they then are.
-void keep_harmful_groups(std::span<GroupTrade> groups, const KeepingRules& rules,
-                         const std::function<double()>& measure);
+void choose_float_fallbacks(std::span<GroupSensitivity> groups, const FallbackLimits& rules,
+                            const std::function<double()>& measure);
 
 }  // namespace framejet

@@ -14,19 +14,19 @@ namespace {
 /// Of one colour, give or take a codec's noise.
 bool is_blank(const Picture& picture) {
   constexpr int kSide = 64;
-  constexpr float kMostNoise = 4;
+  constexpr float kMaxNoise = 4;
   const ImagePort port = image_port({DataType::kFloat32, {1, 3, kSide, kSide}});
   Tensor small(port.type);
   sample(fit_picture(picture, port.size, Fit::kStretch), port, {}, small);
   return std::ranges::all_of(std::array{0, 1, 2}, [&](int channel) {
     const auto [low, high] =
         std::ranges::minmax(small.values<float>().subspan(channel * kSide * kSide, kSide * kSide));
-    return high - low <= kMostNoise;
+    return high - low <= kMaxNoise;
   });
 }
 
 struct Tapping {
-  Feeder feeder;
+  InputBuilder feeder;
   bool takes_crops = false;
   int batch = 1;
   const std::function<void(std::vector<Item>)>& take;
@@ -39,10 +39,10 @@ class TapModel final : public StageModel {
  public:
   explicit TapModel(Tapping& tapping) : tapping_(tapping) {}
 
-  AnsweredBatch answer(int /*slot*/, std::span<const Question> questions) override {
-    std::vector<Item> items(questions.size());
+  BatchResult infer(int /*slot*/, std::span<const InferenceRequest> requests) override {
+    std::vector<Item> items(requests.size());
     parallel_for(std::ssize(items), [&](std::int64_t i) {
-      const Region& region = questions[i].region;
+      const Region& region = requests[i].region;
       if (tapping_.takes_crops) {
         items[i] = tapping_.feeder.feed(region);
       } else if (!is_blank(region.picture)) {
@@ -52,7 +52,7 @@ class TapModel final : public StageModel {
     tapping_.blanks += static_cast<std::int64_t>(std::erase_if(items, std::mem_fn(&Item::empty)));
     tapping_.items += std::ssize(items);
     tapping_.take(std::move(items));
-    return {std::vector<Answer>(questions.size())};
+    return {std::vector<InferenceResult>(requests.size())};
   }
 
   int slots() const override { return 1; }
@@ -131,7 +131,7 @@ PipelineConfig leading_to(const PipelineConfig& config, const StageConfig& stage
 
 TapSummary tap_stage(const PipelineConfig& config, const StageConfig& stage, const Model& model,
                      int batch, const std::function<void(std::vector<Item>)>& take) {
-  Tapping tapping{Feeder(model, stage), !stage.input.empty(), batch, take};
+  Tapping tapping{InputBuilder(model, stage), !stage.input.empty(), batch, take};
   const auto load = [&](const StageConfig& wanted) -> LoadedModel {
     if (wanted.name != stage.name) {
       return load_stage_model(wanted);

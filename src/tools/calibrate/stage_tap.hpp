@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "tools/trial_inputs.hpp"
+#include "tools/model_inputs.hpp"
 
 namespace framejet {
 

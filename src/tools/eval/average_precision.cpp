@@ -9,9 +9,9 @@
 namespace framejet {
 namespace {
 
-constexpr int kOverlaps = 10;
-constexpr int kRecalls = 101;
-constexpr std::size_t kMostFound = 100;
+constexpr int kIouThresholds = 10;
+constexpr int kRecallPoints = 101;
+constexpr std::size_t kMaxFound = 100;
 
 /// Objects of other sizes do not count.
 struct AreaRange {
@@ -22,8 +22,8 @@ struct AreaRange {
 };
 
 /// For a crowd, it is the share of the found box that lies in it.
-double overlap(const Rectangle& found, const TrueObject& object) {
-  const Rectangle& box = object.box;
+double overlap(const CocoBox& found, const LabelledObject& object) {
+  const CocoBox& box = object.box;
   const double width =
       std::min(found.x + found.width, box.x + box.width) - std::max(found.x, box.x);
   const double height =
@@ -36,24 +36,24 @@ double overlap(const Rectangle& found, const TrueObject& object) {
   return shared / (object.is_crowd ? own : own + box.width * box.height - shared);
 }
 
-struct Verdict {
+struct MatchResult {
   float score = 0;
   bool is_right = false;
 };
 
 /// The best first, each found box takes the free object that it overlaps most. Only if there is
 /// none does it take one that does not count, and then it does not count either.
-void judge(const ScoredImage& image, const AreaRange& range, double least_overlap,
-           std::vector<Verdict>& verdicts) {
+void judge(const ScoredImage& image, const AreaRange& range, double min_overlap,
+           std::vector<MatchResult>& verdicts) {
   std::vector<bool> is_taken(image.truth.size());
-  for (const FoundObject& found : image.found) {
-    std::pair best(false, least_overlap);
+  for (const PredictedObject& found : image.found) {
+    std::pair best(false, min_overlap);
     std::optional<std::size_t> partner;
     for (std::size_t i = 0; i < image.truth.size(); ++i) {
-      const TrueObject& object = image.truth[i];
+      const LabelledObject& object = image.truth[i];
       const std::pair merit(!object.is_crowd && range.holds(object.area),
                             overlap(found.box, object));
-      if (!is_taken[i] && merit.second >= least_overlap && merit >= best) {
+      if (!is_taken[i] && merit.second >= min_overlap && merit >= best) {
         best = merit;
         partner = i;
       }
@@ -72,8 +72,8 @@ struct Curve {
   double recall = 0;     ///< Where it ends.
 };
 
-Curve trace_curve(std::vector<Verdict> verdicts, std::int64_t objects) {
-  std::ranges::stable_sort(verdicts, std::greater<>(), &Verdict::score);
+Curve trace_curve(std::vector<MatchResult> verdicts, std::int64_t objects) {
+  std::ranges::stable_sort(verdicts, std::greater<>(), &MatchResult::score);
   std::vector<double> recalls(verdicts.size());
   std::vector<double> precisions(verdicts.size() + 1);
   double right = 0;
@@ -84,18 +84,18 @@ Curve trace_curve(std::vector<Verdict> verdicts, std::int64_t objects) {
   }
   std::partial_sum(precisions.rbegin(), precisions.rend(), precisions.rbegin(), std::ranges::max);
   double sum = 0;
-  for (int i = 0; i < kRecalls; ++i) {
+  for (int i = 0; i < kRecallPoints; ++i) {
     sum += precisions[std::ranges::lower_bound(recalls, i * 0.01) - recalls.begin()];
   }
-  return {100 * sum / kRecalls, 100 * right / static_cast<double>(objects)};
+  return {100 * sum / kRecallPoints, 100 * right / static_cast<double>(objects)};
 }
 
-using Curves = std::array<Curve, kOverlaps>;
+using Curves = std::array<Curve, kIouThresholds>;
 
 std::optional<Curves> trace_curves(std::span<const ScoredImage> images, const AreaRange& range) {
   std::int64_t objects = 0;
   for (const ScoredImage& image : images) {
-    objects += std::ranges::count_if(image.truth, [&](const TrueObject& object) {
+    objects += std::ranges::count_if(image.truth, [&](const LabelledObject& object) {
       return !object.is_crowd && range.holds(object.area);
     });
   }
@@ -103,10 +103,10 @@ std::optional<Curves> trace_curves(std::span<const ScoredImage> images, const Ar
     return std::nullopt;
   }
   Curves curves;
-  for (int i = 0; i < kOverlaps; ++i) {
-    std::vector<Verdict> verdicts;
+  for (int i = 0; i < kIouThresholds; ++i) {
+    std::vector<MatchResult> verdicts;
     for (const ScoredImage& image : images) {
-      judge(image, range, 0.5 + i * ((0.95 - 0.5) / (kOverlaps - 1)), verdicts);
+      judge(image, range, 0.5 + i * ((0.95 - 0.5) / (kIouThresholds - 1)), verdicts);
     }
     curves[i] = trace_curve(std::move(verdicts), objects);
   }
@@ -121,7 +121,7 @@ std::optional<double> mean_of(const std::optional<Curves>& curves, double Curve:
   for (const Curve& curve : *curves) {
     sum += curve.*measure;
   }
-  return sum / kOverlaps;
+  return sum / kIouThresholds;
 }
 
 std::vector<ScoredImage> keep_category(std::span<const ScoredImage> images, int category) {
@@ -131,8 +131,8 @@ std::vector<ScoredImage> keep_category(std::span<const ScoredImage> images, int 
     ScoredImage part;
     std::ranges::copy_if(image.truth, std::back_inserter(part.truth), belongs);
     std::ranges::copy_if(image.found, std::back_inserter(part.found), belongs);
-    std::ranges::stable_sort(part.found, std::greater<>(), &FoundObject::score);
-    part.found.resize(std::min(part.found.size(), kMostFound));
+    std::ranges::stable_sort(part.found, std::greater<>(), &PredictedObject::score);
+    part.found.resize(std::min(part.found.size(), kMaxFound));
     if (!part.truth.empty() || !part.found.empty()) {
       kept.push_back(std::move(part));
     }

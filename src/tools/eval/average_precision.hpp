@@ -9,30 +9,30 @@
 namespace framejet {
 
 /// As COCO gives a box: its corner and its size.
-struct Rectangle {
+struct CocoBox {
   double x = 0;
   double y = 0;
   double width = 0;
   double height = 0;
 };
 
-struct TrueObject {
+struct LabelledObject {
   int category = 0;
-  Rectangle box;
+  CocoBox box;
   double area = 0;  ///< Of its outline, which decides whether it is small.
   /// A region of many objects. What is found in it is neither right nor wrong.
   bool is_crowd = false;
 };
 
-struct FoundObject {
+struct PredictedObject {
   int category = 0;
-  Rectangle box;
+  CocoBox box;
   float score = 0;
 };
 
 struct ScoredImage {
-  std::vector<TrueObject> truth;
-  std::vector<FoundObject> found;
+  std::vector<LabelledObject> truth;
+  std::vector<PredictedObject> found;
 };
 
 /// By COCO's rules, which take the best 100 of a category in each image.

@@ -5,9 +5,9 @@
 #include <unordered_map>
 
 #include "base/log.hpp"
-#include "base/text/text.hpp"
+#include "base/text/text_file.hpp"
 #include "framejet/error.hpp"
-#include "tools/eval/truth.hpp"
+#include "tools/eval/ground_truth.hpp"
 
 namespace framejet {
 namespace {
@@ -109,13 +109,13 @@ Value& find_by_id(std::map<CocoJson, Value>& known, const CocoJson& entry, const
   return found->second;
 }
 
-TrueObject read_object(const CocoJson& entry, int category) {
+LabelledObject read_object(const CocoJson& entry, int category) {
   const CocoJson& numbers = member(entry, "bbox");
   if (!numbers.is_array() || numbers.size() != 4) {
     throw Error("\"bbox\" must be [x, y, width, height]");
   }
-  const Rectangle box{number_of(numbers[0], "bbox"), number_of(numbers[1], "bbox"),
-                      number_of(numbers[2], "bbox"), number_of(numbers[3], "bbox")};
+  const CocoBox box{number_of(numbers[0], "bbox"), number_of(numbers[1], "bbox"),
+                    number_of(numbers[2], "bbox"), number_of(numbers[3], "bbox")};
   if (box.width < 0 || box.height < 0) {
     throw Error("\"bbox\" has a negative size: {}", numbers.dump());
   }
@@ -125,7 +125,7 @@ TrueObject read_object(const CocoJson& entry, int category) {
 
 struct ListedImage {
   std::filesystem::path path;
-  Truth::Image image;
+  GroundTruth::Image image;
 };
 
 ListedImage read_listed_image(const CocoJson& entry) {
@@ -149,8 +149,8 @@ std::vector<std::string> path_endings(const std::filesystem::path& path) {
 }
 
 /// The file knows other folders than ours, so a name decides; and among equal names, the folders.
-std::map<std::string, Truth::Image> pair_images(const std::map<CocoJson, ListedImage>& listed,
-                                                std::span<const std::string> images) {
+std::map<std::string, GroundTruth::Image> pair_images(const std::map<CocoJson, ListedImage>& listed,
+                                                      std::span<const std::string> images) {
   std::unordered_map<std::string, const ListedImage*> by_ending;  // Null where several share it.
   for (const auto& [id, entry] : listed) {
     for (std::string& ending : path_endings(entry.path)) {
@@ -159,7 +159,7 @@ std::map<std::string, Truth::Image> pair_images(const std::map<CocoJson, ListedI
       }
     }
   }
-  std::map<std::string, Truth::Image> paired;
+  std::map<std::string, GroundTruth::Image> paired;
   std::map<const ListedImage*, std::string> owners;
   for (const std::string& image : images) {
     const auto endings = path_endings(std::filesystem::absolute(image).lexically_normal());
@@ -180,13 +180,13 @@ std::map<std::string, Truth::Image> pair_images(const std::map<CocoJson, ListedI
   return paired;
 }
 
-Truth read_truth(const CocoJson& file, std::span<const std::string> images) {
-  Truth truth;
+GroundTruth read_truth(const CocoJson& file, std::span<const std::string> images) {
+  GroundTruth truth;
   std::map<CocoJson, ListedImage> listed;
   read_each(file, "images",
             [&](const CocoJson& entry) { add_by_id(listed, entry, read_listed_image(entry)); });
 
-  std::map<CocoJson, Truth::Category> categories;
+  std::map<CocoJson, GroundTruth::Category> categories;
   read_each(file, "categories", [&](const CocoJson& entry) {
     add_by_id(categories, entry, {member(entry, "id").dump(), text_of(entry, "name")});
   });
@@ -197,7 +197,7 @@ Truth read_truth(const CocoJson& file, std::span<const std::string> images) {
   }
 
   read_each(file, "annotations", [&](const CocoJson& entry) {
-    const TrueObject object = read_object(entry, find_by_id(positions, entry, "category_id"));
+    const LabelledObject object = read_object(entry, find_by_id(positions, entry, "category_id"));
     find_by_id(listed, entry, "image_id").image.objects.push_back(object);
   });
 
@@ -214,7 +214,7 @@ Truth read_truth(const CocoJson& file, std::span<const std::string> images) {
 
 }  // namespace
 
-Truth read_coco_truth(const std::string& path, std::span<const std::string> images) {
+GroundTruth read_coco_truth(const std::string& path, std::span<const std::string> images) {
   const std::string text = read_config_text(path, kMaxCocoBytes);
   try {
     return read_truth(parse_without_outlines(text), images);

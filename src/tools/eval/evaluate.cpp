@@ -8,14 +8,14 @@
 #include "base/files.hpp"
 #include "base/log.hpp"
 #include "base/text/strings.hpp"
-#include "config/config_check.hpp"
+#include "config/validation.hpp"
 #include "framejet/error.hpp"
 #include "framejet/pipeline.hpp"
 #include "inference/stage_model.hpp"
 #include "media/sources.hpp"
 #include "sinks/file_guard.hpp"
 #include "tasks/labels/labels.hpp"
-#include "tools/eval/truth.hpp"
+#include "tools/eval/ground_truth.hpp"
 
 namespace framejet {
 namespace {
@@ -40,8 +40,8 @@ std::optional<bool> describes_keypoints(const std::string& names_text) {
   }
 }
 
-Truth read_any_truth(const EvaluationOptions& options, std::span<const std::string> images,
-                     const ModelTraits& model) {
+GroundTruth read_any_truth(const EvaluationOptions& options, std::span<const std::string> images,
+                           const ModelTraits& model) {
   const std::filesystem::path path(options.truth);
   if (!std::filesystem::is_directory(path) && ascii_lower(path.extension().string()) != ".txt") {
     if (!options.names.empty()) {
@@ -70,7 +70,7 @@ std::string plain_class_name(std::string_view name) {
 /// For each of the model's classes, the category of that name. A model that has only numbers takes
 /// equally many categories in their order.
 std::vector<std::optional<int>> pair_classes(std::span<const std::string> labels,
-                                             const Truth& truth) {
+                                             const GroundTruth& truth) {
   std::map<std::string, int> by_name;
   for (int i = 0; i < std::ssize(truth.categories); ++i) {
     by_name[plain_class_name(truth.categories[i].name)] = i;
@@ -90,7 +90,7 @@ std::vector<std::optional<int>> pair_classes(std::span<const std::string> labels
 }
 
 /// The categories that have true objects, less those that `classes` leaves out.
-std::map<int, std::int64_t> count_objects(const Truth& truth, const StageConfig& stage,
+std::map<int, std::int64_t> count_objects(const GroundTruth& truth, const StageConfig& stage,
                                           std::span<const std::string> labels,
                                           std::span<const std::optional<int>> categories) {
   std::vector<bool> is_wanted(truth.categories.size(), stage.classes.empty());
@@ -102,7 +102,7 @@ std::map<int, std::int64_t> count_objects(const Truth& truth, const StageConfig&
   }
   std::map<int, std::int64_t> counts;
   for (const auto& [path, image] : truth.images) {
-    for (const TrueObject& object : image.objects) {
+    for (const LabelledObject& object : image.objects) {
       if (is_wanted[object.category] && !object.is_crowd) {
         ++counts[object.category];
       }
@@ -130,11 +130,11 @@ std::map<int, std::int64_t> count_objects(const Truth& truth, const StageConfig&
   return counts;
 }
 
-ScoredImage score_image(const FrameResult& frame, const Truth::Image& image, bool is_in_fractions,
-                        std::span<const std::optional<int>> categories) {
+ScoredImage score_image(const FrameResult& frame, const GroundTruth::Image& image,
+                        bool is_in_fractions, std::span<const std::optional<int>> categories) {
   ScoredImage scored{image.objects};
   if (is_in_fractions) {
-    for (TrueObject& object : scored.truth) {
+    for (LabelledObject& object : scored.truth) {
       const auto [x, y, width, height] = object.box;
       object.box = {x * frame.width, y * frame.height, width * frame.width, height * frame.height};
       object.area = object.box.width * object.box.height;
@@ -150,8 +150,8 @@ ScoredImage score_image(const FrameResult& frame, const Truth::Image& image, boo
   return scored;
 }
 
-void append_results(std::string& json, const ScoredImage& scored, const Truth::Image& image,
-                    const Truth& truth) {
+void append_results(std::string& json, const ScoredImage& scored, const GroundTruth::Image& image,
+                    const GroundTruth& truth) {
   for (const auto& [category, box, score] : scored.found) {
     json += fmt::format(
         R"({}{{"image_id": {}, "category_id": {}, "bbox": [{}, {}, {}, {}], "score": {}}})",
@@ -192,7 +192,7 @@ Evaluation evaluate(const StageConfig& stage, const EvaluationOptions& options) 
   if (model.kind != ModelTraits::Kind::kDetects) {
     throw ConfigError("AP is for detectors, and {} has the format {}", stage.model, model.format);
   }
-  const Truth truth = read_any_truth(options, paths, model);
+  const GroundTruth truth = read_any_truth(options, paths, model);
   const std::vector<std::optional<int>> categories = pair_classes(model.labels, truth);
   const std::map<int, std::int64_t> counts = count_objects(truth, stage, model.labels, categories);
   if (truth.images.size() < paths.size()) {

@@ -26,7 +26,7 @@ bool holds_keypoints(const YoloLine& line, std::size_t step) {
   const auto is_near = [&](std::size_t axis, double position) {
     return std::abs(position - values[axis]) <= 0.6 * values[2 + axis];
   };
-  const Rectangle box = line.box();
+  const CocoBox box = line.box();
   bool holds = (values.size() - kBoxValues) % step <= 1 && std::min(box.x, box.y) > -0.02 &&
                std::max(box.x + box.width, box.y + box.height) < 1.02;
   for (std::size_t i = kBoxValues; holds && i + step <= values.size(); i += step) {
@@ -98,7 +98,7 @@ std::optional<bool> are_shaped_like_outlines(std::span<const YoloLine* const> li
 
 }  // namespace
 
-bool are_yolo_outlines(std::span<const YoloLine> lines, std::optional<bool> with_keypoints) {
+bool are_yolo_polygons(std::span<const YoloLine> lines, std::optional<bool> with_keypoints) {
   std::vector<const YoloLine*> long_lines;
   for (const YoloLine& line : lines) {
     if (line.is_long()) {

@@ -18,7 +18,7 @@ struct YoloLine {
   /// Whether it holds more than a box and a score.
   bool is_long() const { return values.size() > 5; }
   /// The first four values, as a centre and a size.
-  Rectangle box() const {
+  CocoBox box() const {
     return {values[0] - values[2] / 2, values[1] - values[3] / 2, values[2], values[3]};
   }
 };
@@ -26,6 +26,6 @@ struct YoloLine {
 /// Whether a data set's long lines are outlines, and not boxes with keypoints. The format does not
 /// say, so their lengths and shapes decide, and then `with_keypoints`. Throws a ConfigError if
 /// nothing does.
-bool are_yolo_outlines(std::span<const YoloLine> lines, std::optional<bool> with_keypoints);
+bool are_yolo_polygons(std::span<const YoloLine> lines, std::optional<bool> with_keypoints);
 
 }  // namespace framejet

@@ -6,10 +6,10 @@
 
 #include "base/log.hpp"
 #include "base/text/strings.hpp"
-#include "base/text/text.hpp"
+#include "base/text/text_file.hpp"
 #include "framejet/error.hpp"
 #include "tasks/labels/labels.hpp"
-#include "tools/eval/truth.hpp"
+#include "tools/eval/ground_truth.hpp"
 #include "tools/eval/yolo_lines.hpp"
 
 namespace framejet {
@@ -34,7 +34,7 @@ std::vector<double> numbers_of_line(std::string line) {
 }
 
 /// A last value without a partner is a score.
-Rectangle around_outline(std::span<const double> points) {
+CocoBox around_outline(std::span<const double> points) {
   double left = points[0];
   double right = left;
   double top = points[1];
@@ -62,8 +62,8 @@ YoloLine parse_yolo_line(std::string_view text, std::size_t classes) {
   return {.category = static_cast<int>(category), .values = {numbers.begin() + 1, numbers.end()}};
 }
 
-TrueObject object_of_line(const YoloLine& line, bool are_outlines) {
-  const Rectangle box = are_outlines && line.is_long() ? around_outline(line.values) : line.box();
+LabelledObject object_of_line(const YoloLine& line, bool are_outlines) {
+  const CocoBox box = are_outlines && line.is_long() ? around_outline(line.values) : line.box();
   // A box may reach a little past its image.
   if (std::min(box.width, box.height) < 0 || std::min(box.x, box.y) < -1 ||
       std::max(box.x + box.width, box.y + box.height) > 2) {
@@ -94,22 +94,23 @@ std::vector<YoloLine> read_yolo_file(const std::string& path, std::size_t classe
 
 }  // namespace
 
-Truth read_yolo_truth(const std::string& path, std::span<const std::string> images,
-                      std::span<const std::string> names, std::optional<bool> with_keypoints) {
+GroundTruth read_yolo_truth(const std::string& path, std::span<const std::string> images,
+                            std::span<const std::string> names,
+                            std::optional<bool> with_keypoints) {
   namespace fs = std::filesystem;
   const bool is_folder = fs::is_directory(path);
   if (!is_folder && images.size() > 1) {
     throw ConfigError("{} labels one image: for {}, name the folder of labels", path,
                       images.size());
   }
-  Truth truth{.is_in_fractions = true};
+  GroundTruth truth{.is_in_fractions = true};
   for (const std::string& name : names) {
     truth.categories.push_back({std::to_string(truth.categories.size()), name});
   }
   std::map<fs::path, std::string> owners;
   std::size_t labelled = 0;
   std::vector<YoloLine> lines;
-  std::vector<Truth::Image*> image_of_line;
+  std::vector<GroundTruth::Image*> image_of_line;
   for (const std::string& image : images) {
     const fs::path file =
         is_folder ? fs::path(path) / fs::path(image).filename().replace_extension(".txt")
@@ -117,7 +118,7 @@ Truth read_yolo_truth(const std::string& path, std::span<const std::string> imag
     if (const auto [owner, is_new] = owners.emplace(file, image); !is_new) {
       throw ConfigError("{} would label both {} and {}", file.string(), owner->second, image);
     }
-    Truth::Image& entry = truth.images[image];
+    GroundTruth::Image& entry = truth.images[image];
     entry.id = std::to_string(truth.images.size());
     if (!is_folder || fs::exists(file)) {
       std::ranges::move(read_yolo_file(file, names.size()), std::back_inserter(lines));
@@ -125,7 +126,7 @@ Truth read_yolo_truth(const std::string& path, std::span<const std::string> imag
       ++labelled;
     }
   }
-  const bool are_outlines = are_yolo_outlines(lines, with_keypoints);
+  const bool are_outlines = are_yolo_polygons(lines, with_keypoints);
   for (std::size_t i = 0; i < lines.size(); ++i) {
     image_of_line[i]->objects.push_back(object_of_line(lines[i], are_outlines));
   }

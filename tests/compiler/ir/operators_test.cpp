@@ -31,7 +31,7 @@ op::Elementwise binary(Function function, DataType type) {
 }
 
 TEST(Reference, GivesTheValuesWorkedOutByHand) {
-  constexpr std::int64_t kLeast = std::numeric_limits<std::int64_t>::min();
+  constexpr std::int64_t kMin = std::numeric_limits<std::int64_t>::min();
   const Tensor grid = floats({1, 1, 3, 3}, {1, 2, 3, 4, 5, 6, 7, 8, 9});
   const Tensor rows = floats({2, 3}, {1, 5, 5, 4, 2, 0});
   const Tensor logits = floats({2, 1}, {1000, 1000 + std::log(3.0F)});
@@ -61,10 +61,10 @@ TEST(Reference, GivesTheValuesWorkedOutByHand) {
        {floats({2, 1}, {10, 20}), floats({2}, {1, 2})},
        floats({2, 2}, {11, 12, 21, 22})},
       {binary(kDiv, kInt64),
-       {longs({3}, {-7, 7, kLeast}), longs({3}, {2, 0, -1})},
-       longs({3}, {-3, 0, kLeast})},
+       {longs({3}, {-7, 7, kMin}), longs({3}, {2, 0, -1})},
+       longs({3}, {-3, 0, kMin})},
       {binary(kMod, kInt64),
-       {longs({3}, {-7, 7, kLeast}), longs({3}, {3, -3, -1})},
+       {longs({3}, {-7, 7, kMin}), longs({3}, {3, -3, -1})},
        longs({3}, {2, -2, 0})},
       {binary(kFmod, kInt64),
        {longs({3}, {-7, 7, 1}), longs({3}, {3, -3, 0})},
@@ -103,7 +103,7 @@ TEST(Reference, GivesTheValuesWorkedOutByHand) {
       {op::Reduce{ReduceKind::kArgMax, {1}}, {rows}, longs({2, 1}, {1, 0})},
       {op::TopK{1, 2}, {rows}, longs({2, 2}, {1, 2, 0, 1})},
       {op::Gather{1},
-       {floats({1, 3}, {1, 2, 3}), longs({2, 2}, {-1, 1, 99, kLeast})},
+       {floats({1, 3}, {1, 2, 3}), longs({2, 2}, {-1, 1, 99, kMin})},
        floats({2, 2}, {3, 2, 3, 1})},
       {op::Pad{{1, 0}, {0, 1}, 7}, {longs({1, 2}, {1, 2})}, longs({2, 3}, {7, 7, 7, 1, 2, 7})},
       {op::Concat{1},

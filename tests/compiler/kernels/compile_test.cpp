@@ -3,7 +3,7 @@
 #include <set>
 
 #include "base/parallel.hpp"
-#include "cuda/compiler.hpp"
+#include "cuda/nvrtc.hpp"
 #include "engine/cuda/layers.hpp"
 #include "support/environment.hpp"
 #include "support/graph_cases.hpp"
@@ -75,7 +75,7 @@ TEST_P(Architecture, EveryKernelCompilesWithSteps) {
                           tactic);
     }
   };
-  for (const auto cases : {test::step_cases(), test::int8_cases()}) {
+  for (const auto cases : {test::int8_storage_cases(), test::int8_cases()}) {
     for (const test::GraphCase& graph : cases) {
       const Plan plan =
           make_plan(test::quantized(test::make_graph(graph.build)), {Precision::kInt8});

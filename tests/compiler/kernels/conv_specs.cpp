@@ -5,7 +5,7 @@
 #include <cmath>
 #include <random>
 
-#include "base/steps.hpp"
+#include "base/int8.hpp"
 #include "compiler/plan/precisions.hpp"
 #include "support/graph_cases.hpp"
 
@@ -127,7 +127,7 @@ void Chain::make_up_weights() {
       weight *= scale;
     }
     layer.inputs[1].constant =
-        layer.precision == Precision::kInt8 ? round_weights(weights) : weights;
+        layer.precision == Precision::kInt8 ? fake_quantize_weights(weights) : weights;
     layer.inputs[2].constant = random_value({kFloat32, {shape[0]}}, layer.inputs[2].value);
   }
 }
@@ -164,7 +164,7 @@ std::vector<ChainSpec> ragged_specs() {
 
 std::vector<ChainSpec> random_ragged_specs() {
   constexpr std::size_t kCount = 1800;
-  constexpr std::int64_t kMostWeights = 1'800'000;
+  constexpr std::int64_t kMaxWeights = 1'800'000;
   Dice dice(1);
   std::vector<ChainSpec> specs;
   while (specs.size() < kCount) {
@@ -183,7 +183,7 @@ std::vector<ChainSpec> random_ragged_specs() {
     if (is_pair) {
       dice.add_second(spec, width(dice.any_of({128, 320})));
     }
-    if (spec.convs[0].channels * inputs * window.size[0] * window.size[1] <= kMostWeights) {
+    if (spec.convs[0].channels * inputs * window.size[0] * window.size[1] <= kMaxWeights) {
       specs.push_back(spec);
     }
   }

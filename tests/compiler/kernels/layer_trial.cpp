@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/steps.hpp"
+#include "base/int8.hpp"
 #include "compiler/ir/reference.hpp"
 #include "compiler/kernels/codegen/writer.hpp"
 #include "support/graph_cases.hpp"
@@ -14,22 +14,23 @@ namespace {
 
 /// A tensor in steps takes all of them.
 Tensor random_input(const Layout& layout, unsigned seed) {
-  return layout.step > 0 ? random_tensor(layout.shape, seed, -128 * layout.step, 128 * layout.step)
-                         : random_value({loaded_type(layout), layout.shape}, seed);
+  return layout.scale > 0
+             ? random_tensor(layout.shape, seed, -128 * layout.scale, 128 * layout.scale)
+             : random_value({loaded_type(layout), layout.shape}, seed);
 }
 
 /// Rounding may send a value that is all but halfway to the other step, and no other value.
-void expect_same_steps(const Tensor& found, const Tensor& expected, float step, double most_share) {
+void expect_same_steps(const Tensor& found, const Tensor& expected, float scale, double max_share) {
   const Tensor floats = found.cast(DataType::kFloat32);
   const std::span<const float> ours = floats.values<float>();
   const std::span<const float> theirs = expected.values<float>();
   int differing = 0;
   for (std::size_t i = 0; i < theirs.size(); ++i) {
-    const float distance = std::abs(ours[i] / step - count_steps(theirs[i], step));
+    const float distance = std::abs(ours[i] / scale - quantize_to_int8(theirs[i], scale));
     ASSERT_LT(distance, 1.2) << "element " << i << " is " << ours[i] << ", not " << theirs[i];
     differing += distance > 0.5 ? 1 : 0;
   }
-  EXPECT_LE(differing, 2 + most_share * static_cast<double>(theirs.size()));
+  EXPECT_LE(differing, 2 + max_share * static_cast<double>(theirs.size()));
 }
 
 /// The step of the grid that a layer puts its output on, however that is stored; 0 for none.
@@ -47,7 +48,7 @@ float grid_of(const Layer& layer, const LayerTensor& output) {
   const bool rounds =
       code != nullptr && !code->empty() && code->back().function == Function::kQuantize;
   return rounds ? static_cast<float>((*code)[code->back().operands[1]].literal)
-                : output.layout.step;
+                : output.layout.scale;
 }
 
 }  // namespace
@@ -93,10 +94,10 @@ LayerTrial::LayerTrial(const Plan& plan, std::span<const Layer> layers, bool kee
 
 void LayerTrial::expect_outputs(const Bytes& after, double tolerance) const {
   Bytes untouched = before_;
-  for (const auto& [output, item, values, step] : expected_) {
+  for (const auto& [output, item, values, scale] : expected_) {
     const Tensor found = gather(output.layout, &after[offset(output, item)]);
-    if (step > 0) {
-      expect_same_steps(found, values, step, is_pair_ ? 0.12 : 0.03);
+    if (scale > 0) {
+      expect_same_steps(found, values, scale, is_pair_ ? 0.12 : 0.03);
     } else {
       EXPECT_THAT(found, is_close_to(values, tolerance));
     }
@@ -107,7 +108,7 @@ void LayerTrial::expect_outputs(const Bytes& after, double tolerance) const {
 }
 
 void LayerTrial::expect_equal_items(const Bytes& after) const {
-  for (const auto& [output, item, values, step] : expected_) {
+  for (const auto& [output, item, values, scale] : expected_) {
     const Tensor first = gather(output.layout, &after[offset(output, 0)]);
     const Tensor found = gather(output.layout, &after[offset(output, item)]);
     EXPECT_TRUE(std::ranges::equal(found.bytes(), first.bytes()))

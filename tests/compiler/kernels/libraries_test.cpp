@@ -5,7 +5,7 @@
 #include "compiler/ir/reference.hpp"
 #include "engine/cuda/cuda_engine.hpp"
 #include "engine/cuda/layers.hpp"
-#include "engine/vendor/source.hpp"
+#include "engine/vendor/vendor_library.hpp"
 #include "engine/vendor/verdict.hpp"
 #include "framejet/error.hpp"
 #include "layer_trial.hpp"
@@ -116,7 +116,7 @@ TEST(LibraryProblem, NothingInStepsIsOffered) {
   const Graph graph = test::quantized(test::make_graph(strided_views));
   int layers_in_steps = 0;
   for (const Layer& layer : layers_of(make_plan(graph, {Precision::kInt8}))) {
-    const auto has_step = [](const LayerTensor& tensor) { return tensor.layout.step > 0; };
+    const auto has_step = [](const LayerTensor& tensor) { return tensor.layout.scale > 0; };
     if (std::ranges::any_of(layer.inputs, has_step) || has_step(layer.outputs[0])) {
       EXPECT_FALSE(pose_for_libraries(layer, 3));
       ++layers_in_steps;
@@ -186,7 +186,7 @@ TEST_F(LibraryVerdict, TheDiskKeepsVersionsApart) {
 }
 
 /// Returns how many calls it ran.
-int check_calls(const LibraryKind& kind, CallSource& source, const Graph& graph,
+int check_calls(const VendorLibrary& kind, CallSource& source, const Graph& graph,
                 Precision precision) {
   const Plan plan = make_plan(graph, {precision});
   cuda::Stream stream(test::gpu());
@@ -224,8 +224,8 @@ int check_calls(const LibraryKind& kind, CallSource& source, const Graph& graph,
       };
       const test::LayerTrial::Bytes after = run([&] { call.enqueue(stream); });
       trial.expect_outputs(after, precision == Precision::kFp32 ? 2e-5 : 3e-3);
-      const cuda::Recording recording(stream, [&] { call.enqueue(stream); });
-      EXPECT_TRUE(run([&] { recording.replay(stream); }) == after);
+      const cuda::CudaGraph cuda_graph(stream, [&] { call.enqueue(stream); });
+      EXPECT_TRUE(run([&] { cuda_graph.replay(stream); }) == after);
       ++count;
     }
   }
@@ -233,7 +233,7 @@ int check_calls(const LibraryKind& kind, CallSource& source, const Graph& graph,
 }
 
 bool is_installed(KernelLibrary library) try {
-  return !kind_of(library).load().path.empty();
+  return !vendor_library(library).load().path.empty();
 } catch (const DeviceError&) {
   return false;
 }
@@ -246,7 +246,7 @@ class GpuLibrary : public testing::TestWithParam<KernelLibrary> {
   }
 
   static void check_cases(Precision precision) {
-    const LibraryKind kind = kind_of(GetParam());
+    const VendorLibrary kind = vendor_library(GetParam());
     const std::unique_ptr<CallSource> source = kind.open(test::gpu());
     int count = 0;
     for (const test::GraphCase& graph_case : kLibraryCases) {

@@ -66,8 +66,8 @@ void check_entries(const Plan& plan, std::span<const Entry> entries) {
       trial.expect_equal_items(run(trial.equal_items(), false));
       if (tactic.can_run_backwards) {
         SCOPED_TRACE("backwards");
-        if (tactic.most_blocks < INT32_MAX) {
-          launch->tactic.most_blocks = 1;
+        if (tactic.max_blocks < INT32_MAX) {
+          launch->tactic.max_blocks = 1;
         }
         trial.expect_outputs(run(trial.before(), true), tolerance_for(entry));
       }
@@ -167,7 +167,7 @@ TEST_P(GpuOperator, EveryTacticMatchesTheReference) {
 }
 
 class GpuInt8Operator : public testing::TestWithParam<test::GraphCase> {};
-INSTANTIATE_TEST_SUITE_P(Alone, GpuInt8Operator, testing::ValuesIn(test::step_cases()),
+INSTANTIATE_TEST_SUITE_P(Alone, GpuInt8Operator, testing::ValuesIn(test::int8_storage_cases()),
                          testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(InNetworks, GpuInt8Operator, testing::ValuesIn(test::int8_cases()),
                          testing::PrintToStringParamName());

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "base/steps.hpp"
+#include "base/int8.hpp"
 #include "compiler/ir/reference.hpp"
 #include "compiler/plan/plan.hpp"
 #include "compiler/plan/views.hpp"
@@ -11,9 +11,9 @@
 namespace framejet {
 namespace {
 
-using test::gridded_conv;
+using test::fake_quantize;
 using test::Net;
-using test::on_grid;
+using test::quantized_conv;
 using testing::ElementsAre;
 
 /// Matches a list in which exactly so many are `like` this. GoogleTest 1.11 has no `Times`.
@@ -43,7 +43,7 @@ std::vector<std::string> int8_steps(const Graph& graph, double tolerance = 1e-2,
     const Node& node = plan.graph.nodes[step.node];
     if (step.precision == Precision::kInt8) {
       const Placement& image = plan.placements[node.inputs[0]];
-      EXPECT_TRUE(conv_can_read(image, DataType::kInt8) && image.layout.step > 0) << node.name;
+      EXPECT_TRUE(conv_can_read(image, DataType::kInt8) && image.layout.scale > 0) << node.name;
     }
     steps.push_back(std::string(name_of(node.op)) + ' ' + std::string(to_string(step.precision)) +
                     ' ' + std::string(to_string(plan.placements[node.outputs[0]].layout.element)));
@@ -96,21 +96,22 @@ TEST(Int8Plan, QuantizesInTheEpilogueOfANorm) {
 TEST(Int8Plan, MovesAQuantizationInFrontOfAConcat) {
   const Graph graph = test::make_graph([](Net& net) {
     const ValueId x = net.input({1, 16, 6, 5});
-    const ValueId parts = net.concat(1, {net.silu(gridded_conv(net, on_grid(net, x, 0.01F), 16)),
-                                         gridded_conv(net, on_grid(net, x, 0.01F), 32)});
-    net.output(gridded_conv(net, on_grid(net, on_grid(net, parts, 0.03F), 0.03F), 8));
+    const ValueId parts =
+        net.concat(1, {net.silu(quantized_conv(net, fake_quantize(net, x, 0.01F), 16)),
+                       quantized_conv(net, fake_quantize(net, x, 0.01F), 32)});
+    net.output(quantized_conv(net, fake_quantize(net, fake_quantize(net, parts, 0.03F), 0.03F), 8));
   });
   EXPECT_THAT(int8_steps(graph), ElementsAre(kToInt8, kInner, kInner, kLast, kToOutput));
 }
 
 TEST(Int8Plan, FusesAQuantizationAfterEveryOperator) {
   const Graph graph = test::make_graph([](Net& net) {
-    const ValueId x = on_grid(net, net.input({1, 16, 6, 5}), 0.01F);
-    const ValueId sums = on_grid(net, gridded_conv(net, x, 16), 0.03F);
-    const ValueId gate = on_grid(net, net.apply(Function::kSigmoid, {sums}), 0.008F);
-    const ValueId silu = on_grid(net, net.apply(Function::kMul, {sums, gate}), 0.02F);
-    const ValueId sum = on_grid(net, net.apply(Function::kAdd, {x, silu}), 0.04F);
-    net.output(gridded_conv(net, sum, 8));
+    const ValueId x = fake_quantize(net, net.input({1, 16, 6, 5}), 0.01F);
+    const ValueId sums = fake_quantize(net, quantized_conv(net, x, 16), 0.03F);
+    const ValueId gate = fake_quantize(net, net.apply(Function::kSigmoid, {sums}), 0.008F);
+    const ValueId silu = fake_quantize(net, net.apply(Function::kMul, {sums, gate}), 0.02F);
+    const ValueId sum = fake_quantize(net, net.apply(Function::kAdd, {x, silu}), 0.04F);
+    net.output(quantized_conv(net, sum, 8));
   });
   EXPECT_THAT(int8_steps(graph), ElementsAre(kToInt8, kInner, kLast, kToOutput));
 }
@@ -118,9 +119,9 @@ TEST(Int8Plan, FusesAQuantizationAfterEveryOperator) {
 TEST(Int8Plan, JoinsOnlySiblingsOfOneStep) {
   for (const float other : {0.03F, 0.02F}) {
     const Graph graph = test::make_graph([&](Net& net) {
-      const ValueId x = on_grid(net, net.input({1, 16, 6, 5}), 0.01F);
-      net.output(gridded_conv(net, on_grid(net, gridded_conv(net, x, 16), 0.03F), 8));
-      net.output(gridded_conv(net, on_grid(net, gridded_conv(net, x, 32), other), 8));
+      const ValueId x = fake_quantize(net, net.input({1, 16, 6, 5}), 0.01F);
+      net.output(quantized_conv(net, fake_quantize(net, quantized_conv(net, x, 16), 0.03F), 8));
+      net.output(quantized_conv(net, fake_quantize(net, quantized_conv(net, x, 32), other), 8));
     });
     EXPECT_THAT(int8_steps(graph), has_steps(other == 0.03F ? 1 : 2, kInner));
   }
@@ -128,8 +129,8 @@ TEST(Int8Plan, JoinsOnlySiblingsOfOneStep) {
 
 TEST(Int8Plan, DoesNotSumWeightsOffTheirGrids) {
   const Graph graph = test::make_graph([](Net& net) {
-    const ValueId x = on_grid(net, net.input({1, 16, 6, 5}), 0.01F);
-    net.output(net.apply(Function::kAdd, {gridded_conv(net, x, 16), gridded_conv(net, x, 16)}));
+    const ValueId x = fake_quantize(net, net.input({1, 16, 6, 5}), 0.01F);
+    net.output(net.apply(Function::kAdd, {quantized_conv(net, x, 16), quantized_conv(net, x, 16)}));
   });
   EXPECT_THAT(int8_steps(graph), has_steps(2, testing::StartsWith("Conv int8")));
 }
@@ -137,8 +138,8 @@ TEST(Int8Plan, DoesNotSumWeightsOffTheirGrids) {
 TEST(Int8Plan, LeavesInFloatWhatHasMixedStepsOrPlainWeights) {
   const Graph graph = test::make_graph([](Net& net) {
     const ValueId x = net.input({1, 16, 6, 5});
-    const ValueId fine = on_grid(net, x, 0.01F);
-    net.output(gridded_conv(net, net.concat(1, {fine, on_grid(net, x, 0.02F)}), 8));
+    const ValueId fine = fake_quantize(net, x, 0.01F);
+    net.output(quantized_conv(net, net.concat(1, {fine, fake_quantize(net, x, 0.02F)}), 8));
     net.output(net.conv(fine, 8));
   });
   EXPECT_THAT(int8_steps(graph), testing::Each(testing::Not(testing::HasSubstr("int8"))));
@@ -149,7 +150,7 @@ TEST(Int8Plan, GivesTheSameResultsWithAnyValueKeptFromInt8) {
   const Plan plan = make_plan(graph, {Precision::kInt8});
   PlanOptions all_kept{Precision::kInt8};
   for (const Node& node : plan.graph.nodes) {
-    if (plan.placements[node.outputs[0]].layout.step > 0) {
+    if (plan.placements[node.outputs[0]].layout.scale > 0) {
       int8_steps(graph, 2e-2, {.precision = Precision::kInt8, .kept_from_int8 = node.outputs});
       all_kept.kept_from_int8.push_back(node.outputs[0]);
     }
@@ -160,10 +161,10 @@ TEST(Int8Plan, GivesTheSameResultsWithAnyValueKeptFromInt8) {
 
 TEST(Int8Plan, ObeysPins) {
   const Graph graph = test::make_graph([](Net& net) {
-    const ValueId x = on_grid(net, net.input({1, 16, 6, 5}), 0.01F);
-    net.output(gridded_conv(net, x, 8));
+    const ValueId x = fake_quantize(net, net.input({1, 16, 6, 5}), 0.01F);
+    net.output(quantized_conv(net, x, 8));
     net.set_name("pinned");
-    net.output(gridded_conv(net, x, 8));
+    net.output(quantized_conv(net, x, 8));
   });
   for (const auto& [usual, pin] : {std::pair(Precision::kInt8, Precision::kFp32),
                                    std::pair(Precision::kFp16, Precision::kInt8)}) {
@@ -175,7 +176,7 @@ TEST(Int8Plan, ObeysPins) {
 TEST(Int8Plan, PairsTheFirstLayersPixelsBehindAQuantization) {
   const Graph graph = test::make_graph([](Net& net) {
     const op::Window window{{3, 3}, {2, 2}, {1, 1}, {1, 1}, {1, 1}};
-    net.output(gridded_conv(net, on_grid(net, net.input({1, 3, 8, 8}), 0.01F), 16, window));
+    net.output(quantized_conv(net, fake_quantize(net, net.input({1, 3, 8, 8}), 0.01F), 16, window));
   });
   EXPECT_THAT(int8_steps(graph),
               ElementsAre("Elementwise fp16 float16", "Conv fp16 float16", kToOutput));
@@ -201,14 +202,14 @@ TEST(Int8Plan, KeepsTheResultsOfEveryCaseAndOfRandomGraphs) {
 
 TEST(WeightSteps, AreFoundAgainAfterRoundingAndScaling) {
   const Tensor plain = test::random_tensor({3, 40}, 1);
-  EXPECT_EQ(find_weight_steps(plain), std::nullopt);
-  Tensor rounded = round_weights(plain);
+  EXPECT_EQ(find_weight_scales(plain), std::nullopt);
+  Tensor rounded = fake_quantize_weights(plain);
   EXPECT_LT(test::relative_error(rounded, plain), 0.005);
-  const std::vector<float> steps = find_weight_steps(rounded).value();
+  const std::vector<float> steps = find_weight_scales(rounded).value();
   for (float& weight : rounded.values<float>()) {
     weight *= -3;
   }
-  EXPECT_FLOAT_EQ(find_weight_steps(rounded).value()[2], 3 * steps[2]);
+  EXPECT_FLOAT_EQ(find_weight_scales(rounded).value()[2], 3 * steps[2]);
 }
 
 }  // namespace

@@ -123,8 +123,8 @@ TEST(GpuEngine, PassesTheOperatorTestsOfOnnx) {
     try {
       const test::OnnxCase fed = test::load_onnx_case(folders[i]);
       run(fed);
-      if (fed.spells_constants_apart) {
-        run(test::load_onnx_case(folders[i], test::Feeding::kFirst));
+      if (fed.lowers_constants_differently) {
+        run(test::load_onnx_case(folders[i], test::FedInputs::kFirst));
       }
     } catch (const Error&) {
       return;

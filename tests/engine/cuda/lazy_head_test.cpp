@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "compiler/ir/reference.hpp"
-#include "cuda/compiler.hpp"
+#include "cuda/nvrtc.hpp"
 #include "engine/cuda/cuda_engine.hpp"
 #include "support/environment.hpp"
 #include "support/graph_cases.hpp"
@@ -95,7 +95,7 @@ TEST(LazyHead, LeavesOtherEndsAlone) {
 }
 
 /// Runs three items in an output that starts out as NaN, and returns how many rows passed.
-int expect_passing_rows(const Graph& graph, Precision precision, RowGate gate, float tolerance) {
+int expect_passing_rows(const Graph& graph, Precision precision, ScoreGate gate, float tolerance) {
   constexpr int kItems = 3;
   CudaEngine engine(test::gpu(), graph, {precision, Tuning::kOff, {kItems}, true});
   const Binding& input = engine.inputs()[0];

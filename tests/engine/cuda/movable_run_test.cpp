@@ -42,13 +42,13 @@ TEST(SplitRun, LeavesAPortThatALibraryHasTakenIn) {
 }
 
 TEST(SplitRun, LeavesAPortThatIsUsedInMidNetwork) {
-  std::vector<PortUses> uses(kMostLooseLaunches + 3);
+  std::vector<PortUses> uses(kMaxLooseLaunches + 3);
   uses.front().ports = {0};
   uses[2].ports = {1};
   uses.back().ports = {2};
-  const RunSplit split = split_run(chain_of(kMostLooseLaunches + 3), uses, 3);
+  const RunSplit split = split_run(chain_of(kMaxLooseLaunches + 3), uses, 3);
   EXPECT_THAT(split.is_movable, ElementsAre(true, false, true));
-  EXPECT_EQ(std::ranges::count(split.phases, kRecorded), kMostLooseLaunches + 1);
+  EXPECT_EQ(std::ranges::count(split.phases, kRecorded), kMaxLooseLaunches + 1);
 }
 
 /// Each tensor has an allocation of its exact size, so that a sanitizer sees any stray access.

@@ -21,9 +21,9 @@ class Rtsp : public Watching {
 
 TEST_F(Rtsp, OneCameraGoesSilentRefusesAndReturnsAtANewSizeWhileTheOtherKeepsItsRate) {
   const MediaMtx steady_server;
-  const Publisher steady(steady_server, "a", clip());
+  const FfmpegPublisher steady(steady_server, "a", clip());
   std::optional<MediaMtx> server(std::in_place);
-  std::optional<Publisher> flaky(std::in_place, *server, "b", clip());
+  std::optional<FfmpegPublisher> flaky(std::in_place, *server, "b", clip());
   const int port = server->port();
   config.sources = {camera("steady", steady_server.url("a")), {server->url("b"), "flaky"}};
   start();
@@ -58,7 +58,7 @@ TEST_F(Rtsp, OneCameraGoesSilentRefusesAndReturnsAtANewSizeWhileTheOtherKeepsIts
 
 TEST_F(Rtsp, BFramesAStrayTimestampAndAWrapLeaveOrderTimeAndTracksWhole) {
   const MediaMtx server;
-  const Publisher publisher(server, "a", clip({160, 120}, "g=10:bf=2:b_strategy=0"));
+  const FfmpegPublisher publisher(server, "a", clip({160, 120}, "g=10:bf=2:b_strategy=0"));
   constexpr std::uint32_t kSecond = 90'000;
   const RtpRelay relay(server.port(), [](std::uint32_t ticks, int frame) {
     return ticks - 2 * kSecond + (frame == 31 ? 3 * 3600 * kSecond : 0);
@@ -76,8 +76,8 @@ std::int64_t entries_of(const char* folder) {
 
 TEST_F(Rtsp, AFifthCameraComesAndGoesAHundredTimesAndTheOthersLoseNothing) {
   const MediaMtx server;
-  const Publisher four(server, "a", clip());
-  const Publisher fifth(server, "b", clip({160, 120}, "g=1"));
+  const FfmpegPublisher four(server, "a", clip());
+  const FfmpegPublisher fifth(server, "b", clip({160, 120}, "g=1"));
   for (const char* name : {"1", "2", "3", "4"}) {
     config.sources.push_back(camera(name, server.url("a")));
   }
@@ -104,7 +104,7 @@ TEST_F(Rtsp, AFifthCameraComesAndGoesAHundredTimesAndTheOthersLoseNothing) {
 
 TEST_F(Rtsp, ASlowModelDropsFramesAndCountsThemWhileTheDelayStaysBounded) {
   const MediaMtx server;
-  const Publisher publisher(server, "a", clip());
+  const FfmpegPublisher publisher(server, "a", clip());
   config.sources = {camera("a", server.url("a"))};
   config.max_frames = 120;
   model_ms = 100;
@@ -123,7 +123,7 @@ TEST_F(Rtsp, ASlowModelDropsFramesAndCountsThemWhileTheDelayStaysBounded) {
 
 TEST_F(Rtsp, OverloadedCamerasTakeTurnsWithOneFrameEach) {
   const MediaMtx server;
-  const Publisher publisher(server, "a", clip());
+  const FfmpegPublisher publisher(server, "a", clip());
   for (const char* name : {"1", "2", "3", "4", "5", "6"}) {
     config.sources.push_back(camera(name, server.url("a")));
   }
@@ -145,11 +145,11 @@ TEST_F(Rtsp, OverloadedCamerasTakeTurnsWithOneFrameEach) {
 
 TEST_F(Rtsp, AShortStallDropsNothing) {
   const MediaMtx server;
-  const Publisher publisher(server, "a", clip());
+  const FfmpegPublisher publisher(server, "a", clip());
   config.sources = {camera("a", server.url("a"))};
   start();
   ASSERT_TRUE(sees_frames("a", 5));
-  run->look_at_next_frame("a", std::chrono::minutes(1), [](auto&, auto&) {
+  run->visit_next_frame("a", std::chrono::minutes(1), [](auto&, auto&) {
     std::this_thread::sleep_for(std::chrono::milliseconds(250));
   });
   ASSERT_TRUE(sees_frames("a", 20));
@@ -166,7 +166,7 @@ TEST_F(Rtsp, ACameraThatIsDownFromTheStartComesUpAndKeepsItsDecoderWhenItReturns
   start();
   for (int outage = 1; outage <= 2; ++outage) {
     EXPECT_TRUE(sees_event("a", Type::kDown, outage));
-    const Publisher publisher(server, "a", video);
+    const FfmpegPublisher publisher(server, "a", video);
     EXPECT_TRUE(sees_frames("a", 15));
   }
   EXPECT_TRUE(sees_event("a", Type::kDown, 3));
@@ -191,7 +191,7 @@ TEST_F(Rtsp, OneThatNeverAnswersHoldsNoOtherUp) {
   MediaMtx hung;
   hung.process().signal(SIGSTOP);
   const MediaMtx server;
-  const Publisher publisher(server, "a", clip());
+  const FfmpegPublisher publisher(server, "a", clip());
   config.sources = {camera("hung", hung.url("a")), camera("a", server.url("a")), {clip(), "paced"}};
   config.sources[0].timeout_seconds = 3600;
   for (SourceConfig& source : config.sources) {
@@ -207,7 +207,7 @@ TEST_F(Rtsp, OneThatNeverAnswersHoldsNoOtherUp) {
 TEST_F(Rtsp, UdpAndBothKindsOfLoginWork) {
   for (const bool digest : {false, true}) {
     MediaMtx server({.user = "admin", .password = "p@ss#1&x", .digest = digest});
-    const Publisher publisher(server, "a", clip());
+    const FfmpegPublisher publisher(server, "a", clip());
     const std::string keys = digest ? "digest keys" : "keys";
     const std::string pasted = digest ? "digest pasted" : "pasted";
     config.sources = {camera(keys, server.url("a").insert(7, "other:wrong@")),

@@ -68,7 +68,7 @@ class Supervised : public testing::Test {
 TEST_F(Supervised, SigtermEndsItWithWholeOutputsWhileCamerasHang) {
   REQUIRE_RTSP_SERVER();
   MediaMtx server;
-  const Publisher publisher(server, "a", folder / "a.mp4");
+  const FfmpegPublisher publisher(server, "a", folder / "a.mp4");
   MediaMtx mute;
   mute.process().signal(SIGSTOP);
   start(fmt::format(
@@ -146,7 +146,7 @@ TEST_F(Supervised, ACameraRidesOutAStallWithTheMemoryThatItTookAtItsStart) {
   REQUIRE_NVRTC();
   REQUIRE_RTSP_SERVER();
   MediaMtx server;
-  const Publisher publisher(server, "a", folder / "a.mp4");
+  const FfmpegPublisher publisher(server, "a", folder / "a.mp4");
   const std::string arguments =
       "--device cuda --batch 1 --timeout 1h --max-frames 90 --stats s.json " + server.url("a");
   const Outcome outcome = start_on_idle_gpu(arguments, "IDLE_CROWDED=10").wait();

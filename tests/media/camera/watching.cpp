@@ -13,9 +13,9 @@ class CardReader : public StageModel {
  public:
   explicit CardReader(const std::atomic<int>& delay_ms) : delay_ms_(delay_ms) {}
 
-  AnsweredBatch answer(int /*slot*/, std::span<const Question> questions) override {
+  BatchResult infer(int /*slot*/, std::span<const InferenceRequest> requests) override {
     std::this_thread::sleep_for(std::chrono::milliseconds(delay_ms_));
-    const int card = card_number(to_rgb(questions[0].region.picture));
+    const int card = card_number(to_rgb(requests[0].region.picture));
     return {{{{Detection{{10, 10, 40, 40}, 0.7F + static_cast<float>(card) / 1000}}}}};
   }
   int slots() const override { return 1; }
@@ -58,7 +58,7 @@ void Watching::start() {
     return LoadedModel{{.input = {64, 48}, .fit = Fit::kStretch, .labels = {"card"}},
                        [this](auto&) { return std::make_unique<CardReader>(model_ms); }};
   };
-  run.emplace(config, RunParts{find_sources, open, load});
+  run.emplace(config, RunDependencies{find_sources, open, load});
   listener_ = std::jthread([this] {
     while (const std::optional<Record> record = run->next_record()) {
       note(*record);

@@ -1,7 +1,7 @@
 #include <filesystem>
 
 #include "compiler/onnx/file.hpp"
-#include "cuda/compiler.hpp"
+#include "cuda/nvrtc.hpp"
 #include "engine/cuda/layers.hpp"
 #include "framejet/engine.hpp"
 #include "framejet/error.hpp"
@@ -105,8 +105,8 @@ TEST_F(Plugin, TheExampleOffersInt8BetweenQuantizedTensors) {
   const Plan plan = make_plan(graph, {Precision::kInt8});
   const Layer layer = layers_of(plan)[1];
   EXPECT_EQ(layer.precision, Precision::kInt8);
-  EXPECT_EQ(layer.inputs[0].layout.step, 0.5F);
-  EXPECT_EQ(layer.outputs[0].layout.step, 0.25F);
+  EXPECT_EQ(layer.inputs[0].layout.scale, 0.5F);
+  EXPECT_EQ(layer.outputs[0].layout.scale, 0.25F);
   const std::vector<Tensor> item{int8_input()};
   EXPECT_THAT(run_in_arena(plan, {&item, 1})[0][0], test::is_close_to(int8_result(), 0));
   REQUIRE_NVRTC();

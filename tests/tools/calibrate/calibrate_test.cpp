@@ -102,7 +102,7 @@ TEST_P(Calibrate, AChildStageGetsItsCrops) {
   PipelineConfig config = config_for(test::write_clip(folder / "dark_left.mp4", {.paint = paint}));
   config.stages[0].preprocess = {.fit = Fit::kStretch, .mean = {{0, 0, 0}}};
   calibrate(config, scales);
-  const float on_frames = read_calibration(scales).steps.at("stem:0");
+  const float on_frames = read_calibration(scales).scales.at("stem:0");
 
   config.stages[0].input = "halves";
   config.stages.push_back(
@@ -111,7 +111,7 @@ TEST_P(Calibrate, AChildStageGetsItsCrops) {
   EXPECT_THAT([&] { calibrate(config, scales); },
               fails_with<ConfigError>("--stage one of detect, halves"));
   EXPECT_EQ(calibrate(config, scales, {.stage = "detect"}).items, 10);
-  EXPECT_LT(read_calibration(scales).steps.at("stem:0"), on_frames / 3);
+  EXPECT_LT(read_calibration(scales).scales.at("stem:0"), on_frames / 3);
   EXPECT_FALSE(std::filesystem::exists(folder / "results.jsonl"));
 
   write_detector(0);

@@ -4,7 +4,7 @@
 #include <random>
 
 #include "compiler/ir/reference.hpp"
-#include "cuda/compiler.hpp"
+#include "cuda/nvrtc.hpp"
 #include "engine/cuda/layers.hpp"
 #include "support/environment.hpp"
 #include "support/quantized_graphs.hpp"
@@ -61,7 +61,7 @@ TEST(Ranges, TheCountingKernelCompiles) {
 TEST(Gates, GiveWhatQuantisingThoseGroupsGives) {
   for (const test::GraphCase& graph_case : test::int8_cases()) {
     const Graph graph = test::make_graph(graph_case.build);
-    const std::vector<StepGroup> groups = find_step_groups(graph);
+    const std::vector<ScaleGroup> groups = find_scale_groups(graph);
     const Graph gated = with_gates(graph, groups, std::vector(groups.size(), 0.1F));
     std::vector<Tensor> item = test::random_items(graph, 1)[0];
     for (std::size_t i = 0; i < groups.size(); ++i) {
@@ -80,11 +80,11 @@ TEST(Gates, GiveWhatQuantisingThoseGroupsGives) {
 }
 
 /// The real squared error is `truth` times the sum of the single ones.
-std::vector<bool> int8_after_keeping(std::vector<GroupTrade> groups, double tolerance,
+std::vector<bool> int8_after_keeping(std::vector<GroupSensitivity> groups, double tolerance,
                                      double truth = 1) {
-  keep_harmful_groups(groups, {tolerance, 0.08}, [&] {
+  choose_float_fallbacks(groups, {tolerance, 0.08}, [&] {
     double sum = 0;
-    for (const GroupTrade& group : groups) {
+    for (const GroupSensitivity& group : groups) {
       sum += group.is_int8 ? group.squared_error : 0;
     }
     return truth * sum;
@@ -98,11 +98,11 @@ std::vector<bool> int8_after_keeping(std::vector<GroupTrade> groups, double tole
 
 TEST(Keeping, SpendsWhatIsCheapAndThenWhatItMust) {
   using testing::ElementsAre;
-  const std::vector<GroupTrade> groups = {{0.0016, 0.05}, {0.0036, 0.5}, {0.0001, 0.45}};
+  const std::vector<GroupSensitivity> groups = {{0.0016, 0.05}, {0.0036, 0.5}, {0.0001, 0.45}};
   EXPECT_THAT(int8_after_keeping(groups, 1), ElementsAre(true, true, true));
   EXPECT_THAT(int8_after_keeping(groups, 0.08), ElementsAre(false, true, true));
   EXPECT_THAT(int8_after_keeping(groups, 0.05), ElementsAre(false, false, true));
-  const std::vector<GroupTrade> dearer = {{0.0036, 0.12}, {0.0009, 0.88}};
+  const std::vector<GroupSensitivity> dearer = {{0.0036, 0.12}, {0.0009, 0.88}};
   EXPECT_THAT(int8_after_keeping(dearer, 0.07), ElementsAre(true, true));
   EXPECT_THAT(int8_after_keeping(dearer, 0.05), ElementsAre(false, true));
   EXPECT_THAT(int8_after_keeping(dearer, 0.05, 0.5), ElementsAre(true, true));

@@ -1,8 +1,8 @@
 // Files of scales, and models that have their own.
 
+#include "compiler/quant/scales.hpp"
 #include "base/files.hpp"
 #include "compiler/ir/reference.hpp"
-#include "compiler/quant/grids.hpp"
 #include "engine/backend.hpp"
 #include "framejet/build.hpp"
 #include "framejet/error.hpp"
@@ -61,7 +61,7 @@ class Scales : public testing::Test {
 TEST_F(Scales, AFileOfVersion1StillApplies) {
   EXPECT_THAT(int8_layers(model, with_scales), ElementsAre("calm", "head"));
   const Calibration calibration = read_calibration(VERSION_1_SCALES);
-  EXPECT_EQ(parse_calibration(serialize(calibration)).steps, calibration.steps);
+  EXPECT_EQ(parse_calibration(serialize(calibration)).scales, calibration.scales);
 }
 
 TEST_F(Scales, PinsAndThePrecisionChooseAmongThem) {
@@ -108,7 +108,7 @@ TEST_F(Scales, ACachePassesAsPeopleSaveIt) {
   for (const char* text : {"TRT-8601-EntropyCalibration2\na:0: 3c010a14\n",
                            "\xEF\xBB\xBFTRT-8601-EntropyCalibration2\r\n\r\na:0: 3C010A14 \r\n",
                            "# by hand\n  a:0 :\t0x3c010a14"}) {
-    EXPECT_THAT(read_calibration(folder.write("a.cache", text)).steps,
+    EXPECT_THAT(read_calibration(folder.write("a.cache", text)).scales,
                 ElementsAre(Pair("a:0", testing::FloatNear(0.0078759F, 1e-7F))));
   }
   EXPECT_EQ(to_tensorrt_cache(parse_calibration("a:0: 3c010a14")),
@@ -165,7 +165,7 @@ TEST_F(Scales, TheCpuPadsAndClipsAsTheReferenceDoesAfterASilu) {
   const Graph graph = test::make_graph([](test::Net& net) {
     const ValueId x = net.silu(net.apply(Function::kMul, {net.input({1, 32, 5, 5}), 3.0}));
     const op::Window padded{.size = {3, 3}, .pad_before = {1, 1}, .pad_after = {1, 1}};
-    net.output(test::gridded_conv(net, test::on_grid(net, x, 0.02F), 4, padded));
+    net.output(test::quantized_conv(net, test::fake_quantize(net, x, 0.02F), 4, padded));
   });
   const std::vector<Item> items = test::random_items(graph, 1);
   const Tensor found =

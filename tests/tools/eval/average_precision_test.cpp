@@ -16,15 +16,15 @@ std::vector<ScoredImage> crowded_images() {
   std::vector<ScoredImage> images(40);
   for (ScoredImage& image : images) {
     image.truth.resize(static_cast<std::size_t>(below(12)));
-    for (TrueObject& object : image.truth) {
+    for (LabelledObject& object : image.truth) {
       object.category = static_cast<int>(below(3));
       const auto [x, y, width, height] =
           object.box = {below(200), below(200), 4 + below(150), 4 + below(150)};
       object.area = 0.75 * width * height;
       object.is_crowd = below(8) == 0;
       for (int left = &image == images.data() ? 60 : static_cast<int>(below(4)); left > 0; --left) {
-        const Rectangle box{x + below(9), y + below(9), width - below(width / 3),
-                            height - below(height / 3)};
+        const CocoBox box{x + below(9), y + below(9), width - below(width / 3),
+                          height - below(height / 3)};
         image.found.push_back({object.category, box, static_cast<float>(below(50) / 64)});
       }
     }

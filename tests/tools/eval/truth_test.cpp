@@ -1,4 +1,4 @@
-#include "tools/eval/truth.hpp"
+#include "tools/eval/ground_truth.hpp"
 
 #include "framejet/error.hpp"
 #include "support/environment.hpp"
@@ -17,7 +17,7 @@ auto is_box(double x, double y, double width, double height) {
                    DoubleNear(height, 1e-9));
 }
 
-Truth coco(
+GroundTruth coco(
     std::string_view annotations, const Paths& images = {"pictures/a.jpg"},
     std::string_view listed = R"({"id": 7, "file_name": "a.jpg", "width": 64, "height": 48})") {
   const test::ScratchFolder folder;
@@ -29,11 +29,11 @@ Truth coco(
 }
 
 TEST(CocoTruth, TakesWhatLabellingToolsWrite) {
-  const Truth truth = coco(R"(
+  const GroundTruth truth = coco(R"(
       {"image_id": 7, "category_id": 10, "bbox": [1, 2, 3, 4], "area": 5, "iscrowd": 1,
        "segmentation": {"counts": "abc"}},
       {"image_id": "7", "category_id": 9.0, "bbox": ["1.5", "2", 3, 4], "iscrowd": false, "area": null})",
-                           {"pictures/a.jpg", "pictures/unlisted.jpg"});
+                                 {"pictures/a.jpg", "pictures/unlisted.jpg"});
   EXPECT_THAT(truth.categories, ElementsAre(FieldsAre("9", "dog"), FieldsAre("10", "cat")));
   ASSERT_EQ(truth.images.size(), 1);
   EXPECT_THAT(truth.images.at("pictures/a.jpg").objects,
@@ -44,7 +44,7 @@ TEST(CocoTruth, TakesWhatLabellingToolsWrite) {
 TEST(CocoTruth, FoldersTellImagesOfOneNameApart) {
   const char* listed =
       R"({"id": "x", "file_name": "C:\\set\\day\\a.jpg"}, {"id": 2, "file_name": "night/a.jpg"})";
-  const Truth truth = coco("", {"/data/day/a.jpg", "/data/night/a.jpg"}, listed);
+  const GroundTruth truth = coco("", {"/data/day/a.jpg", "/data/night/a.jpg"}, listed);
   EXPECT_EQ(truth.images.at("/data/day/a.jpg").id, "\"x\"");
   EXPECT_EQ(truth.images.at("/data/night/a.jpg").id, "2");
   EXPECT_THAT([&] { coco("", {"/data/dusk/a.jpg"}, listed); },
@@ -72,11 +72,11 @@ TEST(CocoTruth, SaysWhereAFaultIs) {
               fails_with<ConfigError>("none of the images, such as b.jpg"));
 }
 
-std::vector<TrueObject> yolo(std::string_view text, bool with_keypoints = false) {
+std::vector<LabelledObject> yolo(std::string_view text, bool with_keypoints = false) {
   const test::ScratchFolder folder;
   folder.write("a.b.txt", text);
-  const Truth truth = read_yolo_truth(folder.path(), Paths{"x/a.b.png", "x/empty.png"},
-                                      Paths{"cat", "dog"}, with_keypoints);
+  const GroundTruth truth = read_yolo_truth(folder.path(), Paths{"x/a.b.png", "x/empty.png"},
+                                            Paths{"cat", "dog"}, with_keypoints);
   EXPECT_TRUE(truth.images.at("x/empty.png").objects.empty());
   return truth.images.at("x/a.b.png").objects;
 }

@@ -2,8 +2,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "base/int8.hpp"
 #include "base/parallel.hpp"
-#include "base/steps.hpp"
 #include "base/tensor/convert.hpp"
 #include "compiler/ir/reference/operators.hpp"
 
@@ -104,7 +104,7 @@ RealFunction real_function(Function function) {
        }},
       {kPow, [](float x, float y) { return std::pow(x, y); }},
       {kLeakyRelu, [](float x, float slope) { return x < 0 ? x * slope : x; }},
-      {kQuantize, [](float x, float step) { return count_steps(x, step) * step; }},
+      {kQuantize, [](float x, float step) { return quantize_to_int8(x, step) * step; }},
   };
   for (const auto& entry : kFunctions) {
     if (entry.first == function) {

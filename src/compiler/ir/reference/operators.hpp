@@ -35,7 +35,7 @@ std::vector<Tensor> compute(const op::TopK& op, Inputs inputs, const TensorType&
 // selections.cpp
 Tensor compute(const op::Scatter& op, Inputs inputs, const TensorType& type);
 Tensor compute(const op::Sample& op, Inputs inputs, const TensorType& type);
-Tensor compute(const op::Suppress& op, Inputs inputs, const TensorType& type);
+Tensor compute(const op::Nms& op, Inputs inputs, const TensorType& type);
 
 // movement.cpp
 Tensor compute(const op::Resize& op, Inputs inputs, const TensorType& type);

@@ -92,7 +92,7 @@ Tensor compute(const op::Sample&, Inputs inputs, const TensorType& type) {
   return result;
 }
 
-Tensor compute(const op::Suppress& op, Inputs inputs, const TensorType& type) {
+Tensor compute(const op::Nms& op, Inputs inputs, const TensorType& type) {
   const std::int64_t count = inputs[1].shape()[2];
   Tensor result(type);
   std::ranges::fill(result.values<std::int64_t>(), -1);

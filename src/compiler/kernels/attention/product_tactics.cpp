@@ -108,12 +108,12 @@ std::vector<Tactic> tactics_for(const op::Attention& op, const Layer& layer,
 
   const bool is_split = splits_float32(math, depth, query.gpu);
   // In float32, each product is so much code that a large tile takes long to compile.
-  const int most_warp_keys = math != Precision::kFp32 ? 80 : (is_split ? 48 : 16);
+  const int max_warp_keys = math != Precision::kFp32 ? 80 : (is_split ? 48 : 16);
 
   std::vector<Tactic> tactics;
   for (const WarpGrid warps : attention_grids(output, keys, query)) {
     const std::int64_t share = round_up(divide_up(keys, warps.keys), 16);
-    std::int64_t warp_keys = share <= most_warp_keys ? share : std::min(most_warp_keys, 64);
+    std::int64_t warp_keys = share <= max_warp_keys ? share : std::min(max_warp_keys, 64);
     const auto shared_bytes = [&] {
       const std::int64_t staged_keys = (warp_keys == share ? 1 : 2) * warps.keys * warp_keys;
       const int parts = (warps.keys == 1 ? 0 : warps.keys) * warps.rows *

@@ -10,14 +10,14 @@ std::vector<Tactic> tactics_for(const op::Custom& op, const Layer& layer) {
   for (LayerTensor& input : inputs) {
     DataType& element = input.layout.element;
     types.push_back({loaded_type(input.layout), input.layout.shape});
-    input.layout.step = 0;  // A plugin is given plain bytes.
+    input.layout.scale = 0;  // A plugin is given plain bytes.
     if (input.constant && is_float(element) && is_narrow) {
       element = DataType::kFloat16;
     }
   }
   std::vector<LayerTensor> outputs = layer.outputs;
   for (LayerTensor& output : outputs) {
-    output.layout.step = 0;
+    output.layout.scale = 0;
   }
   const CustomKernel kernel = op.definition->kernel(types);
 

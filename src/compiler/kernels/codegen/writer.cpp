@@ -51,8 +51,8 @@ int alignment_of(const Layout& layout, std::int64_t offset) {
 }
 
 std::string device_element(const Layout& layout) {
-  return layout.step > 0 ? fmt::format("Steps<{:#x}>", std::bit_cast<std::uint32_t>(layout.step))
-                         : std::string(device_type(layout.element));
+  return layout.scale > 0 ? fmt::format("Steps<{:#x}>", std::bit_cast<std::uint32_t>(layout.scale))
+                          : std::string(device_type(layout.element));
 }
 
 std::string device_view(const Layout& layout, std::int64_t offset, int slot, std::size_t rank,
@@ -92,8 +92,8 @@ std::string device_call(const Instruction& instruction, bool is_coarse) {
 std::size_t find_result(const Expression& expression, const Layout& output) {
   const Instruction& last = expression.back();
   if (last.function == Function::kQuantize) {
-    const Instruction& step = expression[last.operands[1]];
-    if (step.function == Function::kLiteral && static_cast<float>(step.literal) == output.step) {
+    const Instruction& scale = expression[last.operands[1]];
+    if (scale.function == Function::kLiteral && static_cast<float>(scale.literal) == output.scale) {
       return last.operands[0];
     }
   }
@@ -102,7 +102,7 @@ std::size_t find_result(const Expression& expression, const Layout& output) {
 
 std::string device_function(const Expression& expression, std::size_t inputs,
                             const Layout& output) {
-  const bool is_coarse = output.element == DataType::kFloat16 || output.step > 0;
+  const bool is_coarse = output.element == DataType::kFloat16 || output.scale > 0;
   std::string body;
   for (std::size_t i = 0; i < expression.size(); ++i) {
     const Instruction& instruction = expression[i];
@@ -238,7 +238,7 @@ bool splits_float32(Precision precision, std::int64_t depth, const cuda::GpuInfo
 }
 
 DataType loaded_type(const Layout& layout) {
-  return is_float(layout.element) || layout.step > 0 ? DataType::kFloat32 : layout.element;
+  return is_float(layout.element) || layout.scale > 0 ? DataType::kFloat32 : layout.element;
 }
 
 std::vector<int> memory_order(const Layout& layout) {

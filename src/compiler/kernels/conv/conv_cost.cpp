@@ -72,8 +72,8 @@ int resident_blocks(const ConvTiling& tiling, const cuda::GpuInfo& gpu) {
                         40 + (is_patch(tiling) ? 0 : 2 * gathered_rows);
   const int warps_by_registers = 4 * static_cast<int>(512 / round_up(std::min(registers, 255), 8));
   constexpr int kReservedBytes = 1024;
-  constexpr int kMostWarps = 32;  // All that Turing holds; more would gain little elsewhere.
-  return std::max(1, std::min(std::min(warps_by_registers, kMostWarps) / tiling.warps(),
+  constexpr int kMaxWarps = 32;  // All that Turing holds; more would gain little elsewhere.
+  return std::max(1, std::min(std::min(warps_by_registers, kMaxWarps) / tiling.warps(),
                               (gpu.max_shared_bytes + kReservedBytes) /
                                   (tiling.shared_bytes() + kReservedBytes)));
 }

@@ -135,7 +135,7 @@ Tactic ConvChoices::write(const HopperTiling& tiling) const {
   tactic.shared_bytes = tiling.shared_bytes();
   tactic.work_per_item = std::int64_t{problem.images} * tiling.grid_height * tiling.grid_width;
   tactic.work_per_block = tiling.tile_pixels();
-  tactic.most_blocks = most_pixel_blocks(problem, tiling, gpu_);
+  tactic.max_blocks = max_pixel_blocks(problem, tiling, gpu_);
   tactic.repeats = std::int64_t{channel_blocks(problem, tiling)} * tiling.splits;
   tactic.cluster_blocks = tiling.splits;
   return tactic;

@@ -55,7 +55,7 @@ ConvTiling as_gemm(ConvTiling tiling, Precision precision) {
 /// least halo. A width that is a multiple of 8 counts for a little more: its rows align with mma's.
 std::pair<int, int> best_rectangle(const ConvProblem& problem, int pixels) {
   std::pair<int, int> best;
-  std::pair<std::int64_t, double> least_cost{INT64_MAX, 0};
+  std::pair<std::int64_t, double> min_cost{INT64_MAX, 0};
   for (int width = 1; width <= std::min(pixels, problem.output_width); ++width) {
     const int down = ceil_div(problem.output_height, pixels / width);
     const int height = ceil_div(problem.output_height, down);
@@ -63,8 +63,8 @@ std::pair<int, int> best_rectangle(const ConvProblem& problem, int pixels) {
                           (patch_extent(problem.window, 1, width) + 1);
     const std::pair cost(std::int64_t{down} * ceil_div(problem.output_width, width),
                          loaded * (width % 8 == 0 ? 1 : 1.1));
-    if (cost < least_cost) {
-      least_cost = cost;
+    if (cost < min_cost) {
+      min_cost = cost;
       best = {height, width};
     }
   }

@@ -4,7 +4,7 @@
 #include <bit>
 #include <cmath>
 
-#include "base/steps.hpp"
+#include "base/int8.hpp"
 #include "compiler/kernels/conv/hopper_tiling.hpp"
 
 namespace framejet {
@@ -23,13 +23,13 @@ Tensor as_multiplied(const Tensor& weights, const ConvProblem& problem) {
   if (problem.precision != Precision::kInt8) {
     return weights;
   }
-  const std::vector<float> steps = find_weight_steps(weights).value();
+  const std::vector<float> steps = find_weight_scales(weights).value();
   const std::int64_t each = weights.size() / std::ssize(steps);
   const std::span<const float> from = weights.values<float>();
   Tensor counts(weights.type());
   const std::span<float> to = counts.values<float>();
   for (std::int64_t i = 0; i < weights.size(); ++i) {
-    to[i] = count_steps(from[i], steps[i / each]);
+    to[i] = quantize_to_int8(from[i], steps[i / each]);
   }
   return counts;
 }
@@ -201,7 +201,7 @@ Table padded_bias(const Layer& layer, const ConvProblem& problem, int block_chan
   const int channels = padded_channels_of(problem, block_channels);
   const LayerTensor& weights = layer.inputs[1];
   const LayerTensor& bias = layer.inputs[2];
-  const float input_step = layer.inputs[0].layout.step;
+  const float input_step = layer.inputs[0].layout.scale;
   // Layers may share a bias, but not their scales.
   const std::string scales =
       input_step > 0 ? fmt::format(" with the scales of {} by {}", weights.value, input_step) : "";
@@ -211,9 +211,9 @@ Table padded_bias(const Layer& layer, const ConvProblem& problem, int block_chan
                 DataType::kFloat32, {problem.groups, problem.output_channels}, {channels, 1}};
             scatter(bias.constant->reshaped(rows.shape), rows, table.bytes().data());
             if (input_step > 0) {
-              std::vector<float> steps = find_weight_steps(*weights.constant).value();
-              for (float& step : steps) {
-                step *= input_step;
+              std::vector<float> steps = find_weight_scales(*weights.constant).value();
+              for (float& scale : steps) {
+                scale *= input_step;
               }
               scatter(Tensor::of(rows.shape, steps), rows,
                       table.bytes().data() + table.bytes().size() / 2);

@@ -32,7 +32,7 @@ std::vector<Tactic> depthwise_tactics(const op::Conv& op, const Layer& layer,
   const LayerTensor& input = layer.inputs[0];
   const Shape& output = layer.outputs[0].layout.shape;
   const std::int64_t padded = round_up(op.groups, 8);
-  const Layout weights{input.layout.step > 0 ? DataType::kFloat32 : input.layout.element,
+  const Layout weights{input.layout.scale > 0 ? DataType::kFloat32 : input.layout.element,
                        {1, op.groups, op.window.size[0], op.window.size[1]},
                        {0, 1, op.window.size[1] * padded, padded}};
   const Layout bias{DataType::kFloat32, {1, op.groups, 1, 1}, {0, 1, padded, padded}};

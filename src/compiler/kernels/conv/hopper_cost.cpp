@@ -49,7 +49,7 @@ double estimate_clocks(const ConvProblem& problem, const HopperTiling& tiling,
   const std::int64_t tiles =
       divide_up(std::int64_t{batch} * problem.images * tiling.grid_height * tiling.grid_width,
                 tiling.tile_pixels());
-  const std::int64_t pixel_blocks = std::min(tiles, most_pixel_blocks(problem, tiling, gpu));
+  const std::int64_t pixel_blocks = std::min(tiles, max_pixel_blocks(problem, tiling, gpu));
   const std::int64_t blocks = pixel_blocks * channel_blocks(problem, tiling) * tiling.splits;
   // A cluster lies within one part of the chip, and large ones leave some of each part over.
   const int multiprocessors =

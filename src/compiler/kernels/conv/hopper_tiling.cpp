@@ -74,29 +74,28 @@ bool size_rings(HopperTiling& tiling, const op::Window& window, const cuda::GpuI
                    kReservedBytes - HopperTiling::kBarrierBytes - tiling.other_bytes();
   const int tap_bytes = tiling.channels * tiling.row_bytes;
   // A block of a cluster has only one tile.
-  const int most_slabs = tiling.splits > 1 ? std::min(tiling.slabs, 12) : 12;
-  const int least_slabs = std::min(tiling.has_halo ? 2 : 4, most_slabs);
+  const int max_slabs = tiling.splits > 1 ? std::min(tiling.slabs, 12) : 12;
+  const int min_slabs = std::min(tiling.has_halo ? 2 : 4, max_slabs);
 
   const int slabs_beside_all =
       (room - tiling.slabs * tiling.slab_taps * tap_bytes) / tiling.slab_bytes();
-  tiling.keeps_weights =
-      slabs_beside_all >= least_slabs && tiling.slabs <= HopperTiling::kMostStages;
+  tiling.keeps_weights = slabs_beside_all >= min_slabs && tiling.slabs <= HopperTiling::kMaxStages;
   if (tiling.keeps_weights) {
     tiling.stage_taps = tiling.slab_taps;
     tiling.weight_stages = tiling.slabs;
-    tiling.pixel_stages = std::min(slabs_beside_all, most_slabs);
+    tiling.pixel_stages = std::min(slabs_beside_all, max_slabs);
     return true;
   }
   if (!tiling.has_halo) {
-    tiling.pixel_stages = std::min(room / (tiling.slab_bytes() + tap_bytes), most_slabs);
+    tiling.pixel_stages = std::min(room / (tiling.slab_bytes() + tap_bytes), max_slabs);
     tiling.weight_stages = tiling.pixel_stages;
     return tiling.pixel_stages >= 3;
   }
   tiling.stage_taps = window.size[1] * tap_bytes <= (12 << 10) ? window.size[1] : 1;
-  tiling.pixel_stages = std::clamp(room / 3 / tiling.slab_bytes(), least_slabs, most_slabs);
+  tiling.pixel_stages = std::clamp(room / 3 / tiling.slab_bytes(), min_slabs, max_slabs);
   tiling.weight_stages =
       std::min((room - tiling.pixel_stages * tiling.slab_bytes()) / tiling.stage_bytes(),
-               HopperTiling::kMostStages);
+               HopperTiling::kMaxStages);
   return tiling.weight_stages >= 3;
 }
 
@@ -108,7 +107,7 @@ bool is_sensible(const HopperTiling& tiling, const ConvProblem& problem) {
   return wastes_little && tiling.sums_per_thread() <= 128 &&
          tiling.sums_per_thread() + 32 <= tiling.even_registers() &&
          tiling.sums_per_thread() + 40 <= tiling.consumer_registers() &&
-         tiling.slab_pixels <= PixelWalk::kMostPixels;
+         tiling.slab_pixels <= PixelWalk::kMaxPixels;
 }
 
 /// `cut` with each size of tile and each way to man it.
@@ -147,8 +146,8 @@ std::vector<HopperTiling> crews(HopperTiling cut, const ConvProblem& problem) {
 SecondTiling cut_second(const HopperTiling& first, const ConvProblem& second) {
   SecondTiling cut;
   cut.depth_bytes = static_cast<int>(round_up(first.channels * second.element_bytes(), 32));
-  for (const int most_channels : {128, 64, 32}) {
-    const auto passes = static_cast<int>(divide_up(second.output_channels, most_channels));
+  for (const int max_channels : {128, 64, 32}) {
+    const auto passes = static_cast<int>(divide_up(second.output_channels, max_channels));
     cut.channels = *std::ranges::lower_bound(kWidths, divide_up(second.output_channels, passes));
     const int sums = first.tiles_m * cut.channels / 2;
     const int residual = second.residual_registers(cut.channels, sums);
@@ -182,11 +181,11 @@ std::vector<HopperTiling> hopper_tilings(const ConvProblem& problem, const Layou
       // Splitting is for layers with few tiles, which never have the largest ones.
       const bool may_split =
           tiling.teams * tiling.tiles_m == 1 && tiling.groups < 3 && second == nullptr;
-      const int most_splits = may_split ? 8 : 1;
+      const int max_splits = may_split ? 8 : 1;
       for (const int splits : {1, 2, 3, 4, 8}) {
         tiling.splits = splits;
         tiling.slabs = cut.slabs / splits;
-        if (splits <= most_splits && cut.slabs % splits == 0 &&
+        if (splits <= max_splits && cut.slabs % splits == 0 &&
             size_rings(tiling, problem.window, gpu)) {
           tilings.push_back(tiling);
         }
@@ -229,8 +228,8 @@ int channel_blocks(const ConvProblem& problem, const HopperTiling& tiling) {
   return static_cast<int>(divide_up(problem.output_channels, tiling.channels));
 }
 
-std::int64_t most_pixel_blocks(const ConvProblem& problem, const HopperTiling& tiling,
-                               const cuda::GpuInfo& gpu) {
+std::int64_t max_pixel_blocks(const ConvProblem& problem, const HopperTiling& tiling,
+                              const cuda::GpuInfo& gpu) {
   const int at_once = gpu.multiprocessors * tiling.resident_blocks;
   return tiling.splits > 1 ? INT32_MAX : std::max(at_once / channel_blocks(problem, tiling), 1);
 }

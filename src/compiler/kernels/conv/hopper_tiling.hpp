@@ -22,7 +22,7 @@ struct SecondTiling {
 /// How conv_hopper.cuh, which explains the words, cuts a convolution.
 struct HopperTiling {
   static constexpr int kProducerRegisters = 40;
-  static constexpr int kMostStages = 24;
+  static constexpr int kMaxStages = 24;
   static constexpr int kBarrierBytes = 1024;
 
   bool has_halo = false;
@@ -91,8 +91,8 @@ cuda::PixelWalk pixel_walk(const ConvProblem& problem, const Layout& input,
 
 int channel_blocks(const ConvProblem& problem, const HopperTiling& tiling);
 /// How many blocks with the same channels deal out the tiles, if there are enough of those.
-std::int64_t most_pixel_blocks(const ConvProblem& problem, const HopperTiling& tiling,
-                               const cuda::GpuInfo& gpu);
+std::int64_t max_pixel_blocks(const ConvProblem& problem, const HopperTiling& tiling,
+                              const cuda::GpuInfo& gpu);
 
 double estimate_clocks(const ConvProblem& problem, const HopperTiling& tiling,
                        const cuda::GpuInfo& gpu, int batch);

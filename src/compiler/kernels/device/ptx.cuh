@@ -163,12 +163,12 @@ struct SplitTf32Math : Tf32Math {
   }
 
   static void multiply(float (&sums)[4], uint4 a, unsigned b0, unsigned b1) {
-    const uint4 most_of_a{most(a.x), most(a.y), most(a.z), most(a.w)};
+    const uint4 max_of_a{most(a.x), most(a.y), most(a.z), most(a.w)};
     // Tensor cores cut their sums off rather than round them, which a long sum would pile up.
     float step[4] = {};
     multiply_cut(step, {rest(a.x), rest(a.y), rest(a.z), rest(a.w)}, most(b0), most(b1));
-    multiply_cut(step, most_of_a, rest(b0), rest(b1));
-    multiply_cut(step, most_of_a, most(b0), most(b1));
+    multiply_cut(step, max_of_a, rest(b0), rest(b1));
+    multiply_cut(step, max_of_a, most(b0), most(b1));
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
       sums[i] += step[i];

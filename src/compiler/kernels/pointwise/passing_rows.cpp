@@ -133,7 +133,7 @@ class LazyTypes {
 
 /// All is inlined, so a value that is read twice is compiled twice.
 bool fits_one_kernel(const Tail& tail) {
-  constexpr std::int64_t kMostLoads = 1024;
+  constexpr std::int64_t kMaxLoads = 1024;
   std::map<ValueId, std::int64_t> loads;
   std::set<ValueId> in_memory{tail.output};
   for (const Node& node : tail.graph.nodes) {
@@ -150,7 +150,7 @@ bool fits_one_kernel(const Tail& tail) {
     if (const auto* mean = std::get_if<op::SoftmaxMean>(&node.op)) {
       count *= tail.graph.shape(node.inputs[0])[mean->axis];
     }
-    if (count > kMostLoads) {
+    if (count > kMaxLoads) {
       return false;
     }
     loads[node.outputs[0]] = count;
@@ -161,9 +161,9 @@ bool fits_one_kernel(const Tail& tail) {
 }  // namespace
 
 bool can_compute_lazily(const Graph& graph, const Node& node) {
-  constexpr std::int64_t kMostInRegisters = 64;
+  constexpr std::int64_t kMaxInRegisters = 64;
   if (const auto* mean = std::get_if<op::SoftmaxMean>(&node.op)) {
-    return graph.shape(node.inputs[0])[mean->axis] <= kMostInRegisters;
+    return graph.shape(node.inputs[0])[mean->axis] <= kMaxInRegisters;
   }
   if (holds_any<op::Reshape>(node.op) && graph.shape(node.inputs[0]).empty()) {
     return false;

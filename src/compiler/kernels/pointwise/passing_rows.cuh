@@ -1,9 +1,9 @@
 // Computes the scores of every row of a detector's output, and the rest only where they pass. A
 // block takes as many rows as a warp has lanes, so that one word says which did.
 
-#include "compiler/kernels/pointwise/row_gate.cuh"
+#include "compiler/kernels/pointwise/score_gate.cuh"
 
-using framejet::RowGate;
+using framejet::ScoreGate;
 
 inline constexpr int kWarps = Config::kThreads / 32;
 
@@ -14,13 +14,14 @@ inline Config::Output::At place(int item, int row, int column) {
   return index;
 }
 
-inline bool passes(const Arguments& arguments, const RowGate& gate, int item, int row, int score) {
-  const int column = max(gate.first_column + score, RowGate::kBoxColumns);
+inline bool passes(const Arguments& arguments, const ScoreGate& gate, int item, int row,
+                   int score) {
+  const int column = max(gate.first_column + score, ScoreGate::kBoxColumns);
   return Config::Lazy::load(arguments, place(item, row, column)) >= gate.least;
 }
 
 /// A bit for each row that this warp found to pass.
-inline unsigned find_rows(const Arguments& arguments, const RowGate& gate, int item, int first) {
+inline unsigned find_rows(const Arguments& arguments, const ScoreGate& gate, int item, int first) {
   const int lane = threadIdx.x % 32;
   const int warp = threadIdx.x / 32;
   if (gate.columns == 1) {
@@ -44,7 +45,7 @@ inline unsigned find_rows(const Arguments& arguments, const RowGate& gate, int i
 }
 
 extern "C" __global__ __launch_bounds__(Config::kThreads) void passing_rows(Arguments arguments,
-                                                                            RowGate gate) {
+                                                                            ScoreGate gate) {
   constexpr unsigned kBlocksPerItem = divide_up(Config::kRows, 32);
   __shared__ unsigned found_by_warp[kWarps];
   const int item = blockIdx.x / kBlocksPerItem;

@@ -21,7 +21,7 @@ struct Tail {
 /// Whether one element of its result costs only a few of its inputs'.
 bool can_compute_lazily(const Graph& graph, const Node& node);
 
-/// Its kernel takes a RowGate as a second parameter. Nothing if the tail is too large for one.
+/// Its kernel takes a ScoreGate as a second parameter. Nothing if the tail is too large for one.
 std::optional<Tactic> passing_rows_tactic(const Tail& tail);
 
 }  // namespace framejet

@@ -44,12 +44,12 @@ struct PooledWords {
   // The greater of two signed 16-bit numbers has the greater upper byte. So bytes are compared in
   // pairs: the odd ones where they are, and the even ones moved up.
   unsigned most[kWords];
-  unsigned most_even[kWords];
+  unsigned max_even[kWords];
 
   PooledWords() {
 #pragma unroll
     for (int i = 0; i < kWords; ++i) {
-      most[i] = most_even[i] = kHasBytes ? 0x80008000 : 0xfc00fc00;
+      most[i] = max_even[i] = kHasBytes ? 0x80008000 : 0xfc00fc00;
     }
   }
 
@@ -63,7 +63,7 @@ struct PooledWords {
       }
       if constexpr (kHasBytes) {
         most[i] = __vmaxs2(most[i], words.at[i]);
-        most_even[i] = __vmaxs2(most_even[i], words.at[i] << 8);
+        max_even[i] = __vmaxs2(max_even[i], words.at[i] << 8);
       } else {
         asm("max.f16x2 %0, %0, %1;" : "+r"(most[i]) : "r"(words.at[i]));
       }
@@ -74,7 +74,7 @@ struct PooledWords {
     Vector<unsigned, kWords> words;
 #pragma unroll
     for (int i = 0; i < kWords; ++i) {
-      words.at[i] = kHasBytes ? __byte_perm(most[i], most_even[i], 0x3715) : most[i];
+      words.at[i] = kHasBytes ? __byte_perm(most[i], max_even[i], 0x3715) : most[i];
     }
     *reinterpret_cast<Packed*>(Layer::Output::address(arguments, to)) = bit_cast<Packed>(words);
   }

@@ -74,13 +74,13 @@ Expression scatter_expression(op::Scatter::Kind kind, DataType type) {
 bool stores_as_it_loads(const Layer& layer) {
   const Layout& input = layer.inputs[0].layout;
   const Layout& output = layer.outputs[0].layout;
-  return input.element == output.element && input.step == output.step;
+  return input.element == output.element && input.scale == output.scale;
 }
 
 /// For a layer that only moves elements: between equal steps, it need not know of them.
 Layer moving_bytes(Layer layer) {
   if (stores_as_it_loads(layer)) {
-    layer.inputs[0].layout.step = layer.outputs[0].layout.step = 0;
+    layer.inputs[0].layout.scale = layer.outputs[0].layout.scale = 0;
   }
   return layer;
 }
@@ -89,7 +89,7 @@ Layer moving_bytes(Layer layer) {
 bool compares_words(const Layer& layer, int width, const cuda::GpuInfo& gpu) {
   const Layout& output = layer.outputs[0].layout;
   const bool has_instruction =
-      output.step > 0 || (output.element == DataType::kFloat16 && gpu.architecture >= 80);
+      output.scale > 0 || (output.element == DataType::kFloat16 && gpu.architecture >= 80);
   return has_instruction && stores_as_it_loads(layer) && width * size_bytes(output.element) >= 4 &&
          output.shape[1] % width == 0 && vector_width(layer.outputs[0], 1) >= width;
 }

@@ -138,7 +138,7 @@ std::vector<Tactic> tactics_for(const op::Reduce& op, const Layer& layer,
 }
 
 std::vector<Tactic> tactics_for(const op::TopK& op, const Layer& layer) {
-  constexpr std::int64_t kMostInSharedMemory = 8192;
+  constexpr std::int64_t kMaxInSharedMemory = 8192;
   const std::int64_t length = layer.inputs[0].layout.shape[op.axis];
   const auto threads = static_cast<int>(std::clamp<std::int64_t>(round_up(length, 32), 32, 1024));
   TacticWriter writer("top_k", "", threads);
@@ -151,7 +151,7 @@ std::vector<Tactic> tactics_for(const op::TopK& op, const Layer& layer) {
   writer.integer("kCount", op.count);
   writer.flag("kLargest", op.largest);
   // A short row is quicker to rank whole.
-  writer.flag("kChoosesFirst", length > 256 && op.count <= kMostInSharedMemory);
+  writer.flag("kChoosesFirst", length > 256 && op.count <= kMaxInSharedMemory);
   return {writer.tactic()};
 }
 
@@ -165,7 +165,7 @@ std::vector<Tactic> tactics_for(const op::RunningSum& op, const Layer& layer) {
   return {writer.tactic()};
 }
 
-std::vector<Tactic> tactics_for(const op::Suppress& op, const Layer& layer) {
+std::vector<Tactic> tactics_for(const op::Nms& op, const Layer& layer) {
   TacticWriter writer("suppress", "", kRowThreads);
   writer.sites("RowSite", row_sites(layer.inputs[1], std::array{2}), 1);
   writer.tensor("Boxes", layer.inputs[0]);

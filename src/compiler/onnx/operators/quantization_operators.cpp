@@ -6,7 +6,7 @@
 #include <functional>
 
 #include "compiler/onnx/windows.hpp"
-#include "compiler/quant/grids.hpp"
+#include "compiler/quant/scales.hpp"
 
 namespace framejet::onnx {
 namespace {

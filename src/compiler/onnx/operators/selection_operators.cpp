@@ -76,9 +76,9 @@ Outputs non_max_suppression(Call& call) {
                      to_string(call.shape(scores)));
   }
   const std::int64_t most = call.has_input(2) ? call.constant_number<std::int64_t>(2) : 0;
-  const op::Suppress op{std::clamp<std::int64_t>(most, 0, call.shape(scores)[2]),
-                        call.has_input(3) ? call.constant_number<float>(3) : 0,
-                        call.has_input(4) ? call.constant_number<float>(4) : -HUGE_VALF};
+  const op::Nms op{std::clamp<std::int64_t>(most, 0, call.shape(scores)[2]),
+                   call.has_input(3) ? call.constant_number<float>(3) : 0,
+                   call.has_input(4) ? call.constant_number<float>(4) : -HUGE_VALF};
   const ValueId by_class = call.add(op, {boxes, scores});
   const Shape shape = call.shape(by_class);
   const std::int64_t room = element_count(shape);

@@ -1,0 +1,358 @@
+#include "analytics/rule_evaluator.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "analytics/conditions.hpp"
+#include "analytics/debounce.hpp"
+#include "analytics/rule_checks.hpp"
+#include "analytics/zones.hpp"
+#include "base/boxes.hpp"
+
+namespace framejet {
+namespace {
+
+constexpr std::size_t kMaxUnjudgedCrossings = 8;
+
+using LabelCounts = std::map<std::string, std::int64_t>;
+
+std::int64_t sum_of(const LabelCounts& counts) {
+  std::int64_t sum = 0;
+  for (const auto& [label, count] : counts) {
+    sum += count;
+  }
+  return sum;
+}
+
+std::string name_of_class(int id, const std::string& label) {
+  return label.empty() ? std::to_string(id) : label;
+}
+
+class Cooldown {
+ public:
+  /// If it is over, it starts again.
+  bool pass(double now, double seconds) {
+    const bool is_over = seconds == 0 || now - last_ + kTimeSlack >= seconds;
+    last_ = is_over ? now : last_;
+    return is_over;
+  }
+
+ private:
+  double last_ = -std::numeric_limits<double>::infinity();
+};
+
+/// What a rule knows of one track.
+struct Watched {
+  std::string class_name() const { return name_of_class(usual.id, usual.label); }
+
+  TrackClasses::Class usual;
+  Observation seen;
+  Debounced<bool> meets_condition;
+
+  LineCrossing passage;
+  std::vector<Event::Direction> unjudged;  ///< Crossings that wait for a first look at the object.
+
+  ZoneDwell stay;
+  std::optional<std::string> counted_as;  ///< Its label, while it is one of the zone's occupants.
+  bool entry_was_reported = false;
+  Cooldown passing_cooldown;  ///< Between its crossings or entries.
+
+  std::optional<double> alarm_since;  ///< While its alarm is on: when the cause began.
+  Cooldown alarm_cooldown;
+  std::optional<Object> last;  ///< While its vanishing would be an event.
+};
+
+}  // namespace
+
+struct RuleEvaluator::State {
+  Rule rule;
+  std::vector<Event::Type> reported;
+  std::vector<Event> events;
+  ObservationClock clock;
+
+  std::map<std::int64_t, Watched> tracks;
+  LabelCounts in;
+  LabelCounts out;
+  LabelCounts occupants;
+  std::int64_t reported_occupancy = 0;
+  std::int64_t alarms = 0;
+
+  // Without tracks, the stage's objects count as one.
+  Watched crowd;
+  Debounced<std::int64_t> crowd_size;
+
+  double now() const { return clock.now().time; }
+
+  bool is_wanted(int class_id) const {
+    const auto index = static_cast<std::size_t>(class_id);
+    return index < rule.wanted.size() ? rule.wanted[index] != 0 : rule.config.classes.empty();
+  }
+
+  void raise(Event event) {
+    if (std::ranges::find(reported, event.type) != reported.end()) {
+      event.rule = rule.config.name;
+      events.push_back(std::move(event));
+    }
+  }
+
+  void gather(const std::vector<Object>& objects, std::vector<const Object*>& found) const {
+    for (const Object& object : objects) {
+      if (object.stage != rule.config.stage) {
+        gather(object.children, found);
+      } else if (object.state != TargetState::kLost &&
+                 (!object.estimated || has_area(object.box))) {
+        found.push_back(&object);
+      }
+    }
+  }
+
+  void count_crossing(Watched& track, Object object, Event::Direction direction) {
+    LabelCounts& counts = direction == Event::Direction::kIn ? in : out;
+    ++counts[track.class_name()];
+    if (rule.config.direction.value_or(direction) == direction &&
+        track.passing_cooldown.pass(now(), rule.config.cooldown_seconds)) {
+      raise({.type = Event::Type::kCrossed,
+             .direction = direction,
+             .count = sum_of(counts),
+             .counts = counts,
+             .object = std::move(object)});
+    }
+  }
+
+  void watch_line(Watched& track, const Object& object, std::optional<Event::Direction> crossing,
+                  std::optional<bool> meets_condition) {
+    if (crossing && is_wanted(track.usual.id) && track.unjudged.size() < kMaxUnjudgedCrossings) {
+      track.unjudged.push_back(*crossing);
+    }
+    if (!meets_condition) {
+      return;
+    }
+    for (const Event::Direction direction : std::exchange(track.unjudged, {})) {
+      if (*meets_condition) {
+        count_crossing(track, object, direction);
+      }
+    }
+  }
+
+  void enter(Watched& track, const Object& object) {
+    track.counted_as = track.class_name();
+    ++in[*track.counted_as];
+    ++occupants[*track.counted_as];
+    track.entry_was_reported = track.passing_cooldown.pass(now(), rule.config.cooldown_seconds);
+    if (track.entry_was_reported) {
+      raise({.type = Event::Type::kEntered, .object = object});
+    }
+  }
+
+  void remove_occupant(Watched& track) {
+    if (--occupants[*track.counted_as] == 0) {
+      occupants.erase(*track.counted_as);
+    }
+    track.counted_as.reset();
+  }
+
+  void leave(Watched& track, const Object& object) {
+    ++out[*track.counted_as];
+    remove_occupant(track);
+    if (track.entry_was_reported) {
+      raise({.type = Event::Type::kLeft, .seconds = track.stay.seconds(), .object = object});
+    }
+  }
+
+  void trigger(Watched& track, const Object& object, double since) {
+    if (now() - since + kTimeSlack >= rule.config.for_seconds.value_or(0) &&
+        track.alarm_cooldown.pass(now(), rule.config.cooldown_seconds)) {
+      track.alarm_since = since;
+      ++alarms;
+      raise({.type = Event::Type::kTriggered, .seconds = now() - since, .object = object});
+    }
+  }
+
+  void clear(Watched& track, const Object& object) {
+    --alarms;
+    raise({.type = Event::Type::kCleared,
+           .seconds = track.seen.time - *std::exchange(track.alarm_since, std::nullopt),
+           .object = object});
+  }
+
+  void watch_zone_and_alarm(Watched& track, const Object& object, Tristate verdict) {
+    const RuleConfig& config = rule.config;
+    const bool has_zone = !config.zone.empty();
+    const bool is_there = is_wanted(track.usual.id) && (!has_zone || track.stay.is_inside());
+    const bool holds = is_there && (config.when.empty() || track.meets_condition.value() == true);
+    if (has_zone && is_there && !track.counted_as) {
+      enter(track, object);
+    } else if (track.counted_as && track.counted_as != track.class_name()) {
+      remove_occupant(track);
+      ++occupants[track.counted_as.emplace(track.class_name())];
+    }
+    if (track.alarm_since && !holds) {
+      clear(track, object);
+    } else if (has_alarm(config) && !track.alarm_since && holds && verdict == Tristate::kYes &&
+               track.stay.was_last_seen_inside()) {
+      const double met_at = track.meets_condition.since();
+      trigger(track, object, has_zone ? std::max(met_at, track.stay.entered_at()) : met_at);
+    }
+    if (track.counted_as && !is_there) {
+      leave(track, object);
+    }
+    if (track.counted_as || track.alarm_since) {
+      track.last = object;
+    } else {
+      track.last.reset();
+    }
+  }
+
+  void watch_track(const Object& object, const FrameResult& frame, const TrackClasses& classes) {
+    const RuleConfig& config = rule.config;
+    Watched& track = tracks[*object.track];
+    track.seen = clock.now();
+    track.usual = classes.of(object);
+    const Tristate verdict = judge(object, rule);
+    // A track repeats what a skipped stage last found, which must not confirm itself.
+    if (config.when.empty() && !track.meets_condition.value()) {
+      track.meets_condition.set(true, now());
+    } else if (verdict != Tristate::kUnknown && !was_condition_skipped(frame, rule)) {
+      track.meets_condition.see(verdict == Tristate::kYes, clock.now());
+    }
+    const Sighting sighting(object.box, config.anchor, {frame.width, frame.height}, clock.now());
+    if (!config.line.empty()) {
+      watch_line(track, object, track.passage.see(config.line, sighting),
+                 track.meets_condition.value());
+      return;
+    }
+    if (!config.zone.empty()) {
+      track.stay.see(config.zone, sighting);
+    }
+    watch_zone_and_alarm(track, object, verdict);
+  }
+
+  void let_go(Watched& track, const Object& last) {
+    if (track.alarm_since) {
+      clear(track, last);
+    }
+    if (track.counted_as) {
+      leave(track, last);
+    }
+    track.stay = {};
+    track.meets_condition = {};
+    track.last.reset();
+  }
+
+  void watch_tracks(std::span<const Object* const> objects, const FrameResult& frame,
+                    const TrackClasses& classes) {
+    for (const Object* object : objects) {
+      if (object->track) {
+        watch_track(*object, frame, classes);
+      }
+    }
+    for (auto& [id, track] : tracks) {
+      if (clock.now().observed - track.seen.observed > kMaxHiddenSeconds + kTimeSlack) {
+        let_go(track, track.last.value_or(Object{}));
+      }
+    }
+  }
+
+  void watch_crowd(std::span<const Object* const> objects, const FrameResult& frame) {
+    const RuleConfig& config = rule.config;
+    LabelCounts inside;
+    const Object* cause = nullptr;
+    bool has_unjudged = false;
+    for (const Object* object : objects) {
+      const Position point = anchor_of(object->box, config.anchor, {frame.width, frame.height});
+      if (is_wanted(object->class_id) && (config.zone.empty() || contains(config.zone, point))) {
+        ++inside[name_of_class(object->class_id, object->label)];
+        const Tristate verdict = has_alarm(config) ? judge(*object, rule) : Tristate::kNo;
+        has_unjudged = has_unjudged || verdict == Tristate::kUnknown;
+        if (verdict == Tristate::kYes && (cause == nullptr || object->score > cause->score)) {
+          cause = object;
+        }
+      }
+    }
+    // No later frame may come to confirm a first one, and a folder's images are unrelated.
+    const bool stands_alone = clock.now().step == 0 || !frame.file.empty();
+    const std::int64_t size = sum_of(inside);
+    crowd_size.see(size, clock.now());
+    if (stands_alone) {
+      crowd_size.set(size, now());
+    }
+    if (!config.zone.empty() && crowd_size.value() == size) {
+      occupants = std::move(inside);
+    }
+    if (cause != nullptr || !has_unjudged || !was_part_of_condition_skipped(frame, rule)) {
+      watch_crowd_alarm(cause, stands_alone);
+    }
+  }
+
+  /// `cause` is the best object that meets the condition, if any does.
+  void watch_crowd_alarm(const Object* cause, bool stands_alone) {
+    crowd.seen = clock.now();
+    crowd.meets_condition.see(cause != nullptr, clock.now());
+    if (stands_alone) {
+      crowd.meets_condition.set(cause != nullptr, now());
+    }
+    const bool holds = crowd.meets_condition.value() == true;
+    if (crowd.alarm_since && (!holds || stands_alone)) {
+      clear(crowd, *crowd.last);
+    }
+    if (cause != nullptr) {
+      crowd.last = *cause;
+      if (holds && !crowd.alarm_since) {
+        trigger(crowd, *cause, crowd.meets_condition.since());
+      }
+    }
+  }
+
+  std::vector<Event> take_events() {
+    if (const std::int64_t count = sum_of(occupants); count != reported_occupancy) {
+      reported_occupancy = count;
+      raise({.type = Event::Type::kOccupancy, .count = count, .counts = occupants});
+    }
+    return std::exchange(events, {});
+  }
+};
+
+RuleEvaluator::RuleEvaluator(Rule rule) : state_(std::make_unique<State>()) {
+  state_->reported = reported_events(rule);
+  state_->rule = std::move(rule);
+}
+
+RuleEvaluator::RuleEvaluator(RuleEvaluator&&) noexcept = default;
+RuleEvaluator& RuleEvaluator::operator=(RuleEvaluator&&) noexcept = default;
+RuleEvaluator::~RuleEvaluator() = default;
+
+std::vector<Event> RuleEvaluator::observe(const FrameResult& frame, const TrackClasses& classes) {
+  // Estimated boxes do not count either: they run on where an object may have stopped or turned.
+  if (was_skipped(frame, config().stage)) {
+    return {};
+  }
+  state_->clock.advance(frame.time);
+  std::vector<const Object*> objects;
+  state_->gather(frame.objects, objects);
+  if (state_->rule.is_tracked) {
+    state_->watch_tracks(objects, frame, classes);
+  } else {
+    state_->watch_crowd(objects, frame);
+  }
+  return state_->take_events();
+}
+
+std::vector<Event> RuleEvaluator::end_track(const Object& last, const TrackClasses& classes) {
+  if (auto node = state_->tracks.extract(last.track.value_or(0))) {
+    Watched& track = node.mapped();
+    track.usual = classes.of(last);
+    state_->watch_line(
+        track, last, track.passage.finish(),
+        track.meets_condition.value().value_or(judge(last, state_->rule) == Tristate::kYes));
+    state_->let_go(track, last);
+  }
+  return state_->take_events();
+}
+
+const RuleConfig& RuleEvaluator::config() const { return state_->rule.config; }
+
+RuleCounts RuleEvaluator::counts() const {
+  return {sum_of(state_->in), sum_of(state_->out), sum_of(state_->occupants), state_->alarms};
+}
+
+}  // namespace framejet

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "cascade/frame_window.hpp"
+
+namespace framejet {
+
+/// What the API has asked of one source's targets, and is not done yet. Any thread may call it.
+class TargetCommands {
+ public:
+  /// By track: its new box, or none to end it.
+  using Orders = std::map<std::int64_t, std::optional<Box>>;
+
+  void give(const StageNode& node, std::int64_t track, std::optional<Box> box) {
+    const std::scoped_lock lock(mutex_);
+    orders_[node.index][track] = box;
+  }
+  Orders take(const StageNode& node) {
+    const std::scoped_lock lock(mutex_);
+    return std::exchange(orders_[node.index], {});
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<int, Orders> orders_;
+};
+
+/// What one single-object stage follows in one source.
+class SotTargets {
+ public:
+  /// Targets start from the objects of `starters`. `source` is its name in the configuration.
+  SotTargets(Stage& stage, std::vector<const StageNode*> starters, const std::string& source,
+             TargetCommands& orders, FrameWindow& window);
+
+  const std::vector<const StageNode*>& starters() const { return starters_; }
+
+  /// As a Flow's work: a frame waits for the answers to the one before it.
+  bool ask(Job& job);
+  void settle(Job& job);
+  std::vector<std::shared_ptr<Track>> end_all();
+
+ private:
+  struct Target {
+    std::unique_ptr<SotState> memory;
+    std::shared_ptr<Track> track;
+    int class_id = 0;
+    std::string label = "target";
+    std::optional<Box> start;  ///< For its next question.
+  };
+
+  Target& target_for(std::int64_t track);
+  static RoiRequest look_at(Target& target, const Frame& frame);
+  void obey_orders(Job& job);
+  void start_due_targets(Job& job);
+  const Object* best_free_object(Job& job, const std::string& label) const;
+
+  Stage& stage_;
+  std::vector<const StageNode*> starters_;
+  TargetCommands& orders_;
+  FrameWindow& window_;
+  std::map<std::int64_t, const TargetConfig*> waiting_;  ///< By track.
+  std::map<std::int64_t, Target> targets_;
+  bool is_asking_ = false;
+  /// An order's box lies in the last frame, which is the one that its giver has seen.
+  std::optional<Frame> last_frame_;
+  StagePart restarts_;
+};
+
+}  // namespace framejet

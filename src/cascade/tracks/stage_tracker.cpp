@@ -1,0 +1,90 @@
+#include "cascade/tracks/stage_tracker.hpp"
+
+#include <algorithm>
+
+#include "base/log.hpp"
+#include "media/url.hpp"
+
+namespace framejet {
+
+std::vector<TrackedDetection> StageTracker::follow_detections(Job& job) {
+  std::deque<Roi>& subjects = job.subjects(&node_);
+  std::vector<Detection> detections;
+  detections.reserve(subjects.size());
+  for (Roi& subject : subjects) {
+    const Object& object = subject.object;
+    const float score = subject.is_dropped ? -1 : object.score;  // The tracker ignores it.
+    detections.push_back({object.box, score, object.class_id, object.keypoints});
+    subject.is_dropped = true;  // Unless the tracker gives it back.
+  }
+  std::vector<std::span<const float>> appearances;
+  if (node_.appearance != nullptr) {
+    appearances.resize(subjects.size());
+    std::size_t position = 0;  // The looks are in the subjects' order.
+    for (const RoiRequest& look : job.part(*node_.appearance).looks) {
+      while (&subjects[position] != look.subject) {
+        ++position;
+      }
+      appearances[position] = look.answer.attribute.embedding;
+    }
+  }
+  return tracker_.update(job.frame.time, job.size(), detections, appearances);
+}
+
+void StageTracker::update(Job& job) {
+  const Stopwatch stopwatch;
+  StagePart& part = job.part(node_);
+  if (job.follows_gap) {
+    part.ended = end_all();
+  }
+  if (part.is_skipped && node_.input != nullptr) {
+    return;  // Estimated boxes would have no parents.
+  }
+  for (TrackedDetection& tracked :
+       part.is_skipped ? tracker_.estimate(job.frame.time, job.size()) : follow_detections(job)) {
+    if (tracked.index < 0) {
+      part.subjects.push_back({make_object(node_, std::move(tracked.detection)), &job.whole[0]});
+      part.subjects.back().object.estimated = true;
+    }
+    Roi& subject = tracked.index < 0 ? part.subjects.back() : part.subjects[tracked.index];
+    subject.is_dropped = false;
+    if (tracked.track != 0) {
+      std::shared_ptr<Track>& track = tracks_[tracked.track];
+      track = track ? track : std::make_shared<Track>(Track{&node_});
+      subject.object.track = tracked.track;
+      subject.track = track;
+      subject.memory = track->memory;
+    }
+  }
+  std::ranges::move(take_ended(), std::back_inserter(part.ended));
+  warn_if_rate_is_too_low();
+  job.track_seconds += stopwatch.seconds();
+}
+
+std::vector<std::shared_ptr<Track>> StageTracker::end_all() {
+  tracker_.end_all();
+  warn_if_rate_is_too_low();
+  return take_ended();
+}
+
+void StageTracker::warn_if_rate_is_too_low() {
+  if (tracker_.is_rate_too_low() && !std::exchange(has_warned_, true)) {
+    log::warning(
+        "{}: the frame rate is too low to track the objects of stage '{}', which move too far "
+        "between the frames that it runs on. Their ids and counts may be wrong: give it more "
+        "frames a second",
+        without_credentials(source_), node_.name());
+  }
+}
+
+std::vector<std::shared_ptr<Track>> StageTracker::take_ended() {
+  std::vector<std::shared_ptr<Track>> ended;
+  for (const std::int64_t id : tracker_.take_ended()) {
+    if (auto entry = tracks_.extract(id)) {
+      ended.push_back(std::move(entry.mapped()));
+    }
+  }
+  return ended;
+}
+
+}  // namespace framejet

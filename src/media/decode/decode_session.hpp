@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "media/decode/frame_uploader.hpp"
+#include "media/decode/video_decoder.hpp"
+
+namespace framejet {
+
+/// A frame that has yet to get its index and its time.
+struct Decoded {
+  Frame frame;
+  std::optional<std::int64_t> stamp;  ///< In the stream's ticks.
+  std::int64_t duration_ticks = 0;
+  double period_seconds = 0;  ///< By the codec's own headers, or 0.
+  bool is_from_hardware = false;
+  std::int64_t tag = 0;
+  bool has_aspect_tag = false;
+};
+
+/// One decoder, with the memory that its frames are delivered in.
+class DecodeSession {
+ public:
+  /// `orientation` holds for frames that have none of their own.
+  DecodeSession(PacketSource& packets, const std::string& name, const ReadOptions& options,
+                Orientation orientation, VideoDecoder::OnDamage on_damage);
+  DecodeSession(const DecodeSession&) = delete;
+  DecodeSession& operator=(const DecodeSession&) = delete;
+  ~DecodeSession();
+
+  /// In display order; nothing at the end. Throws a SourceError with the bare cause.
+  std::optional<Decoded> next();
+  VideoDecoder& decoder() { return parts_->decoder; }
+  /// Null without a GPU.
+  SurfacePool* surfaces() { return parts_->delivery.surfaces(); }
+
+ private:
+  struct Parts {
+    Parts(PacketSource& packets, const std::string& name, const ReadOptions& options,
+          VideoDecoder::OnDamage on_damage)
+        : delivery(options),
+          decoder(packets, name, options, delivery.surfaces(), std::move(on_damage)) {}
+
+    FrameUploader delivery;  // Before the decoder, which uses its surfaces.
+    VideoDecoder decoder;
+  };
+
+  PacketSource& packets_;
+  std::string name_;
+  bool has_reported_stretch_ = false;
+  Orientation orientation_;
+  std::optional<double> aspect_;
+  std::function<void(std::shared_ptr<void>)> on_spent_;
+  std::shared_ptr<Parts> parts_;
+};
+
+}  // namespace framejet

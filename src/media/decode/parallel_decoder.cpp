@@ -1,0 +1,162 @@
+#include "media/decode/parallel_decoder.hpp"
+
+namespace framejet {
+
+/// Feeds its decoder one span after another as if they were one stream: a reset would cost more
+/// than a short span. So a span's last frames come out only as the next one goes in, and the tags
+/// tell them apart.
+class ParallelDecoder::Worker final : public PacketSource {
+ public:
+  explicit Worker(ParallelDecoder& split) : split_(split), dealer_(split.dealer_) {}
+
+  void run() {
+    try {
+      const auto note = [&](const Damage& damage) { split_.put(damage.tag, damage); };
+      DecodeSession lane(*this, split_.name_, split_.options_, split_.orientation_, note);
+      while (std::optional<Decoded> decoded = lane.next()) {
+        while (unfinished_.size() > 1 && unfinished_.front() < decoded->tag) {
+          finish_oldest();
+        }
+        if (!split_.put(unfinished_.front(), *std::move(decoded))) {
+          return;
+        }
+      }
+      finish_all();
+    } catch (...) {
+      split_.put(unfinished_.empty() ? kAnySpan : unfinished_.front(), std::current_exception());
+    }
+  }
+
+  Next next(AVPacket& packet) override {
+    if (std::exchange(is_at_break_, false)) {
+      finish_all();
+    }
+    while (!is_in_span_ || !dealer_.next_packet(unfinished_.back(), packet)) {
+      is_in_span_ = false;
+      // It may wait only while its decoder holds back no frame that the reader is waiting for.
+      const Deal deal = dealt_ ? *std::exchange(dealt_, {}) : dealer_.deal(unfinished_.empty());
+      if (deal.kind == Deal::Kind::kNoMore) {
+        return Next::kEnd;
+      }
+      if (deal.kind == Deal::Kind::kNotYet || (deal.needs_reset && !unfinished_.empty())) {
+        dealt_ = deal.kind == Deal::Kind::kSpan ? std::optional(deal) : std::nullopt;
+        is_at_break_ = true;
+        return Next::kBreak;
+      }
+      unfinished_.push_back(deal.span);
+      is_in_span_ = true;
+    }
+    return Next::kPacket;
+  }
+
+  std::int64_t tag() const override { return unfinished_.back(); }
+  const AVCodecParameters& parameters() const override { return dealer_.parameters(); }
+  AVRational time_base() const override { return dealer_.time_base(); }
+  AVRational pixel_aspect(AVFrame& frame) const override { return dealer_.pixel_aspect(frame); }
+
+ private:
+  using Deal = GopSplitter::Deal;
+  static constexpr std::int64_t kAnySpan = 0;
+
+  void finish_oldest() {
+    split_.put(unfinished_.front(), SpanEnd{});
+    unfinished_.pop_front();
+  }
+  void finish_all() {
+    while (!unfinished_.empty()) {
+      finish_oldest();
+    }
+  }
+
+  ParallelDecoder& split_;
+  GopSplitter& dealer_;
+  std::deque<std::int64_t> unfinished_;  ///< The spans that may yet give frames, oldest first.
+  std::optional<Deal> dealt_;            ///< It starts after the break.
+  bool is_in_span_ = false;
+  bool is_at_break_ = false;
+};
+
+ParallelDecoder::ParallelDecoder(Demuxer& demuxer, std::string name, ReadOptions options,
+                                 Orientation orientation, VideoDecoder::OnDamage on_damage)
+    : name_(std::move(name)),
+      options_(std::move(options)),
+      orientation_(orientation),
+      on_damage_(std::move(on_damage)),
+      dealer_(demuxer) {
+  add_workers(1);
+}
+
+ParallelDecoder::~ParallelDecoder() {
+  dealer_.close();
+  const std::scoped_lock lock(mutex_);
+  is_closed_ = true;
+  has_room_.notify_all();
+}
+
+void ParallelDecoder::add_workers(int count) {
+  for (int i = 0; i < count; ++i) {
+    workers_.emplace_back([this] { Worker(*this).run(); });
+  }
+}
+
+bool ParallelDecoder::put(std::int64_t span, Item item) {
+  const auto* decoded = std::get_if<Decoded>(&item);
+  std::unique_lock lock(mutex_);
+  span = std::max(span, current_);
+  if (decoded != nullptr) {
+    // The current span always has room, or the frames after it could fill all and never leave.
+    constexpr std::size_t kAlwaysAhead = 4;
+    has_room_.wait(lock, [&] {
+      return is_closed_ || (span == current_ && items_[span].size() < kAlwaysAhead) ||
+             (span <= current_ + options_.decoders && waiting_bytes_ < options_.max_waiting_bytes);
+    });
+    waiting_bytes_ += decoded->frame.picture.size_bytes();
+  }
+  items_[span].push_back(std::move(item));
+  if (span == current_) {
+    has_item_.notify_one();
+  }
+  return !is_closed_;
+}
+
+ParallelDecoder::Item ParallelDecoder::take() {
+  std::unique_lock lock(mutex_);
+  std::deque<Item>& queue = items_[current_];
+  has_item_.wait(lock, [&] { return !queue.empty(); });
+  Item item = std::move(queue.front());
+  queue.pop_front();
+  const bool was_full = waiting_bytes_ >= options_.max_waiting_bytes;
+  if (const auto* decoded = std::get_if<Decoded>(&item)) {
+    waiting_bytes_ -= decoded->frame.picture.size_bytes();
+  } else if (std::holds_alternative<SpanEnd>(item)) {
+    items_.erase(current_++);
+  }
+  if (was_full || std::holds_alternative<SpanEnd>(item)) {
+    has_room_.notify_all();
+  }
+  return item;
+}
+
+std::optional<Decoded> ParallelDecoder::next() {
+  // A span ends only once the next has begun or the file has ended, so this is never too early.
+  while (!dealer_.is_past_end(current_)) {
+    Item item = take();
+    if (auto* decoded = std::get_if<Decoded>(&item)) {
+      // Software that stands in for NVDEC has threads enough of its own.
+      const bool is_as_meant = decoded->is_from_hardware || !options_.gpu ||
+                               options_.decoder == DecoderChoice::kSoftware;
+      if (!std::exchange(has_first_frame_, true) && is_as_meant) {
+        add_workers(options_.decoders - 1);
+      }
+      return std::move(*decoded);
+    }
+    if (const auto* damage = std::get_if<Damage>(&item)) {
+      on_damage_(*damage);
+    } else if (const auto* failure = std::get_if<std::exception_ptr>(&item)) {
+      std::rethrow_exception(*failure);
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace framejet

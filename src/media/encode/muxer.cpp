@@ -1,0 +1,79 @@
+#include "media/encode/muxer.hpp"
+
+#include <unistd.h>
+
+namespace framejet {
+
+Muxer::Muxer(const std::string& path, IfExists if_exists, const char* muxer)
+    : draft_(path, if_exists) {
+  constexpr int kBufferBytes = 4 << 20;  // It holds a second of any usual video.
+  AVFormatContext* output = nullptr;
+  if (avformat_alloc_output_context2(&output, nullptr, muxer, nullptr) < 0) {
+    throw OutputError("{}: this FFmpeg cannot write {}", path, muxer);
+  }
+  output_.reset(output);
+  av::allocated(avformat_new_stream(output, nullptr));
+
+  // The bytes are const only since FFmpeg 7.
+  const auto on_write = [](void* self, auto* bytes, int count) {
+    return static_cast<Muxer*>(self)->write_bytes(bytes, count);
+  };
+  const auto on_seek = [](void* self, std::int64_t offset, int whence) {
+    return static_cast<Muxer*>(self)->seek(offset, whence);
+  };
+  auto* buffer = static_cast<std::uint8_t*>(av::allocated(av_malloc(kBufferBytes)));
+  io_.reset(av::allocated(avio_alloc_context(buffer, kBufferBytes, 1, this, nullptr, on_write,
+                                             is_pipe_or_device(path) ? nullptr : +on_seek)));
+  output->pb = io_.get();
+}
+
+void Muxer::free_io(AVIOContext* io) {
+  av_freep(&io->buffer);
+  avio_context_free(&io);
+}
+
+int Muxer::write_bytes(const std::uint8_t* bytes, int count) noexcept {
+  try {
+    draft_.file().write({reinterpret_cast<const char*>(bytes), static_cast<std::size_t>(count)});
+    return count;
+  } catch (...) {
+    failure_ = std::current_exception();
+    return AVERROR(EIO);
+  }
+}
+
+// lseek refuses AVSEEK_SIZE, and FFmpeg then finds the size by seeking to the end.
+std::int64_t Muxer::seek(std::int64_t offset, int whence) noexcept {
+  const off_t position = lseek(draft_.file().descriptor(), offset, whence);
+  return position >= 0 ? position : AVERROR(errno);
+}
+
+void Muxer::write_header(av::Options&& options) {
+  check(avformat_write_header(output_.get(), options.address()));
+}
+
+void Muxer::write(AVPacket& packet) { check(av_write_frame(output_.get(), &packet)); }
+
+void Muxer::flush() {
+  check(av_write_frame(output_.get(), nullptr));
+  avio_flush(io_.get());
+  check(0);
+}
+
+void Muxer::finish() {
+  check(av_write_trailer(output_.get()));
+  avio_flush(io_.get());
+  check(0);
+  draft_.file().close();
+}
+
+void Muxer::check(int status) const {
+  if (failure_) {
+    std::rethrow_exception(failure_);
+  }
+  if (status < 0) {
+    throw OutputError("{}: {}", draft_.path(), av::describe(status));
+  }
+}
+
+}  // namespace framejet

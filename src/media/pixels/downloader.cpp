@@ -1,0 +1,76 @@
+#include "media/pixels/downloader.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include "framejet/error.hpp"
+
+namespace framejet {
+namespace {
+
+/// A run of device memory, and where it goes in the host's buffer.
+struct Stretch {
+  const std::uint8_t* begin = nullptr;
+  const std::uint8_t* end = nullptr;
+  std::size_t offset = 0;
+};
+
+/// One for each plane: interleaved components are copied together.
+std::vector<Stretch> stretches_of(const Picture& picture) {
+  std::vector<Stretch> all;
+  for (const Component& part : picture.components) {
+    const std::ptrdiff_t last_row = (picture.size.height - 1) >> part.shift_y;
+    const std::ptrdiff_t last_column = (picture.size.width - 1) >> part.shift_x;
+    all.push_back({part.data, part.data + last_row * part.pitch_bytes +
+                                  last_column * part.step_bytes + picture.sample_bytes});
+  }
+  std::sort(all.begin(), all.end(),
+            [](const Stretch& a, const Stretch& b) { return a.begin < b.begin; });
+
+  std::vector<Stretch> merged{all.front()};
+  for (const Stretch& next : all) {
+    Stretch& last = merged.back();
+    if (next.begin < last.end) {
+      last.end = std::max(last.end, next.end);
+    } else {
+      merged.push_back({next.begin, next.end, last.offset + (last.end - last.begin)});
+    }
+  }
+  return merged;
+}
+
+}  // namespace
+
+Picture Downloader::fetch(const Frame& frame) {
+  if (frame.ready == nullptr) {
+    return frame.picture;
+  }
+  if (!gpu_) {
+    throw DeviceError("a frame lies on a GPU, but none was given to fetch it from");
+  }
+  if (stream_.get() == nullptr) {
+    stream_ = cuda::Stream(gpu_);
+  }
+  const std::vector<Stretch> stretches = stretches_of(frame.picture);
+  const Stretch& last = stretches.back();
+  if (const std::size_t bytes = last.offset + (last.end - last.begin); pixels_.size() < bytes) {
+    pixels_ = {gpu_, std::max(bytes, 2 * pixels_.size())};
+  }
+
+  Picture fetched = frame.picture;
+  stream_.wait(*frame.ready);
+  for (const Stretch& stretch : stretches) {
+    auto* target = reinterpret_cast<std::uint8_t*>(pixels_.data() + stretch.offset);
+    stream_.copy(target, stretch.begin, stretch.end - stretch.begin);
+    for (int i = 0; i < 3; ++i) {
+      const std::uint8_t* data = frame.picture.components[i].data;
+      if (data >= stretch.begin && data < stretch.end) {
+        fetched.components[i].data = target + (data - stretch.begin);
+      }
+    }
+  }
+  stream_.synchronize();
+  return fetched;
+}
+
+}  // namespace framejet

@@ -1,0 +1,176 @@
+#include "pipeline/device_replica.hpp"
+
+#include <algorithm>
+
+#include "base/log.hpp"
+#include "base/parallel.hpp"
+#include "config/validation.hpp"
+#include "cuda/gpu.hpp"
+#include "framejet/error.hpp"
+#include "pipeline/devices.hpp"
+#include "sources/run_sizes.hpp"
+
+namespace framejet {
+namespace {
+
+DecoderChoice decoder_for(DecodeMode mode) {
+  switch (mode) {
+    case DecodeMode::kHardware:
+      return DecoderChoice::kHardware;
+    case DecodeMode::kSoftware:
+      return DecoderChoice::kSoftware;
+    default:
+      return DecoderChoice::kAuto;
+  }
+}
+
+/// Those of one site's sources that the stage runs on.
+std::vector<Source> sources_to_expect(const StageNode& node, std::span<const Source> sources,
+                                      const PipelineConfig& config) {
+  constexpr std::size_t kEnoughForAnyBatch = 32;
+  if (config.awaits_sources()) {  // Any number of videos may come.
+    return std::vector<Source>(kEnoughForAnyBatch);
+  }
+  std::vector<Source> expected;
+  int count = 0;
+  std::ranges::copy_if(sources, std::back_inserter(expected), [&](const Source& source) {
+    return runs_on(node, source.config) && count++ % replica_count(config) == 0;
+  });
+  return expected;
+}
+
+/// The driver's own words end each of its errors.
+bool is_out_of_memory(const DeviceError& error) {
+  const char* words = nullptr;
+  return cuda::driver().error_string(cuda::Status::kOutOfMemory, &words) ==
+             cuda::Status::kSuccess &&
+         std::string_view(error.what()).ends_with(words);
+}
+
+}  // namespace
+
+DeviceReplica::DeviceReplica(const StageTree& tree, const Device& device,
+                             const PipelineConfig& config)
+    : tree_(tree), config_(config), devices_(open_devices(tree, device)) {
+  if (config.decode == DecodeMode::kHardware && !gpu()) {
+    throw ConfigError("hardware decoding needs the stages to run on a GPU");
+  }
+  constexpr std::int64_t kHostBytesToSpare = std::int64_t{4} << 30;
+  free_bytes_ = gpu() ? gpu()->free_memory_bytes() : kHostBytesToSpare;
+}
+
+std::string DeviceReplica::name() const {
+  return gpu() ? to_string(Device{Device::Kind::kCuda, gpu()->index()}) : devices_.front().name;
+}
+
+void DeviceReplica::build(const LoadModel& load, std::span<const Source> sources,
+                          RunControl& control) {
+  for (int divisor = 1; !try_to_build(load, sources, divisor, control); divisor *= 2) {
+    stages_.clear();
+  }
+}
+
+bool DeviceReplica::try_to_build(const LoadModel& load, std::span<const Source> sources,
+                                 int divisor, RunControl& control) {
+  bool can_shrink = false;
+  for (const StageNode& node : tree_.nodes()) {
+    const float score = node.config.score;
+    const bool has_tracker = node.config.track && !node.follows();
+    const ModelPlacement placement{
+        .gpu = devices_[node.index].model,
+        .min_score = has_tracker ? ByteTracker::min_useful_score(score) : score,
+        .default_batch = std::max(
+            default_batch(node, sources_to_expect(node, sources, config_), config_.max_frames) /
+                divisor,
+            1),
+        .is_background = node.is_async(),
+        .has_fixed_batch = node.config.engine.batch.has_value()};
+    can_shrink |= placement.gpu && !placement.has_fixed_batch && placement.default_batch > 1;
+    try {
+      stages_.emplace_back(node, load(node).build(placement), devices_[node.index], control);
+    } catch (const DeviceError& error) {
+      if (!placement.gpu || !is_out_of_memory(error)) {
+        throw;
+      }
+      const int batch = node.config.engine.batch.value_or(placement.default_batch);
+      const std::string fact =
+          fmt::format("{} has too little free memory for stage '{}' with a batch of {}",
+                      devices_[node.index].name, node.name(), batch);
+      if (!can_shrink) {
+        throw DeviceError("{} ({}); {}", fact, error.what(),
+                          batch > 1 ? "lower its `batch`, or leave that out"
+                                    : "free some, or take a smaller model");
+      }
+      log::warning("{}; halving the batches", fact);
+      return false;
+    }
+  }
+  return true;
+}
+
+ReadOptions DeviceReplica::read_options(const Source& source, int open_sources) {
+  const SourceConfig& given = source.config;
+  ReadOptions options{.gpu = gpu(),
+                      .decoder = decoder_for(config_.decode),
+                      .software_threads = decoder_threads(
+                          usable_cores(), open_sources * replica_count(config_), gpu() != nullptr),
+                      .from_seconds = given.from_seconds,
+                      .to_seconds = given.to_seconds,
+                      .realtime = given.realtime,
+                      .loop = given.loop,
+                      .access = {.user = given.user,
+                                 .password = given.password,
+                                 .over_udp = given.transport == Transport::kUdp,
+                                 .timeout_seconds = given.timeout_seconds,
+                                 .is_camera = given.live,
+                                 .verifies_tls = given.tls.verify,
+                                 .ca_file = given.tls.ca},
+                      .named_decoders = config_.ffmpeg_decoder,
+                      .unified_memory = config_.memory == MemoryMode::kAuto
+                                            ? gpu() && gpu()->info().integrated
+                                            : config_.memory == MemoryMode::kUnified,
+                      .stream = given.stream,
+                      .frame_rate = given.frame_rate,
+                      .aspect = given.aspect};
+  if (source.media.kind == MediaSource::Kind::kVideo && !is_stream(source)) {
+    std::call_once(counting_engines_, [&] {
+      const bool uses_them = gpu() && config_.decode != DecodeMode::kSoftware;
+      decoding_engines_ = uses_them ? count_hardware_decoders(*gpu()) : 0;
+    });
+    share_out_decoders(options, config_, open_sources, decoding_engines_, free_bytes_);
+  }
+  return options;
+}
+
+Cascade::Setup DeviceReplica::cascade_for(const Source& source, bool is_live, int open_sources) {
+  Cascade::Setup setup{
+      .tree_size = stages_.size(), .source = source_name(source.config), .gpu = gpu()};
+  int slots = 1;
+  int max_batch = 1;
+  int later_levels = 0;
+  for (Stage& stage : stages_) {
+    const StageNode& node = stage.node();
+    if (!runs_on(node, source.config)) {
+      continue;
+    }
+    setup.stages.push_back(&stage);
+    if (node.takes_frames()) {
+      slots = std::max(slots, stage.model().slots());
+      max_batch = std::max(max_batch, stage.model().max_batch());
+    } else if (!node.is_async()) {
+      later_levels = std::max(later_levels, node.depth());
+    }
+  }
+  setup.credits =
+      config_.lockstep ? Credits() : credits_for(open_sources, slots, max_batch, later_levels);
+  if (is_live) {  // Any more would only wait, and grow old.
+    setup.credits.frames = std::min(setup.credits.frames, slots + later_levels + 2);
+  }
+  return setup;
+}
+
+void DeviceReplica::add_stats_to(std::vector<StageStats>& works) const {
+  std::ranges::transform(stages_, std::back_inserter(works), &Stage::stats);
+}
+
+}  // namespace framejet

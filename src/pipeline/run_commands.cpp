@@ -1,0 +1,175 @@
+// What other threads may do to a run while it goes on.
+
+#include <algorithm>
+
+#include "cascade/rule_lookup.hpp"
+#include "config/validation.hpp"
+#include "framejet/error.hpp"
+#include "media/url.hpp"
+#include "pipeline/run.hpp"
+
+namespace framejet {
+namespace {
+
+/// URLs that differ only in what is masked are numbered, as at the start. Any other repeat of a
+/// name is a ConfigError.
+std::string unused_name(const Source& source, const SourceRegistry& registry) {
+  const std::string& uri = source.config.uri;
+  const bool goes_by_url = is_url(uri) && source.name == redact_location(uri);
+  std::string name = source.name;
+  for (int number = 2; const std::shared_ptr<SourceHandle> other = registry.find(name); ++number) {
+    if (!goes_by_url || other->source.config.uri == uri) {
+      throw ConfigError("there is a source named '{}' already", name);
+    }
+    name = fmt::format("{}#{}", source.name, number);
+  }
+  return name;
+}
+
+}  // namespace
+
+Status Run::status() const {
+  Status status{.seconds = stats_.seconds(), .is_stopping = control_.is_stopping()};
+  std::ranges::transform(
+      registry_.handles(), std::back_inserter(status.sources),
+      [](const std::shared_ptr<SourceHandle>& handle) { return handle->state.status(); });
+  for (const StageStats& stats : stage_stats()) {
+    // A device that is named twice has the stage twice.
+    auto stage = std::ranges::find_if(status.stages, [&](const StageStatus& other) {
+      return other.name == stats.name && other.device == stats.device;
+    });
+    if (stage == status.stages.end()) {
+      stage = status.stages.insert(stage, {.name = stats.name, .device = stats.device});
+    }
+    stage->items += stats.items;
+    stage->batches += stats.batches;
+    stage->max_batch = std::max(stage->max_batch, stats.max_batch);
+    stage->device_seconds += stats.device_seconds();
+  }
+  event_log_.fill(status);
+  if (outputs_) {
+    status.outputs = outputs_->summaries();
+  }
+  return status;
+}
+
+/// With those of the run that apply to it.
+std::vector<Rule> Run::look_up_own_rules(const SourceConfig& source,
+                                         const std::vector<RuleConfig>& configs) const {
+  std::vector<Rule> rules = rules_for(source);
+  for (const RuleConfig& config : configs) {
+    check_values(config);
+    if (config.name.empty()) {
+      throw ConfigError("a rule has no `name`");
+    }
+    if (std::ranges::any_of(rules,
+                            [&](const Rule& rule) { return rule.config.name == config.name; })) {
+      throw ConfigError("two rules are named '{}'", config.name);
+    }
+    const Rule& rule = rules.emplace_back(resolve_rule(config, *tree_));
+    if (!applies_to(config.sources, source) || !runs_on(tree_->at(rule.config.stage), source)) {
+      throw ConfigError("rule '{}' comes with a source that it or its stage leaves out",
+                        config.name);
+    }
+  }
+  return rules;
+}
+
+std::string Run::add_source(const SourceConfig& source, const std::vector<RuleConfig>& rules) {
+  constexpr std::string_view kTooLate = "the run is ending, and takes no more sources";
+  check_source(source);
+  if (!tree_) {
+    throw ConfigError("{}", kTooLate);
+  }
+  const std::vector<Rule> all_rules = look_up_own_rules(source, rules);
+  SourceList list = list_sources({&source, 1}, parts_.find_sources);
+  if (!list.missing.empty()) {
+    throw SourceError("{}", list.missing.front().error);
+  }
+
+  const std::scoped_lock lock(adding_mutex_);
+  constexpr std::size_t kMaxEnded = 256;
+  for (const std::shared_ptr<SourceHandle>& ended : registry_.trim_ended(kMaxEnded)) {
+    forget(*ended);
+  }
+  // A folder stands for several, which join all or none.
+  std::vector<Source>& found = list.found;
+  auto admitted = found.begin();
+  auto enrolled = found.begin();
+  try {
+    for (; admitted != found.end(); ++admitted) {
+      admitted->name = unused_name(*admitted, registry_);
+      outputs_->admit(*admitted, rules);
+    }
+    for (; enrolled != found.end(); ++enrolled) {
+      if (!registry_.add(
+              std::make_shared<SourceHandle>(*enrolled, all_rules, SourceHandle::Origin::kAdded))) {
+        throw ConfigError("{}", kTooLate);
+      }
+      stats_.expect_another();
+    }
+  } catch (...) {
+    std::for_each(enrolled, admitted, [&](const Source& left_out) { outputs_->forget(left_out); });
+    throw;
+  }
+  return found.front().name;
+}
+
+bool Run::remove_source(const std::string& name) {
+  const std::shared_ptr<SourceHandle> handle = registry_.find(name);
+  if (!handle || !registry_.remove(handle)) {
+    return false;
+  }
+  forget(*handle);
+  return true;
+}
+
+void Run::forget(const SourceHandle& handle) {
+  stats_.keep_totals_of(handle.state.stats());
+  if (handle.origin != SourceHandle::Origin::kMissing) {
+    outputs_->forget(handle.source);
+  }
+}
+
+bool Run::visit_next_frame(const std::string& source, std::chrono::milliseconds timeout,
+                           const FrameVisitor& look) {
+  const std::shared_ptr<SourceHandle> handle = registry_.find(source);
+  return handle && handle->state.wait_to_look(look, timeout, handle->stop.get_token());
+}
+
+void Run::set_keep_ratio(const std::string& source, double share) {
+  if (!(share >= 0 && share <= 1)) {
+    throw ConfigError("a source's share must be from 0 to 1, not {}", share);
+  }
+  if (const std::shared_ptr<SourceHandle> handle = registry_.find(source)) {
+    handle->state.set_keep_ratio(share);
+  }
+}
+
+void Run::order(const TargetId& target, const std::optional<Box>& box) {
+  check_values(TargetConfig{box});
+  SourceRegistry::Handles handles = registry_.handles();
+  std::erase_if(
+      handles, [](const auto& handle) { return handle->origin == SourceHandle::Origin::kMissing; });
+  const auto found = std::ranges::find_if(handles, [&](const auto& handle) {
+    return handle->source.name == target.source || (target.source.empty() && handles.size() == 1);
+  });
+  if (found == handles.end()) {
+    throw ConfigError("a target needs the name of one of the {} sources, not '{}'", handles.size(),
+                      target.source);
+  }
+  const Source& source = (*found)->source;
+  const StageNode* node =
+      target.stage.empty() ? tree_->only(&StageNode::follows) : &tree_->at(target.stage);
+  if (node == nullptr || !node->follows() || !runs_on(*node, source.config)) {
+    throw ConfigError(
+        "a target needs the name of a single-object stage that runs on '{}', not '{}'", source.name,
+        target.stage);
+  }
+  if (target.track < 1) {
+    throw ConfigError("a target's track counts from 1, so it cannot be {}", target.track);
+  }
+  (*found)->orders.give(*node, target.track, box);
+}
+
+}  // namespace framejet

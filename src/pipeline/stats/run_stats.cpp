@@ -1,0 +1,206 @@
+#include "pipeline/stats/run_stats.hpp"
+
+#include <fmt/core.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <ctime>
+#include <fstream>
+
+#include "base/log.hpp"
+
+namespace framejet {
+namespace {
+
+double process_cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
+
+std::int64_t process_peak_bytes() {
+  // getrusage comes second, because it counts the parent's memory from before exec.
+  std::ifstream status("/proc/self/status");
+  std::int64_t kibibytes = 0;
+  for (std::string word; status >> word;) {
+    if (word == "VmHWM:" && status >> kibibytes) {
+      return kibibytes * 1024;
+    }
+  }
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return std::int64_t{usage.ru_maxrss} * 1024;
+}
+
+double ratio_or_zero(double amount, double whole) { return whole > 0 ? amount / whole : 0; }
+
+template <typename Work, typename Number>
+Number total_of(std::span<const Work> works, Number Work::*field) {
+  Number total = 0;
+  for (const Work& work : works) {
+    total += work.*field;
+  }
+  return total;
+}
+
+/// Every step has threads of its own. Those of the slowest never wait, and the others wait for it.
+std::string find_limiting_step(std::span<const SourceStats> sources,
+                               std::span<const StageStats> stages, double seconds) {
+  const auto load_of = [&](double SourceStats::*step) {
+    return ratio_or_zero(total_of(sources, step), total_of(sources, &SourceStats::running_seconds));
+  };
+  const double track = load_of(&SourceStats::track_seconds);
+  const double output = load_of(&SourceStats::output_seconds);
+  using Load = std::pair<double, std::string_view>;
+  Load most = std::max(Load{load_of(&SourceStats::decode_seconds), "decode"},
+                       Load{track + output, track > output ? "track" : "output"});
+  for (const StageStats& stage : stages) {
+    const Load longest =
+        std::max({Load{stage.sample_seconds, "sample"}, Load{stage.infer_seconds, "infer"},
+                  Load{stage.postprocess_seconds, "boxes"}});
+    most =
+        std::max(most, {ratio_or_zero(stage.busy_seconds, stage.slots * seconds), longest.second});
+  }
+  return std::string(most.second);
+}
+
+}  // namespace
+
+int Summary::failed_sources() const {
+  return static_cast<int>(std::ranges::count_if(
+      sources, [](const SourceSummary& source) { return !source.error.empty(); }));
+}
+
+void RunStats::expect(int sources, int first_sources, bool show_progress) {
+  const std::scoped_lock lock(mutex_);
+  sources_ = sources;
+  opening_ = first_sources;
+  show_progress_ = show_progress && log::shows_status();
+}
+
+void RunStats::expect_another() {
+  const std::scoped_lock lock(mutex_);
+  ++sources_;
+}
+
+RunStats::Mark RunStats::mark_now(std::int64_t frames) const {
+  return {stopwatch_.seconds(), process_cpu_seconds(), frames, joules_ ? joules_() : std::nullopt};
+}
+
+void RunStats::start() {
+  const std::scoped_lock lock(mutex_);
+  started_ = mark_now(0);
+  if (show_progress_) {
+    bar_.emplace("running");
+  }
+  mark_if_steady();
+}
+
+void RunStats::first_source_opened() {
+  const std::scoped_lock lock(mutex_);
+  --opening_;
+  mark_if_steady();
+}
+
+void RunStats::mark_if_steady() {
+  if (started_ && opening_ == 0) {
+    steady_ = mark_now(decoded_);
+  }
+}
+
+void RunStats::frame_decoded() {
+  const std::scoped_lock lock(mutex_);
+  ++decoded_;
+}
+
+void RunStats::frame_finished(double share, std::chrono::steady_clock::time_point begun) {
+  const std::chrono::duration<double> latency = std::chrono::steady_clock::now() - begun;
+  const std::scoped_lock lock(mutex_);
+  ++finished_;
+  latencies_.add(latency.count());
+  sources_done_ += share;
+  last_result_seconds_ = stopwatch_.seconds();
+  if (bar_) {
+    draw_progress();
+  }
+}
+
+void RunStats::source_finished(double share) {
+  const std::scoped_lock lock(mutex_);
+  sources_done_ += share;
+}
+
+void RunStats::keep_totals_of(const SourceStats& source) {
+  const std::scoped_lock lock(mutex_);
+  unlisted_.objects += source.objects;
+  unlisted_.events += source.events;
+  for (const auto time : {&SourceStats::running_seconds, &SourceStats::decode_seconds,
+                          &SourceStats::track_seconds, &SourceStats::output_seconds}) {
+    unlisted_.*time += source.*time;
+  }
+}
+
+void RunStats::draw_progress() {
+  const double fps = ratio_or_zero(finished_, last_result_seconds_ - started_->seconds);
+  bar_->update(
+      sources_done_ > 0 ? std::optional(sources_done_ / std::max(sources_, 1)) : std::nullopt,
+      fmt::format("frame {}, {:.1f} fps", finished_, fps));
+}
+
+Summary RunStats::summarise(std::span<const SourceStats> listed,
+                            std::span<const StageStats> stages) {
+  const std::scoped_lock lock(mutex_);
+  bar_.reset();
+  Summary summary;
+  for (const SourceStats& source : listed) {
+    summary.sources.push_back(source.summary);
+  }
+  std::vector<SourceStats> all(listed.begin(), listed.end());
+  all.push_back(unlisted_);
+  const std::span<const SourceStats> sources = all;
+  summary.frames = finished_;
+  summary.objects = total_of(sources, &SourceStats::objects);
+  summary.seconds = stopwatch_.seconds();
+  summary.cpu_seconds = process_cpu_seconds();
+  summary.peak_host_bytes = process_peak_bytes();
+
+  // A run that was half over before its last source had opened had no steady state.
+  const Mark started = started_.value_or(Mark{});
+  const Mark from = steady_ && 2 * steady_->frames < finished_ ? *steady_ : started;
+  summary.startup_seconds = from.seconds;
+  summary.fps = ratio_or_zero(finished_ - from.frames, last_result_seconds_ - from.seconds);
+  summary.steady_cores =
+      ratio_or_zero(summary.cpu_seconds - from.cpu_seconds, summary.seconds - from.seconds);
+  // The counters move about ten times a second, so a shorter run says nothing.
+  if (const Mark end = mark_now(finished_);
+      from.joules && end.joules > from.joules && end.seconds - from.seconds >= 1) {
+    summary.mean_watts = (*end.joules - *from.joules) / (end.seconds - from.seconds);
+    summary.frames_per_joule = summary.fps / *summary.mean_watts;
+  }
+
+  summary.steps = {{"decode", total_of(sources, &SourceStats::decode_seconds)},
+                   {"sample", total_of(stages, &StageStats::sample_seconds)},
+                   {"infer", total_of(stages, &StageStats::infer_seconds)},
+                   {"boxes", total_of(stages, &StageStats::postprocess_seconds)},
+                   {"track", total_of(sources, &SourceStats::track_seconds)},
+                   {"output", total_of(sources, &SourceStats::output_seconds)}};
+  if (finished_ > 0) {
+    summary.limiting_step =
+        find_limiting_step(sources, stages, last_result_seconds_ - started.seconds);
+  }
+  summary.mean_batch =
+      ratio_or_zero(total_of(stages, &StageStats::items), total_of(stages, &StageStats::batches));
+  summary.events = total_of(sources, &SourceStats::events);
+  summary.median_latency_ms = latencies_.quantile_ms(0.5);
+  summary.p99_latency_ms = latencies_.quantile_ms(0.99);
+  for (const StageStats& stage : stages) {
+    summary.stages.push_back(
+        {.name = stage.name,
+         .device = stage.device,
+         .items = stage.items,
+         .items_per_second = ratio_or_zero(stage.items, finished_) * summary.fps,
+         .mean_batch = ratio_or_zero(stage.items, stage.batches),
+         .device_seconds = stage.device_seconds(),
+         .latency_ms = stage.latencies.quantile_ms(0.5),
+         .bytes_to_host = stage.bytes_to_host});
+  }
+  return summary;
+}
+
+}  // namespace framejet

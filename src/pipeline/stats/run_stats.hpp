@@ -1,0 +1,85 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <span>
+
+#include "base/timing/progress.hpp"
+#include "base/timing/stopwatch.hpp"
+#include "cascade/stage.hpp"
+#include "framejet/summary.hpp"
+
+namespace framejet {
+
+struct SourceStats {
+  SourceSummary summary;
+  std::int64_t objects = 0;
+  std::int64_t events = 0;
+  double running_seconds = 0;  ///< From its first frame to its last result.
+  double decode_seconds = 0;
+  double track_seconds = 0;
+  double output_seconds = 0;
+};
+
+/// Times a run from its own making, and shows its progress. Any thread may call it.
+class RunStats {
+ public:
+  /// Reads a counter of the energy used, if there is one.
+  using Joules = std::function<std::optional<double>()>;
+
+  explicit RunStats(Joules joules = {}) : joules_(std::move(joules)) {}
+
+  double seconds() const { return stopwatch_.seconds(); }
+
+  /// Of all the `sources`, the `first_sources` open at the start.
+  void expect(int sources, int first_sources, bool show_progress);
+  void expect_another();
+
+  /// The models are ready, and frames may flow.
+  void start();
+  /// One of the first sources has its first frame, or has failed.
+  void first_source_opened();
+  void frame_decoded();
+  /// `share` is how much of its source the frame is, or 0 if that is not known.
+  void frame_finished(double share, std::chrono::steady_clock::time_point begun);
+  /// `share` is what its frames have left over.
+  void source_finished(double share);
+
+  /// For a source that has left the run, and is not listed in the summary.
+  void keep_totals_of(const SourceStats& source);
+
+  Summary summarise(std::span<const SourceStats> listed, std::span<const StageStats> stages);
+
+ private:
+  struct Mark {
+    double seconds = 0;
+    double cpu_seconds = 0;
+    std::int64_t frames = 0;  ///< Decoded by then, so not to be counted afterwards.
+    std::optional<double> joules;
+  };
+
+  Mark mark_now(std::int64_t frames) const;
+  void mark_if_steady();
+  void draw_progress();
+
+  Stopwatch stopwatch_;
+  Joules joules_;
+  std::mutex mutex_;
+  int sources_ = 0;
+  int opening_ = 0;
+  bool show_progress_ = false;
+  std::optional<ProgressBar> bar_;
+  std::optional<Mark> started_;
+  std::optional<Mark> steady_;
+  std::int64_t decoded_ = 0;
+  std::int64_t finished_ = 0;
+  double last_result_seconds_ = 0;
+  double sources_done_ = 0;
+  LatencyHistogram latencies_;
+  SourceStats unlisted_;
+};
+
+}  // namespace framejet

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <stop_token>
+
+#include "media/pixels/downloader.hpp"
+#include "server/run_handle.hpp"
+
+namespace framejet {
+
+/// Makes JPEGs of sources' annotated frames, on the threads that ask for them. It draws one at a
+/// time, so that any number of viewers cost at most one core.
+class PreviewRenderer {
+ public:
+  explicit PreviewRenderer(RunHandle& run) : run_(run) {}
+
+  /// The source's next frame, at most `max_width` pixels wide. Empty if none comes for a few
+  /// seconds, or too many others are waiting.
+  std::optional<std::string> picture_of(const std::string& source, int max_width,
+                                        const std::stop_token& stop);
+
+ private:
+  struct CapturedFrame;
+
+  std::string draw_jpeg(const CapturedFrame& scene, int max_width);
+
+  RunHandle& run_;
+  std::atomic<int> viewers_ = 0;
+  std::mutex mutex_;
+  std::map<const cuda::Gpu*, Downloader> downloaders_;
+};
+
+}  // namespace framejet

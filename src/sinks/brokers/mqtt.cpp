@@ -1,0 +1,221 @@
+#include <mosquitto.h>
+#include <mqtt_protocol.h>
+#include <poll.h>
+
+#include <map>
+#include <mutex>
+#include <optional>
+#include <system_error>
+
+#include "sinks/brokers/connection.hpp"
+
+namespace framejet {
+namespace {
+
+/// Version 5 comes first, since only it tells when a broker will not take a message.
+class MqttConnection final : public Connection {
+ public:
+  explicit MqttConnection(Endpoint endpoint) : endpoint_(std::move(endpoint)) {
+    static std::once_flag once;
+    std::call_once(once, mosquitto_lib_init);
+  }
+
+  void open(const Cancelled& is_cancelled) override {
+    try {
+      connect(is_cancelled);
+    } catch (const OutputError&) {
+      // Some older brokers say that they lack the version, and others just hang up.
+      const bool may_lack_version =
+          answer_ ? *answer_ == MQTT_RC_UNSUPPORTED_PROTOCOL_VERSION : has_hung_up_;
+      if (!may_lack_version) {
+        throw;
+      }
+      close();
+      connect(is_cancelled, MQTT_PROTOCOL_V311);
+    }
+  }
+
+  void send(const Message& message) override {
+    int number = 0;
+    const int status = mosquitto_publish(client_.get(), &number, message.topic.c_str(),
+                                         static_cast<int>(message.payload.size()),
+                                         message.payload.data(), endpoint_.qos, /*retain=*/false);
+    switch (status) {
+      case MOSQ_ERR_INVAL:
+      case MOSQ_ERR_MALFORMED_UTF8:
+      case MOSQ_ERR_OVERSIZE_PACKET:
+      case MOSQ_ERR_PAYLOAD_SIZE:
+      case MOSQ_ERR_QOS_NOT_SUPPORTED:
+        add_ack({message.id, sentence(mosquitto_strerror(status))});
+        return;
+      default:
+        check(status);
+        ids_[number] = message.id;
+        issue_acks();
+    }
+  }
+
+  void exchange() override {
+    mosquitto* client = client_.get();
+    wait(mosquitto_socket(client), POLLIN | (mosquitto_want_write(client) ? POLLOUT : 0));
+    // Not mosquitto_loop: its select cannot take a descriptor above 1023.
+    check(mosquitto_loop_read(client, 1));
+    check(mosquitto_loop_write(client, 1));
+    check(mosquitto_loop_misc(client));
+    issue_acks();
+  }
+
+  void close() override {
+    if (client_) {
+      mosquitto_disconnect(client_.get());
+    }
+    client_.reset();
+    issue_acks();
+    ids_.clear();
+  }
+
+ private:
+  static MqttConnection& self(void* pointer) { return *static_cast<MqttConnection*>(pointer); }
+
+  static std::string sentence(std::string text) {
+    text.erase(text.find_last_not_of('.') + 1);
+    return text;
+  }
+
+  void connect(const Cancelled& is_cancelled, int version = MQTT_PROTOCOL_V5) {
+    constexpr int kKeepAliveSeconds = 15;
+    make_client(version);
+    // The call that does not block would try only the first of a host's addresses.
+    const Endpoint::Host& host = endpoint_.hosts.front();
+    check(mosquitto_connect(client_.get(), host.name.c_str(), host.port, kKeepAliveSeconds));
+    const auto end = std::chrono::steady_clock::now() + kOpeningTime;
+    while (!answer_) {
+      if (is_cancelled() || std::chrono::steady_clock::now() > end) {
+        throw OutputError("the broker does not answer");
+      }
+      exchange();
+    }
+  }
+
+  void make_client(int version) {
+    answer_.reset();
+    has_hung_up_ = false;
+    complaint_.clear();
+    const char* id = endpoint_.client_id.empty() ? nullptr : endpoint_.client_id.c_str();
+    client_.reset(mosquitto_new(id, /*clean_session=*/true, this));
+    mosquitto* client = client_.get();
+    if (client == nullptr) {
+      check(MOSQ_ERR_ERRNO);
+    }
+    mosquitto_int_option(client, MOSQ_OPT_PROTOCOL_VERSION, version);
+    mosquitto_int_option(client, MOSQ_OPT_TCP_NODELAY, 1);
+    mosquitto_connect_callback_set(
+        client, [](mosquitto*, void* pointer, int code) { self(pointer).answer_ = code; });
+    mosquitto_publish_v5_callback_set(
+        client, [](mosquitto*, void* pointer, int number, int code, const mosquitto_property*) {
+          self(pointer).confirmed_.emplace_back(number, code);
+        });
+    if (!endpoint_.user.empty()) {
+      const char* password = endpoint_.password.empty() ? nullptr : endpoint_.password.c_str();
+      check(mosquitto_username_pw_set(client, endpoint_.user.c_str(), password));
+    }
+    if (endpoint_.uses_tls) {
+      use_tls();
+    }
+  }
+
+  /// The library checks the certificate and its host name unless it is told not to.
+  void use_tls() {
+    const auto or_null = [](const std::string& path) {
+      return path.empty() ? nullptr : path.c_str();
+    };
+    const TlsConfig& tls = endpoint_.tls;
+    // Without this, OpenSSL would ask the terminal for the passphrase of a key.
+    const auto no_passphrase = [](char*, int, int, void*) { return 0; };
+    check(mosquitto_tls_set(client_.get(), or_null(tls.ca),
+                            tls.ca.empty() ? "/etc/ssl/certs" : nullptr, or_null(tls.certificate),
+                            or_null(tls.key), no_passphrase));
+    mosquitto_int_option(client_.get(), MOSQ_OPT_TLS_USE_OS_CERTS, tls.ca.empty() ? 1 : 0);
+    // Only its log says what was wrong.
+    mosquitto_log_callback_set(client_.get(),
+                               [](mosquitto*, void* pointer, int level, const char* text) {
+                                 if (level == MOSQ_LOG_ERR && self(pointer).complaint_.empty()) {
+                                   self(pointer).complaint_ = text;
+                                 }
+                               });
+  }
+
+  /// A confirmation can come before the call that sends the message has told its number.
+  void issue_acks() {
+    for (const auto& [number, code] : std::exchange(confirmed_, {})) {
+      if (const auto node = ids_.extract(number)) {
+        add_ack({node.mapped(), code < MQTT_RC_UNSPECIFIED ? "" : mosquitto_reason_string(code)});
+      }
+    }
+  }
+
+  void check(int status) {
+    if (status == MOSQ_ERR_SUCCESS) {
+      return;
+    }
+    const int error = errno;
+    if (answer_.value_or(0) != 0) {
+      throw_answer(*answer_);
+    }
+    if (!complaint_.empty()) {
+      throw_complaint();
+    }
+    has_hung_up_ = status == MOSQ_ERR_CONN_LOST || status == MOSQ_ERR_PROTOCOL;
+    if (status == MOSQ_ERR_ERRNO) {
+      throw OutputError("{}", std::generic_category().message(error));
+    }
+    throw OutputError("{}", status == MOSQ_ERR_EAI ? "its host name is not known"
+                                                   : sentence(mosquitto_strerror(status)));
+  }
+
+  [[noreturn]] void throw_answer(int code) const {
+    const bool has_id = !endpoint_.client_id.empty();
+    if (code == MQTT_RC_CLIENTID_NOT_VALID || code == CONNACK_REFUSED_IDENTIFIER_REJECTED) {
+      throw PermanentError("the broker {} `client_id`", has_id ? "refuses this" : "needs a");
+    }
+    // Brokers that have a rule for ids may also give either of the next two answers.
+    const std::string_view or_id = has_id ? ", or the `client_id`" : ", or needs a `client_id`";
+    if (code == MQTT_RC_BAD_USERNAME_OR_PASSWORD || code == MQTT_RC_NOT_AUTHORIZED ||
+        code == CONNACK_REFUSED_BAD_USERNAME_PASSWORD || code == CONNACK_REFUSED_NOT_AUTHORIZED) {
+      throw PermanentError("the broker refuses the user and password{}", or_id);
+    }
+    if (code == MQTT_RC_UNSPECIFIED) {
+      throw OutputError("the broker refuses the connection{}", or_id);
+    }
+    throw OutputError("{}", sentence(code < MQTT_RC_UNSPECIFIED ? mosquitto_connack_string(code)
+                                                                : mosquitto_reason_string(code)));
+  }
+
+  [[noreturn]] void throw_complaint() const {
+    // OpenSSL's own come as "OpenSSL Error[0]: error:0A000086:SSL routines::the cause".
+    const std::string cause = sentence(complaint_.substr(complaint_.rfind(':') + 1));
+    const std::string text = "TLS fails: " + cause.substr(cause.starts_with(' ') ? 1 : 0);
+    for (const char* lasting : {"certificate", "verification", "key"}) {
+      if (cause.find(lasting) != cause.npos) {
+        throw PermanentError("{}", text);
+      }
+    }
+    throw OutputError("{}", text);
+  }
+
+  Endpoint endpoint_;
+  std::optional<int> answer_;  ///< To our request to connect.
+  bool has_hung_up_ = false;
+  std::string complaint_;
+  std::map<int, std::uint64_t> ids_;            ///< By MQTT's number for the message.
+  std::vector<std::pair<int, int>> confirmed_;  ///< Numbers, with the broker's code for each.
+  std::unique_ptr<mosquitto, void (*)(mosquitto*)> client_{nullptr, mosquitto_destroy};
+};
+
+}  // namespace
+
+std::unique_ptr<Connection> make_mqtt_connection(const Endpoint& endpoint) {
+  return std::make_unique<MqttConnection>(endpoint);
+}
+
+}  // namespace framejet

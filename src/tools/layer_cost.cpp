@@ -1,0 +1,94 @@
+#include "tools/layer_cost.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/dispatch.hpp"
+#include "compiler/plan/precisions.hpp"
+
+namespace framejet {
+namespace {
+
+/// The functions that it applies, in order.
+std::string spell_out(const Expression& expression) {
+  std::string text;
+  for (const Instruction& instruction : expression) {
+    if (operand_count(instruction.function) > 0) {
+      text += fmt::format("{}{}", text.empty() ? "" : " + ", name_of(instruction.function));
+    }
+  }
+  return text;
+}
+
+std::string spell_out(const op::Window& window) {
+  const std::string size = fmt::format("{}x{}", window.size[0], window.size[1]);
+  return window.stride == op::Window{}.stride
+             ? size
+             : fmt::format("{} stride {}x{}", size, window.stride[0], window.stride[1]);
+}
+
+std::string with_epilogue(const std::string& operation, const Expression& epilogue) {
+  const std::string fused = spell_out(epilogue);
+  return fused.empty() ? operation : operation + " + " + fused;
+}
+
+}  // namespace
+
+std::string describe_operation(const Op& any) {
+  return std::visit(
+      Overloaded{
+          [](const op::Conv& op) {
+            const std::string groups = op.groups > 1 ? fmt::format(" in {} groups", op.groups) : "";
+            return with_epilogue("Conv " + spell_out(op.window) + groups, op.epilogue);
+          },
+          [](const op::Normalize& op) { return with_epilogue("Normalize", op.epilogue); },
+          [](const op::Pool& op) { return "Pool " + spell_out(op.window); },
+          [](const op::Elementwise& op) {
+            const std::string functions = spell_out(op.expression);
+            return functions.empty() ? std::string("Copy") : functions;
+          },
+          [&](const auto&) { return std::string(name_of(any)); },
+      },
+      any);
+}
+
+std::int64_t multiply_adds(const Graph& graph, const Node& node) {
+  const Shape& result = graph.shape(node.outputs[0]);
+  const std::int64_t results = element_count(result);
+  if (std::holds_alternative<op::Conv>(node.op)) {
+    const Shape& weights = graph.shape(node.inputs[1]);
+    return results * (element_count(weights) / weights[0]);
+  }
+  if (std::holds_alternative<op::Attention>(node.op)) {
+    const Shape& keys = graph.shape(node.inputs[1]);
+    return results / result.back() * keys.end()[-2] * (keys.back() + result.back());
+  }
+  return std::holds_alternative<op::MatMul>(node.op) ? results * graph.shape(node.inputs[0]).back()
+                                                     : 0;
+}
+
+std::int64_t min_traffic_bytes(const Plan& plan, const Step& step, int batch) {
+  const Node& node = plan.graph.nodes[step.node];
+  const bool is_conv = std::holds_alternative<op::Conv>(node.op);
+  const bool looks_up = holds_any<op::Gather, op::Sample>(node.op);
+  std::vector<ValueId> values = node.inputs;
+  values.insert(values.end(), node.outputs.begin(), node.outputs.end());
+
+  std::int64_t bytes = 0;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const Layout& layout = plan.placements[values[i]].layout;
+    std::int64_t count = 1;
+    for (std::size_t axis = 0; axis < layout.shape.size(); ++axis) {
+      count *= layout.strides[axis] == 0 ? 1 : layout.shape[axis];
+    }
+    if (looks_up && i == 0) {
+      count = std::min(count, element_count(plan.graph.shape(node.outputs[0])));
+    }
+    const DataType element = is_conv && i == 1 ? operand_element(step.precision) : layout.element;
+    bytes += count * size_bytes(element) * (plan.graph.constant(values[i]) != nullptr ? 1 : batch);
+  }
+  return bytes;
+}
+
+}  // namespace framejet

@@ -1,0 +1,115 @@
+#include "tools/model_inputs.hpp"
+
+#include <algorithm>
+#include <random>
+
+#include "base/log.hpp"
+#include "framejet/error.hpp"
+#include "inference/describe_model.hpp"
+#include "media/reader.hpp"
+#include "tasks/sot/follow_plan.hpp"
+
+namespace framejet {
+namespace {
+
+using InputSpec = InputBuilder::InputSpec;
+
+std::vector<InputSpec> planned_feeds(const InputPlan& plan) {
+  std::vector<InputSpec> feeds(plan.fixed_inputs.size() + 1);
+  feeds[plan.picture_input] = {{}, plan.port, plan.preprocessing};
+  for (const auto& [position, tensor] : plan.fixed_inputs) {
+    feeds[position].fixed = tensor;
+  }
+  return feeds;
+}
+
+InputSpec plain_feed(const TensorInfo& input, const PreprocessOptions& options) {
+  const Preprocessing usual{.fit = Fit::kStretch, .pad = 0, .scale = 1.0F / 255};
+  try {
+    const ImagePort port = image_port(input.type);
+    return {{}, port, preprocessing_for(usual, port, options)};
+  } catch (const ModelError& error) {
+    throw ModelError("a frame cannot feed the input '{}' ({}); give tensors with --input",
+                     input.name, error.what());
+  }
+}
+
+std::vector<InputSpec> feeds_for(const ModelDescription& model, const StageConfig& stage) {
+  try {
+    return planned_feeds(plan_inputs(model, stage));
+  } catch (const Error&) {
+    if (!stage.format.empty() && stage.format != kFollowFormat) {
+      throw;
+    }
+  }
+  log::warning(
+      "the model has no known format, so what --set leaves open is RGB, stretched, 0 to 1");
+  std::vector<InputSpec> feeds;
+  for (const TensorInfo& input : model.inputs) {
+    feeds.push_back(plain_feed(input, stage.preprocess));
+  }
+  return feeds;
+}
+
+Tensor feed_from(const InputSpec& feed, const Region& region) {
+  Tensor input(feed.port->type);
+  sample(region, *feed.port, feed.preprocessing, input);
+  return input;
+}
+
+}  // namespace
+
+Tensor random_input(const TensorType& type) {
+  Tensor tensor({DataType::kFloat32, type.shape});
+  std::minstd_rand generator;
+  std::uniform_real_distribution<float> distribution(0, is_float(type.element) ? 1 : 100);
+  std::ranges::generate(tensor.values<float>(), [&] { return distribution(generator); });
+  return tensor.cast(type.element);
+}
+
+Item random_item(const Graph& graph) {
+  Item item;
+  for (const Port& input : graph.inputs) {
+    item.push_back(random_input(graph.type(input.value)));
+  }
+  return item;
+}
+
+InputBuilder::InputBuilder(const Model& model, const StageConfig& stage)
+    : feeds_(feeds_for(describe_model(model), stage)) {}
+
+Item InputBuilder::feed(const Picture& whole) const {
+  Item item(feeds_.size());
+  std::ranges::transform(feeds_, item.begin(), [&](const InputSpec& one) {
+    return one.port ? feed_from(one, fit_picture(whole, one.port->size, one.preprocessing.fit))
+                    : one.fixed;
+  });
+  return item;
+}
+
+Item InputBuilder::feed(const Region& crop) const {
+  Item item(feeds_.size());
+  std::ranges::transform(feeds_, item.begin(), [&](const InputSpec& one) {
+    return one.port ? feed_from(one, crop) : one.fixed;
+  });
+  return item;
+}
+
+std::vector<Item> inputs_from_frames(const Model& model, const StageConfig& stage,
+                                     const std::string& source, int count) {
+  const InputBuilder feeder(model, stage);
+  std::vector<Item> items;
+  for (const MediaSource& media : find_sources(source)) {
+    const std::unique_ptr<Reader> reader =
+        std::ssize(items) < count ? open_reader(media, {}) : nullptr;
+    for (std::optional<Frame> frame; std::ssize(items) < count && (frame = reader->read());) {
+      items.push_back(feeder.feed(frame->picture));
+    }
+  }
+  if (items.empty()) {
+    throw SourceError("{}: it has no frame", source);
+  }
+  return items;
+}
+
+}  // namespace framejet
