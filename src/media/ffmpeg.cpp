@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "base/log.hpp"
-#include "media/url.hpp"
+#include "base/url.hpp"
 
 namespace framejet::av {
 namespace {

@@ -7,11 +7,11 @@
 
 #include "base/log.hpp"
 #include "base/text/strings.hpp"
+#include "base/url.hpp"
 #include "framejet/error.hpp"
 #include "media/demux/video_device.hpp"
 #include "media/file_types.hpp"
 #include "media/path_pattern.hpp"
-#include "media/url.hpp"
 
 namespace framejet {
 namespace {

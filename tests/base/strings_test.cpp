@@ -26,10 +26,6 @@ TEST(Strings, AReplacementIsNotSearchedAgain) {
   EXPECT_EQ(replace_all("{a}/{a}", "{a}", "{a}{a}"), "{a}{a}/{a}{a}");
 }
 
-TEST(Strings, OnlyLettersDigitsAndTheKeptStayUnencoded) {
-  EXPECT_EQ(percent_encoded("aZ09 /@é", "/"), "aZ09%20/%40%C3%A9");
-}
-
 TEST(Strings, AnIntegerIsAllOfItsTextAndFits) {
   EXPECT_EQ(parse_integer<int>("-12"), -12);
   EXPECT_EQ(parse_integer<std::uint8_t>("fF", 16), 255);

@@ -1,7 +1,5 @@
 #include "base/text/strings.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <numeric>
 #include <utility>
@@ -10,10 +8,6 @@ namespace framejet {
 namespace {
 
 char small_letter(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
-
-bool is_letter_or_digit(char c) {
-  return (small_letter(c) >= 'a' && small_letter(c) <= 'z') || (c >= '0' && c <= '9');
-}
 
 }  // namespace
 
@@ -48,14 +42,6 @@ std::string replace_all(std::string text, std::string_view from, std::string_vie
     text.replace(at, from.size(), to);
   }
   return text;
-}
-
-std::string percent_encoded(std::string_view text, std::string_view kept) {
-  return join(text, "", [&](char c) {
-    return is_letter_or_digit(c) || kept.find(c) != kept.npos
-               ? std::string(1, c)
-               : fmt::format("%{:02X}", static_cast<unsigned char>(c));
-  });
 }
 
 std::size_t edit_distance(std::string_view a, std::string_view b) {

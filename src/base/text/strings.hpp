@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/url.hpp"
+
 namespace framejet {
 
 std::string ascii_lower(std::string_view text);
@@ -33,9 +35,6 @@ std::string join(const Items& items, std::string_view separator, Spell spell = {
 
 /// What is put in is not searched again.
 std::string replace_all(std::string text, std::string_view from, std::string_view to);
-
-/// Writes each byte as "%2F", unless it is an ASCII letter or digit, or in `kept`.
-std::string percent_encoded(std::string_view text, std::string_view kept = {});
 
 /// Empty unless all of `text` is one number that fits.
 template <typename Integer>

@@ -11,13 +11,13 @@ extern "C" {
 }
 
 #include "base/log.hpp"
+#include "base/url.hpp"
 #include "media/demux/stream_choice.hpp"
 #include "media/demux/timeline.hpp"
 #include "media/demux/video_device.hpp"
 #include "media/file_types.hpp"
 #include "media/image/streamed_image.hpp"
 #include "media/pixels/pixel_format.hpp"
-#include "media/url.hpp"
 
 namespace framejet {
 namespace {

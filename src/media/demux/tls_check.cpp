@@ -5,7 +5,7 @@
 #include <cerrno>
 #include <string_view>
 
-#include "base/text/strings.hpp"
+#include "base/url.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet {
@@ -18,20 +18,18 @@ bool is_built_with(std::string_view option) {
   return std::string_view(avformat_configuration()).find(option) != std::string_view::npos;
 }
 
-std::string lower_scheme(std::string_view url) { return ascii_lower(url.substr(0, url.find(':'))); }
-
 /// Why FFmpeg, up to version 7, cannot verify a certificate on the way to this URL; or empty.
 std::string_view tls_obstacle(const std::string& url) {
   // With OpenSSL it takes a certificate for any host, and with Mbed TLS for any IP address.
   if (!is_built_with("--enable-gnutls")) {
     return "this FFmpeg was built without GnuTLS, and cannot check whose a certificate is";
   }
-  const std::string scheme = lower_scheme(url);
-  if (scheme == "rtmps" && !is_built_with("--enable-librtmp")) {
+  const std::string scheme = url_scheme(url);
+  if (scheme == "rtmps" && is_url(url) && !is_built_with("--enable-librtmp")) {
     // A login makes it connect a second time, without the options of the first.
-    char login[2] = {};
-    av_url_split(nullptr, 0, login, sizeof login, nullptr, 0, nullptr, nullptr, 0, url.c_str());
-    return login[0] == '\0' ? "" : "FFmpeg cannot check the certificate of RTMPS with a login";
+    return parse_url(url).login.empty()
+               ? ""
+               : "FFmpeg cannot check the certificate of RTMPS with a login";
   }
   if (scheme == "rtsps") {
     return "FFmpeg cannot check the certificate of an rtsps camera";
@@ -52,7 +50,7 @@ void check_tls_is_possible(const std::string& url, const Access& access) {
     throw SourceError("its `tls.ca`, {}, cannot be read: {}", access.ca_file,
                       av::describe(AVERROR(errno)));
   }
-  const std::string scheme = lower_scheme(url);
+  const std::string scheme = url_scheme(url);
   const bool uses_tls = scheme == "https" || scheme == "rtsps" || scheme == "rtmps" ||
                         scheme == "rtmpts" || scheme == "tls";
   if (const std::string_view obstacle = tls_obstacle(url); uses_tls && !obstacle.empty()) {

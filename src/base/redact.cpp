@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "base/text/strings.hpp"
-#include "media/url.hpp"
+#include "base/url.hpp"
 
 namespace framejet {
 namespace {
@@ -26,7 +26,8 @@ constexpr std::string_view kSafeParameters[] = {
 
 bool is_short_word(std::string_view text) {
   constexpr std::size_t kMaxLength = 20;
-  return !text.empty() && text.size() <= kMaxLength && percent_encoded(text, "-._{}") == text;
+  return !text.empty() && text.size() <= kMaxLength && text.find('~') == text.npos &&
+         percent_encoded(text, "{}") == text;
 }
 
 /// Of "name=value", or of a name alone.
