@@ -13,7 +13,7 @@ namespace framejet {
 namespace {
 
 /// Where a write to `path` will land once its folders have been made.
-std::filesystem::path landing_place(const std::string& path) {
+std::filesystem::path resolve_output_path(const std::string& path) {
   namespace fs = std::filesystem;
   constexpr int kMaxLinks = 40;
   std::error_code error;
@@ -41,7 +41,7 @@ std::string file_identity(const std::string& path) {
   struct stat status {};
   if ((path == kStandardOutput ? fstat(STDOUT_FILENO, &status) : stat(path.c_str(), &status)) !=
       0) {
-    const std::filesystem::path place = landing_place(path);
+    const std::filesystem::path place = resolve_output_path(path);
     if (stat(place.c_str(), &status) != 0) {
       return place;
     }

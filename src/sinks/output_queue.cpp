@@ -73,10 +73,10 @@ class OutputQueue::State {
 
   /// Returns whether the thread has ended. If not, it counts and logs nothing from now on.
   bool wait_for_end() {
-    constexpr std::chrono::milliseconds kLookInterval(20);
+    constexpr std::chrono::milliseconds kPollInterval(20);
     Lock lock(mutex_);
     while (!has_ended_ && Clock::now() < deadline()) {
-      has_room_.wait_for(lock, kLookInterval);
+      has_room_.wait_for(lock, kPollInterval);
     }
     if (!has_ended_) {
       drop_all();

@@ -89,7 +89,7 @@ void SourceSinks::fail(Slot& slot, const std::exception& error) {
   // Two runs that start together both find their files free, and meet only here.
   if (const auto* file_error = dynamic_cast<const FileError*>(&error);
       file_error != nullptr && file_error->is_in_use() && !slot.spec.is_per_source()) {
-    refusal_ = last_failure_;
+    in_use_error_ = last_failure_;
   } else if (!ends_run() && (!is_closed_ || outputs_.is_live())) {
     slot.monitor->warn(fmt::format("{}; the run goes on without it", last_failure_));
   }
@@ -101,8 +101,8 @@ bool SourceSinks::ends_run() const {
 }
 
 void SourceSinks::throw_if_run_is_over() const {
-  if (!last_failure_.empty() && (!refusal_.empty() || ends_run())) {
-    throw OutputError("{}", refusal_.empty() ? last_failure_ : refusal_);
+  if (!last_failure_.empty() && (!in_use_error_.empty() || ends_run())) {
+    throw OutputError("{}", in_use_error_.empty() ? last_failure_ : in_use_error_);
   }
 }
 

@@ -36,8 +36,8 @@ class SourceSinks {
  private:
   /// While it lives, its failure shows as the output's present state.
   struct Slot {
-    Slot(const SinkSpec& its_target, std::shared_ptr<OutputMonitor> its_monitor)
-        : spec(its_target), monitor(std::move(its_monitor)) {}
+    Slot(const SinkSpec& its_spec, std::shared_ptr<OutputMonitor> its_monitor)
+        : spec(its_spec), monitor(std::move(its_monitor)) {}
     Slot(const Slot&) = delete;
     Slot& operator=(const Slot&) = delete;
     ~Slot() { monitor->unwatch(this); }
@@ -62,7 +62,7 @@ class SourceSinks {
   std::list<Slot> slots_;
   std::string own_failure_;
   std::string last_failure_;
-  std::string refusal_;
+  std::string in_use_error_;
   bool is_closed_ = false;
 };
 

@@ -96,26 +96,26 @@ TEST(SendQueues, DropFramesBeforeEventsAndKeepTheOrder) {
         {.is_live = name[0] != 'k', .is_event = name[0] == 'e', .payload = name, .size = 1});
   };
   push("f0");
-  const std::uint64_t under_way = queue.lend()->id;
+  const std::uint64_t in_flight = queue.start_sending()->id;
   std::vector<int> dropped;
   for (const char* name : {"e1", "f2", "k3", "e4", "f5", "e6", "f7", "e8"}) {
     dropped.push_back(push(name));
   }
   EXPECT_THAT(dropped, ElementsAre(0, 0, 0, 0, 1, 1, 1, 1));
-  EXPECT_EQ(queue.oldest_lent()->id, under_way);
-  queue.take_back();
+  EXPECT_EQ(queue.oldest_in_flight()->id, in_flight);
+  queue.requeue_in_flight();
   Words left;
-  while (const Message* message = queue.lend()) {
-    left.push_back(queue.settle(message->id).payload);
+  while (const Message* message = queue.start_sending()) {
+    left.push_back(queue.acknowledge(message->id).payload);
   }
   EXPECT_THAT(left, ElementsAre("f0", "k3", "e4", "e6", "e8"));
   EXPECT_EQ(queue.count(), 0);
 }
 
 /// A server that hangs up on the payload "poison", or a library that hangs until it is released.
-class Troublesome : public Connection {
+class FaultyConnection : public Connection {
  public:
-  explicit Troublesome(std::stop_token release = {}) : release_(std::move(release)) {}
+  explicit FaultyConnection(std::stop_token release = {}) : release_(std::move(release)) {}
 
   void open(const Cancelled& /*is_cancelled*/) override {
     eventually([&] { return !release_.stop_possible() || release_.stop_requested(); }, 1h);
@@ -135,7 +135,7 @@ class Troublesome : public Connection {
 
 TEST(Publishers, GiveUpAMessageThatAlwaysEndsTheConnection) {
   Publisher publisher({"b", "records", 100, {.serves_cameras = true}},
-                      std::make_unique<Troublesome>());
+                      std::make_unique<FaultyConnection>());
   for (const char* payload : {"a", "poison", "b"}) {
     publisher.post({.is_live = true, .payload = payload, .size = 1});
   }
@@ -143,14 +143,14 @@ TEST(Publishers, GiveUpAMessageThatAlwaysEndsTheConnection) {
   EXPECT_THAT(publisher.summary(), FieldsAre("b", 2, 1, 0, true, ""));
 }
 
-TEST(Publishers, KeepAnEventForAServerThatLetsThemInAndStaysSilent) {
-  struct Silent : Troublesome {
+TEST(Publishers, KeepAnEventForAServerThatAcceptsTheConnectionAndStaysSilent) {
+  struct Silent : FaultyConnection {
     void send(const Message& /*message*/) override { ++*attempts; }
     std::shared_ptr<std::atomic<int>> attempts = std::make_shared<std::atomic<int>>();
   };
   auto server = std::make_unique<Silent>();
   const auto attempts = server->attempts;
-  Publisher publisher({"b", "records", 100, {.serves_cameras = true, .answer = 0s}},
+  Publisher publisher({"b", "records", 100, {.serves_cameras = true, .ack_timeout = 0s}},
                       std::move(server));
   publisher.post({.is_live = true, .is_event = true, .size = 1});
   EXPECT_TRUE(eventually([&] { return *attempts > 5; }));
@@ -161,8 +161,8 @@ TEST(Publishers, EndOnAStopEvenIfALibraryHangs) {
   std::stop_source release;
   std::stop_source stop;
   Publisher publisher(
-      {"b", "records", 2, {.stop = stop.get_token(), .first_contact = 1h, .after_stop = 0s}},
-      std::make_unique<Troublesome>(release.get_token()));
+      {"b", "records", 2, {.stop = stop.get_token(), .first_connection = 1h, .after_stop = 0s}},
+      std::make_unique<FaultyConnection>(release.get_token()));
   publisher.post({.size = 1});
   std::jthread waiting_file([&] { publisher.post({.size = 1}); });
   stop.request_stop();
@@ -177,7 +177,7 @@ TEST(Publishers, FailAFileAmongCamerasOnlyAtTheEnd) {
   const ScratchFolder spool;
   absent.spool.folder = spool.path();
   absent.buffer_bytes = 2000;
-  const auto publisher = open_broker(absent, {.serves_cameras = true, .first_contact = 300ms});
+  const auto publisher = open_broker(absent, {.serves_cameras = true, .first_connection = 300ms});
   for (int i = 0; i < 100; ++i) {
     publisher->post(MessageBuilder(absent, "file", false).frame("{}"));
   }
@@ -189,7 +189,7 @@ TEST(Publishers, FailAFileAmongCamerasOnlyAtTheEnd) {
 TEST(Publishers, SayThatABrokerIsAbsent) {
   for (const char* scheme : {"mqtt", "mqtts", "kafka"}) {
     const std::string url = fmt::format("{}://me:s3cret@127.0.0.1:{}", scheme, free_port());
-    EXPECT_THAT(failure_of({url}, {.first_contact = 1s}), HasSubstr("0 records were delivered"));
+    EXPECT_THAT(failure_of({url}, {.first_connection = 1s}), HasSubstr("0 records were delivered"));
   }
 }
 
@@ -216,7 +216,7 @@ TEST(Mqtt, SaysWhatTheBrokerRefuses) {
   output.topic = "forbidden/{source}";
   EXPECT_THAT(failure_of(output), HasSubstr("'forbidden/gate': Not authorized"));
   output.password = "s3cret, but wrong";
-  EXPECT_THAT(failure_of(output, {.first_contact = 1h}),
+  EXPECT_THAT(failure_of(output, {.first_connection = 1h}),
               HasSubstr("refuses the user and password"));
   EXPECT_THAT([&] { Sender(output)->finish(); }, fails_with<OutputError>("refuses"))
       << "with nothing to send";
@@ -237,7 +237,7 @@ TEST(Mqtt, ChecksBothEndsOfTls) {
   EXPECT_THAT(failure_of(wrong), HasSubstr("host name verification failed"));
   wrong = right;
   wrong.tls = {right.tls.ca};
-  EXPECT_THAT(failure_of(wrong, {.first_contact = 1s}), HasSubstr("0 records were delivered"));
+  EXPECT_THAT(failure_of(wrong, {.first_connection = 1s}), HasSubstr("0 records were delivered"));
 }
 
 TEST(Mqtt, AFileWaitsForABrokerThatFreezesAndRestarts) {
@@ -245,7 +245,7 @@ TEST(Mqtt, AFileWaitsForABrokerThatFreezesAndRestarts) {
   Mosquitto broker;
   OutputConfig output = broker.output();
   output.buffer_bytes = 20'000;
-  Sender sender(output, {.outage = 1h, .answer = 1s});
+  Sender sender(output, {.outage = 1h, .ack_timeout = 1s});
   sender.frames(100);
   broker.messages(100);
   broker.signal(SIGSTOP);
@@ -395,7 +395,8 @@ TEST_F(Kafka, ASlowBrokerCostsACameraFramesAndCannotHoldUpAStop) {
   OutputConfig small = output();
   small.buffer_bytes = 20'000;
   Sender sender(
-      small, {.serves_cameras = true, .stop = stop.get_token(), .answer = 1h, .after_cameras = 1h});
+      small,
+      {.serves_cameras = true, .stop = stop.get_token(), .ack_timeout = 1h, .after_cameras = 1h});
   ASSERT_TRUE(sender.connects());
   rd_kafka_mock_broker_set_rtt(cluster, 1, 3'600'000);
   sender.frames(10'000);
@@ -423,7 +424,7 @@ TEST(KafkaTls, ChecksTheCertificateAndItsName) {
   OutputConfig output = server.tls_output();
   const std::string port = output.uri.substr(output.uri.rfind(':'));
   output.uri = "kafkas://localhost" + port;
-  EXPECT_THAT(failure_of(output, {.first_contact = 2s}),
+  EXPECT_THAT(failure_of(output, {.first_connection = 2s}),
               Not(HasSubstr("certificate verify failed")));
   output.uri = "kafkas://127.0.0.1" + port;
   EXPECT_THAT(failure_of(output), HasSubstr("certificate verify failed"));

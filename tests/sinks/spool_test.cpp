@@ -121,7 +121,7 @@ TEST_F(Spools, KeepAnOutboxInOrderThroughOutagesAndRestarts) {
   std::mt19937 random(3);
   std::optional<SendQueue> queue(std::in_place, 1 << 20, std::make_unique<Spool>(options));
   std::deque<std::string> expected;
-  std::deque<const Message*> under_way;
+  std::deque<const Message*> in_flight;
   for (int step = 0; step < 5000; ++step) {
     const unsigned choice = random() % 100;
     if (choice < 30) {
@@ -130,22 +130,22 @@ TEST_F(Spools, KeepAnOutboxInOrderThroughOutagesAndRestarts) {
           .is_live = true, .payload = fmt::format("{}{}", is_event ? 'e' : 'f', step), .size = 1};
       is_event ? queue->push_to_spool(message) : void(queue->push(message));
       expected.push_back(message.payload);
-    } else if (choice < 68 && under_way.size() < expected.size()) {
-      under_way.push_back(queue->lend());
-      ASSERT_EQ(under_way.back()->payload, expected[under_way.size() - 1]);
-    } else if (choice < 97 && !under_way.empty()) {  // Kafka confirms its partitions in any order.
-      const std::size_t index = random() % under_way.size();
-      queue->settle(under_way[index]->id);
-      under_way.erase(under_way.begin() + index);
+    } else if (choice < 68 && in_flight.size() < expected.size()) {
+      in_flight.push_back(queue->start_sending());
+      ASSERT_EQ(in_flight.back()->payload, expected[in_flight.size() - 1]);
+    } else if (choice < 97 && !in_flight.empty()) {  // Kafka confirms its partitions in any order.
+      const std::size_t index = random() % in_flight.size();
+      queue->acknowledge(in_flight[index]->id);
+      in_flight.erase(in_flight.begin() + index);
       expected.erase(expected.begin() + index);
     } else if (choice == 97) {
-      queue->take_back();
-      under_way.clear();
+      queue->requeue_in_flight();
+      in_flight.clear();
     } else if (choice == 98) {
       queue.reset();
       queue.emplace(1 << 20, std::make_unique<Spool>(options));
       std::erase_if(expected, [](const std::string& payload) { return payload[0] == 'f'; });
-      under_way.clear();
+      in_flight.clear();
     }
     ASSERT_EQ(queue->count(), expected.size());
   }

@@ -8,22 +8,22 @@
 
 namespace framejet {
 
-Connection::Connection() : bell_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
-  if (bell_ < 0) {
+Connection::Connection() : wake_event_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  if (wake_event_ < 0) {
     throw OutputError("cannot prepare a connection: {}", std::generic_category().message(errno));
   }
 }
 
-Connection::~Connection() { ::close(bell_); }
+Connection::~Connection() { ::close(wake_event_); }
 
-void Connection::wake() const { eventfd_write(bell_, 1); }
+void Connection::wake() const { eventfd_write(wake_event_, 1); }
 
 void Connection::wait(int socket, short events) const {
-  constexpr int kMomentMs = 100;
-  pollfd requests[] = {{bell_, POLLIN}, {socket, events}};
-  poll(requests, 2, acks_.empty() ? kMomentMs : 0);
-  eventfd_t rings = 0;
-  eventfd_read(bell_, &rings);
+  constexpr int kTimeoutMs = 100;
+  pollfd requests[] = {{wake_event_, POLLIN}, {socket, events}};
+  poll(requests, 2, acks_.empty() ? kTimeoutMs : 0);
+  eventfd_t wakes = 0;
+  eventfd_read(wake_event_, &wakes);
 }
 
 }  // namespace framejet

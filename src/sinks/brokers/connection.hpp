@@ -25,7 +25,7 @@ class PermanentError : public OutputError {
 /// The server's answer to one message.
 struct Ack {
   std::uint64_t id = 0;
-  std::string objection;  ///< Empty if it took the message.
+  std::string rejection;  ///< Empty if it took the message.
 };
 
 /// One protocol's way to a server. It can be opened again and again. A failure throws an
@@ -34,7 +34,7 @@ class Connection {
  public:
   using Cancelled = std::function<bool()>;
   /// For a server to let us in.
-  static constexpr std::chrono::seconds kOpeningTime{5};
+  static constexpr std::chrono::seconds kConnectTimeout{5};
 
   Connection();
   Connection(const Connection&) = delete;
@@ -60,7 +60,7 @@ class Connection {
   void wait(int socket = -1, short events = 0) const;
 
  private:
-  int bell_;
+  int wake_event_;
   std::vector<Ack> acks_;
 };
 

@@ -125,7 +125,7 @@ class KafkaConnection final : public Connection {
   /// A request cannot be interrupted, so the first ones get little time.
   void reach_a_broker() {
     are_all_down_ = false;
-    const auto end = std::chrono::steady_clock::now() + kOpeningTime;
+    const auto end = std::chrono::steady_clock::now() + kConnectTimeout;
     for (int timeout_ms = 100;
          !are_all_down_ && !is_cancelled_() && std::chrono::steady_clock::now() < end;
          timeout_ms *= 2) {

@@ -26,7 +26,7 @@ class MqttConnection final : public Connection {
     } catch (const OutputError&) {
       // Some older brokers say that they lack the version, and others just hang up.
       const bool may_lack_version =
-          answer_ ? *answer_ == MQTT_RC_UNSUPPORTED_PROTOCOL_VERSION : has_hung_up_;
+          connack_ ? *connack_ == MQTT_RC_UNSUPPORTED_PROTOCOL_VERSION : has_hung_up_;
       if (!may_lack_version) {
         throw;
       }
@@ -36,8 +36,8 @@ class MqttConnection final : public Connection {
   }
 
   void send(const Message& message) override {
-    int number = 0;
-    const int status = mosquitto_publish(client_.get(), &number, message.topic.c_str(),
+    int packet_id = 0;
+    const int status = mosquitto_publish(client_.get(), &packet_id, message.topic.c_str(),
                                          static_cast<int>(message.payload.size()),
                                          message.payload.data(), endpoint_.qos, /*retain=*/false);
     switch (status) {
@@ -46,11 +46,11 @@ class MqttConnection final : public Connection {
       case MOSQ_ERR_OVERSIZE_PACKET:
       case MOSQ_ERR_PAYLOAD_SIZE:
       case MOSQ_ERR_QOS_NOT_SUPPORTED:
-        add_ack({message.id, sentence(mosquitto_strerror(status))});
+        add_ack({message.id, without_full_stop(mosquitto_strerror(status))});
         return;
       default:
         check(status);
-        ids_[number] = message.id;
+        ids_[packet_id] = message.id;
         issue_acks();
     }
   }
@@ -77,7 +77,7 @@ class MqttConnection final : public Connection {
  private:
   static MqttConnection& self(void* pointer) { return *static_cast<MqttConnection*>(pointer); }
 
-  static std::string sentence(std::string text) {
+  static std::string without_full_stop(std::string text) {
     text.erase(text.find_last_not_of('.') + 1);
     return text;
   }
@@ -88,8 +88,8 @@ class MqttConnection final : public Connection {
     // The call that does not block would try only the first of a host's addresses.
     const Endpoint::Host& host = endpoint_.hosts.front();
     check(mosquitto_connect(client_.get(), host.name.c_str(), host.port, kKeepAliveSeconds));
-    const auto end = std::chrono::steady_clock::now() + kOpeningTime;
-    while (!answer_) {
+    const auto end = std::chrono::steady_clock::now() + kConnectTimeout;
+    while (!connack_) {
       if (is_cancelled() || std::chrono::steady_clock::now() > end) {
         throw OutputError("the broker does not answer");
       }
@@ -98,9 +98,9 @@ class MqttConnection final : public Connection {
   }
 
   void make_client(int version) {
-    answer_.reset();
+    connack_.reset();
     has_hung_up_ = false;
-    complaint_.clear();
+    tls_error_.clear();
     const char* id = endpoint_.client_id.empty() ? nullptr : endpoint_.client_id.c_str();
     client_.reset(mosquitto_new(id, /*clean_session=*/true, this));
     mosquitto* client = client_.get();
@@ -110,10 +110,10 @@ class MqttConnection final : public Connection {
     mosquitto_int_option(client, MOSQ_OPT_PROTOCOL_VERSION, version);
     mosquitto_int_option(client, MOSQ_OPT_TCP_NODELAY, 1);
     mosquitto_connect_callback_set(
-        client, [](mosquitto*, void* pointer, int code) { self(pointer).answer_ = code; });
+        client, [](mosquitto*, void* pointer, int code) { self(pointer).connack_ = code; });
     mosquitto_publish_v5_callback_set(
-        client, [](mosquitto*, void* pointer, int number, int code, const mosquitto_property*) {
-          self(pointer).confirmed_.emplace_back(number, code);
+        client, [](mosquitto*, void* pointer, int packet_id, int code, const mosquitto_property*) {
+          self(pointer).confirmed_.emplace_back(packet_id, code);
         });
     if (!endpoint_.user.empty()) {
       const char* password = endpoint_.password.empty() ? nullptr : endpoint_.password.c_str();
@@ -139,16 +139,16 @@ class MqttConnection final : public Connection {
     // Only its log says what was wrong.
     mosquitto_log_callback_set(client_.get(),
                                [](mosquitto*, void* pointer, int level, const char* text) {
-                                 if (level == MOSQ_LOG_ERR && self(pointer).complaint_.empty()) {
-                                   self(pointer).complaint_ = text;
+                                 if (level == MOSQ_LOG_ERR && self(pointer).tls_error_.empty()) {
+                                   self(pointer).tls_error_ = text;
                                  }
                                });
   }
 
   /// A confirmation can come before the call that sends the message has told its number.
   void issue_acks() {
-    for (const auto& [number, code] : std::exchange(confirmed_, {})) {
-      if (const auto node = ids_.extract(number)) {
+    for (const auto& [packet_id, code] : std::exchange(confirmed_, {})) {
+      if (const auto node = ids_.extract(packet_id)) {
         add_ack({node.mapped(), code < MQTT_RC_UNSPECIFIED ? "" : mosquitto_reason_string(code)});
       }
     }
@@ -159,21 +159,21 @@ class MqttConnection final : public Connection {
       return;
     }
     const int error = errno;
-    if (answer_.value_or(0) != 0) {
-      throw_answer(*answer_);
+    if (connack_.value_or(0) != 0) {
+      throw_connack_error(*connack_);
     }
-    if (!complaint_.empty()) {
-      throw_complaint();
+    if (!tls_error_.empty()) {
+      throw_tls_error();
     }
     has_hung_up_ = status == MOSQ_ERR_CONN_LOST || status == MOSQ_ERR_PROTOCOL;
     if (status == MOSQ_ERR_ERRNO) {
       throw OutputError("{}", std::generic_category().message(error));
     }
     throw OutputError("{}", status == MOSQ_ERR_EAI ? "its host name is not known"
-                                                   : sentence(mosquitto_strerror(status)));
+                                                   : without_full_stop(mosquitto_strerror(status)));
   }
 
-  [[noreturn]] void throw_answer(int code) const {
+  [[noreturn]] void throw_connack_error(int code) const {
     const bool has_id = !endpoint_.client_id.empty();
     if (code == MQTT_RC_CLIENTID_NOT_VALID || code == CONNACK_REFUSED_IDENTIFIER_REJECTED) {
       throw PermanentError("the broker {} `client_id`", has_id ? "refuses this" : "needs a");
@@ -187,13 +187,14 @@ class MqttConnection final : public Connection {
     if (code == MQTT_RC_UNSPECIFIED) {
       throw OutputError("the broker refuses the connection{}", or_id);
     }
-    throw OutputError("{}", sentence(code < MQTT_RC_UNSPECIFIED ? mosquitto_connack_string(code)
-                                                                : mosquitto_reason_string(code)));
+    throw OutputError(
+        "{}", without_full_stop(code < MQTT_RC_UNSPECIFIED ? mosquitto_connack_string(code)
+                                                           : mosquitto_reason_string(code)));
   }
 
-  [[noreturn]] void throw_complaint() const {
+  [[noreturn]] void throw_tls_error() const {
     // OpenSSL's own come as "OpenSSL Error[0]: error:0A000086:SSL routines::the cause".
-    const std::string cause = sentence(complaint_.substr(complaint_.rfind(':') + 1));
+    const std::string cause = without_full_stop(tls_error_.substr(tls_error_.rfind(':') + 1));
     const std::string text = "TLS fails: " + cause.substr(cause.starts_with(' ') ? 1 : 0);
     for (const char* lasting : {"certificate", "verification", "key"}) {
       if (cause.find(lasting) != cause.npos) {
@@ -204,9 +205,9 @@ class MqttConnection final : public Connection {
   }
 
   Endpoint endpoint_;
-  std::optional<int> answer_;  ///< To our request to connect.
+  std::optional<int> connack_;  ///< To our request to connect.
   bool has_hung_up_ = false;
-  std::string complaint_;
+  std::string tls_error_;
   std::map<int, std::uint64_t> ids_;            ///< By MQTT's number for the message.
   std::vector<std::pair<int, int>> confirmed_;  ///< Numbers, with the broker's code for each.
   std::unique_ptr<mosquitto, void (*)(mosquitto*)> client_{nullptr, mosquitto_destroy};

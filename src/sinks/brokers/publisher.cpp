@@ -27,7 +27,7 @@ class Publisher::State {
 
   void check() {
     const Lock lock(mutex_);
-    throw_if_hopeless();
+    throw_if_undeliverable();
   }
 
   void post(Message message) {
@@ -64,7 +64,7 @@ class Publisher::State {
   }
 
   /// Returns whether the thread has ended. After this it changes and logs nothing.
-  bool wait_until_over() {
+  bool wait_for_end() {
     constexpr std::chrono::milliseconds kTimeToHangUp(200);
     Lock lock(mutex_);
     while (!thread_has_ended_ && Clock::now() < end_time() + kTimeToHangUp) {
@@ -109,9 +109,9 @@ class Publisher::State {
   using Lock = std::unique_lock<std::mutex>;
 
   static constexpr std::string_view kHasStoppedAnswering = "the server has stopped answering";
-  static constexpr std::chrono::milliseconds kShortestPause{100};
-  static constexpr std::chrono::milliseconds kLongestPause{2'000};
-  static constexpr std::chrono::milliseconds kPauseAfterRefusal{5'000};
+  static constexpr std::chrono::milliseconds kMinBackoff{100};
+  static constexpr std::chrono::milliseconds kMaxBackoff{2'000};
+  static constexpr std::chrono::milliseconds kBackoffAfterRefusal{5'000};
 
   void mark(std::optional<Time>& moment) {
     const Lock lock(mutex_);
@@ -131,28 +131,28 @@ class Publisher::State {
     connection_->open([this] { return must_end(); });
     note_connection();
     while (!must_end()) {
-      while (const Message* message = lend()) {
+      while (const Message* message = start_sending()) {
         connection_->send(*message);
       }
       connection_->exchange();
       flush_spool();
       const Lock lock(mutex_);
       process_acks();
-      if (queue_.oldest_lent() != nullptr && Clock::now() > answer_due_) {
+      if (queue_.oldest_in_flight() != nullptr && Clock::now() > ack_deadline_) {
         throw OutputError("{}", kHasStoppedAnswering);
       }
     }
   }
 
-  const Message* lend() {
+  const Message* start_sending() {
     const Lock lock(mutex_);
     if (is_over_) {
       return nullptr;
     }
-    if (queue_.oldest_lent() == nullptr) {
-      answer_due_ = Clock::now() + policy_.answer;
+    if (queue_.oldest_in_flight() == nullptr) {
+      ack_deadline_ = Clock::now() + policy_.ack_timeout;
     }
-    const Message* message = queue_.lend();
+    const Message* message = queue_.start_sending();
     count_spool_losses("the spool had damaged records");
     return message;
   }
@@ -187,15 +187,15 @@ class Publisher::State {
     changed_.notify_all();
   }
 
-  void recover(const std::string& cause, bool is_refusal) {
+  void recover(const std::string& cause, bool is_permanent) {
     Lock lock(mutex_);
     process_acks();
     if (is_over_ || Clock::now() >= end_time()) {
       return;
     }
     is_connected_ = false;
-    is_refused_ = is_refusal;
-    const bool ends_the_run = is_refusal && !has_connected_ && !policy_.serves_cameras;
+    is_refused_ = is_permanent;
+    const bool ends_the_run = is_permanent && !has_connected_ && !policy_.serves_cameras;
     error_ = cause_ = cause;
     constexpr std::size_t kMaxCausesToLog = 4;
     if (!ends_the_run && logged_causes_.size() < kMaxCausesToLog &&
@@ -205,15 +205,15 @@ class Publisher::State {
     // Some brokers hang up on a message that they dislike, which must not hold up the rest for
     // ever. Silence says nothing about the message.
     constexpr int kMaxAttempts = 5;
-    if (const Message* first = queue_.oldest_lent();
+    if (const Message* first = queue_.oldest_in_flight();
         first && cause != kHasStoppedAnswering && ++attempts_ == kMaxAttempts) {
-      settle({first->id, "it ends the connection each time"});
+      acknowledge({first->id, "it ends the connection each time"});
     }
-    queue_.take_back();
+    queue_.requeue_in_flight();
     changed_.notify_all();
 
-    const Time next = Clock::now() + (is_refusal ? kPauseAfterRefusal : pause_);
-    pause_ = std::min(2 * pause_, kLongestPause);
+    const Time next = Clock::now() + (is_permanent ? kBackoffAfterRefusal : backoff_);
+    backoff_ = std::min(2 * backoff_, kMaxBackoff);
     while (Clock::now() < std::min(next, end_time())) {
       changed_.wait_until(lock, std::min(next, end_time()));
     }
@@ -226,25 +226,25 @@ class Publisher::State {
     if (acks.empty() || is_over_) {
       return;
     }
-    std::ranges::for_each(acks, [&](const Ack& ack) { settle(ack); });
+    std::ranges::for_each(acks, [&](const Ack& ack) { acknowledge(ack); });
     last_progress_ = Clock::now();
-    answer_due_ = last_progress_ + policy_.answer;
-    pause_ = kShortestPause;
+    ack_deadline_ = last_progress_ + policy_.ack_timeout;
+    backoff_ = kMinBackoff;
     changed_.notify_all();
   }
 
-  void settle(const Ack& ack) {
+  void acknowledge(const Ack& ack) {
     attempts_ = 0;
-    const Message message = queue_.settle(ack.id);
-    if (ack.objection.empty()) {
+    const Message message = queue_.acknowledge(ack.id);
+    if (ack.rejection.empty()) {
       ++sent_;
       error_.clear();
       return;
     }
-    error_ = objection_ = fmt::format("the server does not take a message for '{}': {}",
-                                      message.topic, ack.objection);
+    error_ = rejection_ = fmt::format("the server does not take a message for '{}': {}",
+                                      message.topic, ack.rejection);
     files_have_lost_ = files_have_lost_ || !message.is_live;
-    count_losses(1, objection_);
+    count_losses(1, rejection_);
   }
 
   std::unique_ptr<Spool> open_spool() {
@@ -312,23 +312,23 @@ class Publisher::State {
   bool wait_for_room(Lock& lock, const Message& message) {
     // Cameras keep the other half, and little is left to send when the run is stopped.
     const std::int64_t share = std::min<std::int64_t>(options_.capacity / 2, 1 << 20);
-    const auto has_room = [&] { return queue_.size_of_files() < share || stopped_at_; };
-    while (!has_room() && Clock::now() < end_of_patience()) {
-      changed_.wait_until(lock, end_of_patience());
+    const auto has_room = [&] { return queue_.size_from_files() < share || stopped_at_; };
+    while (!has_room() && Clock::now() < file_deadline()) {
+      changed_.wait_until(lock, file_deadline());
     }
-    throw_if_hopeless();
-    return has_room() || (message.is_event && queue_.size_of_files() < options_.capacity);
+    throw_if_undeliverable();
+    return has_room() || (message.is_event && queue_.size_from_files() < options_.capacity);
   }
 
   bool files_are_waiting() const {
-    return queue_.size_of_files() > 0 || (!policy_.serves_cameras && !has_connected_);
+    return queue_.size_from_files() > 0 || (!policy_.serves_cameras && !has_connected_);
   }
 
-  Time end_of_patience() const {
+  Time file_deadline() const {
     if (has_connected_) {
       return last_progress_ + policy_.outage;
     }
-    return is_refused_ ? started_at_ : started_at_ + policy_.first_contact;
+    return is_refused_ ? started_at_ : started_at_ + policy_.first_connection;
   }
 
   /// When the thread is to end, as things stand.
@@ -339,7 +339,7 @@ class Publisher::State {
     }
     Time end = std::max(*closed_at_, last_progress_);
     if (files_are_waiting()) {
-      end = std::max(end, end_of_patience());
+      end = std::max(end, file_deadline());
     } else if (queue_.count() > 0) {
       end += policy_.after_cameras;
     }
@@ -350,16 +350,16 @@ class Publisher::State {
     return std::min(end, abandoned_at_.value_or(end));
   }
 
-  void throw_if_hopeless() {
+  void throw_if_undeliverable() {
     if (!policy_.serves_cameras && !stopped_at_ &&
-        (files_have_lost_ || (files_are_waiting() && Clock::now() >= end_of_patience()))) {
+        (files_have_lost_ || (files_are_waiting() && Clock::now() >= file_deadline()))) {
       has_failed_the_run_ = true;
       throw failure();
     }
   }
 
   OutputError failure() const {
-    std::string cause = objection_.empty() ? cause_ : objection_;
+    std::string cause = rejection_.empty() ? cause_ : rejection_;
     if (cause.empty()) {
       cause =
           files_are_waiting() ? "the server does not answer" : "the server was away for too long";
@@ -384,7 +384,7 @@ class Publisher::State {
   std::int64_t lost_ = 0;
   bool files_have_lost_ = false;
   bool has_failed_the_run_ = false;
-  std::string objection_;  ///< To the last message that the server did not take.
+  std::string rejection_;  ///< To the last message that the server did not take.
   std::string error_;      ///< The last failure, until the server takes a message again.
   Time next_warning_;
 
@@ -393,9 +393,9 @@ class Publisher::State {
   bool is_refused_ = false;
   std::string cause_;  ///< Why it is not connected.
   std::set<std::string> logged_causes_;
-  std::chrono::milliseconds pause_ = kShortestPause;
+  std::chrono::milliseconds backoff_ = kMinBackoff;
   Time last_progress_ = started_at_;  ///< Or when there was last nothing to do.
-  Time answer_due_;
+  Time ack_deadline_;
   int attempts_ = 0;  ///< To send the oldest message.
 
   std::optional<Time> stopped_at_;
@@ -433,7 +433,7 @@ void Publisher::end_thread() {
   if (!thread_.joinable()) {
     return;
   }
-  if (state_->wait_until_over()) {
+  if (state_->wait_for_end()) {
     thread_.join();
   } else {
     thread_.detach();

@@ -22,11 +22,11 @@ struct DeliveryPolicy {
   std::stop_token stop;
 
   // How long to wait.
-  Duration first_contact{10'000};  ///< Files, for a server that has never let us in.
-  Duration outage{30'000};         ///< Files, for one that has stopped taking messages.
-  Duration answer{10'000};         ///< For a receipt, before connecting anew.
-  Duration after_cameras{2'000};   ///< For a receipt, once the cameras have ended.
-  Duration after_stop{800};        ///< For all that is left.
+  Duration first_connection{10'000};  ///< Files, for a server that has never let us in.
+  Duration outage{30'000};            ///< Files, for one that has stopped taking messages.
+  Duration ack_timeout{10'000};       ///< For a receipt, before connecting anew.
+  Duration after_cameras{2'000};      ///< For a receipt, once the cameras have ended.
+  Duration after_stop{800};           ///< For all that is left.
 };
 
 /// Takes messages to a server on a thread of its own, in order and at least once. It connects again

@@ -43,7 +43,7 @@ class RtspConnection final : public Connection {
         [](void* pointer) { return static_cast<RtspConnection*>(pointer)->must_give_up() ? 1 : 0; },
         this};
     AVStream* stream = av::allocated(avformat_new_stream(output, nullptr));
-    allow(kOpeningTime);
+    set_timeout(kConnectTimeout);
     check(avcodec_parameters_from_context(stream->codecpar, encoder_.get()));
     av::Options options{{"rtsp_transport", "tcp"}};
     check(avformat_write_header(output, options.address()));
@@ -59,7 +59,7 @@ class RtspConnection final : public Connection {
       first_tick_ = frame->pts;
       frame->pict_type = AV_PICTURE_TYPE_I;
     }
-    allow(kOpeningTime);
+    set_timeout(kConnectTimeout);
     check(encode(*encoder_, frame.get(), [&](AVPacket& packet) {
       if (packet.pts >= *first_tick_) {  // The encoder may have held some for the last connection.
         packet.dts = packet.pts -= *first_tick_;
@@ -75,7 +75,7 @@ class RtspConnection final : public Connection {
   void close() override {
     if (std::exchange(is_announced_, false)) {
       is_cancelled_ = [] { return false; };
-      allow(std::chrono::milliseconds(50));
+      set_timeout(std::chrono::milliseconds(50));
       av_write_trailer(output_.get());  // Only this closes the socket.
     }
     output_.reset();
@@ -95,7 +95,7 @@ class RtspConnection final : public Connection {
     }
   }
 
-  void allow(std::chrono::milliseconds time) {
+  void set_timeout(std::chrono::milliseconds time) {
     deadline_ = std::chrono::steady_clock::now() + time;
     has_given_up_ = false;
   }

@@ -32,7 +32,7 @@ class RtspServer::Stream final : public VideoWriter {
 
   ~Stream() override {
     if (publisher_) {
-      server_.discharge(*publisher_);
+      server_.remove_publisher(*publisher_);
     }
   }
 
@@ -76,7 +76,7 @@ class RtspServer::Stream final : public VideoWriter {
     publisher_.emplace(
         Publisher::Options{endpoint_.name(), "frames", kQueuedPictures, server_.policy_},
         make_rtsp_connection(endpoint_, canvas_->frame(), period, gpu_));
-    server_.enlist(*publisher_);
+    server_.add_publisher(*publisher_);
     log::info("streaming to {}", endpoint_.name());
   }
 
@@ -132,12 +132,12 @@ void RtspServer::finish() const {
   }
 }
 
-void RtspServer::enlist(const Publisher& publisher) {
+void RtspServer::add_publisher(const Publisher& publisher) {
   const std::scoped_lock lock(mutex_);
   publishers_.insert(&publisher);
 }
 
-void RtspServer::discharge(const Publisher& publisher) {
+void RtspServer::remove_publisher(const Publisher& publisher) {
   const std::scoped_lock lock(mutex_);
   OutputSummary last = publisher.summary();
   last.lost += std::exchange(last.waiting, 0);

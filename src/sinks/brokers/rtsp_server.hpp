@@ -28,8 +28,8 @@ class RtspServer {
  private:
   class Stream;
 
-  void enlist(const Publisher& publisher);
-  void discharge(const Publisher& publisher);
+  void add_publisher(const Publisher& publisher);
+  void remove_publisher(const Publisher& publisher);
 
   Endpoint endpoint_;
   DeliveryPolicy policy_;

@@ -30,15 +30,15 @@ void SendQueue::push_to_spool(const Message& message) {
   spool_->append({message.topic, message.key, message.payload});
 }
 
-const Message* SendQueue::lend() {
+const Message* SendQueue::start_sending() {
   // MQTT numbers its messages in 16 bits, and all that is under way may be sent twice.
-  constexpr std::size_t kMaxLent = 1000;
-  if (lent_.size() == kMaxLent || 4 * lent_size_ >= capacity_) {
+  constexpr std::size_t kMaxInFlight = 1000;
+  if (in_flight_.size() == kMaxInFlight || 4 * in_flight_size_ >= capacity_) {
     return nullptr;
   }
   read_from_spool();
   Queue* oldest = nullptr;
-  for (Queue* queue : {&frames_, &events_, &of_files_, &from_spool_}) {
+  for (Queue* queue : {&frames_, &events_, &from_files_, &from_spool_}) {
     if (!queue->empty() && (oldest == nullptr || queue->begin()->first < oldest->begin()->first)) {
       oldest = queue;
     }
@@ -48,41 +48,42 @@ const Message* SendQueue::lend() {
   }
   auto node = oldest->extract(oldest->begin());
   const std::uint64_t id = node.mapped().id = next_number_++;
-  lent_size_ += node.mapped().size;
-  return &lent_.emplace_hint(lent_.end(), id, Loan{node.key(), std::move(node.mapped())})
+  in_flight_size_ += node.mapped().size;
+  return &in_flight_
+              .emplace_hint(in_flight_.end(), id, InFlight{node.key(), std::move(node.mapped())})
               ->second.message;
 }
 
-Message SendQueue::settle(std::uint64_t id) {
-  Loan loan = std::move(lent_.at(id));
-  lent_.erase(id);
-  lent_size_ -= loan.message.size;
-  if (loan.place.second == kInSpool) {
-    spool_->confirm(loan.place.first);
+Message SendQueue::acknowledge(std::uint64_t id) {
+  InFlight sent = std::move(in_flight_.at(id));
+  in_flight_.erase(id);
+  in_flight_size_ -= sent.message.size;
+  if (sent.place.second == kInSpool) {
+    spool_->confirm(sent.place.first);
     --count_read_from_spool_;
   } else {
-    count_in_memory(loan.message, -1);
+    count_in_memory(sent.message, -1);
   }
-  return std::move(loan.message);
+  return std::move(sent.message);
 }
 
-void SendQueue::take_back() {
-  for (auto& [id, loan] : std::exchange(lent_, {})) {
-    Queue& queue = queue_of(loan.place, loan.message);
-    queue.emplace(loan.place, std::move(loan.message));
+void SendQueue::requeue_in_flight() {
+  for (auto& [id, sent] : std::exchange(in_flight_, {})) {
+    Queue& queue = queue_of(sent.place, sent.message);
+    queue.emplace(sent.place, std::move(sent.message));
   }
-  lent_size_ = 0;
+  in_flight_size_ = 0;
 }
 
 void SendQueue::save_events() {
   std::map<Place, const Message*> in_order;
-  for (const Queue* queue : {&events_, &of_files_}) {
+  for (const Queue* queue : {&events_, &from_files_}) {
     for (const auto& [place, message] : *queue) {
       in_order.emplace(place, &message);
     }
   }
-  for (const auto& [id, loan] : lent_) {
-    in_order.emplace(loan.place, &loan.message);
+  for (const auto& [id, sent] : in_flight_) {
+    in_order.emplace(sent.place, &sent.message);
   }
   try {
     for (const auto& [place, message] : in_order) {
@@ -110,7 +111,7 @@ SendQueue::Queue& SendQueue::queue_of(const Place& place, const Message& message
     return from_spool_;
   }
   if (!message.is_live) {
-    return of_files_;
+    return from_files_;
   }
   return message.is_event ? events_ : frames_;
 }
@@ -118,7 +119,7 @@ SendQueue::Queue& SendQueue::queue_of(const Place& place, const Message& message
 void SendQueue::count_in_memory(const Message& message, int sign) {
   count_in_memory_ += sign;
   size_ += sign * message.size;
-  size_of_files_ += message.is_live ? 0 : sign * message.size;
+  size_from_files_ += message.is_live ? 0 : sign * message.size;
 }
 
 void SendQueue::read_from_spool() {

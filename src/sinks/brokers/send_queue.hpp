@@ -32,21 +32,22 @@ class SendQueue {
   ~SendQueue();
 
   /// Returns how many messages of cameras had to go: the oldest frames first, and then the oldest
-  /// events. Those of files always stay, so their callers must look at `size_of_files`.
+  /// events. Those of files always stay, so their callers must look at `size_from_files`.
   int push(Message message);
   /// Needs a spool. Throws an OutputError if that cannot be written.
   void push_to_spool(const Message& message);
 
   /// The oldest that is not under way, which now is. Null if there is none, or if enough are under
-  /// way: those cannot make room for events. It stays valid until `settle` or `take_back`.
-  const Message* lend();
+  /// way: those cannot make room for events. It stays valid until `acknowledge` or
+  /// `requeue_in_flight`.
+  const Message* start_sending();
   /// Removes one that is under way.
-  Message settle(std::uint64_t id);
+  Message acknowledge(std::uint64_t id);
   /// Those under way wait again, in their old places.
-  void take_back();
+  void requeue_in_flight();
   /// Null if there is none.
-  const Message* oldest_lent() const {
-    return lent_.empty() ? nullptr : &lent_.begin()->second.message;
+  const Message* oldest_in_flight() const {
+    return in_flight_.empty() ? nullptr : &in_flight_.begin()->second.message;
   }
 
   /// At the end, copies the events that wait in memory to the spool, as far as it takes them.
@@ -60,7 +61,7 @@ class SendQueue {
   /// With those in the spool.
   std::int64_t count() const { return count_in_memory_ + count_in_spool(); }
   std::int64_t count_in_spool() const;
-  std::int64_t size_of_files() const { return size_of_files_; }
+  std::int64_t size_from_files() const { return size_from_files_; }
 
  private:
   /// A message's place in the order: a position in the spool, and then a count of the messages that
@@ -69,7 +70,7 @@ class SendQueue {
   static constexpr std::uint64_t kInSpool = UINT64_MAX;
   using Queue = std::map<Place, Message>;
 
-  struct Loan {
+  struct InFlight {
     Place place;
     Message message;
   };
@@ -82,15 +83,15 @@ class SendQueue {
   std::unique_ptr<Spool> spool_;
   Queue frames_;  ///< Of cameras, like the events.
   Queue events_;
-  Queue of_files_;
+  Queue from_files_;
   Queue from_spool_;  ///< Read from it, and not under way.
-  std::map<std::uint64_t, Loan> lent_;
+  std::map<std::uint64_t, InFlight> in_flight_;
   std::uint64_t next_number_ = 0;
   std::int64_t count_in_memory_ = 0;
   std::int64_t count_read_from_spool_ = 0;
   std::int64_t size_ = 0;
-  std::int64_t size_of_files_ = 0;
-  std::int64_t lent_size_ = 0;
+  std::int64_t size_from_files_ = 0;
+  std::int64_t in_flight_size_ = 0;
 };
 
 }  // namespace framejet

@@ -11,7 +11,7 @@
 namespace framejet {
 namespace {
 
-constexpr std::size_t kLongestKafkaTopic = 249;
+constexpr std::size_t kMaxKafkaTopicBytes = 249;
 
 bool is_mqtt_text(std::string_view text) {
   return mosquitto_validate_utf8(text.data(), static_cast<int>(text.size())) == MOSQ_ERR_SUCCESS;
@@ -75,7 +75,7 @@ void check_topic(const Endpoint& endpoint) {
                     "a client_id must be UTF-8 without control characters, and under 64 KiB");
       break;
     case Endpoint::Protocol::kKafka:
-      refuse_unless(topic.size() <= kLongestKafkaTopic &&
+      refuse_unless(topic.size() <= kMaxKafkaTopicBytes &&
                         std::ranges::all_of(topic, [](char c) { return is_ascii_word(c, "-_."); }),
                     "a topic must be at most 249 letters, digits, '.', '_' and '-'");
       break;

@@ -11,12 +11,12 @@ void KeptPixels::copy_to_host() {
   if (std::exchange(is_copy_, true)) {
     return;
   }
-  const Frame lent = std::exchange(frame_, {});
+  const Frame decoded = std::exchange(frame_, {});
   try {
-    const Size size = lent.picture.upright_size();
+    const Size size = decoded.picture.upright_size();
     const Box whole{0, 0, static_cast<float>(size.width), static_cast<float>(size.height)};
     CropCopier copier(std::exchange(gpu_, nullptr), nullptr);
-    frame_ = copier.crop(lent.picture, lent.ready, whole).frame;
+    frame_ = copier.crop(decoded.picture, decoded.ready, whole).frame;
     copier.wait();
   } catch (...) {
     failure_ = std::current_exception();
@@ -43,7 +43,7 @@ Tensor KeptPixels::rgb() {
 
 void RetainedFrames::note(const Record& record) {
   // A loop still holds one record while it takes the next.
-  constexpr std::size_t kMaxLent = 2;
+  constexpr std::size_t kMaxRetained = 2;
   const auto* frame = std::get_if<FrameResult>(&record);
   if (frame == nullptr || !frame->pixels) {
     return;
@@ -52,7 +52,7 @@ void RetainedFrames::note(const Record& record) {
     const std::scoped_lock lock(mutex_);
     retained_.emplace_back(frame->pixels);
   }
-  release_all_but(kMaxLent);
+  release_all_but(kMaxRetained);
 }
 
 void RetainedFrames::release_all_but(std::size_t left) {
