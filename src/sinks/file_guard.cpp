@@ -12,13 +12,13 @@
 namespace framejet {
 namespace {
 
-/// Where a write to `path` will land once its folders have been made.
+/// The file that a write to `path` will reach once its folders have been made.
 std::filesystem::path resolve_output_path(const std::string& path) {
   namespace fs = std::filesystem;
   constexpr int kMaxLinks = 40;
   std::error_code error;
   fs::path place = fs::absolute(path, error);
-  // One round leaves the links that follow "missing/..", and those that lead to no file yet.
+  // weakly_canonical leaves dangling links and links after "missing/.." unresolved, so it repeats.
   for (int round = 0; round < kMaxLinks; ++round) {
     fs::path next = fs::weakly_canonical(place, error);
     if (error) {

@@ -39,7 +39,7 @@ class LineFile final : public OutputDestination {
       return 0;
     }
     try {
-      // A pipe takes up to PIPE_BUF bytes in one piece, so a reader never gets a part of a line.
+      // A write of up to PIPE_BUF bytes to a pipe is atomic, so a reader never gets a partial line.
       return write_lines(items, is_pipe ? PIPE_BUF : max_batch_bytes_);
     } catch (const FileError&) {
       if (!is_pipe && max_batch_bytes_ > 0) {
@@ -106,7 +106,7 @@ class LineFile final : public OutputDestination {
     }
   }
 
-  /// Whether the path no longer leads to the open file, or a reopening was asked for.
+  /// Whether the file was moved or deleted, or a reopening was requested.
   bool is_rotated() {
     if (options_.reopenings && *options_.reopenings != reopenings_) {
       return true;
@@ -115,13 +115,15 @@ class LineFile final : public OutputDestination {
     if (stat(path_.c_str(), &status) == 0) {
       return status.st_ino != opened_.st_ino || status.st_dev != opened_.st_dev;
     }
-    // logrotate makes the new file just after it has moved the old one, and fails if we are first.
+    // logrotate creates the new file just after moving the old one, and fails if that file already
+    // exists, so it gets a second to do so.
     moved_ = moved_.value_or(Stopwatch());
     const bool is_deleted = fstat(file_.descriptor(), &status) == 0 && status.st_nlink == 0;
     return is_deleted || moved_->seconds() > 1;
   }
 
-  /// Waits briefly, so that the thread is never stuck in the middle of a line.
+  /// Waits briefly until a pipe can take a whole line, so that no write blocks in the middle of
+  /// one.
   bool wait_for_room(std::size_t line_bytes) const {
     pollfd request{file_.descriptor(), POLLOUT};
     if (poll(&request, 1, kWaitMs) <= 0) {
@@ -130,7 +132,8 @@ class LineFile final : public OutputDestination {
     if (line_bytes <= PIPE_BUF || !S_ISFIFO(opened_.st_mode) || request.revents != POLLOUT) {
       return true;
     }
-    // No call waits until a pipe can take a longer line. Its pages are at least half full.
+    // poll cannot wait for more than PIPE_BUF bytes of room, so the room is estimated. A pipe's
+    // pages are at least half full on average.
     const auto bytes = static_cast<std::int64_t>(line_bytes);
     if (4 * bytes > fcntl(request.fd, F_GETPIPE_SZ)) {
       fcntl(request.fd, F_SETPIPE_SZ, static_cast<int>(kMaxBatchBytes));
@@ -166,7 +169,7 @@ class LineFile final : public OutputDestination {
   bool has_opened_ = false;
   struct stat opened_ {};
   int reopenings_ = 0;
-  std::optional<Stopwatch> moved_;  ///< Since the path was first found missing.
+  std::optional<Stopwatch> moved_;  ///< Time since the path was first found missing.
   std::size_t max_batch_bytes_ = kMaxBatchBytes;
   std::string batch_;
 };

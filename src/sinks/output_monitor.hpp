@@ -12,7 +12,7 @@
 
 namespace framejet {
 
-/// The counts and the health of one output, over all its files. Any thread may call it.
+/// Collects one output's counts and errors over all its files, for its summary. Thread-safe.
 class OutputMonitor {
  public:
   explicit OutputMonitor(std::string name) : name_(std::move(name)) {}
@@ -23,18 +23,18 @@ class OutputMonitor {
   void count_lost(std::int64_t items) { lost_ += items; }
   void count_waiting(std::int64_t change) { waiting_ += change; }
 
-  /// Logs a problem, but at most one a minute.
+  /// Logs a warning, at most once a minute.
   void warn(const std::string& message);
-  /// Notes why items were lost. The summary gives it once the output is closed.
+  /// Records why items were dropped for slowness. The summary gives the reason after `close`.
   void note_loss(const std::string& message);
-  /// The same for a loss by an error, and not by slowness. The run ends with the first of these.
+  /// Records an error that lost items. The run reports the first such error at its end.
   void note_failure(const std::string& message);
   std::string first_failure() const;
 
-  /// Until `unwatch`, summaries ask `problem` what is wrong with one of the output's files.
+  /// Until `unwatch`, `summary` calls `problem` for the present error of one of the output's files.
   void watch(const void* file, std::function<std::string()> problem);
   void unwatch(const void* file);
-  /// Nothing more will be written.
+  /// From now on, `summary` gives the recorded errors and not the present ones.
   void close() { is_closed_ = true; }
 
   OutputSummary summary() const;
@@ -46,7 +46,7 @@ class OutputMonitor {
   std::atomic<std::int64_t> waiting_ = 0;
   std::atomic<bool> is_closed_ = false;
 
-  mutable std::mutex files_mutex_;  ///< Held while a file is asked, which takes its own lock.
+  mutable std::mutex files_mutex_;  ///< Held while `problem` runs, which takes its file's mutex.
   std::map<const void*, std::function<std::string()>> files_;
 
   mutable std::mutex messages_mutex_;

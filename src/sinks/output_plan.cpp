@@ -83,7 +83,7 @@ SinkSpec make_target(const OutputConfig& output) {
   return spec;
 }
 
-/// HTTP shows only when it is opened whether it is a camera.
+/// Whether an HTTP source is a camera is known only once it is opened.
 bool may_be_camera(const Source& source) {
   const std::string& location = source.media.files.front();
   return !source.config.pushed && !source.config.live && is_remote(location) &&
@@ -162,8 +162,8 @@ void claim_files(const SinkSpec& spec, std::span<const Source> sources, FileGuar
   guard.claim(spec.pattern);
 }
 
-/// `key` is for messages. Each picture needs a name of its own: by its event's id, or else by its
-/// source and `distinction`.
+/// Checks that each event's picture gets its own path: by `{id}`, or else by `{source}` and the
+/// field `distinction`. `key` names the setting in errors.
 void check_event_images(std::string_view key, const std::string& pattern,
                         std::string_view distinction, std::size_t sources) {
   const auto has = [&](std::string_view field) { return pattern.find(field) != pattern.npos; };
@@ -214,13 +214,13 @@ std::string why_only_one_source(const PipelineConfig& config, std::span<const Si
   return "";
 }
 
-/// Made for a name, where distinct_file_names takes paths.
+/// Makes a name look like a file's path, which is what distinct_file_names takes.
 std::string as_file(std::string name) {
   std::ranges::replace(name, '/', '_');
   return name + ".name";
 }
 
-/// The names of stages and rules are users' text, and must not lead a path astray.
+/// Maps the names of stages and rules, which are free text, to names that are safe in a path.
 std::map<std::string, std::string> make_names_safe(std::span<const StageConfig> stages,
                                                    std::span<const RuleConfig> rules) {
   std::set<std::string> names;
@@ -259,7 +259,7 @@ OutputPlan::OutputPlan(const PipelineConfig& config, std::span<const Source> sou
   const bool is_live_run = config.awaits_sources() || std::ranges::any_of(sources, is_live) ||
                            std::ranges::any_of(config.sources, &SourceConfig::realtime);
   serves_cameras_ = is_live_run || std::ranges::any_of(sources, may_be_camera);
-  // A lone source has shown what it is by the time that it writes.
+  // A single source needs no guess: whether it is live is known before it writes.
   keeps_results_ = is_live_run || (serves_cameras_ && sources.size() > 1);
   check_event_images(config, sources.size());
   std::ranges::transform(config.outputs, std::back_inserter(specs_), make_target);
@@ -334,7 +334,7 @@ void OutputPlan::claim_images(const SinkSpec& spec, std::span<const Source> sour
                               std::optional<std::int64_t> max_frames, FileGuard& guard) const {
   std::set<std::string> paths;
   for (const Source& source : sources) {
-    // Two frames of a video show whether they all get names of their own.
+    // Two frames of a video are enough to show whether each frame gets its own path.
     const bool is_video = source.media.kind == MediaSource::Kind::kVideo;
     const std::int64_t frames = is_video ? 2 : std::ssize(source.media.files);
     for (std::int64_t i = 0; i < std::min(frames, max_frames.value_or(frames)); ++i) {
@@ -364,7 +364,7 @@ std::string OutputPlan::image_path(const SinkSpec& spec, const Source& source,
   const auto added = added_->find(source.file_name);
   const std::string image =
       fill_image(spec, source, frame.index, frame.file, added ? added->image_names : image_names_);
-  // No file name has an '@' of its own, so a page cannot take the place of another file.
+  // Safe file names never contain '@', so a page's name cannot collide with another file's.
   const bool needs_page = frame.page > 0 && !has_field(spec, kFrameField);
   return needs_page ? with_suffix(image, fmt::format("@{}", *frame.page)) : image;
 }

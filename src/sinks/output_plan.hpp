@@ -30,7 +30,7 @@ struct SinkSpec {
   bool is_on_disk() const { return kind != Kind::kBroker && kind != Kind::kStream; }
 };
 
-/// Which files a run will write. Making it touches none of them. Any thread may call it.
+/// Decides and checks the paths that a run will write, without touching any file. Thread-safe.
 class OutputPlan {
  public:
   /// Throws ConfigError if an output would overwrite an input, another output or itself.
@@ -40,36 +40,36 @@ class OutputPlan {
   /// Whether the run has live sources, or may be given some.
   bool serves_cameras() const { return serves_cameras_; }
   bool has_server() const { return has_server_; }
-  /// Whether the run adds to what earlier runs wrote, where a run of files replaces it. A source
-  /// that turns out to be live does so in any run.
+  /// Whether the run keeps earlier runs' files, where a run of files would replace them. A source
+  /// that turns out to be live keeps its files in any run.
   bool keeps_results() const { return keeps_results_; }
-  /// The same for one source's own files. An added source replaces none.
+  /// Whether one source's own files are kept. They always are for a source added during the run.
   bool keeps_results_of(const Source& source) const;
 
   /// Throws an OutputError if another run is writing to one of the text files or videos.
   void check_not_in_use(std::span<const Source> sources) const;
 
-  /// For a source that joins the run. It replaces no file: its `file_name` gets a number if that is
-  /// needed. Throws ConfigError if the outputs cannot tell it from the other sources.
+  /// Names the files of a source that is added during the run. Its `file_name` gets a number if it
+  /// would replace a file. Throws ConfigError if the outputs cannot tell it from other sources.
   void admit(Source& source, std::span<const RuleConfig> own_rules);
-  /// For any source that has left the run.
+  /// Frees the names of a source that has left the run.
   void forget(const Source& source) { added_->forget(source.file_name); }
 
-  /// What `{source}` stands for in the URL of a stream. A source that comes back keeps it.
+  /// What `{source}` stands for in a stream's URL. It is the same when a source is added again.
   std::string stream_name(const Source& source) const;
-  /// For every kind of file but images.
+  /// The path of a source's text file or video.
   static std::string path(const SinkSpec& spec, const Source& source);
   std::string image_path(const SinkSpec& spec, const Source& source, const Frame& frame) const;
-  /// For a rule's snapshot or a track's best crop.
+  /// The path of a rule's snapshot or a track's best crop.
   std::string event_image_path(const std::string& pattern, const Source& source,
                                const Event& event) const;
 
-  // The names of images and segments are not known in advance, so they are checked as they come.
+  // The paths of images and video segments are not known in advance, so each is checked on use.
 
   /// Throws an OutputError if a frame's image would overwrite an input.
   void check_image(const std::string& path) const;
-  /// The result throws an OutputError for a path that would overwrite an input or another output.
-  /// It may outlive the plan.
+  /// Returns a function that throws an OutputError for a path that would overwrite an input or
+  /// another output. The function may outlive the plan.
   std::function<void(const std::string&)> overwrite_check() const;
 
  private:
@@ -81,7 +81,7 @@ class OutputPlan {
   bool serves_cameras_ = false;
   bool keeps_results_ = false;
   FileGuard inputs_;
-  std::shared_ptr<FileGuard> claimed_;              ///< The inputs and the targets.
+  std::shared_ptr<FileGuard> claimed_;              ///< The inputs and the outputs.
   std::map<std::string, std::string> image_names_;  ///< What `{file}` stands for, by path.
   std::map<std::string, std::string> safe_names_;   ///< What `{stage}` and `{rule}` stand for.
   std::unique_ptr<AddedSources> added_;

@@ -36,7 +36,7 @@ class OutputQueue::State {
 
   bool push(OutputItem item, const std::stop_token& stop) {
     Lock lock(mutex_);
-    if (!item.is_live) {  // A file does not wait for a full disk, which may stay so.
+    if (!item.is_live) {  // A file source stops waiting on an error: a full disk may stay full.
       has_room_.wait(lock, stop, [&] { return bytes_ < kFileShareBytes || !error_.empty(); });
     }
     throw_if_given_up();
@@ -62,7 +62,7 @@ class OutputQueue::State {
     return true;
   }
 
-  /// What is wrong at present, if anything.
+  /// The present error or stall, or empty.
   std::string problem() {
     const Lock lock(mutex_);
     return problem_locked();
@@ -90,7 +90,7 @@ class OutputQueue::State {
     throw_if_given_up();
   }
 
-  /// The thread.
+  /// The thread's loop.
   void run() {
     block_write_signals();
     Lock lock(mutex_);
@@ -127,7 +127,7 @@ class OutputQueue::State {
     bool is_transient = false;
   };
 
-  /// Files fill only this much, so that live sources keep the rest and a stop finds little left.
+  /// File sources fill only this much, so live sources keep room and a stop has little to drain.
   static constexpr std::int64_t kFileShareBytes = 1 << 20;
   static constexpr std::chrono::seconds kStallTime{2};
 
@@ -137,9 +137,9 @@ class OutputQueue::State {
     has_work_.notify_one();
   }
 
-  // All the rest is called with the lock.
+  // The functions below need the mutex held.
 
-  /// Calls the destination without the lock.
+  /// Runs `step` with the mutex released, and returns its failure, if any.
   template <typename Step>
   std::optional<Failure> attempt(Lock& lock, Step step) {
     std::optional<Failure> failure;
@@ -154,7 +154,7 @@ class OutputQueue::State {
     return failure;
   }
 
-  /// Returns how many of the items are done with.
+  /// Returns how many items were written or dropped.
   std::size_t write_some(Lock& lock, std::span<OutputItem> items) {
     if (options_.is_costly && !items.empty() && items[0].is_live && !items[0].is_event &&
         stopped_at_ && closed_at_ && Clock::now() > stop_deadline()) {
@@ -170,7 +170,7 @@ class OutputQueue::State {
     if (failure) {
       return recover(lock, *failure, items);
     }
-    // A file of lines that failed to open may have no item to prove itself with for hours.
+    // A text file may get no line for hours, so opening it is enough to clear its error.
     if ((written > 0 || (items.empty() && !options_.is_costly)) && destination_->has_recovered()) {
       error_.clear();
     }
@@ -239,7 +239,7 @@ class OutputQueue::State {
     has_room_.notify_all();
   }
 
-  /// Returns their cause.
+  /// Counts lost items, and returns the reason for the loss.
   std::string note_losses(std::int64_t count) {
     monitor_.count_lost(count);
     if (!error_.empty()) {
@@ -270,14 +270,14 @@ class OutputQueue::State {
     }
   }
 
-  /// Sources get half a second for their last frames, so the process ends within two.
+  /// Sources take up to half a second to stop, so with this limit the process ends within two.
   Time stop_deadline() const {
     using std::chrono::milliseconds;
     return std::max(*stopped_at_ + milliseconds(800), *closed_at_ + milliseconds(250));
   }
 
-  /// When to stop waiting for a closed queue, as things stand. A disk that takes nothing for so
-  /// long has hung, as a mount does when its server is gone.
+  /// When to abandon a closed queue, given the present state. A disk that accepts nothing for this
+  /// long has hung, as a network mount does without its server.
   Time deadline() const {
     using std::chrono::seconds;
     const Time idle_since = std::max(*closed_at_, last_progress_);
@@ -299,15 +299,15 @@ class OutputQueue::State {
   std::condition_variable has_work_;
   std::condition_variable_any has_room_;
   std::vector<OutputItem> pending_;
-  // These three count the batch that the thread is writing too.
+  // These three include the batch that the thread is writing.
   std::int64_t count_ = 0;
   std::int64_t bytes_ = 0;
   std::int64_t file_items_ = 0;
-  bool has_live_items_ = false;  ///< Whether it ever had one.
+  bool has_live_items_ = false;  ///< Stays true once set.
 
-  std::string error_;  ///< Of the last write.
+  std::string error_;  ///< Why the last write failed, or empty.
   std::exception_ptr given_up_;
-  Time last_progress_ = Clock::now();  ///< Or when there was last nothing to do.
+  Time last_progress_ = Clock::now();  ///< The last write, or when the queue was last empty.
   std::optional<Time> last_drop_;
   std::optional<Time> stopped_at_;
   std::optional<Time> closed_at_;

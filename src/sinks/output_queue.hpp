@@ -13,62 +13,64 @@
 
 namespace framejet {
 
-/// One record, picture or frame of video on its way to a file.
+/// One queued write: lines of text, an image or a video frame.
 struct OutputItem {
-  std::string lines;            ///< Of a text output.
-  std::function<void()> write;  ///< Of any other: it is called on the queue's thread.
-  std::int64_t held_bytes = 0;  ///< The memory that `write` keeps.
-  std::string path;             ///< Of a picture.
-  bool is_live = false;         ///< A live source's item is dropped where a file's waits.
-  bool is_event = false;        ///< Events still get in when there is no room for frames.
+  std::string lines;            ///< What a text output writes.
+  std::function<void()> write;  ///< For other outputs; runs on the queue's thread.
+  std::int64_t held_bytes = 0;  ///< The memory that `write` has captured.
+  std::string path;             ///< An image's path.
+  bool is_live = false;         ///< A full queue drops live items, and blocks others.
+  bool is_event = false;        ///< Events have room beyond the limit for frames.
 };
 
-/// The end of a queue. Only the queue's thread calls it, and it reports failures by throwing.
+/// The file or pipe that an OutputQueue writes to. Only the queue's thread calls it, and it reports
+/// failures by throwing.
 class OutputDestination {
  public:
   enum class Recovery { kGiveUp, kRetryItem, kSkipItem };
 
   virtual ~OutputDestination() = default;
 
-  /// Writes some of the first items, and returns how many. It is also called without any: at the
-  /// start, and then a few times a second.
+  /// Writes a prefix of `items`, and returns its length. It is also called with no items, at the
+  /// start and a few times a second, so that it can open or reopen its file.
   virtual std::size_t write(std::span<const OutputItem> items) = 0;
   virtual void close() {}
-  /// What to do after `write` has thrown. A cause `is_transient` if it may go away by itself.
+  /// What to do after `write` has thrown. A failure is transient if it may pass, as a full disk
+  /// may.
   virtual Recovery recovery(bool is_transient) const = 0;
-  /// After a failure: whether the items that it has taken since are proof that it works again.
+  /// Whether the writes since a failure prove that the destination works again.
   virtual bool has_recovered() const { return true; }
 
-  /// Whether a reader sets its pace. A stop waits for a disk, but not for a reader.
+  /// True for a pipe or a device. After a stop, a disk gets longer to drain than a pipe's reader.
   std::atomic<bool> is_pipe = false;
 };
 
-/// Takes items to a destination on a thread of its own, in bounded memory. A live source never
-/// waits for it, and what it loses is counted. A file waits for room, and loses nothing.
+/// A bounded queue with a thread that writes to one destination. A live source never blocks on it,
+/// and its dropped items are counted. A file source waits for room, and loses nothing.
 class OutputQueue {
  public:
   struct Options {
     std::shared_ptr<OutputMonitor> monitor;
-    std::int64_t capacity_bytes = 0;  ///< For the frames of live sources. Events get twice that.
-    /// Whether the items are costly to write. They are then written one by one as they come, and a
-    /// stop drops a live source's backlog. Cheap ones are gathered for a few milliseconds.
+    std::int64_t capacity_bytes = 0;  ///< The limit for live frames. Events get twice that.
+    /// Costly items (images, video) are written as they come, and a stop drops a live source's
+    /// backlog of them. Cheap ones (text) are batched for 10 ms.
     bool is_costly = false;
-    std::stop_token stop;  ///< After it, nothing waits long.
+    std::stop_token stop;  ///< Shortens the wait in `finish`.
   };
 
   OutputQueue(Options options, std::unique_ptr<OutputDestination> destination);
   OutputQueue(const OutputQueue&) = delete;
   OutputQueue& operator=(const OutputQueue&) = delete;
-  /// Finishes too, but cannot report a failure.
+  /// Drains the queue like `finish`, but cannot report a failure.
   ~OutputQueue();
 
-  /// Returns false if the item was dropped. A file waits for room until `stop`, which is its own.
-  /// Once the destination has given up, this throws its error. Any thread may call it.
+  /// Returns false if the item was dropped. A file source waits for room until its own `stop`. Once
+  /// the destination has given up, this throws its error. Thread-safe.
   bool push(OutputItem item, const std::stop_token& stop);
-  /// No more will come. It starts the clock of `finish`, so that several queues can share it.
+  /// Ends the input and starts the timeout of `finish`, so that several outputs drain in parallel.
   void close();
-  /// Waits for what is left, and throws if the destination has given up. A thread that is stuck in
-  /// the destination is left behind.
+  /// Waits for the backlog, and throws if the destination has given up. A thread that hangs in the
+  /// destination is detached.
   void finish();
 
  private:
@@ -77,7 +79,7 @@ class OutputQueue {
   void end_thread();
 
   std::shared_ptr<OutputMonitor> monitor_;
-  std::shared_ptr<State> state_;  ///< The thread shares it.
+  std::shared_ptr<State> state_;  ///< Shared with the thread.
   std::thread thread_;
   std::stop_callback<std::function<void()>> on_stop_;
 };

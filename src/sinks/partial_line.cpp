@@ -9,7 +9,7 @@
 namespace framejet {
 namespace {
 
-/// What follows the last line end of a file that has `size` bytes.
+/// The text after the last newline of a file of `size` bytes.
 std::string read_last_line(std::ifstream& file, std::int64_t size) {
   constexpr std::int64_t kMaxLineBytes = 256 << 20;
   std::string tail;

@@ -12,7 +12,7 @@ bool SourceSinks::attempt(Slot& slot, Step step) {
     return true;
   } catch (const OutputError& error) {
     fail(slot, error);
-  } catch (const std::system_error& error) {  // There is no thread to be had.
+  } catch (const std::system_error& error) {  // A thread could not be started.
     fail(slot, OutputError("{}: {}", slot.monitor->name(), error.what()));
   }
   return false;
@@ -86,7 +86,7 @@ void SourceSinks::fail(Slot& slot, const std::exception& error) {
   }
   slot.monitor->note_failure(last_failure_);
   slot.monitor->watch(&slot, [message = last_failure_] { return message; });
-  // Two runs that start together both find their files free, and meet only here.
+  // Two runs that start together both pass the early check for locks, and collide only here.
   if (const auto* file_error = dynamic_cast<const FileError*>(&error);
       file_error != nullptr && file_error->is_in_use() && !slot.spec.is_per_source()) {
     in_use_error_ = last_failure_;
@@ -95,7 +95,8 @@ void SourceSinks::fail(Slot& slot, const std::exception& error) {
   }
 }
 
-/// With `framejet run … | head`, nothing is left to work for. A server's viewers would be.
+/// A run ends once all its outputs have failed, as in `framejet run … | head`, unless its HTTP
+/// server may still have viewers.
 bool SourceSinks::ends_run() const {
   return have_all_failed() && own_failure_.empty() && !outputs_.plan().has_server();
 }

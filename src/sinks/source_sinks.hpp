@@ -9,19 +9,19 @@
 
 namespace framejet {
 
-/// One source's sinks, which fail apart: one that throws is given up, and what it misses from then
-/// on is counted. One thread at a time.
+/// Writes one source's results to all the outputs. A sink that throws is given up without affecting
+/// the others, and the records that it then misses count as lost. Not thread-safe.
 class SourceSinks {
  public:
   SourceSinks(Outputs& outputs, OpenSource source)
       : outputs_(outputs), source_(std::move(source)) {}
 
   bool is_open() const { return !slots_.empty(); }
-  /// The writing functions open them too. With `only_text`, no video or stream is begun.
+  /// The first write calls this too. With `only_text`, only text files are opened.
   void open(bool only_text = false);
 
-  // These two throw an OutputError if the run is to end: when another run has one of its
-  // files, or when all its outputs have failed.
+  // These two throw an OutputError if the run must end: when another run has locked a shared file,
+  // or when all outputs have failed.
   void write(const Scene& scene);
   void write_event(const Event& event);
 
@@ -30,11 +30,11 @@ class SourceSinks {
 
   /// Whether the source has outputs, and all have failed for good.
   bool have_all_failed() const;
-  /// Why the first of the source's own files has failed, or empty.
+  /// The first error of a file that only this source writes, or empty.
   const std::string& own_failure() const { return own_failure_; }
 
  private:
-  /// While it lives, its failure shows as the output's present state.
+  /// One output's sink. While the slot lives, its failure shows in the output's summary.
   struct Slot {
     Slot(const SinkSpec& its_spec, std::shared_ptr<OutputMonitor> its_monitor)
         : spec(its_spec), monitor(std::move(its_monitor)) {}

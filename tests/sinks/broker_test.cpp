@@ -1,4 +1,4 @@
-// Against a real mosquitto, and the mock cluster that is part of librdkafka.
+// Tests the publisher against a real mosquitto and librdkafka's built-in mock cluster.
 
 #include "sinks/brokers/broker.hpp"
 
@@ -24,7 +24,7 @@ using testing::ElementsAre;
 using testing::FieldsAre;
 using testing::HasSubstr;
 
-/// Records that are just their number.
+/// Publishes records whose payload is their sequence number.
 class Sender {
  public:
   explicit Sender(const OutputConfig& output, const DeliveryPolicy& policy = {})
@@ -61,7 +61,7 @@ class Sender {
   int next_ = 0;
 };
 
-/// Why a file's record cannot be delivered there.
+/// The error from sending one record of a file source to `output`, or "" on success.
 std::string failure_of(const OutputConfig& output, const DeliveryPolicy& policy = {}) {
   try {
     Sender sender(output, policy);
@@ -82,7 +82,7 @@ Words numbered(const std::string& prefix, int count, int step = 1, int first = 0
   return words;
 }
 
-/// Delivery is at least once.
+/// Removes the duplicates that at-least-once delivery allows.
 Words without_repeats(Words words) {
   std::set<std::string> seen;
   std::erase_if(words, [&](const std::string& word) { return !seen.insert(word).second; });
@@ -112,7 +112,7 @@ TEST(SendQueues, DropFramesBeforeEventsAndKeepTheOrder) {
   EXPECT_EQ(queue.count(), 0);
 }
 
-/// A server that hangs up on the payload "poison", or a library that hangs until it is released.
+/// A connection that fails on the payload "poison", and whose `open` hangs until `release`.
 class FaultyConnection : public Connection {
  public:
   explicit FaultyConnection(std::stop_token release = {}) : release_(std::move(release)) {}
@@ -294,7 +294,7 @@ TEST(Mqtt, ACameraLosesOnlyOldFramesWhileItsBrokerIsAway) {
   EXPECT_EQ(broker.messages(kept), expected);
 }
 
-// mosquitto cannot be kept from speaking version 5.
+// Uses a scripted socket, since mosquitto cannot be made to refuse MQTT 5.
 TEST(Mqtt, FallsBackToTheOlderProtocol) {
   const int port = free_port();
   const int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -337,7 +337,7 @@ class Kafka : public testing::Test {
     return {fmt::format("kafka://{}", rd_kafka_mock_cluster_bootstraps(cluster))};
   }
 
-  /// All that the topic holds, by key.
+  /// The topic's payloads, by key.
   std::map<std::string, Words> consume() const {
     rd_kafka_t* consumer = make_client(RD_KAFKA_CONSUMER);
     rd_kafka_brokers_add(consumer, rd_kafka_mock_cluster_bootstraps(cluster));
@@ -417,7 +417,7 @@ TEST_F(Kafka, SaysWhatTheBrokerRefuses) {
   EXPECT_THAT(failure_of(with_login), HasSubstr("SASL"));
 }
 
-// The mock has no TLS, but any server that does can show its certificate.
+// The mock cluster has no TLS, so mosquitto's TLS port stands in for the handshake.
 TEST(KafkaTls, ChecksTheCertificateAndItsName) {
   REQUIRE_MOSQUITTO();
   const Mosquitto server;

@@ -1,4 +1,4 @@
-// Against a real MediaMTX, with ffmpeg as the viewer.
+// Tests the RTSP output against a real MediaMTX, with ffmpeg as the viewer.
 
 #include <csignal>
 
@@ -27,7 +27,7 @@ class Rtsp : public testing::Test {
     });
   }
 
-  /// What somebody who starts to watch now sees first.
+  /// The first picture that a new viewer receives.
   RgbImage view(const std::string& url, VideoWriter& stream, const Frame& frame) {
     Daemon viewer({"ffmpeg", "-nostdin", "-y", "-rtsp_transport", "tcp", "-analyzeduration", "1",
                    "-i", url, "-frames:v", "1", folder / "seen.png"});

@@ -117,7 +117,7 @@ TEST_F(Spools, DropTheOldestWhenFull) {
 }
 
 TEST_F(Spools, KeepAnOutboxInOrderThroughOutagesAndRestarts) {
-  options.max_bytes = 1 << 16;  // Its segments are then small.
+  options.max_bytes = 1 << 16;  // Makes the segments small.
   std::mt19937 random(3);
   std::optional<SendQueue> queue(std::in_place, 1 << 20, std::make_unique<Spool>(options));
   std::deque<std::string> expected;

@@ -30,7 +30,7 @@ std::unique_ptr<Sink> open_annotated(const std::string& path,
                                      [=](const Frame&) { return path; }, gpu);
 }
 
-/// Returns what can be read back.
+/// Writes annotated frames to `path`, and returns what can be read back from it.
 std::vector<Frame> annotate(const std::vector<Frame>& frames, const std::string& path,
                             FrameResult result = {},
                             const std::shared_ptr<cuda::Gpu>& gpu = nullptr) {
@@ -83,7 +83,7 @@ TEST(AnnotatedWriterTest, KeepsTimestampsAndLength) {
         EXPECT_NEAR(written[i].time, frames[i].time, tolerance);
         EXPECT_EQ(card_number(to_rgb(written[i].picture)), i);
       }
-      if (name != "a.ts") {  // It states none.
+      if (name != "a.ts") {  // MPEG-TS stores no duration.
         EXPECT_NEAR(stated_length(folder / name), frames.back().time + frames.back().duration,
                     tolerance);
       }
@@ -198,7 +198,7 @@ TEST(AnnotatedWriterTest, AFullDiskOrAnImpossiblePathIsNamed) {
   }
 }
 
-/// Returns the error, if there is one.
+/// Writes `count` frames, and returns the error, or "" on success.
 std::string record(VideoWriter& video, const std::vector<Frame>& frames, int count) {
   try {
     for (int i = 0; i < count; ++i) {

@@ -17,23 +17,22 @@ namespace cuda {
 class Gpu;
 }
 
-/// A failure that trying again will hardly mend, such as a wrong password.
+/// A failure that a retry is unlikely to fix, such as a wrong password.
 class PermanentError : public OutputError {
   using OutputError::OutputError;
 };
 
-/// The server's answer to one message.
+/// The server's acknowledgement of one message.
 struct Ack {
   std::uint64_t id = 0;
-  std::string rejection;  ///< Empty if it took the message.
+  std::string rejection;  ///< Why the server refused the message; empty if it accepted it.
 };
 
-/// One protocol's way to a server. It can be opened again and again. A failure throws an
-/// OutputError that gives only the cause, and then the connection must be closed.
+/// One protocol's client connection, which a Publisher's thread opens, uses and reopens. A failure
+/// throws an OutputError with the bare cause, after which `close` must be called.
 class Connection {
  public:
   using Cancelled = std::function<bool()>;
-  /// For a server to let us in.
   static constexpr std::chrono::seconds kConnectTimeout{5};
 
   Connection();
@@ -41,22 +40,22 @@ class Connection {
   Connection& operator=(const Connection&) = delete;
   virtual ~Connection();
 
-  /// Until it is closed, long waits end early if `is_cancelled`. Those inside the resolver and some
-  /// libraries cannot.
+  /// Until `close`, blocking calls return early once `is_cancelled` is true. DNS lookups and some
+  /// library calls cannot be interrupted.
   virtual void open(const Cancelled& is_cancelled) = 0;
-  /// `message` lasts until its receipt has been taken, or the connection is closed.
+  /// `message` stays valid until its ack has been taken or the connection is closed.
   virtual void send(const Message& message) = 0;
-  /// Serves the protocol, and waits a moment for receipts or for `wake`.
+  /// Does the protocol's pending I/O, and waits briefly for acks or for `wake`.
   virtual void exchange() = 0;
   virtual void close() = 0;
 
   std::vector<Ack> take_acks() { return std::exchange(acks_, {}); }
-  /// The only call that other threads may make.
+  /// Interrupts `exchange`. This is the only call that other threads may make.
   void wake() const;
 
  protected:
   void add_ack(Ack ack) { acks_.push_back(std::move(ack)); }
-  /// Waits for `wake` or for poll's `events`, but not if there are receipts.
+  /// Waits up to 100 ms for `wake` or for poll's `events`. Returns at once if acks are pending.
   void wait(int socket = -1, short events = 0) const;
 
  private:

@@ -8,7 +8,7 @@ namespace {
 
 using KafkaSettings = std::vector<std::pair<const char*, std::string>>;
 
-/// Those that are empty are left out.
+/// librdkafka's configuration. Empty values are not set.
 KafkaSettings kafka_settings(const Endpoint& endpoint) {
   const bool logs_in = !endpoint.user.empty();
   return {
@@ -22,12 +22,12 @@ KafkaSettings kafka_settings(const Endpoint& endpoint) {
       {"ssl.ca.location", endpoint.tls.ca},
       {"ssl.certificate.location", endpoint.tls.certificate},
       {"ssl.key.location", endpoint.tls.key},
-      // Before version 2 the library does not check the host's name by itself.
+      // Before version 2, librdkafka does not verify the host name by default.
       {"ssl.endpoint.identification.algorithm", endpoint.uses_tls ? "https" : ""},
-      {"enable.idempotence", "true"},     // Its retries then keep the order.
-      {"message.timeout.ms", "0"},        // The outbox decides what is lost.
-      {"partitioner", "murmur2_random"},  // As Java's clients place a key.
-      // A missing topic must show before the broker counts as silent.
+      {"enable.idempotence", "true"},     // Retries then keep the order.
+      {"message.timeout.ms", "0"},        // Only SendQueue drops messages.
+      {"partitioner", "murmur2_random"},  // The same partitions as Java's clients choose.
+      // A missing topic must be reported before the publisher's ack timeout.
       {"topic.metadata.propagation.max.ms", "5000"},
       {"socket.nagle.disable", "true"},
       {"socket.keepalive.enable", "true"},
@@ -76,7 +76,7 @@ class KafkaConnection final : public Connection {
   void exchange() override {
     wait();
     serve_callbacks();
-    if (are_all_down_) {  // So it also seems when brokers close idle connections.
+    if (are_all_down_) {  // Also reported when brokers merely close idle connections.
       reach_a_broker();
     }
   }
@@ -114,7 +114,7 @@ class KafkaConnection final : public Connection {
     rd_kafka_conf_t* given = conf.release();
     producer_.reset(rd_kafka_new(RD_KAFKA_PRODUCER, given, error, sizeof error));
     if (!producer_) {
-      conf.reset(given);  // Only a producer that was made owns it.
+      conf.reset(given);  // rd_kafka_new takes ownership only on success.
       throw PermanentError("{}", error);
     }
     events_.reset(rd_kafka_queue_get_main(producer_.get()));
@@ -122,7 +122,7 @@ class KafkaConnection final : public Connection {
         events_.get(), [](rd_kafka_t*, void* pointer) { self(pointer).wake(); }, this);
   }
 
-  /// A request cannot be interrupted, so the first ones get little time.
+  /// A metadata request cannot be interrupted, so the timeout starts short and doubles.
   void reach_a_broker() {
     are_all_down_ = false;
     const auto end = std::chrono::steady_clock::now() + kConnectTimeout;
@@ -143,7 +143,7 @@ class KafkaConnection final : public Connection {
   }
 
   void serve_callbacks() {
-    // It rings only for the first event in an empty queue, so none may be left.
+    // The wake callback fires only when the event queue was empty, so the queue must be drained.
     while (rd_kafka_poll(producer_.get(), 0) > 0) {
     }
     if (is_refused_) {
@@ -163,11 +163,11 @@ class KafkaConnection final : public Connection {
     if (code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) {
       are_all_down_ = true;
     } else if (!is_refused_) {
-      // The times that follow would make each failure look like a new one.
+      // Without its timings, a repeated failure has the same text and is logged once.
       last_error_ = text.substr(0, text.find(" (after "));
       is_refused_ = code == RD_KAFKA_RESP_ERR__AUTHENTICATION ||
                     text.find("certificate verify failed") != text.npos;
-      // These words begin a broker's own answer to a login.
+      // This prefix marks the broker's own reply to a login.
       if (text.find("SASL authentication error") != text.npos) {
         last_error_ += scram_advice_;
       }
@@ -175,7 +175,8 @@ class KafkaConnection final : public Connection {
   }
 
   void note_report(const rd_kafka_message_t& report) {
-    // After a fatal error the library gives messages back unsent, and the next producer gets them.
+    // After a fatal error, librdkafka purges its unsent messages. They get no ack, so the next
+    // producer sends them again.
     if (report.err != RD_KAFKA_RESP_ERR__PURGE_QUEUE &&
         report.err != RD_KAFKA_RESP_ERR__PURGE_INFLIGHT) {
       add_ack({static_cast<const Message*>(report._private)->id,

@@ -12,7 +12,7 @@
 namespace framejet {
 namespace {
 
-/// Version 5 comes first, since only it tells when a broker will not take a message.
+/// Tries MQTT 5 before 3.1.1, since only version 5 reports that a broker has refused a message.
 class MqttConnection final : public Connection {
  public:
   explicit MqttConnection(Endpoint endpoint) : endpoint_(std::move(endpoint)) {
@@ -85,7 +85,7 @@ class MqttConnection final : public Connection {
   void connect(const Cancelled& is_cancelled, int version = MQTT_PROTOCOL_V5) {
     constexpr int kKeepAliveSeconds = 15;
     make_client(version);
-    // The call that does not block would try only the first of a host's addresses.
+    // mosquitto_connect_async would try only the first of a host's addresses.
     const Endpoint::Host& host = endpoint_.hosts.front();
     check(mosquitto_connect(client_.get(), host.name.c_str(), host.port, kKeepAliveSeconds));
     const auto end = std::chrono::steady_clock::now() + kConnectTimeout;
@@ -124,7 +124,7 @@ class MqttConnection final : public Connection {
     }
   }
 
-  /// The library checks the certificate and its host name unless it is told not to.
+  /// libmosquitto verifies the certificate and the host name by default.
   void use_tls() {
     const auto or_null = [](const std::string& path) {
       return path.empty() ? nullptr : path.c_str();
@@ -136,7 +136,7 @@ class MqttConnection final : public Connection {
                             tls.ca.empty() ? "/etc/ssl/certs" : nullptr, or_null(tls.certificate),
                             or_null(tls.key), no_passphrase));
     mosquitto_int_option(client_.get(), MOSQ_OPT_TLS_USE_OS_CERTS, tls.ca.empty() ? 1 : 0);
-    // Only its log says what was wrong.
+    // Only libmosquitto's log gives the cause of a TLS failure.
     mosquitto_log_callback_set(client_.get(),
                                [](mosquitto*, void* pointer, int level, const char* text) {
                                  if (level == MOSQ_LOG_ERR && self(pointer).tls_error_.empty()) {
@@ -145,7 +145,8 @@ class MqttConnection final : public Connection {
                                });
   }
 
-  /// A confirmation can come before the call that sends the message has told its number.
+  /// Acks are matched here, since the publish callback can run before mosquitto_publish has
+  /// returned the packet id.
   void issue_acks() {
     for (const auto& [packet_id, code] : std::exchange(confirmed_, {})) {
       if (const auto node = ids_.extract(packet_id)) {
@@ -178,7 +179,7 @@ class MqttConnection final : public Connection {
     if (code == MQTT_RC_CLIENTID_NOT_VALID || code == CONNACK_REFUSED_IDENTIFIER_REJECTED) {
       throw PermanentError("the broker {} `client_id`", has_id ? "refuses this" : "needs a");
     }
-    // Brokers that have a rule for ids may also give either of the next two answers.
+    // A broker that restricts client ids may also give either of the next two codes.
     const std::string_view or_id = has_id ? ", or the `client_id`" : ", or needs a `client_id`";
     if (code == MQTT_RC_BAD_USERNAME_OR_PASSWORD || code == MQTT_RC_NOT_AUTHORIZED ||
         code == CONNACK_REFUSED_BAD_USERNAME_PASSWORD || code == CONNACK_REFUSED_NOT_AUTHORIZED) {
@@ -193,7 +194,7 @@ class MqttConnection final : public Connection {
   }
 
   [[noreturn]] void throw_tls_error() const {
-    // OpenSSL's own come as "OpenSSL Error[0]: error:0A000086:SSL routines::the cause".
+    // OpenSSL's errors look like "OpenSSL Error[0]: error:0A000086:SSL routines::the cause".
     const std::string cause = without_full_stop(tls_error_.substr(tls_error_.rfind(':') + 1));
     const std::string text = "TLS fails: " + cause.substr(cause.starts_with(' ') ? 1 : 0);
     for (const char* lasting : {"certificate", "verification", "key"}) {
@@ -205,11 +206,11 @@ class MqttConnection final : public Connection {
   }
 
   Endpoint endpoint_;
-  std::optional<int> connack_;  ///< To our request to connect.
+  std::optional<int> connack_;  ///< The CONNACK's reason code, once it has arrived.
   bool has_hung_up_ = false;
   std::string tls_error_;
-  std::map<int, std::uint64_t> ids_;            ///< By MQTT's number for the message.
-  std::vector<std::pair<int, int>> confirmed_;  ///< Numbers, with the broker's code for each.
+  std::map<int, std::uint64_t> ids_;            ///< Message ids by MQTT packet id.
+  std::vector<std::pair<int, int>> confirmed_;  ///< Packet ids with their reason codes.
   std::unique_ptr<mosquitto, void (*)(mosquitto*)> client_{nullptr, mosquitto_destroy};
 };
 

@@ -11,7 +11,7 @@
 
 namespace framejet {
 
-/// All that the courier's thread and its callers share.
+/// The publisher's implementation, shared by its thread and its callers.
 class Publisher::State {
  public:
   State(Options options, std::unique_ptr<Connection> connection)
@@ -35,7 +35,7 @@ class Publisher::State {
     if (queue_.count() == 0) {
       last_progress_ = Clock::now();
     }
-    // The files of a run without cameras wait or fail it, so they can be read again.
+    // A run of files alone needs no spool: it waits or fails, and can then be run again.
     if (message.is_event && (message.is_live || policy_.serves_cameras) && try_to_spool(message)) {
       connection_->wake();
       return;
@@ -63,7 +63,7 @@ class Publisher::State {
     mark(abandoned_at_);
   }
 
-  /// Returns whether the thread has ended. After this it changes and logs nothing.
+  /// Returns whether the thread has ended. Either way, the thread counts and logs nothing more.
   bool wait_for_end() {
     constexpr std::chrono::milliseconds kTimeToHangUp(200);
     Lock lock(mutex_);
@@ -82,7 +82,7 @@ class Publisher::State {
     }
   }
 
-  /// The thread.
+  /// The thread's loop.
   void run() {
     sigset_t signals;  // OpenSSL writes to its socket without turning this one off.
     sigemptyset(&signals);
@@ -120,7 +120,7 @@ class Publisher::State {
     connection_->wake();
   }
 
-  // Of the thread, without the lock.
+  // The thread calls these without holding the mutex.
 
   bool must_end() {
     const Lock lock(mutex_);
@@ -157,7 +157,7 @@ class Publisher::State {
     return message;
   }
 
-  /// Events that are confirmed within a second never need to reach the disk itself.
+  /// Calls fsync at most once a second, and only after a second without an ack.
   void flush_spool() {
     Lock lock(mutex_);
     if (queue_.spool() == nullptr || queue_.count_in_spool() == 0 ||
@@ -180,7 +180,7 @@ class Publisher::State {
                 queue_.count(), options_.payload_name, lost_);
     }
     logged_causes_.clear();
-    if (queue_.count() == 0) {  // Otherwise it works only once it takes a message.
+    if (queue_.count() == 0) {  // With a backlog, only an ack clears the error.
       error_.clear();
     }
     is_connected_ = has_connected_ = true;
@@ -202,8 +202,8 @@ class Publisher::State {
         logged_causes_.insert(cause).second) {
       log::warning("{}: {}; trying again", options_.name, cause);
     }
-    // Some brokers hang up on a message that they dislike, which must not hold up the rest for
-    // ever. Silence says nothing about the message.
+    // Some brokers disconnect on a message that they dislike, so such a message is dropped before
+    // it blocks the queue for ever. A timeout is not held against the message.
     constexpr int kMaxAttempts = 5;
     if (const Message* first = queue_.oldest_in_flight();
         first && cause != kHasStoppedAnswering && ++attempts_ == kMaxAttempts) {
@@ -219,7 +219,7 @@ class Publisher::State {
     }
   }
 
-  // With the lock.
+  // These need the mutex held.
 
   void process_acks() {
     const std::vector<Ack> acks = connection_->take_acks();
@@ -285,7 +285,8 @@ class Publisher::State {
     if (queue_.spool() == nullptr) {
       return;
     }
-    // A run of files that this output has failed is run again, so its events would go out twice.
+    // A run of files that this output has failed will be rerun, so spooling its events would send
+    // them twice.
     if ((stopped_at_ && !has_failed_the_run_) || policy_.serves_cameras) {
       queue_.save_events();
       count_spool_losses("the spool is full");
@@ -300,7 +301,7 @@ class Publisher::State {
 
   void count_losses(std::int64_t count, std::string_view cause) {
     lost_ += count;
-    // In a run of files, the first loss is an error.
+    // A run of files needs no warning, since its first loss is an error.
     if (count > 0 && policy_.serves_cameras && Clock::now() >= next_warning_) {
       next_warning_ = Clock::now() + std::chrono::minutes(1);
       log::warning("{}: losing {}, {} so far: {}", options_.name, options_.payload_name, lost_,
@@ -308,9 +309,9 @@ class Publisher::State {
     }
   }
 
-  /// False if a file's message must be dropped.
+  /// Blocks a file source while the queue is full. Returns false if its message must be dropped.
   bool wait_for_room(Lock& lock, const Message& message) {
-    // Cameras keep the other half, and little is left to send when the run is stopped.
+    // Files get at most half the queue, so live sources keep room and a stop has little to drain.
     const std::int64_t share = std::min<std::int64_t>(options_.capacity / 2, 1 << 20);
     const auto has_room = [&] { return queue_.size_from_files() < share || stopped_at_; };
     while (!has_room() && Clock::now() < file_deadline()) {
@@ -331,7 +332,7 @@ class Publisher::State {
     return is_refused_ ? started_at_ : started_at_ + policy_.first_connection;
   }
 
-  /// When the thread is to end, as things stand.
+  /// When the thread must end, given the present state.
   Time end_time() const {
     constexpr std::chrono::milliseconds kTimeForLastFrames(250);
     if (!closed_at_) {
@@ -375,7 +376,7 @@ class Publisher::State {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::string spool_error_;  ///< It precedes the outbox, whose making may set it.
+  std::string spool_error_;  ///< Declared before `queue_`, whose initialiser may set it.
   bool has_logged_spool_error_ = false;
   bool has_spooled_files_ = false;
   Time flushed_at_;
@@ -384,19 +385,19 @@ class Publisher::State {
   std::int64_t lost_ = 0;
   bool files_have_lost_ = false;
   bool has_failed_the_run_ = false;
-  std::string rejection_;  ///< To the last message that the server did not take.
-  std::string error_;      ///< The last failure, until the server takes a message again.
+  std::string rejection_;  ///< Why the server last refused a message.
+  std::string error_;      ///< The last failure, until the next accepted message.
   Time next_warning_;
 
   bool is_connected_ = false;
   bool has_connected_ = false;
   bool is_refused_ = false;
-  std::string cause_;  ///< Why it is not connected.
+  std::string cause_;  ///< Why the connection is down.
   std::set<std::string> logged_causes_;
   std::chrono::milliseconds backoff_ = kMinBackoff;
-  Time last_progress_ = started_at_;  ///< Or when there was last nothing to do.
+  Time last_progress_ = started_at_;  ///< The last ack, or when the queue was last empty.
   Time ack_deadline_;
-  int attempts_ = 0;  ///< To send the oldest message.
+  int attempts_ = 0;  ///< Failed attempts to send the oldest message.
 
   std::optional<Time> stopped_at_;
   std::optional<Time> closed_at_;

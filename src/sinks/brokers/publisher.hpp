@@ -13,32 +13,31 @@
 
 namespace framejet {
 
-/// What a courier must know of its run.
+/// How long a run waits for its brokers and RTSP servers.
 struct DeliveryPolicy {
   using Duration = std::chrono::milliseconds;
 
-  /// Whether the run has cameras, or may get some. Then no server's fault ends it early.
+  /// Whether the run has or may get live sources. If so, a failing server never ends the run early.
   bool serves_cameras = false;
   std::stop_token stop;
 
-  // How long to wait.
-  Duration first_connection{10'000};  ///< Files, for a server that has never let us in.
-  Duration outage{30'000};            ///< Files, for one that has stopped taking messages.
-  Duration ack_timeout{10'000};       ///< For a receipt, before connecting anew.
-  Duration after_cameras{2'000};      ///< For a receipt, once the cameras have ended.
-  Duration after_stop{800};           ///< For all that is left.
+  Duration first_connection{10'000};  ///< How long files wait for the first connection.
+  Duration outage{30'000};            ///< How long files wait for a stalled server.
+  Duration ack_timeout{10'000};       ///< Without an ack for this long, it reconnects.
+  Duration after_cameras{2'000};      ///< For acks, after the live sources have ended.
+  Duration after_stop{800};           ///< For the whole backlog, after a stop.
 };
 
-/// Takes messages to a server on a thread of its own, in order and at least once. It connects again
-/// whenever it must. Cameras never wait for it, and what they lose is counted; files wait for as
-/// long as the server makes progress. Events that no later run could make again pass through a
+/// Sends messages to a server from its own thread, in order and at least once, and reconnects with
+/// backoff. Live sources never block on it, and their losses are counted. File sources block as
+/// long as the server makes progress. Events that a rerun could not reproduce go through a disk
 /// spool.
 class Publisher {
  public:
   struct Options {
     std::string name;
-    std::string payload_name;   ///< For messages: "records".
-    std::int64_t capacity = 0;  ///< Of its outbox.
+    std::string payload_name;   ///< What log lines call the payloads: "records".
+    std::int64_t capacity = 0;  ///< Of the send queue, in the unit of Message::size.
     DeliveryPolicy policy;
     std::optional<SpoolOptions> spool;  ///< Without one, events wait only in memory.
   };
@@ -46,22 +45,22 @@ class Publisher {
   Publisher(Options options, std::unique_ptr<Connection> connection);
   Publisher(const Publisher&) = delete;
   Publisher& operator=(const Publisher&) = delete;
-  /// Without `finish`, what is left is lost, except for the events in its spool.
+  /// Without `finish`, unsent messages are lost, except for spooled events.
   ~Publisher();
 
-  // Any thread may call these.
+  // The next three are thread-safe.
 
-  /// Throws an OutputError if a run of files can no longer be delivered whole.
+  /// Throws an OutputError if the records of a run of files can no longer all be delivered.
   void check() const;
-  /// It may throw as `check` does.
+  /// Queues a message, or throws as `check` does.
   void post(Message message);
   /// After `finish`, `waiting` counts the events that are left in the spool.
   OutputSummary summary() const;
 
-  /// No more will come. It starts the clock of `finish`, so that several couriers can share it.
+  /// Ends the input and starts the timeout of `finish`, so that several outputs drain in parallel.
   void close();
-  /// Waits for what is left. Throws an OutputError if a file lost anything, unless the run was
-  /// stopped.
+  /// Waits for the backlog. Throws an OutputError if a file source lost a message, unless the run
+  /// was stopped.
   void finish();
 
  private:
@@ -69,7 +68,7 @@ class Publisher {
 
   void end_thread();
 
-  /// The thread shares it: one that is stuck in a library is left behind.
+  /// Shared with the thread, which is detached if it hangs in a library.
   std::shared_ptr<State> state_;
   std::thread thread_;
   std::stop_callback<std::function<void()>> on_stop_;

@@ -16,8 +16,9 @@ std::string url_with_login(const Endpoint& endpoint) {
   return fmt::format("rtsp://{}{}/{}", login, endpoint.hosts.front().text(), endpoint.topic);
 }
 
-/// Encodes pictures as it sends them, so that one that is dropped leaves no hole in the stream.
-/// RTSP confirms nothing: a picture has its receipt once the socket has it.
+/// Encodes each frame only as it is sent, so that a dropped frame leaves no missing reference in
+/// the stream. RTSP has no acks, so a frame counts as acknowledged once it is written to the
+/// socket.
 class RtspConnection final : public Connection {
  public:
   RtspConnection(const Endpoint& endpoint, const AVFrame& like, double period_seconds,
@@ -53,7 +54,8 @@ class RtspConnection final : public Connection {
 
   void send(const Message& message) override {
     const av::FramePtr frame(av::allocated(av_frame_clone(message.picture.get())));
-    // Two ticks are at least one of RTP's, also for a picture that is sent again.
+    // Timestamps must increase, also for a resent frame. Two encoder ticks are at least one RTP
+    // tick.
     frame->pts = last_tick_ = std::max(frame->pts, last_tick_ + 2);
     if (!first_tick_) {
       first_tick_ = frame->pts;
@@ -61,7 +63,7 @@ class RtspConnection final : public Connection {
     }
     set_timeout(kConnectTimeout);
     check(encode(*encoder_, frame.get(), [&](AVPacket& packet) {
-      if (packet.pts >= *first_tick_) {  // The encoder may have held some for the last connection.
+      if (packet.pts >= *first_tick_) {  // Skips packets delayed from the previous connection.
         packet.dts = packet.pts -= *first_tick_;
         av_packet_rescale_ts(&packet, kEncoderTick, output_->streams[0]->time_base);
         check(av_write_frame(output_.get(), &packet));
@@ -82,7 +84,7 @@ class RtspConnection final : public Connection {
   }
 
  private:
-  /// Once: opening NVENC holds up all other work on its GPU.
+  /// The encoder outlives reconnections, since opening NVENC stalls all other work on its GPU.
   void open_encoder() {
     if (!encoder_) {
       encoder_ = open_h264_encoder(
@@ -125,7 +127,7 @@ class RtspConnection final : public Connection {
   av::CodecPtr encoder_;
   av::OutputPtr output_;
   bool is_announced_ = false;
-  std::optional<std::int64_t> first_tick_;  ///< Of this connection.
+  std::optional<std::int64_t> first_tick_;  ///< The first timestamp on this connection.
   std::int64_t last_tick_ = 0;
   Cancelled is_cancelled_;
   std::chrono::steady_clock::time_point deadline_;

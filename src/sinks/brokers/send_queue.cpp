@@ -18,7 +18,7 @@ int SendQueue::push(Message message) {
 
   int dropped = 0;
   for (Queue* queue : {&frames_, &events_}) {
-    // A message that is larger than the whole outbox still passes through an empty one.
+    // A message larger than the capacity is kept if it is the only one.
     for (; size_ > capacity_ && count_in_memory_ > 1 && !queue->empty(); ++dropped) {
       count_in_memory(queue->extract(queue->begin()).mapped(), -1);
     }
@@ -31,7 +31,7 @@ void SendQueue::push_to_spool(const Message& message) {
 }
 
 const Message* SendQueue::start_sending() {
-  // MQTT numbers its messages in 16 bits, and all that is under way may be sent twice.
+  // MQTT's packet ids have 16 bits, and every message in flight may be sent twice.
   constexpr std::size_t kMaxInFlight = 1000;
   if (in_flight_.size() == kMaxInFlight || 4 * in_flight_size_ >= capacity_) {
     return nullptr;
@@ -93,7 +93,7 @@ void SendQueue::save_events() {
       }
     }
   } catch (const OutputError&) {
-    return;  // The rest still count as in memory, and so as lost.
+    return;  // The remaining events still count as in memory, and so as lost.
   }
 }
 

@@ -25,7 +25,7 @@ OutputError spool_error(const std::string& path) {
 }
 
 std::string default_spool_folder() {
-  // systemd sets the first for a service, as a list if the unit has several.
+  // systemd sets STATE_DIRECTORY for a service, as a list if the unit has several.
   constexpr std::pair<const char*, const char*> kPlaces[] = {
       {"STATE_DIRECTORY", "/spool"},
       {"XDG_STATE_HOME", "/framejet/spool"},
@@ -55,12 +55,12 @@ std::map<std::uint32_t, std::string> numbered_entries(const std::string& folder,
   return paths;
 }
 
-/// Gives -1 for a folder that another process holds, or another user owns. The kernel ends a lock
-/// with its process, so a kill leaves none behind.
+/// Takes the flock of a folder. Returns -1 if another process holds it or another user owns the
+/// folder. The kernel releases the lock with its process, so a kill leaves no stale lock.
 FileDescriptor try_to_lock(const std::string& folder) {
   FileDescriptor lock(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
   struct stat status {};
-  // Its last holder may have removed it between the opening and the lock.
+  // The previous holder may have removed the folder between the open and the flock.
   const bool is_held = lock.get() >= 0 && flock(lock.get(), LOCK_EX | LOCK_NB) == 0 &&
                        fstat(lock.get(), &status) == 0 && status.st_nlink > 0 &&
                        status.st_uid == geteuid();
@@ -99,7 +99,7 @@ Spool::Spool(const SpoolOptions& options) : max_bytes_(options.max_bytes) {
       throw OutputError("{}: no folder in it can be locked", root);
     }
   }
-  // A run that was killed as it took over has the oldest records in the newest folder.
+  // Newest folder first: a run that was killed during a takeover left the oldest records there.
   for (auto other = earlier.rbegin(); other != earlier.rend(); ++other) {
     if (const FileDescriptor lock = try_to_lock(other->second); lock.get() >= 0) {
       take_over(other->second);
@@ -110,7 +110,7 @@ Spool::Spool(const SpoolOptions& options) : max_bytes_(options.max_bytes) {
   unflushed_ = {root, folder_};
 }
 
-Spool::~Spool() { rmdir(folder_.c_str()); }  // It fails, as it should, if records are left.
+Spool::~Spool() { rmdir(folder_.c_str()); }  // rmdir leaves a folder that still has records.
 
 void Spool::take_over(const std::string& folder) {
   for (const auto& [number, path] : numbered_entries(folder, "")) {
@@ -157,7 +157,7 @@ void Spool::append(const SpoolRecord& record) {
   // The file is opened each time, so that a write fails if someone has removed it.
   const FileDescriptor file(
       open(path.c_str(), O_WRONLY | O_CLOEXEC | (is_new ? O_CREAT : 0), S_IRUSR | S_IWUSR));
-  errno = file.get() < 0 ? errno : ENOSPC;  // A short write sets none.
+  errno = file.get() < 0 ? errno : ENOSPC;  // A short write does not set errno.
   if (file.get() < 0 ||
       pwrite(file.get(), bytes.data(), bytes.size(), start) != std::ssize(bytes)) {
     const int cause = errno;
@@ -187,7 +187,7 @@ std::optional<Spool::Entry> Spool::read_next() {
         segments_, [](const auto& candidate) { return !candidate.second.unread.empty(); });
     const FileDescriptor file(open(path_of(segment->first).c_str(), O_RDONLY | O_CLOEXEC));
     if (file.get() < 0 && errno != ENOENT) {
-      return std::nullopt;  // As when the process is out of descriptors, which passes.
+      return std::nullopt;  // A transient failure, such as EMFILE: try again later.
     }
     const SpoolExtent extent = segment->second.unread.front();
     segment->second.unread.pop_front();
@@ -208,7 +208,7 @@ std::optional<Spool::Entry> Spool::read_next() {
 void Spool::confirm(Position position) {
   const auto segment = segments_.find(position >> kOffsetBits);
   if (segment == segments_.end()) {
-    return;  // It was dropped while this record was on its way.
+    return;  // The segment was dropped for room while this record was in flight.
   }
   if (--segment->second.unconfirmed == 0) {
     remove_segment(segment);

@@ -30,16 +30,18 @@ class FileDescriptor {
 };
 
 struct SpoolOptions {
-  std::string folder;  ///< Several outputs may share it. If empty, in the user's state folder.
-  std::string output;  ///< A later run that gives the same name here takes over what is left.
+  std::string folder;  ///< Several outputs may share it. Empty means the user's state folder.
+  /// The output's name. A later run with the same name takes over its records.
+  std::string output;
   std::int64_t max_bytes = std::int64_t{1} << 30;
 };
 
-/// A queue on disk of the records that one output has yet to deliver. It knows no protocol. A
-/// record survives a kill from the moment that `append` returns. One thread at a time may call it.
+/// A disk queue of the records that one output has yet to deliver, for any protocol. A record
+/// survives a kill once `append` has returned. Not thread-safe.
 ///
-/// Each process locks a folder of its own, and takes over those of its output that nobody holds.
-/// Records lie in numbered segment files, and a segment is removed once all of it is confirmed.
+/// Each process locks its own subfolder, and takes over any unlocked subfolder of the same output.
+/// Records are stored in numbered segment files. A segment is removed once all its records are
+/// confirmed.
 class Spool {
  public:
   /// Positions grow in the order in which records were appended.
@@ -58,13 +60,13 @@ class Spool {
 
   /// Makes room by dropping the oldest segments. Throws an OutputError if it cannot write.
   void append(const SpoolRecord& record);
-  /// The oldest record that this object has not yet given. It stays on disk until it is confirmed.
+  /// The oldest record not yet read. It stays on disk until `confirm`.
   std::optional<Entry> read_next();
   void confirm(Position position);
 
-  /// Past every record so far, and not past any later one.
+  /// Greater than the position of every record so far, and at most that of any later one.
   Position end() const { return end_; }
-  /// Of the records that `read_next` has yet to give.
+  /// How many records `read_next` has yet to return.
   std::int64_t unread() const { return unread_; }
   /// How many records were dropped for room or found damaged since the last call.
   std::int64_t take_losses();
@@ -76,7 +78,7 @@ class Spool {
   struct Segment {
     std::int64_t bytes = 0;
     std::deque<SpoolExtent> unread;
-    std::int64_t unconfirmed = 0;  ///< With the unread ones.
+    std::int64_t unconfirmed = 0;  ///< Includes the unread records.
   };
   using Segments = std::map<std::uint32_t, Segment>;
 
@@ -97,7 +99,7 @@ class Spool {
   std::set<std::string> unflushed_;
 };
 
-/// Makes them survive a power cut. It may take long, so hold no lock over it.
+/// Calls fsync on each path. That may take long, so hold no mutex across it.
 void flush_to_disk(const std::set<std::string>& paths);
 
 }  // namespace framejet

@@ -22,7 +22,7 @@ std::optional<RecordView> view_record(std::string_view bytes) {
     rest.remove_prefix(std::min(word.size() + 1, rest.size()));
     return word;
   };
-  take_word();  // The state.
+  take_word();  // Skips the state byte.
   const std::string_view checksum = take_word();
   const std::string_view checked = rest;
   const std::array lengths{take_word(), take_word(), take_word()};

@@ -15,14 +15,14 @@
 namespace framejet {
 
 struct SpoolRecord {
-  std::string topic;  ///< Where it goes, in the protocol's own terms.
+  std::string topic;  ///< The destination, in the protocol's own terms.
   std::string key;
   std::string payload;
 };
 
 inline constexpr std::string_view kSpoolMagic = "framejet spool ";
 inline constexpr std::string_view kSpoolHeader = "framejet spool 1";
-/// The byte of a record that says whether it was delivered, and its value once it was.
+/// The offset of a record's state byte, and that byte's value after delivery.
 inline constexpr int kSpoolStateOffset = 1;
 inline constexpr char kSpoolDelivered = '-';
 
@@ -40,7 +40,7 @@ struct SpoolIndex {
   int damaged = 0;  ///< Records that were waiting, but are cut short or fail their checksum.
 };
 
-/// Damage costs only the records that it touches.
+/// Finds a segment's undelivered records. Damage loses only the records that it touches.
 SpoolIndex index_spool_segment(std::string_view content);
 
 }  // namespace framejet

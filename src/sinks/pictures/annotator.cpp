@@ -38,7 +38,7 @@ Annotator::Annotator(std::shared_ptr<cuda::Gpu> gpu) : downloader_(std::move(gpu
 Annotator::~Annotator() = default;
 
 Overlay Annotator::overlay_of(const Scene& scene) {
-  if (!painter_) {  // It loads the fonts, which a run that draws nothing does not need.
+  if (!painter_) {  // Made on first use, since a painter loads the fonts.
     painter_ = std::make_unique<draw::Painter>();
   }
   return [this, &scene](const Canvas& canvas, const Box& area) {

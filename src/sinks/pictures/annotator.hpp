@@ -17,27 +17,27 @@ class Painter;
 struct RuleOverlay;
 }  // namespace draw
 
-/// A frame, and all that is drawn on it.
+/// A frame with everything that can be drawn on it: its results and the rules' state.
 struct Scene {
   const Frame& frame;
   const FrameResult& result;
   std::span<const RuleEvaluator> rules;
-  const Event* event = nullptr;  ///< Its object is marked out.
+  const Event* event = nullptr;  ///< If set, its object is highlighted.
 };
 
-/// Its lines and zones with their counts, and the object of its event.
+/// The shapes for a scene's lines and zones with their counts, and for its event's object.
 std::vector<draw::RuleOverlay> overlays_of(const Scene& scene);
 
-/// Prepares one source's frames for an annotated output. One thread at a time.
+/// Downloads one source's frames and draws results on them. Not thread-safe.
 class Annotator {
  public:
-  /// `gpu` is where frames may lie, or null.
+  /// `gpu` is the device that holds the frames, or null for host memory.
   explicit Annotator(std::shared_ptr<cuda::Gpu> gpu);
   ~Annotator();
 
-  /// In host memory. It is valid until the next call, and while the frame lives.
+  /// The frame's pixels in host memory, valid until the next call and while the frame lives.
   Picture picture_of(const Frame& frame) { return downloader_.fetch(frame); }
-  /// Draws the scene's results. It is valid while the scene lives.
+  /// A function that draws the scene's results, valid while the scene lives.
   Overlay overlay_of(const Scene& scene);
 
  private:

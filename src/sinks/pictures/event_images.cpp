@@ -18,7 +18,7 @@ void EventImages::save(RaisedEvent& raised, const Scene* scene) {
     raised.event.image = write(raised, scene);
   } catch (const OutputError& error) {
     lose(error);
-  } catch (const std::system_error& error) {  // There is no thread to be had.
+  } catch (const std::system_error& error) {  // A thread could not be started.
     lose(error);
   }
   if (raised.event.image.empty() && failure_.empty()) {
@@ -46,7 +46,8 @@ std::string EventImages::write(const RaisedEvent& raised, const Scene* scene) {
                                annotator_.overlay_of(marked));
 }
 
-/// Several events of one frame may ask for one path, and each marks out its own object.
+/// Numbers the path if several events of one frame ask for it, since each highlights its own
+/// object.
 std::string EventImages::path_for(const RaisedEvent& raised) {
   if (std::exchange(frame_, raised.event.frame) != raised.event.frame) {
     uses_.clear();

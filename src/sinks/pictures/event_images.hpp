@@ -8,19 +8,20 @@
 
 namespace framejet {
 
-/// Saves the snapshots and best crops of one source's events. Each picture fails alone.
+/// Saves the snapshots and best crops of one source's events. A picture that fails affects no
+/// other.
 class EventImages {
  public:
   EventImages(Outputs& outputs, OpenSource source)
       : outputs_(outputs), source_(std::move(source)), annotator_(source_.gpu) {}
 
-  /// Gives the event the path of its picture, if it has one and that was written. Only a snapshot
-  /// needs the `scene`.
+  /// Writes the event's picture, if it has one, and on success sets the event's `image`. Only a
+  /// snapshot needs the `scene`.
   void save(RaisedEvent& raised, const Scene* scene);
   void close();
   /// Waits for the pictures that a slow disk has yet to take.
   void finish();
-  /// Why the first picture that is missing is so, or empty.
+  /// The error for the first picture that could not be written, or empty.
   const std::string& failure() const { return failure_; }
 
  private:
@@ -32,7 +33,7 @@ class EventImages {
   Annotator annotator_;
   std::map<std::string, ImageOutput> by_pattern_;
   std::int64_t frame_ = -1;
-  std::map<std::string, int> uses_;  ///< Of each path, by the events of that frame.
+  std::map<std::string, int> uses_;  ///< How many events of `frame_` asked for each path.
   std::string failure_;
 };
 

@@ -11,7 +11,7 @@ namespace framejet {
 namespace {
 
 constexpr std::int64_t kImageQueueBytes = 64 << 20;
-/// A camera's packets can wait this long without a loss.
+/// A camera's packet queue absorbs a stall of this length without loss.
 constexpr double kMaxPictureWaitSeconds = 0.5;
 
 class ImageDestination final : public OutputDestination {
@@ -40,7 +40,7 @@ class ImageDestination final : public OutputDestination {
   bool has_written_ = false;
 };
 
-/// Tells the thread that waits for a picture where it went.
+/// Passes an image's final path from the writer thread to the waiting source.
 class PictureResult {
  public:
   /// An empty path stands for a failure. Returns false if the other thread has stopped waiting.
@@ -56,7 +56,7 @@ class PictureResult {
     return is_set_.wait_for(lock, stop, as_duration(seconds), [&] { return path_.has_value(); });
   }
 
-  /// Ends the waiting. Nothing if the picture is still on its way.
+  /// Stops waiting. Returns nullopt if the image is not written yet.
   std::optional<std::string> take() {
     const std::scoped_lock lock(mutex_);
     is_too_late_ = !path_;
@@ -95,7 +95,7 @@ void ImageOutput::write(const std::string& path, const Picture& picture, const O
 
 std::string ImageOutput::write_and_wait(const std::string& path, const std::string& unique_path,
                                         const Picture& picture, const Overlay& overlay) {
-  // It is encoded here, so that the wait is for the disk alone.
+  // Encoding on this thread keeps it out of the timed wait, which is for the disk alone.
   std::string content = draw_image_file(path, picture, overlay)();
   const std::int64_t bytes = std::ssize(content);
   const auto result = std::make_shared<PictureResult>();
@@ -122,12 +122,12 @@ std::string ImageOutput::write_and_wait(const std::string& path, const std::stri
     return "";
   }
 
-  // A file waits for as long as it takes, unless it is stopped.
+  // A file source waits without limit, unless it is stopped.
   constexpr double kYearSeconds = 365 * 24 * 3600.0;
   if (!options_.is_live && result->is_set_within(kYearSeconds, options_.stop)) {
     return *result->take();
   }
-  // A slow disk may take only this share of the source's time.
+  // A token bucket limits the waits for a slow disk to this share of the source's time.
   constexpr double kWaitShare = 0.2;
   wait_budget_seconds_ += kWaitShare * std::exchange(since_budget_, {}).seconds();
   wait_budget_seconds_ = std::clamp(wait_budget_seconds_, 0.0, kMaxPictureWaitSeconds);

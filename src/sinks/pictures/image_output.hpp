@@ -12,26 +12,26 @@
 
 namespace framejet {
 
-/// Writes one source's pictures on a thread of its own. Each appears whole or not at all.
+/// Writes one source's image files on its own thread. Each file appears atomically.
 class ImageOutput {
  public:
   struct Options {
     std::shared_ptr<OutputMonitor> monitor;
     IfExists if_exists = IfExists::kReplace;
     bool is_live = false;
-    /// Whether every picture fails alone. If not, a failure that will not go away, and any failure
-    /// of a file's pictures, ends the output: `write` and `finish` then throw it.
+    /// If true, a failed image is skipped. Otherwise a permanent failure, or any failure for a file
+    /// source, ends the output, and `write` and `finish` then throw it.
     bool fails_alone = false;
     std::stop_token stop;
   };
 
   explicit ImageOutput(Options options);
 
-  /// Draws the picture, and does not wait until it is encoded and written.
+  /// Draws the picture, and queues it to be encoded and written.
   void write(const std::string& path, const Picture& picture, const Overlay& overlay);
-  /// For an event that names its picture: it waits, and returns the path that the picture got, or
-  /// nothing if that has failed. A live source waits only briefly for a slow disk. It then gets
-  /// `unique_path`, where the picture will be once the disk has taken it.
+  /// Writes an event's picture and returns the path that it got, or "" on failure. A live source
+  /// waits only briefly for a slow disk. It then gets `unique_path`, where the file will appear
+  /// later.
   std::string write_and_wait(const std::string& path, const std::string& unique_path,
                              const Picture& picture, const Overlay& overlay);
 

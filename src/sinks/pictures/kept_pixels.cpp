@@ -37,12 +37,12 @@ Tensor KeptPixels::rgb() {
     std::rethrow_exception(failure_);
   }
   const Frame frame = frame_;
-  lock.unlock();  // The reader of the records must not wait for another thread's conversion.
+  lock.unlock();  // `release_frame` must not wait for the conversion.
   return to_rgb_tensor(frame.picture);
 }
 
 void RetainedFrames::note(const Record& record) {
-  // A loop still holds one record while it takes the next.
+  // Two, because a caller's loop still holds one record while it fetches the next.
   constexpr std::size_t kMaxRetained = 2;
   const auto* frame = std::get_if<FrameResult>(&record);
   if (frame == nullptr || !frame->pixels) {

@@ -15,16 +15,16 @@ namespace cuda {
 class Gpu;
 }
 
-/// A record's picture. At first it is the run's own frame, so a record that is never asked for its
-/// pixels costs no copy. Any thread may call it.
+/// The pixels behind FrameResult::pixels. They start as a reference to the decoded frame, so they
+/// are copied only if the caller asks for them or keeps the record. Thread-safe.
 class KeptPixels {
  public:
-  /// `gpu` is where the frame lies.
+  /// `gpu` is the device that holds the frame, or null.
   KeptPixels(Frame frame, std::shared_ptr<cuda::Gpu> gpu)
       : frame_(std::move(frame)), gpu_(std::move(gpu)) {}
 
   Tensor rgb();
-  /// Takes a copy in host memory, and gives the frame back. If that fails, `rgb` says so.
+  /// Copies the pixels to host memory and releases the decoded frame. `rgb` throws any failure.
   void release_frame() noexcept;
 
  private:
@@ -37,8 +37,9 @@ class KeptPixels {
   std::exception_ptr failure_;
 };
 
-/// Bounds the frames that the caller's records hold: any but the latest gives its frame back. So a
-/// list of records takes no GPU memory, and starves no decoder. Any thread may call it.
+/// Limits how many decoded frames the caller's records hold: older records are copied to host
+/// memory. So a list of records takes no GPU memory and starves no decoder of surfaces.
+/// Thread-safe.
 class RetainedFrames {
  public:
   RetainedFrames() = default;
@@ -46,9 +47,9 @@ class RetainedFrames {
   RetainedFrames& operator=(const RetainedFrames&) = delete;
   ~RetainedFrames() { release_all_but(0); }
 
-  /// For each record that goes to the caller.
+  /// Call this for each record that goes to the caller.
   void note(const Record& record);
-  /// All but so many of the latest.
+  /// Releases the frames of all but the latest `left` records.
   void release_all_but(std::size_t left);
 
  private:
