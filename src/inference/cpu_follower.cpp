@@ -5,24 +5,24 @@
 namespace framejet {
 namespace {
 
-struct CpuTarget final : FollowedTarget {
-  following::Target state{};
+struct CpuSotState final : StartableState {
+  sot::Target state{};
   Item inputs;  ///< Its template, and room for its search window.
 };
 
-class CpuFollower final : public StageModel {
+class CpuSotModel final : public StageModel {
  public:
-  CpuFollower(std::unique_ptr<Backend> backend, FollowPlan plan)
+  CpuSotModel(std::unique_ptr<Backend> backend, SotPlan plan)
       : backend_(std::move(backend)), plan_(std::move(plan)) {}
 
   BatchResult infer(int /*slot*/, std::span<const InferenceRequest> requests) override {
-    admit_questions(requests);
+    check_requests(requests);
     BatchResult batch;
     batch.results.reserve(requests.size());
     for (const InferenceRequest& request : requests) {
-      auto& target = static_cast<CpuTarget&>(*request.target);
+      auto& target = static_cast<CpuSotState&>(*request.target);
       const Picture& picture = request.region.picture;
-      batch.results.push_back(to_answer(request.start
+      batch.results.push_back(to_result(request.start
                                             ? start(target, picture, *request.start, batch)
                                             : search(target, picture, batch)));
     }
@@ -33,9 +33,9 @@ class CpuFollower final : public StageModel {
   int max_batch() const override { return 1; }
 
   std::unique_ptr<SotState> make_target() override {
-    auto target = std::make_unique<CpuTarget>();
+    auto target = std::make_unique<CpuSotState>();
     target->inputs.resize(2);
-    for (const FollowPlan::Window& window : {plan_.template_window, plan_.search_window}) {
+    for (const SotPlan::Window& window : {plan_.template_window, plan_.search_window}) {
       const TensorType& declared = window.port.type;
       const DataType element = is_float(declared.element) ? DataType::kFloat32 : declared.element;
       target->inputs[window.input] = Tensor({element, declared.shape});
@@ -45,27 +45,27 @@ class CpuFollower final : public StageModel {
 
  private:
   /// Returns how long it took.
-  double cut(const Picture& picture, const following::Rectangle& part,
-             const FollowPlan::Window& window, CpuTarget& target) const {
+  double cut(const Picture& picture, const sot::SpanBox& part, const SotPlan::Window& window,
+             CpuSotState& target) const {
     const Stopwatch stopwatch;
-    sample(show_window(picture, part, window.port.size), window.port, plan_.preprocessing,
+    sample(window_region(picture, part, window.port.size), window.port, plan_.preprocessing,
            target.inputs[window.input]);
     return stopwatch.seconds();
   }
 
-  following::Verdict start(CpuTarget& target, const Picture& picture, const Box& box,
-                           BatchResult& times) const {
-    target.state = start_at(to_rectangle(box), scene_of(picture));
+  sot::Result start(CpuSotState& target, const Picture& picture, const Box& box,
+                    BatchResult& times) const {
+    target.state = start_at(to_span_box(box), frame_shape(picture));
     times.sample_seconds +=
-        cut(picture, template_window(plan_.rules, target.state), plan_.template_window, target);
+        cut(picture, template_window(plan_.params, target.state), plan_.template_window, target);
     return as_started(target.state);
   }
 
-  following::Verdict search(CpuTarget& target, const Picture& picture, BatchResult& times) const {
-    const following::Rules& rules = plan_.rules;
-    target.state = moved_to(target.state, scene_of(picture));
+  sot::Result search(CpuSotState& target, const Picture& picture, BatchResult& times) const {
+    const sot::Params& params = plan_.params;
+    target.state = moved_to(target.state, frame_shape(picture));
     times.sample_seconds +=
-        cut(picture, search_window(rules, target.state), plan_.search_window, target);
+        cut(picture, search_window(params, target.state), plan_.search_window, target);
 
     const Stopwatch inference;
     const std::vector<Item> outputs = backend_->run({&target.inputs, 1});
@@ -73,26 +73,26 @@ class CpuFollower final : public StageModel {
 
     const Stopwatch decoding;
     const auto map = [&](int index) { return outputs[0][index].values<float>().data(); };
-    const following::Maps maps{map(0), map(1), map(2)};
-    const int cell = highest(rules, target.state, maps, 0, 1).cell;
-    const following::Verdict verdict = update(rules, maps, cell, target.state);
+    const sot::Maps maps{map(0), map(1), map(2)};
+    const int cell = highest(params, target.state, maps, 0, 1).cell;
+    const sot::Result result = update(params, maps, cell, target.state);
     times.postprocess_seconds += decoding.seconds();
-    return verdict;
+    return result;
   }
 
   std::unique_ptr<Backend> backend_;
-  FollowPlan plan_;
+  SotPlan plan_;
 };
 
 }  // namespace
 
-std::unique_ptr<StageModel> make_cpu_follower(Graph graph, const FollowPlan& plan,
-                                              const EngineOptions& options) {
-  graph = with_maps_alone(std::move(graph), plan);
+std::unique_ptr<StageModel> make_cpu_sot_model(Graph graph, const SotPlan& plan,
+                                               const EngineOptions& options) {
+  graph = keep_only_maps(std::move(graph), plan);
   // A target's frames cannot run side by side, so each gets all the cores.
   std::unique_ptr<Backend> backend =
       make_host_backend(options.device, std::move(graph), CpuGoal::kLatency, options.precision);
-  return std::make_unique<CpuFollower>(std::move(backend), plan);
+  return std::make_unique<CpuSotModel>(std::move(backend), plan);
 }
 
 }  // namespace framejet

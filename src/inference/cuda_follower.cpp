@@ -8,15 +8,15 @@
 namespace framejet {
 namespace {
 
-struct CudaTarget final : FollowedTarget {
+struct CudaSotState final : StartableState {
   cuda::DeviceBuffer memory;
   Layout template_layout;
-  bool awaits_answer = false;  ///< It stays set if its batch overflows.
+  bool is_in_flight = false;  ///< It stays set if its batch overflows.
 };
 
-class CudaFollower final : public StageModel {
+class CudaSotModel final : public StageModel {
  public:
-  CudaFollower(const ModelPlacement& placement, Graph graph, const FollowPlan& plan,
+  CudaSotModel(const ModelPlacement& placement, Graph graph, const SotPlan& plan,
                const CudaOptions& options)
       : gpu_(placement.gpu),
         color_(plan.preprocessing.color),
@@ -25,35 +25,35 @@ class CudaFollower final : public StageModel {
         following_(gpu_, plan, input_of(plan.template_window), input_of(plan.search_window),
                    max_batch()) {
     for (Slot& slot : slots_) {
-      slot = {{gpu_, max_batch() * sizeof(following::Order)},
-              {gpu_, max_batch() * sizeof(following::Verdict)}};
+      slot = {{gpu_, max_batch() * sizeof(sot::Command)},
+              {gpu_, max_batch() * sizeof(sot::Result)}};
     }
     const auto map = [&](int index) {
       return reinterpret_cast<const float*>(runner_.engine().outputs()[index].data);
     };
-    runner_.record(
+    runner_.capture(
         [&](cuda::Stream& stream, int slot, int batch) {
-          following_.enqueue_windows(stream, orders(slot), batch);
+          following_.enqueue_windows(stream, commands(slot), batch);
         },
         [&](cuda::Stream& stream, int slot, int batch) {
-          following_.enqueue_updates(stream, {map(0), map(1), map(2)}, batch, verdicts(slot));
+          following_.enqueue_updates(stream, {map(0), map(1), map(2)}, batch, results(slot));
         });
   }
 
   BatchResult infer(int slot, std::span<const InferenceRequest> requests) override {
-    admit_questions(requests);
+    check_requests(requests);
     for (const InferenceRequest& request : requests) {
       convert_template(target_of(request));
     }
     for (int item = 0; item < max_batch(); ++item) {
-      orders(slot)[item] =
-          item < std::ssize(requests) ? order_for(requests[item]) : following::Order{};
+      commands(slot)[item] =
+          item < std::ssize(requests) ? command_for(requests[item]) : sot::Command{};
     }
-    set_awaiting(requests, true);
+    set_in_flight(requests, true);
     BatchResult batch = runner_.run(slot, requests);
-    set_awaiting(requests, false);
-    const std::span<const following::Verdict> found(verdicts(slot), requests.size());
-    std::ranges::transform(found, std::back_inserter(batch.results), to_answer);
+    set_in_flight(requests, false);
+    const std::span<const sot::Result> found(results(slot), requests.size());
+    std::ranges::transform(found, std::back_inserter(batch.results), to_result);
     batch.bytes_to_host += static_cast<std::int64_t>(found.size_bytes());
     return batch;
   }
@@ -62,7 +62,7 @@ class CudaFollower final : public StageModel {
   int max_batch() const override { return runner_.max_batch(); }
 
   std::unique_ptr<SotState> make_target() override {
-    auto target = std::make_unique<CudaTarget>();
+    auto target = std::make_unique<CudaSotState>();
     target->memory = {gpu_, following_.bytes_per_target()};
     target->template_layout = template_layout_;
     return target;
@@ -70,26 +70,26 @@ class CudaFollower final : public StageModel {
 
  private:
   struct Slot {
-    cuda::PinnedBuffer orders;
-    cuda::PinnedBuffer verdicts;
+    cuda::PinnedBuffer commands;
+    cuda::PinnedBuffer results;
   };
 
-  static CudaTarget& target_of(const InferenceRequest& request) {
-    return static_cast<CudaTarget&>(*request.target);
+  static CudaSotState& target_of(const InferenceRequest& request) {
+    return static_cast<CudaSotState&>(*request.target);
   }
 
-  static void set_awaiting(std::span<const InferenceRequest> requests, bool awaits_answer) {
+  static void set_in_flight(std::span<const InferenceRequest> requests, bool is_in_flight) {
     for (const InferenceRequest& request : requests) {
-      target_of(request).awaits_answer = awaits_answer;
+      target_of(request).is_in_flight = is_in_flight;
     }
   }
 
   /// For a target from before an overflow, if that has widened the network's input.
-  void convert_template(CudaTarget& target) const {
+  void convert_template(CudaSotState& target) const {
     if (target.template_layout == template_layout_) {
       return;
     }
-    constexpr std::size_t kStateBytes = sizeof(following::Memory);
+    constexpr std::size_t kStateBytes = sizeof(sot::DeviceState);
     cuda::Stream stream(gpu_);
     std::vector<std::byte> before(target.memory.size());
     stream.copy(before.data(), target.memory.data(), before.size());
@@ -104,29 +104,29 @@ class CudaFollower final : public StageModel {
     stream.synchronize();
   }
 
-  GpuFollowing::Input input_of(const FollowPlan::Window& window) const {
+  GpuFollowing::Input input_of(const SotPlan::Window& window) const {
     const Binding& binding = runner_.engine().inputs()[window.input];
     return {binding.layout, binding.data};
   }
 
-  following::Order* orders(int slot) const {
-    return reinterpret_cast<following::Order*>(slots_[slot].orders.data());
+  sot::Command* commands(int slot) const {
+    return reinterpret_cast<sot::Command*>(slots_[slot].commands.data());
   }
 
-  following::Verdict* verdicts(int slot) const {
-    return reinterpret_cast<following::Verdict*>(slots_[slot].verdicts.data());
+  sot::Result* results(int slot) const {
+    return reinterpret_cast<sot::Result*>(slots_[slot].results.data());
   }
 
-  following::Order order_for(const InferenceRequest& request) const {
+  sot::Command command_for(const InferenceRequest& request) const {
     const Picture& picture = request.region.picture;
     const Region upright{picture, {{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}}};
-    const CudaTarget& target = target_of(request);
+    const CudaSotState& target = target_of(request);
     return {.picture = make_sampling_job(upright, color_),
-            .scene = scene_of(picture),
-            .memory = reinterpret_cast<following::Memory*>(target.memory.data()),
+            .frame = frame_shape(picture),
+            .memory = reinterpret_cast<sot::DeviceState*>(target.memory.data()),
             .starts = request.start.has_value(),
-            .repeats = target.awaits_answer,
-            .start = to_rectangle(request.start.value_or(Box{}))};
+            .repeats = target.is_in_flight,
+            .start = to_span_box(request.start.value_or(Box{}))};
   }
 
   std::shared_ptr<cuda::Gpu> gpu_;
@@ -140,10 +140,10 @@ class CudaFollower final : public StageModel {
 }  // namespace
 
 std::unique_ptr<StageModel> make_cuda_follower(const ModelPlacement& placement, Graph graph,
-                                               const FollowPlan& plan, const CudaOptions& options) {
-  return with_overflow_retry(placement, with_maps_alone(std::move(graph), plan), options,
+                                               const SotPlan& plan, const CudaOptions& options) {
+  return with_overflow_retry(placement, keep_only_maps(std::move(graph), plan), options,
                              [placement, plan](Graph network, const CudaOptions& chosen) {
-                               return std::make_unique<CudaFollower>(placement, std::move(network),
+                               return std::make_unique<CudaSotModel>(placement, std::move(network),
                                                                      plan, chosen);
                              });
 }

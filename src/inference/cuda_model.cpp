@@ -17,9 +17,9 @@ std::optional<ScoreGate> gate_for(const Decoding& decoding, const CudaEngine& en
   }
   const boxes::Head& head = rules->head;
   const Layout& output = engine.outputs()[0].layout;
-  const int first_column = head.scores.first / head.scores.step;
+  const int first_column = head.scores.first / head.scores.stride;
   const bool has_objectness = head.scoring == boxes::Scoring::kObjectness;
-  if (head.rows != output.shape[*axis] || head.scores.row_step != output.strides[*axis] ||
+  if (head.rows != output.shape[*axis] || head.scores.row_stride != output.strides[*axis] ||
       first_column < ScoreGate::kBoxColumns ||
       (!has_objectness && head.scoring != boxes::Scoring::kProbabilities)) {
     return std::nullopt;
@@ -49,7 +49,7 @@ class CudaModel final : public StageModel {
     for (Slot& slot : slots_) {
       slot = {sampler_.make_table(), decoder_->make_results()};
     }
-    runner_.record(
+    runner_.capture(
         [&](cuda::Stream& stream, int slot, int batch) {
           sampler_.enqueue(stream, slots_[slot].table, batch, picture().data);
         },

@@ -9,11 +9,11 @@ namespace framejet {
 namespace {
 
 /// The GPU's clock around the steps, in nanoseconds.
-struct StepReadings {
+struct PhaseTimestamps {
   std::int64_t started;
   std::int64_t sampled;
   std::int64_t inferred;
-  std::int64_t decoded;
+  std::int64_t postprocessed;
 };
 
 double seconds_between(std::int64_t start, std::int64_t end) {
@@ -36,7 +36,7 @@ CudaRunner::CudaRunner(const ModelPlacement& placement, Graph graph, const CudaO
       stream_(placement.gpu,
               is_background_ ? cuda::Stream::Priority::kLow : cuda::Stream::Priority::kNormal) {
   for (Slot& slot : slots_) {
-    slot.readings = {placement.gpu, sizeof(StepReadings)};
+    slot.timestamps = {placement.gpu, sizeof(PhaseTimestamps)};
     slot.done = cuda::Event(placement.gpu);
     slot.done_soon = cuda::Event(placement.gpu, cuda::Event::Kind::kTimed);
   }
@@ -53,18 +53,18 @@ void CudaRunner::fix_input(int input, const Tensor& value) {
   stream_.synchronize();
 }
 
-void CudaRunner::record(const Step& sample, const Step& decode, const ScoreGate* gate) {
+void CudaRunner::capture(const Phase& sample, const Phase& postprocess, const ScoreGate* gate) {
   for (int slot = 0; slot < kSlots; ++slot) {
-    auto* readings = reinterpret_cast<StepReadings*>(slots_[slot].readings.data());
+    auto* timestamps = reinterpret_cast<PhaseTimestamps*>(slots_[slot].timestamps.data());
     for (const int batch : engine_.batches()) {
       slots_[slot].cuda_graphs.emplace_back(stream_, [&] {
-        clock_.enqueue_reading(stream_, &readings->started);
+        clock_.enqueue_timestamp(stream_, &timestamps->started);
         sample(stream_, slot, batch);
-        clock_.enqueue_reading(stream_, &readings->sampled);
+        clock_.enqueue_timestamp(stream_, &timestamps->sampled);
         engine_.enqueue(stream_, batch, gate);
-        clock_.enqueue_reading(stream_, &readings->inferred);
-        decode(stream_, slot, batch);
-        clock_.enqueue_reading(stream_, &readings->decoded);
+        clock_.enqueue_timestamp(stream_, &timestamps->inferred);
+        postprocess(stream_, slot, batch);
+        clock_.enqueue_timestamp(stream_, &timestamps->postprocessed);
       });
     }
   }
@@ -100,12 +100,12 @@ BatchResult CudaRunner::run(int slot_index, std::span<const InferenceRequest> re
     throw HalfOverflow(engine_);
   }
 
-  const auto& readings = *reinterpret_cast<const StepReadings*>(slot.readings.data());
-  slot.last_seconds = seconds_between(readings.started, readings.decoded);
-  return {.sample_seconds = seconds_between(readings.started, readings.sampled),
-          .infer_seconds = seconds_between(readings.sampled, readings.inferred),
-          .postprocess_seconds = seconds_between(readings.inferred, readings.decoded),
-          .bytes_to_host = sizeof(StepReadings)};
+  const auto& timestamps = *reinterpret_cast<const PhaseTimestamps*>(slot.timestamps.data());
+  slot.last_seconds = seconds_between(timestamps.started, timestamps.postprocessed);
+  return {.sample_seconds = seconds_between(timestamps.started, timestamps.sampled),
+          .infer_seconds = seconds_between(timestamps.sampled, timestamps.inferred),
+          .postprocess_seconds = seconds_between(timestamps.inferred, timestamps.postprocessed),
+          .bytes_to_host = sizeof(PhaseTimestamps)};
 }
 
 }  // namespace framejet

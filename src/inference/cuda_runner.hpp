@@ -31,7 +31,7 @@ class CudaRunner {
 
   /// Queues work on `batch` items, which may be more than there are questions. It must neither
   /// allocate nor wait.
-  using Step = std::function<void(cuda::Stream& stream, int slot, int batch)>;
+  using Phase = std::function<void(cuda::Stream& stream, int slot, int batch)>;
 
   /// `options` must ask for native ports.
   CudaRunner(const ModelPlacement& placement, Graph graph, const CudaOptions& options);
@@ -44,7 +44,7 @@ class CudaRunner {
   /// Gives every item the same value for this input, for good.
   void fix_input(int input, const Tensor& value);
   /// Call it once, before `run`.
-  void record(const Step& sample, const Step& decode, const ScoreGate* gate = nullptr);
+  void capture(const Phase& sample, const Phase& postprocess, const ScoreGate* gate = nullptr);
 
   /// Waits for the questions' pixels, replays the smallest recording that holds them, and blocks
   /// until it is done. It fills in the times and their bytes, and leaves the answers to the caller.
@@ -53,7 +53,7 @@ class CudaRunner {
 
  private:
   struct Slot {
-    cuda::PinnedBuffer readings;
+    cuda::PinnedBuffer timestamps;
     // Either marks the end: the first for a thread that sleeps, the second for one that spins.
     cuda::Event done;
     cuda::Event done_soon;

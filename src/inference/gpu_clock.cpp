@@ -11,7 +11,7 @@ cuda::Source clock_source() {
 GpuClock::GpuClock(const std::shared_ptr<cuda::Gpu>& gpu)
     : kernel_(gpu, machine_code(clock_source(), *gpu), "read_clock") {}
 
-void GpuClock::enqueue_reading(cuda::Stream& stream, std::int64_t* nanoseconds) const {
+void GpuClock::enqueue_timestamp(cuda::Stream& stream, std::int64_t* nanoseconds) const {
   kernel_.launch(stream, {}, nanoseconds);
 }
 

@@ -16,7 +16,7 @@ class GpuClock {
   explicit GpuClock(const std::shared_ptr<cuda::Gpu>& gpu);
 
   /// Writes the time to pinned or device memory once the stream's earlier work is done.
-  void enqueue_reading(cuda::Stream& stream, std::int64_t* nanoseconds) const;
+  void enqueue_timestamp(cuda::Stream& stream, std::int64_t* nanoseconds) const;
 
  private:
   cuda::Kernel kernel_;

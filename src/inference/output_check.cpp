@@ -35,9 +35,9 @@ class CheckedModel final : public StageModel {
 
   BatchResult infer(int slot, std::span<const InferenceRequest> requests) override {
     BatchResult batch = model_->infer(slot, requests);
-    for (const InferenceResult& answer : batch.results) {
-      if (!answer.objects.empty()) {
-        check_objects(answer.objects);
+    for (const InferenceResult& result : batch.results) {
+      if (!result.objects.empty()) {
+        check_objects(result.objects);
       }
     }
     return batch;

@@ -37,25 +37,26 @@ ElementIndex before_broadcast(const ElementIndex& index, const Shape& shape) {
 }
 
 /// A value that rounding has collapsed is no constant: its step still tells why.
-bool is_one_value(const ValueRange& range) { return range.low == range.high && range.step == 0; }
+bool is_one_value(const ValueRange& range) { return range.low == range.high && range.spacing == 0; }
 
 ValueRange range_of_product(const ValueRange& a, const ValueRange& b) {
   const auto times = [](double x, double y) { return x == 0 || y == 0 ? 0 : x * y; };
   const auto [low, high] = std::minmax(
       {times(a.low, b.low), times(a.low, b.high), times(a.high, b.low), times(a.high, b.high)});
   if (is_one_value(a) || is_one_value(b)) {
-    return {low, high, std::abs(is_one_value(b) ? a.step * b.low : b.step * a.low)};
+    return {low, high, std::abs(is_one_value(b) ? a.spacing * b.low : b.spacing * a.low)};
   }
   return {low, high};
 }
 
 ValueRange range_of_sum(const ValueRange& a, const ValueRange& b) {
-  const double shared_step = is_one_value(b) || a.step == b.step ? a.step : 0;
-  return {a.low + b.low, a.high + b.high, is_one_value(a) ? b.step : shared_step};
+  const double shared_spacing = is_one_value(b) || a.spacing == b.spacing ? a.spacing : 0;
+  return {a.low + b.low, a.high + b.high, is_one_value(a) ? b.spacing : shared_spacing};
 }
 
-ValueRange rounded_to(double step, const ValueRange& range) {
-  return {std::nearbyint(range.low / step) * step, std::nearbyint(range.high / step) * step, step};
+ValueRange rounded_to(double spacing, const ValueRange& range) {
+  return {std::nearbyint(range.low / spacing) * spacing,
+          std::nearbyint(range.high / spacing) * spacing, spacing};
 }
 
 /// Only the bounds and the step.
@@ -72,7 +73,7 @@ ValueRange range_of_function(Function function, const ValueRange& a, const Value
     case Function::kAdd:
       return range_of_sum(a, b);
     case Function::kSub:
-      return range_of_sum(a, {-b.high, -b.low, b.step});
+      return range_of_sum(a, {-b.high, -b.low, b.spacing});
     case Function::kMul:
       return range_of_product(a, b);
     case Function::kDiv:
@@ -119,7 +120,7 @@ class RangeTracer {
     ValueRange range =
         node != nullptr && --visits_left_ > 0 ? range_from(*node, value, index) : ValueRange{};
     if (!is_float(graph_.type(value).element)) {
-      range.step = 1;
+      range.spacing = 1;
     }
     return range;
   }

@@ -24,7 +24,7 @@ class RetryingModel final : public StageModel {
       const std::shared_lock lock(mutex_);
       return model().infer(slot, requests);
     } catch (const HalfOverflow&) {
-      return answer_alone(slot, requests);
+      return infer_alone(slot, requests);
     }
   }
 
@@ -46,7 +46,7 @@ class RetryingModel final : public StageModel {
 
   /// The slots share the engine's inputs and its reports, so only a batch that runs alone shows
   /// which items overflow, and on what.
-  BatchResult answer_alone(int slot, std::span<const InferenceRequest> requests) {
+  BatchResult infer_alone(int slot, std::span<const InferenceRequest> requests) {
     const std::unique_lock lock(mutex_);
     while (true) {
       guard_.clear();

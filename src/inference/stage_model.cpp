@@ -71,7 +71,7 @@ LoadedModel load_stage_model(const StageConfig& stage) {
   Model model = open_stage_model(stage);
   const ModelDescription description = describe_model(model);
   if (is_follower(description, stage)) {
-    const FollowPlan plan = plan_for_model(plan_following, model, description, stage);
+    const SotPlan plan = plan_for_model(plan_sot, model, description, stage);
     return load_follower(std::move(model), plan);
   }
   StagePlan plan = plan_for_model(plan_stage, model, description, stage);

@@ -78,7 +78,7 @@ class GeneralRows {
     Run<float> u;
     Run<float> v;
     for (int i = 0; i < kRun; ++i) {
-      const sampling::Position position = sampling::position_of(job_, x + i, y);
+      const sampling::SamplePoint position = sampling::position_of(job_, x + i, y);
       u[i] = position.u;
       v[i] = position.v;
     }
@@ -230,8 +230,8 @@ void store_value(Half& to, float value) { to = Half(value); }
 void store_value(std::uint8_t& to, float value) { to = sampling::to_byte(value); }
 
 template <typename T>
-void store_row(const PixelRow& row, int y, const ImagePort& port, const sampling::Levels& levels,
-               std::span<T> input) {
+void store_row(const PixelRow& row, int y, const ImagePort& port,
+               const sampling::Normalization& normalization, std::span<T> input) {
   const std::int64_t width = port.size.width;
   const std::int64_t step = port.channels_last ? port.channels : 1;
   const std::int64_t channel_stride = port.channels_last ? 1 : width * port.size.height;
@@ -239,34 +239,36 @@ void store_row(const PixelRow& row, int y, const ImagePort& port, const sampling
     T* to = input.data() + y * width * step + channel * channel_stride;
     const float* from = row[channel].data();
     for (std::int64_t x = 0; x < width; ++x) {
-      store_value(to[x * step], sampling::normalised(levels, channel, from[x]));
+      store_value(to[x * step], sampling::normalised(normalization, channel, from[x]));
     }
   }
 }
 
 template <typename Rows>
-void store_rows(Rows rows, const ImagePort& port, const sampling::Levels& levels, Tensor& input) {
+void store_rows(Rows rows, const ImagePort& port, const sampling::Normalization& normalization,
+                Tensor& input) {
   PixelRow row;
   row.fill(std::vector<float>(port.size.width));
   for (int y = 0; y < port.size.height; ++y) {
     rows.fill(y, row);
     if (input.element() == DataType::kUint8) {
-      store_row(row, y, port, levels, input.values<std::uint8_t>());
+      store_row(row, y, port, normalization, input.values<std::uint8_t>());
     } else if (input.element() == DataType::kFloat16) {
-      store_row(row, y, port, levels, input.values<Half>());
+      store_row(row, y, port, normalization, input.values<Half>());
     } else {
-      store_row(row, y, port, levels, input.values<float>());
+      store_row(row, y, port, normalization, input.values<float>());
     }
   }
 }
 
 template <typename Sample>
-void sample_job(const Job& job, const ImagePort& port, const sampling::Levels& levels,
+void sample_job(const Job& job, const ImagePort& port, const sampling::Normalization& normalization,
                 Tensor& input) {
   if (is_axis_aligned(job)) {
-    store_rows(SeparableRows<Sample>(job, port.size.width, levels.pad), port, levels, input);
+    store_rows(SeparableRows<Sample>(job, port.size.width, normalization.pad), port, normalization,
+               input);
   } else {
-    store_rows(GeneralRows<Sample>(job, levels.pad), port, levels, input);
+    store_rows(GeneralRows<Sample>(job, normalization.pad), port, normalization, input);
   }
 }
 
@@ -275,11 +277,11 @@ void sample_job(const Job& job, const ImagePort& port, const sampling::Levels& l
 void sample(const Region& region, const ImagePort& port, const Preprocessing& preprocessing,
             Tensor& input) {
   const Job job = make_sampling_job(region, preprocessing.color, port.channels);
-  const sampling::Levels levels = make_sampling_levels(preprocessing);
+  const sampling::Normalization normalization = make_normalization(preprocessing);
   if (job.sample_bytes == 2) {
-    sample_job<std::uint16_t>(job, port, levels, input);
+    sample_job<std::uint16_t>(job, port, normalization, input);
   } else {
-    sample_job<std::uint8_t>(job, port, levels, input);
+    sample_job<std::uint8_t>(job, port, normalization, input);
   }
 }
 

@@ -55,7 +55,7 @@ GpuSampler::GpuSampler(std::shared_ptr<cuda::Gpu> gpu, const ImagePort& port, co
       size_(port.size),
       channels_(port.channels),
       color_(preprocessing.color),
-      levels_(make_sampling_levels(preprocessing)),
+      normalization_(make_normalization(preprocessing)),
       jobs_(gpu_, max_batch * sizeof(sampling::Job)),
       kernel_(gpu_, machine_code(sampler_source(port, layout), *gpu_), "sample") {}
 
@@ -88,7 +88,7 @@ void GpuSampler::enqueue(cuda::Stream& stream, int batch, std::byte* input) cons
   kernel_.launch(stream,
                  {.blocks = {across, down, static_cast<unsigned>(batch)},
                   .threads = {kSamplerBlockWidth, kSamplerBlockHeight, 1}},
-                 jobs_.data(), levels_, input);
+                 jobs_.data(), normalization_, input);
 }
 
 }  // namespace framejet

@@ -40,7 +40,7 @@ class GpuSampler {
   Size size_;
   int channels_;
   ColorOrder color_;
-  sampling::Levels levels_;
+  sampling::Normalization normalization_;
   cuda::DeviceBuffer jobs_;
   cuda::Kernel kernel_;
 };

@@ -63,13 +63,13 @@ sampling::Job make_sampling_job(const Region& region, ColorOrder color, int chan
   return job;
 }
 
-sampling::Levels make_sampling_levels(const Preprocessing& preprocessing) {
-  sampling::Levels levels{.pad = preprocessing.pad};
+sampling::Normalization make_normalization(const Preprocessing& preprocessing) {
+  sampling::Normalization normalization{.pad = preprocessing.pad};
   for (int channel = 0; channel < 3; ++channel) {
-    levels.gain[channel] = preprocessing.scale / preprocessing.std[channel];
-    levels.bias[channel] = -preprocessing.mean[channel] / preprocessing.std[channel];
+    normalization.gain[channel] = preprocessing.scale / preprocessing.std[channel];
+    normalization.bias[channel] = -preprocessing.mean[channel] / preprocessing.std[channel];
   }
-  return levels;
+  return normalization;
 }
 
 }  // namespace framejet

@@ -30,7 +30,7 @@ struct ImagePort {
 ImagePort image_port(const TensorType& type);
 
 sampling::Job make_sampling_job(const Region& region, ColorOrder color, int channels = 3);
-sampling::Levels make_sampling_levels(const Preprocessing& preprocessing);
+sampling::Normalization make_normalization(const Preprocessing& preprocessing);
 
 /// Fills `input`, of the port's shape in float32, float16 or uint8, from a picture in host memory.
 void sample(const Region& region, const ImagePort& port, const Preprocessing& preprocessing,

@@ -18,9 +18,10 @@ inline void store(float* to, float value) { *to = value; }
 inline void store(unsigned short* to, float value) { *to = half_bits(value); }
 inline void store(unsigned char* to, float value) { *to = to_byte(value); }
 
-inline void store_pixel(Element* to, const Pixel& pixel, const Levels& levels) {
+inline void store_pixel(Element* to, const Pixel& pixel, const Normalization& normalization) {
   const auto value = [&](int channel) {
-    return channel < Config::kChannels ? normalised(levels, channel, pixel.channels[channel]) : 0;
+    return channel < Config::kChannels ? normalised(normalization, channel, pixel.channels[channel])
+                                       : 0;
   };
   if constexpr (Config::kFourHalves) {
     const unsigned second = half_bits(value(1));
@@ -45,7 +46,8 @@ void sample_column(const Job& job, int x, int top, float pad, Column& pixels) {
 
 /// A thread makes a few pixels below each other, so that it reads its job once and a warp's stores
 /// are contiguous. blockIdx.z is the item.
-extern "C" __global__ void sample(const Job* __restrict__ jobs, Levels levels, Element* input) {
+extern "C" __global__ void sample(const Job* __restrict__ jobs, Normalization normalization,
+                                  Element* input) {
   const int x = blockIdx.x * blockDim.x + threadIdx.x;
   const int top = (blockIdx.y * blockDim.y + threadIdx.y) * Config::kRowsPerThread;
   if (x >= Config::kWidth) {
@@ -57,18 +59,18 @@ extern "C" __global__ void sample(const Job* __restrict__ jobs, Levels levels, E
       top >= job.bottom) {
 #pragma unroll
     for (Pixel& pixel : pixels) {
-      pixel = {{levels.pad, levels.pad, levels.pad}};
+      pixel = {{normalization.pad, normalization.pad, normalization.pad}};
     }
   } else if (job.sample_bytes == 2) {
-    sample_column<unsigned short>(job, x, top, levels.pad, pixels);
+    sample_column<unsigned short>(job, x, top, normalization.pad, pixels);
   } else {
-    sample_column<unsigned char>(job, x, top, levels.pad, pixels);
+    sample_column<unsigned char>(job, x, top, normalization.pad, pixels);
   }
   Element* to = input + blockIdx.z * Config::kItemStride + x * Config::kPixelStride;
 #pragma unroll
   for (int i = 0; i < Config::kRowsPerThread; ++i) {
     if (top + i < Config::kHeight) {
-      store_pixel(to + (top + i) * Config::kRowStride, pixels[i], levels);
+      store_pixel(to + (top + i) * Config::kRowStride, pixels[i], normalization);
     }
   }
 }

@@ -30,7 +30,7 @@ struct alignas(16) Job {
 };
 
 /// A channel's value is `pixel * gain + bias`.
-struct Levels {
+struct Normalization {
   float gain[3];
   float bias[3];
   float pad;
@@ -83,20 +83,20 @@ inline float color_of(const float (&row)[4], float first, float second, float th
   return clamp(row[0] * first + row[1] * second + row[2] * third + row[3], 255);
 }
 
-inline float normalised(const Levels& levels, int channel, float pixel) {
-  return pixel * levels.gain[channel] + levels.bias[channel];
+inline float normalised(const Normalization& normalization, int channel, float pixel) {
+  return pixel * normalization.gain[channel] + normalization.bias[channel];
 }
 
 inline unsigned char to_byte(float value) {
   return static_cast<unsigned char>(clamp(value + 0.5F, 255));
 }
 
-struct Position {
+struct SamplePoint {
   float u, v;
 };
 
 /// Where the centre of pixel (x, y) of the model's input lies in the stored picture.
-inline Position position_of(const Job& job, int x, int y) {
+inline SamplePoint position_of(const Job& job, int x, int y) {
   const auto project = [&](const float(&row)[3]) {
     return row[0] * (static_cast<float>(x) + 0.5F) + row[1] * (static_cast<float>(y) + 0.5F) +
            row[2];

@@ -38,12 +38,12 @@ struct FormatEvidence {
 };
 
 /// A model as one format reads it. The stage's thresholds and class names come later.
-struct Reading {
+struct FormatMatch {
   Decoding decoding;
   Preprocessing preprocessing;
   bool is_certain = false;  ///< The model can be nothing else.
   /// Whether Hugging Face's files beside the model count. A YOLO may just share a folder with them.
-  bool has_companions = false;
+  bool uses_hf_settings = false;
   float margin = 0;
   std::vector<std::string> usual_names;  ///< For a model that names no classes.
   /// What the stage's settings lack for decoding, if anything. The model can still be fed.
@@ -57,7 +57,7 @@ struct Format {
   std::string_view outputs;  ///< For messages.
   /// Empty unless the outputs can be this format's. In a search, they must also be likely to be,
   /// since the formats that fit are the user's advice.
-  std::optional<Reading> (*read)(const FormatEvidence& evidence);
+  std::optional<FormatMatch> (*read)(const FormatEvidence& evidence);
   /// The value of a further input, if the format knows one like it.
   std::optional<Tensor> (*feed)(const TensorInfo& input, Size picture) = nullptr;
 };
@@ -66,25 +66,25 @@ struct Format {
 std::span<const Format> all_formats();
 
 // In yolo_formats.cpp:
-std::optional<Reading> read_yolov5(const FormatEvidence& evidence);
-std::optional<Reading> read_yolov8(const FormatEvidence& evidence);
-std::optional<Reading> read_yolox(const FormatEvidence& evidence);
-std::optional<Reading> read_end2end(const FormatEvidence& evidence);
-std::optional<Reading> read_yolov8_pose(const FormatEvidence& evidence);
-std::optional<Reading> read_landmarks(const FormatEvidence& evidence);
+std::optional<FormatMatch> read_yolov5(const FormatEvidence& evidence);
+std::optional<FormatMatch> read_yolov8(const FormatEvidence& evidence);
+std::optional<FormatMatch> read_yolox(const FormatEvidence& evidence);
+std::optional<FormatMatch> read_end2end(const FormatEvidence& evidence);
+std::optional<FormatMatch> read_yolov8_pose(const FormatEvidence& evidence);
+std::optional<FormatMatch> read_landmarks(const FormatEvidence& evidence);
 
 // In detr_formats.cpp:
-std::optional<Reading> read_detr(const FormatEvidence& evidence);
-std::optional<Reading> read_rtdetr(const FormatEvidence& evidence);
+std::optional<FormatMatch> read_detr(const FormatEvidence& evidence);
+std::optional<FormatMatch> read_rtdetr(const FormatEvidence& evidence);
 std::optional<Tensor> feed_detr(const TensorInfo& input, Size picture);
 std::optional<Tensor> feed_rtdetr(const TensorInfo& input, Size picture);
 
 // In attribute_formats.cpp:
-std::optional<Reading> read_classify(const FormatEvidence& evidence);
-std::optional<Reading> read_heatmaps(const FormatEvidence& evidence);
-std::optional<Reading> read_ctc(const FormatEvidence& evidence);
-std::optional<Reading> read_slots(const FormatEvidence& evidence);
-std::optional<Reading> read_embedding(const FormatEvidence& evidence);
-std::optional<Reading> read_raw(const FormatEvidence& evidence);
+std::optional<FormatMatch> read_classify(const FormatEvidence& evidence);
+std::optional<FormatMatch> read_heatmaps(const FormatEvidence& evidence);
+std::optional<FormatMatch> read_ctc(const FormatEvidence& evidence);
+std::optional<FormatMatch> read_slots(const FormatEvidence& evidence);
+std::optional<FormatMatch> read_embedding(const FormatEvidence& evidence);
+std::optional<FormatMatch> read_raw(const FormatEvidence& evidence);
 
 }  // namespace framejet

@@ -6,11 +6,11 @@
 #include "base/text/choices.hpp"
 #include "base/text/strings.hpp"
 #include "framejet/error.hpp"
+#include "model/python_names.hpp"
 #include "tasks/detect/box_heads.hpp"
 #include "tasks/format_table.hpp"
 #include "tasks/labels/class_names.hpp"
 #include "tasks/labels/labels.hpp"
-#include "tasks/labels/python_names.hpp"
 #include "tasks/preprocessing_plan.hpp"
 #include "tasks/sot/follow_plan.hpp"
 
@@ -94,9 +94,9 @@ FormatSearch try_every_format(const FormatEvidence& evidence) {
   FormatSearch search;
   int certain = 0;
   for (const Format& format : all_formats()) {
-    if (const std::optional<Reading> reading = format.read(evidence)) {
+    if (const std::optional<FormatMatch> match = format.read(evidence)) {
       search.fitting.push_back(format);
-      if (reading->is_certain) {
+      if (match->is_certain) {
         search.certain = ++certain == 1 ? &format : nullptr;
       }
     }
@@ -139,13 +139,13 @@ const Format& settle_format(const FormatEvidence& evidence) {
   return stated != all_formats().end() ? *stated : search_formats(evidence);
 }
 
-Reading read_as(const Format& format, FormatEvidence evidence) {
+FormatMatch read_as(const Format& format, FormatEvidence evidence) {
   evidence.is_named = true;
-  const std::optional<Reading> reading = format.read(evidence);
-  const int classes = reading ? count_classes(reading->decoding) : 0;
+  const std::optional<FormatMatch> match = format.read(evidence);
+  const int classes = match ? count_classes(match->decoding) : 0;
   // A labels file replaces the metadata's names, which may be left over from an earlier training.
   const int named = evidence.stage.labels.empty() ? evidence.model_names : 0;
-  if (!reading) {
+  if (!match) {
     evidence.is_named = false;
     const Format* other = try_every_format(evidence).certain;
     throw ModelError("the format {} expects {}, found {}{}", format.name, format.outputs,
@@ -161,13 +161,13 @@ Reading read_as(const Format& format, FormatEvidence evidence) {
   if (classes > kMaxClasses) {
     throw ModelError("it has {} classes; the limit is {}", classes, kMaxClasses);
   }
-  return *reading;
+  return *match;
 }
 
 /// A model whose format is settled.
 struct SettledModel {
   InputPlan inputs;
-  Reading reading;
+  FormatMatch match;
   LabelFile label_file;
   std::vector<std::string> names;  ///< Of its classes, as far as the model or its files give them.
 };
@@ -187,16 +187,15 @@ SettledModel settle_model(const ModelDescription& model, const StageConfig& stag
                                 text.empty() ? static_cast<int>(own.size()) : file.count(),
                                 static_cast<int>(configured.size())};
   const Format& format = settle_format(evidence);
-  const Reading reading = read_as(format, evidence);
+  const FormatMatch match = read_as(format, evidence);
   InputPlan inputs{.format = format.name,
                    .port = port,
                    .picture_input = picture_input(model),
                    .fixed_inputs = further_inputs(format, evidence),
-                   .margin = reading.margin};
-  plan_preprocessing(reading, evidence, inputs);
-  const std::vector<std::string>& others =
-      reading.has_companions ? configured : reading.usual_names;
-  return {std::move(inputs), reading, file, own.empty() ? others : own};
+                   .margin = match.margin};
+  plan_preprocessing(match, evidence, inputs);
+  const std::vector<std::string>& others = match.uses_hf_settings ? configured : match.usual_names;
+  return {std::move(inputs), match, file, own.empty() ? others : own};
 }
 
 void label_classes(const SettledModel& settled, const StageConfig& stage, StagePlan& plan) {
@@ -269,9 +268,9 @@ Preprocessing preprocessing_for(Preprocessing usual, const ImagePort& port,
       options.color.value_or(usual.color), options.fit ? Fitting(*options.fit) : usual.fit,
       options.pad.value_or(usual.pad),     options.scale.value_or(usual.scale),
       options.mean.value_or(usual.mean),   options.std.value_or(usual.std)};
-  const sampling::Levels levels = make_sampling_levels(chosen);
+  const sampling::Normalization normalization = make_normalization(chosen);
   for (int channel = 0; channel < 3; ++channel) {
-    if (!std::isfinite(sampling::normalised(levels, channel, levels.pad))) {
+    if (!std::isfinite(sampling::normalised(normalization, channel, normalization.pad))) {
       throw ConfigError("preprocess needs finite numbers, and a std that is not 0");
     }
   }
@@ -280,10 +279,10 @@ Preprocessing preprocessing_for(Preprocessing usual, const ImagePort& port,
 
 StagePlan plan_stage(const ModelDescription& model, const StageConfig& stage) {
   const SettledModel settled = settle_model(model, stage);
-  if (!settled.reading.refusal.empty()) {
-    throw ConfigError("{}", settled.reading.refusal);
+  if (!settled.match.refusal.empty()) {
+    throw ConfigError("{}", settled.match.refusal);
   }
-  StagePlan plan{settled.inputs, settled.reading.decoding};
+  StagePlan plan{settled.inputs, settled.match.decoding};
   if (const auto* rules = std::get_if<BoxRules>(&plan.decoding)) {
     refuse_rounded_scores(model, rules->head);
   }

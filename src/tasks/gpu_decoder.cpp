@@ -36,8 +36,8 @@ class GpuBoxDecoder final : public GpuDecoder {
         keys_(gpu_, max_batch_ * rules_.head.rows * sizeof(unsigned)),
         candidates_(gpu_, max_batch_ * rules_.head.rows * sizeof(boxes::Candidate)) {
     const std::string code = machine_code(decoder_source(), *gpu_);
-    decode_rows_ = {gpu_, code, "decode_rows"};
-    select_boxes_ = {gpu_, code, "select_boxes"};
+    read_rows_ = {gpu_, code, "read_rows"};
+    nms_ = {gpu_, code, "nms"};
   }
 
   cuda::PinnedBuffer make_results() const override {
@@ -52,15 +52,13 @@ class GpuBoxDecoder final : public GpuDecoder {
     const DeviceOutput& labels = outputs_[head.labels.output];
     const auto items = static_cast<unsigned>(batch);
     const auto blocks = static_cast<unsigned>(divide_up(head.rows, kRowsPerBlock));
-    decode_rows_.launch(stream, {.blocks = {blocks, items, 1}, .threads = {kRowsPerBlock, 1, 1}},
-                        head, box.data, box.item_stride, scores.data, scores.item_stride,
-                        labels.data, labels.item_stride * size_bytes(labels.type.element),
-                        rules_.min_score, wanted_.data(), box.filled_rows, keys_.data(),
-                        candidates_.data());
-    select_boxes_.launch(
-        stream, {.blocks = {items, 1, 1}, .threads = {boxes::kSelectThreads, 1, 1}}, head, box.data,
-        box.item_stride, keys_.data(), candidates_.data(), rules_.iou, rules_.max_objects,
-        results.data(), boxes_of(results, 0), landmarks_of(results, 0));
+    read_rows_.launch(stream, {.blocks = {blocks, items, 1}, .threads = {kRowsPerBlock, 1, 1}},
+                      head, box.data, box.item_stride, scores.data, scores.item_stride, labels.data,
+                      labels.item_stride * size_bytes(labels.type.element), rules_.min_score,
+                      wanted_.data(), box.filled_rows, keys_.data(), candidates_.data());
+    nms_.launch(stream, {.blocks = {items, 1, 1}, .threads = {boxes::kNmsThreads, 1, 1}}, head,
+                box.data, box.item_stride, keys_.data(), candidates_.data(), rules_.iou,
+                rules_.max_objects, results.data(), boxes_of(results, 0), landmarks_of(results, 0));
   }
 
   Decoded read(const cuda::PinnedBuffer& results, int item) const override {
@@ -104,8 +102,8 @@ class GpuBoxDecoder final : public GpuDecoder {
   cuda::DeviceBuffer wanted_;
   cuda::DeviceBuffer keys_;
   cuda::DeviceBuffer candidates_;
-  cuda::Kernel decode_rows_;
-  cuda::Kernel select_boxes_;
+  cuda::Kernel read_rows_;
+  cuda::Kernel nms_;
 };
 
 class GpuPeakDecoder final : public GpuDecoder {
@@ -218,8 +216,9 @@ class CopyingDecoder final : public GpuDecoder {
 }  // namespace
 
 cuda::Source decoder_source() {
-  return {"#include \"tasks/detect/boxes_kernel.cuh\"\n#include \"tasks/pose/peaks_kernel.cuh\"\n",
-          tasks_device_headers()};
+  return {
+      "#include \"tasks/detect/nms_kernel.cuh\"\n#include \"tasks/classify/peaks_kernel.cuh\"\n",
+      tasks_device_headers()};
 }
 
 std::unique_ptr<GpuDecoder> make_gpu_decoder(const SharedGpu& gpu, const Decoding& decoding,

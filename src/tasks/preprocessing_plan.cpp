@@ -81,14 +81,14 @@ PreprocessOptions stated_by_onnx(const FormatEvidence& evidence) {
 }
 
 /// The most trusted first. The last has every value.
-std::vector<StatedPreprocessing> gather_statements(const Reading& reading,
+std::vector<StatedPreprocessing> gather_statements(const FormatMatch& match,
                                                    const FormatEvidence& evidence,
                                                    const InputPlan& plan) {
   std::vector<StatedPreprocessing> all{{"the stage's preprocess", evidence.stage.preprocess}};
   if (plan.port.type.element == DataType::kUint8) {
     all.push_back({"its uint8 input", only_scaled_by(1)});
   }
-  if (reading.has_companions) {
+  if (match.uses_hf_settings) {
     const std::string_view file = evidence.metadata("preprocess.file");
     all.push_back(
         {std::string(file.empty() ? "its metadata" : file), stated_by_companions(evidence)});
@@ -97,13 +97,13 @@ std::vector<StatedPreprocessing> gather_statements(const Reading& reading,
   const ExpectedPixels& pixels = evidence.model.expected_pixels;
   all.push_back({"its graph", pixels.scale ? only_scaled_by(*pixels.scale) : PreprocessOptions()});
   all.back().values.color = pixels.color;
-  const Preprocessing& usual = reading.preprocessing;
+  const Preprocessing& usual = match.preprocessing;
   if (pixels.has_small_first_weights && plan.format.starts_with("yolo") && usual.scale != 1) {
     all.push_back({std::string(kGuessOrigin), {.scale = 1}});
   }
   all.push_back(
-      {reading.guesses_preprocessing ? std::string(kGuessOrigin)
-                                     : fmt::format("the format {}", plan.format),
+      {match.guesses_preprocessing ? std::string(kGuessOrigin)
+                                   : fmt::format("the format {}", plan.format),
        {usual.color, usual.fit.mode, std::nullopt, usual.pad, usual.scale, usual.mean, usual.std}});
   return all;
 }
@@ -135,8 +135,8 @@ bool needs_confirming(std::string_view key, const InputPlan& plan, const Preproc
 
 }  // namespace
 
-void plan_preprocessing(const Reading& reading, const FormatEvidence& evidence, InputPlan& plan) {
-  const std::vector<StatedPreprocessing> all = gather_statements(reading, evidence, plan);
+void plan_preprocessing(const FormatMatch& match, const FormatEvidence& evidence, InputPlan& plan) {
+  const std::vector<StatedPreprocessing> all = gather_statements(match, evidence, plan);
   PreprocessOptions chosen;
   const auto choose_value = [&](std::string_view key, auto member) {
     const auto first = std::ranges::find_if(
@@ -153,7 +153,7 @@ void plan_preprocessing(const Reading& reading, const FormatEvidence& evidence, 
   plan.preprocessing = preprocessing_for({}, plan.port, chosen);
 
   const auto zoom = stated_numbers<2>(evidence, "preprocess.zoom");
-  if (zoom && reading.has_companions && !evidence.stage.preprocess.fit) {
+  if (zoom && match.uses_hf_settings && !evidence.stage.preprocess.fit) {
     constexpr float kMaxZoom = 1 << 14;
     if (std::ranges::min(*zoom) < 1 / kMaxZoom || std::ranges::max(*zoom) > kMaxZoom) {
       throw ModelError("'preprocess.zoom' in its metadata is out of range");

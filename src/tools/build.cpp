@@ -82,9 +82,9 @@ void compile_stage_kernels(const CudaEngine& engine, const Graph& graph, const c
 /// A stage that follows runs only a part of its model, between kernels of its own.
 void compile_follower(const Model& model, const std::shared_ptr<cuda::Gpu>& gpu,
                       const CudaOptions& options) {
-  FollowPlan plan;
+  SotPlan plan;
   try {
-    plan = plan_following(describe_model(model), {});
+    plan = plan_sot(describe_model(model), {});
   } catch (const ModelError&) {  // It is of another kind.
     return;
   }

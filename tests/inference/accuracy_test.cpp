@@ -15,7 +15,7 @@ namespace framejet {
 namespace {
 
 using Kind = ModelTraits::Kind;
-using test::OpenModel;
+using test::BuiltModel;
 
 /// Below the header.
 std::vector<std::vector<std::string>> truth_rows(std::string_view name) {
@@ -44,8 +44,8 @@ std::string plate_number(const Attribute& reading) {
 }
 
 /// With the pipeline's defaults.
-std::vector<InferenceResult> ask_of_object(const OpenModel& model, const Frame& frame,
-                                           const Detection& object, bool two_rows = false) {
+std::vector<InferenceResult> infer_object(const BuiltModel& model, const Frame& frame,
+                                          const Detection& object, bool two_rows = false) {
   const ModelTraits& traits = model.traits;
   const Framing framing{traits.input, traits.fit, traits.margin, traits.kind == Kind::kReadsText,
                         two_rows};
@@ -53,11 +53,11 @@ std::vector<InferenceResult> ask_of_object(const OpenModel& model, const Frame& 
   for (const Region& region : crop_regions(frame.picture, object.box, object.keypoints, framing)) {
     requests.push_back({region, frame.ready});
   }
-  return model.ask(requests).results;
+  return model.infer(requests).results;
 }
 
-InferenceResult ask_of_frame(const OpenModel& model, const Frame& frame) {
-  return model.ask_of_frames({&frame, 1}).results.at(0);
+InferenceResult infer_frame(const BuiltModel& model, const Frame& frame) {
+  return model.infer_frames({&frame, 1}).results.at(0);
 }
 
 /// COCO's object keypoint similarity.
@@ -87,14 +87,14 @@ class Trained : public testing::TestWithParam<bool> {
     }
   }
 
-  OpenModel open(std::string_view name, StageConfig stage = {}) const {
+  BuiltModel open(std::string_view name, StageConfig stage = {}) const {
     stage.model = test::asset(fmt::format("models/{}.onnx", name));
     stage.labels = stage.labels.empty() ? "" : test::asset("models/" + stage.labels);
     return {stage, gpu};
   }
 
-  OpenModel open_ppocr() const { return open("ppocrv4_rec", {.labels = "ppocr_keys.txt"}); }
-  OpenModel open_plates() const { return open("plate_detector", {.format = "yolov5-landmarks"}); }
+  BuiltModel open_ppocr() const { return open("ppocrv4_rec", {.labels = "ppocr_keys.txt"}); }
+  BuiltModel open_plates() const { return open("plate_detector", {.format = "yolov5-landmarks"}); }
 
   Frame photo(const std::string& name) const {
     return test::read_frame(test::asset("images/" + name), gpu);
@@ -128,9 +128,10 @@ class Trained : public testing::TestWithParam<bool> {
 };
 
 TEST_P(Trained, VehiclesThenPlatesThenSlotsReadEuropeanPlates) {
-  const OpenModel vehicles = open("yolox_nano", {.classes = {"car", "motorcycle", "bus", "truck"}});
-  const OpenModel plates = open_plates();
-  const OpenModel reader = open("plate_reader_cct", {.labels = "cct_alphabet.txt"});
+  const BuiltModel vehicles =
+      open("yolox_nano", {.classes = {"car", "motorcycle", "bus", "truck"}});
+  const BuiltModel plates = open_plates();
+  const BuiltModel reader = open("plate_reader_cct", {.labels = "cct_alphabet.txt"});
   const auto without_o = [](std::string text) {
     std::ranges::replace(text, 'O', '0');
     return text;
@@ -139,11 +140,11 @@ TEST_P(Trained, VehiclesThenPlatesThenSlotsReadEuropeanPlates) {
   for (const auto& row : truth_rows("plates_eu")) {
     const Frame frame = photo("plates_eu/" + row.front());
     std::vector<std::string> texts;
-    for (const Detection& vehicle : ask_of_frame(vehicles, frame).objects) {
-      const InferenceResult inside = ask_of_object(plates, frame, vehicle).at(0);
+    for (const Detection& vehicle : infer_frame(vehicles, frame).objects) {
+      const InferenceResult inside = infer_object(plates, frame, vehicle).at(0);
       for (const Detection& plate : inside.objects) {
         texts.push_back(
-            without_o(plate_number(ask_of_object(reader, frame, plate).at(0).attribute)));
+            without_o(plate_number(infer_object(reader, frame, plate).at(0).attribute)));
       }
     }
     right += std::ranges::count(texts, without_o(row.back())) > 0 ? 1 : 0;
@@ -152,14 +153,14 @@ TEST_P(Trained, VehiclesThenPlatesThenSlotsReadEuropeanPlates) {
 }
 
 TEST_P(Trained, CtcReadsChinesePlatesAndOnlyItsPeaksComeBack) {
-  const OpenModel reader = open_ppocr();
+  const BuiltModel reader = open_ppocr();
   EXPECT_EQ(reader.traits.input, (Size{320, 48}));
   EXPECT_TRUE(reader.traits.reads_one_row);
   const auto rows = truth_rows("plate_crops_cn");
   std::vector<Frame> frames(rows.size());
   std::ranges::transform(rows, frames.begin(),
                          [&](const auto& row) { return photo("plate_crops_cn/" + row[0]); });
-  const BatchResult batch = reader.ask_of_frames(frames);
+  const BatchResult batch = reader.infer_frames(frames);
   int right = 0;
   for (std::size_t i = 0; i < rows.size(); ++i) {
     right += plate_number(batch.results[i].attribute) == rows[i][1] ? 1 : 0;
@@ -171,25 +172,25 @@ TEST_P(Trained, CtcReadsChinesePlatesAndOnlyItsPeaksComeBack) {
 
 TEST_P(Trained, ASlantedPlateIsReadAndItsColourTold) {
   const Frame frame = photo("slanted_plate.jpg");
-  const OpenModel plates = open_plates();
+  const BuiltModel plates = open_plates();
   EXPECT_EQ(plates.traits.keypoints, 4);
-  const Detection plate = ask_of_frame(plates, frame).objects.at(0);
+  const Detection plate = infer_frame(plates, frame).objects.at(0);
   EXPECT_EQ(plate.class_id, 0);
-  const Attribute number = ask_of_object(open_ppocr(), frame, plate).at(0).attribute;
+  const Attribute number = infer_object(open_ppocr(), frame, plate).at(0).attribute;
   EXPECT_EQ(plate_number(number), "苏ED51712");
-  const OpenModel colours =
+  const BuiltModel colours =
       open("plate_colour",
            {.preprocess = {.color = ColorOrder::kBgr, .mean = {{0, 0, 0}}, .std = {{1, 1, 1}}}});
   EXPECT_EQ(colours.traits.kind, Kind::kClassifies);
-  EXPECT_EQ(ask_of_object(colours, frame, plate).at(0).attribute.class_id, 1);  // Green.
+  EXPECT_EQ(infer_object(colours, frame, plate).at(0).attribute.class_id, 1);  // Green.
 }
 
 TEST_P(Trained, APoseDetectorMatchesItsReference) {
-  const OpenModel model = open("yolo11n_pose");
+  const BuiltModel model = open("yolo11n_pose");
   ASSERT_EQ(model.traits.keypoints, 17);
   const double mean = over_people([&](const Frame& frame, const nlohmann::json& person) {
     double best = 0;
-    for (const Detection& found : ask_of_frame(model, frame).objects) {
+    for (const Detection& found : infer_frame(model, frame).objects) {
       best = std::max(best, similarity(person, found.keypoints));
     }
     return best;
@@ -198,29 +199,29 @@ TEST_P(Trained, APoseDetectorMatchesItsReference) {
 }
 
 TEST_P(Trained, HeatmapsMatchTheirReference) {
-  const OpenModel model = open("simplepose");
+  const BuiltModel model = open("simplepose");
   ASSERT_EQ(model.traits.kind, Kind::kFindsPose);
   const double mean = over_people([&](const Frame& frame, const nlohmann::json& person) {
     const std::vector<float> at = person["bbox"];
     const Detection object{{at[0], at[1], at[0] + at[2], at[1] + at[3]}};
-    return similarity(person, ask_of_object(model, frame, object).at(0).attribute.keypoints);
+    return similarity(person, infer_object(model, frame, object).at(0).attribute.keypoints);
   });
   EXPECT_NEAR(mean, 0.79, 0.02);
 }
 
 TEST_P(Trained, AnEmbeddingTellsPeopleApart) {
-  const OpenModel model = open("osnet_x0_25", {.format = "embedding"});
+  const BuiltModel model = open("osnet_x0_25", {.format = "embedding"});
   const Frame frame = photo("bus.jpg");
   const auto embed = [&](const Box& box) {
-    return ask_of_object(model, frame, {box}).at(0).attribute.embedding;
+    return infer_object(model, frame, {box}).at(0).attribute.embedding;
   };
   const std::vector<float> person = embed({50, 398, 245, 903});
-  const auto likeness = [&](const std::vector<float>& other) {
+  const auto cosine = [&](const std::vector<float>& other) {
     return std::inner_product(other.begin(), other.end(), person.begin(), 0.0);
   };
   ASSERT_EQ(person.size(), 512);
-  EXPECT_NEAR(likeness(person), 1, 1e-5);
-  EXPECT_GT(likeness(embed({60, 388, 250, 890})), likeness(embed({222, 405, 345, 858})) + 0.2);
+  EXPECT_NEAR(cosine(person), 1, 1e-5);
+  EXPECT_GT(cosine(embed({60, 388, 250, 890})), cosine(embed({222, 405, 345, 858})) + 0.2);
 }
 
 INSTANTIATE_TEST_SUITE_P(Cpu, Trained, testing::Values(false));
@@ -259,8 +260,8 @@ class TrainedOnHost : public Trained {};
 TEST_P(TrainedOnHost, APlateOfTwoRowsIsReadRowByRow) {
   const Frame original = photo("slanted_plate.jpg");
   const Detection car{{1400, 300, 1920, 1000}};
-  const std::vector<std::uint8_t> pixels = in_two_rows(
-      original.picture, ask_of_object(open_plates(), original, car).at(0).objects.at(0));
+  const std::vector<std::uint8_t> pixels =
+      in_two_rows(original.picture, infer_object(open_plates(), original, car).at(0).objects.at(0));
   const std::uint8_t* rgb = pixels.data();
   const int pitch = 3 * kLorryPlate.width;
   const Frame frame{{.components = {{{rgb, pitch, 3}, {rgb + 1, pitch, 3}, {rgb + 2, pitch, 3}}},
@@ -269,11 +270,11 @@ TEST_P(TrainedOnHost, APlateOfTwoRowsIsReadRowByRow) {
   const Detection plate{.box = {0, 0, 440, 220},
                         .keypoints = {{0, 0}, {440, 0}, {440, 220}, {0, 220}}};
 
-  const OpenModel reader = open_ppocr();
-  const std::vector<InferenceResult> rows = ask_of_object(reader, frame, plate, true);
+  const BuiltModel reader = open_ppocr();
+  const std::vector<InferenceResult> rows = infer_object(reader, frame, plate, true);
   EXPECT_EQ(plate_number(rows.at(0).attribute), "苏E");
   EXPECT_EQ(plate_number(join_rows(rows.at(0).attribute, rows.at(1).attribute)), "苏ED51712");
-  EXPECT_NE(plate_number(ask_of_object(reader, frame, plate).at(0).attribute), "苏ED51712");
+  EXPECT_NE(plate_number(infer_object(reader, frame, plate).at(0).attribute), "苏ED51712");
 }
 
 INSTANTIATE_TEST_SUITE_P(Cpu, TrainedOnHost, testing::Values(false));

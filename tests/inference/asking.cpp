@@ -7,14 +7,14 @@
 
 namespace framejet::test {
 
-OpenModel::OpenModel(StageConfig stage, const std::shared_ptr<cuda::Gpu>& gpu, int batch) {
+BuiltModel::BuiltModel(StageConfig stage, const std::shared_ptr<cuda::Gpu>& gpu, int batch) {
   stage.engine.tuning = Tuning::kOff;
   LoadedModel loaded = load_stage_model(stage);
   traits = loaded.traits;
   model = loaded.build({.gpu = gpu, .min_score = stage.score, .default_batch = batch});
 }
 
-BatchResult OpenModel::ask(std::span<const InferenceRequest> requests) const {
+BatchResult BuiltModel::infer(std::span<const InferenceRequest> requests) const {
   BatchResult all;
   while (!requests.empty()) {
     const auto count = std::min<std::size_t>(requests.size(), model->max_batch());
@@ -32,13 +32,13 @@ BatchResult OpenModel::ask(std::span<const InferenceRequest> requests) const {
   return all;
 }
 
-BatchResult OpenModel::ask_of_frames(std::span<const Frame> frames) const {
+BatchResult BuiltModel::infer_frames(std::span<const Frame> frames) const {
   std::vector<InferenceRequest> requests;
   requests.reserve(frames.size());
   for (const Frame& frame : frames) {
     requests.push_back({fit_picture(frame.picture, traits.input, traits.fit), frame.ready});
   }
-  return ask(requests);
+  return infer(requests);
 }
 
 Frame read_frame(const std::string& path, const std::shared_ptr<cuda::Gpu>& gpu) {

@@ -7,13 +7,13 @@
 namespace framejet::test {
 
 /// A stage's model on its device, asked as the pipeline asks it.
-struct OpenModel {
+struct BuiltModel {
   /// Untuned. A null `gpu` leaves the device to the stage: the CPU, or the reference.
-  OpenModel(StageConfig stage, const std::shared_ptr<cuda::Gpu>& gpu, int batch = 4);
+  BuiltModel(StageConfig stage, const std::shared_ptr<cuda::Gpu>& gpu, int batch = 4);
 
   /// Any number of them, with the answers in pixels of their pictures.
-  BatchResult ask(std::span<const InferenceRequest> requests) const;
-  BatchResult ask_of_frames(std::span<const Frame> frames) const;
+  BatchResult infer(std::span<const InferenceRequest> requests) const;
+  BatchResult infer_frames(std::span<const Frame> frames) const;
 
   ModelTraits traits;
   std::unique_ptr<StageModel> model;

@@ -44,7 +44,7 @@ EchoPixels echo_pixels(int percent) {
   return {0, 0, 0, 0, 0, 0, 50, 100, 150, 200, static_cast<std::uint8_t>(percent), 150};
 }
 
-InferenceRequest echo_question(const std::uint8_t* rgb) {
+InferenceRequest echo_request(const std::uint8_t* rgb) {
   const Picture picture{.components = {{{rgb, 6, 3}, {rgb + 1, 6, 3}, {rgb + 2, 6, 3}}},
                         .size = {2, 4},
                         .to_rgb = {{{1, 0, 0, 0}, {0, 1, 0, 0}, {0, 0, 1, 0}}}};
@@ -63,7 +63,7 @@ TEST(Detector, TakesPixelsThroughTheNetworkToBoxes) {
   const auto detector =
       make_cpu_model(echo_model().graph, echo_plan(), {.device = {Device::Kind::kReference}});
   const EchoPixels pixels = echo_pixels(70);
-  const BatchResult batch = detector->infer(0, std::vector{echo_question(pixels.data())});
+  const BatchResult batch = detector->infer(0, std::vector{echo_request(pixels.data())});
   ASSERT_EQ(batch.results.size(), 1);
   expect_echo(batch.results[0].objects, 70);
 }
@@ -102,7 +102,7 @@ TEST(DetectorGpu, OverlappingBatchesOfEverySizeKeepTheirOwnResults) {
       const auto picture_at = [&](int i) { return (31 * slot + 7 * round + i) % kPictures; };
       std::vector<InferenceRequest> frames(1 + round % detector->max_batch());
       for (int i = 0; i < std::ssize(frames); ++i) {
-        frames[i] = echo_question(reinterpret_cast<const std::uint8_t*>(address(picture_at(i))));
+        frames[i] = echo_request(reinterpret_cast<const std::uint8_t*>(address(picture_at(i))));
       }
       const BatchResult batch = detector->infer(slot, frames);
       ASSERT_EQ(batch.results.size(), frames.size());
@@ -134,18 +134,18 @@ class OnTheBus : public testing::TestWithParam<RealModel> {
 
   static std::string model_file() { return fmt::format("models/{}.onnx", GetParam().name); }
 
-  static test::OpenModel open(const std::shared_ptr<cuda::Gpu>& gpu, EngineOptions engine = {}) {
+  static test::BuiltModel open(const std::shared_ptr<cuda::Gpu>& gpu, EngineOptions engine = {}) {
     return {{.model = test::asset(model_file()), .score = kScore, .engine = std::move(engine)},
             gpu};
   }
 
-  static BatchResult detect(const test::OpenModel& detector, const std::shared_ptr<cuda::Gpu>& gpu,
+  static BatchResult detect(const test::BuiltModel& detector, const std::shared_ptr<cuda::Gpu>& gpu,
                             int copies) {
-    return detector.ask_of_frames(
+    return detector.infer_frames(
         std::vector<Frame>(copies, test::read_frame(test::asset("images/bus.jpg"), gpu)));
   }
 
-  static void expect_bus_and_people(const test::OpenModel& detector,
+  static void expect_bus_and_people(const test::BuiltModel& detector,
                                     const std::vector<Detection>& found) {
     Counts counts;
     for (const Detection& detection : found) {
@@ -166,7 +166,7 @@ class OnTheBusGpu : public OnTheBus {};
 
 TEST_P(OnTheBus, TheCpuFindsIt) {
   REQUIRE_CPU_ENGINE();
-  const test::OpenModel detector = open(nullptr);
+  const test::BuiltModel detector = open(nullptr);
   expect_bus_and_people(detector, detect(detector, nullptr, 1).results[0].objects);
 }
 
@@ -186,8 +186,8 @@ TEST_P(OnTheBusGpu, EachFrameOfAPartialBatchEqualsTheReference) {
     const auto detector = open(test::gpu(), {.precision = precision});
     const BatchResult batch = detect(detector, test::gpu(), 3);
     ASSERT_EQ(batch.results.size(), 3);
-    for (const InferenceResult& answer : batch.results) {
-      const std::vector<Detection>& found = answer.objects;
+    for (const InferenceResult& result : batch.results) {
+      const std::vector<Detection>& found = result.objects;
       expect_bus_and_people(detector, found);
       for (const Detection& one : found) {
         const auto matches = [&](const Detection& other) {

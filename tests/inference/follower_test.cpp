@@ -24,7 +24,7 @@ float iou_of(const Box& a, const Box& b) {
   return shared / (a.width() * a.height() + b.width() * b.height() - shared);
 }
 
-const Box& box_of(const InferenceResult& answer) { return answer.objects.at(0).box; }
+const Box& box_of(const InferenceResult& result) { return result.objects.at(0).box; }
 
 /// A tracker without weights: a cell scores by how like the template's middle the colours around it
 /// are. The search window comes first, and the offset before the size, which only the graph shows.
@@ -91,12 +91,12 @@ Frame paint_patches(const std::vector<Patch>& patches, const std::shared_ptr<cud
   return frame;
 }
 
-InferenceRequest question_for(const Frame& frame, SotState& target, std::optional<Box> start = {}) {
+InferenceRequest request_for(const Frame& frame, SotState& target, std::optional<Box> start = {}) {
   return {{frame.picture}, frame.ready, &target, start};
 }
 
 /// The parameter says whether it runs on a GPU.
-class Follower : public testing::TestWithParam<bool> {
+class Sot : public testing::TestWithParam<bool> {
  protected:
   void SetUp() override {
     if (GetParam()) {
@@ -107,10 +107,10 @@ class Follower : public testing::TestWithParam<bool> {
 
   void open_color_tracker() {
     const Model model = color_tracker();
-    const FollowPlan plan = plan_following(describe_model(model), {});
+    const SotPlan plan = plan_sot(describe_model(model), {});
     model_ = gpu_ ? make_cuda_follower({gpu_}, model.graph, plan,
                                        {.tuning = Tuning::kOff, .batches = batch_buckets(4)})
-                  : make_cpu_follower(model.graph, plan, {.device = {Device::Kind::kReference}});
+                  : make_cpu_sot_model(model.graph, plan, {.device = {Device::Kind::kReference}});
     target_ = model_->make_target();
   }
 
@@ -121,7 +121,7 @@ class Follower : public testing::TestWithParam<bool> {
     if (!gpu_) {
       REQUIRE_CPU_ENGINE();
     }
-    model_ = test::OpenModel({.model = test::asset(kVitTrack)}, gpu_).model;
+    model_ = test::BuiltModel({.model = test::asset(kVitTrack)}, gpu_).model;
     target_ = model_->make_target();
     reader_ = open_reader(find_sources(test::asset(kBabyClip))[0], {.gpu = gpu_});
     std::ifstream lines(test::asset(kBabyTruth));
@@ -131,14 +131,14 @@ class Follower : public testing::TestWithParam<bool> {
     }
   }
 
-  InferenceResult ask(const Frame& frame, std::optional<Box> start = {}) const {
-    return model_->infer(0, std::vector{question_for(frame, *target_, start)}).results.at(0);
+  InferenceResult infer(const Frame& frame, std::optional<Box> start = {}) const {
+    return model_->infer(0, std::vector{request_for(frame, *target_, start)}).results.at(0);
   }
 
   void expect_found(const Frame& frame, const Box& box) const {
-    const InferenceResult answer = ask(frame);
-    EXPECT_FALSE(answer.is_lost);
-    EXPECT_GT(iou_of(box_of(answer), box), 0.9);
+    const InferenceResult result = infer(frame);
+    EXPECT_FALSE(result.is_lost);
+    EXPECT_GT(iou_of(box_of(result), box), 0.9);
   }
 
   std::shared_ptr<cuda::Gpu> gpu_;
@@ -148,17 +148,17 @@ class Follower : public testing::TestWithParam<bool> {
   std::vector<Box> truth_;
 };
 
-INSTANTIATE_TEST_SUITE_P(Cpu, Follower, testing::Values(false));
-INSTANTIATE_TEST_SUITE_P(Gpu, Follower, testing::Values(true));
+INSTANTIATE_TEST_SUITE_P(Cpu, Sot, testing::Values(false));
+INSTANTIATE_TEST_SUITE_P(Gpu, Sot, testing::Values(true));
 
-TEST_P(Follower, FollowsWhatItWasLastStartedOn) {
+TEST_P(Sot, FollowsWhatItWasLastStartedOn) {
   open_color_tracker();
   const auto patches = [](int step) {
     return std::vector<Patch>{{square_at(40 + 8 * step, 80), 0},
                               {square_at(120 - 8 * step, 120), 1}};
   };
   for (const int chosen : {0, 1}) {
-    const InferenceResult started = ask(paint_patches(patches(0), gpu_), patches(0)[chosen].box);
+    const InferenceResult started = infer(paint_patches(patches(0), gpu_), patches(0)[chosen].box);
     EXPECT_EQ(iou_of(box_of(started), patches(0)[chosen].box), 1);
     EXPECT_EQ(started.objects[0].score, 1);
     for (int step = 1; step < 10; ++step) {
@@ -167,50 +167,50 @@ TEST_P(Follower, FollowsWhatItWasLastStartedOn) {
   }
 }
 
-TEST_P(Follower, AHiddenTargetIsHeldAndThenFoundBeyondItsWindow) {
+TEST_P(Sot, AHiddenTargetIsHeldAndThenFoundBeyondItsWindow) {
   open_color_tracker();
   const Box first = square_at(100, 100);
-  ask(paint_patches({{first}}, gpu_), first);
+  infer(paint_patches({{first}}, gpu_), first);
   for (int frame = 0; frame < 4; ++frame) {
-    const InferenceResult answer = ask(paint_patches({{square_at(124, 100), 2}}, gpu_));
-    EXPECT_TRUE(answer.is_lost);
-    EXPECT_LT(answer.objects[0].score, 0.25);
-    EXPECT_EQ(iou_of(box_of(answer), first), 1);
+    const InferenceResult result = infer(paint_patches({{square_at(124, 100), 2}}, gpu_));
+    EXPECT_TRUE(result.is_lost);
+    EXPECT_LT(result.objects[0].score, 0.25);
+    EXPECT_EQ(iou_of(box_of(result), first), 1);
   }
   const Frame later = paint_patches({{square_at(164, 92, 48)}}, gpu_);
   for (int frame = 0; frame < 4; ++frame) {
-    ask(later);
+    infer(later);
   }
   expect_found(later, square_at(164, 92, 48));
 }
 
-TEST_P(Follower, FramesMayChangeTheirSizeAndLieOnTheirSide) {
+TEST_P(Sot, FramesMayChangeTheirSizeAndLieOnTheirSide) {
   open_color_tracker();
-  ask(paint_patches({{square_at(200, 40)}}, gpu_, {320, 240}, true), square_at(200, 40));
+  infer(paint_patches({{square_at(200, 40)}}, gpu_, {320, 240}, true), square_at(200, 40));
   expect_found(paint_patches({{square_at(208, 56)}}, gpu_, {320, 240}, true), square_at(208, 56));
   expect_found(paint_patches({{square_at(432, 112, 64)}}, gpu_, {640, 480}),
                square_at(432, 112, 64));
 }
 
-TEST_P(Follower, BadStartsAreRefusedAndOddOnesSurvived) {
+TEST_P(Sot, BadStartsAreRefusedAndOddOnesSurvived) {
   open_color_tracker();
   const Frame frame = paint_patches({{square_at(100, 100)}}, gpu_);
-  EXPECT_THAT([&] { ask(frame); }, test::fails_with<Error>("first question has a start box"));
-  ask(frame, square_at(100, 100));
-  EXPECT_THAT([&] { ask(frame, square_at(400, 100)); },
+  EXPECT_THAT([&] { infer(frame); }, test::fails_with<Error>("first request has a start box"));
+  infer(frame, square_at(100, 100));
+  EXPECT_THAT([&] { infer(frame, square_at(400, 100)); },
               test::fails_with<ConfigError>("cannot follow the box 400,100,432,132"));
   expect_found(frame, square_at(100, 100));
 
   const Box whole{0, 0, 320, 240};
-  EXPECT_EQ(iou_of(box_of(ask(frame, Box{-1e9, -1e9, 1e9, 1e9})), whole), 1);
-  EXPECT_GT(iou_of(box_of(ask(frame)), whole), 0);
-  ask(frame, Box{110, 110, 110.01F, 110.01F});
-  EXPECT_NEAR(box_of(ask(frame)).width(), following::kMinSide, 1e-3);
+  EXPECT_EQ(iou_of(box_of(infer(frame, Box{-1e9, -1e9, 1e9, 1e9})), whole), 1);
+  EXPECT_GT(iou_of(box_of(infer(frame)), whole), 0);
+  infer(frame, Box{110, 110, 110.01F, 110.01F});
+  EXPECT_NEAR(box_of(infer(frame)).width(), sot::kMinSide, 1e-3);
 }
 
 // Each slot has targets of its own, on frames of their own. They start at different times, and so
 // batches of every size mix targets that start with those that go on.
-TEST_P(Follower, TargetsInOverlappingBatchesKeepTheirOwnTemplatesAndBoxes) {
+TEST_P(Sot, TargetsInOverlappingBatchesKeepTheirOwnTemplatesAndBoxes) {
   open_color_tracker();
   const auto drive = [&](int slot) {
     std::vector<std::unique_ptr<SotState>> targets;
@@ -228,7 +228,7 @@ TEST_P(Follower, TargetsInOverlappingBatchesKeepTheirOwnTemplatesAndBoxes) {
         const Patch decoy{square_at(64 + 16 * step, y + 32), (own + 1) % 3};
         frames.push_back(paint_patches({{expected.back(), own}, decoy}, gpu_));
         const auto start = step == 2 * i ? std::optional(expected.back()) : std::nullopt;
-        requests.push_back(question_for(frames.back(), *targets[i], start));
+        requests.push_back(request_for(frames.back(), *targets[i], start));
       }
       const std::vector<InferenceResult> results = model_->infer(slot, requests).results;
       for (std::size_t i = 0; i < expected.size(); ++i) {
@@ -242,20 +242,20 @@ TEST_P(Follower, TargetsInOverlappingBatchesKeepTheirOwnTemplatesAndBoxes) {
   other.get();
 }
 
-TEST_P(Follower, VitTrackFollowsDragonBaby) {
+TEST_P(Sot, VitTrackFollowsDragonBaby) {
   open_vittrack();
   FRAMEJET_REQUIRE(model_, "no ViTTrack");
-  ask(reader_->read().value(), truth_.at(0));
+  infer(reader_->read().value(), truth_.at(0));
   float sum = 0;
   for (const Box& truth : std::span(truth_).subspan(1)) {
-    sum += iou_of(box_of(ask(reader_->read().value())), truth);
+    sum += iou_of(box_of(infer(reader_->read().value())), truth);
   }
   const float mean = sum / static_cast<float>(truth_.size() - 1);
   RecordProperty("mean_iou", fmt::format("{:.3f}", mean));
   EXPECT_GE(mean, 0.70);
 }
 
-TEST_P(Follower, VitTrackFindsTheSameInABatchAsAlone) {
+TEST_P(Sot, VitTrackFindsTheSameInABatchAsAlone) {
   open_vittrack();
   FRAMEJET_REQUIRE(model_, "no ViTTrack");
   const std::vector<Box> starts{truth_.at(0), {150, 140, 240, 260}, {330, 60, 450, 200}};
@@ -267,7 +267,7 @@ TEST_P(Follower, VitTrackFindsTheSameInABatchAsAlone) {
     std::vector<InferenceRequest> requests;
     for (std::size_t i = 0; i < targets.size(); ++i) {
       const auto start = step == 0 ? std::optional(starts[i % count]) : std::nullopt;
-      requests.push_back(question_for(frame, *targets[i], start));
+      requests.push_back(request_for(frame, *targets[i], start));
     }
     const BatchResult together = model_->infer(0, std::span(requests).first(count));
     EXPECT_LE(together.bytes_to_host, 128);
@@ -280,7 +280,7 @@ TEST_P(Follower, VitTrackFindsTheSameInABatchAsAlone) {
 }
 
 // The camera pans across one frame until the target has long left, and back.
-TEST_P(Follower, VitTrackLosesATargetThatLeavesAndFindsItWhenItReturns) {
+TEST_P(Sot, VitTrackLosesATargetThatLeavesAndFindsItWhenItReturns) {
   open_vittrack();
   FRAMEJET_REQUIRE(model_, "no ViTTrack");
   const Frame whole = reader_->read().value();
@@ -294,20 +294,20 @@ TEST_P(Follower, VitTrackLosesATargetThatLeavesAndFindsItWhenItReturns) {
   };
   const Box& face = truth_.at(0);
   const Box start{face.x1 - 100, face.y1, face.x2 - 100, face.y2};
-  ask(seen_from(100), start);
+  infer(seen_from(100), start);
   for (int step = -29; step <= 30; ++step) {
     const int left = 340 - 8 * std::abs(step);
-    const InferenceResult answer = ask(seen_from(left));
+    const InferenceResult result = infer(seen_from(left));
     if (static_cast<float>(left) > face.x2) {
-      EXPECT_TRUE(answer.is_lost) << "at step " << step;
+      EXPECT_TRUE(result.is_lost) << "at step " << step;
     } else if (static_cast<float>(left) < face.x1) {
-      EXPECT_FALSE(answer.is_lost) << "at step " << step;
+      EXPECT_FALSE(result.is_lost) << "at step " << step;
     }
   }
-  EXPECT_GT(iou_of(box_of(ask(seen_from(100))), start), 0.7);
+  EXPECT_GT(iou_of(box_of(infer(seen_from(100))), start), 0.7);
 }
 
-TEST(FollowerFormat, ADetectorThatIsToldToFollowIsRefusedWithItsShapes) {
+TEST(SotFormat, ADetectorThatIsToldToFollowIsRefusedWithItsShapes) {
   REQUIRE_ASSET("models/yolox_nano.onnx");
   const std::string model = test::asset("models/yolox_nano.onnx");
   const auto refusal = testing::ThrowsMessage<ModelError>(testing::ContainsRegex(

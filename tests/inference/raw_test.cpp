@@ -52,7 +52,7 @@ class SmallGraph : public testing::Test {
     stage.model = folder.write("model.onnx", onnx::serialize(file));
     stage.engine.device = {gpu ? Device::Kind::kCuda : Device::Kind::kReference};
     stage.preprocess = {.mean = {{0, 0, 0}}, .std = {{1, 1, 1}}};
-    return test::OpenModel(stage, gpu).ask_of_frames(frames).results;
+    return test::BuiltModel(stage, gpu).infer_frames(frames).results;
   }
 
   void expect_a_decoder_to_see_only_what_is_filled() const {

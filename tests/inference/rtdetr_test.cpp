@@ -68,7 +68,7 @@ class SecondInput : public testing::Test {
  protected:
   SecondInput() { folder.write("config.json", R"({"id2label": {"0": "r", "1": "g", "2": "b"}})"); }
 
-  test::OpenModel open(const onnx::File& file, const PreprocessOptions& preprocess) const {
+  test::BuiltModel open(const onnx::File& file, const PreprocessOptions& preprocess) const {
     StageConfig stage{.model = folder.write("model.onnx", onnx::serialize(file))};
     stage.preprocess = preprocess;
     stage.score = 0.1F;
@@ -77,7 +77,7 @@ class SecondInput : public testing::Test {
   }
 
   /// The only box in each of three frames: a red, a green and a blue one, at 0.8 of full.
-  std::vector<Detection> detect(const test::OpenModel& detector, Picture picture = {}) const {
+  std::vector<Detection> detect(const test::BuiltModel& detector, Picture picture = {}) const {
     constexpr std::array<Rgb, 3> kColours{{{204, 0, 0}, {0, 204, 0}, {0, 0, 204}}};
     const std::uint8_t* pixels = kColours[0].data();
     cuda::DeviceBuffer memory;
@@ -96,8 +96,8 @@ class SecondInput : public testing::Test {
       frames.push_back({.picture = picture});
     }
     std::vector<Detection> found;
-    for (const InferenceResult& answer : detector.ask_of_frames(frames).results) {
-      const std::vector<Detection>& boxes = answer.objects;
+    for (const InferenceResult& result : detector.infer_frames(frames).results) {
+      const std::vector<Detection>& boxes = result.objects;
       EXPECT_EQ(boxes.size(), 1);
       found.insert(found.end(), boxes.begin(), boxes.end());
     }

@@ -397,9 +397,9 @@ TEST(SamplerGpu, FullHdFramesEqualTheCpuAndTheClockAdvances) {
   const cuda::PinnedBuffer readings(test::gpu(), 2 * sizeof(std::int64_t));
   auto* nanoseconds = reinterpret_cast<std::int64_t*>(readings.data());
   const cuda::DeviceBuffer memory(test::gpu(), 4 * layout.item_stride);
-  clock.enqueue_reading(stream, nanoseconds);
+  clock.enqueue_timestamp(stream, nanoseconds);
   sampler.enqueue(stream, table, 2, memory.data());
-  clock.enqueue_reading(stream, nanoseconds + 1);
+  clock.enqueue_timestamp(stream, nanoseconds + 1);
   std::vector<std::byte> second(memory.size() / 2);
   stream.copy(second.data(), memory.data() + second.size(), second.size());
   stream.synchronize();

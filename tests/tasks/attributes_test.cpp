@@ -148,9 +148,9 @@ TEST_F(Attributing, CtcPadsWithZeroAfterAnyNormalising) {
        {PreprocessOptions{},
         PreprocessOptions{.scale = 1.0F / 255, .mean = {{0.4F, 0.4F, 0.4F}}}}) {
     const InputPlan plan = plan_inputs(model, {.preprocess = options});
-    const sampling::Levels levels = make_sampling_levels(plan.preprocessing);
+    const sampling::Normalization normalization = make_normalization(plan.preprocessing);
     EXPECT_EQ(plan.format, "ctc");
-    EXPECT_NEAR(sampling::normalised(levels, 0, levels.pad), 0, 1e-6);
+    EXPECT_NEAR(sampling::normalised(normalization, 0, normalization.pad), 0, 1e-6);
   }
 }
 

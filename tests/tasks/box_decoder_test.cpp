@@ -195,18 +195,18 @@ Outputs random_outputs(const HeadCase& model, const boxes::Head& head, double sh
   const auto below = [&](unsigned limit) { return static_cast<float>(random() % limit); };
   const auto at = [&](const boxes::Columns& columns, int row, int i) -> float& {
     return outputs[columns.output]
-        .values<float>()[columns.first + row * columns.row_step + i * columns.step];
+        .values<float>()[columns.first + row * columns.row_stride + i * columns.stride];
   };
-  using boxes::Geometry;
+  using boxes::BoxEncoding;
   using boxes::Scoring;
   const bool logits = head.scoring == Scoring::kSigmoid || head.scoring == Scoring::kSoftmax;
   for (int row = 0; row < head.rows; ++row) {
     for (int i = 0; i < 4; ++i) {
       float value = i < 2 ? below(256) : 16 + below(64);
-      if (head.geometry == Geometry::kOffsetsFromCell) {
+      if (head.encoding == BoxEncoding::kOffsetsFromCell) {
         value = i < 2 ? below(16) / 4 : below(8) / 4;
       }
-      at(head.box, row, i) = head.geometry == Geometry::kFractions ? value / 256 : value;
+      at(head.box, row, i) = head.encoding == BoxEncoding::kNormalised ? value / 256 : value;
     }
     for (int i = 0; i < head.keypoints.count * head.keypoints.values; ++i) {
       at(head.keypoints.columns, row, i) = below(500) == 0 ? kNan : below(256);

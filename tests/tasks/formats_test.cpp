@@ -1,9 +1,9 @@
 #include "tasks/formats.hpp"
 
 #include "framejet/error.hpp"
+#include "model/python_names.hpp"
 #include "support/environment.hpp"
 #include "tasks/labels/labels.hpp"
-#include "tasks/labels/python_names.hpp"
 
 namespace framejet {
 namespace {
@@ -150,9 +150,9 @@ TEST(Formats, KeypointsAreCountedFromTheMetadataOrTheNames) {
 
 TEST(Formats, AnExpMarksYoloxAsDecoded) {
   ModelDescription model = model_with({1, 8400, 85});
-  EXPECT_EQ(head_of(plan_stage(model, {})).geometry, boxes::Geometry::kOffsetsFromCell);
+  EXPECT_EQ(head_of(plan_stage(model, {})).encoding, boxes::BoxEncoding::kOffsetsFromCell);
   model.ends_with_exp = model.ends_with_product = true;
-  EXPECT_EQ(head_of(plan_stage(model, {})).geometry, boxes::Geometry::kCentreAndSize);
+  EXPECT_EQ(head_of(plan_stage(model, {})).encoding, boxes::BoxEncoding::kCentreAndSize);
 }
 
 TEST(Formats, TheCountOfNamesTellsDetrsSoftmaxFromItsSigmoid) {

@@ -145,7 +145,8 @@ std::string explain_misfit(const FormatEvidence& evidence, Meaning meaning,
       shape);
 }
 
-std::optional<Reading> read_text(const FormatEvidence& evidence, Meaning meaning, Reading reading) {
+std::optional<FormatMatch> read_text(const FormatEvidence& evidence, Meaning meaning,
+                                     FormatMatch match) {
   const std::vector<SqueezedOutput> matrices = outputs_of_rank(evidence, 2);
   const Size input = evidence.input;
   const bool looks_like_text = !matrices.empty() && input.width >= 2 * input.height &&
@@ -162,30 +163,30 @@ std::optional<Reading> read_text(const FormatEvidence& evidence, Meaning meaning
   for (const Alphabet& alphabet : alphabets) {
     if (std::optional<PeakRules> rules = fit_alphabet(evidence, meaning, alphabet)) {
       const auto words = std::ranges::count_if(alphabet, is_word);
-      reading.is_certain = is_usual(rules->head.rows) && words == 0 &&
-                           (meaning == Meaning::kCtc || std::ranges::count(alphabet, "_") > 0);
+      match.is_certain = is_usual(rules->head.rows) && words == 0 &&
+                         (meaning == Meaning::kCtc || std::ranges::count(alphabet, "_") > 0);
       if (words == 1 && is_word(alphabet[0])) {  // A title would shift every character by one.
-        reading.refusal =
+        match.refusal =
             fmt::format("{}: its first line, '{}', is no single character as the others are",
                         evidence.stage.labels, alphabet[0]);
       }
-      reading.decoding = *std::move(rules);
-      return reading;
+      match.decoding = *std::move(rules);
+      return match;
     }
   }
   if (matrices.empty()) {
     return std::nullopt;
   }
   const auto& [output, extents] = matrices[0];
-  reading.is_certain = alphabets.empty() && is_usual(extents[0]) &&
-                       evidence.model.probability_outputs.contains(output);
-  reading.refusal = explain_misfit(evidence, meaning, alphabets, output);
-  return reading;
+  match.is_certain = alphabets.empty() && is_usual(extents[0]) &&
+                     evidence.model.probability_outputs.contains(output);
+  match.refusal = explain_misfit(evidence, meaning, alphabets, output);
+  return match;
 }
 
 }  // namespace
 
-std::optional<Reading> read_classify(const FormatEvidence& evidence) {
+std::optional<FormatMatch> read_classify(const FormatEvidence& evidence) {
   constexpr int kImageNetClasses = 1000;
   const auto is_for_classes = [&](const SqueezedOutput& one) {
     const int length = one.extents[0];
@@ -200,17 +201,17 @@ std::optional<Reading> read_classify(const FormatEvidence& evidence) {
   const int length = scores->extents[0];
   const int names = evidence.names > 0 ? evidence.names : evidence.config_names;
   const bool is_ultralytics = evidence.metadata("task") == "classify";
-  Reading reading{PeakRules{length == 1 && names != 1 ? Meaning::kYesOrNo : Meaning::kClass,
-                            scores_head(evidence, scores->output, 1, length)},
-                  is_ultralytics ? kUltralytics : kImageNet};
-  reading.preprocessing.fit = is_ultralytics ? Fit::kCenterCrop : Fit::kStretch;
-  reading.is_certain = is_ultralytics || length == 1 || is_for_classes(*scores);
-  reading.has_companions = !is_ultralytics;
-  reading.guesses_preprocessing = !is_ultralytics;
-  return reading;
+  FormatMatch match{PeakRules{length == 1 && names != 1 ? Meaning::kYesOrNo : Meaning::kClass,
+                              scores_head(evidence, scores->output, 1, length)},
+                    is_ultralytics ? kUltralytics : kImageNet};
+  match.preprocessing.fit = is_ultralytics ? Fit::kCenterCrop : Fit::kStretch;
+  match.is_certain = is_ultralytics || length == 1 || is_for_classes(*scores);
+  match.uses_hf_settings = !is_ultralytics;
+  match.guesses_preprocessing = !is_ultralytics;
+  return match;
 }
 
-std::optional<Reading> read_heatmaps(const FormatEvidence& evidence) {
+std::optional<FormatMatch> read_heatmaps(const FormatEvidence& evidence) {
   constexpr int kCocoKeypoints = 17;
   const Size input = evidence.input;
   // A network rounds each side on its own.
@@ -242,18 +243,18 @@ std::optional<Reading> read_heatmaps(const FormatEvidence& evidence) {
       peaks::Head head = scores_head(evidence, i, maps, height * width, maps_last);
       head.scale = peaks::Scale::kAsItIs;
       head.width = width;
-      return Reading{.decoding = PeakRules{Meaning::kKeypoints, head},
-                     .preprocessing = preprocessing,
-                     .is_certain = maps == kCocoKeypoints && input.height > input.width,
-                     .has_companions = true,
-                     .margin = 0.125F,
-                     .guesses_preprocessing = true};
+      return FormatMatch{.decoding = PeakRules{Meaning::kKeypoints, head},
+                         .preprocessing = preprocessing,
+                         .is_certain = maps == kCocoKeypoints && input.height > input.width,
+                         .uses_hf_settings = true,
+                         .margin = 0.125F,
+                         .guesses_preprocessing = true};
     }
   }
   return std::nullopt;
 }
 
-std::optional<Reading> read_ctc(const FormatEvidence& evidence) {
+std::optional<FormatMatch> read_ctc(const FormatEvidence& evidence) {
   const PreprocessOptions& options = evidence.stage.preprocess;
   Preprocessing paddle{.color = ColorOrder::kBgr,
                        .fit = Fit::kFullHeight,
@@ -274,14 +275,14 @@ std::optional<Reading> read_ctc(const FormatEvidence& evidence) {
 }
 
 // Such readers are trained on whole plates, which a detector's corners often cut.
-std::optional<Reading> read_slots(const FormatEvidence& evidence) {
+std::optional<FormatMatch> read_slots(const FormatEvidence& evidence) {
   return read_text(evidence, Meaning::kSlots,
                    {.preprocessing = {.fit = Fit::kStretch, .pad = 0},
                     .margin = 0.1F,
                     .guesses_preprocessing = true});
 }
 
-std::optional<Reading> read_embedding(const FormatEvidence& evidence) {
+std::optional<FormatMatch> read_embedding(const FormatEvidence& evidence) {
   const auto says_so = [&](const SqueezedOutput& one) {
     const std::string& name = evidence.model.outputs[one.output].name;
     return name.find("embed") != std::string::npos || name.find("feat") != std::string::npos ||
@@ -291,28 +292,28 @@ std::optional<Reading> read_embedding(const FormatEvidence& evidence) {
   if (!values || values->extents[0] == 1) {
     return std::nullopt;
   }
-  return Reading{.decoding = EmbeddingRules{values->output},
-                 .preprocessing = kImageNet,
-                 .is_certain = says_so(*values),
-                 .has_companions = true,
-                 .guesses_preprocessing = true};
+  return FormatMatch{.decoding = EmbeddingRules{values->output},
+                     .preprocessing = kImageNet,
+                     .is_certain = says_so(*values),
+                     .uses_hf_settings = true,
+                     .guesses_preprocessing = true};
 }
 
-std::optional<Reading> read_raw(const FormatEvidence& evidence) {
+std::optional<FormatMatch> read_raw(const FormatEvidence& evidence) {
   if (!evidence.is_named) {
     return std::nullopt;
   }
   const RawDecoder& decoder = evidence.stage.decoder;
   const auto* objects = std::get_if<ObjectDecoder>(&decoder);
   const auto* attribute = std::get_if<AttributeDecoder>(&decoder);
-  Reading reading{RawRules{decoder}, {.fit = Fit::kStretch, .pad = 0, .scale = 1.0F / 255}};
-  reading.guesses_preprocessing = true;
+  FormatMatch match{RawRules{decoder}, {.fit = Fit::kStretch, .pad = 0, .scale = 1.0F / 255}};
+  match.guesses_preprocessing = true;
   if (!(objects != nullptr && *objects) && !(attribute != nullptr && *attribute)) {
-    reading.refusal =
+    match.refusal =
         "the format raw needs a decoder of your own: set StageConfig::decoder through the C++ API, "
         "or `decoder` in Python; or get the tensors with `framejet infer`";
   }
-  return reading;
+  return match;
 }
 
 }  // namespace framejet

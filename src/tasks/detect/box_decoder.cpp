@@ -24,7 +24,7 @@ std::vector<Detection> decode_boxes(const BoxRules& rules, std::span<const Tenso
   std::vector<std::pair<Candidate, int>> candidates;  // With their rows.
   for (int row = 0; row < head.rows; ++row) {
     const Candidate found =
-        boxes::decode_row(head, values, row, rules.min_score, rules.wanted.data());
+        boxes::read_row(head, values, row, rules.min_score, rules.wanted.data());
     if (found.class_id >= 0) {
       candidates.emplace_back(found, row);
     }

@@ -51,9 +51,9 @@ std::vector<ValueRange> ranges_of(const ModelDescription& model, const boxes::Co
     return {};
   }
   const std::vector<ValueRange>& all =
-      columns.step == 1 ? found->second.first_row : found->second.first_column;
+      columns.stride == 1 ? found->second.first_row : found->second.first_column;
   const auto at = [&](std::ptrdiff_t i) {
-    return all.begin() + std::min(columns.first / columns.step + i, std::ssize(all));
+    return all.begin() + std::min(columns.first / columns.stride + i, std::ssize(all));
   };
   return {at(first), at(first + count)};
 }
@@ -66,30 +66,30 @@ ValueRange range_of(const ModelDescription& model, const boxes::Columns& columns
 bool holds_queries(const FormatEvidence& evidence, const OutputMatrix& matrix) {
   const std::vector<ValueRange> box =
       ranges_of(evidence.model, head_by_rows(evidence, matrix).box, 0, 4);
-  const bool is_in_fractions =
-      box.size() == 4 && std::ranges::all_of(box, &ValueRange::is_fraction);
+  const bool is_normalised = box.size() == 4 && std::ranges::all_of(box, &ValueRange::is_fraction);
   const bool is_on_grids = covers_grids(evidence, matrix.rows, 1) ||
                            covers_grids(evidence, matrix.rows, 3) ||
                            covers_grids(evidence, matrix.columns, 1);
   // A text reader's probabilities are fractions too, but all come from one layer.
   const ValueRange score = range_of(evidence.model, head_by_rows(evidence, matrix).scores, 0);
   return evidence.metadata("head") == "RTDETRDecoder" ||
-         (is_in_fractions && !is_on_grids && (score.layer != box[0].layer || score.layer < 0));
+         (is_normalised && !is_on_grids && (score.layer != box[0].layer || score.layer < 0));
 }
 
 void refuse_rounded_scores(const ModelDescription& model, const boxes::Head& head) {
-  constexpr double kMaxScoreStep = 0.2;
+  constexpr double kMaxScoreSpacing = 0.2;
   const bool has_logits =
       head.scoring == boxes::Scoring::kSigmoid || head.scoring == boxes::Scoring::kSoftmax;
   const ValueRange score = range_of(model, head.scores, 0);
   // A flag that is cast to a score has a step of 1 too, but no sigmoid has bounded it.
-  const bool is_rounded = score.step > 1 || (score.step > kMaxScoreStep && score.high <= 2);
+  const bool is_rounded =
+      score.spacing > 1 || (score.spacing > kMaxScoreSpacing && score.high <= 2);
   if (!has_logits && is_rounded) {
     throw ModelError(
         "its scores are quantised in steps of {:.3g}{}, as when they share one scale with the "
         "boxes: quantise it again without its last layers, or give the float model to `framejet "
         "calibrate`",
-        score.step, score.step > 2 ? ", so every score is 0" : "");
+        score.spacing, score.spacing > 2 ? ", so every score is 0" : "");
   }
 }
 

@@ -12,13 +12,13 @@ namespace framejet::boxes {
 /// Of the rows that pass the threshold, only this many of the best take part in suppression.
 inline constexpr int kMaxCandidates = 4096;
 /// The threads that select one frame's boxes on a GPU.
-inline constexpr int kSelectThreads = 1024;
+inline constexpr int kNmsThreads = 1024;
 
-enum class Geometry {
+enum class BoxEncoding {
   kCorners,          ///< In pixels.
   kAnyCorners,       ///< In pixels, or as fractions of the input.
   kCentreAndSize,    ///< In pixels, or as fractions of the input.
-  kFractions,        ///< Centre and size, as fractions of the input.
+  kNormalised,       ///< Centre and size, as fractions of the input.
   kOffsetsFromCell,  ///< And logarithms of the size, in cells of 8, 16, 32... pixels.
 };
 
@@ -31,12 +31,12 @@ enum class Scoring {
   kSoftmax,        ///< One logit for each class, then one for nothing.
 };
 
-/// Where a row's values lie: value `i` of row `r` is element `first + r * row_step + i * step`.
+/// Where a row's values lie: value `i` of row `r` is element `first + r * row_stride + i * step`.
 struct Columns {
   int output;
   int first;
-  int row_step;
-  int step;
+  int row_stride;
+  int stride;
 };
 
 enum class LabelType { kFloat32, kInt32, kInt64 };
@@ -55,7 +55,7 @@ struct Keypoints {
 };
 
 struct Head {
-  Geometry geometry;
+  BoxEncoding encoding;
   Scoring scoring;
   Columns box;
   Columns scores;
@@ -89,11 +89,11 @@ struct Landmark {
 
 struct Row {
   Row(const float* output, const Columns& columns, int row)
-      : start(output + columns.first + row * columns.row_step), step(columns.step) {}
-  float operator[](int i) const { return start[i * step]; }
+      : start(output + columns.first + row * columns.row_stride), stride(columns.stride) {}
+  float operator[](int i) const { return start[i * stride]; }
 
   const float* start;
-  int step;
+  int stride;
 };
 
 struct Choice {
@@ -184,30 +184,30 @@ inline Candidate around(float x, float y, float width, float height, const Choic
 }
 
 /// A centre and a size of at most 1 reach 1.5. In pixels, no object ends that near the origin.
-inline bool are_fractions(float x, float y) { return greater(x, y) <= 1.5F; }
+inline bool are_normalised(float x, float y) { return greater(x, y) <= 1.5F; }
 
-inline bool is_in_fractions(const Head& head, const Row& box) {
-  if (head.geometry == Geometry::kCentreAndSize) {
-    return are_fractions(box[0], box[1]) && are_fractions(box[2], box[3]);
+inline bool is_normalised(const Head& head, const Row& box) {
+  if (head.encoding == BoxEncoding::kCentreAndSize) {
+    return are_normalised(box[0], box[1]) && are_normalised(box[2], box[3]);
   }
-  return head.geometry == Geometry::kFractions ||
-         (head.geometry == Geometry::kAnyCorners && are_fractions(box[2], box[3]));
+  return head.encoding == BoxEncoding::kNormalised ||
+         (head.encoding == BoxEncoding::kAnyCorners && are_normalised(box[2], box[3]));
 }
 
 inline Candidate place(const Head& head, const Row& box, int row, const Choice& choice) {
   // A centre and a size in fractions would mostly make empty corners, and vanish without a trace.
   // As a box smaller than a pixel they reach the host, which refuses the model.
-  if (head.geometry == Geometry::kCorners && lesser(box[0], box[1]) > 0 &&
+  if (head.encoding == BoxEncoding::kCorners && lesser(box[0], box[1]) > 0 &&
       greater(greater(box[0], box[1]), greater(box[2], box[3])) < 1) {
     return around(box[0], box[1], box[2], box[3], choice);
   }
-  const bool in_fractions = is_in_fractions(head, box);
+  const bool in_fractions = is_normalised(head, box);
   const float x = in_fractions ? static_cast<float>(head.width) : 1;
   const float y = in_fractions ? static_cast<float>(head.height) : 1;
-  if (head.geometry == Geometry::kCorners || head.geometry == Geometry::kAnyCorners) {
+  if (head.encoding == BoxEncoding::kCorners || head.encoding == BoxEncoding::kAnyCorners) {
     return {box[0] * x, box[1] * y, box[2] * x, box[3] * y, choice.score, choice.class_id};
   }
-  if (head.geometry == Geometry::kOffsetsFromCell) {
+  if (head.encoding == BoxEncoding::kOffsetsFromCell) {
     const Cell cell = cell_of(head, row);
     return around((box[0] + cell.x) * cell.stride, (box[1] + cell.y) * cell.stride,
                   expf(box[2]) * cell.stride, expf(box[3]) * cell.stride, choice);
@@ -217,8 +217,8 @@ inline Candidate place(const Head& head, const Row& box, int row, const Choice& 
 
 /// `wanted` has a flag for each class. A candidate has a finite score of at least +0, and a finite
 /// box that is not empty.
-inline Candidate decode_row(const Head& head, const Outputs& outputs, int row, float min_score,
-                            const unsigned char* wanted) {
+inline Candidate read_row(const Head& head, const Outputs& outputs, int row, float min_score,
+                          const unsigned char* wanted) {
   const Candidate nothing{0, 0, 0, 0, 0, -1};
   const Choice choice = choose_class(head, outputs, row, min_score);
   if (choice.class_id < 0 || !(choice.score >= greater(min_score, 0)) || !is_finite(choice.score) ||
@@ -238,7 +238,7 @@ inline Landmark landmark_of(const Head& head, const float* box_output, int row, 
   const Row values(box_output, keypoints.columns, row);
   const int first = i * keypoints.values;
   Landmark found{values[first], values[first + 1], keypoints.values > 2 ? values[first + 2] : 1};
-  if (are_fractions(found.x, found.y) && is_in_fractions(head, Row(box_output, head.box, row))) {
+  if (are_normalised(found.x, found.y) && is_normalised(head, Row(box_output, head.box, row))) {
     found.x *= static_cast<float>(head.width);
     found.y *= static_cast<float>(head.height);
   }

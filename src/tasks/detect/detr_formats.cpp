@@ -8,7 +8,7 @@
 namespace framejet {
 namespace {
 
-using boxes::Geometry;
+using boxes::BoxEncoding;
 using boxes::Head;
 using boxes::Scoring;
 
@@ -66,7 +66,7 @@ std::optional<Head> detr_head(const FormatEvidence& evidence) {
     return std::nullopt;
   }
   Head head = head_by_rows(evidence, *box);
-  head.geometry = Geometry::kFractions;
+  head.encoding = BoxEncoding::kNormalised;
   head.scores = {logits->output, 0, logits->columns, 1};
   // Other detectors also give boxes and scores apart, but as corners and probabilities.
   const bool is_likely = is_detr(evidence, head) || range_of(model, head.box, 0).is_fraction();
@@ -112,7 +112,7 @@ std::optional<Head> rtdetr_head(const FormatEvidence& evidence) {
     return std::nullopt;
   }
   Head head = head_by_rows(evidence, *box);
-  head.geometry = model.inputs.size() > 1 ? Geometry::kCorners : Geometry::kAnyCorners;
+  head.encoding = model.inputs.size() > 1 ? BoxEncoding::kCorners : BoxEncoding::kAnyCorners;
   head.scoring = Scoring::kScoreAndLabel;
   head.scores = {score_output, 0, 1, 1};
   head.labels = {label_output, *label_type};
@@ -135,7 +135,7 @@ std::optional<Head> query_rows_head(const FormatEvidence& evidence, const Output
     return std::nullopt;
   }
   Head head = head_by_rows(evidence, matrix);
-  head.geometry = Geometry::kCentreAndSize;
+  head.encoding = BoxEncoding::kCentreAndSize;
   const ValueRange sixth = range_of(evidence.model, head.scores, 1);
   const bool gives_class = matrix.columns == 6 && !sixth.is_probability();
   head.scoring = gives_class ? Scoring::kScoreAndClass : Scoring::kProbabilities;
@@ -143,7 +143,7 @@ std::optional<Head> query_rows_head(const FormatEvidence& evidence, const Output
   return head;
 }
 
-std::optional<Reading> read_query_rows(const FormatEvidence& evidence) {
+std::optional<FormatMatch> read_query_rows(const FormatEvidence& evidence) {
   constexpr int kUsualQueries = 300;
   constexpr int kMaxQueries = 1000;
   const std::optional<OutputMatrix> matrix = matrix_at(evidence.model, 0);
@@ -161,7 +161,7 @@ std::optional<Reading> read_query_rows(const FormatEvidence& evidence) {
   if (!is_certain && !may_be) {
     return std::nullopt;
   }
-  return Reading{BoxRules{*head}, kRtDetr, is_certain};
+  return FormatMatch{BoxRules{*head}, kRtDetr, is_certain};
 }
 
 /// Of the family, only RT-DETR and its heirs count COCO's classes without the gaps.
@@ -174,21 +174,21 @@ Preprocessing detr_preprocessing(const FormatEvidence& evidence, const Head& hea
 
 }  // namespace
 
-std::optional<Reading> read_detr(const FormatEvidence& evidence) {
+std::optional<FormatMatch> read_detr(const FormatEvidence& evidence) {
   const std::optional<Head> head = detr_head(evidence);
   if (!head) {
     return std::nullopt;
   }
-  return Reading{
+  return FormatMatch{
       .decoding = BoxRules{*head},
       .preprocessing = detr_preprocessing(evidence, *head),
       .is_certain = is_detr(evidence, *head),
-      .has_companions = true,
+      .uses_hf_settings = true,
       .guesses_preprocessing = evidence.metadata("format") != "detr" &&
                                evidence.model.outputs[head->scores.output].name != "labels"};
 }
 
-std::optional<Reading> read_rtdetr(const FormatEvidence& evidence) {
+std::optional<FormatMatch> read_rtdetr(const FormatEvidence& evidence) {
   if (evidence.model.outputs.size() == 1) {
     return read_query_rows(evidence);
   }
@@ -201,7 +201,8 @@ std::optional<Reading> read_rtdetr(const FormatEvidence& evidence) {
   if (!is_rtdetr(evidence, *head) && (is_on_grids || !evidence.is_named)) {
     return std::nullopt;
   }
-  return Reading{BoxRules{*head}, kRtDetr, is_rtdetr(evidence, *head), /*has_companions=*/true};
+  return FormatMatch{BoxRules{*head}, kRtDetr, is_rtdetr(evidence, *head),
+                     /*uses_hf_settings=*/true};
 }
 
 // The whole input counts as picture, padding too, so boxes are fractions of all of it.

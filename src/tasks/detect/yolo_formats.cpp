@@ -9,7 +9,7 @@
 namespace framejet {
 namespace {
 
-using boxes::Geometry;
+using boxes::BoxEncoding;
 using boxes::Head;
 using boxes::Scoring;
 
@@ -27,7 +27,7 @@ std::optional<OutputMatrix> only_matrix(const FormatEvidence& evidence) {
 }
 
 boxes::Columns after(boxes::Columns columns, int values) {
-  columns.first += values * columns.step;
+  columns.first += values * columns.stride;
   return columns;
 }
 
@@ -70,8 +70,9 @@ bool shows_probabilities(const FormatEvidence& evidence, const Head& head) {
 bool shows_more_than_scores(const FormatEvidence& evidence, const Head& head) {
   const std::vector<ValueRange> scores = score_ranges(evidence, head);
   const auto is_no_score = [&](const ValueRange& value) {
-    return value.step == 1 ? scores[0].step == 0
-                           : scores[0].is_probability() && !value.is_fraction() && value.high > 0;
+    return value.spacing == 1
+               ? scores[0].spacing == 0
+               : scores[0].is_probability() && !value.is_fraction() && value.high > 0;
   };
   return std::ranges::any_of(scores, is_no_score);
 }
@@ -107,7 +108,7 @@ std::optional<Head> objectness_head(const FormatEvidence& evidence) {
     return std::nullopt;
   }
   Head head = head_by_rows(evidence, *matrix);
-  head.geometry = Geometry::kCentreAndSize;
+  head.encoding = BoxEncoding::kCentreAndSize;
   head.scoring = Scoring::kObjectness;
   head.classes = matrix->columns - 5;
   head.has_duplicates = true;
@@ -144,7 +145,7 @@ std::optional<Head> head_by_columns(const FormatEvidence& evidence) {
     return std::nullopt;
   }
   const int anchors = matrix->columns;
-  const Head head{.geometry = Geometry::kCentreAndSize,
+  const Head head{.encoding = BoxEncoding::kCentreAndSize,
                   .scoring = Scoring::kProbabilities,
                   .box = {matrix->output, 0, 1, anchors},
                   .scores = {matrix->output, 4 * anchors, 1, anchors},
@@ -198,10 +199,10 @@ std::optional<Head> yolox_head(const FormatEvidence& evidence) {
     // and an objectness of 1.
     if (evidence.model.ends_with_product &&
         (range_of(evidence.model, head->scores, 0).low == 1 ||
-         (!evidence.is_named && range_of(evidence.model, head->box, 2).step == 0))) {
+         (!evidence.is_named && range_of(evidence.model, head->box, 2).spacing == 0))) {
       return std::nullopt;
     }
-    head->geometry = Geometry::kOffsetsFromCell;
+    head->encoding = BoxEncoding::kOffsetsFromCell;
   }
   return head;
 }
@@ -219,7 +220,7 @@ std::optional<Head> end2end_head(const FormatEvidence& evidence) {
   }
   Head head = head_by_rows(evidence, *matrix);
   head.keypoints = {after(head.box, 6), keypoints.count, keypoints.values};
-  head.geometry = Geometry::kCorners;
+  head.encoding = BoxEncoding::kCorners;
   head.scoring = Scoring::kScoreAndClass;
   head.classes = classes_of_final_boxes(evidence);
 
@@ -246,19 +247,20 @@ bool is_end2end(const FormatEvidence& evidence, const Head& head) {
 
 constexpr Preprocessing kMegvii{.color = ColorOrder::kBgr, .fit = Fit::kTopLeft};
 
-std::optional<Reading> reading_of(const FormatEvidence& evidence, const std::optional<Head>& head,
-                                  bool (*is_certain)(const FormatEvidence&, const Head&),
-                                  const Preprocessing& preprocessing) {
+std::optional<FormatMatch> yolo_match(const FormatEvidence& evidence,
+                                      const std::optional<Head>& head,
+                                      bool (*is_certain)(const FormatEvidence&, const Head&),
+                                      const Preprocessing& preprocessing) {
   if (!head) {
     return std::nullopt;
   }
-  return Reading{BoxRules{*head}, preprocessing,
-                 is_certain != nullptr && is_certain(evidence, *head)};
+  return FormatMatch{BoxRules{*head}, preprocessing,
+                     is_certain != nullptr && is_certain(evidence, *head)};
 }
 
 }  // namespace
 
-std::optional<Reading> read_yolov5(const FormatEvidence& evidence) {
+std::optional<FormatMatch> read_yolov5(const FormatEvidence& evidence) {
   const std::optional<Head> head = states_pose(evidence) ? std::nullopt : yolov5_head(evidence);
   // Nothing has decoded the boxes of a raw YOLOX head, so they are offsets and logarithms.
   const ModelDescription& model = evidence.model;
@@ -266,30 +268,30 @@ std::optional<Reading> read_yolov5(const FormatEvidence& evidence) {
       !model.ends_with_product && shows_probabilities(evidence, *head)) {
     return std::nullopt;
   }
-  return reading_of(evidence, head, is_yolov5, kUltralytics);
+  return yolo_match(evidence, head, is_yolov5, kUltralytics);
 }
 
-std::optional<Reading> read_yolov8(const FormatEvidence& evidence) {
+std::optional<FormatMatch> read_yolov8(const FormatEvidence& evidence) {
   const std::optional<Head> head =
       states_pose(evidence) ? yolov8_pose_head(evidence) : yolov8_head(evidence);
-  return reading_of(evidence, head, is_yolov8, kUltralytics);
+  return yolo_match(evidence, head, is_yolov8, kUltralytics);
 }
 
-std::optional<Reading> read_yolox(const FormatEvidence& evidence) {
-  return reading_of(evidence, states_pose(evidence) ? std::nullopt : yolox_head(evidence), is_yolox,
+std::optional<FormatMatch> read_yolox(const FormatEvidence& evidence) {
+  return yolo_match(evidence, states_pose(evidence) ? std::nullopt : yolox_head(evidence), is_yolox,
                     kMegvii);
 }
 
-std::optional<Reading> read_end2end(const FormatEvidence& evidence) {
-  return reading_of(evidence, end2end_head(evidence), is_end2end, kUltralytics);
+std::optional<FormatMatch> read_end2end(const FormatEvidence& evidence) {
+  return yolo_match(evidence, end2end_head(evidence), is_end2end, kUltralytics);
 }
 
 // For an export that has lost its metadata. With it, `yolov8` does the same.
-std::optional<Reading> read_yolov8_pose(const FormatEvidence& evidence) {
-  return reading_of(evidence, yolov8_pose_head(evidence), nullptr, kUltralytics);
+std::optional<FormatMatch> read_yolov8_pose(const FormatEvidence& evidence) {
+  return yolo_match(evidence, yolov8_pose_head(evidence), nullptr, kUltralytics);
 }
 
-std::optional<Reading> read_landmarks(const FormatEvidence& evidence) {
+std::optional<FormatMatch> read_landmarks(const FormatEvidence& evidence) {
   std::optional<Head> head = objectness_head(evidence);
   if (!head || shows_probabilities(evidence, *head)) {
     return std::nullopt;
@@ -316,10 +318,10 @@ std::optional<Reading> read_landmarks(const FormatEvidence& evidence) {
   head->keypoints = {after(head->box, 5), (values - classes) / 2, 2};
   head->values_before_classes = values - classes;
   head->ignores_class = true;
-  Reading reading{BoxRules{*head}, kUltralytics};
-  reading.preprocessing.pad = 0;
-  reading.usual_names = std::move(usual);
-  return reading;
+  FormatMatch match{BoxRules{*head}, kUltralytics};
+  match.preprocessing.pad = 0;
+  match.usual_names = std::move(usual);
+  return match;
 }
 
 }  // namespace framejet

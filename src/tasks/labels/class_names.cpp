@@ -5,8 +5,8 @@
 #include "base/log.hpp"
 #include "base/text/text_file.hpp"
 #include "framejet/error.hpp"
+#include "model/python_names.hpp"
 #include "tasks/labels/labels.hpp"
-#include "tasks/labels/python_names.hpp"
 
 namespace framejet {
 

@@ -9,8 +9,8 @@
 
 #include "base/text/strings.hpp"
 #include "framejet/error.hpp"
+#include "model/python_names.hpp"
 #include "tasks/labels/labels.hpp"
-#include "tasks/labels/python_names.hpp"
 
 namespace framejet {
 namespace {

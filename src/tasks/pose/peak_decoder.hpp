@@ -7,7 +7,7 @@
 #include "framejet/preprocess.hpp"
 #include "framejet/results.hpp"
 #include "framejet/tensor.hpp"
-#include "tasks/pose/peaks.cuh"
+#include "tasks/classify/peaks.cuh"
 
 namespace framejet {
 

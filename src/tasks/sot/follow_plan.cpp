@@ -22,7 +22,7 @@ std::optional<ImagePort> square_picture(const TensorInfo& input) {
 }
 
 /// Exports name them template and search, or z and x, in either order. The template is the smaller.
-std::optional<std::array<FollowPlan::Window, 2>> find_windows(const ModelDescription& model) {
+std::optional<std::array<SotPlan::Window, 2>> find_windows(const ModelDescription& model) {
   if (model.inputs.size() != 2) {
     return std::nullopt;
   }
@@ -31,7 +31,7 @@ std::optional<std::array<FollowPlan::Window, 2>> find_windows(const ModelDescrip
   if (!first || !second || first->size == second->size) {
     return std::nullopt;
   }
-  std::array<FollowPlan::Window, 2> windows{{{0, *first}, {1, *second}}};
+  std::array<SotPlan::Window, 2> windows{{{0, *first}, {1, *second}}};
   if (first->size.width > second->size.width) {
     std::swap(windows[0], windows[1]);
   }
@@ -62,17 +62,17 @@ bool name_holds(const TensorInfo& output, std::string_view word) {
 /// The two look alike. Names tell best; then the graph, since only the size passes through a
 /// sigmoid; and failing both, the size comes first, as the authors return it.
 bool is_offset_first(const ModelDescription& model, int first, int second) {
-  const auto likeness_to_size = [&](int output) {
+  const auto size_evidence = [&](int output) {
     const TensorInfo& info = model.outputs[output];
     const bool is_share = std::ranges::count(model.outputs_after_sigmoid, output) > 0;
     return std::tuple(name_holds(info, "size"), !name_holds(info, "offset"), is_share);
   };
-  return likeness_to_size(second) > likeness_to_size(first);
+  return size_evidence(second) > size_evidence(first);
 }
 
 /// Fills in the maps and their layout. Any further outputs, such as a box that was chosen without a
 /// Hann window, are passed over.
-bool find_maps(const ModelDescription& model, FollowPlan& plan) {
+bool find_maps(const ModelDescription& model, SotPlan& plan) {
   for (const TensorInfo& output : model.outputs) {
     const Shape shape = without_ones(output.type.shape);
     const std::int64_t side = shape.size() == 2 ? shape[0] : 0;
@@ -88,9 +88,9 @@ bool find_maps(const ModelDescription& model, FollowPlan& plan) {
     if (scores.size() == 1 && pairs.size() == 2) {
       const int size = is_offset_first(model, pairs[0], pairs[1]) ? 1 : 0;
       plan.maps = {scores[0], pairs[size], pairs[1 - size]};
-      plan.rules.cells = static_cast<int>(side);
-      plan.rules.cell_stride = planar.empty() ? 2 : 1;
-      plan.rules.axis_stride = planar.empty() ? 1 : static_cast<int>(side * side);
+      plan.params.cells = static_cast<int>(side);
+      plan.params.cell_stride = planar.empty() ? 2 : 1;
+      plan.params.axis_stride = planar.empty() ? 1 : static_cast<int>(side * side);
       return true;
     }
   }
@@ -114,13 +114,13 @@ float stated_factor(const ModelDescription& model, const std::string& key, float
 
 /// No export says how its windows were cut in training. Most show the target equally large in both;
 /// OSTrack-384 searches a little further.
-void settle_factors(const ModelDescription& model, FollowPlan& plan) {
+void settle_factors(const ModelDescription& model, SotPlan& plan) {
   const auto small = static_cast<float>(plan.template_window.port.size.width);
   const auto large = static_cast<float>(plan.search_window.port.size.width);
-  following::Rules& rules = plan.rules;
-  rules.template_factor = stated_factor(model, "template_factor", 2);
-  const float usual = small == 192 && large == 384 ? 5 : rules.template_factor * large / small;
-  rules.search_factor = stated_factor(model, "search_factor", usual);
+  sot::Params& params = plan.params;
+  params.template_factor = stated_factor(model, "template_factor", 2);
+  const float usual = small == 192 && large == 384 ? 5 : params.template_factor * large / small;
+  params.search_factor = stated_factor(model, "search_factor", usual);
 }
 
 }  // namespace
@@ -134,7 +134,7 @@ bool is_follower(const ModelDescription& model, const StageConfig& stage) {
          (stated != model.metadata.end() && stated->second == kFollowFormat);
 }
 
-FollowPlan plan_following(const ModelDescription& model, const StageConfig& stage) {
+SotPlan plan_sot(const ModelDescription& model, const StageConfig& stage) {
   const auto windows = find_windows(model);
   if (!windows) {
     throw ModelError(
@@ -142,7 +142,7 @@ FollowPlan plan_following(const ModelDescription& model, const StageConfig& stag
         "window, such as 1x3x128x128 and 1x3x256x256, found {}",
         kFollowFormat, list_ports(model.inputs));
   }
-  FollowPlan plan{.template_window = (*windows)[0], .search_window = (*windows)[1]};
+  SotPlan plan{.template_window = (*windows)[0], .search_window = (*windows)[1]};
   if (!find_maps(model, plan)) {
     throw ModelError(
         "the format {} expects a score map of 1x1xSxS, and a size and an offset map of 1x2xSxS, "
@@ -160,15 +160,15 @@ FollowPlan plan_following(const ModelDescription& model, const StageConfig& stag
   }
   settle_factors(model, plan);
   plan.preprocessing = preprocessing_for(kImageNet, port, stage.preprocess);
-  plan.rules.min_score = stage.score;
+  plan.params.min_score = stage.score;
   return plan;
 }
 
 void check_start_box(const Box& box, Size picture) {
-  const following::Scene scene{static_cast<float>(picture.width),
-                               static_cast<float>(picture.height), 1};
+  const sot::FrameShape frame{static_cast<float>(picture.width), static_cast<float>(picture.height),
+                              1};
   if (!std::isfinite(box.x1 + box.y1 + box.x2 + box.y2) ||
-      is_empty(clipped(to_rectangle(box), scene))) {
+      is_empty(clipped(to_span_box(box), frame))) {
     throw ConfigError(
         "cannot follow the box {},{},{},{}: it must be x1,y1,x2,y2 with x1 < x2 and y1 < y2, and "
         "lie at least partly in the frame of {}x{}",
@@ -176,20 +176,20 @@ void check_start_box(const Box& box, Size picture) {
   }
 }
 
-following::Scene scene_of(const Picture& picture) {
+sot::FrameShape frame_shape(const Picture& picture) {
   const Size size = picture.upright_size();
   const bool on_its_side = picture.orientation >= Orientation::kTranspose;
   return {static_cast<float>(size.width), static_cast<float>(size.height),
           static_cast<float>(on_its_side ? 1 / picture.pixel_aspect : picture.pixel_aspect)};
 }
 
-following::Rectangle to_rectangle(const Box& box) { return {{box.x1, box.x2}, {box.y1, box.y2}}; }
+sot::SpanBox to_span_box(const Box& box) { return {{box.x1, box.x2}, {box.y1, box.y2}}; }
 
-Box to_box(const following::Rectangle& rectangle) {
+Box to_box(const sot::SpanBox& rectangle) {
   return {rectangle.x.from, rectangle.y.from, rectangle.x.to, rectangle.y.to};
 }
 
-Region show_window(const Picture& picture, const following::Rectangle& window, Size input) {
+Region window_region(const Picture& picture, const sot::SpanBox& window, Size input) {
   const double step_x = static_cast<double>(window.x.length()) / input.width;
   const double step_y = static_cast<double>(window.y.length()) / input.height;
   return {.picture = picture,

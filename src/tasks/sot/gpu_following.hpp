@@ -4,12 +4,12 @@
 #include <span>
 
 #include "preprocess/gpu_sampler.hpp"
+#include "tasks/sot/commands.cuh"
 #include "tasks/sot/follow_plan.hpp"
-#include "tasks/sot/following_orders.cuh"
 
 namespace framejet {
 
-cuda::Source following_source();
+cuda::Source sot_kernels();
 
 /// The steps before and after a single-object tracker's network, for targets that live in device
 /// memory. Neither allocates nor waits, so both can be recorded. Use it on one stream.
@@ -21,17 +21,17 @@ class GpuFollowing {
     std::byte* data = nullptr;
   };
 
-  GpuFollowing(const std::shared_ptr<cuda::Gpu>& gpu, const FollowPlan& plan,
-               const Input& templates, const Input& searches, int max_batch);
+  GpuFollowing(const std::shared_ptr<cuda::Gpu>& gpu, const SotPlan& plan, const Input& templates,
+               const Input& searches, int max_batch);
 
   /// For a following::Memory and its template.
-  std::size_t bytes_per_target() const { return sizeof(following::Memory) + template_bytes_; }
+  std::size_t bytes_per_target() const { return sizeof(sot::DeviceState) + template_bytes_; }
 
   /// Fills both inputs. `orders` are in pinned memory, and are read when the work runs.
-  void enqueue_windows(cuda::Stream& stream, const following::Order* orders, int batch) const;
+  void enqueue_windows(cuda::Stream& stream, const sot::Command* commands, int batch) const;
   /// Moves the targets of those orders. `maps` are the first item's, and `verdicts` are pinned.
-  void enqueue_updates(cuda::Stream& stream, const following::Maps& maps, int batch,
-                       following::Verdict* verdicts) const;
+  void enqueue_updates(cuda::Stream& stream, const sot::Maps& maps, int batch,
+                       sot::Result* results) const;
 
  private:
   struct Window {
@@ -40,12 +40,12 @@ class GpuFollowing {
     std::byte* input = nullptr;
   };
 
-  following::Rules rules_;
+  sot::Params params_;
   Window template_;
   Window search_;
   int template_bytes_;
-  cuda::DeviceBuffer orders_;
-  cuda::Kernel aim_windows_;
+  cuda::DeviceBuffer commands_;
+  cuda::Kernel place_windows_;
   cuda::Kernel exchange_templates_;
   cuda::Kernel update_targets_;
 };

@@ -15,12 +15,12 @@ inline Rank rank_of(unsigned key, int row) {
 inline int row_of(Rank rank) { return static_cast<int>(~static_cast<unsigned>(rank)); }
 
 /// One thread for each row; blockIdx.y is the item. A key is 0, or rises with the score.
-extern "C" __global__ void decode_rows(Head head, const float* box_output, long long box_stride,
-                                       const float* score_output, long long score_stride,
-                                       const char* label_output, long long label_stride_bytes,
-                                       float min_score, const unsigned char* wanted,
-                                       const unsigned char* filled_rows, unsigned* keys,
-                                       Candidate* candidates) {
+extern "C" __global__ void read_rows(Head head, const float* box_output, long long box_stride,
+                                     const float* score_output, long long score_stride,
+                                     const char* label_output, long long label_stride_bytes,
+                                     float min_score, const unsigned char* wanted,
+                                     const unsigned char* filled_rows, unsigned* keys,
+                                     Candidate* candidates) {
   const int row = blockIdx.x * blockDim.x + threadIdx.x;
   if (row >= head.rows) {
     return;
@@ -32,27 +32,27 @@ extern "C" __global__ void decode_rows(Head head, const float* box_output, long 
   }
   const Outputs outputs{box_output + item * box_stride, score_output + item * score_stride,
                         label_output + item * label_stride_bytes};
-  const Candidate found = decode_row(head, outputs, row, min_score, wanted);
+  const Candidate found = read_row(head, outputs, row, min_score, wanted);
   keys[item * head.rows + row] = found.class_id < 0 ? 0 : __float_as_uint(found.score) + 1;
   if (found.class_id >= 0) {
     candidates[item * head.rows + row] = found;
   }
 }
 
-struct Shortlist {
+struct CandidateList {
   int count;
   int rows[kMaxCandidates];
 };
 
 /// Returns how many rows rank `least` or higher, and lists as many as fit. The whole block calls.
-inline int list_rows(const unsigned* __restrict__ keys, int rows, Rank least, Shortlist& list) {
+inline int list_rows(const unsigned* __restrict__ keys, int rows, Rank least, CandidateList& list) {
   __syncthreads();
   if (threadIdx.x == 0) {
     list.count = 0;
   }
   __syncthreads();
 #pragma unroll 4
-  for (int row = threadIdx.x; row < rows; row += kSelectThreads) {
+  for (int row = threadIdx.x; row < rows; row += kNmsThreads) {
     if (rank_of(keys[row], row) >= least) {
       const int place = atomicAdd(&list.count, 1);
       if (place < kMaxCandidates) {
@@ -66,7 +66,7 @@ inline int list_rows(const unsigned* __restrict__ keys, int rows, Rank least, Sh
 
 /// Lists the best kMaxCandidates rows. If there are more, which takes a threshold near 0, it finds
 /// the rank that just admits that many, bit by bit.
-inline int list_best_rows(const unsigned* keys, int rows, Shortlist& list) {
+inline int list_best_rows(const unsigned* keys, int rows, CandidateList& list) {
   int count = list_rows(keys, rows, 1, list);
   if (count > kMaxCandidates) {
     Rank admits_too_many = 0;
@@ -104,27 +104,27 @@ inline Rank highest_in_block(Rank rank, int warps, Rank* leaders) {
 
 /// One block for each item. Threads hold the candidates in registers; each round takes the best
 /// that is left and drops what it suppresses. That sorts only what is kept, usually a few dozen.
-extern "C" __global__ void __launch_bounds__(kSelectThreads)
-    select_boxes(Head head, const float* __restrict__ box_output, long long box_stride,
-                 const unsigned* __restrict__ keys, const Candidate* __restrict__ candidates,
-                 float iou, int max_objects, int* counts, Candidate* __restrict__ results,
-                 Landmark* __restrict__ landmarks) {
-  constexpr int kHeld = kMaxCandidates / kSelectThreads;
-  __shared__ Shortlist list;
-  __shared__ Rank leaders[2][kSelectThreads / 32];
+extern "C" __global__ void __launch_bounds__(kNmsThreads)
+    nms(Head head, const float* __restrict__ box_output, long long box_stride,
+        const unsigned* __restrict__ keys, const Candidate* __restrict__ candidates, float iou,
+        int max_objects, int* counts, Candidate* __restrict__ results,
+        Landmark* __restrict__ landmarks) {
+  constexpr int kHeld = kMaxCandidates / kNmsThreads;
+  __shared__ CandidateList list;
+  __shared__ Rank leaders[2][kNmsThreads / 32];
 
   const long long item = blockIdx.x;
   keys += item * head.rows;
   candidates += item * head.rows;
   const int count = list_best_rows(keys, head.rows, list);
-  const int warps = (min(count, kSelectThreads) + 31) / 32;
+  const int warps = (min(count, kNmsThreads) + 31) / 32;
 
   Candidate held[kHeld] = {};
   Rank ranks[kHeld] = {};
   Rank own_best = 0;
 #pragma unroll
   for (int i = 0; i < kHeld; ++i) {
-    if (const int place = i * kSelectThreads + threadIdx.x; place < count) {
+    if (const int place = i * kNmsThreads + threadIdx.x; place < count) {
       const int row = list.rows[place];
       held[i] = candidates[row];
       ranks[i] = rank_of(keys[row], row);
@@ -161,7 +161,7 @@ extern "C" __global__ void __launch_bounds__(kSelectThreads)
 
   __syncthreads();
   const int each = head.keypoints.count;
-  for (int i = threadIdx.x; i < kept * each; i += kSelectThreads) {
+  for (int i = threadIdx.x; i < kept * each; i += kNmsThreads) {
     landmarks[item * max_objects * each + i] =
         landmark_of(head, box_output + item * box_stride, list.rows[i / each], i % each);
   }

@@ -8,7 +8,7 @@
 #include <cmath>
 #endif
 
-namespace framejet::following {
+namespace framejet::sot {
 
 /// In pixels. A box that shrinks to nothing would take its window with it.
 inline constexpr float kMinSide = 10;
@@ -23,26 +23,26 @@ struct Span {
   float length() const { return to - from; }
 };
 
-struct Rectangle {
+struct SpanBox {
   Span x;
   Span y;
 };
 
 /// The upright picture.
-struct Scene {
+struct FrameShape {
   float width;
   float height;
   float pixel_aspect;  ///< A pixel's width over its height.
 };
 
 struct Target {
-  Rectangle box;  ///< Where it was last seen, inside `scene`.
-  Scene scene;
+  SpanBox box;  ///< Where it was last seen, inside `scene`.
+  FrameShape frame;
   int lost_frames;
 };
 
-struct Verdict {
-  Rectangle box;
+struct Result {
+  SpanBox box;
   float score;
   bool is_lost;
 };
@@ -54,7 +54,7 @@ struct Maps {
   const float* offset;  ///< From the cell's top left corner, in cells.
 };
 
-struct Rules {
+struct Params {
   float template_factor;  ///< A window's side over the square root of the box's area.
   float search_factor;
   int cells;
@@ -67,12 +67,12 @@ inline Span clipped(const Span& span, float limit) {
   return {fminf(fmaxf(span.from, 0), limit), fminf(fmaxf(span.to, 0), limit)};
 }
 
-inline Rectangle clipped(const Rectangle& box, const Scene& scene) {
-  return {clipped(box.x, scene.width), clipped(box.y, scene.height)};
+inline SpanBox clipped(const SpanBox& box, const FrameShape& frame) {
+  return {clipped(box.x, frame.width), clipped(box.y, frame.height)};
 }
 
 /// A box with a NaN is empty too.
-inline bool is_empty(const Rectangle& box) { return !(box.x.length() > 0 && box.y.length() > 0); }
+inline bool is_empty(const SpanBox& box) { return !(box.x.length() > 0 && box.y.length() > 0); }
 
 /// Takes a span inside 0 to `limit`, and keeps it there.
 inline Span at_least_side(const Span& span, float limit) {
@@ -81,24 +81,24 @@ inline Span at_least_side(const Span& span, float limit) {
   return span.length() < side ? Span{from, from + side} : span;
 }
 
-inline Target start_at(const Rectangle& box, const Scene& scene) {
-  return {clipped(box, scene), scene, 0};
+inline Target start_at(const SpanBox& box, const FrameShape& frame) {
+  return {clipped(box, frame), frame, 0};
 }
 
 /// A camera that changes its resolution still shows the same things in the same places.
-inline Target moved_to(const Target& target, const Scene& scene) {
+inline Target moved_to(const Target& target, const FrameShape& frame) {
   const auto scaled = [](const Span& span, float scale) {
     return Span{span.from * scale, span.to * scale};
   };
-  const Rectangle box{scaled(target.box.x, scene.width / target.scene.width),
-                      scaled(target.box.y, scene.height / target.scene.height)};
-  return {clipped(box, scene), scene, target.lost_frames};
+  const SpanBox box{scaled(target.box.x, frame.width / target.frame.width),
+                    scaled(target.box.y, frame.height / target.frame.height)};
+  return {clipped(box, frame), frame, target.lost_frames};
 }
 
 inline bool is_at_edge(const Target& target) {
-  const Rectangle& box = target.box;
-  const float gap = fminf(fminf(box.x.from, target.scene.width - box.x.to),
-                          fminf(box.y.from, target.scene.height - box.y.to));
+  const SpanBox& box = target.box;
+  const float gap = fminf(fminf(box.x.from, target.frame.width - box.x.to),
+                          fminf(box.y.from, target.frame.height - box.y.to));
   return gap < kEdgeShare * sqrtf(box.x.length() * box.y.length());
 }
 
@@ -106,14 +106,14 @@ inline bool is_at_edge(const Target& target) {
 /// network knows best. One that was lost at the edge has left, and a wider search for it would
 /// only find its likes.
 inline float widening(const Target& target) {
-  const int turn = is_at_edge(target) ? 0 : target.lost_frames % 4;
-  return turn < 2 ? 1 : static_cast<float>(turn + 1) / 2;
+  const int phase = is_at_edge(target) ? 0 : target.lost_frames % 4;
+  return phase < 2 ? 1 : static_cast<float>(phase + 1) / 2;
 }
 
 /// By how much a find's odds are divided. A network that is shown no target takes the likeliest
 /// background, and once the window is centred on that it is as sure of it as of any target. So the
 /// first step away must not be taken.
-inline float doubt(const Target& target) {
+inline float odds_divisor(const Target& target) {
   if (is_at_edge(target)) {
     return target.lost_frames > 0 ? 3 : 2;
   }
@@ -121,9 +121,9 @@ inline float doubt(const Target& target) {
 }
 
 /// Whole pixels around the box's centre, which are square as they are displayed.
-inline Rectangle window_around(const Target& target, float factor) {
-  const Rectangle& box = target.box;
-  const float aspect = target.scene.pixel_aspect;
+inline SpanBox window_around(const Target& target, float factor) {
+  const SpanBox& box = target.box;
+  const float aspect = target.frame.pixel_aspect;
   const float side = factor * sqrtf(box.x.length() * aspect * box.y.length());
   const auto centred = [](const Span& span, float length) {
     const float from = rintf((span.from + span.to - length) / 2);  // Ties to even, as Python.
@@ -132,12 +132,12 @@ inline Rectangle window_around(const Target& target, float factor) {
   return {centred(box.x, fmaxf(ceilf(side / aspect), 1)), centred(box.y, fmaxf(ceilf(side), 1))};
 }
 
-inline Rectangle template_window(const Rules& rules, const Target& target) {
-  return window_around(target, rules.template_factor);
+inline SpanBox template_window(const Params& params, const Target& target) {
+  return window_around(target, params.template_factor);
 }
 
-inline Rectangle search_window(const Rules& rules, const Target& target) {
-  return window_around(target, rules.search_factor * widening(target));
+inline SpanBox search_window(const Params& params, const Target& target) {
+  return window_around(target, params.search_factor * widening(target));
 }
 
 /// Its zeros lie one cell outside the map.
@@ -160,9 +160,9 @@ inline Peak higher(const Peak& peak, const Peak& other) {
 
 /// Among the cells `first`, `first + step`... The Hann window favours small moves, unless the
 /// search was widened to find a large one.
-inline Peak highest(const Rules& rules, const Target& target, const Maps& maps, int first,
+inline Peak highest(const Params& params, const Target& target, const Maps& maps, int first,
                     int step) {
-  const int cells = rules.cells;
+  const int cells = params.cells;
   const bool is_wide = widening(target) > 1;
   Peak peak;
   for (int cell = first; cell < cells * cells; cell += step) {
@@ -172,33 +172,33 @@ inline Peak highest(const Rules& rules, const Target& target, const Maps& maps, 
   return peak;
 }
 
-inline Rectangle box_at(const Rules& rules, const Rectangle& window, const Maps& maps, int cell) {
+inline SpanBox box_at(const Params& params, const SpanBox& window, const Maps& maps, int cell) {
   const auto along = [&](const Span& span, int place, int axis) {
-    const int at = cell * rules.cell_stride + axis * rules.axis_stride;
+    const int at = cell * params.cell_stride + axis * params.axis_stride;
     const float centre =
-        (static_cast<float>(place) + maps.offset[at]) / static_cast<float>(rules.cells);
+        (static_cast<float>(place) + maps.offset[at]) / static_cast<float>(params.cells);
     const float half = maps.size[at] / 2;
     return Span{span.from + (centre - half) * span.length(),
                 span.from + (centre + half) * span.length()};
   };
-  return {along(window.x, cell % rules.cells, 0), along(window.y, cell / rules.cells, 1)};
+  return {along(window.x, cell % params.cells, 0), along(window.y, cell / params.cells, 1)};
 }
 
-inline Verdict as_started(const Target& target) { return {target.box, 1, false}; }
+inline Result as_started(const Target& target) { return {target.box, 1, false}; }
 
 /// Moves the target to what its search found at `cell`, or holds it if that scores too little.
-inline Verdict update(const Rules& rules, const Maps& maps, int cell, Target& target) {
-  const Scene& scene = target.scene;
-  const Rectangle found = clipped(box_at(rules, search_window(rules, target), maps, cell), scene);
-  const float sure = is_empty(found) ? 0 : fminf(fmaxf(maps.score[cell], 0), 1);
-  const float score = sure / (sure + doubt(target) * (1 - sure));
-  const bool is_lost = score < rules.min_score;
+inline Result update(const Params& params, const Maps& maps, int cell, Target& target) {
+  const FrameShape& frame = target.frame;
+  const SpanBox found = clipped(box_at(params, search_window(params, target), maps, cell), frame);
+  const float confidence = is_empty(found) ? 0 : fminf(fmaxf(maps.score[cell], 0), 1);
+  const float score = confidence / (confidence + odds_divisor(target) * (1 - confidence));
+  const bool is_lost = score < params.min_score;
   if (!is_lost && !is_empty(found)) {
-    target.box = {at_least_side(found.x, scene.width), at_least_side(found.y, scene.height)};
+    target.box = {at_least_side(found.x, frame.width), at_least_side(found.y, frame.height)};
   }
   // It wraps in step with the widening, and long before it could overflow.
   target.lost_frames = is_lost ? target.lost_frames % 1024 + 1 : 0;
   return {target.box, score, is_lost};
 }
 
-}  // namespace framejet::following
+}  // namespace framejet::sot

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tasks/pose/peaks.cuh"
+#include "tasks/classify/peaks.cuh"
 
 namespace framejet::peaks {
 

@@ -3,24 +3,24 @@
 // What the host and the kernels of following_kernel.cuh agree on.
 
 #include "preprocess/sampling.cuh"
-#include "tasks/sot/following.cuh"
+#include "tasks/sot/search.cuh"
 
-namespace framejet::following {
+namespace framejet::sot {
 
 /// The start of a target's device memory. Its template follows, laid out as the engine reads it.
-struct alignas(256) Memory {
+struct alignas(256) DeviceState {
   Target target;
   Target previous;  ///< As it was before its last order.
 };
 
 /// One item of a batch.
-struct Order {
+struct Command {
   sampling::Job picture;  ///< Its matrix starts from the upright picture.
-  Scene scene;
-  Memory* memory;  ///< Null for an item that only fills the batch.
+  FrameShape frame;
+  DeviceState* memory;  ///< Null for an item that only fills the batch.
   bool starts;
   bool repeats;  ///< The last order's update is void, and this one takes its place.
-  Rectangle start;
+  SpanBox start;
 };
 
-}  // namespace framejet::following
+}  // namespace framejet::sot

@@ -1,4 +1,4 @@
-#include "tasks/labels/python_names.hpp"
+#include "model/python_names.hpp"
 
 #include <algorithm>
 #include <cstdint>
