@@ -10,51 +10,53 @@
 
 namespace framejet {
 
-/// How a tensor's range is chosen from its histogram.
+/// How a tensor's INT8 range is chosen from the histogram of its values.
 enum class CalibrationMethod {
-  kMse,         ///< For the least squared error of rounding and clipping together.
-  kMinMax,      ///< Nothing that was seen is clipped.
-  kPercentile,  ///< A fixed share is.
-  kEntropy,     ///< For the least Kullback-Leibler divergence, as TensorRT chose it.
+  kMse,         ///< Minimises the squared error of rounding and clipping together.
+  kMinMax,      ///< Covers every value that was seen, so nothing is clipped.
+  kPercentile,  ///< Clips the values above a fixed percentile.
+  kEntropy,     ///< Minimises the Kullback-Leibler divergence, as TensorRT does.
 };
 
-/// Takes the words of the command line, and throws a ConfigError that lists them.
+/// Parses a method's name as `--method` takes it. Throws a ConfigError that lists the valid names.
 CalibrationMethod parse_calibration_method(std::string_view text);
 std::string_view to_string(CalibrationMethod method);
 
 struct CalibrateOptions {
-  std::string stage;  ///< Whose model to calibrate. It may be left out where there is only one.
+  std::string stage;  ///< The stage whose model is calibrated. Optional if there is only one.
   CalibrationMethod method = CalibrationMethod::kMse;
   double percentile = 99.999;
-  /// How many items each layer's sensitivity is measured on. If empty: 32 on a GPU, and 8 on a CPU.
-  /// With 0, no layer is kept in FP16.
+  /// The number of frames or crops on which each layer's sensitivity to INT8 is measured. The
+  /// default is 32 on a GPU and 8 on a CPU. With 0, no layer falls back to FP16.
   std::optional<int> search_items;
-  /// Layers are kept in FP16 until the error is below this, and further while that is cheap.
+  /// The most sensitive layers fall back to FP16 until the model's error is below this value. More
+  /// follow while they cost little speed.
   double tolerance = 0.06;
 };
 
-/// An error is a root mean square against FP32: for a detector, of its boxes' change in score and
-/// loss of overlap; for any other model, of its outputs, relative to their size.
+/// What `calibrate` chose, and how accurate the result is. Each error is a root mean square against
+/// FP32. For a detector it measures the change in the boxes' scores and their loss of IoU; for any
+/// other model it measures the change in the outputs, relative to their magnitude.
 struct CalibrationReport {
-  /// Those that read tensors of one step, and so are INT8 or FP16 together.
+  /// A group of layers whose inputs share one scale, so that all run in INT8 or all in FP16.
   struct Layers {
     std::vector<std::string> names;
-    double range = 0;             ///< The largest magnitude that INT8 holds; 0 if none would do.
-    double share = 0;             ///< Of the model's multiply-adds.
-    std::optional<double> error;  ///< With these alone in INT8.
+    double range = 0;             ///< The largest magnitude that INT8 can hold; 0 if no range fits.
+    double share = 0;             ///< The group's fraction of the model's multiply-adds.
+    std::optional<double> error;  ///< The model's error when only this group runs in INT8.
     bool is_int8 = false;
   };
 
   std::string device;
-  std::int64_t items = 0;  ///< Frames or crops.
+  std::int64_t items = 0;  ///< The number of frames or crops used.
   int failed_sources = 0;
   std::vector<Layers> layers;
-  double int8_share = 0;  ///< Of the model's multiply-adds.
+  double int8_share = 0;  ///< The fraction of the model's multiply-adds that run in INT8.
 
-  // The INT8 engine beside the FP32 one, on some of the items.
+  // A comparison of the INT8 engine with the FP32 engine, on a sample of the items.
   int compared_items = 0;
   double error = 0;
-  /// The share of the objects, classes or texts of either that the other gives too.
+  /// The fraction of either engine's objects, classes or texts that the other engine gives too.
   std::optional<double> agreement;
 };
 

@@ -18,59 +18,61 @@ enum class Transport { kTcp, kUdp };
 
 /// How the certificate of an `https` or `rtsps` source is checked.
 struct SourceTlsConfig {
-  bool verify = true;  ///< Whether it must be trusted, and be for the URL's host.
-  std::string ca;      ///< A PEM file of authorities. If empty, the system's.
+  bool verify = true;  ///< Whether the certificate must be trusted and match the URL's host.
+  std::string ca;      ///< A PEM file of certificate authorities. If empty, the system's.
 
   bool operator==(const SourceTlsConfig&) const = default;
 };
 
+/// One input of a pipeline: a file, a folder, a camera, or frames that the caller pushes.
 struct SourceConfig {
   std::string uri;  ///< A video, an image, a folder, a pattern, a URL or a V4L2 device.
-  std::string
-      name;  ///< For results and stages. If empty, the path, or the URL without credentials.
-  /// The part of a video to read. Frames and times still count from its start.
+  /// The name in results, and in stages' `sources`. If empty, the path or the redacted URL.
+  std::string name;
+  /// The part of a video to read. Frame numbers and times still count from the video's start.
   double from_seconds = 0;
   std::optional<double> to_seconds;
   /// Plays a video file as a camera would send it: at its own rate, and without waiting for stages
   /// that fall behind.
   bool realtime = false;
-  bool loop = false;  ///< A video file starts again at its end. Frames and times count on.
+  bool loop = false;  ///< Restarts a video file at its end. Frame numbers and times keep rising.
 
-  std::string user;  ///< These two take the place of those in a URL.
+  std::string user;  ///< `user` and `password` override any credentials in the URL.
   std::string password;
   Transport transport = Transport::kTcp;
-  double timeout_seconds = 3;  ///< A camera that is silent for this long is down.
-  int priority = 0;            ///< Under a limit on power or heat, the lowest slow down first.
-  /// Whether a URL is a camera, which is opened again when it ends. If empty, as it looks.
+  double timeout_seconds = 3;  ///< A camera that sends nothing for this long counts as down.
+  int priority = 0;            ///< Under a power or heat limit, low priorities slow down first.
+  /// Whether a URL is a live camera, which is reconnected when its stream ends. If empty, this is
+  /// inferred from the URL and the stream.
   std::optional<bool> live;
 
-  /// Its frames come from Pipeline::push, so it has a `name` and no `uri`. If it is `live`, frames
-  /// that the stages have no time for are dropped. `timeout_seconds` is how long a push waits for
-  /// someone to begin reading the records.
+  /// Whether the frames come from Pipeline::push. A pushed source has a `name` and no `uri`. If it
+  /// is `live`, frames are dropped when the stages fall behind. Its `timeout_seconds` is how long a
+  /// push waits for another thread to begin reading the records.
   bool pushed = false;
-  double fps = 30;  ///< Of pushed frames that come without times.
+  double fps = 30;  ///< The frame rate assumed for pushed frames that have no time.
 
   SourceTlsConfig tls;
-  /// Which video stream to read, counting them from 0. If empty, the largest.
+  /// The index of the video stream to read, among the video streams. If empty, the largest picture.
   std::optional<int> stream;
-  std::optional<double> frame_rate;  ///< Frames a second, in place of the source's own times.
-  std::optional<double> aspect;      ///< Displayed width over height, in place of the source's own.
+  std::optional<double> frame_rate;  ///< Frames per second. Overrides the source's timestamps.
+  std::optional<double> aspect;      ///< Displayed width over height. Overrides the source's own.
 };
 
-/// Which of its parent's objects a child stage runs on.
+/// Selects the objects of a parent stage that a child stage runs on.
 struct ObjectFilter {
-  std::vector<std::string> classes;  ///< The parent's names or numbers. If empty, all.
+  std::vector<std::string> classes;  ///< Class names or ids of the parent. If empty, all classes.
   float min_score = 0;
-  float min_size = 0;             ///< Of the box's shorter side, in pixels.
-  std::optional<float> max_size;  ///< Of its longer side.
-  std::vector<Position> zone;     ///< If empty, anywhere.
-  std::string zone_of_rule;       ///< In place of `zone`.
+  float min_size = 0;             ///< The minimum length of the box's shorter side, in pixels.
+  std::optional<float> max_size;  ///< The maximum length of the box's longer side, in pixels.
+  std::vector<Position> zone;     ///< A polygon that must contain the anchor. If empty, anywhere.
+  std::string zone_of_rule;       ///< The name of a rule whose zone is used instead of `zone`.
   Anchor anchor = Anchor::kBottom;
 
   bool operator==(const ObjectFilter&) const = default;
 };
 
-/// So many frames, and so many seconds.
+/// An interval that has passed once both this many frames and this many seconds have.
 struct Period {
   int frames = 1;
   double seconds = 0;
@@ -78,89 +80,98 @@ struct Period {
   bool operator==(const Period&) const = default;
 };
 
-/// Where and when a single-object stage starts to follow something.
+/// Where and when a single-object tracker starts to follow a target.
 struct TargetConfig {
   std::optional<Box> box;
-  std::string label;  ///< Without a box: the first detection of this class, by any other stage.
+  /// Without a box, the target is any other stage's first detection of this class.
+  std::string label;
   double at_seconds = 0;
-  std::string source;  ///< If empty, each.
+  std::string source;  ///< The name of the source. If empty, every source gets this target.
 };
 
-/// One model, and what to make of its output.
+/// One model of a pipeline, with its preprocessing, postprocessing and tracking.
 struct StageConfig {
   std::string name = "detect";
   std::string model;   ///< A path, or `hf://owner/repo/file`.
-  std::string format;  ///< If empty, the model's metadata or output shapes must settle it.
+  std::string format;  ///< How to read the outputs. If empty, inferred from metadata and shapes.
   std::string labels;  ///< A file with one class name on each line. If empty, the model's own.
-  std::vector<std::string> classes;  ///< The names or numbers to keep. If empty, all.
-  float score = 0.25F;
-  float iou = 0.45F;
-  int max_objects = 4096;  ///< In one frame: the best are kept.
+  std::vector<std::string> classes;  ///< The class names or ids to keep. If empty, all.
+  float score = 0.25F;               ///< The confidence threshold.
+  float iou = 0.45F;                 ///< The IoU threshold of NMS.
+  int max_objects = 4096;            ///< The limit for one frame. The highest scores are kept.
   bool track = false;
   PreprocessOptions preprocess;
   EngineOptions engine;
   std::vector<std::string> sources;  ///< The names of the sources that it runs on. If empty, all.
 
-  // As a child.
-  std::string input;  ///< The stage on whose objects it runs. If empty, it runs on frames.
+  // For a child stage, which runs on the objects of a parent stage.
+  std::string input;  ///< The name of the parent stage. If empty, this stage runs on whole frames.
   ObjectFilter where;
-  /// The share of a box's size that its crop adds on each side. If empty, the format's.
+  /// Padding on each side of a crop, as a fraction of the box's size. If empty, the format decides.
   std::optional<float> margin;
-  /// Whether four keypoints are corners to straighten. If empty: for a stage that reads text.
+  /// Whether the parent's four keypoints are corners, from which the crop is rectified. If empty,
+  /// this is true for a stage that reads text.
   std::optional<bool> straighten;
-  /// Whether text is read as two rows. If empty, as the formats suggest.
+  /// Whether the crop holds two rows of text. If empty, the stages' formats decide.
   std::optional<bool> two_rows;
-  std::vector<std::string> two_row_classes;  ///< In its place: for these of the parent's classes.
-  std::string attach;  ///< The stage whose objects take this one's that they contain as children.
+  /// An alternative to `two_rows`: the parent's classes whose crops hold two rows.
+  std::vector<std::string> two_row_classes;
+  /// The name of another stage. Each object of this stage becomes a child of the object of that
+  /// stage which contains it.
+  std::string attach;
 
-  // As a descendant of a tracked stage.
-  Period every;
-  std::optional<float> until;  ///< It stops for a track once its voted score has reached this.
-  bool vote = true;            ///< If not, a track keeps the latest class or text.
-  bool async = false;          ///< Frames do not wait for it, and its results join the track later.
-  bool report = true;          ///< If not, its attribute is left out of the records.
+  // For a stage below a tracked stage.
+  Period every;                ///< How often the stage runs again on the same track.
+  std::optional<float> until;  ///< The stage skips a track once its voted score has reached this.
+  bool vote = true;            ///< If false, a track keeps its latest class or text, not a vote.
+  bool async = false;          ///< Frames do not wait for the stage; its results join tracks later.
+  bool report = true;          ///< If false, the stage's attribute is left out of the records.
 
-  // As a tracked stage.
-  int interval = 1;       ///< It runs on every so many frames, and the tracker fills in.
-  std::string best_crop;  ///< A path for the best picture of each track.
-  /// Whether a track's end is an event. If empty: where it has children, or a best crop.
+  // For a tracked stage.
+  int interval = 1;       ///< The model runs on every nth frame, and the tracker predicts between.
+  std::string best_crop;  ///< A path pattern for the best picture of each track.
+  /// Whether the end of a track raises an event. If empty, it does when the stage has child stages
+  /// or a `best_crop`.
   std::optional<bool> end_events;
 
-  std::vector<TargetConfig> start;  ///< For the format `ostrack`.
-  bool starts_later = false;        ///< Its first target comes from Pipeline::set_target.
-  RawDecoder decoder;               ///< For the format `raw`.
+  std::vector<TargetConfig> start;  ///< The first targets of a single-object tracker.
+  bool starts_later = false;        ///< The first target will come from Pipeline::set_target.
+  RawDecoder decoder;               ///< The caller's own postprocessing, for the format `raw`.
 };
 
-/// The paths of PEM files.
+/// The TLS settings of an output, as paths of PEM files.
 struct TlsConfig {
-  std::string ca;  ///< If empty, the system's authorities.
-  std::string certificate;
+  std::string ca;           ///< The certificate authorities. If empty, the system's.
+  std::string certificate;  ///< The client's certificate.
   std::string key;
 
   bool operator==(const TlsConfig&) const = default;
 };
 
+/// One destination for a run's results.
 struct OutputConfig {
   enum class Send { kAll, kEvents };
 
   /// A file whose extension says what to write, "-" for JSON Lines on standard output, or the URL
-  /// of a broker or an RTSP server. `{source}` stands for each source's name; `{frame}` and
-  /// `{file}` tell images apart.
+  /// of a broker or an RTSP server. `{source}` is replaced by each source's name. `{frame}` and
+  /// `{file}` give each image a path of its own.
   std::string uri;
-  Send send = Send::kAll;  ///< Which records.
+  Send send = Send::kAll;  ///< Whether frame records are sent too, or only events.
 
-  // For a URL.
+  // For a broker or an RTSP server.
   std::string user;
   std::string password;
   std::string mechanism;  ///< Kafka's SASL mechanism. If empty, PLAIN.
   TlsConfig tls;
-  std::string topic;  ///< It may hold `{source}`.
-  std::optional<int> qos;
-  std::optional<std::int64_t> buffer_bytes;  ///< Of records that the broker has not yet taken.
-  std::string client_id;                     ///< The name that a broker knows this client by.
-  /// The folder in which events wait for an absent broker. If empty, in the user's state folder.
+  std::string topic;       ///< May contain `{source}`.
+  std::optional<int> qos;  ///< MQTT's quality of service.
+  /// The memory limit for records that the broker has not yet accepted.
+  std::optional<std::int64_t> buffer_bytes;
+  std::string client_id;  ///< The name that a broker knows this client by.
+  /// The folder that stores events while the broker is unreachable. If empty, a folder below the
+  /// user's state folder.
   std::string spool;
-  std::optional<std::int64_t> spool_bytes;  ///< The most that may wait there.
+  std::optional<std::int64_t> spool_bytes;  ///< The size limit of the spool.
 
   /// The length of each file of an annotated video; 0 writes one file. If empty, an hour for a live
   /// source, and one file for any other.
@@ -169,69 +180,72 @@ struct OutputConfig {
 
 /// The HTTP server.
 struct ServerConfig {
-  /// "HOST:PORT", or a port on loopback. If empty, there is none. With one, the run goes on until
-  /// it is stopped.
+  /// "HOST:PORT", or a port on the loopback address. If empty, no server starts. A run with a
+  /// server continues until it is stopped.
   std::string listen;
-  std::string token;                 ///< Needed on any address but loopback.
-  std::vector<std::string> folders;  ///< Those whose files a request may add as sources.
+  std::string token;                 ///< The bearer token. Required on any address but loopback.
+  std::vector<std::string> folders;  ///< The folders whose files a request may add as sources.
 };
 
-/// Above either, fewer frames of live sources go through the stages.
+/// While power or temperature is above its limit, fewer frames of live sources are analysed.
 struct PowerLimits {
   std::optional<double> watts;
   std::optional<double> celsius;
 };
 
-/// Where a GPU's frames and results lie.
+/// The kind of memory that holds a GPU's frames and results.
 enum class MemoryMode {
-  kAuto,     ///< Unified on an integrated GPU.
+  kAuto,     ///< Unified memory on an integrated GPU, and device memory on any other.
   kDevice,   ///< In the GPU's own memory.
   kUnified,  ///< In pinned host memory that the GPU maps, so that nothing is copied.
 };
 
+/// Whether video is decoded by the GPU's hardware decoder (NVDEC) or on the CPU.
 enum class DecodeMode {
-  kAuto,      ///< NVDEC where the stages run on a GPU that can; otherwise software.
+  kAuto,      ///< NVDEC if the stages run on a GPU that supports the video; else software.
   kHardware,  ///< A video that NVDEC cannot decode fails.
   kSoftware,
 };
 
-/// Takes the words of the command line, and throws a ConfigError that lists them.
+/// Parses a mode's name as `--decode` takes it. Throws a ConfigError that lists the valid names.
 DecodeMode parse_decode_mode(std::string_view text);
 
+/// Everything that describes a run. A pipeline file holds the same settings.
 struct PipelineConfig {
   std::vector<SourceConfig> sources;
   std::vector<StageConfig> stages;
   std::vector<OutputConfig> outputs;
   DecodeMode decode = DecodeMode::kAuto;
-  std::optional<std::int64_t> max_frames;  ///< Of each source.
+  std::optional<std::int64_t> max_frames;  ///< The limit for each source.
   std::string stats;                       ///< A file for the summary, as JSON.
-  bool progress = false;                   ///< Whether to draw a bar if there is a terminal.
-  std::string file;  ///< Where this was loaded from: no output may replace it.
+  bool progress = false;                   ///< Whether to draw a progress bar on a terminal.
+  std::string file;  ///< The pipeline file that this came from. No output may overwrite it.
   std::vector<RuleConfig> rules;
-  /// A source's next frame waits until the caller asks for more, so that what the caller does in
-  /// between applies to it.
+  /// Holds back a source's next frame until the caller asks for the next record, so that calls made
+  /// in between, such as `set_target`, apply to that frame.
   bool lockstep = false;
-  /// For each file of H.264 or HEVC. If empty, a long one gets its share of the GPU's.
+  /// The number of decoders that work on each H.264 or HEVC file in parallel. If empty, a long file
+  /// gets its share of the GPU's hardware decoders.
   std::optional<int> decoders;
-  /// GPUs to spread the sources over. Each gets the stages whose own device is `auto`.
+  /// GPUs to spread the sources over. Each GPU gets a copy of every stage whose device is `auto`.
   std::vector<Device> devices;
   MemoryMode memory = MemoryMode::kAuto;
-  std::string ffmpeg_decoder;  ///< Its name, such as a Jetson's "h264_nvv4l2dec".
+  std::string ffmpeg_decoder;  ///< The name of an FFmpeg decoder, such as "h264_nvv4l2dec".
   ServerConfig server;
   PowerLimits limits;
-  bool pixels = false;  ///< Whether each FrameResult can give its picture, through `pixels_of`.
-  /// As with a server, the run needs no source at its start, and takes more until it is stopped.
+  bool pixels = false;  ///< Whether each FrameResult keeps its picture for `pixels_of`.
+  /// Lets the run start with no source, and accept new sources until it is stopped.
   bool keep_open = false;
 
   bool awaits_sources() const { return keep_open || !server.listen.empty(); }
 };
 
-/// Reads a pipeline file. Its paths are taken from its own folder. It may leave out sources, stages
-/// or outputs for the caller to add. Throws a ConfigError that gives the line.
+/// Reads a pipeline file. Relative paths start from the file's folder. The file may leave out
+/// sources, stages or outputs for the caller to add. Throws a ConfigError that gives the line.
 PipelineConfig load_pipeline(const std::string& path);
 
 /// Changes one key of the pipeline file, as `--set` does: "stages.vehicles.score=0.4". A value in
-/// brackets or braces is YAML, and any other is taken as it stands. Throws ConfigError.
+/// brackets or braces is parsed as YAML, and any other is plain text. Throws ConfigError.
 void apply_setting(PipelineConfig& config, std::string_view assignment);
 
 }  // namespace framejet

@@ -10,6 +10,7 @@
 
 namespace framejet {
 
+/// One object that a custom decoder found.
 struct Detection {
   Box box;
   float score = 0;
@@ -17,11 +18,12 @@ struct Detection {
   std::vector<Keypoint> keypoints;
 };
 
-// A user's own decoder, for the format `raw`. It gets one picture's outputs in the model's order,
-// with floats as float32. Boxes and keypoints are in pixels of the model's input: the pipeline
-// takes them to the frame. Several threads may call it at once, and what it throws ends the run.
+// Custom postprocessing, for the format `raw`. The function gets one picture's output tensors in
+// the model's order, with floats as float32. It returns boxes and keypoints in pixels of the
+// model's input, and the pipeline maps them to the frame. Several threads may call it at once. An
+// exception from it ends the run.
 
-/// Its objects pass the stage's `score`, `classes` and `max_objects`, but no suppression.
+/// The stage's `score`, `classes` and `max_objects` filter the returned objects. No NMS is applied.
 using ObjectDecoder = std::function<std::vector<Detection>(std::span<const Tensor> outputs)>;
 using AttributeDecoder = std::function<Attribute(std::span<const Tensor> outputs)>;
 using RawDecoder = std::variant<std::monostate, ObjectDecoder, AttributeDecoder>;

@@ -5,10 +5,10 @@
 
 namespace framejet {
 
-/// What this machine has of the things that framejet uses.
+/// Which of the devices and libraries that framejet can use are present on this machine.
 struct Diagnosis {
   struct Finding {
-    std::string subject;  ///< "NVRTC", "cuda:0"...
+    std::string subject;  ///< What was checked, such as "NVRTC" or "cuda:0".
     bool present = false;
     std::string detail;  ///< What was found; or what is missing, and how to get it.
   };

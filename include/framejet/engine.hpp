@@ -26,23 +26,24 @@ struct TensorInfo {
 using NamedTensors = std::map<std::string, Tensor>;
 using NamedViews = std::map<std::string, TensorView>;
 
-/// Lets concurrent callers of an Engine share batches, of up to its `batch()` items. Each gets
-/// exactly what it would alone. A call waits only for as many others as have been seen at once.
+/// Dynamic batching: concurrent callers of an Engine share batches of up to `batch()` items. Each
+/// caller gets exactly the result that it would get alone. A call waits only until as many callers
+/// have joined as the engine has seen at the same time before.
 struct Batching {
   std::chrono::microseconds max_wait{2000};  ///< The longest that a call waits for others.
-  int callers = 1;                           ///< Waits for this many even before it has seen them.
+  int callers = 1;                           ///< Concurrent callers to expect from the start.
 };
 
 /// What an Engine has done so far.
 struct EngineCounts {
   std::int64_t batches = 0;
   std::int64_t items = 0;
-  /// Of the inputs and outputs of `run_on_gpu`, where the network could not use them in place.
+  /// The bytes of `run_on_gpu`'s inputs and outputs that could not be used in place.
   std::int64_t copied_bytes = 0;
 };
 
-/// Called on the caller's thread while that waits for others, and between its batches. What it
-/// throws ends that call alone.
+/// A callback that can cancel a call by throwing. It runs on the caller's thread, while the call
+/// waits for other callers and between its batches. Other callers are not affected.
 using Interrupt = std::function<void()>;
 
 /// Returns GPU memory for a dense array of each type, for use on the stream of the model's first
@@ -65,33 +66,33 @@ class Engine {
   Engine& operator=(Engine&&) noexcept;
   ~Engine();
 
-  /// Those of one item; within a range of shapes, at the examples' size or else the usual one.
+  /// The tensors of one item. For a range of shapes, the size is the examples' or the usual size.
   const std::vector<TensorInfo>& inputs() const;
   const std::vector<TensorInfo>& outputs() const;
-  /// Never `auto`.
+  /// The device in use, which is never `auto`.
   Device device() const;
-  /// The most items in one batch.
+  /// The maximum batch size.
   int batch() const;
   EngineCounts counts() const;
 
-  /// Within a range of shapes, a size is built on first use, or by `build_for` ahead of it. Both
-  /// throw a ModelError for shapes outside the range.
+  /// With a range of shapes, each input size is compiled on first use, or earlier by `build_for`.
+  /// Both functions throw a ModelError for shapes outside the range.
   bool is_built_for(const InputShapes& shapes) const;
   void build_for(const InputShapes& shapes);
 
   /// Returns the outputs in the model's order. The inputs may stack several items along their first
-  /// axis; each then gives what it would alone, and the outputs are stacked in the same way. A
-  /// new size within a range is built first. Any thread may call it. Throws a ModelError that says
-  /// what was expected of a wrong input.
+  /// axis; each item gives what it would alone, and the outputs are stacked in the same way. A new
+  /// size within a range is compiled first. This is thread-safe. A wrong input throws a ModelError
+  /// that says what was expected.
   std::vector<Tensor> run(const NamedTensors& inputs);
-  /// The same, for views of host memory.
+  /// Like `run`, for views of host memory.
   std::vector<Tensor> run_on_host(const NamedViews& inputs, const Interrupt& interrupt = {});
 
-  /// The same, for views on the engine's GPU. It only queues the work, as a kernel's launch does,
-  /// and the outputs belong to the stream of the model's first input. The host waits only for the
-  /// size of an output that depends on the data.
+  /// Like `run`, for views on the engine's GPU. It is asynchronous, like a kernel launch, and the
+  /// outputs are ordered on the stream of the model's first input. The host waits only when an
+  /// output's size depends on the data.
   std::vector<GpuTensor> run_on_gpu(const NamedViews& inputs, const Interrupt& interrupt = {});
-  /// The same, but the outputs go into the caller's memory, which must not overlap the inputs.
+  /// Like `run_on_gpu`, but writes into the caller's memory, which must not overlap the inputs.
   void run_into(const NamedViews& inputs, const AllocateOutputs& allocate,
                 const Interrupt& interrupt = {});
 

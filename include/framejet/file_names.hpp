@@ -4,7 +4,7 @@
 
 namespace framejet {
 
-/// Whether a folder or a pattern takes a file of this name for a video.
+/// Whether a file with this name counts as a video when a folder or a pattern is expanded.
 bool is_video_name(std::string_view path);
 
 }  // namespace framejet

@@ -1,6 +1,6 @@
 #pragma once
 
-// Pixels that go into a run, and that come out of one.
+// Pushing frames into a run, and reading a result's pixels.
 
 #include <optional>
 #include <string>
@@ -11,20 +11,20 @@
 
 namespace framejet {
 
-/// A frame for Pipeline::push. Its size may differ from the last one's.
+/// A frame for Pipeline::push. Its size may differ from the previous frame's.
 struct PushedFrame {
-  /// uint8, with any strides: height x width, or with 1, 3 or 4 channels last or first. A fourth
-  /// channel is left out. They lie on the host, or on the GPU where the source's stages run.
+  /// uint8 with any strides: height x width, or with 1, 3 or 4 channels last or first. A fourth
+  /// channel is ignored. The memory is on the host, or on the GPU where the source's stages run.
   TensorView pixels;
   ColorOrder color = ColorOrder::kRgb;
-  /// In seconds on any clock that never goes back. Records count from the first frame's. If empty:
-  /// one period of the source's `fps` after the last frame.
+  /// The capture time in seconds, on any monotonic clock. Records give times relative to the first
+  /// frame. If empty, the previous frame's time plus 1 / `fps` of the source.
   std::optional<double> time;
-  std::string source;  ///< It may be left out where only one is pushed.
+  std::string source;  ///< The pushed source's name. Optional if there is only one.
 };
 
-/// The upright picture, as uint8 RGB of height x width x 3. It is converted by this call, from any
-/// thread and also after the run. Throws a ConfigError unless the run was configured with `pixels`.
+/// Converts the frame's upright picture to uint8 RGB, height x width x 3. Any thread may call this,
+/// even after the run. Throws a ConfigError unless the run was configured with `pixels`.
 Tensor pixels_of(const FrameResult& frame);
 
 }  // namespace framejet

@@ -7,10 +7,10 @@
 
 namespace framejet {
 
-/// A dense row-major array on a GPU, which an engine has made. Copies share their elements.
+/// A dense row-major array on a GPU: an engine's output. Copies share their elements.
 ///
-/// Work that is queued on its `stream()` from now on finds it complete. It may be dropped while
-/// such work still runs, and after its engine, but not after that stream has been destroyed.
+/// Its contents are ready for any work that is queued on `stream()` from now on. It may be
+/// destroyed while such work still runs. It may outlive its engine, but not the stream.
 class GpuTensor {
  public:
   class Memory;
@@ -22,11 +22,11 @@ class GpuTensor {
   void* data() const;
   int gpu() const;
   CudaStream stream() const;
-  /// As the input of another engine.
+  /// A view for use as the input of another engine.
   TensorView view() const { return {type_, data(), {}, gpu(), stream()}; }
 
-  /// Makes all that holds for `stream()` hold for `other` too; the host does not wait.
-  /// `stream_owner` is kept for as long as `other` must exist.
+  /// Makes the tensor safe to use on stream `other` too, without blocking the host. `stream_owner`
+  /// is kept alive for as long as `other` must exist.
   void use_on(CudaStream other, std::shared_ptr<const void> stream_owner = {}) const;
 
  private:

@@ -7,9 +7,10 @@
 
 namespace framejet {
 
-/// An image file, upright, as a model's `input`: one picture of three channels, first or last. It
-/// is sampled as a pipeline does it. What `options` leave empty means RGB, stretched, with black
-/// padding and values from 0 to 255. Throws SourceError, or ModelError if `input` is no picture.
+/// Reads an image file, turns it upright, and preprocesses it as a pipeline would. `input` is a
+/// model's input type: one picture with three channels, first or last. Empty `options` mean RGB,
+/// stretched, with black padding and values from 0 to 255. Throws SourceError, or ModelError if
+/// `input` is not the type of a picture.
 Tensor read_image(const std::string& path, const TensorType& input,
                   const PreprocessOptions& options = {});
 

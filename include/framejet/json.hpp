@@ -8,8 +8,8 @@
 
 namespace framejet {
 
-// These give valid JSON whatever they are given: bytes that are not UTF-8 become U+FFFD, and
-// numbers that are not finite become null. None ends in a newline.
+// These always give valid JSON: bytes that are not UTF-8 become U+FFFD, and numbers that are not
+// finite become null. The text has no trailing newline.
 
 /// One line of the JSON Lines output.
 std::string to_json(const FrameResult& result);

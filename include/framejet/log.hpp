@@ -4,7 +4,7 @@ namespace framejet {
 
 enum class LogLevel { kDebug, kInfo, kWarning, kError };
 
-/// The least level that is written to standard error. It starts as kInfo.
+/// Sets the lowest level that is written to standard error. The default is kInfo.
 void set_log_level(LogLevel level);
 
 }  // namespace framejet

@@ -6,12 +6,13 @@
 
 namespace framejet {
 
-/// Writes one line among the library's own: above a progress bar, with control characters escaped.
+/// Writes one line to the library's log: above any progress bar, with control characters escaped.
 void log_message(LogLevel level, std::string_view text);
 
-/// Gets each line in place of standard error, from any thread but one at a time. It must not log.
+/// Receives each log line instead of standard error. Calls come from any thread, but never two at
+/// once. The handler must not log.
 using LogHandler = void (*)(LogLevel level, std::string_view text);
-/// Null brings standard error back.
+/// A null handler sends the log to standard error again.
 void set_log_handler(LogHandler handler);
 
 }  // namespace framejet

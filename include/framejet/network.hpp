@@ -19,7 +19,7 @@ struct ConvOptions {
 
 struct PoolOptions {
   int size = 2;
-  std::optional<int> stride;  ///< If empty, the size.
+  std::optional<int> stride;  ///< If empty, the same as `size`.
   int padding = 0;
 };
 
@@ -31,26 +31,26 @@ enum class Interpolation { kNearest, kBilinear };
 ///     auto x = network.input("image", {1, 3, 224, 224});
 ///     network.output("features", x.conv("stem", {.stride = 2}).batch_norm("norm").relu());
 ///
-/// Layers mean what PyTorch's do, and find their weights under its names: "stem.weight", and
+/// Layers behave as PyTorch's do, and find their weights under PyTorch's names: "stem.weight", and
 /// "stem.bias" if there is one. Pictures are NCHW, and a negative axis counts from the end. Shapes
-/// are those of one item: the engine batches. A step that does not fit throws a ModelError at once.
+/// describe one item, since the engine batches. A shape mismatch throws a ModelError at once.
 class Network {
  public:
   class Value;
 
   Network();
-  /// With the weights of a safetensors file: a path, or `hf://owner/repo/file`.
+  /// Loads weights from a safetensors file: a path, or `hf://owner/repo/file`.
   explicit Network(const std::string& weights);
 
   bool has_weight(const std::string& name) const;
-  /// Adds a weight, or replaces one of the file for the layers that follow.
+  /// Adds a weight, or replaces one from the file for the layers that are added afterwards.
   void set_weight(const std::string& name, const Tensor& tensor);
 
   Value input(const std::string& name, const Shape& shape, DataType element = DataType::kFloat32);
   Value weight(const std::string& name);
   Value constant(const Tensor& tensor);
   void output(const std::string& name, const Value& value);
-  /// As in ONNX. A detector's "format" and "names" tell a pipeline how to read it.
+  /// Sets ONNX metadata. A detector's "format" and "names" tell a pipeline how to read its outputs.
   void set_metadata(const std::string& key, const std::string& text);
 
   std::string to_onnx() const;
@@ -62,7 +62,7 @@ class Network {
   std::shared_ptr<State> state_;
 };
 
-/// A tensor that a network computes. Each method adds a step, and returns its result.
+/// A tensor that a network computes. Each method adds a layer, and returns that layer's output.
 class Network::Value {
  public:
   Shape shape() const;
@@ -71,15 +71,16 @@ class Network::Value {
   Value conv(const std::string& layer, const ConvOptions& options = {}) const;
   Value linear(const std::string& layer) const;
   Value batch_norm(const std::string& layer, float epsilon = 1e-5F) const;
-  /// Over the last axis.
+  /// Normalises over the last axis.
   Value layer_norm(const std::string& layer, float epsilon = 1e-5F) const;
   Value group_norm(const std::string& layer, int groups, float epsilon = 1e-5F) const;
 
-  /// This holds the queries. All three are projected already, and are [1, tokens, features].
+  /// Multi-head attention, with this value as the queries. Queries, keys and values must already be
+  /// projected, and have the shape [1, tokens, features].
   Value attention(const Value& keys, const Value& values, int heads) const;
   Value matmul(const Value& right) const;
   Value softmax(int axis) const;
-  /// The axes go away.
+  /// The reduced axes are removed from the shape.
   Value mean(const std::vector<int>& axes) const;
 
   Value max_pool(const PoolOptions& options) const;
@@ -108,12 +109,12 @@ class Network::Value {
   Value operator*(double right) const;
   Value operator/(double right) const;
 
-  /// One extent may be -1, and takes what is left.
+  /// One extent may be -1, and is then inferred from the others.
   Value reshape(Shape to) const;
   Value permute(const std::vector<int>& order) const;
   Value slice(int axis, std::int64_t start, std::int64_t count) const;
   Value expand(const Shape& to) const;
-  /// This, and then the others.
+  /// Concatenates this value and then `others` along `axis`.
   Value concat(const std::vector<Value>& others, int axis) const;
 
  private:

@@ -22,11 +22,11 @@ struct PushedFrame;
 
 enum class PushResult {
   kTaken,
-  kTimedOut,  ///< There was no room yet.
-  kEnded,     ///< The source takes no more: it was ended or stopped, or has its `max_frames`.
+  kTimedOut,  ///< The source's queue stayed full until the timeout.
+  kEnded,     ///< The source was ended or stopped, or has reached `max_frames`.
 };
 
-/// One target of a single-object stage. A name may be left out where there is only one.
+/// Names one target of a single-object tracker. `stage` and `source` are optional if unambiguous.
 struct TargetId {
   std::int64_t track = 1;
   std::string stage;
@@ -34,77 +34,78 @@ struct TargetId {
 };
 
 /// One run of sources through stages to outputs. Call `run`, or iterate and then call `finish`.
-/// Results come in frame order within each source, and a slow caller slows the run: none is lost.
+/// Results come in frame order within each source. A slow caller slows the run and loses nothing.
 ///
 /// A source or an output that fails is logged and noted in the summary, while the others go on. If
-/// an output has lost results by an error, `finish` throws that, unless a live run was stopped. A
-/// model or device that fails ends the run: the outputs are completed, and its error is thrown.
+/// an error made an output lose results, `finish` throws that error, unless a live run was stopped.
+/// A model or device that fails ends the run: the outputs are completed, and the error is thrown.
 class Pipeline {
  public:
   class Iterator;
 
-  /// Checks the configuration, builds the models and starts to open the sources. It writes no
-  /// output, and throws an OutputError if another run is writing to one of them.
+  /// Checks the configuration, builds the models and starts to open the sources. Nothing is written
+  /// yet. Throws an OutputError if another run is writing to one of the outputs.
   explicit Pipeline(const PipelineConfig& config);
   Pipeline(Pipeline&&) noexcept;
   Pipeline& operator=(Pipeline&&) noexcept;
   /// Stops a run that is still going, and completes its outputs.
   ~Pipeline();
 
-  /// Runs to the end. Both functions are called on this thread, so another must do any pushing.
+  /// Runs to the end. Both callbacks run on this thread, so `push` must be called from another.
   Summary run(const std::function<void(const FrameResult&)>& on_frame = {},
               const std::function<void(const Event&)>& on_event = {});
 
-  /// Waits for a frame or an event; nothing at the end. The first call starts the run.
+  /// Waits for the next frame or event; empty at the end. The first call starts the run.
   std::optional<Record> next_record();
-  /// The same, but it passes over events.
+  /// Like `next_record`, but skips events.
   std::optional<FrameResult> next();
-  /// Asks for more, as `next_record` does, but takes nothing. False if there is nothing yet after
-  /// `timeout`; true once `next_record` has a record, or the end, to give.
+  /// Waits as `next_record` does, but leaves the record in the queue. Returns true once a record or
+  /// the end of the run is ready, and false if `timeout` passes first.
   bool wait_for_record(std::chrono::milliseconds timeout);
-  /// Whether a record is waiting. If not, `next_record` may wait: for one, or for the outputs' end.
+  /// Whether a record is ready. If not, `next_record` may block until one is, or the outputs close.
   bool has_record() const;
   Iterator begin();
   std::default_sentinel_t end() const { return {}; }
 
-  /// Lets the rest of the run go to the outputs alone, and does not wait. From now on
-  /// `wait_for_record` waits for the end.
+  /// Stops queueing records for the caller, so that the rest of the run goes only to the outputs.
+  /// It does not block. From now on `wait_for_record` waits for the end of the run.
   void ignore_records();
-  /// Ends the pushing, lets the rest of the run go to the outputs alone, and waits for it. To leave
-  /// a loop over the results early, `stop` first.
+  /// Ends all pushed sources, lets the rest of the run go only to the outputs, and waits for the
+  /// end. To leave a loop over the results early, call `stop` first.
   Summary finish();
-  /// Once the run has ended, also if `run` or `finish` has thrown.
+  /// The summary, once the run has ended. It is available even if `run` or `finish` threw.
   std::optional<Summary> summary() const;
 
-  /// Ends the reading of sources. Frames that are under way still come out, but for those of live
-  /// sources that are waiting for a stage: they count as dropped. Any thread may call it.
+  /// Stops reading the sources. Frames that are in flight still give results, except that live
+  /// frames which are waiting for a stage count as dropped. Any thread may call this.
   void stop();
 
-  /// Starts a target, or sets it again. `box` lies in the last frame that its stage has seen, or
-  /// else in the first: with `lockstep`, that is the frame of the source's last record. Any thread
-  /// may call it. Throws a ConfigError for an empty box or a wrong name.
+  /// Starts or re-initialises a target of a single-object tracker. `box` refers to the last frame
+  /// that the stage has seen, or to the first frame if it has seen none. With `lockstep`, that is
+  /// the frame of the source's last record. Any thread may call this. Throws a ConfigError for an
+  /// empty box or an unknown name.
   void set_target(const Box& box, const TargetId& target = {});
   void end_target(const TargetId& target = {});
 
   // Any thread may call these while the run goes on.
 
-  /// Copies a frame (see frames.hpp) into a `pushed` source, and starts the run. While the stages
-  /// or the reader are behind, it waits for room. Throws a ConfigError for a wrong frame or name,
-  /// or if there can be no room because no other thread reads the records.
+  /// Copies a frame (see frames.hpp) into a `pushed` source, and starts the run. It blocks while
+  /// the source's queue is full. Throws a ConfigError for a wrong frame or name, or if the queue
+  /// can never drain because no other thread reads the records.
   PushResult push(const PushedFrame& frame, std::optional<std::chrono::milliseconds> timeout = {});
-  /// Ends a pushed source after the frames that it has; without a name, all of them.
+  /// Ends a pushed source after its queued frames. An empty name ends every pushed source.
   void end_pushing(const std::string& source = {});
 
-  /// `rules` apply to it alone, beside those of the run. Throws a ConfigError for a name that is
-  /// taken or a wrong rule, and a SourceError if there is no such file.
+  /// Adds a source. `rules` apply to this source only, in addition to the run's rules. Throws a
+  /// ConfigError for a name in use or a wrong rule, and a SourceError if there is no such file.
   void add_source(const SourceConfig& source, const std::vector<RuleConfig>& rules = {});
-  /// Waits for its last records. False if there is none of that name.
+  /// Removes a source and waits for its last records. Returns false if no source has that name.
   bool remove_source(const std::string& name);
-  /// Opens the text outputs of a live run again by their names, as SIGHUP does for the command.
+  /// Reopens the text outputs of a live run for log rotation, as SIGHUP does for the command.
   /// Returns false, and does nothing, in a run of files.
   bool reopen_outputs();
   Status status() const;
-  /// The port that the HTTP server has, which is of use after asking for port 0.
+  /// The port that the HTTP server listens on, which is useful after asking for port 0.
   std::optional<int> port() const;
 
  private:

@@ -21,14 +21,14 @@ extern "C" {
 #define FRAMEJET_INT64 7
 #define FRAMEJET_BOOL 9
 
-/* Of one item of a batch. Its elements are dense and row-major. */
+/* The type of one item of a batch. Its elements are dense and row-major. */
 typedef struct FramejetType {
   int32_t element;
   int32_t rank;
   int64_t shape[FRAMEJET_MAX_RANK];
 } FramejetType;
 
-/* A text, or else one number, a list of them or a tensor's elements. */
+/* An ONNX attribute: either `text`, or `count` numbers (a scalar, a list or a tensor). */
 typedef struct FramejetAttribute {
   const char* name;
   const char* text;
@@ -60,14 +60,14 @@ typedef struct FramejetKernel {
   int32_t shared_bytes; /* Dynamic shared memory, for each block. */
 } FramejetKernel;
 
-/* Each function returns NULL, or a message that stays valid. Any thread may call any of them, but
- * `evaluate` and `kernel` get only nodes that `infer` has accepted. */
+/* Each function returns NULL on success, or an error message that stays valid. Any thread may call
+ * any of them. `evaluate` and `kernel` get only nodes that `infer` has accepted. */
 typedef struct FramejetOperator {
   const char* domain;
   const char* type;
-  /* Fills in the `output_count` types. */
+  /* Infers the node's `output_count` output types. */
   const char* (*infer)(const FramejetNode* node, FramejetType* outputs);
-  /* The reference, on host memory. It is also what runs on a CPU. */
+  /* The reference implementation, on host memory. It is also what runs on a CPU. */
   const char* (*evaluate)(const FramejetNode* node, const void* const* inputs,
                           void* const* outputs);
   const char* (*kernel)(const FramejetNode* node, FramejetKernel* kernel);
@@ -82,11 +82,11 @@ typedef struct FramejetPlugin {
 /* The one symbol that a plugin must define. */
 __attribute__((visibility("default"))) const FramejetPlugin* framejet_plugin(void);
 
-/* A second kernel for one of the plugin's operators, which must have one output, of floats. It runs
- * where that and all its computed inputs of floats are INT8. For these, `run` takes pointers to
- * `signed char`, which count steps: framejet defines the floats `kInputStep0`, `kInputStep1`... and
- * `kOutputStep`. The kernel rounds its results to the nearest step, from -128 to 127. Constant
- * inputs are `Float`, which is `Half`. */
+/* An INT8 kernel for one of the plugin's operators, which must have a single float output. It is
+ * used when that output and all the non-constant float inputs are quantised. For those tensors,
+ * `run` takes pointers to `signed char`, and framejet defines their scales as the floats
+ * `kInputStep0`, `kInputStep1`... and `kOutputStep`. The kernel rounds each result to the nearest
+ * integer from -128 to 127. Constant inputs are `Float`, which is `Half`. */
 typedef struct FramejetInt8Kernel {
   const char* domain;
   const char* type;

@@ -9,11 +9,11 @@ enum class ColorOrder { kRgb, kBgr };
 
 /// How a picture is placed in a model's input.
 enum class Fit {
-  kLetterbox,
-  kTopLeft,
+  kLetterbox,  ///< Keeps the aspect ratio, centres the picture and pads the rest.
+  kTopLeft,    ///< Like kLetterbox, but pads only on the right and at the bottom.
   kStretch,
   kCenterCrop,
-  kFullHeight,  ///< From the left, in its own shape unless it is too wide: for a line of text.
+  kFullHeight,  ///< For a line of text: fills the height, and is squeezed only if too wide.
 };
 
 struct Size {
@@ -23,13 +23,13 @@ struct Size {
   bool operator==(const Size&) const = default;
 };
 
-/// How pixels become a model's input: a value is `(pixel * scale - mean) / std`. What is left empty
-/// comes from the model's format.
+/// How pixels become a model's input: a value is `(pixel * scale - mean) / std`. Empty options take
+/// the defaults of the model's format.
 struct PreprocessOptions {
   std::optional<ColorOrder> color;
   std::optional<Fit> fit;
-  std::optional<Size> size;  ///< For a model that leaves its height and width open.
-  std::optional<float> pad;  ///< The grey around the picture, as a pixel value.
+  std::optional<Size> size;  ///< The input's size, for a model with dynamic height and width.
+  std::optional<float> pad;  ///< The pixel value of the grey padding around the picture.
   std::optional<float> scale;
   std::optional<std::array<float, 3>> mean;  ///< In the model's channel order.
   std::optional<std::array<float, 3>> std;

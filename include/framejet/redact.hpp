@@ -5,8 +5,8 @@
 
 namespace framejet {
 
-/// A URL or a path as it may be shown: without a login, and with "***" for each parameter that is
-/// not known to be safe. A mistyped URL is masked too. The path of a file that exists is unchanged.
+/// Makes a URL or a path safe to show: removes the login, and puts "***" for each parameter that is
+/// not known to be harmless. A mistyped URL is masked too. An existing file's path is unchanged.
 std::string redact_location(std::string_view location);
 
 /// A message, with `redact_location` applied to each word of it.

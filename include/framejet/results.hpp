@@ -10,7 +10,7 @@
 
 namespace framejet {
 
-/// Corners, in pixels of the upright frame.
+/// A box by its top left and bottom right corners, in pixels of the upright frame.
 struct Box {
   float x1 = 0;
   float y1 = 0;
@@ -22,84 +22,87 @@ struct Box {
   bool operator==(const Box&) const = default;
 };
 
-/// In pixels of the upright frame, and clipped to it.
+/// A landmark or a joint, in pixels of the upright frame and clipped to the frame.
 struct Keypoint {
   float x = 0;
   float y = 0;
   float score = 1;
 };
 
-/// What a stage that detects nothing says of an object or a frame. Its format decides which
-/// fields it fills.
+/// The result of a stage that is not a detector, such as a classifier or a text reader, for one
+/// object or frame. The stage's format decides which fields are filled.
 struct Attribute {
   std::optional<int> class_id;
   std::string label;
-  std::optional<std::string> text;  ///< Empty if there was nothing to read.
+  std::optional<std::string> text;  ///< An empty string if the reader found no characters.
   std::optional<float> score;
   std::vector<Keypoint> keypoints;
-  std::vector<float> embedding;  ///< Of length 1.
-  std::vector<float> values;     ///< For a user's own decoder.
+  std::vector<float> embedding;  ///< L2-normalised.
+  std::vector<float> values;     ///< Any numbers that a custom decoder returns.
 };
 
-/// By the name of the stage.
+/// An object's or a frame's attributes, by the name of the stage that gave each.
 using Attributes = std::map<std::string, Attribute>;
 
 enum class TargetState { kTracked, kLost };
 
+/// A detected or tracked object, with the results of the child stages that ran on it.
 struct Object {
   std::string stage;  ///< The name of the stage that found it.
   int class_id = 0;
   std::string label;
   float score = 0;
   Box box;
-  std::optional<std::int64_t> track;  ///< Counts from 1 within its source and stage.
-  std::optional<TargetState> state;   ///< Of a single-object stage's target.
-  /// No detector saw it in this frame: its box follows its track's motion, or its parent's box.
+  std::optional<std::int64_t> track;  ///< The track id. Ids count from 1 in each source and stage.
+  std::optional<TargetState> state;   ///< Set only for a target of a single-object tracker.
+  /// True if no detector saw the object in this frame, so that its box was predicted from its
+  /// track's motion or from its parent's box.
   bool estimated = false;
   std::vector<Keypoint> keypoints;
   Attributes attributes;
   std::vector<Object> children;
-  /// The stages that have looked for children in it, with how many each found when it last did.
+  /// For each child detector that has run on this object, how many objects its latest run found.
   std::map<std::string, int> searches;
 };
 
 class KeptPixels;
 
-/// All that is known of one frame.
+/// All the results for one frame.
 struct FrameResult {
   std::string source;
   std::string file;        ///< The image's path, for a folder or a pattern.
   std::int64_t frame = 0;  ///< Counts from 0.
   double time = 0;         ///< Seconds since the source's first frame, by its timestamps.
-  int width = 0;           ///< Of the upright frame.
+  int width = 0;           ///< The size of the upright frame, in pixels.
   int height = 0;
   std::vector<Object> objects;
   Attributes attributes;
   std::string timestamp;  ///< When a live source's frame arrived, in UTC.
   /// For `pixels_of` in frames.hpp. Null unless the configuration asks for `pixels`.
   std::shared_ptr<KeptPixels> pixels;
-  /// The stages that did not run on this frame, because of their `interval` or their input's.
+  /// The stages that did not run on this frame, because of their own or their parent's `interval`.
   std::vector<std::string> skipped;
-  /// Counts from 0, in an image file that holds several pages or frames.
+  /// The page's index from 0, in an image file that holds several pages or frames.
   std::optional<int> page;
 };
 
-/// Something that a rule saw, the end of a track, or a camera's going and coming. It stands alone.
+/// An event from a rule, the end of a track, or a camera going down or coming up. It holds all its
+/// context, so it can be used without the frame's record.
 struct Event {
   enum class Type {
-    kCrossed,    ///< A line.
-    kEntered,    ///< A zone.
-    kLeft,       ///< A zone, also by vanishing in it.
+    kCrossed,    ///< An object crossed a line.
+    kEntered,    ///< An object entered a zone.
+    kLeft,       ///< An object left a zone, or vanished inside it.
     kOccupancy,  ///< The count in a zone has changed.
     kTriggered,  ///< A condition has held for long enough.
-    kCleared,    ///< It holds no longer.
-    kEnded,      ///< A track.
-    kDown,       ///< A camera.
-    kUp,         ///< It gives frames again.
+    kCleared,    ///< A triggered condition no longer holds.
+    kEnded,      ///< A track has ended.
+    kDown,       ///< A camera has stopped giving frames.
+    kUp,         ///< A camera gives frames again.
   };
   enum class Direction { kIn, kOut };
 
-  std::string id;  ///< Unique, also between runs.
+  std::string id;  ///< Unique, even across runs.
   std::string source;
   std::int64_t frame = 0;
   double time = 0;
@@ -112,7 +115,7 @@ struct Event {
   std::optional<double> seconds;
   /// The crossings in this direction so far, or the objects in the zone.
   std::optional<std::int64_t> count;
-  std::map<std::string, std::int64_t> counts;  ///< The same, by label.
+  std::map<std::string, std::int64_t> counts;  ///< The same count, split by label.
   std::optional<Object> object;
   std::string image;   ///< The path of the rule's snapshot, or of the track's best crop.
   std::string reason;  ///< Why a camera is down.

@@ -9,7 +9,7 @@
 
 namespace framejet {
 
-/// Fractions of the frame's width and height, so that it survives a change of resolution.
+/// A point as fractions of the frame's width and height, which survive a change of resolution.
 struct Position {
   double x = 0;
   double y = 0;
@@ -20,33 +20,34 @@ struct Position {
 /// The point of an object's box that lines and zones test.
 enum class Anchor { kBottom, kCenter, kTop, kLeft, kRight };
 
-/// All of its parts must hold. Each looks at an object and at everything within it.
+/// A test of an object and all its descendants. Every part of it must hold.
 struct Condition {
-  /// By stage: its attribute's label or text is one of these.
+  /// For each stage's name, the labels or texts that its attribute may have.
   std::map<std::string, std::vector<std::string>> attributes;
-  /// Stages or labels of which it has a child.
+  /// Stage names or labels. The object must have a child of each.
   std::vector<std::string> has;
-  /// Stages or labels that were looked for in it, and not found.
+  /// Stage names or labels. A detector must have searched the object for each, and found none.
   std::vector<std::string> missing;
 
   bool empty() const { return attributes.empty() && has.empty() && missing.empty(); }
 };
 
-/// Watches one stage's objects at a line, in a zone, or for a condition. Each source has its own
-/// counts and times.
+/// A rule raises events when one stage's objects cross a line, stay in a zone, or meet a condition.
+/// Each source has its own counts and timers.
 struct RuleConfig {
   std::string name;
-  std::string stage;                 ///< If empty, the only tracked one.
-  std::vector<std::string> sources;  ///< If empty, all.
-  std::vector<std::string> classes;  ///< Names or numbers. If empty, all.
-  std::vector<Position> line;        ///< Two points or more. From left to right, `in` is downwards.
-  std::vector<Position> zone;        ///< Three corners or more.
+  std::string stage;                 ///< The stage to watch. If empty, the only tracked stage.
+  std::vector<std::string> sources;  ///< The sources to watch. If empty, all.
+  std::vector<std::string> classes;  ///< Class names or ids. If empty, all.
+  /// A polyline of two or more points. For a line drawn from left to right, `in` is downwards.
+  std::vector<Position> line;
+  std::vector<Position> zone;  ///< A polygon of three or more corners.
   Anchor anchor = Anchor::kBottom;
-  std::optional<Event::Direction> direction;  ///< Of a line: the only one to report.
+  std::optional<Event::Direction> direction;  ///< For a line: report crossings this way only.
   Condition when;
   std::optional<double> for_seconds;  ///< How long an object must be in the zone and meet `when`.
-  double cooldown_seconds = 0;        ///< The least time between two alarms for one track.
-  std::vector<Event::Type> events;    ///< Those to report. If empty, all that suit the rule.
+  double cooldown_seconds = 0;        ///< The minimum time between two alarms for one track.
+  std::vector<Event::Type> events;    ///< The event types to report. If empty, all that apply.
   std::string snapshot;               ///< A path for the annotated frame of each event.
 };
 

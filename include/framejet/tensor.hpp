@@ -13,7 +13,7 @@ namespace framejet {
 
 enum class DataType { kFloat32, kFloat16, kInt8, kUint8, kInt32, kInt64, kBool };
 
-/// An IEEE 754 binary16 number. It only stores: convert it to compute.
+/// An IEEE 754 binary16 number, for storage only: convert it to float for arithmetic.
 struct Half {
   Half() = default;
   explicit Half(float value);
@@ -24,7 +24,7 @@ struct Half {
 
 int size_bytes(DataType type);
 bool is_float(DataType type);
-/// NumPy's name: "float32", "uint8"...
+/// The type's name in NumPy, such as "float32" or "uint8".
 std::string_view to_string(DataType type);
 
 template <typename T>
@@ -54,7 +54,7 @@ inline constexpr std::int64_t kMaxTensorElements = std::int64_t{1} << 30;
 
 /// Throws ModelError for a negative extent, or past kMaxRank or kMaxTensorElements.
 std::int64_t element_count(const Shape& shape);
-/// "1x3x640x640", or "scalar".
+/// Formats a shape as "1x3x640x640", or as "scalar".
 std::string to_string(const Shape& shape);
 
 struct TensorType {
@@ -64,14 +64,14 @@ struct TensorType {
   bool operator==(const TensorType&) const = default;
 };
 
-/// "float32 1x3x640x640".
+/// Formats a type as "float32 1x3x640x640".
 std::string to_string(const TensorType& type);
 
 /// A dense row-major array in host memory. Copies share their elements.
 class Tensor {
  public:
   Tensor() = default;
-  /// Filled with zeros.
+  /// Makes a tensor of zeros.
   explicit Tensor(TensorType type);
 
   /// A copy of `values`, whose count must fit `shape`.
@@ -102,8 +102,8 @@ class Tensor {
 
   /// The same elements under another shape of the same size.
   Tensor reshaped(Shape shape) const;
-  /// Converted element by element. Floats are cut towards zero to make integers, and saturate.
-  /// Shares its elements if the type is already `element`.
+  /// Converts each element. Floats become integers by truncation towards zero, with saturation. If
+  /// the type is already `element`, the result shares this tensor's elements.
   Tensor cast(DataType element) const;
 
  private:

@@ -12,24 +12,24 @@ struct CUstream_st;
 namespace framejet {
 
 /// A `cudaStream_t` or `CUstream` of a GPU's primary context, which is the one that CUDA's runtime,
-/// PyTorch and CuPy use. Null is the legacy default stream. `cudaStreamPerThread` means that of the
-/// thread that hands it to framejet.
+/// PyTorch and CuPy use. Null is the legacy default stream. `cudaStreamPerThread` means the default
+/// stream of the thread that calls framejet.
 using CudaStream = CUstream_st*;
 
-/// An array in memory that is someone else's, on the host or on a GPU. framejet only reads it.
+/// A read-only view of the caller's array, on the host or on a GPU.
 ///
-/// On a GPU it is read as a kernel on `stream` would read it: after what is queued there when the
-/// view is handed over, and before what is queued there once that call has returned. So its memory
-/// may be refilled or freed in that stream's order at once, with no wait on the host.
+/// On a GPU, the read is ordered on `stream` like a kernel launch: after the work that was queued
+/// before the call, and before the work that is queued after the call returns. So the caller may
+/// refill or free the memory on that stream at once, without synchronising.
 struct TensorView {
   TensorType type;
   const void* data = nullptr;  ///< The element whose indices are all 0.
-  /// In elements, and they may be 0 or negative. If empty: dense and row-major.
+  /// Strides in elements, which may be 0 or negative. If empty, the array is dense and row-major.
   std::vector<std::int64_t> strides;
-  std::optional<int> gpu;  ///< Which GPU holds it. If empty: the host.
+  std::optional<int> gpu;  ///< The index of the GPU that holds the array. If empty, the host.
   CudaStream stream = nullptr;
-  /// For memory that is not freed in the order of `stream`. It is kept until the reading is done,
-  /// and any thread may then drop it.
+  /// Keeps alive memory whose release is not ordered on `stream`. framejet holds this until it has
+  /// read the array, and may release it on any thread.
   std::shared_ptr<const void> owner;
 };
 

@@ -4,7 +4,7 @@
 
 namespace framejet {
 
-/// "MAJOR.MINOR.PATCH".
+/// The library's version, as "MAJOR.MINOR.PATCH".
 std::string_view version();
 
 }  // namespace framejet
