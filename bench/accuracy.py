@@ -11,12 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-import accuracy_detection as detection
-import accuracy_drops as drops
-import accuracy_plates as plates
-import accuracy_poses as poses
-import accuracy_tracking as tracking
-from accuracy_setup import Setup
+from accuracy_rows import detection, drops, plates, poses, tracking
+from accuracy_rows.setup import Setup
 
 ROWS = detection.ROWS | tracking.ROWS | drops.ROWS | plates.ROWS | poses.ROWS
 

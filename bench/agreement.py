@@ -17,22 +17,30 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from pathlib import Path
 
-from agreement_assets import ASSETS
-from agreement_oracle import Case, Outputs, compare, compare_sorted, relative_error, write_case
+from peers.onnxruntime_outputs import (
+    Case,
+    Outputs,
+    compare,
+    compare_sorted,
+    relative_error,
+    write_case,
+)
+from zoo.trained import ASSETS
 
 
 @dataclass(frozen=True)
 class Limits:
     error: float
-    paired: float  # The least share of sorted rows that must find their partner.
+    paired: float  # For outputs sorted by TopK: the minimum fraction of rows that must match.
 
 
 LIMITS = {"fp32": Limits(1e-4, 0.99), "fp16": Limits(3e-2, 0.9)}
-# By how much two pictures must differ in each output of a random network. An engine that ignored
-# its input would pass otherwise.
-LEAST_DEPENDENCE = 0.1
+# The minimum difference between two pictures' outputs in a random network. Without this check, an
+# engine that ignored its input could pass.
+MIN_DEPENDENCE = 0.1
 
-# Each pair is split between the exporters. The slowest come first, so that all end together.
+# Pairs of similar architectures, one for each of PyTorch's exporters. The slowest come first, so
+# that parallel jobs end together.
 PAIRS = (
     ("rtdetr_r50", "dfine"),
     ("vit_b", "swin"),
@@ -52,7 +60,7 @@ PAIRS = (
 EXPORTERS = ("script", "dynamo")
 NAMES = [*(name for pair in PAIRS for name in pair), *ASSETS]
 
-# Each export has a process of its own, which may crash alone, forked from one that has the imports.
+# Each export runs in its own process, so a crash fails one row. The fork server imports torch once.
 PROCESSES = multiprocessing.get_context("forkserver")
 
 
@@ -89,12 +97,12 @@ def last_line(text: bytes) -> str:
 
 
 def write_row(row: Row) -> None:
-    """The whole work of a child process."""
+    """Writes a row's model, inputs and expected outputs. It runs in a child process."""
     with (row.folder / "log.txt").open("wb") as log:
         for stream in (sys.stdout, sys.stderr):
             os.dup2(log.fileno(), stream.fileno())
     if row.exporter:
-        from agreement_export import export  # Only new exports need PyTorch.
+        from zoo.export import export  # Only new exports need PyTorch.
 
         pictures, sorts = export(row.name, row.exporter == "dynamo", row.assets, row.model)
         write_case(row.model, [pictures], sorts, row.folder)
@@ -116,7 +124,7 @@ def prepare(row: Row) -> Case:
     if row.exporter:
         for name, values in case.load(row.folder, "expected").items():
             dependence = relative_error(values[:1], values[1:])
-            if not dependence >= LEAST_DEPENDENCE:
+            if not dependence >= MIN_DEPENDENCE:
                 raise RowError(f"another picture changes {name} by only {dependence:.2g}")
     return case
 
@@ -155,7 +163,7 @@ def judge(row: Row, case: Case, found: Outputs, limits: Limits) -> tuple[bool, s
 
 
 def run_row(row: Row, arguments: argparse.Namespace) -> list[tuple[bool, str]]:
-    """A verdict and a line for each precision."""
+    """Returns, for each precision, whether the row passed and the line to print."""
     results = []
     for step in ["export"] if arguments.export_only else arguments.precision or ["fp32"]:
         start = time.monotonic()
@@ -229,7 +237,7 @@ def main() -> int:
         # The fork server does not inherit sys.path.
         search = [str(Path(__file__).parent), os.environ.get("PYTHONPATH")]
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, search))
-        PROCESSES.set_forkserver_preload(["agreement_oracle", "agreement_export", "onnxscript"])
+        PROCESSES.set_forkserver_preload(["peers.onnxruntime_outputs", "zoo.export", "onnxscript"])
     with ThreadPoolExecutor(arguments.jobs) as pool:
         jobs = as_completed(pool.submit(run_row, row, arguments) for row in rows)
         return print_verdicts(done.result() for done in jobs)

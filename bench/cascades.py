@@ -21,7 +21,7 @@ def plate_finder(**keys: object) -> Json:
 
 
 def plate_readers(**keys: object) -> list[Json]:
-    """The stages below `vehicles`. The keys go to the first."""
+    """The plate stages below `vehicles`. `keys` are added to the first of them."""
     reader = stage("number", "plate_reader_cct", input="plates", format="slots")
     reader["labels"] = "cct_alphabet.txt"
     reader["preprocess"] = {"color": "rgb", "fit": "stretch", "scale": 1}
@@ -44,7 +44,7 @@ def frame_records(text: str) -> list[Json]:
 
 
 def texts_within(holder: Json) -> Iterator[str]:
-    """What the stage `number` read, of a frame or an object and of everything in it."""
+    """The texts that the stage `number` read in a frame or an object, and in all its children."""
     if reading := holder.get("attributes", {}).get("number"):
         yield reading["text"]
     for inner in holder.get("objects", []) + holder.get("children", []):

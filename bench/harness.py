@@ -44,7 +44,7 @@ def gpu_query(field: str) -> list[str]:
 
 @contextmanager
 def gpu_readings(field: str, every_ms: int) -> Iterator[list[float]]:
-    """The list is filled when the block ends."""
+    """Polls one nvidia-smi field during the block. The list is filled when the block ends."""
     readings: list[float] = []
     command = [*gpu_query(field), f"--loop-ms={every_ms}"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as watcher:
@@ -77,7 +77,7 @@ class Bench:
         return self.assets / path
 
     def encode(self, name: str, *options: object) -> Path:
-        """300 frames of 1080p at 4 Mbit/s."""
+        """Encodes 300 frames of the video as 1080p at 4 Mbit/s."""
         path = self.scratch / f"{name}.mp4"
         encoding = ["-frames:v", 300, "-vf", "scale=1920:1080", "-b:v", "4M", "-g", 30, *options]
         if not path.exists():
@@ -99,11 +99,11 @@ class Bench:
 
     @property
     def results(self) -> Path:
-        """Of the last run."""
+        """The JSON Lines file of the latest run."""
         return self.scratch / "results.jsonl"
 
     def run_job(self, *job: object) -> dict[str, Any]:
-        """The statistics of any `framejet run`."""
+        """Runs `framejet run` with these arguments, and returns its statistics."""
         stats = self.scratch / "stats.json"
         self.results.unlink(missing_ok=True)  # A live run would append to it.
         output_of(self.framejet, "run", *job, "--out", self.results, "--stats", stats)
@@ -111,7 +111,7 @@ class Bench:
         return summary
 
     def run(self, files: list[Path], *options: object) -> dict[str, Any]:
-        """The main job's statistics."""
+        """Detects and tracks in the files, and returns the run's statistics."""
         summary = self.run_job(*files, "--model", self.model, "--track", *options)
         if self.results.read_bytes().count(b"\n") != summary["frames"] or summary["objects"] == 0:
             raise RuntimeError("the run's results are incomplete")

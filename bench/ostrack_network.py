@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from random_weights import randomise
 from torch import nn
+
+from zoo.random_weights import randomise
 
 Module: Any = nn.Module  # The lint has no torch, and mypy wants to know a base class.
 
@@ -41,14 +42,14 @@ class Design:
 
     @property
     def kept_tokens(self) -> int:
-        """Of the search window's, after the last elimination."""
+        """The number of search tokens that remain after the last candidate elimination."""
         count = self.cells**2
         for _ in filter(self.eliminates_at, range(self.depth)):
             count = math.ceil(KEPT_SHARE * count)
         return count
 
     def eliminates_at(self, block: int) -> bool:
-        """Blocks 3, 6 and 9 of twelve."""
+        """Whether the block eliminates candidates, as blocks 3, 6 and 9 of twelve do."""
         return block in (self.depth // 4, self.depth // 2, self.depth * 3 // 4)
 
 
@@ -62,7 +63,7 @@ class Block(Module):  # type: ignore[misc]
         self.mlp = nn.Sequential(nn.LayerNorm(width, eps=1e-6), *layers)
 
     def attend(self, tokens: Any) -> tuple[Any, Any]:
-        """Spelled out in every block, as the authors do, since some blocks read the weights."""
+        """Attention with explicit weights, as in the paper: candidate elimination reads them."""
         items, count, width = tokens.shape
         heads = self.qkv(self.norm(tokens)).reshape(items, count, 3, -1, HEAD_DEPTH)
         queries, keys, values = heads.permute(2, 0, 3, 1, 4).unbind(0)
@@ -98,9 +99,9 @@ class OsTrack(Module):  # type: ignore[misc]
         self.register_buffer("score_prior", torch.zeros(cells, cells))
 
     def forward(self, template: Any, search: Any, given_ranking: Any = None) -> tuple[Any, ...]:
-        """The three maps, and the search tokens' places in the order of how long they lasted.
+        """Returns the score, size and offset maps, and the search tokens ranked by survival.
 
-        With another engine's ranking it drops the same tokens, however close the choice was.
+        Given another engine's ranking, it drops the same tokens, however close the choice was.
         """
         first = self.template_tokens
         centre = (self.design.cells // 4 - 1) * (self.design.cells // 2 + 1)
@@ -141,8 +142,8 @@ def noise_inputs(design: Design, seed: int) -> tuple[Any, ...]:
 
 
 def make_network(design: Design) -> Any:
-    """Random weights would shrink the box or run off with it, and an empty window is less work. So
-    the middle cell gets a head start, and the box's size and place change only a little."""
+    """Makes a network whose box stays nearly still. Plain random weights would shrink the box or
+    move it off the frame, and an empty search window is less work to sample."""
     torch.manual_seed(0)
     network = OsTrack(design)
     randomise(network, *noise_inputs(design, seed=0))

@@ -14,25 +14,25 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from adding_row import adding_row
-from camera_row import cameras_row
-from cascade_rows import cascade_row, siblings_row
 from harness import Bench, Figure
-from int8_rows import calibration_row, cpu_int8_row, gpu_int8_row
-from power_row import power_row
-from python_row import python_row
-from restart_row import restarts_row
-from stream_rows import crowd_row, live_row, one_file_row, streams_row
+from speed_rows.adding import adding_row
+from speed_rows.cameras import cameras_row
+from speed_rows.cascade import cascade_row, siblings_row
+from speed_rows.int8 import calibration_row, cpu_int8_row, gpu_int8_row
+from speed_rows.power import power_row
+from speed_rows.python_loop import python_row
+from speed_rows.restarts import restarts_row
+from speed_rows.streams import crowd_row, live_row, one_file_row, streams_row
 
 
 def network_row(bench: Bench, **row: Any) -> Iterator[Figure]:
-    import networks
+    from speed_rows import networks
 
     yield from networks.network_row(bench, **row)
 
 
 def startup_row(bench: Bench) -> Iterator[Figure]:
-    """The engine that many files get: every batch size up to 32."""
+    """Times building the engine that a job of many files gets, with batch sizes up to 32."""
     options = ["--device", "cuda", "--batch", 32, "--max-frames", 1]
     files = [bench.clip]
     for name, cache, tuning, most in [
@@ -48,7 +48,7 @@ def startup_row(bench: Bench) -> Iterator[Figure]:
 
 
 def cpu_row(bench: Bench) -> Iterator[Figure]:
-    from opencv_peer import run_loop
+    from peers.opencv_loop import run_loop
 
     files, frames = bench.files(count=32, loops=1), 15
     ours = bench.run(files, "--device", "cpu", "--max-frames", frames)
@@ -61,7 +61,7 @@ def cpu_row(bench: Bench) -> Iterator[Figure]:
 
 
 def follow_row(bench: Bench) -> Iterator[Figure]:
-    from ostrack_row import ostrack_row
+    from speed_rows.ostrack import ostrack_row
 
     yield from ostrack_row(bench)
 

@@ -18,6 +18,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+
 from agreement import print_verdicts
 
 # With these sizes a picture is only padded or cropped, so both sides see the very same pixels.
@@ -69,7 +70,7 @@ EXPORTS = {
 class Limits:
     score: float
     pixels: float
-    paired: float  # The least share of objects that must find their partner.
+    paired: float  # The minimum fraction of objects that must match one of the other side's.
 
 
 # Rounding changes which of two near-equal boxes survives NMS, or which query a TopK takes.
@@ -84,7 +85,7 @@ class RowError(Exception):
 @dataclass(frozen=True)
 class Release:
     version: str
-    paths: list[Path]  # For Python to find the package, and what it needs, in.
+    paths: list[Path]  # The PYTHONPATH entries for the package and its dependencies.
 
     def has(self, export: Export) -> bool:
         return tuple(map(int, self.version.split(".")[:2])) >= export.since
@@ -104,7 +105,7 @@ def unpack_releases(wheels: Path, work: Path) -> list[Release]:
 
 
 def prepare(release: Release, export: Export, folder: Path, assets: Path) -> dict[str, Any]:
-    """Exports unless that was done before, and returns what the package found."""
+    """Exports the model unless it is cached, and returns the objects that Ultralytics found."""
     expected = folder / "expected.json"
     if not expected.exists():
         folder.mkdir(parents=True, exist_ok=True)
@@ -112,7 +113,7 @@ def prepare(release: Release, export: Export, folder: Path, assets: Path) -> dic
         is_stretched = export.network.startswith("rtdetr")
         size = (WIDTH, WIDTH if is_stretched else HEIGHT)
         small = cv2.resize(photo, size, interpolation=cv2.INTER_AREA)
-        if is_stretched:  # Halving these is exact. A random decoder would feel any rounding.
+        if is_stretched:  # Halving the picture is exact. A random decoder amplifies any rounding.
             small = np.repeat(small, 2, axis=1)
         cv2.imwrite(str(folder / "picture.png"), small)
         job = {
@@ -170,7 +171,7 @@ def judge(frame: dict[str, Any], expected: dict[str, Any], limits: Limits) -> tu
 
 
 def run_row(release: Release, name: str, arguments: argparse.Namespace) -> list[tuple[bool, str]]:
-    """A verdict and a line for each precision."""
+    """Returns, for each precision, whether the row passed and the line to print."""
     export = EXPORTS[name]
     folder = arguments.work / release.version / name
     results = []

@@ -18,12 +18,13 @@ os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", CUDA_VISIBLE_DE
 import cv2
 import torch
 import ultralytics
-from random_weights import SPREADS, randomise
+
+from zoo.random_weights import SPREADS, randomise
 
 OBJECTS_COMPARED = 30
 IOU = 0.45
 
-# RT-DETR's decoder is damped, for the reason that random_weights.py gives.
+# RT-DETR's decoder is damped, for the reason that zoo/random_weights.py gives.
 SPREADS.update(
     {
         r"bbox_head(\.\d+)?\.layers\.2$": 0.03,

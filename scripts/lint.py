@@ -109,7 +109,7 @@ def units_by_target() -> list[Unit]:
 
 
 def tidy(unit: Unit) -> str:
-    """Returns the findings. A unit that passed is not read again until it changes."""
+    """Returns clang-tidy's findings. A unit that passed is not read again until it changes."""
     source = WORK / f"{unit.name}.cpp"
     source.write_text("".join(f'#include "{path}"  // NOLINT\n' for path in unit.files))
     expand = subprocess.run(

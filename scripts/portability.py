@@ -65,7 +65,7 @@ def install_headers() -> None:
 
 
 def parts_of(unit: Unit) -> list[Unit]:
-    """fmt 8 refuses its larger headers after a use of core.h, so their users are read alone."""
+    """Splits off the files that use fmt's larger headers, which fmt 8 refuses after its core.h."""
     larger_header = re.compile(r"#include <(spdlog|fmt/(?!core\.h))")
     alone = [path for path in unit.files if larger_header.search(path.read_text())]
     rest = [path for path in unit.files if path not in alone]
@@ -74,10 +74,10 @@ def parts_of(unit: Unit) -> list[Unit]:
 
 
 def compile_unit(unit: Unit) -> str:
-    """Returns the findings."""
+    """Returns the compiler's errors and warnings."""
     source = WORK / f"{unit.name}.cpp"
     source.write_text("".join(f'#include "{path}"\n' for path in unit.files))
-    # Some portable headers lie among this processor's, which must not hide those of aarch64.
+    # Some portable headers lie in the host's multiarch folder, which must not hide aarch64's.
     host_headers = f"/usr/include/{sysconfig.get_config_var('MULTIARCH')}"
     flags = [flag for flag in unit.flags if not flag.endswith(host_headers)]
     folders = [f"-isystem{PREFIX}/include", f"-idirafter{host_headers}"]

@@ -8,20 +8,21 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from accuracy_setup import Figure, Rows, Setup, corners
+
+from accuracy_rows.metrics import (
+    Labelled,
+    coco_average_precision,
+)
+from accuracy_rows.setup import Figure, Rows, Setup, corners
 from cascades import (
     frame_records,
 )
 from harness import output_of
-from int8_rows import CALIBRATION_IMAGES, COCO_IMAGES, calibrate, link_images
-from metrics import (
-    Labelled,
-    coco_average_precision,
-)
+from speed_rows.int8 import CALIBRATION_IMAGES, COCO_IMAGES, calibrate, link_images
 
 REFERENCE_AP = {"yolox_nano": 33.9, "yolov8n": 41.2, "yolov5n_fp16": 33.2, "deimv2_femto": 39.2}
 QDQ_REFERENCE_AP = 39.5
-LEAST_INT8_PERCENT = {"yolov8n": 80, "yolov5n_fp16": 80, "yolox_nano": None}
+MIN_INT8_PERCENT = {"yolov8n": 80, "yolov5n_fp16": 80, "yolox_nano": None}
 AP_ALLOWANCE = 0.5
 INT8_ALLOWANCE = 1.0
 
@@ -54,7 +55,7 @@ def detections(setup: Setup, model: Path, images: list[Path], *options: object) 
     return [
         Labelled(Path(frame["source"]).name, o["class"], tuple(o["box"]), o["score"])
         for frame in frame_records(output_of(setup.framejet, "run", *job))
-        for o in frame["objects"][:100]  # They come best first.
+        for o in frame["objects"][:100]  # Objects are sorted by score.
     ]
 
 
@@ -69,17 +70,18 @@ def measure_detection(setup: Setup, model: str) -> Iterator[Figure]:
 
 
 def onnxruntime_ap(setup: Setup, model: Path, images: list[Path]) -> float:
-    """For YOLOv8."""
+    """The AP of a YOLOv8 model through onnxruntime and OpenCV's preprocessing."""
     import cv2
     import onnxruntime
-    from opencv_peer import detect
+
+    from peers.opencv_loop import detect
 
     session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
     found = []
     for image in images:
         pixels = cv2.imread(str(image))
         height, width = pixels.shape[:2]
-        for o in detect(session, pixels, least_score=0.01, iou=0.65)[:100]:
+        for o in detect(session, pixels, min_score=0.01, iou=0.65)[:100]:
             x1, y1, x2, y2 = corners(*o["box"])
             box = (max(x1, 0), max(y1, 0), min(x2, width), min(y2, height))
             found.append(Labelled(image.name, o["class"], box, o["score"]))
@@ -87,9 +89,10 @@ def onnxruntime_ap(setup: Setup, model: Path, images: list[Path]) -> float:
 
 
 def ap_on_opencv_pixels(setup: Setup, model: Path, images: list[Path]) -> float:
-    """framejet gets YOLOv8's input as OpenCV makes it, so only the engines differ."""
+    """framejet's AP on inputs that OpenCV preprocessed, so that only the engines differ."""
     import cv2
-    from opencv_peer import letterbox
+
+    from peers.opencv_loop import letterbox
 
     placings = {}
     with tempfile.TemporaryDirectory() as scratch:
@@ -109,7 +112,7 @@ def ap_on_opencv_pixels(setup: Setup, model: Path, images: list[Path]) -> float:
 
 
 def measure_qdq(setup: Setup) -> Iterator[Figure]:
-    """This model's AP moves by more than the allowance with the rounding of its pixels."""
+    """Scores a Q/DQ model, whose AP changes by more than the limit with how pixels are rounded."""
     images, path = coco_images(setup), setup.assets / "models/yolov8n_qdq.onnx"
     ap = detection_ap(setup, path, images, *setup.options)
     yield Figure("AP", ap, QDQ_REFERENCE_AP, QDQ_REFERENCE_AP - AP_ALLOWANCE)
@@ -125,7 +128,7 @@ def measure_int8(setup: Setup, model: str) -> Iterator[Figure]:
         first = link_images(images[:CALIBRATION_IMAGES], Path(scratch, "first"))
         quantized = Path(scratch, "int8.onnx")
         percent = calibrate(setup.framejet, path, first, quantized, *options)
-        yield Figure("% int8", percent, least=LEAST_INT8_PERCENT[model])
+        yield Figure("% int8", percent, least=MIN_INT8_PERCENT[model])
         exact = detection_ap(setup, path, scored, *options, "--precision=fp32")
         ours = detection_ap(setup, quantized, scored, *options)
         yield Figure("AP", ours, exact, exact - INT8_ALLOWANCE)
@@ -139,5 +142,5 @@ def measure_int8(setup: Setup, model: str) -> Iterator[Figure]:
 ROWS: Rows = {
     **{model: partial(measure_detection, model=model) for model in REFERENCE_AP},
     "yolov8n_qdq": measure_qdq,
-    **{f"{model}_int8": partial(measure_int8, model=model) for model in LEAST_INT8_PERCENT},
+    **{f"{model}_int8": partial(measure_int8, model=model) for model in MIN_INT8_PERCENT},
 }

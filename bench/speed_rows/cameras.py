@@ -17,10 +17,10 @@ from statistics import median
 from harness import Bench, Figure, gpu_query, output_of
 
 FPS = 30
-# In turns, the cut cameras' server is killed, or frozen with its sockets open.
+# The cut cameras' server is alternately killed, and frozen with its sockets open.
 UP_SECONDS = 7
 DOWN_SECONDS = 4
-# Memory is compared from here on: the first minute of five.
+# Memory growth is measured after this fraction of the run: the first minute of five.
 SETTLING_SHARE = 0.2
 
 SERVER_SETTINGS = """
@@ -64,7 +64,7 @@ def serving(
     bench: Bench, port: int, streams: int, clip: Path | None = None
 ) -> Iterator["subprocess.Popen[bytes]"]:
     """Each stream starts a little later than the last, so that they do not all send at once."""
-    folders = f"{os.environ['PATH']}:{Path(__file__).parents[1]}/.deps/conda/bin"
+    folders = f"{os.environ['PATH']}:{Path(__file__).parents[2]}/.deps/conda/bin"
     if (mediamtx := shutil.which("mediamtx", path=folders)) is None:
         raise RuntimeError("there is no mediamtx: run `scripts/setup servers`")
     settings = bench.scratch / f"mediamtx-{port}.yml"
@@ -93,8 +93,8 @@ def gpu_mib() -> float:
 @dataclass
 class Trial:
     framejet: "subprocess.Popen[bytes]"
-    memory: list[tuple[float, float]]  # Host and GPU, at the end of each time up.
-    returns: list[float]  # By the wall clock.
+    memory: list[tuple[float, float]]  # Host and GPU memory, just before each cut.
+    returns: list[float]  # The wall-clock times at which the server came back.
 
     def stay_up(self) -> None:
         self.returns.append(time.time())
@@ -124,7 +124,7 @@ def wait_for_records(framejet: "subprocess.Popen[bytes]", results: Path) -> None
 
 
 def read_records(results: Path) -> tuple[dict[str, tuple[int, float]], dict[str, list[float]]]:
-    """By camera: its last frame's number and time, and when it came up."""
+    """For each camera: its last frame's number and time, and the times of its `up` events."""
     last: dict[str, tuple[int, float]] = {}
     ups: dict[str, list[float]] = {}
     with results.open() as lines:
@@ -164,7 +164,7 @@ def cameras_row(bench: Bench) -> Iterator[Figure]:
     stats = json.loads(stats_file.read_text())
     counts = {source["name"]: source for source in stats["sources"]}
     last, ups = read_records(bench.results)
-    # The first time up is no return: the cut cameras then open their decoders, one by one.
+    # The first start is not a reconnection: the cameras then open their decoders one by one.
     waits = [
         min((up - moment for up in ups.get(name, []) if up > moment), default=float("inf"))
         for name in cut

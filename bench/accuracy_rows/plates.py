@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Callable, Iterator
 
-from accuracy_setup import Figure, Rows, Setup, file_name
+from accuracy_rows.setup import Figure, Rows, Setup, file_name
 from cascades import (
     VEHICLES,
     Json,
@@ -21,7 +21,7 @@ def plate_number(text: str) -> str:
 
 
 def count_read(setup: Setup, name: str, stages: list[Json], alike: Callable[[str], str]) -> int:
-    """The photos whose true text is among those that were read."""
+    """Counts the photos in which one of the texts that were read is the true plate."""
     with (setup.assets / f"truth/{name}.tsv").open(newline="", encoding="utf-8") as file:
         truth = {row["file"]: row["text"] for row in csv.DictReader(file, delimiter="\t")}
     return sum(

@@ -13,7 +13,7 @@ SIDE = 640
 
 
 def letterbox(frame: Any) -> tuple[Any, float, int, int]:
-    """The model's picture, with the frame's scale, left and top in it."""
+    """Returns the letterboxed input, with the frame's scale and its left and top offsets."""
     height, width = frame.shape[:2]
     scale = SIDE / max(height, width)
     across, down = round(width * scale), round(height * scale)
@@ -24,23 +24,23 @@ def letterbox(frame: Any) -> tuple[Any, float, int, int]:
 
 
 def detect(
-    session: Any, frame: Any, least_score: float = 0.25, iou: float = 0.45
+    session: Any, frame: Any, min_score: float = 0.25, iou: float = 0.45
 ) -> list[dict[str, Any]]:
     canvas, scale, left, top = letterbox(frame)
     image = cv2.dnn.blobFromImage(canvas, 1 / 255, swapRB=True)
 
     head = session.run(None, {session.get_inputs()[0].name: image})[0][0]
-    rows = head[:, head[4:].max(axis=0) > least_score].T
+    rows = head[:, head[4:].max(axis=0) > min_score].T
     classes, scores = rows[:, 4:].argmax(axis=1), rows[:, 4:].max(axis=1)
     corners = rows[:, :2] - rows[:, 2:4] / 2 - (left, top)
     boxes = np.hstack([corners, rows[:, 2:4]]) / scale
     return [
         {"class": int(classes[i]), "score": float(scores[i]), "box": boxes[i].tolist()}
-        for i in cv2.dnn.NMSBoxesBatched(boxes, scores, classes, least_score, iou)
+        for i in cv2.dnn.NMSBoxesBatched(boxes, scores, classes, min_score, iou)
     ]
 
 
-def run_loop(model: Path, videos: list[Path], most_frames: int, out: Path) -> tuple[float, float]:
+def run_loop(model: Path, videos: list[Path], max_frames: int, out: Path) -> tuple[float, float]:
     """Returns the steady frames per second, and the seconds up to the first result."""
     started = time.perf_counter()
     session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
@@ -48,7 +48,7 @@ def run_loop(model: Path, videos: list[Path], most_frames: int, out: Path) -> tu
     with out.open("w") as lines:
         for video in videos:
             capture = cv2.VideoCapture(str(video))
-            for index in range(most_frames):
+            for index in range(max_frames):
                 has_frame, frame = capture.read()
                 if not has_frame:
                     break

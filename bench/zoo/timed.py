@@ -1,12 +1,13 @@
-"""The networks that networks.py times, made from code alone."""
+"""The networks that speed.py times, made from code alone."""
 
 from itertools import pairwise
 from typing import Any
 
 import timm
 import torch
-from architectures import ARCHITECTURES, Architecture, Module
 from torch import nn
+
+from zoo.architectures import ARCHITECTURES, Architecture, Module
 
 
 def conv(inputs: int, outputs: int, size: int = 1, stride: int = 1) -> Any:
@@ -14,7 +15,7 @@ def conv(inputs: int, outputs: int, size: int = 1, stride: int = 1) -> Any:
 
 
 class SplitStage(Module):  # type: ignore[misc]
-    """Half of the channels pass through pairs of convolutions, and each stop is kept."""
+    """YOLOv8's C2f block: half the channels pass through bottlenecks, and all are concatenated."""
 
     def __init__(self, inputs: int, outputs: int, pairs: int = 1, adds: bool = False) -> None:
         super().__init__()
@@ -48,7 +49,7 @@ class PoolPyramid(Module):  # type: ignore[misc]
 
 
 class YoloV8(Module):  # type: ignore[misc]
-    """With its box decoding, for 640 pixels. The size n has a width of 16, and s of 32."""
+    """YOLOv8 with its box decoding, for 640 pixels. Size n has a width of 16, and s of 32."""
 
     BINS = 16
 
@@ -99,7 +100,7 @@ class YoloV8(Module):  # type: ignore[misc]
 
 
 def vit_b() -> Any:
-    """All tokens in and all out, as in a tracker's backbone."""
+    """A ViT-B encoder that takes and returns all tokens, as a tracker's backbone does."""
     return timm.create_model(
         "vit_base_patch16_224",
         img_size=(256, 320),

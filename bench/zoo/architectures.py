@@ -57,7 +57,7 @@ class UNet(Module):  # type: ignore[misc]
 
 
 class Crnn(Module):  # type: ignore[misc]
-    """Reads a line of 32 pixels' height."""
+    """A CRNN that reads a line of text 32 pixels high."""
 
     def __init__(self, recurrent: Any, letters: int = 37) -> None:
         super().__init__()

@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from agreement_assets import CARS, SCENES, Array, Pictures, imagenet
-from architectures import ARCHITECTURES, Module
-from random_weights import randomise
+
+from zoo.architectures import ARCHITECTURES, Module
+from zoo.random_weights import randomise
+from zoo.trained import CARS, SCENES, Array, Pictures, imagenet
 
 
 class PlainOutputs(Module):  # type: ignore[misc]
@@ -23,7 +24,7 @@ class PlainOutputs(Module):  # type: ignore[misc]
 def export(name: str, dynamo: bool, assets: Path, model: Path) -> tuple[Array, bool]:
     """Returns pictures to feed the model, and whether it sorts its rows."""
     architecture = ARCHITECTURES[name]
-    # Norms of pooled features need several pictures. Detectors have none, and are slow.
+    # A batch norm after global pooling needs several pictures. Detectors have none, and are slow.
     names = SCENES if architecture.sorts else SCENES + CARS
     pictures = Pictures(names, architecture.size, imagenet)(assets)
     torch.set_num_threads(1)

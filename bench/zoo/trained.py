@@ -1,4 +1,4 @@
-"""The trained models: what to feed each, and which parts of its outputs to compare apart."""
+"""The trained models: the inputs for each, and the parts of its outputs to compare separately."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ Array = NDArray[Any]
 SCENES = ("bus.jpg", "coco_keypoints4/000000196141.jpg")
 CARS = ("slanted_plate.jpg", "plates_eu/eu1.jpg")
 CHINESE_PLATES = ("plate_crops_cn/000.jpg", "plate_crops_cn/001.jpg")
-# A picture may be followed by the left, top, width and height of a part of it.
+# A picture's path may be followed by a crop: its left, top, width and height.
 PLATES = ("plates_eu/eu1.jpg 396 340 203 46", "plates_eu/eu11.jpg 92 201 122 28")
 PEOPLE = ("bus.jpg 0 340 380 620", "bus.jpg 110 350 350 560")
 HEADS = ("bus.jpg 50 370 160 160", "bus.jpg 200 380 140 140")
@@ -32,7 +32,7 @@ class Pictures:
     pictures: tuple[str, ...]
     size: tuple[int, int]  # Width and height.
     normalise: Callable[[Array], Array] = lambda pixels: pixels / 255
-    pad: float | None = None  # Without it, pictures are stretched.
+    pad: float | None = None  # The letterbox's padding value. If None, pictures are stretched.
     centred: bool = True
     bgr: bool = False
     channels_last: bool = False

@@ -10,7 +10,7 @@ GIB = 2**30
 
 
 def run_on_gpu(bench: Bench, files: list[Path], *options: object) -> tuple[dict[str, Any], float]:
-    """The statistics, and the most GPU memory in GiB."""
+    """Returns the run's statistics, and its peak GPU memory in GiB."""
     with gpu_readings("memory.used", every_ms=500) as mib:
         stats = bench.run(files, "--decode", "hardware", *bench.options, *options)
     return stats, max(mib) / 1024
@@ -47,20 +47,20 @@ def one_file_row(bench: Bench) -> Iterator[Figure]:
     yield Figure("GPU memory, GiB", gpu_gib)
 
 
-def paced_figures(stats: dict[str, Any], most_ms: float) -> Iterator[Figure]:
+def paced_figures(stats: dict[str, Any], max_ms: float) -> Iterator[Figure]:
     yield Figure("dropped frames", sum(one["dropped_frames"] for one in stats["sources"]), most=0)
     yield Figure("packet to record, median, ms", stats["median_latency_ms"])
-    yield Figure("packet to record, p99, ms", stats["p99_latency_ms"], most=most_ms)
+    yield Figure("packet to record, p99, ms", stats["p99_latency_ms"], most=max_ms)
     yield Figure("cores", stats["steady_cores"])
 
 
 def live_row(bench: Bench) -> Iterator[Figure]:
     stats, _ = run_on_gpu(bench, [bench.encode("camera", "-bf", 0)], "--realtime", "--batch", 1)
-    yield from paced_figures(stats, most_ms=5)
+    yield from paced_figures(stats, max_ms=5)
 
 
 def crowd_row(bench: Bench) -> Iterator[Figure]:
     files = bench.files(128, 1, bench.encode("camera", "-bf", 0))
     stats, gpu_gib = run_on_gpu(bench, files, "--realtime")
-    yield from paced_figures(stats, most_ms=100)
+    yield from paced_figures(stats, max_ms=100)
     yield Figure("GPU memory, GiB", gpu_gib)

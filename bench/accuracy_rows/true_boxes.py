@@ -4,9 +4,10 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from cascades import Json
-from metrics import Box
 from onnx import TensorProto, helper, numpy_helper
+
+from accuracy_rows.metrics import Box
+from cascades import Json
 
 SIDE = 32
 

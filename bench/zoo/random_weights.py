@@ -10,9 +10,9 @@ from typing import Any
 import torch
 from torch import nn
 
-# The size of some outputs in the decoders of detectors; all others have 1. Trained decoders take
-# small steps. With large ones the rounding of one box picks other features for the next layer, one
-# query that TopK exchanges moves all the others, and no two engines would agree.
+# The standard deviation of some layers' outputs in DETR decoders; all other layers have 1. Trained
+# decoders refine boxes by small amounts. With large updates, rounding one box changes the features
+# that the next layer samples, so errors grow until no two engines agree.
 SPREADS = {
     r"(bbox_embed\.\d+|bbox_head)\.layers\.2$": 0.03,
     r"decoder\.layers\.\d+\.self_attn\.o_proj$": 0.05,
@@ -21,7 +21,7 @@ SPREADS = {
 
 
 def has_statistics(layer: Any) -> bool:
-    """Batch norms, also the frozen ones of detectors, which are classes of their own."""
+    """Whether the layer is a batch norm, including detectors' own frozen batch norm classes."""
     return getattr(layer, "running_var", None) is not None
 
 
@@ -29,11 +29,11 @@ def draw(layer: Any) -> None:
     is_norm = has_statistics(layer) or "Norm" in type(layer).__name__
     if is_norm and getattr(layer, "weight", None) is not None:
         layer.weight.uniform_(0.5, 1)
-        # Around 0, each batch norm and ReLU multiplies any error by 1.2.
+        # With a bias near 0, each batch norm and ReLU would multiply any error by 1.2.
         layer.bias.normal_(0.7 if has_statistics(layer) else 0, 0.2)
         return
     for name, values in layer.named_parameters(recurse=False):
-        if not values.requires_grad:  # A constant of the design.
+        if not values.requires_grad:  # A fixed constant of the architecture.
             continue
         if "weight" in name and values.dim() > 1 and not isinstance(layer, nn.Embedding):
             values.normal_(0, values[0].numel() ** -0.5)
@@ -46,14 +46,14 @@ def draw(layer: Any) -> None:
 def take_statistics(layer: Any, inputs: tuple[Any, ...]) -> None:
     channels = inputs[0].transpose(0, 1).flatten(1)
     layer.running_mean.copy_(channels.mean(1))
-    # A few pictures leave some channels almost constant, whose rounding would be blown up.
+    # On a few pictures some channels are nearly constant, and normalising would amplify rounding.
     layer.running_var.copy_(channels.var(1) + 0.15 * channels.square().mean())
 
 
 def rescaling_to(spread: float) -> Any:
     def rescale(layer: Any, _: Any, output: Any) -> Any:
         if isinstance(layer, nn.Linear) and layer.bias is not None:
-            # What all pictures and tokens share would grow until it hides what tells them apart.
+            # The mean that all pictures and tokens share would grow until it hid their differences.
             shared = 0.5 * output.flatten(0, -2).mean(0)
             layer.bias.sub_(shared)
             output = output - shared
@@ -66,7 +66,7 @@ def rescaling_to(spread: float) -> Any:
 
 
 def randomise(network: Any, *pictures: Any) -> None:
-    """Draws all weights, then scales each layer to what it meets on `pictures`, in one pass."""
+    """Draws all weights, then rescales each layer by its activations on `pictures`, in one pass."""
     hooks = []
     with torch.no_grad():
         for name, layer in network.eval().named_modules():

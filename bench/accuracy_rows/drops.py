@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from accuracy_setup import PEOPLE, Figure, Rows, Setup
+from accuracy_rows.setup import PEOPLE, Figure, Rows, Setup
 from cascades import Json, write_pipeline
 from harness import output_of
 
@@ -23,7 +23,7 @@ TRUE_CROSSINGS = 89
 
 
 def play(setup: Setup, clip: Path, cameras: int, frames: int) -> list[Json]:
-    """The records of one run. It is on the CPU, since a GPU would need hundreds of cameras."""
+    """Returns one run's records. It uses the CPU: overloading a GPU takes hundreds of cameras."""
     stages = [PEOPLE | {"track": True}]
     pipeline = write_pipeline(clip.with_name("row.yaml"), stages, setup.assets / "models")
     sources = [{"uri": str(clip), "name": f"camera{i}", "realtime": True} for i in range(cameras)]
@@ -43,7 +43,7 @@ def measure_drops(setup: Setup) -> Iterator[Figure]:
         repeat = ["-i", setup.assets / "video/pets09.mp4", "-vf", f"fps={FPS}", "-b:v", "4M"]
         output_of("ffmpeg", "-v", "error", *repeat, clip)
         cameras = 4
-        for _ in range(2):  # Decoding takes its share too, so the first guess is corrected once.
+        for _ in range(2):  # Decoding uses the CPU too, so the first guess is corrected once.
             kept = count_frames(play(setup, clip, cameras, TRIAL_FRAMES))
             cameras = max(round(kept / TRIAL_FRAMES / KEPT_SHARE), 1)
         records = play(setup, clip, cameras, FRAMES)

@@ -8,22 +8,23 @@ from typing import Any
 
 import numpy as np
 import torch
-from agreement_assets import Array
-from agreement_export import PlainOutputs
-from agreement_oracle import compare, compare_sorted
-from architectures import Architecture
-from harness import Bench, Figure, output_of
-from random_weights import randomise
-from timed_networks import NETWORKS
-from torch_peer import CompiledPeer, trtexec_ms
 
-MOST_ERROR = 0.03
-LEAST_PAIRED = 0.9  # Rounding exchanges some of the queries near a TopK's cut.
+from harness import Bench, Figure, output_of
+from peers.onnxruntime_outputs import compare, compare_sorted
+from peers.torch_compile import CompiledPeer, trtexec_ms
+from zoo.architectures import Architecture
+from zoo.export import PlainOutputs
+from zoo.random_weights import randomise
+from zoo.timed import NETWORKS
+from zoo.trained import Array
+
+MAX_ERROR = 0.03
+MIN_PAIRED = 0.9  # Rounding exchanges some of the queries near a TopK's cut.
 CHECKED_ITEMS = 2
 
 
 def random_pictures(count: int, architecture: Architecture) -> Any:
-    """Blotches with noise on them. On noise alone, all places would score alike."""
+    """Smooth blotches plus noise. On pure noise, every location would get nearly the same score."""
     width, height = architecture.size
     blotches = torch.randn(count, 3, height // 32, width // 32)
     grown = torch.nn.functional.interpolate(blotches, (height, width), mode="bilinear")
@@ -35,7 +36,7 @@ def make_network(architecture: Architecture) -> Any:
     network = PlainOutputs(architecture.make(), architecture.outputs).eval()
     randomise(network, random_pictures(4, architecture))
     for name, values in network.named_parameters():
-        # It is all that a DETR's masked places have. With it, they may fill the TopK as equal rows.
+        # A DETR's masked positions output only this bias, and could fill the TopK with equal rows.
         if name.endswith("enc_output.0.bias"):
             values.data.zero_()
     return network
@@ -48,7 +49,7 @@ def export(network: Any, pictures: Any, model: Path) -> Path:
 
 
 def parts_of(outputs: list[Array]) -> dict[str, Array]:
-    """A lone output's first four rows go apart: they may be boxes, which would drown any scores."""
+    """Splits off a lone output's first four rows: large box coordinates would hide score errors."""
     parts = np.split(outputs[0], [4], 1) if len(outputs) == 1 and outputs[0].ndim > 2 else outputs
     return {str(i): values[:CHECKED_ITEMS] for i, values in enumerate(parts)}
 
@@ -58,9 +59,9 @@ def differences(
 ) -> Iterator[Figure]:
     ours, theirs = parts_of(found), parts_of(expected)
     errors, paired = compare_sorted(ours, theirs) if sorts else (compare(ours, theirs), 1.0)
-    yield Figure(f"{who}: relative error", float(np.max(list(errors.values()))), most=MOST_ERROR)
+    yield Figure(f"{who}: relative error", float(np.max(list(errors.values()))), most=MAX_ERROR)
     if sorts:
-        yield Figure(f"{who}: share of rows alike", paired, least=LEAST_PAIRED)
+        yield Figure(f"{who}: share of rows alike", paired, least=MIN_PAIRED)
 
 
 def network_row(bench: Bench, name: str, batch: int, times: float) -> Iterator[Figure]:
@@ -82,7 +83,7 @@ def network_row(bench: Bench, name: str, batch: int, times: float) -> Iterator[F
     yield Figure("framejet's start-up, s", ours["build_seconds"])
 
     for who, least in [("torch.compile", times), ("max-autotune", 1.0)][: 1 + bench.autotune]:
-        # The detectors of transformers check their shapes on the host.
+        # The transformers library's detectors check shapes on the host, which synchronises.
         peer = CompiledPeer(network, pictures, who == "max-autotune", architecture.sorts)
         yield from differences(who, peer.outputs(), expected, architecture.sorts)
         peer_ms = peer.median_ms()

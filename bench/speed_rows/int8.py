@@ -40,9 +40,9 @@ def speed_up(
 
 
 def gpu_int8_row(bench: Bench, name: str, batch: int, times: float) -> Iterator[Figure]:
-    """Random weights have no accuracy to keep, so no layer is kept in FP16 for its sake."""
-    from networks import export, make_network, random_pictures
-    from timed_networks import NETWORKS
+    """Times INT8 against FP16. With random weights, no layer falls back to FP16 for accuracy."""
+    from speed_rows.networks import export, make_network, random_pictures
+    from zoo.timed import NETWORKS
 
     picture = random_pictures(1, NETWORKS[name])
     model = export(make_network(NETWORKS[name]), picture, bench.scratch / f"{name}.onnx")
@@ -63,7 +63,7 @@ def cpu_int8_row(bench: Bench) -> Iterator[Figure]:
 
 
 def run_for_peak_mib(command: list[str], environment: dict[str, str]) -> float:
-    """By /proc, since a child's rusage starts out with the peak of this process."""
+    """Reads peak memory from /proc, since a child's rusage starts at this process's own peak."""
     peak_kib = 0
     with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
@@ -76,7 +76,7 @@ def run_for_peak_mib(command: list[str], environment: dict[str, str]) -> float:
 
 
 def calibration_row(bench: Bench) -> Iterator[Figure]:
-    """Each run compiles its kernels anew."""
+    """Measures calibration's time and memory, each time with an empty kernel cache."""
     photos = sorted(bench.asset(COCO_IMAGES).iterdir())
     peaks_mib = []
     for count in (100, 500):

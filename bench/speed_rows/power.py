@@ -14,20 +14,20 @@ from typing import Any
 from harness import Bench, Figure, gpu_readings
 
 CAMERAS = 48
-# Decoding goes on under any limit. With one small model it would be most of the load.
+# A power limit does not slow decoding, which would be most of the load with only one small model.
 STAGES = 8
 SETTLING_SECONDS = 12
 
 
 def mean_watts(seconds: float) -> float:
-    """By nvidia-smi, so that framejet is not its own judge."""
+    """Measures power with nvidia-smi, independently of framejet's own reading."""
     with gpu_readings("power.draw", every_ms=200) as watts:
         time.sleep(seconds)
     return statistics.mean(watts)
 
 
 def write_pipeline(bench: Bench) -> Path:
-    """Every other camera has the higher priority."""
+    """Writes a pipeline in which every other camera has a higher priority."""
     camera = {"uri": str(bench.encode("camera", "-bf", 0)), "realtime": True, "loop": True}
     stage = {"model": str(bench.model.resolve()), "score": 0.8}
     pipeline = {
@@ -49,7 +49,7 @@ def sources_at(port: int) -> list[dict[str, Any]]:
 
 @contextmanager
 def serving(bench: Bench, *options: object) -> Iterator[int]:
-    """The port of a run whose cameras all give frames."""
+    """Starts a run, and yields its HTTP port once all its cameras give frames."""
     log = bench.scratch / "power.log"
     command = [
         bench.framejet,

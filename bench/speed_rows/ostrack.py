@@ -10,14 +10,15 @@ from typing import Any
 import cv2
 import numpy as np
 import torch
+
+from accuracy_rows.metrics import Box, overlaps
 from harness import Bench, Figure, output_of
-from metrics import Box, overlaps
 from ostrack_network import INPUTS, Design, export, make_network, noise_inputs
-from ostrack_peer import EagerTracker
+from peers.ostrack_loop import EagerTracker
 
 FRAMES = 200
 START: Box = (900, 480, 1000, 600)
-# For each precision: how many times as fast, and the greatest relative difference of a map.
+# For each precision: the target speed-up, and the maximum relative error of an output map.
 TARGETS = {"fp16": (5, 0.01), "tf32": (5, 0.01), "fp32": (2, 0.0002)}
 
 
@@ -35,7 +36,7 @@ def run_peer(network: Any, clip: Path) -> tuple[float, list[Box]]:
 
 
 def run_ours(bench: Bench, model: Path, options: list[str]) -> tuple[float, list[Box]]:
-    """The same as run_peer, through the whole pipeline."""
+    """framejet's median milliseconds for a frame through the whole pipeline, and its boxes."""
     job = ["--model", model, "--start", ",".join(map(str, START)), "--max-frames", FRAMES]
     stats = bench.run_job(bench.clip, *job, *options)
     targets = [json.loads(line)["objects"][0] for line in bench.results.read_text().splitlines()]

@@ -6,21 +6,21 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from accuracy_setup import PEOPLE, Figure, Rows, Setup, corners
-from cascades import (
-    Json,
-    stage,
-)
-from metrics import (
+from accuracy_rows.metrics import (
     Tracked,
     TrackScores,
     overlaps,
     track_scores,
 )
+from accuracy_rows.setup import PEOPLE, Figure, Rows, Setup, corners
+from cascades import (
+    Json,
+    stage,
+)
 
 
 def read_mot_truth(path: Path) -> list[Tracked]:
-    """Rows whose seventh value is 0 are not to be scored. Frames come to count from 0."""
+    """Reads MOTChallenge ground truth, without its ignored rows, and with frames counted from 0."""
     with path.open(newline="", encoding="utf-8") as file:
         rows = [[float(value) for value in row] for row in csv.reader(file) if row]
     return [Tracked(int(r[0]) - 1, int(r[1]), corners(*r[2:6])) for r in rows if r[6] != 0]
@@ -36,7 +36,7 @@ def score_pets09(setup: Setup, stages: list[Json]) -> TrackScores:
     return track_scores(read_mot_truth(setup.assets / "truth/pets09_gt.txt"), found)
 
 
-# Two rows need these scores, and may ask at once.
+# Two rows share the scores of tracking without appearance, and may run at the same time.
 BOXES_ALONE = threading.Lock()
 
 
@@ -45,9 +45,9 @@ def score_boxes_alone(setup: Setup) -> TrackScores:
     return score_pets09(setup, [PEOPLE | {"track": True}])
 
 
-def beside_bytetrack(scores: TrackScores, least_idf1: float = 78) -> Iterator[Figure]:
+def beside_bytetrack(scores: TrackScores, min_idf1: float = 78) -> Iterator[Figure]:
     yield Figure("MOTA", scores.mota, reference=78.7, least=79)
-    yield Figure("IDF1", scores.idf1, reference=69.9, least=least_idf1)
+    yield Figure("IDF1", scores.idf1, reference=69.9, least=min_idf1)
 
 
 def measure_tracking(setup: Setup) -> Iterator[Figure]:
@@ -56,16 +56,16 @@ def measure_tracking(setup: Setup) -> Iterator[Figure]:
 
 
 def measure_tracking_of_all(setup: Setup) -> Iterator[Figure]:
-    """People are picked from the tracks of all classes."""
+    """Tracks all classes, and scores only the people's tracks."""
     return beside_bytetrack(score_pets09(setup, [stage("detect", "yolov8n", track=True)]))
 
 
 def measure_appearance(setup: Setup) -> Iterator[Figure]:
-    """IDF1 must also be a point above that of the same tracker without it."""
+    """Scores tracking with re-identification, which must raise IDF1 by a point or more."""
     look = stage("look", "osnet_x0_25", input="people", format="embedding", report=False)
     scores = score_pets09(setup, [PEOPLE | {"track": True}, look])
     with BOXES_ALONE:
-        return beside_bytetrack(scores, least_idf1=max(score_boxes_alone(setup).idf1 + 1, 89))
+        return beside_bytetrack(scores, min_idf1=max(score_boxes_alone(setup).idf1 + 1, 89))
 
 
 def measure_following(setup: Setup) -> Iterator[Figure]:

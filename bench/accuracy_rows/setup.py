@@ -5,6 +5,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from accuracy_rows.metrics import (
+    Box,
+)
 from cascades import (
     Json,
     frame_records,
@@ -12,9 +15,6 @@ from cascades import (
     write_pipeline,
 )
 from harness import lies_within, output_of
-from metrics import (
-    Box,
-)
 
 PEOPLE = stage("people", "yolov8n", classes=["person"])
 

@@ -1,4 +1,4 @@
-"""onnxruntime's outputs for a model, kept in a folder, and the distance of others from them."""
+"""onnxruntime's outputs for a model, cached in a folder, and other engines' errors against them."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 import onnx
 import onnxruntime
-from agreement_assets import Array
+
+from zoo.trained import Array
 
 Outputs = dict[str, Array]
 
 
 @dataclass(frozen=True)
 class Case:
-    """Describes a folder's input_N.npy and expected_N.npy. It is written last."""
+    """Describes a folder's input_N.npy and expected_N.npy. It is saved after them."""
 
     inputs: list[str]
     outputs: list[str]
@@ -34,7 +35,7 @@ class Case:
 
 
 def widened(model: Any) -> bytes:
-    """A float16 graph in float32. onnxruntime would round between its layers."""
+    """Converts a float16 graph to float32, or onnxruntime would round between its layers."""
     half, single = onnx.TensorProto.FLOAT16, onnx.TensorProto.FLOAT
     graph = model.graph
     attributes = [attribute for node in graph.node for attribute in node.attribute]
@@ -112,7 +113,7 @@ def compare(found: Outputs, expected: Outputs) -> dict[str, float]:
 
 
 def compare_sorted(found: Outputs, expected: Outputs) -> tuple[dict[str, float], float]:
-    """The errors of the rows that pair up, and the least share of an item's rows that do."""
+    """The errors of the rows that match, and the worst item's fraction of rows that match."""
     errors = {name: 0.0 for name, values in expected.items() if values.dtype.kind == "f"}
     items, rows = next(iter(expected.values())).shape[:2]
     share = 1.0
@@ -123,5 +124,5 @@ def compare_sorted(found: Outputs, expected: Outputs) -> tuple[dict[str, float],
             error = relative_error(
                 found[name][None, item, ours], expected[name][None, item, theirs]
             )
-            errors[name] = float(np.maximum(errors[name], error))  # This keeps a NaN.
+            errors[name] = float(np.maximum(errors[name], error))  # Unlike max(), this keeps a NaN.
     return errors, share

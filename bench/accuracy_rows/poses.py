@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from accuracy_setup import PEOPLE, Figure, Rows, Setup, corners, file_name
+from accuracy_rows.metrics import (
+    keypoint_similarity,
+)
+from accuracy_rows.setup import PEOPLE, Figure, Rows, Setup, corners, file_name
 from cascades import (
     Json,
     stage,
-)
-from metrics import (
-    keypoint_similarity,
 )
 
 OKS_ALLOWANCE = 0.02
@@ -22,7 +22,7 @@ HEATMAP_POSE = stage("pose", "simplepose", input="people", format="heatmap-pose"
 
 
 def read_people(setup: Setup) -> list[tuple[Json, list[Json]]]:
-    """Each image, with its people who have keypoints."""
+    """Each image of the ground truth, with its people that have labelled keypoints."""
     truth = json.loads((setup.assets / "truth/coco_keypoints4.json").read_bytes())
     posed = [person for person in truth["annotations"] if person["num_keypoints"] > 0]
     return [
@@ -31,7 +31,7 @@ def read_people(setup: Setup) -> list[tuple[Json, list[Json]]]:
 
 
 def mean_oks(setup: Setup, frames: list[Json]) -> float:
-    """Each true person counts with the most similar pose in the image, or as 0 without any."""
+    """The mean OKS of each labelled person's best matching pose, which is 0 if there is none."""
     found = {file_name(frame): frame["objects"] for frame in frames}
 
     def best(person: Json, objects: list[Json]) -> float:
@@ -52,8 +52,8 @@ def measure_pose_detector(setup: Setup) -> Iterator[Figure]:
 
 
 def measure_heatmaps(setup: Setup) -> Iterator[Figure]:
-    """From the true boxes, as the reference is."""
-    from cascade_true_boxes import true_box_stage
+    """Scores a top-down pose model on crops of the ground-truth boxes, as its reference was."""
+    from accuracy_rows.true_boxes import true_box_stage
 
     frames = []
     for image, people in read_people(setup):

@@ -51,7 +51,7 @@ class TrackScores:
 def overlaps(
     rows: Sequence[Box], columns: Sequence[Box], crowd: Sequence[bool] | None = None
 ) -> NDArray[np.float64]:
-    """Intersection over union; for a column that is a crowd, over the row's own area."""
+    """IoU of each pair. For a crowd region, the intersection is divided by the detection's area."""
     a = np.array(rows, dtype=np.float64).reshape(-1, 1, 4)
     b = np.array(columns, dtype=np.float64).reshape(1, -1, 4)
     sides = np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
@@ -64,7 +64,7 @@ def overlaps(
 
 
 def judge_image(truth: list[Labelled], found: list[Labelled], least: float) -> list[bool | None]:
-    """Whether each box of `found`, best first, is right. One that lies in a crowd is neither."""
+    """Whether each detection is a true positive, by falling score. None if it lies in a crowd."""
     crowd = np.array([t.crowd for t in truth], dtype=bool)
     free = ~crowd
     verdicts: list[bool | None] = []
@@ -79,7 +79,7 @@ def judge_image(truth: list[Labelled], found: list[Labelled], least: float) -> l
 
 
 def category_precision(truth: list[Labelled], found: list[Labelled], least: float) -> float:
-    """The mean precision over COCO's recalls, for one category at one overlap."""
+    """The mean precision over COCO's recall points, for one category at one IoU threshold."""
     judged: list[tuple[float, bool]] = []
     for image in sorted({f.image for f in found}):
         best = sorted((f for f in found if f.image == image), key=lambda f: -f.score)
@@ -95,7 +95,7 @@ def category_precision(truth: list[Labelled], found: list[Labelled], least: floa
 
 
 def coco_average_precision(truth: Sequence[Labelled], found: Sequence[Labelled]) -> float:
-    """AP over overlaps of 0.5 to 0.95 and boxes of all sizes, in percent."""
+    """AP over IoU thresholds of 0.5 to 0.95 and boxes of all sizes, in percent."""
     precisions: list[float] = []
     for category in {t.category for t in truth if not t.crowd}:
         true = [t for t in truth if t.category == category]
@@ -123,7 +123,7 @@ def by_frame(boxes: Iterable[Tracked]) -> defaultdict[int, list[Tracked]]:
 def match_frame(
     true_ids: list[int], found_ids: list[int], iou: NDArray[np.float64], last: dict[int, int]
 ) -> dict[int, int]:
-    """CLEAR MOT's pairs: the `last` ones where they still overlap, then the most others."""
+    """CLEAR MOT's matching: keeps the `last` pairs that still overlap, then assigns the rest."""
     allowed = iou >= TRACK_OVERLAP
     pairs: dict[int, int] = {}
     for row, true_id in enumerate(true_ids):
@@ -140,7 +140,7 @@ def match_frame(
 
 
 def identity_matches(together: Counter[tuple[int, int]]) -> int:
-    """The most boxes that agree when each true track is paired with at most one reported track."""
+    """IDF1's true positives, under the best one-to-one matching of true and reported tracks."""
     rows = {track: i for i, track in enumerate({pair[0] for pair in together})}
     columns = {track: i for i, track in enumerate({pair[1] for pair in together})}
     counts = np.zeros((len(rows), len(columns)))

@@ -8,21 +8,21 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from camera_row import free_port, running, serving
 from harness import Bench, Figure
+from speed_rows.cameras import free_port, running, serving
 
 # Half of the kills come within the first second of the run's video.
 MAX_SECONDS_BEFORE_KILL = (1, 6)
 
 
 def digests(folder: Path) -> dict[Path, bytes]:
-    """Of the pictures and videos."""
+    """A hash of each picture and video in the folder."""
     paths = [*folder.rglob("*.jpg"), *folder.rglob("*.mp4")]
     return {path: hashlib.sha256(path.read_bytes()).digest() for path in paths}
 
 
 def decodes(path: Path) -> bool:
-    """Whether it has a frame, and FFmpeg finds nothing to complain about."""
+    """Whether the file has a frame, and FFmpeg decodes it without a complaint."""
     strictly = ["-v", "error", "-err_detect", "explode", "-count_frames"]
     frames = ["-show_entries", "stream=nb_read_frames", "-of", "csv=p=0"]
     probe = subprocess.run(
@@ -52,7 +52,7 @@ class Trial:
         self.folder = bench.scratch / "restarts"
         self.folder.mkdir()
         self.results = self.folder / "results.jsonl"
-        self.lines = b""  # The whole ones, as of the last kill.
+        self.lines = b""  # The complete lines at the time of the last kill.
         self.files: dict[Path, bytes] = {}
         self.runs_that_lost_lines = 0
         self.changed_files: set[Path] = set()
@@ -69,7 +69,7 @@ class Trial:
         self.command = [bench.framejet, "run", "-q", pipeline_file, *bench.options]
 
     def has_written(self, mark: bytes) -> bool:
-        """Whether the present run has."""
+        """Whether the current run has written a line that contains `mark`."""
         text = self.results.read_bytes() if self.results.exists() else b""
         return mark in text.removeprefix(self.lines)
 
@@ -80,7 +80,7 @@ class Trial:
         self.compare_with_earlier()
 
     def stop_after_a_picture(self) -> None:
-        """A stop ends all tracks, so it gives their best crops too."""
+        """Stops the run cleanly, which ends all tracks and so writes their best crops."""
         with running(*self.command) as framejet:
             wait_until(framejet, lambda: self.has_written(b'"image"'))
             framejet.terminate()

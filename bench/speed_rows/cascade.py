@@ -52,7 +52,7 @@ def count_ratio(found: list[Json], expected: list[Json]) -> float:
 
 
 def streams_with_readings(run: Run) -> int:
-    """The clip's plates are too blurred to be legible, so accuracy.py checks what is read."""
+    """Counts streams with any plate text. These are blurred, so accuracy.py checks the texts."""
     return len({frame["source"] for frame in run.frames if list(texts_within(frame))})
 
 
@@ -63,7 +63,7 @@ def cascade_row(bench: Bench) -> Iterator[Figure]:
     files = bench.files(STREAMS, loops=2)
     vehicles = stage("vehicles", "yolov8n", classes=VEHICLES, track=True)
 
-    # The largest pipeline comes first, and tunes for the others.
+    # The largest pipeline runs first, and fills the tuning cache for the others.
     cascade = run_stages(bench, [vehicles, *plate_readers(every=EVERY)], files)
     alone = run_stages(bench, [vehicles], files)
     frames, found = len(cascade.frames), cascade.objects

@@ -6,12 +6,12 @@ import os
 import time
 from collections.abc import Iterator
 
-from camera_row import free_port, running, wait_for_port
 from harness import Bench, Figure
+from speed_rows.cameras import free_port, running, wait_for_port
 
 
 def seconds_to_add(bench: Bench, count: int) -> float:
-    """The sources are files, and nothing reads the pipe, so nearly all wait for their turn."""
+    """Times adding file sources. Nothing reads the output, so nearly all of them stay queued."""
     folder = bench.scratch / f"adding-{count}"
     folder.mkdir()
     os.mkfifo(folder / "unread")
@@ -22,7 +22,7 @@ def seconds_to_add(bench: Bench, count: int) -> float:
     with running(bench.framejet, *job):
         wait_for_port(port)
         connection = http.client.HTTPConnection("127.0.0.1", port, timeout=600)
-        connection.request("GET", "/healthz")  # It is answered once the model is built.
+        connection.request("GET", "/healthz")  # The answer comes once the model is built.
         connection.getresponse().read()
         started = time.perf_counter()
         for number in range(count):

@@ -5,7 +5,8 @@ from typing import Any
 
 import cv2
 import torch
-from metrics import Box
+
+from accuracy_rows.metrics import Box
 
 
 class EagerTracker:
@@ -21,7 +22,7 @@ class EagerTracker:
         self.template = self.cut(frame, self.window(2), self.design.search // 2)
 
     def window(self, factor: float) -> tuple[int, int, int]:
-        """Its left, top and side."""
+        """The left, top and side of the square window around the target."""
         x1, y1, x2, y2 = self.box
         side = math.ceil(factor * math.sqrt((x2 - x1) * (y2 - y1)))
         return round((x1 + x2 - side) / 2), round((y1 + y2 - side) / 2), side

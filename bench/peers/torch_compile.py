@@ -8,15 +8,16 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from agreement_assets import Array
+
 from harness import output_of
+from zoo.trained import Array
 
 
 class CompiledPeer:
     """torch.compile in FP16 and channels last, replayed as a CUDA graph.
 
-    One graph is recorded around all of it, unless the network `waits_for_gpu` on its way. Only
-    torch.compile itself can then cut it into graphs.
+    One CUDA graph captures the whole network. If the network synchronises with the host
+    (`waits_for_gpu`), torch.compile cuts it into several graphs instead.
     """
 
     def __init__(self, network: Any, images: Any, autotune: bool, waits_for_gpu: bool) -> None:

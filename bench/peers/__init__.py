@@ -1,0 +1,1 @@
+"""The other programs that framejet is timed against and compared with."""
