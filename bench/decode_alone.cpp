@@ -25,8 +25,8 @@ void require(bool condition, const char* what) {
   }
 }
 
-/// Returns the frames after the first, which it decodes before it waits for `all_open`. What it
-/// opens is left to the end of the process, so that closing is not timed.
+/// Decodes one frame, waits for `all_open`, and returns the number of further frames. The decoder
+/// is left open until the process ends, so that closing it is not timed.
 long decode(const char* path, AVBufferRef* gpu, std::latch& all_open) {
   AVFormatContext* file = nullptr;
   require(avformat_open_input(&file, path, nullptr, nullptr) >= 0, "open a file");

@@ -1,4 +1,4 @@
-"""Starts the program that lies in the package `framejet`, without the cost of importing that."""
+"""Starts the executable inside the package `framejet`, without paying for that package's import."""
 
 import os
 import sys
@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 
 def main() -> str:
-    """Returns only if it fails, with the reason."""
+    """Replaces this process with the command. Returns an error message only if that fails."""
     spec = find_spec("framejet")
     # An editable install has two folders.
     for folder in (spec and spec.submodule_search_locations) or []:

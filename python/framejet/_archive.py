@@ -23,7 +23,7 @@ logger = logging.getLogger("framejet.cluster")
 
 
 def find_videos(sources: StrPath | Iterable[StrPath]) -> list[Path]:
-    """Absolute paths, each once. A file that is named but missing stays in, and fails later."""
+    """Lists absolute paths without duplicates. A missing file stays listed, and fails later."""
     if isinstance(sources, str | os.PathLike):
         sources = [sources]
     found = (_absolute(video) for source in sources for video in _expand(os.fspath(source)))
@@ -56,14 +56,14 @@ def _files_below(folder: str) -> Iterator[str]:
 
 
 def _absolute(path: str) -> Path:
-    """Links stay, since the nodes may mount one path from different places. But `..` leaves one."""
+    """Keeps symbolic links, since nodes may mount a path differently, unless `..` follows one."""
     if ".." in Path(path).parts:
         return Path(path).parent.resolve() / Path(path).name
     return Path(path).absolute()
 
 
 def result_name(video: Path) -> str:
-    """It depends on nothing but the path, so it stays the same as the archive grows."""
+    """The result's file name. It depends only on the path, so it is stable as the archive grows."""
     readable = re.sub(r"[^\w.-]+", "_", video.name).lstrip(".-")
     short = readable.encode()[:120].decode(errors="ignore") or "video"
     return f"{short}.{hashlib.sha256(os.fsencode(video)).hexdigest()[:16]}.jsonl"
@@ -75,8 +75,8 @@ def stamp_of(video: Path) -> str:
 
 
 @dataclass(frozen=True)
-class Receipt:
-    """What a result was made of, and where."""
+class ResultReceipt:
+    """Records which video, pipeline and worker a result was made from."""
 
     video: str
     stamp: str
@@ -86,7 +86,7 @@ class Receipt:
     worker: str
 
     def is_current(self) -> bool:
-        """A video that has gone since keeps its result."""
+        """Whether the video is unchanged. A video that was deleted since keeps its result."""
         try:
             return stamp_of(Path(self.video)) == self.stamp
         except OSError:
@@ -94,10 +94,10 @@ class Receipt:
 
 
 class ResultFolder:
-    """Each result has a receipt. An old result stays until a new one is renamed over it.
+    """The results, each with a receipt. An old result stays until a new one is renamed over it.
 
-    The two cannot be replaced in one step, so the new receipt waits under another name meanwhile.
-    While it lies there, nothing says which result is in place, and the video is read again.
+    A result and its receipt cannot be replaced atomically, so the new receipt first gets a pending
+    name. While a pending receipt exists, the result is not trusted and the video is read again.
     """
 
     def __init__(self, path: Path) -> None:
@@ -114,19 +114,19 @@ class ResultFolder:
     def _pending_file(self, video: Path) -> Path:
         return self._receipt_file(video).with_suffix(".pending")
 
-    def receipt(self, video: Path) -> Receipt | None:
-        """None unless the result is there too, at the size that it had."""
+    def receipt(self, video: Path) -> ResultReceipt | None:
+        """The video's receipt, or None if the result is missing or its size has changed."""
         if self._pending_file(video).exists():
             return None
         try:
-            receipt = Receipt(**json.loads(self._receipt_file(video).read_bytes()))
+            receipt = ResultReceipt(**json.loads(self._receipt_file(video).read_bytes()))
             return receipt if self.result(video).stat().st_size == receipt.result_bytes else None
         except (FileNotFoundError, TypeError, ValueError):
             return None
 
     def find_current(
         self, videos: Iterable[Path], fingerprint: str, overwrite: bool
-    ) -> dict[Path, Receipt]:
+    ) -> dict[Path, ResultReceipt]:
         """The receipts of the videos that need not be read again."""
         receipts = {
             video: self.receipt(video)
@@ -150,7 +150,7 @@ class ResultFolder:
             logger.warning("%s has changed since its result was made, and is read again", video)
         return current
 
-    def publish(self, draft: Path, receipt: Receipt) -> None:
+    def publish(self, draft: Path, receipt: ResultReceipt) -> None:
         video = Path(receipt.video)
         receipt_draft = draft.with_suffix(".json")
         receipt_draft.write_text(json.dumps(dataclasses.asdict(receipt)) + "\n")
@@ -160,7 +160,7 @@ class ResultFolder:
 
     @contextlib.contextmanager
     def claim(self) -> Iterator[None]:
-        """Keeps other calls out, and leaves no drafts, not even those of a call that was killed."""
+        """Locks the folder, and removes temporary files, even those that a killed call left."""
         with contextlib.ExitStack() as stack:
             try:
                 self._receipts.mkdir(parents=True, exist_ok=True)
@@ -180,7 +180,7 @@ class ResultFolder:
 
 
 def _move_whole(draft: Path, path: Path) -> None:
-    """Unless it is on disk first, a machine that loses power may keep the name alone."""
+    """Syncs before renaming, or a power cut could leave the new name with no content."""
     with draft.open("rb") as file:
         os.fsync(file.fileno())
     draft.replace(path)

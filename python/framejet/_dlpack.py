@@ -31,7 +31,7 @@ def library_of(array: object) -> Any:
 
 
 def view_of(array: Any) -> _native.TensorView:
-    """Views any array where it lies. It is only read, so it may be read-only.
+    """Makes a read-only view of any array, without a copy.
 
     Raises TypeError for a kind of element or device that framejet does not know.
     """
@@ -61,7 +61,7 @@ def empty_beside(array: Any, shape: Sequence[int], dtype: str) -> tuple[Any, int
 
 
 def owner_of_stream(stream: int) -> object:
-    """What keeps a consumer's stream in being. CuPy destroys its streams; PyTorch never does."""
+    """The object that keeps a stream alive. CuPy destroys its streams; PyTorch never does."""
     cupy = sys.modules.get("cupy")
     current = cupy.cuda.get_current_stream() if cupy else None
     return current if current is not None and current.ptr == stream else None
@@ -69,7 +69,7 @@ def owner_of_stream(stream: int) -> object:
 
 @contextmanager
 def _current_stream(library: Any, array: Any) -> Iterator[int]:
-    """Makes the array's GPU the library's current one, which PyTorch wants of an export."""
+    """Yields the current stream, with the array's GPU made current, as PyTorch's export needs."""
     is_torch = library.__name__ == "torch"
     with library.cuda.device(array.device) if is_torch else array.device:
         if is_torch:

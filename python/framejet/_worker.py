@@ -7,15 +7,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from framejet._archive import Receipt, ResultFolder, stamp_of
+from framejet._archive import ResultFolder, ResultReceipt, stamp_of
 from framejet._job import Job
 from framejet.errors import Error, OutputError, SourceError
 
-# A video's receipt, or why it has none.
-Endings = dict[Path, Receipt | str]
+# For each finished video, its receipt or an error message.
+FinishedVideos = dict[Path, ResultReceipt | str]
 
 _POLL_SECONDS = 0.02
-# Idle room is filled at least this often, as when another worker's videos have come back.
+# A worker asks for videos at least this often, in case a lost worker's videos were queued again.
 _EXCHANGE_SECONDS = 1.0
 
 
@@ -34,22 +34,22 @@ class Worker:
         self._pipeline = job.open(drafts)
         self._ending = ThreadPoolExecutor(1).submit(self._pipeline.finish)
 
-    def exchange(self, videos: Sequence[Path]) -> Endings:
-        """Takes further videos, and waits a while for any to end. It raises if the run fails."""
-        endings: Endings = {}
+    def exchange(self, videos: Sequence[Path]) -> FinishedVideos:
+        """Adds videos, waits briefly, and returns the finished ones. Raises if the run fails."""
+        finished: FinishedVideos = {}
         for video in videos:
             try:
                 self._add(video)
             except OSError as error:
-                endings[video] = f"{video}: {error.strerror}"
+                finished[video] = f"{video}: {error.strerror}"
             except SourceError as error:
-                endings[video] = str(error)
+                finished[video] = str(error)
         deadline = time.monotonic() + _EXCHANGE_SECONDS
-        while not endings and time.monotonic() < deadline:
+        while not finished and time.monotonic() < deadline:
             time.sleep(_POLL_SECONDS)
             for source in self._ended_sources():
-                endings[Path(source["name"])] = self._conclude(source)
-        return endings
+                finished[Path(source["name"])] = self._conclude(source)
+        return finished
 
     def _add(self, video: Path) -> None:
         stamp = stamp_of(video)
@@ -70,7 +70,7 @@ class Worker:
             self._ending.result()
             raise Error("the worker's run has ended by itself")
 
-    def _conclude(self, source: dict[str, Any]) -> Receipt | str:
+    def _conclude(self, source: dict[str, Any]) -> ResultReceipt | str:
         video = Path(source["name"])
         stamp = self._stamps.pop(video)
         draft = self._drafts / f"{source['file_name']}.jsonl"
@@ -80,7 +80,9 @@ class Worker:
                 return str(source["error"])
             worker = f"{self._name}, on {source['device']}"
             size = draft.stat().st_size
-            receipt = Receipt(str(video), stamp, self._fingerprint, size, source["frames"], worker)
+            receipt = ResultReceipt(
+                str(video), stamp, self._fingerprint, size, source["frames"], worker
+            )
             if not receipt.is_current():
                 return f"{video}: it changed while it was read"
             self._folder.publish(draft, receipt)

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from framejet._archive import Receipt, ResultFolder, find_videos
-from framejet._backlog import Backlog
+from framejet._archive import ResultFolder, ResultReceipt, find_videos
 from framejet._job import Job
-from framejet._worker import Endings, Worker
+from framejet._video_queue import VideoQueue
+from framejet._worker import FinishedVideos, Worker
 from framejet.errors import ConfigError, ModelError, OutputError, SourceError
 from framejet.options import JobOptions, StrPath
 
@@ -32,8 +32,8 @@ __all__ = ["FailedVideosError", "Outcome", "run"]
 
 logger = logging.getLogger(__name__)
 
-# Of workers in a row that finish no video, before their place is given up.
-_MOST_LOSSES = 10
+# A worker slot is abandoned after this many workers in a row are lost without finishing a video.
+_MAX_LOSSES = 10
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Outcome:
     video: Path
     result: Path | None = None
     error: str | None = None
-    # In this call. A result with none is from an earlier one.
+    # The attempts made in this call. A result with 0 attempts comes from an earlier call.
     attempts: int = 0
     frames: int = 0
     # The host and the device that made the result.
@@ -95,11 +95,11 @@ def run(
     with folder.claim():
         earlier = folder.find_current(paths, job.fingerprint, overwrite)
         outcomes = {video: _success(folder, receipt, 0) for video, receipt in earlier.items()}
-        backlog = Backlog((video for video in paths if video not in earlier), retries)
+        video_queue = VideoQueue((video for video in paths if video not in earlier), retries)
         logger.info("%d of %d videos are finished already", len(earlier), len(paths))
-        if backlog:
-            plan = _plan(job, workers, videos_at_once, len(backlog))
-            outcomes |= _Crew(job, folder, backlog, plan).work(patience)
+        if video_queue:
+            plan = _plan(job, workers, videos_at_once, len(video_queue))
+            outcomes |= _WorkerPool(job, folder, video_queue, plan).work(patience)
     in_order = [outcomes[video] for video in paths]
     errors = [outcome.error for outcome in in_order if outcome.error]
     if check and errors:
@@ -109,7 +109,7 @@ def run(
     return in_order
 
 
-def _success(folder: ResultFolder, receipt: Receipt, attempts: int) -> Outcome:
+def _success(folder: ResultFolder, receipt: ResultReceipt, attempts: int) -> Outcome:
     video = Path(receipt.video)
     return Outcome(video, folder.result(video), None, attempts, receipt.frames, receipt.worker)
 
@@ -118,7 +118,7 @@ def _success(folder: ResultFolder, receipt: Receipt, attempts: int) -> Outcome:
 class _Plan:
     workers: int
     videos_at_once: int
-    # What each worker asks of Ray.
+    # The Ray resources that each worker reserves.
     resources: dict[str, float]
 
 
@@ -130,32 +130,34 @@ def _plan(job: Job, workers: int | None, videos_at_once: int | None, videos: int
     if "cuda:0" in job.devices or ("auto" in job.devices and gpus > 0):
         count, at_once, resources = gpus, 32, {"num_gpus": 1.0, "num_cpus": 0.0}
     else:
-        # One engine uses all of a node's cores. Every node has room for the smallest one's.
+        # A CPU engine uses all of a node's cores. The smallest node's count fits on every node.
         cores = [node["CPU"] for node in nodes if node.get("CPU")]
         count, at_once, resources = len(cores), 8, {"num_cpus": min(cores, default=1.0)}
     return _Plan(min(workers or max(count, 1), videos), videos_at_once or at_once, resources)
 
 
 @dataclass
-class _Place:
-    """Where one worker follows another. Each has one call under way: its start, or an exchange."""
+class _WorkerSlot:
+    """Holds one worker, or its replacement. One Ray call is always pending: start or exchange."""
 
     actor: Any
-    call: ray.ObjectRef[Endings | None]
+    call: ray.ObjectRef[FinishedVideos | None]
     losses: int
     is_ready: bool = False
     held: set[Path] = field(default_factory=set)
 
 
-class _Crew:
+class _WorkerPool:
     """Keeps the workers supplied with videos, and replaces those that are lost."""
 
-    def __init__(self, job: Job, folder: ResultFolder, backlog: Backlog, plan: _Plan) -> None:
+    def __init__(
+        self, job: Job, folder: ResultFolder, video_queue: VideoQueue, plan: _Plan
+    ) -> None:
         self._job = job
         self._folder = folder
-        self._backlog = backlog
+        self._video_queue = video_queue
         self._plan = plan
-        self._places: list[_Place] = []
+        self._slots: list[_WorkerSlot] = []
         self._outcomes: dict[Path, Outcome] = {}
         self._last_loss = ""
 
@@ -165,84 +167,84 @@ class _Crew:
         )
         try:
             for _ in range(self._plan.workers):
-                self._hire(losses=0)
+                self._start_worker(losses=0)
             deadline = time.monotonic() + patience
-            while self._backlog and self._places:
-                if any(place.is_ready for place in self._places):
+            while self._video_queue and self._slots:
+                if any(slot.is_ready for slot in self._slots):
                     deadline = time.monotonic() + patience
                 elif time.monotonic() > deadline:
                     break
-                calls = {place.call: place for place in self._places}
+                calls = {slot.call: slot for slot in self._slots}
                 for call in ray.wait(list(calls), timeout=1)[0]:
-                    self._attend(calls[call])
+                    self._handle_reply(calls[call])
         finally:
-            for place in self._places:
-                ray.kill(place.actor)
+            for slot in self._slots:
+                ray.kill(slot.actor)
         self._give_up(patience)
         return self._outcomes
 
-    def _hire(self, losses: int) -> None:
+    def _start_worker(self, losses: int) -> None:
         drafts = self._folder.drafts / uuid.uuid4().hex
         drafts.mkdir(parents=True)
         worker: Any = ray.remote(Worker)
         actor = worker.options(scheduling_strategy="SPREAD", **self._plan.resources).remote()
-        self._places.append(
-            _Place(actor, actor.start.remote(self._job, self._folder, drafts), losses)
+        self._slots.append(
+            _WorkerSlot(actor, actor.start.remote(self._job, self._folder, drafts), losses)
         )
 
-    def _attend(self, place: _Place) -> None:
+    def _handle_reply(self, slot: _WorkerSlot) -> None:
         try:
-            endings = ray.get(place.call) or {}
+            finished = ray.get(slot.call) or {}
         except RayError as error:
             cause = error.cause if isinstance(error, RayTaskError) else error
-            # These would meet every other worker and video too.
-            fatal = (OutputError,) if place.is_ready else (OutputError, ConfigError, ModelError)
+            # These errors would recur on every other worker and video, so they end the whole call.
+            fatal = (OutputError,) if slot.is_ready else (OutputError, ConfigError, ModelError)
             if isinstance(cause, fatal):
                 raise cause from None
-            # Ray's own errors go on for a page, which it logs by itself.
+            # Ray's own error messages are a page long, and Ray logs them itself.
             first_line = str(cause).partition("\n")[0]
-            self._replace(place, f"{type(cause).__name__}: {first_line}")
+            self._replace(slot, f"{type(cause).__name__}: {first_line}")
             return
-        place.is_ready = True
-        for video, ending in endings.items():
-            place.held.remove(video)
-            place.losses = 0
+        slot.is_ready = True
+        for video, ending in finished.items():
+            slot.held.remove(video)
+            slot.losses = 0
             self._close(video, ending)
-        videos = self._backlog.take(place.held, self._plan.videos_at_once, len(self._places))
-        place.held.update(videos)
-        place.call = place.actor.exchange.remote(videos)
+        videos = self._video_queue.take(slot.held, self._plan.videos_at_once, len(self._slots))
+        slot.held.update(videos)
+        slot.call = slot.actor.exchange.remote(videos)
 
-    def _replace(self, place: _Place, cause: str) -> None:
-        logger.warning("a worker was lost, with %d of the videos: %s", len(place.held), cause)
-        ray.kill(place.actor)
-        self._places.remove(place)
+    def _replace(self, slot: _WorkerSlot, cause: str) -> None:
+        logger.warning("a worker was lost, with %d of the videos: %s", len(slot.held), cause)
+        ray.kill(slot.actor)
+        self._slots.remove(slot)
         self._last_loss = cause
-        for video in sorted(place.held):
+        for video in sorted(slot.held):
             receipt = self._folder.receipt(video)
             if receipt and receipt.fingerprint == self._job.fingerprint and receipt.is_current():
-                self._close(video, receipt)  # Only its report was lost.
-            elif not self._backlog.put_back(video):
+                self._close(video, receipt)  # The result was written before the worker was lost.
+            elif not self._video_queue.put_back(video):
                 self._close(video, f"{video}: its worker was lost at every attempt; last, {cause}")
-        if place.losses + 1 < _MOST_LOSSES:
-            self._hire(place.losses + 1)
+        if slot.losses + 1 < _MAX_LOSSES:
+            self._start_worker(slot.losses + 1)
 
     def _give_up(self, patience: float) -> None:
-        if not self._backlog:
+        if not self._video_queue:
             return
-        if self._places:
+        if self._slots:
             why = f"no worker with {self._plan.resources} was ready for {patience:g} s"
         else:
-            why = f"every worker was lost {_MOST_LOSSES} times in a row; last, {self._last_loss}"
-        logger.error("%d of the videos are left undone: %s", len(self._backlog), why)
-        for video in self._backlog.untaken():
-            attempts = self._backlog.attempts[video]
+            why = f"every worker was lost {_MAX_LOSSES} times in a row; last, {self._last_loss}"
+        logger.error("%d of the videos are left undone: %s", len(self._video_queue), why)
+        for video in self._video_queue.untaken():
+            attempts = self._video_queue.attempts[video]
             self._outcomes[video] = Outcome(video, error=f"{video}: {why}", attempts=attempts)
 
-    def _close(self, video: Path, ending: Receipt | str) -> None:
-        self._backlog.close()
-        attempts = self._backlog.attempts[video]
-        if isinstance(ending, Receipt):
-            logger.info("%s: %d frames; %d to go", video, ending.frames, len(self._backlog))
+    def _close(self, video: Path, ending: ResultReceipt | str) -> None:
+        self._video_queue.close()
+        attempts = self._video_queue.attempts[video]
+        if isinstance(ending, ResultReceipt):
+            logger.info("%s: %d frames; %d to go", video, ending.frames, len(self._video_queue))
             self._outcomes[video] = _success(self._folder, ending, attempts)
         else:
             logger.warning("%s", ending)

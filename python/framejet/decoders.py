@@ -11,17 +11,17 @@ from numpy.typing import ArrayLike, NDArray
 from framejet import _native
 from framejet.errors import ConfigError
 
-# Each gets one picture's outputs, in the model's order.
-# It gives boxes, scores, classes and perhaps keypoints, in pixels of the model's input.
+# A custom decoder gets one picture's output tensors, in the model's order.
+# An object decoder returns boxes, scores, classes and optional keypoints, in the input's pixels.
 ObjectDecoder: TypeAlias = Callable[[list[NDArray[Any]]], tuple[ArrayLike, ...]]
-# It gives some of the keys that an attribute has in a record.
+# An attribute decoder returns some of the keys that an attribute has in a record.
 AttributeDecoder: TypeAlias = Callable[[list[NDArray[Any]]], Mapping[str, Any]]
 
 _ATTRIBUTE_KEYS = ("class", "label", "text", "score", "keypoints", "embedding", "values")
 
 
 def _floats(name: str, value: ArrayLike, *shape: int | None) -> NDArray[np.float32]:
-    """None stands for any extent. An empty list fits wherever nothing may."""
+    """Converts to float32 of this shape, where None is any extent. An empty list means no rows."""
     array = np.asarray(value, dtype=np.float32, order="C")
     if array.shape == (0,) and not shape[0]:
         return array.reshape([extent or 0 for extent in shape])
@@ -32,7 +32,7 @@ def _floats(name: str, value: ArrayLike, *shape: int | None) -> NDArray[np.float
     return array
 
 
-def _answer_objects(desk: _native.DecoderDesk, found: object) -> None:
+def _answer_objects(queue: _native.DecoderQueue, found: object) -> None:
     if not isinstance(found, tuple) or len(found) not in (3, 4):
         kind = f"{len(found)} values" if isinstance(found, tuple) else type(found).__name__
         raise TypeError(
@@ -43,10 +43,10 @@ def _answer_objects(desk: _native.DecoderDesk, found: object) -> None:
     scores, classes = _floats("scores", found[1], count), _floats("classes", found[2], count)
     keypoints = found[3] if len(found) == 4 else np.empty((count, 0, 3))
     keypoints = _floats("keypoints", keypoints, count, None, 3)
-    desk.answer_objects(boxes, scores, classes.astype(np.int32), keypoints)
+    queue.answer_objects(boxes, scores, classes.astype(np.int32), keypoints)
 
 
-def _answer_attribute(desk: _native.DecoderDesk, found: object) -> None:
+def _answer_attribute(queue: _native.DecoderQueue, found: object) -> None:
     if not isinstance(found, Mapping) or not found.keys() <= set(_ATTRIBUTE_KEYS):
         kind = list(found) if isinstance(found, Mapping) else type(found).__name__
         raise TypeError(
@@ -54,7 +54,7 @@ def _answer_attribute(desk: _native.DecoderDesk, found: object) -> None:
             f"{', '.join(_ATTRIBUTE_KEYS)}; not {kind}"
         )
     given = {key: value for key, value in found.items() if value is not None}
-    desk.answer_attribute(
+    queue.answer_attribute(
         int(given["class"]) if "class" in given else None,
         str(given.get("label", "")),
         str(given["text"]) if "text" in given else None,
@@ -84,7 +84,7 @@ def _by_stage(keyword: str, decoders: Any, names: list[str]) -> dict[int, Callab
 
 
 class Decoders:
-    """Calls a run's decoders, one at a time, on a thread that is there only if it has any."""
+    """Calls a run's custom decoders one at a time, on a thread that starts if there are any."""
 
     def __init__(self, config: _native.Config, options: Mapping[str, Any]) -> None:
         names = [stage.name for stage in config.stages]
@@ -92,12 +92,12 @@ class Decoders:
         self._attributes = _by_stage("attribute_decoder", options.get("attribute_decoder"), names)
         for stage in self._objects.keys() & self._attributes.keys():
             raise ConfigError(f"the stage '{names[stage]}' is given two decoders")
-        self._desk = _native.DecoderDesk()
+        self._queue = _native.DecoderQueue()
         for stage in self._objects:
-            self._desk.serve_objects(config, stage)
+            self._queue.serve_objects(config, stage)
         for stage in self._attributes:
-            self._desk.serve_attribute(config, stage)
-        # What one of them raised. It has ended the run.
+            self._queue.serve_attribute(config, stage)
+        # The exception of a decoder that failed, which ends the run.
         self.failure: BaseException | None = None
         self._thread = threading.Thread(target=self._serve, name="framejet-decoder", daemon=True)
         if self._objects or self._attributes:
@@ -105,12 +105,12 @@ class Decoders:
 
     @property
     def can_answer(self) -> bool:
-        """False on their own thread, and once the interpreter runs no other threads."""
+        """False on the decoders' own thread, and once the interpreter is shutting down."""
         return threading.current_thread() is not self._thread and not sys.is_finalizing()
 
     def close(self) -> None:
-        """A run that still needs them fails."""
-        self._desk.close()
+        """Stops the thread. A run that still needs a decoder then fails."""
+        self._queue.close()
 
     def join(self) -> None:
         if self._thread.is_alive() and self.can_answer:
@@ -118,15 +118,15 @@ class Decoders:
 
     def _serve(self) -> None:
         try:
-            while question := self._desk.take():
-                stage, outputs = question
+            while request := self._queue.take():
+                stage, outputs = request
                 if stage in self._objects:
-                    _answer_objects(self._desk, self._objects[stage](outputs))
+                    _answer_objects(self._queue, self._objects[stage](outputs))
                 else:
-                    _answer_attribute(self._desk, self._attributes[stage](outputs))
+                    _answer_attribute(self._queue, self._attributes[stage](outputs))
         except BaseException as error:
             self.failure = error
-            if isinstance(error, StopIteration):  # As itself, it would pass for the loop's end.
+            if isinstance(error, StopIteration):  # Raised as it is, it would end the caller's loop.
                 self.failure = RuntimeError("a decoder raised StopIteration")
                 self.failure.__cause__ = error
-            self._desk.close()
+            self._queue.close()

@@ -32,15 +32,15 @@ class EngineCounts(NamedTuple):
     batches: int
     items: int
     copied_bytes: int
-    """Of GPU tensors, where the network could not use them in place."""
+    """The bytes of GPU inputs and outputs that the network could not use in place."""
 
 
 class Engine:
     """A model, compiled for a device. Any thread may call it.
 
-    Concurrent calls share batches of up to `batch` items, and each gets exactly what it would
-    alone. A call waits at most `max_wait_ms` for others, and only for as many as have been seen at
-    once, or for `callers` if that is more. With `max_wait_ms=None` no calls share a batch.
+    Concurrent calls share batches of up to `batch` items, and each gets exactly the result that it
+    would get alone. A call waits at most `max_wait_ms` for other callers, and only for as many as
+    have called at once before, or `callers` if that is more. `max_wait_ms=None` turns sharing off.
     """
 
     def __init__(
@@ -57,17 +57,17 @@ class Engine:
         self._model = os.fspath(model)
         self._native = _native.Engine(self._model, engine_options(options), max_wait_us, callers)
         self.inputs = _describe(self._native.inputs)
-        """Those of one item, in the model's order; within a range, at the usual size."""
+        """The inputs of one item, in the model's order. A range of shapes shows its usual size."""
         self.outputs = _describe(self._native.outputs)
 
     @property
     def device(self) -> str:
-        """Never `auto`."""
+        """The device in use, which is never `auto`."""
         return self._native.device
 
     @property
     def batch(self) -> int:
-        """The most items in one batch. A call may stack more."""
+        """The maximum batch size. A call with more items runs as several batches."""
         return self._native.batch
 
     @property
@@ -96,7 +96,7 @@ class Engine:
             if library:
                 outputs = [library.from_numpy(output) for output in outputs]
         elif library:
-            # From its own allocator, the outputs follow all of that library's rules for streams.
+            # Outputs come from the library's own allocator, so they follow its rules for streams.
             def allocate(types: Sequence[tuple[Sequence[int], str]]) -> list[int]:
                 made = [_dlpack.empty_beside(first, shape, dtype) for shape, dtype in types]
                 outputs.extend(array for array, _ in made)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 # A NumPy array, a tensor with DLPack, or anything else that NumPy can view.
 Array: TypeAlias = Any
 
-# How long a frame of an iterable waits for room, before the results get their turn.
+# How long pushing an iterable's frame may block before the thread checks for results again.
 _TURN_MS = 5
 
 
@@ -102,7 +102,7 @@ def _is_array(value: object) -> bool:
 
 
 def is_one_frame(value: object) -> bool:
-    """An array is, unless it is a stack of them."""
+    """Whether the value is a single picture, and not a stack of pictures or another source."""
     return _is_array(value) and len(getattr(value, "shape", ())) != 4
 
 
@@ -111,7 +111,7 @@ def _as_frames(frames: Any) -> Any:
 
 
 def list_sources(*sources: object) -> list[Any]:
-    """An iterable stands for its items, or is one feed if the first of them is a frame."""
+    """Flattens the sources. An iterable whose first item is a frame becomes one Feed."""
     listed: list[Any] = []
     for source in sources:
         if _is_array(source):
@@ -137,13 +137,13 @@ class _Pump:
 
     def __init__(self, feed: Feed, frames: Iterator[Any], keeps_step: bool) -> None:
         self.feed = feed
-        self.keeps_step = keeps_step  # It takes no frame until the last one's result is out.
+        self.keeps_step = keeps_step  # If true, the next frame waits for the last one's result.
         self.unanswered = 0
         self._frames = frames
         self._waiting: list[Any] = []
 
     def turn(self) -> bool:
-        """False at the end."""
+        """Tries to push one frame. Returns False once the feed has ended."""
         self._waiting = self._waiting or list(itertools.islice(self._frames, 1))
         if not self._waiting:
             return False
@@ -155,7 +155,7 @@ class _Pump:
 
 
 class Feeds:
-    """Those of one run.
+    """The feeds of one run.
 
     Iterables are read on the thread that wants a result, and not on one of our own. So they see
     the caller's CUDA stream, their errors reach the caller, and a loop that is left reads no more.
@@ -168,7 +168,7 @@ class Feeds:
         self._unnamed = itertools.count(1)
 
     def settings_of(self, source: Source) -> Uri:
-        """A feed stands in a pipeline's keys as a source that `declare` then makes a pushed one."""
+        """A source's pipeline keys. A Feed gets a placeholder, which `declare` marks as pushed."""
         if not isinstance(source, Feed):
             return source
         if source._run is not None:
@@ -192,7 +192,9 @@ class Feeds:
                 feed._run = run
                 self._feeds.append(feed)
                 frames, feed._frames = feed._frames, None
-                if frames is not None:  # A live frame may never have a result to wait for.
+                if (
+                    frames is not None
+                ):  # Live frames may be dropped, so their results cannot be awaited.
                     self._pumps.append(_Pump(feed, frames, lockstep and not feed._keys["live"]))
 
     def next_record(self, run: _native.Pipeline) -> _native.Frame | str | None:
@@ -211,7 +213,7 @@ class Feeds:
             return record
 
     def finish(self, run: _native.Pipeline) -> None:
-        """Takes all that the iterables have left, for the outputs alone, and closes the feeds."""
+        """Pushes the iterables' remaining frames, for the outputs only, and closes the feeds."""
         with self._pumping:
             while self._pumps:
                 _native.ignore_records(run)
@@ -220,7 +222,7 @@ class Feeds:
             feed.close()
 
     def drop(self) -> None:
-        """For a run that takes no more."""
+        """Abandons the iterables, once the run accepts no more frames."""
         self._feeds, self._pumps = [], []
 
     def _turn(self, pumps: Iterable[_Pump]) -> None:

@@ -6,8 +6,8 @@ from framejet import _dlpack, _native
 class GpuTensor:
     """A dense array that any library takes by DLPack, without a copy: `from_dlpack(tensor)`.
 
-    Each consumer's stream waits for its values. Its memory is used again only after those streams
-    are done with it, so they must exist for as long as it does.
+    Each consumer's stream waits until the values are ready. The memory is reused only after those
+    streams have finished with it, so they must outlive the tensor.
     """
 
     def __init__(self, tensor: _native.GpuTensor) -> None:
@@ -19,7 +19,7 @@ class GpuTensor:
 
     @property
     def dtype(self) -> str:
-        """NumPy's name for it."""
+        """The element type's name in NumPy."""
         return self._tensor.dtype
 
     @property

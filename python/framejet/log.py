@@ -12,7 +12,7 @@ from framejet import _native
 logger = logging.getLogger("framejet")
 
 
-def least_level() -> int:
+def min_level() -> int:
     if logger.hasHandlers():
         return logger.getEffectiveLevel()
     return logger.level or logging.INFO
@@ -21,7 +21,7 @@ def least_level() -> int:
 def write(level: int, text: str) -> None:
     if logger.hasHandlers():
         logger.log(level, "%s", text)
-    elif level >= least_level() and sys.stderr is not None:
+    elif level >= min_level() and sys.stderr is not None:
         print(f"{logging.getLevelName(level).lower()}: {text}", file=sys.stderr)
 
 

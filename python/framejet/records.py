@@ -62,13 +62,13 @@ class Frame:
 
     @property
     def page(self) -> int | None:
-        """Which picture it is, from 0, in an image file that holds several."""
+        """The page's index from 0, in an image file that holds several pages."""
         page: int | None = self.record.get("page")
         return page
 
     @property
     def frame(self) -> int:
-        """It counts from 0 in each source, dropped frames included."""
+        """The frame's number in its source, from 0. Dropped frames count too."""
         return self._result.frame
 
     @property
@@ -108,7 +108,7 @@ class Frame:
 
     @cached_property
     def tracks(self) -> NDArray[np.int64]:
-        """An object without a track has -1."""
+        """The track ids. An object without a track has -1."""
         return self._result.tracks()
 
     @cached_property
@@ -123,19 +123,19 @@ class Frame:
 
     @cached_property
     def record(self) -> dict[str, Any]:
-        """The line that the command writes for it, parsed. Its numbers are rounded."""
+        """The frame's JSON Lines record, parsed. Its numbers are rounded."""
         record: dict[str, Any] = json.loads(self.to_json())
         return record
 
     @property
     def objects(self) -> list[Object]:
-        """As in `record`, with their attributes and children."""
+        """The objects as `record` has them, with their attributes and children."""
         objects: list[Object] = self.record["objects"]
         return objects
 
     @property
     def attributes(self) -> dict[str, Attribute]:
-        """What stages say of the whole frame, by their names."""
+        """The results of stages that classify or read the whole frame, by stage name."""
         attributes: dict[str, Attribute] = self.record.get("attributes", {})
         return attributes
 
@@ -146,11 +146,11 @@ class Frame:
         return skipped
 
     def to_json(self) -> str:
-        """The line that the command writes for it, without the newline."""
+        """The frame's JSON Lines record, without the newline."""
         return self._result.to_json()
 
     def to_supervision(self) -> "supervision.Detections":
-        """Its `tracker_id` is None if there are objects and none of them has a track."""
+        """Converts to supervision's Detections. `tracker_id` is None if no object has a track."""
         try:
             import supervision
         except ModuleNotFoundError as error:
@@ -170,7 +170,7 @@ class Frame:
 
 @dataclass(frozen=True)
 class Event:
-    """Something that a rule saw, the end of a track, or a camera's going and coming."""
+    """An event from a rule, the end of a track, or a camera going down or coming up."""
 
     id: str
     source: str
@@ -197,5 +197,5 @@ class Event:
         return cls(**fields, _line=line)
 
     def to_json(self) -> str:
-        """The line that the command writes for it, without the newline."""
+        """The event's JSON Lines record, without the newline."""
         return self._line

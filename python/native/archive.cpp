@@ -1,4 +1,4 @@
-// What framejet.cluster asks about names and configurations.
+// Bindings for framejet.cluster: checks of file names and configurations.
 
 #include <algorithm>
 

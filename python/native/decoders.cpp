@@ -1,6 +1,6 @@
-// The library's threads never take the GIL, so none can wait for it in a circle, or outlive the
-// interpreter with a Python object. They leave a model's outputs at a desk, and a Python thread
-// comes there to decode them.
+// Custom decoders in Python. The library's threads never take the GIL, so they cannot deadlock on
+// it or hold a Python object past the interpreter's end. Instead they put a model's outputs in a
+// queue, and wait while a Python thread takes and decodes them.
 
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
@@ -20,26 +20,26 @@
 namespace framejet::python {
 namespace {
 
-using Answer = std::variant<std::vector<Detection>, Attribute>;
+using Reply = std::variant<std::vector<Detection>, Attribute>;
 
-struct Question {
+struct Request {
   int stage = 0;
   std::vector<Tensor> outputs;
 };
 
-/// It has room for one question at a time, which is all that one Python thread can answer.
-class Desk {
+/// Hands one request at a time to the Python thread, and returns its result to the caller.
+class RequestQueue {
  public:
-  Answer ask(int stage, std::span<const Tensor> outputs) {
-    const std::scoped_lock turn(turn_);
-    Question question{stage};
-    question.outputs.reserve(outputs.size());
+  Reply ask(int stage, std::span<const Tensor> outputs) {
+    const std::scoped_lock one_caller(caller_mutex_);
+    Request request{stage};
+    request.outputs.reserve(outputs.size());
     for (const Tensor& output : outputs) {
-      // The engine writes there again, while the decoder may keep or change its arrays.
-      question.outputs.push_back(Tensor::from_bytes(output.type(), output.bytes()));
+      // Copied, since the engine reuses its buffers and the decoder may keep or change its arrays.
+      request.outputs.push_back(Tensor::from_bytes(output.type(), output.bytes()));
     }
     std::unique_lock lock(mutex_);
-    question_ = std::move(question);
+    request_ = std::move(request);
     changed_.notify_all();
     changed_.wait(lock, [&] { return answer_ || is_closed_; });
     if (!answer_) {
@@ -48,14 +48,14 @@ class Desk {
     return *std::exchange(answer_, std::nullopt);
   }
 
-  /// Nothing once it is closed.
-  std::optional<Question> take() {
+  /// Waits for the next request. Returns nothing once the queue is closed.
+  std::optional<Request> take() {
     std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return question_ || is_closed_; });
-    return is_closed_ ? std::nullopt : std::exchange(question_, std::nullopt);
+    changed_.wait(lock, [&] { return request_ || is_closed_; });
+    return is_closed_ ? std::nullopt : std::exchange(request_, std::nullopt);
   }
 
-  void answer(Answer answer) {
+  void answer(Reply answer) {
     const std::scoped_lock lock(mutex_);
     if (!is_closed_) {
       answer_ = std::move(answer);
@@ -70,44 +70,44 @@ class Desk {
   }
 
  private:
-  std::mutex turn_;
+  std::mutex caller_mutex_;
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::optional<Question> question_;
-  std::optional<Answer> answer_;
+  std::optional<Request> request_;
+  std::optional<Reply> answer_;
   bool is_closed_ = false;
 };
 
-/// What Python holds. A desk that it has let go of can get no more answers.
-struct DecoderDesk {
-  DecoderDesk() = default;
-  DecoderDesk(const DecoderDesk&) = delete;
-  ~DecoderDesk() { desk->close(); }
+/// Python's handle on the queue. Dropping it closes the queue, since nothing could answer any more.
+struct DecoderQueue {
+  DecoderQueue() = default;
+  DecoderQueue(const DecoderQueue&) = delete;
+  ~DecoderQueue() { queue->close(); }
 
-  std::shared_ptr<Desk> desk = std::make_shared<Desk>();
+  std::shared_ptr<RequestQueue> queue = std::make_shared<RequestQueue>();
 };
 
-std::optional<std::pair<int, std::vector<NumpyArray>>> take_question(DecoderDesk& self) {
-  std::optional<Question> question;
+std::optional<std::pair<int, std::vector<NumpyArray>>> take_request(DecoderQueue& self) {
+  std::optional<Request> request;
   {
     const ReleasedGil released;
-    question = self.desk->take();
+    request = self.queue->take();
   }
-  if (!question) {
+  if (!request) {
     return std::nullopt;
   }
-  std::vector<NumpyArray> arrays(question->outputs.size());
-  std::ranges::transform(question->outputs, arrays.begin(), to_numpy);
-  return std::pair(question->stage, std::move(arrays));
+  std::vector<NumpyArray> arrays(request->outputs.size());
+  std::ranges::transform(request->outputs, arrays.begin(), to_numpy);
+  return std::pair(request->stage, std::move(arrays));
 }
 
 template <typename Found>
-RawDecoder decoder_at(const std::shared_ptr<Desk>& desk, int stage) {
+RawDecoder decoder_at(const std::shared_ptr<RequestQueue>& queue, int stage) {
   return std::function<Found(std::span<const Tensor>)>(
-      [desk, stage](auto outputs) { return std::get<Found>(desk->ask(stage, outputs)); });
+      [queue, stage](auto outputs) { return std::get<Found>(queue->ask(stage, outputs)); });
 }
 
-// Python has checked the shapes.
+// The Python side has already checked the arrays' shapes.
 template <typename Element, int kRank>
 using Dense = nb::ndarray<const Element, nb::ndim<kRank>, nb::c_contig, nb::device::cpu>;
 
@@ -120,7 +120,7 @@ std::vector<Keypoint> read_keypoints(const float* rows, std::size_t count) {
   return points;
 }
 
-void answer_objects(DecoderDesk& self, const Dense<float, 2>& boxes, const Dense<float, 1>& scores,
+void answer_objects(DecoderQueue& self, const Dense<float, 2>& boxes, const Dense<float, 1>& scores,
                     const Dense<int, 1>& classes, const Dense<float, 3>& keypoints) {
   const std::size_t points = keypoints.shape(1);
   std::vector<Detection> found(boxes.shape(0));
@@ -130,20 +130,20 @@ void answer_objects(DecoderDesk& self, const Dense<float, 2>& boxes, const Dense
                 classes(i),
                 read_keypoints(keypoints.data() + 3 * points * i, points)};
   }
-  self.desk->answer(std::move(found));
+  self.queue->answer(std::move(found));
 }
 
-void answer_attribute(DecoderDesk& self, std::optional<int> class_id, std::string label,
+void answer_attribute(DecoderQueue& self, std::optional<int> class_id, std::string label,
                       std::optional<std::string> text, std::optional<float> score,
                       const Dense<float, 2>& keypoints, const Dense<float, 1>& embedding,
                       const Dense<float, 1>& values) {
-  self.desk->answer(Attribute{class_id,
-                              std::move(label),
-                              std::move(text),
-                              score,
-                              read_keypoints(keypoints.data(), keypoints.shape(0)),
-                              {embedding.data(), embedding.data() + embedding.size()},
-                              {values.data(), values.data() + values.size()}});
+  self.queue->answer(Attribute{class_id,
+                               std::move(label),
+                               std::move(text),
+                               score,
+                               read_keypoints(keypoints.data(), keypoints.shape(0)),
+                               {embedding.data(), embedding.data() + embedding.size()},
+                               {values.data(), values.data() + values.size()}});
 }
 
 }  // namespace
@@ -151,23 +151,24 @@ void answer_attribute(DecoderDesk& self, std::optional<int> class_id, std::strin
 void bind_decoders(nb::module_& module) {
   using namespace nb::literals;
 
-  nb::class_<DecoderDesk>(module, "DecoderDesk")
+  nb::class_<DecoderQueue>(module, "DecoderQueue")
       .def(nb::init<>())
       .def("serve_objects",
-           [](DecoderDesk& self, PipelineConfig& config, int stage) {
-             config.stages.at(stage).decoder = decoder_at<std::vector<Detection>>(self.desk, stage);
+           [](DecoderQueue& self, PipelineConfig& config, int stage) {
+             config.stages.at(stage).decoder =
+                 decoder_at<std::vector<Detection>>(self.queue, stage);
            })
       .def("serve_attribute",
-           [](DecoderDesk& self, PipelineConfig& config, int stage) {
-             config.stages.at(stage).decoder = decoder_at<Attribute>(self.desk, stage);
+           [](DecoderQueue& self, PipelineConfig& config, int stage) {
+             config.stages.at(stage).decoder = decoder_at<Attribute>(self.queue, stage);
            })
-      .def("take", &take_question,
+      .def("take", &take_request,
            nb::sig("def take(self) -> tuple[int, list[numpy.typing.NDArray[typing.Any]]] | None"),
            "Waits for a stage's outputs; None once it is closed.")
       .def("answer_objects", &answer_objects, "boxes"_a, "scores"_a, "classes"_a, "keypoints"_a)
       .def("answer_attribute", &answer_attribute, "class_id"_a, "label"_a, "text"_a, "score"_a,
            "keypoints"_a, "embedding"_a, "values"_a)
-      .def("close", [](DecoderDesk& self) { self.desk->close(); });
+      .def("close", [](DecoderQueue& self) { self.queue->close(); });
 }
 
 }  // namespace framejet::python

@@ -1,4 +1,4 @@
-// Capsules in and out. Which stream a capsule goes with is settled in _dlpack.py.
+// Imports and exports DLPack capsules. _dlpack.py decides which stream a capsule belongs to.
 
 #include "dlpack.hpp"
 
@@ -15,9 +15,9 @@
 namespace framejet::python {
 namespace {
 
-/// Python objects that threads without the GIL have let go of. Such a thread may hold a lock that
-/// the GIL's holder waits for, so it must not ask for the GIL.
-class Orphans {
+/// Python objects that a thread without the GIL has dropped, and whose release is deferred. Such a
+/// thread must not take the GIL: it may hold a lock that the GIL's holder is waiting for.
+class DeferredReleases {
  public:
   static void add(PyObject* object) {
     const std::scoped_lock lock(shared().mutex_);
@@ -27,7 +27,7 @@ class Orphans {
     shared().objects_.push_back(object);
   }
 
-  /// It needs the GIL.
+  /// Releases the deferred objects. The caller must hold the GIL.
   static int release(void* /*unused*/ = nullptr) {
     std::vector<PyObject*> objects;
     {
@@ -41,8 +41,8 @@ class Orphans {
   }
 
  private:
-  static Orphans& shared() {
-    static Orphans orphans;
+  static DeferredReleases& shared() {
+    static DeferredReleases orphans;
     return orphans;
   }
 
@@ -50,9 +50,9 @@ class Orphans {
   std::vector<PyObject*> objects_;
 };
 
-/// Any thread may drop the result.
+/// Wraps a Python object in a pointer that any thread may drop, with or without the GIL.
 std::shared_ptr<const void> share(nb::object object) {
-  Orphans::release();  // Pending calls run only on the main thread, which may be asleep.
+  DeferredReleases::release();  // Pending calls run only on the main thread, which may be asleep.
   return {object.release().ptr(), [](PyObject* held) {
             if (Py_IsInitialized() == 0) {
               return;
@@ -60,7 +60,7 @@ std::shared_ptr<const void> share(nb::object object) {
             if (PyGILState_Check() != 0) {
               Py_DECREF(held);
             } else {
-              Orphans::add(held);
+              DeferredReleases::add(held);
             }
           }};
 }
@@ -69,7 +69,7 @@ CudaStream to_stream(std::uintptr_t handle) {
   return reinterpret_cast<CudaStream>(handle);  // NOLINT(performance-no-int-to-ptr)
 }
 
-/// The capsule is not marked as used, so it keeps the array until it goes itself.
+/// The capsule is not marked as consumed, so it keeps the array alive until it is destroyed.
 const dlpack::Array& array_in(nb::handle capsule) {
   if (PyCapsule_IsValid(capsule.ptr(), dlpack::kCapsule) != 0) {
     return *static_cast<dlpack::Array*>(PyCapsule_GetPointer(capsule.ptr(), dlpack::kCapsule));
@@ -133,7 +133,7 @@ TensorView view_of_capsule(nb::handle capsule, std::uintptr_t stream, bool is_fr
   return view;
 }
 
-/// Its deleter uses nothing of Python's, so any thread may call it at any time.
+/// An exported DLPack tensor. Its deleter does not touch Python, so any thread may call it.
 template <typename Managed>
 nb::capsule export_as(const GpuTensor& tensor) {
   static constexpr const char* kName =

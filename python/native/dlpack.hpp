@@ -31,7 +31,7 @@ struct Array {
   std::int32_t rank = 0;
   ElementType element;
   const std::int64_t* shape = nullptr;
-  const std::int64_t* strides = nullptr;  ///< In elements. Null if it is dense.
+  const std::int64_t* strides = nullptr;  ///< In elements. Null for a dense array.
   std::uint64_t byte_offset = 0;
 };
 

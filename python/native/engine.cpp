@@ -37,7 +37,7 @@ class EngineHandle {
   EngineHandle& operator=(const EngineHandle&) = delete;
 
   ~EngineHandle() {
-    const ReleasedGil released;  // It waits for its work on the GPU.
+    const ReleasedGil released;  // Destroying the engine waits for its work on the GPU.
     engine_.reset();
   }
 

@@ -1,4 +1,4 @@
-// Frames into a run, and pixels out of it. feed.py makes these into what the user calls.
+// Bindings that push frames into a run and read a result's pixels. feed.py wraps them for users.
 
 #include "framejet/frames.hpp"
 
@@ -15,7 +15,7 @@
 namespace framejet::python {
 namespace {
 
-/// Returns whether the source is live.
+/// Marks the named source as pushed, and returns whether it is live.
 bool make_pushed(PipelineConfig& config, const Text& name, double fps) {
   const auto source = std::ranges::find(config.sources, name.bytes, &SourceConfig::name);
   if (source == config.sources.end()) {
@@ -37,7 +37,7 @@ PushResult push_frame(const PipelineHandle& handle, const Text& source, const Te
       try {
         result = pipeline->push(frame, wait);
       } catch (const std::exception&) {
-        // Only the reader of the records sets a timeout, and it learns of a failed run at the end.
+        // A push with a timeout comes from the reading thread, which gets a run's error at the end.
         if (!timeout_ms || !pipeline->status().is_stopping) {
           throw;
         }
@@ -48,7 +48,7 @@ PushResult push_frame(const PipelineHandle& handle, const Text& source, const Te
   return result;
 }
 
-/// For a call that waits for next to nothing. It does nothing once the run is released.
+/// Makes a call that barely blocks, or does nothing if the pipeline has been released.
 template <typename Call>
 void call_if_open(const PipelineHandle& handle, Call call) {
   if (std::shared_ptr<Pipeline> pipeline = handle.find()) {
@@ -62,7 +62,7 @@ void end_source(const PipelineHandle& handle, const Text& source) {
     try {
       pipeline.end_pushing(source.bytes);
     } catch (const ConfigError&) {
-      return;  // It has been removed, which ended it.
+      return;  // The source was removed, which has already ended it.
     }
   });
 }

@@ -13,7 +13,7 @@
 namespace framejet::python {
 namespace {
 
-/// The threads that are in the library, and for which the interpreter's exit does not wait.
+/// Counts the threads that are inside the library, which the interpreter's exit does not wait for.
 std::atomic<int> working_threads = 0;
 
 /// Before Python 3.14, a thread that asks an ending interpreter for the GIL gets `pthread_exit`.
@@ -77,7 +77,7 @@ void run_interruptibly(std::function<void()> work) {
     } catch (...) {
       failure = std::current_exception();
     }
-    // If the caller has left, this destroys what was made.
+    // If the caller has left after Ctrl-C, this destroys the work's result.
     work = nullptr;
     --working_threads;
     failure ? promise.set_exception(failure) : promise.set_value();
@@ -88,7 +88,7 @@ void run_interruptibly(std::function<void()> work) {
 }
 
 void guard_exit() {
-  // Exit handlers run latest first, so this one is set as late as can be.
+  // Exit handlers run in reverse order, so registering this one last makes it run first.
   Py_AtExit([] { on_exit(exit_at_once_if_working, nullptr); });
 }
 

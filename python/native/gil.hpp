@@ -10,11 +10,11 @@
 
 namespace framejet::python {
 
-/// How long a wait goes on before it looks for Ctrl-C.
+/// The interval at which a blocking call checks for Ctrl-C.
 inline constexpr std::chrono::milliseconds kSignalInterval{50};
 
-/// Releases the GIL for its scope. Where nanobind's would abort the process, in a daemon thread
-/// that comes back after the interpreter has ended, this one leaves the thread asleep.
+/// Releases the GIL for its scope. If a daemon thread leaves the scope after the interpreter has
+/// ended, nanobind's guard aborts the process; this guard puts the thread to sleep instead.
 class ReleasedGil {
  public:
   ReleasedGil();
@@ -26,8 +26,8 @@ class ReleasedGil {
   PyThreadState* state_;
 };
 
-/// Runs Python's signal handlers, and throws what they raise. It also hands on the log. It needs
-/// the GIL.
+/// Runs Python's signal handlers and throws what they raise. It also forwards queued log lines. The
+/// caller must hold the GIL.
 void check_signals();
 
 /// Calls `try_once` without the GIL until it returns true, and checks for signals in between.
@@ -38,7 +38,7 @@ void wait_until(const std::function<bool()>& try_once);
 /// and leaves that thread to finish: so `work` must own all that it uses, and no Python object.
 void run_interruptibly(std::function<void()> work);
 
-/// The same, for work that makes something.
+/// Like `run_interruptibly`, for work that returns a value.
 template <typename Work>
 auto make_interruptibly(Work work) {
   const auto made = std::make_shared<std::optional<decltype(work())>>();

@@ -12,9 +12,9 @@
 namespace framejet::python {
 namespace {
 
-/// Python's numbers, by LogLevel.
+/// The levels of Python's `logging`, indexed by LogLevel.
 constexpr std::array kPythonLevels = {10, 20, 30, 40};
-/// Beyond it, the oldest give way.
+/// When more log lines than this are queued, the oldest are dropped.
 constexpr std::size_t kMaxWaitingLines = 10'000;
 
 struct WaitingLines {
@@ -45,7 +45,7 @@ auto take_lines() {
 
 nb::module_ python_log() { return nb::module_::import_("framejet.log"); }
 
-/// An interpreter that is ending can import nothing.
+/// False while the interpreter shuts down, when `framejet.log` can no longer be imported.
 bool can_log() { return Py_IsInitialized() != 0; }
 
 }  // namespace
@@ -60,8 +60,8 @@ void forward_log() {
 
 void follow_log_level() {
   if (can_log()) {
-    const int least = nb::cast<int>(python_log().attr("least_level")());
-    const auto level = std::lower_bound(kPythonLevels.begin(), kPythonLevels.end() - 1, least);
+    const int min_level = nb::cast<int>(python_log().attr("min_level")());
+    const auto level = std::lower_bound(kPythonLevels.begin(), kPythonLevels.end() - 1, min_level);
     set_log_level(static_cast<LogLevel>(level - kPythonLevels.begin()));
   }
 }

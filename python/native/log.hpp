@@ -1,13 +1,13 @@
 #pragma once
 
-// The library's threads never take the GIL. Their lines wait for a thread that has it.
+// The library's threads never take the GIL, so their log lines are queued for a thread that has it.
 
 namespace framejet::python {
 
-/// Hands the lines that have come to `framejet.log`.
+/// Passes the queued log lines to `framejet.log`.
 void forward_log();
 
-/// Has the library write what `framejet.log` wants at present, and no more.
+/// Sets the library's log level to the one that `framejet.log` currently wants.
 void follow_log_level();
 
 }  // namespace framejet::python

@@ -9,7 +9,7 @@ namespace framejet::python {
 
 using NumpyArray = nb::ndarray<nb::numpy>;
 
-/// It shares the tensor's elements.
+/// A NumPy array that shares the tensor's memory.
 inline NumpyArray to_numpy(const Tensor& tensor) {
   auto* owned = new Tensor(tensor);
   const nb::capsule owner(owned, [](void* held) noexcept { delete static_cast<Tensor*>(held); });

@@ -33,7 +33,7 @@ std::optional<Record> PipelineHandle::next_record() {
       if (!lock || !run->pipeline.wait_for_record(kSignalInterval)) {
         return false;
       }
-      // At the end, next_record would wait for the outputs, deaf to Ctrl-C.
+      // At the end of the run, next_record would block on the outputs and ignore Ctrl-C.
       record = run->pipeline.has_record() ? run->pipeline.next_record() : std::nullopt;
       return true;
     });
@@ -99,7 +99,7 @@ nb::dict describe_output(const OutputSummary& output) {
   return entry;
 }
 
-/// For a call that may wait for a lock, but not for long.
+/// Makes a call without the GIL, for calls that may block briefly on a lock.
 template <typename Call>
 auto call_without_gil(const PipelineHandle& handle, Call call) {
   std::shared_ptr<Pipeline> pipeline = handle.get();
@@ -126,7 +126,7 @@ Dictionary describe_status(const PipelineHandle& self) {
   return all;
 }
 
-/// An event is rare, so it crosses as its JSON.
+/// Events are rare, so they are passed to Python as JSON text.
 std::optional<std::variant<FrameResult, std::string>> next_frame_or_event(PipelineHandle& self) {
   std::optional<Record> record = self.next_record();
   if (!record) {
@@ -138,7 +138,7 @@ std::optional<std::variant<FrameResult, std::string>> next_frame_or_event(Pipeli
   return to_json(std::get<Event>(*record));
 }
 
-/// `added` holds the source and its rules, and nothing else.
+/// Adds the one source in `added`, with the rules in `added`.
 void add_only_source(const PipelineHandle& self, const PipelineConfig& added) {
   run_interruptibly(
       [pipeline = self.get(), added] { pipeline->add_source(added.sources.at(0), added.rules); });
@@ -149,7 +149,7 @@ bool remove_named_source(const PipelineHandle& self, const Text& name) {
       [pipeline = self.get(), name] { return pipeline->remove_source(name.bytes); });
 }
 
-/// Without a box, the target ends.
+/// Sets a single-object tracker's target, or ends the target if there is no box.
 void order_target(const PipelineHandle& self, const std::optional<std::array<float, 4>>& box,
                   std::int64_t track, const Text& stage, const Text& source) {
   const TargetId target{track, stage.bytes, source.bytes};

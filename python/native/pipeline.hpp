@@ -8,17 +8,17 @@
 
 namespace framejet::python {
 
-/// A Pipeline for any number of Python threads. Call it with the GIL, which it releases to wait.
+/// A Pipeline that Python threads share. Callers hold the GIL, which is released while they wait.
 class PipelineHandle {
  public:
   explicit PipelineHandle(const PipelineConfig& config);
 
-  /// Throws once it is released.
+  /// The pipeline. Throws after `release`.
   std::shared_ptr<Pipeline> get() const;
-  /// Null once it is released.
+  /// The pipeline, or null after `release`.
   std::shared_ptr<Pipeline> find() const { return shared_ ? get() : nullptr; }
 
-  /// Nothing at the end. Then `finish` says how the run went.
+  /// Returns nothing at the end of the run. `finish` then gives the summary or the error.
   std::optional<Record> next_record();
   Summary finish();
   /// Frees the models, the threads and the files.

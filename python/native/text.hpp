@@ -7,13 +7,13 @@
 
 namespace framejet::python {
 
-/// A path, or text that may hold one. It crosses as `os.fsencode` and `os.fsdecode` take it, so it
-/// need not be UTF-8.
+/// A path, or text that may contain one. It is converted as by `os.fsencode` and `os.fsdecode`, so
+/// it need not be UTF-8.
 struct Text {
   std::string bytes;
 };
 
-/// For text that is only shown. What is not UTF-8 becomes U+FFFD, as it does in a record.
+/// Converts text that is only displayed. Invalid UTF-8 becomes U+FFFD, as it does in a record.
 inline nb::str readable(std::string_view text) {
   return nb::steal<nb::str>(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
 }

@@ -26,7 +26,7 @@ def wait_until(condition, what="the condition"):
 
 
 def write_pipeline(folder, model, outputs, *, live=True, loop=True, stage=None, **keys):
-    """The clip has 30 frames at 25 a second. Its one object starts a new track in each round."""
+    """The clip has 30 frames at 25 fps. Its one object starts a new track each time it loops."""
     clip = write_grey_clip(folder / "clip.y4m")
     clip.write_bytes(clip.read_bytes().replace(b"F10:1", b"F25:1", 1))
     pipeline = {
@@ -44,13 +44,13 @@ def line_count(path):
 
 
 def records_in(path, kind):
-    """It leaves out a last line that is still being written."""
+    """The file's records of one kind, without a last line that is still being written."""
     text = path.read_text().rpartition("\n")[0] if path.exists() else ""
     return [record for record in read_records(text) if record["kind"] == kind]
 
 
 def frame_count(video):
-    """Of a video that must decode without any complaint."""
+    """Counts a video's frames, and fails if FFmpeg reports any damage."""
     entries = ["-count_frames", "-show_entries", "stream=nb_read_frames", "-of", "json"]
     probe = subprocess.run(
         [program("ffprobe"), "-v", "error", *entries, video], capture_output=True, check=False
@@ -76,7 +76,7 @@ class BackgroundRun:
         return next(output for output in self.stats["outputs"] if output["name"].endswith(name))
 
     def until(self, condition):
-        """Waits for it, while the run must go on."""
+        """Waits for the condition, and fails if the run ends first."""
 
         def is_met():
             assert self.process.poll() is None, self.log
@@ -89,7 +89,7 @@ class BackgroundRun:
         self.until(lambda: line_count(path) >= before + lines)
 
     def request(self, path, body=None):
-        """Gives the status and the text."""
+        """Makes an HTTP request, and returns the status and the body."""
         address = self.until(lambda: re.search(r"serving at (\S+)/", self.log))[1]
         data = body and json.dumps(body).encode()
         asked = urllib.request.Request(address + path, data, {"Content-Type": "application/json"})
@@ -107,7 +107,7 @@ class BackgroundRun:
 
 @contextmanager
 def started(pipeline, *words, prefix=(), **options):
-    """The log and the statistics lie beside the pipeline file."""
+    """Starts the command, with its log and statistics in the pipeline file's folder."""
     folder = pipeline.parent
     command = [*prefix, os.environ["FRAMEJET_COMMAND"], "run", pipeline, *words]
     with (

@@ -23,7 +23,7 @@ def wait_until(condition):
 
 @contextlib.contextmanager
 def serving(handler):
-    """Gives a server whose `port` is answered by that socketserver handler."""
+    """Yields a loopback server with that socketserver handler. Its port is in `port`."""
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), handler) as server:
         server.daemon_threads = True
         server.port = server.server_address[1]

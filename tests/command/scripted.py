@@ -20,7 +20,7 @@ ROWS = 4 + len(LABELS)
 
 @dataclass(frozen=True)
 class Thing:
-    """Its `box` and `plate` are corners, and may reach past the frame."""
+    """An object in a scene. `box` and `plate` are x1, y1, x2, y2, and may pass the frame's edge."""
 
     box: tuple
     label: str = "car"
@@ -104,7 +104,7 @@ def draw(things):
 
 
 class Studio:
-    """Films scenes and runs pipelines on them, in one folder."""
+    """Renders scenes as videos and runs pipelines on them, in one folder."""
 
     def __init__(self, folder):
         self.folder = folder
@@ -112,7 +112,7 @@ class Studio:
         save_plate_finder(folder / "plates.onnx")
 
     def film(self, scene, seconds, fps=30, keep=lambda frame: True):
-        """`scene` gives the things at a time. Frames that are not kept leave gaps in time."""
+        """Renders `scene`, a function from time to things. Frames not kept leave gaps in time."""
         kept = [frame for frame in range(round(seconds * fps)) if keep(frame)]
         raw = self.folder / "frames.rgb"
         raw.write_bytes(b"".join(draw(scene(frame / fps)).tobytes() for frame in kept))
@@ -127,7 +127,7 @@ class Studio:
         raw.unlink()
 
     def run(self, *stages, rules=(), **keys):
-        """The stage `things` takes `keys`, and each of `stages` is a plate finder."""
+        """Runs the detector `things` with `keys`, and a plate detector for each of `stages`."""
         stages = [
             {"name": "things", "model": "things.onnx", **keys},
             *({"name": "plates", "model": "plates.onnx", **stage} for stage in stages),

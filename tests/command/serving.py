@@ -70,7 +70,7 @@ def web_server(folder, certificate=None, intercept=lambda request: False):
 
 
 class MediaMtx(contextlib.ExitStack):
-    """Takes one stream over RTMP or RTSP, and serves it over both, with TLS too if it can."""
+    """A MediaMTX server that accepts one stream and serves it over RTMP and RTSP, with TLS too."""
 
     def __init__(self, folder, certificate=None):
         super().__init__()
@@ -100,7 +100,7 @@ class MediaMtx(contextlib.ExitStack):
 
 
 class Watched(contextlib.ExitStack):
-    """The command, with its records so far."""
+    """The command running in the background, with the records that it has written so far."""
 
     def __init__(self, *words):
         super().__init__()

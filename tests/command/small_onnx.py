@@ -1,4 +1,4 @@
-"""Builds small ONNX models, and gives real ones other beginnings and endings."""
+"""Builds small ONNX models, and adds layers before and after real ones."""
 
 import numpy as np
 import onnx
@@ -26,14 +26,14 @@ class Net:
         return results if outputs > 1 else results[0]
 
     def layer(self, values):
-        """A linear layer of the picture that gives `values`, whatever the picture is."""
+        """Adds a linear layer on the picture whose output is always `values`."""
         values = np.asarray(values, np.float32)
         means = self.op("GlobalAveragePool", "images")
         flat = self.op("Conv", means, np.zeros((values.size, 3, 1, 1)), values.ravel())
         return self.op("Reshape", flat, values.shape)
 
     def probabilities(self, values):
-        """The same, through a sigmoid."""
+        """Like `layer`, but the values come out of a sigmoid."""
         values = np.clip(values, 1e-6, 1 - 1e-6)
         return self.op("Sigmoid", self.layer(np.log(values / (1 - values))))
 
@@ -57,5 +57,5 @@ class Net:
 
 
 def names_of(count):
-    """As Ultralytics' metadata has them."""
+    """Class names in the form of Ultralytics' metadata."""
     return {"names": {i: f"own{i}" for i in range(count)}}

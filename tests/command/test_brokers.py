@@ -1,4 +1,4 @@
-"""What becomes of events while a broker is away, and what is said of a broker that refuses."""
+"""Events while a broker is unreachable, and the error messages for a broker that refuses."""
 
 import base64
 import contextlib
@@ -56,7 +56,7 @@ class Site:
 
     @contextlib.contextmanager
     def broker(self, settings=""):
-        """Its subscriber writes each payload as a line of the file `got`."""
+        """Starts the broker, and a subscriber that appends each payload to the file `got`."""
         conf, log = self.folder / "mosquitto.conf", self.folder / "mosquitto.log"
         conf.write_text(
             f"{settings}\nlistener {self.port} 127.0.0.1\nallow_anonymous true\nlog_type all\n"

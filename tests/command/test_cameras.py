@@ -38,7 +38,7 @@ def place_in_clip(frame):
 
 
 def assert_numbers_follow_the_clip(frames):
-    """No picture came twice, and none is missing unless its number is too."""
+    """No frame is repeated, and a missing frame leaves a gap in the frame numbers."""
     assert len({(place_in_clip(frame) - frame["frame"]) % CLIP_FRAMES for frame in frames}) == 1
     for frame in frames:
         expected = frames[0]["time"] + (frame["frame"] - frames[0]["frame"]) / 10
@@ -69,7 +69,7 @@ def test_live_hls_misses_and_repeats_nothing_at_an_outage_or_its_end(video, word
     lines = playlist.read_text().splitlines(keepends=True)
     head, segments = lines[:-7], lines[-7:-1]
 
-    # What each request for the playlist gets: so many segments, an error, or at last all of it.
+    # The answer to each playlist request: that many segments, an error (None), or all segments.
     script = itertools.chain([1, None, 1, 2, 3, 3], itertools.repeat("all"))
     requests = []
 
@@ -99,7 +99,7 @@ def test_rtmp_without_sound_plays(words, tmp_path):
     with MediaMtx(tmp_path) as server:
         server.publish(path, "rtmp")
         with Watched(*words(server.url("rtmp"))) as run:
-            # Past the timeout, within which FFmpeg would still be looking for the sound.
+            # Wait past the timeout, since until then FFmpeg may still be probing for audio.
             eventually(lambda: run.events or (run.frames and run.frames[-1]["time"] > 5))
     assert not run.events
 
@@ -134,7 +134,7 @@ def test_a_wrong_password_is_tried_only_once_more(words, tmp_path):
         Watched(*words(f"http://127.0.0.1:{port}/a.mjpg", "user=a", "password=b")) as run,
     ):
         reason = run.wait_for_outcome()
-        time.sleep(6)  # Longer than any wait but those of minutes.
+        time.sleep(6)  # Longer than every retry delay except the slow one, which takes minutes.
     assert len(logins) == 2
     assert "401" in reason
     assert "SHA-256" in reason
@@ -142,7 +142,7 @@ def test_a_wrong_password_is_tried_only_once_more(words, tmp_path):
 
 @pytest.fixture(scope="module")
 def certificates(tmp_path_factory):
-    """Each is its own authority. `ca` trusts them all."""
+    """Self-signed certificates. The file `ca` trusts them all."""
     folder = tmp_path_factory.mktemp("certificates")
     hosts = {"right": "DNS:localhost,IP:127.0.0.1", "other": "DNS:other.example"}
     paths = {name: folder / f"{name}.pem" for name in [*hosts, "ca"]}

@@ -1,4 +1,4 @@
-"""Whose a child is, and where it lies between the looks at it."""
+"""Which parent a child object belongs to, and where its box is between runs of its detector."""
 
 import numpy as np
 import pytest
@@ -17,7 +17,7 @@ def moved(box, x, y=0):
 
 
 def queue(time):
-    """The nearer car's plate lies in both boxes. The other car is the detector's first."""
+    """Two cars whose boxes both contain the nearer car's plate. The far car is detected first."""
     x = 20 * time
     far = Thing(moved((15, 30, 55, 72), x))
     return [far, Thing(moved((5, 45, 50, 80), x), plate=moved((22, 62, 36, 68), x))]
@@ -37,7 +37,7 @@ def test_a_plate_in_the_boxes_of_two_cars_belongs_to_one(studio, pace):
     crossed = [e["object"] for e in outcome.events if e["type"] == "crossed"]
     assert len(crossed) == 2
     owners.append(bottoms_of_those_with_plates(crossed))
-    # An async stage may have no result before the tracks end, which wait for it.
+    # An async stage's result may arrive only with the track's end event, which waits for it.
     assert all(one == [80] or (one == [] and "async" in pace) for one in owners)
     if "track" not in pace:
         ended = [e["object"] for e in outcome.events if e["type"] == "ended"]

@@ -1,4 +1,4 @@
-"""Detectors whose outputs have a known shape and another meaning."""
+"""Detectors whose outputs have the shape of one format and the meaning of another."""
 
 import re
 
@@ -34,7 +34,7 @@ def one_hot(rows, classes, number):
 
 
 def rtdetr(path, classes, ranked, metadata):
-    """It ends as the RTDETRDecoder of Ultralytics 8.3 does, or if `ranked` as that of 8.4."""
+    """A model with the output layers of Ultralytics 8.3's RT-DETR, or of 8.4's if `ranked`."""
     net = Net((1, 3, 160, 160))
     boxes = net.probabilities(np.tile(CENTRE_AND_SIZE, (1, 300, 1)))
     scores = net.probabilities(one_hot(300, classes, 1))

@@ -1,4 +1,4 @@
-"""An output or a source that is slow or fails takes no other with it."""
+"""A slow or failed output or source does not stop any other."""
 
 import fcntl
 import json
@@ -13,14 +13,14 @@ from running import framejet, read_records
 
 
 def stalled_pipe():
-    """It is full after 4 KiB."""
+    """A pipe that nothing reads, and which is full after 4 KiB."""
     reader, writer = os.pipe()
     fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)
     return os.fdopen(reader, "rb"), os.fdopen(writer, "wb")
 
 
 def limit_file_size(run, size):
-    """Like a full disk, this stops a write in its middle, but only in a file of that size."""
+    """Simulates a full disk: a write stops midway when its file reaches this size."""
     resource.prlimit(run.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
 
@@ -145,7 +145,7 @@ def test_an_added_source_at_the_limit_on_open_files_fails_alone(tmp_path, model)
         run.writes_more(tmp_path / "gate.0.jsonl")
 
         def add_with_room_for(files, name):
-            """Gives the source's entry once it has ended."""
+            """Adds a source with few file descriptors free, and returns its final status."""
             _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
             used = len(os.listdir(f"/proc/{run.process.pid}/fd"))
             resource.prlimit(run.process.pid, resource.RLIMIT_NOFILE, (used + files, hard))

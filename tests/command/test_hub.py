@@ -16,14 +16,14 @@ MODEL = "hf://acme/nets/net.onnx"
 
 
 def etag_of(name, content):
-    """As the hub gives them: a large file's SHA-256, and a small one's id in Git."""
+    """The ETag that the hub gives: a large file's SHA-256, or a small file's Git blob id."""
     if name.endswith(".json"):
         return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
     return hashlib.sha256(content).hexdigest()
 
 
 class Hub(http.server.BaseHTTPRequestHandler):
-    """`faults` has a list for a method and a file, of which each request takes the first."""
+    """A mock hub. `faults` maps a method and a file to faults, one for each coming request."""
 
     def do_GET(self):
         name, asked = self.path.rpartition("/")[2], self.headers["Range"]

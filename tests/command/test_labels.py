@@ -14,7 +14,7 @@ WANTED = ["person", "car", "bus"]
 
 
 def yolov8(path, classes, metadata=None):
-    """It finds one object of each class in FOUND, in that order."""
+    """A YOLOv8 model that finds one object of each class in FOUND, in that order."""
     net, scores = Net(), np.zeros((1, classes, 21))
     scores[0, FOUND, range(3)] = 0.9, 0.8, 0.7
     parts = net.layer(np.full((1, 4, 21), 16)), net.probabilities(scores)

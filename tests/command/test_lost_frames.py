@@ -1,6 +1,6 @@
 """Frames that lack their reference frames are left out and counted, and good ones never are.
 
-The judge is ffmpeg: a frame is right if it decodes to the same pixels as in the whole stream.
+ffmpeg is the oracle: a frame is right if it decodes to the same pixels as in the whole stream.
 """
 
 import json
@@ -32,7 +32,7 @@ ENCODERS = {
     "h264_open": x264("keyint=12:bframes=3:open-gop=1"),
     "h264_interlaced": x264("keyint=12:bframes=2:interlaced=1:slices=3:cqm=jvt"),
     "h264_refresh": x264("keyint=12:bframes=0:intra-refresh=1:ref=1"),
-    # With these lengths, a 4-bit frame_num runs on past a lost keyframe, or repeats once.
+    # With these GOP lengths, a 4-bit frame_num shows no gap at a lost keyframe, or repeats once.
     "h264_17": x264("keyint=17:bframes=0"),
     "h264_18": x264("keyint=18:bframes=0"),
     "hevc": x265("keyint=12:bframes=0:open-gop=0"),
@@ -64,7 +64,7 @@ class Video:
         ffmpeg("-f", "lavfi", "-i", SOURCE, "-frames:v", FRAMES, "-c:v", *ENCODERS[name], self.path)
         packets = listing(self.path, "-c", "copy")
         stamps = sorted(int(row[2]) for row in packets)
-        # Both are in the order of decoding. The listing gives a flag only where it is no keyframe.
+        # Both lists are in decoding order. framecrc prints no flags for a keyframe's packet.
         self.numbers = [stamps.index(int(row[2])) for row in packets]
         self.keys = [i for i, row in enumerate(packets) if "F=0x0" not in "".join(row)]
 
@@ -112,7 +112,9 @@ CPU = ["--device", "cpu"]
 def check_lost_keyframe(video, folder, read, options):
     lost, following = video.keys[2:4]
     paths = [video.without([lost], folder / f"lost{video.path.suffix}")]
-    if video.name in NAL_CODECS and video.name != "h264_17":  # That one needs the timestamps.
+    if (
+        video.name in NAL_CODECS and video.name != "h264_17"
+    ):  # Its loss shows only in the timestamps.
         paths.append(video.without([lost], folder / "lost.mp4"))
         paths.append(video.without([lost], folder / f"lost.{video.name[:4]}"))
     if video.name == "h264_b":
@@ -153,7 +155,7 @@ def test_no_random_loss_lets_a_wrong_frame_through(name, videos, read, tmp_path)
     video, seeded = videos(name), random.Random(name)
     losses = [seeded.sample(range(1, 35), seeded.randint(1, 3)) for _ in range(3)]
     paths = [video.without(lost, tmp_path / f"{i}.ts") for i, lost in enumerate(losses)]
-    # A lost frame that no other needs looks like a variable rate, and keeps no number.
+    # A lost non-reference frame looks like a variable frame rate, and leaves no gap in the numbers.
     outcome = read(paths, *CPU, by_time=True)
     for lost, path, (frames, damaged) in zip(losses, paths, outcome, strict=True):
         assert set(frames) <= video.right_frames(path), lost

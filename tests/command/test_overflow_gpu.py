@@ -9,7 +9,7 @@ from running import framejet
 
 
 def amplified(source, target, tensors, factor):
-    """Writes the same function, with `tensors` larger and their readers' weights smaller."""
+    """Writes an equivalent model, with `tensors` scaled up and the next weights scaled down."""
     graph = (model := onnx.load(source)).graph
     weights = {tensor.name: tensor for tensor in graph.initializer}
     graph.initializer.append(numpy_helper.from_array(np.float32(factor), "factor"))
@@ -104,7 +104,7 @@ def test_gpu_engine_on_host_and_gpu_tensors(gpu, amplifier):
     for x in (large, small, large):
         assert_allclose(engine(torch.from_numpy(x).cuda()).cpu(), x, rtol=2e-3)
 
-    # A later call on GPU tensors is not waited for: it shows the overflow, and the next is right.
+    # Later calls on GPU tensors are asynchronous: one returns the overflow, and the next is right.
     engine = engine_type(amplifier, device=gpu, tune="off")
     engine(torch.from_numpy(small).cuda())
     assert not engine(torch.from_numpy(large).cuda()).isfinite().any()

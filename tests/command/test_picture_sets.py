@@ -130,7 +130,7 @@ def test_frame_rate_times_a_folder(model, scans):
 
 
 def test_aspect_shapes_a_folders_pictures(model, scans):
-    """The model stretches nothing, so its box is a quarter as high as the longer side is long."""
+    """The picture is letterboxed, so the model's box is a quarter of its longer side in height."""
     (found,) = run_with_keys(scans, model, "aspect: 2").frames[-1]["objects"]
     assert found["box"][3] - found["box"][1] == pytest.approx(32, abs=1)
 

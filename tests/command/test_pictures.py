@@ -18,7 +18,7 @@ pillow_heif.register_heif_opener()
 
 
 def scene(shift=0, width=77, height=51):
-    """Smooth, so that lossy coding changes little, and unlike any of its turns and mirrors."""
+    """A smooth picture, which lossy coding changes little, with no rotation or mirror symmetry."""
     y, x = np.mgrid[:height, :width]
     waves = 127.5 + 127.5 * np.sin((x + 2 * y + 17 * shift) / 13)
     return np.dstack([255 * x / (width - 1), 255 * y / (height - 1), waves]).round().astype("u1")
@@ -63,7 +63,7 @@ def encoded(pixels, kind="JPEG", **options):
     return file.getvalue()
 
 
-# Each case writes a file, and gives the pages that it holds. If it gives none, Pillow is asked.
+# Each case writes a file and returns its expected pages, or None to take them from Pillow.
 
 
 def pillow(mode="RGB", pages=(RGB,), shows=None, **options):
@@ -106,7 +106,7 @@ def deep_heic(value):
 
 
 def heic_as_from_ios_18(path):
-    """Its thumbnail, auxiliary image and EXIF refer to an item that libheif takes for no image."""
+    """A HEIC whose thumbnail, auxiliary image and EXIF refer to an item that libheif ignores."""
     pillow("RGBA", quality=95, thumbnails=[32], exif=orientation(1))(path)
     data = bytearray(path.read_bytes())
     (exif_item,) = struct.unpack_from(">H", data, data.index(b"cdsc") + 4)
@@ -117,7 +117,7 @@ def heic_as_from_ios_18(path):
 
 
 def turned_avif_animation(path):
-    """Pillow crashes as it writes one, so a turn takes the place of another property."""
+    """A rotated animated AVIF. Pillow crashes on writing one, so the rotation is patched in."""
     pillow(pages=FRAMES, quality=95)(path)
     path.write_bytes(path.read_bytes().replace(b"pixi\0", b"irot\3", 1))
     return [upright(page, 6) for page in FRAMES]
@@ -142,7 +142,7 @@ def tiff_below_its_thumbnail(path):
 
 
 def mpo_with(second, kind=0, **options):
-    """The first picture is the only page."""
+    """An MPO file with a second picture, which must not count as a page."""
 
     def write(path):
         extra = Image.fromarray(second)
@@ -206,7 +206,7 @@ EXACT = {
     "reduced_images.tif": tiff_with_reduced_images,
     "below_thumbnail.tif": tiff_below_its_thumbnail,
     "pages.tif": pillow(pages=[*FRAMES, scene(0, 20, 30)], compression="tiff_lzw"),
-    # These use a narrow band of their samples, and are stretched.
+    # These pictures use a narrow range of sample values, so their contrast is stretched.
     "thermal.png": content(encoded(THERMAL, "PNG"), GREY),
     "thermal.pgm": content(encoded(THERMAL, "PPM"), GREY),
     "thermal.tif": tiff(THERMAL, GREY),
@@ -217,7 +217,7 @@ EXACT = {
     "far_from_zero.tif": tiff(GREY.astype("u4") + 4_000_000_000, GREY),
     "nan.tif": with_hole(np.nan, "f4"),
     "no_data.tif": with_hole(-9999, "i2", extratags=[(42113, "s", 0, "-9999")]),
-    # And these do not.
+    # These pictures use their whole range, and are not stretched.
     "16_bits.png": content(encoded(GREY.astype("u2") * 257, "PNG"), GREY),
     "dim_16_bits.png": content(encoded(GREY.astype("u2") // 2 * 257, "PNG"), GREY // 2),
     "flat_16_bits.png": content(encoded(0 * THERMAL + 77 * 257, "PNG"), 0 * GREY + 77),
@@ -266,7 +266,7 @@ EXACT = {
     },
 }
 
-# The pages that these give are those from before the coding, or Pillow upsamples chroma otherwise.
+# These cases need a tolerance: they expect pixels from before coding, or other chroma upsampling.
 LOSSY = {
     "no_end.jpg": content(JPEG[:-2], RGB),
     "no_end_progressive.jpg": content(PROGRESSIVE[:-2], RGB),
@@ -323,7 +323,7 @@ CASES = EXACT | LOSSY
 
 
 def read_pixels(source, model, out, *words, status=0, **options):
-    """Gives the outcome and each frame's pixels. Nothing scores so high, so nothing is drawn."""
+    """Returns the outcome and each frame's pixels. The threshold is too high for any box."""
     outputs = ["--out", out / "{frame}.png", "--out", "-"]
     outcome = framejet(
         "run", source, "--model", model, "--score", 0.95, *outputs, *words, status=status, **options
@@ -341,7 +341,7 @@ def assert_same_pages(found, expected, is_lossy=False):
 
 @pytest.fixture(scope="module")
 def gallery(tmp_path_factory, model):
-    """One run reads every case. It gives the log, and the pages found and expected by name."""
+    """Reads every case in one run. Returns the log, and the found and expected pages by name."""
     folder = tmp_path_factory.mktemp("gallery")
     expected = {
         name: write(folder / name) or pillow_reads(folder / name) for name, write in CASES.items()

@@ -23,7 +23,7 @@ def ramp(tmp_path):
 
 
 def mirror(path, begin=lambda _: "images", metadata=None, side=32):
-    """Its embedding is what its first layer gets, and a 1 that undoes the normalising."""
+    """A model whose embedding is its first layer's input, plus a 1 to undo L2 normalisation."""
     net = Net((1, 3, side, side))
     same = net.op("Conv", begin(net), np.eye(3).reshape(3, 3, 1, 1))
     return net.save(
@@ -41,7 +41,7 @@ def seen_by(model, picture, *options):
 
 
 def ramp_through(resized, side=32):
-    """The middle of the ramp, once it has that width and height."""
+    """The centre crop of the ramp after it has been resized to that width and height."""
     x, y = (
         (np.arange(side) + (length - side) // 2 + 0.5) * whole / length - 0.5
         for length, whole in zip(resized, (WIDTH, HEIGHT), strict=True)

@@ -24,7 +24,7 @@ def test_a_video_plays_from_the_moment_that_it_exists(tmp_path, model, live):
 
 
 def test_a_killed_video_of_a_file_lacks_only_its_last_seconds(tmp_path, model):
-    """The source is a pipe that has run dry, so the run has had time for all of its frames."""
+    """The source is a pipe that has gone silent, so the run has had time for all its frames."""
     pipeline = write_pipeline(tmp_path, model, [*VIDEOS, "r.jsonl"], sources=["pipe.y4m"])
     ffmpeg("-stream_loop", 4, "-i", tmp_path / "clip.y4m", tmp_path / "long.y4m")
     os.mkfifo(tmp_path / "pipe.y4m")
@@ -63,7 +63,7 @@ def test_segments_of_a_file_are_numbered_and_spare_its_inputs(tmp_path, model):
 
 
 def test_segments_are_an_hour_long_by_default(tmp_path, model):
-    """A live source that keeps its own times, however fast they come, is a pushed one."""
+    """Uses a pushed source, since that is live and yet keeps its own times at any speed."""
     script = """
 import sys, numpy, framejet
 feed = framejet.Feed(name="gate", live=True)

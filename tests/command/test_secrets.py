@@ -1,4 +1,7 @@
-"""Passwords are in nothing that the command shows or writes. Here they all hold "s3c" or "r3t"."""
+"""No password appears in anything that the command prints or writes.
+
+Every password here contains "s3c" or "r3t".
+"""
 
 import base64
 import http.server
@@ -20,13 +23,13 @@ def assert_clean(*texts):
 
 
 def all_of(folder):
-    """The names and contents of its files."""
+    """The names and contents of all the folder's files."""
     return [f"{path} {path.is_file() and path.read_bytes()}" for path in folder.rglob("*")]
 
 
 @pytest.fixture(scope="module")
 def server(clip, tmp_path_factory):
-    """Gives the clip for any path, and a playlist of it for one with ".m3u8"."""
+    """A web server that answers any path with the clip, or with its playlist for ".m3u8"."""
     video = tmp_path_factory.mktemp("served") / "a.ts"
     ffmpeg("-i", clip, "-frames:v", 5, "-r", 25, video)
     playlist = (

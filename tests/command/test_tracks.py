@@ -17,7 +17,7 @@ def studio(tmp_path):
 
 
 def walkers(time):
-    """24 of them in six lanes, who move 2.8 of their widths a second. All are through at 19 s.
+    """24 people in six lanes, who walk 2.8 body widths a second. All have passed by 19 s.
 
     Half come in from the frame's edge, and half appear whole, as through a door.
     """
@@ -62,7 +62,9 @@ def test_a_still_object_that_is_hidden_keeps_its_id_and_its_alarm(studio, fps, h
 
 def test_tracks_and_zones_hold_across_a_gap_of_seconds(studio):
     def scene(time):
-        is_missed = 1.95 < time < 6.05  # In the frames on both sides of the gap.
+        is_missed = (
+            1.95 < time < 6.05
+        )  # The detector misses it in the frames on both sides of the gap.
         return [Thing((5 + 12 * time, 90, 15 + 12 * time, 110))] + [PARKED] * (not is_missed)
 
     studio.film(scene, 8, keep=lambda frame: not 60 <= frame < 180)

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 from running import framejet
 
-# The model finds a square a quarter as wide as the picture, as far to the right as it is light.
+# The model finds a square a quarter as wide as the picture, further right in lighter pictures.
 LEVELS = range(60, 200, 20)
 CORNERS = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) / 8
 
@@ -93,7 +93,7 @@ def test_labels_are_of_a_files_first_page(model, data_set):
 
 
 def test_coco_truth_takes_work_in_proportion_to_its_size(model, data_set):
-    """Processor time is compared with itself, so a slow or busy machine changes nothing."""
+    """Compares CPU times at two sizes, so a slow or busy machine does not change the result."""
 
     def cpu_seconds(objects):
         images = [{"id": i, "file_name": f"{i}.png"} for i in range(objects // 10)]

@@ -29,13 +29,13 @@ def prose(page: Path) -> str:
 
 
 def anchors(page: Path) -> set[str]:
-    """As GitHub makes them of headings."""
+    """The anchors that GitHub makes from the page's headings."""
     headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def links(page: Path) -> Iterator[tuple[Path, str]]:
-    """The files and anchors that it points to in the repository."""
+    """The files and anchors in the repository that the page links to."""
     for link in LINK.findall(CODE_SPAN.sub("code", prose(page))):
         if "://" not in link:
             path, _, anchor = link.partition("#")
@@ -51,7 +51,7 @@ def broken_links(page: Path) -> Iterator[str]:
 
 
 def read_options(command: str) -> Options:
-    """Those of each subcommand, by the words that start it."""
+    """Each subcommand's options, by the words that start the subcommand."""
 
     def show_help(*words: str) -> str:
         return subprocess.check_output([command, *words, "--help"], text=True)

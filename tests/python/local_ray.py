@@ -26,7 +26,7 @@ class LocalRay:
         return str(self._cluster.address)
 
     def second_node(self) -> Any:
-        """Starts it, unless it is running."""
+        """Starts the second node, unless it is already running."""
         if not self._cluster.worker_nodes:
             self._cluster.add_node(**_NODE, num_gpus=2)
         return next(iter(self._cluster.worker_nodes))
@@ -41,13 +41,13 @@ def local_ray() -> Iterator[LocalRay]:
     with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as folder:
         patch.setenv("RAY_TMPDIR", folder)
         patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
-        # Else Ray swaps 127.0.0.1 for the address that it finds by aiming a socket at 8.8.8.8.
-        # The name is no mistake. This process has read it already.
+        # Without this, Ray replaces 127.0.0.1 by the address of the route to 8.8.8.8. The variable
+        # applies on Linux too. Only child processes read it, since this one has imported Ray.
         patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
         patch.setattr(ray._private.ray_constants, "ENABLE_RAY_CLUSTER", False)
-        # It runs even without a dashboard and statistics, and asks the clouds' metadata services.
+        # Ray's API server queries cloud metadata services, even with no dashboard or statistics.
         patch.setattr(ray._private.node.Node, "start_api_server", lambda *_, **__: None)
-        # Ray asks one of them about any TPU that it detects.
+        # Ray also queries a metadata service about any TPU that it detects.
         patch.setenv("TPU_VISIBLE_CHIPS", "")
         patch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
         # Other tests share the machine, and their memory is no reason to kill a worker.

@@ -9,9 +9,9 @@ from typing import Any
 import pytest
 
 import framejet
-from framejet._archive import Receipt, ResultFolder, find_videos, result_name, stamp_of
-from framejet._backlog import Backlog
+from framejet._archive import ResultFolder, ResultReceipt, find_videos, result_name, stamp_of
 from framejet._job import Job
+from framejet._video_queue import VideoQueue
 from framejet._worker import Worker
 
 
@@ -50,7 +50,7 @@ def test_names_are_plain_and_differ_whatever_the_case() -> None:
 def test_a_result_counts_only_with_its_receipt_and_size(tmp_path: Path) -> None:
     (video,) = touch(tmp_path, "a.mp4")
     folder = ResultFolder(tmp_path / "out")
-    receipt = Receipt(str(video), stamp_of(video), "settings", 3, 1, "here")
+    receipt = ResultReceipt(str(video), stamp_of(video), "settings", 3, 1, "here")
     with folder.claim():
         (tmp_path / "draft.jsonl").write_text("{}\n")
         folder.publish(tmp_path / "draft.jsonl", receipt)
@@ -73,7 +73,7 @@ def test_a_result_is_replaced_in_one_step(
 
     def publish(settings: str) -> None:
         (tmp_path / "draft.jsonl").write_text(settings)
-        receipt = Receipt(str(video), stamp_of(video), settings, 3, 1, "here")
+        receipt = ResultReceipt(str(video), stamp_of(video), settings, 3, 1, "here")
         with folder.claim(), contextlib.suppress(StopIteration):
             folder.publish(tmp_path / "draft.jsonl", receipt)
 
@@ -168,14 +168,14 @@ def test_a_run_that_fails_publishes_nothing(model: Path, clip: Path, tmp_path: P
 
 def test_workers_share_a_small_archive_and_a_last_attempt_is_alone() -> None:
     a, b, c, d = videos = [Path(name) for name in "abcd"]
-    backlog = Backlog(videos, retries=1)
-    assert backlog.take([], at_once=32, workers=2) == [a, b]
-    assert backlog.take([a, b], at_once=32, workers=2) == []
-    assert backlog.put_back(a) and backlog.put_back(b)
-    assert backlog.take([], at_once=1, workers=1) == [c]
-    assert backlog.take([c], at_once=32, workers=1) == [d]
-    assert backlog.take([c, d], at_once=32, workers=1) == []
-    assert backlog.take([], at_once=32, workers=1) == [a]
-    assert backlog.take([a], at_once=32, workers=1) == []
-    assert not backlog.put_back(a)
-    assert backlog.untaken() == [b] and backlog.attempts[a] == 2
+    video_queue = VideoQueue(videos, retries=1)
+    assert video_queue.take([], at_once=32, workers=2) == [a, b]
+    assert video_queue.take([a, b], at_once=32, workers=2) == []
+    assert video_queue.put_back(a) and video_queue.put_back(b)
+    assert video_queue.take([], at_once=1, workers=1) == [c]
+    assert video_queue.take([c], at_once=32, workers=1) == [d]
+    assert video_queue.take([c, d], at_once=32, workers=1) == []
+    assert video_queue.take([], at_once=32, workers=1) == [a]
+    assert video_queue.take([a], at_once=32, workers=1) == []
+    assert not video_queue.put_back(a)
+    assert video_queue.untaken() == [b] and video_queue.attempts[a] == 2

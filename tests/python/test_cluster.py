@@ -36,7 +36,7 @@ def nodes(session: LocalRay) -> LocalRay:
 
 
 def make_archive(folder: Path, *names: str) -> list[Path]:
-    """Each video has a length of its own."""
+    """Writes videos that all have different lengths."""
     videos = [folder / name for name in names]
     for index, video in enumerate(videos):
         video.parent.mkdir(parents=True, exist_ok=True)
@@ -71,10 +71,10 @@ def test_it_gives_the_commands_results_and_resumes(
     pipeline = tmp_path / "pipeline.yaml"
     pipeline.write_text(
         "sources: [camera.mp4]\noutputs: [unwanted.jsonl]\n"
-        "stages: [{model: model.onnx, score: '${LEAST}', track: true}]\n"
+        "stages: [{model: model.onnx, score: '${MIN_SCORE}', track: true}]\n"
     )
     # The nodes know neither this variable nor this folder.
-    monkeypatch.setenv("LEAST", "0.5")
+    monkeypatch.setenv("MIN_SCORE", "0.5")
     monkeypatch.chdir(tmp_path)
 
     def run(overwrite: bool = False) -> dict[Path, cluster.Outcome]:
@@ -115,7 +115,7 @@ def test_it_gives_the_commands_results_and_resumes(
     assert second[good[1]].result is None
     assert Path(str(first[good[1]].result)).read_bytes() == kept
 
-    monkeypatch.setenv("LEAST", "0.95")
+    monkeypatch.setenv("MIN_SCORE", "0.95")
     before = contents(tmp_path / "out")
     with pytest.raises(framejet.ConfigError, match="5 of the results .* other settings"):
         run()

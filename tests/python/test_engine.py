@@ -85,7 +85,7 @@ def test_takes_any_layout(pair: framejet.Engine, layout: str) -> None:
 
 
 class OldProducer:
-    """From before DLPack 1."""
+    """An array producer with the interface from before DLPack 1."""
 
     def __init__(self, array: Any) -> None:
         self.array = array

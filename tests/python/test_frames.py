@@ -27,7 +27,7 @@ VIDEO = "video/dragonbaby.mp4"
 
 
 def grey(frame: int) -> Image:
-    """That frame of the clip."""
+    """The pixels of that frame of the grey clip."""
     return np.full((64, 64, 3), round(255 * grey_of(frame)), np.uint8)
 
 

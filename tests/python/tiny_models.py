@@ -45,7 +45,7 @@ def noise(*shape: int, seed: int = 0) -> NDArray[numpy.float32]:
 
 
 def sum_and_product(folder: Path, width: int | str = 3) -> Path:
-    """Of `a` and `in/b`, whose name is no keyword."""
+    """A model that adds and multiplies `a` and `in/b`, whose name cannot be a Python keyword."""
     shape = [1, 2, width]
     return write_model(
         folder / "pair.onnx",

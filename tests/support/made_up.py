@@ -10,7 +10,7 @@ CLIP_SIDE = 64
 
 
 def grey_of(frame: int) -> float:
-    """From 0 to 1."""
+    """The grey level of that frame of the clip, from 0 to 1."""
     return (60 + 4 * (frame % CLIP_FRAMES)) / 219
 
 

@@ -1,4 +1,4 @@
-"""Which worker takes which video, and what a lost worker costs. Nothing here needs Ray."""
+"""Assigns videos to workers, and retries those of a lost worker. Nothing here needs Ray."""
 
 import math
 from collections import Counter, deque
@@ -6,15 +6,15 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 
-class Backlog:
+class VideoQueue:
     """The videos that have no outcome yet."""
 
     def __init__(self, videos: Iterable[Path], retries: int) -> None:
         self.attempts: Counter[Path] = Counter()
         self._retries = retries
         self._waiting = deque(videos)
-        # A video that crashes its worker takes the others there with it. So a last attempt has a
-        # worker to itself, and only the culprit fails.
+        # A video that crashes its worker interrupts that worker's other videos too. So a video's
+        # last attempt runs alone on a worker, and only the video that causes the crash fails.
         self._suspects: deque[Path] = deque()
         self._open = len(self._waiting)
 
@@ -22,7 +22,7 @@ class Backlog:
         return self._open
 
     def take(self, held: Collection[Path], at_once: int, workers: int) -> list[Path]:
-        """Further videos for a worker that is reading those `held`."""
+        """Takes more videos for a worker that is already reading the `held` videos."""
         if any(self._is_suspect(self.attempts[video] - 1) for video in held):
             return []
         # The first worker to be ready must leave the others their share of a small archive.
@@ -34,11 +34,11 @@ class Backlog:
         return videos
 
     def close(self) -> None:
-        """Notes that a video which was taken has its outcome."""
+        """Marks one taken video as finished."""
         self._open -= 1
 
     def put_back(self, video: Path) -> bool:
-        """False if it has no attempt left."""
+        """Queues a video for a retry. Returns False if it has no attempt left."""
         used = self.attempts[video]
         if used > self._retries:
             return False
