@@ -105,14 +105,14 @@ void fill_pixel_mask(std::span<const FilePort> inputs, std::vector<Shape>& shape
 }  // namespace
 
 std::vector<Shape> fix_input_shapes(std::span<const FilePort> inputs, const ShapeRequest& request,
-                                    std::optional<Size> usual_size) {
+                                    std::optional<Size> default_size) {
   check_names(inputs, request.shapes);
   std::vector<Shape> shapes;
   for (const FilePort& input : inputs) {
     shapes.push_back(requested_shape(input, request));
   }
   share_symbols(inputs, shapes);
-  const std::optional<Size> image_size = request.image_size ? request.image_size : usual_size;
+  const std::optional<Size> image_size = request.image_size ? request.image_size : default_size;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     Shape& shape = shapes[i];
     if (!shape.empty()) {

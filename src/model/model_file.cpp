@@ -123,7 +123,7 @@ void ModelFile::take_calibration() {
 void ModelFile::read_weights() {
   Safetensors tensors = read_or_explain(
       *folder_, [&] { return Safetensors(folder_->read_model(Safetensors::kMaxBytes)); });
-  NetworkConfig config(read_text_file(folder_->companion("config.json"), kMaxConfigBytes));
+  NetworkConfig config(read_text_file(folder_->sidecar_path("config.json"), kMaxConfigBytes));
   if (config.text("model_type") != "detr") {
     throw ModelError(
         "config.json: model_type is {}, but only detr is built from weights: export the model to "
@@ -223,14 +223,15 @@ void ModelFile::settle_int8(Model& model) const {
   const bool wants_int8 = precision == Precision::kInt8 ||
                           std::ranges::count(options_.layer_precisions, Precision::kInt8,
                                              &LayerPrecision::precision) > 0;
-  const bool has_grids = is_quantized(model.graph);
-  model.has_own_scales = has_grids || std::ranges::any_of(onnx_.nodes, quantizes_activations);
+  const bool is_symmetric_int8 = is_quantized(model.graph);
+  model.has_own_scales =
+      is_symmetric_int8 || std::ranges::any_of(onnx_.nodes, quantizes_activations);
   if (calibration_ && model.has_own_scales) {
     throw ConfigError("it is quantised already, so it takes no calibration");
   }
   if (calibration_ && wants_int8) {
     apply_calibration(model, *calibration_);
-  } else if (has_grids) {
+  } else if (is_symmetric_int8) {
     precision = precision.value_or(Precision::kInt8);
   } else if (wants_int8 && model.has_own_scales) {
     log::warning("{} is not quantised in symmetric Q/DQ pairs, so its integers are held as floats",

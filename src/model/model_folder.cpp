@@ -47,7 +47,7 @@ std::string ModelFolder::read_model(std::int64_t max_bytes) const {
   }
 }
 
-std::string ModelFolder::companion(const std::string& name) const {
+std::string ModelFolder::sidecar_path(const std::string& name) const {
   const fs::path relative = fs::path(name).lexically_normal();
   if (name.empty() || name.find('\0') != std::string::npos || relative.is_absolute() ||
       *relative.begin() == "..") {
@@ -78,7 +78,7 @@ std::string ModelFolder::companion(const std::string& name) const {
 
 std::string ModelFolder::read_part(const std::string& name, std::int64_t offset,
                                    std::int64_t count) const {
-  std::ifstream file(companion(name), std::ios::binary | std::ios::ate);
+  std::ifstream file(sidecar_path(name), std::ios::binary | std::ios::ate);
   const std::int64_t size = file.tellg();
   if (file && (offset > size || count > size - offset)) {
     throw ModelError("'{}' is cut short: it has {} bytes, but {} are needed from byte {} on", name,

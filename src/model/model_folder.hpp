@@ -22,7 +22,7 @@ class ModelFolder {
 
   /// The path of the file that the model calls `name`. Since a model may come from anyone, a name
   /// or a link that leads out of its folder is refused.
-  std::string companion(const std::string& name) const;
+  std::string sidecar_path(const std::string& name) const;
   /// `count` bytes from `offset` of that file.
   std::string read_part(const std::string& name, std::int64_t offset, std::int64_t count) const;
 

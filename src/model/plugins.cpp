@@ -99,9 +99,9 @@ class PluginOperator final : public CustomOperator {
       to.push_back(outputs.emplace_back(type).bytes().data());
     }
     call(functions_.evaluate, types, from.data(), to.data());
-    if (output_step_ > 0) {
+    if (output_scale_ > 0) {
       for (float& value : outputs[0].values<float>()) {
-        value = quantize_to_int8(value, output_step_) * output_step_;
+        value = quantize_to_int8(value, output_scale_) * output_scale_;
       }
     }
     return outputs;
@@ -109,7 +109,7 @@ class PluginOperator final : public CustomOperator {
 
   CustomKernel kernel(std::span<const TensorType> inputs) const override {
     FramejetKernel kernel{};
-    call(output_step_ > 0 ? functions_.int8_kernel : functions_.kernel, inputs, &kernel);
+    call(output_scale_ > 0 ? functions_.int8_kernel : functions_.kernel, inputs, &kernel);
     if (kernel.source == nullptr || kernel.blocks < 1 || kernel.blocks > kMaxTensorElements ||
         kernel.threads < 1 || kernel.threads > 1024 || kernel.shared_bytes < 0) {
       throw ModelError("the plugin of {} gives no source, or {} blocks of {} threads", name(),
@@ -117,29 +117,29 @@ class PluginOperator final : public CustomOperator {
     }
     const std::string constants(kernel.constants,
                                 strnlen(kernel.constants, sizeof(kernel.constants)));
-    return {step_constants_ + constants + '\n' + kernel.source, kernel.blocks, kernel.threads,
+    return {scale_constants_ + constants + '\n' + kernel.source, kernel.blocks, kernel.threads,
             kernel.shared_bytes};
   }
 
   bool offers_int8() const override { return functions_.int8_kernel != nullptr; }
 
-  std::shared_ptr<const CustomOperator> in_int8(std::span<const float> input_steps,
-                                                float output_step) const override {
+  std::shared_ptr<const CustomOperator> in_int8(std::span<const float> input_scales,
+                                                float output_scale) const override {
     auto narrow = std::make_shared<PluginOperator>(functions_, node_);
-    const auto define = [&](const std::string& name, float step) {
-      narrow->step_constants_ +=
+    const auto define = [&](const std::string& name, float scale) {
+      narrow->scale_constants_ +=
           fmt::format("constexpr float {} = __builtin_bit_cast(float, {}U);\n", name,
-                      std::bit_cast<std::uint32_t>(step));
+                      std::bit_cast<std::uint32_t>(scale));
     };
-    for (std::size_t i = 0; i < input_steps.size(); ++i) {
-      define(fmt::format("kInputStep{}", i), input_steps[i]);
+    for (std::size_t i = 0; i < input_scales.size(); ++i) {
+      define(fmt::format("kInputStep{}", i), input_scales[i]);
     }
-    define("kOutputStep", output_step);
-    narrow->output_step_ = output_step;
+    define("kOutputStep", output_scale);
+    narrow->output_scale_ = output_scale;
     return narrow;
   }
 
-  float output_step() const override { return output_step_; }
+  float output_scale() const override { return output_scale_; }
 
  private:
   template <typename Entry, typename... Rest>
@@ -158,8 +158,8 @@ class PluginOperator final : public CustomOperator {
   const onnx::FileNode node_;
   std::vector<std::vector<double>> numbers_;
   std::vector<FramejetAttribute> attributes_;  ///< These point into the two above.
-  float output_step_ = 0;
-  std::string step_constants_;
+  float output_scale_ = 0;
+  std::string scale_constants_;
 };
 
 /// Of a library that may have none.

@@ -104,16 +104,16 @@ Graph quantized(Graph graph) {
       owners.push_back(i);
     }
   }
-  std::vector<float> steps(groups.size());
+  std::vector<float> scales(groups.size());
   for (const std::vector<Tensor>& item : random_items(graph, 2)) {
     const std::vector<Tensor> sources = reference::run(open, item);
     for (std::size_t i = 0; i < sources.size(); ++i) {
       for (const float value : sources[i].values<float>()) {
-        steps[owners[i]] = std::max(steps[owners[i]], std::abs(value) / 127);
+        scales[owners[i]] = std::max(scales[owners[i]], std::abs(value) / 127);
       }
     }
   }
-  quantize(graph, groups, steps);
+  quantize(graph, groups, scales);
   return graph;
 }
 
@@ -126,7 +126,7 @@ ValueId quantized_conv(Net& net, ValueId x, std::int64_t channels, const op::Win
   return result;
 }
 
-ValueId fake_quantize(Net& net, ValueId x, float step) { return net.add(quantize_op(step), {x}); }
+ValueId fake_quantize(Net& net, ValueId x, float scale) { return net.add(quantize_op(scale), {x}); }
 
 std::span<const GraphCase> int8_cases() { return kInt8Cases; }
 

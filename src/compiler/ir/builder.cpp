@@ -62,7 +62,7 @@ ValueId Builder::filled(const TensorType& type, double number) {
   return expand(scalar(number, type.element), type.shape);
 }
 
-ValueId Builder::counting(std::int64_t count, DataType type) {
+ValueId Builder::arange(std::int64_t count, DataType type) {
   const ValueId ones = filled({DataType::kInt32, {count}}, 1);
   return cast(apply(Function::kSub, {add(op::RunningSum{0}, {ones}), 1.0}), type);
 }

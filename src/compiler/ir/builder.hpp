@@ -48,7 +48,7 @@ class Builder {
   ValueId scalar(double number, DataType type = DataType::kFloat32);
   ValueId filled(const TensorType& type, double number);
   /// The vector 0, 1, 2...
-  ValueId counting(std::int64_t count, DataType type = DataType::kInt64);
+  ValueId arange(std::int64_t count, DataType type = DataType::kInt64);
 
   ValueId apply(Function function, const std::vector<Operand>& operands);
   ValueId cast(ValueId x, DataType type);

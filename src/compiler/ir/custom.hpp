@@ -32,13 +32,13 @@ class CustomOperator {
 
   virtual bool offers_int8() const { return false; }
   /// If it does: the operator whose kernel reads and writes int8, and whose one result lies on the
-  /// grid of `output_step`. An input that is a constant, or no float, has a step of 0.
-  virtual std::shared_ptr<const CustomOperator> in_int8(std::span<const float> /*input_steps*/,
-                                                        float /*output_step*/) const {
+  /// grid of `output_scale`. An input that is a constant, or no float, has a step of 0.
+  virtual std::shared_ptr<const CustomOperator> in_int8(std::span<const float> /*input_scales*/,
+                                                        float /*output_scale*/) const {
     return nullptr;
   }
   /// Above 0 for what in_int8 gave.
-  virtual float output_step() const { return 0; }
+  virtual float output_scale() const { return 0; }
 };
 
 }  // namespace framejet

@@ -23,17 +23,17 @@ double terms_per_element(const Op& op, std::span<const TensorType> inputs) {
 
 }  // namespace
 
-void Budget::spend_steps(std::int64_t steps) {
-  constexpr std::int64_t kMaxSteps = 1 << 19;
-  steps_ += steps;
-  if (steps_ > kMaxSteps) {
+void Budget::spend_ops(std::int64_t ops) {
+  constexpr std::int64_t kMaxOps = 1 << 19;
+  ops_ += ops;
+  if (ops_ > kMaxOps) {
     throw OverBudget("with its loops and functions written out, it is past the limit of {} steps",
-                     kMaxSteps);
+                     kMaxOps);
   }
 }
 
 void Budget::spend_on(const Graph& graph, const Op& op, std::span<const ValueId> operands) {
-  spend_steps(1 + std::ssize(operands) / 4);
+  spend_ops(1 + std::ssize(operands) / 4);
   if (const auto* resize = std::get_if<op::Resize>(&op)) {
     for (const op::Resize::Axis& table : resize->axes) {
       spend_bytes(8.0 * table.sources.size());
@@ -56,7 +56,7 @@ void Budget::spend_on(const Graph& graph, const Op& op, std::span<const ValueId>
   spend_bytes(std::max(count * size_bytes(result.element), work));
 }
 
-void Budget::earn(const Tensor& weights) { allowed_bytes_ += 32.0 * weights.size(); }
+void Budget::allow_for(const Tensor& weights) { allowed_bytes_ += 32.0 * weights.size(); }
 
 void Budget::spend_bytes(double bytes) {
   bytes_ += bytes;

@@ -17,16 +17,16 @@ class OverBudget : public ModelError {
 /// can ask for any amount of both. Each method throws OverBudget once too much is spent.
 class Budget {
  public:
-  void spend_steps(std::int64_t steps);
+  void spend_ops(std::int64_t ops);
   /// Call it before the node is added.
   void spend_on(const Graph& graph, const Op& op, std::span<const ValueId> operands);
   /// Weights earn room for the few copies that reshaping them makes.
-  void earn(const Tensor& weights);
+  void allow_for(const Tensor& weights);
 
  private:
   void spend_bytes(double bytes);
 
-  std::int64_t steps_ = 0;
+  std::int64_t ops_ = 0;
   double bytes_ = 0;
   double allowed_bytes_ = 1 << 30;
 };

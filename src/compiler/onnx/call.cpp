@@ -7,14 +7,14 @@
 
 namespace framejet::onnx {
 
-ValueId Draft::weights(const Tensor& tensor) {
+ValueId ImportState::weights(const Tensor& tensor) {
   const auto [first, last] = constants.equal_range(tensor.bytes().data());
   for (auto entry = first; entry != last; ++entry) {
     if (graph.shape(entry->second) == tensor.shape()) {
       return entry->second;
     }
   }
-  budget.earn(tensor);
+  budget.allow_for(tensor);
   const ValueId value = graph.add_constant(tensor);
   if (tensor.size() > 0) {
     constants.emplace(tensor.bytes().data(), value);
@@ -22,11 +22,11 @@ ValueId Draft::weights(const Tensor& tensor) {
   return value;
 }
 
-Call::Call(Draft& draft, const FileNode& node, std::string name, std::int64_t opset,
+Call::Call(ImportState& state, const FileNode& node, std::string name, std::int64_t opset,
            std::vector<std::optional<ValueId>> inputs, RunSubgraph run_subgraph)
-    : Builder(draft.graph),
-      draft_(draft),
-      plain_(draft.graph),
+    : Builder(state.graph),
+      state_(state),
+      plain_(state.graph),
       node_(node),
       label_(std::move(name)),
       opset_(opset),
@@ -37,12 +37,12 @@ Call::Call(Draft& draft, const FileNode& node, std::string name, std::int64_t op
 }
 
 Call Call::nested(const FileNode& node, const Outputs& inputs) const {
-  return {draft_, node, label_, opset_, {inputs.begin(), inputs.end()}, {}};
+  return {state_, node, label_, opset_, {inputs.begin(), inputs.end()}, {}};
 }
 
 Outputs Call::add_node(Op op, std::vector<ValueId> operands) {
-  draft_.budget.spend_on(graph(), op, operands);
-  return draft_.lengths.add_node(plain_, std::move(op), std::move(operands));
+  state_.budget.spend_on(graph(), op, operands);
+  return state_.lengths.add_node(plain_, std::move(op), std::move(operands));
 }
 
 ValueId Call::any_input(int index) const {
@@ -77,13 +77,13 @@ Tensor Call::constant_input(int index, DataType type) {
                      node_.inputs[index]);
   }
   const Tensor& tensor = *graph().constant(input(index));
-  draft_.budget.spend_steps(tensor.size() / 4096);
+  state_.budget.spend_ops(tensor.size() / 4096);
   return tensor.cast(type);
 }
 
 RaggedShape Call::shape_input(int index) {
   const std::optional<RaggedShape> found =
-      has_input(index) ? draft_.lengths.find_shape(plain_, input(index)) : std::nullopt;
+      has_input(index) ? state_.lengths.find_shape(plain_, input(index)) : std::nullopt;
   return found ? *found : RaggedShape{integers("shape", index)};
 }
 
@@ -156,13 +156,13 @@ const Outputs& Call::sequence(int index) const {
   if (!is_sequence(any_input(index))) {
     throw ModelError("its input {} is a tensor, not a sequence", index);
   }
-  return draft_.sequences.at(any_input(index));
+  return state_.sequences.at(any_input(index));
 }
 
 ValueId Call::make_sequence(Outputs members) {
-  draft_.budget.spend_steps(std::ssize(members) / 64);
+  state_.budget.spend_ops(std::ssize(members) / 64);
   const ValueId handle = constant(Tensor({DataType::kFloat32, {0}}));
-  draft_.sequences[handle] = std::move(members);
+  state_.sequences[handle] = std::move(members);
   return handle;
 }
 

@@ -17,7 +17,7 @@ namespace framejet::onnx {
 using Outputs = std::vector<ValueId>;
 
 /// A graph while it is imported, with what ONNX's values have and the graph's lack.
-struct Draft {
+struct ImportState {
   Graph graph;
   Budget budget;
   Lengths lengths;
@@ -37,7 +37,7 @@ using RunSubgraph = std::function<Outputs(const File& body, const Outputs& input
 /// Whatever is missing or of the wrong kind throws a ModelError.
 class Call : public Builder {
  public:
-  Call(Draft& draft, const FileNode& node, std::string name, std::int64_t opset,
+  Call(ImportState& state, const FileNode& node, std::string name, std::int64_t opset,
        std::vector<std::optional<ValueId>> inputs, RunSubgraph run_subgraph);
   /// For another operator that is part of this one.
   Call nested(const FileNode& node, const Outputs& inputs) const;
@@ -93,23 +93,25 @@ class Call : public Builder {
   const File& subgraph(std::string_view name);
   Outputs run(const File& body, const Outputs& inputs) { return run_subgraph_(body, inputs); }
 
-  bool is_sequence(ValueId x) const { return draft_.sequences.contains(x); }
+  bool is_sequence(ValueId x) const { return state_.sequences.contains(x); }
   const Outputs& sequence(int index) const;
   ValueId make_sequence(Outputs members);
 
   // As in Lengths.
-  std::optional<Ragged> ragged(ValueId x) const { return draft_.lengths.find(x); }
+  std::optional<Ragged> ragged(ValueId x) const { return state_.lengths.find(x); }
   bool is_ragged_along(ValueId x, int axis) const { return ragged(x) && ragged(x)->axis == axis; }
   ValueId mark(ValueId x, const std::optional<Ragged>& how) {
-    return draft_.lengths.mark(plain_, x, how);
+    return state_.lengths.mark(plain_, x, how);
   }
-  ValueId extent(ValueId x, int axis) { return draft_.lengths.extent(plain_, x, axis); }
-  ValueId fill_rest(ValueId x, double fill) { return draft_.lengths.fill_rest(plain_, x, fill); }
-  ValueId shape_of(ValueId x) { return draft_.lengths.shape_of(plain_, x); }
+  ValueId extent(ValueId x, int axis) { return state_.lengths.extent(plain_, x, axis); }
+  ValueId fill_padding(ValueId x, double fill) {
+    return state_.lengths.fill_padding(plain_, x, fill);
+  }
+  ValueId shape_of(ValueId x) { return state_.lengths.shape_of(plain_, x); }
 
-  auto& quantized() { return draft_.quantized; }
-  ValueId weights(const Tensor& tensor) { return draft_.weights(tensor); }
-  bool is_constant(ValueId x) const { return draft_.graph.constant(x) != nullptr && !ragged(x); }
+  auto& quantized() { return state_.quantized; }
+  ValueId weights(const Tensor& tensor) { return state_.weights(tensor); }
+  bool is_constant(ValueId x) const { return state_.graph.constant(x) != nullptr && !ragged(x); }
   /// Constant indices, checked and counted from the start of an extent.
   std::vector<std::int32_t> places(ValueId indices, std::int64_t count);
   /// ONNX's Gather.
@@ -118,7 +120,7 @@ class Call : public Builder {
  private:
   const Attribute* read(std::string_view name);
 
-  Draft& draft_;
+  ImportState& state_;
   Builder plain_;
   const FileNode& node_;
   std::string label_;
@@ -140,10 +142,10 @@ inline constexpr std::int64_t kMaxTableExtent = 1 << 24;
 /// Checks the extent of an axis that is described place by place.
 std::int64_t table_extent(double extent);
 
-/// A row of the table of operators. `spell` returns the outputs that it can make.
+/// A row of the table of operators. `lower` returns the outputs that it can make.
 struct Operator {
   std::string_view type;
-  Outputs (*spell)(Call& call);
+  Outputs (*lower)(Call& call);
 };
 
 // The table, by the file that holds each part.

@@ -21,7 +21,7 @@ namespace {
 constexpr int kExportOpset = 20;
 
 /// A node on its way out.
-struct Site {
+struct ExportArgs {
   Writer& writer;
   std::vector<Name> inputs;
   std::vector<TensorType> types;  ///< Of the inputs.
@@ -48,42 +48,43 @@ Tensor ones(const Shape& shape) {
 }
 
 /// Its further inputs are the node's from `first_operand` on.
-Name write_epilogue(const Expression& epilogue, const Name& result, Site& site, int first_operand) {
+Name write_epilogue(const Expression& epilogue, const Name& result, ExportArgs& args,
+                    int first_operand) {
   std::vector<Name> operands{result};
-  operands.insert(operands.end(), site.inputs.begin() + first_operand, site.inputs.end());
-  return epilogue.empty() ? result : site.writer.expression(epilogue, operands);
+  operands.insert(operands.end(), args.inputs.begin() + first_operand, args.inputs.end());
+  return epilogue.empty() ? result : args.writer.expression(epilogue, operands);
 }
 
-Name write(const op::Conv& op, Site& site) {
+Name write(const op::Conv& op, ExportArgs& args) {
   Attributes attributes = window_attributes(op.window);
   attributes["group"] = number(op.groups);
   const Name sums =
-      site.writer.node("Conv", {site.inputs.begin(), site.inputs.begin() + 3}, attributes);
-  return write_epilogue(op.epilogue, sums, site, 3);
+      args.writer.node("Conv", {args.inputs.begin(), args.inputs.begin() + 3}, attributes);
+  return write_epilogue(op.epilogue, sums, args, 3);
 }
 
-Name write(const op::MatMul&, Site& site) { return site.writer.node("MatMul", site.inputs); }
+Name write(const op::MatMul&, ExportArgs& args) { return args.writer.node("MatMul", args.inputs); }
 
-Name write(const op::Elementwise& op, Site& site) {
-  const Name result = site.writer.expression(op.expression, site.inputs);
+Name write(const op::Elementwise& op, ExportArgs& args) {
+  const Name result = args.writer.expression(op.expression, args.inputs);
   std::vector<Shape> shapes;  // An input that is not read may still widen the result.
   for (const Instruction& instruction : op.expression) {
     Shape shape = instruction.function == Function::kInput
-                      ? site.types[instruction.operands[0]].shape
+                      ? args.types[instruction.operands[0]].shape
                       : Shape();
     for (int i = 0; i < operand_count(instruction.function); ++i) {
       shape = broadcast_shape(shape, shapes[instruction.operands[i]]);
     }
     shapes.push_back(shape);
   }
-  return shapes.back() == site.result.shape
+  return shapes.back() == args.result.shape
              ? result
-             : site.writer.node("Expand", {result, site.writer.list(site.result.shape)});
+             : args.writer.node("Expand", {result, args.writer.list(args.result.shape)});
 }
 
 /// A sum by convolution, times the share that each window's elements have.
-Name write_average_as_conv(const op::Pool& op, const op::Window& covering, Site& site) {
-  const Shape& image = site.types[0].shape;
+Name write_average_as_conv(const op::Pool& op, const op::Window& covering, ExportArgs& args) {
+  const Shape& image = args.types[0].shape;
   const Tensor plane[] = {ones({1, 1, image[2], image[3]}),
                           ones({1, 1, covering.size[0], covering.size[1]}),
                           Tensor({DataType::kFloat32, {1}})};
@@ -95,53 +96,53 @@ Name write_average_as_conv(const op::Pool& op, const op::Window& covering, Site&
   Attributes attributes = window_attributes(covering);
   attributes["group"] = number(image[1]);
   const Name weights =
-      site.writer.constant(ones({image[1], 1, covering.size[0], covering.size[1]}));
-  const Name sums = site.writer.node("Conv", {site.inputs[0], weights}, attributes);
-  return site.writer.node("Mul", {sums, site.writer.constant(shares)});
+      args.writer.constant(ones({image[1], 1, covering.size[0], covering.size[1]}));
+  const Name sums = args.writer.node("Conv", {args.inputs[0], weights}, attributes);
+  return args.writer.node("Mul", {sums, args.writer.constant(shares)});
 }
 
 /// Runtimes disagree on ceil_mode and on dilated averages, so neither is written.
-Name write(const op::Pool& op, Site& site) {
+Name write(const op::Pool& op, ExportArgs& args) {
   op::Window covering = op.window;
   for (const int side : {0, 1}) {
-    const std::int64_t end = (site.result.shape[2 + side] - 1) * covering.stride[side] +
+    const std::int64_t end = (args.result.shape[2 + side] - 1) * covering.stride[side] +
                              (covering.size[side] - 1) * covering.dilation[side] + 1;
-    const std::int64_t beyond = end - covering.pad_before[side] - site.types[0].shape[2 + side];
+    const std::int64_t beyond = end - covering.pad_before[side] - args.types[0].shape[2 + side];
     covering.pad_after[side] = std::max(covering.pad_after[side], static_cast<int>(beyond));
   }
   Attributes attributes = window_attributes(covering);
   if (op.kind == op::Pool::Kind::kMax) {
-    return site.writer.node("MaxPool", site.inputs, attributes);
+    return args.writer.node("MaxPool", args.inputs, attributes);
   }
   if (covering != op.window || covering.dilation != std::array{1, 1}) {
-    return write_average_as_conv(op, covering, site);
+    return write_average_as_conv(op, covering, args);
   }
   attributes.erase("dilations");
   attributes["count_include_pad"] = number(op.kind == op::Pool::Kind::kAverageWithPadding);
-  return site.writer.node("AveragePool", site.inputs, attributes);
+  return args.writer.node("AveragePool", args.inputs, attributes);
 }
 
 /// The common rules that give exactly these tables over the height and width of a float image.
-std::optional<Resampling> recognise_resampling(const op::Resize& op, const Site& site) {
+std::optional<Resampling> recognise_resampling(const op::Resize& op, const ExportArgs& args) {
   using Filter = Resampling::Filter;
   using Mapping = Resampling::Mapping;
   constexpr Resampling kCommon[] = {
       {Filter::kNearest, Mapping::kAsymmetric, Resampling::Rounding::kDown},
       {Filter::kLinear, Mapping::kHalfPixel},
       {Filter::kLinear, Mapping::kCorners}};
-  for (const Resampling& rules : kCommon) {
+  for (const Resampling& mode : kCommon) {
     const auto matches = [&](const op::Resize::Axis& table) {
-      const std::int64_t from = site.types[0].shape[table.axis];
-      const std::int64_t to = site.result.shape[table.axis];
+      const std::int64_t from = args.types[0].shape[table.axis];
+      const std::int64_t to = args.result.shape[table.axis];
       const op::Resize::Axis known =
-          resampling_table(rules, {table.axis, from, to, static_cast<float>(to) / from});
+          resampling_table(mode, {table.axis, from, to, static_cast<float>(to) / from});
       // With other factors, which pixel is nearest depends on a runtime's rounding.
       return table.axis >= 2 && (table.taps > 1 || to % from == 0) &&
              known.sources == table.sources && known.weights == table.weights;
     };
-    if (site.result.shape.size() == 4 && is_float(site.result.element) &&
+    if (args.result.shape.size() == 4 && is_float(args.result.element) &&
         std::ranges::all_of(op.axes, matches)) {
-      return rules;
+      return mode;
     }
   }
   return std::nullopt;
@@ -167,69 +168,69 @@ Name write_table(Writer& writer, const Name& x, const op::Resize::Axis& table, s
   return sum;
 }
 
-Name write(const op::Resize& op, Site& site) {
-  if (const std::optional<Resampling> rules = recognise_resampling(op, site)) {
+Name write(const op::Resize& op, ExportArgs& args) {
+  if (const std::optional<Resampling> mode = recognise_resampling(op, args)) {
     const auto word = [](const auto& words, auto choice) {
       return std::string(words[static_cast<int>(choice)]);
     };
-    return site.writer.node(
-        "Resize", {site.inputs[0], "", "", site.writer.list(site.result.shape)},
-        {{"mode", word(Resampling::kFilters, rules->filter)},
-         {"coordinate_transformation_mode", word(Resampling::kMappings, rules->mapping)},
-         {"nearest_mode", word(Resampling::kRoundings, rules->rounding)}});
+    return args.writer.node(
+        "Resize", {args.inputs[0], "", "", args.writer.list(args.result.shape)},
+        {{"mode", word(Resampling::kFilters, mode->filter)},
+         {"coordinate_transformation_mode", word(Resampling::kMappings, mode->mapping)},
+         {"nearest_mode", word(Resampling::kRoundings, mode->rounding)}});
   }
-  Name result = site.inputs[0];
+  Name result = args.inputs[0];
   for (const op::Resize::Axis& table : op.axes) {
-    result = write_table(site.writer, result, table, site.result.shape.size());
+    result = write_table(args.writer, result, table, args.result.shape.size());
   }
   return result;
 }
 
-Name write(const op::Softmax& op, Site& site) {
-  return site.writer.node("Softmax", {site.inputs[0]}, {{"axis", number(op.axis)}});
+Name write(const op::Softmax& op, ExportArgs& args) {
+  return args.writer.node("Softmax", {args.inputs[0]}, {{"axis", number(op.axis)}});
 }
 
-Name write(const op::SoftmaxMean& op, Site& site) {
-  Writer& writer = site.writer;
-  Shape along(site.result.shape.size(), 1);
-  along[op.axis] = site.types[1].shape[0];
-  const Name weights = writer.node("Reshape", {site.inputs[1], writer.list(along)});
-  const Name terms = writer.node("Mul", {write(op::Softmax{op.axis}, site), weights});
+Name write(const op::SoftmaxMean& op, ExportArgs& args) {
+  Writer& writer = args.writer;
+  Shape along(args.result.shape.size(), 1);
+  along[op.axis] = args.types[1].shape[0];
+  const Name weights = writer.node("Reshape", {args.inputs[1], writer.list(along)});
+  const Name terms = writer.node("Mul", {write(op::Softmax{op.axis}, args), weights});
   return writer.node("ReduceSum", {terms, writer.list({op.axis})});
 }
 
-Name write(const op::Normalize& op, Site& site) {
-  Writer& writer = site.writer;
-  Integers swap(site.result.shape.size());
+Name write(const op::Normalize& op, ExportArgs& args) {
+  Writer& writer = args.writer;
+  Integers swap(args.result.shape.size());
   std::iota(swap.begin(), swap.end(), 0);
   std::swap(swap[op.axis], swap.back());
   const auto swapped = [&](const Name& x) {
     return std::ranges::is_sorted(swap) ? x : writer.node("Transpose", {x}, {{"perm", swap}});
   };
-  const Name scale = writer.constant(ones({site.result.shape[op.axis]}));
-  const Name normal = writer.node("LayerNormalization", {swapped(site.inputs[0]), scale},
+  const Name scale = writer.constant(ones({args.result.shape[op.axis]}));
+  const Name normal = writer.node("LayerNormalization", {swapped(args.inputs[0]), scale},
                                   {{"epsilon", op.epsilon}});
-  return write_epilogue(op.epilogue, swapped(normal), site, 1);
+  return write_epilogue(op.epilogue, swapped(normal), args, 1);
 }
 
-Name write(const op::RunningSum& op, Site& site) {
-  return site.writer.node("CumSum",
-                          {site.inputs[0], site.writer.scalar(op.axis, DataType::kInt64)});
+Name write(const op::RunningSum& op, ExportArgs& args) {
+  return args.writer.node("CumSum",
+                          {args.inputs[0], args.writer.scalar(op.axis, DataType::kInt64)});
 }
 
-Name write(const op::Reduce& op, Site& site) {
+Name write(const op::Reduce& op, ExportArgs& args) {
   constexpr const char* kTypes[] = {"ReduceSum", "ReduceMean", "ReduceProd", "ReduceMax",
                                     "ReduceMin", "ArgMax",     "ArgMin"};
   const char* type = kTypes[static_cast<int>(op.kind)];
   if (op.kind == op::Reduce::Kind::kArgMax || op.kind == op::Reduce::Kind::kArgMin) {
-    return site.writer.node(type, site.inputs, {{"axis", number(op.axes[0])}});
+    return args.writer.node(type, args.inputs, {{"axis", number(op.axes[0])}});
   }
-  return site.writer.node(type, {site.inputs[0], site.writer.list(widen(op.axes))});
+  return args.writer.node(type, {args.inputs[0], args.writer.list(widen(op.axes))});
 }
 
-std::vector<Name> write(const op::TopK& op, Site& site) {
-  return site.writer.node_with_outputs(
-      2, "TopK", {site.inputs[0], site.writer.list({op.count})},
+std::vector<Name> write(const op::TopK& op, ExportArgs& args) {
+  return args.writer.node_with_outputs(
+      2, "TopK", {args.inputs[0], args.writer.list({op.count})},
       {{"axis", number(op.axis)}, {"largest", number(op.largest)}});
 }
 
@@ -239,19 +240,19 @@ std::int64_t slice_start(std::int64_t start, std::int64_t extent) {
   return start == 0 ? -extent : start;
 }
 
-Name write(const op::Gather& op, Site& site) {
-  Writer& writer = site.writer;
-  Shape spread = site.result.shape;
-  const std::int64_t extent = spread[op.axis] = site.types[0].shape[op.axis];
-  Name data = site.inputs[0];
-  if (spread != site.types[0].shape) {
-    Shape starts = site.types[0].shape;
+Name write(const op::Gather& op, ExportArgs& args) {
+  Writer& writer = args.writer;
+  Shape spread = args.result.shape;
+  const std::int64_t extent = spread[op.axis] = args.types[0].shape[op.axis];
+  Name data = args.inputs[0];
+  if (spread != args.types[0].shape) {
+    Shape starts = args.types[0].shape;
     std::ranges::transform(starts, starts.begin(), std::bind_front(slice_start, 0));
     data = writer.node("Slice", {data, writer.list(starts), writer.list(spread)});
     data = writer.node("Expand", {data, writer.list(spread)});
   }
-  const DataType type = site.types[1].element;
-  Name positions = writer.node("Max", {site.inputs[1], writer.scalar(-extent, type)});
+  const DataType type = args.types[1].element;
+  Name positions = writer.node("Max", {args.inputs[1], writer.scalar(-extent, type)});
   positions = writer.node("Min", {positions, writer.scalar(extent - 1, type)});
   const Name is_negative = writer.node("Less", {positions, writer.scalar(0, type)});
   const Name from_end = writer.node("Add", {positions, writer.scalar(extent, type)});
@@ -260,9 +261,9 @@ Name write(const op::Gather& op, Site& site) {
                      {{"axis", number(op.axis)}});
 }
 
-Name write(const op::Sample&, Site& site) {
-  Writer& writer = site.writer;
-  Shape points = site.types[1].shape;
+Name write(const op::Sample&, ExportArgs& args) {
+  Writer& writer = args.writer;
+  Shape points = args.types[1].shape;
   std::rotate(points.begin() + 1, points.begin() + 2, points.end());
   const auto as_fraction = [&](const Name& pixels, double extent) {
     const Name scaled = writer.node("Mul", {pixels, writer.scalar(2 / extent, DataType::kFloat32)});
@@ -270,60 +271,60 @@ Name write(const op::Sample&, Site& site) {
         writer.node("Add", {scaled, writer.scalar(1 / extent - 1, DataType::kFloat32)});
     return writer.node("Reshape", {moved, writer.list(points)});
   };
-  const Shape& image = site.types[0].shape;
+  const Shape& image = args.types[0].shape;
   const Name grid = writer.node(
-      "Concat", {as_fraction(site.inputs[1], image[3]), as_fraction(site.inputs[2], image[2])},
+      "Concat", {as_fraction(args.inputs[1], image[3]), as_fraction(args.inputs[2], image[2])},
       {{"axis", number(3)}});
-  return writer.node("GridSample", {site.inputs[0], grid});
+  return writer.node("GridSample", {args.inputs[0], grid});
 }
 
-Name write(const op::Pad& op, Site& site) {
+Name write(const op::Pad& op, ExportArgs& args) {
   Integers amounts = op.before;
   amounts.insert(amounts.end(), op.after.begin(), op.after.end());
-  return site.writer.node("Pad", {site.inputs[0], site.writer.list(amounts),
-                                  site.writer.scalar(op.fill, site.result.element)});
+  return args.writer.node("Pad", {args.inputs[0], args.writer.list(amounts),
+                                  args.writer.scalar(op.fill, args.result.element)});
 }
 
-Name write(const op::Concat& op, Site& site) {
-  return site.writer.node("Concat", site.inputs, {{"axis", number(op.axis)}});
+Name write(const op::Concat& op, ExportArgs& args) {
+  return args.writer.node("Concat", args.inputs, {{"axis", number(op.axis)}});
 }
 
-Name write(const op::Reshape& op, Site& site) {
+Name write(const op::Reshape& op, ExportArgs& args) {
   if (op.shape.empty()) {  // OpenVINO 2025.4 crashes on a MatMul that is reshaped to a scalar.
-    Writer& writer = site.writer;
-    const Name vector = writer.node("Reshape", {site.inputs[0], writer.list({1})});
+    Writer& writer = args.writer;
+    const Name vector = writer.node("Reshape", {args.inputs[0], writer.list({1})});
     return writer.node("Gather", {vector, writer.scalar(0, DataType::kInt64)});
   }
-  return site.writer.node("Reshape", {site.inputs[0], site.writer.list(op.shape)});
+  return args.writer.node("Reshape", {args.inputs[0], args.writer.list(op.shape)});
 }
 
-Name write(const op::Transpose& op, Site& site) {
-  return site.writer.node("Transpose", site.inputs, {{"perm", widen(op.order)}});
+Name write(const op::Transpose& op, ExportArgs& args) {
+  return args.writer.node("Transpose", args.inputs, {{"perm", widen(op.order)}});
 }
 
-Name write(const op::Slice& op, Site& site) {
-  Writer& writer = site.writer;
+Name write(const op::Slice& op, ExportArgs& args) {
+  Writer& writer = args.writer;
   const std::int64_t past = op.start + (op.count - 1) * op.step + (op.step > 0 ? 1 : -1);
   const std::int64_t end = past >= 0 ? past : std::numeric_limits<std::int32_t>::min();
-  const std::int64_t start = slice_start(op.start, site.types[0].shape[op.axis]);
-  return writer.node("Slice", {site.inputs[0], writer.list({start}), writer.list({end}),
+  const std::int64_t start = slice_start(op.start, args.types[0].shape[op.axis]);
+  return writer.node("Slice", {args.inputs[0], writer.list({start}), writer.list({end}),
                                writer.list({op.axis}), writer.list({op.step})});
 }
 
-Name write(const op::Expand& op, Site& site) {
-  return site.writer.node("Expand", {site.inputs[0], site.writer.list(op.shape)});
+Name write(const op::Expand& op, ExportArgs& args) {
+  return args.writer.node("Expand", {args.inputs[0], args.writer.list(op.shape)});
 }
 
 template <typename Operator>
-constexpr bool kIsWritten = requires(const Operator& op, Site& site) {
-  write(op, site);
+constexpr bool kIsWritten = requires(const Operator& op, ExportArgs& args) {
+  write(op, args);
 };
 
-std::vector<Name> write_any(const Op& any, Site& site) {
+std::vector<Name> write_any(const Op& any, ExportArgs& args) {
   return std::visit(
       [&]<typename Operator>(const Operator& op) -> std::vector<Name> {
         if constexpr (kIsWritten<Operator>) {
-          return {write(op, site)};
+          return {write(op, args)};
         } else {
           throw ModelError("{} cannot be written as ONNX", name_of(any));
         }
@@ -376,10 +377,10 @@ bool can_export(const Op& op) {
   return std::visit([]<typename Operator>(const Operator&) { return kIsWritten<Operator>; }, op);
 }
 
-File export_graph(const Graph& graph, QuantFormat grids) {
+File export_graph(const Graph& graph, QuantFormat format) {
   File file{kExportOpset};
   Writer writer(file);
-  QdqWriter grid_writer(writer, graph, grids);
+  QdqWriter qdq_writer(writer, graph, format);
   std::vector<Name> names(graph.values.size());
   const auto name_of_value = [&](ValueId value) {
     return names[value].empty() ? names[value] = writer.constant(*graph.constant(value))
@@ -394,14 +395,14 @@ File export_graph(const Graph& graph, QuantFormat grids) {
     file.inputs.push_back(port_of(names[input.value], input.value));
   }
   for (const Node& node : graph.nodes) {
-    Site site{writer, {}, types_of(graph, node.inputs), graph.type(node.outputs[0])};
+    ExportArgs args{writer, {}, types_of(graph, node.inputs), graph.type(node.outputs[0])};
     for (const ValueId input : node.inputs) {
-      site.inputs.push_back(name_of_value(input));
+      args.inputs.push_back(name_of_value(input));
     }
-    grid_writer.mark_operands(node, site.inputs);
+    qdq_writer.mark_operands(node, args.inputs);
     const std::size_t first = file.nodes.size();
-    const std::optional<Name> pair = grid_writer.write_pair(node, site.inputs[0]);
-    const std::vector<Name> outputs = pair ? std::vector{*pair} : write_any(node.op, site);
+    const std::optional<Name> pair = qdq_writer.write_pair(node, args.inputs[0]);
+    const std::vector<Name> outputs = pair ? std::vector{*pair} : write_any(node.op, args);
     for (FileNode& written : std::span(file.nodes).subspan(first)) {
       written.name = node.name;
     }

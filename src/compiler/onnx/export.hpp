@@ -22,7 +22,7 @@ enum class QuantFormat {
 /// The graph in standard operators, in the forms that CPU runtimes fuse and run well. The ports
 /// keep their order and have their values' types. They are named by number, because the graph's
 /// own names may collide.
-File export_graph(const Graph& graph, QuantFormat grids = QuantFormat::kQdq);
+File export_graph(const Graph& graph, QuantFormat format = QuantFormat::kQdq);
 
 /// False for the few operators that ONNX cannot spell with fixed shapes or with the same meaning,
 /// and for Attention, which only a pass makes. Exporting one throws a ModelError.

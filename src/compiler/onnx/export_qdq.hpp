@@ -11,7 +11,7 @@ namespace framejet::onnx {
 /// Writes what lies on INT8 grids so that a runtime can tell. It keeps references to its arguments.
 class QdqWriter {
  public:
-  QdqWriter(Writer& writer, const Graph& graph, QuantFormat grids);
+  QdqWriter(Writer& writer, const Graph& graph, QuantFormat format);
 
   /// The node's result, if it only quantises `input` and is to be written as a pair.
   std::optional<Name> write_pair(const Node& node, const Name& input);
@@ -21,12 +21,12 @@ class QdqWriter {
   void mark_operands(const Node& node, std::vector<Name>& inputs);
 
  private:
-  Name pair_of(Name x, float step);
+  Name pair_of(Name x, float scale);
 
   Writer& writer_;
   const Graph& graph_;
-  QuantFormat grids_;
-  std::vector<float> steps_;          ///< By value.
+  QuantFormat format_;
+  std::vector<float> scales_;         ///< By value.
   std::vector<bool> is_pair_;         ///< By value.
   std::map<float, int> zero_points_;  ///< By step, so that the parts of a concat share theirs.
 };

@@ -28,9 +28,9 @@ constexpr int kMaxNesting = 64;
 constexpr std::size_t kMaxNameBytes = 256;
 
 /// Stands for what a refused node would have made.
-constexpr ValueId kLost = -1;
+constexpr ValueId kRejected = -1;
 /// Leaves a node whose subgraph had a node refused.
-struct LostInside {};
+struct RejectedInside {};
 
 const std::map<std::string_view, Operator>& operator_table() {
   static const auto kTable = [] {
@@ -77,7 +77,7 @@ Attributes bound_attributes(const FileNode& node, const Scope& scope) {
 }
 
 /// What a node costs before it is spelled.
-std::int64_t steps_to_read(const FileNode& node) {
+std::int64_t lookup_cost(const FileNode& node) {
   constexpr std::size_t kBytesForLookUp = 32;
   std::size_t bytes = node.name.size();
   for (const auto* names : {&node.inputs, &node.outputs}) {
@@ -106,7 +106,7 @@ class Importer {
         throw ModelError("two inputs are named '{}'", input.name);
       }
       scope.values[input.name] =
-          draft_.graph.add_input(input.name, {input.element.value(), input_shapes[i]});
+          state_.graph.add_input(input.name, {input.element.value(), input_shapes[i]});
     }
     const Outputs outputs = import_body(scope);
     if (!refusals_.empty()) {
@@ -114,12 +114,12 @@ class Importer {
     }
     add_outputs(outputs);
     for (const auto& [name, value] : scope.values) {
-      if (names != nullptr && !name.empty() && value.value_or(kLost) != kLost) {
+      if (names != nullptr && !name.empty() && value.value_or(kRejected) != kRejected) {
         names->emplace(name, *value);
       }
     }
-    remove_dead_nodes(draft_.graph);
-    return std::move(draft_.graph);
+    remove_dead_nodes(state_.graph);
+    return std::move(state_.graph);
   }
 
  private:
@@ -129,21 +129,21 @@ class Importer {
   };
 
   void add_outputs(const Outputs& outputs) {
-    Graph& graph = draft_.graph;
+    Graph& graph = state_.graph;
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       const FilePort& port = file_.outputs[i];
-      if (draft_.sequences.contains(outputs[i])) {
+      if (state_.sequences.contains(outputs[i])) {
         throw ModelError("the output '{}' is a sequence, which is not supported", port.name);
       }
       graph.add_output(port.name, outputs[i], port.element);
     }
     for (std::size_t i = 0; i < outputs.size(); ++i) {
-      if (const std::optional<Ragged> ragged = draft_.lengths.find(outputs[i])) {
+      if (const std::optional<Ragged> ragged = state_.lengths.find(outputs[i])) {
         const std::string name = file_.outputs[i].name + ".count";
         Builder builder(graph);
         builder.set_name(name);
         graph.outputs[i].valid_length = {ragged->axis, static_cast<int>(graph.outputs.size())};
-        graph.add_output(name, draft_.lengths.extent(builder, outputs[i], ragged->axis));
+        graph.add_output(name, state_.lengths.extent(builder, outputs[i], ragged->axis));
         graph.outputs.back().is_count = true;
       }
     }
@@ -153,7 +153,7 @@ class Importer {
     if (scope.depth > kMaxNesting) {
       throw OverBudget("its subgraphs and functions are nested more than {} deep", kMaxNesting);
     }
-    draft_.budget.spend_steps(1 + std::ssize(scope.values) + std::ssize(scope.body.outputs));
+    state_.budget.spend_ops(1 + std::ssize(scope.values) + std::ssize(scope.body.outputs));
     auto found = schedules_.find(&scope.body);
     if (found == schedules_.end()) {
       found = schedules_.emplace(&scope.body, schedule_nodes(scope.body)).first;
@@ -185,7 +185,7 @@ class Importer {
       if (const auto* unreadable = std::get_if<Unreadable>(&initializer->second)) {
         throw ModelError("'{}' is {}, which is not supported", name, unreadable->what);
       }
-      return draft_.weights(std::get<Tensor>(initializer->second));
+      return state_.weights(std::get<Tensor>(initializer->second));
     }
     if (!name.empty()) {
       throw ModelError("nothing makes '{}'", name);
@@ -194,11 +194,11 @@ class Importer {
   }
 
   void import_node(const FileNode& node, Scope& scope, const Schedule& schedule) {
-    draft_.budget.spend_steps(steps_to_read(node));
+    state_.budget.spend_ops(lookup_cost(node));
     const std::string name = (scope.prefix + node.name).substr(0, kMaxNameBytes);
     std::optional<Outputs> outputs;
     try {
-      outputs = spell(node, name, scope);
+      outputs = lower(node, name, scope);
       for (std::size_t i = outputs ? outputs->size() : 0; outputs && i < node.outputs.size(); ++i) {
         if (schedule.needed.contains(node.outputs[i])) {
           throw ModelError("its output {} is not supported", i);
@@ -209,14 +209,14 @@ class Importer {
     } catch (const ModelError& error) {
       refuse(node, name, error.what());
       outputs.reset();
-    } catch (const LostInside&) {
+    } catch (const RejectedInside&) {
       outputs.reset();
     }
     if (!outputs) {
       refuse_unknown_within(node);
     }
     for (std::size_t i = 0; i < node.outputs.size(); ++i) {
-      scope.values[node.outputs[i]] = outputs && i < outputs->size() ? (*outputs)[i] : kLost;
+      scope.values[node.outputs[i]] = outputs && i < outputs->size() ? (*outputs)[i] : kRejected;
     }
   }
 
@@ -235,7 +235,7 @@ class Importer {
   }
 
   /// Makes nothing for a node that comes after a refused one, since its shapes are unknown.
-  std::optional<Outputs> spell(const FileNode& written, const std::string& name,
+  std::optional<Outputs> lower(const FileNode& written, const std::string& name,
                                const Scope& scope) {
     std::optional<FileNode> bound;
     if (std::ranges::any_of(written.attributes, [](const auto& attribute) {
@@ -249,7 +249,7 @@ class Importer {
     for (const std::string& input : node.inputs) {
       inputs.push_back(find_value(input, &scope));
     }
-    if (std::ranges::count(inputs, std::optional(kLost)) > 0) {
+    if (std::ranges::count(inputs, std::optional(kRejected)) > 0) {
       return std::nullopt;
     }
     const auto row = operator_table().find(node.type);
@@ -264,11 +264,11 @@ class Importer {
       }
       return import_inner(inner, {values.begin(), values.end()});
     };
-    Call call(draft_, node, name, scope.opset, std::move(inputs), run_subgraph);
+    Call call(state_, node, name, scope.opset, std::move(inputs), run_subgraph);
     if (custom.definition) {
       return call.add_node(custom, call.inputs());
     }
-    Outputs outputs = row->second.spell(call);
+    Outputs outputs = row->second.lower(call);
     if (const std::optional<std::string> attribute = call.unread_attribute()) {
       throw ModelError("its attribute '{}' is not supported", *attribute);
     }
@@ -295,8 +295,8 @@ class Importer {
       scope.values[scope.body.inputs[i].name] = i < inputs.size() ? inputs[i] : std::nullopt;
     }
     Outputs outputs = import_body(scope);
-    if (std::ranges::count(outputs, kLost) > 0) {
-      throw LostInside();
+    if (std::ranges::count(outputs, kRejected) > 0) {
+      throw RejectedInside();
     }
     return outputs;
   }
@@ -348,7 +348,7 @@ class Importer {
 
   const File& file_;
   const FindCustom& find_custom_;
-  Draft draft_;
+  ImportState state_;
   std::map<std::pair<std::string_view, std::string_view>, const LocalFunction*> functions_;
   std::map<const File*, Schedule> schedules_;
   std::set<const File*> searched_;

@@ -6,7 +6,7 @@
 #include "base/dispatch.hpp"
 #include "compiler/ir/operands.hpp"
 #include "compiler/ir/reference.hpp"
-#include "compiler/onnx/length_rules.hpp"
+#include "compiler/onnx/length_propagation.hpp"
 
 namespace framejet::onnx {
 namespace {
@@ -14,7 +14,7 @@ namespace {
 using enum Function;
 
 /// In a sketch, this number and those after it stand for lengths.
-constexpr std::int64_t kFirstMention = -(std::int64_t{1} << 62);
+constexpr std::int64_t kFirstSymbol = -(std::int64_t{1} << 62);
 
 /// Whether the node gives the same for a made-up number as for the length that it stands for.
 bool only_moves_extents(const Graph& graph, const Op& op, std::span<const ValueId> operands) {
@@ -33,7 +33,7 @@ bool only_moves_extents(const Graph& graph, const Op& op, std::span<const ValueI
 }
 
 /// The node that makes `x`, but for reshapes.
-const Node* find_maker(const Graph& graph, ValueId x) {
+const Node* find_producer(const Graph& graph, ValueId x) {
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     if (node->outputs[0] == x) {
       if (!std::holds_alternative<op::Reshape>(node->op)) {
@@ -48,12 +48,12 @@ const Node* find_maker(const Graph& graph, ValueId x) {
 /// If `x` counts the true elements of a mask, as in an export of `values[mask] = 0`: its size.
 std::optional<std::int64_t> find_counted_mask(const Graph& graph, ValueId x) {
   const Node* sum =
-      graph.type(x) == TensorType{DataType::kInt64, {1}} ? find_maker(graph, x) : nullptr;
+      graph.type(x) == TensorType{DataType::kInt64, {1}} ? find_producer(graph, x) : nullptr;
   const auto* reduce = sum != nullptr ? std::get_if<op::Reduce>(&sum->op) : nullptr;
   if (reduce == nullptr || reduce->kind != op::Reduce::Kind::kSum) {
     return std::nullopt;
   }
-  const Node* cast = find_maker(graph, sum->inputs[0]);
+  const Node* cast = find_producer(graph, sum->inputs[0]);
   const bool is_of_mask = cast != nullptr && std::holds_alternative<op::Elementwise>(cast->op) &&
                           cast->inputs.size() == 1 &&
                           graph.type(cast->inputs[0]).element == DataType::kBool;
@@ -68,14 +68,14 @@ ValueId from_start(Builder& builder, ValueId index, Operand extent) {
 }
 
 std::optional<std::int64_t> find_upper_bound(const Graph& graph, ValueId x) {
-  const Node* node = find_maker(graph, x);
+  const Node* node = find_producer(graph, x);
   if (node == nullptr) {
     return std::nullopt;
   }
   const auto* reduce = std::get_if<op::Reduce>(&node->op);
   const auto* elementwise = std::get_if<op::Elementwise>(&node->op);
   if (reduce != nullptr && reduce->kind == op::Reduce::Kind::kMin) {
-    node = find_maker(graph, node->inputs[0]);
+    node = find_producer(graph, node->inputs[0]);
     if (node == nullptr || !std::holds_alternative<op::Concat>(node->op)) {
       return std::nullopt;
     }
@@ -101,17 +101,17 @@ ValueId Lengths::mark(Builder& builder, ValueId x, const std::optional<Ragged>& 
   if (!ragged) {
     return find(x) ? builder.add(op::Reshape{shape}, {x}) : x;
   }
-  expect_rows_apart(find(x).value_or(*ragged).axis == ragged->axis);
+  expect_rowwise(find(x).value_or(*ragged).axis == ragged->axis);
   if (const Tensor* count = builder.graph().constant(ragged->count)) {
     const std::int64_t filled = count->values<std::int64_t>()[0];
-    return builder.add(op::Slice{ragged->axis, 0, filled * shape[ragged->axis] / ragged->room},
+    return builder.add(op::Slice{ragged->axis, 0, filled * shape[ragged->axis] / ragged->capacity},
                        {x});
   }
   // With room for one, the axis could not be told from those that reshaping adds beside it.
   const bool is_tight = shape[ragged->axis] == 1;
   const ValueId marked =
       is_tight ? builder.pad(x, ragged->axis, 0, 1) : builder.add(op::Reshape{shape}, {x});
-  ragged_[marked] = {ragged->axis, ragged->count, ragged->room * (is_tight ? 2 : 1)};
+  ragged_[marked] = {ragged->axis, ragged->count, ragged->capacity * (is_tight ? 2 : 1)};
   return marked;
 }
 
@@ -121,23 +121,23 @@ ValueId Lengths::extent(Builder& builder, ValueId x, int axis) const {
   if (!ragged || ragged->axis != axis) {
     return builder.scalar(whole, DataType::kInt64);
   }
-  const auto room = static_cast<double>(ragged->room);
-  if (whole == room) {
+  const auto capacity = static_cast<double>(ragged->capacity);
+  if (whole == capacity) {
     return ragged->count;
   }
-  return whole > room && std::fmod(whole, room) == 0
-             ? builder.apply(kMul, {ragged->count, whole / room})
-             : builder.apply(kDiv, {builder.apply(kMul, {ragged->count, whole}), room});
+  return whole > capacity && std::fmod(whole, capacity) == 0
+             ? builder.apply(kMul, {ragged->count, whole / capacity})
+             : builder.apply(kDiv, {builder.apply(kMul, {ragged->count, whole}), capacity});
 }
 
-ValueId Lengths::fill_rest(Builder& builder, ValueId x, double fill) {
+ValueId Lengths::fill_padding(Builder& builder, ValueId x, double fill) {
   const std::optional<Ragged> ragged = find(x);
   if (!ragged) {
     return x;
   }
   const int axis = ragged->axis;
   const ValueId is_filled =
-      builder.apply(kLess, {builder.counting(builder.shape(x)[axis]), extent(builder, x, axis)});
+      builder.apply(kLess, {builder.arange(builder.shape(x)[axis]), extent(builder, x, axis)});
   return builder.apply(kSelect, {builder.along_axis(is_filled, axis, builder.rank(x)), x, fill});
 }
 
@@ -152,51 +152,52 @@ ValueId Lengths::shape_of(Builder& builder, ValueId x) {
     extents[axis] = extent(builder, x, axis);
   }
   const ValueId list = builder.stack(extents, 0);
-  mentions_.push_back({*ragged, shape[ragged->axis]});
-  shape[ragged->axis] = kFirstMention + std::ssize(mentions_) - 1;
-  sketches_[list] = Tensor::of({std::ssize(shape)}, shape);
+  symbols_.push_back({*ragged, shape[ragged->axis]});
+  shape[ragged->axis] = kFirstSymbol + std::ssize(symbols_) - 1;
+  symbolic_shapes_[list] = Tensor::of({std::ssize(shape)}, shape);
   return list;
 }
 
-const Lengths::Mention* Lengths::find_mention(std::int64_t number) const {
-  return number >= kFirstMention && number < kFirstMention + std::ssize(mentions_)
-             ? &mentions_[number - kFirstMention]
+const Lengths::LengthSymbol* Lengths::find_symbol(std::int64_t number) const {
+  return number >= kFirstSymbol && number < kFirstSymbol + std::ssize(symbols_)
+             ? &symbols_[number - kFirstSymbol]
              : nullptr;
 }
 
 std::optional<RaggedShape> Lengths::find_shape(Builder& builder, ValueId list) const {
-  const auto found = sketches_.find(list);
-  if (found == sketches_.end()) {
+  const auto found = symbolic_shapes_.find(list);
+  if (found == symbolic_shapes_.end()) {
     const Graph& graph = builder.graph();
-    const auto room =
+    const auto capacity =
         graph.constant(list) == nullptr ? find_counted_mask(graph, list) : std::nullopt;
-    return room ? std::optional(RaggedShape{{*room}, Ragged{0, builder.reshape(list, {}), *room}})
-                : std::nullopt;
+    return capacity ? std::optional(
+                          RaggedShape{{*capacity}, Ragged{0, builder.reshape(list, {}), *capacity}})
+                    : std::nullopt;
   }
   RaggedShape result;
   for (const std::int64_t number : found->second.values<std::int64_t>()) {
-    const Mention* mention = find_mention(number);
-    if (mention != nullptr) {
-      expect_rows_apart(!result.ragged);
-      result.ragged = mention->ragged;
+    const LengthSymbol* symbol = find_symbol(number);
+    if (symbol != nullptr) {
+      expect_rowwise(!result.ragged);
+      result.ragged = symbol->ragged;
       result.ragged->axis = static_cast<int>(result.shape.size());
     }
-    result.shape.push_back(mention != nullptr ? mention->extent : number);
+    result.shape.push_back(symbol != nullptr ? symbol->extent : number);
   }
   return result;
 }
 
-std::optional<Tensor> Lengths::sketch(const Graph& graph, const Op& op,
-                                      std::span<const ValueId> operands) const {
-  if (std::ranges::none_of(operands, [&](ValueId x) { return sketches_.contains(x); })) {
+std::optional<Tensor> Lengths::evaluate_symbolically(const Graph& graph, const Op& op,
+                                                     std::span<const ValueId> operands) const {
+  if (std::ranges::none_of(operands, [&](ValueId x) { return symbolic_shapes_.contains(x); })) {
     return std::nullopt;
   }
   std::vector<Tensor> tensors;
   for (const ValueId x : operands) {
-    if (!sketches_.contains(x) && (graph.constant(x) == nullptr || find(x))) {
+    if (!symbolic_shapes_.contains(x) && (graph.constant(x) == nullptr || find(x))) {
       return std::nullopt;
     }
-    tensors.push_back(sketches_.contains(x) ? sketches_.at(x) : *graph.constant(x));
+    tensors.push_back(symbolic_shapes_.contains(x) ? symbolic_shapes_.at(x) : *graph.constant(x));
   }
   if (element_count(infer_types(op, types_of(graph, operands))[0].shape) > kMaxRank ||
       !only_moves_extents(graph, op, operands)) {
@@ -206,20 +207,20 @@ std::optional<Tensor> Lengths::sketch(const Graph& graph, const Op& op,
 }
 
 std::vector<ValueId> Lengths::add_node(Builder& builder, Op op, std::vector<ValueId> operands) {
-  if (const std::optional<Tensor> list = sketch(builder.graph(), op, operands)) {
+  if (const std::optional<Tensor> list = evaluate_symbolically(builder.graph(), op, operands)) {
     if (list->element() != DataType::kInt64 ||
         std::ranges::none_of(list->values<std::int64_t>(),
-                             [&](std::int64_t x) { return find_mention(x) != nullptr; })) {
+                             [&](std::int64_t x) { return find_symbol(x) != nullptr; })) {
       return {builder.constant(*list)};
     }
     const ValueId result = builder.add(std::move(op), std::move(operands));
-    sketches_[result] = *list;
+    symbolic_shapes_[result] = *list;
     return {result};
   }
 
   std::optional<Ragged> ragged;
   if (std::ranges::any_of(operands, [&](ValueId x) { return ragged_.contains(x); })) {
-    ragged = follow_length(builder, *this, op, operands);
+    ragged = propagate_length(builder, *this, op, operands);
   }
   std::vector<ValueId> outputs = builder.add_node(std::move(op), std::move(operands));
   for (std::size_t i = 0; ragged && i < outputs.size(); ++i) {

@@ -15,7 +15,7 @@ namespace framejet::onnx {
 struct Ragged {
   int axis = 0;
   ValueId count = 0;  ///< An int64 scalar.
-  std::int64_t room = 0;
+  std::int64_t capacity = 0;
 };
 
 /// A shape that a model computes, with the room in place of a length.
@@ -39,7 +39,7 @@ class Lengths {
   /// What is filled of `axis`, as an int64 scalar.
   ValueId extent(Builder& builder, ValueId x, int axis) const;
   /// `x`, no longer ragged, with `fill` past its length.
-  ValueId fill_rest(Builder& builder, ValueId x, double fill);
+  ValueId fill_padding(Builder& builder, ValueId x, double fill);
 
   /// As an int64 vector. Fixed extents that are taken out of it become constants again.
   ValueId shape_of(Builder& builder, ValueId x);
@@ -51,19 +51,19 @@ class Lengths {
   std::vector<ValueId> add_node(Builder& builder, Op op, std::vector<ValueId> operands);
 
  private:
-  struct Mention {
+  struct LengthSymbol {
     Ragged ragged;
     std::int64_t extent = 0;
   };
 
-  const Mention* find_mention(std::int64_t number) const;
-  std::optional<Tensor> sketch(const Graph& graph, const Op& op,
-                               std::span<const ValueId> operands) const;
+  const LengthSymbol* find_symbol(std::int64_t number) const;
+  std::optional<Tensor> evaluate_symbolically(const Graph& graph, const Op& op,
+                                              std::span<const ValueId> operands) const;
 
   std::map<ValueId, Ragged> ragged_;
   /// Lists of extents, in which a made-up number stands for each length.
-  std::map<ValueId, Tensor> sketches_;
-  std::vector<Mention> mentions_;
+  std::map<ValueId, Tensor> symbolic_shapes_;
+  std::vector<LengthSymbol> symbols_;
 };
 
 }  // namespace framejet::onnx

@@ -40,7 +40,7 @@ struct Resampling {
 };
 
 /// How one axis changes.
-struct Stretch {
+struct AxisScaling {
   int axis = 0;
   std::int64_t from = 1;
   std::int64_t to = 1;
@@ -50,8 +50,9 @@ struct Stretch {
 };
 
 /// Where in the input the result's element `index` lies.
-float source_coordinate(Resampling::Mapping mapping, const Stretch& stretch, std::int64_t index);
+float source_coordinate(Resampling::Mapping mapping, const AxisScaling& scaling,
+                        std::int64_t index);
 
-op::Resize::Axis resampling_table(const Resampling& rules, const Stretch& stretch);
+op::Resize::Axis resampling_table(const Resampling& mode, const AxisScaling& scaling);
 
 }  // namespace framejet::onnx

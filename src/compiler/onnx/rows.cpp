@@ -13,19 +13,19 @@ ValueId as_count(Call& call, ValueId number) {
 
 /// `x`, of which `count` rows along `axis` are filled.
 ValueId with_length(Call& call, ValueId x, int axis, ValueId count) {
-  const std::int64_t room = call.shape(x)[axis];
-  return room == 0 ? x : call.mark(x, Ragged{axis, count, room});
+  const std::int64_t capacity = call.shape(x)[axis];
+  return capacity == 0 ? x : call.mark(x, Ragged{axis, count, capacity});
 }
 
 }  // namespace
 
-ValueId first_rows(Call& call, ValueId x, std::int64_t most) {
+ValueId first_rows(Call& call, ValueId x, std::int64_t limit) {
   const int axis = call.ragged(x)->axis;
-  if (most >= call.shape(x)[axis]) {
+  if (limit >= call.shape(x)[axis]) {
     return x;
   }
-  const ValueId count = call.apply(kMin, {call.extent(x, axis), static_cast<double>(most)});
-  return with_length(call, call.slice(call.mark(x, {}), {axis, 0, most}), axis, count);
+  const ValueId count = call.apply(kMin, {call.extent(x, axis), static_cast<double>(limit)});
+  return with_length(call, call.slice(call.mark(x, {}), {axis, 0, limit}), axis, count);
 }
 
 ValueId rows_before(Call& call, ValueId x, ValueId end) {
@@ -37,11 +37,11 @@ ValueId rows_before(Call& call, ValueId x, ValueId end) {
 
 Outputs best_rows(Call& call, ValueId x, ValueId k, bool largest) {
   const int axis = call.ragged(x)->axis;
-  const std::int64_t room = call.shape(x)[axis];
-  const std::int64_t most =
-      std::clamp<std::int64_t>(find_upper_bound(call.graph(), k).value_or(room), 0, room);
+  const std::int64_t capacity = call.shape(x)[axis];
+  const std::int64_t limit =
+      std::clamp<std::int64_t>(find_upper_bound(call.graph(), k).value_or(capacity), 0, capacity);
   const ValueId count = call.clip(as_count(call, k), 0.0, call.extent(x, axis));
-  Outputs outputs = call.add_node(op::TopK{axis, most, largest}, {x});
+  Outputs outputs = call.add_node(op::TopK{axis, limit, largest}, {x});
   for (ValueId& output : outputs) {
     output = with_length(call, output, axis, count);
   }
@@ -57,18 +57,18 @@ ValueId join_rows(Call& call, const Outputs& parts, int axis) {
   const ValueId joined = call.concat(padded, axis);
 
   Outputs extents;
-  Integers rooms;
+  Integers capacities;
   for (const ValueId part : parts) {
     extents.push_back(call.extent(part, axis));
-    rooms.push_back(call.shape(part)[axis]);
+    capacities.push_back(call.shape(part)[axis]);
   }
   const ValueId lengths = call.stack(extents, 0);
   const ValueId ends = call.add(op::RunningSum{0}, {lengths});
   const ValueId gaps =
-      call.apply(kSub, {call.constant(Tensor::of({std::ssize(rooms)}, rooms)), lengths});
+      call.apply(kSub, {call.constant(Tensor::of({std::ssize(capacities)}, capacities)), lengths});
 
   // A row lies further on by the gaps after all the parts that end before it.
-  const ValueId rows = call.unsqueeze(call.counting(call.shape(joined)[axis]), 1);
+  const ValueId rows = call.unsqueeze(call.arange(call.shape(joined)[axis]), 1);
   const ValueId passed = call.apply(kSelect, {call.apply(kLessOrEqual, {ends, rows}), gaps, 0.0});
   const ValueId skipped = call.add(op::Reduce{op::Reduce::Kind::kSum, {1}}, {passed});
   const ValueId sources = call.at(call.apply(kAdd, {rows, skipped}), 1, 0);

@@ -6,8 +6,8 @@
 
 namespace framejet::onnx {
 
-/// The first `most` along the ragged axis.
-ValueId first_rows(Call& call, ValueId x, std::int64_t most);
+/// The first `limit` along the ragged axis.
+ValueId first_rows(Call& call, ValueId x, std::int64_t limit);
 
 /// Python's `x[:end]` along the ragged axis, for an `end` that depends on the data.
 ValueId rows_before(Call& call, ValueId x, ValueId end);

@@ -55,11 +55,11 @@ struct Entry {
 Schedule schedule_nodes(const File& body) {
   const NameSet given = given_names(body);
   std::vector<Entry> entries(body.nodes.size());
-  std::unordered_map<std::string_view, Entry*> makers;
+  std::unordered_map<std::string_view, Entry*> producers;
   for (std::size_t i = 0; i < entries.size(); ++i) {
     entries[i] = {&body.nodes[i], names_read(body.nodes[i])};
     for (const std::string& output : body.nodes[i].outputs) {
-      if (!given.contains(output) && !makers.emplace(output, &entries[i]).second) {
+      if (!given.contains(output) && !producers.emplace(output, &entries[i]).second) {
         throw ModelError("two nodes make '{}'", output);
       }
     }
@@ -71,22 +71,23 @@ Schedule schedule_nodes(const File& body) {
     pending.emplace_back(output.name);
   }
   while (!pending.empty()) {
-    const auto maker = makers.find(pending.back());
+    const auto producer = producers.find(pending.back());
     pending.pop_back();
-    if (maker == makers.end()) {
+    if (producer == producers.end()) {
       continue;
     }
-    schedule.needed.insert(maker->first);
-    if (!std::exchange(maker->second->is_needed, true)) {
-      std::ranges::copy(maker->second->reads, std::back_inserter(pending));
+    schedule.needed.insert(producer->first);
+    if (!std::exchange(producer->second->is_needed, true)) {
+      std::ranges::copy(producer->second->reads, std::back_inserter(pending));
     }
   }
 
   // A node also waits for its own turn.
   for (Entry& entry : entries) {
     for (const std::string_view name : entry.reads) {
-      if (const auto maker = makers.find(name); entry.is_needed && maker != makers.end()) {
-        maker->second->readers.push_back(&entry);
+      if (const auto producer = producers.find(name);
+          entry.is_needed && producer != producers.end()) {
+        producer->second->readers.push_back(&entry);
         ++entry.waits;
       }
     }
@@ -105,7 +106,7 @@ Schedule schedule_nodes(const File& body) {
 
   for (const Entry& entry : entries) {
     for (const std::string_view name : entry.reads) {
-      if (entry.is_needed && makers.contains(name) && makers[name]->waits > 0) {
+      if (entry.is_needed && producers.contains(name) && producers[name]->waits > 0) {
         throw ModelError("{} '{}' reads '{}', which nothing makes before it", entry.node->type,
                          entry.node->name, name);
       }

@@ -8,23 +8,24 @@ namespace framejet::onnx {
 namespace {
 
 /// Turns `axis` into two: the taps, and the window's places.
-ValueId unfold_axis(Call& call, ValueId x, int axis, const Slide& slide, double fill) {
+ValueId unfold_axis(Call& call, ValueId x, int axis, const Window1d& dim, double fill) {
   Shape shape = call.shape(x);
-  const std::int64_t count = slide.count(shape[axis]);
-  const ValueId padded = call.pad(x, axis, slide.before, slide.after, fill);
-  std::vector<std::int32_t> places(table_extent(static_cast<double>(slide.size) * count));
+  const std::int64_t count = dim.count(shape[axis]);
+  const ValueId padded = call.pad(x, axis, dim.before, dim.after, fill);
+  std::vector<std::int32_t> places(table_extent(static_cast<double>(dim.size) * count));
   for (std::int64_t i = 0; i < std::ssize(places); ++i) {
-    places[i] = static_cast<std::int32_t>(i / count * slide.dilation + i % count * slide.stride);
+    places[i] = static_cast<std::int32_t>(i / count * dim.dilation + i % count * dim.stride);
   }
   shape[axis] = count;
-  shape.insert(shape.begin() + axis, slide.size);
+  shape.insert(shape.begin() + axis, dim.size);
   return call.reshape(call.pick(padded, axis, places), shape);
 }
 
-ValueId convolve_as_product(Call& call, ValueId image, const Filter& filter, const Slides& slides) {
+ValueId convolve_as_product(Call& call, ValueId image, const Filter& filter,
+                            const WindowNd& window) {
   const Shape weights = call.shape(filter.weights);
   const std::int64_t depth = extent_product(weights, 1, call.rank(filter.weights));
-  const ValueId patches = unfold(call, image, slides, 0);
+  const ValueId patches = unfold(call, image, window, 0);
   Shape result = call.shape(patches);
   const std::int64_t places = extent_product(result, 3, call.rank(patches));
   result.erase(result.begin() + 1);
@@ -36,21 +37,21 @@ ValueId convolve_as_product(Call& call, ValueId image, const Filter& filter, con
 }
 
 /// The taps along the depth become channels, and the places along it a batch.
-ValueId convolve_volume(Call& call, ValueId image, Filter filter, const Slides& slides) {
-  const ValueId layers = call.move_axis(unfold_axis(call, image, 2, slides[0], 0), 3, 1);
+ValueId convolve_volume(Call& call, ValueId image, Filter filter, const WindowNd& window) {
+  const ValueId layers = call.move_axis(unfold_axis(call, image, 2, window[0], 0), 3, 1);
   const Shape s = call.shape(layers);
   const Shape w = call.shape(filter.weights);
   filter.weights = call.reshape(filter.weights, {w[0], w[1] * w[2], w[3], w[4]});
   const ValueId planes =
       convolve(call, call.reshape(layers, {s[0] * s[1], s[2] * s[3], s[4], s[5]}), filter,
-               {slides[1], slides[2]});
+               {window[1], window[2]});
   const Shape p = call.shape(planes);
   return call.move_axis(call.reshape(planes, {s[0], s[1], p[1], p[2], p[3]}), 1, 2);
 }
 
 }  // namespace
 
-std::int64_t Slide::count(std::int64_t extent) const {
+std::int64_t Window1d::count(std::int64_t extent) const {
   const std::int64_t padded = extent + before + after;
   if (padded < reach()) {
     throw ModelError("a window of {} does not fit a padded extent of {}", reach(), padded);
@@ -63,28 +64,28 @@ AutoPad read_auto_pad(Call& call) {
   return static_cast<AutoPad>(call.word("auto_pad", kWords));
 }
 
-void share_padding(Slide& slide, std::int64_t total, AutoPad mode) {
-  slide.before =
+void share_padding(Window1d& dim, std::int64_t total, AutoPad mode) {
+  dim.before =
       window_number("pads", mode == AutoPad::kSameUpper ? total / 2 : total - total / 2, 0);
-  slide.after = window_number("pads", total - slide.before, 0);
+  dim.after = window_number("pads", total - dim.before, 0);
 }
 
-int window_number(std::string_view name, std::int64_t number, int least) {
-  if (number < least || number > op::kMaxWindowNumber) {
-    throw ModelError("its '{}' has {}, which is outside {} to {}", name, number, least,
+int window_number(std::string_view name, std::int64_t number, int minimum) {
+  if (number < minimum || number > op::kMaxWindowNumber) {
+    throw ModelError("its '{}' has {}, which is outside {} to {}", name, number, minimum,
                      op::kMaxWindowNumber);
   }
   return static_cast<int>(number);
 }
 
-std::vector<int> window_numbers(Call& call, std::string_view name, std::size_t count, int least) {
-  const Integers list = call.find<Integers>(name).value_or(Integers(count, least));
+std::vector<int> window_numbers(Call& call, std::string_view name, std::size_t count, int minimum) {
+  const Integers list = call.find<Integers>(name).value_or(Integers(count, minimum));
   if (list.size() != count) {
     throw ModelError("its '{}' has {} numbers, not {}", name, list.size(), count);
   }
   std::vector<int> numbers(count);
   std::ranges::transform(list, numbers.begin(),
-                         [&](std::int64_t number) { return window_number(name, number, least); });
+                         [&](std::int64_t number) { return window_number(name, number, minimum); });
   return numbers;
 }
 
@@ -96,7 +97,7 @@ Shape spatial_extents(const Call& call, ValueId x) {
   return {shape.begin() + 2, shape.end()};
 }
 
-Slides read_slides(Call& call, std::size_t count, const std::optional<Shape>& sizes) {
+WindowNd read_window(Call& call, std::size_t count, const std::optional<Shape>& sizes) {
   if (sizes && sizes->size() != count) {
     throw ModelError("a window of {} does not fit its input", to_string(*sizes));
   }
@@ -104,28 +105,28 @@ Slides read_slides(Call& call, std::size_t count, const std::optional<Shape>& si
   const std::vector<int> strides = window_numbers(call, "strides", count, 1);
   const std::vector<int> dilations = window_numbers(call, "dilations", count, 1);
   const std::vector<int> pads = window_numbers(call, "pads", 2 * count, 0);
-  Slides slides(count);
+  WindowNd window(count);
   for (std::size_t i = 0; i < count; ++i) {
-    slides[i] = {sizes ? window_number("kernel_shape", (*sizes)[i], 1) : named[i], strides[i],
+    window[i] = {sizes ? window_number("kernel_shape", (*sizes)[i], 1) : named[i], strides[i],
                  dilations[i], pads[i], pads[count + i]};
   }
-  return slides;
+  return window;
 }
 
-Slides read_padded_slides(Call& call, ValueId image, const std::optional<Shape>& sizes) {
+WindowNd read_padded_window(Call& call, ValueId image, const std::optional<Shape>& sizes) {
   const Shape extents = spatial_extents(call, image);
-  Slides slides = read_slides(call, extents.size(), sizes);
+  WindowNd window = read_window(call, extents.size(), sizes);
   const AutoPad mode = read_auto_pad(call);
-  for (std::size_t i = 0; i < slides.size() && mode != AutoPad::kNone; ++i) {
-    const std::int64_t last_start = round_up(extents[i], slides[i].stride) - slides[i].stride;
+  for (std::size_t i = 0; i < window.size() && mode != AutoPad::kNone; ++i) {
+    const std::int64_t last_start = round_up(extents[i], window[i].stride) - window[i].stride;
     const std::int64_t total =
-        std::max<std::int64_t>(last_start + slides[i].reach() - extents[i], 0);
-    share_padding(slides[i], mode == AutoPad::kValid ? 0 : total, mode);
+        std::max<std::int64_t>(last_start + window[i].reach() - extents[i], 0);
+    share_padding(window[i], mode == AutoPad::kValid ? 0 : total, mode);
   }
-  return slides;
+  return window;
 }
 
-op::Window window_of(const Slide& down, const Slide& across) {
+op::Window window_2d(const Window1d& down, const Window1d& across) {
   return {{down.size, across.size},
           {down.stride, across.stride},
           {down.dilation, across.dilation},
@@ -133,11 +134,11 @@ op::Window window_of(const Slide& down, const Slide& across) {
           {down.after, across.after}};
 }
 
-ValueId unfold(Call& call, ValueId image, const Slides& slides, double fill) {
-  const int count = static_cast<int>(slides.size());
+ValueId unfold(Call& call, ValueId image, const WindowNd& window, double fill) {
+  const int count = static_cast<int>(window.size());
   for (int i = 0; i < count; ++i) {
     const int axis = 2 + 2 * i;
-    image = call.move_axis(unfold_axis(call, image, axis, slides[i], fill), axis, 2 + i);
+    image = call.move_axis(unfold_axis(call, image, axis, window[i], fill), axis, 2 + i);
   }
   Shape shape = call.shape(image);
   shape[2] = extent_product(shape, 2, 2 + count);
@@ -145,7 +146,7 @@ ValueId unfold(Call& call, ValueId image, const Slides& slides, double fill) {
   return call.reshape(image, shape);
 }
 
-ValueId convolve(Call& call, ValueId image, const Filter& filter, const Slides& slides) {
+ValueId convolve(Call& call, ValueId image, const Filter& filter, const WindowNd& window) {
   const Shape weights = call.shape(filter.weights);
   if (weights[1] * filter.groups != call.shape(image)[1] || weights[0] % filter.groups != 0) {
     throw ModelError("weights of {} in {} groups do not fit an input of {}", to_string(weights),
@@ -153,29 +154,29 @@ ValueId convolve(Call& call, ValueId image, const Filter& filter, const Slides& 
   }
   const bool has_fixed_weights = call.is_constant(filter.weights);
   if (filter.bias && !(has_fixed_weights && call.is_constant(*filter.bias))) {
-    const ValueId sums = convolve(call, image, {filter.weights, {}, filter.groups}, slides);
+    const ValueId sums = convolve(call, image, {filter.weights, {}, filter.groups}, window);
     return call.apply(Function::kAdd, {sums, call.along_axis(*filter.bias, 1, call.rank(sums))});
   }
   if (!has_fixed_weights) {
-    return convolve_as_product(call, image, filter, slides);
+    return convolve_as_product(call, image, filter, window);
   }
-  if (slides.size() == 3) {
-    return convolve_volume(call, image, filter, slides);
+  if (window.size() == 3) {
+    return convolve_volume(call, image, filter, window);
   }
-  if (slides.size() == 1) {
+  if (window.size() == 1) {
     const Filter row{call.unsqueeze(filter.weights, 2), filter.bias, filter.groups};
-    return call.at(convolve(call, call.unsqueeze(image, 2), row, {{}, slides[0]}), 2, 0);
+    return call.at(convolve(call, call.unsqueeze(image, 2), row, {{}, window[0]}), 2, 0);
   }
   const ValueId bias =
       filter.bias ? *filter.bias : call.filled({DataType::kFloat32, {weights[0]}}, 0);
-  return call.add(op::Conv{window_of(slides[0], slides[1]), filter.groups},
+  return call.add(op::Conv{window_2d(window[0], window[1]), filter.groups},
                   {image, filter.weights, bias});
 }
 
 ValueId convolve(Call& call, ValueId image, ValueId weights, std::optional<ValueId> bias) {
-  const Slides slides = read_padded_slides(call, image, spatial_extents(call, weights));
+  const WindowNd window = read_padded_window(call, image, spatial_extents(call, weights));
   return convolve(call, image, {weights, bias, window_number("group", call.integer("group", 1), 1)},
-                  slides);
+                  window);
 }
 
 }  // namespace framejet::onnx

@@ -50,11 +50,11 @@ Name write_floored_remainder(Writer& writer, const std::vector<Name>& operands) 
   return writer.node("Where", {is_opposed, writer.node("Add", {rest, operands[1]}), rest});
 }
 
-Name write_nearest_step(Writer& writer, const Name& x, const Name& step) {
-  const Name counts = writer.node("Round", {writer.node("Div", {x, step})});
+Name write_fake_quantize(Writer& writer, const Name& x, const Name& scale) {
+  const Name levels = writer.node("Round", {writer.node("Div", {x, scale})});
   const Name low = writer.scalar(-128, DataType::kFloat32);
   const Name high = writer.scalar(127, DataType::kFloat32);
-  return writer.node("Mul", {writer.node("Clip", {counts, low, high}), step});
+  return writer.node("Mul", {writer.node("Clip", {levels, low, high}), scale});
 }
 
 /// `type` is that of the last operand.
@@ -79,7 +79,7 @@ Name write_function(Writer& writer, Function function, DataType type, const std:
     case Function::kLeakyRelu:
       return writer.node("PRelu", x);
     case Function::kQuantize:
-      return write_nearest_step(writer, x[0], x[1]);
+      return write_fake_quantize(writer, x[0], x[1]);
     default:
       return writer.node(operator_type(function), x);
   }

@@ -111,11 +111,11 @@ std::optional<ValueId> convolve_pixel_pairs(Rewriter& rewriter, const Node& node
   const auto then = [&](Op op) { inputs[0] = graph.add(node.name, std::move(op), {inputs[0]}); };
   // A picture comes in padded already, so it is quantised after the padding.
   const std::optional<Node> before = rewriter.private_producer<op::Elementwise>(inputs[0]);
-  const std::optional<float> step = before ? as_quantize(graph, *before) : std::nullopt;
-  inputs[0] = step ? before->inputs[0] : inputs[0];
+  const std::optional<float> scale = before ? as_quantize(graph, *before) : std::nullopt;
+  inputs[0] = scale ? before->inputs[0] : inputs[0];
   then(op::Pad{{0, 0, 0, 0}, {0, kChannels - image[1], 0, 0}});
-  if (step) {
-    inputs[0] = graph.add(before->name, quantize_op(*step), {inputs[0]});
+  if (scale) {
+    inputs[0] = graph.add(before->name, quantize_op(*scale), {inputs[0]});
   }
   then(op::Transpose{{0, 2, 3, 1}});
   then(op::Reshape{{image[0], image[2], image[3] / 2, 2 * kChannels}});

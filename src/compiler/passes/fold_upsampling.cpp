@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-#include "compiler/passes/composer.hpp"
+#include "compiler/passes/expression_fuser.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewrite.hpp"
 
@@ -45,11 +45,10 @@ ValueId regrouped(Builder& builder, ValueId x, const Shape& shape) {
 /// `epilogue` of the sum of the inputs 0 and 1.
 Expression after_a_sum(const Expression& epilogue) {
   constexpr DataType kFloats[] = {DataType::kFloat32, DataType::kFloat32};
-  Composer composer;
-  const int sum =
-      composer.append(make_expression(Function::kAdd, kFloats, kFloats[0]),
-                      std::vector{composer.input(0, kFloats[0]), composer.input(1, kFloats[1])});
-  return composer.finish(epilogue.empty() ? sum : composer.append(epilogue, std::vector{sum}));
+  ExpressionFuser fuser;
+  const int sum = fuser.append(make_expression(Function::kAdd, kFloats, kFloats[0]),
+                               std::vector{fuser.input(0, kFloats[0]), fuser.input(1, kFloats[1])});
+  return fuser.finish(epilogue.empty() ? sum : fuser.append(epilogue, std::vector{sum}));
 }
 
 std::optional<ValueId> convolve_before_upsampling(Rewriter& rewriter, const Node& node) {

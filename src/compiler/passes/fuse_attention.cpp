@@ -12,14 +12,14 @@ using enum Function;
 /// Deeper heads would not fit a warp's registers, or in float32 Turing's shared memory.
 constexpr std::int64_t kMaxHeadDepth = 192;
 /// Between the product and the softmax, exporters put a scale, a bias, a mask and a few reshapes.
-constexpr int kMaxScoreSteps = 8;
+constexpr int kMaxScoreNodes = 8;
 /// Added to a score, a number below this leaves nothing of it, so it equals a fill.
 constexpr double kMaskingFill = -1e9;
 
-/// A value as `scale * queries * turned_keys + bias`, in the shape that that product has.
+/// A value as `scale * queries * transposed_keys + bias`, in the shape that that product has.
 struct Scores {
   ValueId queries = 0;
-  ValueId turned_keys = 0;
+  ValueId transposed_keys = 0;
   Shape shape;
   double scale = 1;
   std::optional<ValueId> bias;
@@ -38,14 +38,14 @@ class AttentionFuser {
   std::optional<ValueId> fuse(ValueId weights, ValueId values, const Shape& result) {
     const Shape weights_shape = builder_.shape(weights);
     const std::optional<ValueId> logits = softmax_input(weights);
-    const std::optional<Scores> scores = logits ? trace(*logits, kMaxScoreSteps) : std::nullopt;
+    const std::optional<Scores> scores = logits ? trace(*logits, kMaxScoreNodes) : std::nullopt;
     if (!scores || !std::equal(result.begin(), result.end() - 1, weights_shape.begin()) ||
         std::max(builder_.shape(scores->queries).back(), result.back()) > kMaxHeadDepth) {
       return std::nullopt;
     }
-    const op::Transpose turn = op::swap_last_axes(static_cast<int>(scores->shape.size()));
+    const op::Transpose swap = op::swap_last_axes(static_cast<int>(scores->shape.size()));
     std::vector inputs{scores->queries,
-                       without_shared_bias(builder_.add(turn, {scores->turned_keys})),
+                       without_shared_bias(builder_.add(swap, {scores->transposed_keys})),
                        regroup(values, weights_shape, scores->shape)};
     if (scores->bias) {
       inputs.push_back(*scores->bias);
@@ -135,7 +135,7 @@ class AttentionFuser {
 
   Scores from_product(const Node& product) {
     Scores scores{product.inputs[0], product.inputs[1], builder_.shape(product.outputs[0])};
-    for (ValueId* operand : {&scores.queries, &scores.turned_keys}) {
+    for (ValueId* operand : {&scores.queries, &scores.transposed_keys}) {
       if (const std::optional<WithNumber> scaled = as_scaled(*operand)) {
         *operand = scaled->value;
         scores.scale *= scaled->number;
@@ -146,10 +146,10 @@ class AttentionFuser {
 
   /// `make_bias` is called only if `value` is scores, and has the shape `shape`.
   template <typename MakeBias>
-  std::optional<Scores> trace_biased(ValueId value, const Shape& shape, int steps,
+  std::optional<Scores> trace_biased(ValueId value, const Shape& shape, int depth,
                                      MakeBias make_bias) {
     std::optional<Scores> scores =
-        builder_.shape(value) == shape ? trace(value, steps) : std::nullopt;
+        builder_.shape(value) == shape ? trace(value, depth) : std::nullopt;
     if (scores) {
       const ValueId bias = regroup(make_bias(), shape, scores->shape);
       scores->bias = scores->bias ? builder_.apply(kAdd, {*scores->bias, bias}) : bias;
@@ -157,18 +157,18 @@ class AttentionFuser {
     return scores;
   }
 
-  std::optional<Scores> trace(ValueId value, int steps) {
+  std::optional<Scores> trace(ValueId value, int depth) {
     if (const std::optional<Node> product = rewriter_.producer<op::MatMul>(value)) {
       return from_product(*product);
     }
-    if (steps-- == 0) {
+    if (depth-- == 0) {
       return std::nullopt;
     }
     if (const std::optional<ValueId> before = before_regrouping(value)) {
-      return trace(*before, steps);
+      return trace(*before, depth);
     }
     if (const std::optional<WithNumber> scaled = as_scaled(value)) {
-      std::optional<Scores> scores = trace(scaled->value, steps);
+      std::optional<Scores> scores = trace(scaled->value, depth);
       if (scores) {
         scores->scale *= scaled->number;
         if (scores->bias) {
@@ -184,10 +184,10 @@ class AttentionFuser {
     std::optional<Scores> scores;
     for (int side = 0; side < 2 && !scores; ++side) {
       if (sum) {
-        scores = trace_biased((*sum)[side], shape, steps, [&] { return (*sum)[1 - side]; });
+        scores = trace_biased((*sum)[side], shape, depth, [&] { return (*sum)[1 - side]; });
       } else if (choice &&
                  as_number(builder_.graph(), (*choice)[2 - side]).value_or(0) <= kMaskingFill) {
-        scores = trace_biased((*choice)[1 + side], shape, steps, [&] {
+        scores = trace_biased((*choice)[1 + side], shape, depth, [&] {
           std::vector<Operand> operands(choice->begin(), choice->end());
           operands[1 + side] = 0.0;
           return builder_.apply(kSelect, operands);
@@ -213,16 +213,16 @@ std::optional<ValueId> to_attention(Rewriter& rewriter, const Node& node) {
   }
 
   // Convolutional networks keep their channels first, and compute `values^T * weights^T`.
-  const op::Transpose turn = op::swap_last_axes(static_cast<int>(result.size()));
-  const std::optional<Node> turned = rewriter.producer<op::Transpose>(node.inputs[1]);
-  if (!turned || std::get<op::Transpose>(turned->op).order != turn.order ||
-      !rewriter.producer<op::Softmax>(turned->inputs[0])) {
+  const op::Transpose swap = op::swap_last_axes(static_cast<int>(result.size()));
+  const std::optional<Node> transposed = rewriter.producer<op::Transpose>(node.inputs[1]);
+  if (!transposed || std::get<op::Transpose>(transposed->op).order != swap.order ||
+      !rewriter.producer<op::Softmax>(transposed->inputs[0])) {
     return std::nullopt;
   }
   std::swap(result.end()[-1], result.end()[-2]);
   const std::optional<ValueId> fused =
-      fuser.fuse(turned->inputs[0], builder.add(turn, {node.inputs[0]}), result);
-  return fused ? std::optional(builder.add(turn, {*fused})) : std::nullopt;
+      fuser.fuse(transposed->inputs[0], builder.add(swap, {node.inputs[0]}), result);
+  return fused ? std::optional(builder.add(swap, {*fused})) : std::nullopt;
 }
 
 }  // namespace

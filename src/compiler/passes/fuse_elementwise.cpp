@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "compiler/passes/composer.hpp"
+#include "compiler/passes/expression_fuser.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewrite.hpp"
 #include "compiler/quant/scales.hpp"
@@ -26,8 +26,8 @@ bool quantizes_for_memory(Rewriter& rewriter, const Node& producer, const Node& 
          rewriter.private_producer<op::Conv>(producer.inputs[0]);
 }
 
-/// Adds an Elementwise node to `composer`, and with it those before it that only it reads.
-int compose(Rewriter& rewriter, Composer& composer, const Node& node, bool with_producers) {
+/// Adds an Elementwise node to `fuser`, and with it those before it that only it reads.
+int compose(Rewriter& rewriter, ExpressionFuser& fuser, const Node& node, bool with_producers) {
   const Graph& graph = rewriter.graph();
   std::vector<int> operands;
   for (const ValueId input : node.inputs) {
@@ -35,16 +35,16 @@ int compose(Rewriter& rewriter, Composer& composer, const Node& node, bool with_
     const std::optional<Node> producer =
         with_producers ? rewriter.private_producer<op::Elementwise>(input) : std::nullopt;
     if (const std::optional<double> number = as_number(graph, input)) {
-      operands.push_back(composer.literal(*number, type));
+      operands.push_back(fuser.literal(*number, type));
     } else if (producer && graph.shape(input) == graph.shape(node.outputs[0]) &&
                !quantizes_for_memory(rewriter, *producer, node)) {
       // A smaller tensor would be computed again for each element that it is broadcast to.
-      operands.push_back(compose(rewriter, composer, *producer, false));
+      operands.push_back(compose(rewriter, fuser, *producer, false));
     } else {
-      operands.push_back(composer.input(input, type));
+      operands.push_back(fuser.input(input, type));
     }
   }
-  return composer.append(expression_of(node), operands);
+  return fuser.append(expression_of(node), operands);
 }
 
 std::optional<ValueId> fuse_chain(Rewriter& rewriter, const Node& node) {
@@ -53,9 +53,9 @@ std::optional<ValueId> fuse_chain(Rewriter& rewriter, const Node& node) {
     return std::nullopt;
   }
   for (const bool with_producers : {true, false}) {
-    Composer composer;
-    Expression fused = composer.finish(compose(rewriter, composer, node, with_producers));
-    const std::vector<ValueId>& inputs = composer.inputs();
+    ExpressionFuser fuser;
+    Expression fused = fuser.finish(compose(rewriter, fuser, node, with_producers));
+    const std::vector<ValueId>& inputs = fuser.inputs();
     if (inputs == node.inputs || inputs.empty() || inputs.size() > kMaxFusedInputs ||
         fused.size() > kMaxFusedInstructions) {
       continue;
@@ -81,10 +81,10 @@ std::optional<ValueId> fuse_into(Rewriter& rewriter, const Node& node) {
         graph.type(input) != graph.type(node.outputs[0])) {
       continue;
     }
-    Composer composer;
-    composer.input(input, DataType::kFloat32);  // Named first, the host's result is input 0.
-    std::get<Host>(host->op).epilogue = composer.finish(compose(rewriter, composer, node, false));
-    host->inputs.insert(host->inputs.end(), composer.inputs().begin() + 1, composer.inputs().end());
+    ExpressionFuser fuser;
+    fuser.input(input, DataType::kFloat32);  // Named first, the host's result is input 0.
+    std::get<Host>(host->op).epilogue = fuser.finish(compose(rewriter, fuser, node, false));
+    host->inputs.insert(host->inputs.end(), fuser.inputs().begin() + 1, fuser.inputs().end());
     return graph.add(host->name, host->op, host->inputs);
   }
   return std::nullopt;
@@ -103,15 +103,14 @@ std::optional<ValueId> extend_quantized_epilogue(Rewriter& rewriter, const Node&
       continue;
     }
     Expression& epilogue = std::get<op::Conv>(host->op).epilogue;
-    Composer composer;
-    const int made =
-        composer.append(epilogue, std::vector{composer.input(input, DataType::kFloat32)});
+    ExpressionFuser fuser;
+    const int made = fuser.append(epilogue, std::vector{fuser.input(input, DataType::kFloat32)});
     std::vector<int> operands(node.inputs.size());
     std::ranges::transform(node.inputs, operands.begin(), [&](ValueId operand) {
-      return operand == input ? made : composer.input(operand, graph.type(operand).element);
+      return operand == input ? made : fuser.input(operand, graph.type(operand).element);
     });
-    epilogue = composer.finish(composer.append(expression_of(node), operands));
-    host->inputs.insert(host->inputs.end(), composer.inputs().begin() + 1, composer.inputs().end());
+    epilogue = fuser.finish(fuser.append(expression_of(node), operands));
+    host->inputs.insert(host->inputs.end(), fuser.inputs().begin() + 1, fuser.inputs().end());
     return graph.add(host->name, host->op, host->inputs);
   }
   return std::nullopt;

@@ -12,10 +12,10 @@ std::optional<ValueId> to_softmax_mean(Rewriter& rewriter, const Node& node) {
     return std::nullopt;
   }
   // Before opset 13, exporters turn the softmax's axis to the end and back.
-  const std::optional<Node> turn = rewriter.private_producer<op::Transpose>(node.inputs[0]);
+  const std::optional<Node> transpose = rewriter.private_producer<op::Transpose>(node.inputs[0]);
   const std::optional<Node> softmax =
-      rewriter.private_producer<op::Softmax>(turn ? turn->inputs[0] : node.inputs[0]);
-  const int axis = turn ? std::get<op::Transpose>(turn->op).order[1] : 1;
+      rewriter.private_producer<op::Softmax>(transpose ? transpose->inputs[0] : node.inputs[0]);
+  const int axis = transpose ? std::get<op::Transpose>(transpose->op).order[1] : 1;
   if (!softmax || std::get<op::Softmax>(softmax->op).axis != axis) {
     return std::nullopt;
   }
@@ -28,7 +28,7 @@ std::optional<ValueId> to_softmax_mean(Rewriter& rewriter, const Node& node) {
   }
   const ValueId table = graph.add_constant(Tensor::of({std::ssize(weights)}, weights));
   const ValueId mean = graph.add(node.name, op::SoftmaxMean{axis}, {softmax->inputs[0], table});
-  return turn ? graph.add(turn->name, turn->op, {mean}) : mean;
+  return transpose ? graph.add(transpose->name, transpose->op, {mean}) : mean;
 }
 
 }  // namespace

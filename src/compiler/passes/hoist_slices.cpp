@@ -9,9 +9,9 @@ namespace {
 /// Whether `value` comes from a product of computed tensors, which nothing else reads on the way.
 /// Elsewhere a hoisted slice would only part a layer from its epilogue.
 bool comes_from_product(Rewriter& rewriter, ValueId value) {
-  constexpr int kMaxSteps = 8;
+  constexpr int kMaxDepth = 8;
   const Graph& graph = rewriter.graph();
-  for (int step = 0; step < kMaxSteps; ++step) {
+  for (int depth = 0; depth < kMaxDepth; ++depth) {
     const auto node = rewriter.private_producer<op::MatMul, op::Softmax, op::Elementwise>(value);
     if (!node) {
       break;

@@ -34,7 +34,7 @@ std::optional<op::Pad> padding_to(const op::Conv& inner, const op::Conv& outer) 
 }
 
 std::optional<ValueId> add_weights(Rewriter& rewriter, const Node& node,
-                                   std::span<const float> grids) {
+                                   std::span<const float> scales) {
   if (sole_function(node) != Function::kAdd) {
     return std::nullopt;
   }
@@ -45,7 +45,7 @@ std::optional<ValueId> add_weights(Rewriter& rewriter, const Node& node,
         rewriter.graph().shape(node.inputs[0]) != rewriter.graph().shape(node.inputs[1])) {
       return std::nullopt;
     }
-    if (outer->inputs[0] < std::ssize(grids) && grids[outer->inputs[0]] > 0) {
+    if (outer->inputs[0] < std::ssize(scales) && scales[outer->inputs[0]] > 0) {
       return std::nullopt;
     }
     if (const auto pad = padding_to(std::get<op::Conv>(inner->op), std::get<op::Conv>(outer->op))) {
@@ -126,9 +126,9 @@ std::vector<Siblings> find_siblings(const Graph& graph) {
 }  // namespace
 
 void fold_summed_convolutions(Graph& graph) {
-  const std::vector<float> grids = find_scales(graph);
+  const std::vector<float> scales = find_scales(graph);
   Rewriter::apply(graph, [&](Rewriter& rewriter, const Node& node) {
-    return add_weights(rewriter, node, grids);
+    return add_weights(rewriter, node, scales);
   });
 }
 

@@ -12,24 +12,24 @@ namespace framejet {
 namespace {
 
 /// What one round through the graph knows. The values that it adds wait for the next.
-struct KnownGrids {
-  std::vector<float> steps;
+struct KnownScales {
+  std::vector<float> scales;
   std::map<std::pair<ValueId, float>, ValueId> quantized;
 
-  float step_of(ValueId value) const { return value < std::ssize(steps) ? steps[value] : 0; }
+  float scale_of(ValueId value) const { return value < std::ssize(scales) ? scales[value] : 0; }
 };
 
-std::optional<ValueId> quantize_earlier(Rewriter& rewriter, const Node& node, KnownGrids& known) {
+std::optional<ValueId> quantize_earlier(Rewriter& rewriter, const Node& node, KnownScales& known) {
   Graph& graph = rewriter.graph();
-  const std::optional<float> step = as_quantize(graph, node);
-  if (!step) {
+  const std::optional<float> scale = as_quantize(graph, node);
+  if (!scale) {
     return std::nullopt;
   }
   const ValueId input = node.inputs[0];
-  if (known.step_of(input) == *step) {
+  if (known.scale_of(input) == *scale) {
     return input;
   }
-  if (const auto twin = known.quantized.find({input, *step}); twin != known.quantized.end()) {
+  if (const auto twin = known.quantized.find({input, *scale}); twin != known.quantized.end()) {
     return twin->second;
   }
   std::optional<Node> mover =
@@ -37,11 +37,11 @@ std::optional<ValueId> quantize_earlier(Rewriter& rewriter, const Node& node, Kn
           input);
   if (!mover || !preserves_scale(mover->op) ||
       std::ranges::any_of(mover->inputs, [&](ValueId part) { return graph.constant(part); })) {
-    known.quantized[{input, *step}] = node.outputs[0];
+    known.quantized[{input, *scale}] = node.outputs[0];
     return std::nullopt;
   }
   for (ValueId& part : mover->inputs) {
-    part = graph.add(node.name, quantize_op(*step), {part});
+    part = graph.add(node.name, quantize_op(*scale), {part});
   }
   return graph.add(mover->name, mover->op, mover->inputs);
 }
@@ -50,7 +50,7 @@ std::optional<ValueId> quantize_earlier(Rewriter& rewriter, const Node& node, Kn
 
 void hoist_quantization(Graph& graph) {
   for (bool changed = true; changed;) {
-    KnownGrids known{find_scales(graph)};
+    KnownScales known{find_scales(graph)};
     changed = Rewriter::apply(graph, [&](Rewriter& rewriter, const Node& node) {
       return quantize_earlier(rewriter, node, known);
     });
@@ -58,17 +58,17 @@ void hoist_quantization(Graph& graph) {
 }
 
 void fuse_plugin_quantization(Graph& graph) {
-  KnownGrids known{find_scales(graph)};
+  KnownScales known{find_scales(graph)};
   Rewriter::apply(graph, [&](Rewriter& rewriter, const Node& node) -> std::optional<ValueId> {
-    const std::optional<float> step = as_quantize(graph, node);
+    const std::optional<float> scale = as_quantize(graph, node);
     const std::optional<Node> plugin = rewriter.private_producer<op::Custom>(node.inputs[0]);
-    if (!step || !plugin || plugin->outputs.size() != 1) {
+    if (!scale || !plugin || plugin->outputs.size() != 1) {
       return std::nullopt;
     }
-    std::vector<float> input_steps;
+    std::vector<float> input_scales;
     for (const ValueId input : plugin->inputs) {
-      input_steps.push_back(known.step_of(input));
-      if (input_steps.back() == 0 && graph.constant(input) == nullptr &&
+      input_scales.push_back(known.scale_of(input));
+      if (input_scales.back() == 0 && graph.constant(input) == nullptr &&
           is_float(graph.type(input).element)) {
         return std::nullopt;
       }
@@ -77,10 +77,10 @@ void fuse_plugin_quantization(Graph& graph) {
     if (!definition.offers_int8()) {
       return std::nullopt;
     }
-    const ValueId result =
-        graph.add(plugin->name, op::Custom{definition.in_int8(input_steps, *step)}, plugin->inputs);
-    known.steps.resize(graph.values.size());
-    known.steps[result] = *step;
+    const ValueId result = graph.add(
+        plugin->name, op::Custom{definition.in_int8(input_scales, *scale)}, plugin->inputs);
+    known.scales.resize(graph.values.size());
+    known.scales[result] = *scale;
     return result;
   });
 }

@@ -28,7 +28,7 @@ class LayoutChooser {
     }
     for (const Node& node : graph_.nodes) {
       for (const ValueId output : node.outputs) {
-        layouts_[output] = precisions_.with_step(
+        layouts_[output] = precisions_.with_scale(
             is_view(node.op) ? for_view(node) : for_result(node, output), output);
       }
     }

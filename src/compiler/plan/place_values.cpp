@@ -94,7 +94,7 @@ class Placer {
     plan_.graph.values.push_back({type});
     plan_.placements.push_back(to);
     precisions_.of_producer.push_back(float_precision(options_.precision));
-    precisions_.grids.push_back(precisions_.grids[from]);
+    precisions_.scales.push_back(precisions_.scales[from]);
     const op::Elementwise copy{make_expression(Function::kInput, {&type.element, 1}, type.element)};
     return {name, copy, {from}, {static_cast<ValueId>(plan_.graph.values.size()) - 1}};
   }
@@ -157,7 +157,7 @@ class Placer {
 
   /// Readers that need the same copy of the same elements share it, whatever views they come by.
   ValueId copy_as(const std::string& name, ValueId from, const Layout& wanted) {
-    const Layout layout = precisions_.with_step(wanted, from);
+    const Layout layout = precisions_.with_scale(wanted, from);
     const Placement source = plan_.placements[from];
     for (const auto& [original, copy] : shared_copies_) {
       const Placement& other = plan_.placements[original];
@@ -211,7 +211,7 @@ class Placer {
     if (is_float(stored.element)) {
       stored.element = operand_element(precision_of(node));
     }
-    const Layout dense = precisions_.with_step(dense_layout(stored), input);
+    const Layout dense = precisions_.with_scale(dense_layout(stored), input);
     return !is_placed(input) || plan_.placements[input].layout == dense
                ? input
                : copy_as(node.name, input, dense);

@@ -90,7 +90,7 @@ std::vector<Lifetime> find_lifetimes(const Plan& plan, const std::vector<StepSet
 }
 
 /// Whether a block of threads could pass the one's result to the other in its registers.
-bool can_hand_over(const Plan& plan, const Step& first, const Step& second) {
+bool can_fuse_pair(const Plan& plan, const Step& first, const Step& second) {
   constexpr std::int64_t kMaxChannels = 256;
   const Node& writer = plan.graph.nodes[first.node];
   const Node& reader = plan.graph.nodes[second.node];
@@ -114,7 +114,7 @@ std::vector<StepPair> find_pairs(const Plan& plan, const std::vector<StepSet>& a
   std::vector<StepPair> pairs;
   for (int second = 0; second < std::ssize(plan.steps); ++second) {
     for (const int first : plan.steps[second].after) {
-      if (!can_hand_over(plan, plan.steps[first], plan.steps[second])) {
+      if (!can_fuse_pair(plan, plan.steps[first], plan.steps[second])) {
         continue;
       }
       const ValueId between = plan.graph.nodes[plan.steps[first].node].outputs[0];

@@ -116,32 +116,33 @@ bool is_int8_plugin_node(const Graph& graph, const Node& node) {
 
 /// A picture's channels, even in pairs, fill at most half of the bytes that tensor cores are fed
 /// in.
-bool can_be_int8(const Graph& graph, const Node& node, std::span<const float> grids) {
+bool can_be_int8(const Graph& graph, const Node& node, std::span<const float> scales) {
   constexpr std::int64_t kMaxPictureChannels = 8;
-  return holds_any<op::Conv>(node.op) && grids[node.inputs[0]] > 0 &&
+  return holds_any<op::Conv>(node.op) && scales[node.inputs[0]] > 0 &&
          graph.shape(node.inputs[0])[1] > kMaxPictureChannels &&
          find_weight_scales(*graph.constant(node.inputs[1]));
 }
 
-Precision precision_of(const Graph& graph, const Node& node, Precision usual,
-                       std::span<const LayerPrecision> pins, std::span<const float> grids) {
+Precision precision_of(const Graph& graph, const Node& node, Precision requested,
+                       std::span<const LayerPrecision> pins, std::span<const float> scales) {
   const std::optional<Precision> pinned = pinned_precision(pins, node.name);
-  if ((pinned.value_or(usual) == Precision::kInt8 && can_be_int8(graph, node, grids)) ||
+  if ((pinned.value_or(requested) == Precision::kInt8 && can_be_int8(graph, node, scales)) ||
       is_int8_plugin_node(graph, node)) {
     return Precision::kInt8;
   }
   if (pinned && pinned != Precision::kInt8) {
     return *pinned;
   }
-  usual = float_precision(usual);
+  requested = float_precision(requested);
   if (is_geometry(graph, node)) {
     return Precision::kFp32;
   }
-  return usual == Precision::kFp16 && has_huge_weights(graph, node) ? Precision::kTf32 : usual;
+  return requested == Precision::kFp16 && has_huge_weights(graph, node) ? Precision::kTf32
+                                                                        : requested;
 }
 
 /// What is known of a tensor from all that comes after it.
-struct Future {
+struct Demand {
   Need need = Need::kNone;
   bool feeds_products = false;   ///< However indirectly.
   bool is_operand = false;       ///< A product in fp16 reads it, perhaps after moves.
@@ -150,12 +151,12 @@ struct Future {
   bool is_wide() const { return need >= Need::kHere || (need == Need::kIfFree && !is_operand); }
 };
 
-void pass_back(const Node& node, Precision precision, std::vector<Future>& futures) {
-  const Future after = futures[node.outputs[0]];
+void pass_back(const Node& node, Precision precision, std::vector<Demand>& demands) {
+  const Demand after = demands[node.outputs[0]];
   const Need inherited =
       after.need == Need::kAllAlong ? after.need : (after.is_wide() ? Need::kIfFree : Need::kNone);
   for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-    Future& before = futures[node.inputs[i]];
+    Demand& before = demands[node.inputs[i]];
     const bool is_multiplied = i < product_operands(node);
     const bool is_moved = i < moved_operands(node);
     const bool is_int8 = precision == Precision::kInt8;
@@ -171,16 +172,16 @@ void pass_back(const Node& node, Precision precision, std::vector<Future>& futur
   }
 }
 
-bool is_narrow(const Node& node, const Future& future, std::span<const DataType> stored) {
+bool is_narrow(const Node& node, const Demand& demand, std::span<const DataType> stored) {
   if (holds_any<op::Custom>(node.op)) {
     return true;
   }
-  if (future.is_wide() || future.is_operand) {
-    return !future.is_wide();
+  if (demand.is_wide() || demand.is_operand) {
+    return !demand.is_wide();
   }
   if (product_operands(node) > 0) {
     const std::span<const Instruction> epilogue = instructions_of(node.op);
-    return epilogue.empty() || (future.feeds_products && !may_overflow(epilogue));
+    return epilogue.empty() || (demand.feeds_products && !may_overflow(epilogue));
   }
   const std::span moved(node.inputs.data(), moved_operands(node));
   return !moved.empty() && std::ranges::all_of(moved, [&](ValueId input) {
@@ -189,14 +190,14 @@ bool is_narrow(const Node& node, const Future& future, std::span<const DataType>
 }
 
 /// For a result on a grid.
-bool is_stored_as_int8(const Future& future, Precision usual) {
-  return future.is_int8_operand ||
-         (usual == Precision::kInt8 && !future.is_operand && future.need < Need::kHere);
+bool is_stored_as_int8(const Demand& demand, Precision requested) {
+  return demand.is_int8_operand ||
+         (requested == Precision::kInt8 && !demand.is_operand && demand.need < Need::kHere);
 }
 
 }  // namespace
 
-Precisions choose_precisions(const Graph& graph, Precision usual,
+Precisions choose_precisions(const Graph& graph, Precision requested,
                              std::span<const LayerPrecision> pins,
                              std::span<const ValueId> kept_from_int8, const Widening& widening) {
   for (const LayerPrecision& pin : pins) {
@@ -208,17 +209,17 @@ Precisions choose_precisions(const Graph& graph, Precision usual,
   }
 
   Precisions chosen{
-      std::vector(graph.values.size(), float_precision(usual)), {}, find_scales(graph)};
-  std::vector<float> grids = chosen.grids;
+      std::vector(graph.values.size(), float_precision(requested)), {}, find_scales(graph)};
+  std::vector<float> scales = chosen.scales;
   for (const ValueId value : kept_from_int8) {
-    if (value < std::ssize(grids)) {  // The others are copies that a plan has added.
-      grids[value] = 0;
+    if (value < std::ssize(scales)) {  // The others are copies that a plan has added.
+      scales[value] = 0;
     }
   }
   const auto is_covered = [&](ValueId value) { return widening.covers(value); };
-  std::vector<Future> futures(graph.values.size());
+  std::vector<Demand> demands(graph.values.size());
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    Precision precision = precision_of(graph, *node, usual, pins, grids);
+    Precision precision = precision_of(graph, *node, requested, pins, scales);
     const bool is_widened =
         is_covered(node->outputs[0]) || std::ranges::any_of(node->inputs, is_covered);
     if (precision == Precision::kFp16 && is_widened) {
@@ -227,7 +228,7 @@ Precisions choose_precisions(const Graph& graph, Precision usual,
     for (const ValueId output : node->outputs) {
       chosen.of_producer[output] = precision;
     }
-    pass_back(*node, precision, futures);
+    pass_back(*node, precision, demands);
   }
 
   for (const Value& value : graph.values) {
@@ -236,11 +237,11 @@ Precisions choose_precisions(const Graph& graph, Precision usual,
   for (const Node& node : graph.nodes) {
     for (const ValueId output : node.outputs) {
       if (is_int8_plugin_node(graph, node) ||
-          (grids[output] > 0 && is_stored_as_int8(futures[output], usual))) {
+          (scales[output] > 0 && is_stored_as_int8(demands[output], requested))) {
         chosen.stored[output] = DataType::kInt8;
       } else if (is_float(chosen.stored[output]) && !widening.covers(output) &&
                  float_precision(chosen.of_producer[output]) == Precision::kFp16 &&
-                 is_narrow(node, futures[output], chosen.stored)) {
+                 is_narrow(node, demands[output], chosen.stored)) {
         chosen.stored[output] = DataType::kFloat16;
       }
     }

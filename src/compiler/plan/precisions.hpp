@@ -26,19 +26,19 @@ inline Precision float_precision(Precision precision) {
 struct Precisions {
   std::vector<Precision> of_producer;
   std::vector<DataType> stored;  ///< In a buffer of its own.
-  std::vector<float> grids;      ///< As from find_scales.
+  std::vector<float> scales;     ///< As from find_scales.
 
   /// `layout`, with the step of `value` if it is stored as int8.
-  Layout with_step(Layout layout, ValueId value) const {
-    layout.scale = layout.element == DataType::kInt8 ? grids[value] : 0;
+  Layout with_scale(Layout layout, ValueId value) const {
+    layout.scale = layout.element == DataType::kInt8 ? scales[value] : 0;
     return layout;
   }
 };
 
-/// Gives each layer `usual`, unless it is pinned or float16 would break it. INT8 is only for
+/// Gives each layer `requested`, unless it is pinned or float16 would break it. INT8 is only for
 /// those whose input and weights lie on grids. Throws a ConfigError for a pin that matches no
 /// layer.
-Precisions choose_precisions(const Graph& graph, Precision usual,
+Precisions choose_precisions(const Graph& graph, Precision requested,
                              std::span<const LayerPrecision> pins,
                              std::span<const ValueId> kept_from_int8 = {},
                              const Widening& widening = {});

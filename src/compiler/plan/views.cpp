@@ -115,12 +115,12 @@ bool has_adjacent_channels(const Layout& layout) {
 bool conv_can_read(const Placement& image, DataType element) {
   const Layout& layout = image.layout;
   const int vector = kVectorBytes / size_bytes(element);
-  const auto steps_by_vectors = [&](int axis) {
+  const auto is_vector_aligned = [&](int axis) {
     return layout.shape[axis] == 1 || layout.strides[axis] % vector == 0;
   };
   return layout.element == element && has_adjacent_channels(layout) && image.offset % vector == 0 &&
-         layout.item_stride % vector == 0 && steps_by_vectors(0) && steps_by_vectors(2) &&
-         steps_by_vectors(3);
+         layout.item_stride % vector == 0 && is_vector_aligned(0) && steps_by_vectors(2) &&
+         is_vector_aligned(3);
 }
 
 }  // namespace framejet

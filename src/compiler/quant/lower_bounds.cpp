@@ -71,8 +71,8 @@ std::vector<double> find_lower_bounds(const Graph& graph) {
     const ValueId first = node.inputs.front();
     const ValueId last = node.inputs.back();
     sigmoid_of[node.outputs[0]] = is_just(node, Function::kSigmoid) ? first : -1;
-    if (const std::optional<float> step = as_quantize(graph, node)) {
-      bound = std::min(std::nearbyint(bounds[first] / *step), 0.0) * *step;
+    if (const std::optional<float> scale = as_quantize(graph, node)) {
+      bound = std::min(std::nearbyint(bounds[first] / *scale), 0.0) * *scale;
     } else if (is_just(node, Function::kMul) &&
                (sigmoid_of[first] == last || sigmoid_of[last] == first)) {
       bound = kMinSilu;

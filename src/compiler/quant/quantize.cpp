@@ -32,14 +32,14 @@ bool gains_from_int8(const Graph& graph, const Node& node) {
   return channels(node.inputs[0]) >= kMinChannels && channels(node.outputs[0]) > 1;
 }
 
-Tensor turned_matrix(const Tensor& matrix) {
+Tensor transposed_matrix(const Tensor& matrix) {
   return reference::evaluate(op::swap_last_axes(2), {&matrix, 1})[0];
 }
 
 class GroupFinder {
  public:
   explicit GroupFinder(const Graph& graph)
-      : graph_(graph), producers_(graph.values.size()), leaders_(graph.values.size(), kNone) {
+      : graph_(graph), producers_(graph.values.size()), parents_(graph.values.size(), kNone) {
     for (const Node& node : graph.nodes) {
       producers_[node.outputs[0]] = &node;
     }
@@ -107,18 +107,18 @@ class GroupFinder {
            !std::ranges::all_of(node->inputs, [&](ValueId x) { return is_computed_float(x); });
   }
 
-  ValueId leader_of(ValueId value) {
-    while (leaders_[value] != value) {
-      value = leaders_[value] = leaders_[leaders_[value]];
+  ValueId root_of(ValueId value) {
+    while (parents_[value] != value) {
+      value = parents_[value] = parents_[parents_[value]];
     }
     return value;
   }
 
   void gather_sources(ValueId wanted) {
-    if (leaders_[wanted] != kNone) {
+    if (parents_[wanted] != kNone) {
       return;
     }
-    leaders_[wanted] = wanted;
+    parents_[wanted] = wanted;
     for (std::vector pending{wanted}; !pending.empty();) {
       const ValueId value = pending.back();
       pending.pop_back();
@@ -126,12 +126,12 @@ class GroupFinder {
         continue;
       }
       for (const ValueId input : producers_[value]->inputs) {
-        if (leaders_[input] == kNone) {
-          leaders_[input] = input;
+        if (parents_[input] == kNone) {
+          parents_[input] = input;
           pending.push_back(input);
         }
-        const ValueId leader = leader_of(value);
-        leaders_[leader_of(input)] = leader;
+        const ValueId root = root_of(value);
+        parents_[root_of(input)] = root;
       }
     }
   }
@@ -140,11 +140,11 @@ class GroupFinder {
     std::vector<ScaleGroup> groups;
     std::map<ValueId, std::size_t> positions;  // By leader.
     const auto group_of = [&](ValueId value) -> ScaleGroup& {
-      const auto [entry, is_new] = positions.try_emplace(leader_of(value), groups.size());
+      const auto [entry, is_new] = positions.try_emplace(root_of(value), groups.size());
       return is_new ? groups.emplace_back() : groups[entry->second];
     };
-    for (ValueId value = 0; value < std::ssize(leaders_); ++value) {
-      if (leaders_[value] != kNone) {
+    for (ValueId value = 0; value < std::ssize(parents_); ++value) {
+      if (parents_[value] != kNone) {
         group_of(value).members.push_back(value);
         if (is_source(value)) {
           group_of(value).sources.push_back(value);
@@ -154,7 +154,7 @@ class GroupFinder {
     for (int index = 0; index < std::ssize(graph_.nodes); ++index) {
       const Node& node = graph_.nodes[index];
       if ((layer_weights(graph_, node) != nullptr || is_int8_plugin(graph_, node)) &&
-          leaders_[node.inputs[0]] != kNone) {
+          parents_[node.inputs[0]] != kNone) {
         group_of(node.inputs[0]).layers.push_back(index);
       }
     }
@@ -169,7 +169,7 @@ class GroupFinder {
 
   const Graph& graph_;
   std::vector<const Node*> producers_;
-  std::vector<ValueId> leaders_;  ///< Disjoint sets.
+  std::vector<ValueId> parents_;  ///< Disjoint sets.
 };
 
 }  // namespace
@@ -193,26 +193,26 @@ Tensor weights_by_output(const Graph& graph, const Node& node) {
   const Shape& shape = weights.shape();
   return std::holds_alternative<op::Conv>(node.op)
              ? weights
-             : turned_matrix(weights.reshaped({shape.end()[-2], shape.back()}));
+             : transposed_matrix(weights.reshaped({shape.end()[-2], shape.back()}));
 }
 
 Tensor rounded_weights(const Graph& graph, const Node& node) {
   const Tensor rounded = fake_quantize_weights(weights_by_output(graph, node));
   return std::holds_alternative<op::Conv>(node.op)
              ? rounded
-             : turned_matrix(rounded).reshaped(graph.shape(node.inputs[1]));
+             : transposed_matrix(rounded).reshaped(graph.shape(node.inputs[1]));
 }
 
-void quantize(Graph& graph, std::span<const ScaleGroup> groups, std::span<const float> steps) {
-  std::vector<float> source_steps(graph.values.size());
+void quantize(Graph& graph, std::span<const ScaleGroup> groups, std::span<const float> scales) {
+  std::vector<float> source_scales(graph.values.size());
   std::map<ValueId, ValueId> rounded;  // The steps of a recurrent layer share their weights.
   for (std::size_t i = 0; i < groups.size(); ++i) {
     for (const ValueId source : groups[i].sources) {
-      source_steps[source] = steps[i];
+      source_scales[source] = scales[i];
     }
     for (const int layer : groups[i].layers) {
       Node& node = graph.nodes[layer];
-      if (steps[i] > 0 && layer_weights(graph, node) != nullptr) {
+      if (scales[i] > 0 && layer_weights(graph, node) != nullptr) {
         if (!rounded.contains(node.inputs[1])) {
           rounded[node.inputs[1]] = graph.add_constant(rounded_weights(graph, node));
         }
@@ -223,14 +223,14 @@ void quantize(Graph& graph, std::span<const ScaleGroup> groups, std::span<const 
 
   std::vector<ValueId> replacements(graph.values.size());
   std::iota(replacements.begin(), replacements.end(), 0);
-  const auto put_on_grid = [&](const std::string& name, ValueId value) {
-    if (source_steps[value] > 0) {
-      replacements[value] = graph.add(name, quantize_op(source_steps[value]), {value});
+  const auto quantize_source = [&](const std::string& name, ValueId value) {
+    if (source_scales[value] > 0) {
+      replacements[value] = graph.add(name, quantize_op(source_scales[value]), {value});
     }
   };
   std::vector<Node> nodes = std::exchange(graph.nodes, {});
   for (const Port& input : graph.inputs) {
-    put_on_grid(input.name, input.value);
+    quantize_source(input.name, input.value);
   }
   for (Node& node : nodes) {
     for (ValueId& input : node.inputs) {
@@ -238,7 +238,7 @@ void quantize(Graph& graph, std::span<const ScaleGroup> groups, std::span<const 
     }
     graph.nodes.push_back(node);
     for (const ValueId output : node.outputs) {
-      put_on_grid(node.name, output);
+      quantize_source(node.name, output);
     }
   }
   remove_dead_nodes(graph);

@@ -28,7 +28,7 @@ Tensor weights_by_output(const Graph& graph, const Node& node);
 /// As layer_weights, with each output channel's on a grid of its own.
 Tensor rounded_weights(const Graph& graph, const Node& node);
 
-/// `steps` has one for each group: 0 leaves it as it is. Values keep their ids.
-void quantize(Graph& graph, std::span<const ScaleGroup> groups, std::span<const float> steps);
+/// `scales` has one for each group: 0 leaves it as it is. Values keep their ids.
+void quantize(Graph& graph, std::span<const ScaleGroup> groups, std::span<const float> scales);
 
 }  // namespace framejet

@@ -9,8 +9,8 @@
 
 namespace framejet {
 
-/// Puts its one input on the grid of `step`.
-op::Elementwise quantize_op(float step);
+/// Puts its one input on the grid of `scale`.
+op::Elementwise quantize_op(float scale);
 
 /// The step of the grid that the node's own arithmetic ends on, or 0.
 float result_scale(const Graph& graph, const Node& node);

@@ -111,7 +111,7 @@ HubVersion ask_version(const HubFile& file) {
   return version;
 }
 
-HubVersion ask_version_patiently(const HubFile& file) {
+HubVersion ask_version_with_retries(const HubFile& file) {
   HubVersion version;
   http::retry([&] { version = ask_version(file); });
   return version;
@@ -264,7 +264,7 @@ CachedFile fetch_from_hub(const HubFile& file) {
   }
   try {
     // A start does not wait for a busy hub only to learn whether there is a newer version.
-    return HubCache(file).update(cached ? ask_version(file) : ask_version_patiently(file));
+    return HubCache(file).update(cached ? ask_version(file) : ask_version_with_retries(file));
   } catch (const http::NetworkError& error) {
     if (!cached) {
       throw download_failure(file, error);
@@ -284,7 +284,7 @@ std::optional<CachedFile> fetch_if_on_hub(const HubFile& file_at_commit) {
     return cached;
   }
   try {
-    return cache.update(ask_version_patiently(file_at_commit));
+    return cache.update(ask_version_with_retries(file_at_commit));
   } catch (const NotOnHub&) {
     create_directories(mark.parent_path(), ignored);
     std::ofstream(mark).close();

@@ -15,10 +15,10 @@ std::int64_t size_or_zero(const std::filesystem::path& file) {
   return is_absent ? 0 : size;
 }
 
-/// Adds what `draft` lacks of its `size` bytes.
-void complete_draft(http::Request request, std::int64_t size, const std::filesystem::path& draft,
-                    ProgressBar* bar) {
-  std::int64_t received = size_or_zero(draft);
+/// Adds what `partial` lacks of its `size` bytes.
+void resume_download(http::Request request, std::int64_t size, const std::filesystem::path& partial,
+                     ProgressBar* bar) {
+  std::int64_t received = size_or_zero(partial);
   if (size > 0 && received == size) {
     return;
   }
@@ -26,20 +26,20 @@ void complete_draft(http::Request request, std::int64_t size, const std::filesys
   std::ofstream out;
   const auto check_written = [&] {
     if (!out) {
-      throw ModelError("{}: {}", draft.string(), std::generic_category().message(errno));
+      throw ModelError("{}: {}", partial.string(), std::generic_category().message(errno));
     }
   };
   const auto open_once = [&](long status) {
     if (!out.is_open()) {  // A server may ignore the range, and send all.
       received = status == http::kPartialContent ? request.first_byte : 0;
-      out.open(draft, std::ios::binary | (received > 0 ? std::ios::app : std::ios::trunc));
+      out.open(partial, std::ios::binary | (received > 0 ? std::ios::app : std::ios::trunc));
     }
   };
   const http::Response response = http::get(request, [&](long status, std::string_view part) {
     open_once(status);
     received += std::ssize(part);
     if (size > 0 && received > size) {
-      remove(draft);
+      remove(partial);
       throw http::NetworkError("more than the file's {} bytes came", size);
     }
     out.write(part.data(), std::ssize(part));
@@ -50,7 +50,7 @@ void complete_draft(http::Request request, std::int64_t size, const std::filesys
     }
   });
   if (constexpr long kWrongRange = 416; response.status == kWrongRange) {
-    remove(draft);
+    remove(partial);
     throw http::TransientError("the hub does not resume it");
   }
   check_hub_status(response);
@@ -92,20 +92,20 @@ void check_hub_status(const http::Response& response) {
 void download_from_hub(const http::Request& request, const HubVersion& version,
                        const std::filesystem::path& target, bool shows_progress) {
   create_directories(target.parent_path());
-  const std::filesystem::path draft = target.string() + ".incomplete";
+  const std::filesystem::path partial = target.string() + ".incomplete";
   std::optional<ProgressBar> bar;
   if (shows_progress) {
     bar.emplace("downloading");
   }
   // The fault may lie in the part from an earlier run, so a wrong hash earns one more download.
   for (int round = 0; round < 2; ++round) {
-    http::retry([&] { complete_draft(request, version.size, draft, bar ? &*bar : nullptr); },
-                [&] { return size_or_zero(draft); });
-    if (matches_etag(draft, version.etag)) {
-      rename(draft, target);
+    http::retry([&] { resume_download(request, version.size, partial, bar ? &*bar : nullptr); },
+                [&] { return size_or_zero(partial); });
+    if (matches_etag(partial, version.etag)) {
+      rename(partial, target);
       return;
     }
-    remove(draft);
+    remove(partial);
   }
   throw http::NetworkError(
       "twice, what came did not have the hash {}: check HF_ENDPOINT and proxies", version.etag);

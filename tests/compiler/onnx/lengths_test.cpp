@@ -37,7 +37,7 @@ onnx::File filter_then(const Nodes& tail) {
 
 const Tensor kRows = floats({4, 2}, {-9, -9, 1, 2, 3, 4, 5, 6});
 
-TEST(OnnxLengths, RowByRowStepsGiveWhatTheyGiveWithoutPadding) {
+TEST(OnnxLengths, RowWiseOperatorsGiveWhatTheyGiveWithoutPadding) {
   const onnx::Attributes first_axis{{"axis", whole(0)}};
   const onnx::FileNode shape = make("shape", "Shape", {"kept"});
   const onnx::FileNode length = make("length", "Gather", {"shape", "[0]"});
@@ -148,7 +148,7 @@ TEST(OnnxLengths, WhatWouldSeeThePaddingIsRefused) {
   }
 }
 
-TEST(OnnxLengths, SuppressionPassesOverBoxesThatWereFilteredOut) {
+TEST(OnnxLengths, NmsSkipsBoxesThatWereFilteredOut) {
   const onnx::Attributes second_axis{{"axis", whole(1)}};
   const onnx::File file = body_of(
       {"boxes", "scores", "is_kept"},

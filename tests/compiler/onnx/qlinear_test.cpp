@@ -24,7 +24,7 @@ Bytes qlinear_result(const std::string& type, const onnx::Texts& inputs, const S
   return {result.values<std::uint8_t>().begin(), result.values<std::uint8_t>().end()};
 }
 
-TEST(QLinearOperators, AreFloatOperatorsBetweenTwoGrids) {
+TEST(QLinearOperators, AreFloatOperatorsBetweenDequantizeAndQuantize) {
   const onnx::Texts one{"x", "s", "z", "ys", "yz"};
   const onnx::Texts two{"x", "s", "z", "x", "s", "z", "ys", "yz"};
   EXPECT_EQ(qlinear_result("QLinearAdd", two, {4}), (Bytes{4, 20, 28, 44}));

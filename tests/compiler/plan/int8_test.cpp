@@ -116,7 +116,7 @@ TEST(Int8Plan, FusesAQuantizationAfterEveryOperator) {
   EXPECT_THAT(int8_steps(graph), ElementsAre(kToInt8, kInner, kLast, kToOutput));
 }
 
-TEST(Int8Plan, JoinsOnlySiblingsOfOneStep) {
+TEST(Int8Plan, JoinsOnlySiblingsOfOneScale) {
   for (const float other : {0.03F, 0.02F}) {
     const Graph graph = test::make_graph([&](Net& net) {
       const ValueId x = fake_quantize(net, net.input({1, 16, 6, 5}), 0.01F);
@@ -127,7 +127,7 @@ TEST(Int8Plan, JoinsOnlySiblingsOfOneStep) {
   }
 }
 
-TEST(Int8Plan, DoesNotSumWeightsOffTheirGrids) {
+TEST(Int8Plan, DoesNotSumQuantizedWeights) {
   const Graph graph = test::make_graph([](Net& net) {
     const ValueId x = fake_quantize(net, net.input({1, 16, 6, 5}), 0.01F);
     net.output(net.apply(Function::kAdd, {quantized_conv(net, x, 16), quantized_conv(net, x, 16)}));
@@ -135,7 +135,7 @@ TEST(Int8Plan, DoesNotSumWeightsOffTheirGrids) {
   EXPECT_THAT(int8_steps(graph), has_steps(2, testing::StartsWith("Conv int8")));
 }
 
-TEST(Int8Plan, LeavesInFloatWhatHasMixedStepsOrPlainWeights) {
+TEST(Int8Plan, LeavesInFloatWhatHasMixedScalesOrPlainWeights) {
   const Graph graph = test::make_graph([](Net& net) {
     const ValueId x = net.input({1, 16, 6, 5});
     const ValueId fine = fake_quantize(net, x, 0.01F);
@@ -200,16 +200,16 @@ TEST(Int8Plan, KeepsTheResultsOfEveryCaseAndOfRandomGraphs) {
   EXPECT_GE(layers, 100);
 }
 
-TEST(WeightSteps, AreFoundAgainAfterRoundingAndScaling) {
+TEST(WeightScales, AreFoundAgainAfterRoundingAndScaling) {
   const Tensor plain = test::random_tensor({3, 40}, 1);
   EXPECT_EQ(find_weight_scales(plain), std::nullopt);
   Tensor rounded = fake_quantize_weights(plain);
   EXPECT_LT(test::relative_error(rounded, plain), 0.005);
-  const std::vector<float> steps = find_weight_scales(rounded).value();
+  const std::vector<float> scales = find_weight_scales(rounded).value();
   for (float& weight : rounded.values<float>()) {
     weight *= -3;
   }
-  EXPECT_FLOAT_EQ(find_weight_scales(rounded).value()[2], 3 * steps[2]);
+  EXPECT_FLOAT_EQ(find_weight_scales(rounded).value()[2], 3 * scales[2]);
 }
 
 }  // namespace

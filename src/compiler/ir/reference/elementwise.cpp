@@ -104,7 +104,7 @@ RealFunction real_function(Function function) {
        }},
       {kPow, [](float x, float y) { return std::pow(x, y); }},
       {kLeakyRelu, [](float x, float slope) { return x < 0 ? x * slope : x; }},
-      {kQuantize, [](float x, float step) { return quantize_to_int8(x, step) * step; }},
+      {kQuantize, [](float x, float scale) { return quantize_to_int8(x, scale) * scale; }},
   };
   for (const auto& entry : kFunctions) {
     if (entry.first == function) {

@@ -83,14 +83,14 @@ Tensor compute(const op::Gather& op, Inputs inputs, const TensorType& type) {
   const std::span positions = wide.values<std::int64_t>();
   const std::int64_t extent = data.shape()[op.axis];
   Strides strides = broadcast_strides(data.shape());
-  const std::int64_t step = std::exchange(strides[op.axis], 0);
+  const std::int64_t stride = std::exchange(strides[op.axis], 0);
   const int size = size_bytes(type.element);
 
   Tensor result(type);
   for (std::int64_t i = 0; i < result.size(); ++i) {
     const std::int64_t position =
         std::clamp<std::int64_t>(positions[i] + (positions[i] < 0 ? extent : 0), 0, extent - 1);
-    const std::int64_t offset = offset_of(i, type.shape, strides) + position * step;
+    const std::int64_t offset = offset_of(i, type.shape, strides) + position * stride;
     std::memcpy(&result.bytes()[i * size], &data.bytes()[offset * size], size);
   }
   return result;
@@ -108,11 +108,11 @@ Tensor compute(const op::Pad& op, Inputs inputs, const TensorType& type) {
 }
 
 Tensor compute(const op::Concat& op, Inputs inputs, const TensorType& type) {
-  const std::int64_t step = row_major_strides(type.shape)[op.axis];
+  const std::int64_t stride = row_major_strides(type.shape)[op.axis];
   Tensor result(type);
   std::int64_t start = 0;
   for (const Tensor& input : inputs) {
-    paste(input, result, start * step);
+    paste(input, result, start * stride);
     start += input.shape()[op.axis];
   }
   return result;

@@ -43,7 +43,7 @@ float sample_plane(const float* plane, std::int64_t height, std::int64_t width, 
   return static_cast<float>(sum);
 }
 
-bool overlap_exceeds(const float* a, const float* b, float most) {
+bool overlap_exceeds(const float* a, const float* b, float threshold) {
   const auto side = [](const float* box, int axis) { return std::abs(box[axis + 2] - box[axis]); };
   const auto shared = [&](int axis) {
     const auto [a_low, a_high] = std::minmax(a[axis], a[axis + 2]);
@@ -51,7 +51,7 @@ bool overlap_exceeds(const float* a, const float* b, float most) {
     return std::max(std::min(a_high, b_high) - std::max(a_low, b_low), 0.0F);
   };
   const float both = shared(0) * shared(1);
-  return both / (side(a, 0) * side(a, 1) + side(b, 0) * side(b, 1) - both) > most;
+  return both / (side(a, 0) * side(a, 1) + side(b, 0) * side(b, 1) - both) > threshold;
 }
 
 }  // namespace
@@ -61,14 +61,14 @@ Tensor compute(const op::Scatter& op, Inputs inputs, const TensorType& type) {
   const std::span positions = wide.values<std::int64_t>();
   const std::int64_t extent = type.shape[op.axis];
   Strides strides = row_major_strides(type.shape);
-  const std::int64_t step = std::exchange(strides[op.axis], 0);
+  const std::int64_t stride = std::exchange(strides[op.axis], 0);
 
   Tensor result = Tensor::from_bytes(type, inputs[0].bytes());
   dispatch_value(type.element, [&]<typename T>(std::type_identity<T>) {
     for (std::int64_t i = 0; i < wide.size(); ++i) {
       const std::int64_t position = positions[i] + (positions[i] < 0 ? extent : 0);
       if (position >= 0 && position < extent) {
-        T& target = result.values<T>()[offset_of(i, wide.shape(), strides) + position * step];
+        T& target = result.values<T>()[offset_of(i, wide.shape(), strides) + position * stride];
         target = scattered(op.kind, target, inputs[2].values<T>()[i]);
       }
     }

@@ -62,16 +62,15 @@ std::optional<ValueId> attention_bias(Call& call, std::int64_t queries, std::int
   Operand first_query = static_cast<double>(past);
   if (call.has_input(6)) {
     const ValueId lengths = call.along_axis(call.input(6), 0, 4);
-    include(call.apply(kLess, {call.counting(keys), lengths}));
+    include(call.apply(kLess, {call.arange(keys), lengths}));
     first_query = call.apply(kSub, {lengths, static_cast<double>(queries)});
   }
   const auto left = static_cast<double>(call.integer("left_window_size", -1));
   const auto given_right = static_cast<double>(call.integer("right_window_size", -1));
   const double right = call.flag("is_causal") ? 0 : given_right;
   if (left >= 0 || right >= 0) {
-    const ValueId places =
-        call.apply(kAdd, {call.unsqueeze(call.counting(queries), 1), first_query});
-    const ValueId ahead = call.apply(kSub, {call.counting(keys), places});
+    const ValueId places = call.apply(kAdd, {call.unsqueeze(call.arange(queries), 1), first_query});
+    const ValueId ahead = call.apply(kSub, {call.arange(keys), places});
     if (left >= 0) {
       include(call.apply(kLessOrEqual, {-left, ahead}));
     }

@@ -73,11 +73,11 @@ Outputs branch(Call& call) {
 }
 
 /// The values that go from one round of a loop to the next, and those that each round adds.
-struct Rounds {
+struct LoopValues {
   Outputs state;
   std::vector<Outputs> added;
 
-  Rounds(Outputs first, const File& body) : state(std::move(first)) {
+  LoopValues(Outputs first, const File& body) : state(std::move(first)) {
     if (body.outputs.size() < state.size()) {
       throw ModelError("its body has {} outputs for {} states", body.outputs.size(), state.size());
     }
@@ -92,7 +92,7 @@ struct Rounds {
   }
 };
 
-ValueId stack_rounds(Call& call, const Outputs& parts, std::int64_t axis) {
+ValueId stack_iterations(Call& call, const Outputs& parts, std::int64_t axis) {
   if (parts.empty()) {
     throw ModelError("it never runs, so what it collects has no shape");
   }
@@ -105,16 +105,16 @@ Outputs loop(Call& call) {
       call.has_input(0) ? call.constant_number<std::int64_t>(0) : std::numeric_limits<int>::max();
   Outputs first = inputs_between(call, 2, call.input_count());
   first.insert(first.begin(), call.has_input(1) ? call.input(1) : call.scalar(1, DataType::kBool));
-  Rounds rounds(first, body);
-  for (std::int64_t i = 0; i < limit && (!call.has_input(1) || is_true(call, rounds.state[0]));
+  LoopValues carried(first, body);
+  for (std::int64_t i = 0; i < limit && (!call.has_input(1) || is_true(call, carried.state[0]));
        ++i) {
-    Outputs inputs = rounds.state;
+    Outputs inputs = carried.state;
     inputs.insert(inputs.begin(), call.scalar(static_cast<double>(i), DataType::kInt64));
-    rounds.take(call.run(body, inputs));
+    carried.take(call.run(body, inputs));
   }
-  Outputs outputs(rounds.state.begin() + 1, rounds.state.end());
-  for (const Outputs& parts : rounds.added) {
-    outputs.push_back(stack_rounds(call, parts, 0));
+  Outputs outputs(carried.state.begin() + 1, carried.state.end());
+  for (const Outputs& parts : carried.added) {
+    outputs.push_back(stack_iterations(call, parts, 0));
   }
   return outputs;
 }
@@ -139,21 +139,21 @@ Outputs scan_values(Call& call, const Outputs& values) {
     scanned[i] = listed_number(call, directions, i) != 0 ? call.flip(x, 0) : x;
   }
 
-  Rounds rounds({values.begin(), values.end() - count}, body);
-  for (std::int64_t step = 0; step < call.shape(scanned[0])[0]; ++step) {
-    Outputs inputs = rounds.state;
+  LoopValues carried({values.begin(), values.end() - count}, body);
+  for (std::int64_t iteration = 0; iteration < call.shape(scanned[0])[0]; ++iteration) {
+    Outputs inputs = carried.state;
     for (const ValueId x : scanned) {
-      inputs.push_back(call.at(x, 0, step));
+      inputs.push_back(call.at(x, 0, iteration));
     }
-    rounds.take(call.run(body, inputs));
+    carried.take(call.run(body, inputs));
   }
-  Outputs outputs = rounds.state;
-  for (std::size_t i = 0; i < rounds.added.size(); ++i) {
+  Outputs outputs = carried.state;
+  for (std::size_t i = 0; i < carried.added.size(); ++i) {
     if (listed_number(call, "scan_output_directions", i) != 0) {
-      std::ranges::reverse(rounds.added[i]);
+      std::ranges::reverse(carried.added[i]);
     }
     outputs.push_back(
-        stack_rounds(call, rounds.added[i], listed_number(call, "scan_output_axes", i)));
+        stack_iterations(call, carried.added[i], listed_number(call, "scan_output_axes", i)));
   }
   return outputs;
 }
@@ -166,7 +166,7 @@ Outputs scan(Call& call) {
   if (call.has_input(0) || call.rank(call.input(1)) == 0) {
     throw ModelError("in opset 8 it must have a batch axis, and no 'sequence_lens'");
   }
-  Rounds items({}, call.subgraph("body"));
+  LoopValues items({}, call.subgraph("body"));
   for (std::int64_t item = 0; item < call.shape(call.input(1))[0]; ++item) {
     Outputs values = inputs_between(call, 1, call.input_count());
     for (ValueId& value : values) {
@@ -176,7 +176,7 @@ Outputs scan(Call& call) {
   }
   Outputs outputs;
   for (const Outputs& parts : items.added) {
-    outputs.push_back(stack_rounds(call, parts, 0));
+    outputs.push_back(stack_iterations(call, parts, 0));
   }
   return outputs;
 }
@@ -184,19 +184,19 @@ Outputs scan(Call& call) {
 Outputs map_sequence(Call& call) {
   const File& body = call.subgraph("body");
   const std::size_t length = call.sequence(0).size();
-  Rounds rounds({}, body);
-  for (std::size_t step = 0; step < length; ++step) {
+  LoopValues carried({}, body);
+  for (std::size_t iteration = 0; iteration < length; ++iteration) {
     Outputs inputs = inputs_between(call, 0, call.input_count());
     for (int i = 0; i < call.input_count(); ++i) {
       if (call.is_sequence(inputs[i]) && call.sequence(i).size() != length) {
         throw ModelError("its sequences differ in length");
       }
-      inputs[i] = call.is_sequence(inputs[i]) ? call.sequence(i)[step] : inputs[i];
+      inputs[i] = call.is_sequence(inputs[i]) ? call.sequence(i)[iteration] : inputs[i];
     }
-    rounds.take(call.run(body, inputs));
+    carried.take(call.run(body, inputs));
   }
   Outputs outputs;
-  for (const Outputs& parts : rounds.added) {
+  for (const Outputs& parts : carried.added) {
     outputs.push_back(call.make_sequence(parts));
   }
   return outputs;

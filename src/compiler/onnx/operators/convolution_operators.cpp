@@ -28,36 +28,36 @@ ValueId merge_axes(Call& call, ValueId x, int first, int last) {
   return call.reshape(x, shape);
 }
 
-/// The result's extents of a ConvTranspose. Automatic padding goes into `slides`.
-Shape transposed_extents(Call& call, const Shape& extents, Slides& slides) {
+/// The result's extents of a ConvTranspose. Automatic padding goes into `window`.
+Shape transposed_extents(Call& call, const Shape& extents, WindowNd& window) {
   const AutoPad mode = read_auto_pad(call);
   const std::vector<int> extra = window_numbers(call, "output_padding", extents.size(), 0);
   const bool has_size = call.find<Integers>("output_shape").has_value();
   const std::vector<int> size = window_numbers(call, "output_shape", extents.size(), 1);
   Shape result(extents.size());
   for (std::size_t i = 0; i < extents.size(); ++i) {
-    Slide& slide = slides[i];
-    const std::int64_t full = (extents[i] - 1) * slide.stride + slide.reach() + extra[i];
-    result[i] = full - slide.before - slide.after;
+    Window1d& dim = window[i];
+    const std::int64_t full = (extents[i] - 1) * dim.stride + dim.reach() + extra[i];
+    result[i] = full - dim.before - dim.after;
     if (has_size || mode >= AutoPad::kSameUpper) {
-      result[i] = has_size ? size[i] : extents[i] * slide.stride;
-      share_padding(slide, std::max<std::int64_t>(full - result[i], 0), mode);
+      result[i] = has_size ? size[i] : extents[i] * dim.stride;
+      share_padding(dim, std::max<std::int64_t>(full - result[i], 0), mode);
     }
   }
   return result;
 }
 
 /// From [in, out / groups, taps...] to a convolution's, whose channels are (group, phases..., out).
-ValueId weights_by_phase(Call& call, ValueId weights, int groups, const Slides& slides) {
-  const int count = static_cast<int>(slides.size());
+ValueId weights_by_phase(Call& call, ValueId weights, int groups, const WindowNd& window) {
+  const int count = static_cast<int>(window.size());
   ValueId x = call.move_axis(split_axis(call, weights, 0, call.shape(weights)[0] / groups), 1, 2);
   for (int i = 0; i < count; ++i) {
-    const Slide& slide = slides[i];
+    const Window1d& dim = window[i];
     const int axis = 3 + 2 * i;
-    x = call.pad(call.unsqueeze(x, axis + 1), axis + 1, 0, slide.dilation - 1);
-    x = call.slice(merge_axes(call, x, axis, axis + 2), {axis, 0, slide.reach()});
-    x = call.pad(x, axis, 0, round_up(slide.reach(), slide.stride) - slide.reach());
-    x = call.move_axis(call.flip(split_axis(call, x, axis, slide.stride), axis), axis + 1, 1 + i);
+    x = call.pad(call.unsqueeze(x, axis + 1), axis + 1, 0, dim.dilation - 1);
+    x = call.slice(merge_axes(call, x, axis, axis + 2), {axis, 0, dim.reach()});
+    x = call.pad(x, axis, 0, round_up(dim.reach(), dim.stride) - dim.reach());
+    x = call.move_axis(call.flip(split_axis(call, x, axis, dim.stride), axis), axis + 1, 1 + i);
   }
   return merge_axes(call, x, 0, 2 + count);
 }
@@ -69,7 +69,7 @@ Outputs conv_transpose(Call& call) {
   const ValueId image = call.input(0);
   const Shape extents = spatial_extents(call, image);
   const int count = static_cast<int>(extents.size());
-  Slides given = read_slides(call, count, spatial_extents(call, call.input(1)));
+  WindowNd given = read_window(call, count, spatial_extents(call, call.input(1)));
   const Shape result = transposed_extents(call, extents, given);
   const int groups = window_number("group", call.integer("group", 1), 1);
   const Shape weights = call.shape(call.input(1));
@@ -77,18 +77,18 @@ Outputs conv_transpose(Call& call) {
     throw ModelError("weights of {} do not divide into {} groups", to_string(weights), groups);
   }
 
-  Slides slides(count);
+  WindowNd window(count);
   Shape starts(count);
   Shape apart{call.shape(image)[0], groups};
   for (int i = 0; i < count; ++i) {
-    const Slide& slide = given[i];
-    const int taps = window_number("dilations", divide_up(slide.reach(), slide.stride), 1);
-    const int skipped = std::min(slide.before / slide.stride, taps - 1);
-    const std::int64_t beyond = divide_up(slide.before + result[i], slide.stride) - extents[i];
-    slides[i] = {taps, 1, 1, taps - 1 - skipped,
+    const Window1d& dim = given[i];
+    const int taps = window_number("dilations", divide_up(dim.reach(), dim.stride), 1);
+    const int skipped = std::min(dim.before / dim.stride, taps - 1);
+    const std::int64_t beyond = divide_up(dim.before + result[i], dim.stride) - extents[i];
+    window[i] = {taps, 1, 1, taps - 1 - skipped,
                  window_number("pads", std::max<std::int64_t>(beyond, 0), 0)};
-    starts[i] = slide.before - skipped * slide.stride;
-    apart.push_back(slide.stride);
+    starts[i] = dim.before - skipped * dim.stride;
+    apart.push_back(dim.stride);
   }
   Filter filter{weights_by_phase(call, call.input(1), groups, given), {}, groups};
   if (call.has_input(2)) {
@@ -96,7 +96,7 @@ Outputs conv_transpose(Call& call) {
     const std::int64_t phases = extent_product(apart, 2, 2 + count);
     filter.bias = merge_axes(call, call.expand(bias, {groups, phases, weights[1]}), 0, 3);
   }
-  const ValueId sums = convolve(call, image, filter, slides);
+  const ValueId sums = convolve(call, image, filter, window);
 
   apart.push_back(weights[1]);
   Shape joined{apart[0], groups * weights[1]};
@@ -115,17 +115,17 @@ Outputs conv_transpose(Call& call) {
 
 /// Where the taps of a deformable window lie along the height (0) or the width (1) before they
 /// move, as [taps, places].
-ValueId tap_coordinates(Call& call, const Shape& extents, const Slides& slides, int side) {
-  Shape grid{slides[0].size, slides[1].size, slides[0].count(extents[0]),
-             slides[1].count(extents[1])};
-  const auto steps = [&](int axis, double step) {
-    const ValueId numbers = call.counting(grid[axis], DataType::kFloat32);
-    return call.along_axis(call.apply(kMul, {numbers, step}), axis, 4);
+ValueId tap_coordinates(Call& call, const Shape& extents, const WindowNd& window, int side) {
+  Shape grid{window[0].size, window[1].size, window[0].count(extents[0]),
+             window[1].count(extents[1])};
+  const auto ramp = [&](int axis, double spacing) {
+    const ValueId numbers = call.arange(grid[axis], DataType::kFloat32);
+    return call.along_axis(call.apply(kMul, {numbers, spacing}), axis, 4);
   };
-  const Slide& slide = slides[side];
+  const Window1d& dim = window[side];
   const ValueId starts =
-      call.apply(kSub, {steps(2 + side, slide.stride), static_cast<double>(slide.before)});
-  const ValueId places = call.expand(call.apply(kAdd, {starts, steps(side, slide.dilation)}), grid);
+      call.apply(kSub, {ramp(2 + side, dim.stride), static_cast<double>(dim.before)});
+  const ValueId places = call.expand(call.apply(kAdd, {starts, ramp(side, dim.dilation)}), grid);
   return call.reshape(places, {grid[0] * grid[1], grid[2] * grid[3]});
 }
 
@@ -137,15 +137,15 @@ Outputs deform_conv(Call& call) {
   if (extents.size() != 2) {
     throw ModelError("it slides over {} dimensions; 2 are supported", extents.size());
   }
-  const Slides slides = read_slides(call, 2, spatial_extents(call, call.input(1)));
+  const WindowNd window = read_window(call, 2, spatial_extents(call, call.input(1)));
   const std::int64_t batch = image[0] * parts;
-  const std::int64_t taps = slides[0].size * slides[1].size;
-  const std::int64_t height = slides[0].count(extents[0]);
-  const std::int64_t width = slides[1].count(extents[1]);
+  const std::int64_t taps = window[0].size * window[1].size;
+  const std::int64_t height = window[0].count(extents[0]);
+  const std::int64_t width = window[1].count(extents[1]);
   const ValueId offsets = call.reshape(call.input(2), {batch, 1, taps, 2, height * width});
   const auto moved = [&](int side) {
     return call.apply(kAdd,
-                      {call.at(offsets, 3, side), tap_coordinates(call, extents, slides, side)});
+                      {call.at(offsets, 3, side), tap_coordinates(call, extents, window, side)});
   };
   const ValueId planes = call.reshape(call.input(0), {batch, image[1] / parts, image[2], image[3]});
   ValueId samples = call.add(op::Sample{}, {planes, moved(1), moved(0)});
@@ -157,19 +157,19 @@ Outputs deform_conv(Call& call) {
   const Filter filter{call.reshape(call.input(1), {weights[0], weights[1] * taps, 1, 1}),
                       call.find_input(3), window_number("group", call.integer("group", 1), 1)};
   return {convolve(call, call.reshape(samples, {image[0], image[1] * taps, height, width}), filter,
-                   Slides(2))};
+                   WindowNd(2))};
 }
 
 /// Sums what each tap of each window puts on a place. The axis holds taps, and within them windows.
-op::Resize::Axis folding_table(int axis, const Slide& slide, std::int64_t extent) {
-  const std::int64_t count = slide.count(extent);
-  op::Resize::Axis table{axis, std::max(slide.size, 2)};  // A single tap cannot have a weight of 0.
+op::Resize::Axis folding_table(int axis, const Window1d& dim, std::int64_t extent) {
+  const std::int64_t count = dim.count(extent);
+  op::Resize::Axis table{axis, std::max(dim.size, 2)};  // A single tap cannot have a weight of 0.
   const std::int64_t entries = table_extent(static_cast<double>(extent) * table.taps);
   for (std::int64_t entry = 0; entry < entries; ++entry) {
     const std::int64_t tap = entry % table.taps;
-    const std::int64_t start = entry / table.taps + slide.before - tap * slide.dilation;
-    const std::int64_t window = start / slide.stride;
-    const bool hits = tap < slide.size && start >= 0 && start % slide.stride == 0 && window < count;
+    const std::int64_t start = entry / table.taps + dim.before - tap * dim.dilation;
+    const std::int64_t window = start / dim.stride;
+    const bool hits = tap < dim.size && start >= 0 && start % dim.stride == 0 && window < count;
     table.sources.push_back(static_cast<std::int32_t>(hits ? tap * count + window : 0));
     table.weights.push_back(hits ? 1 : 0);
   }
@@ -185,17 +185,17 @@ Outputs columns_to_image(Call& call) {
     throw ModelError("columns of {} do not fit an image of {}", to_string(columns),
                      to_string(extents));
   }
-  const Slides slides = read_slides(call, count, block);
+  const WindowNd window = read_window(call, count, block);
   Shape apart{columns[0], columns[1] / element_count(block)};
   Shape paired = apart;
   apart.insert(apart.end(), block.begin(), block.end());
   std::vector<int> order{0, 1};
   op::Resize sums;
   for (int i = 0; i < count; ++i) {
-    apart.push_back(slides[i].count(extents[i]));
+    apart.push_back(window[i].count(extents[i]));
     paired.push_back(block[i] * apart.back());
     order.insert(order.end(), {2 + i, 2 + count + i});
-    sums.axes.push_back(folding_table(2 + i, slides[i], extents[i]));
+    sums.axes.push_back(folding_table(2 + i, window[i], extents[i]));
   }
   const ValueId by_axis = call.transpose(call.reshape(call.input(0), apart), order);
   return {call.add(sums, {call.reshape(by_axis, paired)})};

@@ -9,7 +9,7 @@ namespace {
 
 using enum Function;
 
-struct GridRules {
+struct GridSampleMode {
   enum class Filter { kLinear, kNearest, kCubic };
   enum class Outside { kZeros, kBorder, kReflection };
 
@@ -18,14 +18,14 @@ struct GridRules {
   bool aligns_corners = false;
 };
 
-GridRules read_grid_rules(Call& call) {
+GridSampleMode read_grid_mode(Call& call) {
   constexpr std::string_view kFilters[] = {"linear",   "nearest", "cubic",
                                            "bilinear", "nearest", "bicubic"};
   constexpr std::string_view kOutsides[] = {"zeros", "border", "reflection"};
   const bool has_old_word = call.find<std::string>("mode").value_or("").starts_with("bi");
-  return {static_cast<GridRules::Filter>(
+  return {static_cast<GridSampleMode::Filter>(
               call.word("mode", std::span(kFilters).subspan(has_old_word ? 3 : 0, 3))),
-          static_cast<GridRules::Outside>(call.word("padding_mode", kOutsides)),
+          static_cast<GridSampleMode::Outside>(call.word("padding_mode", kOutsides)),
           call.flag("align_corners")};
 }
 
@@ -34,15 +34,15 @@ ValueId scale_and_shift(Call& call, ValueId x, double scale, double shift) {
 }
 
 /// Where a coordinate in pixels reads, which with zeros around the picture is where it is.
-ValueId bring_inside(Call& call, const GridRules& rules, ValueId x, double extent) {
-  const double span = rules.aligns_corners ? extent - 1 : extent;
-  if (rules.outside == GridRules::Outside::kReflection && span > 0) {
-    const double low = rules.aligns_corners ? 0 : -0.5;
+ValueId bring_inside(Call& call, const GridSampleMode& mode, ValueId x, double extent) {
+  const double span = mode.aligns_corners ? extent - 1 : extent;
+  if (mode.outside == GridSampleMode::Outside::kReflection && span > 0) {
+    const double low = mode.aligns_corners ? 0 : -0.5;
     const ValueId phase =
         call.apply(kFmod, {call.apply(kAbs, {call.apply(kSub, {x, low})}), 2 * span});
     x = call.apply(kAdd, {call.apply(kMin, {phase, call.apply(kSub, {2 * span, phase})}), low});
   }
-  return rules.outside == GridRules::Outside::kZeros ? x : call.clip(x, 0.0, extent - 1);
+  return mode.outside == GridSampleMode::Outside::kZeros ? x : call.clip(x, 0.0, extent - 1);
 }
 
 /// One of the pixels that a sample mixes, along one axis.
@@ -75,15 +75,15 @@ std::vector<Tap> cubic_taps(Call& call, ValueId x) {
 }
 
 /// With int32 places within the picture, and a weight of 0 for those that were outside.
-std::vector<Tap> grid_taps(Call& call, const GridRules& rules, ValueId x, double extent) {
-  using enum GridRules::Filter;
-  const ValueId near = rules.filter == kCubic ? x : bring_inside(call, rules, x, extent);
-  std::vector<Tap> taps = rules.filter == kCubic ? cubic_taps(call, near)
-                          : rules.filter == kLinear
+std::vector<Tap> grid_taps(Call& call, const GridSampleMode& mode, ValueId x, double extent) {
+  using enum GridSampleMode::Filter;
+  const ValueId near = mode.filter == kCubic ? x : bring_inside(call, mode, x, extent);
+  std::vector<Tap> taps = mode.filter == kCubic ? cubic_taps(call, near)
+                          : mode.filter == kLinear
                               ? linear_taps(call, near)
                               : std::vector<Tap>{{call.apply(kRound, {near}), call.scalar(1)}};
   for (Tap& tap : taps) {
-    const ValueId place = bring_inside(call, rules, tap.place, extent);
+    const ValueId place = bring_inside(call, mode, tap.place, extent);
     const ValueId inside = call.clip(place, 0.0, extent - 1);
     tap = {call.cast(inside, DataType::kInt32),
            call.apply(kSelect, {call.apply(kEqual, {place, inside}), tap.weight, 0.0})};
@@ -92,7 +92,7 @@ std::vector<Tap> grid_taps(Call& call, const GridRules& rules, ValueId x, double
 }
 
 /// What op::Sample cannot do: one gather for each combination of the axes' taps.
-ValueId sample_by_taps(Call& call, const GridRules& rules, const Outputs& coordinates) {
+ValueId sample_by_taps(Call& call, const GridSampleMode& mode, const Outputs& coordinates) {
   const Shape image = call.shape(call.input(0));
   const Shape extents = spatial_extents(call, call.input(0));
   const Shape flat{image[0], 1,
@@ -101,7 +101,7 @@ ValueId sample_by_taps(Call& call, const GridRules& rules, const Outputs& coordi
   for (std::size_t axis = 0; axis < extents.size(); ++axis) {
     const auto extent = static_cast<double>(extents[axis]);
     std::vector<Tap> combined;
-    for (const Tap& inner : grid_taps(call, rules, call.reshape(coordinates[axis], flat), extent)) {
+    for (const Tap& inner : grid_taps(call, mode, call.reshape(coordinates[axis], flat), extent)) {
       for (const Tap& outer : taps) {
         combined.push_back(
             {call.apply(kAdd, {call.apply(kMul, {outer.place, extent}), inner.place}),
@@ -124,7 +124,7 @@ ValueId sample_by_taps(Call& call, const GridRules& rules, const Outputs& coordi
 }
 
 Outputs grid_sample(Call& call) {
-  const GridRules rules = read_grid_rules(call);
+  const GridSampleMode mode = read_grid_mode(call);
   const ValueId image = call.input(0);
   const Shape extents = spatial_extents(call, image);
   const int count = static_cast<int>(extents.size());
@@ -137,15 +137,15 @@ Outputs grid_sample(Call& call) {
     const auto last = static_cast<double>(extents[axis] - 1);
     const ValueId given = call.unsqueeze(call.at(call.input(1), count + 1, count - 1 - axis), 1);
     coordinates.push_back(
-        scale_and_shift(call, given, rules.aligns_corners ? last / 2 : (last + 1) / 2, last / 2));
+        scale_and_shift(call, given, mode.aligns_corners ? last / 2 : (last + 1) / 2, last / 2));
   }
-  if (count != 2 || rules.filter == GridRules::Filter::kCubic) {
-    return {sample_by_taps(call, rules, coordinates)};
+  if (count != 2 || mode.filter == GridSampleMode::Filter::kCubic) {
+    return {sample_by_taps(call, mode, coordinates)};
   }
   const auto placed = [&](int axis) {
     const ValueId x =
-        bring_inside(call, rules, coordinates[axis], static_cast<double>(extents[axis]));
-    return rules.filter == GridRules::Filter::kNearest ? call.apply(kRound, {x}) : x;
+        bring_inside(call, mode, coordinates[axis], static_cast<double>(extents[axis]));
+    return mode.filter == GridSampleMode::Filter::kNearest ? call.apply(kRound, {x}) : x;
   };
   return {call.add(op::Sample{}, {image, placed(1), placed(0)})};
 }
@@ -167,9 +167,10 @@ Outputs affine_grid(Call& call) {
   ValueId sum = column(count);
   for (int axis = 0; axis < count; ++axis) {
     const auto extent = static_cast<double>(table_extent(size[2 + axis]));
-    const double step = 2 / (call.flag("align_corners") ? std::max(extent - 1, 1.0) : extent);
-    const ValueId places = scale_and_shift(call, call.counting(size[2 + axis], DataType::kFloat32),
-                                           step, call.flag("align_corners") ? -1 : step / 2 - 1);
+    const double spacing = 2 / (call.flag("align_corners") ? std::max(extent - 1, 1.0) : extent);
+    const ValueId places =
+        scale_and_shift(call, call.arange(size[2 + axis], DataType::kFloat32), spacing,
+                        call.flag("align_corners") ? -1 : spacing / 2 - 1);
     const ValueId along = call.along_axis(places, 1 + axis, count + 2);
     sum = call.apply(kAdd, {sum, call.apply(kMul, {column(count - 1 - axis), along})});
   }
@@ -208,13 +209,13 @@ RegionSide read_region_side(Call& call, int side) {
 }
 
 /// The batch's pictures below each other, as [channels, batch * height, width].
-ValueId tall_picture(Call& call) {
+ValueId stacked_images(Call& call) {
   const Shape s = call.shape(call.input(0));
   return call.reshape(call.move_axis(call.input(0), 0, 1), {s[1], s[0] * s[2], s[3]});
 }
 
 /// The number of each region's picture, to broadcast along the first of `rank` axes.
-ValueId picture_numbers(Call& call, int rank) {
+ValueId batch_indices(Call& call, int rank) {
   return call.along_axis(call.cast(call.input(2), DataType::kFloat32), 0, rank);
 }
 
@@ -224,17 +225,16 @@ ValueId pool_samples(Call& call, const RegionSide& rows, const RegionSide& colum
   const auto spread = [&](const RegionSide& side, const Shape& shape) {
     const std::int64_t count = std::int64_t{side.bins} * samples;
     const ValueId fractions =
-        scale_and_shift(call, call.counting(count, DataType::kFloat32), 1.0 / count, 0.5 / count);
+        scale_and_shift(call, call.arange(count, DataType::kFloat32), 1.0 / count, 0.5 / count);
     return call.reshape(call.apply(kAdd, {side.start, call.apply(kMul, {side.length, fractions})}),
                         shape);
   };
   const ValueId y = spread(rows, {regions, rows.bins, samples, 1, 1});
   const ValueId x = spread(columns, {regions, 1, 1, columns.bins, samples});
 
-  const ValueId tall = call.unsqueeze(tall_picture(call), 0);
+  const ValueId tall = call.unsqueeze(stacked_images(call), 0);
   const std::int64_t channels = call.shape(tall)[1];
-  const ValueId top =
-      call.apply(kMul, {picture_numbers(call, 5), static_cast<double>(rows.extent)});
+  const ValueId top = call.apply(kMul, {batch_indices(call, 5), static_cast<double>(rows.extent)});
   const Shape points{regions, rows.bins, samples, columns.bins, samples};
   const auto sample = [&](ValueId row, ValueId column) {
     const auto flat = [&](ValueId place) {
@@ -268,23 +268,23 @@ ValueId pixel_shares(Call& call, const RegionSide& side) {
   // Such samples are over half a pixel apart, so no more than these lie within a pixel of any
   // place.
   constexpr int kNearSamples = 6;
-  const auto steps = [&](std::int64_t count, int axis) {
-    return call.along_axis(call.counting(count, DataType::kFloat32), axis, 4);
+  const auto ramp = [&](std::int64_t count, int axis) {
+    return call.along_axis(call.arange(count, DataType::kFloat32), axis, 4);
   };
   const ValueId size =
       call.apply(kDiv, {call.unsqueeze(side.length, 3), static_cast<double>(side.bins)});
   const ValueId count = call.apply(kCeil, {size});
-  const ValueId step = call.apply(kDiv, {size, count});
+  const ValueId spacing = call.apply(kDiv, {size, count});
   const ValueId edge = call.apply(
-      kAdd, {call.unsqueeze(side.start, 3), call.apply(kMul, {size, steps(side.bins, 1)})});
-  const ValueId origin = call.apply(kAdd, {edge, call.apply(kMul, {step, 0.5})});
-  const ValueId pixel = steps(side.extent, 2);
+      kAdd, {call.unsqueeze(side.start, 3), call.apply(kMul, {size, ramp(side.bins, 1)})});
+  const ValueId origin = call.apply(kAdd, {edge, call.apply(kMul, {spacing, 0.5})});
+  const ValueId pixel = ramp(side.extent, 2);
 
   const ValueId to_reach = call.apply(kSub, {call.apply(kSub, {pixel, 1.0}), origin});
   const ValueId first =
-      call.apply(kRelu, {call.apply(kFloor, {call.apply(kDiv, {to_reach, step})})});
-  const ValueId number = call.apply(kAdd, {first, steps(kNearSamples, 3)});
-  const ValueId x = call.apply(kAdd, {origin, call.apply(kMul, {number, step})});
+      call.apply(kRelu, {call.apply(kFloor, {call.apply(kDiv, {to_reach, spacing})})});
+  const ValueId number = call.apply(kAdd, {first, ramp(kNearSamples, 3)});
+  const ValueId x = call.apply(kAdd, {origin, call.apply(kMul, {number, spacing})});
   const ValueId distance = call.apply(kAbs, {call.apply(kSub, {side.clamp(call, x), pixel})});
   const ValueId share =
       call.apply(kDiv, {call.apply(kRelu, {call.apply(kSub, {1.0, distance})}), count});
@@ -302,12 +302,12 @@ ValueId pool_pixels(Call& call, const RegionSide& rows, const RegionSide& column
   const std::int64_t regions = call.shape(rows.start)[0];
   const ValueId is_own = call.apply(
       kEqual,
-      {picture_numbers(call, 4), call.along_axis(call.counting(s[0], DataType::kFloat32), 2, 4)});
+      {batch_indices(call, 4), call.along_axis(call.arange(s[0], DataType::kFloat32), 2, 4)});
   const ValueId down =
       call.apply(kSelect, {is_own, call.unsqueeze(pixel_shares(call, rows), 2), 0.0});
   const ValueId lines = call.matmul(
       call.reshape(down, {regions * rows.bins, s[0] * s[2]}),
-      call.reshape(call.move_axis(tall_picture(call), 0, 1), {s[0] * s[2], s[1] * s[3]}));
+      call.reshape(call.move_axis(stacked_images(call), 0, 1), {s[0] * s[2], s[1] * s[3]}));
   const ValueId bins = call.matmul(call.reshape(lines, {regions, rows.bins * s[1], s[3]}),
                                    call.move_axis(pixel_shares(call, columns), 2, 1));
   return call.move_axis(call.reshape(bins, {regions, rows.bins, s[1], columns.bins}), 2, 1);

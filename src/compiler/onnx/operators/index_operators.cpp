@@ -181,8 +181,8 @@ std::optional<ValueId> replace_slices(Call& call, int axis, ValueId data, ValueI
     return std::nullopt;
   }
   const ValueId new_numbers =
-      call.apply(kAdd, {call.counting(slices[axis]), static_cast<double>(extent)});
-  const ValueId sources = call.add(op::Scatter{0}, {call.counting(extent), *places, new_numbers});
+      call.apply(kAdd, {call.arange(slices[axis]), static_cast<double>(extent)});
+  const ValueId sources = call.add(op::Scatter{0}, {call.arange(extent), *places, new_numbers});
   return call.take(call.concat({data, updates}, axis), axis, sources);
 }
 
@@ -255,9 +255,9 @@ Outputs scatter_elements(Call& call) {
   }
   // Scattering the elements' numbers now shows where each element of the result comes from.
   const std::int64_t count = element_count(call.shape(updates));
-  const ValueId old_numbers = call.reshape(call.counting(size), shape);
+  const ValueId old_numbers = call.reshape(call.arange(size), shape);
   const ValueId new_numbers = call.reshape(
-      call.apply(kAdd, {call.counting(count), static_cast<double>(size)}), call.shape(updates));
+      call.apply(kAdd, {call.arange(count), static_cast<double>(size)}), call.shape(updates));
   const ValueId sources = scatter_along(call, axis, old_numbers, call.input(1), new_numbers);
   const ValueId both = call.concat({call.reshape(data, {size}), call.reshape(updates, {count})}, 0);
   return {call.take(both, 0, sources)};
@@ -270,7 +270,7 @@ Outputs one_hot(Call& call) {
   const ValueId hot =
       from_start(call, call.cast(call.input(0), DataType::kInt64), static_cast<double>(depth));
   const ValueId is_hot = call.apply(
-      kEqual, {call.unsqueeze(hot, axis), call.along_axis(call.counting(depth), axis, rank)});
+      kEqual, {call.unsqueeze(hot, axis), call.along_axis(call.arange(depth), axis, rank)});
   const ValueId values = call.reshape(call.input(2), {2});
   return {call.apply(kSelect, {is_hot, call.at(values, 0, 1), call.at(values, 0, 0)})};
 }
@@ -281,8 +281,8 @@ ValueId diagonal_numbers(Call& call) {
   if (shape.size() < 2 || call.ragged(call.input(0))) {
     throw ModelError("it takes matrices of a fixed size");
   }
-  return call.apply(
-      kSub, {call.counting(shape.back()), call.unsqueeze(call.counting(shape.end()[-2]), 1)});
+  return call.apply(kSub,
+                    {call.arange(shape.back()), call.unsqueeze(call.arange(shape.end()[-2]), 1)});
 }
 
 Outputs triangle(Call& call) {
@@ -304,10 +304,10 @@ Outputs reverse_sequence(Call& call) {
   const int rank = call.rank(x);
   const int time = resolve_axis(call.integer("time_axis", 0), rank);
   const int batch = resolve_axis(call.integer("batch_axis", 1), rank);
-  const ValueId steps = call.along_axis(call.counting(call.shape(x)[time]), time, rank);
+  const ValueId times = call.along_axis(call.arange(call.shape(x)[time]), time, rank);
   const ValueId last = call.apply(kSub, {call.along_axis(call.input(1), batch, rank), 1.0});
   const ValueId sources = call.apply(
-      kSelect, {call.apply(kLessOrEqual, {steps, last}), call.apply(kSub, {last, steps}), steps});
+      kSelect, {call.apply(kLessOrEqual, {times, last}), call.apply(kSub, {last, times}), times});
   return {call.add(op::Gather{time}, {x, call.expand(sources, call.shape(x))})};
 }
 

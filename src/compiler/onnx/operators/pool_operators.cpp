@@ -11,39 +11,39 @@ namespace {
 using enum Function;
 using Pooling = op::Pool::Kind;
 
-ValueId pool_over(Call& call, Pooling kind, ValueId x, const Slides& slides, bool round_up) {
-  const auto planes = [&](ValueId image, const Slide& down, const Slide& across) {
-    return call.add(op::Pool{kind, window_of(down, across), round_up}, {image});
+ValueId pool_over(Call& call, Pooling kind, ValueId x, const WindowNd& window, bool round_up) {
+  const auto planes = [&](ValueId image, const Window1d& down, const Window1d& across) {
+    return call.add(op::Pool{kind, window_2d(down, across), round_up}, {image});
   };
-  if (slides.size() == 1) {
-    return call.at(planes(call.unsqueeze(x, 2), {}, slides[0]), 2, 0);
+  if (window.size() == 1) {
+    return call.at(planes(call.unsqueeze(x, 2), {}, window[0]), 2, 0);
   }
-  if (slides.size() == 2) {
-    return planes(x, slides[0], slides[1]);
+  if (window.size() == 2) {
+    return planes(x, window[0], window[1]);
   }
   // Maxima and means of a box can be taken one axis after another.
   const Shape s = call.shape(x);
   const ValueId layers =
-      planes(call.reshape(x, {s[0], s[1] * s[2], s[3], s[4]}), slides[1], slides[2]);
+      planes(call.reshape(x, {s[0], s[1] * s[2], s[3], s[4]}), window[1], window[2]);
   const Shape p = call.shape(layers);
   const ValueId result =
-      planes(call.reshape(layers, {s[0], s[1], s[2], p[2] * p[3]}), slides[0], {});
+      planes(call.reshape(layers, {s[0], s[1], s[2], p[2] * p[3]}), window[0], {});
   return call.reshape(result, {s[0], s[1], call.shape(result)[2], p[2], p[3]});
 }
 
 /// With padding under the windows that ceil_mode has added to `pooled`.
-Slides covering(Call& call, Slides slides, ValueId pooled) {
-  for (std::size_t i = 0; i < slides.size(); ++i) {
-    Slide& slide = slides[i];
-    const std::int64_t end = (call.shape(pooled)[2 + i] - 1) * slide.stride + slide.reach();
-    const std::int64_t beyond = end - slide.before - call.shape(call.input(0))[2 + i];
-    slide.after = window_number("pads", std::max<std::int64_t>(slide.after, beyond), 0);
+WindowNd covering(Call& call, WindowNd window, ValueId pooled) {
+  for (std::size_t i = 0; i < window.size(); ++i) {
+    Window1d& dim = window[i];
+    const std::int64_t end = (call.shape(pooled)[2 + i] - 1) * dim.stride + dim.reach();
+    const std::int64_t beyond = end - dim.before - call.shape(call.input(0))[2 + i];
+    dim.after = window_number("pads", std::max<std::int64_t>(dim.after, beyond), 0);
   }
-  return slides;
+  return window;
 }
 
 /// The position in all of `x` of each window's first maximum.
-ValueId maximum_positions(Call& call, ValueId x, const Slides& slides, bool is_column_major) {
+ValueId maximum_positions(Call& call, ValueId x, const WindowNd& window, bool is_column_major) {
   Shape plane = call.shape(x);
   const Shape planes{plane[0], plane[1]};
   plane[0] = plane[1] = 1;
@@ -53,15 +53,15 @@ ValueId maximum_positions(Call& call, ValueId x, const Slides& slides, bool is_c
     std::ranges::reverse(order);
   }
   const std::int64_t size = element_count(plane);
-  const ValueId numbers = call.transpose(call.reshape(call.counting(size), plane), order);
+  const ValueId numbers = call.transpose(call.reshape(call.arange(size), plane), order);
   const ValueId taps =
-      call.add(op::Reduce{op::Reduce::Kind::kArgMax, {2}}, {unfold(call, x, slides, -HUGE_VAL)});
-  const ValueId within = call.add(op::Gather{2}, {unfold(call, numbers, slides, 0), taps});
+      call.add(op::Reduce{op::Reduce::Kind::kArgMax, {2}}, {unfold(call, x, window, -HUGE_VAL)});
+  const ValueId within = call.add(op::Gather{2}, {unfold(call, numbers, window, 0), taps});
 
   Shape by_plane = planes;
   by_plane.resize(call.rank(x), 1);
   const ValueId starts =
-      call.apply(kMul, {call.counting(element_count(planes)), static_cast<double>(size)});
+      call.apply(kMul, {call.arange(element_count(planes)), static_cast<double>(size)});
   return call.apply(kAdd, {call.at(within, 2, 0), call.reshape(starts, by_plane)});
 }
 
@@ -70,12 +70,12 @@ Outputs max_pool(Call& call) {
   const DataType type = call.element(call.input(0));
   const ValueId x =
       size_bytes(type) == 1 ? call.cast(call.input(0), DataType::kFloat32) : call.input(0);
-  const Slides slides = read_padded_slides(call, x);
-  const ValueId pooled = pool_over(call, Pooling::kMax, x, slides, call.flag("ceil_mode"));
+  const WindowNd window = read_padded_window(call, x);
+  const ValueId pooled = pool_over(call, Pooling::kMax, x, window, call.flag("ceil_mode"));
   const bool is_column_major = call.flag("storage_order");
   Outputs outputs{call.cast(pooled, type)};
   if (call.output_count() > 1) {
-    outputs.push_back(maximum_positions(call, x, covering(call, slides, pooled), is_column_major));
+    outputs.push_back(maximum_positions(call, x, covering(call, window, pooled), is_column_major));
   }
   return outputs;
 }
@@ -84,13 +84,13 @@ Outputs average_pool(Call& call) {
   const ValueId x = call.input(0);
   const Pooling kind =
       call.flag("count_include_pad") ? Pooling::kAverageWithPadding : Pooling::kAverage;
-  const Slides slides = read_padded_slides(call, x);
-  const ValueId pooled = pool_over(call, kind, x, slides, call.flag("ceil_mode"));
+  const WindowNd window = read_padded_window(call, x);
+  const ValueId pooled = pool_over(call, kind, x, window, call.flag("ceil_mode"));
   // PyTorch never counts what ceil_mode reaches past the padding. It has no dilated average, and
   // for that ONNX's tests count it as padding.
   const bool is_dilated =
-      std::ranges::any_of(slides, [](const Slide& slide) { return slide.dilation > 1; });
-  return {is_dilated ? pool_over(call, kind, x, covering(call, slides, pooled), false) : pooled};
+      std::ranges::any_of(window, [](const Window1d& dim) { return dim.dilation > 1; });
+  return {is_dilated ? pool_over(call, kind, x, covering(call, window, pooled), false) : pooled};
 }
 
 /// `sum(|x|^p)^(1/p)`, where `sum` is given the powers.
@@ -103,15 +103,15 @@ ValueId p_norm(Call& call, const Sum& sum) {
 
 Outputs lp_pool(Call& call) {
   return {p_norm(call, [&](ValueId powers) {
-    const Slides given = read_padded_slides(call, powers);
-    const Slides slides = covering(
+    const WindowNd given = read_padded_window(call, powers);
+    const WindowNd window = covering(
         call, given, pool_over(call, Pooling::kMax, powers, given, call.flag("ceil_mode")));
     double taps = 1;
-    for (const Slide& slide : slides) {
-      taps *= slide.size;
+    for (const Window1d& dim : window) {
+      taps *= dim.size;
     }
     return call.apply(kMul,
-                      {pool_over(call, Pooling::kAverageWithPadding, powers, slides, false), taps});
+                      {pool_over(call, Pooling::kAverageWithPadding, powers, window, false), taps});
   })};
 }
 
@@ -125,11 +125,11 @@ Outputs global_lp_pool(Call& call) {
 
 Outputs max_unpool(Call& call) {
   const ValueId x = call.input(0);
-  const Slides slides = read_slides(call, call.rank(x) - resolve_axis(2, call.rank(x)));
+  const WindowNd window = read_window(call, call.rank(x) - resolve_axis(2, call.rank(x)));
   Shape shape = call.shape(x);
-  for (std::size_t i = 0; i < slides.size(); ++i) {
-    const Slide& slide = slides[i];
-    shape[2 + i] = (shape[2 + i] - 1) * slide.stride + slide.size - slide.before - slide.after;
+  for (std::size_t i = 0; i < window.size(); ++i) {
+    const Window1d& dim = window[i];
+    shape[2 + i] = (shape[2 + i] - 1) * dim.stride + dim.size - dim.before - dim.after;
   }
   shape = call.find_integers("output_shape", 2).value_or(shape);
   const Shape flat{element_count(call.shape(x))};

@@ -45,48 +45,48 @@ ValueId own_parameter(Call& call, int index) {
 }
 
 /// The node's one scale, if its zero point is the middle of `type`.
-std::optional<float> symmetric_step(Call& call, DataType type) {
+std::optional<float> symmetric_scale(Call& call, DataType type) {
   const auto number = [&](int index) -> std::optional<float> {
     const ValueId x = call.input(index);
     return call.is_constant(x) && element_count(call.shape(x)) == 1
                ? std::optional(call.constant_number<float>(index))
                : std::nullopt;
   };
-  const float step = number(1).value_or(0);
+  const float scale = number(1).value_or(0);
   const std::optional<float> zero = call.has_input(2) ? number(2) : 0;
   const bool is_symmetric =
       (type == DataType::kInt8 && zero == 0) || (type == DataType::kUint8 && zero == 128);
-  return is_symmetric && std::isnormal(step) && step > 0 ? std::optional(step) : std::nullopt;
+  return is_symmetric && std::isnormal(scale) && scale > 0 ? std::optional(scale) : std::nullopt;
 }
 
 Outputs quantize(Call& call) {
   DataType type = call.type_attribute("output_dtype", DataType::kUint8);
-  ValueId steps =
+  ValueId levels =
       call.apply(kRound, {call.apply(kDiv, {float_input(call, 0), own_parameter(call, 1)})});
   if (call.has_input(2)) {
     type = call.element(call.input(2));
-    steps = call.apply(kAdd, {steps, own_parameter(call, 2)});
+    levels = call.apply(kAdd, {levels, own_parameter(call, 2)});
   }
-  const ValueId result = call.cast(steps, type);  // The cast saturates.
-  if (const std::optional<float> step = symmetric_step(call, type)) {
-    call.quantized()[result] = {float_input(call, 0), *step};
+  const ValueId result = call.cast(levels, type);  // The cast saturates.
+  if (const std::optional<float> scale = symmetric_scale(call, type)) {
+    call.quantized()[result] = {float_input(call, 0), *scale};
   }
   return {result};
 }
 
 Outputs dequantize(Call& call) {
   call.integer("output_dtype", 0);  // Every float is float32 here.
-  ValueId steps = float_input(call, 0);
+  ValueId levels = float_input(call, 0);
   if (call.has_input(2)) {
-    steps = call.apply(kSub, {steps, own_parameter(call, 2)});
+    levels = call.apply(kSub, {levels, own_parameter(call, 2)});
   }
   const ValueId scale = own_parameter(call, 1);
   if (const auto pair = call.quantized().find(call.input(0));
       pair != call.quantized().end() &&
-      pair->second.second == symmetric_step(call, call.element(call.input(0)))) {
+      pair->second.second == symmetric_scale(call, call.element(call.input(0)))) {
     return {call.add(quantize_op(pair->second.second), {pair->second.first})};
   }
-  return {call.apply(kMul, {steps, scale})};
+  return {call.apply(kMul, {levels, scale})};
 }
 
 Outputs quantize_dynamically(Call& call) {
@@ -100,9 +100,9 @@ Outputs quantize_dynamically(Call& call) {
   const ValueId scale = call.apply(
       kSelect, {call.apply(kEqual, {range, 0.0}), 1.0, call.apply(kDiv, {range, 255.0})});
   const ValueId zero = call.apply(kRound, {call.apply(kDiv, {call.apply(kNeg, {low}), scale})});
-  const ValueId steps =
+  const ValueId levels =
       call.apply(kAdd, {call.apply(kRound, {call.apply(kDiv, {x, scale})}), zero});
-  return {call.cast(steps, DataType::kUint8), scale, call.cast(zero, DataType::kUint8)};
+  return {call.cast(levels, DataType::kUint8), scale, call.cast(zero, DataType::kUint8)};
 }
 
 /// Factors are divided by this, which is exact, so that their sums stay in float16's range.
@@ -171,8 +171,8 @@ ValueId requantize(Call& call, ValueId sums, std::int64_t first_axis, std::int64
   const ValueId product = call.apply(kMul, {parameter_along(call, 1, first_axis, rank),
                                             parameter_along(call, 4, second_axis, rank)});
   const ValueId scale = call.apply(kDiv, {product, parameter_along(call, 6, first_axis, rank)});
-  const ValueId steps = call.apply(kRound, {call.apply(kMul, {whole_sums(call, sums), scale})});
-  return call.cast(call.apply(kAdd, {steps, parameter_along(call, 7, first_axis, rank)}),
+  const ValueId levels = call.apply(kRound, {call.apply(kMul, {whole_sums(call, sums), scale})});
+  return call.cast(call.apply(kAdd, {levels, parameter_along(call, 7, first_axis, rank)}),
                    call.element(call.input(7)));
 }
 
@@ -220,12 +220,12 @@ ValueId dequantized_input(Call& call, int index, std::int64_t axis = 0) {
 
 /// By the scale at `index` and the zero point after it, to the type of the input `like`.
 Outputs quantized_result(Call& call, ValueId x, int index, int like = 0) {
-  ValueId steps = call.apply(kRound, {call.apply(kDiv, {x, parameter_along(call, index, 0, 0)})});
+  ValueId levels = call.apply(kRound, {call.apply(kDiv, {x, parameter_along(call, index, 0, 0)})});
   if (call.has_input(index + 1)) {
     like = index + 1;
-    steps = call.apply(kAdd, {steps, parameter_along(call, like, 0, 0)});
+    levels = call.apply(kAdd, {levels, parameter_along(call, like, 0, 0)});
   }
-  return {call.cast(steps, call.element(call.input(like)))};
+  return {call.cast(levels, call.element(call.input(like)))};
 }
 
 template <Function kFunction>
@@ -286,15 +286,17 @@ Outputs qlinear_average_pool(Call& call) {
   Call inner = call.nested(plain, {dequantized_input(call, 0)});
   const Operator& pool = *std::ranges::find(kIsGlobal ? reduction_operators() : pool_operators(),
                                             plain.type, &Operator::type);
-  return quantized_result(call, pool.spell(inner)[0], 3);
+  return quantized_result(call, pool.lower(inner)[0], 3);
 }
 
 Outputs quantized_gemm(Call& call) {
-  const bool turns_second = call.flag("transB");
-  const auto matrix = [&](ValueId x, bool turns) { return turns ? call.transpose(x, {1, 0}) : x; };
+  const bool transposes_b = call.flag("transB");
+  const auto matrix = [&](ValueId x, bool transposes) {
+    return transposes ? call.transpose(x, {1, 0}) : x;
+  };
   const ValueId a = matrix(dequantized_input(call, 0), call.flag("transA"));
   ValueId sums =
-      call.matmul(a, matrix(dequantized_input(call, 3, turns_second ? 0 : 1), turns_second));
+      call.matmul(a, matrix(dequantized_input(call, 3, transposes_b ? 0 : 1), transposes_b));
   if (call.has_input(6)) {
     const ValueId scale = call.apply(kMul, {float_input(call, 1), float_input(call, 4)});
     sums = call.apply(kAdd, {sums, call.apply(kMul, {float_input(call, 6), scale})});

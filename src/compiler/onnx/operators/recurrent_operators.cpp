@@ -86,7 +86,7 @@ class Cell {
       return call_.apply(kMul, {call_.apply(kTanh, {scaled}), inner.real("alpha", 1)});
     }
     const std::span rows = elementwise_operators();
-    return std::ranges::find(rows, activation.type, &Operator::type)->spell(inner)[0];
+    return std::ranges::find(rows, activation.type, &Operator::type)->lower(inner)[0];
   }
 
   ValueId open_gate(int activation, ValueId sum) const {
@@ -103,16 +103,16 @@ class Cell {
 
 /// From one step's projected input and the states to the next states, of which the first is output.
 /// It holds the weights, so that all steps share them.
-using Step = std::function<Outputs(ValueId input, const Outputs& states)>;
+using TimeStep = std::function<Outputs(ValueId input, const Outputs& states)>;
 
-Step plain_step(const Cell& cell) {
+TimeStep plain_step(const Cell& cell) {
   Call& call = cell.call();
   return [&, weights = cell.recurrence(0, 1)](ValueId input, const Outputs& states) {
     return Outputs{cell.open_gate(0, call.apply(kAdd, {call.matmul(states[0], weights), input}))};
   };
 }
 
-Step gru_step(const Cell& cell) {
+TimeStep gru_step(const Cell& cell) {
   Call& call = cell.call();
   const bool resets_late = call.flag("linear_before_reset");
   const ValueId weights = cell.recurrence(0, resets_late ? 3 : 2);
@@ -137,7 +137,7 @@ Step gru_step(const Cell& cell) {
   };
 }
 
-Step lstm_step(const Cell& cell) {
+TimeStep lstm_step(const Cell& cell) {
   enum Gate { kIn, kOut, kForget, kNew };
   Call& call = cell.call();
   const ValueId weights = cell.recurrence(0, 4);
@@ -160,7 +160,7 @@ Step lstm_step(const Cell& cell) {
 }
 
 struct Recurrence {
-  Step (*make_step)(const Cell& cell);
+  TimeStep (*make_step)(const Cell& cell);
   Texts activations;
   int gates = 1;
   int states = 1;
@@ -187,7 +187,7 @@ Outputs run_direction(const Cell& cell, const Recurrence& kind, ValueId x, Outpu
   const ValueId bias =
       kind.adds_state_bias ? cell.bias(0) : call.apply(kAdd, {cell.bias(0), cell.bias(1)});
   const ValueId projected = call.linear(x, {cell.own(1), bias});
-  const Step step = kind.make_step(cell);
+  const TimeStep step = kind.make_step(cell);
   const std::int64_t count = call.shape(x)[0];
   Outputs outputs;
   for (std::int64_t i = 0; i < count; ++i) {

@@ -116,7 +116,7 @@ ValueId log_softmax_along(Call& call, ValueId x, int axis) {
 }
 
 ValueId hardmax_along(Call& call, ValueId x, int axis) {
-  const ValueId places = call.along_axis(call.counting(call.shape(x)[axis]), axis, call.rank(x));
+  const ValueId places = call.along_axis(call.arange(call.shape(x)[axis]), axis, call.rank(x));
   const ValueId best = call.add(op::Reduce{Reduction::kArgMax, {axis}}, {x});
   return call.cast(call.apply(kEqual, {places, best}), call.element(x));
 }
@@ -145,14 +145,14 @@ Outputs lp_normalization(Call& call) {
   return {call.apply(kSelect, {call.apply(kEqual, {norm, 0.0}), 0.0, call.apply(kDiv, {x, norm})})};
 }
 
-/// Moves `x` by `steps` towards the end of `axis`.
-ValueId delayed(Call& call, ValueId x, int axis, std::int64_t steps, double fill) {
-  return call.slice(call.pad(x, axis, steps, 0, fill), {axis, 0, call.shape(x)[axis]});
+/// Moves `x` by `shift` towards the end of `axis`.
+ValueId delayed(Call& call, ValueId x, int axis, std::int64_t shift, double fill) {
+  return call.slice(call.pad(x, axis, shift, 0, fill), {axis, 0, call.shape(x)[axis]});
 }
 
 ValueId running_product(Call& call, ValueId x, int axis) {
-  for (std::int64_t steps = 1; steps < call.shape(x)[axis]; steps *= 2) {
-    x = call.apply(kMul, {x, delayed(call, x, axis, steps, 1)});
+  for (std::int64_t shift = 1; shift < call.shape(x)[axis]; shift *= 2) {
+    x = call.apply(kMul, {x, delayed(call, x, axis, shift, 1)});
   }
   return x;
 }

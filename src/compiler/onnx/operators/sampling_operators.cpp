@@ -35,18 +35,18 @@ Resampling read_resampling(Call& call) {
 }
 
 /// Gives all axes the smallest or the largest of their scales.
-void keep_aspect(std::vector<Stretch>& stretches, bool largest) {
-  if (stretches.empty()) {
+void keep_aspect(std::vector<AxisScaling>& scalings, bool largest) {
+  if (scalings.empty()) {
     return;
   }
-  const auto [low, high] = std::ranges::minmax(stretches, {}, &Stretch::scale);
-  for (Stretch& stretch : stretches) {
-    stretch.scale = largest ? high.scale : low.scale;
-    stretch.to = table_extent(std::round(stretch.scale * stretch.from));
+  const auto [low, high] = std::ranges::minmax(scalings, {}, &AxisScaling::scale);
+  for (AxisScaling& scaling : scalings) {
+    scaling.scale = largest ? high.scale : low.scale;
+    scaling.to = table_extent(std::round(scaling.scale * scaling.from));
   }
 }
 
-std::vector<Stretch> read_stretches(Call& call, Resampling::Mapping mapping) {
+std::vector<AxisScaling> read_scalings(Call& call, Resampling::Mapping mapping) {
   constexpr std::string_view kPolicies[] = {"stretch", "not_larger", "not_smaller"};
   const int policy = call.word("keep_aspect_ratio_policy", kPolicies);
   const Shape shape = call.shape(call.input(0));
@@ -61,49 +61,50 @@ std::vector<Stretch> read_stretches(Call& call, Resampling::Mapping mapping) {
     throw ModelError("its scales, sizes or region do not fit its {} axes", axes.size());
   }
 
-  std::vector<Stretch> stretches;
+  std::vector<AxisScaling> scalings;
   for (std::size_t i = 0; i < axes.size(); ++i) {
     const std::int64_t from = table_extent(shape[axes[i]]);
     const float exact = sizes.empty() ? scales[i] * from : sizes[i];
-    Stretch stretch{axes[i], from, table_extent(exact), sizes.empty() ? scales[i] : exact / from};
+    AxisScaling scaling{axes[i], from, table_extent(exact),
+                        sizes.empty() ? scales[i] : exact / from};
     if (!crop.empty()) {
-      stretch.crop_start = crop[i];
-      stretch.crop_end = crop[axes.size() + i];
+      scaling.crop_start = crop[i];
+      scaling.crop_end = crop[axes.size() + i];
     }
-    stretches.push_back(stretch);
+    scalings.push_back(scaling);
   }
   if (policy != 0 && !sizes.empty()) {
-    keep_aspect(stretches, policy == 2);
+    keep_aspect(scalings, policy == 2);
   }
-  std::ranges::sort(stretches, {}, &Stretch::axis);
-  return stretches;
+  std::ranges::sort(scalings, {}, &AxisScaling::axis);
+  return scalings;
 }
 
-ValueId fill_outside(Call& call, ValueId x, const Stretch& stretch, double fill) {
-  Tensor inside({DataType::kBool, {stretch.to}});
-  for (std::int64_t i = 0; i < stretch.to; ++i) {
-    const float place = source_coordinate(Resampling::Mapping::kCrop, stretch, i);
-    inside.values<bool>()[i] = place >= 0 && place <= stretch.from - 1;
+ValueId fill_outside(Call& call, ValueId x, const AxisScaling& scaling, double fill) {
+  Tensor inside({DataType::kBool, {scaling.to}});
+  for (std::int64_t i = 0; i < scaling.to; ++i) {
+    const float place = source_coordinate(Resampling::Mapping::kCrop, scaling, i);
+    inside.values<bool>()[i] = place >= 0 && place <= scaling.from - 1;
   }
   return call.apply(kSelect,
-                    {call.along_axis(call.constant(inside), stretch.axis, call.rank(x)), x, fill});
+                    {call.along_axis(call.constant(inside), scaling.axis, call.rank(x)), x, fill});
 }
 
 Outputs resize(Call& call) {
-  const Resampling rules = read_resampling(call);
+  const Resampling resampling = read_resampling(call);
   const double fill = call.real("extrapolation_value", 0);
-  std::vector<Stretch> stretches = read_stretches(call, rules.mapping);
-  std::erase_if(stretches, [](const Stretch& stretch) {
-    return stretch.scale == 1 && stretch.crop_start == 0 && stretch.crop_end == 1;
+  std::vector<AxisScaling> scalings = read_scalings(call, resampling.mapping);
+  std::erase_if(scalings, [](const AxisScaling& scaling) {
+    return scaling.scale == 1 && scaling.crop_start == 0 && scaling.crop_end == 1;
   });
   op::Resize op;
-  for (const Stretch& stretch : stretches) {
-    op.axes.push_back(resampling_table(rules, stretch));
+  for (const AxisScaling& scaling : scalings) {
+    op.axes.push_back(resampling_table(resampling, scaling));
   }
   ValueId result = op.axes.empty() ? call.input(0) : call.add(op, {call.input(0)});
-  if (rules.mapping == Resampling::Mapping::kCrop) {
-    for (const Stretch& stretch : stretches) {
-      result = fill_outside(call, result, stretch, fill);
+  if (resampling.mapping == Resampling::Mapping::kCrop) {
+    for (const AxisScaling& scaling : scalings) {
+      result = fill_outside(call, result, scaling, fill);
     }
   }
   return {result};

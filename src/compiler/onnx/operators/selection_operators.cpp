@@ -12,17 +12,17 @@ using enum Function;
 
 /// The int64 positions of a bool vector's true elements.
 ValueId true_positions(Call& call, ValueId flags) {
-  const std::int64_t room = call.shape(flags)[0];
-  if (room == 0) {
-    return call.counting(0);
+  const std::int64_t capacity = call.shape(flags)[0];
+  if (capacity == 0) {
+    return call.arange(0);
   }
   const ValueId totals = call.add(op::RunningSum{0}, {call.cast(flags, DataType::kInt32)});
   const ValueId places =
-      call.apply(kSelect, {flags, call.apply(kSub, {totals, 1.0}), static_cast<double>(room)});
-  const ValueId packed = call.add(
-      op::Scatter{0}, {call.filled({DataType::kInt64, {room}}, 0), places, call.counting(room)});
-  return call.mark(packed,
-                   Ragged{0, call.cast(call.at(totals, 0, room - 1), DataType::kInt64), room});
+      call.apply(kSelect, {flags, call.apply(kSub, {totals, 1.0}), static_cast<double>(capacity)});
+  const ValueId packed = call.add(op::Scatter{0}, {call.filled({DataType::kInt64, {capacity}}, 0),
+                                                   places, call.arange(capacity)});
+  return call.mark(
+      packed, Ragged{0, call.cast(call.at(totals, 0, capacity - 1), DataType::kInt64), capacity});
 }
 
 /// The coordinates in `shape` of row-major positions.
@@ -31,15 +31,15 @@ Outputs coordinates_of(Call& call, ValueId positions, const Shape& shape) {
   Outputs coordinates;
   for (int axis = 0; axis < rank; ++axis) {
     const auto stride = static_cast<double>(extent_product(shape, axis + 1, rank));
-    const ValueId steps = stride == 1 ? positions : call.apply(kDiv, {positions, stride});
-    coordinates.push_back(axis == 0 ? steps
-                                    : call.apply(kFmod, {steps, static_cast<double>(shape[axis])}));
+    const ValueId quotient = stride == 1 ? positions : call.apply(kDiv, {positions, stride});
+    coordinates.push_back(
+        axis == 0 ? quotient : call.apply(kFmod, {quotient, static_cast<double>(shape[axis])}));
   }
   return coordinates;
 }
 
 ValueId as_flags(Call& call, ValueId x) {
-  const ValueId flags = call.fill_rest(call.cast(x, DataType::kBool), 0);
+  const ValueId flags = call.fill_padding(call.cast(x, DataType::kBool), 0);
   return call.reshape(flags, {element_count(call.shape(flags))});
 }
 
@@ -70,7 +70,7 @@ ValueId corners_of(Call& call, ValueId boxes) {
 
 Outputs non_max_suppression(Call& call) {
   const ValueId boxes = corners_of(call, call.mark(call.input(0), {}));
-  const ValueId scores = call.fill_rest(call.input(1), -HUGE_VAL);
+  const ValueId scores = call.fill_padding(call.input(1), -HUGE_VAL);
   if (call.rank(scores) != 3) {
     throw ModelError("its scores are {}, not batch x classes x boxes",
                      to_string(call.shape(scores)));
@@ -81,15 +81,15 @@ Outputs non_max_suppression(Call& call) {
                    call.has_input(4) ? call.constant_number<float>(4) : -HUGE_VALF};
   const ValueId by_class = call.add(op, {boxes, scores});
   const Shape shape = call.shape(by_class);
-  const std::int64_t room = element_count(shape);
-  const ValueId kept = call.reshape(by_class, {room});
+  const std::int64_t capacity = element_count(shape);
+  const ValueId kept = call.reshape(by_class, {capacity});
   const ValueId is_kept = call.apply(kLessOrEqual, {0.0, kept});
 
-  if (room > 0 && room == op.count) {  // One list has no gaps.
+  if (capacity > 0 && capacity == op.count) {  // One list has no gaps.
     const ValueId count =
         call.add(op::Reduce{op::Reduce::Kind::kSum, {0}}, {call.cast(is_kept, DataType::kInt64)});
     const ValueId rows = call.pad(call.unsqueeze(kept, 1), 1, 2, 0);
-    return {call.mark(rows, Ragged{0, call.reshape(count, {}), room})};
+    return {call.mark(rows, Ragged{0, call.reshape(count, {}), capacity})};
   }
   const ValueId positions = true_positions(call, is_kept);
   Outputs columns = coordinates_of(call, positions, shape);

@@ -7,7 +7,7 @@
 namespace framejet {
 namespace {
 
-using Flow = Network::Value;
+using Symbol = Network::Value;
 
 int axis_of(const Builder& builder, ValueId x, int axis) {
   const int rank = builder.rank(x);
@@ -38,11 +38,11 @@ auto applying(Function function, More... more) {
 
 }  // namespace
 
-template <typename Spell>
-Flow Flow::step(const std::string& name, Spell spell) const {
+template <typename Build>
+Symbol Symbol::step(const std::string& name, Build build) const {
   state_->builder.set_name(name);
   try {
-    return {state_, spell(state_->builder, id_)};
+    return {state_, build(state_->builder, id_)};
   } catch (const ModelError& error) {
     // The graph's own messages name the node already.
     if (std::string_view(error.what()).find(fmt::format("'{}': ", name)) != std::string::npos) {
@@ -52,9 +52,9 @@ Flow Flow::step(const std::string& name, Spell spell) const {
   }
 }
 
-Shape Flow::shape() const { return state_->graph.shape(id_); }
+Shape Symbol::shape() const { return state_->graph.shape(id_); }
 
-Flow Flow::conv(const std::string& layer, const ConvOptions& options) const {
+Symbol Symbol::conv(const std::string& layer, const ConvOptions& options) const {
   return step(layer, [&](Builder& builder, ValueId x) {
     const ValueId weights = state_->weight(layer + ".weight");
     const Shape filter = shape_of_rank_4(builder, weights);
@@ -71,7 +71,7 @@ Flow Flow::conv(const std::string& layer, const ConvOptions& options) const {
   });
 }
 
-Flow Flow::linear(const std::string& layer) const {
+Symbol Symbol::linear(const std::string& layer) const {
   return step(layer, [&](Builder& builder, ValueId x) {
     const ValueId weights = state_->weight(layer + ".weight");
     return state_->has_weight(layer + ".bias")
@@ -80,7 +80,7 @@ Flow Flow::linear(const std::string& layer) const {
   });
 }
 
-Flow Flow::batch_norm(const std::string& layer, float epsilon) const {
+Symbol Symbol::batch_norm(const std::string& layer, float epsilon) const {
   return step(layer, [&](Builder& builder, ValueId x) {
     const auto part = [&](const char* suffix) { return state_->weight(layer + suffix); };
     return builder.batch_norm(
@@ -89,7 +89,7 @@ Flow Flow::batch_norm(const std::string& layer, float epsilon) const {
   });
 }
 
-Flow Flow::layer_norm(const std::string& layer, float epsilon) const {
+Symbol Symbol::layer_norm(const std::string& layer, float epsilon) const {
   return step(layer, [&](Builder& builder, ValueId x) {
     const ValueId scale = state_->weight(layer + ".weight");
     const ValueId shift =
@@ -98,7 +98,7 @@ Flow Flow::layer_norm(const std::string& layer, float epsilon) const {
   });
 }
 
-Flow Flow::group_norm(const std::string& layer, int groups, float epsilon) const {
+Symbol Symbol::group_norm(const std::string& layer, int groups, float epsilon) const {
   return step(layer, [&](Builder& builder, ValueId x) {
     const Shape whole = builder.shape(x);
     if (whole.size() < 2 || groups < 1 || whole[1] % groups != 0) {
@@ -117,24 +117,24 @@ Flow Flow::group_norm(const std::string& layer, int groups, float epsilon) const
   });
 }
 
-Flow Flow::attention(const Value& keys, const Value& values, int heads) const {
+Symbol Symbol::attention(const Value& keys, const Value& values, int heads) const {
   return step("attention", [&](Builder& builder, ValueId x) {
     return builder.attention(x, state_->id_of(keys), state_->id_of(values), heads);
   });
 }
 
-Flow Flow::matmul(const Value& right) const {
+Symbol Symbol::matmul(const Value& right) const {
   return step("matmul",
               [&](Builder& builder, ValueId x) { return builder.matmul(x, state_->id_of(right)); });
 }
 
-Flow Flow::softmax(int axis) const {
+Symbol Symbol::softmax(int axis) const {
   return step("softmax", [&](Builder& builder, ValueId x) {
     return builder.add(op::Softmax{axis_of(builder, x, axis)}, {x});
   });
 }
 
-Flow Flow::mean(const std::vector<int>& axes) const {
+Symbol Symbol::mean(const std::vector<int>& axes) const {
   return step("mean", [&](Builder& builder, ValueId x) {
     op::Reduce mean{op::Reduce::Kind::kMean};
     Shape rest;
@@ -149,24 +149,24 @@ Flow Flow::mean(const std::vector<int>& axes) const {
   });
 }
 
-Flow Flow::max_pool(const PoolOptions& options) const {
+Symbol Symbol::max_pool(const PoolOptions& options) const {
   return step("max_pool", [&](Builder& builder, ValueId x) {
     return builder.add(pooling(op::Pool::Kind::kMax, options), {x});
   });
 }
 
-Flow Flow::average_pool(const PoolOptions& options) const {
+Symbol Symbol::average_pool(const PoolOptions& options) const {
   return step("average_pool", [&](Builder& builder, ValueId x) {
     return builder.add(pooling(op::Pool::Kind::kAverageWithPadding, options), {x});
   });
 }
 
-Flow Flow::resize(std::int64_t height, std::int64_t width, Interpolation interpolation) const {
-  using Rules = onnx::Resampling;
-  const Rules rules =
+Symbol Symbol::resize(std::int64_t height, std::int64_t width, Interpolation interpolation) const {
+  using Mode = onnx::Resampling;
+  const Mode mode =
       interpolation == Interpolation::kNearest
-          ? Rules{Rules::Filter::kNearest, Rules::Mapping::kAsymmetric, Rules::Rounding::kDown}
-          : Rules{Rules::Filter::kLinear, Rules::Mapping::kHalfPixel};
+          ? Mode{Mode::Filter::kNearest, Mode::Mapping::kAsymmetric, Mode::Rounding::kDown}
+          : Mode{Mode::Filter::kLinear, Mode::Mapping::kHalfPixel};
   return step("resize", [&](Builder& builder, ValueId x) {
     const Shape from = shape_of_rank_4(builder, x);
     const Shape to{from[0], from[1], height, width};
@@ -177,60 +177,68 @@ Flow Flow::resize(std::int64_t height, std::int64_t width, Interpolation interpo
     for (const int axis : {2, 3}) {
       const float scale = static_cast<float>(to[axis]) / static_cast<float>(from[axis]);
       if (to[axis] != from[axis]) {
-        resize.axes.push_back(onnx::resampling_table(rules, {axis, from[axis], to[axis], scale}));
+        resize.axes.push_back(onnx::resampling_table(mode, {axis, from[axis], to[axis], scale}));
       }
     }
     return resize.axes.empty() ? x : builder.add(resize, {x});
   });
 }
 
-Flow Flow::relu() const { return step("relu", applying(Function::kRelu)); }
-Flow Flow::sigmoid() const { return step("sigmoid", applying(Function::kSigmoid)); }
-Flow Flow::tanh() const { return step("tanh", applying(Function::kTanh)); }
-Flow Flow::silu() const { return step("silu", applying(Function::kSilu)); }
-Flow Flow::gelu() const { return step("gelu", applying(Function::kGelu)); }
-Flow Flow::hard_swish() const { return step("hard_swish", applying(Function::kHardSwish)); }
-Flow Flow::exp() const { return step("exp", applying(Function::kExp)); }
-Flow Flow::sqrt() const { return step("sqrt", applying(Function::kSqrt)); }
+Symbol Symbol::relu() const { return step("relu", applying(Function::kRelu)); }
+Symbol Symbol::sigmoid() const { return step("sigmoid", applying(Function::kSigmoid)); }
+Symbol Symbol::tanh() const { return step("tanh", applying(Function::kTanh)); }
+Symbol Symbol::silu() const { return step("silu", applying(Function::kSilu)); }
+Symbol Symbol::gelu() const { return step("gelu", applying(Function::kGelu)); }
+Symbol Symbol::hard_swish() const { return step("hard_swish", applying(Function::kHardSwish)); }
+Symbol Symbol::exp() const { return step("exp", applying(Function::kExp)); }
+Symbol Symbol::sqrt() const { return step("sqrt", applying(Function::kSqrt)); }
 
-Flow Flow::leaky_relu(float slope) const {
+Symbol Symbol::leaky_relu(float slope) const {
   return step("leaky_relu", applying(Function::kLeakyRelu, double{slope}));
 }
 
-Flow Flow::clamp(float low, float high) const {
+Symbol Symbol::clamp(float low, float high) const {
   return step("clamp", [&](Builder& builder, ValueId x) {
     return builder.clip(x, double{low}, double{high});
   });
 }
 
-Flow Flow::cast(DataType element) const {
+Symbol Symbol::cast(DataType element) const {
   // How floats are stored is the compiler's choice.
   const DataType type = is_float(element) ? DataType::kFloat32 : element;
   return step("cast", [&](Builder& builder, ValueId x) { return builder.cast(x, type); });
 }
 
-Flow Flow::operator+(const Value& right) const {
+Symbol Symbol::operator+(const Value& right) const {
   return step("add", applying(Function::kAdd, state_->id_of(right)));
 }
 
-Flow Flow::operator-(const Value& right) const {
+Symbol Symbol::operator-(const Value& right) const {
   return step("sub", applying(Function::kSub, state_->id_of(right)));
 }
 
-Flow Flow::operator*(const Value& right) const {
+Symbol Symbol::operator*(const Value& right) const {
   return step("mul", applying(Function::kMul, state_->id_of(right)));
 }
 
-Flow Flow::operator/(const Value& right) const {
+Symbol Symbol::operator/(const Value& right) const {
   return step("div", applying(Function::kDiv, state_->id_of(right)));
 }
 
-Flow Flow::operator+(double right) const { return step("add", applying(Function::kAdd, right)); }
-Flow Flow::operator-(double right) const { return step("sub", applying(Function::kSub, right)); }
-Flow Flow::operator*(double right) const { return step("mul", applying(Function::kMul, right)); }
-Flow Flow::operator/(double right) const { return step("div", applying(Function::kDiv, right)); }
+Symbol Symbol::operator+(double right) const {
+  return step("add", applying(Function::kAdd, right));
+}
+Symbol Symbol::operator-(double right) const {
+  return step("sub", applying(Function::kSub, right));
+}
+Symbol Symbol::operator*(double right) const {
+  return step("mul", applying(Function::kMul, right));
+}
+Symbol Symbol::operator/(double right) const {
+  return step("div", applying(Function::kDiv, right));
+}
 
-Flow Flow::reshape(Shape to) const {
+Symbol Symbol::reshape(Shape to) const {
   return step("reshape", [&](Builder& builder, ValueId x) {
     if (const auto open = std::ranges::find(to, -1); open != to.end()) {
       *open = 1;
@@ -240,7 +248,7 @@ Flow Flow::reshape(Shape to) const {
   });
 }
 
-Flow Flow::permute(const std::vector<int>& order) const {
+Symbol Symbol::permute(const std::vector<int>& order) const {
   return step("permute", [&](Builder& builder, ValueId x) {
     std::vector<int> axes = order;
     for (int& axis : axes) {
@@ -250,17 +258,17 @@ Flow Flow::permute(const std::vector<int>& order) const {
   });
 }
 
-Flow Flow::slice(int axis, std::int64_t start, std::int64_t count) const {
+Symbol Symbol::slice(int axis, std::int64_t start, std::int64_t count) const {
   return step("slice", [&](Builder& builder, ValueId x) {
     return builder.slice(x, {axis_of(builder, x, axis), start, count});
   });
 }
 
-Flow Flow::expand(const Shape& to) const {
+Symbol Symbol::expand(const Shape& to) const {
   return step("expand", [&](Builder& builder, ValueId x) { return builder.expand(x, to); });
 }
 
-Flow Flow::concat(const std::vector<Value>& others, int axis) const {
+Symbol Symbol::concat(const std::vector<Value>& others, int axis) const {
   return step("concat", [&](Builder& builder, ValueId x) {
     std::vector<ValueId> parts{x};
     for (const Value& other : others) {

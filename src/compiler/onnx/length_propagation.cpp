@@ -1,4 +1,4 @@
-#include "compiler/onnx/length_rules.hpp"
+#include "compiler/onnx/length_propagation.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -19,26 +19,26 @@ struct Reader {
   std::optional<Ragged> ragged(int operand) const { return lengths.find(operands[operand]); }
 };
 
-using Followed = std::optional<Ragged>;
+using MaybeRagged = std::optional<Ragged>;
 
 /// For operands that broadcast. Lengths that meet are equal in any model that runs.
 Ragged shared_axis(const Reader& reader, std::span<const ValueId> operands) {
   const auto missing_axes = [&](ValueId x) {
     return static_cast<int>(reader.result.size()) - reader.builder.rank(x);
   };
-  Followed shared;
+  MaybeRagged shared;
   for (const ValueId operand : operands) {
-    if (Followed own = reader.lengths.find(operand)) {
+    if (MaybeRagged own = reader.lengths.find(operand)) {
       own->axis += missing_axes(operand);
-      expect_rows_apart(!shared || shared->axis == own->axis);
+      expect_rowwise(!shared || shared->axis == own->axis);
       shared = own;
     }
   }
-  expect_rows_apart(shared.has_value());
+  expect_rowwise(shared.has_value());
   for (const ValueId operand : operands) {
     const int axis = shared->axis - missing_axes(operand);
-    expect_rows_apart(reader.lengths.find(operand) || axis < 0 ||
-                      reader.builder.shape(operand)[axis] == 1);
+    expect_rowwise(reader.lengths.find(operand) || axis < 0 ||
+                   reader.builder.shape(operand)[axis] == 1);
   }
   return *shared;
 }
@@ -47,9 +47,9 @@ Ragged shared_axis(const Reader& reader, std::span<const ValueId> operands) {
 template <typename Test>
 Ragged first_operand_if(const Reader& reader, const Test& is_apart) {
   for (int i = 1; i < std::ssize(reader.operands); ++i) {
-    expect_rows_apart(!reader.ragged(i));
+    expect_rowwise(!reader.ragged(i));
   }
-  expect_rows_apart(is_apart(reader.ragged(0)->axis));
+  expect_rowwise(is_apart(reader.ragged(0)->axis));
   return *reader.ragged(0);
 }
 
@@ -57,63 +57,67 @@ Ragged beside_axis(const Reader& reader, int worked) {
   return first_operand_if(reader, [&](int axis) { return axis != worked; });
 }
 
-Followed follow(const op::Elementwise&, Reader& reader) {
+MaybeRagged propagate(const op::Elementwise&, Reader& reader) {
   return shared_axis(reader, reader.operands);
 }
 
-Followed follow(const op::Concat& op, Reader& reader) {
+MaybeRagged propagate(const op::Concat& op, Reader& reader) {
   const Ragged ragged = shared_axis(reader, reader.operands);
-  expect_rows_apart(ragged.axis != op.axis);
+  expect_rowwise(ragged.axis != op.axis);
   return ragged;
 }
 
-Followed follow(const op::Conv&, Reader& reader) {
+MaybeRagged propagate(const op::Conv&, Reader& reader) {
   return first_operand_if(reader, [](int axis) { return axis == 0; });
 }
 
-Followed follow(const op::Pool&, Reader& reader) {
+MaybeRagged propagate(const op::Pool&, Reader& reader) {
   return first_operand_if(reader, [](int axis) { return axis < 2; });
 }
 
-Followed follow(const op::MatMul&, Reader& reader) {
+MaybeRagged propagate(const op::MatMul&, Reader& reader) {
   const int rows = static_cast<int>(reader.result.size()) - 2;
   if (reader.ragged(0) && reader.ragged(0)->axis == rows) {
     return beside_axis(reader, rows + 1);
   }
   const Ragged ragged = shared_axis(reader, reader.operands);
-  expect_rows_apart(ragged.axis < rows);
+  expect_rowwise(ragged.axis < rows);
   return ragged;
 }
 
-Followed follow(const op::Sample&, Reader& reader) {
-  expect_rows_apart(!reader.ragged(0));
+MaybeRagged propagate(const op::Sample&, Reader& reader) {
+  expect_rowwise(!reader.ragged(0));
   return shared_axis(reader, std::span(reader.operands).subspan(1));
 }
 
-Followed follow(const op::Softmax& op, Reader& reader) { return beside_axis(reader, op.axis); }
-Followed follow(const op::Normalize& op, Reader& reader) { return beside_axis(reader, op.axis); }
-Followed follow(const op::Slice& op, Reader& reader) { return beside_axis(reader, op.axis); }
-Followed follow(const op::RunningSum&, Reader& reader) { return reader.ragged(0); }
-Followed follow(const op::Expand&, Reader& reader) { return reader.ragged(0); }
+MaybeRagged propagate(const op::Softmax& op, Reader& reader) {
+  return beside_axis(reader, op.axis);
+}
+MaybeRagged propagate(const op::Normalize& op, Reader& reader) {
+  return beside_axis(reader, op.axis);
+}
+MaybeRagged propagate(const op::Slice& op, Reader& reader) { return beside_axis(reader, op.axis); }
+MaybeRagged propagate(const op::RunningSum&, Reader& reader) { return reader.ragged(0); }
+MaybeRagged propagate(const op::Expand&, Reader& reader) { return reader.ragged(0); }
 
-Followed follow(const op::Resize& op, Reader& reader) {
+MaybeRagged propagate(const op::Resize& op, Reader& reader) {
   return first_operand_if(reader, [&](int axis) {
     return std::ranges::count(op.axes, axis, &op::Resize::Axis::axis) == 0;
   });
 }
 
-Followed follow(const op::Pad& op, Reader& reader) {
+MaybeRagged propagate(const op::Pad& op, Reader& reader) {
   return first_operand_if(reader, [&](int axis) { return op.before[axis] + op.after[axis] == 0; });
 }
 
-Followed follow(const op::Transpose& op, Reader& reader) {
+MaybeRagged propagate(const op::Transpose& op, Reader& reader) {
   Ragged ragged = *reader.ragged(0);
   ragged.axis = static_cast<int>(std::ranges::find(op.order, ragged.axis) - op.order.begin());
   return ragged;
 }
 
 /// The axis must stay outermost among those that it is merged with or split into.
-Followed follow(const op::Reshape& op, Reader& reader) {
+MaybeRagged propagate(const op::Reshape& op, Reader& reader) {
   Ragged ragged = *reader.ragged(0);
   const Shape from = reader.builder.shape(reader.operands[0]);
   const std::int64_t outer = element_count({from.begin(), from.begin() + ragged.axis});
@@ -123,28 +127,28 @@ Followed follow(const op::Reshape& op, Reader& reader) {
       break;
     }
   }
-  expect_rows_apart(ragged.axis < std::ssize(op.shape));
+  expect_rowwise(ragged.axis < std::ssize(op.shape));
   return ragged;
 }
 
-Followed follow(const op::Reduce& op, Reader& reader) {
+MaybeRagged propagate(const op::Reduce& op, Reader& reader) {
   using Kind = op::Reduce::Kind;
   if (std::ranges::count(op.axes, reader.ragged(0)->axis) == 0) {
     return reader.ragged(0);
   }
-  expect_rows_apart(op.kind != Kind::kMean);
+  expect_rowwise(op.kind != Kind::kMean);
   const bool seeks_largest = op.kind == Kind::kMax || op.kind == Kind::kArgMax;
   const double neutral = op.kind == Kind::kSum       ? 0
                          : op.kind == Kind::kProduct ? 1
                          : seeks_largest             ? -HUGE_VAL
                                                      : HUGE_VAL;
-  reader.operands[0] = reader.lengths.fill_rest(reader.builder, reader.operands[0], neutral);
+  reader.operands[0] = reader.lengths.fill_padding(reader.builder, reader.operands[0], neutral);
   return std::nullopt;
 }
 
-Followed follow(const op::TopK& op, Reader& reader) {
+MaybeRagged propagate(const op::TopK& op, Reader& reader) {
   using Kind = op::Reduce::Kind;
-  return follow(op::Reduce{op.largest ? Kind::kMax : Kind::kMin, {op.axis}}, reader);
+  return propagate(op::Reduce{op.largest ? Kind::kMax : Kind::kMin, {op.axis}}, reader);
 }
 
 /// For positions in a ragged axis, where a negative one counts from the end of what is filled.
@@ -155,13 +159,13 @@ void count_from_start(Reader& reader, int axis) {
   reader.operands[1] = from_start(builder, given, length);
 }
 
-Followed follow(const op::Gather& op, Reader& reader) {
+MaybeRagged propagate(const op::Gather& op, Reader& reader) {
   Builder& builder = reader.builder;
-  const Followed data = reader.ragged(0);
-  const Followed rows = reader.ragged(1);
+  const MaybeRagged data = reader.ragged(0);
+  const MaybeRagged rows = reader.ragged(1);
   if (data && data->axis != op.axis) {
-    expect_rows_apart((!rows || rows->axis == data->axis) &&
-                      reader.result[data->axis] == builder.shape(reader.operands[0])[data->axis]);
+    expect_rowwise((!rows || rows->axis == data->axis) &&
+                   reader.result[data->axis] == builder.shape(reader.operands[0])[data->axis]);
     return data;
   }
   if (data) {
@@ -170,36 +174,37 @@ Followed follow(const op::Gather& op, Reader& reader) {
   return rows;
 }
 
-Followed follow(const op::Scatter& op, Reader& reader) {
-  const Followed data = reader.ragged(0);
-  expect_rows_apart((!data || data->axis == op.axis) && (reader.ragged(1) || !reader.ragged(2)));
-  const Followed rows = reader.ragged(1);
+MaybeRagged propagate(const op::Scatter& op, Reader& reader) {
+  const MaybeRagged data = reader.ragged(0);
+  expect_rowwise((!data || data->axis == op.axis) && (reader.ragged(1) || !reader.ragged(2)));
+  const MaybeRagged rows = reader.ragged(1);
   if (data) {
     count_from_start(reader, op.axis);
     reader.operands[1] = reader.lengths.mark(reader.builder, reader.operands[1], rows);
   }
   const auto out_of_range = static_cast<double>(reader.result[op.axis]);
-  reader.operands[1] = reader.lengths.fill_rest(reader.builder, reader.operands[1], out_of_range);
+  reader.operands[1] =
+      reader.lengths.fill_padding(reader.builder, reader.operands[1], out_of_range);
   return data;
 }
 
 template <typename Other>
-Followed follow(const Other&, Reader&) {
-  expect_rows_apart(false);
+MaybeRagged propagate(const Other&, Reader&) {
+  expect_rowwise(false);
   return std::nullopt;
 }
 
 }  // namespace
 
-std::optional<Ragged> follow_length(Builder& builder, Lengths& lengths, const Op& op,
-                                    std::vector<ValueId>& operands) {
+std::optional<Ragged> propagate_length(Builder& builder, Lengths& lengths, const Op& op,
+                                       std::vector<ValueId>& operands) {
   Reader reader{builder, lengths, operands,
                 infer_types(op, types_of(builder.graph(), operands))[0].shape};
-  return std::visit([&](const auto& known) { return follow(known, reader); }, op);
+  return std::visit([&](const auto& known) { return propagate(known, reader); }, op);
 }
 
-void expect_rows_apart(bool are_apart) {
-  if (!are_apart) {
+void expect_rowwise(bool is_rowwise) {
+  if (!is_rowwise) {
     throw ModelError(
         "it works across an axis whose length depends on the data, as after NonMaxSuppression or "
         "NonZero; only steps that go row by row can follow those");

@@ -1,4 +1,4 @@
-#include "compiler/passes/composer.hpp"
+#include "compiler/passes/expression_fuser.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -27,15 +27,15 @@ void renumber_operands(Instruction& instruction, const std::vector<int>& positio
 
 }  // namespace
 
-int Composer::input(ValueId value, DataType type) {
+int ExpressionFuser::input(ValueId value, DataType type) {
   return add({Function::kInput, type, {find_or_append(inputs_, value, std::equal_to<>())}});
 }
 
-int Composer::literal(double number, DataType type) {
+int ExpressionFuser::literal(double number, DataType type) {
   return add({Function::kLiteral, type, {}, number});
 }
 
-int Composer::append(const Expression& expression, std::span<const int> operands) {
+int ExpressionFuser::append(const Expression& expression, std::span<const int> operands) {
   std::vector<int> positions;
   for (Instruction instruction : expression) {
     if (instruction.function == Function::kInput) {
@@ -48,7 +48,7 @@ int Composer::append(const Expression& expression, std::span<const int> operands
   return positions.back();
 }
 
-Expression Composer::finish(int result) const {
+Expression ExpressionFuser::finish(int result) const {
   std::vector<bool> needed(result + 1);
   needed[result] = true;
   for (int position = result; position >= 0; --position) {
@@ -69,13 +69,13 @@ Expression Composer::finish(int result) const {
   return expression;
 }
 
-int Composer::add(Instruction instruction) {
+int ExpressionFuser::add(Instruction instruction) {
   return find_or_append(instructions_, instruction, [](const Instruction& a, const Instruction& b) {
     return a == b && std::signbit(a.literal) == std::signbit(b.literal);
   });
 }
 
-Instruction Composer::cheapen(const Instruction& instruction) const {
+Instruction ExpressionFuser::cheapen(const Instruction& instruction) const {
   const int a = instruction.operands[0];
   const int b = instruction.operands[1];
   const auto is_sigmoid_of = [&](int position, int operand) {

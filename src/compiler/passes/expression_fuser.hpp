@@ -9,7 +9,7 @@ namespace framejet {
 
 /// Builds one expression out of several. It shares equal instructions and equal inputs, and spells
 /// known patterns with their cheaper function. Its methods return positions of instructions.
-class Composer {
+class ExpressionFuser {
  public:
   int input(ValueId value, DataType type);
   int literal(double number, DataType type);

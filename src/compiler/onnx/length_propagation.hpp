@@ -7,11 +7,11 @@
 namespace framejet::onnx {
 
 /// How the result of `op` is ragged, if at all, where some of `operands` are. It may replace
-/// those, as with one whose rest is filled. Throws as expect_rows_apart does.
-std::optional<Ragged> follow_length(Builder& builder, Lengths& lengths, const Op& op,
-                                    std::vector<ValueId>& operands);
+/// those, as with one whose rest is filled. Throws as expect_rowwise does.
+std::optional<Ragged> propagate_length(Builder& builder, Lengths& lengths, const Op& op,
+                                       std::vector<ValueId>& operands);
 
 /// Otherwise throws a ModelError that says what may follow a length that depends on the data.
-void expect_rows_apart(bool are_apart);
+void expect_rowwise(bool is_rowwise);
 
 }  // namespace framejet::onnx
