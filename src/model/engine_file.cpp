@@ -12,7 +12,7 @@ namespace {
 
 using Document = nlohmann::json;
 
-/// As in PNG, it shows when a transfer has cleared the eighth bit or changed the ends of lines.
+/// Like PNG's signature, this detects transfers that strip the eighth bit or convert line endings.
 constexpr std::string_view kSignature = "\211FJE\r\n\032\n";
 constexpr char kFormatVersion = 1;
 constexpr std::size_t kMaxDocumentBytes = 1 << 20;
@@ -35,7 +35,7 @@ const Document::array_t& list_in(const Document& document, const char* key) {
   return document.at(key).get_ref<const Document::array_t&>();
 }
 
-// Options are kept in the words of the command line, which are a promise already.
+// Options are stored in the command line's syntax, which is already a stable interface.
 std::string write_options(const EngineOptions& options) {
   Document document{{"precision", to_string(options.precision.value_or(Precision::kFp16))},
                     {"tune", to_string(options.tuning.value_or(Tuning::kQuick))},
@@ -85,7 +85,7 @@ EngineOptions read_options(std::string_view text) try {
   for (const Document& entry : list_in(document, "plugins")) {
     options.plugins.push_back(entry.get<std::string>());
   }
-  // A file that was tuned in full without libraries is to start without them.
+  // Full tuning enables vendor libraries by default, so a file built without them must say "none".
   if (document.contains("libraries") || options.tuning == Tuning::kFull) {
     options.libraries = parse_libraries(document.value("libraries", "none"));
   }
@@ -129,7 +129,7 @@ std::optional<CacheEntries> read_entries(std::string_view bytes) {
   return bytes.empty() ? std::optional(std::move(entries)) : std::nullopt;
 }
 
-/// The sections that are whole, by name.
+/// The sections whose checksums match, by name.
 struct Contents {
   std::map<std::string_view, std::string_view> sections;
   bool is_cut = false;
@@ -157,7 +157,7 @@ Contents read_contents(std::string_view bytes) {
   }
   bytes.remove_prefix(bytes.empty() ? 0 : 1);
   Contents contents;
-  // Nothing after the second bad section is worth finding, and zeros would read as millions.
+  // Stop at the second bad section: a run of zeros would parse as millions of empty sections.
   for (int bad = 0; bad < 2;) {
     const std::optional<Section> section = take_section(bytes);
     if (!section) {

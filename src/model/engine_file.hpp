@@ -12,24 +12,23 @@
 namespace framejet {
 
 struct EngineFile {
-  std::string_view onnx;  ///< With its weights and metadata.
-  /// Without a device or a memory limit. The plugins are only names, for messages.
+  std::string_view onnx;  ///< The model, with its weights and metadata.
+  /// The build options, without a device or memory limit. Plugins are named only for messages.
   EngineOptions options;
   BuildTarget target;
   CacheEntries entries;
-  bool lost_kernels = false;  ///< They were damaged or cut off, so there is no target and no entry.
-  std::string_view calibration;  ///< In the form of our own files, or empty.
+  bool lost_kernels = false;     ///< They were damaged, so `target` and `entries` are empty.
+  std::string_view calibration;  ///< A calibration in framejet's JSON format, or empty.
 };
 
 bool is_engine_file(std::string_view bytes);
 
-/// The result points into `bytes`. Throws a ModelError, without the file's name, unless the model
-/// and its options are whole.
+/// The result points into `bytes`. Throws a ModelError, which does not name the file, if the model
+/// or its options are damaged.
 EngineFile parse_engine_file(std::string_view bytes);
 std::string serialize(const EngineFile& file);
 
-/// From the first kBuildTargetBytes of a file. Empty unless they are an engine file's, with a
-/// target.
+/// Reads the build target from a file's first kBuildTargetBytes, if it is an engine file with one.
 std::optional<BuildTarget> parse_build_target(std::string_view head);
 inline constexpr int kBuildTargetBytes = 4096;
 

@@ -14,7 +14,7 @@ struct ForeignFormat {
   std::string_view advice;
 };
 
-// What a failed download leaves has the model's extension, so those rows come first.
+// A failed download keeps the model's extension, so the rows that detect one come first.
 constexpr ForeignFormat kForeignFormats[] = {
     {{"version https://git-lfs"}, {}, "it is a Git LFS pointer, not the model: run `git lfs pull`"},
     {{"<!DOCTYPE", "<!doctype", "<html"},

@@ -6,7 +6,7 @@
 
 namespace framejet {
 
-/// For a file that people take for a model that we read: what it is, and what to do instead.
+/// If the file has an unsupported format, such as PyTorch's or TensorRT's, says how to convert it.
 std::optional<std::string_view> explain_foreign_format(const std::string& path);
 
 }  // namespace framejet

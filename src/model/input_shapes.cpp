@@ -12,7 +12,7 @@ namespace {
 using onnx::FilePort;
 using onnx::kOpenExtent;
 
-/// "1x3x?x?".
+/// Formats a shape with "?" for dynamic extents, as in "1x3x?x?".
 std::string open_shape_text(const Shape& shape) {
   const auto spell = [](std::int64_t extent) {
     return extent == kOpenExtent ? "?" : std::to_string(extent);
@@ -34,7 +34,7 @@ void check_names(std::span<const FilePort> inputs, const InputShapes& shapes) {
   }
 }
 
-/// The input's shape with what the request says of it by name.
+/// The input's declared shape, with dynamic extents filled in from the request's entry for it.
 Shape requested_shape(const FilePort& input, const ShapeRequest& request) {
   const bool is_demanded = request.shapes.contains(input.name);
   const InputShapes& shapes = is_demanded ? request.shapes : request.fed_shapes;
@@ -62,7 +62,7 @@ Shape requested_shape(const FilePort& input, const ShapeRequest& request) {
   return shape;
 }
 
-/// Extents of one name are equal, so one that is given fixes the others.
+/// Dynamic extents with the same symbolic name are equal, so fixing one fixes the others.
 void share_symbols(std::span<const FilePort> inputs, std::vector<Shape>& shapes) {
   std::map<std::string, std::int64_t> extents;
   for (const bool is_learning : {true, false}) {
@@ -89,7 +89,7 @@ void fill_image(Shape& shape, Size size) {
   fill_open(shape[channels_last ? 2 : 3], size.width);
 }
 
-/// Hugging Face's mask covers the picture, whatever its extents are called.
+/// Hugging Face's pixel_mask has the image's height and width, whatever its symbolic names are.
 void fill_pixel_mask(std::span<const FilePort> inputs, std::vector<Shape>& shapes) {
   const auto mask = std::ranges::find(inputs, "pixel_mask", &FilePort::name);
   const auto picture =

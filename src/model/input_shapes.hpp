@@ -8,12 +8,12 @@
 
 namespace framejet {
 
-/// A shape without open extents for each input. `default_size` serves for an image where the
-/// request gives none. Throws a ConfigError if the request does not fit, or leaves an extent open.
+/// Chooses a static shape for each input. `default_size` applies to images if the request has no
+/// size. Throws a ConfigError if the request does not fit, or leaves an extent dynamic.
 std::vector<Shape> fix_input_shapes(std::span<const onnx::FilePort> inputs,
                                     const ShapeRequest& request, std::optional<Size> default_size);
 
-/// Ultralytics' `imgsz`: "[height, width]", or one number for both.
+/// Parses Ultralytics' `imgsz`: "[height, width]", or one number for both.
 std::optional<Size> parse_image_size(std::string_view text);
 
 }  // namespace framejet

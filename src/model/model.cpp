@@ -14,7 +14,7 @@ Model open_model(const std::string& location, const EngineOptions& options,
                  std::optional<Size> image_size) {
   const ModelFile file(location, options);
   InputShapes shapes = item_shapes(file.options(), RangePoint::kUsual);
-  // A size that is asked for now beats the one that an engine file was built for.
+  // An explicit image size overrides the shape that an engine file was built for.
   std::erase_if(shapes, [&](const auto& input) {
     return image_size && input.second.size() == 4 && !options.shapes.contains(input.first);
   });

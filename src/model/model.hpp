@@ -14,29 +14,28 @@ namespace framejet {
 
 struct Prebuilt;
 
+/// A loaded model with static shapes: its graph, and what is needed to compile it.
 struct Model {
-  std::string name;  ///< As the user gave it, for messages.
-  std::string path;  ///< The file on this machine.
+  std::string name;  ///< The location as the user gave it, for messages.
+  std::string path;  ///< The local file.
   Graph graph;
-  /// ONNX's metadata_props. A network that is built from weights gives its own in the same way:
-  /// "format", and "names" as a Python dictionary from class number to name.
+  /// ONNX's metadata_props. A network built from safetensors sets "format", and sets "names" to a
+  /// Python dictionary from class number to name.
   std::map<std::string, std::string> metadata;
-  /// Those that it was opened with, over those of an engine file. If they name no precision and
-  /// the graph is quantised, it is INT8.
+  /// The caller's options, with an engine file's as defaults. A quantised graph defaults to INT8.
   EngineOptions options;
-  std::shared_ptr<const Prebuilt> prebuilt;     ///< An engine file has it.
-  std::map<std::string, ValueId> tensor_names;  ///< The model's own, which a calibration goes by.
-  bool has_own_scales = false;                  ///< It was quantised before it came to us.
+  std::shared_ptr<const Prebuilt> prebuilt;     ///< An engine file's kernels, or null.
+  std::map<std::string, ValueId> tensor_names;  ///< The file's names, which calibrations use.
+  bool has_own_scales = false;                  ///< The file was already quantised.
 };
 
-/// How to fix the extents that a model leaves open. An open first extent is 1 unless it is given.
+/// How to make a model's dynamic extents static. A dynamic first extent defaults to 1.
 struct ShapeRequest {
   InputShapes shapes;
-  /// For the open height and width of an image input that is not in `shapes`. If it is empty too,
-  /// the metadata's `imgsz` serves.
+  /// The height and width of dynamic image inputs that are not in `shapes`. The default comes from
+  /// the model's `imgsz` metadata or its Hugging Face settings.
   std::optional<Size> image_size;
-  /// The shapes of the tensors that will be fed. Unlike `shapes`, these are only taken where the
-  /// model's extent is open.
+  /// The shapes of the caller's tensors. Unlike `shapes`, these only fill in dynamic extents.
   InputShapes fed_shapes;
 };
 
@@ -46,8 +45,7 @@ struct ShapeRequest {
 Model load_model(const std::string& location, const ShapeRequest& request = {},
                  std::span<const std::string> plugins = {});
 
-/// The same for all that `options` say: their usual shapes and their plugins. `image_size` is as in
-/// a ShapeRequest.
+/// load_model, with the shapes and plugins from `options`. `image_size` is as in ShapeRequest.
 Model open_model(const std::string& location, const EngineOptions& options,
                  std::optional<Size> image_size = {});
 

@@ -25,7 +25,7 @@ namespace {
 
 constexpr std::int64_t kMaxConfigBytes = 16 << 20;
 
-/// What `work` gives. Its errors get the model's name.
+/// Returns `work()`, and prefixes any error's message with the model's name.
 template <typename Work>
 auto in_name_of(const std::string& name, Work work) {
   try {
@@ -34,12 +34,12 @@ auto in_name_of(const std::string& name, Work work) {
     throw ConfigError("{}: {}", name, error.what());
   } catch (const std::bad_alloc&) {
     throw ModelError("{}: there is not enough memory to load it", name);
-  } catch (const std::runtime_error& error) {  // Ours, and those of the file system.
+  } catch (const std::runtime_error& error) {  // framejet's and std::filesystem's errors.
     throw ModelError("{}: {}", name, error.what());
   }
 }
 
-/// If `read` fails on a file of another format, the error says what to do.
+/// Returns `read()`. If that fails on a known foreign format, the error says how to convert it.
 template <typename Read>
 auto read_or_explain(const ModelFolder& folder, Read read) {
   try {
@@ -174,8 +174,7 @@ onnx::WeightsReader ModelFile::weights_reader() const {
 
 Model ModelFile::fit_to(InputShapes fed) const {
   InputShapes shapes = in_name_of(name_, [&] { return item_shapes(options_, fed); });
-  // With a range, or an engine file's batch, the user has said that an open first axis counts
-  // items.
+  // A batch range, or an engine file's batch size, declares that a dynamic first axis is the batch.
   const bool first_axis_is_batch = built_with_.batch || batch_range(options_);
   for (auto& [input, shape] : fed) {
     if (first_axis_is_batch && !shape.empty()) {
@@ -209,7 +208,7 @@ Model ModelFile::fix_shapes(const ShapeRequest& request) const {
   model.path = folder_ ? folder_->model_path() : "";
   model.options = options_;
   model.prebuilt = prebuilt_;
-  if (weights_) {  // It has only its layers' names.
+  if (weights_) {  // Safetensors name no activations, so use the layers' names.
     for (const Node& node : model.graph.nodes) {
       model.tensor_names[node.name] = node.outputs[0];
     }
@@ -256,7 +255,7 @@ std::string ModelFile::to_onnx(const Model& model) const {
 }
 
 std::optional<BuildTarget> find_build_target(const std::string& location) try {
-  // Neither a download of another format nor the start of a pipe may be spent on this.
+  // Avoid downloading a file of another format, and avoid consuming the start of a pipe.
   if (location.starts_with(kHubScheme) && !location.ends_with(".fje")) {
     return std::nullopt;
   }
@@ -267,7 +266,7 @@ std::optional<BuildTarget> find_build_target(const std::string& location) try {
   std::string head(kBuildTargetBytes, '\0');
   head.resize(std::ifstream(path, std::ios::binary).read(head.data(), kBuildTargetBytes).gcount());
   return parse_build_target(head);
-} catch (const std::runtime_error&) {  // Loading it will tell.
+} catch (const std::runtime_error&) {  // Loading the model will report the error.
   return std::nullopt;
 }
 

@@ -12,28 +12,28 @@
 
 namespace framejet {
 
-/// A model that has been read, with its shapes still open: ONNX, an engine file, or the weights of
-/// a known network. It throws as load_model does.
+/// A parsed ONNX, engine or safetensors file whose shapes may still be dynamic. It yields a Model
+/// for each choice of input shapes, and throws as load_model does.
 class ModelFile {
  public:
   ModelFile(std::string location, EngineOptions options);
-  /// For the `bytes` of ONNX or an engine file, which have no folder.
+  /// Parses an ONNX or engine file held in memory, which can have no sidecar files.
   ModelFile(std::string name, std::string bytes, EngineOptions options);
   ModelFile(const ModelFile&) = delete;
   ModelFile& operator=(const ModelFile&) = delete;
   ~ModelFile();
 
   const std::string& name() const { return name_; }
-  /// Those that were given, over those of an engine file.
+  /// The caller's options, with an engine file's as defaults.
   const EngineOptions& options() const { return options_; }
   const std::optional<Calibration>& calibration() const { return calibration_; }
 
-  /// The models share their weights.
+  /// All Models made from one ModelFile share their weights.
   Model fix_shapes(const ShapeRequest& request) const;
-  /// For one item of tensors of these shapes, within the options' ranges.
+  /// A Model for one item of input tensors of these shapes, which must lie in the options' ranges.
   Model fit_to(InputShapes fed) const;
 
-  /// For an engine file. Only ONNX keeps its shapes open: weights keep those of `model`.
+  /// The ONNX to embed in an engine file. A safetensors network keeps the static shapes of `model`.
   std::string to_onnx(const Model& model) const;
   bool keeps_shapes_open() const { return !weights_; }
 
@@ -60,7 +60,7 @@ class ModelFile {
   std::shared_ptr<Prebuilt> prebuilt_;
 };
 
-/// Reads only the start of the file. Empty unless it is an engine file with kernels.
+/// The GPU that an engine file's kernels were built for, read from the start of the file only.
 std::optional<BuildTarget> find_build_target(const std::string& location);
 
 }  // namespace framejet

@@ -18,7 +18,7 @@ bool lies_within(const fs::path& path, const fs::path& folder) {
              folder.end();
 }
 
-/// Where a file that describes `model` may lie, the nearest first.
+/// The paths at which to look for the sidecar file `name`, nearest first.
 std::vector<fs::path> places_for(const std::string& name, const fs::path& model) {
   const fs::path folder = model.parent_path();
   std::vector<fs::path> places{folder / name};
@@ -61,7 +61,7 @@ std::string ModelFolder::sidecar_path(const std::string& name) const {
   const fs::path folder = fs::canonical(fs::absolute(model_path_).parent_path(), error);
   std::vector<std::string> allowed = hub_blob_folders(folder);
   allowed.push_back(folder);
-  // A model and its weights may both be links into one other folder.
+  // The model and its weights may both be symlinks into the same other folder.
   allowed.push_back(fs::canonical(model_path_, error).parent_path());
   const fs::path path = fs::canonical(folder / relative, error);
   if (error) {

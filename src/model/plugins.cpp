@@ -157,12 +157,12 @@ class PluginOperator final : public CustomOperator {
   const PluginFunctions functions_;
   const onnx::FileNode node_;
   std::vector<std::vector<double>> numbers_;
-  std::vector<FramejetAttribute> attributes_;  ///< These point into the two above.
+  std::vector<FramejetAttribute> attributes_;  ///< Points into node_ and numbers_.
   float output_scale_ = 0;
   std::string scale_constants_;
 };
 
-/// Of a library that may have none.
+/// Returns null if the library has no INT8 kernel for this operator.
 decltype(FramejetInt8Kernel::kernel) find_int8_kernel(void* library, const FramejetOperator& one) {
   auto* list =
       reinterpret_cast<decltype(&framejet_int8_kernels)>(dlsym(library, "framejet_int8_kernels"));
@@ -176,9 +176,9 @@ decltype(FramejetInt8Kernel::kernel) find_int8_kernel(void* library, const Frame
   return nullptr;
 }
 
-/// The library stays loaded, since any graph may still hold its operators.
+/// The library is never unloaded, since graphs may still hold its operators.
 std::vector<PluginFunctions> open_plugin(const std::string& path) {
-  // Without a slash, the loader would search the system's folders instead.
+  // dlopen searches the system's folders for a name without a slash.
   void* library = dlopen(std::filesystem::absolute(path).c_str(), RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) {
     throw ModelError("cannot load the plugin {}", dlerror());

@@ -7,8 +7,8 @@
 
 namespace framejet {
 
-/// The operators of the shared libraries at `paths`. Where two define the same, the first counts.
-/// Throws a ModelError that names a file that is no plugin, or one of another version.
+/// Loads the plugin libraries at `paths`. If two define the same operator, the first wins. Throws a
+/// ModelError that names any file that is not a plugin, or that has another ABI version.
 onnx::FindCustom load_plugins(std::span<const std::string> paths);
 
 }  // namespace framejet

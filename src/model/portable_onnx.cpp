@@ -14,9 +14,9 @@ namespace {
 
 namespace proto = ::onnx;
 
-/// For a tensor whose external data gives no length.
+/// The size of a tensor's data, for external data that has no "length" entry.
 std::int64_t stored_bytes(const proto::TensorProto& tensor) {
-  // By TensorProto.DataType.
+  // Indexed by TensorProto.DataType.
   constexpr int kBits[] = {0,  32, 8,   8,  16, 16, 32, 64, 0, 8, 16, 64, 32,
                            64, 64, 128, 16, 8,  8,  8,  8,  4, 4, 4,  8};
   const int type = tensor.data_type();
@@ -26,13 +26,13 @@ std::int64_t stored_bytes(const proto::TensorProto& tensor) {
   return (element_count({tensor.dims().begin(), tensor.dims().end()}) * kBits[type] + 7) / 8;
 }
 
-/// Takes external weights into a model, for as long as they fit.
+/// Inlines a model's external weights, and throws if they exceed `room_bytes`.
 class WeightsGatherer {
  public:
   WeightsGatherer(const onnx::WeightsReader& read_weights, std::int64_t room_bytes)
       : read_weights_(read_weights), room_bytes_(room_bytes) {}
 
-  /// Tensors lie in graphs, attributes, subgraphs and functions, so it goes by reflection.
+  /// Uses reflection, since tensors occur in graphs, attributes, subgraphs and functions.
   void visit(google::protobuf::Message& message) {
     if (auto* tensor = dynamic_cast<proto::TensorProto*>(&message)) {
       take_in(*tensor);
@@ -108,7 +108,7 @@ void rename_tensors(onnx::File& file, const std::string& prefix) {
   }
 }
 
-/// The first of a name is the layer itself, which keeps it.
+/// Makes node names unique. The first node of a name is the layer itself, and keeps the name.
 void number_repeated_names(onnx::File& file) {
   std::map<std::string, int> counts;
   for (onnx::FileNode& node : file.nodes) {
@@ -162,7 +162,7 @@ std::string portable_onnx(const Graph& graph, const ModelMetadata& metadata) {
     file.nodes.push_back(link(port, prefix + file.outputs[i].name, port.name, port.declared));
     file.outputs[i] = {port.name, port.declared, graph.shape(port.value)};
   }
-  if (is_quantized(graph)) {  // It is for other runtimes too, which refuse a repeated name.
+  if (is_quantized(graph)) {  // Quantised models also go to runtimes that reject repeated names.
     number_repeated_names(file);
   }
   return onnx::serialize(file);

@@ -1,6 +1,6 @@
 #pragma once
 
-// Models as one ONNX file that needs no other.
+// Writes a model as one self-contained ONNX file.
 
 #include <map>
 #include <string>
@@ -13,12 +13,12 @@ namespace framejet {
 
 using ModelMetadata = std::map<std::string, std::string>;
 
-/// The ONNX file `bytes`, with its external weights taken in and `metadata` in place of its own.
-/// All else stays, also what this release cannot read. Throws a ModelError past protobuf's 2 GiB.
+/// Copies an ONNX file, inlining its external weights and replacing its metadata. Everything else
+/// is kept, even fields that this release cannot read. Throws a ModelError past protobuf's 2 GiB.
 std::string portable_onnx(std::string_view bytes, const onnx::WeightsReader& read_weights,
                           const ModelMetadata& metadata);
 
-/// `graph`, with the names and declared types of its ports.
+/// Exports `graph`, keeping the names and declared types of its inputs and outputs.
 std::string portable_onnx(const Graph& graph, const ModelMetadata& metadata);
 
 }  // namespace framejet

@@ -19,10 +19,10 @@ using Channels = std::array<double, 3>;
 
 constexpr std::int64_t kMaxProcessorBytes = 16 << 20;
 
-/// What the processors of transformers do where their file is silent, if it is not the usual.
+/// The defaults of one transformers image processor class, where they differ from the common ones.
 struct ProcessorKind {
-  std::string_view name;  ///< Its class starts with this.
-  bool keeps_shape;       ///< A single number as its size is the shortest edge, and not a square.
+  std::string_view name;  ///< A prefix of the class's name.
+  bool keeps_shape;       ///< A scalar `size` means the shortest edge, not a square.
   std::string_view defaults;
 };
 
@@ -61,7 +61,7 @@ nlohmann::json parse_processor_file(const std::string& path) try {
   throw ModelError("{}: a number is out of range", path);
 }
 
-/// The settings of one of transformers' image processors. A null counts as missing.
+/// The settings of a transformers image processor. A JSON null counts as missing.
 class ProcessorConfig {
  public:
   ProcessorConfig(std::string path, nlohmann::json root)
@@ -69,7 +69,7 @@ class ProcessorConfig {
     for (const char* key : {"feature_extractor_type", "image_processor_type"}) {
       type_ = at(root_, key).is_string() ? at(root_, key).get<std::string>() : type_;
     }
-    if (is("CLIP") || is("ChineseCLIP")) {  // Their defaults are the same as BiT's.
+    if (is("CLIP") || is("ChineseCLIP")) {  // CLIP's defaults equal BiT's.
       type_ = "Bit";
     }
     const auto* kind = std::ranges::find_if(kProcessorKinds,
@@ -92,7 +92,7 @@ class ProcessorConfig {
     Channels mean = normalises ? channels("image_mean", {0.485, 0.456, 0.406}) : Channels{};
     const Channels given_std = channels("image_std", {0.229, 0.224, 0.225});
     Channels std = normalises ? given_std : Channels{1, 1, 1};
-    for (std::size_t i = 0; i < mean.size(); ++i) {  // EfficientNet's two further steps.
+    for (std::size_t i = 0; i < mean.size(); ++i) {  // EfficientNet's extra options.
       mean[i] += rescales && flag("rescale_offset", false) ? 1 : 0;
       std[i] *= flag("include_top", false) ? given_std[i] : 1;
     }
@@ -110,14 +110,14 @@ class ProcessorConfig {
       return found;
     }
 
-    // Without a pad_size, do_pad only evens out a batch.
+    // Without a pad_size, do_pad only pads a batch's images to a common size.
     const std::optional<Size> padded = flag("do_pad", true) ? size("pad_size") : std::nullopt;
     if (const std::optional<Size> input = padded ? padded : size("size")) {
       found["imgsz"] = fmt::format("[{}, {}]", input->height, input->width);
     }
     if (padded && at(at(root_, "size"), "height").is_null()) {
       found["preprocess.fit"] = "top-left";
-      // They pad with 0 after normalising, and this is the nearest grey.
+      // transformers pads with 0 after normalising, and this is the nearest grey pixel value.
       found["preprocess.pad"] = fmt::format("{}", (mean[0] + mean[1] + mean[2]) / 3 / scale);
     }
     return found;
@@ -138,7 +138,7 @@ class ProcessorConfig {
 
   bool is(std::string_view kind) const { return type_.starts_with(kind); }
 
-  /// False unless the picture is resized and its middle is cut out.
+  /// Handles resizing followed by a centre crop. Returns false if the processor does not crop.
   bool add_crop(Metadata& found) const {
     constexpr int kConvNextStretchesFrom = 384;
     const bool has_share = !at(root_, "crop_pct").is_null();
@@ -163,7 +163,7 @@ class ProcessorConfig {
     }
     const nlohmann::json& form = at(root_, "size");
     const bool has_sides = form.is_array() || !at(form, "height").is_null();
-    // LeViT alone enlarges only a shortest edge.
+    // LeViT applies crop_pct only when `size` is a shortest edge.
     const double share = is("Levit") && has_sides ? 1 : number("crop_pct", 1);
     require(share >= 0.01 && share <= 100, "crop_pct", "a share of the picture, such as 0.875");
     const bool keeps_shape = has_sides ? share != 1 && input.width == input.height
@@ -199,7 +199,7 @@ class ProcessorConfig {
     return values;
   }
 
-  /// Shapes are fixed before any picture is seen, so the length of one edge gives a square.
+  /// Shapes are fixed before any image is seen, so a size that gives one edge becomes a square.
   std::optional<Size> size(const char* key) const {
     constexpr std::pair<const char*, const char*> kForms[] = {{"width", "height"},
                                                               {"max_width", "max_height"},
@@ -238,7 +238,7 @@ Metadata read_processor_config(const std::string& path) {
   return ProcessorConfig(path, parse_processor_file(path)).metadata();
 }
 
-// timm's evaluation resizes to the input's size over crop_pct, and takes the middle.
+// timm's evaluation resizes to input_size / crop_pct, and then crops the centre.
 Metadata read_timm_config(const std::string& path) {
   const nlohmann::json timm = parse_processor_file(path).value("pretrained_cfg", nlohmann::json());
   if (!timm.is_object()) {

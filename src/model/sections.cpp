@@ -10,7 +10,7 @@ namespace {
 constexpr std::size_t kSizeBytes = 8;
 constexpr std::size_t kChecksumBytes = 32;
 
-/// It covers the name too, or a damaged name would pass for a section of a later release.
+/// The checksum covers the name too, or a damaged name would look like a later release's section.
 std::string checksum_of(std::string_view name, std::string_view content) {
   return content_hash(content_hash(content).append(name));
 }

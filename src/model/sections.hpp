@@ -1,6 +1,6 @@
 #pragma once
 
-// The container of an engine file: a list of named and checksummed runs of bytes.
+// An engine file's container format: a sequence of named, checksummed sections.
 
 #include <cstddef>
 #include <optional>
@@ -14,14 +14,14 @@ struct Section {
   std::string_view content;
   std::string_view checksum;
 
-  /// Reads all of it.
+  /// Hashes the whole content, and compares that with the checksum.
   bool is_intact() const;
 };
 
 /// `name` has at most 255 bytes.
 void append_section(std::string& bytes, std::string_view name, std::string_view content);
 
-/// Removes the first section from `bytes`. Empty, and `bytes` stay, if they end before it does.
+/// Consumes the first section of `bytes`. If it is truncated, returns nullopt and consumes nothing.
 std::optional<Section> take_section(std::string_view& bytes);
 
 }  // namespace framejet

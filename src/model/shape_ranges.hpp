@@ -1,7 +1,7 @@
 #pragma once
 
-// Kernels are made for one item of one shape. So a range of shapes comes apart into batch sizes,
-// where its first axis varies, and into the shapes of an item.
+// Kernels are compiled for one item of a static shape. So a min:opt:max range of shapes is split
+// into a range of batch sizes, if its first axis varies, and the shapes of a single item.
 
 #include <optional>
 
@@ -19,11 +19,11 @@ std::optional<BatchRange> batch_range(const EngineOptions& options);
 
 enum class RangePoint { kSmallest, kUsual, kLargest };
 
-/// For each input in `options.shapes`.
+/// The single-item shape of each input in `options.shapes`, at the given point of its range.
 InputShapes item_shapes(const EngineOptions& options, RangePoint point);
 
-/// The same, but the inputs that have a range take their shapes from `fed`, if they are there.
-/// Throws a ModelError that gives the range, for one that is outside it.
+/// The single-item shapes, where inputs that have a range take their shape from `fed` if it has
+/// one. Throws a ModelError for a shape outside its range.
 InputShapes item_shapes(const EngineOptions& options, const InputShapes& fed);
 
 }  // namespace framejet

@@ -9,7 +9,7 @@
 namespace framejet {
 namespace {
 
-/// Rounds up the heights and widths that the file leaves open.
+/// Rounds the dynamic heights and widths up to multiples of `stride`.
 std::vector<Shape> in_multiples(const onnx::File& file, std::vector<Shape> shapes, int stride) {
   constexpr int kMaxColours = 4;
   constexpr int kMaxPixels = 1 << 16;
@@ -38,7 +38,7 @@ bool can_import(const onnx::File& file, const std::vector<Shape>& shapes,
   }
 }
 
-/// Returns if no rounder size does better. Nothing in a file tells its largest stride for sure.
+/// Throws a ConfigError if a size rounded up to 32 or 64 imports. ONNX does not record the stride.
 void blame_strides(const onnx::File& file, const ShapeRequest& request,
                    const std::vector<Shape>& shapes, const onnx::FindCustom& find_custom) {
   for (const int stride : {32, 64}) {

@@ -1,7 +1,6 @@
 #pragma once
 
-// What the fuzzers call, and the tests of their findings. Each may end in an Error, and in nothing
-// worse.
+// The fuzz targets, which the regression tests also call. They may throw an Error, but never crash.
 
 #include <string>
 #include <string_view>
@@ -11,8 +10,8 @@ namespace framejet::test {
 /// Parses and imports ONNX or an engine file. Returns the error's message, or an empty one.
 std::string try_model(std::string_view bytes);
 
-/// A mutation rarely gets past a checksum. So unless `bytes` start as an engine file does, they are
-/// taken for its sections, with "\n--\n" between them: target, options, onnx and kernels.
+/// Mutations rarely pass a checksum. So input without an engine file's signature is split at
+/// "\n--\n" into the sections target, options, onnx and kernels, which get valid checksums.
 std::string try_engine_file(std::string_view bytes);
 
 }  // namespace framejet::test

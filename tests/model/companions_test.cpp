@@ -11,7 +11,7 @@ using testing::IsEmpty;
 using testing::IsSupersetOf;
 using Metadata = std::map<std::string, std::string>;
 
-/// Its extents are open and named as in Optimum's exports.
+/// A model with dynamic extents, named as in Optimum's exports.
 std::string open_picture_model(const Metadata& metadata = {}) {
   constexpr std::int64_t kOpen = onnx::kOpenExtent;
   onnx::File file{13,

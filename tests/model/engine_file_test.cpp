@@ -49,7 +49,7 @@ void expect_sample(const Model& model) {
   EXPECT_EQ(model.prebuilt->entries, (CacheEntries{{"key", "code"}}));
 }
 
-// The first release wrote this file. It must never be made again: users have such files.
+// The first release wrote this file. Never regenerate it, since users have such files.
 TEST(EngineFile, OpensVersion1) { expect_sample(open_model(VERSION_1_FILE, {})); }
 
 TEST(EngineFile, IsKnownByItsContentAndSkipsTheSectionsOfLaterReleases) {
@@ -87,7 +87,7 @@ TEST(EngineFile, GivenOptionsBeatItsOwn) {
   EXPECT_EQ(model.options.layer_precisions.back().pattern, "b");
 }
 
-/// Either the file is refused, or its model is whole and it says that its kernels are lost.
+/// Either the file is rejected, or its model is intact and its kernels are reported as lost.
 bool is_refused(const std::string& bytes) {
   try {
     const EngineFile file = parse_engine_file(bytes);
@@ -143,7 +143,7 @@ TEST(EngineFile, TakesExternalWeightsIn) {
   const std::string weights = folder.write("w.bin", bytes_of({0, 5, 6, 0}));
   const ModelFile source(folder.write("a.onnx", sum_model_with_external("w.bin")), {});
   const std::string onnx = source.to_onnx(source.fix_shapes({}));
-  // It reads no file beside it, even if its model should ask.
+  // An engine file never reads sidecar files, even if its model has external weights.
   const std::string asking =
       folder.write("b.fje", serialize(EngineFile{sum_model_with_external("w.bin")}));
   EXPECT_THAT([&] { load_model(asking); }, fails_with<ModelError>("in another file"));

@@ -19,7 +19,7 @@ using testing::StartsWith;
 constexpr const char* kNet = "hf://acme/nets/net.onnx";
 constexpr const char* kBusy = "HTTP/1.1 503 Busy\r\nRetry-After: 0\r\n\r\n";
 
-/// A hub that keeps its files' content on another host, as the real one does.
+/// A mock hub that serves file contents from another host, as the real hub does.
 class HubTest : public testing::Test {
  protected:
   void SetUp() override {
@@ -155,7 +155,7 @@ TEST_F(HubTest, AsksOnceForTheFilesThatMayDescribeAModel) {
   EXPECT_EQ(load_model(location).metadata.at("id2label"), "{0: 'cat'}");
   EXPECT_THAT(hub.take_requests(), ElementsAre(HasSubstr("net.onnx")));
 
-  // As another client leaves the cache. Only the hub could say what else the commit has.
+  // Another client's cache has no record of missing files, so only the hub could say what exists.
   EXPECT_GT(std::filesystem::remove_all(in_cache(".no_exist")), 0);
   hub_answer = kBusy;
   for (const std::string& model : {location, "hf://acme/nets@" + commit + "/onnx/net.onnx"}) {

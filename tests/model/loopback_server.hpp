@@ -14,7 +14,7 @@
 
 namespace framejet::test {
 
-/// Answers each HTTP request with exactly the bytes that `answer` gives, so it can also be faulty.
+/// An HTTP server that replies with exactly the bytes from `answer`, so replies can be malformed.
 class LoopbackServer {
  public:
   explicit LoopbackServer(std::function<std::string(const std::string& request)> answer)
@@ -39,7 +39,7 @@ class LoopbackServer {
 
   const std::string& url() const { return url_; }
 
-  /// Those since the last call, with their headers.
+  /// The requests received since the last call, with their headers.
   std::vector<std::string> take_requests() {
     const std::scoped_lock lock(mutex_);
     return std::exchange(requests_, {});

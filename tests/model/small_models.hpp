@@ -8,7 +8,7 @@
 
 namespace framejet::test {
 
-/// `y = x + w` for two floats, without `w`.
+/// The model `y = x + w` for two floats, without the initializer `w`.
 inline onnx::File sum_model() {
   return {13, {{"x", DataType::kFloat32, Shape{2}}}, {{"y"}}, {{"sum", "Add", {"x", "w"}, {"y"}}}};
 }
@@ -19,7 +19,7 @@ inline std::string sum_model_with(const std::vector<float>& weights) {
   return onnx::serialize(file);
 }
 
-/// With `w` in the file `location`, from byte 4 on. Protobuf merges messages that are joined.
+/// Adds `w` as external data in `location`, at offset 4. Protobuf merges concatenated messages.
 inline std::string sum_model_with_external(const std::string& location) {
   const auto field = [](int number, const std::string& content) {
     const std::size_t size = content.size();
@@ -40,7 +40,7 @@ inline std::string bytes_of(const std::vector<float>& values) {
   return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float)};
 }
 
-/// The `w` of such a model.
+/// Extracts `w` from one of these models.
 inline std::vector<float> loaded_weights(const std::string& location) {
   const Tensor zeros({DataType::kFloat32, {2}});
   const Tensor sum = reference::run(load_model(location).graph, {&zeros, 1})[0];

@@ -101,7 +101,7 @@ std::string tiny_detr_weights() {
 
 class DetrTest : public testing::Test {
  protected:
-  /// `changes` come last, so they win.
+  /// `changes` come last in the JSON, so they override the defaults.
   Model load(std::string_view changes, const ShapeRequest& request = {}) const {
     folder.write("config.json",
                  fmt::format(R"({{"model_type": "detr", "encoder_layers": 1, "decoder_layers": 1,

@@ -172,7 +172,7 @@ void selections(Net& n) {
   const std::vector<ValueId> best = n.add_node(op::TopK{1, 40}, {x});
   n.output(best[0]);
   n.output(n.add(op::Gather{1}, {n.input({1, 1500}), best[1]}));
-  // Small integers tie all the time.
+  // Small integers produce many ties.
   n.output(n.add_node(op::TopK{0, 100, false}, {n.input({700, 2}, DataType::kInt64)})[1]);
   n.output(n.add_node(op::TopK{0, 3}, {n.input({9}, DataType::kInt32)})[1]);
   n.output(n.add(op::Gather{0}, {n.input({4, 3}), n.input({6, 3}, DataType::kInt32)}));
@@ -192,7 +192,7 @@ void attentions(Net& n) {
     return n.transpose(n.reshape(pixels, {2, depth, tokens}), {0, 2, 1});
   };
   n.output(n.add(op::Attention{0.5F}, {heads(70, 40), heads(150, 40), heads(150, 24)}));
-  // The first row sees no key at all, and the others none of a whole tile.
+  // The mask hides every key from the first row, and one whole tile of keys from the other rows.
   Tensor mask({DataType::kFloat32, {1, 1, 5, 67}});
   for (int i = 0; i < mask.size(); ++i) {
     mask.values<float>()[i] = i < 67 || i % 67 < 64 ? -INFINITY : 0.1F * static_cast<float>(i % 7);
@@ -351,7 +351,7 @@ void channel_shuffle(Net& n) {
   n.output(n.reshape(n.conv(n.reshape(mixed, {1, 20, 6, 5}), 7, 3), {1, 210}));
 }
 
-/// A feature pyramid's step up, a block that was trained with two branches, and a pair of heads.
+/// A feature pyramid's upsampling, a two-branch RepVGG block, and a pair of heads.
 void neck(Net& n) {
   const ValueId fine = n.silu(n.conv(n.input({1, 8, 6, 4}), 16));
   const op::Resize::Axis rows{2, 1, {0, 0, 1, 1, 2, 2}, {1, 1, 1, 1, 1, 1}};

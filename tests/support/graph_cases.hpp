@@ -1,6 +1,6 @@
 #pragma once
 
-// Small graphs with ragged shapes, which between them reach every pass and every kernel.
+// Small graphs with odd-sized shapes, which together exercise every pass and every kernel.
 
 #include <functional>
 #include <ostream>
@@ -12,7 +12,7 @@
 
 namespace framejet::test {
 
-/// A Builder that makes up its weights.
+/// A Builder that generates random weights.
 class Net : public Builder {
  public:
   using Builder::Builder;
@@ -21,11 +21,11 @@ class Net : public Builder {
   void output(ValueId value);
   ValueId random(const Shape& shape, float low = -1, float high = 1);
 
-  /// Weights that keep the activations near 1.
+  /// A convolution whose weights keep the activations near 1.
   ValueId conv(ValueId x, std::int64_t channels, const op::Window& window, int groups = 1);
-  /// Square, and padded by half of its size.
+  /// A convolution with a square kernel, padded by half the kernel's size.
   ValueId conv(ValueId x, std::int64_t channels, int size = 1, int stride = 1, int groups = 1);
-  /// As exporters spell it.
+  /// `x * sigmoid(x)`, as exporters write SiLU.
   ValueId silu(ValueId x);
   ValueId spelled_out_norm(ValueId x, std::vector<int> axes);
   ValueId concat(int axis, std::vector<ValueId> parts);
@@ -45,21 +45,21 @@ inline std::ostream& operator<<(std::ostream& out, const GraphCase& graph_case) 
   return out << graph_case.name;
 }
 
-/// One convolution each.
+/// Graphs of one convolution each.
 std::span<const GraphCase> conv_cases();
-/// Every other operator.
+/// Graphs for all the other operators.
 std::span<const GraphCase> operator_cases();
 /// Pieces of real networks.
 std::span<const GraphCase> network_cases();
 std::vector<GraphCase> all_cases();
-/// Once they are quantised, other kernels than tensor cores' read and write steps in these.
+/// Graphs in which, once quantised, pools and other non-convolution kernels read and write int8.
 std::span<const GraphCase> int8_storage_cases();
-/// Networks that a careless float16 would break. They are not among all_cases.
+/// Networks that break if every tensor is float16. They are not in all_cases().
 std::span<const GraphCase> range_cases();
-/// Networks in which an activation passes 65504 on random_items. Nor are these among all_cases.
+/// Networks with an activation above 65504 on random_items(). They are not in all_cases().
 std::span<const GraphCase> overflow_cases();
 
-/// Floats from -1 to 1 that float16 holds exactly, small integers, or both truth values.
+/// Random floats from -1 to 1 that are exact in float16, small integers, or bools.
 Tensor random_value(const TensorType& type, unsigned seed);
 std::vector<std::vector<Tensor>> random_items(const Graph& graph, int count);
 

@@ -3,7 +3,7 @@
 namespace framejet::test {
 namespace {
 
-/// A tensor that is stored in steps, since an INT8 layer reads it.
+/// A tensor that is stored as int8, because an INT8 layer reads it.
 ValueId stored_as_int8(Net& n, const Shape& shape) {
   const ValueId x = n.conv(n.input({shape[0], 8, shape[2], shape[3]}), shape[1]);
   n.output(n.conv(x, 16, 3));

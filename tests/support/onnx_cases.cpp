@@ -68,7 +68,7 @@ bool lowers_constants_differently(const onnx::FileNode& node) {
                    {"Conv", "Gather", "Scatter", "Gemm", "MatMul", "LSTM", "GRU", "RNN"});
 }
 
-/// An operator that we do not list, a type that we lack, or training.
+/// A rejection is expected for an unlisted operator, an unsupported type, or training mode.
 bool is_documented_refusal(std::string_view cause) {
   for (const char* type :
        {"no tensor", "string", "int16", "uint32", "uint64", "complex64", "e4m3fn", "e5m2", "fnuz",
@@ -82,18 +82,18 @@ bool is_documented_refusal(std::string_view cause) {
 }
 
 bool is_set_aside(std::string_view folder) {
-  // ONNX has corrected these since Debian's version, and the corrected cases run.
+  // ONNX has corrected these cases since Debian's version, and the corrected ones run instead.
   constexpr std::string_view kSetAside[] = {
       "node/test_maxunpool_export_with_output_shape",
       "node/test_resize_downsample_scales_cubic_align_corners",
       "node/test_resize_downsample_scales_linear_align_corners",
-      // Its input rounds to -1 in float32.
+      // This case's input rounds to -1 in float32.
       "/test_log1p_near_negative_one_float64"};
   return std::ranges::any_of(kSetAside,
                              [&](std::string_view end) { return folder.ends_with(end); });
 }
 
-/// We compute in float32 what these cases round to bfloat16, at each step.
+/// These cases round to bfloat16 after each operator, whereas framejet computes in float32.
 double rounding_of_case(const std::string& folder) {
   return holds_any(std::filesystem::path(folder).filename().string(),
                    {"bf16", "bfloat16", "BFLOAT16"})

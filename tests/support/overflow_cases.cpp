@@ -12,7 +12,7 @@ ValueId scaled_conv(Net& n, ValueId x, float bound, int groups = 1) {
   return n.add(op::Conv{{}, groups}, {x, weights, n.random({kChannels})});
 }
 
-/// A few of its values are past 65504, though no weight is.
+/// A few of this tensor's values exceed 65504, though no weight does.
 ValueId overflowing(Net& n) {
   return n.apply(kLeakyRelu,
                  {scaled_conv(n, n.conv(n.input({1, 16, 6, 7}), kChannels), 1e4F), 0.5});

@@ -12,7 +12,7 @@ namespace {
 
 using enum Function;
 
-/// Every value that it offers to later moves has four axes.
+/// Grows a random graph. Every value that later nodes may read has four axes.
 class RandomNet : public Net {
  public:
   RandomNet(Graph& graph, unsigned seed) : Net(graph), generator_(seed) {}
@@ -48,12 +48,12 @@ class RandomNet : public Net {
     return choices.begin()[between(0, std::ssize(choices) - 1)];
   }
 
-  /// Mostly the last, which makes chains for the passes to fuse.
+  /// Usually picks the newest value, which creates chains for the passes to fuse.
   ValueId some_value() {
     return between(0, 3) > 0 ? values_.back() : values_[between(0, std::ssize(values_) - 1)];
   }
 
-  /// An earlier value that agrees with `x` on all axes but `free_axis`. It may be `x`.
+  /// An earlier value with the shape of `x` on every axis but `free_axis`. It may be `x` itself.
   ValueId partner_of(ValueId x, int free_axis = -1) {
     std::vector<ValueId> partners{x};
     for (const ValueId value : values_) {

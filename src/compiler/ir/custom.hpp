@@ -11,7 +11,7 @@
 
 namespace framejet {
 
-/// CUDA source that defines `run`, as framejet/plugin.h describes it, and its grid for one item.
+/// CUDA source that defines `run` (see framejet/plugin.h), and its launch size for one batch item.
 struct CustomKernel {
   std::string source;
   std::int64_t blocks = 1;
@@ -19,8 +19,8 @@ struct CustomKernel {
   int shared_bytes = 0;
 };
 
-/// An operator that is defined outside framejet, with one node's attributes. Any thread may call
-/// it. It throws a ModelError for what it does not take.
+/// A plugin's operator, bound to one node's attributes. Its methods are thread-safe, and throw a
+/// ModelError for inputs that the plugin rejects.
 class CustomOperator {
  public:
   virtual ~CustomOperator() = default;
@@ -31,13 +31,13 @@ class CustomOperator {
   virtual CustomKernel kernel(std::span<const TensorType> inputs) const = 0;
 
   virtual bool offers_int8() const { return false; }
-  /// If it does: the operator whose kernel reads and writes int8, and whose one result lies on the
-  /// grid of `output_scale`. An input that is a constant, or no float, has a step of 0.
+  /// The variant of this operator whose kernel reads and writes int8; requires offers_int8().
+  /// Constant and non-float inputs have a scale of 0.
   virtual std::shared_ptr<const CustomOperator> in_int8(std::span<const float> /*input_scales*/,
                                                         float /*output_scale*/) const {
     return nullptr;
   }
-  /// Above 0 for what in_int8 gave.
+  /// 0 unless this operator came from in_int8().
   virtual float output_scale() const { return 0; }
 };
 

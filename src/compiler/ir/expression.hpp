@@ -9,7 +9,7 @@
 
 namespace framejet {
 
-/// What can be computed from single elements. Each means what the ONNX operator of its name does.
+/// The elementwise functions. Each has the semantics of the ONNX operator of the same name.
 enum class Function {
   // No operands.
   kInput,
@@ -53,15 +53,15 @@ enum class Function {
   kAdd,
   kSub,
   kMul,
-  kDiv,  ///< Integers round towards zero, and give 0 for a divisor of 0.
+  kDiv,  ///< Integer division truncates, and gives 0 for a divisor of 0.
   kPow,
   kMin,
   kMax,
-  kMod,        ///< Takes the divisor's sign.
-  kFmod,       ///< Takes the dividend's sign.
-  kLeakyRelu,  ///< x, slope
-  /// x, step: the nearest of the steps -128 to 127, as a float. It is ONNX's QuantizeLinear and
-  /// then its DequantizeLinear.
+  kMod,        ///< The remainder has the divisor's sign.
+  kFmod,       ///< The remainder has the dividend's sign.
+  kLeakyRelu,  ///< Operands: x, slope.
+  /// Operands: x, scale. Fake quantisation, like a symmetric QuantizeLinear/DequantizeLinear pair:
+  /// `clamp(round(x / scale), -128, 127) * scale`.
   kQuantize,
   kEqual,
   kLess,
@@ -72,39 +72,37 @@ enum class Function {
   kBitwiseAnd,
   kBitwiseOr,
   kBitwiseXor,
-  kShiftLeft,   ///< A negative amount shifts every bit out,
-  kShiftRight,  ///< and here the sign fills in.
+  kShiftLeft,   ///< A negative amount shifts out every bit, in either direction.
+  kShiftRight,  ///< Arithmetic: the sign bit is extended.
   // Three operands.
-  kSelect,  ///< condition, if true, if false
+  kSelect,  ///< Operands: condition, value if true, value if false.
 };
 
 int operand_count(Function function);
-/// In snake case: "hard_swish". Kernels call the device function of this name.
+/// The name in snake case, such as "hard_swish". Kernels call the device function of that name.
 std::string_view name_of(Function function);
 
 struct Instruction {
   Function function = Function::kInput;
-  DataType type = DataType::kFloat32;  ///< Of its result.
-  /// The positions of earlier instructions. For kInput, the first is the number of the input.
+  DataType type = DataType::kFloat32;  ///< The result's type.
+  /// Indices of earlier instructions. For kInput, operands[0] is the index of the input.
   std::array<int, 3> operands{};
   double literal = 0;
 
   bool operator==(const Instruction&) const = default;
 };
 
-/// A straight-line program over single elements, whose result is its last instruction.
+/// A straight-line scalar program in SSA form. Its result is that of its last instruction.
 using Expression = std::vector<Instruction>;
 
-/// `function(input 0, input 1...)`. kInput gives the expression that copies its input.
+/// Builds `function(input 0, input 1, ...)`. With kInput, the expression copies its input.
 Expression make_expression(Function function, std::span<const DataType> inputs, DataType result);
 
-/// What `function` gives, unless it is kInput, kLiteral or kCast. Neg, Abs, Sign, Relu, Add, Sub,
-/// Mul, Div, Min, Max, Mod, Fmod and the orderings take any number, and integers wrap. Equal and
-/// Select take any type, logic takes bool, bit functions take integers, and the rest float32.
-/// Otherwise throws a ModelError.
+/// Type-checks any function but kInput, kLiteral and kCast; throws a ModelError on a mismatch.
+/// kSignatures lists the types that each function accepts. Integer arithmetic wraps around.
 DataType result_type(Function function, std::span<const DataType> operands);
 
-/// Throws a ModelError unless every instruction reads earlier ones, of types that it takes.
+/// Throws a ModelError unless each instruction's operands precede it and have valid types.
 void check_expression(const Expression& expression, std::span<const DataType> inputs);
 
 }  // namespace framejet

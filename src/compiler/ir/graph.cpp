@@ -40,7 +40,7 @@ std::vector<TensorType> checked_results(const Graph& graph, const Node& node) {
   }
 }
 
-/// The node's outputs, if they do not depend on the graph's inputs.
+/// Constant folding: evaluates the node if its inputs are all constant or its result is empty.
 std::optional<std::vector<Tensor>> fold(const Graph& graph, const Node& node,
                                         const std::vector<TensorType>& results) {
   if (element_count(results[0].shape) == 0) {
@@ -91,7 +91,7 @@ std::vector<ValueId> Graph::add_node(std::string name, Op op, std::vector<ValueI
     }
     return node.outputs;
   }
-  // Only a Concat gets here with an empty operand.
+  // Only a Concat can have an empty operand and a non-empty result.
   std::erase_if(node.inputs, [&](ValueId input) { return element_count(shape(input)) == 0; });
   for (const TensorType& result : results) {
     node.outputs.push_back(add_value(*this, {result}));

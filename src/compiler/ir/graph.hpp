@@ -9,11 +9,11 @@
 
 namespace framejet {
 
-/// A position in Graph::values.
+/// An index into Graph::values.
 using ValueId = int;
 
 struct Value {
-  TensorType type;  ///< Never float16: how floats are stored is the compiler's choice.
+  TensorType type;  ///< Never float16: the planner chooses how floats are stored.
   std::optional<Tensor> constant;
 };
 
@@ -24,26 +24,27 @@ struct Node {
   std::vector<ValueId> outputs;
 };
 
-/// An input or an output, as the model's user sees it.
+/// An input or output of the model.
 struct Port {
   std::string name;
   ValueId value = 0;
-  DataType declared = DataType::kFloat32;  ///< The value's type, or float16 for float32.
+  DataType declared = DataType::kFloat32;  ///< The model may declare float32 values as float16.
 
-  /// An output whose extent along `axis` depends on the data has room for the most. The output at
-  /// position `count` is an int64 scalar that says how much of that is filled.
+  /// Set for an output whose length along `axis` depends on the data, and which is padded to its
+  /// maximum. Output number `count` is an int64 scalar that holds the valid length.
   struct ValidLength {
     int axis = 0;
     int count = 0;
   };
   std::optional<ValidLength> valid_length;
-  bool is_count = false;  ///< Such outputs come last, and the user does not see them.
+  bool is_count = false;  ///< A ValidLength's count. These come last, and are hidden from users.
 };
 
-/// What a model computes for one item. Every shape is fixed, and the nodes are in running order.
+/// The compiler's IR: what a model computes for one batch item. All shapes are static, and the
+/// nodes are in topological order.
 ///
-/// A batch is not part of the graph: an engine runs it once for each item, and kernels do so side
-/// by side. That is why a model exported at batch 1 batches, whatever its reshapes say.
+/// The batch is not an axis of the graph: an engine runs the graph for all items in parallel. So a
+/// model exported at batch 1 can be batched, even if its reshapes hard-code that size.
 struct Graph {
   std::vector<Value> values;
   std::vector<Node> nodes;
@@ -52,15 +53,15 @@ struct Graph {
 
   ValueId add_input(std::string name, const TensorType& declared);
   void add_output(std::string name, ValueId value, std::optional<DataType> declared = {});
-  /// Widens float16.
+  /// Converts a float16 tensor to float32.
   ValueId add_constant(const Tensor& tensor);
 
-  /// Appends a node and returns its outputs; if all its inputs are constants, it is evaluated
-  /// instead. Throws a ModelError that names the node if they do not fit the operator.
-  /// An empty tensor is always a constant, and no appended node reads or writes one.
-  /// Like the other two that add values, it may move `values`: copy a shape before you call it.
+  /// Appends a node and returns its outputs, or folds it if all its inputs are constant. Throws a
+  /// ModelError that names the node if the inputs do not fit the operator. An empty tensor is
+  /// always a constant, so no node reads or writes one.
+  /// Every add_* method may reallocate `values`: copy a shape before the call.
   std::vector<ValueId> add_node(std::string name, Op op, std::vector<ValueId> operands);
-  /// The same, for an operator with one output.
+  /// add_node for an operator with one output.
   ValueId add(std::string name, Op op, std::vector<ValueId> operands);
 
   const TensorType& type(ValueId value) const { return values[value].type; }
@@ -71,13 +72,13 @@ struct Graph {
   }
 };
 
-/// One item's inputs, cast to their values' types. Throws a ModelError if they do not fit.
+/// Casts one item's inputs to the graph's types. Throws a ModelError if their shapes are wrong.
 std::vector<Tensor> conform_inputs(const Graph& graph, std::span<const Tensor> inputs);
 
-/// One item's outputs as the user sees them: cut to what is filled, and without the counts.
+/// Trims one item's outputs to their valid lengths, and drops the hidden count outputs.
 std::vector<Tensor> visible_outputs(std::span<const Port> ports, std::vector<Tensor> outputs);
 
-/// Drops the nodes that no output needs, and frees the constants that nothing reads. Ids stay.
+/// Drops the nodes that no output needs, and frees unread constants. ValueIds stay valid.
 void remove_dead_nodes(Graph& graph);
 
 }  // namespace framejet

@@ -7,10 +7,10 @@
 
 namespace framejet {
 
-/// The tensors of one run through a graph, each for as long as a node or an output needs it.
+/// Holds the tensors of one evaluation of a graph, and frees each after its last read.
 class LiveTensors {
  public:
-  /// `inputs` must have their values' types. It keeps a reference to `graph`.
+  /// `inputs` must have the graph's types (see conform_inputs). `graph` must outlive this object.
   LiveTensors(const Graph& graph, std::span<const Tensor> inputs);
 
   std::vector<Tensor> take_operands(const Node& node);

@@ -63,7 +63,7 @@ TensorType with_extent(TensorType type, int axis, std::int64_t extent) {
   return type;
 }
 
-/// How many places a window takes along the height (0) or the width (1).
+/// The output's height (side 0) or width (side 1) for a sliding window.
 std::int64_t window_count(const op::Window& window, int side, std::int64_t extent, bool round_up) {
   const auto [least, most] =
       std::minmax({window.size[side], window.stride[side], window.dilation[side], 1});
@@ -95,7 +95,7 @@ TensorType infer(const op::Elementwise& op, Types inputs) {
   return {op.expression.back().type, shape};
 }
 
-/// `operands` are the epilogue's inputs, but for the first, in whose place `result` comes.
+/// The epilogue's inputs are `operands`, with `result` in place of the first.
 const TensorType& check_epilogue(const Expression& epilogue, const TensorType& result,
                                  Types operands) {
   if (!epilogue.empty()) {

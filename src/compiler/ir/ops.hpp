@@ -1,8 +1,8 @@
 #pragma once
 
-// The operators of the graph. They are few, because the importer spells most ONNX operators with
-// several of these. Their attributes are explicit: no axis is negative, no padding is automatic,
-// and whatever ONNX passes as a constant input that decides a shape is an attribute here.
+// The IR's operators. They are few, because the importer lowers most ONNX operators to several of
+// these. Attributes are explicit: there are no negative axes and no automatic padding, and ONNX's
+// constant inputs that determine a shape are attributes here.
 
 #include <array>
 #include <cstdint>
@@ -16,7 +16,7 @@
 
 namespace framejet::op {
 
-/// The limit on each number of a Window, so that the product of two fits an int.
+/// The limit on each field of a Window, so that the product of two fits an int.
 inline constexpr int kMaxWindowNumber = 1 << 15;
 
 /// A sliding window over the last two axes of an NCHW tensor; each pair is (height, width).
@@ -31,17 +31,16 @@ struct Window {
 };
 
 /// Inputs: image [N, C, H, W]; constant weights [O, C / groups, height, width]; constant bias [O];
-/// then the epilogue's further inputs, which broadcast to the result.
+/// then the epilogue's extra inputs, which broadcast to the result.
 struct Conv {
   Window window;
   int groups = 1;
-  /// Empty, or a float32 expression whose input 0 is the sum with its bias, and whose input i is
-  /// the node's input i + 2.
+  /// An optional fused float32 expression. Its input 0 is the convolution's result with the bias,
+  /// and its input i is the node's input i + 2.
   Expression epilogue;
 };
 
-/// [..., M, K] by [..., K, N], in float32. Both have the same rank, and leading extents of 1
-/// broadcast.
+/// Multiplies [..., M, K] by [..., K, N] in float32. The ranks are equal, and batch axes broadcast.
 struct MatMul {};
 
 /// `softmax(scale * queries * keys^T + bias) * values`. Inputs: queries [..., M, D], keys
@@ -51,25 +50,25 @@ struct Attention {
   float scale = 1;
 };
 
-/// The inputs broadcast as in NumPy.
+/// Evaluates an expression for each element. The inputs broadcast as in NumPy.
 struct Elementwise {
   Expression expression;
 };
 
-/// Float32 [N, C, H, W].
+/// Max or average pooling of a float32 [N, C, H, W] tensor.
 struct Pool {
   enum class Kind { kMax, kAverage, kAverageWithPadding };
 
   Kind kind = Kind::kMax;
   Window window;
-  /// ONNX's ceil_mode: one more window where some input is left over. What it reaches past the
-  /// padding is never counted. Every window holds at least one element of the input.
+  /// ONNX's ceil_mode: adds a window for leftover input. Averages never count the part of it that
+  /// lies beyond the padding. Every window covers at least one input element.
   bool round_up = false;
 };
 
-/// Separable resampling by tables, which hold ONNX's many modes and coordinate rules. Along an
-/// axis, `result[i]` is the sum over t < taps of `weights[i * taps + t] * input[sources[i * taps +
-/// t]]`. With one tap on every axis, elements of any type are copied and the weights are all 1.
+/// Separable resampling by lookup tables, which can express every mode of ONNX's Resize. Along an
+/// axis, `result[i]` is the sum of `weights[k] * input[sources[k]]` over k = i * taps + t, t <
+/// taps. With one tap on every axis, the weights are all 1, and elements of any type are copied.
 struct Resize {
   struct Axis {
     int axis = 0;
@@ -78,59 +77,57 @@ struct Resize {
     std::vector<float> weights;
   };
 
-  std::vector<Axis> axes;  ///< Only those that change, in rising order.
+  std::vector<Axis> axes;  ///< Only the resized axes, in ascending order.
 };
 
 struct Softmax {
   int axis = 0;
 };
 
-/// `sum(softmax(x) * weights)` along `axis`, which becomes 1. Its second input is the constant
-/// weights [extent]. Detectors regress distances this way.
+/// `sum(softmax(x) * weights)` along `axis`, whose extent becomes 1. The second input is the
+/// constant weights [extent]. This is how YOLO's DFL head regresses box distances.
 struct SoftmaxMean {
   int axis = 0;
 };
 
-/// `(x - mean) / sqrt(variance + epsilon)` along `axis`. Further inputs are the epilogue's, and
-/// broadcast to the result.
+/// `(x - mean) / sqrt(variance + epsilon)` along `axis`. Any further inputs belong to the epilogue,
+/// and broadcast to the result.
 struct Normalize {
   int axis = 0;
   float epsilon = 0;
-  /// Empty, or a float32 expression whose input 0 is the normalised x.
+  /// An optional fused float32 expression, whose input 0 is the normalised x.
   Expression epilogue;
 };
 
-/// Each element becomes the sum of itself and those before it along `axis`.
+/// An inclusive prefix sum along `axis`.
 struct RunningSum {
   int axis = 0;
 };
 
-/// The reduced axes stay, as 1. kArgMax and kArgMin take one axis and give the first such position,
-/// as int64.
+/// Reduced axes are kept with extent 1. kArgMax and kArgMin take one axis, and give the int64 index
+/// of the first extreme element.
 struct Reduce {
   enum class Kind { kSum, kMean, kProduct, kMax, kMin, kArgMax, kArgMin };
 
   Kind kind = Kind::kSum;
-  std::vector<int> axes;  ///< In rising order.
+  std::vector<int> axes;  ///< In ascending order.
 };
 
-/// Outputs: the values, sorted, and their int64 positions. Equal values keep their order.
+/// Outputs: the sorted values, and their int64 indices. The sort is stable.
 struct TopK {
   int axis = 0;
   std::int64_t count = 1;
   bool largest = true;
 };
 
-/// Inputs: data; int32 or int64 positions of the same rank and the result's shape. It is ONNX's
-/// GatherElements, except that the data's extents of 1 broadcast. A negative position counts from
-/// the end, and one that is out of range is clamped.
+/// ONNX's GatherElements, except that the data's extents of 1 broadcast. Inputs: data; int32 or
+/// int64 indices of the result's shape. Negative indices count from the end; others are clamped.
 struct Gather {
   int axis = 0;
 };
 
-/// ONNX's ScatterElements. Inputs: data; int32 or int64 positions; updates of the positions' shape.
-/// Updates apply in order. A negative position counts from the end, and one that is out of range is
-/// passed over.
+/// ONNX's ScatterElements. Inputs: data; int32 or int64 indices; updates of the indices' shape.
+/// Updates apply in order. Negative indices count from the end; out-of-range ones are skipped.
 struct Scatter {
   enum class Kind { kReplace, kAdd, kMultiply, kMax, kMin };
 
@@ -138,16 +135,16 @@ struct Scatter {
   Kind kind = Kind::kReplace;
 };
 
-/// Bilinear samples [N, C, P, Q] of an image [N, C, H, W] that has zeros around it. The other two
-/// inputs are each sample's x and y [N, 1, P, Q], in pixels, whose centres are whole numbers.
+/// Bilinear sampling of an image [N, C, H, W] with zero padding, giving [N, C, P, Q]. The other two
+/// inputs are the x and y coordinates [N, 1, P, Q] in pixels; pixel centres are integers.
 struct Sample {};
 
-/// Non-maximum suppression. Inputs: boxes [B, N, 4] as two opposite corners, and scores [B, C, N].
-/// The result is the int64 positions [B, C, count] of the kept boxes, best first, and then -1.
+/// Non-maximum suppression (NMS). Inputs: boxes [B, N, 4] as two opposite corners; scores [B, C,
+/// N]. The result is the int64 indices [B, C, count] of the kept boxes, best first, padded with -1.
 struct Nms {
   std::int64_t count = 1;
-  float iou_threshold = 0;    ///< A box that overlaps a kept one by more is dropped,
-  float score_threshold = 0;  ///< and so is one that does not score more.
+  float iou_threshold = 0;    ///< A box with a higher IoU with a kept box is dropped.
+  float score_threshold = 0;  ///< A box must score higher than this to be kept.
 };
 
 /// A plugin's operator.
@@ -155,7 +152,7 @@ struct Custom {
   std::shared_ptr<const CustomOperator> definition;
 };
 
-/// Adds `fill` around a tensor. Other kinds of padding are a Resize, and negative padding a Slice.
+/// Constant padding. The importer lowers other modes to Resize, and negative padding to Slice.
 struct Pad {
   Shape before;
   Shape after;
@@ -166,7 +163,7 @@ struct Concat {
   int axis = 0;
 };
 
-// The rest only give other names to the same elements, so the compiler makes them strided views.
+// The remaining operators only re-index elements, so the planner turns them into strided views.
 
 struct Reshape {
   Shape shape;
@@ -179,7 +176,7 @@ struct Transpose {
 
 Transpose swap_last_axes(int rank);
 
-/// `count` elements along `axis`, from `start` in steps of `step`, which may be negative.
+/// Takes `count` elements along `axis`, at `start + i * step`. The step may be negative.
 struct Slice {
   int axis = 0;
   std::int64_t start = 0;
@@ -187,7 +184,7 @@ struct Slice {
   std::int64_t step = 1;
 };
 
-/// Repeats extents of 1. `shape` has the input's rank.
+/// Broadcasts axes of extent 1. `shape` has the input's rank.
 struct Expand {
   Shape shape;
 };
@@ -201,14 +198,14 @@ using Op = std::variant<op::Conv, op::MatMul, op::Attention, op::Elementwise, op
                         op::TopK, op::Gather, op::Scatter, op::Sample, op::Nms, op::Custom, op::Pad,
                         op::Concat, op::Reshape, op::Transpose, op::Slice, op::Expand>;
 
-/// "Conv", "MatMul"...
+/// The operator's name for messages, such as "Conv".
 std::string_view name_of(const Op& op);
 
-/// The types of the outputs. Throws a ModelError, without the node's name, if the inputs or the
-/// attributes do not fit. Evaluators and kernels may rely on what it has accepted.
+/// Shape and type inference. Throws a ModelError, without the node's name, for invalid inputs or
+/// attributes. The reference evaluator and the kernels rely on these checks.
 std::vector<TensorType> infer_types(const Op& op, std::span<const TensorType> inputs);
 
-/// As in NumPy. Throws a ModelError if the two do not broadcast.
+/// NumPy's broadcasting. Throws a ModelError if the shapes are incompatible.
 Shape broadcast_shape(const Shape& a, const Shape& b);
 
 }  // namespace framejet

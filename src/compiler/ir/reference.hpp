@@ -1,6 +1,6 @@
 #pragma once
 
-// The plain evaluator: it folds constants, and is the oracle for every pass and kernel.
+// The reference evaluator: simple CPU code that folds constants and checks every pass and kernel.
 
 #include <span>
 #include <vector>
@@ -11,8 +11,8 @@ namespace framejet::reference {
 
 std::vector<Tensor> evaluate(const Op& op, std::span<const Tensor> inputs);
 
-/// One item. `inputs` are in the order of the graph's, with their shapes, and are cast to the
-/// values' types. The outputs have the values' types, not the declared ones.
+/// Evaluates a graph for one item. `inputs` must have the graph's shapes, and are cast to its
+/// types. Outputs that the model declares as float16 are returned as float32.
 std::vector<Tensor> run(const Graph& graph, std::span<const Tensor> inputs);
 
 }  // namespace framejet::reference

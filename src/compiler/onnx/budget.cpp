@@ -7,7 +7,7 @@
 namespace framejet::onnx {
 namespace {
 
-/// How many terms make one element of the result.
+/// Estimates the work of evaluating one output element.
 double terms_per_element(const Op& op, std::span<const TensorType> inputs) {
   if (std::holds_alternative<op::MatMul>(op)) {
     return inputs[0].shape.back();
@@ -16,7 +16,7 @@ double terms_per_element(const Op& op, std::span<const TensorType> inputs) {
     return element_count({inputs[1].shape.begin() + 1, inputs[1].shape.end()});
   }
   if (const auto* pool = std::get_if<op::Pool>(&op)) {
-    return 16.0 * pool->window.size[0] * pool->window.size[1];  // Its loop is not vectorised.
+    return 16.0 * pool->window.size[0] * pool->window.size[1];  // Scalar code, so slower.
   }
   return std::holds_alternative<op::Nms>(op) ? 64.0 * inputs[1].shape[2] : 1;
 }
@@ -49,7 +49,7 @@ void Budget::spend_on(const Graph& graph, const Op& op, std::span<const ValueId>
   }
   const TensorType result = infer_types(op, types)[0];
   const double count = element_count(result.shape);
-  // Work is counted as the bytes that could be written in the same time.
+  // Compute time is charged as the bytes that could be written in the same time.
   const double work = std::holds_alternative<op::Slice>(op)
                           ? 0
                           : std::max(read / 4, count * terms_per_element(op, types) / 32);

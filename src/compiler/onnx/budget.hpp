@@ -7,20 +7,20 @@
 
 namespace framejet::onnx {
 
-/// Ends an import at once, where another ModelError only refuses one node.
+/// Aborts the whole import, whereas other ModelErrors only reject one node.
 class OverBudget : public ModelError {
  public:
   using ModelError::ModelError;
 };
 
-/// Bounds an import's time and memory: through loops, functions and folding, a few bytes of a model
-/// can ask for any amount of both. Each method throws OverBudget once too much is spent.
+/// Limits an import's time and memory, since loops, functions and constant folding let a tiny file
+/// demand any amount of both. The spend methods throw OverBudget at the limit.
 class Budget {
  public:
   void spend_ops(std::int64_t ops);
-  /// Call it before the node is added.
+  /// Charges for a node and for folding it. Call this before adding the node.
   void spend_on(const Graph& graph, const Op& op, std::span<const ValueId> operands);
-  /// Weights earn room for the few copies that reshaping them makes.
+  /// Raises the memory limit enough for the few copies that reshaping these weights makes.
   void allow_for(const Tensor& weights);
 
  private:

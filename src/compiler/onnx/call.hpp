@@ -16,33 +16,33 @@ namespace framejet::onnx {
 
 using Outputs = std::vector<ValueId>;
 
-/// A graph while it is imported, with what ONNX's values have and the graph's lack.
+/// The graph under construction, and what the importer tracks about its values.
 struct ImportState {
   Graph graph;
   Budget budget;
   Lengths lengths;
-  std::map<ValueId, Outputs> sequences;  ///< Each has an empty value that stands for it.
-  std::multimap<const std::byte*, ValueId> constants;  ///< By where the file has their elements.
-  /// By a symmetric QuantizeLinear's result: its input and its step.
+  std::map<ValueId, Outputs> sequences;                ///< Keyed by an empty placeholder value.
+  std::multimap<const std::byte*, ValueId> constants;  ///< Keyed by the tensor's data pointer.
+  /// Maps the result of a symmetric QuantizeLinear to its float input and its scale.
   std::map<ValueId, std::pair<ValueId, float>> quantized;
 
-  /// The constant for a tensor of the file, which is made only once.
+  /// Adds a tensor of the file as a constant, or returns the constant made for it earlier.
   ValueId weights(const Tensor& tensor);
 };
 
-/// Imports a subgraph for the given inputs.
+/// Inlines a subgraph with the given inputs.
 using RunSubgraph = std::function<Outputs(const File& body, const Outputs& inputs)>;
 
-/// One ONNX node on its way into the graph: what it was given, and a builder to spell it with.
-/// Whatever is missing or of the wrong kind throws a ModelError.
+/// One ONNX node being imported: its inputs and attributes, and a Builder to lower it with. The
+/// accessors throw a ModelError for anything that is missing or has the wrong type.
 class Call : public Builder {
  public:
   Call(ImportState& state, const FileNode& node, std::string name, std::int64_t opset,
        std::vector<std::optional<ValueId>> inputs, RunSubgraph run_subgraph);
-  /// For another operator that is part of this one.
+  /// A Call for an inner operator, such as an LSTM's activation.
   Call nested(const FileNode& node, const Outputs& inputs) const;
 
-  /// Also pays for the node, and follows ragged values through it.
+  /// Also charges the budget, and propagates data-dependent lengths.
   Outputs add_node(Op op, std::vector<ValueId> operands) override;
 
   std::int64_t opset() const { return opset_; }
@@ -53,18 +53,18 @@ class Call : public Builder {
   bool has_output(int index) const {
     return index < output_count() && !node_.outputs[index].empty();
   }
-  /// A tensor or a sequence.
+  /// Unlike input(), this also accepts a sequence.
   ValueId any_input(int index) const;
   ValueId input(int index) const;
   std::optional<ValueId> find_input(int index) const;
   std::vector<ValueId> inputs() const;
-  /// An input that must not depend on the model's inputs, cast to `type`.
+  /// The value of an input that must be constant, cast to `type`.
   Tensor constant_input(int index, DataType type);
   template <typename T>
   T constant_number(int index) {
     return constant_input(index, data_type_of<T>()).reshaped({}).template values<T>()[0];
   }
-  /// Constant, but for one length.
+  /// An input that holds a shape. It must be constant, except for one data-dependent length.
   RaggedShape shape_input(int index);
 
   template <typename T>
@@ -78,16 +78,16 @@ class Call : public Builder {
   std::int64_t integer(std::string_view name, std::optional<std::int64_t> fallback = {});
   bool flag(std::string_view name, bool fallback = false) { return integer(name, fallback) != 0; }
   double real(std::string_view name, float fallback);
-  /// The position of a text attribute in `words`, of which the first is its default.
+  /// The index in `words` of a string attribute's value. The default is words[0].
   int word(std::string_view name, std::span<const std::string_view> words);
-  /// As the graph computes it, so never float16.
+  /// Reads a data type attribute. Every float type becomes float32.
   DataType type_attribute(std::string_view name, std::optional<DataType> fallback = {});
 
-  /// A list that older opsets have as the attribute `name`, and newer ones as an input.
+  /// Reads a list that is the attribute `name` in older opsets, and input `index` in newer ones.
   std::optional<Integers> find_integers(std::string_view name, int index);
   Integers integers(std::string_view name, int index);
 
-  /// An attribute that nothing has asked for. It may change the meaning, so it is not passed over.
+  /// Finds an attribute that the lowering never read. Ignoring it could change the results.
   std::optional<std::string> unread_attribute() const;
 
   const File& subgraph(std::string_view name);
@@ -97,7 +97,7 @@ class Call : public Builder {
   const Outputs& sequence(int index) const;
   ValueId make_sequence(Outputs members);
 
-  // As in Lengths.
+  // These forward to Lengths.
   std::optional<Ragged> ragged(ValueId x) const { return state_.lengths.find(x); }
   bool is_ragged_along(ValueId x, int axis) const { return ragged(x) && ragged(x)->axis == axis; }
   ValueId mark(ValueId x, const std::optional<Ragged>& how) {
@@ -112,7 +112,7 @@ class Call : public Builder {
   auto& quantized() { return state_.quantized; }
   ValueId weights(const Tensor& tensor) { return state_.weights(tensor); }
   bool is_constant(ValueId x) const { return state_.graph.constant(x) != nullptr && !ragged(x); }
-  /// Constant indices, checked and counted from the start of an extent.
+  /// Range-checks constant indices into an axis of extent `count`, and resolves negative ones.
   std::vector<std::int32_t> places(ValueId indices, std::int64_t count);
   /// ONNX's Gather.
   ValueId take(ValueId x, int axis, ValueId indices);
@@ -130,25 +130,26 @@ class Call : public Builder {
   std::set<const Attribute*> read_;
 };
 
-/// Counts a negative axis from the end, and checks it.
+/// Range-checks an axis, and resolves a negative one.
 int resolve_axis(std::int64_t axis, int rank);
-/// The same, for distinct axes. Without a list it gives all of them.
+/// resolve_axis for a list, which must have no repeats. No list means all axes.
 std::vector<int> resolve_axes(const std::optional<Integers>& axes, int rank);
-/// The product of the extents from `first` up to `last`.
+/// The product of the extents of the axes [first, last).
 std::int64_t extent_product(const Shape& shape, int first, int last);
 
-/// Floats count exactly up to here.
+/// The longest axis that may have an index table. Float32 holds integers exactly up to here.
 inline constexpr std::int64_t kMaxTableExtent = 1 << 24;
-/// Checks the extent of an axis that is described place by place.
+/// Returns `extent`, or throws a ModelError if it is outside 0 to kMaxTableExtent.
 std::int64_t table_extent(double extent);
 
-/// A row of the table of operators. `lower` returns the outputs that it can make.
+/// A row of the operator table. `lower` adds the node to the graph, and returns its outputs; it may
+/// omit trailing optional ones.
 struct Operator {
   std::string_view type;
   Outputs (*lower)(Call& call);
 };
 
-// The table, by the file that holds each part.
+// The parts of the operator table, one for each file in operators/.
 std::span<const Operator> attention_operators();
 std::span<const Operator> control_operators();
 std::span<const Operator> convolution_operators();

@@ -17,14 +17,14 @@
 namespace framejet::onnx {
 namespace {
 
-/// The first with Gelu.
+/// The first opset that has Gelu.
 constexpr int kExportOpset = 20;
 
-/// A node on its way out.
+/// The inputs and types of the node that is being exported.
 struct ExportArgs {
   Writer& writer;
   std::vector<Name> inputs;
-  std::vector<TensorType> types;  ///< Of the inputs.
+  std::vector<TensorType> types;  ///< The inputs' types.
   TensorType result;
 };
 
@@ -47,7 +47,7 @@ Tensor ones(const Shape& shape) {
   return Tensor::of(shape, std::vector(element_count(shape), 1.0F));
 }
 
-/// Its further inputs are the node's from `first_operand` on.
+/// The epilogue's inputs are `result`, and then the node's inputs from `first_operand` on.
 Name write_epilogue(const Expression& epilogue, const Name& result, ExportArgs& args,
                     int first_operand) {
   std::vector<Name> operands{result};
@@ -67,7 +67,7 @@ Name write(const op::MatMul&, ExportArgs& args) { return args.writer.node("MatMu
 
 Name write(const op::Elementwise& op, ExportArgs& args) {
   const Name result = args.writer.expression(op.expression, args.inputs);
-  std::vector<Shape> shapes;  // An input that is not read may still widen the result.
+  std::vector<Shape> shapes;  // An unused input may still broadcast the result.
   for (const Instruction& instruction : op.expression) {
     Shape shape = instruction.function == Function::kInput
                       ? args.types[instruction.operands[0]].shape
@@ -82,7 +82,7 @@ Name write(const op::Elementwise& op, ExportArgs& args) {
              : args.writer.node("Expand", {result, args.writer.list(args.result.shape)});
 }
 
-/// A sum by convolution, times the share that each window's elements have.
+/// An average pool as a depthwise Conv with weights of 1, times each window's 1 / count.
 Name write_average_as_conv(const op::Pool& op, const op::Window& covering, ExportArgs& args) {
   const Shape& image = args.types[0].shape;
   const Tensor plane[] = {ones({1, 1, image[2], image[3]}),
@@ -101,7 +101,7 @@ Name write_average_as_conv(const op::Pool& op, const op::Window& covering, Expor
   return args.writer.node("Mul", {sums, args.writer.constant(shares)});
 }
 
-/// Runtimes disagree on ceil_mode and on dilated averages, so neither is written.
+/// Runtimes disagree on ceil_mode and on dilated averages, so the export avoids both.
 Name write(const op::Pool& op, ExportArgs& args) {
   op::Window covering = op.window;
   for (const int side : {0, 1}) {
@@ -122,7 +122,7 @@ Name write(const op::Pool& op, ExportArgs& args) {
   return args.writer.node("AveragePool", args.inputs, attributes);
 }
 
-/// The common rules that give exactly these tables over the height and width of a float image.
+/// Finds the standard Resize mode, if any, that gives exactly these tables for a float NCHW image.
 std::optional<Resampling> recognise_resampling(const op::Resize& op, const ExportArgs& args) {
   using Filter = Resampling::Filter;
   using Mapping = Resampling::Mapping;
@@ -136,7 +136,7 @@ std::optional<Resampling> recognise_resampling(const op::Resize& op, const Expor
       const std::int64_t to = args.result.shape[table.axis];
       const op::Resize::Axis known =
           resampling_table(mode, {table.axis, from, to, static_cast<float>(to) / from});
-      // With other factors, which pixel is nearest depends on a runtime's rounding.
+      // With a fractional factor, the nearest pixel depends on the runtime's rounding.
       return table.axis >= 2 && (table.taps > 1 || to % from == 0) &&
              known.sources == table.sources && known.weights == table.weights;
     };
@@ -332,7 +332,7 @@ std::vector<Name> write_any(const Op& any, ExportArgs& args) {
       any);
 }
 
-/// For each value, whether it is attention's result, but for element steps and transposes.
+/// Marks the values that are an attention's result, perhaps after Elementwise and Transpose nodes.
 std::vector<bool> find_attention_ends(const Graph& graph) {
   std::vector<bool> is_weights(graph.values.size());
   std::vector<bool> is_end(graph.values.size());
@@ -350,8 +350,8 @@ std::vector<bool> find_attention_ends(const Graph& graph) {
   return is_end;
 }
 
-/// OpenVINO 2025.4 splits attention's rows among its threads, and then reports the split shape for
-/// an output that comes straight from it.
+/// Forces a copy. OpenVINO 2025.4 splits an attention's rows among threads, and reports the split
+/// shape for a model output that comes straight from the attention.
 Name write_copy(Writer& writer, const Name& x, const Shape& shape) {
   Integers amounts(2 * shape.size());
   amounts[shape.size()] = 1;
@@ -359,7 +359,7 @@ Name write_copy(Writer& writer, const Name& x, const Shape& shape) {
   return writer.node("Slice", {longer, writer.list({0}), writer.list({shape[0]})});
 }
 
-/// Such as the float weights of an INT8 layer.
+/// The float weights of an INT8 layer, for example, are no longer read.
 void drop_unread_initializers(File& file) {
   std::set<std::string_view> read;
   for (const FileNode& node : file.nodes) {

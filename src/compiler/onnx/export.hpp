@@ -5,27 +5,27 @@
 
 namespace framejet::onnx {
 
-/// How what lies on INT8 grids is written.
+/// How quantised tensors are written in ONNX.
 enum class QuantFormat {
-  /// QuantizeLinear and DequantizeLinear in int8, right in front of each layer, which is where
-  /// TensorRT and onnxruntime look for them.
+  /// Int8 QuantizeLinear/DequantizeLinear pairs right before each layer, where TensorRT and
+  /// onnxruntime look for them.
   kQdq,
-  /// For OpenVINO: in uint8 around 128, and only where a tensor is made. It follows a grid through
-  /// a concat by itself, and without VNNI its release 2025.4 gets layers on int8 wrong.
+  /// For OpenVINO: uint8 with zero point 128, and only after each producer. OpenVINO propagates
+  /// scales through a Concat itself, and without VNNI its release 2025.4 gets int8 layers wrong.
   kUnsignedQdq,
-  /// The same for an x86 CPU without VNNI, which adds each two products in 16 bits. Each zero point
-  /// is as low as its tensor allows; a channel that could still overflow gets a coarser step.
+  /// kUnsignedQdq for x86 CPUs without VNNI, which add pairs of products in 16 bits. Zero points
+  /// are as low as possible, and weight channels that could still overflow get a larger scale.
   kUnsignedQdqWithoutVnni,
-  kFloatArithmetic,  ///< Which a runtime must run in float.
+  kFloatArithmetic,  ///< Div, Round, Clip and Mul, so the runtime computes in float.
 };
 
-/// The graph in standard operators, in the forms that CPU runtimes fuse and run well. The ports
-/// keep their order and have their values' types. They are named by number, because the graph's
-/// own names may collide.
+/// Converts a graph to standard ONNX operators, in forms that CPU runtimes fuse well. The ports
+/// keep their order, and are named input0, output0 and so on, because the graph's own names may
+/// collide.
 File export_graph(const Graph& graph, QuantFormat format = QuantFormat::kQdq);
 
-/// False for the few operators that ONNX cannot spell with fixed shapes or with the same meaning,
-/// and for Attention, which only a pass makes. Exporting one throws a ModelError.
+/// False for Attention, which only a pass creates, and for the few operators that have no ONNX
+/// equivalent with static shapes. export_graph throws a ModelError for these.
 bool can_export(const Op& op);
 
 }  // namespace framejet::onnx

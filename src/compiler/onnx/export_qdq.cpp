@@ -8,7 +8,7 @@
 namespace framejet::onnx {
 namespace {
 
-/// Of the weights for an even input channel and the next.
+/// The largest |sum| of the two weights that a tap has for input channels 2k and 2k + 1.
 float largest_pair(std::span<const float> levels, std::int64_t taps) {
   float largest = 0;
   for (std::int64_t i = 0; i + taps < std::ssize(levels); ++i) {
@@ -18,14 +18,14 @@ float largest_pair(std::span<const float> levels, std::int64_t taps) {
   return largest;
 }
 
-/// Returns by how much the step has grown.
+/// Shrinks int8 weights until pairs of products fit 16 bits. Returns the factor for their scale.
 float coarsen_for_16_bits(std::span<float> levels, std::int64_t taps, int largest_input) {
   const float limit = std::floor(32767.F / static_cast<float>(largest_input));
   const float largest = largest_pair(levels, taps);
   if (largest <= limit) {
     return 1;
   }
-  const float growth = largest / (limit - 1);  // Rounding adds less than 2.
+  const float growth = largest / (limit - 1);  // Rounding adds less than 2 to a pair.
   for (float& level : levels) {
     level /= growth;
   }
@@ -53,7 +53,7 @@ QdqWriter::QdqWriter(Writer& writer, const Graph& graph, QuantFormat format)
 
 Name QdqWriter::pair_of(Name x, float scale) {
   const int zero_point = zero_points_[scale];
-  if (zero_point < 128) {  // Then uint8 reaches past the last step.
+  if (zero_point < 128) {  // Then uint8 could hold values above 127 * scale.
     x = writer_.node("Clip", {x, writer_.scalar(-128 * scale, DataType::kFloat32),
                               writer_.scalar(127 * scale, DataType::kFloat32)});
   }
@@ -82,7 +82,7 @@ void QdqWriter::mark_operands(const Node& node, std::vector<Name>& inputs) {
   const Tensor weights = weights_by_output(graph_, node);
   std::optional<std::vector<float>> scales = find_weight_scales(weights);
   const bool adds_in_16_bits = format_ == QuantFormat::kUnsignedQdqWithoutVnni;
-  // A first layer costs little in float, and has too few weights to round them twice.
+  // The first layer is cheap in float, and has too few weights to survive a second rounding.
   const bool is_first = node.inputs.size() > 2 && graph_.shape(node.inputs[0])[1] <= 4;
   if (!scales || (adds_in_16_bits && is_first)) {
     return;

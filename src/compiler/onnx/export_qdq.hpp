@@ -8,16 +8,16 @@
 
 namespace framejet::onnx {
 
-/// Writes what lies on INT8 grids so that a runtime can tell. It keeps references to its arguments.
+/// Writes a graph's quantisation as Q/DQ nodes. The writer and the graph must outlive it.
 class QdqWriter {
  public:
   QdqWriter(Writer& writer, const Graph& graph, QuantFormat format);
 
-  /// The node's result, if it only quantises `input` and is to be written as a pair.
+  /// Writes a node that only quantises `input` as a Q/DQ pair. Returns nothing for other nodes.
   std::optional<Name> write_pair(const Node& node, const Name& input);
 
-  /// Runtimes take a layer for INT8 if both its input and its weights come from a DequantizeLinear.
-  /// This gives `inputs`, the names of the node's, that form where they lie on grids.
+  /// Runtimes run a layer in INT8 if both its input and its weights come from a DequantizeLinear.
+  /// For a quantised layer, this replaces the names in `inputs` with tensors of that form.
   void mark_operands(const Node& node, std::vector<Name>& inputs);
 
  private:
@@ -26,9 +26,9 @@ class QdqWriter {
   Writer& writer_;
   const Graph& graph_;
   QuantFormat format_;
-  std::vector<float> scales_;         ///< By value.
-  std::vector<bool> is_pair_;         ///< By value.
-  std::map<float, int> zero_points_;  ///< By step, so that the parts of a concat share theirs.
+  std::vector<float> scales_;         ///< Indexed by ValueId.
+  std::vector<bool> is_pair_;         ///< Indexed by ValueId.
+  std::map<float, int> zero_points_;  ///< Keyed by scale, so a Concat's inputs share one.
 };
 
 }  // namespace framejet::onnx

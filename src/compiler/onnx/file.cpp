@@ -8,7 +8,7 @@
 namespace framejet::onnx {
 namespace {
 
-// In the order of DataType.
+// TensorProto.DataType codes, in the order of DataType.
 constexpr int kTypeCodes[] = {1, 10, 3, 2, 6, 7, 9};
 constexpr int kFloat64Code = 11;
 constexpr int kBfloat16Code = 16;
@@ -23,7 +23,7 @@ std::optional<DataType> find_type(std::int64_t code) {
 }
 
 std::string type_name(std::int64_t code) {
-  // The installed schema may be older than the file, so it cannot name them all.
+  // The installed ONNX schema may be older than the file, and lack the newer names.
   constexpr std::string_view kNames[] = {
       "no type",        "float32",    "uint8",          "int8",       "uint16",    "int16",
       "int32",          "int64",      "string",         "bool",       "float16",   "float64",

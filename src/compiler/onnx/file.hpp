@@ -1,6 +1,6 @@
 #pragma once
 
-// An ONNX file as plain data, so that protobuf's headers stay in one source file.
+// An ONNX file as plain structs, which keeps protobuf's headers out of the importer and exporter.
 
 #include <cstdint>
 #include <functional>
@@ -19,12 +19,12 @@ namespace framejet::onnx {
 using Integers = std::vector<std::int64_t>;
 using Texts = std::vector<std::string>;
 
-/// Something that we have no type for. It only matters if a node needs it.
+/// A tensor or attribute of an unsupported type. It is an error only if a node uses it.
 struct Unreadable {
-  std::string what;  ///< "a tensor of uint16"
+  std::string what;  ///< For messages, such as "a tensor of uint16".
 };
 
-/// In a function, stands for an attribute of the node that calls it.
+/// In a function's body, a reference to an attribute of the calling node (ref_attr_name).
 struct Argument {
   std::string name;
 };
@@ -38,11 +38,11 @@ using Attributes = std::map<std::string, Attribute, std::less<>>;
 
 struct FileNode {
   std::string name;
-  std::string type;                 ///< With its domain in front, unless that is the standard one.
-  std::vector<std::string> inputs;  ///< An optional one that is left out has an empty name.
+  std::string type;                 ///< "Conv", or "domain.Type" outside the standard domain.
+  std::vector<std::string> inputs;  ///< An omitted optional input has an empty name.
   std::vector<std::string> outputs;
   Attributes attributes;
-  std::string overload;  ///< Tells functions of one type apart.
+  std::string overload;  ///< Selects among functions of the same type.
 };
 
 std::vector<const File*> subgraphs_of(const FileNode& node);
@@ -51,9 +51,9 @@ inline constexpr std::int64_t kOpenExtent = -1;
 
 struct FilePort {
   std::string name;
-  std::optional<DataType> element;  ///< The model's own inputs have it.
+  std::optional<DataType> element;  ///< Always set for the main graph's inputs.
   std::optional<Shape> shape;
-  std::vector<std::string> symbols;  ///< For each axis, the name of an open extent, if it has one.
+  std::vector<std::string> symbols;  ///< Each axis's symbolic name (dim_param), or "".
 };
 
 struct LocalFunction;
@@ -61,7 +61,7 @@ struct LocalFunction;
 /// A model, or the body of a subgraph or a function.
 struct File {
   std::int64_t opset = 0;
-  std::vector<FilePort> inputs;  ///< Without those that have an initializer.
+  std::vector<FilePort> inputs;  ///< Excludes inputs that have an initializer.
   std::vector<FilePort> outputs;
   std::vector<FileNode> nodes;
   std::map<std::string, std::variant<Tensor, Unreadable>> initializers;
@@ -70,7 +70,7 @@ struct File {
 };
 
 struct LocalFunction {
-  std::string type;  ///< As in FileNode.
+  std::string type;  ///< In the form of FileNode::type.
   File body;
   Attributes defaults;
   std::string overload;
@@ -79,18 +79,17 @@ struct LocalFunction {
 /// Protobuf's limit. A larger model keeps its weights in other files.
 inline constexpr std::int64_t kMaxFileBytes = (std::int64_t{1} << 31) - 1;
 
-/// Returns `count` bytes from `offset` of the weights file that a model calls `location`.
-/// Several threads call it at once.
+/// Reads `count` bytes at `offset` of the external data file `location`. It must be thread-safe.
 using WeightsReader = std::function<std::string(const std::string& location, std::int64_t offset,
                                                 std::int64_t count)>;
 
-/// Reads float64 and bfloat16 as float32. Throws a ModelError, without the file's name.
+/// Converts float64 and bfloat16 to float32. Throws a ModelError that does not name the file.
 File parse_file(std::string_view bytes, const WeightsReader& read_weights = {});
-/// A serialised TensorProto, as in ONNX's test data.
+/// Parses a serialised TensorProto, as found in ONNX's test data.
 Tensor parse_tensor(std::string_view bytes);
 std::string serialize(const File& file);
 
-/// For a code of TensorProto.DataType. Throws a ModelError if we have no such type.
+/// Converts a TensorProto.DataType code. Throws a ModelError for an unsupported type.
 DataType from_type_code(std::int64_t code);
 std::int64_t type_code(DataType type);
 

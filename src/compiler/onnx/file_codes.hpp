@@ -1,6 +1,6 @@
 #pragma once
 
-// The numbers by which an ONNX file names its types and fields.
+// ONNX's data type codes and protobuf field numbers.
 
 #include <cstdint>
 #include <optional>
@@ -10,13 +10,11 @@
 
 namespace framejet::onnx {
 
-// Both take a code of TensorProto.DataType.
-
-/// Float64 and bfloat16 count as float32.
+/// Converts a TensorProto.DataType code, if supported. Float64 and bfloat16 become float32.
 std::optional<DataType> find_type(std::int64_t code);
 std::string type_name(std::int64_t code);
 
-// Fields that the installed schema may lack, by their numbers. ONNX 1.7 has no local functions.
+// These fields are accessed by number, because ONNX 1.7's schema has no local functions.
 inline constexpr int kNodeOverloadField = 8;
 inline constexpr int kModelFunctionsField = 25;
 inline constexpr int kFunctionNameField = 1;

@@ -1,5 +1,3 @@
-// From the bytes of an ONNX file to a File.
-
 #include <google/protobuf/io/coded_stream.h>
 #include <onnx/onnx_pb.h>
 
@@ -127,7 +125,7 @@ Result tensor_or_unreadable(TensorProto& proto, const WeightsReader& read_weight
     return Unreadable{"a tensor of " + type_name(proto.data_type())};
   }
   const Tensor tensor = read_tensor(proto, read_weights);
-  std::string().swap(*proto.mutable_raw_data());  // The next tensor reuses pages that are mapped.
+  std::string().swap(*proto.mutable_raw_data());  // Frees mapped pages for the next tensor.
   return tensor;
 }
 
@@ -165,10 +163,10 @@ std::string full_type(const std::string& domain, const std::string& type) {
   return is_standard(domain) ? type : domain + "." + type;
 }
 
-/// The low three bits of a field's tag, in protobuf's encoding. ONNX has none of its groups.
+/// Protobuf's wire types: the low three bits of a tag. ONNX does not use groups.
 enum WireType : std::uint32_t { kVarint = 0, kEightBytes = 1, kLengthAndBytes = 2, kFourBytes = 5 };
 
-/// Steps over a field's value, and keeps its `bytes` unless that is null. False if it is damaged.
+/// Consumes one field's value, and copies it into `bytes` unless that is null. False if malformed.
 bool take_value(google::protobuf::io::CodedInputStream& stream, std::uint32_t type,
                 std::string* bytes) {
   std::uint64_t number = 0;
@@ -188,7 +186,7 @@ bool take_value(google::protobuf::io::CodedInputStream& stream, std::uint32_t ty
   }
 }
 
-/// The texts or messages with this number. It copies nothing else, such as a model's weights.
+/// The values of a string or message field. Other fields, such as the weights, are not copied.
 Texts read_field(std::string_view message, std::uint32_t number) {
   google::protobuf::io::CodedInputStream stream(
       reinterpret_cast<const std::uint8_t*>(message.data()), static_cast<int>(message.size()));
@@ -239,7 +237,7 @@ FilePort read_port(const pb::ValueInfoProto& proto) {
   if (type.has_shape()) {
     port.shape.emplace();
     for (const auto& dim : type.shape().dim()) {
-      // Some exporters write an open extent as 0 or -1.
+      // Some exporters write a dynamic dimension as 0 or -1.
       port.shape->push_back(dim.dim_value() > 0 ? dim.dim_value() : kOpenExtent);
       port.symbols.push_back(dim.dim_param());
     }

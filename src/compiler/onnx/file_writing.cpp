@@ -1,5 +1,3 @@
-// From a File to the bytes of an ONNX file.
-
 #include <google/protobuf/unknown_field_set.h>
 #include <onnx/onnx_pb.h>
 
@@ -118,7 +116,7 @@ std::string serialize_function(const LocalFunction& function) {
     write_attribute(attribute, written);
     fields.AddLengthDelimited(kFunctionDefaultsField, written.SerializeAsString());
   }
-  pb::OperatorSetIdProto carrier;  // Protobuf 3.12 writes fields only as those of a message.
+  pb::OperatorSetIdProto carrier;  // Protobuf 3.12 cannot serialise a bare field set.
   carrier.mutable_unknown_fields()->Swap(&fields);
   return carrier.SerializeAsString();
 }

@@ -10,7 +10,7 @@
 namespace framejet::onnx {
 namespace {
 
-/// `type` has its domain in front. Another runtime's library cannot be loaded as a plugin.
+/// A hint for the error about an unknown operator. `type` includes the domain.
 std::string_view advice_on_unknown(std::string_view type) {
   if (type.find("TRT") != type.npos || type.starts_with("trt.")) {
     return "; it is a TensorRT plugin, so export the model without it";
@@ -22,14 +22,14 @@ std::string_view advice_on_unknown(std::string_view type) {
                                      : "; if a framejet plugin has it, give that with --plugin";
 }
 
-/// Of subgraphs and functions within each other.
+/// The deepest allowed nesting of subgraphs and functions.
 constexpr int kMaxNesting = 64;
-/// Each of the graph's nodes has a copy of its name.
+/// Node names are truncated, because every IR node that one lowers to copies the name.
 constexpr std::size_t kMaxNameBytes = 256;
 
-/// Stands for what a refused node would have made.
+/// A placeholder for the outputs of a rejected node.
 constexpr ValueId kRejected = -1;
-/// Leaves a node whose subgraph had a node refused.
+/// Thrown to abandon a node whose subgraph holds a rejected node.
 struct RejectedInside {};
 
 const std::map<std::string_view, Operator>& operator_table() {
@@ -49,19 +49,19 @@ const std::map<std::string_view, Operator>& operator_table() {
   return kTable;
 }
 
-/// One run of the model's graph, a subgraph or a function.
+/// The names visible during one inlining of the main graph, a subgraph or a function.
 struct Scope {
   const File& body;
   std::int64_t opset = 0;
-  const Attributes& arguments;   ///< Of the function that it is or lies in.
-  const Scope* outer = nullptr;  ///< Whose names it sees.
-  std::string prefix;            ///< For the names of its nodes.
+  const Attributes& arguments;   ///< The attributes passed to the enclosing function.
+  const Scope* outer = nullptr;  ///< A subgraph also sees its parent's names.
+  std::string prefix;            ///< Prepended to node names.
   int depth = 0;
-  /// Empty for a function's input that was left out.
+  /// The value is nullopt for an omitted function input.
   std::unordered_map<std::string_view, std::optional<ValueId>> values;
 };
 
-/// The node's attributes, with the function's arguments in place of references to them.
+/// The node's attributes, with each Argument replaced by the value that the caller passed.
 Attributes bound_attributes(const FileNode& node, const Scope& scope) {
   Attributes bound;
   for (const auto& [name, attribute] : node.attributes) {
@@ -76,7 +76,7 @@ Attributes bound_attributes(const FileNode& node, const Scope& scope) {
   return bound;
 }
 
-/// What a node costs before it is spelled.
+/// The budget charged for looking up a node's names and attributes.
 std::int64_t lookup_cost(const FileNode& node) {
   constexpr std::size_t kBytesForLookUp = 32;
   std::size_t bytes = node.name.size();
@@ -125,7 +125,7 @@ class Importer {
  private:
   struct Refusal {
     std::set<const FileNode*> nodes;
-    std::string first;  ///< The first such node's name and cause.
+    std::string first;  ///< The first rejected node's name and error.
   };
 
   void add_outputs(const Outputs& outputs) {
@@ -172,7 +172,7 @@ class Importer {
     return outputs;
   }
 
-  /// Empty for an input that is left out.
+  /// Returns nullopt for an omitted optional input.
   std::optional<ValueId> find_value(const std::string& name, const Scope* scope) {
     for (; scope != nullptr && !name.empty(); scope = scope->outer) {
       if (const auto found = scope->values.find(name); found != scope->values.end()) {
@@ -225,7 +225,7 @@ class Importer {
     return found == functions_.end() ? nullptr : found->second;
   }
 
-  /// Null for a node that we know ourselves. Throws if nothing defines it.
+  /// The plugin for a node, or null for a built-in operator or local function. Otherwise throws.
   std::shared_ptr<const CustomOperator> find_definition(const FileNode& node) const {
     std::shared_ptr<const CustomOperator> custom = find_custom_ ? find_custom_(node) : nullptr;
     if (!custom && !operator_table().contains(node.type) && find_function(node) == nullptr) {
@@ -234,7 +234,7 @@ class Importer {
     return custom;
   }
 
-  /// Makes nothing for a node that comes after a refused one, since its shapes are unknown.
+  /// Returns nullopt for a node downstream of a rejected node, since its input shapes are unknown.
   std::optional<Outputs> lower(const FileNode& written, const std::string& name,
                                const Scope& scope) {
     std::optional<FileNode> bound;
@@ -301,7 +301,7 @@ class Importer {
     return outputs;
   }
 
-  /// Subgraphs and functions that cannot be run may still hold unknown operators.
+  /// Also reports the unknown operators in subgraphs and functions that could not be inlined.
   void refuse_unknown_within(const FileNode& outermost) {
     for (std::vector pending{&outermost}; !pending.empty();) {
       std::vector<const File*> bodies = subgraphs_of(*pending.back());
@@ -325,7 +325,7 @@ class Importer {
   }
 
   void refuse(const FileNode& node, const std::string& name, std::string_view cause) {
-    // The graph's own messages start with the node's name too.
+    // Errors from Graph already name the node, so avoid naming it twice.
     const std::string label = fmt::format("'{}': ", name);
     if (const std::size_t at = cause.find(label); at != std::string_view::npos) {
       cause.remove_prefix(at + label.size());

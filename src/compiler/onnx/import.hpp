@@ -12,14 +12,14 @@
 
 namespace framejet::onnx {
 
-/// The operator that a plugin has for a node, or null. It may throw a ModelError.
+/// Returns the plugin operator for a node, or null if there is none. It may throw a ModelError.
 using FindCustom = std::function<std::shared_ptr<const CustomOperator>(const FileNode&)>;
 
-/// The values of the tensors of a file's main graph.
+/// Maps the tensor names of a file's main graph to their values.
 using TensorNames = std::map<std::string, ValueId>;
 
-/// `input_shapes` are fixed, one for each of the file's inputs. Nodes that cannot be imported give
-/// one ModelError that lists them all.
+/// Lowers an ONNX model to a Graph, given a static shape for each input. Throws one ModelError that
+/// lists all unsupported nodes.
 Graph import_graph(const File& file, std::span<const Shape> input_shapes,
                    const FindCustom& find_custom = {}, TensorNames* names = nullptr);
 

@@ -9,7 +9,7 @@
 namespace framejet::onnx {
 namespace {
 
-/// A node that reads a ragged value.
+/// A node with at least one ragged operand.
 struct Reader {
   Builder& builder;
   Lengths& lengths;
@@ -21,7 +21,7 @@ struct Reader {
 
 using MaybeRagged = std::optional<Ragged>;
 
-/// For operands that broadcast. Lengths that meet are equal in any model that runs.
+/// The ragged axis shared by broadcast operands. Their lengths are equal in any valid model.
 Ragged shared_axis(const Reader& reader, std::span<const ValueId> operands) {
   const auto missing_axes = [&](ValueId x) {
     return static_cast<int>(reader.result.size()) - reader.builder.rank(x);
@@ -43,7 +43,7 @@ Ragged shared_axis(const Reader& reader, std::span<const ValueId> operands) {
   return *shared;
 }
 
-/// For a node whose first operand alone is ragged, along an axis that `is_apart`.
+/// Requires that only the first operand is ragged, along an axis that `is_apart` accepts.
 template <typename Test>
 Ragged first_operand_if(const Reader& reader, const Test& is_apart) {
   for (int i = 1; i < std::ssize(reader.operands); ++i) {
@@ -116,7 +116,7 @@ MaybeRagged propagate(const op::Transpose& op, Reader& reader) {
   return ragged;
 }
 
-/// The axis must stay outermost among those that it is merged with or split into.
+/// The ragged axis must stay outermost among the axes that it is merged with or split into.
 MaybeRagged propagate(const op::Reshape& op, Reader& reader) {
   Ragged ragged = *reader.ragged(0);
   const Shape from = reader.builder.shape(reader.operands[0]);
@@ -151,7 +151,7 @@ MaybeRagged propagate(const op::TopK& op, Reader& reader) {
   return propagate(op::Reduce{op.largest ? Kind::kMax : Kind::kMin, {op.axis}}, reader);
 }
 
-/// For positions in a ragged axis, where a negative one counts from the end of what is filled.
+/// Resolves negative indices into a ragged axis against its valid length, not its capacity.
 void count_from_start(Reader& reader, int axis) {
   Builder& builder = reader.builder;
   const ValueId given = builder.cast(reader.operands[1], DataType::kInt64);

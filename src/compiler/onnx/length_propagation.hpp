@@ -1,17 +1,15 @@
 #pragma once
 
-// What each operator makes of a ragged operand. See lengths.hpp.
-
 #include "compiler/onnx/lengths.hpp"
 
 namespace framejet::onnx {
 
-/// How the result of `op` is ragged, if at all, where some of `operands` are. It may replace
-/// those, as with one whose rest is filled. Throws as expect_rowwise does.
+/// Propagates a ragged axis (see lengths.hpp) through `op`; returns nullopt if the result has none.
+/// May replace operands, for example to mask their padding. Throws as expect_rowwise does.
 std::optional<Ragged> propagate_length(Builder& builder, Lengths& lengths, const Op& op,
                                        std::vector<ValueId>& operands);
 
-/// Otherwise throws a ModelError that says what may follow a length that depends on the data.
+/// If false, throws a ModelError saying that only row-wise operators may read a ragged tensor.
 void expect_rowwise(bool is_rowwise);
 
 }  // namespace framejet::onnx

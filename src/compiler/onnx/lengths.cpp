@@ -13,16 +13,16 @@ namespace {
 
 using enum Function;
 
-/// In a sketch, this number and those after it stand for lengths.
+/// In a symbolic shape, kFirstSymbol + i stands for the data-dependent length symbols_[i].
 constexpr std::int64_t kFirstSymbol = -(std::int64_t{1} << 62);
 
-/// Whether the node gives the same for a made-up number as for the length that it stands for.
+/// True if the node treats a symbol like any other extent, so it can be evaluated symbolically.
 bool only_moves_extents(const Graph& graph, const Op& op, std::span<const ValueId> operands) {
   const auto* elementwise = std::get_if<op::Elementwise>(&op);
   if (elementwise == nullptr) {
     return holds_any<op::Reshape, op::Slice, op::Concat, op::Resize>(op);
   }
-  // PyTorch's export of `expand` looks for extents of -1, and replaces them.
+  // PyTorch's export of `expand` compares each extent with -1, which no length equals.
   const auto is_all_open = [&](ValueId operand) {
     const Tensor* numbers = graph.constant(operand);
     return numbers != nullptr &&
@@ -32,7 +32,7 @@ bool only_moves_extents(const Graph& graph, const Op& op, std::span<const ValueI
   return function == kSelect || (function == kEqual && std::ranges::any_of(operands, is_all_open));
 }
 
-/// The node that makes `x`, but for reshapes.
+/// The node that produces `x`, looking through Reshapes.
 const Node* find_producer(const Graph& graph, ValueId x) {
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     if (node->outputs[0] == x) {
@@ -45,7 +45,7 @@ const Node* find_producer(const Graph& graph, ValueId x) {
   return nullptr;
 }
 
-/// If `x` counts the true elements of a mask, as in an export of `values[mask] = 0`: its size.
+/// If `x` counts a mask's true elements, as in an export of `values[mask] = 0`, returns its size.
 std::optional<std::int64_t> find_counted_mask(const Graph& graph, ValueId x) {
   const Node* sum =
       graph.type(x) == TensorType{DataType::kInt64, {1}} ? find_producer(graph, x) : nullptr;
@@ -107,7 +107,7 @@ ValueId Lengths::mark(Builder& builder, ValueId x, const std::optional<Ragged>& 
     return builder.add(op::Slice{ragged->axis, 0, filled * shape[ragged->axis] / ragged->capacity},
                        {x});
   }
-  // With room for one, the axis could not be told from those that reshaping adds beside it.
+  // An axis of capacity 1 is padded to 2, or a Reshape would confuse it with other unit axes.
   const bool is_tight = shape[ragged->axis] == 1;
   const ValueId marked =
       is_tight ? builder.pad(x, ragged->axis, 0, 1) : builder.add(op::Reshape{shape}, {x});

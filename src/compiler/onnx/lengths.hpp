@@ -1,8 +1,8 @@
 #pragma once
 
-// NonMaxSuppression, NonZero and Compress give as many rows as the data asks for, but the graph's
-// shapes are fixed. So such a value has room for the most, and its length is computed beside it.
-// What lies past the length is arbitrary, and must never reach a result.
+// NonMaxSuppression, NonZero and Compress give a data-dependent number of rows, but the IR's shapes
+// are static. Such a "ragged" tensor is padded to its maximum size, and its length is a separate
+// value. The padding holds arbitrary data, which must never reach a result.
 
 #include <map>
 #include <optional>
@@ -11,43 +11,43 @@
 
 namespace framejet::onnx {
 
-/// Along `axis`, the first `count / room` of a value is filled.
+/// Along `axis`, the first `count / capacity` of the tensor's extent is valid.
 struct Ragged {
   int axis = 0;
   ValueId count = 0;  ///< An int64 scalar.
   std::int64_t capacity = 0;
 };
 
-/// A shape that a model computes, with the room in place of a length.
+/// A shape computed by the model, in which the padded extent replaces a data-dependent length.
 struct RaggedShape {
   Shape shape;
   std::optional<Ragged> ragged;
 };
 
-/// `index`, counted from the start of `extent` if it is negative.
+/// Adds `extent` to `index` wherever `index` is negative.
 ValueId from_start(Builder& builder, ValueId index, Operand extent);
 
-/// A number that the single integer `x` cannot pass, if it is the least of that and others.
+/// If the scalar `x` is the minimum of a constant and other values, returns that constant.
 std::optional<std::int64_t> find_upper_bound(const Graph& graph, ValueId x);
 
-/// Which of a graph's values are ragged. The builders that it is given must be plain ones.
+/// Tracks which values are ragged. Pass plain Builders, not a Call, whose add_node would recurse.
 class Lengths {
  public:
   std::optional<Ragged> find(ValueId x) const;
-  /// Another name for `x`, which is ragged in the given way or not at all.
+  /// Returns an alias of `x` that is ragged as given, or that is dense if `ragged` is empty.
   ValueId mark(Builder& builder, ValueId x, const std::optional<Ragged>& ragged);
-  /// What is filled of `axis`, as an int64 scalar.
+  /// The valid length of `axis`, as an int64 scalar.
   ValueId extent(Builder& builder, ValueId x, int axis) const;
-  /// `x`, no longer ragged, with `fill` past its length.
+  /// Returns a dense copy of `x` whose padding is set to `fill`.
   ValueId fill_padding(Builder& builder, ValueId x, double fill);
 
-  /// As an int64 vector. Fixed extents that are taken out of it become constants again.
+  /// ONNX's Shape. Static extents that are later sliced out of the result fold to constants.
   ValueId shape_of(Builder& builder, ValueId x);
-  /// Empty unless `list` was put together from constants and what shape_of gave, or counts a mask.
+  /// Recovers a shape that was built from constants and shape_of results, or from a mask's count.
   std::optional<RaggedShape> find_shape(Builder& builder, ValueId list) const;
 
-  /// Adds a node and follows the lengths through it. Throws a ModelError if it would mix the filled
-  /// part with the rest.
+  /// Adds a node and propagates lengths. Throws a ModelError if it would mix valid data and
+  /// padding.
   std::vector<ValueId> add_node(Builder& builder, Op op, std::vector<ValueId> operands);
 
  private:
@@ -61,7 +61,7 @@ class Lengths {
                                               std::span<const ValueId> operands) const;
 
   std::map<ValueId, Ragged> ragged_;
-  /// Lists of extents, in which a made-up number stands for each length.
+  /// Shape vectors, evaluated with a placeholder number for each data-dependent length.
   std::map<ValueId, Tensor> symbolic_shapes_;
   std::vector<LengthSymbol> symbols_;
 };

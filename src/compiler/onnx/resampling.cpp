@@ -34,7 +34,7 @@ double filter_weight(const Resampling& mode, double x) {
 
 }  // namespace
 
-// In float and in onnxruntime's order, so that a place halfway between two pixels rounds alike.
+// Uses float32 and onnxruntime's order of operations, so that ties between two pixels round alike.
 float source_coordinate(Resampling::Mapping mapping, const AxisScaling& scaling,
                         std::int64_t index) {
   const auto x = static_cast<float>(index);
@@ -77,7 +77,7 @@ op::Resize::Axis resampling_table(const Resampling& mode, const AxisScaling& sca
     return table;
   }
 
-  // Against aliasing, the filter widens as much as the axis shrinks.
+  // To antialias, the filter is widened by the factor by which the axis shrinks.
   const double narrowing = mode.antialias && scaling.to > 0 ? std::min(scaling.scale, 1.0F) : 1;
   const int radius =
       static_cast<int>(std::ceil((mode.filter == Resampling::Filter::kLinear ? 1 : 2) / narrowing));

@@ -1,6 +1,6 @@
 #pragma once
 
-// ONNX's rules for Resize, turned into the tables of op::Resize.
+// Converts the modes of ONNX's Resize into the tables of op::Resize.
 
 #include <string_view>
 
@@ -8,7 +8,7 @@
 
 namespace framejet::onnx {
 
-/// The attributes of a Resize. Each list of words is in the order of its enumeration.
+/// The attributes of ONNX's Resize. Each array of names is in the order of its enum.
 struct Resampling {
   enum class Filter { kNearest, kLinear, kCubic };
   static constexpr std::string_view kFilters[] = {"nearest", "linear", "cubic"};
@@ -26,7 +26,7 @@ struct Resampling {
       "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
       "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"};
 
-  /// kLegacy is the rule before opset 11: down when enlarging, and up when shrinking.
+  /// kLegacy applies before opset 11: floor when upsampling, and ceil when downsampling.
   enum class Rounding { kHalfDown, kHalfUp, kDown, kUp, kLegacy };
   static constexpr std::string_view kRoundings[] = {"round_prefer_floor", "round_prefer_ceil",
                                                     "floor", "ceil"};
@@ -39,7 +39,7 @@ struct Resampling {
   bool exclude_outside = false;
 };
 
-/// How one axis changes.
+/// How one axis is resized.
 struct AxisScaling {
   int axis = 0;
   std::int64_t from = 1;
@@ -49,7 +49,7 @@ struct AxisScaling {
   float crop_end = 1;
 };
 
-/// Where in the input the result's element `index` lies.
+/// The input coordinate that corresponds to output element `index`.
 float source_coordinate(Resampling::Mapping mapping, const AxisScaling& scaling,
                         std::int64_t index);
 

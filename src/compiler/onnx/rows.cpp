@@ -11,7 +11,7 @@ ValueId as_count(Call& call, ValueId number) {
   return call.cast(call.reshape(number, {}), DataType::kInt64);
 }
 
-/// `x`, of which `count` rows along `axis` are filled.
+/// Marks `x` as having `count` valid rows along `axis`.
 ValueId with_length(Call& call, ValueId x, int axis, ValueId count) {
   const std::int64_t capacity = call.shape(x)[axis];
   return capacity == 0 ? x : call.mark(x, Ragged{axis, count, capacity});
@@ -67,7 +67,7 @@ ValueId join_rows(Call& call, const Outputs& parts, int axis) {
   const ValueId gaps =
       call.apply(kSub, {call.constant(Tensor::of({std::ssize(capacities)}, capacities)), lengths});
 
-  // A row lies further on by the gaps after all the parts that end before it.
+  // Each row's source is shifted by the padding of all parts that end before that row.
   const ValueId rows = call.unsqueeze(call.arange(call.shape(joined)[axis]), 1);
   const ValueId passed = call.apply(kSelect, {call.apply(kLessOrEqual, {ends, rows}), gaps, 0.0});
   const ValueId skipped = call.add(op::Reduce{op::Reduce::Kind::kSum, {1}}, {passed});

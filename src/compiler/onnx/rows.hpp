@@ -1,12 +1,12 @@
 #pragma once
 
-// Steps that change how many rows a ragged value has. See lengths.hpp.
+// Operations that change the length of a ragged tensor. See lengths.hpp.
 
 #include "compiler/onnx/call.hpp"
 
 namespace framejet::onnx {
 
-/// The first `limit` along the ragged axis.
+/// Python's `x[:limit]` along the ragged axis, for a constant limit.
 ValueId first_rows(Call& call, ValueId x, std::int64_t limit);
 
 /// Python's `x[:end]` along the ragged axis, for an `end` that depends on the data.
@@ -15,7 +15,7 @@ ValueId rows_before(Call& call, ValueId x, ValueId end);
 /// TopK along the ragged axis, for a `k` that depends on the data.
 Outputs best_rows(Call& call, ValueId x, ValueId k, bool largest);
 
-/// Concat along an axis on which some parts are ragged. What is filled of them lies together.
+/// Concat along a ragged axis. The parts' valid rows are packed together, without the padding.
 ValueId join_rows(Call& call, const Outputs& parts, int axis);
 
 }  // namespace framejet::onnx

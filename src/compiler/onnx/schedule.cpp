@@ -23,7 +23,7 @@ NameSet given_names(const File& body) {
   return names;
 }
 
-/// Its inputs, and what its subgraphs take from around them.
+/// The node's inputs, and the outer names that its subgraphs capture.
 Names names_read(const FileNode& node) {
   Names names(node.inputs.begin(), node.inputs.end());
   for (const File* body : subgraphs_of(node)) {
@@ -46,7 +46,7 @@ struct Entry {
   const FileNode* node = nullptr;
   Names reads;
   bool is_needed = false;
-  int waits = 0;  ///< How many of its reads are not yet made.
+  int waits = 0;  ///< How many of its inputs are not scheduled yet.
   std::vector<Entry*> readers;
 };
 
@@ -82,7 +82,7 @@ Schedule schedule_nodes(const File& body) {
     }
   }
 
-  // A node also waits for its own turn.
+  // Each node gets one extra wait, released at its position in the file, to keep the file's order.
   for (Entry& entry : entries) {
     for (const std::string_view name : entry.reads) {
       if (const auto producer = producers.find(name);

@@ -8,14 +8,14 @@
 
 namespace framejet::onnx {
 
-/// The part of a model, a subgraph or a function that its outputs depend on. It points into that.
+/// The nodes and tensors of a File that its outputs depend on. It points into that File.
 struct Schedule {
-  std::vector<const FileNode*> nodes;  ///< Each comes after those that it reads.
+  std::vector<const FileNode*> nodes;  ///< In topological order.
   std::unordered_set<std::string_view> needed;
 };
 
-/// Keeps the file's order, except that a node that comes too early waits: graph editors leave such.
-/// Throws a ModelError if nodes wait in a circle.
+/// A topological sort that keeps the file's order where possible; graph editors can leave nodes out
+/// of order. Throws a ModelError on a cycle.
 Schedule schedule_nodes(const File& body);
 
 }  // namespace framejet::onnx

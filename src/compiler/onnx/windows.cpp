@@ -7,7 +7,7 @@
 namespace framejet::onnx {
 namespace {
 
-/// Turns `axis` into two: the taps, and the window's places.
+/// im2col along one axis, which becomes two: [kernel taps, output positions].
 ValueId unfold_axis(Call& call, ValueId x, int axis, const Window1d& dim, double fill) {
   Shape shape = call.shape(x);
   const std::int64_t count = dim.count(shape[axis]);
@@ -36,7 +36,7 @@ ValueId convolve_as_product(Call& call, ValueId image, const Filter& filter,
   return call.reshape(product, result);
 }
 
-/// The taps along the depth become channels, and the places along it a batch.
+/// A 3-D convolution as a 2-D one: depth taps become channels, and depth positions the batch.
 ValueId convolve_volume(Call& call, ValueId image, Filter filter, const WindowNd& window) {
   const ValueId layers = call.move_axis(unfold_axis(call, image, 2, window[0], 0), 3, 1);
   const Shape s = call.shape(layers);

@@ -1,12 +1,12 @@
 #pragma once
 
-// Windows that slide over one to three axes, where the graph's own slide over two.
+// Lowers ONNX's 1-D, 2-D and 3-D sliding windows to the IR, whose windows are always 2-D.
 
 #include "compiler/onnx/call.hpp"
 
 namespace framejet::onnx {
 
-/// A window's way along one axis.
+/// A window's kernel size, stride, dilation and padding along one axis.
 struct Window1d {
   int size = 1;
   int stride = 1;
@@ -15,7 +15,7 @@ struct Window1d {
   int after = 0;
 
   std::int64_t reach() const { return std::int64_t{size - 1} * dilation + 1; }
-  /// How many places it takes. Throws a ModelError if none.
+  /// The output's extent. Throws a ModelError if the window does not fit.
   std::int64_t count(std::int64_t extent) const;
 };
 using WindowNd = std::vector<Window1d>;
@@ -24,19 +24,19 @@ enum class AutoPad { kNone, kValid, kSameUpper, kSameLower };
 AutoPad read_auto_pad(Call& call);
 void share_padding(Window1d& dim, std::int64_t total, AutoPad mode);
 
-/// Checks the number against what an op::Window holds.
+/// Returns `number`, or throws a ModelError if it is outside `minimum` to op::kMaxWindowNumber.
 int window_number(std::string_view name, std::int64_t number, int minimum);
-/// An attribute of `count` such numbers, whose default is `minimum`.
+/// Reads a list attribute of `count` window numbers, each of which defaults to `minimum`.
 std::vector<int> window_numbers(Call& call, std::string_view name, std::size_t count, int minimum);
 
-/// The extents after the batch and the channels. Throws a ModelError unless there are 1 to 3.
+/// The extents after the batch and channel axes. Throws a ModelError unless there are 1 to 3.
 Shape spatial_extents(const Call& call, ValueId x);
-/// Without automatic padding. `sizes` take the place of the attribute 'kernel_shape'.
+/// Reads the window's attributes, except auto_pad. `sizes` overrides the attribute kernel_shape.
 WindowNd read_window(Call& call, std::size_t count, const std::optional<Shape>& sizes = {});
 WindowNd read_padded_window(Call& call, ValueId image, const std::optional<Shape>& sizes = {});
 op::Window window_2d(const Window1d& down, const Window1d& across);
 
-/// What the windows see of [N, C, ...], as [N, C, taps, places...].
+/// im2col: turns [N, C, ...] into [N, C, kernel taps, output positions...].
 ValueId unfold(Call& call, ValueId image, const WindowNd& window, double fill);
 
 struct Filter {
@@ -45,9 +45,9 @@ struct Filter {
   int groups = 1;
 };
 
-/// Of any spatial rank, and with weights that may be computed.
+/// Convolves over 1 to 3 spatial axes. The weights need not be constant.
 ValueId convolve(Call& call, ValueId image, const Filter& filter, const WindowNd& window);
-/// The same, with the node's attributes.
+/// Convolves with the window and group count from the node's attributes.
 ValueId convolve(Call& call, ValueId image, ValueId weights, std::optional<ValueId> bias);
 
 }  // namespace framejet::onnx

@@ -8,7 +8,7 @@
 namespace framejet::onnx {
 namespace {
 
-/// ONNX's name for most functions is ours in camel case.
+/// Converts a Function's name to camel case, which is ONNX's name for most of them.
 std::string operator_type(Function function) {
   std::string type;
   bool starts_word = true;
@@ -25,7 +25,7 @@ Name write_cast(Writer& writer, Name x, DataType from, DataType to) {
   if (to == DataType::kBool && from != to) {
     return writer.node("Not", {writer.node("Equal", {x, writer.scalar(0, from)})});
   }
-  if (is_float(from) && size_bytes(to) == 1) {  // Ours saturates; ONNX leaves that open.
+  if (is_float(from) && size_bytes(to) == 1) {  // kCast saturates; ONNX's Cast need not.
     const double low = to == DataType::kInt8 ? -128 : 0;
     x = writer.node("Clip", {x, writer.scalar(low, from), writer.scalar(low + 255, from)});
   }
@@ -36,7 +36,7 @@ Name write_remainder(Writer& writer, const std::vector<Name>& operands) {
   return writer.node("Mod", operands, {{"fmod", std::int64_t{1}}});
 }
 
-/// OpenVINO subtracts a multiple of the divisor, which gives NaN for an infinite one.
+/// OpenVINO's Mod gives NaN for an infinite divisor, so this returns a smaller dividend directly.
 Name write_float_remainder(Writer& writer, const std::vector<Name>& operands) {
   const Name is_smaller =
       writer.node("Less", {writer.node("Abs", {operands[0]}), writer.node("Abs", {operands[1]})});
@@ -57,7 +57,7 @@ Name write_fake_quantize(Writer& writer, const Name& x, const Name& scale) {
   return writer.node("Mul", {writer.node("Clip", {levels, low, high}), scale});
 }
 
-/// `type` is that of the last operand.
+/// `type` is the type of the last operand.
 Name write_function(Writer& writer, Function function, DataType type, const std::vector<Name>& x) {
   switch (function) {
     case Function::kSilu:
@@ -70,9 +70,9 @@ Name write_function(Writer& writer, Function function, DataType type, const std:
       return writer.node("Where", x);
     case Function::kFmod:
       return is_float(type) ? write_float_remainder(writer, x) : write_remainder(writer, x);
-    case Function::kMod:  // ONNX has it only for integers.
+    case Function::kMod:  // ONNX has floored Mod only for integers.
       return is_float(type) ? write_floored_remainder(writer, x) : writer.node("Mod", x);
-    case Function::kDiv:  // OpenVINO rounds a quotient of integers down, so leave it no remainder.
+    case Function::kDiv:  // OpenVINO floors integer quotients, so subtract the remainder first.
       return writer.node(
           "Div",
           {is_float(type) ? x[0] : writer.node("Sub", {x[0], write_remainder(writer, x)}), x[1]});

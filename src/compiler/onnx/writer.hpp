@@ -8,13 +8,13 @@
 
 namespace framejet::onnx {
 
-/// Of a tensor in a File.
+/// A tensor's name in a File.
 using Name = std::string;
 
-/// False for a function that OpenVINO lacks, or has only in 32 bits.
+/// False for a function that OpenVINO lacks, or supports only in 32 bits.
 bool can_write(const Instruction& instruction);
 
-/// Appends nodes and constants to a File, under names that it makes up.
+/// Appends nodes and initializers to a File, and generates unique names for them.
 class Writer {
  public:
   explicit Writer(File& file) : file_(file) {}

@@ -7,8 +7,8 @@
 
 namespace framejet {
 
-/// Builds one expression out of several. It shares equal instructions and equal inputs, and spells
-/// known patterns with their cheaper function. Its methods return positions of instructions.
+/// Fuses several expressions into one. It merges duplicate instructions and inputs, and replaces
+/// patterns such as x * sigmoid(x) with one function. Methods return instruction indices.
 class ExpressionFuser {
  public:
   int input(ValueId value, DataType type);
@@ -16,9 +16,9 @@ class ExpressionFuser {
   /// Appends `expression`, whose input i is the instruction at `operands[i]`.
   int append(const Expression& expression, std::span<const int> operands);
 
-  /// In the order in which they were first named.
+  /// The graph values that the expression reads, in order of first use.
   const std::vector<ValueId>& inputs() const { return inputs_; }
-  /// The instructions that `result` needs.
+  /// Returns the expression for instruction `result`, without dead instructions.
   Expression finish(int result) const;
 
  private:

@@ -8,10 +8,10 @@
 namespace framejet {
 namespace {
 
-/// Output channel, input channel, row, column.
+/// A weight's index: output channel, input channel, row, column.
 using Tap = std::array<std::int64_t, 4>;
 
-/// Weights of `shape` to which each of `weights` is added at `place(its tap)`.
+/// Builds new weights of `shape` by adding each old weight at the index `place(old index)`.
 template <typename Place>
 Tensor move_taps(const Tensor& weights, const Shape& shape, Place place) {
   Tensor moved({DataType::kFloat32, shape});
@@ -95,7 +95,7 @@ std::optional<ValueId> convolve_pixel_pairs(Rewriter& rewriter, const Node& node
     return std::nullopt;
   }
 
-  // A window that starts on the second pixel of a pair gets a tap of zeros in front.
+  // If the window starts on the second pixel of a pair, prepend a column of zero weights.
   const int shift = conv->window.pad_before[1] % 2;
   op::Conv paired = *conv;
   op::Window& window = paired.window;
@@ -109,7 +109,7 @@ std::optional<ValueId> convolve_pixel_pairs(Rewriter& rewriter, const Node& node
 
   std::vector<ValueId> inputs = node.inputs;
   const auto then = [&](Op op) { inputs[0] = graph.add(node.name, std::move(op), {inputs[0]}); };
-  // A picture comes in padded already, so it is quantised after the padding.
+  // The sampler writes the padded channels for free, so quantise after the Pad.
   const std::optional<Node> before = rewriter.private_producer<op::Elementwise>(inputs[0]);
   const std::optional<float> scale = before ? as_quantize(graph, *before) : std::nullopt;
   inputs[0] = scale ? before->inputs[0] : inputs[0];

@@ -7,7 +7,7 @@
 namespace framejet {
 namespace {
 
-/// True for a finite constant that varies along the channels of NCHW at most.
+/// True for a finite constant that is a scalar, or varies only along the C axis of NCHW.
 bool is_per_channel(const Tensor* constant) {
   return constant != nullptr && constant->shape().size() <= 4 &&
          with_rank(constant->shape(), 4)[1] == constant->size() &&
@@ -35,7 +35,7 @@ std::optional<ValueId> fold_into_conv(Rewriter& rewriter, const Node& node) {
     return std::nullopt;
   }
 
-  // The node's own arithmetic is applied to the constants, whose first axis is the channel.
+  // Applies the node's operation to the weights or bias, whose first axis is the channel.
   const auto apply_to = [&](ValueId& constant) {
     Shape shape(graph.shape(constant).size(), 1);
     shape[0] = factors.size();

@@ -1,9 +1,9 @@
-// A 1x1 convolution of `concat(upsample(coarse), fine)` is a convolution of each, added. The coarse
-// one has a fraction of the pixels, and the upsampled tensor need never exist:
-// - Along a row, repeated weights make each coarse pixel give its channels several times, and with
-//   channels last those are neighbouring pixels.
-// - Down the picture, the fine tensor is viewed as one low image for each coarse row, over which
-//   that row broadcasts.
+// A 1x1 convolution of `concat(upsample(coarse), fine)` equals the sum of a convolution of each
+// part. The coarse part has far fewer pixels, and the upsampled tensor is never materialised:
+// - Horizontally, the weights are repeated, so each coarse pixel outputs its channels several
+//   times. In channels-last layout those copies are neighbouring pixels.
+// - Vertically, the fine tensor is viewed as one strip for each coarse row, and that row is
+//   broadcast over its strip.
 
 #include <algorithm>
 
@@ -14,7 +14,7 @@
 namespace framejet {
 namespace {
 
-/// How often `axis` repeats each of `extent` places, if that is all that it does.
+/// The factor, if `axis` is nearest-neighbour upsampling of `extent` elements by an integer.
 std::optional<std::int64_t> repeats_of(const op::Resize::Axis& axis, std::int64_t extent) {
   const std::int64_t repeats = std::ssize(axis.sources) / extent;
   bool only_repeats = axis.taps == 1 && repeats * extent == std::ssize(axis.sources);
@@ -24,7 +24,7 @@ std::optional<std::int64_t> repeats_of(const op::Resize::Axis& axis, std::int64_
   return only_repeats ? std::optional(repeats) : std::nullopt;
 }
 
-/// What `value` is upsampled from, if only by repeating pixels.
+/// The input of the nearest-neighbour upsampling that produces `value`, if there is one.
 std::optional<ValueId> before_upsampling(Rewriter& rewriter, ValueId value) {
   const std::optional<Node> node = rewriter.private_producer<op::Resize>(value);
   const auto repeats_pixels = [&](const op::Resize::Axis& axis) {
@@ -35,14 +35,14 @@ std::optional<ValueId> before_upsampling(Rewriter& rewriter, ValueId value) {
              : std::nullopt;
 }
 
-/// The same elements, channels last, as an NCHW tensor of `shape`.
+/// Reshapes `x` to the NCHW `shape`, keeping the elements' channels-last order.
 ValueId regrouped(Builder& builder, ValueId x, const Shape& shape) {
   const ValueId pixels = builder.transpose(x, {0, 2, 3, 1});
   return builder.transpose(builder.reshape(pixels, {shape[0], shape[2], shape[3], shape[1]}),
                            {0, 3, 1, 2});
 }
 
-/// `epilogue` of the sum of the inputs 0 and 1.
+/// Builds `epilogue(input 0 + input 1)`.
 Expression after_a_sum(const Expression& epilogue) {
   constexpr DataType kFloats[] = {DataType::kFloat32, DataType::kFloat32};
   ExpressionFuser fuser;

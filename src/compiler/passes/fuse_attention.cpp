@@ -9,14 +9,14 @@ namespace {
 
 using enum Function;
 
-/// Deeper heads would not fit a warp's registers, or in float32 Turing's shared memory.
+/// Larger heads would not fit a warp's registers or, in float32, Turing's shared memory.
 constexpr std::int64_t kMaxHeadDepth = 192;
-/// Between the product and the softmax, exporters put a scale, a bias, a mask and a few reshapes.
+/// How many nodes (scale, bias, mask, reshapes) may lie between the QK product and the softmax.
 constexpr int kMaxScoreNodes = 8;
-/// Added to a score, a number below this leaves nothing of it, so it equals a fill.
+/// A masked_fill with a value this low has the same effect as adding that value as a bias.
 constexpr double kMaskingFill = -1e9;
 
-/// A value as `scale * queries * transposed_keys + bias`, in the shape that that product has.
+/// Attention scores, matched as `scale * queries * transposed_keys + bias`, of shape `shape`.
 struct Scores {
   ValueId queries = 0;
   ValueId transposed_keys = 0;
@@ -34,7 +34,7 @@ class AttentionFuser {
   AttentionFuser(Rewriter& rewriter, const std::string& name)
       : rewriter_(rewriter), builder_(rewriter.builder(name)) {}
 
-  /// For `weights * values`.
+  /// Replaces `weights * values` with an Attention, if `weights` is a softmax of scores.
   std::optional<ValueId> fuse(ValueId weights, ValueId values, const Shape& result) {
     const Shape weights_shape = builder_.shape(weights);
     const std::optional<ValueId> logits = softmax_input(weights);
@@ -55,7 +55,7 @@ class AttentionFuser {
   }
 
  private:
-  /// The value before a Reshape that only regroups its matrices.
+  /// Looks through a Reshape that changes only the batch axes, and returns its input.
   std::optional<ValueId> before_regrouping(ValueId value) {
     const std::optional<Node> node = rewriter_.producer<op::Reshape>(value);
     return node && same_matrices(builder_.shape(node->inputs[0]), builder_.shape(value))
@@ -63,7 +63,7 @@ class AttentionFuser {
                : std::nullopt;
   }
 
-  /// `matrices` broadcast to the leading axes of `from`. The result does so to those of `to`.
+  /// Converts `matrices` that broadcast to the batch axes of `from` into ones that do so to `to`'s.
   ValueId regroup(ValueId matrices, const Shape& from, const Shape& to) {
     matrices = builder_.with_rank(matrices, static_cast<int>(from.size()));
     const Shape own = builder_.shape(matrices);
@@ -76,8 +76,8 @@ class AttentionFuser {
                                          with_own_matrices(to));
   }
 
-  /// What is added to all keys alike moves each row of scores as a whole, and a softmax ignores
-  /// that. Since it does nothing, training lets such a bias grow until float16 has no digits left.
+  /// Drops a bias that is equal for all keys: it shifts each row of scores by a constant, which the
+  /// softmax ignores. Training can let such a bias grow until it swamps float16's precision.
   ValueId without_shared_bias(ValueId keys) {
     if (builder_.graph().constant(keys) != nullptr) {
       return keys;
@@ -112,7 +112,7 @@ class AttentionFuser {
 
   std::optional<ValueId> softmax_input(ValueId weights) {
     weights = before_regrouping(weights).value_or(weights);
-    // PyTorch turns the NaN of a wholly masked row into 0, as Attention does.
+    // PyTorch replaces the NaNs of a fully masked row with 0, which op::Attention does too.
     if (const auto choice = rewriter_.operands_of(weights, kSelect);
         choice && as_number(builder_.graph(), (*choice)[1]) == 0 &&
         rewriter_.operands_of((*choice)[0], kIsNan) == std::vector{(*choice)[2]}) {
@@ -124,7 +124,7 @@ class AttentionFuser {
                : std::nullopt;
   }
 
-  /// For a product or quotient with a positive number.
+  /// Matches a multiplication or division by a positive constant.
   std::optional<WithNumber> as_scaled(ValueId value) {
     std::optional<WithNumber> scaled = rewriter_.with_number(value, kMul);
     if (const std::optional<WithNumber> divided = rewriter_.with_number(value, kDiv)) {
@@ -144,7 +144,7 @@ class AttentionFuser {
     return scores;
   }
 
-  /// `make_bias` is called only if `value` is scores, and has the shape `shape`.
+  /// Matches `value` as scores of shape `shape`, and only then adds `make_bias()` to their bias.
   template <typename MakeBias>
   std::optional<Scores> trace_biased(ValueId value, const Shape& shape, int depth,
                                      MakeBias make_bias) {

@@ -8,7 +8,7 @@
 namespace framejet {
 namespace {
 
-// Past these a kernel runs out of arguments or takes long to compile, and gains little.
+// Larger fusions gain little, and run out of kernel arguments or compile slowly.
 constexpr std::size_t kMaxFusedInputs = 8;
 constexpr std::size_t kMaxFusedInstructions = 128;
 
@@ -16,8 +16,8 @@ const Expression& expression_of(const Node& node) {
   return std::get<op::Elementwise>(node.op).expression;
 }
 
-/// Only one of two convolutions can take `reader` as its epilogue. The other's result goes through
-/// memory, and should do so quantised.
+/// If `reader` combines two convolutions, only one of them can fuse it. The other's result goes
+/// through memory, so its quantisation should stay with it.
 bool quantizes_for_memory(Rewriter& rewriter, const Node& producer, const Node& reader) {
   const Graph& graph = rewriter.graph();
   const auto is_computed = [&](ValueId input) { return graph.constant(input) == nullptr; };
@@ -26,7 +26,7 @@ bool quantizes_for_memory(Rewriter& rewriter, const Node& producer, const Node& 
          rewriter.private_producer<op::Conv>(producer.inputs[0]);
 }
 
-/// Adds an Elementwise node to `fuser`, and with it those before it that only it reads.
+/// Adds an Elementwise node to `fuser`, optionally with the Elementwise nodes that only it reads.
 int compose(Rewriter& rewriter, ExpressionFuser& fuser, const Node& node, bool with_producers) {
   const Graph& graph = rewriter.graph();
   std::vector<int> operands;
@@ -38,7 +38,7 @@ int compose(Rewriter& rewriter, ExpressionFuser& fuser, const Node& node, bool w
       operands.push_back(fuser.literal(*number, type));
     } else if (producer && graph.shape(input) == graph.shape(node.outputs[0]) &&
                !quantizes_for_memory(rewriter, *producer, node)) {
-      // A smaller tensor would be computed again for each element that it is broadcast to.
+      // The shapes must match, or the producer would be recomputed for each broadcast element.
       operands.push_back(compose(rewriter, fuser, *producer, false));
     } else {
       operands.push_back(fuser.input(input, type));
@@ -60,7 +60,7 @@ std::optional<ValueId> fuse_chain(Rewriter& rewriter, const Node& node) {
         fused.size() > kMaxFusedInstructions) {
       continue;
     }
-    // A constant that became a literal may have been what raised the rank.
+    // A scalar constant that became a literal may have raised the result's rank.
     const Shape shape = graph.shape(node.outputs[0]);
     const ValueId result = graph.add(node.name, op::Elementwise{std::move(fused)}, inputs);
     return graph.shape(result) == shape ? result
@@ -82,7 +82,7 @@ std::optional<ValueId> fuse_into(Rewriter& rewriter, const Node& node) {
       continue;
     }
     ExpressionFuser fuser;
-    fuser.input(input, DataType::kFloat32);  // Named first, the host's result is input 0.
+    fuser.input(input, DataType::kFloat32);  // Added first, so the host's result is input 0.
     std::get<Host>(host->op).epilogue = fuser.finish(compose(rewriter, fuser, node, false));
     host->inputs.insert(host->inputs.end(), fuser.inputs().begin() + 1, fuser.inputs().end());
     return graph.add(host->name, host->op, host->inputs);
@@ -90,7 +90,7 @@ std::optional<ValueId> fuse_into(Rewriter& rewriter, const Node& node) {
   return std::nullopt;
 }
 
-/// Takes up what quantizes_for_memory has kept apart, where no other convolution has.
+/// Fuses the nodes that quantizes_for_memory kept apart, if no other convolution has fused them.
 std::optional<ValueId> extend_quantized_epilogue(Rewriter& rewriter, const Node& node) {
   Graph& graph = rewriter.graph();
   if (!std::holds_alternative<op::Elementwise>(node.op)) {
@@ -119,7 +119,7 @@ std::optional<ValueId> extend_quantized_epilogue(Rewriter& rewriter, const Node&
 }  // namespace
 
 void fuse_elementwise(Graph& graph) {
-  // A value with two readers becomes private once those two are fused.
+  // Repeat, since a value with two readers has only one once those are fused.
   while (Rewriter::apply(graph, fuse_chain)) {
   }
 }

@@ -6,7 +6,7 @@ namespace {
 
 using enum Function;
 
-/// A value as the mean of `of` along `axes`.
+/// A value matched as the mean of `of` along `axes`.
 struct Mean {
   ValueId of = 0;
   std::vector<int> axes;
@@ -22,7 +22,7 @@ std::optional<Mean> as_mean(Rewriter& rewriter, ValueId value) {
   return Mean{node->inputs[0], std::get<op::Reduce>(node->op).axes};
 }
 
-/// For `x - mean(x)`.
+/// Matches `x - mean(x)`.
 std::optional<Mean> as_centred(Rewriter& rewriter, ValueId value) {
   const auto difference = rewriter.operands_of(value, kSub);
   const std::optional<Mean> mean = difference ? as_mean(rewriter, (*difference)[1]) : std::nullopt;
@@ -38,7 +38,7 @@ std::optional<ValueId> as_square(Rewriter& rewriter, ValueId value) {
   return power && power->number == 2 ? std::optional(power->value) : std::nullopt;
 }
 
-/// For `1 / sqrt(x)`.
+/// Matches `1 / sqrt(x)`, and returns x.
 std::optional<ValueId> as_inverse_root(Rewriter& rewriter, ValueId value) {
   if (const auto quotient = rewriter.operands_of(value, kDiv);
       quotient && as_number(rewriter.graph(), (*quotient)[0]) == 1) {
@@ -49,7 +49,7 @@ std::optional<ValueId> as_inverse_root(Rewriter& rewriter, ValueId value) {
   return power && power->number == -0.5 ? std::optional(power->value) : std::nullopt;
 }
 
-/// For `centred / sqrt(radicand)`.
+/// Replaces `centred / sqrt(radicand)` with a Normalize, if `radicand` is variance + epsilon.
 std::optional<ValueId> normalize(Rewriter& rewriter, const Node& node, ValueId centred,
                                  std::optional<ValueId> radicand) {
   const std::optional<Mean> mean = as_centred(rewriter, centred);

@@ -11,7 +11,7 @@ std::optional<ValueId> to_softmax_mean(Rewriter& rewriter, const Node& node) {
       graph.shape(node.outputs[0])[1] != 1) {
     return std::nullopt;
   }
-  // Before opset 13, exporters turn the softmax's axis to the end and back.
+  // Before opset 13, exporters transpose the softmax's axis to the end and back.
   const std::optional<Node> transpose = rewriter.private_producer<op::Transpose>(node.inputs[0]);
   const std::optional<Node> softmax =
       rewriter.private_producer<op::Softmax>(transpose ? transpose->inputs[0] : node.inputs[0]);
@@ -20,7 +20,7 @@ std::optional<ValueId> to_softmax_mean(Rewriter& rewriter, const Node& node) {
     return std::nullopt;
   }
 
-  // A softmax sums to 1, so the bias can join every weight.
+  // A softmax sums to 1, so the bias can be added to every weight instead.
   const float bias = graph.constant(node.inputs[2])->values<float>()[0];
   std::vector<float> weights;
   for (const float weight : graph.constant(node.inputs[1])->values<float>()) {

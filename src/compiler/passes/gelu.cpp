@@ -9,7 +9,7 @@ namespace {
 /// The coefficients of 1, x, x² and x³.
 using Cubic = std::array<double, 4>;
 
-/// No spelling of GELU is deeper, and the limit keeps the search short.
+/// The search depth. No exporter's GELU is nested deeper.
 constexpr int kMaxGeluDepth = 6;
 
 std::optional<Cubic> multiply(const std::optional<Cubic>& a, const std::optional<Cubic>& b) {
@@ -24,7 +24,7 @@ std::optional<Cubic> multiply(const std::optional<Cubic>& a, const std::optional
   return a && b ? std::optional(product) : std::nullopt;
 }
 
-/// The instruction at `position`, as a polynomial of that at `x`.
+/// Matches instruction `position` as a cubic polynomial in instruction `x`.
 std::optional<Cubic> as_cubic(const Expression& code, int position, int x, int depth) {
   const Instruction& instruction = code[position];
   if (position == x || instruction.function == Function::kLiteral) {
@@ -70,7 +70,7 @@ void add_factors(const Expression& code, const Instruction& product, int depth, 
   }
 }
 
-/// Which GELU `x * gate / 2` is.
+/// Returns kGelu or kGeluTanh if `x * gate / 2` computes that function.
 std::optional<Function> gelu_of_gate(const Expression& code, const Instruction& gate, int x) {
   const auto is_about = [](const std::optional<Cubic>& found, const Cubic& wanted) {
     return found && std::ranges::equal(*found, wanted, [](double a, double b) {

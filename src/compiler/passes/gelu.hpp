@@ -6,8 +6,8 @@
 
 namespace framejet {
 
-/// If `product`, which reads `earlier` instructions, completes either form of GELU, returns that as
-/// one instruction. Exporters group the factors and spell the powers in many ways.
+/// Returns one GELU instruction if `product`, whose operands are in `earlier`, completes the erf or
+/// tanh form. Exporters group the factors and write the powers in many ways.
 std::optional<Instruction> as_gelu(const Instruction& product, const Expression& earlier);
 
 }  // namespace framejet

@@ -6,7 +6,7 @@
 namespace framejet {
 namespace {
 
-/// True if only one node reads `value`, and a convolution makes it, or work already hoisted to one.
+/// True if `value` comes from a Conv through Elementwise nodes only, with no other readers.
 bool comes_from_conv(Rewriter& rewriter, ValueId value) {
   while (const std::optional<Node> hoisted = rewriter.private_producer<op::Elementwise>(value)) {
     value = hoisted->inputs[0];
@@ -14,8 +14,7 @@ bool comes_from_conv(Rewriter& rewriter, ValueId value) {
   return rewriter.private_producer<op::Conv>(value).has_value();
 }
 
-/// The views, last first, that lead to `value` from a convolution. Empty if there are none, or if
-/// anything else reads along the way.
+/// The chain of views from a Conv to `value`, last first. Empty if the chain has other readers.
 std::vector<Node> views_from_conv(Rewriter& rewriter, ValueId value) {
   std::vector<Node> views;
   while (std::optional<Node> view = rewriter.private_producer<op::Reshape, op::Transpose>(value)) {
@@ -25,7 +24,7 @@ std::vector<Node> views_from_conv(Rewriter& rewriter, ValueId value) {
   return comes_from_conv(rewriter, value) ? views : std::vector<Node>{};
 }
 
-/// Rearranges an operand that broadcasts to the result of `view` to do the same for its input.
+/// Rearranges an operand that broadcasts to the output of `view` to broadcast to its input.
 std::optional<ValueId> move_before(Graph& graph, const Node& view, ValueId operand) {
   const Shape before = graph.shape(view.inputs[0]);
   const Shape after = graph.shape(view.outputs[0]);
@@ -77,7 +76,7 @@ std::optional<ValueId> hoist(Rewriter& rewriter, const Node& node) {
   std::vector<ValueId> whole = node.inputs;
   std::erase_if(whole,
                 [&](ValueId input) { return graph.type(input) != graph.type(node.outputs[0]); });
-  // A node that has reached one convolution stays, or it would go back and forth between two.
+  // A node that already follows one Conv stays there, or it would move back and forth between two.
   if (std::ranges::any_of(whole, [&](ValueId input) { return comes_from_conv(rewriter, input); })) {
     return std::nullopt;
   }
@@ -92,7 +91,7 @@ std::optional<ValueId> hoist(Rewriter& rewriter, const Node& node) {
 }  // namespace
 
 void hoist_elementwise(Graph& graph) {
-  // The views that a hoist adds count as private only once their readers are counted again.
+  // Repeat, since Rewriter counts the readers of newly added views only in its next sweep.
   while (Rewriter::apply(graph, hoist)) {
   }
 }

@@ -6,8 +6,8 @@
 namespace framejet {
 namespace {
 
-/// Whether `value` comes from a product of computed tensors, which nothing else reads on the way.
-/// Elsewhere a hoisted slice would only part a layer from its epilogue.
+/// True if `value` comes from a MatMul of two activations, with no other readers on the way.
+/// Anywhere else, hoisting a Slice would only separate a layer from its epilogue.
 bool comes_from_product(Rewriter& rewriter, ValueId value) {
   constexpr int kMaxDepth = 8;
   const Graph& graph = rewriter.graph();

@@ -1,4 +1,4 @@
-// Two ways in which convolutions of one tensor become one convolution.
+// Two passes that merge convolutions with the same input.
 
 #include <algorithm>
 #include <map>
@@ -12,7 +12,7 @@
 namespace framejet {
 namespace {
 
-/// How the weights of `inner` are padded to those of `outer`, if its taps are among those.
+/// The padding that embeds the kernel of `inner` in that of `outer`, if it fits.
 std::optional<op::Pad> padding_to(const op::Conv& inner, const op::Conv& outer) {
   if (!inner.epilogue.empty() || !outer.epilogue.empty() || inner.groups != outer.groups ||
       inner.window.stride != outer.window.stride ||
@@ -61,7 +61,7 @@ std::optional<ValueId> add_weights(Rewriter& rewriter, const Node& node,
 
 bool is_regrouping(const Op& op) { return holds_any<op::Reshape, op::Transpose>(op); }
 
-/// By value: the first one that is the same tensor through the same views.
+/// Maps each value to the first value that is the same views of the same tensor.
 std::vector<ValueId> first_equals(const Graph& graph) {
   std::vector<ValueId> first(graph.values.size());
   std::iota(first.begin(), first.end(), 0);
@@ -77,8 +77,8 @@ std::vector<ValueId> first_equals(const Graph& graph) {
   return first;
 }
 
-/// By value: whether all its readers are content with a slice, however that is stored. A Concat or
-/// an output wants it in a place of its own, and a sum may want more digits than its siblings get.
+/// Marks the values whose readers all accept a slice of a wider tensor. A Concat or an output needs
+/// its own placement, and an Add may need more precision than the sibling convolutions get.
 std::vector<bool> find_plain_operands(const Graph& graph) {
   std::vector<bool> is_plain(graph.values.size(), true);
   for (const Port& output : graph.outputs) {
@@ -96,7 +96,7 @@ std::vector<bool> find_plain_operands(const Graph& graph) {
   return is_plain;
 }
 
-/// Convolutions that differ only in their weights, in running order.
+/// Convolutions that differ only in their weights, in graph order.
 using Siblings = std::vector<Node>;
 
 std::vector<Siblings> find_siblings(const Graph& graph) {
@@ -105,7 +105,7 @@ std::vector<Siblings> find_siblings(const Graph& graph) {
   std::vector<Siblings> families;
   for (const Node& node : graph.nodes) {
     const auto* conv = std::get_if<op::Conv>(&node.op);
-    // Slices of whole vectors are read in place. A few input channels may be coordinates.
+    // Readers use slices of whole 16-byte vectors in place. Few input channels may be coordinates.
     const int vector = result_scale(graph, node) > 0 ? 16 : 8;
     if (conv == nullptr || conv->groups != 1 || node.inputs.size() != 3 ||
         !is_plain[node.outputs[0]] || graph.shape(node.outputs[0])[1] % vector != 0 ||
@@ -134,7 +134,7 @@ void fold_summed_convolutions(Graph& graph) {
 
 void merge_sibling_convolutions(Graph& graph) {
   const std::vector<Siblings> families = find_siblings(graph);
-  std::map<ValueId, ValueId> slices;  // By the value that each replaces.
+  std::map<ValueId, ValueId> slices;  // Maps each old result to its slice.
   Rewriter::apply(graph, [&](Rewriter& rewriter, const Node& node) -> std::optional<ValueId> {
     const auto family = std::ranges::find(
         families, node.outputs[0], [](const Siblings& siblings) { return siblings[0].outputs[0]; });

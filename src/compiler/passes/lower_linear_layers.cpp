@@ -6,7 +6,7 @@
 namespace framejet {
 namespace {
 
-/// By matrix. The steps of a recurrent layer share theirs.
+/// Maps a matrix to its Conv weights, which the time steps of an unrolled RNN share.
 using LoweredWeights = std::map<ValueId, ValueId>;
 
 std::optional<ValueId> to_convolution(Rewriter& rewriter, const Node& node,
@@ -26,7 +26,7 @@ std::optional<ValueId> to_convolution(Rewriter& rewriter, const Node& node,
     return graph.add(node.name, std::move(op), {value});
   };
 
-  // Each row is a pixel. With channels last in memory, none of these views moves anything.
+  // Each matrix row becomes a pixel. In channels-last layout, none of these views copies data.
   const std::int64_t rows = element_count(result) / columns;
   const ValueId pixels = view(node.inputs[0], op::Reshape{{1, 1, rows, depth}});
   const ValueId image = view(pixels, op::Transpose{{0, 3, 1, 2}});

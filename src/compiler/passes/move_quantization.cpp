@@ -1,5 +1,5 @@
-// Quantisers put a Q/DQ pair in front of each layer. An engine wants it right behind the layer
-// before, in whose epilogue it is free.
+// Quantisation tools put a Q/DQ pair before each layer. These passes move it to just after the
+// previous layer, where it fuses into the epilogue for free.
 
 #include <algorithm>
 #include <map>
@@ -11,7 +11,7 @@
 namespace framejet {
 namespace {
 
-/// What one round through the graph knows. The values that it adds wait for the next.
+/// The scales at the start of one sweep. Values added during the sweep count as not quantised.
 struct KnownScales {
   std::vector<float> scales;
   std::map<std::pair<ValueId, float>, ValueId> quantized;

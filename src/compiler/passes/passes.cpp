@@ -7,20 +7,20 @@ using enum Pass::When;
 
 constexpr Pass kPasses[] = {
     {"simplify-views", simplify_views},
-    {"hoist-quantization", hoist_quantization, kInInt8},  // Both need quantisations still unfused.
+    {"hoist-quantization", hoist_quantization, kInInt8},  // Needs unfused kQuantize nodes.
     {"fuse-plugin-quantization", fuse_plugin_quantization, kInInt8},
     {"fuse-softmax-mean", fuse_softmax_mean},
-    {"fuse-norms", fuse_norms},  // These two need Elementwise nodes still unfused.
+    {"fuse-norms", fuse_norms},  // This and the next need unfused Elementwise nodes.
     {"fuse-attention", fuse_attention},
-    {"hoist-slices", hoist_slices},  // Scores that attention has left to another reader.
+    {"hoist-slices", hoist_slices},  // For attention scores that have another reader.
     {"fold-space-to-depth", fold_space_to_depth},
     {"lower-linear-layers", lower_linear_layers},
-    {"hoist-elementwise", hoist_elementwise},        // Brings a linear layer's bias to it.
-    {"fold-scale-and-shift", fold_scale_and_shift},  // Needs Elementwise nodes still unfused.
-    {"fold-summed-convolutions", fold_summed_convolutions, kUnpinned},  // So does this.
+    {"hoist-elementwise", hoist_elementwise},        // Moves a linear layer's bias up to its Conv.
+    {"fold-scale-and-shift", fold_scale_and_shift},  // Needs unfused Elementwise nodes.
+    {"fold-summed-convolutions", fold_summed_convolutions, kUnpinned},  // Also needs them unfused.
     {"fuse-elementwise", fuse_elementwise},
-    {"hoist-elementwise", hoist_elementwise},  // Again: x * sigmoid(x) is one reader only now.
-    {"fuse-elementwise", fuse_elementwise},    // Joins what the two hoists brought together.
+    {"hoist-elementwise", hoist_elementwise},  // Again, now that x * sigmoid(x) is one node.
+    {"fuse-elementwise", fuse_elementwise},    // Fuses the nodes that hoisting made adjacent.
     {"fuse-epilogues", fuse_epilogues},
     {"fold-upsampling", fold_upsampling},
     {"simplify-views", simplify_views},  // Removes the views between two linear layers.

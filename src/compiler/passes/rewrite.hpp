@@ -8,7 +8,7 @@
 
 namespace framejet {
 
-/// The function of an Elementwise that is just `function(input 0, input 1...)`, on floats.
+/// The function, if the node is an Elementwise that only applies it to its float inputs in order.
 std::optional<Function> sole_function(const Node& node);
 /// The value of a constant with one element, if a double holds it exactly.
 std::optional<double> as_number(const Graph& graph, ValueId value);
@@ -18,21 +18,21 @@ struct WithNumber {
   double number = 0;
 };
 
-/// Rebuilds a graph node by node. To fuse two nodes, a rule adds one that does the work of both in
-/// the place of the second; the first then has no readers and is dropped.
+/// Rebuilds a graph node by node with a rewrite rule. To fuse two nodes, a rule replaces the second
+/// with a node that does both; the first then has no readers, and is removed.
 class Rewriter {
  public:
-  /// Adds nodes and returns the value that replaces the node's output, or keeps the node.
+  /// Adds nodes and returns the value that replaces the node's output, or nullopt to keep the node.
   using Rule = std::function<std::optional<ValueId>(Rewriter&, const Node&)>;
 
-  /// Offers every node with one output to `rule`, in order. Returns whether it replaced any.
+  /// Applies `rule` to each single-output node, in order. Returns whether anything was replaced.
   static bool apply(Graph& graph, const Rule& rule);
 
   Graph& graph() { return graph_; }
-  /// Its nodes get `name`.
+  /// A Builder whose nodes are called `name`.
   Builder builder(const std::string& name);
 
-  /// A copy of the node that makes `value`, if it is one of `Ops`.
+  /// A copy of the node that produces `value`, if its operator is one of `Ops`.
   template <typename... Ops>
   std::optional<Node> producer(ValueId value) {
     const Node* node = find_producer(value);
@@ -42,16 +42,15 @@ class Rewriter {
     return std::nullopt;
   }
 
-  /// The same, but only if a single node reads `value` and it is no output: it can be fused away.
+  /// Like producer(), but only if `value` has one reader and is no output, so it can be fused away.
   template <typename... Ops>
   std::optional<Node> private_producer(ValueId value) {
     return readers(value) == 1 ? producer<Ops...>(value) : std::nullopt;
   }
 
-  /// The operands, if `value` is just `function` of them.
+  /// Matches `value` as `function(operands...)`, and returns the operands.
   std::optional<std::vector<ValueId>> operands_of(ValueId value, Function function);
-  /// The same, for `function(x, number)`, where x has the result's shape. The number may come first
-  /// in a sum or a product.
+  /// Matches `value` as `function(x, number)`, where x has the result's shape. Add and Mul commute.
   std::optional<WithNumber> with_number(ValueId value, Function function);
 
  private:
@@ -61,14 +60,14 @@ class Rewriter {
   int& readers(ValueId value);
 
   Graph& graph_;
-  std::vector<int> readers_;    ///< By value. It may overcount, but never undercounts.
-  std::vector<int> producers_;  ///< By value: a position in the new nodes, or -1.
+  std::vector<int> readers_;    ///< Each value's reader count. It may be too high, never too low.
+  std::vector<int> producers_;  ///< Each value's producer, as an index into the new nodes, or -1.
   std::size_t indexed_nodes_ = 0;
 };
 
-/// `shape` with extents of 1 in front, up to `rank`.
+/// Prepends extents of 1 until `shape` has rank `rank`.
 Shape with_rank(Shape shape, std::size_t rank);
-/// The order that undoes a Transpose by `order`.
+/// The inverse of a Transpose's permutation.
 std::vector<int> inverse_order(const std::vector<int>& order);
 
 }  // namespace framejet

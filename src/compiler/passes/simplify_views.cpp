@@ -50,7 +50,7 @@ std::optional<ValueId> merge_transposes(Rewriter& rewriter, const Node& node) {
   return rewriter.graph().add(node.name, both, first->inputs);
 }
 
-/// One slice for two, if `right` starts where `left` ends along `axis` of the same tensor.
+/// Merges two slices of one tensor, if `right` starts where `left` ends along `axis`.
 std::optional<ValueId> join_slices(Rewriter& rewriter, ValueId left, ValueId right, int axis) {
   const std::optional<Node> first = rewriter.producer<op::Slice>(left);
   const std::optional<Node> second = rewriter.producer<op::Slice>(right);
@@ -67,7 +67,7 @@ std::optional<ValueId> join_slices(Rewriter& rewriter, ValueId left, ValueId rig
                               first->inputs);
 }
 
-/// A whole tensor can be written straight into a Concat's result, which its slices cannot.
+/// Rejoins split tensors: only a whole tensor can be written directly into a Concat's buffer.
 std::optional<ValueId> shorten_concat(Rewriter& rewriter, const Node& node) {
   const int axis = std::get<op::Concat>(node.op).axis;
   std::vector<ValueId> parts;

@@ -69,7 +69,7 @@ class LayoutChooser {
     return suitable == choices.end() ? choices.front() : *suitable;
   }
 
-  /// Best first.
+  /// The candidate layouts for a node's output, best first.
   std::vector<Layout> choices_for(const Node& node, ValueId output) const {
     const TensorType stored{precisions_.stored[output], graph_.shape(output)};
     if (std::holds_alternative<op::Custom>(node.op)) {
@@ -94,7 +94,7 @@ class LayoutChooser {
     return choices;
   }
 
-  /// That of the largest input, so that reads and writes run the same way.
+  /// The axis order of the largest input, so that the kernel reads and writes in the same order.
   AxisOrder inherited_order(const Node& node, std::size_t rank) const {
     const Layout* largest = nullptr;
     for (const ValueId input : node.inputs) {
@@ -114,7 +114,7 @@ class LayoutChooser {
         const std::optional<Placement> view = apply_view(reader->op, place);
         return view && suits_readers(reader->outputs[0], *view);
       }
-      // Where only the type differs, the copy is cheapest from the same order.
+      // Ignore the element type: a conversion is cheapest from the same axis order.
       return !convolves(*reader, value) || conv_can_read(place, place.layout.element);
     });
   }

@@ -7,16 +7,16 @@
 
 namespace framejet {
 
-/// How a port's elements are stored, unless it is a native picture.
+/// The element type in which a port is stored, except for an image input with native_ports.
 inline DataType port_element(const Graph& graph, const Port& port, const PlanOptions& options) {
   return options.native_ports ? graph.type(port.value).element : port.declared;
 }
 
-/// Channels last, with each pixel padded to whole vectors: what any convolution can read.
+/// Channels last, with each pixel padded to 16 bytes. Every convolution kernel can read this.
 Layout conv_layout(const Shape& shape, Precision precision);
 
-/// By value: the element type and strides that it would have in a buffer of its own, chosen so
-/// that its readers need no copy where that is possible.
+/// The layout that each value would get in a buffer of its own, indexed by ValueId. Layouts are
+/// chosen to spare the value's readers a copy where possible.
 std::vector<Layout> natural_layouts(const Graph& graph, const PlanOptions& options,
                                     const Precisions& precisions);
 

@@ -10,11 +10,11 @@
 namespace framejet {
 namespace {
 
-/// An eighth of float16's range, so that the next picture does not overflow the next layer.
+/// An eighth of float16's range. The margin keeps the next image from overflowing another layer.
 constexpr float kLargeMagnitude = 8192;
 
-/// Whether the result is infinite or NaN whenever that operand is. ReLU counts: it passes NaN on,
-/// and 0 is its right result for a value below -65504.
+/// True if an infinite or NaN operand always gives such a result. ReLU counts: it propagates NaN,
+/// and 0 is the correct result for a value below -65504.
 bool passes_on_overflow(const Instruction& instruction, int operand) {
   using enum Function;
   constexpr Function kUnbounded[] = {kNeg,  kAbs,  kSqrt,     kAdd,       kSub,       kMul,
@@ -25,7 +25,7 @@ bool passes_on_overflow(const Instruction& instruction, int operand) {
 }
 
 bool passes_on_overflow(const Expression& expression, int input) {
-  // By instruction: whether an overflow in the input is certain to show in its result.
+  // For each instruction, whether an overflow in the input is certain to show in its result.
   std::vector<bool> shows;
   for (const Instruction& instruction : expression) {
     bool is_reached = instruction.function == Function::kInput && instruction.operands[0] == input;
@@ -39,7 +39,7 @@ bool passes_on_overflow(const Expression& expression, int input) {
 
 bool passes_on_overflow(const Graph& graph, const Node& node, int input) {
   if (const auto* conv = std::get_if<op::Conv>(&node.op)) {
-    // With few weights for each input, all may be negative, and a ReLU would hide the result.
+    // With few outputs in a group, all of an input's weights may be negative, and ReLU hides -inf.
     constexpr std::int64_t kMinGroupOutputs = 16;
     const bool may_hide =
         graph.shape(node.inputs[1])[0] / conv->groups < kMinGroupOutputs &&
@@ -60,7 +60,7 @@ bool passes_on_overflow(const Graph& graph, const Node& node, int input) {
                    op::Resize>(node.op);
 }
 
-/// Whether it ends in a clip to small numbers, such as ReLU6, so that its result cannot overflow.
+/// True for a Conv whose epilogue ends in a small clip, such as ReLU6, and so cannot overflow.
 bool is_clipped_conv(const Node& node) {
   const auto* conv = std::get_if<op::Conv>(&node.op);
   if (conv == nullptr || conv->epilogue.empty()) {
@@ -97,7 +97,7 @@ void place_overflow_checks(Plan& plan) {
   for (Step& step : plan.steps) {
     steps[step.node] = &step;
   }
-  // By value: whether an overflow in it could reach an output without passing a check.
+  // For each value, whether an overflow in it could affect an output without passing a check.
   std::vector<bool> escapes(graph.values.size());
   for (const Port& output : graph.outputs) {
     escapes[output.value] = true;
@@ -106,12 +106,12 @@ void place_overflow_checks(Plan& plan) {
     const Node& node = graph.nodes[index];
     const Placement& place = plan.placements[node.outputs[0]];
     bool result_escapes = escapes[node.outputs[0]];
-    // An output that the model declares as float16 is infinite by right.
+    // Ports are not checked: an output that the model declares as float16 may be infinite.
     if (result_escapes && steps[index] != nullptr && place.layout.element == DataType::kFloat16 &&
         !plan.buffers[place.buffer].is_port && !holds_any<op::Custom>(node.op) &&
         !is_clipped_conv(node)) {
       steps[index]->checks_overflow = true;
-      // Any other step may be left out, by a detector's lazy head.
+      // A detector's lazy head may skip any other kind of step, and its check with it.
       result_escapes =
           !holds_any<op::Conv, op::Attention, op::MatMul, op::Normalize, op::Reduce>(node.op);
     }
@@ -142,7 +142,7 @@ std::vector<LargeTensor> find_large_tensors(const Plan& plan, std::span<const Te
   LiveTensors tensors(graph, given);
   for (const Node& node : graph.nodes) {
     const std::vector<Tensor> results = reference::evaluate(node.op, tensors.take_operands(node));
-    // Placement has added the copies, so the next plan knows only their sources.
+    // Copies are added during placement, so a Widening must name the copy's source instead.
     measure(node.outputs[0], results[0], is_copy(node) ? node.inputs[0] : node.outputs[0],
             node.name);
     tensors.keep_results(node, results);

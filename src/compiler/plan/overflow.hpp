@@ -1,7 +1,7 @@
 #pragma once
 
-// Float16 ends at 65504, and whether an activation passes that depends on the data. So a few
-// kernels check what they store, and a plan is made again with more float32 if one of them reports.
+// Whether an activation exceeds float16's 65504 depends on the data. So a few kernels check the
+// values that they store, and after an overflow the engine plans again with more float32.
 
 #include <span>
 #include <string>
@@ -11,19 +11,19 @@
 
 namespace framejet {
 
-/// Sets Step::checks_overflow on enough steps that an overflow is noticed before it can change an
-/// output. An infinity stays infinite or NaN through most layers, so these are few: the last ones
-/// before the outputs, and those before an operator that could make it finite again.
+/// Sets Step::checks_overflow so that any overflow is noticed before it changes an output. Most
+/// layers propagate inf and NaN, so only the steps before outputs, and before operators such as
+/// sigmoid that could hide an overflow, need a check.
 void place_overflow_checks(Plan& plan);
 
-/// A tensor that a plan stores as float16, and that comes near or past the end of that range.
+/// A tensor that the plan stores as float16, and whose values approach or exceed that range.
 struct LargeTensor {
-  ValueId value = 0;  ///< For a Widening.
+  ValueId value = 0;  ///< The id to add to a Widening.
   std::string layer;
   float magnitude = 0;  ///< Infinite if the tensor holds a NaN.
 };
 
-/// Runs one item through the FP32 reference evaluator. The results are in running order.
+/// Evaluates one item in float32 on the CPU, and returns the large tensors in graph order.
 std::vector<LargeTensor> find_large_tensors(const Plan& plan, std::span<const Tensor> inputs);
 
 }  // namespace framejet

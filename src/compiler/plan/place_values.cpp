@@ -1,6 +1,6 @@
-// Placement runs backwards, then forwards. Backwards, each output and each Concat asks the
-// producers of its parts to write straight into it. Forwards, everything else gets a buffer of its
-// own, views become strides, and a copy is added wherever one of those wishes could not be met.
+// Placement takes two sweeps. Backwards, each output and Concat tries to have its inputs' producers
+// write directly into its buffer. Forwards, all other values get their own buffers, views become
+// strides, and a copy is inserted wherever a required layout could not be met.
 
 #include <algorithm>
 #include <map>
@@ -68,7 +68,7 @@ class Placer {
 
  private:
   Placement new_buffer(const Layout& layout, bool is_port = false) {
-    // Kernels address an item with 32 bits.
+    // Kernels index within one item with 32-bit offsets.
     if (layout.item_stride > INT32_MAX) {
       throw ModelError("a tensor of {} is too large once its channels are padded",
                        to_string(layout.shape));
@@ -99,7 +99,7 @@ class Placer {
     return {name, copy, {from}, {static_cast<ValueId>(plan_.graph.values.size()) - 1}};
   }
 
-  /// Tries to have `value` computed right at `place`, through any views in between.
+  /// Tries to make the producer of `value` write directly to `place`, looking through views.
   bool claim(ValueId value, const Placement& place) {
     const Node* producer = producers_[value];
     if (producer == nullptr || is_placed(value) ||
@@ -122,7 +122,7 @@ class Placer {
     return true;
   }
 
-  /// Returns a value at `place` that equals `value`: itself, or else a copy.
+  /// Places `value` at `place`, or else a copy of it. Returns whichever was placed.
   ValueId direct_to(ValueId value, const Placement& place, const std::string& name) {
     if (claim(value, place)) {
       return value;
@@ -155,7 +155,7 @@ class Placer {
     }
   }
 
-  /// Readers that need the same copy of the same elements share it, whatever views they come by.
+  /// Copies `from` into the layout `wanted`, or reuses an identical copy made for another reader.
   ValueId copy_as(const std::string& name, ValueId from, const Layout& wanted) {
     const Layout layout = precisions_.with_scale(wanted, from);
     const Placement source = plan_.placements[from];
@@ -182,7 +182,7 @@ class Placer {
     append(std::move(node), false);
   }
 
-  /// A native picture has its channels of zeros already, so padding it is only a wider view.
+  /// With native_ports the image already has its zero channels, so this Pad is only a wider view.
   bool pads_in_place(const Node& node) {
     if (!options_.native_ports || !appends_zero_channels(node.op) || is_placed(node.outputs[0]) ||
         producers_[node.inputs[0]] != nullptr) {
@@ -242,8 +242,8 @@ class Placer {
   std::vector<Node> nodes_;
   std::vector<const Node*> producers_;
   Plan plan_;
-  std::multimap<ValueId, Node> copies_;                     ///< By the value that they wait for.
-  std::vector<std::pair<ValueId, ValueId>> shared_copies_;  ///< Original and copy.
+  std::multimap<ValueId, Node> copies_;                     ///< Keyed by the source value.
+  std::vector<std::pair<ValueId, ValueId>> shared_copies_;  ///< (source, copy)
 };
 
 }  // namespace

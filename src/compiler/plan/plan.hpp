@@ -11,47 +11,47 @@
 
 namespace framejet {
 
-/// A piece of the arena that holds one tensor, or several side by side.
+/// A block of the engine's memory arena. It holds one tensor, or the parts of a Concat.
 struct Buffer {
-  std::int64_t bytes = 0;         ///< For one item.
-  bool is_port = false;           ///< It holds an input or an output, so it is never shared.
-  std::int64_t offset_bytes = 0;  ///< In an arena for one item; for n items, n times as far.
+  std::int64_t bytes = 0;         ///< For one batch item.
+  bool is_port = false;           ///< A model input or output, whose memory is never reused.
+  std::int64_t offset_bytes = 0;  ///< For a batch of 1. Multiply by n for a batch of n.
 };
 
-/// Where a value lies.
+/// A value's location in the arena.
 struct Placement {
   int buffer = -1;          ///< -1 for a constant.
   std::int64_t offset = 0;  ///< In elements.
   Layout layout;
 };
 
-/// A node that has work to do, as views and most Concats do not.
+/// A node that launches a kernel. Views and Concats launch none.
 struct Step {
   int node = 0;
-  /// The earlier steps that it must wait for. Any order that respects these is safe.
+  /// The steps that this step depends on. Any execution order that respects these is safe.
   std::vector<int> after;
   Precision precision = Precision::kFp32;
-  bool checks_overflow = false;  ///< It reports each item for which its result is not finite.
+  bool checks_overflow = false;  ///< The kernel flags each item whose result is not finite.
 };
 
-/// A convolution, and a 1x1 that reads its result before anything else does. The arena allows one
-/// kernel to do the work of both, in the place of the second.
+/// A convolution, and a 1x1 convolution that is the first to read its result. The arena is planned
+/// so that one fused kernel may run both, at the position of the second.
 struct StepPair {
   int first = 0;
   int second = 0;
-  bool has_other_readers = false;  ///< Of the first one's result.
+  bool has_other_readers = false;  ///< Later steps also read the first step's result.
 };
 
-/// An optimised graph with a place for every value: all that an engine needs but the kernels.
+/// An optimised graph with its memory plan and step order: all that an engine needs except kernels.
 struct Plan {
   Graph graph;
-  std::vector<Placement> placements;  ///< By value.
+  std::vector<Placement> placements;  ///< Indexed by ValueId.
   std::vector<Buffer> buffers;
   std::vector<Step> steps;
-  std::int64_t arena_bytes = 0;  ///< For one item.
-  std::vector<StepPair> pairs;   ///< A step may be the second of one and the first of the next.
+  std::int64_t arena_bytes = 0;  ///< For one batch item.
+  std::vector<StepPair> pairs;   ///< Pairs may overlap: (a, b) and (b, c).
 
-  /// Where the first item of `value` starts in an arena for `capacity` items.
+  /// The offset of the first item of `value`, in an arena for `capacity` items.
   std::int64_t offset_bytes(ValueId value, int capacity) const {
     const Placement& place = placements[value];
     return buffers[place.buffer].offset_bytes * capacity +
@@ -61,26 +61,25 @@ struct Plan {
 
 struct PlanOptions {
   Precision precision = Precision::kFp16;
-  /// Pictures come in as the first layer reads them, and ports keep float32 if declared float16.
+  /// Images arrive in the first layer's layout, and ports declared as float16 stay float32.
   bool native_ports = false;
   std::vector<LayerPrecision> layer_precisions;
-  /// Values of the optimised graph that are stored as if they lay on no grid, so that the layers
-  /// that read them are FP16. They are still quantised.
+  /// Quantised values of the optimised graph to store as floats, so their readers run in FP16.
   std::vector<ValueId> kept_from_int8;
   Widening widening;
 };
 
-/// Runs the passes, then lays the result out.
+/// Runs the passes, place_values, plan_arena and place_overflow_checks.
 Plan make_plan(Graph graph, const PlanOptions& options);
 
-/// Gives each value a layout in a buffer, adds the copies that layouts force, and lists the steps.
+/// Assigns each value a buffer and a layout, inserts the necessary copies, and lists the steps.
 Plan place_values(Graph graph, const PlanOptions& options);
 
-/// Finds what each step waits for, and the pairs. Lets buffers share the arena where that order
-/// parts them.
+/// Finds the steps' dependencies and fusable pairs, and overlaps buffers that are never live at
+/// once.
 void plan_arena(Plan& plan);
 
-/// By the reference evaluator, but with what goes into tensor cores rounded as the step would.
+/// Evaluates a step on the CPU, with tensor-core operands rounded to FP16 if the step uses that.
 std::vector<Tensor> evaluate_step(const Plan& plan, const Step& step, std::vector<Tensor> operands);
 
 enum class StepOrder { kListed, kLatestFirst };

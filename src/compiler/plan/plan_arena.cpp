@@ -31,7 +31,7 @@ class StepSet {
   std::vector<std::uint64_t> words_;
 };
 
-/// Fills in Step::after, leaving out waits that others imply. Returns each step's ancestors.
+/// Fills in Step::after, without dependencies that others imply. Returns each step's ancestors.
 std::vector<StepSet> order_steps(Plan& plan) {
   const std::size_t count = plan.steps.size();
   std::vector<StepSet> ancestors;
@@ -67,7 +67,7 @@ std::vector<StepSet> order_steps(Plan& plan) {
 
 struct Lifetime {
   StepSet users;
-  StepSet done_before;  ///< The steps that have ended before anything is written to the buffer.
+  StepSet done_before;  ///< The steps that always finish before the buffer's first write.
 };
 
 std::vector<Lifetime> find_lifetimes(const Plan& plan, const std::vector<StepSet>& ancestors) {
@@ -89,7 +89,7 @@ std::vector<Lifetime> find_lifetimes(const Plan& plan, const std::vector<StepSet
   return lifetimes;
 }
 
-/// Whether a block of threads could pass the one's result to the other in its registers.
+/// True if one kernel could pass the result of `first` to the 1x1 `second` in registers.
 bool can_fuse_pair(const Plan& plan, const Step& first, const Step& second) {
   constexpr std::int64_t kMaxChannels = 256;
   const Node& writer = plan.graph.nodes[first.node];
@@ -149,7 +149,7 @@ void plan_arena(Plan& plan) {
     }
   }
   std::vector<Buffer>& buffers = plan.buffers;
-  // Branches run side by side, so it is not enough that one buffer's steps are listed first.
+  // Branches run concurrently, so buffers may overlap only if dependencies order all their uses.
   const auto can_share = [&](int a, int b) {
     return !buffers[a].is_port && !buffers[b].is_port &&
            (lifetimes[a].done_before.includes(lifetimes[b].users) ||
@@ -159,7 +159,7 @@ void plan_arena(Plan& plan) {
     return round_up(buffer.offset_bytes + buffer.bytes, kBufferAlignment);
   };
 
-  // The largest first, each into the lowest gap that holds it.
+  // First fit, in decreasing order of size.
   std::vector<int> by_size(buffers.size());
   std::iota(by_size.begin(), by_size.end(), 0);
   std::ranges::stable_sort(by_size, std::greater<>(), [&](int i) { return buffers[i].bytes; });

@@ -1,8 +1,8 @@
-// Kernels compute in float32, so the question is only how each tensor is stored. In fp16, a tensor
-// is narrow if tensor cores make it or read it, and wide otherwise: squares, sums, masks and boxes
-// never meet float16. On top of that, whatever a sensitive reader depends on is wide too, back to
-// the products that it comes from. A tensor on a grid loses nothing as int8, so it is stored that
-// way unless only wider products read it.
+// Kernels accumulate in float32, so the choice here is how each tensor is stored. In an FP16
+// engine, a tensor is float16 ("narrow") if tensor cores write or read it, and otherwise float32
+// ("wide"), so squares, sums, masks and boxes are never rounded. The inputs of precision-sensitive
+// operators are wide too, back to the matrix products that produce them. A quantised tensor is
+// exact in int8, and is stored that way unless only float layers read it.
 
 #include "compiler/plan/precisions.hpp"
 
@@ -20,17 +20,17 @@ namespace {
 
 constexpr float kLargestHalf = 65504;
 
-/// How much a tensor's readers need all of its digits.
+/// How strongly a tensor's readers need it in float32.
 enum class Need {
   kNone,
-  /// It is on its way to a norm or a softmax, which magnify small differences between large values.
-  /// A transformer's residual stream is such, but no copy is worth making for its sake.
+  /// The tensor feeds a norm or a softmax, which magnify small differences between large values, as
+  /// a transformer's residual stream does. Float32 is preferred, but is not worth an extra copy.
   kIfFree,
-  kHere,      ///< It is such a reader's own input.
-  kAllAlong,  ///< It becomes a coordinate, an index or an order.
+  kHere,      ///< The tensor is the direct input of a norm or a softmax.
+  kAllAlong,  ///< The tensor becomes a coordinate, an index or a sort key.
 };
 
-/// How many of the first inputs go into tensor cores or a plugin.
+/// How many of the node's leading inputs go into tensor cores or a plugin.
 std::size_t product_operands(const Node& node) {
   return holds_any<op::Conv>(node.op)        ? 1
          : holds_any<op::Attention>(node.op) ? 3
@@ -38,7 +38,7 @@ std::size_t product_operands(const Node& node) {
                                              : 0;
 }
 
-/// How many of the first inputs it only moves or averages, so that the result is in their range.
+/// How many leading inputs the node only copies or averages, which keeps their range.
 std::size_t moved_operands(const Node& node) {
   if (const auto* pad = std::get_if<op::Pad>(&node.op)) {
     return std::abs(pad->fill) <= kLargestHalf ? 1 : 0;
@@ -59,7 +59,7 @@ std::span<const Instruction> instructions_of(const Op& any) {
                     any);
 }
 
-/// A small error in its operand can make a large one in its result.
+/// True if a small error in the operand can cause a large error in the result.
 bool is_steep(const Instruction& instruction) {
   using enum Function;
   constexpr Function kSteep[] = {kFloor, kCeil, kRound, kLog, kSin, kCos, kMod, kFmod};
@@ -77,10 +77,10 @@ bool may_overflow(std::span<const Instruction> expression) {
   });
 }
 
-/// What the node itself needs of its input number `index`.
+/// The precision that the node itself needs of its input `index`.
 Need own_need(const Node& node, std::size_t index) {
   if (const auto* reduce = std::get_if<op::Reduce>(&node.op)) {
-    // A mean along one axis is the start of a norm that no pass has recognised.
+    // A mean along one axis probably starts a norm that fuse_norms did not recognise.
     const bool is_mean = reduce->kind == op::Reduce::Kind::kMean && reduce->axes.size() == 1;
     return reduce->kind >= op::Reduce::Kind::kArgMax ? Need::kAllAlong
                                                      : (is_mean ? Need::kHere : Need::kNone);
@@ -95,7 +95,7 @@ Need own_need(const Node& node, std::size_t index) {
   return is_sensitive ? Need::kAllAlong : Need::kNone;
 }
 
-/// A product over so few numbers turns or mixes coordinates, and costs nothing in float32.
+/// A product over at most 4 terms is a coordinate transform, and is cheap in float32.
 bool is_geometry(const Graph& graph, const Node& node) {
   constexpr std::int64_t kMaxCoordinates = 4;
   if (const auto* conv = std::get_if<op::Conv>(&node.op)) {
@@ -114,8 +114,8 @@ bool is_int8_plugin_node(const Graph& graph, const Node& node) {
   return holds_any<op::Custom>(node.op) && result_scale(graph, node) > 0;
 }
 
-/// A picture's channels, even in pairs, fill at most half of the bytes that tensor cores are fed
-/// in.
+/// Image layers stay in float: even paired, their channels fill at most half of a 16-byte int8
+/// vector.
 bool can_be_int8(const Graph& graph, const Node& node, std::span<const float> scales) {
   constexpr std::int64_t kMaxPictureChannels = 8;
   return holds_any<op::Conv>(node.op) && scales[node.inputs[0]] > 0 &&
@@ -141,12 +141,12 @@ Precision precision_of(const Graph& graph, const Node& node, Precision requested
                                                                         : requested;
 }
 
-/// What is known of a tensor from all that comes after it.
+/// What a tensor's direct and indirect readers require of it.
 struct Demand {
   Need need = Need::kNone;
-  bool feeds_products = false;   ///< However indirectly.
-  bool is_operand = false;       ///< A product in fp16 reads it, perhaps after moves.
-  bool is_int8_operand = false;  ///< One in INT8 does.
+  bool feeds_products = false;   ///< It reaches a tensor-core operand by any path.
+  bool is_operand = false;       ///< An FP16 layer reads it, perhaps through data movement.
+  bool is_int8_operand = false;  ///< An INT8 layer reads it.
 
   bool is_wide() const { return need >= Need::kHere || (need == Need::kIfFree && !is_operand); }
 };
@@ -189,7 +189,7 @@ bool is_narrow(const Node& node, const Demand& demand, std::span<const DataType>
   });
 }
 
-/// For a result on a grid.
+/// Decides the storage of a quantised tensor.
 bool is_stored_as_int8(const Demand& demand, Precision requested) {
   return demand.is_int8_operand ||
          (requested == Precision::kInt8 && !demand.is_operand && demand.need < Need::kHere);
@@ -212,7 +212,7 @@ Precisions choose_precisions(const Graph& graph, Precision requested,
       std::vector(graph.values.size(), float_precision(requested)), {}, find_scales(graph)};
   std::vector<float> scales = chosen.scales;
   for (const ValueId value : kept_from_int8) {
-    if (value < std::ssize(scales)) {  // The others are copies that a plan has added.
+    if (value < std::ssize(scales)) {  // Larger ids are copies that an earlier plan added.
       scales[value] = 0;
     }
   }

@@ -10,33 +10,33 @@
 
 namespace framejet {
 
-/// The element type that tensor cores and plugins read.
+/// The element type that tensor cores and plugins read at this precision.
 inline DataType operand_element(Precision precision) {
   return precision == Precision::kInt8   ? DataType::kInt8
          : precision == Precision::kFp16 ? DataType::kFloat16
                                          : DataType::kFloat32;
 }
 
-/// That of the layers which cannot be INT8.
+/// The precision of the layers that cannot run in INT8.
 inline Precision float_precision(Precision precision) {
   return precision == Precision::kInt8 ? Precision::kFp16 : precision;
 }
 
-/// All are by value.
+/// The precisions chosen for a graph. Each vector is indexed by ValueId.
 struct Precisions {
   std::vector<Precision> of_producer;
-  std::vector<DataType> stored;  ///< In a buffer of its own.
-  std::vector<float> scales;     ///< As from find_scales.
+  std::vector<DataType> stored;  ///< The element type if the value gets its own buffer.
+  std::vector<float> scales;     ///< From find_scales.
 
-  /// `layout`, with the step of `value` if it is stored as int8.
+  /// Returns `layout`, with the scale of `value` if its element type is int8.
   Layout with_scale(Layout layout, ValueId value) const {
     layout.scale = layout.element == DataType::kInt8 ? scales[value] : 0;
     return layout;
   }
 };
 
-/// Gives each layer `requested`, unless it is pinned or float16 would break it. INT8 is only for
-/// those whose input and weights lie on grids. Throws a ConfigError for a pin that matches no
+/// Gives each layer the precision `requested`, unless it is pinned or unsafe in float16. Only
+/// layers with quantised inputs and weights get INT8. Throws a ConfigError if a pin matches no
 /// layer.
 Precisions choose_precisions(const Graph& graph, Precision requested,
                              std::span<const LayerPrecision> pins,

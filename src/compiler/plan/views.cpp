@@ -9,15 +9,15 @@
 namespace framejet {
 namespace {
 
-/// Works from the innermost axis out. Each new axis is cut from a run of old axes that are evenly
-/// spaced, so the strides exist unless a new axis would span a gap.
+/// The strides for a reshape without a copy, if possible. From the innermost axis outwards, each
+/// new axis is cut from a run of contiguous old axes; this fails if a new axis would span a gap.
 std::optional<Strides> reshaped_strides(const Layout& from, const Shape& shape) {
   if (element_count(shape) == 0) {
     return row_major_strides(shape);
   }
   Strides strides(shape.size());
   std::size_t next = from.shape.size();
-  std::int64_t run = 1;  // What is left of the current run, and its stride.
+  std::int64_t run = 1;  // The unused extent of the current run.
   std::int64_t stride = 1;
   for (std::size_t axis = shape.size(); axis-- > 0;) {
     while (run % shape[axis] != 0) {
@@ -50,7 +50,7 @@ AxisOrder row_major_order(std::size_t rank) {
 AxisOrder order_of(const Layout& layout) {
   AxisOrder order = row_major_order(layout.shape.size());
   std::ranges::stable_sort(order, std::greater<>(), [&](int axis) {
-    // A broadcast axis says nothing about memory, so it goes outside.
+    // A broadcast axis has no place in memory, so it sorts as outermost.
     return layout.strides[axis] == 0 ? INT64_MAX : std::abs(layout.strides[axis]);
   });
   return order;
@@ -88,7 +88,7 @@ std::optional<Placement> apply_view(const Op& view, const Placement& input) {
   } else if (const auto* slice = std::get_if<op::Slice>(&view)) {
     result.offset += slice->start * from.strides[slice->axis];
     to.shape[slice->axis] = slice->count;
-    to.strides[slice->axis] *= slice->count > 1 ? slice->step : 1;  // A lone step may be huge.
+    to.strides[slice->axis] *= slice->count > 1 ? slice->step : 1;  // An unused step may be huge.
   } else {
     to.shape = std::get<op::Expand>(view).shape;
     for (std::size_t axis = 0; axis < to.shape.size(); ++axis) {

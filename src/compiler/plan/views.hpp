@@ -1,6 +1,6 @@
 #pragma once
 
-// The arithmetic of strided views.
+// Layout arithmetic for strided views.
 
 #include <optional>
 #include <vector>
@@ -9,7 +9,7 @@
 
 namespace framejet {
 
-/// Convolutions move channels in pieces of this size.
+/// Convolution kernels load and store channels in vectors of this size.
 inline constexpr int kVectorBytes = 16;
 
 /// Axes from the outermost in memory to the innermost.
@@ -19,18 +19,18 @@ AxisOrder row_major_order(std::size_t rank);
 inline AxisOrder channels_last_order() { return {0, 2, 3, 1}; }
 AxisOrder order_of(const Layout& layout);
 
-/// Axes in `order` with no gaps, except that the innermost is padded to a `multiple`.
+/// A dense layout with axes in `order`, whose innermost extent is rounded up to `multiple`.
 Layout ordered_layout(const TensorType& stored, const AxisOrder& order, std::int64_t multiple = 1);
 
 bool is_view(const Op& op);
-/// The result of a view of `input`. A Reshape has none if strides cannot describe it.
+/// The placement of a view of `input`. Returns nullopt for a Reshape that needs a copy.
 std::optional<Placement> apply_view(const Op& view, const Placement& input);
-/// Where the input of a Reshape or a Transpose must lie for the result to lie at `result`.
+/// Inverts apply_view for a Reshape or Transpose: the input placement that would give `result`.
 std::optional<Placement> undo_view(const Op& view, const Shape& input, const Placement& result);
 
-/// True if an NCHW tensor has its channels side by side.
+/// True if an NCHW tensor's channels are contiguous in memory.
 bool has_adjacent_channels(const Layout& layout);
-/// True if, besides, it is stored as `element` and each pixel starts on a whole vector.
+/// True if the image is stored as `element`, with contiguous channels and vector-aligned pixels.
 bool conv_can_read(const Placement& image, DataType element);
 
 }  // namespace framejet

@@ -6,11 +6,11 @@
 
 namespace framejet {
 
-/// The tensors that have proved too large for float16. The layers that make or read them run in
-/// FP32, whatever their pins say.
+/// The tensors that have overflowed float16. The layers that write or read them run in FP32, even
+/// if they are pinned to FP16.
 struct Widening {
-  std::set<ValueId> values;  ///< Of the optimised graph.
-  bool is_total = false;     ///< It covers every tensor.
+  std::set<ValueId> values;  ///< Ids in the optimised graph.
+  bool is_total = false;     ///< Widens every tensor.
 
   bool covers(ValueId value) const { return is_total || values.contains(value); }
 };

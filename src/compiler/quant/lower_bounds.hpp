@@ -6,8 +6,8 @@
 
 namespace framejet {
 
-/// By value: a number that none of its elements is below, or -inf. It knows the usual activations,
-/// and follows them through sums and moves.
+/// A lower bound on each value's elements, or -inf, indexed by ValueId. Bounds start at activations
+/// such as ReLU and SiLU, and propagate through sums and data movement.
 std::vector<double> find_lower_bounds(const Graph& graph);
 
 }  // namespace framejet

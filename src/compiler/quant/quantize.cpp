@@ -18,8 +18,8 @@ bool is_int8_plugin(const Graph& graph, const Node& node) {
          is_float(graph.type(node.outputs[0]).element);
 }
 
-/// Fewer input channels are a picture or coordinates. A single output is the mean of a box's
-/// distribution, or a score that costs nothing.
+/// Excludes layers with few input channels, which read images or coordinates, and layers with one
+/// output channel, which are DFL box regressions or cheap scores.
 bool gains_from_int8(const Graph& graph, const Node& node) {
   constexpr std::int64_t kMinChannels = 8;
   if (layer_weights(graph, node) == nullptr) {
@@ -67,7 +67,8 @@ class GroupFinder {
     return graph_.constant(value) == nullptr && is_float(graph_.type(value).element);
   }
 
-  /// One convolution takes the sum into its epilogue, and reads the other's result from memory.
+  /// True for a residual Add of two convolutions. One of them fuses the Add and reads the other's
+  /// result from memory, so that result is worth storing as INT8.
   bool adds_a_projection(const Node& node) const {
     const auto* sum = std::get_if<op::Elementwise>(&node.op);
     const auto is_convolved = [&](ValueId value) {
@@ -80,7 +81,7 @@ class GroupFinder {
            producers_[node.inputs[0]]->inputs[0] != producers_[node.inputs[1]]->inputs[0];
   }
 
-  /// The values that are worth having as INT8 for the node's sake.
+  /// The tensors that this node benefits from having in INT8. `is_inner`: it feeds a later layer.
   std::vector<ValueId> wanted_by(const Node& node, bool is_inner) const {
     std::vector<ValueId> wanted;
     if (gains_from_int8(graph_, node)) {
@@ -95,7 +96,7 @@ class GroupFinder {
     return wanted;
   }
 
-  /// YOLOX makes channels of a picture's quarters.
+  /// Image inputs stay float, even where YOLOX's stem slices them into more channels.
   bool is_picture(ValueId value) const {
     const Shape& shape = graph_.shape(value);
     return producers_[value] == nullptr && shape.size() == 4 && std::min(shape[1], shape[3]) <= 4;
@@ -138,7 +139,7 @@ class GroupFinder {
 
   std::vector<ScaleGroup> list_groups() {
     std::vector<ScaleGroup> groups;
-    std::map<ValueId, std::size_t> positions;  // By leader.
+    std::map<ValueId, std::size_t> positions;  // Keyed by the set's root.
     const auto group_of = [&](ValueId value) -> ScaleGroup& {
       const auto [entry, is_new] = positions.try_emplace(root_of(value), groups.size());
       return is_new ? groups.emplace_back() : groups[entry->second];
@@ -169,7 +170,7 @@ class GroupFinder {
 
   const Graph& graph_;
   std::vector<const Node*> producers_;
-  std::vector<ValueId> parents_;  ///< Disjoint sets.
+  std::vector<ValueId> parents_;  ///< A union-find forest; kNone for ungrouped values.
 };
 
 }  // namespace
@@ -205,7 +206,7 @@ Tensor rounded_weights(const Graph& graph, const Node& node) {
 
 void quantize(Graph& graph, std::span<const ScaleGroup> groups, std::span<const float> scales) {
   std::vector<float> source_scales(graph.values.size());
-  std::map<ValueId, ValueId> rounded;  // The steps of a recurrent layer share their weights.
+  std::map<ValueId, ValueId> rounded;  // An unrolled RNN's layers share weights.
   for (std::size_t i = 0; i < groups.size(); ++i) {
     for (const ValueId source : groups[i].sources) {
       source_scales[source] = scales[i];

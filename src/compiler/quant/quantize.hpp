@@ -1,7 +1,7 @@
 #pragma once
 
-// Puts an imported graph on INT8 grids. A group of tensors is quantised where it is made, for all
-// its readers, and all the layers that read it become INT8. So no tensor is needed in two forms.
+// Inserts INT8 quantisation into a float graph. Tensors are quantised once, at their producers, and
+// every layer that reads them becomes INT8, so no tensor is needed in two precisions.
 
 #include <span>
 #include <vector>
@@ -10,25 +10,25 @@
 
 namespace framejet {
 
-/// Tensors that share a step, because views, concats, max-pools and upsampling join them.
+/// Tensors that share one INT8 scale, because views, concats, max-pools or upsampling link them.
 struct ScaleGroup {
-  std::vector<ValueId> sources;  ///< Those that are computed. The others are made of these.
-  std::vector<ValueId> members;  ///< All of them.
-  /// The positions of the nodes that multiply one of them. A shortcut's projection has none.
+  std::vector<ValueId> sources;  ///< Where quantisation is inserted; the rest derive from these.
+  std::vector<ValueId> members;  ///< Includes the sources. Sorted.
+  /// Indices of the layers that read a member. Empty for a residual's projection shortcut.
   std::vector<int> layers;
 };
 
-/// What is worth storing as INT8, in running order. Pictures, outputs and box arithmetic are not.
+/// The groups worth storing as INT8, in graph order. Excludes images, outputs and box arithmetic.
 std::vector<ScaleGroup> find_scale_groups(const Graph& graph);
 
-/// Of a convolution or a linear layer; otherwise null.
+/// The constant weights of a convolution or a linear layer; null for other nodes.
 const Tensor* layer_weights(const Graph& graph, const Node& node);
-/// The same, with the output channel as their first axis.
+/// layer_weights, rearranged so that the output channel is the first axis.
 Tensor weights_by_output(const Graph& graph, const Node& node);
-/// As layer_weights, with each output channel's on a grid of its own.
+/// layer_weights, fake-quantised with one scale for each output channel.
 Tensor rounded_weights(const Graph& graph, const Node& node);
 
-/// `scales` has one for each group: 0 leaves it as it is. Values keep their ids.
+/// Quantises each group by its entry in `scales`; 0 leaves a group in float. ValueIds stay valid.
 void quantize(Graph& graph, std::span<const ScaleGroup> groups, std::span<const float> scales);
 
 }  // namespace framejet

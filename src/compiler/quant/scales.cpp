@@ -8,7 +8,7 @@
 namespace framejet {
 namespace {
 
-/// The step that `expression` ends on. Its input i is the node's input i + `skipped`.
+/// The scale of a final kQuantize in `expression`, whose input i is the node's input i + `skipped`.
 float closing_scale(const Graph& graph, const Node& node, const Expression& expression,
                     int skipped) {
   if (expression.empty() || expression.back().function != Function::kQuantize) {

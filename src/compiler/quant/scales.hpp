@@ -1,6 +1,7 @@
 #pragma once
 
-// Which of a graph's values lie on a grid of INT8 steps: see base/int8.hpp.
+// Finds a graph's INT8 tensors. Such a tensor stays float32 in the graph, but holds only multiples
+// of its scale. A scale of 0 means "not quantised".
 
 #include <optional>
 #include <vector>
@@ -9,18 +10,18 @@
 
 namespace framejet {
 
-/// Puts its one input on the grid of `scale`.
+/// An operator that fake-quantises its input: see Function::kQuantize.
 op::Elementwise quantize_op(float scale);
 
-/// The step of the grid that the node's own arithmetic ends on, or 0.
+/// The scale to which the node quantises its result as its last operation, or 0.
 float result_scale(const Graph& graph, const Node& node);
-/// The step, if the node does nothing but quantise its first input.
+/// The scale, if the node does nothing but quantise its first input.
 std::optional<float> as_quantize(const Graph& graph, const Node& node);
 
-/// True if each element of its result is one of its inputs' or zero, so that a grid passes through.
+/// True if `op` only copies input elements or writes zeros, so that quantised data stays quantised.
 bool preserves_scale(const Op& op);
 
-/// By value: the step of its grid, or 0.
+/// The scale of each value, indexed by ValueId.
 std::vector<float> find_scales(const Graph& graph);
 
 bool is_quantized(const Graph& graph);

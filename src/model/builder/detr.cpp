@@ -15,7 +15,7 @@ namespace {
 
 constexpr Size kDetrSize{800, 800};
 
-/// [pixel, feature]: half of the features are waves down the rows, and half along the columns.
+/// DETR's sine position embedding [pixels, features]: half encodes the row, and half the column.
 Tensor sine_positions(std::int64_t height, std::int64_t width, std::int64_t features) {
   Tensor positions({DataType::kFloat32, {height * width, features}});
   const std::int64_t half = features / 2;
@@ -32,7 +32,7 @@ Tensor sine_positions(std::int64_t height, std::int64_t width, std::int64_t feat
   return positions;
 }
 
-/// Layers go by the names of their weights.
+/// Builds DETR's graph, and names each layer after its weights.
 class DetrBuilder : private Builder {
  public:
   DetrBuilder(Graph& graph, const Safetensors& weights, const NetworkConfig& config)
@@ -59,7 +59,7 @@ class DetrBuilder : private Builder {
   ValueId weight(const std::string& name) { return constant(weights_.read(name)); }
   bool has_layer(const std::string& layer) const { return weights_.contains(layer + ".weight"); }
 
-  /// Also names the nodes that follow.
+  /// Loads a layer's weight and bias, and names the following nodes after the layer.
   Affine affine(const std::string& layer) {
     set_name(layer);
     return {weight(layer + ".weight"), weight(layer + ".bias")};
@@ -86,7 +86,7 @@ class DetrBuilder : private Builder {
     return relu(plus(normalized_conv(x, block + ".conv3", block + ".bn3"), shortcut));
   }
 
-  /// A ResNet as deep as its weights go.
+  /// A ResNet with as many bottleneck blocks as the weights have.
   ValueId backbone(ValueId image, const std::string& net) {
     ValueId x = relu(normalized_conv(image, net + ".conv1", net + ".bn1", 2));
     set_name(net + ".maxpool");
@@ -100,7 +100,7 @@ class DetrBuilder : private Builder {
     return x;
   }
 
-  /// Tokens with their positions, which go into queries and keys but not into values.
+  /// Tokens and their position embeddings, which are added to queries and keys but not to values.
   struct Placed {
     ValueId tokens = 0;
     ValueId positions = 0;
@@ -168,7 +168,7 @@ Model build_detr(const Safetensors& weights, const NetworkConfig& config,
       fix_input_shapes({&input, 1}, request, stated_image_size(metadata).value_or(kDetrSize))[0];
 
   Model model{.metadata = std::move(metadata)};
-  model.metadata.erase("id2label");  // These names are certainly its own.
+  model.metadata.erase("id2label");  // This config.json is certainly its own.
   model.metadata["format"] = "detr";
   if (std::string names = config.class_names(); !names.empty()) {
     model.metadata["names"] = std::move(names);

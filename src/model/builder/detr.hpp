@@ -6,9 +6,9 @@
 
 namespace framejet {
 
-/// DETR with a ResNet backbone, from the weights of transformers' DetrForObjectDetection. Its input
-/// is `pixel_values`, without padding, and 800 pixels square unless the request or `metadata` says
-/// otherwise; its outputs are `logits` and `pred_boxes`. The model's name and path are left empty.
+/// Builds DETR with a ResNet backbone from the weights of transformers' DetrForObjectDetection. The
+/// input is `pixel_values`, with no mask, and 800x800 unless `request` or `settings` give a size.
+/// The outputs are `logits` and `pred_boxes`. The model's name and path are left empty.
 Model build_detr(const Safetensors& weights, const NetworkConfig& config,
                  const ShapeRequest& request, std::map<std::string, std::string> metadata);
 

@@ -47,7 +47,7 @@ Network::Network() : state_(std::make_shared<State>()) {}
 Network::Network(const std::string& weights) : Network() {
   try {
     state_->file.emplace(ModelFolder(weights).read_model(Safetensors::kMaxBytes));
-  } catch (const std::runtime_error& error) {  // Ours, and those of the file system.
+  } catch (const std::runtime_error& error) {  // framejet's and std::filesystem's errors.
     throw ModelError("{}: {}", weights, error.what());
   }
 }
@@ -69,7 +69,7 @@ Network::Value Network::input(const std::string& name, const Shape& shape, DataT
 Network::Value Network::weight(const std::string& name) { return {state_, state_->weight(name)}; }
 
 Network::Value Network::constant(const Tensor& tensor) {
-  // A copy: tensors share their elements, and the caller may go on to change these.
+  // Tensors share their memory, so copy the data in case the caller changes it later.
   return {state_, state_->builder.constant(Tensor::from_bytes(tensor.type(), tensor.bytes()))};
 }
 

@@ -12,11 +12,11 @@ class NetworkConfig {
  public:
   explicit NetworkConfig(std::string_view json);
 
-  /// A top-level setting as text: a string without its quotes, else as in JSON.
+  /// A top-level setting as text. Strings lose their quotes; other values are in JSON syntax.
   std::string text(const std::string& key, std::string_view fallback = {}) const;
-  /// A setting that must be a positive whole number.
+  /// A setting that must be a positive integer.
   int count(const std::string& key) const;
-  /// `id2label` as a Python dictionary, which is how ONNX metadata names classes. Empty without it.
+  /// `id2label` as a list indexed by class number, with "" for skipped numbers.
   std::string class_names() const;
 
  private:

@@ -30,7 +30,7 @@ op::Pool pooling(op::Pool::Kind kind, const PoolOptions& options) {
   return {kind, {{options.size, options.size}, {stride, stride}, {1, 1}, pad, pad}};
 }
 
-/// `function(x, more...)`, as a step.
+/// Returns a callback that builds `function(x, more...)`.
 template <typename... More>
 auto applying(Function function, More... more) {
   return [=](Builder& builder, ValueId x) { return builder.apply(function, {x, more...}); };
@@ -44,7 +44,7 @@ Symbol Symbol::step(const std::string& name, Build build) const {
   try {
     return {state_, build(state_->builder, id_)};
   } catch (const ModelError& error) {
-    // The graph's own messages name the node already.
+    // Errors from Graph already name the node.
     if (std::string_view(error.what()).find(fmt::format("'{}': ", name)) != std::string::npos) {
       throw;
     }
@@ -204,7 +204,7 @@ Symbol Symbol::clamp(float low, float high) const {
 }
 
 Symbol Symbol::cast(DataType element) const {
-  // How floats are stored is the compiler's choice.
+  // The IR has no float16: the planner chooses how floats are stored.
   const DataType type = is_float(element) ? DataType::kFloat32 : element;
   return step("cast", [&](Builder& builder, ValueId x) { return builder.cast(x, type); });
 }

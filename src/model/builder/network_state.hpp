@@ -11,19 +11,19 @@
 
 namespace framejet {
 
-/// What a Network and its values share.
+/// The graph and weights that a Network shares with its Values.
 struct Network::State {
   bool has_weight(const std::string& name) const;
-  /// Throws ModelError if there is none of that name.
+  /// Throws a ModelError if there is no weight of that name.
   ValueId weight(const std::string& name);
-  /// Throws ModelError if it is of another network.
+  /// Throws a ModelError if `value` belongs to another network.
   ValueId id_of(const Network::Value& value) const;
 
   Graph graph;
   Builder builder{graph};
   ModelMetadata metadata;
   std::optional<Safetensors> file;
-  std::map<std::string, ValueId> weights;  ///< Those that were set or have been read.
+  std::map<std::string, ValueId> weights;  ///< The weights that were set or have been loaded.
 };
 
 }  // namespace framejet

@@ -8,7 +8,7 @@
 
 namespace framejet {
 
-/// Named weights in the safetensors format. Its errors are ModelErrors without the file's name.
+/// A safetensors file of named weights. Its errors are ModelErrors that do not name the file.
 class Safetensors {
  public:
   static constexpr std::int64_t kMaxBytes = std::int64_t{8} << 30;
@@ -17,7 +17,7 @@ class Safetensors {
   explicit Safetensors(std::string bytes);
 
   bool contains(const std::string& name) const { return entries_.contains(name); }
-  /// Widens bfloat16 to float32.
+  /// Converts bfloat16 to float32.
   Tensor read(const std::string& name) const;
 
  private:

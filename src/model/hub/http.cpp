@@ -16,8 +16,8 @@ namespace {
 
 constexpr int kMaxRedirects = 10;
 
-/// A host that is unknown or refuses the connection is not among them: the user is offline, or has
-/// mistyped its name.
+/// Errors worth a retry. DNS failures and refused connections are not: they mean that the user is
+/// offline or has mistyped the host.
 constexpr CURLcode kTransientCodes[] = {
     CURLE_GOT_NOTHING,  CURLE_HTTP2,      CURLE_HTTP2_STREAM, CURLE_OPERATION_TIMEDOUT,
     CURLE_PARTIAL_FILE, CURLE_RECV_ERROR, CURLE_SEND_ERROR,   CURLE_SSL_CONNECT_ERROR};
@@ -27,10 +27,10 @@ struct FreeCurl {
   void operator()(curl_slist* list) const { curl_slist_free_all(list); }
 };
 
-/// One request and its answer, without redirects.
+/// One HTTP request and its response. It does not follow redirects.
 class Exchange {
  public:
-  /// Without `receive`, it asks only for the headers.
+  /// A null `receive` makes it a HEAD request.
   Exchange(const Request& request, const std::string& url, const Receiver* receive)
       : receive_(receive) {
     [[maybe_unused]] static const CURLcode kStarted = curl_global_init(CURL_GLOBAL_DEFAULT);
@@ -59,7 +59,7 @@ class Exchange {
     set(CURLOPT_HEADERDATA, this);
     set(CURLOPT_WRITEFUNCTION, &call_back<&Exchange::on_body>);
     set(CURLOPT_WRITEDATA, this);
-    // The curl command and Python read these; libcurl does not. The last that is set wins.
+    // The curl command and Python honour these variables, but libcurl does not. The last one wins.
     for (const char* name : {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}) {
       set_from_environment(CURLOPT_CAINFO, name);
     }
@@ -87,7 +87,7 @@ class Exchange {
     return response_;
   }
 
-  /// Empty unless the answer is a redirect.
+  /// The redirect's target URL, or "" if the response is not a redirect.
   std::string redirect() const {
     const char* url = nullptr;
     curl_easy_getinfo(curl_.get(), CURLINFO_REDIRECT_URL, &url);
@@ -158,7 +158,7 @@ Response follow(const Request& request, const Receiver* receive) {
     Response response = exchange.perform();
     url = exchange.redirect();
     if (!url.empty()) {
-      response.headers.erase("content-length");  // That of the redirect's own page.
+      response.headers.erase("content-length");  // This is the length of the redirect page.
     }
     response.headers.merge(earlier_headers);
     if (url.empty() || (receive == nullptr && !url.starts_with(request.origin + "/"))) {
@@ -178,7 +178,7 @@ Response get(const Request& request, const Receiver& receive) { return follow(re
 void retry(const std::function<void()>& attempt, const std::function<std::int64_t()>& progress) {
   constexpr int kMaxFailures = 5;
   constexpr double kFirstPauseSeconds = 0.5;
-  constexpr double kMaxPauseSeconds = 300;  // The hub counts requests in windows of this length.
+  constexpr double kMaxPauseSeconds = 300;  // The length of the hub's rate-limit window.
   std::int64_t height = progress ? progress() : 0;
   for (int failures = 1;; ++failures) {
     try {

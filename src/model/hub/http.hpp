@@ -11,46 +11,46 @@
 
 namespace framejet::http {
 
-/// No whole answer came.
+/// A request failed, or its response was incomplete.
 class NetworkError : public ModelError {
   using ModelError::ModelError;
 };
 
-/// A failure that may pass, such as a busy server or a broken transfer.
+/// A failure worth retrying, such as a busy server or an interrupted transfer.
 class TransientError : public NetworkError {
  public:
   using NetworkError::NetworkError;
 
-  std::optional<long> retry_after_seconds;  ///< If the server has asked for a pause.
+  std::optional<long> retry_after_seconds;  ///< Set if the server asked for a pause.
 };
 
 inline constexpr long kPartialContent = 206;
 
 struct Request {
-  std::string origin;  ///< "https://host", perhaps with a port and a path, without a last slash.
-  std::string path;    ///< From its first slash on, escaped.
-  std::string token;   ///< Sent to `origin` alone, wherever that redirects.
-  long timeout_seconds = 10;    ///< For connecting, and for silence.
-  std::int64_t first_byte = 0;  ///< Above 0, it asks for the rest of the body from there.
+  std::string origin;  ///< "https://host", with any port and path prefix but no trailing slash.
+  std::string path;    ///< Percent-encoded, with a leading slash.
+  std::string token;   ///< A bearer token. It is never sent to hosts other than `origin`.
+  long timeout_seconds = 10;    ///< Limits connecting, and any stall in the transfer.
+  std::int64_t first_byte = 0;  ///< If positive, requests the body from this offset on.
 };
 
 struct Response {
   long status = 0;
-  std::map<std::string, std::string> headers;  ///< By their names in lower case.
+  std::map<std::string, std::string> headers;  ///< Keyed by lower-case name.
   std::optional<long> retry_after_seconds;
 };
 
-/// Follows redirects only within the origin, and keeps its headers from all of them.
+/// Follows redirects only within the origin, and merges the headers of all the responses.
 Response head(const Request& request);
 
 using Receiver = std::function<void(long status, std::string_view part)>;
 
-/// Follows redirects, and hands `receive` the parts of a body whose status is 200 or 206. What
-/// `receive` throws ends the transfer, and is rethrown.
+/// Follows redirects, and streams the body of a 200 or 206 response to `receive`. An exception from
+/// `receive` aborts the transfer, and is rethrown.
 Response get(const Request& request, const Receiver& receive);
 
-/// Calls `attempt` again after each TransientError, with growing pauses, and rethrows the fifth in
-/// a row. An attempt that brings `progress` to a new height starts that count anew.
+/// Retries `attempt` after a TransientError, with exponential backoff, and rethrows the fifth
+/// failure in a row. The count restarts whenever `progress` reaches a new maximum.
 void retry(const std::function<void()>& attempt,
            const std::function<std::int64_t()>& progress = {});
 

@@ -41,7 +41,7 @@ std::string hub_home() {
   return path_setting("HF_HOME", setting("XDG_CACHE_HOME", "~/.cache") + "/huggingface");
 }
 
-/// Empty if there is no such file.
+/// Returns "" if the file does not exist.
 std::string first_word_of(const path& file) {
   std::string word;
   std::ifstream(file) >> word;
@@ -54,7 +54,7 @@ std::string hub_token() {
   }
   std::string token = setting("HF_TOKEN", setting("HUGGING_FACE_HUB_TOKEN"));
   std::erase_if(token,
-                [](unsigned char c) { return c <= ' '; });  // A newline would end the header.
+                [](unsigned char c) { return c <= ' '; });  // A newline would end the HTTP header.
   return token.empty() ? first_word_of(path_setting("HF_TOKEN_PATH", hub_home() + "/token"))
                        : token;
 }
@@ -70,7 +70,7 @@ http::Request hub_request(const HubFile& file, const char* timeout_name) {
           hub_token(), seconds > 0 ? std::min(seconds, kLongestSeconds) : 10};
 }
 
-/// A name from the user or the server that is safe in a URL and as a file's name.
+/// True if a name from the user or the server is safe both in a URL and as a file name.
 bool is_plain_name(std::string_view name) {
   return !name.empty() && name[0] != '.' && percent_encoded(name, "-._~") == name;
 }
@@ -96,7 +96,7 @@ HubVersion ask_version(const HubFile& file) {
     throw NotOnHub("the hub has no such repository, revision or file");
   }
   check_hub_status(response);
-  // Of a large file, the "linked" headers describe the content, and the plain ones a pointer to it.
+  // For Git LFS files, the x-linked headers describe the content, and the plain ones its pointer.
   const auto header = [&](const char* linked, const char* plain) {
     return response.headers[response.headers.contains(linked) ? linked : plain];
   };
@@ -121,7 +121,7 @@ ModelError download_failure(const HubFile& file, const http::NetworkError& error
   return ModelError("'{}' cannot be downloaded: {}", file.path, error.what());
 }
 
-/// Excludes other threads and processes, the Python library's too.
+/// An flock that excludes other threads and processes, including Python's huggingface_hub.
 class FileLock {
  public:
   explicit FileLock(const path& file) {
@@ -164,7 +164,7 @@ class HubCache {
     if (!is_commit(commit) || !is_regular_file(snapshot(commit), is_absent)) {
       return std::nullopt;
     }
-    // The link names the hash. Where the file system has no links, nothing does.
+    // The symlink's target is named after the ETag. Without symlinks, the hash cannot be checked.
     const std::string etag = read_symlink(snapshot(commit), is_absent).filename();
     if (!still_matches_etag(snapshot(commit), etag)) {
       if (is_on("HF_HUB_OFFLINE")) {
@@ -212,7 +212,7 @@ class HubCache {
 
   void download_blob(const HubVersion& version, const path& blob) const {
     log::info("downloading {} of {} ({:.1f} MB)", file_.path, file_.repository, version.size / 1e6);
-    // By its commit, since the branch may move meanwhile.
+    // Download by commit, since the branch may move in the meantime.
     const HubFile at_commit{file_.repository, version.commit, file_.path};
     download_from_hub(hub_request(at_commit, "HF_HUB_DOWNLOAD_TIMEOUT"), version, blob,
                       !is_on("HF_HUB_DISABLE_PROGRESS_BARS"));
@@ -263,7 +263,7 @@ CachedFile fetch_from_hub(const HubFile& file) {
     throw ModelError("'{}' is not in the cache, and HF_HUB_OFFLINE is set", file.path);
   }
   try {
-    // A start does not wait for a busy hub only to learn whether there is a newer version.
+    // With a cached copy, do not retry a busy hub just to check for a newer version.
     return HubCache(file).update(cached ? ask_version(file) : ask_version_with_retries(file));
   } catch (const http::NetworkError& error) {
     if (!cached) {
@@ -278,7 +278,7 @@ CachedFile fetch_from_hub(const HubFile& file) {
 std::optional<CachedFile> fetch_if_on_hub(const HubFile& file_at_commit) {
   const HubCache cache(file_at_commit);
   const path mark = cache.mark_of_absence();
-  std::error_code ignored;  // A cache that cannot be written only costs the question again.
+  std::error_code ignored;  // With a read-only cache, the hub is simply asked again next time.
   if (std::optional<CachedFile> cached = cache.find();
       cached || exists(mark, ignored) || is_on("HF_HUB_OFFLINE")) {
     return cached;
@@ -301,7 +301,7 @@ std::vector<std::string> hub_blob_folders(const std::string& folder) {
     const path repository = inner.parent_path();
     if (inner.filename() == "snapshots" && repository.filename().string().starts_with("models--")) {
       std::vector<std::string> folders{repository / "blobs"};
-      // Without the library's marker, it is just a folder that happens to lie beside the model's.
+      // Only a folder with huggingface_hub's marker file is trusted as shared storage.
       if (const path shared = repository.parent_path() / "blobs";
           exists(shared / ".huggingface-shared-blobs", is_absent)) {
         folders.push_back(shared);

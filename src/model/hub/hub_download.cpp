@@ -15,7 +15,7 @@ std::int64_t size_or_zero(const std::filesystem::path& file) {
   return is_absent ? 0 : size;
 }
 
-/// Adds what `partial` lacks of its `size` bytes.
+/// Resumes the download into `partial` until that file has `size` bytes.
 void resume_download(http::Request request, std::int64_t size, const std::filesystem::path& partial,
                      ProgressBar* bar) {
   std::int64_t received = size_or_zero(partial);
@@ -30,7 +30,7 @@ void resume_download(http::Request request, std::int64_t size, const std::filesy
     }
   };
   const auto open_once = [&](long status) {
-    if (!out.is_open()) {  // A server may ignore the range, and send all.
+    if (!out.is_open()) {  // A server may ignore the Range header and send the whole file.
       received = status == http::kPartialContent ? request.first_byte : 0;
       out.open(partial, std::ios::binary | (received > 0 ? std::ios::app : std::ios::trunc));
     }
@@ -75,7 +75,7 @@ void check_hub_status(const http::Response& response) {
   if (status == 408 || status == 429 || status >= 500) {
     http::TransientError error("the hub answers {}", status);
     error.retry_after_seconds = response.retry_after_seconds;
-    // The hub gives the time to its next window in a header of its own: "resolvers";r=0;t=55
+    // The hub's RateLimit header gives the seconds until the next window: "resolvers";r=0;t=55
     if (const auto limit = response.headers.find("ratelimit");
         status == 429 && limit != response.headers.end()) {
       if (const std::size_t time = limit->second.find(";t="); time != std::string::npos) {
@@ -97,7 +97,7 @@ void download_from_hub(const http::Request& request, const HubVersion& version,
   if (shows_progress) {
     bar.emplace("downloading");
   }
-  // The fault may lie in the part from an earlier run, so a wrong hash earns one more download.
+  // A wrong hash may come from an earlier run's partial file, so download once more from the start.
   for (int round = 0; round < 2; ++round) {
     http::retry([&] { resume_download(request, version.size, partial, bar ? &*bar : nullptr); },
                 [&] { return size_or_zero(partial); });

@@ -8,18 +8,18 @@
 
 namespace framejet {
 
-/// What the hub says of a file.
+/// A file's version, from the hub's response headers.
 struct HubVersion {
   std::string commit;
   std::string etag;
-  std::int64_t size = 0;  ///< 0 if it does not say.
+  std::int64_t size = 0;  ///< 0 if unknown.
 };
 
-/// Throws an http::NetworkError for a status of 400 or more, which is transient for a busy hub.
+/// Throws an http::NetworkError for a status of 400 or more; a TransientError if the hub is busy.
 void check_hub_status(const http::Response& response);
 
-/// Writes the file to `target` once it is whole and has the right hash. It goes on from where an
-/// earlier attempt broke off, also one of another run. The caller must hold the file's lock.
+/// Downloads a file, checks its hash, and renames it to `target`. It resumes a partial download,
+/// even one from another run. The caller must hold the file's lock.
 void download_from_hub(const http::Request& request, const HubVersion& version,
                        const std::filesystem::path& target, bool shows_progress);
 

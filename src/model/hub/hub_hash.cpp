@@ -15,7 +15,7 @@ extern "C" {
 namespace framejet {
 namespace {
 
-/// Of `prefix` and then the file, in hexadecimal. `algorithm` is FFmpeg's name for it.
+/// The hex digest of `prefix` followed by the file's content. `algorithm` is FFmpeg's name for it.
 std::string hash_of_file(const char* algorithm, std::string prefix,
                          const std::filesystem::path& file) {
   AVHashContext* context = nullptr;

@@ -5,11 +5,11 @@
 
 namespace framejet {
 
-/// The hub's ETag of a large file is its SHA-256, and that of a small one is its id in Git. An ETag
-/// of any other form, as a mirror may give, matches any content.
+/// Checks a file against the hub's ETag: the SHA-256 of an LFS file, or else the Git blob id. An
+/// ETag of any other form, as a mirror may send, matches any content.
 bool matches_etag(const std::filesystem::path& file, std::string_view etag);
 
-/// The same for a file in the cache. A large one is read only once, until it changes.
+/// matches_etag, but a large file's success is cached until the file changes.
 bool still_matches_etag(const std::filesystem::path& file, std::string_view etag);
 
 }  // namespace framejet

@@ -19,7 +19,7 @@ NamesByValue names_by_value(const Model& model) {
   return names;
 }
 
-/// Of layers that share a name, the largest.
+/// The L2 norm of each layer's weights. Where layers share a name, the largest norm is kept.
 std::map<std::string, float> weight_norms(const Graph& graph) {
   std::map<std::string, float> norms;
   for (const Node& node : graph.nodes) {
@@ -42,15 +42,15 @@ template <typename... Args>
                    fmt::format(reason, std::forward<Args>(args)...));
 }
 
-/// Another export of one network may name a few tensors otherwise, but two networks from one
-/// exporter also share a good part of their names.
+/// Rejects a calibration unless most of its tensors exist. A re-export may rename a few tensors,
+/// while different networks from one exporter also share many names.
 void check_tensor_names(const Model& model, const Calibration& calibration) {
   constexpr double kMinKnownShare = 0.8;
   std::vector<std::string_view> unknown;
   int count = 0;
   for (const auto* scales : {&calibration.scales, &calibration.fp16_scales}) {
     for (const auto& [name, scale] : *scales) {
-      // TensorRT adds tensors of its own.
+      // TensorRT's caches also list tensors that TensorRT created.
       const bool is_made_up = name.starts_with("(Unnamed") || name.starts_with("ONNXTRT_");
       count += is_made_up ? 0 : 1;
       if (!is_made_up && !model.tensor_names.contains(name)) {
@@ -65,7 +65,7 @@ void check_tensor_names(const Model& model, const Calibration& calibration) {
 }
 
 void check_weight_norms(const Graph& graph, const Calibration& calibration) {
-  constexpr float kSlack = 1e-3F;  // An export in float16 moves a norm by half of this at most.
+  constexpr float kSlack = 1e-3F;  // A float16 export changes a norm by at most half of this.
   for (const auto& [layer, norm] : weight_norms(graph)) {
     const auto known = calibration.weight_norms.find(layer);
     if (known != calibration.weight_norms.end() && std::abs(known->second / norm - 1) > kSlack) {
@@ -74,7 +74,7 @@ void check_weight_norms(const Graph& graph, const Calibration& calibration) {
   }
 }
 
-/// The largest among its members. A source that is not listed leaves the group without one.
+/// The largest scale listed for any member of the group, or none if a named source is not listed.
 GroupScale find_group_scale(const ScaleGroup& group, const NamesByValue& names,
                             const Calibration& calibration) {
   GroupScale found;

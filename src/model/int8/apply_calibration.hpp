@@ -1,6 +1,6 @@
 #pragma once
 
-// Between a Calibration, which has names, and a model's graph, which has groups of values.
+// Converts between a Calibration, which is keyed by tensor names, and a graph's ScaleGroups.
 
 #include <span>
 
@@ -11,19 +11,19 @@
 namespace framejet {
 
 struct GroupScale {
-  float scale = 0;  ///< 0 if there is none.
+  float scale = 0;  ///< 0 if the group has no scale.
   bool is_kept = false;
 };
 
-/// `steps` has one for each of `groups`.
+/// `scales` has one entry for each of `groups`.
 Calibration make_calibration(const Model& model, std::span<const ScaleGroup> groups,
                              std::span<const GroupScale> scales);
 
-/// What the model's pins ask of a group, if anything. Of its layers' pins the widest counts.
+/// The widest precision to which the user has pinned any of the group's layers.
 std::optional<Precision> pinned_precision(const Model& model, const ScaleGroup& group);
 
-/// Quantises the model's graph, as far as its precision and pins say. Throws a ModelError if the
-/// calibration is that of another model.
+/// Quantises the model's graph where its precision and pinned layers ask for INT8. Throws a
+/// ModelError if the calibration belongs to another model.
 void apply_calibration(Model& model, const Calibration& calibration);
 
 }  // namespace framejet

@@ -16,7 +16,7 @@ constexpr const char* kCalibrationKey = "framejet_calibration";
 constexpr int kCalibrationVersion = 1;
 constexpr std::int64_t kMaxCalibrationBytes = 64 << 20;
 
-/// Its floats are printed with the digits that float32 needs, and no more.
+/// JSON with float32 numbers, so that scales are printed without spurious digits.
 using ScalesJson = nlohmann::basic_json<std::map, std::vector, std::string, bool, std::int64_t,
                                         std::uint64_t, float>;
 
@@ -58,7 +58,7 @@ Calibration parse_own_file(std::string_view text) try {
   throw ModelError("it is damaged or cut short: {}", cause.substr(cause.find(' ') + 1));
 }
 
-/// TensorRT leaves out leading zeros, so 0 is short; any other short number is a line that was cut.
+/// Parses a float's bits in hex. TensorRT writes zero as "0"; other short numbers are truncated.
 std::optional<float> parse_float_bits(std::string_view digits) {
   digits.remove_prefix(digits.starts_with("0x") || digits.starts_with("0X") ? 2 : 0);
   const std::optional<std::uint32_t> bits = parse_integer<std::uint32_t>(digits, 16);
@@ -89,7 +89,7 @@ Calibration parse_tensorrt_cache(std::string_view text) {
           "line {} is '{:.80}', not a name and 8 hexadecimal digits, as in 'x: 3c010a14'", number,
           line);
     }
-    // A tensor that was all zeros, or that holds a mask, has no usable scale.
+    // A tensor that was all zeros, or that holds an infinite mask, has no usable scale.
     if (std::isnormal(*scale) && *scale > 0) {
       calibration.scales[std::string(without_spaces(line.substr(0, colon)))] = *scale;
     }

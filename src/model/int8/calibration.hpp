@@ -1,7 +1,7 @@
 #pragma once
 
-// What `calibrate` finds out about a model, and the two kinds of file that hold it: ours, which
-// docs/int8.md describes and every later release must read, and TensorRT's cache.
+// INT8 calibration files: framejet's JSON, which docs/int8.md describes and every later release
+// must read, and TensorRT's calibration cache.
 
 #include <map>
 #include <string>
@@ -9,17 +9,18 @@
 
 namespace framejet {
 
-/// All names are the model's own, so that it outlasts any change to the compiler.
+/// The result of `framejet calibrate`. It uses the model's own tensor and layer names, so it stays
+/// valid when the compiler changes.
 struct Calibration {
-  std::map<std::string, float> scales;       ///< By tensor.
-  std::map<std::string, float> fp16_scales;  ///< Of those that stay in FP16 unless a pin says int8.
-  /// By layer: the L2 norm of its weights, which tells one training from another. A cache has none.
+  std::map<std::string, float> scales;       ///< The INT8 scale of each tensor.
+  std::map<std::string, float> fp16_scales;  ///< For tensors kept in FP16 unless pinned to int8.
+  /// Each layer's L2 weight norm, which detects a retrained model. TensorRT's caches have none.
   std::map<std::string, float> weight_norms;
 };
 
-/// Takes either kind. Throws a ModelError, without the file's name.
+/// Accepts either file format. Throws a ModelError that does not name the file.
 Calibration parse_calibration(std::string_view text);
-/// The same, with the path in every error.
+/// Reads and parses a file. Errors include the path.
 Calibration read_calibration(const std::string& path);
 
 std::string serialize(const Calibration& calibration);

@@ -1,4 +1,4 @@
-// Subgraphs, functions and sequences, and the limits on what they may ask for.
+// Subgraphs, functions and sequences, and the limits on how much work they may demand.
 
 #include "framejet/error.hpp"
 #include "models.hpp"
@@ -24,7 +24,7 @@ void expect_refusal(const onnx::File& file, const char* cause) {
 }
 
 TEST(OnnxControl, AConstantIfTakesOneBranchAndSeesTheNamesAroundIt) {
-  // Only the branch reads 'late', which is made after it.
+  // Only the branch reads 'late', whose producer comes after the If in the file.
   const onnx::File file =
       body_of({"x"},
               {make("size", "Size", {"x"}), make("is_two", "Equal", {"size", "two"}),
@@ -120,7 +120,7 @@ TEST(OnnxControl, SmallFilesCannotAskForEndlessWork) {
   expect_refusal(calls, "nested more than");
 
   calls.functions.clear();
-  for (int level = 0; level < 40; ++level) {  // Each calls the next twice.
+  for (int level = 0; level < 40; ++level) {  // Each function calls the next twice.
     const std::string next = level == 39 ? "Identity" : "f" + std::to_string(level + 1);
     calls.functions.push_back(
         {"f" + std::to_string(level),

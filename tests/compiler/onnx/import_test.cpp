@@ -1,4 +1,4 @@
-// What ONNX's own cases leave out: old and new opsets, and models that must be refused.
+// What ONNX's own test cases omit: old and new opsets, and models that must be rejected.
 
 #include "compiler/onnx/import.hpp"
 

@@ -1,4 +1,4 @@
-// Forms of layers that ONNX's own cases leave out.
+// Variants of layers that ONNX's own test cases omit.
 
 #include "models.hpp"
 #include "support/tensors.hpp"

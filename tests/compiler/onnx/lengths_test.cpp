@@ -10,8 +10,8 @@ namespace {
 
 using Nodes = std::vector<onnx::FileNode>;
 
-/// Before `tail`, "kept" holds the rows of "x" whose first element is positive, and "at" says
-/// which.
+/// A model that runs `tail` on "kept", the rows of "x" with a positive first element, and on "at",
+/// their indices.
 onnx::File filter_then(const Nodes& tail) {
   Nodes nodes{make("first", "Gather", {"x", "0"}, {{"axis", whole(1)}}),
               make("is_kept", "Greater", {"first", "0.0"}),

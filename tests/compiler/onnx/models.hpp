@@ -22,7 +22,7 @@ inline Tensor floats(const Shape& shape, const std::vector<float>& values) {
 }
 inline onnx::Attribute whole(std::int64_t value) { return value; }
 
-/// It has its output's name.
+/// A node that is named after its output.
 inline onnx::FileNode make(const std::string& output, std::string type, onnx::Texts inputs,
                            onnx::Attributes attributes = {}) {
   return {output, std::move(type), std::move(inputs), {output}, std::move(attributes)};
@@ -44,7 +44,7 @@ inline onnx::Subgraph subgraph(onnx::File body) {
   return std::make_shared<onnx::File>(std::move(body));
 }
 
-/// By way of its bytes.
+/// Serialises and parses the file before importing it.
 inline Graph import_for(onnx::File file, const std::vector<Tensor>& inputs) {
   std::vector<Shape> shapes;
   for (std::size_t i = 0; i < inputs.size(); ++i) {

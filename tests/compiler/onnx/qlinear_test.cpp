@@ -1,5 +1,5 @@
-// onnxruntime's quantised operators. Every tensor here has a step of 0.5 around 10, and every
-// result one of 0.25 around 20.
+// onnxruntime's quantised operators. Inputs have scale 0.5 and zero point 10, and results have
+// scale 0.25 and zero point 20.
 
 #include "compiler/onnx/models.hpp"
 #include "support/tensors.hpp"

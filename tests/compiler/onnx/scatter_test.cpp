@@ -5,7 +5,7 @@ namespace framejet::test {
 namespace {
 
 TEST(OnnxScatter, WholeRowsAreGatheredAndOnlyTheirNumbersScattered) {
-  // As OSTrack spells it: its tokens' places are floats, and are cast once they are expanded.
+  // As OSTrack exports it: the token indices are floats, which are expanded and then cast.
   const onnx::File file = body_of(
       {"data", "places", "updates"},
       {make("wide", "Expand", {"places", "shape"}),

@@ -14,7 +14,7 @@ namespace {
 using enum Function;
 using test::Net;
 
-/// The operators of the steps that `build` comes to, in fp16 with native ports.
+/// The operator of each step in the FP16 plan, with native ports, for the graph from `build`.
 std::string steps_of(const std::function<void(Net&)>& build) {
   const Plan plan = make_plan(test::make_graph(build), {Precision::kFp16, true});
   std::string names;
@@ -29,7 +29,7 @@ std::string steps_of(std::string_view network) {
 }
 
 TEST(Fusion, SplitsConcatsActivationsAndResidualsCostNoStep) {
-  // The last step turns the result into the NCHW that the model declares.
+  // The last step converts the result to the NCHW layout that the model declares.
   EXPECT_EQ(steps_of("split_block"), "Conv Conv Conv Conv Conv Elementwise");
 }
 
@@ -129,8 +129,7 @@ TEST_P(RealModel, ItsPlanGivesTheReferenceResults) {
   REQUIRE_ASSET(name);
   const Graph graph = load_model(test::asset(name)).graph;
   auto items = test::random_items(graph, 1);
-  if (name ==
-      "models/yolox_nano.onnx") {  // Its pixels go to 255, and near 0 it magnifies rounding.
+  if (name == "models/yolox_nano.onnx") {  // Pixels up to 255 magnify rounding errors near 0.
     items[0][0] = test::random_tensor(items[0][0].shape(), 1, 0, 255);
   }
   const std::vector<Tensor> expected = reference::run(graph, items[0]);

@@ -1,4 +1,4 @@
-// What must hold of every graph: those of the cases, and random ones.
+// Properties that must hold for every graph, checked on the listed cases and on random graphs.
 
 #include <map>
 
@@ -14,7 +14,7 @@ namespace {
 
 constexpr unsigned kRandomGraphs = 1500;
 
-/// Returns the names of the passes that changed it.
+/// Returns the names of the passes that changed the graph.
 std::vector<std::string_view> expect_same_after_each_pass(Graph graph, double tolerance) {
   const std::vector<Tensor> inputs = test::random_items(graph, 1)[0];
   const std::vector<Tensor> expected = reference::run(graph, inputs);

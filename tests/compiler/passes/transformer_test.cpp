@@ -11,7 +11,7 @@ namespace {
 using enum Function;
 using test::Net;
 
-/// What is left to compute after the passes, which must have kept the results.
+/// Runs the passes, checks that the results are unchanged, and lists the remaining operators.
 std::string fused(const std::function<ValueId(Net&)>& build) {
   const Graph before = test::make_graph([&](Net& n) { n.output(build(n)); });
   Graph graph = before;

@@ -16,7 +16,7 @@ using test::Net;
 using test::quantized_conv;
 using testing::ElementsAre;
 
-/// Matches a list in which exactly so many are `like` this. GoogleTest 1.11 has no `Times`.
+/// Matches a list with exactly this many elements that match `like`. GoogleTest 1.11 lacks `Times`.
 auto has_steps(int count, const testing::Matcher<const std::string&>& like) {
   const auto count_in = [like](const std::vector<std::string>& steps) {
     return std::count_if(steps.begin(), steps.end(), testing::Matches(like));
@@ -24,7 +24,7 @@ auto has_steps(int count, const testing::Matcher<const std::string&>& like) {
   return testing::ResultOf(count_in, count);
 }
 
-/// Each step as "operator precision stored", once the plan has given the graph's results.
+/// Checks the plan's results, and describes each step as "operator precision stored-type".
 std::vector<std::string> int8_steps(const Graph& graph, double tolerance = 1e-2,
                                     const PlanOptions& options = {Precision::kInt8, true}) {
   const Plan plan = make_plan(graph, options);

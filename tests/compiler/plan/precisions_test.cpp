@@ -11,7 +11,7 @@ namespace {
 using enum Function;
 using test::Net;
 
-/// For each step, a convolution's precision or else the operator, and the bits that it stores.
+/// Describes each step: a convolution's precision or else the operator, and its result's bit width.
 std::string storage_of(const std::function<void(Net&)>& build,
                        std::vector<LayerPrecision> pins = {},
                        Precision precision = Precision::kFp16) {

@@ -9,8 +9,8 @@
 
 namespace {
 
-// A few bytes of ONNX may rightly ask for a constant of a gigabyte, which would take minutes under
-// the sanitizers. A small machine's answer keeps the runs quick, and must be handled too.
+// A tiny ONNX file may validly ask for a 1 GB constant, which takes minutes under the sanitizers.
+// Failing large allocations keeps the runs quick, and tests the handling of that failure too.
 constexpr std::size_t kLargestAllocation = 4 << 20;
 thread_local bool is_in_target = false;
 

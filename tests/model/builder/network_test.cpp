@@ -23,7 +23,7 @@ struct StepCase {
   Floats expected;
 };
 
-// The expected numbers are worked out by hand, from PyTorch's definitions.
+// The expected numbers follow from PyTorch's definitions of these layers.
 const StepCase kStepCases[] = {
     {"conv",
      [](const Flow& x) { return x.conv("window", {.stride = 2, .padding = 1}); },
@@ -130,7 +130,7 @@ TEST(NetworkGpu, StepsMeanWhatPyTorchsDo) {
 }
 
 TEST(Network, IsSavedWithItsPortsAndMetadata) {
-  // These names are those that the exporter gives to its own tensors.
+  // The exporter uses these names for its own tensors, so they could collide.
   Network network;
   const Flow pixels = network.input("t0", {1, 2}, DataType::kUint8);
   const Flow scale = network.input("_t0", {1}, DataType::kFloat16);

@@ -16,7 +16,7 @@ using test::fails_with;
 
 class Plugin : public testing::Test {
  protected:
-  /// `-ThresholdPool(-x)`: a plugin between two of our own layers.
+  /// `-ThresholdPool(-x)`: a plugin between two built-in operators.
   std::string write_model(std::int64_t size = 2) const {
     const onnx::File file{
         .opset = 17,
@@ -29,7 +29,7 @@ class Plugin : public testing::Test {
     return folder.write("model.onnx", onnx::serialize(file));
   }
 
-  /// The plugin alone, between steps of 0.5 and steps of 0.25.
+  /// The plugin alone, with an input scale of 0.5 and an output scale of 0.25.
   std::string write_quantized_model() const {
     const onnx::File file{
         .opset = 17,
@@ -64,7 +64,7 @@ class Plugin : public testing::Test {
     ASSERT_EQ(outcome.status, 0) << outcome.out << outcome.err;
   }
 
-  /// Compiles C.
+  /// Compiles C source into a plugin library.
   std::string make_library(std::string_view source) const {
     run({"cc", "-std=c99", "-pedantic-errors", "-shared", "-fPIC", "-I", include, "-o", "lib.so",
          folder.write("lib.c", source)});

@@ -10,10 +10,10 @@
 namespace framejet::reference {
 namespace {
 
-/// The elements that go through an expression together: few enough to stay in the cache.
+/// An expression is evaluated in blocks of this many elements, which fit in the cache.
 constexpr std::int64_t kBlockElements = 8192;
 
-/// Where arithmetic on T is done: unsigned integers wrap, where signed ones would be undefined.
+/// The type to compute T in. Integers use uint64, since signed overflow would be undefined.
 template <typename T>
 using Wrapping = std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>;
 
@@ -66,7 +66,7 @@ T combine_bits(Function function, T x, T y) {
 
 using RealFunction = float (*)(float x, float y);
 
-/// Null unless `function` takes only floats and gives one.
+/// The implementation of a float-only function, or null for any other function.
 RealFunction real_function(Function function) {
   using enum Function;
   constexpr float kRootHalf = std::numbers::sqrt2_v<float> / 2;
@@ -114,7 +114,7 @@ RealFunction real_function(Function function) {
   return nullptr;
 }
 
-/// For a function of one operand, `b` is `a`.
+/// For a unary function, `b` equals `a`.
 template <typename T>
 void apply_function(Function function, const T* a, const T* b, Tensor& result) {
   const auto each = [&](auto body) {

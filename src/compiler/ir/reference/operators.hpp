@@ -1,7 +1,7 @@
 #pragma once
 
-// One function for each operator. infer_types has accepted its inputs and given `type`, which is
-// not empty.
+// One compute() for each operator. infer_types has already checked the inputs and produced `type`,
+// the result's type, which is never empty.
 
 #include <cstdint>
 #include <span>
@@ -51,7 +51,7 @@ inline std::vector<Tensor> compute(const op::Custom& op, Inputs inputs, const Te
   return op.definition->evaluate(inputs);
 }
 
-/// `operands` are the epilogue's inputs, but for the first, in whose place `result` comes.
+/// The epilogue's inputs are `operands`, with `result` in place of the first.
 inline Tensor apply_epilogue(const Expression& epilogue, const Tensor& result, Inputs operands) {
   std::vector<Tensor> all(operands.begin(), operands.end());
   all[0] = result;
@@ -60,11 +60,11 @@ inline Tensor apply_epilogue(const Expression& epilogue, const Tensor& result, I
 
 /// Row-major strides, but 0 where the extent is 1.
 Strides broadcast_strides(const Shape& shape);
-/// The offset under `strides` of the element that comes `index`th in `shape`.
+/// Converts a flat row-major `index` in `shape` to an offset under `strides`.
 std::int64_t offset_of(std::int64_t index, const Shape& shape, const Strides& strides);
 Tensor broadcast(const Tensor& tensor, const Shape& shape);
 
-/// A shape seen from one axis, as [outer, extent, inner]. Its lines run along that axis.
+/// Views a shape as [outer, extent, inner], to address the 1-D lines that run along `axis`.
 struct Lines {
   Lines(const Shape& shape, int axis)
       : outer(element_count({shape.begin(), shape.begin() + axis})),
@@ -81,7 +81,7 @@ struct Lines {
   std::int64_t inner;
 };
 
-/// `dispatch`, for the types that a graph's values have.
+/// Like `dispatch`, but skips float16, which no graph value has.
 template <typename Body>
 void dispatch_value(DataType type, Body&& body) {
   dispatch(type, [&]<typename T>(std::type_identity<T> tag) {

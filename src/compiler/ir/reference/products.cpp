@@ -18,14 +18,14 @@ void accumulate_product(const float* a, const float* b, float* sums, std::int64_
       Eigen::Map<const Matrix>(a, m, k) * Eigen::Map<const Matrix>(b, k, n);
 }
 
-/// The part of a convolution's result that one task makes: whole rows of one group's channels.
+/// The output rows of a convolution that one parallel task computes, for one group of one image.
 struct Band {
   std::int64_t first_row = 0;
   std::int64_t rows = 0;
   std::int64_t width = 0;
 };
 
-/// What the band's windows see of `channels` planes, as [channel and tap, pixel].
+/// im2col for one band, as a matrix [channels * taps, pixels].
 std::vector<float> unfold(const float* planes, std::int64_t channels, const Shape& image,
                           const op::Window& window, const Band& band) {
   const std::int64_t taps = window.size[0] * window.size[1];
@@ -62,11 +62,11 @@ Tensor compute(const op::Conv& op, Inputs inputs, const TensorType& type) {
   const std::int64_t bands = divide_up(height, band_rows);
 
   Tensor result = broadcast(inputs[2].reshaped({type.shape[1], 1, 1}), type.shape);
-  if (result.size() == inputs[2].size()) {  // Then it is still the bias itself.
+  if (result.size() == inputs[2].size()) {  // Then `result` still shares the bias's memory.
     result = Tensor::from_bytes(type, result.bytes());
   }
   parallel_for(image[0] * op.groups * bands, [&](std::int64_t task) {
-    const std::int64_t part = task / bands;  // Counts the groups of all images.
+    const std::int64_t part = task / bands;  // image * groups + group
     const std::int64_t first_row = task % bands * band_rows;
     const Band band{first_row, std::min(band_rows, height - first_row), width};
     const float* planes = inputs[0].values<float>().data() + part * channels * image[2] * image[3];

@@ -33,7 +33,7 @@ float pool_window(const op::Pool& op, const float* plane, std::int64_t height, s
   return op.kind == op::Pool::Kind::kMax ? largest : static_cast<float>(sum / count);
 }
 
-/// Lets `change` rewrite, and shorten, each line along `axis`.
+/// Applies `change` to each 1-D line along `axis`, in double precision. It may shorten the line.
 Tensor change_lines(const Tensor& input, int axis, const TensorType& type,
                     const std::function<void(std::vector<double>&)>& change) {
   constexpr std::int64_t kTaskLines = 256;
@@ -74,7 +74,7 @@ void softmax_line(std::vector<double>& line) {
   }
 }
 
-/// A strict order, in which NaN is the largest number.
+/// Less-than, with NaN ordered above every number.
 template <typename T>
 bool is_below(T a, T b) {
   return a < b || (std::isnan(b) && !std::isnan(a));
@@ -103,7 +103,7 @@ T reduce_row(op::Reduce::Kind kind, std::span<const T> row) {
   return convert<T>(static_cast<Signed>(total) / divisor);
 }
 
-/// Moves `axes` to the end, so that what they span is a row.
+/// Transposes `axes` to the end, so that each reduction covers one contiguous row.
 Tensor with_axes_last(const Tensor& input, std::span<const int> axes) {
   op::Transpose transpose{std::vector<int>(input.shape().size())};
   std::iota(transpose.order.begin(), transpose.order.end(), 0);

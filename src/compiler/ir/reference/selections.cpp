@@ -1,4 +1,4 @@
-// Operators whose reads or writes go where the data says.
+// Operators with data-dependent addressing: Scatter, Sample and NMS.
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-// Attention and rotary embeddings. A pass finds the products and the softmax again, and fuses them.
+// Attention and rotary embeddings, lowered to MatMul and Softmax. fuse_attention fuses them again.
 
 #include <algorithm>
 #include <cmath>
@@ -10,7 +10,7 @@ namespace {
 
 using enum Function;
 
-/// As [batch, heads, tokens, depth]. With three axes, the attribute `name` counts the heads.
+/// Reshapes to [batch, heads, tokens, depth]. The attribute `name` gives a 3-D input's head count.
 ValueId split_heads(Call& call, ValueId x, std::string_view name) {
   const Shape s = call.shape(x);
   const std::int64_t heads = call.integer(name, 0);
@@ -23,7 +23,7 @@ ValueId split_heads(Call& call, ValueId x, std::string_view name) {
   return call.move_axis(call.reshape(x, {s[0], s[1], heads, s[2] / heads}), 2, 1);
 }
 
-/// To the rank of the first input.
+/// Undoes split_heads, unless the node's first input was 4-D already.
 ValueId join_heads(Call& call, ValueId x) {
   const Shape s = call.shape(x);
   return call.rank(call.input(0)) == 4
@@ -31,7 +31,7 @@ ValueId join_heads(Call& call, ValueId x) {
              : call.reshape(call.move_axis(x, 1, 2), {s[0], s[2], s[1] * s[3]});
 }
 
-/// Several heads of queries may share one of keys and values.
+/// Grouped-query attention: repeats each key or value head for the query heads that share it.
 ValueId repeat_heads(Call& call, ValueId x, std::int64_t heads) {
   const Shape s = call.shape(x);
   if (s[1] == heads || s[1] <= 1) {
@@ -47,7 +47,7 @@ ValueId as_bias(Call& call, ValueId mask) {
                                                : call.cast(mask, DataType::kFloat32);
 }
 
-/// The sum of the mask and of every rule on which keys a query sees.
+/// The additive bias from the mask, the padding lengths, the causal flag and the sliding window.
 std::optional<ValueId> attention_bias(Call& call, std::int64_t queries, std::int64_t keys,
                                       std::int64_t past) {
   std::optional<ValueId> sum;
@@ -81,7 +81,7 @@ std::optional<ValueId> attention_bias(Call& call, std::int64_t queries, std::int
   return sum;
 }
 
-/// A query that sees no key gives zeros, where the softmax gives NaN.
+/// Zeroes the rows of fully masked queries, for which the softmax gives NaN.
 ValueId clear_blind_rows(Call& call, ValueId x, std::optional<ValueId> bias) {
   if (!bias) {
     return x;

@@ -1,4 +1,4 @@
-// Branches and loops. The graph has neither, so they are decided or written out here.
+// If, Loop and Scan. The IR has no control flow, so branches are inlined and loops are unrolled.
 
 #include <algorithm>
 #include <limits>
@@ -25,7 +25,7 @@ bool is_true(Call& call, ValueId condition) {
   return call.graph().constant(condition)->cast(DataType::kBool).reshaped({}).values<bool>()[0];
 }
 
-/// Scripted code guards against an empty list of boxes with a branch that returns an empty tensor.
+/// For an If whose other branch gives an empty tensor, as TorchScript's "no boxes" guards do.
 ValueId ragged_or_empty(Call& call, ValueId is_wanted, ValueId x, Ragged ragged) {
   ragged.count = call.apply(kSelect, {is_wanted, ragged.count, 0.0});
   return call.mark(x, ragged);
@@ -72,7 +72,7 @@ Outputs branch(Call& call) {
   return outputs;
 }
 
-/// The values that go from one round of a loop to the next, and those that each round adds.
+/// A loop's carried values, and the scan outputs that each iteration appends to.
 struct LoopValues {
   Outputs state;
   std::vector<Outputs> added;
@@ -119,7 +119,7 @@ Outputs loop(Call& call) {
   return outputs;
 }
 
-/// The `index`th number of a list whose numbers are 0 unless they are given.
+/// Entry `index` of an integer list attribute, or 0 if that entry is absent.
 std::int64_t listed_number(Call& call, std::string_view name, std::size_t index) {
   const Integers list = call.find<Integers>(name).value_or(Integers{});
   return index < list.size() ? list[index] : 0;
@@ -162,7 +162,7 @@ Outputs scan(Call& call) {
   if (call.opset() >= 9) {
     return scan_values(call, inputs_between(call, 0, call.input_count()));
   }
-  // In opset 8 every value has a batch axis in front.
+  // In opset 8, every input and output has a leading batch axis.
   if (call.has_input(0) || call.rank(call.input(1)) == 0) {
     throw ModelError("in opset 8 it must have a batch axis, and no 'sequence_lens'");
   }

@@ -28,7 +28,7 @@ ValueId merge_axes(Call& call, ValueId x, int first, int last) {
   return call.reshape(x, shape);
 }
 
-/// The result's extents of a ConvTranspose. Automatic padding goes into `window`.
+/// The output's spatial extents for a ConvTranspose. Writes any automatic padding into `window`.
 Shape transposed_extents(Call& call, const Shape& extents, WindowNd& window) {
   const AutoPad mode = read_auto_pad(call);
   const std::vector<int> extra = window_numbers(call, "output_padding", extents.size(), 0);
@@ -47,7 +47,7 @@ Shape transposed_extents(Call& call, const Shape& extents, WindowNd& window) {
   return result;
 }
 
-/// From [in, out / groups, taps...] to a convolution's, whose channels are (group, phases..., out).
+/// Rearranges weights [in, out / groups, taps...] for a Conv with outputs (group, phases..., out).
 ValueId weights_by_phase(Call& call, ValueId weights, int groups, const WindowNd& window) {
   const int count = static_cast<int>(window.size());
   ValueId x = call.move_axis(split_axis(call, weights, 0, call.shape(weights)[0] / groups), 1, 2);
@@ -62,9 +62,8 @@ ValueId weights_by_phase(Call& call, ValueId weights, int groups, const WindowNd
   return merge_axes(call, x, 0, 2 + count);
 }
 
-/// The result's elements whose places leave one remainder by the stride, a phase, come from one
-/// plain convolution. So all phases are computed as channels and then interleaved, and no product
-/// is spent on the zeros between the input's elements.
+/// Sub-pixel convolution: the outputs at one offset modulo the stride (a phase) come from a plain
+/// Conv. All phases are computed as channels and then interleaved, so no zeros are multiplied.
 Outputs conv_transpose(Call& call) {
   const ValueId image = call.input(0);
   const Shape extents = spatial_extents(call, image);
@@ -113,8 +112,7 @@ Outputs conv_transpose(Call& call) {
   return {x};
 }
 
-/// Where the taps of a deformable window lie along the height (0) or the width (1) before they
-/// move, as [taps, places].
+/// The row (side 0) or column (side 1) of each kernel tap before its offset: [taps, positions].
 ValueId tap_coordinates(Call& call, const Shape& extents, const WindowNd& window, int side) {
   Shape grid{window[0].size, window[1].size, window[0].count(extents[0]),
              window[1].count(extents[1])};
@@ -129,7 +127,7 @@ ValueId tap_coordinates(Call& call, const Shape& extents, const WindowNd& window
   return call.reshape(places, {grid[0] * grid[1], grid[2] * grid[3]});
 }
 
-/// Samples each tap into a channel of its own, which leaves a 1x1 convolution.
+/// Samples each kernel tap into its own channel, and then applies a 1x1 convolution.
 Outputs deform_conv(Call& call) {
   const Shape image = call.shape(call.input(0));
   const Shape extents = spatial_extents(call, call.input(0));
@@ -160,10 +158,10 @@ Outputs deform_conv(Call& call) {
                    WindowNd(2))};
 }
 
-/// Sums what each tap of each window puts on a place. The axis holds taps, and within them windows.
+/// A Resize table for col2im along one axis, whose input is ordered as [taps, windows].
 op::Resize::Axis folding_table(int axis, const Window1d& dim, std::int64_t extent) {
   const std::int64_t count = dim.count(extent);
-  op::Resize::Axis table{axis, std::max(dim.size, 2)};  // A single tap cannot have a weight of 0.
+  op::Resize::Axis table{axis, std::max(dim.size, 2)};  // Zero weights need at least two taps.
   const std::int64_t entries = table_extent(static_cast<double>(extent) * table.taps);
   for (std::int64_t entry = 0; entry < entries; ++entry) {
     const std::int64_t tap = entry % table.taps;

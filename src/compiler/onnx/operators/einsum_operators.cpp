@@ -1,4 +1,4 @@
-// Einsum, as transposes, sums and matrix products.
+// Einsum, lowered to transposes, sums and matrix products.
 
 #include <algorithm>
 #include <cctype>
@@ -9,7 +9,7 @@
 namespace framejet::onnx {
 namespace {
 
-/// One for each axis. The axes of an ellipsis have small codes, which count from its end.
+/// One character for each axis. An ellipsis's axes get the codes ..., 3, 2, 1.
 using Labels = std::string;
 using Extents = std::map<char, std::int64_t>;
 
@@ -38,7 +38,7 @@ Labels ellipsis_labels(std::int64_t count) {
   return labels;
 }
 
-/// `ellipsis` takes the place of "...".
+/// Replaces "..." in `text` with `ellipsis`.
 Labels parse_labels(std::string_view text, const Labels& ellipsis) {
   const std::size_t dots = text.find("...");
   Labels labels(text);
@@ -68,7 +68,7 @@ std::vector<Term> parse_terms(Call& call, std::string_view text) {
   return terms;
 }
 
-/// Without an arrow, it has the ellipsis and then the letters that come once, in their order.
+/// With no "->", the result is the ellipsis and then the unrepeated letters in alphabetical order.
 Labels parse_result(std::optional<std::string_view> text, const Labels& all) {
   const Labels ellipsis = labels_in(ellipsis_labels(kMaxRank), all);
   if (text) {
@@ -97,7 +97,7 @@ class Contraction {
     }
   }
 
-  /// Leaves each label once and at its full extent, and only if it is `wanted`.
+  /// Drops broadcast axes, takes diagonals of repeated labels, and sums unwanted labels.
   Term simplify(Term term, const Labels& wanted) {
     for (int axis = static_cast<int>(term.labels.size()); axis-- > 0;) {
       if (call_.shape(term.value)[axis] != extents_[term.labels[axis]]) {
@@ -197,7 +197,7 @@ Outputs einsum(Call& call) {
       parse_result(arrow == Labels::npos ? std::nullopt : std::optional(text.substr(arrow + 2)),
                    joined_labels(terms));
 
-  // From left to right, summing over each label as soon as nothing later has it.
+  // Contracts from left to right, and sums over each label as soon as no later term has it.
   Contraction contraction(call, terms);
   Term product = terms[0];
   for (std::size_t i = 1; i < terms.size(); ++i) {

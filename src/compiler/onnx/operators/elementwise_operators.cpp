@@ -20,7 +20,7 @@ Outputs swapped(Call& call) {
   return {call.apply(kFunction, {call.input(1), call.input(0)})};
 }
 
-/// Of any number of inputs.
+/// Folds a binary function over all inputs, for variadic operators such as Sum.
 template <Function kFunction>
 Outputs chained(Call& call) {
   ValueId result = call.input(0);
@@ -36,14 +36,14 @@ Outputs mean_of_inputs(Call& call) {
 
 Outputs modulo(Call& call) { return call.flag("fmod") ? direct<kFmod>(call) : direct<kMod>(call); }
 
-/// Exact, by repeated squaring, for an exponent from 0 to 63.
+/// An exact integer power by repeated squaring, for exponents from 0 to 63.
 ValueId integer_power(Call& call, ValueId base, ValueId exponent) {
   ValueId result = call.scalar(1, call.element(base));
   for (int bit = 0; bit < 6; ++bit) {
     const ValueId is_odd = call.apply(kEqual, {call.apply(kMod, {exponent, 2.0}), 1.0});
     result = call.apply(kMul, {result, call.apply(kSelect, {is_odd, base, 1.0})});
     exponent = call.apply(kDiv, {exponent, 2.0});
-    // A square that no later bit needs is left at 1, so that the numbers stay small.
+    // Once no exponent bits remain, the base becomes 1 so that it does not grow needlessly.
     const ValueId needed = call.apply(kSelect, {call.apply(kLess, {0.0, exponent}), base, 1.0});
     base = call.apply(kMul, {needed, needed});
   }
@@ -68,7 +68,7 @@ Outputs reciprocal(Call& call) { return {call.apply(kDiv, {1.0, call.input(0)})}
 Outputs is_infinite(Call& call) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   const auto equals = [&](std::string_view wanted, double infinity) {
-    const double nan = std::numeric_limits<double>::quiet_NaN();  // Equals nothing.
+    const double nan = std::numeric_limits<double>::quiet_NaN();  // Never compares equal.
     return call.apply(kEqual, {call.input(0), call.flag(wanted, true) ? infinity : nan});
   };
   return {call.apply(

@@ -1,4 +1,4 @@
-// Operators that sample a picture at computed coordinates.
+// GridSample, AffineGrid and RoiAlign: operators that sample an image at computed coordinates.
 
 #include <algorithm>
 
@@ -33,7 +33,7 @@ ValueId scale_and_shift(Call& call, ValueId x, double scale, double shift) {
   return call.apply(kAdd, {call.apply(kMul, {x, scale}), shift});
 }
 
-/// Where a coordinate in pixels reads, which with zeros around the picture is where it is.
+/// Applies border or reflection padding to a pixel coordinate. Zero padding leaves it unchanged.
 ValueId bring_inside(Call& call, const GridSampleMode& mode, ValueId x, double extent) {
   const double span = mode.aligns_corners ? extent - 1 : extent;
   if (mode.outside == GridSampleMode::Outside::kReflection && span > 0) {
@@ -45,7 +45,7 @@ ValueId bring_inside(Call& call, const GridSampleMode& mode, ValueId x, double e
   return mode.outside == GridSampleMode::Outside::kZeros ? x : call.clip(x, 0.0, extent - 1);
 }
 
-/// One of the pixels that a sample mixes, along one axis.
+/// One source pixel of an interpolation along one axis, and its weight.
 struct Tap {
   ValueId place = 0;
   ValueId weight = 0;
@@ -58,7 +58,7 @@ std::vector<Tap> linear_taps(Call& call, ValueId x) {
 }
 
 std::vector<Tap> cubic_taps(Call& call, ValueId x) {
-  // Keys' kernel with a = -0.75, as a polynomial in the fraction for each tap.
+  // Keys' cubic kernel with a = -0.75: each tap's weight is a polynomial in the fraction.
   constexpr double kPolynomials[4][4] = {
       {-0.75, 1.5, -0.75, 0}, {1.25, -2.25, 0, 1}, {-1.25, 1.5, 0.75, 0}, {0.75, -0.75, 0, 0}};
   const ValueId low = call.apply(kFloor, {x});
@@ -74,7 +74,7 @@ std::vector<Tap> cubic_taps(Call& call, ValueId x) {
   return taps;
 }
 
-/// With int32 places within the picture, and a weight of 0 for those that were outside.
+/// The taps along one axis, with clamped int32 indices. Taps outside the image get a weight of 0.
 std::vector<Tap> grid_taps(Call& call, const GridSampleMode& mode, ValueId x, double extent) {
   using enum GridSampleMode::Filter;
   const ValueId near = mode.filter == kCubic ? x : bring_inside(call, mode, x, extent);
@@ -91,7 +91,7 @@ std::vector<Tap> grid_taps(Call& call, const GridSampleMode& mode, ValueId x, do
   return taps;
 }
 
-/// What op::Sample cannot do: one gather for each combination of the axes' taps.
+/// Cubic, 1-D and 3-D sampling, which op::Sample lacks: one Gather for each combination of taps.
 ValueId sample_by_taps(Call& call, const GridSampleMode& mode, const Outputs& coordinates) {
   const Shape image = call.shape(call.input(0));
   const Shape extents = spatial_extents(call, call.input(0));
@@ -132,7 +132,7 @@ Outputs grid_sample(Call& call) {
   if (std::ssize(grid) != count + 2 || grid[0] != call.shape(image)[0] || grid.back() != count) {
     throw ModelError("a grid of {} does not fit {}", to_string(grid), to_string(call.shape(image)));
   }
-  Outputs coordinates;  // In pixels, as [N, 1, places...], in the order of the image's axes.
+  Outputs coordinates;  // In pixels, as [N, 1, positions...], in the image's axis order.
   for (int axis = 0; axis < count; ++axis) {
     const auto last = static_cast<double>(extents[axis] - 1);
     const ValueId given = call.unsqueeze(call.at(call.input(1), count + 1, count - 1 - axis), 1);
@@ -150,7 +150,7 @@ Outputs grid_sample(Call& call) {
   return {call.add(op::Sample{}, {image, placed(1), placed(0)})};
 }
 
-/// A few terms an element, which a matrix product would round to float16.
+/// Uses elementwise arithmetic, because a MatMul could round the coordinates to float16.
 Outputs affine_grid(Call& call) {
   const Shape size = call.integers("size", 1);
   const int count = static_cast<int>(size.size()) - 2;
@@ -177,17 +177,17 @@ Outputs affine_grid(Call& call) {
   return {sum};
 }
 
-/// The regions of a RoiAlign along the height or the width.
+/// RoiAlign's regions along one axis, the height or the width.
 struct RegionSide {
-  ValueId start = 0;   ///< [regions, 1, 1], in pixels,
-  ValueId length = 0;  ///< and likewise.
+  ValueId start = 0;   ///< [regions, 1, 1], in pixels.
+  ValueId length = 0;  ///< [regions, 1, 1], in pixels.
   int bins = 1;
-  std::int64_t extent = 0;  ///< Of the picture.
+  std::int64_t extent = 0;  ///< The image's size along this axis.
 
   ValueId clamp(Call& call, ValueId x) const {
     return call.clip(x, 0.0, static_cast<double>(extent - 1));
   }
-  /// A sample up to a pixel outside the picture counts as on its edge.
+  /// False for samples more than a pixel outside the image, which count as 0.
   ValueId is_near(Call& call, ValueId x) const {
     return call.apply(kEqual, {x, call.clip(x, -1.0, static_cast<double>(extent))});
   }
@@ -208,13 +208,13 @@ RegionSide read_region_side(Call& call, int side) {
           window_number(name, call.integer(name, 1), 1), call.shape(call.input(0))[2 + side]};
 }
 
-/// The batch's pictures below each other, as [channels, batch * height, width].
+/// Stacks the batch's images vertically, as [channels, batch * height, width].
 ValueId stacked_images(Call& call) {
   const Shape s = call.shape(call.input(0));
   return call.reshape(call.move_axis(call.input(0), 0, 1), {s[1], s[0] * s[2], s[3]});
 }
 
-/// The number of each region's picture, to broadcast along the first of `rank` axes.
+/// Each region's batch index, shaped to broadcast along the first of `rank` axes.
 ValueId batch_indices(Call& call, int rank) {
   return call.along_axis(call.cast(call.input(2), DataType::kFloat32), 0, rank);
 }
@@ -246,7 +246,7 @@ ValueId pool_samples(Call& call, const RegionSide& rows, const RegionSide& colum
     return call.reshape(values, {channels, regions, rows.bins, samples, columns.bins, samples});
   };
   std::optional<ValueId> values;
-  if (takes_max) {  // ONNX takes the largest of a sample's four weighted terms, not their sum.
+  if (takes_max) {  // ONNX takes the maximum of the four bilinear terms, not of their sum.
     for (const Tap& row : linear_taps(call, rows.clamp(call, y))) {
       for (const Tap& column : linear_taps(call, columns.clamp(call, x))) {
         const ValueId term = call.apply(
@@ -263,10 +263,9 @@ ValueId pool_samples(Call& call, const RegionSide& rows, const RegionSide& colum
   return call.move_axis(call.reshape(pooled, {channels, regions, rows.bins, columns.bins}), 0, 1);
 }
 
-/// Each pixel's share [regions, bins, extent] in a bin that has one sample for each pixel it spans.
+/// Each pixel's weight in each bin along one axis, for adaptive sampling: [regions, bins, extent].
 ValueId pixel_shares(Call& call, const RegionSide& side) {
-  // Such samples are over half a pixel apart, so no more than these lie within a pixel of any
-  // place.
+  // Adaptive samples are over half a pixel apart, so at most this many touch any one pixel.
   constexpr int kNearSamples = 6;
   const auto ramp = [&](std::int64_t count, int axis) {
     return call.along_axis(call.arange(count, DataType::kFloat32), axis, 4);
@@ -295,8 +294,7 @@ ValueId pixel_shares(Call& call, const RegionSide& side) {
                  3, 0);
 }
 
-/// The number of samples depends on the data, but their mean is a product with a matrix on each
-/// side.
+/// Adaptive RoiAlign. The sample count depends on the data, but the mean is two matrix products.
 ValueId pool_pixels(Call& call, const RegionSide& rows, const RegionSide& columns) {
   const Shape s = call.shape(call.input(0));
   const std::int64_t regions = call.shape(rows.start)[0];

@@ -1,4 +1,4 @@
-// Operators that read, write or mask elements by their positions.
+// Gathers, scatters and other operators that read, write or mask elements by index.
 
 #include <algorithm>
 #include <numeric>
@@ -24,7 +24,7 @@ Outputs gather_elements(Call& call) {
   return {call.add(op::Gather{axis_of_data(call)}, call.inputs())};
 }
 
-/// How many of the data's axes, from `first` on, each tuple of the second input names.
+/// For GatherND and ScatterND: checks the indices, and returns the length of each index tuple.
 int tuple_size(Call& call, std::int64_t first) {
   const Shape data = call.shape(call.input(0));
   const Shape tuples = call.shape(call.input(1));
@@ -36,14 +36,14 @@ int tuple_size(Call& call, std::int64_t first) {
   return static_cast<int>(tuples.back());
 }
 
-/// One of each tuple's numbers, counted from the start of its axis.
+/// Component `part` of every index tuple, with negative indices resolved.
 ValueId tuple_part(Call& call, int first, int part) {
   const ValueId tuples = call.cast(call.input(1), DataType::kInt64);
   return from_start(call, call.at(tuples, call.rank(tuples) - 1, part),
                     call.extent(call.input(0), first + part));
 }
 
-/// Each tuple as a row-major position within the axes that it names.
+/// Flattens each index tuple to a row-major offset within the axes that it indexes.
 ValueId tuple_positions(Call& call, int first) {
   const Shape data = call.shape(call.input(0));
   ValueId positions = tuple_part(call, first, 0);
@@ -81,7 +81,7 @@ Outputs gather_tuples(Call& call) {
   return {call.reshape(call.add(op::Gather{1}, {rows, spread}), result)};
 }
 
-/// `x`, with the slices of `updates` at `places` along `axis`. Unlike op::Scatter, it is parallel.
+/// Replaces the slices of `x` at `places` along `axis`. Unlike op::Scatter, this runs in parallel.
 ValueId splice(Call& call, ValueId x, int axis, const Places& places, ValueId updates) {
   const std::int64_t extent = call.shape(x)[axis];
   const auto is_gap = [](std::int32_t a, std::int32_t b) { return b != a + 1; };
@@ -99,8 +99,8 @@ ValueId splice(Call& call, ValueId x, int axis, const Places& places, ValueId up
   return call.pick(call.concat({x, updates}, axis), axis, sources);
 }
 
-/// The places along each axis, if the tuples are all their combinations in row-major order. That is
-/// how exporters write an assignment to a slice.
+/// If the index tuples are a row-major Cartesian product, returns each axis's indices. Exporters
+/// write an assignment to a slice that way.
 std::optional<std::vector<Places>> find_block(const std::vector<Places>& parts) {
   std::vector<Places> block;
   std::size_t period = parts[0].size();
@@ -142,7 +142,7 @@ Combine read_combine(Call& call) {
   return static_cast<Combine>(call.word("reduction", kWords));
 }
 
-/// The vector along `axis` that `x` only repeats, if an Expand shows that, perhaps before a cast.
+/// If `x` is a vector along `axis` that was expanded and perhaps then cast, returns that vector.
 std::optional<ValueId> repeated_vector(Call& call, ValueId x, int axis, bool may_be_cast = true) {
   const std::vector<Node>& nodes = call.graph().nodes;
   const auto found = std::find_if(nodes.rbegin(), nodes.rend(),
@@ -153,7 +153,7 @@ std::optional<ValueId> repeated_vector(Call& call, ValueId x, int axis, bool may
   const ValueId before = found->inputs[0];
   if (const auto* elementwise = std::get_if<op::Elementwise>(&found->op);
       elementwise != nullptr && may_be_cast) {
-    op::Elementwise cast = *elementwise;  // Adding nodes moves the original.
+    op::Elementwise cast = *elementwise;  // A copy, since adding nodes invalidates `found`.
     const std::optional<ValueId> vector = repeated_vector(call, before, axis, false);
     return vector ? std::optional(call.add(std::move(cast), {*vector})) : std::nullopt;
   }
@@ -164,8 +164,8 @@ std::optional<ValueId> repeated_vector(Call& call, ValueId x, int axis, bool may
   return is_repeated ? std::optional(call.reshape(before, {count})) : std::nullopt;
 }
 
-/// Where whole slices are replaced, as when a transformer puts its tokens back in their places,
-/// only their numbers need to be scattered, one after another. The slices then move side by side.
+/// For a scatter of whole slices, as when a transformer restores its tokens' order: only the
+/// slices' indices are scattered serially, and a parallel gather then moves the data.
 std::optional<ValueId> replace_slices(Call& call, int axis, ValueId data, ValueId positions,
                                       ValueId updates) {
   Shape slices = call.shape(data);
@@ -200,7 +200,7 @@ ValueId scatter_along(Call& call, int axis, ValueId data, ValueId positions, Val
     return call.add(op::Scatter{axis, static_cast<op::Scatter::Kind>(combine)},
                     {data, positions, updates});
   }
-  // The data counts as one term, and integers round down.
+  // The mean includes the original element, and rounds down for integers.
   const op::Scatter sum{axis, op::Scatter::Kind::kAdd};
   const DataType type = call.element(data);
   const DataType wide = is_float(type) ? type : DataType::kInt64;
@@ -253,7 +253,7 @@ Outputs scatter_elements(Call& call) {
   if (!replaces_known_places(call) || size > kMaxTableExtent) {
     return {scatter_along(call, axis, data, call.input(1), updates)};
   }
-  // Scattering the elements' numbers now shows where each element of the result comes from.
+  // Scattering flat indices at import time turns the scatter into a constant gather.
   const std::int64_t count = element_count(call.shape(updates));
   const ValueId old_numbers = call.reshape(call.arange(size), shape);
   const ValueId new_numbers = call.reshape(
@@ -275,7 +275,7 @@ Outputs one_hot(Call& call) {
   return {call.apply(kSelect, {is_hot, call.at(values, 0, 1), call.at(values, 0, 0)})};
 }
 
-/// For each element of the first input's matrices, its column less its row.
+/// Column minus row, for each element of the first input's matrices.
 ValueId diagonal_numbers(Call& call) {
   const Shape shape = call.shape(call.input(0));
   if (shape.size() < 2 || call.ragged(call.input(0))) {

@@ -30,8 +30,8 @@ Outputs gemm(Call& call) {
 
 double read_epsilon(Call& call) { return call.real("epsilon", 1e-5F); }
 
-/// With the batch's own statistics, which is also how timm standardises weights. The further
-/// outputs are the running statistics after this batch.
+/// BatchNormalization in training mode, which timm also uses for weight standardisation. The extra
+/// outputs are the updated running statistics.
 Outputs normalize_by_batch(Call& call, BatchNorm norm) {
   const ValueId x = call.input(0);
   const Shape channels{call.shape(x)[resolve_axis(1, call.rank(x))]};
@@ -63,7 +63,7 @@ Outputs batch_normalization(Call& call) {
   return trains ? normalize_by_batch(call, norm) : Outputs{call.batch_norm(call.input(0), norm)};
 }
 
-/// Normalises the first input along the last axis of `rows`, which is another shape for it.
+/// Reshapes the first input to `rows`, normalises along the last axis, and restores the shape.
 ValueId normalize_rows(Call& call, const Shape& rows) {
   const op::Normalize op{static_cast<int>(rows.size() - 1), static_cast<float>(read_epsilon(call))};
   return call.reshape(call.add(op, {call.reshape(call.input(0), rows)}), call.shape(call.input(0)));
@@ -118,7 +118,7 @@ Outputs normalize_groups(Call& call, std::optional<std::int64_t> group_count) {
     throw ModelError("{} channels do not divide into {} groups", channels, groups);
   }
   const auto by_channel = [&](ValueId vector) {
-    if (call.shape(vector) == Shape{groups}) {  // Opset 18 has one number for each group.
+    if (call.shape(vector) == Shape{groups}) {  // Opset 18 has a scale and bias for each group.
       vector = call.expand(call.along_axis(vector, 0, 2), {groups, channels / groups});
     }
     return call.along_axis(vector, 1, rank);

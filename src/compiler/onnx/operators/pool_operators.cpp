@@ -1,4 +1,4 @@
-// Pools, and what else sums over a window.
+// Pooling, unpooling and LRN.
 
 #include <algorithm>
 #include <cmath>
@@ -21,7 +21,7 @@ ValueId pool_over(Call& call, Pooling kind, ValueId x, const WindowNd& window, b
   if (window.size() == 2) {
     return planes(x, window[0], window[1]);
   }
-  // Maxima and means of a box can be taken one axis after another.
+  // 3-D max and average pooling are separable: first height and width, then depth.
   const Shape s = call.shape(x);
   const ValueId layers =
       planes(call.reshape(x, {s[0], s[1] * s[2], s[3], s[4]}), window[1], window[2]);
@@ -31,7 +31,7 @@ ValueId pool_over(Call& call, Pooling kind, ValueId x, const WindowNd& window, b
   return call.reshape(result, {s[0], s[1], call.shape(result)[2], p[2], p[3]});
 }
 
-/// With padding under the windows that ceil_mode has added to `pooled`.
+/// Extends the end padding to cover the extra windows that ceil_mode gave `pooled`.
 WindowNd covering(Call& call, WindowNd window, ValueId pooled) {
   for (std::size_t i = 0; i < window.size(); ++i) {
     Window1d& dim = window[i];
@@ -42,7 +42,7 @@ WindowNd covering(Call& call, WindowNd window, ValueId pooled) {
   return window;
 }
 
-/// The position in all of `x` of each window's first maximum.
+/// MaxPool's Indices output: the flat index in `x` of each window's first maximum.
 ValueId maximum_positions(Call& call, ValueId x, const WindowNd& window, bool is_column_major) {
   Shape plane = call.shape(x);
   const Shape planes{plane[0], plane[1]};
@@ -66,7 +66,7 @@ ValueId maximum_positions(Call& call, ValueId x, const WindowNd& window, bool is
 }
 
 Outputs max_pool(Call& call) {
-  // Every 8-bit integer is exact as a float.
+  // op::Pool takes floats, which hold every 8-bit integer exactly.
   const DataType type = call.element(call.input(0));
   const ValueId x =
       size_bytes(type) == 1 ? call.cast(call.input(0), DataType::kFloat32) : call.input(0);
@@ -86,14 +86,14 @@ Outputs average_pool(Call& call) {
       call.flag("count_include_pad") ? Pooling::kAverageWithPadding : Pooling::kAverage;
   const WindowNd window = read_padded_window(call, x);
   const ValueId pooled = pool_over(call, kind, x, window, call.flag("ceil_mode"));
-  // PyTorch never counts what ceil_mode reaches past the padding. It has no dilated average, and
-  // for that ONNX's tests count it as padding.
+  // PyTorch never counts the elements that ceil_mode adds beyond the padding. It has no dilated
+  // average pool, though, and there ONNX's tests count them as padding.
   const bool is_dilated =
       std::ranges::any_of(window, [](const Window1d& dim) { return dim.dilation > 1; });
   return {is_dilated ? pool_over(call, kind, x, covering(call, window, pooled), false) : pooled};
 }
 
-/// `sum(|x|^p)^(1/p)`, where `sum` is given the powers.
+/// `sum(|x|^p)^(1/p)`, where the callback `sum` adds up the powers.
 template <typename Sum>
 ValueId p_norm(Call& call, const Sum& sum) {
   const auto p = static_cast<double>(call.integer("p", 2));

@@ -1,5 +1,5 @@
-// Quantised operators, as float arithmetic. A symmetric pair becomes Function::kQuantize, which an
-// engine can run in INT8.
+// Quantised operators, lowered to float arithmetic. A symmetric Q/DQ pair becomes
+// Function::kQuantize, which lets an engine run the next layer in INT8.
 
 #include <algorithm>
 #include <cmath>
@@ -27,7 +27,7 @@ ValueId parameter_along(Call& call, int index, std::int64_t axis, int rank) {
                                   : call.along_axis(parameter, resolve_axis(axis, rank), rank);
 }
 
-/// The same for the first input, by the node's attributes.
+/// A scale or zero point for the first input, by the node's `axis` and `block_size` attributes.
 ValueId own_parameter(Call& call, int index) {
   const Shape shape = call.shape(call.input(0));
   const int rank = call.rank(call.input(0));
@@ -44,7 +44,7 @@ ValueId own_parameter(Call& call, int index) {
   return call.pick(float_input(call, index), axis, blocks);
 }
 
-/// The node's one scale, if its zero point is the middle of `type`.
+/// The node's scale, if it is per-tensor and the zero point is 0 for int8 or 128 for uint8.
 std::optional<float> symmetric_scale(Call& call, DataType type) {
   const auto number = [&](int index) -> std::optional<float> {
     const ValueId x = call.input(index);
@@ -75,7 +75,7 @@ Outputs quantize(Call& call) {
 }
 
 Outputs dequantize(Call& call) {
-  call.integer("output_dtype", 0);  // Every float is float32 here.
+  call.integer("output_dtype", 0);  // Ignored: the IR's only float type is float32.
   ValueId levels = float_input(call, 0);
   if (call.has_input(2)) {
     levels = call.apply(kSub, {levels, own_parameter(call, 2)});
@@ -105,10 +105,10 @@ Outputs quantize_dynamically(Call& call) {
   return {call.cast(levels, DataType::kUint8), scale, call.cast(zero, DataType::kUint8)};
 }
 
-/// Factors are divided by this, which is exact, so that their sums stay in float16's range.
+/// Integer factors are divided by this power of two, so that their sums stay in float16's range.
 constexpr double kHeadroom = 256;
 
-/// The input `index` less the zero point at `zero`, which may be one for each place along `axis`.
+/// `(input[index] - input[zero]) / kHeadroom`. The zero point may vary along `axis`.
 ValueId centred_factor(Call& call, int index, int zero, std::int64_t axis) {
   ValueId x = float_input(call, index);
   if (call.has_input(zero)) {
@@ -121,8 +121,7 @@ ValueId whole_sums(Call& call, ValueId sums) {
   return call.apply(kMul, {sums, kHeadroom * kHeadroom});
 }
 
-/// The most that the magnitudes of one sum's second factors can add up to. `axes` are those that a
-/// sum runs along.
+/// An upper bound on the sum of |factors| along `axes`, in integer units.
 double largest_factor_total(Call& call, ValueId factors, const std::vector<int>& axes) {
   if (!call.is_constant(factors)) {
     double total = 255;
@@ -140,8 +139,8 @@ double largest_factor_total(Call& call, ValueId factors, const std::vector<int>&
   return largest;
 }
 
-/// Float32 adds whole numbers exactly up to 2^24. Where a sum could pass that, the first factors
-/// are split into digits, whose smaller sums are then added as integers.
+/// Float32 adds integers exactly up to 2^24. If a sum could exceed that, `first` is split into
+/// digits of fewer bits, and the partial sums are combined in int32.
 ValueId exact_sums(Call& call, ValueId first, double second_total,
                    const std::function<ValueId(ValueId)>& multiply) {
   int bits = 8;
@@ -165,7 +164,7 @@ ValueId exact_sums(Call& call, ValueId first, double second_total,
   return total.value();
 }
 
-/// For QLinearConv and QLinearMatMul, whose factors' scales lie along the given axes of the result.
+/// Requantises the sums of QLinearConv or QLinearMatMul, whose scales vary along the given axes.
 ValueId requantize(Call& call, ValueId sums, std::int64_t first_axis, std::int64_t second_axis) {
   const int rank = call.rank(sums);
   const ValueId product = call.apply(kMul, {parameter_along(call, 1, first_axis, rank),
@@ -208,17 +207,17 @@ Outputs qlinear_conv(Call& call) {
   return {requantize(call, convolve(call, image, centred_factor(call, 3, 5, 0), bias), 1, 1)};
 }
 
-// onnxruntime's own operators, which its quantiser writes between QLinearConvs. Each is a float
-// operator between a dequantisation and a quantisation.
+// onnxruntime's contrib operators, which its quantiser writes between QLinearConvs. Each is lowered
+// to a float operator between a dequantisation and a quantisation.
 
-/// The input `index`, which its scale and its zero point follow.
+/// Dequantises input `index`, whose scale and zero point are the next two inputs.
 ValueId dequantized_input(Call& call, int index, std::int64_t axis = 0) {
   const ValueId centred =
       call.apply(kMul, {centred_factor(call, index, index + 2, axis), kHeadroom});
   return call.apply(kMul, {centred, parameter_along(call, index + 1, axis, call.rank(centred))});
 }
 
-/// By the scale at `index` and the zero point after it, to the type of the input `like`.
+/// Quantises by the scale at input `index`, to the type of the next input or else of input `like`.
 Outputs quantized_result(Call& call, ValueId x, int index, int like = 0) {
   ValueId levels = call.apply(kRound, {call.apply(kDiv, {x, parameter_along(call, index, 0, 0)})});
   if (call.has_input(index + 1)) {
@@ -248,7 +247,7 @@ Outputs qlinear_softmax(Call& call) {
   const Shape shape = call.shape(x);
   const int axis = resolve_axis(call.integer("axis", -1), call.rank(x));
   Shape rows = shape;
-  if (call.integer("opset") < 13) {  // Then it runs over all the axes from that one on.
+  if (call.integer("opset") < 13) {  // Older opsets flatten all axes from `axis` on.
     rows.resize(axis);
     rows.push_back(extent_product(shape, axis, call.rank(x)));
   }

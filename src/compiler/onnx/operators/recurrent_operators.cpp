@@ -1,4 +1,4 @@
-// RNN, GRU and LSTM, written out step by step.
+// RNN, GRU and LSTM, unrolled over time.
 
 #include <algorithm>
 
@@ -10,10 +10,10 @@ namespace {
 
 using enum Function;
 
-/// The element operator that an activation names, with its attributes.
+/// An activation is represented as an elementwise ONNX node.
 using Activation = FileNode;
 
-/// For all directions. Each takes the next of the node's alphas and betas, if it has use for one.
+/// The activations of all directions. Each consumes the next alpha and beta, if it takes any.
 std::vector<Activation> read_activations(Call& call, const Texts& defaults, int directions) {
   constexpr std::pair<std::string_view, int> kParameterCounts[] = {
       {"Relu", 0},     {"Tanh", 0},        {"Sigmoid", 0},         {"Softsign", 0},
@@ -46,7 +46,7 @@ std::vector<Activation> read_activations(Call& call, const Texts& defaults, int 
   return activations;
 }
 
-/// One direction of a layer. The weights' rows and the biases hold the gates one after another.
+/// One direction of a recurrent layer. The gates' weights and biases are concatenated by rows.
 class Cell {
  public:
   Cell(Call& call, int direction, std::span<const Activation> activations)
@@ -58,13 +58,13 @@ class Cell {
   Call& call() const { return call_; }
   std::int64_t size() const { return size_; }
 
-  /// This direction's part of an input.
+  /// This direction's slice of input `index`.
   ValueId own(int index) const { return call_.at(call_.input(index), 0, direction_); }
-  /// For `state * result`, of the gates from `first` on.
+  /// The recurrent weights of `count` gates from `first` on, transposed for `state * weights`.
   ValueId recurrence(int first, int count) const {
     return call_.transpose(call_.slice(own(2), {0, first * size_, count * size_}), {1, 0});
   }
-  /// That of the input (0) or of the state (1).
+  /// The input bias (part 0) or the recurrent bias (part 1).
   ValueId bias(int part) const {
     const std::int64_t count = call_.shape(call_.input(2))[1];
     return call_.has_input(3) ? call_.at(call_.reshape(own(3), {2, count}), 0, part)
@@ -101,8 +101,8 @@ class Cell {
   std::int64_t size_;
 };
 
-/// From one step's projected input and the states to the next states, of which the first is output.
-/// It holds the weights, so that all steps share them.
+/// Maps one time step's projected input and the states to the next states, of which the first is
+/// the output. It captures the weights, so that all time steps share them.
 using TimeStep = std::function<Outputs(ValueId input, const Outputs& states)>;
 
 TimeStep plain_step(const Cell& cell) {
@@ -164,10 +164,10 @@ struct Recurrence {
   Texts activations;
   int gates = 1;
   int states = 1;
-  bool adds_state_bias = false;  ///< Whether its step does.
+  bool adds_state_bias = false;  ///< The time step adds the recurrent bias itself.
 };
 
-/// For each item of the batch, whether it has a step `time`. Empty if all do.
+/// A mask of the sequences that are longer than `time`, or nullopt if all of them are.
 std::optional<ValueId> items_running(Call& call, std::int64_t time) {
   if (!call.has_input(4)) {
     return std::nullopt;
@@ -180,7 +180,7 @@ std::optional<ValueId> items_running(Call& call, std::int64_t time) {
   return all_run ? std::nullopt : std::optional(running);
 }
 
-/// The outputs [steps, batch, size] of all steps, and then the last states.
+/// Returns the outputs [time, batch, size], followed by the final states.
 Outputs run_direction(const Cell& cell, const Recurrence& kind, ValueId x, Outputs states,
                       bool is_reversed) {
   Call& call = cell.call();
@@ -222,7 +222,7 @@ Outputs recur(Call& call, const Recurrence& kind) {
           Shape{directions, kind.gates * weights[2], call.integer("hidden_size", weights[2])}) {
     throw ModelError("weights of {} do not fit its input, directions or size", to_string(weights));
   }
-  call.find<float>("clip");  // Only a step asks for it.
+  call.find<float>("clip");  // Marks the attribute as read, even with no time steps.
   const std::vector<Activation> activations = read_activations(call, kind.activations, directions);
 
   std::vector<Outputs> results(1 + kind.states);

@@ -1,4 +1,4 @@
-// Reductions, softmax and rankings.
+// Reductions, softmax, TopK and cumulative sums.
 
 #include <algorithm>
 
@@ -12,7 +12,7 @@ using enum Function;
 using Reduction = op::Reduce::Kind;
 using Axes = std::vector<int>;
 
-/// The reduced axes stay, as 1.
+/// A reduction that keeps the reduced axes with extent 1.
 using Reducer = ValueId (*)(Call& call, ValueId x, const Axes& axes);
 
 template <Reduction kKind>
@@ -44,7 +44,7 @@ ValueId log_sum(Call& call, ValueId x, const Axes& axes) {
 }
 
 ValueId log_sum_exp(Call& call, ValueId x, const Axes& axes) {
-  // The bounds keep infinite inputs from turning into NaN.
+  // Clipping the maximum keeps infinite inputs from giving NaN.
   const ValueId largest = call.clip(plain<Reduction::kMax>(call, x, axes), -3e38, 3e38);
   const ValueId powers = call.apply(kExp, {call.apply(kSub, {x, largest})});
   return call.apply(kAdd, {log_sum(call, powers, axes), largest});
@@ -97,7 +97,7 @@ Outputs top_k(Call& call) {
   const ValueId x = call.input(0);
   const int axis = read_axis(call, -1);
   const bool largest = call.flag("largest", true);
-  call.flag("sorted");  // Any order will do where it is not asked for.
+  call.flag("sorted");  // Ignored: the results are always sorted.
   if (call.has_input(1) && !call.is_constant(call.input(1)) && call.is_ragged_along(x, axis)) {
     return best_rows(call, x, call.input(1), largest);
   }
@@ -121,7 +121,7 @@ ValueId hardmax_along(Call& call, ValueId x, int axis) {
   return call.cast(call.apply(kEqual, {places, best}), call.element(x));
 }
 
-/// Before opset 13, these work on all the axes from `axis` on at once.
+/// Before opset 13, Softmax, LogSoftmax and Hardmax flatten all axes from `axis` on.
 template <ValueId (*kAlong)(Call&, ValueId, int)>
 Outputs softmax_like(Call& call) {
   const ValueId x = call.input(0);
@@ -145,7 +145,7 @@ Outputs lp_normalization(Call& call) {
   return {call.apply(kSelect, {call.apply(kEqual, {norm, 0.0}), 0.0, call.apply(kDiv, {x, norm})})};
 }
 
-/// Moves `x` by `shift` towards the end of `axis`.
+/// Shifts `x` by `shift` elements towards the end of `axis`, and fills the gap with `fill`.
 ValueId delayed(Call& call, ValueId x, int axis, std::int64_t shift, double fill) {
   return call.slice(call.pad(x, axis, shift, 0, fill), {axis, 0, call.shape(x)[axis]});
 }

@@ -1,4 +1,4 @@
-// Operators that read their input at other places: resizing and padding.
+// Resizing and padding.
 
 #include <algorithm>
 #include <cmath>
@@ -11,7 +11,7 @@ namespace {
 
 using enum Function;
 
-/// Empty if the input is left out.
+/// A constant input as floats, or an empty list if the input is omitted.
 std::vector<float> optional_floats(Call& call, int index) {
   if (!call.has_input(index)) {
     return {};
@@ -34,7 +34,7 @@ Resampling read_resampling(Call& call) {
           call.flag("exclude_outside")};
 }
 
-/// Gives all axes the smallest or the largest of their scales.
+/// keep_aspect_ratio_policy: gives all axes the smallest or the largest of their scales.
 void keep_aspect(std::vector<AxisScaling>& scalings, bool largest) {
   if (scalings.empty()) {
     return;
@@ -169,7 +169,7 @@ Outputs pad(Call& call) {
     }
     return part;
   };
-  // What is cut off may reach into a constant fill, but is never a source for the other modes.
+  // Negative pads crop after constant padding, but before edge, reflect or wrap padding.
   if (mode == PadMode::kConstant && (op.before != none || op.after != none)) {
     return {crop(call.add(op, {x}))};
   }

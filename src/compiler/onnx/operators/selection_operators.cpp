@@ -1,4 +1,4 @@
-// Operators that keep as many rows as the data asks for. See lengths.hpp.
+// NMS, NonZero and Compress, whose output length depends on the data. See lengths.hpp.
 
 #include <algorithm>
 #include <cmath>
@@ -10,7 +10,7 @@ namespace {
 
 using enum Function;
 
-/// The int64 positions of a bool vector's true elements.
+/// The int64 indices of a bool vector's true elements.
 ValueId true_positions(Call& call, ValueId flags) {
   const std::int64_t capacity = call.shape(flags)[0];
   if (capacity == 0) {
@@ -25,7 +25,7 @@ ValueId true_positions(Call& call, ValueId flags) {
       packed, Ragged{0, call.cast(call.at(totals, 0, capacity - 1), DataType::kInt64), capacity});
 }
 
-/// The coordinates in `shape` of row-major positions.
+/// Converts flat row-major indices to coordinates in `shape`, as NumPy's unravel_index does.
 Outputs coordinates_of(Call& call, ValueId positions, const Shape& shape) {
   const int rank = static_cast<int>(shape.size());
   Outputs coordinates;
@@ -85,7 +85,7 @@ Outputs non_max_suppression(Call& call) {
   const ValueId kept = call.reshape(by_class, {capacity});
   const ValueId is_kept = call.apply(kLessOrEqual, {0.0, kept});
 
-  if (capacity > 0 && capacity == op.count) {  // One list has no gaps.
+  if (capacity > 0 && capacity == op.count) {  // A single class's kept boxes have no gaps.
     const ValueId count =
         call.add(op::Reduce{op::Reduce::Kind::kSum, {0}}, {call.cast(is_kept, DataType::kInt64)});
     const ValueId rows = call.pad(call.unsqueeze(kept, 1), 1, 2, 0);

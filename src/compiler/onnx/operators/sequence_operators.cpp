@@ -1,4 +1,4 @@
-// Sequences, which are lists of values while a model is imported, and nothing in the graph.
+// ONNX sequences. They exist only during import, as lists of values.
 
 #include <algorithm>
 
@@ -7,7 +7,7 @@
 namespace framejet::onnx {
 namespace {
 
-/// A position from `-length` up to `last`, which is also the default.
+/// Reads an index from `-length` to `last`, which is also the default, and resolves a negative one.
 std::int64_t read_position(Call& call, int index, std::int64_t last) {
   const std::int64_t length = std::ssize(call.sequence(0));
   const std::int64_t given =
@@ -19,7 +19,7 @@ std::int64_t read_position(Call& call, int index, std::int64_t last) {
 }
 
 Outputs empty_sequence(Call& call) {
-  call.integer("dtype", 0);  // Its members will tell.
+  call.integer("dtype", 0);  // Ignored: the members have their own types.
   return {call.make_sequence({})};
 }
 

@@ -1,4 +1,4 @@
-// Operators that make constants, or rearrange elements by their shapes alone.
+// Operators that create constants, or that rearrange elements independently of the data.
 
 #include <algorithm>
 #include <cmath>
@@ -142,7 +142,7 @@ Outputs squeeze(Call& call) {
 Outputs unsqueeze(Call& call) {
   Shape shape = call.shape(call.input(0));
   const Integers listed = call.integers("axes", 1);
-  element_count(Shape(shape.size() + listed.size(), 1));  // Checks the rank.
+  element_count(Shape(shape.size() + listed.size(), 1));  // Throws if the rank is too large.
   std::vector<int> axes = resolve_axes(listed, static_cast<int>(shape.size() + listed.size()));
   std::ranges::sort(axes);
   for (const int axis : axes) {
@@ -217,8 +217,8 @@ Outputs split(Call& call) {
   return outputs;
 }
 
-/// Exporters write "to the end" as the largest or smallest int64, so nothing is added to an index
-/// before it is clamped.
+/// Exporters write "to the end" as INT64_MAX or INT64_MIN, so indices are clamped before any
+/// arithmetic that could overflow.
 op::Slice resolve_slice(int axis, std::int64_t extent, std::int64_t start, std::int64_t end,
                         std::int64_t step) {
   if (step == 0) {
@@ -264,7 +264,7 @@ std::int64_t read_block_size(Call& call) {
   return block;
 }
 
-/// Whether the channels of one pixel of a block lie together ("DCR"), or a channel's pixels do.
+/// True for the mode DCR (depth, column, row), and false for CRD.
 bool has_depth_first(Call& call) {
   constexpr std::string_view kModes[] = {"DCR", "CRD"};
   return call.word("mode", kModes) == 0;
