@@ -12,7 +12,11 @@ Model load_model(const std::string& location, const ShapeRequest& request,
 
 Model open_model(const std::string& location, const EngineOptions& options,
                  std::optional<Size> image_size) {
-  const ModelFile file(location, options);
+  return open_model(ModelFile(location, options), options, image_size);
+}
+
+Model open_model(const ModelFile& file, const EngineOptions& options,
+                 std::optional<Size> image_size) {
   InputShapes shapes = item_shapes(file.options(), RangePoint::kUsual);
   // An explicit image size overrides the shape that an engine file was built for.
   std::erase_if(shapes, [&](const auto& input) {

@@ -8,10 +8,11 @@
 
 #include "compiler/ir/graph.hpp"
 #include "framejet/engine_options.hpp"
-#include "framejet/preprocess.hpp"
+#include "model/hf_settings.hpp"
 
 namespace framejet {
 
+class ModelFile;
 struct Prebuilt;
 
 /// A loaded model with static shapes: its graph, and what is needed to compile it.
@@ -21,7 +22,8 @@ struct Model {
   Graph graph;
   /// ONNX's metadata_props. A network built from safetensors sets "format", and sets "names" to a
   /// Python dictionary from class number to name.
-  std::map<std::string, std::string> metadata;
+  ModelMetadata metadata;
+  HfSettings hf_settings;
   /// The caller's options, with an engine file's as defaults. A quantised graph defaults to INT8.
   EngineOptions options;
   std::shared_ptr<const Prebuilt> prebuilt;     ///< An engine file's kernels, or null.
@@ -48,5 +50,8 @@ Model load_model(const std::string& location, const ShapeRequest& request = {},
 /// load_model, with the shapes and plugins from `options`. `image_size` is as in ShapeRequest.
 Model open_model(const std::string& location, const EngineOptions& options,
                  std::optional<Size> image_size = {});
+/// open_model for a file that was already read with the same `options`.
+Model open_model(const ModelFile& file, const EngineOptions& options,
+                 std::optional<Size> image_size);
 
 }  // namespace framejet

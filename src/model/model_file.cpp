@@ -6,12 +6,10 @@
 #include <functional>
 
 #include "base/log.hpp"
-#include "base/text/text_file.hpp"
 #include "base/timing/stopwatch.hpp"
 #include "compiler/quant/scales.hpp"
 #include "framejet/error.hpp"
 #include "model/builder/detr.hpp"
-#include "model/companions.hpp"
 #include "model/engine_file.hpp"
 #include "model/foreign_formats.hpp"
 #include "model/int8/apply_calibration.hpp"
@@ -22,8 +20,6 @@
 
 namespace framejet {
 namespace {
-
-constexpr std::int64_t kMaxConfigBytes = 16 << 20;
 
 /// Returns `work()`, and prefixes any error's message with the model's name.
 template <typename Work>
@@ -77,7 +73,6 @@ bool quantizes_activations(const onnx::FileNode& node) {
 struct ModelFile::KnownWeights {
   Safetensors tensors;
   NetworkConfig config;
-  std::map<std::string, std::string> metadata;
 };
 
 ModelFile::ModelFile(std::string location, EngineOptions options)
@@ -95,9 +90,7 @@ ModelFile::ModelFile(std::string location, EngineOptions options)
       bytes_ = folder_->read_model(onnx::kMaxFileBytes);
       read_onnx();
     });
-    if (!prebuilt_) {
-      add_companions(*folder_, onnx_.metadata);
-    }
+    hf_settings_ = read_hf_settings(prebuilt_ ? nullptr : &*folder_, onnx_.metadata);
   });
   log::debug("read {} in {:.2f} s", name_, stopwatch.seconds());
 }
@@ -108,6 +101,7 @@ ModelFile::ModelFile(std::string name, std::string bytes, EngineOptions options)
   in_name_of(name_, [&] {
     take_calibration();
     read_onnx();
+    hf_settings_ = read_hf_settings(nullptr, onnx_.metadata);
   });
 }
 
@@ -123,7 +117,7 @@ void ModelFile::take_calibration() {
 void ModelFile::read_weights() {
   Safetensors tensors = read_or_explain(
       *folder_, [&] { return Safetensors(folder_->read_model(Safetensors::kMaxBytes)); });
-  NetworkConfig config(read_text_file(folder_->sidecar_path("config.json"), kMaxConfigBytes));
+  NetworkConfig config(folder_->sidecar_path("config.json"));
   if (config.text("model_type") != "detr") {
     throw ModelError(
         "config.json: model_type is {}, but only detr is built from weights: export the model to "
@@ -131,7 +125,8 @@ void ModelFile::read_weights() {
         config.text("model_type", "missing"));
   }
   weights_ = std::make_unique<KnownWeights>(KnownWeights{std::move(tensors), std::move(config)});
-  add_companions(*folder_, weights_->metadata);
+  hf_settings_ = read_hf_settings(&*folder_, {});
+  hf_settings_.class_names.clear();  // build_detr makes them the model's own "names".
 }
 
 void ModelFile::read_onnx() {
@@ -187,10 +182,10 @@ Model ModelFile::fit_to(InputShapes fed) const {
 Model ModelFile::fix_shapes(const ShapeRequest& request) const {
   Model model = in_name_of(name_, [&]() -> Model {
     if (weights_) {
-      return build_detr(weights_->tensors, weights_->config, request, weights_->metadata);
+      return build_detr(weights_->tensors, weights_->config, request, hf_settings_.preprocess.size);
     }
     try {
-      return import_sized(onnx_, request, find_custom_);
+      return import_sized(onnx_, request, hf_settings_.preprocess.size, find_custom_);
     } catch (const ModelError& error) {
       if (options_.plugins.size() >= built_with_.plugins.size()) {
         throw;
@@ -206,6 +201,8 @@ Model ModelFile::fix_shapes(const ShapeRequest& request) const {
   });
   model.name = name_;
   model.path = folder_ ? folder_->model_path() : "";
+  model.hf_settings = hf_settings_;
+  model.metadata = store_hf_settings(hf_settings_, std::move(model.metadata));
   model.options = options_;
   model.prebuilt = prebuilt_;
   if (weights_) {  // Safetensors name no activations, so use the layers' names.
@@ -249,8 +246,9 @@ std::string ModelFile::to_onnx(const Model& model) const {
     if (prebuilt_) {
       return std::string(onnx_bytes_);
     }
-    return weights_ ? portable_onnx(model.graph, model.metadata)
-                    : portable_onnx(onnx_bytes_, weights_reader(), model.metadata);
+    const ModelMetadata metadata = store_hf_settings(model.hf_settings, model.metadata);
+    return weights_ ? portable_onnx(model.graph, metadata)
+                    : portable_onnx(onnx_bytes_, weights_reader(), metadata);
   });
 }
 

@@ -53,6 +53,7 @@ class ModelFile {
   std::string bytes_;
   std::string_view onnx_bytes_;
   onnx::File onnx_;
+  HfSettings hf_settings_;
   onnx::FindCustom find_custom_;
   std::unique_ptr<KnownWeights> weights_;
   EngineOptions built_with_;

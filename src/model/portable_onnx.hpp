@@ -2,16 +2,14 @@
 
 // Writes a model as one self-contained ONNX file.
 
-#include <map>
 #include <string>
 #include <string_view>
 
 #include "compiler/ir/graph.hpp"
 #include "compiler/onnx/file.hpp"
+#include "model/hf_settings.hpp"
 
 namespace framejet {
-
-using ModelMetadata = std::map<std::string, std::string>;
 
 /// Copies an ONNX file, inlining its external weights and replacing its metadata. Everything else
 /// is kept, even fields that this release cannot read. Throws a ModelError past protobuf's 2 GiB.

@@ -9,15 +9,12 @@
 #include "base/log.hpp"
 #include "base/text/text_file.hpp"
 #include "framejet/error.hpp"
-#include "framejet/preprocess.hpp"
+#include "model/builder/network_config.hpp"
 
 namespace framejet {
 namespace {
 
-using Metadata = std::map<std::string, std::string>;
 using Channels = std::array<double, 3>;
-
-constexpr std::int64_t kMaxProcessorBytes = 16 << 20;
 
 /// The defaults of one transformers image processor class, where they differ from the common ones.
 struct ProcessorKind {
@@ -49,8 +46,13 @@ constexpr ProcessorKind kProcessorKinds[] = {
     {"ViT", false, R"({"image_mean": 0.5, "image_std": 0.5})"},
 };
 
+std::array<float, 3> to_floats(const Channels& values) {
+  return {static_cast<float>(values[0]), static_cast<float>(values[1]),
+          static_cast<float>(values[2])};
+}
+
 nlohmann::json parse_processor_file(const std::string& path) try {
-  nlohmann::json root = nlohmann::json::parse(read_text_file(path, kMaxProcessorBytes));
+  nlohmann::json root = nlohmann::json::parse(read_text_file(path, NetworkConfig::kMaxBytes));
   if (!root.is_object()) {
     throw ModelError("{}: it is not a JSON object", path);
   }
@@ -84,7 +86,7 @@ class ProcessorConfig {
     }
   }
 
-  Metadata metadata() const {
+  HfSettings settings() const {
     // MobileViT's processor never normalises, whatever its file says.
     const bool normalises = flag("do_normalize", true) && !is("MobileViT");
     const bool rescales = flag("do_rescale", true);
@@ -99,12 +101,10 @@ class ProcessorConfig {
     if (scale <= 0 || std::ranges::min(std) <= 0) {
       throw ModelError("{}: rescale_factor and image_std must be above 0", path_);
     }
-    Metadata found{{"preprocess.file", std::filesystem::path(path_).filename()},
-                   {"preprocess.scale", fmt::format("{}", scale)},
-                   {"preprocess.mean", fmt::format("{} {} {}", mean[0], mean[1], mean[2])},
-                   {"preprocess.std", fmt::format("{} {} {}", std[0], std[1], std[2])}};
+    HfSettings found{.preprocess = {.scale = scale, .mean = to_floats(mean), .std = to_floats(std)},
+                     .preprocess_file = std::filesystem::path(path_).filename()};
     if (flag("do_flip_channel_order", flag("do_flip_channels", false))) {
-      found["preprocess.color"] = "bgr";
+      found.preprocess.color = ColorOrder::kBgr;
     }
     if (add_crop(found)) {
       return found;
@@ -112,13 +112,11 @@ class ProcessorConfig {
 
     // Without a pad_size, do_pad only pads a batch's images to a common size.
     const std::optional<Size> padded = flag("do_pad", true) ? size("pad_size") : std::nullopt;
-    if (const std::optional<Size> input = padded ? padded : size("size")) {
-      found["imgsz"] = fmt::format("[{}, {}]", input->height, input->width);
-    }
+    found.preprocess.size = padded ? padded : size("size");
     if (padded && at(at(root_, "size"), "height").is_null()) {
-      found["preprocess.fit"] = "top-left";
+      found.preprocess.fit = Fit::kTopLeft;
       // transformers pads with 0 after normalising, and this is the nearest grey pixel value.
-      found["preprocess.pad"] = fmt::format("{}", (mean[0] + mean[1] + mean[2]) / 3 / scale);
+      found.preprocess.pad = (mean[0] + mean[1] + mean[2]) / 3 / scale;
     }
     return found;
   }
@@ -139,7 +137,7 @@ class ProcessorConfig {
   bool is(std::string_view kind) const { return type_.starts_with(kind); }
 
   /// Handles resizing followed by a centre crop. Returns false if the processor does not crop.
-  bool add_crop(Metadata& found) const {
+  bool add_crop(HfSettings& found) const {
     constexpr int kConvNextStretchesFrom = 384;
     const bool has_share = !at(root_, "crop_pct").is_null();
     const bool crops = flag("do_center_crop", has_share || !at(root_, "crop_size").is_null());
@@ -152,9 +150,9 @@ class ProcessorConfig {
       return false;
     }
     const Size input = crop ? *crop : *given;
-    found["imgsz"] = fmt::format("[{}, {}]", input.height, input.width);
+    found.preprocess.size = input;
     if (is("ConvNext") && input.width >= kConvNextStretchesFrom) {
-      found["preprocess.fit"] = "stretch";
+      found.preprocess.fit = Fit::kStretch;
       return true;
     }
     if (!flag("do_resize", true)) {
@@ -169,10 +167,11 @@ class ProcessorConfig {
     const bool keeps_shape = has_sides ? share != 1 && input.width == input.height
                                        : form.is_object() || keeps_shape_ || has_share;
     const Size resized = given && flag("do_resize", true) ? *given : input;
-    const auto zoom = [&](int pixels, int cropped) { return std::floor(pixels / share) / cropped; };
-    found["preprocess.fit"] = keeps_shape ? "center-crop" : "stretch";
-    found["preprocess.zoom"] =
-        fmt::format("{} {}", zoom(resized.width, input.width), zoom(resized.height, input.height));
+    const auto zoom = [&](int pixels, int cropped) {
+      return static_cast<float>(std::floor(pixels / share) / cropped);
+    };
+    found.preprocess.fit = keeps_shape ? Fit::kCenterCrop : Fit::kStretch;
+    found.zoom = {zoom(resized.width, input.width), zoom(resized.height, input.height)};
     return true;
   }
 
@@ -234,12 +233,12 @@ class ProcessorConfig {
 
 }  // namespace
 
-Metadata read_processor_config(const std::string& path) {
-  return ProcessorConfig(path, parse_processor_file(path)).metadata();
+HfSettings read_processor_config(const std::string& path) {
+  return ProcessorConfig(path, parse_processor_file(path)).settings();
 }
 
 // timm's evaluation resizes to input_size / crop_pct, and then crops the centre.
-Metadata read_timm_config(const std::string& path) {
+HfSettings read_timm_config(const std::string& path) {
   const nlohmann::json timm = parse_processor_file(path).value("pretrained_cfg", nlohmann::json());
   if (!timm.is_object()) {
     return {};
@@ -253,9 +252,9 @@ Metadata read_timm_config(const std::string& path) {
                                       {"image_std", timm.value("std", nlohmann::json())},
                                       {"crop_pct", timm.value("crop_pct", nlohmann::json(0.875))},
                                       {"size", size}});
-  Metadata found = config.metadata();
+  HfSettings found = config.settings();
   const bool is_squashed = timm.value("crop_mode", nlohmann::json()) == "squash";
-  found["preprocess.fit"] = is_squashed ? "stretch" : "center-crop";
+  found.preprocess.fit = is_squashed ? Fit::kStretch : Fit::kCenterCrop;
   return found;
 }
 

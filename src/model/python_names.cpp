@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "base/log.hpp"
 #include "base/text/strings.hpp"
+#include "base/text/text_file.hpp"
+#include "framejet/error.hpp"
 
 namespace framejet {
 namespace {
 
-/// Ends the parse. It never leaves this file.
+/// Thrown on a syntax error, and caught in parse_python_names.
 struct NotALiteral {};
 
 void require_syntax(bool condition) {
@@ -78,7 +81,7 @@ class NamesParser {
 
   std::size_t key() { return whole_number(scalar(), 10); }
 
-  /// A string, or a number as it is written: YAML turns the names of digits into numbers.
+  /// A quoted string, or a number kept as text: YAML turns class names such as "7" into numbers.
   std::string scalar() {
     const char quote = peek();
     if (quote != '\'' && quote != '"') {
@@ -127,6 +130,33 @@ std::optional<std::vector<std::string>> parse_python_names(std::string_view text
   } catch (const NotALiteral&) {
     return std::nullopt;
   }
+}
+
+std::vector<std::string> parse_metadata_names(std::string_view key, std::string_view text) {
+  try {
+    if (auto names = parse_python_names(decode_text(text))) {
+      return *std::move(names);
+    }
+  } catch (const Error&) {  // The entry is not text, which the warning covers too.
+  }
+  log::warning("ignoring '{}' in the model's metadata: it is no UTF-8 dictionary or list", key);
+  return {};
+}
+
+std::string format_python_names(const std::vector<std::string>& names) {
+  std::string text = "{";
+  for (std::size_t id = 0; id < names.size(); ++id) {
+    text += fmt::format("{}{}: '", id > 0 ? ", " : "", id);
+    for (const char c : names[id]) {
+      if (static_cast<unsigned char>(c) < ' ') {
+        text += fmt::format("\\x{:02x}", static_cast<int>(c));
+      } else {
+        text += c == '\'' || c == '\\' ? std::string{'\\', c} : std::string{c};
+      }
+    }
+    text += '\'';
+  }
+  return text + '}';
 }
 
 }  // namespace framejet

@@ -63,15 +63,9 @@ void blame_strides(const onnx::File& file, const ShapeRequest& request,
 
 }  // namespace
 
-std::optional<Size> stated_image_size(const std::map<std::string, std::string>& metadata) {
-  const auto size = metadata.find("imgsz");
-  return size == metadata.end() ? std::nullopt : parse_image_size(size->second);
-}
-
 Model import_sized(const onnx::File& file, const ShapeRequest& request,
-                   const onnx::FindCustom& find_custom) {
-  const std::vector<Shape> shapes =
-      fix_input_shapes(file.inputs, request, stated_image_size(file.metadata));
+                   std::optional<Size> default_size, const onnx::FindCustom& find_custom) {
+  const std::vector<Shape> shapes = fix_input_shapes(file.inputs, request, default_size);
   try {
     Model model{.metadata = file.metadata};
     model.graph = onnx::import_graph(file, shapes, find_custom, &model.tensor_names);

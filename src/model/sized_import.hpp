@@ -5,12 +5,9 @@
 
 namespace framejet {
 
-/// The metadata's `imgsz`, if it has one that can be read.
-std::optional<Size> stated_image_size(const std::map<std::string, std::string>& metadata);
-
 /// Makes the input shapes static, and imports the graph. If that fails only because the network's
 /// stride does not divide the image size, the ConfigError suggests a size that works.
 Model import_sized(const onnx::File& file, const ShapeRequest& request,
-                   const onnx::FindCustom& find_custom);
+                   std::optional<Size> default_size, const onnx::FindCustom& find_custom);
 
 }  // namespace framejet

@@ -150,9 +150,9 @@ TEST_F(HubTest, AsksOnceForTheFilesThatMayDescribeAModel) {
   files["onnx/net.onnx"] = files["net.onnx"];
   files["config.json"] = R"({"id2label": {"0": "cat"}})";
   const std::string location = "hf://acme/nets/onnx/net.onnx";
-  EXPECT_EQ(load_model(location).metadata.at("id2label"), "{0: 'cat'}");
+  EXPECT_THAT(load_model(location).hf_settings.class_names, ElementsAre("cat"));
   hub.take_requests();
-  EXPECT_EQ(load_model(location).metadata.at("id2label"), "{0: 'cat'}");
+  EXPECT_THAT(load_model(location).hf_settings.class_names, ElementsAre("cat"));
   EXPECT_THAT(hub.take_requests(), ElementsAre(HasSubstr("net.onnx")));
 
   // Another client's cache has no record of missing files, so only the hub could say what exists.
@@ -163,7 +163,7 @@ TEST_F(HubTest, AsksOnceForTheFilesThatMayDescribeAModel) {
   }
   hub.take_requests();
   set("HF_HUB_OFFLINE", "1");
-  EXPECT_EQ(load_model(location).metadata.at("id2label"), "{0: 'cat'}");
+  EXPECT_THAT(load_model(location).hf_settings.class_names, ElementsAre("cat"));
   EXPECT_THAT(hub.take_requests(), IsEmpty());
 }
 

@@ -8,7 +8,7 @@
 #include "compiler/ir/builder.hpp"
 #include "framejet/error.hpp"
 #include "model/input_shapes.hpp"
-#include "model/sized_import.hpp"
+#include "model/python_names.hpp"
 
 namespace framejet {
 namespace {
@@ -154,7 +154,7 @@ class DetrBuilder : private Builder {
 }  // namespace
 
 Model build_detr(const Safetensors& weights, const NetworkConfig& config,
-                 const ShapeRequest& request, std::map<std::string, std::string> metadata) {
+                 const ShapeRequest& request, std::optional<Size> default_size) {
   constexpr std::pair<const char*, std::string_view> kFixedSettings[] = {
       {"activation_function", "relu"}, {"position_embedding_type", "sine"}, {"dilation", "false"}};
   for (const auto& [key, value] : kFixedSettings) {
@@ -164,14 +164,11 @@ Model build_detr(const Safetensors& weights, const NetworkConfig& config,
   }
   constexpr std::int64_t kOpen = onnx::kOpenExtent;
   const onnx::FilePort input{"pixel_values", DataType::kFloat32, Shape{kOpen, 3, kOpen, kOpen}};
-  const Shape shape =
-      fix_input_shapes({&input, 1}, request, stated_image_size(metadata).value_or(kDetrSize))[0];
+  const Shape shape = fix_input_shapes({&input, 1}, request, default_size.value_or(kDetrSize))[0];
 
-  Model model{.metadata = std::move(metadata)};
-  model.metadata.erase("id2label");  // This config.json is certainly its own.
-  model.metadata["format"] = "detr";
-  if (std::string names = config.class_names(); !names.empty()) {
-    model.metadata["names"] = std::move(names);
+  Model model{.metadata = {{"format", "detr"}}};
+  if (const std::vector<std::string> names = config.class_names(); !names.empty()) {
+    model.metadata["names"] = format_python_names(names);
   }
   DetrBuilder(model.graph, weights, config)
       .build(model.graph.add_input(input.name, {DataType::kFloat32, shape}));

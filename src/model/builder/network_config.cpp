@@ -2,27 +2,16 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/log.hpp"
 #include "base/text/strings.hpp"
+#include "base/text/text_file.hpp"
 #include "framejet/error.hpp"
+#include "model/python_names.hpp"
 
 namespace framejet {
-namespace {
 
-std::string python_string(std::string_view text) {
-  std::string literal = "'";
-  for (const char c : text) {
-    if (static_cast<unsigned char>(c) < ' ') {
-      literal += fmt::format("\\x{:02x}", static_cast<int>(c));
-    } else {
-      literal += c == '\'' || c == '\\' ? std::string{'\\', c} : std::string{c};
-    }
-  }
-  return literal + "'";
-}
-
-}  // namespace
-
-NetworkConfig::NetworkConfig(std::string_view json) {
+NetworkConfig::NetworkConfig(const std::string& path) {
+  const std::string json = read_text_file(path, kMaxBytes);
   const auto root = nlohmann::json::parse(json, nullptr, /*allow_exceptions=*/false);
   if (!root.is_object()) {
     throw ModelError("config.json is not a JSON object");
@@ -58,12 +47,17 @@ int NetworkConfig::count(const std::string& key) const {
   return number;
 }
 
-std::string NetworkConfig::class_names() const {
-  std::string names;
+std::vector<std::string> NetworkConfig::class_names() const {
+  std::vector<std::string> names;
   for (const auto& [number, label] : labels_) {
-    names += fmt::format("{}{}: {}", names.empty() ? "{" : ", ", number, python_string(label));
+    if (number >= kMaxClasses) {
+      log::warning("ignoring id2label in config.json: it has more than {} classes", kMaxClasses);
+      return {};
+    }
+    names.resize(number);
+    names.push_back(label);
   }
-  return names.empty() ? names : names + "}";
+  return names;
 }
 
 }  // namespace framejet

@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace framejet {
 
@@ -10,14 +11,16 @@ namespace framejet {
 /// are ModelErrors.
 class NetworkConfig {
  public:
-  explicit NetworkConfig(std::string_view json);
+  static constexpr int kMaxBytes = 16 << 20;
+
+  explicit NetworkConfig(const std::string& path);
 
   /// A top-level setting as text. Strings lose their quotes; other values are in JSON syntax.
   std::string text(const std::string& key, std::string_view fallback = {}) const;
   /// A setting that must be a positive integer.
   int count(const std::string& key) const;
   /// `id2label` as a list indexed by class number, with "" for skipped numbers.
-  std::string class_names() const;
+  std::vector<std::string> class_names() const;
 
  private:
   std::map<std::string, std::string> settings_;

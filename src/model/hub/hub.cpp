@@ -14,6 +14,7 @@
 #include "base/files.hpp"
 #include "base/log.hpp"
 #include "base/text/strings.hpp"
+#include "base/url.hpp"
 #include "model/hub/hub_download.hpp"
 #include "model/hub/hub_hash.hpp"
 
@@ -65,14 +66,14 @@ http::Request hub_request(const HubFile& file, const char* timeout_name) {
   constexpr long kLongestSeconds = 30'000;  // libcurl keeps some timeouts in 16 bits.
   const long seconds = std::strtol(setting(timeout_name).c_str(), nullptr, 10);
   return {origin,
-          fmt::format("/{}/resolve/{}/{}", file.repository, percent_encoded(file.revision, "-._~"),
-                      percent_encoded(file.path, "-._~/")),
+          fmt::format("/{}/resolve/{}/{}", file.repository, percent_encoded(file.revision),
+                      percent_encoded(file.path, "/")),
           hub_token(), seconds > 0 ? std::min(seconds, kLongestSeconds) : 10};
 }
 
 /// True if a name from the user or the server is safe both in a URL and as a file name.
 bool is_plain_name(std::string_view name) {
-  return !name.empty() && name[0] != '.' && percent_encoded(name, "-._~") == name;
+  return !name.empty() && name[0] != '.' && percent_encoded(name) == name;
 }
 
 bool is_inner_path(std::string_view text) {
