@@ -7,9 +7,8 @@
 namespace framejet {
 namespace {
 
-/// A CPU gains nothing from computing items together: it is kept busy by items side by side. But a
-/// small crop takes little longer than waking a thread does, so a slot queues a few at once, and
-/// the backend spreads them over its cores.
+/// Batching gains nothing on a CPU, which runs items in parallel instead. But a small crop takes
+/// little longer than waking a thread, so a slot submits several crops at once.
 int cpu_batch_for(Size input) {
   constexpr int kPixelsPerBatch = 256 * 256;
   constexpr int kLargestCpuBatch = 8;

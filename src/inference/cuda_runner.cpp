@@ -8,7 +8,7 @@
 namespace framejet {
 namespace {
 
-/// The GPU's clock around the steps, in nanoseconds.
+/// GPU time before and after each phase, in nanoseconds.
 struct PhaseTimestamps {
   std::int64_t started;
   std::int64_t sampled;
@@ -20,8 +20,8 @@ double seconds_between(std::int64_t start, std::int64_t end) {
   return static_cast<double>(std::max<std::int64_t>(end - start, 0)) * 1e-9;
 }
 
-/// A thread that sleeps wakes late: by 0.2 ms on an H100's host, as long as a small network takes.
-/// Spinning costs a core, so it is kept for short batches of a stage that has little to do.
+/// A sleeping thread wakes 0.2 ms late on an H100's host, which is as long as a small network
+/// takes. Spinning costs a core, so only small, fast batches spin.
 bool is_worth_spinning(std::size_t requests, double expected_seconds) {
   return requests <= 4 && expected_seconds < 0.003;
 }
@@ -32,7 +32,7 @@ CudaRunner::CudaRunner(const ModelPlacement& placement, Graph graph, const CudaO
     : is_background_(placement.is_background),
       engine_(placement.gpu, std::move(graph), options),
       clock_(placement.gpu),
-      // A replay runs at its stream's priority, the engine's side branches included.
+      // A CUDA graph runs at the priority of the stream that launches it, on all its branches.
       stream_(placement.gpu,
               is_background_ ? cuda::Stream::Priority::kLow : cuda::Stream::Priority::kNormal) {
   for (Slot& slot : slots_) {
@@ -42,7 +42,7 @@ CudaRunner::CudaRunner(const ModelPlacement& placement, Graph graph, const CudaO
   }
 }
 
-// Once is enough: nothing shares an input's memory.
+// One upload is enough, since no other tensor reuses an input's memory.
 void CudaRunner::fix_input(int input, const Tensor& value) {
   const Binding& binding = engine_.inputs()[input];
   const Tensor stored = value.cast(binding.layout.element);
@@ -85,7 +85,7 @@ BatchResult CudaRunner::run(int slot_index, std::span<const InferenceRequest> re
   const std::size_t bucket = bucket_for(requests.size());
   {
     const std::lock_guard lock(stream_mutex_);
-    const cuda::Event* awaited = nullptr;  // The crops of one frame come one after another.
+    const cuda::Event* awaited = nullptr;  // Crops of one frame are adjacent, and share an event.
     for (const InferenceRequest& request : requests) {
       if (request.ready != nullptr && request.ready != awaited) {
         awaited = request.ready;

@@ -12,25 +12,25 @@
 
 namespace framejet {
 
-/// A batch has overflowed FP16, so its results are void.
+/// Thrown when a batch has overflowed FP16, so that its results are invalid.
 struct HalfOverflow : std::exception {
   explicit HalfOverflow(const CudaEngine& reporter) : engine(&reporter) {}
 
   const CudaEngine* engine;
 };
 
-/// A network with a step before it and one after, on a stream of its own. The three replay as one
-/// recording, of which there is one for each slot and batch size.
+/// Runs preprocessing, a network and postprocessing as one CUDA graph on its own stream. There is a
+/// graph for each slot and batch size.
 ///
-/// What the host touches while a batch is in flight belongs to its slot. Device memory can be
-/// shared by all slots, since the one stream orders them.
+/// A slot owns the host memory of one batch in flight. All slots share the device memory, since the
+/// stream serialises them.
 class CudaRunner {
  public:
-  /// One batch runs while the next waits behind it on the stream. More would only add delay.
+  /// One batch runs while the next is queued on the stream. More slots would only add latency.
   static constexpr int kSlots = 2;
 
-  /// Queues work on `batch` items, which may be more than there are questions. It must neither
-  /// allocate nor wait.
+  /// Enqueues work on `batch` items, which may outnumber the requests. It runs under graph capture,
+  /// so it must not allocate or synchronise.
   using Phase = std::function<void(cuda::Stream& stream, int slot, int batch)>;
 
   /// `options` must ask for native ports.
@@ -38,23 +38,22 @@ class CudaRunner {
 
   const CudaEngine& engine() const { return engine_; }
   int max_batch() const { return engine_.batches().back(); }
-  /// How many items run for so many questions: the smallest batch size that holds them.
+  /// The smallest of the engine's batch sizes that holds so many requests.
   int batch_for(std::size_t requests) const { return engine_.batches()[bucket_for(requests)]; }
 
-  /// Gives every item the same value for this input, for good.
+  /// Sets an input to the same constant for every item of every batch.
   void fix_input(int input, const Tensor& value);
-  /// Call it once, before `run`.
+  /// Captures the CUDA graphs. Call it once, before `run`.
   void capture(const Phase& sample, const Phase& postprocess, const ScoreGate* gate = nullptr);
 
-  /// Waits for the questions' pixels, replays the smallest recording that holds them, and blocks
-  /// until it is done. It fills in the times and their bytes, and leaves the answers to the caller.
-  /// Throws HalfOverflow.
+  /// Launches the smallest graph that holds the requests, after their `ready` events, and blocks
+  /// until it is done. Returns only the timings: the caller reads the results. Throws HalfOverflow.
   BatchResult run(int slot, std::span<const InferenceRequest> requests);
 
  private:
   struct Slot {
     cuda::PinnedBuffer timestamps;
-    // Either marks the end: the first for a thread that sleeps, the second for one that spins.
+    // Completion events: `done` puts the waiting thread to sleep, and `done_soon` makes it spin.
     cuda::Event done;
     cuda::Event done_soon;
     double last_seconds = 0;

@@ -12,7 +12,7 @@ namespace framejet {
 namespace {
 
 /// Whether `function` is applied between the last convolutions and `outputs`. Activations before
-/// them do not count, however they are spelled.
+/// those convolutions do not count.
 bool graph_ends_with(const Graph& graph, std::span<const Port> outputs, Function function) {
   std::vector<bool> in_tail(graph.values.size());
   for (const Port& output : outputs) {
@@ -46,7 +46,7 @@ std::vector<int> outputs_after(const Graph& graph, Function function) {
   return positions;
 }
 
-/// Whether the last thing computed for `value` is a softmax or a sigmoid, however it is spelled.
+/// Whether `value` comes from a softmax or a sigmoid, even one written as exp and division.
 bool is_probability(const Graph& graph, ValueId value) {
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     if (node->outputs[0] != value) {
@@ -83,7 +83,8 @@ std::set<int> find_probabilities(const Graph& graph) {
   return positions;
 }
 
-/// Follows `value` back through the first operand that is no constant.
+/// Walks back from `value` through each node's first non-constant input, looking for a TopK of a
+/// flattened 1 x queries x classes tensor. Returns its count of classes, or 0.
 int classes_behind(const Graph& graph, ValueId value) {
   bool is_ranked = false;
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
@@ -102,8 +103,8 @@ int classes_behind(const Graph& graph, ValueId value) {
   return 0;
 }
 
-/// RT-DETR and its heirs flatten scores of 1 x queries x classes, take the best by TopK, and
-/// compute labels from their positions. This is that count of classes, or 0 for any other graph.
+/// RT-DETR and its successors flatten their scores, take the TopK, and compute labels from the
+/// indices. Returns the count of classes in such a graph, and 0 in any other.
 int count_ranked_classes(const Graph& graph) {
   const auto labels = std::ranges::find_if(graph.outputs, [](const Port& output) {
     return !is_float(output.declared) || output.name == "labels";

@@ -10,7 +10,7 @@ namespace framejet {
 
 cuda::Source clock_source();
 
-/// Times steps inside a recording, where timed events do not work. A reading is one tiny kernel.
+/// Takes timestamps inside a CUDA graph, where timed events do not work. Each is one tiny kernel.
 class GpuClock {
  public:
   explicit GpuClock(const std::shared_ptr<cuda::Gpu>& gpu);

@@ -15,7 +15,8 @@ struct AffineMap {
   std::array<double, 3> gain{};
   std::array<double, 3> bias{};
   double last_divisor = 1;
-  /// It is held as steps of `last_divisor`. The gain and the bias are those of what they stand for.
+  /// The tensor is quantised with the scale `last_divisor`. `gain` and `bias` describe its
+  /// dequantised values.
   bool is_quantized = false;
 
   bool is_constant() const { return gain == std::array<double, 3>{}; }
@@ -23,7 +24,7 @@ struct AffineMap {
 
 using MaybeAffine = std::optional<AffineMap>;
 
-/// Empty unless it is one number, or one for each channel.
+/// Empty unless the constant is a scalar or has one value for each channel.
 MaybeAffine constant_map(const Tensor& constant) {
   if (constant.size() != 1 && constant.size() != 3) {
     return std::nullopt;
@@ -41,11 +42,11 @@ MaybeAffine apply_to_maps(Function function, AffineMap a, AffineMap b) {
   if (function == kCast || function == kQuantize) {
     return a;
   }
-  if (a.is_quantized) {  // Zero points come and go, until it is multiplied by its step again.
+  if (a.is_quantized) {  // Zero points are ignored until dequantisation multiplies by the scale.
     a.is_quantized = function != kMul || b.bias[0] != a.last_divisor;
     return a;
   }
-  if (function == kRound) {  // QuantizeLinear has just divided by its step.
+  if (function == kRound) {  // QuantizeLinear has just divided by its scale.
     function = kMul;
     b = {.bias = {a.last_divisor, a.last_divisor, a.last_divisor}};
     a.is_quantized = true;
@@ -88,10 +89,10 @@ MaybeAffine map_of_expression(const Expression& expression, std::span<const Affi
   return maps.back();
 }
 
-/// The picture as the first node gets it that does more than move, scale or shift it.
+/// The image as it reaches the first node that does more than move, scale or shift its values.
 struct FirstLayerInput {
   AffineMap map;
-  bool may_be_reordered = false;  ///< Its channels.
+  bool may_be_reordered = false;  ///< The channels may have been permuted.
   const Node* layer = nullptr;
 };
 
@@ -138,7 +139,7 @@ std::optional<FirstLayerInput> find_first_layer_input(const Graph& graph) {
   return std::nullopt;
 }
 
-/// ImageNet's red mean is 1.19 times its blue one, so a graph that subtracts them shows its order.
+/// ImageNet's red mean is 1.19 times its blue mean, so subtracted means reveal the channel order.
 std::optional<ColorOrder> order_of_means(const std::array<double, 3>& means) {
   const auto is_red_and_blue = [](double red, double blue) {
     return std::abs(red / blue - 0.485 / 0.406) < 0.03;
@@ -149,8 +150,9 @@ std::optional<ColorOrder> order_of_means(const std::array<double, 3>& means) {
   return is_red_and_blue(means[2], means[0]) ? std::optional(ColorOrder::kBgr) : std::nullopt;
 }
 
-/// A trained YOLO's first filters have a median norm of 8 to 30 for pixels from 0 to 1, and the
-/// largest is under 70. Untrained filters may be small too, but their norms are all alike.
+/// Detects a YOLO with /255 folded into its first convolution. For pixels in 0..1, trained filters
+/// have a median norm of 8 to 30 and a maximum under 70. Untrained filters may be small too, but
+/// their norms are all alike.
 bool has_small_trained_filters(const Graph& graph, const Node& node) {
   constexpr std::int64_t kMinFilters = 8;
   if (!holds_any<op::Conv>(node.op) || graph.shape(node.inputs[1])[0] < kMinFilters) {

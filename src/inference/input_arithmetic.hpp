@@ -5,7 +5,8 @@
 
 namespace framejet {
 
-/// What the scaling and shifting between a graph's picture and its first layer say of the picture.
+/// Infers the expected pixel range and channel order from any normalisation that the graph applies
+/// before its first layer.
 ExpectedPixels find_expected_pixels(const Graph& graph);
 
 }  // namespace framejet

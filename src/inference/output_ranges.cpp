@@ -36,7 +36,7 @@ ElementIndex before_broadcast(const ElementIndex& index, const Shape& shape) {
   return own;
 }
 
-/// A value that rounding has collapsed is no constant: its step still tells why.
+/// Whether the range is a constant. A range that quantisation collapsed to a point does not count.
 bool is_one_value(const ValueRange& range) { return range.low == range.high && range.spacing == 0; }
 
 ValueRange range_of_product(const ValueRange& a, const ValueRange& b) {
@@ -59,7 +59,7 @@ ValueRange rounded_to(double spacing, const ValueRange& range) {
           std::nearbyint(range.high / spacing) * spacing, spacing};
 }
 
-/// Only the bounds and the step.
+/// Computes `low`, `high` and `spacing`. The caller sets the other fields.
 ValueRange range_of_function(Function function, const ValueRange& a, const ValueRange& b) {
   switch (function) {
     case Function::kCast:
@@ -79,7 +79,7 @@ ValueRange range_of_function(Function function, const ValueRange& a, const Value
     case Function::kDiv:
       return is_one_value(b) && b.low != 0 ? range_of_product(a, {1 / b.low, 1 / b.low})
                                            : ValueRange{};
-    case Function::kMin:  // Clipping does not count: it would make coordinates look like scores.
+    case Function::kMin:  // Clipping is ignored: it would make coordinates look like scores.
     case Function::kMax:
       return {std::min(a.low, b.low), std::max(a.high, b.high)};
     default:
@@ -87,7 +87,7 @@ ValueRange range_of_function(Function function, const ValueRange& a, const Value
   }
 }
 
-/// Follows one element back to the layers that compute it.
+/// Traces one element of a tensor back to the layers that compute it.
 class RangeTracer {
  public:
   explicit RangeTracer(const Graph& graph) : graph_(graph), producers_(graph.values.size()) {

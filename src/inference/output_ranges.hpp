@@ -7,8 +7,8 @@
 
 namespace framejet {
 
-/// For each output of rank 3, by its position. Outputs of one shape can mean different things, and
-/// the arithmetic after the last layers tells a score from a coordinate or a class number.
+/// Interval analysis of each output of rank 3, by its index. The arithmetic after the last layers
+/// distinguishes scores from coordinates and class numbers in outputs of the same shape.
 std::map<int, MatrixRanges> find_output_ranges(const Graph& graph);
 
 }  // namespace framejet

@@ -44,8 +44,8 @@ class RetryingModel final : public StageModel {
     return *model_;
   }
 
-  /// The slots share the engine's inputs and its reports, so only a batch that runs alone shows
-  /// which items overflow, and on what.
+  /// The slots share the engine's inputs and overflow flags, so the batch runs again under an
+  /// exclusive lock to learn which items and layers overflow.
   BatchResult infer_alone(int slot, std::span<const InferenceRequest> requests) {
     const std::unique_lock lock(mutex_);
     while (true) {
@@ -55,7 +55,7 @@ class RetryingModel final : public StageModel {
       } catch (const HalfOverflow& overflow) {
         guard_.widen(*overflow.engine, static_cast<int>(requests.size()));
       }
-      model_.reset();  // Its GPU memory goes to the next.
+      model_.reset();  // Frees GPU memory for the rebuild.
       model_ = build_(guard_.graph(), guard_.options());
     }
   }

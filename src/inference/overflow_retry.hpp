@@ -10,8 +10,8 @@ namespace framejet {
 
 using BuildCudaModel = std::function<std::unique_ptr<StageModel>(Graph, const CudaOptions&)>;
 
-/// A model from `build`, whose batch is a CudaRunner's. When one throws HalfOverflow, the model is
-/// built again with FP32 for the layers concerned, and is asked the same questions again.
+/// Wraps the model that `build` makes on a CudaRunner. When a batch throws HalfOverflow, the model
+/// is rebuilt with the overflowing layers in FP32, and the batch runs again.
 std::unique_ptr<StageModel> with_overflow_retry(const ModelPlacement& placement, Graph graph,
                                                 CudaOptions options, BuildCudaModel build);
 

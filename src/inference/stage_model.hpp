@@ -32,60 +32,63 @@ struct ModelTraits {
   bool reads_one_row = false;       ///< Text of two rows must be shown to it row by row.
 };
 
-/// What a model that follows keeps of one target, on its device.
+/// A single-object tracker's state for one target, on the model's device.
 class SotState {
  public:
   virtual ~SotState() = default;
 };
 
-/// One item of a batch. The caller keeps its pixels, which lie on the model's GPU if it has one
-/// and in host memory if not.
+/// One item of a batch. The caller keeps the pixels alive: in device memory for a model on a GPU,
+/// and in host memory otherwise.
 struct InferenceRequest {
-  Region region;                       ///< A model that follows takes only its picture.
-  const cuda::Event* ready = nullptr;  ///< As a Frame's.
-  /// For a model that follows. A target has at most one question under way.
+  Region region;                       ///< A single-object tracker uses only its picture.
+  const cuda::Event* ready = nullptr;  ///< If set, the pixels are valid only after this event.
+  /// Single-object trackers only. A target has at most one request in flight.
   SotState* target = nullptr;
-  std::optional<Box> start;  ///< The target is this from now on, and the answer is this box.
+  /// Starts or restarts the target at this box, which is also the result.
+  std::optional<Box> start;
 };
 
-/// Boxes and keypoints are in pixels of the model's input, unclipped.
+/// One request's result. Coordinates are in pixels of the model's input, unclipped.
 struct InferenceResult {
-  /// The best first. A model that follows gives exactly one, in pixels of the upright picture.
+  /// By descending score. A single-object tracker gives one, in pixels of the upright picture.
   std::vector<Detection> objects;
   Attribute attribute;
-  bool is_lost = false;  ///< The target is; its box is where it was last seen.
+  bool is_lost = false;  ///< A lost target's box is where it was last seen.
 };
 
 struct BatchResult {
   std::vector<InferenceResult> results;
-  // How long the device worked on each step.
+  // Device time in each phase.
   double sample_seconds = 0;
   double infer_seconds = 0;
   double postprocess_seconds = 0;
-  std::int64_t bytes_to_host = 0;  ///< From a GPU.
+  std::int64_t bytes_to_host = 0;  ///< Copied from the GPU.
 };
 
-/// A stage's work on one device: sampler, engine and output decoder.
+/// A stage's model on one device: preprocessing, network and postprocessing.
 class StageModel {
  public:
   virtual ~StageModel() = default;
 
-  /// Blocks until the answers are there. Calls with different slots may overlap, and it takes all
-  /// the slots to keep the device busy.
+  /// Blocks until the results are ready. Calls with different slots may run concurrently, and it
+  /// takes all slots to keep the device busy.
   virtual BatchResult infer(int slot, std::span<const InferenceRequest> requests) = 0;
 
   virtual int slots() const = 0;
   virtual int max_batch() const = 0;
-  /// Null unless it follows. Any thread may call it. The first question must `start` the target.
+  /// Thread-safe. Null unless the model is a single-object tracker. A target's first request must
+  /// have a `start` box.
   virtual std::unique_ptr<SotState> make_target() { return nullptr; }
 };
 
+/// Where and how a run wants a model built.
 struct ModelPlacement {
   std::shared_ptr<cuda::Gpu> gpu;  ///< Null for the CPU.
-  float min_score = 0;             ///< To keep detections from, in place of the stage's own.
-  int default_batch = 1;           ///< On a GPU, if the stage names none.
-  bool is_background = false;      ///< On a GPU, other stages' work goes first.
-  bool has_fixed_batch = false;    ///< Its answers must not depend on how full a batch is.
+  float min_score = 0;  ///< A detector's threshold. A tracker wants it lower than the stage's own.
+  int default_batch = 1;         ///< The GPU batch size, unless the stage sets one.
+  bool is_background = false;    ///< Runs on a low-priority CUDA stream.
+  bool has_fixed_batch = false;  ///< Results must not depend on how full a batch is.
 };
 
 struct LoadedModel {

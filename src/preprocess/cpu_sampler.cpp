@@ -10,11 +10,11 @@ namespace {
 using sampling::Job;
 using sampling::Tap;
 
-/// One row of the input, channel by channel, before it is normalised.
+/// One row of the model's input, by channel, before normalisation.
 using PixelRow = std::array<std::vector<float>, 3>;
 
-/// For any matrix. It takes a run of pixels through one step at a time, so that all steps but the
-/// loads vectorise.
+/// Samples through any homography. Each operation is applied to a run of 16 pixels before the next,
+/// so that everything but the loads vectorises.
 template <typename Sample>
 class GeneralRows {
  public:
@@ -112,8 +112,8 @@ bool is_axis_aligned(const Job& job) {
   return affine && ((m[0][1] == 0 && m[1][0] == 0) || (m[0][0] == 0 && m[1][1] == 0));
 }
 
-/// One plane's stored lines, resampled along the input's x. It keeps the last two, since
-/// neighbouring rows share them. In a picture that lies on its side, the lines are columns.
+/// A plane's lines, resampled along the input's x axis. The last two are cached, since neighbouring
+/// input rows share them. In a picture rotated by 90 degrees, the lines are stored columns.
 template <typename Sample>
 class LineCache {
  public:
@@ -133,7 +133,7 @@ class LineCache {
     blended_.resize(positions.size());
   }
 
-  /// The samples at `position` across the lines.
+  /// Interpolates between the two lines around `position`.
   const float* at(float position) {
     const Tap tap = sampling::tap_at(position, across_);
     const float* first = line(tap.first);
@@ -165,13 +165,14 @@ class LineCache {
   const unsigned char* data_ = nullptr;
   int line_stride_ = 0;
   sampling::Extent across_{};
-  std::vector<Tap> offsets_;  ///< In bytes.
+  std::vector<Tap> offsets_;  ///< Taps as byte offsets within a line.
   std::array<std::vector<float>, 2> lines_;
   std::array<int, 2> held_{-1, -1};
   std::vector<float> blended_;
 };
 
-/// For matrices that only scale, shift, mirror and turn by right angles: one axis at a time.
+/// The fast path for matrices that only scale, translate, mirror and rotate by right angles, which
+/// can be interpolated one axis at a time.
 template <typename Sample>
 class SeparableRows {
  public:

@@ -76,7 +76,7 @@ void GpuSampler::fill_table(const cuda::PinnedBuffer& table,
 
 void GpuSampler::enqueue(cuda::Stream& stream, const cuda::PinnedBuffer& table, int batch,
                          std::byte* input) const {
-  // Thousands of blocks read each job, which is too many to read it across the bus.
+  // Thousands of blocks read each job, so it is copied to the device instead of read over PCIe.
   stream.copy(jobs_.data(), table.data(), batch * sizeof(sampling::Job));
   enqueue(stream, batch, input);
 }

@@ -11,27 +11,28 @@
 
 namespace framejet {
 
-/// The kernel for an input that lies in `layout`. Only the layout's strides and element type count:
-/// its shape may have room for more channels than the port's.
+/// The sampler's kernel for an input stored in `layout`. Only the layout's strides and element type
+/// are used, since its shape may be padded to more channels than the port has.
 cuda::Source sampler_source(const ImagePort& port, const Layout& layout);
 
-/// Writes regions of pictures in device memory as an engine's input. Use it on one stream.
+/// The GPU sampler: resizes, converts and normalises regions of pictures in device memory, straight
+/// into an engine's input. Use it on one stream only.
 class GpuSampler {
  public:
   GpuSampler(std::shared_ptr<cuda::Gpu> gpu, const ImagePort& port, const Layout& layout,
              const Preprocessing& preprocessing, int max_batch);
 
-  /// Room for one batch's regions. Each batch in flight needs its own.
+  /// Allocates a table for one batch's regions. Each batch in flight needs its own.
   cuda::PinnedBuffer make_table() const;
-  /// The entries after `regions` become plain padding.
+  /// Table entries beyond `regions` produce only padding.
   void fill_table(const cuda::PinnedBuffer& table, std::span<const Region> regions) const;
 
-  /// Queues the first `batch` entries. The table is read when the work runs, so a recording of it
-  /// serves any regions. `input` is aligned to 8 bytes.
+  /// Samples the table's first `batch` entries. The table is read at execution time, so one
+  /// captured CUDA graph serves any regions. `input` must be aligned to 8 bytes.
   void enqueue(cuda::Stream& stream, const cuda::PinnedBuffer& table, int batch,
                std::byte* input) const;
 
-  /// For regions that are known only on the device: a kernel writes the jobs, and this reads them.
+  /// For regions computed on the device: a kernel writes jobs(), and this overload samples them.
   sampling::Job* jobs() const { return reinterpret_cast<sampling::Job*>(jobs_.data()); }
   void enqueue(cuda::Stream& stream, int batch, std::byte* input) const;
 

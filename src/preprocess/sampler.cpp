@@ -56,7 +56,7 @@ sampling::Job make_sampling_job(const Region& region, ColorOrder color, int chan
     std::ranges::copy(to_stored[i], job.to_stored[i]);
     std::ranges::copy(picture.to_rgb[color == ColorOrder::kRgb ? i : 2 - i], job.to_color[i]);
   }
-  for (int i = 0; i < 4 && channels == 1; ++i) {  // OpenCV's weights, and Pillow's.
+  for (int i = 0; i < 4 && channels == 1; ++i) {  // The luma weights of OpenCV and Pillow.
     const auto& rgb = picture.to_rgb;
     job.to_color[0][i] = 0.299F * rgb[0][i] + 0.587F * rgb[1][i] + 0.114F * rgb[2][i];
   }

@@ -8,7 +8,7 @@
 
 namespace framejet {
 
-/// PreprocessOptions with nothing left open.
+/// How pixels become a model's input: PreprocessOptions with every default filled in.
 struct Preprocessing {
   ColorOrder color = ColorOrder::kRgb;
   Fitting fit = Fit::kLetterbox;
@@ -18,12 +18,12 @@ struct Preprocessing {
   std::array<float, 3> std{1, 1, 1};
 };
 
-/// A model's input that takes a picture.
+/// A model's image input.
 struct ImagePort {
-  TensorType type;  ///< Its last three axes are the picture's.
+  TensorType type;  ///< The last three axes are CHW or HWC.
   Size size;
   bool channels_last = false;
-  int channels = 3;  ///< Or 1, for grey.
+  int channels = 3;  ///< 1 for a greyscale model.
 };
 
 /// Throws a ModelError unless `type` is one float or uint8 picture of three channels or of one.
@@ -32,7 +32,8 @@ ImagePort image_port(const TensorType& type);
 sampling::Job make_sampling_job(const Region& region, ColorOrder color, int channels = 3);
 sampling::Normalization make_normalization(const Preprocessing& preprocessing);
 
-/// Fills `input`, of the port's shape in float32, float16 or uint8, from a picture in host memory.
+/// The CPU sampler: resizes, converts and normalises a region of a picture in host memory. `input`
+/// has the port's shape, in float32, float16 or uint8.
 void sample(const Region& region, const ImagePort& port, const Preprocessing& preprocessing,
             Tensor& input);
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Expects `struct Config`, which sampler_source writes.
+// The sampler's kernel. sampler_source() generates the `struct Config` that it needs.
 
 #include "preprocess/sampling.cuh"
 
@@ -44,8 +44,8 @@ void sample_column(const Job& job, int x, int top, float pad, Column& pixels) {
   }
 }
 
-/// A thread makes a few pixels below each other, so that it reads its job once and a warp's stores
-/// are contiguous. blockIdx.z is the item.
+/// Each thread computes a short column of pixels, so that it loads its Job once and a warp's stores
+/// are contiguous. blockIdx.z is the batch item.
 extern "C" __global__ void sample(const Job* __restrict__ jobs, Normalization normalization,
                                   Element* input) {
   const int x = blockIdx.x * blockDim.x + threadIdx.x;

@@ -1,8 +1,8 @@
 #pragma once
 
-// The sampler's arithmetic, for NVRTC and the C++ compiler alike: bilinear, with half-pixel centres
-// and clamped edges. Each component is interpolated at its own resolution, with chroma in the
-// middle of its pixels as libjpeg and FFmpeg's converter take it, and colour is converted once.
+// The sampler's arithmetic, shared by the CPU and the GPU: bilinear interpolation with half-pixel
+// centres and clamped edges. Each plane is interpolated at its own resolution, with centred chroma
+// as in libjpeg and FFmpeg's converter, and colour is converted afterwards.
 
 namespace framejet::sampling {
 
@@ -12,21 +12,21 @@ struct Plane {
   int step_bytes;
 };
 
-/// The samples of a plane along one axis.
+/// A plane's resolution along one axis.
 struct Extent {
   int samples;
   float per_pixel;
 };
 
-/// A region, as a kernel reads it. With an empty area it needs no picture, and gives padding.
+/// A Region in the form that the kernel reads. A zeroed Job reads no pixels and gives only padding.
 struct alignas(16) Job {
   Plane planes[3];
-  Extent luma[2];    ///< Of the first plane, along x and y.
-  Extent chroma[2];  ///< Of the other two.
+  Extent luma[2];    ///< The first plane's x and y axes.
+  Extent chroma[2];  ///< The same for the two chroma planes.
   int sample_bytes;
-  int left, top, right, bottom;  ///< The area that is shown.
+  int left, top, right, bottom;  ///< The model's input is padding outside this rectangle.
   float to_stored[3][3];
-  float to_color[3][4];  ///< Rows in the model's channel order.
+  float to_color[3][4];  ///< Colour matrix, with rows in the model's channel order.
 };
 
 /// A channel's value is `pixel * gain + bias`.
@@ -36,7 +36,7 @@ struct Normalization {
   float pad;
 };
 
-/// Two neighbouring samples, and the share of the second.
+/// A linear interpolation between two neighbouring samples. `weight` is that of the second.
 struct Tap {
   int first;
   int second;
@@ -78,7 +78,7 @@ float interpolate(const Plane& plane, const Tap& x, const Tap& y) {
   return blend(along(y.first), along(y.second), y.weight);
 }
 
-/// One channel, in 0..255.
+/// Applies one row of the colour matrix, and clamps to 0..255.
 inline float color_of(const float (&row)[4], float first, float second, float third) {
   return clamp(row[0] * first + row[1] * second + row[2] * third + row[3], 255);
 }
@@ -109,8 +109,8 @@ struct Pixel {
   float channels[3];
 };
 
-/// Pixel (x, y) of the model's input, before it is normalised. It has no branch, so that a GPU
-/// thread has several pixels' loads in flight: padding is sampled too, at the picture's edge.
+/// Pixel (x, y) of the model's input, before normalisation. The code has no branch, so that a GPU
+/// thread keeps several pixels' loads in flight: padding is sampled too, and then discarded.
 template <typename Sample>
 Pixel sample_pixel(const Job& job, int x, int y, float pad) {
   const auto [u, v] = position_of(job, x, y);

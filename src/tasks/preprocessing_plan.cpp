@@ -15,7 +15,7 @@ constexpr std::string_view kGuessOrigin = "a guess";
 constexpr std::string_view kFitNames[] = {"letterbox", "top-left", "stretch", "center-crop",
                                           "full-height"};
 
-/// What one source of knowledge says.
+/// The preprocessing values that one origin, such as the model's metadata, states.
 struct StatedPreprocessing {
   std::string origin;
   PreprocessOptions values;
@@ -80,7 +80,7 @@ PreprocessOptions stated_by_onnx(const FormatEvidence& evidence) {
   return stated;
 }
 
-/// The most trusted first. The last has every value.
+/// Every origin's values, the most trusted first. The last origin states all of them.
 std::vector<StatedPreprocessing> gather_statements(const FormatMatch& match,
                                                    const FormatEvidence& evidence,
                                                    const InputPlan& plan) {
@@ -108,7 +108,7 @@ std::vector<StatedPreprocessing> gather_statements(const FormatMatch& match,
   return all;
 }
 
-// Values are spelled as a pipeline file takes them.
+// Values are formatted as in a pipeline file.
 std::string spell_setting(ColorOrder color) { return color == ColorOrder::kRgb ? "rgb" : "bgr"; }
 std::string spell_setting(Fit fit) { return std::string(kFitNames[static_cast<int>(fit)]); }
 std::string spell_setting(float number) { return fmt::format("{:.6g}", number); }
@@ -119,10 +119,10 @@ std::string spell_setting(const ChannelValues& values) {
   return "[" + join(values, ", ", [](float value) { return spell_setting(value); }) + "]";
 }
 
-/// Whether a guessed value has to be confirmed. Some follow from what the stage has set.
+/// Whether a guessed value deserves a warning. Some guesses are implied by what the user has `set`.
 bool needs_confirming(std::string_view key, const InputPlan& plan, const PreprocessOptions& set) {
   const Preprocessing& chosen = plan.preprocessing;
-  if (key == "scale") {  // A mean shows the range that it is meant for.
+  if (key == "scale") {  // A mean's size shows whether it is meant for 0..1 or 0..255.
     return !set.mean || (std::ranges::max(*set.mean) > 1) != (chosen.scale == 1);
   }
   if (key == "mean" || key == "std") {

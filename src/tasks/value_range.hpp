@@ -5,21 +5,22 @@
 
 namespace framejet {
 
-/// What a graph shows of one element of an output, whatever the picture. By default, nothing.
+/// What static analysis proves about one element of an output, for any input. By default, nothing.
 struct ValueRange {
   double low = -std::numeric_limits<double>::infinity();
   double high = std::numeric_limits<double>::infinity();
-  double spacing = 0;  ///< Between the values that it can take, if it is rounded or an integer.
-  int layer = -1;      ///< Identifies the convolution or product that it comes from.
-  bool is_selected = false;  ///< Its position depends on the data, as after a TopK or NMS.
+  /// Between possible values, if the element is quantised or an integer; else 0.
+  double spacing = 0;
+  int layer = -1;  ///< Identifies the convolution or matrix product that computes the element.
+  bool is_selected = false;  ///< Chosen by a data-dependent index, as after TopK or NMS.
 
-  /// It lies within 0 to 1, as after a sigmoid, give or take a quantiser's rounding.
+  /// Within 0..1, as after a sigmoid, allowing for quantisation error.
   bool is_fraction() const { return low >= -0.05 && high <= 1.05 && high > 0; }
   bool is_probability() const { return is_fraction() && low < high; }
   bool is_integer() const { return spacing == 1; }
 };
 
-/// Of an output of 1 x rows x columns. Long rows and columns are cut short.
+/// The ranges along the edges of an output of 1 x rows x columns, for up to 256 elements each.
 struct MatrixRanges {
   std::vector<ValueRange> first_row;
   std::vector<ValueRange> first_column;

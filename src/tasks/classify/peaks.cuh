@@ -1,7 +1,7 @@
 #pragma once
 
-// The highest value of each row of an output, for NVRTC and the C++ compiler alike. A row is a
-// classifier's scores, one step or slot of a text, or one keypoint's heatmap.
+// Argmax and score of each row of an output, on the CPU and the GPU. A row holds a classifier's
+// scores, one time step or slot of a text, or one keypoint's heatmap.
 
 #include "tasks/detect/boxes.cuh"
 
@@ -10,33 +10,33 @@ namespace framejet::peaks {
 using boxes::Choice;
 using boxes::Row;
 
-/// The most threads that share one row on a GPU.
+/// The largest block size of the kernel, which has one block for each row.
 inline constexpr int kMaxRowThreads = 256;
 
-/// What makes a score of a value.
+/// The activation that turns a value into a score.
 enum class Scale { kAsItIs, kSoftmax, kSigmoid };
 
 struct Head {
   boxes::Columns values;
   int rows;
-  int length;  ///< Of each row.
+  int length;  ///< The count of values in a row.
   Scale scale;
-  int width;  ///< If a row is a map in reading order; otherwise 0.
+  int width;  ///< The heatmap's width, if each row is a row-major heatmap; otherwise 0.
 };
 
 struct alignas(16) Peak {
   int index;  ///< Negative if the row has no usable value.
   float score;
-  float x, y;  ///< In cells of a map, with their fractions.
+  float x, y;  ///< The sub-cell position in a heatmap.
 };
 
-/// The first of equals.
+/// Ties go to the lower index.
 inline Choice better_of(const Choice& a, const Choice& b) {
   return b.score > a.score || (b.score == a.score && b.class_id < a.class_id) ? b : a;
 }
 
-/// Of every `stride`th value from `first` on, and never a NaN. `wanted` has a flag for each value,
-/// or is null for all.
+/// Argmax over every `stride`th value from `first` on, ignoring NaN. `wanted` has a flag for each
+/// value, or is null to allow all.
 inline Choice best_from(const Head& head, const Row& values, const unsigned char* wanted, int first,
                         int stride) {
   Choice best{-boxes::kLargestFloat, -1};
@@ -50,7 +50,7 @@ inline Choice best_from(const Head& head, const Row& values, const unsigned char
   return best;
 }
 
-/// A part of a softmax's denominator. Values that are not wanted count too.
+/// A partial sum of the softmax's denominator, which includes the values that are not wanted.
 inline float mass_from(const Head& head, const Row& values, float best, int first, int stride) {
   float mass = 0;
   for (int i = first; i < head.length && head.scale == Scale::kSoftmax; i += stride) {
@@ -59,8 +59,8 @@ inline float mass_from(const Head& head, const Row& values, float best, int firs
   return mass;
 }
 
-/// Where a parabola through a peak and its two neighbours is highest. A heatmap is trained on a
-/// smooth bump, so this beats the customary quarter of a cell, and never jumps with the rounding.
+/// The peak's position along one axis, refined by a parabola through its two neighbours. Heatmaps
+/// are trained on Gaussians, so this is more accurate and stable than the usual quarter-cell shift.
 inline float refined(const Row& values, int index, int step, int cell, int cells) {
   float shift = 0;
   if (cell > 0 && cell < cells - 1) {

@@ -10,7 +10,7 @@ inline Choice exchanged(const Choice& own, int distance) {
 
 inline float exchanged(float own, int distance) { return __shfl_xor_sync(~0U, own, distance); }
 
-/// Joins the values of all threads, for every thread. Each call needs `leaders` of its own.
+/// A block-wide reduction whose result all threads get. Each call needs its own `leaders` array.
 template <typename T, typename Join>
 T join_block(T value, Join join, T* leaders) {
 #pragma unroll
@@ -28,7 +28,7 @@ T join_block(T value, Join join, T* leaders) {
   return value;
 }
 
-/// One block of whole warps for each row; blockIdx.y is the item.
+/// One block of whole warps for each row; blockIdx.y is the batch item.
 extern "C" __global__ void __launch_bounds__(kMaxRowThreads)
     find_peaks(Head head, const float* __restrict__ output, long long item_stride,
                const unsigned char* __restrict__ wanted, Peak* __restrict__ results) {

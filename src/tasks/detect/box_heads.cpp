@@ -70,7 +70,7 @@ bool holds_queries(const FormatEvidence& evidence, const OutputMatrix& matrix) {
   const bool is_on_grids = covers_grids(evidence, matrix.rows, 1) ||
                            covers_grids(evidence, matrix.rows, 3) ||
                            covers_grids(evidence, matrix.columns, 1);
-  // A text reader's probabilities are fractions too, but all come from one layer.
+  // An OCR model's outputs are in 0..1 too, but they all come from one layer.
   const ValueRange score = range_of(evidence.model, head_by_rows(evidence, matrix).scores, 0);
   return evidence.metadata("head") == "RTDETRDecoder" ||
          (is_normalised && !is_on_grids && (score.layer != box[0].layer || score.layer < 0));
@@ -81,7 +81,7 @@ void refuse_rounded_scores(const ModelDescription& model, const boxes::Head& hea
   const bool has_logits =
       head.scoring == boxes::Scoring::kSigmoid || head.scoring == boxes::Scoring::kSoftmax;
   const ValueRange score = range_of(model, head.scores, 0);
-  // A flag that is cast to a score has a step of 1 too, but no sigmoid has bounded it.
+  // A boolean cast to a score also has a spacing of 1, but no sigmoid bounds it.
   const bool is_rounded =
       score.spacing > 1 || (score.spacing > kMaxScoreSpacing && score.high <= 2);
   if (!has_logits && is_rounded) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the formats that give boxes share.
+// Tests on a model's outputs that the YOLO and DETR formats share.
 
 #include "tasks/format_table.hpp"
 
@@ -17,23 +17,25 @@ struct OutputMatrix {
 
 std::optional<OutputMatrix> matrix_at(const ModelDescription& model, int output);
 
-/// Whether `rows` is `per_cell` for each cell of the grids of stride 8 to 32, or 8 to 64.
+/// Whether `rows` equals `per_cell` anchors for each cell of the grids of stride 8 to 32, or 8 to
+/// 64.
 bool covers_grids(const FormatEvidence& evidence, int rows, int per_cell);
 
-/// A head whose rows are the matrix's, with the box first.
+/// A head with one matrix row for each anchor: four box values, then the scores.
 boxes::Head head_by_rows(const FormatEvidence& evidence, const OutputMatrix& matrix);
 
+/// The count of classes for a model that outputs class numbers, whose shapes do not show it.
 int classes_of_final_boxes(const FormatEvidence& evidence);
 
-/// What the graph shows of value `i` of a head's rows, counted from the first of `columns`.
+/// The range of value `i` of a head's rows, counted from the start of `columns`.
 ValueRange range_of(const ModelDescription& model, const boxes::Columns& columns, int i);
 
-/// The same for `count` values from `first` on, as far as they were traced.
+/// The ranges of `count` values from `first` on. Fewer if not all were traced.
 std::vector<ValueRange> ranges_of(const ModelDescription& model, const boxes::Columns& columns,
                                   int first, int count);
 
-/// Whether the matrix is that of Ultralytics' RT-DETR. It has the shape of a YOLO's, but each row
-/// is a query, whose centre and size come out of a sigmoid.
+/// Whether the matrix comes from Ultralytics' RT-DETR. It is shaped like a YOLO's output, but each
+/// row is a query, whose centre and size come from a sigmoid.
 bool holds_queries(const FormatEvidence& evidence, const OutputMatrix& matrix);
 
 /// Throws a ModelError if the graph rounds the scores too coarsely for them to mean anything.

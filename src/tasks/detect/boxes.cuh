@@ -1,7 +1,7 @@
 #pragma once
 
-// How a detector's output becomes boxes, for NVRTC and the C++ compiler alike. A row is one anchor
-// or query.
+// Reads candidate boxes from a detector's outputs, on the CPU and the GPU. A row is one anchor or
+// query. "Normalised" coordinates are fractions of the model's input.
 
 #ifndef __CUDACC_RTC__
 #include <cmath>
@@ -9,29 +9,30 @@
 
 namespace framejet::boxes {
 
-/// Of the rows that pass the threshold, only this many of the best take part in suppression.
+/// The pre-NMS top-k: of the rows over the threshold, only this many of the best enter NMS.
 inline constexpr int kMaxCandidates = 4096;
-/// The threads that select one frame's boxes on a GPU.
+/// The block size of the NMS kernel, which has one block for each batch item.
 inline constexpr int kNmsThreads = 1024;
 
 enum class BoxEncoding {
-  kCorners,          ///< In pixels.
-  kAnyCorners,       ///< In pixels, or as fractions of the input.
-  kCentreAndSize,    ///< In pixels, or as fractions of the input.
-  kNormalised,       ///< Centre and size, as fractions of the input.
-  kOffsetsFromCell,  ///< And logarithms of the size, in cells of 8, 16, 32... pixels.
+  kCorners,          ///< x1, y1, x2, y2 in pixels.
+  kAnyCorners,       ///< Corners in pixels, or normalised.
+  kCentreAndSize,    ///< In pixels, or normalised.
+  kNormalised,       ///< Centre and size, normalised.
+  kOffsetsFromCell,  ///< Centre offsets and log sizes, in cells of stride 8, 16, 32...
 };
 
 enum class Scoring {
-  kProbabilities,  ///< One for each class.
-  kObjectness,     ///< Then one probability for each class.
+  kProbabilities,  ///< One probability for each class.
+  kObjectness,     ///< An objectness, then one probability for each class.
   kScoreAndClass,
-  kScoreAndLabel,  ///< The class is in an output of its own.
+  kScoreAndLabel,  ///< A score, with the class in a separate output.
   kSigmoid,        ///< One logit for each class.
-  kSoftmax,        ///< One logit for each class, then one for nothing.
+  kSoftmax,        ///< One logit for each class, then one for "no object".
 };
 
-/// Where a row's values lie: value `i` of row `r` is element `first + r * row_stride + i * step`.
+/// A strided view of an output: value `i` of row `r` is element `first + r * row_stride + i *
+/// stride`.
 struct Columns {
   int output;
   int first;
@@ -41,19 +42,20 @@ struct Columns {
 
 enum class LabelType { kFloat32, kInt32, kInt64 };
 
-/// An output with one class for each row.
+/// An output with one class number for each row.
 struct Labels {
   int output;
   LabelType type;
 };
 
-/// They lie in the output that has the boxes, in pixels or, with their box, in fractions.
+/// Keypoints share the boxes' output. They are in pixels, or normalised if their box is.
 struct Keypoints {
   Columns columns;
   int count;
-  int values;  ///< Of each: x, y and perhaps a score.
+  int values;  ///< For each keypoint: 2 for x and y, or 3 with a score.
 };
 
+/// The layout and meaning of a detector's outputs. Kernels take it by value.
 struct Head {
   BoxEncoding encoding;
   Scoring scoring;
@@ -63,14 +65,14 @@ struct Head {
   Keypoints keypoints;
   int rows;
   int classes;
-  int values_before_classes;  ///< Between them and the objectness.
-  int width;                  ///< Of the model's input.
+  int values_before_classes;  ///< Landmark values between the objectness and the class scores.
+  int width;                  ///< The size of the model's input.
   int height;
-  bool has_duplicates;  ///< It needs non-maximum suppression.
-  bool ignores_class;   ///< Its classes are kinds of one thing, so they suppress each other.
+  bool has_duplicates;  ///< The boxes need NMS.
+  bool ignores_class;   ///< NMS is class-agnostic, since the classes are variants of one object.
 };
 
-/// One item of the outputs that a Head names.
+/// One batch item's data in the outputs that a Head refers to.
 struct Outputs {
   const float* box;
   const float* scores;
@@ -80,7 +82,7 @@ struct Outputs {
 struct Candidate {
   float x1, y1, x2, y2;
   float score;
-  int class_id;  ///< Negative if the row holds nothing that is wanted.
+  int class_id;  ///< Negative if the row was rejected.
 };
 
 struct Landmark {
@@ -107,7 +109,7 @@ inline bool is_finite(float value) { return value >= -kLargestFloat && value <= 
 inline float lesser(float a, float b) { return a < b ? a : b; }
 inline float greater(float a, float b) { return a > b ? a : b; }
 
-/// The first of equals, and never a NaN.
+/// Argmax. Ties go to the first value, and a NaN never wins.
 inline Choice best_of(const Row& values, int first, int count) {
   Choice best{-kLargestFloat, -1};
 #ifdef __CUDACC_RTC__
@@ -164,7 +166,7 @@ struct Cell {
   float x, y, stride;
 };
 
-/// Rows run through the finest grid first, in reading order.
+/// The grid cell of a row. Rows cover the finest grid first, in row-major order.
 inline Cell cell_of(const Head& head, int row) {
   for (int stride = 8;; stride *= 2) {
     const int columns = cells_along(head.width, stride);
@@ -183,7 +185,7 @@ inline Candidate around(float x, float y, float width, float height, const Choic
           y + height / 2, choice.score,   choice.class_id};
 }
 
-/// A centre and a size of at most 1 reach 1.5. In pixels, no object ends that near the origin.
+/// Normalised corners reach 1.5 at most. In pixels, no real object ends that near the origin.
 inline bool are_normalised(float x, float y) { return greater(x, y) <= 1.5F; }
 
 inline bool is_normalised(const Head& head, const Row& box) {
@@ -195,8 +197,8 @@ inline bool is_normalised(const Head& head, const Row& box) {
 }
 
 inline Candidate place(const Head& head, const Row& box, int row, const Choice& choice) {
-  // A centre and a size in fractions would mostly make empty corners, and vanish without a trace.
-  // As a box smaller than a pixel they reach the host, which refuses the model.
+  // A normalised centre and size, misread as corners, would mostly give empty boxes and vanish
+  // silently. As sub-pixel boxes they reach the host, which then reports the wrong format.
   if (head.encoding == BoxEncoding::kCorners && lesser(box[0], box[1]) > 0 &&
       greater(greater(box[0], box[1]), greater(box[2], box[3])) < 1) {
     return around(box[0], box[1], box[2], box[3], choice);
@@ -215,8 +217,8 @@ inline Candidate place(const Head& head, const Row& box, int row, const Choice& 
   return around(box[0] * x, box[1] * y, box[2] * x, box[3] * y, choice);
 }
 
-/// `wanted` has a flag for each class. A candidate has a finite score of at least +0, and a finite
-/// box that is not empty.
+/// `wanted` has a flag for each class. An accepted candidate has a finite score of at least +0 and
+/// a finite, non-empty box.
 inline Candidate read_row(const Head& head, const Outputs& outputs, int row, float min_score,
                           const unsigned char* wanted) {
   const Candidate nothing{0, 0, 0, 0, 0, -1};
@@ -232,7 +234,7 @@ inline Candidate read_row(const Head& head, const Outputs& outputs, int row, flo
   return width > 0 && height > 0 && is_finite(width * height) ? found : nothing;
 }
 
-/// One that is not finite lies at the origin, with a score of 0.
+/// A keypoint with a non-finite value becomes the origin, with a score of 0.
 inline Landmark landmark_of(const Head& head, const float* box_output, int row, int i) {
   const Keypoints& keypoints = head.keypoints;
   const Row values(box_output, keypoints.columns, row);
@@ -245,6 +247,7 @@ inline Landmark landmark_of(const Head& head, const float* box_output, int row, 
   return is_finite(found.x + found.y + found.score) ? found : Landmark{0, 0, 0};
 }
 
+/// The NMS test: whether the boxes' IoU exceeds `iou`, within a class. An `iou` of 1 turns NMS off.
 inline bool suppresses(const Head& head, const Candidate& a, const Candidate& b, float iou) {
   const float width = lesser(a.x2, b.x2) - greater(a.x1, b.x1);
   const float height = lesser(a.y2, b.y2) - greater(a.y1, b.y1);

@@ -1,4 +1,4 @@
-// The formats of the DETR family, which give a box for each query.
+// Recognises the DETR family's formats, which give one box for each query and need no NMS.
 
 #include <algorithm>
 
@@ -15,7 +15,7 @@ using boxes::Scoring;
 constexpr int kCocoNumbers = 91;
 constexpr Preprocessing kRtDetr{.fit = Fit::kStretch, .pad = 0, .scale = 1.0F / 255};
 
-/// Nothing in the shapes tells whether the last logit is a class or stands for nothing.
+/// Shapes do not show whether the last logit is a class (sigmoid) or "no object" (softmax).
 Scoring detr_scoring(const FormatEvidence& evidence, const OutputMatrix& logits) {
   if (evidence.model.outputs[logits.output].name == "labels") {  // RF-DETR.
     return Scoring::kSigmoid;
@@ -68,7 +68,7 @@ std::optional<Head> detr_head(const FormatEvidence& evidence) {
   Head head = head_by_rows(evidence, *box);
   head.encoding = BoxEncoding::kNormalised;
   head.scores = {logits->output, 0, logits->columns, 1};
-  // Other detectors also give boxes and scores apart, but as corners and probabilities.
+  // Other detectors also have separate boxes and scores, but as corners and probabilities.
   const bool is_likely = is_detr(evidence, head) || range_of(model, head.box, 0).is_fraction();
   if (range_of(model, head.scores, 0).is_probability() || !(is_likely || evidence.is_named)) {
     return std::nullopt;
@@ -120,7 +120,7 @@ std::optional<Head> rtdetr_head(const FormatEvidence& evidence) {
   return head;
 }
 
-/// A head before its NMS may have the same shapes, but it ranks nothing and takes no size.
+/// A head that still needs NMS may have the same shapes, but it has no TopK and no size input.
 bool is_rtdetr(const FormatEvidence& evidence, const Head& head) {
   const ModelDescription& model = evidence.model;
   return model.ranked_classes > 0 || model.inputs.size() > 1 ||
@@ -128,8 +128,8 @@ bool is_rtdetr(const FormatEvidence& evidence, const Head& head) {
           !covers_grids(evidence, head.rows, 1) && !covers_grids(evidence, head.rows, 3));
 }
 
-/// Ultralytics' export has one output. After the box, older releases give a score for each class,
-/// and newer ones the score and the class of the best pairs.
+/// Ultralytics' RT-DETR has one output. After the box, older releases give a score for each class,
+/// and newer ones give one score and a class number.
 std::optional<Head> query_rows_head(const FormatEvidence& evidence, const OutputMatrix& matrix) {
   if (matrix.columns < 5 || covers_grids(evidence, matrix.columns, 1)) {
     return std::nullopt;
@@ -164,7 +164,8 @@ std::optional<FormatMatch> read_query_rows(const FormatEvidence& evidence) {
   return FormatMatch{BoxRules{*head}, kRtDetr, is_certain};
 }
 
-/// Of the family, only RT-DETR and its heirs count COCO's classes without the gaps.
+/// Only RT-DETR and its successors have COCO's 80 classes without gaps, and they do not subtract
+/// ImageNet's mean.
 Preprocessing detr_preprocessing(const FormatEvidence& evidence, const Head& head) {
   const bool is_rf_detr = evidence.model.outputs[head.scores.output].name == "labels";
   return head.scoring == Scoring::kSigmoid && head.classes == kCocoClasses && !is_rf_detr
@@ -205,7 +206,7 @@ std::optional<FormatMatch> read_rtdetr(const FormatEvidence& evidence) {
                      /*uses_hf_settings=*/true};
 }
 
-// The whole input counts as picture, padding too, so boxes are fractions of all of it.
+// The mask covers the padding too, so that boxes are normalised to the whole input.
 std::optional<Tensor> feed_detr(const TensorInfo& input, Size /*picture*/) {
   if (input.name != "pixel_mask") {
     return std::nullopt;
@@ -215,8 +216,8 @@ std::optional<Tensor> feed_detr(const TensorInfo& input, Size /*picture*/) {
   return ones;
 }
 
-// The network scales its boxes by this. With its own input's size rather than the frame's, they
-// map back like any other's, whatever the fit and the rotation.
+// The network multiplies its boxes by this size. Given the input's size instead of the frame's,
+// they map back like any other boxes, under any fit or rotation.
 std::optional<Tensor> feed_rtdetr(const TensorInfo& input, Size picture) {
   if (input.type.shape != Shape{1, 2}) {
     return std::nullopt;

@@ -4,8 +4,8 @@
 
 namespace framejet::boxes {
 
-/// Orders candidates as the CPU does: by score, then the earlier row first. 0 is no candidate. No
-/// two are equal, so nothing below depends on the order in which threads run.
+/// A sort key in the CPU's order: by score, then by earlier row. 0 means no candidate. Ranks are
+/// unique, so the result does not depend on thread scheduling.
 using Rank = unsigned long long;
 
 inline Rank rank_of(unsigned key, int row) {
@@ -14,7 +14,8 @@ inline Rank rank_of(unsigned key, int row) {
 
 inline int row_of(Rank rank) { return static_cast<int>(~static_cast<unsigned>(rank)); }
 
-/// One thread for each row; blockIdx.y is the item. A key is 0, or rises with the score.
+/// One thread for each row; blockIdx.y is the batch item. A row's key is 0 if it is rejected, and
+/// otherwise increases with its score.
 extern "C" __global__ void read_rows(Head head, const float* box_output, long long box_stride,
                                      const float* score_output, long long score_stride,
                                      const char* label_output, long long label_stride_bytes,
@@ -44,7 +45,7 @@ struct CandidateList {
   int rows[kMaxCandidates];
 };
 
-/// Returns how many rows rank `least` or higher, and lists as many as fit. The whole block calls.
+/// Counts the rows of rank `least` or higher, and lists as many as fit. All threads must call it.
 inline int list_rows(const unsigned* __restrict__ keys, int rows, Rank least, CandidateList& list) {
   __syncthreads();
   if (threadIdx.x == 0) {
@@ -64,8 +65,8 @@ inline int list_rows(const unsigned* __restrict__ keys, int rows, Rank least, Ca
   return list.count;
 }
 
-/// Lists the best kMaxCandidates rows. If there are more, which takes a threshold near 0, it finds
-/// the rank that just admits that many, bit by bit.
+/// Lists the best kMaxCandidates rows. If there are more, as with a threshold near 0, a binary
+/// search on the rank's bits finds the cut-off.
 inline int list_best_rows(const unsigned* keys, int rows, CandidateList& list) {
   int count = list_rows(keys, rows, 1, list);
   if (count > kMaxCandidates) {
@@ -81,8 +82,8 @@ inline int list_best_rows(const unsigned* keys, int rows, CandidateList& list) {
 
 inline Rank higher(Rank a, Rank b) { return a > b ? a : b; }
 
-/// The highest rank in the first `warps` warps, for every thread. It has one barrier, so calls in a
-/// row must take turns between two arrays of `leaders`.
+/// Max-reduces the ranks of the first `warps` warps, for all threads. There is only one barrier, so
+/// consecutive calls must alternate between two `leaders` arrays.
 inline Rank highest_in_block(Rank rank, int warps, Rank* leaders) {
   const int warp = threadIdx.x / 32;
   if (warp < warps) {
@@ -102,8 +103,9 @@ inline Rank highest_in_block(Rank rank, int warps, Rank* leaders) {
   return highest;
 }
 
-/// One block for each item. Threads hold the candidates in registers; each round takes the best
-/// that is left and drops what it suppresses. That sorts only what is kept, usually a few dozen.
+/// Greedy NMS, with one block for each batch item. Candidates stay in registers. Each round keeps
+/// the best remaining one and drops those that it suppresses, so only the kept boxes, usually a few
+/// dozen, are ever sorted.
 extern "C" __global__ void __launch_bounds__(kNmsThreads)
     nms(Head head, const float* __restrict__ box_output, long long box_stride,
         const unsigned* __restrict__ keys, const Candidate* __restrict__ candidates, float iou,
@@ -144,7 +146,7 @@ extern "C" __global__ void __launch_bounds__(kNmsThreads)
     const Candidate winner = candidates[row_of(best)];
     if (own_best == best) {
       results[item * max_objects + kept] = winner;
-      list.rows[kept] = row_of(best);  // Every thread has taken its own from the list by now.
+      list.rows[kept] = row_of(best);  // Safe to reuse: every thread has read its rows.
     }
     own_best = 0;
 #pragma unroll

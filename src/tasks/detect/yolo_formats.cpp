@@ -1,4 +1,4 @@
-// The formats of the YOLO family, which give boxes on grids of anchors, or the best of those.
+// Recognises the YOLO family's formats: a box for each anchor of some grids, or the final boxes.
 
 #include <algorithm>
 #include <sstream>
@@ -13,8 +13,8 @@ using boxes::BoxEncoding;
 using boxes::Head;
 using boxes::Scoring;
 
-/// Older YOLOv5 exports add their raw maps, of rank 5. Any other output, such as a segmentation
-/// model's masks, means that the matrix holds more than boxes.
+/// The model's one matrix output. Older YOLOv5 exports add raw maps of rank 5, which are ignored.
+/// Any other output, such as mask prototypes, means that the matrix holds more than boxes.
 std::optional<OutputMatrix> only_matrix(const FormatEvidence& evidence) {
   const ModelDescription& model = evidence.model;
   const auto counts = [](const TensorInfo& output) { return output.type.shape.size() != 5; };
@@ -54,7 +54,7 @@ boxes::Keypoints stated_keypoints(const FormatEvidence& evidence) {
   return keypoints;
 }
 
-/// What the graph shows of the class scores, with the objectness before them if there is one.
+/// The ranges of the class scores, preceded by the objectness if the head has one.
 std::vector<ValueRange> score_ranges(const FormatEvidence& evidence, const Head& head) {
   const int first = head.scoring == Scoring::kObjectness ? 1 : 0;
   return ranges_of(evidence.model, head.scores, 0, first + head.classes);
@@ -77,7 +77,8 @@ bool shows_more_than_scores(const FormatEvidence& evidence, const Head& head) {
   return std::ranges::any_of(scores, is_no_score);
 }
 
-/// Keypoints, four corners at the least, would pass for further classes.
+/// Whether the values after the box are surely all class scores. Keypoints, which take at least 8
+/// values, would otherwise look like extra classes.
 bool has_only_classes(const FormatEvidence& evidence, const Head& head) {
   constexpr int kFewestKeypointValues = 8;
   return evidence.names == head.classes || evidence.model_names == head.classes ||
@@ -85,14 +86,14 @@ bool has_only_classes(const FormatEvidence& evidence, const Head& head) {
          shows_probabilities(evidence, head);
 }
 
-/// With one class and objectness, a row has six values, as a final box does.
+/// With one class, a YOLOv5 row has six values, exactly as a final box has.
 bool may_be_final_boxes(const FormatEvidence& evidence, const Head& head) {
   return head.classes == 1 && !shows_probabilities(evidence, head) &&
          (evidence.model_names != 1 || evidence.metadata("end2end") == "True");
 }
 
-/// A transposed YOLOv8 has the shape of a YOLOX. But one layer gives all its scores, and another
-/// its boxes, whereas an objectness has a layer of its own or shares one with the box.
+/// A transposed YOLOv8 is shaped like YOLOX. But all its scores come from one layer and its boxes
+/// from another, whereas an objectness has its own layer or shares the box's.
 bool lacks_objectness(const FormatEvidence& evidence, const Head& head) {
   const ValueRange first = range_of(evidence.model, head.scores, 0);
   return evidence.names != head.classes && first.layer >= 0 &&
@@ -101,7 +102,7 @@ bool lacks_objectness(const FormatEvidence& evidence, const Head& head) {
          !covers_grids(evidence, head.rows, 3);
 }
 
-/// Rows of a box, an objectness and further values.
+/// A head whose rows hold a box, an objectness and further values, as in YOLOv5.
 std::optional<Head> objectness_head(const FormatEvidence& evidence) {
   const std::optional<OutputMatrix> matrix = only_matrix(evidence);
   if (!matrix || matrix->columns < 6 || covers_grids(evidence, matrix->columns, 1)) {
@@ -132,13 +133,13 @@ bool is_yolov5(const FormatEvidence& evidence, const Head& head) {
          !may_be_final_boxes(evidence, head);
 }
 
-/// Columns of a box and further values.
+/// A head with one matrix column for each anchor, as in YOLOv8.
 std::optional<Head> head_by_columns(const FormatEvidence& evidence) {
   const std::optional<OutputMatrix> matrix = only_matrix(evidence);
   if (!matrix || matrix->rows < 5) {
     return std::nullopt;
   }
-  // Its grids may be unusual, but then not in the shape of another head, or of a text reader's.
+  // Unusual grids are accepted, unless the output also looks like another head or like OCR.
   const bool is_something_else =
       matrix->rows > matrix->columns || evidence.model.probability_outputs.contains(matrix->output);
   if (is_something_else && !covers_grids(evidence, matrix->columns, 1)) {
@@ -165,7 +166,7 @@ std::optional<Head> yolov8_head(const FormatEvidence& evidence) {
   return head && !shows_more_than_scores(evidence, *head) ? head : std::nullopt;
 }
 
-/// What `head_by_columns` takes for classes ends with the keypoints.
+/// Splits the values that head_by_columns() counts as classes into classes and keypoints.
 std::optional<Head> yolov8_pose_head(const FormatEvidence& evidence) {
   std::optional<Head> head = head_by_columns(evidence);
   if (!head) {
@@ -195,8 +196,8 @@ std::optional<Head> yolox_head(const FormatEvidence& evidence) {
     return std::nullopt;
   }
   if (!evidence.model.ends_with_exp) {
-    // A raw head multiplies only if it is quantised. YOLOv6 has this shape too, with decoded boxes
-    // and an objectness of 1.
+    // A raw YOLOX head ends with a product only if it is quantised. YOLOv6 has the same shape, with
+    // boxes in pixels and a constant objectness of 1.
     if (evidence.model.ends_with_product &&
         (range_of(evidence.model, head->scores, 0).low == 1 ||
          (!evidence.is_named && range_of(evidence.model, head->box, 2).spacing == 0))) {
@@ -262,7 +263,7 @@ std::optional<FormatMatch> yolo_match(const FormatEvidence& evidence,
 
 std::optional<FormatMatch> read_yolov5(const FormatEvidence& evidence) {
   const std::optional<Head> head = states_pose(evidence) ? std::nullopt : yolov5_head(evidence);
-  // Nothing has decoded the boxes of a raw YOLOX head, so they are offsets and logarithms.
+  // Without an exp or a product, the boxes are a raw YOLOX head's offsets and logarithms.
   const ModelDescription& model = evidence.model;
   if (head && covers_grids(evidence, head->rows, 1) && !model.ends_with_exp &&
       !model.ends_with_product && shows_probabilities(evidence, *head)) {
@@ -286,7 +287,7 @@ std::optional<FormatMatch> read_end2end(const FormatEvidence& evidence) {
   return yolo_match(evidence, end2end_head(evidence), is_end2end, kUltralytics);
 }
 
-// For an export that has lost its metadata. With it, `yolov8` does the same.
+// For a pose export without metadata. With metadata, `yolov8` reads the keypoints too.
 std::optional<FormatMatch> read_yolov8_pose(const FormatEvidence& evidence) {
   return yolo_match(evidence, yolov8_pose_head(evidence), nullptr, kUltralytics);
 }
@@ -296,7 +297,7 @@ std::optional<FormatMatch> read_landmarks(const FormatEvidence& evidence) {
   if (!head || shows_probabilities(evidence, *head)) {
     return std::nullopt;
   }
-  // The two known families: plates of one row and of two, with their corners; and faces.
+  // Two families are known: plates (four corners; one or two rows of text) and faces (five points).
   const int values = head->classes;
   std::vector<std::string> usual;
   if (values == 2 * 4 + 2) {

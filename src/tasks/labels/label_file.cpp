@@ -66,13 +66,13 @@ std::string unquoted(std::string_view name) {
   return std::string(is_quoted ? name.substr(1, name.size() - 2) : name);
 }
 
-/// The first cell of what is left of a table's row.
+/// The first of a CSV row's remaining cells, which may be quoted.
 std::string_view first_cell(std::string_view cells, char separator) {
   const std::size_t closing_quote = cells.starts_with('"') ? cells.find('"', 1) : 0;
   return without_outer_space(cells.substr(0, cells.find(separator, closing_quote)));
 }
 
-/// "3 car", "3: car", "3. car", or a table's row such as "3,car".
+/// Parses "3 car", "3: car", "3. car", or a CSV row such as "3,car".
 std::optional<std::pair<int, std::string>> numbered_name(std::string_view line) {
   const std::size_t quotes = line.starts_with('"') ? 1 : 0;
   const std::size_t end = std::min(line.find_first_not_of("0123456789", quotes), line.size());
@@ -90,7 +90,7 @@ std::optional<std::pair<int, std::string>> numbered_name(std::string_view line) 
   return std::pair(*number, unquoted(name));
 }
 
-/// Empty unless the lines are numbered. A table's title and header may come first.
+/// Empty unless the lines are numbered. A spreadsheet's title and header rows are skipped.
 std::optional<NameList> names_on_numbered_lines(NameList lines) {
   std::erase_if(lines, [](const std::string& line) {
     return line.find_first_not_of(",;") == std::string::npos;
@@ -138,7 +138,7 @@ void drop_last_blanks(NameList& names) {
   }
 }
 
-/// As after line ends were converted twice.
+/// Whether every other line is blank, as when CRLF line ends were converted twice.
 bool is_double_spaced(const NameList& lines) {
   for (std::size_t i = 0; i < lines.size(); ++i) {
     if (lines[i].empty() != (i % 2 == 1)) {
@@ -193,7 +193,7 @@ bool LabelFile::covers(int classes) const {
 
 std::vector<std::string> LabelFile::names_for(int classes) const {
   NameList names = names_;
-  if (count() == classes) {  // So blank lines are only layout, and numbers only count the lines.
+  if (count() == classes) {  // All are named, so gaps are not unused classes.
     std::erase(names, "");
   } else if (classes == 1 && only_line_.find(',') != std::string::npos) {
     return {only_line_};

@@ -6,8 +6,8 @@
 
 namespace framejet {
 
-/// The class names in a labels file: one on each line, perhaps after its number; all on one line;
-/// or `names` in YAML or JSON, as in a data set's data.yaml.
+/// A parsed labels file. It has one class name on each line, perhaps after its number; or all names
+/// on one line; or a `names` key in YAML or JSON, as in a data set's data.yaml.
 class LabelFile {
  public:
   LabelFile() = default;
@@ -16,24 +16,24 @@ class LabelFile {
 
   /// How many classes have a name.
   int count() const;
-  /// Whether it has an entry for each of so many classes, and no more.
+  /// Whether the file has exactly one entry for each of `classes` classes.
   bool covers(int classes) const;
-  /// Whether it gives the numbers, by YAML or on each line.
+  /// Whether the file states class numbers, in YAML or on each line.
   bool is_numbered() const { return is_numbered_; }
-  /// Whether it numbers every class from 1 on.
+  /// Whether the numbers start at 1 and have no gaps.
   bool counts_from_one() const {
     return is_numbered_ && count() + 1 == std::ssize(names_) && names_[0].empty();
   }
   /// Whether blank lines lie before or between the names.
   bool has_blank_lines() const { return !is_numbered_ && count() < std::ssize(names_); }
 
-  /// By class number, with an empty name for a class that has none. The model's count of classes,
-  /// or 0 if it is unknown, settles what blank lines and the first number mean.
+  /// The names by class number, empty where a class has none. `classes` is the model's count, or 0
+  /// if unknown. It decides whether blank lines and skipped numbers are unused classes.
   std::vector<std::string> names_for(int classes) const;
 
  private:
-  std::vector<std::string> names_;  ///< By line or by number, up to the last name.
-  std::string only_line_;           ///< If the names were split from one line.
+  std::vector<std::string> names_;  ///< By line or by class number, up to the last name.
+  std::string only_line_;  ///< The original line, if the names were split from a single one.
   int lines_ = 0;
   bool is_numbered_ = false;
 };

@@ -28,7 +28,7 @@ constexpr std::string_view kCocoNames[] = {
 };
 // clang-format on
 
-/// COCO numbers its categories up to 90, and leaves these out.
+/// COCO's category ids run up to 90, and skip these.
 constexpr int kUnusedCocoNumbers[] = {0, 12, 26, 29, 30, 45, 66, 68, 69, 71, 83};
 constexpr int kCocoCategoryNumbers = std::size(kCocoNames) + std::size(kUnusedCocoNumbers);
 

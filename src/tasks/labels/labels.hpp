@@ -9,21 +9,22 @@ namespace framejet {
 
 std::string_view without_outer_space(std::string_view text);
 
-/// As UTF-8. Throws a ConfigError that names the file, also if it has no name in it.
+/// Reads a labels file as UTF-8. Throws a ConfigError with the path if it is unreadable or empty.
 std::string read_labels_text(const std::string& path);
 
-/// The names in a labels file, by class number. A class without one has an empty name.
+/// The names in a labels file, by class number. An unnamed class has an empty string.
 std::vector<std::string> parse_labels(std::string_view text);
 
-/// COCO's 80 names at their category numbers, for a model that has all 91. Others stay as they are.
+/// Spreads 80 names over COCO's category ids if the model has 91 classes. Otherwise returns
+/// `names`.
 std::vector<std::string> with_coco_gaps(std::vector<std::string> names, int classes);
 
-/// Exactly `classes` labels: `names` where there are any, else COCO's for 80 classes and for its 91
-/// category numbers. A class that is left without a name is called by its number.
+/// Returns exactly `classes` labels. Without `names`, 80 or 91 classes get COCO's. An unnamed class
+/// is labelled by its number.
 std::vector<std::string> complete_labels(std::vector<std::string> names, int classes);
 
-/// A flag for each label: whether `classes` has its name or number. An empty list wants all. Throws
-/// a ConfigError that suggests the nearest name.
+/// A flag for each label, set if `classes` has its name or number, or is empty. An unknown class
+/// throws a ConfigError that suggests the nearest name.
 std::vector<unsigned char> wanted_classes(std::span<const std::string> labels,
                                           std::span<const std::string> classes);
 

@@ -24,7 +24,7 @@ Alphabet characters_on_line(std::string_view line) {
 
 bool is_one_character(std::string_view entry) { return split_characters(entry).size() == 1; }
 
-/// The character that a line of white space stands for: a wide space, if it has one.
+/// The character meant by a line of white space: a non-ASCII space if it has one, or else " ".
 std::string space_on_line(std::string_view line) {
   const std::size_t wide = line.find_first_not_of(" \t");
   return wide == std::string_view::npos ? " " : split_characters(line.substr(wide))[0];

@@ -8,9 +8,9 @@ namespace framejet {
 
 using Alphabet = std::vector<std::string>;
 
-/// The characters of a text with one on each line, or with all on one line. A space may be a
-/// character or an accident, so there are two readings, of which a model's count of classes picks
-/// one: first with the spaces that may count, and then without.
+/// Parses a file with one character on each line, or all on one line. White space may be a
+/// character or an accident, so this returns two candidates, with it and without. The model's count
+/// of classes picks one.
 std::vector<Alphabet> parse_alphabets(std::string_view text);
 
 /// Whether `entry` is a way to write CTC's blank, such as "<blank>".

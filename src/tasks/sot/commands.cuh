@@ -1,25 +1,25 @@
 #pragma once
 
-// What the host and the kernels of following_kernel.cuh agree on.
+// Structures shared by the host and the kernels of search_kernel.cuh.
 
 #include "preprocess/sampling.cuh"
 #include "tasks/sot/search.cuh"
 
 namespace framejet::sot {
 
-/// The start of a target's device memory. Its template follows, laid out as the engine reads it.
+/// The header of a target's device memory. The template follows it, in the engine's input layout.
 struct alignas(256) DeviceState {
   Target target;
-  Target previous;  ///< As it was before its last order.
+  Target previous;  ///< The state before the last command, for `repeats`.
 };
 
-/// One item of a batch.
+/// What to do for one item of a batch.
 struct Command {
-  sampling::Job picture;  ///< Its matrix starts from the upright picture.
+  sampling::Job picture;  ///< Its matrix maps upright coordinates to stored pixels.
   FrameShape frame;
-  DeviceState* memory;  ///< Null for an item that only fills the batch.
+  DeviceState* memory;  ///< Null for an item that only pads the batch.
   bool starts;
-  bool repeats;  ///< The last order's update is void, and this one takes its place.
+  bool repeats;  ///< The last command overflowed FP16, so its update must be undone first.
   SpanBox start;
 };
 

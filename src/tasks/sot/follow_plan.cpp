@@ -21,7 +21,7 @@ std::optional<ImagePort> square_picture(const TensorInfo& input) {
   }
 }
 
-/// Exports name them template and search, or z and x, in either order. The template is the smaller.
+/// Finds the template and search inputs. Their names and order vary, but the template is smaller.
 std::optional<std::array<SotPlan::Window, 2>> find_windows(const ModelDescription& model) {
   if (model.inputs.size() != 2) {
     return std::nullopt;
@@ -43,7 +43,7 @@ Shape without_ones(Shape shape) {
   return shape;
 }
 
-/// The positions of the float outputs that have this shape, extents of 1 aside.
+/// The indices of the float outputs that have this shape, ignoring extents of 1.
 std::vector<int> outputs_shaped(const ModelDescription& model, const Shape& shape) {
   std::vector<int> found;
   for (int i = 0; i < std::ssize(model.outputs); ++i) {
@@ -59,8 +59,8 @@ bool name_holds(const TensorInfo& output, std::string_view word) {
   return ascii_lower(output.name).find(word) != std::string::npos;
 }
 
-/// The two look alike. Names tell best; then the graph, since only the size passes through a
-/// sigmoid; and failing both, the size comes first, as the authors return it.
+/// The size and offset maps have the same shape. Their names decide; then the graph, since only the
+/// size has a sigmoid; and otherwise the size comes first, as in OSTrack's code.
 bool is_offset_first(const ModelDescription& model, int first, int second) {
   const auto size_evidence = [&](int output) {
     const TensorInfo& info = model.outputs[output];
@@ -70,8 +70,8 @@ bool is_offset_first(const ModelDescription& model, int first, int second) {
   return size_evidence(second) > size_evidence(first);
 }
 
-/// Fills in the maps and their layout. Any further outputs, such as a box that was chosen without a
-/// Hann window, are passed over.
+/// Sets the plan's maps and their strides. Further outputs, such as a box chosen without the Hann
+/// window, are ignored.
 bool find_maps(const ModelDescription& model, SotPlan& plan) {
   for (const TensorInfo& output : model.outputs) {
     const Shape shape = without_ones(output.type.shape);
@@ -112,8 +112,8 @@ float stated_factor(const ModelDescription& model, const std::string& key, float
   return factor;
 }
 
-/// No export says how its windows were cut in training. Most show the target equally large in both;
-/// OSTrack-384 searches a little further.
+/// Exports do not record the window factors of training. Most models see the target at the same
+/// scale in both windows, but OSTrack-384 searches a little wider.
 void settle_factors(const ModelDescription& model, SotPlan& plan) {
   const auto small = static_cast<float>(plan.template_window.port.size.width);
   const auto large = static_cast<float>(plan.search_window.port.size.width);

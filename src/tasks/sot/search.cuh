@@ -1,8 +1,8 @@
 #pragma once
 
-// How a single-object tracker cuts its windows and moves its box, for NVRTC and the C++ compiler
-// alike. The windows' sizes and rounding, the Hann window and the least box are OSTrack's, which
-// ViTTrack shares. Its authors have no lost state: the rules for that are ours.
+// A single-object tracker's windows and box update, on the CPU and the GPU. The windows' sizes and
+// rounding, the Hann window and the minimum box are OSTrack's, which ViTTrack shares. OSTrack has
+// no lost state, so the logic for lost targets is this project's own.
 
 #ifndef __CUDACC_RTC__
 #include <cmath>
@@ -10,12 +10,12 @@
 
 namespace framejet::sot {
 
-/// In pixels. A box that shrinks to nothing would take its window with it.
+/// In pixels. Without a minimum, a shrinking box would shrink its search window to nothing.
 inline constexpr float kMinSide = 10;
-/// A box is at the picture's edge within this share of its size.
+/// A box counts as at the frame's edge if the gap is less than this fraction of its size.
 inline constexpr float kEdgeShare = 0.1F;
 
-/// One stretch along x or y, in pixels of the upright picture.
+/// An interval along x or y, in pixels of the upright picture.
 struct Span {
   float from;
   float to;
@@ -23,12 +23,13 @@ struct Span {
   float length() const { return to - from; }
 };
 
+/// A box for device code, which cannot include the host's Box.
 struct SpanBox {
   Span x;
   Span y;
 };
 
-/// The upright picture.
+/// The size of the upright picture.
 struct FrameShape {
   float width;
   float height;
@@ -36,7 +37,7 @@ struct FrameShape {
 };
 
 struct Target {
-  SpanBox box;  ///< Where it was last seen, inside `scene`.
+  SpanBox box;  ///< Where the target was last seen, clipped to `frame`.
   FrameShape frame;
   int lost_frames;
 };
@@ -47,10 +48,11 @@ struct Result {
   bool is_lost;
 };
 
-/// One item's maps of `cells` by `cells`. The last two hold an x and a y for each cell.
+/// The network's outputs for one item, each `cells` by `cells`. `size` and `offset` hold an x and a
+/// y for each cell.
 struct Maps {
   const float* score;
-  const float* size;    ///< As a share of the window.
+  const float* size;    ///< As a fraction of the search window.
   const float* offset;  ///< From the cell's top left corner, in cells.
 };
 
@@ -58,8 +60,8 @@ struct Params {
   float template_factor;  ///< A window's side over the square root of the box's area.
   float search_factor;
   int cells;
-  int cell_stride;  ///< In the maps with two values, from one cell to the next,
-  int axis_stride;  ///< and from x to y.
+  int cell_stride;  ///< In `size` and `offset`, the elements from one cell to the next.
+  int axis_stride;  ///< Likewise, from a cell's x to its y.
   float min_score;
 };
 
@@ -74,7 +76,7 @@ inline SpanBox clipped(const SpanBox& box, const FrameShape& frame) {
 /// A box with a NaN is empty too.
 inline bool is_empty(const SpanBox& box) { return !(box.x.length() > 0 && box.y.length() > 0); }
 
-/// Takes a span inside 0 to `limit`, and keeps it there.
+/// Grows a span to kMinSide around its centre, staying within 0 to `limit`.
 inline Span at_least_side(const Span& span, float limit) {
   const float side = fminf(kMinSide, limit);
   const float from = fminf(fmaxf((span.from + span.to - side) / 2, 0), limit - side);
@@ -85,7 +87,7 @@ inline Target start_at(const SpanBox& box, const FrameShape& frame) {
   return {clipped(box, frame), frame, 0};
 }
 
-/// A camera that changes its resolution still shows the same things in the same places.
+/// Rescales the target, for a source that has changed its resolution.
 inline Target moved_to(const Target& target, const FrameShape& frame) {
   const auto scaled = [](const Span& span, float scale) {
     return Span{span.from * scale, span.to * scale};
@@ -102,17 +104,16 @@ inline bool is_at_edge(const Target& target) {
   return gap < kEdgeShare * sqrtf(box.x.length() * box.y.length());
 }
 
-/// While a target is lost, two searches in four are wider. The others stay at the scale that the
-/// network knows best. One that was lost at the edge has left, and a wider search for it would
-/// only find its likes.
+/// The search window's extra scale. While a target is lost, two searches in four are wider, and the
+/// others keep the scale of training. A target lost at the edge has left the frame, so a wider
+/// search would only find lookalikes.
 inline float widening(const Target& target) {
   const int phase = is_at_edge(target) ? 0 : target.lost_frames % 4;
   return phase < 2 ? 1 : static_cast<float>(phase + 1) / 2;
 }
 
-/// By how much a find's odds are divided. A network that is shown no target takes the likeliest
-/// background, and once the window is centred on that it is as sure of it as of any target. So the
-/// first step away must not be taken.
+/// Divides the odds of a match where false matches are likely. Without its target the network picks
+/// some background, and once centred on that it scores as high as on a real target.
 inline float odds_divisor(const Target& target) {
   if (is_at_edge(target)) {
     return target.lost_frames > 0 ? 3 : 2;
@@ -120,7 +121,8 @@ inline float odds_divisor(const Target& target) {
   return widening(target) > 1 ? 2 : 1;
 }
 
-/// Whole pixels around the box's centre, which are square as they are displayed.
+/// A window of whole pixels around the box's centre. It is square as displayed, even if pixels are
+/// not.
 inline SpanBox window_around(const Target& target, float factor) {
   const SpanBox& box = target.box;
   const float aspect = target.frame.pixel_aspect;
@@ -140,7 +142,7 @@ inline SpanBox search_window(const Params& params, const Target& target) {
   return window_around(target, params.search_factor * widening(target));
 }
 
-/// Its zeros lie one cell outside the map.
+/// The Hann window, with its zeros one cell outside the map.
 inline float hann(int cell, int cells) {
   constexpr float kTurn = 6.2831853F;
   return 0.5F - 0.5F * cosf(kTurn * static_cast<float>(cell + 1) / static_cast<float>(cells + 1));
@@ -151,15 +153,15 @@ struct Peak {
   int cell = 0;
 };
 
-/// Of equals, the first cell. A NaN never wins as `other`.
+/// Ties go to the first cell. A NaN in `other` never wins.
 inline Peak higher(const Peak& peak, const Peak& other) {
   const bool wins =
       other.response > peak.response || (other.response == peak.response && other.cell < peak.cell);
   return wins ? other : peak;
 }
 
-/// Among the cells `first`, `first + step`... The Hann window favours small moves, unless the
-/// search was widened to find a large one.
+/// The best of the cells `first`, `first + step`... The Hann window favours small moves, so a
+/// widened search does not apply it.
 inline Peak highest(const Params& params, const Target& target, const Maps& maps, int first,
                     int step) {
   const int cells = params.cells;
@@ -186,7 +188,7 @@ inline SpanBox box_at(const Params& params, const SpanBox& window, const Maps& m
 
 inline Result as_started(const Target& target) { return {target.box, 1, false}; }
 
-/// Moves the target to what its search found at `cell`, or holds it if that scores too little.
+/// Moves the target to the box predicted at `cell`, or marks it lost if the score is too low.
 inline Result update(const Params& params, const Maps& maps, int cell, Target& target) {
   const FrameShape& frame = target.frame;
   const SpanBox found = clipped(box_at(params, search_window(params, target), maps, cell), frame);
@@ -196,7 +198,7 @@ inline Result update(const Params& params, const Maps& maps, int cell, Target& t
   if (!is_lost && !is_empty(found)) {
     target.box = {at_least_side(found.x, frame.width), at_least_side(found.y, frame.height)};
   }
-  // It wraps in step with the widening, and long before it could overflow.
+  // The counter wraps at a multiple of the widening's period, so it cannot overflow.
   target.lost_frames = is_lost ? target.lost_frames % 1024 + 1 : 0;
   return {target.box, score, is_lost};
 }

@@ -1,12 +1,12 @@
 #pragma once
 
-// The steps around a single-object tracker's sampler and network. blockIdx.x is the item.
+// The kernels around a single-object tracker's samplers and network. blockIdx.x is the batch item.
 
 #include "tasks/sot/commands.cuh"
 
 namespace framejet::sot {
 
-/// Shows `window` of the picture in an input of `side` by `side` pixels.
+/// A sampler job that stretches `window` of the picture over an input of `side` by `side` pixels.
 inline sampling::Job job_for(sampling::Job job, const SpanBox& window, int side) {
   for (float(&row)[3] : job.to_stored) {
     row[2] += row[0] * window.x.from + row[1] * window.y.from;
@@ -17,7 +17,8 @@ inline sampling::Job job_for(sampling::Job job, const SpanBox& window, int side)
   return job;
 }
 
-/// Writes the samplers' jobs. It alone reads `given` across the bus, and leaves a copy in `orders`.
+/// Writes the samplers' jobs. Only this kernel reads `given` from pinned memory: it leaves a copy
+/// in `commands` for the others.
 extern "C" __global__ void place_windows(Params params, const Command* given, Command* commands,
                                          sampling::Job* template_jobs, int template_side,
                                          sampling::Job* search_jobs, int search_side) {
@@ -50,7 +51,7 @@ void copy_words(void* to, const void* from, int bytes) {
   }
 }
 
-/// A target that starts keeps the template that was just sampled. The others bring their own.
+/// Saves a starting target's freshly sampled template, or loads a running target's into the input.
 extern "C" __global__ void exchange_templates(const Command* commands, char* input,
                                               int item_bytes) {
   const Command& command = commands[blockIdx.x];
@@ -68,7 +69,7 @@ extern "C" __global__ void exchange_templates(const Command* commands, char* inp
   }
 }
 
-/// A block is one warp. `maps` are the first item's, and items are dense.
+/// Each block is one warp. `maps` points to the first item, and items are contiguous.
 extern "C" __global__ void update_targets(Params params, const Command* commands, Maps maps,
                                           Result* results) {
   const Command& command = commands[blockIdx.x];
