@@ -71,16 +71,17 @@ void write_file_atomically(const std::string& path, std::string_view content,
   std::filesystem::create_directories(std::filesystem::path(path).parent_path(), reported_below);
 
   // The random part tells apart threads, and containers whose process ids are equal.
-  const std::string draft = fmt::format("{}.{}-{:x}.part", path, getpid(), std::random_device()());
-  File file(std::fopen(draft.c_str(), "wbxe"));
+  const std::string temporary =
+      fmt::format("{}.{}-{:x}.part", path, getpid(), std::random_device()());
+  File file(std::fopen(temporary.c_str(), "wbxe"));
   const bool written =
       file && std::fwrite(content.data(), 1, content.size(), file.get()) == content.size() &&
       (durability == Durability::kCached ||
        (std::fflush(file.get()) == 0 && fsync(fileno(file.get())) == 0)) &&
       std::fclose(file.release()) == 0;
-  if (!written || std::rename(draft.c_str(), path.c_str()) != 0) {
+  if (!written || std::rename(temporary.c_str(), path.c_str()) != 0) {
     const std::string cause = last_cause();
-    std::remove(draft.c_str());
+    std::remove(temporary.c_str());
     throw OutputError("{}: {}", path, cause);
   }
 }

@@ -5,7 +5,7 @@
 namespace framejet {
 namespace {
 
-float largest_of(std::span<const float> weights) {
+float max_magnitude(std::span<const float> weights) {
   float largest = 0;
   for (const float weight : weights) {
     largest = std::max(largest, std::abs(weight));
@@ -13,19 +13,19 @@ float largest_of(std::span<const float> weights) {
   return largest;
 }
 
-std::optional<float> find_step(std::span<const float> weights) {
+std::optional<float> find_scale(std::span<const float> weights) {
   // Of a step. It allows for the roundings of a few float32 products.
   constexpr float kSlack = 1e-3F;
-  const float largest = largest_of(weights);
+  const float largest = max_magnitude(weights);
   if (largest == 0) {
     return 1;
   }
   for (int count = 1; count <= 128; ++count) {
     const float scale = largest / static_cast<float>(count);
-    const auto is_on_grid = [scale](float weight) {
+    const auto is_quantized = [scale](float weight) {
       return std::abs(weight / scale - quantize_to_int8(weight, scale)) <= kSlack;
     };
-    if (std::ranges::all_of(weights, is_on_grid)) {
+    if (std::ranges::all_of(weights, is_quantized)) {
       return scale;
     }
   }
@@ -38,32 +38,32 @@ double sum_of(std::span<const float> errors) {
 
 }  // namespace
 
-void round_cancelling_errors(std::span<float> counts, std::int64_t taps) {
-  std::vector<float> errors(counts.size());
-  for (std::size_t i = 0; i < counts.size(); ++i) {
-    errors[i] = std::nearbyint(counts[i]) - counts[i];
-    counts[i] = std::nearbyint(counts[i]);
+void round_cancelling_errors(std::span<float> weights, std::int64_t taps) {
+  std::vector<float> errors(weights.size());
+  for (std::size_t i = 0; i < weights.size(); ++i) {
+    errors[i] = std::nearbyint(weights[i]) - weights[i];
+    weights[i] = std::nearbyint(weights[i]);
   }
   const auto window = [&](std::size_t first) { return std::span(errors).subspan(first, taps); };
   const auto furthest = [&](std::size_t first, float sign) -> std::size_t {
     return &*std::ranges::max_element(window(first), {}, [&](float x) { return sign * x; }) -
            errors.data();
   };
-  const auto move_back = [&](std::size_t i, float sign) {
-    counts[i] -= sign;
+  const auto round_other_way = [&](std::size_t i, float sign) {
+    weights[i] -= sign;
     errors[i] -= sign;
   };
-  for (std::size_t first = 0; first < counts.size(); first += taps) {
+  for (std::size_t first = 0; first < weights.size(); first += taps) {
     const float sign = sum_of(window(first)) > 0 ? 1 : -1;
     while (sign * sum_of(window(first)) > 0.5) {
-      move_back(furthest(first, sign), sign);
+      round_other_way(furthest(first, sign), sign);
     }
   }
 
   const double excess = sum_of(errors);
   const float sign = excess > 0 ? 1 : -1;
   std::vector<std::pair<double, std::size_t>> choices;  // The cheapest are the largest.
-  for (std::size_t first = 0; first < counts.size(); first += taps) {
+  for (std::size_t first = 0; first < weights.size(); first += taps) {
     if (const std::size_t i = furthest(first, sign); sign * errors[i] > 0) {
       choices.emplace_back(sign * (errors[i] + sum_of(window(first))), i);
     }
@@ -71,22 +71,22 @@ void round_cancelling_errors(std::span<float> counts, std::int64_t taps) {
   const auto moves = std::min<std::ptrdiff_t>(std::lround(sign * excess), std::ssize(choices));
   std::ranges::partial_sort(choices, choices.begin() + moves, std::greater<>());
   for (const auto& [gain, i] : std::span(choices).first(moves)) {
-    move_back(i, sign);
+    round_other_way(i, sign);
   }
 }
 
 std::optional<std::vector<float>> find_weight_scales(const Tensor& weights) {
   const std::span<const float> all = weights.values<float>();
   const std::size_t each = all.size() / weights.shape().front();
-  std::vector<float> steps;
+  std::vector<float> scales;
   for (std::size_t first = 0; first < all.size(); first += each) {
-    const std::optional<float> scale = find_step(all.subspan(first, each));
+    const std::optional<float> scale = find_scale(all.subspan(first, each));
     if (!scale) {
       return std::nullopt;
     }
-    steps.push_back(*scale);
+    scales.push_back(*scale);
   }
-  return steps;
+  return scales;
 }
 
 Tensor fake_quantize_weights(const Tensor& weights) {
@@ -95,11 +95,11 @@ Tensor fake_quantize_weights(const Tensor& weights) {
   const std::size_t each = all.size() / weights.shape().front();
   for (std::size_t first = 0; first < all.size(); first += each) {
     const std::span<float> channel = all.subspan(first, each);
-    if (find_step(channel)) {
+    if (find_scale(channel)) {
       continue;
     }
     // Training leaves dead channels whose step would not even be a normal number.
-    const float scale = largest_of(channel) / 127;
+    const float scale = max_magnitude(channel) / 127;
     for (float& weight : channel) {
       weight = std::isnormal(scale) ? std::clamp(weight / scale, -127.F, 127.F) : 0;
     }

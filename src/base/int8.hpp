@@ -21,7 +21,7 @@ inline float quantize_to_int8(float value, float scale) {
 /// Neighbouring pixels are alike and most activations are positive, so errors of one sign add up.
 /// A few weights near a half therefore go the other way, until the errors cancel: first within each
 /// input channel, and then over all.
-void round_cancelling_errors(std::span<float> counts, std::int64_t taps);
+void round_cancelling_errors(std::span<float> weights, std::int64_t taps);
 
 /// For each output channel, the step of the coarsest grid that its weights lie on; nothing if one
 /// has none. Grids are found, not carried along, so no pass that scales or joins weights has to

@@ -13,9 +13,9 @@ namespace {
 
 constexpr std::size_t kDisplayMatrixBytes = 9 * sizeof(std::int32_t);
 
-std::string& first_complaint() {
-  thread_local std::string complaint;
-  return complaint;
+std::string& first_logged_error() {
+  thread_local std::string logged;
+  return logged;
 }
 
 void forward_to_log(void* object, int level, const char* format, std::va_list arguments) noexcept {
@@ -34,8 +34,8 @@ void forward_to_log(void* object, int level, const char* format, std::va_list ar
     line.erase(line.find_last_not_of(" .\n") + 1);
     log::debug("FFmpeg {}: {}", type != nullptr && type->item_name ? type->item_name(object) : "",
                line);
-    if ((level & 0xff) <= AV_LOG_ERROR && first_complaint().empty()) {
-      first_complaint() = line.substr(0, line.find('\n'));
+    if ((level & 0xff) <= AV_LOG_ERROR && first_logged_error().empty()) {
+      first_logged_error() = line.substr(0, line.find('\n'));
     }
   } catch (const std::exception&) {
     return;  // A lost debug line is no reason to stop decoding.
@@ -78,7 +78,7 @@ void capture_log() {
   std::call_once(once, [] { av_log_set_callback(forward_to_log); });
 }
 
-std::string take_logged_error() { return std::exchange(first_complaint(), {}); }
+std::string take_logged_error() { return std::exchange(first_logged_error(), {}); }
 
 std::int64_t frame_duration(const AVFrame& frame) {
 #if LIBAVUTIL_VERSION_MAJOR >= 58

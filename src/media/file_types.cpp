@@ -92,7 +92,7 @@ Chunk matroska_chunk(std::string_view header) {
 }
 
 /// Whether it ends within a block. One that only lacks its last byte, the trailer, is whole.
-bool is_cut_gif(std::string_view content) {
+bool is_truncated_gif(std::string_view content) {
   const auto byte = [&](std::size_t at) { return big_endian(bytes_at(content, at, 1)); };
   const auto palette_bytes = [&](std::size_t flags) {
     return (byte(flags) & 0x80) != 0 ? 6 << (byte(flags) & 7) : 0;
@@ -133,7 +133,7 @@ std::optional<ImageType> image_type(std::string_view start) {
   return std::nullopt;
 }
 
-bool is_cut_container(const ReadAt& read_at, std::int64_t file_bytes) {
+bool is_truncated_container(const ReadAt& read_at, std::int64_t file_bytes) {
   std::string header = read_at(0, kChunkHeaderBytes);
   if (header.size() < kChunkHeaderBytes) {
     return false;
@@ -156,11 +156,11 @@ bool is_cut_container(const ReadAt& read_at, std::int64_t file_bytes) {
   return false;
 }
 
-bool is_cut_image(ImageType type, std::string_view content) {
+bool is_truncated_image(ImageType type, std::string_view content) {
   switch (type) {
     case ImageType::kHeic:
     case ImageType::kAvif:
-      return is_cut_container(
+      return is_truncated_container(
           [&](std::int64_t at, std::size_t count) {
             return std::string(bytes_at(content, at, count));
           },
@@ -168,7 +168,7 @@ bool is_cut_image(ImageType type, std::string_view content) {
     case ImageType::kPng:
       return content.rfind("IEND") == std::string_view::npos;
     case ImageType::kGif:
-      return is_cut_gif(content);
+      return is_truncated_gif(content);
     case ImageType::kBmp:
       return little_endian(content.substr(2, 4)) > content.size();
     case ImageType::kWebp:

@@ -32,8 +32,8 @@ using ReadAt = std::function<std::string(std::int64_t offset, std::size_t count)
 // compare a file with what its own framing promises.
 
 /// Knows MP4, QuickTime, Matroska, WebM and AVI. Other formats promise nothing.
-bool is_cut_container(const ReadAt& read_at, std::int64_t file_bytes);
+bool is_truncated_container(const ReadAt& read_at, std::int64_t file_bytes);
 /// Knows PNG, GIF, BMP, WebP, HEIC and AVIF. Only decoding tells for the others.
-bool is_cut_image(ImageType type, std::string_view content);
+bool is_truncated_image(ImageType type, std::string_view content);
 
 }  // namespace framejet

@@ -22,11 +22,11 @@ bool is_named_like_camera(const std::string& location) {
 
 }  // namespace
 
-bool is_before_part(double time, const ReadOptions& options) {
+bool is_before_range(double time, const ReadOptions& options) {
   return time + kTimeSlack < options.from_seconds;
 }
 
-bool is_after_part(double time, const ReadOptions& options) {
+bool is_after_range(double time, const ReadOptions& options) {
   return options.to_seconds && time + kTimeSlack >= *options.to_seconds;
 }
 
@@ -46,8 +46,9 @@ std::unique_ptr<Reader> open_reader(const MediaSource& source, const ReadOptions
       return open_camera_reader(source, options);
     }
     may_be_camera = !access.is_camera && is_named_like_camera(location);
-    auto demuxer = std::make_unique<Demuxer>(
-        location, options.stop, access, Selection{.stream = options.stream, .takes_image = true});
+    auto demuxer =
+        std::make_unique<Demuxer>(location, options.stop, access,
+                                  DemuxOptions{.stream = options.stream, .takes_image = true});
     if (std::optional<std::string> image = demuxer->take_image()) {
       return open_image_reader(source, options, std::move(*image));
     }

@@ -91,8 +91,8 @@ void check_named_decoders(const std::string& names);
 int count_hardware_decoders(const cuda::Gpu& gpu);
 
 /// The part to read includes `from_seconds`, and ends before `to_seconds`.
-bool is_before_part(double time, const ReadOptions& options);
-bool is_after_part(double time, const ReadOptions& options);
+bool is_before_range(double time, const ReadOptions& options);
+bool is_after_range(double time, const ReadOptions& options);
 
 /// Reads one source, on one thread at a time. Its pool of pictures grows to the most frames that
 /// the caller holds at once, so the caller bounds the memory, and a steady run allocates none.

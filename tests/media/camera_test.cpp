@@ -10,8 +10,8 @@
 namespace framejet::test {
 namespace {
 
-Received packet_at(int ms, bool is_key, int bytes = 1) {
-  Received received{
+ReceivedPacket packet_at(int ms, bool is_key, int bytes = 1) {
+  ReceivedPacket received{
       .packet = av::make_packet(),
       .arrival = std::chrono::steady_clock::time_point(std::chrono::milliseconds(ms))};
   av_new_packet(received.packet.get(), bytes);
@@ -20,28 +20,28 @@ Received packet_at(int ms, bool is_key, int bytes = 1) {
 }
 
 TEST(PacketQueue, ADecoderThatIsSecondsBehindGoesOnAtTheNextKeyframe) {
-  PacketQueue backlog;
+  PacketQueue queue;
   for (int frame = 0; frame <= 65; ++frame) {
-    backlog.add(packet_at(100 * frame, frame % 10 == 0));
+    queue.add(packet_at(100 * frame, frame % 10 == 0));
     if (frame == 29) {
-      EXPECT_EQ(backlog.take()->dropped_before, 0);
+      EXPECT_EQ(queue.take()->dropped_before, 0);
     }
   }
-  EXPECT_EQ(backlog.take()->dropped_before, 59);
-  EXPECT_EQ(backlog.drop_packets(), 5);
-  EXPECT_FALSE(backlog.take());
+  EXPECT_EQ(queue.take()->dropped_before, 59);
+  EXPECT_EQ(queue.drop_packets(), 5);
+  EXPECT_FALSE(queue.take());
 }
 
-TEST(PacketQueue, IsBoundedWithoutKeyframesAndKeepsTheNewsOfAFailure) {
-  PacketQueue backlog;
+TEST(PacketQueue, IsBoundedWithoutKeyframesAndKeepsTheFirstFailure) {
+  PacketQueue queue;
   for (int frame = 0; frame < 10; ++frame) {
-    backlog.add({.failure = "first"});
-    backlog.add({.failure = "again"});
-    backlog.add(packet_at(0, false, PacketQueue::kMaxBytes / 2));
+    queue.add({.failure = "first"});
+    queue.add({.failure = "again"});
+    queue.add(packet_at(0, false, PacketQueue::kMaxBytes / 2));
   }
-  EXPECT_EQ(backlog.take()->failure, "first");
-  EXPECT_EQ(backlog.take()->dropped_before, 9);
-  EXPECT_TRUE(backlog.is_empty());
+  EXPECT_EQ(queue.take()->failure, "first");
+  EXPECT_EQ(queue.take()->dropped_before, 9);
+  EXPECT_TRUE(queue.is_empty());
 }
 
 TEST(CameraClock, FollowsTimestampsThatTheWallClockBearsOut) {
@@ -57,21 +57,21 @@ TEST(CameraClock, FollowsTimestampsThatTheWallClockBearsOut) {
   EXPECT_NEAR(clock.advance(std::nullopt, 81), 70.8, 1e-6);
 }
 
-TEST(DecoderOpenSchedule, RushWhileNoCameraPlaysAndElseKeepApart) {
-  DecoderOpenSchedule openings;
+TEST(DecoderOpenSchedule, OpensAtOnceUnlessACameraIsPlaying) {
+  DecoderOpenSchedule schedule;
   const DecoderOpenSchedule::Time now(std::chrono::hours(1));
   {
-    const DecoderOpenSchedule::Turn first = openings.book(now);
-    EXPECT_EQ(openings.book(now).time, now);
-    EXPECT_TRUE(openings.is_rush());
+    const DecoderOpenSchedule::Slot first = schedule.reserve(now);
+    EXPECT_EQ(schedule.reserve(now).time, now);
+    EXPECT_TRUE(schedule.is_opening_burst());
   }
-  const DecoderOpenSchedule::Token playing = openings.begin_playing();
+  const DecoderOpenSchedule::Token playing = schedule.begin_playing();
   for (int i = 0; i < 8; ++i) {
-    const DecoderOpenSchedule::Turn turn = openings.book(now);
-    EXPECT_EQ(turn.time, now + i * DecoderOpenSchedule::kApart);
-    EXPECT_FALSE(openings.is_rush());
+    const DecoderOpenSchedule::Slot slot = schedule.reserve(now);
+    EXPECT_EQ(slot.time, now + i * DecoderOpenSchedule::kSpacing);
+    EXPECT_FALSE(schedule.is_opening_burst());
   }
-  EXPECT_EQ(openings.book(now + std::chrono::hours(1)).time, now + std::chrono::hours(1));
+  EXPECT_EQ(schedule.reserve(now + std::chrono::hours(1)).time, now + std::chrono::hours(1));
 }
 
 TEST(NamedDecoder, IsUsedForItsOwnCodecAlone) {

@@ -140,13 +140,13 @@ TEST(GpuReaderTest, Seeks) {
   EXPECT_EQ(card_number(to_rgb(frames[0], gpu())), 75);
 }
 
-TEST(GpuReaderTest, OffersItsSpentDecoderWhichMayOutliveIt) {
+TEST(GpuReaderTest, OffersItsFinishedDecoderWhichMayOutliveIt) {
   REQUIRE_GPU();
   const ScratchFolder folder;
   std::vector<std::shared_ptr<void>> kept;
   ReadOptions options = in_hardware();
-  options.on_finished_decoder = [&](std::shared_ptr<void> spent) {
-    kept.push_back(std::move(spent));
+  options.on_finished_decoder = [&](std::shared_ptr<void> decoder) {
+    kept.push_back(std::move(decoder));
   };
   const std::vector<Frame> frames = read_all(write_clip(folder / "a.mp4", {.frames = 5}), options);
   ASSERT_EQ(kept.size(), 1);

@@ -11,7 +11,7 @@ namespace {
 
 struct SplitCase {
   FieldCase clip;
-  int spans;
+  int chunks;
 };
 
 std::ostream& operator<<(std::ostream& out, const SplitCase& split) { return out << split.clip; }
@@ -49,21 +49,21 @@ std::vector<SplitCase> split_cases() {
           {{"split_hevc_open.ts", {hevc_clip(closed + "\\:open-gop=1")}}, 6}};
 }
 
-int count_spans(const std::string& path) {
+int count_chunks(const std::string& path) {
   Demuxer demuxer(path, {});
-  GopSplitter dealer(demuxer);
-  int spans = 0;
-  while (dealer.deal(/*wait=*/false).kind == GopSplitter::Deal::Kind::kSpan) {
-    ++spans;
+  GopSplitter splitter(demuxer);
+  int chunks = 0;
+  while (splitter.assign(/*wait=*/false).kind == GopSplitter::Assignment::Kind::kChunk) {
+    ++chunks;
   }
-  return spans;
+  return chunks;
 }
 
 void expect_split_to_equal_serial(const SplitCase& split, const ReadOptions& serial) {
   const ScratchFolder folder;
   const std::string path = provide(split.clip, folder);
   FRAMEJET_SKIP_UNLESS(!path.empty(), "cannot be encoded here, and is not in FRAMEJET_TEST_CLIPS");
-  EXPECT_EQ(count_spans(path), split.spans);
+  EXPECT_EQ(count_chunks(path), split.chunks);
   testing::internal::CaptureStderr();
   const std::vector<Frame> expected = read_all(path, serial);
   const std::string warnings = testing::internal::GetCapturedStderr();

@@ -99,7 +99,7 @@ TEST(TimeTest, NeverGoesBackWhateverTheTimestampsDo) {
     Timeline timeline(/*period=*/1, /*longest_gap=*/10);
     std::vector<double> times;
     for (const std::optional<double>& stamp : row.stamps) {
-      const Timeline::Position position = timeline.advance(stamp, 0);
+      const Timeline::FrameTime position = timeline.advance(stamp, 0);
       EXPECT_EQ(position.index, times.size()) << row.what;
       times.push_back(position.time);
     }
@@ -107,7 +107,7 @@ TEST(TimeTest, NeverGoesBackWhateverTheTimestampsDo) {
   }
 }
 
-TEST(PartTest, ReadsFromAndToWithTheIndexesOfTheWhole) {
+TEST(TimeRangeTest, ReadsFromAndToWithTheIndexesOfTheWhole) {
   const ScratchFolder folder;
   for (const char* name : {"a.mp4", "a.mkv", "a.avi", "a.ts", "a.h264"}) {
     SCOPED_TRACE(name);
@@ -128,7 +128,7 @@ TEST(PartTest, ReadsFromAndToWithTheIndexesOfTheWhole) {
   }
 }
 
-TEST(PartTest, SeeksPastWhatItDoesNotNeed) {
+TEST(TimeRangeTest, SeeksPastWhatItDoesNotNeed) {
   const ScratchFolder folder;
   const std::string path = write_clip(
       folder / "a.mp4",

@@ -83,8 +83,8 @@ int free_port() {
   }
 }
 
-bool eventually(const std::function<bool()>& is_so, std::chrono::seconds patience) {
-  const auto end = std::chrono::steady_clock::now() + patience;
+bool eventually(const std::function<bool()>& is_so, std::chrono::seconds timeout) {
+  const auto end = std::chrono::steady_clock::now() + timeout;
   while (!is_so()) {
     if (std::chrono::steady_clock::now() > end) {
       return false;

@@ -20,7 +20,7 @@ int free_port();
 
 /// Asks again and again until the answer is yes, or the patience is over.
 bool eventually(const std::function<bool()>& is_so,
-                std::chrono::seconds patience = std::chrono::seconds(60));
+                std::chrono::seconds timeout = std::chrono::seconds(60));
 
 /// A child that is killed with the thread that started it, also if the test crashes.
 class Daemon : public Process {

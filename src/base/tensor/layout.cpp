@@ -30,12 +30,12 @@ void for_each_offset(const Layout& layout, std::size_t axis, std::int64_t offset
   }
 }
 
-Tensor counted_in_steps(const Tensor& tensor, float scale) {
-  Tensor counts({DataType::kFloat32, tensor.shape()});
+Tensor quantize_tensor(const Tensor& tensor, float scale) {
+  Tensor stored({DataType::kFloat32, tensor.shape()});
   std::ranges::transform(tensor.cast(DataType::kFloat32).values<float>(),
-                         counts.values<float>().begin(),
+                         stored.values<float>().begin(),
                          [scale](float value) { return quantize_to_int8(value, scale); });
-  return counts;
+  return stored;
 }
 
 }  // namespace
@@ -56,9 +56,9 @@ Layout dense_layout(const TensorType& type) {
 
 Tensor gather(const Layout& layout, const std::byte* base) {
   if (layout.scale > 0) {
-    Layout counts = layout;
-    counts.scale = 0;
-    Tensor values = gather(counts, base).cast(DataType::kFloat32);
+    Layout stored = layout;
+    stored.scale = 0;
+    Tensor values = gather(stored, base).cast(DataType::kFloat32);
     for (float& value : values.values<float>()) {
       value *= layout.scale;
     }
@@ -98,7 +98,7 @@ void scatter(const Tensor& tensor, const Layout& layout, std::byte* base) {
                      to_string(layout.shape));
   }
   const Tensor converted =
-      (layout.scale > 0 ? counted_in_steps(tensor, layout.scale) : tensor).cast(layout.element);
+      (layout.scale > 0 ? quantize_tensor(tensor, layout.scale) : tensor).cast(layout.element);
   dispatch(layout.element, [&]<typename T>(std::type_identity<T>) {
     const T* from = converted.values<T>().data();
     T* to = reinterpret_cast<T*>(base);

@@ -15,8 +15,8 @@ constexpr double kLatencyGrowth = 1.02;  ///< From one bucket to the next.
 
 void LatencyHistogram::add(double seconds) {
   const double ms = std::fmax(seconds * 1000, kShortestLatencyMs);  // Also for a NaN.
-  const double steps = std::log(ms / kShortestLatencyMs) / std::log(kLatencyGrowth);
-  ++counts_[std::lround(std::min(steps, counts_.size() - 1.0))];
+  const double bucket = std::log(ms / kShortestLatencyMs) / std::log(kLatencyGrowth);
+  ++counts_[std::lround(std::min(bucket, counts_.size() - 1.0))];
 }
 
 void LatencyHistogram::add(const LatencyHistogram& others) {

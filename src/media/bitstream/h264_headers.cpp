@@ -79,11 +79,11 @@ void H264Headers::read_sps(BitReader in) {
     }
   }
   sps.frame_num_bits = in.ue_up_to(12) + 4;
-  sps.order_type = in.ue_up_to(2);
-  if (sps.order_type == 0) {
-    sps.order_bits = in.ue_up_to(12) + 4;
-  } else if (sps.order_type == 1) {
-    sps.has_order_deltas = !in.flag();
+  sps.poc_type = in.ue_up_to(2);
+  if (sps.poc_type == 0) {
+    sps.poc_lsb_bits = in.ue_up_to(12) + 4;
+  } else if (sps.poc_type == 1) {
+    sps.has_poc_deltas = !in.flag();
     in.skip_codes(2);
     in.skip_codes(in.ue_up_to(255));  // The cycle of offsets.
   }
@@ -162,11 +162,11 @@ std::optional<H264Picture> H264Headers::read_slice(std::string_view unit) const 
   picture.is_field = sps->may_have_fields && in.flag();
   picture.is_bottom_field = picture.is_field && in.flag();
   in.skip_codes(picture.is_idr ? 1 : 0);
-  picture.order_low = in.bits(sps->order_bits);
+  picture.poc_lsb = in.bits(sps->poc_lsb_bits);
   if (picture.is_reference && !picture.is_idr) {
     const int bottom_deltas = pps->has_bottom_order && !picture.is_field ? 1 : 0;
-    in.skip_codes(sps->order_type == 0 ? bottom_deltas : 0);
-    in.skip_codes(sps->has_order_deltas ? 1 + bottom_deltas : 0);
+    in.skip_codes(sps->poc_type == 0 ? bottom_deltas : 0);
+    in.skip_codes(sps->has_poc_deltas ? 1 + bottom_deltas : 0);
     in.skip_codes(pps->has_redundant_count ? 1 : 0);
     if (lists > 0) {
       skip_prediction(in, lists, *sps, *pps);

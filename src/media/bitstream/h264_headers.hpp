@@ -15,9 +15,9 @@ struct H264Sps {
   bool has_separate_planes = false;
   bool has_chroma = true;
   int frame_num_bits = 0;
-  int order_type = 0;
-  int order_bits = 0;             ///< For order type 0.
-  bool has_order_deltas = false;  ///< For order type 1.
+  int poc_type = 0;
+  int poc_lsb_bits = 0;         ///< For order type 0.
+  bool has_poc_deltas = false;  ///< For order type 1.
   int max_references = 0;
   bool allows_gaps = false;
   bool may_have_fields = false;
@@ -34,7 +34,7 @@ struct H264Picture {
   bool is_bottom_field = false;
   bool resets_numbers = false;  ///< By memory management operation 5.
   std::int64_t frame_num = 0;
-  std::int64_t order_low = 0;
+  std::int64_t poc_lsb = 0;
   /// From a recovery point: after so many more reference frames, the picture is whole.
   std::optional<std::int64_t> recovery_frames;
 };

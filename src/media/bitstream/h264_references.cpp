@@ -17,7 +17,7 @@ bool H264References::continues_last(const H264Picture& picture) const {
   const bool is_second_field = picture.is_field && last_->is_field && !picture.is_idr &&
                                picture.is_bottom_field != last_->is_bottom_field &&
                                !last_status_.continues_frame;
-  return is_second_field || (!picture.has_first_slice && picture.order_low == last_->order_low);
+  return is_second_field || (!picture.has_first_slice && picture.poc_lsb == last_->poc_lsb);
 }
 
 bool H264References::shows_loss(const H264Picture& picture, bool suggests_new_sequence) {
@@ -43,14 +43,14 @@ bool H264References::recover(const H264Picture& picture, bool is_key) {
   const bool is_intra_entry =
       picture.is_intra &&
       (picture.recovery_frames || is_key || picture.sps.max_references <= 1 || !marks_entries_);
-  const bool is_entry = is_intra_entry || (picture.recovery_frames && !frames_to_recover_);
-  if (is_entry) {
+  const bool is_entry_point = is_intra_entry || (picture.recovery_frames && !frames_to_recover_);
+  if (is_entry_point) {
     frames_to_recover_ = is_intra_entry ? 0 : picture.recovery_frames;
   } else if (frames_to_recover_ && picture.is_reference) {
     --*frames_to_recover_;
   }
-  is_whole_ = frames_to_recover_ == 0;
-  return is_entry;
+  is_intact_ = frames_to_recover_ == 0;
+  return is_entry_point;
 }
 
 PictureStatus H264References::check(const H264Picture& picture, bool is_key,
@@ -68,18 +68,18 @@ PictureStatus H264References::check(const H264Picture& picture, bool is_key,
     order_.restart();
   }
   bool is_out_of_order = false;
-  if (picture.sps.order_type == 0) {
+  if (picture.sps.poc_type == 0) {
     const bool was_regular = order_.remembered() >= kRegularPictures;
-    status.order = order_.unwrap(picture.order_low, picture.sps.order_bits, picture.is_reference);
+    status.order = order_.unwrap(picture.poc_lsb, picture.sps.poc_lsb_bits, picture.is_reference);
     status.breaks_order = !order_.add(status.order);
     is_out_of_order = status.breaks_order && was_regular;
   }
 
   if (picture.is_idr) {
-    is_whole_ = true;
+    is_intact_ = true;
   } else if (last_ && shows_loss(picture, is_out_of_order || follows_lost_keyframe)) {
     status.follows_loss = true;
-    is_whole_ = false;
+    is_intact_ = false;
     frames_to_recover_.reset();
   }
   if (picture.resets_numbers) {
@@ -87,14 +87,14 @@ PictureStatus H264References::check(const H264Picture& picture, bool is_key,
     status.order = 0;
   }
   if (status.begins_sequence || status.breaks_order) {
-    whole_from_.reset();
+    intact_from_.reset();
   }
-  if (!is_whole_) {
-    status.is_entry = recover(picture, is_key);
+  if (!is_intact_) {
+    status.is_entry_point = recover(picture, is_key);
     // The pictures that lead a stream's very first one are no loss, and FFmpeg skips them.
-    whole_from_ = last_ ? std::optional(status.order) : std::nullopt;
+    intact_from_ = last_ ? std::optional(status.order) : std::nullopt;
   }
-  status.is_damaged = !is_whole_ || (whole_from_ && status.order < *whole_from_);
+  status.is_damaged = !is_intact_ || (intact_from_ && status.order < *intact_from_);
 
   marks_entries_ = marks_entries_ || picture.recovery_frames || (picture.is_idr && last_);
   reference_num_ = picture.resets_numbers ? 0 : picture.frame_num - (picture.is_reference ? 0 : 1);

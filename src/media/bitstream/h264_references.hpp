@@ -16,7 +16,7 @@ class H264References {
   /// Takes every picture in order. The flags are the container's word, and KeyframeCadence's.
   PictureStatus check(const H264Picture& picture, bool is_key, bool follows_lost_keyframe);
   /// Takes the stream to be whole from here on.
-  void trust() { is_whole_ = true; }
+  void assume_intact() { is_intact_ = true; }
 
  private:
   bool continues_last(const H264Picture& picture) const;
@@ -30,10 +30,10 @@ class H264References {
   std::int64_t reference_num_ = 0;  ///< The standard's PrevRefFrameNum.
   std::int64_t since_gap_ = 0;      ///< In pictures.
   bool marks_entries_ = false;
-  bool is_whole_ = false;
+  bool is_intact_ = false;
   std::optional<std::int64_t> frames_to_recover_;
   /// The order of the picture that ended the damage. Those shown before it may still need others.
-  std::optional<std::int64_t> whole_from_;
+  std::optional<std::int64_t> intact_from_;
 };
 
 }  // namespace framejet

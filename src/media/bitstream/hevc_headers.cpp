@@ -124,7 +124,7 @@ void HevcHeaders::read_sps(BitReader in) {
   in.skip_codes(2);                  // The size.
   in.skip_codes(in.flag() ? 4 : 0);  // The crop.
   in.skip_codes(2);                  // The bit depths.
-  sps.order_bits = in.ue_up_to(12) + 4;
+  sps.poc_lsb_bits = in.ue_up_to(12) + 4;
   in.skip_codes(3 * (in.flag() ? sub_layers + 1 : 1));  // The buffer's sizes.
   in.skip_codes(6);                                     // The blocks' sizes.
   if (const bool is_scaled = in.flag(); is_scaled && in.flag()) {
@@ -141,7 +141,7 @@ void HevcHeaders::read_sps(BitReader in) {
   }
   sps.has_long_term = in.flag();
   for (int left = sps.has_long_term ? in.ue_up_to(32) : 0; left > 0; --left) {
-    sps.long_term.push_back({in.bits(sps.order_bits), in.flag()});
+    sps.long_term.push_back({in.bits(sps.poc_lsb_bits), in.flag()});
   }
   if (!in.has_failed()) {
     sps_.at(id) = std::move(sps);
@@ -175,12 +175,12 @@ void HevcHeaders::read_references(BitReader& in, const Sps& sps, HevcPicture& pi
   std::int64_t cycles = 0;
   for (int i = 0; i < count; ++i) {
     HevcReference reference = i < listed ? read_choice(in, sps.long_term)
-                                         : HevcReference{in.bits(sps.order_bits), in.flag()};
+                                         : HevcReference{in.bits(sps.poc_lsb_bits), in.flag()};
     cycles = i == listed ? 0 : cycles;
     reference.has_only_low_bits = !in.flag();
     if (!reference.has_only_low_bits) {
       cycles += in.ue();
-      reference.order -= picture.order_low + (cycles << sps.order_bits);
+      reference.order -= picture.poc_lsb + (cycles << sps.poc_lsb_bits);
     }
     picture.references.push_back(reference);
   }
@@ -209,9 +209,9 @@ std::optional<HevcPicture> HevcHeaders::read_slice(std::string_view unit) const 
   in.skip(pps->extra_bits);
   picture.is_intra = in.ue_up_to(2) == 2;
   in.skip((pps->has_output_flag ? 1 : 0) + (sps->has_separate_planes ? 2 : 0));
-  picture.order_bits = sps->order_bits;
+  picture.poc_lsb_bits = sps->poc_lsb_bits;
   if (type < kHevcFirstIdr || type == kHevcCra) {
-    picture.order_low = in.bits(sps->order_bits);
+    picture.poc_lsb = in.bits(sps->poc_lsb_bits);
     read_references(in, *sps, picture);
   }
   return in.has_failed() ? std::nullopt : std::optional(std::move(picture));

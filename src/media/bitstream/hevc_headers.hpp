@@ -25,8 +25,8 @@ struct HevcPicture {
   bool is_skipped_leading = false;  ///< RASL: it may need pictures from before the last entry.
   bool is_order_anchor = false;     ///< The standard's prevTid0Pic for those after it.
   bool is_intra = false;
-  int order_bits = 0;
-  std::int64_t order_low = 0;
+  int poc_lsb_bits = 0;
+  std::int64_t poc_lsb = 0;
   std::vector<HevcReference> references;
   /// From a recovery point: so much further on in the order, the picture is whole.
   std::optional<std::int64_t> recovery_distance;
@@ -43,7 +43,7 @@ class HevcHeaders {
  private:
   struct Sps {
     bool has_separate_planes = false;
-    int order_bits = 0;
+    int poc_lsb_bits = 0;
     std::vector<std::vector<HevcReference>> short_term_sets;
     bool has_long_term = false;
     std::vector<HevcReference> long_term;

@@ -5,14 +5,14 @@
 
 namespace framejet {
 
-void HevcReferences::trust() {
+void HevcReferences::assume_intact() {
   for (Stored& stored : stored_) {
     stored.is_damaged = false;
   }
 }
 
 void HevcReferences::apply_reference_set(const HevcPicture& picture, PictureStatus& status) {
-  const std::int64_t low_mask = (std::int64_t{1} << picture.order_bits) - 1;
+  const std::int64_t low_mask = (std::int64_t{1} << picture.poc_lsb_bits) - 1;
   kept_.clear();
   for (const HevcReference& reference : picture.references) {
     const std::int64_t mask = reference.has_only_low_bits ? low_mask : -1;
@@ -37,14 +37,14 @@ void HevcReferences::recover(const HevcPicture& picture, PictureStatus& status) 
   }
   if (status.is_damaged && picture.recovery_distance && !recovers_at_) {
     recovers_at_ = status.order + *picture.recovery_distance;
-    status.is_entry = true;
+    status.is_entry_point = true;
   }
   if (recovers_at_ && status.order >= *recovers_at_) {
-    whole_from_ = std::exchange(recovers_at_, std::nullopt);
+    intact_from_ = std::exchange(recovers_at_, std::nullopt);
     status.is_damaged = false;
-    trust();
+    assume_intact();
   }
-  status.is_damaged = status.is_damaged || (whole_from_ && status.order < *whole_from_);
+  status.is_damaged = status.is_damaged || (intact_from_ && status.order < *intact_from_);
 }
 
 PictureStatus HevcReferences::check(const HevcPicture& picture) {
@@ -53,14 +53,14 @@ PictureStatus HevcReferences::check(const HevcPicture& picture) {
     order_.restart();
   }
   PictureStatus status{
-      .order = order_.unwrap(picture.order_low, picture.order_bits, picture.is_order_anchor),
+      .order = order_.unwrap(picture.poc_lsb, picture.poc_lsb_bits, picture.is_order_anchor),
       .begins_sequence = picture.begins_sequence,
-      .is_entry = picture.is_random_access};
+      .is_entry_point = picture.is_random_access};
   status.breaks_order = !order_.add(status.order);
   if (status.begins_sequence || status.breaks_order) {
     stored_.clear();
     recovers_at_.reset();
-    whole_from_.reset();
+    intact_from_.reset();
   }
   if (picture.is_random_access) {
     skips_leading_ = is_first || picture.begins_sequence;

@@ -17,7 +17,7 @@ class HevcReferences {
   /// Takes every picture in order.
   PictureStatus check(const HevcPicture& picture);
   /// Takes the stream to be whole from here on.
-  void trust();
+  void assume_intact();
 
  private:
   struct Stored {
@@ -34,7 +34,7 @@ class HevcReferences {
   bool is_first_ = true;
   bool skips_leading_ = false;
   std::optional<std::int64_t> recovers_at_;  ///< The order at which a gradual refresh is complete.
-  std::optional<std::int64_t> whole_from_;   ///< The same, once it is.
+  std::optional<std::int64_t> intact_from_;  ///< The same, once it is.
 };
 
 }  // namespace framejet

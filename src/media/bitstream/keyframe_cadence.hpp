@@ -18,13 +18,14 @@ class KeyframeCadence {
   /// Takes every packet in order.
   TimeGap gap_before(const AVPacket& packet) {
     const std::int64_t stamp = packet.dts != AV_NOPTS_VALUE ? packet.dts : packet.pts;
-    const double step = static_cast<double>(stamp) - last_stamp_;
-    const auto spans = [&](int frames) { return std::abs(step - frames * step_) < step_ / 4; };
+    const double delta = static_cast<double>(stamp) - last_stamp_;
+    const auto spans = [&](int frames) { return std::abs(delta - frames * delta_) < delta_ / 4; };
     const bool is_key = (packet.flags & AV_PKT_FLAG_KEY) != 0;
     const bool is_lost = !is_key && interval_ > 1 && since_keyframe_ == interval_ &&
-                         steady_steps_ >= interval_ && spans(2);
-    const TimeGap gap =
-        steady_steps_ >= kMinSteadySteps && step > 1.5 * step_ ? TimeGap::kFrames : TimeGap::kNone;
+                         steady_frames_ >= interval_ && spans(2);
+    const TimeGap gap = steady_frames_ >= kMinSteadyFrames && delta > 1.5 * delta_
+                            ? TimeGap::kFrames
+                            : TimeGap::kNone;
     if (is_key) {
       interval_ = since_keyframe_;
       since_keyframe_ = 1;
@@ -34,19 +35,19 @@ class KeyframeCadence {
       ++since_keyframe_;
     }
     if (!is_lost) {
-      steady_steps_ = spans(1) ? steady_steps_ + 1 : 0;
-      step_ = step;
+      steady_frames_ = spans(1) ? steady_frames_ + 1 : 0;
+      delta_ = delta;
     }
     last_stamp_ = static_cast<double>(stamp);
     return is_lost ? TimeGap::kKeyframe : gap;
   }
 
  private:
-  static constexpr int kMinSteadySteps = 3;
+  static constexpr int kMinSteadyFrames = 3;
 
   double last_stamp_ = 0;
-  double step_ = 0;
-  std::int64_t steady_steps_ = 0;
+  double delta_ = 0;
+  std::int64_t steady_frames_ = 0;
   std::int64_t since_keyframe_ = 0;  ///< In packets, itself included; 0 before the first.
   std::int64_t interval_ = 0;
 };

@@ -19,8 +19,8 @@ constexpr AVCodecID kCodecsThatAwaitKeyframes[] = {AV_CODEC_ID_VP8, AV_CODEC_ID_
 
 KeyframeReferences::KeyframeReferences(AVCodecID codec)
     : is_mpeg_(codec == AV_CODEC_ID_MPEG1VIDEO || codec == AV_CODEC_ID_MPEG2VIDEO),
-      is_whole_(std::ranges::count(kCodecsThatStartGrey, codec) == 0),
-      is_predicted_(!is_whole_ || std::ranges::count(kCodecsThatAwaitKeyframes, codec) > 0) {}
+      is_intact_(std::ranges::count(kCodecsThatStartGrey, codec) == 0),
+      is_predicted_(!is_intact_ || std::ranges::count(kCodecsThatAwaitKeyframes, codec) > 0) {}
 
 /// An MPEG picture's header begins with its place in display order and its type. A B picture lies
 /// between the last two others, and a P picture after them.
@@ -52,26 +52,26 @@ bool KeyframeReferences::skips_mpeg_reference(const AVPacket& packet, TimeGap ga
 PictureStatus KeyframeReferences::check(const AVPacket& packet, TimeGap gap) {
   const bool is_key = (packet.flags & AV_PKT_FLAG_KEY) != 0;
   if (is_key) {
-    whole_from_ = is_whole_ || count_ == 0 ? AV_NOPTS_VALUE : packet.pts;
-    is_whole_ = true;
+    intact_from_ = is_intact_ || count_ == 0 ? AV_NOPTS_VALUE : packet.pts;
+    is_intact_ = true;
     has_keyframes_ = true;
     count_ = 0;
   }
   const bool follows_loss =
       is_mpeg_ ? skips_mpeg_reference(packet, gap) : is_predicted_ && gap == TimeGap::kKeyframe;
-  is_whole_ = is_whole_ && !follows_loss;
+  is_intact_ = is_intact_ && !follows_loss;
   // In an open GOP, the frames that are shown before the keyframe need the GOP before it.
-  const bool leads = packet.pts != AV_NOPTS_VALUE && packet.pts < whole_from_;
-  whole_from_ = is_key || leads ? whole_from_ : AV_NOPTS_VALUE;
+  const bool leads = packet.pts != AV_NOPTS_VALUE && packet.pts < intact_from_;
+  intact_from_ = is_key || leads ? intact_from_ : AV_NOPTS_VALUE;
   ++count_;
   return {.order = leads ? 0 : count_,
-          .is_damaged = !is_whole_ || leads,
+          .is_damaged = !is_intact_ || leads,
           .follows_loss = follows_loss,
           .begins_sequence = is_key};
 }
 
 void KeyframeReferences::note_failure(int lag) {
-  is_whole_ = is_whole_ && !(is_predicted_ && has_keyframes_ && count_ >= lag);
+  is_intact_ = is_intact_ && !(is_predicted_ && has_keyframes_ && count_ >= lag);
 }
 
 }  // namespace framejet

@@ -19,17 +19,17 @@ class KeyframeReferences {
   /// The decoder has failed on one of the last `lag` packets.
   void note_failure(int lag);
   /// Takes the stream to be whole from here on.
-  void trust() { is_whole_ = true; }
+  void assume_intact() { is_intact_ = true; }
 
  private:
   bool skips_mpeg_reference(const AVPacket& packet, TimeGap gap);
 
   bool is_mpeg_;  ///< MPEG-1 or MPEG-2.
-  bool is_whole_;
+  bool is_intact_;
   bool is_predicted_;
   bool has_keyframes_ = false;
-  std::int64_t count_ = 0;                    ///< Of the packets from the last keyframe on.
-  std::int64_t whole_from_ = AV_NOPTS_VALUE;  ///< The timestamp of a keyframe that ended damage.
+  std::int64_t count_ = 0;                     ///< Of the packets from the last keyframe on.
+  std::int64_t intact_from_ = AV_NOPTS_VALUE;  ///< The timestamp of a keyframe that ended damage.
 
   // The temporal references of MPEG's last two I or P pictures.
   std::optional<int> anchor_;

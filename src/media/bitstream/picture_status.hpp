@@ -12,7 +12,7 @@ struct PictureStatus {
   bool continues_frame = false;  ///< It is a second field, or further slices.
   bool begins_sequence = false;  ///< The order starts anew here, and the stream says so.
   bool breaks_order = false;     ///< The order starts anew here, unannounced.
-  bool is_entry = false;         ///< A decoder can start here, if only to refresh gradually.
+  bool is_entry_point = false;   ///< A decoder can start here, if only to refresh gradually.
 };
 
 }  // namespace framejet

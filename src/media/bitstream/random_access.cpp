@@ -9,7 +9,7 @@ namespace {
 struct Preamble {
   bool has_sequence_set = false;
   bool has_picture_set = false;
-  Entry entry = Entry::kNone;
+  RandomAccess entry = RandomAccess::kNone;
 };
 
 /// H.264, D.1.8: a recovery point whose first field, the count of frames to recover in, is 0.
@@ -29,8 +29,8 @@ Preamble read_h264(NalUnits units) {
     preamble.has_picture_set |= type == kPictureSet;
     is_recovery_point |= type == kMessages && recovers_at_once(unit.substr(1));
     if (type >= kSlice && type <= kIdrSlice) {
-      const Entry otherwise = is_recovery_point ? Entry::kOpen : Entry::kNone;
-      preamble.entry = type == kIdrSlice ? Entry::kClosed : otherwise;
+      const RandomAccess otherwise = is_recovery_point ? RandomAccess::kOpen : RandomAccess::kNone;
+      preamble.entry = type == kIdrSlice ? RandomAccess::kClosed : otherwise;
       break;
     }
   }
@@ -46,8 +46,8 @@ Preamble read_hevc(NalUnits units) {
     preamble.has_sequence_set |= type == kSequenceSet;
     preamble.has_picture_set |= type == kPictureSet;
     if (type <= kLastSlice) {
-      const Entry otherwise = type == kCra ? Entry::kOpen : Entry::kNone;
-      preamble.entry = type >= kFirstBla && type < kCra ? Entry::kClosed : otherwise;
+      const RandomAccess otherwise = type == kCra ? RandomAccess::kOpen : RandomAccess::kNone;
+      preamble.entry = type >= kFirstBla && type < kCra ? RandomAccess::kClosed : otherwise;
       break;
     }
   }
@@ -56,7 +56,7 @@ Preamble read_hevc(NalUnits units) {
 
 }  // namespace
 
-Entry RandomAccessFinder::classify(const AVPacket& packet) {
+RandomAccess RandomAccessFinder::classify(const AVPacket& packet) {
   const NalUnits units(stream_, packet);
   const Preamble found = stream_.codec_id == AV_CODEC_ID_H264 ? read_h264(units) : read_hevc(units);
   const bool is_key = (packet.flags & AV_PKT_FLAG_KEY) != 0;
@@ -68,7 +68,7 @@ Entry RandomAccessFinder::classify(const AVPacket& packet) {
   has_sets_in_keyframes_ |= has_all_sets;
   const bool is_whole = (packet.flags & AV_PKT_FLAG_CORRUPT) == 0;
   const bool stands_alone = !has_stray_sets_ && (has_all_sets || !has_sets_in_keyframes_);
-  return is_key && is_whole && stands_alone ? found.entry : Entry::kNone;
+  return is_key && is_whole && stands_alone ? found.entry : RandomAccess::kNone;
 }
 
 }  // namespace framejet

@@ -5,7 +5,7 @@
 namespace framejet {
 
 /// Whether a decoder that starts at a packet gives exactly the pictures of one that has seen all.
-enum class Entry {
+enum class RandomAccess {
   kNone,
   kClosed,  ///< Nothing after it refers to anything before it.
   kOpen,    ///< Only the pictures do that are stored after it and shown before it.
@@ -23,7 +23,7 @@ class RandomAccessFinder {
   explicit RandomAccessFinder(const AVCodecParameters& stream) : stream_(stream) {}
 
   /// For every packet in order.
-  Entry classify(const AVPacket& packet);
+  RandomAccess classify(const AVPacket& packet);
 
  private:
   const AVCodecParameters& stream_;

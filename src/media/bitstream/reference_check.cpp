@@ -59,9 +59,9 @@ ReferenceCheck::Result ReferenceCheck::check(const AVPacket& packet) {
   Result result{.ends_wait = state.damaged_run >= kMaxDamagedRun};
   if (result.ends_wait) {
     state.damaged_run = 0;
-    state.h264.trust();
-    state.hevc.trust();
-    state.others.trust();
+    state.h264.assume_intact();
+    state.hevc.assume_intact();
+    state.others.assume_intact();
   }
 
   std::optional<PictureStatus> status;
@@ -95,7 +95,7 @@ ReferenceCheck::Result ReferenceCheck::check(const AVPacket& packet) {
   state.damaged_run = status->is_damaged ? state.damaged_run + (result.is_frame ? 1 : 0) : 0;
   state.has_broken_order =
       (state.has_broken_order || status->breaks_order) && !status->begins_sequence;
-  result.needs_flush = status->is_entry && std::exchange(state.has_broken_order, false);
+  result.needs_flush = status->is_entry_point && std::exchange(state.has_broken_order, false);
   return result;
 }
 

@@ -22,7 +22,7 @@ class CameraClock {
   double period() const { return period_.value_or(kDefaultPeriodSeconds); }
 
  private:
-  void learn_period(double step);
+  void learn_period(double delta);
 
   double jitter_;
   double time_ = 0;

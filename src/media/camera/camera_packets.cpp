@@ -9,10 +9,10 @@ namespace framejet {
 namespace {
 
 /// A stream that refreshes its picture bit by bit may mark no packet as a place to start.
-constexpr std::chrono::seconds kLongestWaitForKey{10};
-constexpr std::chrono::seconds kLongestWaitForFrame{20};
+constexpr std::chrono::seconds kMaxWaitForKey{10};
+constexpr std::chrono::seconds kMaxWaitForFrame{20};
 
-bool can_start_decoding(const Received& received) {
+bool can_start_decoding(const ReceivedPacket& received) {
   // The others' keyframes are not always marked.
   const AVCodecID codec = received.stream->parameters->codec_id;
   return (codec != AV_CODEC_ID_H264 && codec != AV_CODEC_ID_HEVC) ||
@@ -31,7 +31,7 @@ bool is_same_video(const AVCodecParameters& a, const AVCodecParameters& b) {
 bool CameraPackets::look_ahead() {
   std::optional<Time> gap;
   while (!ahead_) {
-    std::optional<Received> received = receiver_.take(stop_);
+    std::optional<ReceivedPacket> received = receiver_.take(stop_);
     if (!received) {
       return false;
     }
@@ -45,9 +45,9 @@ bool CameraPackets::look_ahead() {
       gap = received->arrival;
     }
     dropped_ += received->dropped_before;
-    if (!gap || can_start_decoding(*received) || received->arrival - *gap > kLongestWaitForKey) {
-      stretch_ += gap ? 1 : 0;
-      connection_stretch_ = is_connected ? connection_stretch_ : stretch_;
+    if (!gap || can_start_decoding(*received) || received->arrival - *gap > kMaxWaitForKey) {
+      epoch_ += gap ? 1 : 0;
+      connection_epoch_ = is_connected ? connection_epoch_ : epoch_;
       ahead_ = std::move(received);
     } else if (is_connected) {
       ++dropped_;
@@ -63,10 +63,10 @@ bool CameraPackets::begin(bool on_gpu) {
   }
   first_stream_ = ahead_->stream;
   if (on_gpu) {
-    const DecoderOpenSchedule::Turn turn =
-        DecoderOpenSchedule::of_process().book(Time::clock::now());
-    opening_ = turn.opening;
-    sleep_until(turn.time, stop_);
+    const DecoderOpenSchedule::Slot slot =
+        DecoderOpenSchedule::of_process().reserve(Time::clock::now());
+    opening_ = slot.opening;
+    sleep_until(slot.time, stop_);
   }
   return !stop_.stop_requested();
 }
@@ -82,15 +82,15 @@ PacketSource::Next CameraPackets::next(AVPacket& packet) {
     if (!is_same_video(*ahead_->stream->parameters, parameters())) {
       return Next::kEnd;
     }
-    in_vain_since_.reset();
+    undecoded_since_.reset();
   }
-  const Received received = *std::exchange(ahead_, std::nullopt);
+  const ReceivedPacket received = *std::exchange(ahead_, std::nullopt);
   stream_ = received.stream;
   arrival_ = received.arrival;
-  in_vain_since_ = in_vain_since_.value_or(arrival_);
-  if (arrival_ - *in_vain_since_ > kLongestWaitForFrame) {
+  undecoded_since_ = undecoded_since_.value_or(arrival_);
+  if (arrival_ - *undecoded_since_ > kMaxWaitForFrame) {
     throw SourceError("nothing that it sent for {} seconds could be decoded",
-                      kLongestWaitForFrame.count());
+                      kMaxWaitForFrame.count());
   }
   av_packet_unref(&packet);
   av_packet_move_ref(&packet, received.packet.get());
@@ -100,14 +100,14 @@ PacketSource::Next CameraPackets::next(AVPacket& packet) {
 }
 
 void CameraPackets::note_frame() {
-  in_vain_since_.reset();
+  undecoded_since_.reset();
   opening_.reset();
 }
 
-void CameraPackets::hang_up() {
+void CameraPackets::reconnect() {
   ahead_.reset();
   opening_.reset();
-  receiver_.hang_up();
+  receiver_.reconnect();
 }
 
 }  // namespace framejet

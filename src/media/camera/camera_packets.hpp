@@ -29,16 +29,16 @@ class CameraPackets final : public PacketSource {
   /// Call it for each frame that comes of them.
   void note_frame();
   /// After the decoder has failed.
-  void hang_up();
+  void reconnect();
 
   // By a frame's tag. A decoder that carries none gives 0.
-  bool is_before_gap(std::int64_t tag) const { return tag > 0 && tag < stretch_; }
-  bool is_before_outage(std::int64_t tag) const { return tag > 0 && tag < connection_stretch_; }
+  bool is_before_gap(std::int64_t tag) const { return tag > 0 && tag < epoch_; }
+  bool is_before_outage(std::int64_t tag) const { return tag > 0 && tag < connection_epoch_; }
 
   // Of the last packet.
   const CameraStream& stream() const { return *stream_; }
   Time arrival() const { return arrival_; }
-  std::int64_t tag() const override { return stretch_; }
+  std::int64_t tag() const override { return epoch_; }
   /// Since the last call, because the decoder was too far behind.
   std::int64_t take_dropped() { return std::exchange(dropped_, 0); }
 
@@ -54,14 +54,14 @@ class CameraPackets final : public PacketSource {
   std::stop_token stop_;
   OnDown on_down_;
 
-  std::optional<Received> ahead_;
+  std::optional<ReceivedPacket> ahead_;
   std::shared_ptr<const CameraStream> first_stream_;  ///< Of the present decoder.
   std::shared_ptr<const CameraStream> stream_;
   Time arrival_;
-  std::int64_t stretch_ = 0;             ///< Of packets without a gap. It counts from 1.
-  std::int64_t connection_stretch_ = 0;  ///< The first of the latest connection.
+  std::int64_t epoch_ = 0;             ///< Of packets without a gap. It counts from 1.
+  std::int64_t connection_epoch_ = 0;  ///< The first of the latest connection.
   std::int64_t dropped_ = 0;
-  std::optional<Time> in_vain_since_;
+  std::optional<Time> undecoded_since_;
   DecoderOpenSchedule::Token opening_;  ///< Until the decoder has taken its first packet.
 };
 

@@ -26,12 +26,12 @@ class CameraReader final : public Reader {
   }
 
   std::optional<Frame> read() override {
-    while (std::optional<Decoded> decoded = decode()) {
+    while (std::optional<DecodedFrame> decoded = decode()) {
       Frame frame = place(std::move(*decoded));
-      if (is_after_part(frame.time, options_)) {
+      if (is_after_range(frame.time, options_)) {
         break;
       }
-      if (!is_before_part(frame.time, options_)) {
+      if (!is_before_range(frame.time, options_)) {
         return frame;
       }
     }
@@ -54,45 +54,45 @@ class CameraReader final : public Reader {
   }
 
   /// Nothing at a stop.
-  std::optional<Decoded> decode() {
+  std::optional<DecodedFrame> decode() {
     while (!options_.stop.stop_requested()) {
       try {
         // At a stop the decoder gives up what it holds, which may be from before the camera went
         // down.
-        if (std::optional<Decoded> decoded = next_of_lane();
+        if (std::optional<DecodedFrame> decoded = next_of_session();
             decoded && !options_.stop.stop_requested() && is_wanted(*decoded)) {
           return decoded;
         }
       } catch (const SourceError& error) {
-        lane_.reset();
-        packets_.hang_up();
+        session_.reset();
+        packets_.reconnect();
         options_.on_down(error.what());
       }
     }
     return std::nullopt;
   }
 
-  std::optional<Decoded> next_of_lane() {
-    if (lane_) {
-      if (std::optional<Decoded> decoded = lane_->next()) {
+  std::optional<DecodedFrame> next_of_session() {
+    if (session_) {
+      if (std::optional<DecodedFrame> decoded = session_->next()) {
         packets_.note_frame();
-        if (SurfacePool* surfaces = lane_->surfaces(); surfaces != nullptr && max_held_) {
+        if (SurfacePool* surfaces = session_->surfaces(); surfaces != nullptr && max_held_) {
           surfaces->reserve(max_held_(decoded->frame.picture.size_bytes()));
         }
         return decoded;
       }
-      lane_.reset();
+      session_.reset();
     }
     if (packets_.begin(may_use_nvdec())) {
       log::debug("{}: opening a decoder", name_);
-      lane_.emplace(packets_, name_, options_, Orientation::kUpright,
-                    std::bind_front(&CameraReader::note_damage, this));
+      session_.emplace(packets_, name_, options_, Orientation::kUpright,
+                       std::bind_front(&CameraReader::note_damage, this));
     }
     return std::nullopt;
   }
 
   /// What the decoder held back when the camera went down is no picture of the present.
-  bool is_wanted(const Decoded& decoded) {
+  bool is_wanted(const DecodedFrame& decoded) {
     return connection_ > 0 ? !packets_.is_before_outage(decoded.tag)
                            : !packets_.is_before_gap(decoded.tag) && has_settled();
   }
@@ -105,7 +105,7 @@ class CameraReader final : public Reader {
     const Clock::time_point now = Clock::now();
     packets_.take_dropped();
     next_index_ = 0;
-    if (options_.gpu && DecoderOpenSchedule::of_process().is_rush()) {
+    if (options_.gpu && DecoderOpenSchedule::of_process().is_opening_burst()) {
       catching_up_since_.reset();
       return false;
     }
@@ -113,7 +113,7 @@ class CameraReader final : public Reader {
     return now - packets_.arrival() < kOnTime || now - *catching_up_since_ > kLongestCatchingUp;
   }
 
-  Frame place(Decoded decoded) {
+  Frame place(DecodedFrame decoded) {
     const CameraStream& stream = packets_.stream();
     if (connection_ == 0 && !options_.aspect) {
       warn_if_squeezed(name_, decoded.frame.picture, decoded.has_aspect_tag);
@@ -174,7 +174,7 @@ class CameraReader final : public Reader {
 
   Receiver receiver_;
   CameraPackets packets_;
-  std::optional<DecodeSession> lane_;
+  std::optional<DecodeSession> session_;
 };
 
 }  // namespace

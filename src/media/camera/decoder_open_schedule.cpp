@@ -5,18 +5,18 @@
 namespace framejet {
 
 DecoderOpenSchedule& DecoderOpenSchedule::of_process() {
-  static DecoderOpenSchedule openings;
-  return openings;
+  static DecoderOpenSchedule schedule;
+  return schedule;
 }
 
-DecoderOpenSchedule::Turn DecoderOpenSchedule::book(Time now) {
+DecoderOpenSchedule::Slot DecoderOpenSchedule::reserve(Time now) {
   if (playing_.use_count() == 1) {
-    return {now, rushing_};
+    return {now, opening_};
   }
   const std::scoped_lock lock(mutex_);
-  const Time turn = std::max(now, next_turn_);
-  next_turn_ = turn + kApart;
-  return {turn};
+  const Time slot = std::max(now, next_slot_);
+  next_slot_ = slot + kSpacing;
+  return {slot};
 }
 
 }  // namespace framejet

@@ -14,26 +14,26 @@ class DecoderOpenSchedule {
   using Time = std::chrono::steady_clock::time_point;
   /// It counts for as long as it lives.
   using Token = std::shared_ptr<const void>;
-  struct Turn {
+  struct Slot {
     Time time;
     Token opening;
   };
 
-  static constexpr std::chrono::milliseconds kApart{250};
+  static constexpr std::chrono::milliseconds kSpacing{250};
 
   /// One for the process, as the GPUs' contexts are.
   static DecoderOpenSchedule& of_process();
 
-  Turn book(Time now);
+  Slot reserve(Time now);
   /// Whether a camera that began to play now would be stalled again and again.
-  bool is_rush() const { return rushing_.use_count() > 1; }
+  bool is_opening_burst() const { return opening_.use_count() > 1; }
   Token begin_playing() const { return playing_; }
 
  private:
-  Token rushing_ = std::make_shared<char>();
+  Token opening_ = std::make_shared<char>();
   Token playing_ = std::make_shared<char>();
   std::mutex mutex_;
-  Time next_turn_;
+  Time next_slot_;
 };
 
 }  // namespace framejet

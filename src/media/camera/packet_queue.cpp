@@ -5,20 +5,20 @@
 namespace framejet {
 namespace {
 
-bool has_packet(const Received& received) { return received.packet != nullptr; }
+bool has_packet(const ReceivedPacket& received) { return received.packet != nullptr; }
 
 }  // namespace
 
-bool PacketQueue::must_give_way_to(const Received& received) const {
+bool PacketQueue::must_flush_before(const ReceivedPacket& received) const {
   const auto oldest = std::ranges::find_if(waiting_, has_packet);
   const bool is_key = (received.packet->flags & AV_PKT_FLAG_KEY) != 0;
   return oldest != waiting_.end() &&
-         (bytes_ > kMaxBytes || (is_key && received.arrival - oldest->arrival > kLongestWait));
+         (bytes_ > kMaxBytes || (is_key && received.arrival - oldest->arrival > kMaxWait));
 }
 
-void PacketQueue::add(Received received) {
+void PacketQueue::add(ReceivedPacket received) {
   if (has_packet(received)) {
-    received.dropped_before = must_give_way_to(received) ? drop_packets() : 0;
+    received.dropped_before = must_flush_before(received) ? drop_packets() : 0;
     bytes_ += received.packet->size;
   } else if (!waiting_.empty() && !has_packet(waiting_.back())) {
     return;
@@ -26,11 +26,11 @@ void PacketQueue::add(Received received) {
   waiting_.push_back(std::move(received));
 }
 
-std::optional<Received> PacketQueue::take() {
+std::optional<ReceivedPacket> PacketQueue::take() {
   if (waiting_.empty()) {
     return std::nullopt;
   }
-  Received oldest = std::move(waiting_.front());
+  ReceivedPacket oldest = std::move(waiting_.front());
   waiting_.pop_front();
   bytes_ -= has_packet(oldest) ? oldest.packet->size : 0;
   return oldest;
@@ -38,7 +38,7 @@ std::optional<Received> PacketQueue::take() {
 
 std::int64_t PacketQueue::drop_packets() {
   std::int64_t dropped = 0;
-  for (const Received& received : waiting_) {
+  for (const ReceivedPacket& received : waiting_) {
     dropped += has_packet(received) ? 1 + received.dropped_before : 0;
   }
   std::erase_if(waiting_, has_packet);

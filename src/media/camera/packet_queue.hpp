@@ -20,7 +20,7 @@ struct CameraStream {
 };
 
 /// A camera's packet; or, without one, the news that the camera is down.
-struct Received {
+struct ReceivedPacket {
   av::PacketPtr packet;
   std::shared_ptr<const CameraStream> stream;
   std::chrono::steady_clock::time_point arrival;
@@ -33,20 +33,20 @@ struct Received {
 class PacketQueue {
  public:
   /// If the oldest packet has waited for longer, the decoder goes on at the next keyframe.
-  static constexpr std::chrono::seconds kLongestWait{2};
+  static constexpr std::chrono::seconds kMaxWait{2};
   /// For raw video, and for streams that have no keyframes.
   static constexpr std::int64_t kMaxBytes = 64 << 20;
 
-  void add(Received received);
-  std::optional<Received> take();
+  void add(ReceivedPacket received);
+  std::optional<ReceivedPacket> take();
   bool is_empty() const { return waiting_.empty(); }
   /// Returns how many, with those that were dropped before them. Of the news, the first stays.
   std::int64_t drop_packets();
 
  private:
-  bool must_give_way_to(const Received& received) const;
+  bool must_flush_before(const ReceivedPacket& received) const;
 
-  std::deque<Received> waiting_;
+  std::deque<ReceivedPacket> waiting_;
   std::int64_t bytes_ = 0;
 };
 

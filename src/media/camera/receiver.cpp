@@ -10,8 +10,8 @@ namespace {
 
 // From the start of one attempt to that of the next. With a keyframe every two seconds, a camera
 // that returns then gives frames within five.
-constexpr std::chrono::milliseconds kShortestRetry(250);
-constexpr std::chrono::milliseconds kLongestRetry(2000);
+constexpr std::chrono::milliseconds kMinRetry(250);
+constexpr std::chrono::milliseconds kMaxRetry(2000);
 
 /// Cameras lock a host out after about five wrong logins. The second try is for one that refuses
 /// all logins while it starts.
@@ -35,13 +35,14 @@ Receiver::Receiver(const MediaSource& source, const ReadOptions& options, FirstA
 
 void Receiver::stay_connected(const std::stop_token& closing, std::unique_ptr<Demuxer> demuxer) {
   using Clock = std::chrono::steady_clock;
-  for (auto retry = kShortestRetry; !closing.stop_requested();) {
+  for (auto retry = kMinRetry; !closing.stop_requested();) {
     const Clock::time_point begun = Clock::now();
     const std::int64_t connections_before = connections_;
     try {
       if (!demuxer) {
-        demuxer = std::make_unique<Demuxer>(
-            location_, closing, access_, Selection{stream_number_, playlist_.segments_back(begun)});
+        demuxer =
+            std::make_unique<Demuxer>(location_, closing, access_,
+                                      DemuxOptions{stream_number_, playlist_.segments_back(begun)});
       }
       demuxer->stop_with(closing);
       refused_logins_ = 0;
@@ -56,9 +57,8 @@ void Receiver::stay_connected(const std::stop_token& closing, std::unique_ptr<De
       add({.arrival = Clock::now(), .failure = error.what()});
     }
     demuxer.reset();
-    const bool was_sound =
-        connections_ > connections_before && Clock::now() - begun > kLongestRetry;
-    retry = was_sound ? kShortestRetry : std::min(2 * retry, kLongestRetry);
+    const bool was_stable = connections_ > connections_before && Clock::now() - begun > kMaxRetry;
+    retry = was_stable ? kMinRetry : std::min(2 * retry, kMaxRetry);
     sleep_until(begun + retry, closing);
   }
 }
@@ -91,8 +91,8 @@ void Receiver::receive(Demuxer& demuxer, const std::stop_token& closing) {
     }
     last_stream_ = stream;
     add({std::move(packet), stream, std::chrono::steady_clock::now()});
-    if (const std::scoped_lock lock(mutex_); std::exchange(is_hanging_up_, false)) {
-      backlog_.drop_packets();
+    if (const std::scoped_lock lock(mutex_); std::exchange(must_reconnect_, false)) {
+      queue_.drop_packets();
       last_stream_.reset();
       return;
     }
@@ -100,23 +100,23 @@ void Receiver::receive(Demuxer& demuxer, const std::stop_token& closing) {
   throw SourceError("{}", demuxer.failure().empty() ? "its stream has ended" : demuxer.failure());
 }
 
-void Receiver::add(Received received) {
+void Receiver::add(ReceivedPacket received) {
   {
     const std::scoped_lock lock(mutex_);
-    backlog_.add(std::move(received));
+    queue_.add(std::move(received));
   }
   has_more_.notify_one();
 }
 
-std::optional<Received> Receiver::take(const std::stop_token& stop) {
+std::optional<ReceivedPacket> Receiver::take(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
-  has_more_.wait(lock, stop, [&] { return !backlog_.is_empty() && !is_hanging_up_; });
-  return stop.stop_requested() ? std::nullopt : backlog_.take();
+  has_more_.wait(lock, stop, [&] { return !queue_.is_empty() && !must_reconnect_; });
+  return stop.stop_requested() ? std::nullopt : queue_.take();
 }
 
-void Receiver::hang_up() {
+void Receiver::reconnect() {
   const std::scoped_lock lock(mutex_);
-  is_hanging_up_ = true;
+  must_reconnect_ = true;
 }
 
 }  // namespace framejet

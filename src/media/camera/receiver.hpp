@@ -26,15 +26,15 @@ class Receiver {
   Receiver(const MediaSource& source, const ReadOptions& options, FirstAttempt first);
 
   /// Waits for it. Nothing at a stop.
-  std::optional<Received> take(const std::stop_token& stop);
+  std::optional<ReceivedPacket> take(const std::stop_token& stop);
   /// Forgets the packets that wait, and connects anew.
-  void hang_up();
+  void reconnect();
 
  private:
   void stay_connected(const std::stop_token& closing, std::unique_ptr<Demuxer> demuxer);
   /// Until the connection ends.
   void receive(Demuxer& demuxer, const std::stop_token& closing);
-  void add(Received received);
+  void add(ReceivedPacket received);
 
   std::string name_;
   std::string location_;
@@ -47,8 +47,8 @@ class Receiver {
 
   std::mutex mutex_;
   std::condition_variable_any has_more_;
-  PacketQueue backlog_;
-  bool is_hanging_up_ = false;
+  PacketQueue queue_;
+  bool must_reconnect_ = false;
   std::jthread thread_;
 };
 

@@ -12,7 +12,7 @@
 namespace framejet {
 
 /// A frame that has yet to get its index and its time.
-struct Decoded {
+struct DecodedFrame {
   Frame frame;
   std::optional<std::int64_t> stamp;  ///< In the stream's ticks.
   std::int64_t duration_ticks = 0;
@@ -33,19 +33,19 @@ class DecodeSession {
   ~DecodeSession();
 
   /// In display order; nothing at the end. Throws a SourceError with the bare cause.
-  std::optional<Decoded> next();
+  std::optional<DecodedFrame> next();
   VideoDecoder& decoder() { return parts_->decoder; }
   /// Null without a GPU.
-  SurfacePool* surfaces() { return parts_->delivery.surfaces(); }
+  SurfacePool* surfaces() { return parts_->uploader.surfaces(); }
 
  private:
   struct Parts {
     Parts(PacketSource& packets, const std::string& name, const ReadOptions& options,
           VideoDecoder::OnDamage on_damage)
-        : delivery(options),
-          decoder(packets, name, options, delivery.surfaces(), std::move(on_damage)) {}
+        : uploader(options),
+          decoder(packets, name, options, uploader.surfaces(), std::move(on_damage)) {}
 
-    FrameUploader delivery;  // Before the decoder, which uses its surfaces.
+    FrameUploader uploader;  // Before the decoder, which uses its surfaces.
     VideoDecoder decoder;
   };
 
@@ -54,7 +54,7 @@ class DecodeSession {
   bool has_reported_stretch_ = false;
   Orientation orientation_;
   std::optional<double> aspect_;
-  std::function<void(std::shared_ptr<void>)> on_spent_;
+  std::function<void(std::shared_ptr<void>)> on_finished_;
   std::shared_ptr<Parts> parts_;
 };
 

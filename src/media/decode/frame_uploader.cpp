@@ -10,7 +10,7 @@ FrameUploader::FrameUploader(const ReadOptions& options) {
   }
 }
 
-Frame FrameUploader::deliver(av::FramePtr decoded, Orientation orientation) {
+Frame FrameUploader::to_frame(av::FramePtr decoded, Orientation orientation) {
   check_picture_size({decoded->width, decoded->height});
   if (!is_describable(planes_of(*decoded))) {
     decoded = convert_to_rgb(*decoded);

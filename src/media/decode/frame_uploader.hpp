@@ -20,7 +20,7 @@ class FrameUploader {
 
   /// `orientation` holds if the frame has none of its own. Throws a SourceError with the bare
   /// cause.
-  Frame deliver(av::FramePtr decoded, Orientation orientation);
+  Frame to_frame(av::FramePtr decoded, Orientation orientation);
 
  private:
   av::FramePtr convert_to_rgb(const AVFrame& frame);

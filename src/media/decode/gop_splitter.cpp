@@ -3,17 +3,17 @@
 namespace framejet {
 namespace {
 
-constexpr int kShortestSpan = 16;
+constexpr int kMinChunk = 16;
 /// FFmpeg sets NVDEC up anew when an H.264 decoder is reset, which takes as long as 60 frames.
-constexpr int kShortestOpenH264Span = 200;
+constexpr int kMinOpenH264Chunk = 200;
 /// A decoder holds back at most 16 frames, each of which may be two packets.
-constexpr int kLongestOverlap = 34;
+constexpr int kMaxOverlap = 34;
 /// Of a span that is still being decoded, in the search for its end.
 constexpr std::int64_t kMaxBytesAhead = 128 << 20;
 
 }  // namespace
 
-void GopSplitter::Span::add(av::PacketPtr packet) {
+void GopSplitter::Chunk::add(av::PacketPtr packet) {
   queued_bytes += packet->size;
   ++length;
   packets.push_back(std::move(packet));
@@ -23,43 +23,42 @@ GopSplitter::GopSplitter(Demuxer& demuxer)
     : demuxer_(demuxer),
       parameters_(av::allocated(avcodec_parameters_alloc())),
       time_base_(demuxer.time_base()),
-      entries_(*parameters_) {
+      finder_(*parameters_) {
   if (avcodec_parameters_copy(parameters_.get(), &demuxer.parameters()) < 0) {
     throw std::bad_alloc();
   }
 }
 
-bool GopSplitter::starts_span(const AVPacket& packet, Entry entry) const {
-  const int length = spans_.at(newest_).length;
-  if (entry == Entry::kNone || overlap_ || length < kShortestSpan) {
+bool GopSplitter::starts_chunk(const AVPacket& packet, RandomAccess entry) const {
+  const int length = chunks_.at(newest_).length;
+  if (entry == RandomAccess::kNone || overlap_ || length < kMinChunk) {
     return false;
   }
   // Where only the order of decoding is stamped, a frame's time depends on the packets after it.
   const bool has_times = packet.pts != AV_NOPTS_VALUE;
-  if (entry == Entry::kClosed) {
+  if (entry == RandomAccess::kClosed) {
     return has_times || !demuxer_.has_timestamps();
   }
   return has_times && packet.dts != AV_NOPTS_VALUE && demuxer_.has_timestamps() &&
-         (parameters_->codec_id != AV_CODEC_ID_H264 || length >= kShortestOpenH264Span);
+         (parameters_->codec_id != AV_CODEC_ID_H264 || length >= kMinOpenH264Chunk);
 }
 
 /// The pictures that are shown before an open entry need both it and the span before it.
 void GopSplitter::share_with_former(AVPacket& packet) {
   const auto is_shortly_before = [&](std::int64_t stamp) {
     const double lead = (static_cast<double>(*overlap_) - stamp) * av_q2d(time_base_);
-    return stamp != AV_NOPTS_VALUE && lead > 0 &&
-           lead < kLongestOverlap * demuxer_.period_seconds();
+    return stamp != AV_NOPTS_VALUE && lead > 0 && lead < kMaxOverlap * demuxer_.period_seconds();
   };
   // No picture is shown before it is decoded, so none of them can follow a later time of decoding.
-  const bool is_entry = spans_[newest_].length == 0;
+  const bool is_entry_point = chunks_[newest_].length == 0;
   const bool may_lead = packet.dts == AV_NOPTS_VALUE || is_shortly_before(packet.dts);
-  if (!is_entry && (!may_lead || spans_[newest_].length == kLongestOverlap)) {
+  if (!is_entry_point && (!may_lead || chunks_[newest_].length == kMaxOverlap)) {
     overlap_.reset();
     return;
   }
   av::PacketPtr copy(av::allocated(av_packet_clone(&packet)));
   (is_shortly_before(packet.pts) ? packet : *copy).flags |= AV_PKT_FLAG_DISCARD;
-  spans_[newest_ - 1].add(std::move(copy));
+  chunks_[newest_ - 1].add(std::move(copy));
 }
 
 void GopSplitter::read_packet() {
@@ -69,44 +68,44 @@ void GopSplitter::read_packet() {
     has_room_.notify_all();
     return;
   }
-  spans_[newest_];
-  if (const Entry entry = entries_.classify(*packet); starts_span(*packet, entry)) {
-    spans_[++newest_].is_open = entry == Entry::kOpen;
-    overlap_ = entry == Entry::kOpen ? std::optional(packet->pts) : std::nullopt;
+  chunks_[newest_];
+  if (const RandomAccess entry = finder_.classify(*packet); starts_chunk(*packet, entry)) {
+    chunks_[++newest_].is_open = entry == RandomAccess::kOpen;
+    overlap_ = entry == RandomAccess::kOpen ? std::optional(packet->pts) : std::nullopt;
     has_room_.notify_all();
   }
   if (overlap_) {
     share_with_former(*packet);
   }
-  spans_[newest_].add(std::move(packet));
+  chunks_[newest_].add(std::move(packet));
 }
 
-GopSplitter::Deal GopSplitter::deal(bool wait) {
+GopSplitter::Assignment GopSplitter::assign(bool wait) {
   std::unique_lock lock(mutex_);
-  while (undealt_ > newest_ && !has_ended_) {
-    if (spans_[newest_].queued_bytes < kMaxBytesAhead) {
+  while (next_unassigned_ > newest_ && !has_ended_) {
+    if (chunks_[newest_].queued_bytes < kMaxBytesAhead) {
       read_packet();
     } else if (wait) {
       has_room_.wait(lock);
     } else {
-      return {Deal::Kind::kNotYet};
+      return {Assignment::Kind::kNotYet};
     }
   }
-  if (undealt_ > newest_) {
-    return {Deal::Kind::kNoMore};
+  if (next_unassigned_ > newest_) {
+    return {Assignment::Kind::kNoMore};
   }
-  const std::int64_t span = undealt_++;
-  return {Deal::Kind::kSpan, span, spans_[span].is_open};
+  const std::int64_t chunk = next_unassigned_++;
+  return {Assignment::Kind::kChunk, chunk, chunks_[chunk].is_open};
 }
 
-bool GopSplitter::next_packet(std::int64_t span, AVPacket& packet) {
+bool GopSplitter::next_packet(std::int64_t chunk, AVPacket& packet) {
   const std::scoped_lock lock(mutex_);
-  Span& own = spans_[span];
-  while (own.packets.empty() && !has_ended_ && span >= newest_ - (overlap_ ? 1 : 0)) {
+  Chunk& own = chunks_[chunk];
+  while (own.packets.empty() && !has_ended_ && chunk >= newest_ - (overlap_ ? 1 : 0)) {
     read_packet();
   }
   if (own.packets.empty()) {
-    spans_.erase(span);
+    chunks_.erase(chunk);
     return false;
   }
   av_packet_unref(&packet);
@@ -118,16 +117,16 @@ bool GopSplitter::next_packet(std::int64_t span, AVPacket& packet) {
   return true;
 }
 
-bool GopSplitter::is_past_end(std::int64_t span) const {
+bool GopSplitter::is_past_end(std::int64_t chunk) const {
   const std::scoped_lock lock(mutex_);
-  return has_ended_ && span > newest_;
+  return has_ended_ && chunk > newest_;
 }
 
 void GopSplitter::close() {
   const std::scoped_lock lock(mutex_);
   has_ended_ = true;
-  undealt_ = newest_ + 1;
-  spans_.clear();
+  next_unassigned_ = newest_ + 1;
+  chunks_.clear();
   has_room_.notify_all();
 }
 

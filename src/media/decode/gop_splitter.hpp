@@ -19,22 +19,22 @@ namespace framejet {
 /// and marked to be discarded in one.
 class GopSplitter {
  public:
-  struct Deal {
-    enum class Kind { kSpan, kNotYet, kNoMore };
+  struct Assignment {
+    enum class Kind { kChunk, kNotYet, kNoMore };
 
     Kind kind = Kind::kNoMore;
-    std::int64_t span = 0;     ///< They count from 0.
+    std::int64_t chunk = 0;    ///< They count from 0.
     bool needs_reset = false;  ///< Its decoder must first forget all other spans.
   };
 
   explicit GopSplitter(Demuxer& demuxer);
 
   /// The first span that nobody has. It may lie too far ahead to be read yet.
-  Deal deal(bool wait);
+  Assignment assign(bool wait);
   /// False at the span's end.
-  bool next_packet(std::int64_t span, AVPacket& packet);
+  bool next_packet(std::int64_t chunk, AVPacket& packet);
   /// Whether the file has ended before this span.
-  bool is_past_end(std::int64_t span) const;
+  bool is_past_end(std::int64_t chunk) const;
   /// From now on there is nothing more.
   void close();
 
@@ -43,7 +43,7 @@ class GopSplitter {
   AVRational pixel_aspect(AVFrame& frame) const;
 
  private:
-  struct Span {
+  struct Chunk {
     std::deque<av::PacketPtr> packets;
     std::int64_t queued_bytes = 0;
     int length = 0;  ///< In packets.
@@ -53,19 +53,19 @@ class GopSplitter {
   };
 
   void read_packet();
-  bool starts_span(const AVPacket& packet, Entry entry) const;
+  bool starts_chunk(const AVPacket& packet, RandomAccess entry) const;
   void share_with_former(AVPacket& packet);
 
   Demuxer& demuxer_;
   av::ParametersPtr parameters_;  ///< A copy, which reading cannot change.
   AVRational time_base_;
-  RandomAccessFinder entries_;
+  RandomAccessFinder finder_;
 
   mutable std::mutex mutex_;
   std::condition_variable has_room_;
-  std::map<std::int64_t, Span> spans_{};
+  std::map<std::int64_t, Chunk> chunks_{};
   std::int64_t newest_ = 0;
-  std::int64_t undealt_ = 0;
+  std::int64_t next_unassigned_ = 0;
   /// The timestamp of the newest span's open entry, while the span before it still takes packets.
   std::optional<std::int64_t> overlap_;
   bool has_ended_ = false;

@@ -39,10 +39,10 @@ const AVCodec* find_cuda_decoder(AVCodecID id) {
 std::string describe_refusal(const AVCodecContext& decoder) noexcept {
   try {
     const char* format = av_get_pix_fmt_name(decoder.sw_pix_fmt);
-    const std::string complaint = av::take_logged_error();
+    const std::string logged = av::take_logged_error();
     return fmt::format("NVDEC does not take {} {} at {}x{}{}", avcodec_get_name(decoder.codec_id),
                        format != nullptr ? format : "video", decoder.width, decoder.height,
-                       complaint.empty() ? "" : " (" + complaint + ")");
+                       logged.empty() ? "" : " (" + logged + ")");
   } catch (const std::bad_alloc&) {
     return "out of memory";  // Short enough to need none.
   }

@@ -7,13 +7,13 @@ namespace framejet {
 /// tell them apart.
 class ParallelDecoder::Worker final : public PacketSource {
  public:
-  explicit Worker(ParallelDecoder& split) : split_(split), dealer_(split.dealer_) {}
+  explicit Worker(ParallelDecoder& split) : split_(split), splitter_(split.splitter_) {}
 
   void run() {
     try {
       const auto note = [&](const Damage& damage) { split_.put(damage.tag, damage); };
-      DecodeSession lane(*this, split_.name_, split_.options_, split_.orientation_, note);
-      while (std::optional<Decoded> decoded = lane.next()) {
+      DecodeSession session(*this, split_.name_, split_.options_, split_.orientation_, note);
+      while (std::optional<DecodedFrame> decoded = session.next()) {
         while (unfinished_.size() > 1 && unfinished_.front() < decoded->tag) {
           finish_oldest();
         }
@@ -23,7 +23,7 @@ class ParallelDecoder::Worker final : public PacketSource {
       }
       finish_all();
     } catch (...) {
-      split_.put(unfinished_.empty() ? kAnySpan : unfinished_.front(), std::current_exception());
+      split_.put(unfinished_.empty() ? kAnyChunk : unfinished_.front(), std::current_exception());
     }
   }
 
@@ -31,35 +31,38 @@ class ParallelDecoder::Worker final : public PacketSource {
     if (std::exchange(is_at_break_, false)) {
       finish_all();
     }
-    while (!is_in_span_ || !dealer_.next_packet(unfinished_.back(), packet)) {
-      is_in_span_ = false;
+    while (!is_in_chunk_ || !splitter_.next_packet(unfinished_.back(), packet)) {
+      is_in_chunk_ = false;
       // It may wait only while its decoder holds back no frame that the reader is waiting for.
-      const Deal deal = dealt_ ? *std::exchange(dealt_, {}) : dealer_.deal(unfinished_.empty());
-      if (deal.kind == Deal::Kind::kNoMore) {
+      const Assignment assignment =
+          assigned_ ? *std::exchange(assigned_, {}) : splitter_.assign(unfinished_.empty());
+      if (assignment.kind == Assignment::Kind::kNoMore) {
         return Next::kEnd;
       }
-      if (deal.kind == Deal::Kind::kNotYet || (deal.needs_reset && !unfinished_.empty())) {
-        dealt_ = deal.kind == Deal::Kind::kSpan ? std::optional(deal) : std::nullopt;
+      if (assignment.kind == Assignment::Kind::kNotYet ||
+          (assignment.needs_reset && !unfinished_.empty())) {
+        assigned_ =
+            assignment.kind == Assignment::Kind::kChunk ? std::optional(assignment) : std::nullopt;
         is_at_break_ = true;
         return Next::kBreak;
       }
-      unfinished_.push_back(deal.span);
-      is_in_span_ = true;
+      unfinished_.push_back(assignment.chunk);
+      is_in_chunk_ = true;
     }
     return Next::kPacket;
   }
 
   std::int64_t tag() const override { return unfinished_.back(); }
-  const AVCodecParameters& parameters() const override { return dealer_.parameters(); }
-  AVRational time_base() const override { return dealer_.time_base(); }
-  AVRational pixel_aspect(AVFrame& frame) const override { return dealer_.pixel_aspect(frame); }
+  const AVCodecParameters& parameters() const override { return splitter_.parameters(); }
+  AVRational time_base() const override { return splitter_.time_base(); }
+  AVRational pixel_aspect(AVFrame& frame) const override { return splitter_.pixel_aspect(frame); }
 
  private:
-  using Deal = GopSplitter::Deal;
-  static constexpr std::int64_t kAnySpan = 0;
+  using Assignment = GopSplitter::Assignment;
+  static constexpr std::int64_t kAnyChunk = 0;
 
   void finish_oldest() {
-    split_.put(unfinished_.front(), SpanEnd{});
+    split_.put(unfinished_.front(), ChunkEnd{});
     unfinished_.pop_front();
   }
   void finish_all() {
@@ -69,10 +72,10 @@ class ParallelDecoder::Worker final : public PacketSource {
   }
 
   ParallelDecoder& split_;
-  GopSplitter& dealer_;
+  GopSplitter& splitter_;
   std::deque<std::int64_t> unfinished_;  ///< The spans that may yet give frames, oldest first.
-  std::optional<Deal> dealt_;            ///< It starts after the break.
-  bool is_in_span_ = false;
+  std::optional<Assignment> assigned_;   ///< It starts after the break.
+  bool is_in_chunk_ = false;
   bool is_at_break_ = false;
 };
 
@@ -82,12 +85,12 @@ ParallelDecoder::ParallelDecoder(Demuxer& demuxer, std::string name, ReadOptions
       options_(std::move(options)),
       orientation_(orientation),
       on_damage_(std::move(on_damage)),
-      dealer_(demuxer) {
+      splitter_(demuxer) {
   add_workers(1);
 }
 
 ParallelDecoder::~ParallelDecoder() {
-  dealer_.close();
+  splitter_.close();
   const std::scoped_lock lock(mutex_);
   is_closed_ = true;
   has_room_.notify_all();
@@ -99,21 +102,21 @@ void ParallelDecoder::add_workers(int count) {
   }
 }
 
-bool ParallelDecoder::put(std::int64_t span, Item item) {
-  const auto* decoded = std::get_if<Decoded>(&item);
+bool ParallelDecoder::put(std::int64_t chunk, Item item) {
+  const auto* decoded = std::get_if<DecodedFrame>(&item);
   std::unique_lock lock(mutex_);
-  span = std::max(span, current_);
+  chunk = std::max(chunk, current_);
   if (decoded != nullptr) {
     // The current span always has room, or the frames after it could fill all and never leave.
     constexpr std::size_t kAlwaysAhead = 4;
     has_room_.wait(lock, [&] {
-      return is_closed_ || (span == current_ && items_[span].size() < kAlwaysAhead) ||
-             (span <= current_ + options_.decoders && waiting_bytes_ < options_.max_waiting_bytes);
+      return is_closed_ || (chunk == current_ && items_[chunk].size() < kAlwaysAhead) ||
+             (chunk <= current_ + options_.decoders && waiting_bytes_ < options_.max_waiting_bytes);
     });
     waiting_bytes_ += decoded->frame.picture.size_bytes();
   }
-  items_[span].push_back(std::move(item));
-  if (span == current_) {
+  items_[chunk].push_back(std::move(item));
+  if (chunk == current_) {
     has_item_.notify_one();
   }
   return !is_closed_;
@@ -126,22 +129,22 @@ ParallelDecoder::Item ParallelDecoder::take() {
   Item item = std::move(queue.front());
   queue.pop_front();
   const bool was_full = waiting_bytes_ >= options_.max_waiting_bytes;
-  if (const auto* decoded = std::get_if<Decoded>(&item)) {
+  if (const auto* decoded = std::get_if<DecodedFrame>(&item)) {
     waiting_bytes_ -= decoded->frame.picture.size_bytes();
-  } else if (std::holds_alternative<SpanEnd>(item)) {
+  } else if (std::holds_alternative<ChunkEnd>(item)) {
     items_.erase(current_++);
   }
-  if (was_full || std::holds_alternative<SpanEnd>(item)) {
+  if (was_full || std::holds_alternative<ChunkEnd>(item)) {
     has_room_.notify_all();
   }
   return item;
 }
 
-std::optional<Decoded> ParallelDecoder::next() {
+std::optional<DecodedFrame> ParallelDecoder::next() {
   // A span ends only once the next has begun or the file has ended, so this is never too early.
-  while (!dealer_.is_past_end(current_)) {
+  while (!splitter_.is_past_end(current_)) {
     Item item = take();
-    if (auto* decoded = std::get_if<Decoded>(&item)) {
+    if (auto* decoded = std::get_if<DecodedFrame>(&item)) {
       // Software that stands in for NVDEC has threads enough of its own.
       const bool is_as_meant = decoded->is_from_hardware || !options_.gpu ||
                                options_.decoder == DecoderChoice::kSoftware;

@@ -27,23 +27,23 @@ class ParallelDecoder {
   ~ParallelDecoder();
 
   /// As DecodeSession::next. After the end, nothing uses the demuxer.
-  std::optional<Decoded> next();
+  std::optional<DecodedFrame> next();
 
  private:
   class Worker;
-  struct SpanEnd {};
-  using Item = std::variant<Decoded, Damage, std::exception_ptr, SpanEnd>;
+  struct ChunkEnd {};
+  using Item = std::variant<DecodedFrame, Damage, std::exception_ptr, ChunkEnd>;
 
   void add_workers(int count);
   /// False once nobody reads any more.
-  bool put(std::int64_t span, Item item);
+  bool put(std::int64_t chunk, Item item);
   Item take();
 
   std::string name_;
   ReadOptions options_;
   Orientation orientation_;
   VideoDecoder::OnDamage on_damage_;
-  GopSplitter dealer_;
+  GopSplitter splitter_;
 
   std::mutex mutex_;
   std::condition_variable has_item_;

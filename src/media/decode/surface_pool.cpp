@@ -53,7 +53,7 @@ std::size_t grown(std::size_t present, std::size_t needed) { return std::max(nee
 }  // namespace
 
 /// The surfaces that nobody holds.
-struct SurfacePool::Shelf {
+struct SurfacePool::FreeList {
   std::mutex mutex;
   std::vector<std::unique_ptr<Surface>> idle;
   std::size_t made = 0;
@@ -64,9 +64,9 @@ SurfacePool::SurfacePool(const std::shared_ptr<cuda::Gpu>& gpu, bool is_unified)
     : is_unified_(is_unified),
       // A busy network must not keep the decoders waiting.
       stream_(gpu, cuda::Stream::Priority::kHigh),
-      shelf_(std::make_shared<Shelf>()) {
-  for (Origin& origin : origins_) {
-    origin.copied = cuda::Event(gpu);
+      free_list_(std::make_shared<FreeList>()) {
+  for (CopySource& copy : copy_sources_) {
+    copy.copied = cuda::Event(gpu);
   }
 }
 
@@ -123,9 +123,9 @@ const Surface* SurfacePool::surface_of(const AVFrame& frame) const {
   if (!is_unified_ || frame.hw_frames_ctx != nullptr || frame.buf[0] == nullptr) {
     return nullptr;
   }
-  const std::scoped_lock lock(shelf_->mutex);
-  const auto found = shelf_->by_address.find(frame.buf[0]->data);
-  return found != shelf_->by_address.end() ? found->second : nullptr;
+  const std::scoped_lock lock(free_list_->mutex);
+  const auto found = free_list_->by_address.find(frame.buf[0]->data);
+  return found != free_list_->by_address.end() ? found->second : nullptr;
 }
 
 SurfacePool::Placed SurfacePool::place(const AVFrame& frame) {
@@ -140,15 +140,15 @@ SurfacePool::Placed SurfacePool::place(const AVFrame& frame) {
   last_bytes_ = packing.bytes;
   const bool on_gpu = frame.hw_frames_ctx != nullptr;
 
-  Origin& origin = origins_[turn_++ % origins_.size()];
-  origin.copied.synchronize();
-  av::codec_call(av_frame_unref, origin.decoded.get());
-  if (on_gpu && av_frame_ref(origin.decoded.get(), &frame) < 0) {
+  CopySource& copy = copy_sources_[copy_count_++ % copy_sources_.size()];
+  copy.copied.synchronize();
+  av::codec_call(av_frame_unref, copy.decoded.get());
+  if (on_gpu && av_frame_ref(copy.decoded.get(), &frame) < 0) {
     throw std::bad_alloc();
   }
   const bool is_staged = !on_gpu && !is_unified_;
-  if (is_staged && origin.staging.size() < packing.bytes) {
-    origin.staging = {stream_.gpu(), grown(origin.staging.size(), packing.bytes)};
+  if (is_staged && copy.staging.size() < packing.bytes) {
+    copy.staging = {stream_.gpu(), grown(copy.staging.size(), packing.bytes)};
   }
 
   Planes placed{.format = source.format, .size = source.size};
@@ -161,15 +161,15 @@ SurfacePool::Placed SurfacePool::place(const AVFrame& frame) {
       stream_.copy_rows(target, plane.pitch_bytes, source.data[i], source.pitch_bytes[i],
                         plane.row_bytes, plane.rows);
     } else {
-      std::byte* written = is_staged ? origin.staging.data() + plane.offset : target;
+      std::byte* written = is_staged ? copy.staging.data() + plane.offset : target;
       av_image_copy_plane(reinterpret_cast<std::uint8_t*>(written), plane.pitch_bytes,
                           source.data[i], source.pitch_bytes[i], plane.row_bytes, plane.rows);
     }
   }
   if (is_staged) {
-    stream_.copy(surface->data(), origin.staging.data(), packing.bytes);
+    stream_.copy(surface->data(), copy.staging.data(), packing.bytes);
   }
-  stream_.record(origin.copied);
+  stream_.record(copy.copied);
   stream_.record(surface->ready);
   return {surface, placed};
 }
@@ -184,12 +184,12 @@ void SurfacePool::reserve(int count) {
 std::shared_ptr<Surface> SurfacePool::acquire(std::size_t bytes) {
   std::unique_ptr<Surface> surface;
   {
-    const std::scoped_lock lock(shelf_->mutex);
-    if (shelf_->idle.empty()) {
-      shelf_->idle.reserve(++shelf_->made);  // So that giving back cannot fail.
+    const std::scoped_lock lock(free_list_->mutex);
+    if (free_list_->idle.empty()) {
+      free_list_->idle.reserve(++free_list_->made);  // So that giving back cannot fail.
     } else {
-      surface = std::move(shelf_->idle.back());
-      shelf_->idle.pop_back();
+      surface = std::move(free_list_->idle.back());
+      free_list_->idle.pop_back();
     }
   }
   if (!surface) {
@@ -201,16 +201,16 @@ std::shared_ptr<Surface> SurfacePool::acquire(std::size_t bytes) {
   if (surface->size() < bytes && !is_unified_) {
     surface->own = {stream_.gpu(), grown(surface->size(), bytes)};
   } else if (surface->size() < bytes) {
-    const std::scoped_lock lock(shelf_->mutex);
-    shelf_->by_address.erase(surface->data());
+    const std::scoped_lock lock(free_list_->mutex);
+    free_list_->by_address.erase(surface->data());
     surface->mapped = {stream_.gpu(), grown(surface->size(), bytes)};
-    shelf_->by_address[surface->data()] = surface.get();
+    free_list_->by_address[surface->data()] = surface.get();
   }
-  return {surface.release(), [home = std::weak_ptr(shelf_)](Surface* raw) {
+  return {surface.release(), [home = std::weak_ptr(free_list_)](Surface* raw) {
             std::unique_ptr<Surface> returned(raw);
-            if (const std::shared_ptr<Shelf> shelf = home.lock()) {
-              const std::scoped_lock lock(shelf->mutex);
-              shelf->idle.push_back(std::move(returned));
+            if (const std::shared_ptr<FreeList> free_list = home.lock()) {
+              const std::scoped_lock lock(free_list->mutex);
+              free_list->idle.push_back(std::move(returned));
             }
           }};
 }

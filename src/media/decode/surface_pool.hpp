@@ -54,10 +54,10 @@ class SurfacePool {
   void reserve(int count);
 
  private:
-  struct Shelf;
+  struct FreeList;
 
   /// What a queued copy reads from: pinned memory, or a frame of the hardware decoder.
-  struct Origin {
+  struct CopySource {
     cuda::PinnedBuffer staging;
     av::FramePtr decoded = av::make_frame();
     cuda::Event copied;
@@ -69,9 +69,9 @@ class SurfacePool {
 
   bool is_unified_;
   cuda::Stream stream_;
-  std::shared_ptr<Shelf> shelf_;
-  std::array<Origin, 2> origins_;  ///< Used in turn: one fills while the other is copied.
-  std::size_t turn_ = 0;
+  std::shared_ptr<FreeList> free_list_;
+  std::array<CopySource, 2> copy_sources_;  ///< Used in turn: one fills while the other is copied.
+  std::size_t copy_count_ = 0;
   std::size_t last_bytes_ = 0;
   std::size_t reserved_bytes_ = 0;
 };

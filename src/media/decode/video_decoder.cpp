@@ -128,10 +128,10 @@ av::FramePtr VideoDecoder::next() {
         feed();
         continue;
       case Draining::kToEnd:
-        report_left_out();
+        report_skipped();
         return nullptr;
       case Draining::kToBreak:
-        report_left_out();
+        report_skipped();
         reset();
         continue;
       case Draining::kToNewSequence:
@@ -187,33 +187,33 @@ void VideoDecoder::check_references() {
   last_damaged_ = packet_number_;
   if (is_wanted && checked_.is_frame) {
     if (checked_.follows_loss) {
-      left_out_.emplace(checked_.order, Damage{Damage::Kind::kMissing, tag});
+      skipped_.emplace(checked_.order, Damage{Damage::Kind::kMissing, tag});
     }
-    left_out_.emplace(checked_.order, Damage{Damage::Kind::kLeftOut, tag});
+    skipped_.emplace(checked_.order, Damage{Damage::Kind::kSkipped, tag});
     on_damage_({Damage::Kind::kWaiting, tag, "it has no keyframe"});
   }
-  if (left_out_.size() > kMaxListed) {
-    report_left_out();
+  if (skipped_.size() > kMaxListed) {
+    report_skipped();
   }
 }
 
 void VideoDecoder::note_frame(AVFrame& frame) {
   const auto sent = sent_.extract(av::tag_of(frame));
   frame_tag_ = sent ? sent.mapped().tag : 0;
-  report_left_out(sent ? std::optional(sent.mapped().order) : std::nullopt);
+  report_skipped(sent ? std::optional(sent.mapped().order) : std::nullopt);
   // Where only the order of decoding is stamped, as in AVI, a frame gets the time of the packet
   // that lets it out. Damaged packets may have held it back for long.
   if (frame.pts == AV_NOPTS_VALUE && sent && sent.key() < last_damaged_) {
     frame.best_effort_timestamp = AV_NOPTS_VALUE;
   }
   if (frame.decode_error_flags != 0) {
-    on_damage_({Damage::Kind::kPatched, frame_tag_});
+    on_damage_({Damage::Kind::kConcealed, frame_tag_});
   }
 }
 
-void VideoDecoder::report_left_out(std::optional<ReferenceCheck::Order> order) {
-  while (!left_out_.empty() && (!order || left_out_.begin()->first < *order)) {
-    on_damage_(left_out_.extract(left_out_.begin()).mapped());
+void VideoDecoder::report_skipped(std::optional<ReferenceCheck::Order> order) {
+  while (!skipped_.empty() && (!order || skipped_.begin()->first < *order)) {
+    on_damage_(skipped_.extract(skipped_.begin()).mapped());
   }
 }
 
@@ -251,10 +251,10 @@ void VideoDecoder::inspect(int status) {
     }
   } else if (status < 0 && (packet_->flags & AV_PKT_FLAG_DISCARD) == 0 &&
              (last_damaged_ == 0 || packet_number_ >= last_damaged_ + error_lag())) {
-    const std::string complaint = av::take_logged_error();
+    const std::string logged = av::take_logged_error();
     references_.note_failure(error_lag());
-    on_damage_({checked_.is_frame ? Damage::Kind::kUndecodable : Damage::Kind::kPatched,
-                packets_.tag(), complaint.empty() ? av::describe(status) : complaint});
+    on_damage_({checked_.is_frame ? Damage::Kind::kUndecodable : Damage::Kind::kConcealed,
+                packets_.tag(), logged.empty() ? av::describe(status) : logged});
   }
 }
 
@@ -274,7 +274,7 @@ void VideoDecoder::reset() {
   draining_ = Draining::kNo;
   references_.reset();
   sent_.clear();
-  left_out_.clear();
+  skipped_.clear();
 }
 
 double VideoDecoder::period_seconds() const {

@@ -18,10 +18,10 @@ namespace framejet {
 /// What became of a frame that did not decode cleanly.
 struct Damage {
   enum class Kind {
-    kPatched,      ///< The decoder concealed the damage in it.
+    kConcealed,    ///< The decoder concealed the damage in it.
     kUndecodable,  ///< The decoder refused it.
     kWaiting,      ///< It lacks its references. Told at once, and later again as kLeftOut.
-    kLeftOut,      ///< Told in display order, right before the next good frame.
+    kSkipped,      ///< Told in display order, right before the next good frame.
     kMissing,      ///< Likewise, for a reference frame that never came.
   };
 
@@ -30,9 +30,9 @@ struct Damage {
   std::string cause;     ///< It may be empty.
 
   /// Whether later frames' numbers must leave room for it.
-  bool leaves_gap() const { return kind != Kind::kPatched && kind != Kind::kWaiting; }
+  bool leaves_gap() const { return kind != Kind::kConcealed && kind != Kind::kWaiting; }
   /// Whether it is one of a source's `damaged_frames`.
-  bool is_counted() const { return kind == Kind::kUndecodable || kind == Kind::kLeftOut; }
+  bool is_counted() const { return kind == Kind::kUndecodable || kind == Kind::kSkipped; }
 };
 
 /// Turns packets into frames: with NVDEC until it refuses, and from then on in
@@ -72,7 +72,7 @@ class VideoDecoder {
   void check_references();
   void note_frame(AVFrame& frame);
   /// Those that are shown before `order`, or else all.
-  void report_left_out(std::optional<ReferenceCheck::Order> order = std::nullopt);
+  void report_skipped(std::optional<ReferenceCheck::Order> order = std::nullopt);
   /// An error is that of one of so many of the last packets, since each thread holds one.
   int error_lag() const;
   void send_packet();
@@ -97,7 +97,7 @@ class VideoDecoder {
   std::int64_t packet_number_ = 0;  ///< It counts from 1, and comes back with the packet's frame.
   std::int64_t last_damaged_ = 0;   ///< A packet's number.
   std::map<std::int64_t, SentPacket> sent_;  ///< By number, until their frames come out.
-  std::multimap<ReferenceCheck::Order, Damage> left_out_;  ///< Until their turn.
+  std::multimap<ReferenceCheck::Order, Damage> skipped_;  ///< Until their turn.
   std::int64_t frame_tag_ = 0;
   Draining draining_ = Draining::kNo;
 };

@@ -39,10 +39,10 @@ class VideoReader final : public Reader {
     if (options_.decoders > 1) {
       split_.emplace(*demuxer_, name_, options_, orientation, on_damage);
     } else if (options.realtime) {
-      lane_.emplace(pacer_.emplace(*demuxer_, options.stop, options.frame_rate), name_, options_,
-                    orientation, on_damage);
+      session_.emplace(pacer_.emplace(*demuxer_, options.stop, options.frame_rate), name_, options_,
+                       orientation, on_damage);
     } else {
-      lane_.emplace(*demuxer_, name_, options_, orientation, on_damage);
+      session_.emplace(*demuxer_, name_, options_, orientation, on_damage);
     }
   }
 
@@ -51,7 +51,7 @@ class VideoReader final : public Reader {
       pacer_->start();
     }
     try {
-      return ended_ ? std::nullopt : next_in_part();
+      return ended_ ? std::nullopt : next_in_range();
     } catch (const SourceError& error) {
       ended_ = true;
       throw SourceError("{}: {}", name_, error.what());
@@ -82,22 +82,22 @@ class VideoReader final : public Reader {
     return static_cast<int>(std::clamp<std::int64_t>(worthwhile, 1, options_.decoders));
   }
 
-  std::optional<Decoded> decode() {
-    std::optional<Decoded> decoded = split_ ? split_->next() : lane_->next();
+  std::optional<DecodedFrame> decode() {
+    std::optional<DecodedFrame> decoded = split_ ? split_->next() : session_->next();
     // A gradual refresh, or a lost keyframe, may take the decoder past the place that was sought.
     while (seek_ && seek_->lacks_references && seek_->lead_seconds < options_.from_seconds &&
            !(decoded && is_before_from(*decoded)) && seek(4 * seek_->lead_seconds)) {
-      decoded = lane_->next();
+      decoded = session_->next();
     }
     seek_.reset();
     return decoded;
   }
 
-  std::optional<Frame> next_in_part() {
-    while (std::optional<Decoded> decoded = decode()) {
+  std::optional<Frame> next_in_range() {
+    while (std::optional<DecodedFrame> decoded = decode()) {
       const bool is_first = !last_;
       state_assumptions(*decoded);
-      const Timeline::Position position = at_given_rate(place(*decoded));
+      const Timeline::FrameTime position = at_given_rate(place(*decoded));
       last_ = position;
       count_damaged(position.time, -position.duration);
       if (is_first && untaken_damaged_ > 0) {
@@ -105,11 +105,11 @@ class VideoReader final : public Reader {
             "{}: it starts between keyframes or with damaged data, so frame {} is its first", name_,
             position.index);
       }
-      if (is_after_part(position.time, options_)) {
+      if (is_after_range(position.time, options_)) {
         end();
         return std::nullopt;
       }
-      if (!is_before_part(position.time, options_)) {
+      if (!is_before_range(position.time, options_)) {
         uses_hardware_ = decoded->is_from_hardware;
         decoded->frame.index = position.index;
         decoded->frame.time = position.time;
@@ -131,7 +131,7 @@ class VideoReader final : public Reader {
     return std::nullopt;
   }
 
-  Timeline::Position place(const Decoded& decoded) {
+  Timeline::FrameTime place(const DecodedFrame& decoded) {
     if (!has_timestamps_) {
       return timeline_.advance(std::nullopt, decoded.period_seconds);
     }
@@ -144,7 +144,7 @@ class VideoReader final : public Reader {
     return timeline_.advance(stamp, decoded.duration_ticks * tick_seconds_);
   }
 
-  Timeline::Position at_given_rate(Timeline::Position position) const {
+  Timeline::FrameTime at_given_rate(Timeline::FrameTime position) const {
     if (options_.frame_rate) {
       position.time = static_cast<double>(position.index) / *options_.frame_rate;
       position.duration = 1 / *options_.frame_rate;
@@ -152,7 +152,7 @@ class VideoReader final : public Reader {
     return position;
   }
 
-  void state_assumptions(const Decoded& decoded) {
+  void state_assumptions(const DecodedFrame& decoded) {
     if (!last_ && !options_.aspect) {
       warn_if_squeezed(name_, decoded.frame.picture, decoded.has_aspect_tag);
     }
@@ -173,7 +173,7 @@ class VideoReader final : public Reader {
                                 : std::nullopt;
   }
 
-  bool is_before_from(const Decoded& decoded) const {
+  bool is_before_from(const DecodedFrame& decoded) const {
     return !decoded.stamp || *decoded.stamp * tick_seconds_ <= stamp_at(options_.from_seconds);
   }
 
@@ -183,7 +183,7 @@ class VideoReader final : public Reader {
     if (!stamp || !demuxer_->seek(*stamp)) {
       return false;
     }
-    lane_->decoder().reset();
+    session_->decoder().reset();
     timeline_.note_seek();
     seek_ = Seek{lead_seconds};
     return true;
@@ -191,7 +191,7 @@ class VideoReader final : public Reader {
 
   void note_damage(const Damage& damage) {
     if (seek_) {
-      seek_->lacks_references = seek_->lacks_references || damage.kind != Damage::Kind::kPatched;
+      seek_->lacks_references = seek_->lacks_references || damage.kind != Damage::Kind::kConcealed;
       return;
     }
     first_damage_ = first_damage_.empty() ? damage.cause : first_damage_;
@@ -199,12 +199,12 @@ class VideoReader final : public Reader {
       timeline_.note_loss();
     }
     unplaced_damaged_ += damage.is_counted() ? 1 : 0;
-    patched_frames_ += damage.kind == Damage::Kind::kPatched ? 1 : 0;
+    concealed_frames_ += damage.kind == Damage::Kind::kConcealed ? 1 : 0;
     if (!last_ && demuxer_->has_repeated()) {
       check_end();  // It would go round for ever.
     }
     // Until a frame has come, and in a cut file, an error may yet tell the whole story.
-    if (last_ && !demuxer_->is_cut() && damage.kind != Damage::Kind::kWaiting &&
+    if (last_ && !demuxer_->is_truncated() && damage.kind != Damage::Kind::kWaiting &&
         !std::exchange(has_warned_, true)) {
       log::warning("{}: damaged data near {:.2f} s", name_, last_->time);
     }
@@ -212,10 +212,10 @@ class VideoReader final : public Reader {
 
   /// Counts the frames that were just left out, if they lie in the part to read. They are taken to
   /// lie at steps from the frame at `time`.
-  void count_damaged(double time, double step) {
+  void count_damaged(double time, double delta) {
     for (; unplaced_damaged_ > 0; --unplaced_damaged_) {
-      const double own_time = std::max(time + unplaced_damaged_ * step, 0.0);
-      if (!is_before_part(own_time, options_) && !is_after_part(own_time, options_)) {
+      const double own_time = std::max(time + unplaced_damaged_ * delta, 0.0);
+      if (!is_before_range(own_time, options_) && !is_after_range(own_time, options_)) {
         ++untaken_damaged_;
       }
     }
@@ -229,7 +229,7 @@ class VideoReader final : public Reader {
           : SourceError("{}, before its first frame", failure);
     }
     if (!last_ && !options_.stop.stop_requested()) {
-      check_size_complaint(first_damage_);
+      check_logged_size(first_damage_);
       throw first_damage_.empty()
           ? SourceError("its video has no frames that can be decoded")
           : SourceError("none of its frames can be decoded: {}", first_damage_);
@@ -238,8 +238,8 @@ class VideoReader final : public Reader {
 
   void end() {
     ended_ = true;
-    if (patched_frames_ > 0 && !options_.stop.stop_requested()) {
-      log::warning("{}: the decoder concealed damage in {} frame(s)", name_, patched_frames_);
+    if (concealed_frames_ > 0 && !options_.stop.stop_requested()) {
+      log::warning("{}: the decoder concealed damage in {} frame(s)", name_, concealed_frames_);
     }
   }
 
@@ -271,11 +271,11 @@ class VideoReader final : public Reader {
   std::optional<std::int64_t> expected_frames_;
 
   std::optional<std::int64_t> first_tick_;
-  std::optional<Timeline::Position> last_;
+  std::optional<Timeline::FrameTime> last_;
   std::optional<Seek> seek_;
   std::int64_t unplaced_damaged_ = 0;  ///< Since the last frame.
   std::int64_t untaken_damaged_ = 0;
-  std::int64_t patched_frames_ = 0;
+  std::int64_t concealed_frames_ = 0;
   bool has_warned_ = false;
   bool has_checked_rate_ = false;
   bool uses_hardware_ = false;
@@ -284,7 +284,7 @@ class VideoReader final : public Reader {
 
   std::optional<Pacer> pacer_;
   // One of the two.
-  std::optional<DecodeSession> lane_;
+  std::optional<DecodeSession> session_;
   std::optional<ParallelDecoder> split_;
 };
 

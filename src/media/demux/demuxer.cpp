@@ -28,10 +28,10 @@ std::span<AVStream*> streams_of(const AVFormatContext& input) {
   return {input.streams, input.nb_streams};
 }
 
-bool is_refused_login(int status, const std::string& complaint) {
+bool is_refused_login(int status, const std::string& logged) {
   // RTMP has only words for it.
-  return status == AVERROR_HTTP_UNAUTHORIZED || complaint.starts_with("Incorrect username") ||
-         complaint.starts_with("Authentication failed");
+  return status == AVERROR_HTTP_UNAUTHORIZED || logged.starts_with("Incorrect username") ||
+         logged.starts_with("Authentication failed");
 }
 
 /// FFmpeg can show text files as video.
@@ -40,7 +40,7 @@ bool renders_text(const AVInputFormat& format) {
 }
 
 /// Decodes a few frames of each stream, but none beyond the picture limit.
-void study_streams(AVFormatContext& input) {
+void probe_streams(AVFormatContext& input) {
   std::vector<AVDictionary*> options(input.nb_streams);
   for (AVDictionary*& entry : options) {
     av_dict_set_int(&entry, "max_pixels", kMaxPicturePixels, 0);
@@ -55,7 +55,7 @@ void study_streams(AVFormatContext& input) {
 }  // namespace
 
 Demuxer::Demuxer(const std::string& location, std::stop_token stop, const Access& access,
-                 const Selection& selection)
+                 const DemuxOptions& selection)
     : camera_timeout_seconds_(access.timeout_seconds),
       is_device_(is_video_device(location)),
       is_camera_(is_device_ || (is_remote(location) && access.is_camera.value_or(false))),
@@ -81,11 +81,11 @@ bool Demuxer::read_image(AVIOContext* input) {
 }
 
 void Demuxer::open_file(const std::string& path) {
-  file_.emplace(path, patience_->stop);
+  file_.emplace(path, deadline_->stop);
   if (file_->is_empty()) {
     throw SourceError("the file is empty");
   }
-  cut_ = file_->is_cut();
+  is_truncated_ = file_->is_truncated();
 
 #if LIBAVFORMAT_VERSION_MAJOR >= 59
   const AVInputFormat* format = nullptr;
@@ -102,9 +102,9 @@ void Demuxer::open_file(const std::string& path) {
   }
   // Any large binary file faintly resembles some format. So below the score at which FFmpeg stops
   // probing, a match needs the extension's support, or to be a container whose video can be found.
-  is_faint_match_ = score < AVPROBE_SCORE_EXTENSION && !has_video_extension(path);
+  is_weak_match_ = score < AVPROBE_SCORE_EXTENSION && !has_video_extension(path);
   if (score < 0 || renders_text(*format) ||
-      (is_faint_match_ && score <= AVPROBE_SCORE_RETRY &&
+      (is_weak_match_ && score <= AVPROBE_SCORE_RETRY &&
        av_match_name(format->name, "mpeg,mpegts") == 0)) {
     throw SourceError("{}", kNotMedia);
   }
@@ -113,25 +113,25 @@ void Demuxer::open_file(const std::string& path) {
   av::Options options{{"protocol_whitelist", "file"}};
   av::take_logged_error();
   AVFormatContext* input = av::allocated(avformat_alloc_context());
-  input->interrupt_callback = patience_->as_callback();
+  input->interrupt_callback = deadline_->as_callback();
   input->pb = file_->io();
   // It frees the context if it fails.
   const int status =
       avformat_open_input(&input, ("file:" + path).c_str(), format, options.address());
   input_.reset(input);
   if (status < 0) {
-    const std::string complaint = av::take_logged_error();
-    if (complaint.starts_with("moov atom not found")) {
+    const std::string logged = av::take_logged_error();
+    if (logged.starts_with("moov atom not found")) {
       throw SourceError("the MP4 has no index: it is cut short, or its recording never finished");
     }
-    if (is_faint_match_) {
+    if (is_weak_match_) {
       throw SourceError("{}", kNotMedia);
     }
-    if (cut_) {
+    if (is_truncated_) {
       throw SourceError("the file is cut short, within its header or index");
     }
     throw SourceError("cannot be read as {}: {}", format->name,
-                      complaint.empty() ? explain(status) : complaint);
+                      logged.empty() ? explain(status) : logged);
   }
 }
 
@@ -164,25 +164,25 @@ void Demuxer::open_url(const std::string& url, const Access& access) {
 void Demuxer::connect(const std::string& location, const AVInputFormat* format,
                       std::unique_ptr<av::Options> options, const Access& access) {
   renew_deadline();
-  Opening opening =
-      open_patiently(location, format, std::move(options), patience_, TlsCheck(access));
+  OpenResult opening =
+      open_with_deadline(location, format, std::move(options), deadline_, TlsCheck(access));
   tls_ = opening.tls;
   input_ = std::move(opening.input);
   if (opening.status >= 0) {
     return;
   }
-  const std::string complaint = tls_ ? tls_->complaint() : "";
+  const std::string logged = tls_ ? tls_->logged_error() : "";
   // Cameras that have locked a host out answer 403, and each further try may prolong that.
   const bool has_login = !access.user.empty() || location.find('@') != std::string::npos;
-  if (is_refused_login(opening.status, complaint) ||
+  if (is_refused_login(opening.status, logged) ||
       (has_login && opening.status == AVERROR_HTTP_FORBIDDEN)) {
     throw LoginError(
         "{}: check `user` and `password`, and that the camera allows MD5 digests, since FFmpeg "
         "lacks SHA-256",
-        opening.status == AVERROR_UNKNOWN ? complaint : explain(opening.status));
+        opening.status == AVERROR_UNKNOWN ? logged : explain(opening.status));
   }
-  throw SourceError("{}", complaint.starts_with("Failed to resolve") ? "its name cannot be resolved"
-                                                                     : explain(opening.status));
+  throw SourceError("{}", logged.starts_with("Failed to resolve") ? "its name cannot be resolved"
+                                                                  : explain(opening.status));
 }
 
 bool Demuxer::is_playlist() const { return av_match_name(input_->iformat->name, "hls,dash") != 0; }
@@ -218,7 +218,7 @@ void Demuxer::await_stream() {
   while (!is_known() && (stream_ != nullptr || (input_->ctx_flags & AVFMTCTX_NOHEADER) != 0)) {
     first_packet_ = av::make_packet();
     const int status = av_read_frame(input_.get(), first_packet_.get());
-    if (patience_->is_over() ||
+    if (deadline_->should_abort() ||
         (status < 0 && status != AVERROR(EAGAIN) && status != AVERROR_INVALIDDATA)) {
       first_packet_.reset();
       return;
@@ -232,10 +232,10 @@ std::string Demuxer::explain_no_video() const {
     return fmt::format("it has no video stream {}, only {}", selection_.stream.value_or(0),
                        list_video_streams(videos));
   }
-  if (patience_->is_over()) {
+  if (deadline_->should_abort()) {
     return explain(AVERROR_EXIT);
   }
-  if (cut_) {
+  if (is_truncated_) {
     return "the file is cut short, before its video";
   }
   const bool has_audio =
@@ -257,17 +257,17 @@ void Demuxer::choose_stream() {
   renew_deadline();
   // A study takes seconds of a live stream, so a camera has one only to compare its streams' sizes.
   if (!is_camera_) {
-    study_streams(*input_);
+    probe_streams(*input_);
   } else if (!selection_.stream && video_streams(*input_).size() > 1) {
-    constexpr double kLongestStudySeconds = 7;  // FFmpeg's own limit, for MPEG-TS.
-    patience_->allow(timeout_seconds() + kLongestStudySeconds);
-    study_streams(*input_);
+    constexpr double kMaxProbeSeconds = 7;  // FFmpeg's own limit, for MPEG-TS.
+    deadline_->renew(timeout_seconds() + kMaxProbeSeconds);
+    probe_streams(*input_);
   } else {
     await_stream();
   }
   pick_stream();
 
-  if (is_faint_match_ && std::ranges::none_of(video_streams(*input_), [](const AVStream* video) {
+  if (is_weak_match_ && std::ranges::none_of(video_streams(*input_), [](const AVStream* video) {
         return video->codecpar->width > 0;
       })) {
     throw SourceError("{}", kNotMedia);
@@ -291,15 +291,15 @@ int Demuxer::read(AVPacket& packet) {
     return 0;
   }
   renew_deadline();
-  for (int failures = 0; !patience_->is_over();) {
+  for (int failures = 0; !deadline_->should_abort();) {
     av_packet_unref(&packet);
     const int status = av_read_frame(input_.get(), &packet);
-    if (patience_->is_time_up() || (tls_ && !tls_->refusal().empty())) {
+    if (deadline_->has_expired() || (tls_ && !tls_->refusal().empty())) {
       break;  // FFmpeg answers an interrupted read with what its parser holds, as if all were well.
     }
     if (status >= 0) {
-      const bool is_stump = cut_ && (packet.flags & AV_PKT_FLAG_CORRUPT) != 0;
-      if (packet.stream_index == stream_->index && packet.size > 0 && !is_stump) {
+      const bool is_partial = is_truncated_ && (packet.flags & AV_PKT_FLAG_CORRUPT) != 0;
+      if (packet.stream_index == stream_->index && packet.size > 0 && !is_partial) {
         return status;
       }
     } else if (is_device_ && status == AVERROR(EAGAIN)) {
@@ -313,7 +313,7 @@ int Demuxer::read(AVPacket& packet) {
 }
 
 bool Demuxer::rewind() {
-  if (!rounds_ || cut_ || !is_seekable() || input_->pb->error < 0 || !rounds_->begin_next()) {
+  if (!loop_ || is_truncated_ || !is_seekable() || input_->pb->error < 0 || !loop_->begin_next()) {
     return false;
   }
   if (!has_timestamps() || clock_may_jump()) {
@@ -331,8 +331,8 @@ PacketSource::Next Demuxer::next(AVPacket& packet) {
   if (status >= 0) {
     if (is_device_) {
       detach_from_device(packet);
-    } else if (rounds_) {
-      rounds_->shift(packet, std::llround(period_seconds() / av_q2d(time_base())));
+    } else if (loop_) {
+      loop_->shift(packet, std::llround(period_seconds() / av_q2d(time_base())));
     }
     return Next::kPacket;
   }
@@ -345,11 +345,11 @@ PacketSource::Next Demuxer::next(AVPacket& packet) {
   if (status == AVERROR(EIO) && !file_ && input_->pb != nullptr && avio_size(input_->pb) < 0) {
     status = AVERROR_EOF;
   }
-  if (patience_->stop.stop_requested()) {
+  if (deadline_->stop.stop_requested()) {
     failure_.clear();
-  } else if (cut_) {
+  } else if (is_truncated_) {
     failure_ = "the file is cut short";
-  } else if (status != AVERROR_EOF || patience_->is_time_up()) {
+  } else if (status != AVERROR_EOF || deadline_->has_expired()) {
     failure_ = explain(status);
   }
   return Next::kEnd;
@@ -420,18 +420,18 @@ double Demuxer::timeout_seconds() const {
 
 void Demuxer::renew_deadline() {
   if (!file_) {
-    patience_->allow(timeout_seconds());
+    deadline_->renew(timeout_seconds());
   }
 }
 
 std::string Demuxer::explain(int status) const {
-  if (patience_->stop.stop_requested()) {
+  if (deadline_->stop.stop_requested()) {
     return "stopped before it answered";
   }
   if (tls_ && !tls_->refusal().empty()) {
     return tls_->refusal();
   }
-  if (patience_->is_time_up()) {
+  if (deadline_->has_expired()) {
     return fmt::format("no video came for {} s", timeout_seconds());
   }
   return av::describe(status);

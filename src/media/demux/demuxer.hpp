@@ -22,7 +22,7 @@ class LoginError : public SourceError {
 };
 
 /// Which part of an input to read.
-struct Selection {
+struct DemuxOptions {
   std::optional<int> stream;  ///< As ReadOptions::stream.
   int segments_back = 1;      ///< From the end of a live playlist.
   bool takes_image = false;   ///< The caller asks for `take_image` before anything else.
@@ -33,7 +33,7 @@ class Demuxer final : public PacketSource {
  public:
   /// Throws a SourceError with the bare cause.
   Demuxer(const std::string& location, std::stop_token stop, const Access& access = {},
-          const Selection& selection = {});
+          const DemuxOptions& selection = {});
 
   /// The bytes of an image file that the input turned out to be. There are then no packets.
   std::optional<std::string> take_image() { return std::exchange(image_, {}); }
@@ -45,17 +45,17 @@ class Demuxer final : public PacketSource {
   /// Says which video stream is read, if there was a choice to make.
   void log_stream_choice(const std::string& name) const;
   /// In place of the one that it was made with.
-  void stop_with(std::stop_token stop) { patience_->stop = std::move(stop); }
+  void stop_with(std::stop_token stop) { deadline_->stop = std::move(stop); }
   /// From now on it starts again at the end, if it can, and the timestamps run on.
-  void repeat() { rounds_.emplace(); }
-  bool has_repeated() const { return rounds_ && rounds_->has_repeated(); }
+  void repeat() { loop_.emplace(); }
+  bool has_repeated() const { return loop_ && loop_->has_repeated(); }
 
   /// A stop and a failure end it too.
   Next next(AVPacket& packet) override;
   /// Why the packets ended before the video did, or empty.
   const std::string& failure() const { return failure_; }
   /// Known from the start, though the packets before the cut can be read.
-  bool is_cut() const { return cut_; }
+  bool is_truncated() const { return is_truncated_; }
 
   /// Goes to a keyframe at or before a timestamp. False, with nothing changed, if it cannot.
   bool seek(double stamp_seconds);
@@ -92,20 +92,19 @@ class Demuxer final : public PacketSource {
   void renew_deadline();
   std::string explain(int status) const;
 
-  std::shared_ptr<IoDeadline> patience_ = std::make_shared<IoDeadline>();
+  std::shared_ptr<IoDeadline> deadline_ = std::make_shared<IoDeadline>();
   double camera_timeout_seconds_;
   bool is_device_;
   bool is_camera_;
-  Selection selection_;
-  bool is_faint_match_ =
-      false;  ///< The file only resembles its format, and its name does not help.
+  DemuxOptions selection_;
+  bool is_weak_match_ = false;  ///< The file only resembles its format, and its name does not help.
   std::shared_ptr<TlsCheck> tls_;
   av::PacketPtr first_packet_;  ///< If it had to be read to find the stream.
-  std::optional<LoopTimestamps> rounds_;
+  std::optional<LoopTimestamps> loop_;
   std::optional<InputFile> file_;
   av::InputPtr input_;
   AVStream* stream_ = nullptr;
-  bool cut_ = false;
+  bool is_truncated_ = false;
   std::string failure_;
   std::optional<std::string> image_;
 };

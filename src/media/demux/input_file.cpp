@@ -38,13 +38,13 @@ InputFile::~InputFile() {
   close(descriptor_);
 }
 
-bool InputFile::is_cut() const {
+bool InputFile::is_truncated() const {
   const auto read_at = [&](std::int64_t offset, std::size_t count) {
     std::string bytes(count, '\0');
     bytes.resize(std::max<ssize_t>(pread(descriptor_, bytes.data(), count, offset), 0));
     return bytes;
   };
-  return bytes_ && is_cut_container(read_at, *bytes_);
+  return bytes_ && is_truncated_container(read_at, *bytes_);
 }
 
 int InputFile::read(void* self, std::uint8_t* buffer, int capacity) noexcept {

@@ -21,7 +21,7 @@ class InputFile {
 
   AVIOContext* io() const { return io_; }
   bool is_empty() const { return bytes_ == 0; }
-  bool is_cut() const;
+  bool is_truncated() const;
 
  private:
   static int read(void* self, std::uint8_t* buffer, int capacity) noexcept;

@@ -49,7 +49,7 @@ std::optional<LivePlaylist::Time> LivePlaylist::schedule(const AVPacket& packet,
     stamp = static_cast<double>(packet.dts) * tick_seconds_;
   }
   const double seconds = timeline_.advance(stamp, 0).time;
-  const double step = seconds - std::exchange(last_seconds_, seconds);
+  const double delta = seconds - std::exchange(last_seconds_, seconds);
   // A little fast, or a camera whose clock is faster than ours would get ever further ahead.
   constexpr double kSpeed = 1.001;
   // After a late segment, a burst would overrun the stages.
@@ -57,8 +57,8 @@ std::optional<LivePlaylist::Time> LivePlaylist::schedule(const AVPacket& packet,
   // To be kept waiting again while catching up shows that the playlist has nothing newer.
   constexpr std::chrono::milliseconds kJitter(500);
   const bool was_late = due_ > planned_ + kJitter;
-  due_ += as_duration(step / kCatchUpSpeed);
-  planned_ = was_late && now > due_ + kJitter ? now : planned_ + as_duration(step / kSpeed);
+  due_ += as_duration(delta / kCatchUpSpeed);
+  planned_ = was_late && now > due_ + kJitter ? now : planned_ + as_duration(delta / kSpeed);
   due_ = std::max({planned_, due_, now});
   return due_;
 }

@@ -6,17 +6,18 @@
 
 namespace framejet {
 
-Timeline::Position Timeline::advance(std::optional<double> stamp, double duration) {
-  Position next{.duration = duration > 0 ? duration : period_};
+Timeline::FrameTime Timeline::advance(std::optional<double> stamp, double duration) {
+  FrameTime next{.duration = duration > 0 ? duration : period_};
   const int losses = std::exchange(losses_, 0);
   if (last_) {
     const double expected = last_->time + last_->duration * (1 + losses);
     next.time = stamp ? time_of(*stamp, expected) : expected;
     const double usual = stamp ? period_ : last_->duration;
-    const double steps = counts_by_time_ > 0 || has_sought_ ? (next.time - last_->time) / usual : 1;
+    const double frames =
+        counts_by_time_ > 0 || has_sought_ ? (next.time - last_->time) / usual : 1;
     // A seek may come back to the very same frame.
     const double fewest = has_sought_ ? 0 : 1;
-    next.index = last_->index + std::llround(std::clamp(steps, fewest, 1e12));
+    next.index = last_->index + std::llround(std::clamp(frames, fewest, 1e12));
   } else {
     next.index = losses;
     next.time = losses * next.duration;

@@ -12,7 +12,7 @@ inline constexpr double kDefaultPeriodSeconds = 1.0 / 25;
 /// that count from its first frame and never go back. All values are seconds.
 class Timeline {
  public:
-  struct Position {
+  struct FrameTime {
     std::int64_t index = 0;
     double time = 0;
     double duration = 0;
@@ -23,7 +23,7 @@ class Timeline {
   Timeline(double period, double longest_gap) : period_(period), longest_gap_(longest_gap) {}
 
   /// Places the next frame. A `duration` of 0 is unknown.
-  Position advance(std::optional<double> stamp, double duration);
+  FrameTime advance(std::optional<double> stamp, double duration);
   /// A frame is missing before the next one, or soon after it. It keeps its number.
   void note_loss();
   /// The next frame comes from further on, and its index is estimated from its time.
@@ -37,7 +37,7 @@ class Timeline {
 
   double period_;
   double longest_gap_;
-  std::optional<Position> last_;
+  std::optional<FrameTime> last_;
   std::optional<double> origin_;         ///< The timestamp of time 0 on the present clock.
   std::optional<double> former_origin_;  ///< Set for one frame after the clock started anew.
   bool has_sought_ = false;

@@ -66,9 +66,9 @@ void TlsCheck::attach(AVFormatContext& input) {
   }
 }
 
-void TlsCheck::note(const std::string& complaint) {
-  const auto says = [&](std::string_view words) { return complaint.find(words) != complaint.npos; };
-  complaint_ = complaint.empty() ? complaint_ : complaint;
+void TlsCheck::note(const std::string& logged) {
+  const auto says = [&](std::string_view words) { return logged.find(words) != logged.npos; };
+  logged_ = logged.empty() ? logged_ : logged;
   if (says("'tls' on blacklist")) {
     refusal_ = fmt::format("it leads to a TLS connection whose certificate FFmpeg cannot check; {}",
                            kUnverifiedAdvice);

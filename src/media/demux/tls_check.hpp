@@ -27,9 +27,9 @@ class TlsCheck {
   /// Why a connection was refused, or empty. HLS would just skip such a segment.
   const std::string& refusal() const { return refusal_; }
   /// FFmpeg's words for the last URL that failed to open, or empty.
-  const std::string& complaint() const { return complaint_; }
+  const std::string& logged_error() const { return logged_; }
   /// Notes a refusal if that is what FFmpeg's words tell of.
-  void note(const std::string& complaint);
+  void note(const std::string& logged);
 
  private:
   static int open(AVFormatContext* input, AVIOContext** io, const char* url, int flags,
@@ -38,7 +38,7 @@ class TlsCheck {
   bool verifies_;
   std::string ca_file_;
   decltype(AVFormatContext::io_open) default_open_ = nullptr;
-  std::string complaint_;
+  std::string logged_;
   std::string refusal_;
 };
 

@@ -21,7 +21,7 @@ std::filesystem::path link_target(std::filesystem::path path) {
   return path;
 }
 
-std::string draft_name() {
+std::string temporary_name() {
   thread_local std::mt19937_64 generator{std::random_device()()};
   return fmt::format(".framejet-{:016x}.part", generator());
 }
@@ -56,28 +56,28 @@ AtomicFile::AtomicFile(std::string path, IfExists if_exists)
     : path_(std::move(path)), if_exists_(if_exists) {
   make_folders_for(path_);
   if (!is_pipe_or_device(path_)) {
-    draft_ = link_target(path_).replace_filename(draft_name());
-    const int descriptor = open(draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    temporary_ = link_target(path_).replace_filename(temporary_name());
+    const int descriptor = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     // A file can be writable in a folder that is not.
     if (descriptor >= 0 || if_exists == IfExists::kKeep || (errno != EACCES && errno != EROFS)) {
       file_ = WritableFile(path_, descriptor);
       return;
     }
-    draft_.clear();
+    temporary_.clear();
   }
   file_ = WritableFile(path_, open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
 }
 
 AtomicFile::~AtomicFile() {
   if (!is_in_place()) {
-    unlink(draft_.c_str());
+    unlink(temporary_.c_str());
   }
 }
 
 void AtomicFile::publish() {
   if (!is_in_place()) {
     if_exists_ == IfExists::kKeep ? publish_under_free_name() : replace_earlier_file();
-    draft_.clear();
+    temporary_.clear();
   }
 }
 
@@ -87,18 +87,18 @@ void AtomicFile::replace_earlier_file() {
     if (access(target.c_str(), W_OK) != 0) {  // A rename would ignore that it is read-only.
       throw FileError(path_, errno);
     }
-    chmod(draft_.c_str(), earlier.st_mode & ACCESSPERMS);
+    chmod(temporary_.c_str(), earlier.st_mode & ACCESSPERMS);
   }
-  if (std::rename(draft_.c_str(), target.c_str()) == 0) {
+  if (std::rename(temporary_.c_str(), target.c_str()) == 0) {
     return;
   }
   // A file that is mounted on its own, as into a container, can only be written over.
   std::error_code error(errno, std::generic_category());
   if (error.value() != EBUSY ||
-      !copy_file(draft_, target, std::filesystem::copy_options::overwrite_existing, error)) {
+      !copy_file(temporary_, target, std::filesystem::copy_options::overwrite_existing, error)) {
     throw FileError(path_, error.value());
   }
-  unlink(draft_.c_str());
+  unlink(temporary_.c_str());
   if (file_) {
     file_ = WritableFile(path_, open(target.c_str(), O_WRONLY | O_CLOEXEC));
     lseek(file_.descriptor(), 0, SEEK_END);
@@ -111,10 +111,10 @@ void AtomicFile::publish_under_free_name() {
     std::error_code is_absent;
     return !exists(std::filesystem::symlink_status(with_suffix(wanted, suffix), is_absent));
   };
-  int code = rename_without_replacing(draft_, link_target(wanted));
+  int code = rename_without_replacing(temporary_, link_target(wanted));
   while (code == EEXIST) {  // Another thread or process may take the free name first.
     path_ = with_suffix(wanted, first_free("", is_free));
-    code = rename_without_replacing(draft_, path_);
+    code = rename_without_replacing(temporary_, path_);
   }
   if (code != 0) {
     throw FileError(path_, code);
@@ -122,11 +122,11 @@ void AtomicFile::publish_under_free_name() {
 }
 
 std::string publish_file(const std::string& path, std::string_view content, IfExists if_exists) {
-  AtomicFile draft(path, if_exists);
-  draft.file().write(content);
-  draft.file().close();
-  draft.publish();
-  return draft.path();
+  AtomicFile output(path, if_exists);
+  output.file().write(content);
+  output.file().close();
+  output.publish();
+  return output.path();
 }
 
 int rename_without_replacing(const std::filesystem::path& from, const std::filesystem::path& to) {

@@ -35,7 +35,7 @@ class AtomicFile {
   /// After `publish`, it is numbered if an earlier file had to be kept.
   const std::string& path() const { return path_; }
   /// Whether it is the file at `path` already, so that `publish` has nothing to do.
-  bool is_in_place() const { return draft_.empty(); }
+  bool is_in_place() const { return temporary_.empty(); }
 
   /// Gives the file its name in one step. It stays open.
   void publish();
@@ -46,7 +46,7 @@ class AtomicFile {
 
   std::string path_;
   IfExists if_exists_;
-  std::filesystem::path draft_;
+  std::filesystem::path temporary_;
   WritableFile file_;
 };
 

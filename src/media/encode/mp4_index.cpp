@@ -40,7 +40,7 @@ void copy_with_index(const std::string& path, const char* muxer, double last_fra
     av_packet_unref(packet.get());
   }
   copy.finish();
-  copy.draft().publish();
+  copy.output_file().publish();
 }
 
 }  // namespace

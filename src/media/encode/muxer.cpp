@@ -5,7 +5,7 @@
 namespace framejet {
 
 Muxer::Muxer(const std::string& path, IfExists if_exists, const char* muxer)
-    : draft_(path, if_exists) {
+    : output_file_(path, if_exists) {
   constexpr int kBufferBytes = 4 << 20;  // It holds a second of any usual video.
   AVFormatContext* output = nullptr;
   if (avformat_alloc_output_context2(&output, nullptr, muxer, nullptr) < 0) {
@@ -34,7 +34,8 @@ void Muxer::free_io(AVIOContext* io) {
 
 int Muxer::write_bytes(const std::uint8_t* bytes, int count) noexcept {
   try {
-    draft_.file().write({reinterpret_cast<const char*>(bytes), static_cast<std::size_t>(count)});
+    output_file_.file().write(
+        {reinterpret_cast<const char*>(bytes), static_cast<std::size_t>(count)});
     return count;
   } catch (...) {
     failure_ = std::current_exception();
@@ -44,7 +45,7 @@ int Muxer::write_bytes(const std::uint8_t* bytes, int count) noexcept {
 
 // lseek refuses AVSEEK_SIZE, and FFmpeg then finds the size by seeking to the end.
 std::int64_t Muxer::seek(std::int64_t offset, int whence) noexcept {
-  const off_t position = lseek(draft_.file().descriptor(), offset, whence);
+  const off_t position = lseek(output_file_.file().descriptor(), offset, whence);
   return position >= 0 ? position : AVERROR(errno);
 }
 
@@ -64,7 +65,7 @@ void Muxer::finish() {
   check(av_write_trailer(output_.get()));
   avio_flush(io_.get());
   check(0);
-  draft_.file().close();
+  output_file_.file().close();
 }
 
 void Muxer::check(int status) const {
@@ -72,7 +73,7 @@ void Muxer::check(int status) const {
     std::rethrow_exception(failure_);
   }
   if (status < 0) {
-    throw OutputError("{}: {}", draft_.path(), av::describe(status));
+    throw OutputError("{}: {}", output_file_.path(), av::describe(status));
   }
 }
 

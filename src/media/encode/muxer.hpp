@@ -17,7 +17,7 @@ class Muxer {
   /// The path is taken as it is, and not as a URL.
   Muxer(const std::string& path, IfExists if_exists, const char* muxer);
 
-  AtomicFile& draft() { return draft_; }
+  AtomicFile& output_file() { return output_file_; }
   /// To be described before `write_header`.
   AVStream& stream() const { return *output_->streams[0]; }
 
@@ -36,7 +36,7 @@ class Muxer {
   int write_bytes(const std::uint8_t* bytes, int count) noexcept;
   std::int64_t seek(std::int64_t offset, int whence) noexcept;
 
-  AtomicFile draft_;
+  AtomicFile output_file_;
   std::exception_ptr failure_;
   std::unique_ptr<AVIOContext, av::Free<free_io>> io_;
   av::OutputPtr output_;

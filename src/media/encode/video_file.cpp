@@ -82,7 +82,8 @@ void VideoFile::finish() {
   }
   file_->finish();
   if (container_.is_fragmented && !options_.is_live) {
-    rewrite_with_index(file_->draft().path(), container_.muxer, last_duration_, options_.stop);
+    rewrite_with_index(file_->output_file().path(), container_.muxer, last_duration_,
+                       options_.stop);
   }
 }
 
@@ -127,7 +128,7 @@ void VideoFile::publish_with(AVPacket& first) {
                      {"flush_packets", "1"}});
   write_packet(first);
   file.flush();
-  file.draft().publish();
+  file.output_file().publish();
   is_published_ = true;
 }
 

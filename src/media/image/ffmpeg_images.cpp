@@ -55,7 +55,7 @@ class ImageDecoder {
       packets = packets.subspan(packets.empty() ? 0 : 1);
     }
     check(status);
-    page.stretched = stretch_narrow_band(page.pixels);
+    page.stretched = stretch_narrow_range(page.pixels);
     return page;
   }
 
@@ -70,10 +70,10 @@ class ImageDecoder {
 
   void check(int status) const {
     if (status < 0) {
-      const std::string complaint = av::take_logged_error();
+      const std::string logged = av::take_logged_error();
       check_picture_size(size_);
-      check_size_complaint(complaint);
-      throw undecodable_image_error(type_, complaint);
+      check_logged_size(logged);
+      throw undecodable_image_error(type_, logged);
     }
   }
 

@@ -27,7 +27,7 @@ std::unique_ptr<ImageFile> open_animation(ImageType type, const char* demuxer,
                                           std::string_view content,
                                           Orientation orientation = Orientation::kUpright);
 
-SourceError cut_image_error(ImageType type);
+SourceError truncated_image_error(ImageType type);
 /// `cause` is in the library's words, and may be empty.
 SourceError undecodable_image_error(ImageType type, std::string_view cause);
 

@@ -12,8 +12,8 @@ std::unique_ptr<ImageFile> open_image_file(std::string_view content) {
   if (!type) {
     throw SourceError("not a JPEG, PNG, HEIC, AVIF, WebP, TIFF, BMP, GIF or PNM image");
   }
-  if (is_cut_image(*type, content)) {
-    throw cut_image_error(*type);
+  if (is_truncated_image(*type, content)) {
+    throw truncated_image_error(*type);
   }
   switch (*type) {
     case ImageType::kJpeg:
@@ -36,7 +36,7 @@ std::unique_ptr<ImageFile> open_image_file(std::string_view content) {
   }
 }
 
-SourceError cut_image_error(ImageType type) {
+SourceError truncated_image_error(ImageType type) {
   return SourceError("the {} is cut short", image_type_name(type));
 }
 

@@ -17,9 +17,10 @@ inline constexpr std::int64_t kMaxImageFileBytes = std::int64_t{1} << 30;
 struct Page {
   av::FramePtr pixels;
   Orientation orientation = Orientation::kUpright;
-  double duration_seconds = 0;    ///< Of an animation's frame. It is 0 for any other picture.
-  std::optional<Band> stretched;  ///< The values that became black and white, if it was stretched.
-  bool is_damaged = false;        ///< The decoder made up some of its pixels.
+  double duration_seconds = 0;  ///< Of an animation's frame. It is 0 for any other picture.
+  std::optional<SampleRange>
+      stretched;            ///< The values that became black and white, if it was stretched.
+  bool is_damaged = false;  ///< The decoder made up some of its pixels.
 };
 
 /// The pictures in the bytes of one file. Files share no state, so each can be decoded on a thread

@@ -24,12 +24,12 @@ class ImageReader final : public Reader {
         is_set_(source.kind == MediaSource::Kind::kImageSet),
         options_(options),
         period_(options.frame_rate ? 1 / *options.frame_rate : kDefaultPeriodSeconds),
-        delivery_(options),
+        uploader_(options),
         content_(std::move(content)) {}
 
   std::optional<Frame> read() override {
     while ((page_ < page_count_ || next_file_ < files_.size()) &&
-           !is_after_part(time(), options_) && !options_.stop.stop_requested()) {
+           !is_after_range(time(), options_) && !options_.stop.stop_requested()) {
       try {
         if (page_ == page_count_) {
           open_next_file();
@@ -42,7 +42,7 @@ class ImageReader final : public Reader {
         if (!is_set_ && page_count_ == 1) {
           throw;
         }
-        if (!is_before_part(time() - period_, options_)) {
+        if (!is_before_range(time() - period_, options_)) {
           log::error("{}", error.what());
           skipped_files_ = true;
         }
@@ -94,14 +94,14 @@ class ImageReader final : public Reader {
 
   /// Moves on by one page, unless it throws.
   std::optional<Frame> read_page() {
-    const bool is_wanted = !is_before_part(time(), options_);
+    const bool is_wanted = !is_before_range(time(), options_);
     std::optional<Frame> frame;
     double duration = period_;
     try {
       if (is_wanted || image_->is_animation()) {
         Page page = image_->decode(page_);
         duration = animation_time_ && page.duration_seconds > 0 ? page.duration_seconds : period_;
-        frame = is_wanted ? std::optional(deliver(std::move(page), duration)) : std::nullopt;
+        frame = is_wanted ? std::optional(to_frame(std::move(page), duration)) : std::nullopt;
       }
     } catch (const SourceError& error) {
       throw SourceError("{}: {}", page_name(), error.what());
@@ -110,14 +110,14 @@ class ImageReader final : public Reader {
     return frame;
   }
 
-  Frame deliver(Page page, double duration) {
+  Frame to_frame(Page page, double duration) {
     if (page.is_damaged) {
       log::warning("{}: damaged data; parts of the picture may be grey or smeared", page_name());
     }
     if (page.stretched && !std::exchange(has_reported_stretch_, true)) {
       report_stretch(page_name(), *page.stretched);
     }
-    Frame frame = delivery_.deliver(std::move(page.pixels), page.orientation);
+    Frame frame = uploader_.to_frame(std::move(page.pixels), page.orientation);
     // Scanners and editors write any density into a file, and no viewer heeds it.
     frame.picture.pixel_aspect = 1;
     if (options_.aspect) {
@@ -149,7 +149,7 @@ class ImageReader final : public Reader {
   bool is_set_;
   ReadOptions options_;
   double period_;
-  FrameUploader delivery_;
+  FrameUploader uploader_;
 
   std::size_t next_file_ = 0;
   std::string content_;

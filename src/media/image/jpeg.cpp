@@ -49,7 +49,7 @@ class JpegDecoder {
 
     // Arithmetic coding may end at any byte, so only the marker shows that it is whole.
     if (!part_.has_end_marker && (is_damaged_ || part_.is_arithmetic || !has_all_scans())) {
-      throw cut_image_error(ImageType::kJpeg);
+      throw truncated_image_error(ImageType::kJpeg);
     }
     if (info_.out_color_space == JCS_CMYK) {
       inverted_cmyk_to_rgb(*page.pixels);  // Adobe stores it inverted, and other writers follow.
@@ -60,15 +60,15 @@ class JpegDecoder {
 
  private:
   /// libjpeg leaves a failed call by a jump, so `step` must hold nothing that needs destroying.
-  template <typename Step>
-  void call(const Step& step) {
+  template <typename Function>
+  void call(const Function& function) {
     if (setjmp(failure_) == 0) {
-      step();
+      function();
       return;
     }
     char cause[JMSG_LENGTH_MAX] = {};
     errors_.format_message(reinterpret_cast<j_common_ptr>(&info_), cause);
-    throw ran_out_ ? cut_image_error(ImageType::kJpeg)
+    throw ran_out_ ? truncated_image_error(ImageType::kJpeg)
                    : undecodable_image_error(ImageType::kJpeg, cause);
   }
 
@@ -122,7 +122,7 @@ class JpegFile final : public ImageFile {
   Page decode(int page) override {
     const JpegPart& part = parts_[page];
     if (!part.is_8_bit_dct && !part.has_end_marker) {
-      throw cut_image_error(ImageType::kJpeg);
+      throw truncated_image_error(ImageType::kJpeg);
     }
     // Before version 3, libjpeg-turbo has neither 12-bit nor lossless coding.
     Page decoded = part.is_8_bit_dct ? JpegDecoder(part).decode()

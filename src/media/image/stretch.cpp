@@ -17,7 +17,7 @@ std::vector<double> make_sample_row(const DeepSamples& samples) {
 }
 
 /// Values outside this band are outliers. It is judged from a grid of the picture's samples.
-Band plausible_band(const DeepSamples& samples) {
+SampleRange plausible_range(const DeepSamples& samples) {
   constexpr int kGridSide = 256;
   constexpr std::size_t kSamplesPerOutlier = 1000;
   std::vector<double> row = make_sample_row(samples);
@@ -47,9 +47,9 @@ Band plausible_band(const DeepSamples& samples) {
 
 }  // namespace
 
-Band used_band(const DeepSamples& samples) {
-  const Band plausible = plausible_band(samples);
-  Band used{kInfinity, -kInfinity};
+SampleRange used_range(const DeepSamples& samples) {
+  const SampleRange plausible = plausible_range(samples);
+  SampleRange used{kInfinity, -kInfinity};
   std::vector<double> row = make_sample_row(samples);
   for (int y = 0; y < samples.size.height; ++y) {
     samples.read_row(y, row);
@@ -59,12 +59,12 @@ Band used_band(const DeepSamples& samples) {
       }
     }
   }
-  return used.low <= used.high ? used : Band{};
+  return used.low <= used.high ? used : SampleRange{};
 }
 
-bool is_narrow(Band band, double full_scale) {
+bool is_narrow(SampleRange range, double full_scale) {
   // A quarter takes in the 14-bit sensors that store their counts in 16 bits.
-  return band.high > band.low && band.high - band.low <= full_scale / 4;
+  return range.high > range.low && range.high - range.low <= full_scale / 4;
 }
 
 av::FramePtr make_8_bit_frame(Size size, int channels) {
@@ -72,15 +72,15 @@ av::FramePtr make_8_bit_frame(Size size, int channels) {
   return av::make_frame(channels == 1 ? AV_PIX_FMT_GRAY8 : color, size.width, size.height);
 }
 
-av::FramePtr to_8_bits(const DeepSamples& samples, Band band) {
+av::FramePtr to_8_bits(const DeepSamples& samples, SampleRange range) {
   av::FramePtr frame = make_8_bit_frame(samples.size, samples.channels);
-  const double gain = band.high > band.low ? 255 / (band.high - band.low) : 0;
+  const double gain = range.high > range.low ? 255 / (range.high - range.low) : 0;
   std::vector<double> row = make_sample_row(samples);
   for (int y = 0; y < frame->height; ++y) {
     samples.read_row(y, row);
     std::uint8_t* target = frame->data[0] + std::ptrdiff_t{y} * frame->linesize[0];
     std::ranges::transform(row, target, [&](double value) {
-      const double level = (value - band.low) * gain + 0.5;
+      const double level = (value - range.low) * gain + 0.5;
       return static_cast<std::uint8_t>(level > 0 ? std::min(level, 255.0) : 0);
     });
   }
@@ -93,7 +93,7 @@ bool is_grey(const AVFrame& frame) {
   return components == 1 || components == 2;
 }
 
-std::optional<Band> stretch_narrow_band(av::FramePtr& frame) {
+std::optional<SampleRange> stretch_narrow_range(av::FramePtr& frame) {
   const AVPixFmtDescriptor& format =
       *av_pix_fmt_desc_get(static_cast<AVPixelFormat>(frame->format));
   const int depth = format.comp[0].depth;
@@ -114,22 +114,22 @@ std::optional<Band> stretch_narrow_band(av::FramePtr& frame) {
     }
   };
   const DeepSamples samples{{frame->width, frame->height}, channels, read_row};
-  const Band band = used_band(samples);
-  if (!is_narrow(band, (1 << depth) - 1)) {
+  const SampleRange range = used_range(samples);
+  if (!is_narrow(range, (1 << depth) - 1)) {
     return std::nullopt;
   }
-  av::FramePtr stretched = to_8_bits(samples, band);
+  av::FramePtr stretched = to_8_bits(samples, range);
   av_frame_copy_props(stretched.get(), frame.get());
   stretched->color_range = AVCOL_RANGE_JPEG;
   frame = std::move(stretched);
-  return band;
+  return range;
 }
 
-void report_stretch(std::string_view name, Band band) {
+void report_stretch(std::string_view name, SampleRange range) {
   log::info(
       "{}: its values lie between {:.7g} and {:.7g}, so each such picture is stretched from its "
       "own lowest value to its highest",
-      name, band.low, band.high);
+      name, range.low, range.high);
 }
 
 }  // namespace framejet

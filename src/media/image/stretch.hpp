@@ -13,7 +13,7 @@
 namespace framejet {
 
 /// The sample values that stand for black and for white.
-struct Band {
+struct SampleRange {
   double low = 0;
   double high = 0;
 };
@@ -28,25 +28,25 @@ struct DeepSamples {
 
 /// From the lowest value to the highest, less a few that lie far from all others, as a sensor's
 /// dead pixels do.
-Band used_band(const DeepSamples& samples);
+SampleRange used_range(const DeepSamples& samples);
 
 /// Whether the band is too thin a part of a scale to show anything on it. A picture of one value
 /// has nothing to show, so its band is not narrow.
-bool is_narrow(Band band, double full_scale);
+bool is_narrow(SampleRange range, double full_scale);
 
 /// Grey, RGB, or RGB with a fourth byte. Its pixels are not cleared.
 av::FramePtr make_8_bit_frame(Size size, int channels);
 
 /// Values outside the band are clipped, and NaN is black.
-av::FramePtr to_8_bits(const DeepSamples& samples, Band band);
+av::FramePtr to_8_bits(const DeepSamples& samples, SampleRange range);
 
 /// With or without alpha.
 bool is_grey(const AVFrame& frame);
 
 /// Replaces a grey or RGB frame of more than 10 bits whose band is narrow, and returns that band.
-std::optional<Band> stretch_narrow_band(av::FramePtr& frame);
+std::optional<SampleRange> stretch_narrow_range(av::FramePtr& frame);
 
 /// Tells the user, for the first such picture of a source.
-void report_stretch(std::string_view name, Band band);
+void report_stretch(std::string_view name, SampleRange range);
 
 }  // namespace framejet

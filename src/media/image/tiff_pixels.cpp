@@ -45,7 +45,7 @@ void map_bytes(AVFrame& frame, int channels, Function function) {
 
 /// Up to 16 bits, whole numbers have the scale of their width. Wider ones and floats have none, so
 /// they get the first of the usual scales that holds their values.
-std::optional<double> full_scale_of(const TiffLayout& layout, Band used) {
+std::optional<double> full_scale_of(const TiffLayout& layout, SampleRange used) {
   const int value_bits = layout.bits - (layout.format == SAMPLEFORMAT_INT ? 1 : 0);
   const double widest = std::ldexp(1, value_bits) - 1;
   const bool is_float = layout.format == SAMPLEFORMAT_IEEEFP;
@@ -61,9 +61,9 @@ std::optional<double> full_scale_of(const TiffLayout& layout, Band used) {
 Page read_channels(TIFF* tiff, const TiffLayout& layout) {
   if (!layout.has_byte_samples()) {
     const DeepSamples samples = read_deep_tiff_samples(tiff, layout);
-    const Band used = used_band(samples);
+    const SampleRange used = used_range(samples);
     const std::optional<double> scale = full_scale_of(layout, used);
-    return {.pixels = to_8_bits(samples, scale ? Band{0, *scale} : used),
+    return {.pixels = to_8_bits(samples, scale ? SampleRange{0, *scale} : used),
             .stretched = scale ? std::nullopt : std::optional(used)};
   }
   av::FramePtr frame = make_8_bit_frame(layout.size, layout.channels);

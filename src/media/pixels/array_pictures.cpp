@@ -47,7 +47,7 @@ bool has_dense_rows(const TensorView& view) {
   return view.strides[1] == channels && (channels == 1 || view.strides[2] == 1);
 }
 
-void copy_plain_rows(const TensorView& view, AVFrame& frame) {
+void copy_array_rows(const TensorView& view, AVFrame& frame) {
   const std::int64_t width = view.type.shape[1];
   const std::int64_t channels = view.type.shape[2];
   const std::int64_t step = view.strides[1];
@@ -141,7 +141,7 @@ Tensor to_rgb_tensor(const Picture& picture) {
 PictureCopier::PictureCopier(const ReadOptions& options, CopyOnGpu copy_on_gpu)
     : gpu_(options.gpu),
       copy_on_gpu_(std::move(copy_on_gpu)),
-      delivery_(std::make_unique<FrameUploader>(options)) {}
+      uploader_(std::make_unique<FrameUploader>(options)) {}
 
 PictureCopier::~PictureCopier() = default;
 
@@ -176,14 +176,14 @@ Frame PictureCopier::copy_from_host(const ArrayPicture& picture) {
     frame->linesize[0] = static_cast<int>(view.strides[0]);
   } else {
     frame = av::make_frame(planes.format, planes.size.width, planes.size.height);
-    copy_plain_rows(view, *frame);
+    copy_array_rows(view, *frame);
   }
-  return delivery_->deliver(std::move(frame), Orientation::kUpright);
+  return uploader_->to_frame(std::move(frame), Orientation::kUpright);
 }
 
 Frame PictureCopier::copy_within_gpu(const ArrayPicture& picture) {
   Planes planes = dense_planes(picture);
-  SurfacePool& pool = *delivery_->surfaces();
+  SurfacePool& pool = *uploader_->surfaces();
   const auto copied = std::make_shared<CopiedSurface>(
       pool.acquire(element_count(picture.view.type.shape)), picture.view.owner);
   Surface& surface = *copied->surface;

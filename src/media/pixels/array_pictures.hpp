@@ -48,7 +48,7 @@ class PictureCopier {
 
   std::shared_ptr<cuda::Gpu> gpu_;
   CopyOnGpu copy_on_gpu_;
-  std::unique_ptr<FrameUploader> delivery_;
+  std::unique_ptr<FrameUploader> uploader_;
 };
 
 }  // namespace framejet

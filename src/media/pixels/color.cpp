@@ -23,13 +23,13 @@ constexpr ColorTransform kUnitTransforms[] = {
 
 ColorTransform rgb_transform(const ColorCoding& coding) {
   // One step of an 8-bit sample, and the largest sample.
-  const auto step = static_cast<float>(1 << (coding.depth - 8 + coding.shift));
+  const auto unit = static_cast<float>(1 << (coding.depth - 8 + coding.shift));
   const auto top = static_cast<float>(((1 << coding.depth) - 1) << coding.shift);
   ColorTransform scale{};
   for (int i = 0; i < 3; ++i) {
     const bool is_chroma = i > 0 && coding.matrix != ColorMatrix::kRgb;
-    const float span = coding.full_range ? top : (is_chroma ? 224 : 219) * step;
-    const float zero = is_chroma ? 128 * step : coding.full_range ? 0 : 16 * step;
+    const float span = coding.full_range ? top : (is_chroma ? 224 : 219) * unit;
+    const float zero = is_chroma ? 128 * unit : coding.full_range ? 0 : 16 * unit;
     scale[i][i] = 255 / span;
     scale[i][3] = -zero * scale[i][i];
   }

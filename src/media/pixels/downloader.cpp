@@ -9,15 +9,15 @@ namespace framejet {
 namespace {
 
 /// A run of device memory, and where it goes in the host's buffer.
-struct Stretch {
+struct ByteRange {
   const std::uint8_t* begin = nullptr;
   const std::uint8_t* end = nullptr;
   std::size_t offset = 0;
 };
 
 /// One for each plane: interleaved components are copied together.
-std::vector<Stretch> stretches_of(const Picture& picture) {
-  std::vector<Stretch> all;
+std::vector<ByteRange> byte_ranges(const Picture& picture) {
+  std::vector<ByteRange> all;
   for (const Component& part : picture.components) {
     const std::ptrdiff_t last_row = (picture.size.height - 1) >> part.shift_y;
     const std::ptrdiff_t last_column = (picture.size.width - 1) >> part.shift_x;
@@ -25,11 +25,11 @@ std::vector<Stretch> stretches_of(const Picture& picture) {
                                   last_column * part.step_bytes + picture.sample_bytes});
   }
   std::sort(all.begin(), all.end(),
-            [](const Stretch& a, const Stretch& b) { return a.begin < b.begin; });
+            [](const ByteRange& a, const ByteRange& b) { return a.begin < b.begin; });
 
-  std::vector<Stretch> merged{all.front()};
-  for (const Stretch& next : all) {
-    Stretch& last = merged.back();
+  std::vector<ByteRange> merged{all.front()};
+  for (const ByteRange& next : all) {
+    ByteRange& last = merged.back();
     if (next.begin < last.end) {
       last.end = std::max(last.end, next.end);
     } else {
@@ -51,21 +51,21 @@ Picture Downloader::fetch(const Frame& frame) {
   if (stream_.get() == nullptr) {
     stream_ = cuda::Stream(gpu_);
   }
-  const std::vector<Stretch> stretches = stretches_of(frame.picture);
-  const Stretch& last = stretches.back();
+  const std::vector<ByteRange> ranges = byte_ranges(frame.picture);
+  const ByteRange& last = ranges.back();
   if (const std::size_t bytes = last.offset + (last.end - last.begin); pixels_.size() < bytes) {
     pixels_ = {gpu_, std::max(bytes, 2 * pixels_.size())};
   }
 
   Picture fetched = frame.picture;
   stream_.wait(*frame.ready);
-  for (const Stretch& stretch : stretches) {
-    auto* target = reinterpret_cast<std::uint8_t*>(pixels_.data() + stretch.offset);
-    stream_.copy(target, stretch.begin, stretch.end - stretch.begin);
+  for (const ByteRange& range : ranges) {
+    auto* target = reinterpret_cast<std::uint8_t*>(pixels_.data() + range.offset);
+    stream_.copy(target, range.begin, range.end - range.begin);
     for (int i = 0; i < 3; ++i) {
       const std::uint8_t* data = frame.picture.components[i].data;
-      if (data >= stretch.begin && data < stretch.end) {
-        fetched.components[i].data = target + (data - stretch.begin);
+      if (data >= range.begin && data < range.end) {
+        fetched.components[i].data = target + (data - range.begin);
       }
     }
   }

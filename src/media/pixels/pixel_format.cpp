@@ -164,9 +164,9 @@ void check_picture_size(Size size) {
   }
 }
 
-void check_size_complaint(const std::string& complaint) {
+void check_logged_size(const std::string& logged) {
   if (Size size;
-      std::sscanf(complaint.c_str(), "Picture size %9dx%9d", &size.width, &size.height) == 2) {
+      std::sscanf(logged.c_str(), "Picture size %9dx%9d", &size.width, &size.height) == 2) {
     check_picture_size(size);
   }
 }

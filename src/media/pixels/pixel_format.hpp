@@ -39,6 +39,6 @@ bool exceeds_picture_limits(Size size);
 /// Throws a SourceError with the bare cause.
 void check_picture_size(Size size);
 /// The same, for a size that FFmpeg refused before we saw it, and named only in its log.
-void check_size_complaint(const std::string& complaint);
+void check_logged_size(const std::string& logged);
 
 }  // namespace framejet
