@@ -12,7 +12,7 @@
 namespace framejet {
 namespace {
 
-// An entry is the hash of its content, then the content.
+// A cache file holds the hash of its content, followed by the content.
 constexpr std::size_t kHashDigits = 32;
 constexpr std::int64_t kMaxEntryBytes = 256 << 20;
 

@@ -13,12 +13,11 @@ std::string content_hash(std::string_view content);
 /// `$FRAMEJET_CACHE`, else `framejet` in `$XDG_CACHE_HOME` or `~/.cache`. Empty if none is set.
 std::string default_cache_folder();
 
-/// Results that can be made again, in files named by the hash of all that they depend on. Any
-/// number of threads and processes may share a folder. A cache never fails its caller: an entry
-/// that is damaged or cannot be written is a miss, reported once.
+/// An on-disk cache, with one file for each key. Threads and processes may share a folder. It never
+/// throws: a damaged or unwritable entry counts as a miss, and is logged once.
 class DiskCache {
  public:
-  /// With an empty `folder`, nothing is kept.
+  /// An empty `folder` disables the cache.
   explicit DiskCache(std::string folder = default_cache_folder()) : folder_(std::move(folder)) {}
 
   std::optional<std::string> load(std::string_view key);

@@ -34,7 +34,7 @@ bool holds_any(const std::variant<All...>& value) {
   return (std::holds_alternative<Wanted>(value) || ...);
 }
 
-/// One callable made of several, for std::visit.
+/// Combines several lambdas into one visitor for std::visit.
 template <typename... Functions>
 struct Overloaded : Functions... {
   using Functions::operator()...;

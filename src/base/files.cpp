@@ -70,7 +70,7 @@ void write_file_atomically(const std::string& path, std::string_view content,
   std::error_code reported_below;
   std::filesystem::create_directories(std::filesystem::path(path).parent_path(), reported_below);
 
-  // The random part tells apart threads, and containers whose process ids are equal.
+  // The random suffix separates threads, and containers with equal process ids.
   const std::string temporary =
       fmt::format("{}.{}-{:x}.part", path, getpid(), std::random_device()());
   File file(std::fopen(temporary.c_str(), "wbxe"));

@@ -6,21 +6,21 @@
 
 namespace framejet {
 
-/// The whole of a file or a pipe. Throws an Error of the form "PATH: cause" if it is missing,
+/// Reads a whole file or pipe. Throws an Error of the form "PATH: cause" if it is missing,
 /// unreadable, a folder, or longer than `max_bytes`.
 std::string read_file(const std::string& path, std::int64_t max_bytes);
 
-/// Makes the folder of a file that is written after long work. Throws a ConfigError, which names
-/// `example`, unless `path` can be a plain file, and an OutputError if it cannot be written.
+/// Creates an output's folder before long work begins. Throws a ConfigError that suggests `example`
+/// if `path` cannot be a regular file, and an OutputError if the folder is read-only.
 void prepare_plain_output(const std::string& path, std::string_view example);
 
 enum class Durability {
-  kCached,  ///< For what can be made again: a power cut may leave the file empty.
+  kCached,  ///< No fsync: a power cut may leave the file empty.
   kOnDisk,
 };
 
-/// Replaces `path` in one step, so that a reader sees the old or the new content and never a part.
-/// Makes its folder. Throws OutputError.
+/// Replaces `path` by a rename, so readers never see a partial file. Creates missing folders.
+/// Throws OutputError.
 void write_file_atomically(const std::string& path, std::string_view content,
                            Durability durability = Durability::kCached);
 

@@ -14,7 +14,7 @@ float max_magnitude(std::span<const float> weights) {
 }
 
 std::optional<float> find_scale(std::span<const float> weights) {
-  // Of a step. It allows for the roundings of a few float32 products.
+  // The tolerance for float32 rounding, as a fraction of the scale.
   constexpr float kSlack = 1e-3F;
   const float largest = max_magnitude(weights);
   if (largest == 0) {
@@ -62,7 +62,8 @@ void round_cancelling_errors(std::span<float> weights, std::int64_t taps) {
 
   const double excess = sum_of(errors);
   const float sign = excess > 0 ? 1 : -1;
-  std::vector<std::pair<double, std::size_t>> choices;  // The cheapest are the largest.
+  // (gain, index) of each weight that could be re-rounded.
+  std::vector<std::pair<double, std::size_t>> choices;
   for (std::size_t first = 0; first < weights.size(); first += taps) {
     if (const std::size_t i = furthest(first, sign); sign * errors[i] > 0) {
       choices.emplace_back(sign * (errors[i] + sum_of(window(first))), i);
@@ -98,7 +99,7 @@ Tensor fake_quantize_weights(const Tensor& weights) {
     if (find_scale(channel)) {
       continue;
     }
-    // Training leaves dead channels whose step would not even be a normal number.
+    // Dead channels can have a subnormal scale, and are set to zero.
     const float scale = max_magnitude(channel) / 127;
     for (float& weight : channel) {
       weight = std::isnormal(scale) ? std::clamp(weight / scale, -127.F, 127.F) : 0;

@@ -56,7 +56,7 @@ Library Library::open(std::string_view what, std::span<const std::string> candid
     if (void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) {
       return Library(handle);
     }
-    // A file that is there but does not load says more than one that is absent.
+    // Prefer the error of a file that exists but fails to load over "not found".
     const std::string_view message = dlerror();
     if (!message.starts_with(path + ": cannot open shared object file")) {
       cause = message;

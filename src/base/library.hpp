@@ -6,13 +6,12 @@
 
 namespace framejet {
 
-/// A shared library that is loaded at run time, so that one build serves machines without it. It
-/// stays loaded: drivers and thread pools do not survive being unloaded.
+/// A shared library loaded with dlopen, so that one build also runs on machines that lack it. It is
+/// never unloaded, because drivers and thread pools do not survive that.
 class Library {
  public:
-  /// Loads the first of `candidates` that works: each by its path or the system's search, and then
-  /// in the run-time folder. Otherwise throws a DeviceError that names `what`, the cause and the
-  /// `remedy`.
+  /// Loads the first of `candidates` that dlopen accepts, and then tries runtime_folder(). On
+  /// failure, throws a DeviceError that names `what`, the cause and the `remedy`.
   static Library open(std::string_view what, std::span<const std::string> candidates,
                       std::string_view remedy);
 
@@ -22,10 +21,9 @@ class Library {
     function = reinterpret_cast<Function*>(find(symbol));
   }
 
-  /// Loads `file` from this library's folder, if it is there. It is then found by its name alone.
+  /// Preloads `file` from this library's folder, if present, so that dlopen finds it by name.
   void load_neighbour(std::string_view file) const;
 
-  /// The file that was loaded.
   std::string path() const;
 
  private:
@@ -35,10 +33,10 @@ class Library {
   void* handle_;
 };
 
-/// `$FRAMEJET_RUNTIME`, or else `framejet-runtime` beside the file that holds this code.
+/// Returns `$FRAMEJET_RUNTIME`, or else the folder `framejet-runtime` beside libframejet.
 std::string runtime_folder();
 
-/// The folder of Python's packages, if this code is part of one there. Otherwise it is empty.
+/// Returns site-packages if libframejet is installed inside a Python package, or else "".
 std::string python_packages_folder();
 
 }  // namespace framejet

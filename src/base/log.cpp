@@ -26,7 +26,7 @@ struct Console {
   std::string status;
   LogHandler handler = nullptr;
   std::atomic<bool> waits_for_reader = true;
-  std::int64_t dropped_lines = 0;  ///< Since the last one that was written.
+  std::int64_t dropped_lines = 0;  ///< Counted since the last line that was written.
 };
 
 Console& console() {
@@ -59,7 +59,7 @@ bool has_stalled_reader(const Console& out) {
   return !out.waits_for_reader && poll(&request, 1, out.dropped_lines > 0 ? 0 : kWaitMs) == 0;
 }
 
-/// Erases the line and writes `text` with wrapping off, so that it can be erased again.
+/// Rewrites the status line. Line wrapping is off, so that one erase always clears it.
 void draw_status(const std::string& text) {
   std::fprintf(stderr, "\r\x1b[K\x1b[?7l%s\x1b[?7h", text.c_str());
 }

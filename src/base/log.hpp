@@ -8,12 +8,12 @@
 
 namespace framejet::log {
 
-/// Writes one line to standard error. Control characters, as in a file's name, are shown escaped.
+/// Writes one line to standard error, with control characters escaped.
 void write(LogLevel level, std::string_view message);
 
-/// True if standard error is a terminal that is worth a status line.
+/// True if standard error is a capable terminal and the log level includes info.
 bool shows_status();
-/// Keeps `text` as the terminal's last line, below all that is logged. An empty text removes it.
+/// Shows `text` as the terminal's last line, below the log. An empty text removes the line.
 void set_status(std::string_view text);
 
 template <typename... Args>

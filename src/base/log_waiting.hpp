@@ -2,8 +2,8 @@
 
 namespace framejet::log {
 
-/// From now on, a line is left out if the reader of standard error has stalled, so that logging
-/// holds up no camera and no stop. The next line that gets through says how many were.
+/// Makes logging drop lines while the reader of standard error is stalled, so that it cannot block
+/// a camera or a shutdown. The number of dropped lines is logged afterwards.
 void stop_waiting_for_reader();
 
 }  // namespace framejet::log

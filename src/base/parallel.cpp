@@ -21,7 +21,7 @@ int usable_cores() {
                            : static_cast<int>(std::thread::hardware_concurrency());
   std::int64_t quota_us = 0;
   std::int64_t period_us = 0;
-  // Without a quota the file starts with "max", which fails to read.
+  // Without a quota the file starts with "max", so the extraction fails.
   if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota_us >> period_us && period_us > 0) {
     cores = std::min(cores, divide_up(quota_us, period_us));
   }

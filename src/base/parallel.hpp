@@ -5,7 +5,7 @@
 
 namespace framejet {
 
-/// The cores that this process may run on, within its container's CPU quota.
+/// Counts the cores in this process's affinity mask, limited by its cgroup's CPU quota.
 int usable_cores();
 
 /// Calls `body(i)` for each i in [0, count) on up to usable_cores() threads. If a call throws, no

@@ -7,7 +7,7 @@
 
 namespace framejet {
 
-/// The most pixels on a side, and in all.
+/// The size limits of a picture: for each side, and in total.
 inline constexpr int kMaxPictureSide = 16384;
 inline constexpr std::int64_t kMaxPicturePixels = std::int64_t{1} << 27;
 
@@ -21,7 +21,7 @@ struct Component {
   int shift_y = 0;
 };
 
-/// What makes a stored picture upright. The values are EXIF's; turns are clockwise.
+/// The transform that makes a stored picture upright. Values are EXIF's; turns are clockwise.
 enum class Orientation {
   kUpright = 1,
   kMirror = 2,
@@ -33,19 +33,19 @@ enum class Orientation {
   kTurn270 = 8,
 };
 
-/// Pixels that somebody else owns, in host or device memory, as the decoder left them. One
-/// description covers planar, semi-planar and packed YUV, RGB and grey, at any depth.
+/// A non-owning view of a decoded picture in host or device memory. It can describe planar,
+/// semi-planar and packed YUV, RGB and grey, at any bit depth.
 struct Picture {
   std::array<Component, 3> components;
-  int sample_bytes = 1;  ///< 1, or 2 in the machine's byte order.
-  Size size;             ///< As stored, without the codec's padding.
-  /// Rows for R, G and B in 0..255, applied to (first, second, third sample, 1). It holds the
-  /// colour matrix, the range and the bit depth.
+  int sample_bytes = 1;  ///< 1 or 2, in native byte order.
+  Size size;             ///< Before rotation, and without the codec's padding.
+  /// Maps (component 0, 1, 2, constant 1) to R, G and B in 0..255. It combines the colour matrix,
+  /// the range and the bit depth.
   std::array<std::array<float, 4>, 3> to_rgb{};
   Orientation orientation = Orientation::kUpright;
-  double pixel_aspect = 1;  ///< A stored pixel's width over its height.
+  double pixel_aspect = 1;  ///< The sample aspect ratio: a stored pixel's width over height.
 
-  /// Without the padding of its rows.
+  /// Excludes row padding.
   std::int64_t size_bytes() const {
     std::int64_t samples = 0;
     for (const Component& component : components) {
@@ -54,7 +54,7 @@ struct Picture {
     return samples * sample_bytes;
   }
 
-  /// The size that results refer to: the stored pixels, turned upright.
+  /// The size after rotation. All results use these coordinates.
   Size upright_size() const {
     return orientation >= Orientation::kTranspose ? Size{size.height, size.width} : size;
   }

@@ -5,7 +5,8 @@
 namespace framejet {
 
 bool matches_pattern(std::string_view pattern, std::string_view name) {
-  std::vector<bool> reached(name.size() + 1);  // By how much of the name is used up.
+  // reached[i]: the pattern so far matches the first i characters of the name.
+  std::vector<bool> reached(name.size() + 1);
   reached[0] = true;
   for (const char symbol : pattern) {
     std::vector<bool> next(name.size() + 1, symbol == '*' && reached[0]);

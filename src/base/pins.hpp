@@ -8,10 +8,10 @@
 
 namespace framejet {
 
-/// As a LayerPrecision's.
+/// Matches a layer's name against a pattern with the wildcards `*` and `?`.
 bool matches_pattern(std::string_view pattern, std::string_view name);
 
-/// That of the last pin that matches.
+/// Returns the precision that the user pinned for `layer`. The last matching pattern wins.
 std::optional<Precision> pinned_precision(std::span<const LayerPrecision> pins,
                                           std::string_view layer);
 

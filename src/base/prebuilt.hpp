@@ -7,26 +7,26 @@
 
 namespace framejet {
 
-/// Machine code and tuning results, each under the content_hash of all that decides it.
+/// Compiled kernels and tuning results, keyed by the content_hash of their inputs.
 using CacheEntries = std::map<std::string, std::string>;
 
-/// What an engine file's kernels were made for, and by.
+/// The GPU and the software versions that an engine file's kernels were built for.
 struct BuildTarget {
   std::string gpu;       ///< Empty if the file has no kernels.
   int architecture = 0;  ///< The compute capability times ten.
-  int cuda_major = 0;    ///< NVRTC's version. An older driver cannot load its code.
+  int cuda_major = 0;    ///< NVRTC's major version. An older driver cannot load the kernels.
   std::string framejet;
-  std::vector<int> batches;  ///< Those that kernels were chosen for, in rising order.
+  std::vector<int> batches;  ///< The batch sizes that were tuned, in ascending order.
 
   bool operator==(const BuildTarget&) const = default;
 };
 
-/// The part of an engine file that can be made again.
+/// An engine file's compiled kernels and tuning results, which can be rebuilt from its graph.
 struct Prebuilt {
   std::string file;
   BuildTarget target;
   CacheEntries entries;
-  /// However much of it has to be made again, the user hears of it once.
+  /// Limits the message about rebuilding to one for each file.
   mutable std::once_flag reported;
 };
 

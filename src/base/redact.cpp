@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::string_view kMask = "***";
 
-/// Parameters with which cameras, recorders and stream servers choose a picture, in lower case.
+/// URL parameters that only select a stream, so that their values may be shown. In lower case.
 constexpr std::string_view kSafeParameters[] = {
     "action",        "app",        "audio",         "cam",       "camera",    "cameraid",
     "camid",         "ch",         "channel",       "channelid", "chid",      "chn",
@@ -30,14 +30,14 @@ bool is_short_word(std::string_view text) {
          percent_encoded(text, "{}") == text;
 }
 
-/// Of "name=value", or of a name alone.
+/// `parameter` is "name=value" or a name alone.
 bool is_safe_parameter(std::string_view parameter) {
   const std::size_t equals = parameter.find('=');
   return std::ranges::count(kSafeParameters, ascii_lower(parameter.substr(0, equals))) > 0 &&
          (equals == parameter.npos || is_short_word(parameter.substr(equals + 1)));
 }
 
-/// "name=" of a parameter that has a name. Base64 text also ends in '=', but has no value.
+/// Returns a parameter's "name=", or "" if it has no name. Base64 padding does not make a name.
 std::string_view name_of_parameter(std::string_view parameter) {
   const std::size_t equals = parameter.find('=');
   const bool has_name = is_short_word(parameter.substr(0, equals)) &&
@@ -66,14 +66,15 @@ std::string mask_parameters(std::string_view text) {
   return is_masking ? shown : shown.append(separator);
 }
 
-/// Many cameras take their parameters in the path, as in "/user=admin&password=x".
+/// Many cameras take parameters in the path, as in "/user=admin&password=x".
 std::size_t start_of_parameters(std::string_view path) {
   const std::size_t in_path = std::min(path.find_first_of("=;"), ascii_lower(path).find("%3d"));
   const std::size_t after_path = std::min(path.find_first_of("?#"), path.size());
   return in_path < after_path ? path.rfind('/', in_path) + 1 : after_path;
 }
 
-/// A stream's key is a long run of letters and digits. Its start is kept to tell streams apart.
+/// Masks a stream key, which is a long run of letters and digits. Its first characters are kept to
+/// tell streams apart.
 std::string mask_stream_key(std::string_view segment) {
   constexpr int kMinKeyLength = 16;
   constexpr std::size_t kKept = 4;
@@ -93,7 +94,7 @@ std::string redact_path(std::string_view path, bool may_hold_stream_key = false)
          mask_parameters(path.substr(plain.size()));
 }
 
-/// Tells "camera/video?pw=x" from the pattern "a?.mp4" and the folder "day=1/".
+/// Distinguishes "camera/video?pw=x" from the pattern "a?.mp4" and the folder "day=1/".
 bool has_url_parameters(std::string_view text) {
   const std::size_t equals = text.find('=');
   if (equals == text.npos) {
@@ -117,12 +118,11 @@ std::string redact_without_scheme(std::string_view text) {
   if (at == text.npos || text.find(':') > at) {
     return has_url_parameters(text) ? redact_path(text) : std::string(text);
   }
-  // After an '=', the '@' may as well be in the middle of a parameter's value.
+  // After an '=', the '@' may be inside a parameter's value, so everything is masked.
   return std::string(kMask) + (text.find('=') < at ? "" : redact_path(text.substr(at)));
 }
 
-/// Gives npos also if the first "://" lies in the password or a parameter of a URL without a
-/// scheme.
+/// Finds "://", but not inside the password or a parameter of a URL that has no scheme.
 std::size_t end_of_scheme(std::string_view text) {
   const std::size_t end = text.find(kAfterScheme);
   if (end == text.npos) {
@@ -133,7 +133,7 @@ std::size_t end_of_scheme(std::string_view text) {
   return is_in_login || has_url_parameters(text.substr(0, end + 1)) ? text.npos : end;
 }
 
-/// Only what is safe in both readings of the URL is shown.
+/// If the login's end is ambiguous, shows only what is safe in both interpretations.
 std::string redact_after_scheme(std::string_view url) {
   const HostOffsets host = find_host(url);
   const std::string_view rest = url.substr(host.last);
@@ -147,12 +147,12 @@ std::string redact_after_scheme(std::string_view url) {
          redact_path(rest.substr(hosts.size()), has_camera_scheme(url));
 }
 
-/// The length of the location that `text` begins with, or of its first word.
+/// Returns the length of the URL or the word at the start of `text`.
 std::size_t length_of_location(std::string_view text) {
   constexpr std::string_view kSpaces = " \t\r\n";
   std::size_t end = text.find_first_of(kSpaces);
   const std::string_view word = text.substr(0, end);
-  // A password may have spaces, and then the word ends within the login.
+  // If a password has spaces, the word ends inside the login, so extend it past the '@'.
   if (const std::size_t scheme = word.find(kAfterScheme); scheme != word.npos) {
     const std::string_view authority = word.substr(scheme + kAfterScheme.size());
     const std::size_t at = text.find('@');
@@ -165,7 +165,7 @@ std::size_t length_of_location(std::string_view text) {
   }
   std::string_view location = text.substr(0, end);
   location = location.substr(0, location.find_last_not_of("'\").,:;") + 1);
-  // The second source of one name is called "NAME#2".
+  // Exclude the suffix of a duplicate source's name, as in "NAME#2".
   const std::size_t last = location.find_last_not_of("0123456789");
   return last != location.npos && location[last] == '#' ? last : location.size();
 }

@@ -18,7 +18,7 @@ inline std::uint64_t little_endian(std::string_view bytes) {
   return big_endian(std::string(bytes.rbegin(), bytes.rend()));
 }
 
-/// Like `substr`, but empty for an offset past the end, which a damaged file may give.
+/// Like `substr`, but returns an empty view for an offset past the end, as in a damaged file.
 inline std::string_view bytes_at(std::string_view bytes, std::uint64_t offset,
                                  std::uint64_t count = std::string_view::npos) {
   return offset < bytes.size() ? bytes.substr(offset, count) : std::string_view();

@@ -19,7 +19,7 @@ std::string& first_logged_error() {
 }
 
 void forward_to_log(void* object, int level, const char* format, std::va_list arguments) noexcept {
-  // The chattier levels print requests whole, passwords included.
+  // FFmpeg's verbose levels print whole requests, including passwords.
   if ((level & 0xff) > AV_LOG_INFO) {
     return;
   }
@@ -27,7 +27,7 @@ void forward_to_log(void* object, int level, const char* format, std::va_list ar
   std::vsnprintf(text, sizeof text, format, arguments);
   const AVClass* type = object != nullptr ? *static_cast<const AVClass**>(object) : nullptr;
   try {
-    // The name may be a piece of a password with a bare '@', which was taken for the host.
+    // The unresolved name may be part of a password with an unescaped '@', so it is not logged.
     constexpr std::string_view kUnresolved = "Failed to resolve hostname";
     std::string line =
         without_credentials(std::string_view(text).starts_with(kUnresolved) ? kUnresolved : text);
@@ -38,7 +38,7 @@ void forward_to_log(void* object, int level, const char* format, std::va_list ar
       first_logged_error() = line.substr(0, line.find('\n'));
     }
   } catch (const std::exception&) {
-    return;  // A lost debug line is no reason to stop decoding.
+    return;  // Exceptions must not cross FFmpeg's C code, so the line is lost.
   }
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
-// FFmpeg's C interface, with owners for its objects. The headers that other folders use do not
-// include this one.
+// RAII wrappers for FFmpeg's C API.
 
 extern "C" {
 #include <libavcodec/avcodec.h>
@@ -22,14 +21,15 @@ extern "C" {
 
 namespace framejet::av {
 
-/// Makes a call to FFmpeg that may open or close a hardware codec.
+/// Calls an FFmpeg function that may open or close NVDEC or NVENC. Both synchronise the whole CUDA
+/// context, which would break a CUDA graph capture in progress.
 template <typename Function, typename... Arguments>
 auto codec_call(Function function, Arguments... arguments) {
   const cuda::NoGraphCapture no_capture;
   return function(arguments...);
 }
 
-/// Most of FFmpeg's destructors take the pointer's address; a few take the pointer.
+/// A deleter for C objects, whose free function takes either the pointer or its address.
 template <auto kFree>
 struct Free {
   template <typename Raw>
@@ -37,7 +37,7 @@ struct Free {
     if constexpr (std::is_invocable_v<decltype(kFree), Raw*>) {
       kFree(raw);
     } else {
-      codec_call(kFree, &raw);  // A codec closes with its context, or with its last frame.
+      codec_call(kFree, &raw);  // Freeing a context or its last frame may close a hardware codec.
     }
   }
 };
@@ -51,7 +51,7 @@ using PacketPtr = std::unique_ptr<AVPacket, Free<av_packet_free>>;
 using ParametersPtr = std::unique_ptr<AVCodecParameters, Free<avcodec_parameters_free>>;
 using ScalerPtr = std::unique_ptr<SwsContext, Free<sws_freeContext>>;
 
-/// For calls that fail only for lack of memory.
+/// Throws std::bad_alloc if an allocating call returned null.
 template <typename Raw>
 Raw* allocated(Raw* raw) {
   if (raw == nullptr) {
@@ -62,10 +62,10 @@ Raw* allocated(Raw* raw) {
 
 inline FramePtr make_frame() { return FramePtr(allocated(av_frame_alloc())); }
 inline PacketPtr make_packet() { return PacketPtr(allocated(av_packet_alloc())); }
-/// With pixels, which are not cleared.
+/// Also allocates the pixels, uninitialised.
 FramePtr make_frame(AVPixelFormat format, int width, int height);
 
-/// Named settings for a call that takes an AVDictionary.
+/// Owns an AVDictionary of options.
 class Options {
  public:
   Options() = default;
@@ -80,23 +80,23 @@ class Options {
   AVDictionary* dictionary_ = nullptr;
 };
 
-/// The words for a negative status.
+/// Returns FFmpeg's message for an error code.
 std::string describe(int status);
 
-/// Sends FFmpeg's messages to our debug log from now on. Call it before any other use of FFmpeg.
+/// Redirects FFmpeg's log to our debug log. Call it before any other use of FFmpeg.
 void capture_log();
-/// The first error that FFmpeg logged on this thread since the last call, or empty. It often tells
-/// more than the status does.
+/// Returns and clears the first error that FFmpeg logged on this thread, which is often more
+/// specific than the error code.
 std::string take_logged_error();
 
-// What differs between FFmpeg's versions.
+// These functions hide differences between FFmpeg's versions.
 
 std::int64_t frame_duration(const AVFrame& frame);
-/// Lets a decoder that is yet to be opened carry a number from each packet to its frame.
+/// Makes the decoder copy an integer tag from each packet to its frame. Call before opening.
 void enable_tags(AVCodecContext& decoder);
 void tag_packet(AVCodecContext& decoder, AVPacket& packet, std::int64_t tag);
 std::int64_t tag_of(const AVFrame& frame);
-/// Nine values, or null.
+/// Returns the 3x3 display matrix, or null.
 const std::int32_t* display_matrix(const AVStream& stream);
 const std::int32_t* display_matrix(const AVFrame& frame);
 

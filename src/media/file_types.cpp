@@ -46,8 +46,8 @@ constexpr Signature kSignatures[] = {
     {ImageType::kPnm, "P6"},
     {ImageType::kAvif, "ftypavi", 4},  // The brands avif and avis.
     {ImageType::kHeic, "ftyphei", 4},  // heic, heix, heim and heis.
-    {ImageType::kHeic, "ftyphev", 4},  // The same for sequences.
-    {ImageType::kHeic, "ftypmif", 4},  // These two leave the codec open.
+    {ImageType::kHeic, "ftyphev", 4},  // The same brands for image sequences.
+    {ImageType::kHeic, "ftypmif", 4},  // Generic HEIF brands, with any codec.
     {ImageType::kHeic, "ftypmsf", 4},
 };
 
@@ -59,10 +59,10 @@ bool has_extension_in(std::span<const std::string_view> extensions, std::string_
   return std::find(extensions.begin(), extensions.end(), extension_of(path)) != extensions.end();
 }
 
-/// One outermost piece of a container.
+/// A top-level box, chunk or element of a container.
 struct Chunk {
-  std::uint64_t bytes = 0;  ///< With its header. 0 if it does not tell.
-  bool essential = true;    ///< False for what may be a maker's trailer that only looks like one.
+  std::uint64_t bytes = 0;  ///< The size including the header, or 0 if unknown.
+  bool essential = true;    ///< False if it may be a vendor's trailer that only looks like a box.
 };
 
 constexpr std::size_t kChunkHeaderBytes = 16;
@@ -84,14 +84,14 @@ Chunk matroska_chunk(std::string_view header) {
   if (!header.starts_with("\x1a\x45\xdf\xa3") && !header.starts_with("\x18\x53\x80\x67")) {
     return {};
   }
-  // A size has as many bytes as it has leading bits up to the first 1. All ones mean "unknown".
+  // An EBML size's leading zeros give its length. A value of all ones means "unknown".
   const int length = std::min(std::countl_zero(static_cast<unsigned char>(header[4])) + 1, 8);
   const std::uint64_t ones = (std::uint64_t{1} << 7 * length) - 1;
   const std::uint64_t bytes = big_endian(header.substr(4, length)) & ones;
   return {.bytes = bytes == ones ? 0 : 4 + length + bytes};
 }
 
-/// Whether it ends within a block. One that only lacks its last byte, the trailer, is whole.
+/// True if the GIF ends inside a block. A missing trailer byte is tolerated.
 bool is_truncated_gif(std::string_view content) {
   const auto byte = [&](std::size_t at) { return big_endian(bytes_at(content, at, 1)); };
   const auto palette_bytes = [&](std::size_t flags) {

@@ -24,7 +24,7 @@ std::string escape_wildcards(std::string_view path) {
   return escaped;
 }
 
-/// The leading folders that exist are taken as they are, so "[2024] trip/*.jpg" works.
+/// Escapes wildcards in the leading folders that exist, so that "[2024] trip/*.jpg" works.
 std::string escape_existing_folders(const std::string& pattern) {
   std::size_t literal = 0;
   std::error_code missing;
@@ -44,7 +44,7 @@ std::vector<std::string> glob_paths(const std::string& pattern) {
   return {found.gl_pathv, found.gl_pathv + found.gl_pathc};
 }
 
-/// The roots and all folders below them. Each ends in a slash, or is empty for the current one.
+/// Lists the roots and all their subfolders. Each ends in a slash; "" is the current folder.
 std::vector<std::string> walk_folders(const std::vector<std::string>& roots, PathList& counts) {
   std::vector<std::string> folders;
   std::set<std::filesystem::path> entered;
@@ -63,7 +63,7 @@ std::vector<std::string> walk_folders(const std::vector<std::string>& roots, Pat
       std::ranges::sort(list.paths);
       for (const std::filesystem::path path : list.paths) {
         if (std::filesystem::is_directory(path, failure)) {
-          // Links wait, so that a folder which also has a path of its own gets that one.
+          // Visit symbolic links last, so that a folder is listed under its real path if possible.
           waiting.insert(
               std::filesystem::is_symlink(path, failure) ? waiting.end() : waiting.begin(),
               folder + path.filename().string() + '/');

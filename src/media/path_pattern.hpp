@@ -7,16 +7,16 @@
 namespace framejet {
 
 struct PathList {
-  std::vector<std::string> paths;  ///< In no order.
-  std::size_t hidden = 0;          ///< Files and folders whose names begin with a dot.
-  std::size_t unread_folders = 0;  ///< Those that `**` met, but may not read.
+  std::vector<std::string> paths;  ///< Unsorted.
+  std::size_t hidden = 0;          ///< The number of skipped names that begin with a dot.
+  std::size_t unread_folders = 0;  ///< The number of unreadable folders under `**`.
 };
 
 /// Throws a SourceError that names the folder.
 PathList list_folder(const std::string& folder);
 
-/// The paths that match a shell's pattern. `**` at the start of a name stands for any number of
-/// folders. It follows links to folders, and enters each folder once. With `**`, only files match.
+/// Expands a glob pattern. `**` at the start of a name matches any number of folders, follows
+/// links, and enters each folder once. A pattern with `**` matches only files.
 PathList expand_pattern(const std::string& pattern);
 
 }  // namespace framejet

@@ -11,10 +11,10 @@
 namespace framejet {
 namespace {
 
-/// So that a frame at 0.1 s, computed as 0.0999..., counts as at "0.1".
+/// Absorbs rounding, so that a frame computed to be at 0.0999... s counts as at 0.1 s.
 constexpr double kTimeSlack = 1e-6;
 
-/// All that there is to go by, for a URL that does not answer.
+/// If a URL does not answer, only its extension can tell that it is a camera.
 bool is_named_like_camera(const std::string& location) {
   const std::string extension = is_remote(location) ? extension_of(path_of(location)) : "";
   return extension == "mjpg" || extension == "mjpeg" || extension == "cgi";

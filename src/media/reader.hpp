@@ -16,7 +16,7 @@ namespace cuda {
 class Gpu;
 }
 
-/// One sequence of frames.
+/// Identifies one sequence of frames: a video, a camera, an image or a set of images.
 struct MediaSource {
   enum class Kind { kVideo, kImage, kImageSet };
 
@@ -25,102 +25,105 @@ struct MediaSource {
   std::vector<std::string> files;  ///< One path or URL; for a set, its images in natural order.
 };
 
-/// What a path, folder, pattern, URL or device stands for: one set for all its images, and a source
-/// for each video. A file that exists is never taken for a pattern or a URL. Throws SourceError if
-/// there is nothing.
+/// Resolves a path, folder, pattern, URL or device into one source for all its images and one for
+/// each video. An existing file is never treated as a pattern or a URL. Throws SourceError if
+/// nothing matches.
 std::vector<MediaSource> find_sources(const std::string& uri);
 
 enum class DecoderChoice {
-  kAuto,      ///< NVDEC where there is a GPU and it can; otherwise software, and the log says why.
-  kHardware,  ///< NVDEC for video, or a SourceError.
+  kAuto,      ///< NVDEC if possible; otherwise software, with the reason in the log.
+  kHardware,  ///< Fail with a SourceError if NVDEC cannot decode a video.
   kSoftware,
 };
 
-/// How to reach a URL or a device.
+/// How to connect to a URL or a device.
 struct Access {
-  std::string user;  ///< With the password, in place of those in the URL.
+  std::string user;  ///< `user` and `password` replace the login in the URL.
   std::string password;
   bool over_udp = false;  ///< For RTSP.
   double timeout_seconds = 3;
-  std::optional<bool> is_camera;  ///< If empty, as it looks.
+  std::optional<bool> is_camera;  ///< If empty, it is guessed from the URL and the stream.
   bool verifies_tls = true;
-  std::string ca_file;  ///< If empty, the system's authorities.
+  std::string ca_file;  ///< If empty, the system's certificate authorities are used.
 };
 
-/// Whether it is known to be one before it is opened. An HTTP URL may yet turn out to be.
+/// True if the source is known to be a camera before opening. An HTTP URL may still turn out to be.
 bool is_camera(const MediaSource& source, std::optional<bool> as_told);
 
 struct ReadOptions {
-  /// Where frames are delivered. If null, in host memory.
+  /// The GPU that receives the frames, or null for host memory.
   std::shared_ptr<cuda::Gpu> gpu;
   DecoderChoice decoder = DecoderChoice::kAuto;
   int software_threads = 1;
-  /// The part to read, in the source's own time. Indexes and times still count from its start.
+  /// The time range to read. Frame indexes and times still count from the source's start.
   double from_seconds = 0;
   std::optional<double> to_seconds;
-  std::stop_token stop;  ///< Ends a read that waits for input.
-  /// A video's packets come no sooner than their times, counted from the second read.
+  std::stop_token stop;  ///< Interrupts a read that is waiting for input.
+  /// Paces a video file by its timestamps, starting at the second read.
   bool realtime = false;
 
-  /// The most that may share a file of H.264 or HEVC, which is then split at its keyframes.
+  /// The maximum number of parallel decoders for one H.264 or HEVC file.
   int decoders = 1;
   int min_frames_per_decoder = 0;
-  /// Of the frames that such decoders have ready before their turn.
+  /// Limits the memory of the frames that parallel decoders have decoded ahead.
   std::int64_t max_waiting_bytes = std::int64_t{1} << 30;
 
-  bool loop = false;  ///< A video file starts again at its end, and its clock runs on.
+  bool loop = false;  ///< Replays a video file for ever, with increasing times.
   Access access;
-  /// Called from within a read, in order with the frames, whenever a camera fails or stays away.
+  /// Called from within `read`, in order with the frames, after each failed connection to a camera.
   std::function<void(const std::string& cause)> on_down = [](const std::string&) {};
-  /// FFmpeg's names, with commas between. One that suits a video is used in place of any other.
+  /// Comma-separated FFmpeg decoders, which take priority over NVDEC for their codecs.
   std::string named_decoders;
-  bool unified_memory = false;  ///< On a GPU, frames lie in host memory that it maps.
-  /// Is offered each GPU decoder that has done its work, which stays open for as long as it is
-  /// kept. Closing one takes 25 ms, and only one closes at a time. Any thread may call it.
+  bool unified_memory = false;  ///< Keep frames in host memory that is mapped into the GPU.
+  /// Receives each finished GPU decoder, which stays open while the pointer is held. Closing takes
+  /// 25 ms and is serialised, so the caller may defer it. Called on any thread.
   std::function<void(std::shared_ptr<void>)> on_finished_decoder;
 
-  std::optional<int> stream;         ///< Among the video streams, from 0. If empty, the largest.
+  std::optional<int> stream;  ///< The index among the video streams. The default is the largest.
   std::optional<double> frame_rate;  ///< Replaces the source's timestamps.
-  std::optional<double> aspect;      ///< Replaces the source's displayed width over height.
+  std::optional<double> aspect;      ///< Overrides the displayed width over height.
 };
 
-/// Throws a ConfigError unless FFmpeg has each of them.
+/// Throws a ConfigError unless FFmpeg has every decoder in the comma-separated list.
 void check_named_decoders(const std::string& names);
 
-/// How many videos the GPU can decode at full speed at once, or 0.
+/// Returns the number of NVDEC engines on the GPU, or 0.
 int count_hardware_decoders(const cuda::Gpu& gpu);
 
-/// The part to read includes `from_seconds`, and ends before `to_seconds`.
+/// The range includes `from_seconds` and excludes `to_seconds`.
 bool is_before_range(double time, const ReadOptions& options);
 bool is_after_range(double time, const ReadOptions& options);
 
-/// Reads one source, on one thread at a time. Its pool of pictures grows to the most frames that
-/// the caller holds at once, so the caller bounds the memory, and a steady run allocates none.
+/// Reads the frames of one source. Not thread-safe. Its frame pool grows to the number of frames
+/// that the caller holds at once, so the caller bounds the memory and a steady run allocates none.
+///
+/// Demuxers and decoders throw SourceErrors that give only the cause. Readers add the source's
+/// name.
 class Reader {
  public:
-  /// How many frames of a size the caller may still hold when it reads the next.
+  /// Returns how many frames of this size the caller may hold while it reads the next one.
   using MaxHeldFrames = std::function<int(std::int64_t frame_bytes)>;
 
   virtual ~Reader() = default;
 
-  /// The next frame in display order, or nothing at the end. Damage that costs only some frames is
-  /// logged. Throws a one-line SourceError, which names the source, if it cannot go on; the frames
-  /// before a cut come first. A camera has no end but a stop, and is waited for while it is down.
+  /// Returns the next frame in display order, or nothing at the end. Recoverable damage is logged;
+  /// fatal errors throw a one-line SourceError after the last good frame. A camera ends only when
+  /// stopped, and this call blocks while it is down.
   virtual std::optional<Frame> read() = 0;
 
-  /// For a progress bar, where it can be told.
+  /// An estimate of the total, for a progress bar.
   virtual std::optional<std::int64_t> expected_frames() const = 0;
-  /// True if a file of a set could not be read. Each was logged as an error, and skipped.
+  /// True if an image of a set was unreadable. Each was logged as an error and skipped.
   virtual bool skipped_files() const = 0;
   /// True if NVDEC decoded the last frame.
   virtual bool uses_hardware() const = 0;
   virtual bool is_camera() const { return false; }
-  /// Those of a camera that were not even decoded, since the last call.
+  /// Returns and resets the count of camera frames dropped before decoding.
   virtual std::int64_t take_dropped_frames() { return 0; }
-  /// Those that were left out for want of their reference frames, since the last call.
+  /// Returns and resets the count of frames lost to damage or missing reference frames.
   virtual std::int64_t take_damaged_frames() { return 0; }
-  /// Has a camera on a GPU fill its pool as its decoder opens. The stall that needs the whole pool
-  /// may come weeks later, when the memory is no longer to be had.
+  /// Makes a camera allocate its whole GPU frame pool as its decoder opens. A stall may need the
+  /// whole pool only weeks later, when the memory may be gone.
   virtual void reserve(const MaxHeldFrames& /*max_held*/) {}
 };
 

@@ -18,8 +18,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Compares as people count: "2" before "10", and without regard to case. Each run of digits
-/// becomes its length and then its value, so plain comparison does the rest.
+/// Returns a key for natural, case-insensitive sorting ("2" before "10"). Each number is prefixed
+/// with its length, so plain string comparison works.
 std::string natural_key(std::string_view path) {
   constexpr std::string_view kDigits = "0123456789";
   std::string key;
@@ -53,7 +53,7 @@ std::optional<ImageType> peek_image_type(const std::string& path) {
 }
 
 bool is_image_file(const std::string& path, fs::file_status status) {
-  // A look into a pipe would use up its first bytes.
+  // Peeking into a pipe would consume its first bytes.
   if (has_image_extension(path) || !fs::is_regular_file(status)) {
     return has_image_extension(path);
   }
@@ -67,10 +67,10 @@ std::string counted(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
-/// What a folder or a pattern holds besides images and videos.
+/// Counts the entries of a folder or pattern that are neither images nor videos.
 struct LeftOut {
   std::size_t other_files = 0;
-  std::set<std::string> extensions;  ///< Of the other files.
+  std::set<std::string> extensions;  ///< The extensions of the other files.
   std::size_t folders = 0;
   std::size_t hidden = 0;
 
@@ -102,7 +102,7 @@ MediaListing group_media(const std::string& name, PathList list) {
   std::vector<MediaSource> sources;
   LeftOut left_out{.folders = list.unread_folders, .hidden = list.hidden};
   for (const std::string& path : list.paths) {
-    std::error_code broken;  // A broken link stays, so that reading reports it.
+    std::error_code broken;  // A broken link is kept, so that reading it reports the error.
     const fs::file_status status = fs::status(path, broken);
     if (fs::is_directory(status)) {
       ++left_out.folders;

@@ -9,10 +9,10 @@ namespace framejet {
 
 struct MediaListing {
   std::vector<MediaSource> sources;
-  std::string left_out;  ///< Counts what else a folder or a pattern holds, as in "2 subfolders".
+  std::string left_out;  ///< Describes the skipped entries, as in "2 subfolders".
 };
 
-/// Does the work of `find_sources`, which also logs what is left out.
+/// Like `find_sources`, but without the warning about skipped entries.
 MediaListing list_media(const std::string& uri);
 
 }  // namespace framejet

@@ -7,7 +7,7 @@
 namespace framejet::test {
 namespace {
 
-// A paced frame may come out just before it was due.
+// A paced frame may finish just before it was due, which gives a negative latency.
 TEST(LatencyHistogram, ThoseOutOfRangeCountAsTheShortestOrTheLongest) {
   LatencyHistogram latencies;
   for (const double seconds : {-0.002, 0.0, std::numeric_limits<double>::quiet_NaN(), 1e9}) {

@@ -111,7 +111,7 @@ TEST(UrlTest, ShowsNoPieceOfARandomPassword) {
     std::string password(1 + random() % 10, ' ');
     std::ranges::generate(password, [&] { return kAlphabet[random() % kAlphabet.size()]; });
     if (password.starts_with("//")) {
-      continue;  // It would make a scheme of the user's name.
+      continue;  // "admin://" would be read as a scheme.
     }
     for (const char* form :
          {"rtsp://admin:{}@camera/a", "http://admin:{}@10.0.0.1:81/a", " rtsp://me:{}@h.example",

@@ -9,14 +9,14 @@
 
 namespace framejet::test {
 
-/// A video of a kind that breaks decoders, for the software and the GPU tests alike.
+/// A video with properties that often break decoders, shared by the software and GPU tests.
 struct FieldCase {
   enum class Nvdec { kTakesIt, kRefusesIt, kDependsOnTheGpu };
 
-  std::string name;  ///< Of its file.
+  std::string name;  ///< The file's name.
   std::vector<Clip> parts;
   Nvdec nvdec = Nvdec::kTakesIt;
-  int tolerance = 0;  ///< Older codecs leave their rounding to the decoder.
+  int tolerance = 0;  ///< Older codecs do not specify exact rounding.
 };
 
 std::ostream& operator<<(std::ostream& out, const FieldCase& field_case);
@@ -24,8 +24,8 @@ std::string field_case_name(const testing::TestParamInfo<FieldCase>& info);
 
 const std::vector<FieldCase>& field_cases();
 
-/// The case's file, or empty if this FFmpeg cannot encode it. If `$FRAMEJET_TEST_CLIPS` names a
-/// folder, files are kept there, and so can be taken to a machine with fewer encoders.
+/// Returns the case's file, or "" if this FFmpeg cannot encode it. Files are cached in the folder
+/// `$FRAMEJET_TEST_CLIPS`, if set, so that they can be copied to a machine with fewer encoders.
 std::string provide(const FieldCase& field_case, const ScratchFolder& scratch);
 
 }  // namespace framejet::test

@@ -26,7 +26,7 @@ void expect_same_frame(const Frame& on_gpu, const Frame& on_host, int tolerance 
 
 class GpuFieldCaseTest : public testing::TestWithParam<FieldCase> {};
 
-// Where the host can read them without any copy, so a stand-in for the driver shows this too.
+// The host reads the pixels without a copy, so this also works with a fake driver.
 TEST_P(GpuFieldCaseTest, LiesInMappedMemoryIfThatIsUnified) {
   REQUIRE_GPU();
   const ScratchFolder folder;
@@ -46,7 +46,7 @@ TEST_P(GpuFieldCaseTest, LiesInMappedMemoryIfThatIsUnified) {
   }
 }
 
-// All frames are held, and compared only when their reader is gone.
+// Frames are compared only after their reader is destroyed, which they must survive.
 TEST_P(GpuFieldCaseTest, EqualsSoftware) {
   REQUIRE_GPU();
   const ScratchFolder folder;
@@ -108,7 +108,7 @@ TEST(GpuReaderTest, UploadsImagesOfChangingSizesAndFormats) {
   }
 }
 
-// Decoders patch up damage each in their own way, so only the sound frames are compared.
+// Decoders conceal damage differently, so only intact frames are compared.
 TEST(GpuReaderTest, DamageCostsOnlyItsOwnFrames) {
   REQUIRE_GPU();
   const ScratchFolder folder;
@@ -155,7 +155,7 @@ TEST(GpuReaderTest, OffersItsFinishedDecoderWhichMayOutliveIt) {
   EXPECT_EQ(card_number(to_rgb(frames.at(4), gpu())), 4);
 }
 
-// Each reader keeps its last 8 frames, and looks at a frame only just before it lets go of it.
+// Each reader holds 8 frames and checks each just before release, to catch early reuse.
 TEST(GpuReaderTest, ManyReadersReuseTheirSurfacesButNeverAHeldOne) {
   REQUIRE_GPU();
   constexpr int kFrames = 100;

@@ -1,4 +1,4 @@
-// One file on several decoders gives what one decoder gives.
+// Parallel decoding of one file must give the same frames as a single decoder.
 
 #include <filesystem>
 
@@ -28,7 +28,7 @@ Clip hevc_clip(const std::string& parameters) {
 }
 
 std::vector<SplitCase> split_cases() {
-  // With these lengths, B-frames stand right before each keyframe.
+  // With these GOP lengths, B-frames directly precede each keyframe.
   const std::string fixed = "scenecut=0\\:b-adapt=0\\:bframes=3\\:";
   const std::string closed = fixed + "keyint=18";
   const std::string open = fixed + "keyint=35\\:open-gop=1";

@@ -7,8 +7,7 @@
 namespace framejet::test {
 namespace {
 
-/// Flat, saturated patches: a wrong matrix or range is far off, and chroma's siting does not
-/// matter.
+/// Flat, saturated patches, which expose a wrong matrix or range and ignore chroma siting.
 Rgb patches(Size size, int x, int y, int /*frame*/) {
   constexpr Rgb kColors[] = {{230, 20, 20},   {20, 230, 20}, {20, 20, 230},
                              {250, 250, 250}, {5, 5, 5},     {240, 200, 30}};

@@ -68,7 +68,8 @@ TEST(SourcesTest, NothingToReadIsAnError) {
 TEST(SourcesTest, PathsAreText) {
   const ScratchFolder folder;
   const std::filesystem::path before = std::filesystem::current_path();
-  std::filesystem::current_path(folder.path());  // Only a name's start can pass for a protocol.
+  // FFmpeg looks for a protocol only at the start of a path.
+  std::filesystem::current_path(folder.path());
   for (const std::string stem :
        {"12:30", "concat:a|b", "pipe:0", "f%d", "100%", "a*", "[1]", "-", "caf\xe9", "行人 1"}) {
     EXPECT_EQ(read_all(write_clip(stem + ".mp4", kTinyClip)).size(), 3) << stem;
@@ -122,7 +123,7 @@ TEST(SourcesTest, ReadsAPipeAndStopsWaitingForIt) {
               fails_with<SourceError>("stopped"));
 }
 
-/// A PNG's header claims this size. FFmpeg does not check the header's sum.
+/// Overwrites the size in a PNG's header. FFmpeg does not verify the header's CRC.
 std::string png_claiming(std::string png, Size size) {
   for (int i = 0; i < 4; ++i) {
     png[16 + i] = static_cast<char>(size.width >> (24 - 8 * i));

@@ -107,7 +107,7 @@ void encode(const Clip& clip, AVCodecContext& encoder, const std::function<void(
     must(avcodec_send_frame(&encoder, frame.get()), "encode");
     while (avcodec_receive_packet(&encoder, packet.get()) >= 0) {
       if (std::count(clip.ruined_packets.begin(), clip.ruined_packets.end(), count++) > 0) {
-        // The framing and the unit's type stay, so that the packet reaches the decoder.
+        // Keep the framing and the NAL type, so that the packet still reaches the decoder.
         std::fill(packet->data + 5, packet->data + packet->size, 0x02);
       }
       take(*packet);
@@ -298,7 +298,8 @@ RgbImage ffmpeg_rgb(const std::string& path) {
   const av::FramePtr frame = av::make_frame();
   while (avcodec_receive_frame(decoder.get(), frame.get()) < 0) {
     const av::PacketPtr packet = av::make_packet();
-    av_read_frame(raw, packet.get());  // At the end it stays empty, which drains the decoder.
+    // At the end of the file the packet stays empty, which drains the decoder.
+    av_read_frame(raw, packet.get());
     must(avcodec_send_packet(decoder.get(), packet.get()), "decode " + path);
   }
   const bool is_gray = av_pix_fmt_desc_get(decoder->pix_fmt)->nb_components < 3;

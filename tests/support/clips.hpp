@@ -24,24 +24,24 @@ struct RgbImage {
 
 /// Smooth colours, with the frame's number (0 to 255) as black and white bars along the top.
 Rgb test_card(Size size, int x, int y, int frame);
-/// Reads those bars.
+/// Reads the frame's number from a test card's bars.
 int card_number(const RgbImage& image);
 
-/// Between the channels of equal pixels. Images of different sizes differ by 255.
+/// The absolute differences between two images' samples. Different sizes give 255.
 struct Difference {
   int largest = 0;
   double mean = 0;
 };
 Difference difference(const RgbImage& a, const RgbImage& b);
 
-/// A video, or with one frame an image.
+/// Describes a synthetic video or image.
 struct Clip {
-  Size size{320, 240};  ///< As stored.
+  Size size{320, 240};  ///< Before rotation.
   int frames = 10;
-  int first_number = 0;  ///< What `paint` is told for the first frame.
+  int first_number = 0;  ///< The frame number that `paint` gets for the first frame.
   std::function<Rgb(Size size, int x, int y, int frame)> paint = test_card;
 
-  /// FFmpeg's names. If empty, they follow the extension: H.264 in 4:2:0 for all video.
+  /// FFmpeg's names. The default is H.264 in 4:2:0 for videos, and by extension for images.
   std::string encoder;
   std::string pixel_format;
   std::string encoder_options;  ///< As in "bf=2:refs=3".
@@ -53,7 +53,7 @@ struct Clip {
   std::vector<int> times_ms;  ///< One for each frame, in place of the rate.
   std::array<int, 2> pixel_aspect{1, 1};
   Orientation orientation = Orientation::kUpright;  ///< A display matrix, or EXIF in a JPEG.
-  std::vector<int> ruined_packets;  ///< Overwritten, so that they cannot be decoded.
+  std::vector<int> ruined_packets;  ///< Indexes of packets to overwrite with undecodable data.
 };
 
 /// The container follows the extension. Returns the path.
@@ -63,16 +63,16 @@ std::string write_clip(const std::string& path, const Clip& clip = {});
 std::string write_joined(const std::string& path, std::vector<Clip> parts);
 /// The clip's first frame, as JPEG, PNG or whatever the extension names. Returns the path.
 std::string write_image(const std::string& path, Clip clip = {});
-/// A short silence. Returns the path.
+/// Writes a short silent WAV file. Returns the path.
 std::string write_sound(const std::string& path);
 
 bool has_encoder(const std::string& name);
 
-/// The upright pixels of a picture in host memory, by the plainest reading of its description.
+/// A simple reference conversion of a picture in host memory to upright RGB.
 RgbImage to_rgb(const Picture& picture);
-/// The same for a frame that may lie on `gpu`.
+/// Downloads the frame first if it is on `gpu`.
 RgbImage to_rgb(const Frame& frame, const std::shared_ptr<cuda::Gpu>& gpu);
-/// The first frame as FFmpeg itself converts it, not turned.
+/// Decodes the first frame and converts it with swscale, without rotation.
 RgbImage ffmpeg_rgb(const std::string& path);
 
 /// Every frame of the path's first source.

@@ -13,7 +13,7 @@ namespace framejet::test {
 
 using Words = std::vector<std::string>;
 
-/// The path of a program that lies beside this one.
+/// Returns the path of a program in the test executable's folder.
 std::string program(std::string_view name);
 
 struct Outcome {
@@ -22,7 +22,7 @@ struct Outcome {
   std::string err;
 };
 
-/// A child that runs in `folder`. It is killed if it outlives this object.
+/// A child process that runs in `folder`. The destructor kills it.
 class Process {
  public:
   Process(const std::string& folder, const Words& command);
@@ -33,7 +33,7 @@ class Process {
   void signal(int number) const;
   bool has_ended();
   pid_t id() const { return id_; }
-  /// What it has written so far.
+  /// Return the standard output and standard error so far.
   std::string out() const;
   std::string err() const;
   Outcome wait();

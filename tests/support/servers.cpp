@@ -72,7 +72,7 @@ std::string find_program(std::string_view name) {
 }
 
 int free_port() {
-  // Below those that the system hands out, so that no connection takes it in the meantime.
+  // Stay below the ephemeral ports, so that no outgoing connection takes the port meanwhile.
   std::uniform_int_distribution<int> halves(5'000, 16'000);
   for (std::random_device random;;) {
     const int port = 2 * halves(random);

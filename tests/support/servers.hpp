@@ -1,6 +1,6 @@
 #pragma once
 
-// Real servers on loopback, which go away with their objects.
+// Runs real servers on loopback for as long as their objects live.
 
 #include <chrono>
 #include <functional>
@@ -12,24 +12,25 @@
 
 namespace framejet::test {
 
-/// Its path, from `$PATH`, /usr/sbin or the folder that `scripts/setup servers` fills; or empty.
+/// Searches `$PATH`, /usr/sbin and the folder of `scripts/setup servers`. Returns "" if absent.
 std::string find_program(std::string_view name);
 
-/// A port of 127.0.0.1 that is free for TCP and UDP, as is the next one. It is even, as RTP wants.
+/// Returns an even port of 127.0.0.1 that, like the next one, is free for TCP and UDP, as RTP
+/// needs.
 int free_port();
 
-/// Asks again and again until the answer is yes, or the patience is over.
+/// Polls `is_so` until it is true, and returns false after the timeout.
 bool eventually(const std::function<bool()>& is_so,
                 std::chrono::seconds timeout = std::chrono::seconds(60));
 
-/// A child that is killed with the thread that started it, also if the test crashes.
+/// A child process that is killed when the thread that started it ends, even in a crash.
 class Daemon : public Process {
  public:
   /// The first word is a name for find_program.
   explicit Daemon(const Words& command);
 };
 
-/// Throws, with what the program wrote, if it does not come to listen on the TCP `port`.
+/// A daemon that listens on a TCP `port`. If it does not, the constructor throws with its output.
 class Server : public Daemon {
  public:
   Server(const Words& command, int port);
@@ -39,9 +40,9 @@ class Server : public Daemon {
 class MediaMtx {
  public:
   struct Options {
-    std::string user;  ///< If there is one, reading and publishing need it.
+    std::string user;  ///< If set, reading and publishing need this login.
     std::string password;
-    bool digest = false;  ///< In place of basic authentication.
+    bool digest = false;  ///< Use digest instead of basic authentication.
     int port = free_port();
   };
 
@@ -49,7 +50,7 @@ class MediaMtx {
   explicit MediaMtx(Options options);
 
   int port() const { return options_.port; }
-  /// Without credentials.
+  /// The URL has no credentials.
   std::string url(std::string_view path) const;
   /// Waits until `path` has been published so many `times`.
   bool wait_for_publisher(std::string_view path, int times = 1) const;
@@ -63,7 +64,7 @@ class MediaMtx {
   std::optional<Server> server_;
 };
 
-/// A camera: ffmpeg sends a clip again and again at its own rate, without decoding it.
+/// A simulated camera: ffmpeg loops a clip to the server in real time, without re-encoding.
 class FfmpegPublisher : public Daemon {
  public:
   /// Returns once the server has the stream. `options` are ffmpeg's, for the output.

@@ -7,8 +7,7 @@
 
 namespace framejet {
 
-/// Converts one element as a GPU does. Where C++ leaves float to integer undefined, it saturates,
-/// and NaN becomes 0.
+/// Converts one element as CUDA does: float to integer saturates, and NaN becomes 0.
 template <typename To, typename From>
 To convert(From value) {
   if constexpr (std::is_same_v<To, From>) {
@@ -32,7 +31,6 @@ To convert(From value) {
   }
 }
 
-/// Of rank 0.
 Tensor scalar_tensor(double number, DataType type);
 
 }  // namespace framejet

@@ -11,9 +11,9 @@ Half::Half(float value) {
   std::uint32_t rest = 0;
   if (std::isnan(value)) {
     rest = 0x7e00;
-  } else if (magnitude >= 65520.0F) {  // Halfway to the first number past the largest.
+  } else if (magnitude >= 65520.0F) {  // From here on, FP16 rounds to infinity.
     rest = 0x7c00;
-  } else if (magnitude < 0x1p-14F) {  // Subnormal: a count of 2^-24.
+  } else if (magnitude < 0x1p-14F) {  // Subnormal: a multiple of 2^-24.
     rest = static_cast<std::uint32_t>(std::nearbyint(magnitude * 0x1p24F));
   } else {  // Rebias the exponent from 127 to 15, and round 13 bits away, ties to even.
     const std::uint32_t rebiased = std::bit_cast<std::uint32_t>(magnitude) - (112U << 23);
@@ -28,7 +28,7 @@ Half::operator float() const {
   if (rest < 0x400) {
     magnitude = static_cast<float>(rest) * 0x1p-24F;
   } else {
-    const std::uint32_t rebias = rest >= 0x7c00 ? 224 : 112;  // Infinity and NaN stay so.
+    const std::uint32_t rebias = rest >= 0x7c00 ? 224 : 112;  // 224 preserves infinity and NaN.
     magnitude = std::bit_cast<float>((rest << 13) + (rebias << 23));
   }
   return (bits & 0x8000U) != 0 ? -magnitude : magnitude;

@@ -75,13 +75,13 @@ Tensor gather(const Layout& layout, const std::byte* base) {
     const std::size_t outer =
         std::ranges::find_if(layout.shape, [](std::int64_t extent) { return extent > 1; }) -
         layout.shape.begin();
-    // Transposing its weights is most of what a transformer's plan costs.
+    // Transposing weights dominates the time to plan a transformer, so large copies use threads.
     constexpr std::int64_t kElementsWorthThreads = 1 << 18;
     if (tensor.size() < kElementsWorthThreads || outer + 1 == layout.shape.size()) {
       copy_from_axis(0, 0, to);
       return;
     }
-    constexpr std::int64_t kRowsInTask = 16;  // In a transpose, these read the same cache lines.
+    constexpr std::int64_t kRowsInTask = 16;  // In a transpose, adjacent rows share cache lines.
     const std::int64_t rows = layout.shape[outer];
     parallel_for(divide_up(rows, kRowsInTask), [&](std::int64_t task) {
       for (auto row = task * kRowsInTask; row < std::min(rows, (task + 1) * kRowsInTask); ++row) {

@@ -7,29 +7,29 @@
 
 namespace framejet {
 
-/// In elements.
+/// Strides count elements, not bytes.
 using Strides = std::vector<std::int64_t>;
 
-/// Where the elements of a batch of tensors lie, counted from a base address: element `index` of
-/// item `i` is at `i * item_stride + dot(index, strides)`.
+/// The memory layout of a batch of tensors. Element `index` of item `i` is at offset `i *
+/// item_stride + dot(index, strides)`.
 struct Layout {
-  DataType element = DataType::kFloat32;  ///< As stored.
-  Shape shape;                            ///< Of one item.
+  DataType element = DataType::kFloat32;  ///< The type in memory.
+  Shape shape;                            ///< Without the batch axis.
   Strides strides;
   std::int64_t item_stride = 0;  ///< 0 for a tensor that all items share.
-  /// If above 0, the tensor is float32 and lies on this grid: each stored int8 counts such steps.
+  /// The INT8 quantisation scale (real value = stored int8 * scale), or 0 if not quantised.
   float scale = 0;
 
   bool operator==(const Layout&) const = default;
 };
 
 Strides row_major_strides(const Shape& shape);
-/// Row-major items, one right after another.
+/// A contiguous row-major layout.
 Layout dense_layout(const TensorType& type);
 
-/// Reads one item at `base` into a dense tensor, which is float32 if the layout has a step.
+/// Copies one item from `base` into a dense tensor, and dequantises INT8 to float32.
 Tensor gather(const Layout& layout, const std::byte* base);
-/// Writes `tensor`, converted to the layout's element type and step, as one item at `base`.
+/// Copies `tensor` to one item at `base`, converting or quantising it to the layout's type.
 void scatter(const Tensor& tensor, const Layout& layout, std::byte* base);
 
 constexpr std::int64_t divide_up(std::int64_t value, std::int64_t divisor) {

@@ -20,12 +20,12 @@ constexpr std::string_view kNpyCodes[] = {"f4", "f2", "i1", "u1", "i4", "i8", "b
 
 struct NpyHeader {
   TensorType type;
-  int stored_bytes = 0;  ///< Of an element.
+  int stored_bytes = 0;  ///< Bytes per element in the file.
   bool big_endian = false;
   bool fortran_order = false;
 };
 
-/// What follows `key` in the header, which is a Python dictionary.
+/// Returns the text after `key:` in the header, which is a Python dictionary.
 std::string_view npy_field(std::string_view header, std::string_view key) {
   const std::size_t colon = header.find(':', header.find(key));
   const std::size_t start = colon == header.npos ? colon : header.find_first_not_of(' ', colon + 1);
@@ -121,7 +121,7 @@ Tensor decode_npy(std::string& content) {
 }  // namespace
 
 Tensor read_npy(const std::string& path) {
-  std::string prefix;  // read_file names the path by itself.
+  std::string prefix;  // Errors from read_file already name the path.
   try {
     std::string content = read_file(path, kMaxTensorElements * 8 + (1 << 16));
     prefix = path + ": ";

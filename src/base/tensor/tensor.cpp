@@ -64,7 +64,7 @@ Tensor Tensor::from_bytes(TensorType type, std::span<const std::byte> bytes) {
                      bytes.size());
   }
   Tensor tensor(std::move(type));
-  if (tensor.element() == DataType::kBool) {  // Any other byte in a bool is undefined.
+  if (tensor.element() == DataType::kBool) {  // A bool other than 0 or 1 is undefined behaviour.
     std::ranges::transform(bytes, tensor.values<bool>().begin(),
                            [](std::byte byte) { return byte != std::byte{0}; });
   } else {

@@ -6,15 +6,15 @@
 
 namespace framejet {
 
-/// "a, b or c"
+/// Formats a list as "a, b or c".
 std::string list_choices(std::span<const std::string_view> words);
 
-/// The position of `word` in `words`. Otherwise throws a ConfigError that calls it a `what` and
-/// lists the choices.
+/// Returns the index of `word` in `words`, or throws a ConfigError that lists the choices for
+/// `what`.
 int choose_word(std::string_view what, std::string_view word,
                 std::span<const std::string_view> words);
 
-/// The same, for an enumeration whose values count from 0 in the order of `words`.
+/// Like choose_word, for an enum whose values count from 0 in the order of `words`.
 template <typename Enum>
 Enum choose(std::string_view what, std::string_view word, std::span<const std::string_view> words) {
   return static_cast<Enum>(choose_word(what, word, words));

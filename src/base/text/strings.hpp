@@ -1,6 +1,6 @@
 #pragma once
 
-// Small work on strings. None of it heeds the locale, which a host program may have set.
+// String helpers. They ignore the locale, which a host program may have set.
 
 #include <charconv>
 #include <functional>
@@ -15,12 +15,12 @@ namespace framejet {
 
 std::string ascii_lower(std::string_view text);
 
-/// What lies between the separators, even if that is nothing: "a,,b" has three parts, and "" one.
+/// Keeps empty parts: "a,,b" has three parts, and "" has one.
 std::vector<std::string_view> split(std::string_view text, char separator);
-/// Of UTF-8.
+/// Splits UTF-8 text into code points.
 std::vector<std::string> split_characters(std::string_view text);
 
-/// `spell(item)` for each of `items`, with `separator` between them.
+/// Concatenates `spell(item)` for all `items`, with `separator` between them.
 template <typename Items, typename Spell = std::identity>
 std::string join(const Items& items, std::string_view separator, Spell spell = {}) {
   std::string text;
@@ -33,10 +33,10 @@ std::string join(const Items& items, std::string_view separator, Spell spell = {
   return text;
 }
 
-/// What is put in is not searched again.
+/// Replacements are not searched again.
 std::string replace_all(std::string text, std::string_view from, std::string_view to);
 
-/// Empty unless all of `text` is one number that fits.
+/// Returns nothing unless all of `text` is one integer that fits the type.
 template <typename Integer>
 std::optional<Integer> parse_integer(std::string_view text, int base = 10) {
   Integer number = 0;
@@ -45,7 +45,7 @@ std::optional<Integer> parse_integer(std::string_view text, int base = 10) {
   return error == std::errc() && stop == end ? std::optional(number) : std::nullopt;
 }
 
-/// Levenshtein's distance, with ASCII capitals equal to small letters.
+/// The Levenshtein distance, ignoring ASCII case.
 std::size_t edit_distance(std::string_view a, std::string_view b);
 
 }  // namespace framejet

@@ -11,9 +11,9 @@ namespace framejet {
 /// a legacy encoding cannot be told from another.
 std::string decode_text(std::string_view bytes);
 
-/// read_file, then decode_text, with the path in every error.
+/// Reads and decodes a text file. Errors name the path.
 std::string read_text_file(const std::string& path, std::int64_t max_bytes);
-/// The same for a file that is part of the configuration: its errors are ConfigErrors.
+/// Like read_text_file, but throws ConfigError.
 std::string read_config_text(const std::string& path, std::int64_t max_bytes);
 
 }  // namespace framejet

@@ -9,12 +9,12 @@ namespace framejet {
 namespace {
 
 constexpr double kShortestLatencyMs = 0.001;
-constexpr double kLatencyGrowth = 1.02;  ///< From one bucket to the next.
+constexpr double kLatencyGrowth = 1.02;  ///< The ratio between neighbouring buckets.
 
 }  // namespace
 
 void LatencyHistogram::add(double seconds) {
-  const double ms = std::fmax(seconds * 1000, kShortestLatencyMs);  // Also for a NaN.
+  const double ms = std::fmax(seconds * 1000, kShortestLatencyMs);  // fmax also replaces NaN.
   const double bucket = std::log(ms / kShortestLatencyMs) / std::log(kLatencyGrowth);
   ++counts_[std::lround(std::min(bucket, counts_.size() - 1.0))];
 }

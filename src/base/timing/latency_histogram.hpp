@@ -5,12 +5,12 @@
 
 namespace framejet {
 
-/// Any number of durations from a microsecond to minutes, in fixed memory and to within 1%.
+/// A histogram of durations with logarithmic buckets: from a microsecond to minutes, within 1%.
 class LatencyHistogram {
  public:
   void add(double seconds);
   void add(const LatencyHistogram& others);
-  /// The duration that a `share` of them do not exceed, or 0 if there are none.
+  /// Returns the quantile (0.5 is the median), or 0 if the histogram is empty.
   double quantile_ms(double share) const;
 
  private:

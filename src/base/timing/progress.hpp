@@ -8,7 +8,7 @@
 
 namespace framejet {
 
-/// A bar on the terminal's last line for as long as it lives; nothing without a terminal.
+/// Shows a progress bar on the terminal's last line while it exists. Silent without a terminal.
 class ProgressBar {
  public:
   explicit ProgressBar(std::string title) : title_(std::move(title)) {}
@@ -16,8 +16,7 @@ class ProgressBar {
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar();
 
-  /// Redraws, at most ten times a second. Without a `fraction` only the text is shown.
-  /// Any thread may call it.
+  /// Redraws at most ten times a second. Without a `fraction`, shows only the text. Thread-safe.
   void update(std::optional<double> fraction, std::string_view detail);
 
  private:

@@ -5,8 +5,8 @@
 
 namespace framejet {
 
-/// Reads the fields of an H.264 or HEVC unit, without its emulation prevention bytes. After a read
-/// past the end or a value past its limit, it has failed and gives only zeros.
+/// Reads bit fields from an H.264 or HEVC NAL unit, skipping emulation prevention bytes. After a
+/// read past the end or a value out of range, `has_failed` is true and all reads return 0.
 class BitReader {
  public:
   explicit BitReader(std::string_view bytes) : rest_(bytes) {}
@@ -19,7 +19,7 @@ class BitReader {
   }
 
   bool flag() { return (bits_left_ > 0 || load_byte()) && (byte_ >> --bits_left_ & 1) != 0; }
-  /// Up to 32.
+  /// Reads up to 32 bits.
   std::int64_t bits(int count) {
     std::int64_t value = 0;
     for (int i = 0; i < count; ++i) {
@@ -60,7 +60,7 @@ class BitReader {
     const std::int64_t code = ue();
     return code % 2 == 1 ? (code + 1) / 2 : -code / 2;
   }
-  /// Of either kind.
+  /// Skips ue(v) or se(v) codes.
   void skip_codes(int count) {
     for (int i = 0; i < count; ++i) {
       ue();
@@ -87,7 +87,7 @@ class BitReader {
   std::string_view rest_;
   unsigned byte_ = 0;
   int bits_left_ = 0;
-  int zero_bytes_ = 0;  ///< In a row, up to the present one.
+  int zero_bytes_ = 0;  ///< Consecutive zero bytes just read.
   bool has_failed_ = false;
 };
 

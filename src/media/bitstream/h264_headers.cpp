@@ -13,13 +13,13 @@ bool is_h264_slice(int type) {
   return type == kH264Slice || type == kH264Partition || type == kH264Idr;
 }
 
-/// Reads a slice's type, and gives its number of reference lists: 0 for I, 1 for P and 2 for B.
+/// Reads slice_type, and returns its number of reference lists: 0 for I, 1 for P and 2 for B.
 int read_list_count(BitReader& in) {
   constexpr int kLists[] = {1, 2, 0, 1, 0};
   return kLists[in.ue_up_to(9) % 5];
 }
 
-/// Of the same picture, which ends where another begins at the first macroblock.
+/// Checks the remaining slices of the picture. A slice at macroblock 0 starts the next picture.
 bool are_further_slices_intra(NalUnits units) {
   while (!units.is_done()) {
     if (const std::string_view unit = units.take(); is_h264_slice(h264_unit_type(unit))) {
@@ -44,7 +44,7 @@ void skip_h264_scaling_lists(BitReader& in, int lists) {
   }
 }
 
-/// Reads dec_ref_pic_marking() of a picture that is no IDR.
+/// Reads dec_ref_pic_marking() of a non-IDR picture, and returns whether it has MMCO 5.
 bool has_reset_operation(BitReader& in) {
   constexpr int kReset = 5;
   constexpr int kArguments[] = {0, 1, 1, 2, 1, 0, 1};
@@ -66,7 +66,7 @@ void H264Headers::read_sps(BitReader in) {
                                                128, 134, 135, 138, 139, 144, 244};
   H264Sps sps;
   const std::int64_t profile = in.bits(8);
-  in.skip(16);  // The constraints and the level.
+  in.skip(16);  // The constraint flags and the level.
   const int id = in.ue_up_to(31);
   if (std::ranges::count(kProfilesWithChromaFormat, profile) > 0) {
     const int chroma_format = in.ue_up_to(3);
@@ -85,11 +85,11 @@ void H264Headers::read_sps(BitReader in) {
   } else if (sps.poc_type == 1) {
     sps.has_poc_deltas = !in.flag();
     in.skip_codes(2);
-    in.skip_codes(in.ue_up_to(255));  // The cycle of offsets.
+    in.skip_codes(in.ue_up_to(255));  // offset_for_ref_frame[].
   }
   sps.max_references = in.ue_up_to(16);
   sps.allows_gaps = in.flag();
-  in.skip_codes(2);  // The size.
+  in.skip_codes(2);  // The width and height.
   sps.may_have_fields = !in.flag();
   if (!in.has_failed()) {
     sps_.at(id) = sps;
@@ -101,11 +101,11 @@ void H264Headers::read_pps(BitReader in) {
   Pps pps{.sps_id = in.ue_up_to(31)};
   in.skip(1);
   pps.has_bottom_order = in.flag();
-  in.ue_up_to(0);  // FFmpeg decodes no slice groups either.
+  in.ue_up_to(0);  // Fails on slice groups, which FFmpeg does not decode either.
   pps.references = {in.ue_up_to(31) + 1, in.ue_up_to(31) + 1};
   pps.weights_p = in.flag();
   pps.weights_b = in.bits(2) == 1;
-  in.skip_codes(3);  // The quantisers.
+  in.skip_codes(3);  // The initial QPs and the chroma offset.
   in.skip(2);
   pps.has_redundant_count = in.flag();
   if (!in.has_failed()) {
@@ -121,7 +121,7 @@ void H264Headers::add_parameter_set(std::string_view unit) {
   }
 }
 
-/// From direct_spatial_mv_pred_flag to the end of pred_weight_table().
+/// Skips from direct_spatial_mv_pred_flag to the end of pred_weight_table().
 void H264Headers::skip_prediction(BitReader& in, int lists, const H264Sps& sps, const Pps& pps) {
   in.skip(lists - 1);
   std::array<int, 2> references = pps.references;

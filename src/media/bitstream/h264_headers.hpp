@@ -16,14 +16,14 @@ struct H264Sps {
   bool has_chroma = true;
   int frame_num_bits = 0;
   int poc_type = 0;
-  int poc_lsb_bits = 0;         ///< For order type 0.
-  bool has_poc_deltas = false;  ///< For order type 1.
+  int poc_lsb_bits = 0;         ///< For POC type 0.
+  bool has_poc_deltas = false;  ///< For POC type 1.
   int max_references = 0;
   bool allows_gaps = false;
   bool may_have_fields = false;
 };
 
-/// The first picture of a packet.
+/// Slice header fields of the first picture in a packet.
 struct H264Picture {
   H264Sps sps;
   bool is_idr = false;
@@ -32,19 +32,19 @@ struct H264Picture {
   bool has_first_slice = false;
   bool is_field = false;
   bool is_bottom_field = false;
-  bool resets_numbers = false;  ///< By memory management operation 5.
+  bool resets_numbers = false;  ///< MMCO 5 resets frame_num and the picture order count.
   std::int64_t frame_num = 0;
   std::int64_t poc_lsb = 0;
-  /// From a recovery point: after so many more reference frames, the picture is whole.
+  /// From a recovery point SEI: the number of reference frames until the picture is intact.
   std::optional<std::int64_t> recovery_frames;
 };
 
-/// Reads as much of H.264's syntax (its section 7.3) as tells which pictures are missing.
+/// Parses just enough of H.264's headers (section 7.3) to detect missing pictures.
 class H264Headers {
  public:
-  /// Keeps a parameter set, and ignores any other unit.
+  /// Stores an SPS or PPS, and ignores other NAL units.
   void add_parameter_set(std::string_view unit);
-  /// Nothing if the packet has no slice, or one whose header cannot be read.
+  /// Returns nothing if the packet has no slice with a readable header.
   std::optional<H264Picture> read(NalUnits units);
 
  private:

@@ -5,7 +5,7 @@
 namespace framejet {
 namespace {
 
-/// After so many pictures that keep a rule, one that breaks it shows a loss and not a habit.
+/// After this many regular pictures, an irregularity means a loss and not an encoder's quirk.
 constexpr int kRegularPictures = 8;
 
 }  // namespace
@@ -23,7 +23,7 @@ bool H264References::continues_last(const H264Picture& picture) const {
 bool H264References::shows_loss(const H264Picture& picture, bool suggests_new_sequence) {
   const std::int64_t mask = (std::int64_t{1} << picture.sps.frame_num_bits) - 1;
   const std::int64_t step = (picture.frame_num - reference_num_) & mask;
-  // The picture after an IDR has number 1, which may happen to follow or repeat the last number.
+  // The picture after a lost IDR has frame_num 1, which may by chance continue the old count.
   const bool may_follow_idr = picture.frame_num == 1;
   if (step == 1) {
     ++since_gap_;
@@ -33,13 +33,13 @@ bool H264References::shows_loss(const H264Picture& picture, bool suggests_new_se
   if (step == 0) {
     return may_follow_idr && was_regular;
   }
-  // Gaps are allowed for streams that lack a temporal layer. Many cameras allow them and have none.
+  // The SPS may allow gaps, for dropped temporal layers. Many cameras allow them but have none.
   return !picture.sps.allows_gaps || was_regular;
 }
 
 bool H264References::recover(const H264Picture& picture, bool is_key) {
-  // Later pictures may reach back past an intra picture that is not marked, unless there is room
-  // for only one reference. But some broadcasts mark none.
+  // Without a recovery point or keyframe flag, later pictures may refer past an intra picture,
+  // unless the stream has only one reference frame. Some broadcasts never mark entry points.
   const bool is_intra_entry =
       picture.is_intra &&
       (picture.recovery_frames || is_key || picture.sps.max_references <= 1 || !marks_entries_);
@@ -91,7 +91,7 @@ PictureStatus H264References::check(const H264Picture& picture, bool is_key,
   }
   if (!is_intact_) {
     status.is_entry_point = recover(picture, is_key);
-    // The pictures that lead a stream's very first one are no loss, and FFmpeg skips them.
+    // Leading pictures at the very start of a stream are not a loss; FFmpeg skips them.
     intact_from_ = last_ ? std::optional(status.order) : std::nullopt;
   }
   status.is_damaged = !is_intact_ || (intact_from_ && status.order < *intact_from_);

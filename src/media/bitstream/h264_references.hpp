@@ -9,30 +9,30 @@
 
 namespace framejet {
 
-/// Finds H.264's lost reference pictures by the gaps in `frame_num`, which counts them. Any later
-/// picture may be predicted from a lost one, so all are damaged up to the next entry.
+/// Detects lost H.264 reference pictures from gaps in `frame_num`. Any later picture may depend on
+/// a lost one, so all count as damaged until the next entry point.
 class H264References {
  public:
-  /// Takes every picture in order. The flags are the container's word, and KeyframeCadence's.
+  /// Call for every picture, in decoding order. `is_key` comes from the container, and
+  /// `follows_lost_keyframe` from KeyframeCadence.
   PictureStatus check(const H264Picture& picture, bool is_key, bool follows_lost_keyframe);
-  /// Takes the stream to be whole from here on.
   void assume_intact() { is_intact_ = true; }
 
  private:
   bool continues_last(const H264Picture& picture) const;
   bool shows_loss(const H264Picture& picture, bool suggests_new_sequence);
-  /// True if the picture is an entry.
+  /// Advances the recovery from damage. Returns true if the picture is an entry point.
   bool recover(const H264Picture& picture, bool is_key);
 
   std::optional<H264Picture> last_;
   PictureStatus last_status_;
   PictureOrder order_;
   std::int64_t reference_num_ = 0;  ///< The standard's PrevRefFrameNum.
-  std::int64_t since_gap_ = 0;      ///< In pictures.
+  std::int64_t since_gap_ = 0;      ///< Pictures since the last gap in frame_num.
   bool marks_entries_ = false;
   bool is_intact_ = false;
   std::optional<std::int64_t> frames_to_recover_;
-  /// The order of the picture that ended the damage. Those shown before it may still need others.
+  /// The POC of the picture that ended the damage. Pictures displayed before it are still damaged.
   std::optional<std::int64_t> intact_from_;
 };
 

@@ -6,16 +6,16 @@
 
 namespace framejet {
 
-/// Notices where an H.264 stream begins anew with other parameters, as at a join.
+/// Detects where an H.264 stream switches to a new SPS, as in concatenated files.
 ///
-/// FFmpeg sets NVDEC up again only if the size or the pixel format changes. If just the number of
-/// reference frames grows, it runs out of surfaces and loses every frame from there on.
+/// FFmpeg reinitialises NVDEC only if the size or pixel format changes. If only the number of
+/// reference frames grows, NVDEC runs out of surfaces and loses all later frames.
 class H264Sequences {
  public:
-  /// `stream` must outlive it.
+  /// `stream` must outlive this object.
   explicit H264Sequences(const AVCodecParameters& stream) : stream_(stream) {}
 
-  /// True if nothing from this packet on refers to an earlier one, and its parameters are new.
+  /// True if the packet is an IDR picture with a changed SPS.
   bool begins_anew(const AVPacket& packet);
 
  private:

@@ -23,7 +23,7 @@ enum HevcUnit {
 using ReferenceSet = std::vector<HevcReference>;
 constexpr int kMaxHevcReferences = 16;
 
-/// Units of higher layers, such as a second view or transparency, count as no known type.
+/// NAL units of higher layers, such as a second view or alpha, are reported as kHevcOther.
 int hevc_unit_type(std::string_view unit) {
   const bool is_base_layer = unit.size() > 2 && (unit[0] & 1) == 0 && (unit[1] & 0xf8) == 0;
   return is_base_layer ? unit[0] >> 1 & 0x3f : kHevcOther;
@@ -58,7 +58,7 @@ void skip_hevc_scaling_lists(BitReader& in) {
   }
 }
 
-/// A set that is coded as a shift of `base`, and of the picture that `base` belongs to.
+/// Reads a set that is predicted from `base` (inter_ref_pic_set_prediction_flag).
 ReferenceSet read_shifted_set(BitReader& in, ReferenceSet base) {
   const int sign = in.flag() ? -1 : 1;
   const int shift = sign * (in.ue_up_to(32767) + 1);
@@ -70,14 +70,14 @@ ReferenceSet read_shifted_set(BitReader& in, ReferenceSet base) {
       set.push_back({reference.order + shift, is_used});
     }
   }
-  // A later set's flags go by this order: earlier pictures first, and the nearest first.
+  // Later sets index the entries in this order: past pictures, then future ones, nearest first.
   std::ranges::sort(set, {}, [](const HevcReference& reference) {
     return std::pair(reference.order > 0, std::abs(reference.order));
   });
   return set;
 }
 
-/// st_ref_pic_set()
+/// Reads st_ref_pic_set().
 ReferenceSet read_short_term_set(BitReader& in, std::span<const ReferenceSet> earlier,
                                  bool is_in_slice) {
   if (!earlier.empty() && in.flag()) {
@@ -98,7 +98,7 @@ ReferenceSet read_short_term_set(BitReader& in, std::span<const ReferenceSet> ea
   return set;
 }
 
-/// Reads an index in as few bits as the list needs.
+/// Reads an index of ceil(log2(size)) bits, and returns that item.
 template <typename Item>
 Item read_choice(BitReader& in, const std::vector<Item>& items) {
   if (!items.empty()) {
@@ -121,12 +121,12 @@ void HevcHeaders::read_sps(BitReader in) {
   skip_profile_tier_level(in, sub_layers);
   const int id = in.ue_up_to(15);
   sps.has_separate_planes = in.ue() == 3 && in.flag();
-  in.skip_codes(2);                  // The size.
-  in.skip_codes(in.flag() ? 4 : 0);  // The crop.
+  in.skip_codes(2);                  // The width and height.
+  in.skip_codes(in.flag() ? 4 : 0);  // The conformance window.
   in.skip_codes(2);                  // The bit depths.
   sps.poc_lsb_bits = in.ue_up_to(12) + 4;
-  in.skip_codes(3 * (in.flag() ? sub_layers + 1 : 1));  // The buffer's sizes.
-  in.skip_codes(6);                                     // The blocks' sizes.
+  in.skip_codes(3 * (in.flag() ? sub_layers + 1 : 1));  // The DPB sizes.
+  in.skip_codes(6);                                     // The block sizes.
   if (const bool is_scaled = in.flag(); is_scaled && in.flag()) {
     skip_hevc_scaling_lists(in);
   }
@@ -192,7 +192,7 @@ std::optional<HevcPicture> HevcHeaders::read_slice(std::string_view unit) const 
   HevcPicture picture{.begins_sequence = type >= kHevcFirstBla && type < kHevcCra,
                       .is_random_access = type >= kHevcFirstBla,
                       .is_skipped_leading = type == kHevcFirstRasl || type == kHevcLastRasl};
-  // Even types are no references within their sub-layer.
+  // Even NAL types are sub-layer non-reference pictures.
   picture.is_order_anchor = picture.is_random_access ||
                             (is_lowest_sub_layer && type < kHevcFirstLeading && type % 2 == 1);
   BitReader in(unit.substr(2));
@@ -226,7 +226,7 @@ std::optional<HevcPicture> HevcHeaders::read(NalUnits units) {
       std::optional<HevcPicture> picture = read_slice(unit);
       if (picture) {
         picture->recovery_distance = recovery_distance;
-        // Further slices may be of another type.
+        // With several slices, the others may not be intra.
         picture->is_intra =
             picture->is_random_access || (picture->is_intra && !has_hevc_slice(units));
       }

@@ -11,33 +11,33 @@
 
 namespace framejet {
 
-/// An entry of a reference picture set: a picture that the decoder is to keep.
+/// An entry of a reference picture set (RPS).
 struct HevcReference {
-  /// Its order count less that of the present picture, or else the low bits of its own.
+  /// The POC relative to the current picture, or the POC's low bits if `has_only_low_bits`.
   std::int64_t order = 0;
-  bool is_used = false;  ///< By the present picture, and not only by later ones.
+  bool is_used = false;  ///< The current picture is predicted from it.
   bool has_only_low_bits = false;
 };
 
 struct HevcPicture {
   bool begins_sequence = false;  ///< IDR or BLA.
   bool is_random_access = false;
-  bool is_skipped_leading = false;  ///< RASL: it may need pictures from before the last entry.
-  bool is_order_anchor = false;     ///< The standard's prevTid0Pic for those after it.
+  bool is_skipped_leading = false;  ///< RASL: may refer to pictures before the last entry point.
+  bool is_order_anchor = false;     ///< Serves as prevTid0Pic for later pictures.
   bool is_intra = false;
   int poc_lsb_bits = 0;
   std::int64_t poc_lsb = 0;
   std::vector<HevcReference> references;
-  /// From a recovery point: so much further on in the order, the picture is whole.
+  /// From a recovery point SEI: the POC distance at which the picture is intact again.
   std::optional<std::int64_t> recovery_distance;
 };
 
-/// Reads as much of HEVC's syntax (its section 7.3) as tells which pictures each one needs.
+/// Parses just enough of HEVC's headers (section 7.3) to find each picture's references.
 class HevcHeaders {
  public:
-  /// Keeps a parameter set, and ignores any other unit.
+  /// Stores an SPS or PPS, and ignores other NAL units.
   void add_parameter_set(std::string_view unit);
-  /// Nothing if the packet has no first slice, or one whose header cannot be read.
+  /// Returns nothing if the packet has no first slice with a readable header.
   std::optional<HevcPicture> read(NalUnits units);
 
  private:

@@ -23,7 +23,7 @@ void HevcReferences::apply_reference_set(const HevcPicture& picture, PictureStat
     if (found != stored_.end()) {
       kept_.push_back(*found);
     } else if (is_needed) {
-      kept_.push_back({order, true});  // Decoders make a grey picture in its place.
+      kept_.push_back({order, true});  // Decoders substitute a grey picture.
       status.follows_loss = true;
     }
     status.is_damaged = status.is_damaged || (is_needed && kept_.back().is_damaged);
@@ -66,7 +66,7 @@ PictureStatus HevcReferences::check(const HevcPicture& picture) {
     skips_leading_ = is_first || picture.begins_sequence;
   }
   if (picture.is_skipped_leading && skips_leading_) {
-    return status;  // By the standard it is no part of the video, and decoders skip it.
+    return status;  // The standard excludes these RASL pictures, and decoders skip them.
   }
   apply_reference_set(picture, status);
   recover(picture, status);

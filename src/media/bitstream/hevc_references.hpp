@@ -10,13 +10,12 @@
 
 namespace framejet {
 
-/// Follows HEVC's decoded picture buffer, without its pixels. Each picture lists those that it
-/// needs, so a loss damages only the pictures that depend on it.
+/// Simulates HEVC's decoded picture buffer without pixels. Each picture lists its references, so a
+/// loss damages only the pictures that depend on it.
 class HevcReferences {
  public:
-  /// Takes every picture in order.
+  /// Call for every picture, in decoding order.
   PictureStatus check(const HevcPicture& picture);
-  /// Takes the stream to be whole from here on.
   void assume_intact();
 
  private:
@@ -30,11 +29,12 @@ class HevcReferences {
 
   PictureOrder order_;
   std::vector<Stored> stored_;
-  std::vector<Stored> kept_;  ///< Only to reuse its memory.
+  std::vector<Stored> kept_;  ///< Scratch space, kept to avoid allocations.
   bool is_first_ = true;
   bool skips_leading_ = false;
-  std::optional<std::int64_t> recovers_at_;  ///< The order at which a gradual refresh is complete.
-  std::optional<std::int64_t> intact_from_;  ///< The same, once it is.
+  /// The POC at which a running intra refresh completes.
+  std::optional<std::int64_t> recovers_at_;
+  std::optional<std::int64_t> intact_from_;  ///< The POC at which the last intra refresh completed.
 };
 
 }  // namespace framejet

@@ -7,15 +7,15 @@
 
 namespace framejet {
 
-/// What is missing from the timestamps right before a packet.
+/// What a gap in the timestamps before a packet suggests is missing.
 enum class TimeGap { kNone, kFrames, kKeyframe };
 
-/// Notices a lost keyframe where the headers cannot show it: in a stream with a steady rate, one
-/// frame's time is left empty just where the last keyframe interval puts the next keyframe. A gap
-/// anywhere else proves nothing, since cameras and encoders skip frames too.
+/// Detects a lost keyframe that the headers cannot reveal: in a constant-rate stream, exactly one
+/// frame time is missing where the next keyframe was due. Gaps elsewhere prove nothing, since
+/// cameras and encoders also skip frames.
 class KeyframeCadence {
  public:
-  /// Takes every packet in order.
+  /// Call for every packet, in decoding order.
   TimeGap gap_before(const AVPacket& packet) {
     const std::int64_t stamp = packet.dts != AV_NOPTS_VALUE ? packet.dts : packet.pts;
     const double delta = static_cast<double>(stamp) - last_stamp_;
@@ -48,7 +48,8 @@ class KeyframeCadence {
   double last_stamp_ = 0;
   double delta_ = 0;
   std::int64_t steady_frames_ = 0;
-  std::int64_t since_keyframe_ = 0;  ///< In packets, itself included; 0 before the first.
+  /// Packets since the last keyframe, inclusive; 0 before the first.
+  std::int64_t since_keyframe_ = 0;
   std::int64_t interval_ = 0;
 };
 

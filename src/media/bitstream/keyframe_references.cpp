@@ -6,12 +6,12 @@
 namespace framejet {
 namespace {
 
-/// Their decoders start anywhere, on a grey picture.
+/// These decoders start without a keyframe, and predict from a grey picture.
 constexpr AVCodecID kCodecsThatStartGrey[] = {
     AV_CODEC_ID_MPEG1VIDEO, AV_CODEC_ID_MPEG2VIDEO, AV_CODEC_ID_MPEG4,     AV_CODEC_ID_H263,
     AV_CODEC_ID_FLV1,       AV_CODEC_ID_MSMPEG4V2,  AV_CODEC_ID_MSMPEG4V3, AV_CODEC_ID_WMV1,
     AV_CODEC_ID_WMV2,       AV_CODEC_ID_WMV3,       AV_CODEC_ID_VC1};
-/// Their decoders refuse frames before the first keyframe, which RTP does not always mark.
+/// These decoders reject frames before the first keyframe, which RTP does not always flag.
 constexpr AVCodecID kCodecsThatAwaitKeyframes[] = {AV_CODEC_ID_VP8, AV_CODEC_ID_VP9,
                                                    AV_CODEC_ID_AV1};
 
@@ -22,8 +22,8 @@ KeyframeReferences::KeyframeReferences(AVCodecID codec)
       is_intact_(std::ranges::count(kCodecsThatStartGrey, codec) == 0),
       is_predicted_(!is_intact_ || std::ranges::count(kCodecsThatAwaitKeyframes, codec) > 0) {}
 
-/// An MPEG picture's header begins with its place in display order and its type. A B picture lies
-/// between the last two others, and a P picture after them.
+/// Detects a lost I or P picture from temporal_reference, the position in display order. A B
+/// picture must lie between the last two I or P pictures, and a P picture after them.
 bool KeyframeReferences::skips_mpeg_reference(const AVPacket& packet, TimeGap gap) {
   constexpr std::string_view kPictureStart("\0\0\1\0", 4);
   constexpr int kIntra = 1, kBidirectional = 3, kPlaces = 1024;
@@ -60,7 +60,7 @@ PictureStatus KeyframeReferences::check(const AVPacket& packet, TimeGap gap) {
   const bool follows_loss =
       is_mpeg_ ? skips_mpeg_reference(packet, gap) : is_predicted_ && gap == TimeGap::kKeyframe;
   is_intact_ = is_intact_ && !follows_loss;
-  // In an open GOP, the frames that are shown before the keyframe need the GOP before it.
+  // In an open GOP, frames displayed before the keyframe depend on the previous GOP.
   const bool leads = packet.pts != AV_NOPTS_VALUE && packet.pts < intact_from_;
   intact_from_ = is_key || leads ? intact_from_ : AV_NOPTS_VALUE;
   ++count_;

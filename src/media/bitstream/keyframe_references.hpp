@@ -9,16 +9,16 @@
 
 namespace framejet {
 
-/// For codecs other than H.264 and HEVC: after a known loss, all is damaged up to a keyframe.
+/// Tracks damage for codecs other than H.264 and HEVC: after a loss, every frame counts as damaged
+/// until the next keyframe.
 class KeyframeReferences {
  public:
   explicit KeyframeReferences(AVCodecID codec);
 
-  /// Takes every packet in order.
+  /// Call for every packet, in decoding order.
   PictureStatus check(const AVPacket& packet, TimeGap gap);
   /// The decoder has failed on one of the last `lag` packets.
   void note_failure(int lag);
-  /// Takes the stream to be whole from here on.
   void assume_intact() { is_intact_ = true; }
 
  private:
@@ -28,8 +28,8 @@ class KeyframeReferences {
   bool is_intact_;
   bool is_predicted_;
   bool has_keyframes_ = false;
-  std::int64_t count_ = 0;                     ///< Of the packets from the last keyframe on.
-  std::int64_t intact_from_ = AV_NOPTS_VALUE;  ///< The timestamp of a keyframe that ended damage.
+  std::int64_t count_ = 0;                     ///< Packets since the last keyframe, inclusive.
+  std::int64_t intact_from_ = AV_NOPTS_VALUE;  ///< The PTS of the keyframe that ended the damage.
 
   // The temporal references of MPEG's last two I or P pictures.
   std::optional<int> anchor_;

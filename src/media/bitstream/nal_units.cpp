@@ -6,7 +6,8 @@ namespace framejet {
 
 NalUnits::NalUnits(const AVCodecParameters& stream, const AVPacket& packet)
     : rest_(reinterpret_cast<const char*>(packet.data), packet.size) {
-  const int field = stream.codec_id == AV_CODEC_ID_H264 ? 4 : 21;  // Of an avcC or hvcC record.
+  // The offset of lengthSizeMinusOne in avcC or hvcC.
+  const int field = stream.codec_id == AV_CODEC_ID_H264 ? 4 : 21;
   if (stream.extradata_size > field && stream.extradata[0] == 1) {
     length_bytes_ = (stream.extradata[field] & 3) + 1;
   }
@@ -38,7 +39,7 @@ std::vector<std::string_view> units_of_extradata(AVCodecID codec, std::string_vi
     }
     return found;
   }
-  // Skips some bytes, and reads the one after them.
+  // Skips `skipped` bytes, and consumes and returns the next one.
   const auto byte_after = [&](std::size_t skipped) {
     const int value = skipped < extradata.size() ? extradata[skipped] & 0xff : 0;
     extradata.remove_prefix(std::min(skipped + 1, extradata.size()));
@@ -56,7 +57,7 @@ std::vector<std::string_view> units_of_extradata(AVCodecID codec, std::string_vi
     take_units(byte_after(0));
   } else {
     for (int arrays = byte_after(22); arrays > 0; --arrays) {
-      take_units(byte_after(2));  // After the units' type, and the high byte of their count.
+      take_units(byte_after(2));  // Skips the NAL type and the count's high byte.
     }
   }
   return found;

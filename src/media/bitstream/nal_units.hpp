@@ -9,30 +9,30 @@
 
 namespace framejet {
 
-/// The units of an H.264 or HEVC packet, one after another.
+/// Iterates over the NAL units of an H.264 or HEVC packet.
 class NalUnits {
  public:
   NalUnits(const AVCodecParameters& stream, const AVPacket& packet);
-  /// Each unit follows its size in `length_bytes`, or with 0 a start code.
+  /// `length_bytes` is the size of each unit's length prefix, or 0 for Annex B start codes.
   NalUnits(std::string_view bytes, std::size_t length_bytes)
       : rest_(bytes), length_bytes_(length_bytes) {}
 
   bool is_done() const { return rest_.empty(); }
-  /// From its header on. It may be empty.
+  /// Returns the next unit, including its header. It may be empty.
   std::string_view take();
   std::string_view rest() const { return rest_; }
 
  private:
   std::string_view rest_;
-  std::size_t length_bytes_ = 0;  ///< Of the size before each unit. With 0, start codes part them.
+  std::size_t length_bytes_ = 0;
 };
 
-/// The parameter sets in a stream's extradata: an avcC or hvcC record, or units with start codes.
+/// Returns the parameter sets in extradata, which is an avcC or hvcC record or Annex B.
 std::vector<std::string_view> units_of_extradata(AVCodecID codec, std::string_view extradata);
-/// What replaces the stream's extradata from this packet on, or empty.
+/// Returns the packet's AV_PKT_DATA_NEW_EXTRADATA side data, or an empty view.
 std::string_view new_extradata(const AVPacket& packet);
 
-/// The fields of the recovery point among the messages of an SEI unit, if there is one.
+/// Returns a reader at the payload of an SEI unit's recovery point message, if it has one.
 std::optional<BitReader> find_recovery_point(std::string_view messages);
 
 }  // namespace framejet

@@ -6,16 +6,16 @@
 
 namespace framejet {
 
-/// The picture order count (POC) of H.264 and HEVC, of which slices carry only the low bits.
+/// Reconstructs the picture order count (POC) of H.264 and HEVC from the low bits in slice headers.
 class PictureOrder {
  public:
-  /// As at an IDR picture.
+  /// Call at an IDR picture.
   void restart() {
     anchor_ = 0;
     recent_.clear();
   }
 
-  /// The count with these low bits that is nearest to that of the last anchor picture.
+  /// Returns the POC with these low bits that is nearest to the last anchor picture's.
   std::int64_t unwrap(std::int64_t low, int bits, bool is_anchor) {
     const std::int64_t range = std::int64_t{1} << bits;
     const std::int64_t ahead = (low - anchor_) & (range - 1);
@@ -24,8 +24,8 @@ class PictureOrder {
     return count;
   }
 
-  /// Takes each picture's count. False if it cannot belong to the sequence of those before it,
-  /// because it repeats one or lies further back than any reordering reaches.
+  /// Records a picture's POC. Returns false if it must start a new sequence, because it repeats a
+  /// recent POC or lies further back than reordering allows.
   bool add(std::int64_t count) {
     const bool fits = std::ranges::find(recent_, count) == recent_.end() &&
                       (recent_.size() < kRemembered || count > std::ranges::min(recent_));

@@ -4,15 +4,15 @@
 
 namespace framejet {
 
-/// What the headers of a stream say of one of its pictures.
+/// What a stream's headers reveal about one picture.
 struct PictureStatus {
-  std::int64_t order = 0;        ///< Its place in display order, within its sequence.
-  bool is_damaged = false;       ///< It is predicted from a missing picture, or from a damaged one.
-  bool follows_loss = false;     ///< It is the first to show that a picture is missing.
-  bool continues_frame = false;  ///< It is a second field, or further slices.
-  bool begins_sequence = false;  ///< The order starts anew here, and the stream says so.
-  bool breaks_order = false;     ///< The order starts anew here, unannounced.
-  bool is_entry_point = false;   ///< A decoder can start here, if only to refresh gradually.
+  std::int64_t order = 0;        ///< The position in display order, within its sequence.
+  bool is_damaged = false;       ///< A reference picture is missing or damaged.
+  bool follows_loss = false;     ///< This is the first picture to reveal a loss.
+  bool continues_frame = false;  ///< A second field, or further slices of the last frame.
+  bool begins_sequence = false;  ///< The order restarts here, as signalled by the stream.
+  bool breaks_order = false;     ///< The order restarts here without being signalled.
+  bool is_entry_point = false;   ///< Decoding or a gradual intra refresh can start here.
 };
 
 }  // namespace framejet

@@ -5,14 +5,14 @@
 namespace framejet {
 namespace {
 
-/// What a packet holds up to its first slice.
+/// What a packet contains up to its first slice.
 struct Preamble {
   bool has_sequence_set = false;
   bool has_picture_set = false;
   RandomAccess entry = RandomAccess::kNone;
 };
 
-/// H.264, D.1.8: a recovery point whose first field, the count of frames to recover in, is 0.
+/// True for a recovery point SEI whose recovery_frame_cnt is 0 (H.264, D.1.8).
 bool recovers_at_once(std::string_view messages) {
   std::optional<BitReader> point = find_recovery_point(messages);
   return point && point->ue() == 0 && !point->has_failed();
@@ -61,7 +61,7 @@ RandomAccess RandomAccessFinder::classify(const AVPacket& packet) {
   const Preamble found = stream_.codec_id == AV_CODEC_ID_H264 ? read_h264(units) : read_hevc(units);
   const bool is_key = (packet.flags & AV_PKT_FLAG_KEY) != 0;
   const bool has_all_sets = is_key && found.has_sequence_set && found.has_picture_set;
-  // Sets that stand alone may be needed after any later keyframe.
+  // Parameter sets sent apart from a keyframe may be needed after any later keyframe.
   has_stray_sets_ |= (found.has_sequence_set || found.has_picture_set) && !has_all_sets;
   has_stray_sets_ |=
       av_packet_get_side_data(&packet, AV_PKT_DATA_NEW_EXTRADATA, nullptr) != nullptr;

@@ -4,25 +4,26 @@
 
 namespace framejet {
 
-/// Whether a decoder that starts at a packet gives exactly the pictures of one that has seen all.
+/// Whether a decoder that starts at a packet gives the same pictures as one that saw the whole
+/// stream.
 enum class RandomAccess {
   kNone,
-  kClosed,  ///< Nothing after it refers to anything before it.
-  kOpen,    ///< Only the pictures do that are stored after it and shown before it.
+  kClosed,  ///< Closed GOP: no later picture refers to an earlier one.
+  kOpen,    ///< Open GOP: only the leading pictures refer to the previous GOP.
 };
 
-/// Finds them in H.264 and HEVC. A keyframe's flag is not enough: it is also set where a picture
-/// only begins to be refreshed, and says nothing of the parameter sets that it needs.
+/// Finds random access points in H.264 and HEVC. The keyframe flag is not enough: it also marks the
+/// start of a gradual refresh, and does not guarantee that the parameter sets are present.
 class RandomAccessFinder {
  public:
   static bool knows(AVCodecID codec) {
     return codec == AV_CODEC_ID_H264 || codec == AV_CODEC_ID_HEVC;
   }
 
-  /// `stream` must outlive it.
+  /// `stream` must outlive this object.
   explicit RandomAccessFinder(const AVCodecParameters& stream) : stream_(stream) {}
 
-  /// For every packet in order.
+  /// Call for every packet, in decoding order.
   RandomAccess classify(const AVPacket& packet);
 
  private:

@@ -77,7 +77,7 @@ ReferenceCheck::Result ReferenceCheck::check(const AVPacket& packet) {
   } else {
     status = state.others.check(packet, gap);
   }
-  // The decoder reports an unreadable packet itself, so its loss must not be counted again.
+  // The decoder reports an unreadable packet itself, so its loss must not be counted twice.
   const bool follows_unreadable = std::exchange(state.follows_unreadable, !status);
   if (!status) {
     result.order = {sequence_, state.last_order.value_or(INT64_MIN)};

@@ -10,38 +10,38 @@
 
 namespace framejet {
 
-/// Tells from packets alone which frames lack their reference frames. Decoders paint such frames
-/// grey or smear them, each in its own way and mostly without an error.
+/// Finds frames whose reference frames are missing, from packet headers alone. Decoders output such
+/// frames grey or smeared, mostly without an error.
 class ReferenceCheck {
  public:
-  /// A stream may refresh its picture gradually without marking it, and then never has another
-  /// keyframe. After so many damaged frames in a row, that is taken to have happened.
+  /// A stream may use intra refresh without signalling it, and never send another keyframe. After
+  /// this many damaged frames in a row, the picture is assumed to be intact.
   static constexpr int kMaxDamagedRun = 900;
 
-  /// Sorts in display order: the number of a sequence, and a place in it.
+  /// A sort key for display order: (sequence number, position in the sequence).
   using Order = std::pair<std::int64_t, std::int64_t>;
 
   struct Result {
     Order order;
     bool is_damaged = false;
     bool is_frame = true;  ///< False for a second field, and for headers before the first picture.
-    bool follows_loss = false;  ///< It is the first to need a frame that never came.
-    /// The decoder must first give up its frames, or it would sort them among the new ones.
+    bool follows_loss = false;  ///< This is the first frame to reveal a missing reference.
+    /// The decoder must be drained first, or it would reorder old frames among the new ones.
     bool needs_flush = false;
-    bool ends_wait = false;  ///< By kMaxDamagedRun.
+    bool ends_wait = false;  ///< kMaxDamagedRun was reached.
   };
 
-  /// `stream` must outlive it.
+  /// `stream` must outlive this object.
   explicit ReferenceCheck(const AVCodecParameters& stream);
   ReferenceCheck(const ReferenceCheck&) = delete;
   ReferenceCheck& operator=(const ReferenceCheck&) = delete;
   ~ReferenceCheck();
 
-  /// Takes every packet in order. One whose headers cannot be read is left to the decoder.
+  /// Call for every packet, in decoding order. Packets with unreadable headers count as undamaged.
   Result check(const AVPacket& packet);
   /// The decoder has failed on one of the last `lag` packets.
   void note_failure(int lag);
-  /// The next packet begins a stream, as after a seek. Parameter sets are kept.
+  /// Starts a new stream, as after a seek. Parameter sets are kept.
   void reset();
 
  private:

@@ -4,7 +4,7 @@
 
 namespace framejet {
 
-/// Slowly, and by a bounded step, so that neither a gap nor a burst is taken for the rate.
+/// A moving average with clamped input, so that gaps and bursts barely change the period.
 void CameraClock::learn_period(double delta) {
   constexpr double kWeight = 0.1;
   constexpr double kShortest = 1.0 / 240;

@@ -6,19 +6,18 @@
 
 namespace framejet {
 
-/// A camera's time, which counts from its first frame and never goes back. Unlike a file's, its
-/// timestamps can be checked against the wall clock, which also bridges the time that it was down.
-/// All values are seconds.
+/// Gives a camera's frames monotonic times that count from its first frame. Implausible timestamps
+/// are detected with the wall clock, which also measures outages. All values are in seconds.
 class CameraClock {
  public:
-  /// A timestamp may run ahead of the wall clock by `jitter` from one frame to the next.
+  /// Between two frames, timestamps may advance by at most `jitter` more than the wall clock.
   explicit CameraClock(double jitter) : jitter_(jitter) {}
 
-  /// The next frame's time. Without a `stamp`, it goes by its `arrival`.
+  /// Returns the next frame's time, from its timestamp or else from its arrival.
   double advance(std::optional<double> stamp, double arrival);
-  /// The next timestamp has nothing to do with the last.
+  /// The next timestamp starts a new clock.
   void note_reconnection() { last_stamp_.reset(); }
-  /// The usual time between two frames.
+  /// The estimated frame period.
   double period() const { return period_.value_or(kDefaultPeriodSeconds); }
 
  private:

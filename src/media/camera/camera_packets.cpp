@@ -8,12 +8,12 @@
 namespace framejet {
 namespace {
 
-/// A stream that refreshes its picture bit by bit may mark no packet as a place to start.
+/// A stream with gradual intra refresh may never flag a keyframe.
 constexpr std::chrono::seconds kMaxWaitForKey{10};
 constexpr std::chrono::seconds kMaxWaitForFrame{20};
 
 bool can_start_decoding(const ReceivedPacket& received) {
-  // The others' keyframes are not always marked.
+  // Other codecs' keyframes are not always flagged, so any of their packets may start decoding.
   const AVCodecID codec = received.stream->parameters->codec_id;
   return (codec != AV_CODEC_ID_H264 && codec != AV_CODEC_ID_HEVC) ||
          (received.packet->flags & AV_PKT_FLAG_KEY) != 0;
@@ -94,7 +94,7 @@ PacketSource::Next CameraPackets::next(AVPacket& packet) {
   }
   av_packet_unref(&packet);
   av_packet_move_ref(&packet, received.packet.get());
-  // RTP has no decoding times. FFmpeg's guesses would take over after one stray timestamp.
+  // RTP carries no DTS, and FFmpeg would prefer its guessed DTS after one stray PTS.
   packet.dts = packet.pts != AV_NOPTS_VALUE ? AV_NOPTS_VALUE : packet.dts;
   return Next::kPacket;
 }

@@ -9,10 +9,11 @@
 
 namespace framejet {
 
-/// A camera's packets as one stream, for as long as it comes back with the same parameters.
+/// Presents a camera's packets as one stream across reconnections, until the codec parameters
+/// change.
 ///
-/// Setting up NVDEC stalls every other decoder, and FFmpeg does that again after each flush. So a
-/// decoder is told nothing of a gap: it only gets a keyframe next.
+/// FFmpeg reinitialises NVDEC after each flush, which stalls all other decoders. So the decoder is
+/// not flushed at a gap: it simply gets a keyframe next.
 class CameraPackets final : public PacketSource {
  public:
   using Time = std::chrono::steady_clock::time_point;
@@ -21,25 +22,25 @@ class CameraPackets final : public PacketSource {
   CameraPackets(Receiver& receiver, std::stop_token stop, OnDown on_down)
       : receiver_(receiver), stop_(std::move(stop)), on_down_(std::move(on_down)) {}
 
-  /// Waits for the first packet for a new decoder, and for its turn to open. False at a stop.
+  /// Waits for a new decoder's first packet and for its slot to open. Returns false if stopped.
   bool begin(bool on_gpu);
-  /// Ends at a stop, and where the camera needs another decoder. Throws a SourceError with the bare
-  /// cause if packets have long come in vain.
+  /// Returns kEnd if stopped or if the codec parameters change. Throws SourceError if the packets
+  /// have long produced no frame.
   Next next(AVPacket& packet) override;
-  /// Call it for each frame that comes of them.
+  /// Call for each decoded frame, to restart that timeout.
   void note_frame();
-  /// After the decoder has failed.
+  /// Drops the connection after a decoder failure.
   void reconnect();
 
-  // By a frame's tag. A decoder that carries none gives 0.
+  // A frame's tag is the epoch of its packet, or 0 if the decoder does not pass tags on.
   bool is_before_gap(std::int64_t tag) const { return tag > 0 && tag < epoch_; }
   bool is_before_outage(std::int64_t tag) const { return tag > 0 && tag < connection_epoch_; }
 
-  // Of the last packet.
+  // These describe the packet that was returned last.
   const CameraStream& stream() const { return *stream_; }
   Time arrival() const { return arrival_; }
   std::int64_t tag() const override { return epoch_; }
-  /// Since the last call, because the decoder was too far behind.
+  /// Returns and resets the count of packets dropped because the decoder lagged.
   std::int64_t take_dropped() { return std::exchange(dropped_, 0); }
 
   const AVCodecParameters& parameters() const override { return *first_stream_->parameters; }
@@ -47,7 +48,7 @@ class CameraPackets final : public PacketSource {
   AVRational pixel_aspect(AVFrame& frame) const override { return frame.sample_aspect_ratio; }
 
  private:
-  /// Puts the next packet that a decoder can use in `ahead_`.
+  /// Waits until `ahead_` holds a packet that the decoder can use. Returns false if stopped.
   bool look_ahead();
 
   Receiver& receiver_;
@@ -55,14 +56,15 @@ class CameraPackets final : public PacketSource {
   OnDown on_down_;
 
   std::optional<ReceivedPacket> ahead_;
-  std::shared_ptr<const CameraStream> first_stream_;  ///< Of the present decoder.
+  /// The stream that the current decoder was opened for.
+  std::shared_ptr<const CameraStream> first_stream_;
   std::shared_ptr<const CameraStream> stream_;
   Time arrival_;
-  std::int64_t epoch_ = 0;             ///< Of packets without a gap. It counts from 1.
-  std::int64_t connection_epoch_ = 0;  ///< The first of the latest connection.
+  std::int64_t epoch_ = 0;             ///< Numbers the runs of packets between gaps, from 1.
+  std::int64_t connection_epoch_ = 0;  ///< The first epoch of the latest connection.
   std::int64_t dropped_ = 0;
   std::optional<Time> undecoded_since_;
-  DecoderOpenSchedule::Token opening_;  ///< Until the decoder has taken its first packet.
+  DecoderOpenSchedule::Token opening_;  ///< Held until the decoder has taken its first packet.
 };
 
 }  // namespace framejet

@@ -21,7 +21,7 @@ class CameraReader final : public Reader {
         clock_(options.access.timeout_seconds),
         receiver_(source, options, std::move(first)),
         packets_(receiver_, options.stop, options.on_down) {
-    constexpr int kMaxThreads = 3;  // Each beyond the first holds one frame back.
+    constexpr int kMaxThreads = 3;  // Each further thread adds a frame of latency.
     options_.software_threads = std::min(options.software_threads, kMaxThreads);
   }
 
@@ -53,12 +53,11 @@ class CameraReader final : public Reader {
     return options_.gpu && options_.decoder != DecoderChoice::kSoftware;
   }
 
-  /// Nothing at a stop.
+  /// Returns nothing only if stopped.
   std::optional<DecodedFrame> decode() {
     while (!options_.stop.stop_requested()) {
       try {
-        // At a stop the decoder gives up what it holds, which may be from before the camera went
-        // down.
+        // Stopping drains the decoder, whose frames may predate an outage, so they are discarded.
         if (std::optional<DecodedFrame> decoded = next_of_session();
             decoded && !options_.stop.stop_requested() && is_wanted(*decoded)) {
           return decoded;
@@ -91,14 +90,14 @@ class CameraReader final : public Reader {
     return std::nullopt;
   }
 
-  /// What the decoder held back when the camera went down is no picture of the present.
+  /// Rejects stale frames that the decoder buffered before an outage.
   bool is_wanted(const DecodedFrame& decoded) {
     return connection_ > 0 ? !packets_.is_before_outage(decoded.tag)
                            : !packets_.is_before_gap(decoded.tag) && has_settled();
   }
 
-  /// Cameras that start together set up their decoders one by one, and each stalls the others. A
-  /// camera's first frame is the first that it can deliver on time after that.
+  /// Cameras that start together stall each other while their decoders open. So a camera discards
+  /// frames until all have opened and its own arrive on time.
   bool has_settled() {
     constexpr std::chrono::milliseconds kOnTime(100);
     constexpr std::chrono::seconds kLongestCatchingUp(3);
@@ -145,11 +144,11 @@ class CameraReader final : public Reader {
   void note_damage(const Damage& damage) {
     constexpr std::chrono::minutes kBetweenWarnings(10);
     if (damage.kind == Damage::Kind::kWaiting) {
-      packets_.note_frame();  // The packets are sound, however far off the next keyframe is.
+      packets_.note_frame();  // Waiting for a keyframe must not trigger the decode timeout.
       return;
     }
     if (connection_ == 0) {
-      return;  // Any camera is joined in mid-stream.
+      return;  // Joining mid-GOP is normal, and is not damage.
     }
     next_index_ += damage.leaves_gap() ? 1 : 0;
     damaged_ += damage.is_counted() ? 1 : 0;
@@ -163,7 +162,7 @@ class CameraReader final : public Reader {
   ReadOptions options_;
   MaxHeldFrames max_held_;
   CameraClock clock_;
-  std::int64_t connection_ = 0;  ///< Of the last frame that was delivered.
+  std::int64_t connection_ = 0;  ///< The connection of the last frame returned, or 0.
   std::int64_t next_index_ = 0;
   std::int64_t dropped_ = 0;
   std::int64_t damaged_ = 0;

@@ -7,7 +7,7 @@
 
 namespace framejet {
 
-/// It starts to connect, and never fails.
+/// Starts connecting in the background. Connection failures go to ReadOptions::on_down.
 std::unique_ptr<Reader> open_camera_reader(const MediaSource& source, const ReadOptions& options,
                                            FirstAttempt first = {});
 

@@ -6,13 +6,13 @@
 
 namespace framejet {
 
-/// Opening a decoder on a GPU stalls all others for about 0.1 s. While cameras play, theirs open
-/// with a rest between, so that the stalls never add up. While none does, they open all at once,
-/// and none begins to play until that is over. Any thread may call it.
+/// Schedules the opening of cameras' GPU decoders, each of which stalls all others for about 0.1 s.
+/// While any camera plays, openings are spaced out so that stalls do not add up. Otherwise they all
+/// happen at once, and no camera starts playing until they are done. Thread-safe.
 class DecoderOpenSchedule {
  public:
   using Time = std::chrono::steady_clock::time_point;
-  /// It counts for as long as it lives.
+  /// A camera counts as opening or playing while it holds the matching token.
   using Token = std::shared_ptr<const void>;
   struct Slot {
     Time time;
@@ -21,11 +21,11 @@ class DecoderOpenSchedule {
 
   static constexpr std::chrono::milliseconds kSpacing{250};
 
-  /// One for the process, as the GPUs' contexts are.
+  /// The process has one schedule, because it has one CUDA context for each GPU.
   static DecoderOpenSchedule& of_process();
 
   Slot reserve(Time now);
-  /// Whether a camera that began to play now would be stalled again and again.
+  /// True while decoders are opening all at once, which would repeatedly stall a playing camera.
   bool is_opening_burst() const { return opening_.use_count() > 1; }
   Token begin_playing() const { return playing_; }
 

@@ -11,7 +11,7 @@
 
 namespace framejet {
 
-/// What a camera's video is like for the length of one connection.
+/// The parameters of a camera's video stream during one connection.
 struct CameraStream {
   std::int64_t connection = 0;  ///< Counts from 1.
   av::ParametersPtr parameters;
@@ -19,28 +19,28 @@ struct CameraStream {
   bool has_timestamps = true;
 };
 
-/// A camera's packet; or, without one, the news that the camera is down.
+/// A packet from a camera or, if `packet` is null, a notice that the connection failed.
 struct ReceivedPacket {
   av::PacketPtr packet;
   std::shared_ptr<const CameraStream> stream;
   std::chrono::steady_clock::time_point arrival;
-  std::int64_t dropped_before = 0;  ///< Packets, for which the decoder had no time.
+  std::int64_t dropped_before = 0;  ///< Packets dropped before this one because the decoder lagged.
   std::string failure;
 };
 
-/// What waits for a camera's decoder. A decoder needs every packet, so none is dropped until it has
-/// fallen seconds behind, and then all go at once. It has no clock, lock or thread of its own.
+/// The queue between a camera's receiver and its decoder. Dropping single packets would corrupt the
+/// video, so all are dropped together once the decoder is seconds behind. Not thread-safe.
 class PacketQueue {
  public:
-  /// If the oldest packet has waited for longer, the decoder goes on at the next keyframe.
+  /// If the oldest packet is older than this when a keyframe arrives, the queue is flushed.
   static constexpr std::chrono::seconds kMaxWait{2};
-  /// For raw video, and for streams that have no keyframes.
+  /// Bounds the queue for raw video and for streams without keyframes.
   static constexpr std::int64_t kMaxBytes = 64 << 20;
 
   void add(ReceivedPacket received);
   std::optional<ReceivedPacket> take();
   bool is_empty() const { return waiting_.empty(); }
-  /// Returns how many, with those that were dropped before them. Of the news, the first stays.
+  /// Drops all packets but keeps the first failure notice. The count includes earlier drops.
   std::int64_t drop_packets();
 
  private:

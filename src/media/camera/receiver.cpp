@@ -8,13 +8,13 @@
 namespace framejet {
 namespace {
 
-// From the start of one attempt to that of the next. With a keyframe every two seconds, a camera
-// that returns then gives frames within five.
+// The range of the reconnection backoff, measured between the starts of attempts. With a keyframe
+// every two seconds, a camera that returns delivers frames within five.
 constexpr std::chrono::milliseconds kMinRetry(250);
 constexpr std::chrono::milliseconds kMaxRetry(2000);
 
-/// Cameras lock a host out after about five wrong logins. The second try is for one that refuses
-/// all logins while it starts.
+/// Cameras lock a host out after about five wrong logins. The one quick retry is for a camera that
+/// refuses all logins while it boots.
 std::chrono::seconds wait_after_refused_logins(int count) {
   constexpr int kWaitSeconds[] = {5, 5 * 60, 15 * 60, 30 * 60};
   return std::chrono::seconds(kWaitSeconds[std::min<int>(count, std::ssize(kWaitSeconds)) - 1]);
@@ -85,7 +85,7 @@ void Receiver::receive(Demuxer& demuxer, const std::stop_token& closing) {
       if (!due) {
         continue;
       }
-      // To the decoder this is then still the same connection, and it need not wait for a keyframe.
+      // No packet was missed, so the decoder sees the same connection and needs no keyframe.
       stream = playlist_.has_overlapped() && last_stream_ ? last_stream_ : stream;
       sleep_until(*due, closing);
     }

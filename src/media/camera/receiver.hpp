@@ -13,26 +13,26 @@
 
 namespace framejet {
 
-/// What came of opening a URL, if that was done before it was known to be a camera.
+/// The result of opening a URL before it was known to be a camera.
 struct FirstAttempt {
   std::unique_ptr<Demuxer> connected;
   bool was_login_refused = false;
 };
 
-/// Stays connected to a camera on a thread of its own. Whatever holds up the decoder, the socket
-/// is emptied, so the camera loses nothing and each packet's time of arrival is true.
+/// Reads a camera's packets on its own thread, and reconnects after failures. The socket is drained
+/// even while the decoder stalls, so no data is lost and arrival times are accurate.
 class Receiver {
  public:
   Receiver(const MediaSource& source, const ReadOptions& options, FirstAttempt first);
 
-  /// Waits for it. Nothing at a stop.
+  /// Blocks for the next packet or failure notice. Returns nothing if stopped.
   std::optional<ReceivedPacket> take(const std::stop_token& stop);
-  /// Forgets the packets that wait, and connects anew.
+  /// Drops the queued packets and reconnects.
   void reconnect();
 
  private:
   void stay_connected(const std::stop_token& closing, std::unique_ptr<Demuxer> demuxer);
-  /// Until the connection ends.
+  /// Queues packets until the connection ends.
   void receive(Demuxer& demuxer, const std::stop_token& closing);
   void add(ReceivedPacket received);
 
@@ -40,10 +40,10 @@ class Receiver {
   std::string location_;
   Access access_;
   std::optional<int> stream_number_;
-  int refused_logins_;  ///< Since the last connection.
+  int refused_logins_;  ///< Counted since the last successful connection.
   std::int64_t connections_ = 0;
   LivePlaylist playlist_;
-  std::shared_ptr<const CameraStream> last_stream_;  ///< Of the last packet.
+  std::shared_ptr<const CameraStream> last_stream_;  ///< The stream of the last queued packet.
 
   std::mutex mutex_;
   std::condition_variable_any has_more_;

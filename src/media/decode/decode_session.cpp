@@ -36,7 +36,7 @@ std::optional<DecodedFrame> DecodeSession::next() {
                        .tag = parts_->decoder.tag()};
   frame->sample_aspect_ratio = packets_.pixel_aspect(*frame);
   decoded.has_aspect_tag = frame->sample_aspect_ratio.num > 0;
-  // Thermal cameras give grey. A colour video's dark scenes are meant to be dark.
+  // Only grey video (thermal cameras) is stretched: dark colour scenes must stay dark.
   if (is_grey(*frame)) {
     const std::optional<SampleRange> range = stretch_narrow_range(frame);
     if (range && !std::exchange(has_reported_stretch_, true)) {

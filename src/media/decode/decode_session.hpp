@@ -11,31 +11,30 @@
 
 namespace framejet {
 
-/// A frame that has yet to get its index and its time.
+/// A decoded frame before the reader has assigned its index and time.
 struct DecodedFrame {
   Frame frame;
-  std::optional<std::int64_t> stamp;  ///< In the stream's ticks.
+  std::optional<std::int64_t> stamp;  ///< The timestamp, in the stream's time base.
   std::int64_t duration_ticks = 0;
-  double period_seconds = 0;  ///< By the codec's own headers, or 0.
+  double period_seconds = 0;  ///< The frame period from the codec's headers, or 0.
   bool is_from_hardware = false;
   std::int64_t tag = 0;
   bool has_aspect_tag = false;
 };
 
-/// One decoder, with the memory that its frames are delivered in.
+/// A video decoder together with the uploader that owns its frames' memory.
 class DecodeSession {
  public:
-  /// `orientation` holds for frames that have none of their own.
+  /// `orientation` is the default for frames without their own.
   DecodeSession(PacketSource& packets, const std::string& name, const ReadOptions& options,
                 Orientation orientation, VideoDecoder::OnDamage on_damage);
   DecodeSession(const DecodeSession&) = delete;
   DecodeSession& operator=(const DecodeSession&) = delete;
   ~DecodeSession();
 
-  /// In display order; nothing at the end. Throws a SourceError with the bare cause.
+  /// Returns the next frame in display order, or nothing at the end.
   std::optional<DecodedFrame> next();
   VideoDecoder& decoder() { return parts_->decoder; }
-  /// Null without a GPU.
   SurfacePool* surfaces() { return parts_->uploader.surfaces(); }
 
  private:
@@ -45,7 +44,7 @@ class DecodeSession {
         : uploader(options),
           decoder(packets, name, options, uploader.surfaces(), std::move(on_damage)) {}
 
-    FrameUploader uploader;  // Before the decoder, which uses its surfaces.
+    FrameUploader uploader;  // Must outlive the decoder, which uses its surfaces.
     VideoDecoder decoder;
   };
 

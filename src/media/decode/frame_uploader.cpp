@@ -22,7 +22,7 @@ Frame FrameUploader::to_frame(av::FramePtr decoded, Orientation orientation) {
             .owner = placed.surface};
   }
   const Picture picture = describe_picture(planes_of(*decoded), *decoded, orientation);
-  // The decoder's own pool takes the pixels back, on any thread and even once it is closed.
+  // FFmpeg's buffer pool takes the pixels back on any thread, even after the decoder closes.
   return {.picture = picture, .owner = std::move(decoded)};
 }
 

@@ -9,17 +9,16 @@
 
 namespace framejet {
 
-/// Turns FFmpeg's frames into ours, in host memory or on a GPU.
+/// Turns an AVFrame into a Frame. With a GPU it copies the pixels into a surface; without one they
+/// stay in the decoder's buffer.
 class FrameUploader {
  public:
-  /// Without a GPU, pixels stay where the software decoder left them.
   explicit FrameUploader(const ReadOptions& options);
 
   /// Null without a GPU.
   SurfacePool* surfaces() { return surfaces_ ? &*surfaces_ : nullptr; }
 
-  /// `orientation` holds if the frame has none of its own. Throws a SourceError with the bare
-  /// cause.
+  /// `orientation` is the default for a frame without its own.
   Frame to_frame(av::FramePtr decoded, Orientation orientation);
 
  private:

@@ -4,11 +4,11 @@ namespace framejet {
 namespace {
 
 constexpr int kMinChunk = 16;
-/// FFmpeg sets NVDEC up anew when an H.264 decoder is reset, which takes as long as 60 frames.
+/// An open GOP needs a flush, at which FFmpeg reinitialises NVDEC for H.264. That costs 60 frames.
 constexpr int kMinOpenH264Chunk = 200;
-/// A decoder holds back at most 16 frames, each of which may be two packets.
+/// A decoder reorders at most 16 frames, each of which may be two field packets.
 constexpr int kMaxOverlap = 34;
-/// Of a span that is still being decoded, in the search for its end.
+/// Limits how much of a chunk is buffered while reading ahead to find the next one.
 constexpr std::int64_t kMaxBytesAhead = 128 << 20;
 
 }  // namespace
@@ -34,7 +34,7 @@ bool GopSplitter::starts_chunk(const AVPacket& packet, RandomAccess entry) const
   if (entry == RandomAccess::kNone || overlap_ || length < kMinChunk) {
     return false;
   }
-  // Where only the order of decoding is stamped, a frame's time depends on the packets after it.
+  // Without PTS, a frame's time depends on later packets, so such a stream is not split.
   const bool has_times = packet.pts != AV_NOPTS_VALUE;
   if (entry == RandomAccess::kClosed) {
     return has_times || !demuxer_.has_timestamps();
@@ -43,13 +43,14 @@ bool GopSplitter::starts_chunk(const AVPacket& packet, RandomAccess entry) const
          (parameters_->codec_id != AV_CODEC_ID_H264 || length >= kMinOpenH264Chunk);
 }
 
-/// The pictures that are shown before an open entry need both it and the span before it.
+/// An open GOP's leading pictures need both its keyframe and the previous chunk, so that chunk gets
+/// copies of the first packets.
 void GopSplitter::share_with_former(AVPacket& packet) {
   const auto is_shortly_before = [&](std::int64_t stamp) {
     const double lead = (static_cast<double>(*overlap_) - stamp) * av_q2d(time_base_);
     return stamp != AV_NOPTS_VALUE && lead > 0 && lead < kMaxOverlap * demuxer_.period_seconds();
   };
-  // No picture is shown before it is decoded, so none of them can follow a later time of decoding.
+  // PTS is never below DTS, so leading pictures end once the DTS reaches the keyframe's PTS.
   const bool is_entry_point = chunks_[newest_].length == 0;
   const bool may_lead = packet.dts == AV_NOPTS_VALUE || is_shortly_before(packet.dts);
   if (!is_entry_point && (!may_lead || chunks_[newest_].length == kMaxOverlap)) {

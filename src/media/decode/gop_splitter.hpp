@@ -12,30 +12,30 @@
 
 namespace framejet {
 
-/// Cuts one file's packets into spans that decode on their own, for several threads. The file is
-/// read once, from front to back, by whichever thread needs more of it.
+/// Splits a file's packets into chunks of whole GOPs that can be decoded in parallel. The file is
+/// read once, in order, by whichever thread needs more packets. Thread-safe.
 ///
-/// Each packet gives its frame in exactly one span. Those around an open entry are in both spans,
-/// and marked to be discarded in one.
+/// Each frame is output by exactly one chunk. Packets at the start of an open GOP go into both
+/// chunks, and are flagged as discarded in one.
 class GopSplitter {
  public:
   struct Assignment {
     enum class Kind { kChunk, kNotYet, kNoMore };
 
     Kind kind = Kind::kNoMore;
-    std::int64_t chunk = 0;    ///< They count from 0.
-    bool needs_reset = false;  ///< Its decoder must first forget all other spans.
+    std::int64_t chunk = 0;    ///< Counts from 0.
+    bool needs_reset = false;  ///< The chunk starts with an open GOP, so the decoder needs a flush.
   };
 
   explicit GopSplitter(Demuxer& demuxer);
 
-  /// The first span that nobody has. It may lie too far ahead to be read yet.
+  /// Hands out the next chunk. Without `wait`, returns kNotYet if the read-ahead limit is reached.
   Assignment assign(bool wait);
-  /// False at the span's end.
+  /// Returns false at the chunk's end.
   bool next_packet(std::int64_t chunk, AVPacket& packet);
-  /// Whether the file has ended before this span.
+  /// True if the file ended before this chunk.
   bool is_past_end(std::int64_t chunk) const;
-  /// From now on there is nothing more.
+  /// Ends all chunks, and wakes waiting threads.
   void close();
 
   const AVCodecParameters& parameters() const { return *parameters_; }
@@ -46,7 +46,7 @@ class GopSplitter {
   struct Chunk {
     std::deque<av::PacketPtr> packets;
     std::int64_t queued_bytes = 0;
-    int length = 0;  ///< In packets.
+    int length = 0;  ///< The number of packets added so far.
     bool is_open = false;
 
     void add(av::PacketPtr packet);
@@ -57,7 +57,7 @@ class GopSplitter {
   void share_with_former(AVPacket& packet);
 
   Demuxer& demuxer_;
-  av::ParametersPtr parameters_;  ///< A copy, which reading cannot change.
+  av::ParametersPtr parameters_;  ///< A copy, since demuxing may change the original.
   AVRational time_base_;
   RandomAccessFinder finder_;
 
@@ -66,7 +66,7 @@ class GopSplitter {
   std::map<std::int64_t, Chunk> chunks_{};
   std::int64_t newest_ = 0;
   std::int64_t next_unassigned_ = 0;
-  /// The timestamp of the newest span's open entry, while the span before it still takes packets.
+  /// The PTS of the newest chunk's open-GOP keyframe, while packets still go to both chunks.
   std::optional<std::int64_t> overlap_;
   bool has_ended_ = false;
 };

@@ -6,7 +6,7 @@
 #include "framejet/error.hpp"
 #include "media/reader.hpp"
 
-// With these, FFmpeg's header does not ask for the CUDA toolkit's.
+// These definitions stop hwcontext_cuda.h from including the CUDA toolkit's cuda.h.
 #define CUDA_VERSION 12000
 using CUcontext = CUctx_st*;
 using CUstream = CUstream_st*;
@@ -19,11 +19,11 @@ extern "C" {
 namespace framejet {
 namespace {
 
-/// Not always the default one: for AV1 that is libdav1d, which knows no hardware.
+/// The default decoder may lack CUDA support: for AV1 it is libdav1d.
 const AVCodec* find_cuda_decoder(AVCodecID id) {
   void* position = nullptr;
   while (const AVCodec* codec = av_codec_iterate(&position)) {
-    // Wrappers such as h264_cuvid parse by themselves, and drop side data and errors.
+    // Wrappers such as h264_cuvid do their own parsing, and drop side data and errors.
     if (codec->id != id || av_codec_is_decoder(codec) == 0 || codec->wrapper_name != nullptr) {
       continue;
     }
@@ -44,7 +44,7 @@ std::string describe_refusal(const AVCodecContext& decoder) noexcept {
                        format != nullptr ? format : "video", decoder.width, decoder.height,
                        logged.empty() ? "" : " (" + logged + ")");
   } catch (const std::bad_alloc&) {
-    return "out of memory";  // Short enough to need none.
+    return "out of memory";  // Fits the small-string buffer, so it does not allocate.
   }
 }
 
@@ -52,8 +52,8 @@ std::string describe_refusal(const AVCodecContext& decoder) noexcept {
 
 int count_hardware_decoders(const cuda::Gpu& gpu) {
   struct Capabilities {  // CUVIDDECODECAPS.
-    int codec = 4;       // H.264,
-    int chroma = 1;      // in 4:2:0.
+    int codec = 4;       // cudaVideoCodec_H264
+    int chroma = 1;      // cudaVideoChromaFormat_420
     unsigned bit_depth_and_reserved[4]{};
     unsigned char is_supported = 0;
     unsigned char decoders = 0;
@@ -67,7 +67,7 @@ int count_hardware_decoders(const cuda::Gpu& gpu) {
     const cuda::ContextScope current(gpu);
     return ask(&capabilities) == 0 && capabilities.is_supported != 0 ? capabilities.decoders : 0;
   } catch (const DeviceError&) {
-    return 0;  // The readers find that out too, and say so.
+    return 0;  // The readers report the missing library themselves.
   }
 }
 
@@ -105,9 +105,8 @@ av::CodecPtr Nvdec::make_decoder(AVCodecID id) {
   decoder->opaque = this;
   decoder->get_format = choose_format;
   decoder->thread_count = 1;  // More threads only hold more surfaces.
-  // FFmpeg allots five surfaces beyond the stream's needs, which covers the two that SurfacePool
-  // may still be copying from. Up to 5.1 a frame is such a surface; from 6.0 it is a copy of one,
-  // unless this flag is set.
+  // Up to FFmpeg 5.1 a frame is an NVDEC surface; from 6.0 it is a copy unless this flag is set.
+  // That is safe: FFmpeg allots five spare surfaces, and SurfacePool holds at most two.
 #ifdef AV_HWACCEL_FLAG_UNSAFE_OUTPUT
   decoder->hwaccel_flags |= AV_HWACCEL_FLAG_UNSAFE_OUTPUT;
 #endif
@@ -121,12 +120,12 @@ void Nvdec::hold_format(const AVCodecContext& decoder) {
   }
 }
 
-/// FFmpeg calls this whenever the stream's format changes, and again without CUDA among the offers
-/// if the hardware refuses.
+/// The get_format callback. FFmpeg calls it at each format change, and again without CUDA among the
+/// offers if NVDEC refuses.
 AVPixelFormat Nvdec::choose_format(AVCodecContext* decoder, const AVPixelFormat* offers) noexcept {
   std::string& refusal = static_cast<Nvdec*>(decoder->opaque)->refusal_;
   if (!refusal.empty()) {
-    return AV_PIX_FMT_NONE;  // H.264 asks again for each slice.
+    return AV_PIX_FMT_NONE;  // The H.264 decoder asks again for each slice.
   }
   // With an odd size, FFmpeg looks for the chroma plane in the wrong row.
   const bool is_even = decoder->coded_width % 2 == 0 && decoder->coded_height % 2 == 0;
@@ -135,8 +134,8 @@ AVPixelFormat Nvdec::choose_format(AVCodecContext* decoder, const AVPixelFormat*
       return AV_PIX_FMT_CUDA;
     }
   }
-  // Taking a software offer would be simpler, but this decoder has one thread, AV1's has no
-  // software at all, and in FFmpeg 5.1 HEVC's crashes when it leaves the hardware in mid-stream.
+  // Accepting a software format would be simpler, but this decoder has one thread, AV1's has no
+  // software path, and FFmpeg 5.1's HEVC decoder crashes if it leaves the hardware mid-stream.
   refusal = describe_refusal(*decoder);
   return AV_PIX_FMT_NONE;
 }

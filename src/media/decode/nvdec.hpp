@@ -7,11 +7,11 @@
 
 namespace framejet {
 
-/// Our context and a stream as a device for FFmpeg, which would otherwise make a context for each
-/// codec and use the default stream. Null if FFmpeg cannot use CUDA.
+/// Wraps our CUDA context and stream as an FFmpeg device. FFmpeg would otherwise create a context
+/// for each codec and use the default stream. Returns null if FFmpeg cannot use CUDA.
 av::BufferPtr share_with_ffmpeg(const cuda::Stream& stream);
 
-/// Has one of FFmpeg's decoders hand its work to NVDEC, on our context and stream.
+/// Sets up an FFmpeg decoder to use NVDEC on our CUDA context and stream.
 class Nvdec {
  public:
   /// The stream must outlive the decoder and its frames.
@@ -19,15 +19,15 @@ class Nvdec {
   Nvdec(const Nvdec&) = delete;
   Nvdec& operator=(const Nvdec&) = delete;
 
-  /// A decoder that is yet to be opened, and that this object must outlive. Null if refused.
+  /// Returns an unopened decoder, which this object must outlive, or null if NVDEC cannot be used.
   av::CodecPtr make_decoder(AVCodecID id);
 
-  /// Why the hardware does not take the stream, or empty. It is asked as the first packet of each
-  /// new format is sent. After a refusal, a software decoder must be given that packet again.
+  /// Why NVDEC cannot decode the stream, or empty. It is set when the first packet of a format is
+  /// sent, and that packet must then be resent to a software decoder.
   const std::string& refusal() const { return refusal_; }
 
-  /// Call it after each packet. When a format's last frame comes out after the next format has
-  /// begun, FFmpeg frees the old format's description and then reads it, unless we hold it too.
+  /// Call after each packet. It keeps the previous hw_frames_ctx alive, which FFmpeg would use
+  /// after freeing if a frame is output after a format change.
   void hold_format(const AVCodecContext& decoder);
 
  private:

@@ -2,9 +2,8 @@
 
 namespace framejet {
 
-/// Feeds its decoder one span after another as if they were one stream: a reset would cost more
-/// than a short span. So a span's last frames come out only as the next one goes in, and the tags
-/// tell them apart.
+/// One decoder thread. It feeds successive chunks as one stream, because a flush costs more than a
+/// short chunk. A chunk's last frames thus emerge while the next goes in; tags tell them apart.
 class ParallelDecoder::Worker final : public PacketSource {
  public:
   explicit Worker(ParallelDecoder& split) : split_(split), splitter_(split.splitter_) {}
@@ -33,7 +32,7 @@ class ParallelDecoder::Worker final : public PacketSource {
     }
     while (!is_in_chunk_ || !splitter_.next_packet(unfinished_.back(), packet)) {
       is_in_chunk_ = false;
-      // It may wait only while its decoder holds back no frame that the reader is waiting for.
+      // Block only if this decoder buffers no frames, or the reader could wait for them for ever.
       const Assignment assignment =
           assigned_ ? *std::exchange(assigned_, {}) : splitter_.assign(unfinished_.empty());
       if (assignment.kind == Assignment::Kind::kNoMore) {
@@ -73,8 +72,8 @@ class ParallelDecoder::Worker final : public PacketSource {
 
   ParallelDecoder& split_;
   GopSplitter& splitter_;
-  std::deque<std::int64_t> unfinished_;  ///< The spans that may yet give frames, oldest first.
-  std::optional<Assignment> assigned_;   ///< It starts after the break.
+  std::deque<std::int64_t> unfinished_;  ///< Chunks that may still output frames, oldest first.
+  std::optional<Assignment> assigned_;   ///< A chunk that starts after the pending flush.
   bool is_in_chunk_ = false;
   bool is_at_break_ = false;
 };
@@ -107,7 +106,8 @@ bool ParallelDecoder::put(std::int64_t chunk, Item item) {
   std::unique_lock lock(mutex_);
   chunk = std::max(chunk, current_);
   if (decoded != nullptr) {
-    // The current span always has room, or the frames after it could fill all and never leave.
+    // The current chunk always gets room. Otherwise later chunks could fill the budget and
+    // deadlock.
     constexpr std::size_t kAlwaysAhead = 4;
     has_room_.wait(lock, [&] {
       return is_closed_ || (chunk == current_ && items_[chunk].size() < kAlwaysAhead) ||
@@ -141,11 +141,11 @@ ParallelDecoder::Item ParallelDecoder::take() {
 }
 
 std::optional<DecodedFrame> ParallelDecoder::next() {
-  // A span ends only once the next has begun or the file has ended, so this is never too early.
+  // A chunk ends only after the next has begun or the file has ended, so this check is reliable.
   while (!splitter_.is_past_end(current_)) {
     Item item = take();
     if (auto* decoded = std::get_if<DecodedFrame>(&item)) {
-      // Software that stands in for NVDEC has threads enough of its own.
+      // If NVDEC fell back to software, that decoder has its own threads, so no workers are added.
       const bool is_as_meant = decoded->is_from_hardware || !options_.gpu ||
                                options_.decoder == DecoderChoice::kSoftware;
       if (!std::exchange(has_first_frame_, true) && is_as_meant) {

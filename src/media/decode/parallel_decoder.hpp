@@ -14,9 +14,9 @@
 
 namespace framejet {
 
-/// Decodes one file on several decoders, a span each at a time, and gives the frames and the damage
-/// in the order that one decoder would. Frames wait for their turn where they were delivered, so
-/// that all stages and outputs can use them as those of any other source.
+/// Decodes one file on several decoders, each taking one chunk at a time. Frames and damage reports
+/// come out in the same order as from a single decoder. Frames that are decoded ahead wait in their
+/// surfaces, so they need no further copy.
 class ParallelDecoder {
  public:
   /// `on_damage` is called from `next`.
@@ -26,7 +26,7 @@ class ParallelDecoder {
   ParallelDecoder& operator=(const ParallelDecoder&) = delete;
   ~ParallelDecoder();
 
-  /// As DecodeSession::next. After the end, nothing uses the demuxer.
+  /// Like DecodeSession::next. After the end, the demuxer is no longer in use.
   std::optional<DecodedFrame> next();
 
  private:
@@ -35,7 +35,7 @@ class ParallelDecoder {
   using Item = std::variant<DecodedFrame, Damage, std::exception_ptr, ChunkEnd>;
 
   void add_workers(int count);
-  /// False once nobody reads any more.
+  /// Queues an item, and blocks while too many frames are waiting. Returns false once closed.
   bool put(std::int64_t chunk, Item item);
   Item take();
 
@@ -48,8 +48,8 @@ class ParallelDecoder {
   std::mutex mutex_;
   std::condition_variable has_item_;
   std::condition_variable has_room_;
-  std::map<std::int64_t, std::deque<Item>> items_;  ///< By span.
-  std::int64_t current_ = 0;                        ///< The span that is being read.
+  std::map<std::int64_t, std::deque<Item>> items_;  ///< Keyed by chunk.
+  std::int64_t current_ = 0;                        ///< The chunk that `next` is reading.
   std::int64_t waiting_bytes_ = 0;
   bool is_closed_ = false;
 

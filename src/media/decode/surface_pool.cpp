@@ -13,9 +13,10 @@ namespace framejet {
 namespace {
 
 constexpr int kRowAlignment = 128;
-constexpr std::size_t kOverreadBytes = 256;  ///< What a software decoder may read past a picture.
+/// Software decoders may read this far past a picture.
+constexpr std::size_t kOverreadBytes = 256;
 
-/// Where the planes lie in one block of memory.
+/// The layout of a picture's planes within one buffer.
 struct Packing {
   struct Plane {
     std::size_t offset = 0;
@@ -46,23 +47,23 @@ Packing pack(const Planes& source) {
   return packing;
 }
 
-/// Freeing stalls the whole GPU, so memory that proved too small at least doubles: a folder of
-/// mixed sizes soon stops allocating.
+/// Freeing GPU memory stalls the device, so buffers at least double when they grow. A folder of
+/// mixed sizes then soon stops reallocating.
 std::size_t grown(std::size_t present, std::size_t needed) { return std::max(needed, 2 * present); }
 
 }  // namespace
 
-/// The surfaces that nobody holds.
+/// The pool's idle surfaces. Frames hold a weak pointer to it, so they may outlive the pool.
 struct SurfacePool::FreeList {
   std::mutex mutex;
   std::vector<std::unique_ptr<Surface>> idle;
   std::size_t made = 0;
-  std::map<const void*, const Surface*> by_address;  ///< Held ones too.
+  std::map<const void*, const Surface*> by_address;  ///< Mapped surfaces, idle or in use.
 };
 
 SurfacePool::SurfacePool(const std::shared_ptr<cuda::Gpu>& gpu, bool is_unified)
     : is_unified_(is_unified),
-      // A busy network must not keep the decoders waiting.
+      // High priority, so that inference does not delay the decoder's copies.
       stream_(gpu, cuda::Stream::Priority::kHigh),
       free_list_(std::make_shared<FreeList>()) {
   for (CopySource& copy : copy_sources_) {
@@ -74,7 +75,7 @@ SurfacePool::~SurfacePool() {
   try {
     stream_.synchronize();
   } catch (const DeviceError&) {
-    return;  // Whoever waits for a frame's event gets the same error.
+    return;  // Anyone who waits on a frame's event gets the same error.
   }
 }
 
@@ -94,12 +95,13 @@ int SurfacePool::give_buffer(AVCodecContext* decoder, AVFrame* frame, int flags)
     static_cast<SurfacePool*>(decoder->opaque)->lend_surface(*decoder, *frame);
     return 0;
   } catch (const std::exception&) {
-    return avcodec_default_get_buffer2(decoder, frame, flags);  // `place` meets the error again.
+    // `place` will hit the same error and report it.
+    return avcodec_default_get_buffer2(decoder, frame, flags);
   }
 }
 
 void SurfacePool::lend_surface(AVCodecContext& decoder, AVFrame& frame) {
-  // Some decoders take chroma rows to be exactly half as long as luma rows.
+  // Some decoders assume that the chroma pitch is exactly half the luma pitch.
   constexpr int kWidthAlignment = 2 * kRowAlignment;
   Size size{frame.width, frame.height};
   int row_alignments[AV_NUM_DATA_POINTERS];
@@ -186,7 +188,7 @@ std::shared_ptr<Surface> SurfacePool::acquire(std::size_t bytes) {
   {
     const std::scoped_lock lock(free_list_->mutex);
     if (free_list_->idle.empty()) {
-      free_list_->idle.reserve(++free_list_->made);  // So that giving back cannot fail.
+      free_list_->idle.reserve(++free_list_->made);  // Returning a surface then never allocates.
     } else {
       surface = std::move(free_list_->idle.back());
       free_list_->idle.pop_back();
@@ -196,7 +198,8 @@ std::shared_ptr<Surface> SurfacePool::acquire(std::size_t bytes) {
     surface = std::make_unique<Surface>(Surface{.ready = cuda::Event(stream_.gpu())});
   }
   if (is_unified_ || surface->size() < bytes) {
-    surface->ready.synchronize();  // A frame that was dropped unread may still be arriving.
+    // The copy for a frame that was dropped unread may still be running.
+    surface->ready.synchronize();
   }
   if (surface->size() < bytes && !is_unified_) {
     surface->own = {stream_.gpu(), grown(surface->size(), bytes)};

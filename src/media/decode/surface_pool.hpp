@@ -9,7 +9,7 @@
 
 namespace framejet {
 
-/// Memory for one picture: the GPU's own, or else the host's, which the GPU maps.
+/// A buffer for one picture: device memory, or mapped host memory if memory is unified.
 struct Surface {
   std::byte* data() const { return own.size() > 0 ? own.data() : mapped.data(); }
   std::size_t size() const { return own.size() + mapped.size(); }
@@ -19,11 +19,11 @@ struct Surface {
   cuda::Event ready;
 };
 
-/// Puts one reader's pictures into GPU memory of its own. They take nothing from the decoder while
-/// they are held, so no number of them can starve it.
+/// A pool of GPU buffers for one reader's frames. Frames are copied out of the decoder's own
+/// surfaces, so holding any number of them cannot starve it.
 ///
-/// All writes to a surface go through one stream, so a new picture cannot overtake an old one.
-/// Reads are over when a surface returns: its holder keeps it until its work is done.
+/// All writes use one CUDA stream, so they are ordered. Reads have finished when a surface is
+/// released, because its holder keeps it until then.
 class SurfacePool {
  public:
   struct Placed {
@@ -32,31 +32,30 @@ class SurfacePool {
     Planes planes;
   };
 
-  /// If memory `is_unified`, its surfaces are mapped.
+  /// With `is_unified`, surfaces are mapped host memory.
   SurfacePool(const std::shared_ptr<cuda::Gpu>& gpu, bool is_unified);
   SurfacePool(const SurfacePool&) = delete;
   SurfacePool& operator=(const SurfacePool&) = delete;
   ~SurfacePool();
 
-  /// For the decoder too: its output is then ordered before our copy.
+  /// NVDEC uses this stream too, so its output is ordered before our copy.
   cuda::Stream& stream() { return stream_; }
 
-  /// In unified memory, has a software decoder that is yet to be opened draw straight into
-  /// surfaces, if it can.
+  /// With unified memory, makes a software decoder write directly into surfaces if it supports
+  /// that. Call before opening the decoder.
   void lend_to(AVCodecContext& decoder);
 
-  /// Queues a copy of a software or a CUDA frame, and does not wait for it. One that was drawn into
-  /// a surface stays where it is.
+  /// Enqueues a copy of a software or CUDA frame into a surface, unless it was decoded into one.
   Placed place(const AVFrame& frame);
-  /// For the caller to fill through `stream`, and to record its event there.
+  /// Returns a surface. The caller fills it on `stream()` and records its `ready` event.
   std::shared_ptr<Surface> acquire(std::size_t bytes);
-  /// Makes room for so many more pictures like the last one placed, whenever their size changes.
+  /// Preallocates `count` idle surfaces for the last picture's size, if that size has changed.
   void reserve(int count);
 
  private:
   struct FreeList;
 
-  /// What a queued copy reads from: pinned memory, or a frame of the hardware decoder.
+  /// Keeps the source of a pending copy alive: a pinned staging buffer, or an NVDEC frame.
   struct CopySource {
     cuda::PinnedBuffer staging;
     av::FramePtr decoded = av::make_frame();
@@ -70,7 +69,8 @@ class SurfacePool {
   bool is_unified_;
   cuda::Stream stream_;
   std::shared_ptr<FreeList> free_list_;
-  std::array<CopySource, 2> copy_sources_;  ///< Used in turn: one fills while the other is copied.
+  /// Double-buffered: one is filled while the other is copied.
+  std::array<CopySource, 2> copy_sources_;
   std::size_t copy_count_ = 0;
   std::size_t last_bytes_ = 0;
   std::size_t reserved_bytes_ = 0;

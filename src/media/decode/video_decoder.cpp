@@ -14,7 +14,7 @@ const AVCodec* find_software_decoder(AVCodecID id) {
   if (id != AV_CODEC_ID_AV1) {
     return avcodec_find_decoder(id);
   }
-  // FFmpeg's own "av1" only drives hardware.
+  // FFmpeg's native "av1" decoder works only with hardware acceleration.
   const AVCodec* dav1d = avcodec_find_decoder_by_name("libdav1d");
   return dav1d != nullptr ? dav1d : avcodec_find_decoder_by_name("libaom-av1");
 }
@@ -75,12 +75,13 @@ void VideoDecoder::open(av::CodecPtr decoder) {
   decoder->pkt_timebase = packets_.time_base();
   av::enable_tags(*decoder);
   decoder->max_pixels = kMaxPicturePixels;
-  decoder->flags |= AV_CODEC_FLAG_UNALIGNED;  // Or a crop at the left is only roughly applied.
+  // Otherwise FFmpeg rounds a left crop down for alignment.
+  decoder->flags |= AV_CODEC_FLAG_UNALIGNED;
   if (status >= 0) {
     status = av::codec_call(avcodec_open2, decoder.get(), nullptr, nullptr);
   }
   decoder_ = std::move(decoder);
-  // Some decoders ask for the hardware as they open, and fail with it.
+  // Some decoders call get_format while opening, so NVDEC may already have refused.
   if (is_refused()) {
     report_refusal(nvdec_->refusal());
     open_in_software();
@@ -135,8 +136,8 @@ av::FramePtr VideoDecoder::next() {
         reset();
         continue;
       case Draining::kToNewSequence:
-        av::codec_call(avcodec_flush_buffers,
-                       decoder_.get());  // H.264 then sets the hardware up again.
+        // The flush makes FFmpeg's H.264 decoder reinitialise NVDEC.
+        av::codec_call(avcodec_flush_buffers, decoder_.get());
         break;
       case Draining::kToSoftware:
         report_refusal(nvdec_->refusal());
@@ -163,7 +164,7 @@ void VideoDecoder::feed() {
 }
 
 void VideoDecoder::check_references() {
-  // Both lists stay short unless a stream gives no frames at all.
+  // Bounds `sent_` and `skipped_`, which grow only if a stream yields no frames.
   constexpr std::size_t kMaxListed = 4096;
   ++packet_number_;
   checked_ = references_.check(*packet_);
@@ -182,7 +183,7 @@ void VideoDecoder::check_references() {
     }
     return;
   }
-  // It is still decoded, since a gradual refresh builds on it.
+  // The packet is decoded but not output, because a gradual intra refresh builds on it.
   packet_->flags |= AV_PKT_FLAG_DISCARD;
   last_damaged_ = packet_number_;
   if (is_wanted && checked_.is_frame) {
@@ -201,8 +202,8 @@ void VideoDecoder::note_frame(AVFrame& frame) {
   const auto sent = sent_.extract(av::tag_of(frame));
   frame_tag_ = sent ? sent.mapped().tag : 0;
   report_skipped(sent ? std::optional(sent.mapped().order) : std::nullopt);
-  // Where only the order of decoding is stamped, as in AVI, a frame gets the time of the packet
-  // that lets it out. Damaged packets may have held it back for long.
+  // Without PTS, as in AVI, a frame gets the DTS of the packet that releases it. That time is wrong
+  // if damaged packets delayed the frame.
   if (frame.pts == AV_NOPTS_VALUE && sent && sent.key() < last_damaged_) {
     frame.best_effort_timestamp = AV_NOPTS_VALUE;
   }
@@ -222,7 +223,7 @@ int VideoDecoder::error_lag() const {
 }
 
 void VideoDecoder::send_packet() {
-  // The decoders of other libraries do not carry a packet's flag to its own frame.
+  // Wrappers of external decoders apply the discard flag to the wrong frame.
   if (checked_.is_damaged && decoder_->codec->wrapper_name != nullptr) {
     return;
   }
@@ -236,14 +237,14 @@ void VideoDecoder::send_packet() {
 
 void VideoDecoder::drain(Draining why) {
   draining_ = why;
-  // An error of the last packet may come out here instead of a frame.
+  // Starting to drain may return the previous packet's error.
   if (const int status = av::codec_call(avcodec_send_packet, decoder_.get(), nullptr);
       status < 0 && status != AVERROR_EOF) {
     inspect(status);
   }
 }
 
-/// Acts on what decoding a packet came to.
+/// Handles a decode call's result: falls back to software, or reports damage.
 void VideoDecoder::inspect(int status) {
   if (is_refused()) {
     if (draining_ == Draining::kNo) {

@@ -15,29 +15,28 @@
 
 namespace framejet {
 
-/// What became of a frame that did not decode cleanly.
+/// A report about a frame that did not decode cleanly.
 struct Damage {
   enum class Kind {
-    kConcealed,    ///< The decoder concealed the damage in it.
-    kUndecodable,  ///< The decoder refused it.
-    kWaiting,      ///< It lacks its references. Told at once, and later again as kLeftOut.
-    kSkipped,      ///< Told in display order, right before the next good frame.
-    kMissing,      ///< Likewise, for a reference frame that never came.
+    kConcealed,    ///< The frame is output, with the errors concealed.
+    kUndecodable,  ///< The decoder rejected the packet.
+    kWaiting,      ///< References are missing. Reported at once, and later again as kSkipped.
+    kSkipped,      ///< Not output. Reported in display order, just before the next good frame.
+    kMissing,      ///< A reference frame never arrived. Reported like kSkipped.
   };
 
   Kind kind;
-  std::int64_t tag = 0;  ///< Its packet's.
-  std::string cause;     ///< It may be empty.
+  std::int64_t tag = 0;  ///< The packet's PacketSource::tag.
+  std::string cause;
 
-  /// Whether later frames' numbers must leave room for it.
+  /// True if the frame is not output but still uses up a frame index.
   bool leaves_gap() const { return kind != Kind::kConcealed && kind != Kind::kWaiting; }
-  /// Whether it is one of a source's `damaged_frames`.
+  /// True if the frame counts towards the source's `damaged_frames`.
   bool is_counted() const { return kind == Kind::kUndecodable || kind == Kind::kSkipped; }
 };
 
-/// Turns packets into frames: with NVDEC until it refuses, and from then on in
-/// software. Frames that lack their references are left out. Throws SourceErrors with the bare
-/// cause.
+/// Decodes packets with NVDEC, and switches to software for good if NVDEC refuses the stream.
+/// Frames whose reference frames are missing are skipped.
 class VideoDecoder {
  public:
   using OnDamage = std::function<void(const Damage&)>;
@@ -48,16 +47,16 @@ class VideoDecoder {
 
   /// The next frame in display order, or null at the end.
   av::FramePtr next();
-  /// That of the last frame's packet, or 0 if the decoder carries no tags.
+  /// The tag of the last frame's packet, or 0 if the codec does not pass tags on.
   std::int64_t tag() const { return frame_tag_; }
-  /// Forgets all frames, after a seek.
+  /// Flushes the decoder after a seek.
   void reset();
 
-  /// By the codec's own headers, or 0.
+  /// The frame period from the codec's headers, or 0.
   double period_seconds() const;
 
  private:
-  /// What follows once the decoder has given up the frames that it holds.
+  /// Why the decoder is being drained, which decides what happens afterwards.
   enum class Draining { kNo, kToEnd, kToBreak, kToNewSequence, kToSoftware };
 
   struct SentPacket {
@@ -71,9 +70,9 @@ class VideoDecoder {
   void feed();
   void check_references();
   void note_frame(AVFrame& frame);
-  /// Those that are shown before `order`, or else all.
+  /// Reports the skipped frames that precede `order` in display order, or all of them.
   void report_skipped(std::optional<ReferenceCheck::Order> order = std::nullopt);
-  /// An error is that of one of so many of the last packets, since each thread holds one.
+  /// How many packets late an error may surface: with frame threading, one for each thread.
   int error_lag() const;
   void send_packet();
   void drain(Draining why);
@@ -93,11 +92,12 @@ class VideoDecoder {
   H264Sequences sequences_;
   ReferenceCheck references_;
   av::PacketPtr packet_ = av::make_packet();
-  ReferenceCheck::Result checked_;  ///< Of that packet.
-  std::int64_t packet_number_ = 0;  ///< It counts from 1, and comes back with the packet's frame.
-  std::int64_t last_damaged_ = 0;   ///< A packet's number.
-  std::map<std::int64_t, SentPacket> sent_;  ///< By number, until their frames come out.
-  std::multimap<ReferenceCheck::Order, Damage> skipped_;  ///< Until their turn.
+  ReferenceCheck::Result checked_;  ///< The result for `packet_`.
+  std::int64_t packet_number_ = 0;  ///< Counts packets from 1. FFmpeg copies it to the frame.
+  std::int64_t last_damaged_ = 0;   ///< The number of the last damaged packet.
+  /// Packets whose frames are still in the decoder, by number.
+  std::map<std::int64_t, SentPacket> sent_;
+  std::multimap<ReferenceCheck::Order, Damage> skipped_;  ///< Not yet reported.
   std::int64_t frame_tag_ = 0;
   Draining draining_ = Draining::kNo;
 };

@@ -24,7 +24,7 @@ class VideoReader final : public Reader {
       : name_(source.name),
         options_(options),
         demuxer_(std::move(demuxer)),
-        // The limit is the one that the ffmpeg command uses.
+        // Ten seconds is the ffmpeg command's threshold for a discontinuity.
         timeline_(demuxer_->period_seconds(), demuxer_->clock_may_jump() ? 10 : kEndless),
         tick_seconds_(av_q2d(demuxer_->time_base())),
         has_timestamps_(demuxer_->has_timestamps()),
@@ -64,19 +64,19 @@ class VideoReader final : public Reader {
   std::int64_t take_damaged_frames() override { return std::exchange(untaken_damaged_, 0); }
 
  private:
-  /// A seek whose first frame has yet to come.
+  /// The state of a seek until its first frame arrives.
   struct Seek {
-    double lead_seconds = 0;  ///< How far before `from` it went.
+    double lead_seconds = 0;  ///< How far before `from_seconds` the seek went.
     bool lacks_references = false;
   };
 
   int decoders_worth_opening() const {
-    const bool is_sought = options_.from_seconds > 0;  // Spans are cut from front to back.
+    const bool is_sought = options_.from_seconds > 0;  // GopSplitter cannot seek.
     if (!RandomAccessFinder::knows(demuxer_->parameters().codec_id) || is_sought ||
         options_.realtime || options_.loop || !options_.named_decoders.empty()) {
       return 1;
     }
-    // A bare stream has no length, and is taken to be long.
+    // A raw elementary stream has no known length, and is assumed to be long.
     const std::int64_t frames = expected_frames_.value_or(INT32_MAX);
     const std::int64_t worthwhile = frames / std::max(options_.min_frames_per_decoder, 1);
     return static_cast<int>(std::clamp<std::int64_t>(worthwhile, 1, options_.decoders));
@@ -84,7 +84,8 @@ class VideoReader final : public Reader {
 
   std::optional<DecodedFrame> decode() {
     std::optional<DecodedFrame> decoded = split_ ? split_->next() : session_->next();
-    // A gradual refresh, or a lost keyframe, may take the decoder past the place that was sought.
+    // With intra refresh or a lost keyframe, the first good frame may lie past the target. Then
+    // seek further back.
     while (seek_ && seek_->lacks_references && seek_->lead_seconds < options_.from_seconds &&
            !(decoded && is_before_from(*decoded)) && seek(4 * seek_->lead_seconds)) {
       decoded = session_->next();
@@ -117,9 +118,9 @@ class VideoReader final : public Reader {
         decoded->frame.arrival = pacer_ ? pacer_->due() : std::nullopt;
         return std::move(decoded->frame);
       }
-      // Frames just before a keyframe may be stored after it, and need the keyframe before.
+      // Leading frames of an open GOP need the previous keyframe, so seek a little early.
       constexpr double kLeadSeconds = 1;
-      // Times count from the first frame, so it had to be seen.
+      // Times count from the first frame, so seeking waits until that is decoded.
       if (is_first && !options_.loop && !options_.frame_rate &&
           options_.from_seconds - kLeadSeconds > position.time) {
         seek(kLeadSeconds);
@@ -137,7 +138,7 @@ class VideoReader final : public Reader {
     }
     std::optional<double> stamp;
     if (decoded.stamp) {
-      // Whole ticks are subtracted first, so that a clock far from 0 adds no rounding.
+      // Subtracting in ticks avoids rounding errors when timestamps are large.
       first_tick_ = first_tick_.value_or(*decoded.stamp);
       stamp = (static_cast<double>(*decoded.stamp) - *first_tick_) * tick_seconds_;
     }
@@ -156,7 +157,7 @@ class VideoReader final : public Reader {
     if (!last_ && !options_.aspect) {
       warn_if_squeezed(name_, decoded.frame.picture, decoded.has_aspect_tag);
     }
-    // A lone picture needs no rate.
+    // Warn only at the second frame, since a single picture needs no rate.
     if (last_ && !std::exchange(has_checked_rate_, true) && !options_.frame_rate &&
         !demuxer_->states_times() && decoded.period_seconds == 0) {
       log::warning(
@@ -166,7 +167,7 @@ class VideoReader final : public Reader {
     }
   }
 
-  /// The stream's own timestamp for a time, in seconds.
+  /// Converts a frame time to the stream's own timestamp, in seconds.
   std::optional<double> stamp_at(double time) const {
     const std::optional<double> stamp = timeline_.stamp_at(time);
     return stamp && first_tick_ ? std::optional(*stamp + *first_tick_ * tick_seconds_)
@@ -201,17 +202,17 @@ class VideoReader final : public Reader {
     unplaced_damaged_ += damage.is_counted() ? 1 : 0;
     concealed_frames_ += damage.kind == Damage::Kind::kConcealed ? 1 : 0;
     if (!last_ && demuxer_->has_repeated()) {
-      check_end();  // It would go round for ever.
+      check_end();  // A looping file without decodable frames would otherwise never end.
     }
-    // Until a frame has come, and in a cut file, an error may yet tell the whole story.
+    // No warning before the first frame or in a truncated file, where an error may follow instead.
     if (last_ && !demuxer_->is_truncated() && damage.kind != Damage::Kind::kWaiting &&
         !std::exchange(has_warned_, true)) {
       log::warning("{}: damaged data near {:.2f} s", name_, last_->time);
     }
   }
 
-  /// Counts the frames that were just left out, if they lie in the part to read. They are taken to
-  /// lie at steps from the frame at `time`.
+  /// Counts the frames just skipped that fall in the time range. They are assumed to lie at
+  /// multiples of `delta` from `time`.
   void count_damaged(double time, double delta) {
     for (; unplaced_damaged_ > 0; --unplaced_damaged_) {
       const double own_time = std::max(time + unplaced_damaged_ * delta, 0.0);
@@ -273,7 +274,7 @@ class VideoReader final : public Reader {
   std::optional<std::int64_t> first_tick_;
   std::optional<Timeline::FrameTime> last_;
   std::optional<Seek> seek_;
-  std::int64_t unplaced_damaged_ = 0;  ///< Since the last frame.
+  std::int64_t unplaced_damaged_ = 0;  ///< Damaged frames since the last good one.
   std::int64_t untaken_damaged_ = 0;
   std::int64_t concealed_frames_ = 0;
   bool has_warned_ = false;
@@ -283,7 +284,7 @@ class VideoReader final : public Reader {
   std::string first_damage_;
 
   std::optional<Pacer> pacer_;
-  // One of the two.
+  // Exactly one of these two is set.
   std::optional<DecodeSession> session_;
   std::optional<ParallelDecoder> split_;
 };

@@ -7,7 +7,6 @@
 
 namespace framejet {
 
-/// Throws a SourceError with the bare cause.
 std::unique_ptr<Reader> open_video_reader(const MediaSource& source, const ReadOptions& options,
                                           std::unique_ptr<Demuxer> demuxer);
 

@@ -29,23 +29,23 @@ std::span<AVStream*> streams_of(const AVFormatContext& input) {
 }
 
 bool is_refused_login(int status, const std::string& logged) {
-  // RTMP has only words for it.
+  // RTMP reports a refused login only in FFmpeg's log.
   return status == AVERROR_HTTP_UNAUTHORIZED || logged.starts_with("Incorrect username") ||
          logged.starts_with("Authentication failed");
 }
 
-/// FFmpeg can show text files as video.
+/// These demuxers render text files as video.
 bool renders_text(const AVInputFormat& format) {
   return av_match_name(format.name, "tty,bin,xbin,adf,idf") != 0;
 }
 
-/// Decodes a few frames of each stream, but none beyond the picture limit.
+/// Decodes a few frames of each stream to learn its parameters, within the picture size limit.
 void probe_streams(AVFormatContext& input) {
   std::vector<AVDictionary*> options(input.nb_streams);
   for (AVDictionary*& entry : options) {
     av_dict_set_int(&entry, "max_pixels", kMaxPicturePixels, 0);
   }
-  // What it fails to learn, the decoder either finds out or reports.
+  // Errors are ignored: the decoder later finds the missing parameters or reports the failure.
   avformat_find_stream_info(&input, options.empty() ? nullptr : options.data());
   for (AVDictionary*& entry : options) {
     av_dict_free(&entry);
@@ -92,7 +92,7 @@ void Demuxer::open_file(const std::string& path) {
 #else
   AVInputFormat* format = nullptr;
 #endif
-  // Without the name, so that only content counts.
+  // The file name is withheld, so that only the content decides the format.
   const int score = av_probe_input_buffer2(file_->io(), &format, "", nullptr, 0, 0);
   if (score < 0 && score != AVERROR_INVALIDDATA) {
     throw SourceError("{}", explain(score));
@@ -100,8 +100,8 @@ void Demuxer::open_file(const std::string& path) {
   if (read_image(file_->io())) {
     return;
   }
-  // Any large binary file faintly resembles some format. So below the score at which FFmpeg stops
-  // probing, a match needs the extension's support, or to be a container whose video can be found.
+  // Any large binary file weakly matches some format. So a low score counts only with a video
+  // extension, or if a video stream is then found.
   is_weak_match_ = score < AVPROBE_SCORE_EXTENSION && !has_video_extension(path);
   if (score < 0 || renders_text(*format) ||
       (is_weak_match_ && score <= AVPROBE_SCORE_RETRY &&
@@ -109,13 +109,13 @@ void Demuxer::open_file(const std::string& path) {
     throw SourceError("{}", kNotMedia);
   }
 
-  // A playlist may name other files, but must not lead onto the network.
+  // A local playlist may refer to other files, but not to URLs.
   av::Options options{{"protocol_whitelist", "file"}};
   av::take_logged_error();
   AVFormatContext* input = av::allocated(avformat_alloc_context());
   input->interrupt_callback = deadline_->as_callback();
   input->pb = file_->io();
-  // It frees the context if it fails.
+  // avformat_open_input frees the context on failure.
   const int status =
       avformat_open_input(&input, ("file:" + path).c_str(), format, options.address());
   input_.reset(input);
@@ -137,18 +137,19 @@ void Demuxer::open_file(const std::string& path) {
 
 void Demuxer::open_url(const std::string& url, const Access& access) {
   auto options = std::make_unique<av::Options>();
-  // Without the sound, RTSP also leaves the timestamps alone, which it would move to match the two.
+  // Without audio, RTSP also stops shifting timestamps to synchronise the streams.
   av_dict_set(options->address(), "allowed_media_types", "video", 0);
   if (access.over_udp) {
     av_dict_set(options->address(), "rtsp_transport", "udp", 0);
-    av_dict_set(options->address(), "buffer_size", "4194304", 0);  // A keyframe comes in one burst.
+    // A keyframe arrives in one burst.
+    av_dict_set(options->address(), "buffer_size", "4194304", 0);
   } else {
     av_dict_set(options->address(), "rtsp_flags", "prefer_tcp", 0);
   }
   av_dict_set_int(options->address(), "live_start_index", -selection_.segments_back, 0);
-  // The timeout alone is to end the wait for a live playlist's next segment.
+  // Only our deadline should end the wait for a live playlist's next segment.
   av_dict_set(options->address(), "max_reload", "1000", 0);
-  // FFmpeg would take a HEIC for an MP4 without an index, so it is asked for the plain bytes.
+  // FFmpeg would mistake a HEIC for an MP4 without an index, so the raw bytes are requested.
   const bool is_heif = selection_.takes_image && has_heif_extension(path_of(url));
   connect(with_login(url, access.user, access.password),
           is_heif ? av_find_input_format("data") : nullptr, std::move(options), access);
@@ -172,7 +173,7 @@ void Demuxer::connect(const std::string& location, const AVInputFormat* format,
     return;
   }
   const std::string logged = tls_ ? tls_->logged_error() : "";
-  // Cameras that have locked a host out answer 403, and each further try may prolong that.
+  // A camera that has locked this host out answers 403, and retries may prolong the lockout.
   const bool has_login = !access.user.empty() || location.find('@') != std::string::npos;
   if (is_refused_login(opening.status, logged) ||
       (has_login && opening.status == AVERROR_HTTP_FORBIDDEN)) {
@@ -187,7 +188,8 @@ void Demuxer::connect(const std::string& location, const AVInputFormat* format,
 
 bool Demuxer::is_playlist() const { return av_match_name(input_->iformat->name, "hls,dash") != 0; }
 
-/// A server may send a plain file without saying how long it is, so its name counts too.
+/// Guesses whether a URL is a live stream. A server may omit the length of an ordinary file, so the
+/// extension counts too.
 bool Demuxer::seems_endless(const std::string& url) const {
   const char* format = input_->iformat->name;
   if (av_match_name(format, "mpjpeg") != 0) {
@@ -253,13 +255,13 @@ void Demuxer::log_stream_choice(const std::string& name) const {
 }
 
 void Demuxer::choose_stream() {
-  pick_stream();  // Refuses what the header already shows to be too large.
+  pick_stream();  // Rejects an oversized picture before probing decodes it.
   renew_deadline();
-  // A study takes seconds of a live stream, so a camera has one only to compare its streams' sizes.
+  // Probing consumes seconds of a live stream, so a camera is probed only to choose among streams.
   if (!is_camera_) {
     probe_streams(*input_);
   } else if (!selection_.stream && video_streams(*input_).size() > 1) {
-    constexpr double kMaxProbeSeconds = 7;  // FFmpeg's own limit, for MPEG-TS.
+    constexpr double kMaxProbeSeconds = 7;  // FFmpeg's probing limit for MPEG-TS.
     deadline_->renew(timeout_seconds() + kMaxProbeSeconds);
     probe_streams(*input_);
   } else {
@@ -281,7 +283,7 @@ void Demuxer::choose_stream() {
 }
 
 int Demuxer::read(AVPacket& packet) {
-  // Most demuxers find their way again after bad data; some report it for ever.
+  // Most demuxers resynchronise after bad data, but some fail for ever.
   constexpr int kMaxFailuresInARow = 1000;
   constexpr std::chrono::milliseconds kDevicePoll(2);
   if (const av::PacketPtr first = std::move(first_packet_);
@@ -295,7 +297,7 @@ int Demuxer::read(AVPacket& packet) {
     av_packet_unref(&packet);
     const int status = av_read_frame(input_.get(), &packet);
     if (deadline_->has_expired() || (tls_ && !tls_->refusal().empty())) {
-      break;  // FFmpeg answers an interrupted read with what its parser holds, as if all were well.
+      break;  // An interrupted read succeeds with the parser's partial packet, so discard it.
     }
     if (status >= 0) {
       const bool is_partial = is_truncated_ && (packet.flags & AV_PKT_FLAG_CORRUPT) != 0;
@@ -337,11 +339,11 @@ PacketSource::Next Demuxer::next(AVPacket& packet) {
     return Next::kPacket;
   }
 
-  // Some demuxers report a failed read as the end.
+  // Some demuxers report an I/O error as end of file.
   if (status == AVERROR_EOF && input_->pb != nullptr && input_->pb->error < 0) {
     status = input_->pb->error;
   }
-  // Where a server gives no length it ends by hanging up, which FFmpeg takes for a cut.
+  // Without Content-Length, the server ends by closing, which FFmpeg reports as an I/O error.
   if (status == AVERROR(EIO) && !file_ && input_->pb != nullptr && avio_size(input_->pb) < 0) {
     status = AVERROR_EOF;
   }
@@ -360,7 +362,7 @@ bool Demuxer::is_seekable() const {
 }
 
 bool Demuxer::seek(double stamp_seconds) {
-  // Where the clock may start anew, a timestamp does not name one place.
+  // If the clock can restart, a timestamp does not identify a position.
   if (!is_seekable() || !has_timestamps() || clock_may_jump()) {
     return false;
   }
@@ -371,7 +373,7 @@ bool Demuxer::seek(double stamp_seconds) {
 }
 
 bool Demuxer::has_timestamps() const {
-  // FFmpeg 4.4 does not flag these two, and times their first frames at 25 a second.
+  // FFmpeg 4.4 does not flag raw H.264 and HEVC, and assumes 25 fps for their first frames.
   return (input_->iformat->flags & AVFMT_NOTIMESTAMPS) == 0 &&
          av_match_name(input_->iformat->name, "h264,hevc") == 0;
 }
@@ -385,7 +387,7 @@ bool Demuxer::clock_may_jump() const { return (input_->iformat->flags & AVFMT_TS
 double Demuxer::period_seconds() const {
   for (const AVRational rate :
        {av_guess_frame_rate(input_.get(), stream_, nullptr), stream_->avg_frame_rate}) {
-    // A rate in the thousands is a clock's tick that was mistaken for one.
+    // A rate of 1000 or more is really the time base.
     if (rate.num > 0 && rate.den > 0 && av_q2d(rate) < 1000) {
       return av_q2d(av_inv_q(rate));
     }
@@ -411,7 +413,7 @@ AVRational Demuxer::pixel_aspect(AVFrame& frame) const {
 }
 
 double Demuxer::timeout_seconds() const {
-  constexpr double kMinForFile = 10;  // It gets no second try.
+  constexpr double kMinForFile = 10;  // A file is not retried, so it gets longer.
   // A live playlist is silent between its segments, which rarely last over ten seconds.
   constexpr double kMinForPlaylist = 30;
   const double min_for_camera = input_ && is_playlist() ? kMinForPlaylist : 0;

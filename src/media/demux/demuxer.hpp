@@ -16,58 +16,57 @@
 
 namespace framejet {
 
-/// A server has refused the user and password, or wants some.
+/// The server refused the user and password, or requires them.
 class LoginError : public SourceError {
   using SourceError::SourceError;
 };
 
 /// Which part of an input to read.
 struct DemuxOptions {
-  std::optional<int> stream;  ///< As ReadOptions::stream.
-  int segments_back = 1;      ///< From the end of a live playlist.
-  bool takes_image = false;   ///< The caller asks for `take_image` before anything else.
+  std::optional<int> stream;  ///< See ReadOptions::stream.
+  int segments_back = 1;      ///< Start this many segments before the end of a live playlist.
+  bool takes_image = false;   ///< Accept a still image too. The caller must try `take_image` first.
 };
 
-/// The packets of the video in a file, at a URL or of a device.
+/// Reads the packets of one video stream from a file, a URL or a V4L2 device.
 class Demuxer final : public PacketSource {
  public:
-  /// Throws a SourceError with the bare cause.
   Demuxer(const std::string& location, std::stop_token stop, const Access& access = {},
           const DemuxOptions& selection = {});
 
-  /// The bytes of an image file that the input turned out to be. There are then no packets.
+  /// Returns the file's bytes if the input is a still image. There are then no packets.
   std::optional<std::string> take_image() { return std::exchange(image_, {}); }
 
-  /// As it was told, or else as what it has opened looks.
+  /// As configured, or else as guessed from the opened input.
   bool is_camera() const { return is_camera_; }
-  /// HLS or DASH.
+  /// True for HLS and DASH.
   bool is_playlist() const;
-  /// Says which video stream is read, if there was a choice to make.
+  /// Logs the chosen video stream if the input has several.
   void log_stream_choice(const std::string& name) const;
-  /// In place of the one that it was made with.
+  /// Replaces the stop token given to the constructor.
   void stop_with(std::stop_token stop) { deadline_->stop = std::move(stop); }
-  /// From now on it starts again at the end, if it can, and the timestamps run on.
+  /// Loops a seekable input from now on. Timestamps keep increasing.
   void repeat() { loop_.emplace(); }
   bool has_repeated() const { return loop_ && loop_->has_repeated(); }
 
-  /// A stop and a failure end it too.
+  /// Also returns kEnd if stopped or after a failure.
   Next next(AVPacket& packet) override;
-  /// Why the packets ended before the video did, or empty.
+  /// Why reading ended early, or empty.
   const std::string& failure() const { return failure_; }
-  /// Known from the start, though the packets before the cut can be read.
+  /// Detected on opening. The packets before the truncation can still be read.
   bool is_truncated() const { return is_truncated_; }
 
-  /// Goes to a keyframe at or before a timestamp. False, with nothing changed, if it cannot.
+  /// Seeks to a keyframe at or before the timestamp. Returns false, with no effect, if it cannot.
   bool seek(double stamp_seconds);
 
   const AVStream& stream() const { return *stream_; }
-  /// False for a bare stream, whose timestamps are FFmpeg's guesses.
+  /// False for a raw elementary stream, whose timestamps FFmpeg guesses.
   bool has_timestamps() const;
-  /// False also for pictures that simply follow each other, which FFmpeg stamps as it pleases.
+  /// Like has_timestamps, but also false for piped images, whose timestamps FFmpeg invents.
   bool states_times() const;
-  /// True for broadcast formats, whose clock may start anew at any packet.
+  /// True for formats such as MPEG-TS, whose timestamps may be discontinuous.
   bool clock_may_jump() const;
-  /// The usual time between two frames.
+  /// The nominal frame period.
   double period_seconds() const;
   std::optional<double> length_seconds() const;
   const AVCodecParameters& parameters() const override { return *stream_->codecpar; }
@@ -97,9 +96,9 @@ class Demuxer final : public PacketSource {
   bool is_device_;
   bool is_camera_;
   DemuxOptions selection_;
-  bool is_weak_match_ = false;  ///< The file only resembles its format, and its name does not help.
+  bool is_weak_match_ = false;  ///< The probe score is low, and the extension is not a video's.
   std::shared_ptr<TlsCheck> tls_;
-  av::PacketPtr first_packet_;  ///< If it had to be read to find the stream.
+  av::PacketPtr first_packet_;  ///< Read ahead by `await_stream`, and returned first.
   std::optional<LoopTimestamps> loop_;
   std::optional<InputFile> file_;
   av::InputPtr input_;

@@ -9,11 +9,10 @@
 
 namespace framejet {
 
-/// A file or a pipe for FFmpeg to read. Given a path, FFmpeg would look for protocols and patterns
-/// in it, and could not be stopped while it waits on a pipe.
+/// An AVIOContext on a file or pipe. FFmpeg's own would interpret protocols and patterns in the
+/// path, and cannot be stopped while it waits on a pipe.
 class InputFile {
  public:
-  /// Throws a SourceError with the bare cause.
   InputFile(const std::string& path, std::stop_token stop);
   InputFile(const InputFile&) = delete;
   InputFile& operator=(const InputFile&) = delete;
@@ -29,7 +28,7 @@ class InputFile {
 
   std::stop_token stop_;
   int descriptor_;
-  std::optional<std::int64_t> bytes_;  ///< A pipe has no size.
+  std::optional<std::int64_t> bytes_;  ///< Empty for a pipe.
   AVIOContext* io_ = nullptr;
 };
 

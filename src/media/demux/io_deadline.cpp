@@ -36,8 +36,9 @@ OpenResult open_with_deadline(const std::string& location, const AVInputFormat* 
     AVFormatContext* input = av::allocated(avformat_alloc_context());
     input->interrupt_callback = deadline->as_callback();
     tls->attach(*input);
-    input->flags |= format != nullptr ? AVFMT_FLAG_NONBLOCK : 0;  // A device knows no callback.
-    // It frees the context if it fails. The cast is for FFmpeg 4.
+    // V4L2 ignores the interrupt callback.
+    input->flags |= format != nullptr ? AVFMT_FLAG_NONBLOCK : 0;
+    // avformat_open_input frees the context on failure. FFmpeg 4 needs the cast.
     OpenResult opening{avformat_open_input(&input, location.c_str(),
                                            const_cast<AVInputFormat*>(format), options->address())};
     opening.deadline = deadline;
@@ -48,7 +49,8 @@ OpenResult open_with_deadline(const std::string& location, const AVInputFormat* 
   });
   std::future<OpenResult> opening = open.get_future();
   std::thread opener(std::move(open));
-  // FFmpeg looks at its callback every 100 ms, so a thread that can end has done so by then.
+  // FFmpeg polls the interrupt callback every 100 ms, so a thread still running after this is
+  // stuck.
   constexpr std::chrono::milliseconds kGrace(200);
   for (bool was_over = false; opening.wait_for(kGrace) != std::future_status::ready;) {
     if (std::exchange(was_over, deadline->should_abort())) {

@@ -12,7 +12,7 @@ namespace framejet {
 
 class TlsCheck;
 
-/// When FFmpeg is to give up a wait: at a stop, or once the time is up.
+/// Aborts FFmpeg's blocking I/O when a stop is requested or the deadline passes.
 struct IoDeadline {
   using Clock = std::chrono::steady_clock;
 
@@ -26,18 +26,19 @@ struct IoDeadline {
 };
 
 std::chrono::steady_clock::duration as_duration(double seconds);
-/// A stop ends it early.
+/// Returns early if a stop is requested.
 void sleep_until(std::chrono::steady_clock::time_point time, const std::stop_token& stop);
 
 struct OpenResult {
   int status = 0;
-  std::shared_ptr<IoDeadline> deadline;  ///< The input consults it even as it closes.
-  std::shared_ptr<TlsCheck> tls;         ///< Null if the opening was left behind.
+  /// Must outlive `input`, which polls it even while closing.
+  std::shared_ptr<IoDeadline> deadline;
+  std::shared_ptr<TlsCheck> tls;  ///< Null if the opening thread was abandoned.
   av::InputPtr input;
 };
 
-/// Nothing interrupts the system's resolver, so a URL is opened on a thread that is left behind
-/// when the patience is over. `format` may be null.
+/// Opens a URL or device on a separate thread, and abandons that thread after the deadline, because
+/// getaddrinfo cannot be interrupted. `format` may be null.
 OpenResult open_with_deadline(const std::string& location, const AVInputFormat* format,
                               std::unique_ptr<av::Options> options,
                               const std::shared_ptr<IoDeadline>& deadline, const TlsCheck& tls);

@@ -17,7 +17,7 @@ void LivePlaylist::begin(const Demuxer& demuxer) {
     throw SourceError("its stream has ended");
   }
   if (!is_live) {
-    passed_.clear();  // A recording that was said to be a camera plays again and again.
+    passed_.clear();  // A finished recording that is configured as a camera replays from its start.
   }
   was_live_ = is_live;
   has_overlapped_ = false;
@@ -50,11 +50,11 @@ std::optional<LivePlaylist::Time> LivePlaylist::schedule(const AVPacket& packet,
   }
   const double seconds = timeline_.advance(stamp, 0).time;
   const double delta = seconds - std::exchange(last_seconds_, seconds);
-  // A little fast, or a camera whose clock is faster than ours would get ever further ahead.
+  // Play slightly fast, or a camera with a faster clock would build up an ever longer delay.
   constexpr double kSpeed = 1.001;
-  // After a late segment, a burst would overrun the stages.
+  // Limits the burst after a late segment, which would overload the stages.
   constexpr double kCatchUpSpeed = 1.25;
-  // To be kept waiting again while catching up shows that the playlist has nothing newer.
+  // Having to wait again while catching up means that we are at the live edge, so replan from now.
   constexpr std::chrono::milliseconds kJitter(500);
   const bool was_late = due_ > planned_ + kJitter;
   due_ += as_duration(delta / kCatchUpSpeed);

@@ -11,28 +11,28 @@
 
 namespace framejet {
 
-/// Makes a camera of live HLS or DASH, which gives seconds of video at once and then nothing, and
-/// which offers a new connection what the last one has already had.
+/// Paces live HLS or DASH like a camera. A playlist delivers seconds of video in bursts, and after
+/// a reconnection it repeats packets, which are dropped here.
 class LivePlaylist {
  public:
   using Time = std::chrono::steady_clock::time_point;
 
-  /// Where a new connection is to start: at the newest segment, or after a short outage so far
-  /// back that nothing is missed.
+  /// How many segments before the live edge to start: one, or after a short outage enough to miss
+  /// nothing.
   int segments_back(Time now) const;
-  /// For each connection. Throws a SourceError with the bare cause if the playlist was live and is
-  /// now complete, since it would be played again from its start.
+  /// Call for each connection. Throws SourceError if a live playlist has ended, since it would
+  /// otherwise replay from its start.
   void begin(const Demuxer& demuxer);
-  /// Takes every packet in order. Gives the time to pass it on, or nothing if it has been already.
+  /// Call for every packet, in order. Returns when to pass it on, or nothing for a duplicate.
   std::optional<Time> schedule(const AVPacket& packet, Time now);
-  /// True if this connection has repeated packets, so that its new ones follow without a gap.
+  /// True if this connection began with duplicates, so that no packet was missed.
   bool has_overlapped() const { return has_overlapped_; }
 
  private:
-  std::deque<std::pair<std::int64_t, int>> passed_;  ///< The latest packets' timestamps and sizes.
+  std::deque<std::pair<std::int64_t, int>> passed_;  ///< The PTS and size of recent packets.
   bool was_live_ = false;
 
-  // Of the present connection.
+  // The state of the current connection.
   bool is_starting_ = true;
   bool has_overlapped_ = false;
   double tick_seconds_ = 0;

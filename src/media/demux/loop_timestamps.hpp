@@ -7,11 +7,11 @@
 
 namespace framejet {
 
-/// Moves the timestamps of a video that is played again and again, so that each round follows the
-/// last. Its decoder then sees one long video, and need not be set up anew.
+/// Offsets the timestamps of a looping video so that they keep increasing. The decoder then sees
+/// one long video, and need not be reinitialised.
 class LoopTimestamps {
  public:
-  /// `period` is in the packets' ticks, for those that do not say how long they last.
+  /// `period` is the default packet duration, in the stream's time base.
   void shift(AVPacket& packet, std::int64_t period) {
     has_packet_ = true;
     const std::int64_t stamp = packet.pts != AV_NOPTS_VALUE ? packet.pts : packet.dts;
@@ -24,7 +24,7 @@ class LoopTimestamps {
     }
   }
 
-  /// False if the last round had no packet.
+  /// Starts the next pass through the video. Returns false if the last pass had no packets.
   bool begin_next() {
     offset_ = av_sat_add64(offset_, start_ < end_ ? av_sat_sub64(end_, start_) : 0);
     has_repeated_ = true;

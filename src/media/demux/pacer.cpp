@@ -2,7 +2,7 @@
 
 namespace framejet {
 
-// A step of more than ten seconds is a new clock, or a pause that nobody wants to sit through.
+// A timestamp jump of over ten seconds is treated as a discontinuity, and not waited out.
 Pacer::Pacer(Demuxer& demuxer, std::stop_token stop, std::optional<double> frame_rate)
     : demuxer_(demuxer),
       stop_(std::move(stop)),

@@ -9,7 +9,7 @@
 
 namespace framejet {
 
-/// Holds a file's packets back until a camera would have sent them.
+/// Delays a file's packets to their timestamps, so that the file plays like a camera.
 class Pacer final : public PacketSource {
  public:
   using Time = std::chrono::steady_clock::time_point;
@@ -17,9 +17,9 @@ class Pacer final : public PacketSource {
   /// A `frame_rate` replaces the timestamps.
   Pacer(Demuxer& demuxer, std::stop_token stop, std::optional<double> frame_rate);
 
-  /// The last packet counts as sent just now. Until then, none is held back.
+  /// Starts pacing, as if the last packet had just been due. Earlier packets are not delayed.
   void start();
-  /// When the last packet was due, however late it was asked for. Nothing before the start.
+  /// When the last packet was due, even if it was read late. Empty before `start`.
   std::optional<Time> due() const;
 
   Next next(AVPacket& packet) override;
@@ -33,7 +33,7 @@ class Pacer final : public PacketSource {
   bool uses_timestamps_;
   Timeline timeline_;
   Time::duration last_{};       ///< The last packet's time in the file.
-  std::optional<Time> origin_;  ///< When the file's first packet would have been sent.
+  std::optional<Time> origin_;  ///< The wall-clock time of the file's time 0.
 };
 
 }  // namespace framejet

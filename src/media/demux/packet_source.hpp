@@ -6,24 +6,24 @@
 
 namespace framejet {
 
-/// What one decoder is fed from.
+/// The interface through which a VideoDecoder pulls its packets.
 class PacketSource {
  public:
   enum class Next {
     kPacket,
-    kBreak,  ///< No packet: the decoder gives up its frames and forgets them, and then reads on.
+    kBreak,  ///< No packet: the decoder must drain and flush, and then continue.
     kEnd,
   };
 
   virtual ~PacketSource() = default;
 
   virtual Next next(AVPacket& packet) = 0;
-  /// For the last packet. It comes back with that packet's frame, in av::tag_of.
+  /// A label for the last packet, which VideoDecoder::tag returns with that packet's frame.
   virtual std::int64_t tag() const { return 0; }
 
   virtual const AVCodecParameters& parameters() const = 0;
   virtual AVRational time_base() const = 0;
-  /// The container's word, else the frame's.
+  /// The container's sample aspect ratio if it has one, or else the frame's.
   virtual AVRational pixel_aspect(AVFrame& frame) const = 0;
 };
 

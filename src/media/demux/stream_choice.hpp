@@ -8,13 +8,13 @@
 
 namespace framejet {
 
-/// In their order, without cover pictures.
+/// Returns the video streams in order, without cover art.
 std::vector<AVStream*> video_streams(const AVFormatContext& input);
 
-/// The stream with this number, or else the one with the most pixels. Null if there is none.
+/// Returns the stream at index `number`, or by default the largest. Null if there is none.
 AVStream* choose_video_stream(const std::vector<AVStream*>& videos, std::optional<int> number);
 
-/// As in "0 (h264, 640x360), 1 (hevc, 1920x1080)".
+/// Formats the streams as in "0 (h264, 640x360), 1 (hevc, 1920x1080)".
 std::string list_video_streams(const std::vector<AVStream*>& videos);
 
 }  // namespace framejet

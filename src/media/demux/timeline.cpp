@@ -15,7 +15,7 @@ Timeline::FrameTime Timeline::advance(std::optional<double> stamp, double durati
     const double usual = stamp ? period_ : last_->duration;
     const double frames =
         counts_by_time_ > 0 || has_sought_ ? (next.time - last_->time) / usual : 1;
-    // A seek may come back to the very same frame.
+    // A seek may land on the same frame again.
     const double fewest = has_sought_ ? 0 : 1;
     next.index = last_->index + std::llround(std::clamp(frames, fewest, 1e12));
   } else {
@@ -30,7 +30,7 @@ Timeline::FrameTime Timeline::advance(std::optional<double> stamp, double durati
 }
 
 double Timeline::time_of(double stamp, double expected) {
-  // One stray timestamp looks like a new clock, until the next one is back on the old.
+  // A single stray timestamp looks like a discontinuity, so undo that if the old clock resumes.
   if (const std::optional<double> former = std::exchange(former_origin_, std::nullopt);
       former && std::abs(stamp - *former - expected) < period_ / 2) {
     origin_ = former;
@@ -47,7 +47,7 @@ double Timeline::time_of(double stamp, double expected) {
 }
 
 void Timeline::note_loss() {
-  // A decoder holds back up to 16 frames, so the gap may show that much later.
+  // A decoder reorders up to 16 frames, so the gap may appear that much later.
   constexpr int kLongestDelay = 17;
   counts_by_time_ = kLongestDelay;
   ++losses_;

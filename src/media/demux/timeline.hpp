@@ -5,11 +5,11 @@
 
 namespace framejet {
 
-/// For images, and streams that give no rate. It is FFmpeg's default too.
+/// The frame period of images and of streams without a rate. It matches FFmpeg's default.
 inline constexpr double kDefaultPeriodSeconds = 1.0 / 25;
 
-/// Turns a stream's timestamps, which may be missing, repeat or start anew, into indexes and times
-/// that count from its first frame and never go back. All values are seconds.
+/// Turns a stream's timestamps, which may be missing, repeated or discontinuous, into monotonic
+/// frame indexes and times that count from its first frame. All times are in seconds.
 class Timeline {
  public:
   struct FrameTime {
@@ -18,18 +18,18 @@ class Timeline {
     double duration = 0;
   };
 
-  /// `period` is the usual time between frames. A step forward of more than `longest_gap` is taken
-  /// for a new clock, not for a pause.
+  /// `period` is the nominal frame period. A jump of more than `longest_gap` is treated as a
+  /// discontinuity, and not as a pause.
   Timeline(double period, double longest_gap) : period_(period), longest_gap_(longest_gap) {}
 
-  /// Places the next frame. A `duration` of 0 is unknown.
+  /// Returns the next frame's index and time. A `duration` of 0 means unknown.
   FrameTime advance(std::optional<double> stamp, double duration);
-  /// A frame is missing before the next one, or soon after it. It keeps its number.
+  /// Records a lost frame near the next one, so that later indexes leave a gap for it.
   void note_loss();
-  /// The next frame comes from further on, and its index is estimated from its time.
+  /// After a seek, the next frame's index is estimated from its time.
   void note_seek() { has_sought_ = true; }
 
-  /// The stream's timestamp for a time, once a frame has had one.
+  /// Converts a time back to a stream timestamp, once any frame has had one.
   std::optional<double> stamp_at(double time) const;
 
  private:
@@ -38,11 +38,12 @@ class Timeline {
   double period_;
   double longest_gap_;
   std::optional<FrameTime> last_;
-  std::optional<double> origin_;         ///< The timestamp of time 0 on the present clock.
-  std::optional<double> former_origin_;  ///< Set for one frame after the clock started anew.
+  std::optional<double> origin_;  ///< The timestamp that corresponds to time 0.
+  /// The previous origin, kept for one frame after a discontinuity.
+  std::optional<double> former_origin_;
   bool has_sought_ = false;
-  int counts_by_time_ = 0;  ///< For so many more frames, a gap means missing frames.
-  int losses_ = 0;          ///< Since the last frame.
+  int counts_by_time_ = 0;  ///< For this many more frames, indexes are derived from times.
+  int losses_ = 0;          ///< Frames lost since the last one.
 };
 
 }  // namespace framejet

@@ -18,15 +18,15 @@ bool is_built_with(std::string_view option) {
   return std::string_view(avformat_configuration()).find(option) != std::string_view::npos;
 }
 
-/// Why FFmpeg, up to version 7, cannot verify a certificate on the way to this URL; or empty.
+/// Returns why FFmpeg (up to version 7) cannot verify the certificate for this URL, or "".
 std::string_view tls_obstacle(const std::string& url) {
-  // With OpenSSL it takes a certificate for any host, and with Mbed TLS for any IP address.
+  // With OpenSSL, FFmpeg accepts a certificate for any host; with Mbed TLS, for any IP address.
   if (!is_built_with("--enable-gnutls")) {
     return "this FFmpeg was built without GnuTLS, and cannot check whose a certificate is";
   }
   const std::string scheme = url_scheme(url);
   if (scheme == "rtmps" && is_url(url) && !is_built_with("--enable-librtmp")) {
-    // A login makes it connect a second time, without the options of the first.
+    // With a login, FFmpeg connects a second time and drops the TLS options.
     return parse_url(url).login.empty()
                ? ""
                : "FFmpeg cannot check the certificate of RTMPS with a login";

@@ -7,28 +7,27 @@
 
 namespace framejet {
 
-/// Throws a SourceError with the bare cause if the URL's certificate is to be verified, and that
-/// can never succeed.
+/// Throws SourceError if the URL's certificate must be verified but FFmpeg cannot verify it.
 void check_tls_is_possible(const std::string& url, const Access& access);
 
-/// Sees to it that each TLS connection of an input is verified, or else is not made.
+/// Ensures that every TLS connection of an input is either verified or refused.
 ///
-/// FFmpeg verifies nothing by default, and does not pass its option on to a playlist's segments. So
-/// the option is added wherever the input asks us to open a URL. RTSP and DASH open theirs without
-/// asking, and for them TLS is forbidden.
+/// FFmpeg verifies nothing by default, and does not pass `tls_verify` on to a playlist's segments,
+/// so the option is added in the `io_open` callback. RTSP and DASH bypass that callback, so TLS is
+/// blacklisted for them.
 class TlsCheck {
  public:
   explicit TlsCheck(const Access& access)
       : verifies_(access.verifies_tls), ca_file_(access.ca_file) {}
 
-  /// For an input that is yet to be opened, and that this object must outlive.
+  /// Call before opening `input`, which this object must outlive.
   void attach(AVFormatContext& input);
 
-  /// Why a connection was refused, or empty. HLS would just skip such a segment.
+  /// Why a connection was refused, or empty. Callers must check, as HLS silently skips segments.
   const std::string& refusal() const { return refusal_; }
-  /// FFmpeg's words for the last URL that failed to open, or empty.
+  /// FFmpeg's message for the last URL that failed to open, or empty.
   const std::string& logged_error() const { return logged_; }
-  /// Notes a refusal if that is what FFmpeg's words tell of.
+  /// Stores FFmpeg's message, and sets `refusal` if it is about TLS.
   void note(const std::string& logged);
 
  private:

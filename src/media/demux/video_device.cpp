@@ -12,7 +12,7 @@
 namespace framejet {
 namespace {
 
-/// It brings in dozens of libraries for sound and screens, so only a run that needs it loads it.
+/// libavdevice pulls in dozens of audio and display libraries, so it is loaded only on demand.
 void load_avdevice() {
   const std::string names[] = {fmt::format("libavdevice.so.{}", LIBAVFORMAT_VERSION_MAJOR)};
   const std::string remedy = fmt::format("install libavdevice{}", LIBAVFORMAT_VERSION_MAJOR);

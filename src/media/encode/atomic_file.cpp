@@ -11,7 +11,7 @@
 namespace framejet {
 namespace {
 
-/// Where a write to `path` lands. The last link may lead to no file yet.
+/// Follows symbolic links. Unlike `canonical`, it accepts a target that does not exist yet.
 std::filesystem::path link_target(std::filesystem::path path) {
   constexpr int kMaxLinks = 40;
   std::error_code error;
@@ -28,7 +28,7 @@ std::string temporary_name() {
 
 }  // namespace
 
-// It bisects, since a name may have come back a million times.
+// Uses binary search, because a name may have been reused a million times.
 std::string first_free(const std::string& stem,
                        const std::function<bool(const std::string&)>& is_free) {
   const auto numbered = [&](int number) {
@@ -58,7 +58,7 @@ AtomicFile::AtomicFile(std::string path, IfExists if_exists)
   if (!is_pipe_or_device(path_)) {
     temporary_ = link_target(path_).replace_filename(temporary_name());
     const int descriptor = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    // A file can be writable in a folder that is not.
+    // If the folder is read-only, the file itself may still be writable in place.
     if (descriptor >= 0 || if_exists == IfExists::kKeep || (errno != EACCES && errno != EROFS)) {
       file_ = WritableFile(path_, descriptor);
       return;
@@ -84,7 +84,7 @@ void AtomicFile::publish() {
 void AtomicFile::replace_earlier_file() {
   const std::filesystem::path target = link_target(path_);
   if (struct stat earlier{}; stat(target.c_str(), &earlier) == 0 && S_ISREG(earlier.st_mode)) {
-    if (access(target.c_str(), W_OK) != 0) {  // A rename would ignore that it is read-only.
+    if (access(target.c_str(), W_OK) != 0) {  // rename would replace even a read-only file.
       throw FileError(path_, errno);
     }
     chmod(temporary_.c_str(), earlier.st_mode & ACCESSPERMS);
@@ -92,7 +92,7 @@ void AtomicFile::replace_earlier_file() {
   if (std::rename(temporary_.c_str(), target.c_str()) == 0) {
     return;
   }
-  // A file that is mounted on its own, as into a container, can only be written over.
+  // A bind-mounted file, as in a container, cannot be renamed over, so it is overwritten.
   std::error_code error(errno, std::generic_category());
   if (error.value() != EBUSY ||
       !copy_file(temporary_, target, std::filesystem::copy_options::overwrite_existing, error)) {

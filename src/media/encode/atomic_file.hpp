@@ -8,36 +8,36 @@
 
 namespace framejet {
 
-/// What becomes of a file that already has an output's name.
+/// What to do if a file already exists at an output's path.
 enum class IfExists { kReplace, kKeep };
 
-/// The first of "stem", "stem-2", "stem-3"... that is free, if those taken have no gaps. Throws a
-/// ConfigError if there is none.
+/// Returns the first free name of "stem", "stem-2", "stem-3"..., assuming that the taken ones are
+/// consecutive. Throws a ConfigError if there is none.
 std::string first_free(const std::string& stem,
                        const std::function<bool(const std::string&)>& is_free);
 
 /// "a/b.jpg" and "-2" give "a/b-2.jpg".
 std::string with_suffix(const std::string& path, std::string_view suffix);
 
-/// A file that is written under a hidden name until it is fit to be read, so that a killed process
-/// leaves no broken file under the real one. A link is followed, and a pipe or a device is written
-/// in place. Everything throws FileError.
+/// A file that is written under a hidden temporary name and renamed by `publish`, so that a killed
+/// process leaves no broken output. Links are followed; pipes and devices are written in place. All
+/// methods throw FileError.
 class AtomicFile {
  public:
-  /// Makes its folder.
+  /// Creates missing folders.
   AtomicFile(std::string path, IfExists if_exists);
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
-  /// Removes the file unless it was published.
+  /// Removes the temporary file unless it was published.
   ~AtomicFile();
 
   WritableFile& file() { return file_; }
-  /// After `publish`, it is numbered if an earlier file had to be kept.
+  /// `publish` adds a number to the path if an existing file has to be kept.
   const std::string& path() const { return path_; }
-  /// Whether it is the file at `path` already, so that `publish` has nothing to do.
+  /// True if no temporary file is in use, so `publish` has nothing to do.
   bool is_in_place() const { return temporary_.empty(); }
 
-  /// Gives the file its name in one step. It stays open.
+  /// Renames the file atomically to its final path. The file stays open.
   void publish();
 
  private:
@@ -50,7 +50,7 @@ class AtomicFile {
   WritableFile file_;
 };
 
-/// Writes a whole file through a draft, and returns the path that it got.
+/// Writes a whole AtomicFile, and returns its final path.
 std::string publish_file(const std::string& path, std::string_view content, IfExists if_exists);
 
 /// Renames a file unless `to` exists. Returns errno, or 0.

@@ -10,14 +10,15 @@
 namespace framejet {
 namespace {
 
-/// An encoder holds frames back for its lookahead and for its threads, and a killed process loses
-/// them. So each of the two gets at most this many.
+/// Limits the encoder's lookahead and thread count. Both buffer frames, which are lost if the
+/// process is killed.
 int frames_in_half_a_second(const H264Format& format) {
   return std::max(static_cast<int>(av_q2d(format.rate) / 2), 1);
 }
 
 av::CodecPtr configure_h264(const AVCodec& codec, const H264Format& format) {
-  constexpr int kMaxThreads = 8;  // Each holds frames, and many sources may be written at once.
+  // Each thread buffers frames, and many videos may be written at once.
+  constexpr int kMaxThreads = 8;
   const double keyframe_seconds = format.is_watched_live ? 1 : 4;
   av::CodecPtr encoder(av::allocated(avcodec_alloc_context3(&codec)));
   encoder->width = format.like->width;
@@ -29,7 +30,7 @@ av::CodecPtr configure_h264(const AVCodec& codec, const H264Format& format) {
   encoder->time_base = kEncoderTick;
   encoder->framerate = format.rate;
   encoder->gop_size = std::max(static_cast<int>(keyframe_seconds * av_q2d(format.rate)), 10);
-  encoder->max_b_frames = 0;  // With them, MP4 misstates the length of a video whose rate varies.
+  encoder->max_b_frames = 0;  // With B-frames, MP4 misstates the length of variable-rate video.
   encoder->bit_rate = 0;
   encoder->thread_count = std::min({usable_cores(), kMaxThreads, frames_in_half_a_second(format)});
   if (format.global_header) {

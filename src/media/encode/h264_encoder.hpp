@@ -8,8 +8,8 @@
 
 namespace framejet {
 
-/// Timestamps of 24, 25, 30 and 60 frames a second, their 1000/1001 kin, and whole milliseconds are
-/// all whole numbers of these ticks.
+/// The encoder's time base. It represents 24, 25, 30 and 60 fps, their 1000/1001 variants and whole
+/// milliseconds exactly.
 inline constexpr AVRational kEncoderTick{1, 120000};
 
 inline std::int64_t to_encoder_ticks(double seconds) {
@@ -17,21 +17,21 @@ inline std::int64_t to_encoder_ticks(double seconds) {
 }
 
 struct H264Format {
-  const AVFrame* like = nullptr;  ///< Gives the size, colour tags and pixel aspect.
-  AVRational rate{};              ///< The usual one. Frames keep their own timestamps.
+  const AVFrame* like = nullptr;  ///< A frame with the size, colour tags and pixel aspect to use.
+  AVRational rate{};              ///< The nominal frame rate. Frames keep their own timestamps.
   bool global_header = false;
-  /// Each frame then comes out at once, and a viewer can join every second.
+  /// For streaming: no encoder delay, and a keyframe every second so that viewers can join.
   bool is_watched_live = false;
-  /// Each frame then comes out at once too, so that a killed process loses none in the encoder.
+  /// For recording a camera: no encoder delay, so a killed process loses no buffered frames.
   bool is_recorded_live = false;
 };
 
-/// The first that opens of NVENC (given a stream, which must outlive it), x264 and any other, or
-/// null. Packets come in the order of their frames.
+/// Tries NVENC (if given a `stream`, which must outlive the encoder), then x264, then any other
+/// H.264 encoder. Returns null if none opens. B-frames are off.
 av::CodecPtr open_h264_encoder(const H264Format& format, const cuda::Stream* stream);
 
-/// Gives the encoder a frame, or null at the end, and `take` each packet that is then ready.
-/// Returns FFmpeg's status.
+/// Sends a frame, or null to flush, and calls `take` for each finished packet. Returns FFmpeg's
+/// status.
 int encode(AVCodecContext& encoder, const AVFrame* frame,
            const std::function<void(AVPacket&)>& take);
 

@@ -10,7 +10,7 @@ extern "C" {
 namespace framejet {
 namespace {
 
-constexpr int kFinestQuantiser = 2;  // In common use.
+constexpr int kFinestQuantiser = 2;  // The best JPEG quality in common use.
 
 av::FramePtr draw_image(const Picture& picture, const Overlay& overlay, AVCodecID id) {
   // Full chroma keeps thin coloured lines sharp.
@@ -41,7 +41,7 @@ std::string encode_image(const std::string& path, AVCodecID id, AVFrame& frame, 
   encoder->time_base = {1, 1};
   encoder->thread_count = 1;
   if (id == AV_CODEC_ID_PNG) {
-    // Photographs gain from storing differences, and little from a harder search.
+    // PNG's "up" filter shrinks photographs, while higher compression levels barely do.
     encoder->compression_level = 2;
     av_opt_set(encoder->priv_data, "pred", "up", 0);
   } else {

@@ -33,7 +33,7 @@ void copy_with_index(const std::string& path, const char* muxer, double last_fra
       return;
     }
     packet->dts = packet->pts;  // There are no B-frames.
-    // The demuxer gives no durations, and the muxer needs only that of the last frame.
+    // The demuxer gives no durations, and the muxer needs only the last frame's.
     packet->duration = std::llround(last_frame_seconds / av_q2d(from.time_base));
     av_packet_rescale_ts(packet.get(), from.time_base, to.time_base);
     copy.write(*packet);
@@ -47,7 +47,7 @@ void copy_with_index(const std::string& path, const char* muxer, double last_fra
 
 void rewrite_with_index(const std::string& path, const char* muxer, double last_frame_seconds,
                         const std::stop_token& stop) {
-  // Where no draft can be made, the copy would be written over its own input.
+  // Without a temporary file, the copy would overwrite its own input.
   std::error_code is_gone;
   const std::filesystem::path folder = std::filesystem::canonical(path, is_gone).parent_path();
   if (stop.stop_requested() || is_pipe_or_device(path) || access(folder.c_str(), W_OK) != 0) {

@@ -6,7 +6,7 @@ namespace framejet {
 
 Muxer::Muxer(const std::string& path, IfExists if_exists, const char* muxer)
     : output_file_(path, if_exists) {
-  constexpr int kBufferBytes = 4 << 20;  // It holds a second of any usual video.
+  constexpr int kBufferBytes = 4 << 20;  // Enough for a second of typical video.
   AVFormatContext* output = nullptr;
   if (avformat_alloc_output_context2(&output, nullptr, muxer, nullptr) < 0) {
     throw OutputError("{}: this FFmpeg cannot write {}", path, muxer);
@@ -14,7 +14,7 @@ Muxer::Muxer(const std::string& path, IfExists if_exists, const char* muxer)
   output_.reset(output);
   av::allocated(avformat_new_stream(output, nullptr));
 
-  // The bytes are const only since FFmpeg 7.
+  // The callback's buffer is const only since FFmpeg 7, hence `auto`.
   const auto on_write = [](void* self, auto* bytes, int count) {
     return static_cast<Muxer*>(self)->write_bytes(bytes, count);
   };

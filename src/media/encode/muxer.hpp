@@ -9,22 +9,21 @@
 
 namespace framejet {
 
-/// A muxer of one video stream, and the draft that it writes. What the muxer flushes reaches the
-/// file in one call, and is taken back if it does not fit. Everything throws an OutputError that
-/// names the file.
+/// Muxes one video stream into an AtomicFile. Each flush is one write, which is rolled back if the
+/// disk is full. All methods throw an OutputError that names the file.
 class Muxer {
  public:
-  /// The path is taken as it is, and not as a URL.
+  /// `path` is never interpreted as a URL.
   Muxer(const std::string& path, IfExists if_exists, const char* muxer);
 
   AtomicFile& output_file() { return output_file_; }
-  /// To be described before `write_header`.
+  /// Fill in the stream's parameters before `write_header`.
   AVStream& stream() const { return *output_->streams[0]; }
 
   void write_header(av::Options&& options);
-  /// Its times are in the stream's own ticks.
+  /// The packet's timestamps must be in the stream's time base.
   void write(AVPacket& packet);
-  /// Ends the muxer's present fragment or cluster.
+  /// Ends the current MP4 fragment or Matroska cluster.
   void flush();
   /// Writes the trailer, and closes the file.
   void finish();

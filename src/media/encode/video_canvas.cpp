@@ -14,7 +14,7 @@ Size rounded_up_to_even(Size size) { return {FFALIGN(size.width, 2), FFALIGN(siz
 
 Size size_of(const AVFrame& frame) { return {frame.width, frame.height}; }
 
-/// The picture's own, where that spares converting it.
+/// Prefers the picture's own colour coding, which avoids a conversion.
 ColorCoding video_coding_for(const Picture& picture) {
   for (const ColorMatrix matrix :
        {ColorMatrix::kBt601, ColorMatrix::kBt709, ColorMatrix::kBt2020}) {
@@ -39,7 +39,7 @@ VideoCanvas::VideoCanvas(const Picture& first) : first_size_(first.upright_size(
 }
 
 Box VideoCanvas::show(const Picture& picture) {
-  if (av_frame_is_writable(frame_.get()) == 0) {  // The encoder still holds the last one.
+  if (av_frame_is_writable(frame_.get()) == 0) {  // The encoder still references the last frame.
     frame_ = make_like(size_of(*frame_));
   }
   if (picture.upright_size() != first_size_ ||
@@ -65,12 +65,12 @@ Box VideoCanvas::fit(const Picture& picture) {
   const Size whole = rounded_up_to_even(from);
   if (!unscaled_ || size_of(*unscaled_) != whole || size_of(*scaled_) != to) {
     unscaled_ = make_like(whole);
-    scaled_ = make_like(to);  // swscale may write past a row's end, so not straight into the frame.
+    scaled_ = make_like(to);  // A separate buffer, because swscale may write past a row's end.
     scaler_.reset(sws_getContext(whole.width, whole.height, AV_PIX_FMT_YUV420P, to.width, to.height,
                                  AV_PIX_FMT_YUV420P, SWS_BILINEAR, nullptr, nullptr, nullptr));
   }
   render(picture, canvas_of(*unscaled_));
-  // Where swscale refuses, at a ratio of thousands, the frame stays black.
+  // If swscale rejects an extreme ratio, the frame stays black.
   const bool has_pixels =
       scaler_ && sws_scale(scaler_.get(), unscaled_->data, unscaled_->linesize, 0, whole.height,
                            scaled_->data, scaled_->linesize) > 0;

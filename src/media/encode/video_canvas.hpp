@@ -6,13 +6,14 @@
 
 namespace framejet {
 
-/// The 4:2:0 frame of a video that is being written. It takes its form from the first picture.
+/// The 4:2:0 frame that is drawn on and then encoded. The first picture fixes its size, colour
+/// coding and pixel aspect.
 class VideoCanvas {
  public:
   explicit VideoCanvas(const Picture& first);
 
-  /// Returns where the picture went: on all of the frame, or if its size or pixel aspect is not
-  /// that of the first, between black bars.
+  /// Renders the picture, and returns the area that it covers. A picture of another size or pixel
+  /// aspect is letterboxed.
   Box show(const Picture& picture);
   AVFrame& frame() const { return *frame_; }
 

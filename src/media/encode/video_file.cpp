@@ -12,7 +12,7 @@ namespace framejet {
 struct VideoContainer {
   std::string_view extension;
   const char* muxer;
-  AVRational tick;  ///< Of its timestamps. If 0, it stores one frame for each period.
+  AVRational tick;  ///< The time base. 0 means one tick for each frame.
   bool is_fragmented = false;
 };
 
@@ -66,7 +66,7 @@ VideoFile::VideoFile(std::string path, const AVFrame& like, double period, Optio
 }
 
 void VideoFile::add(AVFrame& frame, double time, double duration) {
-  // Each frame needs a timestamp of its own, also in the file's coarser ticks.
+  // Timestamps must strictly increase, even in the container's coarser time base.
   const std::int64_t earliest = av_rescale_q(next_file_tick_, file_tick_, kEncoderTick);
   frame.pts = std::max(to_encoder_ticks(time), earliest);
   next_file_tick_ = av_rescale_q(frame.pts, kEncoderTick, file_tick_) + 1;
@@ -89,7 +89,7 @@ void VideoFile::finish() {
 
 void VideoFile::encode_frame(const AVFrame* frame) {
   const int status = encode(*encoder_, frame, [&](AVPacket& packet) {
-    // Encoders drop durations, and without its own the last frame would not be shown.
+    // Encoders drop durations, and players skip a last frame that has none.
     if (!durations_.empty()) {
       packet.duration = durations_.front();
       durations_.pop_front();
@@ -121,7 +121,7 @@ void VideoFile::publish_with(AVPacket& first) {
   stream.time_base = file_tick_;
   stream.avg_frame_rate = encoder_->framerate;
   stream.sample_aspect_ratio = encoder_->sample_aspect_ratio;
-  // Without a trailer, FFmpeg also keeps no index that would grow for months.
+  // With skip_trailer, FFmpeg keeps no fragment index, which would grow for months.
   file.write_header({{"movflags", "frag_keyframe+empty_moov+default_base_moof+skip_trailer"},
                      {"frag_duration", options_.is_live ? "1000000" : "500000"},
                      {"cluster_time_limit", options_.is_live ? "1000" : "500"},

@@ -12,18 +12,19 @@ namespace framejet {
 
 struct VideoContainer;
 
-/// One file of H.264, which plays however the process ends: it appears with its first frame in it,
-/// and grows by whole pieces of at most a second. After an OutputError it takes no more.
+/// An H.264 file that stays playable if the process is killed: it is published with its first
+/// frame, and grows by whole fragments of at most a second. It is unusable after an OutputError.
 class VideoFile {
  public:
   struct Options {
     IfExists if_exists = IfExists::kReplace;
-    bool is_live = false;                  ///< The encoder then holds no frame back.
-    const cuda::Stream* stream = nullptr;  ///< For NVENC. It must outlive the file.
-    std::stop_token stop;                  ///< After it, `finish` does only what it must.
+    bool is_live = false;  ///< Encode without delay.
+    /// The CUDA stream for NVENC, which must outlive the file.
+    const cuda::Stream* stream = nullptr;
+    std::stop_token stop;  ///< After a stop, `finish` skips rewriting the MP4 index.
   };
 
-  /// `like` gives the size and colours, and `period` the usual time between frames.
+  /// `like` gives the size and colour tags, and `period` the nominal frame period.
   VideoFile(std::string path, const AVFrame& like, double period, Options options);
 
   /// `time` counts from the file's first frame.
@@ -44,8 +45,8 @@ class VideoFile {
   AVRational file_tick_{};
   std::int64_t next_file_tick_ = 0;
   double last_duration_ = 0;
-  std::deque<std::int64_t> durations_;  ///< Of the frames that are inside the encoder.
-  av::PacketPtr first_packet_;          ///< It waits for the second, which tells how long it lasts.
+  std::deque<std::int64_t> durations_;  ///< The durations of the frames still in the encoder.
+  av::PacketPtr first_packet_;          ///< Held until the second packet gives its duration.
   std::optional<Muxer> file_;
   bool is_published_ = false;
 };

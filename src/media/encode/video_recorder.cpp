@@ -23,7 +23,7 @@ VideoRecorder::VideoRecorder(Options options) : options_(std::move(options)) {
 }
 
 void VideoRecorder::add(AVFrame& frame, double time, double duration) {
-  // A camera may be down for days, and an MP4 cannot show a frame for more than five hours.
+  // Long outages are shortened, because an MP4 frame cannot last more than five hours.
   constexpr double kMaxGapSeconds = 3600;
   const double length = options_.segment_seconds;
   if (file_ && length > 0 && time - start_ >= length - std::min(duration, length) / 2 &&
@@ -48,7 +48,7 @@ void VideoRecorder::add(AVFrame& frame, double time, double duration) {
     throw;
   }
   if (file_->is_published() && !std::exchange(is_counted_, true) && ++published_files_ == 1) {
-    lock_ = {};  // The path may have got a new file.
+    lock_ = {};  // Publishing may have replaced the file at the path, so lock it again.
     lock_ = lock_if_present(options_.path);
   }
 }
@@ -60,7 +60,7 @@ void VideoRecorder::finish() {
   }
 }
 
-/// The names sort by time, also after old segments have been deleted.
+/// Segment names sort chronologically, even after old segments have been deleted.
 std::string VideoRecorder::next_path() {
   const std::string& path = options_.path;
   std::error_code is_absent;

@@ -20,18 +20,18 @@ class VideoRecorder {
     double segment_seconds = 0;      ///< 0 writes one file.
     std::shared_ptr<cuda::Gpu> gpu;  ///< NVENC is tried if there is one.
     std::stop_token stop;
-    /// Throws if a later segment must not replace the file at that path. It may be empty.
+    /// An optional check that throws if a later segment must not overwrite `path`.
     std::function<void(const std::string& path)> check_segment;
   };
 
   explicit VideoRecorder(Options options);
 
-  /// The video starts at the first frame's `time`. All frames have the size of the first.
+  /// The video starts at the first frame's `time`. All frames must have the same size.
   void add(AVFrame& frame, double time, double duration);
-  /// Completes the present file, if there is one.
+  /// Completes the current file, if any.
   void finish();
 
-  /// Whether any file has reached the disk, and whether the present one has.
+  /// Whether any file has been published, and whether the current one has.
   bool has_written() const { return published_files_ > 0; }
   bool is_writing() const { return file_ && is_counted_; }
 
@@ -41,9 +41,9 @@ class VideoRecorder {
   Options options_;
   std::optional<cuda::Stream> stream_;
   std::unique_ptr<VideoFile> file_;
-  WritableFile lock_;  ///< On the output's own path, which is where a second run looks for it.
+  WritableFile lock_;  ///< Locks the output's base path, which is the one that a second run checks.
   int published_files_ = 0;
-  bool is_counted_ = false;  ///< Whether the present file is among them.
+  bool is_counted_ = false;  ///< The current file is included in `published_files_`.
   double start_ = 0;
   double last_time_ = 0;
 };

@@ -61,7 +61,8 @@ WritableFile::~WritableFile() { release(); }
 
 void WritableFile::lock() {
   is_locked_ = flock(descriptor_, LOCK_EX | LOCK_NB) == 0;
-  if (!is_locked_ && errno == EWOULDBLOCK) {  // A file system without locks is still of use.
+  if (!is_locked_ && errno == EWOULDBLOCK) {
+    // Other errors mean that the file system has no locks, which is tolerated.
     throw FileError(name_, EWOULDBLOCK);
   }
 }
@@ -71,7 +72,7 @@ void WritableFile::write(std::string_view bytes) {
     const ssize_t count = ::write(descriptor_, bytes.data() + done, bytes.size() - done);
     if (count >= 0) {
       done += count;
-    } else if (errno == EAGAIN) {  // Some parents hand down a pipe that does not block.
+    } else if (errno == EAGAIN) {  // An inherited pipe may be non-blocking.
       pollfd request{descriptor_, POLLOUT};
       poll(&request, 1, -1);
     } else if (const int code = errno; code != EINTR) {
@@ -88,7 +89,8 @@ void WritableFile::close() {
 }
 
 int WritableFile::release() {
-  if (std::exchange(is_locked_, false)) {  // A forked child's copy would keep it locked.
+  if (std::exchange(is_locked_, false)) {
+    // Unlock explicitly, since a forked child may share the descriptor.
     flock(descriptor_, LOCK_UN);
   }
   return *this ? ::close(std::exchange(descriptor_, -1)) : 0;

@@ -13,19 +13,18 @@ class FileError : public OutputError {
  public:
   FileError(const std::string& name, int its_code);
 
-  /// Whether another run holds the file's lock.
   bool is_in_use() const;
-  /// Whether it may go away by itself, as a full disk may and a wrong path does not.
+  /// True if the error may clear by itself, like a full disk and unlike a wrong path.
   bool is_transient() const;
 
   int code;  ///< The errno.
 };
 
-/// Owns a descriptor that is open for writing. Everything throws a FileError that names it.
+/// Owns a file descriptor that is open for writing. All methods throw FileError.
 class WritableFile {
  public:
   WritableFile() = default;
-  /// Takes the result of a call such as `open`, and throws errno if that has failed.
+  /// Takes the result of a call such as `open`, and throws with errno if it is negative.
   WritableFile(const std::string& name, int descriptor);
   WritableFile(WritableFile&& other) noexcept { *this = std::move(other); }
   WritableFile& operator=(WritableFile&& other) noexcept;
@@ -34,9 +33,9 @@ class WritableFile {
   explicit operator bool() const { return descriptor_ >= 0; }
   int descriptor() const { return descriptor_; }
 
-  /// Keeps other runs off the file until it is closed or the process dies.
+  /// Takes an exclusive flock, which keeps other runs from writing to the file.
   void lock();
-  /// Writes all of `bytes`. After a failure, the end of a regular file is as it was before.
+  /// Writes all of `bytes`. On failure, a partial append to a regular file is rolled back.
   void write(std::string_view bytes);
   [[noreturn]] void fail(int code) const { throw FileError(name_, code); }
   /// A network file system may report a full disk only here.
@@ -50,14 +49,14 @@ class WritableFile {
   bool is_locked_ = false;
 };
 
-/// Makes the folders that lead to `path`. Throws FileError.
+/// Creates the parent folders of `path`. Throws FileError.
 void make_folders_for(const std::string& path);
 
-/// Locks the regular file at `path` without changing it. The result is empty if there is none that
-/// can be opened. Throws a FileError if another run holds the lock.
+/// Locks the regular file at `path`, if one can be opened, without changing it. Throws a FileError
+/// if another run holds the lock.
 WritableFile lock_if_present(const std::string& path);
 
-/// True for a pipe or a device, which is written in place and whose reader may stall.
+/// Pipes and devices are written in place, and their readers may stall.
 bool is_pipe_or_device(const std::string& path);
 
 }  // namespace framejet

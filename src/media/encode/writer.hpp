@@ -10,36 +10,36 @@
 
 namespace framejet {
 
-// Pictures are in host memory, and are written upright. Everything throws a one-line OutputError
-// that names the file and the cause.
+// Writers of annotated images and videos. They take pictures in host memory and write them upright.
+// Errors are one-line OutputErrors that name the file and the cause.
 
 /// Draws on a copy of a picture just before it is encoded. The picture fills `area` of the canvas.
 using Overlay = std::function<void(const Canvas& canvas, const Box& area)>;
 
-/// By the extension, in any case.
+/// These check the extension, ignoring case.
 bool can_write_video(const std::string& path);
 bool can_write_image(const std::string& path);
 
-/// Draws the picture at once, as a JPEG or a PNG by the extension of `path`. The result gives the
-/// bytes of the file, and any thread may call it later.
+/// Renders the picture now, and returns a function that encodes it later on any thread. The
+/// extension of `path` selects JPEG or PNG.
 std::function<std::string()> draw_image_file(const std::string& path, const Picture& picture,
                                              const Overlay& overlay);
-/// The bytes of a JPEG. `quantiser` runs from 2, the finest, to 31.
+/// Returns the bytes of a JPEG. `quantiser` runs from 2 (best) to 31.
 std::string encode_jpeg(const Picture& picture, const Overlay& overlay, int quantiser);
 
-/// H.264. The first picture creates the file and sets its size, rounded up to even, its colour
-/// coding and its pixel aspect. Pictures of another size are fitted into it.
+/// The interface of H.264 outputs. The first picture sets the size (rounded up to even), colour
+/// coding and pixel aspect. Pictures of another size are letterboxed.
 class VideoWriter {
  public:
-  /// Completes the file too, but cannot report a failure.
+  /// Also completes the video, but cannot report a failure.
   virtual ~VideoWriter() = default;
 
   /// The video starts at the first picture's `time`.
   virtual void write(const Picture& picture, double time, double duration,
                      const Overlay& overlay) = 0;
-  /// No more pictures will come. It starts the clock of `finish`, and does not wait.
+  /// Signals that no more pictures will come, and starts the timeout of `finish`. Does not block.
   virtual void close() {}
-  /// Completes the file. It throws if the video has failed for good.
+  /// Completes the video, and throws if it has failed permanently.
   virtual void finish() = 0;
 };
 

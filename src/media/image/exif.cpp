@@ -19,7 +19,7 @@ std::string_view TagDirectory::values(int tag) const {
       const std::uint64_t type = number(entries.substr(2, 2));
       const int value_bytes = type == kLong ? 4 : type == kShort ? 2 : 1;
       const std::uint64_t bytes = value_bytes * number(entries.substr(4, 4));
-      // Values that fit stand in the place of their offset.
+      // Values of up to four bytes are stored in place of the offset.
       return bytes <= 4 ? entries.substr(8, bytes)
                         : bytes_at(block_, number(entries.substr(8, 4)), bytes);
     }

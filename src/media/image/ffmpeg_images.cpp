@@ -1,4 +1,4 @@
-// The images that FFmpeg reads right: PNG, BMP, PNM, GIF and sequences in HEIF files.
+// Image formats that FFmpeg decodes: PNG, BMP, PNM, GIF and HEIF sequences.
 
 #include <algorithm>
 #include <cstring>
@@ -20,12 +20,11 @@ AVCodecID still_codec(ImageType type) {
     case ImageType::kBmp:
       return AV_CODEC_ID_BMP;
     default:
-      return AV_CODEC_ID_PPM;  // It reads every PNM by its header.
+      return AV_CODEC_ID_PPM;  // The PPM decoder reads every PNM variant.
   }
 }
 
-/// One of FFmpeg's decoders, which refuses pictures beyond the limits before it makes room for
-/// them.
+/// An FFmpeg decoder that rejects oversized pictures before allocating them.
 class ImageDecoder {
  public:
   ImageDecoder(ImageType type, AVCodecID id, const AVCodecParameters* parameters = nullptr)
@@ -46,7 +45,7 @@ class ImageDecoder {
     check(avcodec_open2(decoder_.get(), nullptr, nullptr));
   }
 
-  /// Takes as many packets off the front as the next picture needs.
+  /// Decodes one picture, and removes the packets that it used from the front of `packets`.
   Page decode(std::span<const av::PacketPtr>& packets, Orientation orientation) {
     Page page{av::make_frame(), orientation};
     int status = 0;
@@ -60,7 +59,7 @@ class ImageDecoder {
   }
 
  private:
-  /// Runs between an image's header and its pixels.
+  /// FFmpeg calls this after parsing the header and before decoding the pixels.
   static int allocate_within_limits(AVCodecContext* decoder, AVFrame* frame, int flags) noexcept {
     const Size size{decoder->width, decoder->height};
     static_cast<ImageDecoder*>(decoder->opaque)->size_ = size;
@@ -89,7 +88,7 @@ class StillImages final : public ImageFile {
 
   int page_count() const override { return static_cast<int>(parts_.size()); }
 
-  /// Each picture gets a new decoder, so nothing of one can show in the next.
+  /// Each picture gets a new decoder, so no pixels can leak into the next one.
   Page decode(int page) override {
     const std::string_view bytes = parts_[page];
     const av::PacketPtr packet = av::make_packet();
@@ -108,7 +107,7 @@ class StillImages final : public ImageFile {
   Orientation orientation_;
 };
 
-/// Bytes in memory, for a demuxer to read.
+/// An AVIOContext that reads from memory.
 class MemoryInput {
  public:
   explicit MemoryInput(std::string_view bytes) : bytes_(bytes) {
@@ -134,7 +133,7 @@ class MemoryInput {
     return part.empty() ? AVERROR_EOF : static_cast<int>(part.size());
   }
 
-  /// FFmpeg makes every offset absolute before it calls.
+  /// FFmpeg always passes an absolute offset.
   static std::int64_t seek(void* self, std::int64_t offset, int whence) noexcept {
     MemoryInput& input = *static_cast<MemoryInput*>(self);
     if (whence == AVSEEK_SIZE) {
@@ -162,7 +161,7 @@ class Animation final : public ImageFile {
     opened->pb = memory.io();
     av::take_logged_error();
     const int status = avformat_open_input(&opened, "", format, nullptr);
-    const av::InputPtr input(opened);  // A failure has freed it, and left it null.
+    const av::InputPtr input(opened);  // Null if opening failed.
     if (status >= 0 && input->nb_streams > 0) {
       read_packets(type, *input);
     }
@@ -182,7 +181,7 @@ class Animation final : public ImageFile {
 
  private:
   void read_packets(ImageType type, AVFormatContext& input) {
-    // A HEIF file may also have sound, a still cover and, after the colours, a track for alpha.
+    // Pick the longest video track: a HEIF file may also have audio, a cover and an alpha track.
     const AVStream& stream = *std::ranges::max(
         std::span(input.streams, input.nb_streams), {}, [](const AVStream* candidate) {
           return std::pair(candidate->codecpar->codec_type == AVMEDIA_TYPE_VIDEO,
@@ -211,7 +210,7 @@ class Animation final : public ImageFile {
   std::optional<ImageDecoder> decoder_;
 };
 
-/// The length of the PNM that `content` begins with, if FFmpeg's parser finds its end.
+/// Returns the length of the first PNM in `content`, or all of it if FFmpeg finds no end.
 std::size_t first_pnm_bytes(std::string_view content) {
   const std::unique_ptr<AVCodecParserContext, av::Free<av_parser_close>> parser(
       av_parser_init(AV_CODEC_ID_PPM));

@@ -1,6 +1,6 @@
 #pragma once
 
-// What `open_image_file` chooses from, and what the formats share.
+// The decoders that `open_image_file` chooses from, and their shared helpers.
 
 #include <vector>
 
@@ -19,19 +19,19 @@ std::unique_ptr<ImageFile> open_heif(ImageType type, std::string_view content);
 /// For PBM, PGM and PPM.
 std::unique_ptr<ImageFile> open_pnm(std::string_view content);
 
-/// Each part is one whole picture that FFmpeg decodes.
+/// Each of `parts` is one complete encoded picture.
 std::unique_ptr<ImageFile> open_with_ffmpeg(ImageType type, std::vector<std::string_view> parts,
                                             Orientation orientation = Orientation::kUpright);
-/// `demuxer` is FFmpeg's name for it.
+/// `demuxer` is the name of an FFmpeg input format.
 std::unique_ptr<ImageFile> open_animation(ImageType type, const char* demuxer,
                                           std::string_view content,
                                           Orientation orientation = Orientation::kUpright);
 
 SourceError truncated_image_error(ImageType type);
-/// `cause` is in the library's words, and may be empty.
+/// `cause` is the library's message, and may be empty.
 SourceError undecodable_image_error(ImageType type, std::string_view cause);
 
-/// Converts a frame of 4 bytes a pixel in place. Each byte is 255 where there is none of its ink.
+/// Converts inverted CMYK (255 means no ink) to RGB in place, at 4 bytes a pixel.
 void inverted_cmyk_to_rgb(AVFrame& frame);
 
 }  // namespace framejet

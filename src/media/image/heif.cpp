@@ -21,7 +21,7 @@ class HeifFile final : public ImageFile {
   HeifFile(ImageType type, std::string_view content) : type_(type), content_(content) {
 #if LIBHEIF_NUMERIC_VERSION >= 0x010d0000
     static std::once_flag once;
-    std::call_once(once, heif_init, nullptr);  // It loads the decoders' plugins.
+    std::call_once(once, heif_init, nullptr);  // Loads libheif's decoder plugins.
 #endif
     const std::set<std::uint32_t> extras = detach_heif_extras(content_);
     context_.reset(av::allocated(heif_context_alloc()));
@@ -45,7 +45,7 @@ class HeifFile final : public ImageFile {
     check_picture_size(
         {heif_image_handle_get_ispe_width(found), heif_image_handle_get_ispe_height(found)});
 
-    // In converting grey to RGB, libheif 1.15 takes a limited range for the full one.
+    // libheif 1.15 ignores limited range when it converts grey to RGB, so grey is decoded as it is.
     HeifImage image;
     if (is_grey_heif_item(content_, items_[page])) {
       image = decode_as(*handle, heif_colorspace_undefined, heif_chroma_undefined);
@@ -123,7 +123,7 @@ class HeifFile final : public ImageFile {
   ImageType type_;
   std::string content_;
   HeifPtr<heif_context, heif_context_free> context_;
-  std::vector<heif_item_id> items_;  ///< The primary one is first.
+  std::vector<heif_item_id> items_;  ///< The primary image comes first.
 };
 
 }  // namespace

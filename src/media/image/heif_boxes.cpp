@@ -30,19 +30,19 @@ std::vector<IsoBox> iso_boxes(std::string_view bytes) {
   return boxes;
 }
 
-/// The payload of the first box of that type, or nothing.
+/// Returns the payload of the first box of this type, or an empty view.
 std::string_view find_iso_box(std::string_view bytes, std::string_view type) {
   const std::vector<IsoBox> boxes = iso_boxes(bytes);
   const auto found = std::ranges::find(boxes, type, &IsoBox::type);
   return found != boxes.end() ? found->payload : std::string_view();
 }
 
-/// The boxes within `meta`, which begins with a version and flags.
+/// Returns the children of the `meta` box, after its version and flags.
 std::string_view heif_meta(std::string_view content) {
   return bytes_at(find_iso_box(content, "meta"), 4);
 }
 
-/// In the order in which they apply.
+/// Returns an item's properties in the order in which they apply.
 std::vector<IsoBox> item_properties(std::string_view content, std::optional<std::uint32_t> item) {
   const std::string_view meta = heif_meta(content);
   const std::uint64_t wanted = item ? *item : big_endian(bytes_at(find_iso_box(meta, "pitm"), 4));
@@ -62,7 +62,7 @@ std::vector<IsoBox> item_properties(std::string_view content, std::optional<std:
   while (!associations.empty()) {
     const std::uint64_t id = take(id_bytes);
     for (std::uint64_t count = take(1); count > 0; --count) {
-      // It counts from 1, and its top bit only marks the property as essential.
+      // The index counts from 1. Its top bit is the "essential" flag.
       const std::uint64_t index = take(index_bytes) & (index_bytes == 1 ? 0x7f : 0x7fff);
       if (id == wanted && index >= 1 && index <= all.size()) {
         properties.push_back(all[index - 1]);
@@ -72,14 +72,14 @@ std::vector<IsoBox> item_properties(std::string_view content, std::optional<std:
   return properties;
 }
 
-/// One axis of the shown picture, as a run of pixels along an axis of the stored one.
+/// Maps one axis of the displayed picture to a range on an axis of the stored picture.
 struct ShownAxis {
   bool is_stored_x = true;
   int direction = 1;
   int first = 0;  ///< The lowest stored coordinate.
   int length = 0;
 
-  /// `offset` leads from the centre of the old run to that of the new one.
+  /// `offset` is the distance from the old centre to the new one.
   void crop(double new_length, double offset) {
     if (new_length >= 1 && new_length <= length && std::isfinite(offset)) {
       const int spare = length - static_cast<int>(std::lround(new_length));
@@ -108,7 +108,8 @@ HeifView heif_view(std::string_view content, std::optional<std::uint32_t> item, 
     } else if (property.type == "imir") {
       ((value & 1) == 0 ? down : across).direction *= -1;
     } else if (property.type == "irot") {
-      for (std::uint64_t turns = value & 3; turns > 0; --turns) {  // They are anticlockwise.
+      for (std::uint64_t turns = value & 3; turns > 0; --turns) {
+        // `irot` counts anticlockwise quarter turns.
         std::swap(across, down);
         down.direction *= -1;
       }
@@ -132,7 +133,7 @@ std::set<std::uint32_t> detach_heif_extras(std::string& content) {
   const std::string_view references = find_iso_box(heif_meta(content), "iref");
   const std::size_t id_bytes = big_endian(references.substr(0, 1)) == 0 ? 2 : 4;
   std::set<std::uint32_t> extras;
-  // A reference holds the item that it starts from, a count, and the items that it leads to.
+  // Each reference holds a source item's id, a count, and the target items' ids.
   for (const auto& [type, ids] : iso_boxes(bytes_at(references, 4))) {
     if (type == "thmb" || type == "auxl" || type == "cdsc") {
       extras.insert(big_endian(ids.substr(0, id_bytes)));

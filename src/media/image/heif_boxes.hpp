@@ -1,6 +1,6 @@
 #pragma once
 
-// What an older libheif misreads in the boxes of a HEIF file, or does not tell.
+// Parses the HEIF boxes that older versions of libheif misread or do not expose.
 
 #include <cstdint>
 #include <optional>
@@ -12,7 +12,7 @@
 
 namespace framejet {
 
-/// The part of a stored picture that is shown, and what makes it upright.
+/// The crop and orientation of a stored HEIF picture.
 struct HeifView {
   int left = 0;
   int top = 0;
@@ -20,19 +20,19 @@ struct HeifView {
   Orientation orientation = Orientation::kUpright;
 };
 
-/// Follows the `clap`, `irot` and `imir` properties of an item, by default the primary one. libheif
-/// 1.15 cannot mirror more than 8 bits, and does not tell of these properties.
+/// Applies the `clap`, `irot` and `imir` properties of an item, by default the primary one. libheif
+/// 1.15 does not expose them, and cannot mirror samples of more than 8 bits.
 HeifView heif_view(std::string_view content, std::optional<std::uint32_t> item, Size stored);
 
-/// By the item's `pixi` property, which a few writers get wrong.
+/// Reads the item's `pixi` property, which a few writers get wrong.
 bool is_grey_heif_item(std::string_view content, std::uint32_t item);
 
-/// Voids the references from thumbnails, auxiliary images and metadata to their pictures. Since
-/// iOS 18, an iPhone's also lead to an item for HDR, for which libheif before 1.18 refuses the
-/// whole file. Returns the items that only serve another: those, and the tiles of a grid.
+/// Disables the references from thumbnails, auxiliary images and metadata in `content`. Since iOS
+/// 18 they also point to an HDR item, which makes libheif before 1.18 reject the file. Returns the
+/// ids of those items and of grid tiles, which are not pictures in their own right.
 std::set<std::uint32_t> detach_heif_extras(std::string& content);
 
-/// Whether the file has a track of frames, which libheif 1.15 does not read.
+/// True if the file has a video track, which libheif 1.15 cannot read.
 bool has_heif_sequence(std::string_view content);
 
 }  // namespace framejet

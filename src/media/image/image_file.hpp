@@ -17,15 +17,14 @@ inline constexpr std::int64_t kMaxImageFileBytes = std::int64_t{1} << 30;
 struct Page {
   av::FramePtr pixels;
   Orientation orientation = Orientation::kUpright;
-  double duration_seconds = 0;  ///< Of an animation's frame. It is 0 for any other picture.
+  double duration_seconds = 0;  ///< 0 unless the page is a frame of an animation.
   std::optional<SampleRange>
-      stretched;            ///< The values that became black and white, if it was stretched.
-  bool is_damaged = false;  ///< The decoder made up some of its pixels.
+      stretched;            ///< The values mapped to black and white, if contrast was stretched.
+  bool is_damaged = false;  ///< The decoder concealed errors.
 };
 
-/// The pictures in the bytes of one file. Files share no state, so each can be decoded on a thread
-/// of its own. Nothing here logs above the debug level, and errors are SourceErrors with the bare
-/// cause.
+/// Decodes the pictures in one image file. Instances share no state, so each may run on its own
+/// thread. They log only at the debug level, and throw SourceError.
 class ImageFile {
  public:
   ImageFile() = default;
@@ -35,12 +34,12 @@ class ImageFile {
 
   /// At least 1. Thumbnails, masks and the like are not pages.
   virtual int page_count() const = 0;
-  /// An animation's frames build on each other, so they must all be decoded, in order.
+  /// An animation's frames depend on each other, so they must all be decoded in order.
   virtual bool is_animation() const { return false; }
   virtual Page decode(int page) = 0;
 };
 
-/// Reads only the headers. `content` must outlive the result, but not its pages.
+/// Parses only the headers. `content` must outlive the ImageFile; decoded pages own their pixels.
 std::unique_ptr<ImageFile> open_image_file(std::string_view content);
 
 }  // namespace framejet

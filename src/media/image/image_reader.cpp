@@ -15,7 +15,7 @@
 namespace framejet {
 namespace {
 
-/// Every page of every file is a frame. A file or a page that cannot be read keeps its number.
+/// Returns each page of each file as a frame. Unreadable files and pages still use up an index.
 class ImageReader final : public Reader {
  public:
   ImageReader(const MediaSource& source, const ReadOptions& options, std::string content)
@@ -92,7 +92,7 @@ class ImageReader final : public Reader {
     }
   }
 
-  /// Moves on by one page, unless it throws.
+  /// Advances by one page, unless it throws. Returns nothing for a page before the time range.
   std::optional<Frame> read_page() {
     const bool is_wanted = !is_before_range(time(), options_);
     std::optional<Frame> frame;
@@ -118,7 +118,7 @@ class ImageReader final : public Reader {
       report_stretch(page_name(), *page.stretched);
     }
     Frame frame = uploader_.to_frame(std::move(page.pixels), page.orientation);
-    // Scanners and editors write any density into a file, and no viewer heeds it.
+    // Scanners and editors write arbitrary pixel densities, which viewers ignore.
     frame.picture.pixel_aspect = 1;
     if (options_.aspect) {
       set_displayed_aspect(frame.picture, *options_.aspect);
@@ -139,7 +139,7 @@ class ImageReader final : public Reader {
     }
   }
 
-  /// An animation cannot go on after a frame that failed.
+  /// After a failed frame, the rest of an animation is skipped too.
   void skip_failed_pages() {
     advance(image_ && image_->is_animation() ? page_count_ - page_ : 1, period_);
   }
@@ -153,11 +153,11 @@ class ImageReader final : public Reader {
 
   std::size_t next_file_ = 0;
   std::string content_;
-  std::unique_ptr<ImageFile> image_;  ///< It reads from `content_`.
+  std::unique_ptr<ImageFile> image_;  ///< Refers to `content_`.
   int page_count_ = 0;
   int page_ = 0;
   std::int64_t index_ = 0;
-  std::optional<double> animation_time_;  ///< Of an animation that keeps its own times.
+  std::optional<double> animation_time_;  ///< Set if an animation's own frame times are used.
 
   bool skipped_files_ = false;
   bool has_reported_stretch_ = false;

@@ -7,7 +7,7 @@
 
 namespace framejet {
 
-/// For one image, or a set. `content` is that of a pipe or a URL, which has been read already.
+/// Reads one image or a set. `content` holds the bytes if they came from a pipe or a URL.
 std::unique_ptr<Reader> open_image_reader(const MediaSource& source, const ReadOptions& options,
                                           std::string content = {});
 

@@ -1,11 +1,11 @@
-// libjpeg decodes JPEGs, since FFmpeg cannot tell a cut one from a whole one without its end
-// marker, lacks arithmetic coding, and gets some colour spaces wrong.
+// libjpeg decodes JPEGs, since FFmpeg cannot tell a truncated file from one that only lacks its end
+// marker, has no arithmetic coding, and gets some colour spaces wrong.
 
 #include <algorithm>
 #include <csetjmp>
 #include <cstdio>
 
-// These need <cstdio> first, and the second needs the first.
+// libjpeg's headers need <cstdio>, and must stay in this order.
 // clang-format off
 #include <jpeglib.h>
 #include <jerror.h>
@@ -19,7 +19,6 @@
 namespace framejet {
 namespace {
 
-/// Decodes one JPEG.
 class JpegDecoder {
  public:
   explicit JpegDecoder(const JpegPart& part) : part_(part) {
@@ -47,19 +46,19 @@ class JpegDecoder {
     Page page{make_8_bit_frame(size, info_.num_components)};
     call([&] { read_rows(*page.pixels); });
 
-    // Arithmetic coding may end at any byte, so only the marker shows that it is whole.
+    // Arithmetic-coded data may end at any byte, so only the end marker proves it complete.
     if (!part_.has_end_marker && (is_damaged_ || part_.is_arithmetic || !has_all_scans())) {
       throw truncated_image_error(ImageType::kJpeg);
     }
     if (info_.out_color_space == JCS_CMYK) {
-      inverted_cmyk_to_rgb(*page.pixels);  // Adobe stores it inverted, and other writers follow.
+      inverted_cmyk_to_rgb(*page.pixels);  // Adobe stores CMYK inverted, and other writers follow.
     }
     page.is_damaged = is_damaged_;
     return page;
   }
 
  private:
-  /// libjpeg leaves a failed call by a jump, so `step` must hold nothing that needs destroying.
+  /// libjpeg reports errors by longjmp, so `function` must not hold objects with destructors.
   template <typename Function>
   void call(const Function& function) {
     if (setjmp(failure_) == 0) {
@@ -92,10 +91,10 @@ class JpegDecoder {
     }
   }
 
-  /// A file that is cut between two scans gives no warning of missing data.
+  /// libjpeg gives no warning for a file that is truncated between two scans.
   bool has_all_scans() const {
     for (int i = 0; i < info_.num_components; ++i) {
-      // For each coefficient, a progressive file counts the low bits that are yet to come.
+      // In a progressive file, coef_bits counts each coefficient's bits that are still missing.
       const bool is_coarse =
           info_.coef_bits != nullptr && std::ranges::count(info_.coef_bits[i], 0) < DCTSIZE2;
       if (is_coarse || info_.comp_info[i].quant_table == nullptr) {

@@ -39,7 +39,7 @@ void read_jpeg_segment(int marker, std::string_view payload, JpegPart& part) {
   }
 }
 
-/// The JPEG that `content` begins with. Segments are stepped over, since they may hold thumbnails.
+/// Parses the first JPEG in `content`. Segments are skipped by length, as they may hold thumbnails.
 JpegPart read_jpeg_part(std::string_view content) {
   constexpr int kFirstRestart = 0xd0;
   constexpr int kStart = 0xd8;
@@ -64,7 +64,7 @@ JpegPart read_jpeg_part(std::string_view content) {
   return part;
 }
 
-/// What follows a part of `content`, less any padding.
+/// Returns the bytes after `part`, without leading padding.
 std::string_view bytes_after(std::string_view content, const JpegPart& part) {
   constexpr std::string_view kPadding("\0\r\n", 3);
   const std::size_t end = part.bytes.data() + part.bytes.size() - content.data();
@@ -86,14 +86,15 @@ void add_indexed_pages(std::string_view content, std::vector<JpegPart>& pages) {
     const std::uint64_t kind = index.number(entry.substr(0, 4)) >> 16 & 0xff;
     std::string_view bytes = bytes_at(origin, index.number(entry.substr(8, 4)));
     if (image_type(bytes) != ImageType::kJpeg || bytes.data() <= part.bytes.data()) {
-      bytes = bytes_after(content, part);  // Pillow's offsets are wrong from the fourth on.
+      // Pillow writes wrong offsets from the fourth picture on.
+      bytes = bytes_after(content, part);
     }
-    // An editor may drop the further pictures and keep their index.
+    // An editor may have removed the other pictures but kept the index.
     if (image_type(bytes) != ImageType::kJpeg) {
       return;
     }
     part = read_jpeg_part(bytes);
-    // Pillow leaves the class of real pictures undefined, and phones that of their grey maps.
+    // The class is undefined both for Pillow's real pictures and for phones' grey gain maps.
     const bool is_auxiliary =
         part.mentions_auxiliary_images || (part.components == 1 && first.components > 1);
     if (kind == kMultiFrameClass || (kind == kUndefinedClass && !is_auxiliary)) {

@@ -17,12 +17,12 @@ struct JpegPart {
   bool is_arithmetic = false;
   std::string_view exif;
   std::string_view picture_index;  ///< The tags of the Multi-Picture Format.
-  /// Its metadata speaks of gain maps, depth maps or mattes: it is one, or is followed by one.
+  /// The metadata mentions gain maps, depth maps or mattes: this JPEG is one, or precedes one.
   bool mentions_auxiliary_images = false;
 };
 
-/// The first JPEG, and those after it that are pictures in their own right: the other views of an
-/// MPO, or the frames of Motion JPEG. Previews and auxiliary images are left out.
+/// Returns the first JPEG and any further real pictures: an MPO's other views, or Motion JPEG
+/// frames. Previews and auxiliary images are skipped.
 std::vector<JpegPart> find_jpeg_pages(std::string_view content);
 
 }  // namespace framejet

@@ -5,7 +5,7 @@
 namespace framejet {
 namespace {
 
-/// The bytes from the input's start that are still in its buffer. A pipe cannot go back for more.
+/// Returns the start of the input if it is still buffered. A pipe cannot seek back to read it.
 std::string_view buffered_start(AVIOContext& input) {
   if (input.pos == 0) {
     avio_r8(&input);

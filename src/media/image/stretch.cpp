@@ -16,7 +16,7 @@ std::vector<double> make_sample_row(const DeepSamples& samples) {
   return std::vector<double>(static_cast<std::size_t>(samples.size.width) * samples.channels);
 }
 
-/// Values outside this band are outliers. It is judged from a grid of the picture's samples.
+/// Estimates, from a subsampled grid, the range outside which values are outliers.
 SampleRange plausible_range(const DeepSamples& samples) {
   constexpr int kGridSide = 256;
   constexpr std::size_t kSamplesPerOutlier = 1000;
@@ -63,7 +63,7 @@ SampleRange used_range(const DeepSamples& samples) {
 }
 
 bool is_narrow(SampleRange range, double full_scale) {
-  // A quarter takes in the 14-bit sensors that store their counts in 16 bits.
+  // A quarter includes 14-bit sensor data stored in 16 bits.
   return range.high > range.low && range.high - range.low <= full_scale / 4;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Brings samples of more than 8 bits to the 0 to 255 that models were trained on.
+// Contrast stretching: maps samples of more than 8 bits to the 0..255 that models expect.
 
 #include <functional>
 #include <optional>
@@ -12,41 +12,41 @@
 
 namespace framejet {
 
-/// The sample values that stand for black and for white.
+/// The sample values that map to black and white.
 struct SampleRange {
   double low = 0;
   double high = 0;
 };
 
-/// A picture with samples of any type.
+/// Row-wise access to a picture with samples of any numeric type.
 struct DeepSamples {
   Size size;
   int channels = 1;  ///< 1, 3 or 4.
-  /// Gives a row's samples, pixel by pixel. Those that hold no value are NaN.
+  /// Fills `row` with interleaved samples. Missing values are NaN.
   std::function<void(int y, std::span<double> row)> read_row;
 };
 
-/// From the lowest value to the highest, less a few that lie far from all others, as a sensor's
-/// dead pixels do.
+/// Returns the lowest and highest value, ignoring outliers such as dead pixels.
 SampleRange used_range(const DeepSamples& samples);
 
-/// Whether the band is too thin a part of a scale to show anything on it. A picture of one value
-/// has nothing to show, so its band is not narrow.
+/// True if the range covers so little of `full_scale` that the picture would look flat. False for a
+/// constant picture, which has nothing to stretch.
 bool is_narrow(SampleRange range, double full_scale);
 
-/// Grey, RGB, or RGB with a fourth byte. Its pixels are not cleared.
+/// Allocates an uninitialised GRAY8, RGB24 or RGB0 frame for 1, 3 or 4 channels.
 av::FramePtr make_8_bit_frame(Size size, int channels);
 
-/// Values outside the band are clipped, and NaN is black.
+/// Maps `range` to 0..255. Values outside it are clipped, and NaN becomes black.
 av::FramePtr to_8_bits(const DeepSamples& samples, SampleRange range);
 
-/// With or without alpha.
+/// True for grey, with or without alpha.
 bool is_grey(const AVFrame& frame);
 
-/// Replaces a grey or RGB frame of more than 10 bits whose band is narrow, and returns that band.
+/// If a grey or RGB frame of more than 10 bits uses a narrow range, replaces it with a stretched
+/// 8-bit frame and returns that range.
 std::optional<SampleRange> stretch_narrow_range(av::FramePtr& frame);
 
-/// Tells the user, for the first such picture of a source.
+/// Logs that a source is being stretched. Call it once for each source.
 void report_stretch(std::string_view name, SampleRange range);
 
 }  // namespace framejet

@@ -85,13 +85,13 @@ class TiffFile final : public ImageFile {
         break;
       }
     }
-    // TIFF/EP puts a thumbnail first, and the picture in a directory below it.
+    // TIFF/EP stores a thumbnail first, and the real picture in its SubIFD.
     for (const toff_t child : below_thumbnails) {
       if (TIFFSetSubDirectory(tiff, child) != 0) {
         add_if_page();
       }
     }
-    if (directories_.empty()) {  // A level of a pyramid keeps its mark when it is saved alone.
+    if (directories_.empty()) {  // A pyramid level that was saved alone is still marked as reduced.
       directories_.push_back(first);
     }
   }
@@ -112,7 +112,7 @@ class TiffFile final : public ImageFile {
     return position;
   }
 
-  /// libtiff never writes to a mapped file.
+  /// The const_cast is safe: libtiff never writes to a mapped file.
   static int map(thandle_t handle, void** base, toff_t* bytes) {
     *base = const_cast<char*>(self(handle).content_.data());
     *bytes = size(handle);
@@ -129,7 +129,7 @@ class TiffFile final : public ImageFile {
 
 void capture_tiff_errors() {
   static std::once_flag once;
-  std::call_once(once, [] {  // Handlers for one file came only with libtiff 4.5.
+  std::call_once(once, [] {  // Error handlers are global before libtiff 4.5.
     TIFFSetErrorHandler(note_tiff_error);
     TIFFSetWarningHandler(nullptr);
   });

@@ -34,7 +34,7 @@ TiffLayout read_tiff_layout(TIFF* tiff) {
   return layout;
 }
 
-/// Replaces each byte of a frame's pixels.
+/// Applies `function` to each byte of a frame's pixels.
 template <typename Function>
 void map_bytes(AVFrame& frame, int channels, Function function) {
   for (std::ptrdiff_t y = 0; y < frame.height; ++y) {
@@ -43,8 +43,8 @@ void map_bytes(AVFrame& frame, int channels, Function function) {
   }
 }
 
-/// Up to 16 bits, whole numbers have the scale of their width. Wider ones and floats have none, so
-/// they get the first of the usual scales that holds their values.
+/// Returns the value that means white, or nothing if the picture needs stretching. Integers of up
+/// to 16 bits use their type's range; other types use the smallest common range that fits.
 std::optional<double> full_scale_of(const TiffLayout& layout, SampleRange used) {
   const int value_bits = layout.bits - (layout.format == SAMPLEFORMAT_INT ? 1 : 0);
   const double widest = std::ldexp(1, value_bits) - 1;
@@ -57,7 +57,7 @@ std::optional<double> full_scale_of(const TiffLayout& layout, SampleRange used) 
   return fits ? std::optional(*scale) : std::nullopt;
 }
 
-/// With a byte for each of the layout's channels.
+/// Reads the layout's channels as 8-bit samples.
 Page read_channels(TIFF* tiff, const TiffLayout& layout) {
   if (!layout.has_byte_samples()) {
     const DeepSamples samples = read_deep_tiff_samples(tiff, layout);
@@ -97,9 +97,9 @@ av::FramePtr read_palette_colors(TIFF* tiff, const TiffLayout& layout) {
   return to_8_bits({layout.size, 3, read_row}, {0, 255});
 }
 
-/// From CIE L*a*b* with the white point D50, which TIFF prescribes, to sRGB from 0 to 1.
+/// Converts CIE L*a*b* with TIFF's white point D50 to sRGB in 0..1.
 void lab_to_srgb(std::span<double> pixel) {
-  // From X, Y and Z as shares of white. It holds Bradford's adaptation to the white of sRGB.
+  // From XYZ relative to white to linear sRGB, including Bradford adaptation to D65.
   constexpr double kToLinear[3][3] = {
       {3.02173, -1.61687, -0.40486}, {-0.94375, 1.91614, 0.02761}, {0.06937, -0.22899, 1.15962}};
   const auto share = [](double root) {
@@ -131,8 +131,8 @@ av::FramePtr read_lab_colors(TIFF* tiff, TiffLayout layout) {
   return to_8_bits({layout.size, 3, read_row}, {0, 1});
 }
 
-/// For YCbCr and LogLuv. For the others, this interface of libtiff's would multiply the
-/// colours by alpha, and refuse or cut deep samples.
+/// Reads YCbCr and LogLuv through TIFFRGBAImage. Other formats avoid that API, because it
+/// premultiplies alpha and rejects or truncates samples of more than 8 bits.
 av::FramePtr read_converted_colors(TIFF* tiff, Size size) {
   char refusal[1024] = {};
   TIFFRGBAImage converter{};
@@ -140,7 +140,8 @@ av::FramePtr read_converted_colors(TIFF* tiff, Size size) {
     throw undecodable_image_error(ImageType::kTiff, refusal);
   }
   const std::unique_ptr<TIFFRGBAImage, av::Free<TIFFRGBAImageEnd>> owner(&converter);
-  converter.req_orientation = converter.orientation;  // It can flip a picture, but not turn it.
+  // Disable flipping: libtiff can flip but not rotate.
+  converter.req_orientation = converter.orientation;
   std::vector<std::uint32_t> pixels(static_cast<std::size_t>(size.width) * size.height);
   if (TIFFRGBAImageGet(&converter, pixels.data(), size.width, size.height) == 0) {
     throw tiff_error();
@@ -164,7 +165,7 @@ Page read_tiff_colors(TIFF* tiff, TiffLayout layout) {
   if (colors > PHOTOMETRIC_RGB && !is_cmyk) {
     return {read_converted_colors(tiff, layout.size)};
   }
-  // GDAL calls a picture grey whatever its bands are, and its viewers show the first three as RGB.
+  // GDAL tags multi-band pictures as grey, and its viewers show the first three bands as RGB.
   layout.channels = is_cmyk ? 4 : layout.samples_per_pixel >= 3 ? 3 : 1;
   Page page = read_channels(tiff, layout);
   if (is_cmyk || colors == PHOTOMETRIC_MINISWHITE) {

@@ -7,19 +7,19 @@
 
 namespace framejet {
 
-/// Keeps libtiff's messages off standard error from now on, and forgets this thread's last one.
+/// Redirects libtiff's messages away from standard error, and clears this thread's message.
 void capture_tiff_errors();
-/// Holds the first message that libtiff gave on this thread since then.
+/// Builds an error from libtiff's first message on this thread since capture_tiff_errors.
 SourceError tiff_error();
 
-/// A tag of the current directory that has one value.
+/// Returns a single-valued tag of the current directory, or `absent`.
 template <typename Value>
 Value tiff_field(TIFF* tiff, std::uint32_t tag, Value absent) {
   TIFFGetField(tiff, tag, &absent);
   return absent;
 }
 
-/// The picture of the current directory.
+/// Decodes the current directory's picture.
 Page read_tiff_page(TIFF* tiff);
 
 }  // namespace framejet

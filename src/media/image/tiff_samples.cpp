@@ -20,7 +20,7 @@ int widened_bytes(const TiffLayout& layout) {
   return static_cast<int>(std::bit_ceil(static_cast<unsigned>(layout.bits + 7) / 8));
 }
 
-/// The memory is not cleared, so what a damaged header asks for is never touched.
+/// The memory is left uninitialised, so a huge size in a damaged header commits no pages.
 std::shared_ptr<std::uint8_t[]> allocate_samples(std::uint64_t bytes) {
   if (bytes > kMaxTiffSampleBytes) {
     throw SourceError("{} bytes of samples are beyond the limit of {} for a TIFF's page", bytes,
@@ -29,7 +29,7 @@ std::shared_ptr<std::uint8_t[]> allocate_samples(std::uint64_t bytes) {
   return std::shared_ptr<std::uint8_t[]>(new std::uint8_t[bytes]);
 }
 
-/// Samples that do not fill whole bytes follow each other from the highest bit on.
+/// Extracts a bit-packed sample. The most significant bit comes first.
 std::uint16_t packed_sample(const std::uint8_t* row, std::size_t index, int bits) {
   const std::size_t end = (index + 1) * bits;
   std::uint32_t window = 0;
@@ -39,7 +39,7 @@ std::uint16_t packed_sample(const std::uint8_t* row, std::size_t index, int bits
   return window >> (-end % 8) & ((1U << bits) - 1);
 }
 
-/// Copies `count` samples that lie `from_step` samples apart to places `to_step` apart.
+/// Copies `count` samples, with source and target strides in samples.
 void copy_tiff_samples(const TiffLayout& layout, const std::uint8_t* row, int first, int from_step,
                        int count, std::uint8_t* to, int to_step) {
   const std::size_t bytes = widened_bytes(layout);
@@ -57,7 +57,7 @@ void copy_tiff_samples(const TiffLayout& layout, const std::uint8_t* row, int fi
   }
 }
 
-/// A TIFF's strips or tiles, one at a time.
+/// Decodes a TIFF's strips or tiles, one at a time.
 class TiffChunks {
  public:
   TiffChunks(TIFF* tiff, Size picture) : tiff_(tiff), is_tiled_(TIFFIsTiled(tiff) != 0) {
@@ -74,11 +74,11 @@ class TiffChunks {
     samples_ = allocate_samples(bytes_);
   }
 
-  /// No larger than the picture.
+  /// The size of a strip or tile, clamped to the picture.
   Size size() const { return size_; }
   const std::uint8_t* row(int y) const { return samples_.get() + y * pitch_bytes_; }
 
-  /// Decodes the chunk that begins at that pixel.
+  /// Decodes the strip or tile that starts at (x, y).
   void load(int x, int y, int plane, int rows) {
     const std::uint32_t index =
         is_tiled_ ? TIFFComputeTile(tiff_, x, y, 0, plane) : TIFFComputeStrip(tiff_, y, plane);
@@ -116,7 +116,7 @@ void convert_halves(const std::uint8_t* from, std::span<double> to) {
 }
 
 SampleConverter converter_for(const TiffLayout& layout) {
-  // By sample format, and then for 1, 2, 4 and 8 bytes.
+  // Indexed by sample format, then by size: 1, 2, 4 or 8 bytes.
   constexpr SampleConverter kConverters[3][4] = {
       {convert_samples<std::uint8_t>, convert_samples<std::uint16_t>,
        convert_samples<std::uint32_t>, convert_samples<std::uint64_t>},
@@ -137,14 +137,14 @@ SampleConverter converter_for(const TiffLayout& layout) {
       fmt::format("its samples have {} bits in the sample format {}", layout.bits, layout.format));
 }
 
-/// The value that GDAL puts where a map has no data, or NaN.
+/// Returns GDAL's "no data" value, or NaN if there is none.
 double no_data_value(TIFF* tiff) {
   constexpr std::uint32_t kGdalNoData = 42113;
   const TIFFField* field = TIFFFindField(tiff, kGdalNoData, TIFF_ASCII);
   if (field == nullptr) {
     return NAN;
   }
-  // A libtiff that does not know the tag gives its length too.
+  // If libtiff does not know the tag, TIFFGetField also returns its length.
   std::uint32_t length = 0;
   const char* text = nullptr;
   if (TIFFFieldPassCount(field) != 0) {

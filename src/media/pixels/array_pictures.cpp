@@ -13,7 +13,7 @@ namespace {
 
 bool is_channel_count(std::int64_t extent) { return extent == 1 || extent == 3 || extent == 4; }
 
-/// With the channels last. False if the array is no picture.
+/// Reorders the axes to HWC. Returns false if the shape cannot be a picture.
 bool put_axes_in_order(Shape& shape, Strides& strides) {
   if (shape.size() == 4 && shape[0] == 1) {  // A batch of one.
     shape.erase(shape.begin());
@@ -32,7 +32,7 @@ bool put_axes_in_order(Shape& shape, Strides& strides) {
   return is_channel_count(shape[2]);
 }
 
-/// Its rows, as they lie once it is dense.
+/// Describes the picture's densely packed copy, without data pointers.
 Planes dense_planes(const ArrayPicture& picture) {
   const Shape& shape = picture.view.type.shape;
   const AVPixelFormat color =
@@ -67,7 +67,7 @@ void copy_array_rows(const TensorView& view, AVFrame& frame) {
   }
 }
 
-/// A surface, and the owner of the memory that it is copied from.
+/// Keeps the source array alive until its copy into the surface has finished.
 struct CopiedSurface {
   CopiedSurface(std::shared_ptr<Surface> to, std::shared_ptr<const void> from)
       : surface(std::move(to)), original(std::move(from)) {}
@@ -75,9 +75,9 @@ struct CopiedSurface {
   CopiedSurface& operator=(const CopiedSurface&) = delete;
   ~CopiedSurface() {
     try {
-      surface->ready.synchronize();  // Only a frame that was dropped unread has to wait.
+      surface->ready.synchronize();  // Blocks only if the frame was dropped unread.
     } catch (const DeviceError&) {
-      return;  // A GPU that has failed reads no more.
+      return;  // A failed GPU no longer reads the source.
     }
   }
 
@@ -113,13 +113,15 @@ ArrayPicture as_picture(const TensorView& array, ColorOrder color) {
   if (array.data == nullptr) {
     throw ConfigError("a frame's data is null");
   }
-  if (array.strides.empty()) {  // Only now are the extents known to be small enough.
+  if (array.strides.empty()) {
+    // Computed only after the size checks, so the strides cannot overflow.
     shape = array.type.shape;
     strides = row_major_strides(shape);
     put_axes_in_order(shape, strides);
   }
   shape[2] = std::min<std::int64_t>(shape[2], 3);
-  if (shape[2] == 3 && strides[2] < 0) {  // NumPy's [..., ::-1] then copies as fast as any other.
+  if (shape[2] == 3 && strides[2] < 0) {
+    // Undo NumPy's [..., ::-1] by swapping the colour order, so rows stay dense.
     picture.view.data = static_cast<const std::uint8_t*>(array.data) + 2 * strides[2];
     strides[2] = -strides[2];
     picture.color = color == ColorOrder::kRgb ? ColorOrder::kBgr : ColorOrder::kRgb;
@@ -167,7 +169,8 @@ Frame PictureCopier::copy_from_host(const ArrayPicture& picture) {
   const bool has_plain_pitch =
       view.strides[0] >= planes.pitch_bytes[0] && view.strides[0] <= INT32_MAX;
   av::FramePtr frame;
-  if (gpu_ && has_dense_rows(view) && has_plain_pitch) {  // The upload makes a copy at once.
+  if (gpu_ && has_dense_rows(view) && has_plain_pitch) {
+    // The upload copies immediately, so the array can be borrowed.
     frame = av::make_frame();
     frame->format = planes.format;
     frame->width = planes.size.width;
@@ -188,7 +191,7 @@ Frame PictureCopier::copy_within_gpu(const ArrayPicture& picture) {
       pool.acquire(element_count(picture.view.type.shape)), picture.view.owner);
   Surface& surface = *copied->surface;
 
-  // A wait is for the event's last recording before it, so one event serves both ways.
+  // A wait refers to the event's latest record, so one event can order both directions.
   cuda::Stream producer = cuda::Stream::borrow(gpu_, picture.view.stream);
   producer.record(surface.ready);
   pool.stream().wait(surface.ready);

@@ -1,6 +1,6 @@
 #pragma once
 
-// Between frames and plain arrays of bytes.
+// Conversions between frames and callers' uint8 arrays, such as NumPy's and PyTorch's.
 
 #include <functional>
 #include <memory>
@@ -15,31 +15,30 @@ class Stream;
 }
 class FrameUploader;
 
-/// A view of height x width x 1 or 3 bytes, which has its strides.
+/// A strided HWC view of uint8 pixels with 1 or 3 channels.
 struct ArrayPicture {
   TensorView view;
   ColorOrder color = ColorOrder::kRgb;
 };
 
-/// Finds the axes of an array that a user calls a picture, and leaves out its alpha. Throws a
-/// ConfigError with the bare cause.
+/// Interprets an HW, HWC or CHW array as a picture, and drops alpha. Throws ConfigError.
 ArrayPicture as_picture(const TensorView& array, ColorOrder color);
 
-/// Upright, as height x width x 3. The picture lies in host memory.
+/// Converts a picture in host memory to an upright HWC tensor.
 Tensor to_rgb_tensor(const Picture& picture);
 
-/// Makes frames from copies of plain pictures, on one thread at a time.
+/// Copies callers' arrays into frames. Not thread-safe.
 class PictureCopier {
  public:
-  /// Queues a dense copy of a view on a GPU.
+  /// Enqueues a copy of a strided GPU view into dense memory.
   using CopyOnGpu = std::function<void(cuda::Stream&, const TensorView& from, void* to)>;
 
   PictureCopier(const ReadOptions& options, CopyOnGpu copy_on_gpu);
   ~PictureCopier();
 
-  /// Throws a ConfigError with the bare cause for a picture on a GPU that the frames are not on.
+  /// Throws ConfigError if the array is on a GPU other than the stages' own.
   void check_device(const ArrayPicture& picture) const;
-  /// It keeps to the order of the view's stream.
+  /// For a GPU array, the copy is ordered with the other work on the view's CUDA stream.
   Frame copy(const ArrayPicture& picture);
 
  private:

@@ -6,11 +6,11 @@
 
 namespace framejet {
 
-/// Gives the pixels the shape that shows the upright picture at this width over height.
+/// Sets the pixel aspect so that the upright picture is displayed at `aspect` (width / height).
 void set_displayed_aspect(Picture& picture, double aspect);
 
-/// Recorders halve a picture's width or height to save space, and often do not say so. Warns if
-/// the picture has such a shape and is taken to have square pixels.
+/// Recorders often halve the width or height without tagging the pixel aspect. Warns if a picture
+/// with square pixels has such a shape.
 void warn_if_squeezed(const std::string& name, const Picture& picture, bool has_aspect_tag);
 
 }  // namespace framejet

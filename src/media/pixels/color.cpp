@@ -3,7 +3,7 @@
 namespace framejet {
 namespace {
 
-/// From Y in 0..1 and U and V in -0.5..0.5, given the shares of red and blue in Y.
+/// The matrix for Y in 0..1 and U and V in -0.5..0.5, given the luma coefficients Kr and Kb.
 constexpr ColorTransform yuv_to_rgb(float red, float blue) {
   const float green = 1 - red - blue;
   return {{{1, 0, 2 * (1 - red)},
@@ -22,7 +22,7 @@ constexpr ColorTransform kUnitTransforms[] = {
 }  // namespace
 
 ColorTransform rgb_transform(const ColorCoding& coding) {
-  // One step of an 8-bit sample, and the largest sample.
+  // `unit` is one 8-bit level at this depth, and `top` is the largest sample.
   const auto unit = static_cast<float>(1 << (coding.depth - 8 + coding.shift));
   const auto top = static_cast<float>(((1 << coding.depth) - 1) << coding.shift);
   ColorTransform scale{};

@@ -8,14 +8,14 @@
 namespace framejet {
 namespace {
 
-/// A run of device memory, and where it goes in the host's buffer.
+/// A range of device memory, and its offset in the host buffer.
 struct ByteRange {
   const std::uint8_t* begin = nullptr;
   const std::uint8_t* end = nullptr;
   std::size_t offset = 0;
 };
 
-/// One for each plane: interleaved components are copied together.
+/// Returns one range for each plane. Interleaved components are merged.
 std::vector<ByteRange> byte_ranges(const Picture& picture) {
   std::vector<ByteRange> all;
   for (const Component& part : picture.components) {

@@ -8,13 +8,13 @@
 
 namespace framejet {
 
-/// Gives the host a frame's pixels, wherever they lie.
+/// Copies GPU frames to pinned host memory. Host frames are returned without a copy.
 class Downloader {
  public:
   /// `gpu` may be null if all frames are in host memory.
   explicit Downloader(std::shared_ptr<cuda::Gpu> gpu) : gpu_(std::move(gpu)) {}
 
-  /// Valid until the next call, and while the frame lives.
+  /// The result is valid until the next call, and only while the frame lives.
   Picture fetch(const Frame& frame);
 
  private:

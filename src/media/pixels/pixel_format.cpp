@@ -23,7 +23,7 @@ constexpr std::pair<AVColorSpace, ColorMatrix> kColorSpaces[] = {
     {AVCOL_SPC_YCGCO, ColorMatrix::kYcgco},
 };
 
-/// Grey has one, whether or not alpha follows.
+/// The number of colour components, without alpha.
 int color_count(const AVPixFmtDescriptor& format) { return format.nb_components < 3 ? 1 : 3; }
 
 Component component_of(const Planes& planes, int index) {
@@ -36,8 +36,8 @@ Component component_of(const Planes& planes, int index) {
           .shift_y = index > 0 ? format.log2_chroma_h : 0};
 }
 
-/// FFmpeg 4.4 gives EXIF only as metadata. Later versions add a display matrix for JPEG, but not
-/// for WebP.
+/// FFmpeg 4.4 exposes EXIF orientation only as metadata. Later versions add a display matrix for
+/// JPEG, but not for WebP.
 Orientation frame_orientation(const AVFrame& frame, Orientation otherwise) {
   if (const AVDictionaryEntry* tag = av_dict_get(frame.metadata, "Orientation", nullptr, 0)) {
     if (const long value = std::strtol(tag->value, nullptr, 10); value >= 1 && value <= 8) {

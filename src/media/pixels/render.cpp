@@ -10,15 +10,15 @@
 namespace framejet {
 namespace {
 
-/// The sample for the upright (x, y) lies at `data + rows[y] + columns[x]`, however the picture is
-/// turned or subsampled.
+/// Offset tables that hide rotation and subsampling: the sample for upright (x, y) is at `data +
+/// rows[y] + columns[x]`.
 struct SampleMap {
   const std::uint8_t* data = nullptr;
   std::vector<std::ptrdiff_t> columns;
   std::vector<std::ptrdiff_t> rows;
 };
 
-/// For every `1 << shift`th pixel of a canvas of `size`.
+/// Builds the tables for every `1 << shift`th pixel of a canvas of `size`.
 SampleMap map_samples(const Picture& picture, int component, Size size, int shift) {
   const Component& part = picture.components[component];
   const auto offsets = [&](int count, bool along_stored_x, bool backwards) {
@@ -32,7 +32,8 @@ SampleMap map_samples(const Picture& picture, int component, Size size, int shif
     }
     return result;
   };
-  // Whether the upright x, and y, run against their stored axis. The transposed four repeat this.
+  // Whether upright x and y are reversed, by orientation. The four transposed ones repeat the
+  // pattern.
   constexpr bool kBackwards[4][2] = {{false, false}, {true, false}, {true, true}, {false, true}};
   const bool* backwards = kBackwards[(static_cast<int>(picture.orientation) - 1) % 4];
   const bool transposed = picture.orientation >= Orientation::kTranspose;
@@ -44,7 +45,7 @@ void copy_channel(const SampleMap& map, const Canvas::Channel& channel) {
   const std::ptrdiff_t* columns = map.columns.data();
   const std::size_t width = map.columns.size();
   const int step = channel.step_bytes;
-  std::size_t run = 0;  // So many samples of a row lie side by side at both ends.
+  std::size_t run = 0;  // The leading samples of each row that memcpy can copy.
   while (step == 1 && run < width && columns[run] == static_cast<std::ptrdiff_t>(run)) {
     ++run;
   }
@@ -68,7 +69,7 @@ void gather_row(const SampleMap& map, int y, float* values) {
   }
 }
 
-/// Converts one pair of rows after another, so that chroma can be averaged over 2x2 pixels.
+/// Converts row by row, and averages 4:2:0 chroma over each pair of rows.
 void convert_colors(const Picture& picture, const Canvas& canvas, const ColorTransform& transform) {
   const int width = canvas.size.width;
   const auto gather =
@@ -111,7 +112,7 @@ void convert_colors(const Picture& picture, const Canvas& canvas, const ColorTra
   }
 }
 
-/// To within a fraction of one step of a sample.
+/// True if the transform is the identity, to within a tenth of an 8-bit level.
 bool changes_nothing(const ColorTransform& transform) {
   for (int row = 0; row < 3; ++row) {
     for (int column = 0; column < 4; ++column) {

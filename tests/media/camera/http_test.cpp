@@ -1,4 +1,4 @@
-// A URL may be a camera or a file, and a file may be played like a camera.
+// Tests of telling HTTP cameras from HTTP files, and of looping files.
 
 #include "base/files.hpp"
 #include "media/camera/watching.hpp"

@@ -57,7 +57,7 @@ void RtpRelay::serve(int server_port) const {
   close(client);
 }
 
-/// Between RTSP's text, a packet is '$', its channel, its length in two bytes, and then RTP.
+/// Interleaved in RTSP, each RTP packet follows '$', a channel byte and a 16-bit length.
 void RtpRelay::pass_down(int server, int client) const {
   constexpr std::size_t kStampOffset = 8;
   std::uint32_t first = 0;

@@ -6,8 +6,8 @@
 
 namespace framejet::test {
 
-/// Stands between one client and an RTSP server on loopback, and changes the timestamps of the
-/// video that goes over TCP. A publisher could not: ffmpeg starts its own at a random value.
+/// A loopback TCP proxy for one RTSP client that rewrites the video's RTP timestamps. The publisher
+/// cannot set them, because ffmpeg starts at a random value.
 class RtpRelay {
  public:
   /// `ticks` count from the first frame, and `frame` in the order of sending.
@@ -16,7 +16,7 @@ class RtpRelay {
   RtpRelay(int server_port, Restamp restamp);
   RtpRelay(const RtpRelay&) = delete;
   RtpRelay& operator=(const RtpRelay&) = delete;
-  /// The client must have left.
+  /// The client must have disconnected.
   ~RtpRelay();
 
   int port() const { return port_; }

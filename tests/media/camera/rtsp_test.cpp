@@ -31,7 +31,7 @@ TEST_F(Rtsp, OneCameraGoesSilentRefusesAndReturnsAtANewSizeWhileTheOtherKeepsIts
 
   server->process().signal(SIGSTOP);
   ASSERT_TRUE(sees_event("flaky", Type::kDown));
-  // No frame that was half received comes out as the time runs out, to start the wait anew.
+  // The timeout must not flush out a half-received frame, which would restart the wait.
   const std::vector<Seen> before = seen("flaky");
   EXPECT_LT(before.end()[-2].arrival_seconds - before.end()[-3].arrival_seconds, 2.9);
   EXPECT_EQ(run->status().recent_events.at(0).reason, "no video came for 3 s");
@@ -136,7 +136,7 @@ TEST_F(Rtsp, OverloadedCamerasTakeTurnsWithOneFrameEach) {
   ASSERT_TRUE(sees_frames("1", 4));
   run->stop();
   const Status stopped = run->status();
-  // All that is under way delays the end, and each frame before that.
+  // Frames in flight add latency and delay the stop, so there must be few.
   EXPECT_LE(finish().frames - stopped.stages.at(0).items, 8);
   for (std::size_t i = 0; i < 6; ++i) {
     EXPECT_GE(stopped.sources[i].summary.frames - before.sources[i].summary.frames, 2) << i;
@@ -177,7 +177,7 @@ TEST_F(Rtsp, ACameraThatIsDownFromTheStartComesUpAndKeepsItsDecoderWhenItReturns
   EXPECT_EQ(story("a"), "down up 160 down up 160 down");
   EXPECT_THAT(log, HasSubstr("opening a decoder"));
   EXPECT_EQ(log.find("opening a decoder"), log.rfind("opening a decoder"));
-  // What the decoder still held does not come out after the gap.
+  // Frames buffered in the decoder before the outage must not appear after it.
   const std::vector<Seen> all = seen("a");
   for (std::size_t i = 1; i < all.size(); ++i) {
     if (all[i - 1].event == Type::kUp) {

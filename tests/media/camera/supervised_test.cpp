@@ -1,4 +1,4 @@
-// The real command, as a supervisor sees it.
+// Runs the real command as a child process, as systemd would.
 
 #include <csignal>
 #include <filesystem>
@@ -23,7 +23,7 @@ class Supervised : public testing::Test {
     write_clip(folder / "a.mp4", {.size = {96, 64}, .frames = 30, .encoder_options = "g=5"});
   }
 
-  /// `variables` are assignments for its environment.
+  /// `variables` holds environment assignments, as in "A=1 B=2".
   Process& start(const std::string& arguments, const std::string& variables = "") {
     const std::string script = fmt::format(
         "ASAN_OPTIONS=verify_asan_link_order=0 FRAMEJET_CACHE=cache exec env {} \"$0\" run --model "
@@ -38,14 +38,14 @@ class Supervised : public testing::Test {
   bool prints(const std::string& text) {
     return eventually([&] { return (process->out() + process->err()).find(text) != text.npos; });
   }
-  /// Its cameras' time limit is an hour, so it can only end at all if nothing waits for them.
+  /// The cameras' timeout is an hour, so the command ends only if shutdown does not wait for them.
   Outcome terminate() {
     process->signal(SIGTERM);
     EXPECT_TRUE(eventually([&] { return process->has_ended(); }));
     process->signal(SIGKILL);
     return process->wait();
   }
-  /// Of a run with `--stats s.json`.
+  /// Reads the file written by `--stats s.json`.
   nlohmann::json stats() const {
     return nlohmann::json::parse(read_file(folder / "s.json", 1 << 20));
   }
@@ -89,7 +89,8 @@ TEST_F(Supervised, AResolverThatHangsHoldsUpNeitherTheDownEventNorTheEnd) {
   const std::string preload = "LD_PRELOAD=" + program("libhung_resolver.so");
   start("--device reference --timeout 1h rtsp://localhost:1/a http://localhost:1/b.mp4", preload);
   ASSERT_TRUE(prints("the resolver hangs\nthe resolver hangs"));
-  ASSERT_TRUE(eventually([&] {  // Until the handler is in place, a signal just ends it.
+  ASSERT_TRUE(eventually([&] {
+    // Wait for the SIGTERM handler, or the signal would kill the process.
     const std::string status = read_file(fmt::format("/proc/{}/status", process->id()), 1 << 20);
     return (std::stoull(status.substr(status.find("SigCgt:") + 8), nullptr, 16) >> (SIGTERM - 1) &
             1) != 0;
@@ -112,7 +113,7 @@ TEST_F(Supervised, AWrongPasswordShowsNowhere) {
 }
 
 TEST_F(Supervised, AWebcamIsPluggedInUnpluggedAndPluggedInAgain) {
-  REQUIRE_PROGRAM("ffmpeg");  // It brings libavdevice.
+  REQUIRE_PROGRAM("ffmpeg");  // The ffmpeg package installs libavdevice.
   start("--device reference /dev/video77", "LD_PRELOAD=" + program("libwebcam.so"));
   ASSERT_TRUE(prints(R"("reason":"No such file or directory")")) << process->err();
   folder.write("plugged", "");

@@ -8,7 +8,7 @@
 namespace framejet::test {
 namespace {
 
-/// It finds one box that never moves, and tells the card's number in its score.
+/// A fake detector that returns one fixed box, and encodes the test card's number in its score.
 class CardReader : public StageModel {
  public:
   explicit CardReader(const std::atomic<int>& delay_ms) : delay_ms_(delay_ms) {}
@@ -69,7 +69,7 @@ void Watching::start() {
 void Watching::note(const Record& record) {
   const std::scoped_lock lock(mutex_);
   std::vector<Seen>& all = seen_[std::visit([](auto& one) { return one.source; }, record)];
-  all.reserve(1 << 14);  // So that the heap stays flat.
+  all.reserve(1 << 14);  // Reserved up front, so that tests of heap growth see none here.
   if (const auto* event = std::get_if<Event>(&record)) {
     all.push_back({event->type, event->frame, event->time});
     return;

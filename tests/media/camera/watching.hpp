@@ -1,6 +1,6 @@
 #pragma once
 
-// A run on real cameras, with a model that reads each test card's number.
+// A fixture that runs a pipeline on real streams, with a model that reads test cards' numbers.
 
 #include <atomic>
 #include <map>
@@ -13,9 +13,9 @@
 
 namespace framejet::test {
 
-inline constexpr int kCards = 60;  ///< In each clip, at 30 a second.
+inline constexpr int kCards = 60;  ///< Frames in each clip, at 30 fps.
 
-/// One record: a frame, or else an event.
+/// A summary of one record, which is a frame unless `event` is set.
 struct Seen {
   std::optional<Event::Type> event;
   std::int64_t frame = 0;
@@ -24,7 +24,7 @@ struct Seen {
   int card = 0;
   std::int64_t track = 0;
   bool has_timestamp = false;
-  double arrival_seconds = 0;  ///< At the listener.
+  double arrival_seconds = 0;  ///< When the test received the record.
 };
 
 class Watching : public testing::Test {
@@ -32,9 +32,9 @@ class Watching : public testing::Test {
   Watching();
   ~Watching() override;
 
-  /// H.264 with a keyframe every ten frames.
+  /// Writes an H.264 clip, by default with a keyframe every ten frames.
   std::string clip(Size size = {160, 120}, const std::string& options = "g=10:bf=0");
-  /// It takes no pause of a busy machine for a failure.
+  /// A source with a long timeout, so that a busy machine does not cause a reconnection.
   static SourceConfig camera(const std::string& name, const std::string& url);
 
   void start();
@@ -42,20 +42,20 @@ class Watching : public testing::Test {
   /// Waits for the run to end by itself.
   Summary finish();
 
-  /// Waits for so many more frames of a source.
+  /// Waits for `count` more frames of a source.
   bool sees_frames(const std::string& source, int count);
   bool sees_event(const std::string& source, Event::Type type, int times = 1);
   std::vector<Seen> seen(const std::string& source);
-  /// Its records, with each run of frames as their width: "160 down up 160".
+  /// Summarises a source's events, with each run of frames as its width: "160 down up 160".
   std::string story(const std::string& source);
-  /// That each frame follows the last, in its number, its card, its time and its track.
+  /// Expects consecutive frame numbers, cards and times, and a single track.
   void expect_unbroken(const std::string& source);
   SourceStatus status_of(const std::string& source) const;
 
   ScratchFolder folder;
   PipelineConfig config;
   std::atomic<int> model_ms = 0;
-  std::atomic<int> refusals = 0;  ///< Attempts that met a closed port.
+  std::atomic<int> refusals = 0;  ///< Counts connection attempts that met a closed port.
   std::optional<framejet::Run> run;
 
  private:

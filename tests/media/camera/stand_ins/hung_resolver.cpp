@@ -1,4 +1,4 @@
-// Preloaded, it stands for a name server that never answers. It asks none.
+// An LD_PRELOAD library that simulates a name server that never answers. It sends no queries.
 
 #include <unistd.h>
 

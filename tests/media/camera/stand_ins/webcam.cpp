@@ -1,5 +1,5 @@
-// Preloaded, it stands for the driver of a V4L2 camera at /dev/video77. That gives red YUYV frames,
-// and is plugged in while the working folder has a file named "plugged".
+// An LD_PRELOAD library that simulates a V4L2 camera at /dev/video77. The camera gives red YUYV
+// frames, and is plugged in while the working folder has a file named "plugged".
 
 #include <dlfcn.h>
 #include <linux/videodev2.h>
@@ -17,7 +17,7 @@ namespace {
 
 constexpr unsigned kWidth = 64;
 constexpr unsigned kHeight = 48;
-constexpr unsigned kFrameBytes = 8192;  // Whole pages.
+constexpr unsigned kFrameBytes = 8192;  // A multiple of the page size, for mmap.
 constexpr unsigned kBuffers = 4;
 constexpr std::chrono::microseconds kPeriod(40'000);
 
@@ -37,7 +37,7 @@ int refuse(int error) {
 
 bool is_plugged() { return access("plugged", F_OK) == 0; }
 
-/// A file in memory, so that its buffers can be mapped as a driver's are.
+/// A memfd stands in for the device, so that its buffers can be mapped.
 int open_camera() {
   const std::vector<unsigned> red(kBuffers * kFrameBytes / 4, 0xf0'51'5a'51);
   camera = memfd_create("webcam", 0);
