@@ -25,13 +25,20 @@ TEST(Files, ErrorsNameThePathAndTheCause) {
 TEST(Text, EveryWayToSaveItReadsTheSame) {
   for (const std::string_view bytes :
        {"a\n\xe4\xba\xba"sv, "\xef\xbb\xbf\x61\r\n\xe4\xba\xba"sv, "a\r\xe4\xba\xba"sv,
-        "\xff\xfe\x61\0\r\0\n\0\xba\x4e"sv, "\xfe\xff\0a\0\n\x4e\xba"sv, "a\0\n\0\xba\x4e"sv}) {
+        "\xff\xfe\x61\0\r\0\n\0\xba\x4e"sv, "\xfe\xff\0a\0\n\x4e\xba"sv,
+        "\xff\xfe\0\0a\0\0\0\n\0\0\0\xba\x4e\0\0"sv, "\0\0\xfe\xff\0\0\0a\0\0\0\n\0\0\x4e\xba"sv}) {
     EXPECT_EQ(decode_text(bytes), "a\n\xe4\xba\xba");
   }
 }
 
 TEST(Text, ALegacyEncodingIsRefusedWithItsLine) {
   EXPECT_THAT([] { decode_text("ok\ncaf\xe9\n"); }, fails_with<Error>("line 2 is not UTF-8"));
+}
+
+TEST(Text, AnEncodingWithoutItsMarkIsNotGuessed) {
+  for (const std::string_view bytes : {"a\0\n\0\xba\x4e"sv, "\0a\0\n"sv, "a\0\0\0"sv}) {
+    EXPECT_THAT([&] { decode_text(bytes); }, fails_with<Error>("without a byte-order mark"));
+  }
 }
 
 TEST(DiskCache, ACutEntryIsAMissUntilItIsStoredAgain) {

@@ -10,31 +10,12 @@
 namespace framejet {
 namespace {
 
-using namespace std::string_view_literals;
-
-const char* detect_encoding(std::string_view bytes) {
-  if (bytes.starts_with("\xff\xfe\0\0"sv)) {
-    return "UTF-32LE";
-  }
-  if (bytes.starts_with("\0\0\xfe\xff"sv)) {
-    return "UTF-32BE";
-  }
-  if (bytes.starts_with("\xff\xfe")) {
-    return "UTF-16LE";
-  }
-  if (bytes.starts_with("\xfe\xff")) {
-    return "UTF-16BE";
-  }
-  // Without a mark, UTF-16 shows in the zero byte of its first ASCII character.
-  const std::size_t zero = bytes.find('\0');
-  if (zero == std::string_view::npos) {
-    return "UTF-8";
-  }
-  return zero % 2 == 1 ? "UTF-16LE" : "UTF-16BE";
-}
-
 std::string to_utf8(std::string_view bytes) {
-  const char* encoding = detect_encoding(bytes);
+  using namespace std::string_view_literals;
+  // The byte-order mark names the encoding, and iconv reads the byte order from it.
+  const bool is_utf32 = bytes.starts_with("\xff\xfe\0\0"sv) || bytes.starts_with("\0\0\xfe\xff"sv);
+  const bool is_utf16 = bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff");
+  const char* encoding = is_utf32 ? "UTF-32" : is_utf16 ? "UTF-16" : "UTF-8";
   std::string text(bytes.size() * 2, '\0');
   char* from = const_cast<char*>(bytes.data());
   char* to = text.data();
@@ -49,6 +30,11 @@ std::string to_utf8(std::string_view bytes) {
   iconv_close(converter);
 
   text.resize(text.size() - to_left);
+  if (text.find('\0') != text.npos) {
+    throw Error(
+        "this is not a text file, or is UTF-16 or UTF-32 without a byte-order mark; save it as "
+        "UTF-8");
+  }
   if (from_left > 0) {
     throw Error("line {} is not {} text; save the file as UTF-8",
                 std::ranges::count(text, '\n') + 1, encoding);
@@ -60,9 +46,6 @@ std::string to_utf8(std::string_view bytes) {
 
 std::string decode_text(std::string_view bytes) {
   const std::string utf8 = to_utf8(bytes);
-  if (utf8.find('\0') != std::string::npos) {
-    throw Error("this is not a text file");
-  }
   constexpr std::string_view kMark = "\xef\xbb\xbf";
   std::string text;
   for (std::size_t i = utf8.starts_with(kMark) ? kMark.size() : 0; i < utf8.size(); ++i) {

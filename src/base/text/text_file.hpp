@@ -6,9 +6,8 @@
 
 namespace framejet {
 
-/// Turns a text file's bytes into UTF-8 with "\n" line ends and no byte-order mark. Takes UTF-8,
-/// and UTF-16 or UTF-32 of either byte order. Throws an Error that gives the line of anything else:
-/// a legacy encoding cannot be told from another.
+/// Converts a text file's bytes to UTF-8 with "\n" line ends and no byte-order mark. Accepts UTF-8,
+/// and UTF-16 or UTF-32 with a mark. Encodings are never guessed: anything else throws an Error.
 std::string decode_text(std::string_view bytes);
 
 /// Reads and decodes a text file. Errors name the path.
