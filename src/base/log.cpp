@@ -11,7 +11,6 @@
 #include <mutex>
 #include <utility>
 
-#include "base/log_waiting.hpp"
 #include "framejet/message.hpp"
 
 namespace framejet {
@@ -116,5 +115,7 @@ void log::set_status(std::string_view text) {
   out.status = escape_controls(text);
   draw_status(out.status);
 }
+
+void log_message(LogLevel level, std::string_view text) { log::write(level, text); }
 
 }  // namespace framejet

@@ -11,6 +11,10 @@ namespace framejet::log {
 /// Writes one line to standard error, with control characters escaped.
 void write(LogLevel level, std::string_view message);
 
+/// Makes logging drop lines while the reader of standard error is stalled, so that it cannot block
+/// a camera or a shutdown. The number of dropped lines is logged afterwards.
+void stop_waiting_for_reader();
+
 /// True if standard error is a capable terminal and the log level includes info.
 bool shows_status();
 /// Shows `text` as the terminal's last line, below the log. An empty text removes the line.

@@ -3,7 +3,6 @@
 #include <cstdarg>
 #include <cstdio>
 #include <mutex>
-#include <string_view>
 
 #include "base/log.hpp"
 #include "base/url.hpp"
@@ -55,15 +54,31 @@ FramePtr make_frame(AVPixelFormat format, int width, int height) {
   frame->format = format;
   frame->width = width;
   frame->height = height;
-  if (av_frame_get_buffer(frame.get(), 0) < 0) {
-    throw std::bad_alloc();
-  }
+  allocated(av_frame_get_buffer(frame.get(), 0));
   return frame;
+}
+
+ParametersPtr copy_parameters(const AVCodecParameters& original) {
+  ParametersPtr copy(allocated(avcodec_parameters_alloc()));
+  allocated(avcodec_parameters_copy(copy.get(), &original));
+  return copy;
+}
+
+IoPtr make_io(void* self, int buffer_bytes, decltype(AVIOContext::read_packet) read,
+              decltype(AVIOContext::write_packet) write, decltype(AVIOContext::seek) seek) {
+  auto* buffer = static_cast<std::uint8_t*>(allocated(av_malloc(buffer_bytes)));
+  return IoPtr(allocated(
+      avio_alloc_context(buffer, buffer_bytes, write != nullptr ? 1 : 0, self, read, write, seek)));
+}
+
+void free_io(AVIOContext* io) {
+  av_freep(&io->buffer);
+  avio_context_free(&io);
 }
 
 Options::Options(std::initializer_list<std::pair<const char*, const char*>> entries) {
   for (const auto& [name, value] : entries) {
-    av_dict_set(&dictionary_, name, value, 0);
+    set(name, value);
   }
 }
 

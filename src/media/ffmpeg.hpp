@@ -15,6 +15,7 @@ extern "C" {
 #include <memory>
 #include <new>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "cuda/stream.hpp"
@@ -42,14 +43,20 @@ struct Free {
   }
 };
 
-using BufferPtr = std::unique_ptr<AVBufferRef, Free<av_buffer_unref>>;
-using CodecPtr = std::unique_ptr<AVCodecContext, Free<avcodec_free_context>>;
-using FramePtr = std::unique_ptr<AVFrame, Free<av_frame_free>>;
-using InputPtr = std::unique_ptr<AVFormatContext, Free<avformat_close_input>>;
-using OutputPtr = std::unique_ptr<AVFormatContext, Free<avformat_free_context>>;
-using PacketPtr = std::unique_ptr<AVPacket, Free<av_packet_free>>;
-using ParametersPtr = std::unique_ptr<AVCodecParameters, Free<avcodec_parameters_free>>;
-using ScalerPtr = std::unique_ptr<SwsContext, Free<sws_freeContext>>;
+template <typename Raw, auto kFree>
+using Ptr = std::unique_ptr<Raw, Free<kFree>>;
+
+void free_io(AVIOContext* io);
+
+using BufferPtr = Ptr<AVBufferRef, av_buffer_unref>;
+using CodecPtr = Ptr<AVCodecContext, avcodec_free_context>;
+using FramePtr = Ptr<AVFrame, av_frame_free>;
+using InputPtr = Ptr<AVFormatContext, avformat_close_input>;
+using IoPtr = Ptr<AVIOContext, free_io>;
+using OutputPtr = Ptr<AVFormatContext, avformat_free_context>;
+using PacketPtr = Ptr<AVPacket, av_packet_free>;
+using ParametersPtr = Ptr<AVCodecParameters, avcodec_parameters_free>;
+using ScalerPtr = Ptr<SwsContext, sws_freeContext>;
 
 /// Throws std::bad_alloc if an allocating call returned null.
 template <typename Raw>
@@ -60,20 +67,48 @@ Raw* allocated(Raw* raw) {
   return raw;
 }
 
+/// Throws std::bad_alloc for an error code from a call that only allocates.
+inline void allocated(int status) {
+  if (status < 0) {
+    throw std::bad_alloc();
+  }
+}
+
+inline CodecPtr make_codec(const AVCodec* codec) {
+  return CodecPtr(allocated(avcodec_alloc_context3(codec)));
+}
 inline FramePtr make_frame() { return FramePtr(allocated(av_frame_alloc())); }
 inline PacketPtr make_packet() { return PacketPtr(allocated(av_packet_alloc())); }
 /// Also allocates the pixels, uninitialised.
 FramePtr make_frame(AVPixelFormat format, int width, int height);
+
+ParametersPtr copy_parameters(const AVCodecParameters& original);
+
+/// Makes an AVIOContext on callbacks that receive `self`. Either `read` or `write` is null.
+IoPtr make_io(void* self, int buffer_bytes, decltype(AVIOContext::read_packet) read,
+              decltype(AVIOContext::write_packet) write, decltype(AVIOContext::seek) seek);
+
+inline void move_packet(AVPacket& from, AVPacket& to) {
+  av_packet_unref(&to);
+  av_packet_move_ref(&to, &from);
+}
+inline std::string_view as_view(const std::uint8_t* data, std::size_t size) {
+  return {reinterpret_cast<const char*>(data), size};
+}
+inline bool is_key(const AVPacket& packet) { return (packet.flags & AV_PKT_FLAG_KEY) != 0; }
+inline const AVPixFmtDescriptor& pixel_layout(int format) {
+  return *av_pix_fmt_desc_get(static_cast<AVPixelFormat>(format));
+}
 
 /// Owns an AVDictionary of options.
 class Options {
  public:
   Options() = default;
   Options(std::initializer_list<std::pair<const char*, const char*>> entries);
-  Options(const Options&) = delete;
-  Options& operator=(const Options&) = delete;
+  Options(Options&& other) noexcept { std::swap(dictionary_, other.dictionary_); }
   ~Options() { av_dict_free(&dictionary_); }
 
+  void set(const char* name, const char* value) { av_dict_set(&dictionary_, name, value, 0); }
   AVDictionary** address() { return &dictionary_; }
 
  private:

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "base/text/strings.hpp"
+#include "framejet/file_names.hpp"
 #include "media/byte_order.hpp"
 
 namespace framejet {
@@ -177,5 +178,7 @@ bool is_truncated_image(ImageType type, std::string_view content) {
       return false;
   }
 }
+
+bool is_video_name(std::string_view path) { return has_video_extension(path); }
 
 }  // namespace framejet

@@ -112,11 +112,11 @@ class Reader {
   virtual std::optional<Frame> read() = 0;
 
   /// An estimate of the total, for a progress bar.
-  virtual std::optional<std::int64_t> expected_frames() const = 0;
+  virtual std::optional<std::int64_t> expected_frames() const { return std::nullopt; }
   /// True if an image of a set was unreadable. Each was logged as an error and skipped.
-  virtual bool skipped_files() const = 0;
+  virtual bool skipped_files() const { return false; }
   /// True if NVDEC decoded the last frame.
-  virtual bool uses_hardware() const = 0;
+  virtual bool uses_hardware() const { return false; }
   virtual bool is_camera() const { return false; }
   /// Returns and resets the count of camera frames dropped before decoding.
   virtual std::int64_t take_dropped_frames() { return 0; }

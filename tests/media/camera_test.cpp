@@ -59,7 +59,7 @@ TEST(CameraClock, FollowsTimestampsThatTheWallClockBearsOut) {
 
 TEST(DecoderOpenSchedule, OpensAtOnceUnlessACameraIsPlaying) {
   DecoderOpenSchedule schedule;
-  const DecoderOpenSchedule::Time now(std::chrono::hours(1));
+  const Instant now(std::chrono::hours(1));
   {
     const DecoderOpenSchedule::Slot first = schedule.reserve(now);
     EXPECT_EQ(schedule.reserve(now).time, now);

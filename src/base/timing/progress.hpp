@@ -12,8 +12,6 @@ namespace framejet {
 class ProgressBar {
  public:
   explicit ProgressBar(std::string title) : title_(std::move(title)) {}
-  ProgressBar(const ProgressBar&) = delete;
-  ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar();
 
   /// Redraws at most ten times a second. Without a `fraction`, shows only the text. Thread-safe.

@@ -5,10 +5,6 @@
 namespace framejet {
 namespace {
 
-enum H264Unit { kH264Slice = 1, kH264Partition = 2, kH264Idr = 5, kH264Sei, kH264Sps, kH264Pps };
-
-int h264_unit_type(std::string_view unit) { return unit.empty() ? 0 : unit[0] & 0x1f; }
-
 bool is_h264_slice(int type) {
   return type == kH264Slice || type == kH264Partition || type == kH264Idr;
 }

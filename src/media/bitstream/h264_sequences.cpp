@@ -12,18 +12,15 @@ bool H264Sequences::begins_anew(const AVPacket& packet) {
   }
   const bool is_first = std::exchange(is_first_, false);
   std::string parameters(new_extradata(packet));
-  if ((packet.flags & AV_PKT_FLAG_KEY) == 0) {
+  if (!av::is_key(packet)) {
     return false;
   }
 
-  constexpr int kIdrSlice = 5;
-  constexpr int kSequenceParameters = 7;
   bool is_idr = false;
   for (NalUnits units(stream_, packet); !units.is_done() && !is_idr;) {
     const std::string_view unit = units.take();
-    const int type = unit.empty() ? 0 : unit[0] & 0x1f;
-    is_idr = type == kIdrSlice;
-    if (type == kSequenceParameters) {
+    is_idr = h264_unit_type(unit) == kH264Idr;
+    if (h264_unit_type(unit) == kH264Sps) {
       parameters += unit;
     }
   }

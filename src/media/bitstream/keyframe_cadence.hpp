@@ -20,7 +20,7 @@ class KeyframeCadence {
     const std::int64_t stamp = packet.dts != AV_NOPTS_VALUE ? packet.dts : packet.pts;
     const double delta = static_cast<double>(stamp) - last_stamp_;
     const auto spans = [&](int frames) { return std::abs(delta - frames * delta_) < delta_ / 4; };
-    const bool is_key = (packet.flags & AV_PKT_FLAG_KEY) != 0;
+    const bool is_key = av::is_key(packet);
     const bool is_lost = !is_key && interval_ > 1 && since_keyframe_ == interval_ &&
                          steady_frames_ >= interval_ && spans(2);
     const TimeGap gap = steady_frames_ >= kMinSteadyFrames && delta > 1.5 * delta_

@@ -27,7 +27,7 @@ KeyframeReferences::KeyframeReferences(AVCodecID codec)
 bool KeyframeReferences::skips_mpeg_reference(const AVPacket& packet, TimeGap gap) {
   constexpr std::string_view kPictureStart("\0\0\1\0", 4);
   constexpr int kIntra = 1, kBidirectional = 3, kPlaces = 1024;
-  const std::string_view bytes(reinterpret_cast<const char*>(packet.data), packet.size);
+  const std::string_view bytes = av::as_view(packet.data, packet.size);
   const std::size_t start = bytes.find(kPictureStart);
   if (start == std::string_view::npos || start + kPictureStart.size() + 2 > bytes.size()) {
     return false;
@@ -50,7 +50,7 @@ bool KeyframeReferences::skips_mpeg_reference(const AVPacket& packet, TimeGap ga
 }
 
 PictureStatus KeyframeReferences::check(const AVPacket& packet, TimeGap gap) {
-  const bool is_key = (packet.flags & AV_PKT_FLAG_KEY) != 0;
+  const bool is_key = av::is_key(packet);
   if (is_key) {
     intact_from_ = is_intact_ || count_ == 0 ? AV_NOPTS_VALUE : packet.pts;
     is_intact_ = true;

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "media/byte_order.hpp"
+
 namespace framejet {
 
 NalUnits::NalUnits(const AVCodecParameters& stream, const AVPacket& packet)
-    : rest_(reinterpret_cast<const char*>(packet.data), packet.size) {
+    : rest_(av::as_view(packet.data, packet.size)) {
   // The offset of lengthSizeMinusOne in avcC or hvcC.
   const int field = stream.codec_id == AV_CODEC_ID_H264 ? 4 : 21;
   if (stream.extradata_size > field && stream.extradata[0] == 1) {
@@ -21,9 +23,7 @@ std::string_view NalUnits::take() {
     rest_.remove_prefix(code == std::string_view::npos ? rest_.size() : code + kStartCode.size());
     length = rest_.find(kStartCode);
   } else {
-    for (const char byte : rest_.substr(0, length_bytes_)) {
-      length = length << 8 | static_cast<unsigned char>(byte);
-    }
+    length = big_endian(rest_.substr(0, length_bytes_));
     rest_.remove_prefix(std::min(length_bytes_, rest_.size()));
   }
   const std::string_view unit = rest_.substr(0, length);
@@ -67,7 +67,7 @@ std::string_view new_extradata(const AVPacket& packet) {
   for (int i = 0; i < packet.side_data_elems; ++i) {
     if (const AVPacketSideData& side = packet.side_data[i];
         side.type == AV_PKT_DATA_NEW_EXTRADATA) {
-      return {reinterpret_cast<const char*>(side.data), static_cast<std::size_t>(side.size)};
+      return av::as_view(side.data, side.size);
     }
   }
   return {};

@@ -19,18 +19,17 @@ bool recovers_at_once(std::string_view messages) {
 }
 
 Preamble read_h264(NalUnits units) {
-  constexpr int kSlice = 1, kIdrSlice = 5, kMessages = 6, kSequenceSet = 7, kPictureSet = 8;
   Preamble preamble;
   bool is_recovery_point = false;
   while (!units.is_done()) {
     const std::string_view unit = units.take();
-    const int type = unit.empty() ? 0 : unit[0] & 0x1f;
-    preamble.has_sequence_set |= type == kSequenceSet;
-    preamble.has_picture_set |= type == kPictureSet;
-    is_recovery_point |= type == kMessages && recovers_at_once(unit.substr(1));
-    if (type >= kSlice && type <= kIdrSlice) {
+    const int type = h264_unit_type(unit);
+    preamble.has_sequence_set |= type == kH264Sps;
+    preamble.has_picture_set |= type == kH264Pps;
+    is_recovery_point |= type == kH264Sei && recovers_at_once(unit.substr(1));
+    if (type >= kH264Slice && type <= kH264Idr) {
       const RandomAccess otherwise = is_recovery_point ? RandomAccess::kOpen : RandomAccess::kNone;
-      preamble.entry = type == kIdrSlice ? RandomAccess::kClosed : otherwise;
+      preamble.entry = type == kH264Idr ? RandomAccess::kClosed : otherwise;
       break;
     }
   }
@@ -59,7 +58,7 @@ Preamble read_hevc(NalUnits units) {
 RandomAccess RandomAccessFinder::classify(const AVPacket& packet) {
   const NalUnits units(stream_, packet);
   const Preamble found = stream_.codec_id == AV_CODEC_ID_H264 ? read_h264(units) : read_hevc(units);
-  const bool is_key = (packet.flags & AV_PKT_FLAG_KEY) != 0;
+  const bool is_key = av::is_key(packet);
   const bool has_all_sets = is_key && found.has_sequence_set && found.has_picture_set;
   // Parameter sets sent apart from a keyframe may be needed after any later keyframe.
   has_stray_sets_ |= (found.has_sequence_set || found.has_picture_set) && !has_all_sets;

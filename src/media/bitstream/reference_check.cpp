@@ -6,11 +6,6 @@
 
 namespace framejet {
 
-struct ReferenceCheck::Headers {
-  H264Headers h264;
-  HevcHeaders hevc;
-};
-
 struct ReferenceCheck::State {
   explicit State(AVCodecID codec) : others(codec) {}
 
@@ -24,11 +19,9 @@ struct ReferenceCheck::State {
   bool has_broken_order = false;
 };
 
-ReferenceCheck::ReferenceCheck(const AVCodecParameters& stream)
-    : stream_(stream), headers_(std::make_unique<Headers>()) {
+ReferenceCheck::ReferenceCheck(const AVCodecParameters& stream) : stream_(stream) {
   reset();
-  add_extradata({reinterpret_cast<const char*>(stream.extradata),
-                 static_cast<std::size_t>(stream.extradata_size)});
+  add_extradata(av::as_view(stream.extradata, stream.extradata_size));
 }
 
 ReferenceCheck::~ReferenceCheck() = default;
@@ -41,11 +34,11 @@ void ReferenceCheck::reset() {
 void ReferenceCheck::add_extradata(std::string_view extradata) {
   if (stream_.codec_id == AV_CODEC_ID_H264) {
     for (const std::string_view unit : units_of_extradata(stream_.codec_id, extradata)) {
-      headers_->h264.add_parameter_set(unit);
+      h264_.add_parameter_set(unit);
     }
   } else if (stream_.codec_id == AV_CODEC_ID_HEVC) {
     for (const std::string_view unit : units_of_extradata(stream_.codec_id, extradata)) {
-      headers_->hevc.add_parameter_set(unit);
+      hevc_.add_parameter_set(unit);
     }
   }
 }
@@ -66,12 +59,11 @@ ReferenceCheck::Result ReferenceCheck::check(const AVPacket& packet) {
 
   std::optional<PictureStatus> status;
   if (stream_.codec_id == AV_CODEC_ID_H264) {
-    if (const std::optional<H264Picture> picture = headers_->h264.read({stream_, packet})) {
-      status = state.h264.check(*picture, (packet.flags & AV_PKT_FLAG_KEY) != 0,
-                                gap == TimeGap::kKeyframe);
+    if (const std::optional<H264Picture> picture = h264_.read({stream_, packet})) {
+      status = state.h264.check(*picture, av::is_key(packet), gap == TimeGap::kKeyframe);
     }
   } else if (stream_.codec_id == AV_CODEC_ID_HEVC) {
-    if (const std::optional<HevcPicture> picture = headers_->hevc.read({stream_, packet})) {
+    if (const std::optional<HevcPicture> picture = hevc_.read({stream_, packet})) {
       status = state.hevc.check(*picture);
     }
   } else {

@@ -2,11 +2,11 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <string_view>
 #include <utility>
 
-#include "media/ffmpeg.hpp"
+#include "media/bitstream/h264_headers.hpp"
+#include "media/bitstream/hevc_headers.hpp"
 
 namespace framejet {
 
@@ -33,8 +33,6 @@ class ReferenceCheck {
 
   /// `stream` must outlive this object.
   explicit ReferenceCheck(const AVCodecParameters& stream);
-  ReferenceCheck(const ReferenceCheck&) = delete;
-  ReferenceCheck& operator=(const ReferenceCheck&) = delete;
   ~ReferenceCheck();
 
   /// Call for every packet, in decoding order. Packets with unreadable headers count as undamaged.
@@ -45,13 +43,13 @@ class ReferenceCheck {
   void reset();
 
  private:
-  struct Headers;
   struct State;
 
   void add_extradata(std::string_view extradata);
 
   const AVCodecParameters& stream_;
-  std::unique_ptr<Headers> headers_;
+  H264Headers h264_;
+  HevcHeaders hevc_;
   std::unique_ptr<State> state_;
   std::int64_t sequence_ = 0;
 };

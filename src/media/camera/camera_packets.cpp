@@ -15,8 +15,7 @@ constexpr std::chrono::seconds kMaxWaitForFrame{20};
 bool can_start_decoding(const ReceivedPacket& received) {
   // Other codecs' keyframes are not always flagged, so any of their packets may start decoding.
   const AVCodecID codec = received.stream->parameters->codec_id;
-  return (codec != AV_CODEC_ID_H264 && codec != AV_CODEC_ID_HEVC) ||
-         (received.packet->flags & AV_PKT_FLAG_KEY) != 0;
+  return (codec != AV_CODEC_ID_H264 && codec != AV_CODEC_ID_HEVC) || av::is_key(*received.packet);
 }
 
 bool is_same_video(const AVCodecParameters& a, const AVCodecParameters& b) {
@@ -29,7 +28,7 @@ bool is_same_video(const AVCodecParameters& a, const AVCodecParameters& b) {
 }  // namespace
 
 bool CameraPackets::look_ahead() {
-  std::optional<Time> gap;
+  std::optional<Instant> gap;
   while (!ahead_) {
     std::optional<ReceivedPacket> received = receiver_.take(stop_);
     if (!received) {
@@ -64,7 +63,7 @@ bool CameraPackets::begin(bool on_gpu) {
   first_stream_ = ahead_->stream;
   if (on_gpu) {
     const DecoderOpenSchedule::Slot slot =
-        DecoderOpenSchedule::of_process().reserve(Time::clock::now());
+        DecoderOpenSchedule::of_process().reserve(Instant::clock::now());
     opening_ = slot.opening;
     sleep_until(slot.time, stop_);
   }
@@ -92,8 +91,7 @@ PacketSource::Next CameraPackets::next(AVPacket& packet) {
     throw SourceError("nothing that it sent for {} seconds could be decoded",
                       kMaxWaitForFrame.count());
   }
-  av_packet_unref(&packet);
-  av_packet_move_ref(&packet, received.packet.get());
+  av::move_packet(*received.packet, packet);
   // RTP carries no DTS, and FFmpeg would prefer its guessed DTS after one stray PTS.
   packet.dts = packet.pts != AV_NOPTS_VALUE ? AV_NOPTS_VALUE : packet.dts;
   return Next::kPacket;

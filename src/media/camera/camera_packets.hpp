@@ -16,7 +16,6 @@ namespace framejet {
 /// not flushed at a gap: it simply gets a keyframe next.
 class CameraPackets final : public PacketSource {
  public:
-  using Time = std::chrono::steady_clock::time_point;
   using OnDown = std::function<void(const std::string& cause)>;
 
   CameraPackets(Receiver& receiver, std::stop_token stop, OnDown on_down)
@@ -38,7 +37,7 @@ class CameraPackets final : public PacketSource {
 
   // These describe the packet that was returned last.
   const CameraStream& stream() const { return *stream_; }
-  Time arrival() const { return arrival_; }
+  Instant arrival() const { return arrival_; }
   std::int64_t tag() const override { return epoch_; }
   /// Returns and resets the count of packets dropped because the decoder lagged.
   std::int64_t take_dropped() { return std::exchange(dropped_, 0); }
@@ -59,11 +58,11 @@ class CameraPackets final : public PacketSource {
   /// The stream that the current decoder was opened for.
   std::shared_ptr<const CameraStream> first_stream_;
   std::shared_ptr<const CameraStream> stream_;
-  Time arrival_;
+  Instant arrival_;
   std::int64_t epoch_ = 0;             ///< Numbers the runs of packets between gaps, from 1.
   std::int64_t connection_epoch_ = 0;  ///< The first epoch of the latest connection.
   std::int64_t dropped_ = 0;
-  std::optional<Time> undecoded_since_;
+  std::optional<Instant> undecoded_since_;
   DecoderOpenSchedule::Token opening_;  ///< Held until the decoder has taken its first packet.
 };
 

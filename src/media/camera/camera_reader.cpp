@@ -38,8 +38,6 @@ class CameraReader final : public Reader {
     return std::nullopt;
   }
 
-  std::optional<std::int64_t> expected_frames() const override { return std::nullopt; }
-  bool skipped_files() const override { return false; }
   bool uses_hardware() const override { return uses_hardware_; }
   bool is_camera() const override { return true; }
   std::int64_t take_dropped_frames() override { return std::exchange(dropped_, 0); }
@@ -47,8 +45,6 @@ class CameraReader final : public Reader {
   void reserve(const MaxHeldFrames& max_held) override { max_held_ = max_held; }
 
  private:
-  using Clock = std::chrono::steady_clock;
-
   bool may_use_nvdec() const {
     return options_.gpu && options_.decoder != DecoderChoice::kSoftware;
   }
@@ -101,7 +97,7 @@ class CameraReader final : public Reader {
   bool has_settled() {
     constexpr std::chrono::milliseconds kOnTime(100);
     constexpr std::chrono::seconds kLongestCatchingUp(3);
-    const Clock::time_point now = Clock::now();
+    const Instant now = Instant::clock::now();
     packets_.take_dropped();
     next_index_ = 0;
     if (options_.gpu && DecoderOpenSchedule::of_process().is_opening_burst()) {
@@ -152,8 +148,8 @@ class CameraReader final : public Reader {
     }
     next_index_ += damage.leaves_gap() ? 1 : 0;
     damaged_ += damage.is_counted() ? 1 : 0;
-    if (Clock::now() >= next_warning_) {
-      next_warning_ = Clock::now() + kBetweenWarnings;
+    if (Instant::clock::now() >= next_warning_) {
+      next_warning_ = Instant::clock::now() + kBetweenWarnings;
       log::warning("{}: damaged data; frames that lack their reference frames are left out", name_);
     }
   }
@@ -167,8 +163,8 @@ class CameraReader final : public Reader {
   std::int64_t dropped_ = 0;
   std::int64_t damaged_ = 0;
   bool uses_hardware_ = false;
-  std::optional<Clock::time_point> catching_up_since_;
-  Clock::time_point next_warning_;
+  std::optional<Instant> catching_up_since_;
+  Instant next_warning_;
   DecoderOpenSchedule::Token playing_;
 
   Receiver receiver_;

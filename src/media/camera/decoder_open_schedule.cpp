@@ -9,12 +9,12 @@ DecoderOpenSchedule& DecoderOpenSchedule::of_process() {
   return schedule;
 }
 
-DecoderOpenSchedule::Slot DecoderOpenSchedule::reserve(Time now) {
+DecoderOpenSchedule::Slot DecoderOpenSchedule::reserve(Instant now) {
   if (playing_.use_count() == 1) {
     return {now, opening_};
   }
   const std::scoped_lock lock(mutex_);
-  const Time slot = std::max(now, next_slot_);
+  const Instant slot = std::max(now, next_slot_);
   next_slot_ = slot + kSpacing;
   return {slot};
 }

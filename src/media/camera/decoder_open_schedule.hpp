@@ -1,8 +1,9 @@
 #pragma once
 
-#include <chrono>
 #include <memory>
 #include <mutex>
+
+#include "base/timing/sleep.hpp"
 
 namespace framejet {
 
@@ -11,11 +12,10 @@ namespace framejet {
 /// happen at once, and no camera starts playing until they are done. Thread-safe.
 class DecoderOpenSchedule {
  public:
-  using Time = std::chrono::steady_clock::time_point;
   /// A camera counts as opening or playing while it holds the matching token.
   using Token = std::shared_ptr<const void>;
   struct Slot {
-    Time time;
+    Instant time;
     Token opening;
   };
 
@@ -24,7 +24,7 @@ class DecoderOpenSchedule {
   /// The process has one schedule, because it has one CUDA context for each GPU.
   static DecoderOpenSchedule& of_process();
 
-  Slot reserve(Time now);
+  Slot reserve(Instant now);
   /// True while decoders are opening all at once, which would repeatedly stall a playing camera.
   bool is_opening_burst() const { return opening_.use_count() > 1; }
   Token begin_playing() const { return playing_; }
@@ -33,7 +33,7 @@ class DecoderOpenSchedule {
   Token opening_ = std::make_shared<char>();
   Token playing_ = std::make_shared<char>();
   std::mutex mutex_;
-  Time next_slot_;
+  Instant next_slot_;
 };
 
 }  // namespace framejet

@@ -11,7 +11,7 @@ bool has_packet(const ReceivedPacket& received) { return received.packet != null
 
 bool PacketQueue::must_flush_before(const ReceivedPacket& received) const {
   const auto oldest = std::ranges::find_if(waiting_, has_packet);
-  const bool is_key = (received.packet->flags & AV_PKT_FLAG_KEY) != 0;
+  const bool is_key = av::is_key(*received.packet);
   return oldest != waiting_.end() &&
          (bytes_ > kMaxBytes || (is_key && received.arrival - oldest->arrival > kMaxWait));
 }

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <deque>
 #include <memory>
 #include <optional>
 #include <string>
 
+#include "base/timing/sleep.hpp"
 #include "media/ffmpeg.hpp"
 
 namespace framejet {
@@ -23,7 +23,7 @@ struct CameraStream {
 struct ReceivedPacket {
   av::PacketPtr packet;
   std::shared_ptr<const CameraStream> stream;
-  std::chrono::steady_clock::time_point arrival;
+  Instant arrival;
   std::int64_t dropped_before = 0;  ///< Packets dropped before this one because the decoder lagged.
   std::string failure;
 };

@@ -34,9 +34,8 @@ Receiver::Receiver(const MediaSource& source, const ReadOptions& options, FirstA
 }
 
 void Receiver::stay_connected(const std::stop_token& closing, std::unique_ptr<Demuxer> demuxer) {
-  using Clock = std::chrono::steady_clock;
   for (auto retry = kMinRetry; !closing.stop_requested();) {
-    const Clock::time_point begun = Clock::now();
+    const Instant begun = Instant::clock::now();
     const std::int64_t connections_before = connections_;
     try {
       if (!demuxer) {
@@ -49,15 +48,16 @@ void Receiver::stay_connected(const std::stop_token& closing, std::unique_ptr<De
       receive(*demuxer, closing);
     } catch (const LoginError& error) {
       const std::chrono::seconds wait = wait_after_refused_logins(++refused_logins_);
-      add({.arrival = Clock::now(),
+      add({.arrival = Instant::clock::now(),
            .failure = fmt::format("{}; so as not to be locked out, tries will be minutes apart",
                                   error.what())});
-      sleep_until(Clock::now() + wait, closing);
+      sleep_until(Instant::clock::now() + wait, closing);
     } catch (const std::exception& error) {
-      add({.arrival = Clock::now(), .failure = error.what()});
+      add({.arrival = Instant::clock::now(), .failure = error.what()});
     }
     demuxer.reset();
-    const bool was_stable = connections_ > connections_before && Clock::now() - begun > kMaxRetry;
+    const bool was_stable =
+        connections_ > connections_before && Instant::clock::now() - begun > kMaxRetry;
     retry = was_stable ? kMinRetry : std::min(2 * retry, kMaxRetry);
     sleep_until(begun + retry, closing);
   }
@@ -71,17 +71,13 @@ void Receiver::receive(Demuxer& demuxer, const std::stop_token& closing) {
   if (is_playlist) {
     playlist_.begin(demuxer);
   }
-  av::ParametersPtr parameters(av::allocated(avcodec_parameters_alloc()));
-  if (avcodec_parameters_copy(parameters.get(), &demuxer.parameters()) < 0) {
-    throw std::bad_alloc();
-  }
-  auto stream = std::make_shared<const CameraStream>(CameraStream{
-      ++connections_, std::move(parameters), demuxer.time_base(), demuxer.has_timestamps()});
+  auto stream = std::make_shared<const CameraStream>(
+      CameraStream{++connections_, av::copy_parameters(demuxer.parameters()), demuxer.time_base(),
+                   demuxer.has_timestamps()});
   for (av::PacketPtr packet = av::make_packet();
        demuxer.next(*packet) == PacketSource::Next::kPacket; packet = av::make_packet()) {
     if (is_playlist) {
-      const std::optional<LivePlaylist::Time> due =
-          playlist_.schedule(*packet, std::chrono::steady_clock::now());
+      const std::optional<Instant> due = playlist_.schedule(*packet, Instant::clock::now());
       if (!due) {
         continue;
       }
@@ -90,7 +86,7 @@ void Receiver::receive(Demuxer& demuxer, const std::stop_token& closing) {
       sleep_until(*due, closing);
     }
     last_stream_ = stream;
-    add({std::move(packet), stream, std::chrono::steady_clock::now()});
+    add({std::move(packet), stream, Instant::clock::now()});
     if (const std::scoped_lock lock(mutex_); std::exchange(must_reconnect_, false)) {
       queue_.drop_packets();
       last_stream_.reset();

@@ -21,13 +21,9 @@ void GopSplitter::Chunk::add(av::PacketPtr packet) {
 
 GopSplitter::GopSplitter(Demuxer& demuxer)
     : demuxer_(demuxer),
-      parameters_(av::allocated(avcodec_parameters_alloc())),
+      parameters_(av::copy_parameters(demuxer.parameters())),
       time_base_(demuxer.time_base()),
-      finder_(*parameters_) {
-  if (avcodec_parameters_copy(parameters_.get(), &demuxer.parameters()) < 0) {
-    throw std::bad_alloc();
-  }
-}
+      finder_(*parameters_) {}
 
 bool GopSplitter::starts_chunk(const AVPacket& packet, RandomAccess entry) const {
   const int length = chunks_.at(newest_).length;
@@ -109,8 +105,7 @@ bool GopSplitter::next_packet(std::int64_t chunk, AVPacket& packet) {
     chunks_.erase(chunk);
     return false;
   }
-  av_packet_unref(&packet);
-  av_packet_move_ref(&packet, own.packets.front().get());
+  av::move_packet(*own.packets.front(), packet);
   own.packets.pop_front();
   if (std::exchange(own.queued_bytes, own.queued_bytes - packet.size) >= kMaxBytesAhead) {
     has_room_.notify_all();

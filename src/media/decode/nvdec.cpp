@@ -100,7 +100,7 @@ av::CodecPtr Nvdec::make_decoder(AVCodecID id) {
     return nullptr;
   }
 
-  av::CodecPtr decoder(av::allocated(avcodec_alloc_context3(codec)));
+  av::CodecPtr decoder = av::make_codec(codec);
   decoder->hw_device_ctx = device.release();
   decoder->opaque = this;
   decoder->get_format = choose_format;

@@ -22,8 +22,6 @@ class ParallelDecoder {
   /// `on_damage` is called from `next`.
   ParallelDecoder(Demuxer& demuxer, std::string name, ReadOptions options, Orientation orientation,
                   VideoDecoder::OnDamage on_damage);
-  ParallelDecoder(const ParallelDecoder&) = delete;
-  ParallelDecoder& operator=(const ParallelDecoder&) = delete;
   ~ParallelDecoder();
 
   /// Like DecodeSession::next. After the end, the demuxer is no longer in use.

@@ -31,7 +31,7 @@ struct Packing {
 };
 
 Packing pack(const Planes& source) {
-  const AVPixFmtDescriptor& format = *av_pix_fmt_desc_get(source.format);
+  const AVPixFmtDescriptor& format = av::pixel_layout(source.format);
   Packing packing;
   for (int i = 0; i < std::min<int>(format.nb_components, 3); ++i) {
     packing.count = std::max(packing.count, format.comp[i].plane + 1);
@@ -88,7 +88,7 @@ void SurfacePool::lend_to(AVCodecContext& decoder) {
 
 int SurfacePool::give_buffer(AVCodecContext* decoder, AVFrame* frame, int flags) noexcept {
   constexpr auto kOddOnes = AV_PIX_FMT_FLAG_PAL | AV_PIX_FMT_FLAG_ALPHA | AV_PIX_FMT_FLAG_HWACCEL;
-  if ((av_pix_fmt_desc_get(static_cast<AVPixelFormat>(frame->format))->flags & kOddOnes) != 0) {
+  if ((av::pixel_layout(frame->format).flags & kOddOnes) != 0) {
     return avcodec_default_get_buffer2(decoder, frame, flags);
   }
   try {

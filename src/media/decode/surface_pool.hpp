@@ -34,8 +34,6 @@ class SurfacePool {
 
   /// With `is_unified`, surfaces are mapped host memory.
   SurfacePool(const std::shared_ptr<cuda::Gpu>& gpu, bool is_unified);
-  SurfacePool(const SurfacePool&) = delete;
-  SurfacePool& operator=(const SurfacePool&) = delete;
   ~SurfacePool();
 
   /// NVDEC uses this stream too, so its output is ordered before our copy.

@@ -5,7 +5,6 @@
 
 #include "base/log.hpp"
 #include "framejet/error.hpp"
-#include "media/pixels/pixel_format.hpp"
 
 namespace framejet {
 namespace {
@@ -104,7 +103,7 @@ void VideoDecoder::open_in_software() {
 }
 
 void VideoDecoder::open_without_nvdec(const AVCodec& codec) {
-  av::CodecPtr decoder(av::allocated(avcodec_alloc_context3(&codec)));
+  av::CodecPtr decoder = av::make_codec(&codec);
   decoder->thread_count = software_threads_;
   if (surfaces_ != nullptr) {
     surfaces_->lend_to(*decoder);

@@ -59,7 +59,6 @@ class VideoReader final : public Reader {
   }
 
   std::optional<std::int64_t> expected_frames() const override { return expected_frames_; }
-  bool skipped_files() const override { return false; }
   bool uses_hardware() const override { return uses_hardware_; }
   std::int64_t take_damaged_frames() override { return std::exchange(untaken_damaged_, 0); }
 

@@ -16,7 +16,7 @@ extern "C" {
 #include "media/demux/timeline.hpp"
 #include "media/demux/video_device.hpp"
 #include "media/file_types.hpp"
-#include "media/image/streamed_image.hpp"
+#include "media/image/image_file.hpp"
 #include "media/pixels/pixel_format.hpp"
 
 namespace framejet {
@@ -62,7 +62,7 @@ Demuxer::Demuxer(const std::string& location, std::stop_token stop, const Access
       selection_(selection) {
   stop_with(std::move(stop));
   if (is_device_) {
-    connect(location, &video_device_format(), std::make_unique<av::Options>(), access);
+    connect(location, &video_device_format(), {}, access);
   } else if (is_remote(location)) {
     open_url(location, access);
   } else {
@@ -136,19 +136,18 @@ void Demuxer::open_file(const std::string& path) {
 }
 
 void Demuxer::open_url(const std::string& url, const Access& access) {
-  auto options = std::make_unique<av::Options>();
   // Without audio, RTSP also stops shifting timestamps to synchronise the streams.
-  av_dict_set(options->address(), "allowed_media_types", "video", 0);
+  av::Options options{{"allowed_media_types", "video"}};
   if (access.over_udp) {
-    av_dict_set(options->address(), "rtsp_transport", "udp", 0);
+    options.set("rtsp_transport", "udp");
     // A keyframe arrives in one burst.
-    av_dict_set(options->address(), "buffer_size", "4194304", 0);
+    options.set("buffer_size", "4194304");
   } else {
-    av_dict_set(options->address(), "rtsp_flags", "prefer_tcp", 0);
+    options.set("rtsp_flags", "prefer_tcp");
   }
-  av_dict_set_int(options->address(), "live_start_index", -selection_.segments_back, 0);
+  av_dict_set_int(options.address(), "live_start_index", -selection_.segments_back, 0);
   // Only our deadline should end the wait for a live playlist's next segment.
-  av_dict_set(options->address(), "max_reload", "1000", 0);
+  options.set("max_reload", "1000");
   // FFmpeg would mistake a HEIC for an MP4 without an index, so the raw bytes are requested.
   const bool is_heif = selection_.takes_image && has_heif_extension(path_of(url));
   connect(with_login(url, access.user, access.password),
@@ -162,8 +161,8 @@ void Demuxer::open_url(const std::string& url, const Access& access) {
   is_camera_ = access.is_camera.value_or(seems_endless(url));
 }
 
-void Demuxer::connect(const std::string& location, const AVInputFormat* format,
-                      std::unique_ptr<av::Options> options, const Access& access) {
+void Demuxer::connect(const std::string& location, const AVInputFormat* format, av::Options options,
+                      const Access& access) {
   renew_deadline();
   OpenResult opening =
       open_with_deadline(location, format, std::move(options), deadline_, TlsCheck(access));
@@ -288,8 +287,7 @@ int Demuxer::read(AVPacket& packet) {
   constexpr std::chrono::milliseconds kDevicePoll(2);
   if (const av::PacketPtr first = std::move(first_packet_);
       first && first->stream_index == stream_->index && first->size > 0) {
-    av_packet_unref(&packet);
-    av_packet_move_ref(&packet, first.get());
+    av::move_packet(*first, packet);
     return 0;
   }
   renew_deadline();

@@ -77,8 +77,8 @@ class Demuxer final : public PacketSource {
   void open_file(const std::string& path);
   bool read_image(AVIOContext* input);
   void open_url(const std::string& url, const Access& access);
-  void connect(const std::string& location, const AVInputFormat* format,
-               std::unique_ptr<av::Options> options, const Access& access);
+  void connect(const std::string& location, const AVInputFormat* format, av::Options options,
+               const Access& access);
   bool seems_endless(const std::string& url) const;
   void choose_stream();
   void pick_stream();

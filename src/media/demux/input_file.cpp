@@ -21,22 +21,15 @@ InputFile::InputFile(const std::string& path, std::stop_token stop)
   if (struct stat status{}; fstat(descriptor_, &status) == 0 && S_ISREG(status.st_mode)) {
     bytes_ = status.st_size;
   }
-  constexpr int kBufferBytes = 1 << 16;
-  if (auto* buffer = static_cast<std::uint8_t*>(av_malloc(kBufferBytes))) {
-    io_ = avio_alloc_context(buffer, kBufferBytes, /*write_flag=*/0, this, read, nullptr,
-                             bytes_ ? seek : nullptr);
-  }
-  if (io_ == nullptr) {
+  try {
+    io_ = av::make_io(this, 1 << 16, read, nullptr, bytes_ ? seek : nullptr);
+  } catch (const std::bad_alloc&) {
     close(descriptor_);
-    throw std::bad_alloc();
+    throw;
   }
 }
 
-InputFile::~InputFile() {
-  av_freep(&io_->buffer);
-  avio_context_free(&io_);
-  close(descriptor_);
-}
+InputFile::~InputFile() { close(descriptor_); }
 
 bool InputFile::is_truncated() const {
   const auto read_at = [&](std::int64_t offset, std::size_t count) {

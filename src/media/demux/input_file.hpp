@@ -14,11 +14,9 @@ namespace framejet {
 class InputFile {
  public:
   InputFile(const std::string& path, std::stop_token stop);
-  InputFile(const InputFile&) = delete;
-  InputFile& operator=(const InputFile&) = delete;
   ~InputFile();
 
-  AVIOContext* io() const { return io_; }
+  AVIOContext* io() const { return io_.get(); }
   bool is_empty() const { return bytes_ == 0; }
   bool is_truncated() const;
 
@@ -29,7 +27,7 @@ class InputFile {
   std::stop_token stop_;
   int descriptor_;
   std::optional<std::int64_t> bytes_;  ///< Empty for a pipe.
-  AVIOContext* io_ = nullptr;
+  av::IoPtr io_;
 };
 
 }  // namespace framejet

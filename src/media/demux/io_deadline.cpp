@@ -1,26 +1,13 @@
 #include "media/demux/io_deadline.hpp"
 
-#include <condition_variable>
 #include <future>
-#include <mutex>
 #include <thread>
 
 #include "media/demux/tls_check.hpp"
 
 namespace framejet {
 
-std::chrono::steady_clock::duration as_duration(double seconds) {
-  return std::chrono::duration_cast<std::chrono::steady_clock::duration>(
-      std::chrono::duration<double>(seconds));
-}
-
-void sleep_until(std::chrono::steady_clock::time_point time, const std::stop_token& stop) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_until(lock, stop, time, [] { return false; });
-}
-
-void IoDeadline::renew(double seconds) { expiry = Clock::now() + as_duration(seconds); }
+void IoDeadline::renew(double seconds) { expiry = Instant::clock::now() + as_duration(seconds); }
 
 AVIOInterruptCB IoDeadline::as_callback() {
   return {
@@ -29,21 +16,19 @@ AVIOInterruptCB IoDeadline::as_callback() {
 }
 
 OpenResult open_with_deadline(const std::string& location, const AVInputFormat* format,
-                              std::unique_ptr<av::Options> options,
-                              const std::shared_ptr<IoDeadline>& deadline, const TlsCheck& tls) {
+                              av::Options options, const std::shared_ptr<IoDeadline>& deadline,
+                              const TlsCheck& tls) {
   std::packaged_task open([location, format, options = std::move(options), deadline,
-                           tls = std::make_shared<TlsCheck>(tls)] {
+                           tls = std::make_shared<TlsCheck>(tls)]() mutable {
     AVFormatContext* input = av::allocated(avformat_alloc_context());
     input->interrupt_callback = deadline->as_callback();
     tls->attach(*input);
     // V4L2 ignores the interrupt callback.
     input->flags |= format != nullptr ? AVFMT_FLAG_NONBLOCK : 0;
     // avformat_open_input frees the context on failure. FFmpeg 4 needs the cast.
-    OpenResult opening{avformat_open_input(&input, location.c_str(),
-                                           const_cast<AVInputFormat*>(format), options->address())};
-    opening.deadline = deadline;
-    opening.input.reset(input);
-    opening.tls = tls;
+    const int status = avformat_open_input(&input, location.c_str(),
+                                           const_cast<AVInputFormat*>(format), options.address());
+    OpenResult opening{status, deadline, tls, av::InputPtr(input)};
     tls->note(av::take_logged_error());
     return opening;
   });

@@ -6,7 +6,7 @@
 
 namespace framejet {
 
-int LivePlaylist::segments_back(Time now) const {
+int LivePlaylist::segments_back(Instant now) const {
   constexpr std::chrono::seconds kShortOutage(15);
   return was_live_ && now - due_ < kShortOutage ? 3 : 1;
 }
@@ -26,7 +26,7 @@ void LivePlaylist::begin(const Demuxer& demuxer) {
   is_starting_ = true;
 }
 
-std::optional<LivePlaylist::Time> LivePlaylist::schedule(const AVPacket& packet, Time now) {
+std::optional<Instant> LivePlaylist::schedule(const AVPacket& packet, Instant now) {
   const std::pair identity(packet.pts, packet.size);
   if (is_starting_ && std::ranges::find(passed_, identity) != passed_.end()) {
     has_overlapped_ = true;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <deque>
 #include <optional>
@@ -15,16 +14,14 @@ namespace framejet {
 /// a reconnection it repeats packets, which are dropped here.
 class LivePlaylist {
  public:
-  using Time = std::chrono::steady_clock::time_point;
-
   /// How many segments before the live edge to start: one, or after a short outage enough to miss
   /// nothing.
-  int segments_back(Time now) const;
+  int segments_back(Instant now) const;
   /// Call for each connection. Throws SourceError if a live playlist has ended, since it would
   /// otherwise replay from its start.
   void begin(const Demuxer& demuxer);
   /// Call for every packet, in order. Returns when to pass it on, or nothing for a duplicate.
-  std::optional<Time> schedule(const AVPacket& packet, Time now);
+  std::optional<Instant> schedule(const AVPacket& packet, Instant now);
   /// True if this connection began with duplicates, so that no packet was missed.
   bool has_overlapped() const { return has_overlapped_; }
 
@@ -39,8 +36,8 @@ class LivePlaylist {
   double period_seconds_ = 0;
 
   Timeline timeline_{kDefaultPeriodSeconds, 0};
-  Time planned_;  ///< When the last packet would have been due, had none been late.
-  Time due_;
+  Instant planned_;  ///< When the last packet would have been due, had none been late.
+  Instant due_;
   double last_seconds_ = 0;
 };
 

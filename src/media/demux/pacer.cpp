@@ -9,9 +9,9 @@ Pacer::Pacer(Demuxer& demuxer, std::stop_token stop, std::optional<double> frame
       uses_timestamps_(demuxer.has_timestamps() && !frame_rate),
       timeline_(frame_rate ? 1 / *frame_rate : demuxer.period_seconds(), 10) {}
 
-void Pacer::start() { origin_ = origin_.value_or(std::chrono::steady_clock::now() - last_); }
+void Pacer::start() { origin_ = origin_.value_or(Instant::clock::now() - last_); }
 
-std::optional<Pacer::Time> Pacer::due() const {
+std::optional<Instant> Pacer::due() const {
   return origin_ ? std::optional(*origin_ + last_) : std::nullopt;
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <optional>
 #include <stop_token>
 
@@ -12,15 +11,13 @@ namespace framejet {
 /// Delays a file's packets to their timestamps, so that the file plays like a camera.
 class Pacer final : public PacketSource {
  public:
-  using Time = std::chrono::steady_clock::time_point;
-
   /// A `frame_rate` replaces the timestamps.
   Pacer(Demuxer& demuxer, std::stop_token stop, std::optional<double> frame_rate);
 
   /// Starts pacing, as if the last packet had just been due. Earlier packets are not delayed.
   void start();
   /// When the last packet was due, even if it was read late. Empty before `start`.
-  std::optional<Time> due() const;
+  std::optional<Instant> due() const;
 
   Next next(AVPacket& packet) override;
   const AVCodecParameters& parameters() const override { return demuxer_.parameters(); }
@@ -32,8 +29,8 @@ class Pacer final : public PacketSource {
   std::stop_token stop_;
   bool uses_timestamps_;
   Timeline timeline_;
-  Time::duration last_{};       ///< The last packet's time in the file.
-  std::optional<Time> origin_;  ///< The wall-clock time of the file's time 0.
+  Instant::duration last_{};       ///< The last packet's time in the file.
+  std::optional<Instant> origin_;  ///< The wall-clock time of the file's time 0.
 };
 
 }  // namespace framejet

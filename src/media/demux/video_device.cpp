@@ -51,12 +51,10 @@ const AVInputFormat& video_device_format() {
 
 void detach_from_device(AVPacket& packet) {
   const av::PacketPtr copy = av::make_packet();
-  if (av_new_packet(copy.get(), packet.size) < 0 || av_packet_copy_props(copy.get(), &packet) < 0) {
-    throw std::bad_alloc();
-  }
+  av::allocated(av_new_packet(copy.get(), packet.size));
+  av::allocated(av_packet_copy_props(copy.get(), &packet));
   std::copy_n(packet.data, packet.size, copy->data);
-  av_packet_unref(&packet);
-  av_packet_move_ref(&packet, copy.get());
+  av::move_packet(*copy, packet);
 }
 
 }  // namespace framejet

@@ -26,8 +26,6 @@ class AtomicFile {
  public:
   /// Creates missing folders.
   AtomicFile(std::string path, IfExists if_exists);
-  AtomicFile(const AtomicFile&) = delete;
-  AtomicFile& operator=(const AtomicFile&) = delete;
   /// Removes the temporary file unless it was published.
   ~AtomicFile();
 

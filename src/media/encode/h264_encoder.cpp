@@ -20,7 +20,7 @@ av::CodecPtr configure_h264(const AVCodec& codec, const H264Format& format) {
   // Each thread buffers frames, and many videos may be written at once.
   constexpr int kMaxThreads = 8;
   const double keyframe_seconds = format.is_watched_live ? 1 : 4;
-  av::CodecPtr encoder(av::allocated(avcodec_alloc_context3(&codec)));
+  av::CodecPtr encoder = av::make_codec(&codec);
   encoder->width = format.like->width;
   encoder->height = format.like->height;
   encoder->pix_fmt = static_cast<AVPixelFormat>(format.like->format);
@@ -39,7 +39,7 @@ av::CodecPtr configure_h264(const AVCodec& codec, const H264Format& format) {
   return encoder;
 }
 
-av::CodecPtr try_h264(av::CodecPtr encoder, av::Options&& options) {
+av::CodecPtr try_h264(av::CodecPtr encoder, av::Options options) {
   const char* name = encoder->codec->name;
   if (const int status = av::codec_call(avcodec_open2, encoder.get(), nullptr, options.address());
       status < 0) {

@@ -32,7 +32,7 @@ std::string encode_image(const std::string& path, AVCodecID id, AVFrame& frame, 
   if (codec == nullptr) {
     throw OutputError("{}: this FFmpeg has no {} encoder", path, avcodec_get_name(id));
   }
-  const av::CodecPtr encoder(av::allocated(avcodec_alloc_context3(codec)));
+  const av::CodecPtr encoder = av::make_codec(codec);
   encoder->width = frame.width;
   encoder->height = frame.height;
   encoder->pix_fmt = static_cast<AVPixelFormat>(frame.format);

@@ -1,4 +1,3 @@
-#include "media/encode/mp4_index.hpp"
 
 #include <unistd.h>
 

@@ -21,21 +21,14 @@ Muxer::Muxer(const std::string& path, IfExists if_exists, const char* muxer)
   const auto on_seek = [](void* self, std::int64_t offset, int whence) {
     return static_cast<Muxer*>(self)->seek(offset, whence);
   };
-  auto* buffer = static_cast<std::uint8_t*>(av::allocated(av_malloc(kBufferBytes)));
-  io_.reset(av::allocated(avio_alloc_context(buffer, kBufferBytes, 1, this, nullptr, on_write,
-                                             is_pipe_or_device(path) ? nullptr : +on_seek)));
+  io_ = av::make_io(this, kBufferBytes, nullptr, on_write,
+                    is_pipe_or_device(path) ? nullptr : +on_seek);
   output->pb = io_.get();
-}
-
-void Muxer::free_io(AVIOContext* io) {
-  av_freep(&io->buffer);
-  avio_context_free(&io);
 }
 
 int Muxer::write_bytes(const std::uint8_t* bytes, int count) noexcept {
   try {
-    output_file_.file().write(
-        {reinterpret_cast<const char*>(bytes), static_cast<std::size_t>(count)});
+    output_file_.file().write(av::as_view(bytes, count));
     return count;
   } catch (...) {
     failure_ = std::current_exception();
@@ -49,7 +42,7 @@ std::int64_t Muxer::seek(std::int64_t offset, int whence) noexcept {
   return position >= 0 ? position : AVERROR(errno);
 }
 
-void Muxer::write_header(av::Options&& options) {
+void Muxer::write_header(av::Options options) {
   check(avformat_write_header(output_.get(), options.address()));
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <exception>
-#include <memory>
+#include <stop_token>
 #include <string>
 
 #include "media/encode/atomic_file.hpp"
@@ -20,7 +20,7 @@ class Muxer {
   /// Fill in the stream's parameters before `write_header`.
   AVStream& stream() const { return *output_->streams[0]; }
 
-  void write_header(av::Options&& options);
+  void write_header(av::Options options);
   /// The packet's timestamps must be in the stream's time base.
   void write(AVPacket& packet);
   /// Ends the current MP4 fragment or Matroska cluster.
@@ -31,14 +31,18 @@ class Muxer {
   void check(int status) const;
 
  private:
-  static void free_io(AVIOContext* io);
   int write_bytes(const std::uint8_t* bytes, int count) noexcept;
   std::int64_t seek(std::int64_t offset, int whence) noexcept;
 
   AtomicFile output_file_;
   std::exception_ptr failure_;
-  std::unique_ptr<AVIOContext, av::Free<free_io>> io_;
+  av::IoPtr io_;
   av::OutputPtr output_;
 };
+
+/// Remuxes a fragmented MP4 or QuickTime file into one with a full index, so that every player can
+/// seek and count frames. If stopped, or if the disk is full, the fragmented file is kept.
+void rewrite_with_index(const std::string& path, const char* muxer, double last_frame_seconds,
+                        const std::stop_token& stop);
 
 }  // namespace framejet

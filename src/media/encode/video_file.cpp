@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "media/encode/h264_encoder.hpp"
-#include "media/encode/mp4_index.hpp"
 #include "media/encode/writer.hpp"
 #include "media/file_types.hpp"
 

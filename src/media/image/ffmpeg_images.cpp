@@ -33,7 +33,7 @@ class ImageDecoder {
     if (codec == nullptr) {
       throw SourceError("this FFmpeg cannot decode {}", image_type_name(type));
     }
-    decoder_.reset(av::allocated(avcodec_alloc_context3(codec)));
+    decoder_ = av::make_codec(codec);
     av::take_logged_error();
     if (parameters != nullptr) {
       check_picture_size({parameters->width, parameters->height});
@@ -92,9 +92,7 @@ class StillImages final : public ImageFile {
   Page decode(int page) override {
     const std::string_view bytes = parts_[page];
     const av::PacketPtr packet = av::make_packet();
-    if (av_new_packet(packet.get(), static_cast<int>(bytes.size())) < 0) {
-      throw std::bad_alloc();
-    }
+    av::allocated(av_new_packet(packet.get(), static_cast<int>(bytes.size())));
     std::memcpy(packet->data, bytes.data(), bytes.size());
     packet->flags |= AV_PKT_FLAG_KEY;
     std::span packets(&packet, 1);
@@ -110,19 +108,9 @@ class StillImages final : public ImageFile {
 /// An AVIOContext that reads from memory.
 class MemoryInput {
  public:
-  explicit MemoryInput(std::string_view bytes) : bytes_(bytes) {
-    constexpr int kBufferBytes = 1 << 16;
-    auto* buffer = static_cast<std::uint8_t*>(av::allocated(av_malloc(kBufferBytes)));
-    io_ = av::allocated(avio_alloc_context(buffer, kBufferBytes, 0, this, read, nullptr, seek));
-  }
-  MemoryInput(const MemoryInput&) = delete;
-  MemoryInput& operator=(const MemoryInput&) = delete;
-  ~MemoryInput() {
-    av_freep(&io_->buffer);
-    avio_context_free(&io_);
-  }
+  explicit MemoryInput(std::string_view bytes) : bytes_(bytes) {}
 
-  AVIOContext* io() const { return io_; }
+  AVIOContext* io() const { return io_.get(); }
 
  private:
   static int read(void* self, std::uint8_t* buffer, int capacity) noexcept {
@@ -145,7 +133,7 @@ class MemoryInput {
 
   std::string_view bytes_;
   std::uint64_t position_ = 0;
-  AVIOContext* io_ = nullptr;
+  const av::IoPtr io_ = av::make_io(this, 1 << 16, read, nullptr, seek);
 };
 
 class Animation final : public ImageFile {
@@ -156,7 +144,7 @@ class Animation final : public ImageFile {
     if (format == nullptr) {
       throw SourceError("this FFmpeg cannot read an animated {}", image_type_name(type));
     }
-    const MemoryInput memory(content);
+    MemoryInput memory(content);
     AVFormatContext* opened = av::allocated(avformat_alloc_context());
     opened->pb = memory.io();
     av::take_logged_error();
@@ -212,9 +200,8 @@ class Animation final : public ImageFile {
 
 /// Returns the length of the first PNM in `content`, or all of it if FFmpeg finds no end.
 std::size_t first_pnm_bytes(std::string_view content) {
-  const std::unique_ptr<AVCodecParserContext, av::Free<av_parser_close>> parser(
-      av_parser_init(AV_CODEC_ID_PPM));
-  const av::CodecPtr header(av::allocated(avcodec_alloc_context3(nullptr)));
+  const av::Ptr<AVCodecParserContext, av_parser_close> parser(av_parser_init(AV_CODEC_ID_PPM));
+  const av::CodecPtr header = av::make_codec(nullptr);
   header->codec_id = AV_CODEC_ID_PPM;
   std::uint8_t* start = nullptr;
   int bytes = 0;

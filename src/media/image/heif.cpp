@@ -13,9 +13,6 @@
 namespace framejet {
 namespace {
 
-template <typename Raw, auto kFree>
-using HeifPtr = std::unique_ptr<Raw, av::Free<kFree>>;
-
 class HeifFile final : public ImageFile {
  public:
   HeifFile(ImageType type, std::string_view content) : type_(type), content_(content) {
@@ -41,7 +38,7 @@ class HeifFile final : public ImageFile {
   Page decode(int page) override {
     heif_image_handle* found = nullptr;
     check(heif_context_get_image_handle(context_.get(), items_[page], &found));
-    const HeifPtr<heif_image_handle, heif_image_handle_release> handle(found);
+    const av::Ptr<heif_image_handle, heif_image_handle_release> handle(found);
     check_picture_size(
         {heif_image_handle_get_ispe_width(found), heif_image_handle_get_ispe_height(found)});
 
@@ -67,11 +64,11 @@ class HeifFile final : public ImageFile {
   }
 
  private:
-  using HeifImage = HeifPtr<heif_image, heif_image_release>;
+  using HeifImage = av::Ptr<heif_image, heif_image_release>;
 
   HeifImage decode_as(const heif_image_handle& handle, heif_colorspace colors,
                       heif_chroma chroma) const {
-    const HeifPtr<heif_decoding_options, heif_decoding_options_free> options(
+    const av::Ptr<heif_decoding_options, heif_decoding_options_free> options(
         av::allocated(heif_decoding_options_alloc()));
     options->ignore_transformations = 1;
     heif_image* image = nullptr;
@@ -82,7 +79,7 @@ class HeifFile final : public ImageFile {
   static AVColorRange range_of(const heif_image& image) {
     heif_color_profile_nclx* found = nullptr;
     heif_image_get_nclx_color_profile(&image, &found);
-    const HeifPtr<heif_color_profile_nclx, heif_nclx_color_profile_free> profile(found);
+    const av::Ptr<heif_color_profile_nclx, heif_nclx_color_profile_free> profile(found);
     return profile && profile->full_range_flag == 0 ? AVCOL_RANGE_MPEG : AVCOL_RANGE_JPEG;
   }
 
@@ -122,7 +119,7 @@ class HeifFile final : public ImageFile {
 
   ImageType type_;
   std::string content_;
-  HeifPtr<heif_context, heif_context_free> context_;
+  av::Ptr<heif_context, heif_context_free> context_;
   std::vector<heif_item_id> items_;  ///< The primary image comes first.
 };
 

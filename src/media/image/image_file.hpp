@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -41,5 +42,10 @@ class ImageFile {
 
 /// Parses only the headers. `content` must outlive the ImageFile; decoded pages own their pixels.
 std::unique_ptr<ImageFile> open_image_file(std::string_view content);
+
+/// If a just-probed pipe or URL starts with an image that FFmpeg would misread, returns all its
+/// bytes for `open_image_file`. Other input is left unread, as it may be an endless stream.
+std::optional<std::string> read_streamed_image(AVIOContext& input,
+                                               const std::function<void()>& on_progress);
 
 }  // namespace framejet

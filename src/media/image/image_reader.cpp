@@ -59,7 +59,6 @@ class ImageReader final : public Reader {
   }
 
   bool skipped_files() const override { return skipped_files_; }
-  bool uses_hardware() const override { return false; }
 
  private:
   const std::string& path() const { return files_[next_file_ - 1]; }

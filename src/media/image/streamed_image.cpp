@@ -1,4 +1,3 @@
-#include "media/image/streamed_image.hpp"
 
 #include "media/image/formats.hpp"
 
@@ -11,8 +10,7 @@ std::string_view buffered_start(AVIOContext& input) {
     avio_r8(&input);
     avio_seek(&input, 0, SEEK_SET);
   }
-  const std::string_view buffered(reinterpret_cast<const char*>(input.buffer),
-                                  input.buf_end - input.buffer);
+  const std::string_view buffered = av::as_view(input.buffer, input.buf_end - input.buffer);
   return input.pos == std::ssize(buffered) ? buffered : std::string_view();
 }
 

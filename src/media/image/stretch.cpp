@@ -88,14 +88,12 @@ av::FramePtr to_8_bits(const DeepSamples& samples, SampleRange range) {
 }
 
 bool is_grey(const AVFrame& frame) {
-  const int components =
-      av_pix_fmt_desc_get(static_cast<AVPixelFormat>(frame.format))->nb_components;
+  const int components = av::pixel_layout(frame.format).nb_components;
   return components == 1 || components == 2;
 }
 
 std::optional<SampleRange> stretch_narrow_range(av::FramePtr& frame) {
-  const AVPixFmtDescriptor& format =
-      *av_pix_fmt_desc_get(static_cast<AVPixelFormat>(frame->format));
+  const AVPixFmtDescriptor& format = av::pixel_layout(frame->format);
   const int depth = format.comp[0].depth;
   constexpr std::uint64_t kUnsuitable = AV_PIX_FMT_FLAG_FLOAT | AV_PIX_FMT_FLAG_BAYER;
   if (depth <= 10 || depth > 16 || (format.flags & kUnsuitable) != 0 ||

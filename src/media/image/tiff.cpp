@@ -121,7 +121,7 @@ class TiffFile final : public ImageFile {
 
   std::string_view content_;
   toff_t position_ = 0;
-  std::unique_ptr<TIFF, av::Free<TIFFClose>> tiff_;
+  av::Ptr<TIFF, TIFFClose> tiff_;
   std::vector<toff_t> directories_;
 };
 

@@ -139,7 +139,7 @@ av::FramePtr read_converted_colors(TIFF* tiff, Size size) {
   if (TIFFRGBAImageBegin(&converter, tiff, /*stop on errors*/ 1, refusal) == 0) {
     throw undecodable_image_error(ImageType::kTiff, refusal);
   }
-  const std::unique_ptr<TIFFRGBAImage, av::Free<TIFFRGBAImageEnd>> owner(&converter);
+  const av::Ptr<TIFFRGBAImage, TIFFRGBAImageEnd> owner(&converter);
   // Disable flipping: libtiff can flip but not rotate.
   converter.req_orientation = converter.orientation;
   std::vector<std::uint32_t> pixels(static_cast<std::size_t>(size.width) * size.height);

@@ -4,7 +4,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <vector>
 
 #include "base/picture.hpp"
 #include "media/image/stretch.hpp"

@@ -15,7 +15,7 @@ class WebpFile final : public ImageFile {
  public:
   explicit WebpFile(std::string_view content)
       : data_{reinterpret_cast<const std::uint8_t*>(content.data()), content.size()} {
-    const std::unique_ptr<WebPDemuxer, av::Free<WebPDemuxDelete>> chunks(WebPDemux(&data_));
+    const av::Ptr<WebPDemuxer, WebPDemuxDelete> chunks(WebPDemux(&data_));
     if (!chunks) {
       throw undecodable_image_error(ImageType::kWebp, "");
     }
@@ -27,8 +27,7 @@ class WebpFile final : public ImageFile {
     frames_ = feature(WEBP_FF_FRAME_COUNT);
     is_animation_ = (feature(WEBP_FF_FORMAT_FLAGS) & ANIMATION_FLAG) != 0;
     if (WebPChunkIterator exif; WebPDemuxGetChunk(chunks.get(), "EXIF", 1, &exif) != 0) {
-      orientation_ =
-          exif_orientation({reinterpret_cast<const char*>(exif.chunk.bytes), exif.chunk.size});
+      orientation_ = exif_orientation(av::as_view(exif.chunk.bytes, exif.chunk.size));
       WebPDemuxReleaseChunkIterator(&exif);
     }
   }
@@ -72,7 +71,7 @@ class WebpFile final : public ImageFile {
   int frames_ = 0;
   bool is_animation_ = false;
   Orientation orientation_ = Orientation::kUpright;
-  std::unique_ptr<WebPAnimDecoder, av::Free<WebPAnimDecoderDelete>> animation_;
+  av::Ptr<WebPAnimDecoder, WebPAnimDecoderDelete> animation_;
   double elapsed_ms_ = 0;
 };
 

@@ -27,7 +27,7 @@ constexpr std::pair<AVColorSpace, ColorMatrix> kColorSpaces[] = {
 int color_count(const AVPixFmtDescriptor& format) { return format.nb_components < 3 ? 1 : 3; }
 
 Component component_of(const Planes& planes, int index) {
-  const AVPixFmtDescriptor& format = *av_pix_fmt_desc_get(planes.format);
+  const AVPixFmtDescriptor& format = av::pixel_layout(planes.format);
   const AVComponentDescriptor& layout = format.comp[index];
   return {.data = planes.data[layout.plane] + layout.offset,
           .pitch_bytes = planes.pitch_bytes[layout.plane],
@@ -73,7 +73,7 @@ Planes planes_of(const AVFrame& frame) {
 }
 
 bool is_describable(const Planes& planes) {
-  const AVPixFmtDescriptor& format = *av_pix_fmt_desc_get(planes.format);
+  const AVPixFmtDescriptor& format = av::pixel_layout(planes.format);
   constexpr std::uint64_t kForeign = AV_PIX_FMT_FLAG_BITSTREAM | AV_PIX_FMT_FLAG_PAL |
                                      AV_PIX_FMT_FLAG_FLOAT | AV_PIX_FMT_FLAG_BAYER;
   if ((format.flags & kForeign) != 0 || planes.format == AV_PIX_FMT_UYYVYY411 ||
@@ -106,7 +106,7 @@ Picture describe_picture(const Planes& planes, const AVFrame& frame, Orientation
 }
 
 ColorCoding color_coding(AVPixelFormat format, const AVFrame& frame) {
-  const AVPixFmtDescriptor& layout = *av_pix_fmt_desc_get(format);
+  const AVPixFmtDescriptor& layout = av::pixel_layout(format);
   ColorCoding coding{.depth = layout.comp[0].depth, .shift = layout.comp[0].shift};
   if ((layout.flags & AV_PIX_FMT_FLAG_RGB) != 0) {
     coding.matrix = ColorMatrix::kRgb;

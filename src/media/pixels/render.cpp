@@ -129,7 +129,7 @@ bool changes_nothing(const ColorTransform& transform) {
 
 Canvas canvas_of(AVFrame& frame) {
   const auto format = static_cast<AVPixelFormat>(frame.format);
-  const AVPixFmtDescriptor& layout = *av_pix_fmt_desc_get(format);
+  const AVPixFmtDescriptor& layout = av::pixel_layout(format);
   Canvas canvas{.size = {frame.width, frame.height},
                 .from_rgb = inverse(rgb_transform(color_coding(format, frame)))};
   for (int i = 0; i < 3; ++i) {
