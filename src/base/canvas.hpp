@@ -8,8 +8,7 @@
 
 namespace framejet {
 
-/// A non-owning view of upright 8-bit pixels in host memory, for drawing on. They are RGB, or YUV
-/// for an encoder.
+/// A non-owning view of upright 8-bit RGB or YUV pixels in host memory, for drawing on.
 struct Canvas {
   struct Channel {
     std::uint8_t* data = nullptr;

@@ -73,8 +73,7 @@ std::size_t start_of_parameters(std::string_view path) {
   return in_path < after_path ? path.rfind('/', in_path) + 1 : after_path;
 }
 
-/// Masks a stream key, which is a long run of letters and digits. Its first characters are kept to
-/// tell streams apart.
+/// Masks a stream key (a long run of letters and digits), but keeps its start as a label.
 std::string mask_stream_key(std::string_view segment) {
   constexpr int kMinKeyLength = 16;
   constexpr std::size_t kKept = 4;

@@ -14,7 +14,6 @@
 namespace framejet {
 namespace {
 
-/// Copies and frees a string that libcurl has allocated.
 std::string take_curl_string(char* text, int length = -1) {
   const std::unique_ptr<char, void (*)(void*)> owner(text, curl_free);
   if (text == nullptr) {
@@ -23,7 +22,6 @@ std::string take_curl_string(char* text, int length = -1) {
   return length < 0 ? std::string(text) : std::string(text, length);
 }
 
-/// Returns the text before the path or the parameters.
 std::string_view authority_of(std::string_view text) {
   return text.substr(0, text.find_first_of("/?#"));
 }

@@ -100,7 +100,6 @@ inline const AVPixFmtDescriptor& pixel_layout(int format) {
   return *av_pix_fmt_desc_get(static_cast<AVPixelFormat>(format));
 }
 
-/// Owns an AVDictionary of options.
 class Options {
  public:
   Options() = default;

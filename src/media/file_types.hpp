@@ -24,7 +24,6 @@ inline constexpr std::size_t kSignatureBytes = 16;
 /// Detects the format by its magic bytes, since downloaded images often have a wrong extension.
 std::optional<ImageType> image_type(std::string_view start);
 
-/// Reads up to `count` bytes at an offset.
 using ReadAt = std::function<std::string(std::int64_t offset, std::size_t count)>;
 
 // FFmpeg treats a truncated file as complete. These functions compare the file's length with the

@@ -7,7 +7,7 @@
 namespace framejet {
 
 struct PathList {
-  std::vector<std::string> paths;  ///< Unsorted.
+  std::vector<std::string> paths;
   std::size_t hidden = 0;          ///< The number of skipped names that begin with a dot.
   std::size_t unread_folders = 0;  ///< The number of unreadable folders under `**`.
 };

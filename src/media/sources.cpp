@@ -70,7 +70,7 @@ std::string counted(std::size_t count, std::string_view noun) {
 /// Counts the entries of a folder or pattern that are neither images nor videos.
 struct LeftOut {
   std::size_t other_files = 0;
-  std::set<std::string> extensions;  ///< The extensions of the other files.
+  std::set<std::string> extensions;
   std::size_t folders = 0;
   std::size_t hidden = 0;
 

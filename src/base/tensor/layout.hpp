@@ -24,7 +24,6 @@ struct Layout {
 };
 
 Strides row_major_strides(const Shape& shape);
-/// A contiguous row-major layout.
 Layout dense_layout(const TensorType& type);
 
 /// Copies one item from `base` into a dense tensor, and dequantises INT8 to float32.

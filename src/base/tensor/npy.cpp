@@ -20,7 +20,7 @@ constexpr std::string_view kNpyCodes[] = {"f4", "f2", "i1", "u1", "i4", "i8", "b
 
 struct NpyHeader {
   TensorType type;
-  int stored_bytes = 0;  ///< Bytes per element in the file.
+  int stored_bytes = 0;
   bool big_endian = false;
   bool fortran_order = false;
 };

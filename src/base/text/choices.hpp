@@ -9,8 +9,7 @@ namespace framejet {
 /// Formats a list as "a, b or c".
 std::string list_choices(std::span<const std::string_view> words);
 
-/// Returns the index of `word` in `words`, or throws a ConfigError that lists the choices for
-/// `what`.
+/// Returns the index of `word`, or throws a ConfigError that lists the choices for `what`.
 int choose_word(std::string_view what, std::string_view word,
                 std::span<const std::string_view> words);
 

@@ -10,7 +10,6 @@ namespace framejet {
 /// and UTF-16 or UTF-32 with a mark. Encodings are never guessed: anything else throws an Error.
 std::string decode_text(std::string_view bytes);
 
-/// Reads and decodes a text file. Errors name the path.
 std::string read_text_file(const std::string& path, std::int64_t max_bytes);
 /// Like read_text_file, but throws ConfigError.
 std::string read_config_text(const std::string& path, std::int64_t max_bytes);

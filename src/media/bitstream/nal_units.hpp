@@ -33,7 +33,6 @@ class NalUnits {
 
 /// Returns the parameter sets in extradata, which is an avcC or hvcC record or Annex B.
 std::vector<std::string_view> units_of_extradata(AVCodecID codec, std::string_view extradata);
-/// Returns the packet's AV_PKT_DATA_NEW_EXTRADATA side data, or an empty view.
 std::string_view new_extradata(const AVPacket& packet);
 
 /// Returns a reader at the payload of an SEI unit's recovery point message, if it has one.

@@ -4,8 +4,7 @@
 
 namespace framejet {
 
-/// Whether a decoder that starts at a packet gives the same pictures as one that saw the whole
-/// stream.
+/// Whether decoding from a packet gives the same pictures as decoding the whole stream.
 enum class RandomAccess {
   kNone,
   kClosed,  ///< Closed GOP: no later picture refers to an earlier one.

@@ -17,7 +17,6 @@ class CameraClock {
   double advance(std::optional<double> stamp, double arrival);
   /// The next timestamp starts a new clock.
   void note_reconnection() { last_stamp_.reset(); }
-  /// The estimated frame period.
   double period() const { return period_.value_or(kDefaultPeriodSeconds); }
 
  private:

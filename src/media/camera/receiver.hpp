@@ -32,7 +32,6 @@ class Receiver {
 
  private:
   void stay_connected(const std::stop_token& closing, std::unique_ptr<Demuxer> demuxer);
-  /// Queues packets until the connection ends.
   void receive(Demuxer& demuxer, const std::stop_token& closing);
   void add(ReceivedPacket received);
 
@@ -43,7 +42,7 @@ class Receiver {
   int refused_logins_;  ///< Counted since the last successful connection.
   std::int64_t connections_ = 0;
   LivePlaylist playlist_;
-  std::shared_ptr<const CameraStream> last_stream_;  ///< The stream of the last queued packet.
+  std::shared_ptr<const CameraStream> last_stream_;
 
   std::mutex mutex_;
   std::condition_variable_any has_more_;

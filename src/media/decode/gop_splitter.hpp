@@ -23,7 +23,7 @@ class GopSplitter {
     enum class Kind { kChunk, kNotYet, kNoMore };
 
     Kind kind = Kind::kNoMore;
-    std::int64_t chunk = 0;    ///< Counts from 0.
+    std::int64_t chunk = 0;
     bool needs_reset = false;  ///< The chunk starts with an open GOP, so the decoder needs a flush.
   };
 
@@ -33,7 +33,6 @@ class GopSplitter {
   Assignment assign(bool wait);
   /// Returns false at the chunk's end.
   bool next_packet(std::int64_t chunk, AVPacket& packet);
-  /// True if the file ended before this chunk.
   bool is_past_end(std::int64_t chunk) const;
   /// Ends all chunks, and wakes waiting threads.
   void close();

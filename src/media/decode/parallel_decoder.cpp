@@ -106,8 +106,7 @@ bool ParallelDecoder::put(std::int64_t chunk, Item item) {
   std::unique_lock lock(mutex_);
   chunk = std::max(chunk, current_);
   if (decoded != nullptr) {
-    // The current chunk always gets room. Otherwise later chunks could fill the budget and
-    // deadlock.
+    // The current chunk always gets room, or later ones could fill the budget and deadlock.
     constexpr std::size_t kAlwaysAhead = 4;
     has_room_.wait(lock, [&] {
       return is_closed_ || (chunk == current_ && items_[chunk].size() < kAlwaysAhead) ||

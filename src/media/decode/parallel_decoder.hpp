@@ -46,8 +46,8 @@ class ParallelDecoder {
   std::mutex mutex_;
   std::condition_variable has_item_;
   std::condition_variable has_room_;
-  std::map<std::int64_t, std::deque<Item>> items_;  ///< Keyed by chunk.
-  std::int64_t current_ = 0;                        ///< The chunk that `next` is reading.
+  std::map<std::int64_t, std::deque<Item>> items_;
+  std::int64_t current_ = 0;
   std::int64_t waiting_bytes_ = 0;
   bool is_closed_ = false;
 

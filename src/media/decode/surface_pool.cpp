@@ -16,7 +16,6 @@ constexpr int kRowAlignment = 128;
 /// Software decoders may read this far past a picture.
 constexpr std::size_t kOverreadBytes = 256;
 
-/// The layout of a picture's planes within one buffer.
 struct Packing {
   struct Plane {
     std::size_t offset = 0;

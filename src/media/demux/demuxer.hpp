@@ -41,9 +41,7 @@ class Demuxer final : public PacketSource {
   bool is_camera() const { return is_camera_; }
   /// True for HLS and DASH.
   bool is_playlist() const;
-  /// Logs the chosen video stream if the input has several.
   void log_stream_choice(const std::string& name) const;
-  /// Replaces the stop token given to the constructor.
   void stop_with(std::stop_token stop) { deadline_->stop = std::move(stop); }
   /// Loops a seekable input from now on. Timestamps keep increasing.
   void repeat() { loop_.emplace(); }

@@ -34,8 +34,7 @@ OpenResult open_with_deadline(const std::string& location, const AVInputFormat* 
   });
   std::future<OpenResult> opening = open.get_future();
   std::thread opener(std::move(open));
-  // FFmpeg polls the interrupt callback every 100 ms, so a thread still running after this is
-  // stuck.
+  // FFmpeg polls the interrupt callback every 100 ms, so a thread that takes longer is stuck.
   constexpr std::chrono::milliseconds kGrace(200);
   for (bool was_over = false; opening.wait_for(kGrace) != std::future_status::ready;) {
     if (std::exchange(was_over, deadline->should_abort())) {

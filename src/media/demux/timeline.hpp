@@ -43,7 +43,7 @@ class Timeline {
   std::optional<double> former_origin_;
   bool has_sought_ = false;
   int counts_by_time_ = 0;  ///< For this many more frames, indexes are derived from times.
-  int losses_ = 0;          ///< Frames lost since the last one.
+  int losses_ = 0;
 };
 
 }  // namespace framejet

@@ -10,8 +10,7 @@
 namespace framejet {
 namespace {
 
-/// Limits the encoder's lookahead and thread count. Both buffer frames, which are lost if the
-/// process is killed.
+/// Limits the lookahead and thread count, since a killed process loses the buffered frames.
 int frames_in_half_a_second(const H264Format& format) {
   return std::max(static_cast<int>(av_q2d(format.rate) / 2), 1);
 }

@@ -30,8 +30,7 @@ struct H264Format {
 /// H.264 encoder. Returns null if none opens. B-frames are off.
 av::CodecPtr open_h264_encoder(const H264Format& format, const cuda::Stream* stream);
 
-/// Sends a frame, or null to flush, and calls `take` for each finished packet. Returns FFmpeg's
-/// status.
+/// Sends a frame (null flushes), and calls `take` for each packet. Returns FFmpeg's status.
 int encode(AVCodecContext& encoder, const AVFrame* frame,
            const std::function<void(AVPacket&)>& take);
 

@@ -25,7 +25,6 @@ class Muxer {
   void write(AVPacket& packet);
   /// Ends the current MP4 fragment or Matroska cluster.
   void flush();
-  /// Writes the trailer, and closes the file.
   void finish();
   /// Throws if `status`, or any write so far, has failed.
   void check(int status) const;

@@ -12,8 +12,7 @@ class VideoCanvas {
  public:
   explicit VideoCanvas(const Picture& first);
 
-  /// Renders the picture, and returns the area that it covers. A picture of another size or pixel
-  /// aspect is letterboxed.
+  /// Renders the picture, letterboxed if its shape differs, and returns the area that it covers.
   Box show(const Picture& picture);
   AVFrame& frame() const { return *frame_; }
 

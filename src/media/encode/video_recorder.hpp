@@ -28,7 +28,6 @@ class VideoRecorder {
 
   /// The video starts at the first frame's `time`. All frames must have the same size.
   void add(AVFrame& frame, double time, double duration);
-  /// Completes the current file, if any.
   void finish();
 
   /// Whether any file has been published, and whether the current one has.

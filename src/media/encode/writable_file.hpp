@@ -17,7 +17,7 @@ class FileError : public OutputError {
   /// True if the error may clear by itself, like a full disk and unlike a wrong path.
   bool is_transient() const;
 
-  int code;  ///< The errno.
+  int code;
 };
 
 /// Owns a file descriptor that is open for writing. All methods throw FileError.
@@ -49,7 +49,6 @@ class WritableFile {
   bool is_locked_ = false;
 };
 
-/// Creates the parent folders of `path`. Throws FileError.
 void make_folders_for(const std::string& path);
 
 /// Locks the regular file at `path`, if one can be opened, without changing it. Throws a FileError

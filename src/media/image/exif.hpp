@@ -13,7 +13,6 @@ class TagDirectory {
  public:
   explicit TagDirectory(std::string_view block) : block_(block) {}
 
-  /// Returns the raw bytes of a tag's values.
   std::string_view values(int tag) const;
   /// Decodes an integer in the block's byte order.
   std::uint64_t number(std::string_view bytes) const;

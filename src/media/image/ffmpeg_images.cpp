@@ -105,7 +105,6 @@ class StillImages final : public ImageFile {
   Orientation orientation_;
 };
 
-/// An AVIOContext that reads from memory.
 class MemoryInput {
  public:
   explicit MemoryInput(std::string_view bytes) : bytes_(bytes) {}

@@ -14,9 +14,7 @@ std::unique_ptr<ImageFile> open_jpeg(std::string_view content);
 std::unique_ptr<ImageFile> open_png(std::string_view content);
 std::unique_ptr<ImageFile> open_tiff(std::string_view content);
 std::unique_ptr<ImageFile> open_webp(std::string_view content);
-/// For HEIC and AVIF.
 std::unique_ptr<ImageFile> open_heif(ImageType type, std::string_view content);
-/// For PBM, PGM and PPM.
 std::unique_ptr<ImageFile> open_pnm(std::string_view content);
 
 /// Each of `parts` is one complete encoded picture.

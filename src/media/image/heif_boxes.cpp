@@ -30,7 +30,6 @@ std::vector<IsoBox> iso_boxes(std::string_view bytes) {
   return boxes;
 }
 
-/// Returns the payload of the first box of this type, or an empty view.
 std::string_view find_iso_box(std::string_view bytes, std::string_view type) {
   const std::vector<IsoBox> boxes = iso_boxes(bytes);
   const auto found = std::ranges::find(boxes, type, &IsoBox::type);

@@ -64,7 +64,6 @@ JpegPart read_jpeg_part(std::string_view content) {
   return part;
 }
 
-/// Returns the bytes after `part`, without leading padding.
 std::string_view bytes_after(std::string_view content, const JpegPart& part) {
   constexpr std::string_view kPadding("\0\r\n", 3);
   const std::size_t end = part.bytes.data() + part.bytes.size() - content.data();

@@ -21,7 +21,7 @@ struct SampleRange {
 /// Row-wise access to a picture with samples of any numeric type.
 struct DeepSamples {
   Size size;
-  int channels = 1;  ///< 1, 3 or 4.
+  int channels = 1;
   /// Fills `row` with interleaved samples. Missing values are NaN.
   std::function<void(int y, std::span<double> row)> read_row;
 };

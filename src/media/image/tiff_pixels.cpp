@@ -34,7 +34,6 @@ TiffLayout read_tiff_layout(TIFF* tiff) {
   return layout;
 }
 
-/// Applies `function` to each byte of a frame's pixels.
 template <typename Function>
 void map_bytes(AVFrame& frame, int channels, Function function) {
   for (std::ptrdiff_t y = 0; y < frame.height; ++y) {
@@ -57,7 +56,6 @@ std::optional<double> full_scale_of(const TiffLayout& layout, SampleRange used) 
   return fits ? std::optional(*scale) : std::nullopt;
 }
 
-/// Reads the layout's channels as 8-bit samples.
 Page read_channels(TIFF* tiff, const TiffLayout& layout) {
   if (!layout.has_byte_samples()) {
     const DeepSamples samples = read_deep_tiff_samples(tiff, layout);

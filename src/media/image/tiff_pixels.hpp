@@ -19,7 +19,6 @@ Value tiff_field(TIFF* tiff, std::uint32_t tag, Value absent) {
   return absent;
 }
 
-/// Decodes the current directory's picture.
 Page read_tiff_page(TIFF* tiff);
 
 }  // namespace framejet

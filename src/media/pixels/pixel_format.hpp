@@ -36,7 +36,6 @@ AVColorSpace color_space(ColorMatrix matrix);
 Orientation orientation_of(const std::int32_t* display_matrix);
 
 bool exceeds_picture_limits(Size size);
-/// Throws SourceError if `size` exceeds the picture limits.
 void check_picture_size(Size size);
 /// Like check_picture_size, for a size that FFmpeg rejected and named only in its log.
 void check_logged_size(const std::string& logged);

@@ -32,8 +32,7 @@ SampleMap map_samples(const Picture& picture, int component, Size size, int shif
     }
     return result;
   };
-  // Whether upright x and y are reversed, by orientation. The four transposed ones repeat the
-  // pattern.
+  // Whether upright x and y are reversed, for orientations 1 to 4 and again for 5 to 8.
   constexpr bool kBackwards[4][2] = {{false, false}, {true, false}, {true, true}, {false, true}};
   const bool* backwards = kBackwards[(static_cast<int>(picture.orientation) - 1) % 4];
   const bool transposed = picture.orientation >= Orientation::kTranspose;
