@@ -22,7 +22,7 @@ Throttle::Throttle(const PowerLimits& limits, const PowerMeter& meter, RunHandle
       meter_(meter),
       run_(run),
       governor_(limits),
-      ticker_(std::chrono::milliseconds(250), [this] { tick(); }) {}
+      timer_(std::chrono::milliseconds(250), [this] { tick(); }) {}
 
 void Throttle::tick() {
   // After a pause of the whole process, one reading must not count for all that time.
@@ -30,37 +30,38 @@ void Throttle::tick() {
   const Governor::Reading reading{limits_.watts ? meter_.watts() : std::nullopt,
                                   limits_.celsius ? meter_.celsius() : std::nullopt};
   const std::vector<SourceStatus> sources = run_.status().sources;
-  const std::vector<double> shares = governor_.step(seconds, reading, sources);
+  const std::vector<double> keep_ratios = governor_.step(seconds, reading, sources);
   for (std::size_t i = 0; i < sources.size(); ++i) {
     if (sources[i].is_live) {
-      run_.set_keep_ratio(sources[i].summary.name, shares[i]);
+      run_.set_keep_ratio(sources[i].summary.name, keep_ratios[i]);
     }
   }
   level_ = governor_.level();
 
-  const bool is_blind = (limits_.watts && !reading.watts) || (limits_.celsius && !reading.celsius);
-  report(is_blind      ? State::kBlind
-         : level_ >= 1 ? State::kFree
+  const bool lacks_reading =
+      (limits_.watts && !reading.watts) || (limits_.celsius && !reading.celsius);
+  report(lacks_reading ? State::kNoReading
+         : level_ >= 1 ? State::kWithinLimits
          : level_ > 0  ? State::kSkipping
-                       : State::kPowerless,
+                       : State::kSaturated,
          seconds, reading);
 }
 
 void Throttle::report(State state, double seconds, const Governor::Reading& reading) {
-  constexpr double kWorthALineSeconds = 5;
+  constexpr double kMinSecondsToLog = 5;
   seconds_in_state_ = std::exchange(state_, state) == state ? seconds_in_state_ + seconds : 0;
-  if (seconds_in_state_ < kWorthALineSeconds || std::exchange(reported_, state) == state) {
+  if (seconds_in_state_ < kMinSecondsToLog || std::exchange(reported_, state) == state) {
     return;
   }
   const std::string now = describe_reading(reading);
   switch (state) {
-    case State::kFree:
+    case State::kWithinLimits:
       return log::info("at {}, within the limits: no frames are skipped", now);
     case State::kSkipping:
       return log::info("at {}: skipping frames of live sources to keep within the limits", now);
-    case State::kPowerless:
+    case State::kSaturated:
       return log::warning("at {}, over the limit, with no more frames to skip", now);
-    case State::kBlind:
+    case State::kNoReading:
       return log::warning("a sensor does not answer: the rate will not rise until it does");
   }
 }

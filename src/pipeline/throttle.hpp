@@ -18,7 +18,7 @@ class Throttle {
   double level() const { return level_; }
 
  private:
-  enum class State { kFree, kSkipping, kPowerless, kBlind };
+  enum class State { kWithinLimits, kSkipping, kSaturated, kNoReading };
 
   void tick();
   void report(State state, double seconds, const Governor::Reading& reading);
@@ -29,10 +29,10 @@ class Throttle {
   Governor governor_;
   std::atomic<double> level_ = 1;
   Stopwatch since_tick_;
-  State state_ = State::kFree;
-  State reported_ = State::kFree;
+  State state_ = State::kWithinLimits;
+  State reported_ = State::kWithinLimits;
   double seconds_in_state_ = 0;
-  PeriodicTimer ticker_;
+  PeriodicTimer timer_;
 };
 
 /// Throws a DeviceError if a limit has no sensor, since it could not be kept. `why_none` is from

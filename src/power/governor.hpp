@@ -37,34 +37,34 @@ class Governor {
 
  private:
   /// One live source's frames, smoothed.
-  struct Flow {
+  struct SourceRates {
     SourceSummary counted;
-    double mean_seconds = 0;  ///< How far back `offered_fps` reaches.
+    double window_seconds = 0;  ///< How far back `offered_fps` reaches.
     double offered_fps = 0;
     double dropped_fps = 0;
 
-    double spare_fps() const;
+    double skippable_fps() const;
   };
 
-  void measure_flows(double seconds, std::span<const SourceStatus> sources);
+  void measure_rates(double seconds, std::span<const SourceStatus> sources);
   double level_for_power(double seconds, double watts);
-  void adapt_boldness(double seconds, double error);
+  void adapt_gain(double seconds, double error);
   double level_for_heat(double seconds, double celsius);
-  std::vector<double> share_out(std::span<const SourceStatus> sources) const;
+  std::vector<double> keep_ratios(std::span<const SourceStatus> sources) const;
 
   PowerLimits limits_;
-  std::map<std::string, Flow> flows_;
-  double spare_fps_ = 0;  ///< These two are of all flows.
+  std::map<std::string, SourceRates> rates_;
+  double skippable_fps_ = 0;  ///< These two are of all flows.
   double dropped_fps_ = 0;
   double level_ = 1;
 
-  double boldness_ = 1;     ///< Scales the steps that power causes.
+  double gain_factor_ = 1;  ///< Scales the steps that power causes.
   double power_error_ = 0;  ///< Smoothed, as a share of the limit.
   bool was_over_ = false;   ///< The side of the limit on which that error last was large.
   double seconds_on_side_ = 0;
 
   std::optional<double> smooth_celsius_;
-  double usual_level_ = 1;
+  double mean_level_ = 1;
 };
 
 }  // namespace framejet

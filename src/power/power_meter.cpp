@@ -31,7 +31,7 @@ PowerMeter::PowerMeter(std::vector<cuda::Sensor> sensors) : sensors_(std::move(s
   }
   if (const std::optional<double> first = watts()) {
     last_watts_ = *first;
-    ticker_.emplace(std::chrono::milliseconds(200), [this] { add_up_watts(); });
+    timer_.emplace(std::chrono::milliseconds(200), [this] { integrate_watts(); });
   }
 }
 
@@ -44,7 +44,7 @@ std::optional<double> PowerMeter::celsius() const {
 }
 
 std::optional<double> PowerMeter::joules() {
-  return ticker_ ? add_up_watts() : total(cuda::Quantity::kJoules);
+  return timer_ ? integrate_watts() : total(cuda::Quantity::kJoules);
 }
 
 std::optional<double> PowerMeter::total(cuda::Quantity quantity) const {
@@ -59,7 +59,7 @@ std::optional<double> PowerMeter::total(cuda::Quantity quantity) const {
   return sum;
 }
 
-double PowerMeter::add_up_watts() {
+double PowerMeter::integrate_watts() {
   const std::scoped_lock lock(mutex_);
   const double before = std::exchange(last_watts_, watts().value_or(last_watts_));
   joules_ += (before + last_watts_) / 2 * std::exchange(since_reading_, {}).seconds();

@@ -35,7 +35,7 @@ class PowerMeter {
  private:
   /// Empty unless every sensor tells its part.
   std::optional<double> total(cuda::Quantity quantity) const;
-  double add_up_watts();
+  double integrate_watts();
 
   std::vector<cuda::Sensor> sensors_;
 
@@ -44,7 +44,7 @@ class PowerMeter {
   Stopwatch since_reading_;
   double last_watts_ = 0;
   double joules_ = 0;
-  std::optional<PeriodicTimer> ticker_;
+  std::optional<PeriodicTimer> timer_;
 };
 
 }  // namespace framejet

@@ -37,7 +37,7 @@ std::string without_brackets(const std::string& host) {
   return host.starts_with('[') && host.ends_with(']') ? host.substr(1, host.size() - 2) : host;
 }
 
-HostAndPort in_digits(const sockaddr* address, socklen_t size) {
+HostAndPort numeric_address(const sockaddr* address, socklen_t size) {
   char host[NI_MAXHOST] = {};
   char port[NI_MAXSERV] = {};
   getnameinfo(address, size, host, sizeof host, port, sizeof port, NI_NUMERICHOST | NI_NUMERICSERV);
@@ -49,7 +49,7 @@ int port_of(const Socket& socket) {
   auto* address = reinterpret_cast<sockaddr*>(&storage);
   socklen_t size = sizeof storage;
   getsockname(socket.get(), address, &size);
-  return std::stoi(in_digits(address, size).port);
+  return std::stoi(numeric_address(address, size).port);
 }
 
 }  // namespace
@@ -92,24 +92,26 @@ Listener listen_on(std::string_view address, bool has_token) {
   while (chosen->ai_family != AF_INET && chosen->ai_next != nullptr) {
     chosen = chosen->ai_next;
   }
-  if (!has_token && !is_loopback_address(in_digits(chosen->ai_addr, chosen->ai_addrlen).host)) {
+  if (!has_token &&
+      !is_loopback_address(numeric_address(chosen->ai_addr, chosen->ai_addrlen).host)) {
     throw ConfigError(
         "others can reach {}, so the server needs a token: set FRAMEJET_TOKEN or the key "
         "server.token",
         address);
   }
 
-  Socket ours(socket(chosen->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  Socket listening(socket(chosen->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   // A restart must not wait for the last run's connections to time out.
   const int on = 1;
-  if (ours.get() < 0 || setsockopt(ours.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
-      bind(ours.get(), chosen->ai_addr, chosen->ai_addrlen) != 0 ||
-      listen(ours.get(), SOMAXCONN) != 0) {
+  if (listening.get() < 0 ||
+      setsockopt(listening.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
+      bind(listening.get(), chosen->ai_addr, chosen->ai_addrlen) != 0 ||
+      listen(listening.get(), SOMAXCONN) != 0) {
     throw OutputError("cannot listen on {}:{}: {}", host, port,
                       std::generic_category().message(errno));
   }
-  const int given_port = port_of(ours);
-  return {std::move(ours), host, given_port};
+  const int given_port = port_of(listening);
+  return {std::move(listening), host, given_port};
 }
 
 }  // namespace framejet

@@ -81,8 +81,8 @@ std::optional<double> resident_bytes() {
 
 }  // namespace
 
-std::string metrics_text(const StatusReport& observation) {
-  const Status& status = observation.status;
+std::string metrics_text(const StatusReport& report) {
+  const Status& status = report.status;
   PrometheusWriter out;
   out.add("framejet_uptime_seconds", "Since the run began.", {}, status.seconds);
   out.add("process_resident_memory_bytes", "Host memory in use.", {}, resident_bytes());
@@ -100,13 +100,13 @@ std::string metrics_text(const StatusReport& observation) {
   for (const OutputSummary& output : status.outputs) {
     expose_output(out, output);
   }
-  for (const cuda::Sensor& sensor : observation.sensors) {
+  for (const cuda::Sensor& sensor : report.sensors) {
     expose_sensor(out, sensor);
   }
-  out.add("framejet_limit_watts", "The limit on power.", {}, observation.limits.watts);
-  out.add("framejet_limit_celsius", "The limit on heat.", {}, observation.limits.celsius);
+  out.add("framejet_limit_watts", "The limit on power.", {}, report.limits.watts);
+  out.add("framejet_limit_celsius", "The limit on heat.", {}, report.limits.celsius);
   out.add("framejet_governor_level_ratio",
-          "Of the frames that could be skipped, those let through.", {}, observation.level);
+          "Of the frames that could be skipped, those let through.", {}, report.level);
   return out.text();
 }
 

@@ -54,7 +54,7 @@ struct PreviewRenderer::CapturedFrame {
   std::shared_ptr<cuda::Gpu> gpu;
   Frame frame;
   FrameResult result;
-  std::vector<draw::RuleOverlay> marks;
+  std::vector<draw::RuleOverlay> overlays;
 };
 
 std::optional<std::string> PreviewRenderer::picture_of(const std::string& source, int max_width,
@@ -88,7 +88,7 @@ std::string PreviewRenderer::draw_jpeg(const CapturedFrame& scene, int max_width
   const Tensor pixels = shrunk(picture, size);
   // A new painter, since trails need every frame of one source.
   const auto annotate = [&](const Canvas& canvas, const Box& area) {
-    draw::Painter().draw(canvas, scene.result, scene.marks, area);
+    draw::Painter().draw(canvas, scene.result, scene.overlays, area);
   };
   return encode_jpeg(picture_in(pixels, size), annotate, kQuantiser);
 }

@@ -133,7 +133,7 @@ HttpResponse Routes::picture(const HttpRequest& request) {
   if (name == request.query.end()) {
     throw HttpError(HttpStatus::kBadRequest, "name a source, as in /frame?source=gate");
   }
-  if (auto jpeg = previewer_.picture_of(name->second, width_asked_by(request), request.stop)) {
+  if (auto jpeg = previews_.picture_of(name->second, width_asked_by(request), request.stop)) {
     return {std::move(*jpeg), "image/jpeg"};
   }
   if (!has_source(name->second)) {

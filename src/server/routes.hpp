@@ -19,7 +19,7 @@ class Routes {
     std::function<StatusReport()> observe;
   };
 
-  Routes(RunHandle& run, Setup setup) : run_(run), setup_(std::move(setup)), previewer_(run) {}
+  Routes(RunHandle& run, Setup setup) : run_(run), setup_(std::move(setup)), previews_(run) {}
 
   /// An HttpHandler.
   HttpResponse answer(const HttpRequest& request);
@@ -34,7 +34,7 @@ class Routes {
 
   RunHandle& run_;
   Setup setup_;
-  PreviewRenderer previewer_;
+  PreviewRenderer previews_;
 };
 
 }  // namespace framejet

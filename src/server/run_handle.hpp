@@ -34,10 +34,10 @@ class RunHandle {
   /// Calls `look` on the source's own thread with its next finished frame, so it must be brief: a
   /// copy of the frame keeps its pixels. False, and no call, if none comes in time.
   virtual bool visit_next_frame(const std::string& source, std::chrono::milliseconds timeout,
-                                const FrameVisitor& look) = 0;
+                                const FrameVisitor& visit) = 0;
 
   /// Lets this share of a live source's frames through to the stages, evenly spaced.
-  virtual void set_keep_ratio(const std::string& source, double share) = 0;
+  virtual void set_keep_ratio(const std::string& source, double ratio) = 0;
 };
 
 }  // namespace framejet

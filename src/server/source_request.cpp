@@ -22,7 +22,7 @@ namespace fs = std::filesystem;
 /// also through a redirection or a playlist.
 constexpr std::string_view kCameraSchemes[] = {"rtsp://", "rtsps://", "http://", "https://"};
 /// Those that hold their own pictures, unlike a playlist, which names other files.
-constexpr const char* kWholeFormats =
+constexpr const char* kSelfContainedFormats =
     "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,ivf,h264,hevc,mjpeg,gif,yuv4mpegpipe,"
     "jpeg_pipe,png_pipe,bmp_pipe,webp_pipe,tiff_pipe";
 
@@ -31,19 +31,19 @@ SourceRequest read_keys_of(const std::string& yaml) {
   if (root.kind != YamlNode::Kind::kMapping) {
     throw ConfigError(R"(expected a source, as in {{"name": "gate", "uri": "rtsp://..."}})");
   }
-  SourceRequest asked;
+  SourceRequest parsed;
   if (const auto rules = std::ranges::find(root.items, "rules", &YamlNode::key);
       rules != root.items.end()) {
     for (const YamlNode& rule : rules->list()) {
-      read_rule(rule, asked.rules.emplace_back());
+      read_rule(rule, parsed.rules.emplace_back());
     }
     root.items.erase(rules);
   }
-  read_source(root, asked.source);
-  if (asked.source.uri.empty()) {
+  read_source(root, parsed.source);
+  if (parsed.source.uri.empty()) {
     throw ConfigError("the source has no 'uri'");
   }
-  return asked;
+  return parsed;
 }
 
 SourceRequest read_body_of(const HttpRequest& request) {
@@ -74,7 +74,7 @@ bool is_camera_url(const std::string& uri) {
 }
 
 /// By content alone, as the demuxer will judge it.
-bool is_whole_media(const fs::path& path) {
+bool is_self_contained(const fs::path& path) {
   av::capture_log();
   const InputFile file(path, {});
 #if LIBAVFORMAT_VERSION_MAJOR >= 59
@@ -83,7 +83,7 @@ bool is_whole_media(const fs::path& path) {
   AVInputFormat* format = nullptr;
 #endif
   return av_probe_input_buffer2(file.io(), &format, "", nullptr, 0, 0) >= 0 &&
-         av_match_list(format->name, kWholeFormats, ',') != 0;
+         av_match_list(format->name, kSelfContainedFormats, ',') != 0;
 }
 
 /// What is missing gets the same answer as what lies outside, which so stays unknown.
@@ -93,7 +93,7 @@ fs::path find_within(std::span<const fs::path> folders, const std::string& uri) 
     fs::path real = fs::canonical(folder / uri, is_absent);
     if (!is_absent && std::ranges::mismatch(folder, real).in1 == folder.end()) {
       // A folder or a pattern could hold links that lead out.
-      if (!fs::is_regular_file(real, is_absent) || !is_whole_media(real)) {
+      if (!fs::is_regular_file(real, is_absent) || !is_self_contained(real)) {
         throw HttpError(HttpStatus::kForbidden,
                         "a path must name one video or image: no folder, device or playlist");
       }
@@ -120,9 +120,9 @@ std::vector<fs::path> resolve_folders(std::span<const std::string> folders) {
 
 SourceRequest read_source_request(const HttpRequest& request, std::span<const fs::path> folders) {
   constexpr std::size_t kMaxNameBytes = 1024;  // Escaped, it must fit in the path of a DELETE.
-  SourceRequest asked = read_body_of(request);
-  SourceConfig& source = asked.source;
-  if (std::ranges::any_of(asked.rules, [](const auto& rule) { return !rule.snapshot.empty(); })) {
+  SourceRequest parsed = read_body_of(request);
+  SourceConfig& source = parsed.source;
+  if (std::ranges::any_of(parsed.rules, [](const auto& rule) { return !rule.snapshot.empty(); })) {
     throw HttpError(HttpStatus::kForbidden,
                     "'snapshot' writes files, so only the pipeline file's rules may have it");
   }
@@ -143,7 +143,7 @@ SourceRequest read_source_request(const HttpRequest& request, std::span<const fs
     // A line break would add a header of the sender's own to what the camera is asked.
     throw HttpError(HttpStatus::kBadRequest, "a URL or a login cannot hold control characters");
   }
-  return asked;
+  return parsed;
 }
 
 }  // namespace framejet

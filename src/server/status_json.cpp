@@ -72,8 +72,8 @@ std::string sources_json(std::span<const SourceStatus> sources) {
   return compact(describe_sources(sources));
 }
 
-std::string status_json(const StatusReport& observation) {
-  const Status& status = observation.status;
+std::string status_json(const StatusReport& report) {
+  const Status& status = report.status;
   Json json;
   json["seconds"] = status.seconds;
   json["stopping"] = status.is_stopping;
@@ -97,7 +97,7 @@ std::string status_json(const StatusReport& observation) {
       entry["error"] = output.error;
     }
   }
-  for (const cuda::Sensor& sensor : observation.sensors) {
+  for (const cuda::Sensor& sensor : report.sensors) {
     Json& entry = json["devices"].emplace_back();
     entry["name"] = sensor.device;
     set_if_known(entry, "watts", sensor.read(cuda::Quantity::kWatts));
@@ -107,7 +107,7 @@ std::string status_json(const StatusReport& observation) {
   for (const Event& event : status.recent_events) {
     json["events"].push_back(Json::parse(to_json(event)));
   }
-  json["level"] = observation.level;
+  json["level"] = report.level;
   return compact(json);
 }
 

@@ -10,7 +10,7 @@
 namespace framejet {
 
 std::string sources_json(std::span<const SourceStatus> sources);
-std::string status_json(const StatusReport& observation);
+std::string status_json(const StatusReport& report);
 /// That entry, and the counts of lost results and of sources in trouble, where they are not 0.
 std::string health_json(const std::string& key, const std::string& text, const Status& status);
 /// An object of one entry.

@@ -64,23 +64,23 @@ void benchmark_on_gpu(Benchmark& result, const std::shared_ptr<cuda::Gpu>& gpu, 
   result.build_seconds = since_start.seconds();
 
   fill_inputs(engine, stream, result.batch);
-  std::vector<cuda::Event> marks(21);
-  for (cuda::Event& mark : marks) {
-    mark = cuda::Event(gpu, cuda::Event::Kind::kTimed);
+  std::vector<cuda::Event> events(21);
+  for (cuda::Event& event : events) {
+    event = cuda::Event(gpu, cuda::Event::Kind::kTimed);
   }
   measure(result, seconds, {gpu->index()}, [&](std::vector<double>& times_ms) {
-    for (const cuda::Event& mark : marks) {
+    for (const cuda::Event& event : events) {
       cuda_graph.replay(stream);
-      stream.record(mark);
+      stream.record(event);
     }
-    for (std::size_t i = 1; i < marks.size(); ++i) {
-      times_ms.push_back(marks[i].ms_since(marks[i - 1]));
+    for (std::size_t i = 1; i < events.size(); ++i) {
+      times_ms.push_back(events[i].ms_since(events[i - 1]));
     }
   });
-  const std::vector<double> floors =
+  const std::vector<double> roofline =
       roofline_ms(tuned_plan(gpu, std::move(model.graph), options), result.batch, stream);
   for (const LayerTime& layer : engine.profile(result.batch)) {
-    result.layers.push_back({layer.name, layer.tactic, layer.ms, floors[result.layers.size()]});
+    result.layers.push_back({layer.name, layer.tactic, layer.ms, roofline[result.layers.size()]});
   }
 }
 

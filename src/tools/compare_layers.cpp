@@ -45,7 +45,7 @@ double largest_finite(const Tensor& tensor) {
 }
 
 /// The operator as it was before its results were quantised.
-Op without_steps(Op any) {
+Op without_quantization(Op any) {
   const auto strip = [](Expression& expression) {
     for (Instruction& instruction : expression) {
       if (instruction.function == Function::kQuantize) {
@@ -89,7 +89,7 @@ void compare_item(const Plan& plan, Tracer& tracer, const Item& item,
   for (int index = 0; step < std::ssize(plan.steps); ++index) {
     const Node& node = plan.graph.nodes[index];
     const Item operands = on_device.take_operands(node);
-    Item expected = reference::evaluate(is_int8 ? without_steps(node.op) : node.op,
+    Item expected = reference::evaluate(is_int8 ? without_quantization(node.op) : node.op,
                                         by_reference.take_operands(node));
     Item found = reference::evaluate(node.op, operands);
     if (plan.steps[step].node == index) {

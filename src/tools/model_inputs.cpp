@@ -14,16 +14,16 @@ namespace {
 
 using InputSpec = InputBuilder::InputSpec;
 
-std::vector<InputSpec> planned_feeds(const InputPlan& plan) {
-  std::vector<InputSpec> feeds(plan.fixed_inputs.size() + 1);
-  feeds[plan.picture_input] = {{}, plan.port, plan.preprocessing};
+std::vector<InputSpec> planned_specs(const InputPlan& plan) {
+  std::vector<InputSpec> specs(plan.fixed_inputs.size() + 1);
+  specs[plan.picture_input] = {{}, plan.port, plan.preprocessing};
   for (const auto& [position, tensor] : plan.fixed_inputs) {
-    feeds[position].fixed = tensor;
+    specs[position].fixed = tensor;
   }
-  return feeds;
+  return specs;
 }
 
-InputSpec plain_feed(const TensorInfo& input, const PreprocessOptions& options) {
+InputSpec default_spec(const TensorInfo& input, const PreprocessOptions& options) {
   const Preprocessing usual{.fit = Fit::kStretch, .pad = 0, .scale = 1.0F / 255};
   try {
     const ImagePort port = image_port(input.type);
@@ -34,9 +34,9 @@ InputSpec plain_feed(const TensorInfo& input, const PreprocessOptions& options) 
   }
 }
 
-std::vector<InputSpec> feeds_for(const ModelDescription& model, const StageConfig& stage) {
+std::vector<InputSpec> specs_for(const ModelDescription& model, const StageConfig& stage) {
   try {
-    return planned_feeds(plan_inputs(model, stage));
+    return planned_specs(plan_inputs(model, stage));
   } catch (const Error&) {
     if (!stage.format.empty() && stage.format != kFollowFormat) {
       throw;
@@ -44,14 +44,14 @@ std::vector<InputSpec> feeds_for(const ModelDescription& model, const StageConfi
   }
   log::warning(
       "the model has no known format, so what --set leaves open is RGB, stretched, 0 to 1");
-  std::vector<InputSpec> feeds;
+  std::vector<InputSpec> specs;
   for (const TensorInfo& input : model.inputs) {
-    feeds.push_back(plain_feed(input, stage.preprocess));
+    specs.push_back(default_spec(input, stage.preprocess));
   }
-  return feeds;
+  return specs;
 }
 
-Tensor feed_from(const InputSpec& feed, const Region& region) {
+Tensor sample_input(const InputSpec& feed, const Region& region) {
   Tensor input(feed.port->type);
   sample(region, *feed.port, feed.preprocessing, input);
   return input;
@@ -76,34 +76,34 @@ Item random_item(const Graph& graph) {
 }
 
 InputBuilder::InputBuilder(const Model& model, const StageConfig& stage)
-    : feeds_(feeds_for(describe_model(model), stage)) {}
+    : specs_(specs_for(describe_model(model), stage)) {}
 
 Item InputBuilder::feed(const Picture& whole) const {
-  Item item(feeds_.size());
-  std::ranges::transform(feeds_, item.begin(), [&](const InputSpec& one) {
-    return one.port ? feed_from(one, fit_picture(whole, one.port->size, one.preprocessing.fit))
+  Item item(specs_.size());
+  std::ranges::transform(specs_, item.begin(), [&](const InputSpec& one) {
+    return one.port ? sample_input(one, fit_picture(whole, one.port->size, one.preprocessing.fit))
                     : one.fixed;
   });
   return item;
 }
 
 Item InputBuilder::feed(const Region& crop) const {
-  Item item(feeds_.size());
-  std::ranges::transform(feeds_, item.begin(), [&](const InputSpec& one) {
-    return one.port ? feed_from(one, crop) : one.fixed;
+  Item item(specs_.size());
+  std::ranges::transform(specs_, item.begin(), [&](const InputSpec& one) {
+    return one.port ? sample_input(one, crop) : one.fixed;
   });
   return item;
 }
 
 std::vector<Item> inputs_from_frames(const Model& model, const StageConfig& stage,
                                      const std::string& source, int count) {
-  const InputBuilder feeder(model, stage);
+  const InputBuilder builder(model, stage);
   std::vector<Item> items;
   for (const MediaSource& media : find_sources(source)) {
     const std::unique_ptr<Reader> reader =
         std::ssize(items) < count ? open_reader(media, {}) : nullptr;
     for (std::optional<Frame> frame; std::ssize(items) < count && (frame = reader->read());) {
-      items.push_back(feeder.feed(frame->picture));
+      items.push_back(builder.feed(frame->picture));
     }
   }
   if (items.empty()) {

@@ -35,7 +35,7 @@ class InputBuilder {
   Item feed(const Region& crop) const;
 
  private:
-  std::vector<InputSpec> feeds_;
+  std::vector<InputSpec> specs_;
 };
 
 /// The first `count` frames of `source`, through a Feeder.

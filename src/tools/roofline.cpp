@@ -14,12 +14,12 @@ double measure_bytes_per_ms(cuda::Stream& stream) {
   const auto bytes = static_cast<std::size_t>(
       std::min<std::int64_t>(256 << 20, stream.gpu()->free_memory_bytes() / 4));
   const cuda::DeviceBuffer memory(stream.gpu(), 2 * bytes);
-  std::vector<cuda::Event> marks;
+  std::vector<cuda::Event> events;
   for (int i = 0; i < 5; ++i) {
     stream.copy(memory.data(), memory.data() + bytes, bytes);
-    stream.record(marks.emplace_back(stream.gpu(), cuda::Event::Kind::kTimed));
+    stream.record(events.emplace_back(stream.gpu(), cuda::Event::Kind::kTimed));
   }
-  return 2.0 * bytes * (marks.size() - 1) / marks.back().ms_since(marks.front());
+  return 2.0 * bytes * (events.size() - 1) / events.back().ms_since(events.front());
 }
 
 /// Of one multiprocessor, with float32 sums. GeForce cards reach half of the tensor cores' figure.
@@ -40,15 +40,15 @@ int multiply_adds_per_clock(int architecture, Precision precision) {
 std::vector<double> roofline_ms(const Plan& plan, int batch, cuda::Stream& stream) {
   const cuda::GpuInfo& gpu = stream.gpu()->info();
   const double bytes_per_ms = measure_bytes_per_ms(stream);
-  std::vector<double> floors;
+  std::vector<double> roofline;
   for (const Step& step : plan.steps) {
     const double peak_per_ms = 1.0 * gpu.clock_khz * gpu.multiprocessors *
                                multiply_adds_per_clock(gpu.architecture, step.precision);
     const double products = 1.0 * batch * multiply_adds(plan.graph, plan.graph.nodes[step.node]);
-    floors.push_back(
+    roofline.push_back(
         std::max(min_traffic_bytes(plan, step, batch) / bytes_per_ms, products / peak_per_ms));
   }
-  return floors;
+  return roofline;
 }
 
 }  // namespace framejet

@@ -50,7 +50,7 @@ std::string Browser::call(const std::string& method, const std::string& paramete
     const std::string event = message.value("method", "");
     if (event == "Runtime.exceptionThrown" ||
         (event == "Log.entryAdded" && message["params"]["entry"]["source"] == "security")) {
-      complaints_ += text;
+      page_errors_ += text;
     }
     if (message.value("id", 0) == last_id_) {
       if (message.contains("error") || message["result"].contains("exceptionDetails")) {

@@ -28,7 +28,7 @@ class Browser {
   void type(const std::string& text);
 
   /// Uncaught exceptions and breaches of the page's policy, as JSON.
-  const std::string& complaints() const { return complaints_; }
+  const std::string& page_errors() const { return page_errors_; }
 
  private:
   /// The parameters and the result are JSON.
@@ -41,7 +41,7 @@ class Browser {
   std::ifstream answers_;
   std::string session_;
   int last_id_ = 0;
-  std::string complaints_;
+  std::string page_errors_;
 };
 
 }  // namespace framejet::test

@@ -8,8 +8,8 @@
 namespace framejet::test {
 
 Client::Client(int port) : socket_(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
-  const timeval patience{.tv_sec = 60};  // It only turns a hang into a failure.
-  setsockopt(socket_.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+  const timeval timeout{.tv_sec = 60};  // It only turns a hang into a failure.
+  setsockopt(socket_.get(), SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
   const sockaddr_in address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
   if (connect(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
     throw Error("nothing listens on port {}", port);

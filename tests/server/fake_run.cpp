@@ -47,7 +47,7 @@ bool FakeRun::remove_source(const std::string& name) {
 }
 
 bool FakeRun::visit_next_frame(const std::string& source, std::chrono::milliseconds /*timeout*/,
-                               const FrameVisitor& look) {
+                               const FrameVisitor& visit) {
   const std::scoped_lock lock(mutex_);
   const auto found = std::ranges::find_if(status_.sources, named(source));
   if (found == status_.sources.end() || found->state != SourceStatus::State::kUp) {
@@ -61,7 +61,7 @@ bool FakeRun::visit_next_frame(const std::string& source, std::chrono::milliseco
                                 .to_rgb = {{{1, 0, 0, 0}, {0, 1, 0, 0}, {0, 0, 1, 0}}}},
                     .owner = grey};
   const Object object{.label = "car", .score = 0.9F, .box = {160, 90, 480, 270}};
-  look({frame, {.source = source, .width = 640, .height = 360, .objects = {object}}}, nullptr);
+  visit({frame, {.source = source, .width = 640, .height = 360, .objects = {object}}}, nullptr);
   return true;
 }
 
@@ -80,7 +80,7 @@ std::map<std::string, int> FakeRun::looks() const {
   return looks_;
 }
 
-FakeSite::FakeSite(const ServerConfig& config, std::chrono::milliseconds patience)
+FakeSite::FakeSite(const ServerConfig& config, std::chrono::milliseconds timeout)
     : routes_(run, {{config.token, listener_.host}, resolve_folders(config.folders), [this] {
                       return StatusReport{run.status(), {{"cuda:0", made_up_reading}}, {300, 80}};
                     }}) {
@@ -88,7 +88,7 @@ FakeSite::FakeSite(const ServerConfig& config, std::chrono::milliseconds patienc
     ++requests;
     return routes_.answer(request);
   };
-  server_.emplace(std::move(listener_.socket), answer, patience);
+  server_.emplace(std::move(listener_.socket), answer, timeout);
 }
 
 }  // namespace framejet::test

@@ -25,8 +25,8 @@ class FakeRun final : public RunHandle {
   std::string add_source(const SourceConfig& source, const std::vector<RuleConfig>& rules) override;
   bool remove_source(const std::string& name) override;
   bool visit_next_frame(const std::string& source, std::chrono::milliseconds timeout,
-                        const FrameVisitor& look) override;
-  void set_keep_ratio(const std::string& /*source*/, double /*share*/) override {}
+                        const FrameVisitor& visit) override;
+  void set_keep_ratio(const std::string& /*source*/, double /*ratio*/) override {}
 
   void add(const std::string& name) { add_source({"rtsp://camera.invalid/" + name, name}, {}); }
   void change(const std::function<void(Status&)>& edit);
@@ -45,7 +45,7 @@ class FakeRun final : public RunHandle {
 class FakeSite {
  public:
   explicit FakeSite(const ServerConfig& config = {},
-                    std::chrono::milliseconds patience = std::chrono::minutes(10));
+                    std::chrono::milliseconds timeout = std::chrono::minutes(10));
 
   int port() const { return listener_.port; }
   std::string url() const { return fmt::format("http://127.0.0.1:{}/", port()); }

@@ -62,7 +62,7 @@ TEST(Page, AsksForTheTokenShowsNamesAsTextAndDrawsRules) {
               testing::ElementsAre(is_near(0, 0.4), is_near(0.8, 0.25), is_near(0.1, 0.9)));
   EXPECT_EQ(zone.stage, kAwkwardName);
   EXPECT_EQ(browser.evaluate("$$('img').length"), "0");
-  EXPECT_EQ(browser.complaints(), "");
+  EXPECT_EQ(browser.page_errors(), "");
 
   // Were a script of ours to slip, the policy would stop it.
   EXPECT_THROW(browser.evaluate("document.body.innerHTML = '<b>'"), Error);
@@ -101,7 +101,7 @@ TEST(Page, FollowsManySourcesAndFetchesOnlyThoseInSight) {
   browser.click("#pause");
   site.stop();
   EXPECT_TRUE(browser.sees("$('#notice').textContent.includes('does not answer')"));
-  EXPECT_EQ(browser.complaints(), "");
+  EXPECT_EQ(browser.page_errors(), "");
 }
 
 }  // namespace

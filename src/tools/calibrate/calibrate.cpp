@@ -28,7 +28,7 @@ namespace {
 constexpr std::string_view kMethodWords[] = {"mse", "minmax", "percentile", "entropy"};
 constexpr int kComparedItems = 32;
 constexpr int kCpuSearchItems = 8;
-constexpr double kCpuWorkToSpare = 0.08;
+constexpr double kMaxCpuFallbackWork = 0.08;
 
 void check_calibrate_options(const CalibrateOptions& options) {
   constexpr int kMaxSearchItems = 1000;
@@ -124,16 +124,16 @@ class Calibrator {
     const Stopwatch stopwatch;
     choose_scales(device, std::max(search_items, kComparedItems));
     log::debug("chose the ranges after {:.1f} s", stopwatch.seconds());
-    std::vector<GroupSensitivity> trades = list_trades();
+    std::vector<GroupSensitivity> sensitivities = list_sensitivities();
     if (search_items > 0) {
-      search(device, std::min<std::size_t>(search_items, inputs_.size()), trades);
+      search(device, std::min<std::size_t>(search_items, inputs_.size()), sensitivities);
       log::debug("measured each layer after {:.1f} s", stopwatch.seconds());
     }
 
     std::vector<GroupScale> chosen;
     for (std::size_t i = 0; i < groups_.size(); ++i) {
-      chosen.push_back({steps_[i], !trades[i].is_int8});
-      report_group(groups_[i], steps_[i], trades[i], search_items > 0);
+      chosen.push_back({scales_[i], !sensitivities[i].is_int8});
+      report_group(groups_[i], scales_[i], sensitivities[i], search_items > 0);
     }
     const Calibration calibration = make_calibration(model_, groups_, chosen);
     model_.options.precision = Precision::kInt8;
@@ -145,49 +145,50 @@ class Calibrator {
 
  private:
   void choose_scales(const CalibrationDevice& device, int examples) {
-    HistogramCollector observer(device, model_.graph, groups_, examples);
+    HistogramCollector collector(device, model_.graph, groups_, examples);
     const TapSummary tapped =
         tap_stage(config_, stage_, model_, device.batch(),
-                  [&](std::vector<Item> items) { observer.observe(std::move(items)); });
+                  [&](std::vector<Item> items) { collector.observe(std::move(items)); });
     report_.items = tapped.items;
     report_.failed_sources = tapped.failed_sources;
-    for (HistogramCollector::Example& example : observer.examples()) {
+    for (HistogramCollector::Example& example : collector.examples()) {
       inputs_.push_back(std::move(example.inputs));
       exact_.push_back(visible_outputs(model_.graph.outputs, std::move(example.outputs)));
     }
-    steps_.resize(groups_.size());
-    parallel_for(std::ssize(steps_), [&](std::int64_t i) {
-      steps_[i] = observer.histograms()[i].choose_range(options_) / 127;
+    scales_.resize(groups_.size());
+    parallel_for(std::ssize(scales_), [&](std::int64_t i) {
+      scales_[i] = collector.histograms()[i].choose_range(options_) / 127;
     });
-    if (std::ranges::max(steps_) == 0) {
+    if (std::ranges::max(scales_) == 0) {
       throw ModelError("{}: its tensors are all zeros or past 65504: is the preprocessing right?",
                        model_.name);
     }
-    share_scales_of_siblings(model_.graph, groups_, steps_);
+    share_scales_of_siblings(model_.graph, groups_, scales_);
   }
 
-  std::vector<GroupSensitivity> list_trades() const {
+  std::vector<GroupSensitivity> list_sensitivities() const {
     const Graph& graph = model_.graph;
     double all_work = 0;
     for (const Node& node : graph.nodes) {
       all_work += static_cast<double>(multiply_adds(graph, node));
     }
     double all_traffic = 0;
-    std::vector<GroupSensitivity> trades(groups_.size());
+    std::vector<GroupSensitivity> sensitivities(groups_.size());
     for (std::size_t i = 0; i < groups_.size(); ++i) {
       for (const int layer : groups_[i].layers) {
-        trades[i].work += static_cast<double>(multiply_adds(graph, graph.nodes[layer])) / all_work;
+        sensitivities[i].work +=
+            static_cast<double>(multiply_adds(graph, graph.nodes[layer])) / all_work;
       }
       for (const ValueId source : groups_[i].sources) {
-        trades[i].traffic += static_cast<double>(element_count(graph.shape(source)));
+        sensitivities[i].traffic += static_cast<double>(element_count(graph.shape(source)));
       }
-      all_traffic += trades[i].traffic;
-      trades[i].is_int8 = steps_[i] > 0 && !pinned_precision(model_, groups_[i]);
+      all_traffic += sensitivities[i].traffic;
+      sensitivities[i].is_int8 = scales_[i] > 0 && !pinned_precision(model_, groups_[i]);
     }
-    for (GroupSensitivity& trade : trades) {
-      trade.traffic /= all_traffic;
+    for (GroupSensitivity& sensitivity : sensitivities) {
+      sensitivity.traffic /= all_traffic;
     }
-    return trades;
+    return sensitivities;
   }
 
   std::vector<Item> visible_results(Backend& backend, std::span<const Item> items) const {
@@ -199,39 +200,39 @@ class Calibrator {
   }
 
   void search(const CalibrationDevice& device, std::size_t count,
-              std::span<GroupSensitivity> trades) {
+              std::span<GroupSensitivity> sensitivities) {
     // TF32 is far finer than a step, and cannot overflow.
     const std::unique_ptr<Backend> backend =
-        device.build(with_gates(model_.graph, groups_, steps_), Precision::kTf32);
+        device.build(with_gates(model_.graph, groups_, scales_), Precision::kTf32);
     Tensor gates({DataType::kFloat32, {std::ssize(groups_)}});
     std::vector<Item> items(inputs_.begin(), inputs_.begin() + count);
     for (Item& item : items) {
       item.push_back(gates);  // All share its elements.
     }
-    const OutputComparer judge(find_decoding(model_, stage_), visible_results(*backend, items));
+    const OutputComparer comparer(find_decoding(model_, stage_), visible_results(*backend, items));
     ProgressBar bar("measuring each layer");
-    for (std::size_t i = 0; i < trades.size(); ++i) {
+    for (std::size_t i = 0; i < sensitivities.size(); ++i) {
       gates.values<float>()[i] = 1;
-      trades[i].squared_error = judge.squared_error(visible_results(*backend, items));
+      sensitivities[i].squared_error = comparer.squared_error(visible_results(*backend, items));
       gates.values<float>()[i] = 0;
-      bar.update(static_cast<double>(i + 1) / trades.size(), "");
+      bar.update(static_cast<double>(i + 1) / sensitivities.size(), "");
     }
     // INT8 gains less on a CPU, which leaves less to spare.
     choose_float_fallbacks(
-        trades, {options_.tolerance, device.is_gpu() ? 1 : kCpuWorkToSpare}, [&] {
+        sensitivities, {options_.tolerance, device.is_gpu() ? 1 : kMaxCpuFallbackWork}, [&] {
           std::ranges::transform(
-              trades, gates.values<float>().begin(),
-              [](const GroupSensitivity& trade) { return trade.is_int8 ? 1.F : 0.F; });
-          return judge.squared_error(visible_results(*backend, items));
+              sensitivities, gates.values<float>().begin(),
+              [](const GroupSensitivity& sensitivity) { return sensitivity.is_int8 ? 1.F : 0.F; });
+          return comparer.squared_error(visible_results(*backend, items));
         });
   }
 
-  void report_group(const ScaleGroup& group, float scale, const GroupSensitivity& trade,
+  void report_group(const ScaleGroup& group, float scale, const GroupSensitivity& sensitivity,
                     bool was_tried) {
-    CalibrationReport::Layers layers{.range = 127 * scale, .share = trade.work};
-    layers.is_int8 = trade.is_int8;
+    CalibrationReport::Layers layers{.range = 127 * scale, .share = sensitivity.work};
+    layers.is_int8 = sensitivity.is_int8;
     if (was_tried && scale > 0) {
-      layers.error = std::sqrt(trade.squared_error);
+      layers.error = std::sqrt(sensitivity.squared_error);
     }
     for (int index = 0; index < std::ssize(model_.graph.nodes); ++index) {
       const Node& node = model_.graph.nodes[index];
@@ -240,17 +241,17 @@ class Calibrator {
         layers.names.push_back(node.name);
       }
     }
-    report_.int8_share += trade.is_int8 ? trade.work : 0;
+    report_.int8_share += sensitivity.is_int8 ? sensitivity.work : 0;
     report_.layers.push_back(std::move(layers));
   }
 
   void compare_with_fp32(const CalibrationDevice& device) {
     const std::vector<Item> found =
         visible_results(*device.build(model_.graph, Precision::kInt8), inputs_);
-    const OutputComparer judge(find_decoding(model_, stage_), std::move(exact_));
+    const OutputComparer comparer(find_decoding(model_, stage_), std::move(exact_));
     report_.compared_items = static_cast<int>(found.size());
-    report_.error = std::sqrt(judge.squared_error(found));
-    report_.agreement = judge.agreement(found);
+    report_.error = std::sqrt(comparer.squared_error(found));
+    report_.agreement = comparer.agreement(found);
   }
 
   const PipelineConfig& config_;
@@ -258,9 +259,9 @@ class Calibrator {
   StageConfig stage_;
   Model model_;
   std::vector<ScaleGroup> groups_;
-  std::vector<float> steps_;  ///< For each group.
-  std::vector<Item> inputs_;  ///< A sample of the items,
-  std::vector<Item> exact_;   ///< and their outputs in FP32.
+  std::vector<float> scales_;  ///< For each group.
+  std::vector<Item> inputs_;   ///< A sample of the items,
+  std::vector<Item> exact_;    ///< and their outputs in FP32.
   CalibrationReport report_;
 };
 

@@ -61,8 +61,8 @@ HistogramCollector::HistogramCollector(const CalibrationDevice& device, Graph gr
   for (std::size_t i = 0; i < groups.size(); ++i) {
     for (const ValueId source : groups[i].sources) {
       // A GPU has it with channels last, so that this order needs no copy.
-      const bool is_turned = device.is_gpu() && builder.rank(source) == 4;
-      const ValueId values = is_turned ? builder.transpose(source, {0, 2, 3, 1}) : source;
+      const bool is_nhwc = device.is_gpu() && builder.rank(source) == 4;
+      const ValueId values = is_nhwc ? builder.transpose(source, {0, 2, 3, 1}) : source;
       graph.add_output("histogram", builder.add(MagnitudeHistogram::counting_op(), {values}));
       group_of_counts_.push_back(i);
     }

@@ -73,13 +73,13 @@ double range_by_squared_error(BinCounts counts) {
   std::pair<double, double> best{INFINITY, 0};
   for (auto end = std::ssize(counts); end > 0 && end > std::ssize(counts) - kBinsTried; end -= 2) {
     const double range = bin_start(end);
-    const double step = range / 127;
+    const double scale = range / 127;
     double error = 0;
     for (std::ptrdiff_t bin = 1; bin < std::ssize(counts); ++bin) {
       const double x = (bin_start(bin) + bin_start(bin + 1)) / 2;
-      const double squared = x > range      ? (x - range) * (x - range)
-                             : x < step / 2 ? x * x
-                                            : step * step / 12;
+      const double squared = x > range       ? (x - range) * (x - range)
+                             : x < scale / 2 ? x * x
+                                             : scale * scale / 12;
       error += squared * counts[bin];
     }
     best = std::min(best, {error, range});
@@ -127,10 +127,10 @@ double range_by_entropy(BinCounts counts) {
   std::vector<double> bins = in_even_bins(counts, kEvenBins);
   bins[0] = bins[1];  // A spike at zero is kept by any range, and would drown all else.
   int best_end = kEvenBins;
-  double least = INFINITY;
+  double min_divergence = INFINITY;
   for (int end = kEvenBins; end >= 128; end -= 8) {
-    if (const double divergence = clipping_divergence(bins, end); divergence < least) {
-      least = divergence;
+    if (const double divergence = clipping_divergence(bins, end); divergence < min_divergence) {
+      min_divergence = divergence;
       best_end = end;
     }
   }

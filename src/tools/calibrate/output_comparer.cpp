@@ -10,27 +10,27 @@
 namespace framejet {
 namespace {
 
-constexpr float kMinJudgedScore = 0.1F;
-constexpr int kMaxJudgedBoxes = 300;
+constexpr float kMinComparedScore = 0.1F;
+constexpr int kMaxComparedBoxes = 300;
 
 /// Suppression would turn the least change into a jump to another box, so there is none.
 std::vector<Detection> unsuppressed_boxes(BoxRules rules, const Item& outputs, float min_score,
-                                          int most) {
+                                          int max_objects) {
   rules.iou = 1;
   rules.min_score = min_score;
-  rules.max_objects = most;
+  rules.max_objects = max_objects;
   return decode_boxes(rules, outputs);
 }
 
 /// Against the nearest of `found`, whatever its class: one flips only where two score alike.
 double squared_box_error(const Detection& expected, std::span<const Detection> found) {
-  double least = expected.score * expected.score;  // As if it had vanished.
+  double error = expected.score * expected.score;  // As if it had vanished.
   for (const Detection& other : found) {
     const double lost_overlap = 1 - iou_of(expected.box, other.box);
     const double change = expected.score - other.score;
-    least = std::min(least, lost_overlap * lost_overlap + change * change);
+    error = std::min(error, lost_overlap * lost_overlap + change * change);
   }
-  return least;
+  return error;
 }
 
 /// The mean over the outputs that are floats.
@@ -76,7 +76,7 @@ OutputComparer::OutputComparer(std::optional<Decoding> decoding, std::vector<Ite
     : decoding_(std::move(decoding)), expected_(std::move(expected)) {
   if (const auto* rules = decoding_ ? std::get_if<BoxRules>(&*decoding_) : nullptr) {
     for (const Item& outputs : expected_) {
-      boxes_.push_back(unsuppressed_boxes(*rules, outputs, kMinJudgedScore, kMaxJudgedBoxes));
+      boxes_.push_back(unsuppressed_boxes(*rules, outputs, kMinComparedScore, kMaxComparedBoxes));
     }
   }
   if (auto* rules = decoding_ ? std::get_if<PeakRules>(&*decoding_) : nullptr) {
@@ -94,7 +94,7 @@ double OutputComparer::squared_error(std::span<const Item> found) const {
   std::vector<double> sums(found.size());
   parallel_for(std::ssize(found), [&](std::int64_t i) {
     const std::vector<Detection> candidates = unsuppressed_boxes(
-        std::get<BoxRules>(*decoding_), found[i], kMinJudgedScore / 4, 3 * kMaxJudgedBoxes);
+        std::get<BoxRules>(*decoding_), found[i], kMinComparedScore / 4, 3 * kMaxComparedBoxes);
     for (const Detection& box : boxes_[i]) {
       sums[i] += squared_box_error(box, candidates);
     }

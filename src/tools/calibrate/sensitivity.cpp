@@ -10,7 +10,7 @@
 
 namespace framejet {
 
-Graph with_gates(Graph graph, std::span<const ScaleGroup> groups, std::span<const float> steps) {
+Graph with_gates(Graph graph, std::span<const ScaleGroup> groups, std::span<const float> scales) {
   using enum Function;
   const std::vector<Node> nodes = std::exchange(graph.nodes, {});
   const std::vector<Port> inputs = graph.inputs;
@@ -21,7 +21,7 @@ Graph with_gates(Graph graph, std::span<const ScaleGroup> groups, std::span<cons
   std::map<int, std::size_t> group_of_layer;
   for (std::size_t i = 0; i < groups.size(); ++i) {
     gates.push_back(builder.at(all_gates, 0, static_cast<std::int64_t>(i)));
-    for (const ValueId source : steps[i] > 0 ? groups[i].sources : std::vector<ValueId>{}) {
+    for (const ValueId source : scales[i] > 0 ? groups[i].sources : std::vector<ValueId>{}) {
       group_of_source[source] = i;
     }
     for (const int layer : groups[i].layers) {
@@ -37,7 +37,7 @@ Graph with_gates(Graph graph, std::span<const ScaleGroup> groups, std::span<cons
   const auto gate_rounding_of = [&](ValueId value) {
     if (const auto group = group_of_source.find(value); group != group_of_source.end()) {
       ValueId& x = replacements[value];
-      const ValueId rounded = builder.add(quantize_op(steps[group->second]), {x});
+      const ValueId rounded = builder.add(quantize_op(scales[group->second]), {x});
       add_gated(x, builder.apply(kSub, {rounded, x}), group->second);
     }
   };
@@ -71,7 +71,7 @@ Graph with_gates(Graph graph, std::span<const ScaleGroup> groups, std::span<cons
   return graph;
 }
 
-void choose_float_fallbacks(std::span<GroupSensitivity> groups, const FallbackLimits& rules,
+void choose_float_fallbacks(std::span<GroupSensitivity> groups, const FallbackLimits& limits,
                             const std::function<double()>& measure) {
   constexpr double kMinWorkInInt8 = 5.0 / 6;
   double estimate = 0;
@@ -87,7 +87,7 @@ void choose_float_fallbacks(std::span<GroupSensitivity> groups, const FallbackLi
   std::ranges::stable_sort(worst_first, std::greater<>(), [](const GroupSensitivity* group) {
     return group->squared_error / (group->work + group->traffic);
   });
-  const auto keep_while = [&](double min_work, auto is_too_harmful) {
+  const auto fall_back_while = [&](double min_work, auto is_too_harmful) {
     for (GroupSensitivity* group : worst_first) {
       if (!group->is_int8 || work - group->work < min_work) {
         continue;
@@ -101,15 +101,15 @@ void choose_float_fallbacks(std::span<GroupSensitivity> groups, const FallbackLi
     }
   };
 
-  const double most = rules.tolerance * rules.tolerance;
-  keep_while(std::max(work - rules.max_fallback_work, kMinWorkInInt8),
-             [&] { return estimate > most / 4; });
+  const double max_error = limits.tolerance * limits.tolerance;
+  fall_back_while(std::max(work - limits.max_fallback_work, kMinWorkInInt8),
+                  [&] { return estimate > max_error / 4; });
   // The sum of single errors is often half as much again as the real one, so what is dear is
   // decided by trials.
-  keep_while(kMinWorkInInt8, [&] { return measure() > most; });
-  if (const double measured = measure(); measured > most) {
-    const double aim = most / 4 * std::min(estimate / measured, 1.0);
-    keep_while(-1, [&] { return estimate > aim; });
+  fall_back_while(kMinWorkInInt8, [&] { return measure() > max_error; });
+  if (const double measured = measure(); measured > max_error) {
+    const double aim = max_error / 4 * std::min(estimate / measured, 1.0);
+    fall_back_while(-1, [&] { return estimate > aim; });
   }
 }
 

@@ -12,7 +12,7 @@ namespace framejet {
 
 /// `graph` with a further, last input of one gate for each group. A gate of 1 quantises that
 /// group's tensors and weights, and one of 0 leaves them exact. So one engine runs every trial.
-Graph with_gates(Graph graph, std::span<const ScaleGroup> groups, std::span<const float> steps);
+Graph with_gates(Graph graph, std::span<const ScaleGroup> groups, std::span<const float> scales);
 
 struct GroupSensitivity {
   double squared_error = 0;  ///< With this group alone in INT8. Those of several roughly add up.
@@ -29,7 +29,7 @@ struct FallbackLimits {
 /// Takes groups out of INT8, those with the most error for their cost first. It spends more than it
 /// has to spare only to get below the tolerance; and if even a sixth of the work is too little for
 /// that, accuracy comes first. `measure` gives the squared error of the groups as they then are.
-void choose_float_fallbacks(std::span<GroupSensitivity> groups, const FallbackLimits& rules,
+void choose_float_fallbacks(std::span<GroupSensitivity> groups, const FallbackLimits& limits,
                             const std::function<double()>& measure);
 
 }  // namespace framejet

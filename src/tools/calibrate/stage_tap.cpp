@@ -25,8 +25,8 @@ bool is_blank(const Picture& picture) {
   });
 }
 
-struct Tapping {
-  InputBuilder feeder;
+struct TapState {
+  InputBuilder inputs;
   bool takes_crops = false;
   int batch = 1;
   const std::function<void(std::vector<Item>)>& take;
@@ -37,29 +37,29 @@ struct Tapping {
 /// Stands in for the stage's model, and finds nothing.
 class TapModel final : public StageModel {
  public:
-  explicit TapModel(Tapping& tapping) : tapping_(tapping) {}
+  explicit TapModel(TapState& tap) : tap_(tap) {}
 
   BatchResult infer(int /*slot*/, std::span<const InferenceRequest> requests) override {
     std::vector<Item> items(requests.size());
     parallel_for(std::ssize(items), [&](std::int64_t i) {
       const Region& region = requests[i].region;
-      if (tapping_.takes_crops) {
-        items[i] = tapping_.feeder.feed(region);
+      if (tap_.takes_crops) {
+        items[i] = tap_.inputs.feed(region);
       } else if (!is_blank(region.picture)) {
-        items[i] = tapping_.feeder.feed(region.picture);
+        items[i] = tap_.inputs.feed(region.picture);
       }
     });
-    tapping_.blanks += static_cast<std::int64_t>(std::erase_if(items, std::mem_fn(&Item::empty)));
-    tapping_.items += std::ssize(items);
-    tapping_.take(std::move(items));
+    tap_.blanks += static_cast<std::int64_t>(std::erase_if(items, std::mem_fn(&Item::empty)));
+    tap_.items += std::ssize(items);
+    tap_.take(std::move(items));
     return {std::vector<InferenceResult>(requests.size())};
   }
 
   int slots() const override { return 1; }
-  int max_batch() const override { return tapping_.batch; }
+  int max_batch() const override { return tap_.batch; }
 
  private:
-  Tapping& tapping_;
+  TapState& tap_;
 };
 
 /// The stage as it cuts its crops, on the host and for every frame.
@@ -131,23 +131,23 @@ PipelineConfig leading_to(const PipelineConfig& config, const StageConfig& stage
 
 TapSummary tap_stage(const PipelineConfig& config, const StageConfig& stage, const Model& model,
                      int batch, const std::function<void(std::vector<Item>)>& take) {
-  Tapping tapping{InputBuilder(model, stage), !stage.input.empty(), batch, take};
+  TapState tap{InputBuilder(model, stage), !stage.input.empty(), batch, take};
   const auto load = [&](const StageConfig& wanted) -> LoadedModel {
     if (wanted.name != stage.name) {
       return load_stage_model(wanted);
     }
     return {tapped_traits(wanted),
-            [&](const ModelPlacement&) { return std::make_unique<TapModel>(tapping); }};
+            [&](const ModelPlacement&) { return std::make_unique<TapModel>(tap); }};
   };
   const Summary summary =
       Run(leading_to(config, stage), {find_sources, open_reader, load}).finish();
-  if (tapping.items == 0) {
-    refuse_empty_set(stage, summary, tapping.blanks);
+  if (tap.items == 0) {
+    refuse_empty_set(stage, summary, tap.blanks);
   }
-  if (tapping.blanks > 0) {
-    log::info("blank frames that were left out: {}", tapping.blanks);
+  if (tap.blanks > 0) {
+    log::info("blank frames that were left out: {}", tap.blanks);
   }
-  return {tapping.items, summary.failed_sources()};
+  return {tap.items, summary.failed_sources()};
 }
 
 }  // namespace framejet

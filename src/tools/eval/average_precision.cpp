@@ -15,14 +15,14 @@ constexpr std::size_t kMaxFound = 100;
 
 /// Objects of other sizes do not count.
 struct AreaRange {
-  double least = 0;
-  double most = 1e10;
+  double min = 0;
+  double max = 1e10;
 
-  bool holds(double area) const { return area >= least && area <= most; }
+  bool holds(double area) const { return area >= min && area <= max; }
 };
 
 /// For a crowd, it is the share of the found box that lies in it.
-double overlap(const CocoBox& found, const LabelledObject& object) {
+double coco_iou(const CocoBox& found, const LabelledObject& object) {
   const CocoBox& box = object.box;
   const double width =
       std::min(found.x + found.width, box.x + box.width) - std::max(found.x, box.x);
@@ -38,22 +38,22 @@ double overlap(const CocoBox& found, const LabelledObject& object) {
 
 struct MatchResult {
   float score = 0;
-  bool is_right = false;
+  bool is_true_positive = false;
 };
 
 /// The best first, each found box takes the free object that it overlaps most. Only if there is
 /// none does it take one that does not count, and then it does not count either.
-void judge(const ScoredImage& image, const AreaRange& range, double min_overlap,
-           std::vector<MatchResult>& verdicts) {
+void match_image(const ScoredImage& image, const AreaRange& range, double min_iou,
+                 std::vector<MatchResult>& matches) {
   std::vector<bool> is_taken(image.truth.size());
   for (const PredictedObject& found : image.found) {
-    std::pair best(false, min_overlap);
+    std::pair best(false, min_iou);
     std::optional<std::size_t> partner;
     for (std::size_t i = 0; i < image.truth.size(); ++i) {
       const LabelledObject& object = image.truth[i];
       const std::pair merit(!object.is_crowd && range.holds(object.area),
-                            overlap(found.box, object));
-      if (!is_taken[i] && merit.second >= min_overlap && merit >= best) {
+                            coco_iou(found.box, object));
+      if (!is_taken[i] && merit.second >= min_iou && merit >= best) {
         best = merit;
         partner = i;
       }
@@ -62,7 +62,7 @@ void judge(const ScoredImage& image, const AreaRange& range, double min_overlap,
       is_taken[*partner] = !image.truth[*partner].is_crowd;
     }
     if (partner ? best.first : range.holds(found.box.width * found.box.height)) {
-      verdicts.push_back({found.score, partner.has_value()});
+      matches.push_back({found.score, partner.has_value()});
     }
   }
 }
@@ -72,22 +72,22 @@ struct Curve {
   double recall = 0;     ///< Where it ends.
 };
 
-Curve trace_curve(std::vector<MatchResult> verdicts, std::int64_t objects) {
-  std::ranges::stable_sort(verdicts, std::greater<>(), &MatchResult::score);
-  std::vector<double> recalls(verdicts.size());
-  std::vector<double> precisions(verdicts.size() + 1);
-  double right = 0;
-  for (std::size_t i = 0; i < verdicts.size(); ++i) {
-    right += verdicts[i].is_right ? 1 : 0;
-    recalls[i] = right / static_cast<double>(objects);
-    precisions[i] = right / static_cast<double>(i + 1);
+Curve trace_curve(std::vector<MatchResult> matches, std::int64_t objects) {
+  std::ranges::stable_sort(matches, std::greater<>(), &MatchResult::score);
+  std::vector<double> recalls(matches.size());
+  std::vector<double> precisions(matches.size() + 1);
+  double true_positives = 0;
+  for (std::size_t i = 0; i < matches.size(); ++i) {
+    true_positives += matches[i].is_true_positive ? 1 : 0;
+    recalls[i] = true_positives / static_cast<double>(objects);
+    precisions[i] = true_positives / static_cast<double>(i + 1);
   }
   std::partial_sum(precisions.rbegin(), precisions.rend(), precisions.rbegin(), std::ranges::max);
   double sum = 0;
   for (int i = 0; i < kRecallPoints; ++i) {
     sum += precisions[std::ranges::lower_bound(recalls, i * 0.01) - recalls.begin()];
   }
-  return {100 * sum / kRecallPoints, 100 * right / static_cast<double>(objects)};
+  return {100 * sum / kRecallPoints, 100 * true_positives / static_cast<double>(objects)};
 }
 
 using Curves = std::array<Curve, kIouThresholds>;
@@ -104,11 +104,11 @@ std::optional<Curves> trace_curves(std::span<const ScoredImage> images, const Ar
   }
   Curves curves;
   for (int i = 0; i < kIouThresholds; ++i) {
-    std::vector<MatchResult> verdicts;
+    std::vector<MatchResult> matches;
     for (const ScoredImage& image : images) {
-      judge(image, range, 0.5 + i * ((0.95 - 0.5) / (kIouThresholds - 1)), verdicts);
+      match_image(image, range, 0.5 + i * ((0.95 - 0.5) / (kIouThresholds - 1)), matches);
     }
-    curves[i] = trace_curve(std::move(verdicts), objects);
+    curves[i] = trace_curve(std::move(matches), objects);
   }
   return curves;
 }
@@ -153,9 +153,9 @@ Accuracy category_accuracy(std::span<const ScoredImage> images, int category) {
   return {.ap = mean_of(all, &Curve::precision),
           .ap50 = (*all)[0].precision,
           .ap75 = (*all)[5].precision,
-          .ap_small = mean_of(trace_curves(own, {.most = kSmall}), &Curve::precision),
+          .ap_small = mean_of(trace_curves(own, {.max = kSmall}), &Curve::precision),
           .ap_medium = mean_of(trace_curves(own, {kSmall, kLarge}), &Curve::precision),
-          .ap_large = mean_of(trace_curves(own, {.least = kLarge}), &Curve::precision),
+          .ap_large = mean_of(trace_curves(own, {.min = kLarge}), &Curve::precision),
           .recall = mean_of(all, &Curve::recall)};
 }
 

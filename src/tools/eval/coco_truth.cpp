@@ -18,7 +18,7 @@ constexpr std::int64_t kMaxCocoBytes = std::int64_t{2} << 30;
 
 /// Outlines are most of a large file. A parser that has a callback searches a list from its start
 /// after each object in it, so the entries of the outermost lists are kept aside until the end.
-CocoJson parse_without_outlines(const std::string& text) {
+CocoJson parse_without_segmentations(const std::string& text) {
   using Event = CocoJson::parse_event_t;
   constexpr int kListDepth = 1;
   std::map<std::string, CocoJson::array_t> entries;
@@ -217,7 +217,7 @@ GroundTruth read_truth(const CocoJson& file, std::span<const std::string> images
 GroundTruth read_coco_truth(const std::string& path, std::span<const std::string> images) {
   const std::string text = read_config_text(path, kMaxCocoBytes);
   try {
-    return read_truth(parse_without_outlines(text), images);
+    return read_truth(parse_without_segmentations(text), images);
   } catch (const CocoJson::exception& error) {
     const std::string_view message = error.what();
     throw ConfigError("{}: this is not JSON: {}", path, message.substr(message.find("] ") + 2));

@@ -51,7 +51,7 @@ double side_of_edge(const YoloLine& line, std::size_t a, std::size_t c) {
 }
 
 /// Any three points make a convex outline, so a triangle does not count.
-bool is_convex_outline(const YoloLine& line) {
+bool is_convex_polygon(const YoloLine& line) {
   const std::size_t corners = line.values.size() / 2;
   bool has_left = false;
   bool has_right = false;
@@ -64,7 +64,7 @@ bool is_convex_outline(const YoloLine& line) {
   return corners > 3 && has_left != has_right;
 }
 
-bool is_crossed_outline(const YoloLine& line) {
+bool is_crossed_polygon(const YoloLine& line) {
   const auto straddles = [&](std::size_t edge, std::size_t other) {
     return side_of_edge(line, edge, other) * side_of_edge(line, edge, other + 1) < 0;
   };
@@ -79,18 +79,18 @@ bool is_crossed_outline(const YoloLine& line) {
 }
 
 /// Empty if the shapes would suit both readings, or neither.
-std::optional<bool> are_shaped_like_outlines(std::span<const YoloLine* const> lines) {
+std::optional<bool> are_shaped_like_polygons(std::span<const YoloLine* const> lines) {
   // Outlines of one length may hold their other corners by chance, but not this many of them.
   constexpr std::size_t kConvincingLines = 20;
   const auto share = [&](bool (*test)(const YoloLine&)) {
     const auto count = std::ranges::count_if(lines, [&](auto* line) { return test(*line); });
     return static_cast<double>(count) / static_cast<double>(lines.size());
   };
-  const bool are_crossed = share(is_crossed_outline) >= 0.2;
+  const bool are_crossed = share(is_crossed_polygon) >= 0.2;
   if (share(looks_like_pose) < 0.8) {
     return are_crossed ? std::nullopt : std::optional(true);
   }
-  if (share(is_convex_outline) == 1) {
+  if (share(is_convex_polygon) == 1) {
     return true;
   }
   return are_crossed || lines.size() >= kConvincingLines ? std::optional(false) : std::nullopt;
@@ -117,7 +117,7 @@ bool are_yolo_polygons(std::span<const YoloLine> lines, std::optional<bool> with
   if (with_keypoints == true) {
     return false;
   }
-  const std::optional<bool> by_shape = are_shaped_like_outlines(long_lines);
+  const std::optional<bool> by_shape = are_shaped_like_polygons(long_lines);
   if (!by_shape && !with_keypoints) {
     throw ConfigError(
         "{}: this may be an outline, or a box with keypoints: give the data set's YAML file as "

@@ -34,7 +34,7 @@ std::vector<double> numbers_of_line(std::string line) {
 }
 
 /// A last value without a partner is a score.
-CocoBox around_outline(std::span<const double> points) {
+CocoBox polygon_bounds(std::span<const double> points) {
   double left = points[0];
   double right = left;
   double top = points[1];
@@ -62,8 +62,8 @@ YoloLine parse_yolo_line(std::string_view text, std::size_t classes) {
   return {.category = static_cast<int>(category), .values = {numbers.begin() + 1, numbers.end()}};
 }
 
-LabelledObject object_of_line(const YoloLine& line, bool are_outlines) {
-  const CocoBox box = are_outlines && line.is_long() ? around_outline(line.values) : line.box();
+LabelledObject object_of_line(const YoloLine& line, bool are_polygons) {
+  const CocoBox box = are_polygons && line.is_long() ? polygon_bounds(line.values) : line.box();
   // A box may reach a little past its image.
   if (std::min(box.width, box.height) < 0 || std::min(box.x, box.y) < -1 ||
       std::max(box.x + box.width, box.y + box.height) > 2) {
@@ -126,9 +126,9 @@ GroundTruth read_yolo_truth(const std::string& path, std::span<const std::string
       ++labelled;
     }
   }
-  const bool are_outlines = are_yolo_polygons(lines, with_keypoints);
+  const bool are_polygons = are_yolo_polygons(lines, with_keypoints);
   for (std::size_t i = 0; i < lines.size(); ++i) {
-    image_of_line[i]->objects.push_back(object_of_line(lines[i], are_outlines));
+    image_of_line[i]->objects.push_back(object_of_line(lines[i], are_polygons));
   }
   if (labelled == 0) {
     throw ConfigError("{} has labels for none of the images: {} is not there", path,

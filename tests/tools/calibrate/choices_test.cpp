@@ -80,8 +80,8 @@ TEST(Gates, GiveWhatQuantisingThoseGroupsGives) {
 }
 
 /// The real squared error is `truth` times the sum of the single ones.
-std::vector<bool> int8_after_keeping(std::vector<GroupSensitivity> groups, double tolerance,
-                                     double truth = 1) {
+std::vector<bool> int8_after_fallback(std::vector<GroupSensitivity> groups, double tolerance,
+                                      double truth = 1) {
   choose_float_fallbacks(groups, {tolerance, 0.08}, [&] {
     double sum = 0;
     for (const GroupSensitivity& group : groups) {
@@ -96,17 +96,17 @@ std::vector<bool> int8_after_keeping(std::vector<GroupSensitivity> groups, doubl
   return is_int8;
 }
 
-TEST(Keeping, SpendsWhatIsCheapAndThenWhatItMust) {
+TEST(FloatFallback, SpendsWhatIsCheapAndThenWhatItMust) {
   using testing::ElementsAre;
   const std::vector<GroupSensitivity> groups = {{0.0016, 0.05}, {0.0036, 0.5}, {0.0001, 0.45}};
-  EXPECT_THAT(int8_after_keeping(groups, 1), ElementsAre(true, true, true));
-  EXPECT_THAT(int8_after_keeping(groups, 0.08), ElementsAre(false, true, true));
-  EXPECT_THAT(int8_after_keeping(groups, 0.05), ElementsAre(false, false, true));
+  EXPECT_THAT(int8_after_fallback(groups, 1), ElementsAre(true, true, true));
+  EXPECT_THAT(int8_after_fallback(groups, 0.08), ElementsAre(false, true, true));
+  EXPECT_THAT(int8_after_fallback(groups, 0.05), ElementsAre(false, false, true));
   const std::vector<GroupSensitivity> dearer = {{0.0036, 0.12}, {0.0009, 0.88}};
-  EXPECT_THAT(int8_after_keeping(dearer, 0.07), ElementsAre(true, true));
-  EXPECT_THAT(int8_after_keeping(dearer, 0.05), ElementsAre(false, true));
-  EXPECT_THAT(int8_after_keeping(dearer, 0.05, 0.5), ElementsAre(true, true));
-  EXPECT_THAT(int8_after_keeping(dearer, 0.05, 4), ElementsAre(false, false));
+  EXPECT_THAT(int8_after_fallback(dearer, 0.07), ElementsAre(true, true));
+  EXPECT_THAT(int8_after_fallback(dearer, 0.05), ElementsAre(false, true));
+  EXPECT_THAT(int8_after_fallback(dearer, 0.05, 0.5), ElementsAre(true, true));
+  EXPECT_THAT(int8_after_fallback(dearer, 0.05, 4), ElementsAre(false, false));
 }
 
 }  // namespace
