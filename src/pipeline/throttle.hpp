@@ -8,13 +8,13 @@
 
 namespace framejet {
 
-/// Holds a run within its limits for as long as it lives: it joins a Governor to the sensors, the
-/// sources and the log.
+/// Keeps a run within its power and temperature limits. Four times a second it feeds sensor
+/// readings to a Governor, and applies the result to the live sources.
 class Throttle {
  public:
   Throttle(const PowerLimits& limits, const PowerMeter& meter, RunHandle& run);
 
-  /// The Governor's. Any thread may ask.
+  /// Governor::level. Thread-safe.
   double level() const { return level_; }
 
  private:
@@ -35,8 +35,7 @@ class Throttle {
   PeriodicTimer timer_;
 };
 
-/// Throws a DeviceError if a limit has no sensor, since it could not be kept. `why_none` is from
-/// FoundSensors.
+/// Throws a DeviceError if a limit has no sensor. `why_none` comes from find_sensors.
 void check_sensors_for(const PowerLimits& limits, const PowerMeter& meter,
                        const std::string& why_none);
 

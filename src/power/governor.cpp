@@ -7,7 +7,7 @@
 namespace framejet {
 namespace {
 
-/// Moves `value` towards `target`, as a lag of `lag_seconds` would in `seconds`.
+/// One step of `seconds` of a low-pass filter whose time constant is `lag_seconds`.
 void low_pass(double& value, double target, double seconds, double lag_seconds) {
   value -= (target - value) * std::expm1(-seconds / lag_seconds);
 }
@@ -43,13 +43,13 @@ void Governor::measure_rates(double seconds, std::span<const SourceStatus> sourc
     }
     const SourceSummary& now = source.summary;
     SourceRates& rates = all_rates[now.name];
-    // Counts that have fallen are those of another source, which has taken the name.
+    // A falling count means that a new source has taken over the name.
     if (const auto known = rates_.find(now.name);
         known != rates_.end() && offered_frames(now) >= offered_frames(known->second.counted)) {
       rates = known->second;
       const double offered = (offered_frames(now) - offered_frames(rates.counted)) / seconds;
       const double dropped = (now.dropped_frames - rates.counted.dropped_frames) / seconds;
-      // A tick holds only a few frames, and a jitter in the rate would become one in the power.
+      // A tick has only a few frames, and jitter in this rate would make the power jitter too.
       rates.window_seconds = std::min(rates.window_seconds + seconds, 10.0);
       rates.offered_fps += (offered - rates.offered_fps) * seconds / rates.window_seconds;
       low_pass(rates.dropped_fps, dropped, seconds, /*lag_seconds=*/2);
@@ -61,24 +61,24 @@ void Governor::measure_rates(double seconds, std::span<const SourceStatus> sourc
   rates_ = std::move(all_rates);
 }
 
-/// Power follows the level within a second or two, so the error is simply added up. Nobody knows
-/// the watts that a frame costs. But a tenth fewer frames seldom saves more than a tenth of the
-/// power, so steps in proportion to the level suit a Jetson and a server alike.
+/// An integral controller, since power follows the level within a second or two. The watts per
+/// frame are unknown, but 10% fewer frames seldom save more than 10% of the power, so a gain
+/// proportional to the level suits both a Jetson and a server.
 double Governor::level_for_power(double seconds, double watts) {
   constexpr double kGainPerSecond = 0.5;
-  constexpr double kMinProportion = 0.1;  // Lets the level leave 0.
+  constexpr double kMinProportion = 0.1;  // Without it, a level of 0 could never rise.
   const double error = (*limits_.watts - watts) / std::max(*limits_.watts, watts);
   adapt_gain(seconds, error);
 
-  // Skipping the frames that the stages drop anyway saves nothing, so it gets past those quickly.
+  // Skipping frames that the stages would drop anyway saves no power, so fall faster past them.
   const double dropped_anyway = error < 0 && skippable_fps_ > 0 ? dropped_fps_ / skippable_fps_ : 0;
   const double fall = std::min(dropped_anyway, level_) * kGainPerSecond / 2;
   return level_ +
          seconds * (kGainPerSecond * gain_factor_ * error * (level_ + kMinProportion) - fall);
 }
 
-/// Where fewer frames do save more, or the reading is slow or noisy, the power swings about the
-/// limit. Each swing halves the steps. An error that stays on one side restores them.
+/// The power oscillates about the limit if the gain is too high for the hardware or its sensor.
+/// Each oscillation halves the gain, and an error that keeps its sign restores it.
 void Governor::adapt_gain(double seconds, double error) {
   constexpr double kSwing = 0.02;
   constexpr double kLongSeconds = 8;
@@ -98,9 +98,9 @@ void Governor::adapt_gain(double seconds, double error) {
   }
 }
 
-/// Heat lags by minutes, and adding up its error alone would swing for ever. So the level answers
-/// the temperature at once, around the level that has been usual of late. That one follows what was
-/// really let through, and so cannot wind up while power or the end of the range holds the level.
+/// A proportional controller around a slow average of the level. Temperature lags by minutes, so
+/// integral control alone would oscillate. The average follows the level that was really applied,
+/// which prevents windup while the power limit or the range of 0 to 1 holds the level.
 double Governor::level_for_heat(double seconds, double celsius) {
   constexpr double kLevelPerDegree = 0.08;
   smooth_celsius_ = smooth_celsius_.value_or(celsius);

@@ -11,14 +11,14 @@
 
 namespace framejet {
 
-/// Decides how many frames of each live source may reach the stages, to keep within limits on power
-/// and heat. It has no clock, thread or sensor of its own.
+/// A feedback controller that skips frames of live sources to stay within power and temperature
+/// limits. It has no clock, thread or sensor: Throttle supplies those.
 ///
-/// It steers one number, the level: the share that it lets through of all the frames that it could
-/// skip. Each limit proposes a level, and the lower one wins.
+/// Its output is the level: the fraction of the skippable frames that it keeps. Each limit proposes
+/// a level, and the lower one wins.
 class Governor {
  public:
-  /// Every camera keeps this much, so that none goes blind.
+  /// No camera is slowed below this frame rate.
   static constexpr double kMinFps = 1;
 
   struct Reading {
@@ -28,18 +28,18 @@ class Governor {
 
   explicit Governor(const PowerLimits& limits) : limits_(limits) {}
 
-  /// To be called a few times a second, with the time since the last call. Returns a share for each
-  /// of `sources`. While a limit has no reading, the level does not rise.
+  /// Call it a few times a second, with the time since the last call. Returns the fraction of
+  /// frames to keep for each source. The level never rises while a limit has no reading.
   std::vector<double> step(double seconds, const Reading& reading,
                            std::span<const SourceStatus> sources);
 
   double level() const { return level_; }
 
  private:
-  /// One live source's frames, smoothed.
+  /// One live source's smoothed frame rates.
   struct SourceRates {
     SourceSummary counted;
-    double window_seconds = 0;  ///< How far back `offered_fps` reaches.
+    double window_seconds = 0;  ///< The averaging window of `offered_fps`.
     double offered_fps = 0;
     double dropped_fps = 0;
 
@@ -54,13 +54,13 @@ class Governor {
 
   PowerLimits limits_;
   std::map<std::string, SourceRates> rates_;
-  double skippable_fps_ = 0;  ///< These two are of all flows.
+  double skippable_fps_ = 0;  ///< This and `dropped_fps_` are sums over all sources.
   double dropped_fps_ = 0;
   double level_ = 1;
 
-  double gain_factor_ = 1;  ///< Scales the steps that power causes.
-  double power_error_ = 0;  ///< Smoothed, as a share of the limit.
-  bool was_over_ = false;   ///< The side of the limit on which that error last was large.
+  double gain_factor_ = 1;  ///< Adaptive factor on the power controller's gain.
+  double power_error_ = 0;  ///< Smoothed, as a fraction of the limit.
+  bool was_over_ = false;   ///< Whether the last large error was above the limit.
   double seconds_on_side_ = 0;
 
   std::optional<double> smooth_celsius_;

@@ -16,12 +16,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// An Orin NX or Nano measures all that enters the module. Its other rails are parts of that.
+/// On an Orin NX or Nano, this rail measures the whole module, and the others are parts of it.
 constexpr std::string_view kWholeRail[] = {"VDD_IN"};
-/// These add up to an AGX Orin or Thor. The memory's rail is fed by VIN_SYS_5V0.
+/// On an AGX Orin or Thor, these rails add up to the whole. VIN_SYS_5V0 includes the memory's rail.
 constexpr std::string_view kPartRails[] = {"VDD_GPU_SOC", "VDD_CPU_CV", "VDD_GPU",
                                            "VDD_CPU_SOC_MSS", "VIN_SYS_5V0"};
-/// Other zones lie off the chip, and a PMIC's always says 100 degrees.
+/// Prefixes of the chip's thermal zones. Others are off the chip; a PMIC always reports 100
+/// degrees.
 constexpr std::string_view kChipZones[] = {"cpu", "gpu", "soc", "cv", "tj"};
 
 fs::path system_path(std::string_view path) {
@@ -52,7 +53,7 @@ struct Rail {
 };
 
 std::vector<Rail> find_rails(std::span<const std::string_view> labels) {
-  constexpr int kChannels = 3;  // Of an INA3221.
+  constexpr int kChannels = 3;  // The INA3221 power monitor has three.
   std::vector<Rail> rails;
   for (const fs::path& monitor : entries_of(system_path("sys/class/hwmon"))) {
     for (int i = 1; i <= kChannels; ++i) {

@@ -4,8 +4,7 @@
 
 #include "power/sensor.hpp"
 
-// A Jetson's NVML tells next to nothing, so these read Linux's own files: those below
-// `$FRAMEJET_SYSTEM_ROOT` if that is set.
+// NVML reports almost nothing on a Jetson, so these read sysfs, below $FRAMEJET_SYSTEM_ROOT if set.
 
 namespace framejet::cuda {
 
@@ -14,7 +13,7 @@ bool is_jetson();
 /// The power of the whole module, its hottest thermal zone, and its GPU's load.
 Sensor open_jetson_sensor();
 
-/// What nvpmodel has set: "25W (mode 1)". Throws DeviceError if it has left no note.
+/// The nvpmodel power mode, as "25W (mode 1)". Throws a DeviceError if its status file is missing.
 std::string jetson_power_mode();
 
 }  // namespace framejet::cuda

@@ -10,7 +10,7 @@
 namespace framejet::cuda {
 namespace {
 
-/// Every call returns 0 for success.
+/// The NVML functions that we use. Each returns 0 on success.
 struct Nvml {
   using Device = void*;
   struct Percentages {
@@ -67,7 +67,7 @@ const Nvml& nvml() {
 std::string uuid_of_gpu(int index) {
   int device = 0;
   check(driver().get_device(&device, index), "find the GPU");
-  // The call's first version names the whole card, also for a MIG instance.
+  // Unlike cuDeviceGetUuid_v2, this names the whole card for a MIG instance.
   Status (*get_uuid)(std::uint8_t * bytes, int device) = nullptr;
   const std::string names[] = {"libcuda.so.1"};
   Library::open("the NVIDIA driver", names, "").bind(get_uuid, "cuDeviceGetUuid");
@@ -85,7 +85,7 @@ std::string uuid_of_gpu(int index) {
 std::optional<double> read_nvml(Nvml::Device device, Quantity quantity) {
   constexpr int kOnTheDie = 0;
   const Nvml& api = nvml();
-  // By reference, since the call that gives `status` is what fills it in.
+  // `number` is a reference because the call that returns `status` fills it in.
   const auto scaled = [](int status, const auto& number, double scale) {
     return status == 0 ? std::optional(scale * number) : std::nullopt;
   };

@@ -6,8 +6,7 @@
 
 namespace framejet {
 
-/// Calls `tick` on a thread of its own, after each `period`, for as long as it lives. What `tick`
-/// throws is logged.
+/// Calls `tick` on its own thread after every `period`, until destroyed. Exceptions are logged.
 class PeriodicTimer {
  public:
   PeriodicTimer(std::chrono::milliseconds period, std::function<void()> tick);

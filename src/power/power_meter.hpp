@@ -14,32 +14,32 @@ namespace framejet {
 
 struct FoundSensors {
   std::vector<cuda::Sensor> sensors;
-  std::string why_none;  ///< Empty if there are some.
+  std::string why_none;  ///< The reason why `sensors` is empty.
 };
 
-/// A Jetson's module, whatever runs on it; elsewhere all of these GPUs, or none.
+/// On a Jetson, the sensor of the whole module. Elsewhere, one for each GPU, or none if any fails.
 FoundSensors find_sensors(const std::set<int>& gpus);
 
-/// Some sensors taken together. Any thread may read it.
+/// Combines the readings of several sensors. Thread-safe.
 class PowerMeter {
  public:
   explicit PowerMeter(std::vector<cuda::Sensor> sensors);
 
   const std::vector<cuda::Sensor>& sensors() const { return sensors_; }
   std::optional<double> watts() const { return total(cuda::Quantity::kWatts); }
-  /// Of the hottest.
+  /// The highest temperature of any sensor.
   std::optional<double> celsius() const;
-  /// Since some time in the past.
+  /// Cumulative energy from an arbitrary origin: only differences have meaning.
   std::optional<double> joules();
 
  private:
-  /// Empty unless every sensor tells its part.
+  /// Empty unless every sensor has a reading.
   std::optional<double> total(cuda::Quantity quantity) const;
   double integrate_watts();
 
   std::vector<cuda::Sensor> sensors_;
 
-  // For hardware that does not count its own energy.
+  // Integrates power over time, for hardware that has no energy counter.
   std::mutex mutex_;
   Stopwatch since_reading_;
   double last_watts_ = 0;

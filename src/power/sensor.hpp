@@ -8,18 +8,18 @@ namespace framejet::cuda {
 
 enum class Quantity {
   kWatts,
-  kJoules,  ///< Since some time in the past.
+  kJoules,  ///< Cumulative, from an arbitrary origin.
   kCelsius,
-  kLoad,  ///< These two are shares of the time, from 0 to 1.
+  kLoad,  ///< This and kDecoderLoad are the fraction of time busy, from 0 to 1.
   kDecoderLoad,
   kUsedBytes,
   kTotalBytes,
 };
 
-/// What a GPU or a Jetson's module tells about itself. Nothing here changes any of its settings.
+/// Read-only access to the telemetry of a GPU or a Jetson module.
 struct Sensor {
   std::string device;
-  /// Empty for what it cannot tell, now or ever. Any thread may call it.
+  /// Empty if the quantity is unsupported or the read fails. Thread-safe.
   std::function<std::optional<double>(Quantity)> read;
 };
 

@@ -15,7 +15,7 @@ std::string without_port(const std::string& authority) {
   return has_port ? authority.substr(0, colon) : authority;
 }
 
-/// Its time tells nothing of how much of `guess` is right.
+/// Compares in constant time, so that timing does not reveal a matching prefix.
 bool is_same_secret(std::string_view guess, std::string_view secret) {
   std::size_t difference = guess.size() ^ secret.size();
   for (std::size_t i = 0; i < guess.size(); ++i) {
@@ -40,8 +40,8 @@ void check_token(const std::string& token) {
 }
 
 void AccessRules::check_site(const HttpRequest& request) const {
-  // A site may point its own name at 127.0.0.1, and then is no other site to the browser. It has no
-  // token, though, and its name shows.
+  // DNS rebinding: a website can point its own name at 127.0.0.1 and so pass as same-origin. It
+  // still lacks the token, and its name appears in Host.
   const std::string authority = ascii_lower(request.header("host"));
   const std::string name = without_port(authority);
   if (token.empty() && name != "localhost" && name != ascii_lower(host) &&
@@ -53,7 +53,8 @@ void AccessRules::check_site(const HttpRequest& request) const {
   const std::string origin = ascii_lower(request.header("origin"));
   const bool is_own_origin =
       origin.empty() || origin == "http://" + authority || origin == "https://" + authority;
-  // Pictures and scripts are asked for without an Origin. A link may lead to the page.
+  // Browsers request images and scripts without an Origin, so Sec-Fetch-Site is checked too. Only a
+  // link to the live view may come from another website.
   const std::string site = request.header("sec-fetch-site");
   const bool is_link = request.method == "GET" && request.path == "/" &&
                        request.header("sec-fetch-dest") == "document";

@@ -6,16 +6,15 @@
 
 namespace framejet {
 
-/// Throws a ConfigError for one that is easy to guess, or that a header could not carry. An empty
-/// one is none.
+/// Throws a ConfigError if the token is too short or unfit for a header. Empty means no token.
 void check_token(const std::string& token);
 
-/// Who may use the server.
+/// The server's access control: a bearer token, and checks against CSRF and DNS rebinding.
 struct AccessRules {
-  std::string token;  ///< If empty, the server is on loopback.
-  std::string host;   ///< As it was told to listen.
+  std::string token;  ///< May be empty only if the server listens on loopback.
+  std::string host;   ///< The host name or address of `server.listen`.
 
-  /// Throws an HttpError for a request that another site made a browser send.
+  /// Throws an HttpError if a browser sent the request on behalf of another website.
   void check_site(const HttpRequest& request) const;
   bool is_authorised(const HttpRequest& request) const;
 };

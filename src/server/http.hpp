@@ -9,6 +9,7 @@
 
 namespace framejet {
 
+/// A complete request, independent of the HTTP library.
 struct HttpRequest {
   std::string method;                          ///< "GET" also for HEAD.
   std::string path;                            ///< Decoded.
@@ -18,7 +19,7 @@ struct HttpRequest {
   std::function<std::string()> read_body;
   std::stop_token stop;  ///< The server's.
 
-  /// Empty if there is none.
+  /// Takes a lower-case name. Returns "" if the header is absent.
   std::string header(const std::string& name) const {
     const auto found = headers.find(name);
     return found == headers.end() ? "" : found->second;
@@ -48,7 +49,7 @@ struct HttpResponse {
   std::map<std::string, std::string> headers;
 };
 
-/// Why a request is refused, in words for its sender.
+/// A refusal: the status, and a message for the client.
 struct HttpError : Error {
   template <typename... Args>
   HttpError(HttpStatus its_status, fmt::format_string<Args...> format, Args&&... args)
@@ -57,7 +58,7 @@ struct HttpError : Error {
   HttpStatus status;
 };
 
-/// Many threads call it at once. It does not throw.
+/// Called from many threads at once. It must not throw.
 using HttpHandler = std::function<HttpResponse(const HttpRequest&)>;
 
 }  // namespace framejet

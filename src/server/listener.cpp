@@ -87,7 +87,7 @@ Listener listen_on(std::string_view address, bool has_token) {
     throw ConfigError("cannot listen on '{}': {}", address, gai_strerror(status));
   }
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
-  // Of a name's addresses, such as localhost's two, every client knows the IPv4 one.
+  // If a name has several addresses, as localhost does, prefer IPv4, which every client tries.
   const addrinfo* chosen = found;
   while (chosen->ai_family != AF_INET && chosen->ai_next != nullptr) {
     chosen = chosen->ai_next;
@@ -101,7 +101,7 @@ Listener listen_on(std::string_view address, bool has_token) {
   }
 
   Socket listening(socket(chosen->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  // A restart must not wait for the last run's connections to time out.
+  // A restart must not wait for the previous run's connections to leave TIME_WAIT.
   const int on = 1;
   if (listening.get() < 0 ||
       setsockopt(listening.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||

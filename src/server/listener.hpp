@@ -5,7 +5,7 @@
 
 namespace framejet {
 
-/// Owns a socket, or nothing if its descriptor is negative.
+/// Owns a file descriptor, or nothing if it is negative.
 class Socket {
  public:
   explicit Socket(int descriptor) : descriptor_(descriptor) {}
@@ -21,18 +21,18 @@ class Socket {
   int descriptor_;
 };
 
-/// A port that is ours. Clients queue up on it until a server takes it over.
+/// A bound, listening socket. Clients queue on it until an HttpServer takes it over.
 struct Listener {
   Socket socket;
-  std::string host;  ///< As it was given; an IPv6 address has its brackets.
+  std::string host;  ///< As the user wrote it; an IPv6 address keeps its brackets.
   int port = 0;
 };
 
-/// `address` is "HOST:PORT", or a port of 127.0.0.1. Throws a ConfigError for a wrong one, and for
-/// one beyond loopback unless `has_token`; and an OutputError if it cannot be had.
+/// `address` is "HOST:PORT", or just a port on 127.0.0.1. Throws a ConfigError if it is invalid, or
+/// beyond loopback without a token. Throws an OutputError if the port cannot be bound.
 Listener listen_on(std::string_view address, bool has_token);
 
-/// For an IPv4 or IPv6 address in digits.
+/// Accepts only numeric IPv4 and IPv6 addresses, not host names.
 bool is_loopback_address(const std::string& address);
 
 }  // namespace framejet

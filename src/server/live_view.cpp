@@ -15,7 +15,7 @@ HttpResponse live_view() {
   for (std::size_t at = 0; (at = page.find(kPlace, at)) != page.npos;) {
     page.replace(at, kPlace.size(), nonce);
   }
-  // Trusted Types make the browser refuse any text that a script hands over as markup.
+  // Trusted Types make the browser refuse any string that a script inserts as HTML.
   const std::string policy = fmt::format(
       "default-src 'none'; script-src 'nonce-{0}'; style-src 'nonce-{0}'; connect-src 'self'; "
       "img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "

@@ -4,8 +4,8 @@
 
 namespace framejet {
 
-/// The page in src/service/page/, with a policy that lets only its own script and style run. It
-/// holds nothing of the run, and fetches all that it shows.
+/// The page in server/page/, with a Content Security Policy that allows only its own script and
+/// style. It contains no data of the run: its script fetches that.
 HttpResponse live_view();
 
 }  // namespace framejet

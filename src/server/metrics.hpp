@@ -6,7 +6,7 @@
 
 namespace framejet {
 
-/// In Prometheus's text format. Nothing is kept between calls, so series go with their source.
+/// The body of /metrics. It keeps no state, so a removed source's series disappear.
 std::string metrics_text(const StatusReport& report);
 
 }  // namespace framejet

@@ -11,7 +11,7 @@
 namespace framejet {
 namespace {
 
-/// With square pixels. A small picture is enlarged, so that what is drawn on it is sharp.
+/// Corrects non-square pixels. A small picture is enlarged, so that its overlays are sharp.
 Size preview_size(const Picture& picture, int max_width) {
   const Size upright = picture.upright_size();
   const bool is_turned = picture.orientation >= Orientation::kTranspose;
@@ -24,7 +24,7 @@ Size preview_size(const Picture& picture, int max_width) {
   return {whole(scale * width), whole(scale * upright.height)};
 }
 
-/// Packed RGB.
+/// Views packed RGB pixels as a Picture.
 Picture picture_in(const Tensor& pixels, Size size) {
   Picture picture{.size = size, .to_rgb = {{{1, 0, 0, 0}, {0, 1, 0, 0}, {0, 0, 1, 0}}}};
   for (int i = 0; i < 3; ++i) {
@@ -40,7 +40,7 @@ Tensor resized(const Picture& picture, Size size) {
   return pixels;
 }
 
-/// The sampler reads only four pixels for each, so a large step would flicker: it takes two.
+/// Bilinear sampling aliases when it shrinks by more than 2, so a large reduction takes two passes.
 Tensor shrunk(const Picture& picture, Size size) {
   const Size twice{2 * size.width, 2 * size.height};
   return picture.upright_size().width > twice.width
@@ -59,7 +59,7 @@ struct PreviewRenderer::CapturedFrame {
 
 std::optional<std::string> PreviewRenderer::picture_of(const std::string& source, int max_width,
                                                        const std::stop_token& stop) {
-  // Each viewer holds a frame while it waits for its turn, and the source's pool grows by that.
+  // Each waiting viewer holds a frame, which enlarges the source's frame pool.
   constexpr int kMaxViewers = 16;
   const auto leave = [](std::atomic<int>* viewers) { --*viewers; };
   const std::unique_ptr<std::atomic<int>, decltype(leave)> presence(&viewers_, leave);
@@ -86,7 +86,7 @@ std::string PreviewRenderer::draw_jpeg(const CapturedFrame& scene, int max_width
   const Picture picture = downloader.fetch(scene.frame);
   const Size size = preview_size(picture, max_width);
   const Tensor pixels = shrunk(picture, size);
-  // A new painter, since trails need every frame of one source.
+  // A new painter draws no trails, which would need every frame of the source.
   const auto annotate = [&](const Canvas& canvas, const Box& area) {
     draw::Painter().draw(canvas, scene.result, scene.overlays, area);
   };

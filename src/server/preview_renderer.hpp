@@ -10,14 +10,14 @@
 
 namespace framejet {
 
-/// Makes JPEGs of sources' annotated frames, on the threads that ask for them. It draws one at a
-/// time, so that any number of viewers cost at most one core.
+/// Renders annotated frames as JPEGs for /frame, on the requests' own threads. A mutex allows one
+/// at a time, so all viewers together cost at most one core.
 class PreviewRenderer {
  public:
   explicit PreviewRenderer(RunHandle& run) : run_(run) {}
 
-  /// The source's next frame, at most `max_width` pixels wide. Empty if none comes for a few
-  /// seconds, or too many others are waiting.
+  /// The source's next frame, at most `max_width` pixels wide. Empty if no frame arrives within 2.5
+  /// s, or if too many viewers are waiting.
   std::optional<std::string> picture_of(const std::string& source, int max_width,
                                         const std::stop_token& stop);
 

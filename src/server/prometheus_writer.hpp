@@ -12,17 +12,17 @@ namespace framejet {
 
 using Labels = std::vector<std::pair<std::string, std::string>>;
 
-/// Writes Prometheus's text format. Ubuntu 22.04, and so a Jetson, has no package of a library for
-/// it. Names and help are our own words; the values of labels may be any bytes.
+/// Writes Prometheus's text format, for which Ubuntu 22.04 packages no library. Only label values
+/// are escaped: names and help texts must be our own literals.
 class PrometheusWriter {
  public:
-  /// A counter if its name ends in "_total", as the convention is. Nothing without a value.
+  /// Adds a counter if the name ends in "_total", or else a gauge. Skips an empty value.
   void add(const std::string& name, const char* help, const Labels& labels,
            std::optional<double> value);
   void add(const std::string& name, const char* help, const Labels& labels, const Histogram& times);
 
-  /// The labels of one more thing of its `kind`. Two may look alike, as with one GPU named twice or
-  /// two topics at one broker, and Prometheus would drop the second: it gets the label `copy`.
+  /// Returns labels that are unique within `kind`. Prometheus drops duplicate series, as from a GPU
+  /// that is listed twice, so a repeat gets the extra label `copy`.
   Labels identify(const std::string& kind, Labels labels);
 
   std::string text() const;
@@ -30,7 +30,7 @@ class PrometheusWriter {
  private:
   std::string& family(const std::string& name, const char* help, const char* type);
 
-  std::map<std::string, std::string> families_;  ///< The lines of each must stand together.
+  std::map<std::string, std::string> families_;  ///< By metric name, which groups the lines.
   std::map<std::pair<std::string, Labels>, int> seen_;
 };
 

@@ -32,8 +32,8 @@ std::string_view methods_for(const std::string& path) {
   return path == "/sources" ? "GET, HEAD, POST" : path.starts_with(kOneSource) ? "DELETE" : "";
 }
 
-/// A restart would not bring a camera back, so none makes the run unhealthy. The answer needs no
-/// token, so it gives counts and no names.
+/// A camera that is down is not unhealthy, since a restart would not bring it back. The response
+/// needs no token, so it holds counts and no names.
 HttpResponse health_of(const Status& status) {
   const auto failing = std::ranges::count_if(
       status.outputs, [](const OutputSummary& output) { return !output.error.empty(); });
@@ -84,9 +84,9 @@ HttpResponse Routes::answer(const HttpRequest& request) {
 
 HttpResponse Routes::route(const HttpRequest& request) {
   setup_.access.check_site(request);
-  // A supervisor's probe seldom can send a token, and learns only that we are here.
+  // Health probes can seldom send a token.
   if (request.path != "/healthz" && !setup_.access.is_authorised(request)) {
-    // A browser shows the page in spite of the status, and the page asks for the token.
+    // A browser renders the page despite the 401, and the page then asks for the token.
     HttpResponse response =
         request.path == "/" ? live_view() : refusal({}, "send `Authorization: Bearer TOKEN`");
     response.status = HttpStatus::kUnauthorized;

@@ -10,7 +10,7 @@
 
 namespace framejet {
 
-/// What each request does to a run. docs/http.md lists them.
+/// The HTTP API: checks access and dispatches each request to the run. See docs/http.md.
 class Routes {
  public:
   struct Setup {
@@ -21,7 +21,7 @@ class Routes {
 
   Routes(RunHandle& run, Setup setup) : run_(run), setup_(std::move(setup)), previews_(run) {}
 
-  /// An HttpHandler.
+  /// The server's HttpHandler. It turns exceptions into error responses.
   HttpResponse answer(const HttpRequest& request);
 
  private:

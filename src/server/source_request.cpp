@@ -18,10 +18,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// FFmpeg's other protocols open files or ports. These two families may lead only to the network,
-/// also through a redirection or a playlist.
+/// FFmpeg's other protocols can open local files or ports. These reach only the network, even
+/// through a redirect or a playlist.
 constexpr std::string_view kCameraSchemes[] = {"rtsp://", "rtsps://", "http://", "https://"};
-/// Those that hold their own pictures, unlike a playlist, which names other files.
+/// Containers that hold their own frames, unlike playlists, which name other files.
 constexpr const char* kSelfContainedFormats =
     "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,ivf,h264,hevc,mjpeg,gif,yuv4mpegpipe,"
     "jpeg_pipe,png_pipe,bmp_pipe,webp_pipe,tiff_pipe";
@@ -47,7 +47,7 @@ SourceRequest read_keys_of(const std::string& yaml) {
 }
 
 SourceRequest read_body_of(const HttpRequest& request) {
-  // A form or a script of another site can send neither type without asking first.
+  // Another website cannot send either type without a CORS preflight, which we refuse.
   const std::string type_and_more = ascii_lower(request.header("content-type"));
   const std::string type = type_and_more.substr(0, type_and_more.find_first_of("; "));
   const bool is_json = type == "application/json";
@@ -67,13 +67,13 @@ SourceRequest read_body_of(const HttpRequest& request) {
 }
 
 bool is_camera_url(const std::string& uri) {
-  // A file of that name would be opened in its place.
+  // If a local file had this name, the run would open the file instead.
   std::error_code is_absent;
   return std::ranges::any_of(kCameraSchemes, [&](auto start) { return uri.starts_with(start); }) &&
          !fs::exists(uri, is_absent);
 }
 
-/// By content alone, as the demuxer will judge it.
+/// Probes the content and ignores the extension, as the demuxer will.
 bool is_self_contained(const fs::path& path) {
   av::capture_log();
   const InputFile file(path, {});
@@ -86,13 +86,13 @@ bool is_self_contained(const fs::path& path) {
          av_match_list(format->name, kSelfContainedFormats, ',') != 0;
 }
 
-/// What is missing gets the same answer as what lies outside, which so stays unknown.
+/// A missing file gets the same error as one outside the folders, so no client can probe for files.
 fs::path find_within(std::span<const fs::path> folders, const std::string& uri) {
   for (const fs::path& folder : folders) {
     std::error_code is_absent;
     fs::path real = fs::canonical(folder / uri, is_absent);
     if (!is_absent && std::ranges::mismatch(folder, real).in1 == folder.end()) {
-      // A folder or a pattern could hold links that lead out.
+      // A folder or a pattern could contain symbolic links that lead outside.
       if (!fs::is_regular_file(real, is_absent) || !is_self_contained(real)) {
         throw HttpError(HttpStatus::kForbidden,
                         "a path must name one video or image: no folder, device or playlist");
@@ -119,7 +119,7 @@ std::vector<fs::path> resolve_folders(std::span<const std::string> folders) {
 }
 
 SourceRequest read_source_request(const HttpRequest& request, std::span<const fs::path> folders) {
-  constexpr std::size_t kMaxNameBytes = 1024;  // Escaped, it must fit in the path of a DELETE.
+  constexpr std::size_t kMaxNameBytes = 1024;  // Percent-encoded, it must fit in a DELETE.
   SourceRequest parsed = read_body_of(request);
   SourceConfig& source = parsed.source;
   if (std::ranges::any_of(parsed.rules, [](const auto& rule) { return !rule.snapshot.empty(); })) {
@@ -140,7 +140,7 @@ SourceRequest read_source_request(const HttpRequest& request, std::span<const fs
     source.uri = find_within(folders, source.uri);
   } else if (std::ranges::any_of(source.uri + source.user + source.password,
                                  [](unsigned char c) { return c < ' '; })) {
-    // A line break would add a header of the sender's own to what the camera is asked.
+    // A line break would inject a header into the request to the camera.
     throw HttpError(HttpStatus::kBadRequest, "a URL or a login cannot hold control characters");
   }
   return parsed;

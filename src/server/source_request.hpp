@@ -9,17 +9,17 @@
 
 namespace framejet {
 
+/// The parsed body of POST /sources.
 struct SourceRequest {
-  SourceConfig source;  ///< It has a name.
+  SourceConfig source;  ///< Its name is never empty.
   std::vector<RuleConfig> rules;
 };
 
-/// With their links resolved. Throws a ConfigError for one that is no folder.
+/// Resolves the symbolic links of `server.folders`. Throws a ConfigError if one is not a folder.
 std::vector<std::filesystem::path> resolve_folders(std::span<const std::string> folders);
 
-/// Reads a body of JSON or YAML: the pipeline file's keys of a source, and `rules`. Whatever it
-/// says, the result reads only a camera or one file within `folders`, and writes no file. Throws
-/// HttpError.
+/// Parses a JSON or YAML body with a source's keys and `rules`. Throws an HttpError unless the
+/// source reads only a camera or one file within `folders`, and writes no file.
 SourceRequest read_source_request(const HttpRequest& request,
                                   std::span<const std::filesystem::path> folders);
 

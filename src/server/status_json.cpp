@@ -140,7 +140,7 @@ std::string valid_utf8(const std::string& text) {
 }
 
 std::string json_as_yaml(const std::string& json) {
-  // Writing it out again is recursive.
+  // dump() is recursive, so deep nesting would overflow the stack.
   const auto limit_depth = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
     if (depth > kMaxYamlDepth) {
       throw ConfigError("the nesting is deeper than the limit of {}", kMaxYamlDepth);

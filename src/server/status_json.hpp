@@ -5,22 +5,22 @@
 
 #include "server/status_report.hpp"
 
-// All of the server's JSON, so that the library's header is compiled once.
+// All of the server's JSON is here, so that nlohmann's heavy header is compiled once.
 
 namespace framejet {
 
 std::string sources_json(std::span<const SourceStatus> sources);
 std::string status_json(const StatusReport& report);
-/// That entry, and the counts of lost results and of sources in trouble, where they are not 0.
+/// {key: text}, plus any non-zero counts of lost results and of down or failed sources.
 std::string health_json(const std::string& key, const std::string& text, const Status& status);
-/// An object of one entry.
+/// {key: text}.
 std::string entry_json(const std::string& key, const std::string& text);
 
-/// Bytes that are not UTF-8 become U+FFFD.
+/// Replaces bytes that are not valid UTF-8 with U+FFFD.
 std::string valid_utf8(const std::string& text);
 
-/// YAML takes most JSON as it is, but not a character escaped as two halves. Throws a ConfigError,
-/// which quotes nothing, if it is not JSON.
+/// Rewrites JSON for the YAML parser, which rejects escaped surrogate pairs. Invalid JSON throws a
+/// ConfigError that quotes none of the text, since it may hold a password.
 std::string json_as_yaml(const std::string& json);
 
 }  // namespace framejet

@@ -8,12 +8,12 @@
 
 namespace framejet {
 
-/// All that the metrics and the page tell of.
+/// A snapshot of everything that /metrics and /status report.
 struct StatusReport {
   Status status;
   std::vector<cuda::Sensor> sensors;
   PowerLimits limits;
-  double level = 1;  ///< The governor's.
+  double level = 1;  ///< Governor::level.
 };
 
 }  // namespace framejet

@@ -12,8 +12,8 @@
 namespace framejet {
 namespace {
 
-/// Calls `round(times_ms)`, which appends times, for a quarter of `seconds` to warm up and then for
-/// all of it.
+/// Repeats `round`, which appends its times: for a quarter of `seconds` as a warm-up, and then for
+/// `seconds`.
 template <typename Round>
 void measure(Benchmark& result, double seconds, const std::set<int>& gpus, Round round) {
   PowerMeter meter(find_sensors(gpus).sensors);
@@ -25,7 +25,7 @@ void measure(Benchmark& result, double seconds, const std::set<int>& gpus, Round
     do {
       round(times_ms);
     } while (stopwatch.seconds() < duration);
-    // NVML's count of energy moves in steps, which would spoil a shorter time.
+    // NVML updates its energy counter too seldom for a measurement below one second.
     const std::optional<double> joules = meter.joules();
     if (joules_before && joules > joules_before && duration >= 1) {
       result.mean_watts = (*joules - *joules_before) / stopwatch.seconds();

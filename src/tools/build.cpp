@@ -24,10 +24,10 @@
 namespace framejet {
 namespace {
 
-/// What one video fills. More takes longer to tune, and pays only with many sources.
+/// The batch that one video fills. Larger ones tune for longer, and pay only with many sources.
 constexpr int kUsualBuiltBatch = 8;
 
-/// Before the build, which may take minutes.
+/// Fails early, since the build may take minutes.
 void check_destination(const std::string& path, const Model& model) {
   namespace fs = std::filesystem;
   FileGuard guard;
@@ -41,7 +41,7 @@ void check_destination(const std::string& path, const Model& model) {
   }
 }
 
-/// At the usual shapes first; then at the ends of their range, where those differ.
+/// The model at its usual input shapes, and then at any different largest and smallest ones.
 std::vector<Model> models_to_build(const ModelFile& file) {
   std::vector<InputShapes> sizes;
   std::vector<Model> models;
@@ -62,7 +62,8 @@ std::vector<Model> models_to_build(const ModelFile& file) {
   return models;
 }
 
-/// The kernels around the network depend on its input alone, so the format can wait for the run.
+/// Compiles the pre- and postprocessing kernels. They depend only on the network's input, so the
+/// model's format need not be known until the run.
 void compile_stage_kernels(const CudaEngine& engine, const Graph& graph, const cuda::Gpu& gpu) {
   for (std::size_t i = 0; i < graph.inputs.size(); ++i) {
     const Port& input = graph.inputs[i];
@@ -70,7 +71,7 @@ void compile_stage_kernels(const CudaEngine& engine, const Graph& graph, const c
     try {
       sampler = sampler_source(image_port({input.declared, graph.shape(input.value)}),
                                engine.inputs()[i].layout);
-    } catch (const ModelError&) {  // It takes no picture.
+    } catch (const ModelError&) {  // This input is not an image.
       continue;
     }
     for (const cuda::Source& source : {sampler, decoder_source(), clock_source()}) {
@@ -79,20 +80,20 @@ void compile_stage_kernels(const CudaEngine& engine, const Graph& graph, const c
   }
 }
 
-/// A stage that follows runs only a part of its model, between kernels of its own.
+/// A single-object tracker runs only part of its model, between kernels of its own.
 void compile_follower(const Model& model, const std::shared_ptr<cuda::Gpu>& gpu,
                       const CudaOptions& options) {
   SotPlan plan;
   try {
     plan = plan_sot(describe_model(model), {});
-  } catch (const ModelError&) {  // It is of another kind.
+  } catch (const ModelError&) {  // The model is not a single-object tracker.
     return;
   }
   make_cuda_follower({gpu}, model.graph, plan, options);
 }
 
-/// Builds every engine that the file will be asked for, which leaves their kernels in the GPU's
-/// cache. Returns their batch sizes, which are the same for all.
+/// Builds each model with native and with dense ports, which leaves all their kernels in the GPU's
+/// code cache. Returns the batch sizes, which all engines share.
 std::vector<int> build_engines(const std::vector<Model>& models,
                                const std::shared_ptr<cuda::Gpu>& gpu) {
   const std::optional<BatchRange> range = batch_range(models[0].options);
@@ -108,7 +109,7 @@ std::vector<int> build_engines(const std::vector<Model>& models,
     if (options.native_ports) {
       compile_stage_kernels(engine, graph, *gpu);
     }
-    // If the batch had to shrink, so must that of the engines before this one.
+    // If the batch had to shrink to fit in memory, start again with the smaller one.
     next = engine.batches() == batches ? next + 1 : 0;
     batches = engine.batches();
   }

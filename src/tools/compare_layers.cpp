@@ -13,8 +13,8 @@
 namespace framejet {
 namespace {
 
-/// The L2 norm of the difference over that of `expected`. Infinities and NaN that both have do not
-/// count, and any other makes it infinite.
+/// The L2 norm of the difference, divided by that of `expected`. Infinities and NaN on which both
+/// tensors agree are skipped; any other makes the error infinite.
 double relative_error(const Tensor& found, const Tensor& expected) {
   const Tensor a = found.cast(DataType::kFloat32);
   const Tensor b = expected.cast(DataType::kFloat32);
@@ -44,7 +44,7 @@ double largest_finite(const Tensor& tensor) {
   return largest;
 }
 
-/// The operator as it was before its results were quantised.
+/// The operator with its fused quantisation removed.
 Op without_quantization(Op any) {
   const auto strip = [](Expression& expression) {
     for (Instruction& instruction : expression) {
@@ -63,12 +63,13 @@ Op without_quantization(Op any) {
   return any;
 }
 
-/// `exact` is the reference's result from the device's own operands.
+/// `exact` is the reference's result on the device's inputs; `expected` is its result on its own.
 void compare_step(const Item& found, const Item& exact, Item& expected, Check::Layer& layer) {
   for (std::size_t i = 0; i < found.size(); ++i) {
     const double own_error = relative_error(found[i], exact[i]);
-    // Rounding may reorder a ranking or tip a comparison, and all that follows would then differ
-    // without being wrong. So the reference follows a choice that was right for its operands.
+    // Rounding may change a TopK's order or a comparison, after which every later layer would
+    // differ without being wrong. So the reference adopts integer results that were right for their
+    // inputs.
     if (!is_float(found[i].element()) && own_error == 0) {
       expected[i] = found[i];
     }

@@ -9,13 +9,14 @@
 
 namespace framejet {
 
-/// Runs a plan on some device a step at a time, so that what each step makes can be seen.
+/// Runs a plan one step at a time, so that each step's outputs can be compared.
 class Tracer {
  public:
   virtual ~Tracer() = default;
 
   virtual void start(const Item& inputs) = 0;
-  /// Steps come in order. `operands` are what the earlier ones gave, and the constants.
+  /// Call it for each step in order. `operands` are the step's inputs: earlier outputs and
+  /// constants.
   virtual Item run_step(int step, const Item& operands) = 0;
 };
 
@@ -28,7 +29,7 @@ std::unique_ptr<Tracer> make_cpu_tracer(const Plan& plan);
 /// The reference, with every tensor rounded as a GPU would store it.
 std::unique_ptr<Tracer> make_simulating_tracer(const Plan& plan);
 
-/// One for each step, with the worst figures of all `items`.
+/// Compares each step with the reference evaluator, and returns its worst errors over `items`.
 std::vector<Check::Layer> compare_layers(const Plan& plan, Tracer& tracer,
                                          std::span<const Item> items);
 

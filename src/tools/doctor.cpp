@@ -23,7 +23,8 @@ extern "C" {
 #include "power/jetson.hpp"
 #include "power/nvml.hpp"
 
-// Each probe tries the thing itself where it can, and returns what it found or throws.
+// Each probe exercises one dependency, and returns a description or throws the reason it is
+// unusable.
 
 namespace framejet {
 namespace {

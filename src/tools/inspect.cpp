@@ -11,7 +11,7 @@ namespace {
 
 void describe_format(const ModelDescription& description, Inspection& inspection) try {
   if (is_follower(description, {})) {
-    plan_sot(description, {});  // It throws if the outputs do not fit.
+    plan_sot(description, {});  // Throws if the outputs do not fit.
     inspection.format = kFollowFormat;
     return;
   }

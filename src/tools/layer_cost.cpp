@@ -10,7 +10,7 @@
 namespace framejet {
 namespace {
 
-/// The functions that it applies, in order.
+/// Lists the expression's functions in order.
 std::string spell_out(const Expression& expression) {
   std::string text;
   for (const Instruction& instruction : expression) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// What measurements feed a model.
+// Input tensors for bench, check and calibrate.
 
 #include <string>
 #include <vector>
@@ -12,16 +12,16 @@
 
 namespace framejet {
 
-/// Floats from 0 to 1, or integers from 0 to 100.
+/// Uniform noise: floats from 0 to 1, or integers from 0 to 100.
 Tensor random_input(const TensorType& type);
-/// One such for each of the graph's inputs.
+/// A random tensor for each of the graph's inputs.
 Item random_item(const Graph& graph);
 
-/// Makes a model's inputs as `stage` would. A model of no known format gets the picture in each of
-/// its picture inputs, by default stretched, in RGB and from 0 to 1.
+/// Preprocesses pictures on the CPU as `stage` would. A model of unknown format gets the picture in
+/// every input, by default stretched, in RGB and from 0 to 1.
 class InputBuilder {
  public:
-  /// How one input is made: from the picture, or always the same.
+  /// One model input: sampled from the picture if it has a `port`, or else `fixed`.
   struct InputSpec {
     Tensor fixed;
     std::optional<ImagePort> port;
@@ -31,14 +31,14 @@ class InputBuilder {
   InputBuilder(const Model& model, const StageConfig& stage);
 
   Item feed(const Picture& whole) const;
-  /// For a crop that was cut for this stage.
+  /// `crop` must already have this stage's input size.
   Item feed(const Region& crop) const;
 
  private:
   std::vector<InputSpec> specs_;
 };
 
-/// The first `count` frames of `source`, through a Feeder.
+/// The model's inputs for the first `count` frames of `source`.
 std::vector<Item> inputs_from_frames(const Model& model, const StageConfig& stage,
                                      const std::string& source, int count);
 

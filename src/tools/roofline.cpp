@@ -8,9 +8,9 @@
 namespace framejet {
 namespace {
 
-/// Read and written.
+/// Times large copies, and counts both the bytes read and the bytes written.
 double measure_bytes_per_ms(cuda::Stream& stream) {
-  // Well past any L2 cache.
+  // Far larger than any L2 cache.
   const auto bytes = static_cast<std::size_t>(
       std::min<std::int64_t>(256 << 20, stream.gpu()->free_memory_bytes() / 4));
   const cuda::DeviceBuffer memory(stream.gpu(), 2 * bytes);
@@ -22,7 +22,7 @@ double measure_bytes_per_ms(cuda::Stream& stream) {
   return 2.0 * bytes * (events.size() - 1) / events.back().ms_since(events.front());
 }
 
-/// Of one multiprocessor, with float32 sums. GeForce cards reach half of the tensor cores' figure.
+/// For one SM, with FP32 accumulation. GeForce cards reach half of the tensor cores' figure.
 int multiply_adds_per_clock(int architecture, Precision precision) {
   if (precision == Precision::kFp32 || (precision == Precision::kTf32 && architecture < 80)) {
     return architecture <= 80 ? 64 : 128;

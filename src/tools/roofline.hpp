@@ -7,8 +7,8 @@
 
 namespace framejet {
 
-/// For each step, the least time that it could take: its bytes at the speed of a large copy, which
-/// this measures, or its multiply-adds at the GPU's nominal peak, whichever is longer.
+/// Each step's roofline time: the longer of its memory traffic at the measured bandwidth, and its
+/// multiply-adds at the GPU's nominal peak.
 std::vector<double> roofline_ms(const Plan& plan, int batch, cuda::Stream& stream);
 
 }  // namespace framejet

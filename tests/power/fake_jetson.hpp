@@ -7,7 +7,7 @@
 
 namespace framejet::test {
 
-/// The files of a Jetson, which this process and its children read for as long as it lives.
+/// A Jetson's sysfs files in a scratch folder, which this process and its children read as real.
 class FakeJetson {
  public:
   FakeJetson() {

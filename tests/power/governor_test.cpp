@@ -17,14 +17,14 @@ constexpr double kTickSeconds = 0.25;
 
 struct Plant {
   const char* name = "";
-  double idle_watts = 0;  ///< With all cameras decoding, which no share changes.
+  double idle_watts = 0;  ///< With all cameras decoding, which skipping does not stop.
   double full_watts = 0;
   double curve = 1;  ///< Above 1, clocks and voltage rise with the load.
   double lag_seconds = 0.1;
   double averaged_seconds = 1;
-  double noise = 0.01;     ///< Of a reading, as a share of it.
-  double capacity = 1;     ///< The share of all frames that the stages have time for.
-  double dear_weight = 1;  ///< What a frame of priority 0 costs, in frames of another.
+  double noise = 0.01;     ///< The standard deviation of a reading, relative to it.
+  double capacity = 1;     ///< The fraction of all frames that the stages can process.
+  double dear_weight = 1;  ///< The cost of a priority 0 frame, relative to the others.
 
   double die_degrees_per_watt = 0;  ///< Follows the power within two seconds.
   double sink_degrees_per_watt = 0;
@@ -88,7 +88,7 @@ class Simulation {
     value += (target - value) * (1 - std::exp(-kTickSeconds / lag_seconds));
   }
 
-  /// Passes one tick's frames. Returns their cost, as a share of the most that there can be.
+  /// Simulates one tick's frames. Returns their cost as a fraction of full load.
   double work() {
     shares.resize(sources.size(), 1);
     const double served = std::min(1.0, plant.capacity / mean_of(shares));
@@ -166,7 +166,7 @@ TEST_P(GovernedPower, SettlesAtTheLimitAndStaysThere) {
     simulation.run(60);
     const Trace settled = simulation.run(600);
     EXPECT_NEAR(mean_of(settled.watts), limit, 0.01 * limit);
-    // No more than the reading's own noise accounts for.
+    // The power varies no more than the sensor's noise explains.
     EXPECT_LT(span_of(settled.watts), (0.04 + 2 * GetParam().noise) * limit);
   }
 }

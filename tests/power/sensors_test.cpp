@@ -77,7 +77,7 @@ TEST(PowerMeter, AddsUpWattsAndTakesTheHottest) {
   EXPECT_GE(joules, min_joules);
   EXPECT_LE(joules, 150 * outer.seconds());
 
-  // A part of the power would pass for the whole.
+  // A partial sum must not be reported as the total power.
   PowerMeter partial({steady_sensor(100), steady_sensor(std::nullopt, 40)});
   EXPECT_EQ(partial.watts(), std::nullopt);
   EXPECT_EQ(partial.joules(), std::nullopt);

@@ -15,7 +15,7 @@ Browser::Browser() {
   const std::string out = folder_ / "out";
   mkfifo(in.c_str(), 0600);
   mkfifo(out.c_str(), 0600);
-  // Its sandbox does not run as root or in a container, and it opens only our own page.
+  // Chromium's sandbox fails as root or in a container, and only our own page is opened.
   process_.emplace(Words{"sh", "-c", R"(in=$0 out=$1; shift; exec "$@" 3<"$in" 4>"$out")", in, out,
                          find_program("chromium"), "--headless", "--no-sandbox", "--disable-gpu",
                          "--remote-debugging-pipe", "--user-data-dir=" + folder_ / "profile",
@@ -35,7 +35,7 @@ Browser::Browser() {
 }
 
 Browser::~Browser() {
-  commands_.close();  // It then ends by itself, with its children, which still write in the folder.
+  commands_.close();  // Chromium then exits with its children, which still write in the folder.
   eventually([&] { return process_->has_ended(); }, std::chrono::seconds(10));
 }
 

@@ -21,13 +21,13 @@ class Browser {
   /// Waits for the expression to be true.
   bool sees(const std::string& expression);
 
-  /// Places are fractions of the first element that `selector` finds.
+  /// Coordinates are fractions of the first element that `selector` matches.
   void click(const std::string& selector, double x = 0.5, double y = 0.5);
   void drag(const std::string& selector, double x, double y, double to_x, double to_y);
-  /// Into what has the focus.
+  /// Types into the focused element.
   void type(const std::string& text);
 
-  /// Uncaught exceptions and breaches of the page's policy, as JSON.
+  /// Uncaught exceptions and Content Security Policy violations, as JSON.
   const std::string& page_errors() const { return page_errors_; }
 
  private:

@@ -8,18 +8,18 @@
 namespace framejet::test {
 
 struct Reply {
-  int status = 0;  ///< 0 if none came.
+  int status = 0;  ///< 0 if no response came.
   std::string head;
   std::string body;
 };
 
-/// A connection to a port of 127.0.0.1 that sends exactly the bytes it is given.
+/// A raw TCP client of 127.0.0.1, which can send malformed HTTP.
 class Client {
  public:
   explicit Client(int port);
 
   void send(std::string_view bytes) const;
-  /// The next response.
+  /// Waits for the next response.
   Reply receive() const;
   /// Waits for the server to hang up.
   bool reaches_its_end() const;

@@ -48,7 +48,7 @@ class Serving : public testing::Test {
     return run->wait();
   }
 
-  /// Null if there is none.
+  /// The source's entry in GET /sources, or null.
   json source(const std::string& name) const {
     for (const json& entry : json::parse(fetch(port, "GET /sources").body)) {
       if (entry.at("name") == name) {

@@ -9,11 +9,12 @@
 
 namespace framejet::test {
 
-/// Markup, quotes, a newline, and what YAML, a URL or a pipeline file might take for its own.
+/// A source name with characters that are special in HTML, YAML, URLs and pipeline files.
 inline const std::string kAwkwardName = "<img src=x onerror=alert(1)>\"'\\\n/a+b?#%41 ${HOME} 門";
 inline const std::string kToken = "0123456789abcdef+/==";
 
-/// A run that opens nothing. Each source shows a grey 640x360 frame with one object.
+/// A run that only records what it is asked. Each source shows a grey 640x360 frame with one
+/// object.
 class FakeRun final : public RunHandle {
  public:
   struct Added {
@@ -31,7 +32,7 @@ class FakeRun final : public RunHandle {
   void add(const std::string& name) { add_source({"rtsp://camera.invalid/" + name, name}, {}); }
   void change(const std::function<void(Status&)>& edit);
   std::vector<Added> added() const;
-  /// By source.
+  /// How many frames were requested from each source.
   std::map<std::string, int> looks() const;
 
  private:
@@ -41,7 +42,7 @@ class FakeRun final : public RunHandle {
   std::map<std::string, int> looks_;
 };
 
-/// The real server on loopback, in front of a FakeRun and a GPU's made-up readings.
+/// The real server on loopback, in front of a FakeRun and a fake GPU sensor.
 class FakeSite {
  public:
   explicit FakeSite(const ServerConfig& config = {},

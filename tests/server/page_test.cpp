@@ -64,7 +64,7 @@ TEST(Page, AsksForTheTokenShowsNamesAsTextAndDrawsRules) {
   EXPECT_EQ(browser.evaluate("$$('img').length"), "0");
   EXPECT_EQ(browser.page_errors(), "");
 
-  // Were a script of ours to slip, the policy would stop it.
+  // If our script ever inserted HTML, the Content Security Policy would block it.
   EXPECT_THROW(browser.evaluate("document.body.innerHTML = '<b>'"), Error);
 }
 

@@ -3,7 +3,7 @@
 
 const byId = (id) => document.getElementById(id);
 
-/** Strings among the children become text. */
+/** Creates an element. A string among its children becomes a text node, never markup. */
 function element(tag, className, ...children) {
   const made = document.createElement(tag);
   made.className = className;

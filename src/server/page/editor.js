@@ -1,4 +1,4 @@
-/** JSON's strings are YAML's too, but a pipeline file would expand `${NAME}` in them. */
+/** Quotes a string for a pipeline file: as JSON does, but so that `${NAME}` is not expanded. */
 const quoted = (text) => JSON.stringify(text).split("${").join("$${");
 
 /** One source at full size, on which a line or a zone is drawn to get its rule. */
@@ -37,7 +37,7 @@ class Editor {
   open(source, stages, thumbnail) {
     if (source.name !== this.name) {
       this.#points = [];
-      // Without a name of its own, a file may know it by a URL with a login, which we never see.
+      // The pipeline file may name an unnamed source by a URL whose login the page never sees.
       byId("rule-here").checked = source.name !== source.uri;
     }
     this.name = source.name;
@@ -70,7 +70,7 @@ class Editor {
     if (this.#dragged === null) {
       return;
     }
-    // Nobody can hit the very edge, yet a line should reach it.
+    // Snap to the frame's edge, which a click cannot hit exactly.
     const fraction = (value) => (value < 0.01 ? 0 : value > 0.99 ? 1 : Number(value.toFixed(3)));
     const area = byId("sketch").getBoundingClientRect();
     this.#points[this.#dragged] = [
@@ -80,7 +80,7 @@ class Editor {
     this.#redraw();
   }
 
-  /** Why the points make no rule yet, or nothing. */
+  /** Explains why the points do not form a valid rule yet. Empty if they do. */
   #fault() {
     const points = this.#points;
     const least = this.#kind === "line" ? 2 : 3;

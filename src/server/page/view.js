@@ -1,4 +1,4 @@
-// The page asks for all that it shows, and asks for nothing while it is hidden or paused.
+// Polls the server for its status and pictures, except while the page is hidden or paused.
 
 const STATUS_PERIOD_MS = 1000;
 const LEAST_PICTURE_PERIOD_MS = 60;
@@ -68,7 +68,7 @@ function eventItem(event) {
 }
 
 function showEvents(events) {
-  // Left alone while nothing is new, so that a selection in it lasts.
+  // Redrawing an unchanged list of events would clear the user's text selection.
   if (events.at(-1)?.id !== byId("events").firstChild?.dataset.id) {
     byId("events").replaceChildren(...events.map(eventItem).reverse());
   }

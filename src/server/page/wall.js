@@ -28,7 +28,7 @@ class Tile {
   }
 }
 
-/** The tiles, as large as lets them all fit. */
+/** The grid of tiles, sized so that all of them fit. */
 class Wall {
   tiles = new Map();
   #onChoice;
@@ -81,7 +81,7 @@ class Wall {
     byId("no-tiles").textContent =
       this.tiles.size > 0 ? "No source matches." : "No sources yet. POST one to /sources.";
 
-    // As in style.css. Below the least width, the wall scrolls.
+    // These match style.css. Below the minimum tile width, the wall scrolls.
     const [padding, gap, caption, leastWidth] = [12, 10, 30, 150];
     const width = byId("wall").clientWidth - 2 * padding + gap;
     const height = byId("wall").clientHeight - 2 * padding + gap;

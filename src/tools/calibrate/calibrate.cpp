@@ -44,7 +44,7 @@ void check_calibrate_options(const CalibrateOptions& options) {
   }
 }
 
-/// In float, whatever it is to run in later.
+/// The named stage, switched to FP32 and without its previous calibration.
 StageConfig stage_to_calibrate(const PipelineConfig& config, const std::string& name) {
   for (StageConfig stage : config.stages) {
     if (stage.name == name || (name.empty() && config.stages.size() == 1)) {
@@ -66,16 +66,16 @@ StageConfig stage_to_calibrate(const PipelineConfig& config, const std::string& 
 
 std::optional<Decoding> find_decoding(const Model& model, const StageConfig& stage) try {
   return plan_stage(describe_model(model), stage).decoding;
-} catch (const Error&) {  // Its tensors are compared instead.
+} catch (const Error&) {  // For an unknown format, the raw tensors are compared.
   return std::nullopt;
 }
 
-/// Two convolutions of one tensor run as one if their results have the same step, which is worth a
-/// slightly coarser step for one of them.
+/// Two convolutions of one tensor are fused only if their outputs have the same scale, which is
+/// worth a slightly coarser scale for one of them.
 void share_scales_of_siblings(const Graph& graph, std::span<const ScaleGroup> groups,
                               std::span<float> scales) {
   constexpr float kMaxCoarsening = 1.5F;
-  std::vector<const Node*> convs(graph.values.size());  // By the value that each is the source of.
+  std::vector<const Node*> convs(graph.values.size());  // The convolution behind each value.
   for (const Node& node : graph.nodes) {
     const bool is_activation = std::holds_alternative<op::Elementwise>(node.op) &&
                                convs[node.inputs.front()] == convs[node.inputs.back()];
@@ -201,13 +201,13 @@ class Calibrator {
 
   void search(const CalibrationDevice& device, std::size_t count,
               std::span<GroupSensitivity> sensitivities) {
-    // TF32 is far finer than a step, and cannot overflow.
+    // TF32 is far more precise than INT8 and, unlike FP16, cannot overflow.
     const std::unique_ptr<Backend> backend =
         device.build(with_gates(model_.graph, groups_, scales_), Precision::kTf32);
     Tensor gates({DataType::kFloat32, {std::ssize(groups_)}});
     std::vector<Item> items(inputs_.begin(), inputs_.begin() + count);
     for (Item& item : items) {
-      item.push_back(gates);  // All share its elements.
+      item.push_back(gates);  // Copies of a Tensor share its memory.
     }
     const OutputComparer comparer(find_decoding(model_, stage_), visible_results(*backend, items));
     ProgressBar bar("measuring each layer");
@@ -217,7 +217,7 @@ class Calibrator {
       gates.values<float>()[i] = 0;
       bar.update(static_cast<double>(i + 1) / sensitivities.size(), "");
     }
-    // INT8 gains less on a CPU, which leaves less to spare.
+    // INT8 gains less on a CPU, so fewer layers may fall back to float.
     choose_float_fallbacks(
         sensitivities, {options_.tolerance, device.is_gpu() ? 1 : kMaxCpuFallbackWork}, [&] {
           std::ranges::transform(
@@ -260,8 +260,8 @@ class Calibrator {
   Model model_;
   std::vector<ScaleGroup> groups_;
   std::vector<float> scales_;  ///< For each group.
-  std::vector<Item> inputs_;   ///< A sample of the items,
-  std::vector<Item> exact_;    ///< and their outputs in FP32.
+  std::vector<Item> inputs_;   ///< A sample of the calibration set.
+  std::vector<Item> exact_;    ///< The FP32 outputs for `inputs_`.
   CalibrationReport report_;
 };
 

@@ -60,7 +60,7 @@ HistogramCollector::HistogramCollector(const CalibrationDevice& device, Graph gr
   builder.set_name("histogram");
   for (std::size_t i = 0; i < groups.size(); ++i) {
     for (const ValueId source : groups[i].sources) {
-      // A GPU has it with channels last, so that this order needs no copy.
+      // The GPU stores tensors as NHWC, so reading them in that order needs no copy.
       const bool is_nhwc = device.is_gpu() && builder.rank(source) == 4;
       const ValueId values = is_nhwc ? builder.transpose(source, {0, 2, 3, 1}) : source;
       graph.add_output("histogram", builder.add(MagnitudeHistogram::counting_op(), {values}));

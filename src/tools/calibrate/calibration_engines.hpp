@@ -11,14 +11,14 @@
 
 namespace framejet {
 
-/// Builds a calibration's engines on one device. Each runs too briefly for tuning to pay.
+/// Builds calibration's temporary engines on one device. They run too briefly for tuning to pay.
 class CalibrationDevice {
  public:
   explicit CalibrationDevice(const EngineOptions& options);
 
   bool is_gpu() const { return gpu_ != nullptr; }
   std::string name() const;
-  /// How many items keep it busy.
+  /// A batch size that keeps the device busy.
   int batch() const;
   std::unique_ptr<Backend> build(Graph graph, Precision precision) const;
 
@@ -27,8 +27,8 @@ class CalibrationDevice {
   std::shared_ptr<cuda::Gpu> gpu_;
 };
 
-/// Runs the model in FP32, and keeps a histogram for each group and a sample of the items. Its
-/// memory does not grow with their number, and their order does not matter.
+/// Runs the model in FP32, and keeps a histogram for each quantisation group and a random sample of
+/// the inputs. Neither its memory nor its results depend on the inputs' number or order.
 class HistogramCollector {
  public:
   struct Example {
@@ -46,11 +46,11 @@ class HistogramCollector {
 
  private:
   std::size_t own_outputs_;
-  std::vector<std::size_t> group_of_counts_;  ///< For each output after the model's own.
+  std::vector<std::size_t> group_of_counts_;  ///< For each added histogram output.
   std::unique_ptr<Backend> backend_;
   std::vector<MagnitudeHistogram> histograms_;
   std::size_t max_examples_;
-  std::map<std::string, Example> examples_;  ///< Those with the lowest hashes: a fair draw.
+  std::map<std::string, Example> examples_;  ///< The lowest hashes: an unbiased sample.
 };
 
 }  // namespace framejet

@@ -8,12 +8,12 @@
 
 namespace framejet {
 
-/// Before the work, which may take minutes. Throws if `path` cannot be written, or if that would
-/// harm a file that `config` reads, other than the earlier scales of the `calibrated` stage.
+/// Call it before calibrating, which may take minutes. Throws if `path` is not writable, or is a
+/// file that `config` reads. Only the `calibrated` stage's previous scales may be overwritten.
 void check_calibration_output(const std::string& path, const PipelineConfig& config,
                               const StageConfig& calibrated, const Model& model);
 
-/// In the form that the extension names. `model` has the calibration applied.
+/// Writes JSON, a TensorRT cache or Q/DQ ONNX, by the extension. `model` must be quantised already.
 void write_calibration_output(const std::string& path, const Calibration& calibration,
                               const Model& model);
 

@@ -19,7 +19,7 @@ constexpr int kDroppedBits = 16;
 constexpr int kFirstBin = std::bit_cast<int>(0x1p-16F) >> kDroppedBits;
 constexpr int kBins = (std::bit_cast<int>(0x1p16F) >> kDroppedBits) - kFirstBin;
 
-/// Up to the last bin that is not empty.
+/// A histogram's counts, without the empty bins at its end.
 using BinCounts = std::span<const std::int64_t>;
 
 int bin_of(float value) {
@@ -60,7 +60,7 @@ double range_by_percentile(BinCounts counts, double percentile) {
   const double all = std::accumulate(counts.begin(), counts.end(), 0.0);
   double clipped = 0;
   std::ptrdiff_t end = std::ssize(counts);
-  // Of a tensor that is almost all zeros, the rest is what matters.
+  // In a tensor of almost all zeros, clip at most half of the non-zero values.
   const double max_clipped = std::min(all * (1 - percentile / 100), (all - counts[0]) / 2);
   while ((clipped += counts[end - 1]) <= max_clipped) {
     --end;
@@ -87,7 +87,7 @@ double range_by_squared_error(BinCounts counts) {
   return best.second;
 }
 
-/// The same counts in `count` bins of equal width, without the zeros.
+/// Resamples the histogram into `count` bins of equal width, leaving out the zeros.
 std::vector<double> in_even_bins(BinCounts counts, int count) {
   const double width = bin_start(std::ssize(counts)) / count;
   std::vector<double> even(count);
@@ -102,8 +102,7 @@ std::vector<double> in_even_bins(BinCounts counts, int count) {
   return even;
 }
 
-/// Between the first `end` bins, with the rest clipped into the last, and what 128 levels keep of
-/// them.
+/// The KL divergence between the histogram clipped at bin `end` and its 128-level quantisation.
 double clipping_divergence(std::span<const double> bins, int end) {
   constexpr int kLevels = 128;
   const double kept = std::accumulate(bins.begin(), bins.begin() + end, 0.0);
@@ -125,7 +124,7 @@ double clipping_divergence(std::span<const double> bins, int end) {
 double range_by_entropy(BinCounts counts) {
   constexpr int kEvenBins = 2048;
   std::vector<double> bins = in_even_bins(counts, kEvenBins);
-  bins[0] = bins[1];  // A spike at zero is kept by any range, and would drown all else.
+  bins[0] = bins[1];  // Every range keeps a spike at zero, which would dominate the sum.
   int best_end = kEvenBins;
   double min_divergence = INFINITY;
   for (int end = kEvenBins; end >= 128; end -= 8) {

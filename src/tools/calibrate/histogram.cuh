@@ -1,5 +1,4 @@
-// The kernel of MagnitudeHistogram::counting_op, in the form of a plugin's. One block counts a
-// whole item.
+// The kernel of MagnitudeHistogram::counting_op, written as a plugin. One block counts one item.
 
 template <typename Float>
 void run(int, const Float* values, int* counts) {

@@ -8,18 +8,17 @@
 
 namespace framejet {
 
-/// Of magnitudes. A bin is the leading bits of a float, so one pass does without knowing the range:
-/// there are 128 bins to each doubling, from 2^-16 to 2^16.
+/// A histogram of a tensor's absolute values. A bin is a float's leading bits, so one pass suffices
+/// without knowing the range: there are 128 bins per power of two, from 2^-16 to 2^16.
 class MagnitudeHistogram {
  public:
-  /// Gives one tensor's counts, on the device that has the tensor.
+  /// An operator that computes one tensor's bin counts on the device that holds the tensor.
   static op::Custom counting_op();
 
   MagnitudeHistogram();
   void add(const Tensor& counts);
 
-  /// The magnitude that INT8 should end at. It is 0 if there were only zeros, or anything past
-  /// float16's range.
+  /// The clipping threshold for INT8. It is 0 if all values were zero, or any overflowed float16.
   float choose_range(const CalibrateOptions& options) const;
 
  private:

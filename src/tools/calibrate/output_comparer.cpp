@@ -13,7 +13,7 @@ namespace {
 constexpr float kMinComparedScore = 0.1F;
 constexpr int kMaxComparedBoxes = 300;
 
-/// Suppression would turn the least change into a jump to another box, so there is none.
+/// Decodes without NMS, which would turn a tiny change of score into a jump to another box.
 std::vector<Detection> unsuppressed_boxes(BoxRules rules, const Item& outputs, float min_score,
                                           int max_objects) {
   rules.iou = 1;
@@ -22,9 +22,9 @@ std::vector<Detection> unsuppressed_boxes(BoxRules rules, const Item& outputs, f
   return decode_boxes(rules, outputs);
 }
 
-/// Against the nearest of `found`, whatever its class: one flips only where two score alike.
+/// The error against the closest box of any class, since a class flips only between near scores.
 double squared_box_error(const Detection& expected, std::span<const Detection> found) {
-  double error = expected.score * expected.score;  // As if it had vanished.
+  double error = expected.score * expected.score;  // The cost of a missing box.
   for (const Detection& other : found) {
     const double lost_overlap = 1 - iou_of(expected.box, other.box);
     const double change = expected.score - other.score;
@@ -33,7 +33,7 @@ double squared_box_error(const Detection& expected, std::span<const Detection> f
   return error;
 }
 
-/// The mean over the outputs that are floats.
+/// The squared relative L2 error, averaged over the floating-point outputs.
 double squared_tensor_error(std::span<const Item> expected, std::span<const Item> found) {
   double sum = 0;
   int outputs = 0;

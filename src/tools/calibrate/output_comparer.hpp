@@ -9,20 +9,20 @@
 
 namespace framejet {
 
-/// Says how far a model's outputs are from those that it should give, as CalibrationReport defines
-/// it. It needs no labels. The outputs are the visible ones, with their values' types.
+/// Measures a quantised model's outputs against its FP32 outputs, without labels. CalibrationReport
+/// defines the measures. Both sets of outputs come from visible_outputs.
 class OutputComparer {
  public:
   OutputComparer(std::optional<Decoding> decoding, std::vector<Item> expected);
 
-  // `found` has the outputs for each of the expected items.
+  // `found` holds the outputs for the same inputs as `expected`, in the same order.
   double squared_error(std::span<const Item> found) const;
   std::optional<double> agreement(std::span<const Item> found) const;
 
  private:
   std::optional<Decoding> decoding_;
   std::vector<Item> expected_;
-  std::vector<std::vector<Detection>> boxes_;  ///< By item; empty if a detector found none at all.
+  std::vector<std::vector<Detection>> boxes_;  ///< By item; empty if no item has a box.
 };
 
 }  // namespace framejet

@@ -1,6 +1,7 @@
 #pragma once
 
-// How much each group of layers suffers from INT8, and which are better left out of it.
+// Sensitivity analysis: the error that INT8 causes in each group of layers, and which stay in
+// float.
 
 #include <functional>
 #include <span>
@@ -10,25 +11,25 @@
 
 namespace framejet {
 
-/// `graph` with a further, last input of one gate for each group. A gate of 1 quantises that
-/// group's tensors and weights, and one of 0 leaves them exact. So one engine runs every trial.
+/// Adds a last input to `graph`, with one gate for each group. A gate of 1 fake-quantises the
+/// group's tensors and weights, and 0 leaves them exact, so one engine serves every trial.
 Graph with_gates(Graph graph, std::span<const ScaleGroup> groups, std::span<const float> scales);
 
 struct GroupSensitivity {
-  double squared_error = 0;  ///< With this group alone in INT8. Those of several roughly add up.
-  double work = 0;           ///< Its share of the model's multiply-adds,
-  double traffic = 0;        ///< and of the elements of all groups.
+  double squared_error = 0;  ///< With only this group in INT8. Errors roughly add up.
+  double work = 0;           ///< The group's fraction of the model's multiply-adds.
+  double traffic = 0;        ///< The group's fraction of all quantised elements.
   bool is_int8 = true;
 };
 
 struct FallbackLimits {
   double tolerance = 0;
-  double max_fallback_work = 0;  ///< For getting to half of the tolerance.
+  double max_fallback_work = 0;  ///< The fraction of work to give up for half the tolerance.
 };
 
-/// Takes groups out of INT8, those with the most error for their cost first. It spends more than it
-/// has to spare only to get below the tolerance; and if even a sixth of the work is too little for
-/// that, accuracy comes first. `measure` gives the squared error of the groups as they then are.
+/// Moves groups from INT8 to float, those with the most error per cost first. It exceeds
+/// `max_fallback_work` only to meet the tolerance; if a sixth of the work is not enough for that,
+/// accuracy wins over speed. `measure` returns the squared error of the current choice.
 void choose_float_fallbacks(std::span<GroupSensitivity> groups, const FallbackLimits& limits,
                             const std::function<double()>& measure);
 

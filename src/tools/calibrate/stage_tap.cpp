@@ -11,7 +11,7 @@
 namespace framejet {
 namespace {
 
-/// Of one colour, give or take a codec's noise.
+/// Whether the picture has a single colour, allowing for compression noise.
 bool is_blank(const Picture& picture) {
   constexpr int kSide = 64;
   constexpr float kMaxNoise = 4;
@@ -34,7 +34,7 @@ struct TapState {
   std::int64_t blanks = 0;
 };
 
-/// Stands in for the stage's model, and finds nothing.
+/// Replaces the stage's model: it collects the inputs and returns empty results.
 class TapModel final : public StageModel {
  public:
   explicit TapModel(TapState& tap) : tap_(tap) {}
@@ -62,7 +62,7 @@ class TapModel final : public StageModel {
   TapState& tap_;
 };
 
-/// The stage as it cuts its crops, on the host and for every frame.
+/// A copy of the stage that cuts the same crops, but on the CPU and in every frame.
 StageConfig tapped_stage(const StageConfig& stage) {
   StageConfig tapped = stage;
   if (stage.input.empty()) {
@@ -75,17 +75,17 @@ StageConfig tapped_stage(const StageConfig& stage) {
 }
 
 ModelTraits tapped_traits(const StageConfig& stage) {
-  if (stage.input.empty()) {  // A whole frame is the same for a model of any kind, or of none.
+  if (stage.input.empty()) {  // Whole frames do not depend on the model's task.
     return {.kind = ModelTraits::Kind::kDescribes, .input = {1, 1}};
   }
   ModelTraits traits = load_stage_model(stage).traits;
-  if (traits.kind == ModelTraits::Kind::kEmbeds) {  // A tracker would count on its answers.
+  if (traits.kind == ModelTraits::Kind::kEmbeds) {  // The tracker would expect embeddings.
     traits.kind = ModelTraits::Kind::kDescribes;
   }
   return traits;
 }
 
-/// The stage with its ancestors, without rules or outputs.
+/// A pipeline of just the stage and its ancestors, without rules or outputs.
 PipelineConfig leading_to(const PipelineConfig& config, const StageConfig& stage) {
   PipelineConfig part{.sources = config.sources,
                       .stages = {tapped_stage(stage)},

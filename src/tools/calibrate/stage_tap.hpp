@@ -12,9 +12,9 @@ struct TapSummary {
   int failed_sources = 0;
 };
 
-/// Runs as much of `config` as leads to `stage`, and gives `take` what that stage's `model` would
-/// be fed, at most `batch` items at a time and on one thread at a time. Blank pictures are left
-/// out. Throws a SourceError if that leaves none.
+/// Runs the pipeline up to `stage`, and passes the inputs that `model` would get to `take`, at most
+/// `batch` at a time and never concurrently. Skips blank frames, and throws a SourceError if
+/// nothing is left.
 TapSummary tap_stage(const PipelineConfig& config, const StageConfig& stage, const Model& model,
                      int batch, const std::function<void(std::vector<Item>)>& take);
 

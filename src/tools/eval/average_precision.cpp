@@ -13,7 +13,7 @@ constexpr int kIouThresholds = 10;
 constexpr int kRecallPoints = 101;
 constexpr std::size_t kMaxFound = 100;
 
-/// Objects of other sizes do not count.
+/// Objects whose area lies outside this range are ignored.
 struct AreaRange {
   double min = 0;
   double max = 1e10;
@@ -21,7 +21,7 @@ struct AreaRange {
   bool holds(double area) const { return area >= min && area <= max; }
 };
 
-/// For a crowd, it is the share of the found box that lies in it.
+/// IoU. For a crowd, COCO divides by the predicted box's area instead of the union.
 double coco_iou(const CocoBox& found, const LabelledObject& object) {
   const CocoBox& box = object.box;
   const double width =
@@ -41,8 +41,8 @@ struct MatchResult {
   bool is_true_positive = false;
 };
 
-/// The best first, each found box takes the free object that it overlaps most. Only if there is
-/// none does it take one that does not count, and then it does not count either.
+/// Greedy matching by falling score: each prediction takes the unmatched object with the highest
+/// IoU. It takes an ignored object only if there is no other, and is then ignored itself.
 void match_image(const ScoredImage& image, const AreaRange& range, double min_iou,
                  std::vector<MatchResult>& matches) {
   std::vector<bool> is_taken(image.truth.size());
@@ -68,8 +68,8 @@ void match_image(const ScoredImage& image, const AreaRange& range, double min_io
 }
 
 struct Curve {
-  double precision = 0;  ///< Its mean over the recalls.
-  double recall = 0;     ///< Where it ends.
+  double precision = 0;  ///< The mean over the 101 recall points.
+  double recall = 0;     ///< The highest recall reached.
 };
 
 Curve trace_curve(std::vector<MatchResult> matches, std::int64_t objects) {

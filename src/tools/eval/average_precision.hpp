@@ -8,7 +8,7 @@
 
 namespace framejet {
 
-/// As COCO gives a box: its corner and its size.
+/// COCO's `bbox`: the top left corner and the size, in doubles to match pycocotools exactly.
 struct CocoBox {
   double x = 0;
   double y = 0;
@@ -19,8 +19,8 @@ struct CocoBox {
 struct LabelledObject {
   int category = 0;
   CocoBox box;
-  double area = 0;  ///< Of its outline, which decides whether it is small.
-  /// A region of many objects. What is found in it is neither right nor wrong.
+  double area = 0;  ///< Of its segmentation. It decides between small, medium and large.
+  /// COCO's `iscrowd`. Predictions that match a crowd are ignored.
   bool is_crowd = false;
 };
 
@@ -35,7 +35,7 @@ struct ScoredImage {
   std::vector<PredictedObject> found;
 };
 
-/// By COCO's rules, which take the best 100 of a category in each image.
+/// COCO's AP and recall for one category, from its 100 best predictions in each image.
 Accuracy category_accuracy(std::span<const ScoredImage> images, int category);
 
 Accuracy mean_accuracy(std::span<const Evaluation::Class> classes);

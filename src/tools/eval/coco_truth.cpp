@@ -16,8 +16,8 @@ using CocoJson = nlohmann::json;
 
 constexpr std::int64_t kMaxCocoBytes = std::int64_t{2} << 30;
 
-/// Outlines are most of a large file. A parser that has a callback searches a list from its start
-/// after each object in it, so the entries of the outermost lists are kept aside until the end.
+/// Drops the segmentations, which are most of a large file. With a callback, nlohmann rescans an
+/// array after each object in it, which is quadratic, so the top-level arrays are built separately.
 CocoJson parse_without_segmentations(const std::string& text) {
   using Event = CocoJson::parse_event_t;
   constexpr int kListDepth = 1;
@@ -138,7 +138,7 @@ ListedImage read_listed_image(const CocoJson& entry) {
   return {path, {member(entry, "id").dump(), size.width > 0 ? std::optional(size) : std::nullopt}};
 }
 
-/// The file's name, and then that with one more of its folders each time.
+/// The path's suffixes, shortest first: "c.jpg", "b/c.jpg", "a/b/c.jpg".
 std::vector<std::string> path_endings(const std::filesystem::path& path) {
   std::vector<std::string> endings;
   for (auto name = path.end(); name != path.begin();) {
@@ -148,10 +148,10 @@ std::vector<std::string> path_endings(const std::filesystem::path& path) {
   return endings;
 }
 
-/// The file knows other folders than ours, so a name decides; and among equal names, the folders.
+/// Matches images by their longest common path suffix, since the labels' folders differ from ours.
 std::map<std::string, GroundTruth::Image> pair_images(const std::map<CocoJson, ListedImage>& listed,
                                                       std::span<const std::string> images) {
-  std::unordered_map<std::string, const ListedImage*> by_ending;  // Null where several share it.
+  std::unordered_map<std::string, const ListedImage*> by_ending;  // Null if ambiguous.
   for (const auto& [id, entry] : listed) {
     for (std::string& ending : path_endings(entry.path)) {
       if (const auto [known, is_new] = by_ending.emplace(std::move(ending), &entry); !is_new) {

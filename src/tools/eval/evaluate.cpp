@@ -28,8 +28,8 @@ std::vector<std::string> list_images(const std::string& uri) {
   return sources.front().files;
 }
 
-/// Ultralytics' description of a data set has `kpt_shape` if its labels have keypoints. Any other
-/// file of names says nothing of them.
+/// An Ultralytics data set's YAML file has `kpt_shape` if its labels have keypoints. Returns
+/// nothing for any other file of class names.
 std::optional<bool> describes_keypoints(const std::string& names_text) {
   try {
     const YAML::Node description = YAML::Load(names_text);
@@ -60,15 +60,15 @@ GroundTruth read_any_truth(const EvaluationOptions& options, std::span<const std
                          with_keypoints);
 }
 
-/// "Traffic_Light" is "traffic light".
+/// Normalises a class name: "Traffic_Light" becomes "traffic light".
 std::string plain_class_name(std::string_view name) {
   std::string plain = ascii_lower(without_outer_space(name));
   std::ranges::replace(plain, '_', ' ');
   return plain;
 }
 
-/// For each of the model's classes, the category of that name. A model that has only numbers takes
-/// equally many categories in their order.
+/// Maps each model class to the category of the same name. A model without class names is matched
+/// by position, if the counts are equal.
 std::vector<std::optional<int>> pair_classes(std::span<const std::string> labels,
                                              const GroundTruth& truth) {
   std::map<std::string, int> by_name;
@@ -89,7 +89,7 @@ std::vector<std::optional<int>> pair_classes(std::span<const std::string> labels
   return categories;
 }
 
-/// The categories that have true objects, less those that `classes` leaves out.
+/// Counts the labelled objects of each category that the stage's `classes` allows.
 std::map<int, std::int64_t> count_objects(const GroundTruth& truth, const StageConfig& stage,
                                           std::span<const std::string> labels,
                                           std::span<const std::optional<int>> categories) {

@@ -11,7 +11,7 @@
 
 namespace framejet {
 
-/// What people have labelled in a set of images. An `id` is JSON: a number, or a quoted string.
+/// The labels of a set of images. Each `id` is JSON text: a number or a quoted string.
 struct GroundTruth {
   struct Category {
     std::string id;
@@ -19,23 +19,23 @@ struct GroundTruth {
   };
   struct Image {
     std::string id;
-    std::optional<Size> size;             ///< That it had when it was labelled.
-    std::vector<LabelledObject> objects;  ///< Their categories are positions in `categories`.
+    std::optional<Size> size;             ///< The size that the labels assume.
+    std::vector<LabelledObject> objects;  ///< `category` is an index into `categories`.
   };
 
-  std::vector<Category> categories;     ///< By rising id.
-  std::map<std::string, Image> images;  ///< By the paths that were asked for.
-  bool is_in_fractions = false;         ///< Of each image's size.
+  std::vector<Category> categories;     ///< Sorted by id.
+  std::map<std::string, Image> images;  ///< By the caller's image paths.
+  bool is_in_fractions = false;         ///< Boxes are normalised to 0..1, as in YOLO.
 };
 
-// Both throw a ConfigError that gives the file and the place.
+// Both readers throw a ConfigError that names the file and the entry or line.
 
-/// Of `images`, it has those that the file lists.
+/// Reads a COCO annotation file. The result holds only those `images` that the file lists.
 GroundTruth read_coco_truth(const std::string& path, std::span<const std::string> images);
 
-/// `path` is a folder with a text file for each image that has objects, or one image's file. After
-/// a box, a line may have a score or keypoints, or it may be an outline. `with_keypoints` is what
-/// the model or the data set's description says of that, if anything.
+/// `path` is a folder with a text file for each labelled image, or one image's file. A line is a
+/// box, perhaps with a score or keypoints, or a polygon. `with_keypoints` is a hint from the model
+/// or the data set's YAML file.
 GroundTruth read_yolo_truth(const std::string& path, std::span<const std::string> images,
                             std::span<const std::string> names, std::optional<bool> with_keypoints);
 

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::size_t kBoxValues = 4;
 
-/// Each keypoint is x, y and a visibility of 0, 1 or 2.
+/// Whether the values after the box are triples of x, y and a visibility of 0, 1 or 2.
 bool has_visibility_flags(const YoloLine& line) {
   bool has_flags = (line.values.size() - kBoxValues) % 3 == 0;
   for (std::size_t i = kBoxValues + 2; has_flags && i < line.values.size(); i += 3) {
@@ -19,8 +19,8 @@ bool has_visibility_flags(const YoloLine& line) {
   return has_flags;
 }
 
-/// Whether the line's box lies in the picture and holds its keypoints, of `step` values each. One
-/// more value may follow them, for a score.
+/// Whether the line's box lies in the image and encloses its keypoints, of `step` values each. A
+/// score may follow the keypoints.
 bool holds_keypoints(const YoloLine& line, std::size_t step) {
   const std::vector<double>& values = line.values;
   const auto is_near = [&](std::size_t axis, double position) {
@@ -40,8 +40,8 @@ bool looks_like_pose(const YoloLine& line) {
   return holds_keypoints(line, 2) || holds_keypoints(line, 3);
 }
 
-/// Taking the line for an outline: positive if its corner `c` is left of the edge that starts at
-/// corner `a`, and negative if right.
+/// Reads the line as a polygon. The cross product's sign tells on which side of the edge from
+/// corner `a` the corner `c` lies.
 double side_of_edge(const YoloLine& line, std::size_t a, std::size_t c) {
   const auto from_a = [&](std::size_t corner, std::size_t axis) {
     const std::size_t corners = line.values.size() / 2;
@@ -50,7 +50,7 @@ double side_of_edge(const YoloLine& line, std::size_t a, std::size_t c) {
   return from_a(a + 1, 0) * from_a(c, 1) - from_a(a + 1, 1) * from_a(c, 0);
 }
 
-/// Any three points make a convex outline, so a triangle does not count.
+/// A triangle does not count, since any three points are convex.
 bool is_convex_polygon(const YoloLine& line) {
   const std::size_t corners = line.values.size() / 2;
   bool has_left = false;
@@ -78,9 +78,9 @@ bool is_crossed_polygon(const YoloLine& line) {
   return false;
 }
 
-/// Empty if the shapes would suit both readings, or neither.
+/// Empty if the lines fit both polygons and keypoints, or neither.
 std::optional<bool> are_shaped_like_polygons(std::span<const YoloLine* const> lines) {
-  // Outlines of one length may hold their other corners by chance, but not this many of them.
+  // A polygon may look like a box around keypoints by chance, but not on this many lines.
   constexpr std::size_t kConvincingLines = 20;
   const auto share = [&](bool (*test)(const YoloLine&)) {
     const auto count = std::ranges::count_if(lines, [&](auto* line) { return test(*line); });
@@ -108,7 +108,7 @@ bool are_yolo_polygons(std::span<const YoloLine> lines, std::optional<bool> with
   if (std::ranges::all_of(long_lines, [](auto* line) { return has_visibility_flags(*line); })) {
     return false;
   }
-  // Every object of a data set has equally many keypoints.
+  // All objects of a pose data set have the same number of keypoints.
   const YoloLine& first = *long_lines.front();
   if (std::ranges::any_of(long_lines,
                           [&](auto* line) { return line->values.size() != first.values.size(); })) {

@@ -12,20 +12,20 @@ namespace framejet {
 /// One object in a file of YOLO labels.
 struct YoloLine {
   int category = 0;
-  std::vector<double> values;  ///< Those after the class. There are at least 4.
+  std::vector<double> values;  ///< The numbers after the class: at least 4.
   std::string place;           ///< The file and the line, for messages.
 
   /// Whether it holds more than a box and a score.
   bool is_long() const { return values.size() > 5; }
-  /// The first four values, as a centre and a size.
+  /// Reads the first four values as a centre and a size.
   CocoBox box() const {
     return {values[0] - values[2] / 2, values[1] - values[3] / 2, values[2], values[3]};
   }
 };
 
-/// Whether a data set's long lines are outlines, and not boxes with keypoints. The format does not
-/// say, so their lengths and shapes decide, and then `with_keypoints`. Throws a ConfigError if
-/// nothing does.
+/// Whether a data set's long lines are polygons, rather than boxes with keypoints. The format does
+/// not say, so the lines' lengths and shapes decide, and then `with_keypoints`. Throws a
+/// ConfigError if it stays ambiguous.
 bool are_yolo_polygons(std::span<const YoloLine> lines, std::optional<bool> with_keypoints);
 
 }  // namespace framejet

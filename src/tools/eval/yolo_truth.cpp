@@ -17,7 +17,7 @@ namespace {
 
 constexpr std::int64_t kMaxYoloBytes = 64 << 20;
 
-/// Commas part the numbers of a line that has points too. In any other, they are decimal commas.
+/// Commas are separators in a line that has decimal points, and decimal commas in any other.
 std::vector<double> numbers_of_line(std::string line) {
   std::ranges::replace(line, ',', line.find('.') == std::string::npos ? '.' : ' ');
   std::ranges::replace(line, ';', ' ');
@@ -33,7 +33,7 @@ std::vector<double> numbers_of_line(std::string line) {
   return numbers;
 }
 
-/// A last value without a partner is a score.
+/// The polygon's bounding box. An odd last value is a score, and is ignored.
 CocoBox polygon_bounds(std::span<const double> points) {
   double left = points[0];
   double right = left;

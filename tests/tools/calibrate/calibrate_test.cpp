@@ -17,7 +17,7 @@ using test::fails_with;
 using testing::ContainsRegex;
 using testing::HasSubstr;
 
-/// Its parameter is the device.
+/// The test parameter is the device.
 class Calibrate : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {

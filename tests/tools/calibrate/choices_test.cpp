@@ -1,4 +1,4 @@
-// What a calibration decides, apart from any model.
+// Calibration's choices of ranges and of float fallbacks, without a real model.
 
 #include <cmath>
 #include <random>
@@ -79,7 +79,7 @@ TEST(Gates, GiveWhatQuantisingThoseGroupsGives) {
   }
 }
 
-/// The real squared error is `truth` times the sum of the single ones.
+/// Simulates a model whose squared error is `truth` times the sum of its INT8 groups' errors.
 std::vector<bool> int8_after_fallback(std::vector<GroupSensitivity> groups, double tolerance,
                                       double truth = 1) {
   choose_float_fallbacks(groups, {tolerance, 0.08}, [&] {

@@ -1,4 +1,4 @@
-// Files of scales, and models that have their own.
+// Calibration files, and models that are already quantised.
 
 #include "compiler/quant/scales.hpp"
 #include "base/files.hpp"
@@ -35,7 +35,7 @@ class Scales : public testing::Test {
     return names;
   }
 
-  /// `x` through one pair and a convolution with quantised weights.
+  /// A model that passes `x` through one Q/DQ pair and a convolution with quantised weights.
   std::string write_pair_model(const Tensor& zero) const {
     const onnx::File file{
         .opset = 17,

@@ -4,8 +4,8 @@
 
 namespace framejet::test {
 
-/// Pictures of 16x16 to 10 numbers, by the layers `stem`, `calm`, `touchy` and `head`. One channel
-/// of what `touchy` reads is a thousand times as large as the others, which INT8 then loses.
+/// Maps a 16x16 image to 10 scores through the layers `stem`, `calm`, `touchy` and `head`. One
+/// input channel of `touchy` is 1,000 times larger than the others, which INT8 rounds to zero.
 inline onnx::File small_classifier(float training = 1) {
   const auto weights = [&](const Shape& shape, std::int64_t run, float first_run = 1) {
     Tensor tensor({DataType::kFloat32, shape});
