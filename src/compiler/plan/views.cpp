@@ -119,7 +119,7 @@ bool conv_can_read(const Placement& image, DataType element) {
     return layout.shape[axis] == 1 || layout.strides[axis] % vector == 0;
   };
   return layout.element == element && has_adjacent_channels(layout) && image.offset % vector == 0 &&
-         layout.item_stride % vector == 0 && is_vector_aligned(0) && steps_by_vectors(2) &&
+         layout.item_stride % vector == 0 && is_vector_aligned(0) && is_vector_aligned(2) &&
          is_vector_aligned(3);
 }
 
