@@ -16,7 +16,7 @@ std::string key_on_disk(std::string_view key) {
 
 }  // namespace
 
-std::string explain_misfit(const BuildTarget& target, const GpuInfo& gpu, int cuda_major) {
+std::string explain_mismatch(const BuildTarget& target, const GpuInfo& gpu, int cuda_major) {
   if (target.gpu.empty()) {
     return "was built without a GPU";
   }
@@ -37,7 +37,7 @@ void CodeCache::begin(const std::shared_ptr<const Prebuilt>& prebuilt, const Gpu
   if (!prebuilt) {
     return;
   }
-  misfit_ = explain_misfit(prebuilt->target, gpu, cuda_major);
+  mismatch_ = explain_mismatch(prebuilt->target, gpu, cuda_major);
   // Keys cover the source and the GPU, so any entry that is found is right, if the driver loads it.
   if (prebuilt->target.cuda_major <= cuda_major && std::ranges::count(files_, prebuilt) == 0) {
     files_.push_back(prebuilt);
@@ -86,7 +86,7 @@ void CodeCache::report_miss() const {
     std::call_once(current_->reported, [&] {
       log::warning("{} {}: rebuilding its kernels; `framejet build` saves them for the next start",
                    current_->file,
-                   misfit_.empty() ? "was built for other options or shapes" : misfit_);
+                   mismatch_.empty() ? "was built for other options or shapes" : mismatch_);
     });
   }
 }

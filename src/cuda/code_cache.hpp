@@ -16,7 +16,7 @@ struct GpuInfo;
 
 /// Why kernels that were built for `target` cannot be all that `gpu` needs, as a phrase after the
 /// file's name. Empty if they can. `cuda_major` is the driver's version.
-std::string explain_misfit(const BuildTarget& target, const GpuInfo& gpu, int cuda_major);
+std::string explain_mismatch(const BuildTarget& target, const GpuInfo& gpu, int cuda_major);
 
 /// One GPU's machine code and tuning results: in memory, and behind that on disk. Keys do not say
 /// which NVRTC made an entry. The disk keeps its versions apart, so only a miss in memory loads it.
@@ -48,7 +48,7 @@ class CodeCache {
   CacheEntries kept_;
   std::vector<std::shared_ptr<const Prebuilt>> files_;
   std::shared_ptr<const Prebuilt> current_;
-  std::string misfit_;  ///< Of `current_`.
+  std::string mismatch_;  ///< Of `current_`.
 };
 
 }  // namespace framejet::cuda

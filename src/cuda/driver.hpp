@@ -117,7 +117,7 @@ struct Driver {
   Status (*launch)(const LaunchConfig* config, CUfunc_st* function, void** arguments, void** extra);
   Status (*encode_im2col_map)(void* map, int element, unsigned rank, const void* address,
                               const std::uint64_t* extents, const std::uint64_t* strides_bytes,
-                              const int* first_corner, const int* last_corner, int channels,
+                              const int* lower_corner, const int* upper_corner, int channels,
                               int pixels, const int* steps, int interleave, int swizzle,
                               int l2_promotion, int fill);
 

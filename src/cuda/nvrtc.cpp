@@ -30,7 +30,7 @@ struct Nvrtc {
 Nvrtc load_nvrtc() {
   const Library library = Library::open("NVRTC, NVIDIA's run-time compiler",
                                         versioned_toolkit_paths("cuda_nvrtc", "libnvrtc.so"),
-                                        toolkit_remedy("cuda_nvrtc"));
+                                        install_hint("cuda_nvrtc"));
   Nvrtc api{{library.path()}};
   library.bind(api.version, "nvrtcVersion");
   library.bind(api.error_string, "nvrtcGetErrorString");

@@ -7,18 +7,18 @@ namespace framejet::cuda {
 namespace {
 
 /// One for the process, as the primary contexts are.
-struct RecordingGate {
+struct CaptureLock {
   /// A recording holds it while it waits, or busy decoders would never all be outside at once.
   std::mutex turnstile;
-  std::shared_mutex room;
+  std::shared_mutex scopes;
 };
 
-RecordingGate& recording_gate() {
-  static RecordingGate gate;
+CaptureLock& capture_lock() {
+  static CaptureLock gate;
   return gate;
 }
 
-thread_local int no_recording_depth = 0;
+thread_local int no_capture_depth = 0;
 
 }  // namespace
 
@@ -106,15 +106,15 @@ void Stream::synchronize() {
 }
 
 NoGraphCapture::NoGraphCapture() {
-  if (no_recording_depth++ == 0) {
-    const std::scoped_lock lock(recording_gate().turnstile);
-    recording_gate().room.lock_shared();
+  if (no_capture_depth++ == 0) {
+    const std::scoped_lock lock(capture_lock().turnstile);
+    capture_lock().scopes.lock_shared();
   }
 }
 
 NoGraphCapture::~NoGraphCapture() {
-  if (--no_recording_depth == 0) {
-    recording_gate().room.unlock_shared();
+  if (--no_capture_depth == 0) {
+    capture_lock().scopes.unlock_shared();
   }
 }
 
@@ -124,8 +124,8 @@ CudaGraph::CudaGraph(Stream& stream, const std::function<void()>& enqueue) {
   constexpr int kThisThreadOnly = 1;
 
   const Captured captured(stream.gpu(), "record a CUDA graph", [&](CUgraph_st** graph) {
-    const std::scoped_lock turn(recording_gate().turnstile);
-    const std::scoped_lock alone(recording_gate().room);
+    const std::scoped_lock queued(capture_lock().turnstile);
+    const std::scoped_lock exclusive(capture_lock().scopes);
     check(driver().begin_capture(stream.get(), kThisThreadOnly), "record a CUDA graph");
     try {
       enqueue();

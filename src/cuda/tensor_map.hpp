@@ -10,21 +10,21 @@ namespace framejet::cuda {
 /// How Hopper's copy engine fetches pixels, in its im2col mode. It walks through a rectangle on
 /// each image in turn, row by row, and writes each pixel as one swizzled row of shared memory. What
 /// lies outside the tensor reads as zeros. Pairs are (x, y).
-struct PixelWalk {
+struct Im2colDescriptor {
   /// The driver's numbers. A float32 is rounded to TF32 on its way.
   enum class Element { kByte = 0, kFloat16 = 6, kTf32 = 11 };
 
   static constexpr int kMaxPixels = 1024;
-  static constexpr int kLongestStep = 8;
-  static constexpr int kFarthestCorner = 127;
-  static constexpr int kFarthestTap = 255;
+  static constexpr int kMaxStride = 8;
+  static constexpr int kMaxCorner = 127;
+  static constexpr int kMaxOffset = 255;
 
   Element element = Element::kFloat16;
   std::array<std::uint64_t, 4> extents{};        ///< Channels, width, height and images.
   std::array<std::uint64_t, 3> strides_bytes{};  ///< Of the last three, in multiples of 16.
-  std::array<int, 2> first_corner{};             ///< From an image's first pixel,
-  std::array<int, 2> last_corner{};              ///< and from its last.
-  std::array<int, 2> step{1, 1};
+  std::array<int, 2> lower_corner{};             ///< From an image's first pixel,
+  std::array<int, 2> upper_corner{};             ///< and from its last.
+  std::array<int, 2> stride{1, 1};
   int pixels = 1;  ///< In one copy.
   int row_channels = 64;
   int row_bytes = 128;  ///< 32, 64 or 128.
@@ -35,6 +35,6 @@ struct alignas(64) TensorMap {
   std::uint64_t opaque[16] = {};
 };
 
-TensorMap make_tensor_map(const Gpu& gpu, const PixelWalk& walk, const void* address);
+TensorMap make_tensor_map(const Gpu& gpu, const Im2colDescriptor& im2col, const void* address);
 
 }  // namespace framejet::cuda

@@ -55,7 +55,7 @@ std::vector<std::string> versioned_toolkit_paths(std::string_view part, std::str
   return paths;
 }
 
-std::string toolkit_remedy(std::string_view part) {
+std::string install_hint(std::string_view part) {
   if (!python_packages_folder().empty()) {
     return fmt::format("run `pip install {}`", wheel_requirement(part));
   }

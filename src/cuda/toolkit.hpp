@@ -14,6 +14,6 @@ std::vector<std::string> toolkit_paths(std::string_view part, const std::string&
 std::vector<std::string> versioned_toolkit_paths(std::string_view part, std::string_view stem);
 
 /// How to get that part of CUDA, for this driver and for the way that framejet was installed.
-std::string toolkit_remedy(std::string_view part);
+std::string install_hint(std::string_view part);
 
 }  // namespace framejet::cuda

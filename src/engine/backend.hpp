@@ -46,8 +46,8 @@ using MakeBackend = std::function<std::unique_ptr<Backend>(const Graph&)>;
 using NodeTest = std::function<bool(const Node&)>;
 /// Gives each run of nodes that `is_taken` accepts to a backend of its own, and the nodes between
 /// to the reference.
-std::unique_ptr<Backend> make_cut_backend(const Graph& graph, const NodeTest& is_taken,
-                                          const MakeBackend& make_backend);
+std::unique_ptr<Backend> make_partitioned_backend(const Graph& graph, const NodeTest& is_taken,
+                                                  const MakeBackend& make_backend);
 
 /// The GPU that `device` asks for, or null for the CPU and the reference. `auto` also wants a
 /// working NVRTC, unless all of `models` are engine files that were built for that GPU, and logs

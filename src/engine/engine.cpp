@@ -75,7 +75,7 @@ struct Engine::State {
   State(const std::string& location, const EngineOptions& given, const InputShapes& fed,
         const std::optional<Batching>& batching, Open open) {
     check_batching(batching.value_or(Batching{}));
-    site.batching = batching;
+    context.batching = batching;
     const GpuWarmUp warm_up(given.device);
     file = open();
     name = file->name();
@@ -94,17 +94,17 @@ struct Engine::State {
   }
 
   void choose_device(const std::string& location, const EngineOptions& given) {
-    site.gpu = select_gpu(given.device, {location});
-    if (site.gpu) {
-      site.device = {Device::Kind::kCuda, site.gpu->index()};
-      site.pool = std::make_shared<OutputPool>(site.gpu);
+    context.gpu = select_gpu(given.device, {location});
+    if (context.gpu) {
+      context.device = {Device::Kind::kCuda, context.gpu->index()};
+      context.pool = std::make_shared<OutputPool>(context.gpu);
       return;
     }
     if (given.precision == Precision::kFp16 || given.precision == Precision::kTf32) {
       log::warning("{} needs a GPU: the CPU computes in fp32", to_string(*given.precision));
     }
     const bool is_reference = given.device.kind == Device::Kind::kReference;
-    site.device = {is_reference ? Device::Kind::kReference : Device::Kind::kCpu};
+    context.device = {is_reference ? Device::Kind::kReference : Device::Kind::kCpu};
   }
 
   /// Puts the model's name before its errors.
@@ -130,7 +130,7 @@ struct Engine::State {
   }
 
   std::shared_ptr<SizedEngine> add(const InputShapes& shapes, Model model, const InputShapes& fed) {
-    auto engine = std::make_shared<SizedEngine>(site, std::move(model), fed);
+    auto engine = std::make_shared<SizedEngine>(context, std::move(model), fed);
     const std::scoped_lock lock(sizes_mutex);
     sizes.push_front({shapes, engine});
     return engine;
@@ -174,14 +174,14 @@ struct Engine::State {
   }
 
   std::string describe_places() const {
-    return site.gpu ? fmt::format("{} or in host memory, with all others of its call",
-                                  describe_place(site.gpu->index()))
-                    : "in host memory, since the engine runs on the CPU";
+    return context.gpu ? fmt::format("{} or in host memory, with all others of its call",
+                                     describe_place(context.gpu->index()))
+                       : "in host memory, since the engine runs on the CPU";
   }
 
   std::shared_ptr<SizedEngine> sized_for_gpu(const NamedViews& views) {
-    check_views(views, site.gpu ? std::optional(site.gpu->index()) : std::nullopt);
-    if (!site.gpu) {
+    check_views(views, context.gpu ? std::optional(context.gpu->index()) : std::nullopt);
+    if (!context.gpu) {
       throw ModelError("{}: the engine runs on the CPU, so its outputs cannot be on a GPU", name);
     }
     return sized_for(shapes_of(views));
@@ -195,7 +195,7 @@ struct Engine::State {
   std::string name;
   EngineOptions options;
   std::unique_ptr<ModelFile> file;  ///< Kept only if further sizes can come.
-  EngineSite site;
+  EngineContext context;
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
   int batch = 1;
@@ -233,13 +233,13 @@ const std::vector<TensorInfo>& Engine::inputs() const { return state_->inputs; }
 
 const std::vector<TensorInfo>& Engine::outputs() const { return state_->outputs; }
 
-Device Engine::device() const { return state_->site.device; }
+Device Engine::device() const { return state_->context.device; }
 
 int Engine::batch() const { return state_->batch; }
 
 EngineCounts Engine::counts() const {
-  const EngineSite& site = state_->site;
-  return {site.batches, site.items, site.copied_bytes};
+  const EngineContext& context = state_->context;
+  return {context.batches, context.items, context.copied_bytes};
 }
 
 bool Engine::is_built_for(const InputShapes& shapes) const {
@@ -265,7 +265,7 @@ std::vector<GpuTensor> Engine::run_on_gpu(const NamedViews& inputs, const Interr
     const CudaStream stream = output_stream(state_->inputs, inputs);
     std::vector<void*> addresses(types.size());
     std::ranges::transform(types, addresses.begin(), [&](const TensorType& type) {
-      return outputs.emplace_back(state_->site.pool->take(type, stream)).data();
+      return outputs.emplace_back(state_->context.pool->take(type, stream)).data();
     });
     return addresses;
   };

@@ -19,7 +19,8 @@ bool needs_compiler(const std::vector<std::string>& models, const cuda::Gpu& gpu
   return models.empty() || std::ranges::any_of(models, [&](const std::string& model) {
            const std::optional<BuildTarget> target = find_build_target(model);
            return !target ||
-                  !cuda::explain_misfit(*target, gpu.info(), cuda::driver_version() / 1000).empty();
+                  !cuda::explain_mismatch(*target, gpu.info(), cuda::driver_version() / 1000)
+                       .empty();
          });
 }
 

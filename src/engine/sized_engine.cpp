@@ -29,12 +29,12 @@ int batch_for(std::span<const TensorInfo> inputs, const InputShapes& fed) {
 
 /// Calls `run(first, count)` for each run of at most `most` items.
 template <typename Run>
-void in_pieces(std::int64_t items, std::int64_t most, const Interrupt& interrupt, Run run) {
-  for (std::int64_t first = 0; first < items; first += most) {
+void in_pieces(std::int64_t items, std::int64_t max_items, const Interrupt& interrupt, Run run) {
+  for (std::int64_t first = 0; first < items; first += max_items) {
     if (first > 0 && interrupt) {
       interrupt();
     }
-    run(first, static_cast<int>(std::min(most, items - first)));
+    run(first, static_cast<int>(std::min(max_items, items - first)));
   }
 }
 
@@ -44,8 +44,8 @@ std::int64_t bytes_of(const TensorType& type) {
 
 }  // namespace
 
-SizedEngine::SizedEngine(EngineSite& site, Model model, const InputShapes& fed)
-    : site_(site),
+SizedEngine::SizedEngine(EngineContext& context, Model model, const InputShapes& fed)
+    : context_(context),
       output_ports_(model.graph.outputs),
       inputs_(declared_ports(model.graph, model.graph.inputs)),
       outputs_and_counts_(declared_ports(model.graph, output_ports_)) {
@@ -55,17 +55,17 @@ SizedEngine::SizedEngine(EngineSite& site, Model model, const InputShapes& fed)
   const EngineOptions& options = model.options;
   const std::optional<BatchRange> batches = batch_range(options);
   capacity_ = options.batch.value_or(batches ? batches->largest : batch_for(inputs_, fed));
-  if (site.gpu) {
+  if (context.gpu) {
     CudaOptions chosen = cuda_options(model, capacity_);
-    chosen.same_kernels = site.batching.has_value();  // A result must not depend on its company.
-    auto backend = std::make_unique<CudaBackend>(site.gpu, std::move(model.graph), chosen);
-    if (site.batching) {
-      backend->record_ahead();
+    chosen.same_kernels = context.batching.has_value();  // A result must not depend on its company.
+    auto backend = std::make_unique<CudaBackend>(context.gpu, std::move(model.graph), chosen);
+    if (context.batching) {
+      backend->capture_ahead();
     }
     cuda_ = backend.get();
     capacity_ = backend->capacity();
     backend_ = std::move(backend);
-  } else if (site.device.kind == Device::Kind::kReference) {
+  } else if (context.device.kind == Device::Kind::kReference) {
     backend_ = make_reference_backend(std::move(model.graph));
   } else {
     const bool is_batched = options.batch.value_or(batches ? batches->usual : 1) > 1;
@@ -73,10 +73,11 @@ SizedEngine::SizedEngine(EngineSite& site, Model model, const InputShapes& fed)
                                 options.precision);
   }
 
-  if (site.batching) {
-    host_queue_.emplace(capacity_, *site.batching, [this](auto works) { run_host_batch(works); });
+  if (context.batching) {
+    host_queue_.emplace(capacity_, *context.batching,
+                        [this](auto works) { run_host_batch(works); });
     gpu_queue_.emplace(
-        capacity_, *site.batching, [this](auto works) { run_gpu_batch(works); },
+        capacity_, *context.batching, [this](auto works) { run_gpu_batch(works); },
         [this] { return cuda_->is_busy(); });
   }
 }
@@ -116,8 +117,8 @@ void SizedEngine::run_host_batch(std::span<HostWork* const> works) {
       result = std::move(*next++);
     }
   }
-  ++site_.batches;
-  site_.items += std::ssize(items);
+  ++context_.batches;
+  context_.items += std::ssize(items);
 }
 
 void SizedEngine::run_on_gpu(const NamedViews& inputs, const AllocateOutputs& allocate,
@@ -137,7 +138,7 @@ void SizedEngine::run_on_gpu(const NamedViews& inputs, const AllocateOutputs& al
   whole.reserve(types.size());
   for (std::size_t i = 0; i < types.size(); ++i) {
     addresses[i] =
-        whole.emplace_back(site_.pool->take(types[i], output_stream(inputs_, inputs))).data();
+        whole.emplace_back(context_.pool->take(types[i], output_stream(inputs_, inputs))).data();
   }
   enqueue(inputs, items, addresses, interrupt);
   trim(whole, items, allocate);
@@ -148,28 +149,28 @@ void SizedEngine::enqueue(const NamedViews& inputs, std::int64_t items,
   // The caller's streams are touched only here, since a per-thread stream is this thread's alone.
   // One event passes through them all, then through the backend's stream, and then back to them.
   std::vector<cuda::Stream> streams;
-  streams.push_back(cuda::Stream::borrow(site_.gpu, output_stream(inputs_, inputs)));
+  streams.push_back(cuda::Stream::borrow(context_.gpu, output_stream(inputs_, inputs)));
   for (const auto& [name, view] : inputs) {
     if (std::ranges::count(streams, view.stream, &cuda::Stream::get) == 0) {
-      streams.push_back(cuda::Stream::borrow(site_.gpu, view.stream));
+      streams.push_back(cuda::Stream::borrow(context_.gpu, view.stream));
     }
   }
-  const cuda::Event turn(site_.gpu);
+  const cuda::Event event(context_.gpu);
   for (std::size_t i = streams.size(); i-- > 0;) {
-    streams[i].record(turn);
+    streams[i].record(event);
     if (i > 0) {
-      streams[i - 1].wait(turn);
+      streams[i - 1].wait(event);
     }
   }
   const auto hand_back = [&] {
     for (cuda::Stream& stream : streams) {
-      stream.wait(turn);
+      stream.wait(event);
     }
   };
 
   try {
     in_pieces(items, capacity_, interrupt, [&](std::int64_t first, int count) {
-      GpuWork work{count, {}, {}, &turn};
+      GpuWork work{count, {}, {}, &event};
       for (const TensorInfo& port : inputs_) {
         work.inputs.push_back(view_of_items(inputs.at(port.name), port.type.shape, first, count));
       }
@@ -191,16 +192,16 @@ void SizedEngine::enqueue(const NamedViews& inputs, std::int64_t items,
 }
 
 void SizedEngine::run_gpu_batch(std::span<GpuWork* const> works) {
-  site_.copied_bytes += cuda_->enqueue(works);
-  ++site_.batches;
+  context_.copied_bytes += cuda_->enqueue(works);
+  ++context_.batches;
   for (const GpuWork* work : works) {
-    site_.items += work->items;
+    context_.items += work->items;
   }
 }
 
 void SizedEngine::trim(std::span<const GpuTensor> whole, std::int64_t items,
                        const AllocateOutputs& allocate) {
-  cuda::Stream stream = cuda::Stream::borrow(site_.gpu, whole[0].stream());
+  cuda::Stream stream = cuda::Stream::borrow(context_.gpu, whole[0].stream());
   std::vector<std::vector<Shape>> shapes;
   std::vector<TensorType> types;
   types.reserve(outputs_.size());
@@ -228,7 +229,7 @@ void SizedEngine::trim(std::span<const GpuTensor> whole, std::int64_t items,
                               row_major_strides(room.shape)};
       next += cuda_->copier().copy(stream, filled, room.element, next);
     }
-    site_.copied_bytes += next - start;
+    context_.copied_bytes += next - start;
   }
 }
 

@@ -16,7 +16,7 @@ struct GpuWork;
 struct Model;
 
 /// What the sizes of one Engine share. It outlives them.
-struct EngineSite {
+struct EngineContext {
   Device device;
   std::shared_ptr<cuda::Gpu> gpu;
   std::shared_ptr<OutputPool> pool;
@@ -36,7 +36,7 @@ inline CudaStream output_stream(std::span<const TensorInfo> ports, const NamedVi
 class SizedEngine {
  public:
   /// Unless the options say otherwise, it has room for the items that `fed` stacks.
-  SizedEngine(EngineSite& site, Model model, const InputShapes& fed);
+  SizedEngine(EngineContext& context, Model model, const InputShapes& fed);
   ~SizedEngine();
 
   const std::vector<TensorInfo>& inputs() const { return inputs_; }
@@ -62,7 +62,7 @@ class SizedEngine {
   /// Copies what is filled of the `whole` outputs.
   void trim(std::span<const GpuTensor> whole, std::int64_t items, const AllocateOutputs& allocate);
 
-  EngineSite& site_;
+  EngineContext& context_;
   std::vector<Port> output_ports_;
   std::vector<TensorInfo> inputs_;
   std::vector<TensorInfo> outputs_;

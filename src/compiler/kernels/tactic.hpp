@@ -70,7 +70,7 @@ struct Tactic {
   std::string prelude;  ///< A plugin's code.
   std::vector<std::variant<ValueId, Table>> slots;
   /// Through one item of the first slot, if the kernel takes a TensorMap as a second parameter.
-  std::optional<cuda::PixelWalk> walk;
+  std::optional<cuda::Im2colDescriptor> im2col;
   bool can_run_backwards = false;
   int threads = 256;
   int shared_bytes = 0;

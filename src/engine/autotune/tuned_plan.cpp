@@ -8,8 +8,8 @@
 #include "base/parallel.hpp"
 #include "base/prebuilt.hpp"
 #include "cuda/code_cache.hpp"
-#include "engine/autotune/contests.hpp"
 #include "engine/autotune/int8_runs.hpp"
+#include "engine/autotune/tuning_groups.hpp"
 #include "engine/cuda/layers.hpp"
 
 namespace framejet {
@@ -28,13 +28,13 @@ std::optional<std::vector<double>> time_runs_ns(const Plan& plan, std::span<cons
       }
     }
   }
-  std::vector<std::vector<Tactic>> shortlists(steps_and_runs.size());
-  parallel_for(std::ssize(shortlists), [&](std::int64_t i) {
-    shortlists[i] = shortlist(layers[steps_and_runs[i].first], options, stream.gpu()->info());
+  std::vector<std::vector<Tactic>> candidates(steps_and_runs.size());
+  parallel_for(std::ssize(candidates), [&](std::int64_t i) {
+    candidates[i] = list_candidates(layers[steps_and_runs[i].first], options, stream.gpu()->info());
   });
-  Contests contests(std::move(shortlists), options, stream, /*times_all=*/true);
+  TuningGroups groups(std::move(candidates), options, stream, /*times_all=*/true);
   cuda::DeviceBuffer arena;
-  if (!contests.are_decided()) {
+  if (!groups.are_timed()) {
     if (options.max_memory_bytes) {
       return std::nullopt;
     }
@@ -42,11 +42,11 @@ std::optional<std::vector<double>> time_runs_ns(const Plan& plan, std::span<cons
     fill_with_noise(stream, arena);
   }
   Linker linker(stream, plan, arena.data(), options.batches.back(), INT64_MAX);
-  contests.decide(linker);
+  groups.time_all(linker);
 
   std::vector<double> times_ns(runs.size());
-  for (int entrant = 0; entrant < contests.entrants(); ++entrant) {
-    times_ns[steps_and_runs[entrant].second] += contests.best_ns(entrant, 0);
+  for (int layer = 0; layer < groups.layer_count(); ++layer) {
+    times_ns[steps_and_runs[layer].second] += groups.best_ns(layer, 0);
   }
   return times_ns;
 }

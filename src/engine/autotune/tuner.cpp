@@ -7,39 +7,40 @@
 #include "base/parallel.hpp"
 #include "base/timing/stopwatch.hpp"
 #include "cuda/code_cache.hpp"
-#include "engine/autotune/contests.hpp"
-#include "engine/autotune/rehearsal.hpp"
+#include "engine/autotune/end_to_end.hpp"
+#include "engine/autotune/tuning_groups.hpp"
 #include "engine/cuda/layers.hpp"
 
 namespace framejet {
 namespace {
 
 /// The entrants are the plan's steps, and then those of its pairs that some tactic can run.
-struct Field {
-  std::vector<std::vector<Tactic>> shortlists;
+struct Candidates {
+  std::vector<std::vector<Tactic>> candidates;
   std::vector<StepPair> pairs;
 };
 
-Field list_field(const Plan& plan, std::span<const Layer> layers, const CudaOptions& options,
-                 const cuda::GpuInfo& gpu) {
+Candidates list_all_candidates(const Plan& plan, std::span<const Layer> layers,
+                               const CudaOptions& options, const cuda::GpuInfo& gpu) {
   const Stopwatch stopwatch;
   std::vector<std::vector<Tactic>> lists(layers.size() + plan.pairs.size());
   parallel_for(std::ssize(lists), [&](std::int64_t i) {
-    lists[i] = i < std::ssize(layers)
-                   ? shortlist(layers[i], options, gpu)
-                   : shortlist(layers_of(plan.pairs[i - layers.size()], layers), options, gpu);
+    lists[i] =
+        i < std::ssize(layers)
+            ? list_candidates(layers[i], options, gpu)
+            : list_candidates(layers_of(plan.pairs[i - layers.size()], layers), options, gpu);
   });
-  Field field;
+  Candidates all;
   for (std::size_t i = 0; i < lists.size(); ++i) {
     if (!lists[i].empty()) {
-      field.shortlists.push_back(std::move(lists[i]));
+      all.candidates.push_back(std::move(lists[i]));
       if (i >= layers.size()) {
-        field.pairs.push_back(plan.pairs[i - layers.size()]);
+        all.pairs.push_back(plan.pairs[i - layers.size()]);
       }
     }
   }
   log::debug("listed the tactics in {:.2f} s", stopwatch.seconds());
-  return field;
+  return all;
 }
 
 /// For Start::kSpread. 0 if the blocks are so many that they fill the GPU anyway.
@@ -52,25 +53,25 @@ int spreading_bytes(const Tactic& tactic, int batch, const cuda::GpuInfo& gpu) {
 
 class Tuner {
  public:
-  Tuner(Field field, const CudaOptions& options, Dispatcher& dispatcher, Linker& linker)
+  Tuner(Candidates all, const CudaOptions& options, Dispatcher& dispatcher, Linker& linker)
       : options_(options),
         dispatcher_(dispatcher),
         stream_(dispatcher.spare_stream()),
         linker_(linker),
-        pairs_(std::move(field.pairs)),
-        contests_(std::move(field.shortlists), options, stream_) {}
+        pairs_(std::move(all.pairs)),
+        groups_(std::move(all.candidates), options, stream_) {}
 
-  bool is_decided() const { return contests_.are_decided(); }
+  bool is_timed() const { return groups_.are_timed(); }
 
   /// For each of `batches`, the choices at the next size up that was tuned for.
   std::vector<Schedule> run(const std::vector<int>& batches) {
-    contests_.decide(linker_);
+    groups_.time_all(linker_);
     std::vector<std::size_t> sizes;
     std::vector<Choices> choices;
     std::set<Pick> picks;
     for (const int batch : batches) {
       sizes.push_back(std::ranges::lower_bound(options_.batches, batch) - options_.batches.begin());
-      choices.push_back(sizes.back() == 0 ? rehearsed_choices() : winners(sizes.back()));
+      choices.push_back(sizes.back() == 0 ? end_to_end_choices() : fastest(sizes.back()));
       add_picks(choices.back(), picks);
     }
     const Stopwatch stopwatch;
@@ -89,31 +90,31 @@ class Tuner {
   /// An entrant, and a position in its shortlist.
   using Pick = std::pair<int, int>;
 
-  int steps() const { return contests_.entrants() - static_cast<int>(pairs_.size()); }
+  int steps() const { return groups_.layer_count() - static_cast<int>(pairs_.size()); }
   const cuda::GpuInfo& gpu() const { return stream_.gpu()->info(); }
 
   /// What a pair saves, less an allowance: apart, the second finds more of its input in the cache
   /// than it did when it was timed.
-  double saving_ns(int entrant, std::size_t size) const {
-    const StepPair& pair = pairs_[entrant - steps()];
-    return 0.97 * contests_.best_ns(pair.first, size) +
-           0.97 * contests_.best_ns(pair.second, size) - contests_.best_ns(entrant, size);
+  double saving_ns(int layer, std::size_t size) const {
+    const StepPair& pair = pairs_[layer - steps()];
+    return 0.97 * groups_.best_ns(pair.first, size) + 0.97 * groups_.best_ns(pair.second, size) -
+           groups_.best_ns(layer, size);
   }
 
-  Choices winners(std::size_t size) const {
+  Choices fastest(std::size_t size) const {
     Choices choices;
-    choices.reserve(contests_.all().size());
-    for (const Contest& contest : contests_.all()) {
-      const bool runs = contest.entrant < steps() || saving_ns(contest.entrant, size) > 0;
-      choices.push_back({runs ? contest.ranking(size).front() : Choice::kNone});
+    choices.reserve(groups_.all().size());
+    for (const TuningGroup& group : groups_.all()) {
+      const bool runs = group.layer < steps() || saving_ns(group.layer, size) > 0;
+      choices.push_back({runs ? group.ranking(size).front() : Choice::kNone});
     }
     return choices;
   }
 
   void add_picks(const Choices& choices, std::set<Pick>& picks) const {
-    for (int entrant = 0; entrant < contests_.entrants(); ++entrant) {
-      if (const int tactic = choices[contests_.contest_of(entrant)].tactic; tactic >= 0) {
-        picks.emplace(entrant, tactic);
+    for (int layer = 0; layer < groups_.layer_count(); ++layer) {
+      if (const int tactic = choices[groups_.group_of(layer)].tactic; tactic >= 0) {
+        picks.emplace(layer, tactic);
       }
     }
   }
@@ -121,8 +122,8 @@ class Tuner {
   std::map<Pick, Launch> link(const std::set<Pick>& picks) {
     std::vector<const Tactic*> tactics;
     tactics.reserve(picks.size());
-    for (const auto& [entrant, position] : picks) {
-      tactics.push_back(&contests_.tactics(entrant)[position]);
+    for (const auto& [layer, position] : picks) {
+      tactics.push_back(&groups_.tactics(layer)[position]);
     }
     linker_.compile(tactics);
     std::vector<Launch> linked = linker_.link(tactics);
@@ -135,10 +136,10 @@ class Tuner {
 
   Schedule assemble(const Choices& choices, std::size_t size,
                     const std::map<Pick, Launch>& launches) {
-    const auto choice_of = [&](int entrant) { return choices[contests_.contest_of(entrant)]; };
-    const auto launch_of = [&](int entrant) {
-      const Choice choice = choice_of(entrant);
-      Launch launch = launches.at({entrant, choice.tactic});
+    const auto choice_of = [&](int layer) { return choices[groups_.group_of(layer)]; };
+    const auto launch_of = [&](int layer) {
+      const Choice choice = choice_of(layer);
+      Launch launch = launches.at({layer, choice.tactic});
       launch.starts_late = choice.start == Start::kLate;
       if (choice.start == Start::kSpread) {
         linker_.reserve(launch, spreading_bytes(launch.tactic, options_.batches[size], gpu()));
@@ -153,34 +154,34 @@ class Tuner {
     std::vector<int> by_saving(pairs_.size());
     std::iota(by_saving.begin(), by_saving.end(), steps());
     std::ranges::stable_sort(by_saving, std::greater<>(),
-                             [&](int entrant) { return saving_ns(entrant, size); });
-    for (const int entrant : by_saving) {
-      const StepPair& pair = pairs_[entrant - steps()];
-      if (choice_of(entrant).tactic != Choice::kNone && !schedule.is_in_pair(pair.first) &&
+                             [&](int layer) { return saving_ns(layer, size); });
+    for (const int layer : by_saving) {
+      const StepPair& pair = pairs_[layer - steps()];
+      if (choice_of(layer).tactic != Choice::kNone && !schedule.is_in_pair(pair.first) &&
           !schedule.is_in_pair(pair.second)) {
         schedule.first_steps.insert(pair.first);
-        schedule.pairs.emplace(pair.second, launch_of(entrant));
+        schedule.pairs.emplace(pair.second, launch_of(layer));
       }
     }
     return schedule;
   }
 
   /// For the smallest batch, where kernels are shortest.
-  Choices rehearsed_choices() {
-    std::string key = "rehearsal of";
-    for (int entrant = 0; entrant < contests_.entrants(); ++entrant) {
-      key += ' ' + content_hash(contests_.all()[contests_.contest_of(entrant)].key);
+  Choices end_to_end_choices() {
+    std::string key = "end to end";
+    for (int layer = 0; layer < groups_.layer_count(); ++layer) {
+      key += ' ' + content_hash(groups_.all()[groups_.group_of(layer)].key);
     }
     cuda::CodeCache& cache = stream_.gpu()->code_cache();
-    std::optional<Choices> choices = recall(cache.find(key));
-    if (!choices && is_worth_rehearsing()) {
-      choices = recall(cache.load(key));
+    std::optional<Choices> choices = restore(cache.find(key));
+    if (!choices && needs_end_to_end()) {
+      choices = restore(cache.load(key));
       if (!choices) {
-        choices = hold_rehearsal();
+        choices = time_end_to_end();
         cache.store(key, as_entry(*choices));
       }
     }
-    Choices chosen = choices ? *choices : winners(0);
+    Choices chosen = choices ? *choices : fastest(0);
     cache.keep(key, as_entry(chosen));
     return chosen;
   }
@@ -188,14 +189,14 @@ class Tuner {
   double all_steps_ns() const {
     double total = 0;
     for (int step = 0; step < steps(); ++step) {
-      total += contests_.best_ns(step, 0);
+      total += groups_.best_ns(step, 0);
     }
     return total;
   }
 
   /// It holds the weights of several tactics at once, and runs the network a few thousand times.
   /// Long kernels have little to gain.
-  bool is_worth_rehearsing() const {
+  bool needs_end_to_end() const {
     constexpr double kLongestNs = 2e6;
     constexpr double kLongestStepNs = 12e3;
     return options_.tuning != Tuning::kOff && !options_.max_memory_bytes && steps() > 1 &&
@@ -203,28 +204,28 @@ class Tuner {
   }
 
   /// The tactics that came close, with each way to start. None if there is little at stake.
-  Choices alternatives_for(const Contest& contest) const {
+  Choices alternatives_for(const TuningGroup& group) const {
     constexpr std::size_t kMaxTactics = 3;
     constexpr double kCloseEnough = 1.25;
     constexpr double kMinShare = 0.015;
-    double stake_ns = 0;
-    for (int entrant = 0; entrant < contests_.entrants(); ++entrant) {
-      const bool is_in = contests_.contest_of(entrant) == contests_.contest_of(contest.entrant);
-      stake_ns += is_in ? contest.best_ns(0) : 0;
+    double group_ns = 0;
+    for (int layer = 0; layer < groups_.layer_count(); ++layer) {
+      const bool is_in = groups_.group_of(layer) == groups_.group_of(group.layer);
+      group_ns += is_in ? group.best_ns(0) : 0;
     }
     Choices alternatives;
-    if (stake_ns < kMinShare * all_steps_ns()) {
+    if (group_ns < kMinShare * all_steps_ns()) {
       return alternatives;
     }
-    std::vector<int> close = contest.ranking(0);
+    std::vector<int> close = group.ranking(0);
     std::erase_if(close, [&](int tactic) {
-      return contest.times_at(0)[tactic] > kCloseEnough * contest.best_ns(0);
+      return group.times_at(0)[tactic] > kCloseEnough * group.best_ns(0);
     });
     close.resize(std::min(close.size(), kMaxTactics));
     const bool can_start_early = options_.overlap && gpu().architecture >= 90;
     for (const int tactic : close) {
       alternatives.push_back({tactic});
-      if (can_start_early && spreading_bytes(contests_.tactics(contest.entrant)[tactic],
+      if (can_start_early && spreading_bytes(groups_.tactics(group.layer)[tactic],
                                              options_.batches.front(), gpu()) > 0) {
         alternatives.push_back({tactic, Start::kSpread});
       }
@@ -232,34 +233,34 @@ class Tuner {
     if (can_start_early) {
       alternatives.push_back({close.front(), Start::kLate});
     }
-    if (contest.entrant >= steps()) {
+    if (group.layer >= steps()) {
       alternatives.push_back({Choice::kNone});
     }
     return alternatives;
   }
 
-  Choices hold_rehearsal() {
+  Choices time_end_to_end() {
     // Spreading may pay only once all the convolutions do it, which no single change would find.
-    std::vector<Choices> openings(2, winners(0));
+    std::vector<Choices> seeds(2, fastest(0));
     std::vector<Choices> alternatives;
     std::set<Pick> picks;
-    add_picks(openings[0], picks);
-    for (const Contest& contest : contests_.all()) {
-      const int position = contests_.contest_of(contest.entrant);
-      const Choice spread{openings[0][position].tactic, Start::kSpread};
-      for (const Choice& alternative : alternatives.emplace_back(alternatives_for(contest))) {
-        Choices changed = openings[0];
+    add_picks(seeds[0], picks);
+    for (const TuningGroup& group : groups_.all()) {
+      const int position = groups_.group_of(group.layer);
+      const Choice spread{seeds[0][position].tactic, Start::kSpread};
+      for (const Choice& alternative : alternatives.emplace_back(alternatives_for(group))) {
+        Choices changed = seeds[0];
         changed[position] = alternative;
         add_picks(changed, picks);
-        if (alternative == spread && contests_.tactics(contest.entrant)[0].can_run_backwards) {
-          openings[1][position] = spread;
+        if (alternative == spread && groups_.tactics(group.layer)[0].can_run_backwards) {
+          seeds[1][position] = spread;
         }
       }
     }
     const std::map<Pick, Launch> launches = link(picks);
     // A recording does not keep its kernels loaded.
     std::set<std::shared_ptr<const cuda::Kernel>> kernels;
-    return rehearse(openings, alternatives, stream_, [&](const Choices& choices) {
+    return tune_end_to_end(seeds, alternatives, stream_, [&](const Choices& choices) {
       const Schedule schedule = assemble(choices, 0, launches);
       for (int step = 0; step < steps(); ++step) {
         if (const Launch* launch = schedule.find(step)) {
@@ -279,13 +280,13 @@ class Tuner {
     return as_cache_entry(numbers);
   }
 
-  std::optional<Choices> recall(const std::optional<std::string>& entry) const {
-    const std::vector<int> numbers = from_cache_entry(entry, 2 * contests_.all().size());
+  std::optional<Choices> restore(const std::optional<std::string>& entry) const {
+    const std::vector<int> numbers = from_cache_entry(entry, 2 * groups_.all().size());
     Choices choices;
     for (std::size_t i = 0; i < numbers.size(); i += 2) {
-      const Contest& contest = contests_.all()[i / 2];
-      const int least = contest.entrant < steps() ? 0 : Choice::kNone;
-      if (numbers[i] < least || numbers[i] >= contest.tactics) {
+      const TuningGroup& group = groups_.all()[i / 2];
+      const int lowest = group.layer < steps() ? 0 : Choice::kNone;
+      if (numbers[i] < lowest || numbers[i] >= group.tactics) {
         return std::nullopt;
       }
       choices.push_back({numbers[i], static_cast<Start>(numbers[i + 1])});
@@ -298,7 +299,7 @@ class Tuner {
   cuda::Stream& stream_;
   Linker& linker_;
   std::vector<StepPair> pairs_;
-  Contests contests_;
+  TuningGroups groups_;
 };
 
 }  // namespace
@@ -307,14 +308,14 @@ std::vector<Schedule> tune(const Plan& plan, std::span<const Layer> layers,
                            const CudaOptions& options, Dispatcher& dispatcher, Linker& linker) {
   const auto tuner_for = [&](const CudaOptions& any) {
     const cuda::GpuInfo& gpu = dispatcher.spare_stream().gpu()->info();
-    return Tuner(list_field(plan, layers, any, gpu), any, dispatcher, linker);
+    return Tuner(list_all_candidates(plan, layers, any, gpu), any, dispatcher, linker);
   };
   // An engine file's contests serve for any batch up to the largest that they were held at.
   if (options.prebuilt && !options.prebuilt->target.batches.empty() &&
       options.prebuilt->target.batches.back() >= options.batches.back()) {
     CudaOptions as_built = options;
     as_built.batches = options.prebuilt->target.batches;
-    if (Tuner tuner = tuner_for(as_built); tuner.is_decided()) {
+    if (Tuner tuner = tuner_for(as_built); tuner.is_timed()) {
       return tuner.run(options.batches);
     }
   }

@@ -213,7 +213,7 @@ std::unique_ptr<Backend> make_cpu_backend(const Graph& graph, CpuGoal goal,
                                           std::optional<Precision> precision) {
   ov::api();
   if (!std::ranges::all_of(graph.nodes, onnx::can_export, &Node::op)) {
-    return make_cut_backend(
+    return make_partitioned_backend(
         graph, [](const Node& node) { return onnx::can_export(node.op); },
         [&](const Graph& part) { return make_cpu_backend(part, goal, precision); });
   }

@@ -87,8 +87,9 @@ Graph with_integer_magnitudes(Graph graph) {
   return graph;
 }
 
-std::unique_ptr<Backend> cut_around_integers(const Graph& graph, const MakeBackend& make_rounding) {
-  return make_cut_backend(
+std::unique_ptr<Backend> partition_at_integers(const Graph& graph,
+                                               const MakeBackend& make_rounding) {
+  return make_partitioned_backend(
       graph, [&](const Node& node) { return !touches_integers(graph, node); }, make_rounding);
 }
 
@@ -120,7 +121,7 @@ class ExactIntegerBackend final : public Backend {
   Backend& exact() {
     const std::scoped_lock lock(mutex_);
     if (!exact_) {
-      exact_ = cut_around_integers(graph_, make_rounding_);
+      exact_ = partition_at_integers(graph_, make_rounding_);
     }
     return *exact_;
   }
@@ -142,7 +143,7 @@ std::unique_ptr<Backend> make_exact_integer_backend(const Graph& graph, MakeBack
     return make_rounding(graph);
   }
   if (any_node(always_has_large_integers)) {
-    return cut_around_integers(graph, make_rounding);
+    return partition_at_integers(graph, make_rounding);
   }
   return std::make_unique<ExactIntegerBackend>(graph, std::move(make_rounding));
 }

@@ -31,12 +31,12 @@ CudaBackend::~CudaBackend() {
   }
 }
 
-void CudaBackend::record_ahead() {
+void CudaBackend::capture_ahead() {
   constexpr int kMaxSizes = 32;
   const std::scoped_lock lock(mutex_);
   for (int batch = 1; batch <= capacity(); ++batch) {
     if (batch <= kMaxSizes || batch == capacity()) {
-      recording_for(batch);
+      cuda_graph_for(batch);
       movable_run_for(batch);
     }
   }
@@ -50,7 +50,7 @@ std::vector<Item> CudaBackend::run(std::span<const Item> items) {
     const int batch = static_cast<int>(std::min(capacity_, items.size() - first));
     do {
       write_inputs(items.subspan(first, batch));
-      recording_for(batch).replay(stream_);
+      cuda_graph_for(batch).replay(stream_);
       read_outputs(std::span(results).subspan(first, batch));
     } while (widen_after(batch));
   }
@@ -66,7 +66,7 @@ std::int64_t CudaBackend::enqueue(std::span<GpuWork* const> works) {
   widen_after_unawaited_batches();
   movable_run_for(batch);
   for (const GpuWork* work : works) {
-    stream_.wait(*work->turn);
+    stream_.wait(*work->event);
   }
   const std::int64_t copied_bytes = launch(works, batch, /*copies_inputs=*/false);
   if (std::exchange(has_awaited_batch_, true)) {
@@ -81,7 +81,7 @@ std::int64_t CudaBackend::enqueue(std::span<GpuWork* const> works) {
   stream_.record(last_batch_);
   hold_inputs(works);
   for (const GpuWork* work : works) {
-    stream_.record(*work->turn);
+    stream_.record(*work->event);
   }
   return copied_bytes;
 }
@@ -157,7 +157,7 @@ CudaEngine& CudaBackend::engine() {
 }
 
 void CudaBackend::drop_engine() {
-  recordings_.clear();
+  cuda_graphs_.clear();
   movable_runs_.clear();
   engine_.reset();
 }
@@ -188,16 +188,16 @@ void CudaBackend::read_outputs(std::span<Item> results) {
   }
 }
 
-const cuda::CudaGraph& CudaBackend::recording_for(int batch) {
+const cuda::CudaGraph& CudaBackend::cuda_graph_for(int batch) {
   CudaEngine& built = engine();
-  return recordings_.try_emplace(batch, stream_, [&] { built.enqueue(stream_, batch); })
+  return cuda_graphs_.try_emplace(batch, stream_, [&] { built.enqueue(stream_, batch); })
       .first->second;
 }
 
 MovableRun& CudaBackend::movable_run_for(int batch) {
   std::unique_ptr<MovableRun>& run = movable_runs_[batch];
   if (!run) {
-    run = engine().record_movable(stream_, batch);
+    run = engine().capture_movable(stream_, batch);
   }
   return *run;
 }

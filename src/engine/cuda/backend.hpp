@@ -17,7 +17,7 @@ struct GpuWork {
   std::vector<TensorView> inputs;   ///< Each has the items' axis before those of its port.
   std::vector<std::byte*> outputs;  ///< Dense.
   /// Recorded where the work may begin. The backend records it again where it ends.
-  const cuda::Event* turn = nullptr;
+  const cuda::Event* event = nullptr;
 };
 
 /// A CudaEngine on a stream of its own, for tensors on the host and on the GPU. Layers that
@@ -31,7 +31,7 @@ class CudaBackend final : public Backend {
 
   /// Records the usual batch sizes now, rather than on first use. A recording fails if another
   /// thread waits for the whole GPU meanwhile, as `torch.cuda.synchronize` does, and so does that.
-  void record_ahead();
+  void capture_ahead();
 
   std::vector<Item> run(std::span<const Item> items) override;
 
@@ -59,7 +59,7 @@ class CudaBackend final : public Backend {
   void drop_engine();
   void write_inputs(std::span<const Item> items);
   void read_outputs(std::span<Item> results);
-  const cuda::CudaGraph& recording_for(int batch);
+  const cuda::CudaGraph& cuda_graph_for(int batch);
   MovableRun& movable_run_for(int batch);
   void hold_inputs(std::span<GpuWork* const> works);
 
@@ -69,7 +69,7 @@ class CudaBackend final : public Backend {
   std::mutex mutex_;
   cuda::Stream stream_;
   cuda::PinnedBuffer staging_;
-  std::map<int, cuda::CudaGraph> recordings_;  ///< By batch size, as are the next.
+  std::map<int, cuda::CudaGraph> cuda_graphs_;  ///< By batch size, as are the next.
   std::map<int, std::unique_ptr<MovableRun>> movable_runs_;
   StridedCopier copier_;
   cuda::Event last_batch_;

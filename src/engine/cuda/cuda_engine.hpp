@@ -97,7 +97,7 @@ class CudaEngine {
   bool has_overflowed(int items) const;
 
   /// The same work as `enqueue`, for ports that may lie elsewhere. It is recorded on `stream`.
-  std::unique_ptr<MovableRun> record_movable(cuda::Stream& stream, int batch);
+  std::unique_ptr<MovableRun> capture_movable(cuda::Stream& stream, int batch);
 
   /// For looking between layers: one step of the plan, for one item, on the plan's offsets in the
   /// arena.

@@ -9,7 +9,7 @@
 #include "engine/cuda/lazy_head.hpp"
 #include "engine/cuda/memory_limit.hpp"
 #include "engine/cuda/movable_run.hpp"
-#include "engine/vendor/challenge.hpp"
+#include "engine/vendor/vendor_tactics.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet {
@@ -41,7 +41,7 @@ struct CudaEngine::State {
     on_noise([&] {
       const std::vector<Layer> layers = layers_of(plan);
       schedules = tune(plan, layers, options, dispatcher, linker);
-      challenge_with_libraries(layers, options, own_stream(), linker, schedules);
+      try_vendor_tactics(layers, options, own_stream(), linker, schedules);
     });
     if (options.native_ports) {
       head = link_lazy_head(plan, linker);
@@ -134,7 +134,7 @@ bool CudaEngine::has_overflowed(int items) const {
   return flags != nullptr && std::count(flags, flags + items, std::byte{0}) < items;
 }
 
-std::unique_ptr<MovableRun> CudaEngine::record_movable(cuda::Stream& stream, int batch) {
+std::unique_ptr<MovableRun> CudaEngine::capture_movable(cuda::Stream& stream, int batch) {
   std::vector<std::span<const std::byte>> ports;
   for (const std::span<const Binding> bindings : {inputs(), outputs()}) {
     for (const Binding& binding : bindings) {

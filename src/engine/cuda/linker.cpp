@@ -71,7 +71,7 @@ void Launch::enqueue(cuda::Stream& stream, int batch, bool may_start_early,
   KernelArguments with_batch = arguments;
   with_batch.batch = batch;
   with_batch.runs_backwards = runs_backwards;
-  if (tactic.walk) {
+  if (tactic.im2col) {
     kernel->launch(stream, grid, with_batch, map);
   } else {
     kernel->launch(stream, grid, with_batch);
@@ -148,9 +148,9 @@ std::vector<Launch> Linker::link(std::span<const Tactic* const> tactics) {
       launch.arguments.addresses[i] =
           table != nullptr ? tables.address(*table) : address(std::get<ValueId>(tactic->slots[i]));
     }
-    if (std::optional<cuda::PixelWalk> walk = tactic->walk) {
-      walk->extents.back() *= capacity_;
-      launch.map = cuda::make_tensor_map(*stream_.gpu(), *walk, launch.arguments.addresses[0]);
+    if (std::optional<cuda::Im2colDescriptor> im2col = tactic->im2col) {
+      im2col->extents.back() *= capacity_;
+      launch.map = cuda::make_tensor_map(*stream_.gpu(), *im2col, launch.arguments.addresses[0]);
     }
   }
   return launches;

@@ -8,7 +8,7 @@ namespace {
 /// Returns how many launches are outside the graph.
 int assign_phases(std::span<const Step> steps, std::span<const PortUses> uses, RunSplit& split) {
   using enum RunPhase;
-  int loose_launches = 0;
+  int eager_launches = 0;
   for (std::size_t step = 0; step < steps.size(); ++step) {
     RunPhase phase = kBefore;
     for (const int earlier : steps[step].after) {
@@ -18,12 +18,12 @@ int assign_phases(std::span<const Step> steps, std::span<const PortUses> uses, R
     if (std::ranges::any_of(uses[step].ports, moves)) {
       phase = phase == kBefore ? kBefore : kAfter;
     } else if (uses[step].has_launch) {
-      phase = std::max(phase, kRecorded);
+      phase = std::max(phase, kCaptured);
     }
     split.phases[step] = phase;
-    loose_launches += uses[step].has_launch && phase != kRecorded ? 1 : 0;
+    eager_launches += uses[step].has_launch && phase != kCaptured ? 1 : 0;
   }
-  return loose_launches;
+  return eager_launches;
 }
 
 }  // namespace
@@ -33,7 +33,7 @@ RunSplit split_run(std::span<const Step> steps, std::span<const PortUses> uses, 
   for (int port = 0; port < port_count; ++port) {
     split.is_movable[port] = std::ranges::none_of(
         uses, [&](const PortUses& use) { return std::ranges::count(use.fixed_ports, port) > 0; });
-    if (assign_phases(steps, uses, split) > kMaxLooseLaunches) {
+    if (assign_phases(steps, uses, split) > kMaxEagerLaunches) {
       split.is_movable[port] = false;
     }
   }
@@ -54,7 +54,7 @@ MovableRun::MovableRun(cuda::Stream& stream, Dispatcher& dispatcher, const Sched
     }
     for (const PortSlot& slot : find_slots(*launch, ports)) {
       const bool is_fixed =
-          batch >= launch->min_library_batch || (launch->tactic.walk && slot.slot == 0);
+          batch >= launch->min_library_batch || (launch->tactic.im2col && slot.slot == 0);
       (is_fixed ? uses[step].fixed_ports : uses[step].ports).push_back(slot.port);
     }
   }
@@ -67,7 +67,7 @@ MovableRun::MovableRun(cuda::Stream& stream, Dispatcher& dispatcher, const Sched
     if (launch == nullptr) {
       continue;
     }
-    if (const RunPhase phase = split.phases[step]; phase == RunPhase::kRecorded) {
+    if (const RunPhase phase = split.phases[step]; phase == RunPhase::kCaptured) {
       left_out[step] = false;
     } else {
       (phase == RunPhase::kBefore ? before_ : after_)
@@ -75,7 +75,7 @@ MovableRun::MovableRun(cuda::Stream& stream, Dispatcher& dispatcher, const Sched
     }
   }
   if (std::ranges::count(left_out, false) > 0) {
-    recording_.emplace(stream, [&] { dispatcher.enqueue(stream, schedule, batch, left_out); });
+    cuda_graph_.emplace(stream, [&] { dispatcher.enqueue(stream, schedule, batch, left_out); });
   }
 }
 
@@ -84,7 +84,7 @@ bool MovableRun::can_move(std::size_t port, const void* address) const {
 }
 
 void MovableRun::enqueue(cuda::Stream& stream, std::span<const std::byte* const> addresses) {
-  const auto launch_all = [&](std::vector<LooseLaunch>& launches) {
+  const auto launch_all = [&](std::vector<EagerLaunch>& launches) {
     for (auto& [launch, slots] : launches) {
       for (const PortSlot& slot : slots) {
         launch.arguments.addresses[slot.slot] = addresses[slot.port] + slot.offset_bytes;
@@ -93,8 +93,8 @@ void MovableRun::enqueue(cuda::Stream& stream, std::span<const std::byte* const>
     }
   };
   launch_all(before_);
-  if (recording_) {
-    recording_->replay(stream);
+  if (cuda_graph_) {
+    cuda_graph_->replay(stream);
   }
   launch_all(after_);
 }

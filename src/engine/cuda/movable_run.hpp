@@ -19,7 +19,7 @@ struct PortUses {
   std::vector<int> fixed_ports;  ///< Those whose address a library or a tensor map has taken in.
 };
 
-enum class RunPhase { kBefore, kRecorded, kAfter };
+enum class RunPhase { kBefore, kCaptured, kAfter };
 
 struct RunSplit {
   std::vector<bool> is_movable;  ///< By port.
@@ -28,7 +28,7 @@ struct RunSplit {
 
 /// A port that is used in mid-network takes all later steps out of the graph. Past this many
 /// launches, copying it is cheaper.
-inline constexpr int kMaxLooseLaunches = 16;
+inline constexpr int kMaxEagerLaunches = 16;
 
 /// No step is in an earlier phase than one that it waits for.
 RunSplit split_run(std::span<const Step> steps, std::span<const PortUses> uses, int port_count);
@@ -54,7 +54,7 @@ class MovableRun {
     int port = 0;
     std::ptrdiff_t offset_bytes = 0;
   };
-  struct LooseLaunch {
+  struct EagerLaunch {
     Launch launch;
     std::vector<PortSlot> slots;
   };
@@ -64,9 +64,9 @@ class MovableRun {
 
   int batch_;
   std::vector<bool> is_movable_;
-  std::vector<LooseLaunch> before_;
-  std::optional<cuda::CudaGraph> recording_;
-  std::vector<LooseLaunch> after_;
+  std::vector<EagerLaunch> before_;
+  std::optional<cuda::CudaGraph> cuda_graph_;
+  std::vector<EagerLaunch> after_;
 };
 
 }  // namespace framejet

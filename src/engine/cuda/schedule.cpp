@@ -7,7 +7,7 @@
 namespace framejet {
 namespace {
 
-constexpr int kMaxLanes = 8;
+constexpr int kMaxStreams = 8;
 
 }  // namespace
 
@@ -21,15 +21,15 @@ const Launch* Schedule::find(int step) const {
 Dispatcher::Dispatcher(const std::shared_ptr<cuda::Gpu>& gpu, const Plan& plan, bool overlaps)
     : overlaps_(overlaps),
       steps_(plan.steps),
-      lanes_(assign_lanes(plan.steps, overlaps ? kMaxLanes : 1)),
+      assignment_(assign_streams(plan.steps, overlaps ? kMaxStreams : 1)),
       started_(gpu),
       ended_(plan.steps.size()) {
-  for (std::size_t lane = 0; lane < std::max<std::size_t>(lanes_.last_steps.size(), 1); ++lane) {
+  for (std::size_t i = 0; i < std::max<std::size_t>(assignment_.last_steps.size(), 1); ++i) {
     streams_.emplace_back(gpu);
   }
   for (std::size_t step = 0; step < plan.steps.size(); ++step) {
     names_.push_back(plan.graph.nodes[plan.steps[step].node].name);
-    if (lanes_.steps[step].is_waited_for) {
+    if (assignment_.steps[step].is_waited_for) {
       ended_[step] = cuda::Event(gpu);
     }
   }
@@ -42,28 +42,28 @@ void Dispatcher::enqueue(cuda::Stream& stream, const Schedule& schedule, int bat
   stream.record(started_);
   for (int step = 0; step < std::ssize(steps_); ++step) {
     const TraceRange range(names_[step].c_str());
-    const LaneEntry& entry = lanes_.steps[step];
-    cuda::Stream& lane = entry.lane == 0 ? stream : streams_[entry.lane];
-    if (entry.lane > 0 && entry.is_first && entry.waits_for.empty()) {
-      lane.wait(started_);
+    const StepStream& entry = assignment_.steps[step];
+    cuda::Stream& own = entry.stream == 0 ? stream : streams_[entry.stream];
+    if (entry.stream > 0 && entry.is_first && entry.waits_for.empty()) {
+      own.wait(started_);
     }
     for (const int other : entry.waits_for) {
-      lane.wait(ended_[other]);
+      own.wait(ended_[other]);
     }
     // Of a tensor that is too large for the L2 cache, the end that was written last is still there.
     ran_backwards[step] = !steps_[step].after.empty() && ran_backwards[steps_[step].after.front()];
     const Launch* launch = schedule.find(step);
     if (launch != nullptr && (left_out.empty() || !left_out[step])) {
       ran_backwards[step] = launch->tactic.can_run_backwards && !ran_backwards[step];
-      launch->enqueue(lane, batch, overlaps_ && has_launched[entry.lane], ran_backwards[step]);
-      has_launched[entry.lane] = true;
+      launch->enqueue(own, batch, overlaps_ && has_launched[entry.stream], ran_backwards[step]);
+      has_launched[entry.stream] = true;
     }
     if (entry.is_waited_for) {
-      lane.record(ended_[step]);
+      own.record(ended_[step]);
     }
   }
-  for (std::size_t lane = 1; lane < lanes_.last_steps.size(); ++lane) {
-    stream.wait(ended_[lanes_.last_steps[lane]]);
+  for (std::size_t i = 1; i < assignment_.last_steps.size(); ++i) {
+    stream.wait(ended_[assignment_.last_steps[i]]);
   }
 }
 

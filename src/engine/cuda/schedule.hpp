@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "engine/cuda/lanes.hpp"
 #include "engine/cuda/linker.hpp"
+#include "engine/cuda/stream_assignment.hpp"
 
 namespace framejet {
 
@@ -39,7 +39,7 @@ class Dispatcher {
   bool overlaps_;
   std::vector<Step> steps_;
   std::vector<std::string> names_;
-  Lanes lanes_;
+  StreamAssignment assignment_;
   std::vector<cuda::Stream> streams_;  ///< By lane.
   cuda::Event started_;
   std::vector<cuda::Event> ended_;  ///< By step, for those that another lane waits for.

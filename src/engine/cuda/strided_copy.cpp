@@ -27,22 +27,22 @@ struct StridedCopyArguments {
 StridedCopyArguments with_fewest_axes(const TensorView& view) {
   const Shape& shape = view.type.shape;
   const Strides strides = view.strides.empty() ? row_major_strides(shape) : view.strides;
-  StridedCopyArguments walk{view.data};
+  StridedCopyArguments merged{view.data};
   for (std::size_t axis = shape.size(); axis-- > 0;) {
     const auto extent = static_cast<unsigned>(shape[axis]);
     if (extent == 1) {
       continue;
     }
-    const int last = walk.rank - 1;
-    if (last >= 0 && strides[axis] == walk.strides[last] * walk.extents[last]) {
-      walk.extents[last] *= extent;
+    const int last = merged.rank - 1;
+    if (last >= 0 && strides[axis] == merged.strides[last] * merged.extents[last]) {
+      merged.extents[last] *= extent;
     } else {
-      walk.extents[walk.rank] = extent;
-      walk.strides[walk.rank++] = strides[axis];
+      merged.extents[merged.rank] = extent;
+      merged.strides[merged.rank++] = strides[axis];
     }
-    walk.count *= extent;
+    merged.count *= extent;
   }
-  return walk;
+  return merged;
 }
 
 }  // namespace

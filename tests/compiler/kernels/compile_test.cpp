@@ -60,12 +60,12 @@ TEST_P(Architecture, EveryKernelCompilesInEveryPrecision) {
   });
 }
 
-TEST_P(Architecture, EveryKernelCompilesWithSteps) {
+TEST_P(Architecture, EveryKernelCompilesWithInt8Tensors) {
   REQUIRE_NVRTC();
   const cuda::GpuInfo gpu{"any", GetParam(), 16, 64 << 10};
   std::map<std::string, Tactic> samples;
   const auto offer = [&](const Tactic& tactic) {
-    if (tactic.config.find("Steps<") != std::string::npos) {
+    if (tactic.config.find("Scaled<") != std::string::npos) {
       const auto has = [&](const char* text) {
         return tactic.config.find(text) != std::string::npos;
       };

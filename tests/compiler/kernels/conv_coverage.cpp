@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "engine/autotune/contests.hpp"
+#include "engine/autotune/tuning_groups.hpp"
 
 namespace framejet::test {
 namespace {
@@ -23,23 +23,23 @@ std::vector<std::string> traits_of(const ConvChoices& choices, const ConvTiling&
   const ConvProblem& problem = choices.problem();
   const bool is_patch = tiling.kernel == ConvTiling::Kernel::kPatch;
   const char* kernel = is_patch ? "patch" : "gemm";
-  const bool refills = !is_patch && tiling.turns > tiling.stage_turns * (tiling.stages - 1);
+  const bool refills = !is_patch && tiling.iters > tiling.stage_iters * (tiling.stages - 1);
   return {fmt::format("{} {}x{}x{} of {}x{}", kernel, tiling.warps_m, tiling.warps_n,
                       tiling.warps_k, tiling.tiles_m, tiling.tiles_n),
           fmt::format("{} of {}x{}", math_of(problem), tiling.tiles_m, tiling.tiles_n),
           fmt::format("{} {}: split {}, loops {}, streams weights {}, refills {}", kernel,
-                      math_of(problem), tiling.warps_k > 1, tiling.unrolled_turns < tiling.turns,
-                      tiling.ahead < tiling.turns, refills),
+                      math_of(problem), tiling.warps_k > 1, tiling.unrolled_iters < tiling.iters,
+                      tiling.ahead < tiling.iters, refills),
           "mma " + storing_of(problem, 16 * tiling.tiles_n, tiling.fetches_residual)};
 }
 
 std::vector<std::string> traits_of(const ConvChoices& choices, const HopperTiling& tiling) {
   const ConvProblem& problem = choices.problem();
-  const std::string crew =
-      fmt::format("{}x{}x{}", tiling.resident_blocks, tiling.teams, tiling.groups);
+  const std::string shape =
+      fmt::format("{}x{}x{}", tiling.resident_blocks, tiling.consumers, tiling.warpgroups);
   if (const ConvProblem* next = choices.second_problem()) {
     const SecondTiling& second = tiling.second;
-    return {fmt::format("pair {} of {}, passes {}", crew, tiling.tiles_m, second.passes > 1),
+    return {fmt::format("pair {} of {}, passes {}", shape, tiling.tiles_m, second.passes > 1),
             fmt::format("pair from {} to {}", math_of(problem), math_of(*next)),
             fmt::format("pair {} from {} channels", math_of(*next), tiling.channels),
             fmt::format("pair {} to {} channels", math_of(*next), second.channels),
@@ -48,13 +48,13 @@ std::vector<std::string> traits_of(const ConvChoices& choices, const HopperTilin
             "pair " + storing_of(*next, second.channels, second.fetches_residual)};
   }
   return {
-      fmt::format("hopper {}x{} of {}x{}", crew, tiling.splits, tiling.tiles_m, tiling.channels),
+      fmt::format("hopper {}x{} of {}x{}", shape, tiling.splits, tiling.tiles_m, tiling.channels),
       fmt::format("hopper {} of {}x{}", math_of(problem), tiling.tiles_m, tiling.channels),
       fmt::format("hopper {}: rows of {}, halo {}, keeps weights {}, stages taps {}",
                   math_of(problem), tiling.row_bytes, tiling.has_halo, tiling.keeps_weights,
                   tiling.stage_taps > 1),
-      fmt::format("hopper {}: split {}, teams {}, halo {}, keeps weights {}", math_of(problem),
-                  tiling.splits > 1, tiling.teams > 1, tiling.has_halo, tiling.keeps_weights),
+      fmt::format("hopper {}: split {}, consumers {}, halo {}, keeps weights {}", math_of(problem),
+                  tiling.splits > 1, tiling.consumers > 1, tiling.has_halo, tiling.keeps_weights),
       "hopper " + storing_of(problem, tiling.channels, tiling.fetches_residual)};
 }
 
@@ -66,10 +66,10 @@ constexpr int kLargeBatch = 2048;
 
 }  // namespace
 
-std::vector<Tactic> full_shortlist(const Chain& chain, const cuda::GpuInfo& gpu) {
+std::vector<Tactic> full_candidates(const Chain& chain, const cuda::GpuInfo& gpu) {
   const CudaOptions options{.tuning = Tuning::kFull, .batches = {1, kLargeBatch}};
-  return chain.layers.size() == 1 ? shortlist(chain.layers[0], options, gpu)
-                                  : shortlist(chain.pair(), options, gpu);
+  return chain.layers.size() == 1 ? list_candidates(chain.layers[0], options, gpu)
+                                  : list_candidates(chain.pair(), options, gpu);
 }
 
 Traits offered_traits(std::span<const ChainSpec> specs, const cuda::GpuInfo& gpu) {
@@ -88,7 +88,7 @@ Coverage plan_coverage(const cuda::GpuInfo& gpu) {
   for (const ChainSpec& spec : ragged_specs()) {
     const Chain chain(spec);
     const ConvChoices choices = chain.choices(gpu);
-    const std::vector<Tactic> listed = full_shortlist(chain, gpu);
+    const std::vector<Tactic> listed = full_candidates(chain, gpu);
     for (const int batch : {1, kLargeBatch}) {
       for (const AnyTiling& tiling : choices.rank(batch, static_cast<int>(listed.size()))) {
         if (std::ranges::count(listed, choices.tactic(tiling).config, &Tactic::config) > 0) {

@@ -21,7 +21,7 @@ namespace framejet::test {
 using Traits = std::set<std::string>;
 
 /// All that full tuning could take for `chain`, at a batch of 1 and at a large one.
-std::vector<Tactic> full_shortlist(const Chain& chain, const cuda::GpuInfo& gpu);
+std::vector<Tactic> full_candidates(const Chain& chain, const cuda::GpuInfo& gpu);
 
 /// Of every tiling that is offered for any of `specs`.
 Traits offered_traits(std::span<const ChainSpec> specs, const cuda::GpuInfo& gpu);

@@ -47,8 +47,8 @@ LayerTensor place_constant(Plan& plan, const Shape& shape) {
 
 Layer place_conv(Plan& plan, const LayerTensor& image, const ConvSpec& spec) {
   // The largest results saturate.
-  constexpr float kOutputStep = 0.013F;
-  constexpr float kResidualStep = 0.0061F;
+  constexpr float kOutputScale = 0.013F;
+  constexpr float kResidualScale = 0.0061F;
   op::Conv conv{spec.window, spec.groups, {{}, {Function::kSilu}}};
   const Shape weights{spec.channels, image.layout.shape[1] / spec.groups, spec.window.size[0],
                       spec.window.size[1]};
@@ -57,11 +57,11 @@ Layer place_conv(Plan& plan, const LayerTensor& image, const ConvSpec& spec) {
   const Shape result = infer_types(conv, types)[0].shape;
   std::vector inputs{image, place_constant(plan, weights), place_constant(plan, {spec.channels})};
   if (spec.residual) {
-    inputs.push_back(place_slice(plan, result, *spec.residual, kResidualStep));
+    inputs.push_back(place_slice(plan, result, *spec.residual, kResidualScale));
     conv.epilogue.push_back({Function::kInput, kFloat32, {1}});
     conv.epilogue.push_back({Function::kAdd, kFloat32, {1, 2}});
   }
-  return {conv, inputs, {place_slice(plan, result, spec.output, kOutputStep)}, spec.precision};
+  return {conv, inputs, {place_slice(plan, result, spec.output, kOutputScale)}, spec.precision};
 }
 
 /// With all of its tensors stored as `precision` multiplies them.
@@ -169,8 +169,8 @@ std::vector<ChainSpec> random_ragged_specs() {
   std::vector<ChainSpec> specs;
   while (specs.size() < kCount) {
     const bool is_pair = dice.below(3) == 0;
-    const auto width = [&](int most) {
-      return 16 * (1 + dice.below(most / 16)) - dice.any_of({0, 0, 3, 8});
+    const auto width = [&](int largest) {
+      return 16 * (1 + dice.below(largest / 16)) - dice.any_of({0, 0, 3, 8});
     };
     const op::Window window = dice.any_of({square(1), square(1), square(3), square(3), square(3),
                                            square(3, 2), square(5), kLopsided});

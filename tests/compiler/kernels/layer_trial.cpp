@@ -20,7 +20,8 @@ Tensor random_input(const Layout& layout, unsigned seed) {
 }
 
 /// Rounding may send a value that is all but halfway to the other step, and no other value.
-void expect_same_steps(const Tensor& found, const Tensor& expected, float scale, double max_share) {
+void expect_same_levels(const Tensor& found, const Tensor& expected, float scale,
+                        double max_share) {
   const Tensor floats = found.cast(DataType::kFloat32);
   const std::span<const float> ours = floats.values<float>();
   const std::span<const float> theirs = expected.values<float>();
@@ -34,7 +35,7 @@ void expect_same_steps(const Tensor& found, const Tensor& expected, float scale,
 }
 
 /// The step of the grid that a layer puts its output on, however that is stored; 0 for none.
-float grid_of(const Layer& layer, const LayerTensor& output) {
+float output_scale(const Layer& layer, const LayerTensor& output) {
   const Expression* code = std::visit(
       []<typename Op>(const Op& op) -> const Expression* {
         if constexpr (requires { op.epilogue; }) {
@@ -85,7 +86,7 @@ LayerTrial::LayerTrial(const Plan& plan, std::span<const Layer> layers, bool kee
         const LayerTensor& output = layer.outputs[i];
         scatter(results[i], output.layout, &scratch[offset(output, item)]);
         if (!is_between || keeps_between) {
-          expected_.push_back({output, item, results[i], grid_of(layer, output)});
+          expected_.push_back({output, item, results[i], output_scale(layer, output)});
         }
       }
     }
@@ -97,7 +98,7 @@ void LayerTrial::expect_outputs(const Bytes& after, double tolerance) const {
   for (const auto& [output, item, values, scale] : expected_) {
     const Tensor found = gather(output.layout, &after[offset(output, item)]);
     if (scale > 0) {
-      expect_same_steps(found, values, scale, is_pair_ ? 0.12 : 0.03);
+      expect_same_levels(found, values, scale, is_pair_ ? 0.12 : 0.03);
     } else {
       EXPECT_THAT(found, is_close_to(values, tolerance));
     }

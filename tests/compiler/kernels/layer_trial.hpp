@@ -36,7 +36,7 @@ class LayerTrial {
     LayerTensor output;
     int item;
     Tensor values;
-    float step;
+    float scale;
   };
 
   std::int64_t offset(const LayerTensor& tensor, int item) const;

@@ -6,7 +6,7 @@
 #include "engine/cuda/cuda_engine.hpp"
 #include "engine/cuda/layers.hpp"
 #include "engine/vendor/vendor_library.hpp"
-#include "engine/vendor/verdict.hpp"
+#include "engine/vendor/vendor_timing.hpp"
 #include "framejet/error.hpp"
 #include "layer_trial.hpp"
 #include "support/environment.hpp"
@@ -92,7 +92,7 @@ constexpr test::GraphCase kLibraryCases[] = {
 std::vector<LibraryProblem> problems_of(const std::function<void(Net&)>& build) {
   std::vector<LibraryProblem> problems;
   for (const Layer& layer : layers_of(make_plan(test::make_graph(build), {}))) {
-    if (const std::optional<LibraryProblem> problem = pose_for_libraries(layer, 3)) {
+    if (const std::optional<LibraryProblem> problem = as_library_problem(layer, 3)) {
       problems.push_back(*problem);
     }
   }
@@ -112,17 +112,17 @@ TEST(LibraryProblem, AViewIsAPitch) {
   EXPECT_FALSE(cublas_lt_kind().takes(*found));
 }
 
-TEST(LibraryProblem, NothingInStepsIsOffered) {
+TEST(LibraryProblem, NothingQuantizedIsOffered) {
   const Graph graph = test::quantized(test::make_graph(strided_views));
-  int layers_in_steps = 0;
+  int int8_layers = 0;
   for (const Layer& layer : layers_of(make_plan(graph, {Precision::kInt8}))) {
-    const auto has_step = [](const LayerTensor& tensor) { return tensor.layout.scale > 0; };
-    if (std::ranges::any_of(layer.inputs, has_step) || has_step(layer.outputs[0])) {
-      EXPECT_FALSE(pose_for_libraries(layer, 3));
-      ++layers_in_steps;
+    const auto has_scale = [](const LayerTensor& tensor) { return tensor.layout.scale > 0; };
+    if (std::ranges::any_of(layer.inputs, has_scale) || has_scale(layer.outputs[0])) {
+      EXPECT_FALSE(as_library_problem(layer, 3));
+      ++int8_layers;
     }
   }
-  EXPECT_GT(layers_in_steps, 2);
+  EXPECT_GT(int8_layers, 2);
 }
 
 TEST(LibraryProblem, OtherEpiloguesAreNotOffered) {
@@ -143,11 +143,11 @@ TEST(LibraryProblem, OtherEpiloguesAreNotOffered) {
   }));
 }
 
-class LibraryVerdict : public testing::Test {
+class VendorTimingCache : public testing::Test {
  protected:
-  static std::optional<Verdict> find(cuda::CodeCache& cache, std::optional<std::string> version,
-                                     Verdict timed) {
-    return find_win(
+  static std::optional<VendorTiming> find(cuda::CodeCache& cache,
+                                          std::optional<std::string> version, VendorTiming timed) {
+    return find_faster_call(
         cache, "layer", 93, [&] { return version; }, [&] { return timed; });
   }
 
@@ -155,38 +155,38 @@ class LibraryVerdict : public testing::Test {
   cuda::CodeCache cache_{folder_.path()};
 };
 
-TEST_F(LibraryVerdict, AKeptWinNeedsTheSameVersion) {
+TEST_F(VendorTimingCache, AKeptWinNeedsTheSameVersion) {
   cache_.keep("layer", "2 80 9.1.0");
   EXPECT_EQ(find(cache_, std::nullopt, {0, 10}), std::nullopt);
   EXPECT_EQ(find(cache_, "9.2.0", {0, 10}), std::nullopt);
-  EXPECT_EQ(find(cache_, "9.1.0", {0, 10}), (Verdict{2, 80}));
+  EXPECT_EQ(find(cache_, "9.1.0", {0, 10}), (VendorTiming{2, 80}));
 }
 
-TEST_F(LibraryVerdict, ANarrowOrDamagedWinIsALoss) {
+TEST_F(VendorTimingCache, ANarrowOrDamagedWinIsALoss) {
   for (const char* entry : {"2 94 9.1.0", "", "2 80", "-1 80 9.1.0", "99 80 9.1.0", "0 -5 9.1.0"}) {
     cache_.keep("layer", entry);
     EXPECT_EQ(find(cache_, "9.1.0", {0, 10}), std::nullopt) << entry;
   }
 }
 
-TEST_F(LibraryVerdict, AnEngineFileRemembersThatALibraryWasMissing) {
+TEST_F(VendorTimingCache, AnEngineFileRemembersThatALibraryWasMissing) {
   EXPECT_EQ(find(cache_, std::nullopt, {0, 10}), std::nullopt);
   EXPECT_EQ(find(cache_, "9.1.0", {0, 10}), std::nullopt);
 }
 
-TEST_F(LibraryVerdict, TheDiskKeepsVersionsApart) {
+TEST_F(VendorTimingCache, TheDiskKeepsVersionsApart) {
   REQUIRE_NVRTC();
-  const auto start = [&](const char* version, Verdict timed) {
+  const auto start = [&](const char* version, VendorTiming timed) {
     cuda::CodeCache cache(folder_.path());
     return find(cache, version, timed);
   };
-  EXPECT_EQ(start("9.1.0", {1, 50}), (Verdict{1, 50}));
-  EXPECT_EQ(start("9.2.0", {3, 70}), (Verdict{3, 70}));
-  EXPECT_EQ(start("9.1.0", {0, 10}), (Verdict{1, 50}));
+  EXPECT_EQ(start("9.1.0", {1, 50}), (VendorTiming{1, 50}));
+  EXPECT_EQ(start("9.2.0", {3, 70}), (VendorTiming{3, 70}));
+  EXPECT_EQ(start("9.1.0", {0, 10}), (VendorTiming{1, 50}));
 }
 
 /// Returns how many calls it ran.
-int check_calls(const VendorLibrary& kind, CallSource& source, const Graph& graph,
+int check_calls(const VendorLibrary& kind, LibrarySession& session, const Graph& graph,
                 Precision precision) {
   const Plan plan = make_plan(graph, {precision});
   cuda::Stream stream(test::gpu());
@@ -197,7 +197,7 @@ int check_calls(const VendorLibrary& kind, CallSource& source, const Graph& grap
   };
   int count = 0;
   for (const Layer& layer : layers_of(plan)) {
-    const std::optional<LibraryProblem> problem = pose_for_libraries(layer, test::kItems);
+    const std::optional<LibraryProblem> problem = as_library_problem(layer, test::kItems);
     if (!problem || !kind.takes(*problem)) {
       continue;
     }
@@ -206,7 +206,7 @@ int check_calls(const VendorLibrary& kind, CallSource& source, const Graph& grap
                                    std::make_shared<LibraryTables>(layer, stream)};
     std::vector<LibraryCall> calls;
     try {
-      calls = source.find_calls(*problem, operands, kCallsPerLibrary);
+      calls = session.find_calls(*problem, operands, kCallsPerLibrary);
     } catch (const DeviceError&) {
       continue;  // A library may refuse any layer.
     }
@@ -247,11 +247,11 @@ class GpuLibrary : public testing::TestWithParam<KernelLibrary> {
 
   static void check_cases(Precision precision) {
     const VendorLibrary kind = vendor_library(GetParam());
-    const std::unique_ptr<CallSource> source = kind.open(test::gpu());
+    const std::unique_ptr<LibrarySession> session = kind.open(test::gpu());
     int count = 0;
     for (const test::GraphCase& graph_case : kLibraryCases) {
       SCOPED_TRACE(graph_case.name);
-      count += check_calls(kind, *source, test::make_graph(graph_case.build), precision);
+      count += check_calls(kind, *session, test::make_graph(graph_case.build), precision);
     }
     EXPECT_GT(count, 0);
   }

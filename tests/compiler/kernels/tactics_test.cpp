@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "conv_coverage.hpp"
-#include "engine/autotune/contests.hpp"
+#include "engine/autotune/tuning_groups.hpp"
 #include "engine/cuda/layers.hpp"
 #include "layer_trial.hpp"
 #include "support/environment.hpp"
@@ -76,16 +76,16 @@ void check_entries(const Plan& plan, std::span<const Entry> entries) {
   }
 }
 
-class GpuShortlist : public testing::TestWithParam<test::ChainSpec> {};
-INSTANTIATE_TEST_SUITE_P(, GpuShortlist, testing::ValuesIn(test::ragged_specs()),
+class GpuCandidates : public testing::TestWithParam<test::ChainSpec> {};
+INSTANTIATE_TEST_SUITE_P(, GpuCandidates, testing::ValuesIn(test::ragged_specs()),
                          testing::PrintToStringParamName());
 
-TEST_P(GpuShortlist, EveryCandidateOfFullTuningMatchesTheReference) {
+TEST_P(GpuCandidates, EveryCandidateOfFullTuningMatchesTheReference) {
   REQUIRE_GPU();
   test::Chain chain(GetParam());
   chain.make_up_weights();
   const Entry entry{chain.layers, chain.has_other_readers,
-                    test::full_shortlist(chain, test::gpu()->info())};
+                    test::full_candidates(chain, test::gpu()->info())};
   FRAMEJET_SKIP_UNLESS(!entry.tactics.empty(), "this GPU runs no pairs");
   check_entries(chain.plan, {&entry, 1});
 }
@@ -136,7 +136,7 @@ void check_graph(const Graph& graph, Precision precision) {
   std::vector<Entry> entries;
   for (const Layer& layer : layers) {
     std::vector<Tactic> tactics =
-        shortlist(layer, {.tuning = Tuning::kFull, .batches = {kItems, 1024}}, gpu);
+        list_candidates(layer, {.tuning = Tuning::kFull, .batches = {kItems, 1024}}, gpu);
     if (tactics[0].can_run_backwards) {
       tactics.resize(1);
     }

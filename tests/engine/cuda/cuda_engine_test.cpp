@@ -7,7 +7,7 @@
 #include "base/disk_cache.hpp"
 #include "base/parallel.hpp"
 #include "compiler/ir/reference.hpp"
-#include "engine/cuda/lanes.hpp"
+#include "engine/cuda/stream_assignment.hpp"
 #include "framejet/error.hpp"
 #include "model/model.hpp"
 #include "support/environment.hpp"
@@ -22,15 +22,15 @@ namespace {
 using testing::ElementsAre;
 using testing::Field;
 
-TEST(Lanes, BranchesPartAndJoin) {
+TEST(StreamAssignment, BranchesPartAndJoin) {
   const Step diamond[] = {{0, {}}, {1, {0}}, {2, {0}}, {3, {2, 1}}, {4, {3}}, {5, {3}}};
-  const Lanes lanes = assign_lanes(diamond, 8);
-  const auto in_lane = [](int lane) { return Field(&LaneEntry::lane, lane); };
-  EXPECT_THAT(lanes.steps,
-              ElementsAre(in_lane(0), in_lane(0), in_lane(1), in_lane(1), in_lane(1), in_lane(0)));
-  EXPECT_THAT(lanes.steps[3].waits_for, ElementsAre(1));
-  EXPECT_TRUE(lanes.steps[4].is_waited_for);
-  EXPECT_THAT(assign_lanes(diamond, 1).steps, testing::Each(in_lane(0)));
+  const StreamAssignment assignment = assign_streams(diamond, 8);
+  const auto on_stream = [](int stream) { return Field(&StepStream::stream, stream); };
+  EXPECT_THAT(assignment.steps, ElementsAre(on_stream(0), on_stream(0), on_stream(1), on_stream(1),
+                                            on_stream(1), on_stream(0)));
+  EXPECT_THAT(assignment.steps[3].waits_for, ElementsAre(1));
+  EXPECT_TRUE(assignment.steps[4].is_waited_for);
+  EXPECT_THAT(assign_streams(diamond, 1).steps, testing::Each(on_stream(0)));
 }
 
 void expect_reference_results(const Graph& graph, const CudaOptions& options,

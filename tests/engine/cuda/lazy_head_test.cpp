@@ -137,7 +137,8 @@ int expect_passing_rows(const Graph& graph, Precision precision, ScoreGate gate,
           EXPECT_NEAR(found[item * item_stride + at], value, tolerance) << row << ", " << column;
         }
       }
-      EXPECT_TRUE(has_passed ? best > gate.least - tolerance : best < gate.least + tolerance)
+      EXPECT_TRUE(has_passed ? best > gate.min_score - tolerance
+                             : best < gate.min_score + tolerance)
           << row;
     }
   }

@@ -26,29 +26,29 @@ TEST(SplitRun, TakesTheUsersOfPortsOutOfTheGraph) {
   const PortUses uses[] = {{true, {0}}, {}, {true, {1}}, {}, {}, {true, {0, 2}}};
   const RunSplit split = split_run(steps, uses, 3);
   EXPECT_THAT(split.is_movable, testing::Each(true));
-  EXPECT_THAT(split.phases, ElementsAre(kBefore, kRecorded, kAfter, kAfter, kRecorded, kAfter));
+  EXPECT_THAT(split.phases, ElementsAre(kBefore, kCaptured, kAfter, kAfter, kCaptured, kAfter));
 }
 
 TEST(SplitRun, APairMayComeFirst) {
   const PortUses uses[] = {{false}, {true, {0}}, {}};
-  EXPECT_THAT(split_run(chain_of(3), uses, 1).phases, ElementsAre(kBefore, kBefore, kRecorded));
+  EXPECT_THAT(split_run(chain_of(3), uses, 1).phases, ElementsAre(kBefore, kBefore, kCaptured));
 }
 
 TEST(SplitRun, LeavesAPortThatALibraryHasTakenIn) {
   const PortUses uses[] = {{true, {}, {0}}, {true, {0}}, {true, {1}}};
   const RunSplit split = split_run(chain_of(3), uses, 2);
   EXPECT_THAT(split.is_movable, ElementsAre(false, true));
-  EXPECT_THAT(split.phases, ElementsAre(kRecorded, kRecorded, kAfter));
+  EXPECT_THAT(split.phases, ElementsAre(kCaptured, kCaptured, kAfter));
 }
 
 TEST(SplitRun, LeavesAPortThatIsUsedInMidNetwork) {
-  std::vector<PortUses> uses(kMaxLooseLaunches + 3);
+  std::vector<PortUses> uses(kMaxEagerLaunches + 3);
   uses.front().ports = {0};
   uses[2].ports = {1};
   uses.back().ports = {2};
-  const RunSplit split = split_run(chain_of(kMaxLooseLaunches + 3), uses, 3);
+  const RunSplit split = split_run(chain_of(kMaxEagerLaunches + 3), uses, 3);
   EXPECT_THAT(split.is_movable, ElementsAre(true, false, true));
-  EXPECT_EQ(std::ranges::count(split.phases, kRecorded), kMaxLooseLaunches + 1);
+  EXPECT_EQ(std::ranges::count(split.phases, kCaptured), kMaxEagerLaunches + 1);
 }
 
 /// Each tensor has an allocation of its exact size, so that a sanitizer sees any stray access.
@@ -56,13 +56,13 @@ void expect_the_same_in_place(const Graph& graph, const CudaOptions& options, in
   const std::shared_ptr<cuda::Gpu> gpu = test::gpu();
   CudaBackend backend(gpu, graph, options);
   cuda::Stream stream(gpu);
-  const cuda::Event turn(gpu);
+  const cuda::Event event(gpu);
   const std::vector<Item> all_items = test::random_items(graph, 2 * batch);
 
   std::vector<cuda::DeviceBuffer> buffers;  // All are kept, so the second run has new addresses.
   for (const std::span<const Item> items :
        {std::span(all_items).first(batch), std::span(all_items).last(batch)}) {
-    GpuWork work{batch, {}, {}, &turn};
+    GpuWork work{batch, {}, {}, &event};
     for (const Tensor& stack : stack_items(declared_ports(graph, graph.inputs), items)) {
       std::byte* data = buffers.emplace_back(gpu, stack.bytes().size()).data();
       stream.copy(data, stack.bytes().data(), stack.bytes().size());
@@ -74,9 +74,9 @@ void expect_the_same_in_place(const Graph& graph, const CudaOptions& options, in
       work.outputs.push_back(
           buffers.emplace_back(gpu, batch * Tensor(port.type).bytes().size()).data());
     }
-    stream.record(turn);
+    stream.record(event);
     backend.enqueue(std::array{&work});
-    stream.wait(turn);
+    stream.wait(event);
 
     const std::vector<Tensor> expected = stack_items(ports, backend.run(items));
     for (std::size_t i = 0; i < expected.size(); ++i) {

@@ -44,8 +44,8 @@ class Attention : Config {
   }
 
  private:
-  static constexpr int kRow = TileSite::kRank - 2;
-  static constexpr int kColumn = TileSite::kRank - 1;
+  static constexpr int kRow = TileCoord::kRank - 2;
+  static constexpr int kColumn = TileCoord::kRank - 1;
   static constexpr int kRowThreads = kThreads / kKeyWarps;
   static constexpr int kBlockRows = kRowThreads / 32 * 16;
   static constexpr int kBlockKeys = kKeyWarps * kWarpKeys;
@@ -53,7 +53,7 @@ class Attention : Config {
   using QueryTile = Tile<kBlockRows, kDepth>;
   using KeyTile = Tile<kBlockKeys, kDepth>;
   using ValueTile = Tile<kBlockKeys, kValueDepth>;
-  static constexpr int kValueFragments = ValueTile::kSteps * ValueTile::kPerVector / 4;
+  static constexpr int kValueFragments = ValueTile::kKSteps * ValueTile::kPerVector / 4;
   /// Element i of a fragment is in the lane's row i / 2: see Fp16Math.
   using Scores = float[kWarpKeys / 8][4];
 
@@ -111,15 +111,15 @@ class Attention : Config {
     return x;
   }
 
-  static float base_for(float most) { return most == -kInfinity ? 0.0f : most; }
+  static float base_for(float top) { return top == -kInfinity ? 0.0f : top; }
 
   /// Makes all that was summed for `row` relative to a new maximum. Returns what to subtract from
   /// further scores.
   float raise_maximum(int row, float candidate) {
-    const float most = fmaxf(most_[row], candidate);
-    const float base = base_for(most);
-    const float shrink = exp_of(most_[row] - base);
-    most_[row] = most;
+    const float top = fmaxf(maxima_[row], candidate);
+    const float base = base_for(top);
+    const float shrink = exp_of(maxima_[row] - base);
+    maxima_[row] = top;
     totals_[row] *= shrink;
 #pragma unroll
     for (auto& fragment : sums_) {
@@ -132,13 +132,13 @@ class Attention : Config {
   void exponentiate(Scores& scores) {
 #pragma unroll
     for (int row = 0; row < 2; ++row) {
-      float most = -kInfinity;
+      float top = -kInfinity;
 #pragma unroll
       for (const auto& fragment : scores) {
-        most = fmaxf(most, fmaxf(fragment[2 * row], fragment[2 * row + 1]));
+        top = fmaxf(top, fmaxf(fragment[2 * row], fragment[2 * row + 1]));
       }
       const float base =
-          raise_maximum(row, across_row(most, [](float a, float b) { return fmaxf(a, b); }));
+          raise_maximum(row, across_row(top, [](float a, float b) { return fmaxf(a, b); }));
 #pragma unroll
       for (int i = 2 * row; i < 2 * row + 2; ++i) {
 #pragma unroll
@@ -160,10 +160,10 @@ class Attention : Config {
         const uint4 a{pack_halves(w[0], w[1]), pack_halves(w[2], w[3]),
                       pack_halves(next[0], next[1]), pack_halves(next[2], next[3])};
 #pragma unroll
-        for (int step = 0; step < Tile::kSteps; ++step) {
-          const uint4 b = load_columns(tile.address(warp_key() + 8 * k, step));
-          Math::multiply(sums_[2 * step], a, b.x, b.y);
-          Math::multiply(sums_[2 * step + 1], a, b.z, b.w);
+        for (int k_step = 0; k_step < Tile::kKSteps; ++k_step) {
+          const uint4 b = load_columns(tile.address(warp_key() + 8 * k, k_step));
+          Math::multiply(sums_[2 * k_step], a, b.x, b.y);
+          Math::multiply(sums_[2 * k_step + 1], a, b.z, b.w);
         }
       }
     } else {
@@ -192,7 +192,7 @@ class Attention : Config {
                          threadIdx.x % kRowThreads]);
     };
     __syncthreads();  // The parts take the tiles' place.
-    part(key_warp(), kValueFragments) = {most_[0], most_[1], totals_[0], totals_[1]};
+    part(key_warp(), kValueFragments) = {maxima_[0], maxima_[1], totals_[0], totals_[1]};
 #pragma unroll
     for (int n = 0; n < kValueFragments; ++n) {
       part(key_warp(), n) = {sums_[n][0], sums_[n][1], sums_[n][2], sums_[n][3]};
@@ -207,8 +207,8 @@ class Attention : Config {
 #pragma unroll
     for (int warp = 0; warp < kKeyWarps; ++warp) {
       rows[warp] = bit_cast<Vector<float, 4>>(float4(part(warp, kValueFragments)));
-      most_[0] = fmaxf(most_[0], rows[warp].at[0]);
-      most_[1] = fmaxf(most_[1], rows[warp].at[1]);
+      maxima_[0] = fmaxf(maxima_[0], rows[warp].at[0]);
+      maxima_[1] = fmaxf(maxima_[1], rows[warp].at[1]);
     }
     float sums[kShare][4] = {};
     totals_[0] = totals_[1] = 0;
@@ -217,7 +217,7 @@ class Attention : Config {
       float shares[2];
 #pragma unroll
       for (int row = 0; row < 2; ++row) {
-        shares[row] = exp_of(rows[warp].at[row] - base_for(most_[row]));
+        shares[row] = exp_of(rows[warp].at[row] - base_for(maxima_[row]));
         totals_[row] += shares[row] * rows[warp].at[2 + row];
       }
 #pragma unroll
@@ -249,8 +249,8 @@ class Attention : Config {
   }
 
   const Arguments& arguments_;
-  Output::At corner_ = TileSite(0).index;
-  float most_[2] = {-kInfinity, -kInfinity};
+  Output::At corner_ = TileCoord(0).index;
+  float maxima_[2] = {-kInfinity, -kInfinity};
   float totals_[2] = {};  ///< This lane's part, until the last tile is done.
   float sums_[kValueFragments][4] = {};
 };

@@ -4,46 +4,46 @@
 #include "compiler/kernels/attention/tile.cuh"
 
 struct MatMul : Config {
-  static constexpr int kRow = TileSite::kRank - 2;
-  static constexpr int kColumn = TileSite::kRank - 1;
+  static constexpr int kRow = TileCoord::kRank - 2;
+  static constexpr int kColumn = TileCoord::kRank - 1;
   static constexpr int kBlockRows = kThreads / 32 * 16;
-  using LeftTile = Tile<kBlockRows, kSlab>;
-  using RightTile = Tile<kBlockColumns, kSlab>;
+  using LeftTile = Tile<kBlockRows, kTileDepth>;
+  using RightTile = Tile<kBlockColumns, kTileDepth>;
 
   // There are two stages: one is filled while the other is multiplied.
-  static LeftTile left(int slab) { return {shared_vectors + slab % 2 * LeftTile::kVectors}; }
-  static RightTile right(int slab) {
-    return {shared_vectors + 2 * LeftTile::kVectors + slab % 2 * RightTile::kVectors};
+  static LeftTile left(int k_tile) { return {shared_vectors + k_tile % 2 * LeftTile::kVectors}; }
+  static RightTile right(int k_tile) {
+    return {shared_vectors + 2 * LeftTile::kVectors + k_tile % 2 * RightTile::kVectors};
   }
 
-  static void start_slab(const Arguments& arguments, const Output::At& corner, int slab) {
-    const int depth = kDepth - slab * kSlab;
+  static void start_tiles(const Arguments& arguments, const Output::At& corner, int k_tile) {
+    const int depth = kDepth - k_tile * kTileDepth;
     Output::At from = corner;
-    from.at[kColumn] = slab * kSlab;
-    left(slab).start_load<Left, kRow, kColumn>(arguments, from, kRows - corner.at[kRow], depth);
+    from.at[kColumn] = k_tile * kTileDepth;
+    left(k_tile).start_load<Left, kRow, kColumn>(arguments, from, kRows - corner.at[kRow], depth);
     from = corner;
-    from.at[kRow] = slab * kSlab;
-    right(slab).start_load<Right, kColumn, kRow>(arguments, from, kColumns - corner.at[kColumn],
-                                                 depth);
+    from.at[kRow] = k_tile * kTileDepth;
+    right(k_tile).start_load<Right, kColumn, kRow>(arguments, from, kColumns - corner.at[kColumn],
+                                                   depth);
     commit_copies();
   }
 
   static void run(const Arguments& arguments) {
-    Output::At corner = TileSite(0).index;
+    Output::At corner = TileCoord(0).index;
     corner.at[kRow] *= kBlockRows;
     corner.at[kColumn] *= kBlockColumns;
     const int warp_row = threadIdx.x / 32 * 16;
     wait_for_inputs();
 
     float sums[kBlockColumns / 8][4] = {};
-    start_slab(arguments, corner, 0);
+    start_tiles(arguments, corner, 0);
 #pragma unroll 1
-    for (int slab = 0; slab * kSlab < kDepth; ++slab) {
+    for (int k_tile = 0; k_tile * kTileDepth < kDepth; ++k_tile) {
       wait_for_copies<0>();
-      if ((slab + 1) * kSlab < kDepth) {
-        start_slab(arguments, corner, slab + 1);
+      if ((k_tile + 1) * kTileDepth < kDepth) {
+        start_tiles(arguments, corner, k_tile + 1);
       }
-      multiply_rows(sums, left(slab), warp_row, right(slab), 0);
+      multiply_rows(sums, left(k_tile), warp_row, right(k_tile), 0);
     }
     corner.at[kRow] += warp_row;
     store_rows(arguments, sums, corner, kRows - corner.at[kRow], kColumns - corner.at[kColumn]);

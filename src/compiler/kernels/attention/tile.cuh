@@ -10,9 +10,9 @@ struct Tile {
   using Element = Config::Math::Element;
   static constexpr int kPerVector = 16 / sizeof(Element);
   /// An mma takes a step of two vectors along a row.
-  static constexpr int kSteps = divide_up(kColumns, 2 * kPerVector);
+  static constexpr int kKSteps = divide_up(kColumns, 2 * kPerVector);
   /// Odd, so that the 8 rows that ldmatrix reads at once lie in different banks.
-  static constexpr int kPitch = 2 * kSteps + 1;
+  static constexpr int kPitch = 2 * kKSteps + 1;
   static constexpr int kVectors = kRows * kPitch;
 
   uint4* vectors;
@@ -22,7 +22,7 @@ struct Tile {
   void start_load(const Arguments& arguments, const Matrix::At& corner, int rows,
                   int columns) const {
     constexpr bool kRowsAreRuns = Matrix::stride(kColumnAxis) == 1;
-    constexpr int kPieces = kRows * 2 * kSteps;
+    constexpr int kPieces = kRows * 2 * kKSteps;
     constexpr int kPasses = divide_up(kPieces, Config::kThreads);
 #pragma unroll(kPasses <= 8 ? kPasses : 2)
     for (int pass = 0; pass < kPasses; ++pass) {
@@ -30,8 +30,8 @@ struct Tile {
       if (kPieces % Config::kThreads != 0 && piece >= kPieces) {
         break;
       }
-      const int row = kRowsAreRuns ? piece / (2 * kSteps) : piece % kRows;
-      const int vector = kRowsAreRuns ? piece % (2 * kSteps) : piece / kRows;
+      const int row = kRowsAreRuns ? piece / (2 * kKSteps) : piece % kRows;
+      const int vector = kRowsAreRuns ? piece % (2 * kKSteps) : piece / kRows;
       const int count = row < rows ? min(max(columns - vector * kPerVector, 0), kPerVector) : 0;
       typename Matrix::At from = corner;
       from.at[kRowAxis] += count > 0 ? row : 0;
@@ -47,8 +47,8 @@ struct Tile {
   }
 
   /// This lane's address for a step of the 16 rows from `row`.
-  SharedAddress address(int row, int step) const {
-    return shared_address(vectors + (row + threadIdx.x % 16) * kPitch + 2 * step +
+  SharedAddress address(int row, int k_step) const {
+    return shared_address(vectors + (row + threadIdx.x % 16) * kPitch + 2 * k_step +
                           threadIdx.x % 32 / 16);
   }
 
@@ -62,11 +62,11 @@ template <int kFragments, typename Left, typename Right>
 void multiply_rows(float (&sums)[kFragments][4], Left left, int left_row, Right right,
                    int right_row) {
 #pragma unroll
-  for (int step = 0; step < Left::kSteps; ++step) {
-    const uint4 a = load_rows(left.address(left_row, step));
+  for (int k_step = 0; k_step < Left::kKSteps; ++k_step) {
+    const uint4 a = load_rows(left.address(left_row, k_step));
 #pragma unroll
     for (int n = 0; n < kFragments; n += 2) {
-      const uint4 b = load_rows(right.address(right_row + 8 * n, step));
+      const uint4 b = load_rows(right.address(right_row + 8 * n, k_step));
       Config::Math::multiply(sums[n], a, b.x, b.z);
       Config::Math::multiply(sums[n + 1], a, b.y, b.w);
     }
@@ -77,7 +77,7 @@ void multiply_rows(float (&sums)[kFragments][4], Left left, int left_row, Right 
 template <int kFragments>
 void store_rows(const Arguments& arguments, const float (&sums)[kFragments][4],
                 const Config::Output::At& corner, int rows, int columns) {
-  constexpr int kRowAxis = Config::TileSite::kRank - 2;
+  constexpr int kRowAxis = Config::TileCoord::kRank - 2;
 #pragma unroll
   for (int i = 0; i < 2 * kFragments; ++i) {
     const int row = threadIdx.x % 32 / 4 + i % 2 * 8;

@@ -51,7 +51,7 @@ int alignment_of(const Layout& layout, std::int64_t offset) {
 }
 
 std::string device_element(const Layout& layout) {
-  return layout.scale > 0 ? fmt::format("Steps<{:#x}>", std::bit_cast<std::uint32_t>(layout.scale))
+  return layout.scale > 0 ? fmt::format("Scaled<{:#x}>", std::bit_cast<std::uint32_t>(layout.scale))
                           : std::string(device_type(layout.element));
 }
 
@@ -202,11 +202,11 @@ void TacticWriter::window(const op::Window& window, const Shape& input) {
   integer("kInputWidth", input[3]);
 }
 
-void TacticWriter::sites(std::string_view name, const Sites& sites, int per_block) {
-  type(name, fmt::format("Site<{}, {}, {}, {}, {}>", device_integers<std::int64_t>(sites.extents),
-                         device_integers<int>(sites.order), sites.axis, sites.width, per_block));
-  Shape counts = sites.extents;
-  counts[sites.axis] = divide_up(counts[sites.axis], sites.width);
+void TacticWriter::thread_map(std::string_view name, const ThreadMap& map, int per_block) {
+  type(name, fmt::format("Coord<{}, {}, {}, {}, {}>", device_integers<std::int64_t>(map.extents),
+                         device_integers<int>(map.order), map.axis, map.width, per_block));
+  Shape counts = map.extents;
+  counts[map.axis] = divide_up(counts[map.axis], map.width);
   tactic_.work_per_item = divide_up(element_count(counts), per_block);
 }
 
@@ -260,7 +260,7 @@ int vector_width(const LayerTensor& operand, int axis) {
   return std::clamp(whole, 1, alignment_of(layout, operand.offset));
 }
 
-Sites element_sites(const LayerTensor& operand) {
+ThreadMap element_map(const LayerTensor& operand) {
   if (operand.layout.shape.empty()) {
     return {{1}, {0}};
   }

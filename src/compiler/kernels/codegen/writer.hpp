@@ -9,7 +9,7 @@
 namespace framejet {
 
 /// How a tensor's elements are dealt out to threads: see Site in tensor.cuh.
-struct Sites {
+struct ThreadMap {
   Shape extents;
   std::vector<int> order;  ///< Neighbouring sites differ in the last of these axes.
   int axis = 0;
@@ -50,7 +50,7 @@ class TacticWriter {
   /// The constants that place `window` on `input`.
   void window(const op::Window& window, const Shape& input);
   /// A Site type, and the grid that covers it.
-  void sites(std::string_view name, const Sites& sites, int per_block);
+  void thread_map(std::string_view name, const ThreadMap& map, int per_block);
 
   Tactic& tactic() { return tactic_; }
 
@@ -79,6 +79,6 @@ std::vector<int> memory_order(const Layout& layout);
 int vector_width(const LayerTensor& operand, int axis);
 
 /// Sites in the memory order of `operand`, of one element each.
-Sites element_sites(const LayerTensor& operand);
+ThreadMap element_map(const LayerTensor& operand);
 
 }  // namespace framejet

@@ -64,21 +64,21 @@ ConvLayer describe(const Layer& layer, const cuda::GpuInfo& gpu) {
 
 /// By how much `tiling` is put back once `chosen` is on the list. The models err alike for tilings
 /// that are alike, and a short list should hold different bets.
-double setback(const AnyTiling& tiling, const AnyTiling& chosen) {
-  const auto between =
-      Overloaded{[](const ConvTiling& a, const ConvTiling& b) {
-                   const bool is_alike = a.kernel == b.kernel && a.tiles_m == b.tiles_m &&
-                                         a.tiles_n == b.tiles_n && a.warps_k == b.warps_k;
-                   return is_alike ? 1.05 : 1;
-                 },
-                 [](const HopperTiling& a, const HopperTiling& b) {
-                   const bool is_alike = a.has_halo == b.has_halo && a.channels == b.channels &&
-                                         a.tile_pixels() == b.tile_pixels() && a.splits == b.splits;
-                   const bool has_same_crew = a.teams == b.teams && a.groups == b.groups &&
-                                              a.resident_blocks == b.resident_blocks;
-                   return (is_alike ? 1.06 : 1) * (has_same_crew ? 1.05 : 1);
-                 },
-                 [](const auto&, const auto&) { return 0.95; }};
+double similarity_penalty(const AnyTiling& tiling, const AnyTiling& chosen) {
+  const auto between = Overloaded{
+      [](const ConvTiling& a, const ConvTiling& b) {
+        const bool is_alike = a.kernel == b.kernel && a.tiles_m == b.tiles_m &&
+                              a.tiles_n == b.tiles_n && a.warps_k == b.warps_k;
+        return is_alike ? 1.05 : 1;
+      },
+      [](const HopperTiling& a, const HopperTiling& b) {
+        const bool is_alike = a.has_halo == b.has_halo && a.channels == b.channels &&
+                              a.tile_pixels() == b.tile_pixels() && a.splits == b.splits;
+        const bool has_same_shape = a.consumers == b.consumers && a.warpgroups == b.warpgroups &&
+                                    a.resident_blocks == b.resident_blocks;
+        return (is_alike ? 1.06 : 1) * (has_same_shape ? 1.05 : 1);
+      },
+      [](const auto&, const auto&) { return 0.95; }};
   return std::visit(between, tiling, chosen);
 }
 
@@ -122,7 +122,7 @@ std::vector<AnyTiling> ConvChoices::rank(int batch, int count) const {
     ranked.push_back(*best->second);
     rest.erase(best);
     for (auto& [clocks, tiling] : rest) {
-      clocks *= setback(*tiling, ranked.back());
+      clocks *= similarity_penalty(*tiling, ranked.back());
     }
   }
   return ranked;

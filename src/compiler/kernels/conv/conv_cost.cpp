@@ -34,15 +34,15 @@ double clocks_per_product(const ConvProblem& problem) {
 /// How long a block occupies its multiprocessor: its busiest unit, and a share of the others.
 double busy_clocks(const ConvProblem& problem, const ConvTiling& tiling, bool weights_stay_cached) {
   const BlockWork work = work_of(problem, tiling);
-  const double turns = 1.0 * tiling.warps() * tiling.turns;
+  const double iters = 1.0 * tiling.warps() * tiling.iters;
   const double loads = tiling.tiles_m + tiling.tiles_n;
   const double pixel_bytes = work.input_bytes + work.outputs * problem.element_bytes();
 
-  const double math = turns * work.products * clocks_per_product(problem);
-  const double l1 = turns * loads * 4 + pixel_bytes / 64;
+  const double math = iters * work.products * clocks_per_product(problem);
+  const double l1 = iters * loads * 4 + pixel_bytes / 64;
   const double l2 = (pixel_bytes + work.weight_bytes * (weights_stay_cached ? 0.1 : 1)) / 32;
   const double issue =
-      (turns * (work.products + loads + 2) +
+      (iters * (work.products + loads + 2) +
        work.outputs / 32 * (problem.precision == Precision::kInt8 ? 9 : 7) +
        work.input_bytes / 512 * (is_patch(tiling) ? 20 : 8) + tiling.warps() * 80) /
       4;
@@ -53,21 +53,21 @@ double busy_clocks(const ConvProblem& problem, const ConvTiling& tiling, bool we
 /// How long one block takes with the multiprocessor to itself.
 double latency_clocks(const ConvProblem& problem, const ConvTiling& tiling) {
   const BlockWork work = work_of(problem, tiling);
-  const double turn = std::max({work.products * 4 * clocks_per_product(problem), 35.0,
-                                tiling.ahead < tiling.turns ? 500.0 / tiling.ahead : 0});
+  const double iter = std::max({work.products * 4 * clocks_per_product(problem), 35.0,
+                                tiling.ahead < tiling.iters ? 500.0 / tiling.ahead : 0});
   const double refills =
       is_patch(tiling)
           ? 0
-          : std::max(1.0 * tiling.turns / tiling.stage_turns / (tiling.stages - 1) - 1, 0.0);
+          : std::max(1.0 * tiling.iters / tiling.stage_iters / (tiling.stages - 1) - 1, 0.0);
   const double copies = work.input_bytes / (512 * tiling.warps());
-  return 1500 + copies * 30 + tiling.turns * turn + refills * 300 + work.products * 40 +
+  return 1500 + copies * 30 + tiling.iters * iter + refills * 300 + work.products * 40 +
          (tiling.warps_k > 1 ? 150 : 0);
 }
 
 }  // namespace
 
 int resident_blocks(const ConvTiling& tiling, const cuda::GpuInfo& gpu) {
-  const int gathered_rows = 2 * tiling.stage_turns * tiling.tiles_m / (2 * tiling.warps_n);
+  const int gathered_rows = 2 * tiling.stage_iters * tiling.tiles_m / (2 * tiling.warps_n);
   const int registers = 8 * tiling.tiles_m * tiling.tiles_n + 4 * tiling.ahead * tiling.tiles_n +
                         40 + (is_patch(tiling) ? 0 : 2 * gathered_rows);
   const int warps_by_registers = 4 * static_cast<int>(512 / round_up(std::min(registers, 255), 8));

@@ -2,7 +2,7 @@
 // along a row, so it loads each input that they share once.
 
 struct Depthwise : Config {
-  static constexpr int kWidth = ThreadSite::kWidth;
+  static constexpr int kWidth = ThreadCoord::kWidth;
   static constexpr int kReach = (kRun - 1) * kStrideX + (kWindowX - 1) * kDilationX + 1;
   using Channels = Vector<float, kWidth>;
 
@@ -35,8 +35,8 @@ struct Depthwise : Config {
   }
 
   static void run(const Arguments& arguments) {
-    const ThreadSite site;
-    Output::At to = site.index;
+    const ThreadCoord coord;
+    Output::At to = coord.index;
     to.at[3] *= kRun;
     Channels sums[kRun];
 #pragma unroll
@@ -44,7 +44,7 @@ struct Depthwise : Config {
       sum = Bias::load<1, kWidth>(arguments, to, kWidth);
     }
     wait_for_inputs();
-    if (!site.exists) {
+    if (!coord.exists) {
       return;
     }
 
@@ -53,14 +53,14 @@ struct Depthwise : Config {
 #pragma unroll(kWindowY <= 3 ? kWindowY : 1)
     for (int row = 0; row < kWindowY; ++row) {
       from.at[2] = to.at[2] * kStrideY - kPadY + row * kDilationY;
-      add_row(arguments, from, row, site.count, sums);
+      add_row(arguments, from, row, coord.count, sums);
     }
 #pragma unroll
     for (int output = 0; output < kRun; ++output, ++to.at[3]) {
       if (kOutputWidth % kRun == 0 || to.at[3] < kOutputWidth) {
         Output::store<1>(
-            arguments, to, site.count,
-            evaluate<Config, 1, kWidth>(Operands{}, arguments, to, site.count, sums[output]));
+            arguments, to, coord.count,
+            evaluate<Config, 1, kWidth>(Operands{}, arguments, to, coord.count, sums[output]));
       }
     }
   }

@@ -5,10 +5,10 @@
 #include "compiler/kernels/conv/conv_warp.cuh"
 
 struct GemmConv : Conv {
-  static constexpr int kStageVectors = 2 * kStageTurns * kWarpsK;
+  static constexpr int kStageVectors = 2 * kStageIters * kWarpsK;
   /// Odd, so that the 8 rows that ldmatrix reads at once lie in different banks.
   static constexpr int kRowPitch = kStageVectors + 1;
-  static constexpr int kAllStages = divide_up(kTurns, kStageTurns);
+  static constexpr int kAllStages = divide_up(kIters, kStageIters);
   static constexpr int kRowsPerPass = kThreads / kStageVectors;
   static constexpr int kPasses = divide_up(kBlockPixels, kRowsPerPass);
 
@@ -82,21 +82,21 @@ struct GemmConv : Conv {
     product.fetch_residual(arguments, in_block);
 
 #pragma unroll 1
-    for (int first = 0; first < kTurns; first += kUnrolledTurns) {
+    for (int first = 0; first < kIters; first += kUnrolledIters) {
 #pragma unroll
-      for (int i = 0; i < kUnrolledTurns; ++i) {
-        const int turn = first + i;
-        if (kTurns % kUnrolledTurns != 0 && turn >= kTurns) {
+      for (int i = 0; i < kUnrolledIters; ++i) {
+        const int iter = first + i;
+        if (kIters % kUnrolledIters != 0 && iter >= kIters) {
           break;
         }
-        const int stage = first / kStageTurns + i / kStageTurns;
-        if (i % kStageTurns == 0) {
+        const int stage = first / kStageIters + i / kStageIters;
+        if (i % kStageIters == 0) {
           // Its barrier also says that every warp is done with the stage that is refilled next.
           wait_for_copies<kStages - 2>();
           gatherer.start(stage + kStages - 1);
         }
-        const int vector = 2 * (i % kStageTurns * kWarpsK + warp_k()) + lane() / 16;
-        product.multiply(turn, i % kAhead, [&](int tile) {
+        const int vector = 2 * (i % kStageIters * kWarpsK + warp_k()) + lane() / 16;
+        product.multiply(iter, i % kAhead, [&](int tile) {
           return stage_address(stage, loaded_pixel(tile), vector);
         });
       }

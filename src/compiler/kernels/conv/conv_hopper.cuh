@@ -9,8 +9,9 @@
 // `kHasHalo`: the grid then includes the padding, so that each tap is a fixed number of pixels
 // further on, and one longer slab serves them all. Results on the padding are dropped.
 //
-// `kTeams` teams of `kGroups` warpgroups take the tiles in turn, so that one multiplies while the
-// others store. Where tiles are too few, a cluster of `kSplits` blocks shares the depth of each.
+// `kConsumers` teams of `kWarpgroups` warpgroups take the tiles in turn, so that one multiplies
+// while the others store. Where tiles are too few, a cluster of `kSplits` blocks shares the depth
+// of each.
 //
 // In a pair, a block has all output channels, and `Config::Second` is a 1x1 convolution of them.
 // Its weights stay in shared memory, and its pixels never leave the registers.
@@ -30,10 +31,10 @@ struct Ring {
   static constexpr int kBarriersEnd = kBarriersOffset + 16 * kStages;
 
   unsigned stage = 0;
-  unsigned lap = 0;
+  unsigned phase = 0;
 
   static Ring after(unsigned uses) { return {uses % kStages, uses / kStages}; }
-  Ring next() const { return stage + 1 < kStages ? Ring{stage + 1, lap} : Ring{0, lap + 1}; }
+  Ring next() const { return stage + 1 < kStages ? Ring{stage + 1, phase} : Ring{0, phase + 1}; }
 
   SharedAddress buffer() const { return shared_base() + kOffset + stage * kStageBytes; }
   Barrier filled() const { return {shared_base() + kBarriersOffset + stage * 16}; }
@@ -43,17 +44,17 @@ struct Ring {
   static void initialize(unsigned lane) {
     if (lane < kStages) {
       Ring{lane}.filled().initialize(1);
-      Ring{lane}.emptied().initialize(4 * Config::kGroups);
+      Ring{lane}.emptied().initialize(4 * Config::kWarpgroups);
     }
   }
 
   /// Waits until the stage is free. The copy that fills it must report to `filled()`.
   void claim(int bytes) const {
-    emptied().wait(lap - 1);
+    emptied().wait(phase - 1);
     filled().arrive_and_expect(bytes);
   }
 
-  void wait() const { filled().wait(lap); }
+  void wait() const { filled().wait(phase); }
 
   /// Each warp of the team calls it.
   void release() const {
@@ -75,10 +76,10 @@ class HopperConv : Config {
       prefetch(input_);
       Pixels::initialize(lane());
       Weights::initialize(lane());
-      if (lane() < kTeams) {
-        turn_of(lane()).initialize(4 * kGroups);
+      if (lane() < kConsumers) {
+        order_barrier(lane()).initialize(4 * kWarpgroups);
       }
-      if (kSplits > 1 && lane() < divide_up(4 * kGroups, kSplits)) {
+      if (kSplits > 1 && lane() < divide_up(4 * kWarpgroups, kSplits)) {
         parts_for(lane()).initialize(1);
       }
       if (kIsPair && lane() == 0) {
@@ -95,7 +96,7 @@ class HopperConv : Config {
       if constexpr (kConsumerRegisters > 0) {
         grow_registers_to<kConsumerRegisters>();
       }
-      consume(kTeams == 1 ? 0 : warp / (4 * kGroups), warp % (4 * kGroups));
+      consume(kConsumers == 1 ? 0 : warp / (4 * kWarpgroups), warp % (4 * kWarpgroups));
     } else {
       if constexpr (kConsumerRegisters > 0) {
         shrink_registers_to<kProducerRegisters>();
@@ -109,19 +110,19 @@ class HopperConv : Config {
   }
 
  private:
-  static constexpr int kConsumerWarps = 4 * kGroups * kTeams;
-  static constexpr int kTilePixels = 64 * kTilesM * kGroups;
+  static constexpr int kConsumerWarps = 4 * kWarpgroups * kConsumers;
+  static constexpr int kTilePixels = 64 * kTilesM * kWarpgroups;
   static constexpr unsigned kChannelBlocks = divide_up(kOutputChannels, kBlockChannels);
   static constexpr unsigned kTaps = kWindowY * kWindowX;
-  static constexpr int kSlabTaps = kHasHalo ? kTaps : 1;
+  static constexpr int kATileTaps = kHasHalo ? kTaps : 1;
   /// How many stages of weights meet one slab.
-  static constexpr int kSlabParts = kSlabTaps / kStageTaps;
-  static constexpr int kSlabBytes = kSlabPixels * kRowBytes;
+  static constexpr int kATileParts = kATileTaps / kStageTaps;
+  static constexpr int kATileBytes = kATilePixels * kRowBytes;
   static constexpr int kStageBytes = kStageTaps * kBlockChannels * kRowBytes;
 
   using Rows = SwizzledRows<kRowBytes>;
   using Sums = WarpSums<Config, kTilesM, kBlockChannels>;
-  using Pixels = Ring<0, kPixelStages, divide_up(kSlabBytes, 1024) * 1024, kBarriersOffset>;
+  using Pixels = Ring<0, kPixelStages, divide_up(kATileBytes, 1024) * 1024, kBarriersOffset>;
   using Weights = Ring<Pixels::kEnd, kWeightStages, kStageBytes, Pixels::kBarriersEnd>;
 
   /// How many fragments a warp is sent by the other blocks of its cluster.
@@ -164,10 +165,12 @@ class HopperConv : Config {
   }
 
   /// A phase ends when the team before `team` has all the stages of a tile.
-  static Barrier turn_of(int team) { return {shared_base() + Weights::kBarriersEnd + 8 * team}; }
+  static Barrier order_barrier(int consumer) {
+    return {shared_base() + Weights::kBarriersEnd + 8 * consumer};
+  }
 
   /// It ends when the other blocks' sums are in, for the `slot`-th warp whose rows this one stores.
-  static Barrier parts_for(int slot) { return turn_of(kTeams + slot); }
+  static Barrier parts_for(int slot) { return order_barrier(kConsumers + slot); }
 
   // A pair is never split, so these take the place of the parts.
   static Barrier second_weights_arrived() { return parts_for(0); }
@@ -181,24 +184,24 @@ class HopperConv : Config {
     for (unsigned tile = 0; has_tile(tile); ++tile) {
       const OutputPixel first = on_grid(first_pixel(tile));
 #pragma unroll 1
-      for (unsigned slab = split() * kSlabs; slab < (split() + 1) * kSlabs; ++slab) {
-        const int chunk = kHasHalo ? slab : slab / kTaps;
-        const unsigned tap = kHasHalo ? 0 : slab % kTaps;
-        const WalkStart start{chunk * kRowChannels,
-                              first.x * kStrideX - kPadX,
-                              first.y * kStrideY - kPadY,
-                              static_cast<int>(first.image),
-                              static_cast<unsigned short>(tap % kWindowX * kDilationX),
-                              static_cast<unsigned short>(tap / kWindowX * kDilationY)};
-        ring.claim(kSlabBytes);
-        start_walk(ring.buffer(), input_, start, ring.filled());
+      for (unsigned a_tile = split() * kATiles; a_tile < (split() + 1) * kATiles; ++a_tile) {
+        const int chunk = kHasHalo ? a_tile : a_tile / kTaps;
+        const unsigned tap = kHasHalo ? 0 : a_tile % kTaps;
+        const Im2colStart start{chunk * kRowChannels,
+                                first.x * kStrideX - kPadX,
+                                first.y * kStrideY - kPadY,
+                                static_cast<int>(first.image),
+                                static_cast<unsigned short>(tap % kWindowX * kDilationX),
+                                static_cast<unsigned short>(tap / kWindowX * kDilationY)};
+        ring.claim(kATileBytes);
+        start_im2col_copy(ring.buffer(), input_, start, ring.filled());
         ring = ring.next();
       }
     }
   }
 
   void stream_weights() const {
-    constexpr int kStagesPerTile = kSlabs * kSlabParts;
+    constexpr int kStagesPerTile = kATiles * kATileParts;
     const char* weights =
         static_cast<const char*>(arguments_.addresses[kWeightsSlot]) +
         Int64{blockIdx.x % (kSplits * kChannelBlocks)} * kStagesPerTile * kStageBytes;
@@ -225,9 +228,9 @@ class HopperConv : Config {
   }
 
   /// `warp` counts within the team.
-  void consume(int team, int warp) const {
+  void consume(int consumer, int warp) const {
 #pragma unroll 1
-    for (unsigned tile = team; has_tile(tile); tile += kTeams) {
+    for (unsigned tile = consumer; has_tile(tile); tile += kConsumers) {
       const int first_row = warp / 4 * kTilesM * 64;
       const unsigned first = first_pixel(tile) + first_row + warp % 4 * 16;
       const auto in_warp = [&](int m, int pixel) { return locate(first + 64 * m + pixel); };
@@ -238,13 +241,13 @@ class HopperConv : Config {
         sums.fetch_residual(arguments_, 0, first_channel(), in_warp);
       }
       // A team that ran further ahead would take an earlier phase of a stage for its own.
-      if (kTeams > 1 && tile > 0) {
-        turn_of(team).wait((tile - 1) / kTeams);
+      if (kConsumers > 1 && tile > 0) {
+        order_barrier(consumer).wait((tile - 1) / kConsumers);
       }
       multiply(sums, tile, first_row);
       if constexpr (kIsPair) {
         finish_pair(sums, in_warp);
-      } else if (kSplits == 1 || add_up_depth(sums, warp)) {
+      } else if (kSplits == 1 || reduce_split_k(sums, warp)) {
         sums.finish(arguments_, 0, first_channel(), in_warp);
       }
     }
@@ -255,11 +258,11 @@ class HopperConv : Config {
   void finish_pair(Sums& first, Locate locate) const {
     using Second = typename Pair::Second;
     constexpr int kColumns = Second::kBlockChannels;
-    constexpr int kRowSteps = Second::kRowBytes / 32;
+    constexpr int kRowKSteps = Second::kRowBytes / 32;
 
     const auto results = first.apply_epilogue(arguments_, 0, 0, locate);
-    uint4 pixels[kTilesM][Sums::kSteps];
-    Sums::hand_over(results, pixels);
+    uint4 pixels[kTilesM][Sums::kKSteps];
+    Sums::as_operands(results, pixels);
     if constexpr (Second::kStoresInput) {
       Sums::store(arguments_, results, 0, 0, locate);
     } else {
@@ -272,16 +275,16 @@ class HopperConv : Config {
       sums.start(arguments_, channel, true);
       sums.fetch_residual(arguments_, 0, channel, locate);
       const auto weights =
-          SwizzledRows<Second::kRowBytes>::at(second_weights() + channel * 32 * Sums::kSteps);
+          SwizzledRows<Second::kRowBytes>::at(second_weights() + channel * 32 * Sums::kKSteps);
       pin(pixels);
       pin(sums.at);
       open_products();
 #pragma unroll
-      for (int i = 0; i < Sums::kSteps * kTilesM; ++i) {
-        const int step = i / kTilesM;
+      for (int i = 0; i < Sums::kKSteps * kTilesM; ++i) {
+        const int k_step = i / kTilesM;
         start_product<typename Second::Math>(
-            sums.at[i % kTilesM], pixels[i % kTilesM][step],
-            weights.from(step / kRowSteps * kColumns, step % kRowSteps));
+            sums.at[i % kTilesM], pixels[i % kTilesM][k_step],
+            weights.from(k_step / kRowKSteps * kColumns, k_step % kRowKSteps));
       }
       commit_products();
       wait_for_products<0>();
@@ -291,32 +294,32 @@ class HopperConv : Config {
   }
 
   static void multiply(Sums& sums, unsigned tile, int first_row) {
-    Pixels pixels = Pixels::after(tile * kSlabs);
-    Weights weights = Weights::after(kKeepsWeights ? 0 : tile * kSlabs * kSlabParts);
+    Pixels pixels = Pixels::after(tile * kATiles);
+    Weights weights = Weights::after(kKeepsWeights ? 0 : tile * kATiles * kATileParts);
     // Stages are released one group of products late, so that the tensor cores never run dry.
     Pixels last_pixels;
     Weights last_weights;
-    const auto release_last = [&](bool ends_slab) {
+    const auto release_last = [&](bool ends_a_tile) {
       if (!kKeepsWeights) {
         last_weights.release();
       }
-      if (ends_slab) {
+      if (ends_a_tile) {
         last_pixels.release();
       }
     };
     pin(sums.at);
 #pragma unroll 1
-    for (int slab = 0; slab < kSlabs; ++slab) {
+    for (int a_tile = 0; a_tile < kATiles; ++a_tile) {
       pixels.wait();
 #pragma unroll
-      for (int part = 0; part < kSlabParts; ++part) {
-        if (!kKeepsWeights || tile < kTeams) {
+      for (int part = 0; part < kATileParts; ++part) {
+        if (!kKeepsWeights || tile < kConsumers) {
           weights.wait();
         }
         start_taps(sums, Rows::at(pixels.buffer()).from(first_row, 0), Rows::at(weights.buffer()),
                    part * kStageTaps);
         wait_for_products<1>();
-        if (slab > 0 || part > 0) {
+        if (a_tile > 0 || part > 0) {
           release_last(part == 0);
         }
         last_weights = weights;
@@ -325,8 +328,8 @@ class HopperConv : Config {
       last_pixels = pixels;
       pixels = pixels.next();
     }
-    if (kTeams > 1 && lane() == 0) {
-      turn_of((tile + 1) % kTeams).arrive();
+    if (kConsumers > 1 && lane() == 0) {
+      order_barrier((tile + 1) % kConsumers).arrive();
     }
     wait_for_products<0>();
     pin(sums.at);
@@ -340,11 +343,11 @@ class HopperConv : Config {
       const int tap = first_tap + i;
       const int shift = tap / kWindowX * kDilationY * kGridWidth + tap % kWindowX * kDilationX;
 #pragma unroll
-      for (int step = 0; step < kRowBytes / 32; ++step) {
+      for (int k_step = 0; k_step < kRowBytes / 32; ++k_step) {
 #pragma unroll
         for (int m = 0; m < kTilesM; ++m) {
-          start_product<Math>(sums.at[m], pixels.from(shift + 64 * m, step),
-                              weights.from(i * kBlockChannels, step));
+          start_product<Math>(sums.at[m], pixels.from(shift + 64 * m, k_step),
+                              weights.from(i * kBlockChannels, k_step));
         }
       }
     }
@@ -357,7 +360,7 @@ class HopperConv : Config {
   /// The parts are added in the blocks' order whoever owns the rows, or else a result's last bits
   /// would depend on its place in the batch. So the inbox holds the parts from block 1 on, and
   /// block 0's waits in the place of the owner's, which trades with it.
-  static bool add_up_depth(Sums& sums, int warp) {
+  static bool reduce_split_k(Sums& sums, int warp) {
     const int slot = warp / kSplits;
     float4* inbox = reinterpret_cast<float4*>(shared_vectors + Weights::kEnd / 16) +
                     slot * kParts * 32 + lane();
@@ -379,7 +382,7 @@ class HopperConv : Config {
     if (split() > 1) {  // The first two add up the same either way round.
 #pragma unroll
       for (int i = 0; i < Sums::kFragments; ++i) {
-        sums.trade_fragment(i, part_of(split())[32 * i]);
+        sums.swap_fragment(i, part_of(split())[32 * i]);
       }
     }
 #pragma unroll 1

@@ -78,19 +78,19 @@ struct PatchConv : Conv {
     wait_for_copies<0>();
 
 #pragma unroll 1
-    for (int first = 0; first < kTurns; first += kUnrolledTurns) {
+    for (int first = 0; first < kIters; first += kUnrolledIters) {
 #pragma unroll
-      for (int i = 0; i < kUnrolledTurns; ++i) {
-        const int turn = first + i;
-        if (kTurns % kUnrolledTurns != 0 && turn >= kTurns) {
+      for (int i = 0; i < kUnrolledIters; ++i) {
+        const int iter = first + i;
+        if (kIters % kUnrolledIters != 0 && iter >= kIters) {
           break;
         }
         // Where a turn lies within one tap, the lane's part of the offset is the same in all turns.
-        const int in_turn = 2 * warp_k() + lane() / 16;
+        const int in_iter = 2 * warp_k() + lane() / 16;
         const unsigned offset = kVectorsPerTap % (2 * kWarpsK) == 0
-                                    ? depth_offset(2 * kWarpsK * turn) + 16 * in_turn
-                                    : depth_offset(2 * kWarpsK * turn + in_turn);
-        product.multiply(turn, i % kAhead, [&](int tile) { return windows[tile] + offset; });
+                                    ? depth_offset(2 * kWarpsK * iter) + 16 * in_iter
+                                    : depth_offset(2 * kWarpsK * iter + in_iter);
+        product.multiply(iter, i % kAhead, [&](int tile) { return windows[tile] + offset; });
       }
     }
     product.finish(arguments, in_block);

@@ -57,13 +57,13 @@ struct ConvTiling {
   int warps_m = 1;
   int warps_n = 1;
   int warps_k = 1;
-  int turns = 1;
+  int iters = 1;
   int ahead = 1;
-  int unrolled_turns = 1;
+  int unrolled_iters = 1;
   int pixel_vectors = 0;  ///< The shared memory that holds input.
 
   // For kGemm.
-  int stage_turns = 1;
+  int stage_iters = 1;
   int stages = 2;
   // For kPatch. The pitches are in vectors.
   int tile_height = 1;

@@ -34,7 +34,7 @@ class WarpSums {
  public:
   static constexpr int kFragments = kTiles * kColumns / 8;
   /// How many steps of 32 bytes the results are deep, to a product that takes them on.
-  static constexpr int kSteps = divide_up(kRuns * sizeof(PackedRun), 8);
+  static constexpr int kKSteps = divide_up(kRuns * sizeof(PackedRun), 8);
 
   struct Results {
     Run at[kRows][kRuns];
@@ -66,7 +66,7 @@ class WarpSums {
     return bit_cast<float4>(Vector<Sum, 4>{{sums[0], sums[1], sums[2], sums[3]}});
   }
 
-  void trade_fragment(int i, float4& bits) {
+  void swap_fragment(int i, float4& bits) {
     const auto part = bit_cast<Vector<Sum, 4>>(bits);
     bits = fragment(i);
 #pragma unroll
@@ -144,9 +144,9 @@ class WarpSums {
 
   /// The results from channel 0 on, rounded as if stored, as the left operands of further products.
   /// Each stays in its lane; the next weights' depth is permuted to match (see conv_weights.cpp).
-  static void hand_over(const Results& results, uint4 (&operands)[kTiles][kSteps]) {
+  static void as_operands(const Results& results, uint4 (&operands)[kTiles][kKSteps]) {
     constexpr int kRunWords = sizeof(PackedRun) / 4;
-    unsigned words[kRows][2 * kSteps] = {};
+    unsigned words[kRows][2 * kKSteps] = {};
 #pragma unroll
     for (int i = 0; i < kRows * kRuns; ++i) {
       Run values = results.at[i / kRuns][i % kRuns];
@@ -166,10 +166,10 @@ class WarpSums {
       }
     }
 #pragma unroll
-    for (int i = 0; i < kTiles * kSteps; ++i) {
-      const unsigned* upper = words[i / kSteps * 2] + i % kSteps * 2;
-      const unsigned* lower = words[i / kSteps * 2 + 1] + i % kSteps * 2;
-      operands[i / kSteps][i % kSteps] = {upper[0], lower[0], upper[1], lower[1]};
+    for (int i = 0; i < kTiles * kKSteps; ++i) {
+      const unsigned* upper = words[i / kKSteps * 2] + i % kKSteps * 2;
+      const unsigned* lower = words[i / kKSteps * 2 + 1] + i % kKSteps * 2;
+      operands[i / kKSteps][i % kKSteps] = {upper[0], lower[0], upper[1], lower[1]};
     }
   }
 

@@ -67,7 +67,7 @@ Tactic ConvChoices::write(const ConvTiling& tiling) const {
   writer.integer("kWarpsN", tiling.warps_n);
   writer.integer("kWarpsK", tiling.warps_k);
   writer.integer("kAhead", tiling.ahead);
-  writer.integer("kUnrolledTurns", tiling.unrolled_turns);
+  writer.integer("kUnrolledIters", tiling.unrolled_iters);
   writer.integer("kPixelVectors", tiling.pixel_vectors);
   writer.integer("kResidentBlocks", resident_blocks(tiling, gpu_));
 
@@ -82,7 +82,7 @@ Tactic ConvChoices::write(const ConvTiling& tiling) const {
     tactic.work_per_item = problem.images * patches_per_image(problem, tiling);
   } else {
     const op::Window none;
-    writer.integer("kStageTurns", tiling.stage_turns);
+    writer.integer("kStageIters", tiling.stage_iters);
     writer.integer("kStages", tiling.stages);
     writer.flag("kIsPadded", problem.window.pad_before != none.pad_before ||
                                  problem.window.pad_after != none.pad_after);
@@ -98,8 +98,8 @@ Tactic ConvChoices::write(const HopperTiling& tiling) const {
   TacticWriter writer(
       "conv_hopper",
       fmt::format(
-          "{}x{}x{}x{} groups of {}x{}x{}{}{}", tiling.resident_blocks, tiling.teams, tiling.groups,
-          tiling.splits, 64 * tiling.tiles_m, tiling.channels,
+          "{}x{}x{}x{} groups of {}x{}x{}{}{}", tiling.resident_blocks, tiling.consumers,
+          tiling.warpgroups, tiling.splits, 64 * tiling.tiles_m, tiling.channels,
           tiling.row_bytes / problem.element_bytes(), tiling.has_halo ? " with halo" : "",
           second_ ? fmt::format(", then {}x{}", tiling.second.passes, tiling.second.channels) : ""),
       tiling.threads());
@@ -112,11 +112,11 @@ Tactic ConvChoices::write(const HopperTiling& tiling) const {
   writer.integer("kRowBytes", tiling.row_bytes);
   writer.integer("kRowChannels", tiling.row_bytes / problem.element_bytes());
   writer.integer("kTilesM", tiling.tiles_m);
-  writer.integer("kGroups", tiling.groups);
-  writer.integer("kTeams", tiling.teams);
+  writer.integer("kWarpgroups", tiling.warpgroups);
+  writer.integer("kConsumers", tiling.consumers);
   writer.integer("kSplits", tiling.splits);
-  writer.integer("kSlabs", tiling.slabs);
-  writer.integer("kSlabPixels", tiling.slab_pixels);
+  writer.integer("kATiles", tiling.a_tiles);
+  writer.integer("kATilePixels", tiling.a_tile_pixels);
   writer.integer("kPixelStages", tiling.pixel_stages);
   writer.integer("kStageTaps", tiling.stage_taps);
   writer.integer("kWeightStages", tiling.weight_stages);
@@ -131,7 +131,7 @@ Tactic ConvChoices::write(const HopperTiling& tiling) const {
   }
 
   Tactic& tactic = writer.tactic();
-  tactic.walk = pixel_walk(problem, layer.inputs[0].layout, tiling);
+  tactic.im2col = im2col_descriptor(problem, layer.inputs[0].layout, tiling);
   tactic.shared_bytes = tiling.shared_bytes();
   tactic.work_per_item = std::int64_t{problem.images} * tiling.grid_height * tiling.grid_width;
   tactic.work_per_block = tiling.tile_pixels();

@@ -16,34 +16,34 @@ int patch_extent(const op::Window& window, int side, int outputs) {
 }
 
 /// Small tiles have registers to spare, and little else with which to hide the weights' latency.
-int turns_ahead(const ConvTiling& tiling, Precision precision) {
+int iters_ahead(const ConvTiling& tiling, Precision precision) {
   const int registers = precision == Precision::kFp32 ? 16 : (tiling.tiles_m <= 2 ? 72 : 36);
   const int affordable = std::max(registers / (4 * tiling.tiles_n), 2);
-  return tiling.turns <= affordable ? tiling.turns
+  return tiling.iters <= affordable ? tiling.iters
                                     : static_cast<int>(std::bit_floor<unsigned>(affordable));
 }
 
 /// All turns where that makes little code, since their addresses then become constants.
-int turns_to_unroll(const ConvTiling& tiling, Precision precision) {
+int iters_to_unroll(const ConvTiling& tiling, Precision precision) {
   const int instructions_per_product = precision == Precision::kFp32 ? 64 : 2;
   const int instructions =
-      tiling.turns * tiling.tiles_m * tiling.tiles_n * instructions_per_product;
-  const bool is_short = instructions <= 768 && tiling.turns <= 48;
-  return is_short ? tiling.turns
-                  : std::min(std::lcm(tiling.ahead, tiling.stage_turns), tiling.turns);
+      tiling.iters * tiling.tiles_m * tiling.tiles_n * instructions_per_product;
+  const bool is_short = instructions <= 768 && tiling.iters <= 48;
+  return is_short ? tiling.iters
+                  : std::min(std::lcm(tiling.ahead, tiling.stage_iters), tiling.iters);
 }
 
 ConvTiling as_gemm(ConvTiling tiling, Precision precision) {
   constexpr int kStageBytes = 20 << 10;
   const auto stage_vectors = [&] {
-    return tiling.block_pixels() * (2 * tiling.stage_turns * tiling.warps_k + 1);
+    return tiling.block_pixels() * (2 * tiling.stage_iters * tiling.warps_k + 1);
   };
-  tiling.stage_turns = std::min({precision == Precision::kFp32 ? 2 : 4, 16 / tiling.warps_k,
-                                 static_cast<int>(std::bit_ceil<unsigned>(tiling.turns))});
-  while (tiling.stage_turns > 2 && 16 * stage_vectors() > kStageBytes) {
-    tiling.stage_turns /= 2;
+  tiling.stage_iters = std::min({precision == Precision::kFp32 ? 2 : 4, 16 / tiling.warps_k,
+                                 static_cast<int>(std::bit_ceil<unsigned>(tiling.iters))});
+  while (tiling.stage_iters > 2 && 16 * stage_vectors() > kStageBytes) {
+    tiling.stage_iters /= 2;
   }
-  const int all_stages = ceil_div(tiling.turns, tiling.stage_turns);
+  const int all_stages = ceil_div(tiling.iters, tiling.stage_iters);
   const int ring = std::clamp(2 * kStageBytes / (16 * stage_vectors()), 3, 6);
   // One stage of a ring is always being refilled, but a ring that never wraps needs no spare.
   tiling.stages = all_stages <= ring ? all_stages + 1 : ring;
@@ -96,7 +96,7 @@ bool is_worth_trying(const ConvTiling& tiling, const ConvProblem& problem) {
   const int products = tiling.tiles_m * tiling.tiles_n;
   const auto needed = round_up(problem.output_channels, 16);
   return products <= (problem.precision == Precision::kFp32 ? 8 : 16) && tiling.warps() >= 2 &&
-         tiling.warps() <= 10 && (tiling.warps_k == 1 || (products <= 6 && tiling.turns >= 2)) &&
+         tiling.warps() <= 10 && (tiling.warps_k == 1 || (products <= 6 && tiling.iters >= 2)) &&
          3 * round_up(needed, tiling.block_channels()) <= 4 * needed;
 }
 
@@ -111,8 +111,8 @@ std::vector<ConvTiling> warp_grids(const ConvProblem& problem, int warps_m, int 
                           .warps_m = warps_m,
                           .warps_n = warps_n,
                           .warps_k = warps_k,
-                          .turns = ceil_div(problem.vectors(), 2 * warps_k)};
-        tiling.ahead = turns_ahead(tiling, problem.precision);
+                          .iters = ceil_div(problem.vectors(), 2 * warps_k)};
+        tiling.ahead = iters_ahead(tiling, problem.precision);
         if (is_worth_trying(tiling, problem)) {
           grids.push_back(tiling);
         }
@@ -127,7 +127,7 @@ std::vector<ConvTiling> warp_grids(const ConvProblem& problem, int warps_m, int 
 std::vector<ConvTiling> conv_tilings(const ConvProblem& problem, const cuda::GpuInfo& gpu) {
   std::vector<ConvTiling> tilings;
   const auto offer = [&](ConvTiling tiling) {
-    tiling.unrolled_turns = turns_to_unroll(tiling, problem.precision);
+    tiling.unrolled_iters = iters_to_unroll(tiling, problem.precision);
     // Larger tiles have no registers to spare.
     const int held =
         problem.residual_registers(16 * tiling.tiles_n, 8 * tiling.tiles_m * tiling.tiles_n);

@@ -20,7 +20,7 @@ struct Conv : Config {
   static constexpr int kPerVector = 16 / kElementBytes;
   static constexpr int kVectorsPerTap = divide_up(kInputChannels, kPerVector);
   static constexpr int kVectors = kWindowY * kWindowX * kVectorsPerTap;
-  static constexpr int kTurns = divide_up(kVectors, 2 * kWarpsK);
+  static constexpr int kIters = divide_up(kVectors, 2 * kWarpsK);
   static constexpr int kBlockPixels = kWarpsM * kTilesM * 16;
   static constexpr unsigned kBlocksPerGroup = divide_up(kOutputChannels, kBlockChannels);
 
@@ -64,10 +64,10 @@ class WarpProduct : Conv {
     const int first_tile =
         (blockIdx.x % (kGroups * kBlocksPerGroup) * kWarpsN + warp_n()) * kTilesN;
     weights_ = static_cast<const uint4*>(arguments.addresses[kWeightsSlot]) +
-               (first_tile * kTurns * kWarpsK + warp_k()) * 32 + lane();
+               (first_tile * kIters * kWarpsK + warp_k()) * 32 + lane();
 #pragma unroll
-    for (int turn = 0; turn < kAhead; ++turn) {
-      fetch(turn, turn);
+    for (int iter = 0; iter < kAhead; ++iter) {
+      fetch(iter, iter);
     }
     sums_.start(arguments, first_tile * 16, warp_k() == 0);
   }
@@ -75,7 +75,7 @@ class WarpProduct : Conv {
   /// Takes a turn. `rows(tile)` is this lane's address for load_rows. `slot` is `turn % kAhead`,
   /// which must be known when compiling for the weights to stay in registers.
   template <typename Rows>
-  void multiply(int turn, int slot, Rows rows) {
+  void multiply(int iter, int slot, Rows rows) {
 #pragma unroll
     for (int m = 0; m < kTilesM; ++m) {
       const uint4 pixels = load_rows(rows(m));
@@ -85,7 +85,7 @@ class WarpProduct : Conv {
         Math::multiply(sums_.at[m][2 * n + 1], pixels, ahead_[slot][n].z, ahead_[slot][n].w);
       }
     }
-    fetch(turn + kAhead, slot);
+    fetch(iter + kAhead, slot);
   }
 
   /// `locate(pixel of the block)` gives an OutputPixel.
@@ -99,7 +99,7 @@ class WarpProduct : Conv {
   /// Applies the epilogue and stores.
   template <typename Locate>
   void finish(const Arguments& arguments, Locate locate) {
-    if (kWarpsK == 1 || add_up_depth()) {
+    if (kWarpsK == 1 || reduce_split_k()) {
       sums_.finish(arguments, group(), first_channel(), in_warp(locate));
     }
   }
@@ -116,24 +116,24 @@ class WarpProduct : Conv {
     return [=](int tile, int pixel) { return locate((warp_m() * kTilesM + tile) * 16 + pixel); };
   }
 
-  void fetch(int turn, int slot) {
-    if (turn < kTurns) {
+  void fetch(int iter, int slot) {
+    if (iter < kIters) {
 #pragma unroll
       for (int n = 0; n < kTilesN; ++n) {
-        ahead_[slot][n] = load_constant(weights_ + (n * kTurns + turn) * kWarpsK * 32);
+        ahead_[slot][n] = load_constant(weights_ + (n * kIters + iter) * kWarpsK * 32);
       }
     }
   }
 
   /// Hands the sums of warps that split the depth to the first of them, for which it returns true.
-  bool add_up_depth() {
-    constexpr int kLanes = 32 * kWarpsM * kWarpsN;
+  bool reduce_split_k() {
+    constexpr int kSliceThreads = 32 * kWarpsM * kWarpsN;
     float4* parts =
-        reinterpret_cast<float4*>(shared_vectors + kPixelVectors) + threadIdx.x % kLanes;
+        reinterpret_cast<float4*>(shared_vectors + kPixelVectors) + threadIdx.x % kSliceThreads;
     if (warp_k() > 0) {
 #pragma unroll
       for (int i = 0; i < Sums::kFragments; ++i) {
-        parts[((warp_k() - 1) * Sums::kFragments + i) * kLanes] = sums_.fragment(i);
+        parts[((warp_k() - 1) * Sums::kFragments + i) * kSliceThreads] = sums_.fragment(i);
       }
     }
     __syncthreads();
@@ -142,7 +142,7 @@ class WarpProduct : Conv {
     }
 #pragma unroll
     for (int i = 0; i < (kWarpsK - 1) * Sums::kFragments; ++i) {
-      sums_.add_to_fragment(i % Sums::kFragments, parts[i * kLanes]);
+      sums_.add_to_fragment(i % Sums::kFragments, parts[i * kSliceThreads]);
     }
     return true;
   }

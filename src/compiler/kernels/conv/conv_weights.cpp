@@ -23,15 +23,15 @@ Tensor as_multiplied(const Tensor& weights, const ConvProblem& problem) {
   if (problem.precision != Precision::kInt8) {
     return weights;
   }
-  const std::vector<float> steps = find_weight_scales(weights).value();
-  const std::int64_t each = weights.size() / std::ssize(steps);
+  const std::vector<float> scales = find_weight_scales(weights).value();
+  const std::int64_t each = weights.size() / std::ssize(scales);
   const std::span<const float> from = weights.values<float>();
-  Tensor counts(weights.type());
-  const std::span<float> to = counts.values<float>();
+  Tensor levels(weights.type());
+  const std::span<float> to = levels.values<float>();
   for (std::int64_t i = 0; i < weights.size(); ++i) {
-    to[i] = quantize_to_int8(from[i], steps[i / each]);
+    to[i] = quantize_to_int8(from[i], scales[i / each]);
   }
-  return counts;
+  return levels;
 }
 
 /// The weights of one output channel. Where groups were merged, they cover only some of the inputs.
@@ -51,12 +51,12 @@ OwnWeights weights_of(const Tensor& weights, const ConvProblem& problem, int cha
 /// For each 16 channels, for each step, for each lane: 4 bytes of the step's first and of its
 /// second vector, for one column and then for the column 8 further.
 Tensor pack(const Tensor& weights, const ConvProblem& problem, int run, int padded_channels,
-            int steps) {
+            int k_steps) {
   const int per_word = problem.per_vector() / 4;
   const int taps = problem.taps();
 
   Tensor packed({DataType::kFloat32,
-                 {problem.groups, padded_channels / 16, steps, 32, problem.per_vector()}});
+                 {problem.groups, padded_channels / 16, k_steps, 32, problem.per_vector()}});
   const std::span<float> to = packed.values<float>();
   for (int group = 0; group < problem.groups; ++group) {
     for (int column = 0; column < padded_channels; ++column) {
@@ -73,8 +73,8 @@ Tensor pack(const Tensor& weights, const ConvProblem& problem, int run, int padd
         for (int tap = 0; tap < taps; ++tap) {
           const int vector = tap * problem.vectors_per_tap() + input / problem.per_vector();
           const int word = column % 16 / 8 * 2 + vector % 2;
-          to[(((tile * steps + vector / 2) * 32 + lane) * 4 + word) * per_word + input % per_word] =
-              *from++;
+          to[(((tile * k_steps + vector / 2) * 32 + lane) * 4 + word) * per_word +
+             input % per_word] = *from++;
         }
       }
     }
@@ -141,7 +141,7 @@ Tensor swizzle_any(const Tensor& weights, const ConvProblem& problem, int channe
 
 /// The weights of a 1x1 convolution, with its inputs where WarpSums::hand_over leaves them: each
 /// lane's channels, which come in runs, fill its word of one vector after another.
-Tensor with_depth_handed_over(const Tensor& weights, const ConvProblem& problem, int run) {
+Tensor permute_for_pair(const Tensor& weights, const ConvProblem& problem, int run) {
   const std::int64_t inputs = weights.shape()[1];
   const int per_word = problem.per_vector() / 4;
   Tensor moved({DataType::kFloat32, {problem.output_channels, problem.input_channels, 1, 1}});
@@ -168,12 +168,12 @@ Table packed_weights(const LayerTensor& weights, const ConvProblem& problem,
                      const ConvTiling& tiling) {
   const int run = problem.run(16 * tiling.tiles_n);
   const int channels = padded_channels_of(problem, tiling.block_channels());
-  const int steps = tiling.turns * tiling.warps_k;
+  const int k_steps = tiling.iters * tiling.warps_k;
   return {
       fmt::format("{} as fragments {} {} {} {} {} {}", weights.value, to_string(problem.precision),
-                  problem.groups, problem.input_channels, run, channels, steps),
+                  problem.groups, problem.input_channels, run, channels, k_steps),
       [=] {
-        return pack(as_multiplied(*weights.constant, problem), problem, run, channels, steps);
+        return pack(as_multiplied(*weights.constant, problem), problem, run, channels, k_steps);
       }};
 }
 
@@ -192,8 +192,8 @@ Table second_weights(const LayerTensor& weights, ConvProblem problem, const Seco
   return {fmt::format("{} as second {} {} {} {} {}", weights.value, to_string(problem.precision),
                       problem.run(tiling.channels), tiling.channels, tiling.depth_bytes, first_run),
           [=] {
-            return swizzle_any(with_depth_handed_over(*weights.constant, problem, first_run),
-                               problem, tiling.channels, tiling.row_bytes());
+            return swizzle_any(permute_for_pair(*weights.constant, problem, first_run), problem,
+                               tiling.channels, tiling.row_bytes());
           }};
 }
 
@@ -201,21 +201,22 @@ Table padded_bias(const Layer& layer, const ConvProblem& problem, int block_chan
   const int channels = padded_channels_of(problem, block_channels);
   const LayerTensor& weights = layer.inputs[1];
   const LayerTensor& bias = layer.inputs[2];
-  const float input_step = layer.inputs[0].layout.scale;
+  const float input_scale = layer.inputs[0].layout.scale;
   // Layers may share a bias, but not their scales.
-  const std::string scales =
-      input_step > 0 ? fmt::format(" with the scales of {} by {}", weights.value, input_step) : "";
-  return {fmt::format("{} as {} rows of {}{}", bias.value, problem.groups, channels, scales), [=] {
-            Tensor table({DataType::kFloat32, {input_step > 0 ? 2 : 1, problem.groups, channels}});
+  const std::string suffix =
+      input_scale > 0 ? fmt::format(" with the scales of {} by {}", weights.value, input_scale)
+                      : "";
+  return {fmt::format("{} as {} rows of {}{}", bias.value, problem.groups, channels, suffix), [=] {
+            Tensor table({DataType::kFloat32, {input_scale > 0 ? 2 : 1, problem.groups, channels}});
             const Layout rows{
                 DataType::kFloat32, {problem.groups, problem.output_channels}, {channels, 1}};
             scatter(bias.constant->reshaped(rows.shape), rows, table.bytes().data());
-            if (input_step > 0) {
-              std::vector<float> steps = find_weight_scales(*weights.constant).value();
-              for (float& scale : steps) {
-                scale *= input_step;
+            if (input_scale > 0) {
+              std::vector<float> scales = find_weight_scales(*weights.constant).value();
+              for (float& scale : scales) {
+                scale *= input_scale;
               }
-              scatter(Tensor::of(rows.shape, steps), rows,
+              scatter(Tensor::of(rows.shape, scales), rows,
                       table.bytes().data() + table.bytes().size() / 2);
             }
             return table;

@@ -45,7 +45,7 @@ std::vector<Tactic> depthwise_tactics(const op::Conv& op, const Layer& layer,
     for (const int width : std::set<int, std::greater<>>{widest, std::min(widest, 4)}) {
       TacticWriter writer("conv_depthwise", fmt::format("{} pixels of {}", run, width), kThreads);
       const Shape runs{output[0], output[1], output[2], divide_up(output[3], run)};
-      writer.sites("ThreadSite", {runs, {0, 2, 3, 1}, 1, width}, kThreads);
+      writer.thread_map("ThreadCoord", {runs, {0, 2, 3, 1}, 1, width}, kThreads);
       writer.window(op.window, input.layout.shape);
       writer.integer("kRun", run);
       writer.integer("kOutputWidth", output[3]);

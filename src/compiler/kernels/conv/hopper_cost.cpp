@@ -17,24 +17,25 @@ struct TileClocks {
   double epilogue;
 };
 
-TileClocks clocks_of(const ConvProblem& problem, const HopperTiling& tiling, double turns) {
-  const double products =
-      tiling.row_bytes / 32.0 * tiling.slabs * tiling.slab_taps * tiling.groups * tiling.tiles_m;
+TileClocks clocks_of(const ConvProblem& problem, const HopperTiling& tiling, double block_tiles) {
+  const double products = tiling.row_bytes / 32.0 * tiling.a_tiles * tiling.a_tile_taps *
+                          tiling.warpgroups * tiling.tiles_m;
   // A narrow product waits for shared memory rather than for the tensor cores.
   const double math = products * std::max(tiling.channels / 2.0, 21 + tiling.channels / 4.0);
-  const double weight_bytes =
-      1.0 * tiling.stages_per_tile() * tiling.stage_bytes() / (tiling.keeps_weights ? turns : 1);
+  const double weight_bytes = 1.0 * tiling.stages_per_tile() * tiling.stage_bytes() /
+                              (tiling.keeps_weights ? block_tiles : 1);
   const double pixel_bytes =
-      1.0 * tiling.slabs * tiling.slab_pixels * std::max(tiling.row_bytes, 64);
+      1.0 * tiling.a_tiles * tiling.a_tile_pixels * std::max(tiling.row_bytes, 64);
   const double output_bytes =
       1.0 * tiling.tile_pixels() * tiling.channels * problem.output_bytes / tiling.splits;
   // Integer sums take their scales and biases only in the epilogue.
   const double per_sum = problem.precision == Precision::kInt8 ? 4 : 1;
   TileClocks clocks{math, std::max(math, 310.0 * tiling.stages_per_tile()),
                     (weight_bytes + pixel_bytes + 4 * output_bytes) / 56,
-                    500.0 + per_sum * tiling.sums_per_thread() * tiling.groups};
+                    500.0 + per_sum * tiling.sums_per_thread() * tiling.warpgroups};
   if (const SecondTiling& second = tiling.second; second.passes > 0) {
-    const double columns = 1.0 * second.passes * second.channels * tiling.tiles_m * tiling.groups;
+    const double columns =
+        1.0 * second.passes * second.channels * tiling.tiles_m * tiling.warpgroups;
     const double second_math = columns * second.depth_bytes / 64;
     clocks.math += second_math;
     clocks.epilogue += second_math + 600.0 * second.passes + 3 * columns;
@@ -54,24 +55,24 @@ double estimate_clocks(const ConvProblem& problem, const HopperTiling& tiling,
   // A cluster lies within one part of the chip, and large ones leave some of each part over.
   const int multiprocessors =
       gpu.multiprocessors - (tiling.splits > 2 ? gpu.multiprocessors / 11 : 0);
-  const std::int64_t sharers = divide_up(blocks, multiprocessors);
-  const auto rounds = static_cast<double>(divide_up(sharers, tiling.resident_blocks));
+  const std::int64_t blocks_per_sm = divide_up(blocks, multiprocessors);
+  const auto waves = static_cast<double>(divide_up(blocks_per_sm, tiling.resident_blocks));
   const auto together =
-      static_cast<double>(std::min<std::int64_t>(tiling.resident_blocks, sharers));
-  const auto turns = static_cast<double>(divide_up(tiles, pixel_blocks));
+      static_cast<double>(std::min<std::int64_t>(tiling.resident_blocks, blocks_per_sm));
+  const auto block_tiles = static_cast<double>(divide_up(tiles, pixel_blocks));
 
-  const TileClocks clocks = clocks_of(problem, tiling, turns);
-  const double teams = std::min<double>(tiling.teams, turns) * together;
+  const TileClocks clocks = clocks_of(problem, tiling, block_tiles);
+  const double consumers = std::min<double>(tiling.consumers, block_tiles) * together;
   const double tile = std::max({clocks.math, clocks.l2, clocks.issue / together,
-                                (clocks.issue + clocks.epilogue) / teams}) +
+                                (clocks.issue + clocks.epilogue) / consumers}) +
                       0.28 * std::min(clocks.math, clocks.l2);
   const double sent_bytes =
       4.0 * tiling.tile_pixels() * tiling.channels * (1 - 1.0 / tiling.splits);
   // A block that fills its multiprocessor cannot start before the previous kernel has ended.
   const double start =
       1700 + (tiling.splits > 1 ? 1100 : 0) + (tiling.resident_blocks == 1 ? 600 : 0);
-  return static_cast<double>(sharers) * (turns * tile + sent_bytes / 14) +
-         rounds * (start + clocks.epilogue / 2);
+  return static_cast<double>(blocks_per_sm) * (block_tiles * tile + sent_bytes / 14) +
+         waves * (start + clocks.epilogue / 2);
 }
 
 }  // namespace framejet

@@ -5,7 +5,7 @@
 namespace framejet {
 namespace {
 
-using cuda::PixelWalk;
+using cuda::Im2colDescriptor;
 
 /// Of a product. wgmma.cuh has an instruction for each, and for those to 128 one from registers.
 constexpr int kWidths[] = {16, 32, 48, 64, 80, 96, 128, 144, 160, 192, 256};
@@ -14,14 +14,14 @@ int reach_of(const op::Window& window, int side) {
   return (window.size[side] - 1) * window.dilation[side];
 }
 
-bool can_walk(const ConvProblem& problem, const Layout& input) {
+bool fits_im2col(const ConvProblem& problem, const Layout& input) {
   const op::Window& window = problem.window;
   const auto fits = [&](int side) {
     const int farthest = std::max({window.pad_before[side], window.pad_after[side],
                                    reach_of(window, side) - window.pad_after[side]});
-    return farthest <= PixelWalk::kFarthestCorner &&
-           window.stride[side] <= PixelWalk::kLongestStep &&
-           reach_of(window, side) <= PixelWalk::kFarthestTap &&
+    return farthest <= Im2colDescriptor::kMaxCorner &&
+           window.stride[side] <= Im2colDescriptor::kMaxStride &&
+           reach_of(window, side) <= Im2colDescriptor::kMaxOffset &&
            (input.shape[2 + side] == 1 || input.strides[2 + side] > 0);
   };
   const bool images_are_even =
@@ -31,7 +31,7 @@ bool can_walk(const ConvProblem& problem, const Layout& input) {
 }
 
 /// The ways to cut the input into slabs.
-std::vector<HopperTiling> slab_cuts(const ConvProblem& problem, const Layout& input) {
+std::vector<HopperTiling> a_tile_cuts(const ConvProblem& problem, const Layout& input) {
   const op::Window& window = problem.window;
   const op::Window none;
   const int pixel_bytes = problem.input_channels * problem.element_bytes();
@@ -47,7 +47,7 @@ std::vector<HopperTiling> slab_cuts(const ConvProblem& problem, const Layout& in
       cuts.push_back({.grid_height = problem.output_height,
                       .grid_width = problem.output_width,
                       .row_bytes = row_bytes,
-                      .slabs = chunks * problem.taps()});
+                      .a_tiles = chunks * problem.taps()});
     }
     if (window.size != none.size && window.stride == none.stride && problem.taps() <= 25 &&
         (is_longest || row_bytes == 64)) {
@@ -60,8 +60,8 @@ std::vector<HopperTiling> slab_cuts(const ConvProblem& problem, const Layout& in
                       .grid_height = extent(0, problem.output_height),
                       .grid_width = extent(1, problem.output_width),
                       .row_bytes = row_bytes,
-                      .slabs = chunks,
-                      .slab_taps = problem.taps()});
+                      .a_tiles = chunks,
+                      .a_tile_taps = problem.taps()});
     }
   }
   return cuts;
@@ -74,27 +74,28 @@ bool size_rings(HopperTiling& tiling, const op::Window& window, const cuda::GpuI
                    kReservedBytes - HopperTiling::kBarrierBytes - tiling.other_bytes();
   const int tap_bytes = tiling.channels * tiling.row_bytes;
   // A block of a cluster has only one tile.
-  const int max_slabs = tiling.splits > 1 ? std::min(tiling.slabs, 12) : 12;
-  const int min_slabs = std::min(tiling.has_halo ? 2 : 4, max_slabs);
+  const int max_stages = tiling.splits > 1 ? std::min(tiling.a_tiles, 12) : 12;
+  const int min_stages = std::min(tiling.has_halo ? 2 : 4, max_stages);
 
-  const int slabs_beside_all =
-      (room - tiling.slabs * tiling.slab_taps * tap_bytes) / tiling.slab_bytes();
-  tiling.keeps_weights = slabs_beside_all >= min_slabs && tiling.slabs <= HopperTiling::kMaxStages;
+  const int stages_beside_weights =
+      (room - tiling.a_tiles * tiling.a_tile_taps * tap_bytes) / tiling.a_tile_bytes();
+  tiling.keeps_weights =
+      stages_beside_weights >= min_stages && tiling.a_tiles <= HopperTiling::kMaxStages;
   if (tiling.keeps_weights) {
-    tiling.stage_taps = tiling.slab_taps;
-    tiling.weight_stages = tiling.slabs;
-    tiling.pixel_stages = std::min(slabs_beside_all, max_slabs);
+    tiling.stage_taps = tiling.a_tile_taps;
+    tiling.weight_stages = tiling.a_tiles;
+    tiling.pixel_stages = std::min(stages_beside_weights, max_stages);
     return true;
   }
   if (!tiling.has_halo) {
-    tiling.pixel_stages = std::min(room / (tiling.slab_bytes() + tap_bytes), max_slabs);
+    tiling.pixel_stages = std::min(room / (tiling.a_tile_bytes() + tap_bytes), max_stages);
     tiling.weight_stages = tiling.pixel_stages;
     return tiling.pixel_stages >= 3;
   }
   tiling.stage_taps = window.size[1] * tap_bytes <= (12 << 10) ? window.size[1] : 1;
-  tiling.pixel_stages = std::clamp(room / 3 / tiling.slab_bytes(), min_slabs, max_slabs);
+  tiling.pixel_stages = std::clamp(room / 3 / tiling.a_tile_bytes(), min_stages, max_stages);
   tiling.weight_stages =
-      std::min((room - tiling.pixel_stages * tiling.slab_bytes()) / tiling.stage_bytes(),
+      std::min((room - tiling.pixel_stages * tiling.a_tile_bytes()) / tiling.stage_bytes(),
                HopperTiling::kMaxStages);
   return tiling.weight_stages >= 3;
 }
@@ -107,29 +108,29 @@ bool is_sensible(const HopperTiling& tiling, const ConvProblem& problem) {
   return wastes_little && tiling.sums_per_thread() <= 128 &&
          tiling.sums_per_thread() + 32 <= tiling.even_registers() &&
          tiling.sums_per_thread() + 40 <= tiling.consumer_registers() &&
-         tiling.slab_pixels <= PixelWalk::kMaxPixels;
+         tiling.a_tile_pixels <= Im2colDescriptor::kMaxPixels;
 }
 
 /// `cut` with each size of tile and each way to man it.
-std::vector<HopperTiling> crews(HopperTiling cut, const ConvProblem& problem) {
-  struct Crew {
-    int groups;
-    int teams;
+std::vector<HopperTiling> block_shapes(HopperTiling cut, const ConvProblem& problem) {
+  struct BlockShape {
+    int warpgroups;
+    int consumers;
     int resident_blocks;
   };
-  constexpr Crew kCrews[] = {{1, 1, 2}, {2, 1, 2}, {1, 2, 2}, {1, 1, 1}, {2, 1, 1},
-                             {3, 1, 1}, {1, 2, 1}, {1, 3, 1}, {2, 2, 1}};
+  constexpr BlockShape kShapes[] = {{1, 1, 2}, {2, 1, 2}, {1, 2, 2}, {1, 1, 1}, {2, 1, 1},
+                                    {3, 1, 1}, {1, 2, 1}, {1, 3, 1}, {2, 2, 1}};
   const int halo = reach_of(problem.window, 0) * cut.grid_width + reach_of(problem.window, 1);
   std::vector<HopperTiling> tilings;
-  for (const Crew& crew : kCrews) {
-    cut.groups = crew.groups;
-    cut.teams = crew.teams;
-    cut.resident_blocks = crew.resident_blocks;
+  for (const BlockShape& shape : kShapes) {
+    cut.warpgroups = shape.warpgroups;
+    cut.consumers = shape.consumers;
+    cut.resident_blocks = shape.resident_blocks;
     for (const int tiles_m : {1, 2, 4}) {
       for (const int channels : kWidths) {
         cut.tiles_m = tiles_m;
         cut.channels = channels;
-        cut.slab_pixels = cut.tile_pixels() + (cut.has_halo ? halo : 0);
+        cut.a_tile_pixels = cut.tile_pixels() + (cut.has_halo ? halo : 0);
         if (is_sensible(cut, problem)) {
           const int sums = cut.sums_per_thread();
           const int held = problem.residual_registers(channels, sums);
@@ -167,11 +168,11 @@ std::vector<HopperTiling> hopper_tilings(const ConvProblem& problem, const Layou
                                          const cuda::GpuInfo& gpu, const ConvProblem* second) {
   std::vector<HopperTiling> tilings;
   if (gpu.architecture != 90 || problem.precision == Precision::kFp32 ||
-      !can_walk(problem, input)) {
+      !fits_im2col(problem, input)) {
     return tilings;
   }
-  for (const HopperTiling& cut : slab_cuts(problem, input)) {
-    for (HopperTiling tiling : crews(cut, problem)) {
+  for (const HopperTiling& cut : a_tile_cuts(problem, input)) {
+    for (HopperTiling tiling : block_shapes(cut, problem)) {
       if (second != nullptr) {
         tiling.second = cut_second(tiling, *second);
         if (tiling.second.passes == 0 || channel_blocks(problem, tiling) > 1) {
@@ -180,12 +181,12 @@ std::vector<HopperTiling> hopper_tilings(const ConvProblem& problem, const Layou
       }
       // Splitting is for layers with few tiles, which never have the largest ones.
       const bool may_split =
-          tiling.teams * tiling.tiles_m == 1 && tiling.groups < 3 && second == nullptr;
+          tiling.consumers * tiling.tiles_m == 1 && tiling.warpgroups < 3 && second == nullptr;
       const int max_splits = may_split ? 8 : 1;
       for (const int splits : {1, 2, 3, 4, 8}) {
         tiling.splits = splits;
-        tiling.slabs = cut.slabs / splits;
-        if (splits <= max_splits && cut.slabs % splits == 0 &&
+        tiling.a_tiles = cut.a_tiles / splits;
+        if (splits <= max_splits && cut.a_tiles % splits == 0 &&
             size_rings(tiling, problem.window, gpu)) {
           tilings.push_back(tiling);
         }
@@ -195,33 +196,34 @@ std::vector<HopperTiling> hopper_tilings(const ConvProblem& problem, const Layou
   return tilings;
 }
 
-PixelWalk pixel_walk(const ConvProblem& problem, const Layout& input, const HopperTiling& tiling) {
+Im2colDescriptor im2col_descriptor(const ConvProblem& problem, const Layout& input,
+                                   const HopperTiling& tiling) {
   const op::Window& window = problem.window;
-  using enum PixelWalk::Element;
-  PixelWalk walk{.element = problem.precision == Precision::kInt8   ? kByte
-                            : problem.precision == Precision::kFp16 ? kFloat16
-                                                                    : kTf32,
-                 .pixels = tiling.slab_pixels,
-                 .row_channels = tiling.row_bytes / problem.element_bytes(),
-                 .row_bytes = tiling.row_bytes};
-  walk.extents[0] = problem.input_channels;
-  walk.extents[3] = problem.images;
-  walk.strides_bytes.fill(input.item_stride / problem.images * problem.element_bytes());
+  using enum Im2colDescriptor::Element;
+  Im2colDescriptor im2col{.element = problem.precision == Precision::kInt8   ? kByte
+                                     : problem.precision == Precision::kFp16 ? kFloat16
+                                                                             : kTf32,
+                          .pixels = tiling.a_tile_pixels,
+                          .row_channels = tiling.row_bytes / problem.element_bytes(),
+                          .row_bytes = tiling.row_bytes};
+  im2col.extents[0] = problem.input_channels;
+  im2col.extents[3] = problem.images;
+  im2col.strides_bytes.fill(input.item_stride / problem.images * problem.element_bytes());
   for (const int side : {0, 1}) {
     const int axis = 1 - side;
     const auto extent = static_cast<int>(input.shape[2 + side]);
-    walk.extents[1 + axis] = extent;
+    im2col.extents[1 + axis] = extent;
     if (extent > 1) {
-      walk.strides_bytes[axis] = input.strides[2 + side] * problem.element_bytes();
+      im2col.strides_bytes[axis] = input.strides[2 + side] * problem.element_bytes();
     }
-    walk.step[axis] = window.stride[side];
-    walk.first_corner[axis] = -window.pad_before[side];
-    walk.last_corner[axis] = tiling.has_halo
-                                 ? (side == 0 ? tiling.grid_height : tiling.grid_width) -
-                                       window.pad_before[side] - extent
-                                 : window.pad_after[side] - reach_of(window, side);
+    im2col.stride[axis] = window.stride[side];
+    im2col.lower_corner[axis] = -window.pad_before[side];
+    im2col.upper_corner[axis] = tiling.has_halo
+                                    ? (side == 0 ? tiling.grid_height : tiling.grid_width) -
+                                          window.pad_before[side] - extent
+                                    : window.pad_after[side] - reach_of(window, side);
   }
-  return walk;
+  return im2col;
 }
 
 int channel_blocks(const ConvProblem& problem, const HopperTiling& tiling) {

@@ -31,14 +31,14 @@ struct HopperTiling {
   int row_bytes = 128;
   int channels = 64;  ///< Of the output, in one block.
   int tiles_m = 1;    ///< A warpgroup's tiles of 64 pixels.
-  int groups = 1;
-  int teams = 1;
+  int warpgroups = 1;
+  int consumers = 1;
   int splits = 1;
   int resident_blocks = 1;
 
-  int slabs = 1;  ///< Of one tile, in one block.
-  int slab_pixels = 64;
-  int slab_taps = 1;
+  int a_tiles = 1;  ///< Of one tile, in one block.
+  int a_tile_pixels = 64;
+  int a_tile_taps = 1;
   int pixel_stages = 1;
   int stage_taps = 1;  ///< In one stage of weights.
   int weight_stages = 1;
@@ -46,21 +46,22 @@ struct HopperTiling {
   bool fetches_residual = false;
   SecondTiling second;
 
-  int threads() const { return 128 * (groups * teams + 1); }
-  int tile_pixels() const { return 64 * tiles_m * groups; }
+  int threads() const { return 128 * (warpgroups * consumers + 1); }
+  int tile_pixels() const { return 64 * tiles_m * warpgroups; }
   int sums_per_thread() const { return tiles_m * channels / 2; }
-  int slab_bytes() const { return static_cast<int>(round_up(slab_pixels * row_bytes, 1024)); }
+  int a_tile_bytes() const { return static_cast<int>(round_up(a_tile_pixels * row_bytes, 1024)); }
   int stage_bytes() const { return stage_taps * channels * row_bytes; }
-  int stages_per_tile() const { return slabs * slab_taps / stage_taps; }
+  int stages_per_tile() const { return a_tiles * a_tile_taps / stage_taps; }
   int inbox_bytes() const {
-    return static_cast<int>(divide_up(4 * groups, splits)) * (splits - 1) * 128 * sums_per_thread();
+    return static_cast<int>(divide_up(4 * warpgroups, splits)) * (splits - 1) * 128 *
+           sums_per_thread();
   }
   /// Past the rings. A second convolution's weights start at a multiple of 1024.
   int other_bytes() const {
     return second.passes > 0 ? second.weight_bytes() + 1024 : inbox_bytes();
   }
   int barriers_offset() const {
-    return pixel_stages * slab_bytes() + weight_stages * stage_bytes() + other_bytes();
+    return pixel_stages * a_tile_bytes() + weight_stages * stage_bytes() + other_bytes();
   }
   int shared_bytes() const { return barriers_offset() + kBarrierBytes; }
 
@@ -68,7 +69,7 @@ struct HopperTiling {
   int even_registers() const { return std::min(65536 / resident_blocks / threads() / 8 * 8, 248); }
   /// and what a consumer has once the producers have given up theirs.
   int consumer_registers() const {
-    const int spare = (even_registers() - kProducerRegisters) / (groups * teams);
+    const int spare = (even_registers() - kProducerRegisters) / (warpgroups * consumers);
     return std::min(even_registers() + spare / 8 * 8, 248);
   }
   /// The epilogue wants as many registers again as there are sums, for a residual.
@@ -86,8 +87,8 @@ std::vector<HopperTiling> hopper_tilings(const ConvProblem& problem, const Layou
                                          const ConvProblem* second = nullptr);
 
 /// For one item.
-cuda::PixelWalk pixel_walk(const ConvProblem& problem, const Layout& input,
-                           const HopperTiling& tiling);
+cuda::Im2colDescriptor im2col_descriptor(const ConvProblem& problem, const Layout& input,
+                                         const HopperTiling& tiling);
 
 int channel_blocks(const ConvProblem& problem, const HopperTiling& tiling);
 /// How many blocks with the same channels deal out the tiles, if there are enough of those.

@@ -68,8 +68,9 @@ inline void prefetch(const TensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }
 
-/// Where a walk starts: see cuda::PixelWalk. Each pixel is taken from `right` and `down` further.
-struct WalkStart {
+/// Where a walk starts: see cuda::Im2colDescriptor. Each pixel is taken from `right` and `down`
+/// further.
+struct Im2colStart {
   int channel;
   int x;
   int y;
@@ -78,7 +79,8 @@ struct WalkStart {
   unsigned short down;
 };
 
-inline void start_walk(SharedAddress to, const TensorMap& map, WalkStart from, Barrier arrived) {
+inline void start_im2col_copy(SharedAddress to, const TensorMap& map, Im2colStart from,
+                              Barrier arrived) {
   asm volatile(
       "cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes "
       "[%0], [%1, {%3, %4, %5, %6}], [%2], {%7, %8};" ::"r"(to),

@@ -138,15 +138,15 @@ struct Tf32Math {
   using Sum = float;
 
   static void multiply(float (&sums)[4], uint4 a, unsigned b0, unsigned b1) {
-    multiply_cut(sums, {a.x + kHalfStep, a.y + kHalfStep, a.z + kHalfStep, a.w + kHalfStep},
-                 b0 + kHalfStep, b1 + kHalfStep);
+    multiply_truncated(sums, {a.x + kHalfUlp, a.y + kHalfUlp, a.z + kHalfUlp, a.w + kHalfUlp},
+                       b0 + kHalfUlp, b1 + kHalfUlp);
   }
 
  protected:
   /// Tensor cores ignore the low 13 bits. Adding half of that makes them round instead.
-  static constexpr unsigned kHalfStep = 0x1000;
+  static constexpr unsigned kHalfUlp = 0x1000;
 
-  static void multiply_cut(float (&sums)[4], uint4 a, unsigned b0, unsigned b1) {
+  static void multiply_truncated(float (&sums)[4], uint4 a, unsigned b0, unsigned b1) {
     asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 "
         "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
         : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
@@ -157,21 +157,21 @@ struct Tf32Math {
 /// Float32 on tensor cores: each operand is a TF32 number and a small rest, and only the product of
 /// the two rests is left out. An infinite operand gives NaN.
 struct SplitTf32Math : Tf32Math {
-  static unsigned most(unsigned x) { return (x + kHalfStep) & -(2 * kHalfStep); }
-  static unsigned rest(unsigned x) {
-    return __float_as_uint(__uint_as_float(x) - __uint_as_float(most(x)));
+  static unsigned big(unsigned x) { return (x + kHalfUlp) & -(2 * kHalfUlp); }
+  static unsigned small(unsigned x) {
+    return __float_as_uint(__uint_as_float(x) - __uint_as_float(big(x)));
   }
 
   static void multiply(float (&sums)[4], uint4 a, unsigned b0, unsigned b1) {
-    const uint4 max_of_a{most(a.x), most(a.y), most(a.z), most(a.w)};
+    const uint4 big_a{big(a.x), big(a.y), big(a.z), big(a.w)};
     // Tensor cores cut their sums off rather than round them, which a long sum would pile up.
-    float step[4] = {};
-    multiply_cut(step, {rest(a.x), rest(a.y), rest(a.z), rest(a.w)}, most(b0), most(b1));
-    multiply_cut(step, max_of_a, rest(b0), rest(b1));
-    multiply_cut(step, max_of_a, most(b0), most(b1));
+    float partial[4] = {};
+    multiply_truncated(partial, {small(a.x), small(a.y), small(a.z), small(a.w)}, big(b0), big(b1));
+    multiply_truncated(partial, big_a, small(b0), small(b1));
+    multiply_truncated(partial, big_a, big(b0), big(b1));
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
-      sums[i] += step[i];
+      sums[i] += partial[i];
     }
   }
 };

@@ -12,17 +12,17 @@ struct Half {
 };
 
 /// Only stored: a count of steps, which is loaded as float. See Layout::step.
-template <unsigned kStepBits>
-struct Steps {
+template <unsigned kScaleBits>
+struct Scaled {
   Int8 count;
 
-  static float step() { return __uint_as_float(kStepBits); }
+  static float scale() { return __uint_as_float(kScaleBits); }
 };
 
 template <typename T>
-constexpr bool kIsSteps = false;
-template <unsigned kStepBits>
-constexpr bool kIsSteps<Steps<kStepBits>> = true;
+constexpr bool kIsScaled = false;
+template <unsigned kScaleBits>
+constexpr bool kIsScaled<Scaled<kScaleBits>> = true;
 
 template <typename A, typename B>
 constexpr bool kSame = false;
@@ -67,11 +67,11 @@ To convert(From value) {
     Half narrow;
     asm("cvt.rn.f16.f32 %0, %1;" : "=h"(narrow.bits) : "f"(value));
     return narrow;
-  } else if constexpr (kIsSteps<From>) {
-    return value.count * From::step();
-  } else if constexpr (kIsSteps<To>) {
+  } else if constexpr (kIsScaled<From>) {
+    return value.count * From::scale();
+  } else if constexpr (kIsScaled<To>) {
     int count;
-    asm("cvt.rni.sat.s8.f32 %0, %1;" : "=r"(count) : "f"(value * (1 / To::step())));
+    asm("cvt.rni.sat.s8.f32 %0, %1;" : "=r"(count) : "f"(value * (1 / To::scale())));
     return {static_cast<Int8>(count)};
   } else if constexpr (kSame<From, float> && kSame<To, Int8>) {
     return max(min(__float2int_rz(value), 127), -128);
@@ -183,14 +183,14 @@ inline float scalar_gelu_tanh(float x) {
   return 0.5f * x * (1.0f + tanhf(0.79788456f * (x + 0.044715f * x * x * x)));
 }
 
-inline float scalar_quantize(float x, float step) {
-  return fminf(fmaxf(rintf(x / step), -128.0f), 127.0f) * step;
+inline float scalar_quantize(float x, float scale) {
+  return fminf(fmaxf(rintf(x / scale), -128.0f), 127.0f) * scale;
 }
 
 /// Without a division or a conversion. It may differ where x is all but halfway between two steps.
-inline float coarse_quantize(float x, float step) {
-  const float within = fminf(fmaxf(x, -128 * step), 127 * step);
-  return (fmaf(within, 1 / step, kWholeFloat) - kWholeFloat) * step;
+inline float coarse_quantize(float x, float scale) {
+  const float within = fminf(fmaxf(x, -128 * scale), 127 * scale);
+  return (fmaf(within, 1 / scale, kWholeFloat) - kWholeFloat) * scale;
 }
 
 inline float coarse_tanh(float x) {

@@ -14,9 +14,7 @@ struct Arguments {
   unsigned char* overflow_flags;
 
   /// Which of `count` pieces of the batch is taken in place `turn`.
-  unsigned piece(unsigned turn, unsigned count) const {
-    return runs_backwards ? count - 1 - turn : turn;
-  }
+  unsigned piece(unsigned i, unsigned count) const { return runs_backwards ? count - 1 - i : i; }
 };
 
 /// Every kernel may start while the ones before it still run, and must call this before it touches
@@ -87,7 +85,7 @@ using Word = decltype(make_word<kBytes>());
 template <typename Stored, int kSlot, Int64 kItemStride, typename Strides, int kAlignment,
           bool kIsChecked = false>
 struct View {
-  using Value = Choice<kSame<Stored, Half> || kIsSteps<Stored>, float, Stored>;
+  using Value = Choice<kSame<Stored, Half> || kIsScaled<Stored>, float, Stored>;
   using At = Index<Strides::kCount>;
   /// Neighbouring elements as they are stored.
   template <int kPack>
@@ -181,11 +179,11 @@ struct View {
 
   template <int kPack>
   static void unpack(Packed<kPack> packed, Value* values) {
-    if constexpr (kIsSteps<Stored> && kPack >= 4) {
+    if constexpr (kIsScaled<Stored> && kPack >= 4) {
       const auto words = bit_cast<Vector<unsigned, kPack / 4>>(packed);
 #pragma unroll
       for (int i = 0; i < kPack; ++i) {
-        values[i] = byte_as_float(words.at[i / 4], i % 4) * Stored::step();
+        values[i] = byte_as_float(words.at[i / 4], i % 4) * Stored::scale();
       }
     } else {
       const auto elements = bit_cast<Vector<Stored, kPack>>(packed);
@@ -198,13 +196,12 @@ struct View {
 
   template <int kPack>
   static Packed<kPack> pack(const Value* values) {
-    if constexpr (kIsSteps<Stored> && kPack >= 4) {
-      const float per_step = 1 / Stored::step();
+    if constexpr (kIsScaled<Stored> && kPack >= 4) {
+      const float inverse = 1 / Stored::scale();
       Vector<unsigned, kPack / 4> words{};
 #pragma unroll
       for (int i = kPack - 2; i >= 0; i -= 2) {
-        words.at[i / 4] =
-            push_bytes(words.at[i / 4], values[i] * per_step, values[i + 1] * per_step);
+        words.at[i / 4] = push_bytes(words.at[i / 4], values[i] * inverse, values[i + 1] * inverse);
       }
       return bit_cast<Packed<kPack>>(words);
     } else {
@@ -226,7 +223,7 @@ struct View {
 /// Deals the elements of a tensor out to blocks, `kPerBlock` sites to each. A site is `kWidth`
 /// elements along `kAxis`. Neighbouring sites differ in the last axis of `Order`.
 template <typename Extents, typename Order, int kVectorAxis, int kVectorWidth, int kPerBlock>
-struct Site {
+struct Coord {
   static constexpr int kRank = Extents::kCount;
   static constexpr int kAxis = kVectorAxis;
   static constexpr int kWidth = kVectorWidth;
@@ -235,16 +232,16 @@ struct Site {
   int count;    ///< How many of its elements exist.
   bool exists;  ///< If not, `index` is still that of some element.
 
-  explicit Site(unsigned position_in_block = threadIdx.x) {
-    constexpr unsigned kBlocksPerItem = divide_up(sites(), kPerBlock);
+  explicit Coord(unsigned position_in_block = threadIdx.x) {
+    constexpr unsigned kBlocksPerItem = divide_up(coords(), kPerBlock);
     unsigned rest = blockIdx.x % kBlocksPerItem * kPerBlock + position_in_block;
     index.item = blockIdx.x / kBlocksPerItem;
-    exists = sites() % kPerBlock == 0 || rest < sites();
+    exists = coords() % kPerBlock == 0 || rest < coords();
 #pragma unroll
     for (int i = kRank - 1; i >= 0; --i) {
       const int axis = Order::at(i);
-      index.at[axis] = rest % sites_along(axis);
-      rest /= sites_along(axis);
+      index.at[axis] = rest % coords_along(axis);
+      rest /= coords_along(axis);
     }
     index.at[kAxis] *= kWidth;
     constexpr int kExtent = Extents::at(kAxis);
@@ -252,14 +249,14 @@ struct Site {
   }
 
  private:
-  static constexpr unsigned sites_along(int axis) {
+  static constexpr unsigned coords_along(int axis) {
     return divide_up(Extents::at(axis), axis == kAxis ? kWidth : 1);
   }
 
-  static constexpr int sites() {
+  static constexpr int coords() {
     int product = 1;
     for (int axis = 0; axis < kRank; ++axis) {
-      product *= sites_along(axis);
+      product *= coords_along(axis);
     }
     return product;
   }

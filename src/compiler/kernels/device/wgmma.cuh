@@ -13,7 +13,9 @@ struct SwizzledRows {
 
   /// In a cluster, the upper bits of an address name the block.
   static SwizzledRows at(SharedAddress address) { return {address % (1 << 18) / 16}; }
-  SwizzledRows from(int row, int step) const { return {start + row * (kRowBytes / 16) + 2 * step}; }
+  SwizzledRows from(int row, int k_step) const {
+    return {start + row * (kRowBytes / 16) + 2 * k_step};
+  }
 
   unsigned long long descriptor() const {
     constexpr unsigned kSwizzle = kRowBytes == 128 ? 1 : (kRowBytes == 64 ? 2 : 3);

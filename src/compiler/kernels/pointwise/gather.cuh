@@ -1,14 +1,14 @@
 // Looks each element up along one axis.
 
 extern "C" __global__ __launch_bounds__(Config::kThreads) void gather(Arguments arguments) {
-  const Config::ThreadSite site;
+  const Config::ThreadCoord coord;
   wait_for_inputs();
-  if (site.exists) {
+  if (coord.exists) {
     constexpr Int64 kExtent = Config::kExtent;
-    const Int64 position = Config::Positions::load(arguments, site.index);
-    Config::Input::At from = site.index;
+    const Int64 position = Config::Positions::load(arguments, coord.index);
+    Config::Input::At from = coord.index;
     from.at[Config::kAxis] =
         min(max(position < 0 ? position + kExtent : position, 0LL), kExtent - 1);
-    Config::Output::store(arguments, site.index, Config::Input::load(arguments, from));
+    Config::Output::store(arguments, coord.index, Config::Input::load(arguments, from));
   }
 }

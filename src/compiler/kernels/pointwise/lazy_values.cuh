@@ -4,7 +4,7 @@
 // computes the one element from other such tensors.
 
 /// A transpose, a slice or a broadcast. The input's axis `i` follows axis `Axes::at(i)`.
-template <typename Input, int kRank, typename Axes, typename Starts, typename Steps>
+template <typename Input, int kRank, typename Axes, typename Starts, typename Strides>
 struct Remapped {
   using At = Index<kRank>;
 
@@ -12,7 +12,7 @@ struct Remapped {
     typename Input::At from{index.item};
 #pragma unroll
     for (int i = 0; i < Axes::kCount; ++i) {
-      from.at[i] = Starts::at(i) + Steps::at(i) * index.at[Axes::at(i)];
+      from.at[i] = Starts::at(i) + Strides::at(i) * index.at[Axes::at(i)];
     }
     return Input::load(arguments, from);
   }
@@ -72,16 +72,16 @@ struct SoftmaxMeanOf {
       index.at[kAxis] = i;
       values[i] = Input::load(arguments, index);
     }
-    float most = values[0];
+    float maximum = values[0];
 #pragma unroll
     for (int i = 1; i < kExtent; ++i) {
-      most = fmaxf(most, values[i]);
+      maximum = fmaxf(maximum, values[i]);
     }
     float total = 0;
     float weighted = 0;
 #pragma unroll
     for (int i = 0; i < kExtent; ++i) {
-      const float share = __expf(values[i] - most);
+      const float share = __expf(values[i] - maximum);
       total += share;
       weighted += share * Weights::load(arguments, {0, {i}});
     }

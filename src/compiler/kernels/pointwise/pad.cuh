@@ -1,39 +1,39 @@
 // Surrounds a tensor with a constant.
 
 struct Pad : Config {
-  static constexpr int kAxis = ThreadSite::kAxis;
-  static constexpr int kWidth = ThreadSite::kWidth;
+  static constexpr int kAxis = ThreadCoord::kAxis;
+  static constexpr int kWidth = ThreadCoord::kWidth;
 
   static bool is_inside(const Input::At& from) {
     bool inside = true;
 #pragma unroll
-    for (int axis = 0; axis < ThreadSite::kRank; ++axis) {
+    for (int axis = 0; axis < ThreadCoord::kRank; ++axis) {
       inside &= from.at[axis] >= 0 && from.at[axis] < InputExtents::at(axis);
     }
     return inside;
   }
 
   static void run(const Arguments& arguments) {
-    const ThreadSite site;
-    Input::At from = site.index;
+    const ThreadCoord coord;
+    Input::At from = coord.index;
 #pragma unroll
-    for (int axis = 0; axis < ThreadSite::kRank; ++axis) {
+    for (int axis = 0; axis < ThreadCoord::kRank; ++axis) {
       from.at[axis] -= Before::at(axis);
     }
     wait_for_inputs();
-    if (!site.exists) {
+    if (!coord.exists) {
       return;
     }
     Vector<Input::Value, kWidth> values;
     if (!kPadsVectorAxis && is_inside(from)) {
-      values = Input::load<kAxis, kWidth>(arguments, from, site.count);
+      values = Input::load<kAxis, kWidth>(arguments, from, coord.count);
     } else {
 #pragma unroll
       for (int i = 0; i < kWidth; ++i, ++from.at[kAxis]) {
         values.at[i] = kPadsVectorAxis && is_inside(from) ? Input::load(arguments, from) : kFill;
       }
     }
-    Output::store<kAxis>(arguments, site.index, site.count, values);
+    Output::store<kAxis>(arguments, coord.index, coord.count, values);
   }
 };
 

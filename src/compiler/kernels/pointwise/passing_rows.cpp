@@ -13,17 +13,17 @@
 namespace framejet {
 namespace {
 
-/// The input's axis `i` is at `starts[i] + steps[i] * index[axes[i]]`.
+/// The input's axis `i` is at `starts[i] + strides[i] * index[axes[i]]`.
 struct Remapping {
   std::vector<int> axes;
   Shape starts;
-  Shape steps;
+  Shape strides;
 };
 
 Remapping broadcasting(const Shape& input, std::size_t rank) {
   Remapping remapping{std::vector<int>(input.size()), Shape(input.size()), input};
   std::iota(remapping.axes.begin(), remapping.axes.end(), static_cast<int>(rank - input.size()));
-  std::ranges::transform(input, remapping.steps.begin(), [](auto extent) { return extent > 1; });
+  std::ranges::transform(input, remapping.strides.begin(), [](auto extent) { return extent > 1; });
   return input.empty() ? Remapping{{0}, {0}, {0}} : remapping;
 }
 
@@ -58,7 +58,7 @@ class LazyTypes {
   std::string remapped(ValueId input, const Node& node, const Remapping& how) {
     return fmt::format("Remapped<{}, {}, Ints<{}>, Ints<{}>, Ints<{}>>", name_of(input),
                        rank_of(node), fmt::join(how.axes, ", "), fmt::join(how.starts, ", "),
-                       fmt::join(how.steps, ", "));
+                       fmt::join(how.strides, ", "));
   }
 
   std::string spell(const op::Elementwise& op, const Node& node) {
@@ -113,7 +113,7 @@ class LazyTypes {
   std::string spell(const op::Slice& op, const Node& node) {
     Remapping how = unchanged(node);
     how.starts[op.axis] = op.start;
-    how.steps[op.axis] = op.count > 1 ? op.step : 0;
+    how.strides[op.axis] = op.count > 1 ? op.step : 0;
     return remapped(node.inputs[0], node, how);
   }
 

@@ -17,7 +17,7 @@ inline Config::Output::At place(int item, int row, int column) {
 inline bool passes(const Arguments& arguments, const ScoreGate& gate, int item, int row,
                    int score) {
   const int column = max(gate.first_column + score, ScoreGate::kBoxColumns);
-  return Config::Lazy::load(arguments, place(item, row, column)) >= gate.least;
+  return Config::Lazy::load(arguments, place(item, row, column)) >= gate.min_score;
 }
 
 /// A bit for each row that this warp found to pass.

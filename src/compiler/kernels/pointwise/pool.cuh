@@ -1,6 +1,6 @@
 // Maximum and average pooling. A thread takes a few channels of one output pixel.
 
-constexpr int kPoolWidth = Config::ThreadSite::kWidth;
+constexpr int kPoolWidth = Config::ThreadCoord::kWidth;
 
 /// Pools any elements, as floats.
 struct PooledFloats : Config {
@@ -43,13 +43,13 @@ struct PooledWords {
 
   // The greater of two signed 16-bit numbers has the greater upper byte. So bytes are compared in
   // pairs: the odd ones where they are, and the even ones moved up.
-  unsigned most[kWords];
-  unsigned max_even[kWords];
+  unsigned maxima[kWords];
+  unsigned even_maxima[kWords];
 
   PooledWords() {
 #pragma unroll
     for (int i = 0; i < kWords; ++i) {
-      most[i] = max_even[i] = kHasBytes ? 0x80008000 : 0xfc00fc00;
+      maxima[i] = even_maxima[i] = kHasBytes ? 0x80008000 : 0xfc00fc00;
     }
   }
 
@@ -62,10 +62,10 @@ struct PooledWords {
         continue;
       }
       if constexpr (kHasBytes) {
-        most[i] = __vmaxs2(most[i], words.at[i]);
-        max_even[i] = __vmaxs2(max_even[i], words.at[i] << 8);
+        maxima[i] = __vmaxs2(maxima[i], words.at[i]);
+        even_maxima[i] = __vmaxs2(even_maxima[i], words.at[i] << 8);
       } else {
-        asm("max.f16x2 %0, %0, %1;" : "+r"(most[i]) : "r"(words.at[i]));
+        asm("max.f16x2 %0, %0, %1;" : "+r"(maxima[i]) : "r"(words.at[i]));
       }
     }
   }
@@ -74,7 +74,7 @@ struct PooledWords {
     Vector<unsigned, kWords> words;
 #pragma unroll
     for (int i = 0; i < kWords; ++i) {
-      words.at[i] = kHasBytes ? __byte_perm(most[i], max_even[i], 0x3715) : most[i];
+      words.at[i] = kHasBytes ? __byte_perm(maxima[i], even_maxima[i], 0x3715) : maxima[i];
     }
     *reinterpret_cast<Packed*>(Layer::Output::address(arguments, to)) = bit_cast<Packed>(words);
   }
@@ -83,29 +83,29 @@ struct PooledWords {
 struct Pool : Config {
   template <typename Pooled>
   static void run(const Arguments& arguments) {
-    const ThreadSite site;
+    const ThreadCoord coord;
     wait_for_inputs();
-    if (!site.exists) {
+    if (!coord.exists) {
       return;
     }
     Pooled pooled;
     int counted = 0;
-    Input::At from = site.index;
+    Input::At from = coord.index;
 #pragma unroll(kWindowY* kWindowX <= 25 ? kWindowY : 1)
     for (int row = 0; row < kWindowY; ++row) {
 #pragma unroll(kWindowX <= 16 ? kWindowX : 4)
       for (int column = 0; column < kWindowX; ++column) {
-        const int y = site.index.at[2] * kStrideY - kPadY + row * kDilationY;
-        const int x = site.index.at[3] * kStrideX - kPadX + column * kDilationX;
+        const int y = coord.index.at[2] * kStrideY - kPadY + row * kDilationY;
+        const int x = coord.index.at[3] * kStrideX - kPadX + column * kDilationX;
         const bool inside = y >= 0 && y < kInputHeight && x >= 0 && x < kInputWidth;
         counted += kCountsPadding ? y < kPaddedBottom && x < kPaddedRight : inside;
         // Loads that no branch guards can all be in flight at once.
         from.at[2] = inside ? y : 0;
         from.at[3] = inside ? x : 0;
-        pooled.add(arguments, from, site.count, inside);
+        pooled.add(arguments, from, coord.count, inside);
       }
     }
-    pooled.store(arguments, site.index, site.count, counted);
+    pooled.store(arguments, coord.index, coord.count, counted);
   }
 };
 

@@ -1,11 +1,11 @@
 // Separable resampling by tables: see op::Resize. Each of `Config::Axes` is
 // Ints<axis, taps, slot of its sources, slot of its weights>.
 
-using ResizeSite = Config::ThreadSite;
-using Samples = Vector<Config::Input::Value, ResizeSite::kWidth>;
+using ResizeCoord = Config::ThreadCoord;
+using Samples = Vector<Config::Input::Value, ResizeCoord::kWidth>;
 
 inline Samples resample(List<>, const Arguments& arguments, Config::Input::At index, int count) {
-  return Config::Input::load<ResizeSite::kAxis, ResizeSite::kWidth>(arguments, index, count);
+  return Config::Input::load<ResizeCoord::kAxis, ResizeCoord::kWidth>(arguments, index, count);
 }
 
 template <int kAxis, int kTaps, int kSources, int kWeights, typename... Rest>
@@ -22,7 +22,7 @@ Samples resample(List<Ints<kAxis, kTaps, kSources, kWeights>, Rest...>, const Ar
     }
     const float weight = static_cast<const float*>(arguments.addresses[kWeights])[tap];
 #pragma unroll
-    for (int i = 0; i < ResizeSite::kWidth; ++i) {
+    for (int i = 0; i < ResizeCoord::kWidth; ++i) {
       sums.at[i] += weight * samples.at[i];
     }
   }
@@ -30,11 +30,11 @@ Samples resample(List<Ints<kAxis, kTaps, kSources, kWeights>, Rest...>, const Ar
 }
 
 extern "C" __global__ __launch_bounds__(Config::kThreads) void resize(Arguments arguments) {
-  const ResizeSite site;
+  const ResizeCoord coord;
   wait_for_inputs();
-  if (site.exists) {
-    Config::Output::store<ResizeSite::kAxis>(
-        arguments, site.index, site.count,
-        resample(Config::Axes{}, arguments, site.index, site.count));
+  if (coord.exists) {
+    Config::Output::store<ResizeCoord::kAxis>(
+        arguments, coord.index, coord.count,
+        resample(Config::Axes{}, arguments, coord.index, coord.count));
   }
 }

@@ -11,7 +11,7 @@ struct ScoreGate {
 
   int first_column;  ///< Of the scores, from kBoxColumns on.
   int columns;
-  float least;
+  float min_score;
   unsigned char* passed;  ///< It gets a flag for each row of each item.
 };
 

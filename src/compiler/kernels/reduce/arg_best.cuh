@@ -22,6 +22,6 @@ extern "C" __global__ __launch_bounds__(Config::kThreads) void arg_best(Argument
       },
       [](Candidate a, Candidate b) { return better(a, b); });
   if (row.writes_result()) {
-    Config::Output::store(arguments, row.site.index, best.position);
+    Config::Output::store(arguments, row.coord.index, best.position);
   }
 }

@@ -9,6 +9,6 @@ extern "C" __global__ __launch_bounds__(Config::kThreads) void reduce(Arguments 
       arguments, Config::kIdentity, [](Value a, Value b, int) { return Config::apply(a, b); },
       [](Value a, Value b) { return Config::apply(a, b); });
   if (row.writes_result()) {
-    Config::Output::store(arguments, row.site.index, total / Config::kDivisor);
+    Config::Output::store(arguments, row.coord.index, total / Config::kDivisor);
   }
 }

@@ -1,31 +1,32 @@
 #pragma once
 
 // A row is the elements that give one result of a reduction: the extents `Config::Spans`, from the
-// index of that result. A team of `kTeam` threads shares a row.
+// index of that result. A team of `kThreadsPerRow` threads shares a row.
 
 struct Row : Config {
-  static constexpr int kRank = RowSite::kRank;
-  static constexpr int kRowsPerBlock = kThreads / kTeam;
+  static constexpr int kRank = RowCoord::kRank;
+  static constexpr int kRowsPerBlock = kThreads / kThreadsPerRow;
   using Piece = Vector<Input::Value, kWidth>;
 
   /// Neighbouring threads read neighbouring memory, whether that lies along a row or across rows.
-  const int member = kTeamIsAdjacent ? threadIdx.x % kTeam : threadIdx.x / kRowsPerBlock;
-  const RowSite site{kTeamIsAdjacent ? threadIdx.x / kTeam : threadIdx.x % kRowsPerBlock};
+  const int rank = kThreadsAreAdjacent ? threadIdx.x % kThreadsPerRow : threadIdx.x / kRowsPerBlock;
+  const RowCoord coord{kThreadsAreAdjacent ? threadIdx.x / kThreadsPerRow
+                                           : threadIdx.x % kRowsPerBlock};
 
-  bool writes_result() const { return site.exists && member == 0; }
+  bool writes_result() const { return coord.exists && rank == 0; }
 
-  static constexpr int kTurns = divide_up(kLength, kTeam* kWidth);
+  static constexpr int kIters = divide_up(kLength, kThreadsPerRow* kWidth);
   /// A short share of the row is loaded once, and stays in registers.
-  static constexpr bool kIsHeld = kTurns <= 8 && kTurns * kWidth <= 32;
-  Piece held[kIsHeld ? kTurns : 1];
+  static constexpr bool kIsHeld = kIters <= 8 && kIters * kWidth <= 32;
+  Piece held[kIsHeld ? kIters : 1];
 
   /// It waits for the kernel's inputs.
   explicit Row(const Arguments& arguments) {
     prefetch_operands(arguments);
     wait_for_inputs();
     if constexpr (kIsHeld) {
-      for_each_place([&](int turn, const Input::At& index) {
-        held[turn] = Input::load<kAxis, kWidth>(arguments, index, kWidth);
+      for_each_place([&](int iter, const Input::At& index) {
+        held[iter] = Input::load<kAxis, kWidth>(arguments, index, kWidth);
       });
     }
   }
@@ -33,26 +34,26 @@ struct Row : Config {
   /// Calls `visit(index, elements)` for this thread's pieces, of `kWidth` elements along `kAxis`.
   template <typename Visit>
   void for_each_piece(const Arguments& arguments, Visit visit) const {
-    for_each_place([&](int turn, const Input::At& index) {
-      visit(index, kIsHeld ? held[turn] : Input::load<kAxis, kWidth>(arguments, index, kWidth));
+    for_each_place([&](int iter, const Input::At& index) {
+      visit(index, kIsHeld ? held[iter] : Input::load<kAxis, kWidth>(arguments, index, kWidth));
     });
   }
 
   template <typename Visit>
   void for_each_place(Visit visit) const {
-#pragma unroll(kTurns <= 8 ? kTurns : 4)
-    for (int turn = 0; turn < kTurns; ++turn) {
-      unsigned rest = (turn * kTeam + member) * kWidth;
-      if (kLength % (kTeam * kWidth) != 0 && rest >= kLength) {
+#pragma unroll(kIters <= 8 ? kIters : 4)
+    for (int iter = 0; iter < kIters; ++iter) {
+      unsigned rest = (iter * kThreadsPerRow + rank) * kWidth;
+      if (kLength % (kThreadsPerRow * kWidth) != 0 && rest >= kLength) {
         break;
       }
-      Input::At index = site.index;
+      Input::At index = coord.index;
 #pragma unroll
       for (int axis = kRank - 1; axis >= 0; --axis) {
         index.at[axis] += rest % Spans::at(axis);
         rest /= Spans::at(axis);
       }
-      visit(turn, index);
+      visit(iter, index);
     }
   }
 
@@ -66,7 +67,7 @@ struct Row : Config {
         total = add(total, piece.at[i], index.at[kAxis] + i);
       }
     });
-    return across_team(total, join);
+    return across_threads(total, join);
   }
 
   template <typename Term>
@@ -78,7 +79,7 @@ struct Row : Config {
 
   float maximum(const Arguments& arguments) const {
     return fold(
-        arguments, -kInfinity, [](float most, float x, int) { return fmaxf(most, x); },
+        arguments, -kInfinity, [](float a, float x, int) { return fmaxf(a, x); },
         [](float a, float b) { return fmaxf(a, b); });
   }
 
@@ -93,15 +94,15 @@ struct Row : Config {
       return evaluate<Layer, kAxis, kWidth>(typename Layer::Operands{}, arguments, index, kWidth,
                                             piece);
     };
-    if (!site.exists) {
+    if (!coord.exists) {
       return;
     }
     if constexpr (kIsHeld) {
       // All loads come before any store, or each would wait for the store before it.
-      decltype(finish({}, held[0])) results[kTurns];
-      for_each_place([&](int turn, auto index) { results[turn] = finish(index, held[turn]); });
-      for_each_place([&](int turn, auto index) {
-        Output::store<kAxis>(arguments, index, kWidth, results[turn]);
+      decltype(finish({}, held[0])) results[kIters];
+      for_each_place([&](int iter, auto index) { results[iter] = finish(index, held[iter]); });
+      for_each_place([&](int iter, auto index) {
+        Output::store<kAxis>(arguments, index, kWidth, results[iter]);
       });
     } else {
       for_each_piece(arguments, [&](auto index, auto piece) {
@@ -122,41 +123,41 @@ struct Row : Config {
   }
 
   template <typename Total, typename Join>
-  Total across_team(Total total, Join join) const {
-    if constexpr (kTeam == 1) {
+  Total across_threads(Total total, Join join) const {
+    if constexpr (kThreadsPerRow == 1) {
       return total;
-    } else if constexpr (kTeamIsAdjacent && kSame<Total, float>) {
+    } else if constexpr (kThreadsAreAdjacent && kSame<Total, float>) {
 #pragma unroll
-      for (int distance = lesser(kTeam, 32) / 2; distance > 0; distance /= 2) {
+      for (int distance = lesser(kThreadsPerRow, 32) / 2; distance > 0; distance /= 2) {
         total = join(total, __shfl_xor_sync(~0U, total, distance));
       }
-      if constexpr (kTeam > 32) {
+      if constexpr (kThreadsPerRow > 32) {
         __shared__ float by_warp[kThreads / 32];
         if (threadIdx.x % 32 == 0) {
           by_warp[threadIdx.x / 32] = total;
         }
         __syncthreads();
-        const float* team = by_warp + (threadIdx.x - member) / 32;
-        total = team[0];
+        const float* row_warps = by_warp + (threadIdx.x - rank) / 32;
+        total = row_warps[0];
 #pragma unroll
-        for (int warp = 1; warp < kTeam / 32; ++warp) {
-          total = join(total, team[warp]);
+        for (int warp = 1; warp < kThreadsPerRow / 32; ++warp) {
+          total = join(total, row_warps[warp]);
         }
         __syncthreads();
       }
       return total;
     } else {
-      constexpr int kApart = kTeamIsAdjacent ? 1 : kRowsPerBlock;
+      constexpr int kApart = kThreadsAreAdjacent ? 1 : kRowsPerBlock;
       __shared__ Total totals[kThreads];
       totals[threadIdx.x] = total;
       __syncthreads();
-      for (int distance = kTeam / 2; distance > 0; distance /= 2) {
-        if (member < distance) {
+      for (int distance = kThreadsPerRow / 2; distance > 0; distance /= 2) {
+        if (rank < distance) {
           totals[threadIdx.x] = join(totals[threadIdx.x], totals[threadIdx.x + distance * kApart]);
         }
         __syncthreads();
       }
-      total = totals[threadIdx.x - member * kApart];
+      total = totals[threadIdx.x - rank * kApart];
       __syncthreads();
       return total;
     }

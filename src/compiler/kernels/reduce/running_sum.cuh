@@ -2,12 +2,12 @@
 
 extern "C" __global__ __launch_bounds__(Config::kThreads) void running_sum(Arguments arguments) {
   using Sum = decltype(+Config::Input::Value{});
-  const Config::RowSite site(threadIdx.x / 32);
+  const Config::RowCoord coord(threadIdx.x / 32);
   const int lane = threadIdx.x % 32;
   wait_for_inputs();
-  Config::Input::At index = site.index;
+  Config::Input::At index = coord.index;
   Sum before = 0;
-  for (int first = 0; site.exists && first < Config::kLength; first += 32) {
+  for (int first = 0; coord.exists && first < Config::kLength; first += 32) {
     index.at[Config::kAxis] = first + lane;
     const bool exists = first + lane < Config::kLength;
     Sum sum = exists ? Config::Input::load(arguments, index) : 0;

@@ -2,12 +2,12 @@
 
 extern "C" __global__ __launch_bounds__(Config::kThreads) void softmax_mean(Arguments arguments) {
   const Row row(arguments);
-  const float most = row.maximum(arguments);
-  const float total = row.sum(arguments, [&](float x, int) { return __expf(x - most); });
+  const float maximum = row.maximum(arguments);
+  const float total = row.sum(arguments, [&](float x, int) { return __expf(x - maximum); });
   const float weighted = row.sum(arguments, [&](float x, int position) {
-    return __expf(x - most) * Config::Weights::load(arguments, {0, {position}});
+    return __expf(x - maximum) * Config::Weights::load(arguments, {0, {position}});
   });
   if (row.writes_result()) {
-    Config::Output::store(arguments, row.site.index, weighted / total);
+    Config::Output::store(arguments, row.coord.index, weighted / total);
   }
 }

@@ -6,10 +6,10 @@ struct TopK : Config {
   static constexpr int kKeyBits = kSame<Input::Value, Int64> ? 64 : 32;
 
   const Arguments& arguments;
-  const RowSite site{0};
+  const RowCoord coord{0};
 
   Input::At along_row(int position) const {
-    Input::At index = site.index;
+    Input::At index = coord.index;
     index.at[kAxis] = position;
     return index;
   }
@@ -29,27 +29,27 @@ struct TopK : Config {
 
   /// A number, and how many of the candidates that equal it are still wanted.
   struct Threshold {
-    Bits least;
+    Bits value;
     int wanted;
   };
 
   /// The `wanted`-th greatest of the numbers of `kBytes` that `offer(position, vote)` votes with.
   template <int kBytes, typename Offer>
   static Threshold find_threshold(int wanted, Offer offer) {
-    __shared__ int votes[256];
+    __shared__ int histogram[256];
     __shared__ Threshold found;
     Threshold known{0, wanted};
 #pragma unroll 1
     for (int shift = 8 * (kBytes - 1); shift >= 0; shift -= 8) {
       for (int digit = threadIdx.x; digit < 256; digit += kThreads) {
-        votes[digit] = 0;
+        histogram[digit] = 0;
       }
       __syncthreads();
 #pragma unroll 4
       for (int position = threadIdx.x; position < kLength; position += kThreads) {
         offer(position, [&](Bits number) {
-          if ((number ^ known.least) >> shift < 256) {
-            atomicAdd(&votes[(number >> shift) % 256], 1);
+          if ((number ^ known.value) >> shift < 256) {
+            atomicAdd(&histogram[(number >> shift) % 256], 1);
           }
         });
       }
@@ -60,13 +60,13 @@ struct TopK : Config {
         int own = 0;
 #pragma unroll
         for (int i = 0; i < 8; ++i) {
-          own += votes[top - i];
+          own += histogram[top - i];
         }
         int above = sum_before_lane(own);
 #pragma unroll
-        for (int i = 0; i < 8; above += votes[top - i++]) {
-          if (above < known.wanted && known.wanted <= above + votes[top - i]) {
-            found = {known.least | static_cast<Bits>(top - i) << shift, known.wanted - above};
+        for (int i = 0; i < 8; above += histogram[top - i++]) {
+          if (above < known.wanted && known.wanted <= above + histogram[top - i]) {
+            found = {known.value | static_cast<Bits>(top - i) << shift, known.wanted - above};
           }
         }
       }
@@ -92,21 +92,19 @@ struct TopK : Config {
     if (threadIdx.x == 0) {
       filled = 0;
     }
+    constexpr int kPositionBytes = kLength < (1 << 16) ? 2 : 4;
     const Threshold keys = find_threshold<kKeyBits / 8>(
-        kCount, [&](int position, auto vote) { vote(key_at(position)); });
+        kCount, [&](int position, auto count) { count(key_at(position)); });
     // Of equal elements, the first are taken.
-    const Threshold ties = find_threshold < kLength < (1 << 16)
-                               ? 2
-                               : 4 > (
-                                         keys.wanted,
-                                         [&](int position, auto vote) {
-                                           if (key_at(position) == keys.least) {
-                                             vote(kLength - position);
-                                           }
-                                         });
+    const Threshold ties =
+        find_threshold<kPositionBytes>(keys.wanted, [&](int position, auto count) {
+          if (key_at(position) == keys.value) {
+            count(kLength - position);
+          }
+        });
     for (int position = threadIdx.x; position < kLength; position += kThreads) {
       const Bits key = key_at(position);
-      if (key > keys.least || (key == keys.least && kLength - position >= ties.least)) {
+      if (key > keys.value || (key == keys.value && kLength - position >= ties.value)) {
         chosen[atomicAdd(&filled, 1)] = position;
       }
     }
@@ -114,28 +112,30 @@ struct TopK : Config {
   }
 
   void run() const {
-    constexpr int kRivals = kChoosesFirst ? kCount : kLength;
-    constexpr bool kHoldsKeys = kRivals <= 2048;
+    constexpr int kCandidates = kChoosesFirst ? kCount : kLength;
+    constexpr bool kHoldsKeys = kCandidates <= 2048;
     __shared__ int chosen[kChoosesFirst ? kCount : 1];
-    __shared__ Bits keys[kHoldsKeys ? kRivals : 1];
-    const auto position_of = [&](int rival) { return kChoosesFirst ? chosen[rival] : rival; };
-    const auto key_of = [&](int rival) {
-      return kHoldsKeys ? keys[rival] : key_at(position_of(rival));
+    __shared__ Bits keys[kHoldsKeys ? kCandidates : 1];
+    const auto position_of = [&](int candidate) {
+      return kChoosesFirst ? chosen[candidate] : candidate;
+    };
+    const auto key_of = [&](int candidate) {
+      return kHoldsKeys ? keys[candidate] : key_at(position_of(candidate));
     };
     wait_for_inputs();
     if (kChoosesFirst) {
       choose(chosen);
     }
-    for (int i = threadIdx.x; kHoldsKeys && i < kRivals; i += kThreads) {
+    for (int i = threadIdx.x; kHoldsKeys && i < kCandidates; i += kThreads) {
       keys[i] = key_at(position_of(i));
     }
     __syncthreads();
-    for (int i = threadIdx.x; i < kRivals; i += kThreads) {
+    for (int i = threadIdx.x; i < kCandidates; i += kThreads) {
       const int position = position_of(i);
       const Bits key = key_of(i);
       int place = 0;
 #pragma unroll 8
-      for (int j = 0; j < kRivals; ++j) {
+      for (int j = 0; j < kCandidates; ++j) {
         const Bits other = key_of(j);
         place += (other > key) | ((other == key) & (position_of(j) < position));
       }

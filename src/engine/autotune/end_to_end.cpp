@@ -1,4 +1,4 @@
-#include "engine/autotune/rehearsal.hpp"
+#include "engine/autotune/end_to_end.hpp"
 
 #include <algorithm>
 #include <array>
@@ -10,8 +10,8 @@ namespace framejet {
 namespace {
 
 /// The median times of two networks. They take turns, because the GPU's clock drifts.
-std::array<double, 2> race_ms(const cuda::CudaGraph& one, const cuda::CudaGraph& other,
-                              cuda::Stream& stream) {
+std::array<double, 2> compare_ms(const cuda::CudaGraph& one, const cuda::CudaGraph& other,
+                                 cuda::Stream& stream) {
   constexpr int kWarmUps = 2;
   constexpr int kRounds = 7;
   std::vector<cuda::Event> marks;
@@ -35,49 +35,49 @@ std::array<double, 2> race_ms(const cuda::CudaGraph& one, const cuda::CudaGraph&
 
 }  // namespace
 
-Choices rehearse(std::span<const Choices> openings, std::span<const Choices> alternatives,
-                 cuda::Stream& stream,
-                 const std::function<cuda::CudaGraph(const Choices&)>& record) {
+Choices tune_end_to_end(std::span<const Choices> seeds, std::span<const Choices> alternatives,
+                        cuda::Stream& stream,
+                        const std::function<cuda::CudaGraph(const Choices&)>& capture) {
   constexpr double kMaxSeconds = 3;
   constexpr int kMaxSweeps = 2;
   constexpr double kMinGain = 0.003;
 
   const Stopwatch stopwatch;
-  Choices best = openings.front();
-  cuda::CudaGraph champion = record(best);
-  const auto challenge = [&](const Choices& choices, std::string_view change) {
+  Choices best = seeds.front();
+  cuda::CudaGraph best_graph = capture(best);
+  const auto try_choices = [&](const Choices& choices, std::string_view change) {
     if (choices == best || stopwatch.seconds() > kMaxSeconds) {
       return false;
     }
-    cuda::CudaGraph challenger = record(choices);
-    const auto [old_ms, new_ms] = race_ms(champion, challenger, stream);
+    cuda::CudaGraph trial = capture(choices);
+    const auto [old_ms, new_ms] = compare_ms(best_graph, trial, stream);
     log::debug("the network takes {:.1f} us with {}, against {:.1f}", 1000 * new_ms, change,
                1000 * old_ms);
     if (new_ms > (1 - kMinGain) * old_ms) {
       return false;
     }
     best = choices;
-    champion = std::move(challenger);
+    best_graph = std::move(trial);
     return true;
   };
 
-  for (const Choices& opening : openings) {
-    challenge(opening, "another opening");
+  for (const Choices& seed : seeds) {
+    try_choices(seed, "another seed");
   }
   bool has_changed = true;
   for (int sweep = 0; sweep < kMaxSweeps && has_changed; ++sweep) {
     has_changed = false;
-    for (std::size_t contest = 0; contest < best.size(); ++contest) {
-      for (const Choice& alternative : alternatives[contest]) {
+    for (std::size_t group = 0; group < best.size(); ++group) {
+      for (const Choice& alternative : alternatives[group]) {
         Choices changed = best;
-        changed[contest] = alternative;
-        has_changed |= challenge(
-            changed, fmt::format("tactic {} and start {} in contest {}", alternative.tactic,
-                                 static_cast<int>(alternative.start), contest));
+        changed[group] = alternative;
+        has_changed |= try_choices(
+            changed, fmt::format("tactic {} and start {} in group {}", alternative.tactic,
+                                 static_cast<int>(alternative.start), group));
       }
     }
   }
-  log::debug("rehearsed the network in {:.2f} s", stopwatch.seconds());
+  log::debug("tuned the network end to end in {:.2f} s", stopwatch.seconds());
   return best;
 }
 

@@ -1,4 +1,4 @@
-#include "engine/autotune/contests.hpp"
+#include "engine/autotune/tuning_groups.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -43,8 +43,8 @@ std::vector<Tactic> list_tactics(const Work& work, Budget quick, const CudaOptio
 
 /// Layers that differ only in their steps take the same time. Steps are among the numbers that are
 /// written in hexadecimal, and the others matter as little.
-std::string without_steps(std::string text) {
-  if (text.find("Steps<") == std::string::npos) {
+std::string without_scales(std::string text) {
+  if (text.find("Scaled<") == std::string::npos) {
     return text;
   }
   for (std::size_t at = 0; (at = text.find("0x", at)) != std::string::npos;) {
@@ -53,8 +53,8 @@ std::string without_steps(std::string text) {
   return text;
 }
 
-std::string contest_key(const std::vector<Tactic>& tactics, const CudaOptions& options,
-                        const cuda::GpuInfo& gpu) {
+std::string group_key(const std::vector<Tactic>& tactics, const CudaOptions& options,
+                      const cuda::GpuInfo& gpu) {
   std::string key = fmt::format("times on {} with {} multiprocessors, overlap {}, batches",
                                 gpu.name, gpu.multiprocessors, options.overlap);
   for (const int batch : options.batches) {
@@ -63,73 +63,73 @@ std::string contest_key(const std::vector<Tactic>& tactics, const CudaOptions& o
   // All tactics have the same headers, which are far longer than their own text.
   key += ' ' + content_hash(cuda::compile_key({"", tactics[0].source().headers}, gpu.architecture));
   for (const Tactic& tactic : tactics) {
-    key += ' ' + content_hash(without_steps(tactic.source().text));
+    key += ' ' + content_hash(without_scales(tactic.source().text));
   }
   return key;
 }
 
 }  // namespace
 
-std::vector<Tactic> shortlist(const Layer& layer, const CudaOptions& options,
-                              const cuda::GpuInfo& gpu) {
+std::vector<Tactic> list_candidates(const Layer& layer, const CudaOptions& options,
+                                    const cuda::GpuInfo& gpu) {
   return list_tactics(layer, options.tuning == Tuning::kOff ? Budget{1, 0, 0} : Budget{8, 2, 1},
                       options, gpu);
 }
 
-std::vector<Tactic> shortlist(const LayerPair& pair, const CudaOptions& options,
-                              const cuda::GpuInfo& gpu) {
+std::vector<Tactic> list_candidates(const LayerPair& pair, const CudaOptions& options,
+                                    const cuda::GpuInfo& gpu) {
   return list_tactics(pair, options.tuning == Tuning::kOff ? Budget{} : Budget{5, 1, 0}, options,
                       gpu);
 }
 
-std::vector<int> Contest::ranking(std::size_t size) const {
+std::vector<int> TuningGroup::ranking(std::size_t size) const {
   std::vector<int> positions(tactics);
   std::iota(positions.begin(), positions.end(), 0);
   std::ranges::stable_sort(positions, {}, [&](int position) { return times_at(size)[position]; });
   return positions;
 }
 
-Contests::Contests(std::vector<std::vector<Tactic>> shortlists, CudaOptions options,
-                   cuda::Stream& stream, bool times_all)
-    : shortlists_(std::move(shortlists)), options_(std::move(options)), stream_(stream) {
-  std::vector<std::string> keys(shortlists_.size());
-  parallel_for(entrants(), [&](std::int64_t entrant) {
-    keys[entrant] = contest_key(shortlists_[entrant], options_, stream.gpu()->info());
+TuningGroups::TuningGroups(std::vector<std::vector<Tactic>> candidates, CudaOptions options,
+                           cuda::Stream& stream, bool times_all)
+    : candidates_(std::move(candidates)), options_(std::move(options)), stream_(stream) {
+  std::vector<std::string> keys(candidates_.size());
+  parallel_for(layer_count(), [&](std::int64_t layer) {
+    keys[layer] = group_key(candidates_[layer], options_, stream.gpu()->info());
   });
   std::map<std::string, int> positions;
-  for (int entrant = 0; entrant < entrants(); ++entrant) {
-    const auto [position, is_new] = positions.try_emplace(keys[entrant], contests_.size());
-    contest_of_.push_back(position->second);
+  for (int layer = 0; layer < layer_count(); ++layer) {
+    const auto [position, is_new] = positions.try_emplace(keys[layer], groups_.size());
+    group_of_.push_back(position->second);
     if (!is_new) {
       continue;
     }
-    const auto count = static_cast<int>(shortlists_[entrant].size());
-    Contest& contest = contests_.emplace_back(Contest{keys[entrant], entrant, count});
+    const auto count = static_cast<int>(candidates_[layer].size());
+    TuningGroup& group = groups_.emplace_back(TuningGroup{keys[layer], layer, count});
     if (count == 1 && !times_all) {
-      contest.key += " untimed";
-      contest.times_ns.resize(options_.batches.size());
+      group.key += " untimed";
+      group.times_ns.resize(options_.batches.size());
     } else {
-      recall(contest, stream.gpu()->code_cache().find(contest.key));
+      restore(group, stream.gpu()->code_cache().find(group.key));
     }
   }
 }
 
-bool Contests::are_decided() const {
-  return std::ranges::none_of(contests_, [](const Contest& one) { return one.times_ns.empty(); });
+bool TuningGroups::are_timed() const {
+  return std::ranges::none_of(groups_, [](const TuningGroup& one) { return one.times_ns.empty(); });
 }
 
-void Contests::decide(Linker& linker) {
+void TuningGroups::time_all(Linker& linker) {
   cuda::CodeCache& cache = stream_.gpu()->code_cache();
-  std::vector<Contest*> open;
-  std::vector<const Tactic*> contestants;
-  for (Contest& contest : contests_) {
-    if (contest.times_ns.empty()) {
-      recall(contest, cache.load(contest.key));
+  std::vector<TuningGroup*> open;
+  std::vector<const Tactic*> untimed;
+  for (TuningGroup& group : groups_) {
+    if (group.times_ns.empty()) {
+      restore(group, cache.load(group.key));
     }
-    if (contest.times_ns.empty()) {
-      open.push_back(&contest);
-      for (const Tactic& tactic : shortlists_[contest.entrant]) {
-        contestants.push_back(&tactic);
+    if (group.times_ns.empty()) {
+      open.push_back(&group);
+      for (const Tactic& tactic : candidates_[group.layer]) {
+        untimed.push_back(&tactic);
       }
     }
   }
@@ -137,40 +137,40 @@ void Contests::decide(Linker& linker) {
     log::info("tuning {} layers for the {}; later runs start from the cache", open.size(),
               stream_.gpu()->info().name);
   }
-  linker.compile(contestants);
+  linker.compile(untimed);
   ProgressBar bar("timing kernels");
   for (std::size_t i = 0; i < open.size(); ++i) {
     bar.update(static_cast<double>(i) / static_cast<double>(open.size()), "");
-    hold(*open[i], linker);
+    measure(*open[i], linker);
     cache.store(open[i]->key, as_cache_entry(open[i]->times_ns));
   }
-  for (const Contest& contest : contests_) {
-    cache.keep(contest.key, as_cache_entry(contest.times_ns));
+  for (const TuningGroup& group : groups_) {
+    cache.keep(group.key, as_cache_entry(group.times_ns));
   }
 }
 
-void Contests::recall(Contest& contest, const std::optional<std::string>& stored) const {
-  contest.times_ns = from_cache_entry(stored, options_.batches.size() * contest.tactics);
+void TuningGroups::restore(TuningGroup& group, const std::optional<std::string>& stored) const {
+  group.times_ns = from_cache_entry(stored, options_.batches.size() * group.tactics);
 }
 
-void Contests::hold(Contest& contest, Linker& linker) {
+void TuningGroups::measure(TuningGroup& group, Linker& linker) {
   std::vector<const Tactic*> choices;
-  choices.reserve(contest.tactics);
-  for (const Tactic& tactic : shortlists_[contest.entrant]) {
+  choices.reserve(group.tactics);
+  for (const Tactic& tactic : candidates_[group.layer]) {
     choices.push_back(&tactic);
   }
   // Together they share tables, which saves packing. One by one, they take the least memory.
   const std::size_t at_once = options_.max_memory_bytes ? 1 : choices.size();
-  contest.times_ns.resize(options_.batches.size() * choices.size());
+  group.times_ns.resize(options_.batches.size() * choices.size());
   for (std::size_t first = 0; first < choices.size(); first += at_once) {
     const std::vector<Launch> launches = linker.link(std::span(choices).subspan(first, at_once));
     for (std::size_t size = 0; size < options_.batches.size(); ++size) {
       const int batch = options_.batches[size];
       for (std::size_t i = 0; i < at_once; ++i) {
         const double ms = time_launch_ms(launches[i], stream_, batch, options_.overlap);
-        contest.times_ns[size * choices.size() + first + i] =
+        group.times_ns[size * choices.size() + first + i] =
             static_cast<int>(std::min<double>(1e6 * ms, INT32_MAX));
-        log::debug("layer {} at batch {}: {:.2f} us with {}", contest.entrant, batch, 1000 * ms,
+        log::debug("layer {} at batch {}: {:.2f} us with {}", group.layer, batch, 1000 * ms,
                    launches[i].tactic.name());
       }
     }

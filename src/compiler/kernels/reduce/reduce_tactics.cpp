@@ -18,12 +18,12 @@ namespace {
 constexpr int kRowThreads = 256;
 
 /// One site for each row, in the input's memory order.
-Sites row_sites(const LayerTensor& input, std::span<const int> axes) {
-  Sites sites = element_sites(input);
+ThreadMap row_map(const LayerTensor& input, std::span<const int> axes) {
+  ThreadMap map = element_map(input);
   for (const int axis : axes) {
-    sites.extents[axis] = 1;
+    map.extents[axis] = 1;
   }
-  return sites;
+  return map;
 }
 
 /// Tactics with two sizes of team. `describe(writer)` adds what is particular to the kernel.
@@ -31,31 +31,31 @@ template <typename Describe>
 std::vector<Tactic> row_tactics(const char* kernel, const Layer& layer, std::span<const int> axes,
                                 Describe describe) {
   const LayerTensor& input = layer.inputs[0];
-  const Sites sites = row_sites(input, axes);
-  Shape spans(sites.extents.size(), 1);
+  const ThreadMap map = row_map(input, axes);
+  Shape spans(map.extents.size(), 1);
   for (const int axis : axes) {
     spans[axis] = input.layout.shape[axis];
   }
   const int axis = axes.empty() ? 0 : axes.back();
   const int width = static_cast<int>(std::gcd(spans[axis], vector_width(input, axis)));
-  const bool is_adjacent = spans[sites.order.back()] > 1;
+  const bool is_adjacent = spans[map.order.back()] > 1;
   const auto pieces = static_cast<std::uint64_t>(element_count(spans) / width);
 
   // Across rows, 16 threads side by side still read whole sectors.
   const int largest = is_adjacent ? (pieces > 1024 ? kRowThreads : 32) : kRowThreads / 16;
   const int usual = std::clamp(static_cast<int>(std::bit_floor(pieces / 4)), 1, largest);
   std::vector<Tactic> tactics;
-  for (const int team : {usual, std::min(2 * usual, kRowThreads)}) {
-    TacticWriter writer(kernel, fmt::format("teams of {}", team), kRowThreads);
-    writer.sites("RowSite", sites, kRowThreads / team);
+  for (const int threads : {usual, std::min(2 * usual, kRowThreads)}) {
+    TacticWriter writer(kernel, fmt::format("{} threads per row", threads), kRowThreads);
+    writer.thread_map("RowCoord", map, kRowThreads / threads);
     writer.tensor("Input", input);
     writer.tensor("Output", layer.outputs[0]);
     writer.integers("Spans", spans);
     writer.integer("kLength", element_count(spans));
     writer.integer("kAxis", axis);
     writer.integer("kWidth", width);
-    writer.integer("kTeam", team);
-    writer.flag("kTeamIsAdjacent", is_adjacent);
+    writer.integer("kThreadsPerRow", threads);
+    writer.flag("kThreadsAreAdjacent", is_adjacent);
     describe(writer);
     tactics.push_back(writer.tactic());
   }
@@ -142,7 +142,7 @@ std::vector<Tactic> tactics_for(const op::TopK& op, const Layer& layer) {
   const std::int64_t length = layer.inputs[0].layout.shape[op.axis];
   const auto threads = static_cast<int>(std::clamp<std::int64_t>(round_up(length, 32), 32, 1024));
   TacticWriter writer("top_k", "", threads);
-  writer.sites("RowSite", row_sites(layer.inputs[0], {&op.axis, 1}), 1);
+  writer.thread_map("RowCoord", row_map(layer.inputs[0], {&op.axis, 1}), 1);
   writer.tensor("Input", layer.inputs[0]);
   writer.tensor("Values", layer.outputs[0]);
   writer.tensor("Positions", layer.outputs[1]);
@@ -157,7 +157,7 @@ std::vector<Tactic> tactics_for(const op::TopK& op, const Layer& layer) {
 
 std::vector<Tactic> tactics_for(const op::RunningSum& op, const Layer& layer) {
   TacticWriter writer("running_sum", "", kRowThreads);
-  writer.sites("RowSite", row_sites(layer.inputs[0], {&op.axis, 1}), kRowThreads / 32);
+  writer.thread_map("RowCoord", row_map(layer.inputs[0], {&op.axis, 1}), kRowThreads / 32);
   writer.tensor("Input", layer.inputs[0]);
   writer.tensor("Output", layer.outputs[0]);
   writer.integer("kAxis", op.axis);
@@ -166,8 +166,8 @@ std::vector<Tactic> tactics_for(const op::RunningSum& op, const Layer& layer) {
 }
 
 std::vector<Tactic> tactics_for(const op::Nms& op, const Layer& layer) {
-  TacticWriter writer("suppress", "", kRowThreads);
-  writer.sites("RowSite", row_sites(layer.inputs[1], std::array{2}), 1);
+  TacticWriter writer("nms", "", kRowThreads);
+  writer.thread_map("RowCoord", row_map(layer.inputs[1], std::array{2}), 1);
   writer.tensor("Boxes", layer.inputs[0]);
   writer.tensor("Scores", layer.inputs[1]);
   writer.tensor("Output", layer.outputs[0]);

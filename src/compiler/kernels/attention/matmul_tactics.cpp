@@ -59,10 +59,10 @@ TacticWriter start_tile_tactic(const char* kernel, const LayerTensor& output, Pr
   TacticWriter writer(kernel,
                       fmt::format("{}x{} warps in {}", warps.rows, warps.keys, to_string(math)),
                       32 * warps.rows * warps.keys);
-  Sites tiles = element_sites(output);
+  ThreadMap tiles = element_map(output);
   tiles.extents.end()[-2] = divide_up(rows_of(output), 16 * warps.rows);
   tiles.extents.back() = divide_up(columns_of(output), block_columns);
-  writer.sites("TileSite", tiles, 1);
+  writer.thread_map("TileCoord", tiles, 1);
   writer.integer("kRows", rows_of(output));
   writer.tensor("Output", output);
   return writer;
@@ -80,7 +80,7 @@ std::vector<Tactic> tactics_for(const op::MatMul&, const Layer& layer, const Tac
       layer.precision == Precision::kFp16 && !is_narrow ? Precision::kTf32 : layer.precision,
       query.gpu);
   const std::int64_t depth = columns_of(layer.inputs[0]);
-  const std::int64_t slab = std::min<std::int64_t>(round_up(depth, 16), 32);
+  const std::int64_t tile_depth = std::min<std::int64_t>(round_up(depth, 16), 32);
   const std::int64_t columns = std::min<std::int64_t>(round_up(columns_of(output), 16), 64);
 
   std::vector<Tactic> tactics;
@@ -89,11 +89,11 @@ std::vector<Tactic> tactics_for(const op::MatMul&, const Layer& layer, const Tac
     writer.math(math, splits_float32(math, depth, query.gpu));
     writer.integer("kColumns", columns_of(output));
     writer.integer("kDepth", depth);
-    writer.integer("kSlab", slab);
+    writer.integer("kTileDepth", tile_depth);
     writer.integer("kBlockColumns", columns);
     writer.tensor("Left", layer.inputs[0]);
     writer.tensor("Right", layer.inputs[1]);
-    writer.tactic().shared_bytes = 2 * tile_bytes(16 * warps + columns, slab, math);
+    writer.tactic().shared_bytes = 2 * tile_bytes(16 * warps + columns, tile_depth, math);
     tactics.push_back(writer.tactic());
   }
   return tactics;

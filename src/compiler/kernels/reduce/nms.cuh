@@ -1,19 +1,19 @@
 // Non-maximum suppression. A block takes one class. In each round its threads drop what the last
 // kept box covers, and vote for the best of the rest.
 
-struct Suppress : Config {
+struct Nms : Config {
   using Box = Vector<float, 4>;
   /// Greater for a better score, and then for an earlier position. 0 stands for no box.
-  using Vote = unsigned long long;
-  static constexpr int kTurns = divide_up(kLength, kThreads);
+  using Key = unsigned long long;
+  static constexpr int kIters = divide_up(kLength, kThreads);
 
-  static Vote vote_for(float score, unsigned position) {
+  static Key key_for(float score, unsigned position) {
     const unsigned bits = __float_as_uint(score + 0.0f);  // The sum turns -0 into 0.
-    return Vote{bits ^ (bits >> 31 != 0 ? ~0U : 1U << 31)} << 32 | ~position;
+    return Key{bits ^ (bits >> 31 != 0 ? ~0U : 1U << 31)} << 32 | ~position;
   }
 
-  static Vote best_of_block(Vote own) {
-    __shared__ Vote best;
+  static Key best_of_block(Key own) {
+    __shared__ Key best;
     if (threadIdx.x == 0) {
       best = 0;
     }
@@ -38,7 +38,7 @@ struct Suppress : Config {
     return __fmul_rn(fmaxf(right - left, 0.0f), fmaxf(bottom - top, 0.0f));
   }
 
-  static float overlap(const Box& one, const Box& other) {
+  static float iou(const Box& one, const Box& other) {
     const float(&a)[4] = one.at;
     const float(&b)[4] = other.at;
     const float both =
@@ -47,25 +47,25 @@ struct Suppress : Config {
   }
 
   static void run(const Arguments& arguments) {
-    Scores::At index = RowSite(0).index;
-    unsigned dropped[divide_up(kTurns, 32)] = {};
+    Scores::At index = RowCoord(0).index;
+    unsigned dropped[divide_up(kIters, 32)] = {};
     wait_for_inputs();
     int last = -1;
     for (int taken = 0; taken < kCount; ++taken) {
       if (taken == 0 || last >= 0) {
         const Box kept = box_at(arguments, index, max(last, 0));
-        Vote own = 0;
-        for (int turn = 0; turn < kTurns; ++turn) {
-          const int position = index.at[2] = turn * kThreads + threadIdx.x;
-          if (position >= kLength || (dropped[turn / 32] >> turn % 32 & 1) != 0) {
+        Key own = 0;
+        for (int iter = 0; iter < kIters; ++iter) {
+          const int position = index.at[2] = iter * kThreads + threadIdx.x;
+          if (position >= kLength || (dropped[iter / 32] >> iter % 32 & 1) != 0) {
             continue;
           }
           const float score = Scores::load(arguments, index);
           if (!(score > kScoreThreshold) || position == last ||
-              (last >= 0 && overlap(kept, box_at(arguments, index, position)) > kIouThreshold)) {
-            dropped[turn / 32] |= 1U << turn % 32;
+              (last >= 0 && iou(kept, box_at(arguments, index, position)) > kIouThreshold)) {
+            dropped[iter / 32] |= 1U << iter % 32;
           } else {
-            own = max(own, vote_for(score, position));
+            own = max(own, key_for(score, position));
           }
         }
         last = static_cast<int>(~best_of_block(own));
@@ -78,6 +78,6 @@ struct Suppress : Config {
   }
 };
 
-extern "C" __global__ __launch_bounds__(Config::kThreads) void suppress(Arguments arguments) {
-  Suppress::run(arguments);
+extern "C" __global__ __launch_bounds__(Config::kThreads) void nms(Arguments arguments) {
+  Nms::run(arguments);
 }

@@ -12,35 +12,35 @@
 namespace framejet {
 namespace {
 
-constexpr int kSiteThreads = 256;
+constexpr int kPointwiseThreads = 256;
 
-TacticWriter start_site_tactic(const char* kernel, const Sites& sites, const LayerTensor& output) {
-  TacticWriter writer(kernel, fmt::format("{} along {}", sites.width, sites.axis), kSiteThreads);
-  writer.sites("ThreadSite", sites, kSiteThreads);
+TacticWriter start_pointwise(const char* kernel, const ThreadMap& map, const LayerTensor& output) {
+  TacticWriter writer(kernel, fmt::format("{} along {}", map.width, map.axis), kPointwiseThreads);
+  writer.thread_map("ThreadCoord", map, kPointwiseThreads);
   writer.tensor("Output", output);
   return writer;
 }
 
 /// As wide as the output's stores can be.
-Sites vector_sites(const LayerTensor& output) {
-  Sites sites = element_sites(output);
-  sites.width = vector_width(output, sites.axis);
-  return sites;
+ThreadMap vector_map(const LayerTensor& output) {
+  ThreadMap map = element_map(output);
+  map.width = vector_width(output, map.axis);
+  return map;
 }
 
 /// Neighbouring threads still write neighbouring elements, but each takes several along `axis`.
-Sites sites_across(const LayerTensor& output, int axis, int most) {
-  Sites sites = element_sites(output);
-  sites.axis = axis;
-  sites.width =
-      std::min(most, static_cast<int>(std::bit_floor<std::uint64_t>(sites.extents[axis])));
-  return sites;
+ThreadMap map_across(const LayerTensor& output, int axis, int max_width) {
+  ThreadMap map = element_map(output);
+  map.axis = axis;
+  map.width =
+      std::min(max_width, static_cast<int>(std::bit_floor<std::uint64_t>(map.extents[axis])));
+  return map;
 }
 
-std::vector<Sites> elementwise_sites(const Layer& layer) {
+std::vector<ThreadMap> elementwise_maps(const Layer& layer) {
   const LayerTensor& output = layer.outputs[0];
-  const Sites along = vector_sites(output);
-  std::vector<Sites> choices{along};
+  const ThreadMap along = vector_map(output);
+  std::vector<ThreadMap> choices{along};
   if (along.extents.size() < 2) {
     return choices;
   }
@@ -50,14 +50,14 @@ std::vector<Sites> elementwise_sites(const Layer& layer) {
       const int axis = memory_order(input.layout).back();
       if (axis != along.axis && vector_width(input, axis) >= 4) {
         const int sector = 32 / size_bytes(input.layout.element);
-        return {sites_across(output, axis, sector), sites_across(output, axis, 2 * sector), along};
+        return {map_across(output, axis, sector), map_across(output, axis, 2 * sector), along};
       }
     }
   }
   // Unaligned rows allow no vectors, but several loads can still be in flight.
   const int outer = along.order[along.order.size() - 2];
   if (along.width == 1 && along.extents[outer] > 1) {
-    choices.insert(choices.begin(), sites_across(output, outer, 4));
+    choices.insert(choices.begin(), map_across(output, outer, 4));
   }
   return choices;
 }
@@ -98,9 +98,9 @@ bool compares_words(const Layer& layer, int width, const cuda::GpuInfo& gpu) {
 
 std::vector<Tactic> tactics_for(const op::Elementwise& op, const Layer& layer) {
   std::vector<Tactic> tactics;
-  for (const Sites& sites : elementwise_sites(layer)) {
-    TacticWriter writer = start_site_tactic("elementwise", sites, layer.outputs[0]);
-    writer.expression(op.expression, layer.inputs, sites.extents.size(), layer.outputs[0]);
+  for (const ThreadMap& map : elementwise_maps(layer)) {
+    TacticWriter writer = start_pointwise("elementwise", map, layer.outputs[0]);
+    writer.expression(op.expression, layer.inputs, map.extents.size(), layer.outputs[0]);
     tactics.push_back(writer.tactic());
   }
   return tactics;
@@ -113,7 +113,7 @@ std::vector<Tactic> tactics_for(const op::Pool& op, const Layer& layer, const Ta
   // Narrow sites give a small tensor enough threads.
   for (int width = widest; width >= 1; width /= 4) {
     TacticWriter writer =
-        start_site_tactic("pool", sites_across(layer.outputs[0], 1, width), layer.outputs[0]);
+        start_pointwise("pool", map_across(layer.outputs[0], 1, width), layer.outputs[0]);
     writer.tensor("Input", layer.inputs[0]);
     writer.window(op.window, input);
     writer.flag("kTakesMaximum", op.kind == op::Pool::Kind::kMax);
@@ -131,11 +131,11 @@ std::vector<Tactic> tactics_for(const op::Resize& op, const Layer& given) {
   const bool only_copies =
       std::ranges::count(op.axes, 1, &op::Resize::Axis::taps) == std::ssize(op.axes);
   const Layer layer = only_copies ? moving_bytes(given) : given;
-  Sites sites = vector_sites(layer.outputs[0]);
-  if (std::ranges::count(op.axes, sites.axis, &op::Resize::Axis::axis) > 0) {
-    sites.width = 1;
+  ThreadMap map = vector_map(layer.outputs[0]);
+  if (std::ranges::count(op.axes, map.axis, &op::Resize::Axis::axis) > 0) {
+    map.width = 1;
   }
-  TacticWriter writer = start_site_tactic("resize", sites, layer.outputs[0]);
+  TacticWriter writer = start_pointwise("resize", map, layer.outputs[0]);
   writer.tensor("Input", layer.inputs[0]);
   const auto add_table = [&](const char* name, int axis, const auto& entries) {
     return writer.table({fmt::format("{} {} of {}", name, axis, layer.outputs[0].value),
@@ -154,19 +154,18 @@ std::vector<Tactic> tactics_for(const op::Resize& op, const Layer& given) {
 }
 
 std::vector<Tactic> tactics_for(const op::Pad& op, const Layer& layer) {
-  const Sites sites = vector_sites(layer.outputs[0]);
-  TacticWriter writer = start_site_tactic("pad", sites, layer.outputs[0]);
+  const ThreadMap map = vector_map(layer.outputs[0]);
+  TacticWriter writer = start_pointwise("pad", map, layer.outputs[0]);
   writer.tensor("Input", layer.inputs[0]);
   writer.integers("InputExtents", layer.inputs[0].layout.shape);
   writer.integers("Before", op.before);
-  writer.flag("kPadsVectorAxis", op.before[sites.axis] + op.after[sites.axis] > 0);
+  writer.flag("kPadsVectorAxis", op.before[map.axis] + op.after[map.axis] > 0);
   writer.number("kFill", op.fill, loaded_type(layer.outputs[0].layout));
   return {writer.tactic()};
 }
 
 std::vector<Tactic> tactics_for(const op::Gather& op, const Layer& layer) {
-  TacticWriter writer =
-      start_site_tactic("gather", element_sites(layer.outputs[0]), layer.outputs[0]);
+  TacticWriter writer = start_pointwise("gather", element_map(layer.outputs[0]), layer.outputs[0]);
   writer.tensor("Input", layer.inputs[0]);
   writer.tensor("Positions", layer.inputs[1]);
   writer.integer("kAxis", op.axis);
@@ -177,20 +176,20 @@ std::vector<Tactic> tactics_for(const op::Gather& op, const Layer& layer) {
 std::vector<Tactic> tactics_for(const op::Scatter& op, const Layer& layer) {
   // Every lane of a line reads all of its updates, so there are no more than it takes to copy fast.
   constexpr std::int64_t kEnoughThreads = 1 << 15;
-  Sites sites = element_sites(layer.outputs[0]);
-  const std::int64_t extent = std::exchange(sites.extents[op.axis], 1);
-  const std::int64_t lanes =
-      std::min(extent, divide_up(kEnoughThreads, element_count(sites.extents)));
-  sites.extents[op.axis] = lanes;
+  ThreadMap map = element_map(layer.outputs[0]);
+  const std::int64_t extent = std::exchange(map.extents[op.axis], 1);
+  const std::int64_t line_threads =
+      std::min(extent, divide_up(kEnoughThreads, element_count(map.extents)));
+  map.extents[op.axis] = line_threads;
 
-  TacticWriter writer = start_site_tactic("scatter", sites, layer.outputs[0]);
+  TacticWriter writer = start_pointwise("scatter", map, layer.outputs[0]);
   writer.tensor("Input", layer.inputs[0]);
   writer.tensor("Positions", layer.inputs[1]);
   writer.tensor("Updates", layer.inputs[2]);
   writer.integers("UpdateExtents", layer.inputs[2].layout.shape);
   writer.integer("kAxis", op.axis);
   writer.integer("kExtent", extent);
-  writer.integer("kLanes", lanes);
+  writer.integer("kLineThreads", line_threads);
   writer.expression(scatter_expression(op.kind, loaded_type(layer.inputs[0].layout)), {}, 0,
                     layer.outputs[0]);
   return {writer.tactic()};
@@ -198,8 +197,8 @@ std::vector<Tactic> tactics_for(const op::Scatter& op, const Layer& layer) {
 
 std::vector<Tactic> tactics_for(const op::Sample&, const Layer& layer) {
   const LayerTensor& image = layer.inputs[0];
-  const Sites sites = sites_across(layer.outputs[0], 1, std::max(vector_width(image, 1), 4));
-  TacticWriter writer = start_site_tactic("sample", sites, layer.outputs[0]);
+  const ThreadMap map = map_across(layer.outputs[0], 1, std::max(vector_width(image, 1), 4));
+  TacticWriter writer = start_pointwise("sample", map, layer.outputs[0]);
   writer.tensor("Input", image);
   writer.tensor("Xs", layer.inputs[1]);
   writer.tensor("Ys", layer.inputs[2]);

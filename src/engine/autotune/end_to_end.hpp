@@ -36,8 +36,8 @@ using Choices = std::vector<Choice>;
 
 /// Takes the fastest of `openings`, and then tries each contest's `alternatives` in turn, for a few
 /// seconds at most. `record` makes the network.
-Choices rehearse(std::span<const Choices> openings, std::span<const Choices> alternatives,
-                 cuda::Stream& stream,
-                 const std::function<cuda::CudaGraph(const Choices&)>& record);
+Choices tune_end_to_end(std::span<const Choices> seeds, std::span<const Choices> alternatives,
+                        cuda::Stream& stream,
+                        const std::function<cuda::CudaGraph(const Choices&)>& capture);
 
 }  // namespace framejet

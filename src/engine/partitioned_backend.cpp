@@ -8,7 +8,7 @@ namespace framejet {
 namespace {
 
 /// The nodes from `first` up to `last`, with a port for each value that crosses the cut.
-Graph cut_out(const Graph& graph, std::size_t first, std::size_t last) {
+Graph subgraph(const Graph& graph, std::size_t first, std::size_t last) {
   Graph part{graph.values, {graph.nodes.begin() + first, graph.nodes.begin() + last}};
   std::set<ValueId> read_later;
   for (std::size_t i = last; i < graph.nodes.size(); ++i) {
@@ -35,9 +35,9 @@ Graph cut_out(const Graph& graph, std::size_t first, std::size_t last) {
   return part;
 }
 
-class CutBackend final : public Backend {
+class PartitionedBackend final : public Backend {
  public:
-  CutBackend(const Graph& graph, const NodeTest& is_taken, const MakeBackend& make_backend)
+  PartitionedBackend(const Graph& graph, const NodeTest& is_taken, const MakeBackend& make_backend)
       : ports_{graph.values, {}, graph.inputs, graph.outputs} {
     remove_dead_nodes(ports_);
     for (std::size_t first = 0, last = 0; first < graph.nodes.size(); first = last) {
@@ -45,7 +45,7 @@ class CutBackend final : public Backend {
       while (last < graph.nodes.size() && is_taken(graph.nodes[last]) == taken) {
         ++last;
       }
-      const Graph part = cut_out(graph, first, last);
+      const Graph part = subgraph(graph, first, last);
       parts_.push_back(
           {part.inputs, part.outputs, taken ? make_backend(part) : make_reference_backend(part)});
       concurrency_ = std::max(concurrency_, parts_.back().backend->concurrency());
@@ -101,9 +101,9 @@ class CutBackend final : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> make_cut_backend(const Graph& graph, const NodeTest& is_taken,
-                                          const MakeBackend& make_backend) {
-  return std::make_unique<CutBackend>(graph, is_taken, make_backend);
+std::unique_ptr<Backend> make_partitioned_backend(const Graph& graph, const NodeTest& is_taken,
+                                                  const MakeBackend& make_backend) {
+  return std::make_unique<PartitionedBackend>(graph, is_taken, make_backend);
 }
 
 }  // namespace framejet

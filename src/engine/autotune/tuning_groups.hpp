@@ -11,15 +11,15 @@
 namespace framejet {
 
 /// Every tactic that the tuner may take for a layer, or for a pair.
-std::vector<Tactic> shortlist(const Layer& layer, const CudaOptions& options,
-                              const cuda::GpuInfo& gpu);
-std::vector<Tactic> shortlist(const LayerPair& pair, const CudaOptions& options,
-                              const cuda::GpuInfo& gpu);
+std::vector<Tactic> list_candidates(const Layer& layer, const CudaOptions& options,
+                                    const cuda::GpuInfo& gpu);
+std::vector<Tactic> list_candidates(const LayerPair& pair, const CudaOptions& options,
+                                    const cuda::GpuInfo& gpu);
 
 /// The tactics of one shortlist, each timed alone at every batch size.
-struct Contest {
+struct TuningGroup {
   std::string key;  ///< All that the times depend on.
-  int entrant = 0;  ///< The one that it is held on.
+  int layer = 0;    ///< The one that it is held on.
   int tactics = 0;
   std::vector<int> times_ns;  ///< By batch size, then by tactic. Empty until they are known.
 
@@ -32,35 +32,33 @@ struct Contest {
 };
 
 /// The contests for some shortlists, which are called entrants. Those that are alike share one.
-class Contests {
+class TuningGroups {
  public:
   /// Takes the times that are in memory, as those of an engine file are. A tactic that has no rival
   /// is given 0, unless `times_all`.
-  Contests(std::vector<std::vector<Tactic>> shortlists, CudaOptions options, cuda::Stream& stream,
-           bool times_all = false);
+  TuningGroups(std::vector<std::vector<Tactic>> candidates, CudaOptions options,
+               cuda::Stream& stream, bool times_all = false);
 
-  bool are_decided() const;
+  bool are_timed() const;
   /// Finds the other times in the cache, or else measures them on whatever the arena holds.
-  void decide(Linker& linker);
+  void time_all(Linker& linker);
 
-  std::span<const Contest> all() const { return contests_; }
+  std::span<const TuningGroup> all() const { return groups_; }
   /// A position in `all`.
-  int contest_of(int entrant) const { return contest_of_[entrant]; }
-  int best_ns(int entrant, std::size_t size) const {
-    return contests_[contest_of(entrant)].best_ns(size);
-  }
-  const std::vector<Tactic>& tactics(int entrant) const { return shortlists_[entrant]; }
-  int entrants() const { return static_cast<int>(shortlists_.size()); }
+  int group_of(int layer) const { return group_of_[layer]; }
+  int best_ns(int layer, std::size_t size) const { return groups_[group_of(layer)].best_ns(size); }
+  const std::vector<Tactic>& tactics(int layer) const { return candidates_[layer]; }
+  int layer_count() const { return static_cast<int>(candidates_.size()); }
 
  private:
-  void recall(Contest& contest, const std::optional<std::string>& stored) const;
-  void hold(Contest& contest, Linker& linker);
+  void restore(TuningGroup& group, const std::optional<std::string>& stored) const;
+  void measure(TuningGroup& group, Linker& linker);
 
-  std::vector<std::vector<Tactic>> shortlists_;
+  std::vector<std::vector<Tactic>> candidates_;
   CudaOptions options_;
   cuda::Stream& stream_;
-  std::vector<Contest> contests_;
-  std::vector<int> contest_of_;
+  std::vector<TuningGroup> groups_;
+  std::vector<int> group_of_;
 };
 
 /// Numbers as an entry of the cache, and back. What is not `count` numbers gives none.
