@@ -38,7 +38,7 @@ void CodeCache::begin(const std::shared_ptr<const Prebuilt>& prebuilt, const Gpu
     return;
   }
   mismatch_ = explain_mismatch(prebuilt->target, gpu, cuda_major);
-  // Keys cover the source and the GPU, so any entry that is found is right, if the driver loads it.
+  // A key covers the source and the GPU, so any hit is valid if the driver can load the cubin.
   if (prebuilt->target.cuda_major <= cuda_major && std::ranges::count(files_, prebuilt) == 0) {
     files_.push_back(prebuilt);
   }

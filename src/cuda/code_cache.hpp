@@ -14,29 +14,28 @@ namespace framejet::cuda {
 
 struct GpuInfo;
 
-/// Why kernels that were built for `target` cannot be all that `gpu` needs, as a phrase after the
-/// file's name. Empty if they can. `cuda_major` is the driver's version.
+/// Why an engine file built for `target` may lack kernels for `gpu`, as a phrase that follows the
+/// file's name. Empty if they match. `cuda_major` is the driver's version.
 std::string explain_mismatch(const BuildTarget& target, const GpuInfo& gpu, int cuda_major);
 
-/// One GPU's machine code and tuning results: in memory, and behind that on disk. Keys do not say
-/// which NVRTC made an entry. The disk keeps its versions apart, so only a miss in memory loads it.
-/// Any thread may call it.
+/// A thread-safe cache of one GPU's cubins and tuning results, in memory and on disk. Only the
+/// disk's keys include NVRTC's version, so a hit in memory does not load NVRTC.
 class CodeCache {
  public:
   explicit CodeCache(std::string folder = default_cache_folder()) : disk_(std::move(folder)) {}
 
-  /// Starts the work on a model, which has `prebuilt` if it is an engine file. Its entries are
-  /// found from now on, and the first that it lacks is reported with the reason.
+  /// Call before building a model; `prebuilt` is null unless it is an engine file. The file's
+  /// entries become visible, and the first miss logs a warning with the reason.
   void begin(const std::shared_ptr<const Prebuilt>& prebuilt, const GpuInfo& gpu, int cuda_major);
 
-  /// Looks in memory alone.
+  /// Searches memory only.
   std::optional<std::string> find(std::string_view key) const;
-  /// Throws DeviceError if it is not in memory, and NVRTC is missing.
+  /// Searches memory, then the disk. The disk needs NVRTC, and throws DeviceError without it.
   std::optional<std::string> load(std::string_view key);
-  /// On disk.
+  /// Writes to the disk only.
   void store(std::string_view key, std::string_view content);
 
-  /// In memory: for what is in use, unlike the candidates that lost.
+  /// Adds an entry to memory. Only entries in use are kept, since an engine file gets them all.
   void keep(std::string_view key, std::string content);
   CacheEntries kept() const;
 
@@ -48,7 +47,7 @@ class CodeCache {
   CacheEntries kept_;
   std::vector<std::shared_ptr<const Prebuilt>> files_;
   std::shared_ptr<const Prebuilt> current_;
-  std::string mismatch_;  ///< Of `current_`.
+  std::string mismatch_;  ///< Why `current_` does not match the GPU.
 };
 
 }  // namespace framejet::cuda

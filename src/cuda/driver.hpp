@@ -1,7 +1,7 @@
 #pragma once
 
-// The part of NVIDIA's driver interface that we call. It is declared here so that building needs no
-// CUDA toolkit; the handle types are the toolkit's own, so they mix with FFmpeg's.
+// The subset of the CUDA driver API that we call, declared here so that building needs no CUDA
+// toolkit. The handle types are the toolkit's own, so they mix with FFmpeg's.
 
 #include <cstddef>
 #include <cstdint>
@@ -52,7 +52,7 @@ struct LaunchConfig {
 /// CUDA_MEMCPY2D.
 struct Copy2d {
   struct Side {
-    static constexpr int kUnified = 4;  ///< The driver tells host from device by the address.
+    static constexpr int kUnified = 4;  ///< CU_MEMORYTYPE_UNIFIED
 
     std::size_t x_bytes = 0;
     std::size_t y = 0;
@@ -69,7 +69,7 @@ struct Copy2d {
   std::size_t height = 0;
 };
 
-/// Device addresses are plain pointers here: on 64-bit systems they are passed the same way.
+/// Pointers stand in for CUdeviceptr, which 64-bit systems pass in the same way.
 struct Driver {
   Status (*init)(unsigned flags);
   Status (*version)(int* version);
@@ -132,7 +132,7 @@ struct Driver {
 /// Loads and starts the driver on first use. Throws DeviceError if there is none, or no GPU.
 const Driver& driver();
 
-/// Throws a DeviceError that reads "cannot <action>: <the driver's words>".
+/// On failure, throws a DeviceError that reads "cannot <action>: <the driver's message>".
 void check(Status status, std::string_view action);
 
 }  // namespace framejet::cuda

@@ -63,8 +63,8 @@ Gpu::Gpu(int index)
     throw DeviceError("the {} has compute capability {}.{}; 7.5 or more is needed", info_.name,
                       info_.architecture / 10, info_.architecture % 10);
   }
-  // By default a waiting thread spins, which costs a core for each decoder. A context that another
-  // library already uses keeps its own choice.
+  // By default a waiting thread spins, which costs a core for each video decoder. If another
+  // library has already activated the context, its flags stay.
   constexpr unsigned kSleepWhileWaiting = 4;
   unsigned flags = 0;
   int active = 0;
@@ -85,7 +85,7 @@ std::int64_t Gpu::free_memory_bytes() const {
   return static_cast<std::int64_t>(free_bytes);
 }
 
-// If the push fails, so does the call that follows it, and that one is reported.
+// A failed push is not reported here, since the next driver call fails too.
 ContextScope::ContextScope(const Gpu& gpu) noexcept
     : pushed_(driver().push_context(gpu.context()) == Status::kSuccess) {}
 

@@ -9,7 +9,7 @@
 
 namespace framejet::cuda {
 
-/// What kernels need to know of a GPU. Plain data, so that they can be planned without one.
+/// A GPU's properties, as plain data so that kernels can be generated without a GPU.
 struct GpuInfo {
   std::string name;
   int architecture = 0;  ///< The compute capability times ten: 90 for an H100.
@@ -17,7 +17,7 @@ struct GpuInfo {
   int max_shared_bytes = 0;  ///< Per block.
   std::int64_t memory_bytes = 0;
   bool integrated = false;
-  int clock_khz = 0;  ///< The multiprocessors' highest.
+  int clock_khz = 0;  ///< The peak SM clock.
 };
 
 class CodeCache;
@@ -30,7 +30,7 @@ int gpu_count();
 int driver_version();
 GpuInfo describe_gpu(int index);
 
-/// A GPU's primary context, which the decoders, the engines and other libraries all share.
+/// A GPU's primary context, shared by the video decoders, the engines and other libraries.
 class Gpu {
  public:
   /// Throws DeviceError if there is no such GPU, or if it is too old.
@@ -44,7 +44,7 @@ class Gpu {
   int index() const { return index_; }
   const GpuInfo& info() const { return info_; }
   CUctx_st* context() const { return context_; }
-  /// Counts what other processes hold, too.
+  /// Memory held by other processes is not free.
   std::int64_t free_memory_bytes() const;
   CodeCache& code_cache() const { return *code_cache_; }
 
@@ -56,8 +56,8 @@ class Gpu {
   std::unique_ptr<CodeCache> code_cache_;
 };
 
-/// Makes a GPU current on this thread for a scope. Every class of this folder does so by itself,
-/// so any thread may use them, and the caller's own context is left as it was.
+/// Makes a GPU's context current on this thread for a scope. Every class in this folder does so
+/// itself, so any thread may use them, and the caller's context is left unchanged.
 class ContextScope {
  public:
   explicit ContextScope(const Gpu& gpu) noexcept;
@@ -69,12 +69,12 @@ class ContextScope {
   bool pushed_;
 };
 
-/// Owns one driver object, and keeps its GPU open.
+/// Owns one driver object, and keeps its context alive.
 template <typename Raw, Status (*Driver::*kDestroy)(Raw)>
 class Handle {
  public:
   Handle() = default;
-  /// `create(&raw)` is called with the GPU current. `action` goes into the error if it fails.
+  /// Calls `create(&raw)` with the context current. `action` goes into the error message.
   template <typename Create>
   Handle(std::shared_ptr<Gpu> gpu, std::string_view action, Create create) : gpu_(std::move(gpu)) {
     const ContextScope current(*gpu_);
@@ -90,7 +90,7 @@ class Handle {
   ~Handle() {
     if (raw_ != nullptr) {
       const ContextScope current(*gpu_);
-      static_cast<void>((driver().*kDestroy)(raw_));  // Fails only after an error already thrown.
+      static_cast<void>((driver().*kDestroy)(raw_));  // Fails only after an earlier error.
     }
   }
 

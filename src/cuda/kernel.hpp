@@ -7,16 +7,17 @@
 
 namespace framejet::cuda {
 
+/// A kernel's launch configuration.
 struct Grid {
   std::array<unsigned, 3> blocks{1, 1, 1};
   std::array<unsigned, 3> threads{1, 1, 1};
-  int cluster_blocks = 1;  ///< Along the first axis. Only Hopper and later take more than one.
-  /// Lets the kernel start while the one before it still runs, on GPUs that can. It must then
-  /// execute `griddepcontrol.wait` before it touches memory that other kernels write or read.
+  int cluster_blocks = 1;  ///< The cluster size along x. Above 1 needs Hopper or later.
+  /// Programmatic dependent launch, on Hopper and later: the kernel may start before the previous
+  /// one ends, and must run `griddepcontrol.wait` before it touches other kernels' data.
   bool starts_early = false;
 };
 
-/// One `extern "C"` kernel, loaded from machine code.
+/// One `extern "C"` kernel, loaded from a cubin.
 class Kernel {
  public:
   Kernel() = default;

@@ -20,7 +20,7 @@ class DeviceBuffer {
   std::size_t size_ = 0;
 };
 
-/// Page-locked host memory. Copies of it overlap other work, and kernels can use its address.
+/// Page-locked host memory: copies are asynchronous, and kernels can use its address.
 class PinnedBuffer {
  public:
   PinnedBuffer() = default;

@@ -42,7 +42,7 @@ Nvrtc load_nvrtc() {
   library.bind(api.cubin_size, "nvrtcGetCUBINSize");
   library.bind(api.cubin, "nvrtcGetCUBIN");
   api.version(&api.info.major, &api.info.minor);
-  // NVRTC loads its builtins by name alone, and version 13 does not look beside itself.
+  // NVRTC loads its builtins by file name, and version 13 does not search its own folder.
   library.load_neighbour(fmt::format("libnvrtc-builtins.so.{}.{}", api.info.major, api.info.minor));
   return api;
 }
@@ -59,7 +59,7 @@ void check_nvrtc(int status) {
 }
 
 std::vector<std::string> options_for(int architecture) {
-  // wgmma is among the instructions that only Hopper has, and not its successors.
+  // wgmma needs the architecture-specific target sm_90a.
   const char* suffix = architecture == 90 ? "a" : "";
   return {fmt::format("--gpu-architecture=sm_{}{}", architecture, suffix), "--std=c++20",
           "-default-device"};

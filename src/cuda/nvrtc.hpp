@@ -13,18 +13,18 @@ struct CompilerInfo {
   int minor = 0;
 };
 
-/// Loads NVRTC on first use. It needs no GPU. Throws DeviceError if it is not installed.
+/// Loads NVRTC on first use, which needs no GPU. Throws DeviceError if NVRTC is missing.
 const CompilerInfo& compiler_info();
 
-/// Machine code for GPUs of `architecture` (90 for an H100). Throws a DeviceError with the
-/// compiler's log if the source is wrong. Threads compile in parallel.
+/// Returns a cubin for `architecture` (90 for an H100). Throws a DeviceError with NVRTC's log if
+/// compilation fails. Threads may compile in parallel.
 std::string compile(const Source& source, int architecture);
 
-/// All that decides the machine code: source, headers, options and architecture. It does not
-/// load NVRTC, and leaves out its version.
+/// The cubin's cache key: source, headers and options. It omits NVRTC's version, so that making a
+/// key does not load NVRTC.
 std::string compile_key(const Source& source, int architecture);
 
-/// The same as compile, unless `cache` has it already.
+/// Compiles only on a miss in `cache`.
 std::string compile(const Source& source, int architecture, CodeCache& cache);
 
 }  // namespace framejet::cuda

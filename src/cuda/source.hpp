@@ -11,8 +11,8 @@ struct Header {
   const char* text;
 };
 
-/// One translation unit for NVRTC. Nothing but `headers` can be included, not even the standard
-/// library, and functions are device functions unless they say otherwise.
+/// One translation unit for NVRTC. Only `headers` can be included, not the standard library.
+/// Functions are `__device__` by default.
 struct Source {
   std::string text;
   std::span<const Header> headers;

@@ -6,9 +6,9 @@
 namespace framejet::cuda {
 namespace {
 
-/// One for the process, as the primary contexts are.
+/// Excludes graph captures from NoGraphCapture scopes. Process-wide, like the primary contexts.
 struct CaptureLock {
-  /// A recording holds it while it waits, or busy decoders would never all be outside at once.
+  /// Held by a waiting capture, so that busy video decoders cannot starve it.
   std::mutex turnstile;
   std::shared_mutex scopes;
 };
@@ -120,7 +120,7 @@ NoGraphCapture::~NoGraphCapture() {
 
 CudaGraph::CudaGraph(Stream& stream, const std::function<void()>& enqueue) {
   using Captured = Handle<CUgraph_st*, &Driver::destroy_graph>;
-  // In the default mode, an allocation on any other thread would spoil the capture.
+  // In the default capture mode, an allocation on any other thread would invalidate the capture.
   constexpr int kThisThreadOnly = 1;
 
   const Captured captured(stream.gpu(), "record a CUDA graph", [&](CUgraph_st** graph) {

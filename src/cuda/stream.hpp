@@ -7,19 +7,19 @@
 
 namespace framejet::cuda {
 
+/// A CUDA event, for ordering streams or for timing.
 class Event {
  public:
-  /// A timed event costs more to record. A thread that waits for it spins; for the other it sleeps.
+  /// A timed event costs more to record, and waiting for it spins instead of sleeping.
   enum class Kind { kOrdering, kTimed };
 
   Event() = default;
   explicit Event(std::shared_ptr<Gpu> gpu, Kind kind = Kind::kOrdering);
 
-  /// Whether the work before its last recording is done.
+  /// Whether the work queued before the event was last recorded has finished.
   bool is_done() const;
-  /// Blocks until it is.
   void synchronize() const;
-  /// Waits for this event. Both must be timed.
+  /// Waits for this event. Both events must be timed.
   float ms_since(const Event& start) const;
   CUevent_st* get() const { return event_.get(); }
 
@@ -27,16 +27,16 @@ class Event {
   Handle<CUevent_st*, &Driver::destroy_event> event_;
 };
 
-/// An ordered queue of GPU work that never waits for the default stream. A copy takes host or
-/// device addresses; if the host side is not pinned, it blocks.
+/// A CUDA stream that does not synchronise with the default stream. Copies take host or device
+/// addresses, and block if the host memory is not pinned.
 class Stream {
  public:
-  /// Whose waiting blocks the GPU starts first. It stops none that are running.
+  /// Decides whose pending thread blocks start first. Running blocks are not preempted.
   enum class Priority { kLow, kNormal, kHigh };
 
   Stream() = default;
   explicit Stream(std::shared_ptr<Gpu> gpu, Priority priority = Priority::kNormal);
-  /// Another library's stream, or a default one, which stays that library's.
+  /// Wraps another library's stream, or a default stream, without owning it.
   static Stream borrow(std::shared_ptr<Gpu> gpu, CUstream_st* stream);
 
   void copy(void* to, const void* from, std::size_t bytes);
@@ -44,7 +44,7 @@ class Stream {
                  std::size_t from_pitch_bytes, std::size_t row_bytes, std::size_t rows);
   void fill(void* to, unsigned char value, std::size_t bytes);
   void record(const Event& event);
-  /// Later work on this stream waits; the caller does not.
+  /// Later work on this stream waits for `event`; the calling thread does not.
   void wait(const Event& event);
   void synchronize();
 
@@ -52,12 +52,12 @@ class Stream {
   const std::shared_ptr<Gpu>& gpu() const { return stream_.gpu(); }
 
  private:
-  Handle<CUstream_st*, &Driver::destroy_stream> stream_;  ///< Only its GPU, if it is borrowed.
+  Handle<CUstream_st*, &Driver::destroy_stream> stream_;  ///< Holds only the GPU if borrowed.
   CUstream_st* borrowed_ = nullptr;
 };
 
-/// Keeps Recordings from being made, on any thread, for a scope. Waiting for a whole context spoils
-/// every recording that is under way in it, and NVIDIA's codecs do that as they open and close.
+/// Blocks CUDA graph capture on all threads for a scope. Synchronising a context invalidates every
+/// capture in progress, and NVDEC and NVENC do that as they open and close.
 class NoGraphCapture {
  public:
   NoGraphCapture();
@@ -66,11 +66,11 @@ class NoGraphCapture {
   ~NoGraphCapture();
 };
 
-/// A CUDA graph: work that is recorded once, with all its arguments, and replayed in one call.
+/// A CUDA graph: work that is captured once, with all its arguments, and replayed in one call.
 class CudaGraph {
  public:
   CudaGraph() = default;
-  /// Records, without running it, what `enqueue` puts on `stream`.
+  /// Captures what `enqueue` puts on `stream`, without running it.
   CudaGraph(Stream& stream, const std::function<void()>& enqueue);
 
   void replay(Stream& stream) const;

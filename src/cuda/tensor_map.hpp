@@ -7,11 +7,11 @@
 
 namespace framejet::cuda {
 
-/// How Hopper's copy engine fetches pixels, in its im2col mode. It walks through a rectangle on
-/// each image in turn, row by row, and writes each pixel as one swizzled row of shared memory. What
-/// lies outside the tensor reads as zeros. Pairs are (x, y).
+/// Describes a copy in the im2col mode of Hopper's TMA. The TMA traverses a bounding box on each
+/// image, row by row, and writes each pixel as one swizzled row of shared memory. Pixels outside
+/// the tensor read as zeros. Pairs are (x, y).
 struct Im2colDescriptor {
-  /// The driver's numbers. A float32 is rounded to TF32 on its way.
+  /// Values of CUtensorMapDataType. The copy rounds float32 to TF32.
   enum class Element { kByte = 0, kFloat16 = 6, kTf32 = 11 };
 
   static constexpr int kMaxPixels = 1024;
@@ -21,11 +21,11 @@ struct Im2colDescriptor {
 
   Element element = Element::kFloat16;
   std::array<std::uint64_t, 4> extents{};        ///< Channels, width, height and images.
-  std::array<std::uint64_t, 3> strides_bytes{};  ///< Of the last three, in multiples of 16.
-  std::array<int, 2> lower_corner{};             ///< From an image's first pixel,
-  std::array<int, 2> upper_corner{};             ///< and from its last.
+  std::array<std::uint64_t, 3> strides_bytes{};  ///< Of the last three axes; multiples of 16.
+  std::array<int, 2> lower_corner{};             ///< Relative to an image's first pixel.
+  std::array<int, 2> upper_corner{};             ///< Relative to an image's last pixel.
   std::array<int, 2> stride{1, 1};
-  int pixels = 1;  ///< In one copy.
+  int pixels = 1;  ///< Per copy.
   int row_channels = 64;
   int row_bytes = 128;  ///< 32, 64 or 128.
 };

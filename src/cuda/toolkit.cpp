@@ -19,7 +19,7 @@ int newest_usable_major() {
   }
 }
 
-/// From CUDA 13 on, only cuDNN's wheel has the version of CUDA in its name.
+/// From CUDA 13 on, only cuDNN's wheel has the CUDA version in its name.
 std::string wheel_requirement(std::string_view part) {
   std::string name = fmt::format("nvidia-{}", part);
   std::ranges::replace(name, '_', '-');
@@ -32,9 +32,9 @@ std::string wheel_requirement(std::string_view part) {
 
 std::vector<std::string> toolkit_paths(std::string_view part, const std::string& file) {
   std::vector<std::string> paths;
-  // They come first, since PyTorch would later take whichever copy has been loaded for its own.
+  // Wheels come first, since PyTorch would later reuse whichever copy is already loaded.
   if (const std::string packages = python_packages_folder(); !packages.empty()) {
-    // CUDA 13's wheels share one folder, but for cuDNN's.
+    // CUDA 13's wheels share one folder, except for cuDNN's.
     paths.push_back(
         fmt::format("{}/nvidia/{}/lib/{}", packages, file.ends_with(".13") ? "cu13" : part, file));
   }

@@ -6,14 +6,14 @@
 
 namespace framejet::cuda {
 
-/// Where to look for one of NVIDIA's libraries: in their wheels if framejet is a Python package, by
-/// the system's search, and then in the toolkit. `part` names its wheel's folder, such as "cublas".
+/// The search paths for an NVIDIA library: wheels if framejet is a Python package, the system's
+/// search, and then the CUDA toolkit. `part` names the wheel's folder, such as "cublas".
 std::vector<std::string> toolkit_paths(std::string_view part, const std::string& file);
 
-/// The same for `stem`.13 and `stem`.12, as far as the driver can run them.
+/// toolkit_paths for `stem`.13 and `stem`.12, omitting a version that the driver cannot run.
 std::vector<std::string> versioned_toolkit_paths(std::string_view part, std::string_view stem);
 
-/// How to get that part of CUDA, for this driver and for the way that framejet was installed.
+/// Tells the user how to install `part`, given the driver and how framejet was installed.
 std::string install_hint(std::string_view part);
 
 }  // namespace framejet::cuda

@@ -19,39 +19,40 @@ class Gpu;
 /// One item's inputs or outputs, in the order and with the shapes of the graph's ports.
 using Item = std::vector<Tensor>;
 
-/// A graph made ready to run on host tensors.
+/// A compiled graph that runs on tensors in host memory.
 class Backend {
  public:
   virtual ~Backend() = default;
 
-  /// Takes any number of items, with their values' or their declared types, and answers likewise.
-  /// Any thread may call it.
+  /// Returns the outputs of any number of items. A tensor may have its value's type or its port's
+  /// declared type. Thread-safe.
   virtual std::vector<Item> run(std::span<const Item> items) = 0;
 
-  /// How many callers it takes to keep the device busy.
+  /// How many concurrent callers it takes to keep the device busy.
   virtual int concurrency() const { return 1; }
 };
 
+/// OpenVINO's performance hint: one stream on all cores, or one stream for each core.
 enum class CpuGoal { kLatency, kThroughput };
 
-/// OpenVINO, in FP32; or, if `precision` is INT8, in that where the graph is quantised. Throws
-/// DeviceError if it is not installed.
+/// Runs on OpenVINO in FP32. If `precision` is INT8, the quantised layers run in INT8. Throws
+/// DeviceError if OpenVINO is missing.
 std::unique_ptr<Backend> make_cpu_backend(const Graph& graph, CpuGoal goal,
                                           std::optional<Precision> precision = {});
-/// OpenVINO's version and the file that it was loaded from. Throws as make_cpu_backend does.
+/// OpenVINO's version and path. Throws DeviceError if it is missing.
 std::string describe_cpu_runtime();
 std::unique_ptr<Backend> make_reference_backend(Graph graph);
 
 using MakeBackend = std::function<std::unique_ptr<Backend>(const Graph&)>;
 using NodeTest = std::function<bool(const Node&)>;
-/// Gives each run of nodes that `is_taken` accepts to a backend of its own, and the nodes between
-/// to the reference.
+/// Partitions the graph. Each sequence of nodes that `is_taken` accepts gets a backend from
+/// `make_backend`, and the other nodes run on the reference evaluator.
 std::unique_ptr<Backend> make_partitioned_backend(const Graph& graph, const NodeTest& is_taken,
                                                   const MakeBackend& make_backend);
 
-/// The GPU that `device` asks for, or null for the CPU and the reference. `auto` also wants a
-/// working NVRTC, unless all of `models` are engine files that were built for that GPU, and logs
-/// what it chose and why. For `cuda` it throws DeviceError rather than fall back.
+/// Opens the GPU that `device` asks for; null means the CPU or the reference. `auto` logs its
+/// choice, and needs NVRTC unless all `models` are engine files built for that GPU. `cuda` throws
+/// DeviceError rather than fall back.
 std::shared_ptr<cuda::Gpu> select_gpu(const Device& device,
                                       const std::vector<std::string>& models = {});
 

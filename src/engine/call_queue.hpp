@@ -14,12 +14,12 @@
 
 namespace framejet {
 
-/// Joins the work of concurrent callers into batches. It has no thread: one of a batch's callers
-/// runs it, while the others sleep.
+/// Dynamic batching of concurrent calls. The queue has no thread: one of a batch's callers runs the
+/// batch while the others sleep.
 ///
-/// A batch starts when the one before it has ended, and it is full, or its first call has waited
-/// long enough, or everyone is there. Everyone means as many callers as have been seen at once
-/// since a wait last ran out. So a lone caller never waits, and a steady group only for itself.
+/// A batch starts once the previous one has ended, and either it is full, or its first call has
+/// timed out, or all expected callers wait. The queue expects the most callers seen at once since
+/// the last timeout, so a lone caller never waits, and a steady group waits only for itself.
 template <typename Work>
 class CallQueue {
  public:
@@ -33,7 +33,7 @@ class CallQueue {
         run_batch_(std::move(run_batch)),
         is_device_busy_(std::move(is_device_busy)) {}
 
-  /// Returns when a batch has taken `work`, whose `items` are at most the capacity. Throws what
+  /// Returns once a batch has run `work`. `items` must not exceed the capacity. Rethrows what
   /// `run_batch` throws for this work alone, or what `interrupt` throws.
   void run(Work& work, int items, const Interrupt& interrupt) {
     Call call{&work, items, Clock::now() + batching_.max_wait};
@@ -117,7 +117,7 @@ class CallQueue {
     changed_.notify_all();
   }
 
-  /// Some inputs prove wrong only as they run, and that must not fail their neighbours.
+  /// If a batch fails, its calls run again one by one, so that a bad input fails only its own call.
   void attempt(std::span<Call* const> batch) {
     try {
       std::vector<Work*> works(batch.size());
@@ -144,7 +144,7 @@ class CallQueue {
       interrupt();
     } catch (...) {
       lock.lock();
-      if (std::erase(waiting_, &call) == 0) {  // A running batch uses the work.
+      if (std::erase(waiting_, &call) == 0) {  // The running batch still uses `work`.
         changed_.wait(lock, [&] { return call.is_done; });
       }
       changed_.notify_all();
@@ -162,7 +162,7 @@ class CallQueue {
   std::condition_variable changed_;
   std::vector<Call*> waiting_;
   bool is_running_ = false;
-  /// Those of the last batch who have not called again, for as long as it may be unfinished.
+  /// The last batch's callers who have not called again, while that batch may still be running.
   std::vector<std::thread::id> last_callers_;
   std::ptrdiff_t expected_ = 1;
 };

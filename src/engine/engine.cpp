@@ -19,7 +19,7 @@
 namespace framejet {
 namespace {
 
-/// Of a range. Each has its own arena and weights.
+/// How many input sizes of a shape range stay built. Each has its own arena and weights.
 constexpr std::size_t kMaxKeptSizes = 4;
 
 void check_batching(const Batching& batching) {
@@ -70,7 +70,7 @@ struct Engine::State {
     std::shared_ptr<SizedEngine> engine;
   };
 
-  /// `open` makes the ModelFile. `location` is where it comes from, if from anywhere.
+  /// `open` makes the ModelFile. `location` is the model's path or name, and empty for a Network.
   template <typename Open>
   State(const std::string& location, const EngineOptions& given, const InputShapes& fed,
         const std::optional<Batching>& batching, Open open) {
@@ -107,7 +107,7 @@ struct Engine::State {
     context.device = {is_reference ? Device::Kind::kReference : Device::Kind::kCpu};
   }
 
-  /// Puts the model's name before its errors.
+  /// Runs `work`, and puts the model's name before any ModelError.
   template <typename Work>
   auto by_name(Work work) const try {
     return work();
@@ -137,14 +137,14 @@ struct Engine::State {
   }
 
   void keep_at_most(std::size_t count) {
-    std::list<Size> dropped;  // They wait for their GPU work, so they go after the lock.
+    std::list<Size> dropped;  // Destroyed after the unlock, since that waits for the GPU.
     const std::scoped_lock lock(sizes_mutex);
     while (sizes.size() > count) {
       dropped.splice(dropped.end(), sizes, std::prev(sizes.end()));
     }
   }
 
-  /// The callers of other sizes go on while one is built.
+  /// Builds a missing size, without blocking the callers of other sizes.
   std::shared_ptr<SizedEngine> sized_for(const InputShapes& fed) {
     const InputShapes shapes = shapes_for(fed);
     if (std::shared_ptr<SizedEngine> engine = find(shapes)) {
@@ -155,12 +155,12 @@ struct Engine::State {
       return engine;
     }
     Model model = file->fit_to(fed);
-    // A limit on memory holds for all sizes together.
+    // A memory limit covers all sizes together.
     keep_at_most(options.max_memory_bytes ? 0 : kMaxKeptSizes - 1);
     return add(shapes, std::move(model), fed);
   }
 
-  /// `gpu` is where the call takes them.
+  /// `gpu` is where the views must be; empty means host memory.
   void check_views(const NamedViews& views, std::optional<int> gpu) const {
     by_name([&] {
       for (const auto& [input, view] : views) {
@@ -194,14 +194,14 @@ struct Engine::State {
 
   std::string name;
   EngineOptions options;
-  std::unique_ptr<ModelFile> file;  ///< Kept only if further sizes can come.
+  std::unique_ptr<ModelFile> file;  ///< Kept only if other sizes may be built later.
   EngineContext context;
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
   int batch = 1;
   std::mutex build_mutex;
   std::mutex sizes_mutex;
-  std::list<Size> sizes;  ///< The last used comes first.
+  std::list<Size> sizes;  ///< The most recently used comes first.
 };
 
 Engine::Engine(const std::string& model, const EngineOptions& options)

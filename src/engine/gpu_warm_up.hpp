@@ -8,8 +8,8 @@
 
 namespace framejet {
 
-/// CUDA takes about as long to start as a large model to load, so it does that on another thread.
-/// A failure is left for select_gpu to meet again, and to report.
+/// Starts CUDA on another thread, since that takes about as long as loading a large model. A
+/// failure is ignored here: select_gpu meets it again and reports it.
 class GpuWarmUp {
  public:
   explicit GpuWarmUp(const Device& device) {
@@ -18,7 +18,7 @@ class GpuWarmUp {
     }
   }
 
-  /// The context then stays open for as long as this lives.
+  /// The context stays open until this object is destroyed.
   void wait() const {
     if (gpu_.valid()) {
       gpu_.wait();

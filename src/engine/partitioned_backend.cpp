@@ -7,7 +7,7 @@
 namespace framejet {
 namespace {
 
-/// The nodes from `first` up to `last`, with a port for each value that crosses the cut.
+/// The subgraph of the nodes in [first, last), with a port for each value that crosses its border.
 Graph subgraph(const Graph& graph, std::size_t first, std::size_t last) {
   Graph part{graph.values, {graph.nodes.begin() + first, graph.nodes.begin() + last}};
   std::set<ValueId> read_later;
@@ -94,7 +94,7 @@ class PartitionedBackend final : public Backend {
     return items;
   }
 
-  Graph ports_;  ///< Without the nodes.
+  Graph ports_;  ///< The graph without its nodes.
   std::vector<Part> parts_;
   int concurrency_ = 1;
 };

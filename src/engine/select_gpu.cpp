@@ -24,8 +24,8 @@ bool needs_compiler(const std::vector<std::string>& models, const cuda::Gpu& gpu
          });
 }
 
-/// After an attempt to open a GPU: whether this machine has a driver, and the user has not hidden
-/// its GPUs. A driver that was found stays loaded, even if it could not start.
+/// Whether the machine has an NVIDIA driver whose GPUs the user has not hidden. Call this after
+/// trying to open a GPU: a driver that was found stays loaded, even if it could not start.
 bool should_have_gpu() {
   const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
   const bool are_hidden = visible != nullptr && (*visible == '\0' || *visible == '-');

@@ -15,7 +15,7 @@ namespace {
 /// Larger batches gain little, and take longer to tune.
 constexpr std::int64_t kMaxChosenBatch = 32;
 
-/// Room for the items that `fed` stacks.
+/// The number of items that `fed` stacks, up to kMaxChosenBatch.
 int batch_for(std::span<const TensorInfo> inputs, const InputShapes& fed) {
   std::int64_t batch = 1;
   for (const TensorInfo& input : inputs) {
@@ -27,7 +27,7 @@ int batch_for(std::span<const TensorInfo> inputs, const InputShapes& fed) {
   return static_cast<int>(std::min(batch, kMaxChosenBatch));
 }
 
-/// Calls `run(first, count)` for each run of at most `most` items.
+/// Calls `run(first, count)` for consecutive pieces of at most `max_items`.
 template <typename Run>
 void in_pieces(std::int64_t items, std::int64_t max_items, const Interrupt& interrupt, Run run) {
   for (std::int64_t first = 0; first < items; first += max_items) {
@@ -57,7 +57,7 @@ SizedEngine::SizedEngine(EngineContext& context, Model model, const InputShapes&
   capacity_ = options.batch.value_or(batches ? batches->largest : batch_for(inputs_, fed));
   if (context.gpu) {
     CudaOptions chosen = cuda_options(model, capacity_);
-    chosen.same_kernels = context.batching.has_value();  // A result must not depend on its company.
+    chosen.same_kernels = context.batching.has_value();  // Other callers must not affect results.
     auto backend = std::make_unique<CudaBackend>(context.gpu, std::move(model.graph), chosen);
     if (context.batching) {
       backend->capture_ahead();
@@ -87,7 +87,7 @@ SizedEngine::~SizedEngine() = default;
 std::vector<Tensor> SizedEngine::run(const NamedTensors& inputs, const Interrupt& interrupt) {
   const std::vector<Item> items = split_items(inputs_, inputs);
   std::vector<Item> results(items.size());
-  // The CPU's streams idle at the end of each piece.
+  // OpenVINO's streams idle at the end of each piece, so a call is split only if needed.
   const bool needs_pieces = host_queue_ || interrupt || cuda_ != nullptr;
   in_pieces(std::ssize(items), needs_pieces ? capacity_ : std::ssize(items), interrupt,
             [&](std::int64_t first, int count) {
@@ -146,8 +146,8 @@ void SizedEngine::run_on_gpu(const NamedViews& inputs, const AllocateOutputs& al
 
 void SizedEngine::enqueue(const NamedViews& inputs, std::int64_t items,
                           std::span<void* const> outputs, const Interrupt& interrupt) {
-  // The caller's streams are touched only here, since a per-thread stream is this thread's alone.
-  // One event passes through them all, then through the backend's stream, and then back to them.
+  // The caller's streams are touched only here, since a per-thread stream belongs to this thread.
+  // One event chains them all, then the backend's stream, and then the caller's streams again.
   std::vector<cuda::Stream> streams;
   streams.push_back(cuda::Stream::borrow(context_.gpu, output_stream(inputs_, inputs)));
   for (const auto& [name, view] : inputs) {
@@ -185,7 +185,7 @@ void SizedEngine::enqueue(const NamedViews& inputs, std::int64_t items,
       }
     });
   } catch (...) {
-    hand_back();  // The caller frees outputs that earlier pieces still write.
+    hand_back();  // The caller will free outputs that earlier pieces still write.
     throw;
   }
   hand_back();

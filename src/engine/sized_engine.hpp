@@ -15,7 +15,7 @@ class OutputPool;
 struct GpuWork;
 struct Model;
 
-/// What the sizes of one Engine share. It outlives them.
+/// State that all SizedEngines of one Engine share. It outlives them.
 struct EngineContext {
   Device device;
   std::shared_ptr<cuda::Gpu> gpu;
@@ -26,16 +26,16 @@ struct EngineContext {
   std::atomic<std::int64_t> copied_bytes = 0;
 };
 
-/// The stream that the outputs of a call belong to, once its `inputs` have been found to fit.
+/// A call's outputs belong to its first input's stream. `inputs` must already be validated.
 inline CudaStream output_stream(std::span<const TensorInfo> ports, const NamedViews& inputs) {
   return ports.empty() ? nullptr : inputs.at(ports[0].name).stream;
 }
 
-/// A model that is ready for items of one size, with the queues of its callers. Any thread may call
-/// it. Its errors leave out the model's name.
+/// A model compiled for one set of input shapes, with its queues of calls. Thread-safe. Its errors
+/// omit the model's name.
 class SizedEngine {
  public:
-  /// Unless the options say otherwise, it has room for the items that `fed` stacks.
+  /// The batch size comes from the options, or else from the number of items that `fed` stacks.
   SizedEngine(EngineContext& context, Model model, const InputShapes& fed);
   ~SizedEngine();
 
@@ -44,7 +44,7 @@ class SizedEngine {
   int capacity() const { return capacity_; }
 
   std::vector<Tensor> run(const NamedTensors& inputs, const Interrupt& interrupt);
-  /// The views are on the site's GPU.
+  /// The views must be on the engine's GPU.
   void run_on_gpu(const NamedViews& inputs, const AllocateOutputs& allocate,
                   const Interrupt& interrupt);
 
@@ -56,10 +56,10 @@ class SizedEngine {
 
   void run_host_batch(std::span<HostWork* const> works);
   void run_gpu_batch(std::span<GpuWork* const> works);
-  /// `outputs` has room for all of every output, counts too.
+  /// `outputs` has full-size room for every output, including the hidden counts.
   void enqueue(const NamedViews& inputs, std::int64_t items, std::span<void* const> outputs,
                const Interrupt& interrupt);
-  /// Copies what is filled of the `whole` outputs.
+  /// Copies the valid part of each `whole` output, for sizes that depend on the data.
   void trim(std::span<const GpuTensor> whole, std::int64_t items, const AllocateOutputs& allocate);
 
   EngineContext& context_;
@@ -68,7 +68,7 @@ class SizedEngine {
   std::vector<TensorInfo> outputs_;
   std::vector<TensorInfo> outputs_and_counts_;
   std::unique_ptr<Backend> backend_;
-  CudaBackend* cuda_ = nullptr;  ///< The backend, on a GPU.
+  CudaBackend* cuda_ = nullptr;  ///< `backend_`, if it runs on a GPU.
   int capacity_ = 1;
   std::optional<CallQueue<HostWork>> host_queue_;
   std::optional<CallQueue<GpuWork>> gpu_queue_;

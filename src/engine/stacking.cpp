@@ -17,7 +17,7 @@ std::string describe_ports(std::span<const TensorInfo> ports) {
   return text.empty() ? "no inputs" : text;
 }
 
-/// Empty for a port without axes.
+/// How many items `given` stacks. Empty for a scalar port.
 std::optional<std::int64_t> stacked_count(const TensorInfo& port, const TensorType& given) {
   const Shape& one = port.type.shape;
   Shape stacked = one;

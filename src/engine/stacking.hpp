@@ -1,6 +1,6 @@
 #pragma once
 
-// Between the named tensors of the public interface, which stack items, and a backend's items.
+// Converts between the public API's named tensors, which stack items, and a backend's items.
 
 #include <span>
 #include <vector>
@@ -17,7 +17,7 @@ using NamedTypes = std::map<std::string, TensorType>;
 NamedTypes types_of(const NamedTensors& tensors);
 NamedTypes types_of(const NamedViews& views);
 
-/// Of NamedTensors or NamedViews.
+/// Takes NamedTensors or NamedViews.
 template <typename Named>
 InputShapes shapes_of(const Named& inputs) {
   InputShapes shapes;
@@ -30,15 +30,15 @@ InputShapes shapes_of(const Named& inputs) {
 /// How many items the inputs stack. Throws a ModelError that says what `ports` expect.
 std::int64_t count_items(std::span<const TensorInfo> ports, const NamedTypes& inputs);
 
-/// Throws as count_items does. All items share an input without axes.
+/// Throws as count_items does. All items share a scalar input.
 std::vector<Item> split_items(std::span<const TensorInfo> ports, const NamedTensors& inputs);
-/// Some of the items in `stack`, which have the shape `one`, with an axis of their own before it.
+/// A view of `count` items of shape `one` from `stack`, with a new leading axis of items.
 TensorView view_of_items(TensorView stack, const Shape& one, std::int64_t first,
                          std::int64_t count);
 
-/// That of at least one item's outputs, of these `shapes`, joined along their first axis.
+/// The type of one or more items' outputs, concatenated along their first axis.
 TensorType stacked_type(const TensorInfo& port, std::span<const Shape> shapes);
-/// Joins at least one item's outputs along their first axis, in the types of `ports`.
+/// Concatenates one or more items' outputs along their first axis, in the types of `ports`.
 std::vector<Tensor> stack_items(std::span<const TensorInfo> ports, std::span<const Item> items);
 
 }  // namespace framejet

@@ -16,7 +16,7 @@ using Batch = std::vector<int>;
 
 /// A test that waits for this deadline times out.
 constexpr Batching kPatient{1h};
-/// A batch with this work fails.
+/// A batch that contains this work fails.
 constexpr int kPoison = -1;
 
 class CallQueueTest : public testing::Test {
@@ -66,7 +66,7 @@ TEST_F(CallQueueTest, ALoneCallerNeverWaits) {
   call(1);
   std::async(std::launch::async, [&] { call(2); }).get();
   call(3);
-  is_device_busy = true;  // With its own work.
+  is_device_busy = true;  // Busy with this caller's own work.
   call(4);
   EXPECT_THAT(batches, ElementsAre(Batch{1}, Batch{2}, Batch{3}, Batch{4}));
 }

@@ -52,7 +52,7 @@ INSTANTIATE_TEST_SUITE_P(, CpuConformance, testing::Range(0, kOnnxCaseParts));
 TEST_P(CpuConformance, PassesOnnxCases) {
   FRAMEJET_REQUIRE(!onnx_case_folders().empty(), "libonnx-testdata is not installed");
   std::vector<std::string> folders = onnx_case_folders(false);
-  // One of its quotients is within a rounding of a half, and OpenVINO multiplies by a reciprocal.
+  // One quotient of this case is within rounding of a tie, and OpenVINO multiplies by a reciprocal.
   std::erase_if(folders,
                 [](const auto& folder) { return folder.ends_with("/test_dynamicquantizelinear"); });
   std::vector<std::string> part;

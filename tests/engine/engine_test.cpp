@@ -98,7 +98,7 @@ void expect_any_size_in_a_range(Device::Kind kind) {
     return engine.run({{"x", Tensor::of({items, 1, width}, std::vector(items * width, 1.0F))},
                        {"n", Tensor::of({items}, Longs(items))}})[1];
   };
-  // More sizes than it keeps, and then the first again.
+  // More sizes than the engine keeps, and then the first again.
   for (const std::int64_t width : {3, 2, 8, 5, 6, 7, 3}) {
     const std::int64_t items = 1 + width % 3;
     EXPECT_THAT(sums_of_ones(items, width).reshaped({items}),

@@ -83,7 +83,7 @@ class GpuCalls : public testing::Test {
     }
   }
 
-  /// For a tenth of a second or more.
+  /// Spins for a tenth of a second or more.
   static void keep_busy(cuda::Stream& busy) {
     static const cuda::Kernel kSpin(gpu(),
                                     cuda::compile({R"(extern "C" __global__ void spin(int n) {

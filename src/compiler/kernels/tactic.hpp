@@ -21,9 +21,9 @@ namespace framejet {
 struct LayerTensor {
   ValueId value = 0;
   Layout layout;
-  std::int64_t offset = 0;  ///< In elements, from an address that is aligned for any vector.
+  std::int64_t offset = 0;  ///< In elements, from an address aligned for any vector.
   std::optional<Tensor> constant;
-  bool is_checked = false;  ///< As a result: see Step::checks_overflow.
+  bool is_checked = false;  ///< For an output: see Step::checks_overflow.
 };
 
 /// One step of a plan, as a kernel sees it.
@@ -33,52 +33,52 @@ struct Layer {
   std::vector<LayerTensor> outputs;
   Precision precision = Precision::kFp16;
 
-  /// What a convolution's epilogue reads: the inputs after the image, the weights and the bias.
+  /// The epilogue's operands: a convolution's inputs after the image, the weights and the bias.
   std::span<const LayerTensor> conv_operands() const { return std::span(inputs).subspan(3); }
 };
 
-/// The layers of a StepPair.
+/// Two convolutions that one kernel may run: see StepPair.
 struct LayerPair {
   Layer first;
   Layer second;
   bool has_other_readers = false;
 };
 
-/// Constants as a kernel wants them. They are made only for the tactics that run, and all tactics
-/// of a plan that give the same name share them.
+/// Constants, such as weights, packed for a kernel. `make` runs only for tactics that are launched,
+/// and a plan's tactics share the tables that have the same name.
 struct Table {
   std::string name;
   std::function<Tensor()> make;
 };
 
-/// The first parameter of every kernel. It mirrors Arguments in tensor.cuh.
+/// The first parameter of every kernel. Mirrors Arguments in tensor.cuh.
 struct KernelArguments {
   static constexpr std::size_t kSlots = 16;
 
   const void* addresses[kSlots] = {};
   int batch = 0;
   bool runs_backwards = false;  ///< From the last pixel of the batch to the first.
-  /// Null, or a byte for each item, which is set if a checked result is not finite in float16.
+  /// Null, or a byte for each item, set when a checked result is not finite in float16.
   std::byte* overflow_flags = nullptr;
 };
 
-/// One way to run a layer, at any batch size.
+/// One way to run a layer at any batch size: a kernel's source, arguments and launch geometry.
 struct Tactic {
-  std::string kernel;   ///< The name of its function, and of the .cuh file.
-  std::string variant;  ///< What sets it apart from the layer's other tactics with that kernel.
+  std::string kernel;   ///< The name of the kernel function, and of its .cuh file.
+  std::string variant;  ///< Tells apart a layer's tactics that use the same kernel.
   std::string config;   ///< The members of `struct Config`.
-  std::string prelude;  ///< A plugin's code.
+  std::string prelude;  ///< Source that precedes Config, such as a plugin's code.
   std::vector<std::variant<ValueId, Table>> slots;
-  /// Through one item of the first slot, if the kernel takes a TensorMap as a second parameter.
+  /// Describes one item of slot 0, if the kernel takes a TensorMap as its second parameter.
   std::optional<cuda::Im2colDescriptor> im2col;
   bool can_run_backwards = false;
   int threads = 256;
   int shared_bytes = 0;
-  /// The batch's work is cut into blocks, and each such block is launched `repeats` times.
+  /// The batch's work is divided into blocks, and each is launched `repeats` times.
   std::int64_t work_per_item = 1;
   std::int64_t work_per_block = 1;
   std::int64_t repeats = 1;
-  std::int64_t max_blocks = INT32_MAX;  ///< Before repeats. Past that, each takes several pieces.
+  std::int64_t max_blocks = INT32_MAX;  ///< Before repeats; caps a persistent kernel.
   int cluster_blocks = 1;
 
   std::string name() const { return variant.empty() ? kernel : kernel + ' ' + variant; }
@@ -87,17 +87,15 @@ struct Tactic {
   cuda::Grid grid(int batch) const;
 };
 
-/// What tactics are wanted for.
 struct TacticQuery {
   cuda::GpuInfo gpu;
   int batch = 1;
-  int count = 1;  ///< At most this many.
+  int count = 1;  ///< The most tactics to return.
 };
 
-/// Never empty, and the likeliest to be fastest come first. All give the same results up to
-/// rounding.
+/// Never empty; the likeliest to be fastest come first. All agree up to rounding.
 std::vector<Tactic> find_tactics(const Layer& layer, const TacticQuery& query);
-/// The same for both layers in one kernel, but there may be none.
+/// The tactics that run both layers in one kernel. There may be none.
 std::vector<Tactic> find_tactics(const LayerPair& pair, const TacticQuery& query);
 
 }  // namespace framejet

@@ -9,7 +9,7 @@
 namespace framejet {
 namespace {
 
-/// The median times of two networks. They take turns, because the GPU's clock drifts.
+/// The median times of two CUDA graphs. They alternate, because the GPU's clock drifts.
 std::array<double, 2> compare_ms(const cuda::CudaGraph& one, const cuda::CudaGraph& other,
                                  cuda::Stream& stream) {
   constexpr int kWarmUps = 2;

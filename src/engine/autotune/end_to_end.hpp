@@ -1,8 +1,8 @@
 #pragma once
 
-// A short kernel that is timed alone finds its weights in the cache and the GPU to itself. In the
-// network it finds neither, and where its blocks land depends on what still runs. So the last word
-// goes to the time of the whole network.
+// End-to-end tuning. A short kernel timed alone has its weights in the cache and the GPU to itself.
+// In the network it has neither, and the placement of its blocks depends on what still runs. So the
+// final choice is made by timing the whole network.
 
 #include <functional>
 #include <span>
@@ -12,18 +12,17 @@
 
 namespace framejet {
 
-/// How a kernel follows the one before it.
+/// When a kernel starts, relative to the previous one.
 enum class Start {
   kEarly,
-  /// Early, but with so much shared memory that its blocks cannot crowd into the multiprocessors
-  /// that happen to be free first.
+  /// Early, but with so much shared memory that its blocks cannot crowd onto the first free SMs.
   kSpread,
-  kLate,  ///< Once that has ended.
+  kLate,  ///< After the previous kernel has ended.
 };
 
-/// What the entrants of one contest run.
+/// What the layers of one tuning group run.
 struct Choice {
-  static constexpr int kNone = -1;  ///< For a pair whose layers run apart.
+  static constexpr int kNone = -1;  ///< A pair whose layers run unfused.
 
   int tactic = 0;
   Start start = Start::kEarly;
@@ -31,11 +30,11 @@ struct Choice {
   bool operator==(const Choice&) const = default;
 };
 
-/// By contest.
+/// By tuning group.
 using Choices = std::vector<Choice>;
 
-/// Takes the fastest of `openings`, and then tries each contest's `alternatives` in turn, for a few
-/// seconds at most. `record` makes the network.
+/// A greedy search of a few seconds at most: takes the fastest of `seeds`, then tries each group's
+/// `alternatives` in turn. `capture` makes the network's CUDA graph.
 Choices tune_end_to_end(std::span<const Choices> seeds, std::span<const Choices> alternatives,
                         cuda::Stream& stream,
                         const std::function<cuda::CudaGraph(const Choices&)>& capture);

@@ -8,15 +8,15 @@
 
 namespace framejet {
 
-/// Steps that are joined by the INT8 tensors that they read and write.
+/// A connected set of plan steps that exchange INT8 tensors.
 struct Int8Run {
-  /// Of the steps. A copy is named after the layer that it is made for, so these also name the same
-  /// work in a plan that has other copies.
+  /// The steps' names. A layout copy is named after the layer that it serves, so the names identify
+  /// the same work in a plan with other copies.
   std::set<std::string> names;
   std::vector<ValueId> values;  ///< For PlanOptions::kept_from_int8.
 };
 
-/// Those that could be FP16 instead, which a plugin's cannot.
+/// The runs that could be FP16 instead, which excludes those with a plugin.
 std::vector<Int8Run> find_int8_runs(const Plan& plan);
 
 }  // namespace framejet

@@ -1,6 +1,6 @@
-// Layers that hand each other INT8 tensors can only change their precision together, or copies
-// would come between them. So each such run is timed both ways, on every layer's likeliest tactic,
-// before the tuner spends its time on either.
+// Chooses between INT8 and FP16. Layers that exchange INT8 tensors must change precision together,
+// or conversions would come between them. So each such run of layers is timed both ways, on untuned
+// tactics, before the tuner spends time on either.
 
 #include <algorithm>
 
@@ -15,8 +15,7 @@
 namespace framejet {
 namespace {
 
-/// By run: the time of its steps in `plan`. Nothing if that would have to be measured past a limit
-/// on memory.
+/// The total time of each run's steps in `plan`. Empty if timing is needed under a memory limit.
 std::optional<std::vector<double>> time_runs_ns(const Plan& plan, std::span<const Int8Run> runs,
                                                 const CudaOptions& options, cuda::Stream& stream) {
   const std::vector<Layer> layers = layers_of(plan);
@@ -51,7 +50,7 @@ std::optional<std::vector<double>> time_runs_ns(const Plan& plan, std::span<cons
   return times_ns;
 }
 
-/// Untuned, at the largest batch: that of an engine file, if it has one.
+/// Options for untuned timing at the largest batch, or at an engine file's if that is larger.
 CudaOptions probing(CudaOptions options) {
   int batch = options.batches.back();
   if (options.prebuilt && !options.prebuilt->target.batches.empty()) {

@@ -14,7 +14,7 @@
 namespace framejet {
 namespace {
 
-/// The entrants are the plan's steps, and then those of its pairs that some tactic can run.
+/// The candidate tactics of the plan's steps, followed by those of the pairs that can be fused.
 struct Candidates {
   std::vector<std::vector<Tactic>> candidates;
   std::vector<StepPair> pairs;
@@ -43,7 +43,7 @@ Candidates list_all_candidates(const Plan& plan, std::span<const Layer> layers,
   return all;
 }
 
-/// For Start::kSpread. 0 if the blocks are so many that they fill the GPU anyway.
+/// The shared memory for Start::kSpread. 0 if the blocks fill the GPU anyway.
 int spreading_bytes(const Tactic& tactic, int batch, const cuda::GpuInfo& gpu) {
   constexpr int kReservedBytes = 1024;
   const auto each = static_cast<int>(divide_up(tactic.grid(batch).blocks[0], gpu.multiprocessors));
@@ -63,7 +63,7 @@ class Tuner {
 
   bool is_timed() const { return groups_.are_timed(); }
 
-  /// For each of `batches`, the choices at the next size up that was tuned for.
+  /// Each of `batches` gets the tactics of the smallest tuned batch size that holds it.
   std::vector<Schedule> run(const std::vector<int>& batches) {
     groups_.time_all(linker_);
     std::vector<std::size_t> sizes;
@@ -87,14 +87,14 @@ class Tuner {
   }
 
  private:
-  /// An entrant, and a position in its shortlist.
+  /// A layer, and an index into its candidates.
   using Pick = std::pair<int, int>;
 
   int steps() const { return groups_.layer_count() - static_cast<int>(pairs_.size()); }
   const cuda::GpuInfo& gpu() const { return stream_.gpu()->info(); }
 
-  /// What a pair saves, less an allowance: apart, the second finds more of its input in the cache
-  /// than it did when it was timed.
+  /// The time that fusing a pair saves. Unfused times are discounted, since the second layer finds
+  /// more of its input in the cache than it did when timed alone.
   double saving_ns(int layer, std::size_t size) const {
     const StepPair& pair = pairs_[layer - steps()];
     return 0.97 * groups_.best_ns(pair.first, size) + 0.97 * groups_.best_ns(pair.second, size) -
@@ -150,7 +150,7 @@ class Tuner {
     for (int step = 0; step < steps(); ++step) {
       schedule.alone.push_back(launch_of(step));
     }
-    // Where two pairs want the same step, it goes to the one that saves more.
+    // If two pairs share a step, the pair that saves more gets it.
     std::vector<int> by_saving(pairs_.size());
     std::iota(by_saving.begin(), by_saving.end(), steps());
     std::ranges::stable_sort(by_saving, std::greater<>(),
@@ -166,7 +166,7 @@ class Tuner {
     return schedule;
   }
 
-  /// For the smallest batch, where kernels are shortest.
+  /// End-to-end tuning is only for the smallest batch, where kernels are shortest.
   Choices end_to_end_choices() {
     std::string key = "end to end";
     for (int layer = 0; layer < groups_.layer_count(); ++layer) {
@@ -194,8 +194,8 @@ class Tuner {
     return total;
   }
 
-  /// It holds the weights of several tactics at once, and runs the network a few thousand times.
-  /// Long kernels have little to gain.
+  /// End-to-end tuning holds several tactics' weights at once, and runs the network a few thousand
+  /// times. Long kernels gain little from it.
   bool needs_end_to_end() const {
     constexpr double kLongestNs = 2e6;
     constexpr double kLongestStepNs = 12e3;
@@ -203,7 +203,7 @@ class Tuner {
            all_steps_ns() < std::min(kLongestNs, kLongestStepNs * steps());
   }
 
-  /// The tactics that came close, with each way to start. None if there is little at stake.
+  /// The tactics close to the fastest, with each Start. Empty if the group takes little time.
   Choices alternatives_for(const TuningGroup& group) const {
     constexpr std::size_t kMaxTactics = 3;
     constexpr double kCloseEnough = 1.25;
@@ -240,7 +240,7 @@ class Tuner {
   }
 
   Choices time_end_to_end() {
-    // Spreading may pay only once all the convolutions do it, which no single change would find.
+    // Spreading may pay only if all convolutions do it, which a greedy search would not find.
     std::vector<Choices> seeds(2, fastest(0));
     std::vector<Choices> alternatives;
     std::set<Pick> picks;
@@ -258,7 +258,7 @@ class Tuner {
       }
     }
     const std::map<Pick, Launch> launches = link(picks);
-    // A recording does not keep its kernels loaded.
+    // A CUDA graph does not keep its kernels loaded.
     std::set<std::shared_ptr<const cuda::Kernel>> kernels;
     return tune_end_to_end(seeds, alternatives, stream_, [&](const Choices& choices) {
       const Schedule schedule = assemble(choices, 0, launches);
@@ -310,7 +310,7 @@ std::vector<Schedule> tune(const Plan& plan, std::span<const Layer> layers,
     const cuda::GpuInfo& gpu = dispatcher.spare_stream().gpu()->info();
     return Tuner(list_all_candidates(plan, layers, any, gpu), any, dispatcher, linker);
   };
-  // An engine file's contests serve for any batch up to the largest that they were held at.
+  // An engine file's timings serve every batch size up to the largest that it was built for.
   if (options.prebuilt && !options.prebuilt->target.batches.empty() &&
       options.prebuilt->target.batches.back() >= options.batches.back()) {
     CudaOptions as_built = options;

@@ -8,8 +8,8 @@
 
 namespace framejet {
 
-/// A schedule for each of `options.batches`, of the fastest of each layer's likeliest tactics.
-/// Timing runs them on whatever the arena holds, and what it finds is kept in the GPU's cache.
+/// The autotuner: returns a schedule of the fastest tactics for each of `options.batches`. It times
+/// candidates on the arena's current contents, and stores the results in the CodeCache.
 std::vector<Schedule> tune(const Plan& plan, std::span<const Layer> layers,
                            const CudaOptions& options, Dispatcher& dispatcher, Linker& linker);
 

@@ -13,9 +13,9 @@
 namespace framejet {
 namespace {
 
-/// How many tactics quick tuning tries at the largest batch, at the smallest, and at each between.
-/// Compiling is what tuning costs, so the budget goes to where a busy pipeline runs, and to where
-/// latency counts. Every size then chooses among all.
+/// How many tactics quick tuning tries for the largest batch, the smallest, and each between.
+/// Compiling dominates the cost, so the budget favours throughput and latency at the two ends.
+/// Every batch size then chooses among all of them.
 struct Budget {
   int largest;
   int smallest;
@@ -41,8 +41,8 @@ std::vector<Tactic> list_tactics(const Work& work, Budget quick, const CudaOptio
   return tactics;
 }
 
-/// Layers that differ only in their steps take the same time. Steps are among the numbers that are
-/// written in hexadecimal, and the others matter as little.
+/// Removes hexadecimal literals from an INT8 kernel's source. They are scales and other constants
+/// that do not affect its speed, so layers that differ only in them are tuned once.
 std::string without_scales(std::string text) {
   if (text.find("Scaled<") == std::string::npos) {
     return text;
@@ -60,7 +60,7 @@ std::string group_key(const std::vector<Tactic>& tactics, const CudaOptions& opt
   for (const int batch : options.batches) {
     key += ' ' + std::to_string(batch);
   }
-  // All tactics have the same headers, which are far longer than their own text.
+  // All tactics share their headers, which are long, so those are hashed once.
   key += ' ' + content_hash(cuda::compile_key({"", tactics[0].source().headers}, gpu.architecture));
   for (const Tactic& tactic : tactics) {
     key += ' ' + content_hash(without_scales(tactic.source().text));
@@ -133,7 +133,7 @@ void TuningGroups::time_all(Linker& linker) {
       }
     }
   }
-  if (!open.empty() && !options_.prebuilt) {  // An engine file has said why it is rebuilt.
+  if (!open.empty() && !options_.prebuilt) {  // An engine file has already logged a warning.
     log::info("tuning {} layers for the {}; later runs start from the cache", open.size(),
               stream_.gpu()->info().name);
   }
@@ -159,7 +159,7 @@ void TuningGroups::measure(TuningGroup& group, Linker& linker) {
   for (const Tactic& tactic : candidates_[group.layer]) {
     choices.push_back(&tactic);
   }
-  // Together they share tables, which saves packing. One by one, they take the least memory.
+  // Tactics linked together share packed weights, but linking one at a time takes less memory.
   const std::size_t at_once = options_.max_memory_bytes ? 1 : choices.size();
   group.times_ns.resize(options_.batches.size() * choices.size());
   for (std::size_t first = 0; first < choices.size(); first += at_once) {

@@ -10,41 +10,41 @@
 
 namespace framejet {
 
-/// Every tactic that the tuner may take for a layer, or for a pair.
+/// The tactics that the tuner times for a layer, or for a fused pair.
 std::vector<Tactic> list_candidates(const Layer& layer, const CudaOptions& options,
                                     const cuda::GpuInfo& gpu);
 std::vector<Tactic> list_candidates(const LayerPair& pair, const CudaOptions& options,
                                     const cuda::GpuInfo& gpu);
 
-/// The tactics of one shortlist, each timed alone at every batch size.
+/// Identical layers, which are tuned once: the time of each candidate tactic at each batch size.
 struct TuningGroup {
-  std::string key;  ///< All that the times depend on.
-  int layer = 0;    ///< The one that it is held on.
+  std::string key;  ///< The cache key: everything that the times depend on.
+  int layer = 0;    ///< The layer on which the candidates are timed.
   int tactics = 0;
-  std::vector<int> times_ns;  ///< By batch size, then by tactic. Empty until they are known.
+  std::vector<int> times_ns;  ///< By batch size, then by tactic. Empty until timed.
 
   std::span<const int> times_at(std::size_t size) const {
     return std::span(times_ns).subspan(size * tactics, tactics);
   }
-  /// Positions in the shortlist, fastest first.
+  /// Indices of the candidates, fastest first. `size` indexes the batch sizes.
   std::vector<int> ranking(std::size_t size) const;
   int best_ns(std::size_t size) const { return times_at(size)[ranking(size).front()]; }
 };
 
-/// The contests for some shortlists, which are called entrants. Those that are alike share one.
+/// Groups layers that have the same candidates, and times them. A fused pair counts as a layer.
 class TuningGroups {
  public:
-  /// Takes the times that are in memory, as those of an engine file are. A tactic that has no rival
-  /// is given 0, unless `times_all`.
+  /// `candidates` is by layer. Takes any times that are cached in memory, such as an engine file's.
+  /// A layer with one candidate gets a time of 0, unless `times_all`.
   TuningGroups(std::vector<std::vector<Tactic>> candidates, CudaOptions options,
                cuda::Stream& stream, bool times_all = false);
 
   bool are_timed() const;
-  /// Finds the other times in the cache, or else measures them on whatever the arena holds.
+  /// Loads the missing times from the disk cache, or measures them on the arena's current contents.
   void time_all(Linker& linker);
 
   std::span<const TuningGroup> all() const { return groups_; }
-  /// A position in `all`.
+  /// An index into `all()`.
   int group_of(int layer) const { return group_of_[layer]; }
   int best_ns(int layer, std::size_t size) const { return groups_[group_of(layer)].best_ns(size); }
   const std::vector<Tactic>& tactics(int layer) const { return candidates_[layer]; }
@@ -61,7 +61,7 @@ class TuningGroups {
   std::vector<int> group_of_;
 };
 
-/// Numbers as an entry of the cache, and back. What is not `count` numbers gives none.
+/// Serialise integers for the cache. An entry that does not hold `count` of them reads as empty.
 std::string as_cache_entry(std::span<const int> numbers);
 std::vector<int> from_cache_entry(const std::optional<std::string>& entry, std::size_t count);
 

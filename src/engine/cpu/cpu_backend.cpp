@@ -19,8 +19,7 @@ namespace {
 
 namespace ov = openvino;
 
-/// A core to each stream is fastest, since no thread waits for another; but each stream also holds
-/// a set of activations and a frame.
+/// One core per OpenVINO stream is fastest, but each stream also holds activations and a frame.
 constexpr int kMaxCpuStreams = 16;
 
 bool is_read(const Graph& graph, ValueId value) {
@@ -28,7 +27,7 @@ bool is_read(const Graph& graph, ValueId value) {
       graph.nodes, [&](const Node& node) { return std::ranges::count(node.inputs, value) > 0; });
 }
 
-/// Its outputs are the values that nodes make, each once; OpenVINO has no use for the others.
+/// Drops unused inputs, and outputs that are constants, inputs or duplicates.
 Graph computed_part(Graph graph) {
   std::vector<Port> outputs;
   for (const Port& output : graph.outputs) {
@@ -74,8 +73,8 @@ ov::Owned<ov::CompiledModel> compile_for_cpu(const onnx::File& file, CpuGoal goa
     return ov::api().compile(ov::core(), model.get(), "CPU", sizeof...(properties), &compiled,
                              properties...);
   };
-  // Left alone it picks bf16 on some CPUs, overlooks a container's quota, and pins its threads to
-  // cores that the decoders use too. Its "snippets" get attention over constant values wrong.
+  // By default OpenVINO picks bf16 on some CPUs, ignores a container's CPU quota, and pins threads
+  // to cores that video decoders use. Its "snippets" get attention over constant values wrong.
   ov::check(compile("INFERENCE_PRECISION_HINT", "f32",                                         //
                     "INFERENCE_NUM_THREADS", std::to_string(usable_cores()).c_str(),           //
                     "ENABLE_CPU_PINNING", "NO",                                                //
@@ -135,7 +134,7 @@ class CpuBackend final : public Backend {
   struct Job {
     std::size_t index = 0;
     std::map<ValueId, Tensor> tensors;
-    ov::Owned<ov::Request> request;  ///< Last, because freeing it waits for its use of the tensors.
+    ov::Owned<ov::Request> request;  ///< Destroyed first: that waits for its use of the tensors.
   };
 
   static std::vector<BoundPort> bind_ports(const ov::Request& request, std::span<const Port> ports,
@@ -150,7 +149,7 @@ class CpuBackend final : public Backend {
     return bound;
   }
 
-  /// The request reads or writes the tensor's own memory.
+  /// Binds the tensor's memory to the request, without a copy.
   static void attach(ov::Request& request, const BoundPort& port, Tensor& tensor) {
     const ov::Dimensions dimensions{std::ssize(tensor.shape()), tensor.shape().data()};
     const auto view = ov::make<ov::Tensor>("take a tensor", ov::api().wrap_memory, port.element,

@@ -9,7 +9,7 @@
 namespace framejet {
 namespace {
 
-/// Float32 holds whole numbers up to twice this, which leaves room for a remainder's steps.
+/// Float32 is exact for integers up to twice this, which leaves headroom for computing remainders.
 constexpr std::int64_t kMaxSafeInteger = 1 << 23;
 
 bool is_wide_integer(DataType type) { return type == DataType::kInt32 || type == DataType::kInt64; }
@@ -27,7 +27,7 @@ bool touches_integers(const Graph& graph, const Node& node) {
          std::ranges::any_of(node.outputs, is_integer);
 }
 
-/// Whether large integers come from the node's constants, or as positions along a long axis.
+/// Whether the node's constants are large integers, or it may index along a very long axis.
 bool always_has_large_integers(const Graph& graph, const Node& node) {
   const auto is_large = [&](ValueId value) {
     const Tensor* constant = graph.constant(value);
@@ -41,8 +41,8 @@ bool always_has_large_integers(const Graph& graph, const Node& node) {
           (pad != nullptr && std::abs(pad->fill) > kMaxSafeInteger));
 }
 
-/// Floats as large as the integers that `node` computes. They are made from its operands, since
-/// its own result may have wrapped around. Nothing if it cannot make an integer larger.
+/// Adds float arithmetic that bounds the magnitude of the node's integer results. It works from the
+/// operands, since the result may have wrapped. Empty if the node cannot grow an integer.
 std::optional<ValueId> as_float_arithmetic(Builder& builder, const Node& node) {
   using enum Function;
   using Kind = op::Reduce::Kind;
@@ -117,7 +117,7 @@ class ExactIntegerBackend final : public Backend {
   int concurrency() const override { return rounding_->concurrency(); }
 
  private:
-  /// Most models never need it.
+  /// Built on first use, since most models never need it.
   Backend& exact() {
     const std::scoped_lock lock(mutex_);
     if (!exact_) {

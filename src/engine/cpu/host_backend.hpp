@@ -6,7 +6,7 @@
 
 namespace framejet {
 
-/// For work without a GPU: the reference if `device` names it, and otherwise the CPU's backend.
+/// The reference evaluator if `device` names it, and otherwise OpenVINO.
 inline std::unique_ptr<Backend> make_host_backend(const Device& device, Graph graph, CpuGoal goal,
                                                   std::optional<Precision> precision) {
   return device.kind == Device::Kind::kReference ? make_reference_backend(std::move(graph))

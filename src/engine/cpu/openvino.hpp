@@ -1,6 +1,6 @@
 #pragma once
 
-// The little that we use of OpenVINO's C interface, which is loaded at run time: a build needs no
+// The subset of OpenVINO's C API that we call. It is loaded at run time, so a build needs no
 // OpenVINO, and its C++ ABI does not matter.
 
 #include <cstddef>
@@ -18,7 +18,7 @@ struct Request;
 struct Tensor;
 
 using Status = int;
-/// Its values have changed between releases, so they are only asked for and handed back.
+/// The enum's values differ between OpenVINO's releases, so we only query them and pass them back.
 using ElementType = int;
 
 struct Dimensions {
@@ -40,7 +40,7 @@ struct Api {
   Status (*create_core)(Core**);
   Status (*read_model)(const Core*, const char* bytes, std::size_t, const Tensor* weights, Model**);
   void (*free_model)(Model*);
-  /// `argument_count` texts follow: keys and their values.
+  /// `argument_count` strings follow: property names and their values.
   Status (*compile)(const Core*, const Model*, const char* device, std::size_t argument_count,
                     CompiledModel**, ...);
   void (*free_compiled_model)(CompiledModel*);
@@ -61,10 +61,10 @@ struct Api {
 
 /// Loads the library on first use. Throws DeviceError if it is not installed.
 const Api& api();
-/// The process's one core, which stays: its plugins' threads do not survive being unloaded.
+/// The process's one core. It is never freed, since its plugins' threads do not survive unloading.
 const Core* core();
 
-/// Throws a DeviceError that says what could not be done, and why.
+/// On failure, throws a DeviceError with `action` and OpenVINO's message.
 void check(Status status, std::string_view action);
 
 struct Free {

@@ -88,7 +88,7 @@ std::int64_t CudaBackend::enqueue(std::span<GpuWork* const> works) {
 
 std::int64_t CudaBackend::launch(std::span<GpuWork* const> works, int batch, bool copies_inputs) {
   MovableRun& run = movable_run_for(batch);
-  // A kernel reaches all items from one address, so several callers meet in the arena.
+  // A kernel addresses all items from one pointer, so several callers' tensors go via the arena.
   std::vector<const std::byte*> addresses;
   const auto place_next = [&](const Binding& port, const void* own, bool fits) {
     const bool is_in_place = works.size() == 1 && fits && run.can_move(addresses.size(), own);
@@ -166,7 +166,7 @@ void CudaBackend::write_inputs(std::span<const Item> items) {
   for (std::size_t port = 0; port < engine().inputs().size(); ++port) {
     const Binding& input = engine().inputs()[port];
     const std::size_t bytes = items.size() * input.item_bytes();
-    std::fill_n(staging_.data(), bytes, std::byte{0});  // For the gaps of a native layout.
+    std::fill_n(staging_.data(), bytes, std::byte{0});  // A native layout's padding must be zero.
     for (std::size_t i = 0; i < items.size(); ++i) {
       scatter(items[i][port], input.layout, staging_.data() + i * input.item_bytes());
     }

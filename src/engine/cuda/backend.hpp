@@ -11,17 +11,17 @@
 
 namespace framejet {
 
-/// Some items of one caller, which lie on the GPU.
+/// One caller's share of a batch, in GPU memory.
 struct GpuWork {
   int items = 0;
-  std::vector<TensorView> inputs;   ///< Each has the items' axis before those of its port.
+  std::vector<TensorView> inputs;   ///< Each has a leading axis of items.
   std::vector<std::byte*> outputs;  ///< Dense.
-  /// Recorded where the work may begin. The backend records it again where it ends.
+  /// The caller records this event when the inputs are ready, and the backend when the outputs are.
   const cuda::Event* event = nullptr;
 };
 
-/// A CudaEngine on a stream of its own, for tensors on the host and on the GPU. Layers that
-/// overflow FP16 go to FP32.
+/// Runs a CudaEngine on its own stream, for tensors on the host or the GPU. After an FP16 overflow,
+/// it rebuilds the engine with those layers in FP32.
 class CudaBackend final : public Backend {
  public:
   CudaBackend(const std::shared_ptr<cuda::Gpu>& gpu, Graph graph, const CudaOptions& options);
@@ -29,15 +29,15 @@ class CudaBackend final : public Backend {
 
   int capacity() const { return static_cast<int>(capacity_); }
 
-  /// Records the usual batch sizes now, rather than on first use. A recording fails if another
-  /// thread waits for the whole GPU meanwhile, as `torch.cuda.synchronize` does, and so does that.
+  /// Captures the CUDA graphs of the usual batch sizes now, not on first use. If another thread
+  /// synchronises the device during a capture, as `torch.cuda.synchronize` does, both fail.
   void capture_ahead();
 
   std::vector<Item> run(std::span<const Item> items) override;
 
-  /// Queues `works` as one batch, for an engine with dense ports. Any thread may call it. Returns
-  /// how many bytes of inputs and outputs are copied, rather than used in place. It waits for
-  /// its first batch, to see whether that overflows.
+  /// Queues `works` as one batch, for an engine with dense ports. Thread-safe. Returns how many
+  /// bytes of inputs and outputs were copied rather than used in place. Only the first batch is
+  /// waited for, to check it for overflow.
   std::int64_t enqueue(std::span<GpuWork* const> works);
   /// Whether the last batch of `enqueue` is unfinished.
   bool is_busy() const { return !last_batch_.is_done(); }
@@ -50,10 +50,10 @@ class CudaBackend final : public Backend {
     std::vector<std::shared_ptr<const void>> owners;
   };
 
-  /// Builds it if there is none, as after an overflow.
+  /// Builds the engine if there is none, as after an overflow.
   CudaEngine& engine();
   std::int64_t launch(std::span<GpuWork* const> works, int batch, bool copies_inputs);
-  /// Whether the batch that has just ended must run again, on a new engine.
+  /// Returns whether the finished batch overflowed, and must run again on a new engine.
   bool widen_after(int batch);
   void widen_after_unawaited_batches();
   void drop_engine();
@@ -69,12 +69,12 @@ class CudaBackend final : public Backend {
   std::mutex mutex_;
   cuda::Stream stream_;
   cuda::PinnedBuffer staging_;
-  std::map<int, cuda::CudaGraph> cuda_graphs_;  ///< By batch size, as are the next.
+  std::map<int, cuda::CudaGraph> cuda_graphs_;  ///< By batch size.
   std::map<int, std::unique_ptr<MovableRun>> movable_runs_;
   StridedCopier copier_;
   cuda::Event last_batch_;
   std::deque<HeldInputs> held_;
-  bool has_awaited_batch_ = false;  ///< Of `enqueue`.
+  bool has_awaited_batch_ = false;  ///< Whether `enqueue` has waited for its first batch.
   bool has_unawaited_batches_ = false;
 };
 

@@ -46,7 +46,7 @@ struct CudaEngine::State {
     if (options.native_ports) {
       head = link_lazy_head(plan, linker);
     }
-    // Not before now, since the tuner's noise overflows.
+    // The flags are attached only after tuning, whose random data overflows.
     for (Schedule& schedule : schedules) {
       for (Launch& launch : schedule.alone) {
         launch.arguments.overflow_flags = options.overflow_flags;
@@ -63,7 +63,7 @@ struct CudaEngine::State {
   void on_noise(Measure measure) {
     fill_with_noise(own_stream(), arena);
     measure();
-    own_stream().fill(arena.data(), 0, arena.size());  // Native inputs rely on their zeros.
+    own_stream().fill(arena.data(), 0, arena.size());  // A native input's padding must be zero.
     own_stream().synchronize();
   }
 

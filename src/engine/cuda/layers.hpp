@@ -10,9 +10,9 @@ namespace framejet {
 
 LayerTensor layer_tensor(const Plan& plan, ValueId value);
 
-/// One for each step of the plan.
+/// One layer for each step of the plan.
 std::vector<Layer> layers_of(const Plan& plan);
-/// `layers` are those of its plan.
+/// `layers` must come from the pair's plan.
 inline LayerPair layers_of(const StepPair& pair, std::span<const Layer> layers) {
   return {layers[pair.first], layers[pair.second], pair.has_other_readers};
 }

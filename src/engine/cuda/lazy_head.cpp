@@ -8,10 +8,10 @@
 namespace framejet {
 namespace {
 
-/// With fewer, as a DETR has, there is nothing to gain.
+/// With fewer rows, as in a DETR, a lazy head gains nothing.
 constexpr std::int64_t kMinLazyRows = 1024;
 
-/// By node: whether only the output and other such nodes read it.
+/// By node: whether it can be computed lazily, and only the output and other such nodes read it.
 std::vector<bool> find_last_nodes(const Graph& graph) {
   std::vector<bool> is_last(graph.nodes.size());
   std::vector<bool> is_needed_whole(graph.values.size());
@@ -25,7 +25,7 @@ std::vector<bool> find_last_nodes(const Graph& graph) {
   return is_last;
 }
 
-/// Those of the last nodes' values that would no longer lie in memory. The others are views.
+/// The values that the lazy head computes instead of loading. Fills in `replaces`, by step.
 std::map<ValueId, const Node*> find_lazy_values(const Plan& plan, std::vector<bool>& replaces) {
   const std::vector<bool> is_last = find_last_nodes(plan.graph);
   std::vector<bool> has_work(is_last.size());

@@ -8,18 +8,18 @@
 
 namespace framejet {
 
-/// A detector's last steps turn every anchor into a box, though nearly all are then dropped for
-/// their score. This is one kernel that can run in their place, for the rows that pass.
+/// A detector's last steps decode every anchor into a box, though nearly all fail the score
+/// threshold. This one kernel replaces those steps, and decodes only the rows that pass.
 ///
-/// What those steps read is still there after all the others have run: the arena gives a buffer
-/// away only to what comes after its readers, and no other step comes after these.
+/// Its inputs survive until it runs last: the arena reuses a buffer only in steps that depend on
+/// the buffer's readers, and no other step depends on the replaced ones.
 struct LazyHead {
   Tactic tactic;
   std::vector<bool> replaces;  ///< By step.
   int row_axis = 0;
 };
 
-/// Nothing unless the plan has one output of many rows, and steps at its end that can be replaced.
+/// Empty unless the plan has one output with many rows, and last steps that can be replaced.
 std::optional<LazyHead> find_lazy_head(const Plan& plan);
 
 struct LinkedHead : LazyHead {

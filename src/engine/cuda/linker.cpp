@@ -14,7 +14,7 @@
 namespace framejet {
 namespace {
 
-/// The tables of some tactics, side by side in device memory.
+/// The tables of several tactics, in one device allocation.
 class DeviceTables {
  public:
   DeviceTables(std::span<const Tactic* const> tactics, cuda::Stream& stream,
@@ -31,7 +31,7 @@ class DeviceTables {
     std::vector<Tensor> contents(jobs.size());
     parallel_for(std::ssize(jobs), [&](std::int64_t i) { contents[i] = jobs[i].first->make(); });
 
-    constexpr std::int64_t kAlignment = 256;  // That of an allocation.
+    constexpr std::int64_t kAlignment = 256;  // The same as a separate allocation's.
     std::int64_t bytes = 0;
     for (std::size_t i = 0; i < jobs.size(); ++i) {
       *jobs[i].second = bytes;
@@ -79,7 +79,7 @@ void Launch::enqueue(cuda::Stream& stream, int batch, bool may_start_early,
 }
 
 double time_launch_ms(const Launch& launch, cuda::Stream& stream, int batch, bool starts_early) {
-  // Launched one by one, a short kernel would time the host.
+  // A CUDA graph keeps the host's launch overhead out of a short kernel's time.
   constexpr int kLaunches = 12;
   const cuda::CudaGraph cuda_graph(stream, [&] {
     for (int i = 0; i < kLaunches; ++i) {

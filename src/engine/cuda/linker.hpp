@@ -20,10 +20,10 @@ struct Launch {
   std::shared_ptr<const cuda::Kernel> kernel;
   std::shared_ptr<const cuda::DeviceBuffer> tables;
   KernelArguments arguments;
-  cuda::TensorMap map;       ///< If the tactic has a walk.
-  LibraryCall library_call;  ///< It runs in the kernel's place, from the least batch on.
+  cuda::TensorMap map;       ///< Used if the tactic has `im2col`.
+  LibraryCall library_call;  ///< Replaces the kernel from `min_library_batch` on.
   int min_library_batch = INT32_MAX;
-  bool starts_late = false;  ///< Even where it may start early.
+  bool starts_late = false;  ///< Never use programmatic dependent launch.
 
   std::string name(int batch) const {
     return batch >= min_library_batch ? library_call.name : tactic.name();
@@ -32,14 +32,14 @@ struct Launch {
                bool runs_backwards = false) const;
 };
 
-/// The time of one launch among others like it, as in a network.
+/// The average time of a launch among back-to-back repeats, as in a network.
 double time_launch_ms(const Launch& launch, cuda::Stream& stream, int batch, bool starts_early);
 
-/// Kernels run faster on zeros than on real data, so they are timed on this. Read as float32, pairs
-/// of these numbers are finite too.
+/// Kernels run faster on zeros than on real data, so they are timed on random float16 values. Pairs
+/// of these are finite as float32 too.
 void fill_with_noise(cuda::Stream& stream, const cuda::DeviceBuffer& memory);
 
-/// Thrown before the tables are allocated.
+/// Thrown before allocating, when packed weights would exceed the memory limit.
 struct TablesTooLarge : Error {
   explicit TablesTooLarge(std::int64_t needed)
       : Error("the weights need {} bytes of GPU memory", needed), bytes(needed) {}
@@ -47,8 +47,7 @@ struct TablesTooLarge : Error {
   std::int64_t bytes;
 };
 
-/// Turns tactics into launches in one arena. Those that need the same kernel share it, for as long
-/// as any of them lives.
+/// Compiles tactics and binds them to one arena. Launches with the same source share a kernel.
 class Linker {
  public:
   Linker(cuda::Stream& stream, const Plan& plan, std::byte* arena, int capacity,
@@ -59,14 +58,14 @@ class Linker {
         capacity_(capacity),
         table_room_bytes_(table_room_bytes) {}
 
-  /// Compiles on all cores what is not yet compiled. It must come before `link`.
+  /// Compiles the new tactics on all cores. Call this before `link`.
   void compile(std::span<const Tactic* const> tactics);
-  /// A launch for each choice. Their tables are packed on all cores, once each, and share one
-  /// allocation. Throws TablesTooLarge if that would be past the room.
+  /// Returns a launch for each tactic. Tables are packed in parallel, once each, into one
+  /// allocation. Throws TablesTooLarge if that would exceed `table_room_bytes`.
   std::vector<Launch> link(std::span<const Tactic* const> tactics);
   /// Gives the launch's blocks at least this much shared memory.
   void reserve(Launch& launch, int shared_bytes);
-  /// Keeps the machine code that is loaded now in the GPU's cache, for an engine file.
+  /// Keeps the cubins that are currently loaded in the CodeCache, for writing an engine file.
   void keep_loaded_kernels() const;
   std::byte* address(ValueId value) const { return arena_ + plan_.offset_bytes(value, capacity_); }
 
@@ -74,7 +73,7 @@ class Linker {
   struct Compiled {
     std::string key;
     std::string code;
-    std::map<int, std::weak_ptr<const cuda::Kernel>> loaded;  ///< By shared memory.
+    std::map<int, std::weak_ptr<const cuda::Kernel>> loaded;  ///< By bytes of shared memory.
   };
 
   std::shared_ptr<const cuda::Kernel> load(const Tactic& tactic);

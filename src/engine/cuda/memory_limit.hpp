@@ -7,11 +7,11 @@
 
 namespace framejet {
 
-/// What the plan's constants take without padding. Only packing them tells the rest.
+/// A lower bound on the size of the weights. Their padding is known only after packing.
 std::int64_t min_weight_bytes(const Plan& plan);
 
-/// Gives up the largest of `options.batches`, if they may shrink, until the arena and the weights
-/// are within the limit. Otherwise throws a ModelError with the need and the limit.
+/// Drops the largest of `options.batches`, if `may_shrink`, until the arena and the weights fit the
+/// memory limit. Otherwise throws a ModelError with the need and the limit.
 void fit_batches(CudaOptions& options, std::int64_t arena_bytes_per_item,
                  std::int64_t weight_bytes);
 

@@ -5,7 +5,7 @@
 namespace framejet {
 namespace {
 
-/// Returns how many launches are outside the graph.
+/// Returns how many launches are outside the CUDA graph.
 int assign_phases(std::span<const Step> steps, std::span<const PortUses> uses, RunSplit& split) {
   using enum RunPhase;
   int eager_launches = 0;
@@ -105,7 +105,7 @@ std::vector<MovableRun::PortSlot> MovableRun::find_slots(
   for (int slot = 0; slot < std::ssize(launch.arguments.addresses); ++slot) {
     const auto address = reinterpret_cast<std::uintptr_t>(launch.arguments.addresses[slot]);
     for (int port = 0; port < std::ssize(ports); ++port) {
-      // An address before the port wraps around.
+      // Unsigned, so an address before the port wraps to a large offset.
       const std::uintptr_t offset = address - reinterpret_cast<std::uintptr_t>(ports[port].data());
       if (offset < ports[port].size()) {
         slots.push_back({slot, port, static_cast<std::ptrdiff_t>(offset)});

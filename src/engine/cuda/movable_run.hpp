@@ -1,8 +1,7 @@
 #pragma once
 
-// A CUDA graph holds its kernels' addresses, and a caller's tensors lie somewhere else at each
-// call. So the few steps that touch the ports are launched by themselves, around a graph of the
-// rest.
+// A CUDA graph fixes its kernels' addresses, but a caller's tensors move from call to call. So the
+// few steps that touch ports (inputs and outputs) launch eagerly, around a graph of the rest.
 
 #include <optional>
 #include <span>
@@ -12,11 +11,11 @@
 
 namespace framejet {
 
-/// How a step's launch uses the ports. The inputs are numbered first, and then the outputs.
+/// The ports that a step's launch uses. Inputs are numbered first, then outputs.
 struct PortUses {
   bool has_launch = true;
   std::vector<int> ports;
-  std::vector<int> fixed_ports;  ///< Those whose address a library or a tensor map has taken in.
+  std::vector<int> fixed_ports;  ///< Their address is fixed in a library call or a tensor map.
 };
 
 enum class RunPhase { kBefore, kCaptured, kAfter };
@@ -26,29 +25,29 @@ struct RunSplit {
   std::vector<RunPhase> phases;  ///< By step.
 };
 
-/// A port that is used in mid-network takes all later steps out of the graph. Past this many
-/// launches, copying it is cheaper.
+/// A port that is used in mid-network forces all later steps out of the CUDA graph. Beyond this
+/// many eager launches, copying the port is cheaper.
 inline constexpr int kMaxEagerLaunches = 16;
 
-/// No step is in an earlier phase than one that it waits for.
+/// Assigns phases so that no step runs in an earlier phase than a step that it depends on.
 RunSplit split_run(std::span<const Step> steps, std::span<const PortUses> uses, int port_count);
 
 /// The network at one batch size, for inputs and outputs that may lie outside the arena.
 class MovableRun {
  public:
-  /// Kernels move vectors of this size.
+  /// The size of the kernels' vector accesses.
   static constexpr std::size_t kAlignmentBytes = 16;
 
-  /// `ports` are the places of their first items in the arena.
+  /// `ports` gives the first item of each port in the arena.
   MovableRun(cuda::Stream& stream, Dispatcher& dispatcher, const Schedule& schedule, int batch,
              std::span<const std::span<const std::byte>> ports);
 
   bool can_move(std::size_t port, const void* address) const;
-  /// Each of the `addresses` is the port's place in the arena, or one that it can move to.
+  /// Each address must be the port's place in the arena, or one that `can_move` accepts.
   void enqueue(cuda::Stream& stream, std::span<const std::byte* const> addresses);
 
  private:
-  /// A kernel's argument that points into a port.
+  /// A kernel argument that points into a port.
   struct PortSlot {
     int slot = 0;
     int port = 0;

@@ -9,8 +9,8 @@
 namespace framejet {
 namespace {
 
-/// The per-thread default stream is another one on each thread, and a tensor may go on any. The
-/// legacy stream comes after all of those.
+/// The per-thread default stream differs between threads, and any thread may free a tensor. The
+/// legacy default stream synchronises with all of them, so it stands in.
 CudaStream seen_from_any_thread(CudaStream stream) {
   constexpr std::uintptr_t kPerThreadStream = 2;
   return reinterpret_cast<std::uintptr_t>(stream) <= kPerThreadStream ? nullptr : stream;
@@ -49,7 +49,7 @@ class GpuTensor::Memory {
   std::shared_ptr<OutputPool> pool;
   OutputPool::Block block;
   std::mutex mutex;
-  std::map<CudaStream, std::shared_ptr<const void>> users;  ///< With the streams' owners.
+  std::map<CudaStream, std::shared_ptr<const void>> users;  ///< Each stream, with its owner.
 };
 
 void* GpuTensor::data() const { return memory_->block.buffer.data(); }
@@ -77,11 +77,11 @@ OutputPool::~OutputPool() {
 }
 
 GpuTensor OutputPool::take(const TensorType& type, CudaStream stream) {
-  // Few sizes, so that outputs whose size depends on the data find a block too.
+  // Sizes are powers of two, so that outputs of data-dependent size can reuse blocks too.
   constexpr std::size_t kMinBytes = 256;
   const std::size_t bytes = std::bit_ceil(
       std::max<std::size_t>(element_count(type.shape) * size_bytes(type.element), kMinBytes));
-  // A block that another caller's stream still uses would tie this caller to that one's pace.
+  // Reusing a block that another caller's stream still uses would make this caller wait for it.
   const auto suits = [&](const Block& block) {
     return block.buffer.size() == bytes &&
            (block.stream == stream || std::ranges::all_of(block.last_uses, &cuda::Event::is_done));

@@ -11,9 +11,8 @@
 
 namespace framejet {
 
-/// The memory of GpuTensors. It takes a block back while streams still use it, and whoever gets
-/// that next waits for them on the GPU. It lives until its last tensor goes. Any thread may call
-/// it.
+/// A thread-safe, stream-ordered pool for GpuTensors. A block returns while streams may still use
+/// it, and its next user waits for them on the GPU. The pool lives until its last tensor is freed.
 class OutputPool : public std::enable_shared_from_this<OutputPool> {
  public:
   explicit OutputPool(std::shared_ptr<cuda::Gpu> gpu) : gpu_(std::move(gpu)) {}
@@ -21,7 +20,7 @@ class OutputPool : public std::enable_shared_from_this<OutputPool> {
   OutputPool& operator=(const OutputPool&) = delete;
   ~OutputPool();
 
-  /// Not cleared, and ready for work that is queued on `stream` from now on.
+  /// The memory is not cleared. Work queued on `stream` from now on may use it.
   GpuTensor take(const TensorType& type, CudaStream stream);
 
  private:
@@ -30,7 +29,7 @@ class OutputPool : public std::enable_shared_from_this<OutputPool> {
 
   struct Block {
     cuda::DeviceBuffer buffer;
-    CudaStream stream = nullptr;  ///< The one that it was last taken for.
+    CudaStream stream = nullptr;  ///< The stream that the block was last taken for.
     std::vector<cuda::Event> last_uses;
   };
 

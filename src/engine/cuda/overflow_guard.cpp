@@ -11,7 +11,7 @@
 namespace framejet {
 namespace {
 
-/// Each costs a build, so a model that overflows in ever new places then runs wholly in FP32.
+/// Each widening costs a rebuild, so after this many the whole model runs in FP32.
 constexpr int kMaxPartialWidenings = 2;
 
 bool is_finite_tensor(const Tensor& tensor) {
@@ -50,7 +50,7 @@ bool OverflowGuard::widen(const CudaEngine& engine, int items) {
       continue;
     }
     const std::vector<Tensor> inputs = read_inputs(engine, item);
-    // A sampler makes native inputs from pixels, so an infinity in those is an overflow too.
+    // Native inputs are made from pixels, so an infinity in them is our own overflow.
     if (!options_.native_ports && !std::ranges::all_of(inputs, is_finite_tensor)) {
       continue;
     }
@@ -98,7 +98,7 @@ std::vector<Tensor> OverflowGuard::read_inputs(const CudaEngine& engine, int ite
 void OverflowGuard::keep_batches_of(const CudaEngine& engine) {
   options_.batches = engine.batches();
   options_.may_shrink = false;
-  // An engine file cannot have the new kernels, which is no cause for a second message.
+  // An engine file cannot have the new kernels, and that needs no second warning.
   options_.prebuilt = nullptr;
 }
 

@@ -7,24 +7,24 @@
 
 namespace framejet {
 
-/// Keeps what is needed to build an engine again, with FP32 for the layers that overflow FP16.
+/// Holds what is needed to rebuild an engine with FP32 for the layers that overflow FP16.
 class OverflowGuard {
  public:
   OverflowGuard(std::shared_ptr<cuda::Gpu> gpu, Graph graph, CudaOptions options);
 
-  /// An engine that is built from these three reports its overflows here.
+  /// An engine built from these three reports its overflows to this guard.
   const std::shared_ptr<cuda::Gpu>& gpu() const { return gpu_; }
   const Graph& graph() const { return graph_; }
   const CudaOptions& options() const { return options_; }
 
-  /// Forgets the reports so far. No batch may be running.
+  /// Clears the overflow flags. No batch may be running.
   void clear();
 
-  /// Chooses the layers to widen from the items that were reported since `clear`, whose inputs must
-  /// still lie in `engine`. Returns false if there is nothing to widen, because those inputs were
-  /// not finite as the caller gave them. Otherwise the engine must be built again.
+  /// Chooses layers to widen from the items flagged since `clear`, whose inputs must still be in
+  /// `engine`. Returns true if the engine must be rebuilt, and false if the caller's own inputs
+  /// were not finite.
   bool widen(const CudaEngine& engine, int items);
-  /// For an overflow whose inputs are gone.
+  /// Widens every layer, for an overflow whose inputs are gone.
   void widen_all(const CudaEngine& engine);
 
  private:

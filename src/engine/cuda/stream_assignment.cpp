@@ -5,11 +5,11 @@
 namespace framejet {
 namespace {
 
-/// For each lane, the last of its steps that is known to have ended; -1 for none.
+/// For each stream, the last of its steps that is known to have finished; -1 for none.
 using Progress = std::vector<int>;
 
-/// Best is to follow a step that must be waited for anyway, next a lane that has nothing left to
-/// do, next a new lane. Only when all are taken does a step queue behind unrelated work.
+/// Prefers a stream that ends in one of the step's dependencies, then an idle stream, then a new
+/// one. Only when all streams are in use does a step queue behind unrelated work.
 int choose_stream(const Step& step, const Progress& ended, const StreamAssignment& assignment,
                   int max_streams) {
   const std::vector<int>& last = assignment.last_steps;

@@ -9,7 +9,7 @@ std::span<const cuda::Header> engine_device_headers();
 
 namespace {
 
-/// It mirrors Arguments in strided_copy.cuh.
+/// Mirrors Arguments in strided_copy.cuh.
 struct StridedCopyArguments {
   const void* from = nullptr;
   void* to = nullptr;
@@ -23,7 +23,7 @@ struct StridedCopyArguments {
   bool is_one_run() const { return count == 0 || rank == 0 || (rank == 1 && strides[0] == 1); }
 };
 
-/// Each axis costs a division, so those that continue one another become one.
+/// Merges contiguous axes, since each axis costs the kernel a division.
 StridedCopyArguments with_fewest_axes(const TensorView& view) {
   const Shape& shape = view.type.shape;
   const Strides strides = view.strides.empty() ? row_major_strides(shape) : view.strides;

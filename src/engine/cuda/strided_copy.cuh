@@ -1,6 +1,6 @@
-// Any strided tensor to a dense one. Its layout is an argument, so one kernel serves them all.
+// Copies a strided tensor to a dense one. The layout is an argument, so one kernel serves all.
 
-/// It mirrors StridedCopyArguments in strided_copy.cpp.
+/// Mirrors StridedCopyArguments in strided_copy.cpp.
 struct Arguments {
   const char* from;
   char* to;
@@ -9,7 +9,7 @@ struct Arguments {
   unsigned count;
   int rank;
   int from_bytes;
-  int to_bytes;  ///< They differ only between float32 and float16.
+  int to_bytes;  ///< Differs from `from_bytes` only between float32 and float16.
 };
 
 template <typename T>

@@ -8,14 +8,14 @@
 
 namespace framejet {
 
-/// Whether its elements lie in row-major order, without gaps.
+/// Whether the view is row-major and contiguous.
 bool is_dense(const TensorView& view);
 
-/// Makes dense copies of views on one GPU. Any thread may call it.
+/// Makes dense copies of views on one GPU. Thread-safe.
 class StridedCopier {
  public:
-  /// `element` is the view's own, or both are floats. The view may have one axis more than a
-  /// tensor. The first copy that needs a kernel compiles it. Returns the bytes that it writes.
+  /// Converts to `element`, which may differ only between float types. The view may have kMaxRank +
+  /// 1 axes. The kernel is compiled on first need. Returns the bytes written.
   std::int64_t copy(cuda::Stream& stream, const TensorView& from, DataType element, void* to);
 
   static cuda::Source source();

@@ -16,7 +16,7 @@ class Architecture : public testing::TestWithParam<int> {};
 INSTANTIATE_TEST_SUITE_P(, Architecture, testing::Values(75, 87, 89, 90),
                          testing::PrintToStringParamName());
 
-/// The kernel files: those that define a kernel, by its name.
+/// The stems of the embedded headers that define a kernel.
 std::set<std::string> all_kernels(const Tactic& any, int architecture) {
   std::set<std::string> kernels;
   for (const cuda::Header& header : any.source().headers) {
@@ -24,7 +24,7 @@ std::set<std::string> all_kernels(const Tactic& any, int architecture) {
       kernels.insert(std::filesystem::path(header.name).stem());
     }
   }
-  kernels.erase("passing_rows");  // No layer has it. The LazyHead tests compile it.
+  kernels.erase("passing_rows");  // No layer uses it; the LazyHead tests compile it.
   if (architecture != 90) {
     kernels.erase("conv_hopper");
   }

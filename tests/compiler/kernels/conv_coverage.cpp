@@ -99,7 +99,8 @@ Coverage plan_coverage(const cuda::GpuInfo& gpu) {
     }
   }
 
-  // Each layer takes a few tilings: first those that bring several new traits, and then any.
+  // Each layer gets a few tilings: first those that add several new traits, then those that add
+  // any.
   constexpr std::size_t kFew = 8;
   const std::vector<ChainSpec> specs = random_ragged_specs();
   for (const auto& [wanted, count] : {std::pair(2, specs.size() / 4), std::pair(1, specs.size())}) {

@@ -1,13 +1,10 @@
 #pragma once
 
-// There are some 50,000 mixes of tiling, precision and mode, and compiling one takes half a second.
-// So a tiling is taken apart into traits, and each trait is run at least once:
-//
-// - its whole shape (the kernel, the warps or warpgroups, their tiles, the split of the depth), in
-//   some precision;
-// - its tile, in each precision, since that picks the instruction;
-// - its ways of loading and of sharing the work, in each precision;
-// - its way of storing, and of fetching a residual, for each type of sum.
+// There are some 50,000 combinations of tiling, precision and mode, and each takes half a second to
+// compile. So a tiling is broken into traits, and each trait runs at least once: its whole shape
+// (kernel, warps or warpgroups, tiles and split-K) in some precision; its tile in each precision,
+// since that picks the instruction; its ways of loading and of sharing work in each precision; and
+// its way of storing and of fetching a residual for each accumulator type.
 
 #include <set>
 #include <string>
@@ -20,10 +17,10 @@ namespace framejet::test {
 
 using Traits = std::set<std::string>;
 
-/// All that full tuning could take for `chain`, at a batch of 1 and at a large one.
+/// The candidates of full tuning for `chain`, at a batch of 1 and at a large batch.
 std::vector<Tactic> full_candidates(const Chain& chain, const cuda::GpuInfo& gpu);
 
-/// Of every tiling that is offered for any of `specs`.
+/// The traits of every tiling that is offered for any of `specs`.
 Traits offered_traits(std::span<const ChainSpec> specs, const cuda::GpuInfo& gpu);
 
 struct Trial {
@@ -32,10 +29,10 @@ struct Trial {
 };
 
 struct Coverage {
-  /// What it takes, beyond the full shortlists of ragged_specs, to run every trait that is offered
-  /// for random_ragged_specs.
+  /// The extra tilings that cover every trait of random_ragged_specs, beyond the full candidates of
+  /// ragged_specs.
   std::vector<Trial> trials;
-  Traits traits;  ///< Of both.
+  Traits traits;  ///< Covered by the candidates and the trials together.
 };
 
 Coverage plan_coverage(const cuda::GpuInfo& gpu);

@@ -24,7 +24,7 @@ op::Window square(int size, int stride = 1) {
 
 constexpr op::Window kLopsided{{2, 5}, {1, 1}, {3, 2}, {0, 4}, {2, 1}};
 
-/// In a buffer of its own, between a vector of other channels on either side.
+/// Places a tensor in its own buffer, with a vector of unrelated channels on either side.
 LayerTensor place_slice(Plan& plan, const Shape& shape, DataType element, float step) {
   const int vector = 16 / size_bytes(element);
   const std::int64_t pitch = round_up(shape[1], vector) + std::int64_t{2} * vector;
@@ -46,7 +46,7 @@ LayerTensor place_constant(Plan& plan, const Shape& shape) {
 }
 
 Layer place_conv(Plan& plan, const LayerTensor& image, const ConvSpec& spec) {
-  // The largest results saturate.
+  // These scales make the largest results saturate.
   constexpr float kOutputScale = 0.013F;
   constexpr float kResidualScale = 0.0061F;
   op::Conv conv{spec.window, spec.groups, {{}, {Function::kSilu}}};
@@ -64,7 +64,7 @@ Layer place_conv(Plan& plan, const LayerTensor& image, const ConvSpec& spec) {
   return {conv, inputs, {place_slice(plan, result, spec.output, kOutputScale)}, spec.precision};
 }
 
-/// With all of its tensors stored as `precision` multiplies them.
+/// Stores all of the chain's tensors in the operand type of `precision`.
 ChainSpec in_precision(ChainSpec spec, Precision precision) {
   spec.name += fmt::format("_{}", to_string(precision));
   for (ConvSpec& conv : spec.convs) {
@@ -85,7 +85,7 @@ class Dice {
     return values.begin()[below(static_cast<int>(values.size()))];
   }
 
-  /// A precision, and whatever element types a plan may give it.
+  /// A convolution with a random precision, and any element types that a plan may give it.
   ConvSpec conv(std::int64_t channels, const op::Window& window, int precisions) {
     ConvSpec spec{channels, window, 1, kPrecisions[below(precisions)]};
     spec.output = any_of({kInt8, kFloat16, kFloat32});
@@ -95,7 +95,7 @@ class Dice {
     return spec;
   }
 
-  /// Makes it a pair.
+  /// Turns `spec` into a fused pair.
   void add_second(ChainSpec& spec, std::int64_t channels) {
     spec.convs.push_back(conv(channels, {}, 2));
     spec.convs[0].output = operand_element(spec.convs[1].precision);

@@ -1,6 +1,6 @@
 #pragma once
 
-// Convolutions that are laid out by hand, so that a test can ask for any mix of element types.
+// Convolutions with explicit layouts, so that a test can ask for any mix of element types.
 
 #include <optional>
 #include <ostream>
@@ -13,13 +13,13 @@
 
 namespace framejet::test {
 
-/// A convolution with its SiLU.
+/// A convolution followed by SiLU.
 struct ConvSpec {
   std::int64_t channels = 1;
   op::Window window;
   int groups = 1;
   Precision precision = Precision::kFp16;
-  DataType output = DataType::kFloat16;  ///< Int8 is in steps.
+  DataType output = DataType::kFloat16;  ///< Int8 means quantised.
   std::optional<DataType> residual;
 };
 
@@ -38,21 +38,21 @@ inline std::ostream& operator<<(std::ostream& out, const ChainSpec& spec) {
 struct Chain {
   explicit Chain(const ChainSpec& spec);
 
-  /// Only running a tactic takes these.
+  /// Weights are needed only to run a tactic.
   void make_up_weights();
   LayerPair pair() const { return {layers[0], layers[1], has_other_readers}; }
   ConvChoices choices(const cuda::GpuInfo& gpu) const;
 
-  Plan plan;  ///< Only its buffers and placements.
+  Plan plan;  ///< Has only buffers and placements.
   std::vector<Layer> layers;
   bool has_other_readers;
 };
 
-/// Chosen by hand, each in every precision that it can have.
+/// A fixed list of awkward shapes, each in every precision that it supports.
 std::vector<ChainSpec> ragged_specs();
-/// Always the same ones. They are small enough for the reference.
+/// Generated from a fixed seed, and small enough for the reference evaluator.
 std::vector<ChainSpec> random_ragged_specs();
-/// Of the sizes that networks have, and every width of output. They are not meant to be run.
+/// Layers of realistic sizes, with every output width. They are too large to run.
 std::vector<ChainSpec> network_sized_specs();
 
 }  // namespace framejet::test

@@ -12,14 +12,14 @@
 namespace framejet::test {
 namespace {
 
-/// A tensor in steps takes all of them.
+/// A quantised tensor covers the whole int8 range.
 Tensor random_input(const Layout& layout, unsigned seed) {
   return layout.scale > 0
              ? random_tensor(layout.shape, seed, -128 * layout.scale, 128 * layout.scale)
              : random_value({loaded_type(layout), layout.shape}, seed);
 }
 
-/// Rounding may send a value that is all but halfway to the other step, and no other value.
+/// A value almost halfway between two levels may round either way, so a few may be off by one.
 void expect_same_levels(const Tensor& found, const Tensor& expected, float scale,
                         double max_share) {
   const Tensor floats = found.cast(DataType::kFloat32);
@@ -34,7 +34,7 @@ void expect_same_levels(const Tensor& found, const Tensor& expected, float scale
   EXPECT_LE(differing, 2 + max_share * static_cast<double>(theirs.size()));
 }
 
-/// The step of the grid that a layer puts its output on, however that is stored; 0 for none.
+/// The scale that the layer quantises its output to, however that is stored; 0 for none.
 float output_scale(const Layer& layer, const LayerTensor& output) {
   const Expression* code = std::visit(
       []<typename Op>(const Op& op) -> const Expression* {

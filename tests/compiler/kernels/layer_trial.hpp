@@ -14,21 +14,20 @@ inline constexpr std::int64_t kGuardBytes = 4096;
 /// One layer, or a pair, to be run alone in its arena and compared with the reference.
 class LayerTrial {
  public:
-  /// An arena between guards.
+  /// An arena between guard regions.
   using Bytes = std::vector<std::byte>;
 
   /// `keeps_between` says that a pair stores its first result too.
   LayerTrial(const Plan& plan, std::span<const Layer> layers, bool keeps_between = false);
 
-  /// The inputs are random, and all else is NaN.
+  /// The arena with random inputs, and NaN everywhere else.
   const Bytes& before() const { return before_; }
-  /// The outputs are right, and no other byte has changed. Those in steps may be one step off, but
-  /// only rarely.
+  /// Expects correct outputs, and no other changed byte. A few quantised values may be off by one.
   void expect_outputs(const Bytes& after, double tolerance) const;
 
   /// As `before()`, but every item has the first one's inputs.
   const Bytes& equal_items() const { return equal_items_; }
-  /// Every item's outputs have the first one's bits.
+  /// Expects every item's outputs to equal the first item's, bit for bit.
   void expect_equal_items(const Bytes& after) const;
 
  private:
@@ -42,7 +41,7 @@ class LayerTrial {
   std::int64_t offset(const LayerTensor& tensor, int item) const;
 
   const Plan& plan_;
-  bool is_pair_;  ///< Its second layer passes on what its first has rounded the other way.
+  bool is_pair_;  ///< The second layer of a pair spreads the first one's rounding differences.
   Bytes before_;
   Bytes equal_items_;
   std::vector<Expected> expected_;

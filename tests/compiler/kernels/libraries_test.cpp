@@ -37,7 +37,7 @@ void strided_views(Net& n) {
   inner_output(n, n.concat(1, {a, b, c, d, n.conv(d, 40, 3)}));
 }
 
-/// Two lanes, each with layers for both libraries between layers for neither.
+/// Two branches, each with layers that the libraries support between layers that they do not.
 void two_branches(Net& n) {
   const ValueId x = inner_input(n, {1, 64, 14, 11});
   const auto branch = [&](int size) {
@@ -268,7 +268,7 @@ TEST_P(GpuLibrary, RunsBetweenOurKernelsAtEveryBatch) {
   const Graph graph = test::make_graph(two_branches);
   CudaOptions options{.tuning = Tuning::kOff, .batches = {1, 4}};
   options.libraries = {GetParam()};
-  options.library_percent = 100'000;  // It takes every layer that it can.
+  options.library_percent = 100'000;  // The library wins every layer that it supports.
   EXPECT_THAT(CudaEngine(test::gpu(), graph, options).profile(4),
               testing::Contains(testing::Field(
                   &LayerTime::tactic, testing::StartsWith(std::string(to_string(GetParam()))))));

@@ -25,7 +25,7 @@ struct Entry {
 double tolerance_for(const Entry& entry) {
   const Layer& last = entry.layers.back();
   if (entry.layers.size() > 1) {
-    // What passes between the two may round the other way.
+    // The intermediate tensor may round differently from the reference.
     return last.precision == Precision::kInt8 ? 2e-2 : 5e-3;
   }
   const bool is_exact =
@@ -35,7 +35,7 @@ double tolerance_for(const Entry& entry) {
 }
 
 /// Each tactic runs as the tuner would launch it, and an item's place in the batch must not matter.
-/// Then it runs backwards, and with so few blocks that those which stay take many tiles.
+/// It then runs backwards, with so few blocks that each persistent block takes many tiles.
 void check_entries(const Plan& plan, std::span<const Entry> entries) {
   cuda::Stream stream(test::gpu());
   const cuda::DeviceBuffer memory(test::gpu(), plan.arena_bytes * kItems + 2 * test::kGuardBytes);
@@ -127,8 +127,8 @@ TEST_P(Coverage, EveryShapeAndModeThatIsOfferedIsRun) {
   EXPECT_THAT(never_run, testing::IsEmpty());
 }
 
-/// As the planner lays it out. The tests above have been through the tilings of convolutions, so
-/// these take only their likeliest, and everything else all that the tuner could take.
+/// Checks each layer in the planner's layout. The tests above cover the convolutions' tilings, so a
+/// convolution runs only its best tactic here, and other layers run all their candidates.
 void check_graph(const Graph& graph, Precision precision) {
   const Plan plan = make_plan(graph, {precision});
   const std::vector<Layer> layers = layers_of(plan);

@@ -114,7 +114,7 @@ TEST(GpuEngine, PassesTheOperatorTestsOfOnnx) {
   REQUIRE_GPU();
   const std::vector<std::string> folders = test::onnx_case_folders(/*with_expanded=*/false);
   FRAMEJET_REQUIRE(!folders.empty(), "libonnx-testdata is not installed");
-  // Compiling is nearly all of the time, and the second round finds it done.
+  // Compiling takes nearly all the time, so a parallel first pass fills the cache.
   const auto run = [](const test::OnnxCase& one) {
     return make_cuda_backend(test::gpu(), one.graph, {Precision::kFp32, Tuning::kOff})
         ->run({&one.inputs, 1})[0];

@@ -21,7 +21,7 @@ std::vector<ValueId> feature_levels(Net& n) {
   return {fine, n.silu(n.conv(fine, 16, 3, 2))};
 }
 
-/// A column for each anchor, with distances as distributions.
+/// A YOLOv8-style head: a column for each anchor, with box distances as distributions.
 void distances_head(Net& n) {
   using enum Function;
   std::vector<ValueId> levels;
@@ -43,7 +43,7 @@ void distances_head(Net& n) {
                         n.apply(kSigmoid, {n.slice(all, {1, 64, kHeadClasses})})}));
 }
 
-/// A row for each of three anchors in a cell, with an objectness.
+/// A YOLOv5-style head: a row for each of a cell's three anchors, with an objectness.
 void anchors_head(Net& n) {
   using enum Function;
   constexpr int kColumns = 5 + kHeadClasses;

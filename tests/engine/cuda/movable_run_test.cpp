@@ -59,7 +59,7 @@ void expect_the_same_in_place(const Graph& graph, const CudaOptions& options, in
   const cuda::Event event(gpu);
   const std::vector<Item> all_items = test::random_items(graph, 2 * batch);
 
-  std::vector<cuda::DeviceBuffer> buffers;  // All are kept, so the second run has new addresses.
+  std::vector<cuda::DeviceBuffer> buffers;  // Kept, so the second run has new addresses.
   for (const std::span<const Item> items :
        {std::span(all_items).first(batch), std::span(all_items).last(batch)}) {
     GpuWork work{batch, {}, {}, &event};

@@ -13,7 +13,7 @@ class GpuOverflow : public testing::TestWithParam<test::GraphCase> {
  protected:
   void SetUp() override { REQUIRE_GPU(); }
 
-  /// The item that overflows comes after a batch that does not, and beside such an item.
+  /// The overflowing item comes after a clean batch, and shares its batch with a clean item.
   static void expect_fp32_results(const CudaOptions& options) {
     const Graph graph = test::make_graph(GetParam().build);
     const Item large = test::random_items(graph, 1)[0];

@@ -1,4 +1,4 @@
-// Pairs, runs of INT8 layers, and the engines that the tuner makes of them.
+// Fused pairs, runs of INT8 layers, and tuned engines.
 
 #include <algorithm>
 
@@ -91,7 +91,7 @@ void expect_near_reference(const Graph& graph, const CudaOptions& options, doubl
   }
 }
 
-// The last batch has one item, which runs as it was rehearsed.
+// The last batch has one item, so it runs the choices of end-to-end tuning.
 TEST(GpuTunedEngine, MatchesTheReferenceWhateverItPairs) {
   REQUIRE_GPU();
   const Graph graph = test::make_graph(two_bottlenecks);
@@ -103,7 +103,7 @@ class GpuInt8Network : public testing::TestWithParam<test::GraphCase> {};
 INSTANTIATE_TEST_SUITE_P(, GpuInt8Network, testing::ValuesIn(test::int8_cases()),
                          testing::PrintToStringParamName());
 
-// One value that rounds the other way sends many others after it.
+// One value that rounds differently changes many later ones, hence the wide tolerance.
 TEST_P(GpuInt8Network, MatchesTheReference) {
   REQUIRE_GPU();
   expect_near_reference(test::quantized(test::make_graph(GetParam().build)),

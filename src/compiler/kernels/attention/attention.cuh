@@ -1,6 +1,6 @@
-// Attention with an online softmax. A warp takes 16 queries, and meets the keys a tile at a time.
-// Its scores never leave the registers: as they come out of one mma, they go into the next. Scores,
-// maxima and sums are float32. Where queries are few, `kKeyWarps` warps share each tile of keys.
+// Fused attention with an online softmax. A warp takes 16 queries and loops over tiles of keys.
+// Scores stay in registers from one mma to the next. Scores, maxima and sums are float32. When
+// there are few queries, `kKeyWarps` warps split each tile of keys.
 
 #include "compiler/kernels/attention/tile.cuh"
 
@@ -17,7 +17,7 @@ class Attention : Config {
     start_keys(0);
 #pragma unroll 1
     for (int tile = 0; tile * kBlockKeys < kKeys; ++tile) {
-      // The values may still be on their way while their scores are made.
+      // The values may still be loading while the scores are computed.
       wait_for_copies<kHasOneTile ? 1 : 0>();
       if ((tile + 1) * kBlockKeys < kKeys) {
         start_keys(tile + 1);
@@ -63,7 +63,7 @@ class Attention : Config {
   static int lane_row() { return threadIdx.x % 32 / 4; }
   static int lane_column() { return threadIdx.x % 4 * 2; }
 
-  // Keys and values have two stages: one is filled while the other is multiplied.
+  // Keys and values are double-buffered.
   static QueryTile queries() { return {shared_vectors}; }
   static KeyTile keys(int tile) {
     return {shared_vectors + QueryTile::kVectors +
@@ -104,7 +104,7 @@ class Attention : Config {
     }
   }
 
-  /// __expf spends more on results below 2^-126 than on all the rest, and here they add nothing.
+  /// __expf spends most of its time on results below 2^-126, which do not matter here.
   static float exp_of(float x) {
     x *= 1.44269504f;
     asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
@@ -113,8 +113,8 @@ class Attention : Config {
 
   static float base_for(float top) { return top == -kInfinity ? 0.0f : top; }
 
-  /// Makes all that was summed for `row` relative to a new maximum. Returns what to subtract from
-  /// further scores.
+  /// Rescales the running sums of `row` to a new maximum. Returns what to subtract from later
+  /// scores.
   float raise_maximum(int row, float candidate) {
     const float top = fmaxf(maxima_[row], candidate);
     const float base = base_for(top);
@@ -167,8 +167,8 @@ class Attention : Config {
         }
       }
     } else {
-      // The mma wants depths t and t + 4 from a lane that has keys 2t and 2t + 1. Any order will
-      // do, if the values take the same.
+      // The mma expects depths t and t + 4 from a lane that holds keys 2t and 2t + 1. Any order of
+      // keys is valid if the values use the same order.
 #pragma unroll
       for (int k = 0; k < kWarpKeys / 8; ++k) {
         const float(&w)[4] = weights[k];
@@ -183,7 +183,7 @@ class Attention : Config {
     }
   }
 
-  /// The warps that share their rows pool their sums, and each finishes some of the columns.
+  /// Merges the partial results of the warps that split the keys. Each warp stores some columns.
   void join_key_warps() {
     constexpr int kShare = divide_up(kValueFragments, kKeyWarps);
     const auto part = [](int warp, int i) -> float4& {
@@ -191,7 +191,7 @@ class Attention : Config {
           shared_vectors[(warp * (kValueFragments + 1) + i) * kRowThreads +
                          threadIdx.x % kRowThreads]);
     };
-    __syncthreads();  // The parts take the tiles' place.
+    __syncthreads();  // The partial results overwrite the tiles.
     part(key_warp(), kValueFragments) = {maxima_[0], maxima_[1], totals_[0], totals_[1]};
 #pragma unroll
     for (int n = 0; n < kValueFragments; ++n) {
@@ -251,7 +251,7 @@ class Attention : Config {
   const Arguments& arguments_;
   Output::At corner_ = TileCoord(0).index;
   float maxima_[2] = {-kInfinity, -kInfinity};
-  float totals_[2] = {};  ///< This lane's part, until the last tile is done.
+  float totals_[2] = {};  ///< Softmax denominators; per lane until the last tile is done.
   float sums_[kValueFragments][4] = {};
 };
 

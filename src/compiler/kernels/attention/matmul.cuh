@@ -1,5 +1,5 @@
-// A product of two tensors with any strides and types. A block computes a tile of the result, and
-// each of its warps 16 rows of that. Products with constant weights are convolutions instead.
+// Matrix multiplication of two activations, with any strides and types. A block computes a tile,
+// and each warp 16 of its rows. Products with constant weights run as convolutions instead.
 
 #include "compiler/kernels/attention/tile.cuh"
 
@@ -10,7 +10,7 @@ struct MatMul : Config {
   using LeftTile = Tile<kBlockRows, kTileDepth>;
   using RightTile = Tile<kBlockColumns, kTileDepth>;
 
-  // There are two stages: one is filled while the other is multiplied.
+  // The tiles are double-buffered.
   static LeftTile left(int k_tile) { return {shared_vectors + k_tile % 2 * LeftTile::kVectors}; }
   static RightTile right(int k_tile) {
     return {shared_vectors + 2 * LeftTile::kVectors + k_tile % 2 * RightTile::kVectors};

@@ -1,4 +1,4 @@
-// Products of two computed tensors, alone and as attention: see tile.cuh.
+// The tactics of matmul and attention, which both build on tile.cuh.
 
 #include <fmt/core.h>
 
@@ -10,7 +10,7 @@
 namespace framejet {
 namespace {
 
-/// Of a Tile.
+/// The shared memory of a Tile.
 int tile_bytes(std::int64_t rows, std::int64_t columns, Precision math) {
   const int element_bytes = math == Precision::kFp16 ? 2 : 4;
   return static_cast<int>(rows * (round_up(columns * element_bytes, 32) + 16));
@@ -19,7 +19,7 @@ int tile_bytes(std::int64_t rows, std::int64_t columns, Precision math) {
 std::int64_t rows_of(const LayerTensor& matrix) { return matrix.layout.shape.end()[-2]; }
 std::int64_t columns_of(const LayerTensor& matrix) { return matrix.layout.shape.back(); }
 
-/// A warp takes 16 rows. More warps share more, but may leave multiprocessors without a block.
+/// A warp takes 16 rows. More warps per block share more loads, but may leave SMs idle.
 std::vector<int> warp_counts(const LayerTensor& output, std::int64_t column_blocks,
                              const TacticQuery& query) {
   const std::int64_t matrices =
@@ -37,7 +37,7 @@ struct WarpGrid {
   int keys = 1;
 };
 
-/// Where the queries alone would leave most of the GPU without a warp, keys are dealt out too.
+/// If the queries alone would leave most of the GPU idle, warps split the keys too.
 std::vector<WarpGrid> attention_grids(const LayerTensor& output, std::int64_t keys,
                                       const TacticQuery& query) {
   const std::int64_t rows = query.batch * element_count(output.layout.shape) / columns_of(output);
@@ -72,7 +72,7 @@ TacticWriter start_tile_tactic(const char* kernel, const LayerTensor& output, Pr
 
 std::vector<Tactic> tactics_for(const op::MatMul&, const Layer& layer, const TacticQuery& query) {
   const LayerTensor& output = layer.outputs[0];
-  // What is stored as float32 may be past float16's range. TF32 has all of it.
+  // A float32 operand may exceed float16's range, which TF32 covers.
   const bool is_narrow = std::ranges::all_of(layer.inputs, [](const LayerTensor& input) {
     return input.layout.element == DataType::kFloat16;
   });
@@ -107,7 +107,7 @@ std::vector<Tactic> tactics_for(const op::Attention& op, const Layer& layer,
   const std::int64_t depth = columns_of(layer.inputs[1]);
 
   const bool is_split = splits_float32(math, depth, query.gpu);
-  // In float32, each product is so much code that a large tile takes long to compile.
+  // In float32, each mma expands to so much code that a large tile compiles slowly.
   const int max_warp_keys = math != Precision::kFp32 ? 80 : (is_split ? 48 : 16);
 
   std::vector<Tactic> tactics;

@@ -1,7 +1,7 @@
 #pragma once
 
-// A rectangle of a matrix in shared memory, as tensor cores take it: in `Config::Math`'s type, with
-// a row's elements side by side, and zeros where the matrix ends.
+// A matrix tile in shared memory, laid out for ldmatrix: row-major, in `Config::Math`'s type, and
+// padded with zeros.
 
 extern __shared__ uint4 shared_vectors[];
 
@@ -9,7 +9,7 @@ template <int kRows, int kColumns>
 struct Tile {
   using Element = Config::Math::Element;
   static constexpr int kPerVector = 16 / sizeof(Element);
-  /// An mma takes a step of two vectors along a row.
+  /// One mma covers a k-step of two vectors along a row.
   static constexpr int kKSteps = divide_up(kColumns, 2 * kPerVector);
   /// Odd, so that the 8 rows that ldmatrix reads at once lie in different banks.
   static constexpr int kPitch = 2 * kKSteps + 1;
@@ -17,7 +17,7 @@ struct Tile {
 
   uint4* vectors;
 
-  /// The block starts to fill it from `corner`, past which the matrix has `rows` and `columns`.
+  /// Starts the block's load of the tile at `corner`, where `rows` and `columns` remain in bounds.
   template <typename Matrix, int kRowAxis, int kColumnAxis>
   void start_load(const Arguments& arguments, const Matrix::At& corner, int rows,
                   int columns) const {
@@ -46,7 +46,7 @@ struct Tile {
     }
   }
 
-  /// This lane's address for a step of the 16 rows from `row`.
+  /// This lane's ldmatrix address for one k-step of the 16 rows from `row`.
   SharedAddress address(int row, int k_step) const {
     return shared_address(vectors + (row + threadIdx.x % 16) * kPitch + 2 * k_step +
                           threadIdx.x % 32 / 16);
@@ -73,7 +73,7 @@ void multiply_rows(float (&sums)[kFragments][4], Left left, int left_row, Right 
   }
 }
 
-/// Stores a warp's 16 rows of sums at `corner`, past which the output has `rows` and `columns`.
+/// Stores a warp's 16 rows of sums at `corner`, where `rows` and `columns` remain in bounds.
 template <int kFragments>
 void store_rows(const Arguments& arguments, const float (&sums)[kFragments][4],
                 const Config::Output::At& corner, int rows, int columns) {

@@ -10,7 +10,7 @@ std::vector<Tactic> tactics_for(const op::Custom& op, const Layer& layer) {
   for (LayerTensor& input : inputs) {
     DataType& element = input.layout.element;
     types.push_back({loaded_type(input.layout), input.layout.shape});
-    input.layout.scale = 0;  // A plugin is given plain bytes.
+    input.layout.scale = 0;  // A plugin gets raw int8, without a scale.
     if (input.constant && is_float(element) && is_narrow) {
       element = DataType::kFloat16;
     }

@@ -15,7 +15,7 @@ std::string_view device_type(DataType type) {
   return kNames[static_cast<int>(type)];
 }
 
-/// Exact, also for infinities and NaN.
+/// The literal is exact, also for infinities and NaN.
 std::string device_literal(double value, DataType type) {
   if (type == DataType::kFloat32) {
     const double rounded = static_cast<float>(value);
@@ -37,8 +37,7 @@ std::string device_integers(std::span<const Integer> values) {
   return "Ints<" + list + '>';
 }
 
-/// The largest power of two, up to 16 bytes, that divides the start of every run of adjacent
-/// elements.
+/// In elements: the largest power of two, up to 16 bytes, that aligns every contiguous run.
 int alignment_of(const Layout& layout, std::int64_t offset) {
   std::int64_t common = std::gcd(offset, layout.item_stride);
   bool has_run = false;
@@ -88,7 +87,7 @@ std::string device_call(const Instruction& instruction, bool is_coarse) {
                      name_of(instruction.function), list);
 }
 
-/// The instruction whose value is to be stored. A store in steps rounds by itself.
+/// The instruction whose value is stored. A final quantise is skipped if the store does the same.
 std::size_t find_result(const Expression& expression, const Layout& output) {
   const Instruction& last = expression.back();
   if (last.function == Function::kQuantize) {

@@ -8,15 +8,15 @@
 
 namespace framejet {
 
-/// How a tensor's elements are dealt out to threads: see Site in tensor.cuh.
+/// How a tensor's elements are assigned to threads: see Coord in tensor.cuh.
 struct ThreadMap {
   Shape extents;
-  std::vector<int> order;  ///< Neighbouring sites differ in the last of these axes.
+  std::vector<int> order;  ///< The last of these axes varies fastest.
   int axis = 0;
   int width = 1;
 };
 
-/// Writes the `struct Config` of a tactic, and fills its slots as tensors are named.
+/// Generates a tactic's `struct Config`, and gives each tensor that it names an argument slot.
 class TacticWriter {
  public:
   TacticWriter(std::string kernel, std::string variant, int threads = 256);
@@ -26,30 +26,30 @@ class TacticWriter {
   void number(std::string_view name, double value, DataType type);
   void integers(std::string_view name, std::span<const std::int64_t> values);
   void type(std::string_view name, std::string_view definition);
-  /// What is written between these two goes into a struct within Config.
+  /// Members written between these two calls go into a nested struct.
   void begin_struct(std::string_view name);
   void end_struct();
 
-  /// A View. With a `rank`, it has broadcasting axes in front up to that.
+  /// Declares a View. Broadcast axes are added in front, up to `rank`.
   void tensor(std::string_view name, const LayerTensor& operand, std::size_t rank = 0);
-  /// A View of a table that `layout` describes.
+  /// Declares a View of `table`.
   void tensor(std::string_view name, Table table, const Layout& layout);
-  /// A List of Views.
+  /// Declares a List of Views.
   void tensors(std::string_view name, std::span<const LayerTensor> operands, std::size_t rank = 0);
-  /// Returns its slot.
+  /// Adds an argument for `table`, and returns its slot.
   int table(Table table);
 
-  /// `apply`, and the list `Operands` of the Views that its last parameters come from.
+  /// Declares the function `apply`, and the list `Operands` of Views for its last parameters.
   void expression(const Expression& expression, std::span<const LayerTensor> operands,
                   std::size_t rank, const LayerTensor& output);
-  /// The same, for an epilogue, which may be empty.
+  /// Like `expression`, but an empty epilogue is the identity.
   void epilogue(const Expression& epilogue, std::span<const LayerTensor> operands,
                 const LayerTensor& output);
-  /// `Math`: see ptx.cuh.
+  /// Declares `Math` as one of the structs in ptx.cuh.
   void math(Precision precision, bool is_split);
-  /// The constants that place `window` on `input`.
+  /// Declares the window's size, stride, dilation and padding, and the input's size.
   void window(const op::Window& window, const Shape& input);
-  /// A Site type, and the grid that covers it.
+  /// Declares a Coord type, and sizes the launch to cover it.
   void thread_map(std::string_view name, const ThreadMap& map, int per_block);
 
   Tactic& tactic() { return tactic_; }
@@ -61,24 +61,23 @@ class TacticWriter {
   Tactic tactic_;
 };
 
-/// Turing has no TF32.
+/// Turing has no TF32, and gets FP32 instead.
 Precision offered_precision(Precision wanted, const cuda::GpuInfo& gpu);
 
-/// Whether a float32 product of this depth is made of three TF32 products. That pays where tensor
-/// cores are many times as fast as the ordinary units. Shallow products may carry exact
-/// coordinates.
+/// Whether a float32 product runs as three TF32 products, which pays where tensor cores are far
+/// faster than the FP32 cores. Shallow products may carry coordinates, so they stay exact.
 bool splits_float32(Precision precision, std::int64_t depth, const cuda::GpuInfo& gpu);
 
-/// What a kernel computes with: halves and steps are loaded as float32.
+/// The type that a kernel computes with: float16 and quantised int8 are loaded as float32.
 DataType loaded_type(const Layout& layout);
 
-/// The axes of `layout` from the outermost in memory to the innermost, after those of extent 1.
+/// The axes from the outermost in memory to the innermost. Axes of extent 1 come first.
 std::vector<int> memory_order(const Layout& layout);
 
 /// How many elements along `axis` one aligned access of up to 16 bytes can move.
 int vector_width(const LayerTensor& operand, int axis);
 
-/// Sites in the memory order of `operand`, of one element each.
+/// One element per thread, in the memory order of `operand`.
 ThreadMap element_map(const LayerTensor& operand);
 
 }  // namespace framejet

@@ -8,8 +8,8 @@
 namespace framejet {
 namespace {
 
-/// Makes the pixels of a 1x1 convolution one long row, if every operand allows it. That spares the
-/// kernel a division for each pixel.
+/// Flattens a 1x1 convolution's pixels into one long row, if every operand allows it. That saves
+/// the kernel a division for each pixel.
 std::optional<Layer> with_pixels_in_a_row(const Layer& layer) {
   const Shape& output = layer.outputs[0].layout.shape;
   const auto flatten = [&](LayerTensor& operand) {
@@ -62,8 +62,8 @@ ConvLayer describe(const Layer& layer, const cuda::GpuInfo& gpu) {
   return {layer, problem};
 }
 
-/// By how much `tiling` is put back once `chosen` is on the list. The models err alike for tilings
-/// that are alike, and a short list should hold different bets.
+/// The factor on the estimate of `tiling` once `chosen` is a candidate. The cost models make the
+/// same errors for similar tilings, so a short list of candidates should be diverse.
 double similarity_penalty(const AnyTiling& tiling, const AnyTiling& chosen) {
   const auto between = Overloaded{
       [](const ConvTiling& a, const ConvTiling& b) {
@@ -98,7 +98,7 @@ ConvChoices::ConvChoices(const LayerPair& pair, cuda::GpuInfo gpu)
   const bool is_flat = flat_first && flat_second;
   first_ = describe(is_flat ? *flat_first : pair.first, gpu_);
   second_ = describe(is_flat ? *flat_second : pair.second, gpu_);
-  // Each has a slot for its output too, but the second has none for its image.
+  // Each layer also needs a slot for its output, but the second needs none for its input.
   if (pair.first.inputs.size() + pair.second.inputs.size() + 1 <= KernelArguments::kSlots) {
     std::ranges::copy(
         hopper_tilings(first_.problem, first_.layer.inputs[0].layout, gpu_, &second_->problem),

@@ -10,26 +10,25 @@ namespace framejet {
 
 using AnyTiling = std::variant<ConvTiling, HopperTiling>;
 
-/// A convolution that is ready to be tiled.
 struct ConvLayer {
   Layer layer;
   ConvProblem problem;
 };
 
-/// The ways to run a convolution on tensor cores, or a pair of them.
+/// The possible tilings of one tensor-core convolution or of a fused pair, and their tactics.
 class ConvChoices {
  public:
   ConvChoices(const Layer& layer, cuda::GpuInfo gpu);
   ConvChoices(const LayerPair& pair, cuda::GpuInfo gpu);
 
   const ConvProblem& problem() const { return first_.problem; }
-  /// Null unless it is a pair.
+  /// Null unless this is a pair.
   const ConvProblem* second_problem() const { return second_ ? &second_->problem : nullptr; }
   const std::vector<AnyTiling>& all() const { return tilings_; }
-  /// The `count` that are likeliest to be fastest, best first.
+  /// The `count` tilings that are likeliest to be fastest, best first.
   std::vector<AnyTiling> rank(int batch, int count) const;
   Tactic tactic(const AnyTiling& tiling) const;
-  /// The tactics of `rank`.
+  /// The tactics for the tilings from `rank`.
   std::vector<Tactic> best(int batch, int count) const;
 
  private:

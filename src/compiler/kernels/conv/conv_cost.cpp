@@ -1,5 +1,5 @@
-// A model of how long a tiling takes. A multiprocessor runs its blocks a few at a time: each block
-// keeps some units busy, and each round of blocks also waits out one block's latency.
+// The cost model of the mma.sync convolutions. An SM runs its blocks in waves: each block keeps
+// some units busy, and each wave also waits out one block's latency.
 
 #include <algorithm>
 #include <cmath>
@@ -13,7 +13,7 @@ struct BlockWork {
   double input_bytes;
   double weight_bytes;
   double outputs;
-  double products;  ///< Of one warp in one turn.
+  double products;  ///< mma instructions per warp and k-iteration.
 };
 
 bool is_patch(const ConvTiling& tiling) { return tiling.kernel == ConvTiling::Kernel::kPatch; }
@@ -31,7 +31,7 @@ double clocks_per_product(const ConvProblem& problem) {
   return problem.is_split ? 5 : (problem.precision == Precision::kFp32 ? 12 : 1.6);
 }
 
-/// How long a block occupies its multiprocessor: its busiest unit, and a share of the others.
+/// How long a block occupies its SM: the time of the busiest unit, and a share of the others.
 double busy_clocks(const ConvProblem& problem, const ConvTiling& tiling, bool weights_stay_cached) {
   const BlockWork work = work_of(problem, tiling);
   const double iters = 1.0 * tiling.warps() * tiling.iters;
@@ -50,7 +50,7 @@ double busy_clocks(const ConvProblem& problem, const ConvTiling& tiling, bool we
   return busiest + 0.25 * (math + l1 + l2 + issue - busiest);
 }
 
-/// How long one block takes with the multiprocessor to itself.
+/// How long one block takes when it is alone on its SM.
 double latency_clocks(const ConvProblem& problem, const ConvTiling& tiling) {
   const BlockWork work = work_of(problem, tiling);
   const double iter = std::max({work.products * 4 * clocks_per_product(problem), 35.0,
@@ -72,7 +72,7 @@ int resident_blocks(const ConvTiling& tiling, const cuda::GpuInfo& gpu) {
                         40 + (is_patch(tiling) ? 0 : 2 * gathered_rows);
   const int warps_by_registers = 4 * static_cast<int>(512 / round_up(std::min(registers, 255), 8));
   constexpr int kReservedBytes = 1024;
-  constexpr int kMaxWarps = 32;  // All that Turing holds; more would gain little elsewhere.
+  constexpr int kMaxWarps = 32;  // Turing's limit; more would gain little on other GPUs.
   return std::max(1, std::min(std::min(warps_by_registers, kMaxWarps) / tiling.warps(),
                               (gpu.max_shared_bytes + kReservedBytes) /
                                   (tiling.shared_bytes() + kReservedBytes)));

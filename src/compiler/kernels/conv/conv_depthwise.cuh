@@ -1,5 +1,5 @@
-// A convolution with one filter for each channel. A thread takes a few channels of `kRun` pixels
-// along a row, so it loads each input that they share once.
+// Depthwise convolution. A thread computes a few channels of `kRun` adjacent pixels in a row, so it
+// loads the inputs that they share only once.
 
 struct Depthwise : Config {
   static constexpr int kWidth = ThreadCoord::kWidth;

@@ -1,6 +1,6 @@
-// Convolution as an implicit GEMM, for any window. A block takes the next `kBlockPixels` output
-// pixels of the batch, and gathers the vectors under their windows into a ring of `kStages` stages
-// in shared memory.
+// Convolution as an implicit GEMM, for any window. A block takes `kBlockPixels` consecutive output
+// pixels of the batch, and gathers their input vectors into a ring of `kStages` buffers in shared
+// memory.
 
 #include "compiler/kernels/conv/conv_warp.cuh"
 
@@ -27,7 +27,7 @@ struct GemmConv : Conv {
            16 * ((stage % kStages * kBlockPixels + pixel) * kRowPitch + vector);
   }
 
-  /// A thread copies the same vector of the stage for several pixels.
+  /// Loads the stages. A thread copies the same vector for several pixels.
   class Gatherer {
    public:
     explicit Gatherer(const Arguments& arguments) {
@@ -59,7 +59,7 @@ struct GemmConv : Conv {
           }
         }
       }
-      commit_copies();  // Even if empty, so that the count of pending groups stays true.
+      commit_copies();  // Even an empty group, since wait_for_copies counts groups.
     }
 
    private:
@@ -91,7 +91,7 @@ struct GemmConv : Conv {
         }
         const int stage = first / kStageIters + i / kStageIters;
         if (i % kStageIters == 0) {
-          // Its barrier also says that every warp is done with the stage that is refilled next.
+          // The barrier in this wait also ensures that no warp still reads the stage refilled next.
           wait_for_copies<kStages - 2>();
           gatherer.start(stage + kStages - 1);
         }

@@ -1,20 +1,19 @@
-// Convolution on Hopper's copy engine and wgmma.
+// Convolution with Hopper's TMA and wgmma, as a persistent, warp-specialised kernel.
 //
-// The batch's pixels are numbered through a grid, image after image, and a tile is the next
-// `kTilePixels` of them. A block keeps its output channels and takes tile after tile. One thread
-// streams pixels into a ring in shared memory, and another weights, which it starts before the
-// previous kernel has ended. Weights that fit stay for all tiles.
+// The batch's pixels are numbered through a grid, image after image, and an output tile is
+// `kTilePixels` consecutive ones. A block has fixed output channels and loops over tiles. One
+// producer thread streams pixels into a ring in shared memory. Another streams weights, starting
+// before the previous kernel ends. Weights that fit stay for all tiles.
 //
-// A slab is `kRowBytes` of the channels of a tile's pixels. There is one for each tap, unless
-// `kHasHalo`: the grid then includes the padding, so that each tap is a fixed number of pixels
-// further on, and one longer slab serves them all. Results on the padding are dropped.
+// An A tile is `kRowBytes` of the channels of a tile's input pixels. Each tap has its own, unless
+// `kHasHalo`: the grid then includes the padding, so a tap is a fixed offset in pixels, and one
+// longer A tile serves all taps. Results on the padding are dropped.
 //
-// `kConsumers` teams of `kWarpgroups` warpgroups take the tiles in turn, so that one multiplies
-// while the others store. Where tiles are too few, a cluster of `kSplits` blocks shares the depth
-// of each.
+// `kConsumers` consumers of `kWarpgroups` warpgroups alternate over the tiles, so one multiplies
+// while the others store. With too few tiles, a cluster of `kSplits` blocks does split-K.
 //
-// In a pair, a block has all output channels, and `Config::Second` is a 1x1 convolution of them.
-// Its weights stay in shared memory, and its pixels never leave the registers.
+// In a fused pair, a block has all output channels, and `Config::Second` is a 1x1 convolution of
+// them. Its weights stay in shared memory, and its input never leaves the registers.
 
 #include "compiler/kernels/conv/conv_sums.cuh"
 #include "compiler/kernels/device/hopper.cuh"
@@ -24,7 +23,7 @@ extern __shared__ __align__(1024) uint4 shared_vectors[];
 
 inline SharedAddress shared_base() { return shared_address(shared_vectors); }
 
-/// A place in a ring of `kStages` buffers, which one thread fills and one team at a time reads.
+/// A cursor in a ring of `kStages` buffers, which one thread fills and the consumers read.
 template <int kOffset, int kStages, int kStageBytes, int kBarriersOffset>
 struct Ring {
   static constexpr int kEnd = kOffset + kStages * kStageBytes;
@@ -56,7 +55,7 @@ struct Ring {
 
   void wait() const { filled().wait(phase); }
 
-  /// Each warp of the team calls it.
+  /// Every warp of the consumer must call this.
   void release() const {
     if (threadIdx.x % 32 == 0) {
       emptied().arrive();
@@ -70,7 +69,7 @@ class HopperConv : Config {
       : arguments_(arguments), input_(input) {}
 
   void run() const {
-    // The shuffle tells the compiler that the whole warp agrees, which wgmma's operands must.
+    // The shuffle tells the compiler that `warp` is warp-uniform, as wgmma's operands must be.
     const int warp = __shfl_sync(~0U, threadIdx.x / 32, 0);
     if (warp == kConsumerWarps) {
       prefetch(input_);
@@ -115,7 +114,7 @@ class HopperConv : Config {
   static constexpr unsigned kChannelBlocks = divide_up(kOutputChannels, kBlockChannels);
   static constexpr unsigned kTaps = kWindowY * kWindowX;
   static constexpr int kATileTaps = kHasHalo ? kTaps : 1;
-  /// How many stages of weights meet one slab.
+  /// Stages of weights per A tile.
   static constexpr int kATileParts = kATileTaps / kStageTaps;
   static constexpr int kATileBytes = kATilePixels * kRowBytes;
   static constexpr int kStageBytes = kStageTaps * kBlockChannels * kRowBytes;
@@ -125,19 +124,19 @@ class HopperConv : Config {
   using Pixels = Ring<0, kPixelStages, divide_up(kATileBytes, 1024) * 1024, kBarriersOffset>;
   using Weights = Ring<Pixels::kEnd, kWeightStages, kStageBytes, Pixels::kBarriersEnd>;
 
-  /// How many fragments a warp is sent by the other blocks of its cluster.
+  /// How many fragments a warp receives from the other blocks of its cluster.
   static constexpr int kParts = (kSplits - 1) * Sums::kFragments;
 
   static int lane() { return threadIdx.x % 32; }
   static int split() { return blockIdx.x % kSplits; }
-  // Blocks that read the same pixels are neighbours, so that they meet in the L2 cache.
+  // Blocks that read the same pixels are adjacent, so that they share them in the L2 cache.
   static int first_channel() { return blockIdx.x / kSplits % kChannelBlocks * kBlockChannels; }
 
   unsigned all_tiles() const {
     return (arguments_.batch * kImages * kGridHeight * kGridWidth + kTilePixels - 1U) / kTilePixels;
   }
 
-  /// Where the block's tile number `tile` comes among those of all blocks.
+  /// The global number of this block's `tile`-th tile.
   static unsigned place_of(unsigned tile) {
     constexpr unsigned kSharers = kSplits * kChannelBlocks;
     return blockIdx.x / kSharers + tile * (gridDim.x / kSharers);
@@ -164,15 +163,15 @@ class HopperConv : Config {
     return exists ? at : OutputPixel{};
   }
 
-  /// A phase ends when the team before `team` has all the stages of a tile.
+  /// Orders the consumers: a phase ends when the previous consumer has all stages of its tile.
   static Barrier order_barrier(int consumer) {
     return {shared_base() + Weights::kBarriersEnd + 8 * consumer};
   }
 
-  /// It ends when the other blocks' sums are in, for the `slot`-th warp whose rows this one stores.
+  /// Signals that the other blocks' partial sums have arrived for the `slot`-th warp stored here.
   static Barrier parts_for(int slot) { return order_barrier(kConsumers + slot); }
 
-  // A pair is never split, so these take the place of the parts.
+  // A pair never uses split-K, so the second convolution reuses its barrier and memory.
   static Barrier second_weights_arrived() { return parts_for(0); }
   static SharedAddress second_weights() {
     return shared_base() + divide_up(Weights::kEnd, 1024) * 1024;
@@ -227,7 +226,7 @@ class HopperConv : Config {
     }
   }
 
-  /// `warp` counts within the team.
+  /// `warp` counts within the consumer.
   void consume(int consumer, int warp) const {
 #pragma unroll 1
     for (unsigned tile = consumer; has_tile(tile); tile += kConsumers) {
@@ -240,7 +239,7 @@ class HopperConv : Config {
       if (warp % kSplits == split()) {
         sums.fetch_residual(arguments_, 0, first_channel(), in_warp);
       }
-      // A team that ran further ahead would take an earlier phase of a stage for its own.
+      // A consumer that ran further ahead would mistake an earlier phase of a stage for its own.
       if (kConsumers > 1 && tile > 0) {
         order_barrier(consumer).wait((tile - 1) / kConsumers);
       }
@@ -253,7 +252,7 @@ class HopperConv : Config {
     }
   }
 
-  /// The second convolution takes its output channels in passes, as many as the registers hold.
+  /// The second convolution computes as many output channels per pass as the registers hold.
   template <typename Locate, typename Pair = Config>
   void finish_pair(Sums& first, Locate locate) const {
     using Second = typename Pair::Second;
@@ -296,7 +295,7 @@ class HopperConv : Config {
   static void multiply(Sums& sums, unsigned tile, int first_row) {
     Pixels pixels = Pixels::after(tile * kATiles);
     Weights weights = Weights::after(kKeepsWeights ? 0 : tile * kATiles * kATileParts);
-    // Stages are released one group of products late, so that the tensor cores never run dry.
+    // Stages are released one wgmma group late, so that the tensor cores never idle.
     Pixels last_pixels;
     Weights last_weights;
     const auto release_last = [&](bool ends_a_tile) {
@@ -354,12 +353,12 @@ class HopperConv : Config {
     commit_products();
   }
 
-  /// The cluster's blocks deal out the warps' rows. Returns whether this warp's are to be stored
-  /// here, and it then has their whole sums.
+  /// The split-K reduction. Each warp's rows are owned by one block of the cluster. Returns whether
+  /// this block owns this warp's rows, in which case `sums` is complete.
   ///
-  /// The parts are added in the blocks' order whoever owns the rows, or else a result's last bits
-  /// would depend on its place in the batch. So the inbox holds the parts from block 1 on, and
-  /// block 0's waits in the place of the owner's, which trades with it.
+  /// Partial sums are always added in block order, or a result's last bits would depend on its
+  /// place in the batch. So the inbox holds the parts of blocks 1 and up, and block 0's part
+  /// arrives in the owner's place, where the owner swaps it for its own.
   static bool reduce_split_k(Sums& sums, int warp) {
     const int slot = warp / kSplits;
     float4* inbox = reinterpret_cast<float4*>(shared_vectors + Weights::kEnd / 16) +
@@ -379,7 +378,7 @@ class HopperConv : Config {
       parts_for(slot).arrive_and_expect(512 * kParts);
     }
     parts_for(slot).wait(0);
-    if (split() > 1) {  // The first two add up the same either way round.
+    if (split() > 1) {  // The order of the first two parts does not matter.
 #pragma unroll
       for (int i = 0; i < Sums::kFragments; ++i) {
         sums.swap_fragment(i, part_of(split())[32 * i]);

@@ -1,7 +1,7 @@
-// Convolution over a patch that stays in shared memory. A block takes a rectangle of output pixels
-// and loads the input under it once, with its halo; each tap is then the same patch at another
-// offset. An implicit GEMM fetches every pixel once for each tap, which is what bounds thin layers.
-// The loop has no barrier, and the blocks on a multiprocessor hide each other's loads.
+// Convolution over an input patch in shared memory. A block loads the input under a rectangle of
+// output pixels once, with its halo, and reads each tap at an offset in that patch. An implicit
+// GEMM loads every pixel once per tap, which limits layers with few channels. The main loop has no
+// barrier, and the blocks on an SM hide each other's loads.
 
 #include "compiler/kernels/conv/conv_warp.cuh"
 
@@ -17,8 +17,8 @@ struct PatchConv : Conv {
   const int top = patch / kTilesAcross % kTilesDown * kTileHeight;
   const int left = patch % kTilesAcross * kTileWidth;
 
-  /// In bytes. Columns are sorted by their remainder of the stride, so that the pixels under one
-  /// tap of neighbouring outputs are neighbours; with an odd kPixelPitch they then never conflict.
+  /// In bytes. Columns are grouped by x modulo the stride, so that one tap of adjacent outputs
+  /// reads adjacent pixels. With an odd kPixelPitch, those have no bank conflicts.
   static constexpr unsigned patch_offset(unsigned y, unsigned x, unsigned vector) {
     const unsigned column = x % kStrideX * divide_up(kPatchWidth, kStrideX) + x / kStrideX;
     return 16 * (y * kRowPitch + column * kPixelPitch + vector);
@@ -85,7 +85,7 @@ struct PatchConv : Conv {
         if (kIters % kUnrolledIters != 0 && iter >= kIters) {
           break;
         }
-        // Where a turn lies within one tap, the lane's part of the offset is the same in all turns.
+        // If a k-iteration lies within one tap, the lane's share of the offset is constant.
         const int in_iter = 2 * warp_k() + lane() / 16;
         const unsigned offset = kVectorsPerTap % (2 * kWarpsK) == 0
                                     ? depth_offset(2 * kWarpsK * iter) + 16 * in_iter

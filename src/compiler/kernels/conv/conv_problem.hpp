@@ -8,22 +8,21 @@
 
 namespace framejet {
 
-/// A convolution as the tensor-core kernels see it; conv_warp.cuh explains the words.
+/// A convolution as the tensor-core kernels see it. conv_warp.cuh defines the terms.
 struct ConvProblem {
   op::Window window;
   Precision precision = Precision::kFp16;
-  int images = 1;  ///< In one item.
+  int images = 1;  ///< Per item.
   int output_height = 1;
   int output_width = 1;
-  /// Groups too thin to fill vectors are merged, with zeros between their weights.
+  /// Groups with too few channels to fill vectors are merged, with zeros between their weights.
   int groups = 1;
-  int input_channels = 1;  ///< Of one such group.
+  int input_channels = 1;  ///< Per merged group.
   int output_channels = 1;
-  int output_bytes = 2;   ///< Of one element.
+  int output_bytes = 2;   ///< Per element.
   bool is_split = false;  ///< See splits_float32.
 
-  /// If the epilogue reads just one tensor: how many of its channels one load can take, and the
-  /// size of each.
+  /// If the epilogue reads exactly one tensor: its channels per vector load, and its element size.
   int residual_run = 0;
   int residual_bytes = 0;
 
@@ -39,28 +38,28 @@ struct ConvProblem {
   int taps() const { return window.size[0] * window.size[1]; }
   int vectors() const { return taps() * vectors_per_tap(); }
   int per_vector() const { return 16 / element_bytes(); }
-  /// How many neighbouring output channels a lane holds, if its warp has `channels`.
+  /// How many adjacent output channels a lane holds, if its warp has `channels`.
   int run(int channels) const { return std::gcd(channels / 4, 16 / output_bytes); }
-  /// What it takes to hold the residual of that many sums; 0 if it cannot be fetched ahead.
+  /// The registers that hold the residual for `sums` accumulators; 0 if it cannot be prefetched.
   int residual_registers(int channels, int sums) const {
     return residual_run >= run(channels) ? sums * residual_bytes / 4 : 0;
   }
 };
 
-/// How a block's work is cut for mma.sync.
+/// How conv_gemm or conv_patch divides a block's work among warps.
 struct ConvTiling {
   enum class Kernel { kGemm, kPatch };
 
   Kernel kernel = Kernel::kGemm;
-  int tiles_m = 1;  ///< A warp's tiles of 16 pixels,
-  int tiles_n = 1;  ///< and of 16 channels.
+  int tiles_m = 1;  ///< Tiles of 16 pixels per warp.
+  int tiles_n = 1;  ///< Tiles of 16 channels per warp.
   int warps_m = 1;
   int warps_n = 1;
-  int warps_k = 1;
+  int warps_k = 1;  ///< Split-K within the block.
   int iters = 1;
-  int ahead = 1;
+  int ahead = 1;  ///< By how many iterations weights are prefetched.
   int unrolled_iters = 1;
-  int pixel_vectors = 0;  ///< The shared memory that holds input.
+  int pixel_vectors = 0;  ///< Shared memory for the input, in vectors.
 
   // For kGemm.
   int stage_iters = 1;
@@ -84,20 +83,20 @@ struct ConvTiling {
 /// Every tiling that fits the problem and the GPU.
 std::vector<ConvTiling> conv_tilings(const ConvProblem& problem, const cuda::GpuInfo& gpu);
 
-/// How many blocks a multiprocessor is expected to hold.
+/// The estimated occupancy, in blocks per SM.
 int resident_blocks(const ConvTiling& tiling, const cuda::GpuInfo& gpu);
 std::int64_t patches_per_image(const ConvProblem& problem, const ConvTiling& tiling);
 int channel_blocks(const ConvProblem& problem, const ConvTiling& tiling);
 
-/// A guess at the time, good enough to rank tilings.
+/// A rough estimate, good enough to rank tilings.
 double estimate_clocks(const ConvProblem& problem, const ConvTiling& tiling,
                        const cuda::GpuInfo& gpu, int batch);
 
-/// `weights` [O, C / groups, height, width] as the fragments that `tiling` streams.
+/// Packs `weights` [O, C / groups, height, width] as mma fragments for `tiling`.
 Table packed_weights(const LayerTensor& weights, const ConvProblem& problem,
                      const ConvTiling& tiling);
-/// A row of the biases, with each group padded to whole blocks. In INT8, a second row has what each
-/// channel's sums count in.
+/// The biases, with each group padded to whole blocks. In INT8, a second row has each channel's
+/// dequantisation scale.
 Table padded_bias(const Layer& layer, const ConvProblem& problem, int block_channels);
 
 }  // namespace framejet

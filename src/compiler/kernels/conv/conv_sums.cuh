@@ -1,10 +1,10 @@
 #pragma once
 
-// A warp's part of a convolution's result, as tensor cores leave it in registers: `kTiles` tiles of
-// 16 pixels, by `kColumns` channels. The weights' columns are permuted (see conv_weights.cpp) so
-// that each lane ends up with runs of `kRun` neighbouring channels, which it stores directly.
+// A warp's accumulators in a convolution, and the epilogue on them: `kTiles` tiles of 16 pixels by
+// `kColumns` channels. The weights' columns are permuted (see conv_weights.cpp) so that each lane
+// holds runs of `kRun` adjacent channels, which it stores directly.
 
-/// Where a pixel of the block lies in the output. If it does not exist, it is some pixel that does.
+/// A position in the output. If `exists` is false, the coordinates are still safe to read at.
 struct OutputPixel {
   unsigned image;
   int y;
@@ -12,13 +12,13 @@ struct OutputPixel {
   bool exists;
 };
 
-/// The one View of a list, or else `Otherwise`.
+/// The type of a list's only View, or else `Otherwise`.
 template <typename Otherwise, typename View>
 View only_one(List<View>);
 template <typename Otherwise>
 Otherwise only_one(...);
 
-/// `Layer` is Config, or its part for the second convolution of a pair.
+/// `Layer` is Config, or Config::Second for the second convolution of a pair.
 template <typename Layer, int kTiles, int kColumns>
 class WarpSums {
   using Sum = typename Layer::Math::Sum;
@@ -26,14 +26,14 @@ class WarpSums {
   using Output = typename Layer::Output;
   using Residual = decltype(only_one<Output>(typename Layer::Operands{}));
   static constexpr int kRun = Layer::kRun;
-  static constexpr int kRows = 2 * kTiles;           // The pixels that a lane holds,
-  static constexpr int kRuns = kColumns / 4 / kRun;  // and its runs of channels in each.
+  static constexpr int kRows = 2 * kTiles;           // Pixels per lane.
+  static constexpr int kRuns = kColumns / 4 / kRun;  // Runs of channels per lane and pixel.
   using Run = Vector<float, kRun>;
   using PackedRun = typename Output::template Packed<kRun>;
 
  public:
   static constexpr int kFragments = kTiles * kColumns / 8;
-  /// How many steps of 32 bytes the results are deep, to a product that takes them on.
+  /// The results' depth in k-steps of 32 bytes, as the input of a fused second convolution.
   static constexpr int kKSteps = divide_up(kRuns * sizeof(PackedRun), 8);
 
   struct Results {
@@ -42,7 +42,7 @@ class WarpSums {
 
   Sum at[kTiles][kColumns / 8][4] = {};
 
-  /// With the bias from `first` on, or else with zeros. Integer sums get theirs at the end.
+  /// Starts from the biases at channel `first`, or from zeros. Integer sums get biases at the end.
   void start(const Arguments& arguments, int first, bool with_bias) {
     first_bias_ = first;
     if constexpr (kSame<Sum, int>) {
@@ -60,7 +60,7 @@ class WarpSums {
     }
   }
 
-  // Warps that split the depth exchange their sums by fragments.
+  // For split-K, where warps exchange their sums fragment by fragment.
   float4 fragment(int i) const {
     const Sum(&sums)[4] = at[i % kTiles][i / kTiles];
     return bit_cast<float4>(Vector<Sum, 4>{{sums[0], sums[1], sums[2], sums[3]}});
@@ -83,15 +83,15 @@ class WarpSums {
     }
   }
 
-  // The calls below work from the channel `first` of `group` on, and `locate(tile, pixel of the
-  // tile)` gives an OutputPixel.
+  // The functions below start at channel `first` of `group`. `locate(tile, pixel in the tile)`
+  // returns an OutputPixel.
 
-  /// Where there are registers for it, the residual arrives while the products are made.
+  /// Prefetches the residual during the main loop, if there are registers for it.
   template <typename Locate>
   void fetch_residual(const Arguments& arguments, int group, int first, Locate locate) {
     if constexpr (Layer::kFetchesResidual) {
       for_each_run(group, first, locate, [&](int row, int run, const Place& place) {
-        // Past the L1 cache, from which it would push the biases.
+        // Bypasses the L1 cache, where the residual would evict the biases.
         residual_[row][run] =
             __ldcg(reinterpret_cast<const PackedResidual*>(Residual::address(arguments, place.at)));
       });
@@ -125,7 +125,7 @@ class WarpSums {
     });
   }
 
-  /// For results that are handed over and never stored.
+  /// The overflow check for results that feed a fused second convolution and are never stored.
   template <typename Locate>
   static void check(const Arguments& arguments, const Results& results, Locate locate) {
     for_each_run(0, 0, locate, [&](int row, int run, const Place& place) {
@@ -135,15 +135,15 @@ class WarpSums {
     });
   }
 
-  /// All loads come before any store. The compiler cannot know that they never overlap, and would
-  /// otherwise wait for each residual in turn.
+  /// All loads come before any store. The compiler must assume aliasing, and would otherwise wait
+  /// for each residual in turn.
   template <typename Locate>
   void finish(const Arguments& arguments, int group, int first, Locate locate) {
     store(arguments, apply_epilogue(arguments, group, first, locate), group, first, locate);
   }
 
-  /// The results from channel 0 on, rounded as if stored, as the left operands of further products.
-  /// Each stays in its lane; the next weights' depth is permuted to match (see conv_weights.cpp).
+  /// Rounds the results as a store would, and packs them as the A operands of a second convolution.
+  /// Each value stays in its lane; the next weights are permuted to match (see conv_weights.cpp).
   static void as_operands(const Results& results, uint4 (&operands)[kTiles][kKSteps]) {
     constexpr int kRunWords = sizeof(PackedRun) / 4;
     unsigned words[kRows][2 * kKSteps] = {};
@@ -152,7 +152,7 @@ class WarpSums {
       Run values = results.at[i / kRuns][i % kRuns];
 #pragma unroll
       for (int j = 0; j < kRun; ++j) {
-        // Past the last channel the weights are zero, but an epilogue may make NaN of nothing.
+        // The weights are zero past the last channel, but an epilogue may turn 0 into NaN.
         const bool is_safe = ((i % kRuns * 4 + 3) * kRun + j) < Layer::kOutputChannels;
         if (!is_safe && channel_in_warp(i % kRuns) + j >= Layer::kOutputChannels) {
           values.at[j] = 0;

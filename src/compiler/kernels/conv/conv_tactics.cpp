@@ -1,4 +1,4 @@
-// The Config of a tiling.
+// Generates the `struct Config` of a convolution for one tiling.
 
 #include <fmt/core.h>
 
@@ -8,7 +8,7 @@
 namespace framejet {
 namespace {
 
-/// What WarpSums takes, for a block of `block_channels` and a warp of `warp_channels`.
+/// Writes the constants of WarpSums.
 void write_sums(TacticWriter& writer, const ConvLayer& conv, int block_channels, int warp_channels,
                 bool fetches_residual) {
   const auto& [layer, problem] = conv;
@@ -24,7 +24,7 @@ void write_sums(TacticWriter& writer, const ConvLayer& conv, int block_channels,
   writer.epilogue(std::get<op::Conv>(layer.op).epilogue, layer.conv_operands(), layer.outputs[0]);
 }
 
-/// What all three kernels take. It comes first, for Tactic::walk.
+/// Writes the constants of all three kernels. It must come first: Tactic::im2col uses slot 0.
 void write_input(TacticWriter& writer, const ConvLayer& conv) {
   const auto& [layer, problem] = conv;
   writer.tensor("Input", layer.inputs[0]);

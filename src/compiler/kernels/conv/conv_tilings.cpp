@@ -1,4 +1,4 @@
-// Which tilings a convolution can have.
+// Enumerates the tilings of the mma.sync convolutions.
 
 #include <algorithm>
 #include <bit>
@@ -15,7 +15,7 @@ int patch_extent(const op::Window& window, int side, int outputs) {
   return (outputs - 1) * window.stride[side] + (window.size[side] - 1) * window.dilation[side] + 1;
 }
 
-/// Small tiles have registers to spare, and little else with which to hide the weights' latency.
+/// How far to prefetch weights. Small tiles have spare registers, and little else to hide latency.
 int iters_ahead(const ConvTiling& tiling, Precision precision) {
   const int registers = precision == Precision::kFp32 ? 16 : (tiling.tiles_m <= 2 ? 72 : 36);
   const int affordable = std::max(registers / (4 * tiling.tiles_n), 2);
@@ -23,7 +23,7 @@ int iters_ahead(const ConvTiling& tiling, Precision precision) {
                                     : static_cast<int>(std::bit_floor<unsigned>(affordable));
 }
 
-/// All turns where that makes little code, since their addresses then become constants.
+/// A short loop is unrolled fully, since its addresses then become constants.
 int iters_to_unroll(const ConvTiling& tiling, Precision precision) {
   const int instructions_per_product = precision == Precision::kFp32 ? 64 : 2;
   const int instructions =
@@ -51,8 +51,8 @@ ConvTiling as_gemm(ConvTiling tiling, Precision precision) {
   return tiling;
 }
 
-/// The rectangle of at most `pixels` that covers the output in the fewest tiles, and then loads the
-/// least halo. A width that is a multiple of 8 counts for a little more: its rows align with mma's.
+/// The rectangle of at most `pixels` that covers the output in the fewest tiles, and then has the
+/// smallest halo. Widths that are multiples of 8 are preferred, as they align with mma's rows.
 std::pair<int, int> best_rectangle(const ConvProblem& problem, int pixels) {
   std::pair<int, int> best;
   std::pair<std::int64_t, double> min_cost{INT64_MAX, 0};
@@ -78,7 +78,7 @@ ConvTiling as_patch(ConvTiling tiling, const ConvProblem& problem, std::pair<int
   tiling.pixel_pitch = problem.vectors_per_tap() | 1;
   const std::int64_t row =
       round_up(patch_extent(window, 1, tiling.tile_width), window.stride[1]) * tiling.pixel_pitch;
-  // Where 8 pixels span two rows, the second should go on in the banks where the first ends.
+  // Pads rows so that ldmatrix has no bank conflicts where its 8 pixels span two rows.
   int padding = 0;
   for (int extra = 7; extra >= 0 && tiling.tile_width % 8 != 0; --extra) {
     if (((row + extra) * window.stride[0] - tiling.tile_width * tiling.pixel_pitch) % 8 == 0) {
@@ -100,7 +100,7 @@ bool is_worth_trying(const ConvTiling& tiling, const ConvProblem& problem) {
          3 * round_up(needed, tiling.block_channels()) <= 4 * needed;
 }
 
-/// The grids of warps and tiles over `warps_m * tiles_m` tiles of pixels.
+/// The arrangements of warps and tiles that cover `warps_m * tiles_m` tiles of pixels.
 std::vector<ConvTiling> warp_grids(const ConvProblem& problem, int warps_m, int tiles_m) {
   std::vector<ConvTiling> grids;
   for (const int tiles_n : {1, 2, 3, 4, 5}) {

@@ -1,15 +1,13 @@
 #pragma once
 
-// What the two convolutions on mma.sync share: one warp's part of the product of pixels and
-// weights.
+// What conv_gemm and conv_patch share: one warp's part of the GEMM, on mma.sync.
 //
-// The depth of that product is every 16-byte vector of channels under every tap of the window. A
-// step covers two vectors. The block's warps form a grid over pixels (M), output channels (N) and
-// steps (K); a warp's turn is its next step.
+// K runs over every 16-byte vector of channels under every tap (position in the window). A k-step
+// covers two vectors. A block's warps form a grid over pixels (M), output channels (N) and k-steps
+// (K), and each warp takes one k-step per iteration of the main loop.
 //
-// Weights never pass through shared memory. They are stored as the fragments that the mma wants
-// (see conv_weights.cpp) and stream into registers `kAhead` turns early, the first ones even before
-// the previous kernel has ended.
+// Weights bypass shared memory. They are stored as mma fragments (see conv_weights.cpp) and loaded
+// into registers `kAhead` iterations early, at first before the previous kernel ends.
 
 #include "compiler/kernels/conv/conv_sums.cuh"
 
@@ -24,7 +22,7 @@ struct Conv : Config {
   static constexpr int kBlockPixels = kWarpsM * kTilesM * 16;
   static constexpr unsigned kBlocksPerGroup = divide_up(kOutputChannels, kBlockChannels);
 
-  // Blocks that read the same pixels are neighbours, so that they meet in the L2 cache.
+  // Blocks that read the same pixels are adjacent, so that they share them in the L2 cache.
   static int pixel_block(const Arguments& arguments) {
     constexpr unsigned kSharers = kGroups * kBlocksPerGroup;
     return arguments.piece(blockIdx.x / kSharers, gridDim.x / kSharers);
@@ -39,7 +37,7 @@ struct Conv : Config {
   /// The pixel of the block whose address this lane gives to load_rows for `tile`.
   static int loaded_pixel(int tile) { return (warp_m() * kTilesM + tile) * 16 + lane() % 16; }
 
-  /// How much of a pixel's vector number `vector` holds channels.
+  /// How many bytes of a pixel's `vector`-th vector hold real channels.
   static int bytes_in(int vector) {
     return kInputChannels % kPerVector == 0
                ? 16
@@ -72,8 +70,8 @@ class WarpProduct : Conv {
     sums_.start(arguments, first_tile * 16, warp_k() == 0);
   }
 
-  /// Takes a turn. `rows(tile)` is this lane's address for load_rows. `slot` is `turn % kAhead`,
-  /// which must be known when compiling for the weights to stay in registers.
+  /// One k-iteration. `rows(tile)` is this lane's address for load_rows. `slot` is `iter % kAhead`,
+  /// and must be a compile-time constant for the weights to stay in registers.
   template <typename Rows>
   void multiply(int iter, int slot, Rows rows) {
 #pragma unroll
@@ -88,7 +86,7 @@ class WarpProduct : Conv {
     fetch(iter + kAhead, slot);
   }
 
-  /// `locate(pixel of the block)` gives an OutputPixel.
+  /// `locate(pixel in the block)` returns an OutputPixel.
   template <typename Locate>
   void fetch_residual(const Arguments& arguments, Locate locate) {
     if (warp_k() == 0) {
@@ -96,7 +94,6 @@ class WarpProduct : Conv {
     }
   }
 
-  /// Applies the epilogue and stores.
   template <typename Locate>
   void finish(const Arguments& arguments, Locate locate) {
     if (kWarpsK == 1 || reduce_split_k()) {
@@ -125,7 +122,7 @@ class WarpProduct : Conv {
     }
   }
 
-  /// Hands the sums of warps that split the depth to the first of them, for which it returns true.
+  /// The split-K reduction. Returns true in the warps with warp_k() == 0, which get the totals.
   bool reduce_split_k() {
     constexpr int kSliceThreads = 32 * kWarpsM * kWarpsN;
     float4* parts =

@@ -10,15 +10,15 @@
 namespace framejet {
 namespace {
 
-/// The channel that is column `column` of a warp's 8-column fragments laid side by side. The mma
-/// leaves a lane with two columns of each; this order makes those a run of neighbours.
+/// The output channel at `column` of a warp's 8-column fragments. An mma leaves each lane with two
+/// columns of each fragment, and this order makes those a run of adjacent channels.
 int channel_of_column(int column, int run) {
   const int span = 4 * run;
   const int fragment = column % span / 8;
   return column / span * span + column % 8 / 2 * run + fragment * 2 + column % 2;
 }
 
-/// In INT8, whole numbers of each channel's step.
+/// In INT8, the weights divided by their channel's scale and rounded; otherwise unchanged.
 Tensor as_multiplied(const Tensor& weights, const ConvProblem& problem) {
   if (problem.precision != Precision::kInt8) {
     return weights;
@@ -34,7 +34,7 @@ Tensor as_multiplied(const Tensor& weights, const ConvProblem& problem) {
   return levels;
 }
 
-/// The weights of one output channel. Where groups were merged, they cover only some of the inputs.
+/// One output channel's weights. Where groups were merged, they cover only some of the inputs.
 struct OwnWeights {
   const float* values;  ///< By input, then by tap.
   int first_input;
@@ -48,8 +48,8 @@ OwnWeights weights_of(const Tensor& weights, const ConvProblem& problem, int cha
           channel % problem.output_channels / outputs * inputs, inputs};
 }
 
-/// For each 16 channels, for each step, for each lane: 4 bytes of the step's first and of its
-/// second vector, for one column and then for the column 8 further.
+/// The layout is [16 channels][k-step][lane]. A lane has 4 bytes of each of the k-step's two
+/// vectors, for one column and then for the column 8 further on.
 Tensor pack(const Tensor& weights, const ConvProblem& problem, int run, int padded_channels,
             int k_steps) {
   const int per_word = problem.per_vector() / 4;
@@ -82,14 +82,14 @@ Tensor pack(const Tensor& weights, const ConvProblem& problem, int run, int padd
   return packed.cast(problem.element());
 }
 
-/// Tensor cores ignore the low 13 bits of a float32. Adding half of that makes them round instead.
+/// Tensor cores truncate the low 13 bits of a float32, so the weights are rounded here.
 float rounded_to_tf32(float value) {
   const std::uint32_t bits = std::bit_cast<std::uint32_t>(value);
   return std::isfinite(value) ? std::bit_cast<float>((bits + 0x1000) & ~0x1fffU) : value;
 }
 
-/// For each block of `channels`, for each chunk of the input's channels, for each tap, for each
-/// column: a row of `row_bytes`, whose vectors are swizzled as SwizzledRows reads them.
+/// The layout is [block of `channels`][chunk of input channels][tap][column]. Each entry is a row
+/// of `row_bytes`, swizzled as SwizzledRows expects.
 template <typename Element, typename Convert>
 Tensor swizzle(const Tensor& weights, const ConvProblem& problem, int channels, int row_bytes,
                Convert convert) {
@@ -139,8 +139,8 @@ Tensor swizzle_any(const Tensor& weights, const ConvProblem& problem, int channe
   }
 }
 
-/// The weights of a 1x1 convolution, with its inputs where WarpSums::hand_over leaves them: each
-/// lane's channels, which come in runs, fill its word of one vector after another.
+/// Permutes the input channels of a 1x1 convolution's weights into the order in which
+/// WarpSums::as_operands leaves them: a lane's runs of channels fill its word of each vector.
 Tensor permute_for_pair(const Tensor& weights, const ConvProblem& problem, int run) {
   const std::int64_t inputs = weights.shape()[1];
   const int per_word = problem.per_vector() / 4;

@@ -9,7 +9,7 @@
 namespace framejet {
 namespace {
 
-/// A constant [C, ...] with its channels innermost and padded to whole vectors, as `layout` says.
+/// Packs a constant [C, ...] into `layout`: channels innermost, and padded to whole vectors.
 Table channels_innermost(const LayerTensor& operand, const Layout& layout) {
   return {fmt::format("{} as depthwise {}", operand.value, to_string(layout.element)),
           [tensor = *operand.constant, layout] {
@@ -37,7 +37,7 @@ std::vector<Tactic> depthwise_tactics(const op::Conv& op, const Layer& layer,
                        {0, 1, op.window.size[1] * padded, padded}};
   const Layout bias{DataType::kFloat32, {1, op.groups, 1, 1}, {0, 1, padded, padded}};
 
-  // Long runs load less, but leave a small tensor with too few threads.
+  // Long runs of pixels load less, but leave a small tensor with too few threads.
   const bool is_large = query.batch * element_count(output) >= query.gpu.multiprocessors * 32768;
   const int widest = std::min(vector_width(input, 1), 8);
   std::vector<Tactic> tactics;

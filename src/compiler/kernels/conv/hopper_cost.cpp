@@ -1,6 +1,5 @@
-// A model of how long a tiling of conv_hopper takes. Its numbers are fitted to some 600 timings of
-// layers on an H100, which it meets within about 12%. It leaves out the time that memory takes,
-// since that is the same for all tilings.
+// The cost model of conv_hopper. Its constants are fitted to some 600 timings of layers on an H100,
+// which it predicts within about 12%. It omits DRAM time, which no tiling changes.
 
 #include <algorithm>
 
@@ -9,10 +8,10 @@
 namespace framejet {
 namespace {
 
-/// How long a tile keeps each part of a multiprocessor busy.
+/// How long one tile keeps each unit of an SM busy.
 struct TileClocks {
   double math;
-  double issue;  ///< Of one warpgroup, which waits for a stage before each group of products.
+  double issue;  ///< For one warpgroup, which waits for a stage before each wgmma group.
   double l2;
   double epilogue;
 };
@@ -20,7 +19,7 @@ struct TileClocks {
 TileClocks clocks_of(const ConvProblem& problem, const HopperTiling& tiling, double block_tiles) {
   const double products = tiling.row_bytes / 32.0 * tiling.a_tiles * tiling.a_tile_taps *
                           tiling.warpgroups * tiling.tiles_m;
-  // A narrow product waits for shared memory rather than for the tensor cores.
+  // A narrow wgmma is limited by shared memory rather than by the tensor cores.
   const double math = products * std::max(tiling.channels / 2.0, 21 + tiling.channels / 4.0);
   const double weight_bytes = 1.0 * tiling.stages_per_tile() * tiling.stage_bytes() /
                               (tiling.keeps_weights ? block_tiles : 1);
@@ -28,7 +27,7 @@ TileClocks clocks_of(const ConvProblem& problem, const HopperTiling& tiling, dou
       1.0 * tiling.a_tiles * tiling.a_tile_pixels * std::max(tiling.row_bytes, 64);
   const double output_bytes =
       1.0 * tiling.tile_pixels() * tiling.channels * problem.output_bytes / tiling.splits;
-  // Integer sums take their scales and biases only in the epilogue.
+  // Integer sums get their scales and biases in the epilogue, which costs more.
   const double per_sum = problem.precision == Precision::kInt8 ? 4 : 1;
   TileClocks clocks{math, std::max(math, 310.0 * tiling.stages_per_tile()),
                     (weight_bytes + pixel_bytes + 4 * output_bytes) / 56,
@@ -52,7 +51,7 @@ double estimate_clocks(const ConvProblem& problem, const HopperTiling& tiling,
                 tiling.tile_pixels());
   const std::int64_t pixel_blocks = std::min(tiles, max_pixel_blocks(problem, tiling, gpu));
   const std::int64_t blocks = pixel_blocks * channel_blocks(problem, tiling) * tiling.splits;
-  // A cluster lies within one part of the chip, and large ones leave some of each part over.
+  // A cluster must fit in one GPC, so large clusters leave some SMs unused.
   const int multiprocessors =
       gpu.multiprocessors - (tiling.splits > 2 ? gpu.multiprocessors / 11 : 0);
   const std::int64_t blocks_per_sm = divide_up(blocks, multiprocessors);
@@ -68,7 +67,7 @@ double estimate_clocks(const ConvProblem& problem, const HopperTiling& tiling,
                       0.28 * std::min(clocks.math, clocks.l2);
   const double sent_bytes =
       4.0 * tiling.tile_pixels() * tiling.channels * (1 - 1.0 / tiling.splits);
-  // A block that fills its multiprocessor cannot start before the previous kernel has ended.
+  // A block that fills its SM cannot start before the previous kernel has ended.
   const double start =
       1700 + (tiling.splits > 1 ? 1100 : 0) + (tiling.resident_blocks == 1 ? 600 : 0);
   return static_cast<double>(blocks_per_sm) * (block_tiles * tile + sent_bytes / 14) +

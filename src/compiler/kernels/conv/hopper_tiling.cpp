@@ -7,7 +7,7 @@ namespace {
 
 using cuda::Im2colDescriptor;
 
-/// Of a product. wgmma.cuh has an instruction for each, and for those to 128 one from registers.
+/// The N of the wgmma instructions in wgmma.cuh. Those up to 128 can also take A from registers.
 constexpr int kWidths[] = {16, 32, 48, 64, 80, 96, 128, 144, 160, 192, 256};
 
 int reach_of(const op::Window& window, int side) {
@@ -30,7 +30,7 @@ bool fits_im2col(const ConvProblem& problem, const Layout& input) {
   return fits(0) && fits(1) && images_are_even && problem.groups == 1;
 }
 
-/// The ways to cut the input into slabs.
+/// The ways to cut the input into A tiles.
 std::vector<HopperTiling> a_tile_cuts(const ConvProblem& problem, const Layout& input) {
   const op::Window& window = problem.window;
   const op::Window none;
@@ -41,7 +41,7 @@ std::vector<HopperTiling> a_tile_cuts(const ConvProblem& problem, const Layout& 
       continue;
     }
     const auto chunks = static_cast<int>(divide_up(pixel_bytes, row_bytes));
-    // Short rows are slow to copy. They only pay by leaving room for more stages with a halo.
+    // Short rows are slow to copy. They pay only with a halo, by leaving room for more stages.
     const bool is_longest = cuts.empty();
     if (is_longest) {
       cuts.push_back({.grid_height = problem.output_height,
@@ -67,13 +67,13 @@ std::vector<HopperTiling> a_tile_cuts(const ConvProblem& problem, const Layout& 
   return cuts;
 }
 
-/// Deals the shared memory out to the two rings. Returns whether there is enough.
+/// Divides shared memory between the rings of pixels and weights. Returns whether both fit.
 bool size_rings(HopperTiling& tiling, const op::Window& window, const cuda::GpuInfo& gpu) {
   constexpr int kReservedBytes = 1024;
   const int room = (gpu.max_shared_bytes + kReservedBytes) / tiling.resident_blocks -
                    kReservedBytes - HopperTiling::kBarrierBytes - tiling.other_bytes();
   const int tap_bytes = tiling.channels * tiling.row_bytes;
-  // A block of a cluster has only one tile.
+  // With split-K, a block has only one output tile.
   const int max_stages = tiling.splits > 1 ? std::min(tiling.a_tiles, 12) : 12;
   const int min_stages = std::min(tiling.has_halo ? 2 : 4, max_stages);
 
@@ -111,7 +111,7 @@ bool is_sensible(const HopperTiling& tiling, const ConvProblem& problem) {
          tiling.a_tile_pixels <= Im2colDescriptor::kMaxPixels;
 }
 
-/// `cut` with each size of tile and each way to man it.
+/// Combines `cut` with each size of tile and each arrangement of consumers.
 std::vector<HopperTiling> block_shapes(HopperTiling cut, const ConvProblem& problem) {
   struct BlockShape {
     int warpgroups;
@@ -143,7 +143,7 @@ std::vector<HopperTiling> block_shapes(HopperTiling cut, const ConvProblem& prob
   return tilings;
 }
 
-/// In as few passes as the registers allow. It has none if there are too few.
+/// Tiles a pair's second convolution in the fewest passes; 0 passes if registers do not suffice.
 SecondTiling cut_second(const HopperTiling& first, const ConvProblem& second) {
   SecondTiling cut;
   cut.depth_bytes = static_cast<int>(round_up(first.channels * second.element_bytes(), 32));
@@ -179,7 +179,7 @@ std::vector<HopperTiling> hopper_tilings(const ConvProblem& problem, const Layou
           continue;
         }
       }
-      // Splitting is for layers with few tiles, which never have the largest ones.
+      // Split-K is for layers with few tiles, which never use the largest tile sizes.
       const bool may_split =
           tiling.consumers * tiling.tiles_m == 1 && tiling.warpgroups < 3 && second == nullptr;
       const int max_splits = may_split ? 8 : 1;

@@ -7,19 +7,19 @@
 
 namespace framejet {
 
-/// How the second convolution of a pair is cut.
+/// The tiling of a fused pair's second convolution.
 struct SecondTiling {
-  int passes = 0;    ///< 0 if there is none.
-  int channels = 0;  ///< Of its output, in one pass.
+  int passes = 0;    ///< 0 without a second convolution.
+  int channels = 0;  ///< Output channels per pass.
   int depth_bytes = 0;
-  int registers = 0;  ///< For its pixels, its sums and its residual.
+  int registers = 0;  ///< For the input, the accumulators and the residual.
   bool fetches_residual = false;
 
   int row_bytes() const { return std::gcd(depth_bytes, 128); }
   int weight_bytes() const { return passes * channels * depth_bytes; }
 };
 
-/// How conv_hopper.cuh, which explains the words, cuts a convolution.
+/// How conv_hopper divides a convolution. conv_hopper.cuh defines the terms.
 struct HopperTiling {
   static constexpr int kProducerRegisters = 40;
   static constexpr int kMaxStages = 24;
@@ -29,18 +29,18 @@ struct HopperTiling {
   int grid_height = 1;
   int grid_width = 1;
   int row_bytes = 128;
-  int channels = 64;  ///< Of the output, in one block.
-  int tiles_m = 1;    ///< A warpgroup's tiles of 64 pixels.
-  int warpgroups = 1;
+  int channels = 64;   ///< Output channels per block.
+  int tiles_m = 1;     ///< Tiles of 64 pixels per warpgroup.
+  int warpgroups = 1;  ///< Per consumer.
   int consumers = 1;
-  int splits = 1;
+  int splits = 1;  ///< Split-K across a cluster.
   int resident_blocks = 1;
 
-  int a_tiles = 1;  ///< Of one tile, in one block.
+  int a_tiles = 1;  ///< Per output tile and block.
   int a_tile_pixels = 64;
   int a_tile_taps = 1;
   int pixel_stages = 1;
-  int stage_taps = 1;  ///< In one stage of weights.
+  int stage_taps = 1;  ///< Taps per stage of weights.
   int weight_stages = 1;
   bool keeps_weights = false;
   bool fetches_residual = false;
@@ -56,7 +56,7 @@ struct HopperTiling {
     return static_cast<int>(divide_up(4 * warpgroups, splits)) * (splits - 1) * 128 *
            sums_per_thread();
   }
-  /// Past the rings. A second convolution's weights start at a multiple of 1024.
+  /// Shared memory after the rings. A second convolution's weights are aligned to 1024 bytes.
   int other_bytes() const {
     return second.passes > 0 ? second.weight_bytes() + 1024 : inbox_bytes();
   }
@@ -65,14 +65,14 @@ struct HopperTiling {
   }
   int shared_bytes() const { return barriers_offset() + kBarrierBytes; }
 
-  /// What each thread starts with,
+  /// Registers per thread at launch.
   int even_registers() const { return std::min(65536 / resident_blocks / threads() / 8 * 8, 248); }
-  /// and what a consumer has once the producers have given up theirs.
+  /// Registers per consumer thread, once the producers have given up theirs.
   int consumer_registers() const {
     const int spare = (even_registers() - kProducerRegisters) / (warpgroups * consumers);
     return std::min(even_registers() + spare / 8 * 8, 248);
   }
-  /// The epilogue wants as many registers again as there are sums, for a residual.
+  /// Whether to use setmaxnreg. The epilogue needs one more register per sum, for a residual.
   bool moves_registers() const {
     const int wanted = std::max({2 * sums_per_thread() + 16, second.registers + 48,
                                  fetches_residual ? 3 * sums_per_thread() / 2 + 48 : 0});
@@ -80,28 +80,28 @@ struct HopperTiling {
   }
 };
 
-/// Every tiling that fits. There are none on other GPUs, or where the copy engine cannot walk
-/// through `input`. With a `second`, they are those of the pair.
+/// Every tiling that fits: none on other GPUs, or if the TMA cannot read `input`. With `second`,
+/// the tilings of the fused pair.
 std::vector<HopperTiling> hopper_tilings(const ConvProblem& problem, const Layout& input,
                                          const cuda::GpuInfo& gpu,
                                          const ConvProblem* second = nullptr);
 
-/// For one item.
+/// Describes the input of one item.
 cuda::Im2colDescriptor im2col_descriptor(const ConvProblem& problem, const Layout& input,
                                          const HopperTiling& tiling);
 
 int channel_blocks(const ConvProblem& problem, const HopperTiling& tiling);
-/// How many blocks with the same channels deal out the tiles, if there are enough of those.
+/// The most blocks that share the tiles of one range of output channels.
 std::int64_t max_pixel_blocks(const ConvProblem& problem, const HopperTiling& tiling,
                               const cuda::GpuInfo& gpu);
 
 double estimate_clocks(const ConvProblem& problem, const HopperTiling& tiling,
                        const cuda::GpuInfo& gpu, int batch);
 
-/// `weights` [O, C / groups, height, width] as the swizzled stages that `tiling` streams.
+/// Packs `weights` [O, C / groups, height, width] as swizzled stages for `tiling`.
 Table swizzled_weights(const LayerTensor& weights, const ConvProblem& problem,
                        const HopperTiling& tiling);
-/// The same for a pair's second, whose pixels come in the first one's runs.
+/// Packs the weights of a pair's second convolution, whose input comes in runs of `first_run`.
 Table second_weights(const LayerTensor& weights, ConvProblem problem, const SecondTiling& tiling,
                      int first_run);
 

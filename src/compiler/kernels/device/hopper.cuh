@@ -1,16 +1,15 @@
 #pragma once
 
-// Thin wrappers for what Hopper adds: barriers that count bytes, the copy engine (TMA), clusters of
-// blocks, and registers that pass between warpgroups.
+// Thin wrappers for Hopper's mbarriers, TMA, clusters and register reallocation.
 
 #include "compiler/kernels/device/ptx.cuh"
 
-/// It mirrors cuda::TensorMap.
+/// Mirrors cuda::TensorMap.
 struct alignas(64) TensorMap {
   unsigned long long opaque[16];
 };
 
-/// In shared memory. A phase ends when all its arrivals, and all bytes announced for it, are in.
+/// An mbarrier. A phase ends when all its arrivals and all its expected bytes are in.
 struct Barrier {
   SharedAddress address;
 
@@ -28,8 +27,8 @@ struct Barrier {
                  : "memory");
   }
 
-  /// Until phase number `phase` has ended. Only its parity counts, so the barrier must be in that
-  /// phase or in the next. The phase before the first counts as ended.
+  /// Waits until `phase` has ended. Only parity counts, so the barrier must be in that phase or the
+  /// next. The phase before the first counts as ended.
   void wait(unsigned phase) const {
     asm volatile(
         "{\n"
@@ -43,12 +42,12 @@ struct Barrier {
   }
 };
 
-/// Makes initialised barriers known to the copy engine.
+/// Makes initialised barriers visible to the TMA.
 inline void publish_barriers() {
   asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
 }
 
-/// True in one lane of the warp. The compiler then knows that what follows needs no vote.
+/// True in one lane of the warp. The compiler then knows that a single thread runs the branch.
 inline bool is_elected() {
   unsigned elected;
   asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.b32 %0, 1, 0, p; }"
@@ -68,8 +67,8 @@ inline void prefetch(const TensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }
 
-/// Where a walk starts: see cuda::Im2colDescriptor. Each pixel is taken from `right` and `down`
-/// further.
+/// The first pixel of an im2col copy. `right` and `down` are the tap's offsets, added to each
+/// pixel.
 struct Im2colStart {
   int channel;
   int x;
@@ -89,19 +88,19 @@ inline void start_im2col_copy(SharedAddress to, const TensorMap& map, Im2colStar
       : "memory");
 }
 
-/// Every thread of the cluster calls it. It orders nothing but what publish_barriers has published.
+/// A cluster barrier for all threads. It orders no memory except what publish_barriers fenced.
 inline void meet_cluster() {
   asm volatile("barrier.cluster.arrive.relaxed.aligned; barrier.cluster.wait.aligned;" ::
                    : "memory");
 }
 
-/// The same place in the shared memory of the cluster's block number `block`.
+/// Maps `address` into the shared memory of the cluster's block number `block`.
 inline SharedAddress in_block(int block, SharedAddress address) {
   asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(block));
   return address;
 }
 
-/// `to` and `arrived` lie in one other block.
+/// `to` and `arrived` must lie in the same remote block.
 inline void start_store(SharedAddress to, float4 values, Barrier arrived) {
   asm volatile(
       "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 "
@@ -110,7 +109,7 @@ inline void start_store(SharedAddress to, float4 values, Barrier arrived) {
       : "memory");
 }
 
-// A whole warpgroup calls these.
+// A whole warpgroup must call these.
 template <int kRegisters>
 void shrink_registers_to() {
   asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(kRegisters));

@@ -1,10 +1,9 @@
 #pragma once
 
-// Thin wrappers for the instructions that feed and drive tensor cores.
+// Thin wrappers for cp.async, ldmatrix and mma.sync.
 
 #include "compiler/kernels/device/scalar.cuh"
 
-/// An address in shared memory.
 using SharedAddress = unsigned;
 
 inline SharedAddress shared_address(const void* pointer) {
@@ -17,8 +16,8 @@ inline void start_copy(SharedAddress to, const void* from, int bytes) {
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes)
                : "memory");
 #else
-  // Turing has no asynchronous copy. An aligned vector never leaves the arena, so all of it can be
-  // loaded.
+  // Turing has no cp.async. An aligned vector never crosses the end of the arena, so loading all 16
+  // bytes is safe.
   const uint4 loaded = bytes > 0 ? *static_cast<const uint4*>(from) : uint4{};
   const auto keep = [&](unsigned word, int first_byte) {
     const int kept = bytes - first_byte;
@@ -37,7 +36,7 @@ inline void commit_copies() {
 #endif
 }
 
-/// Waits until all of the block's groups have arrived but the last `kPending`.
+/// Waits for all but the last `kPending` groups of copies, and synchronises the block.
 template <int kPending>
 void wait_for_copies() {
 #if __CUDA_ARCH__ >= 800
@@ -46,7 +45,7 @@ void wait_for_copies() {
   __syncthreads();
 }
 
-/// Volatile, so that a load that is meant to be early stays early.
+/// Volatile, so that the compiler does not delay a prefetch.
 inline uint4 load_constant(const uint4* from) {
   uint4 words;
   asm volatile("ld.global.nc.v4.b32 {%0, %1, %2, %3}, [%4];"
@@ -59,8 +58,8 @@ inline void prefetch(const void* address) {
   asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
 }
 
-/// 16 rows of 32 bytes, as the left operand of an mma. Lane i gives the address of the first half
-/// of row i, and lane i + 16 that of its second half.
+/// Loads 16 rows of 32 bytes as the A operand of an mma. Lane i gives the address of the first half
+/// of row i, and lane i + 16 the address of its second half.
 inline uint4 load_rows(SharedAddress half_row) {
   uint4 words;
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
@@ -70,7 +69,7 @@ inline uint4 load_rows(SharedAddress half_row) {
   return words;
 }
 
-/// The same rows of 16 halves, turned: the right operands of two mmas, as (x, y) and (z, w).
+/// Loads 16 rows of 16 halves transposed, as the B operands of two mmas: (x, y) and (z, w).
 inline uint4 load_columns(SharedAddress half_row) {
   uint4 words;
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
@@ -88,8 +87,8 @@ inline unsigned pack_halves(float low, float high) {
   return word;
 }
 
-// Each of these adds 16 rows times 8 columns, over 32 bytes of depth, to `sums`. A lane holds
-// columns 2 * (lane % 4) and the next, of row lane / 4 and then of the row 8 below.
+// Each `multiply` adds a 16x8 product over 32 bytes of depth to `sums`. A lane holds columns 2 *
+// (lane % 4) and the next, of row lane / 4 and then of the row 8 below.
 
 struct Fp16Math {
   using Element = Half;
@@ -143,7 +142,7 @@ struct Tf32Math {
   }
 
  protected:
-  /// Tensor cores ignore the low 13 bits. Adding half of that makes them round instead.
+  /// Tensor cores truncate the low 13 bits. Adding half a TF32 ulp makes them round instead.
   static constexpr unsigned kHalfUlp = 0x1000;
 
   static void multiply_truncated(float (&sums)[4], uint4 a, unsigned b0, unsigned b1) {
@@ -154,8 +153,8 @@ struct Tf32Math {
   }
 };
 
-/// Float32 on tensor cores: each operand is a TF32 number and a small rest, and only the product of
-/// the two rests is left out. An infinite operand gives NaN.
+/// Float32 as three TF32 products (3xTF32): each operand is split into a big and a small part, and
+/// only small * small is dropped. An infinite operand gives NaN.
 struct SplitTf32Math : Tf32Math {
   static unsigned big(unsigned x) { return (x + kHalfUlp) & -(2 * kHalfUlp); }
   static unsigned small(unsigned x) {
@@ -164,7 +163,7 @@ struct SplitTf32Math : Tf32Math {
 
   static void multiply(float (&sums)[4], uint4 a, unsigned b0, unsigned b1) {
     const uint4 big_a{big(a.x), big(a.y), big(a.z), big(a.w)};
-    // Tensor cores cut their sums off rather than round them, which a long sum would pile up.
+    // Tensor cores truncate as they accumulate, so the long sum is kept outside them.
     float partial[4] = {};
     multiply_truncated(partial, {small(a.x), small(a.y), small(a.z), small(a.w)}, big(b0), big(b1));
     multiply_truncated(partial, big_a, small(b0), small(b1));
@@ -176,8 +175,8 @@ struct SplitTf32Math : Tf32Math {
   }
 };
 
-/// The same fragments on the ordinary FP32 units. Products that share an operand share its shuffles
-/// too, which is why these are not volatile.
+/// Emulates the mma on the FP32 cores. The shuffles are not volatile, so that products with a
+/// common operand can share them.
 struct Fp32Math {
   using Element = float;
   using Sum = float;

@@ -6,12 +6,12 @@ using Int8 = signed char;
 using Uint8 = unsigned char;
 using Int64 = long long;
 
-/// Only stored: it is loaded as float.
+/// Float16 storage, which is loaded as float.
 struct Half {
   unsigned short bits;
 };
 
-/// Only stored: a count of steps, which is loaded as float. See Layout::step.
+/// Quantised int8 storage, which is loaded as float. The template argument is the scale's bits.
 template <unsigned kScaleBits>
 struct Scaled {
   Int8 count;
@@ -54,7 +54,7 @@ To bit_cast(From from) {
 constexpr int divide_up(int value, int divisor) { return (value + divisor - 1) / divisor; }
 constexpr int lesser(int a, int b) { return a < b ? a : b; }
 
-/// Floats are cut towards zero to make integers, and saturate.
+/// Floats convert to integers by truncation, and saturate.
 template <typename To, typename From>
 To convert(From value) {
   if constexpr (kSame<To, From>) {
@@ -82,8 +82,8 @@ To convert(From value) {
   }
 }
 
-// Converting between floats and bytes one by one would take the unit that tanh needs too, which has
-// an eighth of the others' speed. A float from 2^23 to 2^24 is a whole number in its last bits.
+// Conversion instructions share tanh's unit, which has an eighth of the FP32 rate. Adding this
+// constant avoids them: a float from 2^23 to 2^24 holds an integer in its low bits.
 constexpr float kWholeFloat = 0x1.8p23f;
 
 /// The signed byte number `i` of `word`.
@@ -95,7 +95,7 @@ inline float byte_as_float(unsigned word, int i) {
   return __int_as_float(shifted) - kWholeFloat;
 }
 
-/// Two more signed bytes, rounded and saturated, below the lower half of `word`.
+/// Rounds and saturates two floats to int8, and shifts them into the low half of `word`.
 inline unsigned push_bytes(unsigned word, float low, float high) {
   asm("cvt.pack.sat.s8.s32.b32 %0, %1, %2, %0;"
       : "+r"(word)
@@ -131,7 +131,7 @@ inline bool scalar_and(bool a, bool b) { return a && b; }
 inline bool scalar_or(bool a, bool b) { return a || b; }
 inline bool scalar_xor(bool a, bool b) { return a != b; }
 
-// Unlike fminf and fmaxf, these let a NaN through, as ONNX does.
+// Unlike fminf and fmaxf, these propagate NaN, as ONNX does.
 #if __CUDA_ARCH__ >= 800
 inline float scalar_min(float a, float b) {
   asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
@@ -172,7 +172,7 @@ inline float scalar_atanh(float x) { return atanhf(x); }
 inline float scalar_tanh(float x) { return tanhf(x); }
 inline float scalar_erf(float x) { return erff(x); }
 
-/// Within a few units in the last place, at a quarter of the cost of `/`.
+/// The fast division is within a few ulp, at a quarter of the cost of `/`.
 inline float scalar_sigmoid(float x) { return __fdividef(1.0f, 1.0f + __expf(-x)); }
 inline float scalar_silu(float x) { return x * scalar_sigmoid(x); }
 inline float scalar_softplus(float x) { return fmaxf(x, 0.0f) + log1pf(expf(-fabsf(x))); }
@@ -187,7 +187,7 @@ inline float scalar_quantize(float x, float scale) {
   return fminf(fmaxf(rintf(x / scale), -128.0f), 127.0f) * scale;
 }
 
-/// Without a division or a conversion. It may differ where x is all but halfway between two steps.
+/// Avoids division and conversion. A value almost halfway between two levels may round either way.
 inline float coarse_quantize(float x, float scale) {
   const float within = fminf(fmaxf(x, -128 * scale), 127 * scale);
   return (fmaf(within, 1 / scale, kWholeFloat) - kWholeFloat) * scale;
@@ -198,14 +198,14 @@ inline float coarse_tanh(float x) {
   return x;
 }
 
-/// One special-function instruction instead of two, which is what bounds a thin layer's epilogue.
-/// Its error is about that of storing x as float16.
+/// Uses one special-function instruction instead of two, which limit a thin layer's epilogue. The
+/// error is about that of storing x as float16.
 inline float coarse_silu(float x) {
   const float half = 0.5f * x;
   return fmaf(half, coarse_tanh(half), half);
 }
 
-/// A third of the instructions of erff. The polynomial is fitted, and costs at most 0.00003.
+/// Takes a third of the instructions of erff. The fitted polynomial errs by at most 0.00003.
 inline float coarse_gelu(float x) {
   const float half = 0.5f * x;
   const float square = fminf(x * x, 49.0f);

@@ -1,24 +1,24 @@
 #pragma once
 
-// How every kernel reaches its tensors. A kernel's source is this file, then a generated
-// `struct Config` with the layer's constants, then the kernel's own file.
+// Tensor access for all kernels. A kernel's source is this file, then a generated `struct Config`
+// with the layer's constants, then the kernel's own file.
 
 #include "compiler/kernels/device/ptx.cuh"
 #include "compiler/kernels/device/scalar.cuh"
 
-/// The first parameter of every kernel. It mirrors KernelArguments in tactic.hpp.
+/// The first parameter of every kernel. Mirrors KernelArguments in tactic.hpp.
 struct Arguments {
   void* addresses[16];
   int batch;
   bool runs_backwards;
   unsigned char* overflow_flags;
 
-  /// Which of `count` pieces of the batch is taken in place `turn`.
+  /// The `i`-th of the batch's `count` pieces, in running order.
   unsigned piece(unsigned i, unsigned count) const { return runs_backwards ? count - 1 - i : i; }
 };
 
-/// Every kernel may start while the ones before it still run, and must call this before it touches
-/// anything but constants. It lets the next kernel start in turn.
+/// A kernel may start before earlier ones end, so it must call this before it touches anything but
+/// constants. The call also lets the next kernel start.
 inline void wait_for_inputs() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
@@ -79,15 +79,15 @@ auto make_word() {
 template <int kBytes>
 using Word = decltype(make_word<kBytes>());
 
-/// A strided tensor at `addresses[kSlot]`. Wherever the index along its axis of stride 1 is a
-/// multiple of `kAlignment`, so is the element's address. An axis that broadcasts has stride 0.
-/// If `kIsChecked`, storing a value that is not finite in float16 sets the item's overflow flag.
+/// A strided tensor at `addresses[kSlot]`. An element's address is aligned to `kAlignment` elements
+/// if its index along the contiguous axis is. A broadcast axis has stride 0. If `kIsChecked`,
+/// storing a value that is not finite in float16 sets the item's overflow flag.
 template <typename Stored, int kSlot, Int64 kItemStride, typename Strides, int kAlignment,
           bool kIsChecked = false>
 struct View {
   using Value = Choice<kSame<Stored, Half> || kIsScaled<Stored>, float, Stored>;
   using At = Index<Strides::kCount>;
-  /// Neighbouring elements as they are stored.
+  /// `kPack` adjacent elements, as stored.
   template <int kPack>
   using Packed = Word<kPack * sizeof(Stored)>;
 
@@ -119,7 +119,7 @@ struct View {
     check(arguments, index, 1, Vector<Value, 1>{{value}});
   }
 
-  /// The `kWidth` elements along `kAxis` from a multiple of `kWidth`, of which `count` exist.
+  /// Loads `kWidth` elements along `kAxis`, from a multiple of `kWidth`. Only `count` exist.
   template <int kAxis, int kWidth>
   static Vector<Value, kWidth> load(const Arguments& arguments, const At& index, int count) {
     constexpr int kPack = pack_size(kAxis, kWidth);
@@ -160,7 +160,7 @@ struct View {
     check(arguments, index, count, values);
   }
 
-  /// The part of `store` that sets the overflow flag, for the first `count` of the values.
+  /// Sets the overflow flag if one of the first `count` values is not finite in float16.
   template <int kWidth>
   static void check(const Arguments& arguments, const At& index, int count,
                     const Vector<Value, kWidth>& values) {
@@ -220,8 +220,8 @@ struct View {
   }
 };
 
-/// Deals the elements of a tensor out to blocks, `kPerBlock` sites to each. A site is `kWidth`
-/// elements along `kAxis`. Neighbouring sites differ in the last axis of `Order`.
+/// A thread's position in a tensor: `kWidth` elements along `kAxis`. Each block covers `kPerBlock`
+/// such positions, and the last axis of `Order` varies fastest.
 template <typename Extents, typename Order, int kVectorAxis, int kVectorWidth, int kPerBlock>
 struct Coord {
   static constexpr int kRank = Extents::kCount;
@@ -229,8 +229,8 @@ struct Coord {
   static constexpr int kWidth = kVectorWidth;
 
   Index<kRank> index;
-  int count;    ///< How many of its elements exist.
-  bool exists;  ///< If not, `index` is still that of some element.
+  int count;    ///< How many of the `kWidth` elements are in bounds.
+  bool exists;  ///< If false, `index` is still safe to read at.
 
   explicit Coord(unsigned position_in_block = threadIdx.x) {
     constexpr unsigned kBlocksPerItem = divide_up(coords(), kPerBlock);
@@ -262,7 +262,7 @@ struct Coord {
   }
 };
 
-/// It may come before wait_for_inputs.
+/// Safe to call before wait_for_inputs.
 template <int kRank, typename... Views>
 void prefetch_constants(List<Views...>, const Arguments& arguments, const Index<kRank>& index) {
   ((Views::kIsConstant ? prefetch(Views::address(arguments, index)) : void()), ...);
@@ -278,7 +278,7 @@ auto apply_to_each(const Vector<Values, kWidth>&... operands) {
   return results;
 }
 
-/// The fused expression, on the `given` vectors and then those of `Views` at `index`.
+/// Evaluates the fused expression on the `given` vectors, followed by those of `Views` at `index`.
 template <typename Fused, int kAxis, int kWidth, int kRank, typename... Views, typename... Given>
 auto evaluate(List<Views...>, const Arguments& arguments, const Index<kRank>& index, int count,
               const Given&... given) {

@@ -1,12 +1,12 @@
 #pragma once
 
-// Hopper's products: a warpgroup of four warps multiplies 64 rows by up to 256 columns, over 32
-// bytes of depth. The operands come straight from shared memory, and the warps run on meanwhile.
+// Wrappers for wgmma: a warpgroup of four warps multiplies 64 rows by up to 256 columns, over 32
+// bytes of depth. The instruction is asynchronous, and reads its operands from shared memory.
 
 #include "compiler/kernels/device/ptx.cuh"
 
-/// Rows of `kRowBytes` (32, 64 or 128) in shared memory, swizzled as the copy engine writes them.
-/// The swizzle depends only on the address, so a matrix may start at any row and step of depth.
+/// Rows of `kRowBytes` (32, 64 or 128) in shared memory, swizzled as the TMA writes them. The
+/// swizzle depends only on the address, so a matrix may start at any row and k-step.
 template <int kRowBytes>
 struct SwizzledRows {
   unsigned start;  ///< In units of 16 bytes.
@@ -24,12 +24,11 @@ struct SwizzledRows {
   }
 };
 
-/// Comes before the first product, and whenever other instructions have touched the sums.
+/// Needed before the first wgmma, and whenever other instructions have touched the accumulators.
 inline void open_products() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
-/// Closes a group of products.
 inline void commit_products() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
 
-/// Waits until all of the warp's groups are done but the last `kPending`.
+/// Waits for all but the warp's last `kPending` wgmma groups.
 template <int kPending>
 void wait_for_products() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(kPending) : "memory");
@@ -50,8 +49,7 @@ void pin(T (&values)[kLength]) {
   }
 }
 
-// The instruction names each register, so each width needs its own text, and the numbers of the
-// operands that follow its sums.
+// wgmma lists every accumulator register, so each width needs its own text and operand numbers.
 // clang-format off
 #define NAMES_16 "%0, %1, %2, %3, %4, %5, %6, %7"
 #define NAMES_32 NAMES_16 ", %8, %9, %10, %11, %12, %13, %14, %15"
@@ -114,7 +112,7 @@ void pin(T (&values)[kLength]) {
   }
 
 /// Starts `sums += left * right^T`. Each warp holds 16 of the rows, in the fragments of Fp16Math.
-/// The widths are those of hopper_tiling.cpp.
+/// The widths are kWidths in hopper_tiling.cpp.
 template <typename Math, int kFragments, typename Rows>
 void start_product(typename Math::Sum (&sums)[kFragments][4], Rows left, Rows right) {
   FROM_SHARED(16, 8, 9) FROM_SHARED(32, 16, 17) FROM_SHARED(48, 24, 25) FROM_SHARED(64, 32, 33)
@@ -122,7 +120,7 @@ void start_product(typename Math::Sum (&sums)[kFragments][4], Rows left, Rows ri
   FROM_SHARED(160, 80, 81) FROM_SHARED(192, 96, 97) FROM_SHARED(256, 128, 129)
 }
 
-/// The same from registers, as load_rows would leave them. They must not change until it is done.
+/// Takes `left` from registers, in load_rows' layout. They must not change until the wgmma ends.
 template <typename Math, int kFragments, typename Rows>
 void start_product(typename Math::Sum (&sums)[kFragments][4], uint4 left, Rows right) {
   FROM_HELD(16, 8, 9, 10, 11, 12) FROM_HELD(32, 16, 17, 18, 19, 20)

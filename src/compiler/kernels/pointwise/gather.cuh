@@ -1,4 +1,4 @@
-// Looks each element up along one axis.
+// Gather: reads each element from an indexed position along one axis.
 
 extern "C" __global__ __launch_bounds__(Config::kThreads) void gather(Arguments arguments) {
   const Config::ThreadCoord coord;

@@ -1,7 +1,7 @@
 #pragma once
 
-// Tensors that lie nowhere. Like a View, each has an index type `At` and a `load`, which here
-// computes the one element from other such tensors.
+// Tensors that are never stored. Like a View, each has an index type `At` and a `load`, which here
+// computes one element on demand.
 
 /// A transpose, a slice or a broadcast. The input's axis `i` follows axis `Axes::at(i)`.
 template <typename Input, int kRank, typename Axes, typename Starts, typename Strides>

@@ -1,4 +1,4 @@
-// Surrounds a tensor with a constant.
+// Pads a tensor with a constant.
 
 struct Pad : Config {
   static constexpr int kAxis = ThreadCoord::kAxis;

@@ -27,12 +27,12 @@ Remapping broadcasting(const Shape& input, std::size_t rank) {
   return input.empty() ? Remapping{{0}, {0}, {0}} : remapping;
 }
 
-/// Spells each value of a tail as a type of lazy_values.cuh.
+/// Generates a type of lazy_values.cuh for each value of a Tail.
 class LazyTypes {
  public:
   LazyTypes(const Tail& tail, TacticWriter& writer) : tail_(tail), writer_(writer) {}
 
-  /// Values are numbered as they are met, so tails that are alike share their kernel.
+  /// Values are numbered in visiting order, so identical tails share a kernel.
   std::string name_of(ValueId value) {
     const auto [entry, is_new] = names_.try_emplace(value, fmt::format("Value{}", names_.size()));
     const std::string& name = entry->second;
@@ -131,7 +131,7 @@ class LazyTypes {
   std::map<ValueId, std::string> names_;
 };
 
-/// All is inlined, so a value that is read twice is compiled twice.
+/// Everything is inlined, so a value that is read twice is compiled twice.
 bool fits_one_kernel(const Tail& tail) {
   constexpr std::int64_t kMaxLoads = 1024;
   std::map<ValueId, std::int64_t> loads;

@@ -1,5 +1,5 @@
-// Computes the scores of every row of a detector's output, and the rest only where they pass. A
-// block takes as many rows as a warp has lanes, so that one word says which did.
+// Computes the scores of every row of a detector's output, and the other columns only for rows that
+// pass the threshold. A block takes 32 rows, so one bit mask says which passed.
 
 #include "compiler/kernels/pointwise/score_gate.cuh"
 
@@ -20,14 +20,14 @@ inline bool passes(const Arguments& arguments, const ScoreGate& gate, int item, 
   return Config::Lazy::load(arguments, place(item, row, column)) >= gate.min_score;
 }
 
-/// A bit for each row that this warp found to pass.
+/// Returns a bit mask of the rows that this warp found to pass.
 inline unsigned find_rows(const Arguments& arguments, const ScoreGate& gate, int item, int first) {
   const int lane = threadIdx.x % 32;
   const int warp = threadIdx.x / 32;
   if (gate.columns == 1) {
     return __ballot_sync(~0U, warp == 0 && passes(arguments, gate, item, first + lane, 0));
   }
-  // A convolution leaves a row's scores side by side, so that is how the lanes read them.
+  // A convolution stores a row's scores contiguously, so adjacent lanes read adjacent scores.
   constexpr int kOwnRows = 32 / kWarps;
   unsigned found = 0;
   for (int start = 0; start < gate.columns; start += 32) {
@@ -67,7 +67,7 @@ extern "C" __global__ __launch_bounds__(Config::kThreads) void passing_rows(Argu
     gate.passed[Int64{item} * Config::kRows + first + threadIdx.x] = found >> threadIdx.x & 1;
   }
 
-  // Neighbouring threads take one column, which keeps the costly box arithmetic in few warps.
+  // Adjacent threads take the same column, which keeps the costly box arithmetic in few warps.
   const int count = __popc(found);
   for (int i = threadIdx.x; i < count * Config::kColumns; i += Config::kThreads) {
     const Config::Output::At index = place(item, first + __fns(found, 0, i % count + 1), i / count);

@@ -1,4 +1,4 @@
-// The families in which a thread computes one site of the output alone.
+// The tactics of the pointwise kernels, whose threads each compute one output vector alone.
 
 #include <fmt/core.h>
 
@@ -21,14 +21,14 @@ TacticWriter start_pointwise(const char* kernel, const ThreadMap& map, const Lay
   return writer;
 }
 
-/// As wide as the output's stores can be.
+/// Each thread takes the widest vector that the output can store.
 ThreadMap vector_map(const LayerTensor& output) {
   ThreadMap map = element_map(output);
   map.width = vector_width(output, map.axis);
   return map;
 }
 
-/// Neighbouring threads still write neighbouring elements, but each takes several along `axis`.
+/// Adjacent threads still write adjacent elements, but each takes several along `axis`.
 ThreadMap map_across(const LayerTensor& output, int axis, int max_width) {
   ThreadMap map = element_map(output);
   map.axis = axis;
@@ -62,7 +62,7 @@ std::vector<ThreadMap> elementwise_maps(const Layer& layer) {
   return choices;
 }
 
-/// Of the old element and its update.
+/// Combines the old element with its update.
 Expression scatter_expression(op::Scatter::Kind kind, DataType type) {
   constexpr Function kFunctions[] = {Function::kInput, Function::kAdd, Function::kMul,
                                      Function::kMax, Function::kMin};
@@ -77,7 +77,7 @@ bool stores_as_it_loads(const Layer& layer) {
   return input.element == output.element && input.scale == output.scale;
 }
 
-/// For a layer that only moves elements: between equal steps, it need not know of them.
+/// A layer that only moves elements between equal scales can ignore the scale.
 Layer moving_bytes(Layer layer) {
   if (stores_as_it_loads(layer)) {
     layer.inputs[0].layout.scale = layer.outputs[0].layout.scale = 0;
@@ -85,7 +85,7 @@ Layer moving_bytes(Layer layer) {
   return layer;
 }
 
-/// Whether a maximum can be taken of `width` channels as they are stored, by whole words.
+/// Whether max pooling can compare `width` channels as packed words: see PooledWords.
 bool compares_words(const Layer& layer, int width, const cuda::GpuInfo& gpu) {
   const Layout& output = layer.outputs[0].layout;
   const bool has_instruction =
@@ -110,7 +110,7 @@ std::vector<Tactic> tactics_for(const op::Pool& op, const Layer& layer, const Ta
   const Shape& input = layer.inputs[0].layout.shape;
   const int widest = vector_width(layer.inputs[0], 1);
   std::vector<Tactic> tactics;
-  // Narrow sites give a small tensor enough threads.
+  // Narrow vectors give a small tensor enough threads.
   for (int width = widest; width >= 1; width /= 4) {
     TacticWriter writer =
         start_pointwise("pool", map_across(layer.outputs[0], 1, width), layer.outputs[0]);
@@ -174,7 +174,7 @@ std::vector<Tactic> tactics_for(const op::Gather& op, const Layer& layer) {
 }
 
 std::vector<Tactic> tactics_for(const op::Scatter& op, const Layer& layer) {
-  // Every lane of a line reads all of its updates, so there are no more than it takes to copy fast.
+  // Each thread of a line reads all its updates, so there are only enough threads to copy fast.
   constexpr std::int64_t kEnoughThreads = 1 << 15;
   ThreadMap map = element_map(layer.outputs[0]);
   const std::int64_t extent = std::exchange(map.extents[op.axis], 1);

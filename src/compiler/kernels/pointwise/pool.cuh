@@ -2,7 +2,7 @@
 
 constexpr int kPoolWidth = Config::ThreadCoord::kWidth;
 
-/// Pools any elements, as floats.
+/// Pools elements of any type, as floats.
 struct PooledFloats : Config {
   Vector<float, kPoolWidth> pooled;
 
@@ -34,15 +34,15 @@ struct PooledFloats : Config {
   }
 };
 
-/// The maxima of whole words of halves or of steps, which stay as they are stored.
+/// Max pooling of packed float16 or int8, a 32-bit word at a time and without converting.
 template <typename Layer = Config>
 struct PooledWords {
   using Packed = typename Layer::Input::template Packed<kPoolWidth>;
   static constexpr int kWords = sizeof(Packed) / 4;
   static constexpr bool kHasBytes = sizeof(Packed) == kPoolWidth;
 
-  // The greater of two signed 16-bit numbers has the greater upper byte. So bytes are compared in
-  // pairs: the odd ones where they are, and the even ones moved up.
+  // The greater of two signed 16-bit numbers has the greater upper byte. So bytes are compared with
+  // 16-bit SIMD: the odd bytes in place, and the even bytes shifted up.
   unsigned maxima[kWords];
   unsigned even_maxima[kWords];
 
@@ -99,7 +99,7 @@ struct Pool : Config {
         const int x = coord.index.at[3] * kStrideX - kPadX + column * kDilationX;
         const bool inside = y >= 0 && y < kInputHeight && x >= 0 && x < kInputWidth;
         counted += kCountsPadding ? y < kPaddedBottom && x < kPaddedRight : inside;
-        // Loads that no branch guards can all be in flight at once.
+        // Clamped coordinates avoid a branch, so all loads can be in flight at once.
         from.at[2] = inside ? y : 0;
         from.at[3] = inside ? x : 0;
         pooled.add(arguments, from, coord.count, inside);

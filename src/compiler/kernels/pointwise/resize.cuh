@@ -1,5 +1,5 @@
-// Separable resampling by tables: see op::Resize. Each of `Config::Axes` is
-// Ints<axis, taps, slot of its sources, slot of its weights>.
+// Separable resampling from tables: see op::Resize. Each entry of `Config::Axes` is Ints<axis,
+// taps, slot of the source positions, slot of the weights>.
 
 using ResizeCoord = Config::ThreadCoord;
 using Samples = Vector<Config::Input::Value, ResizeCoord::kWidth>;

@@ -1,4 +1,4 @@
-// Bilinear samples of an image that has zeros around it. A thread takes a few channels of one.
+// Bilinear grid sampling with zero padding. A thread takes a few channels of one sample.
 
 struct Sample : Config {
   static constexpr int kWidth = ThreadCoord::kWidth;
@@ -17,7 +17,7 @@ struct Sample : Config {
       const float row = floorf(y) + tap / 2;
       const float column = floorf(x) + tap % 2;
       const bool inside = row >= 0 && row < kInputHeight && column >= 0 && column < kInputWidth;
-      // Loads that no branch guards can all be in flight at once.
+      // Clamped coordinates avoid a branch, so all loads can be in flight at once.
       Input::At from = coord.index;
       from.at[2] = inside ? row : 0;
       from.at[3] = inside ? column : 0;

@@ -1,6 +1,5 @@
-// Copies a tensor, and applies updates along one axis. `kLineThreads` threads share each line. Each
-// owns every kLineThreads-th place and goes through all the updates, so they apply in order,
-// without atomics.
+// Scatter: copies a tensor and applies updates along one axis. `kLineThreads` threads interleave on
+// each line. Each reads all updates and applies its own, in order and without atomics.
 
 struct Scatter : Config {
   static bool has_updates(const Output::At& index) {

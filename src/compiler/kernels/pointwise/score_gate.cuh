@@ -1,18 +1,18 @@
 #pragma once
 
-// For NVRTC and the C++ compiler alike.
+// Compiled by both NVRTC and the host's compiler.
 
 namespace framejet {
 
-/// Which rows of a detector's output are wanted: those with a score of at least `least`.
+/// Selects the rows of a detector's output that have a score of at least `min_score`.
 struct ScoreGate {
-  /// Knowing that no score lies among these, the compiler leaves their arithmetic out of the gate.
+  /// No score is in these columns, so the compiler omits box arithmetic from the score test.
   static constexpr int kBoxColumns = 4;
 
-  int first_column;  ///< Of the scores, from kBoxColumns on.
+  int first_column;  ///< The first score column; at least kBoxColumns.
   int columns;
   float min_score;
-  unsigned char* passed;  ///< It gets a flag for each row of each item.
+  unsigned char* passed;  ///< Output: a flag for each row of each item.
 };
 
 }  // namespace framejet

@@ -1,10 +1,10 @@
-// The first position of each row's largest or smallest element.
+// ArgMax and ArgMin: the first position of each row's largest or smallest element.
 
 #include "compiler/kernels/reduce/row.cuh"
 
 struct Candidate {
   Config::Input::Value value;
-  int position;  ///< Config::kLength for none.
+  int position;  ///< Config::kLength means no candidate.
 };
 
 inline Candidate better(Candidate a, Candidate b) {

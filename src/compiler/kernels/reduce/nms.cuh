@@ -1,9 +1,9 @@
-// Non-maximum suppression. A block takes one class. In each round its threads drop what the last
-// kept box covers, and vote for the best of the rest.
+// Non-maximum suppression (NMS) within a network. A block takes one class. In each round, its
+// threads drop the boxes that overlap the last kept box, and find the best of the rest.
 
 struct Nms : Config {
   using Box = Vector<float, 4>;
-  /// Greater for a better score, and then for an earlier position. 0 stands for no box.
+  /// Orders boxes by score, and then by earlier position. 0 stands for no box.
   using Key = unsigned long long;
   static constexpr int kIters = divide_up(kLength, kThreads);
 
@@ -27,13 +27,13 @@ struct Nms : Config {
     return own;
   }
 
-  /// With its lower corner first.
+  /// Returns (min x, min y, max x, max y), whichever corner was stored first.
   static Box box_at(const Arguments& arguments, const Scores::At& row, int position) {
     const auto [a, b, c, d] = Boxes::load<2, 4>(arguments, {row.item, {row.at[0], position}}, 4).at;
     return {{fminf(a, c), fminf(b, d), fmaxf(a, c), fmaxf(b, d)}};
   }
 
-  /// Each product is rounded, as on a CPU, so that an overlap right at the threshold counts alike.
+  /// __fmul_rn prevents an FMA, so an IoU right at the threshold compares as on the CPU.
   static float area(float left, float top, float right, float bottom) {
     return __fmul_rn(fmaxf(right - left, 0.0f), fmaxf(bottom - top, 0.0f));
   }

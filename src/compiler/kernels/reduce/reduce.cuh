@@ -1,4 +1,4 @@
-// Folds each row with `Config::apply`, from `Config::kIdentity`.
+// Reduces each row with `Config::apply`, starting from `Config::kIdentity`.
 
 #include "compiler/kernels/reduce/row.cuh"
 

@@ -1,4 +1,4 @@
-// The families that work along rows: see row.cuh.
+// The tactics of reductions, softmax, norms, top-k, scans and NMS. Most build on row.cuh.
 
 #include <fmt/core.h>
 
@@ -17,7 +17,7 @@ namespace {
 
 constexpr int kRowThreads = 256;
 
-/// One site for each row, in the input's memory order.
+/// One coordinate for each row, in the input's memory order.
 ThreadMap row_map(const LayerTensor& input, std::span<const int> axes) {
   ThreadMap map = element_map(input);
   for (const int axis : axes) {
@@ -26,7 +26,7 @@ ThreadMap row_map(const LayerTensor& input, std::span<const int> axes) {
   return map;
 }
 
-/// Tactics with two sizes of team. `describe(writer)` adds what is particular to the kernel.
+/// Tactics for two numbers of threads per row. `describe(writer)` adds the kernel's own constants.
 template <typename Describe>
 std::vector<Tactic> row_tactics(const char* kernel, const Layer& layer, std::span<const int> axes,
                                 Describe describe) {
@@ -41,7 +41,7 @@ std::vector<Tactic> row_tactics(const char* kernel, const Layer& layer, std::spa
   const bool is_adjacent = spans[map.order.back()] > 1;
   const auto pieces = static_cast<std::uint64_t>(element_count(spans) / width);
 
-  // Across rows, 16 threads side by side still read whole sectors.
+  // When memory runs across rows, 16 adjacent threads still read whole 32-byte sectors.
   const int largest = is_adjacent ? (pieces > 1024 ? kRowThreads : 32) : kRowThreads / 16;
   const int usual = std::clamp(static_cast<int>(std::bit_floor(pieces / 4)), 1, largest);
   std::vector<Tactic> tactics;
@@ -126,7 +126,7 @@ std::vector<Tactic> tactics_for(const op::Reduce& op, const Layer& layer,
     writer.expression(make_expression(fold.function, std::array{type, type}, type), {}, 0,
                       layer.outputs[0]);
   });
-  // A team loads one channel at a time. With items enough, a pool's whole vectors are faster.
+  // The reduction loads one channel at a time. On large batches, pooling's vector loads are faster.
   constexpr std::int64_t kLargestWindow = 256;
   if (op.kind == Kind::kMean && op.axes == std::vector{2, 3} && input.shape.size() == 4 &&
       type == DataType::kFloat32 && length <= kLargestWindow &&
@@ -150,7 +150,7 @@ std::vector<Tactic> tactics_for(const op::TopK& op, const Layer& layer) {
   writer.integer("kLength", length);
   writer.integer("kCount", op.count);
   writer.flag("kLargest", op.largest);
-  // A short row is quicker to rank whole.
+  // A short row is faster to rank whole than to select from first.
   writer.flag("kChoosesFirst", length > 256 && op.count <= kMaxInSharedMemory);
   return {writer.tactic()};
 }

@@ -1,14 +1,14 @@
 #pragma once
 
-// A row is the elements that give one result of a reduction: the extents `Config::Spans`, from the
-// index of that result. A team of `kThreadsPerRow` threads shares a row.
+// The base of all reductions. A row is the elements behind one result: the extents `Config::Spans`,
+// starting at that result's index. `kThreadsPerRow` threads share a row.
 
 struct Row : Config {
   static constexpr int kRank = RowCoord::kRank;
   static constexpr int kRowsPerBlock = kThreads / kThreadsPerRow;
   using Piece = Vector<Input::Value, kWidth>;
 
-  /// Neighbouring threads read neighbouring memory, whether that lies along a row or across rows.
+  /// Adjacent threads read adjacent memory, whether that runs along a row or across rows.
   const int rank = kThreadsAreAdjacent ? threadIdx.x % kThreadsPerRow : threadIdx.x / kRowsPerBlock;
   const RowCoord coord{kThreadsAreAdjacent ? threadIdx.x / kThreadsPerRow
                                            : threadIdx.x % kRowsPerBlock};
@@ -16,11 +16,11 @@ struct Row : Config {
   bool writes_result() const { return coord.exists && rank == 0; }
 
   static constexpr int kIters = divide_up(kLength, kThreadsPerRow* kWidth);
-  /// A short share of the row is loaded once, and stays in registers.
+  /// If a thread's share of the row is short, it is loaded once and held in registers.
   static constexpr bool kIsHeld = kIters <= 8 && kIters * kWidth <= 32;
   Piece held[kIsHeld ? kIters : 1];
 
-  /// It waits for the kernel's inputs.
+  /// Calls wait_for_inputs.
   explicit Row(const Arguments& arguments) {
     prefetch_operands(arguments);
     wait_for_inputs();
@@ -57,8 +57,8 @@ struct Row : Config {
     }
   }
 
-  /// Folds the row's elements with `add(total, element, position along kAxis)`, and the members'
-  /// totals with `join`. Every member gets the result. The whole block must call it.
+  /// Folds this thread's elements with `add(total, element, position along kAxis)`, and the
+  /// threads' totals with `join`. The whole block must call this, and every thread gets a result.
   template <typename Total, typename Add, typename Join>
   Total fold(const Arguments& arguments, Total total, Add add, Join join) const {
     for_each_piece(arguments, [&](const Input::At& index, const Piece& piece) {
@@ -98,7 +98,7 @@ struct Row : Config {
       return;
     }
     if constexpr (kIsHeld) {
-      // All loads come before any store, or each would wait for the store before it.
+      // All loads come before any store, or each load would wait for the store before it.
       decltype(finish({}, held[0])) results[kIters];
       for_each_place([&](int iter, auto index) { results[iter] = finish(index, held[iter]); });
       for_each_place([&](int iter, auto index) {
@@ -112,7 +112,7 @@ struct Row : Config {
   }
 
  private:
-  /// A norm needs its scales last, and nothing else would hide their way from memory.
+  /// A norm reads its scale and bias last, when nothing else would hide their latency.
   template <typename Layer = Config>
   void prefetch_operands(const Arguments& arguments) const {
     if constexpr (kIsHeld && requires { typename Layer::Operands; }) {

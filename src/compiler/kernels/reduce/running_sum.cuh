@@ -1,4 +1,4 @@
-// A warp takes one line, 32 elements at a time.
+// CumSum as a warp scan. A warp takes one row, 32 elements at a time.
 
 extern "C" __global__ __launch_bounds__(Config::kThreads) void running_sum(Arguments arguments) {
   using Sum = decltype(+Config::Input::Value{});

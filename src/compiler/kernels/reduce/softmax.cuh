@@ -1,3 +1,5 @@
+// Softmax along one axis.
+
 #include "compiler/kernels/reduce/row.cuh"
 
 extern "C" __global__ __launch_bounds__(Config::kThreads) void softmax(Arguments arguments) {

@@ -1,3 +1,5 @@
+// The softmax-weighted mean of constants along one axis, as in YOLOv8's DFL box head.
+
 #include "compiler/kernels/reduce/row.cuh"
 
 extern "C" __global__ __launch_bounds__(Config::kThreads) void softmax_mean(Arguments arguments) {

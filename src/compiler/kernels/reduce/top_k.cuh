@@ -1,5 +1,5 @@
-// The best `kCount` elements of a row, sorted. A block takes one row. It finds the last of them a
-// byte at a time, collects them, and gives each its place by counting those that beat it.
+// TopK, with one block per row. A radix select finds the `kCount`-th best key, a byte at a time.
+// The block then collects the best elements, and ranks each by counting those that beat it.
 
 struct TopK : Config {
   using Bits = unsigned long long;
@@ -27,13 +27,14 @@ struct TopK : Config {
     return kLargest ? key : key ^ kAll;
   }
 
-  /// A number, and how many of the candidates that equal it are still wanted.
+  /// A radix select's result: a number, and how many of the candidates equal to it are wanted.
   struct Threshold {
     Bits value;
     int wanted;
   };
 
-  /// The `wanted`-th greatest of the numbers of `kBytes` that `offer(position, vote)` votes with.
+  /// Radix-selects the `wanted`-th greatest number of `kBytes`. `offer(position, count)` passes the
+  /// number at `position` to `count`, unless it is excluded.
   template <int kBytes, typename Offer>
   static Threshold find_threshold(int wanted, Offer offer) {
     __shared__ int histogram[256];
@@ -86,7 +87,7 @@ struct TopK : Config {
     return sum - own;
   }
 
-  /// Fills `chosen` with the positions of the best, in any order.
+  /// Fills `chosen` with the positions of the best `kCount` elements, in any order.
   void choose(int* chosen) const {
     __shared__ int filled;
     if (threadIdx.x == 0) {
@@ -95,7 +96,7 @@ struct TopK : Config {
     constexpr int kPositionBytes = kLength < (1 << 16) ? 2 : 4;
     const Threshold keys = find_threshold<kKeyBits / 8>(
         kCount, [&](int position, auto count) { count(key_at(position)); });
-    // Of equal elements, the first are taken.
+    // Ties go to the earliest positions.
     const Threshold ties =
         find_threshold<kPositionBytes>(keys.wanted, [&](int position, auto count) {
           if (key_at(position) == keys.value) {
