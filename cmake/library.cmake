@@ -32,3 +32,5 @@ if(FRAMEJET_OPENVINO)
   endif()
 endif()
 file(CREATE_LINK ${FRAMEJET_RUNTIME_DIR} ${PROJECT_BINARY_DIR}/framejet-runtime SYMBOLIC)
+
+include(${CMAKE_CURRENT_LIST_DIR}/nvtx.cmake)

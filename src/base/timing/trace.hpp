@@ -2,8 +2,8 @@
 
 namespace framejet {
 
-/// An NVTX range on this thread, for as long as it lives. Profilers such as Nsight Systems show it.
-/// Without one it costs a test of a pointer.
+/// A scoped NVTX range on this thread, shown by profilers such as Nsight Systems. Without a profiler
+/// it costs one pointer test.
 class TraceRange {
  public:
   explicit TraceRange(const char* name);
