@@ -17,7 +17,7 @@ TensorMap make_tensor_map(const Gpu& gpu, const Im2colDescriptor& im2col, const 
                                    im2col.lower_corner.data(), im2col.upper_corner.data(),
                                    im2col.row_channels, im2col.pixels, strides, kNotInterleaved,
                                    swizzle, kFetch128Bytes, kFillWithZeros),
-        "describe a tensor to the copy engine");
+        "describe a tensor to the TMA");
   return map;
 }
 

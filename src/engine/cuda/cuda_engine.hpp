@@ -79,6 +79,8 @@ struct LayerTime {
 class CudaEngine {
  public:
   CudaEngine(const std::shared_ptr<cuda::Gpu>& gpu, Graph graph, const CudaOptions& options);
+  /// `plan` must come from tuned_plan with the same GPU and options.
+  CudaEngine(const std::shared_ptr<cuda::Gpu>& gpu, const Plan& plan, const CudaOptions& options);
   ~CudaEngine();
 
   std::span<const Binding> inputs() const;

@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "base/log.hpp"
-#include "base/timing/stopwatch.hpp"
 #include "base/timing/trace.hpp"
 #include "engine/autotune/tuner.hpp"
 #include "engine/cuda/cuda_engine.hpp"
@@ -86,11 +85,12 @@ struct CudaEngine::State {
 };
 
 CudaEngine::CudaEngine(const std::shared_ptr<cuda::Gpu>& gpu, Graph graph,
-                       const CudaOptions& options) {
-  const Stopwatch stopwatch;
-  const Plan plan = tuned_plan(gpu, std::move(graph), options);
-  log::debug("planned {} steps in {:.2f} s", plan.steps.size(), stopwatch.seconds());
+                       const CudaOptions& options)
+    : CudaEngine(gpu, tuned_plan(gpu, std::move(graph), options), options) {}
 
+CudaEngine::CudaEngine(const std::shared_ptr<cuda::Gpu>& gpu, const Plan& plan,
+                       const CudaOptions& options) {
+  log::debug("planned {} steps", plan.steps.size());
   CudaOptions fitting = options;
   for (std::int64_t weight_bytes = min_weight_bytes(plan); !state_;) {
     fit_batches(fitting, plan.arena_bytes, weight_bytes);
