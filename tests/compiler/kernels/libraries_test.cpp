@@ -186,7 +186,7 @@ TEST_F(VendorTimingCache, TheDiskKeepsVersionsApart) {
 }
 
 /// Returns how many calls it ran.
-int check_calls(const VendorLibrary& kind, LibrarySession& session, const Graph& graph,
+int check_calls(const VendorLibrary& kind, const FindCalls& find_calls, const Graph& graph,
                 Precision precision) {
   const Plan plan = make_plan(graph, {precision});
   cuda::Stream stream(test::gpu());
@@ -206,7 +206,7 @@ int check_calls(const VendorLibrary& kind, LibrarySession& session, const Graph&
                                    std::make_shared<LibraryTables>(layer, stream)};
     std::vector<LibraryCall> calls;
     try {
-      calls = session.find_calls(*problem, operands, kCallsPerLibrary);
+      calls = find_calls(*problem, operands, kCallsPerLibrary);
     } catch (const DeviceError&) {
       continue;  // A library may refuse any layer.
     }
@@ -247,11 +247,11 @@ class GpuLibrary : public testing::TestWithParam<KernelLibrary> {
 
   static void check_cases(Precision precision) {
     const VendorLibrary kind = vendor_library(GetParam());
-    const std::unique_ptr<LibrarySession> session = kind.open(test::gpu());
+    const FindCalls find_calls = kind.open(test::gpu());
     int count = 0;
     for (const test::GraphCase& graph_case : kLibraryCases) {
       SCOPED_TRACE(graph_case.name);
-      count += check_calls(kind, *session, test::make_graph(graph_case.build), precision);
+      count += check_calls(kind, find_calls, test::make_graph(graph_case.build), precision);
     }
     EXPECT_GT(count, 0);
   }

@@ -1,5 +1,7 @@
 #include "compiler/kernels/codegen/writer.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -28,13 +30,8 @@ std::string device_literal(double value, DataType type) {
   return fmt::format("{}({:#x}ULL)", device_type(type), static_cast<std::uint64_t>(whole));
 }
 
-template <typename Integer>
-std::string device_integers(std::span<const Integer> values) {
-  std::string list;
-  for (const Integer value : values) {
-    list += (list.empty() ? "" : ", ") + std::to_string(value);
-  }
-  return "Ints<" + list + '>';
+std::string device_integers(const auto& values) {
+  return fmt::format("Ints<{}>", fmt::join(values, ", "));
 }
 
 /// In elements: the largest power of two, up to 16 bytes, that aligns every contiguous run.
@@ -61,7 +58,7 @@ std::string device_view(const Layout& layout, std::int64_t offset, int slot, std
     strides.push_back(layout.shape[axis] == 1 ? 0 : layout.strides[axis]);
   }
   return fmt::format("View<{}, {}, {}, {}, {}{}>", device_element(layout), slot, layout.item_stride,
-                     device_integers<std::int64_t>(strides), alignment_of(layout, offset),
+                     device_integers(strides), alignment_of(layout, offset),
                      is_checked ? ", true" : "");
 }
 
@@ -170,8 +167,6 @@ void TacticWriter::tensors(std::string_view name, std::span<const LayerTensor> o
   type(name, "List<" + views + '>');
 }
 
-int TacticWriter::table(Table table) { return add_slot(std::move(table)); }
-
 void TacticWriter::expression(const Expression& expression, std::span<const LayerTensor> operands,
                               std::size_t rank, const LayerTensor& output) {
   tensors("Operands", operands, rank);
@@ -202,8 +197,8 @@ void TacticWriter::window(const op::Window& window, const Shape& input) {
 }
 
 void TacticWriter::thread_map(std::string_view name, const ThreadMap& map, int per_block) {
-  type(name, fmt::format("Coord<{}, {}, {}, {}, {}>", device_integers<std::int64_t>(map.extents),
-                         device_integers<int>(map.order), map.axis, map.width, per_block));
+  type(name, fmt::format("Coord<{}, {}, {}, {}, {}>", device_integers(map.extents),
+                         device_integers(map.order), map.axis, map.width, per_block));
   Shape counts = map.extents;
   counts[map.axis] = divide_up(counts[map.axis], map.width);
   tactic_.work_per_item = divide_up(element_count(counts), per_block);

@@ -37,7 +37,7 @@ class TacticWriter {
   /// Declares a List of Views.
   void tensors(std::string_view name, std::span<const LayerTensor> operands, std::size_t rank = 0);
   /// Adds an argument for `table`, and returns its slot.
-  int table(Table table);
+  int table(Table table) { return add_slot(std::move(table)); }
 
   /// Declares the function `apply`, and the list `Operands` of Views for its last parameters.
   void expression(const Expression& expression, std::span<const LayerTensor> operands,
