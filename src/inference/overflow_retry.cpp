@@ -16,7 +16,7 @@ class RetryingModel final : public StageModel {
                 BuildCudaModel build)
       : guard_(placement.gpu, std::move(graph), std::move(options)),
         build_(std::move(build)),
-        model_(build_(guard_.graph(), guard_.options())),
+        model_(build_(guard_.take_graph(), guard_.options())),
         max_batch_(model_->max_batch()) {}
 
   BatchResult infer(int slot, std::span<const InferenceRequest> requests) override {
@@ -56,7 +56,7 @@ class RetryingModel final : public StageModel {
         guard_.widen(*overflow.engine, static_cast<int>(requests.size()));
       }
       model_.reset();  // Frees GPU memory for the rebuild.
-      model_ = build_(guard_.graph(), guard_.options());
+      model_ = build_(guard_.take_graph(), guard_.options());
     }
   }
 

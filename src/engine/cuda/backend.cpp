@@ -151,7 +151,7 @@ void CudaBackend::widen_after_unawaited_batches() {
 
 CudaEngine& CudaBackend::engine() {
   if (!engine_) {
-    engine_ = std::make_unique<CudaEngine>(guard_.gpu(), guard_.graph(), guard_.options());
+    engine_ = std::make_unique<CudaEngine>(guard_.gpu(), guard_.take_graph(), guard_.options());
   }
   return *engine_;
 }

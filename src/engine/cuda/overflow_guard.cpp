@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
+#include <utility>
 
 #include "base/log.hpp"
 #include "compiler/plan/overflow.hpp"
@@ -33,13 +33,27 @@ std::string describe_overflow(std::span<const LargeTensor> large) {
 
 }  // namespace
 
+bool may_use_fp16(const Graph& graph, const CudaOptions& options) {
+  // A pin or an INT8 plugin can bring float16 into any model.
+  return (options.precision != Precision::kFp32 && options.precision != Precision::kTf32) ||
+         !options.layer_precisions.empty() ||
+         std::ranges::any_of(graph.nodes, [](const Node& node) {
+           return std::holds_alternative<op::Custom>(node.op);
+         });
+}
+
 OverflowGuard::OverflowGuard(std::shared_ptr<cuda::Gpu> gpu, Graph graph, CudaOptions options)
     : gpu_(std::move(gpu)),
       graph_(std::move(graph)),
       options_(std::move(options)),
       flags_(gpu_, options_.batches.back()) {
-  options_.overflow_flags = flags_.data();
+  // Without flags no overflow is reported, so the engine is never rebuilt.
+  options_.overflow_flags = may_use_fp16(graph_, options_) ? flags_.data() : nullptr;
   clear();
+}
+
+Graph OverflowGuard::take_graph() {
+  return options_.overflow_flags != nullptr ? graph_ : std::exchange(graph_, {});
 }
 
 void OverflowGuard::clear() { std::fill_n(flags_.data(), flags_.size(), std::byte{0}); }

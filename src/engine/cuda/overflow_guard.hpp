@@ -7,6 +7,9 @@
 
 namespace framejet {
 
+/// False if no plan of `graph` stores an activation as float16, so that nothing can overflow.
+bool may_use_fp16(const Graph& graph, const CudaOptions& options);
+
 /// Holds what is needed to rebuild an engine with FP32 for the layers that overflow FP16.
 class OverflowGuard {
  public:
@@ -14,7 +17,8 @@ class OverflowGuard {
 
   /// An engine built from these three reports its overflows to this guard.
   const std::shared_ptr<cuda::Gpu>& gpu() const { return gpu_; }
-  const Graph& graph() const { return graph_; }
+  /// Where nothing can overflow, the guard gives up its only copy, to free the host's weights.
+  Graph take_graph();
   const CudaOptions& options() const { return options_; }
 
   /// Clears the overflow flags. No batch may be running.

@@ -1,13 +1,43 @@
+#include <algorithm>
 #include <cmath>
 
 #include "compiler/ir/reference.hpp"
+#include "compiler/plan/plan.hpp"
 #include "engine/cuda/cuda_engine.hpp"
+#include "engine/cuda/overflow_guard.hpp"
 #include "support/environment.hpp"
 #include "support/graph_cases.hpp"
 #include "support/tensors.hpp"
 
 namespace framejet {
 namespace {
+
+TEST(OverflowGuard, IsNeededOnlyWhereAPlanCanCheckForOverflow) {
+  std::vector<test::GraphCase> cases = test::all_cases();
+  std::ranges::copy(test::overflow_cases(), std::back_inserter(cases));
+  for (const test::GraphCase& one : cases) {
+    const Graph graph = test::make_graph(one.build);
+    EXPECT_TRUE(may_use_fp16(graph, {Precision::kFp16}));
+    EXPECT_TRUE(may_use_fp16(graph, {Precision::kInt8}));
+    EXPECT_TRUE(may_use_fp16(
+        graph, {.precision = Precision::kFp32, .layer_precisions = {{"*", Precision::kFp16}}}));
+    for (const Precision precision : {Precision::kFp32, Precision::kTf32}) {
+      EXPECT_EQ(may_use_fp16(graph, {precision}), std::string_view(one.name) == "plugin")
+          << one.name;
+      const Plan plan = make_plan(graph, {precision});
+      EXPECT_TRUE(std::ranges::none_of(plan.steps, &Step::checks_overflow)) << one.name;
+    }
+  }
+}
+
+TEST(OverflowGuardGpu, KeepsTheGraphOnlyIfItMayRebuild) {
+  REQUIRE_GPU();
+  for (const Precision precision : {Precision::kFp16, Precision::kFp32}) {
+    OverflowGuard guard(test::gpu(), test::make_graph(test::conv_cases()[0].build), {precision});
+    EXPECT_FALSE(guard.take_graph().nodes.empty());
+    EXPECT_EQ(guard.take_graph().nodes.empty(), precision == Precision::kFp32);
+  }
+}
 
 class GpuOverflow : public testing::TestWithParam<test::GraphCase> {
  protected:
