@@ -7,43 +7,43 @@ namespace framejet {
 namespace {
 
 /// What the places that were looked at say: one yes is enough, and no takes at least one look.
-class Looks {
+class AnyOf {
  public:
-  void add(Tristate verdict) {
-    if (verdict_ != Tristate::kYes && verdict != Tristate::kUnknown) {
-      verdict_ = verdict;
+  void add(Tristate truth) {
+    if (truth_ != Tristate::kYes && truth != Tristate::kUnknown) {
+      truth_ = truth;
     }
   }
 
-  Tristate verdict() const { return verdict_; }
+  Tristate truth() const { return truth_; }
 
  private:
-  Tristate verdict_ = Tristate::kUnknown;
+  Tristate truth_ = Tristate::kUnknown;
 };
 
-Tristate verdict_of(bool holds) { return holds ? Tristate::kYes : Tristate::kNo; }
+Tristate truth_of(bool holds) { return holds ? Tristate::kYes : Tristate::kNo; }
 
-Tristate opposite(Tristate verdict) {
-  return verdict == Tristate::kUnknown ? verdict : verdict_of(verdict == Tristate::kNo);
+Tristate opposite(Tristate truth) {
+  return truth == Tristate::kUnknown ? truth : truth_of(truth == Tristate::kNo);
 }
 
 Tristate has_value(const Object& object, const std::string& stage,
                    const std::vector<std::string>& values) {
-  Looks looks;
+  AnyOf any_of;
   if (const auto entry = object.attributes.find(stage); entry != object.attributes.end()) {
     const Attribute& attribute = entry->second;
     for (const std::string& said :
          {attribute.label, attribute.text.value_or(""),
           attribute.class_id ? std::to_string(*attribute.class_id) : ""}) {
       if (!said.empty()) {
-        looks.add(verdict_of(std::ranges::find(values, said) != values.end()));
+        any_of.add(truth_of(std::ranges::find(values, said) != values.end()));
       }
     }
   }
   for (const Object& child : object.children) {
-    looks.add(has_value(child, stage, values));
+    any_of.add(has_value(child, stage, values));
   }
-  return looks.verdict();
+  return any_of.truth();
 }
 
 /// A track keeps its last children, so that an event still has the plate that has gone from view.
@@ -53,17 +53,17 @@ bool is_only_remembered(const Object& child, const Object& parent) {
 }
 
 Tristate was_found_by(const Object& object, const std::string& name, const std::string& stage) {
-  Looks looks;
+  AnyOf any_of;
   if (const auto search = object.searches.find(stage); search != object.searches.end()) {
-    looks.add(verdict_of(search->second > 0 && name == stage));
+    any_of.add(truth_of(search->second > 0 && name == stage));
   }
   for (const Object& child : object.children) {
     if (!is_only_remembered(child, object)) {
       const bool is_it = child.stage == stage && (name == stage || name == child.label);
-      looks.add(is_it ? Tristate::kYes : was_found_by(child, name, stage));
+      any_of.add(is_it ? Tristate::kYes : was_found_by(child, name, stage));
     }
   }
-  return looks.verdict();
+  return any_of.truth();
 }
 
 Tristate was_found(const Object& object, const std::string& name, const Rule& rule) {
@@ -106,7 +106,7 @@ bool was_part_of_condition_skipped(const FrameResult& frame, const Rule& rule) {
   return std::ranges::any_of(skipped_parts(frame, rule), std::identity());
 }
 
-Tristate judge(const Object& object, const Rule& rule) {
+Tristate evaluate_condition(const Object& object, const Rule& rule) {
   const Condition& when = rule.config.when;
   Tristate all = Tristate::kYes;
   for (const auto& [stage, values] : when.attributes) {

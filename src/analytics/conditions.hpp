@@ -8,7 +8,7 @@ namespace framejet {
 enum class Tristate { kNo, kUnknown, kYes };
 
 /// Whether the object meets the rule's `when`. What no stage has looked at yet is unknown.
-Tristate judge(const Object& object, const Rule& rule);
+Tristate evaluate_condition(const Object& object, const Rule& rule);
 
 bool was_skipped(const FrameResult& frame, const std::string& stage);
 /// Whether the rule has a `when`, and none of the stages that it reads ran on the frame.

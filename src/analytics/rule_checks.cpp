@@ -9,9 +9,9 @@
 namespace framejet {
 namespace {
 
-void check_points(std::string_view key, std::span<const Position> points, std::size_t least) {
-  if (!points.empty() && points.size() < least) {
-    throw ConfigError("a {} takes {} points or more, found {}", key, least, points.size());
+void check_points(std::string_view key, std::span<const Position> points, std::size_t min_count) {
+  if (!points.empty() && points.size() < min_count) {
+    throw ConfigError("a {} takes {} points or more, found {}", key, min_count, points.size());
   }
   for (const auto& [x, y] : points) {
     if (!(x >= 0 && x <= 1 && y >= 0 && y <= 1)) {

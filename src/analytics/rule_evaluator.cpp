@@ -12,7 +12,7 @@
 namespace framejet {
 namespace {
 
-constexpr std::size_t kMaxUnjudgedCrossings = 8;
+constexpr std::size_t kMaxPendingCrossings = 8;
 
 using LabelCounts = std::map<std::string, std::int64_t>;
 
@@ -42,17 +42,18 @@ class Cooldown {
 };
 
 /// What a rule knows of one track.
-struct Watched {
+struct TrackStatus {
   std::string class_name() const { return name_of_class(usual.id, usual.label); }
 
   TrackClasses::Class usual;
   Observation seen;
   Debounced<bool> meets_condition;
 
-  LineCrossing passage;
-  std::vector<Event::Direction> unjudged;  ///< Crossings that wait for a first look at the object.
+  LineCrossing crossings;
+  std::vector<Event::Direction>
+      pending_crossings;  ///< Crossings that wait for a first look at the object.
 
-  ZoneDwell stay;
+  ZoneDwell dwell;
   std::optional<std::string> counted_as;  ///< Its label, while it is one of the zone's occupants.
   bool entry_was_reported = false;
   Cooldown passing_cooldown;  ///< Between its crossings or entries.
@@ -70,7 +71,7 @@ struct RuleEvaluator::State {
   std::vector<Event> events;
   ObservationClock clock;
 
-  std::map<std::int64_t, Watched> tracks;
+  std::map<std::int64_t, TrackStatus> tracks;
   LabelCounts in;
   LabelCounts out;
   LabelCounts occupants;
@@ -78,8 +79,8 @@ struct RuleEvaluator::State {
   std::int64_t alarms = 0;
 
   // Without tracks, the stage's objects count as one.
-  Watched crowd;
-  Debounced<std::int64_t> crowd_size;
+  TrackStatus untracked;
+  Debounced<std::int64_t> untracked_count;
 
   double now() const { return clock.now().time; }
 
@@ -106,7 +107,7 @@ struct RuleEvaluator::State {
     }
   }
 
-  void count_crossing(Watched& track, Object object, Event::Direction direction) {
+  void count_crossing(TrackStatus& track, Object object, Event::Direction direction) {
     LabelCounts& counts = direction == Event::Direction::kIn ? in : out;
     ++counts[track.class_name()];
     if (rule.config.direction.value_or(direction) == direction &&
@@ -119,22 +120,23 @@ struct RuleEvaluator::State {
     }
   }
 
-  void watch_line(Watched& track, const Object& object, std::optional<Event::Direction> crossing,
-                  std::optional<bool> meets_condition) {
-    if (crossing && is_wanted(track.usual.id) && track.unjudged.size() < kMaxUnjudgedCrossings) {
-      track.unjudged.push_back(*crossing);
+  void watch_line(TrackStatus& track, const Object& object,
+                  std::optional<Event::Direction> crossing, std::optional<bool> meets_condition) {
+    if (crossing && is_wanted(track.usual.id) &&
+        track.pending_crossings.size() < kMaxPendingCrossings) {
+      track.pending_crossings.push_back(*crossing);
     }
     if (!meets_condition) {
       return;
     }
-    for (const Event::Direction direction : std::exchange(track.unjudged, {})) {
+    for (const Event::Direction direction : std::exchange(track.pending_crossings, {})) {
       if (*meets_condition) {
         count_crossing(track, object, direction);
       }
     }
   }
 
-  void enter(Watched& track, const Object& object) {
+  void enter(TrackStatus& track, const Object& object) {
     track.counted_as = track.class_name();
     ++in[*track.counted_as];
     ++occupants[*track.counted_as];
@@ -144,22 +146,22 @@ struct RuleEvaluator::State {
     }
   }
 
-  void remove_occupant(Watched& track) {
+  void remove_occupant(TrackStatus& track) {
     if (--occupants[*track.counted_as] == 0) {
       occupants.erase(*track.counted_as);
     }
     track.counted_as.reset();
   }
 
-  void leave(Watched& track, const Object& object) {
+  void leave(TrackStatus& track, const Object& object) {
     ++out[*track.counted_as];
     remove_occupant(track);
     if (track.entry_was_reported) {
-      raise({.type = Event::Type::kLeft, .seconds = track.stay.seconds(), .object = object});
+      raise({.type = Event::Type::kLeft, .seconds = track.dwell.seconds(), .object = object});
     }
   }
 
-  void trigger(Watched& track, const Object& object, double since) {
+  void trigger(TrackStatus& track, const Object& object, double since) {
     if (now() - since + kTimeSlack >= rule.config.for_seconds.value_or(0) &&
         track.alarm_cooldown.pass(now(), rule.config.cooldown_seconds)) {
       track.alarm_since = since;
@@ -168,17 +170,17 @@ struct RuleEvaluator::State {
     }
   }
 
-  void clear(Watched& track, const Object& object) {
+  void clear(TrackStatus& track, const Object& object) {
     --alarms;
     raise({.type = Event::Type::kCleared,
            .seconds = track.seen.time - *std::exchange(track.alarm_since, std::nullopt),
            .object = object});
   }
 
-  void watch_zone_and_alarm(Watched& track, const Object& object, Tristate verdict) {
+  void watch_zone_and_alarm(TrackStatus& track, const Object& object, Tristate truth) {
     const RuleConfig& config = rule.config;
     const bool has_zone = !config.zone.empty();
-    const bool is_there = is_wanted(track.usual.id) && (!has_zone || track.stay.is_inside());
+    const bool is_there = is_wanted(track.usual.id) && (!has_zone || track.dwell.is_inside());
     const bool holds = is_there && (config.when.empty() || track.meets_condition.value() == true);
     if (has_zone && is_there && !track.counted_as) {
       enter(track, object);
@@ -188,10 +190,10 @@ struct RuleEvaluator::State {
     }
     if (track.alarm_since && !holds) {
       clear(track, object);
-    } else if (has_alarm(config) && !track.alarm_since && holds && verdict == Tristate::kYes &&
-               track.stay.was_last_seen_inside()) {
+    } else if (has_alarm(config) && !track.alarm_since && holds && truth == Tristate::kYes &&
+               track.dwell.was_last_seen_inside()) {
       const double met_at = track.meets_condition.since();
-      trigger(track, object, has_zone ? std::max(met_at, track.stay.entered_at()) : met_at);
+      trigger(track, object, has_zone ? std::max(met_at, track.dwell.entered_at()) : met_at);
     }
     if (track.counted_as && !is_there) {
       leave(track, object);
@@ -205,36 +207,36 @@ struct RuleEvaluator::State {
 
   void watch_track(const Object& object, const FrameResult& frame, const TrackClasses& classes) {
     const RuleConfig& config = rule.config;
-    Watched& track = tracks[*object.track];
+    TrackStatus& track = tracks[*object.track];
     track.seen = clock.now();
     track.usual = classes.of(object);
-    const Tristate verdict = judge(object, rule);
+    const Tristate truth = evaluate_condition(object, rule);
     // A track repeats what a skipped stage last found, which must not confirm itself.
     if (config.when.empty() && !track.meets_condition.value()) {
       track.meets_condition.set(true, now());
-    } else if (verdict != Tristate::kUnknown && !was_condition_skipped(frame, rule)) {
-      track.meets_condition.see(verdict == Tristate::kYes, clock.now());
+    } else if (truth != Tristate::kUnknown && !was_condition_skipped(frame, rule)) {
+      track.meets_condition.see(truth == Tristate::kYes, clock.now());
     }
     const Sighting sighting(object.box, config.anchor, {frame.width, frame.height}, clock.now());
     if (!config.line.empty()) {
-      watch_line(track, object, track.passage.see(config.line, sighting),
+      watch_line(track, object, track.crossings.see(config.line, sighting),
                  track.meets_condition.value());
       return;
     }
     if (!config.zone.empty()) {
-      track.stay.see(config.zone, sighting);
+      track.dwell.see(config.zone, sighting);
     }
-    watch_zone_and_alarm(track, object, verdict);
+    watch_zone_and_alarm(track, object, truth);
   }
 
-  void let_go(Watched& track, const Object& last) {
+  void release(TrackStatus& track, const Object& last) {
     if (track.alarm_since) {
       clear(track, last);
     }
     if (track.counted_as) {
       leave(track, last);
     }
-    track.stay = {};
+    track.dwell = {};
     track.meets_condition = {};
     track.last.reset();
   }
@@ -248,23 +250,24 @@ struct RuleEvaluator::State {
     }
     for (auto& [id, track] : tracks) {
       if (clock.now().observed - track.seen.observed > kMaxHiddenSeconds + kTimeSlack) {
-        let_go(track, track.last.value_or(Object{}));
+        release(track, track.last.value_or(Object{}));
       }
     }
   }
 
-  void watch_crowd(std::span<const Object* const> objects, const FrameResult& frame) {
+  void watch_untracked(std::span<const Object* const> objects, const FrameResult& frame) {
     const RuleConfig& config = rule.config;
     LabelCounts inside;
     const Object* cause = nullptr;
-    bool has_unjudged = false;
+    bool has_unknown = false;
     for (const Object* object : objects) {
       const Position point = anchor_of(object->box, config.anchor, {frame.width, frame.height});
       if (is_wanted(object->class_id) && (config.zone.empty() || contains(config.zone, point))) {
         ++inside[name_of_class(object->class_id, object->label)];
-        const Tristate verdict = has_alarm(config) ? judge(*object, rule) : Tristate::kNo;
-        has_unjudged = has_unjudged || verdict == Tristate::kUnknown;
-        if (verdict == Tristate::kYes && (cause == nullptr || object->score > cause->score)) {
+        const Tristate truth =
+            has_alarm(config) ? evaluate_condition(*object, rule) : Tristate::kNo;
+        has_unknown = has_unknown || truth == Tristate::kUnknown;
+        if (truth == Tristate::kYes && (cause == nullptr || object->score > cause->score)) {
           cause = object;
         }
       }
@@ -272,33 +275,33 @@ struct RuleEvaluator::State {
     // No later frame may come to confirm a first one, and a folder's images are unrelated.
     const bool stands_alone = clock.now().step == 0 || !frame.file.empty();
     const std::int64_t size = sum_of(inside);
-    crowd_size.see(size, clock.now());
+    untracked_count.see(size, clock.now());
     if (stands_alone) {
-      crowd_size.set(size, now());
+      untracked_count.set(size, now());
     }
-    if (!config.zone.empty() && crowd_size.value() == size) {
+    if (!config.zone.empty() && untracked_count.value() == size) {
       occupants = std::move(inside);
     }
-    if (cause != nullptr || !has_unjudged || !was_part_of_condition_skipped(frame, rule)) {
-      watch_crowd_alarm(cause, stands_alone);
+    if (cause != nullptr || !has_unknown || !was_part_of_condition_skipped(frame, rule)) {
+      watch_untracked_alarm(cause, stands_alone);
     }
   }
 
   /// `cause` is the best object that meets the condition, if any does.
-  void watch_crowd_alarm(const Object* cause, bool stands_alone) {
-    crowd.seen = clock.now();
-    crowd.meets_condition.see(cause != nullptr, clock.now());
+  void watch_untracked_alarm(const Object* cause, bool stands_alone) {
+    untracked.seen = clock.now();
+    untracked.meets_condition.see(cause != nullptr, clock.now());
     if (stands_alone) {
-      crowd.meets_condition.set(cause != nullptr, now());
+      untracked.meets_condition.set(cause != nullptr, now());
     }
-    const bool holds = crowd.meets_condition.value() == true;
-    if (crowd.alarm_since && (!holds || stands_alone)) {
-      clear(crowd, *crowd.last);
+    const bool holds = untracked.meets_condition.value() == true;
+    if (untracked.alarm_since && (!holds || stands_alone)) {
+      clear(untracked, *untracked.last);
     }
     if (cause != nullptr) {
-      crowd.last = *cause;
-      if (holds && !crowd.alarm_since) {
-        trigger(crowd, *cause, crowd.meets_condition.since());
+      untracked.last = *cause;
+      if (holds && !untracked.alarm_since) {
+        trigger(untracked, *cause, untracked.meets_condition.since());
       }
     }
   }
@@ -332,19 +335,19 @@ std::vector<Event> RuleEvaluator::observe(const FrameResult& frame, const TrackC
   if (state_->rule.is_tracked) {
     state_->watch_tracks(objects, frame, classes);
   } else {
-    state_->watch_crowd(objects, frame);
+    state_->watch_untracked(objects, frame);
   }
   return state_->take_events();
 }
 
 std::vector<Event> RuleEvaluator::end_track(const Object& last, const TrackClasses& classes) {
   if (auto node = state_->tracks.extract(last.track.value_or(0))) {
-    Watched& track = node.mapped();
+    TrackStatus& track = node.mapped();
     track.usual = classes.of(last);
-    state_->watch_line(
-        track, last, track.passage.finish(),
-        track.meets_condition.value().value_or(judge(last, state_->rule) == Tristate::kYes));
-    state_->let_go(track, last);
+    state_->watch_line(track, last, track.crossings.finish(),
+                       track.meets_condition.value().value_or(
+                           evaluate_condition(last, state_->rule) == Tristate::kYes));
+    state_->release(track, last);
   }
   return state_->take_events();
 }

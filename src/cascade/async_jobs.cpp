@@ -23,59 +23,60 @@ Box area_to_keep(const StageNode& node, std::span<const Region> regions) {
 
 }  // namespace
 
-std::unique_ptr<Job> AsyncJobs::prepare(Job& job, const Roi& subject) {
+std::unique_ptr<Job> AsyncJobs::prepare(Job& job, const Roi& roi) {
   const StageNode& node = stage_.node();
-  const std::vector<Region> regions = regions_of(node, job, subject);
+  const std::vector<Region> regions = regions_of(node, job, roi);
   if (regions.empty()) {
     return nullptr;
   }
   const Frame& frame = job.frame;
-  auto errand = std::make_unique<Job>(
+  auto async_job = std::make_unique<Job>(
       Frame{.picture = frame.picture, .index = frame.index, .time = frame.time}, job.parts.size());
-  errand->crop = cutter_.crop(frame.picture, frame.ready, area_to_keep(node, regions));
-  Roi& copy = errand->subjects(node.input).emplace_back(subject);
+  async_job->crop = copier_.crop(frame.picture, frame.ready, area_to_keep(node, regions));
+  Roi& copy = async_job->rois(node.input).emplace_back(roi);
   copy.owner = nullptr;
-  add_looks(node, *errand, copy);
-  errand->part(node).rivals = rival_claims(node, job, subject);
-  subject.memory->pace(node) = {FrameStamp{frame.index, frame.time}, /*is_away=*/true};
-  ++subject.track->errands;
-  return errand;
+  add_requests(node, *async_job, copy);
+  async_job->part(node).rivals = rival_claims(node, job, roi);
+  roi.state->schedule(node) = {FrameStamp{frame.index, frame.time}, /*is_in_flight=*/true};
+  ++roi.track->async_jobs;
+  return async_job;
 }
 
 void AsyncJobs::send(Job& job, std::vector<Roi*> due) {
   const StageNode& node = stage_.node();
-  std::ranges::stable_sort(due, {}, [&](const Roi* subject) {
-    return subject->memory->pace(node).asked.value_or(FrameStamp{-1}).frame;
+  std::ranges::stable_sort(due, {}, [&](const Roi* roi) {
+    return roi->state->schedule(node).last_request.value_or(FrameStamp{-1}).frame;
   });
   // A longer queue would only make the results older.
   const StageModel& model = stage_.model();
-  const std::size_t most = std::clamp(model.slots() * model.max_batch(), 4, 32);
-  std::vector<std::unique_ptr<Job>> errands;
-  for (auto next = due.begin(); next != due.end() && flow_.size() + errands.size() < most; ++next) {
-    if (std::unique_ptr<Job> errand = prepare(job, **next)) {
-      errands.push_back(std::move(errand));
+  const std::size_t max_jobs = std::clamp(model.slots() * model.max_batch(), 4, 32);
+  std::vector<std::unique_ptr<Job>> async_jobs;
+  for (auto next = due.begin(); next != due.end() && flow_.size() + async_jobs.size() < max_jobs;
+       ++next) {
+    if (std::unique_ptr<Job> async_job = prepare(job, **next)) {
+      async_jobs.push_back(std::move(async_job));
     }
   }
-  cutter_.wait();
-  for (std::unique_ptr<Job>& errand : errands) {
-    StagePart& part = errand->part(node);
-    flow_.add(std::move(errand));
+  copier_.wait();
+  for (std::unique_ptr<Job>& async_job : async_jobs) {
+    StagePart& part = async_job->part(node);
+    flow_.add(std::move(async_job));
     stage_.submit(part, window_);
   }
 }
 
 void AsyncJobs::advance() {
   flow_.advance();
-  while (const std::unique_ptr<Job> errand = flow_.take_finished()) {
-    const Roi& subject = errand->subjects(stage_.node().input).front();
-    subject.memory->pace(stage_.node()).is_away = false;
-    --subject.track->errands;
+  while (const std::unique_ptr<Job> async_job = flow_.take_finished()) {
+    const Roi& roi = async_job->rois(stage_.node().input).front();
+    roi.state->schedule(stage_.node()).is_in_flight = false;
+    --roi.track->async_jobs;
   }
 }
 
-void AsyncJobs::write_off() {
-  for (const std::unique_ptr<Job>& errand : flow_.jobs()) {
-    --errand->subjects(stage_.node().input).front().track->errands;
+void AsyncJobs::abandon() {
+  for (const std::unique_ptr<Job>& async_job : flow_.jobs()) {
+    --async_job->rois(stage_.node().input).front().track->async_jobs;
   }
 }
 

@@ -13,7 +13,7 @@ namespace framejet {
 class AsyncJobs {
  public:
   AsyncJobs(Stage& stage, const std::shared_ptr<cuda::Gpu>& gpu, FrameWindow& window)
-      : stage_(stage), window_(window), cutter_(gpu, gpu) {}
+      : stage_(stage), window_(window), copier_(gpu, gpu) {}
 
   Flow& flow() { return flow_; }
 
@@ -21,14 +21,14 @@ class AsyncJobs {
   void send(Job& job, std::vector<Roi*> due);
   void advance();
   /// Their tracks no longer wait for those that are unfinished.
-  void write_off();
+  void abandon();
 
  private:
-  std::unique_ptr<Job> prepare(Job& job, const Roi& subject);
+  std::unique_ptr<Job> prepare(Job& job, const Roi& roi);
 
   Stage& stage_;
   FrameWindow& window_;
-  CropCopier cutter_;
+  CropCopier copier_;
   Flow flow_;
 };
 

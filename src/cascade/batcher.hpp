@@ -20,17 +20,17 @@ class Batcher {
   Batcher(int max_batch, Time::duration max_wait) : max_batch_(max_batch), max_wait_(max_wait) {}
 
   /// A feeder is whoever can add an item without first getting a result.
-  void add_feeder() { ++feeders_; }
-  void remove_feeder() { --feeders_; }
+  void add_producer() { ++producers_; }
+  void remove_producer() { --producers_; }
 
   /// The items of one frame, which are at least one. `source` only tells it from the others.
   void add(const void* source, std::vector<Item> items, Time now) {
-    auto line = std::ranges::find(lines_, source, &Line::source);
-    if (line == lines_.end()) {
-      line = lines_.insert(line, Line{source});
+    auto queue = std::ranges::find(queues_, source, &SourceQueue::source);
+    if (queue == queues_.end()) {
+      queue = queues_.insert(queue, SourceQueue{source});
     }
     size_ += items.size();
-    line->turns.push_back({std::move(items), now + max_wait_});
+    queue->groups.push_back({std::move(items), now + max_wait_});
   }
 
   bool is_full() const { return size_ >= max_batch_; }
@@ -40,12 +40,12 @@ class Batcher {
     if (size_ == 0) {
       return std::nullopt;
     }
-    if (is_full() || feeders_ == 0) {
+    if (is_full() || producers_ == 0) {
       return Time::min();
     }
     Time first = Time::max();
-    for (const Line& line : lines_) {
-      first = std::min(first, line.turns.front().deadline);
+    for (const SourceQueue& queue : queues_) {
+      first = std::min(first, queue.groups.front().deadline);
     }
     return first;
   }
@@ -63,26 +63,26 @@ class Batcher {
   }
 
  private:
-  struct Turn {
+  struct Group {
     std::vector<Item> items;
     Time deadline;
     std::size_t taken = 0;
   };
-  struct Line {
+  struct SourceQueue {
     const void* source;
-    std::list<Turn> turns;
+    std::list<Group> groups;
   };
 
   Item take_one() {
-    std::list<Turn>& turns = lines_.front().turns;
-    Item item = std::move(turns.front().items[turns.front().taken++]);
+    std::list<Group>& groups = queues_.front().groups;
+    Item item = std::move(groups.front().items[groups.front().taken++]);
     --size_;
-    if (turns.front().taken == turns.front().items.size()) {
-      turns.pop_front();
-      if (turns.empty()) {
-        lines_.pop_front();
+    if (groups.front().taken == groups.front().items.size()) {
+      groups.pop_front();
+      if (groups.empty()) {
+        queues_.pop_front();
       } else {
-        lines_.splice(lines_.end(), lines_, lines_.begin());
+        queues_.splice(queues_.end(), queues_, queues_.begin());
       }
     }
     return item;
@@ -90,9 +90,10 @@ class Batcher {
 
   std::size_t max_batch_;
   Time::duration max_wait_;
-  int feeders_ = 0;
+  int producers_ = 0;
   std::size_t size_ = 0;
-  std::list<Line> lines_;  ///< Of the sources that have items waiting, in the order of their turns.
+  std::list<SourceQueue>
+      queues_;  ///< Of the sources that have items waiting, in the order of their turns.
 };
 
 }  // namespace framejet

@@ -15,12 +15,12 @@ std::vector<Stage*> stages_that(bool take_frames, std::vector<Stage*> stages) {
   return stages;
 }
 
-std::vector<const StageNode*> starters_for(const StageNode& follower,
+std::vector<const StageNode*> starters_for(const StageNode& sot_node,
                                            std::span<Stage* const> stages) {
   const auto needs_detection = [](const TargetConfig& target) { return !target.box; };
   std::vector<const StageNode*> starters;
   for (const Stage* stage : stages) {
-    if (std::ranges::any_of(follower.config.start, needs_detection) &&
+    if (std::ranges::any_of(sot_node.config.start, needs_detection) &&
         can_start_targets(stage->node())) {
       starters.push_back(&stage->node());
     }
@@ -41,7 +41,7 @@ void mark_skipped(const StageNode& node, Job& job) {
   }
 }
 
-FrameStamp moment_of(const Job& job) { return {job.frame.index, job.frame.time, job.serial}; }
+FrameStamp stamp_of(const Job& job) { return {job.frame.index, job.frame.time, job.serial}; }
 
 }  // namespace
 
@@ -50,16 +50,16 @@ struct Cascade::Wiring {
   Flow& flow;
   const StageNode* async_root;  ///< Null for the flow of frames.
   Ends& ends;
-  Ends asks;
+  Ends submits;
 
   /// An errand begins with its input's object, so no step of its flow makes that.
-  std::vector<Flow::Step> after(const StageNode* node) const {
+  std::vector<Flow::Phase> after(const StageNode* node) const {
     const auto found = node != nullptr ? ends.find(node->index) : ends.end();
-    return found != ends.end() ? std::vector{found->second} : std::vector<Flow::Step>();
+    return found != ends.end() ? std::vector{found->second} : std::vector<Flow::Phase>();
   }
 };
 
-Cascade::Cascade(const Setup& setup, TargetCommands& orders)
+Cascade::Cascade(const Setup& setup, TargetCommands& commands)
     : tree_size_(setup.tree_size),
       first_stages_(stages_that(true, setup.stages)),
       window_(setup.credits, stages_that(false, setup.stages), setup.grace) {
@@ -68,18 +68,18 @@ Cascade::Cascade(const Setup& setup, TargetCommands& orders)
     Branch& branch = branches_[node.index];
     branch.stage = stage;
     if (node.follows()) {
-      branch.targets.emplace(*stage, starters_for(node, setup.stages), setup.source, orders,
+      branch.targets.emplace(*stage, starters_for(node, setup.stages), setup.source, commands,
                              window_);
     } else if (node.config.track) {
-      branch.keeper.emplace(node, setup.source);
+      branch.tracker.emplace(node, setup.source);
     } else if (node.config.async) {
-      branch.errands.emplace(*stage, setup.gpu, window_);
+      branch.async_jobs.emplace(*stage, setup.gpu, window_);
     }
   }
   wire(frames_, nullptr);
   for (auto& [index, branch] : branches_) {
-    if (branch.errands) {
-      wire(branch.errands->flow(), &branch.stage->node());
+    if (branch.async_jobs) {
+      wire(branch.async_jobs->flow(), &branch.stage->node());
     }
   }
 }
@@ -91,10 +91,10 @@ void Cascade::wire(Flow& flow, const StageNode* async_root) {
       wire_stage(branch.stage->node(), wiring);
     }
   }
-  for (const auto& [index, ask] : wiring.asks) {
+  for (const auto& [index, submit] : wiring.submits) {
     if (const std::optional<SotTargets>& targets = branches_.at(index).targets) {
       for (const StageNode* starter : targets->starters()) {
-        flow.put_after(ask, wiring.ends.at(starter->index));
+        flow.put_after(submit, wiring.ends.at(starter->index));
       }
     }
   }
@@ -103,27 +103,28 @@ void Cascade::wire(Flow& flow, const StageNode* async_root) {
 /// Ask, settle, track, join: each as far as the stage has it.
 void Cascade::wire_stage(const StageNode& node, Wiring& wiring) {
   Flow& flow = wiring.flow;
-  std::vector<Flow::Step> last = wiring.after(node.input);
-  if (!wiring.asks.contains(node.index)) {
-    if (Flow::Work ask = asking(node, wiring)) {
-      last = {wiring.asks[node.index] = flow.add_step(std::move(ask), last)};
+  std::vector<Flow::Phase> last = wiring.after(node.input);
+  if (!wiring.submits.contains(node.index)) {
+    if (Flow::Work submit = submit_phase(node, wiring)) {
+      last = {wiring.submits[node.index] = flow.add_phase(std::move(submit), last)};
     }
   }
-  last = {flow.add_step(settling(node), last)};
+  last = {flow.add_phase(collect_phase(node), last)};
 
-  if (std::optional<StageTracker>& keeper = branches_.at(node.index).keeper) {
+  if (std::optional<StageTracker>& tracker = branches_.at(node.index).tracker) {
     const StageNode* appearance = node.appearance;
     if (appearance != nullptr && branches_.contains(appearance->index)) {
-      last = {wiring.asks[appearance->index] = flow.add_step(asking(*appearance, wiring), last)};
+      last = {wiring.submits[appearance->index] =
+                  flow.add_phase(submit_phase(*appearance, wiring), last)};
     }
-    const auto track = [this, &keeper, appearance](Job& job) {
-      const bool is_ready = appearance == nullptr || is_answered(job.part(*appearance));
+    const auto track = [this, &tracker, appearance](Job& job) {
+      const bool is_ready = appearance == nullptr || has_results(job.part(*appearance));
       if (is_ready) {
-        keeper->update(job);
+        tracker->update(job);
       }
       return is_ready;
     };
-    last = {flow.add_step(track, last)};
+    last = {flow.add_phase(track, last)};
   }
   if (node.finds_objects() && node.parent() != nullptr) {
     std::ranges::copy(wiring.after(node.host), std::back_inserter(last));
@@ -131,36 +132,36 @@ void Cascade::wire_stage(const StageNode& node, Wiring& wiring) {
       join_parents(node, job);
       return true;
     };
-    last = {flow.add_step(join, last)};
+    last = {flow.add_phase(join, last)};
   }
   wiring.ends[node.index] = last.front();
 }
 
 /// Empty where a job arrives with its questions asked, or where only errands ask any.
-Flow::Work Cascade::asking(const StageNode& node, Wiring& wiring) {
+Flow::Work Cascade::submit_phase(const StageNode& node, Wiring& wiring) {
   Branch& branch = branches_.at(node.index);
   if (branch.targets) {
-    return [&branch](Job& job) { return branch.targets->ask(job); };
+    return [&branch](Job& job) { return branch.targets->submit(job); };
   }
-  const bool is_for_errands = node.is_async() && !branch.errands;
-  if (node.input == nullptr || is_for_errands != (wiring.async_root != nullptr)) {
+  const bool is_async_only = node.is_async() && !branch.async_jobs;
+  if (node.input == nullptr || is_async_only != (wiring.async_root != nullptr)) {
     return {};
   }
-  const auto is_settled = [this, &node, &flow = wiring.flow, &ends = wiring.ends](auto serial) {
+  const auto is_collected = [this, &node, &flow = wiring.flow, &ends = wiring.ends](auto serial) {
     return node.config.async || std::ranges::all_of(ends, [&](const auto& end) {
              return !branches_.at(end.first).stage->node().is_within(node) ||
                     flow.has_passed(end.second, serial);
            });
   };
-  return [this, &node, &branch, is_settled](Job& job) {
-    const std::optional<std::vector<Roi*>> due = choose(node, job, is_settled);
-    if (due && branch.errands) {
-      branch.errands->send(job, *due);
+  return [this, &node, &branch, is_collected](Job& job) {
+    const std::optional<std::vector<Roi*>> due = select_rois(node, job, is_collected);
+    if (due && branch.async_jobs) {
+      branch.async_jobs->send(job, *due);
     } else if (due) {
-      for (Roi* subject : *due) {
-        add_looks(node, job, *subject);
-        if (subject->memory) {
-          subject->memory->pace(node).asked = moment_of(job);
+      for (Roi* roi : *due) {
+        add_requests(node, job, *roi);
+        if (roi->state) {
+          roi->state->schedule(node).last_request = stamp_of(job);
         }
       }
       branch.stage->submit(job.part(node), window_);
@@ -169,61 +170,61 @@ Flow::Work Cascade::asking(const StageNode& node, Wiring& wiring) {
   };
 }
 
-std::optional<std::vector<Roi*>> Cascade::choose(
-    const StageNode& node, Job& job, const std::function<bool(std::int64_t)>& is_settled) {
+std::optional<std::vector<Roi*>> Cascade::select_rois(
+    const StageNode& node, Job& job, const std::function<bool(std::int64_t)>& is_collected) {
   const StageConfig& config = node.config;
-  std::optional<FrameStamp>& beat = branches_.at(node.index).beat;
-  const bool is_on_beat = !config.async && has_passed(config.every, beat, job.frame);
+  std::optional<FrameStamp>& last_run = branches_.at(node.index).last_run;
+  const bool is_due = !config.async && has_passed(config.every, last_run, job.frame);
   // The tracker keeps weak boxes only where their motion fits, so it needs no look at them.
   const float min_score = node.input->appearance == &node ? node.input->config.score : 0;
   std::vector<Roi*> due;
-  for (Roi& subject : job.subjects(node.input)) {
-    if (!is_wanted(node, subject, job.size()) || subject.object.score < min_score) {
+  for (Roi& roi : job.rois(node.input)) {
+    if (!is_wanted(node, roi, job.size()) || roi.object.score < min_score) {
       continue;
     }
-    if (!subject.memory) {
-      if (is_on_beat) {
-        due.push_back(&subject);
+    if (!roi.state) {
+      if (is_due) {
+        due.push_back(&roi);
       }
       continue;
     }
-    const TrackState::Pace& pace = subject.memory->pace(node);
-    if (pace.is_away || !has_passed(config.every, pace.asked, job.frame)) {
+    const TrackState::Schedule& schedule = roi.state->schedule(node);
+    if (schedule.is_in_flight || !has_passed(config.every, schedule.last_request, job.frame)) {
       continue;
     }
-    if (config.until && pace.asked && !is_settled(pace.asked->serial)) {
+    if (config.until && schedule.last_request && !is_collected(schedule.last_request->serial)) {
       return std::nullopt;
     }
-    if (!config.until || !subject.memory->is_sure(node)) {
-      due.push_back(&subject);
+    if (!config.until || !roi.state->is_sure(node)) {
+      due.push_back(&roi);
     }
   }
-  if (is_on_beat && !job.subjects(node.input).empty()) {
-    beat = moment_of(job);
+  if (is_due && !job.rois(node.input).empty()) {
+    last_run = stamp_of(job);
   }
   return due;
 }
 
 /// A failed or withdrawn part never counts as answered, so nothing that follows it is reported.
-bool Cascade::is_answered(const StagePart& part) {
-  if (part.unanswered > 0) {
+bool Cascade::has_results(const StagePart& part) {
+  if (part.pending > 0) {
     return false;
   }
   has_failed_ = has_failed_ || part.failed;
   return !part.failed && !part.withdrawn;
 }
 
-Flow::Work Cascade::settling(const StageNode& node) {
+Flow::Work Cascade::collect_phase(const StageNode& node) {
   return [this, &node, &targets = branches_.at(node.index).targets](Job& job) {
-    if (!is_answered(job.part(node))) {
+    if (!has_results(job.part(node))) {
       return false;
     }
     if (targets) {
-      targets->settle(job);
+      targets->collect(job);
     } else if (node.finds_objects()) {
-      settle_objects(node, job);
+      collect_objects(node, job);
     } else {
-      settle_attributes(node, job);
+      collect_attributes(node, job);
     }
     return true;
   };
@@ -234,10 +235,10 @@ void Cascade::admit(Frame frame) {
   job->follows_gap = has_gap_.exchange(false);
   for (Stage* stage : first_stages_) {
     const StageNode& node = stage->node();
-    std::optional<FrameStamp>& beat = branches_.at(node.index).beat;
-    if (has_passed({node.config.interval}, beat, job->frame)) {
-      beat = moment_of(*job);
-      add_looks(node, *job, job->whole[0]);
+    std::optional<FrameStamp>& last_run = branches_.at(node.index).last_run;
+    if (has_passed({node.config.interval}, last_run, job->frame)) {
+      last_run = stamp_of(*job);
+      add_requests(node, *job, job->whole[0]);
       stage->submit(job->part(node), window_);
     } else {
       mark_skipped(node, *job);
@@ -299,27 +300,28 @@ void Cascade::release(std::unique_ptr<Job> job) {
 }
 
 std::unique_ptr<Job> Cascade::next() {
-  const auto has_errands = [](auto& entry) {
-    return entry.second.errands && entry.second.errands->flow().size() > 0;
+  const auto has_async_jobs = [](auto& entry) {
+    return entry.second.async_jobs && entry.second.async_jobs->flow().size() > 0;
   };
   for (bool must_wait = false;; must_wait = true) {
-    FrameWindow::News news = window_.take_news(must_wait);
+    FrameWindow::Updates updates = window_.take_updates(must_wait);
     const TraceRange range("conduct");
     const Stopwatch stopwatch;
-    for (std::unique_ptr<Job>& job : news.jobs) {
+    for (std::unique_ptr<Job>& job : updates.jobs) {
       frames_.add(std::move(job));
     }
     for (auto& [index, branch] : branches_) {
-      if (branch.errands) {
-        branch.errands->advance();
+      if (branch.async_jobs) {
+        branch.async_jobs->advance();
       }
     }
     frames_.advance();
     busy_seconds_ += stopwatch.seconds();
 
     std::unique_ptr<Job> job = frames_.take_finished();
-    if (job || has_failed_ || news.is_given_up ||
-        (news.is_closed && frames_.size() == 0 && std::ranges::none_of(branches_, has_errands))) {
+    if (job || has_failed_ || updates.is_given_up ||
+        (updates.is_closed && frames_.size() == 0 &&
+         std::ranges::none_of(branches_, has_async_jobs))) {
       return job;
     }
   }
@@ -333,12 +335,12 @@ std::vector<std::shared_ptr<Track>> Cascade::end_tracks() {
     }
   }
   for (auto& [index, branch] : branches_) {
-    if (branch.keeper) {
-      std::ranges::move(branch.keeper->end_all(), std::back_inserter(ended));
+    if (branch.tracker) {
+      std::ranges::move(branch.tracker->end_all(), std::back_inserter(ended));
     } else if (branch.targets) {
       std::ranges::move(branch.targets->end_all(), std::back_inserter(ended));
-    } else if (branch.errands) {
-      branch.errands->write_off();
+    } else if (branch.async_jobs) {
+      branch.async_jobs->abandon();
     }
   }
   return ended;

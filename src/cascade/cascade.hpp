@@ -29,12 +29,12 @@ class Cascade {
     StopGrace grace;
   };
 
-  Cascade(const Setup& setup, TargetCommands& orders);
+  Cascade(const Setup& setup, TargetCommands& commands);
 
   FrameWindow& window() { return window_; }
 
   // For the decoder.
-  BatchHold feed() const { return BatchHold(first_stages_); }
+  BatchHold hold_batches() const { return BatchHold(first_stages_); }
   /// Once the window has credit.
   void admit(Frame frame);
   /// For a live source. Without credit the frame waits for it, unless a later one takes its place.
@@ -63,25 +63,25 @@ class Cascade {
   struct Branch {
     Stage* stage = nullptr;
     /// When it last ran on what has no track. For a stage on frames, this is the decoder's.
-    std::optional<FrameStamp> beat;
-    std::optional<StageTracker> keeper;
+    std::optional<FrameStamp> last_run;
+    std::optional<StageTracker> tracker;
     std::optional<SotTargets> targets;
-    std::optional<AsyncJobs> errands;
+    std::optional<AsyncJobs> async_jobs;
   };
   /// The steps of one flow after which each stage is done, by its index.
-  using Ends = std::map<int, Flow::Step>;
+  using Ends = std::map<int, Flow::Phase>;
   struct Wiring;
 
   void wire(Flow& flow, const StageNode* async_root);
   void wire_stage(const StageNode& node, Wiring& wiring);
-  Flow::Work asking(const StageNode& node, Wiring& wiring);
-  Flow::Work settling(const StageNode& node);
+  Flow::Work submit_phase(const StageNode& node, Wiring& wiring);
+  Flow::Work collect_phase(const StageNode& node);
   bool is_overloaded() const { return std::chrono::steady_clock::now() < overloaded_until_; }
   void admit_offer_if_possible();
-  bool is_answered(const StagePart& part);
+  bool has_results(const StagePart& part);
   /// Nothing if the choice hangs on answers that are still to come.
-  std::optional<std::vector<Roi*>> choose(const StageNode& node, Job& job,
-                                          const std::function<bool(std::int64_t)>& is_settled);
+  std::optional<std::vector<Roi*>> select_rois(
+      const StageNode& node, Job& job, const std::function<bool(std::int64_t)>& is_collected);
 
   std::size_t tree_size_;
   std::vector<Stage*> first_stages_;

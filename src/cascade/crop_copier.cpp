@@ -55,8 +55,8 @@ struct PlaneCopy {
 };
 
 /// Interleaved components are copied together.
-struct CutPlan {
-  CutPlan(const Picture& picture, const Rect& area) {
+struct CopyPlan {
+  CopyPlan(const Picture& picture, const Rect& area) {
     for (int i = 0; i < 3; ++i) {
       const Component& part = picture.components[i];
       const int first_row = area.top >> part.shift_y;
@@ -113,33 +113,33 @@ struct CropCopier::Block {
 };
 
 /// The blocks that nobody holds, by their size.
-struct CropCopier::Shelf {
+struct CropCopier::Pool {
   std::mutex mutex;
   std::multimap<std::size_t, Block> idle;
 };
 
 CropCopier::CropCopier(const std::shared_ptr<cuda::Gpu>& from, std::shared_ptr<cuda::Gpu> to)
-    : to_(std::move(to)), copier_(to_ ? to_ : from), shelf_(std::make_shared<Shelf>()) {}
+    : to_(std::move(to)), copy_gpu_(to_ ? to_ : from), pool_(std::make_shared<Pool>()) {}
 
 std::shared_ptr<CropCopier::Block> CropCopier::acquire(std::size_t bytes) {
   constexpr std::size_t kSmallestBlock = 64 << 10;
   const std::size_t size = std::bit_ceil(std::max(bytes, kSmallestBlock));
-  const std::scoped_lock lock(shelf_->mutex);
-  auto found = shelf_->idle.lower_bound(size);
-  if (found == shelf_->idle.end()) {
-    found = shelf_->idle.emplace(size, Block{{to_, size}, cuda::Event(to_)});
+  const std::scoped_lock lock(pool_->mutex);
+  auto found = pool_->idle.lower_bound(size);
+  if (found == pool_->idle.end()) {
+    found = pool_->idle.emplace(size, Block{{to_, size}, cuda::Event(to_)});
   }
   // The map's own node carries the block, so that giving it back cannot fail.
-  auto node = std::make_shared<decltype(Shelf::idle)::node_type>(shelf_->idle.extract(found));
-  return {&node->mapped(), [shelf = shelf_, node](Block* /*block*/) {
-            const std::scoped_lock returning(shelf->mutex);
-            shelf->idle.insert(std::move(*node));
+  auto node = std::make_shared<decltype(Pool::idle)::node_type>(pool_->idle.extract(found));
+  return {&node->mapped(), [pool = pool_, node](Block* /*block*/) {
+            const std::scoped_lock returning(pool->mutex);
+            pool->idle.insert(std::move(*node));
           }};
 }
 
 CropCopy CropCopier::crop(const Picture& picture, const cuda::Event* ready, const Box& area) {
   const Rect stored = stored_area(picture, area);
-  const CutPlan plan(picture, stored);
+  const CopyPlan plan(picture, stored);
   const std::size_t bytes = plan.planes.back().end_offset();
   CropCopy crop{.frame = {.picture = picture},
                 .left = upright_start(picture, stored, 0),
@@ -154,12 +154,12 @@ CropCopy CropCopier::crop(const Picture& picture, const cuda::Event* ready, cons
     const auto block = std::make_shared<std::vector<std::uint8_t>>(bytes);
     pixels = block->data();
     crop.frame.owner = block;
-    bytes_to_host_ += copier_ ? static_cast<std::int64_t>(bytes) : 0;
+    bytes_to_host_ += copy_gpu_ ? static_cast<std::int64_t>(bytes) : 0;
   }
 
-  if (copier_) {
+  if (copy_gpu_) {
     if (stream_.get() == nullptr) {
-      stream_ = cuda::Stream(copier_, cuda::Stream::Priority::kHigh);
+      stream_ = cuda::Stream(copy_gpu_, cuda::Stream::Priority::kHigh);
     }
     if (ready != nullptr) {
       stream_.wait(*ready);
@@ -169,7 +169,7 @@ CropCopy CropCopier::crop(const Picture& picture, const cuda::Event* ready, cons
   for (const PlaneCopy& plane : plan.planes) {
     std::uint8_t* to = pixels + plane.offset;
     const std::size_t row_bytes = plane.row_bytes();
-    if (copier_) {
+    if (copy_gpu_) {
       stream_.copy_rows(to, row_bytes, plane.begin, plane.pitch_bytes, row_bytes, plane.rows);
       continue;
     }

@@ -37,15 +37,15 @@ class CropCopier {
 
  private:
   struct Block;
-  struct Shelf;
+  struct Pool;
 
   std::shared_ptr<Block> acquire(std::size_t bytes);
 
   std::shared_ptr<cuda::Gpu> to_;
-  std::shared_ptr<cuda::Gpu> copier_;  ///< Null if all is in host memory.
-  cuda::Stream stream_;                ///< Made when it is first needed.
+  std::shared_ptr<cuda::Gpu> copy_gpu_;  ///< Null if all is in host memory.
+  cuda::Stream stream_;                  ///< Made when it is first needed.
   bool is_copying_ = false;
-  std::shared_ptr<Shelf> shelf_;
+  std::shared_ptr<Pool> pool_;
   std::int64_t bytes_to_host_ = 0;
 };
 

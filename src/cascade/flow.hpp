@@ -15,13 +15,13 @@ namespace framejet {
 /// that has to wait says so, and the others go on with later jobs.
 class Flow {
  public:
-  using Step = int;
+  using Phase = int;
   /// Returns false if the job must wait. It is then offered again.
   using Work = std::function<bool(Job&)>;
 
-  Step add_step(Work work, std::vector<Step> after);
-  void put_after(Step step, Step earlier) { steps_[step].after.push_back(earlier); }
-  bool has_passed(Step step, std::int64_t serial) const { return steps_[step].next > serial; }
+  Phase add_phase(Work work, std::vector<Phase> after);
+  void put_after(Phase phase, Phase earlier) { phases_[phase].after.push_back(earlier); }
+  bool has_passed(Phase phase, std::int64_t serial) const { return phases_[phase].next > serial; }
 
   void add(std::unique_ptr<Job> job);
   /// Does all that can be done now.
@@ -34,13 +34,13 @@ class Flow {
  private:
   struct Entry {
     Work work;
-    std::vector<Step> after;
+    std::vector<Phase> after;
     std::int64_t next = 0;  ///< The serial of the job that it takes next.
   };
 
-  bool try_next(Entry& step);
+  bool try_next(Entry& phase);
 
-  std::vector<Entry> steps_;
+  std::vector<Entry> phases_;
   std::deque<std::unique_ptr<Job>> jobs_;
   std::int64_t oldest_ = 0;
 };

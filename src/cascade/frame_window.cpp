@@ -41,38 +41,38 @@ bool FrameWindow::wait_until_empty() {
 }
 
 /// Under the lock, since the conductor may end the source, and this window with it.
-void FrameWindow::wake_conductor() {
-  is_news_ = true;
+void FrameWindow::wake_scheduler() {
+  has_updates_ = true;
   if (std::exchange(is_sleeping_, false)) {
-    news_.feeding = BatchHold(later_stages_);
+    updates_.hold = BatchHold(later_stages_);
   }
-  has_news_.notify_one();
+  updated_.notify_one();
 }
 
 void FrameWindow::add(std::unique_ptr<Job> job) {
   const std::scoped_lock lock(mutex_);
   ++held_.frames;
   held_.bytes += job->frame.picture.size_bytes();
-  news_.jobs.push_back(std::move(job));
-  wake_conductor();
+  updates_.jobs.push_back(std::move(job));
+  wake_scheduler();
 }
 
 void FrameWindow::close() {
   const std::scoped_lock lock(mutex_);
-  news_.is_closed = true;
-  wake_conductor();
+  updates_.is_closed = true;
+  wake_scheduler();
 }
 
-void FrameWindow::expect_answers(StagePart& part) {
+void FrameWindow::expect_results(StagePart& part) {
   const std::scoped_lock lock(mutex_);
-  part.unanswered = static_cast<int>(part.looks.size());
-  unanswered_ += part.unanswered;
+  part.pending = static_cast<int>(part.requests.size());
+  pending_ += part.pending;
 }
 
-void FrameWindow::note_answer(StagePart& part, bool succeeded) {
+void FrameWindow::note_result(StagePart& part, bool succeeded) {
   const std::scoped_lock lock(mutex_);
   part.failed = part.failed || !succeeded;
-  count_off(part);
+  mark_done(part);
 }
 
 bool FrameWindow::withdraws(StagePart& part) {
@@ -84,24 +84,25 @@ bool FrameWindow::withdraws(StagePart& part) {
   part.withdrawn = has_withdrawn_ = true;
   is_draining_ = true;  // This frame's credit will never return.
   credit_returned_.notify_one();
-  count_off(part);
+  mark_done(part);
   return true;
 }
 
-void FrameWindow::count_off(StagePart& part) {
-  --unanswered_;
-  if (--part.unanswered == 0) {
-    wake_conductor();
+void FrameWindow::mark_done(StagePart& part) {
+  --pending_;
+  if (--part.pending == 0) {
+    wake_scheduler();
   }
 }
 
-FrameWindow::News FrameWindow::take_news(bool wait) {
+FrameWindow::Updates FrameWindow::take_updates(bool wait) {
   std::unique_lock lock(mutex_);
-  is_sleeping_ = wait && !is_news_;
-  has_news_.wait(lock, [&] { return !is_sleeping_; });
-  is_news_ = false;
-  const bool is_given_up = news_.is_closed && unanswered_ == 0 && has_withdrawn_;
-  return {std::exchange(news_.jobs, {}), news_.is_closed, is_given_up, std::move(news_.feeding)};
+  is_sleeping_ = wait && !has_updates_;
+  updated_.wait(lock, [&] { return !is_sleeping_; });
+  has_updates_ = false;
+  const bool is_given_up = updates_.is_closed && pending_ == 0 && has_withdrawn_;
+  return {std::exchange(updates_.jobs, {}), updates_.is_closed, is_given_up,
+          std::move(updates_.hold)};
 }
 
 void FrameWindow::release(std::unique_ptr<Job> job) {
@@ -119,7 +120,7 @@ void FrameWindow::drain() {
   std::unique_lock lock(mutex_);
   is_draining_ = true;
   credit_returned_.notify_one();
-  has_news_.wait(lock, [&] { return news_.is_closed && unanswered_ == 0; });
+  updated_.wait(lock, [&] { return updates_.is_closed && pending_ == 0; });
 }
 
 }  // namespace framejet

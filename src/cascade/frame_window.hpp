@@ -33,12 +33,12 @@ struct StopGrace {
 class FrameWindow {
  public:
   /// What the conductor wakes up to.
-  struct News {
+  struct Updates {
     std::vector<std::unique_ptr<Job>> jobs;
     bool is_closed = false;
     bool is_given_up = false;  ///< It is closed, and no further question will be answered.
     /// One batch wakes many sources at once. This holds the next stages' batches open for them all.
-    BatchHold feeding;
+    BatchHold hold;
   };
 
   /// `later_stages` are those that the conductor asks.
@@ -57,13 +57,13 @@ class FrameWindow {
   void close();
 
   // For the stages.
-  void expect_answers(StagePart& part);
-  void note_answer(StagePart& part, bool succeeded);
+  void expect_results(StagePart& part);
+  void note_result(StagePart& part, bool succeeded);
   /// For a question whose turn has come. If true, it needs no answer, and the window may be gone.
   bool withdraws(StagePart& part);
 
   // For the conductor.
-  News take_news(bool wait);
+  Updates take_updates(bool wait);
   /// Lets go of the frame's pixels, and returns its credit.
   void release(std::unique_ptr<Job> job);
   /// Waits until the window is closed, and no stage holds a question of it. Until then no job may
@@ -74,8 +74,8 @@ class FrameWindow {
   using Clock = std::chrono::steady_clock;
 
   bool has_credit_locked() const;
-  void count_off(StagePart& part);
-  void wake_conductor();
+  void mark_done(StagePart& part);
+  void wake_scheduler();
 
   Credits credits_;
   std::vector<Stage*> later_stages_;
@@ -83,11 +83,11 @@ class FrameWindow {
   std::stop_callback<std::function<void()>> on_stop_;
   mutable std::mutex mutex_;
   std::condition_variable credit_returned_;
-  std::condition_variable has_news_;
+  std::condition_variable updated_;
   Credits held_{0, 0};
-  std::int64_t unanswered_ = 0;
-  News news_;
-  bool is_news_ = false;
+  std::int64_t pending_ = 0;
+  Updates updates_;
+  bool has_updates_ = false;
   bool is_sleeping_ = false;
   bool is_draining_ = false;
   bool has_withdrawn_ = false;

@@ -21,26 +21,26 @@ struct Roi {
   Roi* owner = nullptr;  ///< Whose child it is.
   /// The track that it is or lies within, and what that track remembers of it. Null outside one.
   std::shared_ptr<Track> track;
-  std::shared_ptr<TrackState> memory;
+  std::shared_ptr<TrackState> state;
   bool is_visible = true;   ///< If not, no stage runs on it: it is only remembered, or lost.
   bool is_dropped = false;  ///< The tracker had no use for it, or it is another parent's.
 };
 
 /// One run of a model on a subject. Text of two rows takes two in a row.
 struct RoiRequest {
-  Roi* subject = nullptr;
+  Roi* roi = nullptr;
   Region region;  ///< Of the whole frame, whichever pixels the question reads.
-  InferenceRequest question;
-  InferenceResult answer;
+  InferenceRequest input;
+  InferenceResult result;
 };
 
 /// One stage's share of a job.
 struct StagePart {
-  std::vector<RoiRequest> looks;
-  std::atomic<int> unanswered = 0;
+  std::vector<RoiRequest> requests;
+  std::atomic<int> pending = 0;
   std::atomic<bool> failed = false;
   std::atomic<bool> withdrawn = false;  ///< Its source gave up before a stage got to it.
-  std::deque<Roi> subjects;             ///< What it found. A deque never moves its elements.
+  std::deque<Roi> rois;                 ///< What it found. A deque never moves its elements.
   std::vector<std::shared_ptr<Track>> ended;
   /// The stage does not run on this frame: by its `interval`, or because nothing fills in for its
   /// input's.
@@ -59,8 +59,8 @@ struct Job {
   Size size() const { return frame.picture.upright_size(); }
   StagePart& part(const StageNode& node) { return parts[node.index]; }
   /// The objects of `node`, or for null the whole frame.
-  std::deque<Roi>& subjects(const StageNode* node) {
-    return node != nullptr ? part(*node).subjects : whole;
+  std::deque<Roi>& rois(const StageNode* node) {
+    return node != nullptr ? part(*node).rois : whole;
   }
 
   Frame frame;

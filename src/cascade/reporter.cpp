@@ -31,10 +31,10 @@ std::uint64_t random_prefix() {
 /// Large, sure and whole.
 float quality_of(const Object& object, Size frame) {
   const Box& box = object.box;
-  const bool is_cut = std::min(box.x1, box.y1) < 2 ||
-                      box.x2 > static_cast<float>(frame.width - 2) ||
-                      box.y2 > static_cast<float>(frame.height - 2);
-  return object.score * std::sqrt(box.width() * box.height()) * (is_cut ? 0.25F : 1);
+  const bool is_truncated = std::min(box.x1, box.y1) < 2 ||
+                            box.x2 > static_cast<float>(frame.width - 2) ||
+                            box.y2 > static_cast<float>(frame.height - 2);
+  return object.score * std::sqrt(box.width() * box.height()) * (is_truncated ? 0.25F : 1);
 }
 
 /// A remembered child that has moved off the frame has no box to report.
@@ -52,16 +52,16 @@ Reporter::Reporter(std::string source, const StageTree& tree, std::vector<Rule> 
     : source_(std::move(source)),
       tree_(tree),
       evaluators_(std::make_move_iterator(rules.begin()), std::make_move_iterator(rules.end())),
-      cutter_(gpu, gpu),
+      copier_(gpu, gpu),
       is_live_(is_live),
       id_prefix_(random_prefix()) {}
 
-void Reporter::keep_if_best(const Roi& subject, const Frame& frame) {
+void Reporter::keep_if_best(const Roi& roi, const Frame& frame) {
   constexpr float kWorthACopy = 1.1F;  // An approaching object is a little better in every frame.
-  Track& track = *subject.track;
-  const float quality = quality_of(subject.object, track.frame);
+  Track& track = *roi.track;
+  const float quality = quality_of(roi.object, track.frame);
   if (!track.best_crop || quality > kWorthACopy * track.best_quality) {
-    track.best_crop = cutter_.crop(frame.picture, frame.ready, subject.object.box).frame;
+    track.best_crop = copier_.crop(frame.picture, frame.ready, roi.object.box).frame;
     track.best_quality = quality;
   }
 }
@@ -72,12 +72,12 @@ void Reporter::note_sightings(Job& job) {
       continue;
     }
     TrackClasses& classes = classes_[node.name()];
-    for (const Roi& subject : job.subjects(&node)) {
-      if (!subject.track) {
+    for (const Roi& roi : job.rois(&node)) {
+      if (!roi.track) {
         continue;
       }
-      Track& track = *subject.track;
-      const Object& object = subject.object;
+      Track& track = *roi.track;
+      const Object& object = roi.object;
       track.first_time = track.last ? track.first_time : job.frame.time;
       track.last_time = job.frame.time;
       track.frame = job.size();
@@ -85,24 +85,24 @@ void Reporter::note_sightings(Job& job) {
       if (!object.estimated) {
         classes.add_sighting(object);
       }
-      if (!node.config.best_crop.empty() && subject.is_visible && !object.estimated) {
-        keep_if_best(subject, job.frame);
+      if (!node.config.best_crop.empty() && roi.is_visible && !object.estimated) {
+        keep_if_best(roi, job.frame);
       }
     }
     std::ranges::move(job.part(node).ended, std::back_inserter(ending_));
   }
-  cutter_.wait();
+  copier_.wait();
 }
 
 /// From the leaves up, so that each object is complete when it moves into its parent. That reverses
 /// each list of children.
 FrameResult Reporter::assemble(Job& job) const {
   for (auto node = tree_.nodes().rbegin(); node != tree_.nodes().rend(); ++node) {
-    std::deque<Roi>& subjects = job.subjects(&*node);
-    for (auto subject = subjects.rbegin(); subject != subjects.rend(); ++subject) {
-      if (!subject->is_dropped) {
-        std::ranges::reverse(subject->object.children);
-        subject->owner->object.children.push_back(std::move(subject->object));
+    std::deque<Roi>& rois = job.rois(&*node);
+    for (auto roi = rois.rbegin(); roi != rois.rend(); ++roi) {
+      if (!roi->is_dropped) {
+        std::ranges::reverse(roi->object.children);
+        roi->owner->object.children.push_back(std::move(roi->object));
       }
     }
   }
@@ -148,12 +148,12 @@ void Reporter::raise_all(std::vector<Event> events, const std::string& image_pat
 /// A rule's last events get no snapshot: their object is no longer in the picture.
 void Reporter::raise_endings(std::vector<RaisedEvent>& events) {
   for (const std::shared_ptr<Track>& track : ending_) {
-    if (track->errands > 0 || !track->last) {
+    if (track->async_jobs > 0 || !track->last) {
       continue;
     }
     const StageNode& node = *track->node;
     Object& last = *track->last;
-    track->memory->recall_all(node, last, track->frame);
+    track->state->recall_all(node, last, track->frame);
     TrackClasses& classes = classes_[node.name()];
     const std::int64_t id = *last.track;
     for (RuleEvaluator& evaluator : evaluators_) {
@@ -170,7 +170,8 @@ void Reporter::raise_endings(std::vector<RaisedEvent>& events) {
     }
     classes.forget(id);
   }
-  std::erase_if(ending_, [](const std::shared_ptr<Track>& track) { return track->errands == 0; });
+  std::erase_if(ending_,
+                [](const std::shared_ptr<Track>& track) { return track->async_jobs == 0; });
 }
 
 /// The two clocks part only when the wall clock is set. Reading both anew for each frame would let

@@ -43,7 +43,7 @@ class Reporter {
 
  private:
   void note_sightings(Job& job);
-  void keep_if_best(const Roi& subject, const Frame& frame);
+  void keep_if_best(const Roi& roi, const Frame& frame);
   FrameResult assemble(Job& job) const;
   void raise_all(std::vector<Event> events, const std::string& image_pattern,
                  std::vector<RaisedEvent>& raised);
@@ -54,7 +54,7 @@ class Reporter {
   const StageTree& tree_;
   std::vector<RuleEvaluator> evaluators_;
   std::map<std::string, TrackClasses> classes_;  ///< By the name of the stage.
-  CropCopier cutter_;
+  CropCopier copier_;
   /// Those with errands under way wait here, for their last results.
   std::vector<std::shared_ptr<Track>> ending_;
   FrameStamp now_;

@@ -9,20 +9,20 @@
 namespace framejet {
 
 /// Whether a child stage's `where` takes this object of its input.
-bool is_wanted(const StageNode& node, const Roi& subject, Size frame);
+bool is_wanted(const StageNode& node, const Roi& roi, Size frame);
 
 /// What the stage's model sees of it. None if its box is empty.
-std::vector<Region> regions_of(const StageNode& node, const Job& job, const Roi& subject);
+std::vector<Region> regions_of(const StageNode& node, const Job& job, const Roi& roi);
 
-void add_looks(const StageNode& node, Job& job, Roi& subject);
+void add_requests(const StageNode& node, Job& job, Roi& roi);
 
 struct RoiResult {
-  Roi* subject;
+  Roi* roi;
   std::vector<Detection> objects;
   Attribute attribute;
 };
 
 /// One for each subject that was looked at, in pixels of the frame. It empties the answers.
-std::vector<RoiResult> take_findings(StagePart& part);
+std::vector<RoiResult> take_results(StagePart& part);
 
 }  // namespace framejet

@@ -14,11 +14,11 @@ class RunControl {
   bool is_stopping() const { return stop_.stop_requested(); }
   std::stop_token stop_token() const { return stop_.get_token(); }
 
-  /// Calls `step`, and returns whether it succeeded. If it throws, the run fails.
-  template <typename Step>
-  bool attempt(Step step) noexcept {
+  /// Calls `action`, and returns whether it succeeded. If it throws, the run fails.
+  template <typename Action>
+  bool attempt(Action action) noexcept {
     try {
-      step();
+      action();
       return true;
     } catch (...) {
       const std::scoped_lock lock(mutex_);

@@ -54,23 +54,23 @@ void Stage::change_batcher(Change change) {
 }
 
 void Stage::submit(StagePart& part, FrameWindow& window) {
-  if (part.looks.empty()) {
+  if (part.requests.empty()) {
     return;
   }
-  window.expect_answers(part);
-  Tickets tickets;
-  tickets.reserve(part.looks.size());
-  for (RoiRequest& look : part.looks) {
-    tickets.push_back({&window, &part, &look});
+  window.expect_results(part);
+  Batch items;
+  items.reserve(part.requests.size());
+  for (RoiRequest& request : part.requests) {
+    items.push_back({&window, &part, &request});
   }
   change_batcher(
-      [&] { batcher_.add(&window, std::move(tickets), std::chrono::steady_clock::now()); });
+      [&] { batcher_.add(&window, std::move(items), std::chrono::steady_clock::now()); });
 }
 
-Stage::Tickets Stage::wait_for_batch(const std::stop_token& closing) {
+Stage::Batch Stage::wait_for_batch(const std::stop_token& closing) {
   std::unique_lock lock(mutex_);
   while (!closing.stop_requested()) {
-    if (Tickets batch = batcher_.take(std::chrono::steady_clock::now()); !batch.empty()) {
+    if (Batch batch = batcher_.take(std::chrono::steady_clock::now()); !batch.empty()) {
       if (batcher_.due()) {
         due_changed_.notify_one();  // Another worker must watch over the rest.
       }
@@ -89,63 +89,63 @@ Stage::Tickets Stage::wait_for_batch(const std::stop_token& closing) {
 
 void Stage::serve(int slot, const std::stop_token& closing) {
   CropCopier copier(devices_.frames, devices_.model);
-  for (Tickets batch = wait_for_batch(closing); !batch.empty(); batch = wait_for_batch(closing)) {
-    std::erase_if(batch,
-                  [](const Ticket& ticket) { return ticket.window->withdraws(*ticket.part); });
+  for (Batch batch = wait_for_batch(closing); !batch.empty(); batch = wait_for_batch(closing)) {
+    std::erase_if(
+        batch, [](const QueuedRequest& queued) { return queued.window->withdraws(*queued.part); });
     if (batch.empty()) {
       continue;
     }
-    const bool succeeded = !broken_ && control_.attempt([&] { answer(slot, batch, copier); });
+    const bool succeeded = !broken_ && control_.attempt([&] { run_batch(slot, batch, copier); });
     if (!succeeded) {
       broken_ = true;
     }
-    for (const Ticket& ticket : batch) {
-      ticket.window->note_answer(*ticket.part, succeeded);
+    for (const QueuedRequest& queued : batch) {
+      queued.window->note_result(*queued.part, succeeded);
     }
   }
 }
 
-void Stage::answer(int slot, const Tickets& tickets, CropCopier& copier) {
+void Stage::run_batch(int slot, const Batch& items, CropCopier& copier) {
   const TraceRange range(node_.name().c_str());
   const Stopwatch stopwatch;
   const std::int64_t bytes_before = copier.bytes_to_host();
-  std::vector<InferenceRequest> questions;
-  questions.reserve(tickets.size());
-  std::vector<CropCopy> cuts;
-  for (const Ticket& ticket : tickets) {
-    InferenceRequest& question = questions.emplace_back(ticket.look->question);
+  std::vector<InferenceRequest> inputs;
+  inputs.reserve(items.size());
+  std::vector<CropCopy> crops;
+  for (const QueuedRequest& queued : items) {
+    InferenceRequest& input = inputs.emplace_back(queued.request->input);
     if (devices_.frames != devices_.model) {
-      const Region& region = question.region;
+      const Region& region = input.region;
       const CropCopy& crop =
-          cuts.emplace_back(copier.crop(region.picture, question.ready, source_bounds(region)));
-      question.region = crop.redirect(region);
-      question.ready = crop.frame.ready;
+          crops.emplace_back(copier.crop(region.picture, input.ready, source_bounds(region)));
+      input.region = crop.redirect(region);
+      input.ready = crop.frame.ready;
     }
   }
   copier.wait();
-  BatchResult batch = model_->infer(slot, questions);
+  BatchResult batch = model_->infer(slot, inputs);
 
   const std::scoped_lock lock(mutex_);
-  for (std::size_t i = 0; i < tickets.size(); ++i) {
+  for (std::size_t i = 0; i < items.size(); ++i) {
     warn_if_cut_short(batch.results.at(i));
-    tickets[i].look->answer = std::move(batch.results[i]);
-    stats_.latencies.add(tickets[i].age.seconds());
+    items[i].request->result = std::move(batch.results[i]);
+    stats_.latencies.add(items[i].age.seconds());
   }
   stats_.busy_seconds += stopwatch.seconds();
   stats_.sample_seconds += batch.sample_seconds;
   stats_.infer_seconds += batch.infer_seconds;
   stats_.postprocess_seconds += batch.postprocess_seconds;
   stats_.bytes_to_host += batch.bytes_to_host + copier.bytes_to_host() - bytes_before;
-  stats_.items += std::ssize(tickets);
+  stats_.items += std::ssize(items);
   ++stats_.batches;
 }
 
-void Stage::warn_if_cut_short(const InferenceResult& answer) {
+void Stage::warn_if_cut_short(const InferenceResult& result) {
   const StageConfig& config = node_.config;
   // With a small limit, the best few are what was asked for.
   if (config.max_objects >= StageConfig().max_objects &&
-      std::ssize(answer.objects) >= config.max_objects &&
-      answer.objects.back().score >= config.score && !std::exchange(has_warned_, true)) {
+      std::ssize(result.objects) >= config.max_objects &&
+      result.objects.back().score >= config.score && !std::exchange(has_warned_, true)) {
     log::warning("stage '{}' keeps only its best {} objects of a picture", config.name,
                  config.max_objects);
   }
@@ -153,13 +153,13 @@ void Stage::warn_if_cut_short(const InferenceResult& answer) {
 
 BatchHold::BatchHold(std::span<Stage* const> stages) : stages_(stages) {
   for (Stage* stage : stages_) {
-    stage->change_batcher([&] { stage->batcher_.add_feeder(); });
+    stage->change_batcher([&] { stage->batcher_.add_producer(); });
   }
 }
 
 BatchHold::~BatchHold() {
   for (Stage* stage : stages_) {
-    stage->change_batcher([&] { stage->batcher_.remove_feeder(); });
+    stage->change_batcher([&] { stage->batcher_.remove_producer(); });
   }
 }
 

@@ -64,21 +64,21 @@ class Stage {
  private:
   friend class BatchHold;
 
-  struct Ticket {
+  struct QueuedRequest {
     FrameWindow* window;
     StagePart* part;
-    RoiRequest* look;
+    RoiRequest* request;
     Stopwatch age;
   };
-  using Tickets = std::vector<Ticket>;
+  using Batch = std::vector<QueuedRequest>;
 
   template <typename Change>
   void change_batcher(Change change);
   /// Empty once `closing` says so.
-  Tickets wait_for_batch(const std::stop_token& closing);
+  Batch wait_for_batch(const std::stop_token& closing);
   void serve(int slot, const std::stop_token& closing);
-  void answer(int slot, const Tickets& tickets, CropCopier& copier);
-  void warn_if_cut_short(const InferenceResult& answer);
+  void run_batch(int slot, const Batch& items, CropCopier& copier);
+  void warn_if_cut_short(const InferenceResult& result);
 
   const StageNode& node_;
   std::unique_ptr<StageModel> model_;
@@ -88,7 +88,7 @@ class Stage {
 
   mutable std::mutex mutex_;
   std::condition_variable_any due_changed_;
-  Batcher<Ticket> batcher_;
+  Batcher<QueuedRequest> batcher_;
   StageStats stats_;
   bool has_warned_ = false;
   std::vector<std::jthread> workers_;

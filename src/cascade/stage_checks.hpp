@@ -17,11 +17,11 @@ void check_targets(const StageNode& node, const StageTree& tree);
 /// Whether a target may start from that stage's objects.
 bool can_start_targets(const StageNode& node);
 
-/// Calls `step`, and puts `place` before the message of a ConfigError.
-template <typename Step>
-auto within(std::string_view place, Step step) {
+/// Calls `action`, and puts `place` before the message of a ConfigError.
+template <typename Action>
+auto within(std::string_view place, Action action) {
   try {
-    return step();
+    return action();
   } catch (const ConfigError& error) {
     throw ConfigError("{}: {}", place, error.what());
   }

@@ -9,25 +9,25 @@
 namespace framejet {
 namespace {
 
-/// What `node` and its siblings ran on to find `subject`, which may since have got a host.
-const Roi* origin_of(const Roi& subject, const StageNode& node) {
-  const Roi* origin = subject.owner;
+/// What `node` and its siblings ran on to find `roi`, which may since have got a host.
+const Roi* origin_of(const Roi& roi, const StageNode& node) {
+  const Roi* origin = roi.owner;
   while (origin->object.stage != node.config.input) {
     origin = origin->owner;
   }
   return origin;
 }
 
-void attach(const StageNode& node, Roi& subject, std::deque<Roi>& hosts) {
-  const Roi* origin = subject.owner;
+void attach(const StageNode& node, Roi& roi, std::deque<Roi>& hosts) {
+  const Roi* origin = roi.owner;
   float best = 0;
   for (Roi& host : hosts) {
     const bool can_hold = origin_of(host, node) == origin && !host.is_dropped &&
                           host.object.state != TargetState::kLost;
-    if (const float claim = can_hold ? containment_of(host.object.box, subject.object.box) : 0;
+    if (const float claim = can_hold ? containment_of(host.object.box, roi.object.box) : 0;
         claim > best) {
       best = claim;
-      subject.owner = &host;
+      roi.owner = &host;
     }
   }
 }
@@ -37,24 +37,24 @@ using Searches = std::unordered_map<const Roi*, std::vector<Roi*>>;
 
 Searches group_by_parent(const StageNode& node, Job& job) {
   Searches searches;
-  for (const RoiRequest& look : job.part(node).looks) {
-    searches[look.subject];
+  for (const RoiRequest& request : job.part(node).requests) {
+    searches[request.roi];
   }
   if (node.host != nullptr) {
-    for (const Roi& host : job.subjects(node.host)) {
+    for (const Roi& host : job.rois(node.host)) {
       if (searches.contains(origin_of(host, node))) {
         searches[&host];
       }
     }
   }
-  for (Roi& subject : job.subjects(&node)) {
-    if (subject.is_dropped) {
+  for (Roi& roi : job.rois(&node)) {
+    if (roi.is_dropped) {
       continue;
     }
     if (node.host != nullptr) {
-      attach(node, subject, job.subjects(node.host));
+      attach(node, roi, job.rois(node.host));
     }
-    searches[subject.owner].push_back(&subject);
+    searches[roi.owner].push_back(&roi);
   }
   return searches;
 }
@@ -69,39 +69,39 @@ void remember_search(const StageNode& node, const Roi& parent, const std::vector
                      Size frame) {
   std::vector<const Object*> objects(found.size());
   std::ranges::transform(found, objects.begin(), [](Roi* one) { return &one->object; });
-  const auto memories = parent.memory->note_search(node, objects, {parent.object.box, frame});
-  for (std::size_t i = 0; i < memories.size(); ++i) {
+  const auto states = parent.state->note_search(node, objects, {parent.object.box, frame});
+  for (std::size_t i = 0; i < states.size(); ++i) {
     found[i]->track = parent.track;
-    found[i]->memory = memories[i];
+    found[i]->state = states[i];
   }
 }
 
 }  // namespace
 
-void settle_attributes(const StageNode& node, Job& job) {
-  for (RoiResult& finding : take_findings(job.part(node))) {
-    Roi& subject = *finding.subject;
-    if (says_nothing(finding.attribute)) {
+void collect_attributes(const StageNode& node, Job& job) {
+  for (RoiResult& result : take_results(job.part(node))) {
+    Roi& roi = *result.roi;
+    if (says_nothing(result.attribute)) {
       continue;
     }
-    if (subject.memory) {
-      subject.memory->note_attribute(node, std::move(finding.attribute),
-                                     {subject.object.box, job.size()}, job.frame.time);
+    if (roi.state) {
+      roi.state->note_attribute(node, std::move(result.attribute), {roi.object.box, job.size()},
+                                job.frame.time);
     } else if (node.config.report) {
-      subject.object.attributes[node.name()] = std::move(finding.attribute);
+      roi.object.attributes[node.name()] = std::move(result.attribute);
     }
   }
-  for (Roi& subject : job.subjects(node.input)) {
-    if (subject.memory) {
-      subject.memory->recall(node, subject.object, job.size());
+  for (Roi& roi : job.rois(node.input)) {
+    if (roi.state) {
+      roi.state->recall(node, roi.object, job.size());
     }
   }
 }
 
-void settle_objects(const StageNode& node, Job& job) {
-  for (RoiResult& finding : take_findings(job.part(node))) {
-    for (Detection& detection : finding.objects) {
-      job.subjects(&node).push_back({make_object(node, std::move(detection)), finding.subject});
+void collect_objects(const StageNode& node, Job& job) {
+  for (RoiResult& result : take_results(job.part(node))) {
+    for (Detection& detection : result.objects) {
+      job.rois(&node).push_back({make_object(node, std::move(detection)), result.roi});
     }
   }
   give_children_one_parent(node, job);
@@ -109,10 +109,10 @@ void settle_objects(const StageNode& node, Job& job) {
 
 void join_parents(const StageNode& node, Job& job) {
   const Searches searches = group_by_parent(node, job);
-  for (Roi& parent : job.subjects(node.parent())) {
+  for (Roi& parent : job.rois(node.parent())) {
     const auto search = searches.find(&parent);
     const bool was_searched = search != searches.end();
-    if (!parent.memory) {
+    if (!parent.state) {
       if (was_searched) {
         parent.object.searches[node.name()] = static_cast<int>(search->second.size());
       }
@@ -121,14 +121,14 @@ void join_parents(const StageNode& node, Job& job) {
     if (was_searched) {
       remember_search(node, parent, search->second, job.size());
     }
-    parent.memory->recall(node, parent.object, job.size());
+    parent.state->recall(node, parent.object, job.size());
     if (was_searched && !search->second.empty()) {
       continue;
     }
-    for (auto& [object, memory] :
-         parent.memory->recall_children(node, parent.object.box, job.size())) {
-      job.subjects(&node).push_back(
-          {std::move(object), &parent, parent.track, std::move(memory), /*is_visible=*/false});
+    for (auto& [object, state] :
+         parent.state->recall_children(node, parent.object.box, job.size())) {
+      job.rois(&node).push_back(
+          {std::move(object), &parent, parent.track, std::move(state), /*is_visible=*/false});
     }
   }
 }

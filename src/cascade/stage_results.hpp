@@ -7,11 +7,11 @@
 namespace framejet {
 
 /// Gives each subject of the stage's input its attribute: within a track, the one that has settled.
-void settle_attributes(const StageNode& node, Job& job);
+void collect_attributes(const StageNode& node, Job& job);
 
 /// Makes a subject of each object that the stage has found, and drops those that are another
 /// parent's.
-void settle_objects(const StageNode& node, Job& job);
+void collect_objects(const StageNode& node, Job& job);
 
 /// Once those are final: hands them to the hosts that contain them, makes them part of their
 /// parents' tracks, and adds the ones that those tracks remember.

@@ -27,8 +27,8 @@ class ParentsFirst {
     const StageConfig& stage = stages_[position];
     if (const auto first = std::ranges::find(path_, position); first != path_.end()) {
       std::string cycle;
-      for (auto step = first; step != path_.end(); ++step) {
-        cycle += fmt::format("'{}' takes ", stages_[*step].name);
+      for (auto link = first; link != path_.end(); ++link) {
+        cycle += fmt::format("'{}' takes ", stages_[*link].name);
       }
       throw ConfigError("the stages form a cycle: {}'{}'", cycle, stage.name);
     }

@@ -65,9 +65,9 @@ void draw_arrow(const View& view, std::span<const PointF> line, const Pen& pen) 
   }
 }
 
-void draw_mark(const View& view, const RuleOverlay& mark, Tags& tags) {
+void draw_overlay(const View& view, const RuleOverlay& overlay, Tags& tags) {
   std::vector<PointF> points;
-  for (const Position position : mark.points) {
+  for (const Position position : overlay.points) {
     if (std::isfinite(position.x + position.y)) {
       points.push_back(view.project(position));
     }
@@ -75,21 +75,21 @@ void draw_mark(const View& view, const RuleOverlay& mark, Tags& tags) {
   if (points.empty()) {
     return;
   }
-  const Color color = mark.is_alarm ? kAlarmColor : kWhite;
-  if (mark.is_closed) {
-    tint_polygon(view.canvas, points, color, mark.is_alarm ? 0.2F : 0.12F);
+  const Color color = overlay.is_alarm ? kAlarmColor : kWhite;
+  if (overlay.is_closed) {
+    tint_polygon(view.canvas, points, color, overlay.is_alarm ? 0.2F : 0.12F);
   }
   // A dark border keeps it visible on snow and concrete.
   for (const Pen& pen : {Pen{kDark, view.line / 2.0F + 1}, Pen{color, view.line / 2.0F}}) {
-    stroke_path(view.canvas, points, mark.is_closed, pen);
-    if (!mark.is_closed) {
+    stroke_path(view.canvas, points, overlay.is_closed, pen);
+    if (!overlay.is_closed) {
       draw_arrow(view, points, pen);
     }
   }
   const PointF corner = std::ranges::min(points, {}, [](PointF p) { return p.y + p.x / 8; });
   const int x = view.snap(corner.x);
   const int y = view.snap(corner.y);
-  tags.add({{{mark.caption}, mark.is_alarm ? kAlarmColor : kAttributeColor}},
+  tags.add({{{overlay.caption}, overlay.is_alarm ? kAlarmColor : kAttributeColor}},
            {x, y - view.line, x, y + view.line});
 }
 
@@ -147,12 +147,12 @@ Color color_of(const Object& object) {
 }
 
 void Painter::draw(const Canvas& canvas, const FrameResult& frame,
-                   std::span<const RuleOverlay> marks, const Box& area) {
+                   std::span<const RuleOverlay> overlays, const Box& area) {
   const View view(canvas, {frame.width, frame.height}, area);
   Tags tags(view, typesetter_);
   tags.add(show_attributes(view, frame.attributes, kPalette[0]), /*subject=*/{});
-  for (const RuleOverlay& mark : marks) {
-    draw_mark(view, mark, tags);
+  for (const RuleOverlay& overlay : overlays) {
+    draw_overlay(view, overlay, tags);
   }
   trails_.advance(frame.time);
   draw_objects(view, frame.objects, std::nullopt, trails_, tags);

@@ -28,7 +28,7 @@ struct RuleOverlay {
 class Painter {
  public:
   /// The frame's picture fills `area` of the canvas.
-  void draw(const Canvas& canvas, const FrameResult& frame, std::span<const RuleOverlay> marks,
+  void draw(const Canvas& canvas, const FrameResult& frame, std::span<const RuleOverlay> overlays,
             const Box& area);
 
  private:

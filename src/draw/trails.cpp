@@ -17,13 +17,13 @@ void Trails::advance(double time) {
   time_ = time;
   ++frame_;
   for (auto& [key, trail] : by_track_and_stage_) {
-    std::erase_if(trail, [&](const Footprint& print) { return age_of(print) >= 1; });
+    std::erase_if(trail, [&](const TrailPoint& point) { return age_of(point) >= 1; });
   }
   std::erase_if(by_track_and_stage_, [](const auto& entry) { return entry.second.empty(); });
 }
 
 void Trails::extend(const View& view, const Object& object, Color color) {
-  std::vector<Footprint>& trail = by_track_and_stage_[{*object.track, object.stage}];
+  std::vector<TrailPoint>& trail = by_track_and_stage_[{*object.track, object.stage}];
   const Position here{(object.box.x1 + object.box.x2) / 2.0 / view.frame.width,
                       1.0 * object.box.y2 / view.frame.height};
   for (std::size_t i = 0; i < trail.size(); ++i) {
@@ -47,9 +47,9 @@ std::size_t Trails::kept_points() const {
   return count;
 }
 
-double Trails::age_of(const Footprint& print) const {
-  return std::max((frame_ - print.frame) / kTrailFrames,
-                  std::abs(time_ - print.time) / kTrailSeconds);
+double Trails::age_of(const TrailPoint& point) const {
+  return std::max((frame_ - point.frame) / kTrailFrames,
+                  std::abs(time_ - point.time) / kTrailSeconds);
 }
 
 }  // namespace framejet::draw

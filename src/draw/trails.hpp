@@ -20,16 +20,16 @@ class Trails {
   std::size_t kept_points() const;
 
  private:
-  struct Footprint {
+  struct TrailPoint {
     Position place;
     double time = 0;
     std::int64_t frame = 0;
   };
 
   /// From 0 when it is made to 1 when it has faded.
-  double age_of(const Footprint& print) const;
+  double age_of(const TrailPoint& point) const;
 
-  std::map<std::pair<std::int64_t, std::string>, std::vector<Footprint>> by_track_and_stage_;
+  std::map<std::pair<std::int64_t, std::string>, std::vector<TrailPoint>> by_track_and_stage_;
   double time_ = 0;
   std::int64_t frame_ = 0;
 };

@@ -9,12 +9,14 @@ View::View(const Canvas& shown_on, Size frame_size, const Box& frame_area)
     : canvas(shown_on),
       frame(frame_size),
       area(frame_area),
-      grid(1 << canvas.channels[1].shift),
+      chroma_step(1 << canvas.channels[1].shift),
       font_size(std::max(
           static_cast<int>(std::sqrt(1.0 * canvas.size.width * canvas.size.height) / 54), 13)),
       line(std::max(snap(font_size / 8.0), 2)) {}
 
-int View::snap(double length) const { return static_cast<int>(std::lround(length / grid)) * grid; }
+int View::snap(double length) const {
+  return static_cast<int>(std::lround(length / chroma_step)) * chroma_step;
+}
 
 PointF View::project(Position position) const {
   return {static_cast<float>(area.x1 + std::clamp(position.x, 0.0, 1.0) * area.width()),
@@ -31,9 +33,10 @@ std::optional<Rect> View::project(const Box& box) const {
   if (!(first.x < last.x && first.y < last.y)) {  // NaN fails this too.
     return std::nullopt;
   }
-  const int left = std::min(snap(first.x), canvas.size.width - grid);
-  const int top = std::min(snap(first.y), canvas.size.height - grid);
-  return Rect{left, top, std::max(snap(last.x), left + grid), std::max(snap(last.y), top + grid)};
+  const int left = std::min(snap(first.x), canvas.size.width - chroma_step);
+  const int top = std::min(snap(first.y), canvas.size.height - chroma_step);
+  return Rect{left, top, std::max(snap(last.x), left + chroma_step),
+              std::max(snap(last.y), top + chroma_step)};
 }
 
 }  // namespace framejet::draw

@@ -24,7 +24,7 @@ struct View {
   Canvas canvas;
   Size frame;
   Box area;
-  int grid;  ///< Edges lie on the grid of the colour samples, so that they do not bleed.
+  int chroma_step;  ///< Edges lie on the grid of the colour samples, so that they do not bleed.
   int font_size;
   int line;
 };

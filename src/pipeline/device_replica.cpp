@@ -169,8 +169,8 @@ Cascade::Setup DeviceReplica::cascade_for(const Source& source, bool is_live, in
   return setup;
 }
 
-void DeviceReplica::add_stats_to(std::vector<StageStats>& works) const {
-  std::ranges::transform(stages_, std::back_inserter(works), &Stage::stats);
+void DeviceReplica::add_stats_to(std::vector<StageStats>& all_stats) const {
+  std::ranges::transform(stages_, std::back_inserter(all_stats), &Stage::stats);
 }
 
 }  // namespace framejet

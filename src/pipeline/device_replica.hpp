@@ -33,7 +33,7 @@ class DeviceReplica {
   ReadOptions read_options(const Source& source, int open_sources);
   /// The same, once it is built.
   Cascade::Setup cascade_for(const Source& source, bool is_live, int open_sources);
-  void add_stats_to(std::vector<StageStats>& works) const;
+  void add_stats_to(std::vector<StageStats>& all_stats) const;
 
  private:
   /// Returns false if the memory ran out, and smaller batches may help.

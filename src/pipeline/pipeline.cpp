@@ -54,10 +54,12 @@ void Pipeline::stop() {
 }
 
 void Pipeline::set_target(const Box& box, const TargetId& target) {
-  service_->run().order(target, box);
+  service_->run().command_target(target, box);
 }
 
-void Pipeline::end_target(const TargetId& target) { service_->run().order(target, std::nullopt); }
+void Pipeline::end_target(const TargetId& target) {
+  service_->run().command_target(target, std::nullopt);
+}
 
 PushResult Pipeline::push(const PushedFrame& frame,
                           std::optional<std::chrono::milliseconds> timeout) {

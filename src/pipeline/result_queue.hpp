@@ -31,7 +31,7 @@ class ResultQueue {
     }
     std::ranges::move(records, std::back_inserter(results_));
     has_result_.notify_one();
-    awaits_asking_ = lockstep_;
+    awaits_reader_ = lockstep_;
     const std::int64_t round = times_empty_;
     was_emptied_.wait(lock, stop,
                       [&] { return !lockstep_ || is_ignored_ || times_empty_ > round; });
@@ -41,14 +41,14 @@ class ResultQueue {
   bool waits_for_this_thread() {
     const std::scoped_lock lock(mutex_);
     const std::thread::id caller = std::this_thread::get_id();
-    return !is_ignored_ && (awaits_asking_ || results_.size() >= capacity_) &&
+    return !is_ignored_ && (awaits_reader_ || results_.size() >= capacity_) &&
            last_reader_.value_or(caller) == caller;
   }
 
   /// Whether `pop` would return at once.
   bool wait(std::chrono::milliseconds timeout) {
     std::unique_lock lock(mutex_);
-    ask_for_more();
+    note_read_attempt();
     return has_result_.wait_for(lock, timeout, [&] { return closed_ || !results_.empty(); });
   }
 
@@ -60,7 +60,7 @@ class ResultQueue {
   /// Nothing once it is closed and empty.
   std::optional<Record> pop() {
     std::unique_lock lock(mutex_);
-    ask_for_more();
+    note_read_attempt();
     has_result_.wait(lock, [&] { return closed_ || !results_.empty(); });
     if (results_.empty()) {
       return std::nullopt;
@@ -90,11 +90,11 @@ class ResultQueue {
   }
 
  private:
-  void ask_for_more() {
+  void note_read_attempt() {
     last_reader_ = std::this_thread::get_id();
     if (results_.empty()) {
       ++times_empty_;
-      awaits_asking_ = false;
+      awaits_reader_ = false;
       was_emptied_.notify_all();
     }
   }
@@ -107,7 +107,7 @@ class ResultQueue {
   std::condition_variable_any was_emptied_;
   std::deque<Record> results_;
   std::int64_t times_empty_ = 0;
-  bool awaits_asking_ = false;
+  bool awaits_reader_ = false;
   std::optional<std::thread::id> last_reader_;
   bool is_ignored_ = false;
   bool closed_ = false;

@@ -27,7 +27,7 @@ bool writes_to_terminal(std::span<const SinkSpec> specs) {
 }
 
 /// Whatever a pushed source has taken and not put out was dropped.
-void close_inlet(SourceHandle& handle) {
+void close_push_queue(SourceHandle& handle) {
   if (const std::shared_ptr<PushQueue>& push_queue = handle.source.push_queue) {
     handle.state.update([taken = push_queue->close()](SourceStats& stats, SourceStatus&) {
       stats.summary.dropped_frames = taken - stats.summary.frames - stats.summary.skipped_frames;
@@ -37,21 +37,21 @@ void close_inlet(SourceHandle& handle) {
 
 }  // namespace
 
-Run::Run(PipelineConfig config, RunDependencies parts)
-    : stats_(parts.joules),
+Run::Run(PipelineConfig config, RunDependencies dependencies)
+    : stats_(dependencies.joules),
       config_(std::move(config)),
-      parts_(std::move(parts)),
+      dependencies_(std::move(dependencies)),
       results_(config_.lockstep, config_.pixels),
       registry_(
           [this](SourceHandle& handle) {
-            control_.attempt([&] { run_source_alone(handle); });
-            close_inlet(handle);
+            control_.attempt([&] { run_source_isolated(handle); });
+            close_push_queue(handle);
           },
           [this] { results_.close(); }),
       on_stop_(control_.stop_token(), [this] { registry_.stop(); }) {
   check_config(config_);
   check_named_decoders(config_.ffmpeg_decoder);
-  SourceList list = list_sources(config_.sources, parts_.find_sources);
+  SourceList list = list_sources(config_.sources, dependencies_.find_sources);
   std::stable_partition(list.found.begin(), list.found.end(), may_never_end);
   for (const SourceList::Missing& missing : list.missing) {
     log::error("{}", missing.error);
@@ -83,7 +83,7 @@ Run::~Run() {
 
 void Run::prepare(const SourceList& list, OutputPlan plan) {
   if (list.found.empty() && !config_.awaits_sources()) {
-    enrol_missing(list);
+    register_missing(list);
     registry_.close_when_idle();
     return;
   }
@@ -96,12 +96,12 @@ void Run::prepare(const SourceList& list, OutputPlan plan) {
   }
   warm_up.wait();
   for (const Device& device : devices) {
-    sites_.emplace_back(*tree_, device, config_);
+    replicas_.emplace_back(*tree_, device, config_);
   }
   outputs_.emplace(std::move(plan), *tree_, control_.stop_token());
   // Decoders open at about ten a second, so they do it while the models are built.
-  enrol(list);
-  build_sites(std::move(models), list.found);
+  register_sources(list);
+  build_replicas(std::move(models), list.found);
 }
 
 bool Run::reopen_outputs() {
@@ -118,16 +118,16 @@ Run::Models Run::load_stages() {
   std::vector<ModelTraits> traits(config_.stages.size());
   for (const int position : parents_first(config_.stages)) {
     traits[position] =
-        models.emplace_back(parts_.load_stage_model(config_.stages[position]))->traits;
+        models.emplace_back(dependencies_.load_stage_model(config_.stages[position]))->traits;
   }
   tree_.emplace(config_, traits);
   return models;
 }
 
-void Run::enrol(const SourceList& list) {
+void Run::register_sources(const SourceList& list) {
   int max_files = 0;
-  for (const DeviceReplica& site : sites_) {
-    const std::shared_ptr<cuda::Gpu>& gpu = site.gpu();
+  for (const DeviceReplica& replica : replicas_) {
+    const std::shared_ptr<cuda::Gpu>& gpu = replica.gpu();
     max_files += max_open_files(usable_cores() / replica_count(config_),
                                 gpu ? std::optional(gpu->info().memory_bytes) : std::nullopt);
   }
@@ -139,29 +139,29 @@ void Run::enrol(const SourceList& list) {
   paced_files_open_.emplace(std::ranges::count_if(sources, is_paced_file));
   registry_.set_most_files(max_files);
 
-  int enrolled = 0;
+  int registered = 0;
   try {
     for (const Source& source : sources) {
-      const auto origin =
-          enrolled < first_sources_ ? SourceHandle::Origin::kFirst : SourceHandle::Origin::kQueued;
+      const auto origin = registered < first_sources_ ? SourceHandle::Origin::kFirst
+                                                      : SourceHandle::Origin::kQueued;
       if (!registry_.add(
               std::make_shared<SourceHandle>(source, rules_for(source.config), origin))) {
         control_.throw_if_failed();
       }
-      ++enrolled;
+      ++registered;
     }
   } catch (...) {
     paced_files_open_->count_down(
-        std::count_if(sources.begin() + enrolled, sources.end(), is_paced_file));
+        std::count_if(sources.begin() + registered, sources.end(), is_paced_file));
     throw;
   }
-  enrol_missing(list);
+  register_missing(list);
   if (!config_.awaits_sources()) {
     registry_.close_when_idle();
   }
 }
 
-void Run::enrol_missing(const SourceList& list) {
+void Run::register_missing(const SourceList& list) {
   for (const SourceList::Missing& missing : list.missing) {
     auto handle =
         std::make_shared<SourceHandle>(Source{.media = {.name = missing.uri}, .name = missing.name},
@@ -173,14 +173,14 @@ void Run::enrol_missing(const SourceList& list) {
   }
 }
 
-void Run::build_sites(Models models, const std::vector<Source>& sources) {
+void Run::build_replicas(Models models, const std::vector<Source>& sources) {
   // Building uses a model up, so each further site or attempt loads it again.
   const auto load = [&](const StageNode& node) {
     std::optional<LoadedModel> model = std::exchange(models[node.index], std::nullopt);
-    return model ? *std::move(model) : parts_.load_stage_model(node.config);
+    return model ? *std::move(model) : dependencies_.load_stage_model(node.config);
   };
-  for (DeviceReplica& site : sites_) {
-    site.build(load, sources, control_);
+  for (DeviceReplica& replica : replicas_) {
+    replica.build(load, sources, control_);
   }
 }
 
@@ -192,39 +192,40 @@ std::vector<Rule> Run::rules_for(const SourceConfig& source) const {
   return rules;
 }
 
-int Run::place(SourceHandle& handle) {
+int Run::assign_replica(SourceHandle& handle) {
   const std::scoped_lock lock(placing_mutex_);
   int open_sources = 1;
-  if (sites_.size() == 1) {  // Asking each of many sources for its load would take long.
-    handle.site = 0;
+  if (replicas_.size() == 1) {  // Asking each of many sources for its load would take long.
+    handle.replica = 0;
     open_sources = registry_.running_count();
   } else {
-    std::vector<double> loads(sites_.size());
-    std::vector<int> counts(sites_.size());
+    std::vector<double> loads(replicas_.size());
+    std::vector<int> counts(replicas_.size());
     for (const std::shared_ptr<SourceHandle>& other : registry_.running()) {
-      if (const int site = other->site; site >= 0) {
-        loads[site] += other->state.load();
-        ++counts[site];
+      if (const int replica = other->replica; replica >= 0) {
+        loads[replica] += other->state.load();
+        ++counts[replica];
       }
     }
-    handle.site = static_cast<int>(std::ranges::min_element(loads) - loads.begin());
-    open_sources += counts[handle.site];
+    handle.replica = static_cast<int>(std::ranges::min_element(loads) - loads.begin());
+    open_sources += counts[handle.replica];
   }
-  handle.state.update(
-      [&](SourceStats&, SourceStatus& status) { status.device = sites_[handle.site].name(); });
+  handle.state.update([&](SourceStats&, SourceStatus& status) {
+    status.device = replicas_[handle.replica].name();
+  });
   return std::max<int>(open_sources, divide_up(first_sources_, replica_count(config_)));
 }
 
 void Run::run_source(SourceHandle& handle) {
   const Source& source = handle.source;
-  const int open_sources = place(handle);
-  DeviceReplica& site = sites_[handle.site];
+  const int open_sources = assign_replica(handle);
+  DeviceReplica& replica = replicas_[handle.replica];
   std::optional<SourceRun> source_run;
   control_.attempt([&] {
-    ReadOptions options = site.read_options(source, open_sources);
-    options.on_finished_decoder = std::bind_front(&Run::put_aside, this);
+    ReadOptions options = replica.read_options(source, open_sources);
+    options.on_finished_decoder = std::bind_front(&Run::defer_close, this);
     source_run.emplace(
-        handle, parts_.open_reader, std::move(options),
+        handle, dependencies_.open_reader, std::move(options),
         RunContext{control_, stats_, event_log_, *outputs_, results_, config_.pixels},
         config_.max_frames);
   });
@@ -237,16 +238,16 @@ void Run::run_source(SourceHandle& handle) {
     start_changed_.wait(lock, handle.stop.get_token(), [&] { return has_started_; });
   }
   if (source_run && !handle.stop.stop_requested()) {
-    Cascade::Setup setup = site.cascade_for(source, source_run->is_live(), open_sources);
+    Cascade::Setup setup = replica.cascade_for(source, source_run->is_live(), open_sources);
     if (source_run->is_live()) {
-      setup.grace = {handle.stop.get_token(), parts_.stop_grace};
+      setup.grace = {handle.stop.get_token(), dependencies_.stop_grace};
     }
     source_run->run(setup, *tree_);
   }
 }
 
 /// The limits on threads and open files are no reason to end the sources that have theirs.
-void Run::run_source_alone(SourceHandle& handle) {
+void Run::run_source_isolated(SourceHandle& handle) {
   try {
     run_source(handle);
   } catch (const std::system_error& error) {
@@ -256,7 +257,7 @@ void Run::run_source_alone(SourceHandle& handle) {
   }
 }
 
-void Run::put_aside(std::shared_ptr<void> spent_decoder) {
+void Run::defer_close(std::shared_ptr<void> spent_decoder) {
   if (control_.is_stopping()) {
     const std::scoped_lock lock(spent_mutex_);
     spent_decoders_.push_back(std::move(spent_decoder));
@@ -343,23 +344,23 @@ void Run::conclude() {
 }
 
 std::vector<StageStats> Run::stage_stats() const {
-  std::vector<StageStats> works;
-  for (const DeviceReplica& site : sites_) {
-    site.add_stats_to(works);
+  std::vector<StageStats> all_stats;
+  for (const DeviceReplica& replica : replicas_) {
+    replica.add_stats_to(all_stats);
   }
-  return works;
+  return all_stats;
 }
 
 Summary Run::summarise() {
-  std::vector<SourceStats> works;
+  std::vector<SourceStats> all_stats;
   std::ranges::transform(
-      registry_.handles(), std::back_inserter(works),
+      registry_.handles(), std::back_inserter(all_stats),
       [](const std::shared_ptr<SourceHandle>& handle) { return handle->state.stats(); });
   std::vector<StageDevices> devices;
-  for (const DeviceReplica& site : sites_) {
-    std::ranges::copy(site.devices(), std::back_inserter(devices));
+  for (const DeviceReplica& replica : replicas_) {
+    std::ranges::copy(replica.devices(), std::back_inserter(devices));
   }
-  Summary summary = stats_.summarise(works, stage_stats());
+  Summary summary = stats_.summarise(all_stats, stage_stats());
   summary.device = describe_devices(devices);
   if (outputs_) {
     summary.outputs = outputs_->summaries();

@@ -28,7 +28,7 @@ struct RunDependencies {
 /// roster runs the sources, each at one of the sites, and all write to the same outputs.
 class Run final : public RunHandle {
  public:
-  Run(PipelineConfig config, RunDependencies parts);
+  Run(PipelineConfig config, RunDependencies dependencies);
   Run(const Run&) = delete;
   Run& operator=(const Run&) = delete;
   ~Run() override;
@@ -49,12 +49,12 @@ class Run final : public RunHandle {
 
   // In run_commands.cpp.
   /// Without a box, the target ends.
-  void order(const TargetId& target, const std::optional<Box>& box);
+  void command_target(const TargetId& target, const std::optional<Box>& box);
   Status status() const override;
   std::string add_source(const SourceConfig& source, const std::vector<RuleConfig>& rules) override;
   bool remove_source(const std::string& name) override;
   bool visit_next_frame(const std::string& source, std::chrono::milliseconds timeout,
-                        const FrameVisitor& look) override;
+                        const FrameVisitor& visit) override;
   void set_keep_ratio(const std::string& source, double share) override;
 
  private:
@@ -62,16 +62,16 @@ class Run final : public RunHandle {
 
   void prepare(const SourceList& list, OutputPlan plan);
   Models load_stages();
-  void enrol(const SourceList& list);
-  void enrol_missing(const SourceList& list);
-  void build_sites(Models models, const std::vector<Source>& sources);
+  void register_sources(const SourceList& list);
+  void register_missing(const SourceList& list);
+  void build_replicas(Models models, const std::vector<Source>& sources);
   std::vector<Rule> rules_for(const SourceConfig& source) const;
   void run_source(SourceHandle& handle);
-  void run_source_alone(SourceHandle& handle);
+  void run_source_isolated(SourceHandle& handle);
   /// Gives it the least loaded site, and returns how many sources to reckon with there.
-  int place(SourceHandle& handle);
+  int assign_replica(SourceHandle& handle);
   /// After a stop it stays open, so that the outputs need not wait for all to close.
-  void put_aside(std::shared_ptr<void> spent_decoder);
+  void defer_close(std::shared_ptr<void> spent_decoder);
   void start();
   void join();
   std::vector<StageStats> stage_stats() const;
@@ -79,15 +79,15 @@ class Run final : public RunHandle {
   /// Also writes the file of statistics.
   void conclude();
 
-  std::vector<Rule> look_up_own_rules(const SourceConfig& source,
-                                      const std::vector<RuleConfig>& configs) const;
+  std::vector<Rule> resolve_source_rules(const SourceConfig& source,
+                                         const std::vector<RuleConfig>& configs) const;
   void forget(const SourceHandle& handle);
   /// All of them for an empty name.
-  SourceRegistry::Handles pushed_members(const std::string& name) const;
+  SourceRegistry::Handles pushed_sources(const std::string& name) const;
 
   RunStats stats_;
   PipelineConfig config_;
-  RunDependencies parts_;
+  RunDependencies dependencies_;
   RunControl control_;
   EventLog event_log_;
   std::optional<StageTree> tree_;
@@ -95,7 +95,7 @@ class Run final : public RunHandle {
   std::optional<Outputs> outputs_;
   ResultQueue results_;
   RetainedFrames retained_;
-  std::deque<DeviceReplica> sites_;  ///< Sources may use their stages once the run has started.
+  std::deque<DeviceReplica> replicas_;  ///< Sources may use their stages once the run has started.
 
   int first_sources_ = 0;  ///< That open at the start.
   std::optional<std::latch> paced_files_open_;

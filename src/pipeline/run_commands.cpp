@@ -54,8 +54,8 @@ Status Run::status() const {
 }
 
 /// With those of the run that apply to it.
-std::vector<Rule> Run::look_up_own_rules(const SourceConfig& source,
-                                         const std::vector<RuleConfig>& configs) const {
+std::vector<Rule> Run::resolve_source_rules(const SourceConfig& source,
+                                            const std::vector<RuleConfig>& configs) const {
   std::vector<Rule> rules = rules_for(source);
   for (const RuleConfig& config : configs) {
     check_values(config);
@@ -81,8 +81,8 @@ std::string Run::add_source(const SourceConfig& source, const std::vector<RuleCo
   if (!tree_) {
     throw ConfigError("{}", kTooLate);
   }
-  const std::vector<Rule> all_rules = look_up_own_rules(source, rules);
-  SourceList list = list_sources({&source, 1}, parts_.find_sources);
+  const std::vector<Rule> all_rules = resolve_source_rules(source, rules);
+  SourceList list = list_sources({&source, 1}, dependencies_.find_sources);
   if (!list.missing.empty()) {
     throw SourceError("{}", list.missing.front().error);
   }
@@ -95,21 +95,22 @@ std::string Run::add_source(const SourceConfig& source, const std::vector<RuleCo
   // A folder stands for several, which join all or none.
   std::vector<Source>& found = list.found;
   auto admitted = found.begin();
-  auto enrolled = found.begin();
+  auto registered = found.begin();
   try {
     for (; admitted != found.end(); ++admitted) {
       admitted->name = unused_name(*admitted, registry_);
       outputs_->admit(*admitted, rules);
     }
-    for (; enrolled != found.end(); ++enrolled) {
-      if (!registry_.add(
-              std::make_shared<SourceHandle>(*enrolled, all_rules, SourceHandle::Origin::kAdded))) {
+    for (; registered != found.end(); ++registered) {
+      if (!registry_.add(std::make_shared<SourceHandle>(*registered, all_rules,
+                                                        SourceHandle::Origin::kAdded))) {
         throw ConfigError("{}", kTooLate);
       }
       stats_.expect_another();
     }
   } catch (...) {
-    std::for_each(enrolled, admitted, [&](const Source& left_out) { outputs_->forget(left_out); });
+    std::for_each(registered, admitted,
+                  [&](const Source& left_out) { outputs_->forget(left_out); });
     throw;
   }
   return found.front().name;
@@ -132,9 +133,9 @@ void Run::forget(const SourceHandle& handle) {
 }
 
 bool Run::visit_next_frame(const std::string& source, std::chrono::milliseconds timeout,
-                           const FrameVisitor& look) {
+                           const FrameVisitor& visit) {
   const std::shared_ptr<SourceHandle> handle = registry_.find(source);
-  return handle && handle->state.wait_to_look(look, timeout, handle->stop.get_token());
+  return handle && handle->state.visit_next_frame(visit, timeout, handle->stop.get_token());
 }
 
 void Run::set_keep_ratio(const std::string& source, double share) {
@@ -146,7 +147,7 @@ void Run::set_keep_ratio(const std::string& source, double share) {
   }
 }
 
-void Run::order(const TargetId& target, const std::optional<Box>& box) {
+void Run::command_target(const TargetId& target, const std::optional<Box>& box) {
   check_values(TargetConfig{box});
   SourceRegistry::Handles handles = registry_.handles();
   std::erase_if(
@@ -169,7 +170,7 @@ void Run::order(const TargetId& target, const std::optional<Box>& box) {
   if (target.track < 1) {
     throw ConfigError("a target's track counts from 1, so it cannot be {}", target.track);
   }
-  (*found)->orders.give(*node, target.track, box);
+  (*found)->target_commands.post(*node, target.track, box);
 }
 
 }  // namespace framejet

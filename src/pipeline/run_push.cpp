@@ -9,7 +9,7 @@
 
 namespace framejet {
 
-SourceRegistry::Handles Run::pushed_members(const std::string& name) const {
+SourceRegistry::Handles Run::pushed_sources(const std::string& name) const {
   SourceRegistry::Handles handles =
       name.empty() ? registry_.handles() : SourceRegistry::Handles{registry_.find(name)};
   std::erase_if(handles, [](const auto& handle) { return !handle || !handle->source.push_queue; });
@@ -21,8 +21,8 @@ SourceRegistry::Handles Run::pushed_members(const std::string& name) const {
 
 PushResult Run::push(const PushedFrame& frame, std::optional<std::chrono::milliseconds> timeout) {
   using std::chrono::milliseconds;
-  constexpr milliseconds kLookInterval(50);
-  const SourceRegistry::Handles handles = pushed_members(frame.source);
+  constexpr milliseconds kPollInterval(50);
+  const SourceRegistry::Handles handles = pushed_sources(frame.source);
   if (handles.size() != 1) {
     throw ConfigError("the run has {} pushed sources: a frame needs the name of one",
                       handles.size());
@@ -36,8 +36,8 @@ PushResult Run::push(const PushedFrame& frame, std::optional<std::chrono::millis
     }
   };
   start();
-  for (milliseconds left = timeout.value_or(milliseconds::max());; left -= kLookInterval) {
-    const PushResult result = push_within(std::min(left, kLookInterval));
+  for (milliseconds left = timeout.value_or(milliseconds::max());; left -= kPollInterval) {
+    const PushResult result = push_within(std::min(left, kPollInterval));
     if (result != PushResult::kTimedOut) {
       control_.throw_if_failed();
       return result;
@@ -50,14 +50,14 @@ PushResult Run::push(const PushedFrame& frame, std::optional<std::chrono::millis
           "between pushes or on another thread, or call ignore_records()",
           source.name, source.config.timeout_seconds);
     }
-    if (left <= kLookInterval) {
+    if (left <= kPollInterval) {
       return result;
     }
   }
 }
 
 void Run::end_pushing(const std::string& source) {
-  for (const std::shared_ptr<SourceHandle>& handle : pushed_members(source)) {
+  for (const std::shared_ptr<SourceHandle>& handle : pushed_sources(source)) {
     handle->source.push_queue->end();
   }
 }

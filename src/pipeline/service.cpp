@@ -20,10 +20,10 @@ std::set<int> gpus_of(const Status& status) {
 
 }  // namespace
 
-Service::Service(const PipelineConfig& config, RunDependencies parts)
-    : site_(claim_site(config.server)), run_(config, with_energy(std::move(parts))) {
+Service::Service(const PipelineConfig& config, RunDependencies dependencies)
+    : listen_(start_listening(config.server)), run_(config, with_energy(std::move(dependencies))) {
   watch_power(config.limits);
-  if (site_) {
+  if (listen_) {
     serve(config);
   }
 }
@@ -32,10 +32,10 @@ Service::Service(const PipelineConfig& config, RunDependencies parts)
 Service::~Service() { run_.stop(); }
 
 std::optional<int> Service::port() const {
-  return site_ ? std::optional(site_->listener.port) : std::nullopt;
+  return listen_ ? std::optional(listen_->listener.port) : std::nullopt;
 }
 
-std::optional<Service::ListenSetup> Service::claim_site(const ServerConfig& server) {
+std::optional<Service::ListenSetup> Service::start_listening(const ServerConfig& server) {
   if (server.listen.empty()) {
     return std::nullopt;
   }
@@ -44,9 +44,9 @@ std::optional<Service::ListenSetup> Service::claim_site(const ServerConfig& serv
                      listen_on(server.listen, !server.token.empty())};
 }
 
-RunDependencies Service::with_energy(RunDependencies parts) {
-  parts.joules = [this] { return meter_ ? meter_->joules() : std::nullopt; };
-  return parts;
+RunDependencies Service::with_energy(RunDependencies dependencies) {
+  dependencies.joules = [this] { return meter_ ? meter_->joules() : std::nullopt; };
+  return dependencies;
 }
 
 void Service::watch_power(const PowerLimits& limits) {
@@ -68,9 +68,9 @@ void Service::serve(const PipelineConfig& config) {
     return StatusReport{run_.status(), meter_->sensors(), limits,
                         throttle_ ? throttle_->level() : 1};
   };
-  Listener& listener = site_->listener;
+  Listener& listener = listen_->listener;
   routes_.emplace(run_,
-                  Routes::Setup{{config.server.token, listener.host}, site_->folders, observe});
+                  Routes::Setup{{config.server.token, listener.host}, listen_->folders, observe});
   server_.emplace(std::move(listener.socket),
                   [this](const HttpRequest& request) { return routes_->answer(request); });
   log::info("serving at http://{}:{}/", listener.host, listener.port);

@@ -12,7 +12,7 @@ namespace framejet {
 /// What stands behind a Pipeline: a run, with what watches and steers it.
 class Service {
  public:
-  Service(const PipelineConfig& config, RunDependencies parts);
+  Service(const PipelineConfig& config, RunDependencies dependencies);
   ~Service();
 
   Run& run() { return run_; }
@@ -25,12 +25,12 @@ class Service {
     Listener listener;
   };
 
-  static std::optional<ListenSetup> claim_site(const ServerConfig& server);
-  RunDependencies with_energy(RunDependencies parts);
+  static std::optional<ListenSetup> start_listening(const ServerConfig& server);
+  RunDependencies with_energy(RunDependencies dependencies);
   void watch_power(const PowerLimits& limits);
   void serve(const PipelineConfig& config);
 
-  std::optional<ListenSetup> site_;
+  std::optional<ListenSetup> listen_;
   std::optional<PowerMeter> meter_;  ///< It is there before the run starts, and outlives it.
   Run run_;
   std::optional<Throttle> throttle_;

@@ -33,49 +33,49 @@ SourceHandle::SourceHandle(Source its_source, std::vector<Rule> its_rules, Origi
 
 bool SourceRegistry::add(const std::shared_ptr<SourceHandle>& handle) {
   const bool is_missing = handle->origin == SourceHandle::Origin::kMissing;
-  const bool takes_turns = !is_missing && !may_never_end(handle->source);
+  const bool is_pooled = !is_missing && !may_never_end(handle->source);
   const std::scoped_lock lock(mutex_);
   if (is_closed_ || is_stopping_) {
     return false;
   }
-  ended_lanes_.clear();
-  if (takes_turns && open_files_ >= max_files_) {
+  ended_workers_.clear();
+  if (is_pooled && open_files_ >= max_files_) {
     waiting_.push_back(handle);
   } else if (!is_missing) {
-    std::list<Lane> fresh(1);  // Not yet in the list, in case there is no thread to be had.
-    const auto lane = fresh.begin();
-    *lane = {handle, std::jthread([this, lane, takes_turns] { serve(lane, takes_turns); })};
-    lanes_.splice(lanes_.end(), fresh);
-    open_files_ += takes_turns ? 1 : 0;
+    std::list<Worker> fresh(1);  // Not yet in the list, in case there is no thread to be had.
+    const auto worker = fresh.begin();
+    *worker = {handle, std::jthread([this, worker, is_pooled] { run_worker(worker, is_pooled); })};
+    workers_.splice(workers_.end(), fresh);
+    open_files_ += is_pooled ? 1 : 0;
   }
   by_name_.emplace(handle->source.name, handles_.insert(handles_.end(), handle));
   return true;
 }
 
-void SourceRegistry::serve(std::list<Lane>::iterator lane, bool takes_turns) {
+void SourceRegistry::run_worker(std::list<Worker>::iterator worker, bool is_pooled) {
   std::unique_lock lock(mutex_);
-  while (lane->handle) {
+  while (worker->handle) {
     lock.unlock();
-    run_(*lane->handle);
+    run_(*worker->handle);
     lock.lock();
-    lane->handle->state.end();
-    if (lane->handle->origin == SourceHandle::Origin::kAdded) {
-      ended_.push_back(lane->handle);
+    worker->handle->state.end();
+    if (worker->handle->origin == SourceHandle::Origin::kAdded) {
+      ended_.push_back(worker->handle);
     }
-    lane->handle = nullptr;
-    if (takes_turns && !waiting_.empty()) {
-      lane->handle = std::move(waiting_.front());
+    worker->handle = nullptr;
+    if (is_pooled && !waiting_.empty()) {
+      worker->handle = std::move(waiting_.front());
       waiting_.pop_front();
     }
     has_changed_.notify_all();
   }
-  ended_lanes_.splice(ended_lanes_.end(), lanes_, lane);
-  open_files_ -= takes_turns ? 1 : 0;
+  ended_workers_.splice(ended_workers_.end(), workers_, worker);
+  open_files_ -= is_pooled ? 1 : 0;
   close_if_idle();
 }
 
 bool SourceRegistry::is_running(const std::shared_ptr<SourceHandle>& handle) const {
-  return std::ranges::count(lanes_, handle, &Lane::handle) > 0;
+  return std::ranges::count(workers_, handle, &Worker::handle) > 0;
 }
 
 bool SourceRegistry::remove(const std::shared_ptr<SourceHandle>& handle) {
@@ -98,17 +98,17 @@ bool SourceRegistry::erase(const std::shared_ptr<SourceHandle>& handle) {
   return false;
 }
 
-SourceRegistry::Handles SourceRegistry::trim_ended(std::size_t most) {
+SourceRegistry::Handles SourceRegistry::trim_ended(std::size_t limit) {
   const std::scoped_lock lock(mutex_);
   Handles trimmed;
-  for (; ended_.size() > most; ended_.pop_front()) {
+  for (; ended_.size() > limit; ended_.pop_front()) {
     erase(trimmed.emplace_back(ended_.front()));
   }
   return trimmed;
 }
 
 void SourceRegistry::close_if_idle() {
-  if (may_close_ && !is_closed_ && lanes_.empty()) {
+  if (may_close_ && !is_closed_ && workers_.empty()) {
     is_closed_ = true;
     on_closed_();
     has_changed_.notify_all();
@@ -134,7 +134,7 @@ void SourceRegistry::stop() {
 void SourceRegistry::join() {
   std::unique_lock lock(mutex_);
   has_changed_.wait(lock, [&] { return is_closed_; });
-  ended_lanes_.clear();
+  ended_workers_.clear();
 }
 
 SourceRegistry::Handles SourceRegistry::handles() const {
@@ -145,13 +145,13 @@ SourceRegistry::Handles SourceRegistry::handles() const {
 SourceRegistry::Handles SourceRegistry::running() const {
   const std::scoped_lock lock(mutex_);
   Handles handles;
-  std::ranges::transform(lanes_, std::back_inserter(handles), &Lane::handle);
+  std::ranges::transform(workers_, std::back_inserter(handles), &Worker::handle);
   return handles;
 }
 
 int SourceRegistry::running_count() const {
   const std::scoped_lock lock(mutex_);
-  return static_cast<int>(lanes_.size());
+  return static_cast<int>(workers_.size());
 }
 
 std::shared_ptr<SourceHandle> SourceRegistry::find(const std::string& name) const {

@@ -31,10 +31,10 @@ struct SourceHandle {
   Source source;
   std::vector<Rule> rules;
   Origin origin;
-  TargetCommands orders;
+  TargetCommands target_commands;
   SourceState state;
   std::stop_source stop;
-  std::atomic<int> site = -1;  ///< Where it runs, once it does.
+  std::atomic<int> replica = -1;  ///< Where it runs, once it does.
 };
 
 /// The sources of a run, and the threads that run them. One that may never end gets a thread at
@@ -48,13 +48,13 @@ class SourceRegistry {
   SourceRegistry(std::function<void(SourceHandle&)> run, std::function<void()> on_closed)
       : run_(std::move(run)), on_closed_(std::move(on_closed)) {}
 
-  void set_most_files(int most) { max_files_ = most; }
+  void set_most_files(int limit) { max_files_ = limit; }
   /// False if it is closed.
   bool add(const std::shared_ptr<SourceHandle>& handle);
   /// Stops it, and waits for its end. False if someone else has removed it.
   bool remove(const std::shared_ptr<SourceHandle>& handle);
   /// Removes added members that have ended, the oldest first, until so many are left.
-  Handles trim_ended(std::size_t most);
+  Handles trim_ended(std::size_t limit);
 
   /// From now on, it closes once all its members have ended.
   void close_when_idle();
@@ -70,12 +70,12 @@ class SourceRegistry {
   std::shared_ptr<SourceHandle> find(const std::string& name) const;
 
  private:
-  struct Lane {
+  struct Worker {
     std::shared_ptr<SourceHandle> handle;  ///< Null once the thread has nothing left to do.
     std::jthread thread;
   };
 
-  void serve(std::list<Lane>::iterator lane, bool takes_turns);
+  void run_worker(std::list<Worker>::iterator worker, bool is_pooled);
   bool is_running(const std::shared_ptr<SourceHandle>& handle) const;
   bool erase(const std::shared_ptr<SourceHandle>& handle);
   void close_if_idle();
@@ -96,8 +96,8 @@ class SourceRegistry {
   bool may_close_ = false;
   bool is_stopping_ = false;
   bool is_closed_ = false;
-  std::list<Lane> lanes_;
-  std::list<Lane> ended_lanes_;  ///< Their threads are yet to be joined.
+  std::list<Worker> workers_;
+  std::list<Worker> ended_workers_;  ///< Their threads are yet to be joined.
 };
 
 }  // namespace framejet

@@ -11,11 +11,11 @@
 
 namespace framejet {
 
-template <typename Step>
-void SourceRun::attempt_reading(Step step) {
+template <typename Action>
+void SourceRun::attempt_reading(Action action) {
   std::string message;
   try {
-    step();
+    action();
     return;
   } catch (const SourceError& error) {
     message = error.what();
@@ -95,7 +95,7 @@ void SourceRun::read_next() {
 
 void SourceRun::run(const Cascade::Setup& setup, const StageTree& tree) {
   const Stopwatch stopwatch;
-  Cascade& cascade = cascade_.emplace(setup, handle_.orders);
+  Cascade& cascade = cascade_.emplace(setup, handle_.target_commands);
   writer_.emplace(handle_, tree, context_, gpu_);
   if (reader_) {  // One frame on offer waits outside the credits.
     reader_->reserve(
@@ -103,9 +103,9 @@ void SourceRun::run(const Cascade::Setup& setup, const StageTree& tree) {
   }
   bool drops_last = false;
   {
-    const std::jthread conductor([&] {
+    const std::jthread scheduler([&] {
       // After a failure the frames only drain, so that no output has a gap.
-      context_.control.attempt([&] { conduct(); });
+      context_.control.attempt([&] { schedule(); });
       cascade.window().drain();
     });
     attempt_reading([&] { decode_all(); });
@@ -130,13 +130,13 @@ void SourceRun::run(const Cascade::Setup& setup, const StageTree& tree) {
 
 void SourceRun::decode_all() {
   // A batch waits for a file's next frame, but not for a camera's.
-  const auto feed = [&, is_slow = is_stream(handle_.source)] {
-    return is_slow ? BatchHold() : cascade_->feed();
+  const auto hold_batches = [&, is_slow = is_stream(handle_.source)] {
+    return is_slow ? BatchHold() : cascade_->hold_batches();
   };
   if (reader_ && reader_->is_camera()) {
     read_next();
   }
-  BatchHold feeding = feed();
+  BatchHold hold = hold_batches();
   for (std::int64_t count = 1; next_frame_; ++count) {
     Frame frame = *std::exchange(next_frame_, std::nullopt);
     if (is_live_) {
@@ -148,9 +148,9 @@ void SourceRun::decode_all() {
       return;
     }
     if (!is_live_ && !cascade_->window().has_credit()) {
-      feeding = {};
+      hold = {};
       cascade_->window().wait_for_credit();
-      feeding = feed();
+      hold = hold_batches();
     }
     if (is_stopping()) {
       return;
@@ -160,7 +160,7 @@ void SourceRun::decode_all() {
 }
 
 void SourceRun::offer(Frame frame) {
-  if (!handle_.state.is_next_in_share()) {
+  if (!handle_.state.should_keep_next()) {
     handle_.state.update([](SourceStats& stats, SourceStatus&) { ++stats.summary.skipped_frames; });
   } else if (cascade_->offer(std::move(frame))) {
     handle_.state.update([](SourceStats& stats, SourceStatus&) { ++stats.summary.dropped_frames; });
@@ -205,7 +205,7 @@ void SourceRun::announce(Event event) {
   });
 }
 
-void SourceRun::conduct() {
+void SourceRun::schedule() {
   double share_left = 1;
   while (std::unique_ptr<Job> job = cascade_->next()) {
     const double share = expected_frames_ > 0 ? std::min(share_left, 1.0 / *expected_frames_) : 0.0;

@@ -30,8 +30,8 @@ class SourceRun {
  private:
   using Clock = std::chrono::steady_clock;
 
-  template <typename Step>
-  void attempt_reading(Step step);
+  template <typename Action>
+  void attempt_reading(Action action);
   bool is_stopping() const { return handle_.stop.stop_requested(); }
   void note_opened();
   void read_next();
@@ -41,7 +41,7 @@ class SourceRun {
   void come_up();
   void announce(Event event);
   void check_gpu();
-  void conduct();
+  void schedule();
 
   SourceHandle& handle_;
   RunContext context_;

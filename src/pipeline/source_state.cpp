@@ -65,47 +65,47 @@ void SourceState::end() {
   update([](const SourceStats& stats, SourceStatus& status) {
     status.state = stats.summary.error.empty() ? State::kEnded : State::kFailed;
   });
-  const std::scoped_lock lock(lookers_mutex_);
+  const std::scoped_lock lock(visitors_mutex_);
   has_ended_ = true;
-  has_shown_.notify_all();
+  visitors_served_.notify_all();
 }
 
-bool SourceState::is_next_in_share() {
-  share_owed_ += share_;
-  const bool is_in = share_owed_ >= 0.5;
-  share_owed_ -= is_in ? 1 : 0;
+bool SourceState::should_keep_next() {
+  keep_credit_ += keep_ratio_;
+  const bool is_in = keep_credit_ >= 0.5;
+  keep_credit_ -= is_in ? 1 : 0;
   return is_in;
 }
 
-bool SourceState::wait_to_look(const RunHandle::FrameVisitor& look,
-                               std::chrono::milliseconds timeout, const std::stop_token& stop) {
-  Looker looker{look};
-  std::unique_lock lock(lookers_mutex_);
-  lookers_.push_back(&looker);
-  has_lookers_ = true;
-  has_shown_.wait_for(lock, stop, timeout, [&] { return looker.has_looked || has_ended_; });
-  std::erase(lookers_, &looker);
-  if (looker.failure) {
-    std::rethrow_exception(looker.failure);
+bool SourceState::visit_next_frame(const RunHandle::FrameVisitor& visit,
+                                   std::chrono::milliseconds timeout, const std::stop_token& stop) {
+  Visitor visitor{visit};
+  std::unique_lock lock(visitors_mutex_);
+  visitors_.push_back(&visitor);
+  has_visitors_ = true;
+  visitors_served_.wait_for(lock, stop, timeout, [&] { return visitor.is_done || has_ended_; });
+  std::erase(visitors_, &visitor);
+  if (visitor.failure) {
+    std::rethrow_exception(visitor.failure);
   }
-  return looker.has_looked;
+  return visitor.is_done;
 }
 
 void SourceState::serve_visitors(const Scene& scene, const std::shared_ptr<cuda::Gpu>& gpu) {
-  if (!has_lookers_) {
+  if (!has_visitors_) {
     return;
   }
-  const std::scoped_lock lock(lookers_mutex_);
-  has_lookers_ = false;
-  for (Looker* looker : std::exchange(lookers_, {})) {
+  const std::scoped_lock lock(visitors_mutex_);
+  has_visitors_ = false;
+  for (Visitor* visitor : std::exchange(visitors_, {})) {
     try {
-      looker->look(scene, gpu);
+      visitor->visit(scene, gpu);
     } catch (...) {
-      looker->failure = std::current_exception();
+      visitor->failure = std::current_exception();
     }
-    looker->has_looked = true;
+    visitor->is_done = true;
   }
-  has_shown_.notify_all();
+  visitors_served_.notify_all();
 }
 
 }  // namespace framejet

@@ -51,20 +51,20 @@ class SourceState {
   /// As failed, if it has an error.
   void end();
 
-  void set_keep_ratio(double share) { share_ = share; }
+  void set_keep_ratio(double share) { keep_ratio_ = share; }
   /// For the decoding thread: whether the next frame is within the share.
-  bool is_next_in_share();
+  bool should_keep_next();
 
-  /// As Running::visit_next_frame. It throws what `look` throws.
-  bool wait_to_look(const RunHandle::FrameVisitor& look, std::chrono::milliseconds timeout,
-                    const std::stop_token& stop);
+  /// As Running::visit_next_frame. It throws what `visit` throws.
+  bool visit_next_frame(const RunHandle::FrameVisitor& visit, std::chrono::milliseconds timeout,
+                        const std::stop_token& stop);
   /// To those who wait.
   void serve_visitors(const Scene& scene, const std::shared_ptr<cuda::Gpu>& gpu);
 
  private:
-  struct Looker {
-    const RunHandle::FrameVisitor& look;
-    bool has_looked = false;
+  struct Visitor {
+    const RunHandle::FrameVisitor& visit;
+    bool is_done = false;
     std::exception_ptr failure;
   };
 
@@ -75,14 +75,14 @@ class SourceState {
   RecentRate records_;
   double period_seconds_ = 0;
 
-  std::atomic<double> share_ = 1;
-  double share_owed_ = 0;
+  std::atomic<double> keep_ratio_ = 1;
+  double keep_credit_ = 0;
 
   std::atomic<bool> has_ended_ = false;
-  std::atomic<bool> has_lookers_ = false;
-  std::mutex lookers_mutex_;  ///< Held during a look, so that its caller cannot leave.
-  std::condition_variable_any has_shown_;
-  std::vector<Looker*> lookers_;
+  std::atomic<bool> has_visitors_ = false;
+  std::mutex visitors_mutex_;  ///< Held during a look, so that its caller cannot leave.
+  std::condition_variable_any visitors_served_;
+  std::vector<Visitor*> visitors_;
 };
 
 }  // namespace framejet

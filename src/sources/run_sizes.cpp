@@ -72,11 +72,11 @@ void share_out_decoders(ReadOptions& options, const PipelineConfig& config, int 
 
 int default_batch(std::span<const Source> sources, std::optional<std::int64_t> max_frames) {
   // One decoder yields about this many frames before a batch's deadline.
-  const std::int64_t max_of_one = std::min<std::int64_t>(8, max_frames.value_or(8));
+  const std::int64_t max_per_source = std::min<std::int64_t>(8, max_frames.value_or(8));
   std::int64_t frames = 0;
   for (const Source& source : sources) {
-    frames +=
-        is_video_source(source) ? max_of_one : std::min(max_of_one, std::ssize(source.media.files));
+    frames += is_video_source(source) ? max_per_source
+                                      : std::min(max_per_source, std::ssize(source.media.files));
   }
   // Few distinct sizes, so that runs share their tuning.
   return static_cast<int>(std::bit_ceil<std::uint64_t>(std::min<std::int64_t>(frames, 32)));

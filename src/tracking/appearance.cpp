@@ -33,7 +33,7 @@ float dot(std::span<const float> a, std::span<const float> b) {
 
 }  // namespace
 
-bool is_appearance(std::span<const float> vector) {
+bool is_unit_vector(std::span<const float> vector) {
   return std::abs(dot(vector, vector) - 1) < 0.1F;
 }
 
@@ -55,33 +55,33 @@ std::optional<float> Appearance::similarity(std::span<const float> seen) const {
   return dot(mean_, seen) / length_;
 }
 
-void SimilarityScale::Spread::add(float sample) {
+void SimilarityScale::Distribution::add(float sample) {
   count = std::min(count + 1, kScaleMemory);
   const float share = 1.0F / (count + kGuessSamples);
-  const float surprise = sample - mean;
-  mean += share * surprise;
-  variance = (1 - share) * (variance + share * surprise * surprise);
+  const float residual = sample - mean;
+  mean += share * residual;
+  variance = (1 - share) * (variance + share * residual * residual);
 }
 
-float SimilarityScale::Spread::deviation() const { return std::sqrt(variance); }
+float SimilarityScale::Distribution::deviation() const { return std::sqrt(variance); }
 
-bool SimilarityScale::is_telling() const {
+bool SimilarityScale::is_discriminative() const {
   constexpr float kMinGap = 0.02F;
-  const float noise = 1.5F * (same_.deviation() + strangers_.deviation());
-  return same_.count >= kGuessSamples && same_.mean - strangers_.mean > std::max(noise, kMinGap);
+  const float noise = 1.5F * (same_.deviation() + different_.deviation());
+  return same_.count >= kGuessSamples && same_.mean - different_.mean > std::max(noise, kMinGap);
 }
 
-float SimilarityScale::likeness(float similarity) const {
-  return (similarity - strangers_.mean) / (same_.mean - strangers_.mean);
+float SimilarityScale::normalised(float similarity) const {
+  return (similarity - different_.mean) / (same_.mean - different_.mean);
 }
 
 bool SimilarityScale::is_surely_same(float similarity) const {
-  return likeness(similarity) > 0.5F && similarity > strangers_.mean + 2 * strangers_.deviation();
+  return normalised(similarity) > 0.5F && similarity > different_.mean + 2 * different_.deviation();
 }
 
-bool SimilarityScale::is_surely_stranger(float similarity) const {
+bool SimilarityScale::is_surely_different(float similarity) const {
   // An object's likeness to itself has a long tail, for it turns and is half hidden.
-  return likeness(similarity) < 0.25F && similarity < same_.mean - 4 * same_.deviation();
+  return normalised(similarity) < 0.25F && similarity < same_.mean - 4 * same_.deviation();
 }
 
 }  // namespace framejet

@@ -7,7 +7,7 @@
 namespace framejet {
 
 /// Whether it is a unit vector, and so neither empty, nor zero, nor NaN.
-bool is_appearance(std::span<const float> vector);
+bool is_unit_vector(std::span<const float> vector);
 
 /// How a track has looked of late.
 class Appearance {
@@ -30,21 +30,21 @@ class Appearance {
 class SimilarityScale {
  public:
   void add_same(float similarity) { same_.add(similarity); }
-  void add_stranger(float similarity) { strangers_.add(similarity); }
+  void add_different(float similarity) { different_.add(similarity); }
 
   /// Whether the two kinds are far enough apart to be told from each other.
-  bool is_telling() const;
+  bool is_discriminative() const;
 
   // The rest is for a scale that is telling.
 
   /// 0 for the usual stranger, and 1 for an object as it usually looks in its next frame.
-  float likeness(float similarity) const;
+  float normalised(float similarity) const;
   bool is_surely_same(float similarity) const;
-  bool is_surely_stranger(float similarity) const;
+  bool is_surely_different(float similarity) const;
 
  private:
   /// Of the recent samples.
-  struct Spread {
+  struct Distribution {
     void add(float sample);
     float deviation() const;
 
@@ -54,8 +54,8 @@ class SimilarityScale {
   };
 
   // OSNet's figures for people are the first guess.
-  Spread same_{0.9F, 0.002F};
-  Spread strangers_{0.5F, 0.01F};
+  Distribution same_{0.9F, 0.002F};
+  Distribution different_{0.5F, 0.01F};
 };
 
 }  // namespace framejet

@@ -72,7 +72,7 @@ struct ByteTracker::State {
   SimilarityScale scale;
   bool trusts_appearance = false;
   /// The tracks that took a box with an appearance, in the current update.
-  std::vector<std::pair<Tracklet*, std::span<const float>>> looks;
+  std::vector<std::pair<Tracklet*, std::span<const float>>> matched_embeddings;
 
   bool is_confusion(int one_class, int other_class, float overlap) const {
     return one_class != other_class && overlap >= kSameObjectOverlap && one_class != person_class &&
@@ -92,8 +92,8 @@ struct ByteTracker::State {
 
   /// What a pair gains by its boxes, raised or lowered by how alike they look.
   float with_appearance(float gain, const Tracklet& track, const Candidate& candidate) const {
-    const std::optional<float> alike = gain > 0 ? similarity(track, candidate) : std::nullopt;
-    if (!alike) {
+    const std::optional<float> cosine = gain > 0 ? similarity(track, candidate) : std::nullopt;
+    if (!cosine) {
       return gain;
     }
     const float overlap = iou_of(track.filter.box(), candidate.detection().box);
@@ -101,13 +101,13 @@ struct ByteTracker::State {
       return 0;  // Its appearance says more than its motion, so match_by_appearance decides.
     }
     const bool is_certain = !track.is_hidden && overlap >= kCertainOverlap;
-    if (!is_certain && scale.is_surely_stranger(*alike)) {
+    if (!is_certain && scale.is_surely_different(*cosine)) {
       return 0;
     }
-    return std::max(gain + std::min(scale.likeness(*alike), 1.0F) - 0.5F, gain / 100);
+    return std::max(gain + std::min(scale.normalised(*cosine), 1.0F) - 0.5F, gain / 100);
   }
 
-  void follow(Tracklet& track, const Candidate& candidate) {
+  void update_with(Tracklet& track, const Candidate& candidate) {
     const Detection& detection = candidate.detection();
     const bool was_predicted = iou_of(track.filter.box(), detection.box) >= kStrongOverlap;
     if (detection.score >= kConvincingScore && !track.is_still()) {
@@ -116,12 +116,12 @@ struct ByteTracker::State {
     if (track.is_hidden && !was_predicted && similarity(track, candidate)) {
       track.restart_from(detection, clock.now());
     } else {
-      track.follow(detection, clock.now());
+      track.update_with(detection, clock.now());
     }
     track.id = track.is_confirmed() ? track.id : ++last_id;
     candidate.found->track = track.id;
     if (!candidate.appearance.empty()) {
-      looks.emplace_back(&track, candidate.appearance);
+      matched_embeddings.emplace_back(&track, candidate.appearance);
     }
   }
 
@@ -146,7 +146,7 @@ struct ByteTracker::State {
     const std::vector<int> chosen = best_assignment(pairings, rows, static_cast<int>(open.size()));
     for (int row = 0; row < rows; ++row) {
       if (chosen[row] != kUnassigned) {
-        follow(tracks[row], std::exchange(open[chosen[row]], {}));
+        update_with(tracks[row], std::exchange(open[chosen[row]], {}));
       }
     }
     std::erase_if(open, [](const Candidate& candidate) { return candidate.found == nullptr; });
@@ -178,30 +178,32 @@ struct ByteTracker::State {
         [&](const Tracklet& track, const Candidate& candidate) {
           const float near =
               nearness_of(track.last.box, candidate.detection().box, track.reach(clock.now()));
-          const std::optional<float> alike = near > 0 ? similarity(track, candidate) : std::nullopt;
-          return alike && scale.is_surely_same(*alike) ? scale.likeness(*alike) + near / 4 : 0;
+          const std::optional<float> cosine =
+              near > 0 ? similarity(track, candidate) : std::nullopt;
+          return cosine && scale.is_surely_same(*cosine) ? scale.normalised(*cosine) + near / 4 : 0;
         });
   }
 
   void learn_appearances() {
     // The other tracks in view take turns at being a track's stranger.
-    const std::size_t turn = looks.size() > 1 ? 1 + updates % (looks.size() - 1) : 0;
-    for (std::size_t i = 0; i < looks.size(); ++i) {
-      const auto [track, appearance] = looks[i];
+    const std::size_t turn =
+        matched_embeddings.size() > 1 ? 1 + updates % (matched_embeddings.size() - 1) : 0;
+    for (std::size_t i = 0; i < matched_embeddings.size(); ++i) {
+      const auto [track, appearance] = matched_embeddings[i];
       if (const std::optional<float> same = track->appearance.similarity(appearance)) {
         scale.add_same(*same);
       }
-      const Tracklet& other = *looks[(i + turn) % looks.size()].first;
+      const Tracklet& other = *matched_embeddings[(i + turn) % matched_embeddings.size()].first;
       if (&other != track && other.last.class_id == track->last.class_id) {
-        if (const std::optional<float> stranger = other.appearance.similarity(appearance)) {
-          scale.add_stranger(*stranger);
+        if (const std::optional<float> different = other.appearance.similarity(appearance)) {
+          scale.add_different(*different);
         }
       }
     }
-    for (const auto& [track, appearance] : std::exchange(looks, {})) {
+    for (const auto& [track, appearance] : std::exchange(matched_embeddings, {})) {
       track->appearance.add(appearance, clock.now().observed);
     }
-    trusts_appearance = scale.is_telling();
+    trusts_appearance = scale.is_discriminative();
   }
 
   void drop_if(const auto& is_over) {
@@ -227,8 +229,7 @@ struct ByteTracker::State {
   }
 
   /// One vehicle may come as a car and as a truck. Only the better of the two is tracked.
-  bool is_second_guess(const Detection& own, const OpenDetections& all,
-                       const BoxIndex& index) const {
+  bool is_duplicate(const Detection& own, const OpenDetections& all, const BoxIndex& index) const {
     bool is_second = false;
     index.for_each_in(own.box, [&](int rival) {
       const Detection& other = all[rival].detection();
@@ -258,7 +259,7 @@ struct ByteTracker::State {
     OpenDetections weak;
     const BoxIndex index = index_of(all);
     for (const Candidate& candidate : all) {
-      if (!is_second_guess(candidate.detection(), all, index)) {
+      if (!is_duplicate(candidate.detection(), all, index)) {
         (candidate.detection().score >= score ? strong : weak).push_back(candidate);
       }
     }
@@ -310,7 +311,7 @@ std::vector<TrackedDetection> ByteTracker::update(
     Detection& detection = results[i].detection;
     detection.box = clipped(detection.box, frame);
     if (has_area(detection.box) && detection.score >= min_useful_score(state_->score)) {
-      const bool has_appearance = i < appearances.size() && is_appearance(appearances[i]);
+      const bool has_appearance = i < appearances.size() && is_unit_vector(appearances[i]);
       open.push_back({&results[i], has_appearance ? appearances[i] : std::span<const float>()});
     }
   }

@@ -24,13 +24,13 @@ std::array<float, 2> centre_of(const Box& box) {
 
 }  // namespace
 
-KalmanFilter::Pair::Pair(std::array<float, 2> first, float rate_deviation)
+KalmanFilter::Axes::Axes(std::array<float, 2> first, float rate_deviation)
     : value(first),
       value_variance(squared(2 * kMeasurementNoise)),
       rate_variance(squared(rate_deviation)) {}
 
 /// The noise is integrated over the step, so two short steps equal one long one.
-void KalmanFilter::Pair::predict(float seconds) {
+void KalmanFilter::Axes::predict(float seconds) {
   const float rate_noise = squared(kRateNoise) * seconds;
   value_variance += seconds * (2 * covariance + seconds * (rate_variance + rate_noise / 3) +
                                squared(kValueNoise));
@@ -41,7 +41,7 @@ void KalmanFilter::Pair::predict(float seconds) {
   }
 }
 
-void KalmanFilter::Pair::correct(std::array<float, 2> measured) {
+void KalmanFilter::Axes::correct(std::array<float, 2> measured) {
   const float variance = value_variance + squared(kMeasurementNoise);
   const float value_gain = value_variance / variance;
   const float rate_gain = covariance / variance;

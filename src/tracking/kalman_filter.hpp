@@ -27,8 +27,8 @@ class KalmanFilter {
  private:
   /// Two coordinates. No noise couples them, and all noise is in proportion to the box, so they
   /// share one 2x2 covariance, whose unit of length is the box's size.
-  struct Pair {
-    explicit Pair(std::array<float, 2> first, float rate_deviation);
+  struct Axes {
+    explicit Axes(std::array<float, 2> first, float rate_deviation);
     void predict(float seconds);
     void correct(std::array<float, 2> measured);
 
@@ -39,8 +39,8 @@ class KalmanFilter {
     float rate_variance;
   };
 
-  Pair centre_;
-  Pair size_;
+  Axes centre_;
+  Axes size_;
 };
 
 }  // namespace framejet

@@ -72,7 +72,7 @@ void Tracklet::predict(const Observation& now, Size frame) {
   is_matched = false;
 }
 
-void Tracklet::follow(const Detection& detection, const Observation& now) {
+void Tracklet::update_with(const Detection& detection, const Observation& now) {
   filter.correct(detection.box);
   if (iou_of(rest_box, filter.box()) < kStillOverlap) {
     rest_box = filter.box();
@@ -86,7 +86,7 @@ void Tracklet::follow(const Detection& detection, const Observation& now) {
 }
 
 void Tracklet::restart_from(const Detection& detection, const Observation& now) {
-  follow(detection, now);
+  update_with(detection, now);
   filter = KalmanFilter(detection.box);
 }
 

@@ -33,7 +33,7 @@ struct Tracklet {
 
   /// For each frame that the detector ran on. One of the next three follows.
   void predict(const Observation& now, Size frame);
-  void follow(const Detection& detection, const Observation& now);
+  void update_with(const Detection& detection, const Observation& now);
   /// For an object that is not where its motion led.
   void restart_from(const Detection& detection, const Observation& now);
   void miss(const Observation& now, Size frame);

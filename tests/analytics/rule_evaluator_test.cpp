@@ -49,18 +49,18 @@ Rule rule_of(RuleConfig config, bool is_tracked = true) {
 class Scene {
  public:
   explicit Scene(RuleConfig config, bool is_tracked = true)
-      : watch(rule_of(std::move(config), is_tracked)) {}
+      : evaluator(rule_of(std::move(config), is_tracked)) {}
 
   Scene& show(const std::vector<Object>& objects, int frames = 1, const std::string& file = "") {
     for (int i = 0; i < frames; ++i) {
       add_sightings(objects);
-      note(watch.observe({.file = file,
-                          .time = frame_ / 10.0,
-                          .width = 1000,
-                          .height = 1000,
-                          .objects = objects,
-                          .skipped = skipped},
-                         classes_));
+      note(evaluator.observe({.file = file,
+                              .time = frame_ / 10.0,
+                              .width = 1000,
+                              .height = 1000,
+                              .objects = objects,
+                              .skipped = skipped},
+                             classes_));
       ++frame_;
     }
     return *this;
@@ -82,11 +82,11 @@ class Scene {
   }
 
   Scene& end() {
-    note(watch.end_track(person_at(0), classes_));
+    note(evaluator.end_track(person_at(0), classes_));
     return *this;
   }
 
-  RuleEvaluator watch;
+  RuleEvaluator evaluator;
   std::vector<Event> events;
   std::string log;
   std::vector<std::string> skipped;  ///< In the frames to come.
@@ -201,7 +201,7 @@ TEST(Line, CountsByDirectionAndUsualClassAndCarriesTheObject) {
   EXPECT_EQ(scene.events[0].object->children.at(0).label, "hat");
   EXPECT_EQ(scene.events[1].count, 2);
   EXPECT_THAT(scene.events[1].counts, ElementsAre(Pair("dog", 1), Pair("person", 1)));
-  EXPECT_EQ(scene.watch.counts().out, 1);
+  EXPECT_EQ(scene.evaluator.counts().out, 1);
 }
 
 TEST(Line, AConditionFiltersCrossingsOnceItIsKnown) {
@@ -243,19 +243,19 @@ TEST(Zone, AnObjectLeavesByVanishingButNotByABriefMiss) {
 TEST(Zone, DwellRaisesAnAlarm) {
   Scene scene({.zone = kYard, .for_seconds = 2});
   scene.show({person_at(400)}, 10).show({person_at(700)}, 30);
-  EXPECT_EQ(scene.watch.counts().triggered, 1);
+  EXPECT_EQ(scene.evaluator.counts().triggered, 1);
   EXPECT_EQ(scene.walk({400, 400}).log, "triggered@30 cleared@41");
   EXPECT_NEAR(*scene.events[0].seconds, 2, 1e-9);
-  EXPECT_EQ(scene.watch.counts().triggered, 0);
+  EXPECT_EQ(scene.evaluator.counts().triggered, 0);
 }
 
 TEST(Zone, CooldownMutesAReturn) {
   Scene scene({.zone = kYard, .cooldown_seconds = 1, .events = {Type::kEntered, Type::kLeft}});
   EXPECT_EQ(scene.walk({700, 400, 400, 700, 700, 400, 400}).log, "entered@0 left@2");
-  EXPECT_EQ(scene.watch.counts().in, 2);
+  EXPECT_EQ(scene.evaluator.counts().in, 2);
 }
 
-TEST(Alarm, NeedsALookThatFoundNothing) {
+TEST(Alarm, NeedsASearchThatFoundNothing) {
   const RuleConfig rule{.when = kNoHat, .for_seconds = 0.3};
   EXPECT_EQ(Scene(rule).dress("????????").end().log, "");
   EXPECT_EQ(Scene(rule).dress("h?----hh").log, "triggered@5 cleared@7");
@@ -270,7 +270,7 @@ TEST(Alarm, IsNeitherRaisedNorResetByAFlicker) {
   EXPECT_EQ(Scene({.when = kNoHat, .for_seconds = 0.5}).dress("---hh------").log, "triggered@10");
 }
 
-TEST(Alarm, IsNotRaisedByOneLookThatSkippedFramesRepeat) {
+TEST(Alarm, IsNotRaisedByOneSearchThatSkippedFramesRepeat) {
   Scene scene({.when = kNoHat});
   scene.dress("hh-").skipped = {"gear"};
   scene.dress("----").skipped = {};
@@ -330,10 +330,10 @@ TEST(RuleEvaluator, AMillionFramesOfShortTracksLeaveNothingBehind) {
   for (int i = 0; i < 1'000'000; ++i) {
     frame.time = i / 30.0;
     frame.objects[0] = person_at(350 + 100.0F * (i % 5), 500, 1 + i / 5);
-    for (RuleEvaluator* watch : {&line, &zone}) {
-      watch->observe(frame, {});
+    for (RuleEvaluator* evaluator : {&line, &zone}) {
+      evaluator->observe(frame, {});
       if (i % 5 == 4) {
-        watch->end_track(frame.objects[0], {});
+        evaluator->end_track(frame.objects[0], {});
       }
     }
     early_bytes = i == 1000 ? heap_bytes() : early_bytes;
@@ -368,7 +368,7 @@ TEST(RuleChecks, RejectWhatIsWrong) {
   }
 }
 
-TEST(RuleChecks, LeaveWhatIsMissingToTheWatch) {
+TEST(RuleChecks, LeaveWhatIsMissingToTheEvaluator) {
   const std::vector<std::pair<Rule, const char*>> cases = {
       {rule_of({.for_seconds = 1}), "rule 'it': it needs a 'line', a 'zone' or a condition"},
       {rule_of({.direction = Event::Direction::kIn, .when = kNoHat}), "needs a 'line'"},

@@ -12,7 +12,7 @@ using testing::IsEmpty;
 
 class FedBatcher : public testing::Test {
  protected:
-  FedBatcher() { batcher.add_feeder(); }
+  FedBatcher() { batcher.add_producer(); }
 
   static Batcher<int>::Time at_ms(int ms) {
     return Batcher<int>::Time(std::chrono::milliseconds(ms));
@@ -40,11 +40,11 @@ TEST_F(FedBatcher, APartialBatchLeavesOnItsOldestItemsDeadline) {
 }
 
 TEST_F(FedBatcher, APartialBatchLeavesWhenNoMoreCanCome) {
-  batcher.add_feeder();
+  batcher.add_producer();
   batcher.add(this, {1}, at_ms(0));
-  batcher.remove_feeder();
+  batcher.remove_producer();
   EXPECT_THAT(batcher.take(at_ms(0)), IsEmpty());
-  batcher.remove_feeder();
+  batcher.remove_producer();
   EXPECT_THAT(batcher.take(at_ms(0)), ElementsAre(1));
 }
 

@@ -41,7 +41,7 @@ Tensor sampled(const Region& region) {
 }
 
 /// `copy` must give a cut in host memory.
-void expect_cuts_to_read_as_their_originals(const std::function<CropCopy(Picture, Box)>& copy) {
+void expect_copies_to_read_as_their_originals(const std::function<CropCopy(Picture, Box)>& copy) {
   std::vector<std::uint8_t> bytes(std::size_t{kPitch} * 96);
   std::ranges::generate(bytes, std::minstd_rand());
   for (Picture picture : pictures_in(bytes.data())) {
@@ -61,19 +61,19 @@ void expect_cuts_to_read_as_their_originals(const std::function<CropCopy(Picture
   }
 }
 
-TEST(Cutting, ACutReadsAsItsOriginalInEveryLayoutAndOrientation) {
+TEST(CropCopying, ACopyReadsAsItsOriginalInEveryLayoutAndOrientation) {
   CropCopier copier(nullptr, nullptr);
-  expect_cuts_to_read_as_their_originals(
+  expect_copies_to_read_as_their_originals(
       [&](const Picture& picture, const Box& area) { return copier.crop(picture, nullptr, area); });
 }
 
-TEST(CuttingGpu, SoDoesOneThatHasBeenOnTheGpuWhoseMemoryIsReused) {
+TEST(CropCopyingGpu, SoDoesOneThatHasBeenOnTheGpuWhoseMemoryIsReused) {
   REQUIRE_GPU();
   CropCopier up(nullptr, test::gpu());
   CropCopier across(test::gpu(), test::gpu());
   CropCopier down(test::gpu(), nullptr);
   std::set<const void*> blocks;
-  expect_cuts_to_read_as_their_originals([&](const Picture& picture, const Box& area) {
+  expect_copies_to_read_as_their_originals([&](const Picture& picture, const Box& area) {
     const Box all{0, 0, 99, 99};
     const Frame whole = up.crop(picture, nullptr, all).frame;
     CropCopy crop = across.crop(whole.picture, whole.ready, area);

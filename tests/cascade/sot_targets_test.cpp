@@ -16,11 +16,11 @@ class Starting : public World {
   Starting() {
     add_model("target", Kind::kFollows, [this](const Sight& sight) {
       const std::scoped_lock lock(mutex);
-      Box& box = boxes[sight.question->target];
-      if (sight.question->start) {
+      Box& box = boxes[sight.request->target];
+      if (sight.request->start) {
         started_in.push_back(sight.frame);
       }
-      box = sight.question->start.value_or(Box{box.x1 + 1, box.y1, box.x2 + 1, box.y2});
+      box = sight.request->start.value_or(Box{box.x1 + 1, box.y1, box.x2 + 1, box.y2});
       return InferenceResult{.objects = {{box, 0.9F}}, .is_lost = box.x1 > 150};
     });
   }
@@ -71,21 +71,23 @@ TEST_F(Starting, InLockstepTheCallerSetsATargetInTheFrameThatItHasJustSeen) {
   framejet::Run run(config, parts());
   EXPECT_THAT(run.next().value().objects, IsEmpty());
   EXPECT_THAT(run.next().value().objects, IsEmpty());
-  run.order({}, Box{10, 10, 20, 20});
+  run.command_target({}, Box{10, 10, 20, 20});
   EXPECT_EQ(run.next().value().objects.at(0).box.x1, 11);
-  run.order({}, Box{300, 10, 320, 20});  // Off the frame: ignored, with a warning.
+  run.command_target({}, Box{300, 10, 320, 20});  // Off the frame: ignored, with a warning.
   EXPECT_EQ(run.next().value().objects.at(0).box.x1, 12);
-  run.order({}, Box{50, 10, 60, 20});
+  run.command_target({}, Box{50, 10, 60, 20});
   EXPECT_EQ(run.next().value().objects.at(0).box.x1, 51);
   EXPECT_THAT(started_in, ElementsAre(1, 3));
-  run.order({}, std::nullopt);
+  run.command_target({}, std::nullopt);
   EXPECT_THAT(run.next().value().objects, IsEmpty());
   EXPECT_EQ(std::get<Event>(run.next_record().value()).object.value().box.x1, 51);
 
   const Box box{1, 1, 9, 9};
-  EXPECT_THAT([&] { run.order({}, Box{}); }, fails_with<ConfigError>("x2 > x1"));
-  EXPECT_THAT([&] { run.order({.stage = "x"}, box); }, fails_with<ConfigError>("no stage"));
-  EXPECT_THAT([&] { run.order({.source = "x"}, box); }, fails_with<ConfigError>("not 'x'"));
+  EXPECT_THAT([&] { run.command_target({}, Box{}); }, fails_with<ConfigError>("x2 > x1"));
+  EXPECT_THAT([&] { run.command_target({.stage = "x"}, box); },
+              fails_with<ConfigError>("no stage"));
+  EXPECT_THAT([&] { run.command_target({.source = "x"}, box); },
+              fails_with<ConfigError>("not 'x'"));
 }
 
 }  // namespace

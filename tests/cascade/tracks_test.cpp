@@ -85,7 +85,7 @@ TEST_F(Tracks, UntilStopsAStageOnceItAndThoseBelowItAreSure) {
   EXPECT_THAT(frames_seen("text"), SizeIs(20));
 }
 
-TEST_F(Tracks, DecisionsDoNotDependOnWhenAnswersCome) {
+TEST_F(Tracks, DecisionsDoNotDependOnWhenResultsCome) {
   frames = 60;
   std::atomic<int> calls = 0;
   const auto dawdle = [&] {

@@ -94,10 +94,10 @@ ModelTraits& World::add_model(const std::string& name, Kind kind, Script script,
 void World::add_detector(const std::string& name,
                          std::function<std::vector<Detection>(Sight)> script,
                          std::vector<std::string> labels) {
-  const auto answer = [script = std::move(script)](const Sight& sight) {
+  const auto infer = [script = std::move(script)](const Sight& sight) {
     return InferenceResult{script(sight)};
   };
-  add_model(name, Kind::kDetects, answer, std::move(labels));
+  add_model(name, Kind::kDetects, infer, std::move(labels));
 }
 
 void World::add_reader(const std::string& name, std::function<std::string(Sight)> script) {

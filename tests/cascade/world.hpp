@@ -23,7 +23,7 @@ struct Sight {
   int frame = 0;
   int x = 0;
   int y = 0;
-  const InferenceRequest* question = nullptr;  ///< Only during the call.
+  const InferenceRequest* request = nullptr;  ///< Only during the call.
 };
 
 class World : public testing::Test {

@@ -7,7 +7,7 @@
 namespace framejet::test {
 namespace {
 
-TEST_F(MadeUpRun, EachSourceGetsItsOwnAnswersInOrderThoughBatchesOvertake) {
+TEST_F(MadeUpRun, EachSourceGetsItsOwnResultsInOrderThoughBatchesOvertake) {
   add_sources(7, {.frames = 101});
   on_batch = [](std::span<const InferenceRequest> batch) {
     std::this_thread::sleep_for(
@@ -175,7 +175,7 @@ TEST_F(MadeUpRun, AFailingOutputEndsTheRunWithItsError) {
   EXPECT_THAT([&] { run_all(); }, fails_with<OutputError>("No space left"));
 }
 
-TEST(Metering, TheLimitingStepIsTheBusiestForItsThreads) {
+TEST(RunStats, TheLimitingStepIsTheBusiestForItsThreads) {
   const auto limit = [](double decode, double output, double busy) {
     RunStats stats;
     stats.start();
@@ -190,7 +190,7 @@ TEST(Metering, TheLimitingStepIsTheBusiestForItsThreads) {
   EXPECT_EQ(limit(2, 2, 1e6), "infer");
 }
 
-TEST(Metering, PowerIsOfTheSteadyPartAndUnknownForAShortOne) {
+TEST(RunStats, PowerIsOfTheSteadyPartAndUnknownForAShortOne) {
   const Stopwatch stopwatch;
   RunStats stats([&] { return 1e6 + 50 * stopwatch.seconds(); });
   stats.start();

@@ -179,7 +179,7 @@ TEST_F(Steering, AnyNumberOfSourcesLeaveNothingBehind) {
   EXPECT_LT(heap[1198] - heap[598], 100'000);
 }
 
-TEST_F(Steering, ALookGetsTheNextFrameOrNothing) {
+TEST_F(Steering, AVisitorGetsTheNextFrameOrNothing) {
   config.sources = {endless("a")};
   EXPECT_FALSE(open().visit_next_frame("a", std::chrono::milliseconds(1), {}));
   finished = std::async(std::launch::async, [this] { return run->finish(); });

@@ -28,18 +28,18 @@ Detection box_at(float x, float score = 0.9F, int class_id = kCar, float y = 100
 }
 
 /// Each is as unlike the others as can be.
-std::vector<float> look_of(int object) {
-  std::vector<float> look(67);
-  look[object] = 1;
-  return look;
+std::vector<float> embedding_of(int object) {
+  std::vector<float> embedding(67);
+  embedding[object] = 1;
+  return embedding;
 }
 
 class Tracking : public testing::Test {
  protected:
   /// The ids that are reported for one more frame, at 10 fps.
   std::vector<std::int64_t> next(const std::vector<Detection>& detections,
-                                 const std::vector<std::vector<float>>& looks = {}) {
-    const std::vector<std::span<const float>> appearances(looks.begin(), looks.end());
+                                 const std::vector<std::vector<float>>& embeddings = {}) {
+    const std::vector<std::span<const float>> appearances(embeddings.begin(), embeddings.end());
     std::vector<std::int64_t> ids;
     for (const TrackedDetection& found : tracker.update(tick(), kFrame, detections, appearances)) {
       ids.push_back(found.track);
@@ -144,8 +144,8 @@ TEST_F(Tracking, AMillionFramesOfShortTracksLeaveNothingBehind) {
   for (int frame = 0; frame < 1'000'000; ++frame) {
     const int object = frame / 5;
     const Detection detection = box_at(100.0F * static_cast<float>(object % 30));
-    const std::vector<float> look = look_of(object % 64);
-    const std::span<const float> appearance = look;
+    const std::vector<float> embedding = embedding_of(object % 64);
+    const std::span<const float> appearance = embedding;
     last_id = tracker.update(tick(), kFrame, {&detection, 1}, {&appearance, 1})[0].track;
     tracker.take_ended();
     early_bytes = frame == 1000 ? heap_bytes() : early_bytes;
@@ -237,53 +237,55 @@ class Occlusion : public Tracking {
 };
 
 TEST_F(Occlusion, AnObjectIsRecognisedWhereItsMotionDidNotLead) {
-  play(look_of(0), look_of(1));
+  play(embedding_of(0), embedding_of(1));
   EXPECT_THAT(tracker.take_ended(), IsEmpty());
-  EXPECT_THAT(next({box_at(490), box_at(400)}, {look_of(2), look_of(0)}), ElementsAre(0, 1));
+  EXPECT_THAT(next({box_at(490), box_at(400)}, {embedding_of(2), embedding_of(0)}),
+              ElementsAre(0, 1));
   EXPECT_THAT(next({box_at(392)}), ElementsAre(1));
 }
 
 TEST_F(Occlusion, ALookalikeOutOfReachIsAnotherObject) {
-  play(look_of(0), look_of(1));
-  EXPECT_THAT(next({box_at(1500)}, {look_of(0)}), ElementsAre(0));
+  play(embedding_of(0), embedding_of(1));
+  EXPECT_THAT(next({box_at(1500)}, {embedding_of(0)}), ElementsAre(0));
   skip(90);
   EXPECT_THAT(tracker.take_ended(), ElementsAre(1));
 }
 
 TEST_F(Occlusion, WalkingAlongAnEdgeIsNotLeaving) {
-  play(look_of(0), look_of(1), /*y=*/0);
-  EXPECT_THAT(next({box_at(490, 0.9F, kCar, 0)}, {look_of(0)}), ElementsAre(1));
+  play(embedding_of(0), embedding_of(1), /*y=*/0);
+  EXPECT_THAT(next({box_at(490, 0.9F, kCar, 0)}, {embedding_of(0)}), ElementsAre(1));
 }
 
 TEST_F(Occlusion, EmbeddingsThatTellNothingAreIgnored) {
-  for (const std::vector<float>& look :
-       {look_of(0), std::vector<float>(67, NAN), std::vector<float>(67, 0)}) {
+  for (const std::vector<float>& embedding :
+       {embedding_of(0), std::vector<float>(67, NAN), std::vector<float>(67, 0)}) {
     tracker = ByteTracker(0.25F);
-    play(look, look);
+    play(embedding, embedding);
     EXPECT_THAT(tracker.take_ended(), ElementsAre(1));
-    EXPECT_THAT(next({box_at(490)}, {look}), ElementsAre(0));
+    EXPECT_THAT(next({box_at(490)}, {embedding}), ElementsAre(0));
   }
 }
 
 TEST_F(Tracking, EmbeddingsThatNeverRepeatBreakNoTrack) {
   for (int frame = 0; frame < 30; ++frame) {
-    EXPECT_THAT(next({box_at(15.0F * frame), box_at(900)}, {look_of(frame), look_of(frame + 30)}),
-                ElementsAre(1, 2));
+    EXPECT_THAT(
+        next({box_at(15.0F * frame), box_at(900)}, {embedding_of(frame), embedding_of(frame + 30)}),
+        ElementsAre(1, 2));
   }
 }
 
 TEST_F(Tracking, AnObjectThatWalkedOutIsNotWaitedFor) {
   for (int frame = 0; frame < 20; ++frame) {
-    next({box_at(190 - 10.0F * frame)}, {look_of(0)});
+    next({box_at(190 - 10.0F * frame)}, {embedding_of(0)});
   }
   skip(31);
   EXPECT_THAT(tracker.take_ended(), ElementsAre(1));
 }
 
-TEST_F(Tracking, ObjectsThatMeetAndTurnBackKeepTheirIdsByTheirLooks) {
+TEST_F(Tracking, ObjectsThatMeetAndTurnBackKeepTheirIdsByAppearance) {
   for (int frame = 0; frame < 40; ++frame) {
     const float gap = 8.0F * std::abs(frame - 20);
-    EXPECT_THAT(next({box_at(500 - gap), box_at(502 + gap)}, {look_of(0), look_of(1)}),
+    EXPECT_THAT(next({box_at(500 - gap), box_at(502 + gap)}, {embedding_of(0), embedding_of(1)}),
                 ElementsAre(1, 2));
   }
 }

@@ -30,21 +30,21 @@ bool is_same_child(const Box& one, const Box& other) {
 }
 
 ChildClaim claim_by(const Roi& parent) {
-  return {&parent, parent.object.box, parent.object.label == "person", parent.memory};
+  return {&parent, parent.object.box, parent.object.label == "person", parent.state};
 }
 
 void add_remembered(const StageNode& node, const Roi& parent, Size frame,
                     std::vector<ChildClaim>& claims) {
-  if (!parent.memory || parent.is_dropped) {
+  if (!parent.state || parent.is_dropped) {
     return;
   }
-  for (const TrackState::Child& child : parent.memory->children(node, {parent.object.box, frame})) {
+  for (const TrackState::Child& child : parent.state->children(node, {parent.object.box, frame})) {
     ChildClaim& claim = claims.emplace_back(claim_by(parent));
     claim.box = child.place.box;
     claim.class_id = child.place.class_id;
     claim.sightings = child.sightings;
-    claim.was_undisputed = child.memory->was_undisputed();
-    claim.remembered = child.memory;
+    claim.was_undisputed = child.state->was_undisputed();
+    claim.remembered = child.state;
   }
 }
 
@@ -67,7 +67,7 @@ float strength_of(const ChildClaim& claim, const ChildClaim& rival) {
   const float height = std::max({claim.parent_box.height(), rival.parent_box.height(), 1.0F});
   const float nearness = std::max(claim.parent_box.y2 - rival.parent_box.y2, 0.0F) / height;
   const bool is_the_tracked_guess =
-      claim.parent_memory && !rival.parent_memory &&
+      claim.parent_state && !rival.parent_state &&
       iou_of(claim.parent_box, rival.parent_box) >= kSameParentOverlap;
   return containment_of(claim.parent_box, child) + kNearnessWeight * nearness +
          (claim.was_undisputed ? kUndisputedWeight : 0) +
@@ -98,11 +98,11 @@ void mark_undisputed(const std::deque<Roi>& parents, std::span<const ChildClaim>
 /// What this frame's parents remember. An async job has only one parent, and brings its rivals.
 std::vector<ChildClaim> remembered_claims(const StageNode& node, Job& job) {
   std::vector<ChildClaim> claims = std::move(job.part(node).rivals);
-  for (const Roi& parent : job.subjects(node.input)) {
+  for (const Roi& parent : job.rois(node.input)) {
     add_remembered(node, parent, job.size(), claims);
   }
   if (!job.crop) {
-    mark_undisputed(job.subjects(node.input), claims);
+    mark_undisputed(job.rois(node.input), claims);
   }
   return claims;
 }
@@ -119,10 +119,10 @@ float containment_of(const Box& outer, const Box& inner) {
   return shared / area - kAxisWeight * std::min(off_axis, 1.0F);
 }
 
-std::vector<ChildClaim> rival_claims(const StageNode& node, Job& job, const Roi& subject) {
+std::vector<ChildClaim> rival_claims(const StageNode& node, Job& job, const Roi& roi) {
   std::vector<ChildClaim> claims;
-  for (const Roi& other : job.subjects(node.input)) {
-    if (&other != &subject && has_area(intersection(other.object.box, subject.object.box))) {
+  for (const Roi& other : job.rois(node.input)) {
+    if (&other != &roi && has_area(intersection(other.object.box, roi.object.box))) {
       add_remembered(node, other, job.size(), claims);
     }
   }
@@ -131,14 +131,14 @@ std::vector<ChildClaim> rival_claims(const StageNode& node, Job& job, const Roi&
 
 void give_children_one_parent(const StageNode& node, Job& job) {
   std::vector<ChildClaim> claims = remembered_claims(node, job);
-  if (job.subjects(node.input).size() < 2 && !job.crop) {
+  if (job.rois(node.input).size() < 2 && !job.crop) {
     return;
   }
-  for (Roi& subject : job.subjects(&node)) {
-    ChildClaim& claim = claims.emplace_back(claim_by(*subject.owner));
-    claim.box = subject.object.box;
-    claim.class_id = subject.object.class_id;
-    claim.found = &subject;
+  for (Roi& roi : job.rois(&node)) {
+    ChildClaim& claim = claims.emplace_back(claim_by(*roi.owner));
+    claim.box = roi.object.box;
+    claim.class_id = roi.object.class_id;
+    claim.found = &roi;
   }
   std::erase_if(claims, [](const ChildClaim& claim) { return !has_area(claim.box); });
   std::vector<Box> boxes(claims.size());
@@ -167,7 +167,7 @@ void give_children_one_parent(const StageNode& node, Job& job) {
     if (has_lost[i] && claim.found != nullptr) {
       claim.found->is_dropped = true;
     } else if (has_lost[i]) {
-      claim.parent_memory->forget_child(node, *claim.remembered);
+      claim.parent_state->forget_child(node, *claim.remembered);
     }
   }
 }

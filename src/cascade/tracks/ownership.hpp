@@ -18,7 +18,7 @@ struct ChildClaim {
   const void* parent = nullptr;  ///< It only tells parents apart.
   Box parent_box;
   bool parent_is_person = false;
-  std::shared_ptr<TrackState> parent_memory;  ///< Null outside a track.
+  std::shared_ptr<TrackState> parent_state;  ///< Null outside a track.
 
   Box box;
   int class_id = 0;
@@ -33,8 +33,8 @@ struct ChildClaim {
 /// before another, it is greater for the one whose upright axis is nearer.
 float containment_of(const Box& outer, const Box& inner);
 
-/// The children of `node` that other parents remember within the box of `subject`.
-std::vector<ChildClaim> rival_claims(const StageNode& node, Job& job, const Roi& subject);
+/// The children of `node` that other parents remember within the box of `roi`.
+std::vector<ChildClaim> rival_claims(const StageNode& node, Job& job, const Roi& roi);
 
 /// The crops of overlapping parents show the same child twice. This leaves it to one of them: the
 /// others' subjects are dropped, and their tracks forget it.

@@ -23,8 +23,8 @@ bool can_start(const Box& box, const Frame& frame, std::int64_t track) {
 }  // namespace
 
 SotTargets::SotTargets(Stage& stage, std::vector<const StageNode*> starters,
-                       const std::string& source, TargetCommands& orders, FrameWindow& window)
-    : stage_(stage), starters_(std::move(starters)), orders_(orders), window_(window) {
+                       const std::string& source, TargetCommands& commands, FrameWindow& window)
+    : stage_(stage), starters_(std::move(starters)), commands_(commands), window_(window) {
   std::int64_t track = 0;
   for (const TargetConfig& target : stage.node().config.start) {
     if (target.source.empty() || target.source == source) {
@@ -36,21 +36,21 @@ SotTargets::SotTargets(Stage& stage, std::vector<const StageNode*> starters,
 SotTargets::Target& SotTargets::target_for(std::int64_t track) {
   waiting_.erase(track);
   Target& target = targets_[track];
-  if (!target.memory) {
-    target.memory = stage_.model().make_target();
+  if (!target.sot_state) {
+    target.sot_state = stage_.model().make_target();
     target.track = std::make_shared<Track>(Track{&stage_.node()});
   }
   return target;
 }
 
-RoiRequest SotTargets::look_at(Target& target, const Frame& frame) {
+RoiRequest SotTargets::request_for(Target& target, const Frame& frame) {
   const Region whole = fit_picture(frame.picture, frame.picture.upright_size(), Fit::kStretch);
-  return {.question = {whole, frame.ready, target.memory.get(), std::exchange(target.start, {})}};
+  return {.input = {whole, frame.ready, target.sot_state.get(), std::exchange(target.start, {})}};
 }
 
-void SotTargets::obey_orders(Job& job) {
-  restarts_.looks.clear();
-  for (const auto& [track, box] : orders_.take(stage_.node())) {
+void SotTargets::apply_commands(Job& job) {
+  restarts_.requests.clear();
+  for (const auto& [track, box] : commands_.take(stage_.node())) {
     if (box && !can_start(*box, last_frame_.value_or(job.frame), track)) {
       continue;
     }
@@ -58,7 +58,7 @@ void SotTargets::obey_orders(Job& job) {
       Target& target = target_for(track);
       target.start = box;
       if (last_frame_) {
-        restarts_.looks.push_back(look_at(target, *last_frame_));
+        restarts_.requests.push_back(request_for(target, *last_frame_));
       }
     } else if (auto ended = targets_.extract(track)) {
       job.part(stage_.node()).ended.push_back(std::move(ended.mapped().track));
@@ -72,10 +72,10 @@ void SotTargets::obey_orders(Job& job) {
 const Object* SotTargets::best_free_object(Job& job, const std::string& label) const {
   const Object* best = nullptr;
   for (const StageNode* node : starters_) {
-    for (const Roi& subject : job.subjects(node)) {
-      const Object& object = subject.object;
+    for (const Roi& roi : job.rois(node)) {
+      const Object& object = roi.object;
       const auto has_it = [&](const auto& entry) { return entry.second.start == object.box; };
-      if (object.label == label && !subject.is_dropped && !object.estimated &&
+      if (object.label == label && !roi.is_dropped && !object.estimated &&
           object.score >= node->config.score && std::ranges::none_of(targets_, has_it) &&
           (best == nullptr || object.score > best->score)) {
         best = &object;
@@ -101,41 +101,41 @@ void SotTargets::start_due_targets(Job& job) {
   }
 }
 
-bool SotTargets::ask(Job& job) {
-  if (is_asking_ || restarts_.unanswered > 0) {
+bool SotTargets::submit(Job& job) {
+  if (is_in_flight_ || restarts_.pending > 0) {
     return false;
   }
-  obey_orders(job);
-  if (!restarts_.looks.empty()) {
+  apply_commands(job);
+  if (!restarts_.requests.empty()) {
     return false;
   }
   start_due_targets(job);
   StagePart& part = job.part(stage_.node());
   for (auto& [track, target] : targets_) {
-    part.looks.push_back(look_at(target, job.frame));
+    part.requests.push_back(request_for(target, job.frame));
   }
   stage_.submit(part, window_);
   last_frame_ = job.frame;
-  is_asking_ = true;
+  is_in_flight_ = true;
   return true;
 }
 
-void SotTargets::settle(Job& job) {
+void SotTargets::collect(Job& job) {
   StagePart& part = job.part(stage_.node());
-  auto look = part.looks.begin();
+  auto request = part.requests.begin();
   for (const auto& [track, target] : targets_) {
-    const InferenceResult& answer = (look++)->answer;
+    const InferenceResult& result = (request++)->result;
     const Object object{.stage = stage_.node().name(),
                         .class_id = target.class_id,
                         .label = target.label,
-                        .score = answer.objects.at(0).score,
-                        .box = answer.objects[0].box,
+                        .score = result.objects.at(0).score,
+                        .box = result.objects[0].box,
                         .track = track,
-                        .state = answer.is_lost ? TargetState::kLost : TargetState::kTracked};
-    part.subjects.push_back(
-        {object, &job.whole[0], target.track, target.track->memory, !answer.is_lost});
+                        .state = result.is_lost ? TargetState::kLost : TargetState::kTracked};
+    part.rois.push_back(
+        {object, &job.whole[0], target.track, target.track->state, !result.is_lost});
   }
-  is_asking_ = false;
+  is_in_flight_ = false;
 }
 
 std::vector<std::shared_ptr<Track>> SotTargets::end_all() {

@@ -14,20 +14,20 @@ namespace framejet {
 class TargetCommands {
  public:
   /// By track: its new box, or none to end it.
-  using Orders = std::map<std::int64_t, std::optional<Box>>;
+  using Commands = std::map<std::int64_t, std::optional<Box>>;
 
-  void give(const StageNode& node, std::int64_t track, std::optional<Box> box) {
+  void post(const StageNode& node, std::int64_t track, std::optional<Box> box) {
     const std::scoped_lock lock(mutex_);
-    orders_[node.index][track] = box;
+    commands_[node.index][track] = box;
   }
-  Orders take(const StageNode& node) {
+  Commands take(const StageNode& node) {
     const std::scoped_lock lock(mutex_);
-    return std::exchange(orders_[node.index], {});
+    return std::exchange(commands_[node.index], {});
   }
 
  private:
   std::mutex mutex_;
-  std::map<int, Orders> orders_;
+  std::map<int, Commands> commands_;
 };
 
 /// What one single-object stage follows in one source.
@@ -35,18 +35,18 @@ class SotTargets {
  public:
   /// Targets start from the objects of `starters`. `source` is its name in the configuration.
   SotTargets(Stage& stage, std::vector<const StageNode*> starters, const std::string& source,
-             TargetCommands& orders, FrameWindow& window);
+             TargetCommands& commands, FrameWindow& window);
 
   const std::vector<const StageNode*>& starters() const { return starters_; }
 
   /// As a Flow's work: a frame waits for the answers to the one before it.
-  bool ask(Job& job);
-  void settle(Job& job);
+  bool submit(Job& job);
+  void collect(Job& job);
   std::vector<std::shared_ptr<Track>> end_all();
 
  private:
   struct Target {
-    std::unique_ptr<SotState> memory;
+    std::unique_ptr<SotState> sot_state;
     std::shared_ptr<Track> track;
     int class_id = 0;
     std::string label = "target";
@@ -54,18 +54,18 @@ class SotTargets {
   };
 
   Target& target_for(std::int64_t track);
-  static RoiRequest look_at(Target& target, const Frame& frame);
-  void obey_orders(Job& job);
+  static RoiRequest request_for(Target& target, const Frame& frame);
+  void apply_commands(Job& job);
   void start_due_targets(Job& job);
   const Object* best_free_object(Job& job, const std::string& label) const;
 
   Stage& stage_;
   std::vector<const StageNode*> starters_;
-  TargetCommands& orders_;
+  TargetCommands& commands_;
   FrameWindow& window_;
   std::map<std::int64_t, const TargetConfig*> waiting_;  ///< By track.
   std::map<std::int64_t, Target> targets_;
-  bool is_asking_ = false;
+  bool is_in_flight_ = false;
   /// An order's box lies in the last frame, which is the one that its giver has seen.
   std::optional<Frame> last_frame_;
   StagePart restarts_;

@@ -7,25 +7,25 @@
 
 namespace framejet {
 
-std::vector<TrackedDetection> StageTracker::follow_detections(Job& job) {
-  std::deque<Roi>& subjects = job.subjects(&node_);
+std::vector<TrackedDetection> StageTracker::track_detections(Job& job) {
+  std::deque<Roi>& rois = job.rois(&node_);
   std::vector<Detection> detections;
-  detections.reserve(subjects.size());
-  for (Roi& subject : subjects) {
-    const Object& object = subject.object;
-    const float score = subject.is_dropped ? -1 : object.score;  // The tracker ignores it.
+  detections.reserve(rois.size());
+  for (Roi& roi : rois) {
+    const Object& object = roi.object;
+    const float score = roi.is_dropped ? -1 : object.score;  // The tracker ignores it.
     detections.push_back({object.box, score, object.class_id, object.keypoints});
-    subject.is_dropped = true;  // Unless the tracker gives it back.
+    roi.is_dropped = true;  // Unless the tracker gives it back.
   }
   std::vector<std::span<const float>> appearances;
   if (node_.appearance != nullptr) {
-    appearances.resize(subjects.size());
+    appearances.resize(rois.size());
     std::size_t position = 0;  // The looks are in the subjects' order.
-    for (const RoiRequest& look : job.part(*node_.appearance).looks) {
-      while (&subjects[position] != look.subject) {
+    for (const RoiRequest& request : job.part(*node_.appearance).requests) {
+      while (&rois[position] != request.roi) {
         ++position;
       }
-      appearances[position] = look.answer.attribute.embedding;
+      appearances[position] = request.result.attribute.embedding;
     }
   }
   return tracker_.update(job.frame.time, job.size(), detections, appearances);
@@ -41,19 +41,19 @@ void StageTracker::update(Job& job) {
     return;  // Estimated boxes would have no parents.
   }
   for (TrackedDetection& tracked :
-       part.is_skipped ? tracker_.estimate(job.frame.time, job.size()) : follow_detections(job)) {
+       part.is_skipped ? tracker_.estimate(job.frame.time, job.size()) : track_detections(job)) {
     if (tracked.index < 0) {
-      part.subjects.push_back({make_object(node_, std::move(tracked.detection)), &job.whole[0]});
-      part.subjects.back().object.estimated = true;
+      part.rois.push_back({make_object(node_, std::move(tracked.detection)), &job.whole[0]});
+      part.rois.back().object.estimated = true;
     }
-    Roi& subject = tracked.index < 0 ? part.subjects.back() : part.subjects[tracked.index];
-    subject.is_dropped = false;
+    Roi& roi = tracked.index < 0 ? part.rois.back() : part.rois[tracked.index];
+    roi.is_dropped = false;
     if (tracked.track != 0) {
       std::shared_ptr<Track>& track = tracks_[tracked.track];
       track = track ? track : std::make_shared<Track>(Track{&node_});
-      subject.object.track = tracked.track;
-      subject.track = track;
-      subject.memory = track->memory;
+      roi.object.track = tracked.track;
+      roi.track = track;
+      roi.state = track->state;
     }
   }
   std::ranges::move(take_ended(), std::back_inserter(part.ended));

@@ -23,7 +23,7 @@ class StageTracker {
   std::vector<std::shared_ptr<Track>> end_all();
 
  private:
-  std::vector<TrackedDetection> follow_detections(Job& job);
+  std::vector<TrackedDetection> track_detections(Job& job);
   std::vector<std::shared_ptr<Track>> take_ended();
   void warn_if_rate_is_too_low();
 

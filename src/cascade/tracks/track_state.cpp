@@ -19,7 +19,7 @@ void clip_to(Size frame, std::vector<Keypoint>& points) {
 
 /// Above 0 for any two: a lone plate is the same plate however far it seems to have moved, and the
 /// vote deals with a neighbour's that strays into the crop.
-float likeness(const Detection& a, const Detection& b, const Box& parent) {
+float pairing_gain(const Detection& a, const Detection& b, const Box& parent) {
   const float x = (a.box.x1 + a.box.x2 - b.box.x1 - b.box.x2) / std::max(parent.width(), 1.0F);
   const float y = (a.box.y1 + a.box.y2 - b.box.y1 - b.box.y2) / std::max(parent.height(), 1.0F);
   const float distance = std::hypot(x, y);
@@ -27,11 +27,12 @@ float likeness(const Detection& a, const Detection& b, const Box& parent) {
 }
 
 /// Whether it, or a stage below it, has something to become sure of.
-bool can_settle(const StageNode& node) {
+bool can_become_sure(const StageNode& node) {
   using Kind = ModelTraits::Kind;
   return node.config.until || node.traits.kind == Kind::kReadsText ||
          node.traits.kind == Kind::kClassifies ||
-         std::ranges::any_of(node.children, [](const StageNode* one) { return can_settle(*one); });
+         std::ranges::any_of(node.children,
+                             [](const StageNode* one) { return can_become_sure(*one); });
 }
 
 }  // namespace
@@ -54,12 +55,12 @@ Object make_object(const StageNode& node, Detection detection) {
 }
 
 /// What was seen once in many searches was likelier a neighbour's, that strayed into the crop.
-bool TrackState::Notes::is_lasting(const StageNode& node, const Child& child) const {
+bool TrackState::StageState::is_lasting(const StageNode& node, const Child& child) const {
   constexpr int kFewSearches = 4;
   return !node.children.empty() && (child.sightings > 1 || searches <= kFewSearches);
 }
 
-void TrackState::Notes::move_to(const ReferenceBox& next) {
+void TrackState::StageState::move_to(const ReferenceBox& next) {
   const BoxMotion motion(std::exchange(box, next), next);
   for (Child& child : children) {
     motion.move(child.place);
@@ -69,52 +70,52 @@ void TrackState::Notes::move_to(const ReferenceBox& next) {
   }
 }
 
-TrackState::Notes* TrackState::notes_at(const StageNode& node, const ReferenceBox& box) {
-  const auto found = notes_.find(node.index);
-  if (found == notes_.end()) {
+TrackState::StageState* TrackState::moved_state_of(const StageNode& node, const ReferenceBox& box) {
+  const auto found = stages_.find(node.index);
+  if (found == stages_.end()) {
     return nullptr;
   }
   found->second.move_to(box);
   return &found->second;
 }
 
-const TrackState::Notes* TrackState::notes_of(const StageNode& node) const {
-  const auto found = notes_.find(node.index);
-  return found != notes_.end() ? &found->second : nullptr;
+const TrackState::StageState* TrackState::state_of(const StageNode& node) const {
+  const auto found = stages_.find(node.index);
+  return found != stages_.end() ? &found->second : nullptr;
 }
 
 bool TrackState::is_sure(const StageNode& node, float enough) const {
   enough = node.config.until.value_or(enough);
-  const Notes* notes = notes_of(node);
-  if (notes == nullptr || !node.finds_objects()) {
-    return notes != nullptr && notes->ballot && notes->ballot->is_sure(enough);
+  const StageState* stage = state_of(node);
+  if (stage == nullptr || !node.finds_objects()) {
+    return stage != nullptr && stage->vote && stage->vote->is_sure(enough);
   }
-  return std::ranges::any_of(notes->children, [&](const Child& child) {
+  return std::ranges::any_of(stage->children, [&](const Child& child) {
     return child.is_present && child.place.score >= enough &&
            std::ranges::all_of(node.children, [&](const StageNode* below) {
-             return !can_settle(*below) || child.memory->is_sure(*below, enough);
+             return !can_become_sure(*below) || child.state->is_sure(*below, enough);
            });
   });
 }
 
 void TrackState::note_attribute(const StageNode& node, Attribute reading, const ReferenceBox& box,
                                 double time) {
-  Notes& notes = notes_[node.index];
-  notes.box = box;
-  notes.keypoints = std::exchange(reading.keypoints, {});
-  (notes.ballot ? *notes.ballot : notes.ballot.emplace(node.config.vote)).add(reading, time);
+  StageState& stage = stages_[node.index];
+  stage.box = box;
+  stage.keypoints = std::exchange(reading.keypoints, {});
+  (stage.vote ? *stage.vote : stage.vote.emplace(node.config.vote)).add(reading, time);
 }
 
 std::vector<std::shared_ptr<TrackState>> TrackState::note_search(
     const StageNode& node, std::span<const Object* const> found, const ReferenceBox& box) {
-  Notes& notes = notes_[node.index];
-  notes.move_to(box);
-  ++notes.searches;
-  notes.found = static_cast<int>(found.size());
+  StageState& stage = stages_[node.index];
+  stage.move_to(box);
+  ++stage.searches;
+  stage.found = static_cast<int>(found.size());
   if (node.is_tracked()) {
     return {};
   }
-  std::vector<Child>& children = notes.children;
+  std::vector<Child>& children = stage.children;
   std::vector<Detection> places;
   places.reserve(found.size());
   std::vector<Pairing> gains;
@@ -123,7 +124,7 @@ std::vector<std::shared_ptr<TrackState>> TrackState::note_search(
     places.push_back({object->box, object->score, object->class_id, object->keypoints});
     const int row = static_cast<int>(places.size()) - 1;
     for (int column = 0; column < std::ssize(children); ++column) {
-      gains.push_back({row, column, likeness(places.back(), children[column].place, box.box)});
+      gains.push_back({row, column, pairing_gain(places.back(), children[column].place, box.box)});
     }
   }
   const std::vector<int> partners =
@@ -132,48 +133,48 @@ std::vector<std::shared_ptr<TrackState>> TrackState::note_search(
   for (Child& child : children) {
     child.is_present = false;
   }
-  std::vector<std::shared_ptr<TrackState>> memories;
-  memories.reserve(found.size());
+  std::vector<std::shared_ptr<TrackState>> states;
+  states.reserve(found.size());
   for (std::size_t i = 0; i < found.size(); ++i) {
     Child& child = partners[i] != kUnassigned
                        ? children[partners[i]]
-                       : children.emplace_back(Child{.memory = std::make_shared<TrackState>()});
-    child = {std::move(places[i]), child.memory, child.sightings + 1, true};
-    memories.push_back(child.memory);
+                       : children.emplace_back(Child{.state = std::make_shared<TrackState>()});
+    child = {std::move(places[i]), child.state, child.sightings + 1, true};
+    states.push_back(child.state);
   }
-  return memories;
+  return states;
 }
 
 std::span<const TrackState::Child> TrackState::children(const StageNode& node,
                                                         const ReferenceBox& box) {
-  const Notes* notes = notes_at(node, box);
-  return notes != nullptr ? notes->children : std::span<const Child>();
+  const StageState* stage = moved_state_of(node, box);
+  return stage != nullptr ? stage->children : std::span<const Child>();
 }
 
 void TrackState::forget_child(const StageNode& node, const TrackState& child) {
-  Notes& notes = notes_[node.index];
+  StageState& stage = stages_[node.index];
   const auto kept =
-      std::ranges::find(notes.children, &child, [](const Child& one) { return one.memory.get(); });
-  if (kept != notes.children.end()) {
-    notes.found = notes.found.value_or(0) - (kept->is_present ? 1 : 0);
-    notes.children.erase(kept);
+      std::ranges::find(stage.children, &child, [](const Child& one) { return one.state.get(); });
+  if (kept != stage.children.end()) {
+    stage.found = stage.found.value_or(0) - (kept->is_present ? 1 : 0);
+    stage.children.erase(kept);
   }
 }
 
 void TrackState::recall(const StageNode& node, Object& object, Size frame) {
-  const Notes* notes = notes_at(node, {object.box, frame});
-  if (notes != nullptr && notes->found) {
-    object.searches[node.name()] = *notes->found;
+  const StageState* stage = moved_state_of(node, {object.box, frame});
+  if (stage != nullptr && stage->found) {
+    object.searches[node.name()] = *stage->found;
   }
-  if (notes != nullptr && notes->ballot && node.config.report) {
-    Attribute& attribute = object.attributes[node.name()] = notes->ballot->result();
-    attribute.keypoints = notes->keypoints;
+  if (stage != nullptr && stage->vote && node.config.report) {
+    Attribute& attribute = object.attributes[node.name()] = stage->vote->result();
+    attribute.keypoints = stage->keypoints;
     clip_to(frame, attribute.keypoints);
   }
 }
 
 TrackState::Recalled TrackState::placed(const StageNode& node, const Child& child, Size frame) {
-  Recalled recalled{make_object(node, child.place), child.memory};
+  Recalled recalled{make_object(node, child.place), child.state};
   recalled.object.box = clipped(recalled.object.box, frame);
   clip_to(frame, recalled.object.keypoints);
   recalled.object.estimated = true;
@@ -183,17 +184,17 @@ TrackState::Recalled TrackState::placed(const StageNode& node, const Child& chil
 std::vector<TrackState::Recalled> TrackState::recall_children(const StageNode& node, const Box& box,
                                                               Size frame) {
   std::vector<Recalled> recalled;
-  const Notes* notes = notes_at(node, {box, frame});
-  if (notes == nullptr || notes->children.empty()) {
+  const StageState* stage = moved_state_of(node, {box, frame});
+  if (stage == nullptr || stage->children.empty()) {
     return recalled;
   }
-  for (const Child& child : notes->children) {
+  for (const Child& child : stage->children) {
     if (child.is_present) {
       recalled.push_back(placed(node, child, frame));
     }
   }
-  const auto usual = std::ranges::max_element(notes->children, {}, &Child::sightings);
-  if (recalled.empty() && notes->is_lasting(node, *usual)) {
+  const auto usual = std::ranges::max_element(stage->children, {}, &Child::sightings);
+  if (recalled.empty() && stage->is_lasting(node, *usual)) {
     recalled.push_back(placed(node, *usual, frame));
   }
   return recalled;
@@ -202,13 +203,13 @@ std::vector<TrackState::Recalled> TrackState::recall_children(const StageNode& n
 void TrackState::recall_all(const StageNode& node, Object& object, Size frame) {
   for (const StageNode* below : node.children) {
     recall(*below, object, frame);
-    const Notes* notes = notes_of(*below);
-    std::vector<Child> children = notes != nullptr ? notes->children : std::vector<Child>();
+    const StageState* stage = state_of(*below);
+    std::vector<Child> children = stage != nullptr ? stage->children : std::vector<Child>();
     std::ranges::stable_sort(children, std::greater<>(), &Child::sightings);
     for (const Child& child : children) {
-      if (child.is_present || (&child == children.data() && notes->is_lasting(*below, child))) {
+      if (child.is_present || (&child == children.data() && stage->is_lasting(*below, child))) {
         object.children.push_back(placed(*below, child, frame).object);
-        child.memory->recall_all(*below, object.children.back(), frame);
+        child.state->recall_all(*below, object.children.back(), frame);
       }
     }
   }

@@ -32,26 +32,26 @@ Object make_object(const StageNode& node, Detection detection);
 class TrackState {
  public:
   /// What decides when a stage runs on the object next.
-  struct Pace {
-    std::optional<FrameStamp> asked;
-    bool is_away = false;  ///< Async work is under way.
+  struct Schedule {
+    std::optional<FrameStamp> last_request;
+    bool is_in_flight = false;  ///< Async work is under way.
   };
   struct Child {
     Detection place;  ///< It may lie off the frame.
-    std::shared_ptr<TrackState> memory;
+    std::shared_ptr<TrackState> state;
     int sightings = 0;
     bool is_present = false;  ///< In the last search.
   };
   struct Recalled {
     Object object;
-    std::shared_ptr<TrackState> memory;
+    std::shared_ptr<TrackState> state;
   };
 
   // For a child: whether it has lain in its parent's box and in no other's.
   bool was_undisputed() const { return was_undisputed_; }
   void mark_undisputed() { was_undisputed_ = true; }
 
-  Pace& pace(const StageNode& node) { return notes_[node.index].pace; }
+  Schedule& schedule(const StageNode& node) { return stages_[node.index].schedule; }
   /// Whether `node` has reached its `until`, or else `enough`; and the votes below it have too.
   bool is_sure(const StageNode& node, float enough = 0) const;
 
@@ -76,9 +76,9 @@ class TrackState {
   void recall_all(const StageNode& node, Object& object, Size frame);
 
  private:
-  struct Notes {
-    Pace pace;
-    std::optional<Vote> ballot;
+  struct StageState {
+    Schedule schedule;
+    std::optional<Vote> vote;
     std::optional<int> found;
     std::vector<Child> children;  ///< No more than one search has found.
     int searches = 0;
@@ -89,19 +89,19 @@ class TrackState {
     bool is_lasting(const StageNode& node, const Child& child) const;
   };
 
-  const Notes* notes_of(const StageNode& node) const;
+  const StageState* state_of(const StageNode& node) const;
   /// Null if there are none.
-  Notes* notes_at(const StageNode& node, const ReferenceBox& box);
+  StageState* moved_state_of(const StageNode& node, const ReferenceBox& box);
   static Recalled placed(const StageNode& node, const Child& child, Size frame);
 
-  std::map<int, Notes> notes_;  ///< By the stage's index.
+  std::map<int, StageState> stages_;  ///< By the stage's index.
   bool was_undisputed_ = false;
 };
 
 struct Track {
   const StageNode* node = nullptr;
-  std::shared_ptr<TrackState> memory = std::make_shared<TrackState>();
-  int errands = 0;  ///< Async jobs that are under way for it.
+  std::shared_ptr<TrackState> state = std::make_shared<TrackState>();
+  int async_jobs = 0;  ///< Async jobs that are under way for it.
 
   // As of the last frame that was reported.
   std::optional<Object> last;

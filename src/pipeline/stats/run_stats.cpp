@@ -30,11 +30,11 @@ std::int64_t process_peak_bytes() {
 
 double ratio_or_zero(double amount, double whole) { return whole > 0 ? amount / whole : 0; }
 
-template <typename Work, typename Number>
-Number total_of(std::span<const Work> works, Number Work::*field) {
+template <typename Stats, typename Number>
+Number total_of(std::span<const Stats> all, Number Stats::*field) {
   Number total = 0;
-  for (const Work& work : works) {
-    total += work.*field;
+  for (const Stats& stats : all) {
+    total += stats.*field;
   }
   return total;
 }
@@ -48,16 +48,16 @@ std::string find_limiting_step(std::span<const SourceStats> sources,
   const double track = load_of(&SourceStats::track_seconds);
   const double output = load_of(&SourceStats::output_seconds);
   using Load = std::pair<double, std::string_view>;
-  Load most = std::max(Load{load_of(&SourceStats::decode_seconds), "decode"},
-                       Load{track + output, track > output ? "track" : "output"});
+  Load busiest = std::max(Load{load_of(&SourceStats::decode_seconds), "decode"},
+                          Load{track + output, track > output ? "track" : "output"});
   for (const StageStats& stage : stages) {
     const Load longest =
         std::max({Load{stage.sample_seconds, "sample"}, Load{stage.infer_seconds, "infer"},
                   Load{stage.postprocess_seconds, "boxes"}});
-    most =
-        std::max(most, {ratio_or_zero(stage.busy_seconds, stage.slots * seconds), longest.second});
+    busiest = std::max(busiest,
+                       {ratio_or_zero(stage.busy_seconds, stage.slots * seconds), longest.second});
   }
-  return std::string(most.second);
+  return std::string(busiest.second);
 }
 
 }  // namespace
@@ -79,28 +79,28 @@ void RunStats::expect_another() {
   ++sources_;
 }
 
-RunStats::Mark RunStats::mark_now(std::int64_t frames) const {
+RunStats::Snapshot RunStats::take_snapshot(std::int64_t frames) const {
   return {stopwatch_.seconds(), process_cpu_seconds(), frames, joules_ ? joules_() : std::nullopt};
 }
 
 void RunStats::start() {
   const std::scoped_lock lock(mutex_);
-  started_ = mark_now(0);
+  started_ = take_snapshot(0);
   if (show_progress_) {
     bar_.emplace("running");
   }
-  mark_if_steady();
+  note_if_steady();
 }
 
 void RunStats::first_source_opened() {
   const std::scoped_lock lock(mutex_);
   --opening_;
-  mark_if_steady();
+  note_if_steady();
 }
 
-void RunStats::mark_if_steady() {
+void RunStats::note_if_steady() {
   if (started_ && opening_ == 0) {
-    steady_ = mark_now(decoded_);
+    steady_ = take_snapshot(decoded_);
   }
 }
 
@@ -161,14 +161,14 @@ Summary RunStats::summarise(std::span<const SourceStats> listed,
   summary.peak_host_bytes = process_peak_bytes();
 
   // A run that was half over before its last source had opened had no steady state.
-  const Mark started = started_.value_or(Mark{});
-  const Mark from = steady_ && 2 * steady_->frames < finished_ ? *steady_ : started;
+  const Snapshot started = started_.value_or(Snapshot{});
+  const Snapshot from = steady_ && 2 * steady_->frames < finished_ ? *steady_ : started;
   summary.startup_seconds = from.seconds;
   summary.fps = ratio_or_zero(finished_ - from.frames, last_result_seconds_ - from.seconds);
   summary.steady_cores =
       ratio_or_zero(summary.cpu_seconds - from.cpu_seconds, summary.seconds - from.seconds);
   // The counters move about ten times a second, so a shorter run says nothing.
-  if (const Mark end = mark_now(finished_);
+  if (const Snapshot end = take_snapshot(finished_);
       from.joules && end.joules > from.joules && end.seconds - from.seconds >= 1) {
     summary.mean_watts = (*end.joules - *from.joules) / (end.seconds - from.seconds);
     summary.frames_per_joule = summary.fps / *summary.mean_watts;

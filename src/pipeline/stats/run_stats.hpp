@@ -54,15 +54,15 @@ class RunStats {
   Summary summarise(std::span<const SourceStats> listed, std::span<const StageStats> stages);
 
  private:
-  struct Mark {
+  struct Snapshot {
     double seconds = 0;
     double cpu_seconds = 0;
     std::int64_t frames = 0;  ///< Decoded by then, so not to be counted afterwards.
     std::optional<double> joules;
   };
 
-  Mark mark_now(std::int64_t frames) const;
-  void mark_if_steady();
+  Snapshot take_snapshot(std::int64_t frames) const;
+  void note_if_steady();
   void draw_progress();
 
   Stopwatch stopwatch_;
@@ -72,8 +72,8 @@ class RunStats {
   int opening_ = 0;
   bool show_progress_ = false;
   std::optional<ProgressBar> bar_;
-  std::optional<Mark> started_;
-  std::optional<Mark> steady_;
+  std::optional<Snapshot> started_;
+  std::optional<Snapshot> steady_;
   std::int64_t decoded_ = 0;
   std::int64_t finished_ = 0;
   double last_result_seconds_ = 0;
