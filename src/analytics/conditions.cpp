@@ -6,7 +6,7 @@
 namespace framejet {
 namespace {
 
-/// What the places that were looked at say: one yes is enough, and no takes at least one look.
+/// An "or" that ignores unknowns: yes if any is yes, else no if any is no, else unknown.
 class AnyOf {
  public:
   void add(Tristate truth) {
@@ -46,7 +46,7 @@ Tristate has_value(const Object& object, const std::string& stage,
   return any_of.truth();
 }
 
-/// A track keeps its last children, so that an event still has the plate that has gone from view.
+/// True for a child that the last search did not find, but that the track keeps for events.
 bool is_only_remembered(const Object& child, const Object& parent) {
   const auto search = parent.searches.find(child.stage);
   return search != parent.searches.end() && search->second == 0;

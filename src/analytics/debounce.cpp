@@ -10,16 +10,16 @@ namespace framejet {
 namespace {
 
 constexpr double kJitterPerSize = 0.1;
-/// An object that stays outside a zone for this long has left, however near the edge it is.
+/// An object that stays outside a zone this long has left, however close to the edge it is.
 constexpr double kLingerSeconds = 2;
-/// An object that has moved this many jitters within a zone has entered it, however fast it is.
+/// An object that moves this many jitters inside a zone has entered, even within the debounce time.
 constexpr double kPassingJitters = 2;
 
 Event::Direction direction_of(int net_crossings) {
   return net_crossings > 0 ? Event::Direction::kIn : Event::Direction::kOut;
 }
 
-/// Whether the move before went the same way, and at least a third as fast.
+/// Whether the previous move had the same direction and at least a third of the speed.
 bool continues(Position velocity, Position before) {
   return 3 * (velocity.x * before.x + velocity.y * before.y) >=
          velocity.x * velocity.x + velocity.y * velocity.y;
@@ -58,7 +58,7 @@ std::optional<Event::Direction> LineCrossing::see(std::span<const Position> line
   if (!last_move_) {
     last_move_ = sighting;
   } else if (sighting.point != last_move_->point || has_lasted(last_move_->when, sighting.when)) {
-    move_to(line, sighting);  // A frame that is merely repeated does not stop the object.
+    move_to(line, sighting);  // A duplicated frame does not count as a stop.
   }
   has_stayed_beyond_ = has_lasted(crossed_at_, sighting.when);
   if (distance_to_line(line, sighting.point, sighting.frame) >= sighting.jitter) {
@@ -90,7 +90,7 @@ void ZoneDwell::see(std::span<const Position> zone, const Sighting& sighting) {
     outside_since_ = outside_since_.value_or(sighting.when);
     first_inside_.reset();
   }
-  if (!is_inside_.value()) {  // The tracker has vouched for a track's first box.
+  if (!is_inside_.value()) {  // A track's first box needs no debouncing: the tracker confirmed it.
     is_inside_.set(is_in_zone, sighting.when.time);
   }
   if (!is_inside() && first_inside_ &&

@@ -1,4 +1,4 @@
-// Steady answers from wavering boxes and models, each for one track.
+// Debouncing of one track's line crossings, zone stays and conditions against jitter.
 
 #pragma once
 
@@ -12,15 +12,15 @@
 
 namespace framejet {
 
-/// A change counts once it has lasted this long, which takes two frames at least. It is a little
-/// less than one step at 10 fps, whose timestamps may jitter.
+/// A change counts once it has lasted this long, and so at least two frames. It is just under one
+/// frame at 10 fps, to allow for timestamp jitter.
 inline constexpr double kDebounceSeconds = 0.09;
 
 inline bool has_lasted(const Observation& since, const Observation& now) {
   return now.observed - since.observed >= kDebounceSeconds;
 }
 
-/// A value that ignores what it is told only for a moment.
+/// A value that changes only after a new value has lasted kDebounceSeconds.
 template <typename Value>
 class Debounced {
  public:
@@ -39,9 +39,9 @@ class Debounced {
     since_ = time;
   }
 
-  /// Nothing until a value has been steady.
+  /// Empty until a first value has lasted.
   const std::optional<Value>& value() const { return value_; }
-  /// When that value was first seen.
+  /// When the current value was first seen.
   double since() const { return since_; }
 
  private:
@@ -51,21 +51,21 @@ class Debounced {
   Observation latest_since_;
 };
 
-/// Where a detector saw an object.
+/// An object's anchor point in one frame.
 struct Sighting {
   Sighting(const Box& box, Anchor anchor, Size its_frame, const Observation& its_time);
 
   Size frame;
   Observation when;
   Position point;
-  double jitter = 0;  ///< How many pixels the point may stray while the object stands still.
+  double jitter = 0;  ///< How far the point of a stationary object may wander, in pixels.
 };
 
 class LineCrossing {
  public:
-  /// A crossing counts when the object is steadily clear of the line on its far side.
+  /// Returns a crossing once the object has stayed clear of the line on the far side.
   std::optional<Event::Direction> see(std::span<const Position> line, const Sighting& sighting);
-  /// The crossing of an object whose track ended before that, if it was no flicker.
+  /// At a track's end: the crossing that was still being debounced, unless it was a flicker.
   std::optional<Event::Direction> finish() const;
 
  private:
@@ -75,7 +75,7 @@ class LineCrossing {
   std::optional<Position> last_velocity_;
   bool kept_its_course_ = false;  ///< In the last move.
   bool has_been_clear_ = false;
-  int uncounted_ = 0;  ///< Net crossings inwards.
+  int uncounted_ = 0;  ///< Inward minus outward crossings not yet reported.
   Observation crossed_at_;
   bool has_stayed_beyond_ = false;
   std::optional<Observation> clear_since_;
@@ -88,7 +88,7 @@ class ZoneDwell {
   bool is_inside() const { return is_inside_.value().value_or(false); }
   bool was_last_seen_inside() const { return !outside_since_; }
   double entered_at() const { return entered_at_; }
-  /// From its first sighting inside to the first one after that outside, or else to its last.
+  /// The dwell time: from entry to the first sighting outside, or else to the last sighting.
   double seconds() const {
     return (outside_since_ ? outside_since_->time : last_time_) - entered_at_;
   }
@@ -96,7 +96,7 @@ class ZoneDwell {
  private:
   Debounced<bool> is_inside_;
   std::optional<Observation> outside_since_;
-  std::optional<Sighting> first_inside_;  ///< Of the latest run of sightings inside.
+  std::optional<Sighting> first_inside_;  ///< Since the object was last outside.
   double entered_at_ = 0;
   double last_time_ = 0;
 };

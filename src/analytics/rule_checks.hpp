@@ -4,10 +4,10 @@
 
 namespace framejet {
 
-/// Whether it raises `triggered` and `cleared`.
+/// Whether the rule raises `triggered` and `cleared`.
 bool has_alarm(const RuleConfig& config);
 
-/// The types of event that the rule reports. Throws what RuleEvaluator's constructor promises.
+/// The event types that the rule reports. Throws a ConfigError if it is invalid or incomplete.
 std::vector<Event::Type> reported_events(const Rule& rule);
 
 }  // namespace framejet

@@ -30,7 +30,7 @@ std::string name_of_class(int id, const std::string& label) {
 
 class Cooldown {
  public:
-  /// If it is over, it starts again.
+  /// Returns whether the cooldown is over, and if so restarts it.
   bool pass(double now, double seconds) {
     const bool is_over = seconds == 0 || now - last_ + kTimeSlack >= seconds;
     last_ = is_over ? now : last_;
@@ -50,17 +50,16 @@ struct TrackStatus {
   Debounced<bool> meets_condition;
 
   LineCrossing crossings;
-  std::vector<Event::Direction>
-      pending_crossings;  ///< Crossings that wait for a first look at the object.
+  std::vector<Event::Direction> pending_crossings;  ///< Waiting for `when` to be known.
 
   ZoneDwell dwell;
-  std::optional<std::string> counted_as;  ///< Its label, while it is one of the zone's occupants.
+  std::optional<std::string> counted_as;  ///< Its label, while it counts as in the zone.
   bool entry_was_reported = false;
   Cooldown passing_cooldown;  ///< Between its crossings or entries.
 
-  std::optional<double> alarm_since;  ///< While its alarm is on: when the cause began.
+  std::optional<double> alarm_since;  ///< When the cause began, while the alarm is on.
   Cooldown alarm_cooldown;
-  std::optional<Object> last;  ///< While its vanishing would be an event.
+  std::optional<Object> last;  ///< Kept while losing the track would raise an event.
 };
 
 }  // namespace
@@ -78,7 +77,7 @@ struct RuleEvaluator::State {
   std::int64_t reported_occupancy = 0;
   std::int64_t alarms = 0;
 
-  // Without tracks, the stage's objects count as one.
+  // For an untracked stage, all objects share one alarm and one count.
   TrackStatus untracked;
   Debounced<std::int64_t> untracked_count;
 
@@ -211,7 +210,7 @@ struct RuleEvaluator::State {
     track.seen = clock.now();
     track.usual = classes.of(object);
     const Tristate truth = evaluate_condition(object, rule);
-    // A track repeats what a skipped stage last found, which must not confirm itself.
+    // On a skipped frame a track only repeats old results, which must not count for debouncing.
     if (config.when.empty() && !track.meets_condition.value()) {
       track.meets_condition.set(true, now());
     } else if (truth != Tristate::kUnknown && !was_condition_skipped(frame, rule)) {
@@ -272,7 +271,7 @@ struct RuleEvaluator::State {
         }
       }
     }
-    // No later frame may come to confirm a first one, and a folder's images are unrelated.
+    // Do not debounce a first frame, which may be the only one, or a folder's unrelated images.
     const bool stands_alone = clock.now().step == 0 || !frame.file.empty();
     const std::int64_t size = sum_of(inside);
     untracked_count.see(size, clock.now());
@@ -325,7 +324,7 @@ RuleEvaluator& RuleEvaluator::operator=(RuleEvaluator&&) noexcept = default;
 RuleEvaluator::~RuleEvaluator() = default;
 
 std::vector<Event> RuleEvaluator::observe(const FrameResult& frame, const TrackClasses& classes) {
-  // Estimated boxes do not count either: they run on where an object may have stopped or turned.
+  // Ignore predicted boxes: they move on even if the object has stopped or turned.
   if (was_skipped(frame, config().stage)) {
     return {};
   }

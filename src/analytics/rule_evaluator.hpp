@@ -12,15 +12,15 @@
 
 namespace framejet {
 
-/// Throws a ConfigError for a value out of range, and for keys that exclude each other. What is
-/// merely missing passes, so a rule can be checked after each of its keys.
+/// Throws a ConfigError for a value out of range or for conflicting keys. Missing keys pass, so a
+/// parser can call it after each key.
 void check_rule(const RuleConfig& config);
 
-/// A rule whose names have been looked up.
+/// A rule with its stage and class names resolved.
 struct Rule {
-  RuleConfig config;                  ///< It names its stage.
+  RuleConfig config;                  ///< `stage` is always set.
   std::vector<unsigned char> wanted;  ///< A flag for each class of that stage.
-  bool is_tracked = true;             ///< Whether that stage is.
+  bool is_tracked = true;
   /// For each name in `has` and `missing`, the stages that can find it.
   std::map<std::string, std::vector<std::string>> finders;
 };
@@ -33,8 +33,8 @@ struct RuleCounts {
   std::int64_t triggered = 0;  ///< The alarms that are on.
 };
 
-/// One rule on one source. Its events have a type, the rule's name and what else their type has;
-/// the caller adds the id, the source and the times.
+/// Evaluates one line, zone or condition rule on one source. The caller fills in each event's id,
+/// source and times.
 class RuleEvaluator {
  public:
   /// Throws a ConfigError if the rule is wrong or incomplete, or needs tracks and has none.
@@ -43,10 +43,10 @@ class RuleEvaluator {
   RuleEvaluator& operator=(RuleEvaluator&&) noexcept;
   ~RuleEvaluator();
 
-  /// For each frame in order. The stage's objects may lie at any depth, and `classes` has those of
-  /// its tracks. A frame that the stage has skipped changes nothing.
+  /// Call for each frame in order. The stage's objects may be nested at any depth. Frames that the
+  /// stage skipped are ignored.
   std::vector<Event> observe(const FrameResult& frame, const TrackClasses& classes);
-  /// Forgets a track of the stage. `last` is all that is known of it.
+  /// Returns a track's final events and forgets it. `last` has all its attributes and children.
   std::vector<Event> end_track(const Object& last, const TrackClasses& classes);
 
   const RuleConfig& config() const;

@@ -9,8 +9,8 @@
 
 namespace framejet {
 
-/// The one class that events give each track of a stage, although the detector's may waver. It is
-/// the class with the greatest sum of scores so far, until an event has named it.
+/// Gives each track of a stage one class for its events, although the detector's may flicker: the
+/// class with the highest total score, frozen by the track's first event.
 class TrackClasses {
  public:
   struct Class {
@@ -18,11 +18,11 @@ class TrackClasses {
     std::string label;
   };
 
-  /// Each of these takes an object with a track.
+  /// In these three, `object` must have a track.
   void add_sighting(const Object& object);
-  /// For a track without sightings, the object's own.
+  /// Falls back to the object's own class.
   Class of(const Object& object) const;
-  /// Gives an event's object its track's class, which from then on stays as it is.
+  /// Freezes the track's class, and writes it into `object`.
   void settle(Object& object);
   void forget(std::int64_t track) { tracks_.erase(track); }
 
@@ -32,7 +32,7 @@ class TrackClasses {
     double weight = 0;
   };
   struct Tally {
-    std::vector<Votes> classes;  ///< The leading one comes first.
+    std::vector<Votes> classes;  ///< The leader is first.
     bool is_settled = false;
   };
 

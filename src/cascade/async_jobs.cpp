@@ -7,7 +7,7 @@
 namespace framejet {
 namespace {
 
-/// All that the stage reads; and, for the margins of the stages below it, some more.
+/// The pixels that the stage samples, plus room for its children's margins.
 Box area_to_keep(const StageNode& node, std::span<const Region> regions) {
   Box area = source_bounds(regions.front());
   for (const Region& region : regions) {
@@ -47,7 +47,7 @@ void AsyncJobs::send(Job& job, std::vector<Roi*> due) {
   std::ranges::stable_sort(due, {}, [&](const Roi* roi) {
     return roi->state->schedule(node).last_request.value_or(FrameStamp{-1}).frame;
   });
-  // A longer queue would only make the results older.
+  // A longer queue would only make the results staler.
   const StageModel& model = stage_.model();
   const std::size_t max_jobs = std::clamp(model.slots() * model.max_batch(), 4, 32);
   std::vector<std::unique_ptr<Job>> async_jobs;

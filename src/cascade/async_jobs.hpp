@@ -7,9 +7,8 @@
 
 namespace framejet {
 
-/// An async stage's work for one source. Each errand is a job of its own, on one object and a copy
-/// of its pixels, so no frame waits for it. It passes through the stages below too, and what they
-/// find reaches the frames through the track's memory.
+/// Runs an `async` stage and its descendants for one source. Each job holds one object and a copy
+/// of its pixels, so no frame waits for it. Results reach later frames through the TrackState.
 class AsyncJobs {
  public:
   AsyncJobs(Stage& stage, const std::shared_ptr<cuda::Gpu>& gpu, FrameWindow& window)
@@ -17,10 +16,10 @@ class AsyncJobs {
 
   Flow& flow() { return flow_; }
 
-  /// Starts as many as there is room for, those first whose last was longest ago.
+  /// Starts as many jobs as there is room for, least recently served objects first.
   void send(Job& job, std::vector<Roi*> due);
   void advance();
-  /// Their tracks no longer wait for those that are unfinished.
+  /// Stops tracks from waiting for their unfinished jobs.
   void abandon();
 
  private:

@@ -8,10 +8,10 @@
 
 namespace framejet {
 
-/// Decides when waiting items become a batch: when it is full, when the oldest has waited long
-/// enough, and when no more can come. It has no clock, lock or thread of its own.
+/// Dynamic batching: a batch is due when it is full, when its oldest item reaches the deadline, or
+/// when no producer is left. The caller supplies the time and the locking.
 ///
-/// Sources take turns, a frame at a time, so one with many frames waiting holds no other up.
+/// Sources are served round-robin, a frame at a time, so a busy source starves no other.
 template <typename Item>
 class Batcher {
  public:
@@ -19,11 +19,11 @@ class Batcher {
 
   Batcher(int max_batch, Time::duration max_wait) : max_batch_(max_batch), max_wait_(max_wait) {}
 
-  /// A feeder is whoever can add an item without first getting a result.
+  /// A producer is a thread that can add an item without first waiting for a result.
   void add_producer() { ++producers_; }
   void remove_producer() { --producers_; }
 
-  /// The items of one frame, which are at least one. `source` only tells it from the others.
+  /// Adds one frame's items, at least one. `source` is only compared, never read.
   void add(const void* source, std::vector<Item> items, Time now) {
     auto queue = std::ranges::find(queues_, source, &SourceQueue::source);
     if (queue == queues_.end()) {
@@ -35,7 +35,7 @@ class Batcher {
 
   bool is_full() const { return size_ >= max_batch_; }
 
-  /// When the next batch is due unless something changes. Nothing if no item waits.
+  /// When the next batch is due if nothing changes. Empty if no item waits.
   std::optional<Time> due() const {
     if (size_ == 0) {
       return std::nullopt;
@@ -50,7 +50,7 @@ class Batcher {
     return first;
   }
 
-  /// The next items if a batch is due, and none if not.
+  /// The next batch, or no items if none is due.
   std::vector<Item> take(Time now) {
     std::vector<Item> batch;
     if (due().value_or(Time::max()) <= now) {
@@ -92,8 +92,7 @@ class Batcher {
   Time::duration max_wait_;
   int producers_ = 0;
   std::size_t size_ = 0;
-  std::list<SourceQueue>
-      queues_;  ///< Of the sources that have items waiting, in the order of their turns.
+  std::list<SourceQueue> queues_;  ///< Non-empty queues, in round-robin order.
 };
 
 }  // namespace framejet

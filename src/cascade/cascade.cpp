@@ -28,7 +28,7 @@ std::vector<const StageNode*> starters_for(const StageNode& sot_node,
   return starters;
 }
 
-/// The children of a tracked stage still run, on the boxes that its tracker estimates.
+/// A tracked stage's children are not skipped: they run on the tracker's predicted boxes.
 void mark_skipped(const StageNode& node, Job& job) {
   job.part(node).is_skipped = true;
   if (node.input == nullptr && node.config.track) {
@@ -45,14 +45,14 @@ FrameStamp stamp_of(const Job& job) { return {job.frame.index, job.frame.time, j
 
 }  // namespace
 
-/// One flow while it is being put together.
+/// The state of `wire` for one flow.
 struct Cascade::Wiring {
   Flow& flow;
   const StageNode* async_root;  ///< Null for the flow of frames.
   Ends& ends;
   Ends submits;
 
-  /// An errand begins with its input's object, so no step of its flow makes that.
+  /// The last phase of `node`, or none: an async job starts with its parent's object in place.
   std::vector<Flow::Phase> after(const StageNode* node) const {
     const auto found = node != nullptr ? ends.find(node->index) : ends.end();
     return found != ends.end() ? std::vector{found->second} : std::vector<Flow::Phase>();
@@ -100,7 +100,7 @@ void Cascade::wire(Flow& flow, const StageNode* async_root) {
   }
 }
 
-/// Ask, settle, track, join: each as far as the stage has it.
+/// Adds those of the phases submit, collect, track and join that the stage needs.
 void Cascade::wire_stage(const StageNode& node, Wiring& wiring) {
   Flow& flow = wiring.flow;
   std::vector<Flow::Phase> last = wiring.after(node.input);
@@ -137,7 +137,7 @@ void Cascade::wire_stage(const StageNode& node, Wiring& wiring) {
   wiring.ends[node.index] = last.front();
 }
 
-/// Empty where a job arrives with its questions asked, or where only errands ask any.
+/// Empty if this flow submits nothing for the stage: `admit` or an async flow does.
 Flow::Work Cascade::submit_phase(const StageNode& node, Wiring& wiring) {
   Branch& branch = branches_.at(node.index);
   if (branch.targets) {
@@ -175,7 +175,7 @@ std::optional<std::vector<Roi*>> Cascade::select_rois(
   const StageConfig& config = node.config;
   std::optional<FrameStamp>& last_run = branches_.at(node.index).last_run;
   const bool is_due = !config.async && has_passed(config.every, last_run, job.frame);
-  // The tracker keeps weak boxes only where their motion fits, so it needs no look at them.
+  // The tracker matches low-score boxes by motion alone, so they need no embedding.
   const float min_score = node.input->appearance == &node ? node.input->config.score : 0;
   std::vector<Roi*> due;
   for (Roi& roi : job.rois(node.input)) {
@@ -205,7 +205,7 @@ std::optional<std::vector<Roi*>> Cascade::select_rois(
   return due;
 }
 
-/// A failed or withdrawn part never counts as answered, so nothing that follows it is reported.
+/// A failed or withdrawn part never has results, so no later frame is reported.
 bool Cascade::has_results(const StagePart& part) {
   if (part.pending > 0) {
     return false;
@@ -247,8 +247,8 @@ void Cascade::admit(Frame frame) {
   window_.add(std::move(job));
 }
 
-/// Under overload, a second frame would only grow old in a stage's queue, behind every other
-/// source's. Here a newer one can still take its place.
+/// Under overload a second frame would only age in a stage's queue. Left on offer, it can still be
+/// replaced by a newer one.
 void Cascade::admit_offer_if_possible() {
   const std::scoped_lock lock(offer_mutex_);
   if (!offered_ || !window_.has_credit() ||
@@ -260,9 +260,8 @@ void Cascade::admit_offer_if_possible() {
   offer_taken_.notify_one();
 }
 
-/// A short stall, such as another source's decoder causes as it opens, is ridden out: packets wait,
-/// which costs next to no memory. Where the stages are simply too slow, that wait would only add to
-/// the delay of every frame, so after a drop there is none for a while.
+/// Waits out a short stall, such as another decoder opening: packets queue up cheaply. If the
+/// stages are simply too slow, waiting only adds latency, so it is off for a while after a drop.
 bool Cascade::offer(Frame frame) {
   constexpr std::chrono::milliseconds kSlack(500);
   constexpr std::chrono::seconds kOverloadMemory(2);

@@ -15,17 +15,17 @@
 
 namespace framejet {
 
-/// One source's frames on their way through a tree of stages. Its decoder admits them, and a second
-/// thread, the conductor, does all that lies between one model's answers and the next's questions.
+/// Takes one source's frames through the tree of stages. The decoding thread admits frames, and the
+/// scheduler thread turns each stage's results into tracks and into its children's requests.
 class Cascade {
  public:
   struct Setup {
-    std::vector<Stage*> stages;      ///< Those that run on this source, parents first.
-    std::size_t tree_size = 0;       ///< The others count too.
-    std::string source;              ///< Its name in the configuration.
-    std::shared_ptr<cuda::Gpu> gpu;  ///< Where its frames lie.
+    std::vector<Stage*> stages;      ///< The stages for this source, parents first.
+    std::size_t tree_size = 0;       ///< All stages, including other sources'.
+    std::string source;              ///< The source's name in the configuration.
+    std::shared_ptr<cuda::Gpu> gpu;  ///< Holds the frames; null for host memory.
     Credits credits;
-    /// After it, the first frame that needs a stage stays unfinished, with all that follow.
+    /// When it expires, the first frame that still needs a stage is dropped, with all later ones.
     StopGrace grace;
   };
 
@@ -33,42 +33,42 @@ class Cascade {
 
   FrameWindow& window() { return window_; }
 
-  // For the decoder.
+  // For the decoding thread.
   BatchHold hold_batches() const { return BatchHold(first_stages_); }
-  /// Once the window has credit.
+  /// Call only when the window has credit.
   void admit(Frame frame);
-  /// For a live source. Without credit the frame waits for it, unless a later one takes its place.
-  /// Returns whether this one did that.
+  /// For a live source: the frame waits for credit until a newer one replaces it. Returns whether
+  /// this frame replaced an older one.
   bool offer(Frame frame);
-  /// Returns whether a frame was waiting.
+  /// Drops the offered frame, and returns whether there was one.
   bool withdraw_offer();
-  /// The next frame to be admitted comes after the camera was down.
+  /// Marks the next admitted frame as the first after a camera outage.
   void note_gap() { has_gap_ = true; }
   /// Waits until the last frame that was offered has been admitted.
   void admit_last_offer();
 
-  // For the conductor.
-  /// Works until the oldest frame is complete; `release` it afterwards. Null once
-  /// all work is done in a closed window or given up, or if a stage has failed.
+  // For the scheduler thread.
+  /// Runs phases until the oldest frame is complete; `release` it afterwards. Returns null when the
+  /// window is closed and its work is done or abandoned, or when a stage has failed.
   std::unique_ptr<Job> next();
   void release(std::unique_ptr<Job> job);
-  /// After the last frame.
+  /// Ends all tracks, after the last frame.
   std::vector<std::shared_ptr<Track>> end_tracks();
   std::int64_t unfinished_frames() const { return std::ssize(frames_); }
   bool has_failed() const { return has_failed_; }
   double busy_seconds() const { return busy_seconds_; }
 
  private:
-  /// What this source keeps of one stage.
+  /// This source's state for one stage.
   struct Branch {
     Stage* stage = nullptr;
-    /// When it last ran on what has no track. For a stage on frames, this is the decoder's.
+    /// The last run on frames (set by the decoding thread) or on untracked objects.
     std::optional<FrameStamp> last_run;
     std::optional<StageTracker> tracker;
     std::optional<SotTargets> targets;
     std::optional<AsyncJobs> async_jobs;
   };
-  /// The steps of one flow after which each stage is done, by its index.
+  /// Each stage's last phase in one flow, by stage index.
   using Ends = std::map<int, Flow::Phase>;
   struct Wiring;
 
@@ -79,20 +79,20 @@ class Cascade {
   bool is_overloaded() const { return std::chrono::steady_clock::now() < overloaded_until_; }
   void admit_offer_if_possible();
   bool has_results(const StagePart& part);
-  /// Nothing if the choice hangs on answers that are still to come.
+  /// The ROIs that the stage must run on. Empty if `until` needs results that are pending.
   std::optional<std::vector<Roi*>> select_rois(
       const StageNode& node, Job& job, const std::function<bool(std::int64_t)>& is_collected);
 
   std::size_t tree_size_;
   std::vector<Stage*> first_stages_;
   FrameWindow window_;
-  std::map<int, Branch> branches_;  ///< By the stage's index.
+  std::map<int, Branch> branches_;  ///< By stage index.
   std::deque<Ends> ends_;           ///< For each flow.
   Flow frames_;
   std::mutex offer_mutex_;
   std::condition_variable offer_taken_;
   std::optional<Frame> offered_;
-  std::chrono::steady_clock::time_point overloaded_until_;  ///< For a while after a drop.
+  std::chrono::steady_clock::time_point overloaded_until_;  ///< Set when a frame is dropped.
   std::atomic<bool> has_gap_ = false;
   bool has_failed_ = false;
   double busy_seconds_ = 0;

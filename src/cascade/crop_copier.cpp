@@ -15,7 +15,7 @@
 namespace framejet {
 namespace {
 
-/// The stored pixels that cover `area`, out to whole chroma samples. It is never empty.
+/// The stored pixels that cover `area`, extended to whole chroma samples. Never empty.
 Rect stored_area(const Picture& picture, const Box& area) {
   const Matrix m = upright_to_stored(picture);
   const auto along = [&](int axis, int size, int shift) {
@@ -35,7 +35,7 @@ Rect stored_area(const Picture& picture, const Box& area) {
 
 /// Where `area` starts along one axis of the upright picture.
 int upright_start(const Picture& picture, const Rect& area, int axis) {
-  const Matrix m = upright_to_stored(picture);  // It turns or mirrors: its transpose undoes that.
+  const Matrix m = upright_to_stored(picture);  // Orthogonal: its transpose is its inverse.
   const auto of = [&](int x, int y) {
     return m[0][axis] * (x - m[0][2]) + m[1][axis] * (y - m[1][2]);
   };
@@ -48,13 +48,13 @@ struct PlaneCopy {
   const std::uint8_t* first_row_end = nullptr;
   int pitch_bytes = 0;
   int rows = 0;
-  std::size_t offset = 0;  ///< In the copy.
+  std::size_t offset = 0;  ///< In bytes from the copy's start.
 
   std::size_t row_bytes() const { return first_row_end - begin; }
   std::size_t end_offset() const { return offset + row_bytes() * rows; }
 };
 
-/// Interleaved components are copied together.
+/// The planes to copy. Interleaved components share a plane.
 struct CopyPlan {
   CopyPlan(const Picture& picture, const Rect& area) {
     for (int i = 0; i < 3; ++i) {
@@ -112,7 +112,7 @@ struct CropCopier::Block {
   cuda::Event ready;
 };
 
-/// The blocks that nobody holds, by their size.
+/// Free blocks, by size.
 struct CropCopier::Pool {
   std::mutex mutex;
   std::multimap<std::size_t, Block> idle;
@@ -129,7 +129,7 @@ std::shared_ptr<CropCopier::Block> CropCopier::acquire(std::size_t bytes) {
   if (found == pool_->idle.end()) {
     found = pool_->idle.emplace(size, Block{{to_, size}, cuda::Event(to_)});
   }
-  // The map's own node carries the block, so that giving it back cannot fail.
+  // Keeping the map's node means that returning the block allocates nothing and cannot throw.
   auto node = std::make_shared<decltype(Pool::idle)::node_type>(pool_->idle.extract(found));
   return {&node->mapped(), [pool = pool_, node](Block* /*block*/) {
             const std::scoped_lock returning(pool->mutex);

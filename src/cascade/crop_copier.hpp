@@ -8,28 +8,28 @@
 
 namespace framejet {
 
-/// A copy of a part of a picture, which owns its pixels.
+/// An owned copy of a rectangle of a picture.
 struct CropCopy {
   Frame frame;
-  // Its corner in the upright original.
+  // The crop's top left in the upright original.
   int left = 0;
   int top = 0;
 
-  /// A region of the original, read from this copy. What lies outside it becomes padding.
+  /// Makes a region of the original read from this copy. Pixels outside the copy become padding.
   Region redirect(Region region) const;
 };
 
-/// The pixels of its upright picture that a region reads.
+/// The bounding box of the pixels that a region samples, in the upright picture.
 Box source_bounds(const Region& region);
 
-/// Copies parts of pictures, for work that outlives its frame or runs on another device. Device
-/// memory comes from a pool, so a steady run allocates none. One thread at a time may use it.
+/// Copies crops, for work that outlives its frame or runs on another device. Device memory is
+/// pooled, so a steady run allocates none. Not thread-safe.
 class CropCopier {
  public:
-  /// Null stands for host memory.
+  /// A null GPU means host memory.
   CropCopier(const std::shared_ptr<cuda::Gpu>& from, std::shared_ptr<cuda::Gpu> to);
 
-  /// At least `area` of the upright picture. Keep the original until `wait` has returned.
+  /// Starts copying at least `area` of the upright picture. Keep the original until `wait` returns.
   CropCopy crop(const Picture& picture, const cuda::Event* ready, const Box& area);
   void wait();
 
@@ -42,8 +42,8 @@ class CropCopier {
   std::shared_ptr<Block> acquire(std::size_t bytes);
 
   std::shared_ptr<cuda::Gpu> to_;
-  std::shared_ptr<cuda::Gpu> copy_gpu_;  ///< Null if all is in host memory.
-  cuda::Stream stream_;                  ///< Made when it is first needed.
+  std::shared_ptr<cuda::Gpu> copy_gpu_;  ///< Null for copies from host to host.
+  cuda::Stream stream_;                  ///< Created on first use.
   bool is_copying_ = false;
   std::shared_ptr<Pool> pool_;
   std::int64_t bytes_to_host_ = 0;

@@ -26,7 +26,7 @@ bool Flow::try_next(Entry& phase) {
 }
 
 void Flow::advance() {
-  // A step may wait for a later step's work on an earlier job, so one round is not enough.
+  // A phase may wait for a later phase of an earlier job, so repeat until nothing moves.
   for (bool has_moved = true; has_moved;) {
     has_moved = false;
     for (Entry& phase : phases_) {

@@ -10,13 +10,12 @@
 
 namespace framejet {
 
-/// Jobs that pass through steps. Each step takes them in the order in which they came, so whatever
-/// it decides is the same however the answers were batched or delayed. No step ever blocks: one
-/// that has to wait says so, and the others go on with later jobs.
+/// A dependency graph of phases that jobs pass through. Each phase takes jobs in arrival order, so
+/// its decisions do not depend on batching or timing. No phase blocks, so others can run ahead.
 class Flow {
  public:
   using Phase = int;
-  /// Returns false if the job must wait. It is then offered again.
+  /// Returns false if the job is not ready; the phase is then retried.
   using Work = std::function<bool(Job&)>;
 
   Phase add_phase(Work work, std::vector<Phase> after);
@@ -24,9 +23,9 @@ class Flow {
   bool has_passed(Phase phase, std::int64_t serial) const { return phases_[phase].next > serial; }
 
   void add(std::unique_ptr<Job> job);
-  /// Does all that can be done now.
+  /// Runs every phase as far as it can go now.
   void advance();
-  /// The oldest job if it has passed every step, and else null.
+  /// The oldest job if it has passed every phase, or else null.
   std::unique_ptr<Job> take_finished();
   std::size_t size() const { return jobs_.size(); }
   const std::deque<std::unique_ptr<Job>>& jobs() const { return jobs_; }
@@ -35,7 +34,7 @@ class Flow {
   struct Entry {
     Work work;
     std::vector<Phase> after;
-    std::int64_t next = 0;  ///< The serial of the job that it takes next.
+    std::int64_t next = 0;  ///< The serial of the phase's next job.
   };
 
   bool try_next(Entry& phase);

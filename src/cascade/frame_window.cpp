@@ -40,7 +40,7 @@ bool FrameWindow::wait_until_empty() {
   return !is_draining_;
 }
 
-/// Under the lock, since the conductor may end the source, and this window with it.
+/// Notifies under the mutex, since the scheduler may destroy this window once it wakes.
 void FrameWindow::wake_scheduler() {
   has_updates_ = true;
   if (std::exchange(is_sleeping_, false)) {
@@ -107,7 +107,7 @@ FrameWindow::Updates FrameWindow::take_updates(bool wait) {
 
 void FrameWindow::release(std::unique_ptr<Job> job) {
   const std::int64_t bytes = job->frame.picture.size_bytes();
-  job.reset();  // First, so that no pool outgrows the credits.
+  job.reset();  // Before the credit returns, so that no frame pool outgrows the credits.
   {
     const std::scoped_lock lock(mutex_);
     --held_.frames;

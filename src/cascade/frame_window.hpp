@@ -14,60 +14,60 @@
 
 namespace framejet {
 
-/// How much one source may have between decoding and output.
+/// Limits on one source's frames in flight, from decoding to output.
 struct Credits {
   int frames = 1;
-  std::int64_t bytes = 1;  ///< The frame that passes this is the last to be let in.
+  std::int64_t bytes = 1;  ///< Soft: the frame that exceeds it is still admitted.
 
   int frames_of(std::int64_t frame_bytes) const;
 };
 
-/// So long after a stop, a source withdraws each question whose turn comes.
+/// From `time` after a stop, a source's queued requests are withdrawn and not run.
 struct StopGrace {
   std::stop_token stop;
   std::chrono::milliseconds time{};
 };
 
-/// Where the threads meet that work on one source's frames: its decoder adds them within its
-/// credits, the stages answer in any order, and its conductor sleeps until either has happened.
+/// One source's frames in flight, and the synchronisation around them: the decoding thread adds
+/// frames within its credits, stages complete requests in any order, and the scheduler sleeps until
+/// either happens.
 class FrameWindow {
  public:
-  /// What the conductor wakes up to.
   struct Updates {
     std::vector<std::unique_ptr<Job>> jobs;
     bool is_closed = false;
-    bool is_given_up = false;  ///< It is closed, and no further question will be answered.
-    /// One batch wakes many sources at once. This holds the next stages' batches open for them all.
+    bool is_given_up = false;  ///< Closed, with requests withdrawn and none pending.
+    /// One batch wakes many schedulers. This keeps the next stages' batches open for all of them.
     BatchHold hold;
   };
 
-  /// `later_stages` are those that the conductor asks.
+  /// `later_stages` are those that the scheduler submits to.
   FrameWindow(Credits credits, std::vector<Stage*> later_stages, const StopGrace& grace);
   FrameWindow(const FrameWindow&) = delete;
   FrameWindow& operator=(const FrameWindow&) = delete;
 
-  // For the decoder.
+  // For the decoding thread.
   bool has_credit() const;
   bool is_empty() const;
   void wait_for_credit();
-  /// Until every frame has been released. False if the conductor has given up instead.
+  /// Waits until every frame is released. Returns false if the window is draining instead.
   bool wait_until_empty();
-  /// The job is the conductor's from now on.
+  /// Hands the job to the scheduler.
   void add(std::unique_ptr<Job> job);
   void close();
 
-  // For the stages.
+  // For the stages' workers.
   void expect_results(StagePart& part);
   void note_result(StagePart& part, bool succeeded);
-  /// For a question whose turn has come. If true, it needs no answer, and the window may be gone.
+  /// Call before running a request. If true, skip it; the window may already be destroyed.
   bool withdraws(StagePart& part);
 
-  // For the conductor.
+  // For the scheduler thread.
   Updates take_updates(bool wait);
-  /// Lets go of the frame's pixels, and returns its credit.
+  /// Frees the frame's pixels and returns its credit.
   void release(std::unique_ptr<Job> job);
-  /// Waits until the window is closed, and no stage holds a question of it. Until then no job may
-  /// be destroyed that is unfinished. The decoder gets all the credit that it needs to leave.
+  /// Waits until the window is closed and no request is pending; only then may unfinished jobs be
+  /// destroyed. Lifts the credit limit, so that the decoding thread can exit.
   void drain();
 
  private:

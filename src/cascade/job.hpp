@@ -15,40 +15,39 @@
 
 namespace framejet {
 
-/// What a stage can run on: an object, or the whole frame.
+/// A region of interest that a stage can run on: an object, or the whole frame.
 struct Roi {
   Object object;
-  Roi* owner = nullptr;  ///< Whose child it is.
-  /// The track that it is or lies within, and what that track remembers of it. Null outside one.
+  Roi* owner = nullptr;  ///< The parent.
+  /// The track of this object or of an ancestor, and its state for this object. Null if untracked.
   std::shared_ptr<Track> track;
   std::shared_ptr<TrackState> state;
-  bool is_visible = true;   ///< If not, no stage runs on it: it is only remembered, or lost.
-  bool is_dropped = false;  ///< The tracker had no use for it, or it is another parent's.
+  bool is_visible = true;   ///< False if only remembered or lost: no stage runs on it.
+  bool is_dropped = false;  ///< Rejected by the tracker, or it belongs to another parent.
 };
 
-/// One run of a model on a subject. Text of two rows takes two in a row.
+/// One run of a model on an ROI. Two-row text takes two consecutive requests.
 struct RoiRequest {
   Roi* roi = nullptr;
-  Region region;  ///< Of the whole frame, whichever pixels the question reads.
+  Region region;  ///< In the full frame, even if the model reads a CropCopy.
   InferenceRequest input;
   InferenceResult result;
 };
 
-/// One stage's share of a job.
+/// One stage's requests and results within a job.
 struct StagePart {
   std::vector<RoiRequest> requests;
   std::atomic<int> pending = 0;
   std::atomic<bool> failed = false;
-  std::atomic<bool> withdrawn = false;  ///< Its source gave up before a stage got to it.
-  std::deque<Roi> rois;                 ///< What it found. A deque never moves its elements.
+  std::atomic<bool> withdrawn = false;  ///< The StopGrace expired first.
+  std::deque<Roi> rois;                 ///< Its objects. A deque keeps their addresses stable.
   std::vector<std::shared_ptr<Track>> ended;
-  /// The stage does not run on this frame: by its `interval`, or because nothing fills in for its
-  /// input's.
+  /// The stage skips this frame, because of its own `interval` or an untracked input's.
   bool is_skipped = false;
-  std::vector<ChildClaim> rivals;  ///< For an async job, which lacks its subject's neighbours.
+  std::vector<ChildClaim> rivals;  ///< Neighbours' children, which an async job cannot see.
 };
 
-/// One frame on its way through the stages. Only one thread has it at a time, but for the answers.
+/// One frame on its way through the stages. One thread owns it; workers write only results.
 struct Job {
   Job(Frame its_frame, std::size_t stages) : frame(std::move(its_frame)), parts(stages) {
     const Size size = frame.picture.upright_size();
@@ -64,16 +63,16 @@ struct Job {
   }
 
   Frame frame;
-  /// Async work keeps this in place of the frame's pixels.
+  /// An async job has this copy in place of the frame's pixels.
   std::optional<CropCopy> crop;
-  std::int64_t serial = 0;  ///< Its position in its flow.
+  std::int64_t serial = 0;  ///< The job's sequence number in its Flow.
   std::chrono::steady_clock::time_point begun =
       frame.arrival.value_or(std::chrono::steady_clock::now());
   Stopwatch age;
-  double track_seconds = 0;  ///< That its trackers took.
-  bool follows_gap = false;  ///< Its camera was down, so no track runs on into it.
+  double track_seconds = 0;  ///< Time spent in trackers.
+  bool follows_gap = false;  ///< The camera was down before this frame, so all tracks end.
   std::deque<Roi> whole;
-  std::vector<StagePart> parts;  ///< By the stages' indexes.
+  std::vector<StagePart> parts;  ///< By stage index.
 };
 
 }  // namespace framejet

@@ -28,7 +28,7 @@ std::uint64_t random_prefix() {
   return std::uint64_t{device()} << 32 | device();
 }
 
-/// Large, sure and whole.
+/// Ranks candidates for `best_crop`: large, confident and not cut off by the frame's edge.
 float quality_of(const Object& object, Size frame) {
   const Box& box = object.box;
   const bool is_truncated = std::min(box.x1, box.y1) < 2 ||
@@ -57,7 +57,7 @@ Reporter::Reporter(std::string source, const StageTree& tree, std::vector<Rule> 
       id_prefix_(random_prefix()) {}
 
 void Reporter::keep_if_best(const Roi& roi, const Frame& frame) {
-  constexpr float kWorthACopy = 1.1F;  // An approaching object is a little better in every frame.
+  constexpr float kWorthACopy = 1.1F;  // An approaching object improves slightly every frame.
   Track& track = *roi.track;
   const float quality = quality_of(roi.object, track.frame);
   if (!track.best_crop || quality > kWorthACopy * track.best_quality) {
@@ -94,8 +94,8 @@ void Reporter::note_sightings(Job& job) {
   copier_.wait();
 }
 
-/// From the leaves up, so that each object is complete when it moves into its parent. That reverses
-/// each list of children.
+/// Nests the objects from the leaves up, so that each is complete when it moves into its parent.
+/// Iterating backwards reverses each list of children, which is undone here.
 FrameResult Reporter::assemble(Job& job) const {
   for (auto node = tree_.nodes().rbegin(); node != tree_.nodes().rend(); ++node) {
     std::deque<Roi>& rois = job.rois(&*node);
@@ -145,7 +145,7 @@ void Reporter::raise_all(std::vector<Event> events, const std::string& image_pat
   }
 }
 
-/// A rule's last events get no snapshot: their object is no longer in the picture.
+/// Rule events at a track's end get no snapshot, since the object has left the picture.
 void Reporter::raise_endings(std::vector<RaisedEvent>& events) {
   for (const std::shared_ptr<Track>& track : ending_) {
     if (track->async_jobs > 0 || !track->last) {
@@ -174,8 +174,8 @@ void Reporter::raise_endings(std::vector<RaisedEvent>& events) {
                 [](const std::shared_ptr<Track>& track) { return track->async_jobs == 0; });
 }
 
-/// The two clocks part only when the wall clock is set. Reading both anew for each frame would let
-/// a busy core put two of them out of order.
+/// The offset between the clocks is kept until the wall clock is set. Measuring it for every frame
+/// would add jitter, which could put timestamps out of order.
 std::chrono::system_clock::time_point Reporter::on_wall_clock(
     std::chrono::steady_clock::time_point time) {
   using namespace std::chrono;
@@ -198,7 +198,7 @@ Report Reporter::report(Job& job) {
     const RuleConfig& rule = evaluator.config();
     raise_all(evaluator.observe(report.result, classes_[rule.stage]), rule.snapshot, report.events);
   }
-  // Only now, since an event keeps the plate that has left the frame before its car.
+  // After the rules, so that an event keeps a plate that left the frame before its car did.
   remove_those_off_frame(report.result.objects);
   raise_endings(report.events);
   return report;

@@ -13,11 +13,11 @@
 
 namespace framejet {
 
-/// An event, and the picture that is to be saved for it.
+/// An event, and the picture to save with it.
 struct RaisedEvent {
   Event event;
-  std::string image_pattern;  ///< Empty if there is none.
-  std::optional<Frame> crop;  ///< Without it, the picture is the annotated frame.
+  std::string image_pattern;  ///< Empty for no picture.
+  std::optional<Frame> crop;  ///< If empty, the annotated frame is saved.
 };
 
 struct Report {
@@ -25,18 +25,18 @@ struct Report {
   std::vector<RaisedEvent> events;
 };
 
-/// Turns one source's finished jobs into records, in frame order.
+/// Turns one source's finished jobs into frame records and events, in frame order.
 class Reporter {
  public:
-  /// `gpu` is where the frames lie. The records of a live source say when their frames arrived.
+  /// `gpu` holds the frames. A live source's records get a wall-clock `timestamp`.
   Reporter(std::string source, const StageTree& tree, std::vector<Rule> rules,
            const std::shared_ptr<cuda::Gpu>& gpu, bool is_live);
 
-  /// It takes the job's objects.
+  /// Moves the objects out of `job`.
   Report report(Job& job);
-  /// For the tracks that were alive in the last frame.
+  /// The final events of tracks that were alive in the last frame.
   std::vector<RaisedEvent> report_end(std::vector<std::shared_ptr<Track>> tracks);
-  /// Gives it its id, its source, and the last frame's number and time.
+  /// Fills in the event's id and source, and the last frame's number and time.
   RaisedEvent raise(Event event, const std::string& image_pattern);
 
   std::span<const RuleEvaluator> evaluators() const { return evaluators_; }
@@ -53,13 +53,13 @@ class Reporter {
   std::string source_;
   const StageTree& tree_;
   std::vector<RuleEvaluator> evaluators_;
-  std::map<std::string, TrackClasses> classes_;  ///< By the name of the stage.
+  std::map<std::string, TrackClasses> classes_;  ///< By stage name.
   CropCopier copier_;
-  /// Those with errands under way wait here, for their last results.
+  /// Ended tracks, kept until their async jobs finish.
   std::vector<std::shared_ptr<Track>> ending_;
   FrameStamp now_;
   bool is_live_;
-  std::chrono::nanoseconds wall_offset_{};  ///< From the steady clock.
+  std::chrono::nanoseconds wall_offset_{};  ///< Wall clock minus steady clock.
   std::uint64_t id_prefix_;
   std::int64_t raised_ = 0;
 };

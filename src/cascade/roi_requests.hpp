@@ -4,14 +4,14 @@
 
 #include "cascade/job.hpp"
 
-// From subjects to a model's questions, and from its answers back to the frame.
+// Turns ROIs into inference requests, and maps their results back to the frame.
 
 namespace framejet {
 
-/// Whether a child stage's `where` takes this object of its input.
+/// Whether the ROI passes the stage's `where` filter.
 bool is_wanted(const StageNode& node, const Roi& roi, Size frame);
 
-/// What the stage's model sees of it. None if its box is empty.
+/// The regions that the model samples for the ROI. None if its box is empty.
 std::vector<Region> regions_of(const StageNode& node, const Job& job, const Roi& roi);
 
 void add_requests(const StageNode& node, Job& job, Roi& roi);
@@ -22,7 +22,7 @@ struct RoiResult {
   Attribute attribute;
 };
 
-/// One for each subject that was looked at, in pixels of the frame. It empties the answers.
+/// Moves the results out of `part`: one for each ROI, in pixels of the frame.
 std::vector<RoiResult> take_results(StagePart& part);
 
 }  // namespace framejet

@@ -50,7 +50,7 @@ void check_attribute(const StageNode& node, std::span<const std::string> values,
                       watched.name());
   }
   if (node.traits.kind == ModelTraits::Kind::kClassifies) {
-    wanted_classes(node.traits.labels, values);  // Refuses an unknown one.
+    wanted_classes(node.traits.labels, values);  // Throws for an unknown label.
   }
 }
 
@@ -75,7 +75,7 @@ Rule resolve_rule(const RuleConfig& config, const StageTree& tree) {
     }
     return found;
   });
-  const RuleEvaluator trial(rule);  // Refuses what is incomplete, before any source needs it.
+  const RuleEvaluator trial(rule);  // Throws for an incomplete rule, before any source starts.
   return rule;
 }
 

@@ -5,7 +5,7 @@
 
 namespace framejet {
 
-/// Throws a ConfigError that names the rule, if it could never hold as it is written.
+/// Resolves a rule's stage and class names. Throws a ConfigError if the rule could never fire.
 Rule resolve_rule(const RuleConfig& config, const StageTree& tree);
 
 }  // namespace framejet

@@ -6,15 +6,15 @@
 
 namespace framejet {
 
-/// How a run ends early. Stopping and failing both end the reading of sources, and no more: every
-/// frame that is under way still passes each step, so no thread is left waiting for another.
+/// A run's stop flag and first error. A stop or a failure only ends reading: frames in flight still
+/// pass every phase, so no thread is left waiting for another.
 class RunControl {
  public:
   void stop() { stop_.request_stop(); }
   bool is_stopping() const { return stop_.stop_requested(); }
   std::stop_token stop_token() const { return stop_.get_token(); }
 
-  /// Calls `action`, and returns whether it succeeded. If it throws, the run fails.
+  /// Calls `action`. If it throws, stores the error, stops the run and returns false.
   template <typename Action>
   bool attempt(Action action) noexcept {
     try {
@@ -28,7 +28,6 @@ class RunControl {
     }
   }
 
-  /// Throws the first failure, if there was one.
   void throw_if_failed() {
     const std::scoped_lock lock(mutex_);
     if (failure_) {

@@ -9,7 +9,7 @@ namespace {
 
 /// A third of a frame at 30 fps, and more than a GPU's decoders need to fill a batch of 32.
 constexpr std::chrono::milliseconds kBatchDeadline(10);
-/// Objects come in bursts, as the answers of a parent's batch fan out to their sources.
+/// Child requests come in bursts, right after a parent's batch, so a short wait is enough.
 constexpr std::chrono::milliseconds kChildBatchDeadline(1);
 
 }  // namespace
@@ -40,7 +40,7 @@ bool Stage::is_behind() const {
   return batcher_.is_full();
 }
 
-/// Wakes one worker, and only if the next batch is due sooner than it was: about twice a batch.
+/// Wakes one worker, and only if the next batch is now due sooner: about twice per batch.
 template <typename Change>
 void Stage::change_batcher(Change change) {
   constexpr auto kNever = std::chrono::steady_clock::time_point::max();
@@ -72,7 +72,7 @@ Stage::Batch Stage::wait_for_batch(const std::stop_token& closing) {
   while (!closing.stop_requested()) {
     if (Batch batch = batcher_.take(std::chrono::steady_clock::now()); !batch.empty()) {
       if (batcher_.due()) {
-        due_changed_.notify_one();  // Another worker must watch over the rest.
+        due_changed_.notify_one();  // Another worker must wait for the remaining items.
       }
       return batch;
     }
@@ -142,7 +142,7 @@ void Stage::run_batch(int slot, const Batch& items, CropCopier& copier) {
 
 void Stage::warn_if_cut_short(const InferenceResult& result) {
   const StageConfig& config = node_.config;
-  // With a small limit, the best few are what was asked for.
+  // A `max_objects` below the default is deliberate, so it gets no warning.
   if (config.max_objects >= StageConfig().max_objects &&
       std::ssize(result.objects) >= config.max_objects &&
       result.objects.back().score >= config.score && !std::exchange(has_warned_, true)) {

@@ -26,25 +26,24 @@ struct StageStats {
   std::int64_t batches = 0;
   std::int64_t items = 0;
   std::int64_t bytes_to_host = 0;
-  double busy_seconds = 0;  ///< That slots spent in the model, by the host's clock.
+  double busy_seconds = 0;  ///< Host time in the model, summed over slots.
   double sample_seconds = 0;
   double infer_seconds = 0;
   double postprocess_seconds = 0;
-  LatencyHistogram latencies;  ///< From a question to its answer.
+  LatencyHistogram latencies;  ///< From submitting a request to its result.
 
   double device_seconds() const { return sample_seconds + infer_seconds + postprocess_seconds; }
 };
 
-/// Where a stage's pixels lie, and where its model wants them. Null stands for host memory.
+/// The GPUs that hold a stage's frames and its model. Null means the host.
 struct StageDevices {
   std::shared_ptr<cuda::Gpu> frames;
   std::shared_ptr<cuda::Gpu> model;
-  std::string name;  ///< Of the model's.
+  std::string name;  ///< Of the model's device.
 };
 
-/// Gathers questions from any number of sources into batches, and puts them to a model with one
-/// thread for each of its slots. Every one is answered, withdrawn by its source, or failed if the
-/// model throws.
+/// Batches requests from all sources and runs them on a model, with one worker thread per slot.
+/// Every request ends as completed, withdrawn by its source, or failed if the model throws.
 class Stage {
  public:
   Stage(const StageNode& node, std::unique_ptr<StageModel> model, StageDevices devices,
@@ -58,7 +57,7 @@ class Stage {
   /// Whether a full batch is waiting for a slot.
   bool is_behind() const;
 
-  /// Asks the questions of `part`, and tells `window` of each answer.
+  /// Queues the requests of `part`. `window` is notified of each result.
   void submit(StagePart& part, FrameWindow& window);
 
  private:
@@ -74,7 +73,7 @@ class Stage {
 
   template <typename Change>
   void change_batcher(Change change);
-  /// Empty once `closing` says so.
+  /// Returns an empty batch once `closing` is requested.
   Batch wait_for_batch(const std::stop_token& closing);
   void serve(int slot, const std::stop_token& closing);
   void run_batch(int slot, const Batch& items, CropCopier& copier);
@@ -94,7 +93,7 @@ class Stage {
   std::vector<std::jthread> workers_;
 };
 
-/// Tells stages, for as long as it lives, that more questions are about to come without any answer.
+/// While alive, tells the stages that more requests are coming, so that a partial batch waits.
 class BatchHold {
  public:
   BatchHold() = default;

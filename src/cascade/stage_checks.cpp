@@ -10,7 +10,7 @@ struct Key {
   bool is_set;
 };
 
-/// Refuses any of `keys` that is set, unless the stage has what it `needs`.
+/// Throws "`key` needs ..." for the first of `keys` that is set, unless `has_it`.
 void require(bool has_it, std::string_view needs, std::initializer_list<Key> keys) {
   for (const Key& key : keys) {
     if (key.is_set && !has_it) {

@@ -9,15 +9,15 @@ namespace framejet {
 
 // Both throw a ConfigError that does not name the stage.
 
-/// That its settings suit its model and its ancestors.
+/// Checks that the stage's keys suit its model and its ancestors.
 void check_place(const StageNode& node);
-/// That something can start each of its targets.
+/// Checks that each `start` target has a box, or a stage that detects its class.
 void check_targets(const StageNode& node, const StageTree& tree);
 
-/// Whether a target may start from that stage's objects.
+/// Whether a single-object tracker may start from this stage's objects.
 bool can_start_targets(const StageNode& node);
 
-/// Calls `action`, and puts `place` before the message of a ConfigError.
+/// Calls `action`, and prefixes `place` to the message of any ConfigError.
 template <typename Action>
 auto within(std::string_view place, Action action) {
   try {

@@ -9,7 +9,7 @@
 namespace framejet {
 namespace {
 
-/// What `node` and its siblings ran on to find `roi`, which may since have got a host.
+/// The ROI of `node`'s input in which `roi` was found. `attach` may have put hosts in between.
 const Roi* origin_of(const Roi& roi, const StageNode& node) {
   const Roi* origin = roi.owner;
   while (origin->object.stage != node.config.input) {
@@ -32,7 +32,7 @@ void attach(const StageNode& node, Roi& roi, std::deque<Roi>& hosts) {
   }
 }
 
-/// By parent, for those that were searched in this frame.
+/// The children found in this frame, for each parent that was searched.
 using Searches = std::unordered_map<const Roi*, std::vector<Roi*>>;
 
 Searches group_by_parent(const StageNode& node, Job& job) {
@@ -59,7 +59,7 @@ Searches group_by_parent(const StageNode& node, Job& job) {
   return searches;
 }
 
-/// As a classifier whose best class scores too little.
+/// True, for example, when a classifier's best class is below the threshold.
 bool says_nothing(const Attribute& attribute) {
   return !attribute.class_id && attribute.label.empty() && !attribute.text && !attribute.score &&
          attribute.keypoints.empty() && attribute.embedding.empty() && attribute.values.empty();

@@ -2,19 +2,18 @@
 
 #include "cascade/job.hpp"
 
-// How a stage's answers enter the frame's tree of subjects, and its tracks' memories.
+// Moves a stage's results into the frame's tree of ROIs and into the tracks' states.
 
 namespace framejet {
 
-/// Gives each subject of the stage's input its attribute: within a track, the one that has settled.
+/// Gives each input ROI the stage's attribute. Within a track, that is the result of the vote.
 void collect_attributes(const StageNode& node, Job& job);
 
-/// Makes a subject of each object that the stage has found, and drops those that are another
-/// parent's.
+/// Adds an ROI for each detection, and drops those that belong to another parent.
 void collect_objects(const StageNode& node, Job& job);
 
-/// Once those are final: hands them to the hosts that contain them, makes them part of their
-/// parents' tracks, and adds the ones that those tracks remember.
+/// After tracking: applies `attach`, records the objects in their parents' tracks, and adds the
+/// children that those tracks remember.
 void join_parents(const StageNode& node, Job& job);
 
 }  // namespace framejet

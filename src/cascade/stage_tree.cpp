@@ -98,7 +98,7 @@ void frame_crops(StageNode& node, std::span<const RuleConfig> rules) {
   }
 }
 
-/// The tracker needs its answers before any object has a track to wait or to be sure for.
+/// The tracker needs embeddings before it assigns tracks, which rules out `async` and `until`.
 bool can_give_appearance(const StageNode& node) {
   return node.traits.kind == ModelTraits::Kind::kEmbeds && node.input != nullptr &&
          node.input->config.track && !node.config.async && !node.config.until;

@@ -10,37 +10,37 @@
 
 namespace framejet {
 
-/// A stage, with all that its settings say of other stages looked up.
+/// A stage's configuration and model traits, with its links to other stages resolved.
 struct StageNode {
-  int index = 0;  ///< Its position in the tree.
+  int index = 0;  ///< In `StageTree::nodes`.
   StageConfig config;
   ModelTraits traits;
 
-  const StageNode* input = nullptr;        ///< Null if it runs on frames.
-  const StageNode* host = nullptr;         ///< The one that it is attached to.
-  std::vector<const StageNode*> children;  ///< Those whose input or host it is.
-  const StageNode* appearance = nullptr;   ///< The child whose embeddings its tracker uses.
+  const StageNode* input = nullptr;        ///< Null for a stage on whole frames.
+  const StageNode* host = nullptr;         ///< The stage that `attach` names.
+  std::vector<const StageNode*> children;  ///< The stages whose `parent()` this is.
+  const StageNode* appearance = nullptr;   ///< The re-identification child, if any.
 
-  // Flags for the classes of its input.
+  // By class of the input: whether `where` accepts it, and whether its text has two rows.
   std::vector<unsigned char> takes;
   std::vector<unsigned char> has_two_rows;
   Framing framing;
 
   const std::string& name() const { return config.name; }
-  /// The stage whose objects hold its results.
+  /// The stage under whose objects this stage's results are nested.
   const StageNode* parent() const { return host != nullptr ? host : input; }
   int depth() const { return parent() != nullptr ? parent()->depth() + 1 : 0; }
 
   bool follows() const { return traits.kind == ModelTraits::Kind::kFollows; }
-  /// Whether it can run on a frame as soon as that is decoded.
+  /// Whether the stage can run on a frame as soon as it is decoded.
   bool takes_frames() const { return input == nullptr && !follows(); }
   bool finds_objects() const { return traits.kind == ModelTraits::Kind::kDetects || follows(); }
   bool is_tracked() const { return config.track || follows(); }
-  /// Whether it may leave out an object that its `where` takes.
+  /// Whether the stage may skip an object that passes its `where`.
   bool is_paced() const { return config.every != Period{} || config.until || config.async; }
   bool reports_endings() const;
 
-  /// The nearest of itself and its ancestors that passes `test`, or null.
+  /// This stage or its nearest ancestor that passes `test`, or null.
   template <typename Test>
   const StageNode* nearest(Test test) const {
     const StageNode* node = this;
@@ -53,8 +53,7 @@ struct StageNode {
   bool is_async() const;
 };
 
-/// The positions of `stages`, with each after its input and its host. Throws a ConfigError for an
-/// unknown name or a cycle, which takes no model to tell.
+/// Indices of `stages` in topological order. Throws a ConfigError for an unknown name or a cycle.
 std::vector<int> parents_first(std::span<const StageConfig> stages);
 
 class StageTree {

@@ -47,7 +47,7 @@ FontList::FontList() {
     FcConfigSubstitute(config.get(), wanted.get(), FcMatchPattern);
     FcDefaultSubstitute(wanted.get());
     FcResult result = FcResultMatch;
-    // Trimming leaves out each font that adds no character to those before it.
+    // Trimming drops fonts that add no new characters.
     const auto sorted =
         owned(FcFontSort(config.get(), wanted.get(), /*trim=*/FcTrue, nullptr, &result),
               FcFontSetDestroy);

@@ -7,8 +7,7 @@
 
 namespace framejet::draw {
 
-/// The machine's outline fonts, in the order in which fontconfig prefers them for sans-serif text.
-/// It does not change, so all threads share one.
+/// The installed outline fonts, in fontconfig's order for sans-serif. Immutable, so thread-safe.
 class FontList {
  public:
   struct Font {
@@ -17,7 +16,7 @@ class FontList {
     std::shared_ptr<void> characters;  ///< An FcCharSet.
   };
 
-  /// Looks on first use, and warns then if there are none.
+  /// Scans on first use, and warns if no font is installed.
   static const FontList& installed();
 
   bool empty() const { return fonts_.empty(); }

@@ -16,7 +16,7 @@ struct Bone {
   int to;
 };
 
-/// After the nose, the left and then the right eye, ear, shoulder, elbow, wrist, hip, knee, ankle.
+/// COCO's order: nose, then left and right eye, ear, shoulder, elbow, wrist, hip, knee and ankle.
 constexpr Bone kBones[] = {{0, 1}, {0, 2},  {1, 3},   {2, 4},   {3, 5},   {4, 6},
                            {5, 6}, {5, 11}, {6, 12},  {11, 12}, {5, 7},   {7, 9},
                            {6, 8}, {8, 10}, {11, 13}, {13, 15}, {12, 14}, {14, 16}};

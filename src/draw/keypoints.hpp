@@ -6,11 +6,10 @@
 
 namespace framejet::draw {
 
-/// Whether they are drawn as an outline.
+/// Whether the keypoints are four confident corners, which are drawn in place of the box.
 bool are_corners(std::span<const Keypoint> keypoints);
 
-/// 17 points are a COCO skeleton, and 4 are corners. Any others are dots. Those that the model
-/// doubts are left out.
+/// Draws 17 points as a COCO skeleton, 4 as an outline, and others as dots. Skips low scores.
 void draw_keypoints(const View& view, std::span<const Keypoint> keypoints, Color color);
 
 }  // namespace framejet::draw

@@ -11,7 +11,7 @@
 namespace framejet::draw {
 namespace {
 
-/// Bright enough to stand out from a street, and in an order that keeps neighbours far apart.
+/// Bright enough for street scenes, and ordered so that consecutive ids look different.
 constexpr Color kPalette[] = {
     {0, 200, 255},   {255, 196, 0},   {226, 28, 96},   {56, 224, 112},  {124, 72, 240},
     {255, 138, 48},  {24, 96, 232},   {196, 240, 56},  {255, 140, 214}, {0, 228, 200},
@@ -26,7 +26,7 @@ std::string name_of_class(const std::string& label, int class_id) {
   return label.empty() ? fmt::format("class {}", class_id) : label;
 }
 
-/// Draws the keypoints among them, and returns a row for each text and class.
+/// Draws the attributes' keypoints, and returns a tag row for each text or class.
 std::vector<TagRow> show_attributes(const View& view, const Attributes& attributes, Color color) {
   std::vector<TagRow> rows;
   for (const auto& [stage, attribute] : attributes) {
@@ -41,7 +41,7 @@ std::vector<TagRow> show_attributes(const View& view, const Attributes& attribut
   return rows;
 }
 
-/// An arrow from the middle of the line's longest part, the way that counts as `in`.
+/// Draws an arrow on the line's longest segment, pointing in the direction `in`.
 void draw_arrow(const View& view, std::span<const PointF> line, const Pen& pen) {
   PointF middle;
   PointF way;
@@ -79,7 +79,7 @@ void draw_overlay(const View& view, const RuleOverlay& overlay, Tags& tags) {
   if (overlay.is_closed) {
     tint_polygon(view.canvas, points, color, overlay.is_alarm ? 0.2F : 0.12F);
   }
-  // A dark border keeps it visible on snow and concrete.
+  // A dark border keeps the line visible on snow and concrete.
   for (const Pen& pen : {Pen{kDark, view.line / 2.0F + 1}, Pen{color, view.line / 2.0F}}) {
     stroke_path(view.canvas, points, overlay.is_closed, pen);
     if (!overlay.is_closed) {
@@ -96,7 +96,7 @@ void draw_overlay(const View& view, const RuleOverlay& overlay, Tags& tags) {
 /// A child without a track has its parent's colour.
 void draw_objects(const View& view, const std::vector<Object>& objects,
                   std::optional<Color> parent_color, Trails& trails, Tags& tags) {
-  // Older tracks choose first, so that tags do not trade places as scores waver.
+  // Older tracks place their tags first, so that tags do not swap places as scores change.
   std::vector<const Object*> order;
   order.reserve(objects.size());
   for (const Object& object : objects) {
@@ -124,7 +124,7 @@ void draw_objects(const View& view, const std::vector<Object>& objects,
     draw_keypoints(view, object->keypoints, color);
 
     std::vector<TagRow> rows = show_attributes(view, object->attributes, color);
-    // Of a plate, its text says all.
+    // An untracked child with text, such as a plate, shows only that text.
     if (!parent_color || object->track || std::ranges::none_of(rows, &TagRow::is_large)) {
       rows.insert(rows.begin(), {{name_of_class(object->label, object->class_id),
                                   object->track ? std::to_string(*object->track) : "",

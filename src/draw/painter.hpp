@@ -12,7 +12,7 @@
 
 namespace framejet::draw {
 
-/// By its track, or without one by its class.
+/// Chosen by track id, or by class for an untracked object.
 Color color_of(const Object& object);
 
 /// A rule's line or zone.
@@ -23,8 +23,8 @@ struct RuleOverlay {
   bool is_alarm = false;
 };
 
-/// Draws objects and their children as boxes with tags such as "person 7  0.91", with their
-/// attributes, keypoints and trails. For the frames of one source in order, one thread at a time.
+/// Draws boxes, tags such as "person 7 0.91", attributes, keypoints, trails and rules. Give it one
+/// source's frames in order. Not thread-safe.
 class Painter {
  public:
   /// The frame's picture fills `area` of the canvas.

@@ -22,7 +22,7 @@ Rect samples_under(const Rect& rect, Size size, int shift) {
           (std::clamp(rect.bottom, 0, size.height) + shift) >> shift};
 }
 
-/// The mean over the square of `1 << shift` pixels at (x, y) of the mask.
+/// The mask's mean coverage over the square of `1 << shift` pixels at (x, y).
 int coverage_at(const TextMask& text, int x, int y, int shift) {
   int sum = 0;
   for (int row = std::max(y, 0); row <= std::min(y + shift, text.height - 1); ++row) {

@@ -33,23 +33,23 @@ struct PointF {
 struct Pen {
   Color color;
   float radius = 1;
-  /// Below 1 its strokes have no round ends, which would show where two of them meet.
+  /// Below 1, strokes have no round caps, which would blend twice at joints.
   float opacity = 1;
 };
 
-// What lies outside the canvas is left out.
+// All drawing is clipped to the canvas. The first pixel's centre is (0.5, 0.5).
 
-/// On 4:2:0 its edges are sharp if they are even.
+/// On a 4:2:0 canvas, edges are sharp only at even coordinates.
 void fill_rect(const Canvas& canvas, const Rect& rect, Color color);
 /// The lines lie inside `rect`.
 void outline_rect(const Canvas& canvas, const Rect& rect, int thickness, Color color);
-/// The same, with gaps as long as its dashes.
+/// A dashed `outline_rect`.
 void dash_rect(const Canvas& canvas, const Rect& rect, int thickness, Color color);
-/// With smooth edges. From a point to itself, it is a dot.
+/// An antialiased line, or a dot if `from` equals `to`.
 void stroke(const Canvas& canvas, PointF from, PointF to, const Pen& pen);
 void stroke_path(const Canvas& canvas, std::span<const PointF> points, bool is_closed,
                  const Pen& pen);
-/// Its edges are not smooth: an outline is meant to cover them.
+/// Not antialiased: draw an outline over the edges.
 void tint_polygon(const Canvas& canvas, std::span<const PointF> corners, Color color,
                   float opacity);
 /// (x, y) is the start of the baseline.

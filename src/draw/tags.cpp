@@ -29,7 +29,7 @@ Tags::SetRow Tags::set_row(const TagRow& row) {
   for (std::size_t i = 0; i < row.words.size(); ++i) {
     if (std::shared_ptr<const TextMask> mask = typesetter_.set(row.words[i], font_size);
         mask->width > 0) {
-      x += ems(i < 2 ? 0.35 : 0.6);  // The third is a score, which must not run into an id.
+      x += ems(i < 2 ? 0.35 : 0.6);  // A wider gap separates the score from the id.
       set.baseline = std::max(set.baseline, 1 - mask->top);
       descent = std::max(descent, mask->top + mask->height + 1);
       set.words.push_back({mask, x});
@@ -54,7 +54,7 @@ void Tags::add(const std::vector<TagRow>& rows, const Rect& subject) {
   }
 }
 
-/// Above the subject, unless another place that touches it hides less.
+/// Above the subject, unless another adjacent position covers less of what is already placed.
 Rect Tags::find_place(Size size, const Rect& subject) const {
   const int above = subject.top - size.height;
   const int flush_right = subject.right - size.width;

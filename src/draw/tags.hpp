@@ -8,23 +8,23 @@
 
 namespace framejet::draw {
 
-/// Text on a colour. Its words are set apart: each recurs by itself, and a name that is read from
-/// right to left does not take the numbers along.
+/// One line of a tag. Words are shaped separately, so that each is cached and a right-to-left name
+/// does not reorder the numbers.
 struct TagRow {
   std::vector<std::string> words;
   Color color;
-  /// For text that was read: a Chinese character needs about 18 pixels.
+  /// For OCR text: a Chinese character needs about 18 pixels.
   bool is_large = false;
 };
 
-/// The tags of one frame. They are drawn last, so that no line crosses a word.
+/// Places and draws one frame's text labels. Draw them last, so that no line crosses a word.
 class Tags {
  public:
   Tags(const View& view, Typesetter& typesetter) : view_(view), typesetter_(typesetter) {}
 
-  /// Earlier tags choose their places first, and lie on top. Those with large text go before all.
+  /// Tags with large text, then earlier tags, are placed first and drawn on top.
   void add(const std::vector<TagRow>& rows, const Rect& subject);
-  /// Tags cover it only where they must.
+  /// Tags avoid `rect` where they can.
   void keep_clear(const Rect& rect) { taken_.push_back(rect); }
   void draw();
 

@@ -37,7 +37,7 @@ std::vector<std::uint32_t> decode_line(std::string_view text) {
 
 struct Directions {
   std::vector<FriBidiLevel> levels;     ///< Odd for right to left.
-  std::vector<FriBidiStrIndex> places;  ///< Each character's place from the left.
+  std::vector<FriBidiStrIndex> places;  ///< Each character's visual position.
 };
 
 Directions resolve_directions(const std::vector<std::uint32_t>& characters) {
@@ -45,7 +45,7 @@ Directions resolve_directions(const std::vector<std::uint32_t>& characters) {
                    std::vector<FriBidiStrIndex>(characters.size())};
   std::iota(found.places.begin(), found.places.end(), 0);
   FriBidiParType by_first_letter = FRIBIDI_PAR_ON;
-  // It fails only without memory, and the line then reads from left to right.
+  // FriBidi fails only when out of memory; the line then stays left to right.
   [[maybe_unused]] const FriBidiLevel deepest =
       fribidi_log2vis(characters.data(), static_cast<FriBidiStrIndex>(characters.size()),
                       &by_first_letter, nullptr, found.places.data(), nullptr, found.levels.data());

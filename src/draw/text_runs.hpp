@@ -17,16 +17,16 @@ struct TextRun {
   bool right_to_left = false;
 };
 
-/// One line of text.
+/// One line of text, split for shaping.
 struct TextRuns {
-  std::vector<std::uint32_t> characters;  ///< In the order in which they are read.
-  std::vector<TextRun> runs;              ///< From left to right.
+  std::vector<std::uint32_t> characters;  ///< In logical (reading) order.
+  std::vector<TextRun> runs;              ///< In visual order, left to right.
 };
 
 inline constexpr int kMaxLineCharacters = 64;
 
-/// Takes any bytes: what is not UTF-8 becomes U+FFFD, control characters become spaces, and a long
-/// text ends in an ellipsis. `fonts` must not be empty.
+/// Accepts any bytes: invalid UTF-8 becomes U+FFFD, control characters become spaces, and long text
+/// ends in an ellipsis. `fonts` must not be empty.
 TextRuns split_into_runs(std::string_view text, const FontList& fonts);
 
 }  // namespace framejet::draw

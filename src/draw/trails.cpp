@@ -7,7 +7,7 @@ namespace framejet::draw {
 namespace {
 
 constexpr double kTrailSeconds = 2.5;
-/// For sources whose time stands still.
+/// Fades trails even if timestamps do not advance.
 constexpr double kTrailFrames = 150;
 constexpr double kTrailPoints = 24;
 
@@ -33,7 +33,7 @@ void Trails::extend(const View& view, const Object& object, Color color) {
            {color, view.line * (0.3F + 0.4F * freshness), 0.95F * std::sqrt(freshness)});
   }
   if (trail.empty() || age_of(trail.back()) >= 1 / kTrailPoints) {
-    // Halfway, because a box's edge wavers with every step that a person takes.
+    // Smooth by averaging, since a box's bottom edge bobs as a person walks.
     const Position last = trail.empty() ? here : trail.back().place;
     trail.push_back({{(last.x + here.x) / 2, (last.y + here.y) / 2}, time_, frame_});
   }

@@ -10,12 +10,12 @@
 
 namespace framejet::draw {
 
-/// Where tracks have been in the last seconds.
+/// The fading paths of tracked objects over the last few seconds.
 class Trails {
  public:
-  /// Before each frame. Forgets what has faded.
+  /// Call before each frame. Drops faded points.
   void advance(double time);
-  /// Adds the place of a tracked object, and draws the way there.
+  /// Adds a tracked object's position, and draws its trail.
   void extend(const View& view, const Object& object, Color color);
   std::size_t kept_points() const;
 
@@ -26,7 +26,7 @@ class Trails {
     std::int64_t frame = 0;
   };
 
-  /// From 0 when it is made to 1 when it has faded.
+  /// From 0 for a new point to 1 for a faded one.
   double age_of(const TrailPoint& point) const;
 
   std::map<std::pair<std::int64_t, std::string>, std::vector<TrailPoint>> by_track_and_stage_;

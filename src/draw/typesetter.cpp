@@ -19,14 +19,14 @@ struct Destroy {
   void operator()(auto* raw) const { kDestroy(raw); }
 };
 
-/// Snaps only heights to the pixel grid: small text is crisp, and keeps the spacing of its design.
+/// Vertical hinting only: small text is crisp and keeps its designed spacing.
 constexpr FT_Int32 kLightHinting = FT_LOAD_TARGET_LIGHT | FT_LOAD_NO_BITMAP;
 
 /// FreeType and HarfBuzz measure in 64ths of a pixel.
 constexpr int kFractionBits = 6;
 constexpr int kFractionMask = (1 << kFractionBits) - 1;
 
-/// Empty if the font is damaged there.
+/// Empty if the glyph is damaged.
 TextMask render_glyph(FT_Face face, unsigned glyph, int x, int y) {
   if (FT_Load_Glyph(face, glyph, kLightHinting) != 0) {
     return {};
@@ -75,7 +75,7 @@ TextMask join_glyphs(const std::vector<TextMask>& glyphs) {
 
 }  // namespace
 
-/// The fonts that have been needed so far, opened.
+/// Shapes text with HarfBuzz and renders it with FreeType. Opens fonts on first use.
 class Typesetter::Faces {
  public:
   Faces() {
@@ -105,7 +105,7 @@ class Typesetter::Faces {
   }
 
  private:
-  /// Null if its file cannot be read.
+  /// Null if the font's file cannot be read.
   hb_font_t* font_at(int index, int size) {
     const auto [entry, is_new] = opened_.try_emplace(index);
     FT_Face face = nullptr;
@@ -132,7 +132,7 @@ class Typesetter::Faces {
     hb_shape(font, buffer, nullptr, 0);
   }
 
-  /// Returns where the pen ends.
+  /// Returns the pen's final x.
   int render_shaped(FT_Face face, int pen, std::vector<TextMask>& glyphs) const {
     unsigned count = 0;
     const hb_glyph_info_t* shaped = hb_buffer_get_glyph_infos(buffer_.get(), &count);

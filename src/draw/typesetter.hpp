@@ -10,9 +10,9 @@
 
 namespace framejet::draw {
 
-/// A line of text as how much of each pixel its ink covers, from 0 to 255.
+/// A rendered line of text as an alpha mask, from 0 to 255.
 struct TextMask {
-  int left = 0;  ///< Of the first pixel, from the start of the baseline. Up is negative.
+  int left = 0;  ///< Relative to the start of the baseline. Up is negative.
   int top = 0;
   int width = 0;
   int height = 0;
@@ -20,17 +20,17 @@ struct TextMask {
   std::vector<std::uint8_t> coverage;
 };
 
-/// Turns text of any script into pixels, with the installed fonts. One thread at a time.
+/// Renders text of any script with the installed fonts. Not thread-safe.
 class Typesetter {
  public:
-  /// Past this, all that was kept is dropped.
+  /// The whole cache is cleared when it would exceed this.
   static constexpr std::size_t kCacheBytes = std::size_t{2} << 20;
 
   Typesetter();
   ~Typesetter();
 
-  /// `size` is the font's, in pixels. Without fonts the mask is empty. Results are kept, since the
-  /// same few names and numbers recur in every frame.
+  /// `size` is in pixels. The mask is empty if no font is installed. Masks are cached, since the
+  /// same names and numbers recur in every frame.
   std::shared_ptr<const TextMask> set(const std::string& text, int size);
   std::size_t cached_bytes() const { return cached_bytes_; }
 

@@ -24,11 +24,11 @@ DecoderChoice decoder_for(DecodeMode mode) {
   }
 }
 
-/// Those of one site's sources that the stage runs on.
+/// One replica's share of the sources that the stage runs on, for sizing its batch.
 std::vector<Source> sources_to_expect(const StageNode& node, std::span<const Source> sources,
                                       const PipelineConfig& config) {
   constexpr std::size_t kEnoughForAnyBatch = 32;
-  if (config.awaits_sources()) {  // Any number of videos may come.
+  if (config.awaits_sources()) {  // Any number of sources may be added later.
     return std::vector<Source>(kEnoughForAnyBatch);
   }
   std::vector<Source> expected;
@@ -39,7 +39,7 @@ std::vector<Source> sources_to_expect(const StageNode& node, std::span<const Sou
   return expected;
 }
 
-/// The driver's own words end each of its errors.
+/// A DeviceError has no code, but ends with the driver's text for it.
 bool is_out_of_memory(const DeviceError& error) {
   const char* words = nullptr;
   return cuda::driver().error_string(cuda::Status::kOutOfMemory, &words) ==
@@ -163,7 +163,7 @@ Cascade::Setup DeviceReplica::cascade_for(const Source& source, bool is_live, in
   }
   setup.credits =
       config_.lockstep ? Credits() : credits_for(open_sources, slots, max_batch, later_levels);
-  if (is_live) {  // Any more would only wait, and grow old.
+  if (is_live) {  // More frames in flight would only add latency.
     setup.credits.frames = std::min(setup.credits.frames, slots + later_levels + 2);
   }
   return setup;

@@ -11,27 +11,27 @@
 
 namespace framejet {
 
-/// A whole set of the stages, and the device where the frames for them lie. A run has one for each
-/// of the devices that it spreads its sources over, and a source stays at its site.
+/// One copy of all the stages, for frames on one device. A run has a replica for each entry of
+/// `devices`, and a source never changes its replica.
 class DeviceReplica {
  public:
   using LoadModel = std::function<LoadedModel(const StageNode&)>;
 
-  /// Stages whose own device is `auto` take `device`. Only that is opened yet.
+  /// Opens the devices, but builds nothing. Stages with `device: auto` take `device`.
   DeviceReplica(const StageTree& tree, const Device& device, const PipelineConfig& config);
 
-  /// With batches that suit its share of the run's `sources`; or smaller ones, if the GPU's memory
-  /// runs out.
+  /// Builds the stages, with batches sized for this replica's share of `sources`. Halves the
+  /// batches while the GPU runs out of memory.
   void build(const LoadModel& load, std::span<const Source> sources, RunControl& control);
 
-  /// Null for host memory.
+  /// The GPU that holds the frames, or null for host memory.
   const std::shared_ptr<cuda::Gpu>& gpu() const { return devices_.front().frames; }
   std::span<const StageDevices> devices() const { return devices_; }
   std::string name() const;
 
-  /// For one of so many `open_sources` here.
+  /// `open_sources` is how many sources share this replica.
   ReadOptions read_options(const Source& source, int open_sources);
-  /// The same, once it is built.
+  /// Call after `build`.
   Cascade::Setup cascade_for(const Source& source, bool is_live, int open_sources);
   void add_stats_to(std::vector<StageStats>& all_stats) const;
 
@@ -43,9 +43,9 @@ class DeviceReplica {
   const StageTree& tree_;
   const PipelineConfig& config_;
   std::vector<StageDevices> devices_;  ///< For each stage.
-  std::once_flag counting_engines_;    ///< It loads a library that only video files need.
+  std::once_flag counting_engines_;    ///< Counting loads a library that only video files need.
   int decoding_engines_ = 0;
-  std::int64_t free_bytes_ = 0;  ///< Where frames lie, at the start.
+  std::int64_t free_bytes_ = 0;  ///< On the frames' device, at the start.
   std::deque<Stage> stages_;
 };
 

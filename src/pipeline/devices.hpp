@@ -9,12 +9,11 @@
 
 namespace framejet {
 
-/// The GPU that the stages are likeliest to want, or else the CPU. `usual` stands for `auto`.
+/// The device for decoded frames: a GPU if any stage may use one. `usual` replaces `auto`.
 Device first_device(std::span<const StageConfig> stages, const Device& usual = {});
 
-/// Opens what each stage asks for. `auto` takes the `usual` device; if that is `auto` too, a GPU
-/// that another stage names, or else it chooses.
-/// Frames lie on the first of the GPUs, and a stage elsewhere gets copies of what it reads.
+/// Opens each stage's device. `auto` means `usual`; if that is `auto` too, a GPU that another stage
+/// names, or else the best device. Frames live on `first_device`, and other devices get crops.
 std::vector<StageDevices> open_devices(const StageTree& tree, const Device& usual);
 
 /// Each device once: "cuda:0 (NVIDIA H100), cpu".

@@ -13,16 +13,15 @@
 
 namespace framejet {
 
-/// Hands results from the sources' threads to the caller's, and holds the sources back if the
-/// caller is slow.
+/// A bounded queue of records from the sources' threads to the caller. A slow caller blocks them.
 class ResultQueue {
  public:
-  /// In `lockstep`, a push returns only once the caller has come back for more. It takes fewer
-  /// records if they `hold_frames`.
+  /// In `lockstep`, `push` returns only when the caller reads again. Records that `hold_frames` pin
+  /// decoder surfaces, so fewer of them are queued.
   ResultQueue(bool lockstep, bool hold_frames)
       : lockstep_(lockstep), capacity_(hold_frames ? 16 : 64) {}
 
-  /// A source that is told to `stop` waits for nothing: the caller may be waiting for its end.
+  /// `stop` ends the wait, since the caller may be waiting for this source to end.
   void push(std::vector<Record> records, const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
     has_room_.wait(lock, stop, [&] { return is_ignored_ || results_.size() < capacity_; });
@@ -37,7 +36,8 @@ class ResultQueue {
                       [&] { return !lockstep_ || is_ignored_ || times_empty_ > round; });
   }
 
-  /// Whether sources are held back until someone reads, and no other thread seems to be that one.
+  /// Detects a deadlock: sources wait for a reader, and the calling thread seems to be the only
+  /// one.
   bool waits_for_this_thread() {
     const std::scoped_lock lock(mutex_);
     const std::thread::id caller = std::this_thread::get_id();
@@ -45,7 +45,7 @@ class ResultQueue {
            last_reader_.value_or(caller) == caller;
   }
 
-  /// Whether `pop` would return at once.
+  /// Returns whether `pop` would now return at once.
   bool wait(std::chrono::milliseconds timeout) {
     std::unique_lock lock(mutex_);
     note_read_attempt();
@@ -57,7 +57,7 @@ class ResultQueue {
     return !results_.empty();
   }
 
-  /// Nothing once it is closed and empty.
+  /// Empty once the queue is closed and drained.
   std::optional<Record> pop() {
     std::unique_lock lock(mutex_);
     note_read_attempt();
@@ -71,7 +71,7 @@ class ResultQueue {
     return result;
   }
 
-  /// Drops what it has, and what is pushed from now on.
+  /// Drops all queued and future records.
   void ignore() {
     const std::scoped_lock lock(mutex_);
     is_ignored_ = true;
@@ -80,7 +80,7 @@ class ResultQueue {
     was_emptied_.notify_all();
   }
 
-  /// From now on, what is pushed is dropped.
+  /// Drops future records; queued ones can still be read.
   void close() {
     const std::scoped_lock lock(mutex_);
     closed_ = is_ignored_ = true;

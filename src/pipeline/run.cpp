@@ -26,7 +26,7 @@ bool writes_to_terminal(std::span<const SinkSpec> specs) {
          std::ranges::count(specs, kStandardOutput, &SinkSpec::pattern) > 0;
 }
 
-/// Whatever a pushed source has taken and not put out was dropped.
+/// A pushed frame that was accepted but never reported counts as dropped.
 void close_push_queue(SourceHandle& handle) {
   if (const std::shared_ptr<PushQueue>& push_queue = handle.source.push_queue) {
     handle.state.update([taken = push_queue->close()](SourceStats& stats, SourceStatus&) {
@@ -99,7 +99,7 @@ void Run::prepare(const SourceList& list, OutputPlan plan) {
     replicas_.emplace_back(*tree_, device, config_);
   }
   outputs_.emplace(std::move(plan), *tree_, control_.stop_token());
-  // Decoders open at about ten a second, so they do it while the models are built.
+  // Only about ten decoders open a second, so overlap that with building the models.
   register_sources(list);
   build_replicas(std::move(models), list.found);
 }
@@ -112,7 +112,7 @@ bool Run::reopen_outputs() {
   return true;
 }
 
-/// In the order of the tree, which it plants.
+/// Also creates `tree_`. The models are in the order of its nodes.
 Run::Models Run::load_stages() {
   Models models;
   std::vector<ModelTraits> traits(config_.stages.size());
@@ -174,7 +174,7 @@ void Run::register_missing(const SourceList& list) {
 }
 
 void Run::build_replicas(Models models, const std::vector<Source>& sources) {
-  // Building uses a model up, so each further site or attempt loads it again.
+  // Building consumes a model, so each further replica or attempt loads it again.
   const auto load = [&](const StageNode& node) {
     std::optional<LoadedModel> model = std::exchange(models[node.index], std::nullopt);
     return model ? *std::move(model) : dependencies_.load_stage_model(node.config);
@@ -195,7 +195,7 @@ std::vector<Rule> Run::rules_for(const SourceConfig& source) const {
 int Run::assign_replica(SourceHandle& handle) {
   const std::scoped_lock lock(placing_mutex_);
   int open_sources = 1;
-  if (replicas_.size() == 1) {  // Asking each of many sources for its load would take long.
+  if (replicas_.size() == 1) {  // Querying many sources' loads would be slow.
     handle.replica = 0;
     open_sources = registry_.running_count();
   } else {
@@ -230,7 +230,7 @@ void Run::run_source(SourceHandle& handle) {
         config_.max_frames);
   });
   if (handle.origin == SourceHandle::Origin::kFirst && is_paced_file(source)) {
-    // Opening a decoder stalls the others, and a file that has begun to play cannot wait.
+    // Opening a decoder stalls the others, so no `realtime` file plays until all are open.
     paced_files_open_->arrive_and_wait();
   }
   {
@@ -246,7 +246,7 @@ void Run::run_source(SourceHandle& handle) {
   }
 }
 
-/// The limits on threads and open files are no reason to end the sources that have theirs.
+/// Running out of threads or file descriptors fails only this source.
 void Run::run_source_isolated(SourceHandle& handle) {
   try {
     run_source(handle);

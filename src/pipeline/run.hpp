@@ -14,18 +14,18 @@
 
 namespace framejet {
 
-/// Where a run gets its frames and its models. The tests put in their own.
+/// How a run finds sources and loads models. Tests pass fakes.
 struct RunDependencies {
   FindSources find_sources;
   SourceRun::Open open_reader;
   std::function<decltype(framejet::load_stage_model)> load_stage_model;
-  RunStats::Joules joules;  ///< It may be empty.
-  /// For a live source's last frames. Stages that keep up need a fraction of it.
+  RunStats::Joules joules;  ///< May be empty.
+  /// How long a live source's frames in flight may take after a stop.
   std::chrono::milliseconds stop_grace{500};
 };
 
-/// What stands behind a Pipeline, which documents these calls. It brings the parts together: the
-/// roster runs the sources, each at one of the sites, and all write to the same outputs.
+/// Implements Pipeline, which documents these calls. The SourceRegistry runs each source on one
+/// DeviceReplica, and all sources write to the same outputs.
 class Run final : public RunHandle {
  public:
   Run(PipelineConfig config, RunDependencies dependencies);
@@ -48,7 +48,7 @@ class Run final : public RunHandle {
   void end_pushing(const std::string& source = {});
 
   // In run_commands.cpp.
-  /// Without a box, the target ends.
+  /// Sets a single-object tracker's target, or ends it if `box` is empty.
   void command_target(const TargetId& target, const std::optional<Box>& box);
   Status status() const override;
   std::string add_source(const SourceConfig& source, const std::vector<RuleConfig>& rules) override;
@@ -68,21 +68,21 @@ class Run final : public RunHandle {
   std::vector<Rule> rules_for(const SourceConfig& source) const;
   void run_source(SourceHandle& handle);
   void run_source_isolated(SourceHandle& handle);
-  /// Gives it the least loaded site, and returns how many sources to reckon with there.
+  /// Picks the least loaded replica. Returns how many sources to size buffers for there.
   int assign_replica(SourceHandle& handle);
-  /// After a stop it stays open, so that the outputs need not wait for all to close.
+  /// After a stop, keeps a finished decoder open, so that outputs need not wait for it to close.
   void defer_close(std::shared_ptr<void> spent_decoder);
   void start();
   void join();
   std::vector<StageStats> stage_stats() const;
   Summary summarise();
-  /// Also writes the file of statistics.
+  /// Finishes the outputs, sets `summary_` and writes the `stats` file.
   void conclude();
 
   std::vector<Rule> resolve_source_rules(const SourceConfig& source,
                                          const std::vector<RuleConfig>& configs) const;
   void forget(const SourceHandle& handle);
-  /// All of them for an empty name.
+  /// An empty name selects all pushed sources.
   SourceRegistry::Handles pushed_sources(const std::string& name) const;
 
   RunStats stats_;
@@ -95,9 +95,9 @@ class Run final : public RunHandle {
   std::optional<Outputs> outputs_;
   ResultQueue results_;
   RetainedFrames retained_;
-  std::deque<DeviceReplica> replicas_;  ///< Sources may use their stages once the run has started.
+  std::deque<DeviceReplica> replicas_;  ///< Their stages are usable once the run has started.
 
-  int first_sources_ = 0;  ///< That open at the start.
+  int first_sources_ = 0;  ///< How many sources open at the start.
   std::optional<std::latch> paced_files_open_;
   std::mutex start_mutex_;
   std::condition_variable_any start_changed_;

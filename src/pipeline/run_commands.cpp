@@ -1,4 +1,4 @@
-// What other threads may do to a run while it goes on.
+// The part of Run that other threads call while it runs: status, sources and targets.
 
 #include <algorithm>
 
@@ -11,8 +11,7 @@
 namespace framejet {
 namespace {
 
-/// URLs that differ only in what is masked are numbered, as at the start. Any other repeat of a
-/// name is a ConfigError.
+/// URLs that differ only in their redacted parts are numbered. Any other repeated name throws.
 std::string unused_name(const Source& source, const SourceRegistry& registry) {
   const std::string& uri = source.config.uri;
   const bool goes_by_url = is_url(uri) && source.name == redact_location(uri);
@@ -34,7 +33,7 @@ Status Run::status() const {
       registry_.handles(), std::back_inserter(status.sources),
       [](const std::shared_ptr<SourceHandle>& handle) { return handle->state.status(); });
   for (const StageStats& stats : stage_stats()) {
-    // A device that is named twice has the stage twice.
+    // A device that `devices` lists twice has two replicas of the stage.
     auto stage = std::ranges::find_if(status.stages, [&](const StageStatus& other) {
       return other.name == stats.name && other.device == stats.device;
     });
@@ -53,7 +52,7 @@ Status Run::status() const {
   return status;
 }
 
-/// With those of the run that apply to it.
+/// Returns `configs`, resolved, after the run's own rules for the source.
 std::vector<Rule> Run::resolve_source_rules(const SourceConfig& source,
                                             const std::vector<RuleConfig>& configs) const {
   std::vector<Rule> rules = rules_for(source);
@@ -92,7 +91,7 @@ std::string Run::add_source(const SourceConfig& source, const std::vector<RuleCo
   for (const std::shared_ptr<SourceHandle>& ended : registry_.trim_ended(kMaxEnded)) {
     forget(*ended);
   }
-  // A folder stands for several, which join all or none.
+  // A folder expands to several sources: check them all before adding any.
   std::vector<Source>& found = list.found;
   auto admitted = found.begin();
   auto registered = found.begin();

@@ -1,4 +1,4 @@
-// How the caller's own frames get into a run.
+// The part of Run that takes frames from `Pipeline::push`.
 
 #include <algorithm>
 
@@ -42,7 +42,7 @@ PushResult Run::push(const PushedFrame& frame, std::optional<std::chrono::millis
       control_.throw_if_failed();
       return result;
     }
-    // A reader's thread may be about to begin, so it gets some time.
+    // Wait out the timeout first: another thread may be about to start reading.
     if (source.push_queue->refused_seconds() >= source.config.timeout_seconds &&
         results_.waits_for_this_thread()) {
       throw ConfigError(

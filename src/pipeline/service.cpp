@@ -28,7 +28,7 @@ Service::Service(const PipelineConfig& config, RunDependencies dependencies)
   }
 }
 
-// Requests that wait for the run must end before the server can.
+// HTTP requests may be waiting on the run, so stop it before the server is destroyed.
 Service::~Service() { run_.stop(); }
 
 std::optional<int> Service::port() const {

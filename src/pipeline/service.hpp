@@ -9,7 +9,7 @@
 
 namespace framejet {
 
-/// What stands behind a Pipeline: a run, with what watches and steers it.
+/// Owns a Run together with its HTTP server, power meter and throttle.
 class Service {
  public:
   Service(const PipelineConfig& config, RunDependencies dependencies);
@@ -19,7 +19,7 @@ class Service {
   std::optional<int> port() const;
 
  private:
-  /// All that the server can be refused for, which is settled before any model is built.
+  /// The server's set-up that can fail, done before any model is built.
   struct ListenSetup {
     std::vector<std::filesystem::path> folders;
     Listener listener;
@@ -31,7 +31,7 @@ class Service {
   void serve(const PipelineConfig& config);
 
   std::optional<ListenSetup> listen_;
-  std::optional<PowerMeter> meter_;  ///< It is there before the run starts, and outlives it.
+  std::optional<PowerMeter> meter_;  ///< Set before the run starts, and outlives it.
   Run run_;
   std::optional<Throttle> throttle_;
   std::optional<Routes> routes_;

@@ -15,7 +15,7 @@ SourceStatus first_status(const Source& source, std::span<const Rule> rules) {
                       .priority = source.config.priority,
                       .file_name = source.file_name};
   for (const Rule& rule : rules) {
-    // A source without a name goes by its URL.
+    // An unnamed source is named by its URL, which may hold a password.
     for (std::string& name : status.rules.emplace_back(rule.config).sources) {
       name = redact_location(name);
     }
@@ -42,7 +42,7 @@ bool SourceRegistry::add(const std::shared_ptr<SourceHandle>& handle) {
   if (is_pooled && open_files_ >= max_files_) {
     waiting_.push_back(handle);
   } else if (!is_missing) {
-    std::list<Worker> fresh(1);  // Not yet in the list, in case there is no thread to be had.
+    std::list<Worker> fresh(1);  // Spliced in afterwards, since starting a thread can throw.
     const auto worker = fresh.begin();
     *worker = {handle, std::jthread([this, worker, is_pooled] { run_worker(worker, is_pooled); })};
     workers_.splice(workers_.end(), fresh);

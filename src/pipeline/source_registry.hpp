@@ -17,11 +17,11 @@
 
 namespace framejet {
 
-/// One source of a run.
+/// What a run and a source's threads share about that source.
 struct SourceHandle {
   enum class Origin {
-    kFirst,   ///< It is configured, and opens at the start.
-    kQueued,  ///< It is configured, and waits for its turn.
+    kFirst,   ///< Configured, and opened at the start.
+    kQueued,  ///< Configured, and waiting for a free worker.
     kMissing,
     kAdded,
   };
@@ -34,37 +34,37 @@ struct SourceHandle {
   TargetCommands target_commands;
   SourceState state;
   std::stop_source stop;
-  std::atomic<int> replica = -1;  ///< Where it runs, once it does.
+  std::atomic<int> replica = -1;  ///< The index of its DeviceReplica, once it runs.
 };
 
-/// The sources of a run, and the threads that run them. One that may never end gets a thread at
-/// once, and files take turns on a few. Any thread may call it.
+/// Owns a run's sources and their threads. A source that may never end gets its own thread, and
+/// files share a small pool. Thread-safe.
 class SourceRegistry {
  public:
   using Handles = std::vector<std::shared_ptr<SourceHandle>>;
 
-  /// `run` takes a member to its end, and does not throw. `on_closed` is called once, when the last
-  /// has ended and no more may come.
+  /// `run` processes one source to its end, and must not throw. `on_closed` is called once, when
+  /// the last source has ended and no more can be added.
   SourceRegistry(std::function<void(SourceHandle&)> run, std::function<void()> on_closed)
       : run_(std::move(run)), on_closed_(std::move(on_closed)) {}
 
   void set_most_files(int limit) { max_files_ = limit; }
-  /// False if it is closed.
+  /// Returns false if the registry is closed.
   bool add(const std::shared_ptr<SourceHandle>& handle);
-  /// Stops it, and waits for its end. False if someone else has removed it.
+  /// Stops the source and waits for it. Returns false if another thread removed it first.
   bool remove(const std::shared_ptr<SourceHandle>& handle);
-  /// Removes added members that have ended, the oldest first, until so many are left.
+  /// Removes ended `kAdded` sources, oldest first, until `limit` remain.
   Handles trim_ended(std::size_t limit);
 
-  /// From now on, it closes once all its members have ended.
+  /// Lets the registry close once all sources have ended.
   void close_when_idle();
-  /// Stops all members too, and takes no more.
+  /// Stops all sources, and refuses new ones.
   void stop();
-  /// Until it is closed, and its threads are gone.
+  /// Waits for the registry to close, and joins its threads.
   void join();
 
   Handles handles() const;
-  /// Those that have a thread.
+  /// The sources that have a thread.
   Handles running() const;
   int running_count() const;
   std::shared_ptr<SourceHandle> find(const std::string& name) const;
@@ -89,8 +89,7 @@ class SourceRegistry {
   std::list<std::shared_ptr<SourceHandle>> handles_;
   /// Missing sources may share a name with others.
   std::multimap<std::string, decltype(handles_)::iterator> by_name_;
-  std::deque<std::shared_ptr<SourceHandle>>
-      ended_;  ///< The added ones that have, the oldest first.
+  std::deque<std::shared_ptr<SourceHandle>> ended_;  ///< Ended `kAdded` sources, oldest first.
   std::deque<std::shared_ptr<SourceHandle>> waiting_;
   int open_files_ = 0;
   bool may_close_ = false;

@@ -23,14 +23,14 @@ void SourceRun::attempt_reading(Action action) {
     message = fmt::format("{}: {}", handle_.source.name, error.what());
   }
   check_gpu();
-  // A read that was interrupted fails too, through no fault of the source.
+  // An interrupted read throws too, which is no error of the source.
   if (!is_stopping()) {
     log::error("{}", message);
     handle_.state.update([&](SourceStats& stats, SourceStatus&) { stats.summary.error = message; });
   }
 }
 
-/// A GPU that has failed for good refuses every call. That ends the run, not just this source.
+/// After a sticky CUDA error every call fails. That must end the run, not just this source.
 void SourceRun::check_gpu() {
   if (gpu_) {
     context_.control.attempt([&] { gpu_->free_memory_bytes(); });
@@ -74,7 +74,7 @@ void SourceRun::read_next() {
   if (!next_frame_) {
     return;
   }
-  // The wait for a live source's packet is no work, and the first frame belongs to the start-up.
+  // Decode time excludes the wait for a live packet, and the first frame, which is start-up.
   const std::chrono::duration<double> decoding =
       has_opened_ ? Clock::now() - std::max(begun, next_frame_->arrival.value_or(begun))
                   : Clock::duration();
@@ -97,14 +97,14 @@ void SourceRun::run(const Cascade::Setup& setup, const StageTree& tree) {
   const Stopwatch stopwatch;
   Cascade& cascade = cascade_.emplace(setup, handle_.target_commands);
   writer_.emplace(handle_, tree, context_, gpu_);
-  if (reader_) {  // One frame on offer waits outside the credits.
+  if (reader_) {  // A live frame may wait outside the credits.
     reader_->reserve(
         [credits = setup.credits](auto bytes) { return credits.frames_of(bytes) + 1; });
   }
   bool drops_last = false;
   {
     const std::jthread scheduler([&] {
-      // After a failure the frames only drain, so that no output has a gap.
+      // After a failure the remaining frames are discarded, so that no output has a gap.
       context_.control.attempt([&] { schedule(); });
       cascade.window().drain();
     });
@@ -129,7 +129,7 @@ void SourceRun::run(const Cascade::Setup& setup, const StageTree& tree) {
 }
 
 void SourceRun::decode_all() {
-  // A batch waits for a file's next frame, but not for a camera's.
+  // Batches are held open for a file's next frame, but not for a stream's.
   const auto hold_batches = [&, is_slow = is_stream(handle_.source)] {
     return is_slow ? BatchHold() : cascade_->hold_batches();
   };
@@ -195,7 +195,7 @@ void SourceRun::come_up() {
   announce({.type = Event::Type::kUp, .seconds = seconds});
 }
 
-/// Once every frame is out, the conductor has no use for the writer until the next is admitted.
+/// Runs on the decoding thread, which may use the writer while no frame is in flight.
 void SourceRun::announce(Event event) {
   context_.control.attempt([&] {
     cascade_->admit_last_offer();

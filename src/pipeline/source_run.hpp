@@ -10,20 +10,20 @@
 
 namespace framejet {
 
-/// One source from its opening to its last result. The calling thread decodes, and a second one
-/// conducts the stages and writes, so that no source waits for another's tracker or encoder.
+/// Runs one source to its end. The calling thread decodes; a scheduler thread drives the cascade
+/// and writes the records. So no source waits for another's tracker or encoder.
 class SourceRun {
  public:
   using Open = std::function<decltype(open_reader)>;
 
-  /// Reads the first frame too, unless it is a camera's: only that sets up a decoder. If the source
-  /// fails, here or later, that is logged and noted in its state.
+  /// Opens the source and, unless it is a camera, reads a frame, which creates the decoder. A
+  /// source's errors, here or later, are logged and stored in its state, not thrown.
   SourceRun(SourceHandle& handle, const Open& open, ReadOptions options, const RunContext& context,
             std::optional<std::int64_t> max_frames);
   SourceRun(const SourceRun&) = delete;
   SourceRun& operator=(const SourceRun&) = delete;
 
-  /// Some URLs show it only once they are open.
+  /// Some URLs turn out to be live only when opened.
   bool is_live() const { return is_live_; }
   void run(const Cascade::Setup& setup, const StageTree& tree);
 
@@ -45,14 +45,14 @@ class SourceRun {
 
   SourceHandle& handle_;
   RunContext context_;
-  std::shared_ptr<cuda::Gpu> gpu_;  ///< Where its frames lie.
+  std::shared_ptr<cuda::Gpu> gpu_;  ///< Holds the frames; null for host memory.
   std::optional<std::int64_t> max_frames_;
   std::optional<std::int64_t> expected_frames_;
   bool is_live_ = false;
   std::optional<Cascade> cascade_;
   std::optional<SourceWriter> writer_;
 
-  // Of the decoding thread.
+  // Used only by the decoding thread.
   std::unique_ptr<Reader> reader_;
   std::optional<Frame> next_frame_;
   bool has_opened_ = false;

@@ -15,7 +15,7 @@ void RecentRate::count(double now) {
     counts_[old % kSeconds] = 0;
   }
   latest_second_ = second;
-  counts_[second % kSeconds] += first_ ? 1 : 0;  // The first only starts the clock.
+  counts_[second % kSeconds] += first_ ? 1 : 0;  // The first event starts the clock.
   first_ = first_.value_or(now);
 }
 
@@ -46,7 +46,7 @@ SourceStats SourceState::stats() const {
 double SourceState::load() const {
   constexpr double kUsualPeriodSeconds = 1.0 / 30;
   const std::scoped_lock lock(mutex_);
-  // A file takes what it can get, so its rate says nothing. A camera that is down may return.
+  // A file runs flat out, so its rate is no measure. A camera that is down may come back.
   return status_.is_live && period_seconds_ > 0 ? kUsualPeriodSeconds / period_seconds_ : 1;
 }
 

@@ -14,7 +14,7 @@
 
 namespace framejet {
 
-/// How many a second there were of late, in fixed memory. Times are seconds from any start.
+/// Events per second over the last few seconds, in fixed memory. `now` is in seconds.
 class RecentRate {
  public:
   void count(double now);
@@ -23,42 +23,41 @@ class RecentRate {
  private:
   static constexpr int kSeconds = 4;
 
-  std::array<std::int64_t, kSeconds> counts_{};  ///< By the whole second, in a ring.
+  std::array<std::int64_t, kSeconds> counts_{};  ///< A ring, one entry per second.
   std::int64_t latest_second_ = 0;
   std::optional<double> first_;
 };
 
-/// Where one source's two threads meet those that watch and steer it. Any thread may call it.
+/// One source's status and counters, shared with the threads that monitor it. Thread-safe.
 class SourceState {
  public:
-  /// Its counts are still 0.
   explicit SourceState(SourceStatus status)
       : status_(std::move(status)), stats_{.summary = status_.summary} {}
 
   SourceStatus status() const;
   SourceStats stats() const;
   bool has_ended() const { return has_ended_; }
-  /// On its device, in cameras of 30 frames a second.
+  /// The source's load on its device, where a 30 fps camera is 1.
   double load() const;
 
-  /// Calls `change` with its work and its status, whose own `summary` is not used.
+  /// Calls `change(stats, status)` under the mutex. Counts go in `stats.summary`, not the status's.
   template <typename Change>
   void update(Change change) {
     const std::scoped_lock lock(mutex_);
     change(stats_, status_);
   }
   void note_record(const Scene& scene);
-  /// As failed, if it has an error.
+  /// Marks the source as ended, or as failed if it has an error.
   void end();
 
   void set_keep_ratio(double share) { keep_ratio_ = share; }
-  /// For the decoding thread: whether the next frame is within the share.
+  /// For the decoding thread: whether the next frame passes the keep ratio.
   bool should_keep_next();
 
-  /// As Running::visit_next_frame. It throws what `visit` throws.
+  /// See RunHandle::visit_next_frame. Rethrows what `visit` throws.
   bool visit_next_frame(const RunHandle::FrameVisitor& visit, std::chrono::milliseconds timeout,
                         const std::stop_token& stop);
-  /// To those who wait.
+  /// Calls the visitors that wait in `visit_next_frame`.
   void serve_visitors(const Scene& scene, const std::shared_ptr<cuda::Gpu>& gpu);
 
  private:
@@ -80,7 +79,7 @@ class SourceState {
 
   std::atomic<bool> has_ended_ = false;
   std::atomic<bool> has_visitors_ = false;
-  std::mutex visitors_mutex_;  ///< Held during a look, so that its caller cannot leave.
+  std::mutex visitors_mutex_;  ///< Held during a visit, so that its caller cannot return.
   std::condition_variable_any visitors_served_;
   std::vector<Visitor*> visitors_;
 };

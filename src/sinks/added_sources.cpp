@@ -9,7 +9,7 @@
 namespace framejet {
 namespace {
 
-/// A named pipe or a device loses nothing by being opened again.
+/// Only a regular file can hold earlier results: a named pipe or a device is safe to reopen.
 bool holds_results(const std::string& path) {
   std::error_code is_absent;
   return std::filesystem::is_regular_file(path, is_absent);

@@ -14,28 +14,28 @@
 
 namespace framejet {
 
-/// Gives the sources that join a run names for their files. It remembers only those that are in the
-/// run: what an earlier one wrote is found on the disk. Any thread may call it.
+/// Picks unused output file names for sources that are added to a running pipeline. Sources that
+/// have left are forgotten, since their files are found on disk. Thread-safe.
 class AddedSources {
  public:
   using Names = std::map<std::string, std::string>;
   using PathsOf = std::function<std::vector<std::string>(const std::string& file_name)>;
 
   struct Entry {
-    std::string stream_name;  ///< Its file name, less the number that earlier files forced on it.
+    std::string stream_name;  ///< The file name, without a number that old files forced on it.
     Names image_names;        ///< What `{file}` stands for, by path.
     Names rule_names;         ///< What `{rule}` stands for.
-    std::vector<std::string> files;  ///< The identities of its outputs. `admit` fills it in.
+    std::vector<std::string> files;  ///< Each output's `file_identity`, set by `admit`.
   };
 
-  /// `why_only_one` is empty if the outputs can tell sources apart.
+  /// `why_only_one` is the error for a second source, or empty if the outputs take many.
   AddedSources(std::span<const Source> first_sources, std::string why_only_one);
 
   /// Returns the file name: `entry.stream_name`, numbered until none of its paths exists or belongs
   /// to `claimed` or to another source. Throws ConfigError.
   std::string admit(Entry entry, const PathsOf& paths_of, const FileGuard& claimed);
   void forget(const std::string& file_name);
-  /// Null for one of the first sources.
+  /// Null for a source that was configured at the start.
   std::shared_ptr<const Entry> find(const std::string& file_name) const;
 
  private:
@@ -45,7 +45,7 @@ class AddedSources {
   std::string why_only_one_;
   bool has_had_a_source_;
   std::set<std::string> names_;  ///< The file and stream names in use.
-  std::set<std::string> files_;  ///< Those of all the entries.
+  std::set<std::string> files_;  ///< The `files` of all entries.
   std::map<std::string, std::shared_ptr<const Entry>> entries_;  ///< By file name.
 };
 

@@ -42,7 +42,7 @@ PushQueue::Times PushQueue::Times::after(std::optional<double> given, double fps
 }
 
 bool PushQueue::has_room() const {
-  constexpr std::size_t kMaxWaiting = 2;  // The source's credits are the real queue.
+  constexpr std::size_t kMaxWaiting = 2;  // The source's credits do the real buffering.
   return copier_ && !is_copying_ && frames_.size() < kMaxWaiting;
 }
 

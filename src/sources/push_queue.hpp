@@ -15,38 +15,38 @@ namespace framejet {
 
 class PictureCopier;
 
-/// Where the threads that push one source's frames meet the one that reads them. A push makes its
-/// copy on its own thread, so that the caller's memory is free again when it returns.
+/// Carries frames from `Pipeline::push` to the source's thread. The pushing thread copies the
+/// pixels, so the caller may reuse its memory as soon as `push` returns.
 class PushQueue {
  public:
   explicit PushQueue(double fps) : fps_(fps) {}
 
   // For the caller.
-  /// Throws a ConfigError with the bare cause.
+  /// Its ConfigErrors do not name the source.
   PushResult push(const PushedFrame& pushed, std::chrono::milliseconds timeout);
-  /// For how long pushes have found no room.
+  /// How long `push` has been timing out on a full queue.
   double refused_seconds() const;
-  /// The reader ends after the frames that are here.
+  /// Ends the stream after the queued frames.
   void end();
 
   // For the source's thread.
-  /// Pushes wait for this, which tells where their frames go. The reader must not outlive it.
+  /// `push` blocks until this is called. The reader must not outlive the queue.
   std::unique_ptr<Reader> open(const ReadOptions& options, std::optional<std::int64_t> max_frames);
-  /// Once it reads no more. Returns how many frames were ever taken.
+  /// Call after the last read. Returns how many frames were accepted.
   std::int64_t close();
 
  private:
   class FrameReader;
 
-  /// The times of the frames that were taken.
+  /// Timestamps of the accepted frames, on the caller's clock.
   struct Times {
     std::int64_t frames = 0;
-    double origin = 0;      ///< On the caller's clock, as the next two are.
-    double last_given = 0;  ///< Those without one count on from it.
+    double origin = 0;      ///< The first frame's.
+    double last_given = 0;  ///< Frames without a time count on from here.
     double last = 0;
     std::int64_t last_given_frame = 0;
 
-    /// With one more frame.
+    /// The state after one more frame.
     Times after(std::optional<double> given, double fps) const;
   };
 
@@ -63,7 +63,7 @@ class PushQueue {
   std::deque<Frame> frames_;
   Times times_;
   std::optional<Stopwatch> refused_;
-  bool is_copying_ = false;  ///< A push is, outside the lock. Others wait for their turn.
+  bool is_copying_ = false;  ///< One push at a time copies, outside the mutex.
   bool has_ended_ = false;
 };
 

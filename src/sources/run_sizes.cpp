@@ -44,7 +44,7 @@ int replica_count(const PipelineConfig& config) {
 }
 
 int max_open_files(int cores, std::optional<std::int64_t> gpu_bytes) {
-  // An H100's seven decoders are no faster with more than 28 streams.
+  // An H100's seven NVDEC engines are no faster with more than 28 streams.
   constexpr std::int64_t kGpuBytesForEach = std::int64_t{512} << 20;
   const std::int64_t affordable = gpu_bytes ? *gpu_bytes / kGpuBytesForEach : cores;
   return static_cast<int>(std::clamp<std::int64_t>(affordable, 4, 32));
@@ -59,10 +59,10 @@ void share_out_decoders(ReadOptions& options, const PipelineConfig& config, int 
                         int engines, std::int64_t free_bytes) {
   // Opening a decoder takes as long as decoding 60 frames, and stalls the others.
   constexpr int kFramesWorthADecoder = 300;
-  // Eight spans of 250 frames of 1080p, which is as far apart as x264 puts keyframes.
+  // Eight GOPs of 1080p at x264's default length of 250 frames.
   constexpr std::int64_t kMaxWaitingBytes = std::int64_t{6} << 30;
   const std::int64_t worthwhile = config.max_frames.value_or(INT32_MAX) / kFramesWorthADecoder;
-  // A decoder leaves its engine idle between frames, so one more than there are engines pays.
+  // A decoder leaves its NVDEC engine idle between frames, so one extra decoder pays.
   const std::int64_t share = engines > 1 ? (engines + 1) / open_sources : 1;
   options.decoders = config.decoders.value_or(
       static_cast<int>(std::max<std::int64_t>(std::min(share, worthwhile), 1)));
@@ -84,7 +84,7 @@ int default_batch(std::span<const Source> sources, std::optional<std::int64_t> m
 
 int default_batch(const StageNode& node, std::span<const Source> sources,
                   std::optional<std::int64_t> max_frames) {
-  if (node.follows()) {  // A target has one frame under way at a time.
+  if (node.follows()) {  // A target has one request in flight at a time.
     const std::size_t targets = std::max<std::size_t>(node.config.start.size(), 1) * sources.size();
     return static_cast<int>(std::bit_ceil(std::min<std::size_t>(targets, 32)));
   }
@@ -94,8 +94,8 @@ int default_batch(const StageNode& node, std::span<const Source> sources,
 
 Credits credits_for(int open_sources, int slots, int max_batch, int later_levels) {
   constexpr std::int64_t kBytesForAll = std::int64_t{1} << 30;
-  // Together the sources fill every slot and the next batch, and a batch's objects are at each
-  // later level. Each also has one frame in its decoder and one in its outputs.
+  // Together the sources must fill every slot, the next batch, and a batch at each later level.
+  // Each source also has one frame in its decoder and one in its outputs.
   const std::int64_t batches = slots + 1 + later_levels;
   const auto share = static_cast<int>(divide_up(batches * max_batch, open_sources));
   return {.frames = share + later_levels + 2, .bytes = kBytesForAll / open_sources};

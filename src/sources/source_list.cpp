@@ -14,7 +14,7 @@
 namespace framejet {
 namespace {
 
-/// Numbers the second and later of equal names, and takes no name that another one has.
+/// Appends 2, 3, ... to repeated names, skipping any result that is already a name.
 void number_repeats(std::vector<std::string>& names, char separator) {
   std::set<std::string> taken(names.begin(), names.end());
   std::map<std::string, int> uses;
@@ -47,7 +47,7 @@ std::string safe_file_name(std::string_view text) {
   return name.empty() ? "source" : name;
 }
 
-/// A path that ends in the word which tells a source from the others.
+/// A path whose stem makes the best file name for the source.
 std::string naming_path(const Source& source, bool stands_alone) {
   if (!source.config.name.empty() && stands_alone) {
     return safe_file_name(source.config.name) + ".name";
@@ -88,7 +88,7 @@ SourceList list_sources(std::span<const SourceConfig> configs, const FindSources
       found = config.pushed ? std::vector{MediaSource{.name = config.name, .files = {config.name}}}
                             : find(config.uri);
     } catch (const SourceError& error) {
-      const std::string shown = redact_location(config.uri);  // It may be a mistyped URL.
+      const std::string shown = redact_location(config.uri);  // A mistyped URL may hold a password.
       list.missing.push_back({config.name.empty() ? shown : config.name, shown,
                               replace_all(error.what(), config.uri, shown)});
     }

@@ -12,14 +12,13 @@ namespace framejet {
 
 class PushQueue;
 
-/// One sequence of frames. A configured folder may stand for many.
+/// One sequence of frames. A configured folder or pattern may expand to many.
 struct Source {
   SourceConfig config;
   MediaSource media;
-  std::string name;       ///< In results. Unique in the run.
-  std::string file_name;  ///< What `{source}` stands for. Unique too.
-  std::shared_ptr<PushQueue>
-      push_queue;  ///< If it is pushed. Its media is then a video in name alone.
+  std::string name;                       ///< As records show it. Unique in the run.
+  std::string file_name;                  ///< What `{source}` stands for. Unique too.
+  std::shared_ptr<PushQueue> push_queue;  ///< Only for a pushed source, whose `media` is a dummy.
 };
 
 struct SourceList {
@@ -37,8 +36,7 @@ using FindSources = std::function<std::vector<MediaSource>(const std::string& ur
 
 SourceList list_sources(std::span<const SourceConfig> configs, const FindSources& find);
 
-/// For each path a different name without extension, which is safe in any file system or shell.
-/// It is the path's own stem where that is enough.
+/// A distinct, shell-safe name without extension for each path: its stem, where that is unique.
 std::vector<std::string> distinct_file_names(std::span<const std::string> paths);
 
 }  // namespace framejet

@@ -9,15 +9,15 @@
 namespace framejet {
 namespace {
 
-/// A track's mean is mostly made of this much time, but no one sample has more than this share.
+/// The time constant of a track's moving average, and the cap on one sample's weight.
 constexpr double kAppearanceSeconds = 1;
 constexpr double kMaxSampleShare = 0.1;
-/// How many of the latest samples a scale is mostly made of.
+/// The window of SimilarityScale's moving averages, in samples.
 constexpr int kScaleMemory = 1000;
-/// What the first guess at a scale counts for.
+/// The weight of the prior, in samples.
 constexpr int kGuessSamples = 3;
 
-/// In separate sums, which the compiler may keep in one vector.
+/// Eight partial sums let the compiler vectorise the loop.
 float dot(std::span<const float> a, std::span<const float> b) {
   std::array<float, 8> sums{};
   const std::size_t whole = a.size() / sums.size() * sums.size();
@@ -80,7 +80,7 @@ bool SimilarityScale::is_surely_same(float similarity) const {
 }
 
 bool SimilarityScale::is_surely_different(float similarity) const {
-  // An object's likeness to itself has a long tail, for it turns and is half hidden.
+  // Self-similarity has a long lower tail, since objects turn and get occluded.
   return normalised(similarity) < 0.25F && similarity < same_.mean - 4 * same_.deviation();
 }
 

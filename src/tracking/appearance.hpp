@@ -6,16 +6,16 @@
 
 namespace framejet {
 
-/// Whether it is a unit vector, and so neither empty, nor zero, nor NaN.
+/// False for an empty, zero or NaN embedding.
 bool is_unit_vector(std::span<const float> vector);
 
-/// How a track has looked of late.
+/// A moving average of a track's re-identification embeddings.
 class Appearance {
  public:
   bool empty() const { return mean_.empty(); }
-  /// `time` is in seconds, and later with each call.
+  /// `time` is in seconds, and must increase.
   void add(std::span<const float> seen, double time);
-  /// The cosine of their angle, if both are there.
+  /// Cosine similarity. Empty if there is no average yet, or the sizes differ.
   std::optional<float> similarity(std::span<const float> seen) const;
 
  private:
@@ -25,25 +25,26 @@ class Appearance {
   double last_time_ = 0;
 };
 
-/// What a similarity means differs between models and scenes: OSNet finds all cars alike. So it is
-/// learned, from tracks that continue and from objects that are in view together.
+/// Learns online what a cosine similarity means, which varies by model and scene: OSNet finds all
+/// cars alike. Same-object samples come from continued tracks, the others from objects in one
+/// frame.
 class SimilarityScale {
  public:
   void add_same(float similarity) { same_.add(similarity); }
   void add_different(float similarity) { different_.add(similarity); }
 
-  /// Whether the two kinds are far enough apart to be told from each other.
+  /// Whether the two distributions are far enough apart to use.
   bool is_discriminative() const;
 
-  // The rest is for a scale that is telling.
+  // The next three need `is_discriminative()`.
 
-  /// 0 for the usual stranger, and 1 for an object as it usually looks in its next frame.
+  /// 0 at the mean for different objects, and 1 at the mean for the same object.
   float normalised(float similarity) const;
   bool is_surely_same(float similarity) const;
   bool is_surely_different(float similarity) const;
 
  private:
-  /// Of the recent samples.
+  /// A moving mean and variance.
   struct Distribution {
     void add(float sample);
     float deviation() const;
@@ -53,7 +54,7 @@ class SimilarityScale {
     int count = 0;
   };
 
-  // OSNet's figures for people are the first guess.
+  // The priors are OSNet's figures for people.
   Distribution same_{0.9F, 0.002F};
   Distribution different_{0.5F, 0.01F};
 };

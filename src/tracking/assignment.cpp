@@ -9,9 +9,8 @@
 namespace framejet {
 namespace {
 
-/// The Hungarian method by shortest augmenting paths, over the allowed pairs only: a box overlaps
-/// few others, so a crowd costs little more than its pairs took to find. Each row has a spare
-/// column of its own at cost 0, which stands for staying alone.
+/// The Hungarian method by shortest augmenting paths, on a sparse graph: a box overlaps few others,
+/// so crowds stay cheap. Each row has a dummy column of cost 0, which means unassigned.
 class Assigner {
  public:
   Assigner(std::span<const Pairing> pairings, int rows, int columns)
@@ -26,7 +25,7 @@ class Assigner {
     }
   }
 
-  /// Gives `row` a column, and moves earlier rows where that is best.
+  /// Assigns `row`, and reassigns earlier rows where that lowers the total cost.
   void add(int row) {
     const int end = find_free_column(row);
     const double length = columns_[end].distance;
@@ -56,7 +55,7 @@ class Assigner {
 
   struct Column {
     int row = kUnassigned;
-    double price = 0;  ///< With prices added, every row holds its cheapest column.
+    double price = 0;  ///< The dual variable: each row holds its cheapest column at these prices.
     // The state of one search.
     double distance = kUnreached;
     int reached_from = kUnassigned;
@@ -64,7 +63,7 @@ class Assigner {
     bool settled = false;
   };
 
-  /// Dijkstra's search. Prices keep every step after the first from being negative.
+  /// Dijkstra's search. The prices make every edge after the first non-negative.
   int find_free_column(int row) {
     using Entry = std::pair<double, int>;
     std::priority_queue<Entry, std::vector<Entry>, std::greater<>> nearest;

@@ -14,8 +14,8 @@ struct Pairing {
   float gain = 0;
 };
 
-/// Pairs rows with columns so that the sum of their gains is greatest. Returns each row's column,
-/// or kUnassigned. Only pairs with a gain above 0 are made.
+/// Linear assignment: maximises the total gain, using only pairs with a positive gain. Returns each
+/// row's column, or kUnassigned.
 std::vector<int> best_assignment(std::span<const Pairing> pairings, int rows, int columns);
 
 }  // namespace framejet

@@ -7,10 +7,10 @@
 
 namespace framejet {
 
-/// Finds the boxes that overlap an area, without looking at most of the others.
+/// A sweep index: finds the boxes that overlap an area without testing most of the others.
 class BoxIndex {
  public:
-  /// Numbers them from 0. None may have a NaN.
+  /// No box may have a NaN.
   explicit BoxIndex(const std::vector<Box>& boxes) {
     entries_.reserve(boxes.size());
     for (const Box& box : boxes) {
@@ -22,7 +22,7 @@ class BoxIndex {
     }
   }
 
-  /// Calls `visit` with the number of each.
+  /// Calls `visit` with the index of each box that overlaps `area`.
   void for_each_in(const Box& area, const auto& visit) const {
     for (auto entry = std::ranges::upper_bound(entries_, area.x1, {}, &Entry::right_so_far);
          entry != entries_.end() && entry->box.x1 < area.x2; ++entry) {
@@ -36,10 +36,10 @@ class BoxIndex {
   struct Entry {
     Box box;
     int number = 0;
-    float right_so_far = 0;  ///< The furthest that it or any box before it reaches.
+    float right_so_far = 0;  ///< The greatest x2 up to and including this entry.
   };
 
-  std::vector<Entry> entries_;  ///< By their left edges.
+  std::vector<Entry> entries_;  ///< Sorted by x1.
 };
 
 }  // namespace framejet

@@ -17,24 +17,24 @@ namespace framejet {
 namespace {
 
 constexpr float kWeakScore = 0.1F;
-/// A false track lives on weak boxes for as long as its cause is in view, so starting one takes
-/// this score, or the stage's threshold and a margin if that is less.
+/// Starting a track takes this score, or the stage's threshold plus the margin if that is less:
+/// weak boxes would keep a false track alive for as long as its cause is in view.
 constexpr float kSureScore = 0.4F;
 constexpr float kSureMargin = 0.15F;
-/// After a step this long a second box is long in coming, and a convincing one does without.
+/// With frames this far apart, one convincing box confirms a track without waiting for a second.
 constexpr float kLongStepSeconds = 0.15F;
 constexpr float kConvincingScore = 0.6F;
 
-// The least overlap of a detection with a track's predicted box, once that has used its slack.
+// Minimum IoU of a detection with a track's predicted box, after that has moved by its slack.
 constexpr float kStrongOverlap = 0.2F;
 constexpr float kWeakOverlap = 0.5F;
 constexpr float kConfirmingOverlap = 0.3F;
-/// Boxes of two classes that overlap this much are one object that the model is unsure of.
+/// Boxes of two classes with this IoU are one object whose class the model is unsure of.
 constexpr float kSameObjectOverlap = 0.7F;
-/// A box that overlaps a track in sight this much continues it, whatever it looks like.
+/// A box with this IoU continues a visible track, whatever its embedding says.
 constexpr float kCertainOverlap = 0.5F;
 
-/// How long a lost track is kept if its appearance can find it again.
+/// How long a lost track is kept for re-identification.
 constexpr double kMaxRecognisedSeconds = 15;
 
 struct Candidate {
@@ -71,7 +71,7 @@ struct ByteTracker::State {
 
   SimilarityScale scale;
   bool trusts_appearance = false;
-  /// The tracks that took a box with an appearance, in the current update.
+  /// Tracks that matched a box with an embedding in this update.
   std::vector<std::pair<Tracklet*, std::span<const float>>> matched_embeddings;
 
   bool is_confusion(int one_class, int other_class, float overlap) const {
@@ -90,7 +90,7 @@ struct ByteTracker::State {
     return trusts_appearance ? track.appearance.similarity(candidate.appearance) : std::nullopt;
   }
 
-  /// What a pair gains by its boxes, raised or lowered by how alike they look.
+  /// Adjusts a pair's motion `gain` by the similarity of their embeddings.
   float with_appearance(float gain, const Tracklet& track, const Candidate& candidate) const {
     const std::optional<float> cosine = gain > 0 ? similarity(track, candidate) : std::nullopt;
     if (!cosine) {
@@ -98,7 +98,7 @@ struct ByteTracker::State {
     }
     const float overlap = iou_of(track.filter.box(), candidate.detection().box);
     if (track.is_hidden && overlap < kStrongOverlap) {
-      return 0;  // Its appearance says more than its motion, so match_by_appearance decides.
+      return 0;  // Motion is too uncertain here: leave it to match_by_appearance.
     }
     const bool is_certain = !track.is_hidden && overlap >= kCertainOverlap;
     if (!is_certain && scale.is_surely_different(*cosine)) {
@@ -125,7 +125,7 @@ struct ByteTracker::State {
     }
   }
 
-  /// Gives `open` detections to the unmatched tracks that `takes_part`, and keeps the rest open.
+  /// Assigns `open` detections to the unmatched tracks that pass `takes_part`; the rest stay open.
   void associate(OpenDetections& open, const auto& takes_part, const auto& search_area,
                  const auto& gain_of) {
     if (open.empty()) {
@@ -170,7 +170,8 @@ struct ByteTracker::State {
            !track.was_leaving(frame_size);
   }
 
-  /// A hidden object may have stopped or turned, so it is sought around where it was last seen.
+  /// Re-identification. An occluded object may have stopped or turned, so search around its last
+  /// box.
   void match_by_appearance(OpenDetections& open) {
     associate(
         open, [&](const Tracklet& track) { return can_be_recognised(track); },
@@ -185,7 +186,7 @@ struct ByteTracker::State {
   }
 
   void learn_appearances() {
-    // The other tracks in view take turns at being a track's stranger.
+    // Each track is compared with one other visible track, in rotation, for a negative sample.
     const std::size_t turn =
         matched_embeddings.size() > 1 ? 1 + updates % (matched_embeddings.size() - 1) : 0;
     for (std::size_t i = 0; i < matched_embeddings.size(); ++i) {
@@ -228,7 +229,7 @@ struct ByteTracker::State {
     });
   }
 
-  /// One vehicle may come as a car and as a truck. Only the better of the two is tracked.
+  /// One vehicle may be detected as both car and truck. Only the higher score is tracked.
   bool is_duplicate(const Detection& own, const OpenDetections& all, const BoxIndex& index) const {
     bool is_second = false;
     index.for_each_in(own.box, [&](int rival) {

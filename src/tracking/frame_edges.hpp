@@ -5,7 +5,7 @@
 
 namespace framejet {
 
-/// The sides of a box that lie on the frame's edge, beyond which its object may go on.
+/// Which sides of a box touch the frame's edge, where the object may be cut off.
 struct ClippedSides {
   ClippedSides() = default;
   ClippedSides(const Box& box, Size frame) {

@@ -5,12 +5,12 @@
 namespace framejet {
 namespace {
 
-/// After a longer step, the next object in a stream of traffic often stands where one was
-/// predicted. Then only a box that overlaps its track's last one is surely the same object.
+/// After a longer interval, the next car in traffic often stands where this one was predicted. Then
+/// only overlap with the track's last box proves a match.
 constexpr double kMaxPredictableStep = 0.9;
 constexpr float kSureOverlap = 0.2F;
 
-// A sample is large enough that a crowd's arrival in one frame does not decide it.
+// A sample must be large enough that a crowd arriving in one frame does not decide it.
 constexpr int kSampleFrames = 12;
 constexpr int kSampleBoxes = 40;
 constexpr int kMinSampleBoxes = 10;

@@ -2,19 +2,16 @@
 
 namespace framejet {
 
-/// Notices when frames lie too far apart to track their objects: most boxes of moving objects are
-/// then nowhere near a track's prediction.
+/// Detects a frame rate that is too low for tracking: most moving objects then match no track.
 class FrameRateCheck {
  public:
-  // These two take the boxes that are surely objects, but for those that stand still, which show
-  // nothing about the rate.
-  /// `overlap_with_last` is the IoU with its track's last box, and `step` the seconds since the
-  /// frame before.
+  // Call these two for high-score boxes, except stationary ones, which say nothing about the rate.
+  /// `overlap_with_last` is the IoU with the track's last box; `step` is the frame interval.
   void add_match(bool was_predicted, float overlap_with_last, double step);
   void add_unmatched() { count_box(); }
 
   void end_frame();
-  /// Judges what there is, however few frames it has.
+  /// Evaluates the current sample, however few frames it has.
   void end_scene();
 
   bool has_failed() const { return has_failed_; }

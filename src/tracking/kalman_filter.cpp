@@ -6,14 +6,14 @@
 namespace framejet {
 namespace {
 
-// Standard deviations, in sizes of the box and seconds.
+// Standard deviations, in box sizes and seconds.
 constexpr float kMeasurementNoise = 0.05F;
-constexpr float kValueNoise = 0.15F;  // What one second adds.
-constexpr float kRateNoise = 0.5F;    // Likewise.
+constexpr float kValueNoise = 0.15F;  // Process noise per second, as is the next.
+constexpr float kRateNoise = 0.5F;
 constexpr float kFirstSpeedNoise = 3;
 constexpr float kFirstGrowthNoise = 0.6F;
 
-/// Carried further than this, a size's rate is mostly noise.
+/// A size's rate is extrapolated at most this long; beyond that it is mostly noise.
 constexpr float kMaxGrowthSeconds = 0.15F;
 
 constexpr float squared(float value) { return value * value; }
@@ -29,7 +29,7 @@ KalmanFilter::Axes::Axes(std::array<float, 2> first, float rate_deviation)
       value_variance(squared(2 * kMeasurementNoise)),
       rate_variance(squared(rate_deviation)) {}
 
-/// The noise is integrated over the step, so two short steps equal one long one.
+/// Process noise is integrated over the interval, so two short predictions equal one long one.
 void KalmanFilter::Axes::predict(float seconds) {
   const float rate_noise = squared(kRateNoise) * seconds;
   value_variance += seconds * (2 * covariance + seconds * (rate_variance + rate_noise / 3) +
@@ -51,7 +51,7 @@ void KalmanFilter::Axes::correct(std::array<float, 2> measured) {
     rate[i] += rate_gain * innovation;
   }
   rate_variance -= rate_gain * covariance;
-  // These are (1 - value_gain) times the old ones, which would round to 0 after a long step.
+  // Equal to (1 - value_gain) times the old values, which would round to 0 after a long interval.
   covariance = rate_gain * squared(kMeasurementNoise);
   value_variance = value_gain * squared(kMeasurementNoise);
 }

@@ -6,27 +6,27 @@
 
 namespace framejet {
 
-/// A Kalman filter for a box whose centre and size change at a steady rate, in continuous time.
+/// A constant-velocity Kalman filter on a box's centre and size, in continuous time.
 class KalmanFilter {
  public:
   explicit KalmanFilter(const Box& first);
 
   void predict(float seconds);
   void correct(const Box& measured);
-  /// For a box that is out of sight: left to grow or shrink, it would soon match nothing.
+  /// For an occluded object: a box that kept growing or shrinking would soon match nothing.
   void hold_size() { size_.rate = {}; }
-  /// For an object that stands still, whose velocity is only its boxes' jitter.
+  /// For a stationary object, whose estimated velocity is only detection jitter.
   void hold_position() { centre_.rate = {}; }
 
   Box box() const;
-  /// Of its centre along x and y, in pixels a second.
+  /// Of the centre, in pixels per second.
   std::array<float, 2> velocity() const { return centre_.rate; }
-  /// The standard deviation of its centre, in sizes of the box.
+  /// The standard deviation of the centre, in box sizes.
   float position_deviation() const;
 
  private:
-  /// Two coordinates. No noise couples them, and all noise is in proportion to the box, so they
-  /// share one 2x2 covariance, whose unit of length is the box's size.
+  /// Two independent coordinates with the same noise, which is proportional to the box's size. So
+  /// they share one 2x2 covariance of value and rate, in box sizes.
   struct Axes {
     explicit Axes(std::array<float, 2> first, float rate_deviation);
     void predict(float seconds);

@@ -7,19 +7,19 @@ namespace framejet {
 namespace {
 
 constexpr double kMaxObservedStep = 0.5;
-/// For frames whose time has never advanced.
+/// The frame interval to assume while timestamps have never advanced.
 constexpr double kAssumedStep = 1.0 / 30;
 
-// A break is longer than both. The second lets a source of one picture a minute keep its tracks.
+// A scene break exceeds both. The second lets a source of one picture a minute keep its tracks.
 constexpr double kMinBreakSeconds = 10;
 constexpr double kMinBreakSteps = 5;
-/// What is left of the longest recent step after each frame.
+/// The decay of the longest recent interval, per frame.
 constexpr double kStepMemory = 0.9;
 
 }  // namespace
 
-/// Frames with equal timestamps still follow one another, as when a recorder counts whole seconds.
-/// They share the time up to the next timestamp, and until that is known they keep the last pace.
+/// Frames with equal timestamps, as from a recorder that counts whole seconds, divide up the time
+/// to the next timestamp. Until that is known, they repeat the last interval.
 double ObservationClock::step_to(double time) {
   if (time > now_.time) {
     return (time - now_.time) / std::exchange(frames_at_this_time_, 1);

@@ -4,27 +4,27 @@
 
 namespace framejet {
 
-/// A track that the detector has missed for longer than this has vanished.
+/// A track is lost once the detector has missed it for longer than this.
 inline constexpr double kMaxHiddenSeconds = 3;
-/// Timestamps are rounded: 60 frames at 30 fps must make 2 s.
+/// Tolerance for rounded timestamps: 60 frames at 30 fps must count as 2 s.
 inline constexpr double kTimeSlack = 1e-4;
 
 /// The time of a frame that a stage has run on.
 struct Observation {
-  double time = 0;  ///< The frame's own, in seconds.
-  double step = 0;  ///< Seconds since the observation before. Only the first has 0.
-  /// Seconds of the source that have been observed so far. One frame accounts for half a second at
-  /// most, so a gap cannot use up a grace by itself. Ages and debouncing go by this.
+  double time = 0;  ///< The frame's timestamp, in seconds.
+  double step = 0;  ///< Seconds since the previous observation; 0 only for the first.
+  /// The sum of all steps, each capped at 0.5 s, so that one gap cannot expire a track. Track ages
+  /// and debouncing use this clock.
   double observed = 0;
-  /// The step is so long, and so unusual for this source, that the scene is a new one.
+  /// The step is so unusually long for this source that a new scene begins.
   bool follows_break = false;
 };
 
-/// Times the frames that a stage has run on. Why there are no frames between two of them, whether
-/// they were dropped, skipped, damaged or never recorded, makes no difference.
+/// Times the frames that a stage has run on. Gaps count alike, whether frames were dropped,
+/// skipped, damaged or never recorded.
 class ObservationClock {
  public:
-  /// Takes each such frame's time, in order.
+  /// Call with each frame's time, in order.
   const Observation& advance(double time);
   const Observation& now() const { return now_; }
 

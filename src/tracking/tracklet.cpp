@@ -9,28 +9,28 @@
 namespace framejet {
 namespace {
 
-// Lengths are in sizes of the box, and rates in sizes a second.
+// Lengths are in box sizes, and rates in box sizes per second.
 
-// The slack is so many deviations of the predicted centre, less what a plain overlap allows for.
+// Slack is this many standard deviations of the predicted centre, less what plain IoU tolerates.
 constexpr float kSlackDeviations = 2.5F;
 constexpr float kOverlapAllowance = 0.25F;
 constexpr float kMaxSlack = 3;
-// A hidden track gets less, since a box that appears near it is often another object.
+// An occluded track gets less slack, since a box that appears near it is often another object.
 constexpr float kHiddenSlack = 0.3F;
 constexpr float kHiddenSlackRate = 1;
-/// What the overlap with the predicted box itself counts for in a match, while there is no slack.
+/// The weight of the plain IoU with the predicted box in a match's quality, at zero slack.
 constexpr float kPlainOverlapWeight = 0.5F;
 
 constexpr float kMinReach = 1.5F;
 constexpr float kMaxReach = 5;
 constexpr float kReachRate = 0.5F;
 constexpr float kEdgeWidth = 0.2F;
-/// The part of its speed that takes an object out of the frame, rather than along the edge.
+/// An object is leaving if this share of its speed points out of the frame.
 constexpr float kOutwardShare = 0.3F;
-/// How long a track is kept whose motion has taken it off the frame.
+/// How long a track is kept once its predicted box is off the frame.
 constexpr double kMaxOutsideSeconds = 1;
 
-// An object is still once its boxes have overlapped one of them this much for this long.
+// An object is stationary once its box has kept this IoU with an earlier one for this long.
 constexpr float kStillOverlap = 0.7F;
 constexpr double kStillSeconds = 1;
 
@@ -121,7 +121,7 @@ Box Tracklet::search_area(Size frame) const {
   return widened(box, slack * (is_part ? std::max(box.width(), box.height()) : size_of(box)));
 }
 
-/// An object that enters or leaves the frame is compared by the part of it that both boxes show.
+/// A box that the frame's edge cuts off is first extended to the other box's size.
 MotionMatch Tracklet::match(const Box& box, Size frame) const {
   const Box predicted = filter.box();
   const Box own = completed(predicted, {last.box, frame}, box);
@@ -132,7 +132,7 @@ MotionMatch Tracklet::match(const Box& box, Size frame) const {
   const float share = distance > slack ? slack / distance : 1;
   const Box moved{own.x1 + share * x, own.y1 + share * y, own.x2 + share * x, own.y2 + share * y};
   const float overlap = iou_of(moved, other);
-  // With squared distances, the best assignment moves a whole group the same way.
+  // Squared distances make the assignment prefer moving a whole group the same way.
   const float remoteness = distance / (slack + 1);
   const float by_distance = overlap * std::max(1 - remoteness * remoteness, 0.0F);
   const float weight = kPlainOverlapWeight / (slack + 1);

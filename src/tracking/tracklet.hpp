@@ -12,13 +12,13 @@ namespace framejet {
 
 /// How well a detection agrees with a track's motion.
 struct MotionMatch {
-  /// The IoU once the predicted box has moved towards the detection, as far as it is uncertain.
+  /// The IoU after moving the predicted box towards the detection by up to the slack.
   float overlap = 0;
-  /// From 0 to 1. It also falls with the distance that the box had to move.
+  /// From 0 to 1. Unlike `overlap`, it falls with the distance moved.
   float quality = 0;
 };
 
-/// What the tracker knows of one object.
+/// ByteTrack's state for one object: its Kalman filter, appearance and last detection.
 struct Tracklet {
   Tracklet(const Detection& first, const Observation& now)
       : filter(first.box), last(first), seen(now), rest_box(first.box), rest_since(now.observed) {}
@@ -26,40 +26,40 @@ struct Tracklet {
   bool is_confirmed() const { return id != 0; }
   bool is_tentative() const { return id == 0; }
   bool is_in_sight() const { return id != 0 && !is_hidden; }
-  /// Whether it had stood in one place for a while when it was last seen.
+  /// Whether the object was stationary when last seen.
   bool is_still() const;
-  /// In observed time, since it was last seen.
+  /// Observed time since the last match.
   double hidden_seconds(const Observation& now) const { return now.observed - seen.observed; }
 
-  /// For each frame that the detector ran on. One of the next three follows.
+  /// Call for each frame that the detector ran on, followed by one of the next three.
   void predict(const Observation& now, Size frame);
   void update_with(const Detection& detection, const Observation& now);
-  /// For an object that is not where its motion led.
+  /// Also resets the filter, for an object that was re-identified away from its prediction.
   void restart_from(const Detection& detection, const Observation& now);
   void miss(const Observation& now, Size frame);
 
-  /// Its last detection, moved to where it will be in `seconds` and clipped to the frame.
+  /// The last detection, moved `seconds` ahead and clipped to the frame.
   Detection estimate(double seconds, Size frame) const;
-  /// Every box that has a `match` overlaps this.
+  /// Any box with a non-zero `match` overlaps this area.
   Box search_area(Size frame) const;
   MotionMatch match(const Box& box, Size frame) const;
-  /// How far from its last box it may have got, whichever way it went.
+  /// How far the object may have moved from its last box in any direction, in pixels.
   float reach(const Observation& now) const;
-  /// Whether it was last seen at an edge of the frame, and heading out.
+  /// Whether the object was last seen at the frame's edge, heading out.
   bool was_leaving(Size frame) const;
 
   KalmanFilter filter;
   Detection last;
-  Observation seen;  ///< When `last` was.
-  Box rest_box;      ///< It has stayed close to this box since the observed time `rest_since`.
+  Observation seen;  ///< When `last` was detected.
+  Box rest_box;      ///< The object has stayed near this box since `rest_since`.
   double rest_since;
   Appearance appearance;
-  std::int64_t id = 0;  ///< 0 until it is confirmed.
-  /// How far from the predicted box it may be, in sizes of that box.
+  std::int64_t id = 0;  ///< 0 until confirmed.
+  /// How far the object may be from its predicted box, in box sizes.
   float slack = 0;
   bool is_matched = true;      ///< In the current frame.
-  bool is_hidden = false;      ///< The detector missed it when it last ran.
-  bool is_predictable = true;  ///< Whether its motion still says where it is.
+  bool is_hidden = false;      ///< Missed in the detector's last frame.
+  bool is_predictable = true;  ///< False once only appearance can find it again.
 };
 
 }  // namespace framejet

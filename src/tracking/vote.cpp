@@ -12,14 +12,14 @@ namespace framejet {
 namespace {
 
 constexpr int kSureReadings = 3;
-/// What is left of a class's votes after each reading, or after each kClassMemorySeconds where
-/// readings come faster. A lasting change wins after five of either.
+/// Class votes decay by this factor per reading, or per kClassMemorySeconds if readings come
+/// faster. A lasting change wins after five decays.
 constexpr double kClassMemory = 0.85;
 constexpr double kClassMemorySeconds = 0.1;
-/// Past this, the one with the least support makes room.
+/// Beyond this, the weakest candidate is evicted.
 constexpr std::size_t kMaxCandidates = 16;
 
-/// The readings behind one choice. Each weighs as much as it scores.
+/// The readings that back one candidate, each weighted by its score.
 struct Support {
   double weight = 0;
   double weighted_score = 0;
@@ -31,7 +31,7 @@ struct Support {
     readings += other.readings;
   }
 
-  /// Their mean score, times their share of the `total` weight.
+  /// The readings' mean score, times their share of the `total` weight.
   float score_among(double total) const { return static_cast<float>(weighted_score / total); }
 };
 
@@ -109,7 +109,7 @@ struct Vote::State {
     }
   }
 
-  /// The length is chosen first: a character too many would shift all that follow it.
+  /// Votes on the length first, then on each character: an extra one would shift all that follow.
   void vote_on_text(const Attribute& reading) {
     texts.add(split_characters(*reading.text), support_of(reading));
     Tally<std::size_t> lengths;
@@ -143,7 +143,7 @@ struct Vote::State {
       support.weight *= memory;
       support.weighted_score *= memory;
     }
-    // A class that is long forgotten must earn its agreeing readings anew.
+    // Evict decayed classes, so that their old readings do not count towards `is_sure`.
     std::erase_if(classes.candidates, [&, total = classes.weight()](const auto& candidate) {
       return candidate.support.weight < 0.01 * steps * total;
     });

@@ -21,14 +21,14 @@ const std::vector<Position> kGate = {{0.2, 0.5}, {0.8, 0.5}};
 const std::vector<Position> kYard = {{0, 0.5}, {1, 0.5}, {1, 1}, {0, 1}};
 const Condition kNoHat{.missing = {"hat"}};
 
-/// 100 pixels wide and high, in a frame of 1000. It stands at (x, y).
+/// A 100x100 person with its feet at (x, y), in a 1000x1000 frame.
 Object person_at(float y, float x = 500, std::int64_t track = 1) {
   return {
       .stage = "people", .label = "person", .box = {x - 50, y - 100, x + 50, y}, .track = track};
 }
 
-/// `h` has a hat, `-` has none, `r` has only a remembered one, `g` has gloves, and `?` has not been
-/// looked at.
+/// One character per frame: `h` has a hat, `-` has none, `r` has only a remembered one, `g` has
+/// gloves, and `?` was not searched.
 Object dressed(Object person, char code) {
   if (code != '?') {
     person.searches["gear"] = code == 'h' || code == 'g' ? 1 : 0;
@@ -89,7 +89,7 @@ class Scene {
   RuleEvaluator evaluator;
   std::vector<Event> events;
   std::string log;
-  std::vector<std::string> skipped;  ///< In the frames to come.
+  std::vector<std::string> skipped;  ///< The stages that later frames list as skipped.
 
  private:
   void add_sightings(const std::vector<Object>& objects) {

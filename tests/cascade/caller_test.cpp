@@ -1,4 +1,4 @@
-// Cascades on frames that the caller pushes, keeps and gives up on.
+// Cascades with pushed frames, retained pixels and stops.
 
 #include <latch>
 
@@ -11,7 +11,7 @@ namespace {
 
 class Caller : public World {
  protected:
-  /// With one live source, which is pushed.
+  /// Opens a run with one live, pushed source.
   framejet::Run& open_live(const std::string& yaml, std::chrono::milliseconds stop_grace = {}) {
     PipelineConfig config = configure(yaml, 0);
     config.sources = {{.name = "mine", .live = true, .pushed = true}};

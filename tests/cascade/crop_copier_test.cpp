@@ -40,7 +40,7 @@ Tensor sampled(const Region& region) {
   return input;
 }
 
-/// `copy` must give a cut in host memory.
+/// `copy` must return a crop in host memory.
 void expect_copies_to_read_as_their_originals(const std::function<CropCopy(Picture, Box)>& copy) {
   std::vector<std::uint8_t> bytes(std::size_t{kPitch} * 96);
   std::ranges::generate(bytes, std::minstd_rand());

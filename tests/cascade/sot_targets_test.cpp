@@ -12,7 +12,7 @@ using testing::SizeIs;
 
 class Starting : public World {
  protected:
-  /// A target moves right by a pixel with each question, and is lost past x = 150.
+  /// A target moves right by one pixel per request, and is lost past x = 150.
   Starting() {
     add_model("target", Kind::kFollows, [this](const Sight& sight) {
       const std::scoped_lock lock(mutex);

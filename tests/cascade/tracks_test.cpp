@@ -1,4 +1,4 @@
-// Work per track, and the events that tracks cause.
+// Scheduling and voting per track, and the events that tracks raise.
 
 #include <filesystem>
 #include <future>
@@ -16,7 +16,7 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::SizeIs;
 
-/// It drives down by a pixel a frame.
+/// A car that moves down by one pixel per frame.
 Detection car_at(int frame, float left = 20) {
   const auto top = static_cast<float>(frame);
   return {{left, top, left + 40, top + 30}, 0.9F};
@@ -40,7 +40,7 @@ class Tracks : public World {
     });
   }
 
-  /// Each argument holds further keys of its stage.
+  /// Each argument holds extra YAML keys for that stage.
   static std::string cascade(std::string_view cars, std::string_view plates,
                              std::string_view text) {
     return fmt::format(
@@ -173,7 +173,7 @@ TEST_F(Tracks, AnAsyncChildHoldsUpNoFrameAndItsResultReachesTheEnding) {
   all_frames_out.set_value();
   EXPECT_EQ(plate_of(std::get<Event>(run.next_record().value()).object.value()), "AB123");
   EXPECT_FALSE(run.next_record());
-  // Frame 0 was long gone, so the reader had a copy.
+  // Frame 0 was freed long before, so the text model must have read a copy.
   ASSERT_THAT(sights("text"), SizeIs(1));
   EXPECT_THAT(sights("text")[0], testing::FieldsAre(0, 40, testing::AnyOf(22, 23), testing::_));
 }

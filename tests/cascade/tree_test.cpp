@@ -21,7 +21,7 @@ class Tree : public World {
       return std::vector<Detection>{{{20, 20, 60, 60}, 0.9F, 0}, {{100, 70, 180, 90}, 0.5F, 1}};
     };
     add_detector("cars", vehicles, {"car", "bus"});
-    // The lower right quarter of what it sees.
+    // Detects the lower right quarter of its input.
     add_detector("plates", [](Sight) {
       return std::vector<Detection>{{{100, 50, 200, 100}, 0.75F, 0, {{100, 50, 0.5F}}}};
     });

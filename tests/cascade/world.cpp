@@ -17,7 +17,7 @@ class WorldReader : public Reader {
     using Pixels = std::array<std::uint8_t, std::size_t{3} * kWorld.width * kWorld.height>;
     ++alive_;
     const std::shared_ptr<Pixels> pixels(new Pixels, [&alive = alive_](Pixels* gone) {
-      gone->fill(255);  // Whoever reads it now sees no frame of this run.
+      gone->fill(255);  // Makes a use after free visible.
       delete gone;
       --alive;
     });

@@ -1,7 +1,7 @@
 #pragma once
 
-// Whole runs on made-up frames and models. A pixel's three samples are its frame's number, its x
-// and its y, so a model knows what it was shown, also from a copy.
+// A fixture for whole runs on synthetic frames and scripted models. A pixel's three samples are its
+// frame number, x and y, so a model can tell what it was shown, even in a copied crop.
 
 #include <atomic>
 #include <functional>
@@ -18,12 +18,12 @@ namespace framejet::test {
 inline constexpr Size kWorld{200, 100};
 inline constexpr double kWorldFps = 10;
 
-/// The frame and the pixel in the middle of a model's input, which is as large as the world.
+/// The frame number and coordinates of the pixel at the centre of a model's input.
 struct Sight {
   int frame = 0;
   int x = 0;
   int y = 0;
-  const InferenceRequest* request = nullptr;  ///< Only during the call.
+  const InferenceRequest* request = nullptr;  ///< Valid only during the script's call.
 };
 
 class World : public testing::Test {
@@ -31,7 +31,7 @@ class World : public testing::Test {
   using Kind = ModelTraits::Kind;
   using Script = std::function<InferenceResult(const Sight&)>;
 
-  /// A stage takes the model of its own name.
+  /// A stage uses the model with the stage's name.
   ModelTraits& add_model(const std::string& name, Kind kind, Script script,
                          std::vector<std::string> labels = {"thing"});
   void add_detector(const std::string& name, std::function<std::vector<Detection>(Sight)> script,

@@ -31,7 +31,7 @@ class Sheet {
 
   Box area() const { return {0, 0, 1.0F * size_.width, 1.0F * size_.height}; }
 
-  /// As the next frame of a video at 10 fps.
+  /// Draws the objects as the next frame of a 10 fps video.
   void draw(const std::vector<Object>& objects, const std::vector<draw::RuleOverlay>& marks = {},
             const Attributes& attributes = {}) {
     std::ranges::fill(pixels_, Rgb{});

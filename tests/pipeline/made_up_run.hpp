@@ -1,7 +1,6 @@
 #pragma once
 
-// Made-up sources and detectors. A frame's answer holds the number of its source and its own, so
-// any mix-up shows.
+// Fake sources and detectors. Each result encodes its source and frame number, to expose mix-ups.
 
 #include <algorithm>
 #include <map>
@@ -14,10 +13,10 @@ namespace framejet::test {
 
 inline constexpr std::int64_t kEndless = std::int64_t{1} << 40;
 
-/// How many of something there are, and the most that there ever were.
+/// Counts live objects, and their peak.
 class Census {
  public:
-  /// One more, for as long as the result lives.
+  /// Counts one more object for as long as the returned value lives.
   std::shared_ptr<const void> enter() {
     const std::scoped_lock lock(mutex_);
     ++made_;
@@ -39,7 +38,7 @@ struct MadeUpSource {
   std::int64_t frames = 20;
   Size size{64, 48};
   bool fails_at_end = false;
-  double period_seconds = 0;  ///< What its frames say. They come at once all the same.
+  double period_seconds = 0;  ///< For timestamps only: frames are not paced.
 };
 
 class MadeUpReader : public Reader {
@@ -76,8 +75,8 @@ class MadeUpDetector : public StageModel {
  public:
   using Hook = std::function<void(std::span<const InferenceRequest>)>;
 
-  /// If it `hops`, a new object appears in the next of 18 places every eight frames. The track
-  /// that was there before has ended by then.
+  /// With `hops`, a new object appears at the next of 18 positions every eight frames, after the
+  /// previous track there has ended.
   MadeUpDetector(Hook hook, bool hops) : hook_(std::move(hook)), hops_(hops) {}
 
   BatchResult infer(int slot, std::span<const InferenceRequest> frames) override {

@@ -1,4 +1,4 @@
-// The caller's own frames, and a frame's pixels on request.
+// Pushed frames, and `pixels_of`.
 
 #include <cmath>
 #include <numeric>
@@ -70,7 +70,7 @@ class Pushing : public MadeUpRun {
   }
 
   framejet::Run& open() { return run.emplace(config, parts()); }
-  /// One that starts with the byte `number`.
+  /// A frame whose first byte is `number`.
   PushedFrame frame(int number = 0, Shape shape = {2, 5, 3}) const {
     return {.pixels = {{DataType::kUint8, std::move(shape)}, &ramp.at(number)}};
   }

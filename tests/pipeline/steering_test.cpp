@@ -1,4 +1,4 @@
-// What other threads do to a run while it goes on.
+// Status, added and removed sources, and other calls from outside a running pipeline.
 
 #include <future>
 #include <numeric>
@@ -31,7 +31,7 @@ class Steering : public MadeUpRun {
     all.stop_grace = stop_grace;
     return run.emplace(config, all);
   }
-  /// Its records go to the outputs alone.
+  /// Starts a run whose records go only to the outputs.
   framejet::Run& play() {
     open();
     finished = std::async(std::launch::async, [this] { return run->finish(); });

@@ -27,7 +27,7 @@ Detection box_at(float x, float score = 0.9F, int class_id = kCar, float y = 100
   return {{x, y, x + 40, y + 80}, score, class_id};
 }
 
-/// Each is as unlike the others as can be.
+/// Orthogonal unit vectors, one for each object.
 std::vector<float> embedding_of(int object) {
   std::vector<float> embedding(67);
   embedding[object] = 1;
@@ -36,7 +36,7 @@ std::vector<float> embedding_of(int object) {
 
 class Tracking : public testing::Test {
  protected:
-  /// The ids that are reported for one more frame, at 10 fps.
+  /// Feeds the next frame, at 10 fps, and returns the reported ids.
   std::vector<std::int64_t> next(const std::vector<Detection>& detections,
                                  const std::vector<std::vector<float>>& embeddings = {}) {
     const std::vector<std::span<const float>> appearances(embeddings.begin(), embeddings.end());
@@ -107,7 +107,8 @@ TEST_F(Tracking, ACarThatFlickersToATruckKeepsItsOneId) {
   EXPECT_THAT(next({box_at(100, 0.9F, kCar), box_at(101, 0.8F, kTruck)}), ElementsAre(1, 0));
   EXPECT_THAT(next({box_at(102, 0.9F, kTruck), box_at(102, 0.8F, kCar)}), ElementsAre(1, 0));
   EXPECT_THAT(next({box_at(104, 0.9F, kCar)}), ElementsAre(1));
-  EXPECT_THAT(next({box_at(125, 0.9F, kTruck)}), ElementsAre(0));  // Near enough for a car.
+  // Close enough to match, had it been a car.
+  EXPECT_THAT(next({box_at(125, 0.9F, kTruck)}), ElementsAre(0));
 }
 
 TEST_F(Tracking, ASecondGuessDoesNotKeepAHiddenNeighboursTrackAlive) {

@@ -27,7 +27,7 @@ struct Replay {
   std::set<std::int64_t> ids;
 };
 
-/// They move 2.8 of their widths a second, in six lanes, and all have left after 36 s.
+/// Walkers in six lanes, at 2.8 of their widths per second. All have left after 36 s.
 std::vector<Detection> walkers_at(double time) {
   std::vector<Detection> walkers;
   for (int i = 0; i < 24; ++i) {

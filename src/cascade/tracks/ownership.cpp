@@ -10,14 +10,14 @@
 namespace framejet {
 namespace {
 
-/// Of an object's area. A helmet stands out above its wearer's box, and a backpack beside it.
+/// Of the child's area. A helmet sticks out above its wearer's box, and a backpack beside it.
 constexpr float kMinContainedShare = 0.5F;
-/// Two crops may show different parts of one child, so this is a share of the smaller box.
+/// Intersection over the smaller box, since two crops may show different parts of one child.
 constexpr float kSameChildShare = 0.5F;
-/// Parents that overlap this much are one object, which the detector gave two classes.
+/// Parents with this IoU are one object that the detector reported under two classes.
 constexpr float kSameParentOverlap = 0.7F;
 
-// What each sign of ownership adds to the share of the child that a parent's box contains.
+// Weights of the evidence that is added to the share of the child inside a parent's box.
 constexpr float kAxisWeight = 0.2F;
 constexpr float kNearnessWeight = 0.4F;
 constexpr float kUndisputedWeight = 0.5F;
@@ -48,20 +48,19 @@ void add_remembered(const StageNode& node, const Roi& parent, Size frame,
   }
 }
 
-/// A rider and a motorcycle both have the helmet.
+/// A person never competes with a non-person: a rider and a motorcycle both keep the helmet.
 bool compete(const ChildClaim& one, const ChildClaim& other) {
   return one.parent != other.parent && one.parent_is_person == other.parent_is_person &&
          one.class_id == other.class_id && is_same_child(one.box, other.box);
 }
 
-/// Two children that each parent had to itself before they met are two, of which one is hidden.
+/// Two children that were undisputed before their parents met are distinct; one is just occluded.
 bool is_only_hidden(const ChildClaim& claim, const ChildClaim& rival) {
   return claim.remembered && claim.was_undisputed && rival.was_undisputed;
 }
 
-/// Where two objects overlap, what is seen is mostly the nearer one, whose box ends lower. A parent
-/// that had the child to itself keeps it while another passes, and one that has found it before is
-/// preferred a little, so that the child does not change hands with every jitter.
+/// Where parents overlap, the visible one is usually the nearer, whose box ends lower. Earlier
+/// undisputed ownership and earlier sightings add hysteresis, so that jitter does not move a child.
 float strength_of(const ChildClaim& claim, const ChildClaim& rival) {
   const Box& child = area_of(claim.box) > area_of(rival.box) ? claim.box : rival.box;
   const float height = std::max({claim.parent_box.height(), rival.parent_box.height(), 1.0F});
@@ -95,7 +94,7 @@ void mark_undisputed(const std::deque<Roi>& parents, std::span<const ChildClaim>
   }
 }
 
-/// What this frame's parents remember. An async job has only one parent, and brings its rivals.
+/// The children that this frame's parents remember, plus an async job's saved rivals.
 std::vector<ChildClaim> remembered_claims(const StageNode& node, Job& job) {
   std::vector<ChildClaim> claims = std::move(job.part(node).rivals);
   for (const Roi& parent : job.rois(node.input)) {
@@ -153,7 +152,7 @@ void give_children_one_parent(const StageNode& node, Job& job) {
       }
     });
   }
-  // A claim that has lost beats no other, so three parents cannot all lose to one another.
+  // A claim that has lost beats no other, so a cycle of three cannot leave the child parentless.
   std::vector<bool> has_lost(claims.size());
   for (std::size_t i = claims.size(); i-- > 0;) {
     const ChildClaim& claim = claims[i];

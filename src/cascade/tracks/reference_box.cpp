@@ -15,7 +15,7 @@ BoxMotion::BoxMotion(const ReferenceBox& from, const ReferenceBox& to) {
   const Box& a = from.box;
   const Box& b = to.box;
 
-  // A clipped axis takes the other's scale, and with both clipped the scale is unknown.
+  // An axis that is clipped takes the other axis's scale. If both are, the scale is 1.
   const float by_width = std::max(b.width(), 1.0F) / std::max(a.width(), 1.0F);
   const float by_height = std::max(b.height(), 1.0F) / std::max(a.height(), 1.0F);
   const bool has_width = !left && !right;

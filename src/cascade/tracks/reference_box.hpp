@@ -6,7 +6,7 @@
 
 namespace framejet {
 
-/// An object's box, with which the points that lie on the object move.
+/// A parent's box, relative to which its children and keypoints are remembered.
 struct ReferenceBox {
   ReferenceBox() = default;
   ReferenceBox(const Box& its_box, Size frame) : box(its_box), clipped_sides(its_box, frame) {}
@@ -15,8 +15,8 @@ struct ReferenceBox {
   ClippedSides clipped_sides;
 };
 
-/// How the points of an object move between two of its boxes. A side that the frame's edge clips
-/// is not the object's own, so the points then keep their distance from the opposite side.
+/// Maps points on an object from one of its boxes to another. A side on the frame's edge is not the
+/// object's real side, so points then keep their distance from the opposite side.
 class BoxMotion {
  public:
   BoxMotion(const ReferenceBox& from, const ReferenceBox& to);

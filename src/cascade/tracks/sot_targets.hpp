@@ -10,10 +10,10 @@
 
 namespace framejet {
 
-/// What the API has asked of one source's targets, and is not done yet. Any thread may call it.
+/// Pending `set_target` and `end_target` calls for one source. Thread-safe.
 class TargetCommands {
  public:
-  /// By track: its new box, or none to end it.
+  /// By track id: the new box, or none to end the target.
   using Commands = std::map<std::int64_t, std::optional<Box>>;
 
   void post(const StageNode& node, std::int64_t track, std::optional<Box> box) {
@@ -30,16 +30,16 @@ class TargetCommands {
   std::map<int, Commands> commands_;
 };
 
-/// What one single-object stage follows in one source.
+/// The targets of one single-object tracking (SOT) stage in one source.
 class SotTargets {
  public:
-  /// Targets start from the objects of `starters`. `source` is its name in the configuration.
+  /// A target with a class starts from a detection of `starters`. `source` is the configured name.
   SotTargets(Stage& stage, std::vector<const StageNode*> starters, const std::string& source,
              TargetCommands& commands, FrameWindow& window);
 
   const std::vector<const StageNode*>& starters() const { return starters_; }
 
-  /// As a Flow's work: a frame waits for the answers to the one before it.
+  /// A Flow::Work. Returns false until the previous frame's results are in.
   bool submit(Job& job);
   void collect(Job& job);
   std::vector<std::shared_ptr<Track>> end_all();
@@ -50,7 +50,7 @@ class SotTargets {
     std::shared_ptr<Track> track;
     int class_id = 0;
     std::string label = "target";
-    std::optional<Box> start;  ///< For its next question.
+    std::optional<Box> start;  ///< Restarts the target with its next request.
   };
 
   Target& target_for(std::int64_t track);
@@ -66,7 +66,7 @@ class SotTargets {
   std::map<std::int64_t, const TargetConfig*> waiting_;  ///< By track.
   std::map<std::int64_t, Target> targets_;
   bool is_in_flight_ = false;
-  /// An order's box lies in the last frame, which is the one that its giver has seen.
+  /// A command's box refers to this frame, the latest that the caller can have seen.
   std::optional<Frame> last_frame_;
   StagePart restarts_;
 };

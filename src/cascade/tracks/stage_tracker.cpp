@@ -13,14 +13,14 @@ std::vector<TrackedDetection> StageTracker::track_detections(Job& job) {
   detections.reserve(rois.size());
   for (Roi& roi : rois) {
     const Object& object = roi.object;
-    const float score = roi.is_dropped ? -1 : object.score;  // The tracker ignores it.
+    const float score = roi.is_dropped ? -1 : object.score;  // The tracker ignores -1.
     detections.push_back({object.box, score, object.class_id, object.keypoints});
-    roi.is_dropped = true;  // Unless the tracker gives it back.
+    roi.is_dropped = true;  // Unless the tracker returns it.
   }
   std::vector<std::span<const float>> appearances;
   if (node_.appearance != nullptr) {
     appearances.resize(rois.size());
-    std::size_t position = 0;  // The looks are in the subjects' order.
+    std::size_t position = 0;  // The requests are in the ROIs' order.
     for (const RoiRequest& request : job.part(*node_.appearance).requests) {
       while (&rois[position] != request.roi) {
         ++position;
@@ -38,7 +38,7 @@ void StageTracker::update(Job& job) {
     part.ended = end_all();
   }
   if (part.is_skipped && node_.input != nullptr) {
-    return;  // Estimated boxes would have no parents.
+    return;  // Predicted boxes would have no parents.
   }
   for (TrackedDetection& tracked :
        part.is_skipped ? tracker_.estimate(job.frame.time, job.size()) : track_detections(job)) {

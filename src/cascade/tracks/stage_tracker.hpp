@@ -10,15 +10,15 @@
 
 namespace framejet {
 
-/// The tracks of one stage in one source.
+/// Runs the multi-object tracker for one stage of one source, and links ROIs to their Tracks.
 class StageTracker {
  public:
-  /// `source` is its name, for messages.
+  /// `source` is the name for warnings.
   StageTracker(const StageNode& node, std::string source)
       : node_(node), source_(std::move(source)), tracker_(node.config.score, node.traits.labels) {}
 
-  /// Gives the stage's subjects their tracks, or makes them from the tracks where it did not run.
-  /// Its appearance child must have its answers.
+  /// Assigns tracks to the stage's ROIs, or adds predicted ROIs on a skipped frame. The
+  /// re-identification child's results must be in.
   void update(Job& job);
   std::vector<std::shared_ptr<Track>> end_all();
 

@@ -17,8 +17,8 @@ void clip_to(Size frame, std::vector<Keypoint>& points) {
   }
 }
 
-/// Above 0 for any two: a lone plate is the same plate however far it seems to have moved, and the
-/// vote deals with a neighbour's that strays into the crop.
+/// Always positive, so a lone plate stays the same plate however far it seems to move. The vote
+/// outweighs a neighbour's plate that strays into the crop.
 float pairing_gain(const Detection& a, const Detection& b, const Box& parent) {
   const float x = (a.box.x1 + a.box.x2 - b.box.x1 - b.box.x2) / std::max(parent.width(), 1.0F);
   const float y = (a.box.y1 + a.box.y2 - b.box.y1 - b.box.y2) / std::max(parent.height(), 1.0F);
@@ -26,7 +26,7 @@ float pairing_gain(const Detection& a, const Detection& b, const Box& parent) {
   return 1 / (1 + distance) + (a.class_id == b.class_id ? 0.25F : 0.0F);
 }
 
-/// Whether it, or a stage below it, has something to become sure of.
+/// Whether the stage or a descendant has a vote or an `until` that can be reached.
 bool can_become_sure(const StageNode& node) {
   using Kind = ModelTraits::Kind;
   return node.config.until || node.traits.kind == Kind::kReadsText ||
@@ -54,7 +54,7 @@ Object make_object(const StageNode& node, Detection detection) {
           .keypoints = std::move(detection.keypoints)};
 }
 
-/// What was seen once in many searches was likelier a neighbour's, that strayed into the crop.
+/// A child that was seen once in many searches was probably a neighbour's, caught in the crop.
 bool TrackState::StageState::is_lasting(const StageNode& node, const Child& child) const {
   constexpr int kFewSearches = 4;
   return !node.children.empty() && (child.sightings > 1 || searches <= kFewSearches);

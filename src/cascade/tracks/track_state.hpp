@@ -14,65 +14,65 @@
 
 namespace framejet {
 
-/// When something was done.
+/// The frame at which a stage last ran.
 struct FrameStamp {
   std::int64_t frame = 0;
   double time = 0;
-  std::int64_t serial = 0;  ///< Of the job.
+  std::int64_t serial = 0;  ///< The Job's serial.
 };
 
-/// True also if there was no `last` time.
+/// Whether `period` has elapsed from `last` to `frame`. True if there is no `last`.
 bool has_passed(const Period& period, const std::optional<FrameStamp>& last, const Frame& frame);
 
-/// An object as `node` reports it.
+/// Turns a detection into an Object with the stage's name and label.
 Object make_object(const StageNode& node, Detection detection);
 
-/// What the stages below one object of a track have learnt of it. Its places are in pixels, and
-/// each call that brings the object's box moves them along with that.
+/// What child stages have found on one tracked object: votes, and children with states of their
+/// own. Coordinates are frame pixels; each call that passes the object's box moves them with it.
 class TrackState {
  public:
-  /// What decides when a stage runs on the object next.
+  /// Decides when a stage next runs on the object.
   struct Schedule {
     std::optional<FrameStamp> last_request;
-    bool is_in_flight = false;  ///< Async work is under way.
+    bool is_in_flight = false;  ///< An async job is running.
   };
   struct Child {
-    Detection place;  ///< It may lie off the frame.
+    Detection place;  ///< Not clipped to the frame.
     std::shared_ptr<TrackState> state;
     int sightings = 0;
-    bool is_present = false;  ///< In the last search.
+    bool is_present = false;  ///< Found by the last search.
   };
   struct Recalled {
     Object object;
     std::shared_ptr<TrackState> state;
   };
 
-  // For a child: whether it has lain in its parent's box and in no other's.
+  // For a child: whether it was ever inside its parent's box and no other parent's.
   bool was_undisputed() const { return was_undisputed_; }
   void mark_undisputed() { was_undisputed_ = true; }
 
   Schedule& schedule(const StageNode& node) { return stages_[node.index].schedule; }
-  /// Whether `node` has reached its `until`, or else `enough`; and the votes below it have too.
+  /// Whether `node` and the votes below it have reached their `until`, which defaults to `enough`.
   bool is_sure(const StageNode& node, float enough = 0) const;
 
   void note_attribute(const StageNode& node, Attribute reading, const ReferenceBox& box,
                       double time);
-  /// Pairs what a search has `found` with what earlier ones found, and returns the memory of each.
-  /// A stage that tracks needs no pairing, and gets none.
+  /// Matches `found` to the remembered children, and returns the state of each. Returns nothing for
+  /// a tracked stage, whose tracker does the matching.
   std::vector<std::shared_ptr<TrackState>> note_search(const StageNode& node,
                                                        std::span<const Object* const> found,
                                                        const ReferenceBox& box);
-  /// All that the searches of `node` have found and not forgotten.
+  /// The remembered children of `node`, moved to `box`.
   std::span<const Child> children(const StageNode& node, const ReferenceBox& box);
-  /// For a child that has turned out to be another object's.
+  /// For a child that turned out to belong to another parent.
   void forget_child(const StageNode& node, const TrackState& child);
 
-  /// Gives `object` the attribute of `node`, or the count of its last search, if there is one.
+  /// Copies `node`'s voted attribute, or the count of its last search, into `object`.
   void recall(const StageNode& node, Object& object, Size frame);
-  /// What the last search found. If that was nothing, a stage with children gives what it has seen
-  /// most often, so that a plate's text stays with its vehicle.
+  /// The children of the last search. If there were none, a stage that has child stages gives its
+  /// most often seen child, so that a plate's text stays with its vehicle.
   std::vector<Recalled> recall_children(const StageNode& node, const Box& box, Size frame);
-  /// All that is known of an `object` of `node`, to any depth.
+  /// Adds all remembered attributes and children to an `object` of `node`, recursively.
   void recall_all(const StageNode& node, Object& object, Size frame);
 
  private:
@@ -80,28 +80,29 @@ class TrackState {
     Schedule schedule;
     std::optional<Vote> vote;
     std::optional<int> found;
-    std::vector<Child> children;  ///< No more than one search has found.
+    std::vector<Child> children;  ///< At most as many as the largest search found.
     int searches = 0;
     std::vector<Keypoint> keypoints;  ///< Of the latest attribute.
-    ReferenceBox box;                 ///< The one that the children and keypoints lie in.
+    ReferenceBox box;                 ///< The box that the coordinates above refer to.
 
     void move_to(const ReferenceBox& next);
     bool is_lasting(const StageNode& node, const Child& child) const;
   };
 
   const StageState* state_of(const StageNode& node) const;
-  /// Null if there are none.
+  /// Moves the stage's coordinates to `box` first. Null if the stage has no state.
   StageState* moved_state_of(const StageNode& node, const ReferenceBox& box);
   static Recalled placed(const StageNode& node, const Child& child, Size frame);
 
-  std::map<int, StageState> stages_;  ///< By the stage's index.
+  std::map<int, StageState> stages_;  ///< By stage index.
   bool was_undisputed_ = false;
 };
 
+/// One tracked object, shared by its ROIs and async jobs until its `ended` event.
 struct Track {
   const StageNode* node = nullptr;
   std::shared_ptr<TrackState> state = std::make_shared<TrackState>();
-  int async_jobs = 0;  ///< Async jobs that are under way for it.
+  int async_jobs = 0;  ///< In flight for this track.
 
   // As of the last frame that was reported.
   std::optional<Object> last;

@@ -8,14 +8,14 @@
 
 namespace framejet {
 
-/// What a status tells of all sources together, in fixed memory. Any thread may call it.
+/// The run's latest events and per-step latency histograms, in fixed memory. Thread-safe.
 class EventLog {
  public:
   enum class Step { kDecode, kStages, kTrack, kOutput, kTotal };
 
   void note(Step step, double seconds);
   void note(const Event& event);
-  /// Its steps and recent events.
+  /// Sets `status.steps` and `status.recent_events`.
   void fill(Status& status) const;
 
  private:

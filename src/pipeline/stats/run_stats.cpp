@@ -15,7 +15,7 @@ namespace {
 double process_cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
 
 std::int64_t process_peak_bytes() {
-  // getrusage comes second, because it counts the parent's memory from before exec.
+  // getrusage is only the fallback: it includes the parent's peak from before exec.
   std::ifstream status("/proc/self/status");
   std::int64_t kibibytes = 0;
   for (std::string word; status >> word;) {
@@ -39,7 +39,7 @@ Number total_of(std::span<const Stats> all, Number Stats::*field) {
   return total;
 }
 
-/// Every step has threads of its own. Those of the slowest never wait, and the others wait for it.
+/// Each step has its own threads, so the bottleneck is the step whose threads are busiest.
 std::string find_limiting_step(std::span<const SourceStats> sources,
                                std::span<const StageStats> stages, double seconds) {
   const auto load_of = [&](double SourceStats::*step) {
@@ -160,14 +160,14 @@ Summary RunStats::summarise(std::span<const SourceStats> listed,
   summary.cpu_seconds = process_cpu_seconds();
   summary.peak_host_bytes = process_peak_bytes();
 
-  // A run that was half over before its last source had opened had no steady state.
+  // If half of the frames were decoded before the last source opened, there was no steady state.
   const Snapshot started = started_.value_or(Snapshot{});
   const Snapshot from = steady_ && 2 * steady_->frames < finished_ ? *steady_ : started;
   summary.startup_seconds = from.seconds;
   summary.fps = ratio_or_zero(finished_ - from.frames, last_result_seconds_ - from.seconds);
   summary.steady_cores =
       ratio_or_zero(summary.cpu_seconds - from.cpu_seconds, summary.seconds - from.seconds);
-  // The counters move about ten times a second, so a shorter run says nothing.
+  // Energy counters update about ten times a second, too seldom for a run under a second.
   if (const Snapshot end = take_snapshot(finished_);
       from.joules && end.joules > from.joules && end.seconds - from.seconds >= 1) {
     summary.mean_watts = (*end.joules - *from.joules) / (end.seconds - from.seconds);

@@ -18,37 +18,37 @@ struct SourceStats {
   SourceSummary summary;
   std::int64_t objects = 0;
   std::int64_t events = 0;
-  double running_seconds = 0;  ///< From its first frame to its last result.
+  double running_seconds = 0;  ///< From the first frame to the last result.
   double decode_seconds = 0;
   double track_seconds = 0;
   double output_seconds = 0;
 };
 
-/// Times a run from its own making, and shows its progress. Any thread may call it.
+/// Measures a run for its Summary, and draws the progress bar. Thread-safe.
 class RunStats {
  public:
-  /// Reads a counter of the energy used, if there is one.
+  /// Reads the energy counter, if the machine has one.
   using Joules = std::function<std::optional<double>()>;
 
   explicit RunStats(Joules joules = {}) : joules_(std::move(joules)) {}
 
   double seconds() const { return stopwatch_.seconds(); }
 
-  /// Of all the `sources`, the `first_sources` open at the start.
+  /// `first_sources` of the `sources` open at the start; steady state begins when they have.
   void expect(int sources, int first_sources, bool show_progress);
   void expect_another();
 
-  /// The models are ready, and frames may flow.
+  /// Call when the models are built.
   void start();
   /// One of the first sources has its first frame, or has failed.
   void first_source_opened();
   void frame_decoded();
-  /// `share` is how much of its source the frame is, or 0 if that is not known.
+  /// `share` is the frame's fraction of its source, or 0 if unknown.
   void frame_finished(double share, std::chrono::steady_clock::time_point begun);
-  /// `share` is what its frames have left over.
+  /// `share` is the fraction that `frame_finished` has not counted.
   void source_finished(double share);
 
-  /// For a source that has left the run, and is not listed in the summary.
+  /// Keeps a removed source's counts in the totals, although the summary will not list it.
   void keep_totals_of(const SourceStats& source);
 
   Summary summarise(std::span<const SourceStats> listed, std::span<const StageStats> stages);
@@ -57,7 +57,7 @@ class RunStats {
   struct Snapshot {
     double seconds = 0;
     double cpu_seconds = 0;
-    std::int64_t frames = 0;  ///< Decoded by then, so not to be counted afterwards.
+    std::int64_t frames = 0;  ///< Decoded so far, and so left out of the rate from here on.
     std::optional<double> joules;
   };
 
