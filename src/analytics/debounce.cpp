@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "analytics/zones.hpp"
-#include "base/boxes.hpp"
+#include "base/geometry.hpp"
 
 namespace framejet {
 namespace {

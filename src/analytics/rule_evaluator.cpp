@@ -7,7 +7,7 @@
 #include "analytics/debounce.hpp"
 #include "analytics/rule_checks.hpp"
 #include "analytics/zones.hpp"
-#include "base/boxes.hpp"
+#include "base/geometry.hpp"
 
 namespace framejet {
 namespace {

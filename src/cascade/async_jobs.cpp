@@ -11,9 +11,7 @@ namespace {
 Box area_to_keep(const StageNode& node, std::span<const Region> regions) {
   Box area = source_bounds(regions.front());
   for (const Region& region : regions) {
-    const Box reach = source_bounds(region);
-    area = {std::min(area.x1, reach.x1), std::min(area.y1, reach.y1), std::max(area.x2, reach.x2),
-            std::max(area.y2, reach.y2)};
+    area = enclosing(area, source_bounds(region));
   }
   const float spare = node.children.empty() ? 0 : 0.25F;
   const float x = spare * area.width();

@@ -8,7 +8,7 @@
 #include <mutex>
 #include <vector>
 
-#include "base/boxes.hpp"
+#include "base/geometry.hpp"
 #include "base/tensor/layout.hpp"
 #include "cuda/memory.hpp"
 
@@ -100,11 +100,7 @@ Region CropCopy::redirect(Region region) const {
 
 Box source_bounds(const Region& region) {
   constexpr float kNeighbours = 2;  // Interpolation reads the next chroma sample too.
-  const auto edge = [](int pixel) { return static_cast<float>(pixel); };
-  const Rect& shown = region.shown;
-  const Box box = to_picture(
-      region, Box{edge(shown.left), edge(shown.top), edge(shown.right), edge(shown.bottom)});
-  return widened(box, kNeighbours);
+  return widened(to_picture(region, region.shown.box()), kNeighbours);
 }
 
 struct CropCopier::Block {

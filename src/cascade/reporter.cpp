@@ -8,7 +8,7 @@
 #include <ctime>
 #include <random>
 
-#include "base/boxes.hpp"
+#include "base/geometry.hpp"
 
 namespace framejet {
 namespace {

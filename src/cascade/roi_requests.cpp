@@ -28,7 +28,7 @@ std::vector<Region> regions_of(const StageNode& node, const Job& job, const Roi&
   if (object.class_id >= 0 && object.class_id < std::ssize(node.has_two_rows)) {
     framing.two_rows = node.has_two_rows[object.class_id] != 0;
   }
-  return crop_regions(job.frame.picture, object.box, object.keypoints, framing);
+  return crop_regions(job.frame.picture, object, framing);
 }
 
 void add_requests(const StageNode& node, Job& job, Roi& roi) {

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "base/canvas.hpp"
+#include "base/geometry.hpp"
 #include "draw/typesetter.hpp"
 
 namespace framejet::draw {
@@ -14,20 +15,6 @@ struct Color {
   std::uint8_t blue = 0;
 
   bool operator==(const Color&) const = default;
-};
-
-/// Whole pixels. The right and the bottom are just outside.
-struct Rect {
-  int left = 0;
-  int top = 0;
-  int right = 0;
-  int bottom = 0;
-};
-
-/// In pixels of the canvas, whose first pixel has its centre at (0.5, 0.5).
-struct PointF {
-  float x = 0;
-  float y = 0;
 };
 
 struct Pen {

@@ -4,8 +4,6 @@
 #include <cmath>
 #include <optional>
 
-#include "base/boxes.hpp"
-
 namespace framejet {
 namespace {
 
@@ -74,13 +72,6 @@ std::optional<Matrix> straightened(std::span<const Keypoint> keypoints, double m
   return map;
 }
 
-void move_to_picture(const Region& region, std::span<Keypoint> keypoints) {
-  for (Keypoint& keypoint : keypoints) {
-    const Point point = to_picture(region, Point{keypoint.x, keypoint.y});
-    keypoint = {static_cast<float>(point.x), static_cast<float>(point.y), keypoint.score};
-  }
-}
-
 float count_characters(const std::optional<std::string>& text) {
   const auto starts_one = [](char byte) { return (byte & 0xC0) != 0x80; };
   return text ? static_cast<float>(std::ranges::count_if(*text, starts_one)) : 0;
@@ -88,15 +79,15 @@ float count_characters(const std::optional<std::string>& text) {
 
 }  // namespace
 
-std::vector<Region> crop_regions(const Picture& picture, const Box& box,
-                                 std::span<const Keypoint> keypoints, const Framing& framing) {
-  const Box seen = clipped(box, picture.upright_size());
+std::vector<Region> crop_regions(const Picture& picture, const Object& object,
+                                 const Framing& framing) {
+  const Box seen = clipped(object.box, picture.upright_size());
   if (!has_area(seen)) {
     return {};
   }
   const double margin = framing.margin;
   const std::optional<Matrix> to_corners =
-      framing.straighten ? straightened(keypoints, margin) : std::nullopt;
+      framing.straighten ? straightened(object.keypoints, margin) : std::nullopt;
   const Matrix to_object =
       to_corners.value_or(square_to_rectangle(seen.x1, seen.y1, seen.x2, seen.y2));
   const double min_aspect = to_corners && framing.fit.mode == Fit::kFullHeight ? kMinLineAspect : 0;
@@ -111,20 +102,18 @@ std::vector<Region> crop_regions(const Picture& picture, const Box& box,
 }
 
 std::vector<Detection> to_picture(const Region& region, std::vector<Detection> found) {
-  const auto [left, top, right, bottom] = region.shown;
-  const Box bounds{static_cast<float>(left), static_cast<float>(top), static_cast<float>(right),
-                   static_cast<float>(bottom)};
   for (Detection& detection : found) {
-    const Box shown = intersection(detection.box, bounds);
-    detection.box = has_area(shown) ? to_picture(region, shown) : Box{};
-    move_to_picture(region, detection.keypoints);
+    detection.box = intersection(detection.box, region.shown.box());
+    if (has_area(detection.box)) {
+      transform_geometry(detection, region.to_upright, region.picture.upright_size());
+    }
   }
   std::erase_if(found, [](const Detection& detection) { return !has_area(detection.box); });
   return found;
 }
 
 Attribute to_picture(const Region& region, Attribute attribute) {
-  move_to_picture(region, attribute.keypoints);
+  transform_geometry(attribute, region.to_upright, region.picture.upright_size());
   return attribute;
 }
 

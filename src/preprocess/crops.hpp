@@ -1,6 +1,5 @@
 #pragma once
 
-#include <span>
 #include <vector>
 
 #include "framejet/decoder.hpp"
@@ -19,8 +18,8 @@ struct Framing {
 
 /// One region, or one for each row from the top. None if the box is empty or off the picture.
 /// Keypoints that make no proper quadrilateral give way to the box.
-std::vector<Region> crop_regions(const Picture& picture, const Box& box,
-                                 std::span<const Keypoint> keypoints, const Framing& framing);
+std::vector<Region> crop_regions(const Picture& picture, const Object& object,
+                                 const Framing& framing);
 
 /// From the model's input to the upright picture, clipped. Objects that lie outside it go.
 std::vector<Detection> to_picture(const Region& region, std::vector<Detection> found);

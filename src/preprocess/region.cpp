@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 namespace framejet {
 namespace {
@@ -62,11 +61,6 @@ std::array<Placement, 2> place_both(double width, double height, Size input, con
   const double scale = scale_for(width, height, input, fit.mode);
   return {place(width * scale, input.width, fit.mode),
           place(height * scale, input.height, fit.mode)};
-}
-
-Point project(const Matrix& m, const Point& point) {
-  const auto row = [&](int i) { return m[i][0] * point.x + m[i][1] * point.y + m[i][2]; };
-  return {row(0) / row(2), row(1) / row(2)};
 }
 
 /// As it is displayed: stored pixels need not be square.
@@ -142,27 +136,10 @@ Region fit_part(const Picture& picture, const Matrix& from_square, Size input, c
   };
 }
 
-Point to_picture(const Region& region, const Point& point) {
-  const Point mapped = project(region.to_upright, point);
-  const Size size = region.picture.upright_size();
-  // In this order a NaN becomes 0.
-  return {std::min<double>(std::max(0.0, mapped.x), size.width),
-          std::min<double>(std::max(0.0, mapped.y), size.height)};
-}
-
 Box to_picture(const Region& region, const Box& box) {
-  constexpr float kFar = std::numeric_limits<float>::infinity();
-  Box bounds{kFar, kFar, -kFar, -kFar};
-  for (const double x : {box.x1, box.x2}) {
-    for (const double y : {box.y1, box.y2}) {
-      const Point corner = to_picture(region, Point{x, y});
-      const auto u = static_cast<float>(corner.x);
-      const auto v = static_cast<float>(corner.y);
-      bounds = {std::min(bounds.x1, u), std::min(bounds.y1, v), std::max(bounds.x2, u),
-                std::max(bounds.y2, v)};
-    }
-  }
-  return bounds;
+  Geometry geometry{box};
+  geometry.transform(region.to_upright, region.picture.upright_size());
+  return *geometry.box;
 }
 
 }  // namespace framejet

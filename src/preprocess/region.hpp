@@ -3,35 +3,16 @@
 #include <array>
 #include <optional>
 
+#include "base/geometry.hpp"
 #include "base/picture.hpp"
-#include "framejet/results.hpp"
 
 namespace framejet {
-
-/// A projective map of the plane, applied to columns (x, y, 1). Coordinates are continuous: pixel
-/// (0, 0) covers the square from (0, 0) to (1, 1).
-using Matrix = std::array<std::array<double, 3>, 3>;
-
-struct Point {
-  double x = 0;
-  double y = 0;
-};
 
 /// The map that applies `second` after `first`.
 Matrix compose(const Matrix& second, const Matrix& first);
 
 /// From the upright picture to its stored pixels.
 Matrix upright_to_stored(const Picture& picture);
-
-/// Whole pixels: the right and bottom edges are left out.
-struct Rect {
-  int left = 0;
-  int top = 0;
-  int right = 0;
-  int bottom = 0;
-
-  bool operator==(const Rect&) const = default;
-};
 
 /// What a model sees of a picture.
 struct Region {
@@ -59,9 +40,6 @@ Region fit_picture(const Picture& picture, Size input, const Fitting& fit);
 /// counts as at least `min_aspect` times as wide as high.
 Region fit_part(const Picture& picture, const Matrix& from_square, Size input, const Fitting& fit,
                 double min_aspect = 0);
-
-/// Takes a point from the model's input to the upright picture, and clips it.
-Point to_picture(const Region& region, const Point& point);
 
 /// Takes a box from the model's input to the upright picture, and clips it. It may end up empty.
 Box to_picture(const Region& region, const Box& box);

@@ -6,7 +6,7 @@
 #include <optional>
 #include <utility>
 
-#include "base/boxes.hpp"
+#include "base/geometry.hpp"
 #include "tracking/appearance.hpp"
 #include "tracking/assignment.hpp"
 #include "tracking/box_index.hpp"
@@ -36,6 +36,15 @@ constexpr float kCertainOverlap = 0.5F;
 
 /// How long a lost track is kept for re-identification.
 constexpr double kMaxRecognisedSeconds = 15;
+
+/// 1 for boxes of the same centre and size, down to 0 at a distance of `reach` or twice the size.
+float nearness_of(const Box& a, const Box& b, float reach) {
+  const float x = (a.x1 + a.x2 - b.x1 - b.x2) / 2;
+  const float y = (a.y1 + a.y2 - b.y1 - b.y2) / 2;
+  const float by_place = 1 - std::sqrt(x * x + y * y) / reach;
+  const float by_size = 2 * std::min(size_of(a), size_of(b)) / std::max(size_of(a), size_of(b)) - 1;
+  return by_place > 0 && by_size > 0 ? by_place * by_size : 0;
+}
 
 struct Candidate {
   TrackedDetection* found = nullptr;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/boxes.hpp"
+#include "base/geometry.hpp"
 #include "tracking/frame_edges.hpp"
 
 namespace framejet {
@@ -105,13 +105,14 @@ Detection Tracklet::estimate(double seconds, Size frame) const {
   ahead.predict(static_cast<float>(seconds));
   const Box box = ahead.box();
   Detection moved = last;
-  moved.box = clipped(box, frame);
-  for (Keypoint& point : moved.keypoints) {
-    const float x = box.x1 + (point.x - last.box.x1) * box.width() / last.box.width();
-    const float y = box.y1 + (point.y - last.box.y1) * box.height() / last.box.height();
-    point.x = std::clamp<float>(x, 0, frame.width);
-    point.y = std::clamp<float>(y, 0, frame.height);
-  }
+  transform_geometry(moved, [&](Point point) {
+    const float x = static_cast<float>(point.x) - last.box.x1;
+    const float y = static_cast<float>(point.y) - last.box.y1;
+    return clipped(Point{box.x1 + x * box.width() / last.box.width(),
+                         box.y1 + y * box.height() / last.box.height()},
+                   frame);
+  });
+  moved.box = clipped(box, frame);  // The filter's own, without the mapping's rounding.
   return moved;
 }
 

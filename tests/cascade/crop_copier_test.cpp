@@ -48,7 +48,8 @@ void expect_copies_to_read_as_their_originals(const std::function<CropCopy(Pictu
     for (int orientation = 1; orientation <= 8; ++orientation) {
       picture.orientation = static_cast<Orientation>(orientation);
       for (const Box& box : {Box{11, 13, 30, 28}, Box{0, 0, 9, 9}, Box{30, 30, 47, 47}}) {
-        const Region region = crop_regions(picture, box, {}, {{32, 24}, Fit::kLetterbox, 0.1F})[0];
+        const Region region =
+            crop_regions(picture, {.box = box}, {{32, 24}, Fit::kLetterbox, 0.1F})[0];
         const CropCopy crop = copy(picture, source_bounds(region));
         EXPECT_LT(crop.frame.picture.size.width, 35);
         const Tensor expected = sampled(region);

@@ -47,7 +47,7 @@ class Sheet {
 
   Rgb at(int x, int y) const { return pixels_[(y + kMargin) * pitch() + x + kMargin]; }
 
-  std::vector<Rgb> painted(const draw::Rect& part) const {
+  std::vector<Rgb> painted(const Rect& part) const {
     std::vector<Rgb> found;
     for (int y = part.top; y < part.bottom; ++y) {
       for (int x = part.left; x < part.right; ++x) {

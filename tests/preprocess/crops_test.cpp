@@ -21,7 +21,8 @@ std::vector<double> corners_of(const Region& region) {
   for (const auto& [x, y] :
        {std::pair(area.left, area.top), std::pair(area.right, area.top),
         std::pair(area.right, area.bottom), std::pair(area.left, area.bottom)}) {
-    const Point point = to_picture(region, Point{1.0 * x, 1.0 * y});
+    const Point point =
+        clipped(project(region.to_upright, {1.0 * x, 1.0 * y}), region.picture.upright_size());
     values.insert(values.end(), {point.x, point.y});
   }
   return values;
@@ -37,33 +38,36 @@ auto span_box(double x1, double y1, double x2, double y2) {
 
 TEST(Crops, AMarginIsAddedToWhatIsSeenOfTheBox) {
   const Framing framing{kCropInput, Fit::kStretch, 0.1F};
-  EXPECT_THAT(corners_of(crop_regions(kCropped, {100, 100, 200, 150}, {}, framing).at(0)),
+  EXPECT_THAT(corners_of(crop_regions(kCropped, {.box = {100, 100, 200, 150}}, framing).at(0)),
               span_box(90, 95, 210, 155));
-  EXPECT_THAT(corners_of(crop_regions(kCropped, {-900, 100, 200, 150}, {}, framing).at(0)),
+  EXPECT_THAT(corners_of(crop_regions(kCropped, {.box = {-900, 100, 200, 150}}, framing).at(0)),
               span_box(0, 95, 220, 155));
 }
 
 TEST(Crops, ACropKeepsItsDisplayedShapeUnderALetterbox) {
   Picture picture = kCropped;
   const Framing framing{kCropInput, Fit::kLetterbox};
-  EXPECT_EQ(crop_regions(picture, {0, 0, 50, 50}, {}, framing).at(0).shown, (Rect{32, 0, 96, 64}));
+  EXPECT_EQ(crop_regions(picture, {.box = {0, 0, 50, 50}}, framing).at(0).shown,
+            (Rect{32, 0, 96, 64}));
   picture.pixel_aspect = 0.5;
-  EXPECT_EQ(crop_regions(picture, {0, 0, 50, 50}, {}, framing).at(0).shown, (Rect{48, 0, 80, 64}));
+  EXPECT_EQ(crop_regions(picture, {.box = {0, 0, 50, 50}}, framing).at(0).shown,
+            (Rect{48, 0, 80, 64}));
 }
 
 TEST(Crops, ABoxWithoutPixelsHasNone) {
   constexpr float kNone = std::numeric_limits<float>::quiet_NaN();
   for (const Box& box : {Box{5, 5, 5, 9}, Box{9, 9, 5, 5}, Box{400, 0, 500, 9}, Box{-9, -9, 0, 0},
                          Box{kNone, 0, 9, 9}, Box{0, 0, 9, kNone}}) {
-    EXPECT_TRUE(
-        crop_regions(kCropped, box, kSlanted, {kCropInput, Fit::kStretch, 0, true}).empty());
+    EXPECT_TRUE(crop_regions(kCropped, {.box = box, .keypoints = kSlanted},
+                             {kCropInput, Fit::kStretch, 0, true})
+                    .empty());
   }
 }
 
 TEST(Crops, CornersAreStraightenedInPerspective) {
-  const Region region =
-      crop_regions(kCropped, {100, 50, 300, 200}, kSlanted, {kCropInput, Fit::kStretch, 0, true})
-          .at(0);
+  const Region region = crop_regions(kCropped, {.box = {100, 50, 300, 200}, .keypoints = kSlanted},
+                                     {kCropInput, Fit::kStretch, 0, true})
+                            .at(0);
   EXPECT_THAT(corners_of(region), lie_at({100, 50, 300, 80, 280, 170, 110, 200}));
   // The middle is where the diagonals cross.
   const Keypoint middle = to_picture(region, Attribute{.keypoints = {{64, 32, 0.5F}}}).keypoints[0];
@@ -75,7 +79,9 @@ TEST(Crops, CornersAreStraightenedInPerspective) {
 TEST(Crops, OnlyAStraightenedLineOfTextIsWidened) {
   const auto width = [](bool straighten) {
     const Framing framing{{320, 48}, Fit::kFullHeight, 0, straighten};
-    return crop_regions(kCropped, {100, 50, 300, 200}, kSlanted, framing).at(0).shown.right;
+    return crop_regions(kCropped, {.box = {100, 50, 300, 200}, .keypoints = kSlanted}, framing)
+        .at(0)
+        .shown.right;
   };
   EXPECT_EQ(width(true), 4 * 48);
   EXPECT_EQ(width(false), 64);
@@ -92,14 +98,17 @@ TEST(Crops, KeypointsThatAreNoCornersGiveWayToTheBox) {
                         {{199, 50}, {201, 50}, {300, 200}, {100, 200}}};  // Past the horizon.
   for (const Quad& keypoints : cases) {
     const Framing framing{kCropInput, Fit::kStretch, 0.1F, true};
-    EXPECT_THAT(corners_of(crop_regions(kCropped, {100, 50, 300, 200}, keypoints, framing).at(0)),
-                span_box(80, 35, 320, 215));
+    EXPECT_THAT(
+        corners_of(
+            crop_regions(kCropped, {.box = {100, 50, 300, 200}, .keypoints = keypoints}, framing)
+                .at(0)),
+        span_box(80, 35, 320, 215));
   }
 }
 
 TEST(Crops, TwoRowsOverlapAndTheUpperIsShorter) {
   const std::vector<Region> rows =
-      crop_regions(kCropped, {0, 0, 240, 120}, {}, {.input = kCropInput, .two_rows = true});
+      crop_regions(kCropped, {.box = {0, 0, 240, 120}}, {.input = kCropInput, .two_rows = true});
   ASSERT_EQ(rows.size(), 2);
   EXPECT_THAT(corners_of(rows[0]), span_box(0, 0, 240, 50));
   EXPECT_THAT(corners_of(rows[1]), span_box(0, 40, 240, 120));
@@ -107,7 +116,7 @@ TEST(Crops, TwoRowsOverlapAndTheUpperIsShorter) {
 
 TEST(Crops, ObjectsComeBackClippedAndThoseInThePaddingGo) {
   const Region region =
-      crop_regions(kCropped, {272, 100, 400, 228}, {}, {kCropInput, Fit::kLetterbox}).at(0);
+      crop_regions(kCropped, {.box = {272, 100, 400, 228}}, {kCropInput, Fit::kLetterbox}).at(0);
   const std::vector<Detection> found =
       to_picture(region, {{{0, 0, 31, 9}, 0.9F, 0}, {{0, 1, 40, 9}, 0.8F, 1, {{120, 5, 0.5F}}}});
   ASSERT_EQ(found.size(), 1);

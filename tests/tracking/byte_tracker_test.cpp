@@ -7,7 +7,7 @@
 #include <random>
 #include <set>
 
-#include "base/boxes.hpp"
+#include "base/geometry.hpp"
 #include "support/heap.hpp"
 #include "tracking/assignment.hpp"
 #include "tracking/box_index.hpp"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/boxes.hpp"
+#include "base/geometry.hpp"
 #include "cascade/job.hpp"
 #include "tracking/box_index.hpp"
 

@@ -32,17 +32,4 @@ BoxMotion::BoxMotion(const ReferenceBox& from, const ReferenceBox& to) {
   }
 }
 
-void BoxMotion::move(Keypoint& point) const {
-  point.x = x_(point.x);
-  point.y = y_(point.y);
-}
-
-void BoxMotion::move(Detection& detection) const {
-  const Box& box = detection.box;
-  detection.box = {x_(box.x1), y_(box.y1), x_(box.x2), y_(box.y2)};
-  for (Keypoint& point : detection.keypoints) {
-    move(point);
-  }
-}
-
 }  // namespace framejet

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "framejet/decoder.hpp"
-#include "framejet/preprocess.hpp"
+#include "base/geometry.hpp"
 #include "tracking/frame_edges.hpp"
 
 namespace framejet {
@@ -21,9 +20,9 @@ class BoxMotion {
  public:
   BoxMotion(const ReferenceBox& from, const ReferenceBox& to);
 
-  /// Neither clips the result to the frame.
-  void move(Keypoint& point) const;
-  void move(Detection& detection) const;
+  Point operator()(Point point) const {
+    return {x_(static_cast<float>(point.x)), y_(static_cast<float>(point.y))};
+  }
 
  private:
   struct Axis {

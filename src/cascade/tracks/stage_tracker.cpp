@@ -12,10 +12,9 @@ std::vector<TrackedDetection> StageTracker::track_detections(Job& job) {
   std::vector<Detection> detections;
   detections.reserve(rois.size());
   for (Roi& roi : rois) {
-    const Object& object = roi.object;
-    const float score = roi.is_dropped ? -1 : object.score;  // The tracker ignores -1.
-    detections.push_back({object.box, score, object.class_id, object.keypoints});
-    roi.is_dropped = true;  // Unless the tracker returns it.
+    Detection& detection = detections.emplace_back(to_detection(roi.object));
+    detection.score = roi.is_dropped ? -1 : detection.score;  // The tracker ignores -1.
+    roi.is_dropped = true;                                    // Unless the tracker returns it.
   }
   std::vector<std::span<const float>> appearances;
   if (node_.appearance != nullptr) {

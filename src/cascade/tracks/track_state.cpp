@@ -4,17 +4,14 @@
 #include <cmath>
 #include <utility>
 
-#include "base/boxes.hpp"
+#include "base/geometry.hpp"
 #include "tracking/assignment.hpp"
 
 namespace framejet {
 namespace {
 
-void clip_to(Size frame, std::vector<Keypoint>& points) {
-  for (Keypoint& point : points) {
-    point.x = std::clamp(point.x, 0.0F, static_cast<float>(frame.width));
-    point.y = std::clamp(point.y, 0.0F, static_cast<float>(frame.height));
-  }
+void clip_to(Size frame, auto& result) {
+  transform_geometry(result, [&](Point point) { return clipped(point, frame); });
 }
 
 /// Always positive, so a lone plate stays the same plate however far it seems to move. The vote
@@ -46,12 +43,12 @@ bool has_passed(const Period& period, const std::optional<FrameStamp>& last, con
 Object make_object(const StageNode& node, Detection detection) {
   const std::vector<std::string>& labels = node.traits.labels;
   const bool has_label = detection.class_id >= 0 && detection.class_id < std::ssize(labels);
-  return {.stage = node.name(),
-          .class_id = detection.class_id,
-          .label = has_label ? labels[detection.class_id] : "",
-          .score = detection.score,
-          .box = detection.box,
-          .keypoints = std::move(detection.keypoints)};
+  Object object{.stage = node.name(),
+                .class_id = detection.class_id,
+                .label = has_label ? labels[detection.class_id] : "",
+                .score = detection.score};
+  set_geometry(object, geometry_of(std::move(detection)));
+  return object;
 }
 
 /// A child that was seen once in many searches was probably a neighbour's, caught in the crop.
@@ -63,11 +60,9 @@ bool TrackState::StageState::is_lasting(const StageNode& node, const Child& chil
 void TrackState::StageState::move_to(const ReferenceBox& next) {
   const BoxMotion motion(std::exchange(box, next), next);
   for (Child& child : children) {
-    motion.move(child.place);
+    transform_geometry(child.place, motion);
   }
-  for (Keypoint& point : keypoints) {
-    motion.move(point);
-  }
+  geometry.transform(motion);
 }
 
 TrackState::StageState* TrackState::moved_state_of(const StageNode& node, const ReferenceBox& box) {
@@ -102,7 +97,8 @@ void TrackState::note_attribute(const StageNode& node, Attribute reading, const 
                                 double time) {
   StageState& stage = stages_[node.index];
   stage.box = box;
-  stage.keypoints = std::exchange(reading.keypoints, {});
+  stage.geometry = geometry_of(std::move(reading));
+  // NOLINTNEXTLINE(bugprone-use-after-move): only the geometry was moved.
   (stage.vote ? *stage.vote : stage.vote.emplace(node.config.vote)).add(reading, time);
 }
 
@@ -121,7 +117,7 @@ std::vector<std::shared_ptr<TrackState>> TrackState::note_search(
   std::vector<Pairing> gains;
   gains.reserve(found.size() * children.size());
   for (const Object* object : found) {
-    places.push_back({object->box, object->score, object->class_id, object->keypoints});
+    places.push_back(to_detection(*object));
     const int row = static_cast<int>(places.size()) - 1;
     for (int column = 0; column < std::ssize(children); ++column) {
       gains.push_back({row, column, pairing_gain(places.back(), children[column].place, box.box)});
@@ -168,15 +164,14 @@ void TrackState::recall(const StageNode& node, Object& object, Size frame) {
   }
   if (stage != nullptr && stage->vote && node.config.report) {
     Attribute& attribute = object.attributes[node.name()] = stage->vote->result();
-    attribute.keypoints = stage->keypoints;
-    clip_to(frame, attribute.keypoints);
+    set_geometry(attribute, stage->geometry);
+    clip_to(frame, attribute);
   }
 }
 
 TrackState::Recalled TrackState::placed(const StageNode& node, const Child& child, Size frame) {
   Recalled recalled{make_object(node, child.place), child.state};
-  recalled.object.box = clipped(recalled.object.box, frame);
-  clip_to(frame, recalled.object.keypoints);
+  clip_to(frame, recalled.object);
   recalled.object.estimated = true;
   return recalled;
 }

@@ -82,8 +82,8 @@ class TrackState {
     std::optional<int> found;
     std::vector<Child> children;  ///< At most as many as the largest search found.
     int searches = 0;
-    std::vector<Keypoint> keypoints;  ///< Of the latest attribute.
-    ReferenceBox box;                 ///< The box that the coordinates above refer to.
+    Geometry geometry;  ///< Of the latest attribute.
+    ReferenceBox box;   ///< The box that the coordinates above refer to.
 
     void move_to(const ReferenceBox& next);
     bool is_lasting(const StageNode& node, const Child& child) const;
