@@ -71,7 +71,9 @@ Cascade::Cascade(const Setup& setup, TargetCommands& commands)
       branch.targets.emplace(*stage, starters_for(node, setup.stages), setup.source, commands,
                              window_);
     } else if (node.config.track) {
-      branch.tracker.emplace(node, setup.source);
+      branch.tracker.emplace(
+          node, setup.source,
+          setup.make_tracker({node.config.score, node.traits.labels, setup.gpu}));
     } else if (node.config.async) {
       branch.async_jobs.emplace(*stage, setup.gpu, window_);
     }

@@ -27,6 +27,7 @@ class Cascade {
     Credits credits;
     /// When it expires, the first frame that still needs a stage is dropped, with all later ones.
     StopGrace grace;
+    MakeTracker make_tracker;
   };
 
   Cascade(const Setup& setup, TargetCommands& commands);

@@ -78,7 +78,7 @@ bool DeviceReplica::try_to_build(const LoadModel& load, std::span<const Source> 
     const bool has_tracker = node.config.track && !node.follows();
     const ModelPlacement placement{
         .gpu = devices_[node.index].model,
-        .min_score = has_tracker ? ByteTracker::min_useful_score(score) : score,
+        .min_score = has_tracker ? min_tracked_score(score) : score,
         .default_batch = std::max(
             default_batch(node, sources_to_expect(node, sources, config_), config_.max_frames) /
                 divisor,

@@ -239,6 +239,7 @@ void Run::run_source(SourceHandle& handle) {
   }
   if (source_run && !handle.stop.stop_requested()) {
     Cascade::Setup setup = replica.cascade_for(source, source_run->is_live(), open_sources);
+    setup.make_tracker = dependencies_.make_tracker;
     if (source_run->is_live()) {
       setup.grace = {handle.stop.get_token(), dependencies_.stop_grace};
     }

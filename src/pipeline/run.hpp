@@ -22,6 +22,7 @@ struct RunDependencies {
   RunStats::Joules joules;  ///< May be empty.
   /// How long a live source's frames in flight may take after a stop.
   std::chrono::milliseconds stop_grace{500};
+  MakeTracker make_tracker = make_byte_tracker;
 };
 
 /// Implements Pipeline, which documents these calls. The SourceRegistry runs each source on one

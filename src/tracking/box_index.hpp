@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <vector>
 
 #include "framejet/results.hpp"
@@ -11,9 +12,10 @@ namespace framejet {
 class BoxIndex {
  public:
   /// No box may have a NaN.
-  explicit BoxIndex(const std::vector<Box>& boxes) {
-    entries_.reserve(boxes.size());
-    for (const Box& box : boxes) {
+  BoxIndex(const auto& items, const auto& box_of) {
+    entries_.reserve(items.size());
+    for (const auto& item : items) {
+      const Box box = std::invoke(box_of, item);
       entries_.push_back({box, static_cast<int>(entries_.size()), box.x2});
     }
     std::ranges::sort(entries_, {}, [](const Entry& entry) { return entry.box.x1; });

@@ -1,22 +1,19 @@
 // Zhang et al., "ByteTrack: Multi-Object Tracking by Associating Every Detection Box", 2022.
 
-#include "tracking/byte_tracker.hpp"
-
 #include <algorithm>
 #include <optional>
 #include <utility>
 
-#include "base/geometry.hpp"
 #include "tracking/appearance.hpp"
 #include "tracking/assignment.hpp"
 #include "tracking/box_index.hpp"
 #include "tracking/frame_rate_check.hpp"
+#include "tracking/tracker.hpp"
 #include "tracking/tracklet.hpp"
 
 namespace framejet {
 namespace {
 
-constexpr float kWeakScore = 0.1F;
 /// Starting a track takes this score, or the stage's threshold plus the margin if that is less:
 /// weak boxes would keep a false track alive for as long as its cause is in view.
 constexpr float kSureScore = 0.4F;
@@ -51,25 +48,15 @@ struct Candidate {
   std::span<const float> appearance;
 
   const Detection& detection() const { return found->detection; }
+  const Box& box() const { return found->detection.box; }
 };
 
 /// Detections that no track has taken yet.
 using OpenDetections = std::vector<Candidate>;
 
-BoxIndex index_of(const OpenDetections& open) {
-  std::vector<Box> boxes;
-  boxes.reserve(open.size());
-  for (const Candidate& candidate : open) {
-    boxes.push_back(candidate.detection().box);
-  }
-  return BoxIndex(boxes);
-}
-
-}  // namespace
-
-struct ByteTracker::State {
+struct ByteTracker final : Tracker {
   float score = 0;
-  int person_class = -1;
+  int person_class = -1;  ///< A track may change class, but never to or from this one.
   std::vector<Tracklet> tracks;
   std::vector<std::int64_t> ended;
   std::int64_t last_id = 0;
@@ -105,7 +92,7 @@ struct ByteTracker::State {
     if (!cosine) {
       return gain;
     }
-    const float overlap = iou_of(track.filter.box(), candidate.detection().box);
+    const float overlap = iou_of(track.filter.box(), candidate.box());
     if (track.is_hidden && overlap < kStrongOverlap) {
       return 0;  // Motion is too uncertain here: leave it to match_by_appearance.
     }
@@ -140,7 +127,7 @@ struct ByteTracker::State {
     if (open.empty()) {
       return;
     }
-    const BoxIndex index = index_of(open);
+    const BoxIndex index(open, &Candidate::box);
     std::vector<Pairing> pairings;
     const int rows = static_cast<int>(tracks.size());
     for (int row = 0; row < rows; ++row) {
@@ -186,8 +173,7 @@ struct ByteTracker::State {
         open, [&](const Tracklet& track) { return can_be_recognised(track); },
         [&](const Tracklet& track) { return widened(track.last.box, track.reach(clock.now())); },
         [&](const Tracklet& track, const Candidate& candidate) {
-          const float near =
-              nearness_of(track.last.box, candidate.detection().box, track.reach(clock.now()));
+          const float near = nearness_of(track.last.box, candidate.box(), track.reach(clock.now()));
           const std::optional<float> cosine =
               near > 0 ? similarity(track, candidate) : std::nullopt;
           return cosine && scale.is_surely_same(*cosine) ? scale.normalised(*cosine) + near / 4 : 0;
@@ -267,7 +253,7 @@ struct ByteTracker::State {
   void advance(const OpenDetections& all) {
     OpenDetections strong;
     OpenDetections weak;
-    const BoxIndex index = index_of(all);
+    const BoxIndex index(all, &Candidate::box);
     for (const Candidate& candidate : all) {
       if (!is_duplicate(candidate.detection(), all, index)) {
         (candidate.detection().score >= score ? strong : weak).push_back(candidate);
@@ -291,66 +277,64 @@ struct ByteTracker::State {
     ++updates;
     rate_check.end_frame();
   }
-};
 
-float ByteTracker::min_useful_score(float score) { return std::min(score, kWeakScore); }
-
-ByteTracker::ByteTracker(float score, std::span<const std::string> labels)
-    : state_(std::make_unique<State>()) {
-  state_->score = score;
-  if (const auto person = std::ranges::find(labels, "person"); person != labels.end()) {
-    state_->person_class = static_cast<int>(person - labels.begin());
-  }
-}
-
-ByteTracker::ByteTracker(ByteTracker&&) noexcept = default;
-ByteTracker& ByteTracker::operator=(ByteTracker&&) noexcept = default;
-ByteTracker::~ByteTracker() = default;
-
-std::vector<TrackedDetection> ByteTracker::update(
-    double time, Size frame, std::span<const Detection> detections,
-    std::span<const std::span<const float>> appearances) {
-  if (state_->clock.advance(time).follows_break) {
-    end_all();
-  }
-  state_->frame_size = frame;
-  std::vector<TrackedDetection> results(detections.size());
-  OpenDetections open;
-  for (std::size_t i = 0; i < detections.size(); ++i) {
-    results[i] = {detections[i], 0, static_cast<int>(i)};
-    Detection& detection = results[i].detection;
-    detection.box = clipped(detection.box, frame);
-    if (has_area(detection.box) && detection.score >= min_useful_score(state_->score)) {
-      const bool has_appearance = i < appearances.size() && is_unit_vector(appearances[i]);
-      open.push_back({&results[i], has_appearance ? appearances[i] : std::span<const float>()});
+  std::vector<TrackedDetection> update(const TrackerFrame& frame,
+                                       std::span<const Detection> detections,
+                                       Embeddings embeddings) override {
+    if (clock.advance(frame.time).follows_break) {
+      end_all();
     }
-  }
-  state_->advance(open);
-  std::erase_if(results, [&](const TrackedDetection& found) {
-    return found.track == 0 && found.detection.score < state_->score;
-  });
-  return results;
-}
-
-std::vector<TrackedDetection> ByteTracker::estimate(double time, Size frame) const {
-  std::vector<TrackedDetection> results;
-  for (const Tracklet& track : state_->tracks) {
-    if (track.is_in_sight()) {
-      if (Detection moved = track.estimate(time - track.seen.time, frame); has_area(moved.box)) {
-        results.push_back({std::move(moved), track.id});
+    frame_size = frame.size;
+    std::vector<TrackedDetection> results(detections.size());
+    OpenDetections open;
+    for (std::size_t i = 0; i < detections.size(); ++i) {
+      results[i] = {detections[i], 0, static_cast<int>(i)};
+      Detection& detection = results[i].detection;
+      detection.box = clipped(detection.box, frame.size);
+      if (has_area(detection.box) && detection.score >= min_tracked_score(score)) {
+        const bool has_appearance = i < embeddings.size() && is_unit_vector(embeddings[i]);
+        open.push_back({&results[i], has_appearance ? embeddings[i] : std::span<const float>()});
       }
     }
+    advance(open);
+    std::erase_if(results, [&](const TrackedDetection& found) {
+      return found.track == 0 && found.detection.score < score;
+    });
+    return results;
   }
-  return results;
-}
 
-bool ByteTracker::is_rate_too_low() const { return state_->rate_check.has_failed(); }
+  std::vector<TrackedDetection> estimate(const TrackerFrame& frame) override {
+    std::vector<TrackedDetection> results;
+    for (const Tracklet& track : tracks) {
+      if (track.is_in_sight()) {
+        if (Detection moved = track.estimate(frame.time - track.seen.time, frame.size);
+            has_area(moved.box)) {
+          results.push_back({std::move(moved), track.id});
+        }
+      }
+    }
+    return results;
+  }
 
-std::vector<std::int64_t> ByteTracker::take_ended() { return std::exchange(state_->ended, {}); }
+  bool is_rate_too_low() const override { return rate_check.has_failed(); }
 
-void ByteTracker::end_all() {
-  state_->drop_if([](const Tracklet&) { return true; });
-  state_->rate_check.end_scene();
+  std::vector<std::int64_t> take_ended() override { return std::exchange(ended, {}); }
+
+  void end_all() override {
+    drop_if([](const Tracklet&) { return true; });
+    rate_check.end_scene();
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Tracker> make_byte_tracker(const TrackerSetup& setup) {
+  auto tracker = std::make_unique<ByteTracker>();
+  tracker->score = setup.score;
+  if (const auto person = std::ranges::find(setup.labels, "person"); person != setup.labels.end()) {
+    tracker->person_class = static_cast<int>(person - setup.labels.begin());
+  }
+  return tracker;
 }
 
 }  // namespace framejet

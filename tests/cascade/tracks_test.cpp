@@ -227,6 +227,53 @@ TEST_F(Tracks, AnEmbeddingChildKeepsAnIdThroughAnOcclusion) {
   EXPECT_THAT(results.back().objects[2].attributes, IsEmpty());
 }
 
+/// Logs the frames that it gets, and puts the first detection on track 7. It wants the pixels of
+/// all frames but the second.
+class LoggingTracker : public Tracker {
+ public:
+  explicit LoggingTracker(std::vector<std::string>& log) : log_(log) {}
+
+  bool wants_pixels() const override { return log_.size() != 1; }
+  std::vector<TrackedDetection> update(const TrackerFrame& frame,
+                                       std::span<const Detection> detections,
+                                       Embeddings /*embeddings*/) override {
+    note("update", frame);
+    return {{detections[0], 7, 0}};
+  }
+  std::vector<TrackedDetection> estimate(const TrackerFrame& frame) override {
+    note("estimate", frame);
+    return {{{{1, 2, 3, 4}, 0.5F, 0, {{2, 3}}}, 7}};
+  }
+  std::vector<std::int64_t> take_ended() override { return {}; }
+  void end_all() override {}
+
+ private:
+  void note(std::string_view call, const TrackerFrame& frame) {
+    const int pixel = frame.pixels != nullptr ? frame.pixels->picture.components[0].data[0] : -1;
+    log_.push_back(
+        fmt::format("{} {:.1f} s {} wide, pixel {}", call, frame.time, frame.size.width, pixel));
+  }
+
+  std::vector<std::string>& log_;
+};
+
+TEST_F(Tracks, ATrackerGetsEachFramesTimeAndItsPixelsIfItAsks) {
+  frames = 4;
+  std::vector<std::string> log;
+  make_tracker = [&](const TrackerSetup& setup) {
+    EXPECT_EQ(setup.score, 0.5F);
+    EXPECT_EQ(setup.labels[0], "car");
+    return std::make_unique<LoggingTracker>(log);
+  };
+  play("stages: [{name: cars, track: true, score: 0.5, interval: 2}]");
+  EXPECT_THAT(log,
+              ElementsAre("update 0.0 s 200 wide, pixel 0", "estimate 0.1 s 200 wide, pixel -1",
+                          "update 0.2 s 200 wide, pixel 2", "estimate 0.3 s 200 wide, pixel 3"));
+  EXPECT_EQ(results.at(2).objects.at(0).track, 7);
+  EXPECT_EQ(results.at(3).objects.at(0).box, (Box{1, 2, 3, 4}));
+  EXPECT_EQ(results[3].objects[0].keypoints.at(0).y, 3);
+}
+
 TEST_F(Tracks, AChildMayHaveTracksOfItsOwn) {
   play(
       "stages: [{name: cars}, {name: plates, input: cars, track: true}, "

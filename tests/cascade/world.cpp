@@ -130,7 +130,9 @@ RunDependencies World::parts() {
                          return std::make_unique<ScriptedModel>(model.second);
                        }};
   };
-  return {find, open, load};
+  RunDependencies dependencies{find, open, load};
+  dependencies.make_tracker = make_tracker;
+  return dependencies;
 }
 
 void World::play(const std::string& yaml, int sources) {

@@ -1,4 +1,4 @@
-#include "tracking/byte_tracker.hpp"
+#include "tracking/tracker.hpp"
 
 #include <gmock/gmock.h>
 
@@ -22,6 +22,7 @@ using testing::IsEmpty;
 constexpr Size kFrame{4000, 4000};
 
 enum Class { kPerson, kCar, kTruck };
+const std::vector<std::string> kLabels{"person", "car", "truck"};
 
 Detection box_at(float x, float score = 0.9F, int class_id = kCar, float y = 100) {
   return {{x, y, x + 40, y + 80}, score, class_id};
@@ -41,7 +42,8 @@ class Tracking : public testing::Test {
                                  const std::vector<std::vector<float>>& embeddings = {}) {
     const std::vector<std::span<const float>> appearances(embeddings.begin(), embeddings.end());
     std::vector<std::int64_t> ids;
-    for (const TrackedDetection& found : tracker.update(tick(), kFrame, detections, appearances)) {
+    for (const TrackedDetection& found :
+         tracker->update({tick(), kFrame}, detections, appearances)) {
       ids.push_back(found.track);
     }
     return ids;
@@ -55,7 +57,7 @@ class Tracking : public testing::Test {
     }
   }
 
-  ByteTracker tracker{0.25F, std::vector<std::string>{"person", "car", "truck"}};
+  std::unique_ptr<Tracker> tracker = make_byte_tracker({0.25F, kLabels});
   int ticks = 0;
 };
 
@@ -99,7 +101,7 @@ TEST_F(Tracking, ATrackStartsFromTwoSureBoxesInARow) {
 }
 
 TEST_F(Tracking, AboveAHighThresholdEveryBoxCanStartATrack) {
-  tracker = ByteTracker(0.95F);
+  tracker = make_byte_tracker({0.95F});
   EXPECT_THAT(next({box_at(100, 0.95F), box_at(300, 0.9F)}), ElementsAre(1));
 }
 
@@ -147,8 +149,8 @@ TEST_F(Tracking, AMillionFramesOfShortTracksLeaveNothingBehind) {
     const Detection detection = box_at(100.0F * static_cast<float>(object % 30));
     const std::vector<float> embedding = embedding_of(object % 64);
     const std::span<const float> appearance = embedding;
-    last_id = tracker.update(tick(), kFrame, {&detection, 1}, {&appearance, 1})[0].track;
-    tracker.take_ended();
+    last_id = tracker->update({tick(), kFrame}, {&detection, 1}, {&appearance, 1})[0].track;
+    tracker->take_ended();
     early_bytes = frame == 1000 ? heap_bytes() : early_bytes;
   }
   EXPECT_EQ(last_id, 200'000);
@@ -157,7 +159,7 @@ TEST_F(Tracking, AMillionFramesOfShortTracksLeaveNothingBehind) {
 
 TEST_F(Tracking, SaysWhichDetectionEachBoxIs) {
   const std::vector<Detection> detections = {box_at(0, 0.15F), box_at(NAN), box_at(300)};
-  const std::vector<TrackedDetection> found = tracker.update(0, kFrame, detections);
+  const std::vector<TrackedDetection> found = tracker->update({0, kFrame}, detections, {});
   ASSERT_EQ(found.size(), 2);
   EXPECT_EQ(found[0].index, 1);
   EXPECT_EQ(found[0].track, 0);
@@ -170,12 +172,12 @@ TEST_F(Tracking, NamesEachConfirmedTrackOnceWhenItEnds) {
   for (int frame = 0; frame < 30; ++frame) {
     next({box_at(300), box_at(500 + 100.0F * frame)});
   }
-  EXPECT_THAT(tracker.take_ended(), IsEmpty());
+  EXPECT_THAT(tracker->take_ended(), IsEmpty());
   next({box_at(300), box_at(900)});
-  EXPECT_THAT(tracker.take_ended(), ElementsAre(1));
-  tracker.end_all();
-  EXPECT_THAT(tracker.take_ended(), ElementsAre(2));
-  EXPECT_THAT(tracker.take_ended(), IsEmpty());
+  EXPECT_THAT(tracker->take_ended(), ElementsAre(1));
+  tracker->end_all();
+  EXPECT_THAT(tracker->take_ended(), ElementsAre(2));
+  EXPECT_THAT(tracker->take_ended(), IsEmpty());
 }
 
 class Interval : public Tracking, public testing::WithParamInterface<int> {};
@@ -190,7 +192,7 @@ TEST_P(Interval, FillsInBoxesAndKeypointsUntilTheObjectHasLeft) {
       ASSERT_THAT(next({truth}), ElementsAre(1)) << frame;
       continue;
     }
-    const std::vector<TrackedDetection> found = tracker.estimate(tick(), {1000, 1000});
+    const std::vector<TrackedDetection> found = tracker->estimate({tick(), {1000, 1000}});
     if (x > 1010) {
       EXPECT_THAT(found, IsEmpty());
     } else if (frame > 40 && x < 960) {
@@ -208,7 +210,7 @@ TEST_P(Interval, FillsInBoxesAndKeypointsUntilTheObjectHasLeft) {
 TEST_P(Interval, AMissedTrackIsNotFilledInButOutlastsThreeUpdates) {
   const auto pass_over = [&](std::size_t expected) {
     for (int frame = 1; frame < GetParam(); ++frame) {
-      EXPECT_EQ(tracker.estimate(tick(), kFrame).size(), expected);
+      EXPECT_EQ(tracker->estimate({tick(), kFrame}).size(), expected);
     }
   };
   skip(1);
@@ -239,7 +241,7 @@ class Occlusion : public Tracking {
 
 TEST_F(Occlusion, AnObjectIsRecognisedWhereItsMotionDidNotLead) {
   play(embedding_of(0), embedding_of(1));
-  EXPECT_THAT(tracker.take_ended(), IsEmpty());
+  EXPECT_THAT(tracker->take_ended(), IsEmpty());
   EXPECT_THAT(next({box_at(490), box_at(400)}, {embedding_of(2), embedding_of(0)}),
               ElementsAre(0, 1));
   EXPECT_THAT(next({box_at(392)}), ElementsAre(1));
@@ -249,7 +251,7 @@ TEST_F(Occlusion, ALookalikeOutOfReachIsAnotherObject) {
   play(embedding_of(0), embedding_of(1));
   EXPECT_THAT(next({box_at(1500)}, {embedding_of(0)}), ElementsAre(0));
   skip(90);
-  EXPECT_THAT(tracker.take_ended(), ElementsAre(1));
+  EXPECT_THAT(tracker->take_ended(), ElementsAre(1));
 }
 
 TEST_F(Occlusion, WalkingAlongAnEdgeIsNotLeaving) {
@@ -260,9 +262,9 @@ TEST_F(Occlusion, WalkingAlongAnEdgeIsNotLeaving) {
 TEST_F(Occlusion, EmbeddingsThatTellNothingAreIgnored) {
   for (const std::vector<float>& embedding :
        {embedding_of(0), std::vector<float>(67, NAN), std::vector<float>(67, 0)}) {
-    tracker = ByteTracker(0.25F);
+    tracker = make_byte_tracker({0.25F});
     play(embedding, embedding);
-    EXPECT_THAT(tracker.take_ended(), ElementsAre(1));
+    EXPECT_THAT(tracker->take_ended(), ElementsAre(1));
     EXPECT_THAT(next({box_at(490)}, {embedding}), ElementsAre(0));
   }
 }
@@ -280,7 +282,7 @@ TEST_F(Tracking, AnObjectThatWalkedOutIsNotWaitedFor) {
     next({box_at(190 - 10.0F * frame)}, {embedding_of(0)});
   }
   skip(31);
-  EXPECT_THAT(tracker.take_ended(), ElementsAre(1));
+  EXPECT_THAT(tracker->take_ended(), ElementsAre(1));
 }
 
 TEST_F(Tracking, ObjectsThatMeetAndTurnBackKeepTheirIdsByAppearance) {
@@ -312,7 +314,7 @@ TEST(BoxIndex, FindsJustTheBoxesThatOverlap) {
     const auto y = static_cast<float>(random() % 100);
     return Box{x, y, x + 1 + random() % 30, y + 1 + random() % 30};
   });
-  const BoxIndex index(boxes);
+  const BoxIndex index(boxes, std::identity());
   for (const Box& area : boxes) {
     std::set<int> found;
     index.for_each_in(area, [&](int number) { found.insert(number); });

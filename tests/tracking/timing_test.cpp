@@ -7,7 +7,7 @@
 #include <random>
 #include <set>
 
-#include "tracking/byte_tracker.hpp"
+#include "tracking/tracker.hpp"
 
 namespace framejet {
 namespace {
@@ -17,13 +17,13 @@ constexpr Size kView{640, 480};
 /// Counts the ids that a tracker gives out.
 struct Replay {
   void show(double time, const std::vector<Detection>& detections) {
-    for (const TrackedDetection& found : tracker.update(time, kView, detections)) {
+    for (const TrackedDetection& found : tracker->update({time, kView}, detections, {})) {
       ids.insert(found.track);
     }
     ids.erase(0);
   }
 
-  ByteTracker tracker{0.25F};
+  std::unique_ptr<Tracker> tracker = make_byte_tracker({0.25F});
   std::set<std::int64_t> ids;
 };
 
@@ -53,7 +53,7 @@ TEST(Timing, WalkersKeepTheirIdsWhicheverFramesDrop) {
       }
     }
     ASSERT_GE(replay.ids.size(), 24) << seed;
-    EXPECT_FALSE(replay.tracker.is_rate_too_low()) << seed;
+    EXPECT_FALSE(replay.tracker->is_rate_too_low()) << seed;
     spare_ids += static_cast<int>(replay.ids.size()) - 24;
   }
   EXPECT_LE(spare_ids, 2);  // Of 960 walkers. Some gaps are longer than a second.
@@ -75,7 +75,7 @@ TEST(Timing, CoarseOrEqualTimestampsAndRepeatedFramesBreakNoTrack) {
       replay.show(stamp(frame / 15.0), walkers_at(shown(frame / 15.0)));
     }
     EXPECT_EQ(replay.ids.size(), 24);
-    EXPECT_GE(replay.tracker.take_ended().size(), 20);
+    EXPECT_GE(replay.tracker->take_ended().size(), 20);
   }
 }
 
@@ -84,7 +84,7 @@ TEST(Timing, AHiddenTrackLastsThreeSecondsAtAnyRate) {
     Replay replay;
     replay.show(0, kStillCar);
     int frame = 0;
-    while (replay.tracker.take_ended().empty()) {
+    while (replay.tracker->take_ended().empty()) {
       replay.show(1.0 * ++frame / fps, {});
     }
     EXPECT_EQ(frame, 3 * fps + 1);
@@ -97,20 +97,20 @@ TEST(Timing, OnePictureAMinuteKeepsAStillObjectThroughAMiss) {
     replay.show(60.0 * minute, minute % 7 == 3 ? std::vector<Detection>() : kStillCar);
   }
   EXPECT_EQ(replay.ids.size(), 1);
-  EXPECT_FALSE(replay.tracker.is_rate_too_low());
+  EXPECT_FALSE(replay.tracker->is_rate_too_low());
 }
 
 TEST(Timing, ARowOfParkedCarsDoesNotDriftInAGap) {
   std::mt19937 random(1);
   const auto jitter = [&] { return static_cast<float>(random() % 7) - 3; };
-  ByteTracker tracker(0.25F);
+  std::unique_ptr<Tracker> tracker = make_byte_tracker({0.25F});
   for (int frame = 0; frame < 3000; frame += frame % 300 == 60 ? 240 : 1) {
     std::vector<Detection> cars(10);
     for (int i = 0; i < 10; ++i) {
       const auto x = static_cast<float>(30 + 55 * i);
       cars[i] = {{x + jitter(), 200 + jitter(), x + 50 + jitter(), 240 + jitter()}, 0.8F};
     }
-    for (const TrackedDetection& found : tracker.update(frame / 30.0, kView, cars)) {
+    for (const TrackedDetection& found : tracker->update({frame / 30.0, kView}, cars, {})) {
       ASSERT_EQ(found.track, found.index + 1) << frame;
     }
   }

@@ -79,12 +79,9 @@ void mark_undisputed(const std::deque<Roi>& parents, std::span<const ChildClaim>
   if (std::ranges::none_of(claims, is_open)) {
     return;
   }
-  std::vector<Box> boxes;
-  boxes.reserve(parents.size());
-  for (const Roi& parent : parents) {
-    boxes.push_back(has_area(parent.object.box) && !parent.is_dropped ? parent.object.box : Box{});
-  }
-  const BoxIndex index(boxes);
+  const BoxIndex index(parents, [](const Roi& parent) {
+    return has_area(parent.object.box) && !parent.is_dropped ? parent.object.box : Box{};
+  });
   for (const ChildClaim& claim : claims) {
     bool is_alone = has_area(intersection(claim.box, claim.parent_box));
     index.for_each_in(claim.box, [&](int other) { is_alone &= &parents[other] == claim.parent; });
@@ -140,9 +137,7 @@ void give_children_one_parent(const StageNode& node, Job& job) {
     claim.found = &roi;
   }
   std::erase_if(claims, [](const ChildClaim& claim) { return !has_area(claim.box); });
-  std::vector<Box> boxes(claims.size());
-  std::ranges::transform(claims, boxes.begin(), &ChildClaim::box);
-  const BoxIndex index(boxes);
+  const BoxIndex index(claims, &ChildClaim::box);
 
   for (ChildClaim& claim : claims) {
     index.for_each_in(claim.box, [&](int other) {

@@ -7,7 +7,7 @@
 
 namespace framejet {
 
-std::vector<TrackedDetection> StageTracker::track_detections(Job& job) {
+std::vector<TrackedDetection> StageTracker::track_detections(Job& job, const TrackerFrame& frame) {
   std::deque<Roi>& rois = job.rois(&node_);
   std::vector<Detection> detections;
   detections.reserve(rois.size());
@@ -27,7 +27,7 @@ std::vector<TrackedDetection> StageTracker::track_detections(Job& job) {
       appearances[position] = request.result.attribute.embedding;
     }
   }
-  return tracker_.update(job.frame.time, job.size(), detections, appearances);
+  return tracker_->update(frame, detections, appearances);
 }
 
 void StageTracker::update(Job& job) {
@@ -39,8 +39,10 @@ void StageTracker::update(Job& job) {
   if (part.is_skipped && node_.input != nullptr) {
     return;  // Predicted boxes would have no parents.
   }
+  const TrackerFrame frame{job.frame.time, job.size(),
+                           tracker_->wants_pixels() ? &job.frame : nullptr};
   for (TrackedDetection& tracked :
-       part.is_skipped ? tracker_.estimate(job.frame.time, job.size()) : track_detections(job)) {
+       part.is_skipped ? tracker_->estimate(frame) : track_detections(job, frame)) {
     if (tracked.index < 0) {
       part.rois.push_back({make_object(node_, std::move(tracked.detection)), &job.whole[0]});
       part.rois.back().object.estimated = true;
@@ -61,13 +63,13 @@ void StageTracker::update(Job& job) {
 }
 
 std::vector<std::shared_ptr<Track>> StageTracker::end_all() {
-  tracker_.end_all();
+  tracker_->end_all();
   warn_if_rate_is_too_low();
   return take_ended();
 }
 
 void StageTracker::warn_if_rate_is_too_low() {
-  if (tracker_.is_rate_too_low() && !std::exchange(has_warned_, true)) {
+  if (tracker_->is_rate_too_low() && !std::exchange(has_warned_, true)) {
     log::warning(
         "{}: the frame rate is too low to track the objects of stage '{}', which move too far "
         "between the frames that it runs on. Their ids and counts may be wrong: give it more "
@@ -78,7 +80,7 @@ void StageTracker::warn_if_rate_is_too_low() {
 
 std::vector<std::shared_ptr<Track>> StageTracker::take_ended() {
   std::vector<std::shared_ptr<Track>> ended;
-  for (const std::int64_t id : tracker_.take_ended()) {
+  for (const std::int64_t id : tracker_->take_ended()) {
     if (auto entry = tracks_.extract(id)) {
       ended.push_back(std::move(entry.mapped()));
     }

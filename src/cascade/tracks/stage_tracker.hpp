@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "cascade/job.hpp"
-#include "tracking/byte_tracker.hpp"
+#include "tracking/tracker.hpp"
 
 namespace framejet {
 
@@ -14,8 +14,8 @@ namespace framejet {
 class StageTracker {
  public:
   /// `source` is the name for warnings.
-  StageTracker(const StageNode& node, std::string source)
-      : node_(node), source_(std::move(source)), tracker_(node.config.score, node.traits.labels) {}
+  StageTracker(const StageNode& node, std::string source, std::unique_ptr<Tracker> tracker)
+      : node_(node), source_(std::move(source)), tracker_(std::move(tracker)) {}
 
   /// Assigns tracks to the stage's ROIs, or adds predicted ROIs on a skipped frame. The
   /// re-identification child's results must be in.
@@ -23,14 +23,14 @@ class StageTracker {
   std::vector<std::shared_ptr<Track>> end_all();
 
  private:
-  std::vector<TrackedDetection> track_detections(Job& job);
+  std::vector<TrackedDetection> track_detections(Job& job, const TrackerFrame& frame);
   std::vector<std::shared_ptr<Track>> take_ended();
   void warn_if_rate_is_too_low();
 
   const StageNode& node_;
   std::string source_;
   bool has_warned_ = false;
-  ByteTracker tracker_;
+  std::unique_ptr<Tracker> tracker_;
   std::unordered_map<std::int64_t, std::shared_ptr<Track>> tracks_;
 };
 

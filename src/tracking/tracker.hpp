@@ -1,0 +1,67 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "base/geometry.hpp"
+
+namespace framejet {
+
+struct Frame;
+namespace cuda {
+class Gpu;
+}
+
+struct TrackerSetup {
+  float score = 0;  ///< The stage's threshold.
+  std::span<const std::string> labels;
+  std::shared_ptr<cuda::Gpu> gpu;  ///< Holds the frames; null for host memory.
+};
+
+struct TrackerFrame {
+  double time = 0;  ///< In seconds.
+  Size size;
+  /// Null unless the tracker `wants_pixels`. Valid during the call; a copy keeps the pixels.
+  const Frame* pixels = nullptr;
+};
+
+struct TrackedDetection {
+  Detection detection;
+  std::int64_t track = 0;  ///< 0 if the detection belongs to no confirmed track.
+  int index = -1;          ///< Among the detections, or -1 for a predicted box.
+};
+
+/// A multi-object tracker for one stage of one source. It gets the frames in order, on one thread.
+class Tracker {
+ public:
+  /// Empty, or for each detection an L2-normalised vector or an empty span.
+  using Embeddings = std::span<const std::span<const float>>;
+
+  virtual ~Tracker() = default;
+
+  /// Asked before each frame.
+  virtual bool wants_pixels() const { return false; }
+  /// Returns the detections that reach the stage's threshold or continue a track, in their order
+  /// and clipped to the frame. It must ignore those with a negative score.
+  virtual std::vector<TrackedDetection> update(const TrackerFrame& frame,
+                                               std::span<const Detection> detections,
+                                               Embeddings embeddings) = 0;
+  /// For a frame that the detector skipped: the predicted boxes of the visible tracks.
+  virtual std::vector<TrackedDetection> estimate(const TrackerFrame& frame) = 0;
+  /// The ids of the confirmed tracks that have ended since the last call.
+  virtual std::vector<std::int64_t> take_ended() = 0;
+  virtual void end_all() = 0;
+  /// Whether objects have ever moved too far between frames to be tracked.
+  virtual bool is_rate_too_low() const { return false; }
+};
+
+using MakeTracker = std::function<std::unique_ptr<Tracker>(const TrackerSetup&)>;
+
+/// A tracked stage detects down to this score: weak boxes carry a track through an occlusion.
+inline float min_tracked_score(float score) { return std::min(score, 0.1F); }
+
+/// ByteTrack, with re-identification if it gets embeddings.
+std::unique_ptr<Tracker> make_byte_tracker(const TrackerSetup& setup);
+
+}  // namespace framejet
