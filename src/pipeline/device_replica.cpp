@@ -63,15 +63,16 @@ std::string DeviceReplica::name() const {
   return gpu() ? to_string(Device{Device::Kind::kCuda, gpu()->index()}) : devices_.front().name;
 }
 
-void DeviceReplica::build(const LoadModel& load, std::span<const Source> sources,
+void DeviceReplica::build(std::span<const LoadedModel> models, std::span<const Source> sources,
                           RunControl& control) {
-  for (int divisor = 1; !try_to_build(load, sources, divisor, control); divisor *= 2) {
+  for (int divisor = 1; !try_to_build(models, sources, divisor, control); divisor *= 2) {
     stages_.clear();
   }
 }
 
-bool DeviceReplica::try_to_build(const LoadModel& load, std::span<const Source> sources,
-                                 int divisor, RunControl& control) {
+bool DeviceReplica::try_to_build(std::span<const LoadedModel> models,
+                                 std::span<const Source> sources, int divisor,
+                                 RunControl& control) {
   bool can_shrink = false;
   for (const StageNode& node : tree_.nodes()) {
     const float score = node.config.score;
@@ -87,7 +88,8 @@ bool DeviceReplica::try_to_build(const LoadModel& load, std::span<const Source> 
         .has_fixed_batch = node.config.engine.batch.has_value()};
     can_shrink |= placement.gpu && !placement.has_fixed_batch && placement.default_batch > 1;
     try {
-      stages_.emplace_back(node, load(node).build(placement), devices_[node.index], control);
+      const LoadedModel model = models[node.index];  // Building consumes it. Copies share weights.
+      stages_.emplace_back(node, model.build(placement), devices_[node.index], control);
     } catch (const DeviceError& error) {
       if (!placement.gpu || !is_out_of_memory(error)) {
         throw;

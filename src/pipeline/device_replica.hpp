@@ -1,7 +1,7 @@
 #pragma once
 
 #include <deque>
-#include <functional>
+
 #include <mutex>
 #include <span>
 #include <vector>
@@ -15,14 +15,13 @@ namespace framejet {
 /// `devices`, and a source never changes its replica.
 class DeviceReplica {
  public:
-  using LoadModel = std::function<LoadedModel(const StageNode&)>;
-
   /// Opens the devices, but builds nothing. Stages with `device: auto` take `device`.
   DeviceReplica(const StageTree& tree, const Device& device, const PipelineConfig& config);
 
   /// Builds the stages, with batches sized for this replica's share of `sources`. Halves the
   /// batches while the GPU runs out of memory.
-  void build(const LoadModel& load, std::span<const Source> sources, RunControl& control);
+  void build(std::span<const LoadedModel> models, std::span<const Source> sources,
+             RunControl& control);
 
   /// The GPU that holds the frames, or null for host memory.
   const std::shared_ptr<cuda::Gpu>& gpu() const { return devices_.front().frames; }
@@ -37,8 +36,8 @@ class DeviceReplica {
 
  private:
   /// Returns false if the memory ran out, and smaller batches may help.
-  bool try_to_build(const LoadModel& load, std::span<const Source> sources, int divisor,
-                    RunControl& control);
+  bool try_to_build(std::span<const LoadedModel> models, std::span<const Source> sources,
+                    int divisor, RunControl& control);
 
   const StageTree& tree_;
   const PipelineConfig& config_;

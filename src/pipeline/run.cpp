@@ -90,7 +90,7 @@ void Run::prepare(const SourceList& list, OutputPlan plan) {
   const std::vector<Device> devices =
       config_.devices.empty() ? std::vector{Device()} : config_.devices;
   const GpuWarmUp warm_up(first_device(config_.stages, devices.front()));
-  Models models = load_stages();
+  const Models models = load_stages();
   for (const RuleConfig& rule : config_.rules) {
     rules_.push_back(resolve_rule(rule, *tree_));
   }
@@ -101,7 +101,9 @@ void Run::prepare(const SourceList& list, OutputPlan plan) {
   outputs_.emplace(std::move(plan), *tree_, control_.stop_token());
   // Only about ten decoders open a second, so overlap that with building the models.
   register_sources(list);
-  build_replicas(std::move(models), list.found);
+  for (DeviceReplica& replica : replicas_) {
+    replica.build(models, list.found, control_);
+  }
 }
 
 bool Run::reopen_outputs() {
@@ -118,7 +120,7 @@ Run::Models Run::load_stages() {
   std::vector<ModelTraits> traits(config_.stages.size());
   for (const int position : parents_first(config_.stages)) {
     traits[position] =
-        models.emplace_back(dependencies_.load_stage_model(config_.stages[position]))->traits;
+        models.emplace_back(dependencies_.load_stage_model(config_.stages[position])).traits;
   }
   tree_.emplace(config_, traits);
   return models;
@@ -170,17 +172,6 @@ void Run::register_missing(const SourceList& list) {
         [&](SourceStats& stats, SourceStatus&) { stats.summary.error = missing.error; });
     handle->state.end();
     registry_.add(handle);
-  }
-}
-
-void Run::build_replicas(Models models, const std::vector<Source>& sources) {
-  // Building consumes a model, so each further replica or attempt loads it again.
-  const auto load = [&](const StageNode& node) {
-    std::optional<LoadedModel> model = std::exchange(models[node.index], std::nullopt);
-    return model ? *std::move(model) : dependencies_.load_stage_model(node.config);
-  };
-  for (DeviceReplica& replica : replicas_) {
-    replica.build(load, sources, control_);
   }
 }
 

@@ -59,13 +59,13 @@ class Run final : public RunHandle {
   void set_keep_ratio(const std::string& source, double share) override;
 
  private:
-  using Models = std::vector<std::optional<LoadedModel>>;
+  using Models = std::vector<LoadedModel>;
 
   void prepare(const SourceList& list, OutputPlan plan);
   Models load_stages();
   void register_sources(const SourceList& list);
   void register_missing(const SourceList& list);
-  void build_replicas(Models models, const std::vector<Source>& sources);
+
   std::vector<Rule> rules_for(const SourceConfig& source) const;
   void run_source(SourceHandle& handle);
   void run_source_isolated(SourceHandle& handle);
