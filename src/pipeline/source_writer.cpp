@@ -36,7 +36,7 @@ OpenSource SourceWriter::as_open_source() const {
   return {handle_.source, is_live_, gpu_, handle_.stop.get_token()};
 }
 
-/// A source whose results can go nowhere ends, unless it can be watched live.
+/// Stops a source whose outputs have all failed, unless it can still be watched over HTTP.
 void SourceWriter::stop_if_useless() {
   if (sinks_.have_all_failed() && !sinks_.own_failure().empty() &&
       !(is_live_ && context_.outputs.plan().has_server())) {
@@ -112,7 +112,7 @@ void SourceWriter::hand_over(std::vector<Record> records) {
 
 void SourceWriter::finish() {
   const Stopwatch stopwatch;
-  // An earlier run's results must not pass for those of a source that has no frames.
+  // A source without frames still replaces its text files, which may hold an earlier run's results.
   if (const SourceSummary summary = handle_.state.stats().summary;
       summary.frames == 0 && summary.error.empty() && !sinks_.is_open() &&
       !handle_.stop.stop_requested()) {

@@ -13,7 +13,7 @@
 
 namespace framejet {
 
-/// What all the sources of a run share.
+/// The parts of a Run that all its sources share.
 struct RunContext {
   RunControl& control;
   RunStats& stats;
@@ -23,20 +23,20 @@ struct RunContext {
   bool keeps_pixels = false;
 };
 
-/// Takes one source's records to the outputs and to the caller. One thread at a time.
+/// Turns one source's finished jobs into records for the outputs and the caller. Not thread-safe.
 class SourceWriter {
  public:
-  /// `gpu` is where the frames lie.
+  /// `gpu` holds the frames; null for host memory.
   SourceWriter(SourceHandle& handle, const StageTree& tree, const RunContext& context,
                const std::shared_ptr<cuda::Gpu>& gpu);
 
-  /// `share` is how much of the source it is, or 0 if that is not known.
+  /// `share` is the frame's fraction of its source, or 0 if unknown.
   void write_frame(Job& job, double share);
-  /// One that no frame has caused.
+  /// For an event without a frame, such as a camera going down.
   void write_event(Event event);
-  /// For the tracks that were alive in the last frame.
+  /// Writes the final events of tracks that were alive in the last frame.
   void write_end(std::vector<std::shared_ptr<Track>> tracks);
-  /// A file whose own outputs are incomplete gets that as its error.
+  /// Drains the source's sinks. A file source fails if its own outputs are incomplete.
   void finish();
 
  private:
