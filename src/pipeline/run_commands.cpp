@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/url.hpp"
 #include "cascade/rule_lookup.hpp"
 #include "config/validation.hpp"
 #include "framejet/error.hpp"
-#include "media/url.hpp"
 #include "pipeline/run.hpp"
 
 namespace framejet {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "media/url.hpp"
+#include "base/url.hpp"
 #include "sources/run_sizes.hpp"
 
 namespace framejet {

@@ -1,1 +1,1 @@
-framejet_tests(cascade LINKS framejet_pipeline)
+framejet_tests(cascade LINKS framejet_tools)

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/log.hpp"
-#include "media/url.hpp"
+#include "base/url.hpp"
 
 namespace framejet {
 
