@@ -27,7 +27,6 @@ int batch_for(std::span<const TensorInfo> inputs, const InputShapes& fed) {
   return static_cast<int>(std::min(batch, kMaxChosenBatch));
 }
 
-/// Calls `run(first, count)` for consecutive pieces of at most `max_items`.
 template <typename Run>
 void in_pieces(std::int64_t items, std::int64_t max_items, const Interrupt& interrupt, Run run) {
   for (std::int64_t first = 0; first < items; first += max_items) {

@@ -77,7 +77,6 @@ struct Free {
 template <typename T>
 using Owned = std::unique_ptr<T, Free>;
 
-/// Calls `function(arguments..., &made)`.
 template <typename T, typename Function, typename... Arguments>
 Owned<T> make(std::string_view action, Function function, Arguments... arguments) {
   T* made = nullptr;

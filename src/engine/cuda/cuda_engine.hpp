@@ -95,7 +95,6 @@ class CudaEngine {
   /// rows that pass. This needs native ports: see LazyHead.
   std::optional<int> gated_axis() const;
 
-  /// Whether `overflow_flags` is set for one of the first `items`.
   bool has_overflowed(int items) const;
 
   /// Captures the work of `enqueue` for inputs and outputs that may lie outside the arena.

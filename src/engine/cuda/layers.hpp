@@ -12,7 +12,6 @@ LayerTensor layer_tensor(const Plan& plan, ValueId value);
 
 /// One layer for each step of the plan.
 std::vector<Layer> layers_of(const Plan& plan);
-/// `layers` must come from the pair's plan.
 inline LayerPair layers_of(const StepPair& pair, std::span<const Layer> layers) {
   return {layers[pair.first], layers[pair.second], pair.has_other_readers};
 }

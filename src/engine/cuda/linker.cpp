@@ -14,7 +14,6 @@
 namespace framejet {
 namespace {
 
-/// The tables of several tactics, in one device allocation.
 class DeviceTables {
  public:
   DeviceTables(std::span<const Tactic* const> tactics, cuda::Stream& stream,

@@ -47,7 +47,6 @@ class MovableRun {
   void enqueue(cuda::Stream& stream, std::span<const std::byte* const> addresses);
 
  private:
-  /// A kernel argument that points into a port.
   struct PortSlot {
     int slot = 0;
     int port = 0;

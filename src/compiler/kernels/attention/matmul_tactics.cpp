@@ -10,7 +10,6 @@
 namespace framejet {
 namespace {
 
-/// The shared memory of a Tile.
 int tile_bytes(std::int64_t rows, std::int64_t columns, Precision math) {
   const int element_bytes = math == Precision::kFp16 ? 2 : 4;
   return static_cast<int>(rows * (round_up(columns * element_bytes, 32) + 16));

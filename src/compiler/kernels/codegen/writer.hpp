@@ -32,9 +32,7 @@ class TacticWriter {
 
   /// Declares a View. Broadcast axes are added in front, up to `rank`.
   void tensor(std::string_view name, const LayerTensor& operand, std::size_t rank = 0);
-  /// Declares a View of `table`.
   void tensor(std::string_view name, Table table, const Layout& layout);
-  /// Declares a List of Views.
   void tensors(std::string_view name, std::span<const LayerTensor> operands, std::size_t rank = 0);
   /// Adds an argument for `table`, and returns its slot.
   int table(Table table) { return add_slot(std::move(table)); }
@@ -47,7 +45,6 @@ class TacticWriter {
                 const LayerTensor& output);
   /// Declares `Math` as one of the structs in ptx.cuh.
   void math(Precision precision, bool is_split);
-  /// Declares the window's size, stride, dilation and padding, and the input's size.
   void window(const op::Window& window, const Shape& input);
   /// Declares a Coord type, and sizes the launch to cover it.
   void thread_map(std::string_view name, const ThreadMap& map, int per_block);

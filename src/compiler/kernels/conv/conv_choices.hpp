@@ -22,13 +22,11 @@ class ConvChoices {
   ConvChoices(const LayerPair& pair, cuda::GpuInfo gpu);
 
   const ConvProblem& problem() const { return first_.problem; }
-  /// Null unless this is a pair.
   const ConvProblem* second_problem() const { return second_ ? &second_->problem : nullptr; }
   const std::vector<AnyTiling>& all() const { return tilings_; }
   /// The `count` tilings that are likeliest to be fastest, best first.
   std::vector<AnyTiling> rank(int batch, int count) const;
   Tactic tactic(const AnyTiling& tiling) const;
-  /// The tactics for the tilings from `rank`.
   std::vector<Tactic> best(int batch, int count) const;
 
  private:

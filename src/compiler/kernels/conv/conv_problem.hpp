@@ -80,7 +80,6 @@ struct ConvTiling {
   }
 };
 
-/// Every tiling that fits the problem and the GPU.
 std::vector<ConvTiling> conv_tilings(const ConvProblem& problem, const cuda::GpuInfo& gpu);
 
 /// The estimated occupancy, in blocks per SM.

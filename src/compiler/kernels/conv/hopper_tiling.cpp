@@ -30,7 +30,6 @@ bool fits_im2col(const ConvProblem& problem, const Layout& input) {
   return fits(0) && fits(1) && images_are_even && problem.groups == 1;
 }
 
-/// The ways to cut the input into A tiles.
 std::vector<HopperTiling> a_tile_cuts(const ConvProblem& problem, const Layout& input) {
   const op::Window& window = problem.window;
   const op::Window none;

@@ -29,7 +29,6 @@ inline void start_copy(SharedAddress to, const void* from, int bytes) {
 #endif
 }
 
-/// Closes a group of copies.
 inline void commit_copies() {
 #if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.commit_group;" ::: "memory");

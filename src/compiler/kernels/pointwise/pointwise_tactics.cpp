@@ -21,7 +21,6 @@ TacticWriter start_pointwise(const char* kernel, const ThreadMap& map, const Lay
   return writer;
 }
 
-/// Each thread takes the widest vector that the output can store.
 ThreadMap vector_map(const LayerTensor& output) {
   ThreadMap map = element_map(output);
   map.width = vector_width(output, map.axis);
@@ -62,7 +61,6 @@ std::vector<ThreadMap> elementwise_maps(const Layer& layer) {
   return choices;
 }
 
-/// Combines the old element with its update.
 Expression scatter_expression(op::Scatter::Kind kind, DataType type) {
   constexpr Function kFunctions[] = {Function::kInput, Function::kAdd, Function::kMul,
                                      Function::kMax, Function::kMin};

@@ -2,7 +2,6 @@
 
 constexpr int kPoolWidth = Config::ThreadCoord::kWidth;
 
-/// Pools elements of any type, as floats.
 struct PooledFloats : Config {
   Vector<float, kPoolWidth> pooled;
 

@@ -17,7 +17,6 @@ namespace {
 
 constexpr int kRowThreads = 256;
 
-/// One coordinate for each row, in the input's memory order.
 ThreadMap row_map(const LayerTensor& input, std::span<const int> axes) {
   ThreadMap map = element_map(input);
   for (const int axis : axes) {
