@@ -23,6 +23,7 @@ struct GpuInfo {
 class CodeCache;
 
 inline constexpr int kOldestArchitecture = 75;
+inline constexpr int kReservedSharedBytes = 1024;  ///< CUDA takes this for each block.
 
 /// Throws DeviceError without a driver.
 int gpu_count();

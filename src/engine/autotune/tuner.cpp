@@ -45,9 +45,8 @@ Candidates list_all_candidates(const Plan& plan, std::span<const Layer> layers,
 
 /// The shared memory for Start::kSpread. 0 if the blocks fill the GPU anyway.
 int spreading_bytes(const Tactic& tactic, int batch, const cuda::GpuInfo& gpu) {
-  constexpr int kReservedBytes = 1024;
   const auto each = static_cast<int>(divide_up(tactic.grid(batch).blocks[0], gpu.multiprocessors));
-  const int bytes = (gpu.max_shared_bytes + kReservedBytes) / (each + 1);
+  const int bytes = (gpu.max_shared_bytes + cuda::kReservedSharedBytes) / (each + 1);
   return each <= 2 && tactic.cluster_blocks <= 2 && bytes > tactic.shared_bytes ? bytes : 0;
 }
 

@@ -2,6 +2,8 @@
 #include <cpuid.h>
 #endif
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <deque>
 #include <map>
@@ -12,7 +14,6 @@
 #include "engine/backend.hpp"
 #include "engine/cpu/cpu_integers.hpp"
 #include "engine/cpu/openvino.hpp"
-#include "framejet/error.hpp"
 
 namespace framejet {
 namespace {

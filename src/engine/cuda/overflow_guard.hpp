@@ -1,7 +1,5 @@
 #pragma once
 
-#include <span>
-
 #include "cuda/memory.hpp"
 #include "engine/cuda/cuda_engine.hpp"
 

@@ -2,7 +2,6 @@
 // some units busy, and each wave also waits out one block's latency.
 
 #include <algorithm>
-#include <cmath>
 
 #include "compiler/kernels/conv/conv_problem.hpp"
 
@@ -71,11 +70,10 @@ int resident_blocks(const ConvTiling& tiling, const cuda::GpuInfo& gpu) {
   const int registers = 8 * tiling.tiles_m * tiling.tiles_n + 4 * tiling.ahead * tiling.tiles_n +
                         40 + (is_patch(tiling) ? 0 : 2 * gathered_rows);
   const int warps_by_registers = 4 * static_cast<int>(512 / round_up(std::min(registers, 255), 8));
-  constexpr int kReservedBytes = 1024;
   constexpr int kMaxWarps = 32;  // Turing's limit; more would gain little on other GPUs.
   return std::max(1, std::min(std::min(warps_by_registers, kMaxWarps) / tiling.warps(),
-                              (gpu.max_shared_bytes + kReservedBytes) /
-                                  (tiling.shared_bytes() + kReservedBytes)));
+                              (gpu.max_shared_bytes + cuda::kReservedSharedBytes) /
+                                  (tiling.shared_bytes() + cuda::kReservedSharedBytes)));
 }
 
 double estimate_clocks(const ConvProblem& problem, const ConvTiling& tiling,

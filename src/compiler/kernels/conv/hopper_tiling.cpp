@@ -68,9 +68,8 @@ std::vector<HopperTiling> a_tile_cuts(const ConvProblem& problem, const Layout& 
 
 /// Divides shared memory between the rings of pixels and weights. Returns whether both fit.
 bool size_rings(HopperTiling& tiling, const op::Window& window, const cuda::GpuInfo& gpu) {
-  constexpr int kReservedBytes = 1024;
-  const int room = (gpu.max_shared_bytes + kReservedBytes) / tiling.resident_blocks -
-                   kReservedBytes - HopperTiling::kBarrierBytes - tiling.other_bytes();
+  const int room = (gpu.max_shared_bytes + cuda::kReservedSharedBytes) / tiling.resident_blocks -
+                   cuda::kReservedSharedBytes - HopperTiling::kBarrierBytes - tiling.other_bytes();
   const int tap_bytes = tiling.channels * tiling.row_bytes;
   // With split-K, a block has only one output tile.
   const int max_stages = tiling.splits > 1 ? std::min(tiling.a_tiles, 12) : 12;
