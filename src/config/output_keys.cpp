@@ -3,9 +3,10 @@
 #include <filesystem>
 
 #include "base/text/choices.hpp"
+#include "base/text/strings.hpp"
 #include "config/setting_keys.hpp"
 #include "media/url.hpp"
-#include "sinks/brokers/endpoint.hpp"
+#include "sinks/sink_table.hpp"
 
 namespace framejet {
 namespace {
@@ -56,11 +57,41 @@ void check_values(const OutputConfig& output) {
   if (output.uri.empty()) {
     return;
   }
-  if (is_url(output.uri)) {
-    parse_endpoint(output);
-  } else {
+  if (!is_url(output.uri)) {
     check_is_no_mistyped_url(output.uri);
-    check_no_url_keys(output);
+  }
+  const std::pair<std::string_view, bool> keys[] = {
+      {"send", output.send != OutputConfig::Send::kAll},
+      {"user", !output.user.empty()},
+      {"password", !output.password.empty()},
+      {"mechanism", !output.mechanism.empty()},
+      {"tls", output.tls != TlsConfig{}},
+      {"topic", !output.topic.empty()},
+      {"qos", output.qos.has_value()},
+      {"buffer", output.buffer_bytes.has_value()},
+      {"client_id", !output.client_id.empty()},
+      {"spool", !output.spool.empty()},
+      {"spool_size", output.spool_bytes.has_value()},
+      {"segment", output.segment_seconds.has_value()}};
+  std::vector<std::string_view> given;
+  for (const auto& [key, is_given] : keys) {
+    if (is_given) {
+      given.push_back(key);
+    }
+  }
+  check_output(output, given);
+  constexpr std::string_view kMechanisms[] = {"plain", "scram-sha-256", "scram-sha-512"};
+  if (!output.mechanism.empty()) {
+    choose_word("mechanism", ascii_lower(output.mechanism), kMechanisms);
+  }
+  if (output.spool_bytes.value_or(1024) < 1024) {
+    throw ConfigError("a spool must hold 1KiB or more, not {} bytes", *output.spool_bytes);
+  }
+  if (output.qos.value_or(0) < 0 || output.qos > 2) {
+    throw ConfigError("qos must be 0, 1 or 2, not {}", *output.qos);
+  }
+  if (output.buffer_bytes.value_or(1024) < 1024) {
+    throw ConfigError("a buffer must hold 1KiB or more, not {} bytes", *output.buffer_bytes);
   }
 }
 

@@ -7,7 +7,7 @@
 
 #include "framejet/config.hpp"
 #include "framejet/error.hpp"
-#include "sinks/line_file.hpp"
+#include "sinks/sink_table.hpp"
 
 namespace framejet {
 namespace {

@@ -13,7 +13,7 @@ bool SourceSinks::attempt(Slot& slot, Step step) {
   } catch (const OutputError& error) {
     fail(slot, error);
   } catch (const std::system_error& error) {  // A thread could not be started.
-    fail(slot, OutputError("{}: {}", slot.monitor->name(), error.what()));
+    fail(slot, OutputError("{}: {}", slot.monitor().name(), error.what()));
   }
   return false;
 }
@@ -21,7 +21,7 @@ bool SourceSinks::attempt(Slot& slot, Step step) {
 template <typename Step>
 void SourceSinks::write_to(Slot& slot, bool is_wanted, Step step) {
   if ((slot.has_failed || !attempt(slot, step)) && is_wanted) {
-    slot.monitor->count_lost(1);
+    slot.monitor().count_lost(1);
   }
 }
 
@@ -29,20 +29,20 @@ void SourceSinks::open(bool only_text) {
   if (is_open()) {
     return;
   }
-  for (const SinkSpec& spec : outputs_.specs()) {
-    if (!only_text || spec.is_text()) {
-      slots_.emplace_back(spec, outputs_.monitor(spec.pattern));
+  for (const auto& output : outputs_.all()) {
+    if (!only_text || output->context.spec.type->opens_when_empty) {
+      slots_.emplace_back(*output);
     }
   }
-  for (Slot& slot : slots_) {
-    attempt(slot, [&] { slot.sink = outputs_.open(slot.spec, source_); });
+  for (Slot& slot : slots_) {  // All slots exist by now, since `fail` counts those that still work.
+    attempt(slot, [&] { slot.sink = outputs_.open_sink(slot.output, source_); });
   }
 }
 
 void SourceSinks::write(const Scene& scene) {
   open();
   for (Slot& slot : slots_) {
-    write_to(slot, slot.spec.takes_frames(), [&] { slot.sink->write(scene); });
+    write_to(slot, slot.spec().takes_frames(), [&] { slot.sink->write(scene); });
   }
   throw_if_run_is_over();
 }
@@ -50,7 +50,7 @@ void SourceSinks::write(const Scene& scene) {
 void SourceSinks::write_event(const Event& event) {
   open();
   for (Slot& slot : slots_) {
-    write_to(slot, slot.spec.takes_events(), [&] { slot.sink->write_event(event); });
+    write_to(slot, slot.spec().type->takes_events, [&] { slot.sink->write_event(event); });
   }
   throw_if_run_is_over();
 }
@@ -81,17 +81,17 @@ void SourceSinks::fail(Slot& slot, const std::exception& error) {
     return;
   }
   last_failure_ = error.what();
-  if (slot.spec.is_per_source() && own_failure_.empty()) {
+  if (slot.spec().is_per_source() && own_failure_.empty()) {
     own_failure_ = last_failure_;
   }
-  slot.monitor->note_failure(last_failure_);
-  slot.monitor->watch(&slot, [message = last_failure_] { return message; });
+  slot.monitor().note_failure(last_failure_);
+  slot.monitor().watch(&slot, [message = last_failure_] { return message; });
   // Two runs that start together both pass the early check for locks, and collide only here.
   if (const auto* file_error = dynamic_cast<const FileError*>(&error);
-      file_error != nullptr && file_error->is_in_use() && !slot.spec.is_per_source()) {
+      file_error != nullptr && file_error->is_in_use() && !slot.spec().is_per_source()) {
     in_use_error_ = last_failure_;
   } else if (!ends_run() && (!is_closed_ || outputs_.is_live())) {
-    slot.monitor->warn(fmt::format("{}; the run goes on without it", last_failure_));
+    slot.monitor().warn(fmt::format("{}; the run goes on without it", last_failure_));
   }
 }
 

@@ -17,7 +17,8 @@ class SourceSinks {
       : outputs_(outputs), source_(std::move(source)) {}
 
   bool is_open() const { return !slots_.empty(); }
-  /// The first write calls this too. With `only_text`, only text files are opened.
+  /// The first write calls this too. With `only_text`, it opens only the outputs that a source
+  /// without frames gets.
   void open(bool only_text = false);
 
   // These two throw an OutputError if the run must end: when another run has locked a shared file,
@@ -36,14 +37,15 @@ class SourceSinks {
  private:
   /// One output's sink. While the slot lives, its failure shows in the output's summary.
   struct Slot {
-    Slot(const SinkSpec& its_spec, std::shared_ptr<OutputMonitor> its_monitor)
-        : spec(its_spec), monitor(std::move(its_monitor)) {}
+    explicit Slot(Output& its_output) : output(its_output) {}
     Slot(const Slot&) = delete;
     Slot& operator=(const Slot&) = delete;
-    ~Slot() { monitor->unwatch(this); }
+    ~Slot() { monitor().unwatch(this); }
 
-    const SinkSpec& spec;
-    std::shared_ptr<OutputMonitor> monitor;
+    const SinkSpec& spec() const { return output.context.spec; }
+    OutputMonitor& monitor() const { return *output.context.monitor; }
+
+    Output& output;
     std::unique_ptr<Sink> sink;
     bool has_failed = false;
   };

@@ -14,6 +14,7 @@
 #include <map>
 #include <set>
 
+#include "single_output.hpp"
 #include "support/mosquitto.hpp"
 
 namespace framejet::test {
@@ -28,9 +29,9 @@ using testing::HasSubstr;
 class Sender {
  public:
   explicit Sender(const OutputConfig& output, const DeliveryPolicy& policy = {})
-      : endpoint_(parse_endpoint(output)), is_live_(policy.serves_cameras) {
-    endpoint_.spool.folder = spool_.path();
-    publisher_ = open_broker(endpoint_, policy);
+      : endpoint_(endpoint_of(output)), is_live_(policy.serves_cameras) {
+    endpoint_.spool = spool_.path();
+    publisher_ = open_publisher(endpoint_, policy);
   }
 
   Publisher* operator->() const { return publisher_.get(); }
@@ -173,11 +174,12 @@ TEST(Publishers, EndOnAStopEvenIfALibraryHangs) {
 }
 
 TEST(Publishers, FailAFileAmongCamerasOnlyAtTheEnd) {
-  Endpoint absent = parse_endpoint({fmt::format("mqtt://127.0.0.1:{}", free_port())});
+  Endpoint absent = endpoint_of({fmt::format("mqtt://127.0.0.1:{}", free_port())});
   const ScratchFolder spool;
-  absent.spool.folder = spool.path();
+  absent.spool = spool.path();
   absent.buffer_bytes = 2000;
-  const auto publisher = open_broker(absent, {.serves_cameras = true, .first_connection = 300ms});
+  const auto publisher =
+      open_publisher(absent, {.serves_cameras = true, .first_connection = 300ms});
   for (int i = 0; i < 100; ++i) {
     publisher->post(MessageBuilder(absent, "file", false).frame("{}"));
   }

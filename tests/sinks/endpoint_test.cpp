@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <set>
 
+#include "config/validation.hpp"
 #include "framejet/error.hpp"
+#include "single_output.hpp"
 #include "support/environment.hpp"
 
 namespace framejet::test {
@@ -31,7 +33,7 @@ TEST(Endpoints, HaveDefaultsAndANameWithoutCredentials) {
       {{"rtsp://b/a?token=p"}, "rtsp://b/a?token=***", "b:554", ":"},
   };
   for (const auto& row : cases) {
-    const Endpoint endpoint = parse_endpoint(row.output);
+    const Endpoint endpoint = endpoint_of(row.output);
     EXPECT_EQ(endpoint.name(), row.name);
     EXPECT_EQ(endpoint.hosts.back().text(), row.last_host);
     EXPECT_EQ(endpoint.user + ':' + endpoint.password, row.login);
@@ -56,6 +58,7 @@ TEST(Endpoints, ExplainMistakesWithoutQuotingSecrets) {
       {{.uri = "mqtt://b", .buffer_bytes = 5}, "1KiB"},
       {{.uri = "mqtt://b", .spool_bytes = 5}, "1KiB"},
       {{.uri = "mqtt://b", .client_id = "a\n"}, "client_id must be"},
+      {{"rtsp://b", OutputConfig::Send::kEvents}, "takes no 'send'"},
       {{.uri = "rtsp://b", .spool = "s"}, "takes no 'spool'"},
       {{.uri = "kafka://me:secret@b", .qos = 1}, "takes no 'qos'"},
       {{.uri = "mqtt://b", .tls = {"ca.pem"}}, "mqtts://"},
@@ -69,22 +72,24 @@ TEST(Endpoints, ExplainMistakesWithoutQuotingSecrets) {
   };
   for (const auto& row : cases) {
     EXPECT_THAT(
-        [&] { check_complete(parse_endpoint(row.first)); },
+        [&] {
+          check_values(row.first);
+          return SinkSpec(row.first);
+        },
         testing::ThrowsMessage<ConfigError>(AllOf(HasSubstr(row.second), Not(HasSubstr("secret")))))
         << row.first.uri;
   }
-  EXPECT_THAT([] { check_no_url_keys({.uri = "a.jsonl", .qos = 1}); },
+  EXPECT_THAT([] { check_values(OutputConfig{.uri = "a.jsonl", .qos = 1}); },
               fails_with<ConfigError>("a.jsonl takes no 'qos'"));
 }
 
 TEST(Topics, KeepANameAsText) {
-  const Endpoint mqtt = parse_endpoint({"mqtt://b/{source}/x/{source}"});
-  EXPECT_EQ(topic_for(mqtt, "$a/+#\n%"), "%24a%2F%2B%23%0A%25/x/%24a%2F%2B%23%0A%25");
-  EXPECT_EQ(topic_for(mqtt, "<\"人\">{source}"), "<\"人\">{source}/x/<\"人\">{source}");
-  EXPECT_EQ(topic_for(mqtt, "\xff"), "%FF/x/%FF");
-  EXPECT_EQ(topic_for(parse_endpoint({"kafka://b/c.{source}"}), "gate_1/a.b"),
-            "c.gate_1_x2Fa_x2Eb");
-  EXPECT_EQ(topic_for(parse_endpoint({"rtsp://b"}), "../a.b?"), "_x2E._x2Fa.b_x3F");
+  const Endpoint mqtt = endpoint_of({"mqtt://b/{source}/x/{source}"});
+  EXPECT_EQ(mqtt.topic_for("$a/+#\n%"), "%24a%2F%2B%23%0A%25/x/%24a%2F%2B%23%0A%25");
+  EXPECT_EQ(mqtt.topic_for("<\"人\">{source}"), "<\"人\">{source}/x/<\"人\">{source}");
+  EXPECT_EQ(mqtt.topic_for("\xff"), "%FF/x/%FF");
+  EXPECT_EQ(endpoint_of({"kafka://b/c.{source}"}).topic_for("gate_1/a.b"), "c.gate_1_x2Fa_x2Eb");
+  EXPECT_EQ(endpoint_of({"rtsp://b"}).topic_for("../a.b?"), "_x2E._x2Fa.b_x3F");
 }
 
 TEST(Topics, OfDifferentNamesAreValidAndDiffer) {
@@ -98,14 +103,13 @@ TEST(Topics, OfDifferentNamesAreValidAndDiffer) {
   }
   names.erase("");
   for (const char* url : {"mqtt://b/{source}", "kafka://b/{source}", "rtsp://b/{source}"}) {
-    const Endpoint endpoint = parse_endpoint({url});
+    const Endpoint endpoint = endpoint_of({url});
     std::set<std::string> topics;
     for (const std::string& name : names) {
-      Endpoint filled = endpoint;
-      filled.topic = topic_for(endpoint, name);
-      ASSERT_NO_THROW(check_topic(filled));
-      ASSERT_EQ(filled.topic.find('/'), std::string::npos);
-      topics.insert(filled.topic);
+      const std::string topic = endpoint.topic_for(name);
+      ASSERT_NO_THROW(endpoint_of({.uri = url, .topic = topic}));
+      ASSERT_EQ(topic.find('/'), std::string::npos);
+      topics.insert(topic);
     }
     EXPECT_EQ(topics.size(), names.size()) << url;
   }

@@ -8,6 +8,8 @@
 #include "base/files.hpp"
 #include "framejet/error.hpp"
 #include "framejet/json.hpp"
+#include "single_output.hpp"
+#include "sinks/files/line_file.hpp"
 #include "support/environment.hpp"
 
 namespace framejet {
@@ -46,13 +48,21 @@ TEST(Records, StayValidWhateverTheyHold) {
   EXPECT_THAT(json, HasSubstr(R"("score":null,"box":[null,300.1)"));
 }
 
+/// Writes one frame's `result` to `path`, and returns the file's content.
+std::string write_result(const std::string& path, const FrameResult& result,
+                         std::vector<std::string> tracked_stages, bool is_live = false) {
+  test::SingleOutput output({path}, {}, std::move(tracked_stages));
+  output.open_sink(is_live)->write({{}, result});
+  output.finish();
+  return read_file(path, 1 << 20);
+}
+
 TEST(MotText, CountsFramesFromOneAndKeepsStagesApart) {
-  const std::string one[] = {"vehicles"};
-  EXPECT_EQ(to_mot_text(example_result(), one),
+  const test::ScratchFolder folder;
+  EXPECT_EQ(write_result(folder / "a.txt", example_result(), {"vehicles"}),
             "5,7,412.50,300.10,488.50,388.30,0.9100,-1,-1,-1\n"
             "5,-1,0.00,1.00,2.00,3.00,0.5000,-1,-1,-1\n");
-  const std::string two[] = {"people", "vehicles"};
-  EXPECT_EQ(to_mot_text(example_result(), two),
+  EXPECT_EQ(write_result(folder / "a.txt", example_result(), {"people", "vehicles"}),
             "5,14,412.50,300.10,488.50,388.30,0.9100,-1,-1,-1\n");
 }
 
@@ -199,7 +209,7 @@ TEST_F(Plan, AnAddedSourceReplacesNoPictureAndHasItsOwnRules) {
   const Source gate = add(outputs, "gate", rules);
   folder.write("gate_000009.jpg", "earlier");
   folder.write("door_000000.jpg", "earlier");
-  ASSERT_TRUE(outputs.keeps_results_of(gate));
+  ASSERT_EQ(outputs.if_exists(gate, /*is_live=*/false), IfExists::kKeep);
   const auto publish = [](const std::string& path) {
     return publish_file(path, "later", IfExists::kKeep);
   };
@@ -231,11 +241,6 @@ TEST_F(Plan, AStreamIsForOneSourceWhichKeepsItsName) {
         plan_urls({{"mqtt://host"}, {"mqtt://me@host"}});
       },
       fails_with<ConfigError>("two outputs go to"));
-  EXPECT_THAT(
-      [&] {
-        plan_urls({{"rtsp://host", OutputConfig::Send::kEvents}});
-      },
-      fails_with<ConfigError>("cannot hold events"));
 
   OutputPlan outputs = plan_urls({{"rtsp://host"}, {"kafka://host"}, {folder / "{source}.jsonl"}});
   folder.write("gate.jsonl", "earlier");
@@ -285,23 +290,16 @@ TEST(LineFiles, ACameraNeverWaitsForAStalledPipeAndKeepsItsEvents) {
 }
 
 TEST(LineFiles, AppendAfterACutAtAnyByte) {
-  using Format = LineFileOptions::Format;
   const test::ScratchFolder folder;
-  const std::string stage[] = {"vehicles"};
   FrameResult result = example_result();
   result.objects.resize(1);
-  for (const auto& [format, line] : {std::pair(Format::kJson, to_json(result) + '\n'),
-                                     {Format::kMot, to_mot_text(result, stage)}}) {
+  for (const std::string name : {"r.jsonl", "r.txt"}) {
+    const std::string line = write_result(folder / name, result, {"vehicles"});
+    ASSERT_THAT(line, testing::EndsWith("\n"));
     for (std::size_t size = 0; size <= 2 * line.size(); ++size) {
-      const std::string path = folder.write("r", (line + line).substr(0, size));
-      const auto file = open_line_file({.path = path,
-                                        .format = format,
-                                        .if_exists = IfExists::kKeep,
-                                        .monitor = std::make_shared<OutputMonitor>(path)});
-      file->push({.lines = line}, {});
-      file->finish();
+      const std::string path = folder.write(name, (line + line).substr(0, size));
       const std::size_t whole_lines = (size + 1) / line.size() + 1;
-      ASSERT_EQ(read_file(path, 1 << 20),
+      ASSERT_EQ(write_result(path, result, {"vehicles"}, /*is_live=*/true),
                 fmt::format("{0}{0}{0}", line).substr(0, whole_lines * line.size()))
           << size;
     }

@@ -2,14 +2,12 @@
 
 #include <csignal>
 
-#include "sinks/brokers/rtsp_server.hpp"
+#include "single_output.hpp"
 #include "support/clips.hpp"
 #include "support/servers.hpp"
 
 namespace framejet::test {
 namespace {
-
-const Overlay kNoOverlay = [](const Canvas&, const Box&) {};
 
 class Rtsp : public testing::Test {
  protected:
@@ -20,15 +18,15 @@ class Rtsp : public testing::Test {
   }
 
   /// Plays a camera that shows `frame` until the condition holds.
-  bool show_until(VideoWriter& stream, const Frame& frame, const std::function<bool()>& is_so) {
+  bool show_until(Sink& stream, const Frame& frame, const std::function<bool()>& is_so) {
     return eventually([&] {
-      stream.write(frame.picture, 0.04 * shown++, 0.04, kNoOverlay);
+      write_at(stream, frame, 0.04 * shown++, 0.04);
       return is_so();
     });
   }
 
   /// The first picture that a new viewer receives.
-  RgbImage view(const std::string& url, VideoWriter& stream, const Frame& frame) {
+  RgbImage view(const std::string& url, Sink& stream, const Frame& frame) {
     Daemon viewer({"ffmpeg", "-nostdin", "-y", "-rtsp_transport", "tcp", "-analyzeduration", "1",
                    "-i", url, "-frames:v", "1", folder / "seen.png"});
     show_until(stream, frame, [&] { return viewer.has_ended(); });
@@ -43,16 +41,15 @@ class Rtsp : public testing::Test {
 TEST_F(Rtsp, ACameraSurvivesANewSizeAndARestartOfTheServer) {
   const MediaMtx::Options options{.user = "me", .password = "s3cret@#"};
   std::optional<MediaMtx> mediamtx(options);
-  RtspServer server(
-      parse_endpoint(
-          {.uri = mediamtx->url("out/{source}"), .user = "me", .password = options.password}),
+  SingleOutput server(
+      {.uri = mediamtx->url("out/{source}"), .user = "me", .password = options.password},
       {.serves_cameras = true});
   const std::string url =
       fmt::format("rtsp://me:s3cret%40%23@127.0.0.1:{}/out/a_x20b", options.port);
   const auto is_connected = [&] {
     return server.summary().connected && server.summary().waiting <= 1;
   };
-  auto stream = server.open_stream("a b", /*is_live=*/true, nullptr);
+  auto stream = server.open_sink(/*is_live=*/true, "a b");
 
   const Frame first = card(77);
   ASSERT_TRUE(show_until(*stream, first, is_connected));
@@ -79,11 +76,10 @@ TEST_F(Rtsp, ACameraSurvivesANewSizeAndARestartOfTheServer) {
 TEST_F(Rtsp, AFileLosesNothingOrFails) {
   const MediaMtx mediamtx({.user = "me", .password = "s3cret"});
   const auto send = [&, frame = card(1)](const std::string& password) {
-    RtspServer server(
-        parse_endpoint({.uri = mediamtx.url("a"), .user = "me", .password = password}), {});
-    const auto stream = server.open_stream("a", /*is_live=*/false, nullptr);
+    SingleOutput server({.uri = mediamtx.url("a"), .user = "me", .password = password});
+    const auto stream = server.open_sink(/*is_live=*/false, "a");
     for (int i = 0; i < 50; ++i) {
-      stream->write(frame.picture, 0.001 * i, 0.001, kNoOverlay);
+      write_at(*stream, frame, 0.001 * i, 0.001);
     }
     stream->finish();
     return server.summary();
@@ -97,10 +93,10 @@ TEST_F(Rtsp, AFrozenServerHoldsUpNeitherACameraNorAStop) {
   MediaMtx mediamtx;
   mediamtx.process().signal(SIGSTOP);
   std::stop_source stop;
-  RtspServer server(
-      parse_endpoint({mediamtx.url("a")}),
+  SingleOutput server(
+      {mediamtx.url("a")},
       {.serves_cameras = true, .stop = stop.get_token(), .after_cameras = std::chrono::hours(1)});
-  const auto stream = server.open_stream("a", /*is_live=*/true, nullptr);
+  const auto stream = server.open_sink(/*is_live=*/true, "a");
   EXPECT_TRUE(show_until(*stream, card(1), [&] { return shown >= 30; }));
   stop.request_stop();
   stream->finish();

@@ -5,10 +5,9 @@
 #include "draw/painter.hpp"
 #include "framejet/error.hpp"
 #include "media/encode/video_canvas.hpp"
-#include "media/encode/writer.hpp"
+#include "media/encode/video_recorder.hpp"
 #include "media/ffmpeg.hpp"
-#include "sinks/pictures/video_output.hpp"
-#include "sinks/sinks.hpp"
+#include "single_output.hpp"
 #include "support/clips.hpp"
 #include "support/environment.hpp"
 
@@ -18,23 +17,12 @@ namespace {
 const FrameResult kOneBox{
     .objects = {{.label = "a", .score = 0.5F, .box = {60, 100, 160, 200}, .track = 3}}};
 
-std::unique_ptr<VideoWriter> open_video(const VideoRecorder::Options& options) {
-  return open_video_output(options, std::make_shared<OutputMonitor>(options.path));
-}
-
-std::unique_ptr<Sink> open_annotated(const std::string& path,
-                                     const std::shared_ptr<cuda::Gpu>& gpu = nullptr) {
-  return can_write_video(path) ? make_video_sink(open_video({.path = path, .gpu = gpu}), gpu)
-                               : make_image_sink(
-                                     {.monitor = std::make_shared<OutputMonitor>(path)},
-                                     [=](const Frame&) { return path; }, gpu);
-}
-
 /// Writes annotated frames to `path`, and returns what can be read back from it.
 std::vector<Frame> annotate(const std::vector<Frame>& frames, const std::string& path,
                             FrameResult result = {},
                             const std::shared_ptr<cuda::Gpu>& gpu = nullptr) {
-  const std::unique_ptr<Sink> writer = open_annotated(path, gpu);
+  SingleOutput output({path});
+  const std::unique_ptr<Sink> writer = output.open_sink(/*is_live=*/false, "a", gpu);
   for (const Frame& frame : frames) {
     result.width = frame.picture.upright_size().width;
     result.height = frame.picture.upright_size().height;
@@ -56,13 +44,6 @@ int distance_to_box_color(const Rgb& pixel) {
   return difference({{1, 1}, {pixel}}, {{1, 1}, {{color.red, color.green, color.blue}}}).largest;
 }
 
-TEST(AnnotatedWriterTest, KnowsItsExtensions) {
-  EXPECT_TRUE(can_write_video("a.b/c.MP4"));
-  EXPECT_TRUE(can_write_image("a.JPEG"));
-  EXPECT_FALSE(can_write_video("a.mp4/jsonl"));
-  EXPECT_FALSE(can_write_image("png"));
-}
-
 TEST(AnnotatedWriterTest, KeepsTimestampsAndLength) {
   const ScratchFolder folder;
   const Clip variable{.size = {96, 64},
@@ -74,7 +55,7 @@ TEST(AnnotatedWriterTest, KeepsTimestampsAndLength) {
   const Clip single{.size = {96, 64}, .frames = 1};
   for (const Clip& clip : {variable, fractional, single}) {
     const std::vector<Frame> frames = read_all(write_clip(folder / "in.mp4", clip));
-    for (const std::string name : {"a.mp4", "a.mov", "a.mkv", "a.ts", "a.avi", "a.flv"}) {
+    for (const std::string name : {"a.mp4", "a.m4v", "a.mov", "a.mkv", "a.ts", "a.avi", "a.flv"}) {
       SCOPED_TRACE(testing::Message() << name << " of " << clip.frames);
       const double tolerance = name == "a.avi" ? 0.017 : 0.001;
       const std::vector<Frame> written = annotate(frames, folder / name);
@@ -178,9 +159,9 @@ TEST(AnnotatedWriterTest, PathsAreTextAndFoldersAreMade) {
 TEST(AnnotatedWriterTest, AnAbandonedVideoStillPlaysAndAnUnusedOneIsNotMade) {
   const ScratchFolder folder;
   const Frame frame = read_all(write_image(folder / "in.png", {.size = {96, 64}})).at(0);
-  open_annotated(folder / "a.mp4")->write({frame, kOneBox});
+  SingleOutput({folder / "a.mp4"}).open_sink()->write({frame, kOneBox});
   EXPECT_EQ(read_all(folder / "a.mp4").size(), 1);
-  open_annotated(folder / "unused.mp4")->finish();
+  SingleOutput({folder / "unused.mp4"}).open_sink()->finish();
   EXPECT_FALSE(std::filesystem::exists(folder / "unused.mp4"));
 }
 
@@ -199,11 +180,10 @@ TEST(AnnotatedWriterTest, AFullDiskOrAnImpossiblePathIsNamed) {
 }
 
 /// Writes `count` frames, and returns the error, or "" on success.
-std::string record(VideoWriter& video, const std::vector<Frame>& frames, int count) {
+std::string record(Sink& video, const std::vector<Frame>& frames, int count) {
   try {
     for (int i = 0; i < count; ++i) {
-      video.write(frames[i % frames.size()].picture, 0.04 * i, 0.04,
-                  [](const Canvas&, const Box&) {});
+      write_at(video, frames[i % frames.size()], 0.04 * i, 0.04);
     }
     video.finish();
     return "";
@@ -238,9 +218,10 @@ TEST(VideoWriterTest, AVideoPlaysAsItStandsAfterAnyFrame) {
 TEST(VideoWriterTest, ACameraThatIsDownForADayLeavesAGapOfAnHour) {
   const ScratchFolder folder;
   const Frame frame = read_all(write_image(folder / "in.png", {.size = {96, 64}})).at(0);
-  const auto video = open_video({.path = folder / "a.mp4", .is_live = true});
+  SingleOutput output({.uri = folder / "a.mp4", .segment_seconds = 0});
+  const auto video = output.open_sink(/*is_live=*/true);
   for (const double time : {0, 1, 86'401, 86'402}) {
-    video->write(frame.picture, time, 1, [](const Canvas&, const Box&) {});
+    write_at(*video, frame, time, 1);
   }
   video->finish();
   EXPECT_NEAR(stated_length(folder / "a.mp4"), 3603, 0.01);
@@ -253,7 +234,7 @@ TEST(VideoWriterTest, AnMp4ThatRunsOutOfRoomPlays) {
   getrlimit(RLIMIT_FSIZE, &usual);
   const rlimit tight{20'000, usual.rlim_max};
   setrlimit(RLIMIT_FSIZE, &tight);
-  const std::string error = record(*open_video({.path = folder / "a.mp4"}), frames, 5000);
+  const std::string error = record(*SingleOutput({folder / "a.mp4"}).open_sink(), frames, 5000);
   setrlimit(RLIMIT_FSIZE, &usual);
   EXPECT_THAT(error, testing::HasSubstr("a.mp4: File too large"));
   EXPECT_GT(read_all(folder / "a.mp4").size(), 20);

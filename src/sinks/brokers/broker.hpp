@@ -1,16 +1,16 @@
 #pragma once
 
-#include <memory>
-#include <string>
-
 #include "sinks/brokers/publisher.hpp"
 
 namespace framejet {
 
-/// A courier of records to an MQTT or a Kafka broker. It starts to connect at once.
-std::unique_ptr<Publisher> open_broker(const Endpoint& endpoint, const DeliveryPolicy& policy);
+/// Opens an output that publishes each record as JSON, by the protocol of its row.
+std::unique_ptr<Output> open_broker(OutputContext context);
 
-/// Makes the messages of one source.
+/// Starts a publisher of records with the endpoint's buffer and spool. It connects at once.
+std::unique_ptr<Publisher> open_publisher(const Endpoint& endpoint, const DeliveryPolicy& policy);
+
+/// Wraps one source's records in messages with its topic and key.
 class MessageBuilder {
  public:
   MessageBuilder(const Endpoint& endpoint, const std::string& source, bool is_live);

@@ -13,10 +13,6 @@
 
 namespace framejet {
 
-namespace cuda {
-class Gpu;
-}
-
 /// A failure that a retry is unlikely to fix, such as a wrong password.
 class PermanentError : public OutputError {
   using OutputError::OutputError;
@@ -63,12 +59,9 @@ class Connection {
   std::vector<Ack> acks_;
 };
 
-std::unique_ptr<Connection> make_mqtt_connection(const Endpoint& endpoint);
-std::unique_ptr<Connection> make_kafka_connection(const Endpoint& endpoint);
-/// To the endpoint's path as it stands, for pictures that are `like` this one and come about once a
-/// `period`. NVENC is tried if there is a `gpu`.
-std::unique_ptr<Connection> make_rtsp_connection(const Endpoint& endpoint, const AVFrame& like,
-                                                 double period_seconds,
-                                                 std::shared_ptr<cuda::Gpu> gpu);
+template <typename ConnectionClass>
+std::unique_ptr<Connection> make_connection(const Endpoint& endpoint) {
+  return std::make_unique<ConnectionClass>(endpoint);
+}
 
 }  // namespace framejet

@@ -1,54 +1,56 @@
 #pragma once
 
-#include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/url.hpp"
 #include "framejet/config.hpp"
-#include "sinks/brokers/spool.hpp"
 
 namespace framejet {
 
-/// An output's URL and keys, taken apart and with their defaults.
-struct Endpoint {
-  enum class Protocol { kMqtt, kKafka, kRtsp };
-  struct Host {
-    std::string name;  ///< An IPv6 address has no brackets.
-    int port = 0;
+class Connection;
+struct Endpoint;
 
-    std::string text() const;
-  };
-
-  Protocol protocol = Protocol::kMqtt;
-  std::string server;       ///< The scheme and the hosts, as they were written.
-  std::vector<Host> hosts;  ///< Only Kafka has several.
-  std::string topic;        ///< Or the path of a stream. It may hold `{source}`.
-  std::string user;
-  std::string password;
-  std::string mechanism;
-  bool uses_tls = false;
-  TlsConfig tls;
-  int qos = 1;
-  std::int64_t buffer_bytes = 16 << 20;
-  std::string client_id;
-  SpoolOptions spool;
-
-  /// For messages and summaries: it holds no credentials.
-  std::string name() const;
+/// How one protocol reads an output's URL, and how it connects.
+struct Protocol {
+  int port = 0;
+  int tls_port = 0;  ///< For the scheme that ends in 's'.
+  std::string_view default_topic;
+  bool takes_several_hosts = false;
+  bool needs_password = false;    ///< Whether a user alone is an error.
+  bool is_path_verbatim = false;  ///< If so, the path is not decoded, and may have parameters.
+  /// Turns a source's name into one level of a topic. Different names must give different levels.
+  std::string (*escape)(std::string_view name) = nullptr;
+  /// Returns the rule that a filled-in topic or the endpoint's keys break, or "".
+  std::string_view (*find_mistake)(const Endpoint& endpoint, std::string_view topic) = nullptr;
+  /// Only `open_broker` needs it.
+  std::unique_ptr<Connection> (*make_connection)(const Endpoint& endpoint) = nullptr;
 };
 
-/// Throws a ConfigError, which never quotes credentials. What is merely missing passes.
-Endpoint parse_endpoint(const OutputConfig& output);
-/// Throws a ConfigError for half a login, and for files of TLS that are missing.
-void check_complete(const Endpoint& endpoint);
-/// Throws a ConfigError if an output to a file has a key that only a URL takes.
-void check_no_url_keys(const OutputConfig& output);
+/// An output with its URL parsed. The URL gives `user`, `password` and `topic` unless the keys do.
+/// For RTSP, `topic` is the stream's path.
+struct Endpoint : OutputConfig {
+  const Protocol* protocol = nullptr;
+  std::string server;  ///< The scheme and the hosts, as they were written.
+  std::vector<HostPort> hosts;
+  bool uses_tls = false;
 
-/// The topic or path for a source. Its name becomes one level with no special meaning, and
-/// different names give different topics.
-std::string topic_for(const Endpoint& endpoint, std::string_view source);
-/// Throws a ConfigError for a topic or a path that the protocol does not allow.
-void check_topic(const Endpoint& endpoint);
+  /// The URL without credentials, for messages and summaries.
+  std::string name() const;
+  /// The topic with `{source}` filled in.
+  std::string topic_for(std::string_view source) const;
+};
+
+/// Throws a ConfigError, which never quotes credentials, for a malformed URL or topic.
+Endpoint parse_endpoint(const OutputConfig& output, const Protocol& protocol);
+/// Throws a ConfigError for an incomplete login, and for TLS files that cannot be read.
+void check_complete(const Endpoint& endpoint);
+
+/// Whether `c` is an ASCII letter or digit, or one of `others`.
+bool is_word_character(unsigned char c, std::string_view others);
+/// Escapes a name for Kafka and RTSP servers, which allow no '%': "a/b" gives "a_x2Fb".
+std::string escape_with_underscores(std::string_view name, bool keeps_dots);
 
 }  // namespace framejet

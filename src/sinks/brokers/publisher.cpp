@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <condition_variable>
-#include <csignal>
 #include <mutex>
 #include <optional>
 #include <set>
@@ -84,10 +83,6 @@ class Publisher::State {
 
   /// The thread's loop.
   void run() {
-    sigset_t signals;  // OpenSSL writes to its socket without turning this one off.
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &signals, nullptr);
     while (!must_end()) {
       flush_spool();
       try {
@@ -406,14 +401,12 @@ class Publisher::State {
   bool is_over_ = false;
 };
 
-Publisher::Publisher(Options options, std::unique_ptr<Connection> connection)
-    : state_(std::make_shared<State>(options, std::move(connection))),
-      thread_([state = state_] { state->run(); }),
-      on_stop_(std::move(options.policy.stop), [this] { state_->stop(); }) {}
+Publisher::Publisher(const Options& options, std::unique_ptr<Connection> connection)
+    : state_(std::make_shared<State>(options, std::move(connection)), options.policy.stop) {}
 
 Publisher::~Publisher() {
   state_->abandon();
-  end_thread();
+  state_.end();
 }
 
 void Publisher::check() const { state_->check(); }
@@ -426,19 +419,8 @@ void Publisher::close() { state_->close(); }
 
 void Publisher::finish() {
   close();
-  end_thread();
+  state_.end();
   state_->throw_if_files_lost();
-}
-
-void Publisher::end_thread() {
-  if (!thread_.joinable()) {
-    return;
-  }
-  if (state_->wait_for_end()) {
-    thread_.join();
-  } else {
-    thread_.detach();
-  }
 }
 
 }  // namespace framejet

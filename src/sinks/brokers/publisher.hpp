@@ -1,32 +1,15 @@
 #pragma once
 
-#include <chrono>
 #include <memory>
 #include <optional>
-#include <stop_token>
 #include <string>
-#include <thread>
 
-#include "framejet/summary.hpp"
 #include "sinks/brokers/connection.hpp"
 #include "sinks/brokers/spool.hpp"
+#include "sinks/output_thread.hpp"
+#include "sinks/sink.hpp"
 
 namespace framejet {
-
-/// How long a run waits for its brokers and RTSP servers.
-struct DeliveryPolicy {
-  using Duration = std::chrono::milliseconds;
-
-  /// Whether the run has or may get live sources. If so, a failing server never ends the run early.
-  bool serves_cameras = false;
-  std::stop_token stop;
-
-  Duration first_connection{10'000};  ///< How long files wait for the first connection.
-  Duration outage{30'000};            ///< How long files wait for a stalled server.
-  Duration ack_timeout{10'000};       ///< Without an ack for this long, it reconnects.
-  Duration after_cameras{2'000};      ///< For acks, after the live sources have ended.
-  Duration after_stop{800};           ///< For the whole backlog, after a stop.
-};
 
 /// Sends messages to a server from its own thread, in order and at least once, and reconnects with
 /// backoff. Live sources never block on it, and their losses are counted. File sources block as
@@ -42,7 +25,7 @@ class Publisher {
     std::optional<SpoolOptions> spool;  ///< Without one, events wait only in memory.
   };
 
-  Publisher(Options options, std::unique_ptr<Connection> connection);
+  Publisher(const Options& options, std::unique_ptr<Connection> connection);
   Publisher(const Publisher&) = delete;
   Publisher& operator=(const Publisher&) = delete;
   /// Without `finish`, unsent messages are lost, except for spooled events.
@@ -66,12 +49,7 @@ class Publisher {
  private:
   class State;
 
-  void end_thread();
-
-  /// Shared with the thread, which is detached if it hangs in a library.
-  std::shared_ptr<State> state_;
-  std::thread thread_;
-  std::stop_callback<std::function<void()>> on_stop_;
+  OutputThread<State> state_;
 };
 
 }  // namespace framejet

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include "draw/painter.hpp"
+#include "media/encode/video_canvas.hpp"
+#include "media/pixels/render.hpp"
 
 namespace framejet {
 
@@ -44,6 +46,16 @@ Overlay Annotator::overlay_of(const Scene& scene) {
   return [this, &scene](const Canvas& canvas, const Box& area) {
     painter_->draw(canvas, scene.result, overlays_of(scene), area);
   };
+}
+
+std::shared_ptr<AVFrame> Annotator::draw_video_frame(const Scene& scene) {
+  const Picture picture = picture_of(scene.frame);
+  if (!canvas_) {
+    canvas_ = std::make_unique<VideoCanvas>(picture);
+  }
+  const Box area = canvas_->show(picture);
+  overlay_of(scene)(canvas_of(canvas_->frame()), area);
+  return av::FramePtr(av::allocated(av_frame_clone(&canvas_->frame())));
 }
 
 }  // namespace framejet

@@ -10,7 +10,11 @@
 #include "media/frame.hpp"
 #include "media/pixels/downloader.hpp"
 
+struct AVFrame;
+
 namespace framejet {
+
+class VideoCanvas;
 
 namespace draw {
 class Painter;
@@ -39,10 +43,13 @@ class Annotator {
   Picture picture_of(const Frame& frame) { return downloader_.fetch(frame); }
   /// A function that draws the scene's results, valid while the scene lives.
   Overlay overlay_of(const Scene& scene);
+  /// The annotated frame for a video encoder. All frames get the size of the first.
+  std::shared_ptr<AVFrame> draw_video_frame(const Scene& scene);
 
  private:
   Downloader downloader_;
   std::unique_ptr<draw::Painter> painter_;
+  std::unique_ptr<VideoCanvas> canvas_;
 };
 
 }  // namespace framejet

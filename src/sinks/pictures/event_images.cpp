@@ -28,15 +28,19 @@ void EventImages::save(RaisedEvent& raised, const Scene* scene) {
 
 std::string EventImages::write(const RaisedEvent& raised, const Scene* scene) {
   const std::string& pattern = raised.image_pattern;
-  ImageOutput::Options options = outputs_.image_options(pattern, source_);
-  options.fails_alone = true;
+  ImageQueue::Options options{
+      .monitor = outputs_.monitor(pattern),
+      .if_exists = outputs_.plan().if_exists(source_.source, source_.is_live),
+      .is_live = source_.is_live,
+      .stop = source_.stop,
+      .fails_alone = true};
   const std::string path = path_for(raised);
   if (options.if_exists == IfExists::kReplace) {
     outputs_.plan().overwrite_check()(path);
   }
   const std::string& id = raised.event.id;
   const std::string unique_path = path.find(id) != path.npos ? path : with_suffix(path, "-" + id);
-  ImageOutput& output = by_pattern_.try_emplace(pattern, std::move(options)).first->second;
+  ImageQueue& output = by_pattern_.try_emplace(pattern, std::move(options)).first->second;
   if (raised.crop) {
     return output.write_and_wait(path, unique_path, annotator_.picture_of(*raised.crop),
                                  [](const Canvas&, const Box&) {});

@@ -5,6 +5,7 @@
 
 #include "cascade/reporter.hpp"
 #include "sinks/outputs.hpp"
+#include "sinks/pictures/image_queue.hpp"
 
 namespace framejet {
 
@@ -31,7 +32,7 @@ class EventImages {
   Outputs& outputs_;
   OpenSource source_;
   Annotator annotator_;
-  std::map<std::string, ImageOutput> by_pattern_;
+  std::map<std::string, ImageQueue> by_pattern_;
   std::int64_t frame_ = -1;
   std::map<std::string, int> uses_;  ///< How many events of `frame_` asked for each path.
   std::string failure_;

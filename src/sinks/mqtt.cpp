@@ -1,3 +1,5 @@
+// The MQTT output, through libmosquitto.
+
 #include <mosquitto.h>
 #include <mqtt_protocol.h>
 #include <poll.h>
@@ -37,9 +39,9 @@ class MqttConnection final : public Connection {
 
   void send(const Message& message) override {
     int packet_id = 0;
-    const int status = mosquitto_publish(client_.get(), &packet_id, message.topic.c_str(),
-                                         static_cast<int>(message.payload.size()),
-                                         message.payload.data(), endpoint_.qos, /*retain=*/false);
+    const int status = mosquitto_publish(
+        client_.get(), &packet_id, message.topic.c_str(), static_cast<int>(message.payload.size()),
+        message.payload.data(), endpoint_.qos.value_or(1), /*retain=*/false);
     switch (status) {
       case MOSQ_ERR_INVAL:
       case MOSQ_ERR_MALFORMED_UTF8:
@@ -86,7 +88,7 @@ class MqttConnection final : public Connection {
     constexpr int kKeepAliveSeconds = 15;
     make_client(version);
     // mosquitto_connect_async would try only the first of a host's addresses.
-    const Endpoint::Host& host = endpoint_.hosts.front();
+    const HostPort& host = endpoint_.hosts.front();
     check(mosquitto_connect(client_.get(), host.name.c_str(), host.port, kKeepAliveSeconds));
     const auto end = std::chrono::steady_clock::now() + kConnectTimeout;
     while (!connack_) {
@@ -214,10 +216,36 @@ class MqttConnection final : public Connection {
   std::unique_ptr<mosquitto, void (*)(mosquitto*)> client_{nullptr, mosquitto_destroy};
 };
 
+bool is_mqtt_text(std::string_view text) {
+  return mosquitto_validate_utf8(text.data(), static_cast<int>(text.size())) == MOSQ_ERR_SUCCESS;
+}
+
+/// Percent-encodes only what has a meaning in a topic, or is not allowed: "a/b c" gives "a%2Fb c".
+std::string escape_mqtt_level(std::string_view name) {
+  const bool keeps_unicode = is_mqtt_text(name);
+  std::string kept = R"( !"&'()*,:;<=>?@[\]^`{|})";
+  for (int byte = 0x80; keeps_unicode && byte <= 0xff; ++byte) {
+    kept += static_cast<char>(byte);
+  }
+  return percent_encoded(name, kept);
+}
+
+std::string_view find_mqtt_mistake(const Endpoint& endpoint, std::string_view topic) {
+  if (!is_mqtt_text(topic) || topic.find_first_of("+#") != topic.npos) {
+    return "a topic must be UTF-8 without '+', '#' and control characters";
+  }
+  return is_mqtt_text(endpoint.client_id)
+             ? ""
+             : "a client_id must be UTF-8 without control characters, and under 64 KiB";
+}
+
 }  // namespace
 
-std::unique_ptr<Connection> make_mqtt_connection(const Endpoint& endpoint) {
-  return std::make_unique<MqttConnection>(endpoint);
-}
+extern const Protocol kMqtt{.port = 1883,
+                            .tls_port = 8883,
+                            .default_topic = "framejet/{source}",
+                            .escape = escape_mqtt_level,
+                            .find_mistake = find_mqtt_mistake,
+                            .make_connection = make_connection<MqttConnection>};
 
 }  // namespace framejet

@@ -8,24 +8,24 @@
 #include "base/timing/stopwatch.hpp"
 #include "media/encode/atomic_file.hpp"
 #include "media/encode/writer.hpp"
-#include "sinks/output_queue.hpp"
+#include "sinks/files/output_queue.hpp"
 
 namespace framejet {
 
 /// Writes one source's image files on its own thread. Each file appears atomically.
-class ImageOutput {
+class ImageQueue {
  public:
   struct Options {
     std::shared_ptr<OutputMonitor> monitor;
     IfExists if_exists = IfExists::kReplace;
     bool is_live = false;
+    std::stop_token stop;
     /// If true, a failed image is skipped. Otherwise a permanent failure, or any failure for a file
     /// source, ends the output, and `write` and `finish` then throw it.
     bool fails_alone = false;
-    std::stop_token stop;
   };
 
-  explicit ImageOutput(Options options);
+  explicit ImageQueue(Options options);
 
   /// Draws the picture, and queues it to be encoded and written.
   void write(const std::string& path, const Picture& picture, const Overlay& overlay);

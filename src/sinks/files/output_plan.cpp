@@ -1,4 +1,4 @@
-#include "sinks/output_plan.hpp"
+#include "sinks/files/output_plan.hpp"
 
 #include <algorithm>
 #include <array>
@@ -6,13 +6,10 @@
 #include <set>
 
 #include "base/text/strings.hpp"
+#include "base/url.hpp"
 #include "framejet/error.hpp"
-#include "framejet/redact.hpp"
 #include "media/encode/writer.hpp"
 #include "media/file_types.hpp"
-#include "media/url.hpp"
-#include "sinks/brokers/endpoint.hpp"
-#include "sinks/line_file.hpp"
 #include "sources/run_sizes.hpp"
 
 namespace framejet {
@@ -22,66 +19,7 @@ constexpr std::string_view kSourceField = "{source}";
 constexpr std::string_view kFrameField = "{frame}";
 constexpr std::string_view kFileField = "{file}";
 
-bool has_field(const SinkSpec& spec, std::string_view field) {
-  return spec.pattern.find(field) != std::string::npos;
-}
-
-SinkSpec::Kind kind_of_output(const std::string& path) {
-  const std::string extension = extension_of(path);
-  if (extension == "txt") {
-    return SinkSpec::Kind::kMotText;
-  }
-  if (can_write_video(path)) {
-    return SinkSpec::Kind::kVideo;
-  }
-  if (can_write_image(path)) {
-    return SinkSpec::Kind::kImages;
-  }
-  std::error_code is_absent;
-  if (extension == "jsonl" || extension == "ndjson" || path == kStandardOutput ||
-      std::filesystem::is_other(path, is_absent)) {
-    return SinkSpec::Kind::kJsonLines;
-  }
-  throw ConfigError(
-      "cannot tell what to write to '{}': name a file that ends in .jsonl (JSON Lines), .txt "
-      "(MOTChallenge), .mp4 or .mkv (video), or .jpg or .png (images)",
-      redact_location(path));
-}
-
-SinkSpec url_target(const OutputConfig& output) {
-  const Endpoint endpoint = parse_endpoint(output);
-  check_complete(endpoint);
-  const bool is_rtsp = endpoint.protocol == Endpoint::Protocol::kRtsp;
-  return {is_rtsp ? SinkSpec::Kind::kStream : SinkSpec::Kind::kBroker, endpoint.name(), output};
-}
-
-SinkSpec file_target(const OutputConfig& output) {
-  // Opened anew, it would truncate a file that the shell appends to.
-  const std::string path = output.uri == "/dev/stdout" ? std::string(kStandardOutput) : output.uri;
-  SinkSpec spec{kind_of_output(path), path, output};
-  if (spec.kind != SinkSpec::Kind::kImages &&
-      (has_field(spec, kFrameField) || has_field(spec, kFileField))) {
-    throw ConfigError("{}: only images take {} and {}; use {} for a file for each source", path,
-                      kFrameField, kFileField, kSourceField);
-  }
-  return spec;
-}
-
-bool carries_records(const SinkSpec& spec) {
-  return spec.kind == SinkSpec::Kind::kJsonLines || spec.kind == SinkSpec::Kind::kBroker;
-}
-
-SinkSpec make_target(const OutputConfig& output) {
-  SinkSpec spec = is_url(output.uri) ? url_target(output) : file_target(output);
-  if (output.send == OutputConfig::Send::kEvents && !carries_records(spec)) {
-    throw ConfigError("{} cannot hold events: 'send' is for JSON Lines, MQTT and Kafka",
-                      spec.pattern);
-  }
-  if (output.segment_seconds && spec.kind != SinkSpec::Kind::kVideo) {
-    throw ConfigError("{} takes no 'segment': that is for a video file", spec.pattern);
-  }
-  return spec;
-}
+using Unit = SinkType::Unit;
 
 /// Whether an HTTP source is a camera is known only once it is opened.
 bool may_be_camera(const Source& source) {
@@ -136,15 +74,15 @@ std::string fill_image(const SinkSpec& spec, const Source& source, std::int64_t 
 }
 
 void check_shared(const SinkSpec& spec, std::size_t sources) {
-  const bool tells_apart = spec.is_per_source() || has_field(spec, kFileField);
-  if (!tells_apart && !carries_records(spec) && sources > 1) {
-    if (spec.kind == SinkSpec::Kind::kStream) {
+  const bool tells_apart = spec.is_per_source() || spec.has_field(kFileField);
+  if (!tells_apart && spec.type->unit != Unit::kRun && sources > 1) {
+    if (!spec.is_on_disk()) {
       throw ConfigError("{} sources cannot share {}: put {} in its path", sources, spec.pattern,
                         kSourceField);
     }
     std::filesystem::path example = spec.pattern;
     example.replace_filename(fmt::format("{}{}{}", kSourceField,
-                                         has_field(spec, kFrameField) ? "_{frame}" : "",
+                                         spec.has_field(kFrameField) ? "_{frame}" : "",
                                          example.extension().string()));
     throw ConfigError("{} sources cannot share {}: name one file for each, as in '{}'", sources,
                       spec.pattern, example.string());
@@ -247,10 +185,6 @@ void check_guard(const std::string& path, const FileGuard& guard) {
 
 }  // namespace
 
-bool SinkSpec::takes_frames() const { return config.send == OutputConfig::Send::kAll; }
-bool SinkSpec::takes_events() const { return carries_records(*this); }
-bool SinkSpec::is_per_source() const { return has_field(*this, kSourceField); }
-
 OutputPlan::OutputPlan(const PipelineConfig& config, std::span<const Source> sources)
     : has_server_(!config.server.listen.empty()),
       inputs_(guard_inputs(config, sources)),
@@ -262,12 +196,19 @@ OutputPlan::OutputPlan(const PipelineConfig& config, std::span<const Source> sou
   // A single source needs no guess: whether it is live is known before it writes.
   keeps_results_ = is_live_run || (serves_cameras_ && sources.size() > 1);
   check_event_images(config, sources.size());
-  std::ranges::transform(config.outputs, std::back_inserter(specs_), make_target);
-  if (std::ranges::any_of(specs_, [](const SinkSpec& t) { return has_field(t, kFileField); })) {
-    image_names_ = name_images(sources);
+  for (const OutputConfig& output : config.outputs) {
+    const SinkSpec& spec = specs_.emplace_back(output);
+    if (spec.type->unit != Unit::kFrame &&
+        (spec.has_field(kFrameField) || spec.has_field(kFileField))) {
+      throw ConfigError("{}: only images take {} and {}; use {} for a file for each source",
+                        spec.pattern, kFrameField, kFileField, kSourceField);
+    }
+    if (spec.has_field(kFileField)) {
+      image_names_ = name_images(sources);
+    }
   }
   for (const SinkSpec& spec : specs_) {
-    if (spec.kind == SinkSpec::Kind::kImages) {
+    if (spec.type->unit == Unit::kFrame) {
       claim_images(spec, sources, config.max_frames, *claimed_);
     } else if (spec.is_on_disk()) {
       claim_files(spec, sources, *claimed_);
@@ -286,8 +227,7 @@ OutputPlan::OutputPlan(const PipelineConfig& config, std::span<const Source> sou
 
 void OutputPlan::check_not_in_use(std::span<const Source> sources) const {
   for (const SinkSpec& spec : specs_) {
-    if (!spec.is_on_disk() || spec.kind == SinkSpec::Kind::kImages ||
-        spec.pattern == kStandardOutput) {
+    if (!spec.is_on_disk() || spec.type->unit == Unit::kFrame || spec.pattern == kStandardOutput) {
       continue;
     }
     if (!spec.is_per_source()) {
@@ -300,8 +240,9 @@ void OutputPlan::check_not_in_use(std::span<const Source> sources) const {
   }
 }
 
-bool OutputPlan::keeps_results_of(const Source& source) const {
-  return keeps_results_ || added_->find(source.file_name) != nullptr;
+IfExists OutputPlan::if_exists(const Source& source, bool is_live) const {
+  const bool keeps = is_live || keeps_results_ || added_->find(source.file_name) != nullptr;
+  return keeps ? IfExists::kKeep : IfExists::kReplace;
 }
 
 std::function<void(const std::string&)> OutputPlan::overwrite_check() const {
@@ -365,7 +306,7 @@ std::string OutputPlan::image_path(const SinkSpec& spec, const Source& source,
   const std::string image =
       fill_image(spec, source, frame.index, frame.file, added ? added->image_names : image_names_);
   // Safe file names never contain '@', so a page's name cannot collide with another file's.
-  const bool needs_page = frame.page > 0 && !has_field(spec, kFrameField);
+  const bool needs_page = frame.page > 0 && !spec.has_field(kFrameField);
   return needs_page ? with_suffix(image, fmt::format("@{}", *frame.page)) : image;
 }
 

@@ -7,17 +7,15 @@
 #include <string_view>
 
 #include "media/encode/atomic_file.hpp"
-#include "sinks/output_queue.hpp"
+#include "sinks/files/output_queue.hpp"
 
 namespace framejet {
 
-inline constexpr std::string_view kStandardOutput = "-";
-
 struct LineFileOptions {
-  enum class Format { kJson, kMot };
-
   std::string path;  ///< A path, or kStandardOutput.
-  Format format = Format::kJson;
+  /// Whether a last line without a newline is a record that a crash has cut short. Such a line is
+  /// removed before the file is appended to. Any other line only gets its newline.
+  bool (*is_partial_record)(std::string_view line) = [](std::string_view) { return false; };
   /// With kKeep, the file is appended to, reopened after log rotation, and retried after a failure.
   /// With kReplace, the first failure ends it, so that it has no gap.
   IfExists if_exists = IfExists::kReplace;

@@ -9,26 +9,13 @@
 #include <vector>
 
 #include "framejet/results.hpp"
+#include "media/encode/atomic_file.hpp"
 #include "sinks/added_sources.hpp"
 #include "sinks/file_guard.hpp"
+#include "sinks/sink_table.hpp"
 #include "sources/source_list.hpp"
 
 namespace framejet {
-
-struct SinkSpec {
-  enum class Kind { kJsonLines, kMotText, kVideo, kImages, kBroker, kStream };
-
-  Kind kind = Kind::kJsonLines;
-  /// A path, perhaps with `{source}`, `{frame}` and `{file}`; or a URL without credentials.
-  std::string pattern;
-  OutputConfig config;
-
-  bool takes_frames() const;
-  bool takes_events() const;
-  bool is_per_source() const;
-  bool is_text() const { return kind == Kind::kJsonLines || kind == Kind::kMotText; }
-  bool is_on_disk() const { return kind != Kind::kBroker && kind != Kind::kStream; }
-};
 
 /// Decides and checks the paths that a run will write, without touching any file. Thread-safe.
 class OutputPlan {
@@ -43,8 +30,8 @@ class OutputPlan {
   /// Whether the run keeps earlier runs' files, where a run of files would replace them. A source
   /// that turns out to be live keeps its files in any run.
   bool keeps_results() const { return keeps_results_; }
-  /// Whether one source's own files are kept. They always are for a source added during the run.
-  bool keeps_results_of(const Source& source) const;
+  /// The same for one source's own files. A source that is added during the run also keeps them.
+  IfExists if_exists(const Source& source, bool is_live) const;
 
   /// Throws an OutputError if another run is writing to one of the text files or videos.
   void check_not_in_use(std::span<const Source> sources) const;

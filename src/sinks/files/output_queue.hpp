@@ -7,9 +7,9 @@
 #include <span>
 #include <stop_token>
 #include <string>
-#include <thread>
 
 #include "sinks/output_monitor.hpp"
+#include "sinks/output_thread.hpp"
 
 namespace framejet {
 
@@ -58,7 +58,7 @@ class OutputQueue {
     std::stop_token stop;  ///< Shortens the wait in `finish`.
   };
 
-  OutputQueue(Options options, std::unique_ptr<OutputDestination> destination);
+  OutputQueue(const Options& options, std::unique_ptr<OutputDestination> destination);
   OutputQueue(const OutputQueue&) = delete;
   OutputQueue& operator=(const OutputQueue&) = delete;
   /// Drains the queue like `finish`, but cannot report a failure.
@@ -76,12 +76,8 @@ class OutputQueue {
  private:
   class State;
 
-  void end_thread();
-
   std::shared_ptr<OutputMonitor> monitor_;
-  std::shared_ptr<State> state_;  ///< Shared with the thread.
-  std::thread thread_;
-  std::stop_callback<std::function<void()>> on_stop_;
+  OutputThread<State> state_;
 };
 
 }  // namespace framejet

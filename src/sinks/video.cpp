@@ -1,12 +1,12 @@
-#include "sinks/pictures/video_output.hpp"
+// The video output: an annotated H.264 file for each source, perhaps in segments.
 
 #include <optional>
 
 #include "base/timing/stopwatch.hpp"
 #include "media/demux/timeline.hpp"
-#include "media/encode/video_canvas.hpp"
-#include "media/pixels/render.hpp"
-#include "sinks/output_queue.hpp"
+#include "media/encode/video_recorder.hpp"
+#include "sinks/files/output_queue.hpp"
+#include "sinks/sink.hpp"
 
 namespace framejet {
 namespace {
@@ -39,7 +39,7 @@ class VideoDestination final : public OutputDestination {
     return 1;
   }
 
-  // A new file's first frame waits for its second, so it proves nothing.
+  // A new file is written only with its second frame, so accepting the first proves nothing.
   bool has_recovered() const override { return recorder_.is_writing(); }
   void close() override { recorder_.finish(); }
 
@@ -56,52 +56,55 @@ class VideoDestination final : public OutputDestination {
   Stopwatch since_failure_;
 };
 
-class VideoOutput final : public VideoWriter {
+/// Draws on the source's thread, and encodes and writes on the queue's. A live source drops frames
+/// when the encoder falls behind, and continues in a new file after a failure.
+class VideoSink final : public Sink {
  public:
-  VideoOutput(const VideoRecorder::Options& options, std::shared_ptr<OutputMonitor> monitor)
-      : is_live_(options.is_live), stop_(options.stop) {
+  VideoSink(const OutputContext& context, const OpenSource& source)
+      : source_(source), annotator_(source.gpu) {
+    constexpr double kLiveSegmentSeconds = 3600;
     constexpr std::int64_t kCapacityBytes = 64 << 20;  // 21 frames of 1080p.
-    auto destination = std::make_unique<VideoDestination>(options);
+    auto destination = std::make_unique<VideoDestination>(VideoRecorder::Options{
+        .path = OutputPlan::path(context.spec, source.source),
+        .if_exists = context.plan.if_exists(source.source, source.is_live),
+        .is_live = source.is_live,
+        .segment_seconds =
+            context.spec.config.segment_seconds.value_or(source.is_live ? kLiveSegmentSeconds : 0),
+        .gpu = source.gpu,
+        .stop = source.stop,
+        .check_segment = context.plan.overwrite_check()});
     recorder_ = &destination->recorder();
-    queue_.emplace(OutputQueue::Options{.monitor = std::move(monitor),
+    queue_.emplace(OutputQueue::Options{.monitor = context.monitor,
                                         .capacity_bytes = kCapacityBytes,
                                         .is_costly = true,
-                                        .stop = stop_},
+                                        .stop = source.stop},
                    std::move(destination));
   }
 
-  void write(const Picture& picture, double time, double duration,
-             const Overlay& overlay) override {
-    if (!canvas_) {
-      canvas_.emplace(picture);
-    }
-    const Box area = canvas_->show(picture);
-    overlay(canvas_of(canvas_->frame()), area);
-    const std::shared_ptr<AVFrame> drawn =
-        av::FramePtr(av::allocated(av_frame_clone(&canvas_->frame())));
-    duration = duration > 0 ? duration : kDefaultPeriodSeconds;
+  void write(const Scene& scene) override {
+    const std::shared_ptr<AVFrame> drawn = annotator_.draw_video_frame(scene);
+    const double time = scene.frame.time;
+    const double duration = scene.frame.duration > 0 ? scene.frame.duration : kDefaultPeriodSeconds;
     queue_->push({.write = [=, recorder = recorder_] { recorder->add(*drawn, time, duration); },
                   .held_bytes = std::int64_t{drawn->width} * drawn->height * 3 / 2,
-                  .is_live = is_live_},
-                 stop_);
+                  .is_live = source_.is_live},
+                 source_.stop);
   }
 
   void close() override { queue_->close(); }
   void finish() override { queue_->finish(); }
 
  private:
-  bool is_live_;
-  std::stop_token stop_;
-  std::optional<VideoCanvas> canvas_;
-  VideoRecorder* recorder_;  ///< It belongs to the queue, and only the queue's thread calls it.
+  OpenSource source_;
+  Annotator annotator_;
+  VideoRecorder* recorder_;  ///< Owned by the queue, and called only on the queue's thread.
   std::optional<OutputQueue> queue_;
 };
 
 }  // namespace
 
-std::unique_ptr<VideoWriter> open_video_output(const VideoRecorder::Options& options,
-                                               std::shared_ptr<OutputMonitor> monitor) {
-  return std::make_unique<VideoOutput>(options, std::move(monitor));
+std::unique_ptr<Output> open_video(OutputContext context) {
+  return open_unshared_output<VideoSink>(std::move(context));
 }
 
 }  // namespace framejet

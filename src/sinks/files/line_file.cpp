@@ -1,4 +1,4 @@
-#include "sinks/line_file.hpp"
+#include "sinks/files/line_file.hpp"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -6,15 +6,54 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <climits>
+#include <fstream>
 #include <optional>
 
 #include "base/timing/stopwatch.hpp"
-#include "sinks/partial_line.hpp"
+#include "sinks/sink_table.hpp"
 
 namespace framejet {
 namespace {
+
+/// The text after the last newline of a file of `size` bytes.
+std::string read_last_line(std::ifstream& file, std::int64_t size) {
+  constexpr std::int64_t kMaxLineBytes = 256 << 20;
+  std::string tail;
+  for (std::int64_t length = 1 << 12; std::ssize(tail) < std::min(size, kMaxLineBytes);
+       length *= 4) {
+    tail.resize(std::min(length, size));
+    if (!file.seekg(size - std::ssize(tail)).read(tail.data(), std::ssize(tail))) {
+      return "";
+    }
+    if (const std::size_t end = tail.rfind('\n'); end != std::string::npos) {
+      return tail.substr(end + 1);
+    }
+  }
+  return tail;
+}
+
+/// Makes a regular file end with a whole line, so that more can be appended.
+void repair_last_line(WritableFile& file, const LineFileOptions& options) {
+  // The descriptor itself may not allow reading, as with a shell's `>>`.
+  std::ifstream reader(fmt::format("/proc/self/fd/{}", file.descriptor()), std::ios::binary);
+  if (!reader && (errno == EMFILE || errno == ENFILE)) {
+    file.fail(errno);
+  }
+  const off_t size = lseek(file.descriptor(), 0, SEEK_END);
+  const std::string line = read_last_line(reader, size);
+  if (line.empty()) {
+    return;
+  }
+  // After a power cut, blocks that were never written read as zeros.
+  const bool is_partial = line.ends_with('\0') || options.is_partial_record(line);
+  // A file with the append-only attribute cannot be truncated.
+  if (!is_partial || ftruncate(file.descriptor(), size - std::ssize(line)) != 0) {
+    file.write("\n");
+  }
+}
 
 class LineFile final : public OutputDestination {
  public:
@@ -102,7 +141,7 @@ class LineFile final : public OutputDestination {
       }
     }
     if (appends_) {
-      repair_last_line(file, options_.format);
+      repair_last_line(file, options_);
     }
   }
 
@@ -178,10 +217,9 @@ class LineFile final : public OutputDestination {
 
 std::unique_ptr<OutputQueue> open_line_file(LineFileOptions options) {
   constexpr std::int64_t kCapacityBytes = 4 << 20;
-  OutputQueue::Options queue{
+  const OutputQueue::Options queue{
       .monitor = options.monitor, .capacity_bytes = kCapacityBytes, .stop = options.stop};
-  return std::make_unique<OutputQueue>(std::move(queue),
-                                       std::make_unique<LineFile>(std::move(options)));
+  return std::make_unique<OutputQueue>(queue, std::make_unique<LineFile>(std::move(options)));
 }
 
 }  // namespace framejet

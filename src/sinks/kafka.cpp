@@ -1,4 +1,8 @@
+// The Kafka output, through librdkafka.
+
 #include <librdkafka/rdkafka.h>
+
+#include <algorithm>
 
 #include "base/text/strings.hpp"
 #include "sinks/brokers/connection.hpp"
@@ -8,15 +12,21 @@ namespace {
 
 using KafkaSettings = std::vector<std::pair<const char*, std::string>>;
 
+/// In upper case, as librdkafka needs it.
+std::string sasl_mechanism(const Endpoint& endpoint) {
+  const auto upper = [](char c) { return static_cast<char>(c >= 'a' ? c - 'a' + 'A' : c); };
+  return endpoint.mechanism.empty() ? "PLAIN" : join(endpoint.mechanism, "", upper);
+}
+
 /// librdkafka's configuration. Empty values are not set.
 KafkaSettings kafka_settings(const Endpoint& endpoint) {
   const bool logs_in = !endpoint.user.empty();
   return {
-      {"bootstrap.servers", join(endpoint.hosts, ",", &Endpoint::Host::text)},
+      {"bootstrap.servers", join(endpoint.hosts, ",", &HostPort::text)},
       {"client.id", endpoint.client_id.empty() ? "framejet" : endpoint.client_id},
       {"security.protocol",
        fmt::format("{}{}", logs_in ? "sasl_" : "", endpoint.uses_tls ? "ssl" : "plaintext")},
-      {"sasl.mechanism", logs_in ? endpoint.mechanism : ""},
+      {"sasl.mechanism", logs_in ? sasl_mechanism(endpoint) : ""},
       {"sasl.username", endpoint.user},
       {"sasl.password", endpoint.password},
       {"ssl.ca.location", endpoint.tls.ca},
@@ -38,7 +48,7 @@ KafkaSettings kafka_settings(const Endpoint& endpoint) {
 /// same words as a wrong password.
 std::string explain_scram_refusal(const Endpoint& endpoint) {
   constexpr int kFirstSoundVersion = 0x02060100;
-  if (!endpoint.mechanism.starts_with("SCRAM") || rd_kafka_version() >= kFirstSoundVersion) {
+  if (!sasl_mechanism(endpoint).starts_with("SCRAM") || rd_kafka_version() >= kFirstSoundVersion) {
     return "";
   }
   return fmt::format(
@@ -195,10 +205,24 @@ class KafkaConnection final : public Connection {
                                                                          rd_kafka_queue_destroy};
 };
 
+std::string_view find_kafka_mistake(const Endpoint& /*endpoint*/, std::string_view topic) {
+  const auto is_allowed = [](char c) { return is_word_character(c, "._-"); };
+  return topic.size() <= 249 && std::ranges::all_of(topic, is_allowed)
+             ? ""
+             : "a topic must be at most 249 letters, digits, '.', '_' and '-'";
+}
+
 }  // namespace
 
-std::unique_ptr<Connection> make_kafka_connection(const Endpoint& endpoint) {
-  return std::make_unique<KafkaConnection>(endpoint);
-}
+extern const Protocol kKafka{
+    .port = 9092,
+    .tls_port = 9093,
+    .default_topic = "framejet",
+    .takes_several_hosts = true,
+    .needs_password = true,
+    // Dots are escaped, since Kafka treats topics that differ only in '.' and '_' as colliding.
+    .escape = [](std::string_view name) { return escape_with_underscores(name, false); },
+    .find_mistake = find_kafka_mistake,
+    .make_connection = make_connection<KafkaConnection>};
 
 }  // namespace framejet

@@ -1,8 +1,7 @@
-#include "sinks/output_queue.hpp"
+#include "sinks/files/output_queue.hpp"
 
 #include <algorithm>
 #include <condition_variable>
-#include <csignal>
 #include <mutex>
 #include <optional>
 #include <vector>
@@ -11,15 +10,6 @@
 
 namespace framejet {
 namespace {
-
-/// A closed pipe and a limit on file size then fail the write, and do not end the host program.
-void block_write_signals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGPIPE);
-  sigaddset(&signals, SIGXFSZ);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-}
 
 std::int64_t memory_of(const OutputItem& item) {
   return static_cast<std::int64_t>(sizeof item + item.lines.size()) + item.held_bytes;
@@ -92,7 +82,6 @@ class OutputQueue::State {
 
   /// The thread's loop.
   void run() {
-    block_write_signals();
     Lock lock(mutex_);
     std::vector<OutputItem> batch;
     std::span<OutputItem> rest;
@@ -315,16 +304,15 @@ class OutputQueue::State {
   bool is_abandoned_ = false;
 };
 
-OutputQueue::OutputQueue(Options options, std::unique_ptr<OutputDestination> destination)
+OutputQueue::OutputQueue(const Options& options, std::unique_ptr<OutputDestination> destination)
     : monitor_(options.monitor),
-      state_(std::make_shared<State>(options, std::move(destination))),
-      thread_([state = state_] { state->run(); }),
-      on_stop_(std::move(options.stop), [this] { state_->stop(); }) {
+      state_(std::make_shared<State>(options, std::move(destination)), options.stop) {
   monitor_->watch(this, [this] { return state_->problem(); });
 }
 
 OutputQueue::~OutputQueue() {
-  end_thread();
+  close();
+  state_.end();
   monitor_->unwatch(this);
 }
 
@@ -335,15 +323,9 @@ bool OutputQueue::push(OutputItem item, const std::stop_token& stop) {
 void OutputQueue::close() { state_->close(); }
 
 void OutputQueue::finish() {
-  end_thread();
-  state_->check();
-}
-
-void OutputQueue::end_thread() {
   close();
-  if (thread_.joinable()) {
-    state_->wait_for_end() ? thread_.join() : thread_.detach();
-  }
+  state_.end();
+  state_->check();
 }
 
 }  // namespace framejet

@@ -1,11 +1,11 @@
-#include "sinks/pictures/image_output.hpp"
+#include "sinks/pictures/image_queue.hpp"
 
 #include <algorithm>
 #include <condition_variable>
 #include <mutex>
 #include <optional>
 
-#include "media/demux/io_deadline.hpp"
+#include "base/timing/sleep.hpp"
 
 namespace framejet {
 namespace {
@@ -16,7 +16,7 @@ constexpr double kMaxPictureWaitSeconds = 0.5;
 
 class ImageDestination final : public OutputDestination {
  public:
-  explicit ImageDestination(const ImageOutput::Options& options)
+  explicit ImageDestination(const ImageQueue::Options& options)
       : is_live_(options.is_live), fails_alone_(options.fails_alone) {}
 
   std::size_t write(std::span<const OutputItem> items) override {
@@ -72,7 +72,7 @@ class PictureResult {
 
 }  // namespace
 
-ImageOutput::ImageOutput(Options options)
+ImageQueue::ImageQueue(Options options)
     : options_(std::move(options)),
       queue_({.monitor = options_.monitor,
               .capacity_bytes = kImageQueueBytes,
@@ -81,7 +81,7 @@ ImageOutput::ImageOutput(Options options)
              std::make_unique<ImageDestination>(options_)),
       wait_budget_seconds_(kMaxPictureWaitSeconds) {}
 
-void ImageOutput::write(const std::string& path, const Picture& picture, const Overlay& overlay) {
+void ImageQueue::write(const std::string& path, const Picture& picture, const Overlay& overlay) {
   const auto write_file = [path, if_exists = options_.if_exists,
                            encode = draw_image_file(path, picture, overlay)] {
     publish_file(path, encode(), if_exists);
@@ -93,8 +93,8 @@ void ImageOutput::write(const std::string& path, const Picture& picture, const O
               options_.stop);
 }
 
-std::string ImageOutput::write_and_wait(const std::string& path, const std::string& unique_path,
-                                        const Picture& picture, const Overlay& overlay) {
+std::string ImageQueue::write_and_wait(const std::string& path, const std::string& unique_path,
+                                       const Picture& picture, const Overlay& overlay) {
   // Encoding on this thread keeps it out of the timed wait, which is for the disk alone.
   std::string content = draw_image_file(path, picture, overlay)();
   const std::int64_t bytes = std::ssize(content);

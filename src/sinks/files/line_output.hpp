@@ -1,0 +1,19 @@
+#pragma once
+
+#include <functional>
+
+#include "sinks/sink.hpp"
+
+namespace framejet {
+
+/// How a text output turns records into whole lines.
+struct LineFormat {
+  std::function<std::string(const FrameResult&)> frame;
+  std::string (*event)(const Event&) = nullptr;  ///< Null if the format has no events.
+  bool (*is_partial_record)(std::string_view line) = nullptr;  ///< See LineFileOptions.
+};
+
+/// Opens a text output: one file that all sources share, or with `{source}` a file for each.
+std::unique_ptr<Output> open_line_output(OutputContext context, LineFormat format);
+
+}  // namespace framejet

@@ -1,0 +1,98 @@
+#pragma once
+
+// The interfaces that each kind of output implements. A run has one Output for each entry of
+// `outputs`, and each source gets its own Sink from it.
+
+#include <atomic>
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <span>
+#include <stop_token>
+#include <string>
+
+#include "sinks/files/output_plan.hpp"
+#include "sinks/output_monitor.hpp"
+#include "sinks/pictures/annotator.hpp"
+
+namespace framejet {
+
+/// Takes one source's results in frame order, on one thread. It must not block a live source, and
+/// throws an OutputError only when it has failed for good.
+class Sink {
+ public:
+  virtual ~Sink() = default;
+
+  virtual void write(const Scene& scene) = 0;
+  virtual void write_event(const Event& /*event*/) {}
+  /// Ends the input without waiting, so that all of a source's sinks drain in parallel.
+  virtual void close() {}
+  /// Waits until everything is written.
+  virtual void finish() {}
+};
+
+/// What a sink needs to know of its source.
+struct OpenSource {
+  const Source& source;
+  bool is_live = false;
+  std::shared_ptr<cuda::Gpu> gpu;  ///< Holds the frames; null for host memory.
+  std::stop_token stop;            ///< Requested when this source or the whole run stops.
+};
+
+/// How long a run waits for its brokers and RTSP servers.
+struct DeliveryPolicy {
+  using Duration = std::chrono::milliseconds;
+
+  /// Whether the run has or may get live sources. If so, a failing server never ends the run early.
+  bool serves_cameras = false;
+  std::stop_token stop;
+
+  Duration first_connection{10'000};  ///< How long files wait for the first connection.
+  Duration outage{30'000};            ///< How long files wait for a stalled server.
+  Duration ack_timeout{10'000};       ///< Without an ack for this long, it reconnects.
+  Duration after_cameras{2'000};      ///< For acks, after the live sources have ended.
+  Duration after_stop{800};           ///< For the whole backlog, after a stop.
+};
+
+/// What an Output needs to know of its run. The references outlive the output.
+struct OutputContext {
+  const SinkSpec& spec;
+  const OutputPlan& plan;
+  std::shared_ptr<OutputMonitor> monitor;
+  DeliveryPolicy policy;
+  std::span<const std::string> tracked_stages;         ///< Only those that run on whole frames.
+  std::shared_ptr<const std::atomic<int>> reopenings;  ///< Counts requests to reopen text files.
+};
+
+/// Holds what the sources share of one output, such as a file or a connection.
+class Output {
+ public:
+  explicit Output(OutputContext its_context) : context(std::move(its_context)) {}
+  virtual ~Output() = default;
+
+  /// Called once the models are built, before any source is opened.
+  virtual void start() {}
+  /// Called from the sources' threads. The source and the output outlive the sink.
+  virtual std::unique_ptr<Sink> open_sink(const OpenSource& source) = 0;
+  /// The counts of an output that does not report to its monitor. Called from any thread.
+  virtual std::optional<OutputSummary> own_summary() const { return std::nullopt; }
+  // As for a Sink. These are called after all the sinks have finished.
+  virtual void close() {}
+  virtual void finish() {}
+
+  const OutputContext context;
+};
+
+/// Opens an output whose sources share nothing: each gets a `SinkClass(context, source)`.
+template <typename SinkClass>
+std::unique_ptr<Output> open_unshared_output(OutputContext context) {
+  struct Unshared final : Output {
+    using Output::Output;
+    std::unique_ptr<Sink> open_sink(const OpenSource& source) override {
+      return std::make_unique<SinkClass>(this->context, source);
+    }
+  };
+  return std::make_unique<Unshared>(std::move(context));
+}
+
+}  // namespace framejet

@@ -1,0 +1,153 @@
+#include "sinks/sink_table.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/text/choices.hpp"
+#include "base/text/strings.hpp"
+#include "base/url.hpp"
+#include "sinks/brokers/broker.hpp"
+
+namespace framejet {
+
+// Each of these is defined in the file of its name.
+std::unique_ptr<Output> open_json_lines(OutputContext context);
+std::unique_ptr<Output> open_mot_text(OutputContext context);
+std::unique_ptr<Output> open_video(OutputContext context);
+std::unique_ptr<Output> open_images(OutputContext context);
+std::unique_ptr<Output> open_rtsp(OutputContext context);
+extern const Protocol kMqtt;
+extern const Protocol kKafka;
+extern const Protocol kRtsp;
+
+namespace {
+
+/// The first row that matches is taken. The top row also gets standard output, pipes and devices.
+constexpr SinkType kSinkTypes[] = {
+    {.name = "JSON Lines",
+     .extensions = ".jsonl .ndjson",
+     .keys = "send",
+     .takes_events = true,
+     .opens_when_empty = true,
+     .open = open_json_lines},
+    {.name = "MOTChallenge text",
+     .extensions = ".txt",
+     .unit = SinkType::Unit::kSource,
+     .opens_when_empty = true,
+     .open = open_mot_text},
+    {.name = "video",
+     .extensions = ".mp4 .m4v .mov .mkv .ts .flv .avi",
+     .keys = "segment",
+     .unit = SinkType::Unit::kSource,
+     .open = open_video},
+    {.name = "images",
+     .extensions = ".jpg .jpeg .png",
+     .unit = SinkType::Unit::kFrame,
+     .open = open_images},
+    {.name = "MQTT",
+     .schemes = "mqtt mqtts",
+     .keys = "send user password tls topic client_id buffer spool spool_size qos",
+     .takes_events = true,
+     .protocol = &kMqtt,
+     .open = open_broker},
+    {.name = "Kafka",
+     .schemes = "kafka kafkas",
+     .keys = "send user password tls topic client_id buffer spool spool_size mechanism",
+     .takes_events = true,
+     .protocol = &kKafka,
+     .open = open_broker},
+    {.name = "RTSP",
+     .schemes = "rtsp",
+     .keys = "user password",
+     .unit = SinkType::Unit::kSource,
+     .protocol = &kRtsp,
+     .open = open_rtsp},
+};
+
+std::vector<std::string_view> words_of(std::string_view list) {
+  return list.empty() ? std::vector<std::string_view>() : split(list, ' ');
+}
+
+bool has_word(std::string_view list, std::string_view word) {
+  return std::ranges::count(words_of(list), word) > 0;
+}
+
+ConfigError unknown_output(const std::string& uri) {
+  std::vector<std::string_view> schemes;
+  std::vector<std::string> files;
+  for (const SinkType& type : kSinkTypes) {
+    std::ranges::copy(words_of(type.schemes), std::back_inserter(schemes));
+    if (!type.extensions.empty()) {
+      files.push_back(fmt::format("{} ({})", list_choices(words_of(type.extensions)), type.name));
+    }
+  }
+  return is_url(uri) ? ConfigError("an output's URL begins with {}, not {}", list_choices(schemes),
+                                   url_scheme(uri))
+                     : ConfigError("cannot tell what to write to '{}': name a file that ends in {}",
+                                   redact_location(uri), join(files, "; "));
+}
+
+}  // namespace
+
+const SinkType* find_sink_type(const std::string& uri) {
+  const auto is_its_end = [name = ascii_lower(uri)](auto end) { return name.ends_with(end); };
+  for (const SinkType& type : kSinkTypes) {
+    if (is_url(uri) ? has_word(type.schemes, url_scheme(uri))
+                    : std::ranges::any_of(words_of(type.extensions), is_its_end)) {
+      return &type;
+    }
+  }
+  std::error_code is_absent;
+  const bool is_pipe =
+      uri == kStandardOutput || uri == "/dev/stdout" || std::filesystem::is_other(uri, is_absent);
+  return is_pipe && !is_url(uri) ? &kSinkTypes[0] : nullptr;
+}
+
+std::string sinks_taking(std::string_view key) {
+  std::vector<std::string_view> names;
+  for (const SinkType& type : kSinkTypes) {
+    if (has_word(type.keys, key)) {
+      names.push_back(type.name);
+    }
+  }
+  return replace_all(list_choices(names), " or ", " and ");
+}
+
+void check_output(const OutputConfig& output, std::span<const std::string_view> given_keys) {
+  const SinkType* type = find_sink_type(output.uri);
+  if (type == nullptr) {
+    if (is_url(output.uri)) {
+      throw unknown_output(output.uri);
+    }
+    return;  // The path may be a pipe by the time that the run starts.
+  }
+  std::optional<Endpoint> endpoint;
+  if (type->protocol != nullptr) {
+    endpoint = parse_endpoint(output, *type->protocol);
+  }
+  const std::string name = endpoint ? endpoint->server : redact_location(output.uri);
+  for (const std::string_view key : given_keys) {
+    if (!has_word(type->keys, key)) {
+      throw ConfigError("{} takes no '{}': that is for {}", name, key, sinks_taking(key));
+    }
+  }
+  if (endpoint && !endpoint->uses_tls && output.tls != TlsConfig{}) {
+    throw ConfigError("{} takes no 'tls': that is for {}s://", name, url_scheme(name));
+  }
+}
+
+SinkSpec::SinkSpec(const OutputConfig& output) : type(find_sink_type(output.uri)), config(output) {
+  if (type == nullptr) {
+    throw unknown_output(output.uri);
+  }
+  if (type->protocol != nullptr) {
+    const Endpoint endpoint = parse_endpoint(output, *type->protocol);
+    check_complete(endpoint);
+    pattern = endpoint.name();
+  } else {
+    // Opening /dev/stdout by its name would truncate a file that the shell appends to.
+    pattern = output.uri == "/dev/stdout" ? kStandardOutput : output.uri;
+  }
+}
+
+}  // namespace framejet

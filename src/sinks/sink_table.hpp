@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "framejet/config.hpp"
+
+namespace framejet {
+
+class Output;
+struct OutputContext;
+struct Protocol;
+
+inline constexpr std::string_view kStandardOutput = "-";
+
+/// One kind of output: a row of the table in sink_table.cpp. Its lists are separated by spaces.
+struct SinkType {
+  /// What needs its own file or stream.
+  enum class Unit { kRun, kSource, kFrame };
+
+  std::string_view name;
+  std::string_view extensions;  ///< For a file: the ends of its name, in lower case.
+  std::string_view schemes;     ///< For a URL.
+  std::string_view keys;        ///< The keys that it takes besides `uri`.
+  Unit unit = Unit::kRun;
+  bool takes_events = false;
+  bool opens_when_empty = false;       ///< A source without frames gets an empty file.
+  const Protocol* protocol = nullptr;  ///< Set if the URL names a server: see `parse_endpoint`.
+  std::unique_ptr<Output> (*open)(OutputContext) = nullptr;
+};
+
+/// Returns null if no row has the scheme or the extension of `uri`.
+const SinkType* find_sink_type(const std::string& uri);
+/// The names of the rows that take `key`, such as "MQTT and Kafka".
+std::string sinks_taking(std::string_view key);
+/// Throws a ConfigError for a malformed URL, or a given key that the output does not take. The
+/// output may be only partly read, so anything that is merely missing passes.
+void check_output(const OutputConfig& output, std::span<const std::string_view> given_keys);
+
+/// One configured output with its row.
+struct SinkSpec {
+  /// Throws a ConfigError if no row matches, or if a login or a TLS file is incomplete.
+  explicit SinkSpec(const OutputConfig& output);
+
+  bool has_field(std::string_view field) const { return pattern.find(field) != pattern.npos; }
+  bool is_per_source() const { return has_field("{source}"); }
+  bool is_on_disk() const { return type->schemes.empty(); }
+  bool takes_frames() const { return config.send == OutputConfig::Send::kAll; }
+
+  const SinkType* type;
+  /// A path, perhaps with `{source}`, `{frame}` and `{file}`; or a URL without credentials.
+  std::string pattern;
+  OutputConfig config;
+};
+
+}  // namespace framejet
