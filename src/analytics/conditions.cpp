@@ -1,7 +1,6 @@
 #include "analytics/conditions.hpp"
 
 #include <algorithm>
-#include <functional>
 
 namespace framejet {
 namespace {
@@ -74,36 +73,24 @@ Tristate was_found(const Object& object, const std::string& name, const Rule& ru
   return any;
 }
 
-/// For each stage that the rule's `when` reads, whether it skipped the frame.
-std::vector<bool> skipped_parts(const FrameResult& frame, const Rule& rule) {
-  std::vector<bool> skipped;
-  if (frame.skipped.empty()) {
-    return skipped;
-  }
-  for (const auto& [stage, values] : rule.config.when.attributes) {
-    skipped.push_back(was_skipped(frame, stage));
-  }
-  for (const auto& [name, stages] : rule.finders) {
-    for (const std::string& stage : stages) {
-      skipped.push_back(was_skipped(frame, stage));
-    }
-  }
-  return skipped;
-}
-
 }  // namespace
 
 bool was_skipped(const FrameResult& frame, const std::string& stage) {
   return std::ranges::find(frame.skipped, stage) != frame.skipped.end();
 }
 
-bool was_condition_skipped(const FrameResult& frame, const Rule& rule) {
-  const std::vector<bool> skipped = skipped_parts(frame, rule);
-  return !skipped.empty() && std::ranges::all_of(skipped, std::identity());
-}
-
-bool was_part_of_condition_skipped(const FrameResult& frame, const Rule& rule) {
-  return std::ranges::any_of(skipped_parts(frame, rule), std::identity());
+Skipped skipped_inputs(const FrameResult& frame, const Rule& rule) {
+  bool any_skipped = false;
+  bool any_ran = false;
+  for (const auto& [stage, values] : rule.config.when.attributes) {
+    (was_skipped(frame, stage) ? any_skipped : any_ran) = true;
+  }
+  for (const auto& [name, stages] : rule.finders) {
+    for (const std::string& stage : stages) {
+      (was_skipped(frame, stage) ? any_skipped : any_ran) = true;
+    }
+  }
+  return !any_skipped ? Skipped::kNone : any_ran ? Skipped::kSome : Skipped::kAll;
 }
 
 Tristate evaluate_condition(const Object& object, const Rule& rule) {

@@ -11,9 +11,9 @@ enum class Tristate { kNo, kUnknown, kYes };
 Tristate evaluate_condition(const Object& object, const Rule& rule);
 
 bool was_skipped(const FrameResult& frame, const std::string& stage);
-/// Whether the rule has a `when`, and none of the stages that it reads ran on the frame.
-bool was_condition_skipped(const FrameResult& frame, const Rule& rule);
-/// Whether any stage that the rule's `when` reads skipped the frame.
-bool was_part_of_condition_skipped(const FrameResult& frame, const Rule& rule);
+
+/// Which of the stages that a rule's `when` reads skipped the frame. kNone without a `when`.
+enum class Skipped { kNone, kSome, kAll };
+Skipped skipped_inputs(const FrameResult& frame, const Rule& rule);
 
 }  // namespace framejet

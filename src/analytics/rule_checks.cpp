@@ -1,9 +1,10 @@
-#include "analytics/rule_checks.hpp"
+
 
 #include <algorithm>
 #include <cmath>
 #include <string_view>
 
+#include "analytics/rule_evaluator.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet {

@@ -5,7 +5,6 @@
 
 #include "analytics/conditions.hpp"
 #include "analytics/debounce.hpp"
-#include "analytics/rule_checks.hpp"
 #include "analytics/zones.hpp"
 #include "base/geometry.hpp"
 
@@ -213,7 +212,7 @@ struct RuleEvaluator::State {
     // On a skipped frame a track only repeats old results, which must not count for debouncing.
     if (config.when.empty() && !track.meets_condition.value()) {
       track.meets_condition.set(true, now());
-    } else if (truth != Tristate::kUnknown && !was_condition_skipped(frame, rule)) {
+    } else if (truth != Tristate::kUnknown && skipped_inputs(frame, rule) != Skipped::kAll) {
       track.meets_condition.see(truth == Tristate::kYes, clock.now());
     }
     const Sighting sighting(object.box, config.anchor, {frame.width, frame.height}, clock.now());
@@ -281,7 +280,7 @@ struct RuleEvaluator::State {
     if (!config.zone.empty() && untracked_count.value() == size) {
       occupants = std::move(inside);
     }
-    if (cause != nullptr || !has_unknown || !was_part_of_condition_skipped(frame, rule)) {
+    if (cause != nullptr || !has_unknown || skipped_inputs(frame, rule) == Skipped::kNone) {
       watch_untracked_alarm(cause, stands_alone);
     }
   }

@@ -12,10 +12,6 @@
 
 namespace framejet {
 
-/// Throws a ConfigError for a value out of range or for conflicting keys. Missing keys pass, so a
-/// parser can call it after each key.
-void check_rule(const RuleConfig& config);
-
 /// A rule with its stage and class names resolved.
 struct Rule {
   RuleConfig config;                  ///< `stage` is always set.
@@ -24,6 +20,14 @@ struct Rule {
   /// For each name in `has` and `missing`, the stages that can find it.
   std::map<std::string, std::vector<std::string>> finders;
 };
+
+/// Throws a ConfigError for a value out of range or for conflicting keys. Missing keys pass, so a
+/// parser can call it after each key.
+void check_rule(const RuleConfig& config);
+/// Whether the rule raises `triggered` and `cleared`.
+bool has_alarm(const RuleConfig& config);
+/// Throws a ConfigError if the rule is invalid or incomplete, or needs tracks and has none.
+std::vector<Event::Type> reported_events(const Rule& rule);
 
 /// What a rule has counted, for drawing and for the summary.
 struct RuleCounts {
@@ -37,7 +41,7 @@ struct RuleCounts {
 /// source and times.
 class RuleEvaluator {
  public:
-  /// Throws a ConfigError if the rule is wrong or incomplete, or needs tracks and has none.
+  /// Throws as `reported_events` does.
   explicit RuleEvaluator(Rule rule);
   RuleEvaluator(RuleEvaluator&&) noexcept;
   RuleEvaluator& operator=(RuleEvaluator&&) noexcept;

@@ -54,9 +54,11 @@ struct Candidate {
 /// Detections that no track has taken yet.
 using OpenDetections = std::vector<Candidate>;
 
+/// Each update predicts the tracks, and matches them to strong detections by motion, then by
+/// appearance, and then to weak detections. Strong detections that are left start tracks.
 struct ByteTracker final : Tracker {
   float score = 0;
-  int person_class = -1;  ///< A track may change class, but never to or from this one.
+  int person_class = -1;  ///< A track may change class, but never to or from "person".
   std::vector<Tracklet> tracks;
   std::vector<std::int64_t> ended;
   std::int64_t last_id = 0;
