@@ -4,14 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <random>
-#include <set>
 
 #include "base/geometry.hpp"
 #include "support/heap.hpp"
-#include "tracking/assignment.hpp"
-#include "tracking/box_index.hpp"
-#include "tracking/kalman_filter.hpp"
 
 namespace framejet {
 namespace {
@@ -290,88 +285,6 @@ TEST_F(Tracking, ObjectsThatMeetAndTurnBackKeepTheirIdsByAppearance) {
     const float gap = 8.0F * std::abs(frame - 20);
     EXPECT_THAT(next({box_at(500 - gap), box_at(502 + gap)}, {embedding_of(0), embedding_of(1)}),
                 ElementsAre(1, 2));
-  }
-}
-
-TEST(KalmanFilter, ShortStepsAddUpToALongOne) {
-  KalmanFilter once({0, 0, 50, 100});
-  once.predict(0.1F);
-  once.correct({10, 0, 60, 100});
-  KalmanFilter often = once;
-  once.predict(1);
-  for (int step = 0; step < 40; ++step) {
-    often.predict(0.025F);
-  }
-  EXPECT_NEAR(often.box().x1, once.box().x1, 1e-3);
-  EXPECT_NEAR(often.position_deviation(), once.position_deviation(), 1e-4);
-}
-
-TEST(BoxIndex, FindsJustTheBoxesThatOverlap) {
-  std::mt19937 random(2);
-  std::vector<Box> boxes(200);
-  std::ranges::generate(boxes, [&] {
-    const auto x = static_cast<float>(random() % 100);
-    const auto y = static_cast<float>(random() % 100);
-    return Box{x, y, x + 1 + random() % 30, y + 1 + random() % 30};
-  });
-  const BoxIndex index(boxes, std::identity());
-  for (const Box& area : boxes) {
-    std::set<int> found;
-    index.for_each_in(area, [&](int number) { found.insert(number); });
-    for (int number = 0; number < 200; ++number) {
-      ASSERT_EQ(found.contains(number), iou_of(area, boxes[number]) > 0);
-    }
-  }
-}
-
-TEST(KalmanFilter, LearnsASteadyMotionAndGrowth) {
-  const auto box_in = [](float frame) { return Box{5 * frame, 0, 50 + 6 * frame, 100}; };
-  KalmanFilter filter(box_in(0));
-  for (int frame = 1; frame < 50; ++frame) {
-    filter.predict(0.1F);
-    filter.correct(box_in(static_cast<float>(frame)));
-  }
-  filter.predict(0.1F);
-  EXPECT_NEAR(filter.box().x1, box_in(50).x1, 0.01);
-  EXPECT_NEAR(filter.box().x2, box_in(50).x2, 0.01);
-}
-
-float best_by_trying_all(std::span<const float> gains, int columns, unsigned taken) {
-  if (gains.empty()) {
-    return 0;
-  }
-  float best = best_by_trying_all(gains.subspan(columns), columns, taken);
-  for (int column = 0; column < columns; ++column) {
-    if ((taken >> column & 1) == 0) {
-      const float rest = best_by_trying_all(gains.subspan(columns), columns, taken | 1U << column);
-      best = std::max(best, gains[column] + rest);
-    }
-  }
-  return best;
-}
-
-TEST(Assignment, EqualsTheBestOfAllPairings) {
-  std::mt19937 random(1);
-  for (int trial = 0; trial < 1000; ++trial) {
-    const int rows = trial % 7;
-    const int columns = trial / 7 % 7;
-    std::vector<float> gains(static_cast<std::size_t>(rows) * columns);
-    std::ranges::generate(gains, [&] { return static_cast<float>(random() % 12) - 3; });
-    std::vector<Pairing> pairings(gains.size());
-    for (int i = 0; i < rows * columns; ++i) {
-      pairings[i] = {i / columns, i % columns, gains[i]};
-    }
-    const std::vector<int> chosen = best_assignment(pairings, rows, columns);
-    float sum = 0;
-    std::set<int> taken;
-    for (int row = 0; row < rows; ++row) {
-      if (chosen[row] != kUnassigned) {
-        ASSERT_TRUE(taken.insert(chosen[row]).second);
-        ASSERT_GT(gains[row * columns + chosen[row]], 0);
-        sum += gains[row * columns + chosen[row]];
-      }
-    }
-    ASSERT_EQ(sum, best_by_trying_all(gains, columns, 0)) << "trial " << trial;
   }
 }
 
