@@ -8,7 +8,7 @@
 #include "cuda/gpu.hpp"
 #include "framejet/error.hpp"
 #include "pipeline/devices.hpp"
-#include "sources/run_sizes.hpp"
+#include "pipeline/run_sizes.hpp"
 
 namespace framejet {
 namespace {

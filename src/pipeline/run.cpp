@@ -15,8 +15,8 @@
 #include "framejet/error.hpp"
 #include "framejet/json.hpp"
 #include "pipeline/devices.hpp"
+#include "pipeline/run_sizes.hpp"
 #include "sources/push_queue.hpp"
-#include "sources/run_sizes.hpp"
 
 namespace framejet {
 namespace {

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/url.hpp"
-#include "sources/run_sizes.hpp"
 
 namespace framejet {
 namespace {

@@ -7,7 +7,6 @@
 #include "cuda/gpu.hpp"
 #include "framejet/error.hpp"
 #include "sources/push_queue.hpp"
-#include "sources/run_sizes.hpp"
 
 namespace framejet {
 

@@ -14,6 +14,16 @@
 namespace framejet {
 namespace {
 
+bool is_video_source(const Source& source) {
+  return source.media.kind == MediaSource::Kind::kVideo;
+}
+
+bool is_video_file(const Source& source) {
+  std::error_code is_no_file;
+  return is_video_source(source) && !source.config.pushed &&
+         std::filesystem::is_regular_file(source.media.files.front(), is_no_file);
+}
+
 /// Appends 2, 3, ... to repeated names, skipping any result that is already a name.
 void number_repeats(std::vector<std::string>& names, char separator) {
   std::set<std::string> taken(names.begin(), names.end());
@@ -62,6 +72,24 @@ std::string naming_path(const Source& source, bool stands_alone) {
 }
 
 }  // namespace
+
+bool is_live(const Source& source) {
+  if (source.config.pushed) {
+    return source.config.live.value_or(false);
+  }
+  return is_video_source(source) &&
+         (source.config.realtime || is_camera(source.media, source.config.live));
+}
+
+bool is_paced_file(const Source& source) { return source.config.realtime && is_video_file(source); }
+
+bool is_stream(const Source& source) {
+  return is_video_source(source) && (source.config.realtime || !is_video_file(source));
+}
+
+bool may_never_end(const Source& source) {
+  return is_stream(source) || (is_video_source(source) && source.config.loop);
+}
 
 std::vector<std::string> distinct_file_names(std::span<const std::string> paths) {
   std::map<std::string, std::set<std::string>> folders_by_stem;

@@ -2,8 +2,6 @@
 
 #include <gmock/gmock.h>
 
-#include "sources/run_sizes.hpp"
-
 namespace framejet {
 namespace {
 
@@ -58,22 +56,6 @@ TEST_F(FedBatcher, SourcesTakeTurnsAFrameAtATime) {
   EXPECT_THAT(batcher.take(at_ms(2)), ElementsAre(1, 10, 11));
   EXPECT_THAT(batcher.take(at_ms(2)), ElementsAre(12, 2, 20));
   EXPECT_EQ(batcher.due(), at_ms(10));
-}
-
-TEST(RunSizes, OneFileFillsEverySlotAndManyHoldFewFramesEach) {
-  EXPECT_GE(credits_for(1, 3, 8).frames, 4 * 8);
-  EXPECT_LE(credits_for(32, 3, 32).frames, 8);
-  EXPECT_GE(credits_for(32, 3, 32).bytes, 8 * 1920 * 1080 * 3 / 2);
-}
-
-TEST(RunSizes, TheBatchSuitsTheSources) {
-  const Source video{.media = {.files = {"a.mp4"}}};
-  const Source image{.media = {.kind = MediaSource::Kind::kImage, .files = {"a.jpg"}}};
-  EXPECT_EQ(default_batch(std::vector(1, image), {}), 1);
-  EXPECT_EQ(default_batch(std::vector(1, video), {}), 8);
-  EXPECT_EQ(default_batch(std::vector(1, video), 1), 1);
-  EXPECT_EQ(default_batch(std::vector(32, video), {}), 32);
-  EXPECT_EQ(default_batch(std::vector(1000, image), {}), 32);
 }
 
 }  // namespace

@@ -10,7 +10,6 @@
 #include "framejet/error.hpp"
 #include "media/encode/writer.hpp"
 #include "media/file_types.hpp"
-#include "sources/run_sizes.hpp"
 
 namespace framejet {
 namespace {

@@ -1,44 +1,11 @@
-#include "sources/run_sizes.hpp"
+#include "pipeline/run_sizes.hpp"
 
 #include <algorithm>
 #include <bit>
-#include <filesystem>
 
 #include "base/tensor/layout.hpp"
 
 namespace framejet {
-namespace {
-
-bool is_video_source(const Source& source) {
-  return source.media.kind == MediaSource::Kind::kVideo;
-}
-
-bool is_video_file(const Source& source) {
-  std::error_code is_no_file;
-  return is_video_source(source) && !source.config.pushed &&
-         std::filesystem::is_regular_file(source.media.files.front(), is_no_file);
-}
-
-}  // namespace
-
-bool is_live(const Source& source) {
-  if (source.config.pushed) {
-    return source.config.live.value_or(false);
-  }
-  return is_video_source(source) &&
-         (source.config.realtime || is_camera(source.media, source.config.live));
-}
-
-bool is_paced_file(const Source& source) { return source.config.realtime && is_video_file(source); }
-
-bool is_stream(const Source& source) {
-  return is_video_source(source) && (source.config.realtime || !is_video_file(source));
-}
-
-bool may_never_end(const Source& source) {
-  return is_stream(source) || (is_video_source(source) && source.config.loop);
-}
-
 int replica_count(const PipelineConfig& config) {
   return std::max(static_cast<int>(config.devices.size()), 1);
 }
@@ -75,8 +42,8 @@ int default_batch(std::span<const Source> sources, std::optional<std::int64_t> m
   const std::int64_t max_per_source = std::min<std::int64_t>(8, max_frames.value_or(8));
   std::int64_t frames = 0;
   for (const Source& source : sources) {
-    frames += is_video_source(source) ? max_per_source
-                                      : std::min(max_per_source, std::ssize(source.media.files));
+    const bool is_video = source.media.kind == MediaSource::Kind::kVideo;
+    frames += is_video ? max_per_source : std::min(max_per_source, std::ssize(source.media.files));
   }
   // Few distinct sizes, so that runs share their tuning.
   return static_cast<int>(std::bit_ceil<std::uint64_t>(std::min<std::int64_t>(frames, 32)));
