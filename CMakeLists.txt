@@ -23,7 +23,7 @@ include(cmake/modules.cmake)
 set(folders base cuda
             compiler/ir compiler/quant compiler/onnx compiler/passes compiler/plan compiler/kernels
             model engine
-            media preprocess draw tasks inference tracking analytics cascade
+            media preprocess draw inference tracking tasks analytics cascade
             sources sinks config power server pipeline tools)
 foreach(folder IN LISTS folders)
   add_subdirectory(src/${folder})

@@ -1,1 +1,1 @@
-framejet_module(cascade USES inference media analytics)
+framejet_module(cascade USES tasks media analytics)

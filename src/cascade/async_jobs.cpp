@@ -23,7 +23,7 @@ Box area_to_keep(const StageNode& node, std::span<const Region> regions) {
 
 std::unique_ptr<Job> AsyncJobs::prepare(Job& job, const Roi& roi) {
   const StageNode& node = stage_.node();
-  const std::vector<Region> regions = regions_of(node, job, roi);
+  const std::vector<Region> regions = node.find_regions(job.frame.picture, roi.object);
   if (regions.empty()) {
     return nullptr;
   }

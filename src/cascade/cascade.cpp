@@ -67,7 +67,7 @@ Cascade::Cascade(const Setup& setup, TargetCommands& commands)
     const StageNode& node = stage->node();
     Branch& branch = branches_[node.index];
     branch.stage = stage;
-    if (node.follows()) {
+    if (node.tracks_targets()) {
       branch.targets.emplace(*stage, starters_for(node, setup.stages), setup.source, commands,
                              window_);
     } else if (node.config.track) {

@@ -19,20 +19,8 @@ bool is_wanted(const StageNode& node, const Roi& roi, Size frame) {
          (where.zone.empty() || contains(where.zone, anchor_of(object.box, where.anchor, frame)));
 }
 
-std::vector<Region> regions_of(const StageNode& node, const Job& job, const Roi& roi) {
-  Framing framing = node.framing;
-  const Object& object = roi.object;
-  if (node.input == nullptr && !framing.two_rows) {
-    return {fit_picture(job.frame.picture, framing.input, framing.fit)};
-  }
-  if (object.class_id >= 0 && object.class_id < std::ssize(node.has_two_rows)) {
-    framing.two_rows = node.has_two_rows[object.class_id] != 0;
-  }
-  return crop_regions(job.frame.picture, object, framing);
-}
-
 void add_requests(const StageNode& node, Job& job, Roi& roi) {
-  for (const Region& region : regions_of(node, job, roi)) {
+  for (const Region& region : node.find_regions(job.frame.picture, roi.object)) {
     const InferenceRequest input =
         job.crop ? InferenceRequest{job.crop->redirect(region), job.crop->frame.ready}
                  : InferenceRequest{region, job.frame.ready};
@@ -40,16 +28,17 @@ void add_requests(const StageNode& node, Job& job, Roi& roi) {
   }
 }
 
-std::vector<RoiResult> take_results(StagePart& part) {
+std::vector<RoiResult> take_results(const StageNode& node, Job& job) {
+  const Task& task = node.traits.task;
+  std::vector<RoiRequest>& requests = job.part(node).requests;
   std::vector<RoiResult> results;
-  results.reserve(part.requests.size());
-  for (RoiRequest& request : part.requests) {
-    Attribute attribute = to_picture(request.region, std::move(request.result.attribute));
+  results.reserve(requests.size());
+  for (RoiRequest& request : requests) {
+    task.to_frame(request.region, request.result);
     if (!results.empty() && results.back().roi == request.roi) {
-      results.back().attribute = join_rows(results.back().attribute, attribute);
+      task.merge(results.back(), request.result);
     } else {
-      results.push_back({request.roi, to_picture(request.region, std::move(request.result.objects)),
-                         std::move(attribute)});
+      results.push_back({std::move(request.result), request.roi});
     }
   }
   return results;

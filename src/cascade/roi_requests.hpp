@@ -11,18 +11,13 @@ namespace framejet {
 /// Whether the ROI passes the stage's `where` filter.
 bool is_wanted(const StageNode& node, const Roi& roi, Size frame);
 
-/// The regions that the model samples for the ROI. None if its box is empty.
-std::vector<Region> regions_of(const StageNode& node, const Job& job, const Roi& roi);
-
 void add_requests(const StageNode& node, Job& job, Roi& roi);
 
-struct RoiResult {
+struct RoiResult : InferenceResult {
   Roi* roi;
-  std::vector<Detection> objects;
-  Attribute attribute;
 };
 
-/// Moves the results out of `part`: one for each ROI, in pixels of the frame.
-std::vector<RoiResult> take_results(StagePart& part);
+/// Moves the stage's results out of `job`: one for each ROI, in pixels of the frame.
+std::vector<RoiResult> take_results(const StageNode& node, Job& job);
 
 }  // namespace framejet

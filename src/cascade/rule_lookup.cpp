@@ -49,7 +49,7 @@ void check_attribute(const StageNode& node, std::span<const std::string> values,
     throw ConfigError("'{}' reports no attribute within the objects of '{}'", node.name(),
                       watched.name());
   }
-  if (node.traits.kind == ModelTraits::Kind::kClassifies) {
+  if (node.traits.task.gives_class) {
     wanted_classes(node.traits.labels, values);  // Throws for an unknown label.
   }
 }

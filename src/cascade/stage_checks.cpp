@@ -26,12 +26,12 @@ void check_against_model(const StageNode& node) {
   };
   require(node.finds_objects(), model_that("finds objects"), {{"track", config.track}});
   require(!node.finds_objects(), model_that("gives an attribute"), {{"report", !config.report}});
-  require(node.traits.kind == ModelTraits::Kind::kDetects, model_that("detects"),
-          {{"attach", node.host != nullptr}});
-  require(node.follows(), model_that("follows one target"), {{"start", !config.start.empty()}});
-  require(!node.follows(), "another format: a single-object stage runs on every whole frame",
+  require(node.traits.task.detects, model_that("detects"), {{"attach", node.host != nullptr}});
+  require(node.tracks_targets(), model_that("follows one target"),
+          {{"start", !config.start.empty()}});
+  require(!node.tracks_targets(), "another format: a single-object stage runs on every whole frame",
           {{"input", node.input != nullptr}, {"interval", config.interval > 1}});
-  require(node.traits.kind == ModelTraits::Kind::kReadsText, model_that("reads text"),
+  require(node.traits.task.reads_text, model_that("reads text"),
           {{"two_rows", config.two_rows.value_or(false) || !config.two_row_classes.empty()}});
 }
 
@@ -48,8 +48,7 @@ void check_links(const StageNode& node) {
   if (node.host != nullptr && node.host->config.async) {
     throw ConfigError("`attach` cannot wait for '{}', which is async", node.host->name());
   }
-  const bool may_have_corners = node.input != nullptr && (node.input->traits.keypoints == 4 ||
-                                                          node.input->traits.format == "raw");
+  const bool may_have_corners = node.input != nullptr && node.input->traits.may_give_corners();
   if (node.config.straighten.value_or(false) && !may_have_corners) {
     throw ConfigError("`straighten` needs an `input` whose objects have four corner keypoints");
   }
@@ -90,11 +89,11 @@ void check_place(const StageNode& node) {
 }
 
 bool can_start_targets(const StageNode& node) {
-  return node.finds_objects() && node.nearest(std::mem_fn(&StageNode::follows)) == nullptr;
+  return node.finds_objects() && node.nearest(std::mem_fn(&StageNode::tracks_targets)) == nullptr;
 }
 
 void check_targets(const StageNode& node, const StageTree& tree) {
-  if (node.follows() && node.config.start.empty() && !node.config.starts_later) {
+  if (node.tracks_targets() && node.config.start.empty() && !node.config.starts_later) {
     throw ConfigError("it follows a target, so it needs `start`, or --start X1,Y1,X2,Y2");
   }
   for (const TargetConfig& target : node.config.start) {

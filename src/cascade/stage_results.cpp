@@ -79,7 +79,7 @@ void remember_search(const StageNode& node, const Roi& parent, const std::vector
 }  // namespace
 
 void collect_attributes(const StageNode& node, Job& job) {
-  for (RoiResult& result : take_results(job.part(node))) {
+  for (RoiResult& result : take_results(node, job)) {
     Roi& roi = *result.roi;
     if (says_nothing(result.attribute)) {
       continue;
@@ -99,7 +99,7 @@ void collect_attributes(const StageNode& node, Job& job) {
 }
 
 void collect_objects(const StageNode& node, Job& job) {
-  for (RoiResult& result : take_results(job.part(node))) {
+  for (RoiResult& result : take_results(node, job)) {
     for (Detection& detection : result.objects) {
       job.rois(&node).push_back({make_object(node, std::move(detection)), result.roi});
     }

@@ -66,33 +66,13 @@ std::vector<Position> zone_of_rule(const std::string& name, std::span<const Rule
   return rule->zone;
 }
 
-std::vector<unsigned char> classes_with_two_rows(const StageNode& node) {
-  const StageConfig& config = node.config;
-  const ModelTraits& parent = node.input->traits;
-  if (!config.two_row_classes.empty()) {
-    return wanted_classes(parent.labels, config.two_row_classes);
-  }
-  std::vector<unsigned char> flags(parent.labels.size(), config.two_rows.value_or(false) ? 1 : 0);
-  // Plate detectors of this format tell one row from two by their class.
-  if (!config.two_rows && node.traits.reads_one_row && parent.format == "yolov5-landmarks" &&
-      flags.size() == 2) {
-    flags[1] = 1;
-  }
-  return flags;
-}
-
-void frame_crops(StageNode& node, std::span<const RuleConfig> rules) {
+void plan_inputs_of(StageNode& node, std::span<const RuleConfig> rules) {
   StageConfig& config = node.config;
-  const bool reads_text = node.traits.kind == ModelTraits::Kind::kReadsText;
-  node.framing = {.input = node.traits.input,
-                  .fit = node.traits.fit,
-                  .margin = config.margin.value_or(node.input != nullptr ? node.traits.margin : 0),
-                  .straighten = config.straighten.value_or(reads_text),
-                  .two_rows = config.two_rows.value_or(false)};
   if (node.input != nullptr) {
     node.takes = wanted_classes(node.input->traits.labels, config.where.classes);
-    node.has_two_rows = classes_with_two_rows(node);
   }
+  node.find_regions = node.traits.task.plan_regions(
+      config, node.traits, node.input != nullptr ? &node.input->traits : nullptr);
   if (!config.where.zone_of_rule.empty()) {
     config.where.zone = zone_of_rule(config.where.zone_of_rule, rules);
   }
@@ -100,8 +80,8 @@ void frame_crops(StageNode& node, std::span<const RuleConfig> rules) {
 
 /// The tracker needs embeddings before it assigns tracks, which rules out `async` and `until`.
 bool can_give_appearance(const StageNode& node) {
-  return node.traits.kind == ModelTraits::Kind::kEmbeds && node.input != nullptr &&
-         node.input->config.track && !node.config.async && !node.config.until;
+  return node.traits.task.gives_appearance && node.input != nullptr && node.input->config.track &&
+         !node.config.async && !node.config.until;
 }
 
 }  // namespace
@@ -136,7 +116,7 @@ StageTree::StageTree(const PipelineConfig& config, std::span<const ModelTraits> 
                                                     .host = find(stage.attach)});
     within(fmt::format("stage '{}'", stage.name), [&] {
       check_place(node);
-      frame_crops(node, config.rules);
+      plan_inputs_of(node, config.rules);
     });
     if (node.parent() != nullptr) {
       StageNode& parent = nodes_[node.parent()->index];

@@ -5,8 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "inference/stage_model.hpp"
-#include "preprocess/crops.hpp"
+#include "tasks/load_model.hpp"
 
 namespace framejet {
 
@@ -21,21 +20,19 @@ struct StageNode {
   std::vector<const StageNode*> children;  ///< The stages whose `parent()` this is.
   const StageNode* appearance = nullptr;   ///< The re-identification child, if any.
 
-  // By class of the input: whether `where` accepts it, and whether its text has two rows.
-  std::vector<unsigned char> takes;
-  std::vector<unsigned char> has_two_rows;
-  Framing framing;
+  std::vector<unsigned char> takes;  ///< By class of the input: whether `where` accepts it.
+  RegionFinder find_regions;
 
   const std::string& name() const { return config.name; }
   /// The stage under whose objects this stage's results are nested.
   const StageNode* parent() const { return host != nullptr ? host : input; }
   int depth() const { return parent() != nullptr ? parent()->depth() + 1 : 0; }
 
-  bool follows() const { return traits.kind == ModelTraits::Kind::kFollows; }
+  bool tracks_targets() const { return traits.task.tracks_targets; }
   /// Whether the stage can run on a frame as soon as it is decoded.
-  bool takes_frames() const { return input == nullptr && !follows(); }
-  bool finds_objects() const { return traits.kind == ModelTraits::Kind::kDetects || follows(); }
-  bool is_tracked() const { return config.track || follows(); }
+  bool takes_frames() const { return input == nullptr && !tracks_targets(); }
+  bool finds_objects() const { return traits.task.detects || tracks_targets(); }
+  bool is_tracked() const { return config.track || tracks_targets(); }
   /// Whether the stage may skip an object that passes its `where`.
   bool is_paced() const { return config.every != Period{} || config.until || config.async; }
   bool reports_endings() const;

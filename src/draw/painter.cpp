@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "draw/keypoints.hpp"
 #include "draw/tags.hpp"
 
 namespace framejet::draw {
@@ -26,11 +25,16 @@ std::string name_of_class(const std::string& label, int class_id) {
   return label.empty() ? fmt::format("class {}", class_id) : label;
 }
 
-/// Draws the attributes' keypoints, and returns a tag row for each text or class.
-std::vector<TagRow> show_attributes(const View& view, const Attributes& attributes, Color color) {
+/// Lets the tasks draw the attributes, and returns a tag row for each text or class.
+std::vector<TagRow> show_attributes(const View& view, std::span<const TaskDrawing> tasks,
+                                    const Attributes& attributes, Color color) {
   std::vector<TagRow> rows;
   for (const auto& [stage, attribute] : attributes) {
-    draw_keypoints(view, attribute.keypoints, color);
+    for (const TaskDrawing& task : tasks) {
+      if (task.draw_attribute != nullptr) {
+        task.draw_attribute(view, attribute, color);
+      }
+    }
     if (attribute.text && !attribute.text->empty()) {
       rows.push_back({{*attribute.text}, kWhite, /*is_large=*/true});
     } else if (attribute.class_id || !attribute.label.empty()) {
@@ -94,8 +98,9 @@ void draw_overlay(const View& view, const RuleOverlay& overlay, Tags& tags) {
 }
 
 /// A child without a track has its parent's colour.
-void draw_objects(const View& view, const std::vector<Object>& objects,
-                  std::optional<Color> parent_color, Trails& trails, Tags& tags) {
+void draw_objects(const View& view, std::span<const TaskDrawing> tasks,
+                  const std::vector<Object>& objects, std::optional<Color> parent_color,
+                  Trails& trails, Tags& tags) {
   // Older tracks place their tags first, so that tags do not swap places as scores change.
   std::vector<const Object*> order;
   order.reserve(objects.size());
@@ -116,14 +121,21 @@ void draw_objects(const View& view, const std::vector<Object>& objects,
     if (object->track && !is_lost) {
       trails.extend(view, *object, color);
     }
+    const auto replaces_box = [&](const TaskDrawing& task) {
+      return task.replaces_box != nullptr && task.replaces_box(*object);
+    };
     if (is_lost) {
       dash_rect(view.canvas, *box, view.line, color);
-    } else if (!are_corners(object->keypoints)) {
+    } else if (std::ranges::none_of(tasks, replaces_box)) {
       outline_rect(view.canvas, *box, view.line, color);
     }
-    draw_keypoints(view, object->keypoints, color);
+    for (const TaskDrawing& task : tasks) {
+      if (task.draw_object != nullptr) {
+        task.draw_object(view, *object, color);
+      }
+    }
 
-    std::vector<TagRow> rows = show_attributes(view, object->attributes, color);
+    std::vector<TagRow> rows = show_attributes(view, tasks, object->attributes, color);
     // An untracked child with text, such as a plate, shows only that text.
     if (!parent_color || object->track || std::ranges::none_of(rows, &TagRow::is_large)) {
       rows.insert(rows.begin(), {{name_of_class(object->label, object->class_id),
@@ -135,7 +147,7 @@ void draw_objects(const View& view, const std::vector<Object>& objects,
     if (parent_color) {
       tags.keep_clear(*box);
     }
-    draw_objects(view, object->children, color, trails, tags);
+    draw_objects(view, tasks, object->children, color, trails, tags);
   }
 }
 
@@ -150,12 +162,12 @@ void Painter::draw(const Canvas& canvas, const FrameResult& frame,
                    std::span<const RuleOverlay> overlays, const Box& area) {
   const View view(canvas, {frame.width, frame.height}, area);
   Tags tags(view, typesetter_);
-  tags.add(show_attributes(view, frame.attributes, kPalette[0]), /*subject=*/{});
+  tags.add(show_attributes(view, tasks_, frame.attributes, kPalette[0]), /*subject=*/{});
   for (const RuleOverlay& overlay : overlays) {
     draw_overlay(view, overlay, tags);
   }
   trails_.advance(frame.time);
-  draw_objects(view, frame.objects, std::nullopt, trails_, tags);
+  draw_objects(view, tasks_, frame.objects, std::nullopt, trails_, tags);
   tags.draw();
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/canvas.hpp"
 #include "draw/shapes.hpp"
+#include "draw/task_drawing.hpp"
 #include "draw/trails.hpp"
 #include "draw/typesetter.hpp"
 #include "framejet/rules.hpp"
@@ -23,15 +24,18 @@ struct RuleOverlay {
   bool is_alarm = false;
 };
 
-/// Draws boxes, tags such as "person 7 0.91", attributes, keypoints, trails and rules. Give it one
-/// source's frames in order. Not thread-safe.
+/// Draws boxes, tags such as "person 7 0.91", trails, rules and what the tasks add. Give it
+/// one source's frames in order. Not thread-safe.
 class Painter {
  public:
+  explicit Painter(std::vector<TaskDrawing> tasks) : tasks_(std::move(tasks)) {}
+
   /// The frame's picture fills `area` of the canvas.
   void draw(const Canvas& canvas, const FrameResult& frame, std::span<const RuleOverlay> overlays,
             const Box& area);
 
  private:
+  std::vector<TaskDrawing> tasks_;
   Typesetter typesetter_;
   Trails trails_;
 };

@@ -1,1 +1,1 @@
-framejet_module(inference USES engine tasks)
+framejet_module(inference USES engine preprocess)

@@ -17,9 +17,9 @@ int cpu_batch_for(Size input) {
 
 class CpuModel final : public StageModel {
  public:
-  CpuModel(std::unique_ptr<Backend> backend, std::vector<Port> ports, StagePlan plan)
+  CpuModel(std::unique_ptr<Backend> backend, std::vector<Port> ports, InferencePlan plan)
       : backend_(std::move(backend)),
-        ports_(std::move(ports)),
+        output_ports_(std::move(ports)),
         plan_(std::move(plan)),
         inputs_(backend_->concurrency()) {}
 
@@ -38,13 +38,13 @@ class CpuModel final : public StageModel {
     std::vector<Item> outputs = backend_->run({inputs.data(), requests.size()});
     batch.infer_seconds = inference.seconds();
 
-    const Stopwatch decoding;
+    const Stopwatch postprocessing;
     batch.results.reserve(outputs.size());
     for (Item& output : outputs) {
-      batch.results.push_back(
-          answer_of(decode(plan_.decoding, visible_outputs(ports_, std::move(output)))));
+      batch.results.push_back(plan_.postprocessor->run(
+          plan_.filter, visible_outputs(output_ports_, std::move(output))));
     }
-    batch.postprocess_seconds = decoding.seconds();
+    batch.postprocess_seconds = postprocessing.seconds();
     return batch;
   }
 
@@ -53,10 +53,8 @@ class CpuModel final : public StageModel {
 
  private:
   Item make_input() const {
-    const TensorType& declared = plan_.port.type;
-    const DataType element = is_float(declared.element) ? DataType::kFloat32 : declared.element;
     Item item(1 + plan_.fixed_inputs.size());
-    item[plan_.picture_input] = Tensor({element, declared.shape});
+    item[plan_.picture_input] = make_host_input(plan_.port);
     for (const auto& [index, value] : plan_.fixed_inputs) {
       item[index] = value;
     }
@@ -64,14 +62,14 @@ class CpuModel final : public StageModel {
   }
 
   std::unique_ptr<Backend> backend_;
-  std::vector<Port> ports_;  ///< The outputs.
-  StagePlan plan_;
+  std::vector<Port> output_ports_;
+  InferencePlan plan_;
   std::vector<std::vector<Item>> inputs_;  ///< For each slot.
 };
 
 }  // namespace
 
-std::unique_ptr<StageModel> make_cpu_model(Graph graph, StagePlan plan,
+std::unique_ptr<StageModel> make_cpu_model(Graph graph, InferencePlan plan,
                                            const EngineOptions& options) {
   std::vector<Port> ports = graph.outputs;
   std::unique_ptr<Backend> backend =

@@ -5,8 +5,6 @@
 
 #include "base/dispatch.hpp"
 #include "engine/stacking.hpp"
-#include "inference/input_arithmetic.hpp"
-#include "inference/output_ranges.hpp"
 
 namespace framejet {
 namespace {
@@ -121,6 +119,7 @@ ModelDescription describe_model(const Model& model) {
   return {.inputs = declared_ports(graph, graph.inputs),
           .outputs = declared_ports(graph, visible),
           .metadata = model.metadata,
+          .hf_settings = model.hf_settings,
           .ends_with_exp = graph_ends_with(graph, graph.outputs, Function::kExp),
           .ends_with_product = graph_ends_with(graph, graph.outputs, Function::kMul),
           .ranked_classes = count_ranked_classes(graph),

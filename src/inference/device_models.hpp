@@ -1,23 +1,25 @@
 #pragma once
 
-#include <memory>
-
-#include "compiler/ir/graph.hpp"
 #include "engine/cuda/cuda_engine.hpp"
-#include "inference/stage_model.hpp"
-#include "tasks/formats.hpp"
+#include "inference/postprocessor.hpp"
+#include "preprocess/sampler.hpp"
 
 namespace framejet {
 
-inline InferenceResult answer_of(Decoded decoded) {
-  return {std::move(decoded.objects), std::move(decoded.attribute)};
-}
+/// What runs before and after a network that takes one region for each item.
+struct InferencePlan {
+  ImagePort port;
+  int picture_input = 0;               ///< The index of the image input.
+  std::map<int, Tensor> fixed_inputs;  ///< The other inputs, which are constant.
+  Preprocessing preprocessing;
+  std::shared_ptr<const Postprocessor> postprocessor;
+  ResultFilter filter;
+};
 
-/// Also for the reference evaluator, if `options` name it.
-std::unique_ptr<StageModel> make_cpu_model(Graph graph, StagePlan plan,
+/// Uses the reference evaluator if `options` name that device.
+std::unique_ptr<StageModel> make_cpu_model(Graph graph, InferencePlan plan,
                                            const EngineOptions& options);
-
 std::unique_ptr<StageModel> make_cuda_model(const ModelPlacement& placement, Graph graph,
-                                            StagePlan plan, const CudaOptions& options);
+                                            InferencePlan plan, const CudaOptions& options);
 
 }  // namespace framejet

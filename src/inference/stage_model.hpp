@@ -1,14 +1,11 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
-#include <string>
-#include <string_view>
 #include <vector>
 
-#include "framejet/config.hpp"
+#include "framejet/decoder.hpp"
 #include "preprocess/region.hpp"
 
 namespace framejet {
@@ -17,20 +14,6 @@ namespace cuda {
 class Event;
 class Gpu;
 }  // namespace cuda
-
-/// What a stage's model is like, which is known before it has a device.
-struct ModelTraits {
-  enum class Kind { kDetects, kClassifies, kReadsText, kFindsPose, kEmbeds, kDescribes, kFollows };
-
-  Kind kind = Kind::kDetects;  ///< kDescribes is a user's AttributeDecoder.
-  std::string_view format;
-  Size input;
-  Fitting fit = Fit::kLetterbox;
-  float margin = 0;                 ///< That its crops had in training, as StageConfig::margin.
-  std::vector<std::string> labels;  ///< One for each class.
-  int keypoints = 0;                ///< Of each detection.
-  bool reads_one_row = false;       ///< Text of two rows must be shown to it row by row.
-};
 
 /// A single-object tracker's state for one target, on the model's device.
 class SotState {
@@ -90,14 +73,5 @@ struct ModelPlacement {
   bool is_background = false;    ///< Runs on a low-priority CUDA stream.
   bool has_fixed_batch = false;  ///< Results must not depend on how full a batch is.
 };
-
-struct LoadedModel {
-  ModelTraits traits;
-  /// Compiles it. Call it once.
-  std::function<std::unique_ptr<StageModel>(const ModelPlacement&)> build;
-};
-
-/// Reads the stage's model and settles its format, without a device. Errors name the model.
-LoadedModel load_stage_model(const StageConfig& stage);
 
 }  // namespace framejet

@@ -76,7 +76,7 @@ bool DeviceReplica::try_to_build(std::span<const LoadedModel> models,
   bool can_shrink = false;
   for (const StageNode& node : tree_.nodes()) {
     const float score = node.config.score;
-    const bool has_tracker = node.config.track && !node.follows();
+    const bool has_tracker = node.config.track && !node.tracks_targets();
     const ModelPlacement placement{
         .gpu = devices_[node.index].model,
         .min_score = has_tracker ? min_tracked_score(score) : score,

@@ -160,8 +160,8 @@ void Run::command_target(const TargetId& target, const std::optional<Box>& box) 
   }
   const Source& source = (*found)->source;
   const StageNode* node =
-      target.stage.empty() ? tree_->only(&StageNode::follows) : &tree_->at(target.stage);
-  if (node == nullptr || !node->follows() || !runs_on(*node, source.config)) {
+      target.stage.empty() ? tree_->only(&StageNode::tracks_targets) : &tree_->at(target.stage);
+  if (node == nullptr || !node->tracks_targets() || !runs_on(*node, source.config)) {
     throw ConfigError(
         "a target needs the name of a single-object stage that runs on '{}', not '{}'", source.name,
         target.stage);

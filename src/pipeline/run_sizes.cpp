@@ -51,7 +51,7 @@ int default_batch(std::span<const Source> sources, std::optional<std::int64_t> m
 
 int default_batch(const StageNode& node, std::span<const Source> sources,
                   std::optional<std::int64_t> max_frames) {
-  if (node.follows()) {  // A target has one request in flight at a time.
+  if (node.tracks_targets()) {  // A target has one request in flight at a time.
     const std::size_t targets = std::max<std::size_t>(node.config.start.size(), 1) * sources.size();
     return static_cast<int>(std::bit_ceil(std::min<std::size_t>(targets, 32)));
   }

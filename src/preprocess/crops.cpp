@@ -7,11 +7,6 @@
 namespace framejet {
 namespace {
 
-// The upper row of a plate is the shorter. The rows overlap, so that corners which are a little off
-// cut no character.
-constexpr double kUpperRowEnd = 5.0 / 12;
-constexpr double kLowerRowStart = 1.0 / 3;
-
 /// A plate that is seen from the side is too narrow: CTC would have about one step for each of its
 /// characters, and drop some. Its corners do not tell its true shape, so it gets a usual one.
 constexpr double kMinLineAspect = 4;
@@ -72,15 +67,10 @@ std::optional<Matrix> straightened(std::span<const Keypoint> keypoints, double m
   return map;
 }
 
-float count_characters(const std::optional<std::string>& text) {
-  const auto starts_one = [](char byte) { return (byte & 0xC0) != 0x80; };
-  return text ? static_cast<float>(std::ranges::count_if(*text, starts_one)) : 0;
-}
-
 }  // namespace
 
 std::vector<Region> crop_regions(const Picture& picture, const Object& object,
-                                 const Framing& framing) {
+                                 const Framing& framing, std::span<const Strip> strips) {
   const Box seen = clipped(object.box, picture.upright_size());
   if (!has_area(seen)) {
     return {};
@@ -91,44 +81,15 @@ std::vector<Region> crop_regions(const Picture& picture, const Object& object,
   const Matrix to_object =
       to_corners.value_or(square_to_rectangle(seen.x1, seen.y1, seen.x2, seen.y2));
   const double min_aspect = to_corners && framing.fit.mode == Fit::kFullHeight ? kMinLineAspect : 0;
-  const auto row = [&](double top, double bottom) {
-    const Matrix part = square_to_rectangle(-margin, top, 1 + margin, bottom);
-    return fit_part(picture, compose(to_object, part), framing.input, framing.fit, min_aspect);
-  };
-  if (framing.two_rows) {
-    return {row(-margin, kUpperRowEnd), row(kLowerRowStart, 1 + margin)};
+  std::vector<Region> regions;
+  regions.reserve(strips.size());
+  for (const auto [top, bottom] : strips) {
+    const Matrix part = square_to_rectangle(-margin, top == 0 ? -margin : top, 1 + margin,
+                                            bottom == 1 ? 1 + margin : bottom);
+    regions.push_back(
+        fit_part(picture, compose(to_object, part), framing.input, framing.fit, min_aspect));
   }
-  return {row(-margin, 1 + margin)};
-}
-
-std::vector<Detection> to_picture(const Region& region, std::vector<Detection> found) {
-  for (Detection& detection : found) {
-    detection.box = intersection(detection.box, region.shown.box());
-    if (has_area(detection.box)) {
-      transform_geometry(detection, region.to_upright, region.picture.upright_size());
-    }
-  }
-  std::erase_if(found, [](const Detection& detection) { return !has_area(detection.box); });
-  return found;
-}
-
-Attribute to_picture(const Region& region, Attribute attribute) {
-  transform_geometry(attribute, region.to_upright, region.picture.upright_size());
-  return attribute;
-}
-
-// The score stays the mean over all characters.
-Attribute join_rows(const Attribute& upper, const Attribute& lower) {
-  const float above = count_characters(upper.text);
-  const float below = count_characters(lower.text);
-  Attribute joined = below > 0 ? lower : upper;
-  if (above > 0 && below > 0) {
-    joined.text = upper.text.value_or("") + lower.text.value_or("");
-    if (upper.score && lower.score) {
-      joined.score = (*upper.score * above + *lower.score * below) / (above + below);
-    }
-  }
-  return joined;
+  return regions;
 }
 
 }  // namespace framejet

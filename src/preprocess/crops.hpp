@@ -1,31 +1,31 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
-#include "framejet/decoder.hpp"
 #include "preprocess/region.hpp"
 
 namespace framejet {
 
-/// How an object is shown to a model.
+/// How an object is cropped for a model.
 struct Framing {
   Size input;
   Fitting fit = Fit::kStretch;
-  float margin = 0;         ///< The share of the object's size that is added on each side.
-  bool straighten = false;  ///< Four keypoints are its corners, clockwise from the top left.
-  bool two_rows = false;
+  float margin = 0;         ///< The fraction of the object's size that is added on each side.
+  bool straighten = false;  ///< Rectify by four corner keypoints, clockwise from the top left.
 };
 
-/// One region, or one for each row from the top. None if the box is empty or off the picture.
-/// Keypoints that make no proper quadrilateral give way to the box.
+/// A horizontal band of an object, in fractions of its height.
+struct Strip {
+  double top = 0;
+  double bottom = 1;
+};
+inline constexpr Strip kWholeObject[1] = {};
+
+/// A region for each strip, or none if the box is empty or outside the picture. The margin is added
+/// only at the object's own edges. Keypoints that are no convex quadrilateral are ignored.
 std::vector<Region> crop_regions(const Picture& picture, const Object& object,
-                                 const Framing& framing);
-
-/// From the model's input to the upright picture, clipped. Objects that lie outside it go.
-std::vector<Detection> to_picture(const Region& region, std::vector<Detection> found);
-Attribute to_picture(const Region& region, Attribute attribute);
-
-/// The text of both rows as one.
-Attribute join_rows(const Attribute& upper, const Attribute& lower);
+                                 const Framing& framing,
+                                 std::span<const Strip> strips = kWholeObject);
 
 }  // namespace framejet

@@ -13,7 +13,7 @@ std::span<const cuda::Header> preprocess_device_headers();
 std::span<const cuda::Header> tasks_device_headers();
 std::span<const cuda::Header> inference_device_headers();
 
-/// Machine code for `gpu`, from its cache if it is there. An engine file takes it from that cache.
+/// Compiles `source` for `gpu`, or finds it in the cache, and marks it for engine files to include.
 std::string machine_code(const cuda::Source& source, const cuda::Gpu& gpu);
 
 }  // namespace framejet

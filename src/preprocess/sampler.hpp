@@ -32,6 +32,12 @@ ImagePort image_port(const TensorType& type);
 sampling::Job make_sampling_job(const Region& region, ColorOrder color, int channels = 3);
 sampling::Normalization make_normalization(const Preprocessing& preprocessing);
 
+/// An empty input for a CPU engine, which takes every float type as float32.
+inline Tensor make_host_input(const ImagePort& port) {
+  const DataType element = port.type.element;
+  return Tensor({is_float(element) ? DataType::kFloat32 : element, port.type.shape});
+}
+
 /// The CPU sampler: resizes, converts and normalises a region of a picture in host memory. `input`
 /// has the port's shape, in float32, float16 or uint8.
 void sample(const Region& region, const ImagePort& port, const Preprocessing& preprocessing,

@@ -7,6 +7,7 @@
 #include "media/encode/writer.hpp"
 #include "preprocess/sampler.hpp"
 #include "sinks/pictures/annotator.hpp"
+#include "tasks/task_table.hpp"
 
 namespace framejet {
 namespace {
@@ -88,7 +89,7 @@ std::string PreviewRenderer::draw_jpeg(const CapturedFrame& scene, int max_width
   const Tensor pixels = shrunk(picture, size);
   // A new painter draws no trails, which would need every frame of the source.
   const auto annotate = [&](const Canvas& canvas, const Box& area) {
-    draw::Painter().draw(canvas, scene.result, scene.overlays, area);
+    draw::Painter(task_drawings()).draw(canvas, scene.result, scene.overlays, area);
   };
   return encode_jpeg(picture_in(pixels, size), annotate, kQuantiser);
 }

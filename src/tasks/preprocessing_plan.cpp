@@ -1,10 +1,8 @@
-#include "tasks/preprocessing_plan.hpp"
-
 #include <algorithm>
-#include <sstream>
+#include <cmath>
 
 #include "base/text/strings.hpp"
-#include "framejet/error.hpp"
+#include "tasks/stage_plan.hpp"
 
 namespace framejet {
 namespace {
@@ -23,44 +21,6 @@ struct StatedPreprocessing {
 
 PreprocessOptions only_scaled_by(float scale) {
   return {.scale = scale, .mean = ChannelValues{0, 0, 0}, .std = ChannelValues{1, 1, 1}};
-}
-
-template <std::size_t kCount>
-std::optional<std::array<float, kCount>> stated_numbers(const FormatEvidence& evidence,
-                                                        const std::string& key) {
-  std::istringstream text{std::string(evidence.metadata(key))};
-  if (text.view().empty()) {
-    return std::nullopt;
-  }
-  text.imbue(std::locale::classic());
-  std::array<float, kCount> numbers{};
-  for (float& number : numbers) {
-    if (!(text >> number)) {
-      throw ModelError("'{}' in its metadata must be {} numbers", key, kCount);
-    }
-  }
-  return numbers;
-}
-
-/// What model/companions.hpp has found.
-PreprocessOptions stated_by_companions(const FormatEvidence& evidence) {
-  PreprocessOptions stated{.mean = stated_numbers<3>(evidence, "preprocess.mean"),
-                           .std = stated_numbers<3>(evidence, "preprocess.std")};
-  if (const auto scale = stated_numbers<1>(evidence, "preprocess.scale")) {
-    stated.scale = scale->front();
-    stated.color = ColorOrder::kRgb;
-  }
-  if (evidence.metadata("preprocess.color") == "bgr") {
-    stated.color = ColorOrder::kBgr;
-  }
-  if (const auto pad = stated_numbers<1>(evidence, "preprocess.pad")) {
-    stated.pad = pad->front();
-  }
-  const auto* fit = std::ranges::find(kFitNames, evidence.metadata("preprocess.fit"));
-  if (fit != std::end(kFitNames)) {
-    stated.fit = static_cast<Fit>(fit - std::begin(kFitNames));
-  }
-  return stated;
 }
 
 /// The keys of ONNX's own docs/MetadataProps.md, whose values ignore case.
@@ -83,22 +43,25 @@ PreprocessOptions stated_by_onnx(const FormatEvidence& evidence) {
 /// Every origin's values, the most trusted first. The last origin states all of them.
 std::vector<StatedPreprocessing> gather_statements(const FormatMatch& match,
                                                    const FormatEvidence& evidence,
-                                                   const InputPlan& plan) {
+                                                   const StagePlan& plan) {
   std::vector<StatedPreprocessing> all{{"the stage's preprocess", evidence.stage.preprocess}};
   if (plan.port.type.element == DataType::kUint8) {
     all.push_back({"its uint8 input", only_scaled_by(1)});
   }
   if (match.uses_hf_settings) {
-    const std::string_view file = evidence.metadata("preprocess.file");
+    const HfSettings& hf = evidence.model.hf_settings;
+    if (!hf.error.empty()) {
+      throw ModelError("{}", hf.error);
+    }
     all.push_back(
-        {std::string(file.empty() ? "its metadata" : file), stated_by_companions(evidence)});
+        {hf.preprocess_file.empty() ? "its metadata" : hf.preprocess_file, hf.preprocess});
   }
   all.push_back({"its metadata", stated_by_onnx(evidence)});
   const ExpectedPixels& pixels = evidence.model.expected_pixels;
   all.push_back({"its graph", pixels.scale ? only_scaled_by(*pixels.scale) : PreprocessOptions()});
   all.back().values.color = pixels.color;
   const Preprocessing& usual = match.preprocessing;
-  if (pixels.has_small_first_weights && plan.format.starts_with("yolo") && usual.scale != 1) {
+  if (pixels.has_small_first_weights && match.may_fold_scale && usual.scale != 1) {
     all.push_back({std::string(kGuessOrigin), {.scale = 1}});
   }
   all.push_back(
@@ -120,7 +83,7 @@ std::string spell_setting(const ChannelValues& values) {
 }
 
 /// Whether a guessed value deserves a warning. Some guesses are implied by what the user has `set`.
-bool needs_confirming(std::string_view key, const InputPlan& plan, const PreprocessOptions& set) {
+bool needs_confirming(std::string_view key, const StagePlan& plan, const PreprocessOptions& set) {
   const Preprocessing& chosen = plan.preprocessing;
   if (key == "scale") {  // A mean's size shows whether it is meant for 0..1 or 0..255.
     return !set.mean || (std::ranges::max(*set.mean) > 1) != (chosen.scale == 1);
@@ -135,7 +98,25 @@ bool needs_confirming(std::string_view key, const InputPlan& plan, const Preproc
 
 }  // namespace
 
-void plan_preprocessing(const FormatMatch& match, const FormatEvidence& evidence, InputPlan& plan) {
+Preprocessing preprocessing_for(Preprocessing usual, const ImagePort& port,
+                                const PreprocessOptions& options) {
+  if (port.type.element == DataType::kUint8) {  // A uint8 model normalises its own input.
+    usual = {.color = usual.color, .fit = usual.fit, .pad = usual.pad};
+  }
+  const Preprocessing chosen{
+      options.color.value_or(usual.color), options.fit ? Fitting(*options.fit) : usual.fit,
+      options.pad.value_or(usual.pad),     options.scale.value_or(usual.scale),
+      options.mean.value_or(usual.mean),   options.std.value_or(usual.std)};
+  const sampling::Normalization normalization = make_normalization(chosen);
+  for (int channel = 0; channel < 3; ++channel) {
+    if (!std::isfinite(sampling::normalised(normalization, channel, normalization.pad))) {
+      throw ConfigError("preprocess needs finite numbers, and a std that is not 0");
+    }
+  }
+  return chosen;
+}
+
+void plan_preprocessing(const FormatMatch& match, const FormatEvidence& evidence, StagePlan& plan) {
   const std::vector<StatedPreprocessing> all = gather_statements(match, evidence, plan);
   PreprocessOptions chosen;
   const auto choose_value = [&](std::string_view key, auto member) {
@@ -152,7 +133,7 @@ void plan_preprocessing(const FormatMatch& match, const FormatEvidence& evidence
   choose_value("fit", &PreprocessOptions::fit);
   plan.preprocessing = preprocessing_for({}, plan.port, chosen);
 
-  const auto zoom = stated_numbers<2>(evidence, "preprocess.zoom");
+  const auto& zoom = evidence.model.hf_settings.zoom;
   if (zoom && match.uses_hf_settings && !evidence.stage.preprocess.fit) {
     constexpr float kMaxZoom = 1 << 14;
     if (std::ranges::min(*zoom) < 1 / kMaxZoom || std::ranges::max(*zoom) > kMaxZoom) {
@@ -168,7 +149,7 @@ void plan_preprocessing(const FormatMatch& match, const FormatEvidence& evidence
   }
 }
 
-std::string describe_guesses(const InputPlan& plan) {
+std::string describe_guesses(const StagePlan& plan) {
   std::vector<PreprocessingValue> guesses = plan.preprocessing_values;
   if (std::ranges::none_of(guesses, &PreprocessingValue::is_unconfirmed)) {
     return {};

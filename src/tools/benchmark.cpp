@@ -4,8 +4,8 @@
 #include "engine/cpu/host_backend.hpp"
 #include "engine/cuda/cuda_engine.hpp"
 #include "framejet/measure.hpp"
-#include "inference/open_model.hpp"
 #include "power/power_meter.hpp"
+#include "tasks/load_model.hpp"
 #include "tools/model_inputs.hpp"
 #include "tools/roofline.hpp"
 

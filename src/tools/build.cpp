@@ -10,16 +10,16 @@
 #include "framejet/error.hpp"
 #include "framejet/version.hpp"
 #include "inference/describe_model.hpp"
-#include "inference/follower.hpp"
 #include "inference/gpu_clock.hpp"
-#include "inference/open_model.hpp"
 #include "model/engine_file.hpp"
 #include "model/model_file.hpp"
 #include "model/shape_ranges.hpp"
 #include "preprocess/device_code.hpp"
 #include "preprocess/gpu_sampler.hpp"
 #include "sinks/file_guard.hpp"
-#include "tasks/gpu_decoder.hpp"
+#include "tasks/load_model.hpp"
+#include "tasks/stage_plan.hpp"
+#include "tasks/task_table.hpp"
 
 namespace framejet {
 namespace {
@@ -74,22 +74,28 @@ void compile_stage_kernels(const CudaEngine& engine, const Graph& graph, const c
     } catch (const ModelError&) {  // This input is not an image.
       continue;
     }
-    for (const cuda::Source& source : {sampler, decoder_source(), clock_source()}) {
-      machine_code(source, gpu);
+    machine_code(sampler, gpu);
+    machine_code(clock_source(), gpu);
+    for (const Task* task : all_tasks()) {
+      if (task->kernels != nullptr) {
+        machine_code(task->kernels(), gpu);
+      }
     }
   }
 }
 
-/// A single-object tracker runs only part of its model, between kernels of its own.
-void compile_follower(const Model& model, const std::shared_ptr<cuda::Gpu>& gpu,
-                      const CudaOptions& options) {
-  SotPlan plan;
+/// A task that claims a model, as single-object tracking does, builds its own graph and kernels.
+void compile_claimed_model(const Model& model, const std::shared_ptr<cuda::Gpu>& gpu,
+                           const CudaOptions& options) {
+  std::optional<StagePlan> plan;
   try {
-    plan = plan_sot(describe_model(model), {});
-  } catch (const ModelError&) {  // The model is not a single-object tracker.
+    plan = plan_claimed_model(describe_model(model), {});
+  } catch (const ModelError&) {  // The engine file still serves `infer`.
     return;
   }
-  make_cuda_follower({gpu}, model.graph, plan, options);
+  if (plan) {
+    plan->build_for_gpu({gpu}, model.graph, *plan, options);
+  }
 }
 
 /// Builds each model with native and with dense ports, which leaves all their kernels in the GPU's
@@ -114,7 +120,7 @@ std::vector<int> build_engines(const std::vector<Model>& models,
     batches = engine.batches();
   }
   for (const Model& model : models) {
-    compile_follower(model, gpu, options);
+    compile_claimed_model(model, gpu, options);
   }
   return batches;
 }

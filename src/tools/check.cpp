@@ -4,8 +4,8 @@
 #include "config/validation.hpp"
 #include "engine/stacking.hpp"
 #include "framejet/error.hpp"
-#include "inference/open_model.hpp"
 #include "model/model_file.hpp"
+#include "tasks/load_model.hpp"
 #include "tools/compare_layers.hpp"
 #include "tools/model_inputs.hpp"
 

@@ -3,7 +3,7 @@
 #include "config/validation.hpp"
 #include "framejet/error.hpp"
 #include "media/reader.hpp"
-#include "tasks/formats.hpp"
+#include "tasks/stage_plan.hpp"
 
 namespace framejet {
 

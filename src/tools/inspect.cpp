@@ -2,20 +2,16 @@
 #include "framejet/error.hpp"
 #include "framejet/measure.hpp"
 #include "inference/describe_model.hpp"
-#include "inference/open_model.hpp"
-#include "tasks/sot/follow_plan.hpp"
+#include "tasks/load_model.hpp"
+#include "tasks/stage_plan.hpp"
 #include "tools/layer_cost.hpp"
 
 namespace framejet {
 namespace {
 
 void describe_format(const ModelDescription& description, Inspection& inspection) try {
-  if (is_follower(description, {})) {
-    plan_sot(description, {});  // Throws if the outputs do not fit.
-    inspection.format = kFollowFormat;
-    return;
-  }
-  const InputPlan plan = plan_inputs(description, {});
+  const std::optional<StagePlan> claimed = plan_claimed_model(description, {});
+  const StagePlan plan = claimed ? *claimed : plan_inputs(description, {});
   inspection.format = plan.format;
   for (const PreprocessingValue& one : plan.preprocessing_values) {
     inspection.preprocess.push_back({std::string(one.key), one.value, one.origin});

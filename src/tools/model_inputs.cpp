@@ -7,14 +7,15 @@
 #include "framejet/error.hpp"
 #include "inference/describe_model.hpp"
 #include "media/reader.hpp"
-#include "tasks/sot/follow_plan.hpp"
+#include "tasks/stage_plan.hpp"
+#include "tasks/task_table.hpp"
 
 namespace framejet {
 namespace {
 
 using InputSpec = InputBuilder::InputSpec;
 
-std::vector<InputSpec> planned_specs(const InputPlan& plan) {
+std::vector<InputSpec> planned_specs(const StagePlan& plan) {
   std::vector<InputSpec> specs(plan.fixed_inputs.size() + 1);
   specs[plan.picture_input] = {{}, plan.port, plan.preprocessing};
   for (const auto& [position, tensor] : plan.fixed_inputs) {
@@ -24,10 +25,9 @@ std::vector<InputSpec> planned_specs(const InputPlan& plan) {
 }
 
 InputSpec default_spec(const TensorInfo& input, const PreprocessOptions& options) {
-  const Preprocessing usual{.fit = Fit::kStretch, .pad = 0, .scale = 1.0F / 255};
   try {
     const ImagePort port = image_port(input.type);
-    return {{}, port, preprocessing_for(usual, port, options)};
+    return {{}, port, preprocessing_for(kStretchToUnit, port, options)};
   } catch (const ModelError& error) {
     throw ModelError("a frame cannot feed the input '{}' ({}); give tensors with --input",
                      input.name, error.what());
@@ -38,7 +38,7 @@ std::vector<InputSpec> specs_for(const ModelDescription& model, const StageConfi
   try {
     return planned_specs(plan_inputs(model, stage));
   } catch (const Error&) {
-    if (!stage.format.empty() && stage.format != kFollowFormat) {
+    if (!stage.format.empty() && !tracks_targets(stage.format)) {
       throw;
     }
   }

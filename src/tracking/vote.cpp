@@ -176,21 +176,39 @@ Vote::Vote(Vote&&) noexcept = default;
 Vote& Vote::operator=(Vote&&) noexcept = default;
 Vote::~Vote() = default;
 
-void Vote::add(const Attribute& reading, double time) {
-  State& state = *state_;
-  if (state.votes && reading.text) {
-    if (!reading.text->empty()) {
-      state.vote_on_text(reading);
-    } else if (state.texts.candidates.empty()) {
-      state.take_latest(reading);
-    }
-  } else if (state.votes && (reading.class_id || !reading.label.empty())) {
-    state.vote_on_class(reading, time);
+void Vote::add_latest(const Attribute& reading, double /*time*/) { state_->take_latest(reading); }
+
+void Vote::add_class(const Attribute& reading, double time) {
+  if (state_->votes) {
+    state_->vote_on_class(reading, time);
   } else {
-    state.take_latest(reading);
+    state_->take_latest(reading);
+  }
+}
+
+void Vote::add_text(const Attribute& reading, double /*time*/) {
+  if (state_->votes && reading.text && !reading.text->empty()) {
+    state_->vote_on_text(reading);
+  } else if (state_->texts.candidates.empty()) {  // A failed reading does not erase earlier ones.
+    state_->take_latest(reading);
+  }
+}
+
+void Vote::add_embedding(const Attribute& reading, double /*time*/) {
+  state_->take_latest(reading);
+  state_->average_embedding(reading.embedding);
+}
+
+void Vote::add(const Attribute& reading, double time) {
+  if (reading.text) {
+    add_text(reading, time);
+  } else if (reading.class_id || !reading.label.empty()) {
+    add_class(reading, time);
+  } else {
+    add_latest(reading, time);
   }
   if (!reading.embedding.empty()) {
-    state.average_embedding(reading.embedding);
+    state_->average_embedding(reading.embedding);
   }
 }
 

@@ -16,8 +16,14 @@ class Vote {
   Vote& operator=(Vote&&) noexcept;
   ~Vote();
 
-  /// `time` is the frame's, in seconds.
+  // A task names one of these. `time` is the frame's, in seconds.
+  void add_latest(const Attribute& reading, double time);
+  void add_class(const Attribute& reading, double time);
+  void add_text(const Attribute& reading, double time);
+  void add_embedding(const Attribute& reading, double time);
+  /// Chooses among the above by the fields that `reading` has.
   void add(const Attribute& reading, double time);
+
   const Attribute& result() const;
   /// Whether the result scores `score` or more, and enough readings agree on it.
   bool is_sure(float score) const;

@@ -14,7 +14,7 @@ class Starting : public World {
  protected:
   /// A target moves right by one pixel per request, and is lost past x = 150.
   Starting() {
-    add_model("target", Kind::kFollows, [this](const Sight& sight) {
+    add_model("target", "ostrack", [this](const Sight& sight) {
       const std::scoped_lock lock(mutex);
       Box& box = boxes[sight.request->target];
       if (sight.request->start) {

@@ -215,7 +215,7 @@ TEST_F(Tracks, AnEmbeddingChildKeepsAnIdThroughAnOcclusion) {
     cars.resize(sight.frame >= 40 && sight.frame < 80 ? 2 : 3);
     return cars;
   });
-  add_model("looks", Kind::kEmbeds, [](const Sight& sight) {
+  add_model("looks", "embedding", [](const Sight& sight) {
     std::vector<float> embedding(4);
     embedding[sight.x / 50] = 1;
     return InferenceResult{.attribute = {.embedding = embedding}};

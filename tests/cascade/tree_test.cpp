@@ -38,7 +38,7 @@ class Tree : public World {
 };
 
 TEST_F(Tree, ResultsNestToAnyDepthInFrameCoordinates) {
-  add_model("scene", Kind::kClassifies, [](const Sight&) {
+  add_model("scene", "classify", [](const Sight&) {
     return InferenceResult{.attribute = {.class_id = 3, .label = "\"night\"", .score = 0.5F}};
   });
   play(R"(stages: [{name: text, input: plates}, {name: plates, input: cars, where: {classes: car}},
@@ -177,7 +177,7 @@ TEST_F(Tree, AFailingChildEndsTheRunWithItsErrorAndNoHalfRecord) {
 }
 
 TEST_F(Tree, SettingsThatCannotWorkAreRefused) {
-  add_model("target", Kind::kFollows, {});
+  add_model("target", "ostrack", {});
   const std::pair<std::string, const char*> cases[] = {
       {"{name: text}, {name: plates, input: text}]", "needs the objects of 'text'"},
       {"{name: text, track: true}]", "stage 'text': `track` needs a model that finds objects"},

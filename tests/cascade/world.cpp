@@ -1,4 +1,5 @@
 #include "world.hpp"
+#include "tasks/task_table.hpp"
 
 #include <algorithm>
 #include <array>
@@ -78,7 +79,7 @@ class ScriptedModel : public StageModel {
 
 }  // namespace
 
-ModelTraits& World::add_model(const std::string& name, Kind kind, Script script,
+ModelTraits& World::add_model(const std::string& name, std::string_view format, Script script,
                               std::vector<std::string> labels) {
   const auto noting = [this, name, script = std::move(script)](const Sight& sight) {
     {
@@ -87,7 +88,8 @@ ModelTraits& World::add_model(const std::string& name, Kind kind, Script script,
     }
     return script(sight);
   };
-  models_[name] = {{kind, "made-up", kWorld, Fit::kStretch, 0, std::move(labels)}, noting};
+  models_[name] = {
+      {*format_named(format).task, "made-up", kWorld, Fit::kStretch, 0, std::move(labels)}, noting};
   return models_[name].first;
 }
 
@@ -97,11 +99,11 @@ void World::add_detector(const std::string& name,
   const auto infer = [script = std::move(script)](const Sight& sight) {
     return InferenceResult{script(sight)};
   };
-  add_model(name, Kind::kDetects, infer, std::move(labels));
+  add_model(name, "yolov8", infer, std::move(labels));
 }
 
 void World::add_reader(const std::string& name, std::function<std::string(Sight)> script) {
-  add_model(name, Kind::kReadsText, [script = std::move(script)](const Sight& sight) {
+  add_model(name, "slots", [script = std::move(script)](const Sight& sight) {
     return InferenceResult{.attribute = {.text = script(sight), .score = 0.95F}};
   });
 }

@@ -28,11 +28,10 @@ struct Sight {
 
 class World : public testing::Test {
  protected:
-  using Kind = ModelTraits::Kind;
   using Script = std::function<InferenceResult(const Sight&)>;
 
   /// A stage uses the model with the stage's name.
-  ModelTraits& add_model(const std::string& name, Kind kind, Script script,
+  ModelTraits& add_model(const std::string& name, std::string_view format, Script script,
                          std::vector<std::string> labels = {"thing"});
   void add_detector(const std::string& name, std::function<std::vector<Detection>(Sight)> script,
                     std::vector<std::string> labels = {"thing"});

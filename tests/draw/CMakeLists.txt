@@ -1,1 +1,1 @@
-framejet_tests(draw LINKS framejet_test_clips)
+framejet_tests(draw LINKS framejet_tasks framejet_test_clips)

@@ -7,6 +7,7 @@
 #include "draw/text_runs.hpp"
 #include "support/clips.hpp"
 #include "support/environment.hpp"
+#include "tasks/task_table.hpp"
 
 namespace framejet::test {
 namespace {
@@ -72,7 +73,7 @@ class Sheet {
 
   Size size_;
   std::vector<Rgb> pixels_;
-  draw::Painter painter_;
+  draw::Painter painter_{task_drawings()};
   double time_ = 0;
 };
 

@@ -1,1 +1,1 @@
-framejet_tests(inference LINKS framejet_media nlohmann_json::nlohmann_json)
+framejet_tests(inference LINKS framejet_tasks framejet_media nlohmann_json::nlohmann_json)

@@ -7,14 +7,13 @@
 #include <numeric>
 #include <sstream>
 
-#include "asking.hpp"
+#include "built_model.hpp"
 #include "preprocess/crops.hpp"
 #include "preprocess/sampler.hpp"
 
 namespace framejet {
 namespace {
 
-using Kind = ModelTraits::Kind;
 using test::BuiltModel;
 
 /// Below the header.
@@ -47,10 +46,12 @@ std::string plate_number(const Attribute& reading) {
 std::vector<InferenceResult> infer_object(const BuiltModel& model, const Frame& frame,
                                           const Detection& object, bool two_rows = false) {
   const ModelTraits& traits = model.traits;
-  const Framing framing{traits.input, traits.fit, traits.margin, traits.kind == Kind::kReadsText,
-                        two_rows};
+  const ModelTraits parent;
+  const RegionFinder find =
+      traits.task.plan_regions({.input = "parent", .two_rows = two_rows}, traits, &parent);
   std::vector<InferenceRequest> requests;
-  for (const Region& region : crop_regions(frame.picture, object.box, object.keypoints, framing)) {
+  for (const Region& region :
+       find(frame.picture, {.box = object.box, .keypoints = object.keypoints})) {
     requests.push_back({region, frame.ready});
   }
   return model.infer(requests).results;
@@ -155,7 +156,7 @@ TEST_P(Trained, VehiclesThenPlatesThenSlotsReadEuropeanPlates) {
 TEST_P(Trained, CtcReadsChinesePlatesAndOnlyItsPeaksComeBack) {
   const BuiltModel reader = open_ppocr();
   EXPECT_EQ(reader.traits.input, (Size{320, 48}));
-  EXPECT_TRUE(reader.traits.reads_one_row);
+  EXPECT_EQ(reader.traits.format, "ctc");
   const auto rows = truth_rows("plate_crops_cn");
   std::vector<Frame> frames(rows.size());
   std::ranges::transform(rows, frames.begin(),
@@ -181,7 +182,7 @@ TEST_P(Trained, ASlantedPlateIsReadAndItsColourTold) {
   const BuiltModel colours =
       open("plate_colour",
            {.preprocess = {.color = ColorOrder::kBgr, .mean = {{0, 0, 0}}, .std = {{1, 1, 1}}}});
-  EXPECT_EQ(colours.traits.kind, Kind::kClassifies);
+  EXPECT_EQ(colours.traits.format, "classify");
   EXPECT_EQ(infer_object(colours, frame, plate).at(0).attribute.class_id, 1);  // Green.
 }
 
@@ -200,7 +201,7 @@ TEST_P(Trained, APoseDetectorMatchesItsReference) {
 
 TEST_P(Trained, HeatmapsMatchTheirReference) {
   const BuiltModel model = open("simplepose");
-  ASSERT_EQ(model.traits.kind, Kind::kFindsPose);
+  ASSERT_EQ(model.traits.format, "heatmap-pose");
   const double mean = over_people([&](const Frame& frame, const nlohmann::json& person) {
     const std::vector<float> at = person["bbox"];
     const Detection object{{at[0], at[1], at[0] + at[2], at[1] + at[3]}};
@@ -236,8 +237,9 @@ std::vector<std::uint8_t> in_two_rows(const Picture& picture, const Detection& p
       image_port({DataType::kUint8, {1, kLorryPlate.height, kLorryPlate.width, 3}});
   std::vector<std::uint8_t> pixels(element_count(port.type.shape), 128);
   const auto paste = [&](double from, double to, const Rect& area) {
-    Region region =
-        crop_regions(picture, plate.box, plate.keypoints, {{1, 1}, Fit::kStretch, 0, true}).at(0);
+    Region region = crop_regions(picture, {.box = plate.box, .keypoints = plate.keypoints},
+                                 {{1, 1}, Fit::kStretch, 0, true})
+                        .at(0);
     const double across = (to - from) / (area.right - area.left);
     const double down = 1.0 / (area.bottom - area.top);
     region.to_upright =
@@ -271,9 +273,10 @@ TEST_P(TrainedOnHost, APlateOfTwoRowsIsReadRowByRow) {
                         .keypoints = {{0, 0}, {440, 0}, {440, 220}, {0, 220}}};
 
   const BuiltModel reader = open_ppocr();
-  const std::vector<InferenceResult> rows = infer_object(reader, frame, plate, true);
+  std::vector<InferenceResult> rows = infer_object(reader, frame, plate, true);
   EXPECT_EQ(plate_number(rows.at(0).attribute), "苏E");
-  EXPECT_EQ(plate_number(join_rows(rows.at(0).attribute, rows.at(1).attribute)), "苏ED51712");
+  reader.traits.task.merge(rows.at(0), rows.at(1));
+  EXPECT_EQ(plate_number(rows[0].attribute), "苏ED51712");
   EXPECT_NE(plate_number(infer_object(reader, frame, plate).at(0).attribute), "苏ED51712");
 }
 

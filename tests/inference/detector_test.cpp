@@ -3,7 +3,7 @@
 #include <future>
 #include <map>
 
-#include "asking.hpp"
+#include "built_model.hpp"
 #include "cuda/memory.hpp"
 #include "cuda/stream.hpp"
 #include "engine/backend.hpp"
@@ -11,6 +11,7 @@
 #include "inference/describe_model.hpp"
 #include "inference/device_models.hpp"
 #include "support/environment.hpp"
+#include "tasks/stage_plan.hpp"
 
 namespace framejet {
 namespace {

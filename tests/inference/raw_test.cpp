@@ -1,6 +1,6 @@
 // Small graphs, from their files to answers: a user's own decoder, and what a graph ends with.
 
-#include "asking.hpp"
+#include "built_model.hpp"
 #include "compiler/onnx/file.hpp"
 #include "cuda/memory.hpp"
 #include "cuda/stream.hpp"

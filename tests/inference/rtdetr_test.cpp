@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "asking.hpp"
+#include "built_model.hpp"
 #include "compiler/onnx/file.hpp"
 #include "cuda/memory.hpp"
 #include "cuda/stream.hpp"

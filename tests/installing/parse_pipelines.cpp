@@ -5,8 +5,7 @@
 
 #include "config/validation.hpp"
 #include "framejet/error.hpp"
-#include "tasks/format_table.hpp"
-#include "tasks/sot/follow_plan.hpp"
+#include "tasks/task_table.hpp"
 
 namespace {
 
@@ -25,7 +24,6 @@ void list_formats() {
   for (const framejet::Format& format : framejet::all_formats()) {
     std::cout << format.name << '\n';
   }
-  std::cout << framejet::kFollowFormat << '\n';
 }
 
 }  // namespace

@@ -135,7 +135,9 @@ class MadeUpRun : public testing::Test {
         }
         return std::make_unique<MadeUpDetector>(on_batch, model == "hopping");
       };
-      return LoadedModel{{.input = {64, 48}, .fit = Fit::kStretch, .labels = {"thing"}}, build};
+      return LoadedModel{
+          {.task = {.detects = true}, .input = {64, 48}, .fit = Fit::kStretch, .labels = {"thing"}},
+          build};
     };
     return {find, open, load};
   }

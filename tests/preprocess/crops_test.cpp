@@ -70,7 +70,9 @@ TEST(Crops, CornersAreStraightenedInPerspective) {
                             .at(0);
   EXPECT_THAT(corners_of(region), lie_at({100, 50, 300, 80, 280, 170, 110, 200}));
   // The middle is where the diagonals cross.
-  const Keypoint middle = to_picture(region, Attribute{.keypoints = {{64, 32, 0.5F}}}).keypoints[0];
+  Attribute pose{.keypoints = {{64, 32, 0.5F}}};
+  transform_geometry(pose, region.to_upright, kCropped.size);
+  const Keypoint middle = pose.keypoints[0];
   EXPECT_NEAR(middle.x, 220.41, 0.01);
   EXPECT_NEAR(middle.y, 130.27, 0.01);
   EXPECT_EQ(middle.score, 0.5F);
@@ -106,35 +108,13 @@ TEST(Crops, KeypointsThatAreNoCornersGiveWayToTheBox) {
   }
 }
 
-TEST(Crops, TwoRowsOverlapAndTheUpperIsShorter) {
-  const std::vector<Region> rows =
-      crop_regions(kCropped, {.box = {0, 0, 240, 120}}, {.input = kCropInput, .two_rows = true});
+TEST(Crops, StripsGetTheMarginOnlyAtTheObjectsEdges) {
+  constexpr Strip kHalves[] = {{0, 0.5}, {0.5, 1}};
+  const std::vector<Region> rows = crop_regions(kCropped, {.box = {100, 100, 200, 200}},
+                                                {kCropInput, Fit::kStretch, 0.1F}, kHalves);
   ASSERT_EQ(rows.size(), 2);
-  EXPECT_THAT(corners_of(rows[0]), span_box(0, 0, 240, 50));
-  EXPECT_THAT(corners_of(rows[1]), span_box(0, 40, 240, 120));
-}
-
-TEST(Crops, ObjectsComeBackClippedAndThoseInThePaddingGo) {
-  const Region region =
-      crop_regions(kCropped, {.box = {272, 100, 400, 228}}, {kCropInput, Fit::kLetterbox}).at(0);
-  const std::vector<Detection> found =
-      to_picture(region, {{{0, 0, 31, 9}, 0.9F, 0}, {{0, 1, 40, 9}, 0.8F, 1, {{120, 5, 0.5F}}}});
-  ASSERT_EQ(found.size(), 1);
-  const Detection& one = found[0];
-  EXPECT_THAT((std::vector<double>{one.box.x1, one.box.y1, one.box.x2, one.box.y2,
-                                   one.keypoints.at(0).x, one.keypoints.at(0).y}),
-              lie_at({272, 102, 288, 118, 400, 110}));
-}
-
-TEST(Crops, RowsJoinWithTheMeanScoreOfTheirCharacters) {
-  const Attribute upper{.text = "苏E", .score = 0.5F};
-  const Attribute nothing{.text = "", .score = 0};
-  const Attribute joined = join_rows(upper, {.text = "123", .score = 1});
-  EXPECT_EQ(joined.text, "苏E123");
-  EXPECT_EQ(joined.score, 0.8F);
-  EXPECT_EQ(join_rows(upper, nothing).score, 0.5F);
-  EXPECT_EQ(join_rows(nothing, upper).text, "苏E");
-  EXPECT_EQ(join_rows(nothing, nothing).text, "");
+  EXPECT_THAT(corners_of(rows[0]), span_box(90, 90, 210, 150));
+  EXPECT_THAT(corners_of(rows[1]), span_box(90, 150, 210, 210));
 }
 
 }  // namespace

@@ -6,8 +6,7 @@
 
 #include "framejet/error.hpp"
 #include "support/environment.hpp"
-#include "tasks/formats.hpp"
-#include "tasks/gpu_decoder.hpp"
+#include "tasks/stage_plan.hpp"
 
 namespace framejet {
 namespace {
@@ -48,13 +47,13 @@ Tensor steps_of(std::vector<int> picks, int classes, bool class_major = false, i
   return output;
 }
 
-class Attributing : public testing::Test {
+class AttributeFormats : public testing::Test {
  protected:
   Attribute read(const Tensor& output, StageConfig stage, std::string_view labels = "",
                  Values values = Values::kProbabilities, Size input = kTextLine) const {
     stage.labels = labels.empty() ? "" : folder.write("labels.txt", labels);
-    return decode(plan_stage(giving(output.shape(), values, input), stage).decoding, {&output, 1})
-        .attribute;
+    const StagePlan plan = plan_stage(giving(output.shape(), values, input), stage);
+    return plan.postprocessor->run(plan.filter, {&output, 1}).attribute;
   }
 
   std::string text(const Tensor& output, std::string_view alphabet,
@@ -65,7 +64,7 @@ class Attributing : public testing::Test {
   test::ScratchFolder folder;
 };
 
-TEST_F(Attributing, OnlyLogitsGoThroughASoftmax) {
+TEST_F(AttributeFormats, OnlyLogitsGoThroughASoftmax) {
   const Attribute from_logits =
       read(one_row({500, 500 + std::log(3.0F), -900}), {}, "a\nb\nc", Values::kLogits);
   EXPECT_EQ(from_logits.label, "b");
@@ -74,7 +73,7 @@ TEST_F(Attributing, OnlyLogitsGoThroughASoftmax) {
   EXPECT_EQ(read(one_row({0.3F, 0.6F, 0.1F}), {}).score, 0.6F);
 }
 
-TEST_F(Attributing, AClassIsTheBestThatIsWantedIfItScoresEnough) {
+TEST_F(AttributeFormats, AClassIsTheBestThatIsWantedIfItScoresEnough) {
   const Tensor output = one_row({0.3F, 0.6F, 0.1F});
   EXPECT_EQ(read(output, {.classes = {"a", "c"}}, "a\nb\nc").label, "a");
   EXPECT_EQ(read(output, {.classes = {"c"}}, "a\nb\nc").class_id, std::nullopt);
@@ -84,7 +83,7 @@ TEST_F(Attributing, AClassIsTheBestThatIsWantedIfItScoresEnough) {
               fails_with<ConfigError>("has 4 names, but as classify the model has 3"));
 }
 
-TEST_F(Attributing, OneOutputSaysYesOrNo) {
+TEST_F(AttributeFormats, OneOutputSaysYesOrNo) {
   const Tensor logit = one_row({-std::log(4.0F)});
   const Attribute no = read(logit, {}, "no\nyes", Values::kLogits);
   EXPECT_EQ(no.label, "no");
@@ -95,10 +94,10 @@ TEST_F(Attributing, OneOutputSaysYesOrNo) {
   EXPECT_EQ(read(logit, {}, "helmet", Values::kLogits).label, "");
 }
 
-TEST_F(Attributing, AClassifierIsPreparedAsItsMakersDo) {
+TEST_F(AttributeFormats, AClassifierIsPreparedAsItsMakersDo) {
   ModelDescription model = giving({1, 2}, Values::kProbabilities);
   EXPECT_EQ(plan_stage(model, {}).preprocessing.mean[0], 0.485F);
-  model.metadata = {{"id2label", "['a', 'b']"}, {"preprocess.mean", "0.5 0.5 0.5"}};
+  model.hf_settings = {.class_names = {"a", "b"}, .preprocess = {.mean = {{0.5F, 0.5F, 0.5F}}}};
   EXPECT_EQ(plan_stage(model, {}).preprocessing.mean[0], 0.5F);
   EXPECT_THAT(plan_stage(model, {}).labels, ElementsAre("a", "b"));
   model.metadata["task"] = "classify";
@@ -106,7 +105,7 @@ TEST_F(Attributing, AClassifierIsPreparedAsItsMakersDo) {
   EXPECT_EQ(plan_stage(model, {}).preprocessing.fit, Fit::kCenterCrop);
 }
 
-TEST_F(Attributing, CtcJoinsRunsAndDropsBlanks) {
+TEST_F(AttributeFormats, CtcJoinsRunsAndDropsBlanks) {
   const std::vector picks{4, 1, 1, 0, 1, 4, 2, 3, 3, 4};
   const Attribute found = read(steps_of(picks, 5), {}, "a\nb\n苏");
   EXPECT_EQ(found.text, "aa b苏");
@@ -118,7 +117,7 @@ TEST_F(Attributing, CtcJoinsRunsAndDropsBlanks) {
   EXPECT_EQ(read(steps_of(picks, 5), {.classes = {"a", "c"}}, "abc").text, "aac");
 }
 
-TEST_F(Attributing, TheAlphabetMaySayWhereTheBlankIs) {
+TEST_F(AttributeFormats, TheAlphabetMaySayWhereTheBlankIs) {
   const Tensor output = steps_of({0, 1, 2, 3}, 4);
   for (const char* alphabet :
        {"abc", "-abc", "#abc", "<blank>\na\nb\nc", "abc-", "a\nb\nc\n[CTCblank]"}) {
@@ -129,7 +128,7 @@ TEST_F(Attributing, TheAlphabetMaySayWhereTheBlankIs) {
               fails_with<ConfigError>("has 4 characters, so the output needs an axis of 5"));
 }
 
-TEST_F(Attributing, AnAlphabetReadsTheSameHoweverItWasSaved) {
+TEST_F(AttributeFormats, AnAlphabetReadsTheSameHoweverItWasSaved) {
   const Tensor output = steps_of({1, 2, 3}, 4);
   for (const std::string_view alphabet :
        {"a\nb\n苏\n"sv, "\ufeffa\r\nb\r\n苏"sv, "a \n\n\tb\n \n苏\n\n"sv, "\ufeffab苏\r\n"sv,
@@ -142,19 +141,19 @@ TEST_F(Attributing, AnAlphabetReadsTheSameHoweverItWasSaved) {
   EXPECT_THAT([&] { text(output, ""); }, fails_with<ConfigError>("1x20x4 as text, give labels"));
 }
 
-TEST_F(Attributing, CtcPadsWithZeroAfterAnyNormalising) {
+TEST_F(AttributeFormats, CtcPadsWithZeroAfterAnyNormalising) {
   const ModelDescription model = giving({1, 40, 9}, Values::kProbabilities);
   for (const PreprocessOptions& options :
        {PreprocessOptions{},
         PreprocessOptions{.scale = 1.0F / 255, .mean = {{0.4F, 0.4F, 0.4F}}}}) {
-    const InputPlan plan = plan_inputs(model, {.preprocess = options});
+    const StagePlan plan = plan_inputs(model, {.preprocess = options});
     const sampling::Normalization normalization = make_normalization(plan.preprocessing);
     EXPECT_EQ(plan.format, "ctc");
     EXPECT_NEAR(sampling::normalised(normalization, 0, normalization.pad), 0, 1e-6);
   }
 }
 
-TEST_F(Attributing, SlotsKeepRepeatsAndDropPads) {
+TEST_F(AttributeFormats, SlotsKeepRepeatsAndDropPads) {
   const Tensor output = steps_of({0, 0, 1, 2}, 3, false, 5);
   EXPECT_EQ(text(output, "ab_", ""), "aab");
   EXPECT_EQ(text(output, "ab", "slots"), "aab");
@@ -162,7 +161,7 @@ TEST_F(Attributing, SlotsKeepRepeatsAndDropPads) {
   EXPECT_THAT([&] { text(output, "ab", ""); }, fails_with<ConfigError>("format to ctc or slots"));
 }
 
-TEST_F(Attributing, AHeatmapsPeakIsFoundBetweenItsCells) {
+TEST_F(AttributeFormats, AHeatmapsPeakIsFoundBetweenItsCells) {
   for (const bool maps_last : {false, true}) {
     Tensor output({DataType::kFloat32, maps_last ? Shape{1, 16, 12, 2} : Shape{1, 2, 16, 12}});
     const auto at = [&](int map, int y, int x) -> float& {
@@ -183,7 +182,7 @@ TEST_F(Attributing, AHeatmapsPeakIsFoundBetweenItsCells) {
   }
 }
 
-TEST_F(Attributing, AnEmbeddingHasLengthOneOrIsEmpty) {
+TEST_F(AttributeFormats, AnEmbeddingHasLengthOneOrIsEmpty) {
   const StageConfig stage{.format = "embedding"};
   EXPECT_THAT(read(one_row({3e30F, -4e30F}), stage).embedding,
               ElementsAre(FloatNear(0.6F, 1e-6F), FloatNear(-0.8F, 1e-6F)));
@@ -210,18 +209,18 @@ void expect_peaks_as_on_the_cpu(const ModelDescription& model, const StageConfig
   cuda::Stream stream(test::gpu());
   const cuda::DeviceBuffer memory(test::gpu(), values.size() * sizeof(float));
   stream.copy(memory.data(), values.data(), memory.size());
-  const Decoding decoding = plan_stage(model, stage).decoding;
-  const auto decoder =
-      make_gpu_decoder(test::gpu(), decoding, {{memory.data(), stride, type}}, kItems);
-  const cuda::PinnedBuffer results = decoder->make_results();
-  decoder->enqueue(stream, kItems, results);
+  const StagePlan plan = plan_stage(model, stage);
+  const auto on_gpu = plan.postprocessor->on_gpu(
+      plan.filter, {test::gpu(), {{memory.data(), stride, type}}, kItems});
+  const cuda::PinnedBuffer results = on_gpu->make_results();
+  on_gpu->enqueue(stream, kItems, results);
   stream.synchronize();
 
   for (int item = 0; item < kItems; ++item) {
     const Tensor output =
         Tensor::from_bytes(type, std::as_bytes(std::span(values).subspan(item * stride, size)));
-    const Attribute expected = decode(decoding, {&output, 1}).attribute;
-    const Attribute actual = decoder->read(results, item).attribute;
+    const Attribute expected = plan.postprocessor->run(plan.filter, {&output, 1}).attribute;
+    const Attribute actual = on_gpu->read(results, item).attribute;
     EXPECT_EQ(actual.class_id, expected.class_id);
     EXPECT_EQ(actual.text, expected.text);
     EXPECT_EQ(actual.embedding, expected.embedding);

@@ -1,8 +1,9 @@
-#include "tasks/formats.hpp"
+#include "tasks/stage_plan.hpp"
 
 #include "framejet/error.hpp"
 #include "model/python_names.hpp"
 #include "support/environment.hpp"
+#include "tasks/detect/nms.hpp"
 #include "tasks/labels/labels.hpp"
 
 namespace framejet {
@@ -15,9 +16,11 @@ using Metadata = std::map<std::string, std::string>;
 using Names = std::vector<std::string>;
 
 ModelDescription model_with(const Shape& output, Metadata metadata = {}, int side = 640) {
+  HfSettings hf_settings = read_hf_settings(nullptr, metadata);
   return {{{"images", {DataType::kFloat32, {1, 3, side, side}}}},
           {{"output0", {DataType::kFloat32, output}}},
-          std::move(metadata)};
+          std::move(metadata),
+          std::move(hf_settings)};
 }
 
 ModelDescription detr_with(int logits, Metadata metadata = {}, const char* name = "logits") {
@@ -38,7 +41,9 @@ ModelDescription rtdetr_with(int ranked_classes, Metadata metadata = {}) {
 
 std::string_view format_of(const ModelDescription& model) { return plan_inputs(model, {}).format; }
 
-boxes::Head head_of(const StagePlan& plan) { return std::get<BoxRules>(plan.decoding).head; }
+boxes::Head head_of(const StagePlan& plan) {
+  return dynamic_cast<const NmsPostprocessor&>(*plan.postprocessor).head(plan.filter);
+}
 
 auto recognising(const ModelDescription& model) {
   return [model] { plan_inputs(model, {}); };
@@ -148,7 +153,7 @@ TEST(Formats, KeypointsAreCountedFromTheMetadataOrTheNames) {
               fails_with<ModelError>("found 'output0' of 1x56x8400"));
 }
 
-TEST(Formats, AnExpMarksYoloxAsDecoded) {
+TEST(Formats, AnExpShowsThatYoloxGivesPixels) {
   ModelDescription model = model_with({1, 8400, 85});
   EXPECT_EQ(head_of(plan_stage(model, {})).encoding, boxes::BoxEncoding::kOffsetsFromCell);
   model.ends_with_exp = model.ends_with_product = true;
@@ -184,7 +189,7 @@ TEST(Formats, AHeadBeforeItsSuppressionIsNotTakenForRtDetr) {
   EXPECT_THROW(plan_stage(model, {.format = "rtdetr"}), ModelError);
 }
 
-TEST(Formats, CompanionsCountForTransformersAloneAndYieldToSettings) {
+TEST(Formats, HfSettingsCountForTransformersAloneAndYieldToSettings) {
   const Metadata found{{"id2label", "['a', 'b']"},
                        {"preprocess.mean", "1 2 3"},
                        {"preprocess.scale", "0.5"},
@@ -239,7 +244,7 @@ TEST(Labels, AFileReadsCleanHoweverItWasSaved) {
     const StagePlan plan = plan_stage(model_with({1, 6, 8400}, kTwoNames),
                                       {.labels = folder.write("a", bytes), .classes = {"人"}});
     EXPECT_THAT(plan.labels, ElementsAre("a \"b\"", "人"));
-    EXPECT_THAT(std::get<BoxRules>(plan.decoding).wanted, ElementsAre(0, 1));
+    EXPECT_THAT(plan.filter.wanted, ElementsAre(0, 1));
   }
 }
 

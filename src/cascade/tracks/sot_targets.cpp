@@ -4,7 +4,7 @@
 
 #include "base/log.hpp"
 #include "framejet/error.hpp"
-#include "tasks/sot/follow_plan.hpp"
+#include "tasks/sot/sot_model.hpp"
 
 namespace framejet {
 namespace {

@@ -25,9 +25,7 @@ float pairing_gain(const Detection& a, const Detection& b, const Box& parent) {
 
 /// Whether the stage or a descendant has a vote or an `until` that can be reached.
 bool can_become_sure(const StageNode& node) {
-  using Kind = ModelTraits::Kind;
-  return node.config.until || node.traits.kind == Kind::kReadsText ||
-         node.traits.kind == Kind::kClassifies ||
+  return node.config.until || node.traits.task.can_converge() ||
          std::ranges::any_of(node.children,
                              [](const StageNode* one) { return can_become_sure(*one); });
 }
@@ -99,7 +97,8 @@ void TrackState::note_attribute(const StageNode& node, Attribute reading, const 
   stage.box = box;
   stage.geometry = geometry_of(std::move(reading));
   // NOLINTNEXTLINE(bugprone-use-after-move): only the geometry was moved.
-  (stage.vote ? *stage.vote : stage.vote.emplace(node.config.vote)).add(reading, time);
+  Vote& vote = stage.vote ? *stage.vote : stage.vote.emplace(node.config.vote);
+  (vote.*node.traits.task.vote)(reading, time);
 }
 
 std::vector<std::shared_ptr<TrackState>> TrackState::note_search(

@@ -5,6 +5,7 @@
 #include "draw/painter.hpp"
 #include "media/encode/video_canvas.hpp"
 #include "media/pixels/render.hpp"
+#include "tasks/task_table.hpp"
 
 namespace framejet {
 
@@ -41,7 +42,7 @@ Annotator::~Annotator() = default;
 
 Overlay Annotator::overlay_of(const Scene& scene) {
   if (!painter_) {  // Made on first use, since a painter loads the fonts.
-    painter_ = std::make_unique<draw::Painter>();
+    painter_ = std::make_unique<draw::Painter>(task_drawings());
   }
   return [this, &scene](const Canvas& canvas, const Box& area) {
     painter_->draw(canvas, scene.result, overlays_of(scene), area);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "framejet/error.hpp"
+#include "tasks/detect/nms.hpp"
 
 namespace framejet {
 
@@ -25,6 +25,10 @@ bool covers_grids(const FormatEvidence& evidence, int rows, int per_cell) {
     }
   }
   return false;
+}
+
+bool is_on_grids(const FormatEvidence& evidence, int rows) {
+  return covers_grids(evidence, rows, 1) || covers_grids(evidence, rows, 3);
 }
 
 boxes::Head head_by_rows(const FormatEvidence& evidence, const OutputMatrix& matrix) {
@@ -67,30 +71,41 @@ bool holds_queries(const FormatEvidence& evidence, const OutputMatrix& matrix) {
   const std::vector<ValueRange> box =
       ranges_of(evidence.model, head_by_rows(evidence, matrix).box, 0, 4);
   const bool is_normalised = box.size() == 4 && std::ranges::all_of(box, &ValueRange::is_fraction);
-  const bool is_on_grids = covers_grids(evidence, matrix.rows, 1) ||
-                           covers_grids(evidence, matrix.rows, 3) ||
-                           covers_grids(evidence, matrix.columns, 1);
+  const bool has_grids =
+      is_on_grids(evidence, matrix.rows) || covers_grids(evidence, matrix.columns, 1);
   // An OCR model's outputs are in 0..1 too, but they all come from one layer.
   const ValueRange score = range_of(evidence.model, head_by_rows(evidence, matrix).scores, 0);
   return evidence.metadata("head") == "RTDETRDecoder" ||
-         (is_normalised && !is_on_grids && (score.layer != box[0].layer || score.layer < 0));
+         (is_normalised && !has_grids && (score.layer != box[0].layer || score.layer < 0));
 }
 
-void refuse_rounded_scores(const ModelDescription& model, const boxes::Head& head) {
+FormatMatch match_boxes(const FormatEvidence& evidence, const boxes::Head& head,
+                        const Preprocessing& preprocessing, bool is_certain) {
+  const bool gives_class_numbers = head.scoring == boxes::Scoring::kScoreAndClass ||
+                                   head.scoring == boxes::Scoring::kScoreAndLabel;
+  FormatMatch match{
+      .postprocessor = std::make_shared<NmsPostprocessor>(head),
+      .preprocessing = preprocessing,
+      .is_certain = is_certain,
+      .keypoints = head.keypoints.count,
+      .classes = head.classes,
+      .may_exceed_classes = gives_class_numbers && evidence.model.ranked_classes == 0};
+
   constexpr double kMaxScoreSpacing = 0.2;
   const bool has_logits =
       head.scoring == boxes::Scoring::kSigmoid || head.scoring == boxes::Scoring::kSoftmax;
-  const ValueRange score = range_of(model, head.scores, 0);
+  const ValueRange score = range_of(evidence.model, head.scores, 0);
   // A boolean cast to a score also has a spacing of 1, but no sigmoid bounds it.
   const bool is_rounded =
       score.spacing > 1 || (score.spacing > kMaxScoreSpacing && score.high <= 2);
   if (!has_logits && is_rounded) {
-    throw ModelError(
+    match.refusal = std::make_exception_ptr(ModelError(
         "its scores are quantised in steps of {:.3g}{}, as when they share one scale with the "
         "boxes: quantise it again without its last layers, or give the float model to `framejet "
         "calibrate`",
-        score.spacing, score.spacing > 2 ? ", so every score is 0" : "");
+        score.spacing, score.spacing > 2 ? ", so every score is 0" : ""));
   }
+  return match;
 }
 
 }  // namespace framejet

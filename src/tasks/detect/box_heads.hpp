@@ -2,7 +2,8 @@
 
 // Tests on a model's outputs that the YOLO and DETR formats share.
 
-#include "tasks/format_table.hpp"
+#include "tasks/detect/boxes.cuh"
+#include "tasks/recognition.hpp"
 
 namespace framejet {
 
@@ -38,7 +39,25 @@ std::vector<ValueRange> ranges_of(const ModelDescription& model, const boxes::Co
 /// row is a query, whose centre and size come from a sigmoid.
 bool holds_queries(const FormatEvidence& evidence, const OutputMatrix& matrix);
 
-/// Throws a ModelError if the graph rounds the scores too coarsely for them to mean anything.
-void refuse_rounded_scores(const ModelDescription& model, const boxes::Head& head);
+/// Whether `rows` covers the grids with one anchor for each cell, or with three.
+bool is_on_grids(const FormatEvidence& evidence, int rows);
+
+/// A match that reads `head` with NMS. It refuses scores that are quantised too coarsely to use.
+FormatMatch match_boxes(const FormatEvidence& evidence, const boxes::Head& head,
+                        const Preprocessing& preprocessing, bool is_certain);
+
+// In yolo_formats.cpp:
+std::optional<FormatMatch> match_yolov5(const FormatEvidence& evidence);
+std::optional<FormatMatch> match_yolov8(const FormatEvidence& evidence);
+std::optional<FormatMatch> match_yolox(const FormatEvidence& evidence);
+std::optional<FormatMatch> match_end2end(const FormatEvidence& evidence);
+std::optional<FormatMatch> match_yolov8_pose(const FormatEvidence& evidence);
+std::optional<FormatMatch> match_landmarks(const FormatEvidence& evidence);
+
+// In detr_formats.cpp:
+std::optional<FormatMatch> match_detr(const FormatEvidence& evidence);
+std::optional<FormatMatch> match_rtdetr(const FormatEvidence& evidence);
+std::optional<Tensor> feed_detr(const TensorInfo& input, Size picture);
+std::optional<Tensor> feed_rtdetr(const TensorInfo& input, Size picture);
 
 }  // namespace framejet

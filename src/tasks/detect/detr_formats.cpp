@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "framejet/error.hpp"
 #include "tasks/detect/box_heads.hpp"
 
 namespace framejet {
@@ -13,7 +12,6 @@ using boxes::Head;
 using boxes::Scoring;
 
 constexpr int kCocoNumbers = 91;
-constexpr Preprocessing kRtDetr{.fit = Fit::kStretch, .pad = 0, .scale = 1.0F / 255};
 
 /// Shapes do not show whether the last logit is a class (sigmoid) or "no object" (softmax).
 Scoring detr_scoring(const FormatEvidence& evidence, const OutputMatrix& logits) {
@@ -124,8 +122,7 @@ std::optional<Head> rtdetr_head(const FormatEvidence& evidence) {
 bool is_rtdetr(const FormatEvidence& evidence, const Head& head) {
   const ModelDescription& model = evidence.model;
   return model.ranked_classes > 0 || model.inputs.size() > 1 ||
-         (model.outputs[head.labels.output].name == "labels" &&
-          !covers_grids(evidence, head.rows, 1) && !covers_grids(evidence, head.rows, 3));
+         (model.outputs[head.labels.output].name == "labels" && !is_on_grids(evidence, head.rows));
 }
 
 /// Ultralytics' RT-DETR has one output. After the box, older releases give a score for each class,
@@ -143,7 +140,7 @@ std::optional<Head> query_rows_head(const FormatEvidence& evidence, const Output
   return head;
 }
 
-std::optional<FormatMatch> read_query_rows(const FormatEvidence& evidence) {
+std::optional<FormatMatch> match_query_rows(const FormatEvidence& evidence) {
   constexpr int kUsualQueries = 300;
   constexpr int kMaxQueries = 1000;
   const std::optional<OutputMatrix> matrix = matrix_at(evidence.model, 0);
@@ -161,7 +158,7 @@ std::optional<FormatMatch> read_query_rows(const FormatEvidence& evidence) {
   if (!is_certain && !may_be) {
     return std::nullopt;
   }
-  return FormatMatch{BoxRules{*head}, kRtDetr, is_certain};
+  return match_boxes(evidence, *head, kStretchToUnit, is_certain);
 }
 
 /// Only RT-DETR and its successors have COCO's 80 classes without gaps, and they do not subtract
@@ -169,41 +166,39 @@ std::optional<FormatMatch> read_query_rows(const FormatEvidence& evidence) {
 Preprocessing detr_preprocessing(const FormatEvidence& evidence, const Head& head) {
   const bool is_rf_detr = evidence.model.outputs[head.scores.output].name == "labels";
   return head.scoring == Scoring::kSigmoid && head.classes == kCocoClasses && !is_rf_detr
-             ? kRtDetr
+             ? kStretchToUnit
              : kImageNet;
 }
 
 }  // namespace
 
-std::optional<FormatMatch> read_detr(const FormatEvidence& evidence) {
+std::optional<FormatMatch> match_detr(const FormatEvidence& evidence) {
   const std::optional<Head> head = detr_head(evidence);
   if (!head) {
     return std::nullopt;
   }
-  return FormatMatch{
-      .decoding = BoxRules{*head},
-      .preprocessing = detr_preprocessing(evidence, *head),
-      .is_certain = is_detr(evidence, *head),
-      .uses_hf_settings = true,
-      .guesses_preprocessing = evidence.metadata("format") != "detr" &&
-                               evidence.model.outputs[head->scores.output].name != "labels"};
+  FormatMatch match =
+      match_boxes(evidence, *head, detr_preprocessing(evidence, *head), is_detr(evidence, *head));
+  match.uses_hf_settings = true;
+  match.guesses_preprocessing = evidence.metadata("format") != "detr" &&
+                                evidence.model.outputs[head->scores.output].name != "labels";
+  return match;
 }
 
-std::optional<FormatMatch> read_rtdetr(const FormatEvidence& evidence) {
+std::optional<FormatMatch> match_rtdetr(const FormatEvidence& evidence) {
   if (evidence.model.outputs.size() == 1) {
-    return read_query_rows(evidence);
+    return match_query_rows(evidence);
   }
   const std::optional<Head> head = rtdetr_head(evidence);
   if (!head) {
     return std::nullopt;
   }
-  const bool is_on_grids =
-      covers_grids(evidence, head->rows, 1) || covers_grids(evidence, head->rows, 3);
-  if (!is_rtdetr(evidence, *head) && (is_on_grids || !evidence.is_named)) {
+  if (!is_rtdetr(evidence, *head) && (is_on_grids(evidence, head->rows) || !evidence.is_named)) {
     return std::nullopt;
   }
-  return FormatMatch{BoxRules{*head}, kRtDetr, is_rtdetr(evidence, *head),
-                     /*uses_hf_settings=*/true};
+  FormatMatch match = match_boxes(evidence, *head, kStretchToUnit, is_rtdetr(evidence, *head));
+  match.uses_hf_settings = true;
+  return match;
 }
 
 // The mask covers the padding too, so that boxes are normalised to the whole input.

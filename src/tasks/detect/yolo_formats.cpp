@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <sstream>
 
-#include "framejet/error.hpp"
 #include "tasks/detect/box_heads.hpp"
 
 namespace framejet {
@@ -113,8 +112,7 @@ std::optional<Head> objectness_head(const FormatEvidence& evidence) {
   head.scoring = Scoring::kObjectness;
   head.classes = matrix->columns - 5;
   head.has_duplicates = true;
-  const bool is_likely = covers_grids(evidence, head.rows, 1) ||
-                         covers_grids(evidence, head.rows, 3) ||
+  const bool is_likely = is_on_grids(evidence, head.rows) ||
                          (head.rows > head.classes && shows_probabilities(evidence, head) &&
                           !range_of(evidence.model, head.box, 0).is_fraction());
   if (!(is_likely || evidence.is_named) || lacks_objectness(evidence, head)) {
@@ -228,8 +226,7 @@ std::optional<Head> end2end_head(const FormatEvidence& evidence) {
   // DeepStream's exports have a score and a class for every anchor, and leave the NMS to a plugin.
   constexpr int kMaxFinalBoxes = 1000;
   const ValueRange number = range_of(evidence.model, head.scores, 1);
-  const bool is_dense = head.rows > kMaxFinalBoxes || covers_grids(evidence, head.rows, 1) ||
-                        covers_grids(evidence, head.rows, 3);
+  const bool is_dense = head.rows > kMaxFinalBoxes || is_on_grids(evidence, head.rows);
   const bool needs_nms = is_dense && number.is_integer() && !number.is_selected;
   const bool is_likely = !is_dense || number.is_selected || evidence.model_names > 1 ||
                          evidence.metadata("end2end") == "True";
@@ -240,10 +237,8 @@ std::optional<Head> end2end_head(const FormatEvidence& evidence) {
 }
 
 bool is_end2end(const FormatEvidence& evidence, const Head& head) {
-  const bool on_grids =
-      covers_grids(evidence, head.rows, 1) || covers_grids(evidence, head.rows, 3);
   return evidence.metadata("end2end") == "True" || evidence.model_names > 1 ||
-         (evidence.model_names == 1 && !on_grids);
+         (evidence.model_names == 1 && !is_on_grids(evidence, head.rows));
 }
 
 constexpr Preprocessing kMegvii{.color = ColorOrder::kBgr, .fit = Fit::kTopLeft};
@@ -255,13 +250,15 @@ std::optional<FormatMatch> yolo_match(const FormatEvidence& evidence,
   if (!head) {
     return std::nullopt;
   }
-  return FormatMatch{BoxRules{*head}, preprocessing,
-                     is_certain != nullptr && is_certain(evidence, *head)};
+  FormatMatch match = match_boxes(evidence, *head, preprocessing,
+                                  is_certain != nullptr && is_certain(evidence, *head));
+  match.may_fold_scale = true;
+  return match;
 }
 
 }  // namespace
 
-std::optional<FormatMatch> read_yolov5(const FormatEvidence& evidence) {
+std::optional<FormatMatch> match_yolov5(const FormatEvidence& evidence) {
   const std::optional<Head> head = states_pose(evidence) ? std::nullopt : yolov5_head(evidence);
   // Without an exp or a product, the boxes are a raw YOLOX head's offsets and logarithms.
   const ModelDescription& model = evidence.model;
@@ -272,27 +269,27 @@ std::optional<FormatMatch> read_yolov5(const FormatEvidence& evidence) {
   return yolo_match(evidence, head, is_yolov5, kUltralytics);
 }
 
-std::optional<FormatMatch> read_yolov8(const FormatEvidence& evidence) {
+std::optional<FormatMatch> match_yolov8(const FormatEvidence& evidence) {
   const std::optional<Head> head =
       states_pose(evidence) ? yolov8_pose_head(evidence) : yolov8_head(evidence);
   return yolo_match(evidence, head, is_yolov8, kUltralytics);
 }
 
-std::optional<FormatMatch> read_yolox(const FormatEvidence& evidence) {
+std::optional<FormatMatch> match_yolox(const FormatEvidence& evidence) {
   return yolo_match(evidence, states_pose(evidence) ? std::nullopt : yolox_head(evidence), is_yolox,
                     kMegvii);
 }
 
-std::optional<FormatMatch> read_end2end(const FormatEvidence& evidence) {
+std::optional<FormatMatch> match_end2end(const FormatEvidence& evidence) {
   return yolo_match(evidence, end2end_head(evidence), is_end2end, kUltralytics);
 }
 
 // For a pose export without metadata. With metadata, `yolov8` reads the keypoints too.
-std::optional<FormatMatch> read_yolov8_pose(const FormatEvidence& evidence) {
+std::optional<FormatMatch> match_yolov8_pose(const FormatEvidence& evidence) {
   return yolo_match(evidence, yolov8_pose_head(evidence), nullptr, kUltralytics);
 }
 
-std::optional<FormatMatch> read_landmarks(const FormatEvidence& evidence) {
+std::optional<FormatMatch> match_landmarks(const FormatEvidence& evidence) {
   std::optional<Head> head = objectness_head(evidence);
   if (!head || shows_probabilities(evidence, *head)) {
     return std::nullopt;
@@ -319,9 +316,9 @@ std::optional<FormatMatch> read_landmarks(const FormatEvidence& evidence) {
   head->keypoints = {after(head->box, 5), (values - classes) / 2, 2};
   head->values_before_classes = values - classes;
   head->ignores_class = true;
-  FormatMatch match{BoxRules{*head}, kUltralytics};
-  match.preprocessing.pad = 0;
-  match.usual_names = std::move(usual);
+  std::optional<FormatMatch> match = yolo_match(evidence, head, nullptr, kUltralytics);
+  match->preprocessing.pad = 0;
+  match->default_names = std::move(usual);
   return match;
 }
 

@@ -13,8 +13,9 @@
 #include "config/validation.hpp"
 #include "framejet/error.hpp"
 #include "inference/describe_model.hpp"
-#include "inference/open_model.hpp"
 #include "model/int8/apply_calibration.hpp"
+#include "tasks/load_model.hpp"
+#include "tasks/stage_plan.hpp"
 #include "tools/calibrate/calibration_engines.hpp"
 #include "tools/calibrate/calibration_output.hpp"
 #include "tools/calibrate/output_comparer.hpp"
@@ -64,8 +65,8 @@ StageConfig stage_to_calibrate(const PipelineConfig& config, const std::string& 
                     join(config.stages, ", ", &StageConfig::name));
 }
 
-std::optional<Decoding> find_decoding(const Model& model, const StageConfig& stage) try {
-  return plan_stage(describe_model(model), stage).decoding;
+std::optional<StagePlan> find_plan(const Model& model, const StageConfig& stage) try {
+  return plan_stage(describe_model(model), stage);
 } catch (const Error&) {  // For an unknown format, the raw tensors are compared.
   return std::nullopt;
 }
@@ -209,7 +210,7 @@ class Calibrator {
     for (Item& item : items) {
       item.push_back(gates);  // Copies of a Tensor share its memory.
     }
-    const OutputComparer comparer(find_decoding(model_, stage_), visible_results(*backend, items));
+    const OutputComparer comparer(find_plan(model_, stage_), visible_results(*backend, items));
     ProgressBar bar("measuring each layer");
     for (std::size_t i = 0; i < sensitivities.size(); ++i) {
       gates.values<float>()[i] = 1;
@@ -248,7 +249,7 @@ class Calibrator {
   void compare_with_fp32(const CalibrationDevice& device) {
     const std::vector<Item> found =
         visible_results(*device.build(model_.graph, Precision::kInt8), inputs_);
-    const OutputComparer comparer(find_decoding(model_, stage_), std::move(exact_));
+    const OutputComparer comparer(find_plan(model_, stage_), std::move(exact_));
     report_.compared_items = static_cast<int>(found.size());
     report_.error = std::sqrt(comparer.squared_error(found));
     report_.agreement = comparer.agreement(found);

@@ -13,13 +13,12 @@ namespace {
 constexpr float kMinComparedScore = 0.1F;
 constexpr int kMaxComparedBoxes = 300;
 
-/// Decodes without NMS, which would turn a tiny change of score into a jump to another box.
-std::vector<Detection> unsuppressed_boxes(BoxRules rules, const Item& outputs, float min_score,
-                                          int max_objects) {
-  rules.iou = 1;
-  rules.min_score = min_score;
-  rules.max_objects = max_objects;
-  return decode_boxes(rules, outputs);
+/// The boxes without NMS, which would turn a tiny change of score into a jump to another box.
+std::vector<Detection> unsuppressed_boxes(const StagePlan& plan, const Item& outputs,
+                                          float min_score, int max_objects) {
+  const ResultFilter filter{
+      .wanted = plan.filter.wanted, .min_score = min_score, .max_objects = max_objects};
+  return plan.postprocessor->run(filter, outputs).objects;
 }
 
 /// The error against the closest box of any class, since a class flips only between near scores.
@@ -72,15 +71,18 @@ int count_pairs(std::span<const Detection> expected, std::vector<Detection> foun
 
 }  // namespace
 
-OutputComparer::OutputComparer(std::optional<Decoding> decoding, std::vector<Item> expected)
-    : decoding_(std::move(decoding)), expected_(std::move(expected)) {
-  if (const auto* rules = decoding_ ? std::get_if<BoxRules>(&*decoding_) : nullptr) {
+OutputComparer::OutputComparer(std::optional<StagePlan> plan, std::vector<Item> expected)
+    : plan_(std::move(plan)), expected_(std::move(expected)) {
+  if (plan_ && plan_->postprocessor == nullptr) {
+    plan_.reset();
+  }
+  if (plan_ && plan_->task.detects && !plan_->task.takes_decoder) {
     for (const Item& outputs : expected_) {
-      boxes_.push_back(unsuppressed_boxes(*rules, outputs, kMinComparedScore, kMaxComparedBoxes));
+      boxes_.push_back(unsuppressed_boxes(*plan_, outputs, kMinComparedScore, kMaxComparedBoxes));
     }
   }
-  if (auto* rules = decoding_ ? std::get_if<PeakRules>(&*decoding_) : nullptr) {
-    rules->min_score = 0;
+  if (plan_ && !plan_->task.detects) {
+    plan_->filter.min_score = 0;
   }
   if (std::ranges::all_of(boxes_, &std::vector<Detection>::empty)) {
     boxes_.clear();
@@ -93,8 +95,8 @@ double OutputComparer::squared_error(std::span<const Item> found) const {
   }
   std::vector<double> sums(found.size());
   parallel_for(std::ssize(found), [&](std::int64_t i) {
-    const std::vector<Detection> candidates = unsuppressed_boxes(
-        std::get<BoxRules>(*decoding_), found[i], kMinComparedScore / 4, 3 * kMaxComparedBoxes);
+    const std::vector<Detection> candidates =
+        unsuppressed_boxes(*plan_, found[i], kMinComparedScore / 4, 3 * kMaxComparedBoxes);
     for (const Detection& box : boxes_[i]) {
       sums[i] += squared_box_error(box, candidates);
     }
@@ -109,9 +111,9 @@ double OutputComparer::squared_error(std::span<const Item> found) const {
 std::optional<double> OutputComparer::agreement(std::span<const Item> found) const {
   double shared = 0;
   double all = 0;
-  for (std::size_t i = 0; decoding_ && i < found.size(); ++i) {
-    const Decoded a = decode(*decoding_, expected_[i]);
-    const Decoded b = decode(*decoding_, found[i]);
+  for (std::size_t i = 0; plan_ && i < found.size(); ++i) {
+    const InferenceResult a = plan_->postprocessor->run(plan_->filter, expected_[i]);
+    const InferenceResult b = plan_->postprocessor->run(plan_->filter, found[i]);
     shared += 2 * count_pairs(a.objects, b.objects);
     all += static_cast<double>(a.objects.size() + b.objects.size());
     if (a.attribute.class_id || a.attribute.text) {

@@ -76,12 +76,10 @@ StageConfig tapped_stage(const StageConfig& stage) {
 
 ModelTraits tapped_traits(const StageConfig& stage) {
   if (stage.input.empty()) {  // Whole frames do not depend on the model's task.
-    return {.kind = ModelTraits::Kind::kDescribes, .input = {1, 1}};
+    return {.input = {1, 1}};
   }
   ModelTraits traits = load_stage_model(stage).traits;
-  if (traits.kind == ModelTraits::Kind::kEmbeds) {  // The tracker would expect embeddings.
-    traits.kind = ModelTraits::Kind::kDescribes;
-  }
+  traits.task.gives_appearance = false;  // A tracker would expect embeddings from the tap.
   return traits;
 }
 

@@ -11,10 +11,10 @@
 #include "config/validation.hpp"
 #include "framejet/error.hpp"
 #include "framejet/pipeline.hpp"
-#include "inference/stage_model.hpp"
 #include "media/sources.hpp"
 #include "sinks/file_guard.hpp"
 #include "tasks/labels/labels.hpp"
+#include "tasks/load_model.hpp"
 #include "tools/eval/ground_truth.hpp"
 
 namespace framejet {
@@ -189,7 +189,7 @@ Evaluation evaluate(const StageConfig& stage, const EvaluationOptions& options) 
     check_predictions_path(stage, options, paths);
   }
   const ModelTraits model = load_stage_model(stage).traits;
-  if (model.kind != ModelTraits::Kind::kDetects) {
+  if (!model.task.detects) {
     throw ConfigError("AP is for detectors, and {} has the format {}", stage.model, model.format);
   }
   const GroundTruth truth = read_any_truth(options, paths, model);

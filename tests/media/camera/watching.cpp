@@ -55,8 +55,9 @@ void Watching::start() {
     return open_reader(media, options);
   };
   const auto load = [this](const StageConfig&) {
-    return LoadedModel{{.input = {64, 48}, .fit = Fit::kStretch, .labels = {"card"}},
-                       [this](auto&) { return std::make_unique<CardReader>(model_ms); }};
+    return LoadedModel{
+        {.task = {.detects = true}, .input = {64, 48}, .fit = Fit::kStretch, .labels = {"card"}},
+        [this](auto&) { return std::make_unique<CardReader>(model_ms); }};
   };
   run.emplace(config, RunDependencies{find_sources, open, load});
   listener_ = std::jthread([this] {

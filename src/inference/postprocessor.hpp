@@ -1,0 +1,78 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "cuda/memory.hpp"
+#include "cuda/stream.hpp"
+#include "inference/stage_model.hpp"
+
+namespace framejet {
+
+struct ScoreGate;
+
+/// A stage's settings for which results to keep.
+struct ResultFilter {
+  std::vector<std::string> labels;    ///< By class. For text, the alphabet, with an empty blank.
+  std::vector<unsigned char> wanted;  ///< A flag for each label.
+  float min_score = 0;
+  float iou = 1;  ///< The NMS threshold. 1 turns NMS off.
+  int max_objects = 0;
+};
+
+/// A batch of one output in device memory. Each item is dense, and floats are float32.
+struct DeviceOutput {
+  const std::byte* data = nullptr;
+  std::int64_t item_stride = 0;  ///< In elements.
+  TensorType type;
+};
+
+/// An engine's outputs, as a GpuPostprocessor reads them.
+struct GpuOutputs {
+  std::shared_ptr<cuda::Gpu> gpu;
+  std::vector<DeviceOutput> tensors;
+  int max_batch = 1;
+  /// Cuts one item's outputs of data-dependent length to their filled part.
+  std::function<std::vector<Tensor>(std::vector<Tensor>)> trim = std::identity();
+  // The first output's axis that the engine can gate by score, if it has one.
+  std::int64_t gated_rows = 0;
+  std::int64_t gated_row_stride = 0;
+};
+
+/// Postprocessing inside a stage's CUDA graph. Kernels write what they keep straight to pinned
+/// memory, so nothing else is copied to the host. Use it on one stream only.
+class GpuPostprocessor {
+ public:
+  virtual ~GpuPostprocessor() = default;
+
+  /// Allocates room for one batch's results. Each batch in flight needs its own.
+  virtual cuda::PinnedBuffer make_results() const = 0;
+  /// Runs under graph capture, so it must not allocate or synchronise.
+  virtual void enqueue(cuda::Stream& stream, int batch,
+                       const cuda::PinnedBuffer& results) const = 0;
+  /// Not null if the engine may skip the rows that fail this test.
+  virtual const ScoreGate* gate() const { return nullptr; }
+
+  // Call these once the enqueued work is done.
+  virtual InferenceResult read(const cuda::PinnedBuffer& results, int item) const = 0;
+  virtual std::int64_t bytes_written(const cuda::PinnedBuffer& results, int batch) const = 0;
+};
+
+/// Turns one item's output tensors into objects or an attribute. Each task implements it.
+class Postprocessor {
+ public:
+  virtual ~Postprocessor() = default;
+
+  virtual InferenceResult run(const ResultFilter& filter,
+                              std::span<const Tensor> outputs) const = 0;
+  /// Gives the results of `run`, up to rounding. By default it copies the outputs to the host and
+  /// calls `run`. This object and `filter` must outlive it.
+  virtual std::unique_ptr<GpuPostprocessor> on_gpu(const ResultFilter& filter,
+                                                   GpuOutputs outputs) const;
+};
+
+/// Copies class flags to the device. The address is null if there are none.
+cuda::DeviceBuffer upload_flags(const std::shared_ptr<cuda::Gpu>& gpu,
+                                std::span<const unsigned char> flags);
+
+}  // namespace framejet

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "tasks/task.hpp"
+
+namespace framejet {
+
+struct Model;
+
+/// A stage's model with its format recognised, not yet built for a device. Copies share weights.
+struct LoadedModel {
+  ModelTraits traits;
+  /// Compiles the model. Call it once for each copy.
+  std::function<std::unique_ptr<StageModel>(const ModelPlacement&)> build;
+};
+
+/// Calls `open` without a size. If dynamic extents make that fail, it tries the default size of
+/// `format`, or if that is empty, of any format that then recognises the model.
+Model open_at_usual_size(std::string_view format,
+                         const std::function<Model(std::optional<Size>)>& open);
+/// Opens the stage's model at the stage's `preprocess.size`, or else at the usual size.
+Model open_stage_model(const StageConfig& stage);
+
+/// Errors name the model.
+LoadedModel make_stage_model(Model model, const StageConfig& stage);
+LoadedModel load_stage_model(const StageConfig& stage);
+
+}  // namespace framejet

@@ -1,0 +1,84 @@
+// Any other model, postprocessed on the host by the user's own decoder.
+
+#include <algorithm>
+#include <cmath>
+
+#include "tasks/json_writer.hpp"
+#include "tasks/recognition.hpp"
+
+namespace framejet {
+namespace {
+
+bool is_kept(const ResultFilter& filter, const Detection& found) {
+  if (found.class_id < 0 || found.class_id >= std::ssize(filter.wanted)) {
+    throw ModelError("the decoder gave the class {}, but classes run from 0 to {}", found.class_id,
+                     filter.wanted.size() - 1);
+  }
+  const Box& box = found.box;
+  return filter.wanted[found.class_id] != 0 && found.score >= filter.min_score && box.width() > 0 &&
+         box.height() > 0 && std::isfinite(box.width() * box.height() * found.score);
+}
+
+class RawPostprocessor final : public Postprocessor {
+ public:
+  explicit RawPostprocessor(RawDecoder decoder) : decoder_(std::move(decoder)) {}
+
+  InferenceResult run(const ResultFilter& filter, std::span<const Tensor> outputs) const override {
+    std::vector<Tensor> widened(outputs.size());
+    std::ranges::transform(outputs, widened.begin(), [](const Tensor& output) {
+      return is_float(output.element()) ? output.cast(DataType::kFloat32) : output;
+    });
+    if (const auto* describe = std::get_if<AttributeDecoder>(&decoder_)) {
+      return {.attribute = (*describe)(widened)};
+    }
+    std::vector<Detection> objects = std::get<ObjectDecoder>(decoder_)(widened);
+    std::erase_if(objects, [&](const Detection& found) { return !is_kept(filter, found); });
+    std::ranges::stable_sort(objects, std::greater<>(), &Detection::score);
+    objects.resize(std::min<std::size_t>(objects.size(), filter.max_objects));
+    return {std::move(objects)};
+  }
+
+ private:
+  RawDecoder decoder_;
+};
+
+std::optional<FormatMatch> match_raw(const FormatEvidence& evidence) {
+  if (!evidence.is_named) {
+    return std::nullopt;
+  }
+  const RawDecoder& decoder = evidence.stage.decoder;
+  const auto* objects = std::get_if<ObjectDecoder>(&decoder);
+  const auto* attribute = std::get_if<AttributeDecoder>(&decoder);
+  FormatMatch match{.postprocessor = std::make_shared<RawPostprocessor>(decoder),
+                    .preprocessing = kStretchToUnit,
+                    .guesses_preprocessing = true};
+  if (objects != nullptr) {
+    const int named = evidence.stage.labels.empty()
+                          ? evidence.model_names
+                          : static_cast<int>(evidence.label_file.names_for(0).size());
+    match.classes = named > 0 ? named : kClassesIfUnknown;
+  }
+  if (!(objects != nullptr && *objects) && !(attribute != nullptr && *attribute)) {
+    match.refusal = std::make_exception_ptr(ConfigError(
+        "the format raw needs a decoder of your own: set StageConfig::decoder through the C++ API, "
+        "or `decoder` in Python; or get the tensors with `framejet infer`"));
+  }
+  return match;
+}
+
+void write_values(const Attribute& attribute, JsonWriter& json) {
+  json.list(R"(,"values":[)", attribute.values, [&](float value) { json.exact(value); });
+}
+
+constexpr Format kRawFormats[] = {
+    {"raw", "Any model, with a decoder of your own", "anything", match_raw}};
+
+}  // namespace
+
+extern constexpr Task kRawTask{.formats = kRawFormats,
+                               .detects = true,
+                               .takes_decoder = true,
+                               .vote = &Vote::add,
+                               .write_attribute = write_values};
+
+}  // namespace framejet

@@ -1,0 +1,79 @@
+#pragma once
+
+// What a Format's `recognise` is given, and what it returns.
+
+#include <exception>
+
+#include "framejet/error.hpp"
+#include "inference/describe_model.hpp"
+#include "inference/postprocessor.hpp"
+#include "preprocess/sampler.hpp"
+#include "tasks/labels/label_file.hpp"
+#include "tasks/task.hpp"
+
+namespace framejet {
+
+/// The count of classes assumed for a model that outputs class numbers and has no names.
+inline constexpr int kClassesIfUnknown = 4096;
+inline constexpr int kMaxKeypoints = 1024;
+
+inline constexpr Preprocessing kUltralytics{.scale = 1.0F / 255};
+inline constexpr Preprocessing kStretchToUnit{.fit = Fit::kStretch, .pad = 0, .scale = 1.0F / 255};
+inline constexpr Preprocessing kImageNet{.fit = Fit::kStretch,
+                                         .pad = 0,
+                                         .scale = 1.0F / 255,
+                                         .mean = {0.485F, 0.456F, 0.406F},
+                                         .std = {0.229F, 0.224F, 0.225F}};
+
+/// A float output, without its extents of 1.
+struct SqueezedOutput {
+  int output = 0;
+  std::vector<int> extents;
+};
+
+/// What is known of a model before its format is.
+struct FormatEvidence {
+  const ModelDescription& model;
+  const StageConfig& stage;
+  std::string_view labels_text;  ///< The stage's labels file, if it has one.
+  const LabelFile& label_file;
+  Size input;
+  int model_names = 0;    ///< The count of class names in the model's metadata.
+  int names = 0;          ///< The count in the labels file, or without one `model_names`.
+  int config_names = 0;   ///< The count in Hugging Face's config.json.
+  bool is_named = false;  ///< The format has been chosen, so it may accept a loose fit.
+
+  /// Empty if the metadata has no such key.
+  std::string_view metadata(const std::string& key) const;
+  /// Unless the format is named, a model with several outputs has none that counts.
+  std::vector<SqueezedOutput> outputs_of_rank(std::size_t rank) const;
+  /// The only output of rank 1, or among several the only one that is `wanted`.
+  std::optional<SqueezedOutput> only_vector(
+      const std::function<bool(const SqueezedOutput&)>& wanted) const;
+};
+
+/// A model as one format interprets it.
+struct FormatMatch {
+  std::shared_ptr<const Postprocessor> postprocessor;
+  Preprocessing preprocessing;  ///< The defaults, which the stage and the model may override.
+  bool is_certain = false;      ///< The model can have no other format.
+  /// Hugging Face's files beside the model apply to it. A YOLO may merely share their folder.
+  bool uses_hf_settings = false;
+  bool guesses_preprocessing = false;  ///< The format has no one convention, so the user is warned.
+  bool may_fold_scale = false;         ///< Some exports fold /255 into their first convolution.
+  float margin = 0;                    ///< As ModelTraits::margin.
+  int keypoints = 0;                   ///< As ModelTraits::keypoints.
+
+  int classes = 0;
+  bool may_exceed_classes = false;  ///< The model outputs class numbers, which may be higher.
+  std::vector<std::string> default_names;  ///< For a model that names no classes.
+  std::vector<std::string> alphabet;       ///< For text, what each class stands for.
+
+  /// Thrown if the stage is to run. Without postprocessing, the model can still be fed.
+  std::exception_ptr refusal;
+};
+
+/// For messages: "'images' of 1x3x640x640, ...".
+std::string list_ports(std::span<const TensorInfo> ports);
+
+}  // namespace framejet

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "cuda/source.hpp"
+#include "draw/task_drawing.hpp"
+#include "framejet/config.hpp"
+#include "inference/stage_model.hpp"
+#include "preprocess/crops.hpp"
+#include "tracking/vote.hpp"
+
+namespace framejet {
+
+class JsonWriter;
+struct FormatEvidence;
+struct FormatMatch;
+struct ModelDescription;
+struct ModelTraits;
+struct StagePlan;
+struct Task;
+struct TensorInfo;
+
+/// One value of a stage's `format`: a layout of outputs, with its default preprocessing.
+struct Format {
+  std::string_view name;
+  std::string_view help;
+  std::string_view outputs;  ///< The expected outputs, for error messages.
+  /// Empty unless the outputs fit. If the stage names no format, they must also be a likely fit,
+  /// since the user is advised to choose among the matches.
+  std::optional<FormatMatch> (*recognise)(const FormatEvidence& evidence) = nullptr;
+  /// The constant value of an input other than the image, if the format knows that input.
+  std::optional<Tensor> (*feed)(const TensorInfo& input, Size picture) = nullptr;
+  std::optional<Size> default_size;  ///< For a model whose input size is dynamic.
+  const Task* task = nullptr;        ///< Set by the table.
+};
+
+/// The regions that a model sees of a parent object, or of the whole frame's Object.
+using RegionFinder = std::function<std::vector<Region>(const Picture&, const Object&)>;
+
+// The defaults of Task's hooks. `parent` is null for a stage on whole frames.
+Framing default_framing(const StageConfig& stage, const ModelTraits& model);
+RegionFinder find_one_region(const StageConfig& stage, const ModelTraits& model,
+                             const ModelTraits* parent);
+/// Clips to the picture, and drops the objects that lie in the padding.
+void transform_to_frame(const Region& region, InferenceResult& result);
+
+/// One row of the task table: all that the rest of the program knows about a kind of model. A row
+/// sets only what differs from the defaults.
+struct Task {
+  /// Their matches supply the preprocessing, and the postprocessor for the CPU and the GPU.
+  std::span<const Format> formats;
+
+  // What a stage can do with the task. It gives an attribute unless one of the first two is set.
+  bool detects = false;
+  bool tracks_targets = false;    ///< Single-object tracking.
+  bool gives_class = false;       ///< The attribute is one of the model's labels.
+  bool reads_text = false;        ///< Crops are straightened by default, and `two_rows` applies.
+  bool gives_appearance = false;  ///< A tracker can re-identify objects by the attribute.
+  bool takes_decoder = false;     ///< The user's own code postprocesses, and may return anything.
+
+  /// For a task whose models do not take exactly one image. Returns the whole plan if the model is
+  /// the task's, before any format is tried.
+  std::optional<StagePlan> (*claim)(const ModelDescription&, const StageConfig&) = nullptr;
+  /// The postprocessing kernels, which every engine file includes.
+  cuda::Source (*kernels)() = nullptr;
+  /// Wraps a built model in a check of its results at run time.
+  std::unique_ptr<StageModel> (*with_check)(std::unique_ptr<StageModel> model, std::string name,
+                                            const ModelTraits& traits) = nullptr;
+
+  RegionFinder (*plan_regions)(const StageConfig&, const ModelTraits& model,
+                               const ModelTraits* parent) = find_one_region;
+  /// Maps a result from the model's input to the upright frame.
+  void (*to_frame)(const Region& region, InferenceResult& result) = transform_to_frame;
+  /// Adds a further region's result, after `to_frame`. Required if an object has several regions.
+  void (*merge)(InferenceResult& merged, const InferenceResult& next) = nullptr;
+  /// Combines one frame's attribute with the earlier ones of its track.
+  void (Vote::*vote)(const Attribute& attribute, double time) = &Vote::add_latest;
+
+  // Write and draw the task's own fields; class, label, text, score and box are shared. Records do
+  // not name their task, so these see every result, and must do nothing if the fields are empty.
+  void (*write_object)(const Object& object, JsonWriter& json) = nullptr;
+  void (*write_attribute)(const Attribute& attribute, JsonWriter& json) = nullptr;
+  draw::TaskDrawing drawing;
+
+  /// Whether a track's votes can reach agreement, which a parent's `until` then waits for.
+  bool can_converge() const { return gives_class || reads_text; }
+};
+
+/// What is known of a stage's model before it is built for a device.
+struct ModelTraits {
+  Task task;
+  std::string_view format;
+  Size input;
+  Fitting fit = Fit::kLetterbox;
+  float margin = 0;                 ///< The default of StageConfig::margin, as in training.
+  std::vector<std::string> labels;  ///< One for each class.
+  int keypoints = 0;                ///< The count in each detection.
+
+  bool may_give_corners() const { return keypoints == 4 || task.takes_decoder; }
+};
+
+}  // namespace framejet

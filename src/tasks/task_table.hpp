@@ -1,0 +1,23 @@
+#pragma once
+
+#include "tasks/task.hpp"
+
+namespace framejet {
+
+std::span<const Task* const> all_tasks();
+/// Every task's formats, in the table's order.
+std::span<const Format> all_formats();
+/// An unknown name throws a ConfigError that lists the formats.
+const Format& format_named(std::string_view name);
+
+/// Whether `format` names a single-object tracker. False for an unknown name.
+bool tracks_targets(std::string_view format);
+std::string_view target_tracking_format();
+
+/// Whether Ultralytics' metadata names a `task` that the table has no row for.
+bool is_unsupported_task(std::string_view task);
+
+/// What the tasks add to an annotated frame, for draw::Painter.
+std::vector<draw::TaskDrawing> task_drawings();
+
+}  // namespace framejet

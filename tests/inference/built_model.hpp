@@ -1,0 +1,28 @@
+#pragma once
+
+#include "media/frame.hpp"
+#include "support/environment.hpp"
+#include "tasks/load_model.hpp"
+
+namespace framejet::test {
+
+/// A stage's model on its device, asked as the pipeline asks it.
+struct BuiltModel {
+  /// Untuned. A null `gpu` leaves the device to the stage: the CPU, or the reference.
+  BuiltModel(StageConfig stage, const std::shared_ptr<cuda::Gpu>& gpu, int batch = 4);
+
+  /// Any number of them, with the answers in pixels of their pictures.
+  BatchResult infer(std::span<const InferenceRequest> requests) const;
+  BatchResult infer_frames(std::span<const Frame> frames) const;
+
+  ModelTraits traits;
+  std::unique_ptr<StageModel> model;
+};
+
+Frame read_frame(const std::string& path, const std::shared_ptr<cuda::Gpu>& gpu);
+
+bool has_cpu_engine();
+
+}  // namespace framejet::test
+
+#define REQUIRE_CPU_ENGINE() FRAMEJET_REQUIRE(::framejet::test::has_cpu_engine(), "no OpenVINO")
