@@ -7,8 +7,8 @@
 namespace framejet {
 namespace {
 
-/// A plate that is seen from the side is too narrow: CTC would have about one step for each of its
-/// characters, and drop some. Its corners do not tell its true shape, so it gets a usual one.
+/// A plate seen from the side is so narrow that CTC would get about one time step for each
+/// character, and drop some. Its corners do not show its true aspect ratio, so this is the minimum.
 constexpr double kMinLineAspect = 4;
 
 /// Clockwise from the top left.
@@ -34,7 +34,7 @@ bool is_convex_and_clockwise(const Corners& corners) {
   return true;
 }
 
-/// The one projective map that takes the unit square's corners to these.
+/// The homography that maps the unit square's corners to `corners`.
 Matrix square_to_corners(const Corners& corners) {
   const auto& [a, b, c, d] = corners;
   const double g = turn_at(c, d, a) / turn_at(b, c, d) - 1;
@@ -56,7 +56,7 @@ std::optional<Matrix> straightened(std::span<const Keypoint> keypoints, double m
     return std::nullopt;
   }
   const Matrix map = square_to_corners(corners);
-  // Under a steep perspective the margin reaches past the horizon.
+  // Under steep perspective the margin could cross the horizon, where the homography flips.
   for (const double x : {-margin, 1 + margin}) {
     for (const double y : {-margin, 1 + margin}) {
       if (map[2][0] * x + map[2][1] * y + 1 <= 0) {

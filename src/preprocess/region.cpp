@@ -6,19 +6,19 @@
 namespace framejet {
 namespace {
 
-/// Where the whole picture lies along one axis of the input. A crop starts before 0.
+/// The picture's extent along one axis of the input. A centre crop has a negative start.
 struct Placement {
   double start = 0;
   double length = 0;
 };
 
-/// Both numbers are whole, and rounded as in the models' training: half a pixel of difference blurs
-/// every sample, which costs YOLOv8n 0.7 AP.
+/// Start and length are whole pixels, rounded as in the models' training: half a pixel of
+/// difference blurs every sample, which costs YOLOv8n 0.7 AP.
 Placement place(double scaled_length, int input_length, Fit fit) {
   switch (fit) {
     case Fit::kStretch:
       return {0, static_cast<double>(input_length)};
-    case Fit::kTopLeft:  // YOLOX cuts the fraction off.
+    case Fit::kTopLeft:  // YOLOX rounds down.
       return {0, std::max(1.0, std::floor(scaled_length + 1e-6))};
     case Fit::kFullHeight:  // PP-OCR rounds up.
       return {0, std::clamp<double>(std::ceil(scaled_length - 1e-6), 1, input_length)};
@@ -38,7 +38,7 @@ double scale_for(double width, double height, Size input, Fit fit) {
                                  : std::min(input.width / width, input.height / height);
 }
 
-/// As torchvision resizes and then crops: it cuts the fractions off both numbers.
+/// Matches torchvision's resize and centre crop, which round the length and the start towards zero.
 std::array<Placement, 2> place_zoomed(double width, double height, Size input, Fit fit,
                                       const std::array<float, 2>& zoom) {
   const auto zoomed = [](int pixels, double factor) {
@@ -63,7 +63,7 @@ std::array<Placement, 2> place_both(double width, double height, Size input, con
           place(height * scale, input.height, fit.mode)};
 }
 
-/// As it is displayed: stored pixels need not be square.
+/// The distance as displayed, since stored pixels need not be square.
 double displayed_distance(const Picture& picture, const Point& a, const Point& b) {
   const bool on_its_side = picture.orientation >= Orientation::kTranspose;
   return std::hypot((a.x - b.x) * (on_its_side ? 1 : picture.pixel_aspect),

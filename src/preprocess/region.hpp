@@ -14,15 +14,16 @@ Matrix compose(const Matrix& second, const Matrix& first);
 /// From the upright picture to its stored pixels.
 Matrix upright_to_stored(const Picture& picture);
 
-/// What a model sees of a picture.
+/// The part of a picture that a model sees. A whole frame, a crop, a straightened plate and a
+/// search window differ only in the matrix.
 struct Region {
   Picture picture;
   Matrix to_upright{};  ///< From the model's input to the upright picture.
-  Rect shown;           ///< The input is padding outside it, and where it maps past the picture.
+  Rect shown;  ///< The input is padding outside this, and wherever it maps outside the picture.
 };
 
-/// How a picture is placed in an input. A classifier's picture is often fitted to a size `zoom`
-/// times the input's width and height, of which the input is the middle.
+/// How a picture is placed in a model's input. With `zoom`, it is resized to that multiple of the
+/// input's width and height and then centre-cropped, as is usual for classifiers.
 struct Fitting {
   // NOLINTNEXTLINE(google-explicit-constructor): a plain Fit is the usual case.
   constexpr Fitting(Fit fit) : mode(fit) {}
@@ -36,8 +37,8 @@ struct Fitting {
 /// The whole picture, upright and in its displayed shape, placed in an input of `input` pixels.
 Region fit_picture(const Picture& picture, Size input, const Fitting& fit);
 
-/// The same for the part of the upright picture that `from_square` takes the unit square to. It
-/// counts as at least `min_aspect` times as wide as high.
+/// Like fit_picture, for the quadrilateral that `from_square` maps the unit square to. A narrower
+/// quadrilateral is stretched to the aspect ratio `min_aspect`.
 Region fit_part(const Picture& picture, const Matrix& from_square, Size input, const Fitting& fit,
                 double min_aspect = 0);
 

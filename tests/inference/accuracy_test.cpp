@@ -1,4 +1,4 @@
-// Trained models on real photos, asked as a cascade asks them.
+// Trained models on real photos, cropped as a cascade crops them.
 
 #include <algorithm>
 #include <cmath>
@@ -16,7 +16,7 @@ namespace {
 
 using test::BuiltModel;
 
-/// Below the header.
+/// The rows of a ground-truth table, without its header.
 std::vector<std::vector<std::string>> truth_rows(std::string_view name) {
   std::ifstream file(test::asset(fmt::format("truth/{}.tsv", name)));
   std::vector<std::vector<std::string>> rows;
@@ -29,7 +29,7 @@ std::vector<std::vector<std::string>> truth_rows(std::string_view name) {
   return rows;
 }
 
-/// In capitals, without punctuation.
+/// The plate's text in capitals, without punctuation.
 std::string plate_number(const Attribute& reading) {
   std::string text = reading.text.value_or("");
   for (const std::string_view dot : {"·", "•", "：", "。", "，"}) {
@@ -42,7 +42,7 @@ std::string plate_number(const Attribute& reading) {
   return text;
 }
 
-/// With the pipeline's defaults.
+/// Runs the model on an object's crop, with the pipeline's default margin and straightening.
 std::vector<InferenceResult> infer_object(const BuiltModel& model, const Frame& frame,
                                           const Detection& object, bool two_rows = false) {
   const ModelTraits& traits = model.traits;
@@ -75,7 +75,7 @@ double similarity(const nlohmann::json& person, std::span<const Keypoint> found)
   return sum / person["num_keypoints"].get<double>();
 }
 
-/// The parameter says whether it runs on the GPU.
+/// The parameter is true for the GPU.
 class Trained : public testing::TestWithParam<bool> {
  protected:
   void SetUp() override {
@@ -119,7 +119,7 @@ class Trained : public testing::TestWithParam<bool> {
     return recorded(sum / people);
   }
 
-  /// For the docs: `--gtest_output=json` has it.
+  /// Records a figure for the docs, which `--gtest_output=json` shows.
   static double recorded(double figure) {
     RecordProperty("figure", fmt::format("{:.4g}", figure));
     return figure;
@@ -167,7 +167,7 @@ TEST_P(Trained, CtcReadsChinesePlatesAndOnlyItsPeaksComeBack) {
     right += plate_number(batch.results[i].attribute) == rows[i][1] ? 1 : 0;
   }
   EXPECT_GE(recorded(right), 96);
-  // For each of 25 batches, four clock readings and four crops of 40 steps.
+  // Each of 25 batches copies four timestamps, and the peaks of four crops of 40 time steps.
   EXPECT_EQ(batch.bytes_to_host, gpu ? 25 * (4 * 8 + 4 * 40 * 16) : 0);
 }
 
@@ -230,8 +230,8 @@ INSTANTIATE_TEST_SUITE_P(Gpu, Trained, testing::Values(true));
 
 constexpr Size kLorryPlate{440, 220};
 
-/// A plate of one row, set again as China's lorries have it: on 440 by 220 mm, the first two
-/// characters are 60 high and lie above the others, which are 110 high. It is RGB, on grey.
+/// Rearranges a one-row plate as a Chinese lorry's: on 440 by 220 mm, the first two characters are
+/// 60 high and lie above the others, which are 110 high. Returns RGB pixels on grey.
 std::vector<std::uint8_t> in_two_rows(const Picture& picture, const Detection& plate) {
   const ImagePort port =
       image_port({DataType::kUint8, {1, kLorryPlate.height, kLorryPlate.width, 3}});

@@ -6,12 +6,13 @@
 
 namespace framejet::test {
 
-/// A stage's model on its device, asked as the pipeline asks it.
+/// A stage's model, built for a device and called as the pipeline calls it.
 struct BuiltModel {
-  /// Untuned. A null `gpu` leaves the device to the stage: the CPU, or the reference.
+  /// Builds without tuning. With a null `gpu`, the stage chooses the CPU or the reference
+  /// evaluator.
   BuiltModel(StageConfig stage, const std::shared_ptr<cuda::Gpu>& gpu, int batch = 4);
 
-  /// Any number of them, with the answers in pixels of their pictures.
+  /// Takes any number of requests, and maps the results to their pictures.
   BatchResult infer(std::span<const InferenceRequest> requests) const;
   BatchResult infer_frames(std::span<const Frame> frames) const;
 

@@ -23,8 +23,8 @@ Expression float_function(Function function) {
   return make_expression(function, inputs, DataType::kFloat32);
 }
 
-/// A network whose answer is its input: each row of a picture two pixels wide is one final box, in
-/// hundredths.
+/// A network that outputs its input. Each row of a picture two pixels wide is one final box, with
+/// values in hundredths.
 Model echo_model() {
   Model model{.metadata = {{"names", "['a', 'b']"}}};
   Graph& graph = model.graph;
@@ -40,7 +40,7 @@ StagePlan echo_plan() {
 
 using EchoPixels = std::array<std::uint8_t, 24>;
 
-/// One box, whose score is `percent`.
+/// Pixels that encode one box, whose score is `percent`.
 EchoPixels echo_pixels(int percent) {
   return {0, 0, 0, 0, 0, 0, 50, 100, 150, 200, static_cast<std::uint8_t>(percent), 150};
 }
@@ -120,7 +120,7 @@ TEST(DetectorGpu, OverlappingBatchesOfEverySizeKeepTheirOwnResults) {
 
 struct RealModel {
   const char* name;
-  int people;  ///< In bus.jpg, beside the one bus.
+  int people;  ///< How many the model finds in bus.jpg.
   bool is_also_truck = false;
 };
 

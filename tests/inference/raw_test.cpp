@@ -1,4 +1,4 @@
-// Small graphs, from their files to answers: a user's own decoder, and what a graph ends with.
+// Small ONNX models run end to end: a user's own decoder, and a classifier's final activation.
 
 #include "built_model.hpp"
 #include "compiler/onnx/file.hpp"
@@ -11,7 +11,8 @@ namespace {
 
 using testing::ElementsAre;
 
-/// Its `levels` of 1x3 are the picture's mean colour, and `tail` makes `outputs` of them.
+/// A network whose tensor `levels` is the picture's mean colour. `tail` computes `outputs` from
+/// that.
 onnx::File colour_network(const decltype(onnx::File::nodes)& tail,
                           const std::vector<onnx::FilePort>& outputs) {
   onnx::File file{.opset = 13};
@@ -23,14 +24,14 @@ onnx::File colour_network(const decltype(onnx::File::nodes)& tail,
   return file;
 }
 
-/// The length of its second output depends on the picture.
+/// A network whose second output has a data-dependent length.
 onnx::File lit_channels() {
   return colour_network({{"", "NonZero", {"levels"}, {"lit"}}}, {{"levels"}, {"lit"}});
 }
 
 class SmallGraph : public testing::Test {
  protected:
-  /// Of three pictures of 16 by 16 pixels: a red one, a cyan one and a black one.
+  /// The results for a red, a cyan and a black picture of 16 by 16 pixels.
   std::vector<InferenceResult> results(const onnx::File& file, StageConfig stage) const {
     constexpr std::array<std::uint8_t, 9> kColours{255, 0, 0, 0, 51, 102, 0, 0, 0};
     const std::uint8_t* rgb = kColours.data();
@@ -118,7 +119,7 @@ TEST_F(SmallGraph, RawNeedsADecoderAndVaryingOutputsNeedRaw) {
 }
 
 TEST_F(SmallGraph, AClassifiersScoreIsAProbabilityHoweverItsGraphEnds) {
-  constexpr float kSoftmax = 0.5761F;  // Of 1, 0 and 0.
+  constexpr float kSoftmax = 0.5761F;  // softmax(1, 0, 0)[0]
   const std::pair<decltype(onnx::File::nodes), float> cases[] = {
       {{{"", "Identity", {"levels"}, {"y"}}}, kSoftmax},
       {{{"", "Softmax", {"levels"}, {"p"}}, {"", "Flatten", {"p"}, {"y"}}}, kSoftmax},

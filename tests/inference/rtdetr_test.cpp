@@ -1,4 +1,4 @@
-// A detector with a second input and an open size, from its file to boxes in a frame.
+// Detectors with a second input and a dynamic size, from the ONNX file to boxes in a frame.
 
 #include <algorithm>
 
@@ -18,7 +18,7 @@ using Wholes = std::vector<std::int64_t>;
 constexpr Size kWideFrame{256, 144};
 constexpr Size kWideInput{128, 64};
 
-/// It has a stride of 32, and gives `classes` of 1x1x3: the picture's mean colour.
+/// A network of stride 32, whose tensor `classes` of 1x1x3 is the picture's mean colour.
 onnx::File mean_colour_network(const onnx::FilePort& second_input) {
   constexpr std::int64_t kOpen = onnx::kOpenExtent;
   onnx::File file{.opset = 13};
@@ -35,7 +35,7 @@ onnx::File mean_colour_network(const onnx::FilePort& second_input) {
   return file;
 }
 
-/// The strongest colour's box is 0.25 to 0.75 across the input, and 0.25 to 0.5 down.
+/// Detects the strongest colour, in a box from 0.25 to 0.75 across the input and 0.25 to 0.5 down.
 onnx::File small_rtdetr() {
   onnx::File file = mean_colour_network({"sizes", DataType::kInt64, Shape{onnx::kOpenExtent, 2}});
   file.outputs = {{"labels"}, {"boxes"}, {"scores"}};
@@ -50,7 +50,7 @@ onnx::File small_rtdetr() {
   return file;
 }
 
-/// Its box has the same corners, but only if the whole mask is 1.
+/// Gives the same box as small_rtdetr, but only if its pixel mask is all 1.
 onnx::File small_detr() {
   onnx::File file =
       mean_colour_network({"pixel_mask", DataType::kInt64, Shape(3, onnx::kOpenExtent)});
@@ -76,7 +76,7 @@ class SecondInput : public testing::Test {
     return {stage, gpu};
   }
 
-  /// The only box in each of three frames: a red, a green and a blue one, at 0.8 of full.
+  /// The one detection in each of a red, a green and a blue frame, whose brightness is 0.8.
   std::vector<Detection> detect(const test::BuiltModel& detector, Picture picture = {}) const {
     constexpr std::array<Rgb, 3> kColours{{{204, 0, 0}, {0, 204, 0}, {0, 0, 204}}};
     const std::uint8_t* pixels = kColours[0].data();

@@ -20,8 +20,9 @@ constexpr std::string_view kBabyTruth = "truth/dragonbaby.txt";
 
 const Box& box_of(const InferenceResult& result) { return result.objects.at(0).box; }
 
-/// A tracker without weights: a cell scores by how like the template's middle the colours around it
-/// are. The search window comes first, and the offset before the size, which only the graph shows.
+/// A tracker without weights: a cell's score is its colour's similarity to the template's centre.
+/// The search input comes first, and the offset before the size, so only the graph tells them
+/// apart.
 Model color_tracker() {
   using enum Function;
   Model model;
@@ -89,7 +90,7 @@ InferenceRequest request_for(const Frame& frame, SotState& target, std::optional
   return {{frame.picture}, frame.ready, &target, start};
 }
 
-/// The parameter says whether it runs on a GPU.
+/// The parameter is true for the GPU.
 class Sot : public testing::TestWithParam<bool> {
  protected:
   void SetUp() override {
@@ -202,8 +203,8 @@ TEST_P(Sot, BadStartsAreRefusedAndOddOnesSurvived) {
   EXPECT_NEAR(box_of(infer(frame)).width(), sot::kMinSide, 1e-3);
 }
 
-// Each slot has targets of its own, on frames of their own. They start at different times, and so
-// batches of every size mix targets that start with those that go on.
+// Each slot has its own targets and frames. Targets start at different times, so batches of every
+// size mix starting and running targets.
 TEST_P(Sot, TargetsInOverlappingBatchesKeepTheirOwnTemplatesAndBoxes) {
   open_color_tracker();
   const auto drive = [&](int slot) {

@@ -69,7 +69,7 @@ TEST(Crops, CornersAreStraightenedInPerspective) {
                                      {kCropInput, Fit::kStretch, 0, true})
                             .at(0);
   EXPECT_THAT(corners_of(region), lie_at({100, 50, 300, 80, 280, 170, 110, 200}));
-  // The middle is where the diagonals cross.
+  // The input's centre maps to where the diagonals cross.
   Attribute pose{.keypoints = {{64, 32, 0.5F}}};
   transform_geometry(pose, region.to_upright, kCropped.size);
   const Keypoint middle = pose.keypoints[0];

@@ -43,7 +43,7 @@ constexpr PixelFormat kPixelFormats[] = {
 };
 constexpr Fit kFits[] = {Fit::kLetterbox, Fit::kTopLeft, Fit::kStretch, Fit::kCenterCrop};
 
-/// Random samples, also between the rows, so that any wrong address shows.
+/// A picture of noise, with noise in the row padding too, so that any wrong address shows.
 class NoisePicture {
  public:
   NoisePicture(const PixelFormat& format, Size size, Orientation orientation = Orientation{1}) {
@@ -74,7 +74,7 @@ class NoisePicture {
 
   const Picture& picture() const { return picture_; }
 
-  /// The same picture in device memory, for as long as this one lives.
+  /// Copies the picture to device memory that this object owns.
   Picture upload(cuda::Stream& stream) {
     device_ = {stream.gpu(), bytes_.size()};
     stream.copy(device_.data(), bytes_.data(), bytes_.size());
@@ -228,7 +228,7 @@ TEST(Sampler, TheSeparablePathEqualsThePixelByPixelOne) {
       const NoisePicture noise(format, size, static_cast<Orientation>(exif));
       for (const Fit fit : kFits) {
         const Region region = fit_picture(noise.picture(), port.size, fit);
-        Region projective = region;  // The same map, in a form that is not taken for affine.
+        Region projective = region;  // The same map, scaled to avoid the separable path.
         projective.to_upright = compose({{{2, 0, 0}, {0, 2, 0}, {0, 0, 2}}}, region.to_upright);
         ASSERT_THAT(sampled(region, port), test::is_close_to(sampled(projective, port), 1e-4))
             << format.name << ", orientation " << exif << ", fit " << static_cast<int>(fit);

@@ -1,4 +1,4 @@
-// The formats that give an attribute, from made-up outputs.
+// Classification, OCR, heatmaps and embeddings, on synthetic outputs.
 
 #include <algorithm>
 #include <cmath>
@@ -34,7 +34,7 @@ Tensor one_row(const std::vector<float>& values) {
   return Tensor::of({1, std::ssize(values)}, values);
 }
 
-/// Each step gives 0.9 to one class. Twenty are enough to look like CTC.
+/// A text model's output in which each time step gives 0.9 to one class. 20 steps look like CTC.
 Tensor steps_of(std::vector<int> picks, int classes, bool class_major = false, int steps = 20) {
   picks.resize(steps, picks.back());
   Tensor output(
@@ -195,7 +195,7 @@ TEST_F(AttributeFormats, AnEmbeddingHasLengthOneOrIsEmpty) {
       fails_with<ConfigError>("no classes to choose from"));
 }
 
-/// Values on a coarse grid, so that ties are common.
+/// The random values are multiples of 1/64, so that ties are common.
 void expect_peaks_as_on_the_cpu(const ModelDescription& model, const StageConfig& stage) {
   constexpr int kItems = 3;
   const TensorType& type = model.outputs[0].type;

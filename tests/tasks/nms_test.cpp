@@ -58,7 +58,7 @@ Tensor rows_of(std::int64_t columns, const std::vector<float>& values) {
 }
 
 TEST(Nms, Yolov5MultipliesObjectnessAndSuppressesWithinAClass) {
-  const Tensor output = rows_of(7, {11, 10, 10, 10, 0.8F, 1,    0,     // Under the next one.
+  const Tensor output = rows_of(7, {11, 10, 10, 10, 0.8F, 1,    0,     // Suppressed by the next.
                                     10, 10, 10, 10, 0.9F, 1,    0.5F,  //
                                     10, 10, 10, 10, 0.8F, 0.2F, 0.5F,  // Another class.
                                     15, 10, 10, 10, 0.7F, 1,    0,     // Overlaps too little.
@@ -181,7 +181,7 @@ Outputs blank_outputs(const HeadCase& model) {
   return outputs;
 }
 
-/// Values lie on coarse grids. So scores tie often, and rounding cannot move a result across a
+/// Values are coarsely quantised, so scores often tie, and rounding cannot move a result across a
 /// threshold or past another. `share` of the rows score high; a few values are not finite.
 Outputs random_outputs(const HeadCase& model, const boxes::Head& head, double share,
                        unsigned seed) {
@@ -269,7 +269,7 @@ void expect_gpu_equals_cpu(const HeadCase& model, const StageConfig& stage) {
   const cuda::PinnedBuffer results = on_gpu->make_results();
   const cuda::CudaGraph cuda_graph(stream, [&] { on_gpu->enqueue(stream, kBatch, results); });
 
-  for (int round = 0; round < 2; ++round) {  // Nothing of the first may show in the second.
+  for (int round = 0; round < 2; ++round) {  // Round 0 must leave nothing behind for round 1.
     std::vector<Outputs> items;
     for (int item = 0; item < kBatch; ++item) {
       items.push_back(
@@ -310,7 +310,7 @@ TEST(NmsGpu, EveryFormatEqualsTheCpuTiesIncluded) {
       {"rtdetr", {{1, 300}, {1, 300, 4}, {1, 300}}, {640, 384}, DataType::kInt64},
       {"rtdetr", {{1, 300}, {1, 300, 4}, {1, 300}}, {640, 384}, DataType::kInt32},
   };
-  // An overlap is a ratio of small whole numbers, and none comes near these thresholds.
+  // Every IoU is a ratio of small integers, and none comes near these thresholds.
   const StageConfig stages[] = {
       {.iou = 0.45001F},
       {.classes = {"a", "c"}, .score = 0.01F, .iou = 0.65001F, .max_objects = 100},
@@ -326,7 +326,7 @@ TEST(NmsGpu, EveryFormatEqualsTheCpuTiesIncluded) {
   }
 }
 
-// Short enough for compute-sanitizer's racecheck, which takes many minutes over the other two.
+// Short enough for compute-sanitizer's racecheck, which takes many minutes on the other GPU tests.
 TEST(NmsGpu, FewBoxesEqualTheCpu) {
   REQUIRE_GPU();
   for (const HeadCase& model : {HeadCase{"yolov5-landmarks", {{1, 252, 16}}, {64, 64}},

@@ -22,7 +22,7 @@ std::array<float, 4> corners_of(const sot::SpanBox& box) {
 
 Target target_at(const Box& box) { return start_at(to_span_box(box), kFrame); }
 
-/// Maps that, but for their scores, leave a square box as it is if the middle cell wins.
+/// Synthetic outputs whose size and offset leave a square box unchanged if the middle cell wins.
 struct MadeMaps {
   std::vector<float> score = std::vector<float>(256);
   std::vector<float> size = std::vector<float>(512, 0.25F);
@@ -41,7 +41,7 @@ sot::Result show_score(Target& target, float score) {
 }
 
 TEST(SotSearch, WindowsAreWholePixelsRoundedAsInTraining) {
-  const Target target = target_at({160, 83, 216, 148});  // The root of its area is 60.33.
+  const Target target = target_at({160, 83, 216, 148});  // sqrt(area) is 60.33.
   EXPECT_THAT(corners_of(template_window(kParams, target)), ElementsAre(128, 55, 249, 176));
   EXPECT_THAT(corners_of(search_window(kParams, target)), ElementsAre(67, -6, 309, 236));
 }
@@ -62,7 +62,7 @@ TEST(SotSearch, TheHannWindowPrefersTheNearerOfTwoPeaksButNotInTheScore) {
   maps.offset[kNear] = 0.5F;
   maps.offset[256 + kNear] = 0.25F;
   maps.size[256 + kNear] = 0.5F;
-  Target target = target_at({200, 100, 240, 140});  // Its window's cells are 10 pixels.
+  Target target = target_at({200, 100, 240, 140});  // Each cell covers 10 pixels.
   const sot::Result result = maps.shown_to(target);
   EXPECT_THAT(corners_of(result.box), ElementsAre(225, 72.5, 265, 152.5));
   EXPECT_FLOAT_EQ(result.score, 0.5F);
@@ -136,7 +136,7 @@ TensorInfo float_port(std::string name, Shape shape) {
   return {std::move(name), {DataType::kFloat32, std::move(shape)}};
 }
 
-/// As OpenCV's ViTTrack.
+/// The inputs and outputs of OpenCV's ViTTrack.
 ModelDescription tracker_model(std::int64_t small = 128, std::int64_t large = 256) {
   const std::int64_t cells = large / 16;
   return {.inputs = {float_port("template", {1, 3, small, small}),

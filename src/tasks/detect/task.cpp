@@ -10,7 +10,7 @@
 namespace framejet {
 namespace {
 
-/// A quantised probability may be rounded to a little over 1.
+/// Quantisation can round a probability to a little over 1.
 constexpr float kMaxProbability = 1.05F;
 
 bool is_under_a_pixel(const Detection& found) {
