@@ -204,6 +204,14 @@ TEST_F(Rtsp, OneThatNeverAnswersHoldsNoOtherUp) {
   EXPECT_EQ(stop().failed_sources(), 0);
 }
 
+TEST_F(Rtsp, TheSchemeMayBeInCapitals) {
+  const MediaMtx server;
+  const FfmpegPublisher publisher(server, "a", clip());
+  config.sources = {camera("a", server.url("a").replace(0, 4, "RTSP"))};
+  start();
+  EXPECT_TRUE(sees_frames("a", 5));
+}
+
 TEST_F(Rtsp, UdpAndBothKindsOfLoginWork) {
   for (const bool digest : {false, true}) {
     MediaMtx server({.user = "admin", .password = "p@ss#1&x", .digest = digest});
