@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "framejet/config.hpp"
 #include "media/frame.hpp"
 
 namespace framejet {
@@ -30,12 +31,6 @@ struct MediaSource {
 /// nothing matches.
 std::vector<MediaSource> find_sources(const std::string& uri);
 
-enum class DecoderChoice {
-  kAuto,      ///< NVDEC if possible; otherwise software, with the reason in the log.
-  kHardware,  ///< Fail with a SourceError if NVDEC cannot decode a video.
-  kSoftware,
-};
-
 /// How to connect to a URL or a device.
 struct Access {
   std::string user;  ///< `user` and `password` replace the login in the URL.
@@ -53,7 +48,7 @@ bool is_camera(const MediaSource& source, std::optional<bool> as_told);
 struct ReadOptions {
   /// The GPU that receives the frames, or null for host memory.
   std::shared_ptr<cuda::Gpu> gpu;
-  DecoderChoice decoder = DecoderChoice::kAuto;
+  DecodeMode decoder = DecodeMode::kAuto;
   int software_threads = 1;
   /// The time range to read. Frame indexes and times still count from the source's start.
   double from_seconds = 0;

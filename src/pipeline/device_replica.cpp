@@ -13,17 +13,6 @@
 namespace framejet {
 namespace {
 
-DecoderChoice decoder_for(DecodeMode mode) {
-  switch (mode) {
-    case DecodeMode::kHardware:
-      return DecoderChoice::kHardware;
-    case DecodeMode::kSoftware:
-      return DecoderChoice::kSoftware;
-    default:
-      return DecoderChoice::kAuto;
-  }
-}
-
 /// One replica's share of the sources that the stage runs on, for sizing its batch.
 std::vector<Source> sources_to_expect(const StageNode& node, std::span<const Source> sources,
                                       const PipelineConfig& config) {
@@ -113,7 +102,7 @@ bool DeviceReplica::try_to_build(std::span<const LoadedModel> models,
 ReadOptions DeviceReplica::read_options(const Source& source, int open_sources) {
   const SourceConfig& given = source.config;
   ReadOptions options{.gpu = gpu(),
-                      .decoder = decoder_for(config_.decode),
+                      .decoder = config_.decode,
                       .software_threads = decoder_threads(
                           usable_cores(), open_sources * replica_count(config_), gpu() != nullptr),
                       .from_seconds = given.from_seconds,

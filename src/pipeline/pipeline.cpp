@@ -1,6 +1,6 @@
 #include "framejet/pipeline.hpp"
 
-#include "base/log_waiting.hpp"
+#include "base/log.hpp"
 #include "pipeline/service.hpp"
 
 namespace framejet {

@@ -33,14 +33,14 @@ TEST_P(GpuFieldCaseTest, LiesInMappedMemoryIfThatIsUnified) {
   const std::string path = provide(GetParam(), folder);
   FRAMEJET_SKIP_UNLESS(!path.empty(), "cannot be encoded here, and is not in FRAMEJET_TEST_CLIPS");
   const std::vector<Frame> expected = read_all(path);
-  for (const DecoderChoice decoder : {DecoderChoice::kSoftware, DecoderChoice::kAuto}) {
+  for (const DecodeMode decoder : {DecodeMode::kSoftware, DecodeMode::kAuto}) {
     const std::vector<Frame> frames = read_all(
         path, {.gpu = gpu(), .decoder = decoder, .software_threads = 2, .unified_memory = true});
     ASSERT_EQ(frames.size(), expected.size());
     for (std::size_t i = 0; i < frames.size(); ++i) {
       frames[i].ready->synchronize();
       EXPECT_LE(difference(to_rgb(frames[i].picture), to_rgb(expected[i].picture)).mean,
-                decoder == DecoderChoice::kAuto ? 1 : 0)
+                decoder == DecodeMode::kAuto ? 1 : 0)
           << i;
     }
   }
@@ -57,7 +57,7 @@ TEST_P(GpuFieldCaseTest, EqualsSoftware) {
   std::vector<Frame> frames;
   std::string paths;  // A letter for each frame: hardware or software.
   auto reader =
-      open_reader(find_sources(path).at(0), {.gpu = gpu(), .decoder = DecoderChoice::kSoftware});
+      open_reader(find_sources(path).at(0), {.gpu = gpu(), .decoder = DecodeMode::kSoftware});
   expect_same_frame(reader->read().value(), expected.at(0));
   EXPECT_FALSE(reader->uses_hardware());
 
@@ -80,7 +80,7 @@ TEST_P(GpuFieldCaseTest, EqualsSoftware) {
   EXPECT_EQ(std::count(logged.begin(), logged.end(), '\n'), fell_back ? 1 : 0);
   if (fell_back) {
     EXPECT_THAT(logged, HasSubstr(path + ": decoding in software, since"));
-    EXPECT_THAT([&] { read_all(path, {.gpu = gpu(), .decoder = DecoderChoice::kHardware}); },
+    EXPECT_THAT([&] { read_all(path, {.gpu = gpu(), .decoder = DecodeMode::kHardware}); },
                 fails_with<SourceError>(path + ": hardware decoding was asked for"));
   }
   ASSERT_EQ(frames.size(), expected.size());
@@ -91,7 +91,7 @@ TEST_P(GpuFieldCaseTest, EqualsSoftware) {
 
 INSTANTIATE_TEST_SUITE_P(All, GpuFieldCaseTest, testing::ValuesIn(field_cases()), field_case_name);
 
-ReadOptions in_hardware() { return {.gpu = gpu(), .decoder = DecoderChoice::kHardware}; }
+ReadOptions in_hardware() { return {.gpu = gpu(), .decoder = DecodeMode::kHardware}; }
 
 TEST(GpuReaderTest, UploadsImagesOfChangingSizesAndFormats) {
   REQUIRE_GPU();
@@ -162,7 +162,7 @@ TEST(GpuReaderTest, ManyReadersReuseTheirSurfacesButNeverAHeldOne) {
   constexpr std::size_t kHeld = 8;
   const ScratchFolder folder;
   const std::string path = write_clip(folder / "a.mp4", {.frames = kFrames});
-  const auto read_through = [&](DecoderChoice decoder) {
+  const auto read_through = [&](DecodeMode decoder) {
     const auto reader = open_reader(find_sources(path).at(0), {.gpu = gpu(), .decoder = decoder});
     std::vector<Frame> held;
     std::set<const void*> surfaces;
@@ -182,7 +182,7 @@ TEST(GpuReaderTest, ManyReadersReuseTheirSurfacesButNeverAHeldOne) {
   std::vector<std::future<std::vector<Frame>>> readers(16);
   for (std::size_t i = 0; i < readers.size(); ++i) {
     readers[i] = std::async(std::launch::async, read_through,
-                            i % 4 == 0 ? DecoderChoice::kSoftware : DecoderChoice::kHardware);
+                            i % 4 == 0 ? DecodeMode::kSoftware : DecodeMode::kHardware);
   }
   for (auto& reader : readers) {
     EXPECT_EQ(card_number(to_rgb(reader.get().back(), gpu())), kFrames - 1);

@@ -93,7 +93,7 @@ TEST_P(Splitting, FieldCaseEqualsSerial) { expect_split_to_equal_serial(GetParam
 TEST_P(SplittingGpu, FieldCaseEqualsSerial) {
   REQUIRE_GPU();
   EXPECT_GE(count_hardware_decoders(*gpu()), 1);
-  expect_split_to_equal_serial(GetParam(), {.gpu = gpu(), .decoder = DecoderChoice::kHardware});
+  expect_split_to_equal_serial(GetParam(), {.gpu = gpu(), .decoder = DecodeMode::kHardware});
 }
 
 std::string split_case_name(const testing::TestParamInfo<SplitCase>& info) {

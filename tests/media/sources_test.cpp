@@ -219,7 +219,7 @@ TEST(BadInputTest, ACutVideoGivesItsFramesAndThenTheError) {
 TEST(BadInputTest, HardwareDecodingNeedsAGpu) {
   const ScratchFolder folder;
   const std::string path = write_clip(folder / "a.mp4", kTinyClip);
-  EXPECT_THAT([&] { read_all(path, {.decoder = DecoderChoice::kHardware}); },
+  EXPECT_THAT([&] { read_all(path, {.decoder = DecodeMode::kHardware}); },
               fails_with<SourceError>(path + ": hardware decoding was asked for"));
 }
 

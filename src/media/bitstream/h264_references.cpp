@@ -22,15 +22,15 @@ bool H264References::continues_last(const H264Picture& picture) const {
 
 bool H264References::shows_loss(const H264Picture& picture, bool suggests_new_sequence) {
   const std::int64_t mask = (std::int64_t{1} << picture.sps.frame_num_bits) - 1;
-  const std::int64_t step = (picture.frame_num - reference_num_) & mask;
+  const std::int64_t delta = (picture.frame_num - reference_num_) & mask;
   // The picture after a lost IDR has frame_num 1, which may by chance continue the old count.
   const bool may_follow_idr = picture.frame_num == 1;
-  if (step == 1) {
+  if (delta == 1) {
     ++since_gap_;
     return may_follow_idr && suggests_new_sequence;
   }
   const bool was_regular = std::exchange(since_gap_, 0) >= kRegularPictures;
-  if (step == 0) {
+  if (delta == 0) {
     return may_follow_idr && was_regular;
   }
   // The SPS may allow gaps, for dropped temporal layers. Many cameras allow them but have none.

@@ -45,9 +45,7 @@ class CameraReader final : public Reader {
   void reserve(const MaxHeldFrames& max_held) override { max_held_ = max_held; }
 
  private:
-  bool may_use_nvdec() const {
-    return options_.gpu && options_.decoder != DecoderChoice::kSoftware;
-  }
+  bool may_use_nvdec() const { return options_.gpu && options_.decoder != DecodeMode::kSoftware; }
 
   /// Returns nothing only if stopped.
   std::optional<DecodedFrame> decode() {

@@ -145,8 +145,8 @@ std::optional<DecodedFrame> ParallelDecoder::next() {
     Item item = take();
     if (auto* decoded = std::get_if<DecodedFrame>(&item)) {
       // If NVDEC fell back to software, that decoder has its own threads, so no workers are added.
-      const bool is_as_meant = decoded->is_from_hardware || !options_.gpu ||
-                               options_.decoder == DecoderChoice::kSoftware;
+      const bool is_as_meant =
+          decoded->is_from_hardware || !options_.gpu || options_.decoder == DecodeMode::kSoftware;
       if (!std::exchange(has_first_frame_, true) && is_as_meant) {
         add_workers(options_.decoders - 1);
       }

@@ -42,7 +42,7 @@ VideoDecoder::VideoDecoder(PacketSource& packets, std::string name, const ReadOp
     : packets_(packets),
       name_(std::move(name)),
       surfaces_(surfaces),
-      needs_hardware_(options.decoder == DecoderChoice::kHardware),
+      needs_hardware_(options.decoder == DecodeMode::kHardware),
       software_threads_(std::clamp(options.software_threads, 1, 16)),
       on_damage_(std::move(on_damage)),
       sequences_(packets.parameters()),
@@ -57,7 +57,7 @@ VideoDecoder::VideoDecoder(PacketSource& packets, std::string name, const ReadOp
   if (surfaces == nullptr && needs_hardware_) {
     report_refusal("no GPU is in use");
   }
-  if (surfaces != nullptr && options.decoder != DecoderChoice::kSoftware) {
+  if (surfaces != nullptr && options.decoder != DecodeMode::kSoftware) {
     Nvdec& nvdec = nvdec_.emplace(surfaces->stream());
     if (av::CodecPtr decoder = nvdec.make_decoder(packets.parameters().codec_id)) {
       open(std::move(decoder));

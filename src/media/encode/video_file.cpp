@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "media/encode/h264_encoder.hpp"
-#include "media/encode/writer.hpp"
 #include "media/file_types.hpp"
 
 namespace framejet {
@@ -27,23 +26,17 @@ constexpr VideoContainer kContainers[] = {
     {"avi", "avi", {0, 1}},
 };
 
-const VideoContainer* find_container(const std::string& path) {
+const VideoContainer& container_for(const std::string& path) {
   const auto* found =
       std::ranges::find(kContainers, extension_of(path), &VideoContainer::extension);
-  return found != std::end(kContainers) ? found : nullptr;
-}
-
-const VideoContainer& container_for(const std::string& path) {
-  if (const VideoContainer* container = find_container(path)) {
-    return *container;
+  if (found != std::end(kContainers)) {
+    return *found;
   }
   throw OutputError("{}: a video's name must end in .mp4, .m4v, .mov, .mkv, .ts, .flv or .avi",
                     path);
 }
 
 }  // namespace
-
-bool can_write_video(const std::string& path) { return find_container(path) != nullptr; }
 
 VideoFile::VideoFile(std::string path, const AVFrame& like, double period, Options options)
     : path_(std::move(path)), container_(container_for(path_)), options_(std::move(options)) {
