@@ -10,7 +10,7 @@ import numpy as np
 from framejet import _native
 from framejet.errors import ConfigError
 
-# The reader's own limit is lower. This one ends a value that holds itself.
+# The parser's own limit is lower. This one stops the recursion on a value that contains itself.
 _MAX_DEPTH = 32
 
 
@@ -29,7 +29,7 @@ def _scalar(value: object, where: str) -> str:
 def _lines(
     value: object, where: str, before: str = "", depth: int = 0
 ) -> Iterator[tuple[str, str]]:
-    """JSON with a value on each line, and where that value is: `stages[0].score`."""
+    """Yields JSON with one value a line, and each value's path, such as `stages[0].score`."""
     if depth > _MAX_DEPTH:
         raise ConfigError(f"{where}: the nesting is too deep")
     if isinstance(value, np.ndarray | np.generic):
@@ -50,7 +50,7 @@ def _lines(
 
 
 def parse(pipeline: Mapping[str, object], within: str = "") -> _native.Config:
-    """An error says where in the dictionary it is, leaving out `within`."""
+    """Parses a pipeline dictionary. An error gives the key's path, without the prefix `within`."""
     lines, places = zip(*_lines(pipeline, ""), strict=True)
     try:
         return _native.Config.parse("\n".join(lines))

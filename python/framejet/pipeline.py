@@ -48,7 +48,7 @@ class Pipeline:
     ) -> None:
         """Builds the models of a pipeline file, or of a dictionary with the same keys.
 
-        `sources` and `options` change it as the command line does, or make it up by themselves.
+        `sources` and `options` override it as the command line does, or stand alone without one.
         """
         self._feeds = Feeds()
         listed = [] if sources is None else list_sources(sources)
@@ -63,7 +63,7 @@ class Pipeline:
             self._decoders.close()
             raise
         self._feeds.attach(listed, self._native, self._is_lockstep)
-        # The HTTP server's, which is of use after asking for port 0.
+        # The HTTP server's port, which tells the one that was taken for port 0.
         self.port = self._native.port()
         # What `--stats` writes, once the run has ended without an error of its own.
         self.summary: dict[str, Any] | None = None
@@ -78,19 +78,19 @@ class Pipeline:
         return self
 
     def __next__(self) -> Frame:
-        """Waits for the next frame, and passes over events."""
+        """Waits for the next frame, skipping events."""
         while (record := self._next_record()) is not None:
             if not isinstance(record, str):
                 return Frame(record)
         raise StopIteration
 
     def records(self) -> Iterator[Frame | Event]:
-        """Frames and events. An event comes after the frame that caused it."""
+        """Yields frames and events. An event comes after the frame that caused it."""
         while (record := self._next_record()) is not None:
             yield Event.from_json(record) if isinstance(record, str) else Frame(record)
 
     def finish(self, *, check: bool = True) -> dict[str, Any]:
-        """Lets the rest of the run go to the outputs alone, waits for it, and gives the summary.
+        """Discards further records, waits until the outputs are complete, and returns the summary.
 
         It closes the feeds. With `check` it raises a SourceError if a source has failed, as the end
         of a loop does.
@@ -111,23 +111,23 @@ class Pipeline:
         return self.summary
 
     def ignore_records(self) -> None:
-        """Lets the rest of the run go to the outputs alone, and does not wait: for pushing."""
+        """Discards further records without waiting, so that a program can push and not read."""
         _native.ignore_records(self._native)
 
     def stop(self) -> None:
-        """Ends the reading of sources. Frames that are under way still come out."""
+        """Stops reading the sources. Frames that are in flight are still delivered."""
         self._feeds.drop()
-        with contextlib.suppress(Error):  # It has ended already.
+        with contextlib.suppress(Error):  # The run has ended already.
             self._native.stop()
 
     def close(self) -> None:
-        """Stops the run, completes its outputs and frees all. It raises what has made it fail."""
+        """Stops the run, completes its outputs and frees it. Raises the run's error, if any."""
         if not self._is_open:
             return
         self.stop()
         try:
             self._end()
-        except BaseException:  # Ctrl-C again.
+        except BaseException:  # A second Ctrl-C.
             self._release()
             raise
         if self._failure is not None:
@@ -136,10 +136,10 @@ class Pipeline:
     def set_target(
         self, box: ArrayLike, track: int = 1, *, stage: str = "", source: StrPath = ""
     ) -> None:
-        """Starts a target of a single-object stage, or sets it again.
+        """Starts a target of a single-object stage, or resets its box.
 
-        With `lockstep`, `box` lies in the source's last frame that came out, or else in its first.
-        A name may be left out where there is only one.
+        With `lockstep`, `box` refers to the source's last delivered frame, or else to its first.
+        `stage` and `source` may be left out where there is only one.
         """
         corners = np.asarray(box, dtype=np.float32)
         if corners.shape != (4,):
@@ -150,7 +150,7 @@ class Pipeline:
         self._native.order_target(None, track, stage, os.fspath(source))
 
     def add_source(self, source: Source, rules: Sequence[Mapping[str, Any]] = ()) -> None:
-        """`rules` apply to it alone, beside those of the run."""
+        """Adds a source to the run. `rules` apply to this source only, besides the run's own."""
         settings = self._feeds.settings_of(source)
         added = _settings.parse({"sources": [settings], "rules": rules}, within="sources[0]")
         self._feeds.declare([source], added)
@@ -158,11 +158,11 @@ class Pipeline:
         self._feeds.attach([source], self._native, self._is_lockstep)
 
     def remove_source(self, name: StrPath) -> bool:
-        """Waits for its last records. False if there is none of that name."""
+        """Removes a source and waits for its last records. Returns False if there is none."""
         return self._native.remove_source(os.fspath(name))
 
     def status(self) -> dict[str, Any]:
-        """The state and the counts of each source: at present, or as the run ended."""
+        """The state and the counts of each source, now or when the run ended."""
         try:
             return self._native.status()
         except Error:
@@ -208,7 +208,7 @@ class Pipeline:
                 self._failure = self._decoders.failure or error
             self._last_status = self.status()
             self._release()
-        self._decoders.join()  # Without the lock, for which a decoder may be waiting.
+        self._decoders.join()  # Outside the lock, because a decoder thread may be waiting for it.
 
     def _release(self) -> None:
         self._is_open = False
@@ -232,7 +232,7 @@ def run(*sources: Sources, **options: Unpack[Options]) -> Pipeline:
     others = [one for one in inputs if not _is_pipeline(one)]
     if len(others) == 1 and any(map(is_one_frame, sources)):
         options["max_frames"] = 1  # So an image's path needs no {frame}.
-    # An empty list of videos does not bring back those of the file.
+    # An empty list of videos replaces the file's sources too.
     keeps_its_own = len(files) == len(sources) and not others
     return Pipeline(next(iter(files), None), sources=None if keeps_its_own else others, **options)
 

@@ -27,7 +27,7 @@ CLI::Option* add(CLI::App& command, const char* name, const char* type, Value& v
   return command.add_option(name, value, help)->type_name(type);
 }
 
-/// One value each time, so that a source may follow it.
+/// The flag takes one value each time that it is given, so a positional source may follow.
 CLI::Option* add_repeatable(CLI::App& command, const char* name, const char* type,
                             std::vector<std::string>& values, const char* help) {
   return add(command, name, type, values, help)->allow_extra_args(false);
@@ -293,7 +293,7 @@ Arguments parse_arguments(std::vector<std::string> words) {
   }
   check_command_word(app, words);
   keep_bracketed_paths(words);
-  std::ranges::reverse(words);  // As CLI11 takes them.
+  std::ranges::reverse(words);  // CLI11 takes the words in reverse.
   try {
     app.parse(words);
   } catch (const CLI::Success& request) {

@@ -7,7 +7,7 @@
 
 namespace framejet::cli {
 
-/// Also sets the log level. Throws ConfigError.
+/// Parses the command line, and sets the log level. Throws ConfigError.
 Arguments parse_arguments(std::vector<std::string> words);
 
 }  // namespace framejet::cli

@@ -7,10 +7,10 @@ namespace framejet::cli {
 inline constexpr int kExitDone = 0;
 inline constexpr int kExitFailed = 1;
 inline constexpr int kExitUsage = 2;
-/// Plus the signal's number, as shells report it.
+/// The signal's number is added to this, as shells do.
 inline constexpr int kExitSignalled = 128;
 
-// Each returns the exit status, or throws.
+// Each command returns its exit status, or throws.
 int execute(const PrintArguments& arguments);
 int execute(const RunArguments& arguments);
 int execute(const InferArguments& arguments);

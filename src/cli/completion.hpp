@@ -5,29 +5,29 @@
 #include <string_view>
 #include <vector>
 
-// The scripts in shells/ know no option. They ask the command, which reads its own definitions.
+// Shell completion. The scripts in shells/ list no options: they ask the command on each Tab.
 
 namespace framejet::cli {
 
-/// The scripts put it before the words that have been typed.
+/// The hidden command that the scripts call, followed by the words typed so far.
 inline constexpr std::string_view kCompleteWord = "__complete";
 
 struct OptionOutline {
   std::vector<std::string> names;  ///< With their dashes, the long ones first.
   std::string help;
-  std::string type;  ///< What the help calls its value, such as FILE.
+  std::string type;  ///< The value's placeholder in the help, such as FILE.
   bool takes_value = false;
 };
 
 struct CommandOutline {
   std::string name;
   std::string help;
-  std::vector<OptionOutline> options;  ///< Positional arguments too.
+  std::vector<OptionOutline> options;  ///< Includes the positional arguments.
   std::vector<CommandOutline> commands;
 };
 
-/// What the last of `words` may become: the one line "files" if it is a path, which the shell
-/// completes. Otherwise a line for each word, with a tab and its description.
+/// The completions of the last of `words`, each as a line with a tab and a description. For a path
+/// it is the single line "files", which tells the script to complete file names.
 std::string complete(const CommandOutline& program, std::span<const std::string> words);
 
 }  // namespace framejet::cli

@@ -6,12 +6,12 @@
 
 namespace framejet::cli {
 
-/// Keeps a SIGHUP waiting until there is an InterruptWatch. Call it before any thread is made.
+/// Blocks SIGHUP until an InterruptWatch exists. Call it before any thread starts.
 void defer_hangups();
 
-/// While it lives, the first SIGINT or SIGTERM calls `on_first` on a thread of its own, and a
-/// second ends the process. SIGHUP calls `on_hangup`. If that returns false, the signal counts as a
-/// first one too, except under `nohup`. Only one may live at a time.
+/// Handles signals on a thread. The first SIGINT or SIGTERM calls `on_first`, and a second ends the
+/// process. SIGHUP calls `on_hangup`; if that returns false, SIGHUP calls `on_first` too, except
+/// under `nohup`. Only one InterruptWatch may exist at a time.
 class InterruptWatch {
  public:
   InterruptWatch(std::function<void()> on_first, std::function<bool()> on_hangup);
@@ -19,7 +19,7 @@ class InterruptWatch {
   InterruptWatch& operator=(const InterruptWatch&) = delete;
   ~InterruptWatch();
 
-  /// The first signal that came, or 0.
+  /// The signal that caused `on_first`, or 0.
   int signal() const { return signal_; }
 
  private:

@@ -14,8 +14,8 @@ namespace {
 
 using namespace framejet;
 
-/// If the parent closed a standard stream, the next file to open would get the results or the log.
-/// A stand-in that is open for reading refuses them.
+/// If the parent closed a standard stream, the next file opened would take its descriptor, and get
+/// the results or the log. A read-only /dev/null holds the place, and makes those writes fail.
 void hold_standard_descriptors() {
   for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; ++descriptor) {
     if (fcntl(descriptor, F_GETFD) < 0) {
@@ -33,7 +33,7 @@ int main(int argc, char** argv) {
     return status;
   };
   hold_standard_descriptors();
-  // The write then fails, and can be reported.
+  // With these ignored, a closed pipe or a file size limit makes write() fail, which is reported.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   try {

@@ -159,7 +159,7 @@ void log_counts(const SourceSummary& source) {
   }
 }
 
-/// A file that has taken everything is no news.
+/// Logs a network output's counts, and a file's only if it lost records.
 void log_delivery(const OutputSummary& output) {
   const bool is_file = output.name.find("://") == std::string::npos;
   if (output.lost > 0 || !is_file) {
@@ -205,7 +205,7 @@ Summary run_and_report(Pipeline& pipeline) {
     Summary summary = pipeline.run();
     report();
     return summary;
-  } catch (const OutputError&) {  // The other outputs have their results.
+  } catch (const OutputError&) {  // The other outputs are complete, so the summary still matters.
     report();
     throw;
   }
@@ -233,7 +233,7 @@ int execute(const RunArguments& arguments) {
                 fmt::format("{} of {} sources failed", failed, summary.sources.size()));
   }
   if (summary.stopped) {
-    // The outputs are whole, and the driver frees many decoders sooner than we could one by one.
+    // The outputs are complete. Exiting frees many NVDEC decoders faster than their destructors.
     std::fflush(nullptr);
     std::_Exit(kExitSignalled + interrupt.signal());
   }

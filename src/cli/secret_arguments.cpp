@@ -10,7 +10,7 @@ namespace {
 constexpr const char* kHidden = "***";
 
 std::string redact_value(std::string_view option, const std::string& value) {
-  // A misspelt option is refused, but its error quotes it.
+  // The prefix also matches a misspelt --password, whose value an error may quote.
   if (option.starts_with("--pas") || option == "--user") {
     return kHidden;
   }
@@ -42,8 +42,8 @@ SecretArguments::SecretArguments(std::span<char*> arguments)
     const std::string value = word.substr(start);
     const std::string shown = redact_value(option, value);
     if (shown != value) {
-      std::strncpy(argument + start, shown.c_str(), value.size());  // It pads with zeros.
-      // A password such as "1" would also match where a message does not quote it.
+      std::strncpy(argument + start, shown.c_str(), value.size());  // strncpy zeroes the rest.
+      // Replacing a short password such as "1" would garble unrelated text in a message.
       constexpr std::size_t kMinQuotedLength = 4;
       if (value.size() >= kMinQuotedLength && option != "--user") {
         replacements_.emplace_back(value, shown);

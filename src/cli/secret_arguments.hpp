@@ -10,12 +10,12 @@ namespace framejet::cli {
 /// Keeps the passwords among the command's arguments out of `ps` and out of error messages.
 class SecretArguments {
  public:
-  /// Copies the arguments, and then masks their secrets where they lie, which every user can read.
+  /// Copies `argv`, and then overwrites the secrets in the original, which every user can read.
   explicit SecretArguments(std::span<char*> arguments);
 
-  /// As they were given.
+  /// The arguments, with their secrets intact.
   const std::vector<std::string>& words() const { return words_; }
-  /// `message` without credentials, also those with spaces that it quotes from the arguments.
+  /// Removes credentials from `message`, including quoted arguments that hold spaces.
   std::string redact(std::string message) const;
 
  private:

@@ -29,7 +29,7 @@ void print_table(std::string_view alignment, const std::vector<TableRow>& rows) 
       line += (alignment[i] == '<' ? row[i] + padding : padding + row[i]) + "  ";
     }
     line.erase(line.find_last_not_of(' ') + 1);
-    // A model's names must not reach the terminal as commands.
+    // Names come from the model file, and could hold terminal escape sequences.
     std::ranges::replace_if(
         line, [](unsigned char c) { return c < ' '; }, '?');
     print_text(line + '\n');

@@ -8,10 +8,10 @@ namespace framejet::cli {
 
 using TableRow = std::vector<std::string>;
 
-/// To standard output. Throws OutputError.
+/// Writes to standard output. Throws OutputError.
 void print_text(std::string_view text);
 
-/// `alignment` has a '<' or a '>' for each column.
+/// Prints aligned columns. `alignment` has a '<' or a '>' for each column.
 void print_table(std::string_view alignment, const std::vector<TableRow>& rows);
 
 }  // namespace framejet::cli

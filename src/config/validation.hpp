@@ -19,16 +19,16 @@ void check_values(const StageConfig& stage);
 void check_values(const OutputConfig& output);
 void check_values(const PipelineConfig& config);
 
-/// Its values, and that it is complete.
+/// Checks the source's values, and that none is missing.
 void check_source(const SourceConfig& source);
-/// All the values, and that the parts are complete and fit together.
+/// Checks every value, that none is missing, and that names refer to something.
 void check_config(const PipelineConfig& config);
 
-/// What stages, rules and targets call it.
+/// The name by which stages, rules and targets refer to the source.
 const std::string& source_name(const SourceConfig& source);
-/// Whether the `sources` of a stage or a rule take in `source`.
+/// Whether a stage's or a rule's `sources` list includes `source`. An empty list includes all.
 bool applies_to(std::span<const std::string> sources, const SourceConfig& source);
-/// Whether the stage and all its ancestors do.
+/// Whether the stage and all its ancestors apply to `source`.
 bool runs_on(const StageNode& node, const SourceConfig& source);
 
 }  // namespace framejet

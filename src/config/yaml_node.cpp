@@ -31,7 +31,7 @@ bool take_word(std::string_view& text, std::string_view word) {
   return found;
 }
 
-/// "90", "1:30" or "0:01:30".
+/// Reads "90", "1:30" or "0:01:30" as seconds.
 std::optional<double> parse_clock_time(std::string_view text) {
   double seconds = 0;
   for (int field = 0; field < 3; ++field) {
@@ -50,9 +50,9 @@ std::optional<double> parse_clock_time(std::string_view text) {
   return std::nullopt;
 }
 
-/// "1h 30m".
+/// Reads "1h 30m" as seconds.
 std::optional<double> parse_time_in_units(std::string_view text) {
-  // A unit comes before those that are its prefix.
+  // "ms" and "min" must be tried before "m".
   constexpr std::pair<std::string_view, double> kUnits[] = {
       {"ms", 0.001}, {"min", 60}, {"m", 60}, {"s", 1}, {"h", 3600}};
   double seconds = 0;

@@ -11,26 +11,26 @@ namespace framejet {
 
 inline constexpr std::int64_t kMaxPipelineFileBytes = 1 << 20;
 inline constexpr int kMaxYamlDepth = 16;
-// These two count after aliases and variables have been expanded.
+// These two limits apply after aliases and variables are expanded.
 inline constexpr std::int64_t kMaxYamlValues = 100'000;
 inline constexpr std::int64_t kMaxYamlTextBytes = 4 << 20;
 
-/// A value of the pipeline file. The accessors throw a ConfigError that says what was expected.
+/// A parsed YAML value. The typed accessors throw a ConfigError that says what was expected.
 struct YamlNode {
   enum class Kind { kNothing, kText, kList, kMapping };
 
   Kind kind = Kind::kNothing;
-  std::string key;  ///< Within a mapping.
-  int line = 0;     ///< Of the key if there is one, counted from 1.
+  std::string key;  ///< Set if the node is an entry of a mapping.
+  int line = 0;     ///< The key's line, or else the value's, from 1.
   std::string value;
   std::vector<YamlNode> items;
 
   const std::string& text() const;
-  /// Also as a quotient: "1/255".
+  /// Accepts a quotient too: "1/255".
   double number() const;
   int whole_number() const;
   bool flag() const;
-  /// `if_true` for "true", nothing for "false", and any other text as it is.
+  /// Returns `if_true` for "true", "" for "false", and any other text unchanged.
   std::string text_or_flag(std::string_view if_true) const;
   /// "42s", "1h30m", "500ms", "1:30", or a plain number of seconds.
   double seconds() const;
@@ -40,7 +40,7 @@ struct YamlNode {
   const std::vector<YamlNode>& mapping() const;
 };
 
-/// A fault whose line is known, on its way to whoever knows the file.
+/// An error at a known line. The caller that knows the file's name turns it into a ConfigError.
 struct YamlError : Error {
   YamlError(int at_line, std::string_view message) : Error("{}", message), line(at_line) {}
 

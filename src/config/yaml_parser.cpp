@@ -12,8 +12,8 @@
 namespace framejet {
 namespace {
 
-/// Collects the parser's events. yaml-cpp's own tree would keep duplicate keys without a word, and
-/// would have to be whole before any limit could be checked.
+/// Builds YamlNodes from the parser's events. yaml-cpp's own tree accepts duplicate keys, and is
+/// built in full before any limit can be checked.
 class YamlBuilder : public YAML::EventHandler {
  public:
   explicit YamlBuilder(Variables variables) : variables_(variables) {}
@@ -56,7 +56,7 @@ class YamlBuilder : public YAML::EventHandler {
   void OnMapEnd() override { close(); }
 
  private:
-  /// A list or a mapping whose end has not come.
+  /// A list or a mapping that is still being parsed.
   struct Open {
     YamlNode setting;
     YAML::anchor_t anchor;
@@ -190,7 +190,7 @@ class YamlBuilder : public YAML::EventHandler {
   std::int64_t text_bytes_ = 0;
 };
 
-/// The parser's own words do not help with characters that the writer cannot see.
+/// Adds advice to yaml-cpp's message for common mistakes, such as invisible characters.
 std::string explain_syntax_error(const std::string& yaml, const YAML::Exception& error) {
   constexpr std::pair<std::string_view, const char*> kSuspects[] = {
       {"\t", "the line holds a tab; indent with spaces"},

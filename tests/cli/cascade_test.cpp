@@ -16,7 +16,7 @@ namespace {
 namespace fs = std::filesystem;
 using Record = nlohmann::json;
 
-/// A host that has only the built programs is sent the folder apart.
+/// The examples' folder, which is elsewhere on a test machine without the source tree.
 fs::path examples_folder() {
   const char* elsewhere = std::getenv("FRAMEJET_TEST_EXAMPLES");
   return elsewhere != nullptr ? elsewhere : FRAMEJET_EXAMPLES_DIR;
@@ -47,7 +47,7 @@ class Example : public testing::TestWithParam<std::string> {
     }
   }
 
-  /// Gives assets the names that their makers do. Returns whether all are there.
+  /// Links test assets under the file names that the example uses. Returns whether all exist.
   bool link(const std::map<std::string, std::string>& names) const {
     return std::ranges::all_of(names, [&](const auto& name) {
       const std::string path = asset(name.first);
@@ -114,7 +114,7 @@ TEST_P(Example, PlatesGivesACrossingItsTextAndStopsReadingOnceSure) {
   EXPECT_TRUE(std::ranges::any_of(records["ended"], [&](const Record& ending) {
     return ending.value(text, "") == crossing.value(text, "") && has_image(ending);
   }));
-  // Frames 0, 5 and 10 agree, so 15 is not looked at.
+  // The readings of frames 0, 5 and 10 agree, so the plate is not read in frame 15.
   const Record stats = Record::parse(std::ifstream(folder / "stats.json"));
   EXPECT_EQ(stats.at("stages").at(2).at("items"), 3);
 }
@@ -152,7 +152,7 @@ TEST_P(Example, FollowStartsAtItsTimeAndStaysOnTheCar) {
   EXPECT_EQ(frames[40].at("objects").at(0).at("box"), Record({26, 286, 137, 351}));
   const Record& car = frames[60].at("objects").at(0);
   EXPECT_EQ(car.at("state"), "tracked");
-  // As a detector finds it there.
+  // The car's box as a detector finds it in that frame.
   const std::vector<double> expected = {72, 291, 170, 350};
   EXPECT_THAT(car.at("box").get<std::vector<double>>(),
               testing::Pointwise(testing::DoubleNear(12), expected));

@@ -9,7 +9,7 @@ namespace {
 using testing::ContainsRegex;
 using testing::HasSubstr;
 
-/// Its parameter is the device, which without a GPU simulates one.
+/// The parameter is the device. On the CPU, `check` simulates a GPU's rounding.
 class CheckCommand : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
@@ -18,7 +18,7 @@ class CheckCommand : public testing::TestWithParam<std::string> {
     }
   }
 
-  /// Three layers, of which `loud` gives more than float16 holds.
+  /// A model of three layers, in which `loud` overflows float16.
   std::string write_model(const Shape& input = {1, 8, 4, 4}) const {
     const auto weights = [](float size) {
       return test::random_tensor({8, 8, 1, 1}, 1, size / 2, size);

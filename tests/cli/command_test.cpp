@@ -37,7 +37,7 @@ std::vector<Json> parse_records(const std::string& text) {
   return records;
 }
 
-/// Waits for what another process does. The limit only turns a hang into a failure.
+/// Polls until `condition` holds. The time limit only turns a hang into a failure.
 template <typename Condition>
 bool eventually(Condition condition) {
   for (int i = 0; i < 6000 && !condition(); ++i) {
@@ -48,7 +48,7 @@ bool eventually(Condition condition) {
 
 int brightness_of(int frame) { return 250 - 10 * (frame % 10); }
 
-/// One colour, a little darker from frame to frame.
+/// A clip of one colour, a little darker from frame to frame.
 Clip plain_clip(int channel, int frames, int side = 160) {
   const auto paint = [channel](Size, int, int, int frame) {
     Rgb color{20, 20, 20};
@@ -147,7 +147,7 @@ class OnDevice : public Command, public testing::WithParamInterface<const char*>
     return Words{program("framejet"), "run", "--model", "color.onnx"} + device() + words;
   }
   Outcome run(const Words& words) const { return call(job(words)); }
-  /// The job is "$@" in the script.
+  /// Runs a shell script, in which "$@" is the `framejet run` command line.
   Outcome run_in_shell(const std::string& script, const Words& words) const {
     return call(Words{"bash", "-c", script, "bash"} + job(words));
   }
@@ -313,14 +313,14 @@ TEST_P(OnDevice, MemoryDoesNotGrowWithAVideosLength) {
   clip.encoder_options = "preset=ultrafast";
   write_clip(folder / "long.mkv", clip);
   const auto peak_bytes = [&](int frames) {
-    // A longer part would get more of a GPU's decoders, each with memory of its own.
+    // A longer video would otherwise be split over more NVDEC decoders, each with its own memory.
     run({"long.mkv", "--track", "--max-frames", std::to_string(frames), "--stats", "stats.json",
          "--set", "decoders=1"});
     const Json stats = Json::parse(read("stats.json"));
     EXPECT_EQ(stats["frames"], frames);
     return stats["peak_host_bytes"].get<std::int64_t>();
   };
-  peak_bytes(8);  // Compiling kernels would hide any growth.
+  peak_bytes(8);  // A warm-up: the memory for compiling kernels would hide any growth.
   const std::int64_t early = peak_bytes(1000);
   EXPECT_LT(peak_bytes(12'000), early + (4 << 20));
 }

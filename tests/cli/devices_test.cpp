@@ -19,7 +19,7 @@ class MixedDevices : public testing::Test {
     Summary summary;
   };
 
-  /// Red but for its middle half, which is green but for its own middle half, which is blue.
+  /// A red picture with a green middle half, whose own middle half is blue.
   MixedDevices() {
     const auto paint = [](Size size, int x, int y, int /*frame*/) {
       const double out = std::max(std::abs(x + 0.5 - size.width / 2.0) / size.width,
@@ -30,7 +30,7 @@ class MixedDevices : public testing::Test {
     folder.write("color.onnx", color_model());
   }
 
-  /// The last stage's own decoder gives the mean colour that it saw.
+  /// Runs the cascade. The last stage's custom decoder reports the mean colour of its crop.
   Played play(Device outer, Device middle, Device inner, bool async = false) {
     const auto stage = [&](const char* name, const char* input, Device device) {
       return StageConfig{.name = name,

@@ -149,7 +149,7 @@ TEST_F(Built, TheResNetExampleKnowsABus) {
               testing::HasSubstr("probabilities: float32 1x1000"));
 }
 
-/// The parameter says whether the GPU is real. The other has the idle driver, and gives zeros.
+/// The parameter is true for a real GPU, and false for the stub driver, whose outputs are zeros.
 class BuiltForDevice : public Built, public testing::WithParamInterface<bool> {
  protected:
   void SetUp() override {
@@ -163,7 +163,7 @@ class BuiltForDevice : public Built, public testing::WithParamInterface<bool> {
     }
   }
 
-  /// With an empty cache, it must not even look for NVRTC.
+  /// Runs with an empty kernel cache, and expects that NVRTC is not even searched for.
   std::string output_without_nvrtc(const std::string& script) const {
     const Outcome outcome = shell(
         "export FRAMEJET_RUNTIME=none FRAMEJET_CACHE=empty LD_DEBUG=libs LD_DEBUG_OUTPUT=loaded; " +
@@ -211,7 +211,7 @@ TEST_P(BuiltForDevice, AModelThatFollowsStartsWithoutNvrtc) {
   Network network;
   const auto kept = network.input("z", {1, 3, 16, 16}).average_pool({.size = 2});
   const auto cells = network.input("x", {1, 3, 32, 32}).average_pool({.size = 4}) * kept;
-  network.output("unused", cells);  // Without it, a stage's engine has other kernels.
+  network.output("unused", cells);  // A stage drops unused outputs, which changes its kernels.
   network.output("score", cells.slice(1, 0, 1).sigmoid());
   network.output("size", cells.slice(1, 0, 2).sigmoid());
   network.output("offset", cells.slice(1, 1, 2).tanh());

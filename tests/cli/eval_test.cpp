@@ -12,7 +12,7 @@ namespace {
 using testing::ContainsRegex;
 using testing::HasSubstr;
 
-/// The model finds the middle half of each picture, and calls it by its colour.
+/// The model finds the middle half of each picture, and labels it with its colour.
 class EvalCommand : public testing::Test {
  protected:
   EvalCommand() {
@@ -26,7 +26,7 @@ class EvalCommand : public testing::Test {
     }
   }
 
-  /// The red box is right. The blue one overlaps by 0.625, so it is at 3 of the 10 thresholds.
+  /// The red box is exact. The blue box has an IoU of 0.625, so it matches at 3 of 10 thresholds.
   void write_coco(std::string_view second_name = "Blue") const {
     folder.write("truth.json", fmt::format(R"({{
         "images": [{{"id": 1, "file_name": "a.png"}}, {{"id": 2, "file_name": "b.png"}}],

@@ -108,7 +108,7 @@ def test_tab_completes_in_a_real_shell(shell: str, tmp_path: Path) -> None:
         env=environment,
     ):
         os.close(terminal)
-        with contextlib.suppress(OSError):  # That is how a terminal ends.
+        with contextlib.suppress(OSError):  # Reading a closed pseudo-terminal raises EIO.
             while os.read(keyboard, 4096):
                 pass
     os.close(keyboard)

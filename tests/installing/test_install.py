@@ -15,7 +15,7 @@ PROJECT = Path(__file__).parent / "project"
 
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    """It has been moved since it was installed."""
+    """An installation that was moved to another folder afterwards."""
     folder = tmp_path_factory.mktemp("install")
     for part in ("runtime", "openvino", "development", "data", "system"):
         where = ["--prefix", str(folder / "first")]

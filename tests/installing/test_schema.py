@@ -32,7 +32,7 @@ PLACES = {
     "Server": ("server", "server: {HERE}"),
     "Limit": ("limits", "limits: {HERE}"),
 }
-# Keys that need other neighbours.
+# Keys that are valid only beside other keys than those of PLACES.
 OWN_PLACES = {
     "box": "stages: [{start: [{HERE}]}]",
     "mechanism": "outputs: [{uri: 'kafka://broker.example', HERE}]",
@@ -61,7 +61,7 @@ KEYS = [(table, key) for table in PLACES for key in properties(table)]
 def file_with(table: str, key: str) -> str:
     """The text of a file in which the key has the value "VALUE"."""
     place = read_yaml(OWN_PLACES.get(key, PLACES[table][1]).replace("HERE", "KEY: VALUE"))
-    # Reading it again drops a neighbour of the same name.
+    # Parsing the JSON again drops a duplicate of the key.
     return json.dumps(json.loads(json.dumps(place).replace("KEY", key)))
 
 
@@ -94,7 +94,7 @@ def words_of(schema: dict[str, Any]) -> set[str]:
 
 
 def probes_for(schema: dict[str, Any]) -> list[Any]:
-    """The usual ones, its own words and default, and the numbers at and beside its limits."""
+    """The values to try: PROBES, the key's words and default, and numbers around its limits."""
     schema = resolved(schema)
     limits = [schema[name] for name in ("minimum", "maximum") if name in schema]
     near_limits = [limit + step for limit in limits for step in (-1, -0.01, 0, 0.01, 1)]
@@ -121,7 +121,7 @@ def test_it_has_the_parsers_choices(tmp_path: Path) -> None:
 
 
 def is_beyond_a_schema(key: str, value: Any, error: str) -> bool:
-    """Names that other entries must have, and the range of a number that is written as text."""
+    """A schema cannot check names of other stages, or the range of a number written as text."""
     if key in ("input", "attach"):
         return "stage" in error and "line" not in error
     return isinstance(value, str) and bool(re.search("must be from|1KiB or more", error))
@@ -185,7 +185,7 @@ def test_the_examples_and_the_docs_are_valid() -> None:
     files = {str(path): read_yaml(path.read_text()) for path in ROOT.glob("examples/*.yaml")}
     for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]:
         for block in re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL):
-            if "scrape_configs" not in block:  # That is Prometheus's.
+            if "scrape_configs" not in block:  # Prometheus's configuration.
                 files[f"{page}:\n{block}"] = whole_file(read_yaml(block))
     assert len(files) > 10
     for name, file in files.items():
