@@ -4,7 +4,7 @@ PRESET ?= default
 JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 600
 
-.PHONY: build setup test lint portability fuzz demo deb packages configure
+.PHONY: build setup test lint keys portability fuzz demo deb packages configure
 .NOTPARALLEL:
 
 build:
@@ -25,6 +25,13 @@ lint:
 	@scripts/setup lint
 	@$(MAKE) --no-print-directory configure PRESET=default PYTHON=ON
 	python3 scripts/lint.py
+
+# Writes the JSON Schema, docs/keys.md and Python's keywords from the table of keys.
+keys:
+	@scripts/setup build test
+	@$(MAKE) --no-print-directory configure PRESET=default PYTHON=ON
+	cmake --build --preset default --parallel $(JOBS) --target describe_keys
+	python3 scripts/keys/generate.py build/describe_keys
 
 portability:
 	@scripts/setup portability

@@ -82,6 +82,12 @@ void check_values(const EngineOptions& options);
 /// The vendor libraries that `options` name, or else the default for their tuning level.
 std::vector<KernelLibrary> chosen_libraries(const EngineOptions& options);
 
+// The words for the enumerations above, each in the order of its values.
+inline constexpr std::string_view kDeviceWords[] = {"auto", "cpu", "cuda", "reference"};
+inline constexpr std::string_view kPrecisionWords[] = {"fp32", "tf32", "fp16", "int8"};
+inline constexpr std::string_view kTuningWords[] = {"off", "quick", "full"};
+inline constexpr std::string_view kLibraryWords[] = {"cublaslt", "cudnn", "none"};
+
 // These parse values as the command line spells them. Each throws a ConfigError that lists the
 // valid values.
 Device parse_device(std::string_view text);

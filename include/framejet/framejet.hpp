@@ -16,6 +16,7 @@
 #include "framejet/gpu_tensor.hpp"
 #include "framejet/image.hpp"
 #include "framejet/json.hpp"
+#include "framejet/keys.hpp"
 #include "framejet/log.hpp"
 #include "framejet/measure.hpp"
 #include "framejet/message.hpp"

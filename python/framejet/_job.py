@@ -15,7 +15,7 @@ import numpy as np
 
 from framejet import _native
 from framejet.errors import ConfigError, ModelError
-from framejet.options import JobOptions, StrPath, make_config
+from framejet.options import JobOptions, Options, StrPath, make_config
 from framejet.pipeline import Pipeline
 
 logger = logging.getLogger("framejet.cluster")
@@ -28,7 +28,9 @@ _COMPANIONS = ("config.json", "preprocessor_config.json")
 class Job:
     def __init__(self, pipeline: StrPath | Mapping[str, Any] | None, options: JobOptions) -> None:
         """Checks all that can be checked without building a model."""
-        for name in options.keys() - JobOptions.__annotations__:
+        for name in (
+            options.keys() & {"sources", *Options.__annotations__}
+        ) - JobOptions.__annotations__.keys():
             known = ", ".join(JobOptions.__annotations__)
             raise TypeError(f"a cluster's run takes no keyword '{name}'; there are {known}")
         config = make_config(pipeline, options)

@@ -11,6 +11,8 @@ def version() -> str: ...
 
 def forward_log() -> None: ...
 
+def suggest_keyword(arg0: str, arg1: Sequence[str], /) -> str: ...
+
 class EngineOptions:
     @property
     def device(self) -> str: ...
@@ -21,10 +23,7 @@ class Stage:
 
     @property
     def files(self) -> list[str]:
-        """Those that it reads."""
-
-    @property
-    def follows(self) -> bool: ...
+        """The files that the stage reads."""
 
     @property
     def engine(self) -> EngineOptions: ...
@@ -36,9 +35,8 @@ class Config:
     @staticmethod
     def parse(arg: str, /) -> Config: ...
 
-    def set(self, arg0: str, arg1: str, /) -> None: ...
-
-    def add_stage(self) -> None: ...
+    def apply_options(self, arg: Mapping[str, str], /) -> None:
+        """Takes the value of each keyword as JSON."""
 
     def allow_late_targets(self) -> None: ...
 
@@ -49,10 +47,7 @@ class Config:
 
     @property
     def devices(self) -> list[str]:
-        """Those that the sources are spread over."""
-
-    @property
-    def has_token(self) -> bool: ...
+        """The GPUs that the sources are spread over."""
 
     @property
     def lockstep(self) -> bool: ...
@@ -116,7 +111,7 @@ def names_sources(arg: Config, /) -> bool:
 
 def has_server(arg: Config, /) -> bool: ...
 
-class DecoderDesk:
+class DecoderQueue:
     def __init__(self) -> None: ...
 
     def serve_objects(self, arg0: Config, arg1: int, /) -> None: ...

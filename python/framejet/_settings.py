@@ -62,6 +62,6 @@ def parse(pipeline: Mapping[str, object], within: str = "") -> _native.Config:
         raise ConfigError(f"{place}: {found[2]}" if place else found[2]) from None
 
 
-def set_key(config: _native.Config, path: str, value: object) -> None:
-    """As `--set` does."""
-    config.set(path, "".join(line for line, _ in _lines(value, path)))
+def to_json(value: object, where: str) -> str:
+    """`where` names the value in an error."""
+    return "".join(line for line, _ in _lines(value, where))

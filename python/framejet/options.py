@@ -1,107 +1,48 @@
-"""The command's options, as keywords."""
+"""The command's options, as keywords. The library lays them over the pipeline."""
 
-import difflib
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeAlias, TypedDict
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
 
-from numpy.typing import ArrayLike
-
-from framejet import _native, _settings
+from framejet import _keywords, _native, _settings
 from framejet.decoders import AttributeDecoder, ObjectDecoder
 from framejet.errors import ConfigError
 
-StrPath: TypeAlias = str | os.PathLike[str]
-# A path or a URL, or a dictionary with the keys that a pipeline file has for it.
-Uri: TypeAlias = StrPath | Mapping[str, Any]
+StrPath: TypeAlias = _keywords.StrPath
+Uri: TypeAlias = _keywords.Uri
 
 
-class EngineOptions(TypedDict, total=False):
+class EngineOptions(_keywords.EngineKeywords, total=False):
     """How models are built and run. None counts as not given."""
 
-    device: str | Sequence[str] | None
-    precision: str | None
-    batch: int | None
-    shape: Mapping[str, str | Sequence[int]] | None
-    tune: str | None
-    layer_precision: Mapping[str, str] | None
-    plugins: StrPath | Sequence[StrPath] | None
-    libraries: str | Sequence[str] | None
-    max_memory: int | str | None
-    calibration: StrPath | None
 
+class JobOptions(EngineOptions, _keywords.JobKeywords, total=False):
+    """The options that name no source or output, which a cluster's job takes too."""
 
-class JobOptions(EngineOptions, total=False):
-    """What to make of any source."""
-
-    # Of the only stage.
-    model: StrPath | None
-    format: str | None
-    labels: StrPath | None
-    classes: str | int | Sequence[str | int] | None
-    score: float | None
-    iou: float | None
-    track: bool | None
-    preprocess: Mapping[str, Any] | None
-    start: ArrayLike | Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
-    # Of the only stage, or by the names of stages.
+    # One function for the only stage, or a dictionary by the names of stages.
     decoder: ObjectDecoder | Mapping[str, ObjectDecoder] | None
     attribute_decoder: AttributeDecoder | Mapping[str, AttributeDecoder] | None
-    # Of the run.
-    max_frames: int | None
-    decode: str | None
-    rules: Sequence[Mapping[str, Any]] | None
     set: Mapping[str, Any] | None
 
 
-class Options(JobOptions, total=False):
-    """Those of `framejet run`, and a few that only a program can use."""
+class Options(JobOptions, _keywords.RunKeywords, total=False):
+    """The options of `framejet run`, and a few that only a program can use."""
 
-    # Of every source.
-    realtime: bool | None
-    loop: bool | None
-    user: str | None
-    password: str | None
-    transport: str | None
-    timeout: float | str | None
-    live: bool | None
-    # Of the run.
-    out: Uri | Sequence[Uri] | None
     stats: StrPath | None
-    listen: str | int | None
-    max_watts: float | None
-    max_celsius: float | None
-    lockstep: bool | None
     pixels: bool | None
 
 
-_STAGE_KEYS = ("model", "format", "labels", "classes", "score", "iou", "track", "preprocess")
-_SOURCE_KEYS = ("realtime", "loop", "user", "password", "transport", "timeout", "live")
-# The key of the pipeline file that each of these keywords sets.
-_RUN_KEYS = {
-    "sources": "sources",
-    "out": "outputs",
-    "device": "device",
-    "max_frames": "max_frames",
-    "decode": "decode",
-    "listen": "server.listen",
-    "max_watts": "limits.watts",
-    "max_celsius": "limits.celsius",
-    "rules": "rules",
-    "lockstep": "lockstep",
-} | {key: f"sources.*.{key}" for key in _SOURCE_KEYS}
+# These keywords set no key of the pipeline file.
+_NOT_KEYS = ("decoder", "attribute_decoder", "stats", "pixels")
 
 
 def _given(options: Mapping[str, Any], known: Iterable[str]) -> dict[str, Any]:
-    """Those that are not None, with their values as a pipeline file has them."""
+    """Refuses unknown keywords, drops those that are None, and writes shapes as text."""
     known = list(known)
     for name in options.keys() - known:
-        nearest = difflib.get_close_matches(name, known, n=1)
-        hint = f"did you mean '{nearest[0]}'?" if nearest else f"there are {', '.join(known)}"
+        hint = _native.suggest_keyword(name, known) or "see keys.md in the manual"
         raise TypeError(f"unknown keyword '{name}'; {hint}")
     given = {name: value for name, value in options.items() if value is not None}
-    if isinstance(given.get("classes"), str):
-        given["classes"] = given["classes"].split(",")
     if isinstance(given.get("shape"), Mapping):
         given["shape"] = {
             name: "x".join(map(str, shape)) if isinstance(shape, list | tuple) else shape
@@ -113,20 +54,6 @@ def _given(options: Mapping[str, Any], known: Iterable[str]) -> dict[str, Any]:
 def engine_options(options: Mapping[str, Any]) -> _native.EngineOptions:
     stage = _given(options, EngineOptions.__annotations__)
     return _settings.parse({"stages": [stage]}, within="stages[0]").stages[0].engine
-
-
-def _stage_for(keyword: str, config: _native.Config) -> str:
-    stages = config.stages
-    if keyword == "start" and len(stages) > 1:
-        stages = [stage for stage in stages if stage.follows]
-        if len(stages) != 1:
-            raise ConfigError("`start` needs exactly one stage of the format ostrack")
-    if len(stages) > 1:
-        raise ConfigError(
-            f"the pipeline has several stages, so say which one `{keyword}` is for, "
-            f"as in set={{'stages.{stages[0].name}.{keyword}': ...}}"
-        )
-    return stages[0].name
 
 
 def _load(path: str) -> _native.Config:
@@ -141,7 +68,7 @@ def _load(path: str) -> _native.Config:
 def make_config(
     pipeline: StrPath | Mapping[str, Any] | None, options: Mapping[str, Any]
 ) -> _native.Config:
-    """Reads a file or a dictionary, and lets `options` change it. These may hold `sources`."""
+    """Reads a pipeline file or dictionary, and applies `options`, which may hold `sources`."""
     given = _given(options, [*Options.__annotations__, "sources"])
     if isinstance(pipeline, str | bytes | os.PathLike):
         config = _load(os.fsdecode(pipeline))
@@ -150,26 +77,12 @@ def make_config(
     else:
         raise TypeError(f"a pipeline is a path or a dictionary, not {type(pipeline).__name__}")
 
-    if not config.stages and "model" in given:
-        config.add_stage()
-    for keyword, value in given.items():
-        if keyword in (*_STAGE_KEYS, "start") and config.stages:
-            _settings.set_key(config, f"stages.{_stage_for(keyword, config)}.{keyword}", value)
-        elif keyword in EngineOptions.__annotations__ and keyword not in _RUN_KEYS:
-            for stage in config.stages:
-                _settings.set_key(config, f"stages.{stage.name}.{keyword}", value)
-    for keyword, key in _RUN_KEYS.items():
-        if keyword in given:
-            _settings.set_key(config, key, given[keyword])
-    if not isinstance(settings := given.get("set", {}), Mapping):
+    if not isinstance(given.get("set", {}), Mapping):
         raise TypeError("`set` takes a dictionary, as in {'stages.detect.score': 0.4}")
-    for key, value in settings.items():
-        _settings.set_key(config, key, value)
-
+    keys = [name for name in given if name not in _NOT_KEYS]
+    config.apply_options({name: _settings.to_json(given[name], name) for name in keys})
     if "stats" in given:
         config.set_stats(os.fsdecode(given["stats"]))
-    if "FRAMEJET_TOKEN" in os.environ and not config.has_token:
-        _settings.set_key(config, "server.token", os.environ["FRAMEJET_TOKEN"])
     if given.get("pixels"):
         _native.ask_for_pixels(config)
     if config.lockstep:

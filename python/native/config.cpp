@@ -1,9 +1,11 @@
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
 
 #include "framejet/config_text.hpp"
+#include "framejet/keys.hpp"
 #include "text.hpp"
 
 namespace framejet::python {
@@ -24,29 +26,35 @@ std::vector<std::string> names_of_devices(const PipelineConfig& config) {
   return names;
 }
 
+void apply_keywords(PipelineConfig& config, const std::map<std::string, Text>& keywords) {
+  OptionValues options;
+  for (const auto& [keyword, json] : keywords) {
+    options[keyword] = {json.bytes};
+  }
+  apply_options(config, options);
+}
+
 void bind_stage(nb::module_& module) {
   nb::class_<EngineOptions>(module, "EngineOptions").def_prop_ro("device", [](EngineOptions& self) {
     return to_string(self.device);
   });
   nb::class_<StageConfig>(module, "Stage")
       .def_prop_ro("name", [](const StageConfig& self) { return Text{self.name}; })
-      .def_prop_ro("files", &files_of, "Those that it reads.")
-      .def_prop_ro(
-          "follows",
-          [](const StageConfig& self) { return self.format == "ostrack" || !self.start.empty(); })
+      .def_prop_ro("files", &files_of, "The files that the stage reads.")
       .def_ro("engine", &StageConfig::engine, nb::rv_policy::copy);
 }
 
 }  // namespace
 
 void bind_config(nb::module_& module) {
+  module.def("suggest_keyword", [](const Text& typed, const std::vector<std::string>& known) {
+    return suggest_name(typed.bytes, known, Spelling::kKeyword);
+  });
   bind_stage(module);
   nb::class_<PipelineConfig>(module, "Config")
       .def_static("load", [](const Text& path) { return load_pipeline(path.bytes); })
       .def_static("parse", [](const Text& yaml) { return parse_pipeline(yaml.bytes); })
-      .def("set", [](PipelineConfig& self, const Text& path,
-                     const Text& yaml) { set_key(self, path.bytes, yaml.bytes); })
-      .def("add_stage", [](PipelineConfig& self) { self.stages.emplace_back(); })
+      .def("apply_options", &apply_keywords, "Takes the value of each keyword as JSON.")
       .def("allow_late_targets",
            [](PipelineConfig& self) {
              for (StageConfig& stage : self.stages) {
@@ -55,9 +63,7 @@ void bind_config(nb::module_& module) {
            })
       .def("set_stats", [](PipelineConfig& self, const Text& path) { self.stats = path.bytes; })
       .def_prop_ro("stages", [](const PipelineConfig& self) { return self.stages; })
-      .def_prop_ro("devices", &names_of_devices, "Those that the sources are spread over.")
-      .def_prop_ro("has_token",
-                   [](const PipelineConfig& self) { return !self.server.token.empty(); })
+      .def_prop_ro("devices", &names_of_devices, "The GPUs that the sources are spread over.")
       .def_ro("lockstep", &PipelineConfig::lockstep);
 }
 

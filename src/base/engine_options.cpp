@@ -10,11 +10,6 @@
 namespace framejet {
 namespace {
 
-constexpr std::string_view kDeviceWords[] = {"auto", "cpu", "cuda", "reference"};
-constexpr std::string_view kPrecisionWords[] = {"fp32", "tf32", "fp16", "int8"};
-constexpr std::string_view kTuningWords[] = {"off", "quick", "full"};
-constexpr std::string_view kLibraryWords[] = {"cublaslt", "cudnn", "none"};
-
 std::optional<int> parse_count(std::string_view text) {
   const std::optional<int> count = parse_integer<int>(text);
   return count >= 0 ? count : std::nullopt;

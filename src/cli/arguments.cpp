@@ -7,62 +7,21 @@
 
 namespace framejet::cli {
 
-EngineOptions EngineArguments::over(EngineOptions options) const {
-  if (device) {
-    options.device = parse_device(*device);
-  }
-  if (precision) {
-    options.precision = parse_precision(*precision);
-  }
-  if (batch) {
-    if (*batch < 1 || *batch > kMaxBatch) {
-      throw ConfigError("--batch must be from 1 to {}, not {}", kMaxBatch, *batch);
+StageConfig make_stage(OptionValues options, const StageConfig& stage, std::string_view also) {
+  for (std::string& setting : options["--set"]) {
+    if (!setting.starts_with("preprocess.") && setting.substr(0, setting.find('=')) != also) {
+      throw ConfigError(
+          "--set {}: this command takes only {}{}keys of preprocess, as in preprocess.scale=1",
+          setting, also, also.empty() ? "" : " and ");
     }
-    options.batch = batch;
-  }
-  if (tune) {
-    options.tuning = parse_tuning(*tune);
-  }
-  if (libraries) {
-    options.libraries = parse_libraries(*libraries);
-  }
-  for (const std::string& shape : shapes) {
-    const std::size_t equals = shape.rfind('=');
-    if (equals == std::string::npos) {
-      throw ConfigError("--shape {}: name the input too, as in images=1x3x640x640", shape);
-    }
-    set_shape(options, shape.substr(0, equals), shape.substr(equals + 1));
-  }
-  for (const std::string& layers : layer_precisions) {
-    options.layer_precisions.push_back(parse_layer_precision(layers));
-  }
-  options.plugins.insert(options.plugins.begin(), plugins.begin(), plugins.end());
-  if (max_memory) {
-    options.max_memory_bytes = parse_byte_size(*max_memory);
-  }
-  options.calibration = calibration.value_or(options.calibration);
-  return options;
-}
-
-StageConfig StageArguments::over(StageConfig stage) const {
-  stage.model = model.value_or(stage.model);
-  stage.format = format.value_or(stage.format);
-  stage.labels = labels.value_or(stage.labels);
-  stage.classes = classes.empty() ? stage.classes : classes;
-  stage.score = score.value_or(stage.score);
-  stage.iou = iou.value_or(stage.iou);
-  stage.track = track || stage.track;
-  return stage;
-}
-
-bool set_stage_key(StageConfig& stage, const std::string& setting, std::string_view also) {
-  if (!setting.starts_with("preprocess.") && (also.empty() || !setting.starts_with(also))) {
-    return false;
+    setting.insert(0, "stages." + stage.name + '.');
   }
   PipelineConfig config{.stages = {stage}};
-  apply_setting(config, fmt::format("stages.{}.{}", stage.name, setting));
-  stage = config.stages[0];
-  return true;
+  apply_options(config, options);
+  if (!config.devices.empty()) {
+    throw ConfigError("--device: this command takes one device, not a list");
+  }
+  return config.stages[0];
 }
 
 bool is_pipeline_file(const std::string& path) {

@@ -1,124 +1,67 @@
 #pragma once
 
-#include <cstdint>
-#include <map>
-#include <optional>
-#include <string>
-#include <string_view>
 #include <variant>
-#include <vector>
 
-#include "framejet/config.hpp"
+#include "framejet/keys.hpp"
 
-// The command line as plain data. What is empty was not given.
+// Each command's arguments as plain data. `options` holds the flags that come from the table of
+// keys, and `--set`.
 
 namespace framejet::cli {
 
-struct EngineArguments {
-  std::optional<std::string> device;
-  std::optional<std::string> precision;
-  std::optional<int> batch;
-  std::vector<std::string> shapes;
-  std::optional<std::string> tune;
-  std::vector<std::string> layer_precisions;
-  std::vector<std::string> plugins;
-  std::optional<std::string> max_memory;
-  std::optional<std::string> libraries;
-  std::optional<std::string> calibration;
-
-  /// `options`, with what was given in its place. Throws ConfigError.
-  EngineOptions over(EngineOptions options = {}) const;
-};
-
-struct StageArguments {
-  std::optional<std::string> model;
-  std::optional<std::string> format;
-  std::optional<std::string> labels;
-  std::vector<std::string> classes;
-  std::optional<float> score;
-  std::optional<float> iou;
-  bool track = false;
-
-  /// `stage`, with what was given in its place.
-  StageConfig over(StageConfig stage) const;
-  bool operator==(const StageArguments&) const = default;
-};
-
-/// They apply to every source.
-struct SourceArguments {
-  bool realtime = false;
-  bool loop = false;
-  std::optional<std::string> user;
-  std::optional<std::string> password;
-  std::optional<std::string> transport;
-  std::optional<std::string> timeout;
-  std::optional<bool> live;
-};
-
 struct RunArguments {
   std::vector<std::string> inputs;  ///< Sources, and perhaps a pipeline file.
-  StageArguments stage;
-  std::vector<std::string> starts;
-  EngineArguments engine;
-  std::optional<std::int64_t> max_frames;
-  std::optional<std::string> decode;
-  SourceArguments source;
-  std::vector<std::string> outputs;
+  OptionValues options;
   std::string stats;
-  std::vector<std::string> settings;
-  std::optional<std::string> listen;
-  std::optional<double> max_watts;
-  std::optional<double> max_celsius;
 };
 
 struct InferArguments {
   std::string model;
-  EngineArguments engine;
+  OptionValues options;
   std::vector<std::string> inputs;
   std::string folder;
 };
 
 struct BuildArguments {
   std::string model;
-  EngineArguments engine;
+  OptionValues options;
   std::string path;
 };
 
 struct InspectArguments {
   std::string model;
-  EngineArguments engine;
+  OptionValues options;
 };
 
 struct CheckArguments {
-  StageArguments stage;
+  std::string model;
+  OptionValues options;
   std::string source;
-  EngineArguments engine;
   int frames = 2;
-  std::vector<std::string> settings;
   std::vector<std::string> inputs;
   std::optional<double> tolerance;
 };
 
 struct BenchArguments {
   std::string model;
-  EngineArguments engine;
+  OptionValues options;
   double seconds = 2;
   bool json = false;
 };
 
 struct EvalArguments {
-  StageArguments stage;
-  EngineArguments engine;
+  std::string model;
+  OptionValues options;
   std::string images;
   std::string truth;
   std::string names;
   std::string predictions;
-  std::vector<std::string> settings;
   bool json = false;
 };
 
 struct CalibrateArguments {
   std::string model;  ///< Or a pipeline file.
+  OptionValues options;
   std::vector<std::string> sources;
   std::string path;
   std::string stage_name;
@@ -126,10 +69,6 @@ struct CalibrateArguments {
   std::optional<double> percentile;
   std::optional<int> search_items;
   std::optional<double> tolerance;
-  std::optional<std::int64_t> max_frames;
-  StageArguments stage;
-  std::vector<std::string> settings;
-  EngineArguments engine;
 };
 
 struct DoctorArguments {};
@@ -149,12 +88,13 @@ using Arguments = std::variant<PrintArguments, RunArguments, InferArguments, Bui
 
 using InputFiles = std::map<std::string, std::string>;
 
-/// From what `--input` was given. Throws ConfigError.
+/// Parses the NAME=FILE values of `--input`. Throws ConfigError.
 InputFiles name_input_files(const std::vector<std::string>& assignments);
 
-/// Applies a `--set` of a command with one stage, if it begins with "preprocess." or with `also`.
-/// Returns whether it does. Throws ConfigError.
-bool set_stage_key(StageConfig& stage, const std::string& setting, std::string_view also = "");
+/// Lays `options` over the stage of a command that has only one. Its `--set` takes the keys of
+/// `preprocess` and the key `also`, without the stage's name. Throws ConfigError.
+StageConfig make_stage(OptionValues options, const StageConfig& stage = {},
+                       std::string_view also = "");
 
 bool is_pipeline_file(const std::string& path);
 

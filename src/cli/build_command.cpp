@@ -10,7 +10,7 @@ namespace framejet::cli {
 int execute(const BuildArguments& arguments) {
   const auto start = std::chrono::steady_clock::now();
   const BuildSummary built =
-      build_engine_file(arguments.model, arguments.path, arguments.engine.over());
+      build_engine_file(arguments.model, arguments.path, make_stage(arguments.options).engine);
   const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
   if (built.gpu.empty()) {
     log_message(LogLevel::kWarning,

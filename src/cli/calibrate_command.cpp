@@ -13,11 +13,6 @@ PipelineConfig config_to_calibrate(const CalibrateArguments& arguments) {
   const bool is_pipeline = is_pipeline_file(arguments.model);
   PipelineConfig config = is_pipeline ? load_pipeline(arguments.model)
                                       : PipelineConfig{.stages = {{.model = arguments.model}}};
-  if (is_pipeline && arguments.stage != StageArguments{}) {
-    throw ConfigError(
-        "with a pipeline file, say which stage an option is for, as in --set "
-        "stages.NAME.format=yolov8");
-  }
   if (!arguments.sources.empty()) {
     config.sources.clear();
   }
@@ -27,16 +22,13 @@ PipelineConfig config_to_calibrate(const CalibrateArguments& arguments) {
   if (config.sources.empty()) {
     throw ConfigError("the calibration set is empty: name images, a folder or a video");
   }
-  for (StageConfig& stage : config.stages) {
-    stage = arguments.stage.over(stage);
-    stage.engine = arguments.engine.over(stage.engine);
-  }
-  for (const std::string& setting : arguments.settings) {
-    if (is_pipeline || !set_stage_key(config.stages[0], setting)) {
-      apply_setting(config, setting);
+  OptionValues options = arguments.options;
+  for (std::string& setting : options["--set"]) {
+    if (!is_pipeline && setting.starts_with("preprocess.")) {
+      setting.insert(0, "stages." + config.stages[0].name + '.');
     }
   }
-  config.max_frames = arguments.max_frames ? arguments.max_frames : config.max_frames;
+  apply_options(config, options);
   config.progress = true;
   return config;
 }
@@ -62,8 +54,9 @@ void print_calibrated_layers(const CalibrationReport& report) {
 }  // namespace
 
 int execute(const CalibrateArguments& arguments) {
-  if (arguments.engine.calibration ||
-      parse_precision(arguments.engine.precision.value_or("int8")) != Precision::kInt8) {
+  const auto precision = arguments.options.find("--precision");
+  if (arguments.options.contains("--calibration") ||
+      (precision != arguments.options.end() && precision->second.back() != "int8")) {
     throw ConfigError(
         "calibrate makes scales for int8: --calibration and --precision are for the "
         "commands that use them");

@@ -9,17 +9,6 @@
 namespace framejet::cli {
 namespace {
 
-StageConfig stage_of(const CheckArguments& arguments) {
-  StageConfig stage = arguments.stage.over({.engine = arguments.engine.over()});
-  for (const std::string& setting : arguments.settings) {
-    if (!set_stage_key(stage, setting)) {
-      throw ConfigError("--set {}: a check takes only keys of preprocess, as in preprocess.scale=1",
-                        setting);
-    }
-  }
-  return stage;
-}
-
 std::vector<TableRow> drift_summary(const Check& result) {
   if (!result.first_drift) {
     return {{"verdict", fmt::format("no layer drifts past {:.0e}", result.tolerance)}};
@@ -41,7 +30,7 @@ std::vector<TableRow> drift_summary(const Check& result) {
 }  // namespace
 
 int execute(const CheckArguments& arguments) {
-  const StageConfig stage = stage_of(arguments);
+  const StageConfig stage = make_stage(arguments.options, {.model = arguments.model});
   CheckOptions options{arguments.source, arguments.frames, {}, arguments.tolerance};
   for (const auto& [name, file] : name_input_files(arguments.inputs)) {
     options.inputs[name] = read_npy(file);

@@ -1,5 +1,7 @@
 #include "command_line.hpp"
 
+#include <fmt/ranges.h>
+
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <filesystem>
@@ -40,77 +42,76 @@ void add_log_options(CLI::App& command) {
       "-v,--verbose", [] { set_log_level(LogLevel::kDebug); }, "Log details too");
 }
 
-void add_engine_options(CLI::App& command, EngineArguments& engine) {
-  command.option_defaults()->group("Engine");
-  add(command, "--device", "DEVICE", engine.device,
-      "auto (default), cpu, cuda, cuda:N, or the slow reference;\n"
-      "a run spreads its sources over a list, as in cuda:0,cuda:1");
-  add(command, "--precision", "NAME", engine.precision,
-      "On a GPU: fp16 (default), tf32 or fp32; anywhere, with scales: int8");
-  add(command, "--batch", "N", engine.batch, "The most items in one batch");
-  add_repeatable(command, "--shape", "NAME=SHAPE", engine.shapes,
-                 "Fix an open input shape, as in images=1x3x640x640;\n"
-                 "or give a range, as NAME=SMALLEST:USUAL:LARGEST");
-  add(command, "--tune", "LEVEL", engine.tune, "Time GPU kernels: off, quick (default) or full");
-  add_repeatable(command, "--layer-precision", "PATTERN=NAME", engine.layer_precisions,
-                 "Give layers a precision of their own, as in '/decoder/*=fp32'");
-  add_repeatable(command, "--plugin", "FILE", engine.plugins,
-                 "A shared library with custom operators");
-  add(command, "--libraries", "LIST", engine.libraries,
-      "cublaslt, cudnn or none: whose kernels may compete (default: both with --tune full)");
-  add(command, "--max-memory", "SIZE", engine.max_memory,
-      "The most GPU memory for a model, as in 2GiB");
-  add(command, "--calibration", "FILE", engine.calibration,
-      "Run in int8, with scales from `calibrate` or a TensorRT calibration cache");
+/// The first sentence of a key's help, with its default and its choices.
+std::string flag_help(const KeyInfo& key) {
+  std::string help(key.help.substr(0, std::min(key.help.find(". "), key.help.size() - 1)));
+  const std::string_view initial =
+      key.default_value.empty() ? key.traits.fallback : key.default_value;
+  if (!initial.empty() && key.type.form != FlagForm::kSwitch) {
+    help += fmt::format(" (default: {})", initial);
+  }
+  if (!key.choices.empty()) {
+    help += fmt::format("\nChoices: {}", fmt::join(key.choices, ", "));
+  }
+  std::erase(help, '`');
+  return help;
 }
 
-void add_class_options(CLI::App& command, StageArguments& stage) {
-  add(command, "--format", "NAME", stage.format,
-      "Such as yolov8 or yolox, if the model does not settle it");
-  add(command, "--labels", "FILE", stage.labels, "Class names, one on each line");
-  add_repeatable(command, "--classes", "LIST", stage.classes, "Keep only these, as in person,car")
-      ->delimiter(',');
+/// Adds a flag from the table of keys. Its words go into `options` unparsed.
+CLI::Option* add_key_flag(CLI::App& command, const OptionInfo& info, OptionValues& options) {
+  const auto store = [&options, flag = info.flag](const std::vector<std::string>& words) {
+    options[flag] = words;
+    return true;
+  };
+  const std::string usage(info.key.traits.flag);
+  const FlagForm form = info.key.type.form;
+  if (form == FlagForm::kSwitch) {
+    // A switch that is not simply off by default can be turned off too.
+    const std::string negation =
+        info.key.default_value == "false" ? "" : ",!--no" + info.flag.substr(1);
+    return command.add_flag_function(
+        usage + negation, [store](std::int64_t count) { store({count > 0 ? "true" : "false"}); },
+        flag_help(info.key));
+  }
+  const std::size_t space = usage.find(' ');
+  CLI::Option* option =
+      command.add_option(usage.substr(0, space), CLI::callback_t(store), flag_help(info.key));
+  option->type_name(usage.substr(space + 1));
+  return form == FlagForm::kValue ? option : option->take_all();
+}
+
+CLI::Option* add_key_flag(CLI::App& command, std::string_view flag, OptionValues& options) {
+  const std::vector<OptionInfo> infos = pipeline_options();
+  return add_key_flag(command, *std::ranges::find(infos, flag, &OptionInfo::flag), options);
+}
+
+void add_key_flags(CLI::App& command, OptionInfo::Scope scope, OptionValues& options) {
+  constexpr const char* kGroups[] = {"Options", "Sources", "Stage", "Engine"};
+  command.option_defaults()->group(kGroups[static_cast<int>(scope)]);
+  for (const OptionInfo& info : pipeline_options()) {
+    if (info.scope == scope && !info.flag.empty()) {
+      add_key_flag(command, info, options);
+    }
+  }
+}
+
+void add_engine_options(CLI::App& command, OptionValues& options) {
+  add_key_flags(command, OptionInfo::Scope::kEngine, options);
+}
+
+void add_set_flag(CLI::App& command, OptionValues& options, const char* help) {
+  add_repeatable(command, "--set", "KEY=VALUE", options["--set"], help);
 }
 
 void describe_run(CLI::App& command, RunArguments& run) {
+  using enum OptionInfo::Scope;
   add(command, "source", "", run.inputs,
       "Videos, images, folders, patterns, URLs or V4L2 devices; and a PIPELINE.yaml");
-  add_repeatable(command, "-o,--out", "TARGET", run.outputs,
-                 ".jsonl, .txt (MOTChallenge), .mp4 or .jpg; standard output if none.\n"
-                 "It may hold {source}; and for images, {frame} or {file}");
   add(command, "--stats", "FILE", run.stats, "Write the summary as JSON");
-  add(command, "--max-frames", "N", run.max_frames, "Read at most N frames of each source");
-  add(command, "--decode", "MODE", run.decode, "auto (default), hardware or software");
-  add_repeatable(command, "--set", "KEY=VALUE", run.settings, "Change a key of the pipeline file");
-  add(command, "--listen", "HOST:PORT", run.listen, "Serve the live view, metrics and sources");
-  add(command, "--max-watts", "W", run.max_watts, "Skip frames of live sources above this power");
-  add(command, "--max-celsius", "C", run.max_celsius, "The same, above this temperature");
-
-  command.option_defaults()->group("Sources");
-  SourceArguments& source = run.source;
-  command.add_flag("--realtime", source.realtime,
-                   "Play video files at their own rate, like cameras");
-  command.add_flag("--loop", source.loop, "Play video files again and again");
-  add(command, "--user", "NAME", source.user, "For cameras and other URLs");
-  add(command, "--password", "TEXT", source.password,
-      "Shells keep it in their history; a pipeline file can read it from a variable");
-  add(command, "--transport", "NAME", source.transport, "For RTSP: tcp (default) or udp");
-  add(command, "--timeout", "TIME", source.timeout,
-      "A camera that is silent for this long is down (3s)");
-  command.add_flag_function(
-      "--live,!--no-live", [&](std::int64_t count) { source.live = count > 0; },
-      "Whether URLs are cameras, which are opened again when they end");
-
-  command.option_defaults()->group("Stage");
-  StageArguments& stage = run.stage;
-  add(command, "-m,--model", "MODEL", stage.model, kModelHelp);
-  add_class_options(command, stage);
-  add(command, "--score", "X", stage.score, "The least score to report (0.25)");
-  add(command, "--iou", "X", stage.iou, "The overlap at which the weaker box is dropped (0.45)");
-  command.add_flag("--track", stage.track, "Give objects ids that last from frame to frame");
-  add_repeatable(command, "--start", "X1,Y1,X2,Y2", run.starts,
-                 "A box to follow, for a single-object model");
-  add_engine_options(command, run.engine);
+  add_set_flag(command, run.options, "Change a key of the pipeline file");
+  for (const OptionInfo::Scope scope : {kRun, kSource, kStage, kEngine}) {
+    add_key_flags(command, scope, run.options);
+  }
   command.footer(kRunFooter);
 }
 
@@ -118,44 +119,42 @@ void describe_infer(CLI::App& command, InferArguments& infer) {
   add(command, "model", "", infer.model, kModelHelp)->required();
   add_repeatable(command, "--input", "NAME=FILE", infer.inputs, "A .npy file for each input");
   add(command, "-o,--out", "DIR", infer.folder, "For output_0.npy, output_1.npy...")->required();
-  add_engine_options(command, infer.engine);
+  add_engine_options(command, infer.options);
 }
 
 void describe_build(CLI::App& command, BuildArguments& build) {
   add(command, "model", "", build.model, kModelHelp)->required();
   add(command, "-o,--out", "FILE", build.path, "The engine file, such as model.fje")->required();
-  add_engine_options(command, build.engine);
+  add_engine_options(command, build.options);
 }
 
 void describe_inspect(CLI::App& command, InspectArguments& inspect) {
   add(command, "model", "", inspect.model, kModelHelp)->required();
-  add_engine_options(command, inspect.engine);
+  add_engine_options(command, inspect.options);
 }
 
 void describe_check(CLI::App& command, CheckArguments& check) {
-  add(command, "model", "", check.stage.model, kModelHelp)->required();
+  add(command, "model", "", check.model, kModelHelp)->required();
   add(command, "source", "", check.source, "A video, image, folder or pattern; noise if none");
   add(command, "--frames", "N", check.frames, "How many of its frames (2)");
-  add(command, "--format", "NAME", check.stage.format,
-      "For the preprocessing, if the model does not settle it");
-  add_repeatable(command, "--set", "KEY=VALUE", check.settings,
-                 "Change the preprocessing, as in preprocess.scale=1");
+  add_key_flag(command, "--format", check.options);
+  add_set_flag(command, check.options, "Change the preprocessing, as in preprocess.scale=1");
   add_repeatable(command, "--input", "NAME=FILE", check.inputs,
                  "A .npy file for each input, in place of a source");
   add(command, "--tolerance", "X", check.tolerance,
       "The relative error that counts as drift (0.03; fp32: 0.0001; int8: 0.5)");
-  add_engine_options(command, check.engine);
+  add_engine_options(command, check.options);
 }
 
 void describe_bench(CLI::App& command, BenchArguments& bench) {
   add(command, "model", "", bench.model, kModelHelp)->required();
   add(command, "--seconds", "X", bench.seconds, "How long to measure (2)");
   command.add_flag("--json", bench.json, "Print JSON");
-  add_engine_options(command, bench.engine);
+  add_engine_options(command, bench.options);
 }
 
 void describe_eval(CLI::App& command, EvalArguments& eval) {
-  add(command, "model", "", eval.stage.model, kModelHelp)->required();
+  add(command, "model", "", eval.model, kModelHelp)->required();
   add(command, "images", "", eval.images, "A folder, a pattern or one image")->required();
   add(command, "--truth", "PATH", eval.truth, "A COCO JSON file, or a folder of YOLO text labels")
       ->required();
@@ -164,13 +163,15 @@ void describe_eval(CLI::App& command, EvalArguments& eval) {
   command.add_flag("--json", eval.json, "Print JSON");
 
   command.option_defaults()->group("Stage");
-  add_class_options(command, eval.stage);
-  add(command, "--score", "X", eval.stage.score, "The least score that counts (0.01)");
-  add(command, "--iou", "X", eval.stage.iou,
-      "The overlap at which the weaker box is dropped (0.65)");
-  add_repeatable(command, "--set", "KEY=VALUE", eval.settings,
-                 "Change max_objects (100) or the preprocessing, as in preprocess.scale=1");
-  add_engine_options(command, eval.engine);
+  for (const char* flag : {"--format", "--labels", "--classes"}) {
+    add_key_flag(command, flag, eval.options);
+  }
+  add_key_flag(command, "--score", eval.options)
+      ->description("The minimum score that counts (0.01)");
+  add_key_flag(command, "--iou", eval.options)->description("The overlap for NMS (0.65)");
+  add_set_flag(command, eval.options,
+               "Change max_objects (100) or the preprocessing, as in preprocess.scale=1");
+  add_engine_options(command, eval.options);
 }
 
 void describe_calibrate(CLI::App& command, CalibrateArguments& calibrate) {
@@ -187,13 +188,12 @@ void describe_calibrate(CLI::App& command, CalibrateArguments& calibrate) {
   add(command, "--search", "N", calibrate.search_items,
       "Measure each layer on N items (32; on a CPU, 8); 0 keeps none in fp16");
   add(command, "--tolerance", "X", calibrate.tolerance, "The error to stay below (0.06)");
-  add(command, "--max-frames", "N", calibrate.max_frames, "Read at most N frames of each source");
-  add(command, "--format", "NAME", calibrate.stage.format, "If the model does not settle it");
-  add(command, "--labels", "FILE", calibrate.stage.labels,
-      "The alphabet of a model that reads text");
-  add_repeatable(command, "--set", "KEY=VALUE", calibrate.settings,
-                 "Change a key of the pipeline file, or the preprocessing: preprocess.scale=1");
-  add_engine_options(command, calibrate.engine);
+  for (const char* flag : {"--max-frames", "--format", "--labels"}) {
+    add_key_flag(command, flag, calibrate.options);
+  }
+  add_set_flag(command, calibrate.options,
+               "Change a key of the pipeline file, or the preprocessing: preprocess.scale=1");
+  add_engine_options(command, calibrate.options);
 }
 
 void describe_completion(CLI::App& command, CompletionArguments& completion) {
@@ -237,6 +237,47 @@ void check_command_word(const CLI::App& app, const std::vector<std::string>& wor
   if (!words[0].starts_with('-') &&
       std::ranges::count(commands, words[0], &CLI::App::get_name) == 0) {
     throw ConfigError("unknown command '{}': use {}", words[0], names);
+  }
+}
+
+/// What to write in place of `typed`, among the flags of `command`. May be empty.
+std::string suggest_flag(const CLI::App& command, const std::string& typed) {
+  std::vector<std::string> flags;
+  for (const OptionOutline& option : outline_of(command).options) {
+    std::ranges::copy_if(option.names, std::back_inserter(flags),
+                         [](const std::string& name) { return name.starts_with("--"); });
+  }
+  std::string advice = suggest_name(typed, flags, Spelling::kFlag);
+  constexpr std::string_view kStagePrefix = "stages.detect.";  // Only `run` names its stage.
+  if (const std::size_t at = advice.find(kStagePrefix);
+      at != advice.npos && command.get_name() != "run") {
+    advice.erase(at, kStagePrefix.size());
+  }
+  return advice;
+}
+
+void refuse_unknown_flags(const CLI::App& command) {
+  for (const std::string& word : command.remaining()) {
+    if (word.starts_with("--") && word != "--") {
+      const std::string flag = word.substr(0, word.find('='));
+      const std::string advice = suggest_flag(command, flag);
+      throw ConfigError("unknown flag '{}'; {}", flag, advice.empty() ? "see --help" : advice);
+    }
+  }
+}
+
+/// Ultralytics' command takes `conf=0.4`, which `run` would otherwise try to open as a source.
+void refuse_assignments(const CLI::App& run, const std::vector<std::string>& inputs) {
+  for (const std::string& word : inputs) {
+    const std::string name = word.substr(0, word.find_first_not_of("abcdefghijklmnopqrstuvwxyz8_"));
+    std::error_code is_no_path;
+    if (word[name.size()] != '=' || word.find_first_of("*?[") != word.npos ||
+        std::filesystem::exists(word, is_no_path)) {
+      continue;
+    }
+    if (const std::string advice = suggest_flag(run, name); !advice.empty()) {
+      throw ConfigError("'{}=...' is neither a file nor a flag; {}", name, advice);
+    }
   }
 }
 
@@ -301,8 +342,12 @@ Arguments parse_arguments(std::vector<std::string> words) {
     app.exit(request, text, text);
     return PrintArguments{text.str()};
   } catch (const CLI::Error& error) {
+    for (const CLI::App* command : app.get_subcommands()) {
+      refuse_unknown_flags(*command);
+    }
     throw ConfigError("{}; see --help", error.what());
   }
+  refuse_assignments(*app.get_subcommand("run"), run.inputs);
   return chosen;
 }
 

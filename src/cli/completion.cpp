@@ -1,7 +1,6 @@
 #include "completion.hpp"
 
 #include <algorithm>
-#include <sstream>
 
 #include "commands.hpp"
 #include "framejet/error.hpp"
@@ -14,20 +13,19 @@ namespace {
 constexpr std::string_view kPathTypes[] = {"",          "DIR",  "FILE",  "MODEL",
                                            "NAME=FILE", "PATH", "TARGET"};
 
-/// A test compares them with the words that each option accepts.
-constexpr std::pair<std::string_view, const char*> kChoices[] = {
-    {"--decode", "auto hardware software"},
-    {"--device", "auto cpu cuda reference"},
-    {"--format",
-     "yolov5 yolov8 yolox yolo-end2end yolov8-pose yolov5-landmarks detr rtdetr classify "
-     "heatmap-pose ctc slots embedding raw ostrack"},
-    {"--libraries", "cublaslt cudnn none"},
-    {"--method", "mse minmax percentile entropy"},
-    {"--precision", "fp32 tf32 fp16 int8"},
-    {"--transport", "tcp udp"},
-    {"--tune", "off quick full"},
-    {"shell", "bash zsh fish"},
-};
+/// The words that a flag or a positional argument accepts, if it is a choice.
+std::vector<std::string_view> choices_of(std::string_view name) {
+  for (const OptionInfo& option : pipeline_options()) {
+    if (option.flag == name) {
+      return option.key.choices;
+    }
+  }
+  if (name == "--method") {
+    return {"mse", "minmax", "percentile", "entropy"};
+  }
+  return name == "shell" ? std::vector<std::string_view>{"bash", "zsh", "fish"}
+                         : std::vector<std::string_view>{};
+}
 
 std::string offer(std::string_view word, std::string_view help, std::string_view typed) {
   return word.starts_with(typed) ? fmt::format("{}\t{}\n", word, help) : "";
@@ -36,17 +34,15 @@ std::string offer(std::string_view word, std::string_view help, std::string_view
 /// `lead` is the part of the typed word before the value, such as "--tune=".
 std::string offer_values(const OptionOutline& option, std::string_view typed,
                          const std::string& lead = "") {
-  for (const auto& [name, choices] : kChoices) {
-    if (name == option.names.front()) {
-      std::istringstream words(choices);
-      std::string lines;
-      for (std::string word; words >> word;) {
-        lines += offer(lead + word, "", typed);
-      }
-      return lines;
-    }
+  const std::vector<std::string_view> choices = choices_of(option.names.front());
+  if (choices.empty()) {
+    return std::ranges::count(kPathTypes, option.type) > 0 ? "files\n" : "";
   }
-  return std::ranges::count(kPathTypes, option.type) > 0 ? "files\n" : "";
+  std::string lines;
+  for (const std::string_view word : choices) {
+    lines += offer(lead + std::string(word), "", typed);
+  }
+  return lines;
 }
 
 const OptionOutline* option_with_value(const CommandOutline& command, std::string_view name) {

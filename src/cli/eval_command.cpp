@@ -19,14 +19,8 @@ TableRow accuracy_row(std::string name, std::int64_t objects, const Accuracy& ac
 }  // namespace
 
 int execute(const EvalArguments& arguments) {
-  StageConfig stage = arguments.stage.over(evaluation_stage(""));
-  stage.engine = arguments.engine.over();
-  for (const std::string& setting : arguments.settings) {
-    if (!set_stage_key(stage, setting, "max_objects=")) {
-      throw ConfigError("--set {}: eval takes only max_objects and the keys of preprocess",
-                        setting);
-    }
-  }
+  const StageConfig stage =
+      make_stage(arguments.options, evaluation_stage(arguments.model), "max_objects");
   const Evaluation result =
       evaluate(stage, {arguments.images, arguments.truth, arguments.names, arguments.predictions});
   if (arguments.json) {

@@ -22,7 +22,7 @@ int execute(const PrintArguments& arguments) {
 }
 
 int execute(const InspectArguments& arguments) {
-  const Inspection model = inspect(arguments.model, arguments.engine.over());
+  const Inspection model = inspect(arguments.model, make_stage(arguments.options).engine);
   std::vector<TableRow> layers = {{"operation", "output", "offset", "M mul-adds", "layer"}};
   std::int64_t multiply_adds = 0;
   std::int64_t in_int8 = 0;
@@ -67,7 +67,8 @@ int execute(const BenchArguments& arguments) {
   if (!(arguments.seconds > 0 && arguments.seconds <= 3600)) {
     throw ConfigError("--seconds must be above 0 and at most 3600, not {}", arguments.seconds);
   }
-  const Benchmark result = benchmark(arguments.model, arguments.engine.over(), arguments.seconds);
+  const Benchmark result =
+      benchmark(arguments.model, make_stage(arguments.options).engine, arguments.seconds);
   if (arguments.json) {
     print_text(to_json(result) + '\n');
     return kExitDone;

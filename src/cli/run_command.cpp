@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
-#include <utility>
 
 #include "commands.hpp"
 #include "framejet/error.hpp"
@@ -12,8 +11,9 @@
 namespace framejet::cli {
 namespace {
 
-/// The pipeline file if there is one, with the command line's sources in place of its own.
-PipelineConfig read_inputs(const std::vector<std::string>& inputs) {
+/// Loads the pipeline file if there is one, and lays the sources and the options over it.
+PipelineConfig make_config(const RunArguments& arguments) {
+  const std::vector<std::string>& inputs = arguments.inputs;
   if (std::ranges::count_if(inputs, is_pipeline_file) > 1) {
     throw ConfigError("a run takes one pipeline file, not several");
   }
@@ -29,101 +29,7 @@ PipelineConfig read_inputs(const std::vector<std::string>& inputs) {
   if (!sources.empty()) {
     config.sources = sources;
   }
-  return config;
-}
-
-void apply_stage_arguments(const StageArguments& given, PipelineConfig& config) {
-  if (given == StageArguments{}) {
-    return;
-  }
-  if (config.stages.size() > 1) {
-    throw ConfigError(
-        "{} has several stages, so say which one an option is for, as in --set stages.{}.score=0.4",
-        config.file, config.stages.front().name);
-  }
-  config.stages.resize(1);
-  config.stages.front() = given.over(config.stages.front());
-}
-
-/// The boxes go to the only stage, or else to the only one that follows targets.
-void apply_starts(const std::vector<std::string>& boxes, PipelineConfig& config) {
-  const auto follows = [&](const StageConfig& stage) {
-    return config.stages.size() == 1 || stage.format == "ostrack" || !stage.start.empty();
-  };
-  if (boxes.empty() || config.stages.empty()) {
-    return;
-  }
-  if (std::ranges::count_if(config.stages, follows) != 1) {
-    throw ConfigError("--start needs exactly one stage of the format ostrack");
-  }
-  std::string list;
-  for (const std::string& box : boxes) {
-    if (box.find_first_not_of("0123456789+-., ") != std::string::npos) {
-      throw ConfigError("--start takes four numbers, as in 100,50,180,200, not '{}'", box);
-    }
-    list += fmt::format("[{}],", box);
-  }
-  const std::string& name = std::ranges::find_if(config.stages, follows)->name;
-  apply_setting(config, fmt::format("stages.{}.start=[{}]", name, list));
-}
-
-void apply_engine_arguments(EngineArguments given, PipelineConfig& config) {
-  if (given.device && !config.stages.empty()) {
-    apply_setting(config, "device=" + *std::exchange(given.device, std::nullopt));
-  }
-  for (StageConfig& stage : config.stages) {
-    stage.engine = given.over(stage.engine);
-  }
-}
-
-void apply_source_arguments(const SourceArguments& given, PipelineConfig& config) {
-  for (SourceConfig& source : config.sources) {
-    source.realtime = source.realtime || given.realtime;
-    source.loop = source.loop || given.loop;
-    source.user = given.user.value_or(source.user);
-    source.password = given.password.value_or(source.password);
-    source.live = given.live ? given.live : source.live;
-  }
-  if (given.transport) {
-    apply_setting(config, "sources.*.transport=" + *given.transport);
-  }
-  if (given.timeout) {
-    apply_setting(config, "sources.*.timeout=" + *given.timeout);
-  }
-}
-
-void apply_service_arguments(const RunArguments& given, PipelineConfig& config) {
-  config.server.listen = given.listen.value_or(config.server.listen);
-  // It has no option, since every user of the machine can read a command line.
-  if (const char* token = std::getenv("FRAMEJET_TOKEN"); token && config.server.token.empty()) {
-    config.server.token = token;
-  }
-  config.limits.watts = given.max_watts ? given.max_watts : config.limits.watts;
-  config.limits.celsius = given.max_celsius ? given.max_celsius : config.limits.celsius;
-}
-
-PipelineConfig make_config(const RunArguments& arguments) {
-  PipelineConfig config = read_inputs(arguments.inputs);
-  apply_stage_arguments(arguments.stage, config);
-  apply_starts(arguments.starts, config);
-  apply_service_arguments(arguments, config);
-  apply_engine_arguments(arguments.engine, config);
-  apply_source_arguments(arguments.source, config);
-  if (arguments.max_frames) {
-    config.max_frames = arguments.max_frames;
-  }
-  if (arguments.decode) {
-    config.decode = parse_decode_mode(*arguments.decode);
-  }
-  if (!arguments.outputs.empty()) {
-    config.outputs.clear();
-  }
-  for (const std::string& uri : arguments.outputs) {
-    config.outputs.push_back({uri});
-  }
-  for (const std::string& setting : arguments.settings) {
-    apply_setting(config, setting);
-  }
+  apply_options(config, arguments.options);
   if (config.outputs.empty()) {
     config.outputs = {{"-"}};
   }

@@ -1,98 +1,87 @@
-#include "config/output_keys.hpp"
-
 #include <filesystem>
 
-#include "base/text/choices.hpp"
 #include "base/text/strings.hpp"
-#include "config/setting_keys.hpp"
-#include "media/url.hpp"
+#include "base/url.hpp"
+#include "config/fields.hpp"
 #include "sinks/sink_table.hpp"
 
 namespace framejet {
 namespace {
 
-constexpr SettingKey<OutputConfig> kTlsKeys[] = {
-    {"ca", [](auto& in, auto& out) { out.tls.ca = in.text(); }},
-    {"certificate", [](auto& in, auto& out) { out.tls.certificate = in.text(); }},
-    {"key", [](auto& in, auto& out) { out.tls.key = in.text(); }},
-};
-
 constexpr std::string_view kSendWords[] = {"all", "events"};
+constexpr std::string_view kMechanismWords[] = {"plain", "scram-sha-256", "scram-sha-512"};
 
-constexpr SettingKey<OutputConfig> kOutputKeys[] = {
-    {"uri", [](auto& in, auto& out) { out.uri = in.text(); }},
-    {"send",
-     [](auto& in, auto& out) {
-       out.send = choose<OutputConfig::Send>("choice", in.text(), kSendWords);
-     }},
-    {"user", [](auto& in, auto& out) { out.user = in.text(); }},
-    {"password", [](auto& in, auto& out) { out.password = in.text(); }},
-    {"mechanism", [](auto& in, auto& out) { out.mechanism = in.text(); }},
-    {"tls", [](auto& in, auto& out) { read_keys(in, kTlsKeys, out); }},
-    {"topic", [](auto& in, auto& out) { out.topic = in.text(); }},
-    {"qos", [](auto& in, auto& out) { out.qos = in.whole_number(); }},
-    {"buffer", [](auto& in, auto& out) { out.buffer_bytes = parse_byte_size(in.text()); }},
-    {"client_id", [](auto& in, auto& out) { out.client_id = in.text(); }},
-    {"spool", [](auto& in, auto& out) { out.spool = in.text(); }},
-    {"spool_size", [](auto& in, auto& out) { out.spool_bytes = parse_byte_size(in.text()); }},
-    {"segment", [](auto& in, auto& out) { out.segment_seconds = in.seconds(); }},
+constexpr Key<TlsConfig> kOutputTlsRows[] = {
+    {"ca", as::path<&TlsConfig::ca>, "The authorities to trust.", {.fallback = "the system's"}},
+    {"certificate", as::path<&TlsConfig::certificate>, "The client's certificate."},
+    {"key", as::path<&TlsConfig::key>, "The client's private key, without a passphrase."},
+};
+constexpr KeyTable<TlsConfig> kOutputTlsKeys{kOutputTlsRows};
+
+constexpr Key<OutputConfig> kOutputRows[] = {
+    {"uri", as::path<&OutputConfig::uri>,
+     "A file, `-` for standard output, or an MQTT, Kafka or RTSP URL."},
+    {"send", as::choice<kSendWords, &OutputConfig::send>(), "Which records to write."},
+    {"user", as::text<&OutputConfig::user>, "Replaces the user in the URL."},
+    {"password", as::text<&OutputConfig::password>, "Replaces the password in the URL."},
+    {"mechanism",
+     as::parsed<&YamlNode::text, &OutputConfig::mechanism>({"any_case"})
+         .described_by(as::words<kMechanismWords>),
+     "The SASL mechanism.",
+     {.fallback = "`plain`"}},
+    {"tls", as::nested<kOutputTlsKeys, &OutputConfig::tls>(),
+     "PEM files, if the URL's scheme uses TLS."},
+    {"topic",
+     as::text<&OutputConfig::topic>,
+     "Replaces a broker URL's path. It may hold `{source}`.",
+     {.fallback = "`framejet/{source}` for MQTT, `framejet` for Kafka"}},
+    {"qos",
+     as::integer<&OutputConfig::qos>,
+     "The quality of service.",
+     {.range = {{0, 2}}, .fallback = "1"}},
+    {"buffer",
+     as::size<&OutputConfig::buffer_bytes>,
+     "The memory for records that a broker has yet to confirm.",
+     {.range = {{1024}}, .fallback = "`16MiB`"}},
+    {"client_id",
+     as::text<&OutputConfig::client_id>,
+     "The client's name. An MQTT broker allows one connection for each.",
+     {.fallback = "the broker's choice for MQTT, `framejet` for Kafka"}},
+    {"spool",
+     as::path<&OutputConfig::spool>,
+     "The folder in which events wait for an absent broker.",
+     {.fallback = "in the user's state folder"}},
+    {"spool_size",
+     as::size<&OutputConfig::spool_bytes>,
+     "The disk space for this output's waiting events.",
+     {.range = {{1024}}, .fallback = "`1GiB`"}},
+    {"segment",
+     as::duration<&OutputConfig::segment_seconds>,
+     "The length of each file of a video. 0 writes one file.",
+     {.fallback = "`1h` for a live source, otherwise 0"}},
 };
 
-/// It would become folders and a file with the password in their names.
-void check_is_no_mistyped_url(const std::string& path) {
-  const std::string folder = std::filesystem::path(path).parent_path();
-  if (path.find(kAfterScheme) != path.npos || redact_location(folder).starts_with("***")) {
-    throw ConfigError("{}: a URL has its scheme first, as in mqtt://host/topic",
-                      redact_location(path));
+void check_output_target(const OutputConfig& output) {
+  if (!output.mechanism.empty()) {
+    choose_word("mechanism", ascii_lower(output.mechanism), kMechanismWords);
   }
+  if (output.uri.empty()) {
+    return;
+  }
+  // A mistyped URL would become folders and a file with the password in their names.
+  const std::string folder = std::filesystem::path(output.uri).parent_path();
+  if (!is_url(output.uri) &&
+      (output.uri.find("://") != std::string::npos || redact_location(folder).starts_with("***"))) {
+    throw ConfigError("{}: a URL has its scheme first, as in mqtt://host/topic",
+                      redact_location(output.uri));
+  }
+  std::vector<std::string_view> given = kOutputKeys.given_keys(output);
+  std::erase(given, "uri");
+  check_output(output, given);
 }
 
 }  // namespace
 
-void read_output(const YamlNode& mapping, OutputConfig& output) {
-  read_keys(mapping, kOutputKeys, output);
-}
-
-void check_values(const OutputConfig& output) {
-  if (output.uri.empty()) {
-    return;
-  }
-  if (!is_url(output.uri)) {
-    check_is_no_mistyped_url(output.uri);
-  }
-  const std::pair<std::string_view, bool> keys[] = {
-      {"send", output.send != OutputConfig::Send::kAll},
-      {"user", !output.user.empty()},
-      {"password", !output.password.empty()},
-      {"mechanism", !output.mechanism.empty()},
-      {"tls", output.tls != TlsConfig{}},
-      {"topic", !output.topic.empty()},
-      {"qos", output.qos.has_value()},
-      {"buffer", output.buffer_bytes.has_value()},
-      {"client_id", !output.client_id.empty()},
-      {"spool", !output.spool.empty()},
-      {"spool_size", output.spool_bytes.has_value()},
-      {"segment", output.segment_seconds.has_value()}};
-  std::vector<std::string_view> given;
-  for (const auto& [key, is_given] : keys) {
-    if (is_given) {
-      given.push_back(key);
-    }
-  }
-  check_output(output, given);
-  constexpr std::string_view kMechanisms[] = {"plain", "scram-sha-256", "scram-sha-512"};
-  if (!output.mechanism.empty()) {
-    choose_word("mechanism", ascii_lower(output.mechanism), kMechanisms);
-  }
-  if (output.spool_bytes.value_or(1024) < 1024) {
-    throw ConfigError("a spool must hold 1KiB or more, not {} bytes", *output.spool_bytes);
-  }
-  if (output.qos.value_or(0) < 0 || output.qos > 2) {
-    throw ConfigError("qos must be 0, 1 or 2, not {}", *output.qos);
-  }
-  if (output.buffer_bytes.value_or(1024) < 1024) {
-    throw ConfigError("a buffer must hold 1KiB or more, not {} bytes", *output.buffer_bytes);
-  }
-}
+constexpr KeyTable<OutputConfig> kOutputKeys{kOutputRows, check_output_target, "uri"};
 
 }  // namespace framejet

@@ -1,17 +1,9 @@
 #pragma once
 
-#include <vector>
-
-#include "config/yaml_node.hpp"
-#include "framejet/rules.hpp"
+#include "config/key_table.hpp"
 
 namespace framejet {
 
-/// Changes what `mapping` has keys for. Throws YamlError.
-void read_rule(const YamlNode& mapping, RuleConfig& rule);
-
-// These throw ConfigError.
-std::vector<Position> read_positions(const YamlNode& list);
-Anchor read_anchor(const YamlNode& word);
+inline void read_rule(const YamlNode& node, RuleConfig& rule) { kRuleKeys.read(node, rule); }
 
 }  // namespace framejet

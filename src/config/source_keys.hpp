@@ -1,11 +1,11 @@
 #pragma once
 
-#include "config/yaml_node.hpp"
-#include "framejet/config.hpp"
+#include "config/key_table.hpp"
 
 namespace framejet {
 
-/// Changes what `mapping` has keys for. Throws YamlError.
-void read_source(const YamlNode& mapping, SourceConfig& source);
+inline void read_source(const YamlNode& node, SourceConfig& source) {
+  kSourceKeys.read(node, source);
+}
 
 }  // namespace framejet

@@ -1,95 +1,115 @@
-#include "config/stage_keys.hpp"
-
-#include "base/text/choices.hpp"
+#include "base/picture.hpp"
 #include "base/text/strings.hpp"
-#include "config/rule_keys.hpp"
-#include "config/setting_keys.hpp"
+#include "config/fields.hpp"
+#include "tasks/task_table.hpp"
 
 namespace framejet {
 namespace {
 
-std::array<float, 3> read_channels(const YamlNode& in) {
-  const std::vector<YamlNode> items = in.list();
-  if (items.size() != 1 && items.size() != 3) {
-    throw ConfigError("expected one number or three, not {}", items.size());
-  }
-  std::array<float, 3> channels{};
-  for (std::size_t i = 0; i < channels.size(); ++i) {
-    channels[i] = static_cast<float>(items[i % items.size()].number());
-  }
-  return channels;
-}
+constexpr KeyRange kFraction{0, 1};
+constexpr KeyRange kFramePeriod{1, 1'000'000};
+constexpr KeyRange kPictureSide{1, kMaxPictureSide};
+constexpr KeyRange kBoxSide{0, kMaxPictureSide};
 
-Size read_size(const YamlNode& in) {
-  Shape sides;
-  for (const YamlNode& item : in.list()) {
-    std::ranges::copy(parse_shape(item.text()), std::back_inserter(sides));
-  }
-  if (sides.empty() || sides.size() > 2) {
-    throw ConfigError("expected one side, or [width, height]");
-  }
-  return {static_cast<int>(sides.front()), static_cast<int>(sides.back())};
-}
+// `preprocess`
 
 constexpr std::string_view kColorKeyWords[] = {"rgb", "bgr"};
 constexpr std::string_view kFitKeyWords[] = {"letterbox", "top-left", "stretch", "center-crop",
                                              "full-height"};
 
-constexpr SettingKey<PreprocessOptions> kPreprocessKeys[] = {
-    {"color",
-     [](auto& in, auto& out) {
-       out.color = choose<ColorOrder>("order", in.text(), kColorKeyWords);
-     }},
-    {"fit", [](auto& in, auto& out) { out.fit = choose<Fit>("fit", in.text(), kFitKeyWords); }},
-    {"size", [](auto& in, auto& out) { out.size = read_size(in); }},
-    {"pad", [](auto& in, auto& out) { out.pad = in.number(); }},
-    {"scale", [](auto& in, auto& out) { out.scale = in.number(); }},
-    {"mean", [](auto& in, auto& out) { out.mean = read_channels(in); }},
-    {"std", [](auto& in, auto& out) { out.std = read_channels(in); }},
+std::array<float, 3> read_channels(const YamlNode& node) {
+  const std::vector<YamlNode> items = node.list();
+  if (items.size() != 1 && items.size() != 3) {
+    throw ConfigError("expected one number or three, not {}", items.size());
+  }
+  const auto at = [&](std::size_t i) {
+    return static_cast<float>(items[i % items.size()].number());
+  };
+  return {at(0), at(1), at(2)};
+}
+
+Size read_sides(const YamlNode& node) {
+  const Shape sides = parse_shape(join(node.texts(), "x"));
+  if (sides.size() > 2) {
+    throw ConfigError("expected one side, or [width, height]");
+  }
+  return {static_cast<int>(sides.front()), static_cast<int>(sides.back())};
+}
+
+constexpr Key<PreprocessOptions> kPreprocessRows[] = {
+    {"color", as::choice<kColorKeyWords, &PreprocessOptions::color>(),
+     "The order of the channels."},
+    {"fit", as::choice<kFitKeyWords, &PreprocessOptions::fit>(),
+     "How the picture is placed. `letterbox` centres it; `full-height` starts at the left, and "
+     "squeezes it only if it is too wide."},
+    {"size",
+     as::parsed<read_sides, &PreprocessOptions::size>({"sides"}),
+     "The input size, for a model that leaves its height and width open.",
+     {.range = kPictureSide}},
+    {"pad",
+     as::number<&PreprocessOptions::pad>,
+     "The grey around the picture, as a pixel value.",
+     {.range = {{0, 255}}}},
+    {"scale", as::number<&PreprocessOptions::scale>, "Multiplies each pixel value."},
+    {"mean", as::parsed<read_channels, &PreprocessOptions::mean>({"channels"}),
+     "Subtracted after scaling."},
+    {"std", as::parsed<read_channels, &PreprocessOptions::std>({"channels"}),
+     "Divides the result."},
 };
 
-void read_shapes(const YamlNode& in, StageConfig& stage) {
-  for (const YamlNode& input : in.mapping()) {
-    set_shape(stage.engine, input.key, input.text());
+void check_preprocess(const PreprocessOptions& preprocess) {
+  if (preprocess.size) {
+    check_range("the width", preprocess.size->width, kPictureSide);
+    check_range("the height", preprocess.size->height, kPictureSide);
+  }
+  if (preprocess.scale == 0.0F || (preprocess.std && std::ranges::count(*preprocess.std, 0) > 0)) {
+    throw ConfigError("neither scale nor std can be 0");
   }
 }
 
-/// A mapping from pattern to precision, in the file's order.
-void read_layer_precisions(const YamlNode& in, StageConfig& stage) {
-  for (const YamlNode& layers : in.mapping()) {
-    stage.engine.layer_precisions.push_back({layers.key, parse_precision(layers.text())});
-  }
+constexpr KeyTable<PreprocessOptions> kPreprocessKeys{kPreprocessRows, check_preprocess};
+
+// `where`
+
+void read_where_zone(const YamlNode& node, ObjectFilter& where) {
+  const bool is_name = node.kind == YamlNode::Kind::kText;
+  where.zone_of_rule = is_name ? node.text() : "";
+  where.zone = is_name ? std::vector<Position>() : read_points(node);
 }
 
-void read_where_zone(const YamlNode& in, ObjectFilter& where) {
-  const bool is_name = in.kind == YamlNode::Kind::kText;
-  where.zone_of_rule = is_name ? in.text() : "";
-  where.zone = is_name ? std::vector<Position>() : read_positions(in);
-}
-
-constexpr SettingKey<ObjectFilter> kWhereKeys[] = {
-    {"classes", [](auto& in, auto& out) { out.classes = in.texts(); }},
-    {"min_score", [](auto& in, auto& out) { out.min_score = in.number(); }},
-    {"min_size", [](auto& in, auto& out) { out.min_size = in.number(); }},
-    {"max_size", [](auto& in, auto& out) { out.max_size = in.number(); }},
-    {"zone", read_where_zone},
-    {"anchor", [](auto& in, auto& out) { out.anchor = read_anchor(in); }},
+constexpr Key<ObjectFilter> kWhereRows[] = {
+    {"classes",
+     as::names<&ObjectFilter::classes>,
+     "The parent's labels or numbers.",
+     {.fallback = "all"}},
+    {"min_score",
+     as::number<&ObjectFilter::min_score>,
+     "The object's minimum score.",
+     {.range = kFraction}},
+    {"min_size",
+     as::number<&ObjectFilter::min_size>,
+     "The minimum of its box's shorter side, in pixels.",
+     {.range = kBoxSide}},
+    {"max_size",
+     as::number<&ObjectFilter::max_size>,
+     "The maximum of its box's longer side, in pixels.",
+     {.range = kBoxSide}},
+    {"zone", {{"polygon_or_name"}, read_where_zone}, "The area that the object must be in."},
+    {"anchor", as::choice<kAnchorWords, &ObjectFilter::anchor>(),
+     "The point of its box that `zone` tests."},
 };
 
-void read_two_rows(const YamlNode& in, StageConfig& stage) {
-  const bool is_list = in.kind == YamlNode::Kind::kList;
-  stage.two_row_classes = is_list ? in.texts() : std::vector<std::string>();
-  stage.two_rows = !is_list && in.flag();
+void check_where(const ObjectFilter& where) {
+  check_range("max_size", where.max_size.value_or(kBoxSide.max), {where.min_size, kBoxSide.max});
+  kRuleKeys.check({.zone = where.zone});
 }
 
-/// A plain number counts frames.
-Period read_period(const YamlNode& in) {
-  const bool has_unit = in.text().find_first_not_of("0123456789+-.") != std::string::npos;
-  return has_unit ? Period{.seconds = in.seconds()} : Period{.frames = in.whole_number()};
-}
+constexpr KeyTable<ObjectFilter> kWhereKeys{kWhereRows, check_where};
 
-Box read_box(const YamlNode& in) {
-  const std::vector<YamlNode> items = in.list();
+// `start`
+
+Box read_box(const YamlNode& node) {
+  const std::vector<YamlNode> items = node.list();
   if (items.size() != 4) {
     throw ConfigError("expected a box of four numbers, [x1, y1, x2, y2], not of {}", items.size());
   }
@@ -97,75 +117,232 @@ Box read_box(const YamlNode& in) {
   return {at(0), at(1), at(2), at(3)};
 }
 
-constexpr SettingKey<TargetConfig> kTargetKeys[] = {
-    {"box", [](auto& in, auto& out) { out.box = read_box(in); }},
-    {"class", [](auto& in, auto& out) { out.label = in.text(); }},
-    {"at", [](auto& in, auto& out) { out.at_seconds = in.seconds(); }},
-    {"source", [](auto& in, auto& out) { out.source = in.text(); }},
+constexpr Key<TargetConfig> kTargetRows[] = {
+    {"box", as::parsed<read_box, &TargetConfig::box>({"box"}),
+     "In pixels of the upright frame, to which it is clipped. A box wholly outside is an error."},
+    {"class", as::text<&TargetConfig::label>,
+     "In place of a box: the best object of this class, in the first frame where another stage "
+     "detects one. The target takes its label."},
+    {"at",
+     as::duration<&TargetConfig::at_seconds>,
+     "The time from which the target may start.",
+     {.range = {{0}}}},
+    {"source",
+     as::text<&TargetConfig::source>,
+     "The source that the target is in.",
+     {.fallback = "each"}},
 };
 
-/// One box or target, or a list of them.
-std::vector<TargetConfig> read_targets(const YamlNode& in) {
-  const std::vector<YamlNode> items = in.list();
-  const bool is_one_box = !items.empty() && items[0].kind == YamlNode::Kind::kText;
-  std::vector<TargetConfig> targets;
-  for (const YamlNode& item : is_one_box ? std::vector{in} : items) {
-    if (item.kind == YamlNode::Kind::kMapping) {
-      read_keys(item, kTargetKeys, targets.emplace_back());
-    } else {
-      targets.push_back({.box = read_box(item)});
-    }
+void check_target_box(const TargetConfig& target) {
+  const Box box = target.box.value_or(Box{0, 0, 1, 1});
+  if (!(box.width() > 0 && box.height() > 0 && std::isfinite(box.width() * box.height()))) {
+    throw ConfigError(
+        "a target's box is x1, y1, x2, y2, with x2 > x1 and y2 > y1; not {}, {}, {}, {}", box.x1,
+        box.y1, box.x2, box.y2);
   }
-  return targets;
 }
 
-constexpr std::string_view kUsualCropPath = "crops/{source}/{stage}-{track}.jpg";
+constexpr KeyTable<TargetConfig> kTargetKeys{kTargetRows, check_target_box};
 
-constexpr SettingKey<StageConfig> kStageKeys[] = {
-    {"name", [](auto& in, auto& out) { out.name = in.text(); }},
-    {"model", [](auto& in, auto& out) { out.model = in.text(); }},
-    {"format", [](auto& in, auto& out) { out.format = in.text(); }},
-    {"labels", [](auto& in, auto& out) { out.labels = in.text(); }},
-    {"classes", [](auto& in, auto& out) { out.classes = in.texts(); }},
-    {"score", [](auto& in, auto& out) { out.score = in.number(); }},
-    {"iou", [](auto& in, auto& out) { out.iou = in.number(); }},
-    {"max_objects", [](auto& in, auto& out) { out.max_objects = in.whole_number(); }},
-    {"track", [](auto& in, auto& out) { out.track = in.flag(); }},
-    {"preprocess", [](auto& in, auto& out) { read_keys(in, kPreprocessKeys, out.preprocess); }},
-    {"sources", [](auto& in, auto& out) { out.sources = in.texts(); }},
-    {"device", [](auto& in, auto& out) { out.engine.device = parse_device(in.text()); }},
-    {"precision", [](auto& in, auto& out) { out.engine.precision = parse_precision(in.text()); }},
-    {"batch", [](auto& in, auto& out) { out.engine.batch = in.whole_number(); }},
-    {"tune", [](auto& in, auto& out) { out.engine.tuning = parse_tuning(in.text()); }},
+/// Reads one box or mapping, or a list of them.
+void read_targets(const YamlNode& node, StageConfig& stage) {
+  const std::vector<YamlNode> items = node.list();
+  const bool is_one_box = !items.empty() && items[0].kind == YamlNode::Kind::kText;
+  stage.start.clear();
+  for (const YamlNode& item : is_one_box ? std::vector{node} : items) {
+    const bool is_mapping = item.kind == YamlNode::Kind::kMapping;
+    kTargetKeys.read(is_mapping ? item : mapping_of("box", item), stage.start.emplace_back());
+  }
+}
+
+// The stage's own keys
+
+void list_formats(KeyInfo& info) {
+  for (const Format& format : all_formats()) {
+    info.choices.push_back(format.name);
+  }
+}
+
+void read_device(const YamlNode& node, StageConfig& stage) {
+  stage.engine.device = parse_device(node.text());
+}
+
+void read_libraries(const YamlNode& node, StageConfig& stage) {
+  stage.engine.libraries = parse_libraries(join(node.texts(), ","));
+}
+
+void read_shapes(const YamlNode& node, StageConfig& stage) {
+  for (const YamlNode& input : node.mapping()) {
+    set_shape(stage.engine, input.key, input.text());
+  }
+}
+
+void read_layer_precisions(const YamlNode& node, StageConfig& stage) {
+  for (const YamlNode& layers : node.mapping()) {
+    stage.engine.layer_precisions.push_back({layers.key, parse_precision(layers.text())});
+  }
+}
+
+void read_two_rows(const YamlNode& node, StageConfig& stage) {
+  const bool is_list = node.kind == YamlNode::Kind::kList;
+  stage.two_row_classes = is_list ? node.texts() : std::vector<std::string>();
+  stage.two_rows = !is_list && node.boolean();
+}
+
+Period read_period(const YamlNode& node) {
+  const bool has_unit = node.text().find_first_not_of("0123456789+-.") != std::string::npos;
+  return has_unit ? Period{.seconds = node.seconds()} : Period{.frames = node.integer()};
+}
+
+std::string read_best_crop(const YamlNode& node) {
+  return node.text_or_boolean("crops/{source}/{stage}-{track}.jpg");
+}
+
+constexpr auto kEngine = &StageConfig::engine;
+
+constexpr Key<StageConfig> kStageRows[] = {
+    {"name", as::text<&StageConfig::name>, "The stage's name, which must be unique."},
+    {"model",
+     as::path<&StageConfig::model>,
+     "An ONNX or .fje file, or hf://owner/repo/file.",
+     {.flag = "-m,--model MODEL"}},
+    {"format",
+     as::parsed<&YamlNode::text, &StageConfig::format>({"choice"}).described_by(list_formats),
+     "How to read the model's outputs, and its default preprocessing.",
+     {.fallback = "from the model", .flag = "--format NAME"}},
+    {"labels",
+     as::path<&StageConfig::labels>,
+     "A file with one class name on each line.",
+     {.fallback = "from the model", .flag = "--labels FILE"}},
+    {"classes",
+     as::names<&StageConfig::classes>,
+     "The labels or numbers to keep, as in person,car.",
+     {.fallback = "all", .flag = "--classes LIST"}},
+    {"score",
+     as::number<&StageConfig::score>,
+     "The minimum score to report.",
+     {.range = kFraction, .flag = "--score X"}},
+    {"iou",
+     as::number<&StageConfig::iou>,
+     "The overlap at which NMS drops the weaker box.",
+     {.range = kFraction, .flag = "--iou X"}},
+    {"max_objects",
+     as::integer<&StageConfig::max_objects>,
+     "The most objects in a frame or crop. NMS keeps 4,096 at most.",
+     {.range = {{1, 10'000}}}},
+    {"track",
+     as::boolean<&StageConfig::track>,
+     "Gives objects ids that last from frame to frame. They count from 1 in each source and stage.",
+     {.flag = "--track"}},
+    {"preprocess",
+     as::nested<kPreprocessKeys, &StageConfig::preprocess>(),
+     "How pixels become the model's input.",
+     {.fallback = "from the format", .keyword = "preprocess"}},
+    {"sources", as::names<&StageConfig::sources>, "The sources to run on.", {.fallback = "all"}},
+
+    {"device",
+     {.type = {"device"}, .read = read_device, .describe = as::words<kDeviceWords>},
+     "Where the model runs; a run spreads its sources over a list, as in cuda:0,cuda:1. `auto` "
+     "says which it took and why, `cuda` never falls back, and `reference` is slow.",
+     {.fallback = "`auto`", .flag = "--device DEVICE", .is_engine_option = true}},
+    {"precision",
+     as::choice<kPrecisionWords, kEngine, &EngineOptions::precision>(),
+     "The network's number format. The CPU has only fp32 and int8, and int8 needs scales.",
+     {.fallback = "`fp16` on a GPU", .flag = "--precision NAME", .is_engine_option = true}},
+    {"calibration",
+     as::path<kEngine, &EngineOptions::calibration>,
+     "Runs in int8, with scales from `calibrate` or a TensorRT calibration cache.",
+     {.flag = "--calibration FILE", .is_engine_option = true}},
+    {"batch",
+     as::integer<kEngine, &EngineOptions::batch>,
+     "The maximum number of items in a batch.",
+     {.range = {{1, kMaxBatch}}, .flag = "--batch N", .is_engine_option = true}},
+    {"shape",
+     {{"shapes", FlagForm::kPairs}, read_shapes},
+     "Fixes an open input shape, such as 1x3x640x640, or a range, SMALLEST:USUAL:LARGEST.",
+     {.flag = "--shape NAME=SHAPE", .is_engine_option = true}},
+    {"tune",
+     as::choice<kTuningWords, kEngine, &EngineOptions::tuning>(),
+     "Chooses GPU kernels by rule, or times the likeliest, or four times as many.",
+     {.fallback = "`quick`", .flag = "--tune LEVEL", .is_engine_option = true}},
     {"libraries",
-     [](auto& in, auto& out) { out.engine.libraries = parse_libraries(join(in.texts(), ",")); }},
-    {"shape", read_shapes},
-    {"layer_precision", read_layer_precisions},
-    {"plugins", [](auto& in, auto& out) { out.engine.plugins = in.texts(); }},
+     {.type = {"libraries"}, .read = read_libraries, .describe = as::words<kLibraryWords>},
+     "NVIDIA's libraries whose kernels the tuner may choose.",
+     {.fallback = "both with full tuning, otherwise none",
+      .flag = "--libraries LIST",
+      .is_engine_option = true}},
+    {"layer_precision",
+     {{"precisions", FlagForm::kPairs}, read_layer_precisions},
+     "A precision for the layers that match a pattern with `*` and `?`. The last match counts.",
+     {.flag = "--layer-precision PATTERN=NAME", .is_engine_option = true}},
+    {"plugins",
+     as::paths<kEngine, &EngineOptions::plugins>,
+     "Shared libraries with custom operators. The option adds to the file's.",
+     {.flag = "--plugin FILE", .keyword = "plugins", .is_engine_option = true}},
     {"max_memory",
-     [](auto& in, auto& out) { out.engine.max_memory_bytes = parse_byte_size(in.text()); }},
-    {"calibration", [](auto& in, auto& out) { out.engine.calibration = in.text(); }},
-    {"input", [](auto& in, auto& out) { out.input = in.text(); }},
-    {"where", [](auto& in, auto& out) { read_keys(in, kWhereKeys, out.where); }},
-    {"margin", [](auto& in, auto& out) { out.margin = in.number(); }},
-    {"straighten", [](auto& in, auto& out) { out.straighten = in.flag(); }},
-    {"two_rows", read_two_rows},
-    {"attach", [](auto& in, auto& out) { out.attach = in.text(); }},
-    {"every", [](auto& in, auto& out) { out.every = read_period(in); }},
-    {"until", [](auto& in, auto& out) { out.until = in.number(); }},
-    {"vote", [](auto& in, auto& out) { out.vote = in.flag(); }},
-    {"async", [](auto& in, auto& out) { out.async = in.flag(); }},
-    {"report", [](auto& in, auto& out) { out.report = in.flag(); }},
-    {"interval", [](auto& in, auto& out) { out.interval = in.whole_number(); }},
-    {"best_crop", [](auto& in, auto& out) { out.best_crop = in.text_or_flag(kUsualCropPath); }},
-    {"end_events", [](auto& in, auto& out) { out.end_events = in.flag(); }},
-    {"start", [](auto& in, auto& out) { out.start = read_targets(in); }},
+     as::size<kEngine, &EngineOptions::max_memory_bytes>,
+     "The limit on each model's GPU memory, as in 2GiB.",
+     {.flag = "--max-memory SIZE", .is_engine_option = true}},
+
+    {"input",
+     as::text<&StageConfig::input>,
+     "The parent stage, on whose objects this stage runs.",
+     {.fallback = "whole frames"}},
+    {"where", as::nested<kWhereKeys, &StageConfig::where>(),
+     "Which of the parent's objects to run on."},
+    {"margin",
+     as::number<&StageConfig::margin>,
+     "The share of a box's size that its crop adds on each side.",
+     {.range = {{-0.4, 4}}, .fallback = "from the format"}},
+    {"straighten",
+     as::boolean<&StageConfig::straighten>,
+     "Whether the parent's four keypoints are corners to straighten.",
+     {.fallback = "for a stage that reads text"}},
+    {"two_rows",
+     {{"boolean_or_names"}, read_two_rows},
+     "Whether text is read as two rows, or the parent's classes for which it is.",
+     {.fallback = "from the formats"}},
+    {"attach", as::text<&StageConfig::attach>,
+     "The stage whose objects adopt, as children, this stage's objects inside them."},
+    {"every",
+     as::parsed<read_period, &StageConfig::every>({"period"}),
+     "How often the stage runs on each track.",
+     {.range = kFramePeriod, .fallback = "each frame"}},
+    {"until",
+     as::number<&StageConfig::until>,
+     "The stage stops for a track once its vote reaches this score.",
+     {.range = kFraction}},
+    {"vote", as::boolean<&StageConfig::vote>, "If false, a track keeps its latest text or class."},
+    {"async", as::boolean<&StageConfig::async>,
+     "Frames do not wait for the stage, whose results join the track later."},
+    {"report", as::boolean<&StageConfig::report>,
+     "If false, the stage's attribute is left out of the records."},
+    {"interval",
+     as::integer<&StageConfig::interval>,
+     "A stage on whole frames runs on every Nth, and the tracker fills in.",
+     {.range = kFramePeriod}},
+    {"best_crop", as::parsed<read_best_crop, &StageConfig::best_crop>(as::kPathOrBoolean),
+     "A .jpg or .png for each track's best picture. It may hold `{source}`, `{stage}`, `{track}`, "
+     "`{frame}` and `{id}`. `true` is `crops/{source}/{stage}-{track}.jpg`."},
+    {"end_events",
+     as::boolean<&StageConfig::end_events>,
+     "Whether the end of a track is an event.",
+     {.fallback = "if the stage has children or `best_crop`"}},
+    {"start",
+     as::nested<kTargetKeys, &StageConfig::start>({"targets", FlagForm::kBoxes})
+         .read_by(read_targets),
+     "The targets that a single-object model follows.",
+     {.flag = "--start X1,Y1,X2,Y2"}},
 };
+
+void check_stage_rest(const StageConfig& stage) {
+  check_range("every", stage.every.frames, kFramePeriod);
+  check_range("every", stage.every.seconds, {0, kFramePeriod.max});
+  check_values(stage.engine);
+}
 
 }  // namespace
 
-void read_stage(const YamlNode& mapping, StageConfig& stage) {
-  read_keys(mapping, kStageKeys, stage);
-}
+constexpr KeyTable<StageConfig> kStageKeys{kStageRows, check_stage_rest};
 
 }  // namespace framejet

@@ -8,16 +8,12 @@
 
 namespace framejet {
 
-// These throw a ConfigError if a value is out of its range. What is merely missing passes, so that
-// the pipeline file can check after each key, and give its line.
-void check_values(const SourceConfig& source);
+// These throw a ConfigError if a value is out of its key's range. Missing values pass.
 void check_values(const PreprocessOptions& preprocess);
-void check_values(const ObjectFilter& where);
 void check_values(const TargetConfig& target);
 void check_values(const RuleConfig& rule);
 void check_values(const StageConfig& stage);
 void check_values(const OutputConfig& output);
-void check_values(const PipelineConfig& config);
 
 /// Checks the source's values, and that none is missing.
 void check_source(const SourceConfig& source);

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "base/text/strings.hpp"
+#include "framejet/engine_options.hpp"
 
 namespace framejet {
 namespace {
@@ -71,7 +72,17 @@ std::optional<double> parse_time_in_units(std::string_view text) {
   return seconds;
 }
 
-std::optional<bool> parse_flag(const std::string& text) {
+std::int64_t parse_whole_number(std::string_view text, std::int64_t max) {
+  std::string_view rest = text;
+  const double result = take_number(rest).value_or(NAN);
+  if (!rest.empty() || result != std::trunc(result) ||
+      std::abs(result) > static_cast<double>(max)) {
+    throw ConfigError("expected a whole number up to {}, not '{}'", max, text);
+  }
+  return static_cast<std::int64_t>(result);
+}
+
+std::optional<bool> parse_boolean(const std::string& text) {
   const std::string word = ascii_lower(text);
   const bool is_true = word == "true" || word == "yes" || word == "on";
   const bool is_false = word == "false" || word == "no" || word == "off";
@@ -85,7 +96,7 @@ const std::string& YamlNode::text() const {
     throw ConfigError("expected one value, not a {}; text with brackets or braces needs quotes",
                       kind == Kind::kList ? "list" : "mapping");
   }
-  if (value.empty()) {
+  if (value.empty() && !may_be_empty) {
     throw ConfigError("the value is missing");
   }
   return value;
@@ -103,25 +114,21 @@ double YamlNode::number() const {
   return result;
 }
 
-int YamlNode::whole_number() const {
-  std::string_view rest = text();
-  const double result = take_number(rest).value_or(NAN);
-  constexpr int kMax = std::numeric_limits<int>::max();
-  if (!rest.empty() || result != std::trunc(result) || std::abs(result) > kMax) {
-    throw ConfigError("expected a whole number up to {}, not '{}'", kMax, value);
-  }
-  return static_cast<int>(result);
+int YamlNode::integer() const {
+  return static_cast<int>(parse_whole_number(text(), std::numeric_limits<int>::max()));
 }
 
-bool YamlNode::flag() const {
-  if (const std::optional<bool> result = parse_flag(text())) {
+std::int64_t YamlNode::long_integer() const { return parse_whole_number(text(), 1LL << 62); }
+
+bool YamlNode::boolean() const {
+  if (const std::optional<bool> result = parse_boolean(text())) {
     return *result;
   }
   throw ConfigError("expected true or false, not '{}'", value);
 }
 
-std::string YamlNode::text_or_flag(std::string_view if_true) const {
-  const std::optional<bool> is_on = parse_flag(text());
+std::string YamlNode::text_or_boolean(std::string_view if_true) const {
+  const std::optional<bool> is_on = parse_boolean(text());
   return is_on ? std::string(*is_on ? if_true : "") : value;
 }
 
@@ -133,6 +140,8 @@ double YamlNode::seconds() const {
   }
   throw ConfigError("expected a time such as 42s, 10m, 1h30m or 1:30, not '{}'", value);
 }
+
+std::int64_t YamlNode::bytes() const { return parse_byte_size(text()); }
 
 std::vector<YamlNode> YamlNode::list() const {
   return kind == Kind::kList || kind == Kind::kNothing ? items : std::vector{*this};
@@ -151,5 +160,16 @@ const std::vector<YamlNode>& YamlNode::mapping() const {
   }
   return items;
 }
+
+YamlNode mapping_of(std::string_view key, YamlNode value) {
+  value.key = key;
+  return {.kind = YamlNode::Kind::kMapping, .line = value.line, .items = {value}};
+}
+
+YamlError::YamlError(int at_line, std::string_view message, std::string_view in_key)
+    : Error("{}{}", in_key.empty() ? "" : fmt::format("in '{}': ", in_key), message),
+      line(at_line),
+      key(in_key),
+      cause(message) {}
 
 }  // namespace framejet

@@ -24,27 +24,36 @@ struct YamlNode {
   int line = 0;     ///< The key's line, or else the value's, from 1.
   std::string value;
   std::vector<YamlNode> items;
+  bool may_be_empty = false;  ///< A flag may clear a key, as in `--password ''`.
 
   const std::string& text() const;
   /// Accepts a quotient too: "1/255".
   double number() const;
-  int whole_number() const;
-  bool flag() const;
+  int integer() const;
+  std::int64_t long_integer() const;
+  bool boolean() const;
   /// Returns `if_true` for "true", "" for "false", and any other text unchanged.
-  std::string text_or_flag(std::string_view if_true) const;
+  std::string text_or_boolean(std::string_view if_true) const;
   /// "42s", "1h30m", "500ms", "1:30", or a plain number of seconds.
   double seconds() const;
+  /// "2GiB", "1.5GB", or a plain number of bytes.
+  std::int64_t bytes() const;
   /// A single value counts as a list of one.
   std::vector<YamlNode> list() const;
   std::vector<std::string> texts() const;
   const std::vector<YamlNode>& mapping() const;
 };
 
+/// A mapping with one entry.
+YamlNode mapping_of(std::string_view key, YamlNode value);
+
 /// An error at a known line. The caller that knows the file's name turns it into a ConfigError.
 struct YamlError : Error {
-  YamlError(int at_line, std::string_view message) : Error("{}", message), line(at_line) {}
+  YamlError(int at_line, std::string_view message, std::string_view in_key = "");
 
   int line;
+  std::string key;    ///< Whose value is wrong, if that is known.
+  std::string cause;  ///< The message without the key.
 };
 
 enum class Variables { kKeep, kExpand };

@@ -27,13 +27,13 @@ class YamlBuilder : public YAML::EventHandler {
   }
   void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
                 const std::string& value) override {
-    YamlNode setting = start(YamlNode::Kind::kText, mark);
+    YamlNode node = start(YamlNode::Kind::kText, mark);
     if (value.find('\0') != std::string::npos) {
       throw YamlError(line_, "text cannot hold a zero byte; write paths in single quotes");
     }
-    setting.value = variables_ == Variables::kExpand && !awaits_key() ? expand(value) : value;
-    count_text(setting.value);
-    add(std::move(setting), anchor);
+    node.value = variables_ == Variables::kExpand && !awaits_key() ? expand(value) : value;
+    count_text(node.value);
+    add(std::move(node), anchor);
   }
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     line_ = mark.line + 1;
@@ -58,7 +58,7 @@ class YamlBuilder : public YAML::EventHandler {
  private:
   /// A list or a mapping that is still being parsed.
   struct Open {
-    YamlNode setting;
+    YamlNode node;
     YAML::anchor_t anchor;
     std::optional<YamlNode> key;
     std::map<std::string, int> key_lines;
@@ -66,7 +66,7 @@ class YamlBuilder : public YAML::EventHandler {
   };
 
   bool awaits_key() const {
-    return !open_.empty() && open_.back().setting.kind == YamlNode::Kind::kMapping &&
+    return !open_.empty() && open_.back().node.kind == YamlNode::Kind::kMapping &&
            !open_.back().key;
   }
 
@@ -95,11 +95,11 @@ class YamlBuilder : public YAML::EventHandler {
     }
   }
 
-  void count_copy(const YamlNode& setting, std::int64_t depth) {
+  void count_copy(const YamlNode& node, std::int64_t depth) {
     count_value(depth);
-    count_text(setting.key);
-    count_text(setting.value);
-    for (const YamlNode& item : setting.items) {
+    count_text(node.key);
+    count_text(node.value);
+    for (const YamlNode& item : node.items) {
       count_copy(item, depth + 1);
     }
   }
@@ -129,16 +129,16 @@ class YamlBuilder : public YAML::EventHandler {
     return expanded.append(text);
   }
 
-  void add(YamlNode setting, YAML::anchor_t anchor) {
+  void add(YamlNode node, YAML::anchor_t anchor) {
     if (anchor != YAML::NullAnchor) {
-      anchors_[anchor] = setting;
+      anchors_[anchor] = node;
     }
     if (open_.empty()) {
-      document_ = std::move(setting);
+      document_ = std::move(node);
     } else if (awaits_key()) {
-      add_key(std::move(setting), open_.back());
+      add_key(std::move(node), open_.back());
     } else {
-      add_value(std::move(setting), open_.back());
+      add_value(std::move(node), open_.back());
     }
   }
 
@@ -153,16 +153,16 @@ class YamlBuilder : public YAML::EventHandler {
     parent.key = std::move(key);
   }
 
-  static void add_value(YamlNode setting, Open& parent) {
+  static void add_value(YamlNode node, Open& parent) {
     if (const std::optional<YamlNode> key = std::exchange(parent.key, std::nullopt)) {
-      setting.key = key->value;
-      setting.line = key->line;
-      if (setting.key == "<<") {
-        parent.merged = std::move(setting);
+      node.key = key->value;
+      node.line = key->line;
+      if (node.key == "<<") {
+        parent.merged = std::move(node);
         return;
       }
     }
-    parent.setting.items.push_back(std::move(setting));
+    parent.node.items.push_back(std::move(node));
   }
 
   void close() {
@@ -174,11 +174,11 @@ class YamlBuilder : public YAML::EventHandler {
       }
       for (const YamlNode& entry : defaults.items) {
         if (closed.key_lines.emplace(entry.key, entry.line).second) {
-          closed.setting.items.push_back(entry);
+          closed.node.items.push_back(entry);
         }
       }
     }
-    add(std::move(closed.setting), closed.anchor);
+    add(std::move(closed.node), closed.anchor);
   }
 
   Variables variables_;

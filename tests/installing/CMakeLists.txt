@@ -1,7 +1,7 @@
 # What a user installs: the library and its CMake package, shell completion, and the schema.
 
 add_executable(parse_pipelines parse_pipelines.cpp)
-target_link_libraries(parse_pipelines PRIVATE framejet_pipeline)
+target_link_libraries(parse_pipelines PRIVATE framejet_config)
 target_compile_options(parse_pipelines PRIVATE -O0)
 
 if(NOT FRAMEJET_PYTHON)

@@ -4,12 +4,13 @@ import json
 import os
 import re
 import subprocess
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import pytest
-from built import BUILD, ROOT, formats, listed_choices
+from built import BUILD, ROOT, formats, listed_choices, output_of
 from jsonschema import Draft7Validator
 from ruamel.yaml import YAML
 
@@ -17,20 +18,20 @@ SCHEMA = json.loads((ROOT / "docs/pipeline.schema.json").read_text())
 VALIDATOR = Draft7Validator(SCHEMA)
 read_yaml = YAML(typ="safe", pure=True).load  # YAML 1.2, as editors read it.
 
-# Each of the parser's tables of keys: its definition in the schema, and a file with it at HERE.
+# Each mapping of keys, by its definition in the schema, and a file with the mapping at HERE.
 PLACES = {
-    "Pipeline": ("", "{HERE}"),
-    "Source": ("source", "sources: [{uri: a.mp4, HERE}]"),
-    "SourceTls": ("source_tls", "sources: [{uri: a.mp4, tls: {HERE}}]"),
-    "Stage": ("stage", "stages: [{HERE}]"),
-    "Preprocess": ("preprocess", "stages: [{preprocess: {HERE}}]"),
-    "Where": ("where", "stages: [{where: {HERE}}]"),
-    "Target": ("target", "stages: [{start: [{class: car, HERE}]}]"),
-    "Rule": ("rule", "rules: [{name: a, HERE}]"),
-    "Output": ("output", "outputs: [{uri: 'mqtts://broker.example', HERE}]"),
-    "Tls": ("tls", "outputs: [{uri: 'mqtts://broker.example', tls: {HERE}}]"),
-    "Server": ("server", "server: {HERE}"),
-    "Limit": ("limits", "limits: {HERE}"),
+    "": "{HERE}",
+    "sources": "sources: [{uri: a.mp4, HERE}]",
+    "sources.tls": "sources: [{uri: a.mp4, tls: {HERE}}]",
+    "stages": "stages: [{HERE}]",
+    "stages.preprocess": "stages: [{preprocess: {HERE}}]",
+    "stages.where": "stages: [{where: {HERE}}]",
+    "stages.start": "stages: [{start: [{class: car, HERE}]}]",
+    "rules": "rules: [{name: a, HERE}]",
+    "outputs": "outputs: [{uri: 'mqtts://broker.example', HERE}]",
+    "outputs.tls": "outputs: [{uri: 'mqtts://broker.example', tls: {HERE}}]",
+    "server": "server: {HERE}",
+    "limits": "limits: {HERE}",
 }
 # Keys that are valid only beside other keys than those of PLACES.
 OWN_PLACES = {
@@ -50,8 +51,7 @@ PROBES = read_yaml("""[
 
 
 def properties(table: str) -> dict[str, Any]:
-    name = PLACES[table][0]
-    found: dict[str, Any] = (SCHEMA["definitions"][name] if name else SCHEMA)["properties"]
+    found: dict[str, Any] = (SCHEMA["definitions"][table] if table else SCHEMA)["properties"]
     return found
 
 
@@ -60,7 +60,7 @@ KEYS = [(table, key) for table in PLACES for key in properties(table)]
 
 def file_with(table: str, key: str) -> str:
     """The text of a file in which the key has the value "VALUE"."""
-    place = read_yaml(OWN_PLACES.get(key, PLACES[table][1]).replace("HERE", "KEY: VALUE"))
+    place = read_yaml(OWN_PLACES.get(key, PLACES[table]).replace("HERE", "KEY: VALUE"))
     # Parsing the JSON again drops a duplicate of the key.
     return json.dumps(json.loads(json.dumps(place).replace("KEY", key)))
 
@@ -95,8 +95,8 @@ def words_of(schema: dict[str, Any]) -> set[str]:
 
 def probes_for(schema: dict[str, Any]) -> list[Any]:
     """The values to try: PROBES, the key's words and default, and numbers around its limits."""
-    schema = resolved(schema)
-    limits = [schema[name] for name in ("minimum", "maximum") if name in schema]
+    parts = alternatives(schema)
+    limits = [part[name] for part in parts for name in ("minimum", "maximum") if name in part]
     near_limits = [limit + step for limit in limits for step in (-1, -0.01, 0, 0.01, 1)]
     return [*PROBES, *sorted(words_of(schema)), schema.get("default"), *near_limits]
 
@@ -106,11 +106,13 @@ def test_it_is_a_schema_and_describes_every_key() -> None:
     assert all(resolved(properties(table)[key])["description"] for table, key in KEYS)
 
 
-def test_it_has_the_keys_of_the_parsers_tables() -> None:
-    source = "".join(path.read_text() for path in ROOT.glob("src/config/*.cpp"))
-    tables = re.findall(r"SettingKey<\w+> k(\w+)Keys\[\] = \{(.*?)\n\};", source, re.DOTALL)
-    keys = {name: set(re.findall(r'^    \{"(\w+)",', rows, re.MULTILINE)) for name, rows in tables}
-    assert keys == {table: set(properties(table)) for table in PLACES}
+def test_the_generated_files_are_up_to_date() -> None:
+    output_of(sys.executable, ROOT / "scripts/keys/generate.py", BUILD / "describe_keys", "--check")
+
+
+def test_every_mapping_is_probed() -> None:
+    mappings = {name for name, schema in SCHEMA["definitions"].items() if "properties" in schema}
+    assert mappings | {""} == set(PLACES)
 
 
 def test_it_has_the_parsers_choices(tmp_path: Path) -> None:
@@ -124,7 +126,7 @@ def is_beyond_a_schema(key: str, value: Any, error: str) -> bool:
     """A schema cannot check names of other stages, or the range of a number written as text."""
     if key in ("input", "attach"):
         return "stage" in error and "line" not in error
-    return isinstance(value, str) and bool(re.search("must be from|1KiB or more", error))
+    return isinstance(value, str) and bool(re.search(r"must be (from|\d+ or more)", error))
 
 
 @pytest.mark.parametrize("table", PLACES)
@@ -167,7 +169,7 @@ def test_a_variable_is_allowed_where_it_works(tmp_path: Path) -> None:
         "rules: [{line: [[0, 0], [1, 1]]}]",
         "stages: [{start: [{class: car, box: [1, 2, 3, 4]}]}]",
         "stages: [{score: '$${SCORE}'}]",
-        *(place.replace("HERE", "unknown: 1") for _, place in PLACES.values()),
+        *(place.replace("HERE", "unknown: 1") for place in PLACES.values()),
     ],
 )
 def test_both_refuse(text: str, tmp_path: Path) -> None:

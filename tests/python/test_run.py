@@ -118,6 +118,8 @@ def test_a_wrong_pipeline_is_refused(pipeline: Any, options: Any, message: str) 
 def test_a_wrong_keyword_or_model_is_refused(clip: Path) -> None:
     with pytest.raises(TypeError, match="'trak'; did you mean 'track'"):
         framejet.run(clip, trak=True)  # type: ignore[call-arg]
+    with pytest.raises(TypeError, match="'conf'; for Ultralytics' conf, write score="):
+        framejet.run(clip, conf=0.4)  # type: ignore[call-arg]
     with pytest.raises(TypeError, match="`set` takes a dictionary"):
         framejet.run(clip, set=["batch=1"])  # type: ignore[arg-type]
     with pytest.raises(framejet.ModelError, match="missing.onnx"):

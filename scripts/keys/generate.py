@@ -1,0 +1,252 @@
+"""Writes the files that are derived from the table of keys in src/config. `make keys` runs it.
+
+Usage: generate.py PATH_OF_DESCRIBE_KEYS [--check]
+With --check it writes nothing, and fails if a file is stale.
+"""
+
+import json
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from value_types import DEFINITIONS, Key, Schema, value_type
+
+ROOT = Path(__file__).resolve().parents[2]
+NOTICE = "`make keys` writes this file from the tables in src/config."
+
+# The options of each scope, by the path of their key.
+Options = dict[str, dict[str, str]]
+SCOPE_PATHS = {"run": "", "source": "sources.", "stage": "stages.", "engine": "stages."}
+
+# What the parser checks beyond a row's type and range, where a schema can say it too.
+_NOT_ZERO = {"not": {"const": 0}}
+EXTRA_CONSTRAINTS: dict[str, Schema] = {
+    "sources.to": {"exclusiveMinimum": 0},
+    "stages.preprocess.scale": _NOT_ZERO,
+    "stages.preprocess.std": {**_NOT_ZERO, "items": _NOT_ZERO},
+}
+REQUIRED_KEYS: dict[str, Schema] = {
+    "sources": {"required": ["uri"]},
+    "outputs": {"required": ["uri"]},
+    "rules": {"required": ["name"]},
+    "stages.start": {"oneOf": [{"required": ["box"]}, {"required": ["class"]}]},
+}
+
+# The run's keywords that a cluster's job takes, besides those of stages.
+JOB_KEYWORDS = ("max_frames", "decode", "rules")
+
+# The page that explains a key in depth, if there is one.
+TOPICS = {
+    "device": "live.md#several-gpus",
+    "decode": "sources.md#decoding",
+    "decoders": "sources.md#one-file-on-several-decoders",
+    "memory": "sources.md#unified-memory",
+    "sources": "sources.md",
+    "sources.realtime": "sources.md#playing-a-file-like-a-camera",
+    "sources.password": "secrets.md",
+    "sources.live": "live.md",
+    "sources.tls": "live.md#certificates",
+    "sources.stream": "sources.md#streams-rates-and-shapes",
+    "stages.format": "models.md",
+    "stages.track": "tracking.md",
+    "stages.preprocess": "models.md#preprocessing",
+    "stages.precision": "precision.md",
+    "stages.calibration": "int8.md",
+    "stages.shape": "engines.md#ranges-of-shapes",
+    "stages.libraries": "engines.md#cublaslt-and-cudnn",
+    "stages.layer_precision": "precision.md#pinning-layers",
+    "stages.plugins": "plugins.md",
+    "stages.max_memory": "engines.md#a-limit-on-memory",
+    "stages.input": "cascades.md#children",
+    "stages.margin": "models.md#formats-that-give-an-attribute",
+    "stages.straighten": "models.md#plates",
+    "stages.until": "tracking.md#votes",
+    "stages.interval": "tracking.md#skipped-frames",
+    "stages.start": "following.md",
+    "rules": "rules.md",
+    "rules.when": "rules.md#conditions",
+    "rules.events": "rules.md#events",
+    "outputs": "outputs.md",
+    "outputs.topic": "brokers.md",
+    "outputs.spool": "brokers.md#the-spool",
+    "outputs.segment": "outputs.md#segments",
+    "server": "http.md",
+    "limits": "power.md",
+}
+
+PAGE_START = f"""\
+<!-- {NOTICE} -->
+
+# Keys
+
+This page lists every key of the [pipeline file](pipelines.md), with the flag of `framejet run` and the Python keyword that set it.
+A flag or keyword of a source applies to every source. One of a stage applies to the only stage, and one marked *engine* to every stage.
+[`--set`](pipelines.md#changes-from-the-command-line) changes any key.
+
+| value | how it is written |
+|---|---|
+| a number | `0.5`, or a quotient such as `1/255` |
+| a duration | `42s`, `10m`, `1h30m`, `500ms`, `1:30`, or a number of seconds |
+| a size | `2GiB`, `512MiB`, `1.5GB`, or a number of bytes |
+| a path | relative to the pipeline file, or in a flag or keyword to the working folder |
+| a point | `[x, y]`, in fractions of the frame's width and height from its top left |
+| a list | `[a, b]`; a single value counts as a list of one |
+"""  # noqa: E501
+
+KEYWORDS_START = f'''\
+"""The keywords that set keys of the pipeline file. None counts as not given.
+
+{NOTICE}
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias, TypedDict
+
+from numpy.typing import ArrayLike
+
+StrPath: TypeAlias = str | os.PathLike[str]
+# A path or a URL, or a dictionary with the keys that a pipeline file has for it.
+Uri: TypeAlias = StrPath | Mapping[str, Any]
+'''
+
+
+def read_keys(rows: list[dict[str, Any]], prefix: str = "") -> list[Key]:
+    keys = []
+    for row in rows:
+        path = prefix + row["name"]
+        keys.append(Key(**{**row, "path": path, "keys": read_keys(row["keys"], path + ".")}))
+    return keys
+
+
+def walk(keys: list[Key]) -> Iterator[Key]:
+    for key in keys:
+        yield key
+        yield from walk(key.keys)
+
+
+def default_of(key: Key) -> Any:
+    """The struct member's initial value as JSON has it, or None if the member is empty."""
+    if not key.default:
+        return None
+    if key.type in ("boolean", "integer", "number"):
+        return json.loads(key.default)
+    return key.default + ("s" if key.type == "duration" else "")
+
+
+def mapping_schema(keys: list[Key], path: str = "") -> Schema:
+    properties = {}
+    for key in keys:
+        fallback = f" Default: {key.fallback}." if key.fallback else ""
+        properties[key.name] = {
+            "description": key.help + fallback,
+            "allOf": [value_type(key).schema],
+            **key.limits,
+            **EXTRA_CONSTRAINTS.get(key.path, {}),
+            **({} if default_of(key) is None else {"default": default_of(key)}),
+        }
+    may_be_empty = path and path not in REQUIRED_KEYS
+    return {
+        "type": ["object", "null"] if may_be_empty else "object",
+        "additionalProperties": False,
+        **REQUIRED_KEYS.get(path, {}),
+        "properties": properties,
+    }
+
+
+def schema_text(keys: list[Key]) -> str:
+    nested = {key.path: mapping_schema(key.keys, key.path) for key in walk(keys) if key.keys}
+    schema = {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "$comment": NOTICE,
+        "title": "framejet pipeline",
+        "description": "Sources, the stages that run on their frames, and outputs.",
+        **mapping_schema(keys),
+        "definitions": nested | DEFINITIONS,
+    }
+    return json.dumps(schema, indent=2) + "\n"
+
+
+def table_row(key: Key, option: dict[str, str] | None) -> str:
+    value = value_type(key).prose
+    match [f"{limit:,}" for limit in key.limits.values()]:
+        case [low, high]:
+            value += f", {low} to {high}"
+        case [low]:
+            value += f", {low} or more"
+    default = default_of(key)
+    shown = (
+        key.fallback
+        if default is None
+        else f"`{default if isinstance(default, str) else key.default}`"
+    )
+    names = []
+    if option:
+        names = [
+            f"`{name}`" for name in (option["flag"], option["keyword"] + "=") if name.strip("=")
+        ]
+        names += ["*engine*"] if option["scope"] == "engine" else []
+    name = f"[`{key.name}`](#{key.path.replace('.', '')})" if key.keys else f"`{key.name}`"
+    topic = f" [More]({TOPICS[key.path]})" if key.path in TOPICS and not key.keys else ""
+    sinks = f" For {key.sinks}." if key.sinks else ""
+    return f"| {name} | {key.help}{sinks}{topic} | {value} | {shown} | {', '.join(names)} |"
+
+
+def page_text(keys: list[Key], options: Options) -> str:
+    def table(rows: list[Key]) -> list[str]:
+        head = ["| key | meaning | value | default | option |", "|---|---|---|---|---|"]
+        return [*head, *(table_row(key, options.get(key.path)) for key in rows), ""]
+
+    lines = [PAGE_START, "## Top level", "", *table(keys)]
+    for key in walk(keys):
+        if key.keys:
+            topic = (
+                f" See [{TOPICS[key.path].partition('#')[0]}]({TOPICS[key.path]})."
+                if key.path in TOPICS
+                else ""
+            )
+            heading = "###" if "." in key.path else "##"
+            lines += [f"{heading} {key.path}", "", key.help + topic, "", *table(key.keys)]
+    return "\n".join(lines)
+
+
+def keywords_text(keys: list[Key], options: Options) -> str:
+    classes: dict[str, list[str]] = {"Engine": [], "Job": [], "Run": []}
+    for key in walk(keys):
+        option = options.get(key.path)
+        # `sources` is a parameter of its own, because it also takes frames.
+        if option and key.path != "sources":
+            is_for_jobs = option["scope"] == "stage" or option["keyword"] in JOB_KEYWORDS
+            name = "Engine" if option["scope"] == "engine" else "Job" if is_for_jobs else "Run"
+            classes[name].append(f"    {option['keyword']}: {value_type(key).python} | None\n")
+    return KEYWORDS_START + "".join(
+        f"\n\nclass {name}Keywords(TypedDict, total=False):\n{''.join(lines)}"
+        for name, lines in classes.items()
+    )
+
+
+def main(describe_keys: str, *flags: str) -> int:
+    table = json.loads(subprocess.check_output([describe_keys]))
+    keys = read_keys(table["keys"])
+    options = {SCOPE_PATHS[one["scope"]] + one["path"]: one for one in table["options"]}
+    if unknown := {*TOPICS, *EXTRA_CONSTRAINTS, *REQUIRED_KEYS} - {key.path for key in walk(keys)}:
+        raise SystemExit(f"{__file__} names keys that do not exist: {', '.join(sorted(unknown))}")
+    files = {
+        "docs/keys.md": page_text(keys, options),
+        "docs/pipeline.schema.json": schema_text(keys),
+        "python/framejet/_keywords.py": keywords_text(keys, options),
+    }
+    if "--check" not in flags:
+        for name, text in files.items():
+            (ROOT / name).write_text(text, encoding="utf-8")
+        return 0
+    stale = [name for name, text in files.items() if (ROOT / name).read_text("utf-8") != text]
+    for name in stale:
+        print(f"{name} is stale: run `make keys`")
+    return 1 if stale else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

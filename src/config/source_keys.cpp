@@ -1,0 +1,92 @@
+#include "config/fields.hpp"
+
+namespace framejet {
+namespace {
+
+constexpr std::string_view kTransportWords[] = {"tcp", "udp"};
+
+constexpr Key<SourceTlsConfig> kSourceTlsRows[] = {
+    {"verify", as::boolean<&SourceTlsConfig::verify>,
+     "Whether the certificate must be trusted, and match the URL's host."},
+    {"ca",
+     as::path<&SourceTlsConfig::ca>,
+     "A PEM file of the authorities to trust.",
+     {.fallback = "the system's"}},
+};
+constexpr KeyTable<SourceTlsConfig> kSourceTlsKeys{kSourceTlsRows};
+
+double read_aspect(YamlNode ratio) {
+  std::ranges::replace(ratio.value, ':', '/');
+  return ratio.number();
+}
+
+constexpr Key<SourceConfig> kSourceRows[] = {
+    {"uri", as::path<&SourceConfig::uri>,
+     "A video, an image, a folder, a pattern, a URL or a V4L2 device."},
+    {"name",
+     as::text<&SourceConfig::name>,
+     "The name that results, stages and rules use.",
+     {.fallback = "the path, or the URL without credentials"}},
+    {"from",
+     as::duration<&SourceConfig::from_seconds>,
+     "Where in a video to begin.",
+     {.range = {{0}}}},
+    {"to", as::duration<&SourceConfig::to_seconds>, "Where in a video to end."},
+    {"realtime",
+     as::boolean<&SourceConfig::realtime>,
+     "Plays a video file at its own rate, like a camera.",
+     {.flag = "--realtime"}},
+    {"loop",
+     as::boolean<&SourceConfig::loop>,
+     "Starts a video file again at its end.",
+     {.flag = "--loop"}},
+    {"user",
+     as::text<&SourceConfig::user>,
+     "Replaces the user in the URL.",
+     {.flag = "--user NAME"}},
+    {"password",
+     as::text<&SourceConfig::password>,
+     "Replaces the password in the URL; a pipeline file can read it from a variable.",
+     {.flag = "--password TEXT"}},
+    {"transport",
+     as::choice<kTransportWords, &SourceConfig::transport>(),
+     "How RTSP carries packets. `tcp` falls back to UDP if the server refuses it.",
+     {.flag = "--transport NAME"}},
+    {"timeout",
+     as::duration<&SourceConfig::timeout_seconds>,
+     "A camera that is silent for this long is down. It also limits connecting, DNS included.",
+     {.range = {{0.1, 3600}}, .flag = "--timeout TIME"}},
+    {"priority", as::integer<&SourceConfig::priority>,
+     "Under a limit on power or heat, the lowest slow down first."},
+    {"live",
+     as::boolean<&SourceConfig::live>,
+     "Whether a URL is a camera, which is reopened when it ends.",
+     {.fallback = "detected", .flag = "--live"}},
+    {"tls", as::nested<kSourceTlsKeys, &SourceConfig::tls>(),
+     "How the certificate of an https or rtsps source is checked."},
+    {"stream",
+     as::integer<&SourceConfig::stream>,
+     "Which video stream to read, counting from 0.",
+     {.range = {{0, 1000}}, .fallback = "the largest"}},
+    {"frame_rate",
+     as::number<&SourceConfig::frame_rate>,
+     "Frames a second, where the source has no times or wrong ones.",
+     {.range = {{0.0001, 100'000}}}},
+    {"aspect",
+     as::parsed<read_aspect, &SourceConfig::aspect>({"ratio"}),
+     "The displayed width over the height, where the source's is wrong.",
+     {.range = {{0.01, 100}}}},
+};
+
+void check_source_span(const SourceConfig& source) {
+  if (source.to_seconds && !(*source.to_seconds > source.from_seconds)) {
+    throw ConfigError("`to` ({} s) must be later than `from` ({} s)", *source.to_seconds,
+                      source.from_seconds);
+  }
+}
+
+}  // namespace
+
+constexpr KeyTable<SourceConfig> kSourceKeys{kSourceRows, check_source_span, "uri"};
+
+}  // namespace framejet
