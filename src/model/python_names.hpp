@@ -13,8 +13,7 @@ inline constexpr int kMaxClasses = 1 << 16;
 /// so from JSON too. A number that the dictionary skips gets an empty name. Returns nothing for any
 /// other text.
 std::optional<std::vector<std::string>> parse_python_names(std::string_view text);
-/// parse_python_names for a model's metadata entry. Warns, and returns no names, if it is
-/// malformed.
+/// parse_python_names for a metadata entry. Warns, and returns no names, if that is malformed.
 std::vector<std::string> parse_metadata_names(std::string_view key, std::string_view text);
 
 /// Writes class names as a Python dictionary, as Ultralytics does in ONNX metadata.

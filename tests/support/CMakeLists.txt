@@ -11,8 +11,9 @@ target_include_directories(framejet_test_clips PUBLIC ..)
 target_link_libraries(framejet_test_clips PUBLIC framejet_media PRIVATE PkgConfig::FRAMEJET_FFMPEG)
 
 add_library(framejet_test_graphs STATIC graph_cases.cpp random_graph.cpp quantized_graphs.cpp
-                                        range_cases.cpp overflow_cases.cpp int8_storage_cases.cpp)
-target_link_libraries(framejet_test_graphs PUBLIC framejet_onnx framejet_test_support)
+                                        range_cases.cpp overflow_cases.cpp int8_storage_cases.cpp
+                                        run_in_arena.cpp)
+target_link_libraries(framejet_test_graphs PUBLIC framejet_onnx framejet_plan framejet_test_support)
 target_compile_options(framejet_test_graphs PRIVATE -O0)
 
 set_target_properties(framejet_test_support framejet_test_graphs PROPERTIES UNITY_BUILD ON)

@@ -151,7 +151,7 @@ class RandomNet : public Net {
   ValueId attend(ValueId x) {
     const ValueId keys = partner_of(x, 2);
     ValueId scores = matmul(apply(kTanh, {x}), transpose(keys, {0, 1, 3, 2}));
-    for (int steps = between(0, 2); steps > 0; --steps) {
+    for (int count = between(0, 2); count > 0; --count) {
       scores = between(0, 1) == 0
                    ? apply(kMul, {scores, one_of({0.3, -0.3})})
                    : apply(kAdd, {broadcasting_constant(shape(scores), -2, 2), scores});

@@ -2,10 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "base/tensor/convert.hpp"
-#include "compiler/ir/operands.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet {
@@ -122,8 +120,7 @@ ValueId Builder::transpose(ValueId x, const std::vector<int>& order) {
 
 ValueId Builder::move_axis(ValueId x, int from, int to) {
   expect_axis(std::max(from, to), rank(x));
-  std::vector<int> order(rank(x));
-  std::iota(order.begin(), order.end(), 0);
+  std::vector<int> order = identity_order(rank(x));
   order.erase(order.begin() + from);
   order.insert(order.begin() + to, from);
   return transpose(x, order);

@@ -6,11 +6,12 @@ namespace framejet {
 namespace {
 
 enum class Takes { kAny, kNumber, kInteger, kFloat, kBool };
+using enum Takes;
 
 struct Signature {
   std::string_view name;
   int operands = 0;
-  Takes takes = Takes::kAny;
+  Takes takes = kAny;
   bool gives_bool = false;
 };
 
@@ -19,61 +20,61 @@ constexpr Signature kSignatures[] = {
     {"input", 0},
     {"literal", 0},
     {"cast", 1},
-    {"neg", 1, Takes::kNumber},
-    {"abs", 1, Takes::kNumber},
-    {"sign", 1, Takes::kNumber},
-    {"floor", 1, Takes::kFloat},
-    {"ceil", 1, Takes::kFloat},
-    {"round", 1, Takes::kFloat},
-    {"sqrt", 1, Takes::kFloat},
-    {"exp", 1, Takes::kFloat},
-    {"log", 1, Takes::kFloat},
-    {"sin", 1, Takes::kFloat},
-    {"cos", 1, Takes::kFloat},
-    {"expm1", 1, Takes::kFloat},
-    {"log1p", 1, Takes::kFloat},
-    {"tan", 1, Takes::kFloat},
-    {"asin", 1, Takes::kFloat},
-    {"acos", 1, Takes::kFloat},
-    {"atan", 1, Takes::kFloat},
-    {"sinh", 1, Takes::kFloat},
-    {"cosh", 1, Takes::kFloat},
-    {"asinh", 1, Takes::kFloat},
-    {"acosh", 1, Takes::kFloat},
-    {"atanh", 1, Takes::kFloat},
-    {"tanh", 1, Takes::kFloat},
-    {"erf", 1, Takes::kFloat},
-    {"relu", 1, Takes::kNumber},
-    {"sigmoid", 1, Takes::kFloat},
-    {"silu", 1, Takes::kFloat},
-    {"softplus", 1, Takes::kFloat},
-    {"hard_swish", 1, Takes::kFloat},
-    {"gelu", 1, Takes::kFloat},
-    {"gelu_tanh", 1, Takes::kFloat},
-    {"not", 1, Takes::kBool},
-    {"is_nan", 1, Takes::kFloat, true},
-    {"add", 2, Takes::kNumber},
-    {"sub", 2, Takes::kNumber},
-    {"mul", 2, Takes::kNumber},
-    {"div", 2, Takes::kNumber},
-    {"pow", 2, Takes::kFloat},
-    {"min", 2, Takes::kNumber},
-    {"max", 2, Takes::kNumber},
-    {"mod", 2, Takes::kNumber},
-    {"fmod", 2, Takes::kNumber},
-    {"leaky_relu", 2, Takes::kFloat},
-    {"quantize", 2, Takes::kFloat},
-    {"equal", 2, Takes::kAny, true},
-    {"less", 2, Takes::kNumber, true},
-    {"less_or_equal", 2, Takes::kNumber, true},
-    {"and", 2, Takes::kBool},
-    {"or", 2, Takes::kBool},
-    {"xor", 2, Takes::kBool},
-    {"bitwise_and", 2, Takes::kInteger},
-    {"bitwise_or", 2, Takes::kInteger},
-    {"bitwise_xor", 2, Takes::kInteger},
-    {"shift_left", 2, Takes::kInteger},
-    {"shift_right", 2, Takes::kInteger},
+    {"neg", 1, kNumber},
+    {"abs", 1, kNumber},
+    {"sign", 1, kNumber},
+    {"floor", 1, kFloat},
+    {"ceil", 1, kFloat},
+    {"round", 1, kFloat},
+    {"sqrt", 1, kFloat},
+    {"exp", 1, kFloat},
+    {"log", 1, kFloat},
+    {"sin", 1, kFloat},
+    {"cos", 1, kFloat},
+    {"expm1", 1, kFloat},
+    {"log1p", 1, kFloat},
+    {"tan", 1, kFloat},
+    {"asin", 1, kFloat},
+    {"acos", 1, kFloat},
+    {"atan", 1, kFloat},
+    {"sinh", 1, kFloat},
+    {"cosh", 1, kFloat},
+    {"asinh", 1, kFloat},
+    {"acosh", 1, kFloat},
+    {"atanh", 1, kFloat},
+    {"tanh", 1, kFloat},
+    {"erf", 1, kFloat},
+    {"relu", 1, kNumber},
+    {"sigmoid", 1, kFloat},
+    {"silu", 1, kFloat},
+    {"softplus", 1, kFloat},
+    {"hard_swish", 1, kFloat},
+    {"gelu", 1, kFloat},
+    {"gelu_tanh", 1, kFloat},
+    {"not", 1, kBool},
+    {"is_nan", 1, kFloat, true},
+    {"add", 2, kNumber},
+    {"sub", 2, kNumber},
+    {"mul", 2, kNumber},
+    {"div", 2, kNumber},
+    {"pow", 2, kFloat},
+    {"min", 2, kNumber},
+    {"max", 2, kNumber},
+    {"mod", 2, kNumber},
+    {"fmod", 2, kNumber},
+    {"leaky_relu", 2, kFloat},
+    {"quantize", 2, kFloat},
+    {"equal", 2, kAny, true},
+    {"less", 2, kNumber, true},
+    {"less_or_equal", 2, kNumber, true},
+    {"and", 2, kBool},
+    {"or", 2, kBool},
+    {"xor", 2, kBool},
+    {"bitwise_and", 2, kInteger},
+    {"bitwise_or", 2, kInteger},
+    {"bitwise_xor", 2, kInteger},
+    {"shift_left", 2, kInteger},
+    {"shift_right", 2, kInteger},
     {"select", 3},
 };
 static_assert(std::size(kSignatures) == static_cast<int>(Function::kSelect) + 1);
@@ -81,10 +82,10 @@ static_assert(std::size(kSignatures) == static_cast<int>(Function::kSelect) + 1)
 const Signature& signature_of(Function function) { return kSignatures[static_cast<int>(function)]; }
 
 bool accepts(Takes takes, DataType type) {
-  return takes == Takes::kAny || (takes == Takes::kNumber && type != DataType::kBool) ||
-         (takes == Takes::kInteger && type != DataType::kBool && !is_float(type)) ||
-         (takes == Takes::kFloat && type == DataType::kFloat32) ||
-         (takes == Takes::kBool && type == DataType::kBool);
+  return takes == kAny || (takes == kNumber && type != DataType::kBool) ||
+         (takes == kInteger && type != DataType::kBool && !is_float(type)) ||
+         (takes == kFloat && type == DataType::kFloat32) ||
+         (takes == kBool && type == DataType::kBool);
 }
 
 void check_instruction(const Instruction& instruction, std::span<const Instruction> earlier,

@@ -26,9 +26,9 @@ std::vector<TensorType> checked_results(const Graph& graph, const Node& node) {
       types.push_back(graph.type(input));
     }
     std::vector<TensorType> results = infer_types(node.op, types);
-    const int weights = std::holds_alternative<op::Conv>(node.op)          ? 2
-                        : std::holds_alternative<op::SoftmaxMean>(node.op) ? 1
-                                                                           : 0;
+    const int weights = holds_any<op::Conv>(node.op)          ? 2
+                        : holds_any<op::SoftmaxMean>(node.op) ? 1
+                                                              : 0;
     for (int i = 1; i <= weights; ++i) {
       if (graph.constant(node.inputs[i]) == nullptr) {
         throw ModelError("its weights are computed from the model's inputs; they must be constant");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <span>
 #include <string>
@@ -80,5 +81,18 @@ std::vector<Tensor> visible_outputs(std::span<const Port> ports, std::vector<Ten
 
 /// Drops the nodes that no output needs, and frees unread constants. ValueIds stay valid.
 void remove_dead_nodes(Graph& graph);
+
+inline std::vector<TensorType> types_of(const Graph& graph, std::span<const ValueId> values) {
+  std::vector<TensorType> types;
+  types.reserve(values.size());
+  for (const ValueId value : values) {
+    types.push_back(graph.type(value));
+  }
+  return types;
+}
+
+inline bool are_constant(const Graph& graph, std::span<const ValueId> values) {
+  return std::ranges::all_of(values, [&](ValueId value) { return graph.constant(value); });
+}
 
 }  // namespace framejet

@@ -397,8 +397,7 @@ TensorType infer(const op::Expand& op, Types inputs) {
 }  // namespace
 
 op::Transpose op::swap_last_axes(int rank) {
-  std::vector<int> order(rank);
-  std::iota(order.begin(), order.end(), 0);
+  std::vector<int> order = identity_order(rank);
   std::swap(order[rank - 2], order[rank - 1]);
   return {order};
 }
@@ -427,6 +426,12 @@ std::vector<TensorType> infer_types(const Op& op, std::span<const TensorType> in
     element_count(result.shape);
   }
   return results;
+}
+
+std::vector<int> identity_order(std::size_t count) {
+  std::vector<int> order(count);
+  std::iota(order.begin(), order.end(), 0);
+  return order;
 }
 
 Shape broadcast_shape(const Shape& a, const Shape& b) {

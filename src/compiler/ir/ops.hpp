@@ -11,6 +11,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/dispatch.hpp"
 #include "compiler/ir/custom.hpp"
 #include "compiler/ir/expression.hpp"
 
@@ -205,6 +206,8 @@ std::string_view name_of(const Op& op);
 /// attributes. The reference evaluator and the kernels rely on these checks.
 std::vector<TensorType> infer_types(const Op& op, std::span<const TensorType> inputs);
 
+/// The permutation 0, 1, ..., count - 1.
+std::vector<int> identity_order(std::size_t count);
 /// NumPy's broadcasting. Throws a ModelError if the shapes are incompatible.
 Shape broadcast_shape(const Shape& a, const Shape& b);
 

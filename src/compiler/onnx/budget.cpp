@@ -2,23 +2,21 @@
 
 #include <algorithm>
 
-#include "compiler/ir/operands.hpp"
-
 namespace framejet::onnx {
 namespace {
 
 /// Estimates the work of evaluating one output element.
 double terms_per_element(const Op& op, std::span<const TensorType> inputs) {
-  if (std::holds_alternative<op::MatMul>(op)) {
+  if (holds_any<op::MatMul>(op)) {
     return inputs[0].shape.back();
   }
-  if (std::holds_alternative<op::Conv>(op)) {
+  if (holds_any<op::Conv>(op)) {
     return element_count({inputs[1].shape.begin() + 1, inputs[1].shape.end()});
   }
   if (const auto* pool = std::get_if<op::Pool>(&op)) {
     return 16.0 * pool->window.size[0] * pool->window.size[1];  // Scalar code, so slower.
   }
-  return std::holds_alternative<op::Nms>(op) ? 64.0 * inputs[1].shape[2] : 1;
+  return holds_any<op::Nms>(op) ? 64.0 * inputs[1].shape[2] : 1;
 }
 
 }  // namespace
@@ -39,7 +37,7 @@ void Budget::spend_on(const Graph& graph, const Op& op, std::span<const ValueId>
       spend_bytes(8.0 * table.sources.size());
     }
   }
-  if (std::holds_alternative<op::Reshape>(op) || !are_constant(graph, operands)) {
+  if (holds_any<op::Reshape>(op) || !are_constant(graph, operands)) {
     return;
   }
   const std::vector<TensorType> types = types_of(graph, operands);
@@ -50,9 +48,8 @@ void Budget::spend_on(const Graph& graph, const Op& op, std::span<const ValueId>
   const TensorType result = infer_types(op, types)[0];
   const double count = element_count(result.shape);
   // Compute time is charged as the bytes that could be written in the same time.
-  const double work = std::holds_alternative<op::Slice>(op)
-                          ? 0
-                          : std::max(read / 4, count * terms_per_element(op, types) / 32);
+  const double work =
+      holds_any<op::Slice>(op) ? 0 : std::max(read / 4, count * terms_per_element(op, types) / 32);
   spend_bytes(std::max(count * size_bytes(result.element), work));
 }
 

@@ -1,7 +1,6 @@
 #include "compiler/onnx/call.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "base/text/choices.hpp"
 
@@ -212,12 +211,10 @@ int resolve_axis(std::int64_t axis, int rank) {
 }
 
 std::vector<int> resolve_axes(const std::optional<Integers>& axes, int rank) {
-  std::vector<int> resolved;
   if (!axes) {
-    resolved.resize(rank);
-    std::iota(resolved.begin(), resolved.end(), 0);
-    return resolved;
+    return identity_order(rank);
   }
+  std::vector<int> resolved;
   for (const std::int64_t axis : *axes) {
     resolved.push_back(resolve_axis(axis, rank));
     if (std::ranges::count(resolved, resolved.back()) > 1) {

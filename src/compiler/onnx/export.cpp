@@ -6,8 +6,6 @@
 #include <numeric>
 #include <set>
 
-#include "base/dispatch.hpp"
-#include "compiler/ir/operands.hpp"
 #include "compiler/ir/reference.hpp"
 #include "compiler/onnx/export_qdq.hpp"
 #include "compiler/onnx/resampling.hpp"
@@ -342,10 +340,9 @@ std::vector<bool> find_attention_ends(const Graph& graph) {
       return std::ranges::any_of(node.inputs, [&](ValueId x) -> bool { return marks[x]; });
     };
     is_weights[node.outputs[0]] =
-        std::holds_alternative<op::Softmax>(node.op) || (passes_on && reads(is_weights));
-    is_end[node.outputs[0]] = std::holds_alternative<op::MatMul>(node.op)
-                                  ? reads(is_weights)
-                                  : passes_on && reads(is_end);
+        holds_any<op::Softmax>(node.op) || (passes_on && reads(is_weights));
+    is_end[node.outputs[0]] =
+        holds_any<op::MatMul>(node.op) ? reads(is_weights) : passes_on && reads(is_end);
   }
   return is_end;
 }

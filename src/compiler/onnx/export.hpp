@@ -20,8 +20,7 @@ enum class QuantFormat {
 };
 
 /// Converts a graph to standard ONNX operators, in forms that CPU runtimes fuse well. The ports
-/// keep their order, and are named input0, output0 and so on, because the graph's own names may
-/// collide.
+/// keep their order, but are named input0, output0 and so on, since their own names may collide.
 File export_graph(const Graph& graph, QuantFormat format = QuantFormat::kQdq);
 
 /// False for Attention, which only a pass creates, and for the few operators that have no ONNX

@@ -87,7 +87,7 @@ void QdqWriter::mark_operands(const Node& node, std::vector<Name>& inputs) {
   if (!scales || (adds_in_16_bits && is_first)) {
     return;
   }
-  const bool is_conv = std::holds_alternative<op::Conv>(node.op);
+  const bool is_conv = holds_any<op::Conv>(node.op);
   const std::int64_t channels = std::ssize(*scales);
   const std::int64_t depth = weights.size() / channels;
   Tensor stored({DataType::kInt8, graph_.shape(node.inputs[1])});

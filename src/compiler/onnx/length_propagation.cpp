@@ -1,9 +1,7 @@
-#include "compiler/onnx/length_propagation.hpp"
-
 #include <algorithm>
 #include <cmath>
 
-#include "compiler/ir/operands.hpp"
+#include "compiler/onnx/lengths.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet::onnx {

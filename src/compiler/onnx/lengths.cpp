@@ -3,10 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/dispatch.hpp"
-#include "compiler/ir/operands.hpp"
 #include "compiler/ir/reference.hpp"
-#include "compiler/onnx/length_propagation.hpp"
 
 namespace framejet::onnx {
 namespace {
@@ -36,7 +33,7 @@ bool only_moves_extents(const Graph& graph, const Op& op, std::span<const ValueI
 const Node* find_producer(const Graph& graph, ValueId x) {
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     if (node->outputs[0] == x) {
-      if (!std::holds_alternative<op::Reshape>(node->op)) {
+      if (!holds_any<op::Reshape>(node->op)) {
         return &*node;
       }
       x = node->inputs[0];
@@ -54,7 +51,7 @@ std::optional<std::int64_t> find_counted_mask(const Graph& graph, ValueId x) {
     return std::nullopt;
   }
   const Node* cast = find_producer(graph, sum->inputs[0]);
-  const bool is_of_mask = cast != nullptr && std::holds_alternative<op::Elementwise>(cast->op) &&
+  const bool is_of_mask = cast != nullptr && holds_any<op::Elementwise>(cast->op) &&
                           cast->inputs.size() == 1 &&
                           graph.type(cast->inputs[0]).element == DataType::kBool;
   return is_of_mask ? std::optional(element_count(graph.shape(sum->inputs[0]))) : std::nullopt;
@@ -76,7 +73,7 @@ std::optional<std::int64_t> find_upper_bound(const Graph& graph, ValueId x) {
   const auto* elementwise = std::get_if<op::Elementwise>(&node->op);
   if (reduce != nullptr && reduce->kind == op::Reduce::Kind::kMin) {
     node = find_producer(graph, node->inputs[0]);
-    if (node == nullptr || !std::holds_alternative<op::Concat>(node->op)) {
+    if (node == nullptr || !holds_any<op::Concat>(node->op)) {
       return std::nullopt;
     }
   } else if (elementwise == nullptr || elementwise->expression.back().function != kMin) {

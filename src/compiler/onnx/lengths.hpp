@@ -46,8 +46,7 @@ class Lengths {
   /// Recovers a shape that was built from constants and shape_of results, or from a mask's count.
   std::optional<RaggedShape> find_shape(Builder& builder, ValueId list) const;
 
-  /// Adds a node and propagates lengths. Throws a ModelError if it would mix valid data and
-  /// padding.
+  /// Adds a node and propagates lengths. Throws a ModelError if padding would reach a result.
   std::vector<ValueId> add_node(Builder& builder, Op op, std::vector<ValueId> operands);
 
  private:
@@ -65,5 +64,13 @@ class Lengths {
   std::map<ValueId, Tensor> symbolic_shapes_;
   std::vector<LengthSymbol> symbols_;
 };
+
+/// Propagates a ragged axis through `op`; returns nullopt if the result has none.
+/// May replace operands, for example to mask their padding. Throws as expect_rowwise does.
+std::optional<Ragged> propagate_length(Builder& builder, Lengths& lengths, const Op& op,
+                                       std::vector<ValueId>& operands);
+
+/// If false, throws a ModelError saying that only row-wise operators may read a ragged tensor.
+void expect_rowwise(bool is_rowwise);
 
 }  // namespace framejet::onnx

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compiler/passes/gelu.hpp"
-
 namespace framejet {
 namespace {
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -28,5 +29,9 @@ class ExpressionFuser {
   std::vector<ValueId> inputs_;
   Expression instructions_;
 };
+
+/// Returns one GELU instruction if `product`, whose operands are in `earlier`, completes the erf or
+/// tanh form. Exporters group the factors and write the powers in many ways.
+std::optional<Instruction> as_gelu(const Instruction& product, const Expression& earlier);
 
 }  // namespace framejet

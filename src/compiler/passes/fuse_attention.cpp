@@ -202,7 +202,7 @@ class AttentionFuser {
 };
 
 std::optional<ValueId> to_attention(Rewriter& rewriter, const Node& node) {
-  if (!std::holds_alternative<op::MatMul>(node.op)) {
+  if (!holds_any<op::MatMul>(node.op)) {
     return std::nullopt;
   }
   Builder builder = rewriter.builder(node.name);

@@ -49,7 +49,7 @@ int compose(Rewriter& rewriter, ExpressionFuser& fuser, const Node& node, bool w
 
 std::optional<ValueId> fuse_chain(Rewriter& rewriter, const Node& node) {
   Graph& graph = rewriter.graph();
-  if (!std::holds_alternative<op::Elementwise>(node.op)) {
+  if (!holds_any<op::Elementwise>(node.op)) {
     return std::nullopt;
   }
   for (const bool with_producers : {true, false}) {
@@ -72,7 +72,7 @@ std::optional<ValueId> fuse_chain(Rewriter& rewriter, const Node& node) {
 template <typename Host>
 std::optional<ValueId> fuse_into(Rewriter& rewriter, const Node& node) {
   Graph& graph = rewriter.graph();
-  if (!std::holds_alternative<op::Elementwise>(node.op)) {
+  if (!holds_any<op::Elementwise>(node.op)) {
     return std::nullopt;
   }
   for (const ValueId input : node.inputs) {
@@ -93,7 +93,7 @@ std::optional<ValueId> fuse_into(Rewriter& rewriter, const Node& node) {
 /// Fuses the nodes that quantizes_for_memory kept apart, if no other convolution has fused them.
 std::optional<ValueId> extend_quantized_epilogue(Rewriter& rewriter, const Node& node) {
   Graph& graph = rewriter.graph();
-  if (!std::holds_alternative<op::Elementwise>(node.op)) {
+  if (!holds_any<op::Elementwise>(node.op)) {
     return std::nullopt;
   }
   for (const ValueId input : node.inputs) {

@@ -1,7 +1,7 @@
-#include "compiler/passes/gelu.hpp"
-
 #include <algorithm>
 #include <cmath>
+
+#include "compiler/passes/expression_fuser.hpp"
 
 namespace framejet {
 namespace {

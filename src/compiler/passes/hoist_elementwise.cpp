@@ -70,7 +70,7 @@ std::optional<ValueId> hoist_over(Graph& graph, const Node& node, const std::vec
 
 std::optional<ValueId> hoist(Rewriter& rewriter, const Node& node) {
   Graph& graph = rewriter.graph();
-  if (!std::holds_alternative<op::Elementwise>(node.op)) {
+  if (!holds_any<op::Elementwise>(node.op)) {
     return std::nullopt;
   }
   std::vector<ValueId> whole = node.inputs;

@@ -16,7 +16,7 @@ bool comes_from_product(Rewriter& rewriter, ValueId value) {
     if (!node) {
       break;
     }
-    if (std::holds_alternative<op::MatMul>(node->op)) {
+    if (holds_any<op::MatMul>(node->op)) {
       return graph.constant(node->inputs[1]) == nullptr;
     }
     value = *std::ranges::max_element(
@@ -41,7 +41,7 @@ std::optional<ValueId> slice_operands(Rewriter& rewriter, const Node& node) {
     ValueId& input = whole.inputs[i];
     op::Slice part = *slice;
     part.axis = builder.rank(input) - from_end;
-    const bool is_depth = std::holds_alternative<op::MatMul>(whole.op) && from_end == i + 1;
+    const bool is_depth = holds_any<op::MatMul>(whole.op) && from_end == i + 1;
     if (part.axis >= 0 && !is_depth && builder.shape(input)[part.axis] > 1) {
       input = builder.slice(input, part);
     }

@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 
-#include "base/dispatch.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewrite.hpp"
 #include "compiler/quant/scales.hpp"
@@ -63,8 +61,7 @@ bool is_regrouping(const Op& op) { return holds_any<op::Reshape, op::Transpose>(
 
 /// Maps each value to the first value that is the same views of the same tensor.
 std::vector<ValueId> first_equals(const Graph& graph) {
-  std::vector<ValueId> first(graph.values.size());
-  std::iota(first.begin(), first.end(), 0);
+  std::vector<ValueId> first = identity_order(graph.values.size());
   std::map<std::tuple<ValueId, Shape, std::vector<int>>, ValueId> seen;
   for (const Node& node : graph.nodes) {
     if (is_regrouping(node.op)) {
@@ -87,8 +84,7 @@ std::vector<bool> find_plain_operands(const Graph& graph) {
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     const bool takes_one = holds_any<op::Conv, op::Sample>(node->op) ||
                            (is_regrouping(node->op) && is_plain[node->outputs[0]]);
-    const std::size_t operands =
-        std::holds_alternative<op::Attention>(node->op) ? 3 : (takes_one ? 1 : 0);
+    const std::size_t operands = holds_any<op::Attention>(node->op) ? 3 : (takes_one ? 1 : 0);
     for (std::size_t i = operands; i < node->inputs.size(); ++i) {
       is_plain[node->inputs[i]] = false;
     }

@@ -12,7 +12,7 @@ using LoweredWeights = std::map<ValueId, ValueId>;
 std::optional<ValueId> to_convolution(Rewriter& rewriter, const Node& node,
                                       LoweredWeights& lowered) {
   Graph& graph = rewriter.graph();
-  if (!std::holds_alternative<op::MatMul>(node.op) || graph.constant(node.inputs[1]) == nullptr) {
+  if (!holds_any<op::MatMul>(node.op) || graph.constant(node.inputs[1]) == nullptr) {
     return std::nullopt;
   }
   const Shape matrix = graph.shape(node.inputs[1]);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <utility>
 
 namespace framejet {
@@ -50,8 +49,7 @@ Rewriter::Rewriter(Graph& graph) : graph_(graph) {
 
 bool Rewriter::apply(Graph& graph, const Rule& rule) {
   Rewriter rewriter(graph);
-  std::vector<ValueId> replacements(graph.values.size());
-  std::iota(replacements.begin(), replacements.end(), 0);
+  std::vector<ValueId> replacements = identity_order(graph.values.size());
 
   bool changed = false;
   for (Node& node : std::exchange(graph.nodes, {})) {

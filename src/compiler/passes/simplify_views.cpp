@@ -1,7 +1,5 @@
 #include <algorithm>
 
-#include "base/dispatch.hpp"
-#include "compiler/ir/operands.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewrite.hpp"
 
@@ -72,9 +70,6 @@ std::optional<ValueId> shorten_concat(Rewriter& rewriter, const Node& node) {
   const int axis = std::get<op::Concat>(node.op).axis;
   std::vector<ValueId> parts;
   for (const ValueId part : node.inputs) {
-    if (rewriter.graph().shape(part)[axis] == 0) {
-      continue;
-    }
     const std::optional<ValueId> joined =
         parts.empty() ? std::nullopt : join_slices(rewriter, parts.back(), part, axis);
     if (joined) {
@@ -91,22 +86,19 @@ std::optional<ValueId> shorten_concat(Rewriter& rewriter, const Node& node) {
 
 std::optional<ValueId> simplify(Rewriter& rewriter, const Node& node) {
   Graph& graph = rewriter.graph();
-  if (element_count(graph.shape(node.outputs[0])) == 0) {
-    return graph.add_constant(Tensor(graph.type(node.outputs[0])));
-  }
   if (are_constant(graph, node.inputs)) {
     return graph.add(node.name, node.op, node.inputs);
   }
   if (changes_nothing(graph, node)) {
     return node.inputs[0];
   }
-  if (std::holds_alternative<op::Reshape>(node.op)) {
+  if (holds_any<op::Reshape>(node.op)) {
     return merge_reshapes(rewriter, node);
   }
-  if (std::holds_alternative<op::Transpose>(node.op)) {
+  if (holds_any<op::Transpose>(node.op)) {
     return merge_transposes(rewriter, node);
   }
-  if (std::holds_alternative<op::Concat>(node.op)) {
+  if (holds_any<op::Concat>(node.op)) {
     return shorten_concat(rewriter, node);
   }
   return std::nullopt;

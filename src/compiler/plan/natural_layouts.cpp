@@ -72,11 +72,11 @@ class LayoutChooser {
   /// The candidate layouts for a node's output, best first.
   std::vector<Layout> choices_for(const Node& node, ValueId output) const {
     const TensorType stored{precisions_.stored[output], graph_.shape(output)};
-    if (std::holds_alternative<op::Custom>(node.op)) {
+    if (holds_any<op::Custom>(node.op)) {
       return {dense_layout(stored)};
     }
     const int vector = kVectorBytes / size_bytes(stored.element);
-    if (std::holds_alternative<op::Conv>(node.op)) {
+    if (holds_any<op::Conv>(node.op)) {
       const Layout padded = ordered_layout(stored, channels_last_order(), vector);
       const Layout tight = ordered_layout(stored, channels_last_order());
       return stored.shape[1] > vector ? std::vector{padded, tight} : std::vector{tight, padded};
@@ -104,8 +104,8 @@ class LayoutChooser {
         largest = &layout;
       }
     }
-    const bool inherits = largest != nullptr && !std::holds_alternative<op::MatMul>(node.op);
-    return inherits ? order_of(*largest) : row_major_order(rank);
+    const bool inherits = largest != nullptr && !holds_any<op::MatMul>(node.op);
+    return inherits ? order_of(*largest) : identity_order(rank);
   }
 
   bool suits_readers(ValueId value, const Placement& place) const {
@@ -124,7 +124,7 @@ class LayoutChooser {
   }
 
   static bool convolves(const Node& node, ValueId value) {
-    return std::holds_alternative<op::Conv>(node.op) && node.inputs[0] == value;
+    return holds_any<op::Conv>(node.op) && node.inputs[0] == value;
   }
 
   const Graph& graph_;

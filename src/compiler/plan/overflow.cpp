@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/dispatch.hpp"
 #include "compiler/ir/live_tensors.hpp"
 #include "compiler/ir/reference.hpp"
 

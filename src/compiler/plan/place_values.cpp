@@ -6,6 +6,7 @@
 #include <map>
 #include <utility>
 
+#include "compiler/ir/reference.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/plan/natural_layouts.hpp"
 #include "compiler/plan/overflow.hpp"
@@ -47,7 +48,7 @@ class Placer {
       output.value = direct_to(output.value, new_buffer(dense_layout(stored), true), output.name);
     }
     for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
-      if (std::holds_alternative<op::Concat>(node->op)) {
+      if (holds_any<op::Concat>(node->op)) {
         direct_parts(*node);
       }
     }
@@ -102,8 +103,7 @@ class Placer {
   /// Tries to make the producer of `value` write directly to `place`, looking through views.
   bool claim(ValueId value, const Placement& place) {
     const Node* producer = producers_[value];
-    if (producer == nullptr || is_placed(value) ||
-        std::holds_alternative<op::Custom>(producer->op) ||
+    if (producer == nullptr || is_placed(value) || holds_any<op::Custom>(producer->op) ||
         size_bytes(place.layout.element) < size_bytes(natural_[value].element)) {
       return false;
     }
@@ -114,8 +114,7 @@ class Placer {
       if (!source || !claim(input, *source)) {
         return false;
       }
-    } else if (std::holds_alternative<op::Conv>(producer->op) &&
-               !has_adjacent_channels(place.layout)) {
+    } else if (holds_any<op::Conv>(producer->op) && !has_adjacent_channels(place.layout)) {
       return false;
     }
     plan_.placements[value] = place;
@@ -143,7 +142,7 @@ class Placer {
   }
 
   void append(Node node, bool has_work) {
-    if (has_work && element_count(plan_.graph.shape(node.outputs[0])) > 0) {
+    if (has_work) {
       plan_.steps.push_back({static_cast<int>(plan_.graph.nodes.size()), {}, precision_of(node)});
     }
     plan_.graph.nodes.push_back(std::move(node));
@@ -222,14 +221,14 @@ class Placer {
       emit_view(std::move(node));
       return;
     }
-    if (std::holds_alternative<op::Conv>(node.op)) {
+    if (holds_any<op::Conv>(node.op)) {
       node.inputs[0] = readable_by_conv(node);
-    } else if (std::holds_alternative<op::Custom>(node.op)) {
+    } else if (holds_any<op::Custom>(node.op)) {
       for (ValueId& input : node.inputs) {
         input = readable_by_plugin(node, input);
       }
     }
-    const bool has_work = !std::holds_alternative<op::Concat>(node.op) && !pads_in_place(node);
+    const bool has_work = !holds_any<op::Concat>(node.op) && !pads_in_place(node);
     for (const ValueId output : node.outputs) {
       give_own_buffer(output);
     }
@@ -258,6 +257,16 @@ Plan make_plan(Graph graph, const PlanOptions& options) {
   plan_arena(plan);
   place_overflow_checks(plan);
   return plan;
+}
+
+std::vector<Tensor> evaluate_step(const Plan& plan, const Step& step,
+                                  std::vector<Tensor> operands) {
+  const Op& op = plan.graph.nodes[step.node].op;
+  const int rounded = holds_any<op::Conv>(op) ? 2 : (holds_any<op::Attention>(op) ? 3 : 0);
+  for (int i = 0; i < rounded && step.precision == Precision::kFp16; ++i) {
+    operands[i] = operands[i].cast(DataType::kFloat16).cast(DataType::kFloat32);
+  }
+  return reference::evaluate(op, operands);
 }
 
 }  // namespace framejet

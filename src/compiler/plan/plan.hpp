@@ -75,19 +75,10 @@ Plan make_plan(Graph graph, const PlanOptions& options);
 /// Assigns each value a buffer and a layout, inserts the necessary copies, and lists the steps.
 Plan place_values(Graph graph, const PlanOptions& options);
 
-/// Finds the steps' dependencies and fusable pairs, and overlaps buffers that are never live at
-/// once.
+/// Finds the steps' dependencies and fusable pairs, and lets buffers reuse dead buffers' memory.
 void plan_arena(Plan& plan);
 
 /// Evaluates a step on the CPU, with tensor-core operands rounded to FP16 if the step uses that.
 std::vector<Tensor> evaluate_step(const Plan& plan, const Step& step, std::vector<Tensor> operands);
-
-enum class StepOrder { kListed, kLatestFirst };
-
-/// Runs a plan with the reference evaluator, in an arena that starts out full of NaN. It proves
-/// layouts, rounding and sharing without a GPU. Takes and returns a list of tensors for each item.
-std::vector<std::vector<Tensor>> run_in_arena(const Plan& plan,
-                                              std::span<const std::vector<Tensor>> items,
-                                              StepOrder order = StepOrder::kListed);
 
 }  // namespace framejet

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <numeric>
 
 #include "compiler/plan/plan.hpp"
 
@@ -160,8 +159,7 @@ void plan_arena(Plan& plan) {
   };
 
   // First fit, in decreasing order of size.
-  std::vector<int> by_size(buffers.size());
-  std::iota(by_size.begin(), by_size.end(), 0);
+  std::vector<int> by_size = identity_order(buffers.size());
   std::ranges::stable_sort(by_size, std::greater<>(), [&](int i) { return buffers[i].bytes; });
   std::vector<int> by_offset;
   for (const int index : by_size) {

@@ -9,7 +9,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/dispatch.hpp"
 #include "base/int8.hpp"
 #include "base/pins.hpp"
 #include "compiler/quant/scales.hpp"
@@ -114,8 +113,7 @@ bool is_int8_plugin_node(const Graph& graph, const Node& node) {
   return holds_any<op::Custom>(node.op) && result_scale(graph, node) > 0;
 }
 
-/// Image layers stay in float: even paired, their channels fill at most half of a 16-byte int8
-/// vector.
+/// Image layers stay in float: even paired, their channels fill at most half of an int8 vector.
 bool can_be_int8(const Graph& graph, const Node& node, std::span<const float> scales) {
   constexpr std::int64_t kMaxPictureChannels = 8;
   return holds_any<op::Conv>(node.op) && scales[node.inputs[0]] > 0 &&

@@ -1,9 +1,7 @@
 #include "compiler/plan/views.hpp"
 
 #include <algorithm>
-#include <numeric>
 
-#include "base/dispatch.hpp"
 #include "compiler/passes/rewrite.hpp"
 
 namespace framejet {
@@ -41,14 +39,8 @@ std::optional<Strides> reshaped_strides(const Layout& from, const Shape& shape) 
 
 }  // namespace
 
-AxisOrder row_major_order(std::size_t rank) {
-  AxisOrder order(rank);
-  std::iota(order.begin(), order.end(), 0);
-  return order;
-}
-
 AxisOrder order_of(const Layout& layout) {
-  AxisOrder order = row_major_order(layout.shape.size());
+  AxisOrder order = identity_order(layout.shape.size());
   std::ranges::stable_sort(order, std::greater<>(), [&](int axis) {
     // A broadcast axis has no place in memory, so it sorts as outermost.
     return layout.strides[axis] == 0 ? INT64_MAX : std::abs(layout.strides[axis]);
@@ -99,7 +91,7 @@ std::optional<Placement> apply_view(const Op& view, const Placement& input) {
 }
 
 std::optional<Placement> undo_view(const Op& view, const Shape& input, const Placement& result) {
-  if (std::holds_alternative<op::Reshape>(view)) {
+  if (holds_any<op::Reshape>(view)) {
     return apply_view(op::Reshape{input}, result);
   }
   if (const auto* transpose = std::get_if<op::Transpose>(&view)) {

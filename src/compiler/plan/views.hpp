@@ -15,7 +15,6 @@ inline constexpr int kVectorBytes = 16;
 /// Axes from the outermost in memory to the innermost.
 using AxisOrder = std::vector<int>;
 
-AxisOrder row_major_order(std::size_t rank);
 inline AxisOrder channels_last_order() { return {0, 2, 3, 1}; }
 AxisOrder order_of(const Layout& layout);
 

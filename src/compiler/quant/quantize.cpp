@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 #include <utility>
 
 #include "base/int8.hpp"
@@ -27,7 +26,7 @@ bool gains_from_int8(const Graph& graph, const Node& node) {
   }
   const auto channels = [&](ValueId value) {
     const Shape& shape = graph.shape(value);
-    return std::holds_alternative<op::Conv>(node.op) ? shape[1] : shape.back();
+    return holds_any<op::Conv>(node.op) ? shape[1] : shape.back();
   };
   return channels(node.inputs[0]) >= kMinChannels && channels(node.outputs[0]) > 1;
 }
@@ -73,8 +72,7 @@ class GroupFinder {
     const auto* sum = std::get_if<op::Elementwise>(&node.op);
     const auto is_convolved = [&](ValueId value) {
       const Node* conv = producers_[value];
-      return conv != nullptr && std::holds_alternative<op::Conv>(conv->op) &&
-             gains_from_int8(graph_, *conv);
+      return conv != nullptr && holds_any<op::Conv>(conv->op) && gains_from_int8(graph_, *conv);
     };
     return sum != nullptr && sum->expression.back().function == Function::kAdd &&
            node.inputs.size() == 2 && std::ranges::all_of(node.inputs, is_convolved) &&
@@ -178,11 +176,10 @@ class GroupFinder {
 std::vector<ScaleGroup> find_scale_groups(const Graph& graph) { return GroupFinder(graph).find(); }
 
 const Tensor* layer_weights(const Graph& graph, const Node& node) {
-  if (std::holds_alternative<op::Conv>(node.op)) {
+  if (holds_any<op::Conv>(node.op)) {
     return graph.constant(node.inputs[1]);
   }
-  const Tensor* matrix =
-      std::holds_alternative<op::MatMul>(node.op) ? graph.constant(node.inputs[1]) : nullptr;
+  const Tensor* matrix = holds_any<op::MatMul>(node.op) ? graph.constant(node.inputs[1]) : nullptr;
   return matrix != nullptr && matrix->size() > 0 &&
                  matrix->size() == matrix->shape().end()[-2] * matrix->shape().back()
              ? matrix
@@ -192,14 +189,14 @@ const Tensor* layer_weights(const Graph& graph, const Node& node) {
 Tensor weights_by_output(const Graph& graph, const Node& node) {
   const Tensor& weights = *layer_weights(graph, node);
   const Shape& shape = weights.shape();
-  return std::holds_alternative<op::Conv>(node.op)
+  return holds_any<op::Conv>(node.op)
              ? weights
              : transposed_matrix(weights.reshaped({shape.end()[-2], shape.back()}));
 }
 
 Tensor rounded_weights(const Graph& graph, const Node& node) {
   const Tensor rounded = fake_quantize_weights(weights_by_output(graph, node));
-  return std::holds_alternative<op::Conv>(node.op)
+  return holds_any<op::Conv>(node.op)
              ? rounded
              : transposed_matrix(rounded).reshaped(graph.shape(node.inputs[1]));
 }
@@ -222,8 +219,7 @@ void quantize(Graph& graph, std::span<const ScaleGroup> groups, std::span<const 
     }
   }
 
-  std::vector<ValueId> replacements(graph.values.size());
-  std::iota(replacements.begin(), replacements.end(), 0);
+  std::vector<ValueId> replacements = identity_order(graph.values.size());
   const auto quantize_source = [&](const std::string& name, ValueId value) {
     if (source_scales[value] > 0) {
       replacements[value] = graph.add(name, quantize_op(source_scales[value]), {value});

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/dispatch.hpp"
-
 namespace framejet {
 namespace {
 

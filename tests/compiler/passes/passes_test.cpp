@@ -6,6 +6,7 @@
 #include "model/model.hpp"
 #include "support/environment.hpp"
 #include "support/graph_cases.hpp"
+#include "support/run_in_arena.hpp"
 #include "support/tensors.hpp"
 
 namespace framejet {
@@ -137,7 +138,8 @@ TEST_P(RealModel, ItsPlanGivesTheReferenceResults) {
   for (const auto& [precision, tolerance] :
        {std::pair(Precision::kFp32, 1e-4), std::pair(Precision::kFp16, 2e-2)}) {
     const Plan plan = make_plan(graph, {precision, true});
-    const std::vector<Tensor> outputs = run_in_arena(plan, items, StepOrder::kLatestFirst)[0];
+    const std::vector<Tensor> outputs =
+        test::run_in_arena(plan, items, test::StepOrder::kLatestFirst)[0];
     for (std::size_t i = 0; i < expected.size(); ++i) {
       EXPECT_LT(test::relative_error(outputs[i], expected[i]), tolerance) << to_string(precision);
     }

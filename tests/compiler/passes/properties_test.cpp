@@ -7,6 +7,7 @@
 #include "compiler/plan/plan.hpp"
 #include "support/graph_cases.hpp"
 #include "support/random_graph.hpp"
+#include "support/run_in_arena.hpp"
 #include "support/tensors.hpp"
 
 namespace framejet {
@@ -45,8 +46,8 @@ std::vector<std::string_view> expect_same_after_each_pass(Graph graph, double to
 void expect_same_in_arena(const Graph& graph, const PlanOptions& options, double tolerance) {
   const auto items = test::random_items(graph, 2);
   const Plan plan = make_plan(graph, options);
-  for (const StepOrder order : {StepOrder::kListed, StepOrder::kLatestFirst}) {
-    const auto results = run_in_arena(plan, items, order);
+  for (const test::StepOrder order : {test::StepOrder::kListed, test::StepOrder::kLatestFirst}) {
+    const auto results = test::run_in_arena(plan, items, order);
     for (std::size_t item = 0; item < items.size(); ++item) {
       const std::vector<Tensor> expected = reference::run(graph, items[item]);
       for (std::size_t i = 0; i < expected.size(); ++i) {

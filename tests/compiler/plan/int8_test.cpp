@@ -6,6 +6,7 @@
 #include "compiler/plan/views.hpp"
 #include "support/quantized_graphs.hpp"
 #include "support/random_graph.hpp"
+#include "support/run_in_arena.hpp"
 #include "support/tensors.hpp"
 
 namespace framejet {
@@ -29,8 +30,8 @@ std::vector<std::string> int8_steps(const Graph& graph, double tolerance = 1e-2,
                                     const PlanOptions& options = {Precision::kInt8, true}) {
   const Plan plan = make_plan(graph, options);
   const auto items = test::random_items(graph, 2);
-  for (const StepOrder order : {StepOrder::kListed, StepOrder::kLatestFirst}) {
-    const auto results = run_in_arena(plan, items, order);
+  for (const test::StepOrder order : {test::StepOrder::kListed, test::StepOrder::kLatestFirst}) {
+    const auto results = test::run_in_arena(plan, items, order);
     for (std::size_t item = 0; item < items.size(); ++item) {
       const std::vector<Tensor> expected = reference::run(graph, items[item]);
       for (std::size_t i = 0; i < expected.size(); ++i) {

@@ -5,6 +5,7 @@
 #include "compiler/ir/live_tensors.hpp"
 #include "compiler/ir/reference.hpp"
 #include "support/graph_cases.hpp"
+#include "support/run_in_arena.hpp"
 #include "support/tensors.hpp"
 
 namespace framejet {
@@ -43,9 +44,9 @@ TEST_P(OverflowCase, IsReportedAndGoneAfterOneWidening) {
   }
   const Plan widened = make_plan(graph, options);
   EXPECT_FALSE(reports_overflow(widened, items[0]));
-  EXPECT_LT(
-      test::relative_error(run_in_arena(widened, items)[0][0], reference::run(graph, items[0])[0]),
-      5e-3);
+  EXPECT_LT(test::relative_error(test::run_in_arena(widened, items)[0][0],
+                                 reference::run(graph, items[0])[0]),
+            5e-3);
   EXPECT_THAT(widened.steps, testing::Contains(testing::Field(&Step::precision, Precision::kFp16)));
 }
 

@@ -3,6 +3,7 @@
 #include "framejet/error.hpp"
 #include "support/environment.hpp"
 #include "support/graph_cases.hpp"
+#include "support/run_in_arena.hpp"
 #include "support/tensors.hpp"
 
 namespace framejet {
@@ -34,7 +35,7 @@ INSTANTIATE_TEST_SUITE_P(, RangeCase, testing::ValuesIn(test::range_cases()),
 TEST_P(RangeCase, SurvivesFloat16) {
   const Graph graph = test::make_graph(GetParam().build);
   const auto items = test::random_items(graph, 1);
-  EXPECT_THAT(run_in_arena(make_plan(graph, {Precision::kFp16}), items)[0][0],
+  EXPECT_THAT(test::run_in_arena(make_plan(graph, {Precision::kFp16}), items)[0][0],
               test::is_close_to(reference::run(graph, items[0])[0], 1e-2));
 }
 

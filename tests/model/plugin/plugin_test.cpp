@@ -108,7 +108,7 @@ TEST_F(Plugin, TheExampleOffersInt8BetweenQuantizedTensors) {
   EXPECT_EQ(layer.inputs[0].layout.scale, 0.5F);
   EXPECT_EQ(layer.outputs[0].layout.scale, 0.25F);
   const std::vector<Tensor> item{int8_input()};
-  EXPECT_THAT(run_in_arena(plan, {&item, 1})[0][0], test::is_close_to(int8_result(), 0));
+  EXPECT_THAT(test::run_in_arena(plan, {&item, 1})[0][0], test::is_close_to(int8_result(), 0));
   REQUIRE_NVRTC();
   EXPECT_THAT(cuda::compile(find_tactics(layer, {})[0].source(), 75),
               testing::StartsWith("\177ELF"));
@@ -150,6 +150,8 @@ TEST_F(Plugin, AFileThatIsNoPluginIsNamed) {
 
 TEST_F(Plugin, AnotherVersionIsRefused) {
   const std::string library = make_library(R"(#include <framejet/plugin.h>
+
+#include "support/run_in_arena.hpp"
       const FramejetPlugin* framejet_plugin(void) {
         static const FramejetPlugin plugin = {FRAMEJET_PLUGIN_VERSION + 1, 0, 0};
         return &plugin;

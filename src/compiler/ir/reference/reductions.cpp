@@ -105,8 +105,7 @@ T reduce_row(op::Reduce::Kind kind, std::span<const T> row) {
 
 /// Transposes `axes` to the end, so that each reduction covers one contiguous row.
 Tensor with_axes_last(const Tensor& input, std::span<const int> axes) {
-  op::Transpose transpose{std::vector<int>(input.shape().size())};
-  std::iota(transpose.order.begin(), transpose.order.end(), 0);
+  op::Transpose transpose{identity_order(input.shape().size())};
   std::stable_partition(transpose.order.begin(), transpose.order.end(),
                         [&](int axis) { return !std::ranges::binary_search(axes, axis); });
   TensorType type{input.element(), {}};

@@ -158,8 +158,7 @@ std::optional<ValueId> repeated_vector(Call& call, ValueId x, int axis, bool may
     return vector ? std::optional(call.add(std::move(cast), {*vector})) : std::nullopt;
   }
   const std::int64_t count = call.shape(x)[axis];
-  const bool is_repeated = std::holds_alternative<op::Expand>(found->op) &&
-                           call.shape(before)[axis] == count &&
+  const bool is_repeated = holds_any<op::Expand>(found->op) && call.shape(before)[axis] == count &&
                            element_count(call.shape(before)) == count;
   return is_repeated ? std::optional(call.reshape(before, {count})) : std::nullopt;
 }

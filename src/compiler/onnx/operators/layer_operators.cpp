@@ -35,7 +35,7 @@ double read_epsilon(Call& call) { return call.real("epsilon", 1e-5F); }
 Outputs normalize_by_batch(Call& call, BatchNorm norm) {
   const ValueId x = call.input(0);
   const Shape channels{call.shape(x)[resolve_axis(1, call.rank(x))]};
-  op::Reduce average{op::Reduce::Kind::kMean, resolve_axes({}, call.rank(x))};
+  op::Reduce average{op::Reduce::Kind::kMean, identity_order(call.rank(x))};
   std::erase(average.axes, 1);
   const ValueId mean = call.add(average, {x});
   const ValueId centred = call.apply(kSub, {x, mean});
@@ -72,7 +72,7 @@ ValueId normalize_rows(Call& call, const Shape& rows) {
 /// The axes from the attribute `axis` to the last.
 std::vector<int> trailing_axes(Call& call) {
   const int rank = call.rank(call.input(0));
-  std::vector<int> axes = resolve_axes({}, rank);
+  std::vector<int> axes = identity_order(rank);
   axes.erase(axes.begin(), axes.begin() + resolve_axis(call.integer("axis", -1), rank));
   return axes;
 }

@@ -47,7 +47,7 @@ ValueId maximum_positions(Call& call, ValueId x, const WindowNd& window, bool is
   Shape plane = call.shape(x);
   const Shape planes{plane[0], plane[1]};
   plane[0] = plane[1] = 1;
-  std::vector<int> order = resolve_axes({}, call.rank(x));
+  std::vector<int> order = identity_order(call.rank(x));
   if (is_column_major) {
     std::ranges::reverse(plane);
     std::ranges::reverse(order);
@@ -116,7 +116,7 @@ Outputs lp_pool(Call& call) {
 }
 
 Outputs global_lp_pool(Call& call) {
-  std::vector<int> axes = resolve_axes({}, call.rank(call.input(0)));
+  std::vector<int> axes = identity_order(call.rank(call.input(0)));
   std::erase_if(axes, [](int axis) { return axis < 2; });
   return {p_norm(call, [&](ValueId powers) {
     return call.add(op::Reduce{op::Reduce::Kind::kSum, axes}, {powers});

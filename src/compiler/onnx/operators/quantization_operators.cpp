@@ -186,7 +186,7 @@ Outputs matmul_integer(Call& call) {
 Outputs conv_integer(Call& call) {
   const ValueId image = centred_factor(call, 0, 2, 1);
   const ValueId weights = centred_factor(call, 1, 3, 0);
-  std::vector<int> axes = resolve_axes({}, call.rank(weights));
+  std::vector<int> axes = identity_order(call.rank(weights));
   std::erase(axes, 0);
   return {exact_sums(call, image, largest_factor_total(call, weights, axes), [&](ValueId digits) {
     return convolve(call, digits, weights, std::nullopt);

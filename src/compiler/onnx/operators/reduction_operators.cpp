@@ -71,7 +71,7 @@ Outputs reduce(Call& call) {
 
 template <Reduction kKind>
 Outputs global_pool(Call& call) {
-  Axes axes = resolve_axes({}, call.rank(call.input(0)));
+  Axes axes = identity_order(call.rank(call.input(0)));
   std::erase_if(axes, [](int axis) { return axis < 2; });
   return {plain<kKind>(call, call.input(0), axes)};
 }

@@ -1,9 +1,8 @@
+#include "support/run_in_arena.hpp"
+
 #include <algorithm>
 
-#include "compiler/ir/reference.hpp"
-#include "compiler/plan/plan.hpp"
-
-namespace framejet {
+namespace framejet::test {
 namespace {
 
 class HostArena {
@@ -66,18 +65,6 @@ int next_step(const Plan& plan, const std::vector<bool>& done, StepOrder order) 
 
 }  // namespace
 
-std::vector<Tensor> evaluate_step(const Plan& plan, const Step& step,
-                                  std::vector<Tensor> operands) {
-  const Op& op = plan.graph.nodes[step.node].op;
-  const int rounded = std::holds_alternative<op::Conv>(op)
-                          ? 2
-                          : (std::holds_alternative<op::Attention>(op) ? 3 : 0);
-  for (int i = 0; i < rounded && step.precision == Precision::kFp16; ++i) {
-    operands[i] = operands[i].cast(DataType::kFloat16).cast(DataType::kFloat32);
-  }
-  return reference::evaluate(op, operands);
-}
-
 std::vector<std::vector<Tensor>> run_in_arena(const Plan& plan,
                                               std::span<const std::vector<Tensor>> items,
                                               StepOrder order) {
@@ -108,4 +95,4 @@ std::vector<std::vector<Tensor>> run_in_arena(const Plan& plan,
   return results;
 }
 
-}  // namespace framejet
+}  // namespace framejet::test
