@@ -7,6 +7,7 @@
 #include "framejet/error.hpp"
 #include "model/model.hpp"
 #include "support/process.hpp"
+#include "support/run_in_arena.hpp"
 #include "support/tensors.hpp"
 
 namespace framejet {
@@ -150,8 +151,6 @@ TEST_F(Plugin, AFileThatIsNoPluginIsNamed) {
 
 TEST_F(Plugin, AnotherVersionIsRefused) {
   const std::string library = make_library(R"(#include <framejet/plugin.h>
-
-#include "support/run_in_arena.hpp"
       const FramejetPlugin* framejet_plugin(void) {
         static const FramejetPlugin plugin = {FRAMEJET_PLUGIN_VERSION + 1, 0, 0};
         return &plugin;
