@@ -38,7 +38,7 @@ framejet_find_pkgconfig("libfontconfig-dev libfreetype-dev libfribidi-dev libhar
                         freetype2 harfbuzz fribidi fontconfig)
 framejet_find_pkgconfig("libheif-dev libjpeg-dev libtiff-dev libwebp-dev" IMAGES
                         libheif>=1.12 libjpeg>=2.1 libtiff-4>=4.3 libwebp>=1.2 libwebpdemux>=1.2)
-framejet_find_pkgconfig(libcpp-httplib-dev HTTPLIB cpp-httplib>=0.10)
+framejet_find_pkgconfig(libmicrohttpd-dev MHD libmicrohttpd>=0.9.75)
 framejet_find_pkgconfig(libmosquitto-dev MOSQUITTO libmosquitto>=2.0)
 framejet_find_pkgconfig(librdkafka-dev RDKAFKA rdkafka>=1.8)
 framejet_find_pkgconfig(libxxhash-dev XXHASH libxxhash)

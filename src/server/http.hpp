@@ -2,29 +2,13 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <stop_token>
 #include <string>
 
 #include "framejet/error.hpp"
 
 namespace framejet {
-
-/// A complete request, independent of the HTTP library.
-struct HttpRequest {
-  std::string method;                          ///< "GET" also for HEAD.
-  std::string path;                            ///< Decoded.
-  std::map<std::string, std::string> query;    ///< Decoded.
-  std::map<std::string, std::string> headers;  ///< By names in lower case. Repeats are joined.
-  /// Waits for the body, so that a request can be refused without it. Throws HttpError.
-  std::function<std::string()> read_body;
-  std::stop_token stop;  ///< The server's.
-
-  /// Takes a lower-case name. Returns "" if the header is absent.
-  std::string header(const std::string& name) const {
-    const auto found = headers.find(name);
-    return found == headers.end() ? "" : found->second;
-  }
-};
 
 enum class HttpStatus {
   kOk = 200,
@@ -56,6 +40,23 @@ struct HttpError : Error {
       : Error(format, std::forward<Args>(args)...), status(its_status) {}
 
   HttpStatus status;
+};
+
+/// A request as the routes see it, independent of the HTTP library.
+struct HttpRequest {
+  std::string method;  ///< "GET" for HEAD too.
+  std::string path;    ///< Percent-decoded, as is `query`.
+  std::map<std::string, std::string> query;
+  std::map<std::string, std::string> headers;  ///< Names are in lower case. Repeats are joined.
+  std::string body;
+  std::optional<HttpError> body_error;  ///< Why no body was read. A route that needs one throws it.
+  std::stop_token stop;                 ///< Set when the server shuts down.
+
+  /// Returns "" if the header is absent.
+  std::string header(const std::string& name) const {
+    const auto found = headers.find(name);
+    return found == headers.end() ? "" : found->second;
+  }
 };
 
 /// Called from many threads at once. It must not throw.

@@ -1,30 +1,35 @@
 #pragma once
 
-#include <list>
+#include <memory>
+#include <thread>
 
-#include "server/http_connection.hpp"
+#include "server/connection_gate.hpp"
+#include "server/http.hpp"
+
+struct MHD_Daemon;
 
 namespace framejet {
 
-/// Serves for as long as it lives. Its end waits for no client, only for handlers at work.
+/// Serves HTTP with libmicrohttpd, on a thread for each connection. The destructor waits for
+/// running handlers, but never for a client.
 class HttpServer {
  public:
-  /// Beyond these, a new client takes the place of the one that has kept us waiting longest.
   static constexpr std::size_t kMaxConnections = 128;
+  static constexpr std::size_t kMaxBodyBytes = 64 << 10;
 
+  /// A client gets `timeout` for a request's head, again for its body, and again for the response.
   HttpServer(Socket listening, HttpHandler handler,
-             std::chrono::milliseconds patience = std::chrono::seconds(10));
-  ~HttpServer();
+             std::chrono::milliseconds timeout = std::chrono::seconds(10));
+  ~HttpServer() { stop_.request_stop(); }
 
  private:
-  void accept_clients(const std::stop_token& stop);
-  bool make_room();
+  struct Callbacks;
 
-  Socket listening_;
   HttpHandler handler_;
-  std::chrono::milliseconds patience_;
-  std::list<HttpConnection> connections_;
-  std::jthread acceptor_;
+  std::stop_source stop_;
+  ConnectionGate gate_;
+  std::unique_ptr<MHD_Daemon, void (*)(MHD_Daemon*)> daemon_;
+  std::jthread gate_thread_;
 };
 
 }  // namespace framejet

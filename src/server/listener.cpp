@@ -3,7 +3,6 @@
 #include <arpa/inet.h>
 #include <netdb.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include <cstdint>
 #include <memory>
@@ -53,21 +52,6 @@ int port_of(const Socket& socket) {
 }
 
 }  // namespace
-
-Socket::Socket(Socket&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
-
-Socket& Socket::operator=(Socket&& other) noexcept {
-  std::swap(descriptor_, other.descriptor_);
-  return *this;
-}
-
-Socket::~Socket() {
-  if (descriptor_ >= 0) {
-    close(descriptor_);
-  }
-}
-
-void Socket::shut_down() const { shutdown(descriptor_, SHUT_RDWR); }
 
 bool is_loopback_address(const std::string& address) {
   if (in_addr four{}; inet_pton(AF_INET, address.c_str(), &four) == 1) {

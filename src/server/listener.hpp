@@ -3,23 +3,11 @@
 #include <string>
 #include <string_view>
 
+#include "base/file_descriptor.hpp"
+
 namespace framejet {
 
-/// Owns a file descriptor, or nothing if it is negative.
-class Socket {
- public:
-  explicit Socket(int descriptor) : descriptor_(descriptor) {}
-  Socket(Socket&& other) noexcept;
-  Socket& operator=(Socket&& other) noexcept;
-  ~Socket();
-
-  int get() const { return descriptor_; }
-  /// Ends every wait on it, now and later. Any thread may call it.
-  void shut_down() const;
-
- private:
-  int descriptor_;
-};
+using Socket = FileDescriptor;
 
 /// A bound, listening socket. Clients queue on it until an HttpServer takes it over.
 struct Listener {

@@ -1,11 +1,10 @@
-#include "server/metrics.hpp"
-
 #include <unistd.h>
 
 #include <ctime>
 #include <fstream>
 
 #include "server/prometheus_writer.hpp"
+#include "server/status_report.hpp"
 
 namespace framejet {
 namespace {
@@ -81,7 +80,7 @@ std::optional<double> resident_bytes() {
 
 }  // namespace
 
-std::string metrics_text(const StatusReport& report) {
+HttpResponse metrics_of(const StatusReport& report) {
   const Status& status = report.status;
   PrometheusWriter out;
   out.add("framejet_uptime_seconds", "Since the run began.", {}, status.seconds);
@@ -107,7 +106,7 @@ std::string metrics_text(const StatusReport& report) {
   out.add("framejet_limit_celsius", "The limit on heat.", {}, report.limits.celsius);
   out.add("framejet_governor_level_ratio",
           "Of the frames that could be skipped, those let through.", {}, report.level);
-  return out.text();
+  return {out.text(), "text/plain; version=0.0.4; charset=utf-8"};
 }
 
 }  // namespace framejet

@@ -1,19 +1,17 @@
 #include "server/routes.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/log.hpp"
 #include "base/text/strings.hpp"
-#include "media/url.hpp"
+#include "base/url.hpp"
 #include "server/live_view.hpp"
-#include "server/metrics.hpp"
 #include "server/source_request.hpp"
 #include "server/status_json.hpp"
 
 namespace framejet {
 namespace {
-
-constexpr std::string_view kOneSource = "/sources/";
 
 HttpResponse refusal(HttpStatus status, std::string_view message) {
   return {.body = entry_json("error", without_credentials(message)), .status = status};
@@ -23,30 +21,15 @@ HttpError no_such_source(const std::string& name) {
   return {HttpStatus::kNotFound, "there is no source named '{}'", name};
 }
 
-/// Empty for an unknown path.
-std::string_view methods_for(const std::string& path) {
-  constexpr std::string_view kReadOnly[] = {"/", "/healthz", "/metrics", "/status", "/frame"};
-  if (std::ranges::count(kReadOnly, path) > 0) {
-    return "GET, HEAD";
-  }
-  return path == "/sources" ? "GET, HEAD, POST" : path.starts_with(kOneSource) ? "DELETE" : "";
-}
+struct Route {
+  std::string_view method;
+  std::string_view path;  ///< A final '*' matches any ending.
+  HttpResponse (*answer)(Routes& routes, const HttpRequest& request);
 
-/// A camera that is down is not unhealthy, since a restart would not bring it back. The response
-/// needs no token, so it holds counts and no names.
-HttpResponse health_of(const Status& status) {
-  const auto failing = std::ranges::count_if(
-      status.outputs, [](const OutputSummary& output) { return !output.error.empty(); });
-  if (status.is_stopping) {
-    return refusal(HttpStatus::kUnavailable, "the run is stopping");
+  bool matches(std::string_view asked) const {
+    return path.ends_with('*') ? asked.starts_with(path.substr(0, path.size() - 1)) : asked == path;
   }
-  if (failing > 0) {
-    const std::string message = fmt::format("{} of {} outputs are failing or stalled: see /status",
-                                            failing, status.outputs.size());
-    return {.body = health_json("error", message, status), .status = HttpStatus::kUnavailable};
-  }
-  return {health_json("status", "ok", status)};
-}
+};
 
 int width_asked_by(const HttpRequest& request) {
   constexpr int kMin = 16;
@@ -94,38 +77,32 @@ HttpResponse Routes::route(const HttpRequest& request) {
     return response;
   }
 
-  const std::string_view methods = methods_for(request.path);
-  if (methods.empty()) {
+  static constexpr Route kRoutes[] = {
+      {"GET", "/", [](auto&, auto&) { return live_view(); }},
+      {"GET", "/healthz", [](auto& self, auto&) { return health_of(self.run_.status()); }},
+      {"GET", "/metrics", [](auto& self, auto&) { return metrics_of(self.setup_.observe()); }},
+      {"GET", "/status", [](auto& self, auto&) { return status_of(self.setup_.observe()); }},
+      {"GET", "/frame", [](auto& self, auto& asked) { return self.picture(asked); }},
+      {"GET", "/sources", [](auto& self, auto&) { return sources_of(self.run_.status()); }},
+      {"POST", "/sources", [](auto& self, auto& asked) { return self.add_source(asked); }},
+      {"DELETE", "/sources/*", [](auto& self, auto& asked) { return self.remove_source(asked); }},
+  };
+  std::vector<std::string_view> allowed;
+  for (const Route& route : kRoutes) {
+    if (route.matches(request.path)) {
+      if (route.method == request.method) {
+        return route.answer(*this, request);
+      }
+      allowed.push_back(route.method == "GET" ? "GET, HEAD" : route.method);
+    }
+  }
+  if (allowed.empty()) {
     throw HttpError(HttpStatus::kNotFound,
                     "the paths are /, /healthz, /metrics, /status, /frame and /sources");
   }
-  if (methods.find(request.method) == methods.npos) {
-    HttpResponse response = refusal(HttpStatus::kWrongMethod, fmt::format("use {}", methods));
-    response.headers.emplace("Allow", methods);
-    return response;
-  }
-  if (request.method == "GET") {
-    return get(request);
-  }
-  return request.method == "POST" ? add_source(request)
-                                  : remove_source(request.path.substr(kOneSource.size()));
-}
-
-HttpResponse Routes::get(const HttpRequest& request) {
-  if (request.path == "/") {
-    return live_view();
-  }
-  if (request.path == "/healthz") {
-    return health_of(run_.status());
-  }
-  if (request.path == "/metrics") {
-    return {metrics_text(setup_.observe()), "text/plain; version=0.0.4; charset=utf-8"};
-  }
-  if (request.path == "/status") {
-    return {status_json(setup_.observe())};
-  }
-  return request.path == "/frame" ? picture(request)
-                                  : HttpResponse{sources_json(run_.status().sources)};
+  HttpResponse response = refusal(HttpStatus::kWrongMethod, "use " + join(allowed, ", "));
+  response.headers.emplace("Allow", join(allowed, ", "));
+  return response;
 }
 
 HttpResponse Routes::picture(const HttpRequest& request) {
@@ -156,7 +133,8 @@ HttpResponse Routes::add_source(const HttpRequest& request) {
   }
 }
 
-HttpResponse Routes::remove_source(const std::string& name) {
+HttpResponse Routes::remove_source(const HttpRequest& request) {
+  const std::string name = request.path.substr(std::strlen("/sources/"));
   if (!run_.remove_source(name)) {
     throw no_such_source(name);
   }

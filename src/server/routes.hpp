@@ -26,10 +26,9 @@ class Routes {
 
  private:
   HttpResponse route(const HttpRequest& request);
-  HttpResponse get(const HttpRequest& request);
   HttpResponse picture(const HttpRequest& request);
   HttpResponse add_source(const HttpRequest& request);
-  HttpResponse remove_source(const std::string& name);
+  HttpResponse remove_source(const HttpRequest& request);
   bool has_source(const std::string& name) const;
 
   RunHandle& run_;

@@ -7,10 +7,10 @@ extern "C" {
 }
 
 #include "base/text/strings.hpp"
+#include "base/url.hpp"
 #include "config/rule_keys.hpp"
 #include "config/source_keys.hpp"
 #include "media/demux/input_file.hpp"
-#include "media/url.hpp"
 #include "server/status_json.hpp"
 
 namespace framejet {
@@ -55,9 +55,11 @@ SourceRequest read_body_of(const HttpRequest& request) {
     throw HttpError(HttpStatus::kWrongType,
                     "Content-Type must be application/json or application/yaml");
   }
-  const std::string body = request.read_body();
+  if (request.body_error) {
+    throw HttpError(*request.body_error);
+  }
   try {
-    return read_keys_of(is_json ? json_as_yaml(body) : body);
+    return read_keys_of(is_json ? json_as_yaml(request.body) : request.body);
   } catch (const YamlError& error) {
     throw HttpError(HttpStatus::kBadRequest, "{}{}",
                     is_json ? "" : fmt::format("line {}: ", error.line), error.what());

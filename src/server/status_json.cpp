@@ -1,5 +1,6 @@
 #include "server/status_json.hpp"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "config/yaml_node.hpp"
@@ -68,11 +69,11 @@ Json describe_sources(std::span<const SourceStatus> sources) {
 
 }  // namespace
 
-std::string sources_json(std::span<const SourceStatus> sources) {
-  return compact(describe_sources(sources));
+HttpResponse sources_of(const Status& status) {
+  return {compact(describe_sources(status.sources))};
 }
 
-std::string status_json(const StatusReport& report) {
+HttpResponse status_of(const StatusReport& report) {
   const Status& status = report.status;
   Json json;
   json["seconds"] = status.seconds;
@@ -108,12 +109,22 @@ std::string status_json(const StatusReport& report) {
     json["events"].push_back(Json::parse(to_json(event)));
   }
   json["level"] = report.level;
-  return compact(json);
+  return {compact(json)};
 }
 
-std::string health_json(const std::string& key, const std::string& text, const Status& status) {
+HttpResponse health_of(const Status& status) {
+  if (status.is_stopping) {
+    return {.body = entry_json("error", "the run is stopping"), .status = HttpStatus::kUnavailable};
+  }
+  const auto failing = std::ranges::count_if(
+      status.outputs, [](const OutputSummary& output) { return !output.error.empty(); });
   Json json;
-  json[key] = text;
+  if (failing > 0) {
+    json["error"] = fmt::format("{} of {} outputs are failing or stalled: see /status", failing,
+                                status.outputs.size());
+  } else {
+    json["status"] = "ok";
+  }
   const auto add = [&](const char* name, std::int64_t count) {
     if (count > 0) {
       json[name] = json.value(name, std::int64_t{0}) + count;
@@ -126,7 +137,8 @@ std::string health_json(const std::string& key, const std::string& text, const S
     add("sources_down", source.state == SourceStatus::State::kDown ? 1 : 0);
     add("sources_failed", source.state == SourceStatus::State::kFailed ? 1 : 0);
   }
-  return compact(json);
+  return {.body = compact(json),
+          .status = failing > 0 ? HttpStatus::kUnavailable : HttpStatus::kOk};
 }
 
 std::string entry_json(const std::string& key, const std::string& text) {

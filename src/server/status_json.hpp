@@ -1,6 +1,5 @@
 #pragma once
 
-#include <span>
 #include <string>
 
 #include "server/status_report.hpp"
@@ -9,10 +8,11 @@
 
 namespace framejet {
 
-std::string sources_json(std::span<const SourceStatus> sources);
-std::string status_json(const StatusReport& report);
-/// {key: text}, plus any non-zero counts of lost results and of down or failed sources.
-std::string health_json(const std::string& key, const std::string& text, const Status& status);
+HttpResponse sources_of(const Status& status);
+HttpResponse status_of(const StatusReport& report);
+/// A camera that is down is not unhealthy, since a restart would not bring it back. The response
+/// needs no token, so it holds counts and no names.
+HttpResponse health_of(const Status& status);
 /// {key: text}.
 std::string entry_json(const std::string& key, const std::string& text);
 

@@ -5,6 +5,7 @@
 #include "framejet/config.hpp"
 #include "framejet/status.hpp"
 #include "power/sensor.hpp"
+#include "server/http.hpp"
 
 namespace framejet {
 
@@ -15,5 +16,8 @@ struct StatusReport {
   PowerLimits limits;
   double level = 1;  ///< Governor::level.
 };
+
+/// The response to /metrics. It keeps no state, so a removed source's series disappear.
+HttpResponse metrics_of(const StatusReport& report);
 
 }  // namespace framejet

@@ -69,12 +69,6 @@ FileDescriptor try_to_lock(const std::string& folder) {
 
 }  // namespace
 
-FileDescriptor::~FileDescriptor() {
-  if (number_ >= 0) {
-    close(number_);
-  }
-}
-
 Spool::Spool(const SpoolOptions& options) : max_bytes_(options.max_bytes) {
   const std::string root = options.folder.empty()
                                ? default_spool_folder()

@@ -8,26 +8,10 @@
 #include <string>
 #include <utility>
 
+#include "base/file_descriptor.hpp"
 #include "sinks/brokers/spool_format.hpp"
 
 namespace framejet {
-
-/// Owns a file descriptor, or holds -1.
-class FileDescriptor {
- public:
-  explicit FileDescriptor(int number = -1) : number_(number) {}
-  FileDescriptor(FileDescriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
-  FileDescriptor& operator=(FileDescriptor&& other) noexcept {
-    std::swap(number_, other.number_);
-    return *this;
-  }
-  ~FileDescriptor();
-
-  int get() const { return number_; }
-
- private:
-  int number_;
-};
 
 struct SpoolOptions {
   std::string folder;  ///< Several outputs may share it. Empty means the user's state folder.
