@@ -40,30 +40,22 @@ void measure(Benchmark& result, double seconds, const std::set<int>& gpus, Round
   }
 }
 
-void fill_inputs(const CudaEngine& engine, cuda::Stream& stream, int batch) {
-  for (const Binding& input : engine.inputs()) {
-    const Layout& layout = input.layout;
-    std::vector<std::byte> item(layout.item_stride * size_bytes(layout.element));
-    scatter(random_input({layout.element, layout.shape}), layout, item.data());
-    for (int i = 0; i < batch; ++i) {
-      stream.copy(input.data + i * item.size(), item.data(), item.size());
-    }
-    stream.synchronize();
-  }
-}
-
 void benchmark_on_gpu(Benchmark& result, const std::shared_ptr<cuda::Gpu>& gpu, Model model,
                       double seconds, const Stopwatch& since_start) {
   CudaOptions options = cuda_options(model, result.batch);
   options.batches = {result.batch};
   options.native_ports = true;
   result.precision = options.precision;
-  CudaEngine engine(gpu, model.graph, options);
+  const Plan plan = tuned_plan(gpu, std::move(model.graph), options);
+  CudaEngine engine(gpu, plan, options);
   cuda::Stream stream(gpu);
   const cuda::CudaGraph cuda_graph(stream, [&] { engine.enqueue(stream, result.batch); });
   result.build_seconds = since_start.seconds();
 
-  fill_inputs(engine, stream, result.batch);
+  for (const Binding& input : engine.inputs()) {
+    upload_input(random_input({input.layout.element, input.layout.shape}), input, result.batch,
+                 stream);
+  }
   std::vector<cuda::Event> events(21);
   for (cuda::Event& event : events) {
     event = cuda::Event(gpu, cuda::Event::Kind::kTimed);
@@ -77,8 +69,7 @@ void benchmark_on_gpu(Benchmark& result, const std::shared_ptr<cuda::Gpu>& gpu, 
       times_ms.push_back(events[i].ms_since(events[i - 1]));
     }
   });
-  const std::vector<double> roofline =
-      roofline_ms(tuned_plan(gpu, std::move(model.graph), options), result.batch, stream);
+  const std::vector<double> roofline = roofline_ms(plan, result.batch, stream);
   for (const LayerTime& layer : engine.profile(result.batch)) {
     result.layers.push_back({layer.name, layer.tactic, layer.ms, roofline[result.layers.size()]});
   }

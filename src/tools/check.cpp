@@ -12,6 +12,96 @@
 namespace framejet {
 namespace {
 
+class CudaTracer final : public Tracer {
+ public:
+  CudaTracer(const std::shared_ptr<cuda::Gpu>& gpu, const Plan& plan, const CudaOptions& options)
+      : plan_(plan), engine_(gpu, plan, options), stream_(gpu) {}
+
+  void start(const Item& inputs) override {
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      upload_input(inputs[i], engine_.inputs()[i], 1, stream_);
+    }
+  }
+
+  Item run_step(int step, const Item&) override {
+    engine_.enqueue_step(stream_, step);
+    Item results;
+    for (const ValueId output : plan_.graph.nodes[plan_.steps[step].node].outputs) {
+      const Placement& place = plan_.placements[output];
+      const std::int64_t skipped = place.offset * size_bytes(place.layout.element);
+      std::vector<std::byte> rest(plan_.buffers[place.buffer].bytes - skipped);
+      stream_.copy(rest.data(),
+                   engine_.arena() + plan_.offset_bytes(output, engine_.batches().back()),
+                   rest.size());
+      stream_.synchronize();
+      results.push_back(gather(place.layout, rest.data()).cast(plan_.graph.type(output).element));
+    }
+    return results;
+  }
+
+ private:
+  const Plan& plan_;
+  CudaEngine engine_;
+  cuda::Stream stream_;
+};
+
+/// OpenVINO cannot stop between layers, so it runs once with every step's result as an output.
+class CpuTracer final : public Tracer {
+ public:
+  explicit CpuTracer(const Plan& plan) : plan_(plan) {
+    Graph graph = plan.graph;
+    graph.outputs.clear();
+    for (const Step& step : plan.steps) {
+      for (const ValueId output : graph.nodes[step.node].outputs) {
+        graph.add_output("", output);
+      }
+    }
+    backend_ = make_cpu_backend(graph, CpuGoal::kLatency);
+  }
+
+  void start(const Item& inputs) override {
+    results_ = backend_->run({&inputs, 1})[0];
+    next_ = 0;
+  }
+
+  Item run_step(int step, const Item&) override {
+    Item results(plan_.graph.nodes[plan_.steps[step].node].outputs.size());
+    for (Tensor& result : results) {
+      result = std::move(results_[next_++]);
+    }
+    return results;
+  }
+
+ private:
+  const Plan& plan_;
+  std::unique_ptr<Backend> backend_;
+  Item results_;
+  std::size_t next_ = 0;
+};
+
+/// The reference evaluator, with every tensor rounded as a GPU would store it.
+class SimulatingTracer final : public Tracer {
+ public:
+  explicit SimulatingTracer(const Plan& plan) : plan_(plan) {}
+
+  void start(const Item&) override {}
+
+  Item run_step(int step, const Item& operands) override {
+    const Node& node = plan_.graph.nodes[plan_.steps[step].node];
+    Item results = evaluate_step(plan_, plan_.steps[step], operands);
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      // An INT8 tensor has been quantised already.
+      if (const Layout& stored = plan_.placements[node.outputs[i]].layout; stored.scale == 0) {
+        results[i] = results[i].cast(stored.element).cast(results[i].element());
+      }
+    }
+    return results;
+  }
+
+ private:
+  const Plan& plan_;
+};
+
 Model open_for_check(const StageConfig& stage, const NamedTensors& inputs) {
   if (inputs.empty()) {
     return open_stage_model(stage);
@@ -59,17 +149,22 @@ Check check(const StageConfig& stage, const CheckOptions& options) {
 
   CudaOptions engine = cuda_options(model, 1);
   engine.precision = model.options.precision.value_or(gpu ? Precision::kFp16 : Precision::kFp32);
-  const Plan plan =
-      gpu ? tuned_plan(gpu, model.graph, engine) : make_plan(model.graph, plan_options(engine));
+  const Plan plan = gpu ? tuned_plan(gpu, std::move(model.graph), engine)
+                        : make_plan(std::move(model.graph), plan_options(engine));
   const bool is_simulated = engine.precision != Precision::kFp32 ||
                             !engine.layer_precisions.empty() ||
                             stage.engine.device.kind == Device::Kind::kReference;
   Check result{gpu ? gpu->info().name : (is_simulated ? "a simulated GPU" : "cpu"),
                engine.precision, static_cast<int>(items.size()),
                options.tolerance.value_or(usual_tolerance(engine.precision))};
-  const std::unique_ptr<Tracer> tracer =
-      gpu ? make_cuda_tracer(gpu, std::move(model.graph), engine, plan)
-          : (is_simulated ? make_simulating_tracer(plan) : make_cpu_tracer(plan));
+  std::unique_ptr<Tracer> tracer;
+  if (gpu) {
+    tracer = std::make_unique<CudaTracer>(gpu, plan, engine);
+  } else if (is_simulated) {
+    tracer = std::make_unique<SimulatingTracer>(plan);
+  } else {
+    tracer = std::make_unique<CpuTracer>(plan);
+  }
   result.layers = compare_layers(plan, *tracer, items);
 
   const auto drifts = [&](const Check::Layer& layer) { return layer.error > result.tolerance; };

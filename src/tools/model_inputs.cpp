@@ -75,6 +75,15 @@ Item random_item(const Graph& graph) {
   return item;
 }
 
+void upload_input(const Tensor& tensor, const Binding& input, int batch, cuda::Stream& stream) {
+  std::vector<std::byte> item(input.item_bytes());
+  scatter(tensor, input.layout, item.data());
+  for (int i = 0; i < batch; ++i) {
+    stream.copy(input.data + i * item.size(), item.data(), item.size());
+  }
+  stream.synchronize();
+}
+
 InputBuilder::InputBuilder(const Model& model, const StageConfig& stage)
     : specs_(specs_for(describe_model(model), stage)) {}
 

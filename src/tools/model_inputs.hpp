@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/backend.hpp"
+#include "engine/cuda/cuda_engine.hpp"
 #include "framejet/config.hpp"
 #include "model/model.hpp"
 #include "preprocess/sampler.hpp"
@@ -16,6 +16,9 @@ namespace framejet {
 Tensor random_input(const TensorType& type);
 /// A random tensor for each of the graph's inputs.
 Item random_item(const Graph& graph);
+
+/// Copies `tensor` into each of the first `batch` items of an engine's input, and waits for that.
+void upload_input(const Tensor& tensor, const Binding& input, int batch, cuda::Stream& stream);
 
 /// Preprocesses pictures on the CPU as `stage` would. A model of unknown format gets the picture in
 /// every input, by default stretched, in RGB and from 0 to 1.
