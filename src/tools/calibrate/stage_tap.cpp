@@ -74,11 +74,11 @@ StageConfig tapped_stage(const StageConfig& stage) {
   return tapped;
 }
 
-ModelTraits tapped_traits(const StageConfig& stage) {
+ModelTraits tapped_traits(const Model& model, const StageConfig& stage) {
   if (stage.input.empty()) {  // Whole frames do not depend on the model's task.
     return {.input = {1, 1}};
   }
-  ModelTraits traits = load_stage_model(stage).traits;
+  ModelTraits traits = make_stage_model(model, stage).traits;
   traits.task.gives_appearance = false;  // A tracker would expect embeddings from the tap.
   return traits;
 }
@@ -134,7 +134,7 @@ TapSummary tap_stage(const PipelineConfig& config, const StageConfig& stage, con
     if (wanted.name != stage.name) {
       return load_stage_model(wanted);
     }
-    return {tapped_traits(wanted),
+    return {tapped_traits(model, wanted),
             [&](const ModelPlacement&) { return std::make_unique<TapModel>(tap); }};
   };
   const Summary summary =

@@ -10,8 +10,8 @@
 #include "base/text/strings.hpp"
 #include "config/validation.hpp"
 #include "framejet/error.hpp"
-#include "framejet/pipeline.hpp"
 #include "media/sources.hpp"
+#include "pipeline/run.hpp"
 #include "sinks/file_guard.hpp"
 #include "tasks/labels/labels.hpp"
 #include "tasks/load_model.hpp"
@@ -19,14 +19,6 @@
 
 namespace framejet {
 namespace {
-
-std::vector<std::string> list_images(const std::string& uri) {
-  const std::vector<MediaSource> sources = list_media(uri).sources;
-  if (sources.size() > 1 || sources.front().kind == MediaSource::Kind::kVideo) {
-    throw ConfigError("labels are for images, but {} is a video", sources.back().name);
-  }
-  return sources.front().files;
-}
 
 /// An Ultralytics data set's YAML file has `kpt_shape` if its labels have keypoints. Returns
 /// nothing for any other file of class names.
@@ -184,11 +176,16 @@ StageConfig evaluation_stage(std::string model) {
 
 Evaluation evaluate(const StageConfig& stage, const EvaluationOptions& options) {
   check_values(stage);
-  const std::vector<std::string> paths = list_images(options.images);
+  const std::vector<MediaSource> sources = find_sources(options.images);
+  if (sources.size() > 1 || sources.front().kind == MediaSource::Kind::kVideo) {
+    throw ConfigError("labels are for images, but {} is a video", sources.back().name);
+  }
+  const std::vector<std::string>& paths = sources.front().files;
   if (!options.predictions.empty()) {
     check_predictions_path(stage, options, paths);
   }
-  const ModelTraits model = load_stage_model(stage).traits;
+  const LoadedModel loaded = load_stage_model(stage);
+  const ModelTraits& model = loaded.traits;
   if (!model.task.detects) {
     throw ConfigError("AP is for detectors, and {} has the format {}", stage.model, model.format);
   }
@@ -203,26 +200,28 @@ Evaluation evaluate(const StageConfig& stage, const EvaluationOptions& options) 
   std::vector<ScoredImage> images;
   std::string results;
   std::int64_t later_pages = 0;
-  Pipeline pipeline({.sources = {{options.images}}, .stages = {stage}, .progress = true});
-  const Summary summary = pipeline.run([&](const FrameResult& frame) {
-    if (frame.page > 0) {
+  Run run({.sources = {{options.images}}, .stages = {stage}, .progress = true},
+          {[&](auto&) { return sources; }, open_reader, [&](auto&) { return loaded; }});
+  while (const std::optional<FrameResult> frame = run.next()) {
+    if (frame->page > 0) {
       ++later_pages;
-      return;
+      continue;
     }
-    const auto found = truth.images.find(frame.file.empty() ? paths.front() : frame.file);
+    const auto found = truth.images.find(frame->file.empty() ? paths.front() : frame->file);
     if (found == truth.images.end()) {
-      return;
+      continue;
     }
     const auto& [path, image] = *found;
-    if (image.size && *image.size != Size{frame.width, frame.height}) {
-      log::warning("{} is {}x{} when upright, but was labelled at {}x{}", path, frame.width,
-                   frame.height, image.size->width, image.size->height);
+    if (image.size && *image.size != Size{frame->width, frame->height}) {
+      log::warning("{} is {}x{} when upright, but was labelled at {}x{}", path, frame->width,
+                   frame->height, image.size->width, image.size->height);
     }
-    images.push_back(score_image(frame, image, truth.is_in_fractions, categories));
+    images.push_back(score_image(*frame, image, truth.is_in_fractions, categories));
     if (!options.predictions.empty()) {
       append_results(results, images.back(), image, truth);
     }
-  });
+  }
+  const Summary summary = run.finish();
   if (later_pages > 0) {
     log::warning("labels are of a file's first page, so {} later page(s) are left out",
                  later_pages);
