@@ -62,11 +62,12 @@ void check_calibration_output(const std::string& path, const PipelineConfig& con
 void write_calibration_output(const std::string& path, const Calibration& calibration,
                               const Model& model) {
   const CalibrationForm form = calibration_form(path);
-  write_file_atomically(path,
-                        form == CalibrationForm::kModel ? portable_onnx(model.graph, model.metadata)
-                        : form == CalibrationForm::kCache ? to_tensorrt_cache(calibration)
-                                                          : serialize(calibration),
-                        Durability::kOnDisk);
+  const std::string bytes =
+      form == CalibrationForm::kModel
+          ? portable_onnx(model.graph, store_hf_settings(model.hf_settings, model.metadata))
+          : (form == CalibrationForm::kCache ? to_tensorrt_cache(calibration)
+                                             : serialize(calibration));
+  write_file_atomically(path, bytes, Durability::kOnDisk);
 }
 
 }  // namespace framejet

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "base/boxes.hpp"
+#include "base/geometry.hpp"
 #include "base/parallel.hpp"
 
 namespace framejet {
