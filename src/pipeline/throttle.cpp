@@ -22,7 +22,7 @@ Throttle::Throttle(const PowerLimits& limits, const PowerMeter& meter, RunHandle
       meter_(meter),
       run_(run),
       governor_(limits),
-      timer_(std::chrono::milliseconds(250), [this] { tick(); }) {}
+      timer_(call_periodically(std::chrono::milliseconds(250), [this] { tick(); })) {}
 
 void Throttle::tick() {
   // If the process was suspended, one reading must not stand for all that time.

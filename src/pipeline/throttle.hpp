@@ -32,7 +32,7 @@ class Throttle {
   State state_ = State::kWithinLimits;
   State reported_ = State::kWithinLimits;
   double seconds_in_state_ = 0;
-  PeriodicTimer timer_;
+  std::jthread timer_;
 };
 
 /// Throws a DeviceError if a limit has no sensor. `why_none` comes from find_sensors.

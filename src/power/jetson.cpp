@@ -1,4 +1,4 @@
-#include "power/jetson.hpp"
+#include "power/sensor.hpp"
 
 #include <algorithm>
 #include <cstdio>

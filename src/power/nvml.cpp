@@ -1,4 +1,4 @@
-#include "power/nvml.hpp"
+#include "power/sensor.hpp"
 
 #include <array>
 #include <cstdint>

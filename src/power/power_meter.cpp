@@ -4,8 +4,6 @@
 #include <utility>
 
 #include "framejet/error.hpp"
-#include "power/jetson.hpp"
-#include "power/nvml.hpp"
 
 namespace framejet {
 
@@ -31,7 +29,7 @@ PowerMeter::PowerMeter(std::vector<cuda::Sensor> sensors) : sensors_(std::move(s
   }
   if (const std::optional<double> first = watts()) {
     last_watts_ = *first;
-    timer_.emplace(std::chrono::milliseconds(200), [this] { integrate_watts(); });
+    timer_ = call_periodically(std::chrono::milliseconds(200), [this] { integrate_watts(); });
   }
 }
 
@@ -44,7 +42,7 @@ std::optional<double> PowerMeter::celsius() const {
 }
 
 std::optional<double> PowerMeter::joules() {
-  return timer_ ? integrate_watts() : total(cuda::Quantity::kJoules);
+  return timer_.joinable() ? integrate_watts() : total(cuda::Quantity::kJoules);
 }
 
 std::optional<double> PowerMeter::total(cuda::Quantity quantity) const {

@@ -44,7 +44,7 @@ class PowerMeter {
   Stopwatch since_reading_;
   double last_watts_ = 0;
   double joules_ = 0;
-  std::optional<PeriodicTimer> timer_;
+  std::jthread timer_;
 };
 
 }  // namespace framejet

@@ -6,8 +6,8 @@
 #include "framejet/measure.hpp"
 #include "power/power_meter.hpp"
 #include "tasks/load_model.hpp"
+#include "tools/layer_cost.hpp"
 #include "tools/model_inputs.hpp"
-#include "tools/roofline.hpp"
 
 namespace framejet {
 namespace {

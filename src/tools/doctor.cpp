@@ -20,8 +20,7 @@ extern "C" {
 #include "engine/vendor/vendor_library.hpp"
 #include "framejet/error.hpp"
 #include "framejet/version.hpp"
-#include "power/jetson.hpp"
-#include "power/nvml.hpp"
+#include "power/sensor.hpp"
 
 // Each probe exercises one dependency, and returns a description or throws the reason it is
 // unusable.

@@ -6,6 +6,7 @@
 
 #include "base/dispatch.hpp"
 #include "compiler/plan/precisions.hpp"
+#include "cuda/memory.hpp"
 
 namespace framejet {
 namespace {
@@ -31,6 +32,57 @@ std::string spell_out(const op::Window& window) {
 std::string with_epilogue(const std::string& operation, const Expression& epilogue) {
   const std::string fused = spell_out(epilogue);
   return fused.empty() ? operation : operation + " + " + fused;
+}
+
+/// The bytes that a step reads and writes if it touches each element once.
+std::int64_t min_traffic_bytes(const Plan& plan, const Step& step, int batch) {
+  const Node& node = plan.graph.nodes[step.node];
+  const bool is_conv = std::holds_alternative<op::Conv>(node.op);
+  const bool looks_up = holds_any<op::Gather, op::Sample>(node.op);
+  std::vector<ValueId> values = node.inputs;
+  values.insert(values.end(), node.outputs.begin(), node.outputs.end());
+
+  std::int64_t bytes = 0;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const Layout& layout = plan.placements[values[i]].layout;
+    std::int64_t count = 1;
+    for (std::size_t axis = 0; axis < layout.shape.size(); ++axis) {
+      count *= layout.strides[axis] == 0 ? 1 : layout.shape[axis];
+    }
+    if (looks_up && i == 0) {
+      count = std::min(count, element_count(plan.graph.shape(node.outputs[0])));
+    }
+    const DataType element = is_conv && i == 1 ? operand_element(step.precision) : layout.element;
+    bytes += count * size_bytes(element) * (plan.graph.constant(values[i]) != nullptr ? 1 : batch);
+  }
+  return bytes;
+}
+
+/// Times large copies, and counts both the bytes read and the bytes written.
+double measure_bytes_per_ms(cuda::Stream& stream) {
+  // Far larger than any L2 cache.
+  const auto bytes = static_cast<std::size_t>(
+      std::min<std::int64_t>(256 << 20, stream.gpu()->free_memory_bytes() / 4));
+  const cuda::DeviceBuffer memory(stream.gpu(), 2 * bytes);
+  std::vector<cuda::Event> events;
+  for (int i = 0; i < 5; ++i) {
+    stream.copy(memory.data(), memory.data() + bytes, bytes);
+    stream.record(events.emplace_back(stream.gpu(), cuda::Event::Kind::kTimed));
+  }
+  return 2.0 * bytes * (events.size() - 1) / events.back().ms_since(events.front());
+}
+
+/// For one SM, with FP32 accumulation. GeForce cards reach half of the tensor cores' figure.
+int multiply_adds_per_clock(int architecture, Precision precision) {
+  if (precision == Precision::kFp32 || (precision == Precision::kTf32 && architecture < 80)) {
+    return architecture <= 80 ? 64 : 128;
+  }
+  const int fp16 = architecture == 80 || architecture == 87    ? 1024
+                   : architecture == 90                        ? 2048
+                   : architecture >= 100 && architecture < 120 ? 4096
+                                                               : 512;
+  return precision == Precision::kInt8 ? 2 * fp16
+                                       : (precision == Precision::kFp16 ? fp16 : fp16 / 2);
 }
 
 }  // namespace
@@ -68,27 +120,18 @@ std::int64_t multiply_adds(const Graph& graph, const Node& node) {
                                                      : 0;
 }
 
-std::int64_t min_traffic_bytes(const Plan& plan, const Step& step, int batch) {
-  const Node& node = plan.graph.nodes[step.node];
-  const bool is_conv = std::holds_alternative<op::Conv>(node.op);
-  const bool looks_up = holds_any<op::Gather, op::Sample>(node.op);
-  std::vector<ValueId> values = node.inputs;
-  values.insert(values.end(), node.outputs.begin(), node.outputs.end());
-
-  std::int64_t bytes = 0;
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    const Layout& layout = plan.placements[values[i]].layout;
-    std::int64_t count = 1;
-    for (std::size_t axis = 0; axis < layout.shape.size(); ++axis) {
-      count *= layout.strides[axis] == 0 ? 1 : layout.shape[axis];
-    }
-    if (looks_up && i == 0) {
-      count = std::min(count, element_count(plan.graph.shape(node.outputs[0])));
-    }
-    const DataType element = is_conv && i == 1 ? operand_element(step.precision) : layout.element;
-    bytes += count * size_bytes(element) * (plan.graph.constant(values[i]) != nullptr ? 1 : batch);
+std::vector<double> roofline_ms(const Plan& plan, int batch, cuda::Stream& stream) {
+  const cuda::GpuInfo& gpu = stream.gpu()->info();
+  const double bytes_per_ms = measure_bytes_per_ms(stream);
+  std::vector<double> roofline;
+  for (const Step& step : plan.steps) {
+    const double peak_per_ms = 1.0 * gpu.clock_khz * gpu.multiprocessors *
+                               multiply_adds_per_clock(gpu.architecture, step.precision);
+    const double products = 1.0 * batch * multiply_adds(plan.graph, plan.graph.nodes[step.node]);
+    roofline.push_back(
+        std::max(min_traffic_bytes(plan, step, batch) / bytes_per_ms, products / peak_per_ms));
   }
-  return bytes;
+  return roofline;
 }
 
 }  // namespace framejet

@@ -1,8 +1,7 @@
 #include "framejet/error.hpp"
 #include "pipeline/throttle.hpp"
 #include "power/fake_jetson.hpp"
-#include "power/jetson.hpp"
-#include "power/nvml.hpp"
+#include "power/sensor.hpp"
 #include "support/servers.hpp"
 
 namespace framejet::test {
