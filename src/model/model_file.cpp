@@ -202,7 +202,6 @@ Model ModelFile::fix_shapes(const ShapeRequest& request) const {
   model.name = name_;
   model.path = folder_ ? folder_->model_path() : "";
   model.hf_settings = hf_settings_;
-  model.metadata = store_hf_settings(hf_settings_, std::move(model.metadata));
   model.options = options_;
   model.prebuilt = prebuilt_;
   if (weights_) {  // Safetensors name no activations, so use the layers' names.

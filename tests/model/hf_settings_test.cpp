@@ -156,6 +156,7 @@ TEST_F(HfSettingsTest, AreReadFromAVersion1FilesMetadata) {
 TEST_F(HfSettingsTest, TravelInsideTheOnnxOfAnEngineFile) {
   folder.write("config.json", R"({"id2label": {"0": "cat"}})");
   const Model original = load_with(R"({"size": 20, "crop_size": 16})");
+  EXPECT_THAT(original.metadata, IsEmpty());
   const ModelFile packed("packed", ModelFile(original.path, {}).to_onnx(original), {});
   const HfSettings settings = packed.fix_shapes({}).hf_settings;
   EXPECT_THAT(settings.class_names, ElementsAre("cat"));
