@@ -1,13 +1,40 @@
 #pragma once
 
+#include <limits>
 #include <set>
 
 #include "framejet/engine.hpp"
-#include "inference/input_arithmetic.hpp"
-#include "inference/output_ranges.hpp"
 #include "model/model.hpp"
 
 namespace framejet {
+
+/// What static analysis proves about one element of an output, for any input. By default, nothing.
+struct ValueRange {
+  double low = -std::numeric_limits<double>::infinity();
+  double high = std::numeric_limits<double>::infinity();
+  /// Between possible values, if the element is quantised or an integer; else 0.
+  double spacing = 0;
+  int layer = -1;  ///< Identifies the convolution or matrix product that computes the element.
+  bool is_selected = false;  ///< Chosen by a data-dependent index, as after TopK or NMS.
+
+  /// Within 0..1, as after a sigmoid, allowing for quantisation error.
+  bool is_fraction() const { return low >= -0.05 && high <= 1.05 && high > 0; }
+  bool is_probability() const { return is_fraction() && low < high; }
+  bool is_integer() const { return spacing == 1; }
+};
+
+/// The ranges along the edges of an output of 1 x rows x columns, for up to 256 elements each.
+struct MatrixRanges {
+  std::vector<ValueRange> first_row;
+  std::vector<ValueRange> first_column;
+};
+
+/// The pixels that a graph which normalises its own input expects. Empty values are unknown.
+struct ExpectedPixels {
+  std::optional<float> scale;  ///< 1 for pixels in 0..255, and 1/255 for 0..1.
+  std::optional<ColorOrder> color;
+  bool has_small_first_weights = false;  ///< As in a YOLO with /255 folded into its first layer.
+};
 
 /// The facts about a model from which its format is recognised. Outputs are named by their index.
 struct ModelDescription {
@@ -28,5 +55,12 @@ struct ModelDescription {
 };
 
 ModelDescription describe_model(const Model& model);
+
+/// Interval analysis of each output of rank 3, by its index. The arithmetic after the last layers
+/// distinguishes scores from coordinates and class numbers in outputs of the same shape.
+std::map<int, MatrixRanges> find_output_ranges(const Graph& graph);
+/// Infers the expected pixel range and channel order from any normalisation that the graph applies
+/// before its first layer.
+ExpectedPixels find_expected_pixels(const Graph& graph);
 
 }  // namespace framejet

@@ -1,11 +1,10 @@
-#include "inference/input_arithmetic.hpp"
-
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <numeric>
 
 #include "base/dispatch.hpp"
+#include "inference/describe_model.hpp"
 
 namespace framejet {
 namespace {

@@ -1,9 +1,8 @@
-#include "inference/output_ranges.hpp"
-
 #include <algorithm>
 #include <cmath>
 
 #include "base/dispatch.hpp"
+#include "inference/describe_model.hpp"
 
 namespace framejet {
 namespace {

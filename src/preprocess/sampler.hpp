@@ -18,7 +18,6 @@ struct Preprocessing {
   std::array<float, 3> std{1, 1, 1};
 };
 
-/// A model's image input.
 struct ImagePort {
   TensorType type;  ///< The last three axes are CHW or HWC.
   Size size;

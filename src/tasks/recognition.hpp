@@ -43,7 +43,6 @@ struct FormatEvidence {
   int config_names = 0;   ///< The count in Hugging Face's config.json.
   bool is_named = false;  ///< The format has been chosen, so it may accept a loose fit.
 
-  /// Empty if the metadata has no such key.
   std::string_view metadata(const std::string& key) const;
   /// Unless the format is named, a model with several outputs has none that counts.
   std::vector<SqueezedOutput> outputs_of_rank(std::size_t rank) const;
@@ -61,8 +60,8 @@ struct FormatMatch {
   bool uses_hf_settings = false;
   bool guesses_preprocessing = false;  ///< The format has no one convention, so the user is warned.
   bool may_fold_scale = false;         ///< Some exports fold /255 into their first convolution.
-  float margin = 0;                    ///< As ModelTraits::margin.
-  int keypoints = 0;                   ///< As ModelTraits::keypoints.
+  float margin = 0;
+  int keypoints = 0;
 
   int classes = 0;
   bool may_exceed_classes = false;  ///< The model outputs class numbers, which may be higher.

@@ -17,8 +17,8 @@ struct PreprocessingValue {
 struct StagePlan : ModelTraits, InferencePlan {
   std::vector<PreprocessingValue> preprocessing_values;
   std::vector<std::string> warnings;
-  std::string details;              ///< For the debug log.
-  bool may_exceed_classes = false;  ///< As in FormatMatch.
+  std::string details;  ///< For the debug log.
+  bool may_exceed_classes = false;
 
   // A task that claims its models replaces these.
   std::function<std::unique_ptr<StageModel>(Graph, const InferencePlan&, const EngineOptions&)>

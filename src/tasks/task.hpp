@@ -1,8 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <string>
-#include <string_view>
 
 #include "cuda/source.hpp"
 #include "draw/task_drawing.hpp"

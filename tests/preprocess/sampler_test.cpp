@@ -335,7 +335,7 @@ int count_differences(const Tensor& actual, const Tensor& expected, float tolera
   return count;
 }
 
-TEST(SamplerGpu, OneRecordingEqualsTheCpuForEveryPictureAndWritesNothingElse) {
+TEST(SamplerGpu, OneCudaGraphEqualsTheCpuForEveryPictureAndWritesNothingElse) {
   REQUIRE_GPU();
   constexpr int kBatch = 35;  // The last two entries stay unused.
   const Preprocessing how{ColorOrder::kBgr, Fit::kStretch, 114, 0.5F, {-3, -2, -1}, {1, 2, 0.6F}};

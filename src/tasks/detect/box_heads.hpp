@@ -1,6 +1,6 @@
 #pragma once
 
-// Tests on a model's outputs that the YOLO and DETR formats share.
+// Helpers with which the YOLO and DETR formats examine a model's outputs.
 
 #include "tasks/detect/boxes.cuh"
 #include "tasks/recognition.hpp"

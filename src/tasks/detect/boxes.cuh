@@ -66,7 +66,7 @@ struct Head {
   int rows;
   int classes;
   int values_before_classes;  ///< Landmark values between the objectness and the class scores.
-  int width;                  ///< The size of the model's input.
+  int width;
   int height;
   bool has_duplicates;  ///< The boxes need NMS.
   bool ignores_class;   ///< NMS is class-agnostic, since the classes are variants of one object.

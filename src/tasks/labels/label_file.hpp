@@ -14,7 +14,7 @@ class LabelFile {
   /// Throws a ConfigError, which does not name the file.
   explicit LabelFile(std::string_view text);
 
-  /// How many classes have a name.
+  /// The count of classes that have a name.
   int count() const;
   /// Whether the file has exactly one entry for each of `classes` classes.
   bool covers(int classes) const;

@@ -13,7 +13,6 @@ struct alignas(256) DeviceState {
   Target previous;  ///< The state before the last command, for `repeats`.
 };
 
-/// What to do for one item of a batch.
 struct Command {
   sampling::Job picture;  ///< Its matrix maps upright coordinates to stored pixels.
   FrameShape frame;

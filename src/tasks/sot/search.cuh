@@ -29,7 +29,6 @@ struct SpanBox {
   Span y;
 };
 
-/// The size of the upright picture.
 struct FrameShape {
   float width;
   float height;

@@ -3,8 +3,6 @@
 // Single-object tracking (SOT) with OSTrack's kind of network, which finds a template of the target
 // in a search window around its last position.
 
-#include <array>
-
 #include "tasks/sot/search.cuh"
 #include "tasks/stage_plan.hpp"
 
@@ -36,8 +34,6 @@ std::unique_ptr<StageModel> make_cpu_sot_model(Graph graph, const SotPlan& plan,
                                                const EngineOptions& options);
 std::unique_ptr<StageModel> make_cuda_sot_model(const ModelPlacement& placement, Graph graph,
                                                 const SotPlan& plan, const CudaOptions& options);
-
-// The CPU and GPU models share the rest.
 
 struct StartableState : SotState {
   bool has_started = false;
