@@ -26,6 +26,7 @@ class Outputs {
 
   // All but `finish` are thread-safe.
 
+  /// Opens and locks the shared files that are appended to, before any source writes.
   void start();
   /// Names the files of a source that is added during the run. Call it before opening its sinks.
   void admit(Source& source, std::span<const RuleConfig> own_rules = {}) {

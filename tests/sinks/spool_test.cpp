@@ -116,7 +116,7 @@ TEST_F(Spools, DropTheOldestWhenFull) {
   EXPECT_EQ(spool.take_losses(), 500 - kept.size());
 }
 
-TEST_F(Spools, KeepAnOutboxInOrderThroughOutagesAndRestarts) {
+TEST_F(Spools, KeepASendQueueInOrderThroughOutagesAndRestarts) {
   options.max_bytes = 1 << 16;  // Makes the segments small.
   std::mt19937 random(3);
   std::optional<SendQueue> queue(std::in_place, 1 << 20, std::make_unique<Spool>(options));

@@ -101,16 +101,16 @@ TEST(AnnotatedWriterTest, ShowsTheUprightPictureInItsColoursWithTheBox) {
     const std::vector<Frame> frames = read_all(
         can_write_video(name) ? write_clip(folder / name, clip) : write_image(folder / name, clip));
     const RgbImage upright = to_rgb(frames.at(0).picture);
-    for (const std::string target : {"out.mp4", "out.jpg", "out.png"}) {
-      SCOPED_TRACE(testing::Message() << name << " to " << target);
-      const Frame plain = annotate(frames, folder / target).at(0);
+    for (const std::string output : {"out.mp4", "out.jpg", "out.png"}) {
+      SCOPED_TRACE(testing::Message() << name << " to " << output);
+      const Frame plain = annotate(frames, folder / output).at(0);
       EXPECT_EQ(plain.picture.orientation, Orientation::kUpright);
-      EXPECT_LT(difference(to_rgb(plain.picture), upright).mean, target == "out.png" ? 0.01 : 2);
-      if (target == "out.mp4") {
+      EXPECT_LT(difference(to_rgb(plain.picture), upright).mean, output == "out.png" ? 0.01 : 2);
+      if (output == "out.mp4") {
         EXPECT_DOUBLE_EQ(plain.picture.pixel_aspect,
                          1.0 * clip.pixel_aspect[1] / clip.pixel_aspect[0]);
       }
-      const RgbImage marked = to_rgb(annotate(frames, folder / target, kOneBox).at(0).picture);
+      const RgbImage marked = to_rgb(annotate(frames, folder / output, kOneBox).at(0).picture);
       EXPECT_LT(distance_to_box_color(marked.at(60, 150)), 25);
       EXPECT_LT(distance_to_box_color(marked.at(110, 199)), 25);
     }
