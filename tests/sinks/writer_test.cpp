@@ -7,6 +7,7 @@
 #include "media/encode/video_canvas.hpp"
 #include "media/encode/video_recorder.hpp"
 #include "media/ffmpeg.hpp"
+#include "media/file_types.hpp"
 #include "single_output.hpp"
 #include "support/clips.hpp"
 #include "support/environment.hpp"
@@ -98,8 +99,9 @@ TEST(AnnotatedWriterTest, ShowsTheUprightPictureInItsColoursWithTheBox) {
       {"gray.png", {.pixel_format = "gray"}},
   };
   for (const auto& [name, clip] : sources) {
-    const std::vector<Frame> frames = read_all(
-        can_write_video(name) ? write_clip(folder / name, clip) : write_image(folder / name, clip));
+    const std::vector<Frame> frames =
+        read_all(has_video_extension(name) ? write_clip(folder / name, clip)
+                                           : write_image(folder / name, clip));
     const RgbImage upright = to_rgb(frames.at(0).picture);
     for (const std::string output : {"out.mp4", "out.jpg", "out.png"}) {
       SCOPED_TRACE(testing::Message() << name << " to " << output);
