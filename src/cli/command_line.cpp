@@ -1,7 +1,5 @@
 #include "command_line.hpp"
 
-#include <fmt/ranges.h>
-
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <filesystem>
@@ -50,8 +48,8 @@ std::string flag_help(const KeyInfo& key) {
   if (!initial.empty() && key.type.form != FlagForm::kSwitch) {
     help += fmt::format(" (default: {})", initial);
   }
-  if (!key.choices.empty()) {
-    help += fmt::format("\nChoices: {}", fmt::join(key.choices, ", "));
+  for (std::size_t i = 0; i < key.choices.size(); ++i) {
+    help += fmt::format("{}{}", i == 0 ? "\nChoices: " : ", ", key.choices[i]);
   }
   std::erase(help, '`');
   return help;

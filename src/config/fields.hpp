@@ -3,8 +3,6 @@
 // The Fields that rows are written with, such as `as::number<&StageConfig::score>`. A member of a
 // member takes two pointers. A member may be a std::optional of its type.
 
-#include <fmt/format.h>
-
 #include <cmath>
 
 #include "config/key_table.hpp"
@@ -80,7 +78,7 @@ constexpr auto parsed(ValueType type) {
     field.describe = [](KeyInfo& info) {
       const Config defaults{};
       for (const Value& value : elements(M::of(defaults))) {
-        info.default_value = fmt::to_string(value);
+        info.default_value = fmt::format("{}", value);
       }
     };
   }
