@@ -104,7 +104,7 @@ av::CodecPtr Nvdec::make_decoder(AVCodecID id) {
   decoder->hw_device_ctx = device.release();
   decoder->opaque = this;
   decoder->get_format = choose_format;
-  decoder->thread_count = 1;  // More threads only hold more surfaces.
+  decoder->thread_count = 1;  // More threads would only hold more surfaces.
   // Up to FFmpeg 5.1 a frame is an NVDEC surface; from 6.0 it is a copy unless this flag is set.
   // That is safe: FFmpeg allots five spare surfaces, and SurfacePool holds at most two.
 #ifdef AV_HWACCEL_FLAG_UNSAFE_OUTPUT

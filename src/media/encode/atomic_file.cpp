@@ -136,7 +136,7 @@ int rename_without_replacing(const std::filesystem::path& from, const std::files
   if (errno != EINVAL && errno != ENOSYS) {
     return errno;
   }
-  // NFS and many FUSE file systems lack the flag. The names there are looked at first.
+  // NFS and many FUSE file systems lack RENAME_NOREPLACE, so check first, despite the race.
   if (struct stat status{}; lstat(to.c_str(), &status) == 0) {
     return EEXIST;
   }

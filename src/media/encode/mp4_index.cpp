@@ -31,7 +31,7 @@ void copy_with_index(const std::string& path, const char* muxer, double last_fra
     if (stop.stop_requested()) {
       return;
     }
-    packet->dts = packet->pts;  // There are no B-frames.
+    packet->dts = packet->pts;  // Our encoder makes no B-frames.
     // The demuxer gives no durations, and the muxer needs only the last frame's.
     packet->duration = std::llround(last_frame_seconds / av_q2d(from.time_base));
     av_packet_rescale_ts(packet.get(), from.time_base, to.time_base);

@@ -33,7 +33,7 @@ class ImageFile {
   ImageFile& operator=(const ImageFile&) = delete;
   virtual ~ImageFile() = default;
 
-  /// At least 1. Thumbnails, masks and the like are not pages.
+  /// Returns at least 1. Thumbnails, masks and the like are not pages.
   virtual int page_count() const = 0;
   /// An animation's frames depend on each other, so they must all be decoded in order.
   virtual bool is_animation() const { return false; }
