@@ -9,8 +9,6 @@
 #include <string_view>
 #include <vector>
 
-#include "base/url.hpp"
-
 namespace framejet {
 
 std::string ascii_lower(std::string_view text);

@@ -124,8 +124,4 @@ void VideoFile::publish_with(AVPacket& first) {
   is_published_ = true;
 }
 
-bool can_write_video(const std::string& path) {
-  return std::ranges::count(kContainers, extension_of(path), &VideoContainer::extension) > 0;
-}
-
 }  // namespace framejet

@@ -15,8 +15,7 @@ namespace framejet {
 /// Draws on a copy of a picture just before it is encoded. The picture fills `area` of the canvas.
 using Overlay = std::function<void(const Canvas& canvas, const Box& area)>;
 
-/// These check the extension, ignoring case.
-bool can_write_video(const std::string& path);
+/// Checks the extension, ignoring case.
 bool can_write_image(const std::string& path);
 
 /// Renders the picture now, and returns a function that encodes it later on any thread. The
