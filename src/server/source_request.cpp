@@ -8,8 +8,7 @@ extern "C" {
 
 #include "base/text/strings.hpp"
 #include "base/url.hpp"
-#include "config/rule_keys.hpp"
-#include "config/source_keys.hpp"
+#include "config/key_table.hpp"
 #include "media/demux/input_file.hpp"
 #include "server/status_json.hpp"
 
@@ -35,11 +34,11 @@ SourceRequest read_keys_of(const std::string& yaml) {
   if (const auto rules = std::ranges::find(root.items, "rules", &YamlNode::key);
       rules != root.items.end()) {
     for (const YamlNode& rule : rules->list()) {
-      read_rule(rule, parsed.rules.emplace_back());
+      kRuleKeys.read(rule, parsed.rules.emplace_back());
     }
     root.items.erase(rules);
   }
-  read_source(root, parsed.source);
+  kSourceKeys.read(root, parsed.source);
   if (parsed.source.uri.empty()) {
     throw ConfigError("the source has no 'uri'");
   }
