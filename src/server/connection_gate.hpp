@@ -10,7 +10,7 @@
 
 namespace framejet {
 
-/// Of a request's line and headers together.
+/// The limit on a request's head: its request line and its headers.
 inline constexpr std::size_t kMaxHeadBytes = 32 << 10;
 
 /// Accepts clients for libmicrohttpd, and enforces the limits that the library lacks:

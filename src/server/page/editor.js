@@ -83,9 +83,9 @@ class Editor {
   /** Explains why the points do not form a valid rule yet. Empty if they do. */
   #fault() {
     const points = this.#points;
-    const least = this.#kind === "line" ? 2 : 3;
-    if (points.length < least) {
-      return `Click ${least} points or more on the picture. Drag one to move it.`;
+    const minPoints = this.#kind === "line" ? 2 : 3;
+    if (points.length < minPoints) {
+      return `Click ${minPoints} points or more on the picture. Drag one to move it.`;
     }
     if (new Set(points.map(String)).size < points.length) {
       return "Two points lie on each other.";

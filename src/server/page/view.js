@@ -1,7 +1,7 @@
 // Polls the server for its status and pictures, except while the page is hidden or paused.
 
 const STATUS_PERIOD_MS = 1000;
-const LEAST_PICTURE_PERIOD_MS = 60;
+const MIN_PICTURE_PERIOD_MS = 60;
 // A browser opens six connections to a server, and the status must not queue behind pictures.
 const PICTURES_AT_ONCE = 4;
 
@@ -108,7 +108,7 @@ function viewThatIsDue() {
   const isUp = (view) => wall.tiles.get(view.name)?.source.state === "up";
   const time = (view) => askedAt.get(view) ?? 0;
   const views = editor.isOpen ? [editor] : [...wall.tiles.values()].filter((one) => one.isOnScreen);
-  const latest = performance.now() - LEAST_PICTURE_PERIOD_MS;
+  const latest = performance.now() - MIN_PICTURE_PERIOD_MS;
   return views.filter((view) => isUp(view) && time(view) < latest)
     .sort((one, other) => time(one) - time(other))[0];
 }

@@ -82,12 +82,12 @@ class Wall {
       this.tiles.size > 0 ? "No source matches." : "No sources yet. POST one to /sources.";
 
     // These match style.css. Below the minimum tile width, the wall scrolls.
-    const [padding, gap, caption, leastWidth] = [12, 10, 30, 150];
+    const [padding, gap, caption, minWidth] = [12, 10, 30, 150];
     const width = byId("wall").clientWidth - 2 * padding + gap;
     const height = byId("wall").clientHeight - 2 * padding + gap;
-    const mostColumns = Math.max(Math.floor(width / (leastWidth + gap)), 1);
-    let best = {columns: mostColumns, width: width / mostColumns - gap};
-    for (let columns = 1; columns <= Math.min(count, mostColumns); ++columns) {
+    const maxColumns = Math.max(Math.floor(width / (minWidth + gap)), 1);
+    let best = {columns: maxColumns, width: width / maxColumns - gap};
+    for (let columns = 1; columns <= Math.min(count, maxColumns); ++columns) {
       const rowHeight = height / Math.ceil(count / columns) - gap - caption;
       const fitting = Math.min(width / columns - gap, rowHeight * 16 / 9);
       best = fitting > best.width ? {columns, width: fitting} : best;
