@@ -17,7 +17,7 @@ struct EngineFile {
   EngineOptions options;
   BuildTarget target;
   CacheEntries entries;
-  bool lost_kernels = false;     ///< They were damaged, so `target` and `entries` are empty.
+  bool lost_kernels = false;     ///< Damage to the file left `target` and `entries` empty.
   std::string_view calibration;  ///< A calibration in framejet's JSON format, or empty.
 };
 

@@ -1,6 +1,7 @@
 #include "model/model_file.hpp"
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 #include <fstream>
 #include <functional>
@@ -11,19 +12,64 @@
 #include "framejet/error.hpp"
 #include "model/builder/detr.hpp"
 #include "model/engine_file.hpp"
-#include "model/foreign_formats.hpp"
+#include "model/input_shapes.hpp"
 #include "model/int8/apply_calibration.hpp"
 #include "model/plugins.hpp"
 #include "model/portable_onnx.hpp"
 #include "model/shape_ranges.hpp"
-#include "model/sized_import.hpp"
 
 namespace framejet {
 namespace {
 
+struct ForeignFormat {
+  std::array<std::string_view, 3> beginnings;
+  std::array<std::string_view, 4> extensions;
+  std::string_view advice;
+};
+
+// A failed download keeps the model's extension, so the rows that detect one come first.
+constexpr ForeignFormat kForeignFormats[] = {
+    {{"version https://git-lfs"}, {}, "it is a Git LFS pointer, not the model: run `git lfs pull`"},
+    {{"<!DOCTYPE", "<!doctype", "<html"},
+     {},
+     "it is a web page, not the model: download the raw file"},
+    {{"ftrt", "ptrt"},
+     {".engine", ".trt", ".plan"},
+     "it is a TensorRT engine, which only TensorRT reads: use the ONNX file that it was built "
+     "from, or export one with `yolo export format=onnx` or torch.onnx.export"},
+    {{"PK\x03\x04", "\x80\x02"},
+     {".pt", ".pth", ".ckpt", ".torchscript"},
+     "it is a PyTorch file or another archive, not ONNX: export the model with "
+     "`yolo export model=FILE format=onnx` or torch.onnx.export"},
+    {{"\x89HDF"},
+     {".tflite", ".h5", ".keras"},
+     "it is a TensorFlow model, not ONNX: convert it with `python -m tf2onnx.convert`"},
+};
+
+/// If the file has an unsupported format, such as PyTorch's or TensorRT's, says how to convert it.
+std::optional<std::string_view> explain_foreign_format(const std::string& path) {
+  std::error_code ignored;
+  std::string head(32, '\0');
+  if (!std::filesystem::is_regular_file(path, ignored) ||
+      std::ifstream(path, std::ios::binary).read(head.data(), std::ssize(head)).gcount() == 0) {
+    return std::nullopt;
+  }
+  const auto begins = [&](std::string_view text) {
+    return !text.empty() && head.starts_with(text);
+  };
+  const auto ends = [&](std::string_view text) { return !text.empty() && path.ends_with(text); };
+  for (const ForeignFormat& format : kForeignFormats) {
+    if (std::ranges::any_of(format.beginnings, begins) ||
+        std::ranges::any_of(format.extensions, ends)) {
+      return format.advice;
+    }
+  }
+  return std::nullopt;
+}
+
 /// Returns `work()`, and prefixes any error's message with the model's name.
 template <typename Work>
-auto in_name_of(const std::string& name, Work work) {
+auto with_name(const std::string& name, Work work) {
   try {
     return work();
   } catch (const ConfigError& error) {
@@ -79,7 +125,7 @@ ModelFile::ModelFile(std::string location, EngineOptions options)
     : name_(std::move(location)), options_(std::move(options)) {
   check_values(options_);
   const Stopwatch stopwatch;
-  in_name_of(name_, [&] {
+  with_name(name_, [&] {
     take_calibration();
     folder_.emplace(name_);
     if (name_.ends_with(".safetensors")) {
@@ -98,7 +144,7 @@ ModelFile::ModelFile(std::string location, EngineOptions options)
 ModelFile::ModelFile(std::string name, std::string bytes, EngineOptions options)
     : name_(std::move(name)), options_(std::move(options)), bytes_(std::move(bytes)) {
   check_values(options_);
-  in_name_of(name_, [&] {
+  with_name(name_, [&] {
     take_calibration();
     read_onnx();
     hf_settings_ = read_hf_settings(nullptr, onnx_.metadata);
@@ -168,7 +214,7 @@ onnx::WeightsReader ModelFile::weights_reader() const {
 }
 
 Model ModelFile::fit_to(InputShapes fed) const {
-  InputShapes shapes = in_name_of(name_, [&] { return item_shapes(options_, fed); });
+  InputShapes shapes = with_name(name_, [&] { return item_shapes(options_, fed); });
   // A batch range, or an engine file's batch size, declares that a dynamic first axis is the batch.
   const bool first_axis_is_batch = built_with_.batch || batch_range(options_);
   for (auto& [input, shape] : fed) {
@@ -180,7 +226,7 @@ Model ModelFile::fit_to(InputShapes fed) const {
 }
 
 Model ModelFile::fix_shapes(const ShapeRequest& request) const {
-  Model model = in_name_of(name_, [&]() -> Model {
+  Model model = with_name(name_, [&]() -> Model {
     if (weights_) {
       return build_detr(weights_->tensors, weights_->config, request, hf_settings_.preprocess.size);
     }
@@ -209,11 +255,11 @@ Model ModelFile::fix_shapes(const ShapeRequest& request) const {
       model.tensor_names[node.name] = node.outputs[0];
     }
   }
-  in_name_of(name_, [&] { settle_int8(model); });
+  with_name(name_, [&] { resolve_int8(model); });
   return model;
 }
 
-void ModelFile::settle_int8(Model& model) const {
+void ModelFile::resolve_int8(Model& model) const {
   std::optional<Precision>& precision = model.options.precision;
   const bool wants_int8 = precision == Precision::kInt8 ||
                           std::ranges::count(options_.layer_precisions, Precision::kInt8,
@@ -241,7 +287,7 @@ void ModelFile::settle_int8(Model& model) const {
 }
 
 std::string ModelFile::to_onnx(const Model& model) const {
-  return in_name_of(name_, [&] {
+  return with_name(name_, [&] {
     if (prebuilt_) {
       return std::string(onnx_bytes_);
     }

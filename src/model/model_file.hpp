@@ -44,7 +44,7 @@ class ModelFile {
   void read_onnx();
   void take_calibration();
   void take_engine_file();
-  void settle_int8(Model& model) const;
+  void resolve_int8(Model& model) const;
   onnx::WeightsReader weights_reader() const;
 
   std::string name_;

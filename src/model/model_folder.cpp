@@ -91,21 +91,16 @@ std::string ModelFolder::read_part(const std::string& name, std::int64_t offset,
   return bytes;
 }
 
-void ModelFolder::fetch_what_exists(std::span<const std::string> names) const {
-  if (!hub_file_) {
-    return;
-  }
-  for (const std::string& name : names) {
-    for (const fs::path& place : places_for(name, hub_file_->path)) {
-      if (fetch_if_on_hub({hub_file_->repository, hub_file_->revision, place})) {
-        break;
+std::map<std::string, std::string> ModelFolder::find(std::span<const std::string> names) const {
+  if (hub_file_) {
+    for (const std::string& name : names) {
+      for (const fs::path& place : places_for(name, hub_file_->path)) {
+        if (fetch_if_on_hub({hub_file_->repository, hub_file_->revision, place})) {
+          break;
+        }
       }
     }
   }
-}
-
-std::map<std::string, std::string> ModelFolder::find(std::span<const std::string> names) const {
-  fetch_what_exists(names);
   std::map<std::string, std::string> found;
   for (const std::string& name : names) {
     for (const fs::path& place : places_for(name, fs::absolute(model_path_).lexically_normal())) {

@@ -31,8 +31,6 @@ class ModelFolder {
   std::map<std::string, std::string> find(std::span<const std::string> names) const;
 
  private:
-  void fetch_what_exists(std::span<const std::string> names) const;
-
   std::string model_path_;
   std::optional<HubFile> hub_file_;  ///< Pinned to a commit, so all files are of one version.
 };

@@ -46,7 +46,7 @@ class NamesParser {
     const char close = keyed ? '}' : ']';
     std::vector<std::string> names;
     while (!accept(close)) {
-      const std::size_t id = keyed ? key() : names.size();
+      const std::size_t id = keyed ? whole_number(scalar(), 10) : names.size();
       require_syntax(id < kMaxClasses && (!keyed || accept(':')));
       names.resize(std::max(names.size(), id + 1));
       names[id] = scalar();
@@ -78,8 +78,6 @@ class NamesParser {
   }
 
   bool accept(char mark) { return peek() == mark && !take(1).empty(); }
-
-  std::size_t key() { return whole_number(scalar(), 10); }
 
   /// A quoted string, or a number kept as text: YAML turns class names such as "7" into numbers.
   std::string scalar() {
@@ -124,12 +122,10 @@ class NamesParser {
 
 }  // namespace
 
-std::optional<std::vector<std::string>> parse_python_names(std::string_view text) {
-  try {
-    return NamesParser(text).names();
-  } catch (const NotALiteral&) {
-    return std::nullopt;
-  }
+std::optional<std::vector<std::string>> parse_python_names(std::string_view text) try {
+  return NamesParser(text).names();
+} catch (const NotALiteral&) {
+  return std::nullopt;
 }
 
 std::vector<std::string> parse_metadata_names(std::string_view key, std::string_view text) {

@@ -97,6 +97,13 @@ ValueId Builder::reshape(ValueId x, const Shape& to) {
   return shape(x) == to ? x : add(op::Reshape{to}, {x});
 }
 
+ValueId Builder::merge_axes(ValueId x, int first, int last) {
+  Shape to = shape(x);
+  to[first] = element_count({to.begin() + first, to.begin() + last});
+  to.erase(to.begin() + first + 1, to.begin() + last);
+  return reshape(x, to);
+}
+
 ValueId Builder::with_rank(ValueId x, int to_rank) {
   Shape to = shape(x);
   to.insert(to.begin(), std::max(to_rank - rank(x), 0), 1);
@@ -106,7 +113,7 @@ ValueId Builder::with_rank(ValueId x, int to_rank) {
 ValueId Builder::along_axis(ValueId vector, int axis, int to_rank) {
   expect_axis(axis, to_rank);
   Shape to(to_rank, 1);
-  to[axis] = element_count(shape(vector));
+  to[axis] = size(vector);
   return reshape(vector, to);
 }
 
@@ -221,15 +228,6 @@ ValueId Builder::batch_norm(ValueId x, const BatchNorm& norm) {
   const ValueId shift = apply(kSub, {norm.affine.bias, apply(kMul, {norm.mean, scale})});
   const ValueId scaled = apply(kMul, {x, along_axis(scale, 1, rank(x))});
   return apply(kAdd, {scaled, along_axis(shift, 1, rank(x))});
-}
-
-ValueId Builder::conv_bn(ValueId image, ValueId weights, int stride, const BatchNorm& norm) {
-  const Shape filter = shape(with_rank(weights, 4));
-  const std::array size{static_cast<int>(filter[2]), static_cast<int>(filter[3])};
-  const std::array pad{size[0] / 2, size[1] / 2};
-  const op::Window window{size, {stride, stride}, {1, 1}, pad, pad};
-  const ValueId no_bias = expand(scalar(0), {filter[0]});
-  return batch_norm(add(op::Conv{window}, {image, weights, no_bias}), norm);
 }
 
 ValueId Builder::attention(ValueId query, ValueId key, ValueId value, int heads) {

@@ -28,7 +28,7 @@ struct BatchNorm {
 /// change nothing, and throws what Graph::add_node throws.
 class Builder {
  public:
-  explicit Builder(Graph& graph) : graph_(graph) {}
+  explicit Builder(Graph& graph, std::string name = {}) : graph_(graph), name_(std::move(name)) {}
   virtual ~Builder() = default;
 
   Graph& graph() { return graph_; }
@@ -38,6 +38,7 @@ class Builder {
   /// Returns a copy, which stays valid while the graph grows.
   Shape shape(ValueId value) const { return graph_.shape(value); }
   int rank(ValueId value) const { return static_cast<int>(graph_.shape(value).size()); }
+  std::int64_t size(ValueId value) const { return element_count(graph_.shape(value)); }
   DataType element(ValueId value) const { return graph_.type(value).element; }
 
   /// Every other method adds its nodes through this one.
@@ -54,6 +55,8 @@ class Builder {
   ValueId clip(ValueId x, Operand low, Operand high);
 
   ValueId reshape(ValueId x, const Shape& to);
+  /// Reshapes the axes [first, last) into one.
+  ValueId merge_axes(ValueId x, int first, int last);
   /// Prepends axes of extent 1 until `x` has rank `to_rank`.
   ValueId with_rank(ValueId x, int to_rank);
   /// Reshapes `vector` to broadcast along `axis` of a tensor of rank `to_rank`.
@@ -81,8 +84,6 @@ class Builder {
   ValueId layer_norm(ValueId x, const Affine& affine, float epsilon = 1e-5F);
   /// The channels are axis 1.
   ValueId batch_norm(ValueId x, const BatchNorm& norm);
-  /// A convolution without bias, padded by half its kernel size, followed by a batch norm.
-  ValueId conv_bn(ValueId image, ValueId weights, int stride, const BatchNorm& norm);
   /// Unmasked multi-head attention. The inputs are already projected: [batch, tokens, features].
   ValueId attention(ValueId query, ValueId key, ValueId value, int heads);
 

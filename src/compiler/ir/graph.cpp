@@ -17,15 +17,12 @@ ValueId add_value(Graph& graph, Value value) {
 
 std::vector<TensorType> checked_results(const Graph& graph, const Node& node) {
   try {
-    std::vector<TensorType> types;
-    types.reserve(node.inputs.size());
     for (const ValueId input : node.inputs) {
       if (input < 0 || input >= std::ssize(graph.values)) {
         throw ModelError("the graph has no value {}", input);
       }
-      types.push_back(graph.type(input));
     }
-    std::vector<TensorType> results = infer_types(node.op, types);
+    std::vector<TensorType> results = infer_types(node.op, types_of(graph, node.inputs));
     const int weights = holds_any<op::Conv>(node.op)          ? 2
                         : holds_any<op::SoftmaxMean>(node.op) ? 1
                                                               : 0;

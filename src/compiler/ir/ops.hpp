@@ -148,7 +148,6 @@ struct Nms {
   float score_threshold = 0;  ///< A box must score higher than this to be kept.
 };
 
-/// A plugin's operator.
 struct Custom {
   std::shared_ptr<const CustomOperator> definition;
 };

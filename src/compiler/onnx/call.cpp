@@ -23,17 +23,14 @@ ValueId ImportState::weights(const Tensor& tensor) {
 
 Call::Call(ImportState& state, const FileNode& node, std::string name, std::int64_t opset,
            std::vector<std::optional<ValueId>> inputs, RunSubgraph run_subgraph)
-    : Builder(state.graph),
+    : Builder(state.graph, name),
       state_(state),
-      plain_(state.graph),
+      plain_(state.graph, name),
       node_(node),
       label_(std::move(name)),
       opset_(opset),
       inputs_(std::move(inputs)),
-      run_subgraph_(std::move(run_subgraph)) {
-  set_name(label_);
-  plain_.set_name(label_);
-}
+      run_subgraph_(std::move(run_subgraph)) {}
 
 Call Call::nested(const FileNode& node, const Outputs& inputs) const {
   return {state_, node, label_, opset_, {inputs.begin(), inputs.end()}, {}};
@@ -109,6 +106,10 @@ int Call::word(std::string_view name, std::span<const std::string_view> words) {
   }
 }
 
+int Call::axis(std::optional<std::int64_t> fallback) {
+  return resolve_axis(integer("axis", fallback), rank(input(0)));
+}
+
 DataType Call::type_attribute(std::string_view name, std::optional<DataType> fallback) {
   const std::int64_t code = fallback ? integer(name, 0) : integer(name);
   const DataType type = fallback && code == 0 ? *fallback : from_type_code(code);
@@ -165,7 +166,7 @@ ValueId Call::make_sequence(Outputs members) {
   return handle;
 }
 
-std::vector<std::int32_t> Call::places(ValueId indices, std::int64_t count) {
+std::vector<std::int32_t> Call::read_indices(ValueId indices, std::int64_t count) {
   const Tensor numbers = graph().constant(indices)->cast(DataType::kInt64);
   std::vector<std::int32_t> result;
   for (const std::int64_t index : numbers.values<std::int64_t>()) {
@@ -184,7 +185,7 @@ ValueId Call::take(ValueId x, int axis, ValueId indices) {
   Shape result = picked;
   result.insert(result.erase(result.begin() + axis), index_shape.begin(), index_shape.end());
   if (is_constant(indices) && !is_ragged_along(x, axis)) {
-    return reshape(pick(x, axis, places(indices, count)), result);
+    return reshape(pick(x, axis, read_indices(indices, count)), result);
   }
   picked[axis] = element_count(index_shape);
   const ValueId positions = expand(along_axis(indices, axis, rank(x)), picked);

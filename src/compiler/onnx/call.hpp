@@ -80,6 +80,8 @@ class Call : public Builder {
   double real(std::string_view name, float fallback);
   /// The index in `words` of a string attribute's value. The default is words[0].
   int word(std::string_view name, std::span<const std::string_view> words);
+  /// Reads the attribute `axis`, and resolves it against the first input's rank.
+  int axis(std::optional<std::int64_t> fallback = {});
   /// Reads a data type attribute. Every float type becomes float32.
   DataType type_attribute(std::string_view name, std::optional<DataType> fallback = {});
 
@@ -113,7 +115,7 @@ class Call : public Builder {
   ValueId weights(const Tensor& tensor) { return state_.weights(tensor); }
   bool is_constant(ValueId x) const { return state_.graph.constant(x) != nullptr && !ragged(x); }
   /// Range-checks constant indices into an axis of extent `count`, and resolves negative ones.
-  std::vector<std::int32_t> places(ValueId indices, std::int64_t count);
+  std::vector<std::int32_t> read_indices(ValueId indices, std::int64_t count);
   /// ONNX's Gather.
   ValueId take(ValueId x, int axis, ValueId indices);
 

@@ -26,12 +26,7 @@ struct ExportArgs {
   TensorType result;
 };
 
-Attribute number(std::int64_t value) { return value; }
-
-template <typename Numbers>
-Integers widen(const Numbers& numbers) {
-  return {numbers.begin(), numbers.end()};
-}
+Integers widen(std::span<const int> numbers) { return {numbers.begin(), numbers.end()}; }
 
 Attributes window_attributes(const op::Window& window) {
   return {{"kernel_shape", widen(window.size)},
@@ -55,7 +50,7 @@ Name write_epilogue(const Expression& epilogue, const Name& result, ExportArgs& 
 
 Name write(const op::Conv& op, ExportArgs& args) {
   Attributes attributes = window_attributes(op.window);
-  attributes["group"] = number(op.groups);
+  attributes["group"] = op.groups;
   const Name sums =
       args.writer.node("Conv", {args.inputs.begin(), args.inputs.begin() + 3}, attributes);
   return write_epilogue(op.epilogue, sums, args, 3);
@@ -92,7 +87,7 @@ Name write_average_as_conv(const op::Pool& op, const op::Window& covering, Expor
                          shares.values<float>().begin(), std::divides());
 
   Attributes attributes = window_attributes(covering);
-  attributes["group"] = number(image[1]);
+  attributes["group"] = image[1];
   const Name weights =
       args.writer.constant(ones({image[1], 1, covering.size[0], covering.size[1]}));
   const Name sums = args.writer.node("Conv", {args.inputs[0], weights}, attributes);
@@ -116,7 +111,7 @@ Name write(const op::Pool& op, ExportArgs& args) {
     return write_average_as_conv(op, covering, args);
   }
   attributes.erase("dilations");
-  attributes["count_include_pad"] = number(op.kind == op::Pool::Kind::kAverageWithPadding);
+  attributes["count_include_pad"] = op.kind == op::Pool::Kind::kAverageWithPadding ? 1 : 0;
   return args.writer.node("AveragePool", args.inputs, attributes);
 }
 
@@ -157,7 +152,7 @@ Name write_table(Writer& writer, const Name& x, const op::Resize::Axis& table, s
       sources.push_back(table.sources[entry]);
       weights.push_back(table.weights[entry]);
     }
-    Name term = writer.node("Gather", {x, writer.list(sources)}, {{"axis", number(table.axis)}});
+    Name term = writer.node("Gather", {x, writer.list(sources)}, {{"axis", table.axis}});
     if (table.taps > 1) {
       term = writer.node("Mul", {term, writer.constant(Tensor::of(weights_shape, weights))});
     }
@@ -185,7 +180,7 @@ Name write(const op::Resize& op, ExportArgs& args) {
 }
 
 Name write(const op::Softmax& op, ExportArgs& args) {
-  return args.writer.node("Softmax", {args.inputs[0]}, {{"axis", number(op.axis)}});
+  return args.writer.node("Softmax", {args.inputs[0]}, {{"axis", op.axis}});
 }
 
 Name write(const op::SoftmaxMean& op, ExportArgs& args) {
@@ -221,15 +216,14 @@ Name write(const op::Reduce& op, ExportArgs& args) {
                                     "ReduceMin", "ArgMax",     "ArgMin"};
   const char* type = kTypes[static_cast<int>(op.kind)];
   if (op.kind == op::Reduce::Kind::kArgMax || op.kind == op::Reduce::Kind::kArgMin) {
-    return args.writer.node(type, args.inputs, {{"axis", number(op.axes[0])}});
+    return args.writer.node(type, args.inputs, {{"axis", op.axes[0]}});
   }
   return args.writer.node(type, {args.inputs[0], args.writer.list(widen(op.axes))});
 }
 
 std::vector<Name> write(const op::TopK& op, ExportArgs& args) {
-  return args.writer.node_with_outputs(
-      2, "TopK", {args.inputs[0], args.writer.list({op.count})},
-      {{"axis", number(op.axis)}, {"largest", number(op.largest)}});
+  return args.writer.node_with_outputs(2, "TopK", {args.inputs[0], args.writer.list({op.count})},
+                                       {{"axis", op.axis}, {"largest", std::int64_t{op.largest}}});
 }
 
 /// OpenVINO 2025.4 drops a Slice that starts at 0 if GatherElements reads it, and then fails on the
@@ -256,7 +250,7 @@ Name write(const op::Gather& op, ExportArgs& args) {
   const Name from_end = writer.node("Add", {positions, writer.scalar(extent, type)});
   return writer.node("GatherElements",
                      {data, writer.node("Where", {is_negative, from_end, positions})},
-                     {{"axis", number(op.axis)}});
+                     {{"axis", op.axis}});
 }
 
 Name write(const op::Sample&, ExportArgs& args) {
@@ -272,7 +266,7 @@ Name write(const op::Sample&, ExportArgs& args) {
   const Shape& image = args.types[0].shape;
   const Name grid = writer.node(
       "Concat", {as_fraction(args.inputs[1], image[3]), as_fraction(args.inputs[2], image[2])},
-      {{"axis", number(3)}});
+      {{"axis", 3}});
   return writer.node("GridSample", {args.inputs[0], grid});
 }
 
@@ -284,7 +278,7 @@ Name write(const op::Pad& op, ExportArgs& args) {
 }
 
 Name write(const op::Concat& op, ExportArgs& args) {
-  return args.writer.node("Concat", args.inputs, {{"axis", number(op.axis)}});
+  return args.writer.node("Concat", args.inputs, {{"axis", op.axis}});
 }
 
 Name write(const op::Reshape& op, ExportArgs& args) {
@@ -356,7 +350,7 @@ Name write_copy(Writer& writer, const Name& x, const Shape& shape) {
   return writer.node("Slice", {longer, writer.list({0}), writer.list({shape[0]})});
 }
 
-/// The float weights of an INT8 layer, for example, are no longer read.
+/// An INT8 layer's float weights, for example, are written first and then replaced.
 void drop_unread_initializers(File& file) {
   std::set<std::string_view> read;
   for (const FileNode& node : file.nodes) {

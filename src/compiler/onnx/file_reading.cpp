@@ -222,10 +222,10 @@ FileNode read_node(pb::NodeProto& proto, const WeightsReader& read_weights) {
 void check_port(const pb::ValueInfoProto& proto, bool is_input) {
   const pb::TypeProto& type = proto.type();
   const int code = type.tensor_type().elem_type();
-  const bool is_unsaid =
+  const bool is_untyped =
       code == TensorProto::UNDEFINED &&
       (type.has_tensor_type() || type.value_case() == pb::TypeProto::VALUE_NOT_SET);
-  if (!find_type(code) && (is_input || !is_unsaid)) {
+  if (!find_type(code) && (is_input || !is_untyped)) {
     throw ModelError("the {} '{}' is {}, which is not supported", is_input ? "input" : "output",
                      proto.name(), type.has_tensor_type() ? type_name(code) : "no tensor");
   }

@@ -20,11 +20,13 @@ void write_tensor(const Tensor& tensor, pb::TensorProto& proto) {
 
 void write_graph(const File& file, pb::GraphProto& graph);
 
-void write_attribute(const Attribute& attribute, pb::AttributeProto& proto) {
+void write_attribute(const std::string& name, const Attribute& attribute,
+                     pb::AttributeProto& proto) {
   using Proto = pb::AttributeProto;
   constexpr Proto::AttributeType kKinds[] = {
       Proto::INT,    Proto::FLOAT,     Proto::STRING,  Proto::INTS,  Proto::FLOATS,
       Proto::TENSOR, Proto::UNDEFINED, Proto::STRINGS, Proto::GRAPH, Proto::UNDEFINED};
+  proto.set_name(name);
   proto.set_type(kKinds[attribute.index()]);
   std::visit(Overloaded{
                  [&](std::int64_t number) { proto.set_i(number); },
@@ -51,9 +53,7 @@ void write_node(const FileNode& node, pb::NodeProto& proto) {
   *proto.mutable_input() = {node.inputs.begin(), node.inputs.end()};
   *proto.mutable_output() = {node.outputs.begin(), node.outputs.end()};
   for (const auto& [name, attribute] : node.attributes) {
-    pb::AttributeProto& added = *proto.add_attribute();
-    added.set_name(name);
-    write_attribute(attribute, added);
+    write_attribute(name, attribute, *proto.add_attribute());
   }
 }
 
@@ -112,8 +112,7 @@ std::string serialize_function(const LocalFunction& function) {
   }
   for (const auto& [name, attribute] : function.defaults) {
     pb::AttributeProto written;
-    written.set_name(name);
-    write_attribute(attribute, written);
+    write_attribute(name, attribute, written);
     fields.AddLengthDelimited(kFunctionDefaultsField, written.SerializeAsString());
   }
   pb::OperatorSetIdProto carrier;  // Protobuf 3.12 cannot serialise a bare field set.

@@ -22,7 +22,6 @@ std::string_view advice_on_unknown(std::string_view type) {
                                      : "; if a framejet plugin has it, give that with --plugin";
 }
 
-/// The deepest allowed nesting of subgraphs and functions.
 constexpr int kMaxNesting = 64;
 /// Node names are truncated, because every IR node that one lowers to copies the name.
 constexpr std::size_t kMaxNameBytes = 256;
@@ -140,8 +139,7 @@ class Importer {
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       if (const std::optional<Ragged> ragged = state_.lengths.find(outputs[i])) {
         const std::string name = file_.outputs[i].name + ".count";
-        Builder builder(graph);
-        builder.set_name(name);
+        Builder builder(graph, name);
         graph.outputs[i].valid_length = {ragged->axis, static_cast<int>(graph.outputs.size())};
         graph.add_output(name, state_.lengths.extent(builder, outputs[i], ragged->axis));
         graph.outputs.back().is_count = true;

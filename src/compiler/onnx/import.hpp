@@ -4,8 +4,6 @@
 #include <map>
 #include <memory>
 #include <span>
-#include <string_view>
-#include <vector>
 
 #include "compiler/ir/graph.hpp"
 #include "compiler/onnx/file.hpp"

@@ -41,18 +41,18 @@ Ragged shared_axis(const Reader& reader, std::span<const ValueId> operands) {
   return *shared;
 }
 
-/// Requires that only the first operand is ragged, along an axis that `is_apart` accepts.
+/// Requires that only the first operand is ragged, along an axis that `is_untouched` accepts.
 template <typename Test>
-Ragged first_operand_if(const Reader& reader, const Test& is_apart) {
+Ragged first_operand_if(const Reader& reader, const Test& is_untouched) {
   for (int i = 1; i < std::ssize(reader.operands); ++i) {
     expect_rowwise(!reader.ragged(i));
   }
-  expect_rowwise(is_apart(reader.ragged(0)->axis));
+  expect_rowwise(is_untouched(reader.ragged(0)->axis));
   return *reader.ragged(0);
 }
 
-Ragged beside_axis(const Reader& reader, int worked) {
-  return first_operand_if(reader, [&](int axis) { return axis != worked; });
+Ragged off_axis(const Reader& reader, int op_axis) {
+  return first_operand_if(reader, [&](int axis) { return axis != op_axis; });
 }
 
 MaybeRagged propagate(const op::Elementwise&, Reader& reader) {
@@ -76,7 +76,7 @@ MaybeRagged propagate(const op::Pool&, Reader& reader) {
 MaybeRagged propagate(const op::MatMul&, Reader& reader) {
   const int rows = static_cast<int>(reader.result.size()) - 2;
   if (reader.ragged(0) && reader.ragged(0)->axis == rows) {
-    return beside_axis(reader, rows + 1);
+    return off_axis(reader, rows + 1);
   }
   const Ragged ragged = shared_axis(reader, reader.operands);
   expect_rowwise(ragged.axis < rows);
@@ -88,13 +88,9 @@ MaybeRagged propagate(const op::Sample&, Reader& reader) {
   return shared_axis(reader, std::span(reader.operands).subspan(1));
 }
 
-MaybeRagged propagate(const op::Softmax& op, Reader& reader) {
-  return beside_axis(reader, op.axis);
-}
-MaybeRagged propagate(const op::Normalize& op, Reader& reader) {
-  return beside_axis(reader, op.axis);
-}
-MaybeRagged propagate(const op::Slice& op, Reader& reader) { return beside_axis(reader, op.axis); }
+MaybeRagged propagate(const op::Softmax& op, Reader& reader) { return off_axis(reader, op.axis); }
+MaybeRagged propagate(const op::Normalize& op, Reader& reader) { return off_axis(reader, op.axis); }
+MaybeRagged propagate(const op::Slice& op, Reader& reader) { return off_axis(reader, op.axis); }
 MaybeRagged propagate(const op::RunningSum&, Reader& reader) { return reader.ragged(0); }
 MaybeRagged propagate(const op::Expand&, Reader& reader) { return reader.ragged(0); }
 

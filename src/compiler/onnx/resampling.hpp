@@ -39,7 +39,6 @@ struct Resampling {
   bool exclude_outside = false;
 };
 
-/// How one axis is resized.
 struct AxisScaling {
   int axis = 0;
   std::int64_t from = 1;

@@ -93,13 +93,13 @@ Schedule schedule_nodes(const File& body) {
     }
     ++entry.waits;
   }
-  for (Entry& turn : entries) {
-    for (std::vector woken{&turn}; turn.is_needed && !woken.empty();) {
-      Entry& entry = *woken.back();
-      woken.pop_back();
+  for (Entry& next : entries) {
+    for (std::vector ready{&next}; next.is_needed && !ready.empty();) {
+      Entry& entry = *ready.back();
+      ready.pop_back();
       if (--entry.waits == 0) {
         schedule.nodes.push_back(entry.node);
-        woken.insert(woken.end(), entry.readers.begin(), entry.readers.end());
+        ready.insert(ready.end(), entry.readers.begin(), entry.readers.end());
       }
     }
   }

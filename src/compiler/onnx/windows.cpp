@@ -140,10 +140,7 @@ ValueId unfold(Call& call, ValueId image, const WindowNd& window, double fill) {
     const int axis = 2 + 2 * i;
     image = call.move_axis(unfold_axis(call, image, axis, window[i], fill), axis, 2 + i);
   }
-  Shape shape = call.shape(image);
-  shape[2] = extent_product(shape, 2, 2 + count);
-  shape.erase(shape.begin() + 3, shape.begin() + 2 + count);
-  return call.reshape(image, shape);
+  return call.merge_axes(image, 2, 2 + count);
 }
 
 ValueId convolve(Call& call, ValueId image, const Filter& filter, const WindowNd& window) {

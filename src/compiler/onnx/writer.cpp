@@ -29,11 +29,11 @@ Name write_cast(Writer& writer, Name x, DataType from, DataType to) {
     const double low = to == DataType::kInt8 ? -128 : 0;
     x = writer.node("Clip", {x, writer.scalar(low, from), writer.scalar(low + 255, from)});
   }
-  return writer.cast(x, to);
+  return writer.node("Cast", {x}, {{"to", type_code(to)}});
 }
 
 Name write_remainder(Writer& writer, const std::vector<Name>& operands) {
-  return writer.node("Mod", operands, {{"fmod", std::int64_t{1}}});
+  return writer.node("Mod", operands, {{"fmod", 1}});
 }
 
 /// OpenVINO's Mod gives NaN for an infinite divisor, so this returns a smaller dividend directly.

@@ -29,7 +29,6 @@ class Writer {
     return constant(Tensor::of({std::ssize(numbers)}, numbers));
   }
 
-  Name cast(const Name& x, DataType type) { return node("Cast", {x}, {{"to", type_code(type)}}); }
   Name expression(const Expression& expression, const std::vector<Name>& inputs);
 
  private:

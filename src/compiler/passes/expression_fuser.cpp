@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 namespace framejet {
 namespace {
@@ -23,6 +24,108 @@ void renumber_operands(Instruction& instruction, const std::vector<int>& positio
   }
 }
 
+/// The coefficients of 1, x, x² and x³.
+using Cubic = std::array<double, 4>;
+
+/// The search depth. No exporter's GELU is nested deeper.
+constexpr int kMaxGeluDepth = 6;
+
+std::optional<Cubic> multiply(const std::optional<Cubic>& a, const std::optional<Cubic>& b) {
+  Cubic product{};
+  for (int i = 0; i < 16 && a && b; ++i) {
+    const double term = (*a)[i / 4] * (*b)[i % 4];
+    if (term != 0 && i / 4 + i % 4 > 3) {
+      return std::nullopt;
+    }
+    product[(i / 4 + i % 4) % 4] += term;
+  }
+  return a && b ? std::optional(product) : std::nullopt;
+}
+
+/// Matches instruction `position` as a cubic polynomial in instruction `x`.
+std::optional<Cubic> as_cubic(const Expression& code, int position, int x, int depth) {
+  const Instruction& instruction = code[position];
+  if (position == x || instruction.function == Function::kLiteral) {
+    return position == x ? Cubic{0, 1} : Cubic{instruction.literal};
+  }
+  if (depth == 0 || operand_count(instruction.function) != 2) {
+    return std::nullopt;
+  }
+  std::optional<Cubic> a = as_cubic(code, instruction.operands[0], x, depth - 1);
+  const std::optional<Cubic> b = as_cubic(code, instruction.operands[1], x, depth - 1);
+  if (!a || !b) {
+    return std::nullopt;
+  }
+  switch (instruction.function) {
+    case Function::kAdd:
+      std::ranges::transform(*a, *b, a->begin(), std::plus());
+      return a;
+    case Function::kMul:
+      return multiply(a, b);
+    case Function::kDiv:
+      return *b == Cubic{(*b)[0]} ? multiply(a, Cubic{1 / (*b)[0]}) : std::nullopt;
+    case Function::kPow:
+      return *b == Cubic{3} ? multiply(a, multiply(a, a)) : std::nullopt;
+    default:
+      return std::nullopt;
+  }
+}
+
+struct Factors {
+  double number = 1;
+  std::vector<int> others;
+};
+
+void add_factors(const Expression& code, const Instruction& product, int depth, Factors& factors) {
+  for (const int operand : {product.operands[0], product.operands[1]}) {
+    if (code[operand].function == Function::kLiteral) {
+      factors.number *= code[operand].literal;
+    } else if (code[operand].function == Function::kMul && depth > 0) {
+      add_factors(code, code[operand], depth - 1, factors);
+    } else {
+      factors.others.push_back(operand);
+    }
+  }
+}
+
+/// Returns kGelu or kGeluTanh if `x * gate / 2` computes that function.
+std::optional<Function> gelu_of_gate(const Expression& code, const Instruction& gate, int x) {
+  const auto is_about = [](const std::optional<Cubic>& found, const Cubic& wanted) {
+    return found && std::ranges::equal(*found, wanted, [](double a, double b) {
+             return std::abs(a - b) <= 1e-5 * b;
+           });
+  };
+  for (int side = 0; side < 2 && gate.function == Function::kAdd; ++side) {
+    const Instruction& curve = code[gate.operands[side]];
+    if (operand_count(curve.function) != 1 ||
+        as_cubic(code, gate.operands[1 - side], x, 0) != Cubic{1}) {
+      continue;
+    }
+    const std::optional<Cubic> inner = as_cubic(code, curve.operands[0], x, kMaxGeluDepth);
+    if (curve.function == Function::kErf && is_about(inner, {0, std::sqrt(0.5)})) {
+      return Function::kGelu;
+    }
+    const double slope = std::sqrt(2 / M_PI);
+    if (curve.function == Function::kTanh && is_about(inner, {0, slope, 0, 0.044715 * slope})) {
+      return Function::kGeluTanh;
+    }
+  }
+  return std::nullopt;
+}
+
+/// Returns one GELU instruction if `product`, whose operands are in `earlier`, completes the erf or
+/// tanh form. Exporters group the factors and write the powers in many ways.
+std::optional<Instruction> as_gelu(const Instruction& product, const Expression& earlier) {
+  Factors factors;
+  add_factors(earlier, product, 1, factors);
+  if (factors.number != 0.5 || factors.others.size() != 2) {
+    return std::nullopt;
+  }
+  const auto [x, gate] = std::minmax(factors.others[0], factors.others[1]);
+  const std::optional<Function> gelu = gelu_of_gate(earlier, earlier[gate], x);
+  return gelu ? std::optional(Instruction{*gelu, product.type, {x}}) : std::nullopt;
+}
+
 }  // namespace
 
 int ExpressionFuser::input(ValueId value, DataType type) {
@@ -40,7 +143,7 @@ int ExpressionFuser::append(const Expression& expression, std::span<const int> o
       positions.push_back(operands[instruction.operands[0]]);
     } else {
       renumber_operands(instruction, positions);
-      positions.push_back(add(cheapen(instruction)));
+      positions.push_back(add(peephole(instruction)));
     }
   }
   return positions.back();
@@ -73,7 +176,7 @@ int ExpressionFuser::add(Instruction instruction) {
   });
 }
 
-Instruction ExpressionFuser::cheapen(const Instruction& instruction) const {
+Instruction ExpressionFuser::peephole(const Instruction& instruction) const {
   const int a = instruction.operands[0];
   const int b = instruction.operands[1];
   const auto is_sigmoid_of = [&](int position, int operand) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <span>
 #include <vector>
 
@@ -24,14 +23,10 @@ class ExpressionFuser {
 
  private:
   int add(Instruction instruction);
-  Instruction cheapen(const Instruction& instruction) const;
+  Instruction peephole(const Instruction& instruction) const;
 
   std::vector<ValueId> inputs_;
   Expression instructions_;
 };
-
-/// Returns one GELU instruction if `product`, whose operands are in `earlier`, completes the erf or
-/// tanh form. Exporters group the factors and write the powers in many ways.
-std::optional<Instruction> as_gelu(const Instruction& product, const Expression& earlier);
 
 }  // namespace framejet

@@ -63,7 +63,7 @@ class AttentionFuser {
                : std::nullopt;
   }
 
-  /// Converts `matrices` that broadcast to the batch axes of `from` into ones that do so to `to`'s.
+  /// Broadcasts `matrices` to the batch axes of `from`, and reshapes those to the ones of `to`.
   ValueId regroup(ValueId matrices, const Shape& from, const Shape& to) {
     matrices = builder_.with_rank(matrices, static_cast<int>(from.size()));
     const Shape own = builder_.shape(matrices);

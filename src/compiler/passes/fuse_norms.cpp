@@ -68,11 +68,8 @@ std::optional<ValueId> normalize(Rewriter& rewriter, const Node& node, ValueId c
   if (last - first + 1 != std::ssize(mean->axes) || shape != builder.shape(node.outputs[0])) {
     return std::nullopt;
   }
-  Shape rows = shape;
-  rows[first] = element_count({shape.begin() + first, shape.begin() + last + 1});
-  rows.erase(rows.begin() + first + 1, rows.begin() + last + 1);
   const op::Normalize op{first, static_cast<float>(sum->number)};
-  return builder.reshape(builder.add(op, {builder.reshape(mean->of, rows)}), shape);
+  return builder.reshape(builder.add(op, {builder.merge_axes(mean->of, first, last + 1)}), shape);
 }
 
 std::optional<ValueId> to_normalize(Rewriter& rewriter, const Node& node) {

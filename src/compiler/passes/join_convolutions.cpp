@@ -101,7 +101,8 @@ std::vector<Siblings> find_siblings(const Graph& graph) {
   std::vector<Siblings> families;
   for (const Node& node : graph.nodes) {
     const auto* conv = std::get_if<op::Conv>(&node.op);
-    // Readers use slices of whole 16-byte vectors in place. Few input channels may be coordinates.
+    // Readers can use a slice in place only if it is whole 16-byte vectors. A layer with fewer than
+    // 8 input channels may transform coordinates, which need float32, so it is not merged.
     const int vector = result_scale(graph, node) > 0 ? 16 : 8;
     if (conv == nullptr || conv->groups != 1 || node.inputs.size() != 3 ||
         !is_plain[node.outputs[0]] || graph.shape(node.outputs[0])[1] % vector != 0 ||

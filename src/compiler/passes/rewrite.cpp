@@ -74,12 +74,6 @@ bool Rewriter::apply(Graph& graph, const Rule& rule) {
   return changed;
 }
 
-Builder Rewriter::builder(const std::string& name) {
-  Builder named(graph_);
-  named.set_name(name);
-  return named;
-}
-
 std::optional<std::vector<ValueId>> Rewriter::operands_of(ValueId value, Function function) {
   const Node* node = find_producer(value);
   return node != nullptr && sole_function(*node) == function ? std::optional(node->inputs)

@@ -29,8 +29,7 @@ class Rewriter {
   static bool apply(Graph& graph, const Rule& rule);
 
   Graph& graph() { return graph_; }
-  /// A Builder whose nodes are called `name`.
-  Builder builder(const std::string& name);
+  Builder builder(const std::string& name) { return Builder(graph_, name); }
 
   /// A copy of the node that produces `value`, if its operator is one of `Ops`.
   template <typename... Ops>

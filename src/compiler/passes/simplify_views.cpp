@@ -28,14 +28,6 @@ bool changes_nothing(const Graph& graph, const Node& node) {
                     node.op);
 }
 
-std::optional<ValueId> merge_reshapes(Rewriter& rewriter, const Node& node) {
-  const std::optional<Node> first = rewriter.producer<op::Reshape>(node.inputs[0]);
-  if (!first) {
-    return std::nullopt;
-  }
-  return rewriter.graph().add(node.name, node.op, first->inputs);
-}
-
 std::optional<ValueId> merge_transposes(Rewriter& rewriter, const Node& node) {
   const std::optional<Node> first = rewriter.producer<op::Transpose>(node.inputs[0]);
   if (!first) {
@@ -93,7 +85,8 @@ std::optional<ValueId> simplify(Rewriter& rewriter, const Node& node) {
     return node.inputs[0];
   }
   if (holds_any<op::Reshape>(node.op)) {
-    return merge_reshapes(rewriter, node);
+    const std::optional<Node> first = rewriter.producer<op::Reshape>(node.inputs[0]);
+    return first ? std::optional(graph.add(node.name, node.op, first->inputs)) : std::nullopt;
   }
   if (holds_any<op::Transpose>(node.op)) {
     return merge_transposes(rewriter, node);

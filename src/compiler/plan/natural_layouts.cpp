@@ -46,9 +46,9 @@ class LayoutChooser {
       }
       if (std::ranges::all_of(readers, [&](const Node* node) {
             return convolves(*node, input.value) &&
-                   precision_of(*node) == precision_of(*readers[0]);
+                   precisions_.of(*node) == precisions_.of(*readers[0]);
           })) {
-        return conv_layout(shape, precision_of(*readers[0]));
+        return conv_layout(shape, precisions_.of(*readers[0]));
       }
     }
     return dense_layout({port_element(graph_, input, options_), shape});
@@ -117,10 +117,6 @@ class LayoutChooser {
       // Ignore the element type: a conversion is cheapest from the same axis order.
       return !convolves(*reader, value) || conv_can_read(place, place.layout.element);
     });
-  }
-
-  Precision precision_of(const Node& node) const {
-    return precisions_.of_producer[node.outputs[0]];
   }
 
   static bool convolves(const Node& node, ValueId value) {

@@ -110,7 +110,7 @@ void place_overflow_checks(Plan& plan) {
         !plan.buffers[place.buffer].is_port && !holds_any<op::Custom>(node.op) &&
         !is_clipped_conv(node)) {
       steps[index]->checks_overflow = true;
-      // A detector's lazy head may skip any other kind of step, and its check with it.
+      // Only these kinds of step are sure to run: a detector's lazy head may skip the others.
       result_escapes =
           !holds_any<op::Conv, op::Attention, op::MatMul, op::Normalize, op::Reduce>(node.op);
     }

@@ -2,7 +2,6 @@
 // write directly into its buffer. Forwards, all other values get their own buffers, views become
 // strides, and a copy is inserted wherever a required layout could not be met.
 
-#include <algorithm>
 #include <map>
 #include <utility>
 
@@ -80,10 +79,6 @@ class Placer {
 
   bool is_placed(ValueId value) const { return plan_.placements[value].buffer >= 0; }
 
-  Precision precision_of(const Node& node) const {
-    return precisions_.of_producer[node.outputs[0]];
-  }
-
   void give_own_buffer(ValueId value) {
     if (!is_placed(value)) {
       plan_.placements[value] = new_buffer(natural_[value]);
@@ -143,7 +138,7 @@ class Placer {
 
   void append(Node node, bool has_work) {
     if (has_work) {
-      plan_.steps.push_back({static_cast<int>(plan_.graph.nodes.size()), {}, precision_of(node)});
+      plan_.steps.push_back({static_cast<int>(plan_.graph.nodes.size()), {}, precisions_.of(node)});
     }
     plan_.graph.nodes.push_back(std::move(node));
   }
@@ -199,7 +194,7 @@ class Placer {
 
   ValueId readable_by_conv(const Node& conv) {
     const ValueId image = conv.inputs[0];
-    const Precision precision = precision_of(conv);
+    const Precision precision = precisions_.of(conv);
     return is_placed(image) && conv_can_read(plan_.placements[image], operand_element(precision))
                ? image
                : copy_as(conv.name, image, conv_layout(plan_.graph.shape(image), precision));
@@ -208,7 +203,7 @@ class Placer {
   ValueId readable_by_plugin(const Node& node, ValueId input) {
     TensorType stored = plan_.graph.type(input);
     if (is_float(stored.element)) {
-      stored.element = operand_element(precision_of(node));
+      stored.element = operand_element(precisions_.of(node));
     }
     const Layout dense = precisions_.with_scale(dense_layout(stored), input);
     return !is_placed(input) || plan_.placements[input].layout == dense

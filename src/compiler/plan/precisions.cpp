@@ -113,7 +113,8 @@ bool is_int8_plugin_node(const Graph& graph, const Node& node) {
   return holds_any<op::Custom>(node.op) && result_scale(graph, node) > 0;
 }
 
-/// Image layers stay in float: even paired, their channels fill at most half of an int8 vector.
+/// A layer that reads the image stays in float: its channels fill at most half of an int8 vector,
+/// even after pair_first_layer_pixels.
 bool can_be_int8(const Graph& graph, const Node& node, std::span<const float> scales) {
   constexpr std::int64_t kMaxPictureChannels = 8;
   return holds_any<op::Conv>(node.op) && scales[node.inputs[0]] > 0 &&
@@ -187,7 +188,6 @@ bool is_narrow(const Node& node, const Demand& demand, std::span<const DataType>
   });
 }
 
-/// Decides the storage of a quantised tensor.
 bool is_stored_as_int8(const Demand& demand, Precision requested) {
   return demand.is_int8_operand ||
          (requested == Precision::kInt8 && !demand.is_operand && demand.need < Need::kHere);

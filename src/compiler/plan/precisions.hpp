@@ -28,6 +28,7 @@ struct Precisions {
   std::vector<DataType> stored;  ///< The element type if the value gets its own buffer.
   std::vector<float> scales;     ///< From find_scales.
 
+  Precision of(const Node& node) const { return of_producer[node.outputs[0]]; }
   /// Returns `layout`, with the scale of `value` if its element type is int8.
   Layout with_scale(Layout layout, ValueId value) const {
     layout.scale = layout.element == DataType::kInt8 ? scales[value] : 0;

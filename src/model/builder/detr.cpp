@@ -73,7 +73,13 @@ class DetrBuilder : private Builder {
     const BatchNorm statistics{affine(norm), weight(norm + ".running_mean"),
                                weight(norm + ".running_var")};
     set_name(conv);
-    return conv_bn(x, weight(conv + ".weight"), stride, statistics);
+    const ValueId weights = weight(conv + ".weight");
+    const Shape filter = shape(with_rank(weights, 4));
+    const std::array kernel{static_cast<int>(filter[2]), static_cast<int>(filter[3])};
+    const std::array half{kernel[0] / 2, kernel[1] / 2};
+    const op::Window window{kernel, {stride, stride}, {1, 1}, half, half};
+    const ValueId no_bias = expand(scalar(0), {filter[0]});
+    return batch_norm(add(op::Conv{window}, {x, weights, no_bias}), statistics);
   }
 
   ValueId bottleneck(ValueId x, const std::string& block, int stride) {
@@ -108,10 +114,10 @@ class DetrBuilder : private Builder {
 
   ValueId attend(const std::string& layer, Placed from, Placed to, int heads) {
     set_name(layer);
-    const ValueId asking = plus(from.tokens, from.positions);
-    const ValueId asked = from.tokens == to.tokens ? asking : plus(to.tokens, to.positions);
-    const ValueId query = linear(asking, affine(layer + ".q_proj"));
-    const ValueId key = linear(asked, affine(layer + ".k_proj"));
+    const ValueId for_query = plus(from.tokens, from.positions);
+    const ValueId for_key = from.tokens == to.tokens ? for_query : plus(to.tokens, to.positions);
+    const ValueId query = linear(for_query, affine(layer + ".q_proj"));
+    const ValueId key = linear(for_key, affine(layer + ".k_proj"));
     const ValueId value = linear(to.tokens, affine(layer + ".v_proj"));
     set_name(layer);
     const ValueId mixed = attention(query, key, value, heads);

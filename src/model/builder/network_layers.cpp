@@ -242,7 +242,7 @@ Symbol Symbol::reshape(Shape to) const {
   return step("reshape", [&](Builder& builder, ValueId x) {
     if (const auto open = std::ranges::find(to, -1); open != to.end()) {
       *open = 1;
-      *open = element_count(builder.shape(x)) / std::max<std::int64_t>(element_count(to), 1);
+      *open = builder.size(x) / std::max<std::int64_t>(element_count(to), 1);
     }
     return builder.reshape(x, to);
   });

@@ -14,7 +14,6 @@ namespace framejet {
 /// The graph and weights that a Network shares with its Values.
 struct Network::State {
   bool has_weight(const std::string& name) const;
-  /// Throws a ModelError if there is no weight of that name.
   ValueId weight(const std::string& name);
   /// Throws a ModelError if `value` belongs to another network.
   ValueId id_of(const Network::Value& value) const;

@@ -179,14 +179,14 @@ void retry(const std::function<void()>& attempt, const std::function<std::int64_
   constexpr int kMaxFailures = 5;
   constexpr double kFirstPauseSeconds = 0.5;
   constexpr double kMaxPauseSeconds = 300;  // The length of the hub's rate-limit window.
-  std::int64_t height = progress ? progress() : 0;
+  std::int64_t furthest = progress ? progress() : 0;
   for (int failures = 1;; ++failures) {
     try {
       attempt();
       return;
     } catch (const TransientError& error) {
-      if (progress && progress() > height) {
-        height = progress();
+      if (progress && progress() > furthest) {
+        furthest = progress();
         failures = 1;
       }
       const double seconds = error.retry_after_seconds

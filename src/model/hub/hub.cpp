@@ -16,7 +16,6 @@
 #include "base/text/strings.hpp"
 #include "base/url.hpp"
 #include "model/hub/hub_download.hpp"
-#include "model/hub/hub_hash.hpp"
 
 namespace framejet {
 namespace {
@@ -54,8 +53,8 @@ std::string hub_token() {
     return {};
   }
   std::string token = setting("HF_TOKEN", setting("HUGGING_FACE_HUB_TOKEN"));
-  std::erase_if(token,
-                [](unsigned char c) { return c <= ' '; });  // A newline would end the HTTP header.
+  // A newline would end the HTTP header.
+  std::erase_if(token, [](unsigned char c) { return c <= ' '; });
   return token.empty() ? first_word_of(path_setting("HF_TOKEN_PATH", hub_home() + "/token"))
                        : token;
 }

@@ -37,7 +37,7 @@ std::map<std::string, float> weight_norms(const Graph& graph) {
 }
 
 template <typename... Args>
-[[noreturn]] void refuse_as_foreign(fmt::format_string<Args...> reason, Args&&... args) {
+[[noreturn]] void throw_mismatch(fmt::format_string<Args...> reason, Args&&... args) {
   throw ModelError("the calibration is for another model: {}; run `framejet calibrate` on this one",
                    fmt::format(reason, std::forward<Args>(args)...));
 }
@@ -51,16 +51,16 @@ void check_tensor_names(const Model& model, const Calibration& calibration) {
   for (const auto* scales : {&calibration.scales, &calibration.fp16_scales}) {
     for (const auto& [name, scale] : *scales) {
       // TensorRT's caches also list tensors that TensorRT created.
-      const bool is_made_up = name.starts_with("(Unnamed") || name.starts_with("ONNXTRT_");
-      count += is_made_up ? 0 : 1;
-      if (!is_made_up && !model.tensor_names.contains(name)) {
+      const bool is_internal = name.starts_with("(Unnamed") || name.starts_with("ONNXTRT_");
+      count += is_internal ? 0 : 1;
+      if (!is_internal && !model.tensor_names.contains(name)) {
         unknown.push_back(name);
       }
     }
   }
   if (count - std::ssize(unknown) < kMinKnownShare * count) {
-    refuse_as_foreign("this one lacks {} of its {} tensors, such as '{}'", unknown.size(), count,
-                      unknown.front());
+    throw_mismatch("this one lacks {} of its {} tensors, such as '{}'", unknown.size(), count,
+                   unknown.front());
   }
 }
 
@@ -69,7 +69,7 @@ void check_weight_norms(const Graph& graph, const Calibration& calibration) {
   for (const auto& [layer, norm] : weight_norms(graph)) {
     const auto known = calibration.weight_norms.find(layer);
     if (known != calibration.weight_norms.end() && std::abs(known->second / norm - 1) > kSlack) {
-      refuse_as_foreign("the layer '{}' has other weights", layer);
+      throw_mismatch("the layer '{}' has other weights", layer);
     }
   }
 }
@@ -142,7 +142,7 @@ void apply_calibration(Model& model, const Calibration& calibration) {
     has_any = has_any || found.scale > 0;
   }
   if (!has_any) {
-    refuse_as_foreign("it has no scale for the input of any of this one's layers");
+    throw_mismatch("it has no scale for the input of any of this one's layers");
   }
   quantize(model.graph, groups, scales);
 }

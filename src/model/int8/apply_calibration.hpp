@@ -11,8 +11,8 @@
 namespace framejet {
 
 struct GroupScale {
-  float scale = 0;  ///< 0 if the group has no scale.
-  bool is_kept = false;
+  float scale = 0;       ///< 0 if the group has no scale.
+  bool is_kept = false;  ///< The group stays in FP16 unless a layer is pinned to INT8.
 };
 
 /// `scales` has one entry for each of `groups`.

@@ -82,18 +82,18 @@ std::optional<ValueId> attention_bias(Call& call, std::int64_t queries, std::int
 }
 
 /// Zeroes the rows of fully masked queries, for which the softmax gives NaN.
-ValueId clear_blind_rows(Call& call, ValueId x, std::optional<ValueId> bias) {
+ValueId zero_masked_rows(Call& call, ValueId x, std::optional<ValueId> bias) {
   if (!bias) {
     return x;
   }
   const ValueId is_seen = call.cast(call.apply(kLess, {-HUGE_VAL, *bias}), DataType::kFloat32);
   const ValueId sees_any = call.add(op::Reduce{op::Reduce::Kind::kMax, {3}}, {is_seen});
-  const ValueId is_blind = call.apply(kEqual, {sees_any, 0.0});
-  if (call.is_constant(is_blind) &&
-      std::ranges::count(call.graph().constant(is_blind)->values<bool>(), true) == 0) {
+  const ValueId is_masked = call.apply(kEqual, {sees_any, 0.0});
+  if (call.is_constant(is_masked) &&
+      std::ranges::count(call.graph().constant(is_masked)->values<bool>(), true) == 0) {
     return x;
   }
-  return call.apply(kSelect, {is_blind, 0.0, x});
+  return call.apply(kSelect, {is_masked, 0.0, x});
 }
 
 Outputs attend(Call& call) {
@@ -120,12 +120,12 @@ Outputs attend(Call& call) {
   const ValueId weights = call.add(op::Softmax{3}, {biased});
   const ValueId mixed = call.matmul(weights, repeat_heads(call, values, s[1]));
 
-  const ValueId stages[] = {scaled, capped, biased, clear_blind_rows(call, weights, bias)};
+  const ValueId stages[] = {scaled, capped, biased, zero_masked_rows(call, weights, bias)};
   const std::int64_t stage = call.integer("qk_matmul_output_mode", 0);
   if (stage < 0 || stage > 3) {
     throw ModelError("its 'qk_matmul_output_mode' is {}, not 0 to 3", stage);
   }
-  return {join_heads(call, clear_blind_rows(call, mixed, bias)), keys, values, stages[stage]};
+  return {join_heads(call, zero_masked_rows(call, mixed, bias)), keys, values, stages[stage]};
 }
 
 Outputs rotary_embedding(Call& call) {
@@ -145,12 +145,12 @@ Outputs rotary_embedding(Call& call) {
   const std::int64_t step = is_interleaved ? 2 : 1;
   const ValueId a = call.slice(x, {3, 0, half, step});
   const ValueId b = call.slice(x, {3, is_interleaved ? 1 : half, half, step});
-  const Outputs turned{
+  const Outputs rotated{
       call.apply(kSub, {call.apply(kMul, {a, cosine}), call.apply(kMul, {b, sine})}),
       call.apply(kAdd, {call.apply(kMul, {a, sine}), call.apply(kMul, {b, cosine})})};
   shape[3] = 2 * half;
   const ValueId front =
-      is_interleaved ? call.reshape(call.stack(turned, 4), shape) : call.concat(turned, 3);
+      is_interleaved ? call.reshape(call.stack(rotated, 4), shape) : call.concat(rotated, 3);
   const ValueId rest = call.slice(x, {3, 2 * half, depth - 2 * half});
   return {join_heads(call, depth == 2 * half ? front : call.concat({front, rest}, 3))};
 }

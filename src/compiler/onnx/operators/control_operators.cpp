@@ -26,7 +26,8 @@ bool is_true(Call& call, ValueId condition) {
 }
 
 /// For an If whose other branch gives an empty tensor, as TorchScript's "no boxes" guards do.
-ValueId ragged_or_empty(Call& call, ValueId is_wanted, ValueId x, Ragged ragged) {
+ValueId ragged_or_empty(Call& call, ValueId is_wanted, ValueId x) {
+  Ragged ragged = *call.ragged(x);
   ragged.count = call.apply(kSelect, {is_wanted, ragged.count, 0.0});
   return call.mark(x, ragged);
 }
@@ -44,10 +45,10 @@ ValueId either(Call& call, ValueId condition, ValueId yes, ValueId no) {
     throw ModelError("its condition depends on the data, so its branches must give tensors");
   }
   if (stands_in_for(no, yes)) {
-    return ragged_or_empty(call, condition, yes, *call.ragged(yes));
+    return ragged_or_empty(call, condition, yes);
   }
   if (stands_in_for(yes, no)) {
-    return ragged_or_empty(call, call.apply(kNot, {condition}), no, *call.ragged(no));
+    return ragged_or_empty(call, call.apply(kNot, {condition}), no);
   }
   if (call.shape(yes) != call.shape(no) || call.ragged(yes) || call.ragged(no)) {
     throw ModelError(

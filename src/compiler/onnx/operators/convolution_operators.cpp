@@ -21,13 +21,6 @@ ValueId split_axis(Call& call, ValueId x, int axis, std::int64_t inner) {
   return call.reshape(x, shape);
 }
 
-ValueId merge_axes(Call& call, ValueId x, int first, int last) {
-  Shape shape = call.shape(x);
-  shape[first] = extent_product(shape, first, last);
-  shape.erase(shape.begin() + first + 1, shape.begin() + last);
-  return call.reshape(x, shape);
-}
-
 /// The output's spatial extents for a ConvTranspose. Writes any automatic padding into `window`.
 Shape transposed_extents(Call& call, const Shape& extents, WindowNd& window) {
   const AutoPad mode = read_auto_pad(call);
@@ -55,11 +48,11 @@ ValueId weights_by_phase(Call& call, ValueId weights, int groups, const WindowNd
     const Window1d& dim = window[i];
     const int axis = 3 + 2 * i;
     x = call.pad(call.unsqueeze(x, axis + 1), axis + 1, 0, dim.dilation - 1);
-    x = call.slice(merge_axes(call, x, axis, axis + 2), {axis, 0, dim.reach()});
+    x = call.slice(call.merge_axes(x, axis, axis + 2), {axis, 0, dim.reach()});
     x = call.pad(x, axis, 0, round_up(dim.reach(), dim.stride) - dim.reach());
     x = call.move_axis(call.flip(split_axis(call, x, axis, dim.stride), axis), axis + 1, 1 + i);
   }
-  return merge_axes(call, x, 0, 2 + count);
+  return call.merge_axes(x, 0, 2 + count);
 }
 
 /// Sub-pixel convolution: the outputs at one offset modulo the stride (a phase) come from a plain
@@ -93,7 +86,7 @@ Outputs conv_transpose(Call& call) {
   if (call.has_input(2)) {
     const ValueId bias = call.reshape(call.input(2), {groups, 1, weights[1]});
     const std::int64_t phases = extent_product(apart, 2, 2 + count);
-    filter.bias = merge_axes(call, call.expand(bias, {groups, phases, weights[1]}), 0, 3);
+    filter.bias = call.merge_axes(call.expand(bias, {groups, phases, weights[1]}), 0, 3);
   }
   const ValueId sums = convolve(call, image, filter, window);
 

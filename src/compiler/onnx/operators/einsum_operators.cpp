@@ -11,7 +11,6 @@ namespace {
 
 /// One character for each axis. An ellipsis's axes get the codes ..., 3, 2, 1.
 using Labels = std::string;
-using Extents = std::map<char, std::int64_t>;
 
 struct Term {
   ValueId value = 0;
@@ -172,7 +171,7 @@ class Contraction {
   }
 
   Call& call_;
-  Extents extents_;
+  std::map<char, std::int64_t> extents_;
 };
 
 Labels joined_labels(std::span<const Term> terms) {

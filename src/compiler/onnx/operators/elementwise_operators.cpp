@@ -1,5 +1,6 @@
 // Arithmetic, activations and comparisons.
 
+#include <cmath>
 #include <limits>
 
 #include "compiler/onnx/call.hpp"
@@ -66,13 +67,12 @@ Outputs power(Call& call) {
 Outputs reciprocal(Call& call) { return {call.apply(kDiv, {1.0, call.input(0)})}; }
 
 Outputs is_infinite(Call& call) {
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
   const auto equals = [&](std::string_view wanted, double infinity) {
     const double nan = std::numeric_limits<double>::quiet_NaN();  // Never compares equal.
     return call.apply(kEqual, {call.input(0), call.flag(wanted, true) ? infinity : nan});
   };
-  return {call.apply(
-      kOr, {equals("detect_positive", kInfinity), equals("detect_negative", -kInfinity)})};
+  return {
+      call.apply(kOr, {equals("detect_positive", HUGE_VAL), equals("detect_negative", -HUGE_VAL)})};
 }
 
 Outputs cast_to(Call& call) { return {call.cast(call.input(0), call.type_attribute("to"))}; }

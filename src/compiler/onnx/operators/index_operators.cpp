@@ -10,19 +10,13 @@ namespace framejet::onnx {
 namespace {
 
 using enum Function;
-using Places = std::vector<std::int32_t>;
-
-int axis_of_data(Call& call) {
-  return resolve_axis(call.integer("axis", 0), call.rank(call.input(0)));
-}
+using Indices = std::vector<std::int32_t>;
 
 Outputs gather_slices(Call& call) {
-  return {call.take(call.input(0), axis_of_data(call), call.input(1))};
+  return {call.take(call.input(0), call.axis(0), call.input(1))};
 }
 
-Outputs gather_elements(Call& call) {
-  return {call.add(op::Gather{axis_of_data(call)}, call.inputs())};
-}
+Outputs gather_elements(Call& call) { return {call.add(op::Gather{call.axis(0)}, call.inputs())}; }
 
 /// For GatherND and ScatterND: checks the indices, and returns the length of each index tuple.
 int tuple_size(Call& call, std::int64_t first) {
@@ -82,7 +76,7 @@ Outputs gather_tuples(Call& call) {
 }
 
 /// Replaces the slices of `x` at `places` along `axis`. Unlike op::Scatter, this runs in parallel.
-ValueId splice(Call& call, ValueId x, int axis, const Places& places, ValueId updates) {
+ValueId splice(Call& call, ValueId x, int axis, const Indices& places, ValueId updates) {
   const std::int64_t extent = call.shape(x)[axis];
   const auto is_gap = [](std::int32_t a, std::int32_t b) { return b != a + 1; };
   if (std::ranges::adjacent_find(places, is_gap) == places.end()) {
@@ -91,7 +85,7 @@ ValueId splice(Call& call, ValueId x, int axis, const Places& places, ValueId up
         {call.slice(x, {axis, 0, places[0]}), updates, call.slice(x, {axis, end, extent - end})},
         axis);
   }
-  Places sources(table_extent(extent));
+  Indices sources(table_extent(extent));
   std::iota(sources.begin(), sources.end(), 0);
   for (std::size_t i = 0; i < places.size(); ++i) {
     sources[places[i]] = static_cast<std::int32_t>(extent + i);
@@ -101,10 +95,10 @@ ValueId splice(Call& call, ValueId x, int axis, const Places& places, ValueId up
 
 /// If the index tuples are a row-major Cartesian product, returns each axis's indices. Exporters
 /// write an assignment to a slice that way.
-std::optional<std::vector<Places>> find_block(const std::vector<Places>& parts) {
-  std::vector<Places> block;
+std::optional<std::vector<Indices>> find_block(const std::vector<Indices>& parts) {
+  std::vector<Indices> block;
   std::size_t period = parts[0].size();
-  for (const Places& part : parts) {
+  for (const Indices& part : parts) {
     std::size_t run = 1;
     while (run < period && part[run] == part[0]) {
       ++run;
@@ -112,7 +106,7 @@ std::optional<std::vector<Places>> find_block(const std::vector<Places>& parts) 
     if (period % run != 0) {
       return std::nullopt;
     }
-    Places& places = block.emplace_back();
+    Indices& places = block.emplace_back();
     for (std::size_t i = 0; i < period; i += run) {
       places.push_back(part[i]);
     }
@@ -126,7 +120,7 @@ std::optional<std::vector<Places>> find_block(const std::vector<Places>& parts) 
   return period == 1 ? std::optional(block) : std::nullopt;
 }
 
-ValueId assign_block(Call& call, ValueId x, const std::vector<Places>& block, ValueId updates,
+ValueId assign_block(Call& call, ValueId x, const std::vector<Indices>& block, ValueId updates,
                      int axis = 0) {
   if (axis == std::ssize(block)) {
     return call.reshape(updates, call.shape(x));
@@ -159,7 +153,7 @@ std::optional<ValueId> repeated_vector(Call& call, ValueId x, int axis, bool may
   }
   const std::int64_t count = call.shape(x)[axis];
   const bool is_repeated = holds_any<op::Expand>(found->op) && call.shape(before)[axis] == count &&
-                           element_count(call.shape(before)) == count;
+                           call.size(before) == count;
   return is_repeated ? std::optional(call.reshape(before, {count})) : std::nullopt;
 }
 
@@ -187,7 +181,7 @@ std::optional<ValueId> replace_slices(Call& call, int axis, ValueId data, ValueI
 
 ValueId scatter_along(Call& call, int axis, ValueId data, ValueId positions, ValueId updates) {
   const Combine combine = read_combine(call);
-  if (element_count(call.shape(positions)) == 0) {
+  if (call.size(positions) == 0) {
     return data;
   }
   if (combine == Combine::kNone) {
@@ -212,48 +206,48 @@ ValueId scatter_along(Call& call, int axis, ValueId data, ValueId positions, Val
   return call.cast(call.apply(kDiv, {sums, counts}), type);
 }
 
-bool replaces_known_places(Call& call) {
+bool has_constant_targets(Call& call) {
   return read_combine(call) == Combine::kNone && call.is_constant(call.input(1)) &&
-         element_count(call.shape(call.input(1))) > 0 && !call.ragged(call.input(0));
+         call.size(call.input(1)) > 0 && !call.ragged(call.input(0));
 }
 
 Outputs scatter_tuples(Call& call) {
   const ValueId data = call.input(0);
   const Shape shape = call.shape(data);
   const int size = tuple_size(call, 0);
-  const std::int64_t count = element_count(call.shape(call.input(1))) / size;
+  const std::int64_t count = call.size(call.input(1)) / size;
   const std::int64_t extent = extent_product(shape, 0, size);
   const std::int64_t inner = extent_product(shape, size, call.rank(data));
   const ValueId rows = call.reshape(data, {extent, inner});
   const ValueId updates = call.reshape(call.input(2), {count, inner});
-  if (!replaces_known_places(call)) {
+  if (!has_constant_targets(call)) {
     const ValueId positions =
         call.expand(call.reshape(tuple_positions(call, 0), {count, 1}), {count, inner});
     return {call.reshape(scatter_along(call, 0, rows, positions, updates), shape)};
   }
-  std::vector<Places> parts(size);
+  std::vector<Indices> parts(size);
   for (int part = 0; part < size; ++part) {
     parts[part] =
-        call.places(call.at(call.input(1), call.rank(call.input(1)) - 1, part), shape[part]);
+        call.read_indices(call.at(call.input(1), call.rank(call.input(1)) - 1, part), shape[part]);
   }
   if (const auto block = find_block(parts)) {
     return {assign_block(call, data, *block, updates)};
   }
-  const Places places = call.places(tuple_positions(call, 0), extent);
+  const Indices places = call.read_indices(tuple_positions(call, 0), extent);
   return {call.reshape(splice(call, rows, 0, places, updates), shape)};
 }
 
 Outputs scatter_elements(Call& call) {
   const ValueId data = call.input(0);
   const ValueId updates = call.input(2);
-  const int axis = axis_of_data(call);
+  const int axis = call.axis(0);
   const Shape shape = call.shape(data);
   const std::int64_t size = element_count(shape);
-  if (!replaces_known_places(call) || size > kMaxTableExtent) {
+  if (!has_constant_targets(call) || size > kMaxTableExtent) {
     return {scatter_along(call, axis, data, call.input(1), updates)};
   }
   // Scattering flat indices at import time turns the scatter into a constant gather.
-  const std::int64_t count = element_count(call.shape(updates));
+  const std::int64_t count = call.size(updates);
   const ValueId old_numbers = call.reshape(call.arange(size), shape);
   const ValueId new_numbers = call.reshape(
       call.apply(kAdd, {call.arange(count), static_cast<double>(size)}), call.shape(updates));

@@ -71,9 +71,8 @@ ValueId normalize_rows(Call& call, const Shape& rows) {
 
 /// The axes from the attribute `axis` to the last.
 std::vector<int> trailing_axes(Call& call) {
-  const int rank = call.rank(call.input(0));
-  std::vector<int> axes = identity_order(rank);
-  axes.erase(axes.begin(), axes.begin() + resolve_axis(call.integer("axis", -1), rank));
+  std::vector<int> axes = identity_order(call.rank(call.input(0)));
+  axes.erase(axes.begin(), axes.begin() + call.axis(-1));
   return axes;
 }
 

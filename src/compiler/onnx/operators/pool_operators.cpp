@@ -132,7 +132,7 @@ Outputs max_unpool(Call& call) {
     shape[2 + i] = (shape[2 + i] - 1) * dim.stride + dim.size - dim.before - dim.after;
   }
   shape = call.find_integers("output_shape", 2).value_or(shape);
-  const Shape flat{element_count(call.shape(x))};
+  const Shape flat{call.size(x)};
   const ValueId zeros = call.filled({call.element(x), {element_count(shape)}}, 0);
   return {call.reshape(
       call.add(op::Scatter{0}, {zeros, call.reshape(call.input(1), flat), call.reshape(x, flat)}),

@@ -20,7 +20,7 @@ ValueId float_input(Call& call, int index) {
 /// A scale or a zero point, shaped to broadcast along `axis` of a tensor of `rank`.
 ValueId parameter_along(Call& call, int index, std::int64_t axis, int rank) {
   const ValueId parameter = float_input(call, index);
-  if (element_count(call.shape(parameter)) == 1) {
+  if (call.size(parameter) == 1) {
     return call.reshape(parameter, {});
   }
   return call.rank(parameter) > 1 ? parameter
@@ -48,7 +48,7 @@ ValueId own_parameter(Call& call, int index) {
 std::optional<float> symmetric_scale(Call& call, DataType type) {
   const auto number = [&](int index) -> std::optional<float> {
     const ValueId x = call.input(index);
-    return call.is_constant(x) && element_count(call.shape(x)) == 1
+    return call.is_constant(x) && call.size(x) == 1
                ? std::optional(call.constant_number<float>(index))
                : std::nullopt;
   };
@@ -91,7 +91,7 @@ Outputs dequantize(Call& call) {
 
 Outputs quantize_dynamically(Call& call) {
   const ValueId x = call.input(0);
-  const ValueId flat = call.reshape(x, {element_count(call.shape(x))});
+  const ValueId flat = call.reshape(x, {call.size(x)});
   const auto bound = [&](Function function, op::Reduce::Kind kind) {
     return call.apply(function, {call.reshape(call.add(op::Reduce{kind, {0}}, {flat}), {}), 0.0});
   };
@@ -246,12 +246,9 @@ Outputs qlinear_softmax(Call& call) {
   const ValueId x = dequantized_input(call, 0);
   const Shape shape = call.shape(x);
   const int axis = resolve_axis(call.integer("axis", -1), call.rank(x));
-  Shape rows = shape;
-  if (call.integer("opset") < 13) {  // Older opsets flatten all axes from `axis` on.
-    rows.resize(axis);
-    rows.push_back(extent_product(shape, axis, call.rank(x)));
-  }
-  const ValueId shares = call.add(op::Softmax{axis}, {call.reshape(x, rows)});
+  // Older opsets flatten all axes from `axis` on.
+  const ValueId rows = call.integer("opset") < 13 ? call.merge_axes(x, axis, call.rank(x)) : x;
+  const ValueId shares = call.add(op::Softmax{axis}, {rows});
   return quantized_result(call, call.reshape(shares, shape), 3);
 }
 

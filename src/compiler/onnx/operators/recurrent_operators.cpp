@@ -89,7 +89,7 @@ class Cell {
     return std::ranges::find(rows, activation.type, &Operator::type)->lower(inner)[0];
   }
 
-  ValueId open_gate(int activation, ValueId sum) const {
+  ValueId clip_activate(int activation, ValueId sum) const {
     const std::optional<float> limit = call_.find<float>("clip");
     return activate(activation, limit ? call_.clip(sum, -double{*limit}, double{*limit}) : sum);
   }
@@ -108,7 +108,8 @@ using TimeStep = std::function<Outputs(ValueId input, const Outputs& states)>;
 TimeStep plain_step(const Cell& cell) {
   Call& call = cell.call();
   return [&, weights = cell.recurrence(0, 1)](ValueId input, const Outputs& states) {
-    return Outputs{cell.open_gate(0, call.apply(kAdd, {call.matmul(states[0], weights), input}))};
+    return Outputs{
+        cell.clip_activate(0, call.apply(kAdd, {call.matmul(states[0], weights), input}))};
   };
 }
 
@@ -123,17 +124,18 @@ TimeStep gru_step(const Cell& cell) {
     const ValueId state = states[0];
     const ValueId sums = call.apply(kAdd, {call.matmul(state, weights), bias});
     const auto gate = [&](int index) {
-      return cell.open_gate(0,
-                            call.apply(kAdd, {cell.gates(sums, index), cell.gates(input, index)}));
+      return cell.clip_activate(
+          0, call.apply(kAdd, {cell.gates(sums, index), cell.gates(input, index)}));
     };
-    const ValueId recalled =
+    const ValueId recurrent =
         resets_late
             ? call.apply(kMul, {gate(1), cell.gates(sums, 2)})
             : call.apply(kAdd,
                          {call.matmul(call.apply(kMul, {gate(1), state}), new_weights), new_bias});
-    const ValueId fresh = cell.open_gate(1, call.apply(kAdd, {recalled, cell.gates(input, 2)}));
-    const ValueId kept = call.apply(kMul, {gate(0), call.apply(kSub, {state, fresh})});
-    return Outputs{call.apply(kAdd, {fresh, kept})};
+    const ValueId candidate =
+        cell.clip_activate(1, call.apply(kAdd, {recurrent, cell.gates(input, 2)}));
+    const ValueId kept = call.apply(kMul, {gate(0), call.apply(kSub, {state, candidate})});
+    return Outputs{call.apply(kAdd, {candidate, kept})};
   };
 }
 
@@ -149,11 +151,11 @@ TimeStep lstm_step(const Cell& cell) {
       if (call.has_input(7)) {
         sum = call.apply(kAdd, {sum, call.apply(kMul, {cell.gates(cell.own(7), index), memory})});
       }
-      return cell.open_gate(0, sum);
+      return cell.clip_activate(0, sum);
     };
     const ValueId in = gate(kIn, states[1]);
     const ValueId forget = is_coupled ? call.apply(kSub, {1.0, in}) : gate(kForget, states[1]);
-    const ValueId added = call.apply(kMul, {in, cell.open_gate(1, cell.gates(sums, kNew))});
+    const ValueId added = call.apply(kMul, {in, cell.clip_activate(1, cell.gates(sums, kNew))});
     const ValueId memory = call.apply(kAdd, {call.apply(kMul, {forget, states[1]}), added});
     return Outputs{call.apply(kMul, {gate(kOut, memory), cell.activate(2, memory)}), memory};
   };

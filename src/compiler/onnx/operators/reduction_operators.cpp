@@ -76,14 +76,10 @@ Outputs global_pool(Call& call) {
   return {plain<kKind>(call, call.input(0), axes)};
 }
 
-int read_axis(Call& call, std::int64_t fallback) {
-  return resolve_axis(call.integer("axis", fallback), call.rank(call.input(0)));
-}
-
 template <Reduction kKind>
 Outputs find_position(Call& call) {
   const ValueId x = call.input(0);
-  const int axis = read_axis(call, 0);
+  const int axis = call.axis(0);
   const op::Reduce find{kKind, {axis}};
   if (!call.flag("select_last_index")) {
     return {apply_keepdims(call, call.add(find, {x}), {axis})};
@@ -95,7 +91,7 @@ Outputs find_position(Call& call) {
 
 Outputs top_k(Call& call) {
   const ValueId x = call.input(0);
-  const int axis = read_axis(call, -1);
+  const int axis = call.axis(-1);
   const bool largest = call.flag("largest", true);
   call.flag("sorted");  // Ignored: the results are always sorted.
   if (call.has_input(1) && !call.is_constant(call.input(1)) && call.is_ragged_along(x, axis)) {
@@ -125,14 +121,10 @@ ValueId hardmax_along(Call& call, ValueId x, int axis) {
 template <ValueId (*kAlong)(Call&, ValueId, int)>
 Outputs softmax_like(Call& call) {
   const ValueId x = call.input(0);
-  const Shape shape = call.shape(x);
-  const int axis = read_axis(call, call.opset() < 13 ? 1 : -1);
-  Shape rows = shape;
-  if (call.opset() < 13) {
-    rows.resize(axis);
-    rows.push_back(extent_product(shape, axis, call.rank(x)));
-  }
-  return {call.reshape(kAlong(call, call.reshape(x, rows), axis), shape)};
+  const int axis = call.axis(call.opset() < 13 ? 1 : -1);
+  const ValueId rows = call.opset() < 13 ? call.merge_axes(x, axis, call.rank(x)) : x;
+  const ValueId result = kAlong(call, rows, axis);
+  return {call.reshape(result, call.shape(x))};
 }
 
 Outputs lp_normalization(Call& call) {
@@ -141,7 +133,7 @@ Outputs lp_normalization(Call& call) {
   if (order != 1 && order != 2) {
     throw ModelError("its 'p' is {}, not 1 or 2", order);
   }
-  const ValueId norm = (order == 1 ? l1_norm : l2_norm)(call, x, {read_axis(call, -1)});
+  const ValueId norm = (order == 1 ? l1_norm : l2_norm)(call, x, {call.axis(-1)});
   return {call.apply(kSelect, {call.apply(kEqual, {norm, 0.0}), 0.0, call.apply(kDiv, {x, norm})})};
 }
 

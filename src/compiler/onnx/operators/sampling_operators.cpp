@@ -137,7 +137,7 @@ ValueId pad_from_input(Call& call, ValueId x, PadMode mode, const op::Pad& op) {
 }
 
 double read_fill(Call& call) {
-  if (!call.has_input(2) || element_count(call.shape(call.input(2))) == 0) {
+  if (!call.has_input(2) || call.size(call.input(2)) == 0) {
     return call.real("value", 0);
   }
   return is_float(call.element(call.input(0))) ? double{optional_floats(call, 2)[0]}

@@ -40,7 +40,7 @@ Outputs coordinates_of(Call& call, ValueId positions, const Shape& shape) {
 
 ValueId as_flags(Call& call, ValueId x) {
   const ValueId flags = call.fill_padding(call.cast(x, DataType::kBool), 0);
-  return call.reshape(flags, {element_count(call.shape(flags))});
+  return call.reshape(flags, {call.size(flags)});
 }
 
 Outputs non_zero(Call& call) {
@@ -51,8 +51,7 @@ Outputs non_zero(Call& call) {
 
 Outputs compress(Call& call) {
   const std::optional<std::int64_t> given = call.find<std::int64_t>("axis");
-  const ValueId x = given ? call.input(0)
-                          : call.reshape(call.input(0), {element_count(call.shape(call.input(0)))});
+  const ValueId x = given ? call.input(0) : call.reshape(call.input(0), {call.size(call.input(0))});
   const int axis = resolve_axis(given.value_or(0), call.rank(x));
   const ValueId flags = as_flags(call, call.input(1));
   const std::int64_t count = std::min(call.shape(flags)[0], call.shape(x)[axis]);

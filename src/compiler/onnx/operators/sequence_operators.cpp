@@ -47,7 +47,7 @@ Outputs erase_member(Call& call) {
 
 Outputs split_to_sequence(Call& call) {
   const ValueId x = call.input(0);
-  const int axis = resolve_axis(call.integer("axis", 0), call.rank(x));
+  const int axis = call.axis(0);
   const std::int64_t extent = call.shape(x)[axis];
   const bool keeps_axis = call.flag("keepdims", true) || call.has_input(1);
   const bool is_listed = call.has_input(1) && call.rank(call.input(1)) > 0;

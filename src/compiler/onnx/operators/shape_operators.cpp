@@ -187,7 +187,7 @@ Outputs tile(Call& call) {
 }
 
 Outputs concat(Call& call) {
-  const int axis = resolve_axis(call.integer("axis"), call.rank(call.input(0)));
+  const int axis = call.axis();
   const Outputs parts = call.inputs();
   const auto has_gap = [&](ValueId part) { return call.is_ragged_along(part, axis); };
   return {parts.size() > 1 && std::ranges::any_of(parts, has_gap) ? join_rows(call, parts, axis)
@@ -196,7 +196,7 @@ Outputs concat(Call& call) {
 
 Outputs split(Call& call) {
   const ValueId x = call.input(0);
-  const int axis = resolve_axis(call.integer("axis", 0), call.rank(x));
+  const int axis = call.axis(0);
   const std::int64_t extent = call.shape(x)[axis];
   const int parts = call.output_count();
   Integers counts = call.find_integers("split", 1).value_or(Integers{});
