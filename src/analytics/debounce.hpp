@@ -4,7 +4,6 @@
 
 #include <optional>
 #include <span>
-#include <utility>
 
 #include "framejet/preprocess.hpp"
 #include "framejet/rules.hpp"
@@ -73,7 +72,7 @@ class LineCrossing {
 
   std::optional<Sighting> last_move_;
   std::optional<Position> last_velocity_;
-  bool kept_its_course_ = false;  ///< In the last move.
+  bool kept_its_course_ = false;  ///< The last move `continues` the one before it.
   bool has_been_clear_ = false;
   int uncounted_ = 0;  ///< Inward minus outward crossings not yet reported.
   Observation crossed_at_;
@@ -96,7 +95,7 @@ class ZoneDwell {
  private:
   Debounced<bool> is_inside_;
   std::optional<Observation> outside_since_;
-  std::optional<Sighting> first_inside_;  ///< Since the object was last outside.
+  std::optional<Sighting> first_inside_;  ///< The first sighting of this stay in the zone.
   double entered_at_ = 0;
   double last_time_ = 0;
 };

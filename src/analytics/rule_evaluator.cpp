@@ -44,7 +44,7 @@ class Cooldown {
 struct TrackStatus {
   std::string class_name() const { return name_of_class(usual.id, usual.label); }
 
-  TrackClasses::Class usual;
+  TrackClasses::Class usual;  ///< The voted class.
   Observation seen;
   Debounced<bool> meets_condition;
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -18,12 +19,39 @@ class TrackClasses {
     std::string label;
   };
 
-  /// In these three, `object` must have a track.
-  void add_sighting(const Object& object);
+  // Each `object` must have a track.
+  void add_sighting(const Object& object) {
+    auto& [classes, is_settled] = tracks_[*object.track];
+    if (is_settled) {
+      return;
+    }
+    auto votes =
+        std::ranges::find(classes, object.class_id, [](const Votes& one) { return one.choice.id; });
+    if (votes == classes.end()) {
+      votes = classes.insert(votes, {{object.class_id, object.label}});
+    }
+    votes->weight += object.score;
+    if (votes->weight > classes.front().weight) {
+      std::iter_swap(votes, classes.begin());
+    }
+  }
+
   /// Falls back to the object's own class.
-  Class of(const Object& object) const;
+  Class of(const Object& object) const {
+    const auto tally = tracks_.find(*object.track);
+    return tally != tracks_.end() ? tally->second.classes.front().choice
+                                  : Class{object.class_id, object.label};
+  }
+
   /// Freezes the track's class, and writes it into `object`.
-  void settle(Object& object);
+  void settle(Object& object) {
+    if (const auto tally = tracks_.find(*object.track); tally != tracks_.end()) {
+      tally->second.is_settled = true;
+      object.class_id = tally->second.classes.front().choice.id;
+      object.label = tally->second.classes.front().choice.label;
+    }
+  }
+
   void forget(std::int64_t track) { tracks_.erase(track); }
 
  private:

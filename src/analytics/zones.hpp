@@ -16,7 +16,7 @@ bool contains(std::span<const Position> zone, Position point);
 /// even if one ends on the line or passes through a vertex.
 int net_crossings(std::span<const Position> line, Position from, Position to);
 
-/// Both return pixels of the frame.
+// In pixels of the frame.
 double distance_to_line(std::span<const Position> line, Position point, Size frame);
 double distance_to_edge(std::span<const Position> zone, Position point, Size frame);
 

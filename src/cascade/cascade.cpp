@@ -3,8 +3,6 @@
 #include <algorithm>
 
 #include "base/timing/trace.hpp"
-#include "cascade/roi_requests.hpp"
-#include "cascade/stage_checks.hpp"
 #include "cascade/stage_results.hpp"
 
 namespace framejet {
@@ -21,7 +19,7 @@ std::vector<const StageNode*> starters_for(const StageNode& sot_node,
   std::vector<const StageNode*> starters;
   for (const Stage* stage : stages) {
     if (std::ranges::any_of(sot_node.config.start, needs_detection) &&
-        can_start_targets(stage->node())) {
+        stage->node().can_start_targets()) {
       starters.push_back(&stage->node());
     }
   }
@@ -102,7 +100,7 @@ void Cascade::wire(Flow& flow, const StageNode* async_root) {
   }
 }
 
-/// Adds those of the phases submit, collect, track and join that the stage needs.
+/// Adds the stage's phases: collect, and if needed submit, track and join.
 void Cascade::wire_stage(const StageNode& node, Wiring& wiring) {
   Flow& flow = wiring.flow;
   std::vector<Flow::Phase> last = wiring.after(node.input);

@@ -25,7 +25,7 @@ class Cascade {
     std::string source;              ///< The source's name in the configuration.
     std::shared_ptr<cuda::Gpu> gpu;  ///< Holds the frames; null for host memory.
     Credits credits;
-    /// When it expires, the first frame that still needs a stage is dropped, with all later ones.
+    /// After the grace time, frames are dropped from the first that still needs a stage.
     StopGrace grace;
     MakeTracker make_tracker;
   };

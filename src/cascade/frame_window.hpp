@@ -43,8 +43,6 @@ class FrameWindow {
 
   /// `later_stages` are those that the scheduler submits to.
   FrameWindow(Credits credits, std::vector<Stage*> later_stages, const StopGrace& grace);
-  FrameWindow(const FrameWindow&) = delete;
-  FrameWindow& operator=(const FrameWindow&) = delete;
 
   // For the decoding thread.
   bool has_credit() const;

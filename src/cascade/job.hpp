@@ -40,7 +40,7 @@ struct StagePart {
   std::atomic<int> pending = 0;
   std::atomic<bool> failed = false;
   std::atomic<bool> withdrawn = false;  ///< The StopGrace expired first.
-  std::deque<Roi> rois;                 ///< Its objects. A deque keeps their addresses stable.
+  std::deque<Roi> rois;                 ///< The stage's objects, at stable addresses.
   std::vector<std::shared_ptr<Track>> ended;
   /// The stage skips this frame, because of its own `interval` or an untracked input's.
   bool is_skipped = false;

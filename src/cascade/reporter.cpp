@@ -38,10 +38,10 @@ float quality_of(const Object& object, Size frame) {
 }
 
 /// A remembered child that has moved off the frame has no box to report.
-void remove_those_off_frame(std::vector<Object>& objects) {
+void remove_off_frame(std::vector<Object>& objects) {
   std::erase_if(objects, [](const Object& one) { return one.estimated && !has_area(one.box); });
   for (Object& object : objects) {
-    remove_those_off_frame(object.children);
+    remove_off_frame(object.children);
   }
 }
 
@@ -199,7 +199,7 @@ Report Reporter::report(Job& job) {
     raise_all(evaluator.observe(report.result, classes_[rule.stage]), rule.snapshot, report.events);
   }
   // After the rules, so that an event keeps a plate that left the frame before its car did.
-  remove_those_off_frame(report.result.objects);
+  remove_off_frame(report.result.objects);
   raise_endings(report.events);
   return report;
 }

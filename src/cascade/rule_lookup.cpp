@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "cascade/stage_checks.hpp"
 #include "tasks/labels/labels.hpp"
 
 namespace framejet {

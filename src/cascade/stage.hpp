@@ -39,7 +39,7 @@ struct StageStats {
 struct StageDevices {
   std::shared_ptr<cuda::Gpu> frames;
   std::shared_ptr<cuda::Gpu> model;
-  std::string name;  ///< Of the model's device.
+  std::string name;  ///< The model's device, such as "cuda:0".
 };
 
 /// Batches requests from all sources and runs them on a model, with one worker thread per slot.
@@ -48,8 +48,6 @@ class Stage {
  public:
   Stage(const StageNode& node, std::unique_ptr<StageModel> model, StageDevices devices,
         RunControl& control);
-  Stage(const Stage&) = delete;
-  Stage& operator=(const Stage&) = delete;
 
   const StageNode& node() const { return node_; }
   StageModel& model() const { return *model_; }

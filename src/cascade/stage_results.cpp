@@ -3,11 +3,32 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "cascade/roi_requests.hpp"
+#include "analytics/zones.hpp"
 #include "cascade/tracks/ownership.hpp"
 
 namespace framejet {
 namespace {
+
+struct RoiResult : InferenceResult {
+  Roi* roi;
+};
+
+/// Moves the stage's results out of `job`: one for each ROI, in pixels of the frame.
+std::vector<RoiResult> take_results(const StageNode& node, Job& job) {
+  const Task& task = node.traits.task;
+  std::vector<RoiRequest>& requests = job.part(node).requests;
+  std::vector<RoiResult> results;
+  results.reserve(requests.size());
+  for (RoiRequest& request : requests) {
+    task.to_frame(request.region, request.result);
+    if (!results.empty() && results.back().roi == request.roi) {
+      task.merge(results.back(), request.result);
+    } else {
+      results.push_back({std::move(request.result), request.roi});
+    }
+  }
+  return results;
+}
 
 /// The ROI of `node`'s input in which `roi` was found. `attach` may have put hosts in between.
 const Roi* origin_of(const Roi& roi, const StageNode& node) {
@@ -77,6 +98,28 @@ void remember_search(const StageNode& node, const Roi& parent, const std::vector
 }
 
 }  // namespace
+
+bool is_wanted(const StageNode& node, const Roi& roi, Size frame) {
+  const ObjectFilter& where = node.config.where;
+  const Object& object = roi.object;
+  const float shorter = std::min(object.box.width(), object.box.height());
+  const float longer = std::max(object.box.width(), object.box.height());
+  const bool has_class =
+      where.classes.empty() || (object.class_id >= 0 && object.class_id < std::ssize(node.takes) &&
+                                node.takes[object.class_id] != 0);
+  return roi.is_visible && !roi.is_dropped && has_class && object.score >= where.min_score &&
+         shorter >= where.min_size && longer <= where.max_size.value_or(longer) &&
+         (where.zone.empty() || contains(where.zone, anchor_of(object.box, where.anchor, frame)));
+}
+
+void add_requests(const StageNode& node, Job& job, Roi& roi) {
+  for (const Region& region : node.find_regions(job.frame.picture, roi.object)) {
+    const InferenceRequest input =
+        job.crop ? InferenceRequest{job.crop->redirect(region), job.crop->frame.ready}
+                 : InferenceRequest{region, job.frame.ready};
+    job.part(node).requests.push_back({&roi, region, input});
+  }
+}
 
 void collect_attributes(const StageNode& node, Job& job) {
   for (RoiResult& result : take_results(node, job)) {

@@ -2,9 +2,14 @@
 
 #include "cascade/job.hpp"
 
-// Moves a stage's results into the frame's tree of ROIs and into the tracks' states.
+// Turns ROIs into a stage's requests, and moves its results into the ROIs and the tracks' states.
 
 namespace framejet {
+
+/// Whether the ROI passes the stage's `where` filter.
+bool is_wanted(const StageNode& node, const Roi& roi, Size frame);
+
+void add_requests(const StageNode& node, Job& job, Roi& roi);
 
 /// Gives each input ROI the stage's attribute. Within a track, that is the result of the vote.
 void collect_attributes(const StageNode& node, Job& job);

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "framejet/error.hpp"
 #include "tasks/load_model.hpp"
 
 namespace framejet {
@@ -35,7 +36,9 @@ struct StageNode {
   bool is_tracked() const { return config.track || tracks_targets(); }
   /// Whether the stage may skip an object that passes its `where`.
   bool is_paced() const { return config.every != Period{} || config.until || config.async; }
-  bool reports_endings() const;
+  bool reports_endings() const {
+    return config.end_events.value_or(!children.empty() || !config.best_crop.empty());
+  }
 
   /// This stage or its nearest ancestor that passes `test`, or null.
   template <typename Test>
@@ -46,8 +49,16 @@ struct StageNode {
     }
     return node;
   }
-  bool is_within(const StageNode& ancestor) const;
-  bool is_async() const;
+  bool is_within(const StageNode& ancestor) const {
+    return nearest([&](const StageNode& node) { return &node == &ancestor; }) != nullptr;
+  }
+  bool is_async() const {
+    return nearest([](const StageNode& node) { return node.config.async; }) != nullptr;
+  }
+  /// Whether a single-object tracker may start from this stage's objects.
+  bool can_start_targets() const {
+    return finds_objects() && nearest(std::mem_fn(&StageNode::tracks_targets)) == nullptr;
+  }
 };
 
 /// Indices of `stages` in topological order. Throws a ConfigError for an unknown name or a cycle.
@@ -63,7 +74,7 @@ class StageTree {
   /// Parents come first.
   const std::deque<StageNode>& nodes() const { return nodes_; }
   const StageNode* find(const std::string& name) const;
-  /// Throws a ConfigError that lists the names.
+  /// An unknown name throws a ConfigError.
   const StageNode& at(const std::string& name) const;
   /// The one stage that passes `test`, or null if there are none or several.
   const StageNode* only(bool (StageNode::*test)() const) const;
@@ -71,5 +82,15 @@ class StageTree {
  private:
   std::deque<StageNode> nodes_;
 };
+
+/// Calls `action`, and prefixes `place` to the message of any ConfigError.
+template <typename Action>
+auto within(std::string_view place, Action action) {
+  try {
+    return action();
+  } catch (const ConfigError& error) {
+    throw ConfigError("{}: {}", place, error.what());
+  }
+}
 
 }  // namespace framejet

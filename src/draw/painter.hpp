@@ -13,7 +13,7 @@
 
 namespace framejet::draw {
 
-/// Chosen by track id, or by class for an untracked object.
+/// By track id, or by class for an untracked object.
 Color color_of(const Object& object);
 
 /// A rule's line or zone.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -14,12 +16,47 @@ namespace framejet::draw {
 class Trails {
  public:
   /// Call before each frame. Drops faded points.
-  void advance(double time);
+  void advance(double time) {
+    time_ = time;
+    ++frame_;
+    for (auto& [key, trail] : by_track_and_stage_) {
+      std::erase_if(trail, [&](const TrailPoint& point) { return age_of(point) >= 1; });
+    }
+    std::erase_if(by_track_and_stage_, [](const auto& entry) { return entry.second.empty(); });
+  }
+
   /// Adds a tracked object's position, and draws its trail.
-  void extend(const View& view, const Object& object, Color color);
-  std::size_t kept_points() const;
+  void extend(const View& view, const Object& object, Color color) {
+    std::vector<TrailPoint>& trail = by_track_and_stage_[{*object.track, object.stage}];
+    const Position here{(object.box.x1 + object.box.x2) / 2.0 / view.frame.width,
+                        1.0 * object.box.y2 / view.frame.height};
+    for (std::size_t i = 0; i < trail.size(); ++i) {
+      const auto freshness = static_cast<float>(1 - age_of(trail[i]));
+      stroke(view.canvas, view.project(trail[i].place),
+             view.project(i + 1 < trail.size() ? trail[i + 1].place : here),
+             {color, view.line * (0.3F + 0.4F * freshness), 0.95F * std::sqrt(freshness)});
+    }
+    if (trail.empty() || age_of(trail.back()) >= 1 / kTrailPoints) {
+      // Smooth by averaging, since a box's bottom edge bobs as a person walks.
+      const Position last = trail.empty() ? here : trail.back().place;
+      trail.push_back({{(last.x + here.x) / 2, (last.y + here.y) / 2}, time_, frame_});
+    }
+  }
+
+  std::size_t kept_points() const {
+    std::size_t count = 0;
+    for (const auto& [key, trail] : by_track_and_stage_) {
+      count += trail.size();
+    }
+    return count;
+  }
 
  private:
+  static constexpr double kTrailSeconds = 2.5;
+  /// Fades trails even if timestamps do not advance.
+  static constexpr double kTrailFrames = 150;
+  static constexpr double kTrailPoints = 24;
+
   struct TrailPoint {
     Position place;
     double time = 0;
@@ -27,7 +64,10 @@ class Trails {
   };
 
   /// From 0 for a new point to 1 for a faded one.
-  double age_of(const TrailPoint& point) const;
+  double age_of(const TrailPoint& point) const {
+    return std::max((frame_ - point.frame) / kTrailFrames,
+                    std::abs(time_ - point.time) / kTrailSeconds);
+  }
 
   std::map<std::pair<std::int64_t, std::string>, std::vector<TrailPoint>> by_track_and_stage_;
   double time_ = 0;

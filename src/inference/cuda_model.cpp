@@ -1,6 +1,5 @@
 #include "inference/cuda_runner.hpp"
 #include "inference/device_models.hpp"
-#include "inference/overflow_retry.hpp"
 #include "preprocess/gpu_sampler.hpp"
 
 namespace framejet {

@@ -38,7 +38,7 @@ class CudaRunner {
 
   const CudaEngine& engine() const { return engine_; }
   int max_batch() const { return engine_.batches().back(); }
-  /// The smallest of the engine's batch sizes that holds so many requests.
+  /// The smallest of the engine's batch sizes that holds `requests`.
   int batch_for(std::size_t requests) const { return engine_.batches()[bucket_for(requests)]; }
 
   /// Sets an input to the same constant for every item of every batch.
@@ -69,5 +69,12 @@ class CudaRunner {
   std::mutex stream_mutex_;
   std::array<Slot, kSlots> slots_;
 };
+
+using BuildCudaModel = std::function<std::unique_ptr<StageModel>(Graph, const CudaOptions&)>;
+
+/// Wraps the model that `build` makes on a CudaRunner. When a batch throws HalfOverflow, the model
+/// is rebuilt with the overflowing layers in FP32, and the batch runs again.
+std::unique_ptr<StageModel> with_overflow_retry(const ModelPlacement& placement, Graph graph,
+                                                CudaOptions options, BuildCudaModel build);
 
 }  // namespace framejet

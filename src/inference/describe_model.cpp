@@ -34,16 +34,6 @@ bool graph_ends_with(const Graph& graph, std::span<const Port> outputs, Function
   return false;
 }
 
-std::vector<int> outputs_after(const Graph& graph, Function function) {
-  std::vector<int> positions;
-  for (int i = 0; i < std::ssize(graph.outputs); ++i) {
-    if (graph_ends_with(graph, {&graph.outputs[i], 1}, function)) {
-      positions.push_back(i);
-    }
-  }
-  return positions;
-}
-
 /// Whether `value` comes from a softmax or a sigmoid, even one written as exp and division.
 bool is_probability(const Graph& graph, ValueId value) {
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
@@ -69,16 +59,6 @@ bool is_probability(const Graph& graph, ValueId value) {
     value = operand == node->inputs.end() ? value : *operand;
   }
   return false;
-}
-
-std::set<int> find_probabilities(const Graph& graph) {
-  std::set<int> positions;
-  for (int i = 0; i < std::ssize(graph.outputs); ++i) {
-    if (is_probability(graph, graph.outputs[i].value)) {
-      positions.insert(i);
-    }
-  }
-  return positions;
 }
 
 /// Walks back from `value` through each node's first non-constant input, looking for a TopK of a
@@ -116,6 +96,16 @@ ModelDescription describe_model(const Model& model) {
   const Graph& graph = model.graph;
   const std::span visible(graph.outputs.data(),
                           std::ranges::count(graph.outputs, false, &Port::is_count));
+  std::vector<int> after_sigmoid;
+  std::set<int> probabilities;
+  for (int i = 0; i < std::ssize(graph.outputs); ++i) {
+    if (graph_ends_with(graph, {&graph.outputs[i], 1}, Function::kSigmoid)) {
+      after_sigmoid.push_back(i);
+    }
+    if (is_probability(graph, graph.outputs[i].value)) {
+      probabilities.insert(i);
+    }
+  }
   return {.inputs = declared_ports(graph, graph.inputs),
           .outputs = declared_ports(graph, visible),
           .metadata = model.metadata,
@@ -123,9 +113,9 @@ ModelDescription describe_model(const Model& model) {
           .ends_with_exp = graph_ends_with(graph, graph.outputs, Function::kExp),
           .ends_with_product = graph_ends_with(graph, graph.outputs, Function::kMul),
           .ranked_classes = count_ranked_classes(graph),
-          .outputs_after_sigmoid = outputs_after(graph, Function::kSigmoid),
+          .outputs_after_sigmoid = after_sigmoid,
           .has_varying_outputs = visible.size() < graph.outputs.size(),
-          .probability_outputs = find_probabilities(graph),
+          .probability_outputs = probabilities,
           .ranges = find_output_ranges(graph),
           .expected_pixels = find_expected_pixels(graph)};
 }

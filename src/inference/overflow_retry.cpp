@@ -1,5 +1,3 @@
-#include "inference/overflow_retry.hpp"
-
 #include <mutex>
 #include <shared_mutex>
 

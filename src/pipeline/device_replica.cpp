@@ -160,8 +160,4 @@ Cascade::Setup DeviceReplica::cascade_for(const Source& source, bool is_live, in
   return setup;
 }
 
-void DeviceReplica::add_stats_to(std::vector<StageStats>& all_stats) const {
-  std::ranges::transform(stages_, std::back_inserter(all_stats), &Stage::stats);
-}
-
 }  // namespace framejet

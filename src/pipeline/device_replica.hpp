@@ -1,7 +1,6 @@
 #pragma once
 
 #include <deque>
-
 #include <mutex>
 #include <span>
 #include <vector>
@@ -32,7 +31,7 @@ class DeviceReplica {
   ReadOptions read_options(const Source& source, int open_sources);
   /// Call after `build`.
   Cascade::Setup cascade_for(const Source& source, bool is_live, int open_sources);
-  void add_stats_to(std::vector<StageStats>& all_stats) const;
+  const std::deque<Stage>& stages() const { return stages_; }
 
  private:
   /// Returns false if the memory ran out, and smaller batches may help.

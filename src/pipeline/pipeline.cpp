@@ -1,9 +1,106 @@
 #include "framejet/pipeline.hpp"
 
+#include <algorithm>
+#include <optional>
+
 #include "base/log.hpp"
-#include "pipeline/service.hpp"
+#include "pipeline/run.hpp"
+#include "pipeline/throttle.hpp"
+#include "server/http_server.hpp"
+#include "server/routes.hpp"
+#include "server/source_request.hpp"
 
 namespace framejet {
+namespace {
+
+std::set<int> gpus_of(const Status& status) {
+  std::set<int> gpus;
+  for (const StageStatus& stage : status.stages) {
+    if (const Device device = parse_device(stage.device); device.kind == Device::Kind::kCuda) {
+      gpus.insert(device.index);
+    }
+  }
+  return gpus;
+}
+
+}  // namespace
+
+/// Owns a Run together with its HTTP server, power meter and throttle.
+class Service {
+ public:
+  Service(const PipelineConfig& config, RunDependencies dependencies)
+      : listen_(start_listening(config.server)),
+        run_(config, with_energy(std::move(dependencies))) {
+    watch_power(config.limits);
+    if (listen_) {
+      serve(config);
+    }
+  }
+
+  // HTTP requests may be waiting on the run, so stop it before the server is destroyed.
+  ~Service() { run_.stop(); }
+
+  Run& run() { return run_; }
+
+  std::optional<int> port() const {
+    return listen_ ? std::optional(listen_->listener.port) : std::nullopt;
+  }
+
+ private:
+  /// The server's set-up that can fail, done before any model is built.
+  struct ListenSetup {
+    std::vector<std::filesystem::path> folders;
+    Listener listener;
+  };
+
+  static std::optional<ListenSetup> start_listening(const ServerConfig& server) {
+    if (server.listen.empty()) {
+      return std::nullopt;
+    }
+    check_token(server.token);
+    return ListenSetup{resolve_folders(server.folders),
+                       listen_on(server.listen, !server.token.empty())};
+  }
+
+  RunDependencies with_energy(RunDependencies dependencies) {
+    dependencies.joules = [this] { return meter_ ? meter_->joules() : std::nullopt; };
+    return dependencies;
+  }
+
+  void watch_power(const PowerLimits& limits) {
+    const Status status = run_.status();
+    FoundSensors found = find_sensors(gpus_of(status));
+    meter_.emplace(std::move(found.sensors));
+    if (!limits.watts && !limits.celsius) {
+      return;
+    }
+    check_sensors_for(limits, *meter_, found.why_none);
+    if (!std::ranges::all_of(status.sources, &SourceStatus::is_live)) {
+      log::warning("a limit on power or heat slows only live sources: files run at full speed");
+    }
+    throttle_.emplace(limits, *meter_, run_);
+  }
+
+  void serve(const PipelineConfig& config) {
+    const auto observe = [this, limits = config.limits] {
+      return StatusReport{run_.status(), meter_->sensors(), limits,
+                          throttle_ ? throttle_->level() : 1};
+    };
+    Listener& listener = listen_->listener;
+    routes_.emplace(run_,
+                    Routes::Setup{{config.server.token, listener.host}, listen_->folders, observe});
+    server_.emplace(std::move(listener.socket),
+                    [this](const HttpRequest& request) { return routes_->answer(request); });
+    log::info("serving at http://{}:{}/", listener.host, listener.port);
+  }
+
+  std::optional<ListenSetup> listen_;
+  std::optional<PowerMeter> meter_;  ///< Set before the run starts, and outlives it.
+  Run run_;
+  std::optional<Throttle> throttle_;
+  std::optional<Routes> routes_;
+  std::optional<HttpServer> server_;
+};
 
 Pipeline::Pipeline(const PipelineConfig& config)
     : service_(std::make_unique<Service>(

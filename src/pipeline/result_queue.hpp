@@ -36,8 +36,7 @@ class ResultQueue {
                       [&] { return !lockstep_ || is_ignored_ || times_empty_ > round; });
   }
 
-  /// Detects a deadlock: sources wait for a reader, and the calling thread seems to be the only
-  /// one.
+  /// Detects a deadlock: sources wait for a reader, and no other thread was the last to read.
   bool waits_for_this_thread() {
     const std::scoped_lock lock(mutex_);
     const std::thread::id caller = std::this_thread::get_id();

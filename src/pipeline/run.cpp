@@ -139,7 +139,7 @@ void Run::register_sources(const SourceList& list) {
   stats_.expect(static_cast<int>(sources.size()), first_sources_,
                 config_.progress && !writes_to_terminal(outputs_->specs()));
   paced_files_open_.emplace(std::ranges::count_if(sources, is_paced_file));
-  registry_.set_most_files(max_files);
+  registry_.set_max_files(max_files);
 
   int registered = 0;
   try {
@@ -168,8 +168,7 @@ void Run::register_missing(const SourceList& list) {
     auto handle =
         std::make_shared<SourceHandle>(Source{.media = {.name = missing.uri}, .name = missing.name},
                                        std::vector<Rule>(), SourceHandle::Origin::kMissing);
-    handle->state.update(
-        [&](SourceStats& stats, SourceStatus&) { stats.summary.error = missing.error; });
+    handle->state.set_error(missing.error);
     handle->state.end();
     registry_.add(handle);
   }
@@ -245,7 +244,7 @@ void Run::run_source_isolated(SourceHandle& handle) {
   } catch (const std::system_error& error) {
     const std::string message = fmt::format("{}: {}", handle.source.name, error.what());
     log::error("{}", message);
-    handle.state.update([&](SourceStats& stats, SourceStatus&) { stats.summary.error = message; });
+    handle.state.set_error(message);
   }
 }
 
@@ -338,7 +337,7 @@ void Run::conclude() {
 std::vector<StageStats> Run::stage_stats() const {
   std::vector<StageStats> all_stats;
   for (const DeviceReplica& replica : replicas_) {
-    replica.add_stats_to(all_stats);
+    std::ranges::transform(replica.stages(), std::back_inserter(all_stats), &Stage::stats);
   }
   return all_stats;
 }

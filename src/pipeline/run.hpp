@@ -30,8 +30,6 @@ struct RunDependencies {
 class Run final : public RunHandle {
  public:
   Run(PipelineConfig config, RunDependencies dependencies);
-  Run(const Run&) = delete;
-  Run& operator=(const Run&) = delete;
   ~Run() override;
 
   std::optional<Record> next_record();
@@ -44,11 +42,10 @@ class Run final : public RunHandle {
   void stop() { control_.stop(); }
   bool reopen_outputs();
 
-  // In run_push.cpp.
+  // In run_commands.cpp.
   PushResult push(const PushedFrame& frame, std::optional<std::chrono::milliseconds> timeout = {});
   void end_pushing(const std::string& source = {});
 
-  // In run_commands.cpp.
   /// Sets a single-object tracker's target, or ends it if `box` is empty.
   void command_target(const TargetId& target, const std::optional<Box>& box);
   Status status() const override;

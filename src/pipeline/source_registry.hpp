@@ -48,7 +48,7 @@ class SourceRegistry {
   SourceRegistry(std::function<void(SourceHandle&)> run, std::function<void()> on_closed)
       : run_(std::move(run)), on_closed_(std::move(on_closed)) {}
 
-  void set_most_files(int limit) { max_files_ = limit; }
+  void set_max_files(int limit) { max_files_ = limit; }
   /// Returns false if the registry is closed.
   bool add(const std::shared_ptr<SourceHandle>& handle);
   /// Stops the source and waits for it. Returns false if another thread removed it first.

@@ -25,7 +25,7 @@ void SourceRun::attempt_reading(Action action) {
   // An interrupted read throws too, which is no error of the source.
   if (!is_stopping()) {
     log::error("{}", message);
-    handle_.state.update([&](SourceStats& stats, SourceStatus&) { stats.summary.error = message; });
+    handle_.state.set_error(message);
   }
 }
 

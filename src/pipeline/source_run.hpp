@@ -3,7 +3,6 @@
 #include <functional>
 #include <memory>
 #include <optional>
-#include <vector>
 
 #include "cascade/cascade.hpp"
 #include "pipeline/source_writer.hpp"

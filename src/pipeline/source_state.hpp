@@ -36,7 +36,6 @@ class SourceState {
 
   SourceStatus status() const;
   SourceStats stats() const;
-  bool has_ended() const { return has_ended_; }
   /// The source's load on its device, where a 30 fps camera is 1.
   double load() const;
 
@@ -45,6 +44,9 @@ class SourceState {
   void update(Change change) {
     const std::scoped_lock lock(mutex_);
     change(stats_, status_);
+  }
+  void set_error(const std::string& message) {
+    update([&](SourceStats& stats, SourceStatus&) { stats.summary.error = message; });
   }
   void note_record(const Scene& scene);
   /// Marks the source as ended, or as failed if it has an error.

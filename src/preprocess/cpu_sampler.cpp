@@ -21,9 +21,6 @@ class GeneralRows {
   GeneralRows(const Job& job, float pad) : job_(job), pad_(pad) {}
 
   void fill(int y, PixelRow& row) const {
-    for (std::vector<float>& channel : row) {
-      std::ranges::fill(channel, pad_);
-    }
     const int right = std::min(job_.right, static_cast<int>(row[0].size()));
     for (int x = std::max(job_.left, 0); x < right && y >= job_.top && y < job_.bottom; x += kRun) {
       fill_run(x, y, std::min(kRun, right - x), row);
@@ -176,8 +173,7 @@ class LineCache {
 template <typename Sample>
 class SeparableRows {
  public:
-  SeparableRows(const Job& job, int width, float pad)
-      : job_(job), pad_(pad), y_axis_(job.to_stored[0][1] == 0 ? 1 : 0) {
+  SeparableRows(const Job& job, int width) : job_(job), y_axis_(job.to_stored[0][1] == 0 ? 1 : 0) {
     const int x_axis = 1 - y_axis_;
     std::vector<float> positions;
     for (int x = std::max(job.left, 0); x < std::min(job.right, width); ++x) {
@@ -194,9 +190,6 @@ class SeparableRows {
   }
 
   void fill(int y, PixelRow& row) {
-    for (std::vector<float>& channel : row) {
-      std::ranges::fill(channel, pad_);
-    }
     const float position = stored_position(y_axis_, 1, y);
     if (y < job_.top || y >= job_.bottom || !sampling::within(position, job_.luma[y_axis_])) {
       return;
@@ -219,7 +212,6 @@ class SeparableRows {
   }
 
   const Job& job_;
-  float pad_;
   int y_axis_;  ///< The stored axis that the input's y runs along.
   int left_ = 0;
   int count_ = 0;
@@ -251,6 +243,9 @@ void store_rows(Rows rows, const ImagePort& port, const sampling::Normalization&
   PixelRow row;
   row.fill(std::vector<float>(port.size.width));
   for (int y = 0; y < port.size.height; ++y) {
+    for (std::vector<float>& channel : row) {
+      std::ranges::fill(channel, normalization.pad);
+    }
     rows.fill(y, row);
     if (input.element() == DataType::kUint8) {
       store_row(row, y, port, normalization, input.values<std::uint8_t>());
@@ -266,8 +261,7 @@ template <typename Sample>
 void sample_job(const Job& job, const ImagePort& port, const sampling::Normalization& normalization,
                 Tensor& input) {
   if (is_axis_aligned(job)) {
-    store_rows(SeparableRows<Sample>(job, port.size.width, normalization.pad), port, normalization,
-               input);
+    store_rows(SeparableRows<Sample>(job, port.size.width), port, normalization, input);
   } else {
     store_rows(GeneralRows<Sample>(job, normalization.pad), port, normalization, input);
   }

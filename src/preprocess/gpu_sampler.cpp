@@ -1,7 +1,5 @@
 #include "preprocess/gpu_sampler.hpp"
 
-#include <algorithm>
-
 #include "framejet/error.hpp"
 #include "preprocess/device_code.hpp"
 

@@ -2,8 +2,10 @@
 
 // What a Format's `recognise` is given, and what it returns.
 
+#include <algorithm>
 #include <exception>
 
+#include "base/text/strings.hpp"
 #include "framejet/error.hpp"
 #include "inference/describe_model.hpp"
 #include "inference/postprocessor.hpp"
@@ -43,12 +45,38 @@ struct FormatEvidence {
   int config_names = 0;   ///< The count in Hugging Face's config.json.
   bool is_named = false;  ///< The format has been chosen, so it may accept a loose fit.
 
-  std::string_view metadata(const std::string& key) const;
-  /// Unless the format is named, a model with several outputs has none that counts.
-  std::vector<SqueezedOutput> outputs_of_rank(std::size_t rank) const;
+  std::string_view metadata(const std::string& key) const {
+    const auto found = model.metadata.find(key);
+    return found == model.metadata.end() ? std::string_view() : found->second;
+  }
+
+  /// Ignores extents of 1. Empty for a model with several outputs, unless `is_named`.
+  std::vector<SqueezedOutput> outputs_of_rank(std::size_t rank) const {
+    const std::vector<TensorInfo>& outputs = model.outputs;
+    std::vector<SqueezedOutput> found;
+    for (int i = 0; i < std::ssize(outputs) && (is_named || outputs.size() == 1); ++i) {
+      const TensorType& type = outputs[i].type;
+      SqueezedOutput squeezed{i};
+      std::ranges::copy_if(type.shape, std::back_inserter(squeezed.extents),
+                           [](std::int64_t extent) { return extent != 1; });
+      squeezed.extents.resize(std::max<std::size_t>(squeezed.extents.size(), 1), 1);
+      if (is_float(type.element) && element_count(type.shape) > 0 &&
+          squeezed.extents.size() == rank) {
+        found.push_back(std::move(squeezed));
+      }
+    }
+    return found;
+  }
+
   /// The only output of rank 1, or among several the only one that is `wanted`.
   std::optional<SqueezedOutput> only_vector(
-      const std::function<bool(const SqueezedOutput&)>& wanted) const;
+      const std::function<bool(const SqueezedOutput&)>& wanted) const {
+    std::vector<SqueezedOutput> found = outputs_of_rank(1);
+    if (found.size() > 1) {
+      std::erase_if(found, std::not_fn(wanted));
+    }
+    return found.size() == 1 ? std::optional(found[0]) : std::nullopt;
+  }
 };
 
 /// A model as one format interprets it.
@@ -68,11 +96,16 @@ struct FormatMatch {
   std::vector<std::string> default_names;  ///< For a model that names no classes.
   std::vector<std::string> alphabet;       ///< For text, what each class stands for.
 
-  /// Thrown if the stage is to run. Without postprocessing, the model can still be fed.
+  /// Why the outputs cannot be postprocessed. `plan_stage` throws it, but `plan_inputs` does not.
   std::exception_ptr refusal;
 };
 
 /// For messages: "'images' of 1x3x640x640, ...".
-std::string list_ports(std::span<const TensorInfo> ports);
+inline std::string list_ports(std::span<const TensorInfo> ports) {
+  const auto describe = [](const TensorInfo& port) {
+    return fmt::format("'{}' of {}", port.name, to_string(port.type.shape));
+  };
+  return ports.empty() ? "none" : join(ports, ", ", describe);
+}
 
 }  // namespace framejet

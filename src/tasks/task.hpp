@@ -47,7 +47,7 @@ void transform_to_frame(const Region& region, InferenceResult& result);
 /// One row of the task table: all that the rest of the program knows about a kind of model. A row
 /// sets only what differs from the defaults.
 struct Task {
-  /// Their matches supply the preprocessing, and the postprocessor for the CPU and the GPU.
+  /// A format's FormatMatch supplies the preprocessing and the postprocessor.
   std::span<const Format> formats;
 
   // What a stage can do with the task. It gives an attribute unless one of the first two is set.

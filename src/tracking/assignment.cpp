@@ -1,6 +1,5 @@
 #include "tracking/assignment.hpp"
 
-#include <algorithm>
 #include <functional>
 #include <limits>
 #include <queue>

@@ -22,7 +22,7 @@ constexpr float kSureMargin = 0.15F;
 constexpr float kLongStepSeconds = 0.15F;
 constexpr float kConvincingScore = 0.6F;
 
-// Minimum IoU of a detection with a track's predicted box, after that has moved by its slack.
+// The minimum MotionMatch::overlap for high-score boxes, low-score boxes and new tracks.
 constexpr float kStrongOverlap = 0.2F;
 constexpr float kWeakOverlap = 0.5F;
 constexpr float kConfirmingOverlap = 0.3F;

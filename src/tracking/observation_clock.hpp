@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
+#include <utility>
 
 namespace framejet {
 
@@ -25,11 +27,42 @@ struct Observation {
 class ObservationClock {
  public:
   /// Call with each frame's time, in order.
-  const Observation& advance(double time);
+  const Observation& advance(double time) {
+    if (std::exchange(has_started_, true)) {
+      const double elapsed = time - now_.time;
+      const double longest = longest_recent_step_.value_or(elapsed);
+      now_.follows_break = elapsed > std::max(kMinBreakSeconds, kMinBreakSteps * longest);
+      longest_recent_step_ = std::max(elapsed, kStepMemory * longest);
+      now_.step = step_to(time);
+      now_.observed += std::min(now_.step, kMaxObservedStep);
+    }
+    now_.time = time;
+    return now_;
+  }
+
   const Observation& now() const { return now_; }
 
  private:
-  double step_to(double time);
+  static constexpr double kMaxObservedStep = 0.5;
+  /// The frame interval to assume while timestamps have never advanced.
+  static constexpr double kAssumedStep = 1.0 / 30;
+
+  // A gap is a scene break if it exceeds both this time and this many recent frame intervals. So
+  // a source of one picture a minute keeps its tracks.
+  static constexpr double kMinBreakSeconds = 10;
+  static constexpr double kMinBreakSteps = 5;
+  /// The decay of the longest recent interval, per frame.
+  static constexpr double kStepMemory = 0.9;
+
+  /// Frames with equal timestamps, as from a recorder that counts whole seconds, divide up the time
+  /// to the next timestamp. Until that is known, they repeat the last interval.
+  double step_to(double time) {
+    if (time > now_.time) {
+      return (time - now_.time) / std::exchange(frames_at_this_time_, 1);
+    }
+    ++frames_at_this_time_;
+    return now_.step > 0 ? std::min(now_.step, kMaxObservedStep) : kAssumedStep;
+  }
 
   Observation now_;
   bool has_started_ = false;

@@ -16,7 +16,7 @@ constexpr int kSureReadings = 3;
 /// faster. A lasting change wins after five decays.
 constexpr double kClassMemory = 0.85;
 constexpr double kClassMemorySeconds = 0.1;
-/// Beyond this, the weakest candidate is evicted.
+/// A full Tally evicts its weakest candidate.
 constexpr std::size_t kMaxCandidates = 16;
 
 /// The readings that back one candidate, each weighted by its score.

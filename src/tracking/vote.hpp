@@ -16,7 +16,7 @@ class Vote {
   Vote& operator=(Vote&&) noexcept;
   ~Vote();
 
-  // A task names one of these. `time` is the frame's, in seconds.
+  // Task::vote picks one of these. `time` is the frame's, in seconds.
   void add_latest(const Attribute& reading, double time);
   void add_class(const Attribute& reading, double time);
   void add_text(const Attribute& reading, double time);

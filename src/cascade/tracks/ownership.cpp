@@ -10,7 +10,7 @@
 namespace framejet {
 namespace {
 
-/// Of the child's area. A helmet sticks out above its wearer's box, and a backpack beside it.
+/// The share of a child that must lie in its parent's box. A helmet or a backpack sticks out.
 constexpr float kMinContainedShare = 0.5F;
 /// Intersection over the smaller box, since two crops may show different parts of one child.
 constexpr float kSameChildShare = 0.5F;
@@ -65,13 +65,13 @@ float strength_of(const ChildClaim& claim, const ChildClaim& rival) {
   const Box& child = area_of(claim.box) > area_of(rival.box) ? claim.box : rival.box;
   const float height = std::max({claim.parent_box.height(), rival.parent_box.height(), 1.0F});
   const float nearness = std::max(claim.parent_box.y2 - rival.parent_box.y2, 0.0F) / height;
-  const bool is_the_tracked_guess =
+  const bool is_tracked_duplicate =
       claim.parent_state && !rival.parent_state &&
       iou_of(claim.parent_box, rival.parent_box) >= kSameParentOverlap;
   return containment_of(claim.parent_box, child) + kNearnessWeight * nearness +
          (claim.was_undisputed ? kUndisputedWeight : 0) +
          kSightingWeight * std::min(claim.sightings, kMaxWeighedSightings) +
-         (is_the_tracked_guess ? 1 : 0);
+         (is_tracked_duplicate ? 1 : 0);
 }
 
 void mark_undisputed(const std::deque<Roi>& parents, std::span<const ChildClaim> claims) {
@@ -89,18 +89,6 @@ void mark_undisputed(const std::deque<Roi>& parents, std::span<const ChildClaim>
       claim.remembered->mark_undisputed();
     }
   }
-}
-
-/// The children that this frame's parents remember, plus an async job's saved rivals.
-std::vector<ChildClaim> remembered_claims(const StageNode& node, Job& job) {
-  std::vector<ChildClaim> claims = std::move(job.part(node).rivals);
-  for (const Roi& parent : job.rois(node.input)) {
-    add_remembered(node, parent, job.size(), claims);
-  }
-  if (!job.crop) {
-    mark_undisputed(job.rois(node.input), claims);
-  }
-  return claims;
 }
 
 }  // namespace
@@ -126,7 +114,13 @@ std::vector<ChildClaim> rival_claims(const StageNode& node, Job& job, const Roi&
 }
 
 void give_children_one_parent(const StageNode& node, Job& job) {
-  std::vector<ChildClaim> claims = remembered_claims(node, job);
+  std::vector<ChildClaim> claims = std::move(job.part(node).rivals);
+  for (const Roi& parent : job.rois(node.input)) {
+    add_remembered(node, parent, job.size(), claims);
+  }
+  if (!job.crop) {
+    mark_undisputed(job.rois(node.input), claims);
+  }
   if (job.rois(node.input).size() < 2 && !job.crop) {
     return;
   }

@@ -7,12 +7,22 @@
 #include <span>
 #include <vector>
 
+#include "base/geometry.hpp"
 #include "cascade/stage_tree.hpp"
-#include "cascade/tracks/reference_box.hpp"
 #include "media/frame.hpp"
+#include "tracking/frame_edges.hpp"
 #include "tracking/vote.hpp"
 
 namespace framejet {
+
+/// A parent's box, relative to which its children and keypoints are remembered.
+struct ReferenceBox {
+  ReferenceBox() = default;
+  ReferenceBox(const Box& its_box, Size frame) : box(its_box), clipped_sides(its_box, frame) {}
+
+  Box box;
+  ClippedSides clipped_sides;
+};
 
 /// The frame at which a stage last ran.
 struct FrameStamp {
@@ -82,7 +92,7 @@ class TrackState {
     std::optional<int> found;
     std::vector<Child> children;  ///< At most as many as the largest search found.
     int searches = 0;
-    Geometry geometry;  ///< Of the latest attribute.
+    Geometry geometry;  ///< The latest attribute's keypoints.
     ReferenceBox box;   ///< The box that the coordinates above refer to.
 
     void move_to(const ReferenceBox& next);

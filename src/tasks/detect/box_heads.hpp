@@ -18,8 +18,7 @@ struct OutputMatrix {
 
 std::optional<OutputMatrix> matrix_at(const ModelDescription& model, int output);
 
-/// Whether `rows` equals `per_cell` anchors for each cell of the grids of stride 8 to 32, or 8 to
-/// 64.
+/// Whether `rows` is `per_cell` anchors for each cell of the grids of stride 8 to 32, or 8 to 64.
 bool covers_grids(const FormatEvidence& evidence, int rows, int per_cell);
 
 /// A head with one matrix row for each anchor: four box values, then the scores.

@@ -30,8 +30,4 @@ class NmsPostprocessor final : public Postprocessor {
 
 cuda::Source nms_kernels();
 
-/// `landmarks` holds the same number of points for each box.
-std::vector<Detection> to_detections(std::span<const boxes::Candidate> found,
-                                     std::span<const boxes::Landmark> landmarks);
-
 }  // namespace framejet

@@ -65,15 +65,19 @@ bool shows_probabilities(const FormatEvidence& evidence, const Head& head) {
          scores.back().is_probability();
 }
 
-/// Whether keypoints, an angle or a class number lie among what would be the class scores.
-bool shows_more_than_scores(const FormatEvidence& evidence, const Head& head) {
-  const std::vector<ValueRange> scores = score_ranges(evidence, head);
+/// Empty if keypoints, an angle or a class number lie among what would be the class scores.
+std::optional<Head> if_only_scores(const FormatEvidence& evidence,
+                                   const std::optional<Head>& head) {
+  if (!head) {
+    return head;
+  }
+  const std::vector<ValueRange> scores = score_ranges(evidence, *head);
   const auto is_no_score = [&](const ValueRange& value) {
     return value.spacing == 1
                ? scores[0].spacing == 0
                : scores[0].is_probability() && !value.is_fraction() && value.high > 0;
   };
-  return std::ranges::any_of(scores, is_no_score);
+  return std::ranges::any_of(scores, is_no_score) ? std::nullopt : head;
 }
 
 /// Whether the values after the box are surely all class scores. Keypoints, which take at least 8
@@ -121,11 +125,6 @@ std::optional<Head> objectness_head(const FormatEvidence& evidence) {
   return head;
 }
 
-std::optional<Head> yolov5_head(const FormatEvidence& evidence) {
-  const std::optional<Head> head = objectness_head(evidence);
-  return head && !shows_more_than_scores(evidence, *head) ? head : std::nullopt;
-}
-
 bool is_yolov5(const FormatEvidence& evidence, const Head& head) {
   return covers_grids(evidence, head.rows, 3) && has_only_classes(evidence, head) &&
          !may_be_final_boxes(evidence, head);
@@ -159,11 +158,6 @@ std::optional<Head> head_by_columns(const FormatEvidence& evidence) {
   return is_likely || evidence.is_named ? std::optional(head) : std::nullopt;
 }
 
-std::optional<Head> yolov8_head(const FormatEvidence& evidence) {
-  const std::optional<Head> head = head_by_columns(evidence);
-  return head && !shows_more_than_scores(evidence, *head) ? head : std::nullopt;
-}
-
 /// Splits the values that head_by_columns() counts as classes into classes and keypoints.
 std::optional<Head> yolov8_pose_head(const FormatEvidence& evidence) {
   std::optional<Head> head = head_by_columns(evidence);
@@ -189,7 +183,7 @@ bool is_yolov8(const FormatEvidence& evidence, const Head& head) {
 }
 
 std::optional<Head> yolox_head(const FormatEvidence& evidence) {
-  std::optional<Head> head = yolov5_head(evidence);
+  std::optional<Head> head = if_only_scores(evidence, objectness_head(evidence));
   if (!head || !covers_grids(evidence, head->rows, 1)) {
     return std::nullopt;
   }
@@ -259,7 +253,8 @@ std::optional<FormatMatch> yolo_match(const FormatEvidence& evidence,
 }  // namespace
 
 std::optional<FormatMatch> match_yolov5(const FormatEvidence& evidence) {
-  const std::optional<Head> head = states_pose(evidence) ? std::nullopt : yolov5_head(evidence);
+  const std::optional<Head> head =
+      states_pose(evidence) ? std::nullopt : if_only_scores(evidence, objectness_head(evidence));
   // Without an exp or a product, the boxes are a raw YOLOX head's offsets and logarithms.
   const ModelDescription& model = evidence.model;
   if (head && covers_grids(evidence, head->rows, 1) && !model.ends_with_exp &&
@@ -270,8 +265,9 @@ std::optional<FormatMatch> match_yolov5(const FormatEvidence& evidence) {
 }
 
 std::optional<FormatMatch> match_yolov8(const FormatEvidence& evidence) {
-  const std::optional<Head> head =
-      states_pose(evidence) ? yolov8_pose_head(evidence) : yolov8_head(evidence);
+  const std::optional<Head> head = states_pose(evidence)
+                                       ? yolov8_pose_head(evidence)
+                                       : if_only_scores(evidence, head_by_columns(evidence));
   return yolo_match(evidence, head, is_yolov8, kUltralytics);
 }
 

@@ -1,7 +1,6 @@
 #include "tasks/labels/labels.hpp"
 
 #include <algorithm>
-#include <string_view>
 
 #include "base/text/strings.hpp"
 #include "base/text/text_file.hpp"

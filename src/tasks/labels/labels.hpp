@@ -15,8 +15,7 @@ std::string read_labels_text(const std::string& path);
 /// The names in a labels file, by class number. An unnamed class has an empty string.
 std::vector<std::string> parse_labels(std::string_view text);
 
-/// Spreads 80 names over COCO's category ids if the model has 91 classes. Otherwise returns
-/// `names`.
+/// Spreads 80 names over COCO's category ids if the model has 91 classes.
 std::vector<std::string> with_coco_gaps(std::vector<std::string> names, int classes);
 
 /// Returns exactly `classes` labels. Without `names`, 80 or 91 classes get COCO's. An unnamed class

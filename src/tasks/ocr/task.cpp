@@ -2,12 +2,69 @@
 
 #include <algorithm>
 
+#include "base/text/strings.hpp"
 #include "tasks/classify/peaks.hpp"
-#include "tasks/ocr/alphabet.hpp"
-#include "tasks/ocr/two_rows.hpp"
+#include "tasks/labels/labels.hpp"
 
 namespace framejet {
 namespace {
+
+using Alphabet = std::vector<std::string>;
+
+/// "a,b,c" and "a b c" have three characters, as "abc" has.
+Alphabet characters_on_line(std::string_view line) {
+  Alphabet all = split_characters(line);
+  Alphabet listed;
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    if (i % 2 == 0) {
+      listed.push_back(all[i]);
+    } else if (all[i] != all[1] || all[i].find_first_of(",; \t") != 0) {
+      return all;
+    }
+  }
+  return listed.size() > 2 ? listed : all;
+}
+
+bool is_one_character(std::string_view entry) { return split_characters(entry).size() == 1; }
+
+/// The character meant by a line of white space: a non-ASCII space if it has one, or else " ".
+std::string space_on_line(std::string_view line) {
+  const std::size_t wide = line.find_first_not_of(" \t");
+  return wide == std::string_view::npos ? " " : split_characters(line.substr(wide))[0];
+}
+
+/// Parses a file with one character on each line, or all on one line. White space may be a
+/// character or an accident, so this returns two candidates, with it and without. The model's count
+/// of classes picks one.
+std::vector<Alphabet> parse_alphabets(std::string_view text) {
+  Alphabet with_spaces;
+  Alphabet without;
+  std::string_view last_line;
+  for (const std::string_view line : split(text, '\n')) {
+    if (const std::string_view entry = without_outer_space(line); !entry.empty()) {
+      with_spaces.emplace_back(entry);
+      without.emplace_back(entry);
+      last_line = line;
+    } else if (!line.empty()) {
+      with_spaces.push_back(space_on_line(line));
+    }
+  }
+  if (without.size() == 1) {
+    return {characters_on_line(last_line), characters_on_line(without[0])};
+  }
+  return {with_spaces, without};
+}
+
+/// Whether `entry` is a way to write CTC's blank, such as "<blank>".
+bool names_blank(std::string_view entry) {
+  std::string word = ascii_lower(entry);
+  std::erase_if(word,
+                [](char c) { return std::string_view("<>[]_").find(c) != std::string_view::npos; });
+  return word == "blank" || word == "ctcblank" || word == "blk" || word == "pad";
+}
+
+/// Whether `entry` is longer than a character, and no blank.
+bool is_word(std::string_view entry) { return !is_one_character(entry) && !names_blank(entry); }
 
 /// CTC has a row for each time step, and collapses repeats. A slot is one character or a pad.
 enum class TextKind { kCtc, kSlots };
@@ -194,6 +251,59 @@ std::optional<FormatMatch> match_slots(const FormatEvidence& evidence) {
                     {.preprocessing = {.fit = Fit::kStretch, .pad = 0},
                      .guesses_preprocessing = true,
                      .margin = 0.1F});
+}
+
+/// A plate with two rows of text is read one row at a time. The upper row is the shorter, and they
+/// overlap, so that inexact corners cut no character.
+constexpr Strip kPlateRows[] = {{0, 5.0 / 12}, {1.0 / 3, 1}};
+
+std::vector<unsigned char> classes_with_two_rows(const StageConfig& stage, const ModelTraits& model,
+                                                 const ModelTraits& parent) {
+  if (!stage.two_row_classes.empty()) {
+    return wanted_classes(parent.labels, stage.two_row_classes);
+  }
+  std::vector<unsigned char> flags(parent.labels.size(), stage.two_rows.value_or(false) ? 1 : 0);
+  // CTC reads only one row, and these plate detectors give plates of two rows the class 1.
+  if (!stage.two_rows && model.format == "ctc" && parent.format == "yolov5-landmarks" &&
+      flags.size() == 2) {
+    flags[1] = 1;
+  }
+  return flags;
+}
+
+float count_characters(const std::optional<std::string>& text) {
+  const auto starts_one = [](char byte) { return (byte & 0xC0) != 0x80; };
+  return text ? static_cast<float>(std::ranges::count_if(*text, starts_one)) : 0;
+}
+
+/// Two regions, top first, for the objects that `two_rows` selects, and one for the others.
+RegionFinder find_text_rows(const StageConfig& stage, const ModelTraits& model,
+                            const ModelTraits* parent) {
+  return [by_class = parent != nullptr ? classes_with_two_rows(stage, model, *parent)
+                                       : std::vector<unsigned char>(),
+          by_default = stage.two_rows.value_or(false), framing = default_framing(stage, model),
+          one_region = find_one_region(stage, model, parent)](const Picture& picture,
+                                                              const Object& object) {
+    const bool is_listed = object.class_id >= 0 && object.class_id < std::ssize(by_class);
+    const bool has_two_rows = is_listed ? by_class[object.class_id] != 0 : by_default;
+    return has_two_rows ? crop_regions(picture, object, framing, kPlateRows)
+                        : one_region(picture, object);
+  };
+}
+
+/// Appends the lower row's text. The score remains the mean over all characters.
+void join_rows(InferenceResult& upper, const InferenceResult& lower) {
+  Attribute& joined = upper.attribute;
+  const Attribute& next = lower.attribute;
+  const float above = count_characters(joined.text);
+  const float below = count_characters(next.text);
+  if (above > 0 && below > 0) {
+    joined.text = joined.text.value_or("") + next.text.value_or("");
+    joined.score =
+        (joined.score.value_or(0) * above + next.score.value_or(0) * below) / (above + below);
+  } else if (below > 0) {
+    joined = next;
+  }
 }
 
 constexpr Format kOcrFormats[] = {

@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "inference/cuda_runner.hpp"
-#include "inference/overflow_retry.hpp"
 #include "preprocess/device_code.hpp"
 #include "preprocess/gpu_sampler.hpp"
 #include "tasks/sot/commands.cuh"
