@@ -60,8 +60,7 @@ void prepare_plain_output(const std::string& path, std::string_view example) {
   const fs::path folder = fs::absolute(path).parent_path();
   fs::create_directories(folder, error);
   if (error || access(folder.c_str(), W_OK) != 0) {
-    throw OutputError("{}: {}", path,
-                      error ? error.message() : std::generic_category().message(errno));
+    throw OutputError("{}: {}", path, error ? error.message() : last_cause());
   }
 }
 

@@ -71,7 +71,7 @@ inline Box clipped(const Box& box, Size frame) {
           std::clamp(box.x2, 0.0F, width), std::clamp(box.y2, 0.0F, height)};
 }
 
-/// Turns a NaN into 0.
+/// A NaN coordinate becomes 0.
 inline Point clipped(Point point, Size frame) {
   return {std::min<double>(std::max(0.0, point.x), frame.width),
           std::min<double>(std::max(0.0, point.y), frame.height)};

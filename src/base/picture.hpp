@@ -7,7 +7,6 @@
 
 namespace framejet {
 
-/// The size limits of a picture: for each side, and in total.
 inline constexpr int kMaxPictureSide = 16384;
 inline constexpr std::int64_t kMaxPicturePixels = std::int64_t{1} << 27;
 

@@ -71,7 +71,6 @@ enum class HostKind {
   kAddress,  ///< An IP address, or "localhost".
 };
 
-/// Classifies "host" or "host:port".
 HostKind host_kind(std::string_view host_and_port);
 
 /// The offsets at which a URL's host may begin. With unescaped passwords, "rtsp://a:12/x@b" can

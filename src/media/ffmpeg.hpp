@@ -114,7 +114,6 @@ class Options {
   AVDictionary* dictionary_ = nullptr;
 };
 
-/// Returns FFmpeg's message for an error code.
 std::string describe(int status);
 
 /// Redirects FFmpeg's log to our debug log. Call it before any other use of FFmpeg.

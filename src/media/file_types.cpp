@@ -57,7 +57,7 @@ constexpr std::string_view kImageTypeNames[] = {"JPEG", "PNG", "BMP",  "WebP", "
                                                 "GIF",  "PNM", "HEIC", "AVIF"};
 
 bool has_extension_in(std::span<const std::string_view> extensions, std::string_view path) {
-  return std::find(extensions.begin(), extensions.end(), extension_of(path)) != extensions.end();
+  return std::ranges::count(extensions, extension_of(path)) > 0;
 }
 
 /// A top-level box, chunk or element of a container.

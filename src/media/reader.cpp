@@ -2,11 +2,9 @@
 
 #include "base/url.hpp"
 #include "framejet/error.hpp"
-#include "media/camera/camera_reader.hpp"
-#include "media/decode/video_reader.hpp"
 #include "media/demux/tls_check.hpp"
 #include "media/file_types.hpp"
-#include "media/image/image_reader.hpp"
+#include "media/readers.hpp"
 
 namespace framejet {
 namespace {

@@ -7,15 +7,6 @@
 #include "media/encode/atomic_file.hpp"
 
 namespace framejet {
-namespace {
-
-/// Only a regular file can hold earlier results: a named pipe or a device is safe to reopen.
-bool holds_results(const std::string& path) {
-  std::error_code is_absent;
-  return std::filesystem::is_regular_file(path, is_absent);
-}
-
-}  // namespace
 
 AddedSources::AddedSources(std::span<const Source> first_sources, std::string why_only_one)
     : why_only_one_(std::move(why_only_one)), has_had_a_source_(!first_sources.empty()) {
@@ -48,7 +39,9 @@ std::string AddedSources::admit(Entry entry, const PathsOf& paths_of, const File
 }
 
 bool AddedSources::is_free(const std::string& path, const FileGuard& claimed) const {
-  if (holds_results(path) || files_.contains(file_identity(path))) {
+  // Only a regular file can hold earlier results: a named pipe or a device is safe to reopen.
+  std::error_code is_absent;
+  if (std::filesystem::is_regular_file(path, is_absent) || files_.contains(file_identity(path))) {
     return false;
   }
   try {

@@ -22,7 +22,7 @@ class AddedSources {
   using PathsOf = std::function<std::vector<std::string>(const std::string& file_name)>;
 
   struct Entry {
-    std::string stream_name;  ///< The file name, without a number that old files forced on it.
+    std::string stream_name;  ///< The file name before `admit` numbered it to spare old files.
     Names image_names;        ///< What `{file}` stands for, by path.
     Names rule_names;         ///< What `{rule}` stands for.
     std::vector<std::string> files;  ///< Each output's `file_identity`, set by `admit`.

@@ -47,8 +47,8 @@ KafkaSettings kafka_settings(const Endpoint& endpoint) {
 /// Before 2.6.1, librdkafka repeats its nonce in SCRAM's last message. Kafka 4 refuses that in the
 /// same words as a wrong password.
 std::string explain_scram_refusal(const Endpoint& endpoint) {
-  constexpr int kFirstSoundVersion = 0x02060100;
-  if (!sasl_mechanism(endpoint).starts_with("SCRAM") || rd_kafka_version() >= kFirstSoundVersion) {
+  constexpr int kFirstFixedVersion = 0x02060100;
+  if (!sasl_mechanism(endpoint).starts_with("SCRAM") || rd_kafka_version() >= kFirstFixedVersion) {
     return "";
   }
   return fmt::format(
@@ -140,10 +140,8 @@ class KafkaConnection final : public Connection {
          !are_all_down_ && !is_cancelled_() && std::chrono::steady_clock::now() < end;
          timeout_ms *= 2) {
       const rd_kafka_metadata_t* cluster = nullptr;
-      const bool has_answered =
-          rd_kafka_metadata(producer_.get(), /*all_topics=*/0, nullptr, &cluster, timeout_ms) ==
-          RD_KAFKA_RESP_ERR_NO_ERROR;
-      if (has_answered) {
+      if (rd_kafka_metadata(producer_.get(), /*all_topics=*/0, nullptr, &cluster, timeout_ms) ==
+          RD_KAFKA_RESP_ERR_NO_ERROR) {
         rd_kafka_metadata_destroy(cluster);
         return;
       }

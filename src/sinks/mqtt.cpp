@@ -79,6 +79,10 @@ class MqttConnection final : public Connection {
  private:
   static MqttConnection& self(void* pointer) { return *static_cast<MqttConnection*>(pointer); }
 
+  static const char* or_null(const std::string& text) {
+    return text.empty() ? nullptr : text.c_str();
+  }
+
   static std::string without_full_stop(std::string text) {
     text.erase(text.find_last_not_of('.') + 1);
     return text;
@@ -103,8 +107,7 @@ class MqttConnection final : public Connection {
     connack_.reset();
     has_hung_up_ = false;
     tls_error_.clear();
-    const char* id = endpoint_.client_id.empty() ? nullptr : endpoint_.client_id.c_str();
-    client_.reset(mosquitto_new(id, /*clean_session=*/true, this));
+    client_.reset(mosquitto_new(or_null(endpoint_.client_id), /*clean_session=*/true, this));
     mosquitto* client = client_.get();
     if (client == nullptr) {
       check(MOSQ_ERR_ERRNO);
@@ -118,8 +121,7 @@ class MqttConnection final : public Connection {
           self(pointer).confirmed_.emplace_back(packet_id, code);
         });
     if (!endpoint_.user.empty()) {
-      const char* password = endpoint_.password.empty() ? nullptr : endpoint_.password.c_str();
-      check(mosquitto_username_pw_set(client, endpoint_.user.c_str(), password));
+      check(mosquitto_username_pw_set(client, endpoint_.user.c_str(), or_null(endpoint_.password)));
     }
     if (endpoint_.uses_tls) {
       use_tls();
@@ -128,9 +130,6 @@ class MqttConnection final : public Connection {
 
   /// libmosquitto verifies the certificate and the host name by default.
   void use_tls() {
-    const auto or_null = [](const std::string& path) {
-      return path.empty() ? nullptr : path.c_str();
-    };
     const TlsConfig& tls = endpoint_.tls;
     // Without this, OpenSSL would ask the terminal for the passphrase of a key.
     const auto no_passphrase = [](char*, int, int, void*) { return 0; };

@@ -8,6 +8,7 @@
 #include <mutex>
 #include <string>
 
+#include "base/log.hpp"
 #include "framejet/summary.hpp"
 
 namespace framejet {
@@ -24,20 +25,65 @@ class OutputMonitor {
   void count_waiting(std::int64_t change) { waiting_ += change; }
 
   /// Logs a warning, at most once a minute.
-  void warn(const std::string& message);
+  void warn(const std::string& message) {
+    {
+      const std::scoped_lock lock(messages_mutex_);
+      const auto now = std::chrono::steady_clock::now();
+      if (now < next_warning_) {
+        return;
+      }
+      next_warning_ = now + std::chrono::minutes(1);
+    }
+    log::warning("{}", message);
+  }
+
   /// Records why items were dropped for slowness. The summary gives the reason after `close`.
-  void note_loss(const std::string& message);
+  void note_loss(const std::string& message) {
+    const std::scoped_lock lock(messages_mutex_);
+    last_loss_ = message;
+  }
+
   /// Records an error that lost items. The run reports the first such error at its end.
-  void note_failure(const std::string& message);
-  std::string first_failure() const;
+  void note_failure(const std::string& message) {
+    const std::scoped_lock lock(messages_mutex_);
+    if (first_failure_.empty()) {
+      first_failure_ = message;
+    }
+  }
+
+  std::string first_failure() const {
+    const std::scoped_lock lock(messages_mutex_);
+    return first_failure_;
+  }
 
   /// Until `unwatch`, `summary` calls `problem` for the present error of one of the output's files.
-  void watch(const void* file, std::function<std::string()> problem);
-  void unwatch(const void* file);
+  void watch(const void* file, std::function<std::string()> problem) {
+    const std::scoped_lock lock(files_mutex_);
+    files_[file] = std::move(problem);
+  }
+
+  void unwatch(const void* file) {
+    const std::scoped_lock lock(files_mutex_);
+    files_.erase(file);
+  }
+
   /// From now on, `summary` gives the recorded errors and not the present ones.
   void close() { is_closed_ = true; }
 
-  OutputSummary summary() const;
+  OutputSummary summary() const {
+    OutputSummary summary{.name = name_, .sent = sent_, .lost = lost_, .waiting = waiting_};
+    if (is_closed_) {
+      const std::scoped_lock lock(messages_mutex_);
+      summary.error = first_failure_.empty() ? last_loss_ : first_failure_;
+    } else {
+      const std::scoped_lock lock(files_mutex_);
+      for (auto file = files_.begin(); file != files_.end() && summary.error.empty(); ++file) {
+        summary.error = file->second();
+      }
+    }
+    summary.connected = summary.error.empty();
+    return summary;
+  }
 
  private:
   const std::string name_;

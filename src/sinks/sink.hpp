@@ -49,7 +49,7 @@ struct DeliveryPolicy {
 
   Duration first_connection{10'000};  ///< How long files wait for the first connection.
   Duration outage{30'000};            ///< How long files wait for a stalled server.
-  Duration ack_timeout{10'000};       ///< Without an ack for this long, it reconnects.
+  Duration ack_timeout{10'000};       ///< Reconnect after this long without an ack.
   Duration after_cameras{2'000};      ///< For acks, after the live sources have ended.
   Duration after_stop{800};           ///< For the whole backlog, after a stop.
 };
@@ -76,7 +76,7 @@ class Output {
   virtual std::unique_ptr<Sink> open_sink(const OpenSource& source) = 0;
   /// The counts of an output that does not report to its monitor. Called from any thread.
   virtual std::optional<OutputSummary> own_summary() const { return std::nullopt; }
-  // As for a Sink. These are called after all the sinks have finished.
+  // Like Sink::close and Sink::finish, but called after all the sinks have finished.
   virtual void close() {}
   virtual void finish() {}
 

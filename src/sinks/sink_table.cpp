@@ -1,11 +1,11 @@
 #include "sinks/sink_table.hpp"
 
 #include <algorithm>
-#include <filesystem>
 
 #include "base/text/choices.hpp"
 #include "base/text/strings.hpp"
 #include "base/url.hpp"
+#include "media/encode/writable_file.hpp"
 #include "sinks/brokers/broker.hpp"
 
 namespace framejet {
@@ -97,9 +97,7 @@ const SinkType* find_sink_type(const std::string& uri) {
       return &type;
     }
   }
-  std::error_code is_absent;
-  const bool is_pipe =
-      uri == kStandardOutput || uri == "/dev/stdout" || std::filesystem::is_other(uri, is_absent);
+  const bool is_pipe = uri == kStandardOutput || uri == "/dev/stdout" || is_pipe_or_device(uri);
   return is_pipe && !is_url(uri) ? &kSinkTypes[0] : nullptr;
 }
 

@@ -17,7 +17,7 @@ inline constexpr std::string_view kStandardOutput = "-";
 
 /// One kind of output: a row of the table in sink_table.cpp. Its lists are separated by spaces.
 struct SinkType {
-  /// What needs its own file or stream.
+  /// Whether the whole run, each source or each frame needs a file or stream of its own.
   enum class Unit { kRun, kSource, kFrame };
 
   std::string_view name;
@@ -39,7 +39,7 @@ std::string sinks_taking(std::string_view key);
 /// output may be only partly read, so anything that is merely missing passes.
 void check_output(const OutputConfig& output, std::span<const std::string_view> given_keys);
 
-/// One configured output with its row.
+/// One configured output with its SinkType.
 struct SinkSpec {
   /// Throws a ConfigError if no row matches, or if a login or a TLS file is incomplete.
   explicit SinkSpec(const OutputConfig& output);

@@ -5,8 +5,7 @@
 
 namespace framejet {
 
-template <typename Step>
-bool SourceSinks::attempt(Slot& slot, Step step) {
+bool SourceSinks::attempt(Slot& slot, auto step) {
   try {
     step();
     return true;
@@ -18,8 +17,7 @@ bool SourceSinks::attempt(Slot& slot, Step step) {
   return false;
 }
 
-template <typename Step>
-void SourceSinks::write_to(Slot& slot, bool is_wanted, Step step) {
+void SourceSinks::write_to(Slot& slot, bool is_wanted, auto step) {
   if ((slot.has_failed || !attempt(slot, step)) && is_wanted) {
     slot.monitor().count_lost(1);
   }
@@ -70,10 +68,6 @@ void SourceSinks::finish() {
       attempt(slot, [&] { slot.sink->finish(); });
     }
   }
-}
-
-bool SourceSinks::have_all_failed() const {
-  return is_open() && std::ranges::all_of(slots_, &Slot::has_failed);
 }
 
 void SourceSinks::fail(Slot& slot, const std::exception& error) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <exception>
 #include <list>
 #include <memory>
@@ -30,7 +31,10 @@ class SourceSinks {
   void finish();
 
   /// Whether the source has outputs, and all have failed for good.
-  bool have_all_failed() const;
+  bool have_all_failed() const {
+    return is_open() && std::ranges::all_of(slots_, &Slot::has_failed);
+  }
+
   /// The first error of a file that only this source writes, or empty.
   const std::string& own_failure() const { return own_failure_; }
 
@@ -38,8 +42,6 @@ class SourceSinks {
   /// One output's sink. While the slot lives, its failure shows in the output's summary.
   struct Slot {
     explicit Slot(Output& its_output) : output(its_output) {}
-    Slot(const Slot&) = delete;
-    Slot& operator=(const Slot&) = delete;
     ~Slot() { monitor().unwatch(this); }
 
     const SinkSpec& spec() const { return output.context.spec; }
@@ -51,10 +53,8 @@ class SourceSinks {
   };
 
   /// Returns whether `step` has succeeded.
-  template <typename Step>
-  bool attempt(Slot& slot, Step step);
-  template <typename Step>
-  void write_to(Slot& slot, bool is_wanted, Step step);
+  bool attempt(Slot& slot, auto step);
+  void write_to(Slot& slot, bool is_wanted, auto step);
   void fail(Slot& slot, const std::exception& error);
   bool ends_run() const;
   void throw_if_run_is_over() const;

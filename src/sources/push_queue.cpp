@@ -14,9 +14,6 @@ class PushQueue::FrameReader : public Reader {
   explicit FrameReader(PushQueue& push_queue) : queue_(push_queue) {}
 
   std::optional<Frame> read() override { return queue_.read(); }
-  std::optional<std::int64_t> expected_frames() const override { return std::nullopt; }
-  bool skipped_files() const override { return false; }
-  bool uses_hardware() const override { return false; }
 
  private:
   PushQueue& queue_;
@@ -42,7 +39,7 @@ PushQueue::Times PushQueue::Times::after(std::optional<double> given, double fps
 }
 
 bool PushQueue::has_room() const {
-  constexpr std::size_t kMaxWaiting = 2;  // The source's credits do the real buffering.
+  constexpr std::size_t kMaxWaiting = 2;  // The source's frames in flight are the real buffer.
   return copier_ && !is_copying_ && frames_.size() < kMaxWaiting;
 }
 

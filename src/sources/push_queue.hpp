@@ -22,7 +22,7 @@ class PushQueue {
   explicit PushQueue(double fps) : fps_(fps) {}
 
   // For the caller.
-  /// Its ConfigErrors do not name the source.
+  /// Throws a ConfigError, without the source's name, for a bad frame.
   PushResult push(const PushedFrame& pushed, std::chrono::milliseconds timeout);
   /// How long `push` has been timing out on a full queue.
   double refused_seconds() const;
@@ -41,7 +41,7 @@ class PushQueue {
   /// Timestamps of the accepted frames, on the caller's clock.
   struct Times {
     std::int64_t frames = 0;
-    double origin = 0;      ///< The first frame's.
+    double origin = 0;      ///< The first frame's time.
     double last_given = 0;  ///< Frames without a time count on from here.
     double last = 0;
     std::int64_t last_given_frame = 0;

@@ -1,6 +1,5 @@
 #include "sources/source_list.hpp"
 
-#include <algorithm>
 #include <cctype>
 #include <filesystem>
 #include <map>

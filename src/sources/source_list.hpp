@@ -23,11 +23,11 @@ struct Source {
 
 /// Whether the source goes on even if nobody takes its frames, as far as known before opening.
 bool is_live(const Source& source);
-/// Whether it is a local file with `realtime`, which is sure to open soon.
+/// Whether the source is a local file with `realtime`, which is sure to open soon.
 bool is_paced_file(const Source& source);
 /// Whether frames come at the sender's pace: a live or pushed source, a URL or a pipe.
 bool is_stream(const Source& source);
-/// Whether it is a stream or a looping file, which cannot share a worker thread.
+/// Whether the source is a stream or a looping file, which cannot share a worker thread.
 bool may_never_end(const Source& source);
 
 struct SourceList {

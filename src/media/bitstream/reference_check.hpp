@@ -1,12 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <string_view>
 #include <utility>
 
-#include "media/bitstream/h264_headers.hpp"
-#include "media/bitstream/hevc_headers.hpp"
+#include "media/bitstream/h264_references.hpp"
+#include "media/bitstream/hevc_references.hpp"
+#include "media/bitstream/keyframe_references.hpp"
 
 namespace framejet {
 
@@ -33,25 +33,36 @@ class ReferenceCheck {
 
   /// `stream` must outlive this object.
   explicit ReferenceCheck(const AVCodecParameters& stream);
-  ~ReferenceCheck();
 
   /// Call for every packet, in decoding order. Packets with unreadable headers count as undamaged.
   Result check(const AVPacket& packet);
   /// The decoder has failed on one of the last `lag` packets.
-  void note_failure(int lag);
+  void note_failure(int lag) { state_.others.note_failure(lag); }
   /// Starts a new stream, as after a seek. Parameter sets are kept.
   void reset();
 
  private:
-  struct State;
+  /// Everything that `reset` forgets.
+  struct State {
+    explicit State(AVCodecID codec) : others(codec) {}
+
+    H264References h264;
+    HevcReferences hevc;
+    KeyframeReferences others;
+    KeyframeCadence cadence;
+    std::optional<std::int64_t> last_order;
+    int damaged_run = 0;
+    bool follows_unreadable = false;
+    bool has_broken_order = false;
+  };
 
   void add_extradata(std::string_view extradata);
 
   const AVCodecParameters& stream_;
   H264Headers h264_;
   HevcHeaders hevc_;
-  std::unique_ptr<State> state_;
-  std::int64_t sequence_ = 0;
+  State state_{stream_.codec_id};
+  std::int64_t sequence_ = 1;
 };
 
 }  // namespace framejet

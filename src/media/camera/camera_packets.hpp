@@ -26,7 +26,7 @@ class CameraPackets final : public PacketSource {
   /// Returns kEnd if stopped or if the codec parameters change. Throws SourceError if the packets
   /// have long produced no frame.
   Next next(AVPacket& packet) override;
-  /// Call for each decoded frame, to restart that timeout.
+  /// Call for each decoded frame, to restart the timeout of `next`.
   void note_frame();
   /// Drops the connection after a decoder failure.
   void reconnect();

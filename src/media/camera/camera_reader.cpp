@@ -1,5 +1,3 @@
-#include "media/camera/camera_reader.hpp"
-
 #include <algorithm>
 #include <functional>
 
@@ -9,6 +7,7 @@
 #include "media/camera/camera_packets.hpp"
 #include "media/decode/decode_session.hpp"
 #include "media/pixels/aspect.hpp"
+#include "media/readers.hpp"
 
 namespace framejet {
 namespace {
@@ -45,8 +44,6 @@ class CameraReader final : public Reader {
   void reserve(const MaxHeldFrames& max_held) override { max_held_ = max_held; }
 
  private:
-  bool may_use_nvdec() const { return options_.gpu && options_.decoder != DecodeMode::kSoftware; }
-
   /// Returns nothing only if stopped.
   std::optional<DecodedFrame> decode() {
     while (!options_.stop.stop_requested()) {
@@ -76,7 +73,7 @@ class CameraReader final : public Reader {
       }
       session_.reset();
     }
-    if (packets_.begin(may_use_nvdec())) {
+    if (packets_.begin(options_.gpu && options_.decoder != DecodeMode::kSoftware)) {
       log::debug("{}: opening a decoder", name_);
       session_.emplace(packets_, name_, options_, Orientation::kUpright,
                        std::bind_front(&CameraReader::note_damage, this));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <mutex>
 
@@ -22,9 +23,21 @@ class DecoderOpenSchedule {
   static constexpr std::chrono::milliseconds kSpacing{250};
 
   /// The process has one schedule, because it has one CUDA context for each GPU.
-  static DecoderOpenSchedule& of_process();
+  static DecoderOpenSchedule& of_process() {
+    static DecoderOpenSchedule schedule;
+    return schedule;
+  }
 
-  Slot reserve(Instant now);
+  Slot reserve(Instant now) {
+    if (playing_.use_count() == 1) {
+      return {now, opening_};
+    }
+    const std::scoped_lock lock(mutex_);
+    const Instant slot = std::max(now, next_slot_);
+    next_slot_ = slot + kSpacing;
+    return {slot};
+  }
+
   /// True while decoders are opening all at once, which would repeatedly stall a playing camera.
   bool is_opening_burst() const { return opening_.use_count() > 1; }
   Token begin_playing() const { return playing_; }

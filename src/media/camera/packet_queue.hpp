@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <memory>
@@ -37,14 +38,49 @@ class PacketQueue {
   /// Bounds the queue for raw video and for streams without keyframes.
   static constexpr std::int64_t kMaxBytes = 64 << 20;
 
-  void add(ReceivedPacket received);
-  std::optional<ReceivedPacket> take();
+  void add(ReceivedPacket received) {
+    if (has_packet(received)) {
+      received.dropped_before = must_flush_before(received) ? drop_packets() : 0;
+      bytes_ += received.packet->size;
+    } else if (!waiting_.empty() && !has_packet(waiting_.back())) {
+      return;
+    }
+    waiting_.push_back(std::move(received));
+  }
+
+  std::optional<ReceivedPacket> take() {
+    if (waiting_.empty()) {
+      return std::nullopt;
+    }
+    ReceivedPacket oldest = std::move(waiting_.front());
+    waiting_.pop_front();
+    bytes_ -= has_packet(oldest) ? oldest.packet->size : 0;
+    return oldest;
+  }
+
   bool is_empty() const { return waiting_.empty(); }
+
   /// Drops all packets but keeps the first failure notice. The count includes earlier drops.
-  std::int64_t drop_packets();
+  std::int64_t drop_packets() {
+    std::int64_t dropped = 0;
+    for (const ReceivedPacket& received : waiting_) {
+      dropped += has_packet(received) ? 1 + received.dropped_before : 0;
+    }
+    std::erase_if(waiting_, has_packet);
+    waiting_.resize(std::min<std::size_t>(waiting_.size(), 1));
+    bytes_ = 0;
+    return dropped;
+  }
 
  private:
-  bool must_flush_before(const ReceivedPacket& received) const;
+  static bool has_packet(const ReceivedPacket& received) { return received.packet != nullptr; }
+
+  bool must_flush_before(const ReceivedPacket& received) const {
+    const auto oldest = std::ranges::find_if(waiting_, has_packet);
+    const bool is_key = av::is_key(*received.packet);
+    return oldest != waiting_.end() &&
+           (bytes_ > kMaxBytes || (is_key && received.arrival - oldest->arrival > kMaxWait));
+  }
 
   std::deque<ReceivedPacket> waiting_;
   std::int64_t bytes_ = 0;

@@ -4,12 +4,6 @@
 
 namespace framejet {
 
-FrameUploader::FrameUploader(const ReadOptions& options) {
-  if (options.gpu) {
-    surfaces_.emplace(options.gpu, options.unified_memory);
-  }
-}
-
 Frame FrameUploader::to_frame(av::FramePtr decoded, Orientation orientation) {
   check_picture_size({decoded->width, decoded->height});
   if (!is_describable(planes_of(*decoded))) {

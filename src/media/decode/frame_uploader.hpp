@@ -12,7 +12,11 @@ namespace framejet {
 /// stay in the decoder's buffer.
 class FrameUploader {
  public:
-  explicit FrameUploader(const ReadOptions& options);
+  explicit FrameUploader(const ReadOptions& options) {
+    if (options.gpu) {
+      surfaces_.emplace(options.gpu, options.unified_memory);
+    }
+  }
 
   /// Null without a GPU.
   SurfacePool* surfaces() { return surfaces_ ? &*surfaces_ : nullptr; }

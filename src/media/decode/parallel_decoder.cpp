@@ -6,23 +6,23 @@ namespace framejet {
 /// short chunk. A chunk's last frames thus emerge while the next goes in; tags tell them apart.
 class ParallelDecoder::Worker final : public PacketSource {
  public:
-  explicit Worker(ParallelDecoder& split) : split_(split), splitter_(split.splitter_) {}
+  explicit Worker(ParallelDecoder& owner) : owner_(owner), splitter_(owner.splitter_) {}
 
   void run() {
     try {
-      const auto note = [&](const Damage& damage) { split_.put(damage.tag, damage); };
-      DecodeSession session(*this, split_.name_, split_.options_, split_.orientation_, note);
+      const auto note = [&](const Damage& damage) { owner_.put(damage.tag, damage); };
+      DecodeSession session(*this, owner_.name_, owner_.options_, owner_.orientation_, note);
       while (std::optional<DecodedFrame> decoded = session.next()) {
         while (unfinished_.size() > 1 && unfinished_.front() < decoded->tag) {
           finish_oldest();
         }
-        if (!split_.put(unfinished_.front(), *std::move(decoded))) {
+        if (!owner_.put(unfinished_.front(), *std::move(decoded))) {
           return;
         }
       }
       finish_all();
     } catch (...) {
-      split_.put(unfinished_.empty() ? kAnyChunk : unfinished_.front(), std::current_exception());
+      owner_.put(unfinished_.empty() ? kAnyChunk : unfinished_.front(), std::current_exception());
     }
   }
 
@@ -61,7 +61,7 @@ class ParallelDecoder::Worker final : public PacketSource {
   static constexpr std::int64_t kAnyChunk = 0;
 
   void finish_oldest() {
-    split_.put(unfinished_.front(), ChunkEnd{});
+    owner_.put(unfinished_.front(), ChunkEnd{});
     unfinished_.pop_front();
   }
   void finish_all() {
@@ -70,7 +70,7 @@ class ParallelDecoder::Worker final : public PacketSource {
     }
   }
 
-  ParallelDecoder& split_;
+  ParallelDecoder& owner_;
   GopSplitter& splitter_;
   std::deque<std::int64_t> unfinished_;  ///< Chunks that may still output frames, oldest first.
   std::optional<Assignment> assigned_;   ///< A chunk that starts after the pending flush.
@@ -145,9 +145,9 @@ std::optional<DecodedFrame> ParallelDecoder::next() {
     Item item = take();
     if (auto* decoded = std::get_if<DecodedFrame>(&item)) {
       // If NVDEC fell back to software, that decoder has its own threads, so no workers are added.
-      const bool is_as_meant =
+      const bool has_intended_decoder =
           decoded->is_from_hardware || !options_.gpu || options_.decoder == DecodeMode::kSoftware;
-      if (!std::exchange(has_first_frame_, true) && is_as_meant) {
+      if (!std::exchange(has_first_frame_, true) && has_intended_decoder) {
         add_workers(options_.decoders - 1);
       }
       return std::move(*decoded);

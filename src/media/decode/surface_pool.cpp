@@ -86,8 +86,9 @@ void SurfacePool::lend_to(AVCodecContext& decoder) {
 }
 
 int SurfacePool::give_buffer(AVCodecContext* decoder, AVFrame* frame, int flags) noexcept {
-  constexpr auto kOddOnes = AV_PIX_FMT_FLAG_PAL | AV_PIX_FMT_FLAG_ALPHA | AV_PIX_FMT_FLAG_HWACCEL;
-  if ((av::pixel_layout(frame->format).flags & kOddOnes) != 0) {
+  constexpr auto kUnsupported =
+      AV_PIX_FMT_FLAG_PAL | AV_PIX_FMT_FLAG_ALPHA | AV_PIX_FMT_FLAG_HWACCEL;
+  if ((av::pixel_layout(frame->format).flags & kUnsupported) != 0) {
     return avcodec_default_get_buffer2(decoder, frame, flags);
   }
   try {

@@ -217,10 +217,6 @@ void VideoDecoder::report_skipped(std::optional<ReferenceCheck::Order> order) {
   }
 }
 
-int VideoDecoder::error_lag() const {
-  return (decoder_->active_thread_type & FF_THREAD_FRAME) != 0 ? decoder_->thread_count : 1;
-}
-
 void VideoDecoder::send_packet() {
   // Wrappers of external decoders apply the discard flag to the wrong frame.
   if (checked_.is_damaged && decoder_->codec->wrapper_name != nullptr) {

@@ -72,8 +72,12 @@ class VideoDecoder {
   void note_frame(AVFrame& frame);
   /// Reports the skipped frames that precede `order` in display order, or all of them.
   void report_skipped(std::optional<ReferenceCheck::Order> order = std::nullopt);
+
   /// How many packets late an error may surface: with frame threading, one for each thread.
-  int error_lag() const;
+  int error_lag() const {
+    return (decoder_->active_thread_type & FF_THREAD_FRAME) != 0 ? decoder_->thread_count : 1;
+  }
+
   void send_packet();
   void drain(Draining why);
   void inspect(int status);

@@ -1,5 +1,3 @@
-#include "media/decode/video_reader.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <functional>
@@ -11,6 +9,7 @@
 #include "media/demux/pacer.hpp"
 #include "media/demux/timeline.hpp"
 #include "media/pixels/aspect.hpp"
+#include "media/readers.hpp"
 
 namespace framejet {
 namespace {
@@ -37,7 +36,7 @@ class VideoReader final : public Reader {
     }
     options_.decoders = decoders_worth_opening();
     if (options_.decoders > 1) {
-      split_.emplace(*demuxer_, name_, options_, orientation, on_damage);
+      parallel_.emplace(*demuxer_, name_, options_, orientation, on_damage);
     } else if (options.realtime) {
       session_.emplace(pacer_.emplace(*demuxer_, options.stop, options.frame_rate), name_, options_,
                        orientation, on_damage);
@@ -82,7 +81,7 @@ class VideoReader final : public Reader {
   }
 
   std::optional<DecodedFrame> decode() {
-    std::optional<DecodedFrame> decoded = split_ ? split_->next() : session_->next();
+    std::optional<DecodedFrame> decoded = parallel_ ? parallel_->next() : session_->next();
     // With intra refresh or a lost keyframe, the first good frame may lie past the target. Then
     // seek further back.
     while (seek_ && seek_->lacks_references && seek_->lead_seconds < options_.from_seconds &&
@@ -96,7 +95,7 @@ class VideoReader final : public Reader {
   std::optional<Frame> next_in_range() {
     while (std::optional<DecodedFrame> decoded = decode()) {
       const bool is_first = !last_;
-      state_assumptions(*decoded);
+      log_assumptions(*decoded);
       const Timeline::FrameTime position = at_given_rate(place(*decoded));
       last_ = position;
       count_damaged(position.time, -position.duration);
@@ -152,7 +151,7 @@ class VideoReader final : public Reader {
     return position;
   }
 
-  void state_assumptions(const DecodedFrame& decoded) {
+  void log_assumptions(const DecodedFrame& decoded) {
     if (!last_ && !options_.aspect) {
       warn_if_squeezed(name_, decoded.frame.picture, decoded.has_aspect_tag);
     }
@@ -285,7 +284,7 @@ class VideoReader final : public Reader {
   std::optional<Pacer> pacer_;
   // Exactly one of these two is set.
   std::optional<DecodeSession> session_;
-  std::optional<ParallelDecoder> split_;
+  std::optional<ParallelDecoder> parallel_;
 };
 
 }  // namespace

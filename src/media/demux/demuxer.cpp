@@ -355,10 +355,6 @@ PacketSource::Next Demuxer::next(AVPacket& packet) {
   return Next::kEnd;
 }
 
-bool Demuxer::is_seekable() const {
-  return input_->pb != nullptr && (input_->pb->seekable & AVIO_SEEKABLE_NORMAL) != 0;
-}
-
 bool Demuxer::seek(double stamp_seconds) {
   // If the clock can restart, a timestamp does not identify a position.
   if (!is_seekable() || !has_timestamps() || clock_may_jump()) {
@@ -379,8 +375,6 @@ bool Demuxer::has_timestamps() const {
 bool Demuxer::states_times() const {
   return has_timestamps() && !std::string_view(input_->iformat->name).ends_with("_pipe");
 }
-
-bool Demuxer::clock_may_jump() const { return (input_->iformat->flags & AVFMT_TS_DISCONT) != 0; }
 
 double Demuxer::period_seconds() const {
   for (const AVRational rate :
@@ -404,10 +398,6 @@ std::optional<double> Demuxer::length_seconds() const {
     return static_cast<double>(input_->duration) / AV_TIME_BASE;
   }
   return std::nullopt;
-}
-
-AVRational Demuxer::pixel_aspect(AVFrame& frame) const {
-  return av_guess_sample_aspect_ratio(input_.get(), stream_, &frame);
 }
 
 double Demuxer::timeout_seconds() const {

@@ -63,13 +63,16 @@ class Demuxer final : public PacketSource {
   /// Like has_timestamps, but also false for piped images, whose timestamps FFmpeg invents.
   bool states_times() const;
   /// True for formats such as MPEG-TS, whose timestamps may be discontinuous.
-  bool clock_may_jump() const;
+  bool clock_may_jump() const { return (input_->iformat->flags & AVFMT_TS_DISCONT) != 0; }
   /// The nominal frame period.
   double period_seconds() const;
   std::optional<double> length_seconds() const;
   const AVCodecParameters& parameters() const override { return *stream_->codecpar; }
   AVRational time_base() const override { return stream_->time_base; }
-  AVRational pixel_aspect(AVFrame& frame) const override;
+
+  AVRational pixel_aspect(AVFrame& frame) const override {
+    return av_guess_sample_aspect_ratio(input_.get(), stream_, &frame);
+  }
 
  private:
   void open_file(const std::string& path);
@@ -83,7 +86,11 @@ class Demuxer final : public PacketSource {
   void await_stream();
   std::string explain_no_video() const;
   int read(AVPacket& packet);
-  bool is_seekable() const;
+
+  bool is_seekable() const {
+    return input_->pb != nullptr && (input_->pb->seekable & AVIO_SEEKABLE_NORMAL) != 0;
+  }
+
   bool rewind();
   double timeout_seconds() const;
   void renew_deadline();

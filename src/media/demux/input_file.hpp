@@ -5,6 +5,7 @@
 #include <stop_token>
 #include <string>
 
+#include "base/file_descriptor.hpp"
 #include "media/ffmpeg.hpp"
 
 namespace framejet {
@@ -14,7 +15,7 @@ namespace framejet {
 class InputFile {
  public:
   InputFile(const std::string& path, std::stop_token stop);
-  ~InputFile();
+  InputFile(InputFile&&) = delete;  ///< `io` points back to this object.
 
   AVIOContext* io() const { return io_.get(); }
   bool is_empty() const { return bytes_ == 0; }
@@ -25,7 +26,7 @@ class InputFile {
   static std::int64_t seek(void* self, std::int64_t offset, int whence) noexcept;
 
   std::stop_token stop_;
-  int descriptor_;
+  FileDescriptor descriptor_;
   std::optional<std::int64_t> bytes_;  ///< Empty for a pipe.
   av::IoPtr io_;
 };

@@ -7,8 +7,6 @@
 
 namespace framejet {
 
-void IoDeadline::renew(double seconds) { expiry = Instant::clock::now() + as_duration(seconds); }
-
 AVIOInterruptCB IoDeadline::as_callback() {
   return {
       [](void* self) noexcept { return static_cast<IoDeadline*>(self)->should_abort() ? 1 : 0; },

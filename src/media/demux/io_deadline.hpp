@@ -14,7 +14,7 @@ class TlsCheck;
 
 /// Aborts FFmpeg's blocking I/O when a stop is requested or the deadline passes.
 struct IoDeadline {
-  void renew(double seconds);
+  void renew(double seconds) { expiry = Instant::clock::now() + as_duration(seconds); }
   bool has_expired() const { return Instant::clock::now() > expiry.load(); }
   bool should_abort() const { return stop.stop_requested() || has_expired(); }
   AVIOInterruptCB as_callback();

@@ -53,8 +53,4 @@ void Timeline::note_loss() {
   ++losses_;
 }
 
-std::optional<double> Timeline::stamp_at(double time) const {
-  return origin_ ? std::optional(*origin_ + time) : std::nullopt;
-}
-
 }  // namespace framejet

@@ -30,7 +30,9 @@ class Timeline {
   void note_seek() { has_sought_ = true; }
 
   /// Converts a time back to a stream timestamp, once any frame has had one.
-  std::optional<double> stamp_at(double time) const;
+  std::optional<double> stamp_at(double time) const {
+    return origin_ ? std::optional(*origin_ + time) : std::nullopt;
+  }
 
  private:
   double time_of(double stamp, double expected);

@@ -8,7 +8,6 @@
 
 namespace framejet {
 
-/// What to do if a file already exists at an output's path.
 enum class IfExists { kReplace, kKeep };
 
 /// Returns the first free name of "stem", "stem-2", "stem-3"..., assuming that the taken ones are

@@ -16,37 +16,25 @@ Muxer::Muxer(const std::string& path, IfExists if_exists, const char* muxer)
 
   // The callback's buffer is const only since FFmpeg 7, hence `auto`.
   const auto on_write = [](void* self, auto* bytes, int count) {
-    return static_cast<Muxer*>(self)->write_bytes(bytes, count);
+    Muxer& owner = *static_cast<Muxer*>(self);
+    try {
+      owner.output_file_.file().write(av::as_view(bytes, count));
+      return count;
+    } catch (...) {
+      owner.failure_ = std::current_exception();
+      return AVERROR(EIO);
+    }
   };
-  const auto on_seek = [](void* self, std::int64_t offset, int whence) {
-    return static_cast<Muxer*>(self)->seek(offset, whence);
+  // lseek refuses AVSEEK_SIZE, and FFmpeg then finds the size by seeking to the end.
+  const auto on_seek = [](void* self, std::int64_t offset, int whence) -> std::int64_t {
+    const off_t position =
+        lseek(static_cast<Muxer*>(self)->output_file_.file().descriptor(), offset, whence);
+    return position >= 0 ? position : AVERROR(errno);
   };
   io_ = av::make_io(this, kBufferBytes, nullptr, on_write,
                     is_pipe_or_device(path) ? nullptr : +on_seek);
   output->pb = io_.get();
 }
-
-int Muxer::write_bytes(const std::uint8_t* bytes, int count) noexcept {
-  try {
-    output_file_.file().write(av::as_view(bytes, count));
-    return count;
-  } catch (...) {
-    failure_ = std::current_exception();
-    return AVERROR(EIO);
-  }
-}
-
-// lseek refuses AVSEEK_SIZE, and FFmpeg then finds the size by seeking to the end.
-std::int64_t Muxer::seek(std::int64_t offset, int whence) noexcept {
-  const off_t position = lseek(output_file_.file().descriptor(), offset, whence);
-  return position >= 0 ? position : AVERROR(errno);
-}
-
-void Muxer::write_header(av::Options options) {
-  check(avformat_write_header(output_.get(), options.address()));
-}
-
-void Muxer::write(AVPacket& packet) { check(av_write_frame(output_.get(), &packet)); }
 
 void Muxer::flush() {
   check(av_write_frame(output_.get(), nullptr));

@@ -20,9 +20,12 @@ class Muxer {
   /// Fill in the stream's parameters before `write_header`.
   AVStream& stream() const { return *output_->streams[0]; }
 
-  void write_header(av::Options options);
+  void write_header(av::Options options) {
+    check(avformat_write_header(output_.get(), options.address()));
+  }
+
   /// The packet's timestamps must be in the stream's time base.
-  void write(AVPacket& packet);
+  void write(AVPacket& packet) { check(av_write_frame(output_.get(), &packet)); }
   /// Ends the current MP4 fragment or Matroska cluster.
   void flush();
   void finish();
@@ -30,18 +33,10 @@ class Muxer {
   void check(int status) const;
 
  private:
-  int write_bytes(const std::uint8_t* bytes, int count) noexcept;
-  std::int64_t seek(std::int64_t offset, int whence) noexcept;
-
   AtomicFile output_file_;
   std::exception_ptr failure_;
   av::IoPtr io_;
   av::OutputPtr output_;
 };
-
-/// Remuxes a fragmented MP4 or QuickTime file into one with a full index, so that every player can
-/// seek and count frames. If stopped, or if the disk is full, the fragmented file is kept.
-void rewrite_with_index(const std::string& path, const char* muxer, double last_frame_seconds,
-                        const std::stop_token& stop);
 
 }  // namespace framejet

@@ -57,8 +57,6 @@ WritableFile& WritableFile::operator=(WritableFile&& other) noexcept {
   return *this;
 }
 
-WritableFile::~WritableFile() { release(); }
-
 void WritableFile::lock() {
   is_locked_ = flock(descriptor_, LOCK_EX | LOCK_NB) == 0;
   if (!is_locked_ && errno == EWOULDBLOCK) {

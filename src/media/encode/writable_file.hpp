@@ -28,7 +28,7 @@ class WritableFile {
   WritableFile(const std::string& name, int descriptor);
   WritableFile(WritableFile&& other) noexcept { *this = std::move(other); }
   WritableFile& operator=(WritableFile&& other) noexcept;
-  ~WritableFile();
+  ~WritableFile() { release(); }
 
   explicit operator bool() const { return descriptor_ >= 0; }
   int descriptor() const { return descriptor_; }

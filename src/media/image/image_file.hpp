@@ -18,10 +18,9 @@ inline constexpr std::int64_t kMaxImageFileBytes = std::int64_t{1} << 30;
 struct Page {
   av::FramePtr pixels;
   Orientation orientation = Orientation::kUpright;
-  double duration_seconds = 0;  ///< 0 unless the page is a frame of an animation.
-  std::optional<SampleRange>
-      stretched;            ///< The values mapped to black and white, if contrast was stretched.
-  bool is_damaged = false;  ///< The decoder concealed errors.
+  double duration_seconds = 0;           ///< 0 unless the page is a frame of an animation.
+  std::optional<SampleRange> stretched;  ///< Set if the contrast was stretched.
+  bool is_damaged = false;               ///< The decoder concealed errors.
 };
 
 /// Decodes the pictures in one image file. Instances share no state, so each may run on its own

@@ -1,5 +1,3 @@
-#include "media/image/image_reader.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -11,6 +9,7 @@
 #include "media/demux/timeline.hpp"
 #include "media/image/image_file.hpp"
 #include "media/pixels/aspect.hpp"
+#include "media/readers.hpp"
 
 namespace framejet {
 namespace {
@@ -38,7 +37,8 @@ class ImageReader final : public Reader {
           return frame;
         }
       } catch (const SourceError& error) {
-        skip_failed_pages();
+        // After a failed frame, the rest of an animation is skipped too.
+        advance(image_ && image_->is_animation() ? page_count_ - page_ : 1, period_);
         if (!is_set_ && page_count_ == 1) {
           throw;
         }
@@ -136,11 +136,6 @@ class ImageReader final : public Reader {
     if (animation_time_) {
       *animation_time_ += seconds;
     }
-  }
-
-  /// After a failed frame, the rest of an animation is skipped too.
-  void skip_failed_pages() {
-    advance(image_ && image_->is_animation() ? page_count_ - page_ : 1, period_);
   }
 
   std::vector<std::string> files_;

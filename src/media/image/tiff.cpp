@@ -9,7 +9,7 @@
 
 #include "media/byte_order.hpp"
 #include "media/image/formats.hpp"
-#include "media/image/tiff_pixels.hpp"
+#include "media/image/tiff.hpp"
 
 namespace framejet {
 namespace {

@@ -1,5 +1,3 @@
-#include "media/image/tiff_pixels.hpp"
-
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -8,7 +6,7 @@
 
 #include "media/image/exif.hpp"
 #include "media/image/formats.hpp"
-#include "media/image/tiff_samples.hpp"
+#include "media/image/tiff.hpp"
 #include "media/pixels/pixel_format.hpp"
 
 namespace framejet {

@@ -1,5 +1,3 @@
-#include "media/image/tiff_samples.hpp"
-
 #include <algorithm>
 #include <bit>
 #include <charconv>
@@ -9,7 +7,7 @@
 
 #include "framejet/tensor.hpp"
 #include "media/image/formats.hpp"
-#include "media/image/tiff_pixels.hpp"
+#include "media/image/tiff.hpp"
 
 namespace framejet {
 namespace {

@@ -23,7 +23,7 @@ ColorTransform rgb_transform(const ColorCoding& coding);
 
 /// The transform that applies `first`, then `second`.
 ColorTransform chain(const ColorTransform& first, const ColorTransform& second);
-/// The transform must be invertible, which that of grey is not.
+/// The transform must be invertible, unlike the one for ColorMatrix::kGray.
 ColorTransform inverse(const ColorTransform& transform);
 
 }  // namespace framejet

@@ -24,8 +24,7 @@ std::vector<ByteRange> byte_ranges(const Picture& picture) {
     all.push_back({part.data, part.data + last_row * part.pitch_bytes +
                                   last_column * part.step_bytes + picture.sample_bytes});
   }
-  std::sort(all.begin(), all.end(),
-            [](const ByteRange& a, const ByteRange& b) { return a.begin < b.begin; });
+  std::ranges::sort(all, {}, &ByteRange::begin);
 
   std::vector<ByteRange> merged{all.front()};
   for (const ByteRange& next : all) {

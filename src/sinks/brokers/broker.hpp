@@ -4,7 +4,7 @@
 
 namespace framejet {
 
-/// Opens an output that publishes each record as JSON, by the protocol of its row.
+/// Opens an output that publishes each record as JSON, by its SinkType's protocol.
 std::unique_ptr<Output> open_broker(OutputContext context);
 
 /// Starts a publisher of records with the endpoint's buffer and spool. It connects at once.

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/file_descriptor.hpp"
 #include "framejet/error.hpp"
 #include "sinks/brokers/endpoint.hpp"
 #include "sinks/brokers/send_queue.hpp"
@@ -32,9 +33,7 @@ class Connection {
   static constexpr std::chrono::seconds kConnectTimeout{5};
 
   Connection();
-  Connection(const Connection&) = delete;
-  Connection& operator=(const Connection&) = delete;
-  virtual ~Connection();
+  virtual ~Connection() = default;
 
   /// Until `close`, blocking calls return early once `is_cancelled` is true. DNS lookups and some
   /// library calls cannot be interrupted.
@@ -55,7 +54,7 @@ class Connection {
   void wait(int socket = -1, short events = 0) const;
 
  private:
-  int wake_event_;
+  FileDescriptor wake_event_;
   std::vector<Ack> acks_;
 };
 

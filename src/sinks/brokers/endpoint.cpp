@@ -94,7 +94,8 @@ std::string escape_with_underscores(std::string_view name, bool keeps_dots) {
                        !name.substr(i).starts_with("_x");
     level += stays ? std::string(1, name[i]) : fmt::format("_x{:02X}", c);
   }
-  // A level may take half of Kafka's limit, and is hashed beyond it. No escape begins with "_xx".
+  // A name that is longer than half of Kafka's limit for a topic is cut, and ends in its hash.
+  // No escape begins with "_xx".
   constexpr std::size_t kMaxBytes = 124;
   constexpr std::size_t kKeptBytes = 80;
   return level.size() <= kMaxBytes ? level

@@ -25,7 +25,7 @@ struct Protocol {
   std::string (*escape)(std::string_view name) = nullptr;
   /// Returns the rule that a filled-in topic or the endpoint's keys break, or "".
   std::string_view (*find_mistake)(const Endpoint& endpoint, std::string_view topic) = nullptr;
-  /// Only `open_broker` needs it.
+  /// Null for an output that `open_broker` does not open.
   std::unique_ptr<Connection> (*make_connection)(const Endpoint& endpoint) = nullptr;
 };
 
@@ -39,7 +39,6 @@ struct Endpoint : OutputConfig {
 
   /// The URL without credentials, for messages and summaries.
   std::string name() const;
-  /// The topic with `{source}` filled in.
   std::string topic_for(std::string_view source) const;
 };
 

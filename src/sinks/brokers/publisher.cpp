@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <condition_variable>
 #include <mutex>
-#include <optional>
 #include <set>
 
 #include "base/log.hpp"
@@ -34,7 +33,7 @@ class Publisher::State {
     if (queue_.count() == 0) {
       last_progress_ = Clock::now();
     }
-    // A run of files alone needs no spool: it waits or fails, and can then be run again.
+    // Without live sources no spool is needed: the run waits or fails, and can be repeated.
     if (message.is_event && (message.is_live || policy_.serves_cameras) && try_to_spool(message)) {
       connection_->wake();
       return;
@@ -81,7 +80,6 @@ class Publisher::State {
     }
   }
 
-  /// The thread's loop.
   void run() {
     while (!must_end()) {
       flush_spool();
@@ -296,7 +294,7 @@ class Publisher::State {
 
   void count_losses(std::int64_t count, std::string_view cause) {
     lost_ += count;
-    // A run of files needs no warning, since its first loss is an error.
+    // Without live sources, the first loss is an error and needs no warning.
     if (count > 0 && policy_.serves_cameras && Clock::now() >= next_warning_) {
       next_warning_ = Clock::now() + std::chrono::minutes(1);
       log::warning("{}: losing {}, {} so far: {}", options_.name, options_.payload_name, lost_,

@@ -26,12 +26,10 @@ class Publisher {
   };
 
   Publisher(const Options& options, std::unique_ptr<Connection> connection);
-  Publisher(const Publisher&) = delete;
-  Publisher& operator=(const Publisher&) = delete;
   /// Without `finish`, unsent messages are lost, except for spooled events.
   ~Publisher();
 
-  // The next three are thread-safe.
+  // `check`, `post` and `summary` are thread-safe.
 
   /// Throws an OutputError if the records of a run of files can no longer all be delivered.
   void check() const;

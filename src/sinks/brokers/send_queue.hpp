@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <set>
 #include <string>
 
 struct AVFrame;
@@ -34,7 +33,7 @@ class SendQueue {
   /// Returns how many live messages were dropped to make room: the oldest frames first, then the
   /// oldest events. Files' messages are never dropped, so callers must watch `size_from_files`.
   int push(Message message);
-  /// Needs a spool. Throws an OutputError if that cannot be written.
+  /// The queue must have a spool. Throws an OutputError if the write fails.
   void push_to_spool(const Message& message);
 
   /// Marks the oldest waiting message as in flight, and returns it. It stays valid until
@@ -45,7 +44,6 @@ class SendQueue {
   Message acknowledge(std::uint64_t id);
   /// Puts the messages in flight back in their old places, to be sent again.
   void requeue_in_flight();
-  /// Null if there is none.
   const Message* oldest_in_flight() const {
     return in_flight_.empty() ? nullptr : &in_flight_.begin()->second.message;
   }

@@ -1,13 +1,16 @@
 #include "sinks/brokers/spool.hpp"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <filesystem>
+#include <vector>
 
 #include "base/disk_cache.hpp"
 #include "base/files.hpp"
@@ -17,6 +20,75 @@
 
 namespace framejet {
 namespace {
+
+struct SpoolIndex {
+  std::vector<SpoolExtent> waiting;
+  int damaged = 0;  ///< Records that were waiting, but are cut short or fail their checksum.
+};
+
+struct RecordView {
+  std::array<std::string_view, 3> fields;
+  std::size_t size = 0;
+};
+
+std::optional<RecordView> view_record(std::string_view bytes) {
+  std::string_view rest = bytes;
+  const auto take_word = [&] {
+    const std::string_view word = rest.substr(0, rest.find(' '));
+    rest.remove_prefix(std::min(word.size() + 1, rest.size()));
+    return word;
+  };
+  take_word();  // Skips the state byte.
+  const std::string_view checksum = take_word();
+  const std::string_view checked = rest;
+  const std::array lengths{take_word(), take_word(), take_word()};
+  RecordView view;
+  for (std::size_t i = 0; i < lengths.size(); ++i) {
+    const std::size_t length = parse_integer<std::size_t>(lengths[i]).value_or(rest.npos);
+    if (length > rest.size()) {
+      return std::nullopt;
+    }
+    view.fields[i] = rest.substr(0, length);
+    rest.remove_prefix(length);
+  }
+  view.size = bytes.size() - rest.size();
+  const bool is_whole = checksum == content_hash(checked.substr(0, checked.size() - rest.size()));
+  return is_whole ? std::optional(view) : std::nullopt;
+}
+
+std::string encode_spool_record(const SpoolRecord& record) {
+  const std::string checked =
+      fmt::format("{} {} {} {}{}{}", record.topic.size(), record.key.size(), record.payload.size(),
+                  record.topic, record.key, record.payload);
+  return fmt::format("\n+ {} {}", content_hash(checked), checked);
+}
+
+/// Empty unless `bytes` begin with a whole record.
+std::optional<SpoolRecord> decode_spool_record(std::string_view bytes) {
+  const std::optional<RecordView> view = view_record(bytes);
+  if (!view) {
+    return std::nullopt;
+  }
+  const auto& [topic, key, payload] = view->fields;
+  return SpoolRecord{std::string(topic), std::string(key), std::string(payload)};
+}
+
+/// Finds a segment's undelivered records. Damage loses only the records that it touches.
+SpoolIndex index_spool_segment(std::string_view content) {
+  SpoolIndex index;
+  for (std::size_t at = content.find('\n'); at != content.npos; at = content.find('\n', at)) {
+    const std::string_view rest = content.substr(at);
+    const std::optional<RecordView> view = view_record(rest);
+    if (!view) {
+      index.damaged += rest.starts_with("\n+") ? 1 : 0;
+    } else if (rest[kSpoolStateOffset] != kSpoolDelivered) {
+      index.waiting.push_back(
+          {static_cast<std::uint32_t>(at), static_cast<std::uint32_t>(view->size)});
+    }
+    at += view ? view->size : 1;
+  }
+  return index;
+}
 
 constexpr int kOffsetBits = 32;
 
@@ -213,10 +285,6 @@ void Spool::confirm(Position position) {
   [[maybe_unused]] const auto written = pwrite(
       file.get(), &kSpoolDelivered, 1, static_cast<std::uint32_t>(position) + kSpoolStateOffset);
 }
-
-std::int64_t Spool::take_losses() { return std::exchange(losses_, 0); }
-
-std::set<std::string> Spool::take_unflushed() { return std::exchange(unflushed_, {}); }
 
 void Spool::remove_segment(Segments::iterator segment) {
   const std::string path = path_of(segment->first);

@@ -6,12 +6,34 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "base/file_descriptor.hpp"
-#include "sinks/brokers/spool_format.hpp"
 
 namespace framejet {
+
+// A spool's segment file, version 1. After its first line, each record is
+//
+//     \n+ CHECKSUM TOPIC_BYTES KEY_BYTES PAYLOAD_BYTES TopicKeyPayload
+//
+// The checksum is of all that follows its space. The '+' is overwritten with '-' on delivery.
+inline constexpr std::string_view kSpoolMagic = "framejet spool ";
+inline constexpr std::string_view kSpoolHeader = "framejet spool 1";
+/// The offset of a record's state byte, and that byte's value after delivery.
+inline constexpr int kSpoolStateOffset = 1;
+inline constexpr char kSpoolDelivered = '-';
+
+struct SpoolRecord {
+  std::string topic;  ///< The destination, in the protocol's own terms.
+  std::string key;
+  std::string payload;
+};
+
+struct SpoolExtent {
+  std::uint32_t offset = 0;
+  std::uint32_t size = 0;
+};
 
 struct SpoolOptions {
   std::string folder;  ///< Several outputs may share it. Empty means the user's state folder.
@@ -38,8 +60,6 @@ class Spool {
 
   /// Throws an OutputError if it cannot make its folder.
   explicit Spool(const SpoolOptions& options);
-  Spool(const Spool&) = delete;
-  Spool& operator=(const Spool&) = delete;
   ~Spool();
 
   /// Makes room by dropping the oldest segments. Throws an OutputError if it cannot write.
@@ -50,12 +70,11 @@ class Spool {
 
   /// Greater than the position of every record so far, and at most that of any later one.
   Position end() const { return end_; }
-  /// How many records `read_next` has yet to return.
   std::int64_t unread() const { return unread_; }
   /// How many records were dropped for room or found damaged since the last call.
-  std::int64_t take_losses();
+  std::int64_t take_losses() { return std::exchange(losses_, 0); }
   /// The files and folders that were written since the last call, for `flush_to_disk`.
-  std::set<std::string> take_unflushed();
+  std::set<std::string> take_unflushed() { return std::exchange(unflushed_, {}); }
   const std::string& folder() const { return folder_; }
 
  private:

@@ -18,6 +18,7 @@ constexpr std::string_view kSourceField = "{source}";
 constexpr std::string_view kFrameField = "{frame}";
 constexpr std::string_view kFileField = "{file}";
 
+using Names = AddedSources::Names;
 using Unit = SinkType::Unit;
 
 /// Whether an HTTP source is a camera is known only once it is opened.
@@ -49,14 +50,14 @@ FileGuard guard_inputs(const PipelineConfig& config, std::span<const Source> sou
   return guard;
 }
 
-std::map<std::string, std::string> name_images(std::span<const Source> sources) {
+Names name_images(std::span<const Source> sources) {
   std::vector<std::string> paths;
   for (const Source& source : sources) {
     if (source.media.kind != MediaSource::Kind::kVideo) {
       paths.insert(paths.end(), source.media.files.begin(), source.media.files.end());
     }
   }
-  std::map<std::string, std::string> by_path;
+  Names by_path;
   const std::vector<std::string> names = distinct_file_names(paths);
   for (std::size_t i = 0; i < paths.size(); ++i) {
     by_path.emplace(paths[i], names[i]);
@@ -65,7 +66,7 @@ std::map<std::string, std::string> name_images(std::span<const Source> sources) 
 }
 
 std::string fill_image(const SinkSpec& spec, const Source& source, std::int64_t frame,
-                       const std::string& file, const AddedSources::Names& image_names) {
+                       const std::string& file, const Names& image_names) {
   const auto image = image_names.find(file.empty() ? source.media.files.front() : file);
   const std::string& name = image != image_names.end() ? image->second : source.file_name;
   return replace_all(replace_all(OutputPlan::path(spec, source), kFileField, name), kFrameField,
@@ -86,17 +87,6 @@ void check_shared(const SinkSpec& spec, std::size_t sources) {
     throw ConfigError("{} sources cannot share {}: name one file for each, as in '{}'", sources,
                       spec.pattern, example.string());
   }
-}
-
-void claim_files(const SinkSpec& spec, std::span<const Source> sources, FileGuard& guard) {
-  if (spec.is_per_source()) {
-    for (const Source& source : sources) {
-      guard.claim(OutputPlan::path(spec, source));
-    }
-    return;
-  }
-  check_shared(spec, sources.size());
-  guard.claim(spec.pattern);
 }
 
 /// Checks that each event's picture gets its own path: by `{id}`, or else by `{source}` and the
@@ -158,15 +148,14 @@ std::string as_file(std::string name) {
 }
 
 /// Maps the names of stages and rules, which are free text, to names that are safe in a path.
-std::map<std::string, std::string> make_names_safe(std::span<const StageConfig> stages,
-                                                   std::span<const RuleConfig> rules) {
+Names make_names_safe(std::span<const StageConfig> stages, std::span<const RuleConfig> rules) {
   std::set<std::string> names;
   std::ranges::transform(stages, std::inserter(names, names.end()), &StageConfig::name);
   std::ranges::transform(rules, std::inserter(names, names.end()), &RuleConfig::name);
   std::vector<std::string> files;
   std::ranges::transform(names, std::back_inserter(files), as_file);
   const std::vector<std::string> stems = distinct_file_names(files);
-  std::map<std::string, std::string> safe{{"", "none"}};
+  Names safe{{"", "none"}};
   auto stem = stems.begin();
   for (const std::string& name : names) {
     safe[name] = *stem++;
@@ -192,7 +181,7 @@ OutputPlan::OutputPlan(const PipelineConfig& config, std::span<const Source> sou
   const bool is_live_run = config.awaits_sources() || std::ranges::any_of(sources, is_live) ||
                            std::ranges::any_of(config.sources, &SourceConfig::realtime);
   serves_cameras_ = is_live_run || std::ranges::any_of(sources, may_be_camera);
-  // A single source needs no guess: whether it is live is known before it writes.
+  // A lone HTTP source is not presumed live: that is known by the time that it first writes.
   keeps_results_ = is_live_run || (serves_cameras_ && sources.size() > 1);
   check_event_images(config, sources.size());
   for (const OutputConfig& output : config.outputs) {
@@ -208,9 +197,14 @@ OutputPlan::OutputPlan(const PipelineConfig& config, std::span<const Source> sou
   }
   for (const SinkSpec& spec : specs_) {
     if (spec.type->unit == Unit::kFrame) {
-      claim_images(spec, sources, config.max_frames, *claimed_);
+      claim_images(spec, sources, config.max_frames);
+    } else if (spec.is_on_disk() && spec.is_per_source()) {
+      for (const Source& source : sources) {
+        claimed_->claim(path(spec, source));
+      }
     } else if (spec.is_on_disk()) {
-      claim_files(spec, sources, *claimed_);
+      check_shared(spec, sources.size());
+      claimed_->claim(spec.pattern);
     } else if (std::ranges::count(specs_, spec.pattern, &SinkSpec::pattern) > 1) {
       throw ConfigError("two outputs go to {}: give each a topic or a path of its own",
                         spec.pattern);
@@ -237,11 +231,6 @@ void OutputPlan::check_not_in_use(std::span<const Source> sources) const {
       lock_if_present(path(spec, source));
     }
   }
-}
-
-IfExists OutputPlan::if_exists(const Source& source, bool is_live) const {
-  const bool keeps = is_live || keeps_results_ || added_->find(source.file_name) != nullptr;
-  return keeps ? IfExists::kKeep : IfExists::kReplace;
 }
 
 std::function<void(const std::string&)> OutputPlan::overwrite_check() const {
@@ -271,7 +260,7 @@ void OutputPlan::admit(Source& source, std::span<const RuleConfig> own_rules) {
 }
 
 void OutputPlan::claim_images(const SinkSpec& spec, std::span<const Source> sources,
-                              std::optional<std::int64_t> max_frames, FileGuard& guard) const {
+                              std::optional<std::int64_t> max_frames) {
   std::set<std::string> paths;
   for (const Source& source : sources) {
     // Two frames of a video are enough to show whether each frame gets its own path.
@@ -285,14 +274,9 @@ void OutputPlan::claim_images(const SinkSpec& spec, std::span<const Source> sour
             "several frames would be written to {}: tell them apart with {}, {} or {}", image,
             kSourceField, kFrameField, kFileField);
       }
-      guard.claim(image);
+      claimed_->claim(image);
     }
   }
-}
-
-std::string OutputPlan::stream_name(const Source& source) const {
-  const auto added = added_->find(source.file_name);
-  return added ? added->stream_name : source.file_name;
 }
 
 std::string OutputPlan::path(const SinkSpec& spec, const Source& source) {

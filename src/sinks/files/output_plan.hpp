@@ -30,8 +30,12 @@ class OutputPlan {
   /// Whether the run keeps earlier runs' files, where a run of files would replace them. A source
   /// that turns out to be live keeps its files in any run.
   bool keeps_results() const { return keeps_results_; }
-  /// The same for one source's own files. A source that is added during the run also keeps them.
-  IfExists if_exists(const Source& source, bool is_live) const;
+
+  /// `keeps_results` for one source's files. A source added during the run always keeps old files.
+  IfExists if_exists(const Source& source, bool is_live) const {
+    const bool keeps = is_live || keeps_results_ || added_->find(source.file_name) != nullptr;
+    return keeps ? IfExists::kKeep : IfExists::kReplace;
+  }
 
   /// Throws an OutputError if another run is writing to one of the text files or videos.
   void check_not_in_use(std::span<const Source> sources) const;
@@ -43,7 +47,11 @@ class OutputPlan {
   void forget(const Source& source) { added_->forget(source.file_name); }
 
   /// What `{source}` stands for in a stream's URL. It is the same when a source is added again.
-  std::string stream_name(const Source& source) const;
+  std::string stream_name(const Source& source) const {
+    const auto added = added_->find(source.file_name);
+    return added ? added->stream_name : source.file_name;
+  }
+
   /// The path of a source's text file or video.
   static std::string path(const SinkSpec& spec, const Source& source);
   std::string image_path(const SinkSpec& spec, const Source& source, const Frame& frame) const;
@@ -61,7 +69,7 @@ class OutputPlan {
 
  private:
   void claim_images(const SinkSpec& spec, std::span<const Source> sources,
-                    std::optional<std::int64_t> max_frames, FileGuard& guard) const;
+                    std::optional<std::int64_t> max_frames);
 
   std::vector<SinkSpec> specs_;
   bool has_server_;

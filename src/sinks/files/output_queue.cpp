@@ -55,7 +55,8 @@ class OutputQueue::State {
   /// The present error or stall, or empty.
   std::string problem() {
     const Lock lock(mutex_);
-    return problem_locked();
+    const bool drops = last_drop_ && Clock::now() < *last_drop_ + kStallTime;
+    return error_.empty() && (has_stalled() || drops) ? describe_slowness() : error_;
   }
 
   void stop() { mark(stopped_at_); }
@@ -80,7 +81,6 @@ class OutputQueue::State {
     throw_if_given_up();
   }
 
-  /// The thread's loop.
   void run() {
     Lock lock(mutex_);
     std::vector<OutputItem> batch;
@@ -246,11 +246,6 @@ class OutputQueue::State {
     return fmt::format("{}: {} {}", monitor_.name(),
                        destination_->is_pipe ? "its reader" : "writing",
                        has_stalled() ? "has stalled" : "is too slow");
-  }
-
-  std::string problem_locked() const {
-    const bool drops = last_drop_ && Clock::now() < *last_drop_ + kStallTime;
-    return error_.empty() && (has_stalled() || drops) ? describe_slowness() : error_;
   }
 
   void throw_if_given_up() const {

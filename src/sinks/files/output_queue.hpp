@@ -59,8 +59,6 @@ class OutputQueue {
   };
 
   OutputQueue(const Options& options, std::unique_ptr<OutputDestination> destination);
-  OutputQueue(const OutputQueue&) = delete;
-  OutputQueue& operator=(const OutputQueue&) = delete;
   /// Drains the queue like `finish`, but cannot report a failure.
   ~OutputQueue();
 

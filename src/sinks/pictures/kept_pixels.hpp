@@ -42,9 +42,6 @@ class KeptPixels {
 /// Thread-safe.
 class RetainedFrames {
  public:
-  RetainedFrames() = default;
-  RetainedFrames(const RetainedFrames&) = delete;
-  RetainedFrames& operator=(const RetainedFrames&) = delete;
   ~RetainedFrames() { release_all_but(0); }
 
   /// Call this for each record that goes to the caller.

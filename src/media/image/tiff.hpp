@@ -2,13 +2,22 @@
 
 #include <tiffio.h>
 
-#include <cstddef>
-#include <cstdint>
-
-#include "base/picture.hpp"
-#include "media/image/stretch.hpp"
+#include "framejet/error.hpp"
+#include "media/image/image_file.hpp"
 
 namespace framejet {
+
+/// Redirects libtiff's messages away from standard error, and clears this thread's message.
+void capture_tiff_errors();
+/// Builds an error from libtiff's first message on this thread since capture_tiff_errors.
+SourceError tiff_error();
+
+/// Returns a single-valued tag of the current directory, or `absent`.
+template <typename Value>
+Value tiff_field(TIFF* tiff, std::uint32_t tag, Value absent) {
+  TIFFGetField(tiff, tag, &absent);
+  return absent;
+}
 
 /// How the current directory of a TIFF stores its samples.
 struct TiffLayout {
@@ -28,5 +37,8 @@ void read_tiff_samples(TIFF* tiff, const TiffLayout& layout, std::uint8_t* targe
 
 /// Like read_tiff_samples, but returns the samples as doubles in memory that the result owns.
 DeepSamples read_deep_tiff_samples(TIFF* tiff, const TiffLayout& layout);
+
+/// Decodes the current directory to 8-bit grey or RGB.
+Page read_tiff_page(TIFF* tiff);
 
 }  // namespace framejet
