@@ -1,18 +1,12 @@
-# framejet_unity_build(<target> <source>...)
+# framejet_unity_build(<target>)
 #
-# Compiles the sources of each folder as one unit. Most of a file's build time goes to the standard
-# library's and fmt's headers and templates, which a unit pays for once. A file with compiler options
-# of its own stays apart. -DCMAKE_UNITY_BUILD=OFF compiles every file alone.
+# Compiles the target's sources as one unit. Most of a file's build time goes to headers and
+# templates, which a unit pays for once. A file with compiler options of its own stays apart.
+# -DCMAKE_UNITY_BUILD=OFF compiles every file alone.
 function(framejet_unity_build target)
-  if(DEFINED CMAKE_UNITY_BUILD AND NOT CMAKE_UNITY_BUILD)
-    return()
+  if(NOT DEFINED CMAKE_UNITY_BUILD OR CMAKE_UNITY_BUILD)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   endif()
-  foreach(source IN LISTS ARGN)
-    cmake_path(GET source PARENT_PATH folder)
-    cmake_path(GET folder FILENAME folder)
-    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
-  endforeach()
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 endfunction()
 
 # framejet_module(<name> [USES <module>...] [LINKS <library>...] [EMBEDS <file>...])
@@ -41,7 +35,7 @@ function(framejet_module name)
   add_library(framejet_${name} STATIC ${sources})
   # No module's objects wait for the archives of those that it uses.
   set_target_properties(framejet_${name} PROPERTIES OPTIMIZE_DEPENDENCIES ON)
-  framejet_unity_build(framejet_${name} ${sources})
+  framejet_unity_build(framejet_${name})
   target_include_directories(framejet_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(framejet_${name} PUBLIC ${arg_USES} PRIVATE ${arg_LINKS})
 endfunction()
@@ -57,8 +51,7 @@ function(framejet_tests name)
                                               framejet_test_support ${arg_LINKS})
   # Test bodies are mostly macro expansions: optimising them triples their build time.
   target_compile_options(${name}_tests PRIVATE -O0)
-  # Most of the rest goes to GoogleTest's headers and templates, which one unit pays for once.
-  set_target_properties(${name}_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  framejet_unity_build(${name}_tests)
   gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
                        PROPERTIES TIMEOUT 600 LABELS ${name})
 endfunction()

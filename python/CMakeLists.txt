@@ -16,7 +16,7 @@ set(package ${CMAKE_CURRENT_BINARY_DIR}/framejet)
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(framejet_python NB_DOMAIN framejet NB_SUPPRESS_WARNINGS ${sources})
-framejet_unity_build(framejet_python ${sources})
+framejet_unity_build(framejet_python)
 target_compile_options(nanobind-static PRIVATE -w)
 target_link_libraries(framejet_python PRIVATE framejet::framejet)
 set_target_properties(framejet_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})

@@ -1,6 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(framejet ${sources})
-framejet_unity_build(framejet ${sources})
+framejet_unity_build(framejet)
 add_executable(framejet::command ALIAS framejet)
 set_target_properties(framejet PROPERTIES EXPORT_NAME command)
 target_link_libraries(framejet PRIVATE framejet::framejet CLI11::CLI11)
