@@ -60,7 +60,7 @@ struct EvalArguments {
 };
 
 struct CalibrateArguments {
-  std::string model;  ///< Or a pipeline file.
+  std::string model;  ///< A model or a pipeline file.
   OptionValues options;
   std::vector<std::string> sources;
   std::string path;

@@ -238,7 +238,7 @@ void check_command_word(const CLI::App& app, const std::vector<std::string>& wor
   }
 }
 
-/// What to write in place of `typed`, among the flags of `command`. May be empty.
+/// Advice for the unknown flag `typed`, or an empty string if no flag of `command` is near.
 std::string suggest_flag(const CLI::App& command, const std::string& typed) {
   std::vector<std::string> flags;
   for (const OptionOutline& option : outline_of(command).options) {

@@ -7,7 +7,7 @@ namespace framejet::cli {
 inline constexpr int kExitDone = 0;
 inline constexpr int kExitFailed = 1;
 inline constexpr int kExitUsage = 2;
-/// The signal's number is added to this, as shells do.
+/// After a signal, the exit status is this plus the signal's number, as in shells.
 inline constexpr int kExitSignalled = 128;
 
 // Each command returns its exit status, or throws.

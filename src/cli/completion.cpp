@@ -31,7 +31,7 @@ std::string offer(std::string_view word, std::string_view help, std::string_view
   return word.starts_with(typed) ? fmt::format("{}\t{}\n", word, help) : "";
 }
 
-/// `lead` is the part of the typed word before the value, such as "--tune=".
+/// Completes an option's value. `lead` is what was typed before the value, such as "--tune=".
 std::string offer_values(const OptionOutline& option, std::string_view typed,
                          const std::string& lead = "") {
   const std::vector<std::string_view> choices = choices_of(option.names.front());

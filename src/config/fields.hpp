@@ -1,7 +1,7 @@
 #pragma once
 
-// The Fields that rows are written with, such as `as::number<&StageConfig::score>`. A member of a
-// member takes two pointers. A member may be a std::optional of its type.
+// The value types for rows of a key table, such as `as::number<&StageConfig::score>`. A nested
+// struct's member is named by two member pointers. Any member may be a std::optional.
 
 #include <cmath>
 
@@ -50,7 +50,7 @@ struct Member {
   }
 };
 
-/// A member that takes the result of `kParse(node)`.
+/// A key with a parser of its own: the member is set to `kParse(node)`.
 template <auto kParse, auto... kMember>
 constexpr auto parsed(ValueType type) {
   using M = Member<kMember...>;
@@ -91,10 +91,10 @@ template <auto... kMember>
 constexpr auto integer = parsed<&YamlNode::integer, kMember...>({"integer"});
 template <auto... kMember>
 constexpr auto number = parsed<&YamlNode::number, kMember...>({"number"});
-/// The member holds seconds.
+/// A key such as "1h30m", stored as seconds.
 template <auto... kMember>
 constexpr auto duration = parsed<&YamlNode::seconds, kMember...>({"duration"});
-/// The member holds bytes.
+/// A key such as "2GiB", stored as bytes.
 template <auto... kMember>
 constexpr auto size = parsed<&YamlNode::bytes, kMember...>({"size"});
 template <auto... kMember>

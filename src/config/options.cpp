@@ -155,7 +155,7 @@ void apply_option(const OptionInfo& info, bool is_flag, const YamlNode& value,
     }
   } else if (info.scope != Scope::kRun && config.stages.empty()) {
     return;  // check_config reports that there is no model.
-  } else if (info.scope == Scope::kRun || info.path == "device") {  // That one may be a list.
+  } else if (info.scope == Scope::kRun || info.path == "device") {  // A list of GPUs is the run's.
     kPipelineKeys.read(node, config);
   } else if (info.scope == Scope::kStage) {
     kStageKeys.read(node, stage_for(info, is_flag, config.stages));

@@ -42,7 +42,7 @@ void read_version(const YamlNode& node, PipelineConfig& /*config*/) {
   }
 }
 
-/// The stages already exist, and hold the values of the top-level keys.
+/// Reads into stages that already hold the top-level keys' values, which their own keys override.
 void read_stages(const YamlNode& node, PipelineConfig& config) {
   const std::vector<YamlNode> items = node.list();
   for (std::size_t i = 0; i < items.size(); ++i) {
@@ -52,7 +52,7 @@ void read_stages(const YamlNode& node, PipelineConfig& config) {
 
 void read_for_every_stage(const YamlNode& node, PipelineConfig& config) {
   if (config.stages.empty()) {
-    config.stages.emplace_back();  // It holds the value until an option gives it a model.
+    config.stages.emplace_back();  // A placeholder keeps the value until --model completes it.
   }
   for (StageConfig& stage : config.stages) {
     kStageKeys.read(mapping_of(node.key, node), stage);

@@ -52,7 +52,7 @@ struct YamlError : Error {
   YamlError(int at_line, std::string_view message, std::string_view in_key = "");
 
   int line;
-  std::string key;    ///< Whose value is wrong, if that is known.
+  std::string key;    ///< The key whose value is wrong, if known.
   std::string cause;  ///< The message without the key.
 };
 
