@@ -77,10 +77,10 @@ int execute(const CalibrateArguments& arguments) {
     kept += layers.is_int8 ? 0 : layers.names.size();
   }
   std::vector<TableRow> facts{
-      {"calibrated", fmt::format("by {} on {} {}, on {}", to_string(options.method), report.items,
-                                 report.items == 1 ? "item" : "items", report.device)},
+      {"calibrated", fmt::format("by {} on {}, on {}", to_string(options.method),
+                                 count_of(report.items, "item"), report.device)},
       {"int8", as_percent(report.int8_share) + " of the multiply-adds"},
-      {"kept in fp16", fmt::format("{} {}", kept, kept == 1 ? "layer" : "layers")},
+      {"kept in fp16", count_of(kept, "layer")},
       {"error", fmt::format("{:.4f} against fp32, on {} of the items", report.error,
                             report.compared_items)}};
   if (report.agreement) {

@@ -46,9 +46,9 @@ int execute(const CheckArguments& arguments) {
   print_table(">>><<<", layers);
   print_text("\n");
   std::vector<TableRow> facts = drift_summary(result);
-  facts.insert(facts.begin(), {"checked", fmt::format("{} in {}, on {} {}", result.device,
-                                                      to_string(result.precision), result.items,
-                                                      result.items == 1 ? "item" : "items")});
+  facts.insert(facts.begin(), {"checked", fmt::format("{} in {}, on {}", result.device,
+                                                      to_string(result.precision),
+                                                      count_of(result.items, "item"))});
   print_table("<<", facts);
   return result.first_drift ? kExitFailed : kExitDone;
 }

@@ -13,6 +13,8 @@
 namespace framejet::cli {
 namespace {
 
+using enum OptionInfo::Scope;
+
 constexpr const char* kModelHelp = "An ONNX or .fje file, or hf://owner/repo/file";
 
 constexpr const char* kRunFooter = R"(Examples:
@@ -93,16 +95,11 @@ void add_key_flags(CLI::App& command, OptionInfo::Scope scope, OptionValues& opt
   }
 }
 
-void add_engine_options(CLI::App& command, OptionValues& options) {
-  add_key_flags(command, OptionInfo::Scope::kEngine, options);
-}
-
 void add_set_flag(CLI::App& command, OptionValues& options, const char* help) {
   add_repeatable(command, "--set", "KEY=VALUE", options["--set"], help);
 }
 
 void describe_run(CLI::App& command, RunArguments& run) {
-  using enum OptionInfo::Scope;
   add(command, "source", "", run.inputs,
       "Videos, images, folders, patterns, URLs or V4L2 devices; and a PIPELINE.yaml");
   add(command, "--stats", "FILE", run.stats, "Write the summary as JSON");
@@ -117,18 +114,18 @@ void describe_infer(CLI::App& command, InferArguments& infer) {
   add(command, "model", "", infer.model, kModelHelp)->required();
   add_repeatable(command, "--input", "NAME=FILE", infer.inputs, "A .npy file for each input");
   add(command, "-o,--out", "DIR", infer.folder, "For output_0.npy, output_1.npy...")->required();
-  add_engine_options(command, infer.options);
+  add_key_flags(command, kEngine, infer.options);
 }
 
 void describe_build(CLI::App& command, BuildArguments& build) {
   add(command, "model", "", build.model, kModelHelp)->required();
   add(command, "-o,--out", "FILE", build.path, "The engine file, such as model.fje")->required();
-  add_engine_options(command, build.options);
+  add_key_flags(command, kEngine, build.options);
 }
 
 void describe_inspect(CLI::App& command, InspectArguments& inspect) {
   add(command, "model", "", inspect.model, kModelHelp)->required();
-  add_engine_options(command, inspect.options);
+  add_key_flags(command, kEngine, inspect.options);
 }
 
 void describe_check(CLI::App& command, CheckArguments& check) {
@@ -141,14 +138,14 @@ void describe_check(CLI::App& command, CheckArguments& check) {
                  "A .npy file for each input, in place of a source");
   add(command, "--tolerance", "X", check.tolerance,
       "The relative error that counts as drift (0.03; fp32: 0.0001; int8: 0.5)");
-  add_engine_options(command, check.options);
+  add_key_flags(command, kEngine, check.options);
 }
 
 void describe_bench(CLI::App& command, BenchArguments& bench) {
   add(command, "model", "", bench.model, kModelHelp)->required();
   add(command, "--seconds", "X", bench.seconds, "How long to measure (2)");
   command.add_flag("--json", bench.json, "Print JSON");
-  add_engine_options(command, bench.options);
+  add_key_flags(command, kEngine, bench.options);
 }
 
 void describe_eval(CLI::App& command, EvalArguments& eval) {
@@ -169,7 +166,7 @@ void describe_eval(CLI::App& command, EvalArguments& eval) {
   add_key_flag(command, "--iou", eval.options)->description("The overlap for NMS (0.65)");
   add_set_flag(command, eval.options,
                "Change max_objects (100) or the preprocessing, as in preprocess.scale=1");
-  add_engine_options(command, eval.options);
+  add_key_flags(command, kEngine, eval.options);
 }
 
 void describe_calibrate(CLI::App& command, CalibrateArguments& calibrate) {
@@ -191,7 +188,7 @@ void describe_calibrate(CLI::App& command, CalibrateArguments& calibrate) {
   }
   add_set_flag(command, calibrate.options,
                "Change a key of the pipeline file, or the preprocessing: preprocess.scale=1");
-  add_engine_options(command, calibrate.options);
+  add_key_flags(command, kEngine, calibrate.options);
 }
 
 void describe_completion(CLI::App& command, CompletionArguments& completion) {

@@ -37,8 +37,7 @@ int execute(const EvalArguments& arguments) {
   print_table(">>>>>>>><", rows);
   print_text("\n");
   print_table("<<",
-              {{"AP", fmt::format("{} on {} {}", percent(result.accuracy.ap), result.images,
-                                  result.images == 1 ? "image" : "images")},
+              {{"AP", percent(result.accuracy.ap) + " on " + count_of(result.images, "image")},
                {"model", fmt::format("{:.3f} ms an image on {}", result.model_ms, result.device)},
                {"with reading", fmt::format("{:.1f} images a second", result.images_per_second)}});
   return kExitDone;

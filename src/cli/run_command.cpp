@@ -7,6 +7,7 @@
 #include "framejet/message.hpp"
 #include "framejet/pipeline.hpp"
 #include "interrupt.hpp"
+#include "tables.hpp"
 
 namespace framejet::cli {
 namespace {
@@ -36,10 +37,6 @@ PipelineConfig make_config(const RunArguments& arguments) {
   config.stats = arguments.stats;
   config.progress = true;
   return config;
-}
-
-std::string count_of(std::int64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 void log_stage(const StageSummary& stage) {

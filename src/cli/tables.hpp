@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -7,6 +8,9 @@
 namespace framejet::cli {
 
 using TableRow = std::vector<std::string>;
+
+/// "1 frame", "2 frames".
+std::string count_of(std::int64_t count, std::string_view noun);
 
 /// Writes to standard output. Throws OutputError.
 void print_text(std::string_view text);
