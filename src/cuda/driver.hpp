@@ -118,7 +118,7 @@ struct Driver {
   Status (*encode_im2col_map)(void* map, int element, unsigned rank, const void* address,
                               const std::uint64_t* extents, const std::uint64_t* strides_bytes,
                               const int* lower_corner, const int* upper_corner, int channels,
-                              int pixels, const int* steps, int interleave, int swizzle,
+                              int pixels, const int* strides, int interleave, int swizzle,
                               int l2_promotion, int fill);
 
   Status (*begin_capture)(CUstream_st* stream, int mode);

@@ -45,7 +45,6 @@ class Gpu {
   int index() const { return index_; }
   const GpuInfo& info() const { return info_; }
   CUctx_st* context() const { return context_; }
-  /// Memory held by other processes is not free.
   std::int64_t free_memory_bytes() const;
   CodeCache& code_cache() const { return *code_cache_; }
 

@@ -14,8 +14,8 @@ struct CaptureLock {
 };
 
 CaptureLock& capture_lock() {
-  static CaptureLock gate;
-  return gate;
+  static CaptureLock lock;
+  return lock;
 }
 
 thread_local int no_capture_depth = 0;

@@ -39,8 +39,6 @@ enum class CpuGoal { kLatency, kThroughput };
 /// DeviceError if OpenVINO is missing.
 std::unique_ptr<Backend> make_cpu_backend(const Graph& graph, CpuGoal goal,
                                           std::optional<Precision> precision = {});
-/// OpenVINO's version and path. Throws DeviceError if it is missing.
-std::string describe_cpu_runtime();
 std::unique_ptr<Backend> make_reference_backend(Graph graph);
 
 using MakeBackend = std::function<std::unique_ptr<Backend>(const Graph&)>;

@@ -109,14 +109,14 @@ struct Engine::State {
 
   /// Runs `work`, and puts the model's name before any ModelError.
   template <typename Work>
-  auto by_name(Work work) const try {
+  auto with_name(Work work) const try {
     return work();
   } catch (const ModelError& error) {
     throw ModelError("{}: {}", name, error.what());
   }
 
   InputShapes shapes_for(const InputShapes& fed) const {
-    return by_name([&] { return item_shapes(options, fed); });
+    return with_name([&] { return item_shapes(options, fed); });
   }
 
   std::shared_ptr<SizedEngine> find(const InputShapes& shapes) {
@@ -162,7 +162,7 @@ struct Engine::State {
 
   /// `gpu` is where the views must be; empty means host memory.
   void check_views(const NamedViews& views, std::optional<int> gpu) const {
-    by_name([&] {
+    with_name([&] {
       for (const auto& [input, view] : views) {
         check_view(input, view);
         if (view.gpu != gpu) {
@@ -179,17 +179,9 @@ struct Engine::State {
                        : "in host memory, since the engine runs on the CPU";
   }
 
-  std::shared_ptr<SizedEngine> sized_for_gpu(const NamedViews& views) {
-    check_views(views, context.gpu ? std::optional(context.gpu->index()) : std::nullopt);
-    if (!context.gpu) {
-      throw ModelError("{}: the engine runs on the CPU, so its outputs cannot be on a GPU", name);
-    }
-    return sized_for(shapes_of(views));
-  }
-
   std::vector<Tensor> run(const NamedTensors& tensors, const Interrupt& interrupt) {
     const std::shared_ptr<SizedEngine> sized = sized_for(shapes_of(tensors));
-    return by_name([&] { return sized->run(tensors, interrupt); });
+    return with_name([&] { return sized->run(tensors, interrupt); });
   }
 
   std::string name;
@@ -283,8 +275,14 @@ void Engine::run_into(const NamedViews& inputs, const AllocateOutputs& allocate,
     }
     return addresses;
   };
-  const std::shared_ptr<SizedEngine> sized = state_->sized_for_gpu(inputs);
-  state_->by_name([&] { sized->run_on_gpu(inputs, checked, interrupt); });
+  const std::shared_ptr<cuda::Gpu>& gpu = state_->context.gpu;
+  state_->check_views(inputs, gpu ? std::optional(gpu->index()) : std::nullopt);
+  if (!gpu) {
+    throw ModelError("{}: the engine runs on the CPU, so its outputs cannot be on a GPU",
+                     state_->name);
+  }
+  const std::shared_ptr<SizedEngine> sized = state_->sized_for(shapes_of(inputs));
+  state_->with_name([&] { sized->run_on_gpu(inputs, checked, interrupt); });
 }
 
 }  // namespace framejet

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "engine/cpu/host_backend.hpp"
 #include "engine/cuda/backend.hpp"
 #include "engine/cuda/output_pool.hpp"
 #include "engine/stacking.hpp"
@@ -64,12 +65,11 @@ SizedEngine::SizedEngine(EngineContext& context, Model model, const InputShapes&
     cuda_ = backend.get();
     capacity_ = backend->capacity();
     backend_ = std::move(backend);
-  } else if (context.device.kind == Device::Kind::kReference) {
-    backend_ = make_reference_backend(std::move(model.graph));
   } else {
     const bool is_batched = options.batch.value_or(batches ? batches->usual : 1) > 1;
-    backend_ = make_cpu_backend(model.graph, is_batched ? CpuGoal::kThroughput : CpuGoal::kLatency,
-                                options.precision);
+    backend_ =
+        make_host_backend(context.device, std::move(model.graph),
+                          is_batched ? CpuGoal::kThroughput : CpuGoal::kLatency, options.precision);
   }
 
   if (context.batching) {

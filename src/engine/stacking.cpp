@@ -4,17 +4,16 @@
 #include <optional>
 
 #include "base/tensor/layout.hpp"
+#include "base/text/strings.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet {
 namespace {
 
 std::string describe_ports(std::span<const TensorInfo> ports) {
-  std::string text;
-  for (const TensorInfo& port : ports) {
-    text += fmt::format("{}'{}' ({})", text.empty() ? "" : ", ", port.name, to_string(port.type));
-  }
-  return text.empty() ? "no inputs" : text;
+  return ports.empty() ? "no inputs" : join(ports, ", ", [](const TensorInfo& port) {
+    return fmt::format("'{}' ({})", port.name, to_string(port.type));
+  });
 }
 
 /// How many items `given` stacks. Empty for a scalar port.

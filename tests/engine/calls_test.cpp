@@ -4,6 +4,7 @@
 
 #include "compiler/onnx/file.hpp"
 #include "engine/backend.hpp"
+#include "engine/cpu/openvino.hpp"
 #include "framejet/engine.hpp"
 #include "framejet/error.hpp"
 #include "support/environment.hpp"
@@ -62,7 +63,7 @@ TEST(EngineBatching, CallersOfEachSizeShareABatchOnTheReference) {
 
 TEST(EngineBatching, CallersOfEachSizeShareABatchOnTheCpu) {
   try {
-    describe_cpu_runtime();
+    openvino::api();
   } catch (const DeviceError& error) {
     FRAMEJET_REQUIRE(false, error.what());
   }

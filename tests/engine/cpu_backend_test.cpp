@@ -5,6 +5,7 @@
 #include "compiler/ir/builder.hpp"
 #include "compiler/ir/reference.hpp"
 #include "engine/backend.hpp"
+#include "engine/cpu/openvino.hpp"
 #include "framejet/error.hpp"
 #include "model/hub/hub.hpp"
 #include "model/model.hpp"
@@ -22,7 +23,7 @@ class CpuBackendTest : public testing::Test {
  protected:
   void SetUp() override {
     try {
-      EXPECT_THAT(describe_cpu_runtime(), testing::StartsWith("OpenVINO 20"));
+      openvino::api();
     } catch (const DeviceError& error) {
       FRAMEJET_REQUIRE(false, error.what());
     }

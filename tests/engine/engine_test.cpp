@@ -2,7 +2,8 @@
 
 #include "compiler/onnx/file.hpp"
 #include "engine/backend.hpp"
-#include "engine/cuda/memory_limit.hpp"
+#include "engine/cpu/openvino.hpp"
+#include "engine/cuda/cuda_engine.hpp"
 #include "framejet/error.hpp"
 #include "support/environment.hpp"
 #include "support/tensors.hpp"
@@ -46,7 +47,7 @@ TEST(Engine, GivesStackedItemsWhatTheyGiveAloneOnTheReference) {
 
 TEST(Engine, GivesStackedItemsWhatTheyGiveAloneOnTheCpu) {
   try {
-    describe_cpu_runtime();
+    openvino::api();
   } catch (const DeviceError& error) {
     FRAMEJET_REQUIRE(false, error.what());
   }

@@ -1,6 +1,7 @@
 #include "built_model.hpp"
 
 #include "engine/backend.hpp"
+#include "engine/cpu/openvino.hpp"
 #include "framejet/error.hpp"
 #include "media/reader.hpp"
 
@@ -45,7 +46,8 @@ Frame read_frame(const std::string& path, const std::shared_ptr<cuda::Gpu>& gpu)
 
 bool has_cpu_engine() {
   try {
-    return !describe_cpu_runtime().empty();
+    openvino::api();
+    return true;
   } catch (const DeviceError&) {
     return false;
   }

@@ -1,6 +1,7 @@
 // Single-object stages with a real model, through the public API.
 
 #include "engine/backend.hpp"
+#include "engine/cpu/openvino.hpp"
 #include "framejet/framejet.hpp"
 #include "support/environment.hpp"
 
@@ -18,7 +19,7 @@ class FollowedClip : public testing::Test {
       REQUIRE_ASSET(name);
     }
     try {
-      describe_cpu_runtime();
+      openvino::api();
     } catch (const DeviceError&) {
       FRAMEJET_REQUIRE(false, "no OpenVINO");
     }

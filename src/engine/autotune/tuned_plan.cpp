@@ -76,22 +76,20 @@ Plan tuned_plan(const std::shared_ptr<cuda::Gpu>& gpu, Graph graph, const CudaOp
   }
   PlanOptions without = wanted;
   for (const Int8Run& run : runs) {
-    without.kept_from_int8.insert(without.kept_from_int8.end(), run.values.begin(),
-                                  run.values.end());
+    std::ranges::copy(run.values, std::back_inserter(without.kept_from_int8));
   }
   cuda::Stream stream(gpu);
   const auto int8_ns = time_runs_ns(plan, runs, probing(options), stream);
   const auto fp16_ns = time_runs_ns(make_plan(graph, without), runs, probing(options), stream);
 
-  // Either may still gain a few percent from tuning, and INT8 takes less memory.
+  // FP16 must win clearly: tuning may still shift both times, and INT8 takes less memory.
   constexpr double kClearlyFaster = 0.95;
   for (std::size_t i = 0; i < runs.size() && int8_ns && fp16_ns; ++i) {
     log::debug("{} layers from '{}' take {:.1f} us in INT8 and {:.1f} in FP16",
                runs[i].names.size(), *runs[i].names.begin(), (*int8_ns)[i] / 1000,
                (*fp16_ns)[i] / 1000);
     if ((*fp16_ns)[i] < kClearlyFaster * (*int8_ns)[i]) {
-      wanted.kept_from_int8.insert(wanted.kept_from_int8.end(), runs[i].values.begin(),
-                                   runs[i].values.end());
+      std::ranges::copy(runs[i].values, std::back_inserter(wanted.kept_from_int8));
     }
   }
   return wanted.kept_from_int8.empty() ? plan : make_plan(std::move(graph), wanted);

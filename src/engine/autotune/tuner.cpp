@@ -43,7 +43,8 @@ Candidates list_all_candidates(const Plan& plan, std::span<const Layer> layers,
   return all;
 }
 
-/// The shared memory for Start::kSpread. 0 if the blocks fill the GPU anyway.
+/// The shared memory that limits blocks per SM for Start::kSpread. 0 if the blocks fill the GPU
+/// anyway.
 int spreading_bytes(const Tactic& tactic, int batch, const cuda::GpuInfo& gpu) {
   const auto each = static_cast<int>(divide_up(tactic.grid(batch).blocks[0], gpu.multiprocessors));
   const int bytes = (gpu.max_shared_bytes + cuda::kReservedSharedBytes) / (each + 1);

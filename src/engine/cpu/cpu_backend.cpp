@@ -2,8 +2,6 @@
 #include <cpuid.h>
 #endif
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <deque>
 #include <map>
@@ -224,15 +222,6 @@ std::unique_ptr<Backend> make_cpu_backend(const Graph& graph, CpuGoal goal,
     }
     return std::make_unique<CpuBackend>(part, computed, goal, quant_format_for(precision));
   });
-}
-
-std::string describe_cpu_runtime() {
-  ov::Version version;
-  ov::check(ov::api().get_version(&version), "tell its version");
-  const std::unique_ptr<ov::Version, void (*)(ov::Version*)> owner(&version,
-                                                                   ov::api().free_version);
-  const std::string_view build = version.build;
-  return fmt::format("OpenVINO {} ({})", build.substr(0, build.find('-')), ov::api().path);
 }
 
 }  // namespace framejet

@@ -15,9 +15,7 @@ Api load_api() {
       fmt::format("its libraries belong in {}, where a build puts them unless FRAMEJET_OPENVINO is "
                   "off; FRAMEJET_RUNTIME names another folder",
                   runtime_folder()));
-  Api api{.path = library.path()};
-  library.bind(api.get_version, "ov_get_openvino_version");
-  library.bind(api.free_version, "ov_version_free");
+  Api api{};
   library.bind(api.last_error, "ov_get_last_err_msg");
   library.bind(api.free_text, "ov_free");
   library.bind(api.create_core, "ov_core_create");

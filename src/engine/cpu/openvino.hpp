@@ -6,7 +6,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <string>
 #include <string_view>
 
 namespace framejet::openvino {
@@ -26,14 +25,7 @@ struct Dimensions {
   const std::int64_t* extents = nullptr;
 };
 
-struct Version {
-  const char* build = nullptr;
-  const char* description = nullptr;
-};
-
 struct Api {
-  Status (*get_version)(Version*);
-  void (*free_version)(Version*);
   const char* (*last_error)();
   void (*free_text)(const char*);
 
@@ -55,8 +47,6 @@ struct Api {
   Status (*wrap_memory)(ElementType, Dimensions, void* data, Tensor**);
   Status (*get_element_type)(const Tensor*, ElementType*);
   void (*free_tensor)(Tensor*);
-
-  std::string path;
 };
 
 /// Loads the library on first use. Throws DeviceError if it is not installed.

@@ -55,6 +55,11 @@ struct CudaOptions {
 CudaOptions cuda_options(const Model& model, int wanted_batch);
 PlanOptions plan_options(const CudaOptions& options);
 
+/// Drops the largest of `options.batches`, if `may_shrink`, until the arena and the weights fit the
+/// memory limit. Otherwise throws a ModelError with the need and the limit.
+void fit_batches(CudaOptions& options, std::int64_t arena_bytes_per_item,
+                 std::int64_t weight_bytes);
+
 /// The plan that an engine runs: that of plan_options, but with FP16 where INT8 measured slower.
 Plan tuned_plan(const std::shared_ptr<cuda::Gpu>& gpu, Graph graph, const CudaOptions& options);
 

@@ -1,12 +1,13 @@
 #include <algorithm>
+#include <map>
 
 #include "base/log.hpp"
 #include "base/timing/trace.hpp"
+#include "compiler/plan/precisions.hpp"
 #include "engine/autotune/tuner.hpp"
 #include "engine/cuda/cuda_engine.hpp"
 #include "engine/cuda/layers.hpp"
 #include "engine/cuda/lazy_head.hpp"
-#include "engine/cuda/memory_limit.hpp"
 #include "engine/cuda/movable_run.hpp"
 #include "engine/vendor/vendor_tactics.hpp"
 #include "framejet/error.hpp"
@@ -23,6 +24,26 @@ std::vector<Binding> bind(const std::vector<Port>& ports, const Plan& plan, std:
                         arena + plan.offset_bytes(port.value, capacity)});
   }
   return bindings;
+}
+
+/// A lower bound on the size of the weights. Their padding is known only after packing.
+std::int64_t min_weight_bytes(const Plan& plan) {
+  std::map<ValueId, std::int64_t> constants;
+  for (const Step& step : plan.steps) {
+    for (const ValueId input : plan.graph.nodes[step.node].inputs) {
+      if (const Tensor* constant = plan.graph.constant(input)) {
+        const DataType element = constant->element();
+        constants[input] =
+            constant->size() *
+            size_bytes(is_float(element) ? operand_element(step.precision) : element);
+      }
+    }
+  }
+  std::int64_t total = 0;
+  for (const auto& [value, bytes] : constants) {
+    total += bytes;
+  }
+  return total;
 }
 
 }  // namespace
@@ -42,8 +63,12 @@ struct CudaEngine::State {
       schedules = tune(plan, layers, options, dispatcher, linker);
       try_vendor_tactics(layers, options, own_stream(), linker, schedules);
     });
-    if (options.native_ports) {
-      head = link_lazy_head(plan, linker);
+    head = options.native_ports ? find_lazy_head(plan) : std::nullopt;
+    if (head) {
+      const std::array<const Tactic*, 1> tactics{&head->tactic};
+      linker.compile(tactics);
+      head_launch = std::move(linker.link(tactics).front());
+      linker.keep_loaded_kernels();
     }
     // The flags are attached only after tuning, whose random data overflows.
     for (Schedule& schedule : schedules) {
@@ -58,6 +83,7 @@ struct CudaEngine::State {
 
   cuda::Stream& own_stream() { return dispatcher.spare_stream(); }
 
+  /// Calls `measure` with random data in the arena, and then zeroes the arena.
   template <typename Measure>
   void on_noise(Measure measure) {
     fill_with_noise(own_stream(), arena);
@@ -81,7 +107,8 @@ struct CudaEngine::State {
   std::vector<Binding> outputs;
   Dispatcher dispatcher;
   std::vector<Schedule> schedules;  ///< By batch size.
-  std::optional<LinkedHead> head;
+  std::optional<LazyHead> head;
+  Launch head_launch;
 };
 
 CudaEngine::CudaEngine(const std::shared_ptr<cuda::Gpu>& gpu, Graph graph,
@@ -120,9 +147,10 @@ void CudaEngine::enqueue(cuda::Stream& stream, int batch, const ScoreGate* gate)
     state.dispatcher.enqueue(stream, state.schedule_for(batch), batch);
     return;
   }
-  const LinkedHead& head = state.head.value();
+  const LazyHead& head = state.head.value();
   state.dispatcher.enqueue(stream, state.schedule_for(batch), batch, head.replaces);
-  head.enqueue(stream, batch, *gate);
+  state.head_launch.kernel->launch(stream, head.tactic.grid(batch), state.head_launch.arguments,
+                                   *gate);
 }
 
 std::optional<int> CudaEngine::gated_axis() const {

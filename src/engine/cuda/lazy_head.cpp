@@ -76,20 +76,4 @@ std::optional<LazyHead> find_lazy_head(const Plan& plan) {
   return head;
 }
 
-void LinkedHead::enqueue(cuda::Stream& stream, int batch, const ScoreGate& gate) const {
-  launch.kernel->launch(stream, tactic.grid(batch), launch.arguments, gate);
-}
-
-std::optional<LinkedHead> link_lazy_head(const Plan& plan, Linker& linker) {
-  std::optional<LazyHead> head = find_lazy_head(plan);
-  if (!head) {
-    return std::nullopt;
-  }
-  const std::array<const Tactic*, 1> tactics{&head->tactic};
-  linker.compile(tactics);
-  Launch launch = std::move(linker.link(tactics).front());
-  linker.keep_loaded_kernels();
-  return LinkedHead{std::move(*head), std::move(launch)};
-}
-
 }  // namespace framejet

@@ -22,12 +22,4 @@ struct LazyHead {
 /// Empty unless the plan has one output with many rows, and last steps that can be replaced.
 std::optional<LazyHead> find_lazy_head(const Plan& plan);
 
-struct LinkedHead : LazyHead {
-  Launch launch;
-
-  void enqueue(cuda::Stream& stream, int batch, const ScoreGate& gate) const;
-};
-
-std::optional<LinkedHead> link_lazy_head(const Plan& plan, Linker& linker);
-
 }  // namespace framejet

@@ -14,6 +14,7 @@
 namespace framejet {
 namespace {
 
+/// The tables of several tactics, packed and uploaded into one allocation.
 class DeviceTables {
  public:
   DeviceTables(std::span<const Tactic* const> tactics, cuda::Stream& stream,
@@ -34,7 +35,7 @@ class DeviceTables {
     std::int64_t bytes = 0;
     for (std::size_t i = 0; i < jobs.size(); ++i) {
       *jobs[i].second = bytes;
-      bytes += divide_up(std::ssize(contents[i].bytes()), kAlignment) * kAlignment;
+      bytes += round_up(std::ssize(contents[i].bytes()), kAlignment);
     }
     if (bytes > room_bytes) {
       throw TablesTooLarge(bytes);

@@ -3,6 +3,7 @@
 #include "base/prebuilt.hpp"
 #include "compiler/plan/plan.hpp"
 #include "engine/cuda/cuda_engine.hpp"
+#include "framejet/error.hpp"
 #include "model/model.hpp"
 
 namespace framejet {
@@ -37,6 +38,21 @@ PlanOptions plan_options(const CudaOptions& options) {
           .native_ports = options.native_ports,
           .layer_precisions = options.layer_precisions,
           .widening = options.widening};
+}
+
+void fit_batches(CudaOptions& options, std::int64_t arena_bytes_per_item,
+                 std::int64_t weight_bytes) {
+  const auto need = [&] { return arena_bytes_per_item * options.batches.back() + weight_bytes; };
+  while (options.max_memory_bytes && need() > *options.max_memory_bytes) {
+    if (!options.may_shrink || options.batches.size() == 1) {
+      throw ModelError(
+          "a batch of {} needs {:.1f} MiB of GPU memory ({:.1f} for the weights, and {:.1f} for "
+          "each item), but the limit is {:.1f} MiB",
+          options.batches.back(), need() / 0x1p20, weight_bytes / 0x1p20,
+          arena_bytes_per_item / 0x1p20, *options.max_memory_bytes / 0x1p20);
+    }
+    options.batches.pop_back();
+  }
 }
 
 }  // namespace framejet

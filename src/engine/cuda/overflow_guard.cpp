@@ -34,7 +34,7 @@ std::string describe_overflow(std::span<const LargeTensor> large) {
 }  // namespace
 
 bool may_use_fp16(const Graph& graph, const CudaOptions& options) {
-  // A pin or an INT8 plugin can bring float16 into any model.
+  // A per-layer precision or an INT8 plugin can bring float16 into any model.
   return (options.precision != Precision::kFp32 && options.precision != Precision::kTf32) ||
          !options.layer_precisions.empty() ||
          std::ranges::any_of(graph.nodes, [](const Node& node) {
@@ -108,7 +108,7 @@ std::vector<Tensor> OverflowGuard::read_inputs(const CudaEngine& engine, int ite
   return inputs;
 }
 
-/// Callers have sized their batches by the first engine.
+/// A rebuilt engine must accept the same batch sizes, since callers already rely on them.
 void OverflowGuard::keep_batches_of(const CudaEngine& engine) {
   options_.batches = engine.batches();
   options_.may_shrink = false;

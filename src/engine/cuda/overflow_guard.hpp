@@ -13,7 +13,7 @@ class OverflowGuard {
  public:
   OverflowGuard(std::shared_ptr<cuda::Gpu> gpu, Graph graph, CudaOptions options);
 
-  /// An engine built from these three reports its overflows to this guard.
+  /// An engine built from `gpu`, `take_graph` and `options` reports its overflows to this guard.
   const std::shared_ptr<cuda::Gpu>& gpu() const { return gpu_; }
   /// Where nothing can overflow, the guard gives up its only copy, to free the host's weights.
   Graph take_graph();

@@ -6,7 +6,7 @@
 #include "engine/cuda/cuda_engine.hpp"
 #include "engine/cuda/layers.hpp"
 #include "engine/vendor/vendor_library.hpp"
-#include "engine/vendor/vendor_timing.hpp"
+#include "engine/vendor/vendor_tactics.hpp"
 #include "framejet/error.hpp"
 #include "layer_trial.hpp"
 #include "support/environment.hpp"
@@ -108,8 +108,8 @@ TEST(LibraryProblem, AViewIsAPitch) {
   EXPECT_EQ(found->output.pixels(), 3 * 9 * 13);
   EXPECT_EQ(found->output.channels, 64);
   EXPECT_GE(found->output.pitch, 4 * 64 + 40);
-  EXPECT_TRUE(cudnn_kind().takes(*found));
-  EXPECT_FALSE(cublas_lt_kind().takes(*found));
+  EXPECT_TRUE(cudnn_library().takes(*found));
+  EXPECT_FALSE(cublas_lt_library().takes(*found));
 }
 
 TEST(LibraryProblem, NothingQuantizedIsOffered) {
@@ -132,7 +132,7 @@ TEST(LibraryProblem, OtherEpiloguesAreNotOffered) {
       inner_output(n, epilogue(n, n.conv(x, 32, 3), x));
     };
     return std::ranges::any_of(problems_of(build), [](const LibraryProblem& problem) {
-      return problem.window.size[0] == 3 && cudnn_kind().takes(problem);
+      return problem.window.size[0] == 3 && cudnn_library().takes(problem);
     });
   };
   EXPECT_TRUE(is_offered([](Net& n, ValueId y, ValueId x) { return n.apply(kAdd, {x, y}); }));

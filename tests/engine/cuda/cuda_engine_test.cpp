@@ -7,7 +7,7 @@
 #include "base/disk_cache.hpp"
 #include "base/parallel.hpp"
 #include "compiler/ir/reference.hpp"
-#include "engine/cuda/stream_assignment.hpp"
+#include "engine/cuda/schedule.hpp"
 #include "framejet/error.hpp"
 #include "model/model.hpp"
 #include "support/environment.hpp"

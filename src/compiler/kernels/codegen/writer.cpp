@@ -7,6 +7,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/text/strings.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet {
@@ -160,11 +161,8 @@ void TacticWriter::tensor(std::string_view name, Table table, const Layout& layo
 
 void TacticWriter::tensors(std::string_view name, std::span<const LayerTensor> operands,
                            std::size_t rank) {
-  std::string views;
-  for (const LayerTensor& operand : operands) {
-    views += (views.empty() ? "" : ", ") + view_of(operand, rank);
-  }
-  type(name, "List<" + views + '>');
+  const auto view = [&](const LayerTensor& operand) { return view_of(operand, rank); };
+  type(name, "List<" + join(operands, ", ", view) + '>');
 }
 
 void TacticWriter::expression(const Expression& expression, std::span<const LayerTensor> operands,

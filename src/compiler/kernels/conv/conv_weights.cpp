@@ -17,8 +17,7 @@ int channel_of_column(int column, int run) {
   return column / span * span + column % 8 / 2 * run + fragment * 2 + column % 2;
 }
 
-/// In INT8, the weights divided by their channel's scale and rounded; otherwise unchanged.
-Tensor as_multiplied(const Tensor& weights, const ConvProblem& problem) {
+Tensor quantized_if_int8(const Tensor& weights, const ConvProblem& problem) {
   if (problem.precision != Precision::kInt8) {
     return weights;
   }
@@ -107,14 +106,14 @@ Tensor swizzle(const Tensor& weights, const ConvProblem& problem, int channels, 
       continue;
     }
     const int row = column % channels;
-    const int twist = row * row_vectors / 8 % row_vectors;
+    const int swizzle_mask = row * row_vectors / 8 % row_vectors;
     const OwnWeights own = weights_of(weights, problem, channel);
     const float* from = own.values;
     for (int input = own.first_input; input < own.first_input + own.inputs; ++input) {
       const int vector = input / kPerVector;
       const std::int64_t first =
           (column / channels * chunks + vector / row_vectors) * taps * tap_elements +
-          std::int64_t{row * row_vectors + (vector % row_vectors ^ twist)} * kPerVector +
+          std::int64_t{row * row_vectors + (vector % row_vectors ^ swizzle_mask)} * kPerVector +
           input % kPerVector;
       for (int tap = 0; tap < taps; ++tap) {
         to[first + tap * tap_elements] = convert(*from++);
@@ -125,7 +124,7 @@ Tensor swizzle(const Tensor& weights, const ConvProblem& problem, int channels, 
 }
 
 Tensor swizzle_any(const Tensor& weights, const ConvProblem& problem, int channels, int row_bytes) {
-  const Tensor all = as_multiplied(weights, problem);
+  const Tensor all = quantized_if_int8(weights, problem);
   switch (problem.precision) {
     case Precision::kInt8:
       return swizzle<std::int8_t>(all, problem, channels, row_bytes,
@@ -157,22 +156,19 @@ Tensor permute_for_pair(const Tensor& weights, const ConvProblem& problem, int r
   return moved;
 }
 
-int padded_channels_of(const ConvProblem& problem, int block_channels) {
-  return static_cast<int>(round_up(problem.output_channels, block_channels));
-}
-
 }  // namespace
 
 Table packed_weights(const LayerTensor& weights, const ConvProblem& problem,
                      const ConvTiling& tiling) {
   const int run = problem.run(16 * tiling.tiles_n);
-  const int channels = padded_channels_of(problem, tiling.block_channels());
+  const auto channels =
+      static_cast<int>(round_up(problem.output_channels, tiling.block_channels()));
   const int k_steps = tiling.iters * tiling.warps_k;
   return {
       fmt::format("{} as fragments {} {} {} {} {} {}", weights.value, to_string(problem.precision),
                   problem.groups, problem.input_channels, run, channels, k_steps),
       [=] {
-        return pack(as_multiplied(*weights.constant, problem), problem, run, channels, k_steps);
+        return pack(quantized_if_int8(*weights.constant, problem), problem, run, channels, k_steps);
       }};
 }
 
@@ -197,7 +193,7 @@ Table second_weights(const LayerTensor& weights, ConvProblem problem, const Seco
 }
 
 Table padded_bias(const Layer& layer, const ConvProblem& problem, int block_channels) {
-  const int channels = padded_channels_of(problem, block_channels);
+  const auto channels = static_cast<int>(round_up(problem.output_channels, block_channels));
   const LayerTensor& weights = layer.inputs[1];
   const LayerTensor& bias = layer.inputs[2];
   const float input_scale = layer.inputs[0].layout.scale;

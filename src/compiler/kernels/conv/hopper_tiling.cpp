@@ -30,23 +30,23 @@ bool fits_im2col(const ConvProblem& problem, const Layout& input) {
   return fits(0) && fits(1) && images_are_even && problem.groups == 1;
 }
 
-std::vector<HopperTiling> a_tile_cuts(const ConvProblem& problem, const Layout& input) {
+std::vector<HopperTiling> a_tile_layouts(const ConvProblem& problem, const Layout& input) {
   const op::Window& window = problem.window;
   const op::Window none;
   const int pixel_bytes = problem.input_channels * problem.element_bytes();
-  std::vector<HopperTiling> cuts;
+  std::vector<HopperTiling> tilings;
   for (const int row_bytes : {128, 64, 32}) {
     if (4 * round_up(pixel_bytes, row_bytes) > 5 * round_up(pixel_bytes, 32)) {
       continue;
     }
     const auto chunks = static_cast<int>(divide_up(pixel_bytes, row_bytes));
     // Short rows are slow to copy. They pay only with a halo, by leaving room for more stages.
-    const bool is_longest = cuts.empty();
+    const bool is_longest = tilings.empty();
     if (is_longest) {
-      cuts.push_back({.grid_height = problem.output_height,
-                      .grid_width = problem.output_width,
-                      .row_bytes = row_bytes,
-                      .a_tiles = chunks * problem.taps()});
+      tilings.push_back({.grid_height = problem.output_height,
+                         .grid_width = problem.output_width,
+                         .row_bytes = row_bytes,
+                         .a_tiles = chunks * problem.taps()});
     }
     if (window.size != none.size && window.stride == none.stride && problem.taps() <= 25 &&
         (is_longest || row_bytes == 64)) {
@@ -55,18 +55,18 @@ std::vector<HopperTiling> a_tile_cuts(const ConvProblem& problem, const Layout& 
         return std::max(outputs, static_cast<int>(input.shape[2 + side]) +
                                      std::max(window.pad_before[side], window.pad_after[side]));
       };
-      cuts.push_back({.has_halo = true,
-                      .grid_height = extent(0, problem.output_height),
-                      .grid_width = extent(1, problem.output_width),
-                      .row_bytes = row_bytes,
-                      .a_tiles = chunks,
-                      .a_tile_taps = problem.taps()});
+      tilings.push_back({.has_halo = true,
+                         .grid_height = extent(0, problem.output_height),
+                         .grid_width = extent(1, problem.output_width),
+                         .row_bytes = row_bytes,
+                         .a_tiles = chunks,
+                         .a_tile_taps = problem.taps()});
     }
   }
-  return cuts;
+  return tilings;
 }
 
-/// Divides shared memory between the rings of pixels and weights. Returns whether both fit.
+/// Divides shared memory between the ring buffers of pixels and weights. Returns whether both fit.
 bool size_rings(HopperTiling& tiling, const op::Window& window, const cuda::GpuInfo& gpu) {
   const int room = (gpu.max_shared_bytes + cuda::kReservedSharedBytes) / tiling.resident_blocks -
                    cuda::kReservedSharedBytes - HopperTiling::kBarrierBytes - tiling.other_bytes();
@@ -109,8 +109,8 @@ bool is_sensible(const HopperTiling& tiling, const ConvProblem& problem) {
          tiling.a_tile_pixels <= Im2colDescriptor::kMaxPixels;
 }
 
-/// Combines `cut` with each size of tile and each arrangement of consumers.
-std::vector<HopperTiling> block_shapes(HopperTiling cut, const ConvProblem& problem) {
+/// Combines `tiling` with each size of tile and each arrangement of consumers.
+std::vector<HopperTiling> block_shapes(HopperTiling tiling, const ConvProblem& problem) {
   struct BlockShape {
     int warpgroups;
     int consumers;
@@ -118,22 +118,22 @@ std::vector<HopperTiling> block_shapes(HopperTiling cut, const ConvProblem& prob
   };
   constexpr BlockShape kShapes[] = {{1, 1, 2}, {2, 1, 2}, {1, 2, 2}, {1, 1, 1}, {2, 1, 1},
                                     {3, 1, 1}, {1, 2, 1}, {1, 3, 1}, {2, 2, 1}};
-  const int halo = reach_of(problem.window, 0) * cut.grid_width + reach_of(problem.window, 1);
+  const int halo = reach_of(problem.window, 0) * tiling.grid_width + reach_of(problem.window, 1);
   std::vector<HopperTiling> tilings;
   for (const BlockShape& shape : kShapes) {
-    cut.warpgroups = shape.warpgroups;
-    cut.consumers = shape.consumers;
-    cut.resident_blocks = shape.resident_blocks;
+    tiling.warpgroups = shape.warpgroups;
+    tiling.consumers = shape.consumers;
+    tiling.resident_blocks = shape.resident_blocks;
     for (const int tiles_m : {1, 2, 4}) {
       for (const int channels : kWidths) {
-        cut.tiles_m = tiles_m;
-        cut.channels = channels;
-        cut.a_tile_pixels = cut.tile_pixels() + (cut.has_halo ? halo : 0);
-        if (is_sensible(cut, problem)) {
-          const int sums = cut.sums_per_thread();
+        tiling.tiles_m = tiles_m;
+        tiling.channels = channels;
+        tiling.a_tile_pixels = tiling.tile_pixels() + (tiling.has_halo ? halo : 0);
+        if (is_sensible(tiling, problem)) {
+          const int sums = tiling.sums_per_thread();
           const int held = problem.residual_registers(channels, sums);
-          cut.fetches_residual = held > 0 && sums + held + 48 <= cut.consumer_registers();
-          tilings.push_back(cut);
+          tiling.fetches_residual = held > 0 && sums + held + 48 <= tiling.consumer_registers();
+          tilings.push_back(tiling);
         }
       }
     }
@@ -142,22 +142,22 @@ std::vector<HopperTiling> block_shapes(HopperTiling cut, const ConvProblem& prob
 }
 
 /// Tiles a pair's second convolution in the fewest passes; 0 passes if registers do not suffice.
-SecondTiling cut_second(const HopperTiling& first, const ConvProblem& second) {
-  SecondTiling cut;
-  cut.depth_bytes = static_cast<int>(round_up(first.channels * second.element_bytes(), 32));
+SecondTiling tile_second(const HopperTiling& first, const ConvProblem& second) {
+  SecondTiling tiling;
+  tiling.depth_bytes = static_cast<int>(round_up(first.channels * second.element_bytes(), 32));
   for (const int max_channels : {128, 64, 32}) {
     const auto passes = static_cast<int>(divide_up(second.output_channels, max_channels));
-    cut.channels = *std::ranges::lower_bound(kWidths, divide_up(second.output_channels, passes));
-    const int sums = first.tiles_m * cut.channels / 2;
-    const int residual = second.residual_registers(cut.channels, sums);
-    cut.fetches_residual = residual > 0;
-    cut.registers = first.tiles_m * cut.depth_bytes / 8 + sums + residual;
-    if (sums <= 64 && cut.registers + 40 <= first.consumer_registers()) {
-      cut.passes = static_cast<int>(divide_up(second.output_channels, cut.channels));
+    tiling.channels = *std::ranges::lower_bound(kWidths, divide_up(second.output_channels, passes));
+    const int sums = first.tiles_m * tiling.channels / 2;
+    const int residual = second.residual_registers(tiling.channels, sums);
+    tiling.fetches_residual = residual > 0;
+    tiling.registers = first.tiles_m * tiling.depth_bytes / 8 + sums + residual;
+    if (sums <= 64 && tiling.registers + 40 <= first.consumer_registers()) {
+      tiling.passes = static_cast<int>(divide_up(second.output_channels, tiling.channels));
       break;
     }
   }
-  return cut;
+  return tiling;
 }
 
 }  // namespace
@@ -169,10 +169,10 @@ std::vector<HopperTiling> hopper_tilings(const ConvProblem& problem, const Layou
       !fits_im2col(problem, input)) {
     return tilings;
   }
-  for (const HopperTiling& cut : a_tile_cuts(problem, input)) {
-    for (HopperTiling tiling : block_shapes(cut, problem)) {
+  for (const HopperTiling& layout : a_tile_layouts(problem, input)) {
+    for (HopperTiling tiling : block_shapes(layout, problem)) {
       if (second != nullptr) {
-        tiling.second = cut_second(tiling, *second);
+        tiling.second = tile_second(tiling, *second);
         if (tiling.second.passes == 0 || channel_blocks(problem, tiling) > 1) {
           continue;
         }
@@ -183,8 +183,8 @@ std::vector<HopperTiling> hopper_tilings(const ConvProblem& problem, const Layou
       const int max_splits = may_split ? 8 : 1;
       for (const int splits : {1, 2, 3, 4, 8}) {
         tiling.splits = splits;
-        tiling.a_tiles = cut.a_tiles / splits;
-        if (splits <= max_splits && cut.a_tiles % splits == 0 &&
+        tiling.a_tiles = layout.a_tiles / splits;
+        if (splits <= max_splits && layout.a_tiles % splits == 0 &&
             size_rings(tiling, problem.window, gpu)) {
           tilings.push_back(tiling);
         }

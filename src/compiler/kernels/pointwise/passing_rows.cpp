@@ -131,7 +131,7 @@ class LazyTypes {
   std::map<ValueId, std::string> names_;
 };
 
-/// Everything is inlined, so a value that is read twice is compiled twice.
+/// Bounds the kernel's code size: a lazy value is inlined, and so compiled, at each of its uses.
 bool fits_one_kernel(const Tail& tail) {
   constexpr std::int64_t kMaxLoads = 1024;
   std::map<ValueId, std::int64_t> loads;

@@ -172,7 +172,7 @@ std::vector<Tactic> tactics_for(const op::Gather& op, const Layer& layer) {
 }
 
 std::vector<Tactic> tactics_for(const op::Scatter& op, const Layer& layer) {
-  // Each thread of a line reads all its updates, so there are only enough threads to copy fast.
+  // Every thread of a line reads all of the line's updates, so use just enough to copy quickly.
   constexpr std::int64_t kEnoughThreads = 1 << 15;
   ThreadMap map = element_map(layer.outputs[0]);
   const std::int64_t extent = std::exchange(map.extents[op.axis], 1);
