@@ -66,7 +66,7 @@ void Governor::measure_rates(double seconds, std::span<const SourceStatus> sourc
 /// proportional to the level suits both a Jetson and a server.
 double Governor::level_for_power(double seconds, double watts) {
   constexpr double kGainPerSecond = 0.5;
-  constexpr double kMinProportion = 0.1;  // Without it, a level of 0 could never rise.
+  constexpr double kMinProportion = 0.1;  // Lets a level of 0 rise again.
   const double error = (*limits_.watts - watts) / std::max(*limits_.watts, watts);
   adapt_gain(seconds, error);
 

@@ -58,10 +58,10 @@ class Governor {
   double dropped_fps_ = 0;
   double level_ = 1;
 
-  double gain_factor_ = 1;  ///< Adaptive factor on the power controller's gain.
-  double power_error_ = 0;  ///< Smoothed, as a fraction of the limit.
-  bool was_over_ = false;   ///< Whether the last large error was above the limit.
-  double seconds_on_side_ = 0;
+  double gain_factor_ = 1;      ///< Adaptive factor on the power controller's gain.
+  double power_error_ = 0;      ///< Smoothed, as a fraction of the limit.
+  bool was_over_ = false;       ///< Whether the last large error was above the limit.
+  double seconds_on_side_ = 0;  ///< Since `was_over_` last changed.
 
   std::optional<double> smooth_celsius_;
   double mean_level_ = 1;

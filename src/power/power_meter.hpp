@@ -14,7 +14,7 @@ namespace framejet {
 
 struct FoundSensors {
   std::vector<cuda::Sensor> sensors;
-  std::string why_none;  ///< The reason why `sensors` is empty.
+  std::string why_none;
 };
 
 /// On a Jetson, the sensor of the whole module. Elsewhere, one for each GPU, or none if any fails.

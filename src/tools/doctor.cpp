@@ -22,8 +22,7 @@ extern "C" {
 #include "framejet/version.hpp"
 #include "power/sensor.hpp"
 
-// Each probe exercises one dependency, and returns a description or throws the reason it is
-// unusable.
+// Each probe exercises one dependency. It returns a description, or throws why it is unusable.
 
 namespace framejet {
 namespace {

@@ -11,7 +11,6 @@
 namespace framejet {
 namespace {
 
-/// Lists the expression's functions in order.
 std::string spell_out(const Expression& expression) {
   std::string text;
   for (const Instruction& instruction : expression) {

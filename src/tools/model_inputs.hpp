@@ -14,7 +14,6 @@ namespace framejet {
 
 /// Uniform noise: floats from 0 to 1, or integers from 0 to 100.
 Tensor random_input(const TensorType& type);
-/// A random tensor for each of the graph's inputs.
 Item random_item(const Graph& graph);
 
 /// Copies `tensor` into each of the first `batch` items of an engine's input, and waits for that.

@@ -2,22 +2,25 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
+#include <filesystem>
 
+#include "base/files.hpp"
 #include "base/log.hpp"
 #include "base/parallel.hpp"
 #include "base/text/choices.hpp"
 #include "base/text/strings.hpp"
 #include "base/timing/progress.hpp"
 #include "base/timing/stopwatch.hpp"
+#include "compiler/onnx/export.hpp"
 #include "config/validation.hpp"
 #include "framejet/error.hpp"
 #include "inference/describe_model.hpp"
 #include "model/int8/apply_calibration.hpp"
+#include "model/portable_onnx.hpp"
+#include "sinks/file_guard.hpp"
 #include "tasks/load_model.hpp"
 #include "tasks/stage_plan.hpp"
 #include "tools/calibrate/calibration_engines.hpp"
-#include "tools/calibrate/calibration_output.hpp"
 #include "tools/calibrate/output_comparer.hpp"
 #include "tools/calibrate/sensitivity.hpp"
 #include "tools/calibrate/stage_tap.hpp"
@@ -99,6 +102,64 @@ void share_scales_of_siblings(const Graph& graph, std::span<const ScaleGroup> gr
   }
 }
 
+enum class CalibrationForm { kJson, kTensorRtCache, kOnnx };
+
+CalibrationForm calibration_form(const std::string& path) {
+  const std::string extension = ascii_lower(std::filesystem::path(path).extension().string());
+  if (extension == ".fje") {
+    throw ConfigError("the output {}: write scales.json, and give that to `framejet build`", path);
+  }
+  return extension == ".onnx"                             ? CalibrationForm::kOnnx
+         : extension == ".cache" || extension == ".table" ? CalibrationForm::kTensorRtCache
+                                                          : CalibrationForm::kJson;
+}
+
+void check_can_export(const Model& model) {
+  const Graph& graph = model.graph;
+  const auto odd = std::ranges::find_if_not(graph.nodes, onnx::can_export, &Node::op);
+  if (odd != graph.nodes.end() || std::ranges::any_of(graph.outputs, &Port::is_count)) {
+    throw ModelError("{}: {} cannot be written as ONNX again; write scales.json instead",
+                     model.name,
+                     odd == graph.nodes.end() ? "an output of varying size"
+                                              : fmt::format("its node '{}'", odd->name));
+  }
+}
+
+/// Runs before calibrating, which may take minutes. Throws if `path` is not writable, or is a file
+/// that `config` reads. Only the `calibrated` stage's previous scales may be overwritten.
+void check_calibration_output(const std::string& path, const PipelineConfig& config,
+                              const StageConfig& calibrated, const Model& model) {
+  FileGuard guard;
+  guard.protect(model.path, "the model");
+  guard.protect(config.file, "the pipeline file");
+  for (StageConfig stage : config.stages) {
+    if (stage.model == calibrated.model) {
+      stage.engine.calibration.clear();
+    }
+    guard.protect(stage);
+  }
+  for (const SourceConfig& source : config.sources) {
+    guard.protect(source.uri, "the source");
+  }
+  guard.check(path);
+  if (calibration_form(path) == CalibrationForm::kOnnx) {
+    check_can_export(model);
+  }
+  prepare_plain_output(path, "scales.json");
+}
+
+/// `model` must be quantised already.
+void write_calibration_output(const std::string& path, const Calibration& calibration,
+                              const Model& model) {
+  const CalibrationForm form = calibration_form(path);
+  const std::string bytes =
+      form == CalibrationForm::kOnnx
+          ? portable_onnx(model.graph, store_hf_settings(model.hf_settings, model.metadata))
+          : (form == CalibrationForm::kTensorRtCache ? to_tensorrt_cache(calibration)
+                                                     : serialize(calibration));
+  write_file_atomically(path, bytes, Durability::kOnDisk);
+}
+
 class Calibrator {
  public:
   Calibrator(const PipelineConfig& config, const CalibrateOptions& options)
@@ -152,9 +213,9 @@ class Calibrator {
                   [&](std::vector<Item> items) { collector.observe(std::move(items)); });
     report_.items = tapped.items;
     report_.failed_sources = tapped.failed_sources;
-    for (HistogramCollector::Example& example : collector.examples()) {
-      inputs_.push_back(std::move(example.inputs));
-      exact_.push_back(visible_outputs(model_.graph.outputs, std::move(example.outputs)));
+    for (const auto& [hash, example] : collector.examples()) {
+      inputs_.push_back(example.inputs);
+      exact_.push_back(visible_outputs(model_.graph.outputs, example.outputs));
     }
     scales_.resize(groups_.size());
     parallel_for(std::ssize(scales_), [&](std::int64_t i) {

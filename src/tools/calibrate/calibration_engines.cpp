@@ -86,13 +86,4 @@ void HistogramCollector::observe(std::vector<Item> items) {
   }
 }
 
-std::vector<HistogramCollector::Example> HistogramCollector::examples() const {
-  std::vector<Example> examples;
-  examples.reserve(examples_.size());
-  for (const auto& [hash, example] : examples_) {
-    examples.push_back(example);
-  }
-  return examples;
-}
-
 }  // namespace framejet

@@ -42,7 +42,7 @@ class HistogramCollector {
   void observe(std::vector<Item> items);
 
   const std::vector<MagnitudeHistogram>& histograms() const { return histograms_; }
-  std::vector<Example> examples() const;
+  const std::map<std::string, Example>& examples() const { return examples_; }
 
  private:
   std::size_t own_outputs_;

@@ -1,7 +1,6 @@
 #pragma once
 
-// Sensitivity analysis: the error that INT8 causes in each group of layers, and which stay in
-// float.
+// Sensitivity analysis: finds INT8's error by group of layers, and keeps the worst in float.
 
 #include <functional>
 #include <span>
