@@ -10,9 +10,8 @@ add_library(framejet_test_clips STATIC clips.cpp)
 target_include_directories(framejet_test_clips PUBLIC ..)
 target_link_libraries(framejet_test_clips PUBLIC framejet_media PRIVATE PkgConfig::FRAMEJET_FFMPEG)
 
-add_library(framejet_test_graphs STATIC graph_cases.cpp random_graph.cpp quantized_graphs.cpp
-                                        range_cases.cpp overflow_cases.cpp int8_storage_cases.cpp
-                                        run_in_arena.cpp)
+file(GLOB graph_sources CONFIGURE_DEPENDS graphs/*.cpp)
+add_library(framejet_test_graphs STATIC ${graph_sources})
 target_link_libraries(framejet_test_graphs PUBLIC framejet_onnx framejet_plan framejet_test_support)
 target_compile_options(framejet_test_graphs PRIVATE -O0)
 

@@ -6,8 +6,8 @@
 #include "cuda/nvrtc.hpp"
 #include "engine/cuda/layers.hpp"
 #include "support/environment.hpp"
-#include "support/graph_cases.hpp"
-#include "support/quantized_graphs.hpp"
+#include "support/graphs/graph_cases.hpp"
+#include "support/graphs/quantized_graphs.hpp"
 
 namespace framejet {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "base/int8.hpp"
 #include "compiler/plan/precisions.hpp"
-#include "support/graph_cases.hpp"
+#include "support/graphs/graph_cases.hpp"
 
 namespace framejet::test {
 namespace {

@@ -6,7 +6,7 @@
 #include "base/int8.hpp"
 #include "compiler/ir/reference.hpp"
 #include "compiler/kernels/codegen/writer.hpp"
-#include "support/graph_cases.hpp"
+#include "support/graphs/graph_cases.hpp"
 #include "support/tensors.hpp"
 
 namespace framejet::test {

@@ -10,8 +10,8 @@
 #include "framejet/error.hpp"
 #include "layer_trial.hpp"
 #include "support/environment.hpp"
-#include "support/graph_cases.hpp"
-#include "support/quantized_graphs.hpp"
+#include "support/graphs/graph_cases.hpp"
+#include "support/graphs/quantized_graphs.hpp"
 #include "support/tensors.hpp"
 
 namespace framejet {

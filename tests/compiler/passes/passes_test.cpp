@@ -5,8 +5,8 @@
 #include "compiler/plan/views.hpp"
 #include "model/model.hpp"
 #include "support/environment.hpp"
-#include "support/graph_cases.hpp"
-#include "support/run_in_arena.hpp"
+#include "support/graphs/graph_cases.hpp"
+#include "support/graphs/run_in_arena.hpp"
 #include "support/tensors.hpp"
 
 namespace framejet {

@@ -5,9 +5,9 @@
 #include "compiler/ir/reference.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/plan/plan.hpp"
-#include "support/graph_cases.hpp"
-#include "support/random_graph.hpp"
-#include "support/run_in_arena.hpp"
+#include "support/graphs/graph_cases.hpp"
+#include "support/graphs/random_graph.hpp"
+#include "support/graphs/run_in_arena.hpp"
 #include "support/tensors.hpp"
 
 namespace framejet {

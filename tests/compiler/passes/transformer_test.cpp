@@ -2,7 +2,7 @@
 
 #include "compiler/ir/reference.hpp"
 #include "compiler/passes/passes.hpp"
-#include "support/graph_cases.hpp"
+#include "support/graphs/graph_cases.hpp"
 #include "support/tensors.hpp"
 
 namespace framejet {

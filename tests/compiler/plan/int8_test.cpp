@@ -4,9 +4,9 @@
 #include "compiler/ir/reference.hpp"
 #include "compiler/plan/plan.hpp"
 #include "compiler/plan/views.hpp"
-#include "support/quantized_graphs.hpp"
-#include "support/random_graph.hpp"
-#include "support/run_in_arena.hpp"
+#include "support/graphs/quantized_graphs.hpp"
+#include "support/graphs/random_graph.hpp"
+#include "support/graphs/run_in_arena.hpp"
 #include "support/tensors.hpp"
 
 namespace framejet {

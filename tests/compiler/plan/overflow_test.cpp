@@ -4,8 +4,8 @@
 
 #include "compiler/ir/live_tensors.hpp"
 #include "compiler/ir/reference.hpp"
-#include "support/graph_cases.hpp"
-#include "support/run_in_arena.hpp"
+#include "support/graphs/graph_cases.hpp"
+#include "support/graphs/run_in_arena.hpp"
 #include "support/tensors.hpp"
 
 namespace framejet {

@@ -2,8 +2,8 @@
 #include "compiler/plan/plan.hpp"
 #include "framejet/error.hpp"
 #include "support/environment.hpp"
-#include "support/graph_cases.hpp"
-#include "support/run_in_arena.hpp"
+#include "support/graphs/graph_cases.hpp"
+#include "support/graphs/run_in_arena.hpp"
 #include "support/tensors.hpp"
 
 namespace framejet {

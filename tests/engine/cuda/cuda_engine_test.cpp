@@ -11,9 +11,9 @@
 #include "framejet/error.hpp"
 #include "model/model.hpp"
 #include "support/environment.hpp"
-#include "support/graph_cases.hpp"
+#include "support/graphs/graph_cases.hpp"
+#include "support/graphs/random_graph.hpp"
 #include "support/onnx_cases.hpp"
-#include "support/random_graph.hpp"
 #include "support/tensors.hpp"
 
 namespace framejet {

@@ -6,7 +6,7 @@
 #include "cuda/nvrtc.hpp"
 #include "engine/cuda/cuda_engine.hpp"
 #include "support/environment.hpp"
-#include "support/graph_cases.hpp"
+#include "support/graphs/graph_cases.hpp"
 
 namespace framejet {
 namespace {

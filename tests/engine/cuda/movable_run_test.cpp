@@ -3,7 +3,7 @@
 #include "engine/cuda/backend.hpp"
 #include "engine/stacking.hpp"
 #include "support/environment.hpp"
-#include "support/graph_cases.hpp"
+#include "support/graphs/graph_cases.hpp"
 #include "support/tensors.hpp"
 
 namespace framejet {

@@ -6,7 +6,7 @@
 #include "engine/cuda/cuda_engine.hpp"
 #include "engine/cuda/overflow_guard.hpp"
 #include "support/environment.hpp"
-#include "support/graph_cases.hpp"
+#include "support/graphs/graph_cases.hpp"
 #include "support/tensors.hpp"
 
 namespace framejet {

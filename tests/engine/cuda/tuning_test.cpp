@@ -6,8 +6,8 @@
 #include "engine/autotune/int8_runs.hpp"
 #include "engine/cuda/cuda_engine.hpp"
 #include "support/environment.hpp"
-#include "support/graph_cases.hpp"
-#include "support/quantized_graphs.hpp"
+#include "support/graphs/graph_cases.hpp"
+#include "support/graphs/quantized_graphs.hpp"
 #include "support/tensors.hpp"
 
 namespace framejet {

@@ -6,8 +6,8 @@
 #include "framejet/engine.hpp"
 #include "framejet/error.hpp"
 #include "model/model.hpp"
+#include "support/graphs/run_in_arena.hpp"
 #include "support/process.hpp"
-#include "support/run_in_arena.hpp"
 #include "support/tensors.hpp"
 
 namespace framejet {

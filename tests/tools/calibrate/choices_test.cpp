@@ -7,7 +7,7 @@
 #include "cuda/nvrtc.hpp"
 #include "engine/cuda/layers.hpp"
 #include "support/environment.hpp"
-#include "support/quantized_graphs.hpp"
+#include "support/graphs/quantized_graphs.hpp"
 #include "support/tensors.hpp"
 #include "tools/calibrate/histogram.hpp"
 #include "tools/calibrate/sensitivity.hpp"

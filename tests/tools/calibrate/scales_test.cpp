@@ -11,7 +11,7 @@
 #include "model/model.hpp"
 #include "model/portable_onnx.hpp"
 #include "support/environment.hpp"
-#include "support/quantized_graphs.hpp"
+#include "support/graphs/quantized_graphs.hpp"
 #include "support/tensors.hpp"
 #include "tools/calibrate/small_classifier.hpp"
 

@@ -1,4 +1,4 @@
-#include "support/quantized_graphs.hpp"
+#include "support/graphs/quantized_graphs.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "support/run_in_arena.hpp"
+#include "support/graphs/run_in_arena.hpp"
 
 #include <algorithm>
 

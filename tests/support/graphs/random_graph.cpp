@@ -1,11 +1,11 @@
-#include "support/random_graph.hpp"
+#include "support/graphs/random_graph.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <random>
 
-#include "support/graph_cases.hpp"
+#include "support/graphs/graph_cases.hpp"
 
 namespace framejet::test {
 namespace {

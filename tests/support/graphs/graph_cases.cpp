@@ -1,4 +1,4 @@
-#include "support/graph_cases.hpp"
+#include "support/graphs/graph_cases.hpp"
 
 #include <cmath>
 

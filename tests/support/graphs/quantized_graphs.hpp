@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/graph_cases.hpp"
+#include "support/graphs/graph_cases.hpp"
 
 namespace framejet::test {
 
