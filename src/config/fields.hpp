@@ -41,7 +41,7 @@ template <typename Config, typename Type>
 Config owner_of(Type Config::*);
 
 template <auto kOuter, auto... kInner>
-struct Member {
+struct MemberTraits {
   using Config = decltype(owner_of(kOuter));
   static auto& of(auto& config) { return ((config.*kOuter).*....*kInner); }
   static bool is_given(const Config& config) {
@@ -53,7 +53,7 @@ struct Member {
 /// A key with a parser of its own: the member is set to `kParse(node)`.
 template <auto kParse, auto... kMember>
 constexpr auto parsed(ValueType type) {
-  using M = Member<kMember...>;
+  using M = MemberTraits<kMember...>;
   using Config = typename M::Config;
   using Value = typename decltype(elements(M::of(std::declval<Config&>())))::value_type;
   Field<Config> field{.type = type, .is_given = M::is_given};
@@ -116,7 +116,7 @@ void words(KeyInfo& info) {
 /// An enumeration whose values are in the order of `kWords`.
 template <const auto& kWords, auto... kMember>
 constexpr auto choice() {
-  using M = Member<kMember...>;
+  using M = MemberTraits<kMember...>;
   using Config = typename M::Config;
   using Enum = typename decltype(elements(M::of(std::declval<Config&>())))::value_type;
   Field<Config> field{.type = {"choice"}, .is_given = M::is_given};
@@ -136,7 +136,7 @@ constexpr auto choice() {
 /// A struct, or a vector of structs, with its own table. A list replaces the vector's elements.
 template <const auto& kTable, auto... kMember>
 constexpr auto nested(ValueType type = {"mapping"}) {
-  using M = Member<kMember...>;
+  using M = MemberTraits<kMember...>;
   using Config = typename M::Config;
   Field<Config> field{type};
   field.read = [](const YamlNode& node, Config& config) { kTable.read(node, M::of(config)); };

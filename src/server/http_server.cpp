@@ -2,6 +2,7 @@
 
 #include <microhttpd.h>
 
+#include <cstring>
 #include <utility>
 
 #include "base/log.hpp"
@@ -24,6 +25,12 @@ MHD_Result add_field(void* context, MHD_ValueKind kind, const char* name, const 
     request.query.emplace(name, value != nullptr ? value : "");
   }
   return MHD_YES;
+}
+
+/// The library passes on C strings, so a decoded %00 would cut a path short and name another
+/// source.
+std::size_t unescape(void* /*context*/, MHD_Connection* /*connection*/, char* text) {
+  return std::strstr(text, "%00") != nullptr ? std::strlen(text) : MHD_http_unescape(text);
 }
 
 bool announces_body(const HttpRequest& request) {
@@ -143,11 +150,12 @@ HttpServer::HttpServer(Socket listening, HttpHandler handler, std::chrono::milli
   constexpr unsigned kMaxThreads = 2 * kMaxConnections;
   // Holds a request's head, the library's index of it, and the response's head.
   constexpr std::size_t kBytesPerConnection = 2 * kMaxHeadBytes;
-  daemon_.reset(MHD_start_daemon(
-      kFlags, 0, nullptr, nullptr, Callbacks::on_request, this,  //
-      MHD_OPTION_NOTIFY_CONNECTION, Callbacks::on_connection, this, MHD_OPTION_NOTIFY_COMPLETED,
-      Callbacks::on_completed, this, MHD_OPTION_CONNECTION_LIMIT, kMaxThreads,
-      MHD_OPTION_CONNECTION_MEMORY_LIMIT, kBytesPerConnection, MHD_OPTION_END));
+  daemon_.reset(MHD_start_daemon(kFlags, 0, nullptr, nullptr, Callbacks::on_request, this,  //
+                                 MHD_OPTION_NOTIFY_CONNECTION, Callbacks::on_connection, this,
+                                 MHD_OPTION_NOTIFY_COMPLETED, Callbacks::on_completed, this,
+                                 MHD_OPTION_CONNECTION_LIMIT, kMaxThreads,
+                                 MHD_OPTION_CONNECTION_MEMORY_LIMIT, kBytesPerConnection,
+                                 MHD_OPTION_UNESCAPE_CALLBACK, unescape, nullptr, MHD_OPTION_END));
   if (!daemon_) {
     throw OutputError("cannot start the HTTP server: libmicrohttpd is out of threads or files");
   }

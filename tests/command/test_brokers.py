@@ -18,7 +18,7 @@ from needs import program
 from running import framejet, read_records
 
 
-class Site:
+class BrokerRun:
     """A pipeline with many events, which go to a file and to a broker that is not started yet."""
 
     def __init__(self, folder, model):
@@ -82,42 +82,44 @@ class Site:
 
 
 @pytest.fixture
-def site(tmp_path, model):
-    return Site(tmp_path, model)
+def broker_run(tmp_path, model):
+    return BrokerRun(tmp_path, model)
 
 
-def test_events_outlast_a_full_buffer_sigterm_and_a_kill(site, command):
-    log = site.run_until_signal(command, "1.jsonl", signal.SIGTERM, "--realtime", buffer="1KiB")
-    site.run_until_signal(command, "2.jsonl", signal.SIGKILL, "--realtime", buffer="1KiB")
-    spool = site.folder / "home/.local/state/framejet/spool"
-    assert f"{len(site.lines('1.jsonl'))} events wait in {spool}" in log
+def test_events_outlast_a_full_buffer_sigterm_and_a_kill(broker_run, command):
+    log = broker_run.run_until_signal(
+        command, "1.jsonl", signal.SIGTERM, "--realtime", buffer="1KiB"
+    )
+    broker_run.run_until_signal(command, "2.jsonl", signal.SIGKILL, "--realtime", buffer="1KiB")
+    spool = broker_run.folder / "home/.local/state/framejet/spool"
+    assert f"{len(broker_run.lines('1.jsonl'))} events wait in {spool}" in log
 
-    came, logged = site.deliver(), site.lines("1.jsonl") + site.lines("2.jsonl")
+    came, logged = broker_run.deliver(), broker_run.lines("1.jsonl") + broker_run.lines("2.jsonl")
     # The kill may fall between the two outputs' writes of the last events.
     common = min(len(came), len(logged))
-    assert common >= len(site.lines("1.jsonl")) + 10 and came[:common] == logged[:common]
+    assert common >= len(broker_run.lines("1.jsonl")) + 10 and came[:common] == logged[:common]
     assert not list(spool.iterdir())
 
 
-def test_a_stopped_run_of_files_keeps_its_events_in_the_units_folder(site, command):
-    site.environment["STATE_DIRECTORY"] = f"{site.folder}/state:/elsewhere"
-    site.run_until_signal(command, "1.jsonl", signal.SIGTERM)
-    assert list((site.folder / "state/spool").iterdir())
-    assert site.deliver() == site.lines("1.jsonl")
+def test_a_stopped_run_of_files_keeps_its_events_in_the_units_folder(broker_run, command):
+    broker_run.environment["STATE_DIRECTORY"] = f"{broker_run.folder}/state:/elsewhere"
+    broker_run.run_until_signal(command, "1.jsonl", signal.SIGTERM)
+    assert list((broker_run.folder / "state/spool").iterdir())
+    assert broker_run.deliver() == broker_run.lines("1.jsonl")
 
 
-def test_a_full_spool_keeps_the_newest_and_counts_the_rest(site, command):
-    keys = {"spool": str(site.folder / "own"), "spool_size": "2KiB"}
-    log = site.run_until_signal(command, "1.jsonl", signal.SIGTERM, "--realtime", **keys)
-    came, logged = site.deliver(**keys), site.lines("1.jsonl")
+def test_a_full_spool_keeps_the_newest_and_counts_the_rest(broker_run, command):
+    keys = {"spool": str(broker_run.folder / "own"), "spool_size": "2KiB"}
+    log = broker_run.run_until_signal(command, "1.jsonl", signal.SIGTERM, "--realtime", **keys)
+    came, logged = broker_run.deliver(**keys), broker_run.lines("1.jsonl")
     assert 0 < len(came) < len(logged) and came == logged[-len(came) :]
     assert "the spool is full" in log and f"0 sent, {len(logged) - len(came)} lost" in log
 
 
 @pytest.mark.parametrize("scheme", ["mqtt", "kafka", "rtsp"])
-def test_the_status_says_why_an_output_is_failing(scheme, site, command):
+def test_the_status_says_why_an_output_is_failing(scheme, broker_run, command):
     port = free_port()
-    words = *site.words("1.jsonl"), "--realtime", "--loop", "--listen", port
+    words = *broker_run.words("1.jsonl"), "--realtime", "--loop", "--listen", port
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
     def error():
@@ -125,30 +127,36 @@ def test_the_status_says_why_an_output_is_failing(scheme, site, command):
             (output,) = json.load(opener.open(f"http://127.0.0.1:{port}/status"))["outputs"]
             return output.get("error") or ""
 
-    with started(command, *words, f"--out={scheme}://127.0.0.1:{site.port}", env=site.environment):
+    with started(
+        command, *words, f"--out={scheme}://127.0.0.1:{broker_run.port}", env=broker_run.environment
+    ):
         wait_until(lambda: "refused" in (error() or ""))
         if scheme == "mqtt":
-            with site.broker():
+            with broker_run.broker():
                 wait_until(lambda: error() == "")
 
 
-def test_a_spool_that_cannot_be_made_is_said_and_stops_nothing(site, command):
-    with site.broker():
-        spool = f"{site.clip}/spool"
-        log = site.run_until_signal(command, "1.jsonl", signal.SIGTERM, "--realtime", spool=spool)
-        wait_until(lambda: site.lines("got")[:15] == site.lines("1.jsonl")[:15])
+def test_a_spool_that_cannot_be_made_is_said_and_stops_nothing(broker_run, command):
+    with broker_run.broker():
+        spool = f"{broker_run.clip}/spool"
+        log = broker_run.run_until_signal(
+            command, "1.jsonl", signal.SIGTERM, "--realtime", spool=spool
+        )
+        wait_until(lambda: broker_run.lines("got")[:15] == broker_run.lines("1.jsonl")[:15])
     assert log.count("events can wait only in memory") == 1 and "Not a directory" in log
 
 
-def test_a_broker_that_wants_a_client_id_gets_one(site):
-    with site.broker("clientid_prefixes our-") as log:
-        refused = framejet(*site.words("1.jsonl"), env=site.environment, status=1)
+def test_a_broker_that_wants_a_client_id_gets_one(broker_run):
+    with broker_run.broker("clientid_prefixes our-") as log:
+        refused = framejet(*broker_run.words("1.jsonl"), env=broker_run.environment, status=1)
         assert "needs a `client_id`" in refused.log
-        framejet(*site.words("2.jsonl", client_id="our-gate"), env=site.environment)
-        wait_until(lambda: len(site.lines("got")) >= len(site.lines("2.jsonl")))
+        framejet(*broker_run.words("2.jsonl", client_id="our-gate"), env=broker_run.environment)
+        wait_until(lambda: len(broker_run.lines("got")) >= len(broker_run.lines("2.jsonl")))
     assert "as our-gate" in log.read_text()
     # The run that failed has left nothing in the spool to arrive twice.
-    assert site.lines("got") == site.lines("2.jsonl") and read_records(site.lines("got")[0])
+    assert broker_run.lines("got") == broker_run.lines("2.jsonl") and read_records(
+        broker_run.lines("got")[0]
+    )
 
 
 class StrictScram(socketserver.StreamRequestHandler):
@@ -176,11 +184,11 @@ class StrictScram(socketserver.StreamRequestHandler):
         return struct.pack(">hh", 58, len(text)) + text + struct.pack(">i", 0)
 
 
-def test_kafkas_refusal_of_scram_names_a_library_that_is_at_fault(site):
+def test_kafkas_refusal_of_scram_names_a_library_that_is_at_fault(broker_run):
     with serving(StrictScram) as kafka:
         keys = {"uri": f"kafka://me:s3cret@127.0.0.1:{kafka.port}", "mechanism": "SCRAM-SHA-256"}
-        words = site.words("1.jsonl", client_id="gate-7", **keys)
-        log = framejet(*words, env=site.environment, status=1).log
+        words = broker_run.words("1.jsonl", client_id="gate-7", **keys)
+        log = framejet(*words, env=broker_run.environment, status=1).log
     assert "invalid credentials" in log and "s3cret" not in log
     assert ("SCRAM needs 2.6.1 or newer" in log) == (not kafka.is_nonce_right)
     assert kafka.client_id == b"gate-7"

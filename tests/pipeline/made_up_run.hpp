@@ -20,18 +20,18 @@ class Census {
   std::shared_ptr<const void> enter() {
     const std::scoped_lock lock(mutex_);
     ++made_;
-    most_ = std::max(most_, ++now_);
+    max_ = std::max(max_, ++now_);
     return {nullptr, [this](const void*) { --now_; }};
   }
   int now() const { return now_; }
   int made() const { return made_; }
-  int most() const { return most_; }
+  int max() const { return max_; }
 
  private:
   std::mutex mutex_;
   std::atomic<int> now_ = 0;
   std::atomic<int> made_ = 0;
-  int most_ = 0;
+  int max_ = 0;
 };
 
 struct MadeUpSource {

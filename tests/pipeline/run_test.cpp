@@ -38,13 +38,13 @@ TEST_F(MadeUpRun, OneSourceKeepsEverySlotBusyWithinItsCredits) {
     }
   };
   EXPECT_EQ(run_all()["0"].size(), 2000);
-  EXPECT_LE(frames.most(), 34);
+  EXPECT_LE(frames.max(), 34);
 }
 
 TEST_F(MadeUpRun, HugePicturesAreBoundByTheirBytes) {
   add_sources(1, {.frames = 50, .size = {16384, 8192}});
   EXPECT_EQ(run_all()["0"].size(), 50);
-  EXPECT_LE(frames.most(), 3);
+  EXPECT_LE(frames.max(), 3);
 }
 
 TEST_F(MadeUpRun, ALiveSourceDropsItsOldestWaitingFrameAndCountsIt) {
@@ -59,7 +59,7 @@ TEST_F(MadeUpRun, ALiveSourceDropsItsOldestWaitingFrameAndCountsIt) {
   EXPECT_LE(results.size(), 7);
   EXPECT_EQ(results.back().frame, 99);
   EXPECT_EQ(summary.sources.at(0).dropped_frames + summary.frames, 100);
-  EXPECT_LE(frames.most(), 7);
+  EXPECT_LE(frames.max(), 7);
 }
 
 TEST_F(MadeUpRun, ShortLivedTracksWithChildrenAndRulesLeaveNothingBehind) {
@@ -85,7 +85,7 @@ TEST_F(MadeUpRun, ShortLivedTracksWithChildrenAndRulesLeaveNothingBehind) {
 TEST_F(MadeUpRun, AThousandSourcesTakeTurns) {
   add_sources(1000, {.frames = 1});
   EXPECT_EQ(run_all().size(), 1000);
-  EXPECT_LE(readers.most(), 32);
+  EXPECT_LE(readers.max(), 32);
 }
 
 TEST_F(MadeUpRun, StagesJoinInTheRecordAndTrackEachSourceApart) {

@@ -37,6 +37,11 @@ TEST(HttpServer, AssemblesARequestThatArrivesInPieces) {
   EXPECT_EQ(client.receive().body, "POST /a+B [1, 2] body");
 }
 
+TEST(HttpServer, DoesNotEndAPathAtAnEncodedNull) {
+  const EchoServer echo;
+  EXPECT_EQ(send_raw(echo.port, request_text("DELETE /a%00b")).body, "DELETE /a%00b [] ");
+}
+
 TEST(HttpServer, LimitsTheHeadOfEveryRequestOnAConnection) {
   const EchoServer echo;
   const auto request_of = [](std::size_t bytes) {

@@ -31,7 +31,7 @@ class Mosquitto {
 
   /// So far, each as "TOPIC PAYLOAD".
   Words messages() const;
-  /// Once there are so many, or the patience is over.
+  /// Waits until that many messages have arrived or a timeout passes, and returns them.
   Words messages(std::size_t count) const;
 
  private:

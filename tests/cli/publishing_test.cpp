@@ -11,7 +11,7 @@
 namespace framejet::test {
 namespace {
 
-class Delivery : public testing::Test {
+class Publishing : public testing::Test {
  protected:
   static constexpr int kFrames = 40;
 
@@ -49,7 +49,7 @@ outputs: [{}]
   ScratchFolder folder;
 };
 
-TEST_F(Delivery, ABrokerGetsWhatAFileGets) {
+TEST_F(Publishing, ABrokerGetsWhatAFileGets) {
   REQUIRE_MOSQUITTO();
   const Mosquitto broker;
   const OutputConfig secure = broker.tls_output();
@@ -78,7 +78,7 @@ TEST_F(Delivery, ABrokerGetsWhatAFileGets) {
   EXPECT_THAT(outcome.err + read("stats.json"), Not(testing::HasSubstr("s3cret")));
 }
 
-TEST_F(Delivery, AWrongPasswordFailsARunOfFiles) {
+TEST_F(Publishing, AWrongPasswordFailsARunOfFiles) {
   REQUIRE_MOSQUITTO();
   const Mosquitto broker;
   const std::string url = broker.output().uri.insert(7, "camera:s3cret@");
@@ -88,7 +88,7 @@ TEST_F(Delivery, AWrongPasswordFailsARunOfFiles) {
   EXPECT_THAT(outcome.err, Not(testing::HasSubstr("s3cret")));
 }
 
-TEST_F(Delivery, ACameraStreamsOnBesideAFrozenAndAnAbsentBroker) {
+TEST_F(Publishing, ACameraStreamsOnBesideAFrozenAndAnAbsentBroker) {
   REQUIRE_MOSQUITTO();
   REQUIRE_RTSP_SERVER();
   Mosquitto broker;
