@@ -86,7 +86,9 @@ void CodeCache::report_miss() const {
     std::call_once(current_->reported, [&] {
       log::warning("{} {}: rebuilding its kernels; `framejet build` saves them for the next start",
                    current_->file,
-                   mismatch_.empty() ? "was built for other options or shapes" : mismatch_);
+                   mismatch_.empty()
+                       ? "was built for other options or shapes, or by an earlier framejet"
+                       : mismatch_);
     });
   }
 }

@@ -144,12 +144,12 @@ def test_an_added_source_at_the_limit_on_open_files_fails_alone(tmp_path, model)
     with started(pipeline, "--listen", 0) as run:
         run.writes_more(tmp_path / "gate.0.jsonl")
 
-        def add_with_room_for(files, name):
+        def add_with_room_for(files, name, **keys):
             """Adds a source with few file descriptors free, and returns its final status."""
             _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
             used = len(os.listdir(f"/proc/{run.process.pid}/fd"))
             resource.prlimit(run.process.pid, resource.RLIMIT_NOFILE, (used + files, hard))
-            source = {"name": name, "uri": str(tmp_path / "clip.y4m")}
+            source = {"name": name, "uri": str(tmp_path / "clip.y4m"), **keys}
             assert run.request("/sources", source)[0] == 201
 
             def entry():
@@ -158,7 +158,8 @@ def test_an_added_source_at_the_limit_on_open_files_fails_alone(tmp_path, model)
             run.until(lambda: entry()["state"] in ("ended", "failed"))
             return entry()
 
-        assert "Too many open files" in add_with_room_for(4, "first")["error"]
+        # Without the loop, early outputs could close their files before the later ones open theirs.
+        assert "Too many open files" in add_with_room_for(4, "first", loop=True)["error"]
         assert add_with_room_for(40, "second")["state"] == "ended"
         run.writes_more(tmp_path / "gate.0.jsonl")
         assert run.end(signal.SIGINT) == 130
