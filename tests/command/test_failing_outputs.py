@@ -144,12 +144,12 @@ def test_an_added_source_at_the_limit_on_open_files_fails_alone(tmp_path, model)
     with started(pipeline, "--listen", 0) as run:
         run.writes_more(tmp_path / "gate.0.jsonl")
 
-        def add_with_room_for(files, name, **keys):
+        def add_with_room_for(files, name, clip):
             """Adds a source with few file descriptors free, and returns its final status."""
             _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
             used = len(os.listdir(f"/proc/{run.process.pid}/fd"))
             resource.prlimit(run.process.pid, resource.RLIMIT_NOFILE, (used + files, hard))
-            source = {"name": name, "uri": str(tmp_path / "clip.y4m"), **keys}
+            source = {"name": name, "uri": str(clip)}
             assert run.request("/sources", source)[0] == 201
 
             def entry():
@@ -158,9 +158,12 @@ def test_an_added_source_at_the_limit_on_open_files_fails_alone(tmp_path, model)
             run.until(lambda: entry()["state"] in ("ended", "failed"))
             return entry()
 
-        # Without the loop, early outputs could close their files before the later ones open theirs.
-        assert "Too many open files" in add_with_room_for(4, "first", loop=True)["error"]
-        assert add_with_room_for(40, "second")["state"] == "ended"
+        # With a short clip, early outputs could close their files before later ones open theirs.
+        header, _, frames = (tmp_path / "clip.y4m").read_bytes().partition(b"\n")
+        (tmp_path / "long.y4m").write_bytes(header + b"\n" + frames * 40)
+        failed = add_with_room_for(4, "first", tmp_path / "long.y4m")
+        assert "Too many open files" in failed["error"]
+        assert add_with_room_for(40, "second", tmp_path / "clip.y4m")["state"] == "ended"
         run.writes_more(tmp_path / "gate.0.jsonl")
         assert run.end(signal.SIGINT) == 130
     assert line_count(tmp_path / "second.11.jsonl") == 30

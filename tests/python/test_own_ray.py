@@ -13,7 +13,7 @@ from needs import program, require
 pytest.importorskip("ray")
 
 SCRIPT = """
-import fcntl, json, pathlib, socket, struct, sys
+import contextlib, fcntl, json, pathlib, socket, struct, sys
 
 SIOCSIFFLAGS, IFF_UP = 0x8914, 1
 fcntl.ioctl(socket.socket(), SIOCSIFFLAGS, struct.pack("16sh22x", b"lo", IFF_UP))
@@ -23,7 +23,10 @@ import psutil  # Ray brings it.
 from framejet import cluster
 
 (outcome,) = cluster.run(sys.argv[1], out=sys.argv[2], model=sys.argv[3], device="cpu")
-programs = [" ".join(child.cmdline()) for child in psutil.Process().children(recursive=True)]
+programs = []
+for child in psutil.Process().children(recursive=True):
+    with contextlib.suppress(psutil.NoSuchProcess):  # The worker may just be ending.
+        programs.append(" ".join(child.cmdline()))
 ray.shutdown()
 # The kernel counts each attempt to reach an address for which the namespace has no route.
 names, counts = pathlib.Path("/proc/net/snmp").read_text().splitlines()[:2]
