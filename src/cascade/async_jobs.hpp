@@ -22,7 +22,7 @@ class AsyncJobs {
   void send(Job& job, std::vector<Roi*> due) {
     const StageNode& node = stage_.node();
     std::ranges::stable_sort(due, {}, [&](const Roi* roi) {
-      return roi->state->schedule(node).last_request.value_or(FrameStamp{-1}).frame;
+      return roi->state->history(node).last_request.value_or(FrameStamp{-1}).frame;
     });
     // A longer queue would only make the results staler.
     const StageModel& model = stage_.model();
@@ -46,7 +46,7 @@ class AsyncJobs {
     flow_.advance();
     while (const std::unique_ptr<Job> async_job = flow_.take_finished()) {
       const Roi& roi = async_job->rois(stage_.node().input).front();
-      roi.state->schedule(stage_.node()).is_in_flight = false;
+      roi.state->history(stage_.node()).is_in_flight = false;
       --roi.track->async_jobs;
     }
   }
@@ -86,7 +86,7 @@ class AsyncJobs {
     copy.owner = nullptr;
     add_requests(node, *async_job, copy);
     async_job->part(node).rivals = rival_claims(node, job, roi);
-    roi.state->schedule(node) = {FrameStamp{frame.index, frame.time}, /*is_in_flight=*/true};
+    roi.state->history(node) = {FrameStamp{frame.index, frame.time}, /*is_in_flight=*/true};
     ++roi.track->async_jobs;
     return async_job;
   }

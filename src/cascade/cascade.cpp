@@ -161,7 +161,7 @@ Flow::Work Cascade::submit_phase(const StageNode& node, Wiring& wiring) {
       for (Roi* roi : *due) {
         add_requests(node, job, *roi);
         if (roi->state) {
-          roi->state->schedule(node).last_request = stamp_of(job);
+          roi->state->history(node).last_request = stamp_of(job);
         }
       }
       branch.stage->submit(job.part(node), window_);
@@ -188,11 +188,11 @@ std::optional<std::vector<Roi*>> Cascade::select_rois(
       }
       continue;
     }
-    const TrackState::Schedule& schedule = roi.state->schedule(node);
-    if (schedule.is_in_flight || !has_passed(config.every, schedule.last_request, job.frame)) {
+    const TrackState::RunHistory& history = roi.state->history(node);
+    if (history.is_in_flight || !has_passed(config.every, history.last_request, job.frame)) {
       continue;
     }
-    if (config.until && schedule.last_request && !is_collected(schedule.last_request->serial)) {
+    if (config.until && history.last_request && !is_collected(history.last_request->serial)) {
       return std::nullopt;
     }
     if (!config.until || !roi.state->is_sure(node)) {

@@ -82,8 +82,10 @@ Searches group_by_parent(const StageNode& node, Job& job) {
 
 /// True, for example, when a classifier's best class is below the threshold.
 bool says_nothing(const Attribute& attribute) {
-  return !attribute.class_id && attribute.label.empty() && !attribute.text && !attribute.score &&
-         attribute.keypoints.empty() && attribute.embedding.empty() && attribute.values.empty();
+  // The binding fails to compile if Attribute gains a field.
+  const auto& [class_id, label, text, score, keypoints, embedding, values] = attribute;
+  return !class_id && label.empty() && !text && !score && keypoints.empty() && embedding.empty() &&
+         values.empty();
 }
 
 void remember_search(const StageNode& node, const Roi& parent, const std::vector<Roi*>& found,

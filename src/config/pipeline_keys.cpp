@@ -95,7 +95,7 @@ constexpr Key<PipelineConfig> kPipelineRows[] = {
      {.keyword = "rules"}},
     {"outputs",
      as::nested<kOutputKeys, &PipelineConfig::outputs>({"list", FlagForm::kList}),
-     "Where results go: .jsonl, .txt (MOTChallenge), .mp4, .jpg or a URL, perhaps with `{source}`, "
+     "Where results go: a file such as .jsonl, .mp4 or .jpg, or a URL, perhaps with `{source}`, "
      "and for images `{frame}` or `{file}`.",
      {.fallback = "the command's standard output", .flag = "-o,--out TARGET"}},
     {"device",

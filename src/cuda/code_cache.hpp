@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/disk_cache.hpp"
+#include "base/io/disk_cache.hpp"
 #include "base/prebuilt.hpp"
 
 namespace framejet::cuda {

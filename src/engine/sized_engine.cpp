@@ -4,7 +4,7 @@
 #include <array>
 
 #include "engine/cpu/host_backend.hpp"
-#include "engine/cuda/backend.hpp"
+#include "engine/cuda/cuda_backend.hpp"
 #include "engine/cuda/output_pool.hpp"
 #include "engine/stacking.hpp"
 #include "model/model.hpp"

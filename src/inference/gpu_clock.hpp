@@ -4,10 +4,12 @@
 #include <memory>
 
 #include "cuda/kernel.hpp"
+#include "cuda/machine_code.hpp"
 #include "cuda/source.hpp"
-#include "preprocess/device_code.hpp"
 
 namespace framejet {
+
+std::span<const cuda::Header> inference_device_headers();
 
 inline cuda::Source clock_source() {
   return {"#include \"inference/clock_kernel.cuh\"\n", inference_device_headers()};

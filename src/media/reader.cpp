@@ -4,7 +4,7 @@
 #include "framejet/error.hpp"
 #include "media/demux/tls_check.hpp"
 #include "media/file_types.hpp"
-#include "media/readers.hpp"
+#include "media/reader_factories.hpp"
 
 namespace framejet {
 namespace {

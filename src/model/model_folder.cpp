@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "base/files.hpp"
+#include "base/io/files.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet {

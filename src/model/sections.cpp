@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "base/disk_cache.hpp"
+#include "base/io/disk_cache.hpp"
 
 namespace framejet {
 namespace {

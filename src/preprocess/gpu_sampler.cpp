@@ -1,9 +1,11 @@
 #include "preprocess/gpu_sampler.hpp"
 
+#include "cuda/machine_code.hpp"
 #include "framejet/error.hpp"
-#include "preprocess/device_code.hpp"
 
 namespace framejet {
+
+std::span<const cuda::Header> preprocess_device_headers();
 namespace {
 
 constexpr unsigned kSamplerBlockWidth = 32;

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/file_descriptor.hpp"
+#include "base/io/file_descriptor.hpp"
 
 namespace framejet {
 

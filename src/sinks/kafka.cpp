@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/text/strings.hpp"
-#include "sinks/brokers/connection.hpp"
+#include "sinks/publishing/connection.hpp"
 
 namespace framejet {
 namespace {

@@ -9,7 +9,7 @@
 #include <optional>
 #include <system_error>
 
-#include "sinks/brokers/connection.hpp"
+#include "sinks/publishing/connection.hpp"
 
 namespace framejet {
 namespace {

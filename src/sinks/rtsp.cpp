@@ -9,7 +9,7 @@
 #include "base/timing/sleep.hpp"
 #include "media/demux/timeline.hpp"
 #include "media/encode/h264_encoder.hpp"
-#include "sinks/brokers/publisher.hpp"
+#include "sinks/publishing/publisher.hpp"
 
 namespace framejet {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "base/io/writable_file.hpp"
 #include "base/text/choices.hpp"
 #include "base/text/strings.hpp"
 #include "base/url.hpp"
-#include "media/encode/writable_file.hpp"
-#include "sinks/brokers/broker.hpp"
+#include "sinks/publishing/broker.hpp"
 
 namespace framejet {
 

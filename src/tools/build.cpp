@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "base/files.hpp"
+#include "base/io/files.hpp"
 #include "cuda/code_cache.hpp"
+#include "cuda/machine_code.hpp"
 #include "cuda/nvrtc.hpp"
 #include "engine/cuda/cuda_engine.hpp"
 #include "framejet/error.hpp"
@@ -14,9 +15,8 @@
 #include "model/engine_file.hpp"
 #include "model/model_file.hpp"
 #include "model/shape_ranges.hpp"
-#include "preprocess/device_code.hpp"
 #include "preprocess/gpu_sampler.hpp"
-#include "sinks/file_guard.hpp"
+#include "sinks/files/file_guard.hpp"
 #include "tasks/load_model.hpp"
 #include "tasks/stage_plan.hpp"
 #include "tasks/task_table.hpp"

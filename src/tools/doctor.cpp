@@ -10,7 +10,7 @@ extern "C" {
 #include <libavutil/hwcontext.h>
 }
 
-#include "base/disk_cache.hpp"
+#include "base/io/disk_cache.hpp"
 #include "base/library.hpp"
 #include "base/parallel.hpp"
 #include "cuda/gpu.hpp"

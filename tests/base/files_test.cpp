@@ -1,8 +1,8 @@
-#include "base/files.hpp"
+#include "base/io/files.hpp"
 
 #include <filesystem>
 
-#include "base/disk_cache.hpp"
+#include "base/io/disk_cache.hpp"
 #include "base/parallel.hpp"
 #include "base/text/text_file.hpp"
 #include "framejet/error.hpp"

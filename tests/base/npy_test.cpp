@@ -1,6 +1,6 @@
 #include "framejet/npy.hpp"
 
-#include "base/files.hpp"
+#include "base/io/files.hpp"
 #include "framejet/error.hpp"
 #include "support/environment.hpp"
 #include "support/tensors.hpp"

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <future>
 
-#include "base/files.hpp"
+#include "base/io/files.hpp"
 #include "framejet/image.hpp"
 #include "framejet/json.hpp"
 #include "world.hpp"

@@ -9,7 +9,7 @@
 #include <sstream>
 #include <thread>
 
-#include "base/files.hpp"
+#include "base/io/files.hpp"
 #include "cli/color_model.hpp"
 #include "framejet/npy.hpp"
 #include "support/clips.hpp"

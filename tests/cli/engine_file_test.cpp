@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "base/files.hpp"
+#include "base/io/files.hpp"
 #include "cli/color_model.hpp"
 #include "framejet/network.hpp"
 #include "framejet/npy.hpp"

@@ -3,7 +3,7 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
-#include "base/files.hpp"
+#include "base/io/files.hpp"
 #include "cli/color_model.hpp"
 #include "support/clips.hpp"
 #include "support/mosquitto.hpp"

@@ -9,6 +9,7 @@ import subprocess
 
 import pytest
 from live_runs import EVERYWHERE, frame_count, line_count, records_in, started, write_pipeline
+from made_up import write_grey_clip
 from running import framejet, read_records
 
 
@@ -159,9 +160,7 @@ def test_an_added_source_at_the_limit_on_open_files_fails_alone(tmp_path, model)
             return entry()
 
         # With a short clip, early outputs could close their files before later ones open theirs.
-        header, _, frames = (tmp_path / "clip.y4m").read_bytes().partition(b"\n")
-        (tmp_path / "long.y4m").write_bytes(header + b"\n" + frames * 40)
-        failed = add_with_room_for(4, "first", tmp_path / "long.y4m")
+        failed = add_with_room_for(4, "first", write_grey_clip(tmp_path / "long.y4m", 1200))
         assert "Too many open files" in failed["error"]
         assert add_with_room_for(40, "second", tmp_path / "clip.y4m")["state"] == "ended"
         run.writes_more(tmp_path / "gate.0.jsonl")

@@ -1,6 +1,6 @@
 #include <filesystem>
 
-#include "base/files.hpp"
+#include "base/io/files.hpp"
 #include "support/environment.hpp"
 #include "targets.hpp"
 

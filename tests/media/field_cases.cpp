@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "base/files.hpp"
+#include "base/io/files.hpp"
 
 namespace framejet::test {
 namespace {

@@ -5,7 +5,7 @@
 #include <random>
 #include <thread>
 
-#include "base/files.hpp"
+#include "base/io/files.hpp"
 #include "framejet/error.hpp"
 #include "media/ffmpeg.hpp"
 #include "support/clips.hpp"

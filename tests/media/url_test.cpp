@@ -4,7 +4,7 @@
 
 #include <thread>
 
-#include "base/files.hpp"
+#include "base/io/files.hpp"
 #include "framejet/error.hpp"
 #include "framejet/log.hpp"
 #include "support/clips.hpp"

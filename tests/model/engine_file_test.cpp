@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "base/files.hpp"
+#include "base/io/files.hpp"
 #include "framejet/error.hpp"
 #include "model/model_file.hpp"
 #include "model/sections.hpp"

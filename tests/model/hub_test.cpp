@@ -1,8 +1,8 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "base/disk_cache.hpp"
-#include "base/files.hpp"
+#include "base/io/disk_cache.hpp"
+#include "base/io/files.hpp"
 #include "model/loopback_server.hpp"
 #include "model/small_models.hpp"
 #include "support/environment.hpp"

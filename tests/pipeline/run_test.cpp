@@ -1,6 +1,6 @@
 // The run's threads, from the first frame to the last.
 
-#include "base/files.hpp"
+#include "base/io/files.hpp"
 #include "pipeline/made_up_run.hpp"
 #include "support/heap.hpp"
 

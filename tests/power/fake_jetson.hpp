@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "base/files.hpp"
+#include "base/io/files.hpp"
 #include "support/environment.hpp"
 
 namespace framejet::test {

@@ -1,6 +1,6 @@
 // Tests the publisher against a real mosquitto and librdkafka's built-in mock cluster.
 
-#include "sinks/brokers/broker.hpp"
+#include "sinks/publishing/broker.hpp"
 
 #include <librdkafka/rdkafka.h>
 #include <librdkafka/rdkafka_mock.h>

@@ -1,4 +1,4 @@
-#include "sinks/brokers/endpoint.hpp"
+#include "sinks/publishing/endpoint.hpp"
 
 #include <algorithm>
 #include <set>

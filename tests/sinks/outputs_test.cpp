@@ -5,7 +5,7 @@
 #include <cmath>
 #include <filesystem>
 
-#include "base/files.hpp"
+#include "base/io/files.hpp"
 #include "framejet/error.hpp"
 #include "framejet/json.hpp"
 #include "single_output.hpp"

@@ -2,7 +2,7 @@
 
 #include <list>
 
-#include "sinks/brokers/endpoint.hpp"
+#include "sinks/publishing/endpoint.hpp"
 #include "sinks/sink.hpp"
 
 namespace framejet::test {

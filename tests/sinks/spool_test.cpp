@@ -1,11 +1,11 @@
-#include "sinks/brokers/spool.hpp"
+#include "sinks/publishing/spool.hpp"
 
 #include <deque>
 #include <filesystem>
 #include <random>
 
-#include "base/files.hpp"
-#include "sinks/brokers/send_queue.hpp"
+#include "base/io/files.hpp"
+#include "sinks/publishing/send_queue.hpp"
 #include "support/environment.hpp"
 
 namespace framejet::test {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "base/files.hpp"
+#include "base/io/files.hpp"
 #include "framejet/error.hpp"
 #include "media/ffmpeg.hpp"
 #include "media/file_types.hpp"

@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "base/files.hpp"
+#include "base/io/files.hpp"
 #include "cuda/nvrtc.hpp"
 #include "framejet/error.hpp"
 

@@ -7,7 +7,7 @@
 #include <sstream>
 #include <utility>
 
-#include "base/files.hpp"
+#include "base/io/files.hpp"
 #include "base/log.hpp"
 #include "compiler/onnx/import.hpp"
 #include "framejet/error.hpp"

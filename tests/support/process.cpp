@@ -8,7 +8,7 @@
 #include <csignal>
 #include <filesystem>
 
-#include "base/files.hpp"
+#include "base/io/files.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet::test {

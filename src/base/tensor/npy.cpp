@@ -5,7 +5,7 @@
 #include <charconv>
 #include <cstring>
 
-#include "base/files.hpp"
+#include "base/io/files.hpp"
 #include "base/tensor/layout.hpp"
 #include "framejet/error.hpp"
 

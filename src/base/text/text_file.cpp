@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "base/files.hpp"
+#include "base/io/files.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet {

@@ -42,7 +42,7 @@ Object make_object(const StageNode& node, Detection detection);
 class TrackState {
  public:
   /// Decides when a stage next runs on the object.
-  struct Schedule {
+  struct RunHistory {
     std::optional<FrameStamp> last_request;
     bool is_in_flight = false;  ///< An async job is running.
   };
@@ -61,7 +61,7 @@ class TrackState {
   bool was_undisputed() const { return was_undisputed_; }
   void mark_undisputed() { was_undisputed_ = true; }
 
-  Schedule& schedule(const StageNode& node) { return stages_[node.index].schedule; }
+  RunHistory& history(const StageNode& node) { return stages_[node.index].history; }
   /// Whether `node` and the votes below it have reached their `until`, which defaults to `enough`.
   bool is_sure(const StageNode& node, float enough = 0) const;
 
@@ -87,7 +87,7 @@ class TrackState {
 
  private:
   struct StageState {
-    Schedule schedule;
+    RunHistory history;
     std::optional<Vote> vote;
     std::optional<int> found;
     std::vector<Child> children;  ///< At most as many as the largest search found.

@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "compiler/onnx/call.hpp"
-#include "compiler/onnx/schedule.hpp"
+#include "compiler/onnx/node_order.hpp"
 
 namespace framejet::onnx {
 namespace {
@@ -152,9 +152,9 @@ class Importer {
       throw OverBudget("its subgraphs and functions are nested more than {} deep", kMaxNesting);
     }
     state_.budget.spend_ops(1 + std::ssize(scope.values) + std::ssize(scope.body.outputs));
-    auto found = schedules_.find(&scope.body);
-    if (found == schedules_.end()) {
-      found = schedules_.emplace(&scope.body, schedule_nodes(scope.body)).first;
+    auto found = node_orders_.find(&scope.body);
+    if (found == node_orders_.end()) {
+      found = node_orders_.emplace(&scope.body, order_nodes(scope.body)).first;
     }
     for (const FileNode* node : found->second.nodes) {
       import_node(*node, scope, found->second);
@@ -191,14 +191,14 @@ class Importer {
     return std::nullopt;
   }
 
-  void import_node(const FileNode& node, Scope& scope, const Schedule& schedule) {
+  void import_node(const FileNode& node, Scope& scope, const NodeOrder& order) {
     state_.budget.spend_ops(lookup_cost(node));
     const std::string name = (scope.prefix + node.name).substr(0, kMaxNameBytes);
     std::optional<Outputs> outputs;
     try {
       outputs = lower(node, name, scope);
       for (std::size_t i = outputs ? outputs->size() : 0; outputs && i < node.outputs.size(); ++i) {
-        if (schedule.needed.contains(node.outputs[i])) {
+        if (order.needed.contains(node.outputs[i])) {
           throw ModelError("its output {} is not supported", i);
         }
       }
@@ -348,7 +348,7 @@ class Importer {
   const FindCustom& find_custom_;
   ImportState state_;
   std::map<std::pair<std::string_view, std::string_view>, const LocalFunction*> functions_;
-  std::map<const File*, Schedule> schedules_;
+  std::map<const File*, NodeOrder> node_orders_;
   std::set<const File*> searched_;
   std::map<std::string, Refusal> refusals_;
 };

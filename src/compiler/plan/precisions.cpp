@@ -10,7 +10,7 @@
 #include <cmath>
 
 #include "base/int8.hpp"
-#include "base/pins.hpp"
+#include "base/layer_precisions.hpp"
 #include "compiler/quant/scales.hpp"
 #include "framejet/error.hpp"
 

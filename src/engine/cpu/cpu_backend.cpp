@@ -104,7 +104,7 @@ class CpuBackend final : public Backend {
 
   std::vector<Item> run(std::span<const Item> items) override {
     std::vector<Item> results(items.size());
-    std::deque<Job> running;
+    std::deque<Call> running;
     const auto finish_oldest = [&] {
       results[running.front().index] = finish(running.front());
       running.pop_front();
@@ -130,7 +130,7 @@ class CpuBackend final : public Backend {
     ov::ElementType element = 0;
   };
 
-  struct Job {
+  struct Call {
     std::size_t index = 0;
     std::map<ValueId, Tensor> tensors;
     ov::Owned<ov::Request> request;  ///< Destroyed first: that waits for its use of the tensors.
@@ -166,33 +166,33 @@ class CpuBackend final : public Backend {
     return request;
   }
 
-  Job start(std::size_t index, const Item& item) {
+  Call start(std::size_t index, const Item& item) {
     const Item inputs = conform_inputs(graph_, item);
-    Job job{index, {}, take_request()};
+    Call call{index, {}, take_request()};
     for (std::size_t i = 0; i < inputs.size(); ++i) {
-      job.tensors[graph_.inputs[i].value] = inputs[i];
+      call.tensors[graph_.inputs[i].value] = inputs[i];
     }
     for (const BoundPort& port : inputs_) {
-      attach(*job.request, port, job.tensors[port.value]);
+      attach(*call.request, port, call.tensors[port.value]);
     }
     for (const BoundPort& port : outputs_) {
-      attach(*job.request, port, job.tensors[port.value] = Tensor(graph_.type(port.value)));
+      attach(*call.request, port, call.tensors[port.value] = Tensor(graph_.type(port.value)));
     }
-    ov::check(ov::api().start(job.request.get()), "run the model");
-    return job;
+    ov::check(ov::api().start(call.request.get()), "run the model");
+    return call;
   }
 
-  Item finish(Job& job) {
-    ov::check(ov::api().wait(job.request.get()), "run the model");
+  Item finish(Call& call) {
+    ov::check(ov::api().wait(call.request.get()), "run the model");
     Item outputs;
     for (const Port& output : graph_.outputs) {
       const Tensor* constant = graph_.constant(output.value);
       outputs.push_back(constant != nullptr
                             ? Tensor::from_bytes(constant->type(), constant->bytes())
-                            : job.tensors[output.value]);
+                            : call.tensors[output.value]);
     }
     const std::scoped_lock lock(mutex_);
-    idle_.push_back(std::move(job.request));
+    idle_.push_back(std::move(call.request));
     return outputs;
   }
 

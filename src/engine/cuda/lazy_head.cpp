@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/kernels/pointwise/passing_rows.hpp"
+#include "compiler/kernels/pointwise/lazy_head_rows.hpp"
 #include "engine/cuda/layers.hpp"
 
 namespace framejet {
@@ -61,14 +61,14 @@ std::optional<LazyHead> find_lazy_head(const Plan& plan) {
   if (shape[head.row_axis] < kMinLazyRows || shape[column_axis] <= ScoreGate::kBoxColumns) {
     return std::nullopt;
   }
-  const Tail tail{.graph = graph,
-                  .output = output,
-                  .row_axis = head.row_axis,
-                  .column_axis = column_axis,
-                  .producers = find_lazy_values(plan, head.replaces),
-                  .place = [&](ValueId value) { return layer_tensor(plan, value); }};
+  const HeadLayers head_layers{.graph = graph,
+                               .output = output,
+                               .row_axis = head.row_axis,
+                               .column_axis = column_axis,
+                               .producers = find_lazy_values(plan, head.replaces),
+                               .place = [&](ValueId value) { return layer_tensor(plan, value); }};
   std::optional<Tactic> tactic =
-      tail.producers.contains(output) ? passing_rows_tactic(tail) : std::nullopt;
+      head_layers.producers.contains(output) ? lazy_head_rows_tactic(head_layers) : std::nullopt;
   if (!tactic) {
     return std::nullopt;
   }

@@ -7,7 +7,7 @@
 #include "media/camera/camera_packets.hpp"
 #include "media/decode/decode_session.hpp"
 #include "media/pixels/aspect.hpp"
-#include "media/readers.hpp"
+#include "media/reader_factories.hpp"
 
 namespace framejet {
 namespace {

@@ -9,7 +9,7 @@
 #include "media/demux/pacer.hpp"
 #include "media/demux/timeline.hpp"
 #include "media/pixels/aspect.hpp"
-#include "media/readers.hpp"
+#include "media/reader_factories.hpp"
 
 namespace framejet {
 namespace {

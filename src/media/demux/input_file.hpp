@@ -5,7 +5,7 @@
 #include <stop_token>
 #include <string>
 
-#include "base/file_descriptor.hpp"
+#include "base/io/file_descriptor.hpp"
 #include "media/ffmpeg.hpp"
 
 namespace framejet {

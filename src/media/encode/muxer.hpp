@@ -4,7 +4,7 @@
 #include <stop_token>
 #include <string>
 
-#include "media/encode/atomic_file.hpp"
+#include "base/io/atomic_file.hpp"
 #include "media/ffmpeg.hpp"
 
 namespace framejet {

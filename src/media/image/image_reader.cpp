@@ -2,14 +2,14 @@
 #include <cmath>
 #include <utility>
 
-#include "base/files.hpp"
+#include "base/io/files.hpp"
 #include "base/log.hpp"
 #include "framejet/error.hpp"
 #include "media/decode/frame_uploader.hpp"
 #include "media/demux/timeline.hpp"
 #include "media/image/image_file.hpp"
 #include "media/pixels/aspect.hpp"
-#include "media/readers.hpp"
+#include "media/reader_factories.hpp"
 
 namespace framejet {
 namespace {

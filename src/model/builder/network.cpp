@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "base/files.hpp"
+#include "base/io/files.hpp"
 #include "framejet/error.hpp"
 #include "model/builder/network_state.hpp"
 #include "model/model_folder.hpp"

@@ -11,7 +11,7 @@
 #include <fstream>
 #include <optional>
 
-#include "base/files.hpp"
+#include "base/io/files.hpp"
 #include "base/log.hpp"
 #include "base/text/strings.hpp"
 #include "base/url.hpp"

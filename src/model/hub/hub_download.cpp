@@ -10,7 +10,7 @@ extern "C" {
 #include <libavutil/hash.h>
 }
 
-#include "base/disk_cache.hpp"
+#include "base/io/disk_cache.hpp"
 #include "base/timing/progress.hpp"
 
 namespace framejet {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/pins.hpp"
+#include "base/layer_precisions.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet {

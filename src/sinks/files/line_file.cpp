@@ -48,7 +48,8 @@ void repair_last_line(WritableFile& file, const LineFileOptions& options) {
     return;
   }
   // After a power cut, blocks that were never written read as zeros.
-  const bool is_partial = line.ends_with('\0') || options.is_partial_record(line);
+  const bool is_partial = line.ends_with('\0') ||
+                          (options.is_partial_record != nullptr && options.is_partial_record(line));
   // A file with the append-only attribute cannot be truncated.
   if (!is_partial || ftruncate(file.descriptor(), size - std::ssize(line)) != 0) {
     file.write("\n");

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "media/encode/atomic_file.hpp"
+#include "base/io/atomic_file.hpp"
 #include "sinks/files/output_queue.hpp"
 
 namespace framejet {
@@ -15,7 +15,7 @@ struct LineFileOptions {
   std::string path;  ///< A path, or kStandardOutput.
   /// Whether a last line without a newline is a record that a crash has cut short. Such a line is
   /// removed before the file is appended to. Any other line only gets its newline.
-  bool (*is_partial_record)(std::string_view line) = [](std::string_view) { return false; };
+  bool (*is_partial_record)(std::string_view line) = nullptr;
   /// With kKeep, the file is appended to, reopened after log rotation, and retried after a failure.
   /// With kReplace, the first failure ends it, so that it has no gap.
   IfExists if_exists = IfExists::kReplace;

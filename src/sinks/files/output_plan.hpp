@@ -8,10 +8,10 @@
 #include <string>
 #include <vector>
 
+#include "base/io/atomic_file.hpp"
 #include "framejet/results.hpp"
-#include "media/encode/atomic_file.hpp"
-#include "sinks/added_sources.hpp"
-#include "sinks/file_guard.hpp"
+#include "sinks/files/added_sources.hpp"
+#include "sinks/files/file_guard.hpp"
 #include "sinks/sink_table.hpp"
 #include "sources/source_list.hpp"
 

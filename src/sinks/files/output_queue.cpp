@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "media/encode/writable_file.hpp"
+#include "base/io/writable_file.hpp"
 
 namespace framejet {
 namespace {

@@ -4,8 +4,8 @@
 #include <stop_token>
 #include <string>
 
+#include "base/io/atomic_file.hpp"
 #include "base/timing/stopwatch.hpp"
-#include "media/encode/atomic_file.hpp"
 #include "media/encode/writer.hpp"
 #include "sinks/files/output_queue.hpp"
 

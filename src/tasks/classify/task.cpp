@@ -1,6 +1,6 @@
 // Image classification: the best class of a frame or an object.
 
-#include "tasks/classify/peaks.hpp"
+#include "tasks/argmax/peaks.hpp"
 
 namespace framejet {
 namespace {

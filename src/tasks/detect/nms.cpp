@@ -7,9 +7,11 @@
 #include "base/tensor/layout.hpp"
 #include "compiler/kernels/pointwise/score_gate.cuh"
 #include "cuda/kernel.hpp"
-#include "preprocess/device_code.hpp"
+#include "cuda/machine_code.hpp"
 
 namespace framejet {
+
+std::span<const cuda::Header> tasks_device_headers();
 namespace {
 
 using boxes::Candidate;

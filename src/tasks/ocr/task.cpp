@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text/strings.hpp"
-#include "tasks/classify/peaks.hpp"
+#include "tasks/argmax/peaks.hpp"
 #include "tasks/labels/labels.hpp"
 
 namespace framejet {

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "draw/view.hpp"
-#include "tasks/classify/peaks.hpp"
+#include "tasks/argmax/peaks.hpp"
 #include "tasks/json_writer.hpp"
 
 namespace framejet {

@@ -1,12 +1,14 @@
 #include <algorithm>
 
+#include "cuda/machine_code.hpp"
 #include "inference/cuda_runner.hpp"
-#include "preprocess/device_code.hpp"
 #include "preprocess/gpu_sampler.hpp"
 #include "tasks/sot/commands.cuh"
 #include "tasks/sot/sot_model.hpp"
 
 namespace framejet {
+
+std::span<const cuda::Header> tasks_device_headers();
 namespace {
 
 struct CudaSotState final : StartableState {

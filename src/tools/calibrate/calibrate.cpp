@@ -4,7 +4,7 @@
 #include <cmath>
 #include <filesystem>
 
-#include "base/files.hpp"
+#include "base/io/files.hpp"
 #include "base/log.hpp"
 #include "base/parallel.hpp"
 #include "base/text/choices.hpp"
@@ -17,7 +17,7 @@
 #include "inference/describe_model.hpp"
 #include "model/int8/apply_calibration.hpp"
 #include "model/portable_onnx.hpp"
-#include "sinks/file_guard.hpp"
+#include "sinks/files/file_guard.hpp"
 #include "tasks/load_model.hpp"
 #include "tasks/stage_plan.hpp"
 #include "tools/calibrate/calibration_engines.hpp"

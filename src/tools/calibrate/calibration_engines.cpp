@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/disk_cache.hpp"
+#include "base/io/disk_cache.hpp"
 #include "base/parallel.hpp"
 #include "compiler/ir/builder.hpp"
 #include "engine/cpu/host_backend.hpp"

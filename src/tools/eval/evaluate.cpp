@@ -5,14 +5,14 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "base/files.hpp"
+#include "base/io/files.hpp"
 #include "base/log.hpp"
 #include "base/text/strings.hpp"
 #include "config/validation.hpp"
 #include "framejet/error.hpp"
-#include "media/sources.hpp"
+#include "media/reader.hpp"
 #include "pipeline/run.hpp"
-#include "sinks/file_guard.hpp"
+#include "sinks/files/file_guard.hpp"
 #include "tasks/labels/labels.hpp"
 #include "tasks/load_model.hpp"
 #include "tools/eval/ground_truth.hpp"

@@ -24,7 +24,7 @@ std::set<std::string> all_kernels(const Tactic& any, int architecture) {
       kernels.insert(std::filesystem::path(header.name).stem());
     }
   }
-  kernels.erase("passing_rows");  // No layer uses it; the LazyHead tests compile it.
+  kernels.erase("lazy_head_rows");  // No layer uses it; the LazyHead tests compile it.
   if (architecture != 90) {
     kernels.erase("conv_hopper");
   }

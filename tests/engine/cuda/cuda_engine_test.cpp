@@ -4,7 +4,7 @@
 #include <cstring>
 #include <filesystem>
 
-#include "base/disk_cache.hpp"
+#include "base/io/disk_cache.hpp"
 #include "base/parallel.hpp"
 #include "compiler/ir/reference.hpp"
 #include "engine/cuda/schedule.hpp"

@@ -1,6 +1,6 @@
 #include "engine/cuda/movable_run.hpp"
 
-#include "engine/cuda/backend.hpp"
+#include "engine/cuda/cuda_backend.hpp"
 #include "engine/stacking.hpp"
 #include "support/environment.hpp"
 #include "support/graphs/graph_cases.hpp"

@@ -1,6 +1,6 @@
 // Tests of telling HTTP cameras from HTTP files, and of looping files.
 
-#include "base/files.hpp"
+#include "base/io/files.hpp"
 #include "media/camera/watching.hpp"
 #include "model/loopback_server.hpp"
 

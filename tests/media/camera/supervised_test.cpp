@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "base/files.hpp"
+#include "base/io/files.hpp"
 #include "cli/color_model.hpp"
 #include "support/clips.hpp"
 #include "support/servers.hpp"

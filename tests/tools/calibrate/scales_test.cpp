@@ -1,7 +1,7 @@
 // Calibration files, and models that are already quantised.
 
 #include "compiler/quant/scales.hpp"
-#include "base/files.hpp"
+#include "base/io/files.hpp"
 #include "compiler/ir/reference.hpp"
 #include "engine/backend.hpp"
 #include "framejet/build.hpp"
