@@ -83,6 +83,7 @@ class Unit:
     name: str
     files: list[Path] = field(default_factory=list)
     flags: dict[str, None] = field(default_factory=dict)  # A set that keeps its order.
+    apart: list[Path] = field(default_factory=list)  # The files that the build compiles alone.
 
 
 def sources_in(compiled: Path) -> list[Path]:
@@ -102,6 +103,8 @@ def units_by_target() -> list[Unit]:
             continue
         unit = units.setdefault(target[1], Unit(target[1]))
         unit.files += paths
+        if Path(entry["file"]).parent.name != "Unity":
+            unit.apart += paths
         words = shlex.split(entry["command"].replace("-isystem ", "-isystem"))
         prefixes = ("-D", "-I", "-isystem", "-std=")
         unit.flags.update(dict.fromkeys(word for word in words if word.startswith(prefixes)))

@@ -4,7 +4,6 @@ It makes no object files. With names, it checks only those CMake targets.
 """
 
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -65,12 +64,10 @@ def install_headers() -> None:
 
 
 def parts_of(unit: Unit) -> list[Unit]:
-    """Splits off the files that use fmt's larger headers, which fmt 8 refuses after its core.h."""
-    larger_header = re.compile(r"#include <(spdlog|fmt/(?!core\.h))")
-    alone = [path for path in unit.files if larger_header.search(path.read_text())]
-    rest = [path for path in unit.files if path not in alone]
-    parts = [Unit(f"{unit.name}.{path.stem}", [path], unit.flags) for path in alone]
-    return [Unit(unit.name, rest, unit.flags), *parts]
+    """Splits a target as the build does: into its unity file, and the files that stay apart."""
+    joined = [path for path in unit.files if path not in unit.apart]
+    parts = [Unit(f"{unit.name}.{path.stem}", [path], unit.flags) for path in unit.apart]
+    return [Unit(unit.name, joined, unit.flags), *parts] if joined else parts
 
 
 def compile_unit(unit: Unit) -> str:
