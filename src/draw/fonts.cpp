@@ -20,7 +20,7 @@ FcConfig* load_font_config() {
   if (owned(FcConfigFilename(nullptr), FcStrFree)) {
     return FcInitLoadConfigAndFonts();
   }
-  // Slim containers have no configuration, and fontconfig would complain on standard error.
+  // Slim containers have no fonts.conf, and fontconfig would complain on standard error.
   FcConfig* config = FcConfigCreate();
   FcConfigAppFontAddDir(config, to_fontconfig("/usr/share/fonts"));
   return config;

@@ -22,7 +22,6 @@ class FontList {
   bool empty() const { return fonts_.empty(); }
   const Font& operator[](int font) const { return fonts_[font]; }
   bool covers(int font, char32_t character) const;
-  /// The first font that has the character.
   std::optional<int> find(char32_t character) const;
 
  private:

@@ -39,7 +39,7 @@ int shared_area(const Rect& a, const Rect& b) {
 struct TagRow {
   std::vector<std::string> words;
   Color color;
-  /// For OCR text: a Chinese character needs about 18 pixels.
+  /// Uses a larger font, for OCR text: a Chinese character needs about 18 pixels.
   bool is_large = false;
 };
 
@@ -48,7 +48,7 @@ class Tags {
  public:
   Tags(const View& view, Typesetter& typesetter) : view_(view), typesetter_(typesetter) {}
 
-  /// Tags with large text, then earlier tags, are placed first and drawn on top.
+  /// Tags with OCR text, then those added earlier, are placed first and drawn on top.
   void add(const std::vector<TagRow>& rows, const Rect& subject) {
     Tag tag{.subject = subject};
     for (const TagRow& row : rows) {
@@ -127,7 +127,7 @@ class Tags {
     return set;
   }
 
-  /// Above the subject, unless another adjacent position covers less of what is already placed.
+  /// Puts a tag above its `subject` box, unless another adjacent position overlaps less.
   Rect find_place(Size size, const Rect& subject) const {
     const int above = subject.top - size.height;
     const int flush_right = subject.right - size.width;
@@ -239,7 +239,7 @@ void draw_overlay(const View& view, const RuleOverlay& overlay, Tags& tags) {
            {x, y - view.line, x, y + view.line});
 }
 
-/// A child without a track has its parent's colour.
+/// An untracked child object has its parent's colour.
 void draw_objects(const View& view, std::span<const TaskDrawing> tasks,
                   const std::vector<Object>& objects, std::optional<Color> parent_color,
                   Trails& trails, Tags& tags) {

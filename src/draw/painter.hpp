@@ -16,7 +16,6 @@ namespace framejet::draw {
 /// By track id, or by class for an untracked object.
 Color color_of(const Object& object);
 
-/// A rule's line or zone.
 struct RuleOverlay {
   std::vector<Position> points;
   bool is_closed = false;

@@ -33,7 +33,7 @@ int coverage_at(const TextMask& text, int x, int y, int shift) {
   return sum >> 2 * shift;
 }
 
-/// `share` is from 0 to 255.
+/// `share` is the alpha of `value`, from 0 to 255.
 void blend(std::uint8_t& sample, unsigned value, unsigned share) {
   sample = (sample * (255 - share) + value * share + 127) / 255;
 }
@@ -43,7 +43,7 @@ int first_sample_from(float place, int count) {
   return place > 0 ? static_cast<int>(std::min<float>(std::ceil(place - 0.5F), count)) : 0;
 }
 
-/// The points and the pen are in samples of the channel.
+/// Coordinates and the pen's size are in the channel's samples, not in pixels.
 void stroke_channel(const Canvas::Channel& channel, Size size, PointF from, PointF to,
                     const Pen& pen, int value) {
   const float length = std::hypot(to.x - from.x, to.y - from.y);

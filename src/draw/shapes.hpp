@@ -30,7 +30,6 @@ struct Pen {
 void fill_rect(const Canvas& canvas, const Rect& rect, Color color);
 /// The lines lie inside `rect`.
 void outline_rect(const Canvas& canvas, const Rect& rect, int thickness, Color color);
-/// A dashed `outline_rect`.
 void dash_rect(const Canvas& canvas, const Rect& rect, int thickness, Color color);
 /// An antialiased line, or a dot if `from` equals `to`.
 void stroke(const Canvas& canvas, PointF from, PointF to, const Pen& pen);

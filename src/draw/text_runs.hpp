@@ -17,7 +17,6 @@ struct TextRun {
   bool right_to_left = false;
 };
 
-/// One line of text, split for shaping.
 struct TextRuns {
   std::vector<std::uint32_t> characters;  ///< In logical (reading) order.
   std::vector<TextRun> runs;              ///< In visual order, left to right.

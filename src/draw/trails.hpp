@@ -25,7 +25,7 @@ class Trails {
     std::erase_if(by_track_and_stage_, [](const auto& entry) { return entry.second.empty(); });
   }
 
-  /// Adds a tracked object's position, and draws its trail.
+  /// Draws a tracked object's trail, and adds a point to it at intervals.
   void extend(const View& view, const Object& object, Color color) {
     std::vector<TrailPoint>& trail = by_track_and_stage_[{*object.track, object.stage}];
     const Position here{(object.box.x1 + object.box.x2) / 2.0 / view.frame.width,
@@ -53,7 +53,7 @@ class Trails {
 
  private:
   static constexpr double kTrailSeconds = 2.5;
-  /// Fades trails even if timestamps do not advance.
+  /// The frames after which a point has faded, even if timestamps do not advance.
   static constexpr double kTrailFrames = 150;
   static constexpr double kTrailPoints = 24;
 

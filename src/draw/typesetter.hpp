@@ -23,7 +23,7 @@ struct TextMask {
 /// Renders text of any script with the installed fonts. Not thread-safe.
 class Typesetter {
  public:
-  /// The whole cache is cleared when it would exceed this.
+  /// The whole mask cache is cleared when it would exceed this.
   static constexpr std::size_t kCacheBytes = std::size_t{2} << 20;
 
   Typesetter();

@@ -8,7 +8,7 @@ namespace framejet {
 namespace {
 
 /// Batching gains nothing on a CPU, which runs items in parallel instead. But a small crop takes
-/// little longer than waking a thread, so a slot submits several crops at once.
+/// little longer to infer than a thread takes to wake, so such crops are batched.
 int cpu_batch_for(Size input) {
   constexpr int kPixelsPerBatch = 256 * 256;
   constexpr int kLargestCpuBatch = 8;

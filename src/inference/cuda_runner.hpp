@@ -33,17 +33,16 @@ class CudaRunner {
   /// so it must not allocate or synchronise.
   using Phase = std::function<void(cuda::Stream& stream, int slot, int batch)>;
 
-  /// `options` must ask for native ports.
+  /// `options.native_ports` must be set.
   CudaRunner(const ModelPlacement& placement, Graph graph, const CudaOptions& options);
 
   const CudaEngine& engine() const { return engine_; }
   int max_batch() const { return engine_.batches().back(); }
-  /// The smallest of the engine's batch sizes that holds `requests`.
   int batch_for(std::size_t requests) const { return engine_.batches()[bucket_for(requests)]; }
 
   /// Sets an input to the same constant for every item of every batch.
   void fix_input(int input, const Tensor& value);
-  /// Captures the CUDA graphs. Call it once, before `run`.
+  /// Call once, before `run`.
   void capture(const Phase& sample, const Phase& postprocess, const ScoreGate* gate = nullptr);
 
   /// Launches the smallest graph that holds the requests, after their `ready` events, and blocks

@@ -12,7 +12,7 @@ namespace framejet {
 struct ValueRange {
   double low = -std::numeric_limits<double>::infinity();
   double high = std::numeric_limits<double>::infinity();
-  /// Between possible values, if the element is quantised or an integer; else 0.
+  /// The step between possible values, if the element is quantised or an integer; else 0.
   double spacing = 0;
   int layer = -1;  ///< Identifies the convolution or matrix product that computes the element.
   bool is_selected = false;  ///< Chosen by a data-dependent index, as after TopK or NMS.
@@ -23,13 +23,13 @@ struct ValueRange {
   bool is_integer() const { return spacing == 1; }
 };
 
-/// The ranges along the edges of an output of 1 x rows x columns, for up to 256 elements each.
+/// Value ranges in a 1 x rows x columns output, for up to 256 elements of a row or column.
 struct MatrixRanges {
   std::vector<ValueRange> first_row;
   std::vector<ValueRange> first_column;
 };
 
-/// The pixels that a graph which normalises its own input expects. Empty values are unknown.
+/// The pixel range and order that a graph's own normalisation implies. Empty means unknown.
 struct ExpectedPixels {
   std::optional<float> scale;  ///< 1 for pixels in 0..255, and 1/255 for 0..1.
   std::optional<ColorOrder> color;
@@ -59,8 +59,6 @@ ModelDescription describe_model(const Model& model);
 /// Interval analysis of each output of rank 3, by its index. The arithmetic after the last layers
 /// distinguishes scores from coordinates and class numbers in outputs of the same shape.
 std::map<int, MatrixRanges> find_output_ranges(const Graph& graph);
-/// Infers the expected pixel range and channel order from any normalisation that the graph applies
-/// before its first layer.
 ExpectedPixels find_expected_pixels(const Graph& graph);
 
 }  // namespace framejet

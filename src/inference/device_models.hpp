@@ -6,10 +6,10 @@
 
 namespace framejet {
 
-/// What runs before and after a network that takes one region for each item.
+/// The preprocessing and postprocessing of a network with one image input.
 struct InferencePlan {
   ImagePort port;
-  int picture_input = 0;               ///< The index of the image input.
+  int picture_input = 0;
   std::map<int, Tensor> fixed_inputs;  ///< The other inputs, which are constant.
   Preprocessing preprocessing;
   std::shared_ptr<const Postprocessor> postprocessor;

@@ -185,7 +185,7 @@ ExpectedPixels find_expected_pixels(const Graph& graph) {
   const double mean = std::reduce(means.begin(), means.end()) / 3;
   const double gain = std::abs(first->map.gain[1]);
 
-  // Networks take values of about -3 to 3, or of 0 to 255, and a mean lies near the middle grey.
+  // Networks take about -3..3 or 0..255, and a subtracted mean lies near mid-grey.
   ExpectedPixels expected;
   if (gain < 1.0 / 32 || (mean > 64 && mean < 192)) {
     expected.scale = 1;

@@ -13,8 +13,8 @@ struct ScoreGate;
 
 /// A stage's settings for which results to keep.
 struct ResultFilter {
-  std::vector<std::string> labels;    ///< By class. For text, the alphabet, with an empty blank.
-  std::vector<unsigned char> wanted;  ///< A flag for each label.
+  std::vector<std::string> labels;    ///< By class. For OCR, the alphabet; CTC's blank is "".
+  std::vector<unsigned char> wanted;  ///< For each label, whether to keep that class.
   float min_score = 0;
   float iou = 1;  ///< The NMS threshold. 1 turns NMS off.
   int max_objects = 0;
@@ -34,7 +34,7 @@ struct GpuOutputs {
   int max_batch = 1;
   /// Cuts one item's outputs of data-dependent length to their filled part.
   std::function<std::vector<Tensor>(std::vector<Tensor>)> trim = std::identity();
-  // The first output's axis that the engine can gate by score, if it has one.
+  // The first output's axis along which the engine can skip low-scoring rows, if any.
   std::int64_t gated_rows = 0;
   std::int64_t gated_row_stride = 0;
 };
@@ -50,7 +50,7 @@ class GpuPostprocessor {
   /// Runs under graph capture, so it must not allocate or synchronise.
   virtual void enqueue(cuda::Stream& stream, int batch,
                        const cuda::PinnedBuffer& results) const = 0;
-  /// Not null if the engine may skip the rows that fail this test.
+  /// A score test that lets the engine skip computing the rows that fail it, or null.
   virtual const ScoreGate* gate() const { return nullptr; }
 
   // Call these once the enqueued work is done.
@@ -65,8 +65,8 @@ class Postprocessor {
 
   virtual InferenceResult run(const ResultFilter& filter,
                               std::span<const Tensor> outputs) const = 0;
-  /// Gives the results of `run`, up to rounding. By default it copies the outputs to the host and
-  /// calls `run`. This object and `filter` must outlive it.
+  /// A GPU equivalent of `run`, up to rounding. The default copies the outputs to the host and
+  /// calls `run`. This object and `filter` must outlive the result.
   virtual std::unique_ptr<GpuPostprocessor> on_gpu(const ResultFilter& filter,
                                                    GpuOutputs outputs) const;
 };

@@ -68,9 +68,9 @@ class StageModel {
 /// Where and how a run wants a model built.
 struct ModelPlacement {
   std::shared_ptr<cuda::Gpu> gpu;  ///< Null for the CPU.
-  float min_score = 0;  ///< A detector's threshold. A tracker wants it lower than the stage's own.
-  int default_batch = 1;         ///< The GPU batch size, unless the stage sets one.
-  bool is_background = false;    ///< Runs on a low-priority CUDA stream.
+  float min_score = 0;         ///< A detector's threshold, which tracking lowers from the stage's.
+  int default_batch = 1;       ///< The GPU batch size, unless the stage sets one.
+  bool is_background = false;  ///< Runs on a low-priority CUDA stream.
   bool has_fixed_batch = false;  ///< Results must not depend on how full a batch is.
 };
 

@@ -44,7 +44,7 @@ HfSettings read_json_files(const ModelFolder& folder, bool wants_class_names) {
   return settings;
 }
 
-/// Calls `visit(key, std::optional<numbers>&)` for each setting that is stored as numbers.
+/// Calls `visit(key, setting)` for each numeric setting.
 void for_each_number(auto& settings, auto visit) {
   visit("preprocess.scale", settings.preprocess.scale);
   visit("preprocess.mean", settings.preprocess.mean);

@@ -13,7 +13,7 @@ namespace {
 using onnx::FilePort;
 using onnx::kOpenExtent;
 
-/// Formats a shape with "?" for dynamic extents, as in "1x3x?x?".
+/// As in "1x3x?x?", where "?" is dynamic.
 std::string open_shape_text(const Shape& shape) {
   const auto spell = [](std::int64_t extent) {
     return extent == kOpenExtent ? "?" : std::to_string(extent);
@@ -132,7 +132,8 @@ bool can_import(const onnx::File& file, const std::vector<Shape>& shapes,
   }
 }
 
-/// Throws a ConfigError if a size rounded up to 32 or 64 imports. ONNX does not record the stride.
+/// After a failed import, throws a ConfigError that suggests multiples of 32 or 64, if such a size
+/// imports. ONNX does not record the network's stride.
 void check_strides(const onnx::File& file, const ShapeRequest& request,
                    const std::vector<Shape>& shapes, const onnx::FindCustom& find_custom) {
   for (const int stride : {32, 64}) {

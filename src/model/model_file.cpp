@@ -27,7 +27,7 @@ struct ForeignFormat {
   std::string_view advice;
 };
 
-// A failed download keeps the model's extension, so the rows that detect one come first.
+// A Git LFS pointer or web page keeps the model's extension, so those rows come first.
 constexpr ForeignFormat kForeignFormats[] = {
     {{"version https://git-lfs"}, {}, "it is a Git LFS pointer, not the model: run `git lfs pull`"},
     {{"<!DOCTYPE", "<!doctype", "<html"},
@@ -172,7 +172,7 @@ void ModelFile::read_weights() {
   }
   weights_ = std::make_unique<KnownWeights>(KnownWeights{std::move(tensors), std::move(config)});
   hf_settings_ = read_hf_settings(&*folder_, {});
-  hf_settings_.class_names.clear();  // build_detr makes them the model's own "names".
+  hf_settings_.class_names.clear();  // build_detr puts them in the "names" metadata.
 }
 
 void ModelFile::read_onnx() {

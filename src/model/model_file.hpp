@@ -30,7 +30,7 @@ class ModelFile {
 
   /// All Models made from one ModelFile share their weights.
   Model fix_shapes(const ShapeRequest& request) const;
-  /// A Model for one item of input tensors of these shapes, which must lie in the options' ranges.
+  /// A Model for one batch item of inputs shaped as `fed`, which must lie in the options' ranges.
   Model fit_to(InputShapes fed) const;
 
   /// The ONNX to embed in an engine file. A safetensors network keeps the static shapes of `model`.

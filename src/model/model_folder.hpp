@@ -23,7 +23,6 @@ class ModelFolder {
   /// Resolves a file name that the model refers to. Models are untrusted, so a name or symlink that
   /// leads out of the model's folder is rejected.
   std::string sidecar_path(const std::string& name) const;
-  /// Reads `count` bytes at `offset` of the sidecar file `name`.
   std::string read_part(const std::string& name, std::int64_t offset, std::int64_t count) const;
 
   /// Maps each of `names` that exists to its path: beside the model, or one level up if the model's

@@ -11,7 +11,7 @@
 namespace framejet {
 namespace {
 
-/// Thrown on a syntax error, and caught in parse_python_names.
+/// A syntax error, which parse_python_names catches.
 struct NotALiteral {};
 
 void require_syntax(bool condition) {
@@ -133,7 +133,7 @@ std::vector<std::string> parse_metadata_names(std::string_view key, std::string_
     if (auto names = parse_python_names(decode_text(text))) {
       return *std::move(names);
     }
-  } catch (const Error&) {  // The entry is not text, which the warning covers too.
+  } catch (const Error&) {  // Invalid text also gets the warning below.
   }
   log::warning("ignoring '{}' in the model's metadata: it is no UTF-8 dictionary or list", key);
   return {};

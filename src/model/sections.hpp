@@ -14,7 +14,7 @@ struct Section {
   std::string_view content;
   std::string_view checksum;
 
-  /// Hashes the whole content, and compares that with the checksum.
+  /// Hashes the whole content on each call.
   bool is_intact() const;
 };
 

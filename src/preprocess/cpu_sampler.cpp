@@ -70,7 +70,7 @@ class GeneralRows {
     return samples;
   }
 
-  /// Taps are clamped, so the pixels past `count` are safe to sample.
+  /// Always samples kRun pixels: coordinates are clamped, so those past `count` are safe.
   void fill_run(int x, int y, int count, PixelRow& row) const {
     Run<float> u;
     Run<float> v;

@@ -7,8 +7,8 @@
 namespace framejet {
 namespace {
 
-/// A plate seen from the side is so narrow that CTC would get about one time step for each
-/// character, and drop some. Its corners do not show its true aspect ratio, so this is the minimum.
+/// Corners do not show a text's true aspect ratio, so rectified text is stretched to at least this.
+/// Seen from the side, a plate would give CTC about one time step a character, and lose some.
 constexpr double kMinLineAspect = 4;
 
 /// Clockwise from the top left.

@@ -7,7 +7,6 @@
 
 namespace framejet {
 
-/// How an object is cropped for a model.
 struct Framing {
   Size input;
   Fitting fit = Fit::kStretch;

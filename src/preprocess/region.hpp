@@ -19,7 +19,7 @@ Matrix upright_to_stored(const Picture& picture);
 struct Region {
   Picture picture;
   Matrix to_upright{};  ///< From the model's input to the upright picture.
-  Rect shown;  ///< The input is padding outside this, and wherever it maps outside the picture.
+  Rect shown;  ///< Input pixels outside this, or that map outside the picture, are padding.
 };
 
 /// How a picture is placed in a model's input. With `zoom`, it is resized to that multiple of the

@@ -20,7 +20,7 @@ StagePlan plan_named_model(const Model& model, const StageConfig& stage) {
   }
 }
 
-/// Lets class numbers beyond the model's names through, unless the stage has chosen its `classes`.
+/// Lets class ids with no name pass the filter, unless the stage lists its `classes`.
 void admit_unnamed_classes(const StageConfig& stage, StagePlan& plan) {
   const int classes = std::max(static_cast<int>(plan.labels.size()), kClassesIfUnknown);
   plan.filter.wanted.resize(classes, stage.classes.empty() ? 1 : 0);
@@ -65,7 +65,7 @@ LoadedModel make_stage_model(Model model, const StageConfig& stage) {
     if (plan.task.detects) {
       plan.filter.min_score = placement.min_score;
     }
-    for (const std::string& warning : plan.warnings) {  // Only a model that runs should warn.
+    for (const std::string& warning : plan.warnings) {  // Warn only if the model is built.
       log::warning("{}: {}", model.name, warning);
     }
     std::unique_ptr<StageModel> built =

@@ -9,7 +9,7 @@ struct Model;
 /// A stage's model with its format recognised, not yet built for a device. Copies share weights.
 struct LoadedModel {
   ModelTraits traits;
-  /// Compiles the model. Call it once for each copy.
+  /// Compiles the model. Call it once on each copy of this struct.
   std::function<std::unique_ptr<StageModel>(const ModelPlacement&)> build;
 };
 
@@ -17,7 +17,7 @@ struct LoadedModel {
 /// `format`, or if that is empty, of any format that then recognises the model.
 Model open_at_usual_size(std::string_view format,
                          const std::function<Model(std::optional<Size>)>& open);
-/// Opens the stage's model at the stage's `preprocess.size`, or else at the usual size.
+/// Uses the stage's `preprocess.size`, or else open_at_usual_size.
 Model open_stage_model(const StageConfig& stage);
 
 /// Errors name the model.

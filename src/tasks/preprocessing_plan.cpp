@@ -40,7 +40,7 @@ PreprocessOptions stated_by_onnx(const FormatEvidence& evidence) {
   return stated;
 }
 
-/// Every origin's values, the most trusted first. The last origin states all of them.
+/// What each origin states, the most trusted first. The last states every setting.
 std::vector<StatedPreprocessing> gather_statements(const FormatMatch& match,
                                                    const FormatEvidence& evidence,
                                                    const StagePlan& plan) {

@@ -33,7 +33,7 @@ struct SqueezedOutput {
   std::vector<int> extents;
 };
 
-/// What is known of a model before its format is.
+/// The facts from which a model's format is recognised.
 struct FormatEvidence {
   const ModelDescription& model;
   const StageConfig& stage;
@@ -43,7 +43,7 @@ struct FormatEvidence {
   int model_names = 0;    ///< The count of class names in the model's metadata.
   int names = 0;          ///< The count in the labels file, or without one `model_names`.
   int config_names = 0;   ///< The count in Hugging Face's config.json.
-  bool is_named = false;  ///< The format has been chosen, so it may accept a loose fit.
+  bool is_named = false;  ///< The format is given, not guessed, so a loose fit will do.
 
   std::string_view metadata(const std::string& key) const {
     const auto found = model.metadata.find(key);
@@ -84,7 +84,7 @@ struct FormatMatch {
   std::shared_ptr<const Postprocessor> postprocessor;
   Preprocessing preprocessing;  ///< The defaults, which the stage and the model may override.
   bool is_certain = false;      ///< The model can have no other format.
-  /// Hugging Face's files beside the model apply to it. A YOLO may merely share their folder.
+  /// Hugging Face's JSON files beside the model apply. A YOLO may merely share their folder.
   bool uses_hf_settings = false;
   bool guesses_preprocessing = false;  ///< The format has no one convention, so the user is warned.
   bool may_fold_scale = false;         ///< Some exports fold /255 into their first convolution.
@@ -92,7 +92,7 @@ struct FormatMatch {
   int keypoints = 0;
 
   int classes = 0;
-  bool may_exceed_classes = false;  ///< The model outputs class numbers, which may be higher.
+  bool may_exceed_classes = false;  ///< The model outputs class ids, which may exceed `classes`.
   std::vector<std::string> default_names;  ///< For a model that names no classes.
   std::vector<std::string> alphabet;       ///< For text, what each class stands for.
 

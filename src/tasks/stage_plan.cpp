@@ -61,7 +61,7 @@ void refuse_other_tasks(const FormatEvidence& evidence) {
 
 struct FormatSearch {
   std::vector<std::string_view> fitting;
-  const Format* certain = nullptr;  ///< Null unless exactly one format is certain.
+  const Format* certain = nullptr;  ///< Null unless exactly one match `is_certain`.
 };
 
 std::optional<FormatMatch> try_format(const Format& format, const FormatEvidence& evidence) {
@@ -237,7 +237,7 @@ ResultFilter make_filter(const FormatMatch& match, const StagePlan& plan,
         plan.format);
   }
   std::vector<unsigned char> wanted = wanted_classes(labels, stage.classes);
-  for (std::size_t i = 0; i < labels.size(); ++i) {  // Text always needs its blank or its pad.
+  for (std::size_t i = 0; i < labels.size(); ++i) {  // OCR always needs its blank or pad class.
     wanted[i] |= labels[i].empty() ? 1 : 0;
   }
   return {labels, std::move(wanted), stage.score, stage.iou, std::max(stage.max_objects, 0)};
@@ -266,7 +266,7 @@ StagePlan plan_stage(const ModelDescription& model, const StageConfig& stage) {
     std::rethrow_exception(match.refusal);
   }
   StagePlan plan = recognised.plan;
-  plan.task.detects = plan.task.detects && match.classes > 0;  // An AttributeDecoder has none.
+  plan.task.detects = plan.task.detects && match.classes > 0;  // 0 for an AttributeDecoder.
   label_classes(recognised, stage, plan);
   if (std::string guesses = describe_guesses(plan); !guesses.empty()) {
     plan.warnings.push_back(std::move(guesses));

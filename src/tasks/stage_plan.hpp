@@ -20,7 +20,7 @@ struct StagePlan : ModelTraits, InferencePlan {
   std::string details;  ///< For the debug log.
   bool may_exceed_classes = false;
 
-  // A task that claims its models replaces these.
+  // Task::claim replaces these for models that do not take exactly one image.
   std::function<std::unique_ptr<StageModel>(Graph, const InferencePlan&, const EngineOptions&)>
       build_for_cpu = make_cpu_model;
   std::function<std::unique_ptr<StageModel>(const ModelPlacement&, Graph, const InferencePlan&,
@@ -31,7 +31,7 @@ struct StagePlan : ModelTraits, InferencePlan {
 /// Throws a ConfigError if the stage's settings are wrong or leave the format ambiguous, and a
 /// ModelError if the model does not fit. Neither message names the model.
 StagePlan plan_stage(const ModelDescription& model, const StageConfig& stage);
-/// The plan from Task::claim, if any task claims the model.
+/// A task's own plan for a model that does not take exactly one image, or empty.
 std::optional<StagePlan> plan_claimed_model(const ModelDescription& model,
                                             const StageConfig& stage);
 /// Plans only the format and the inputs of a model with one image input, so it needs no alphabet

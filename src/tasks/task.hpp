@@ -50,7 +50,7 @@ struct Task {
   /// A format's FormatMatch supplies the preprocessing and the postprocessor.
   std::span<const Format> formats;
 
-  // What a stage can do with the task. It gives an attribute unless one of the first two is set.
+  // Capabilities. A task gives an attribute unless it `detects` or `tracks_targets`.
   bool detects = false;
   bool tracks_targets = false;    ///< Single-object tracking.
   bool gives_class = false;       ///< The attribute is one of the model's labels.
@@ -58,8 +58,8 @@ struct Task {
   bool gives_appearance = false;  ///< A tracker can re-identify objects by the attribute.
   bool takes_decoder = false;     ///< The user's own code postprocesses, and may return anything.
 
-  /// For a task whose models do not take exactly one image. Returns the whole plan if the model is
-  /// the task's, before any format is tried.
+  /// For a task whose models do not take exactly one image. Called before any format is tried, it
+  /// returns the whole plan if it recognises the model.
   std::optional<StagePlan> (*claim)(const ModelDescription&, const StageConfig&) = nullptr;
   /// The postprocessing kernels, which every engine file includes.
   cuda::Source (*kernels)() = nullptr;
@@ -82,7 +82,7 @@ struct Task {
   void (*write_attribute)(const Attribute& attribute, JsonWriter& json) = nullptr;
   draw::TaskDrawing drawing;
 
-  /// Whether a track's votes can reach agreement, which a parent's `until` then waits for.
+  /// Whether per-frame results can agree on a value, which a parent stage's `until` waits for.
   bool can_converge() const { return gives_class || reads_text; }
 };
 

@@ -5,7 +5,6 @@
 namespace framejet {
 
 std::span<const Task* const> all_tasks();
-/// Every task's formats, in the table's order.
 std::span<const Format> all_formats();
 /// An unknown name throws a ConfigError that lists the formats.
 const Format& format_named(std::string_view name);

@@ -32,7 +32,7 @@ Tensor sine_positions(std::int64_t height, std::int64_t width, std::int64_t feat
   return positions;
 }
 
-/// Builds DETR's graph, and names each layer after its weights.
+/// Names each layer after its weights.
 class DetrBuilder : private Builder {
  public:
   DetrBuilder(Graph& graph, const Safetensors& weights, const NetworkConfig& config)

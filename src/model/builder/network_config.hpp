@@ -17,7 +17,7 @@ class NetworkConfig {
 
   /// A top-level setting as text. Strings lose their quotes; other values are in JSON syntax.
   std::string text(const std::string& key, std::string_view fallback = {}) const;
-  /// A setting that must be a positive integer.
+  /// Throws unless the setting is a positive integer.
   int count(const std::string& key) const;
   /// `id2label` as a list indexed by class number, with "" for skipped numbers.
   std::vector<std::string> class_names() const;

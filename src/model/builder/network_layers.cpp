@@ -30,7 +30,6 @@ op::Pool pooling(op::Pool::Kind kind, const PoolOptions& options) {
   return {kind, {{options.size, options.size}, {stride, stride}, {1, 1}, pad, pad}};
 }
 
-/// Returns a callback that builds `function(x, more...)`.
 template <typename... More>
 auto applying(Function function, More... more) {
   return [=](Builder& builder, ValueId x) { return builder.apply(function, {x, more...}); };

@@ -10,7 +10,7 @@
 namespace framejet {
 namespace {
 
-/// The limit that the safetensors format sets on its header, in bytes.
+/// The format's own limit, in bytes.
 constexpr std::uint64_t kMaxSafetensorsHeader = 100'000'000;
 // In the order of DataType.
 constexpr std::string_view kSafetensorsTypes[] = {"F32", "F16", "I8", "U8", "I32", "I64", "BOOL"};

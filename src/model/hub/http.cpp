@@ -87,7 +87,7 @@ class Exchange {
     return response_;
   }
 
-  /// The redirect's target URL, or "" if the response is not a redirect.
+  /// The target URL, or "" if the response is not a redirect.
   std::string redirect() const {
     const char* url = nullptr;
     curl_easy_getinfo(curl_.get(), CURLINFO_REDIRECT_URL, &url);

@@ -41,7 +41,6 @@ std::string hub_home() {
   return path_setting("HF_HOME", setting("XDG_CACHE_HOME", "~/.cache") + "/huggingface");
 }
 
-/// Returns "" if the file does not exist.
 std::string first_word_of(const path& file) {
   std::string word;
   std::ifstream(file) >> word;

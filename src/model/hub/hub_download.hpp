@@ -23,7 +23,7 @@ void check_hub_status(const http::Response& response);
 void download_from_hub(const http::Request& request, const HubVersion& version,
                        const std::filesystem::path& target, bool shows_progress);
 
-/// Checks a file's hash against the hub's ETag. A large file's success is cached until it changes.
+/// Checks a file's hash against the ETag. From 1 MiB, a match is cached until the file changes.
 bool still_matches_etag(const std::filesystem::path& file, std::string_view etag);
 
 }  // namespace framejet

@@ -42,7 +42,7 @@ template <typename... Args>
                    fmt::format(reason, std::forward<Args>(args)...));
 }
 
-/// Rejects a calibration unless most of its tensors exist. A re-export may rename a few tensors,
+/// Rejects a calibration unless the model has most of its tensors. A re-export may rename a few,
 /// while different networks from one exporter also share many names.
 void check_tensor_names(const Model& model, const Calibration& calibration) {
   constexpr double kMinKnownShare = 0.8;
@@ -74,7 +74,7 @@ void check_weight_norms(const Graph& graph, const Calibration& calibration) {
   }
 }
 
-/// The largest scale listed for any member of the group, or none if a named source is not listed.
+/// The largest calibrated scale among the group's tensors, or 0 if a named source has none.
 GroupScale find_group_scale(const ScaleGroup& group, const NamesByValue& names,
                             const Calibration& calibration) {
   GroupScale found;

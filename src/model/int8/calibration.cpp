@@ -58,7 +58,7 @@ Calibration parse_own_file(std::string_view text) try {
   throw ModelError("it is damaged or cut short: {}", cause.substr(cause.find(' ') + 1));
 }
 
-/// Parses a float's bits in hex. TensorRT writes zero as "0"; other short numbers are truncated.
+/// Parses a float's 8 hex digits. Fewer mean a cut-off file, but TensorRT writes zero as "0".
 std::optional<float> parse_float_bits(std::string_view digits) {
   digits.remove_prefix(digits.starts_with("0x") || digits.starts_with("0X") ? 2 : 0);
   const std::optional<std::uint32_t> bits = parse_integer<std::uint32_t>(digits, 16);

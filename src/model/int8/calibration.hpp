@@ -20,7 +20,7 @@ struct Calibration {
 
 /// Accepts either file format. Throws a ModelError that does not name the file.
 Calibration parse_calibration(std::string_view text);
-/// Reads and parses a file. Errors include the path.
+/// Errors include the path.
 Calibration read_calibration(const std::string& path);
 
 std::string serialize(const Calibration& calibration);

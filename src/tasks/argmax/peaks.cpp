@@ -11,8 +11,8 @@ namespace framejet {
 std::span<const cuda::Header> tasks_device_headers();
 namespace {
 
-/// The flags for a row's values, or none if all are allowed. A binary classifier has one value for
-/// its two classes, so its reader applies the flags instead.
+/// The class filter's flag for each value of a row, or empty to allow all. A binary classifier has
+/// one value for two classes, so its PeakReader filters instead.
 std::span<const unsigned char> wanted_values(const peaks::Head& head, const ResultFilter& filter) {
   const std::span<const unsigned char> wanted = filter.wanted;
   return std::ssize(wanted) == head.length && std::ranges::count(wanted, 0) > 0 ? wanted

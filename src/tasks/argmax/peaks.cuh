@@ -19,7 +19,7 @@ enum class Scale { kAsItIs, kSoftmax, kSigmoid };
 struct Head {
   boxes::Columns values;
   int rows;
-  int length;  ///< The count of values in a row.
+  int length;  ///< Values in a row.
   Scale scale;
   int width;  ///< The heatmap's width, if each row is a row-major heatmap; otherwise 0.
 };

@@ -7,11 +7,10 @@
 
 namespace framejet {
 
-/// An output of `rows` rows of `length` scores or logits. With `across`, rows are the inner axis.
+/// Describes an output of `rows` x `length` scores or logits, transposed if `across`.
 peaks::Head scores_head(const FormatEvidence& evidence, int output, int rows, int length,
                         bool across = false);
 
-/// Makes an attribute from the peak of each row.
 using PeakReader = std::function<Attribute(const ResultFilter&, std::span<const peaks::Peak>)>;
 
 std::shared_ptr<const Postprocessor> make_peak_postprocessor(const peaks::Head& head,

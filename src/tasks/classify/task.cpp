@@ -1,4 +1,4 @@
-// Image classification: the best class of a frame or an object.
+// Image classification.
 
 #include "tasks/argmax/peaks.hpp"
 

@@ -95,7 +95,7 @@ FormatMatch match_boxes(const FormatEvidence& evidence, const boxes::Head& head,
   const bool has_logits =
       head.scoring == boxes::Scoring::kSigmoid || head.scoring == boxes::Scoring::kSoftmax;
   const ValueRange score = range_of(evidence.model, head.scores, 0);
-  // A boolean cast to a score also has a spacing of 1, but no sigmoid bounds it.
+  // Scores cast from booleans also step by 1, but pass because they have no upper bound.
   const bool is_rounded =
       score.spacing > 1 || (score.spacing > kMaxScoreSpacing && score.high <= 2);
   if (!has_logits && is_rounded) {

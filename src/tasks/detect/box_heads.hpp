@@ -18,19 +18,19 @@ struct OutputMatrix {
 
 std::optional<OutputMatrix> matrix_at(const ModelDescription& model, int output);
 
-/// Whether `rows` is `per_cell` anchors for each cell of the grids of stride 8 to 32, or 8 to 64.
+/// Whether `rows` counts `per_cell` anchors for each cell of the stride 8-32 or 8-64 feature maps.
 bool covers_grids(const FormatEvidence& evidence, int rows, int per_cell);
 
 /// A head with one matrix row for each anchor: four box values, then the scores.
 boxes::Head head_by_rows(const FormatEvidence& evidence, const OutputMatrix& matrix);
 
-/// The count of classes for a model that outputs class numbers, whose shapes do not show it.
+/// The class count for a model that outputs class ids, whose shapes do not show it.
 int classes_of_final_boxes(const FormatEvidence& evidence);
 
 /// The range of value `i` of a head's rows, counted from the start of `columns`.
 ValueRange range_of(const ModelDescription& model, const boxes::Columns& columns, int i);
 
-/// The ranges of `count` values from `first` on. Fewer if not all were traced.
+/// range_of for `count` values from `first` on, or fewer if the analysis stopped short.
 std::vector<ValueRange> ranges_of(const ModelDescription& model, const boxes::Columns& columns,
                                   int first, int count);
 
@@ -38,7 +38,7 @@ std::vector<ValueRange> ranges_of(const ModelDescription& model, const boxes::Co
 /// row is a query, whose centre and size come from a sigmoid.
 bool holds_queries(const FormatEvidence& evidence, const OutputMatrix& matrix);
 
-/// Whether `rows` covers the grids with one anchor for each cell, or with three.
+/// covers_grids with one or three anchors for each cell.
 bool is_on_grids(const FormatEvidence& evidence, int rows);
 
 /// A match that reads `head` with NMS. It refuses scores that are quantised too coarsely to use.

@@ -161,8 +161,8 @@ std::optional<FormatMatch> match_query_rows(const FormatEvidence& evidence) {
   return match_boxes(evidence, *head, kStretchToUnit, is_certain);
 }
 
-/// Only RT-DETR and its successors have COCO's 80 classes without gaps, and they do not subtract
-/// ImageNet's mean.
+/// Sigmoid scores for 80 classes suggest RT-DETR or a successor, which do not subtract ImageNet's
+/// mean. Other DETRs leave gaps in COCO's ids.
 Preprocessing detr_preprocessing(const FormatEvidence& evidence, const Head& head) {
   const bool is_rf_detr = evidence.model.outputs[head.scores.output].name == "labels";
   return head.scoring == Scoring::kSigmoid && head.classes == kCocoClasses && !is_rf_detr
@@ -211,8 +211,8 @@ std::optional<Tensor> feed_detr(const TensorInfo& input, Size /*picture*/) {
   return ones;
 }
 
-// The network multiplies its boxes by this size. Given the input's size instead of the frame's,
-// they map back like any other boxes, under any fit or rotation.
+// RT-DETR multiplies its boxes by a size input. Fed the input's size instead of the frame's, it
+// gives boxes that map back like any others, under any fit or rotation.
 std::optional<Tensor> feed_rtdetr(const TensorInfo& input, Size picture) {
   if (input.type.shape != Shape{1, 2}) {
     return std::nullopt;

@@ -32,7 +32,7 @@ std::vector<Detection> to_detections(std::span<const Candidate> found,
   return detections;
 }
 
-/// A test that passes every row that could become a box, if the engine can apply it to this head.
+/// The score test by which the engine skips rows below `min_score`, if it can for this head.
 std::optional<ScoreGate> gate_for(const boxes::Head& head, float min_score,
                                   const GpuOutputs& outputs) {
   const int first_column = head.scores.first / head.scores.stride;

@@ -45,7 +45,7 @@ struct CandidateList {
   int rows[kMaxCandidates];
 };
 
-/// Counts the rows of rank `least` or higher, and lists as many as fit. All threads must call it.
+/// Counts the rows with a sort key >= `least`, and lists those that fit. All threads must call it.
 inline int list_rows(const unsigned* __restrict__ keys, int rows, Rank least, CandidateList& list) {
   __syncthreads();
   if (threadIdx.x == 0) {

@@ -1,4 +1,4 @@
-// Recognises the YOLO family's formats: a box for each anchor of some grids, or the final boxes.
+// Recognises the YOLO family's formats: a box for each anchor, or the final boxes.
 
 #include <algorithm>
 #include <sstream>
@@ -89,7 +89,7 @@ bool has_only_classes(const FormatEvidence& evidence, const Head& head) {
          shows_probabilities(evidence, head);
 }
 
-/// With one class, a YOLOv5 row has six values, exactly as a final box has.
+/// With one class, a YOLOv5 row has six values, as a box after NMS has.
 bool may_be_final_boxes(const FormatEvidence& evidence, const Head& head) {
   return head.classes == 1 && !shows_probabilities(evidence, head) &&
          (evidence.model_names != 1 || evidence.metadata("end2end") == "True");
@@ -136,7 +136,7 @@ std::optional<Head> head_by_columns(const FormatEvidence& evidence) {
   if (!matrix || matrix->rows < 5) {
     return std::nullopt;
   }
-  // Unusual grids are accepted, unless the output also looks like another head or like OCR.
+  // Any anchor count is accepted, unless the output also looks like another head or like OCR.
   const bool is_something_else =
       matrix->rows > matrix->columns || evidence.model.probability_outputs.contains(matrix->output);
   if (is_something_else && !covers_grids(evidence, matrix->columns, 1)) {
@@ -188,8 +188,8 @@ std::optional<Head> yolox_head(const FormatEvidence& evidence) {
     return std::nullopt;
   }
   if (!evidence.model.ends_with_exp) {
-    // A raw YOLOX head ends with a product only if it is quantised. YOLOv6 has the same shape, with
-    // boxes in pixels and a constant objectness of 1.
+    // A raw YOLOX head ends with a multiply only if it is quantised. YOLOv6 has the same shape,
+    // with boxes in pixels and a constant objectness of 1.
     if (evidence.model.ends_with_product &&
         (range_of(evidence.model, head->scores, 0).low == 1 ||
          (!evidence.is_named && range_of(evidence.model, head->box, 2).spacing == 0))) {

@@ -193,7 +193,7 @@ bool LabelFile::covers(int classes) const {
 
 std::vector<std::string> LabelFile::names_for(int classes) const {
   NameList names = names_;
-  if (count() == classes) {  // All are named, so gaps are not unused classes.
+  if (count() == classes) {  // Every class has a name, so blank entries are not classes.
     std::erase(names, "");
   } else if (classes == 1 && only_line_.find(',') != std::string::npos) {
     return {only_line_};

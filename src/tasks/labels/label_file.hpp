@@ -18,13 +18,12 @@ class LabelFile {
   int count() const;
   /// Whether the file has exactly one entry for each of `classes` classes.
   bool covers(int classes) const;
-  /// Whether the file states class numbers, in YAML or on each line.
+  /// Whether the file states class ids, in YAML or on each line.
   bool is_numbered() const { return is_numbered_; }
-  /// Whether the numbers start at 1 and have no gaps.
   bool counts_from_one() const {
     return is_numbered_ && count() + 1 == std::ssize(names_) && names_[0].empty();
   }
-  /// Whether blank lines lie before or between the names.
+  /// Blank lines after the last name do not count.
   bool has_blank_lines() const { return !is_numbered_ && count() < std::ssize(names_); }
 
   /// The names by class number, empty where a class has none. `classes` is the model's count, or 0

@@ -109,7 +109,7 @@ std::vector<unsigned char> wanted_classes(std::span<const std::string> labels,
   std::vector<unsigned char> wanted(labels.size(), classes.empty() ? 1 : 0);
   for (const std::string& entry : classes) {
     const std::string_view name = without_outer_space(entry);
-    // Names come first, since they may be digits, and several classes may share one.
+    // Match by name before number: a name may be digits, and classes may share a name.
     if (std::ranges::find(labels, name) != labels.end()) {
       for (std::size_t i = 0; i < labels.size(); ++i) {
         wanted[i] |= labels[i] == name ? 1 : 0;

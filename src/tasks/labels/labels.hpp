@@ -22,7 +22,7 @@ std::vector<std::string> with_coco_gaps(std::vector<std::string> names, int clas
 /// is labelled by its number.
 std::vector<std::string> complete_labels(std::vector<std::string> names, int classes);
 
-/// A flag for each label, set if `classes` has its name or number, or is empty. An unknown class
+/// Flags the labels that `classes` lists by name or number, or all if it is empty. An unknown class
 /// throws a ConfigError that suggests the nearest name.
 std::vector<unsigned char> wanted_classes(std::span<const std::string> labels,
                                           std::span<const std::string> classes);

@@ -11,7 +11,7 @@ namespace {
 
 using Alphabet = std::vector<std::string>;
 
-/// "a,b,c" and "a b c" have three characters, as "abc" has.
+/// Splits a one-line alphabet: "a,b,c", "a b c" and "abc" all give a, b and c.
 Alphabet characters_on_line(std::string_view line) {
   Alphabet all = split_characters(line);
   Alphabet listed;
@@ -63,13 +63,12 @@ bool names_blank(std::string_view entry) {
   return word == "blank" || word == "ctcblank" || word == "blk" || word == "pad";
 }
 
-/// Whether `entry` is longer than a character, and no blank.
 bool is_word(std::string_view entry) { return !is_one_character(entry) && !names_blank(entry); }
 
-/// CTC has a row for each time step, and collapses repeats. A slot is one character or a pad.
+/// CTC outputs a row for each time step. A slot model outputs one for each character position.
 enum class TextKind { kCtc, kSlots };
 
-/// More than a plate has characters, and fewer than the time steps that CTC needs for a plate.
+/// Tells slot models from CTC: above a plate's length, but below CTC's time steps for a plate.
 constexpr int kMaxUsualSlots = 16;
 /// A wide input that is taller than this is for scenes, not for lines of text.
 constexpr int kMaxTextHeight = 128;
@@ -104,7 +103,7 @@ Attribute read_text(TextKind kind, const ResultFilter& filter, std::span<const p
   return {.text = score < filter.min_score ? "" : text, .score = score};
 }
 
-/// CTC's classes are a blank, the alphabet and perhaps a space, unless the file places the blank.
+/// CTC's classes: a blank, the alphabet and perhaps a space, unless `alphabet` lists the blank.
 std::optional<Alphabet> ctc_labels(Alphabet alphabet, int classes) {
   const auto is_mark = [](const std::string& entry) {
     return entry == "-" || entry == "_" || entry == "#" || entry == "*";
@@ -136,7 +135,7 @@ std::optional<Alphabet> slot_labels(Alphabet alphabet, int classes) {
   return std::ssize(alphabet) == classes ? std::optional(alphabet) : std::nullopt;
 }
 
-/// From the labels file, or else from the metadata, where RapidOCR's exports keep it.
+/// Reads the labels file, or else the metadata, where RapidOCR's exports keep the alphabet.
 std::vector<Alphabet> alphabets_of(const FormatEvidence& evidence) {
   const std::string_view text = evidence.labels_text;
   std::vector<Alphabet> alphabets =
@@ -245,7 +244,7 @@ std::optional<FormatMatch> match_ctc(const FormatEvidence& evidence) {
                     {.preprocessing = paddle, .guesses_preprocessing = !is_paddle});
 }
 
-// These models are trained on whole plates, which detected corners often cut: hence the margin.
+// Slot models are trained on whole plates, which detected corners often cut: hence the margin.
 std::optional<FormatMatch> match_slots(const FormatEvidence& evidence) {
   return match_text(evidence, TextKind::kSlots,
                     {.preprocessing = {.fit = Fit::kStretch, .pad = 0},

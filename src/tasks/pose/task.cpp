@@ -10,7 +10,7 @@
 namespace framejet {
 namespace {
 
-/// Training maps a keypoint to the cell at position / stride, so no half cell is added.
+/// Training puts a keypoint at heatmap cell position / stride, so decoding adds no half cell.
 Attribute read_pose(Size input, Size heatmap, const ResultFilter& /*filter*/,
                     std::span<const peaks::Peak> found) {
   const float across = static_cast<float>(input.width) / static_cast<float>(heatmap.width);

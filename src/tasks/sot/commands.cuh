@@ -1,7 +1,5 @@
 #pragma once
 
-// Structures shared by the host and the kernels of search_kernel.cuh.
-
 #include "preprocess/sampling.cuh"
 #include "tasks/sot/search.cuh"
 

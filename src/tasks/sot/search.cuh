@@ -111,8 +111,8 @@ inline float widening(const Target& target) {
   return phase < 2 ? 1 : static_cast<float>(phase + 1) / 2;
 }
 
-/// Divides the odds of a match where false matches are likely. Without its target the network picks
-/// some background, and once centred on that it scores as high as on a real target.
+/// Lowers a match's odds at the frame's edge and in a widened search. Without its target the
+/// network picks some background, and once centred on that it scores as high as on a real target.
 inline float odds_divisor(const Target& target) {
   if (is_at_edge(target)) {
     return target.lost_frames > 0 ? 3 : 2;

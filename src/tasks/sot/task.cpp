@@ -42,7 +42,7 @@ Shape without_ones(Shape shape) {
   return shape;
 }
 
-/// The indices of the float outputs that have this shape, ignoring extents of 1.
+/// The float outputs of this shape, ignoring extents of 1.
 std::vector<int> outputs_shaped(const ModelDescription& model, const Shape& shape) {
   std::vector<int> found;
   for (int i = 0; i < std::ssize(model.outputs); ++i) {
@@ -111,7 +111,7 @@ float stated_factor(const ModelDescription& model, const std::string& key, float
   return factor;
 }
 
-/// Exports do not record the window factors of training. Most models see the target at the same
+/// Exports omit the crop-to-target size ratios of training. Most models see the target at the same
 /// scale in both windows, but OSTrack-384 searches a little wider.
 void settle_factors(const ModelDescription& model, SotPlan& plan) {
   const auto small = static_cast<float>(plan.template_window.port.size.width);
