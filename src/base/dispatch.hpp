@@ -34,7 +34,6 @@ bool holds_any(const std::variant<All...>& value) {
   return (std::holds_alternative<Wanted>(value) || ...);
 }
 
-/// Combines several lambdas into one visitor for std::visit.
 template <typename... Functions>
 struct Overloaded : Functions... {
   using Functions::operator()...;

@@ -1,5 +1,4 @@
-// Points, boxes and matrices, and the one transform for the coordinates of a result. Coordinates
-// are continuous: pixel (0, 0) covers the square from (0, 0) to (1, 1).
+// Points, boxes and matrices. Coordinates are continuous: pixel (0, 0) spans (0, 0) to (1, 1).
 
 #pragma once
 
@@ -12,7 +11,7 @@
 
 namespace framejet {
 
-/// In pixels. The public Position is in fractions of the frame.
+/// A point in pixels, unlike the public Position, which is in fractions of the frame.
 template <typename Number>
 struct BasicPoint {
   Number x = 0;
@@ -40,7 +39,7 @@ inline Point project(const Matrix& m, Point point) {
   return {row(0) / row(2), row(1) / row(2)};
 }
 
-/// False if a coordinate is NaN.
+/// Also false if a coordinate is NaN.
 inline bool has_area(const Box& box) { return box.width() > 0 && box.height() > 0; }
 inline float area_of(const Box& box) { return has_area(box) ? box.width() * box.height() : 0; }
 /// The side of a square of the same area.
@@ -103,7 +102,6 @@ struct Geometry {
     }
   }
 
-  /// Applies `matrix`, and clips to `frame`.
   void transform(const Matrix& matrix, Size frame) {
     transform([&](Point point) { return clipped(project(matrix, point), frame); });
   }
@@ -120,7 +118,7 @@ Geometry geometry_of(Result&& result) {
 }
 
 void set_geometry(auto& result, Geometry geometry) {
-  auto& [box, keypoints] = geometry;  // Fails to compile until a new field is handled here.
+  auto& [box, keypoints] = geometry;  // Stops compiling if Geometry gains a field.
   if constexpr (requires { result.box; }) {
     result.box = box.value_or(Box{});
   }

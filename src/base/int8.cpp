@@ -62,7 +62,7 @@ void round_cancelling_errors(std::span<float> weights, std::int64_t taps) {
 
   const double excess = sum_of(errors);
   const float sign = excess > 0 ? 1 : -1;
-  // (gain, index) of each weight that could be re-rounded.
+  // (error reduction, index) of each weight that could be rounded the other way.
   std::vector<std::pair<double, std::size_t>> choices;
   for (std::size_t first = 0; first < weights.size(); first += taps) {
     if (const std::size_t i = furthest(first, sign); sign * errors[i] > 0) {

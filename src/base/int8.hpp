@@ -18,10 +18,10 @@ inline float quantize_to_int8(float value, float scale) {
   return std::clamp(std::nearbyint(value / scale), -128.F, 127.F);
 }
 
-/// Rounds one output channel's weights, given in units of the scale, with `taps` for each input
-/// channel. Neighbouring pixels are similar and most activations are positive, so rounding errors
-/// of one sign add up. A few weights near a tie are therefore rounded the other way until the
-/// errors cancel: first within each input channel, then overall.
+/// Rounds one output channel's weights, already divided by the scale; `taps` is the kernel's area.
+/// Neighbouring pixels are similar and most activations are positive, so rounding errors of one
+/// sign add up. A few weights near a tie are therefore rounded the other way until the errors
+/// cancel: first within each input channel, then overall.
 void round_cancelling_errors(std::span<float> weights, std::int64_t taps);
 
 /// Recovers each output channel's scale from fake-quantised weights, or returns nothing if a

@@ -8,7 +8,7 @@
 
 namespace framejet {
 
-/// Matches a layer's name against a pattern with the wildcards `*` and `?`.
+/// The wildcards are `*` and `?`.
 bool matches_pattern(std::string_view pattern, std::string_view name);
 
 /// Returns the precision that the user pinned for `layer`. The last matching pattern wins.

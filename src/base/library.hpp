@@ -10,7 +10,7 @@ namespace framejet {
 /// never unloaded, because drivers and thread pools do not survive that.
 class Library {
  public:
-  /// Loads the first of `candidates` that dlopen accepts, and then tries runtime_folder(). On
+  /// Loads the first of `candidates` that dlopen accepts, or else looks in runtime_folder(). On
   /// failure, throws a DeviceError that names `what`, the cause and the `remedy`.
   static Library open(std::string_view what, std::span<const std::string> candidates,
                       std::string_view remedy);

@@ -25,7 +25,7 @@ struct Console {
   std::string status;
   LogHandler handler = nullptr;
   std::atomic<bool> waits_for_reader = true;
-  std::int64_t dropped_lines = 0;  ///< Counted since the last line that was written.
+  std::int64_t dropped_lines = 0;  ///< Log lines dropped since the last one was written.
 };
 
 Console& console() {

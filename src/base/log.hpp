@@ -15,7 +15,7 @@ void write(LogLevel level, std::string_view message);
 /// a camera or a shutdown. The number of dropped lines is logged afterwards.
 void stop_waiting_for_reader();
 
-/// True if standard error is a capable terminal and the log level includes info.
+/// True if standard error can show a status line and the log level includes info.
 bool shows_status();
 /// Shows `text` as the terminal's last line, below the log. An empty text removes the line.
 void set_status(std::string_view text);

@@ -26,7 +26,7 @@ struct Prebuilt {
   std::string file;
   BuildTarget target;
   CacheEntries entries;
-  /// Limits the message about rebuilding to one for each file.
+  /// Ensures that the message about rebuilding the kernels is logged once for this file.
   mutable std::once_flag reported;
 };
 

@@ -30,14 +30,13 @@ bool is_short_word(std::string_view text) {
          percent_encoded(text, "{}") == text;
 }
 
-/// `parameter` is "name=value" or a name alone.
 bool is_safe_parameter(std::string_view parameter) {
   const std::size_t equals = parameter.find('=');
   return std::ranges::count(kSafeParameters, ascii_lower(parameter.substr(0, equals))) > 0 &&
          (equals == parameter.npos || is_short_word(parameter.substr(equals + 1)));
 }
 
-/// Returns a parameter's "name=", or "" if it has no name. Base64 padding does not make a name.
+/// Returns a parameter's "name=", or "" if it has none, as when its only '=' is Base64 padding.
 std::string_view name_of_parameter(std::string_view parameter) {
   const std::size_t equals = parameter.find('=');
   const bool has_name = is_short_word(parameter.substr(0, equals)) &&
@@ -56,7 +55,7 @@ std::string mask_parameters(std::string_view text) {
       shown.append(separator).append(parameter);
       is_masking = false;
     } else if (!is_masking || (separator == "&" && !name.empty())) {
-      // Anything else that follows a masked value may be the rest of that value.
+      // Text after a masked value is dropped until "&name=", as it may be part of the secret.
       shown.append(separator).append(name).append(kMask);
       is_masking = true;
     }
@@ -132,7 +131,7 @@ std::size_t end_of_scheme(std::string_view text) {
   return is_in_login || has_url_parameters(text.substr(0, end + 1)) ? text.npos : end;
 }
 
-/// If the login's end is ambiguous, shows only what is safe in both interpretations.
+/// Masks secrets. If the password's end is ambiguous, shows only what is safe either way.
 std::string redact_after_scheme(std::string_view url) {
   const HostOffsets host = find_host(url);
   const std::string_view rest = url.substr(host.last);
@@ -164,7 +163,7 @@ std::size_t length_of_location(std::string_view text) {
   }
   std::string_view location = text.substr(0, end);
   location = location.substr(0, location.find_last_not_of("'\").,:;") + 1);
-  // Exclude the suffix of a duplicate source's name, as in "NAME#2".
+  // Exclude the "#2" that is appended to tell apart sources of the same name.
   const std::size_t last = location.find_last_not_of("0123456789");
   return last != location.npos && location[last] == '#' ? last : location.size();
 }

@@ -26,7 +26,6 @@ std::string_view authority_of(std::string_view text) {
   return text.substr(0, text.find_first_of("/?#"));
 }
 
-/// True if `text` has each of `characters`, in that order.
 bool has_in_order(std::string_view text, std::string_view characters) {
   std::size_t at = 0;
   for (const char character : characters) {
@@ -35,9 +34,9 @@ bool has_in_order(std::string_view text, std::string_view characters) {
   return at != text.npos;
 }
 
-/// The name may be empty, as in the listening URL "udp://:1234".
+/// The host name may be empty, as in the listening URL "udp://:1234".
 std::optional<HostPort> parse_host(std::string_view text, int default_port) {
-  // libcurl accepts much punctuation that only a password would have.
+  // libcurl would accept this punctuation in a host, but it marks the text as a password.
   if (text.empty() || text.find_first_of(R"( !"#$&'()*+,/;<=>?@\^`{|}~)") != text.npos) {
     return std::nullopt;
   }
@@ -46,7 +45,7 @@ std::optional<HostPort> parse_host(std::string_view text, int default_port) {
   if (curl_url_set(url.get(), CURLUPART_URL, whole.c_str(), 0) != CURLUE_OK) {
     return std::nullopt;
   }
-  // The name is taken as typed, because libcurl turns a user named "1" into the address 0.0.0.1.
+  // Keep the name as typed: it may be a user name, and libcurl turns "1" into 0.0.0.1.
   HostPort host{std::string(text.starts_with('[') ? text.substr(1, text.find(']') - 1)
                                                   : text.substr(0, text.find(':'))),
                 text.ends_with(':') ? 0 : default_port};
@@ -163,7 +162,7 @@ HostOffsets find_host(std::string_view url) {
   const std::size_t start = url.find(kAfterScheme) + kAfterScheme.size();
   const std::size_t first = start + (authority_of(url.substr(start)).rfind('@') + 1);
   const std::size_t at = url.rfind('@');
-  // A password needs a colon before the last '@'.
+  // Unambiguous, unless an '@' follows the first host and a password's ':' precedes that '@'.
   if (at == url.npos || at < first || url.find(':', start) > at) {
     return {first, first, first};
   }

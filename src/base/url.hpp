@@ -13,7 +13,7 @@ namespace framejet {
 
 inline constexpr std::string_view kAfterScheme = "://";
 
-/// Writes each byte as "%2F", except for ASCII letters and digits, "-._~" and those in `kept`.
+/// Percent-encodes every byte except ASCII letters and digits, "-._~" and those in `kept`.
 std::string percent_encoded(std::string_view text, std::string_view kept = {});
 /// A '%' that does not start an escape is kept.
 std::string percent_decoded(std::string_view text);
@@ -29,8 +29,8 @@ bool has_camera_scheme(std::string_view url);
 
 /// How to find the end of a login whose password may have an unescaped '@', '/', '?' or '#'.
 enum class LoginEnd {
-  kGuess,   ///< As `find_host` chooses. For sources, whose paths may have an '@'.
-  kLastAt,  ///< At the last '@'. The hosts then end only at a '/'. For outputs.
+  kGuess,   ///< Guessed by `find_host`. For source URLs, whose paths may have an '@'.
+  kLastAt,  ///< At the last '@'. Only a '/' then ends the hosts. For output URLs.
 };
 
 /// The parts of a URL. The views point into the parsed text, and are not decoded.
@@ -39,7 +39,7 @@ struct Url {
   std::string_view login;  ///< "user:password@", or empty.
   std::string user;        ///< Decoded, as is the password.
   std::string password;
-  std::string_view hosts;  ///< Input for `parse_hosts`.
+  std::string_view hosts;  ///< Comma-separated "host[:port]" entries.
   std::string_view path;   ///< All that follows the hosts, including any parameters.
   /// The login could also be read as a host and a path, as in "mqtt://a:12/x@b".
   bool is_ambiguous = false;
@@ -57,7 +57,7 @@ struct HostPort {
   std::string name;  ///< An IPv6 address has no brackets.
   int port = 0;
 
-  /// Formats it as "name:port" or "[::1]:port".
+  /// Returns "name:port" or "[::1]:port".
   std::string text() const;
 };
 
@@ -78,7 +78,7 @@ HostKind host_kind(std::string_view host_and_port);
 struct HostOffsets {
   std::size_t first = 0;
   std::size_t last = 0;    ///< Equals `first` if the URL is unambiguous.
-  std::size_t chosen = 0;  ///< The more likely of the two, to which we connect.
+  std::size_t chosen = 0;  ///< The likelier of `first` and `last`, used for connecting.
 };
 
 /// `url` must contain "://".

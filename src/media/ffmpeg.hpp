@@ -22,8 +22,8 @@ extern "C" {
 
 namespace framejet::av {
 
-/// Calls an FFmpeg function that may open or close NVDEC or NVENC. Both synchronise the whole CUDA
-/// context, which would break a CUDA graph capture in progress.
+/// Calls an FFmpeg function that may open or close NVDEC or NVENC, while CUDA graph capture is
+/// locked out: both synchronise the whole context, which would break a capture.
 template <typename Function, typename... Arguments>
 auto codec_call(Function function, Arguments... arguments) {
   const cuda::NoGraphCapture no_capture;

@@ -63,7 +63,7 @@ bool has_extension_in(std::span<const std::string_view> extensions, std::string_
 /// A top-level box, chunk or element of a container.
 struct Chunk {
   std::uint64_t bytes = 0;  ///< The size including the header, or 0 if unknown.
-  bool essential = true;    ///< False if it may be a vendor's trailer that only looks like a box.
+  bool essential = true;    ///< False for MP4 boxes that may really be a vendor's trailer.
 };
 
 constexpr std::size_t kChunkHeaderBytes = 16;

@@ -1,4 +1,3 @@
-// Expands a path, a folder, a pattern or a URL into sources.
 
 #include <glob.h>
 
@@ -34,7 +33,6 @@ struct PathList {
   std::size_t unread_folders = 0;  ///< The number of unreadable folders under `**`.
 };
 
-/// Throws a SourceError that names the folder.
 PathList list_folder(const std::string& folder) {
   PathList list;
   std::error_code failure;
@@ -113,7 +111,6 @@ std::vector<std::string> walk_folders(const std::vector<std::string>& roots, Pat
   return folders;
 }
 
-/// The position of the first `**` that begins a name.
 std::size_t find_double_star(const std::string& pattern) { return ('/' + pattern).find("/**"); }
 
 void add_matches(const std::string& pattern, PathList& list) {
@@ -190,7 +187,7 @@ bool is_image_file(const std::string& path, fs::file_status status) {
     return has_image_extension(path);
   }
   const std::optional<ImageType> type = peek_image_type(path);
-  // Motion JPEG and GIF are videos, but a download that is named .gif is often a WebP.
+  // JPEG or GIF content with a video extension is a video; a WebP misnamed .gif is an image.
   return type &&
          !(has_video_extension(path) && (type == ImageType::kJpeg || type == ImageType::kGif));
 }

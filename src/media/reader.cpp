@@ -12,7 +12,7 @@ namespace {
 /// Absorbs rounding, so that a frame computed to be at 0.0999... s counts as at 0.1 s.
 constexpr double kTimeSlack = 1e-6;
 
-/// If a URL does not answer, only its extension can tell that it is a camera.
+/// Guesses from the extension, for a URL that does not answer.
 bool is_named_like_camera(const std::string& location) {
   const std::string extension = is_remote(location) ? extension_of(path_of(location)) : "";
   return extension == "mjpg" || extension == "mjpeg" || extension == "cgi";

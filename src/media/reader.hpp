@@ -54,7 +54,7 @@ struct ReadOptions {
   double from_seconds = 0;
   std::optional<double> to_seconds;
   std::stop_token stop;  ///< Interrupts a read that is waiting for input.
-  /// Paces a video file by its timestamps, starting at the second read.
+  /// Plays a video file at its own speed, like a camera. Pacing starts at the second read.
   bool realtime = false;
 
   /// The maximum number of parallel decoders for one H.264 or HEVC file.
@@ -74,7 +74,7 @@ struct ReadOptions {
   /// 25 ms and is serialised, so the caller may defer it. Called on any thread.
   std::function<void(std::shared_ptr<void>)> on_finished_decoder;
 
-  std::optional<int> stream;  ///< The index among the video streams. The default is the largest.
+  std::optional<int> stream;  ///< Index among the video streams; default: highest resolution.
   std::optional<double> frame_rate;  ///< Replaces the source's timestamps.
   std::optional<double> aspect;      ///< Overrides the displayed width over height.
 };
@@ -117,8 +117,8 @@ class Reader {
   virtual std::int64_t take_dropped_frames() { return 0; }
   /// Returns and resets the count of frames lost to damage or missing reference frames.
   virtual std::int64_t take_damaged_frames() { return 0; }
-  /// Makes a camera allocate its whole GPU frame pool as its decoder opens. A stall may need the
-  /// whole pool only weeks later, when the memory may be gone.
+  /// Makes a camera allocate its whole GPU frame pool as its decoder opens. Otherwise the pool
+  /// might first need to grow in a stall weeks later, when no GPU memory may be free.
   virtual void reserve(const MaxHeldFrames& /*max_held*/) {}
 };
 

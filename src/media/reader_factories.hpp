@@ -1,7 +1,5 @@
 #pragma once
 
-// The readers that `open_reader` chooses from.
-
 #include "media/camera/receiver.hpp"
 
 namespace framejet {

@@ -25,11 +25,10 @@ class AtomicFile {
  public:
   /// Creates missing folders.
   AtomicFile(std::string path, IfExists if_exists);
-  /// Removes the temporary file unless it was published.
   ~AtomicFile();
 
   WritableFile& file() { return file_; }
-  /// `publish` adds a number to the path if an existing file has to be kept.
+  /// The final path. With IfExists::kKeep, `publish` may add a number to it.
   const std::string& path() const { return path_; }
   /// True if no temporary file is in use, so `publish` has nothing to do.
   bool is_in_place() const { return temporary_.empty(); }
@@ -47,7 +46,6 @@ class AtomicFile {
   WritableFile file_;
 };
 
-/// Writes a whole AtomicFile, and returns its final path.
 std::string publish_file(const std::string& path, std::string_view content, IfExists if_exists);
 
 /// Renames a file unless `to` exists. Returns errno, or 0.

@@ -6,7 +6,6 @@
 
 namespace framejet {
 
-/// Owns a file descriptor, or holds -1.
 class FileDescriptor {
  public:
   FileDescriptor() = default;

@@ -69,7 +69,7 @@ void write_file_atomically(const std::string& path, std::string_view content,
   std::error_code reported_below;
   std::filesystem::create_directories(std::filesystem::path(path).parent_path(), reported_below);
 
-  // The random suffix separates threads, and containers with equal process ids.
+  // A random suffix, because threads, and processes in different containers, may share a pid.
   const std::string temporary =
       fmt::format("{}.{}-{:x}.part", path, getpid(), std::random_device()());
   File file(std::fopen(temporary.c_str(), "wbxe"));

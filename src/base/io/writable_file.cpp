@@ -20,7 +20,6 @@ std::string describe_file_error(int code) {
   return code == EPIPE ? "the reader closed the pipe" : std::generic_category().message(code);
 }
 
-/// Removes the last `count` bytes that were written, if they are the end of a regular file.
 void take_back(int descriptor, off_t count) {
   struct stat status {};
   if (count > 0 && fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) &&
@@ -60,7 +59,7 @@ WritableFile& WritableFile::operator=(WritableFile&& other) noexcept {
 void WritableFile::lock() {
   is_locked_ = flock(descriptor_, LOCK_EX | LOCK_NB) == 0;
   if (!is_locked_ && errno == EWOULDBLOCK) {
-    // Other errors mean that the file system has no locks, which is tolerated.
+    // Another process holds the lock. Other errors (a file system without locks) are ignored.
     throw FileError(name_, EWOULDBLOCK);
   }
 }

@@ -8,7 +8,6 @@
 
 namespace framejet {
 
-/// A failed system call on an output's file.
 class FileError : public OutputError {
  public:
   FileError(const std::string& name, int its_code);
@@ -33,12 +32,12 @@ class WritableFile {
   explicit operator bool() const { return descriptor_ >= 0; }
   int descriptor() const { return descriptor_; }
 
-  /// Takes an exclusive flock, which keeps other runs from writing to the file.
+  /// Takes an exclusive flock, which keeps other framejet processes from writing to the file.
   void lock();
   /// Writes all of `bytes`. On failure, a partial append to a regular file is rolled back.
   void write(std::string_view bytes);
   [[noreturn]] void fail(int code) const { throw FileError(name_, code); }
-  /// A network file system may report a full disk only here.
+  /// A network file system may not report a full disk until the file is closed.
   void close();
 
  private:
@@ -52,7 +51,7 @@ class WritableFile {
 void make_folders_for(const std::string& path);
 
 /// Locks the regular file at `path`, if one can be opened, without changing it. Throws a FileError
-/// if another run holds the lock.
+/// if another process holds the lock.
 WritableFile lock_if_present(const std::string& path);
 
 /// Pipes and devices are written in place, and their readers may stall.

@@ -28,7 +28,7 @@ Half::operator float() const {
   if (rest < 0x400) {
     magnitude = static_cast<float>(rest) * 0x1p-24F;
   } else {
-    const std::uint32_t rebias = rest >= 0x7c00 ? 224 : 112;  // 224 preserves infinity and NaN.
+    const std::uint32_t rebias = rest >= 0x7c00 ? 224 : 112;  // 224 gives infinity or NaN.
     magnitude = std::bit_cast<float>((rest << 13) + (rebias << 23));
   }
   return (bits & 0x8000U) != 0 ? -magnitude : magnitude;

@@ -75,7 +75,7 @@ Tensor gather(const Layout& layout, const std::byte* base) {
     const std::size_t outer =
         std::ranges::find_if(layout.shape, [](std::int64_t extent) { return extent > 1; }) -
         layout.shape.begin();
-    // Transposing weights dominates the time to plan a transformer, so large copies use threads.
+    // Large copies use threads: transposing weights dominates a transformer's engine build.
     constexpr std::int64_t kElementsWorthThreads = 1 << 18;
     if (tensor.size() < kElementsWorthThreads || outer + 1 == layout.shape.size()) {
       copy_from_axis(0, 0, to);

@@ -139,7 +139,7 @@ void write_npy(const std::string& path, const Tensor& tensor) {
   std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
                                    size_bytes(tensor.element()) == 1 ? '|' : '<',
                                    kNpyCodes[static_cast<int>(tensor.element())], extents);
-  // The data starts at a multiple of 64 bytes, after ten bytes, the header and a newline.
+  // Align the data to 64 bytes. The 11 is the 10-byte preamble plus the header's newline.
   header.resize(round_up(std::ssize(header) + 11, 64) - 11, ' ');
   header += '\n';
 

@@ -25,7 +25,7 @@ std::int64_t element_count(const Shape& shape) {
   if (shape.size() > kMaxRank) {
     throw ModelError("a tensor has {} dimensions; the limit is {}", shape.size(), kMaxRank);
   }
-  // An empty tensor's other extents obey the limit too, because strides multiply them.
+  // Zero extents count as 1, so that an empty tensor's strides cannot overflow either.
   std::int64_t count = 1;
   bool empty = false;
   for (const std::int64_t extent : shape) {

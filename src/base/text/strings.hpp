@@ -18,7 +18,6 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 /// Splits UTF-8 text into code points.
 std::vector<std::string> split_characters(std::string_view text);
 
-/// Concatenates `spell(item)` for all `items`, with `separator` between them.
 template <typename Items, typename Spell = std::identity>
 std::string join(const Items& items, std::string_view separator, Spell spell = {}) {
   std::string text;

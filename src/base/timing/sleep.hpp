@@ -13,7 +13,6 @@ inline Instant::duration as_duration(double seconds) {
   return std::chrono::duration_cast<Instant::duration>(std::chrono::duration<double>(seconds));
 }
 
-/// Returns early if a stop is requested.
 inline void sleep_until(Instant time, const std::stop_token& stop) {
   std::mutex mutex;
   std::unique_lock lock(mutex);

@@ -37,7 +37,7 @@ class BitReader {
     bits_left_ -= static_cast<int>(count);
   }
 
-  /// An unsigned Exp-Golomb code, which the standards call ue(v).
+  /// An unsigned Exp-Golomb code.
   std::int64_t ue() {
     int zeros = 0;
     while (!flag()) {
@@ -55,7 +55,7 @@ class BitReader {
     }
     return has_failed_ ? 0 : static_cast<int>(value);
   }
-  /// A signed Exp-Golomb code, se(v).
+  /// A signed Exp-Golomb code.
   std::int64_t se() {
     const std::int64_t code = ue();
     return code % 2 == 1 ? (code + 1) / 2 : -code / 2;

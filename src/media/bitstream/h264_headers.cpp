@@ -15,7 +15,7 @@ int read_list_count(BitReader& in) {
   return kLists[in.ue_up_to(9) % 5];
 }
 
-/// Checks the remaining slices of the picture. A slice at macroblock 0 starts the next picture.
+/// Stops at a slice with macroblock 0, which starts the next picture.
 bool are_further_slices_intra(NalUnits units) {
   while (!units.is_done()) {
     if (const std::string_view unit = units.take(); is_h264_slice(h264_unit_type(unit))) {

@@ -5,7 +5,7 @@
 namespace framejet {
 namespace {
 
-/// After this many regular pictures, an irregularity means a loss and not an encoder's quirk.
+/// After this many pictures in sequence, a jump in frame_num or POC is a loss, not a quirk.
 constexpr int kRegularPictures = 8;
 
 }  // namespace
@@ -38,8 +38,8 @@ bool H264References::shows_loss(const H264Picture& picture, bool suggests_new_se
 }
 
 bool H264References::recover(const H264Picture& picture, bool is_key) {
-  // Without a recovery point or keyframe flag, later pictures may refer past an intra picture,
-  // unless the stream has only one reference frame. Some broadcasts never mark entry points.
+  // Later pictures may refer past an unmarked intra picture, so it is an entry point only if the
+  // stream has one reference frame or, like some broadcasts, never marks entry points.
   const bool is_intra_entry =
       picture.is_intra &&
       (picture.recovery_frames || is_key || picture.sps.max_references <= 1 || !marks_entries_);

@@ -21,7 +21,7 @@ class H264References {
  private:
   bool continues_last(const H264Picture& picture) const;
   bool shows_loss(const H264Picture& picture, bool suggests_new_sequence);
-  /// Advances the recovery from damage. Returns true if the picture is an entry point.
+  /// Call while pictures are damaged. True if this one ends the damage or starts an intra refresh.
   bool recover(const H264Picture& picture, bool is_key);
 
   std::optional<H264Picture> last_;

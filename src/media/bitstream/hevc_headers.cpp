@@ -226,7 +226,7 @@ std::optional<HevcPicture> HevcHeaders::read(NalUnits units) {
       std::optional<HevcPicture> picture = read_slice(unit);
       if (picture) {
         picture->recovery_distance = recovery_distance;
-        // With several slices, the others may not be intra.
+        // Only the first slice is parsed, so a picture with more slices may not be all intra.
         picture->is_intra =
             picture->is_random_access || (picture->is_intra && !has_hevc_slice(units));
       }

@@ -15,7 +15,7 @@ namespace framejet {
 struct HevcReference {
   /// The POC relative to the current picture, or the POC's low bits if `has_only_low_bits`.
   std::int64_t order = 0;
-  bool is_used = false;  ///< The current picture is predicted from it.
+  bool is_used = false;  ///< The current picture is predicted from this reference.
   bool has_only_low_bits = false;
 };
 

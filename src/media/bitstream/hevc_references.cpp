@@ -23,7 +23,7 @@ void HevcReferences::apply_reference_set(const HevcPicture& picture, PictureStat
     if (found != stored_.end()) {
       kept_.push_back(*found);
     } else if (is_needed) {
-      kept_.push_back({order, true});  // Decoders substitute a grey picture.
+      kept_.push_back({order, true});  // Decoders put grey in place of a missing reference.
       status.follows_loss = true;
     }
     status.is_damaged = status.is_damaged || (is_needed && kept_.back().is_damaged);

@@ -29,7 +29,7 @@ class HevcReferences {
 
   PictureOrder order_;
   std::vector<Stored> stored_;
-  std::vector<Stored> kept_;  ///< Scratch space, kept to avoid allocations.
+  std::vector<Stored> kept_;  ///< Scratch space for the next `stored_`, to avoid allocations.
   bool is_first_ = true;
   bool skips_leading_ = false;
   /// The POC at which a running intra refresh completes.

@@ -17,7 +17,7 @@ class KeyframeReferences {
 
   /// Call for every packet, in decoding order.
   PictureStatus check(const AVPacket& packet, TimeGap gap);
-  /// The decoder has failed on one of the last `lag` packets.
+  /// Call when the decoder has failed on one of the last `lag` packets.
   void note_failure(int lag);
   void assume_intact() { is_intact_ = true; }
 

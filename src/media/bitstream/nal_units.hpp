@@ -13,7 +13,6 @@ enum H264Unit { kH264Slice = 1, kH264Partition = 2, kH264Idr = 5, kH264Sei, kH26
 
 inline int h264_unit_type(std::string_view unit) { return unit.empty() ? 0 : unit[0] & 0x1f; }
 
-/// Iterates over the NAL units of an H.264 or HEVC packet.
 class NalUnits {
  public:
   NalUnits(const AVCodecParameters& stream, const AVPacket& packet);

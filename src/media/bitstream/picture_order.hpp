@@ -9,13 +9,12 @@ namespace framejet {
 /// Reconstructs the picture order count (POC) of H.264 and HEVC from the low bits in slice headers.
 class PictureOrder {
  public:
-  /// Call at an IDR picture.
   void restart() {
     anchor_ = 0;
     recent_.clear();
   }
 
-  /// Returns the POC with these low bits that is nearest to the last anchor picture's.
+  /// Returns the POC with these low bits that is nearest to the last POC with `is_anchor`.
   std::int64_t unwrap(std::int64_t low, int bits, bool is_anchor) {
     const std::int64_t range = std::int64_t{1} << bits;
     const std::int64_t ahead = (low - anchor_) & (range - 1);

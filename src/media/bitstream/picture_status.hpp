@@ -10,8 +10,8 @@ struct PictureStatus {
   bool is_damaged = false;       ///< A reference picture is missing or damaged.
   bool follows_loss = false;     ///< This is the first picture to reveal a loss.
   bool continues_frame = false;  ///< A second field, or further slices of the last frame.
-  bool begins_sequence = false;  ///< The order restarts here, as signalled by the stream.
-  bool breaks_order = false;     ///< The order restarts here without being signalled.
+  bool begins_sequence = false;  ///< Display order restarts here, as at an IDR picture.
+  bool breaks_order = false;     ///< Display order restarts here without being signalled.
   bool is_entry_point = false;   ///< Decoding or a gradual intra refresh can start here.
 };
 

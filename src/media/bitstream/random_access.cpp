@@ -60,7 +60,7 @@ RandomAccess RandomAccessFinder::classify(const AVPacket& packet) {
   const Preamble found = stream_.codec_id == AV_CODEC_ID_H264 ? read_h264(units) : read_hevc(units);
   const bool is_key = av::is_key(packet);
   const bool has_all_sets = is_key && found.has_sequence_set && found.has_picture_set;
-  // Parameter sets sent apart from a keyframe may be needed after any later keyframe.
+  // After an SPS or PPS outside a keyframe, no keyframe is known to be decodable on its own.
   has_stray_sets_ |= (found.has_sequence_set || found.has_picture_set) && !has_all_sets;
   has_stray_sets_ |=
       av_packet_get_side_data(&packet, AV_PKT_DATA_NEW_EXTRADATA, nullptr) != nullptr;

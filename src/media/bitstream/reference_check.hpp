@@ -28,7 +28,7 @@ class ReferenceCheck {
     bool follows_loss = false;  ///< This is the first frame to reveal a missing reference.
     /// The decoder must be drained first, or it would reorder old frames among the new ones.
     bool needs_flush = false;
-    bool ends_wait = false;  ///< kMaxDamagedRun was reached.
+    bool ends_wait = false;  ///< Damage is now assumed to be over, after kMaxDamagedRun frames.
   };
 
   /// `stream` must outlive this object.
@@ -36,7 +36,7 @@ class ReferenceCheck {
 
   /// Call for every packet, in decoding order. Packets with unreadable headers count as undamaged.
   Result check(const AVPacket& packet);
-  /// The decoder has failed on one of the last `lag` packets.
+  /// Call when the decoder has failed on one of the last `lag` packets.
   void note_failure(int lag) { state_.others.note_failure(lag); }
   /// Starts a new stream, as after a seek. Parameter sets are kept.
   void reset();

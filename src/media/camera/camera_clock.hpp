@@ -32,7 +32,7 @@ class CameraClock {
     return time_;
   }
 
-  /// The next timestamp starts a new clock.
+  /// The next frame is timed by its arrival, since timestamps restart on reconnection.
   void note_reconnection() { last_stamp_.reset(); }
   double period() const { return period_.value_or(kDefaultPeriodSeconds); }
 

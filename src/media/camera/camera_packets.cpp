@@ -13,7 +13,7 @@ constexpr std::chrono::seconds kMaxWaitForKey{10};
 constexpr std::chrono::seconds kMaxWaitForFrame{20};
 
 bool can_start_decoding(const ReceivedPacket& received) {
-  // Other codecs' keyframes are not always flagged, so any of their packets may start decoding.
+  // Only H.264 and HEVC flag keyframes reliably; other codecs may start at any packet.
   const AVCodecID codec = received.stream->parameters->codec_id;
   return (codec != AV_CODEC_ID_H264 && codec != AV_CODEC_ID_HEVC) || av::is_key(*received.packet);
 }

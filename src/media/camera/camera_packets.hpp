@@ -21,17 +21,17 @@ class CameraPackets final : public PacketSource {
   CameraPackets(Receiver& receiver, std::stop_token stop, OnDown on_down)
       : receiver_(receiver), stop_(std::move(stop)), on_down_(std::move(on_down)) {}
 
-  /// Waits for a new decoder's first packet and for its slot to open. Returns false if stopped.
+  /// Waits for a packet and, on a GPU, for this camera's turn to open a decoder. False if stopped.
   bool begin(bool on_gpu);
-  /// Returns kEnd if stopped or if the codec parameters change. Throws SourceError if the packets
-  /// have long produced no frame.
+  /// Returns kEnd if stopped or if the codec parameters change. Throws SourceError after 20 s of
+  /// packets without a decoded frame.
   Next next(AVPacket& packet) override;
   /// Call for each decoded frame, to restart the timeout of `next`.
   void note_frame();
   /// Drops the connection after a decoder failure.
   void reconnect();
 
-  // A frame's tag is the epoch of its packet, or 0 if the decoder does not pass tags on.
+  // `tag` is the `epoch_` of a frame's packet, or 0 if unknown. A gap is a run of missed packets.
   bool is_before_gap(std::int64_t tag) const { return tag > 0 && tag < epoch_; }
   bool is_before_outage(std::int64_t tag) const { return tag > 0 && tag < connection_epoch_; }
 

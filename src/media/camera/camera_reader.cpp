@@ -20,7 +20,7 @@ class CameraReader final : public Reader {
         clock_(options.access.timeout_seconds),
         receiver_(source, options, std::move(first)),
         packets_(receiver_, options.stop, options.on_down) {
-    constexpr int kMaxThreads = 3;  // Each further thread adds a frame of latency.
+    constexpr int kMaxThreads = 3;  // Each extra decoder thread adds a frame of latency.
     options_.software_threads = std::min(options.software_threads, kMaxThreads);
   }
 
@@ -87,8 +87,8 @@ class CameraReader final : public Reader {
                            : !packets_.is_before_gap(decoded.tag) && has_settled();
   }
 
-  /// Cameras that start together stall each other while their decoders open. So a camera discards
-  /// frames until all have opened and its own arrive on time.
+  /// Cameras that start together stall each other while their decoders open. So frames are
+  /// discarded until all decoders are open and this camera has caught up, or tried to for 3 s.
   bool has_settled() {
     constexpr std::chrono::milliseconds kOnTime(100);
     constexpr std::chrono::seconds kLongestCatchingUp(3);
@@ -153,7 +153,7 @@ class CameraReader final : public Reader {
   ReadOptions options_;
   MaxHeldFrames max_held_;
   CameraClock clock_;
-  std::int64_t connection_ = 0;  ///< The connection of the last frame returned, or 0.
+  std::int64_t connection_ = 0;  ///< The last frame's connection number; 0 before any frame.
   std::int64_t next_index_ = 0;
   std::int64_t dropped_ = 0;
   std::int64_t damaged_ = 0;

@@ -22,7 +22,7 @@ class DecoderOpenSchedule {
 
   static constexpr std::chrono::milliseconds kSpacing{250};
 
-  /// The process has one schedule, because it has one CUDA context for each GPU.
+  /// One schedule serves the process, since all decoders on a GPU share a CUDA context.
   static DecoderOpenSchedule& of_process() {
     static DecoderOpenSchedule schedule;
     return schedule;

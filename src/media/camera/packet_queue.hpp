@@ -60,7 +60,7 @@ class PacketQueue {
 
   bool is_empty() const { return waiting_.empty(); }
 
-  /// Drops all packets but keeps the first failure notice. The count includes earlier drops.
+  /// Keeps only the first failure notice. Returns the packets dropped, with their `dropped_before`.
   std::int64_t drop_packets() {
     std::int64_t dropped = 0;
     for (const ReceivedPacket& received : waiting_) {

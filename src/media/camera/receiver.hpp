@@ -13,7 +13,7 @@
 
 namespace framejet {
 
-/// The result of opening a URL before it was known to be a camera.
+/// An open that was attempted before the URL was known to be a camera, and its outcome.
 struct FirstAttempt {
   std::unique_ptr<Demuxer> connected;
   bool was_login_refused = false;

@@ -22,17 +22,15 @@ struct DecodedFrame {
   bool has_aspect_tag = false;
 };
 
-/// A video decoder together with the uploader that owns its frames' memory.
 class DecodeSession {
  public:
-  /// `orientation` is the default for frames without their own.
+  /// `orientation` applies to frames that carry no orientation.
   DecodeSession(PacketSource& packets, const std::string& name, const ReadOptions& options,
                 Orientation orientation, VideoDecoder::OnDamage on_damage);
   DecodeSession(const DecodeSession&) = delete;
   DecodeSession& operator=(const DecodeSession&) = delete;
   ~DecodeSession();
 
-  /// Returns the next frame in display order, or nothing at the end.
   std::optional<DecodedFrame> next();
   VideoDecoder& decoder() { return parts_->decoder; }
   SurfacePool* surfaces() { return parts_->uploader.surfaces(); }

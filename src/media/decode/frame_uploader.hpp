@@ -21,7 +21,7 @@ class FrameUploader {
   /// Null without a GPU.
   SurfacePool* surfaces() { return surfaces_ ? &*surfaces_ : nullptr; }
 
-  /// `orientation` is the default for a frame without its own.
+  /// `orientation` applies if the frame carries no orientation.
   Frame to_frame(av::FramePtr decoded, Orientation orientation);
 
  private:

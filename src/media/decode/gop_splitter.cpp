@@ -4,9 +4,9 @@ namespace framejet {
 namespace {
 
 constexpr int kMinChunk = 16;
-/// An open GOP needs a flush, at which FFmpeg reinitialises NVDEC for H.264. That costs 60 frames.
+/// An open H.264 GOP needs a flush, which restarts NVDEC: as slow as decoding 60 frames.
 constexpr int kMinOpenH264Chunk = 200;
-/// A decoder reorders at most 16 frames, each of which may be two field packets.
+/// The most packets that two chunks share: a keyframe and 16 reordered frames, two fields each.
 constexpr int kMaxOverlap = 34;
 /// Limits how much of a chunk is buffered while reading ahead to find the next one.
 constexpr std::int64_t kMaxBytesAhead = 128 << 20;
@@ -30,7 +30,7 @@ bool GopSplitter::starts_chunk(const AVPacket& packet, RandomAccess entry) const
   if (entry == RandomAccess::kNone || overlap_ || length < kMinChunk) {
     return false;
   }
-  // Without PTS, a frame's time depends on later packets, so such a stream is not split.
+  // Do not split where a container omits the PTS: frame times then depend on later packets.
   const bool has_times = packet.pts != AV_NOPTS_VALUE;
   if (entry == RandomAccess::kClosed) {
     return has_times || !demuxer_.has_timestamps();
@@ -39,8 +39,8 @@ bool GopSplitter::starts_chunk(const AVPacket& packet, RandomAccess entry) const
          (parameters_->codec_id != AV_CODEC_ID_H264 || length >= kMinOpenH264Chunk);
 }
 
-/// An open GOP's leading pictures need both its keyframe and the previous chunk, so that chunk gets
-/// copies of the first packets.
+/// An open GOP's leading pictures refer to both its keyframe and the previous GOP, so the previous
+/// chunk also gets copies of this GOP's first packets.
 void GopSplitter::share_with_former(AVPacket& packet) {
   const auto is_shortly_before = [&](std::int64_t stamp) {
     const double lead = (static_cast<double>(*overlap_) - stamp) * av_q2d(time_base_);

@@ -106,7 +106,7 @@ av::CodecPtr Nvdec::make_decoder(AVCodecID id) {
   decoder->get_format = choose_format;
   decoder->thread_count = 1;  // More threads would only hold more surfaces.
   // Up to FFmpeg 5.1 a frame is an NVDEC surface; from 6.0 it is a copy unless this flag is set.
-  // That is safe: FFmpeg allots five spare surfaces, and SurfacePool holds at most two.
+  // The flag is safe here: FFmpeg allots five spare surfaces, and SurfacePool holds at most two.
 #ifdef AV_HWACCEL_FLAG_UNSAFE_OUTPUT
   decoder->hwaccel_flags |= AV_HWACCEL_FLAG_UNSAFE_OUTPUT;
 #endif
@@ -125,17 +125,17 @@ void Nvdec::hold_format(const AVCodecContext& decoder) {
 AVPixelFormat Nvdec::choose_format(AVCodecContext* decoder, const AVPixelFormat* offers) noexcept {
   std::string& refusal = static_cast<Nvdec*>(decoder->opaque)->refusal_;
   if (!refusal.empty()) {
-    return AV_PIX_FMT_NONE;  // The H.264 decoder asks again for each slice.
+    return AV_PIX_FMT_NONE;  // Already refused, but H.264 asks again for each slice.
   }
-  // With an odd size, FFmpeg looks for the chroma plane in the wrong row.
+  // Refuse odd sizes, for which FFmpeg looks for the chroma plane in the wrong row.
   const bool is_even = decoder->coded_width % 2 == 0 && decoder->coded_height % 2 == 0;
   for (; *offers != AV_PIX_FMT_NONE && is_even; ++offers) {
     if (*offers == AV_PIX_FMT_CUDA) {
       return AV_PIX_FMT_CUDA;
     }
   }
-  // Accepting a software format would be simpler, but this decoder has one thread, AV1's has no
-  // software path, and FFmpeg 5.1's HEVC decoder crashes if it leaves the hardware mid-stream.
+  // Refuse software formats too: this decoder has only one thread, AV1's has no software path,
+  // and FFmpeg 5.1's HEVC decoder crashes if it leaves the hardware mid-stream.
   refusal = describe_refusal(*decoder);
   return AV_PIX_FMT_NONE;
 }

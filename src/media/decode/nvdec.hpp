@@ -11,7 +11,6 @@ namespace framejet {
 /// for each codec and use the default stream. Returns null if FFmpeg cannot use CUDA.
 av::BufferPtr share_with_ffmpeg(const cuda::Stream& stream);
 
-/// Sets up an FFmpeg decoder to use NVDEC on our CUDA context and stream.
 class Nvdec {
  public:
   /// The stream must outlive the decoder and its frames.

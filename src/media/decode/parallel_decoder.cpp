@@ -32,7 +32,7 @@ class ParallelDecoder::Worker final : public PacketSource {
     }
     while (!is_in_chunk_ || !splitter_.next_packet(unfinished_.back(), packet)) {
       is_in_chunk_ = false;
-      // Block only if this decoder buffers no frames, or the reader could wait for them for ever.
+      // Wait for a chunk only if this decoder holds no frames, or the reader could deadlock.
       const Assignment assignment =
           assigned_ ? *std::exchange(assigned_, {}) : splitter_.assign(unfinished_.empty());
       if (assignment.kind == Assignment::Kind::kNoMore) {
@@ -106,7 +106,7 @@ bool ParallelDecoder::put(std::int64_t chunk, Item item) {
   std::unique_lock lock(mutex_);
   chunk = std::max(chunk, current_);
   if (decoded != nullptr) {
-    // The current chunk always gets room, or later ones could fill the budget and deadlock.
+    // The chunk being read may always queue this many frames, or later chunks could starve it.
     constexpr std::size_t kAlwaysAhead = 4;
     has_room_.wait(lock, [&] {
       return is_closed_ || (chunk == current_ && items_[chunk].size() < kAlwaysAhead) ||
@@ -140,7 +140,7 @@ ParallelDecoder::Item ParallelDecoder::take() {
 }
 
 std::optional<DecodedFrame> ParallelDecoder::next() {
-  // A chunk ends only after the next has begun or the file has ended, so this check is reliable.
+  // No race: the splitter ends a chunk only once the next has begun or the file has ended.
   while (!splitter_.is_past_end(current_)) {
     Item item = take();
     if (auto* decoded = std::get_if<DecodedFrame>(&item)) {

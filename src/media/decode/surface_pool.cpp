@@ -74,7 +74,7 @@ SurfacePool::~SurfacePool() {
   try {
     stream_.synchronize();
   } catch (const DeviceError&) {
-    return;  // Anyone who waits on a frame's event gets the same error.
+    return;  // Ignored: waiting on a frame's event reports the same error.
   }
 }
 
@@ -95,7 +95,7 @@ int SurfacePool::give_buffer(AVCodecContext* decoder, AVFrame* frame, int flags)
     static_cast<SurfacePool*>(decoder->opaque)->lend_surface(*decoder, *frame);
     return 0;
   } catch (const std::exception&) {
-    // `place` will hit the same error and report it.
+    // Fall back to FFmpeg's buffer; `place` will hit the same error and report it.
     return avcodec_default_get_buffer2(decoder, frame, flags);
   }
 }

@@ -20,10 +20,10 @@ struct Surface {
 };
 
 /// A pool of GPU buffers for one reader's frames. Frames are copied out of the decoder's own
-/// surfaces, so holding any number of them cannot starve it.
+/// surfaces, so holding any number of frames cannot starve the decoder.
 ///
-/// All writes use one CUDA stream, so they are ordered. Reads have finished when a surface is
-/// released, because its holder keeps it until then.
+/// All writes use one CUDA stream, so they are ordered. A holder must keep its surface until its
+/// GPU reads have finished.
 class SurfacePool {
  public:
   struct Placed {

@@ -182,7 +182,7 @@ void VideoDecoder::check_references() {
     }
     return;
   }
-  // The packet is decoded but not output, because a gradual intra refresh builds on it.
+  // Decode the damaged frame without outputting it, because an intra refresh may build on it.
   packet_->flags |= AV_PKT_FLAG_DISCARD;
   last_damaged_ = packet_number_;
   if (is_wanted && checked_.is_frame) {
@@ -218,7 +218,7 @@ void VideoDecoder::report_skipped(std::optional<ReferenceCheck::Order> order) {
 }
 
 void VideoDecoder::send_packet() {
-  // Wrappers of external decoders apply the discard flag to the wrong frame.
+  // Skip damaged packets for wrappers such as libdav1d, which would discard the wrong frame.
   if (checked_.is_damaged && decoder_->codec->wrapper_name != nullptr) {
     return;
   }
@@ -239,7 +239,6 @@ void VideoDecoder::drain(Draining why) {
   }
 }
 
-/// Handles a decode call's result: falls back to software, or reports damage.
 void VideoDecoder::inspect(int status) {
   if (is_refused()) {
     if (draining_ == Draining::kNo) {

@@ -15,12 +15,11 @@
 
 namespace framejet {
 
-/// A report about a frame that did not decode cleanly.
 struct Damage {
   enum class Kind {
     kConcealed,    ///< The frame is output, with the errors concealed.
     kUndecodable,  ///< The decoder rejected the packet.
-    kWaiting,      ///< References are missing. Reported at once, and later again as kSkipped.
+    kWaiting,      ///< Lacks references. An early notice; kSkipped follows for the same frame.
     kSkipped,      ///< Not output. Reported in display order, just before the next good frame.
     kMissing,      ///< A reference frame never arrived. Reported like kSkipped.
   };
@@ -45,7 +44,6 @@ class VideoDecoder {
   VideoDecoder(PacketSource& packets, std::string name, const ReadOptions& options,
                SurfacePool* surfaces, OnDamage on_damage);
 
-  /// The next frame in display order, or null at the end.
   av::FramePtr next();
   /// The tag of the last frame's packet, or 0 if the codec does not pass tags on.
   std::int64_t tag() const { return frame_tag_; }

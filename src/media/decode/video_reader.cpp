@@ -62,7 +62,7 @@ class VideoReader final : public Reader {
   std::int64_t take_damaged_frames() override { return std::exchange(untaken_damaged_, 0); }
 
  private:
-  /// The state of a seek until its first frame arrives.
+  /// A seek whose first frame has not been decoded yet.
   struct Seek {
     double lead_seconds = 0;  ///< How far before `from_seconds` the seek went.
     bool lacks_references = false;
@@ -209,8 +209,8 @@ class VideoReader final : public Reader {
     }
   }
 
-  /// Counts the frames just skipped that fall in the time range. They are assumed to lie at
-  /// multiples of `delta` from `time`.
+  /// Counts the frames just skipped for damage, if within the requested time range. Their times are
+  /// estimated as `time` plus multiples of `delta`.
   void count_damaged(double time, double delta) {
     for (; unplaced_damaged_ > 0; --unplaced_damaged_) {
       const double own_time = std::max(time + unplaced_damaged_ * delta, 0.0);

@@ -140,13 +140,13 @@ void Demuxer::open_url(const std::string& url, const Access& access) {
   av::Options options{{"allowed_media_types", "video"}};
   if (access.over_udp) {
     options.set("rtsp_transport", "udp");
-    // A keyframe arrives in one burst.
+    // A 4 MiB socket buffer, because a keyframe arrives in one burst.
     options.set("buffer_size", "4194304");
   } else {
     options.set("rtsp_flags", "prefer_tcp");
   }
   av_dict_set_int(options.address(), "live_start_index", -selection_.segments_back, 0);
-  // Only our deadline should end the wait for a live playlist's next segment.
+  // Reload a live playlist often enough that only IoDeadline ends the wait for a segment.
   options.set("max_reload", "1000");
   // FFmpeg would mistake a HEIC for an MP4 without an index, so the raw bytes are requested.
   const bool is_heif = selection_.takes_image && has_heif_extension(path_of(url));
@@ -401,7 +401,7 @@ std::optional<double> Demuxer::length_seconds() const {
 }
 
 double Demuxer::timeout_seconds() const {
-  constexpr double kMinForFile = 10;  // A file is not retried, so it gets longer.
+  constexpr double kMinForFile = 10;  // A generous timeout, since a file is not retried.
   // A live playlist is silent between its segments, which rarely last over ten seconds.
   constexpr double kMinForPlaylist = 30;
   const double min_for_camera = input_ && is_playlist() ? kMinForPlaylist : 0;

@@ -21,14 +21,13 @@ class LoginError : public SourceError {
   using SourceError::SourceError;
 };
 
-/// Which part of an input to read.
 struct DemuxOptions {
   std::optional<int> stream;  ///< See ReadOptions::stream.
   int segments_back = 1;      ///< Start this many segments before the end of a live playlist.
   bool takes_image = false;   ///< Accept a still image too. The caller must try `take_image` first.
 };
 
-/// Reads the packets of one video stream from a file, a URL or a V4L2 device.
+/// Reads one video stream from a file, a URL or a V4L2 device.
 class Demuxer final : public PacketSource {
  public:
   Demuxer(const std::string& location, std::stop_token stop, const Access& access = {},
@@ -37,7 +36,7 @@ class Demuxer final : public PacketSource {
   /// Returns the file's bytes if the input is a still image. There are then no packets.
   std::optional<std::string> take_image() { return std::exchange(image_, {}); }
 
-  /// As configured, or else as guessed from the opened input.
+  /// Access::is_camera if set, or else guessed from the opened input.
   bool is_camera() const { return is_camera_; }
   /// True for HLS and DASH.
   bool is_playlist() const;
@@ -51,7 +50,7 @@ class Demuxer final : public PacketSource {
   Next next(AVPacket& packet) override;
   /// Why reading ended early, or empty.
   const std::string& failure() const { return failure_; }
-  /// Detected on opening. The packets before the truncation can still be read.
+  /// True if the file is shorter than its headers say. Its packets can still be read.
   bool is_truncated() const { return is_truncated_; }
 
   /// Seeks to a keyframe at or before the timestamp. Returns false, with no effect, if it cannot.

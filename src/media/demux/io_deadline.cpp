@@ -32,7 +32,7 @@ OpenResult open_with_deadline(const std::string& location, const AVInputFormat* 
   });
   std::future<OpenResult> opening = open.get_future();
   std::thread opener(std::move(open));
-  // FFmpeg polls the interrupt callback every 100 ms, so a thread that takes longer is stuck.
+  // FFmpeg polls for an abort every 100 ms, so a thread that ignores one this long is stuck.
   constexpr std::chrono::milliseconds kGrace(200);
   for (bool was_over = false; opening.wait_for(kGrace) != std::future_status::ready;) {
     if (std::exchange(was_over, deadline->should_abort())) {

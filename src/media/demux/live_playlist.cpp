@@ -52,9 +52,9 @@ std::optional<Instant> LivePlaylist::schedule(const AVPacket& packet, Instant no
   const double delta = seconds - std::exchange(last_seconds_, seconds);
   // Play slightly fast, or a camera with a faster clock would build up an ever longer delay.
   constexpr double kSpeed = 1.001;
-  // Limits the burst after a late segment, which would overload the stages.
+  // The top playback speed after a late segment; a burst would overload the pipeline.
   constexpr double kCatchUpSpeed = 1.25;
-  // Having to wait again while catching up means that we are at the live edge, so replan from now.
+  // A packet this late during catch-up means we are at the live edge, so pacing restarts from now.
   constexpr std::chrono::milliseconds kJitter(500);
   const bool was_late = due_ > planned_ + kJitter;
   due_ += as_duration(delta / kCatchUpSpeed);

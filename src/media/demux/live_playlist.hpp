@@ -14,8 +14,7 @@ namespace framejet {
 /// a reconnection it repeats packets, which are dropped here.
 class LivePlaylist {
  public:
-  /// How many segments before the live edge to start: one, or after a short outage enough to miss
-  /// nothing.
+  /// How many segments before the live edge to start: 1, or 3 to cover a short outage.
   int segments_back(Instant now) const;
   /// Call for each connection. Throws SourceError if a live playlist has ended, since it would
   /// otherwise replay from its start.

@@ -11,8 +11,8 @@ namespace framejet {
 /// Delays a file's packets to their timestamps, so that the file plays like a camera.
 class Pacer final : public PacketSource {
  public:
-  /// A `frame_rate` replaces the timestamps. A jump of over ten seconds in them is treated as a
-  /// discontinuity, and not waited out.
+  /// If set, `frame_rate` replaces the timestamps. A timestamp jump of over ten seconds is treated
+  /// as a discontinuity, and not waited out.
   Pacer(Demuxer& demuxer, std::stop_token stop, std::optional<double> frame_rate)
       : demuxer_(demuxer),
         stop_(std::move(stop)),

@@ -6,7 +6,6 @@
 
 namespace framejet {
 
-/// The interface through which a VideoDecoder pulls its packets.
 class PacketSource {
  public:
   enum class Next {

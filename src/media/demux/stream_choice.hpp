@@ -11,7 +11,7 @@ namespace framejet {
 /// Returns the video streams in order, without cover art.
 std::vector<AVStream*> video_streams(const AVFormatContext& input);
 
-/// Returns the stream at index `number`, or by default the largest. Null if there is none.
+/// Returns `videos[number]`, or by default the highest resolution. Null if there is none.
 AVStream* choose_video_stream(const std::vector<AVStream*>& videos, std::optional<int> number);
 
 /// Formats the streams as in "0 (h264, 640x360), 1 (hevc, 1920x1080)".

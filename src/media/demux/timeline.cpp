@@ -30,7 +30,7 @@ Timeline::FrameTime Timeline::advance(std::optional<double> stamp, double durati
 }
 
 double Timeline::time_of(double stamp, double expected) {
-  // A single stray timestamp looks like a discontinuity, so undo that if the old clock resumes.
+  // If timestamps return to the previous origin, the discontinuity was one stray value: undo it.
   if (const std::optional<double> former = std::exchange(former_origin_, std::nullopt);
       former && std::abs(stamp - *former - expected) < period_ / 2) {
     origin_ = former;
@@ -47,7 +47,7 @@ double Timeline::time_of(double stamp, double expected) {
 }
 
 void Timeline::note_loss() {
-  // A decoder reorders up to 16 frames, so the gap may appear that much later.
+  // A decoder reorders up to 16 frames, so a loss may show in the timestamps that much later.
   constexpr int kLongestDelay = 17;
   counts_by_time_ = kLongestDelay;
   ++losses_;

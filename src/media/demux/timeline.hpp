@@ -29,7 +29,7 @@ class Timeline {
   /// After a seek, the next frame's index is estimated from its time.
   void note_seek() { has_sought_ = true; }
 
-  /// Converts a time back to a stream timestamp, once any frame has had one.
+  /// Converts a time back to a stream timestamp. Empty until a frame has had a timestamp.
   std::optional<double> stamp_at(double time) const {
     return origin_ ? std::optional(*origin_ + time) : std::nullopt;
   }

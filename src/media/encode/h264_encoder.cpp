@@ -10,7 +10,7 @@
 namespace framejet {
 namespace {
 
-/// Limits the lookahead and thread count, since a killed process loses the buffered frames.
+/// The cap on lookahead and threads, since a killed process loses the frames they buffer.
 int frames_in_half_a_second(const H264Format& format) {
   return std::max(static_cast<int>(av_q2d(format.rate) / 2), 1);
 }

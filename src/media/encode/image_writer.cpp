@@ -25,7 +25,6 @@ av::FramePtr draw_image(const Picture& picture, const Overlay& overlay, AVCodecI
   return frame;
 }
 
-/// `path` is for messages.
 std::string encode_image(const std::string& path, AVCodecID id, AVFrame& frame, int quantiser) {
   av::capture_log();
   const AVCodec* codec = avcodec_find_encoder(id);

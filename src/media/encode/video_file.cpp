@@ -63,7 +63,7 @@ void copy_with_index(const std::string& path, const char* muxer, double last_fra
       return;
     }
     packet->dts = packet->pts;  // Our encoder makes no B-frames.
-    // The demuxer gives no durations, and the muxer needs only the last frame's.
+    // The demuxer gives no durations. All packets get the last frame's, the only one that is used.
     packet->duration = std::llround(last_frame_seconds / av_q2d(from.time_base));
     av_packet_rescale_ts(packet.get(), from.time_base, to.time_base);
     copy.write(*packet);
@@ -77,7 +77,7 @@ void copy_with_index(const std::string& path, const char* muxer, double last_fra
 /// seek and count frames. If stopped, or if the disk is full, the fragmented file is kept.
 void rewrite_with_index(const std::string& path, const char* muxer, double last_frame_seconds,
                         const std::stop_token& stop) {
-  // Without a temporary file, the copy would overwrite its own input.
+  // Skip a read-only folder: without a temporary file, the remux would overwrite its own input.
   std::error_code is_gone;
   const std::filesystem::path folder = std::filesystem::canonical(path, is_gone).parent_path();
   if (stop.stop_requested() || is_pipe_or_device(path) || access(folder.c_str(), W_OK) != 0) {

@@ -12,8 +12,8 @@ namespace framejet {
 
 struct VideoContainer;
 
-/// An H.264 file that stays playable if the process is killed: it is published with its first
-/// frame, and grows by whole fragments of at most a second. It is unusable after an OutputError.
+/// An H.264 file that stays playable if the process is killed: it appears at its path with its
+/// first frame, and grows by whole fragments of at most a second. Unusable after an OutputError.
 class VideoFile {
  public:
   struct Options {

@@ -20,7 +20,7 @@ class VideoRecorder {
     double segment_seconds = 0;      ///< 0 writes one file.
     std::shared_ptr<cuda::Gpu> gpu;  ///< NVENC is tried if there is one.
     std::stop_token stop;
-    /// An optional check that throws if a later segment must not overwrite `path`.
+    /// Optional. Called with each later segment's path; throws to forbid overwriting that file.
     std::function<void(const std::string& path)> check_segment;
   };
 
@@ -30,7 +30,6 @@ class VideoRecorder {
   void add(AVFrame& frame, double time, double duration);
   void finish();
 
-  /// Whether any file has been published, and whether the current one has.
   bool has_written() const { return published_files_ > 0; }
   bool is_writing() const { return file_ && is_counted_; }
 
@@ -40,7 +39,7 @@ class VideoRecorder {
   Options options_;
   std::optional<cuda::Stream> stream_;
   std::unique_ptr<VideoFile> file_;
-  WritableFile lock_;  ///< Locks the output's base path, which is the one that a second run checks.
+  WritableFile lock_;  ///< Locks `options_.path` for all segments, against other processes.
   int published_files_ = 0;
   bool is_counted_ = false;  ///< The current file is included in `published_files_`.
   double start_ = 0;

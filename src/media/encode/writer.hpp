@@ -15,7 +15,6 @@ namespace framejet {
 /// Draws on a copy of a picture just before it is encoded. The picture fills `area` of the canvas.
 using Overlay = std::function<void(const Canvas& canvas, const Box& area)>;
 
-/// Checks the extension, ignoring case.
 bool can_write_image(const std::string& path);
 
 /// Renders the picture now, and returns a function that encodes it later on any thread. The

@@ -21,7 +21,7 @@ class TagDirectory {
   std::string_view block_;
 };
 
-/// Converts an EXIF or TIFF orientation. Undefined values mean upright.
+/// Undefined EXIF or TIFF values mean upright.
 Orientation tagged_orientation(std::uint64_t value);
 
 /// The block may be empty, and may begin with "Exif\0\0".

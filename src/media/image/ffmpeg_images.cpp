@@ -88,7 +88,7 @@ class StillImages final : public ImageFile {
 
   int page_count() const override { return static_cast<int>(parts_.size()); }
 
-  /// Each picture gets a new decoder, so no pixels can leak into the next one.
+  /// Each picture gets a new decoder, so a damaged one cannot show the previous one's pixels.
   Page decode(int page) override {
     const std::string_view bytes = parts_[page];
     const av::PacketPtr packet = av::make_packet();

@@ -98,7 +98,7 @@ struct ShownAxis {
   int first = 0;  ///< The lowest stored coordinate.
   int length = 0;
 
-  /// `offset` is the distance from the old centre to the new one.
+  /// Applies a `clap` crop, whose centre is `offset` pixels from the current centre.
   void crop(double new_length, double offset) {
     if (new_length >= 1 && new_length <= length && std::isfinite(offset)) {
       const int spare = length - static_cast<int>(std::lround(new_length));

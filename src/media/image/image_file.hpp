@@ -19,7 +19,7 @@ struct Page {
   av::FramePtr pixels;
   Orientation orientation = Orientation::kUpright;
   double duration_seconds = 0;           ///< 0 unless the page is a frame of an animation.
-  std::optional<SampleRange> stretched;  ///< Set if the contrast was stretched.
+  std::optional<SampleRange> stretched;  ///< The range that was stretched to 0..255, if any.
   bool is_damaged = false;               ///< The decoder concealed errors.
 };
 

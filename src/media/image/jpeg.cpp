@@ -121,7 +121,7 @@ void add_indexed_pages(std::string_view content, std::vector<JpegPart>& pages) {
       return;
     }
     part = read_jpeg_part(bytes);
-    // The class is undefined both for Pillow's real pictures and for phones' grey gain maps.
+    // Pillow's pictures and phones' grey gain maps both have kUndefinedClass, so check the content.
     const bool is_auxiliary =
         part.mentions_auxiliary_images || (part.components == 1 && first.components > 1);
     if (kind == kMultiFrameClass || (kind == kUndefinedClass && !is_auxiliary)) {

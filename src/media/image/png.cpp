@@ -9,7 +9,6 @@ namespace {
 
 constexpr std::size_t kPngChecksumBytes = 4;
 
-/// Returns the payload of the first chunk of this type before IEND.
 std::optional<std::string_view> find_png_chunk(std::string_view content, std::string_view type) {
   constexpr std::size_t kSignature = 8;
   constexpr std::size_t kFraming = 8 + kPngChecksumBytes;  // The length and the type come first.
@@ -30,7 +29,7 @@ std::unique_ptr<ImageFile> open_png(std::string_view content) {
   if (big_endian(find_png_chunk(content, "acTL").value_or("").substr(0, 4)) > 1) {
     return open_animation(ImageType::kPng, "apng", content, orientation);
   }
-  std::vector<std::string_view> parts;  // A recorded stream concatenates PNGs.
+  std::vector<std::string_view> parts;  // The file may be several concatenated PNGs.
   while (image_type(content) == ImageType::kPng) {
     const std::optional<std::string_view> end = find_png_chunk(content, "IEND");
     parts.push_back(end ? content.substr(0, end->data() + kPngChecksumBytes - content.data())

@@ -63,7 +63,7 @@ SampleRange used_range(const DeepSamples& samples) {
 }
 
 bool is_narrow(SampleRange range, double full_scale) {
-  // A quarter includes 14-bit sensor data stored in 16 bits.
+  // The limit is a quarter so that 14-bit sensor data stored in 16 bits counts as narrow.
   return range.high > range.low && range.high - range.low <= full_scale / 4;
 }
 

@@ -42,11 +42,11 @@ av::FramePtr to_8_bits(const DeepSamples& samples, SampleRange range);
 /// True for grey, with or without alpha.
 bool is_grey(const AVFrame& frame);
 
-/// If a grey or RGB frame of more than 10 bits uses a narrow range, replaces it with a stretched
-/// 8-bit frame and returns that range.
+/// If a grey or RGB frame of more than 10 bits uses at most a quarter of its range, replaces it
+/// with a stretched 8-bit frame and returns the range used.
 std::optional<SampleRange> stretch_narrow_range(av::FramePtr& frame);
 
-/// Logs that a source is being stretched. Call it once for each source.
+/// Call once for each source.
 void report_stretch(std::string_view name, SampleRange range);
 
 }  // namespace framejet

@@ -12,7 +12,6 @@ void capture_tiff_errors();
 /// Builds an error from libtiff's first message on this thread since capture_tiff_errors.
 SourceError tiff_error();
 
-/// Returns a single-valued tag of the current directory, or `absent`.
 template <typename Value>
 Value tiff_field(TIFF* tiff, std::uint32_t tag, Value absent) {
   TIFFGetField(tiff, tag, &absent);

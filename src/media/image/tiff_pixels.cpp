@@ -41,7 +41,7 @@ void map_bytes(AVFrame& frame, int channels, Function function) {
 }
 
 /// Returns the value that means white, or nothing if the picture needs stretching. Integers of up
-/// to 16 bits use their type's range; other types use the smallest common range that fits.
+/// to 16 bits use their type's maximum; others the least that fits of 1 (floats), 255, 65535 etc.
 std::optional<double> full_scale_of(const TiffLayout& layout, SampleRange used) {
   const int value_bits = layout.bits - (layout.format == SAMPLEFORMAT_INT ? 1 : 0);
   const double widest = std::ldexp(1, value_bits) - 1;
@@ -109,7 +109,7 @@ void lab_to_srgb(std::span<double> pixel) {
   }
 }
 
-/// libtiff's own conversion has a yellow cast.
+/// Converts L*a*b* here, because libtiff's conversion has a yellow cast.
 av::FramePtr read_lab_colors(TIFF* tiff, TiffLayout layout) {
   layout.channels = 3;
   const DeepSamples lab = read_deep_tiff_samples(tiff, layout);

@@ -55,7 +55,6 @@ void copy_tiff_samples(const TiffLayout& layout, const std::uint8_t* row, int fi
   }
 }
 
-/// Decodes a TIFF's strips or tiles, one at a time.
 class TiffChunks {
  public:
   TiffChunks(TIFF* tiff, Size picture) : tiff_(tiff), is_tiled_(TIFFIsTiled(tiff) != 0) {
@@ -76,7 +75,7 @@ class TiffChunks {
   Size size() const { return size_; }
   const std::uint8_t* row(int y) const { return samples_.get() + y * pitch_bytes_; }
 
-  /// Decodes the strip or tile that starts at (x, y).
+  /// (x, y) is the strip's or tile's top left pixel.
   void load(int x, int y, int plane, int rows) {
     const std::uint32_t index =
         is_tiled_ ? TIFFComputeTile(tiff_, x, y, 0, plane) : TIFFComputeStrip(tiff_, y, plane);

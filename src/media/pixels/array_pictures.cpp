@@ -191,7 +191,7 @@ Frame PictureCopier::copy_within_gpu(const ArrayPicture& picture) {
       pool.acquire(element_count(picture.view.type.shape)), picture.view.owner);
   Surface& surface = *copied->surface;
 
-  // A wait refers to the event's latest record, so one event can order both directions.
+  // The copy waits for the caller's stream, which then waits for the copy. One event serves both.
   cuda::Stream producer = cuda::Stream::borrow(gpu_, picture.view.stream);
   producer.record(surface.ready);
   pool.stream().wait(surface.ready);

@@ -36,7 +36,7 @@ class PictureCopier {
   PictureCopier(const ReadOptions& options, CopyOnGpu copy_on_gpu);
   ~PictureCopier();
 
-  /// Throws ConfigError if the array is on a GPU other than the stages' own.
+  /// Throws ConfigError if the array is on a GPU other than the pipeline's.
   void check_device(const ArrayPicture& picture) const;
   /// For a GPU array, the copy is ordered with the other work on the view's CUDA stream.
   Frame copy(const ArrayPicture& picture);

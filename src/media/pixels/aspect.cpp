@@ -16,9 +16,9 @@ void warn_if_squeezed(const std::string& name, const Picture& picture, bool has_
   }
   const auto [width, height] = picture.size;
   const double shape = static_cast<double>(width) / height;
-  // Only squeezed 16:9 has this shape, so even a tag for square pixels is not believed.
+  // 16:9 at half width. Nothing else has this shape, so it overrules a square-pixel tag.
   const bool is_half_of_wide = shape > 0.85 && shape < 0.95;
-  // The range excludes the portrait shapes of phones, 9:16 and 3:4.
+  // 4:3 at half width. The bounds exclude phones' portrait shapes, 9:16 and 3:4.
   const bool is_half_of_standard = shape > 0.6 && shape < 0.74;
   const bool is_one_field = (width == 704 || width == 720) && (height == 240 || height == 288);
   if (is_half_of_wide || (!has_aspect_tag && (is_half_of_standard || is_one_field))) {

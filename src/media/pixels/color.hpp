@@ -21,7 +21,6 @@ struct ColorCoding {
 /// Returns the transform from samples to R, G and B in 0..255, for Picture::to_rgb.
 ColorTransform rgb_transform(const ColorCoding& coding);
 
-/// The transform that applies `first`, then `second`.
 ColorTransform chain(const ColorTransform& first, const ColorTransform& second);
 /// The transform must be invertible, unlike the one for ColorMatrix::kGray.
 ColorTransform inverse(const ColorTransform& transform);

@@ -25,7 +25,7 @@ Planes planes_of(const AVFrame& frame);
 bool is_describable(const Planes& planes);
 
 /// Returns a view of `planes` with the colour tags, pixel aspect and orientation of `frame`.
-/// `orientation` is the default for a frame without its own.
+/// `orientation` applies if the frame carries no orientation.
 Picture describe_picture(const Planes& planes, const AVFrame& frame, Orientation orientation);
 
 /// Untagged pictures are limited-range BT.601, as in FFmpeg's own conversion and thus in OpenCV.

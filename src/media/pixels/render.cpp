@@ -156,7 +156,7 @@ void render(const Picture& picture, const Canvas& canvas) {
 }
 
 AVRational upright_pixel_aspect(const Picture& picture) {
-  constexpr int kLargestTerm = 65535;  // H.264 and JPEG store 16 bits.
+  constexpr int kLargestTerm = 65535;  // H.264 and JPEG store each term in 16 bits.
   const AVRational stored = av_d2q(picture.pixel_aspect, kLargestTerm);
   return picture.orientation >= Orientation::kTranspose ? av_inv_q(stored) : stored;
 }

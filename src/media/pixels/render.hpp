@@ -16,7 +16,6 @@ void render(const Picture& picture, const Canvas& canvas);
 
 AVRational upright_pixel_aspect(const Picture& picture);
 
-/// True if `picture` has this colour matrix, range and depth.
 bool has_coding(const Picture& picture, const ColorCoding& coding);
 
 }  // namespace framejet
