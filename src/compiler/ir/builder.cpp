@@ -29,7 +29,7 @@ void expect_axis(int axis, int rank) {
   }
 }
 
-/// Multiplies and sums elementwise: op::MatMul computes in float32, which loses large integers.
+/// An exact integer matmul, by Mul and Sum: op::MatMul's float32 would round large integers.
 ValueId integer_product(Builder& builder, ValueId a, ValueId b) {
   const int last = builder.rank(a) - 1;
   if (builder.shape(a)[last] != builder.shape(b)[last - 1]) {
@@ -240,7 +240,7 @@ ValueId Builder::attention(ValueId query, ValueId key, ValueId value, int heads)
   const auto by_head = [&](ValueId x, const std::vector<int>& order) {
     return transpose(reshape(x, {result[0], shape(x)[1], heads, depth}), order);
   };
-  // Scaling the queries is cheaper than scaling the scores, and keeps those in FP16's range.
+  // Scaling the queries is cheaper than scaling the scores, and keeps the scores in FP16's range.
   const ValueId scaled = apply(Function::kMul, {query, 1 / std::sqrt(depth)});
   const ValueId queries = by_head(scaled, {0, 2, 1, 3});
   const ValueId weights = add(op::Softmax{3}, {matmul(queries, by_head(key, {0, 2, 3, 1}))});

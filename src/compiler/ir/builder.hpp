@@ -47,7 +47,6 @@ class Builder {
   ValueId constant(const Tensor& tensor) { return graph_.add_constant(tensor); }
   ValueId scalar(double number, DataType type = DataType::kFloat32);
   ValueId filled(const TensorType& type, double number);
-  /// The vector 0, 1, ..., count - 1.
   ValueId arange(std::int64_t count, DataType type = DataType::kInt64);
 
   ValueId apply(Function function, const std::vector<Operand>& operands);

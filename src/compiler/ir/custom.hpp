@@ -32,12 +32,12 @@ class CustomOperator {
 
   virtual bool offers_int8() const { return false; }
   /// The variant of this operator whose kernel reads and writes int8; requires offers_int8().
-  /// Constant and non-float inputs have a scale of 0.
+  /// `input_scales` holds 0 for constant and non-float inputs.
   virtual std::shared_ptr<const CustomOperator> in_int8(std::span<const float> /*input_scales*/,
                                                         float /*output_scale*/) const {
     return nullptr;
   }
-  /// 0 unless this operator came from in_int8().
+  /// The int8 output's scale, or 0 unless this operator came from in_int8().
   virtual float output_scale() const { return 0; }
 };
 

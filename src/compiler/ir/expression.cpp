@@ -15,7 +15,7 @@ struct Signature {
   bool gives_bool = false;
 };
 
-// In the order of Function.
+// Indexed by Function.
 constexpr Signature kSignatures[] = {
     {"input", 0},
     {"literal", 0},

@@ -38,7 +38,7 @@ struct Port {
     int count = 0;
   };
   std::optional<ValidLength> valid_length;
-  bool is_count = false;  ///< A ValidLength's count. These come last, and are hidden from users.
+  bool is_count = false;  ///< A hidden output that holds a valid length. These come last.
 };
 
 /// The compiler's IR: what a model computes for one batch item. All shapes are static, and the
@@ -54,7 +54,7 @@ struct Graph {
 
   ValueId add_input(std::string name, const TensorType& declared);
   void add_output(std::string name, ValueId value, std::optional<DataType> declared = {});
-  /// Converts a float16 tensor to float32.
+  /// Stores a float16 tensor as float32.
   ValueId add_constant(const Tensor& tensor);
 
   /// Appends a node and returns its outputs, or folds it if all its inputs are constant. Throws a
@@ -62,7 +62,6 @@ struct Graph {
   /// always a constant, so no node reads or writes one.
   /// Every add_* method may reallocate `values`: copy a shape before the call.
   std::vector<ValueId> add_node(std::string name, Op op, std::vector<ValueId> operands);
-  /// add_node for an operator with one output.
   ValueId add(std::string name, Op op, std::vector<ValueId> operands);
 
   const TensorType& type(ValueId value) const { return values[value].type; }

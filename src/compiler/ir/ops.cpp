@@ -95,7 +95,7 @@ TensorType infer(const op::Elementwise& op, Types inputs) {
   return {op.expression.back().type, shape};
 }
 
-/// The epilogue's inputs are `operands`, with `result` in place of the first.
+/// Throws unless the epilogue keeps the type of `result`, which stands in for `operands[0]`.
 const TensorType& check_epilogue(const Expression& epilogue, const TensorType& result,
                                  Types operands) {
   if (!epilogue.empty()) {

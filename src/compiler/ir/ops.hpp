@@ -17,7 +17,7 @@
 
 namespace framejet::op {
 
-/// The limit on each field of a Window, so that the product of two fits an int.
+/// The limit on a Window's sizes, strides, dilations and pads, so a product of two fits an int.
 inline constexpr int kMaxWindowNumber = 1 << 15;
 
 /// A sliding window over the last two axes of an NCHW tensor; each pair is (height, width).
@@ -62,8 +62,8 @@ struct Pool {
 
   Kind kind = Kind::kMax;
   Window window;
-  /// ONNX's ceil_mode: adds a window for leftover input. Averages never count the part of it that
-  /// lies beyond the padding. Every window covers at least one input element.
+  /// ONNX's ceil_mode: adds a last window for leftover input. Averages never count the part of that
+  /// window beyond the padding. Every window covers at least one input element.
   bool round_up = false;
 };
 
@@ -122,7 +122,8 @@ struct TopK {
 };
 
 /// ONNX's GatherElements, except that the data's extents of 1 broadcast. Inputs: data; int32 or
-/// int64 indices of the result's shape. Negative indices count from the end; others are clamped.
+/// int64 indices of the result's shape. Negative indices count from the end, and out-of-range ones
+/// are clamped.
 struct Gather {
   int axis = 0;
 };
@@ -198,7 +199,6 @@ using Op = std::variant<op::Conv, op::MatMul, op::Attention, op::Elementwise, op
                         op::TopK, op::Gather, op::Scatter, op::Sample, op::Nms, op::Custom, op::Pad,
                         op::Concat, op::Reshape, op::Transpose, op::Slice, op::Expand>;
 
-/// The operator's name for messages, such as "Conv".
 std::string_view name_of(const Op& op);
 
 /// Shape and type inference. Throws a ModelError, without the node's name, for invalid inputs or

@@ -14,7 +14,7 @@ double terms_per_element(const Op& op, std::span<const TensorType> inputs) {
     return element_count({inputs[1].shape.begin() + 1, inputs[1].shape.end()});
   }
   if (const auto* pool = std::get_if<op::Pool>(&op)) {
-    return 16.0 * pool->window.size[0] * pool->window.size[1];  // Scalar code, so slower.
+    return 16.0 * pool->window.size[0] * pool->window.size[1];  // 16: pooling is not vectorised.
   }
   return holds_any<op::Nms>(op) ? 64.0 * inputs[1].shape[2] : 1;
 }

@@ -18,7 +18,7 @@ class OverBudget : public ModelError {
 class Budget {
  public:
   void spend_ops(std::int64_t ops);
-  /// Charges for a node and for folding it. Call this before adding the node.
+  /// Charges for a node and for constant-folding it. Call this before adding the node.
   void spend_on(const Graph& graph, const Op& op, std::span<const ValueId> operands);
   /// Raises the memory limit enough for the few copies that reshaping these weights makes.
   void allow_for(const Tensor& weights);

@@ -133,7 +133,7 @@ Integers Call::integers(std::string_view name, int index) {
 }
 
 std::optional<std::string> Call::unread_attribute() const {
-  // These attributes only affect training, unsupported types or the precision of sums.
+  // Safe to ignore: these only affect training, unsupported types or the precision of sums.
   constexpr std::string_view kHarmless[] = {
       "consumed_inputs", "is_test",  "momentum", "precision",         "ratio",
       "round_mode",      "saturate", "seed",     "softmax_precision", "stash_type"};

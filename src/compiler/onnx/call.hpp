@@ -21,7 +21,7 @@ struct ImportState {
   Graph graph;
   Budget budget;
   Lengths lengths;
-  std::map<ValueId, Outputs> sequences;                ///< Keyed by an empty placeholder value.
+  std::map<ValueId, Outputs> sequences;                ///< ONNX sequences, by placeholder value.
   std::multimap<const std::byte*, ValueId> constants;  ///< Keyed by the tensor's data pointer.
   /// Maps the result of a symmetric QuantizeLinear to its float input and its scale.
   std::map<ValueId, std::pair<ValueId, float>> quantized;
@@ -42,7 +42,7 @@ class Call : public Builder {
   /// A Call for an inner operator, such as an LSTM's activation.
   Call nested(const FileNode& node, const Outputs& inputs) const;
 
-  /// Also charges the budget, and propagates data-dependent lengths.
+  /// Adds the node, charges the import budget, and propagates data-dependent lengths.
   Outputs add_node(Op op, std::vector<ValueId> operands) override;
 
   std::int64_t opset() const { return opset_; }
@@ -53,12 +53,11 @@ class Call : public Builder {
   bool has_output(int index) const {
     return index < output_count() && !node_.outputs[index].empty();
   }
-  /// Unlike input(), this also accepts a sequence.
+  /// Unlike input(), this also accepts an ONNX sequence.
   ValueId any_input(int index) const;
   ValueId input(int index) const;
   std::optional<ValueId> find_input(int index) const;
   std::vector<ValueId> inputs() const;
-  /// The value of an input that must be constant, cast to `type`.
   Tensor constant_input(int index, DataType type);
   template <typename T>
   T constant_number(int index) {
@@ -99,7 +98,7 @@ class Call : public Builder {
   const Outputs& sequence(int index) const;
   ValueId make_sequence(Outputs members);
 
-  // These forward to Lengths.
+  // These forward to Lengths, which tracks the tensors of data-dependent length.
   std::optional<Ragged> ragged(ValueId x) const { return state_.lengths.find(x); }
   bool is_ragged_along(ValueId x, int axis) const { return ragged(x) && ragged(x)->axis == axis; }
   ValueId mark(ValueId x, const std::optional<Ragged>& how) {
@@ -132,7 +131,6 @@ class Call : public Builder {
   std::set<const Attribute*> read_;
 };
 
-/// Range-checks an axis, and resolves a negative one.
 int resolve_axis(std::int64_t axis, int rank);
 /// resolve_axis for a list, which must have no repeats. No list means all axes.
 std::vector<int> resolve_axes(const std::optional<Integers>& axes, int rank);
@@ -151,7 +149,7 @@ struct Operator {
   Outputs (*lower)(Call& call);
 };
 
-// The parts of the operator table, one for each file in operators/.
+// One table for each file in operators/.
 std::span<const Operator> attention_operators();
 std::span<const Operator> control_operators();
 std::span<const Operator> convolution_operators();

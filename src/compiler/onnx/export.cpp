@@ -18,7 +18,6 @@ namespace {
 /// The first opset that has Gelu.
 constexpr int kExportOpset = 20;
 
-/// The inputs and types of the node that is being exported.
 struct ExportArgs {
   Writer& writer;
   std::vector<Name> inputs;
@@ -40,7 +39,7 @@ Tensor ones(const Shape& shape) {
   return Tensor::of(shape, std::vector(element_count(shape), 1.0F));
 }
 
-/// The epilogue's inputs are `result`, and then the node's inputs from `first_operand` on.
+/// Writes a fused epilogue, which reads `result` and the node's inputs from `first_operand` on.
 Name write_epilogue(const Expression& epilogue, const Name& result, ExportArgs& args,
                     int first_operand) {
   std::vector<Name> operands{result};
@@ -60,7 +59,7 @@ Name write(const op::MatMul&, ExportArgs& args) { return args.writer.node("MatMu
 
 Name write(const op::Elementwise& op, ExportArgs& args) {
   const Name result = args.writer.expression(op.expression, args.inputs);
-  std::vector<Shape> shapes;  // An unused input may still broadcast the result.
+  std::vector<Shape> shapes;  // Tracked so that broadcasts by unused inputs become an Expand.
   for (const Instruction& instruction : op.expression) {
     Shape shape = instruction.function == Function::kInput
                       ? args.types[instruction.operands[0]].shape
@@ -350,7 +349,7 @@ Name write_copy(Writer& writer, const Name& x, const Shape& shape) {
   return writer.node("Slice", {longer, writer.list({0}), writer.list({shape[0]})});
 }
 
-/// An INT8 layer's float weights, for example, are written first and then replaced.
+/// Unread initializers arise when, say, an INT8 layer's float weights are replaced by int8 ones.
 void drop_unread_initializers(File& file) {
   std::set<std::string_view> read;
   for (const FileNode& node : file.nodes) {

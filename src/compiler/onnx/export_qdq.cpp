@@ -91,7 +91,7 @@ std::vector<double> find_lower_bounds(const Graph& graph) {
   return bounds;
 }
 
-/// The largest |sum| of the two weights that a tap has for input channels 2k and 2k + 1.
+/// The largest |a + b| over weight pairs that x86 sums in 16 bits: one tap, channels 2k and 2k + 1.
 float largest_pair(std::span<const float> levels, std::int64_t taps) {
   float largest = 0;
   for (std::int64_t i = 0; i + taps < std::ssize(levels); ++i) {
@@ -108,7 +108,7 @@ float coarsen_for_16_bits(std::span<float> levels, std::int64_t taps, int larges
   if (largest <= limit) {
     return 1;
   }
-  const float growth = largest / (limit - 1);  // Rounding adds less than 2 to a pair.
+  const float growth = largest / (limit - 1);  // Minus 1, since rounding adds under 2 to a pair.
   for (float& level : levels) {
     level /= growth;
   }
@@ -136,7 +136,7 @@ QdqWriter::QdqWriter(Writer& writer, const Graph& graph, QuantFormat format)
 
 Name QdqWriter::pair_of(Name x, float scale) {
   const int zero_point = zero_points_[scale];
-  if (zero_point < 128) {  // Then uint8 could hold values above 127 * scale.
+  if (zero_point < 128) {  // Clip, or uint8 would reach above 127 * scale.
     x = writer_.node("Clip", {x, writer_.scalar(-128 * scale, DataType::kFloat32),
                               writer_.scalar(127 * scale, DataType::kFloat32)});
   }
@@ -165,7 +165,7 @@ void QdqWriter::mark_operands(const Node& node, std::vector<Name>& inputs) {
   const Tensor weights = weights_by_output(graph_, node);
   std::optional<std::vector<float>> scales = find_weight_scales(weights);
   const bool adds_in_16_bits = format_ == QuantFormat::kUnsignedQdqWithoutVnni;
-  // The first layer is cheap in float, and has too few weights to survive a second rounding.
+  // The first layer stays float without VNNI: it is cheap, and too small to survive re-rounding.
   const bool is_first = node.inputs.size() > 2 && graph_.shape(node.inputs[0])[1] <= 4;
   if (!scales || (adds_in_16_bits && is_first)) {
     return;

@@ -27,7 +27,7 @@ class QdqWriter {
   const Graph& graph_;
   QuantFormat format_;
   std::vector<float> scales_;         ///< Indexed by ValueId.
-  std::vector<bool> is_pair_;         ///< Indexed by ValueId.
+  std::vector<bool> is_pair_;         ///< Whether write_pair wrote each value.
   std::map<float, int> zero_points_;  ///< Keyed by scale, so a Concat's inputs share one.
 };
 

@@ -76,14 +76,14 @@ struct LocalFunction {
   std::string overload;
 };
 
-/// Protobuf's limit. A larger model keeps its weights in other files.
+/// Protobuf's message size limit. A larger model keeps its weights in external data files.
 inline constexpr std::int64_t kMaxFileBytes = (std::int64_t{1} << 31) - 1;
 
 /// Reads `count` bytes at `offset` of the external data file `location`. It must be thread-safe.
 using WeightsReader = std::function<std::string(const std::string& location, std::int64_t offset,
                                                 std::int64_t count)>;
 
-/// Converts float64 and bfloat16 to float32. Throws a ModelError that does not name the file.
+/// Reads float64 and bfloat16 tensors as float32. Throws a ModelError that does not name the file.
 File parse_file(std::string_view bytes, const WeightsReader& read_weights = {});
 /// Parses a serialised TensorProto, as found in ONNX's test data.
 Tensor parse_tensor(std::string_view bytes);

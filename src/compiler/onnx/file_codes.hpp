@@ -1,7 +1,5 @@
 #pragma once
 
-// ONNX's data type codes and protobuf field numbers.
-
 #include <cstdint>
 #include <optional>
 #include <string>

@@ -125,7 +125,7 @@ Result tensor_or_unreadable(TensorProto& proto, const WeightsReader& read_weight
     return Unreadable{"a tensor of " + type_name(proto.data_type())};
   }
   const Tensor tensor = read_tensor(proto, read_weights);
-  std::string().swap(*proto.mutable_raw_data());  // Frees mapped pages for the next tensor.
+  std::string().swap(*proto.mutable_raw_data());  // Frees the copy, to limit peak memory.
   return tensor;
 }
 
@@ -186,7 +186,7 @@ bool take_value(google::protobuf::io::CodedInputStream& stream, std::uint32_t ty
   }
 }
 
-/// The values of a string or message field. Other fields, such as the weights, are not copied.
+/// The values of protobuf field `number`, a string or message. Other fields are skipped uncopied.
 Texts read_field(std::string_view message, std::uint32_t number) {
   google::protobuf::io::CodedInputStream stream(
       reinterpret_cast<const std::uint8_t*>(message.data()), static_cast<int>(message.size()));

@@ -23,7 +23,7 @@ std::string_view advice_on_unknown(std::string_view type) {
 }
 
 constexpr int kMaxNesting = 64;
-/// Node names are truncated, because every IR node that one lowers to copies the name.
+/// Node names are cut to this, since each is copied into every IR node that its node lowers to.
 constexpr std::size_t kMaxNameBytes = 256;
 
 /// A placeholder for the outputs of a rejected node.
@@ -75,7 +75,7 @@ Attributes bound_attributes(const FileNode& node, const Scope& scope) {
   return bound;
 }
 
-/// The budget charged for looking up a node's names and attributes.
+/// The import budget, in ops, charged for looking up a node's names and attributes.
 std::int64_t lookup_cost(const FileNode& node) {
   constexpr std::size_t kBytesForLookUp = 32;
   std::size_t bytes = node.name.size();
@@ -223,7 +223,7 @@ class Importer {
     return found == functions_.end() ? nullptr : found->second;
   }
 
-  /// The plugin for a node, or null for a built-in operator or local function. Otherwise throws.
+  /// The node's plugin, or null for a built-in operator or local function. Throws if it is unknown.
   std::shared_ptr<const CustomOperator> find_definition(const FileNode& node) const {
     std::shared_ptr<const CustomOperator> custom = find_custom_ ? find_custom_(node) : nullptr;
     if (!custom && !operator_table().contains(node.type) && find_function(node) == nullptr) {
@@ -299,7 +299,7 @@ class Importer {
     return outputs;
   }
 
-  /// Also reports the unknown operators in subgraphs and functions that could not be inlined.
+  /// Reports the unknown operators in the subgraphs and functions of a node that was not imported.
   void refuse_unknown_within(const FileNode& outermost) {
     for (std::vector pending{&outermost}; !pending.empty();) {
       std::vector<const File*> bodies = subgraphs_of(*pending.back());

@@ -7,7 +7,7 @@
 namespace framejet::onnx {
 namespace {
 
-/// A node with at least one ragged operand.
+/// A node that reads a ragged tensor: one padded along an axis of data-dependent length.
 struct Reader {
   Builder& builder;
   Lengths& lengths;
@@ -145,7 +145,7 @@ MaybeRagged propagate(const op::TopK& op, Reader& reader) {
   return propagate(op::Reduce{op.largest ? Kind::kMax : Kind::kMin, {op.axis}}, reader);
 }
 
-/// Resolves negative indices into a ragged axis against its valid length, not its capacity.
+/// Resolves negative indices into a ragged axis against its valid length, not its padded one.
 void count_from_start(Reader& reader, int axis) {
   Builder& builder = reader.builder;
   const ValueId given = builder.cast(reader.operands[1], DataType::kInt64);

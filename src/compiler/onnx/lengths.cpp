@@ -13,7 +13,7 @@ using enum Function;
 /// In a symbolic shape, kFirstSymbol + i stands for the data-dependent length symbols_[i].
 constexpr std::int64_t kFirstSymbol = -(std::int64_t{1} << 62);
 
-/// True if the node treats a symbol like any other extent, so it can be evaluated symbolically.
+/// True if the node can run on shape vectors that hold placeholders for data-dependent lengths.
 bool only_moves_extents(const Graph& graph, const Op& op, std::span<const ValueId> operands) {
   const auto* elementwise = std::get_if<op::Elementwise>(&op);
   if (elementwise == nullptr) {
@@ -42,7 +42,7 @@ const Node* find_producer(const Graph& graph, ValueId x) {
   return nullptr;
 }
 
-/// If `x` counts a mask's true elements, as in an export of `values[mask] = 0`, returns its size.
+/// The mask's size, if `x` counts a mask's true elements, as in an export of `values[mask] = 0`.
 std::optional<std::int64_t> find_counted_mask(const Graph& graph, ValueId x) {
   const Node* sum =
       graph.type(x) == TensorType{DataType::kInt64, {1}} ? find_producer(graph, x) : nullptr;
@@ -104,7 +104,7 @@ ValueId Lengths::mark(Builder& builder, ValueId x, const std::optional<Ragged>& 
     return builder.add(op::Slice{ragged->axis, 0, filled * shape[ragged->axis] / ragged->capacity},
                        {x});
   }
-  // An axis of capacity 1 is padded to 2, or a Reshape would confuse it with other unit axes.
+  // A ragged axis of extent 1 is padded to 2, or a Reshape would confuse it with other unit axes.
   const bool is_tight = shape[ragged->axis] == 1;
   const ValueId marked =
       is_tight ? builder.pad(x, ragged->axis, 0, 1) : builder.add(op::Reshape{shape}, {x});

@@ -11,7 +11,7 @@
 
 namespace framejet::onnx {
 
-/// Along `axis`, the first `count / capacity` of the tensor's extent is valid.
+/// A padded axis of data-dependent length: the first `count / capacity` of its extent is valid.
 struct Ragged {
   int axis = 0;
   ValueId count = 0;  ///< An int64 scalar.
@@ -24,7 +24,7 @@ struct RaggedShape {
   std::optional<Ragged> ragged;
 };
 
-/// Adds `extent` to `index` wherever `index` is negative.
+/// Resolves negative indices by adding `extent`.
 ValueId from_start(Builder& builder, ValueId index, Operand extent);
 
 /// If the scalar `x` is the minimum of a constant and other values, returns that constant.
@@ -70,7 +70,7 @@ class Lengths {
 std::optional<Ragged> propagate_length(Builder& builder, Lengths& lengths, const Op& op,
                                        std::vector<ValueId>& operands);
 
-/// If false, throws a ModelError saying that only row-wise operators may read a ragged tensor.
+/// Unless `is_rowwise`, throws a ModelError: only row-wise operators may read a ragged tensor.
 void expect_rowwise(bool is_rowwise);
 
 }  // namespace framejet::onnx

@@ -82,7 +82,7 @@ NodeOrder order_nodes(const File& body) {
     }
   }
 
-  // Each node gets one extra wait, released at its position in the file, to keep the file's order.
+  // Each node also waits for its own turn in the file, so that the file's order is kept.
   for (Entry& entry : entries) {
     for (const std::string_view name : entry.reads) {
       if (const auto producer = producers.find(name);

@@ -48,7 +48,6 @@ struct AxisScaling {
   float crop_end = 1;
 };
 
-/// The input coordinate that corresponds to output element `index`.
 float source_coordinate(Resampling::Mapping mapping, const AxisScaling& scaling,
                         std::int64_t index);
 

@@ -11,7 +11,6 @@ ValueId as_count(Call& call, ValueId number) {
   return call.cast(call.reshape(number, {}), DataType::kInt64);
 }
 
-/// Marks `x` as having `count` valid rows along `axis`.
 ValueId with_length(Call& call, ValueId x, int axis, ValueId count) {
   const std::int64_t capacity = call.shape(x)[axis];
   return capacity == 0 ? x : call.mark(x, Ragged{axis, count, capacity});

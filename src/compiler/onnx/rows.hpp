@@ -1,6 +1,6 @@
 #pragma once
 
-// Operations that change the length of a ragged tensor. See lengths.hpp.
+// Operations that change a tensor's data-dependent ("ragged") length. See lengths.hpp.
 
 #include "compiler/onnx/call.hpp"
 

@@ -6,7 +6,6 @@
 
 namespace framejet::onnx {
 
-/// A window's kernel size, stride, dilation and padding along one axis.
 struct Window1d {
   int size = 1;
   int stride = 1;

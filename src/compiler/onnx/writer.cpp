@@ -36,7 +36,7 @@ Name write_remainder(Writer& writer, const std::vector<Name>& operands) {
   return writer.node("Mod", operands, {{"fmod", 1}});
 }
 
-/// OpenVINO's Mod gives NaN for an infinite divisor, so this returns a smaller dividend directly.
+/// fmod that returns x where |x| < |y|, since OpenVINO's Mod gives NaN for an infinite y.
 Name write_float_remainder(Writer& writer, const std::vector<Name>& operands) {
   const Name is_smaller =
       writer.node("Less", {writer.node("Abs", {operands[0]}), writer.node("Abs", {operands[1]})});

@@ -27,7 +27,7 @@ void renumber_operands(Instruction& instruction, const std::vector<int>& positio
 /// The coefficients of 1, x, x² and x³.
 using Cubic = std::array<double, 4>;
 
-/// The search depth. No exporter's GELU is nested deeper.
+/// How deep GELU matching searches an expression. No exporter's GELU is nested deeper.
 constexpr int kMaxGeluDepth = 6;
 
 std::optional<Cubic> multiply(const std::optional<Cubic>& a, const std::optional<Cubic>& b) {

@@ -109,7 +109,7 @@ std::optional<ValueId> convolve_pixel_pairs(Rewriter& rewriter, const Node& node
 
   std::vector<ValueId> inputs = node.inputs;
   const auto then = [&](Op op) { inputs[0] = graph.add(node.name, std::move(op), {inputs[0]}); };
-  // Preprocessing writes the padded channels at no cost, so quantise after the Pad.
+  // Quantise after the Pad, which is free only on the raw image: preprocessing writes its zeros.
   const std::optional<Node> before = rewriter.private_producer<op::Elementwise>(inputs[0]);
   const std::optional<float> scale = before ? as_quantize(graph, *before) : std::nullopt;
   inputs[0] = scale ? before->inputs[0] : inputs[0];

@@ -63,7 +63,7 @@ class AttentionFuser {
                : std::nullopt;
   }
 
-  /// Broadcasts `matrices` to the batch axes of `from`, and reshapes those to the ones of `to`.
+  /// Broadcasts `matrices` to the batch axes of `from`, then reshapes to the batch axes of `to`.
   ValueId regroup(ValueId matrices, const Shape& from, const Shape& to) {
     matrices = builder_.with_rank(matrices, static_cast<int>(from.size()));
     const Shape own = builder_.shape(matrices);
@@ -76,8 +76,8 @@ class AttentionFuser {
                                          with_own_matrices(to));
   }
 
-  /// Drops a bias that is equal for all keys: it shifts each row of scores by a constant, which the
-  /// softmax ignores. Training can let such a bias grow until it swamps float16's precision.
+  /// Drops the key projection's bias, which shifts each row of scores by a constant that the
+  /// softmax ignores. Training can let that bias grow until it swamps float16's precision.
   ValueId without_shared_bias(ValueId keys) {
     if (builder_.graph().constant(keys) != nullptr) {
       return keys;
@@ -144,7 +144,7 @@ class AttentionFuser {
     return scores;
   }
 
-  /// Matches `value` as scores of shape `shape`, and only then adds `make_bias()` to their bias.
+  /// Matches `value` as attention scores and, on a match only, adds `make_bias()` to their bias.
   template <typename MakeBias>
   std::optional<Scores> trace_biased(ValueId value, const Shape& shape, int depth,
                                      MakeBias make_bias) {

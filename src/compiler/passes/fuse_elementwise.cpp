@@ -16,8 +16,8 @@ const Expression& expression_of(const Node& node) {
   return std::get<op::Elementwise>(node.op).expression;
 }
 
-/// If `reader` combines two convolutions, only one of them can fuse it. The other's result goes
-/// through memory, so its quantisation should stay with it.
+/// True if `producer` quantises a Conv's result and `reader` has another computed input. They stay
+/// unfused: another Conv may absorb `reader`, and this result should then be stored as INT8.
 bool quantizes_for_memory(Rewriter& rewriter, const Node& producer, const Node& reader) {
   const Graph& graph = rewriter.graph();
   const auto is_computed = [&](ValueId input) { return graph.constant(input) == nullptr; };
@@ -60,7 +60,7 @@ std::optional<ValueId> fuse_chain(Rewriter& rewriter, const Node& node) {
         fused.size() > kMaxFusedInstructions) {
       continue;
     }
-    // A scalar constant that became a literal may have raised the result's rank.
+    // Reshape if the result lost leading axes of extent 1 when a constant became a literal.
     const Shape shape = graph.shape(node.outputs[0]);
     const ValueId result = graph.add(node.name, op::Elementwise{std::move(fused)}, inputs);
     return graph.shape(result) == shape ? result
@@ -82,7 +82,7 @@ std::optional<ValueId> fuse_into(Rewriter& rewriter, const Node& node) {
       continue;
     }
     ExpressionFuser fuser;
-    fuser.input(input, DataType::kFloat32);  // Added first, so the host's result is input 0.
+    fuser.input(input, DataType::kFloat32);  // First, so the host op's result is input 0.
     std::get<Host>(host->op).epilogue = fuser.finish(compose(rewriter, fuser, node, false));
     host->inputs.insert(host->inputs.end(), fuser.inputs().begin() + 1, fuser.inputs().end());
     return graph.add(host->name, host->op, host->inputs);
@@ -90,7 +90,7 @@ std::optional<ValueId> fuse_into(Rewriter& rewriter, const Node& node) {
   return std::nullopt;
 }
 
-/// Fuses the nodes that quantizes_for_memory kept apart, if no other convolution has fused them.
+/// Appends to a Conv's quantising epilogue an Elementwise reader that no other Conv has absorbed.
 std::optional<ValueId> extend_quantized_epilogue(Rewriter& rewriter, const Node& node) {
   Graph& graph = rewriter.graph();
   if (!holds_any<op::Elementwise>(node.op)) {
@@ -119,7 +119,7 @@ std::optional<ValueId> extend_quantized_epilogue(Rewriter& rewriter, const Node&
 }  // namespace
 
 void fuse_elementwise(Graph& graph) {
-  // Repeat, since a value with two readers has only one once those are fused.
+  // Repeat: fusing a value's two readers into one lets its producer fuse as well.
   while (Rewriter::apply(graph, fuse_chain)) {
   }
 }

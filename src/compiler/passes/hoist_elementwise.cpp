@@ -76,7 +76,7 @@ std::optional<ValueId> hoist(Rewriter& rewriter, const Node& node) {
   std::vector<ValueId> whole = node.inputs;
   std::erase_if(whole,
                 [&](ValueId input) { return graph.type(input) != graph.type(node.outputs[0]); });
-  // A node that already follows one Conv stays there, or it would move back and forth between two.
+  // A node that already follows a Conv stays, or it would move back and forth between two Convs.
   if (std::ranges::any_of(whole, [&](ValueId input) { return comes_from_conv(rewriter, input); })) {
     return std::nullopt;
   }

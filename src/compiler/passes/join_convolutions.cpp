@@ -1,5 +1,3 @@
-// Two passes that merge convolutions with the same input.
-
 #include <algorithm>
 #include <map>
 
@@ -59,7 +57,7 @@ std::optional<ValueId> add_weights(Rewriter& rewriter, const Node& node,
 
 bool is_regrouping(const Op& op) { return holds_any<op::Reshape, op::Transpose>(op); }
 
-/// Maps each value to the first value that is the same views of the same tensor.
+/// Maps each value to its earliest duplicate: the same Reshapes and Transposes of one tensor.
 std::vector<ValueId> first_equals(const Graph& graph) {
   std::vector<ValueId> first = identity_order(graph.values.size());
   std::map<std::tuple<ValueId, Shape, std::vector<int>>, ValueId> seen;

@@ -11,7 +11,7 @@
 namespace framejet {
 namespace {
 
-/// The scales at the start of one sweep. Values added during the sweep count as not quantised.
+/// The INT8 scales before a sweep over the graph. Values that the sweep adds count as unquantised.
 struct KnownScales {
   std::vector<float> scales;
   std::map<std::pair<ValueId, float>, ValueId> quantized;

@@ -12,7 +12,7 @@ constexpr Pass kPasses[] = {
     {"fuse-softmax-mean", fuse_softmax_mean},
     {"fuse-norms", fuse_norms},  // This and the next need unfused Elementwise nodes.
     {"fuse-attention", fuse_attention},
-    {"hoist-slices", hoist_slices},  // For attention scores that have another reader.
+    {"hoist-slices", hoist_slices},  // After fuse-attention, for scores with another reader.
     {"fold-space-to-depth", fold_space_to_depth},
     {"lower-linear-layers", lower_linear_layers},
     {"hoist-elementwise", hoist_elementwise},        // Moves a linear layer's bias up to its Conv.

@@ -22,7 +22,6 @@ struct Pass {
   When when = When::kAlways;
 };
 
-/// The passes in the order in which they run.
 std::span<const Pass> all_passes();
 void optimize(Graph& graph, Precision precision, bool has_pins = false);
 

@@ -66,7 +66,6 @@ class Rewriter {
 
 /// Prepends extents of 1 until `shape` has rank `rank`.
 Shape with_rank(Shape shape, std::size_t rank);
-/// The inverse of a Transpose's permutation.
 std::vector<int> inverse_order(const std::vector<int>& order);
 
 }  // namespace framejet

@@ -114,7 +114,7 @@ class LayoutChooser {
         const std::optional<Placement> view = apply_view(reader->op, place);
         return view && suits_readers(reader->outputs[0], *view);
       }
-      // Ignore the element type: a conversion is cheapest from the same axis order.
+      // Check only the layout: a later type conversion is cheapest if it keeps the axis order.
       return !convolves(*reader, value) || conv_can_read(place, place.layout.element);
     });
   }

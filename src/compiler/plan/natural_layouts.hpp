@@ -7,7 +7,7 @@
 
 namespace framejet {
 
-/// The element type in which a port is stored, except for an image input with native_ports.
+/// The element type that stores a model input or output, except an image with native_ports.
 inline DataType port_element(const Graph& graph, const Port& port, const PlanOptions& options) {
   return options.native_ports ? graph.type(port.value).element : port.declared;
 }
@@ -20,7 +20,6 @@ Layout conv_layout(const Shape& shape, Precision precision);
 std::vector<Layout> natural_layouts(const Graph& graph, const PlanOptions& options,
                                     const Precisions& precisions);
 
-/// True for a Pad that only appends channels of zeros to an NCHW tensor.
 bool appends_zero_channels(const Op& op);
 
 }  // namespace framejet

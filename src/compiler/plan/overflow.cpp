@@ -9,10 +9,10 @@
 namespace framejet {
 namespace {
 
-/// An eighth of float16's range. The margin keeps the next image from overflowing another layer.
+/// Tensors that reach this, 1/8 of float16's range, become float32: later images may overflow them.
 constexpr float kLargeMagnitude = 8192;
 
-/// True if an infinite or NaN operand always gives such a result. ReLU counts: it propagates NaN,
+/// True if an inf or NaN operand always gives an inf or NaN result. ReLU counts: it propagates NaN,
 /// and 0 is the correct result for a value below -65504.
 bool passes_on_overflow(const Instruction& instruction, int operand) {
   using enum Function;
@@ -59,7 +59,7 @@ bool passes_on_overflow(const Graph& graph, const Node& node, int input) {
                    op::Resize>(node.op);
 }
 
-/// True for a Conv whose epilogue ends in a small clip, such as ReLU6, and so cannot overflow.
+/// True for a Conv whose epilogue ends in a clip well inside float16's range, such as ReLU6.
 bool is_clipped_conv(const Node& node) {
   const auto* conv = std::get_if<op::Conv>(&node.op);
   if (conv == nullptr || conv->epilogue.empty()) {
@@ -105,12 +105,12 @@ void place_overflow_checks(Plan& plan) {
     const Node& node = graph.nodes[index];
     const Placement& place = plan.placements[node.outputs[0]];
     bool result_escapes = escapes[node.outputs[0]];
-    // Ports are not checked: an output that the model declares as float16 may be infinite.
+    // Model outputs are not checked: one that is declared as float16 may be infinite.
     if (result_escapes && steps[index] != nullptr && place.layout.element == DataType::kFloat16 &&
         !plan.buffers[place.buffer].is_port && !holds_any<op::Custom>(node.op) &&
         !is_clipped_conv(node)) {
       steps[index]->checks_overflow = true;
-      // Only these kinds of step are sure to run: a detector's lazy head may skip the others.
+      // Other kinds of step may be skipped (see LazyHead), so their inputs need checks too.
       result_escapes =
           !holds_any<op::Conv, op::Attention, op::MatMul, op::Normalize, op::Reduce>(node.op);
     }
@@ -141,7 +141,7 @@ std::vector<LargeTensor> find_large_tensors(const Plan& plan, std::span<const Te
   LiveTensors tensors(graph, given);
   for (const Node& node : graph.nodes) {
     const std::vector<Tensor> results = reference::evaluate(node.op, tensors.take_operands(node));
-    // Copies are added during placement, so a Widening must name the copy's source instead.
+    // Copies exist only in this plan, so report a copy's source as the value to widen.
     measure(node.outputs[0], results[0], is_copy(node) ? node.inputs[0] : node.outputs[0],
             node.name);
     tensors.keep_results(node, results);

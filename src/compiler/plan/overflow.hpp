@@ -23,7 +23,7 @@ struct LargeTensor {
   float magnitude = 0;  ///< Infinite if the tensor holds a NaN.
 };
 
-/// Evaluates one item in float32 on the CPU, and returns the large tensors in graph order.
+/// Runs one item in float32 on the CPU, and lists the tensors that risk float16 overflow, in order.
 std::vector<LargeTensor> find_large_tensors(const Plan& plan, std::span<const Tensor> inputs);
 
 }  // namespace framejet

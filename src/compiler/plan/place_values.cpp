@@ -116,7 +116,7 @@ class Placer {
     return true;
   }
 
-  /// Places `value` at `place`, or else a copy of it. Returns whichever was placed.
+  /// Returns `value` if its producer can write to `place`, or else a new copy of it placed there.
   ValueId direct_to(ValueId value, const Placement& place, const std::string& name) {
     if (claim(value, place)) {
       return value;
@@ -176,7 +176,7 @@ class Placer {
     append(std::move(node), false);
   }
 
-  /// With native_ports the image already has its zero channels, so this Pad is only a wider view.
+  /// Makes a Pad of the image's channels a view, if native_ports already stores the zeros.
   bool pads_in_place(const Node& node) {
     if (!options_.native_ports || !appends_zero_channels(node.op) || is_placed(node.outputs[0]) ||
         producers_[node.inputs[0]] != nullptr) {

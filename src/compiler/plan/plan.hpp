@@ -16,7 +16,6 @@ struct Buffer {
   std::int64_t offset_bytes = 0;  ///< For a batch of 1. Multiply by n for a batch of n.
 };
 
-/// A value's location in the arena.
 struct Placement {
   int buffer = -1;          ///< -1 for a constant.
   std::int64_t offset = 0;  ///< In elements.
@@ -67,7 +66,6 @@ struct PlanOptions {
   Widening widening;
 };
 
-/// Runs the passes, place_values, plan_arena and place_overflow_checks.
 Plan make_plan(Graph graph, const PlanOptions& options);
 
 /// Assigns each value a buffer and a layout, inserts the necessary copies, and lists the steps.

@@ -22,8 +22,8 @@ constexpr float kLargestHalf = 65504;
 /// How strongly a tensor's readers need it in float32.
 enum class Need {
   kNone,
-  /// The tensor feeds a norm or a softmax, which magnify small differences between large values, as
-  /// a transformer's residual stream does. Float32 is preferred, but is not worth an extra copy.
+  /// The tensor leads indirectly to a norm or a softmax, which magnify small differences between
+  /// large values; a residual stream is one. Float32 is preferred, but is not worth an extra copy.
   kIfFree,
   kHere,      ///< The tensor is the direct input of a norm or a softmax.
   kAllAlong,  ///< The tensor becomes a coordinate, an index or a sort key.
@@ -76,7 +76,7 @@ bool may_overflow(std::span<const Instruction> expression) {
   });
 }
 
-/// The precision that the node itself needs of its input `index`.
+/// How strongly the node itself needs input `index` in float32.
 Need own_need(const Node& node, std::size_t index) {
   if (const auto* reduce = std::get_if<op::Reduce>(&node.op)) {
     // A mean along one axis probably starts a norm that fuse_norms did not recognise.
@@ -94,7 +94,7 @@ Need own_need(const Node& node, std::size_t index) {
   return is_sensitive ? Need::kAllAlong : Need::kNone;
 }
 
-/// A product over at most 4 terms is a coordinate transform, and is cheap in float32.
+/// True for a product over at most 4 terms: a coordinate transform, which is cheap in float32.
 bool is_geometry(const Graph& graph, const Node& node) {
   constexpr std::int64_t kMaxCoordinates = 4;
   if (const auto* conv = std::get_if<op::Conv>(&node.op)) {
@@ -113,8 +113,8 @@ bool is_int8_plugin_node(const Graph& graph, const Node& node) {
   return holds_any<op::Custom>(node.op) && result_scale(graph, node) > 0;
 }
 
-/// A layer that reads the image stays in float: its channels fill at most half of an int8 vector,
-/// even after pair_first_layer_pixels.
+/// True for a Conv with quantised input and weights. An image's channels, at most 8 even after
+/// pair_first_layer_pixels, fill only half an int8 vector, so its layer stays in float.
 bool can_be_int8(const Graph& graph, const Node& node, std::span<const float> scales) {
   constexpr std::int64_t kMaxPictureChannels = 8;
   return holds_any<op::Conv>(node.op) && scales[node.inputs[0]] > 0 &&
@@ -143,7 +143,7 @@ Precision precision_of(const Graph& graph, const Node& node, Precision requested
 /// What a tensor's direct and indirect readers require of it.
 struct Demand {
   Need need = Need::kNone;
-  bool feeds_products = false;   ///< It reaches a tensor-core operand by any path.
+  bool feeds_products = false;   ///< The tensor reaches a tensor-core operand by any path.
   bool is_operand = false;       ///< An FP16 layer reads it, perhaps through data movement.
   bool is_int8_operand = false;  ///< An INT8 layer reads it.
 

@@ -26,7 +26,7 @@ inline Precision float_precision(Precision precision) {
 struct Precisions {
   std::vector<Precision> of_producer;
   std::vector<DataType> stored;  ///< The element type if the value gets its own buffer.
-  std::vector<float> scales;     ///< From find_scales.
+  std::vector<float> scales;     ///< INT8 scales, or 0.
 
   Precision of(const Node& node) const { return of_producer[node.outputs[0]]; }
   /// Returns `layout`, with the scale of `value` if its element type is int8.
@@ -36,9 +36,8 @@ struct Precisions {
   }
 };
 
-/// Gives each layer the precision `requested`, unless it is pinned or unsafe in float16. Only
-/// layers with quantised inputs and weights get INT8. Throws a ConfigError if a pin matches no
-/// layer.
+/// Gives each layer the precision `requested`, unless `pins` overrides it or float16 is unsafe.
+/// INT8 needs quantised inputs and weights. Throws a ConfigError if a pin matches no layer.
 Precisions choose_precisions(const Graph& graph, Precision requested,
                              std::span<const LayerPrecision> pins,
                              std::span<const ValueId> kept_from_int8 = {},

@@ -15,7 +15,7 @@ std::optional<Strides> reshaped_strides(const Layout& from, const Shape& shape) 
   }
   Strides strides(shape.size());
   std::size_t next = from.shape.size();
-  std::int64_t run = 1;  // The unused extent of the current run.
+  std::int64_t run = 1;  // What remains of the current run of contiguous axes.
   std::int64_t stride = 1;
   for (std::size_t axis = shape.size(); axis-- > 0;) {
     while (run % shape[axis] != 0) {
@@ -80,7 +80,7 @@ std::optional<Placement> apply_view(const Op& view, const Placement& input) {
   } else if (const auto* slice = std::get_if<op::Slice>(&view)) {
     result.offset += slice->start * from.strides[slice->axis];
     to.shape[slice->axis] = slice->count;
-    to.strides[slice->axis] *= slice->count > 1 ? slice->step : 1;  // An unused step may be huge.
+    to.strides[slice->axis] *= slice->count > 1 ? slice->step : 1;  // A huge step could overflow.
   } else {
     to.shape = std::get<op::Expand>(view).shape;
     for (std::size_t axis = 0; axis < to.shape.size(); ++axis) {

@@ -1,7 +1,5 @@
 #pragma once
 
-// Layout arithmetic for strided views.
-
 #include <optional>
 #include <vector>
 
@@ -27,7 +25,6 @@ std::optional<Placement> apply_view(const Op& view, const Placement& input);
 /// Inverts apply_view for a Reshape or Transpose: the input placement that would give `result`.
 std::optional<Placement> undo_view(const Op& view, const Shape& input, const Placement& result);
 
-/// True if an NCHW tensor's channels are contiguous in memory.
 bool has_adjacent_channels(const Layout& layout);
 /// True if the image is stored as `element`, with contiguous channels and vector-aligned pixels.
 bool conv_can_read(const Placement& image, DataType element);

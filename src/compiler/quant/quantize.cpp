@@ -17,8 +17,8 @@ bool is_int8_plugin(const Graph& graph, const Node& node) {
          is_float(graph.type(node.outputs[0]).element);
 }
 
-/// Excludes layers with few input channels, which read images or coordinates, and layers with one
-/// output channel, which are DFL box regressions or cheap scores.
+/// True for a layer worth running in INT8. One with under 8 input channels reads images or
+/// coordinates, and one with a single output channel is a DFL box regression or a cheap score.
 bool gains_from_int8(const Graph& graph, const Node& node) {
   constexpr std::int64_t kMinChannels = 8;
   if (layer_weights(graph, node) == nullptr) {
@@ -79,7 +79,7 @@ class GroupFinder {
            producers_[node.inputs[0]]->inputs[0] != producers_[node.inputs[1]]->inputs[0];
   }
 
-  /// The tensors that this node benefits from having in INT8. `is_inner`: it feeds a later layer.
+  /// The tensors that this node gains from having in INT8. `is_inner`: a later INT8 layer follows.
   std::vector<ValueId> wanted_by(const Node& node, bool is_inner) const {
     std::vector<ValueId> wanted;
     if (gains_from_int8(graph_, node)) {
@@ -94,7 +94,7 @@ class GroupFinder {
     return wanted;
   }
 
-  /// Image inputs stay float, even where YOLOX's stem slices them into more channels.
+  /// True for an image input, which stays float even if YOLOX's stem slices it into more channels.
   bool is_picture(ValueId value) const {
     const Shape& shape = graph_.shape(value);
     return producers_[value] == nullptr && shape.size() == 4 && std::min(shape[1], shape[3]) <= 4;
@@ -137,7 +137,7 @@ class GroupFinder {
 
   std::vector<ScaleGroup> list_groups() {
     std::vector<ScaleGroup> groups;
-    std::map<ValueId, std::size_t> positions;  // Keyed by the set's root.
+    std::map<ValueId, std::size_t> positions;  // Union-find root to index in `groups`.
     const auto group_of = [&](ValueId value) -> ScaleGroup& {
       const auto [entry, is_new] = positions.try_emplace(root_of(value), groups.size());
       return is_new ? groups.emplace_back() : groups[entry->second];
@@ -203,7 +203,7 @@ Tensor rounded_weights(const Graph& graph, const Node& node) {
 
 void quantize(Graph& graph, std::span<const ScaleGroup> groups, std::span<const float> scales) {
   std::vector<float> source_scales(graph.values.size());
-  std::map<ValueId, ValueId> rounded;  // An unrolled RNN's layers share weights.
+  std::map<ValueId, ValueId> rounded;  // Cached: an unrolled RNN's layers share weights.
   for (std::size_t i = 0; i < groups.size(); ++i) {
     for (const ValueId source : groups[i].sources) {
       source_scales[source] = scales[i];

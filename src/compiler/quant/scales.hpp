@@ -21,7 +21,7 @@ std::optional<float> as_quantize(const Graph& graph, const Node& node);
 /// True if `op` only copies input elements or writes zeros, so that quantised data stays quantised.
 bool preserves_scale(const Op& op);
 
-/// The scale of each value, indexed by ValueId.
+/// Each value's INT8 scale, indexed by ValueId.
 std::vector<float> find_scales(const Graph& graph);
 
 bool is_quantized(const Graph& graph);

@@ -51,7 +51,7 @@ inline std::vector<Tensor> compute(const op::Custom& op, Inputs inputs, const Te
   return op.definition->evaluate(inputs);
 }
 
-/// The epilogue's inputs are `operands`, with `result` in place of the first.
+/// Applies a fused epilogue to `result`, which stands in for `operands[0]`.
 inline Tensor apply_epilogue(const Expression& epilogue, const Tensor& result, Inputs operands) {
   std::vector<Tensor> all(operands.begin(), operands.end());
   all[0] = result;

@@ -62,7 +62,7 @@ Tensor compute(const op::Conv& op, Inputs inputs, const TensorType& type) {
   const std::int64_t bands = divide_up(height, band_rows);
 
   Tensor result = broadcast(inputs[2].reshaped({type.shape[1], 1, 1}), type.shape);
-  if (result.size() == inputs[2].size()) {  // Then `result` still shares the bias's memory.
+  if (result.size() == inputs[2].size()) {  // Copy, or the sums would overwrite the bias.
     result = Tensor::from_bytes(type, result.bytes());
   }
   parallel_for(image[0] * op.groups * bands, [&](std::int64_t task) {

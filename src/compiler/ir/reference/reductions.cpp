@@ -33,7 +33,7 @@ float pool_window(const op::Pool& op, const float* plane, std::int64_t height, s
   return op.kind == op::Pool::Kind::kMax ? largest : static_cast<float>(sum / count);
 }
 
-/// Applies `change` to each 1-D line along `axis`, in double precision. It may shorten the line.
+/// Applies `change`, which may shorten it, to each 1-D line along `axis`, in double precision.
 Tensor change_lines(const Tensor& input, int axis, const TensorType& type,
                     const std::function<void(std::vector<double>&)>& change) {
   constexpr std::int64_t kTaskLines = 256;

@@ -1,5 +1,3 @@
-// Operators with data-dependent addressing: Scatter, Sample and NMS.
-
 #include <algorithm>
 #include <cmath>
 #include <functional>

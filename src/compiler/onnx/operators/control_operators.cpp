@@ -25,7 +25,7 @@ bool is_true(Call& call, ValueId condition) {
   return call.graph().constant(condition)->cast(DataType::kBool).reshaped({}).values<bool>()[0];
 }
 
-/// For an If whose other branch gives an empty tensor, as TorchScript's "no boxes" guards do.
+/// Empties `x` unless `is_wanted`, for an If with an empty branch (TorchScript's "no boxes" guard).
 ValueId ragged_or_empty(Call& call, ValueId is_wanted, ValueId x) {
   Ragged ragged = *call.ragged(x);
   ragged.count = call.apply(kSelect, {is_wanted, ragged.count, 0.0});

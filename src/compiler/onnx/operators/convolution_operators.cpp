@@ -1,5 +1,3 @@
-// Convolutions: plain, transposed and deformable.
-
 #include <algorithm>
 
 #include "base/tensor/layout.hpp"
@@ -105,7 +103,7 @@ Outputs conv_transpose(Call& call) {
   return {x};
 }
 
-/// The row (side 0) or column (side 1) of each kernel tap before its offset: [taps, positions].
+/// Each tap's row (side 0) or column (side 1) before DeformConv's offsets: [taps, positions].
 ValueId tap_coordinates(Call& call, const Shape& extents, const WindowNd& window, int side) {
   Shape grid{window[0].size, window[1].size, window[0].count(extents[0]),
              window[1].count(extents[1])};
@@ -154,7 +152,7 @@ Outputs deform_conv(Call& call) {
 /// A Resize table for col2im along one axis, whose input is ordered as [taps, windows].
 op::Resize::Axis folding_table(int axis, const Window1d& dim, std::int64_t extent) {
   const std::int64_t count = dim.count(extent);
-  op::Resize::Axis table{axis, std::max(dim.size, 2)};  // Zero weights need at least two taps.
+  op::Resize::Axis table{axis, std::max(dim.size, 2)};  // A one-tap Resize ignores weights.
   const std::int64_t entries = table_extent(static_cast<double>(extent) * table.taps);
   for (std::int64_t entry = 0; entry < entries; ++entry) {
     const std::int64_t tap = entry % table.taps;

@@ -9,7 +9,7 @@
 namespace framejet::onnx {
 namespace {
 
-/// One character for each axis. An ellipsis's axes get the codes ..., 3, 2, 1.
+/// Einsum's subscripts, one per axis. The axes under "..." get the character codes n, ..., 2, 1.
 using Labels = std::string;
 
 struct Term {
@@ -37,7 +37,6 @@ Labels ellipsis_labels(std::int64_t count) {
   return labels;
 }
 
-/// Replaces "..." in `text` with `ellipsis`.
 Labels parse_labels(std::string_view text, const Labels& ellipsis) {
   const std::size_t dots = text.find("...");
   Labels labels(text);

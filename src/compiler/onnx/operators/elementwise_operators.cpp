@@ -1,5 +1,3 @@
-// Arithmetic, activations and comparisons.
-
 #include <cmath>
 #include <limits>
 
@@ -68,7 +66,7 @@ Outputs reciprocal(Call& call) { return {call.apply(kDiv, {1.0, call.input(0)})}
 
 Outputs is_infinite(Call& call) {
   const auto equals = [&](std::string_view wanted, double infinity) {
-    const double nan = std::numeric_limits<double>::quiet_NaN();  // Never compares equal.
+    const double nan = std::numeric_limits<double>::quiet_NaN();  // Matches no input.
     return call.apply(kEqual, {call.input(0), call.flag(wanted, true) ? infinity : nan});
   };
   return {

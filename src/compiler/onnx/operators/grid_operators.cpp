@@ -1,5 +1,3 @@
-// GridSample, AffineGrid and RoiAlign: operators that sample an image at computed coordinates.
-
 #include <algorithm>
 
 #include "compiler/onnx/windows.hpp"
@@ -182,7 +180,7 @@ struct RegionSide {
   ValueId start = 0;   ///< [regions, 1, 1], in pixels.
   ValueId length = 0;  ///< [regions, 1, 1], in pixels.
   int bins = 1;
-  std::int64_t extent = 0;  ///< The image's size along this axis.
+  std::int64_t extent = 0;
 
   ValueId clamp(Call& call, ValueId x) const {
     return call.clip(x, 0.0, static_cast<double>(extent - 1));
@@ -263,7 +261,7 @@ ValueId pool_samples(Call& call, const RegionSide& rows, const RegionSide& colum
   return call.move_axis(call.reshape(pooled, {channels, regions, rows.bins, columns.bins}), 0, 1);
 }
 
-/// Each pixel's weight in each bin along one axis, for adaptive sampling: [regions, bins, extent].
+/// Each pixel's weight in each adaptive RoiAlign bin, along one axis: [regions, bins, extent].
 ValueId pixel_shares(Call& call, const RegionSide& side) {
   // Adaptive samples are over half a pixel apart, so at most this many touch any one pixel.
   constexpr int kNearSamples = 6;

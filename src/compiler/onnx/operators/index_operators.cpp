@@ -1,5 +1,3 @@
-// Gathers, scatters and other operators that read, write or mask elements by index.
-
 #include <algorithm>
 #include <numeric>
 #include <utility>
@@ -18,7 +16,7 @@ Outputs gather_slices(Call& call) {
 
 Outputs gather_elements(Call& call) { return {call.add(op::Gather{call.axis(0)}, call.inputs())}; }
 
-/// For GatherND and ScatterND: checks the indices, and returns the length of each index tuple.
+/// Checks GatherND or ScatterND indices with `first` batch axes, and returns their tuples' length.
 int tuple_size(Call& call, std::int64_t first) {
   const Shape data = call.shape(call.input(0));
   const Shape tuples = call.shape(call.input(1));
@@ -268,7 +266,7 @@ Outputs one_hot(Call& call) {
   return {call.apply(kSelect, {is_hot, call.at(values, 0, 1), call.at(values, 0, 0)})};
 }
 
-/// Column minus row, for each element of the first input's matrices.
+/// Each element's diagonal (column minus row) in the first input's matrices.
 ValueId diagonal_numbers(Call& call) {
   const Shape shape = call.shape(call.input(0));
   if (shape.size() < 2 || call.ragged(call.input(0))) {

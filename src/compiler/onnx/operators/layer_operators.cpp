@@ -69,7 +69,6 @@ ValueId normalize_rows(Call& call, const Shape& rows) {
   return call.reshape(call.add(op, {call.reshape(call.input(0), rows)}), call.shape(call.input(0)));
 }
 
-/// The axes from the attribute `axis` to the last.
 std::vector<int> trailing_axes(Call& call) {
   std::vector<int> axes = identity_order(call.rank(call.input(0)));
   axes.erase(axes.begin(), axes.begin() + call.axis(-1));

@@ -1,5 +1,3 @@
-// Pooling, unpooling and LRN.
-
 #include <algorithm>
 #include <cmath>
 
@@ -86,8 +84,8 @@ Outputs average_pool(Call& call) {
       call.flag("count_include_pad") ? Pooling::kAverageWithPadding : Pooling::kAverage;
   const WindowNd window = read_padded_window(call, x);
   const ValueId pooled = pool_over(call, kind, x, window, call.flag("ceil_mode"));
-  // PyTorch never counts the elements that ceil_mode adds beyond the padding. It has no dilated
-  // average pool, though, and there ONNX's tests count them as padding.
+  // PyTorch never counts the elements that ceil_mode adds beyond the padding. For dilated average
+  // pools, which PyTorch lacks, ONNX's tests count those elements as padding.
   const bool is_dilated =
       std::ranges::any_of(window, [](const Window1d& dim) { return dim.dilation > 1; });
   return {is_dilated ? pool_over(call, kind, x, covering(call, window, pooled), false) : pooled};

@@ -105,7 +105,7 @@ Outputs quantize_dynamically(Call& call) {
   return {call.cast(levels, DataType::kUint8), scale, call.cast(zero, DataType::kUint8)};
 }
 
-/// Integer factors are divided by this power of two, so that their sums stay in float16's range.
+/// Integer Conv and MatMul operands are divided by this, to keep their sums in float16's range.
 constexpr double kHeadroom = 256;
 
 /// `(input[index] - input[zero]) / kHeadroom`. The zero point may vary along `axis`.
@@ -121,7 +121,7 @@ ValueId whole_sums(Call& call, ValueId sums) {
   return call.apply(kMul, {sums, kHeadroom * kHeadroom});
 }
 
-/// An upper bound on the sum of |factors| along `axes`, in integer units.
+/// An upper bound on the sum of |factors| along `axes`, before the division by kHeadroom.
 double largest_factor_total(Call& call, ValueId factors, const std::vector<int>& axes) {
   if (!call.is_constant(factors)) {
     double total = 255;
@@ -217,7 +217,7 @@ ValueId dequantized_input(Call& call, int index, std::int64_t axis = 0) {
   return call.apply(kMul, {centred, parameter_along(call, index + 1, axis, call.rank(centred))});
 }
 
-/// Quantises by the scale at input `index`, to the type of the next input or else of input `like`.
+/// Quantises by scale input `index`. The type is its zero point's, or else that of input `like`.
 Outputs quantized_result(Call& call, ValueId x, int index, int like = 0) {
   ValueId levels = call.apply(kRound, {call.apply(kDiv, {x, parameter_along(call, index, 0, 0)})});
   if (call.has_input(index + 1)) {

@@ -13,7 +13,7 @@ using enum Function;
 /// An activation is represented as an elementwise ONNX node.
 using Activation = FileNode;
 
-/// The activations of all directions. Each consumes the next alpha and beta, if it takes any.
+/// Every direction's activations. Those with parameters take the next activation_alpha and _beta.
 std::vector<Activation> read_activations(Call& call, const Texts& defaults, int directions) {
   constexpr std::pair<std::string_view, int> kParameterCounts[] = {
       {"Relu", 0},     {"Tanh", 0},        {"Sigmoid", 0},         {"Softsign", 0},
@@ -58,7 +58,7 @@ class Cell {
   Call& call() const { return call_; }
   std::int64_t size() const { return size_; }
 
-  /// This direction's slice of input `index`.
+  /// The forward or reverse direction's slice of input `index`.
   ValueId own(int index) const { return call_.at(call_.input(index), 0, direction_); }
   /// The recurrent weights of `count` gates from `first` on, transposed for `state * weights`.
   ValueId recurrence(int first, int count) const {

@@ -1,5 +1,3 @@
-// Reductions, softmax, TopK and cumulative sums.
-
 #include <algorithm>
 
 #include "compiler/onnx/call.hpp"

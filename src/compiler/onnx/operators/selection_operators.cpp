@@ -84,7 +84,7 @@ Outputs non_max_suppression(Call& call) {
   const ValueId kept = call.reshape(by_class, {capacity});
   const ValueId is_kept = call.apply(kLessOrEqual, {0.0, kept});
 
-  if (capacity > 0 && capacity == op.count) {  // A single class's kept boxes have no gaps.
+  if (capacity > 0 && capacity == op.count) {  // With one class, all -1 padding is at the end.
     const ValueId count =
         call.add(op::Reduce{op::Reduce::Kind::kSum, {0}}, {call.cast(is_kept, DataType::kInt64)});
     const ValueId rows = call.pad(call.unsqueeze(kept, 1), 1, 2, 0);

@@ -7,7 +7,7 @@
 namespace framejet::onnx {
 namespace {
 
-/// Reads an index from `-length` to `last`, which is also the default, and resolves a negative one.
+/// Input `index` as a sequence position, from `-length` to `last` (the default), made non-negative.
 std::int64_t read_position(Call& call, int index, std::int64_t last) {
   const std::int64_t length = std::ssize(call.sequence(0));
   const std::int64_t given =

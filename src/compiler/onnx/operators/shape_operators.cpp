@@ -1,5 +1,3 @@
-// Operators that create constants, or that rearrange elements independently of the data.
-
 #include <algorithm>
 #include <cmath>
 
