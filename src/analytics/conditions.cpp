@@ -45,7 +45,7 @@ Tristate has_value(const Object& object, const std::string& stage,
   return any_of.truth();
 }
 
-/// True for a child that the last search did not find, but that the track keeps for events.
+/// True for a child that its stage's last run did not detect, but that the track keeps for events.
 bool is_only_remembered(const Object& child, const Object& parent) {
   const auto search = parent.searches.find(child.stage);
   return search != parent.searches.end() && search->second == 0;

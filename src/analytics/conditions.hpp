@@ -12,7 +12,7 @@ Tristate evaluate_condition(const Object& object, const Rule& rule);
 
 bool was_skipped(const FrameResult& frame, const std::string& stage);
 
-/// Which of the stages that a rule's `when` reads skipped the frame. kNone without a `when`.
+/// How many of the stages that a rule's `when` reads skipped the frame. kNone without a `when`.
 enum class Skipped { kNone, kSome, kAll };
 Skipped skipped_inputs(const FrameResult& frame, const Rule& rule);
 

@@ -12,7 +12,7 @@ namespace {
 constexpr double kJitterPerSize = 0.1;
 /// An object that stays outside a zone this long has left, however close to the edge it is.
 constexpr double kLingerSeconds = 2;
-/// An object that moves this many jitters inside a zone has entered, even within the debounce time.
+/// Moving this many times Sighting::jitter inside a zone counts as an entry, without debouncing.
 constexpr double kPassingJitters = 2;
 
 Event::Direction direction_of(int net_crossings) {
@@ -58,7 +58,7 @@ std::optional<Event::Direction> LineCrossing::see(std::span<const Position> line
   if (!last_move_) {
     last_move_ = sighting;
   } else if (sighting.point != last_move_->point || has_lasted(last_move_->when, sighting.when)) {
-    move_to(line, sighting);  // A duplicated frame does not count as a stop.
+    move_to(line, sighting);  // Not for a briefly repeated point, which is a duplicated frame.
   }
   has_stayed_beyond_ = has_lasted(crossed_at_, sighting.when);
   if (distance_to_line(line, sighting.point, sighting.frame) >= sighting.jitter) {

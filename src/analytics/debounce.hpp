@@ -38,7 +38,6 @@ class Debounced {
     since_ = time;
   }
 
-  /// Empty until a first value has lasted.
   const std::optional<Value>& value() const { return value_; }
   /// When the current value was first seen.
   double since() const { return since_; }
@@ -62,7 +61,7 @@ struct Sighting {
 
 class LineCrossing {
  public:
-  /// Returns a crossing once the object has stayed clear of the line on the far side.
+  /// Returns a crossing once the object has stayed `jitter` or more beyond the line.
   std::optional<Event::Direction> see(std::span<const Position> line, const Sighting& sighting);
   /// At a track's end: the crossing that was still being debounced, unless it was a flicker.
   std::optional<Event::Direction> finish() const;
@@ -72,7 +71,7 @@ class LineCrossing {
 
   std::optional<Sighting> last_move_;
   std::optional<Position> last_velocity_;
-  bool kept_its_course_ = false;  ///< The last move `continues` the one before it.
+  bool kept_its_course_ = false;  ///< The last move had about the previous one's direction.
   bool has_been_clear_ = false;
   int uncounted_ = 0;  ///< Inward minus outward crossings not yet reported.
   Observation crossed_at_;
@@ -95,7 +94,7 @@ class ZoneDwell {
  private:
   Debounced<bool> is_inside_;
   std::optional<Observation> outside_since_;
-  std::optional<Sighting> first_inside_;  ///< The first sighting of this stay in the zone.
+  std::optional<Sighting> first_inside_;
   double entered_at_ = 0;
   double last_time_ = 0;
 };

@@ -40,7 +40,6 @@ class Cooldown {
   double last_ = -std::numeric_limits<double>::infinity();
 };
 
-/// What a rule knows of one track.
 struct TrackStatus {
   std::string class_name() const { return name_of_class(usual.id, usual.label); }
 
@@ -52,13 +51,13 @@ struct TrackStatus {
   std::vector<Event::Direction> pending_crossings;  ///< Waiting for `when` to be known.
 
   ZoneDwell dwell;
-  std::optional<std::string> counted_as;  ///< Its label, while it counts as in the zone.
+  std::optional<std::string> counted_as;  ///< The class it is counted under, while in the zone.
   bool entry_was_reported = false;
-  Cooldown passing_cooldown;  ///< Between its crossings or entries.
+  Cooldown passing_cooldown;  ///< Between the track's `crossed` or `entered` events.
 
-  std::optional<double> alarm_since;  ///< When the cause began, while the alarm is on.
+  std::optional<double> alarm_since;  ///< When the alarm's condition began; empty if it is off.
   Cooldown alarm_cooldown;
-  std::optional<Object> last;  ///< Kept while losing the track would raise an event.
+  std::optional<Object> last;  ///< For the `left` or `cleared` event, should the track be lost.
 };
 
 }  // namespace
@@ -285,7 +284,7 @@ struct RuleEvaluator::State {
     }
   }
 
-  /// `cause` is the best object that meets the condition, if any does.
+  /// `cause` is the highest-scoring object that meets the rule's condition, or null.
   void watch_untracked_alarm(const Object* cause, bool stands_alone) {
     untracked.seen = clock.now();
     untracked.meets_condition.see(cause != nullptr, clock.now());

@@ -14,7 +14,7 @@ namespace framejet {
 /// A rule with its stage and class names resolved.
 struct Rule {
   RuleConfig config;                  ///< `stage` is always set.
-  std::vector<unsigned char> wanted;  ///< A flag for each class of that stage.
+  std::vector<unsigned char> wanted;  ///< By class of that stage: whether the rule watches it.
   bool is_tracked = true;
   /// For each name in `has` and `missing`, the stages that can find it.
   std::map<std::string, std::vector<std::string>> finders;
@@ -23,14 +23,14 @@ struct Rule {
 /// Throws a ConfigError for a value out of range or for conflicting keys. Missing keys pass, so a
 /// parser can call it after each key.
 void check_rule(const RuleConfig& config);
-/// Whether the rule raises `triggered` and `cleared`.
+/// Whether the rule raises `triggered` and `cleared` events.
 bool has_alarm(const RuleConfig& config);
 /// Throws a ConfigError if the rule is invalid or incomplete, or needs tracks and has none.
 std::vector<Event::Type> reported_events(const Rule& rule);
 
 /// What a rule has counted, for drawing and for the summary.
 struct RuleCounts {
-  std::int64_t in = 0;  ///< Crossings of a line, or entries into a zone.
+  std::int64_t in = 0;  ///< Inward crossings of a line, or entries into a zone.
   std::int64_t out = 0;
   std::int64_t inside = 0;
   std::int64_t triggered = 0;  ///< The alarms that are on.
@@ -40,7 +40,6 @@ struct RuleCounts {
 /// source and times.
 class RuleEvaluator {
  public:
-  /// Throws as `reported_events` does.
   explicit RuleEvaluator(Rule rule);
   RuleEvaluator(RuleEvaluator&&) noexcept;
   RuleEvaluator& operator=(RuleEvaluator&&) noexcept;

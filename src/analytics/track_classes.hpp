@@ -10,8 +10,8 @@
 
 namespace framejet {
 
-/// Gives each track of a stage one class for its events, although the detector's may flicker: the
-/// class with the highest total score, frozen by the track's first event.
+/// Gives each track one class for its events, since the detected class may flicker: the class with
+/// the highest total score, frozen by the track's first event.
 class TrackClasses {
  public:
   struct Class {
@@ -36,7 +36,7 @@ class TrackClasses {
     }
   }
 
-  /// Falls back to the object's own class.
+  /// The voted class of the object's track, or else the object's own.
   Class of(const Object& object) const {
     const auto tally = tracks_.find(*object.track);
     return tally != tracks_.end() ? tally->second.classes.front().choice
@@ -60,7 +60,7 @@ class TrackClasses {
     double weight = 0;
   };
   struct Tally {
-    std::vector<Votes> classes;  ///< The leader is first.
+    std::vector<Votes> classes;  ///< Heaviest first.
     bool is_settled = false;
   };
 

@@ -12,8 +12,8 @@ bool is_below(Position a, Position b, Position point) {
   return (b.x - a.x) * (point.y - a.y) > (b.y - a.y) * (point.x - a.x);
 }
 
-/// Boxes and lines both favour round numbers. A tiny inward shift by odd amounts keeps points off
-/// every line and vertex.
+/// Boxes and lines often share round coordinates. A tiny, irregular shift towards the frame's
+/// centre keeps points off every line and vertex.
 Position nudged(Position point) {
   constexpr double kShrink = 1 - 1e-8;
   return {0.5 + (point.x - 0.5) * kShrink + 3.14159e-10,

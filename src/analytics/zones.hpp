@@ -12,8 +12,8 @@ Position anchor_of(const Box& box, Anchor anchor, Size frame);
 /// Point in polygon. The edge counts as inside, since clipped boxes stand on the frame's edge.
 bool contains(std::span<const Position> zone, Position point);
 
-/// Inward minus outward crossings of a polyline by the move. Consecutive moves add up correctly,
-/// even if one ends on the line or passes through a vertex.
+/// Inward minus outward crossings of a polyline between `from` and `to`. Consecutive moves add up
+/// correctly, even if one ends on the line or passes through a vertex.
 int net_crossings(std::span<const Position> line, Position from, Position to);
 
 // In pixels of the frame.

@@ -51,7 +51,7 @@ class AsyncJobs {
     }
   }
 
-  /// Stops tracks from waiting for their unfinished jobs.
+  /// Lets tracks end without the results of their unfinished async jobs.
   void abandon() {
     for (const std::unique_ptr<Job>& async_job : flow_.jobs()) {
       --async_job->rois(stage_.node().input).front().track->async_jobs;
@@ -59,7 +59,7 @@ class AsyncJobs {
   }
 
  private:
-  /// The pixels that the stage samples, plus room for its children's margins.
+  /// The pixels that the stage samples, plus room for child stages' crop margins.
   static Box area_to_keep(const StageNode& node, std::span<const Region> regions) {
     Box area = source_bounds(regions.front());
     for (const Region& region : regions) {

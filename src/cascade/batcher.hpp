@@ -23,7 +23,7 @@ class Batcher {
   void add_producer() { ++producers_; }
   void remove_producer() { --producers_; }
 
-  /// Adds one frame's items, at least one. `source` is only compared, never read.
+  /// Adds one frame's items, at least one. `source` is only a key.
   void add(const void* source, std::vector<Item> items, Time now) {
     auto queue = std::ranges::find(queues_, source, &SourceQueue::source);
     if (queue == queues_.end()) {
@@ -50,7 +50,6 @@ class Batcher {
     return first;
   }
 
-  /// The next batch, or no items if none is due.
   std::vector<Item> take(Time now) {
     std::vector<Item> batch;
     if (due().value_or(Time::max()) <= now) {

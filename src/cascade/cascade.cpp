@@ -26,7 +26,7 @@ std::vector<const StageNode*> starters_for(const StageNode& sot_node,
   return starters;
 }
 
-/// A tracked stage's children are not skipped: they run on the tracker's predicted boxes.
+/// Marks child stages too, except a tracked stage's, which run on its predicted boxes.
 void mark_skipped(const StageNode& node, Job& job) {
   job.part(node).is_skipped = true;
   if (node.input == nullptr && node.config.track) {
@@ -43,14 +43,13 @@ FrameStamp stamp_of(const Job& job) { return {job.frame.index, job.frame.time, j
 
 }  // namespace
 
-/// The state of `wire` for one flow.
 struct Cascade::Wiring {
   Flow& flow;
-  const StageNode* async_root;  ///< Null for the flow of frames.
+  const StageNode* async_root;  ///< The async stage that `flow` serves; null for the main flow.
   Ends& ends;
   Ends submits;
 
-  /// The last phase of `node`, or none: an async job starts with its parent's object in place.
+  /// The last phase of `node`, to wait for. None if `node` is upstream of this async flow.
   std::vector<Flow::Phase> after(const StageNode* node) const {
     const auto found = node != nullptr ? ends.find(node->index) : ends.end();
     return found != ends.end() ? std::vector{found->second} : std::vector<Flow::Phase>();
@@ -100,7 +99,6 @@ void Cascade::wire(Flow& flow, const StageNode* async_root) {
   }
 }
 
-/// Adds the stage's phases: collect, and if needed submit, track and join.
 void Cascade::wire_stage(const StageNode& node, Wiring& wiring) {
   Flow& flow = wiring.flow;
   std::vector<Flow::Phase> last = wiring.after(node.input);
@@ -137,7 +135,7 @@ void Cascade::wire_stage(const StageNode& node, Wiring& wiring) {
   wiring.ends[node.index] = last.front();
 }
 
-/// Empty if this flow submits nothing for the stage: `admit` or an async flow does.
+/// The phase that queues the stage's requests. Empty if `admit` or another flow queues them.
 Flow::Work Cascade::submit_phase(const StageNode& node, Wiring& wiring) {
   Branch& branch = branches_.at(node.index);
   if (branch.targets) {
@@ -205,7 +203,7 @@ std::optional<std::vector<Roi*>> Cascade::select_rois(
   return due;
 }
 
-/// A failed or withdrawn part never has results, so no later frame is reported.
+/// Stays false if a request failed or was withdrawn, so that no later frame is reported.
 bool Cascade::has_results(const StagePart& part) {
   if (part.pending > 0) {
     return false;
@@ -247,8 +245,8 @@ void Cascade::admit(Frame frame) {
   window_.add(std::move(job));
 }
 
-/// Under overload a second frame would only age in a stage's queue. Left on offer, it can still be
-/// replaced by a newer one.
+/// Under overload, admits no second frame: it would only age in a stage's queue, whereas in
+/// `offered_` a newer frame can replace it.
 void Cascade::admit_offer_if_possible() {
   const std::scoped_lock lock(offer_mutex_);
   if (!offered_ || !window_.has_credit() ||
@@ -260,8 +258,8 @@ void Cascade::admit_offer_if_possible() {
   offer_taken_.notify_one();
 }
 
-/// Waits out a short stall, such as another decoder opening: packets queue up cheaply. If the
-/// stages are simply too slow, waiting only adds latency, so it is off for a while after a drop.
+/// Before replacing a frame, waits out a short stall such as another decoder opening: packets queue
+/// cheaply. For a while after a drop it does not, since waiting for slow stages only adds latency.
 bool Cascade::offer(Frame frame) {
   constexpr std::chrono::milliseconds kSlack(500);
   constexpr std::chrono::seconds kOverloadMemory(2);

@@ -21,11 +21,11 @@ class Cascade {
  public:
   struct Setup {
     std::vector<Stage*> stages;      ///< The stages for this source, parents first.
-    std::size_t tree_size = 0;       ///< All stages, including other sources'.
+    std::size_t tree_size = 0;       ///< The number of stages in the whole run.
     std::string source;              ///< The source's name in the configuration.
     std::shared_ptr<cuda::Gpu> gpu;  ///< Holds the frames; null for host memory.
     Credits credits;
-    /// After the grace time, frames are dropped from the first that still needs a stage.
+    /// After a stop and this grace time, frames are dropped from the first unfinished one on.
     StopGrace grace;
     MakeTracker make_tracker;
   };
@@ -36,34 +36,30 @@ class Cascade {
 
   // For the decoding thread.
   BatchHold hold_batches() const { return BatchHold(first_stages_); }
-  /// Call only when the window has credit.
+  /// Starts the frame through the stages. The window must have room (credit) for it.
   void admit(Frame frame);
-  /// For a live source: the frame waits for credit until a newer one replaces it. Returns whether
-  /// this frame replaced an older one.
+  /// For a live source: keeps the frame until the window has room or a newer frame replaces it.
+  /// Returns whether this frame replaced an older one.
   bool offer(Frame frame);
-  /// Drops the offered frame, and returns whether there was one.
   bool withdraw_offer();
   /// Marks the next admitted frame as the first after a camera outage.
   void note_gap() { has_gap_ = true; }
-  /// Waits until the last frame that was offered has been admitted.
   void admit_last_offer();
 
   // For the scheduler thread.
-  /// Runs phases until the oldest frame is complete; `release` it afterwards. Returns null when the
-  /// window is closed and its work is done or abandoned, or when a stage has failed.
+  /// Runs phases until the oldest frame is complete; `release` it afterwards. Returns null once no
+  /// more frames will complete, or a stage has failed.
   std::unique_ptr<Job> next();
   void release(std::unique_ptr<Job> job);
-  /// Ends all tracks, after the last frame.
   std::vector<std::shared_ptr<Track>> end_tracks();
   std::int64_t unfinished_frames() const { return std::ssize(frames_); }
   bool has_failed() const { return has_failed_; }
   double busy_seconds() const { return busy_seconds_; }
 
  private:
-  /// This source's state for one stage.
   struct Branch {
     Stage* stage = nullptr;
-    /// The last run on frames (set by the decoding thread) or on untracked objects.
+    /// For `interval` (on the decoding thread), or for `every` on untracked objects.
     std::optional<FrameStamp> last_run;
     std::optional<StageTracker> tracker;
     std::optional<SotTargets> targets;
@@ -80,20 +76,20 @@ class Cascade {
   bool is_overloaded() const { return std::chrono::steady_clock::now() < overloaded_until_; }
   void admit_offer_if_possible();
   bool has_results(const StagePart& part);
-  /// The ROIs that the stage must run on. Empty if `until` needs results that are pending.
+  /// The ROIs to run the stage on, or nullopt while `until` awaits an earlier frame's results.
   std::optional<std::vector<Roi*>> select_rois(
       const StageNode& node, Job& job, const std::function<bool(std::int64_t)>& is_collected);
 
   std::size_t tree_size_;
   std::vector<Stage*> first_stages_;
   FrameWindow window_;
-  std::map<int, Branch> branches_;  ///< By stage index.
-  std::deque<Ends> ends_;           ///< For each flow.
+  std::map<int, Branch> branches_;
+  std::deque<Ends> ends_;
   Flow frames_;
   std::mutex offer_mutex_;
   std::condition_variable offer_taken_;
   std::optional<Frame> offered_;
-  std::chrono::steady_clock::time_point overloaded_until_;  ///< Set when a frame is dropped.
+  std::chrono::steady_clock::time_point overloaded_until_;  ///< 2 s after the last dropped frame.
   std::atomic<bool> has_gap_ = false;
   bool has_failed_ = false;
   double busy_seconds_ = 0;

@@ -15,7 +15,7 @@
 namespace framejet {
 namespace {
 
-/// The stored pixels that cover `area`, extended to whole chroma samples. Never empty.
+/// Maps the upright `area` to the unrotated picture, in whole chroma samples. Never empty.
 Rect stored_area(const Picture& picture, const Box& area) {
   const Matrix m = upright_to_stored(picture);
   const auto along = [&](int axis, int size, int shift) {
@@ -42,7 +42,6 @@ int upright_start(const Picture& picture, const Rect& area, int axis) {
   return static_cast<int>(std::min(of(area.left, area.top), of(area.right, area.bottom)));
 }
 
-/// The rows of one plane within an area.
 struct PlaneCopy {
   const std::uint8_t* begin = nullptr;
   const std::uint8_t* first_row_end = nullptr;
@@ -108,7 +107,6 @@ struct CropCopier::Block {
   cuda::Event ready;
 };
 
-/// Free blocks, by size.
 struct CropCopier::Pool {
   std::mutex mutex;
   std::multimap<std::size_t, Block> idle;

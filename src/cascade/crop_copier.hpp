@@ -8,7 +8,6 @@
 
 namespace framejet {
 
-/// An owned copy of a rectangle of a picture.
 struct CropCopy {
   Frame frame;
   // The crop's top left in the upright original.
@@ -43,7 +42,7 @@ class CropCopier {
 
   std::shared_ptr<cuda::Gpu> to_;
   std::shared_ptr<cuda::Gpu> copy_gpu_;  ///< Null for copies from host to host.
-  cuda::Stream stream_;                  ///< Created on first use.
+  cuda::Stream stream_;
   bool is_copying_ = false;
   std::shared_ptr<Pool> pool_;
   std::int64_t bytes_to_host_ = 0;

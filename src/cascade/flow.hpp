@@ -32,7 +32,6 @@ class Flow {
     jobs_.push_back(std::move(job));
   }
 
-  /// Runs every phase as far as it can go now.
   void advance() {
     // A phase may wait for a later phase of an earlier job, so repeat until nothing moves.
     for (bool has_moved = true; has_moved;) {
@@ -43,7 +42,6 @@ class Flow {
     }
   }
 
-  /// The oldest job if it has passed every phase, or else null.
   std::unique_ptr<Job> take_finished() {
     const auto is_past_it = [&](const Entry& phase) { return phase.next > oldest_; };
     if (jobs_.empty() || !std::ranges::all_of(phases_, is_past_it)) {
@@ -62,7 +60,7 @@ class Flow {
   struct Entry {
     Work work;
     std::vector<Phase> after;
-    std::int64_t next = 0;  ///< The serial of the phase's next job.
+    std::int64_t next = 0;  ///< The Job::serial that this phase takes next.
   };
 
   bool try_next(Entry& phase) {

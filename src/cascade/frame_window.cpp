@@ -82,7 +82,7 @@ bool FrameWindow::withdraws(StagePart& part) {
   }
   const std::scoped_lock lock(mutex_);
   part.withdrawn = has_withdrawn_ = true;
-  is_draining_ = true;  // This frame's credit will never return.
+  is_draining_ = true;  // This frame is never released, so stop enforcing the frame limit.
   credit_returned_.notify_one();
   mark_done(part);
   return true;
@@ -107,7 +107,7 @@ FrameWindow::Updates FrameWindow::take_updates(bool wait) {
 
 void FrameWindow::release(std::unique_ptr<Job> job) {
   const std::int64_t bytes = job->frame.picture.size_bytes();
-  job.reset();  // Before the credit returns, so that no frame pool outgrows the credits.
+  job.reset();  // Free the pixels first, so that no frame pool outgrows the frame limit.
   {
     const std::scoped_lock lock(mutex_);
     --held_.frames;

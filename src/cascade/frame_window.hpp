@@ -22,7 +22,7 @@ struct Credits {
   int frames_of(std::int64_t frame_bytes) const;
 };
 
-/// From `time` after a stop, a source's queued requests are withdrawn and not run.
+/// Once `time` has passed since a stop, a source's queued requests are withdrawn, not run.
 struct StopGrace {
   std::stop_token stop;
   std::chrono::milliseconds time{};
@@ -36,12 +36,11 @@ class FrameWindow {
   struct Updates {
     std::vector<std::unique_ptr<Job>> jobs;
     bool is_closed = false;
-    bool is_given_up = false;  ///< Closed, with requests withdrawn and none pending.
-    /// One batch wakes many schedulers. This keeps the next stages' batches open for all of them.
+    bool is_given_up = false;  ///< Closed and idle, but withdrawn requests left frames unfinished.
+    /// One batch wakes many sources' schedulers. Child stages delay partial batches for them all.
     BatchHold hold;
   };
 
-  /// `later_stages` are those that the scheduler submits to.
   FrameWindow(Credits credits, std::vector<Stage*> later_stages, const StopGrace& grace);
 
   // For the decoding thread.
@@ -50,19 +49,17 @@ class FrameWindow {
   void wait_for_credit();
   /// Waits until every frame is released. Returns false if the window is draining instead.
   bool wait_until_empty();
-  /// Hands the job to the scheduler.
   void add(std::unique_ptr<Job> job);
   void close();
 
   // For the stages' workers.
   void expect_results(StagePart& part);
   void note_result(StagePart& part, bool succeeded);
-  /// Call before running a request. If true, skip it; the window may already be destroyed.
+  /// True if the StopGrace has expired: skip the request. The window may then be destroyed.
   bool withdraws(StagePart& part);
 
   // For the scheduler thread.
   Updates take_updates(bool wait);
-  /// Frees the frame's pixels and returns its credit.
   void release(std::unique_ptr<Job> job);
   /// Waits until the window is closed and no request is pending; only then may unfinished jobs be
   /// destroyed. Lifts the credit limit, so that the decoding thread can exit.

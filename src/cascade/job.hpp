@@ -18,11 +18,11 @@ namespace framejet {
 /// A region of interest that a stage can run on: an object, or the whole frame.
 struct Roi {
   Object object;
-  Roi* owner = nullptr;  ///< The parent.
+  Roi* owner = nullptr;  ///< The parent object's ROI.
   /// The track of this object or of an ancestor, and its state for this object. Null if untracked.
   std::shared_ptr<Track> track;
   std::shared_ptr<TrackState> state;
-  bool is_visible = true;   ///< False if only remembered or lost: no stage runs on it.
+  bool is_visible = true;   ///< False if not seen in this frame: no stage runs on it.
   bool is_dropped = false;  ///< Rejected by the tracker, or it belongs to another parent.
 };
 
@@ -39,12 +39,12 @@ struct StagePart {
   std::vector<RoiRequest> requests;
   std::atomic<int> pending = 0;
   std::atomic<bool> failed = false;
-  std::atomic<bool> withdrawn = false;  ///< The StopGrace expired first.
+  std::atomic<bool> withdrawn = false;  ///< A request was cancelled after a stop.
   std::deque<Roi> rois;                 ///< The stage's objects, at stable addresses.
   std::vector<std::shared_ptr<Track>> ended;
   /// The stage skips this frame, because of its own `interval` or an untracked input's.
   bool is_skipped = false;
-  std::vector<ChildClaim> rivals;  ///< Neighbours' children, which an async job cannot see.
+  std::vector<ChildClaim> rivals;  ///< For an async job: the children of overlapping parents.
 };
 
 /// One frame on its way through the stages. One thread owns it; workers write only results.
@@ -63,16 +63,15 @@ struct Job {
   }
 
   Frame frame;
-  /// An async job has this copy in place of the frame's pixels.
   std::optional<CropCopy> crop;
-  std::int64_t serial = 0;  ///< The job's sequence number in its Flow.
+  std::int64_t serial = 0;
   std::chrono::steady_clock::time_point begun =
       frame.arrival.value_or(std::chrono::steady_clock::now());
   Stopwatch age;
-  double track_seconds = 0;  ///< Time spent in trackers.
-  bool follows_gap = false;  ///< The camera was down before this frame, so all tracks end.
+  double track_seconds = 0;
+  bool follows_gap = false;  ///< The camera was just down, so multi-object tracks end.
   std::deque<Roi> whole;
-  std::vector<StagePart> parts;  ///< By stage index.
+  std::vector<StagePart> parts;
 };
 
 }  // namespace framejet

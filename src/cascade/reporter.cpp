@@ -37,7 +37,7 @@ float quality_of(const Object& object, Size frame) {
   return object.score * std::sqrt(box.width() * box.height()) * (is_truncated ? 0.25F : 1);
 }
 
-/// A remembered child that has moved off the frame has no box to report.
+/// Removes estimated objects whose box has moved wholly off the frame.
 void remove_off_frame(std::vector<Object>& objects) {
   std::erase_if(objects, [](const Object& one) { return one.estimated && !has_area(one.box); });
   for (Object& object : objects) {
@@ -57,7 +57,7 @@ Reporter::Reporter(std::string source, const StageTree& tree, std::vector<Rule> 
       id_prefix_(random_prefix()) {}
 
 void Reporter::keep_if_best(const Roi& roi, const Frame& frame) {
-  constexpr float kWorthACopy = 1.1F;  // An approaching object improves slightly every frame.
+  constexpr float kWorthACopy = 1.1F;  // Avoids a copy per frame while an object approaches.
   Track& track = *roi.track;
   const float quality = quality_of(roi.object, track.frame);
   if (!track.best_crop || quality > kWorthACopy * track.best_quality) {
@@ -174,7 +174,7 @@ void Reporter::raise_endings(std::vector<RaisedEvent>& events) {
                 [](const std::shared_ptr<Track>& track) { return track->async_jobs == 0; });
 }
 
-/// The offset between the clocks is kept until the wall clock is set. Measuring it for every frame
+/// Keeps the offset between the clocks until the wall clock jumps. A new offset for every frame
 /// would add jitter, which could put timestamps out of order.
 std::chrono::system_clock::time_point Reporter::on_wall_clock(
     std::chrono::steady_clock::time_point time) {

@@ -13,10 +13,9 @@
 
 namespace framejet {
 
-/// An event, and the picture to save with it.
 struct RaisedEvent {
   Event event;
-  std::string image_pattern;  ///< Empty for no picture.
+  std::string image_pattern;  ///< The path pattern of the image to save; empty for none.
   std::optional<Frame> crop;  ///< If empty, the annotated frame is saved.
 };
 
@@ -36,7 +35,6 @@ class Reporter {
   Report report(Job& job);
   /// The final events of tracks that were alive in the last frame.
   std::vector<RaisedEvent> report_end(std::vector<std::shared_ptr<Track>> tracks);
-  /// Fills in the event's id and source, and the last frame's number and time.
   RaisedEvent raise(Event event, const std::string& image_pattern);
 
   std::span<const RuleEvaluator> evaluators() const { return evaluators_; }

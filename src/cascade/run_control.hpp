@@ -6,8 +6,8 @@
 
 namespace framejet {
 
-/// A run's stop flag and first error. A stop or a failure only ends reading: frames in flight still
-/// pass every phase, so no thread is left waiting for another.
+/// A run's stop flag and first error. A stop or a failure only ends decoding: frames in flight
+/// still finish, so no thread is left waiting for another.
 class RunControl {
  public:
   void stop() { stop_.request_stop(); }

@@ -40,7 +40,7 @@ bool Stage::is_behind() const {
   return batcher_.is_full();
 }
 
-/// Wakes one worker, and only if the next batch is now due sooner: about twice per batch.
+/// Applies `change`, and wakes a worker only if a batch is now due sooner: about twice per batch.
 template <typename Change>
 void Stage::change_batcher(Change change) {
   constexpr auto kNever = std::chrono::steady_clock::time_point::max();
@@ -72,7 +72,7 @@ Stage::Batch Stage::wait_for_batch(const std::stop_token& closing) {
   while (!closing.stop_requested()) {
     if (Batch batch = batcher_.take(std::chrono::steady_clock::now()); !batch.empty()) {
       if (batcher_.due()) {
-        due_changed_.notify_one();  // Another worker must wait for the remaining items.
+        due_changed_.notify_one();  // Another worker takes over the remaining items' deadline.
       }
       return batch;
     }

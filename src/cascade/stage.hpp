@@ -52,10 +52,9 @@ class Stage {
   const StageNode& node() const { return node_; }
   StageModel& model() const { return *model_; }
   StageStats stats() const;
-  /// Whether a full batch is waiting for a slot.
+  /// Whether a full batch is waiting for a free worker.
   bool is_behind() const;
 
-  /// Queues the requests of `part`. `window` is notified of each result.
   void submit(StagePart& part, FrameWindow& window);
 
  private:
@@ -71,7 +70,6 @@ class Stage {
 
   template <typename Change>
   void change_batcher(Change change);
-  /// Returns an empty batch once `closing` is requested.
   Batch wait_for_batch(const std::stop_token& closing);
   void serve(int slot, const std::stop_token& closing);
   void run_batch(int slot, const Batch& items, CropCopier& copier);

@@ -30,7 +30,7 @@ std::vector<RoiResult> take_results(const StageNode& node, Job& job) {
   return results;
 }
 
-/// The ROI of `node`'s input in which `roi` was found. `attach` may have put hosts in between.
+/// The ROI in whose crop `roi` was detected. After `attach`, it may not be the direct parent.
 const Roi* origin_of(const Roi& roi, const StageNode& node) {
   const Roi* origin = roi.owner;
   while (origin->object.stage != node.config.input) {
@@ -82,7 +82,7 @@ Searches group_by_parent(const StageNode& node, Job& job) {
 
 /// True, for example, when a classifier's best class is below the threshold.
 bool says_nothing(const Attribute& attribute) {
-  // The binding fails to compile if Attribute gains a field.
+  // A structured binding, so that a new Attribute field breaks the build here.
   const auto& [class_id, label, text, score, keypoints, embedding, values] = attribute;
   return !class_id && label.empty() && !text && !score && keypoints.empty() && embedding.empty() &&
          values.empty();

@@ -11,14 +11,14 @@ bool is_wanted(const StageNode& node, const Roi& roi, Size frame);
 
 void add_requests(const StageNode& node, Job& job, Roi& roi);
 
-/// Gives each input ROI the stage's attribute. Within a track, that is the result of the vote.
+/// Gives each input ROI the stage's attribute; for a tracked object, the vote over its frames.
 void collect_attributes(const StageNode& node, Job& job);
 
 /// Adds an ROI for each detection, and drops those that belong to another parent.
 void collect_objects(const StageNode& node, Job& job);
 
-/// After tracking: applies `attach`, records the objects in their parents' tracks, and adds the
-/// children that those tracks remember.
+/// After tracking: applies `attach`, and records the objects in their parents' tracks. A parent
+/// with none in this frame gets the children that its track remembers.
 void join_parents(const StageNode& node, Job& job);
 
 }  // namespace framejet

@@ -131,7 +131,6 @@ void check_against_ancestors(const StageNode& node) {
            {"end_events", config.end_events.value_or(false)}});
 }
 
-/// Checks that each `start` target has a box, or a stage that detects its class.
 void check_targets(const StageNode& node, const StageTree& tree) {
   if (node.tracks_targets() && node.config.start.empty() && !node.config.starts_later) {
     throw ConfigError("it follows a target, so it needs `start`, or --start X1,Y1,X2,Y2");

@@ -16,12 +16,12 @@ struct StageNode {
   StageConfig config;
   ModelTraits traits;
 
-  const StageNode* input = nullptr;        ///< Null for a stage on whole frames.
-  const StageNode* host = nullptr;         ///< The stage that `attach` names.
-  std::vector<const StageNode*> children;  ///< The stages whose `parent()` this is.
-  const StageNode* appearance = nullptr;   ///< The re-identification child, if any.
+  const StageNode* input = nullptr;  ///< Null for a stage on whole frames.
+  const StageNode* host = nullptr;   ///< The stage that `attach` names.
+  std::vector<const StageNode*> children;
+  const StageNode* appearance = nullptr;  ///< The child stage that gives re-ID embeddings.
 
-  std::vector<unsigned char> takes;  ///< By class of the input: whether `where` accepts it.
+  std::vector<unsigned char> takes;  ///< By class of the input stage: whether `where` accepts it.
   RegionFinder find_regions;
 
   const std::string& name() const { return config.name; }
@@ -34,7 +34,7 @@ struct StageNode {
   bool takes_frames() const { return input == nullptr && !tracks_targets(); }
   bool finds_objects() const { return traits.task.detects || tracks_targets(); }
   bool is_tracked() const { return config.track || tracks_targets(); }
-  /// Whether the stage may skip an object that passes its `where`.
+  /// Whether the stage runs on an object in only some frames.
   bool is_paced() const { return config.every != Period{} || config.until || config.async; }
   bool reports_endings() const {
     return config.end_events.value_or(!children.empty() || !config.best_crop.empty());

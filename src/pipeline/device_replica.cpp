@@ -28,7 +28,7 @@ std::vector<Source> sources_to_expect(const StageNode& node, std::span<const Sou
   return expected;
 }
 
-/// A DeviceError has no code, but ends with the driver's text for it.
+/// A DeviceError carries no error code, so match the CUDA driver's text at its end.
 bool is_out_of_memory(const DeviceError& error) {
   const char* words = nullptr;
   return cuda::driver().error_string(cuda::Status::kOutOfMemory, &words) ==
@@ -77,7 +77,7 @@ bool DeviceReplica::try_to_build(std::span<const LoadedModel> models,
         .has_fixed_batch = node.config.engine.batch.has_value()};
     can_shrink |= placement.gpu && !placement.has_fixed_batch && placement.default_batch > 1;
     try {
-      const LoadedModel model = models[node.index];  // Building consumes it. Copies share weights.
+      const LoadedModel model = models[node.index];  // `build` consumes a copy; weights are shared.
       stages_.emplace_back(node, model.build(placement), devices_[node.index], control);
     } catch (const DeviceError& error) {
       if (!placement.gpu || !is_out_of_memory(error)) {

@@ -22,7 +22,6 @@ class DeviceReplica {
   void build(std::span<const LoadedModel> models, std::span<const Source> sources,
              RunControl& control);
 
-  /// The GPU that holds the frames, or null for host memory.
   const std::shared_ptr<cuda::Gpu>& gpu() const { return devices_.front().frames; }
   std::span<const StageDevices> devices() const { return devices_; }
   std::string name() const;
@@ -40,10 +39,10 @@ class DeviceReplica {
 
   const StageTree& tree_;
   const PipelineConfig& config_;
-  std::vector<StageDevices> devices_;  ///< For each stage.
-  std::once_flag counting_engines_;    ///< Counting loads a library that only video files need.
+  std::vector<StageDevices> devices_;
+  std::once_flag counting_engines_;  ///< Counts NVDEC engines lazily: it loads a library.
   int decoding_engines_ = 0;
-  std::int64_t free_bytes_ = 0;  ///< On the frames' device, at the start.
+  std::int64_t free_bytes_ = 0;  ///< Free at the start, on the device that holds the frames.
   std::deque<Stage> stages_;
 };
 

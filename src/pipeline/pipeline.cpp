@@ -25,7 +25,6 @@ std::set<int> gpus_of(const Status& status) {
 
 }  // namespace
 
-/// Owns a Run together with its HTTP server, power meter and throttle.
 class Service {
  public:
   Service(const PipelineConfig& config, RunDependencies dependencies)
@@ -119,7 +118,7 @@ Summary Pipeline::run(const std::function<void(const FrameResult&)>& on_frame,
       on_event(std::get<Event>(*record));
     }
   }
-  return service_->run().finish();  // Another thread may still be pushing.
+  return service_->run().finish();  // Not `finish()`: another thread may still push frames.
 }
 
 std::optional<Record> Pipeline::next_record() { return service_->run().next_record(); }

@@ -13,7 +13,7 @@
 
 namespace framejet {
 
-/// A bounded queue of records from the sources' threads to the caller. A slow caller blocks them.
+/// A bounded queue of records from the sources to the caller. A slow caller blocks the sources.
 class ResultQueue {
  public:
   /// In `lockstep`, `push` returns only when the caller reads again. Records that `hold_frames` pin
@@ -21,7 +21,7 @@ class ResultQueue {
   ResultQueue(bool lockstep, bool hold_frames)
       : lockstep_(lockstep), capacity_(hold_frames ? 16 : 64) {}
 
-  /// `stop` ends the wait, since the caller may be waiting for this source to end.
+  /// Waits for room, unless `stop` is requested: the caller may be waiting for this source to end.
   void push(std::vector<Record> records, const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
     has_room_.wait(lock, stop, [&] { return is_ignored_ || results_.size() < capacity_; });
@@ -36,7 +36,7 @@ class ResultQueue {
                       [&] { return !lockstep_ || is_ignored_ || times_empty_ > round; });
   }
 
-  /// Detects a deadlock: sources wait for a reader, and no other thread was the last to read.
+  /// Detects a deadlock: sources are blocked until a read, and this thread is the likely reader.
   bool waits_for_this_thread() {
     const std::scoped_lock lock(mutex_);
     const std::thread::id caller = std::this_thread::get_id();
@@ -44,7 +44,6 @@ class ResultQueue {
            last_reader_.value_or(caller) == caller;
   }
 
-  /// Returns whether `pop` would now return at once.
   bool wait(std::chrono::milliseconds timeout) {
     std::unique_lock lock(mutex_);
     note_read_attempt();

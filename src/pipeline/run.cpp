@@ -60,7 +60,7 @@ Run::Run(PipelineConfig config, RunDependencies dependencies)
   plan.check_not_in_use(list.found);
   try {
     prepare(list, std::move(plan));
-  } catch (const ConfigError&) {  // A usage error writes nothing.
+  } catch (const ConfigError&) {  // Skips `conclude`, so that bad usage writes no stats file.
     control_.stop();
     join();
     throw;
@@ -99,7 +99,7 @@ void Run::prepare(const SourceList& list, OutputPlan plan) {
     replicas_.emplace_back(*tree_, device, config_);
   }
   outputs_.emplace(std::move(plan), *tree_, control_.stop_token());
-  // Only about ten decoders open a second, so overlap that with building the models.
+  // Start the sources now: only about ten decoders open a second, and models can build meanwhile.
   register_sources(list);
   for (DeviceReplica& replica : replicas_) {
     replica.build(models, list.found, control_);
@@ -114,7 +114,7 @@ bool Run::reopen_outputs() {
   return true;
 }
 
-/// Also creates `tree_`. The models are in the order of its nodes.
+/// Creates `tree_`, and returns the models in the order of its nodes.
 Run::Models Run::load_stages() {
   Models models;
   std::vector<ModelTraits> traits(config_.stages.size());
@@ -185,7 +185,7 @@ std::vector<Rule> Run::rules_for(const SourceConfig& source) const {
 int Run::assign_replica(SourceHandle& handle) {
   const std::scoped_lock lock(placing_mutex_);
   int open_sources = 1;
-  if (replicas_.size() == 1) {  // Querying many sources' loads would be slow.
+  if (replicas_.size() == 1) {  // Skips summing the sources' loads, which is slow for many.
     handle.replica = 0;
     open_sources = registry_.running_count();
   } else {

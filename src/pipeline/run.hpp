@@ -19,7 +19,7 @@ struct RunDependencies {
   FindSources find_sources;
   SourceRun::Open open_reader;
   std::function<decltype(framejet::load_stage_model)> load_stage_model;
-  RunStats::Joules joules;  ///< May be empty.
+  RunStats::Joules joules;
   /// How long a live source's frames in flight may take after a stop.
   std::chrono::milliseconds stop_grace{500};
   MakeTracker make_tracker = make_byte_tracker;
@@ -66,7 +66,7 @@ class Run final : public RunHandle {
   std::vector<Rule> rules_for(const SourceConfig& source) const;
   void run_source(SourceHandle& handle);
   void run_source_isolated(SourceHandle& handle);
-  /// Picks the least loaded replica. Returns how many sources to size buffers for there.
+  /// Puts the source on the least loaded replica. Returns how many sources will share that replica.
   int assign_replica(SourceHandle& handle);
   /// After a stop, keeps a finished decoder open, so that outputs need not wait for it to close.
   void defer_close(std::shared_ptr<void> spent_decoder);
@@ -74,7 +74,6 @@ class Run final : public RunHandle {
   void join();
   std::vector<StageStats> stage_stats() const;
   Summary summarise();
-  /// Finishes the outputs, sets `summary_` and writes the `stats` file.
   void conclude();
 
   std::vector<Rule> resolve_source_rules(const SourceConfig& source,
@@ -93,7 +92,7 @@ class Run final : public RunHandle {
   std::optional<Outputs> outputs_;
   ResultQueue results_;
   RetainedFrames retained_;
-  std::deque<DeviceReplica> replicas_;  ///< Their stages are usable once the run has started.
+  std::deque<DeviceReplica> replicas_;  ///< Their stages exist once the run has started.
 
   int first_sources_ = 0;  ///< How many sources open at the start.
   std::optional<std::latch> paced_files_open_;

@@ -13,7 +13,7 @@
 namespace framejet {
 namespace {
 
-/// URLs that differ only in their redacted parts are numbered. Any other repeated name throws.
+/// Adds "#2", ... to URLs that differ only in redacted parts. Any other repeated name throws.
 std::string unused_name(const Source& source, const SourceRegistry& registry) {
   const std::string& uri = source.config.uri;
   const bool goes_by_url = is_url(uri) && source.name == redact_location(uri);
@@ -54,7 +54,7 @@ Status Run::status() const {
   return status;
 }
 
-/// Returns `configs`, resolved, after the run's own rules for the source.
+/// The run's rules that apply to `source`, followed by `configs`, resolved.
 std::vector<Rule> Run::resolve_source_rules(const SourceConfig& source,
                                             const std::vector<RuleConfig>& configs) const {
   std::vector<Rule> rules = rules_for(source);
@@ -207,7 +207,7 @@ PushResult Run::push(const PushedFrame& frame, std::optional<std::chrono::millis
       control_.throw_if_failed();
       return result;
     }
-    // Wait out the timeout first: another thread may be about to start reading.
+    // Report a deadlock only after the timeout: another thread may be about to read results.
     if (source.push_queue->refused_seconds() >= source.config.timeout_seconds &&
         results_.waits_for_this_thread()) {
       throw ConfigError(

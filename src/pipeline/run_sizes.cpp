@@ -11,14 +11,14 @@ int replica_count(const PipelineConfig& config) {
 }
 
 int max_open_files(int cores, std::optional<std::int64_t> gpu_bytes) {
-  // An H100's seven NVDEC engines are no faster with more than 28 streams.
+  // The cap of 32: an H100's seven NVDEC engines are no faster with more than 28 streams.
   constexpr std::int64_t kGpuBytesForEach = std::int64_t{512} << 20;
   const std::int64_t affordable = gpu_bytes ? *gpu_bytes / kGpuBytesForEach : cores;
   return static_cast<int>(std::clamp<std::int64_t>(affordable, 4, 32));
 }
 
 int decoder_threads(int cores, int open_sources, bool on_gpu) {
-  // Without a GPU the network needs most of the cores. FFmpeg gains nothing past 16 threads.
+  // Without a GPU, inference needs most of the cores. FFmpeg gains nothing past 16 threads.
   return std::clamp((on_gpu ? cores : cores / 4) / open_sources, 1, 16);
 }
 
@@ -26,7 +26,7 @@ void share_out_decoders(ReadOptions& options, const PipelineConfig& config, int 
                         int engines, std::int64_t free_bytes) {
   // Opening a decoder takes as long as decoding 60 frames, and stalls the others.
   constexpr int kFramesWorthADecoder = 300;
-  // Eight GOPs of 1080p at x264's default length of 250 frames.
+  // For frames decoded ahead: eight GOPs of 1080p at x264's default length of 250 frames.
   constexpr std::int64_t kMaxWaitingBytes = std::int64_t{6} << 30;
   const std::int64_t worthwhile = config.max_frames.value_or(INT32_MAX) / kFramesWorthADecoder;
   // A decoder leaves its NVDEC engine idle between frames, so one extra decoder pays.
@@ -45,7 +45,7 @@ int default_batch(std::span<const Source> sources, std::optional<std::int64_t> m
     const bool is_video = source.media.kind == MediaSource::Kind::kVideo;
     frames += is_video ? max_per_source : std::min(max_per_source, std::ssize(source.media.files));
   }
-  // Few distinct sizes, so that runs share their tuning.
+  // A power of two, so that runs can reuse each other's kernel tuning.
   return static_cast<int>(std::bit_ceil<std::uint64_t>(std::min<std::int64_t>(frames, 32)));
 }
 
@@ -61,8 +61,8 @@ int default_batch(const StageNode& node, std::span<const Source> sources,
 
 Credits credits_for(int open_sources, int slots, int max_batch, int later_levels) {
   constexpr std::int64_t kBytesForAll = std::int64_t{1} << 30;
-  // Together the sources must fill every slot, the next batch, and a batch at each later level.
-  // Each source also has one frame in its decoder and one in its outputs.
+  // Together the sources must fill a batch for each model slot and each level of child stages, and
+  // one more. Each source also has one frame in its decoder and one in its outputs.
   const std::int64_t batches = slots + 1 + later_levels;
   const auto share = static_cast<int>(divide_up(batches * max_batch, open_sources));
   return {.frames = share + later_levels + 2, .bytes = kBytesForAll / open_sources};

@@ -41,7 +41,7 @@ bool SourceRegistry::add(const std::shared_ptr<SourceHandle>& handle) {
   if (is_pooled && open_files_ >= max_files_) {
     waiting_.push_back(handle);
   } else if (!is_missing) {
-    std::list<Worker> fresh(1);  // Spliced in afterwards, since starting a thread can throw.
+    std::list<Worker> fresh(1);  // A list of its own, in case starting the thread throws.
     const auto worker = fresh.begin();
     *worker = {handle, std::jthread([this, worker, is_pooled] { run_worker(worker, is_pooled); })};
     workers_.splice(workers_.end(), fresh);

@@ -17,7 +17,6 @@
 
 namespace framejet {
 
-/// What a run and a source's threads share about that source.
 struct SourceHandle {
   enum class Origin {
     kFirst,   ///< Configured, and opened at the start.
@@ -49,22 +48,19 @@ class SourceRegistry {
       : run_(std::move(run)), on_closed_(std::move(on_closed)) {}
 
   void set_max_files(int limit) { max_files_ = limit; }
-  /// Returns false if the registry is closed.
+  /// Returns false if the registry has stopped or closed.
   bool add(const std::shared_ptr<SourceHandle>& handle);
   /// Stops the source and waits for it. Returns false if another thread removed it first.
   bool remove(const std::shared_ptr<SourceHandle>& handle);
-  /// Removes ended `kAdded` sources, oldest first, until `limit` remain.
+  /// Removes the oldest sources that were added at run time and have ended, until `limit` remain.
   Handles trim_ended(std::size_t limit);
 
-  /// Lets the registry close once all sources have ended.
   void close_when_idle();
   /// Stops all sources, and refuses new ones.
   void stop();
-  /// Waits for the registry to close, and joins its threads.
   void join();
 
   Handles handles() const;
-  /// The sources that have a thread.
   Handles running() const;
   int running_count() const;
   std::shared_ptr<SourceHandle> find(const std::string& name) const;
@@ -87,9 +83,9 @@ class SourceRegistry {
   mutable std::mutex mutex_;
   std::condition_variable has_changed_;
   std::list<std::shared_ptr<SourceHandle>> handles_;
-  /// Missing sources may share a name with others.
+  /// A multimap, since a source that was not found may repeat a name.
   std::multimap<std::string, decltype(handles_)::iterator> by_name_;
-  std::deque<std::shared_ptr<SourceHandle>> ended_;  ///< Ended `kAdded` sources, oldest first.
+  std::deque<std::shared_ptr<SourceHandle>> ended_;
   std::deque<std::shared_ptr<SourceHandle>> waiting_;
   int open_files_ = 0;
   bool may_close_ = false;

@@ -22,14 +22,14 @@ void SourceRun::attempt_reading(Action action) {
     message = fmt::format("{}: {}", handle_.source.name, error.what());
   }
   check_gpu();
-  // An interrupted read throws too, which is no error of the source.
+  // A read that a stop interrupts throws too, but that is not the source's error.
   if (!is_stopping()) {
     log::error("{}", message);
     handle_.state.set_error(message);
   }
 }
 
-/// After a sticky CUDA error every call fails. That must end the run, not just this source.
+/// Probes for a sticky CUDA error, which must end the whole run, not just this source.
 void SourceRun::check_gpu() {
   if (gpu_) {
     context_.control.attempt([&] { gpu_->free_memory_bytes(); });
@@ -96,7 +96,7 @@ void SourceRun::run(const Cascade::Setup& setup, const StageTree& tree) {
   const Stopwatch stopwatch;
   Cascade& cascade = cascade_.emplace(setup, handle_.target_commands);
   writer_.emplace(handle_, tree, context_, gpu_);
-  if (reader_) {  // A live frame may wait outside the credits.
+  if (reader_) {  // One extra buffer, for a live frame that waits to be admitted.
     reader_->reserve(
         [credits = setup.credits](auto bytes) { return credits.frames_of(bytes) + 1; });
   }
@@ -128,7 +128,7 @@ void SourceRun::run(const Cascade::Setup& setup, const StageTree& tree) {
 }
 
 void SourceRun::decode_all() {
-  // Batches are held open for a file's next frame, but not for a stream's.
+  // A partial batch waits for a file's next frame, but not for a stream's.
   const auto hold_batches = [&, is_slow = is_stream(handle_.source)] {
     return is_slow ? BatchHold() : cascade_->hold_batches();
   };
@@ -194,7 +194,7 @@ void SourceRun::come_up() {
   announce({.type = Event::Type::kUp, .seconds = seconds});
 }
 
-/// Runs on the decoding thread, which may use the writer while no frame is in flight.
+/// Writes an event from the decoding thread, which is safe only once no frame is in flight.
 void SourceRun::announce(Event event) {
   context_.control.attempt([&] {
     cascade_->admit_last_offer();

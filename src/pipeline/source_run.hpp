@@ -44,7 +44,7 @@ class SourceRun {
 
   SourceHandle& handle_;
   RunContext context_;
-  std::shared_ptr<cuda::Gpu> gpu_;  ///< Holds the frames; null for host memory.
+  std::shared_ptr<cuda::Gpu> gpu_;
   std::optional<std::int64_t> max_frames_;
   std::optional<std::int64_t> expected_frames_;
   bool is_live_ = false;

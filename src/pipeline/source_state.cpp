@@ -46,7 +46,7 @@ SourceStats SourceState::stats() const {
 double SourceState::load() const {
   constexpr double kUsualPeriodSeconds = 1.0 / 30;
   const std::scoped_lock lock(mutex_);
-  // A file runs flat out, so its rate is no measure. A camera that is down may come back.
+  // A file runs flat out, so it counts as 1. A camera that is down still counts: it may return.
   return status_.is_live && period_seconds_ > 0 ? kUsualPeriodSeconds / period_seconds_ : 1;
 }
 

@@ -39,7 +39,7 @@ class SourceState {
   /// The source's load on its device, where a 30 fps camera is 1.
   double load() const;
 
-  /// Calls `change(stats, status)` under the mutex. Counts go in `stats.summary`, not the status's.
+  /// Calls `change(stats, status)` under the mutex. Edit `stats.summary`, not `status.summary`.
   template <typename Change>
   void update(Change change) {
     const std::scoped_lock lock(mutex_);
@@ -49,17 +49,15 @@ class SourceState {
     update([&](SourceStats& stats, SourceStatus&) { stats.summary.error = message; });
   }
   void note_record(const Scene& scene);
-  /// Marks the source as ended, or as failed if it has an error.
   void end();
 
   void set_keep_ratio(double share) { keep_ratio_ = share; }
-  /// For the decoding thread: whether the next frame passes the keep ratio.
+  /// For the decoding thread: false for the share of frames that throttling skips.
   bool should_keep_next();
 
   /// See RunHandle::visit_next_frame. Rethrows what `visit` throws.
   bool visit_next_frame(const RunHandle::FrameVisitor& visit, std::chrono::milliseconds timeout,
                         const std::stop_token& stop);
-  /// Calls the visitors that wait in `visit_next_frame`.
   void serve_visitors(const Scene& scene, const std::shared_ptr<cuda::Gpu>& gpu);
 
  private:
@@ -81,7 +79,7 @@ class SourceState {
 
   std::atomic<bool> has_ended_ = false;
   std::atomic<bool> has_visitors_ = false;
-  std::mutex visitors_mutex_;  ///< Held during a visit, so that its caller cannot return.
+  std::mutex visitors_mutex_;  ///< Held during a callback, so that its waiter cannot time out.
   std::condition_variable_any visitors_served_;
   std::vector<Visitor*> visitors_;
 };

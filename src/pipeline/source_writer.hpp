@@ -13,7 +13,6 @@
 
 namespace framejet {
 
-/// The parts of a Run that all its sources share.
 struct RunContext {
   RunControl& control;
   RunStats& stats;
@@ -26,15 +25,13 @@ struct RunContext {
 /// Turns one source's finished jobs into records for the outputs and the caller. Not thread-safe.
 class SourceWriter {
  public:
-  /// `gpu` holds the frames; null for host memory.
   SourceWriter(SourceHandle& handle, const StageTree& tree, const RunContext& context,
                const std::shared_ptr<cuda::Gpu>& gpu);
 
-  /// `share` is the frame's fraction of its source, or 0 if unknown.
+  /// For progress, `share` is 1 / the source's frame count, or 0 if unknown.
   void write_frame(Job& job, double share);
   /// For an event without a frame, such as a camera going down.
   void write_event(Event event);
-  /// Writes the final events of tracks that were alive in the last frame.
   void write_end(std::vector<std::shared_ptr<Track>> tracks);
   /// Drains the source's sinks. A file source fails if its own outputs are incomplete.
   void finish();

@@ -25,7 +25,7 @@ Throttle::Throttle(const PowerLimits& limits, const PowerMeter& meter, RunHandle
       timer_(call_periodically(std::chrono::milliseconds(250), [this] { tick(); })) {}
 
 void Throttle::tick() {
-  // If the process was suspended, one reading must not stand for all that time.
+  // Capped, so that one sensor reading does not stand for a long suspension of the process.
   const double seconds = std::min(std::exchange(since_tick_, {}).seconds(), 1.0);
   const Governor::Reading reading{limits_.watts ? meter_.watts() : std::nullopt,
                                   limits_.celsius ? meter_.celsius() : std::nullopt};

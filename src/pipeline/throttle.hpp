@@ -8,13 +8,13 @@
 
 namespace framejet {
 
-/// Keeps a run within its power and temperature limits. Four times a second it feeds sensor
-/// readings to a Governor, and applies the result to the live sources.
+/// Keeps a run within its power and temperature limits by skipping frames of live sources, as a
+/// Governor decides from sensor readings four times a second.
 class Throttle {
  public:
   Throttle(const PowerLimits& limits, const PowerMeter& meter, RunHandle& run);
 
-  /// Governor::level. Thread-safe.
+  /// 1 if no frames are skipped, down to 0 when no more can be. Thread-safe.
   double level() const { return level_; }
 
  private:
@@ -35,7 +35,7 @@ class Throttle {
   std::jthread timer_;
 };
 
-/// Throws a DeviceError if a limit has no sensor. `why_none` comes from find_sensors.
+/// Throws a DeviceError if a limit has no sensor, giving `why_none` as the reason.
 void check_sensors_for(const PowerLimits& limits, const PowerMeter& meter,
                        const std::string& why_none);
 

@@ -39,7 +39,7 @@ PushQueue::Times PushQueue::Times::after(std::optional<double> given, double fps
 }
 
 bool PushQueue::has_room() const {
-  constexpr std::size_t kMaxWaiting = 2;  // The source's frames in flight are the real buffer.
+  constexpr std::size_t kMaxWaiting = 2;  // Small, since the FrameWindow buffers frames too.
   return copier_ && !is_copying_ && frames_.size() < kMaxWaiting;
 }
 

@@ -41,12 +41,11 @@ class PushQueue {
   /// Timestamps of the accepted frames, on the caller's clock.
   struct Times {
     std::int64_t frames = 0;
-    double origin = 0;      ///< The first frame's time.
-    double last_given = 0;  ///< Frames without a time count on from here.
+    double origin = 0;
+    double last_given = 0;  ///< The last explicit time; untimed frames follow it at `fps`.
     double last = 0;
     std::int64_t last_given_frame = 0;
 
-    /// The state after one more frame.
     Times after(std::optional<double> given, double fps) const;
   };
 

@@ -56,7 +56,7 @@ std::string safe_file_name(std::string_view text) {
   return name.empty() ? "source" : name;
 }
 
-/// A path whose stem makes the best file name for the source.
+/// A path, maybe with a dummy extension, whose stem names the source's output files.
 std::string naming_path(const Source& source, bool stands_alone) {
   if (!source.config.name.empty() && stands_alone) {
     return safe_file_name(source.config.name) + ".name";

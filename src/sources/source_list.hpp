@@ -17,13 +17,13 @@ struct Source {
   SourceConfig config;
   MediaSource media;
   std::string name;                       ///< As records show it. Unique in the run.
-  std::string file_name;                  ///< What `{source}` stands for. Unique too.
+  std::string file_name;                  ///< `{source}` in output paths. Unique too.
   std::shared_ptr<PushQueue> push_queue;  ///< Only for a pushed source, whose `media` is a dummy.
 };
 
-/// Whether the source goes on even if nobody takes its frames, as far as known before opening.
+/// Whether the source's frames keep coming even if unread, as far as is known before opening.
 bool is_live(const Source& source);
-/// Whether the source is a local file with `realtime`, which is sure to open soon.
+/// Whether the source is a local file played at its own frame rate (`realtime`).
 bool is_paced_file(const Source& source);
 /// Whether frames come at the sender's pace: a live or pushed source, a URL or a pipe.
 bool is_stream(const Source& source);

@@ -14,7 +14,7 @@ constexpr double kAppearanceSeconds = 1;
 constexpr double kMaxSampleShare = 0.1;
 /// The window of SimilarityScale's moving averages, in samples.
 constexpr int kScaleMemory = 1000;
-/// The weight of the prior, in samples.
+/// The weight of SimilarityScale's initial means and variances, in samples.
 constexpr int kGuessSamples = 3;
 
 /// Eight partial sums let the compiler vectorise the loop.

@@ -25,15 +25,14 @@ class Appearance {
   double last_time_ = 0;
 };
 
-/// Learns online what a cosine similarity means, which varies by model and scene: OSNet finds all
-/// cars alike. Same-object samples come from continued tracks, the others from objects in one
-/// frame.
+/// Learns same-object and different-object cosine similarities online, from continued tracks and
+/// from pairs in one frame. They vary by model and scene: OSNet finds all cars alike.
 class SimilarityScale {
  public:
   void add_same(float similarity) { same_.add(similarity); }
   void add_different(float similarity) { different_.add(similarity); }
 
-  /// Whether the two distributions are far enough apart to use.
+  /// Whether same-object and different-object similarities are far enough apart to use.
   bool is_discriminative() const;
 
   // The next three need `is_discriminative()`.
@@ -44,7 +43,6 @@ class SimilarityScale {
   bool is_surely_different(float similarity) const;
 
  private:
-  /// A moving mean and variance.
   struct Distribution {
     void add(float sample);
     float deviation() const;

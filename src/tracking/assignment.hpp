@@ -7,7 +7,6 @@ namespace framejet {
 
 inline constexpr int kUnassigned = -1;
 
-/// A row and a column that may be paired.
 struct Pairing {
   int row = 0;
   int column = 0;

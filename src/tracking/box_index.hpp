@@ -41,7 +41,7 @@ class BoxIndex {
     float right_so_far = 0;  ///< The greatest x2 up to and including this entry.
   };
 
-  std::vector<Entry> entries_;  ///< Sorted by x1.
+  std::vector<Entry> entries_;
 };
 
 }  // namespace framejet

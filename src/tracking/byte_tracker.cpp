@@ -14,11 +14,11 @@
 namespace framejet {
 namespace {
 
-/// Starting a track takes this score, or the stage's threshold plus the margin if that is less:
-/// weak boxes would keep a false track alive for as long as its cause is in view.
+/// A new track needs min(kSureScore, threshold + kSureMargin). Starting is strict, since low-score
+/// boxes would then keep a false track alive indefinitely.
 constexpr float kSureScore = 0.4F;
 constexpr float kSureMargin = 0.15F;
-/// With frames this far apart, one convincing box confirms a track without waiting for a second.
+/// With frames this far apart, one box of kConvincingScore confirms a track, without a second.
 constexpr float kLongStepSeconds = 0.15F;
 constexpr float kConvincingScore = 0.6F;
 
@@ -28,13 +28,13 @@ constexpr float kWeakOverlap = 0.5F;
 constexpr float kConfirmingOverlap = 0.3F;
 /// Boxes of two classes with this IoU are one object whose class the model is unsure of.
 constexpr float kSameObjectOverlap = 0.7F;
-/// A box with this IoU continues a visible track, whatever its embedding says.
+/// A box with this IoU with a visible track's prediction is never vetoed by its embedding.
 constexpr float kCertainOverlap = 0.5F;
 
 /// How long a lost track is kept for re-identification.
 constexpr double kMaxRecognisedSeconds = 15;
 
-/// 1 for boxes of the same centre and size, down to 0 at a distance of `reach` or twice the size.
+/// 1 for boxes of the same centre and size; 0 if they are `reach` apart or differ twofold in size.
 float nearness_of(const Box& a, const Box& b, float reach) {
   const float x = (a.x1 + a.x2 - b.x1 - b.x2) / 2;
   const float y = (a.y1 + a.y2 - b.y1 - b.y2) / 2;
@@ -54,8 +54,8 @@ struct Candidate {
 /// Detections that no track has taken yet.
 using OpenDetections = std::vector<Candidate>;
 
-/// Each update predicts the tracks, and matches them to strong detections by motion, then by
-/// appearance, and then to weak detections. Strong detections that are left start tracks.
+/// Each update predicts the tracks and matches them to high-score boxes, by motion and then by
+/// appearance, and then to low-score boxes. Unmatched high-score boxes start tracks.
 struct ByteTracker final : Tracker {
   float score = 0;
   int person_class = -1;  ///< A track may change class, but never to or from "person".
@@ -77,7 +77,7 @@ struct ByteTracker final : Tracker {
            other_class != person_class;
   }
 
-  /// Whether the track may take the detection's class.
+  /// Whether the classes are equal, or the overlap shows one object under two classes.
   bool suits(const Tracklet& track, const Detection& detection) const {
     return track.last.class_id == detection.class_id ||
            is_confusion(track.last.class_id, detection.class_id,
@@ -88,7 +88,7 @@ struct ByteTracker final : Tracker {
     return trusts_appearance ? track.appearance.similarity(candidate.appearance) : std::nullopt;
   }
 
-  /// Adjusts a pair's motion `gain` by the similarity of their embeddings.
+  /// Adjusts a motion match's `gain` by the similarity of the track's and the box's embeddings.
   float with_appearance(float gain, const Tracklet& track, const Candidate& candidate) const {
     const std::optional<float> cosine = gain > 0 ? similarity(track, candidate) : std::nullopt;
     if (!cosine) {
@@ -96,7 +96,7 @@ struct ByteTracker final : Tracker {
     }
     const float overlap = iou_of(track.filter.box(), candidate.box());
     if (track.is_hidden && overlap < kStrongOverlap) {
-      return 0;  // Motion is too uncertain here: leave it to match_by_appearance.
+      return 0;  // An occluded track's prediction is unreliable: use match_by_appearance.
     }
     const bool is_certain = !track.is_hidden && overlap >= kCertainOverlap;
     if (!is_certain && scale.is_surely_different(*cosine)) {
@@ -123,7 +123,7 @@ struct ByteTracker final : Tracker {
     }
   }
 
-  /// Assigns `open` detections to the unmatched tracks that pass `takes_part`; the rest stay open.
+  /// Matches `open` detections to unmatched tracks that pass `takes_part`, and removes the matched.
   void associate(OpenDetections& open, const auto& takes_part, const auto& search_area,
                  const auto& gain_of) {
     if (open.empty()) {
@@ -168,8 +168,7 @@ struct ByteTracker final : Tracker {
            !track.was_leaving(frame_size);
   }
 
-  /// Re-identification. An occluded object may have stopped or turned, so search around its last
-  /// box.
+  /// Re-identification. Searches around a track's last box: occluded objects may stop or turn.
   void match_by_appearance(OpenDetections& open) {
     associate(
         open, [&](const Tracklet& track) { return can_be_recognised(track); },

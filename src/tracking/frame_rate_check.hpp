@@ -30,7 +30,7 @@ class FrameRateCheck {
     }
   }
 
-  /// Evaluates the current sample, however few frames it has.
+  /// Judges the frame rate from the boxes so far, even of few frames, and resets the counts.
   void end_scene() {
     has_failed_ =
         has_failed_ || (boxes_ >= kMinSampleBoxes && followed_ < kMinFollowedShare * boxes_);
@@ -40,8 +40,8 @@ class FrameRateCheck {
   bool has_failed() const { return has_failed_; }
 
  private:
-  /// After a longer interval, the next car in traffic often stands where this one was predicted.
-  /// Then only overlap with the track's last box proves a match.
+  /// At a longer frame interval (in seconds), a following car often stands where a track was
+  /// predicted, so only overlap with the track's last box proves a match.
   static constexpr double kMaxPredictableStep = 0.9;
   static constexpr float kSureOverlap = 0.2F;
 

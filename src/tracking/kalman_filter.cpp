@@ -8,12 +8,12 @@ namespace {
 
 // Standard deviations, in box sizes and seconds.
 constexpr float kMeasurementNoise = 0.05F;
-constexpr float kValueNoise = 0.15F;  // Process noise per second, as is the next.
+constexpr float kValueNoise = 0.15F;  // This and kRateNoise are process noise per second.
 constexpr float kRateNoise = 0.5F;
 constexpr float kFirstSpeedNoise = 3;
 constexpr float kFirstGrowthNoise = 0.6F;
 
-/// A size's rate is extrapolated at most this long; beyond that it is mostly noise.
+/// A box's growth is extrapolated at most this long; beyond that it is mostly noise.
 constexpr float kMaxGrowthSeconds = 0.15F;
 
 constexpr float squared(float value) { return value * value; }

@@ -19,7 +19,7 @@ class KalmanFilter {
   void hold_position() { centre_.rate = {}; }
 
   Box box() const;
-  /// The centre's, in pixels per second.
+  /// In pixels per second.
   std::array<float, 2> velocity() const { return centre_.rate; }
   /// The standard deviation of the centre, in box sizes.
   float position_deviation() const;

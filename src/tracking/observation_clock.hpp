@@ -18,7 +18,7 @@ struct Observation {
   /// The sum of all steps, each capped at 0.5 s, so that one gap cannot expire a track. Track ages
   /// and debouncing use this clock.
   double observed = 0;
-  /// The step is so unusually long for this source that a new scene begins.
+  /// Whether the gap before this frame is so long, for this source, that all tracks end.
   bool follows_break = false;
 };
 
@@ -26,7 +26,6 @@ struct Observation {
 /// skipped, damaged or never recorded.
 class ObservationClock {
  public:
-  /// Call with each frame's time, in order.
   const Observation& advance(double time) {
     if (std::exchange(has_started_, true)) {
       const double elapsed = time - now_.time;
@@ -47,15 +46,15 @@ class ObservationClock {
   /// The frame interval to assume while timestamps have never advanced.
   static constexpr double kAssumedStep = 1.0 / 30;
 
-  // A gap is a scene break if it exceeds both this time and this many recent frame intervals. So
-  // a source of one picture a minute keeps its tracks.
+  // A gap ends all tracks only if it exceeds both this time and this many recent frame intervals,
+  // so a source of one picture a minute keeps its tracks.
   static constexpr double kMinBreakSeconds = 10;
   static constexpr double kMinBreakSteps = 5;
   /// The decay of the longest recent interval, per frame.
   static constexpr double kStepMemory = 0.9;
 
-  /// Frames with equal timestamps, as from a recorder that counts whole seconds, divide up the time
-  /// to the next timestamp. Until that is known, they repeat the last interval.
+  /// The frame interval. Frames with equal timestamps, as from a recorder that counts whole
+  /// seconds, repeat the last interval; the next new timestamp is divided among them.
   double step_to(double time) {
     if (time > now_.time) {
       return (time - now_.time) / std::exchange(frames_at_this_time_, 1);

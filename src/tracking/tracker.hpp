@@ -14,7 +14,7 @@ class Gpu;
 }
 
 struct TrackerSetup {
-  float score = 0;  ///< The stage's threshold.
+  float score = 0;  ///< The stage's score threshold.
   std::span<const std::string> labels;
   std::shared_ptr<cuda::Gpu> gpu;  ///< Holds the frames; null for host memory.
 };
@@ -22,14 +22,14 @@ struct TrackerSetup {
 struct TrackerFrame {
   double time = 0;  ///< In seconds.
   Size size;
-  /// Null unless the tracker `wants_pixels`. Valid during the call; a copy keeps the pixels.
+  /// Null unless the tracker `wants_pixels`. Copy it to keep it after the call.
   const Frame* pixels = nullptr;
 };
 
 struct TrackedDetection {
   Detection detection;
   std::int64_t track = 0;  ///< 0 if the detection belongs to no confirmed track.
-  int index = -1;          ///< Among the detections, or -1 for a predicted box.
+  int index = -1;          ///< In the input detections, or -1 for a predicted box.
 };
 
 /// A multi-object tracker for one stage of one source. It gets the frames in order, on one thread.
@@ -40,7 +40,7 @@ class Tracker {
 
   virtual ~Tracker() = default;
 
-  /// Asked before each frame.
+  /// Asked per frame.
   virtual bool wants_pixels() const { return false; }
   /// Returns the detections that reach the stage's threshold or continue a track, in their order
   /// and clipped to the frame. It must ignore those with a negative score.
@@ -49,7 +49,7 @@ class Tracker {
                                                Embeddings embeddings) = 0;
   /// For a frame that the detector skipped: the predicted boxes of the visible tracks.
   virtual std::vector<TrackedDetection> estimate(const TrackerFrame& frame) = 0;
-  /// The ids of the confirmed tracks that have ended since the last call.
+  /// The ids of confirmed tracks that have ended since the last call.
   virtual std::vector<std::int64_t> take_ended() = 0;
   virtual void end_all() = 0;
   /// Whether objects have ever moved too far between frames to be tracked.

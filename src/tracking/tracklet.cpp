@@ -11,14 +11,14 @@ namespace {
 
 // Lengths are in box sizes, and rates in box sizes per second.
 
-// Slack is this many standard deviations of the predicted centre, less what plain IoU tolerates.
+// Tracklet::slack is this many deviations of the predicted centre, less what plain IoU tolerates.
 constexpr float kSlackDeviations = 2.5F;
 constexpr float kOverlapAllowance = 0.25F;
 constexpr float kMaxSlack = 3;
-// An occluded track gets less slack, since a box that appears near it is often another object.
+// Caps an occluded track's search radius, since a box near it is often another object.
 constexpr float kHiddenSlack = 0.3F;
 constexpr float kHiddenSlackRate = 1;
-/// The weight of the plain IoU with the predicted box in a match's quality, at zero slack.
+/// The weight of plain IoU in MotionMatch::quality. It falls as the prediction grows uncertain.
 constexpr float kPlainOverlapWeight = 0.5F;
 
 constexpr float kMinReach = 1.5F;
@@ -112,7 +112,7 @@ Detection Tracklet::estimate(double seconds, Size frame) const {
                          box.y1 + y * box.height() / last.box.height()},
                    frame);
   });
-  moved.box = clipped(box, frame);  // The filter's own, without the mapping's rounding.
+  moved.box = clipped(box, frame);  // The mapping above would add rounding error.
   return moved;
 }
 
@@ -122,7 +122,7 @@ Box Tracklet::search_area(Size frame) const {
   return widened(box, slack * (is_part ? std::max(box.width(), box.height()) : size_of(box)));
 }
 
-/// A box that the frame's edge cuts off is first extended to the other box's size.
+/// If the frame's edge cuts off `box` or the prediction, it is first extended to the other's size.
 MotionMatch Tracklet::match(const Box& box, Size frame) const {
   const Box predicted = filter.box();
   const Box own = completed(predicted, {last.box, frame}, box);
@@ -133,7 +133,7 @@ MotionMatch Tracklet::match(const Box& box, Size frame) const {
   const float share = distance > slack ? slack / distance : 1;
   const Box moved{own.x1 + share * x, own.y1 + share * y, own.x2 + share * x, own.y2 + share * y};
   const float overlap = iou_of(moved, other);
-  // Squared distances make the assignment prefer moving a whole group the same way.
+  // Squaring makes the assignment prefer small moves for all objects to a long jump for one.
   const float remoteness = distance / (slack + 1);
   const float by_distance = overlap * std::max(1 - remoteness * remoteness, 0.0F);
   const float weight = kPlainOverlapWeight / (slack + 1);

@@ -12,9 +12,9 @@ namespace framejet {
 
 /// How well a detection agrees with a track's motion.
 struct MotionMatch {
-  /// The IoU after moving the predicted box towards the detection by up to the slack.
+  /// The IoU after moving the predicted box towards the detection by up to Tracklet::slack.
   float overlap = 0;
-  /// From 0 to 1. Unlike `overlap`, it falls with the distance moved.
+  /// From 0 to 1: the overlap, discounted by the distance from the prediction.
   float quality = 0;
 };
 
@@ -26,15 +26,14 @@ struct Tracklet {
   bool is_confirmed() const { return id != 0; }
   bool is_tentative() const { return id == 0; }
   bool is_in_sight() const { return id != 0 && !is_hidden; }
-  /// Whether the object was stationary when last seen.
   bool is_still() const;
-  /// Observed time since the last match.
+  /// Time since the last match, with long gaps between frames capped.
   double hidden_seconds(const Observation& now) const { return now.observed - seen.observed; }
 
   /// Call for each frame that the detector ran on, followed by one of the next three.
   void predict(const Observation& now, Size frame);
   void update_with(const Detection& detection, const Observation& now);
-  /// Also resets the filter, for an object that was re-identified away from its prediction.
+  /// `update_with` and a filter reset, for an object re-identified away from its prediction.
   void restart_from(const Detection& detection, const Observation& now);
   void miss(const Observation& now, Size frame);
 
@@ -59,7 +58,7 @@ struct Tracklet {
   float slack = 0;
   bool is_matched = true;      ///< In the current frame.
   bool is_hidden = false;      ///< Missed in the detector's last frame.
-  bool is_predictable = true;  ///< False once only appearance can find it again.
+  bool is_predictable = true;  ///< False once only re-identification can match the track.
 };
 
 }  // namespace framejet

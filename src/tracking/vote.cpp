@@ -12,14 +12,14 @@ namespace framejet {
 namespace {
 
 constexpr int kSureReadings = 3;
-/// Class votes decay by this factor per reading, or per kClassMemorySeconds if readings come
-/// faster. A lasting change wins after five decays.
+/// Class votes decay by this factor per reading, but at most once per kClassMemorySeconds. A new
+/// class wins after five decays.
 constexpr double kClassMemory = 0.85;
 constexpr double kClassMemorySeconds = 0.1;
 /// A full Tally evicts its weakest candidate.
 constexpr std::size_t kMaxCandidates = 16;
 
-/// The readings that back one candidate, each weighted by its score.
+/// The model outputs (readings) that voted for one candidate, each weighted by its score.
 struct Support {
   double weight = 0;
   double weighted_score = 0;
@@ -109,7 +109,7 @@ struct Vote::State {
     }
   }
 
-  /// Votes on the length first, then on each character: an extra one would shift all that follow.
+  /// Votes on the length first, then on each position, since an extra character shifts the rest.
   void vote_on_text(const Attribute& reading) {
     texts.add(split_characters(*reading.text), support_of(reading));
     Tally<std::size_t> lengths;
@@ -189,7 +189,7 @@ void Vote::add_class(const Attribute& reading, double time) {
 void Vote::add_text(const Attribute& reading, double /*time*/) {
   if (state_->votes && reading.text && !reading.text->empty()) {
     state_->vote_on_text(reading);
-  } else if (state_->texts.candidates.empty()) {  // A failed reading does not erase earlier ones.
+  } else if (state_->texts.candidates.empty()) {  // An empty text does not erase earlier votes.
     state_->take_latest(reading);
   }
 }

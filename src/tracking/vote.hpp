@@ -6,11 +6,11 @@
 
 namespace framejet {
 
-/// Combines the readings of one attribute over a track, in bounded memory. Classes and text are
-/// voted on and embeddings are averaged; other fields keep the latest value.
+/// Combines one attribute's per-frame readings over a track, in bounded memory. Classes and text
+/// are voted on and embeddings are averaged; other fields keep the latest value.
 class Vote {
  public:
-  /// Without `votes`, classes and text keep the latest value too.
+  /// If `votes` is false, classes and text keep the latest value.
   explicit Vote(bool votes = true);
   Vote(Vote&&) noexcept;
   Vote& operator=(Vote&&) noexcept;
@@ -21,11 +21,11 @@ class Vote {
   void add_class(const Attribute& reading, double time);
   void add_text(const Attribute& reading, double time);
   void add_embedding(const Attribute& reading, double time);
-  /// Chooses among the above by the fields that `reading` has.
+  /// Picks an `add_` function by the fields that `reading` has.
   void add(const Attribute& reading, double time);
 
   const Attribute& result() const;
-  /// Whether the result scores `score` or more, and enough readings agree on it.
+  /// Whether the result scores `score` or more, and at least three readings agree on it.
   bool is_sure(float score) const;
 
  private:

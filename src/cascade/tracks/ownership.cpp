@@ -10,14 +10,14 @@
 namespace framejet {
 namespace {
 
-/// The share of a child that must lie in its parent's box. A helmet or a backpack sticks out.
+/// The share of a child's area that must lie in its parent's box: a helmet sticks out.
 constexpr float kMinContainedShare = 0.5F;
-/// Intersection over the smaller box, since two crops may show different parts of one child.
+/// Two boxes are one child at this intersection over the smaller: a crop may show only a part.
 constexpr float kSameChildShare = 0.5F;
 /// Parents with this IoU are one object that the detector reported under two classes.
 constexpr float kSameParentOverlap = 0.7F;
 
-// Weights of the evidence that is added to the share of the child inside a parent's box.
+// Weights in a parent's score for a child, on top of the share of the child inside its box.
 constexpr float kAxisWeight = 0.2F;
 constexpr float kNearnessWeight = 0.4F;
 constexpr float kUndisputedWeight = 0.5F;
@@ -48,19 +48,20 @@ void add_remembered(const StageNode& node, const Roi& parent, Size frame,
   }
 }
 
-/// A person never competes with a non-person: a rider and a motorcycle both keep the helmet.
+/// Whether two parents have the same child. A person and a non-person, such as a rider and a
+/// motorcycle, may both keep it.
 bool compete(const ChildClaim& one, const ChildClaim& other) {
   return one.parent != other.parent && one.parent_is_person == other.parent_is_person &&
          one.class_id == other.class_id && is_same_child(one.box, other.box);
 }
 
-/// Two children that were undisputed before their parents met are distinct; one is just occluded.
+/// If each parent had its own child before their boxes met, one child is occluded, not a duplicate.
 bool is_only_hidden(const ChildClaim& claim, const ChildClaim& rival) {
   return claim.remembered && claim.was_undisputed && rival.was_undisputed;
 }
 
-/// Where parents overlap, the visible one is usually the nearer, whose box ends lower. Earlier
-/// undisputed ownership and earlier sightings add hysteresis, so that jitter does not move a child.
+/// Scores a parent for a child. A nearer parent (its box ends lower) occludes the other, so scores
+/// more. Past sole ownership and sightings add hysteresis against jitter.
 float strength_of(const ChildClaim& claim, const ChildClaim& rival) {
   const Box& child = area_of(claim.box) > area_of(rival.box) ? claim.box : rival.box;
   const float height = std::max({claim.parent_box.height(), rival.parent_box.height(), 1.0F});
@@ -141,7 +142,7 @@ void give_children_one_parent(const StageNode& node, Job& job) {
       }
     });
   }
-  // A claim that has lost beats no other, so a cycle of three cannot leave the child parentless.
+  // A parent that lost the child beats no other, so a cycle of three cannot orphan the child.
   std::vector<bool> has_lost(claims.size());
   for (std::size_t i = claims.size(); i-- > 0;) {
     const ChildClaim& claim = claims[i];

@@ -13,12 +13,12 @@ namespace framejet {
 struct Job;
 struct Roi;
 
-/// A parent's claim on a child that was just detected in it, or that its track remembers.
+/// A candidate parent for a child that was just detected in its box, or that its track remembers.
 struct ChildClaim {
-  const void* parent = nullptr;  ///< Only compared, never read.
+  const void* parent = nullptr;  ///< Only a key.
   Box parent_box;
   bool parent_is_person = false;
-  std::shared_ptr<TrackState> parent_state;  ///< Null outside a track.
+  std::shared_ptr<TrackState> parent_state;  ///< Null if the parent is untracked.
 
   Box box;
   int class_id = 0;
@@ -29,15 +29,15 @@ struct ChildClaim {
   std::shared_ptr<TrackState> remembered;
 };
 
-/// The share of `inner` inside `outer`, or 0 if under half. It drops as their vertical centre lines
-/// part, which breaks the tie when one person stands in front of another.
+/// The share of `inner`'s area in `outer`, or 0 if under 0.5, less a penalty for horizontal offset.
+/// The penalty breaks the tie when one person stands in front of another.
 float containment_of(const Box& outer, const Box& inner);
 
-/// The children of `node` that other parents remember within the box of `roi`.
+/// The remembered `node` children of the other parents whose boxes overlap `roi`.
 std::vector<ChildClaim> rival_claims(const StageNode& node, Job& job, const Roi& roi);
 
-/// Overlapping parents' crops show the same child twice. Keeps the strongest claim, drops the other
-/// ROIs, and makes the other tracks forget the child.
+/// Overlapping parents' crops show the same child twice. The best-scoring parent keeps it; the
+/// others drop its ROI or forget it.
 void give_children_one_parent(const StageNode& node, Job& job);
 
 }  // namespace framejet

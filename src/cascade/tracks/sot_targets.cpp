@@ -9,7 +9,7 @@
 namespace framejet {
 namespace {
 
-/// A bad box only warns: its caller has already returned, and a stray click must not end a run.
+/// A bad box only warns: `set_target` has already returned, and a stray click must not end a run.
 bool can_start(const Box& box, const Frame& frame, std::int64_t track) {
   try {
     check_start_box(box, frame.picture.upright_size());

@@ -33,13 +33,13 @@ class TargetCommands {
 /// The targets of one single-object tracking (SOT) stage in one source.
 class SotTargets {
  public:
-  /// A target with a class starts from a detection of `starters`. `source` is the configured name.
+  /// `starters` are the stages that detect targets given by class. `source` is the configured name.
   SotTargets(Stage& stage, std::vector<const StageNode*> starters, const std::string& source,
              TargetCommands& commands, FrameWindow& window);
 
   const std::vector<const StageNode*>& starters() const { return starters_; }
 
-  /// A Flow::Work. Returns false until the previous frame's results are in.
+  /// Queues a request per target. Returns false, to be retried, until earlier results are in.
   bool submit(Job& job);
   void collect(Job& job);
   std::vector<std::shared_ptr<Track>> end_all();
@@ -50,7 +50,7 @@ class SotTargets {
     std::shared_ptr<Track> track;
     int class_id = 0;
     std::string label = "target";
-    std::optional<Box> start;  ///< Restarts the target with its next request.
+    std::optional<Box> start;  ///< The box to reinitialise the tracker from in the next request.
   };
 
   Target& target_for(std::int64_t track);
@@ -63,10 +63,10 @@ class SotTargets {
   std::vector<const StageNode*> starters_;
   TargetCommands& commands_;
   FrameWindow& window_;
-  std::map<std::int64_t, const TargetConfig*> waiting_;  ///< By track.
+  std::map<std::int64_t, const TargetConfig*> waiting_;  ///< Not yet started, by track id.
   std::map<std::int64_t, Target> targets_;
   bool is_in_flight_ = false;
-  /// A command's box refers to this frame, the latest that the caller can have seen.
+  /// A `set_target` box refers to this frame, the latest that the caller can have seen.
   std::optional<Frame> last_frame_;
   StagePart restarts_;
 };

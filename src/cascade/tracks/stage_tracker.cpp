@@ -14,7 +14,7 @@ std::vector<TrackedDetection> StageTracker::track_detections(Job& job, const Tra
   for (Roi& roi : rois) {
     Detection& detection = detections.emplace_back(to_detection(roi.object));
     detection.score = roi.is_dropped ? -1 : detection.score;  // The tracker ignores -1.
-    roi.is_dropped = true;                                    // Unless the tracker returns it.
+    roi.is_dropped = true;                                    // Until the tracker returns this box.
   }
   std::vector<std::span<const float>> appearances;
   if (node_.appearance != nullptr) {
@@ -37,7 +37,7 @@ void StageTracker::update(Job& job) {
     part.ended = end_all();
   }
   if (part.is_skipped && node_.input != nullptr) {
-    return;  // Predicted boxes would have no parents.
+    return;  // A predicted box could not be nested under a parent object.
   }
   const TrackerFrame frame{job.frame.time, job.size(),
                            tracker_->wants_pixels() ? &job.frame : nullptr};

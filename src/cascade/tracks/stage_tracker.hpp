@@ -13,12 +13,11 @@ namespace framejet {
 /// Runs the multi-object tracker for one stage of one source, and links ROIs to their Tracks.
 class StageTracker {
  public:
-  /// `source` is the name for warnings.
   StageTracker(const StageNode& node, std::string source, std::unique_ptr<Tracker> tracker)
       : node_(node), source_(std::move(source)), tracker_(std::move(tracker)) {}
 
-  /// Assigns tracks to the stage's ROIs, or adds predicted ROIs on a skipped frame. The
-  /// re-identification child's results must be in.
+  /// Assigns tracks to the stage's ROIs, or adds predicted ROIs on a skipped frame. Any re-ID
+  /// embeddings must be ready.
   void update(Job& job);
   std::vector<std::shared_ptr<Track>> end_all();
 

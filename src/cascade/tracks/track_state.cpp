@@ -24,7 +24,7 @@ class BoxMotion {
     const Box& a = from.box;
     const Box& b = to.box;
 
-    // An axis that is clipped takes the other axis's scale. If both are, the scale is 1.
+    // An axis cut off by the frame takes the other axis's scale. If both are, the scale is 1.
     const float by_width = std::max(b.width(), 1.0F) / std::max(a.width(), 1.0F);
     const float by_height = std::max(b.height(), 1.0F) / std::max(a.height(), 1.0F);
     const bool has_width = !left && !right;
@@ -62,8 +62,8 @@ void clip_to(Size frame, auto& result) {
   transform_geometry(result, [&](Point point) { return clipped(point, frame); });
 }
 
-/// Always positive, so a lone plate stays the same plate however far it seems to move. The vote
-/// outweighs a neighbour's plate that strays into the crop.
+/// Scores `a` and `b` as one child. Always positive, so a lone plate keeps its identity however far
+/// it moves; voting outweighs a neighbour's plate that strays into the crop.
 float pairing_gain(const Detection& a, const Detection& b, const Box& parent) {
   const float x = (a.box.x1 + a.box.x2 - b.box.x1 - b.box.x2) / std::max(parent.width(), 1.0F);
   const float y = (a.box.y1 + a.box.y2 - b.box.y1 - b.box.y2) / std::max(parent.height(), 1.0F);
@@ -71,7 +71,7 @@ float pairing_gain(const Detection& a, const Detection& b, const Box& parent) {
   return 1 / (1 + distance) + (a.class_id == b.class_id ? 0.25F : 0.0F);
 }
 
-/// Whether the stage or a descendant has a vote or an `until` that can be reached.
+/// Whether the stage or a descendant has an `until`, or results that voting can settle.
 bool can_become_sure(const StageNode& node) {
   return node.config.until || node.traits.task.can_converge() ||
          std::ranges::any_of(node.children,
@@ -97,7 +97,8 @@ Object make_object(const StageNode& node, Detection detection) {
   return object;
 }
 
-/// A child that was seen once in many searches was probably a neighbour's, caught in the crop.
+/// Whether to report a child that is now undetected. One seen only once in many runs was probably
+/// a neighbour's, caught in the crop.
 bool TrackState::StageState::is_lasting(const StageNode& node, const Child& child) const {
   constexpr int kFewSearches = 4;
   return !node.children.empty() && (child.sightings > 1 || searches <= kFewSearches);

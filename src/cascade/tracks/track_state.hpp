@@ -28,20 +28,18 @@ struct ReferenceBox {
 struct FrameStamp {
   std::int64_t frame = 0;
   double time = 0;
-  std::int64_t serial = 0;  ///< The Job's serial.
+  std::int64_t serial = 0;
 };
 
 /// Whether `period` has elapsed from `last` to `frame`. True if there is no `last`.
 bool has_passed(const Period& period, const std::optional<FrameStamp>& last, const Frame& frame);
 
-/// Turns a detection into an Object with the stage's name and label.
 Object make_object(const StageNode& node, Detection detection);
 
 /// What child stages have found on one tracked object: votes, and children with states of their
 /// own. Coordinates are frame pixels; each call that passes the object's box moves them with it.
 class TrackState {
  public:
-  /// Decides when a stage next runs on the object.
   struct RunHistory {
     std::optional<FrameStamp> last_request;
     bool is_in_flight = false;  ///< An async job is running.
@@ -50,19 +48,19 @@ class TrackState {
     Detection place;  ///< Not clipped to the frame.
     std::shared_ptr<TrackState> state;
     int sightings = 0;
-    bool is_present = false;  ///< Found by the last search.
+    bool is_present = false;  ///< Detected in the stage's last run on the parent.
   };
   struct Recalled {
     Object object;
     std::shared_ptr<TrackState> state;
   };
 
-  // For a child: whether it was ever inside its parent's box and no other parent's.
+  // For a child: whether it ever overlapped its parent's box and no other parent's.
   bool was_undisputed() const { return was_undisputed_; }
   void mark_undisputed() { was_undisputed_ = true; }
 
   RunHistory& history(const StageNode& node) { return stages_[node.index].history; }
-  /// Whether `node` and the votes below it have reached their `until`, which defaults to `enough`.
+  /// Whether the results of `node` and its descendants score their `until` (default: `enough`).
   bool is_sure(const StageNode& node, float enough = 0) const;
 
   void note_attribute(const StageNode& node, Attribute reading, const ReferenceBox& box,
@@ -72,15 +70,14 @@ class TrackState {
   std::vector<std::shared_ptr<TrackState>> note_search(const StageNode& node,
                                                        std::span<const Object* const> found,
                                                        const ReferenceBox& box);
-  /// The remembered children of `node`, moved to `box`.
+  /// The children that stage `node` found earlier, moved along with their parent to `box`.
   std::span<const Child> children(const StageNode& node, const ReferenceBox& box);
-  /// For a child that turned out to belong to another parent.
   void forget_child(const StageNode& node, const TrackState& child);
 
-  /// Copies `node`'s voted attribute, or the count of its last search, into `object`.
+  /// Copies `node`'s voted attribute, or how many children it last found, into `object`.
   void recall(const StageNode& node, Object& object, Size frame);
-  /// The children of the last search. If there were none, a stage that has child stages gives its
-  /// most often seen child, so that a plate's text stays with its vehicle.
+  /// The children that `node` last found. If none, and `node` has child stages, the most often seen
+  /// child, so that a plate's text stays with its vehicle.
   std::vector<Recalled> recall_children(const StageNode& node, const Box& box, Size frame);
   /// Adds all remembered attributes and children to an `object` of `node`, recursively.
   void recall_all(const StageNode& node, Object& object, Size frame);
@@ -90,7 +87,7 @@ class TrackState {
     RunHistory history;
     std::optional<Vote> vote;
     std::optional<int> found;
-    std::vector<Child> children;  ///< At most as many as the largest search found.
+    std::vector<Child> children;  ///< Bounded by the most found in one run of the stage.
     int searches = 0;
     Geometry geometry;  ///< The latest attribute's keypoints.
     ReferenceBox box;   ///< The box that the coordinates above refer to.
@@ -104,7 +101,7 @@ class TrackState {
   StageState* moved_state_of(const StageNode& node, const ReferenceBox& box);
   static Recalled placed(const StageNode& node, const Child& child, Size frame);
 
-  std::map<int, StageState> stages_;  ///< By stage index.
+  std::map<int, StageState> stages_;
   bool was_undisputed_ = false;
 };
 
@@ -112,7 +109,7 @@ class TrackState {
 struct Track {
   const StageNode* node = nullptr;
   std::shared_ptr<TrackState> state = std::make_shared<TrackState>();
-  int async_jobs = 0;  ///< In flight for this track.
+  int async_jobs = 0;
 
   // As of the last frame that was reported.
   std::optional<Object> last;

@@ -31,7 +31,6 @@ class EventLog {
     events_.push_back(event);
   }
 
-  /// Sets `status.steps` and `status.recent_events`.
   void fill(Status& status) const {
     constexpr const char* kNames[] = {"decode", "stages", "track", "output", "total"};
     const std::scoped_lock lock(mutex_);

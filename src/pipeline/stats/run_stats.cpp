@@ -160,7 +160,7 @@ Summary RunStats::summarise(std::span<const SourceStats> listed,
   summary.cpu_seconds = process_cpu_seconds();
   summary.peak_host_bytes = process_peak_bytes();
 
-  // If half of the frames were decoded before the last source opened, there was no steady state.
+  // Measure from when all initial sources were open, unless half the frames came before that.
   const Snapshot started = started_.value_or(Snapshot{});
   const Snapshot from = steady_ && 2 * steady_->frames < finished_ ? *steady_ : started;
   summary.startup_seconds = from.seconds;

@@ -34,18 +34,18 @@ class RunStats {
 
   double seconds() const { return stopwatch_.seconds(); }
 
-  /// `first_sources` of the `sources` open at the start; steady state begins when they have.
+  /// `first_sources` of the `sources` open at the start; steady state begins once they are open.
   void expect(int sources, int first_sources, bool show_progress);
   void expect_another();
 
   /// Call when the models are built.
   void start();
-  /// One of the first sources has its first frame, or has failed.
+  /// Call when a source opened at the start has its first frame, or has failed.
   void first_source_opened();
   void frame_decoded();
-  /// `share` is the frame's fraction of its source, or 0 if unknown.
+  /// For progress, `share` is 1 / the source's frame count, or 0 if unknown.
   void frame_finished(double share, std::chrono::steady_clock::time_point begun);
-  /// `share` is the fraction that `frame_finished` has not counted.
+  /// `share` is the part of the source's progress that `frame_finished` has not counted.
   void source_finished(double share);
 
   /// Keeps a removed source's counts in the totals, although the summary will not list it.
@@ -57,7 +57,7 @@ class RunStats {
   struct Snapshot {
     double seconds = 0;
     double cpu_seconds = 0;
-    std::int64_t frames = 0;  ///< Decoded so far, and so left out of the rate from here on.
+    std::int64_t frames = 0;  ///< Decoded before this snapshot, so not part of the steady fps.
     std::optional<double> joules;
   };
 
