@@ -29,8 +29,8 @@ struct CalibrateOptions {
   /// The number of frames or crops on which each layer's sensitivity to INT8 is measured. The
   /// default is 32 on a GPU and 8 on a CPU. With 0, no layer falls back to FP16.
   std::optional<int> search_items;
-  /// The most sensitive layers fall back to FP16 until the model's error is below this value. More
-  /// follow while they cost little speed.
+  /// The most sensitive layers fall back to FP16 until the model's error (see CalibrationReport) is
+  /// below this value. Layers that cost little speed also fall back, down to half of this error.
   double tolerance = 0.06;
 };
 
@@ -41,7 +41,7 @@ struct CalibrationReport {
   /// A group of layers whose inputs share one scale, so that all run in INT8 or all in FP16.
   struct Layers {
     std::vector<std::string> names;
-    double range = 0;             ///< The largest magnitude that INT8 can hold; 0 if no range fits.
+    double range = 0;             ///< The clipping threshold; 0 if the values are unfit for INT8.
     double share = 0;             ///< The group's fraction of the model's multiply-adds.
     std::optional<double> error;  ///< The model's error when only this group runs in INT8.
     bool is_int8 = false;

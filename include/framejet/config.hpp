@@ -65,14 +65,14 @@ struct ObjectFilter {
   float min_score = 0;
   float min_size = 0;             ///< The minimum length of the box's shorter side, in pixels.
   std::optional<float> max_size;  ///< The maximum length of the box's longer side, in pixels.
-  std::vector<Position> zone;     ///< A polygon that must contain the anchor. If empty, anywhere.
+  std::vector<Position> zone;     ///< A polygon that must contain the box's `anchor`, if given.
   std::string zone_of_rule;       ///< The name of a rule whose zone is used instead of `zone`.
   Anchor anchor = Anchor::kBottom;
 
   bool operator==(const ObjectFilter&) const = default;
 };
 
-/// An interval that has passed once both this many frames and this many seconds have.
+/// A minimum interval: it is over once both `frames` and `seconds` have passed.
 struct Period {
   int frames = 1;
   double seconds = 0;
@@ -83,7 +83,7 @@ struct Period {
 /// Where and when a single-object tracker starts to follow a target.
 struct TargetConfig {
   std::optional<Box> box;
-  /// Without a box, the target is any other stage's first detection of this class.
+  /// Without a box, the target is the first object of this class that another stage detects.
   std::string label;
   double at_seconds = 0;
   std::string source;  ///< The name of the source. If empty, every source gets this target.
@@ -120,12 +120,13 @@ struct StageConfig {
   /// stage which contains it.
   std::string attach;
 
-  // For a stage below a tracked stage.
-  Period every;                ///< How often the stage runs again on the same track.
-  std::optional<float> until;  ///< The stage skips a track once its voted score has reached this.
-  bool vote = true;            ///< If false, a track keeps its latest class or text, not a vote.
-  bool async = false;          ///< Frames do not wait for the stage; its results join tracks later.
-  bool report = true;          ///< If false, the stage's attribute is left out of the records.
+  // For a child stage whose parent's objects are tracked.
+  Period every;  ///< How often the stage runs again on the same track.
+  /// Once the score of a track's voted class or text reaches this, the stage skips the track.
+  std::optional<float> until;
+  bool vote = true;    ///< If false, a track keeps its latest class or text, not a vote.
+  bool async = false;  ///< Frames do not wait for the stage; its results join tracks later.
+  bool report = true;  ///< If false, the stage's attribute is left out of the records.
 
   // For a tracked stage.
   int interval = 1;       ///< The model runs on every nth frame, and the tracker predicts between.
@@ -216,7 +217,7 @@ struct PipelineConfig {
   std::vector<StageConfig> stages;
   std::vector<OutputConfig> outputs;
   DecodeMode decode = DecodeMode::kAuto;
-  std::optional<std::int64_t> max_frames;  ///< The limit for each source.
+  std::optional<std::int64_t> max_frames;  ///< The most frames to read from each source.
   std::string stats;                       ///< A file for the summary, as JSON.
   bool progress = false;                   ///< Whether to draw a progress bar on a terminal.
   std::string file;  ///< The pipeline file that this came from. No output may overwrite it.

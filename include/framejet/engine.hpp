@@ -27,8 +27,8 @@ using NamedTensors = std::map<std::string, Tensor>;
 using NamedViews = std::map<std::string, TensorView>;
 
 /// Dynamic batching: concurrent callers of an Engine share batches of up to `batch()` items. Each
-/// caller gets exactly the result that it would get alone. A call waits only until as many callers
-/// have joined as the engine has seen at the same time before.
+/// caller gets exactly the result that it would get alone. A batch starts before `max_wait` once it
+/// has as many callers as have been seen at once, so a lone caller does not wait.
 struct Batching {
   std::chrono::microseconds max_wait{2000};  ///< The longest that a call waits for others.
   int callers = 1;                           ///< Concurrent callers to expect from the start.
@@ -38,7 +38,7 @@ struct Batching {
 struct EngineCounts {
   std::int64_t batches = 0;
   std::int64_t items = 0;
-  /// The bytes of `run_on_gpu`'s inputs and outputs that could not be used in place.
+  /// The bytes that `run_on_gpu` copied because an input or output could not be used in place.
   std::int64_t copied_bytes = 0;
 };
 
@@ -55,7 +55,7 @@ class Engine {
  public:
   /// `model` is ONNX or an engine file, as a path or `hf://owner/repo/file`.
   explicit Engine(const std::string& model, const EngineOptions& options = {});
-  /// Takes the extents that the model leaves open from `examples` of its inputs.
+  /// Takes the sizes of the model's dynamic axes from `examples` of its inputs.
   Engine(const std::string& model, const EngineOptions& options, const NamedTensors& examples);
   Engine(const std::string& model, const EngineOptions& options, const NamedTensors& examples,
          const std::optional<Batching>& batching);
@@ -66,7 +66,7 @@ class Engine {
   Engine& operator=(Engine&&) noexcept;
   ~Engine();
 
-  /// The tensors of one item. For a range of shapes, the size is the examples' or the usual size.
+  /// The inputs of one batch item. A dynamic input has its example's shape, or else its usual one.
   const std::vector<TensorInfo>& inputs() const;
   const std::vector<TensorInfo>& outputs() const;
   /// The device in use, which is never `auto`.

@@ -67,8 +67,8 @@ struct EngineOptions {
   std::optional<Tuning> tuning;                  ///< If empty: quick.
   std::vector<LayerPrecision> layer_precisions;  ///< If several match a layer, the last one wins.
   std::vector<std::string> plugins;              ///< The paths of shared libraries.
-  std::map<std::string, ShapeRange>
-      shape_ranges;  ///< Each input here needs a usual size in `shapes`.
+  /// The limits of dynamic inputs. Each also needs its usual shape in `shapes`.
+  std::map<std::string, ShapeRange> shape_ranges;
   /// A limit on the GPU memory for activations and weights, also while tuning.
   std::optional<std::int64_t> max_memory_bytes;
   /// The vendor libraries to tune against. If empty: all of them with full tuning, else none.
@@ -99,7 +99,7 @@ std::vector<KernelLibrary> parse_libraries(std::string_view text);
 Shape parse_shape(std::string_view text);
 /// Parses one shape, or "SMALLEST:USUAL:LARGEST", and replaces what `options` had for that input.
 void set_shape(EngineOptions& options, const std::string& input, std::string_view text);
-/// Parses a pin such as "PATTERN=fp32".
+/// Parses a per-layer override such as "PATTERN=fp32".
 LayerPrecision parse_layer_precision(std::string_view text);
 /// Parses a size such as "2GiB", "1.5GB" or "512MiB", or a plain number of bytes.
 std::int64_t parse_byte_size(std::string_view text);

@@ -30,20 +30,20 @@ struct ValueType {
   bool is_path = false;  ///< A pipeline file's relative paths start at the file's folder.
 };
 
-/// Both ends are included.
+/// The values that a numeric key accepts, including both ends.
 struct KeyRange {
   double min = 0;
   double max = std::numeric_limits<double>::infinity();
 };
 
-/// The optional columns of a key's row.
+/// The optional properties of a pipeline file key.
 struct KeyTraits {
   std::optional<KeyRange> range;
   /// The default in words, for a key whose struct member starts out empty: "the model's".
   std::string_view fallback;
   /// The flag and the placeholder for its value: "-m,--model MODEL".
   std::string_view flag;
-  /// Python's keyword, unless it is the flag's name with underscores.
+  /// Python's keyword argument. If empty, the flag's name with underscores.
   std::string_view keyword;
   /// For a stage's key: an engine option, whose flag and keyword apply to every stage.
   bool is_engine_option = false;
@@ -57,15 +57,16 @@ struct KeyInfo {
   KeyTraits traits;
   std::string default_value;  ///< The struct member's initial value, if it has one.
   std::vector<std::string_view> choices;
-  std::string sinks;           ///< For an output's key: the kinds of output that take it.
-  std::vector<KeyInfo> keys;   ///< Of a mapping, or of each mapping in a list.
-  std::string_view shorthand;  ///< The one of `keys` that a plain value in place of a mapping sets.
+  std::string sinks;          ///< For an output's key: the kinds of output that take it.
+  std::vector<KeyInfo> keys;  ///< Of a mapping, or of each mapping in a list.
+  /// The nested key that a scalar sets in place of the mapping: `a.mp4` for `{uri: a.mp4}`.
+  std::string_view shorthand;
 };
 
 /// The top-level keys, with all others nested in them.
 std::vector<KeyInfo> pipeline_keys();
 
-/// A key that has a flag or a keyword.
+/// A pipeline file key that a command-line flag or a Python keyword argument can set.
 struct OptionInfo {
   /// What the option changes: the run, every source, the only stage, or every stage.
   enum class Scope { kRun, kSource, kStage, kEngine };
@@ -83,14 +84,14 @@ std::vector<OptionInfo> pipeline_options();
 /// each time that it was given. A keyword has one value, in YAML or JSON.
 using OptionValues = std::map<std::string, std::vector<std::string>>;
 
-/// Lays `options` over `config`, as `framejet run` and Python do. `--set`, or `set` with a
-/// mapping, applies last. $FRAMEJET_TOKEN then fills in a missing token. Throws ConfigError.
+/// Overrides `config` with `options`, as `framejet run` and Python do. `--set`, or Python's `set`,
+/// applies last. $FRAMEJET_TOKEN then fills in a missing server token. Throws ConfigError.
 void apply_options(PipelineConfig& config, OptionValues options);
 
 enum class Spelling { kKey, kFlag, kKeyword };
 
-/// What to write in place of the unknown name `typed`: a near one of `known`, or the counterpart of
-/// an Ultralytics argument. Empty if there is neither.
+/// Suggests a replacement for the unknown name `typed`: a similarly spelt one of `known`, or our
+/// equivalent of an Ultralytics argument. Empty if there is neither.
 std::string suggest_name(std::string_view typed, std::span<const std::string> known,
                          Spelling spelling);
 

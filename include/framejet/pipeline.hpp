@@ -62,7 +62,7 @@ class Pipeline {
   /// Waits as `next_record` does, but leaves the record in the queue. Returns true once a record or
   /// the end of the run is ready, and false if `timeout` passes first.
   bool wait_for_record(std::chrono::milliseconds timeout);
-  /// Whether a record is ready. If not, `next_record` may block until one is, or the outputs close.
+  /// Whether a record is queued. If not, `next_record` may block until one is or the run has ended.
   bool has_record() const;
   Iterator begin();
   std::default_sentinel_t end() const { return {}; }
@@ -102,7 +102,7 @@ class Pipeline {
   /// Removes a source and waits for its last records. Returns false if no source has that name.
   bool remove_source(const std::string& name);
   /// Reopens the text outputs of a live run for log rotation, as SIGHUP does for the command.
-  /// Returns false, and does nothing, in a run of files.
+  /// Returns false, and does nothing, in a run without live sources.
   bool reopen_outputs();
   Status status() const;
   /// The port that the HTTP server listens on, which is useful after asking for port 0.

@@ -113,7 +113,7 @@ struct Event {
   /// How long the object was in the zone, the condition held, the track lasted, or the camera was
   /// down.
   std::optional<double> seconds;
-  /// The crossings in this direction so far, or the objects in the zone.
+  /// For a line, the crossings in this direction so far. For a zone, the objects now in it.
   std::optional<std::int64_t> count;
   std::map<std::string, std::int64_t> counts;  ///< The same count, split by label.
   std::optional<Object> object;

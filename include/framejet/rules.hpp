@@ -20,7 +20,7 @@ struct Position {
 /// The point of an object's box that lines and zones test.
 enum class Anchor { kBottom, kCenter, kTop, kLeft, kRight };
 
-/// A test of an object and all its descendants. Every part of it must hold.
+/// A rule's test of an object and of what child stages found on it. Every field must be met.
 struct Condition {
   /// For each stage's name, the labels or texts that its attribute may have.
   std::map<std::string, std::vector<std::string>> attributes;

@@ -42,7 +42,7 @@ struct StageSummary {
   std::string name;
   std::string device;
   std::int64_t items = 0;       ///< The frames, crops or targets that the model ran on.
-  double items_per_second = 0;  ///< The stage's throughput while the run goes at its `fps`.
+  double items_per_second = 0;  ///< The mean `items` per frame, times the run's `fps`.
   double mean_batch = 0;
   double device_seconds = 0;  ///< The time in preprocessing, inference and postprocessing.
   double latency_ms = 0;      ///< The median time from an item's submission to its result.

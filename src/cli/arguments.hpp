@@ -4,8 +4,7 @@
 
 #include "framejet/keys.hpp"
 
-// Each command's arguments as plain data. `options` holds the flags that come from the table of
-// keys, and `--set`.
+// Each command's parsed arguments. `options` holds `--set` and the flags for pipeline file keys.
 
 namespace framejet::cli {
 
@@ -91,8 +90,8 @@ using InputFiles = std::map<std::string, std::string>;
 /// Parses the NAME=FILE values of `--input`. Throws ConfigError.
 InputFiles name_input_files(const std::vector<std::string>& assignments);
 
-/// Lays `options` over the stage of a command that has only one. Its `--set` takes the keys of
-/// `preprocess` and the key `also`, without the stage's name. Throws ConfigError.
+/// Applies `options` to `stage`, for a single-model command. `--set` may name only `preprocess`
+/// keys and the key `also`, without a stage prefix. Throws ConfigError.
 StageConfig make_stage(OptionValues options, const StageConfig& stage = {},
                        std::string_view also = "");
 

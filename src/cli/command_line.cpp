@@ -57,7 +57,7 @@ std::string flag_help(const KeyInfo& key) {
   return help;
 }
 
-/// Adds a flag from the table of keys. Its words go into `options` unparsed.
+/// Adds the flag for a pipeline file key. Its values go into `options` unparsed.
 CLI::Option* add_key_flag(CLI::App& command, const OptionInfo& info, OptionValues& options) {
   const auto store = [&options, flag = info.flag](const std::vector<std::string>& words) {
     options[flag] = words;
@@ -66,7 +66,7 @@ CLI::Option* add_key_flag(CLI::App& command, const OptionInfo& info, OptionValue
   const std::string usage(info.key.traits.flag);
   const FlagForm form = info.key.type.form;
   if (form == FlagForm::kSwitch) {
-    // A switch that is not simply off by default can be turned off too.
+    // A switch also gets a --no-… form, unless its default is false.
     const std::string negation =
         info.key.default_value == "false" ? "" : ",!--no" + info.flag.substr(1);
     return command.add_flag_function(
@@ -235,7 +235,7 @@ void check_command_word(const CLI::App& app, const std::vector<std::string>& wor
   }
 }
 
-/// Advice for the unknown flag `typed`, or an empty string if no flag of `command` is near.
+/// Suggests a flag of `command` in place of the unknown `typed`. Empty if none is similar.
 std::string suggest_flag(const CLI::App& command, const std::string& typed) {
   std::vector<std::string> flags;
   for (const OptionOutline& option : outline_of(command).options) {
@@ -276,7 +276,7 @@ void refuse_assignments(const CLI::App& run, const std::vector<std::string>& inp
   }
 }
 
-/// CLI11 would read a folder named "[2024]" as a list.
+/// Prefixes "./" to a path such as "[2024]", which CLI11 would read as a list.
 void keep_bracketed_paths(std::vector<std::string>& words) {
   for (std::string& word : words) {
     std::error_code is_no_path;

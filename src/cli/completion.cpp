@@ -13,7 +13,7 @@ namespace {
 constexpr std::string_view kPathTypes[] = {"",          "DIR",  "FILE",  "MODEL",
                                            "NAME=FILE", "PATH", "TARGET"};
 
-/// The words that a flag or a positional argument accepts, if it is a choice.
+/// The values that a flag or a positional argument accepts; empty if they are not a fixed set.
 std::vector<std::string_view> choices_of(std::string_view name) {
   for (const OptionInfo& option : pipeline_options()) {
     if (option.flag == name) {

@@ -78,7 +78,7 @@ void InterruptWatch::watch() {
         has_pending_hangup.exchange(false) && !on_hangup_() && !ignores_hangups_;
     if (signal_ == 0 && (interrupt != 0 || hangup_ends_it)) {
       signal_ = interrupt != 0 ? interrupt : SIGHUP;
-      // `timeout` and some supervisors signal the process and then its group: that is one request.
+      // Ignore a quick repeat: `timeout` and some supervisors signal the process, then its group.
       echoes_end = std::chrono::steady_clock::now() + std::chrono::milliseconds(100);
       on_first_();
     } else if (interrupt != 0 && std::chrono::steady_clock::now() > echoes_end) {

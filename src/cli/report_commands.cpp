@@ -1,5 +1,3 @@
-// The commands that print a report: inspect, bench and doctor.
-
 #include "commands.hpp"
 #include "framejet/doctor.hpp"
 #include "framejet/error.hpp"

@@ -12,7 +12,6 @@
 namespace framejet::cli {
 namespace {
 
-/// Loads the pipeline file if there is one, and lays the sources and the options over it.
 PipelineConfig make_config(const RunArguments& arguments) {
   const std::vector<std::string>& inputs = arguments.inputs;
   if (std::ranges::count_if(inputs, is_pipeline_file) > 1) {

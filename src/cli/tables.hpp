@@ -12,7 +12,7 @@ using TableRow = std::vector<std::string>;
 /// "1 frame", "2 frames".
 std::string count_of(std::int64_t count, std::string_view noun);
 
-/// Writes to standard output. Throws OutputError.
+/// Throws OutputError if standard output fails.
 void print_text(std::string_view text);
 
 /// Prints aligned columns. `alignment` has a '<' or a '>' for each column.

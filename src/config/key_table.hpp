@@ -47,9 +47,9 @@ YamlError unknown_key(const YamlNode& entry, std::span<const KeyInfo> known);
 template <typename Config>
 struct KeyTable {
   std::span<const Key<Config>> keys;
-  /// Checks that no row can express. It runs after each key is read, so missing values must pass.
+  /// Extra validation, beyond each key's own. It runs after every key, so missing values must pass.
   void (*check_rest)(const Config&) = nullptr;
-  /// The key that a plain value sets when it stands in place of the mapping.
+  /// The key that a scalar sets in place of the mapping: `a.mp4` for `{uri: a.mp4}`.
   std::string_view shorthand;
 
   /// Sets the members that `node` has keys for. Throws YamlError.

@@ -1,5 +1,5 @@
-// Lays flags, Python's keywords and `--set` over a pipeline. Each becomes a YamlNode for the key's
-// own row, so it is parsed and checked as the file's value would be.
+// Applies flags, Python's keywords and `--set` to a pipeline. Each becomes a YamlNode, so it is
+// parsed and checked as the file's value would be.
 
 #include <cstdlib>
 
@@ -126,7 +126,7 @@ YamlNode keyword_node(const std::string& yaml, FlagForm form) {
   return has_commas ? flag_node({node.value}, form) : node;
 }
 
-/// The stage that a stage's option is for: the only one, or for `start` the only single-object one.
+/// The stage that a per-stage option applies to: the only one, or for `start` the target tracker.
 StageConfig& stage_for(const OptionInfo& info, bool is_flag, std::vector<StageConfig>& stages) {
   if (stages.size() == 1) {
     return stages.front();
@@ -155,7 +155,7 @@ void apply_option(const OptionInfo& info, bool is_flag, const YamlNode& value,
     }
   } else if (info.scope != Scope::kRun && config.stages.empty()) {
     return;  // check_config reports that there is no model.
-  } else if (info.scope == Scope::kRun || info.path == "device") {  // A list of GPUs is the run's.
+  } else if (info.scope == Scope::kRun || info.path == "device") {  // It may list several GPUs.
     kPipelineKeys.read(node, config);
   } else if (info.scope == Scope::kStage) {
     kStageKeys.read(node, stage_for(info, is_flag, config.stages));
@@ -169,7 +169,7 @@ void apply_option(const OptionInfo& info, bool is_flag, const YamlNode& value,
   }
 }
 
-/// The error of a key's row, reworded for the option that the user wrote.
+/// Rewords a key's error for the option that the user wrote.
 ConfigError option_error(const std::string& name, const OptionInfo& info, const YamlError& error) {
   const bool names_inner_key = name != info.flag && error.key != info.key.name;
   const std::string cause = without_credentials(names_inner_key ? error.what() : error.cause);

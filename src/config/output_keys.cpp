@@ -68,7 +68,7 @@ void check_output_target(const OutputConfig& output) {
   if (output.uri.empty()) {
     return;
   }
-  // A mistyped URL would become folders and a file with the password in their names.
+  // Taken as a path, a mistyped URL would put its password into the names of new folders.
   const std::string folder = std::filesystem::path(output.uri).parent_path();
   if (!is_url(output.uri) &&
       (output.uri.find("://") != std::string::npos || redact_location(folder).starts_with("***"))) {

@@ -42,7 +42,7 @@ void read_version(const YamlNode& node, PipelineConfig& /*config*/) {
   }
 }
 
-/// Reads into stages that already hold the top-level keys' values, which their own keys override.
+/// The stages already hold the top-level defaults, which their own keys now override.
 void read_stages(const YamlNode& node, PipelineConfig& config) {
   const std::vector<YamlNode> items = node.list();
   for (std::size_t i = 0; i < items.size(); ++i) {
@@ -52,7 +52,7 @@ void read_stages(const YamlNode& node, PipelineConfig& config) {
 
 void read_for_every_stage(const YamlNode& node, PipelineConfig& config) {
   if (config.stages.empty()) {
-    config.stages.emplace_back();  // A placeholder keeps the value until --model completes it.
+    config.stages.emplace_back();  // Holds the value for a stage that --model may supply.
   }
   for (StageConfig& stage : config.stages) {
     kStageKeys.read(mapping_of(node.key, node), stage);

@@ -5,7 +5,7 @@
 namespace framejet {
 namespace {
 
-/// Every key but `has` and `missing` is the name of a stage.
+/// Reads `when`. Every key but `has` and `missing` names a stage.
 void read_condition(const YamlNode& node, RuleConfig& rule) {
   for (const YamlNode& entry : node.mapping()) {
     std::vector<std::string>& values = entry.key == "has"       ? rule.when.has

@@ -6,7 +6,7 @@ namespace {
 
 struct UltralyticsArgument {
   std::string_view name;
-  std::string_view counterparts[3];  ///< In the order of Spelling. Empty where there is none.
+  std::string_view counterparts[3];  ///< Our equivalents, indexed by Spelling; may be empty.
 };
 
 constexpr UltralyticsArgument kUltralyticsArguments[] = {
@@ -44,7 +44,7 @@ std::string snake_case(std::string_view name) {
   return replace_all(ascii_lower(name), "-", "_");
 }
 
-/// Whether `advice` is prose, or begins with a flag or keyword that is among `known`.
+/// Whether `advice` is usable: prose, or a flag or keyword among `known`.
 bool can_follow(std::string_view advice, std::span<const std::string> known) {
   const bool is_option = advice.starts_with("--") || advice.find('=') != advice.npos;
   return is_option ? std::ranges::count(known, advice.substr(0, advice.find_first_of(" ="))) > 0

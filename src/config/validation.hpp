@@ -17,7 +17,7 @@ void check_values(const OutputConfig& output);
 
 /// Checks the source's values, and that none is missing.
 void check_source(const SourceConfig& source);
-/// Checks every value, that none is missing, and that names refer to something.
+/// Checks that every value is valid and present, and that all names resolve.
 void check_config(const PipelineConfig& config);
 
 /// The name by which stages, rules and targets refer to the source.

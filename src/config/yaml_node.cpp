@@ -51,7 +51,6 @@ std::optional<double> parse_clock_time(std::string_view text) {
   return std::nullopt;
 }
 
-/// Reads "1h 30m" as seconds.
 std::optional<double> parse_time_in_units(std::string_view text) {
   // "ms" and "min" must be tried before "m".
   constexpr std::pair<std::string_view, double> kUnits[] = {

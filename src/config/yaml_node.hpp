@@ -44,7 +44,6 @@ struct YamlNode {
   const std::vector<YamlNode>& mapping() const;
 };
 
-/// A mapping with one entry.
 YamlNode mapping_of(std::string_view key, YamlNode value);
 
 /// An error at a known line. The caller that knows the file's name turns it into a ConfigError.

@@ -220,8 +220,8 @@ YamlNode parse_yaml(const std::string& yaml, Variables variables) {
     YAML::Parser parser(stream);
     parser.HandleNextDocument(builder);
     YamlNode document = builder.take_document();
-    // An empty document after a closing "---" does no harm. The parser does not advance past some
-    // stray characters, and reports them as empty documents for ever: hence no loop.
+    // Allow one empty document after a closing "---". A loop could hang: the parser reports some
+    // stray characters as empty documents for ever.
     parser.HandleNextDocument(builder);
     const YamlNode second = builder.take_document();
     if (second.kind != YamlNode::Kind::kNothing || parser.HandleNextDocument(builder)) {

@@ -43,13 +43,13 @@ void Governor::measure_rates(double seconds, std::span<const SourceStatus> sourc
     }
     const SourceSummary& now = source.summary;
     SourceRates& rates = all_rates[now.name];
-    // A falling count means that a new source has taken over the name.
+    // Start afresh if the frame count fell: a new source has taken over the name.
     if (const auto known = rates_.find(now.name);
         known != rates_.end() && offered_frames(now) >= offered_frames(known->second.counted)) {
       rates = known->second;
       const double offered = (offered_frames(now) - offered_frames(rates.counted)) / seconds;
       const double dropped = (now.dropped_frames - rates.counted.dropped_frames) / seconds;
-      // A tick has only a few frames, and jitter in this rate would make the power jitter too.
+      // Average over up to 10 s: a step sees few frames, and jitter here would reach the power.
       rates.window_seconds = std::min(rates.window_seconds + seconds, 10.0);
       rates.offered_fps += (offered - rates.offered_fps) * seconds / rates.window_seconds;
       low_pass(rates.dropped_fps, dropped, seconds, /*lag_seconds=*/2);
@@ -61,8 +61,8 @@ void Governor::measure_rates(double seconds, std::span<const SourceStatus> sourc
   rates_ = std::move(all_rates);
 }
 
-/// An integral controller, since power follows the level within a second or two. The watts per
-/// frame are unknown, but 10% fewer frames seldom save more than 10% of the power, so a gain
+/// An integral controller, since power follows the level (the fraction of frames kept) within 2 s.
+/// Watts per frame are unknown, but 10% fewer frames seldom save over 10% of the power, so a gain
 /// proportional to the level suits both a Jetson and a server.
 double Governor::level_for_power(double seconds, double watts) {
   constexpr double kGainPerSecond = 0.5;
@@ -70,7 +70,7 @@ double Governor::level_for_power(double seconds, double watts) {
   const double error = (*limits_.watts - watts) / std::max(*limits_.watts, watts);
   adapt_gain(seconds, error);
 
-  // Skipping frames that the stages would drop anyway saves no power, so fall faster past them.
+  // Skipping frames that would be dropped anyway saves no power, so lower the level faster.
   const double dropped_anyway = error < 0 && skippable_fps_ > 0 ? dropped_fps_ / skippable_fps_ : 0;
   const double fall = std::min(dropped_anyway, level_) * kGainPerSecond / 2;
   return level_ +
@@ -98,9 +98,9 @@ void Governor::adapt_gain(double seconds, double error) {
   }
 }
 
-/// A proportional controller around a slow average of the level. Temperature lags by minutes, so
-/// integral control alone would oscillate. The average follows the level that was really applied,
-/// which prevents windup while the power limit or the range of 0 to 1 holds the level.
+/// A proportional controller around a slow average of the level, since temperature lags by minutes
+/// and integral control would oscillate. Averaging the level really applied prevents windup while
+/// the power limit or the range of 0 to 1 clamps it.
 double Governor::level_for_heat(double seconds, double celsius) {
   constexpr double kLevelPerDegree = 0.08;
   smooth_celsius_ = smooth_celsius_.value_or(celsius);

@@ -36,7 +36,6 @@ class Governor {
   double level() const { return level_; }
 
  private:
-  /// One live source's smoothed frame rates.
   struct SourceRates {
     SourceSummary counted;
     double window_seconds = 0;  ///< The averaging window of `offered_fps`.
@@ -60,7 +59,7 @@ class Governor {
 
   double gain_factor_ = 1;      ///< Adaptive factor on the power controller's gain.
   double power_error_ = 0;      ///< Smoothed, as a fraction of the limit.
-  bool was_over_ = false;       ///< Whether the last large error was above the limit.
+  bool was_over_ = false;       ///< Whether power was over the limit when last 2% or more off it.
   double seconds_on_side_ = 0;  ///< Since `was_over_` last changed.
 
   std::optional<double> smooth_celsius_;

@@ -21,8 +21,7 @@ constexpr std::string_view kWholeRail[] = {"VDD_IN"};
 /// On an AGX Orin or Thor, these rails add up to the whole. VIN_SYS_5V0 includes the memory's rail.
 constexpr std::string_view kPartRails[] = {"VDD_GPU_SOC", "VDD_CPU_CV", "VDD_GPU",
                                            "VDD_CPU_SOC_MSS", "VIN_SYS_5V0"};
-/// Prefixes of the chip's thermal zones. Others are off the chip; a PMIC always reports 100
-/// degrees.
+/// Prefixes of the on-chip thermal zones. Of the others, a PMIC always reports 100 degrees.
 constexpr std::string_view kChipZones[] = {"cpu", "gpu", "soc", "cv", "tj"};
 
 fs::path system_path(std::string_view path) {
@@ -91,7 +90,7 @@ std::optional<double> watts_on(std::span<const Rail> rails) {
 }
 
 std::optional<double> hottest_of(std::span<const fs::path> zones) {
-  constexpr double kSwitchedOff = -256;  // Newer kernels fail the read instead.
+  constexpr double kSwitchedOff = -256;  // A powered-down zone; newer kernels fail the read.
   std::optional<double> hottest;
   for (const fs::path& zone : zones) {
     if (const std::optional<double> celsius = thousandths_in(zone); celsius > kSwitchedOff) {
@@ -104,7 +103,7 @@ std::optional<double> hottest_of(std::span<const fs::path> zones) {
 }  // namespace
 
 bool is_jetson() {
-  // A container hides the device tree, and NVIDIA's runtime mounts the release file in it.
+  // A container hides the device tree, but NVIDIA's runtime mounts the release file.
   std::error_code is_absent;
   return fs::exists(system_path("etc/nv_tegra_release"), is_absent) ||
          first_line_of(system_path("proc/device-tree/compatible")).find("nvidia,tegra") !=

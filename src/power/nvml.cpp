@@ -10,7 +10,7 @@
 namespace framejet::cuda {
 namespace {
 
-/// The NVML functions that we use. Each returns 0 on success.
+/// Each of these NVML functions returns 0 on success.
 struct Nvml {
   using Device = void*;
   struct Percentages {

@@ -27,7 +27,6 @@ class PowerMeter {
 
   const std::vector<cuda::Sensor>& sensors() const { return sensors_; }
   std::optional<double> watts() const { return total(cuda::Quantity::kWatts); }
-  /// The highest temperature of any sensor.
   std::optional<double> celsius() const;
   /// Cumulative energy from an arbitrary origin: only differences have meaning.
   std::optional<double> joules();

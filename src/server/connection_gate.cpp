@@ -14,7 +14,7 @@
 namespace framejet {
 namespace {
 
-/// The status to refuse a request with, "" to accept it, or nothing until more bytes arrive.
+/// The HTTP status to refuse a request with, "" to accept it, or nullopt if more bytes are needed.
 std::optional<std::string_view> screen_head(std::string_view head) {
   const std::size_t line_end = head.find('\n');
   const std::string_view line = head.substr(0, line_end);
@@ -116,14 +116,14 @@ Socket ConnectionGate::read_from(int socket) {
   return Socket();
 }
 
-/// Closing a socket with unread bytes resets the connection, and the client may lose the response.
+/// Discards the client's input: closing with unread bytes sends a reset, which may lose the reply.
 void ConnectionGate::drain(Socket socket) {
   shutdown(socket.get(), SHUT_WR);
   watch(std::move(socket), /*is_draining=*/true);
 }
 
 void ConnectionGate::watch(Socket socket, bool is_draining) {
-  // Peeked bytes stay readable, so only new ones may wake the loop.
+  // Edge-triggered, since peeked bytes stay readable and would wake the loop for ever.
   if (add_to_epoll(epoll_, socket, is_draining ? EPOLLIN : EPOLLIN | EPOLLET)) {
     const int key = socket.get();
     connections_[key] = {Clock::now() + timeout_, std::move(socket), is_draining};
@@ -147,7 +147,7 @@ void ConnectionGate::set_deadline(int socket, Clock::time_point deadline) {
   }
 }
 
-/// Returns the time until the next deadline. Any deadline that is set later lies beyond it.
+/// Returns how long the caller may sleep: no deadline, present or future, comes sooner.
 ConnectionGate::Clock::duration ConnectionGate::disconnect_slow_clients() {
   const std::scoped_lock lock(mutex_);
   while (!connections_.empty()) {

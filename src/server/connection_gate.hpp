@@ -24,7 +24,7 @@ class ConnectionGate {
   /// Runs until `stop`. Passes each socket to `serve` once its first request's head has arrived.
   void run(const std::stop_token& stop, const std::function<void(Socket)>& serve);
 
-  // The library's threads report on the sockets that they serve.
+  // libmicrohttpd's threads call these for their sockets.
   void add(int socket);
   void restart_deadline(int socket);
   /// While a handler works, the client is neither timed out nor evicted.
@@ -37,7 +37,7 @@ class ConnectionGate {
 
   struct Connection {
     Clock::time_point deadline;
-    Socket owned;  ///< Empty while the library has the socket.
+    Socket owned;  ///< Empty once libmicrohttpd has the socket.
     bool is_draining = false;
   };
 
@@ -55,7 +55,7 @@ class ConnectionGate {
   std::size_t max_connections_;
   Clock::duration timeout_;
   std::mutex mutex_;
-  std::map<int, Connection> connections_;  ///< By socket.
+  std::map<int, Connection> connections_;
 };
 
 }  // namespace framejet

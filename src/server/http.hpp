@@ -33,7 +33,6 @@ struct HttpResponse {
   std::map<std::string, std::string> headers;
 };
 
-/// A refusal: the status, and a message for the client.
 struct HttpError : Error {
   template <typename... Args>
   HttpError(HttpStatus its_status, fmt::format_string<Args...> format, Args&&... args)
@@ -52,7 +51,6 @@ struct HttpRequest {
   std::optional<HttpError> body_error;  ///< Why no body was read. A route that needs one throws it.
   std::stop_token stop;                 ///< Set when the server shuts down.
 
-  /// Returns "" if the header is absent.
   std::string header(const std::string& name) const {
     const auto found = headers.find(name);
     return found == headers.end() ? "" : found->second;

@@ -27,8 +27,7 @@ MHD_Result add_field(void* context, MHD_ValueKind kind, const char* name, const 
   return MHD_YES;
 }
 
-/// The library passes on C strings, so a decoded %00 would cut a path short and name another
-/// source.
+/// Percent-decodes `text` unless it has %00, which would cut a path short and name another source.
 std::size_t unescape(void* /*context*/, MHD_Connection* /*connection*/, char* text) {
   return std::strstr(text, "%00") != nullptr ? std::strlen(text) : MHD_http_unescape(text);
 }
@@ -106,7 +105,7 @@ struct HttpServer::Callbacks {
   }
 
   static MHD_Result on_head(HttpServer& server, MHD_Connection* connection, HttpRequest& request) {
-    // The gate has measured only the connection's first request.
+    // ConnectionGate checks the header size of only a connection's first request.
     if (MHD_get_connection_info(connection, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)->header_size >
         kMaxHeadBytes) {
       return queue_response(connection, {.status = HttpStatus::kBadRequest});
@@ -146,7 +145,7 @@ HttpServer::HttpServer(Socket listening, HttpHandler handler, std::chrono::milli
       daemon_(nullptr, MHD_stop_daemon) {
   constexpr unsigned kFlags = MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION |
                               MHD_USE_NO_LISTEN_SOCKET | MHD_USE_ITC;
-  // An evicted connection counts until its thread has ended.
+  // Leaves room for evicted connections, whose threads take a while to end.
   constexpr unsigned kMaxThreads = 2 * kMaxConnections;
   // Holds a request's head, the library's index of it, and the response's head.
   constexpr std::size_t kBytesPerConnection = 2 * kMaxHeadBytes;

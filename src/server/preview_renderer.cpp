@@ -25,7 +25,6 @@ Size preview_size(const Picture& picture, int max_width) {
   return {whole(scale * width), whole(scale * upright.height)};
 }
 
-/// Views packed RGB pixels as a Picture.
 Picture picture_in(const Tensor& pixels, Size size) {
   Picture picture{.size = size, .to_rgb = {{{1, 0, 0, 0}, {0, 1, 0, 0}, {0, 0, 1, 0}}}};
   for (int i = 0; i < 3; ++i) {

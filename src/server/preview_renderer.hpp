@@ -16,8 +16,8 @@ class PreviewRenderer {
  public:
   explicit PreviewRenderer(RunHandle& run) : run_(run) {}
 
-  /// The source's next frame, at most `max_width` pixels wide. Empty if no frame arrives within 2.5
-  /// s, or if too many viewers are waiting.
+  /// The source's next frame, at most `max_width` pixels wide. Empty after 2.5 s without a frame,
+  /// or if too many viewers are waiting.
   std::optional<std::string> picture_of(const std::string& source, int max_width,
                                         const std::stop_token& stop);
 

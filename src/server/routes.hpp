@@ -15,13 +15,13 @@ class Routes {
  public:
   struct Setup {
     AccessRules access;
-    std::vector<std::filesystem::path> folders;  ///< From resolve_folders.
+    std::vector<std::filesystem::path> folders;  ///< `server.folders`, with links resolved.
     std::function<StatusReport()> observe;
   };
 
   Routes(RunHandle& run, Setup setup) : run_(run), setup_(std::move(setup)), previews_(run) {}
 
-  /// The server's HttpHandler. It turns exceptions into error responses.
+  /// Turns exceptions into error responses.
   HttpResponse answer(const HttpRequest& request);
 
  private:

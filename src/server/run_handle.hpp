@@ -19,7 +19,7 @@ class Gpu;
 /// The thread-safe view of a run that the HTTP server and the power throttle use.
 class RunHandle {
  public:
-  /// The GPU holds the frame's pixels. It is null if they are in host memory.
+  /// The Gpu is null if the frame's pixels are in host memory.
   using FrameVisitor = std::function<void(const Scene&, const std::shared_ptr<cuda::Gpu>&)>;
 
   virtual ~RunHandle() = default;

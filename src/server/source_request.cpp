@@ -46,7 +46,7 @@ SourceRequest read_keys_of(const std::string& yaml) {
 }
 
 SourceRequest read_body_of(const HttpRequest& request) {
-  // Another website cannot send either type without a CORS preflight, which we refuse.
+  // Requiring JSON or YAML makes other websites need a CORS preflight, which we refuse.
   const std::string type_and_more = ascii_lower(request.header("content-type"));
   const std::string type = type_and_more.substr(0, type_and_more.find_first_of("; "));
   const bool is_json = type == "application/json";

@@ -9,7 +9,6 @@
 
 namespace framejet {
 
-/// The parsed body of POST /sources.
 struct SourceRequest {
   SourceConfig source;  ///< Its name is never empty.
   std::vector<RuleConfig> rules;

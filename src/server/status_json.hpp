@@ -13,7 +13,7 @@ HttpResponse status_of(const StatusReport& report);
 /// A camera that is down is not unhealthy, since a restart would not bring it back. The response
 /// needs no token, so it holds counts and no names.
 HttpResponse health_of(const Status& status);
-/// {key: text}.
+/// The JSON object {key: text}.
 std::string entry_json(const std::string& key, const std::string& text);
 
 /// Replaces bytes that are not valid UTF-8 with U+FFFD.

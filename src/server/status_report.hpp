@@ -9,12 +9,11 @@
 
 namespace framejet {
 
-/// A snapshot of everything that /metrics and /status report.
 struct StatusReport {
   Status status;
   std::vector<cuda::Sensor> sensors;
   PowerLimits limits;
-  double level = 1;  ///< Governor::level.
+  double level = 1;  ///< The fraction of skippable frames kept under power and heat limits.
 };
 
 /// The response to /metrics. It keeps no state, so a removed source's series disappear.

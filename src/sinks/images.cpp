@@ -1,5 +1,3 @@
-// The image output: an annotated JPEG or PNG for each frame.
-
 #include "sinks/pictures/image_queue.hpp"
 #include "sinks/sink.hpp"
 

@@ -1,5 +1,3 @@
-// The JSON Lines output: one line for each frame and each event.
-
 #include <nlohmann/json.hpp>
 
 #include "framejet/json.hpp"

@@ -12,7 +12,6 @@ namespace {
 
 using KafkaSettings = std::vector<std::pair<const char*, std::string>>;
 
-/// In upper case, as librdkafka needs it.
 std::string sasl_mechanism(const Endpoint& endpoint) {
   const auto upper = [](char c) { return static_cast<char>(c >= 'a' ? c - 'a' + 'A' : c); };
   return endpoint.mechanism.empty() ? "PLAIN" : join(endpoint.mechanism, "", upper);
@@ -86,7 +85,7 @@ class KafkaConnection final : public Connection {
   void exchange() override {
     wait();
     serve_callbacks();
-    if (are_all_down_) {  // Also reported when brokers merely close idle connections.
+    if (are_all_down_) {  // Perhaps brokers merely closed idle connections, so probe them.
       reach_a_broker();
     }
   }
@@ -132,7 +131,7 @@ class KafkaConnection final : public Connection {
         events_.get(), [](rd_kafka_t*, void* pointer) { self(pointer).wake(); }, this);
   }
 
-  /// A metadata request cannot be interrupted, so the timeout starts short and doubles.
+  /// Probes with metadata requests. They cannot be interrupted, so the timeout starts short.
   void reach_a_broker() {
     are_all_down_ = false;
     const auto end = std::chrono::steady_clock::now() + kConnectTimeout;
@@ -171,7 +170,7 @@ class KafkaConnection final : public Connection {
     if (code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) {
       are_all_down_ = true;
     } else if (!is_refused_) {
-      // Without its timings, a repeated failure has the same text and is logged once.
+      // Strip the timings, so that a repeated failure has the same text and is logged once.
       last_error_ = text.substr(0, text.find(" (after "));
       is_refused_ = code == RD_KAFKA_RESP_ERR__AUTHENTICATION ||
                     text.find("certificate verify failed") != text.npos;

@@ -9,8 +9,8 @@
 namespace framejet {
 namespace {
 
-/// A tracked stage gives only its confirmed tracks, and any other stage gives the id -1. The ids of
-/// several tracked stages are interleaved. Children and lost targets are left out.
+/// Writes only the confirmed tracks of tracked stages, renumbered to be unique across stages. Other
+/// stages' objects get the id -1. Child objects and lost targets are left out.
 std::string to_mot_text(const FrameResult& result, std::span<const std::string> tracked_stages) {
   std::string lines;
   for (const Object& object : result.objects) {

@@ -26,7 +26,7 @@ class MqttConnection final : public Connection {
     try {
       connect(is_cancelled);
     } catch (const OutputError&) {
-      // Some older brokers say that they lack the version, and others just hang up.
+      // A broker without MQTT 5 either says so or just hangs up.
       const bool may_lack_version =
           connack_ ? *connack_ == MQTT_RC_UNSUPPORTED_PROTOCOL_VERSION : has_hung_up_;
       if (!may_lack_version) {
@@ -180,7 +180,7 @@ class MqttConnection final : public Connection {
     if (code == MQTT_RC_CLIENTID_NOT_VALID || code == CONNACK_REFUSED_IDENTIFIER_REJECTED) {
       throw PermanentError("the broker {} `client_id`", has_id ? "refuses this" : "needs a");
     }
-    // A broker that restricts client ids may also give either of the next two codes.
+    // A broker may also report a bad client id as a login failure or an unspecified error.
     const std::string_view or_id = has_id ? ", or the `client_id`" : ", or needs a `client_id`";
     if (code == MQTT_RC_BAD_USERNAME_OR_PASSWORD || code == MQTT_RC_NOT_AUTHORIZED ||
         code == CONNACK_REFUSED_BAD_USERNAME_PASSWORD || code == CONNACK_REFUSED_NOT_AUTHORIZED) {
@@ -207,7 +207,7 @@ class MqttConnection final : public Connection {
   }
 
   Endpoint endpoint_;
-  std::optional<int> connack_;  ///< The CONNACK's reason code, once it has arrived.
+  std::optional<int> connack_;  ///< The CONNACK's reason code.
   bool has_hung_up_ = false;
   std::string tls_error_;
   std::map<int, std::uint64_t> ids_;            ///< Message ids by MQTT packet id.

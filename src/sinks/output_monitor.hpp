@@ -67,7 +67,7 @@ class OutputMonitor {
     files_.erase(file);
   }
 
-  /// From now on, `summary` gives the recorded errors and not the present ones.
+  /// From now on, `summary` gives the reason for past losses, and not the current error.
   void close() { is_closed_ = true; }
 
   OutputSummary summary() const {

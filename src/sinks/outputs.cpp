@@ -66,7 +66,7 @@ std::vector<OutputSummary> Outputs::summaries() const {
     OutputSummary& summary = all.emplace_back(monitor->summary());
     for (const auto& output : outputs_) {
       if (auto own = output->context.monitor == monitor ? output->own_summary() : std::nullopt) {
-        // Only the monitor counts the records that a failed sink was no longer given.
+        // The monitor adds the records that were skipped after a sink had failed.
         own->lost += summary.lost;
         own->error = summary.error.empty() ? own->error : summary.error;
         summary = *std::move(own);

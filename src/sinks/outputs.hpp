@@ -32,7 +32,6 @@ class Outputs {
   void admit(Source& source, std::span<const RuleConfig> own_rules = {}) {
     plan_.admit(source, own_rules);
   }
-  /// Frees the names of a source that has left the run, once its sinks are gone.
   void forget(const Source& source) { plan_.forget(source); }
   std::unique_ptr<Sink> open_sink(Output& output, const OpenSource& source);
   /// The monitor for the pattern of an output, a snapshot or a best crop; made on first use.
@@ -42,12 +41,11 @@ class Outputs {
   bool is_live() const { return plan_.serves_cameras() || has_had_live_source_; }
   /// Makes the text files that are appended to reopen their paths, as after log rotation.
   void reopen_text_files() { ++*reopenings_; }
-  /// URLs come first, then files, and then the events' pictures.
+  /// In order: network outputs, files, and then the events' pictures.
   std::vector<OutputSummary> summaries() const;
 
-  /// Drains the outputs, once all the sinks have finished. Throws the first error that lost any
-  /// results, unless a live run was stopped: that is its normal end, and the error may be months
-  /// old.
+  /// Drains the outputs, once all sinks have finished. Throws the first error that lost results,
+  /// except when a live run is stopped: that is its normal end, and the error may be months old.
   void finish();
 
  private:

@@ -26,7 +26,7 @@ void append_string_if_any(JsonWriter& out, std::string_view before, std::string_
   }
 }
 
-/// Lets each task write its own fields of an Object or an Attribute.
+/// Appends the JSON fields that only one kind of model gives an Object or an Attribute.
 void append_task_fields(auto Task::*hook, const auto& result, JsonWriter& out) {
   for (const Task* task : all_tasks()) {
     if (task->*hook != nullptr) {
@@ -51,7 +51,6 @@ void append_attribute(const Attribute& attribute, JsonWriter& out) {
   out.enclose_from(start);
 }
 
-/// Writes nothing for an empty mapping.
 template <typename Value, typename Append>
 void append_mapping(std::string_view before, const std::map<std::string, Value>& entries,
                     JsonWriter& out, Append append) {

@@ -60,8 +60,7 @@ class RtspConnection final : public Connection {
 
   void send(const Message& message) override {
     const av::FramePtr frame(av::allocated(av_frame_clone(message.picture.get())));
-    // Timestamps must increase, also for a resent frame. Two encoder ticks are at least one RTP
-    // tick.
+    // Timestamps must increase, also on a resend. Two 120 kHz ticks span a 90 kHz RTP tick.
     frame->pts = last_tick_ = std::max(frame->pts, last_tick_ + 2);
     if (!first_tick_) {
       first_tick_ = frame->pts;
@@ -146,7 +145,7 @@ void add_counts(OutputSummary& total, const OutputSummary& part) {
   total.waiting += part.waiting;
 }
 
-/// Sums up the streams of all sources, including those that have ended.
+/// Publishes a stream for each source. Its summary includes the streams that have ended.
 class RtspOutput final : public Output {
  public:
   using Output::Output;
@@ -183,7 +182,7 @@ class RtspOutput final : public Output {
   mutable std::mutex mutex_;
   std::set<const Publisher*> publishers_;
   OutputSummary ended_{context.spec.pattern};
-  /// The error of a file's stream in a live run. It waits for `finish`, so the cameras go on.
+  /// A file source's error in a live run. Only `finish` throws it, so the cameras go on.
   std::string failure_;
 };
 
@@ -246,7 +245,7 @@ class RtspOutput::Stream final : public Sink {
   void start(const AVFrame& drawn, const Frame& first) {
     constexpr int kQueuedFrames = 4;  // A longer queue would only add latency.
     DeliveryPolicy policy = output_.context.policy;
-    policy.after_cameras /= 4;  // A few frames are not worth delaying a camera's removal.
+    policy.after_cameras /= 4;  // Wait less for a few last frames when a camera is removed.
     last_time_ = first.time;
     const double period = first.duration > 0 ? first.duration : kDefaultPeriodSeconds;
     publisher_.emplace(Publisher::Options{endpoint_.name(), "frames", kQueuedFrames, policy},

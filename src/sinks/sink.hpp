@@ -31,7 +31,6 @@ class Sink {
   virtual void finish() {}
 };
 
-/// What a sink needs to know of its source.
 struct OpenSource {
   const Source& source;
   bool is_live = false;
@@ -47,11 +46,11 @@ struct DeliveryPolicy {
   bool serves_cameras = false;
   std::stop_token stop;
 
-  Duration first_connection{10'000};  ///< How long files wait for the first connection.
-  Duration outage{30'000};            ///< How long files wait for a stalled server.
+  Duration first_connection{10'000};  ///< How long file sources wait to connect.
+  Duration outage{30'000};            ///< How long file sources wait for a stalled server.
   Duration ack_timeout{10'000};       ///< Reconnect after this long without an ack.
-  Duration after_cameras{2'000};      ///< For acks, after the live sources have ended.
-  Duration after_stop{800};           ///< For the whole backlog, after a stop.
+  Duration after_cameras{2'000};      ///< The wait for acks once live sources have ended.
+  Duration after_stop{800};           ///< The wait for the whole backlog after a stop.
 };
 
 /// What an Output needs to know of its run. The references outlive the output.
@@ -60,7 +59,7 @@ struct OutputContext {
   const OutputPlan& plan;
   std::shared_ptr<OutputMonitor> monitor;
   DeliveryPolicy policy;
-  std::span<const std::string> tracked_stages;         ///< Only those that run on whole frames.
+  std::span<const std::string> tracked_stages;         ///< Names; child stages are left out.
   std::shared_ptr<const std::atomic<int>> reopenings;  ///< Counts requests to reopen text files.
 };
 

@@ -10,7 +10,6 @@
 
 namespace framejet {
 
-// Each of these is defined in the file of its name.
 std::unique_ptr<Output> open_json_lines(OutputContext context);
 std::unique_ptr<Output> open_mot_text(OutputContext context);
 std::unique_ptr<Output> open_video(OutputContext context);
@@ -117,7 +116,7 @@ void check_output(const OutputConfig& output, std::span<const std::string_view> 
     if (is_url(output.uri)) {
       throw unknown_output(output.uri);
     }
-    return;  // The path may be a pipe by the time that the run starts.
+    return;  // An unknown extension passes: the path may be a pipe when the run starts.
   }
   std::optional<Endpoint> endpoint;
   if (type->protocol != nullptr) {

@@ -23,7 +23,7 @@ struct SinkType {
   std::string_view name;
   std::string_view extensions;  ///< For a file: the ends of its name, in lower case.
   std::string_view schemes;     ///< For a URL.
-  std::string_view keys;        ///< The keys that it takes besides `uri`.
+  std::string_view keys;        ///< The settings that it takes besides `uri`.
   Unit unit = Unit::kRun;
   bool takes_events = false;
   bool opens_when_empty = false;       ///< A source without frames gets an empty file.
@@ -33,7 +33,7 @@ struct SinkType {
 
 /// Returns null if no row has the scheme or the extension of `uri`.
 const SinkType* find_sink_type(const std::string& uri);
-/// The names of the rows that take `key`, such as "MQTT and Kafka".
+/// The kinds of output that take the setting `key`, such as "MQTT and Kafka".
 std::string sinks_taking(std::string_view key);
 /// Throws a ConfigError for a malformed URL, or a given key that the output does not take. The
 /// output may be only partly read, so anything that is merely missing passes.

@@ -32,7 +32,7 @@ void SourceSinks::open(bool only_text) {
       slots_.emplace_back(*output);
     }
   }
-  for (Slot& slot : slots_) {  // All slots exist by now, since `fail` counts those that still work.
+  for (Slot& slot : slots_) {  // A second loop, since a failure checks whether all slots failed.
     attempt(slot, [&] { slot.sink = outputs_.open_sink(slot.output, source_); });
   }
 }

@@ -18,8 +18,8 @@ class SourceSinks {
       : outputs_(outputs), source_(std::move(source)) {}
 
   bool is_open() const { return !slots_.empty(); }
-  /// The first write calls this too. With `only_text`, it opens only the outputs that a source
-  /// without frames gets.
+  /// Opens the sinks, as the first write also does. `only_text` is for a source without frames: it
+  /// opens just the outputs that then write an empty file.
   void open(bool only_text = false);
 
   // These two throw an OutputError if the run must end: when another run has locked a shared file,
@@ -52,7 +52,6 @@ class SourceSinks {
     bool has_failed = false;
   };
 
-  /// Returns whether `step` has succeeded.
   bool attempt(Slot& slot, auto step);
   void write_to(Slot& slot, bool is_wanted, auto step);
   void fail(Slot& slot, const std::exception& error);

@@ -39,7 +39,7 @@ class VideoDestination final : public OutputDestination {
     return 1;
   }
 
-  // A new file is written only with its second frame, so the first cannot show recovery.
+  // A new file gets no data until its second frame, so one accepted frame proves nothing.
   bool has_recovered() const override { return recorder_.is_writing(); }
   void close() override { recorder_.finish(); }
 

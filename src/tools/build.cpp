@@ -24,7 +24,7 @@
 namespace framejet {
 namespace {
 
-/// The batch that one video fills. Larger ones tune for longer, and pay only with many sources.
+/// The batch size that one video can fill. Larger ones take longer to tune, and need many sources.
 constexpr int kUsualBuiltBatch = 8;
 
 /// Fails early, since the build may take minutes.
@@ -84,13 +84,13 @@ void compile_stage_kernels(const CudaEngine& engine, const Graph& graph, const c
   }
 }
 
-/// A task that claims a model, as single-object tracking does, builds its own graph and kernels.
+/// Builds the extra graph and kernels of a model that its task rewrites: a single-object tracker.
 void compile_claimed_model(const Model& model, const std::shared_ptr<cuda::Gpu>& gpu,
                            const CudaOptions& options) {
   std::optional<StagePlan> plan;
   try {
     plan = plan_claimed_model(describe_model(model), {});
-  } catch (const ModelError&) {  // The engine file still serves `infer`.
+  } catch (const ModelError&) {  // The engine file is still usable for raw inference.
     return;
   }
   if (plan) {
@@ -98,8 +98,8 @@ void compile_claimed_model(const Model& model, const std::shared_ptr<cuda::Gpu>&
   }
 }
 
-/// Builds each model with native and with dense ports, which leaves all their kernels in the GPU's
-/// code cache. Returns the batch sizes, which all engines share.
+/// Builds each model with a pipeline's and with Engine's input and output layouts, to fill the
+/// GPU's code cache. Returns the batch sizes, which all engines share.
 std::vector<int> build_engines(const std::vector<Model>& models,
                                const std::shared_ptr<cuda::Gpu>& gpu) {
   const std::optional<BatchRange> range = batch_range(models[0].options);

@@ -171,13 +171,12 @@ Op without_quantization(Op any) {
   return any;
 }
 
-/// `exact` is the reference's result on the device's inputs; `expected` is its result on its own.
+/// `exact` is the reference's result on the device's inputs; `expected` is from a pure FP32 run.
 void compare_step(const Item& found, const Item& exact, Item& expected, Check::Layer& layer) {
   for (std::size_t i = 0; i < found.size(); ++i) {
     const double own_error = relative_error(found[i], exact[i]);
-    // Rounding may change a TopK's order or a comparison, after which every later layer would
-    // differ without being wrong. So the reference adopts integer results that were right for their
-    // inputs.
+    // Rounding may flip a TopK's order or a comparison, and make all later layers look wrong. So
+    // the reference adopts the device's integer results if they are right for its inputs.
     if (!is_float(found[i].element()) && own_error == 0) {
       expected[i] = found[i];
     }

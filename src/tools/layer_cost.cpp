@@ -71,7 +71,7 @@ double measure_bytes_per_ms(cuda::Stream& stream) {
   return 2.0 * bytes * (events.size() - 1) / events.back().ms_since(events.front());
 }
 
-/// For one SM, with FP32 accumulation. GeForce cards reach half of the tensor cores' figure.
+/// Per SM, with FP32 accumulation. GeForce tensor cores reach only half of this.
 int multiply_adds_per_clock(int architecture, Precision precision) {
   if (precision == Precision::kFp32 || (precision == Precision::kTf32 && architecture < 80)) {
     return architecture <= 80 ? 64 : 128;

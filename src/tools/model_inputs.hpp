@@ -1,7 +1,5 @@
 #pragma once
 
-// Input tensors for bench, check and calibrate.
-
 #include <string>
 #include <vector>
 

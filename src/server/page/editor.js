@@ -37,7 +37,7 @@ class Editor {
   open(source, stages, thumbnail) {
     if (source.name !== this.name) {
       this.#points = [];
-      // The pipeline file may name an unnamed source by a URL whose login the page never sees.
+      // Off for an unnamed source: its name in the pipeline file is a URL whose login is hidden.
       byId("rule-here").checked = source.name !== source.uri;
     }
     this.name = source.name;

@@ -134,7 +134,7 @@ async function followPictures() {
     }
     const now = performance.now();
     askedAt.set(view, Infinity);
-    // The status tells what is wrong with a source that gives no picture.
+    // On failure, retry in a second without a message: the source's status shows the cause.
     askedAt.set(view, await fetchPicture(view).then(() => now, () => performance.now() + 1000));
   }
 }

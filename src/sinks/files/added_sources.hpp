@@ -22,17 +22,17 @@ class AddedSources {
   using PathsOf = std::function<std::vector<std::string>(const std::string& file_name)>;
 
   struct Entry {
-    std::string stream_name;  ///< The file name before `admit` numbered it to spare old files.
-    Names image_names;        ///< What `{file}` stands for, by path.
-    Names rule_names;         ///< What `{rule}` stands for.
+    std::string stream_name;         ///< What `{source}` stands for in a stream's URL.
+    Names image_names;               ///< What `{file}` stands for, by path.
+    Names rule_names;                ///< What `{rule}` stands for.
     std::vector<std::string> files;  ///< Each output's `file_identity`, set by `admit`.
   };
 
-  /// `why_only_one` is the error for a second source, or empty if the outputs take many.
+  /// If `why_only_one` is not empty, `admit` refuses a second source with that error.
   AddedSources(std::span<const Source> first_sources, std::string why_only_one);
 
-  /// Returns the file name: `entry.stream_name`, numbered until none of its paths exists or belongs
-  /// to `claimed` or to another source. Throws ConfigError.
+  /// Returns the source's file name: `entry.stream_name`, with a number added if an output path
+  /// exists or is taken by `claimed` or another source. Throws ConfigError.
   std::string admit(Entry entry, const PathsOf& paths_of, const FileGuard& claimed);
   void forget(const std::string& file_name);
   /// Null for a source that was configured at the start.
@@ -45,7 +45,7 @@ class AddedSources {
   std::string why_only_one_;
   bool has_had_a_source_;
   std::set<std::string> names_;  ///< The file and stream names in use.
-  std::set<std::string> files_;  ///< The `files` of all entries.
+  std::set<std::string> files_;
   std::map<std::string, std::shared_ptr<const Entry>> entries_;  ///< By file name.
 };
 

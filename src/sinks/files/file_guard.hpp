@@ -17,7 +17,6 @@ class FileGuard {
  public:
   /// `role` names the file in errors: "the model".
   void protect(const std::string& input, const std::string& role);
-  /// Protects every file that the stage reads.
   void protect(const StageConfig& stage);
 
   /// Throws ConfigError if writing `output` would harm a file that is protected or claimed.

@@ -18,7 +18,6 @@
 namespace framejet {
 namespace {
 
-/// The text after the last newline of a file of `size` bytes.
 std::string read_last_line(std::ifstream& file, std::int64_t size) {
   constexpr std::int64_t kMaxLineBytes = 256 << 20;
   std::string tail;
@@ -83,10 +82,10 @@ class LineFile final : public OutputDestination {
       return write_lines(items, is_pipe ? PIPE_BUF : max_batch_bytes_);
     } catch (const FileError&) {
       if (!is_pipe && max_batch_bytes_ > 0) {
-        max_batch_bytes_ = 0;  // Some of the lines may still fit, one at a time.
+        max_batch_bytes_ = 0;  // A nearly full disk may still take single lines.
         return 0;
       }
-      if (!is_standard_output_) {  // A named pipe may get a new reader, and a disk a new mount.
+      if (!is_standard_output_) {  // Reopen: a pipe may get a new reader, a disk a new mount.
         file_ = {};
       }
       throw;
@@ -135,7 +134,7 @@ class LineFile final : public OutputDestination {
   void prepare_regular_file(WritableFile& file) const {
     // Without O_APPEND, a file that is truncated from outside fills up with zeros.
     fcntl(file.descriptor(), F_SETFL, fcntl(file.descriptor(), F_GETFL) | O_APPEND);
-    if (!is_standard_output_) {  // Several processes may be meant to share a standard output.
+    if (!is_standard_output_) {  // No lock on standard output, which processes may share.
       file.lock();
       if (!appends_ && ftruncate(file.descriptor(), 0) != 0) {
         file.fail(errno);
@@ -162,8 +161,7 @@ class LineFile final : public OutputDestination {
     return is_deleted || moved_->seconds() > 1;
   }
 
-  /// Waits briefly until a pipe can take a whole line, so that no write blocks in the middle of
-  /// one.
+  /// Waits briefly until a pipe has room for the whole line, so that no write blocks midway.
   bool wait_for_room(std::size_t line_bytes) const {
     pollfd request{file_.descriptor(), POLLOUT};
     if (poll(&request, 1, kWaitMs) <= 0) {

@@ -17,7 +17,7 @@ struct LineFileOptions {
   /// removed before the file is appended to. Any other line only gets its newline.
   bool (*is_partial_record)(std::string_view line) = nullptr;
   /// With kKeep, the file is appended to, reopened after log rotation, and retried after a failure.
-  /// With kReplace, the first failure ends it, so that it has no gap.
+  /// With kReplace, writing stops at the first failure, so that the file has no gap.
   IfExists if_exists = IfExists::kReplace;
   std::shared_ptr<OutputMonitor> monitor;
   std::stop_token stop;

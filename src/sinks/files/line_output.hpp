@@ -6,7 +6,6 @@
 
 namespace framejet {
 
-/// How a text output turns records into whole lines.
 struct LineFormat {
   std::function<std::string(const FrameResult&)> frame;
   std::string (*event)(const Event&) = nullptr;  ///< Null if the format has no events.

@@ -89,8 +89,8 @@ void check_shared(const SinkSpec& spec, std::size_t sources) {
   }
 }
 
-/// Checks that each event's picture gets its own path: by `{id}`, or else by `{source}` and the
-/// field `distinction`. `key` names the setting in errors.
+/// Checks that `pattern` gives each event's picture its own path: by `{id}`, or by `{source}` and
+/// the placeholder `distinction`, such as `{track}`. `key` names the setting in errors.
 void check_event_images(std::string_view key, const std::string& pattern,
                         std::string_view distinction, std::size_t sources) {
   const auto has = [&](std::string_view field) { return pattern.find(field) != pattern.npos; };
@@ -128,7 +128,7 @@ void check_event_images(const PipelineConfig& config, std::size_t sources) {
   check_snapshots(config.rules, sources);
 }
 
-/// Empty if the outputs can tell any number of sources apart.
+/// The error that a second source would cause, or empty if the outputs take many.
 std::string why_only_one_source(const PipelineConfig& config, std::span<const SinkSpec> specs) {
   try {
     check_event_images(config, 2);
@@ -181,7 +181,7 @@ OutputPlan::OutputPlan(const PipelineConfig& config, std::span<const Source> sou
   const bool is_live_run = config.awaits_sources() || std::ranges::any_of(sources, is_live) ||
                            std::ranges::any_of(config.sources, &SourceConfig::realtime);
   serves_cameras_ = is_live_run || std::ranges::any_of(sources, may_be_camera);
-  // A lone HTTP source is not presumed live: that is known by the time that it first writes.
+  // A lone HTTP source needs no guess: by its first write, it is known to be live or not.
   keeps_results_ = is_live_run || (serves_cameras_ && sources.size() > 1);
   check_event_images(config, sources.size());
   for (const OutputConfig& output : config.outputs) {

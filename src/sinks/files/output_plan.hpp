@@ -27,8 +27,8 @@ class OutputPlan {
   /// Whether the run has live sources, or may be given some.
   bool serves_cameras() const { return serves_cameras_; }
   bool has_server() const { return has_server_; }
-  /// Whether the run keeps earlier runs' files, where a run of files would replace them. A source
-  /// that turns out to be live keeps its files in any run.
+  /// Whether existing output files are kept and not overwritten. A source that turns out to be live
+  /// keeps its files regardless.
   bool keeps_results() const { return keeps_results_; }
 
   /// `keeps_results` for one source's files. A source added during the run always keeps old files.
@@ -40,8 +40,8 @@ class OutputPlan {
   /// Throws an OutputError if another run is writing to one of the text files or videos.
   void check_not_in_use(std::span<const Source> sources) const;
 
-  /// Names the files of a source that is added during the run. Its `file_name` gets a number if it
-  /// would replace a file. Throws ConfigError if the outputs cannot tell it from other sources.
+  /// Sets the `file_name` of a source added during the run, numbered to avoid overwriting a file.
+  /// Throws ConfigError if the output paths cannot tell it from other sources.
   void admit(Source& source, std::span<const RuleConfig> own_rules);
   /// Frees the names of a source that has left the run.
   void forget(const Source& source) { added_->forget(source.file_name); }

@@ -52,7 +52,7 @@ class OutputQueue::State {
     return true;
   }
 
-  /// The present error or stall, or empty.
+  /// Describes the current write error or stall; empty if there is none.
   std::string problem() {
     const Lock lock(mutex_);
     const bool drops = last_drop_ && Clock::now() < *last_drop_ + kStallTime;
@@ -116,7 +116,7 @@ class OutputQueue::State {
     bool is_transient = false;
   };
 
-  /// File sources fill only this much, so live sources keep room and a stop has little to drain.
+  /// File sources block at this backlog, so live sources keep room and a stop has little to drain.
   static constexpr std::int64_t kFileShareBytes = 1 << 20;
   static constexpr std::chrono::seconds kStallTime{2};
 
@@ -228,7 +228,7 @@ class OutputQueue::State {
     has_room_.notify_all();
   }
 
-  /// Counts lost items, and returns the reason for the loss.
+  /// Adds `count` to the lost items, and returns the reason for the loss.
   std::string note_losses(std::int64_t count) {
     monitor_.count_lost(count);
     if (!error_.empty()) {
@@ -254,14 +254,14 @@ class OutputQueue::State {
     }
   }
 
-  /// Sources take up to half a second to stop, so with this limit the process ends within two.
+  /// When to give up on a pipe after a stop. Sources take up to 0.5 s, so the run ends within 2 s.
   Time stop_deadline() const {
     using std::chrono::milliseconds;
     return std::max(*stopped_at_ + milliseconds(800), *closed_at_ + milliseconds(250));
   }
 
-  /// When to abandon a closed queue, given the present state. A disk that accepts nothing for this
-  /// long has hung, as a network mount does without its server.
+  /// When to abandon a closed queue. A disk that accepts nothing until then has hung, as a network
+  /// mount does without its server.
   Time deadline() const {
     using std::chrono::seconds;
     const Time idle_since = std::max(*closed_at_, last_progress_);
@@ -287,7 +287,7 @@ class OutputQueue::State {
   std::int64_t count_ = 0;
   std::int64_t bytes_ = 0;
   std::int64_t file_items_ = 0;
-  bool has_live_items_ = false;  ///< Stays true once set.
+  bool has_live_items_ = false;
 
   std::string error_;  ///< Why the last write failed, or empty.
   std::exception_ptr given_up_;

@@ -15,12 +15,12 @@ namespace framejet {
 
 /// One queued write: lines of text, an image or a video frame.
 struct OutputItem {
-  std::string lines;            ///< What a text output writes.
-  std::function<void()> write;  ///< For other outputs; runs on the queue's thread.
+  std::string lines;
+  std::function<void()> write;  ///< Writes an image or video frame, on the queue's thread.
   std::int64_t held_bytes = 0;  ///< The memory that `write` has captured.
-  std::string path;             ///< An image's path.
-  bool is_live = false;         ///< A full queue drops live items, and blocks others.
-  bool is_event = false;        ///< Events have room beyond the limit for frames.
+  std::string path;
+  bool is_live = false;   ///< A full queue drops live items, and blocks others.
+  bool is_event = false;  ///< Events may fill twice the queue's capacity.
 };
 
 /// The file or pipe that an OutputQueue writes to. Only the queue's thread calls it, and it reports
@@ -35,13 +35,12 @@ class OutputDestination {
   /// start and a few times a second, so that it can open or reopen its file.
   virtual std::size_t write(std::span<const OutputItem> items) = 0;
   virtual void close() {}
-  /// What to do after `write` has thrown. A failure is transient if it may pass, as a full disk
-  /// may.
+  /// What to do after `write` has thrown. A transient failure is one like a full disk.
   virtual Recovery recovery(bool is_transient) const = 0;
   /// Whether the writes since a failure prove that the destination works again.
   virtual bool has_recovered() const { return true; }
 
-  /// True for a pipe or a device. After a stop, a disk gets longer to drain than a pipe's reader.
+  /// True for a pipe or a device, which gets less time than a disk to drain after a stop.
   std::atomic<bool> is_pipe = false;
 };
 

@@ -41,7 +41,7 @@ class Annotator {
 
   /// The frame's pixels in host memory, valid until the next call and while the frame lives.
   Picture picture_of(const Frame& frame) { return downloader_.fetch(frame); }
-  /// A function that draws the scene's results, valid while the scene lives.
+  /// Draws the scene's results. It must not outlive the scene.
   Overlay overlay_of(const Scene& scene);
   /// The annotated frame for a video encoder. All frames get the size of the first.
   std::shared_ptr<AVFrame> draw_video_frame(const Scene& scene);

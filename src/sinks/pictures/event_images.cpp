@@ -50,8 +50,7 @@ std::string EventImages::write(const RaisedEvent& raised, const Scene* scene) {
                                annotator_.overlay_of(marked));
 }
 
-/// Numbers the path if several events of one frame ask for it, since each highlights its own
-/// object.
+/// Adds "-2", "-3"… if events of one frame share a path, since each highlights its own object.
 std::string EventImages::path_for(const RaisedEvent& raised) {
   if (std::exchange(frame_, raised.event.frame) != raised.event.frame) {
     uses_.clear();

@@ -9,8 +9,7 @@
 
 namespace framejet {
 
-/// Saves the snapshots and best crops of one source's events. A picture that fails affects no
-/// other.
+/// Saves the snapshots and best crops of one source's events. Each picture fails independently.
 class EventImages {
  public:
   EventImages(Outputs& outputs, OpenSource source)
@@ -20,7 +19,7 @@ class EventImages {
   /// snapshot needs the `scene`.
   void save(RaisedEvent& raised, const Scene* scene);
   void close();
-  /// Waits for the pictures that a slow disk has yet to take.
+  /// Waits until the queued pictures are written.
   void finish();
   /// The error for the first picture that could not be written, or empty.
   const std::string& failure() const { return failure_; }

@@ -95,7 +95,7 @@ void ImageQueue::write(const std::string& path, const Picture& picture, const Ov
 
 std::string ImageQueue::write_and_wait(const std::string& path, const std::string& unique_path,
                                        const Picture& picture, const Overlay& overlay) {
-  // Encoding on this thread keeps it out of the timed wait, which is for the disk alone.
+  // Encode here, so that the timeout below covers only the disk write.
   std::string content = draw_image_file(path, picture, overlay)();
   const std::int64_t bytes = std::ssize(content);
   const auto result = std::make_shared<PictureResult>();

@@ -28,9 +28,8 @@ class ImageQueue {
 
   /// Draws the picture, and queues it to be encoded and written.
   void write(const std::string& path, const Picture& picture, const Overlay& overlay);
-  /// Writes an event's picture and returns the path that it got, or "" on failure. A live source
-  /// waits only briefly for a slow disk. It then gets `unique_path`, where the file will appear
-  /// later.
+  /// Writes an event's picture and returns its path, or "" on failure. If the disk is slow, a live
+  /// source stops waiting and gets `unique_path`, where the file will appear later.
   std::string write_and_wait(const std::string& path, const std::string& unique_path,
                              const Picture& picture, const Overlay& overlay);
 

@@ -68,7 +68,7 @@ MessageBuilder::MessageBuilder(const Endpoint& endpoint, const std::string& sour
 Message MessageBuilder::frame(std::string record) const {
   Message message = blank_;
   message.payload = std::move(record);
-  message.payload.shrink_to_fit();  // The buffer's limit counts memory, so capacity matters.
+  message.payload.shrink_to_fit();  // Unused capacity counts against the buffer's limit.
   message.size = static_cast<std::int64_t>(sizeof message + message.topic.size() +
                                            message.key.size() + message.payload.size());
   return message;

@@ -12,7 +12,7 @@
 namespace framejet {
 
 std::string Endpoint::name() const {
-  // A verbatim path may have a token among its parameters.
+  // An unparsed path, as RTSP's is, may have a token in its query.
   return protocol->is_path_verbatim ? redact_location(server + '/' + topic) : server + '/' + topic;
 }
 
@@ -94,8 +94,8 @@ std::string escape_with_underscores(std::string_view name, bool keeps_dots) {
                        !name.substr(i).starts_with("_x");
     level += stays ? std::string(1, name[i]) : fmt::format("_x{:02X}", c);
   }
-  // A name that is longer than half of Kafka's limit for a topic is cut, and ends in its hash.
-  // No escape begins with "_xx".
+  // A name longer than half of Kafka's limit for a topic is cut, and ends in "_xx" and its hash.
+  // Escaping never gives "_xx", so this cannot collide with a short name.
   constexpr std::size_t kMaxBytes = 124;
   constexpr std::size_t kKeptBytes = 80;
   return level.size() <= kMaxBytes ? level

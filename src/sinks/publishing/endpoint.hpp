@@ -16,16 +16,16 @@ struct Endpoint;
 /// How one protocol reads an output's URL, and how it connects.
 struct Protocol {
   int port = 0;
-  int tls_port = 0;  ///< For the scheme that ends in 's'.
+  int tls_port = 0;  ///< The default port with TLS, as for mqtts://.
   std::string_view default_topic;
   bool takes_several_hosts = false;
   bool needs_password = false;    ///< Whether a user alone is an error.
   bool is_path_verbatim = false;  ///< If so, the path is not decoded, and may have parameters.
   /// Turns a source's name into one level of a topic. Different names must give different levels.
   std::string (*escape)(std::string_view name) = nullptr;
-  /// Returns the rule that a filled-in topic or the endpoint's keys break, or "".
+  /// Validates the expanded topic and the endpoint's settings. Returns the error, or "".
   std::string_view (*find_mistake)(const Endpoint& endpoint, std::string_view topic) = nullptr;
-  /// Null for an output that `open_broker` does not open.
+  /// Null for RTSP, which makes its own connections.
   std::unique_ptr<Connection> (*make_connection)(const Endpoint& endpoint) = nullptr;
 };
 

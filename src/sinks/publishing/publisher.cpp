@@ -9,7 +9,6 @@
 
 namespace framejet {
 
-/// The publisher's implementation, shared by its thread and its callers.
 class Publisher::State {
  public:
   State(Options options, std::unique_ptr<Connection> connection)
@@ -150,7 +149,7 @@ class Publisher::State {
     return message;
   }
 
-  /// Calls fsync at most once a second, and only after a second without an ack.
+  /// Fsyncs the spool at most once a second, and only after a second without an ack.
   void flush_spool() {
     Lock lock(mutex_);
     if (queue_.spool() == nullptr || queue_.count_in_spool() == 0 ||
@@ -249,7 +248,7 @@ class Publisher::State {
     }
   }
 
-  /// False if the event must wait in memory instead.
+  /// Returns false if the spool is missing or failing.
   bool try_to_spool(const Message& event) {
     try {
       if (queue_.spool() != nullptr) {
@@ -278,8 +277,8 @@ class Publisher::State {
     if (queue_.spool() == nullptr) {
       return;
     }
-    // A run of files that this output has failed will be rerun, so spooling its events would send
-    // them twice.
+    // If this output failed a run without live sources, the user will rerun it, so spooling the
+    // events would send them twice.
     if ((stopped_at_ && !has_failed_the_run_) || policy_.serves_cameras) {
       queue_.save_events();
       count_spool_losses("the spool is full");
@@ -304,7 +303,7 @@ class Publisher::State {
 
   /// Blocks a file source while the queue is full. Returns false if its message must be dropped.
   bool wait_for_room(Lock& lock, const Message& message) {
-    // Files get at most half the queue, so live sources keep room and a stop has little to drain.
+    // File sources get at most half the queue: live ones keep room, and a stop drains quickly.
     const std::int64_t share = std::min<std::int64_t>(options_.capacity / 2, 1 << 20);
     const auto has_room = [&] { return queue_.size_from_files() < share || stopped_at_; };
     while (!has_room() && Clock::now() < file_deadline()) {
@@ -325,7 +324,7 @@ class Publisher::State {
     return is_refused_ ? started_at_ : started_at_ + policy_.first_connection;
   }
 
-  /// When the thread must end, given the present state.
+  /// The deadline for delivering the backlog after `close`.
   Time end_time() const {
     constexpr std::chrono::milliseconds kTimeForLastFrames(250);
     if (!closed_at_) {

@@ -12,15 +12,14 @@
 namespace framejet {
 
 /// Sends messages to a server from its own thread, in order and at least once, and reconnects with
-/// backoff. Live sources never block on it, and their losses are counted. File sources block as
-/// long as the server makes progress. Events that a rerun could not reproduce go through a disk
-/// spool.
+/// backoff. Live sources never block, and their losses are counted. File sources block while the
+/// server makes progress. In a run with live sources, events go through a disk spool.
 class Publisher {
  public:
   struct Options {
     std::string name;
     std::string payload_name;   ///< What log lines call the payloads: "records".
-    std::int64_t capacity = 0;  ///< Of the send queue, in the unit of Message::size.
+    std::int64_t capacity = 0;  ///< The send queue's limit, in the unit of Message::size.
     DeliveryPolicy policy;
     std::optional<SpoolOptions> spool;  ///< Without one, events wait only in memory.
   };
@@ -31,7 +30,7 @@ class Publisher {
 
   // `check`, `post` and `summary` are thread-safe.
 
-  /// Throws an OutputError if the records of a run of files can no longer all be delivered.
+  /// Throws an OutputError if a run without live sources can no longer deliver every record.
   void check() const;
   /// Queues a message, or throws as `check` does.
   void post(Message message);

@@ -31,7 +31,7 @@ void SendQueue::push_to_spool(const Message& message) {
 }
 
 const Message* SendQueue::start_sending() {
-  // MQTT's packet ids have 16 bits, and every message in flight may be sent twice.
+  // Well within MQTT's 16-bit packet ids, even if every message in flight is sent twice.
   constexpr std::size_t kMaxInFlight = 1000;
   if (in_flight_.size() == kMaxInFlight || 4 * in_flight_size_ >= capacity_) {
     return nullptr;
@@ -93,7 +93,7 @@ void SendQueue::save_events() {
       }
     }
   } catch (const OutputError&) {
-    return;  // The remaining events still count as in memory, and so as lost.
+    return;  // The events left in memory are counted as lost.
   }
 }
 

@@ -79,7 +79,7 @@ class SendQueue {
 
   std::int64_t capacity_;
   std::unique_ptr<Spool> spool_;
-  Queue frames_;  ///< Of live sources, as are `events_`.
+  Queue frames_;  ///< This and `events_` hold live sources' messages.
   Queue events_;
   Queue from_files_;
   Queue from_spool_;  ///< Read back from the spool, and not yet in flight.

@@ -148,7 +148,7 @@ Spool::Spool(const SpoolOptions& options) : max_bytes_(options.max_bytes) {
   std::error_code reported_below;
   std::filesystem::create_directories(root, reported_below);
 
-  // The folder is always a new one, so that it holds nothing but what `take_over` has accepted.
+  // Always make a new folder, so that it holds only the old segments that `take_over` accepts.
   const std::string prefix = content_hash(options.output) + '-';
   const std::map<std::uint32_t, std::string> earlier = numbered_entries(root, prefix);
   constexpr int kMaxAttempts = 100;
@@ -207,7 +207,7 @@ void Spool::take_over(const std::string& folder) {
 }
 
 void Spool::append(const SpoolRecord& record) {
-  // A full spool drops a whole segment, so each is a small part of it.
+  // A full spool drops a whole segment at once, so segments are kept small.
   const std::int64_t segment_bytes = std::min<std::int64_t>(max_bytes_ / 16, 1 << 20);
   const std::string encoded = encode_spool_record(record);
   while (!segments_.empty() &&

@@ -74,7 +74,7 @@ std::optional<StagePlan> find_plan(const Model& model, const StageConfig& stage)
   return std::nullopt;
 }
 
-/// Two convolutions of one tensor are fused only if their outputs have the same scale, which is
+/// Gives two convolutions of the same input one output scale, so that they can be fused. That is
 /// worth a slightly coarser scale for one of them.
 void share_scales_of_siblings(const Graph& graph, std::span<const ScaleGroup> groups,
                               std::span<float> scales) {

@@ -18,7 +18,6 @@ class CalibrationDevice {
 
   bool is_gpu() const { return gpu_ != nullptr; }
   std::string name() const;
-  /// A batch size that keeps the device busy.
   int batch() const;
   std::unique_ptr<Backend> build(Graph graph, Precision precision) const;
 
@@ -46,11 +45,11 @@ class HistogramCollector {
 
  private:
   std::size_t own_outputs_;
-  std::vector<std::size_t> group_of_counts_;  ///< For each added histogram output.
+  std::vector<std::size_t> group_of_counts_;  ///< The quantisation group of each histogram output.
   std::unique_ptr<Backend> backend_;
   std::vector<MagnitudeHistogram> histograms_;
   std::size_t max_examples_;
-  std::map<std::string, Example> examples_;  ///< The lowest hashes: an unbiased sample.
+  std::map<std::string, Example> examples_;  ///< Those with the lowest hashes: an unbiased sample.
 };
 
 }  // namespace framejet

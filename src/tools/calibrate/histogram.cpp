@@ -124,7 +124,7 @@ double clipping_divergence(std::span<const double> bins, int end) {
 double range_by_entropy(BinCounts counts) {
   constexpr int kEvenBins = 2048;
   std::vector<double> bins = in_even_bins(counts, kEvenBins);
-  bins[0] = bins[1];  // Every range keeps a spike at zero, which would dominate the sum.
+  bins[0] = bins[1];  // Flattens the spike at zero, which would dominate the divergence.
   int best_end = kEvenBins;
   double min_divergence = INFINITY;
   for (int end = kEvenBins; end >= 128; end -= 8) {

@@ -21,7 +21,7 @@ std::vector<Detection> unsuppressed_boxes(const StagePlan& plan, const Item& out
   return plan.postprocessor->run(filter, outputs).objects;
 }
 
-/// The error against the closest box of any class, since a class flips only between near scores.
+/// The error against the best-matching box. Classes are ignored: they flip only on near ties.
 double squared_box_error(const Detection& expected, std::span<const Detection> found) {
   double error = expected.score * expected.score;  // The cost of a missing box.
   for (const Detection& other : found) {

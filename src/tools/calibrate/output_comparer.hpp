@@ -9,8 +9,8 @@
 
 namespace framejet {
 
-/// Measures a quantised model's outputs against its FP32 outputs, without labels. CalibrationReport
-/// defines the measures. Both sets of outputs come from visible_outputs.
+/// Compares a quantised model's outputs with its FP32 outputs, both trimmed by visible_outputs.
+/// CalibrationReport defines the measures.
 class OutputComparer {
  public:
   OutputComparer(std::optional<StagePlan> plan, std::vector<Item> expected);

@@ -51,7 +51,7 @@ Graph with_gates(Graph graph, std::span<const ScaleGroup> groups, std::span<cons
       input = replacements[input];
     }
     graph.nodes.push_back(node);
-    // A layer is linear in its weights, so their rounding error is a second layer of the same kind.
+    // A layer is linear in its weights, so running it on their rounding errors gives its error.
     if (group_of_layer.contains(index) && layer_weights(graph, node) != nullptr) {
       std::vector<ValueId> operands = node.inputs;
       operands[1] =
@@ -104,8 +104,7 @@ void choose_float_fallbacks(std::span<GroupSensitivity> groups, const FallbackLi
   const double max_error = limits.tolerance * limits.tolerance;
   fall_back_while(std::max(work - limits.max_fallback_work, kMinWorkInInt8),
                   [&] { return estimate > max_error / 4; });
-  // The sum of the single errors is often 1.5 times the real error, so costly fallbacks are decided
-  // by measuring.
+  // Summing the groups' errors often overestimates by 1.5 times, so measure for costly fallbacks.
   fall_back_while(kMinWorkInInt8, [&] { return measure() > max_error; });
   if (const double measured = measure(); measured > max_error) {
     const double aim = max_error / 4 * std::min(estimate / measured, 1.0);

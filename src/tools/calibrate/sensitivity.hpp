@@ -23,12 +23,13 @@ struct GroupSensitivity {
 
 struct FallbackLimits {
   double tolerance = 0;
-  double max_fallback_work = 0;  ///< The fraction of work to give up for half the tolerance.
+  /// The fraction of multiply-adds that may leave INT8 to bring the error to `tolerance` / 2.
+  double max_fallback_work = 0;
 };
 
-/// Moves groups from INT8 to float, those with the most error per cost first. It exceeds
-/// `max_fallback_work` only to meet the tolerance; if a sixth of the work is not enough for that,
-/// accuracy wins over speed. `measure` returns the squared error of the current choice.
+/// Moves groups from INT8 to float, most error per cost first. To meet the tolerance it may exceed
+/// `max_fallback_work`: first up to a sixth of the multiply-adds, then without limit. `measure`
+/// returns the squared error of the current choice.
 void choose_float_fallbacks(std::span<GroupSensitivity> groups, const FallbackLimits& limits,
                             const std::function<double()>& measure);
 

@@ -62,7 +62,7 @@ class TapModel final : public StageModel {
   TapState& tap_;
 };
 
-/// A copy of the stage that cuts the same crops, but on the CPU and in every frame.
+/// A copy of the stage that gets the same inputs, but runs on the CPU without `until` or `async`.
 StageConfig tapped_stage(const StageConfig& stage) {
   StageConfig tapped = stage;
   if (stage.input.empty()) {
@@ -75,11 +75,11 @@ StageConfig tapped_stage(const StageConfig& stage) {
 }
 
 ModelTraits tapped_traits(const Model& model, const StageConfig& stage) {
-  if (stage.input.empty()) {  // Whole frames do not depend on the model's task.
+  if (stage.input.empty()) {  // A root stage gets whole frames, whatever its model is.
     return {.input = {1, 1}};
   }
   ModelTraits traits = make_stage_model(model, stage).traits;
-  traits.task.gives_appearance = false;  // A tracker would expect embeddings from the tap.
+  traits.task.gives_appearance = false;  // This stand-in gives a tracker no embeddings.
   return traits;
 }
 

@@ -19,7 +19,7 @@ struct CocoBox {
 struct LabelledObject {
   int category = 0;
   CocoBox box;
-  double area = 0;  ///< Of its segmentation. It decides between small, medium and large.
+  double area = 0;  ///< The segmentation's area, which decides small, medium or large.
   /// COCO's `iscrowd`. Predictions that match a crowd are ignored.
   bool is_crowd = false;
 };

@@ -52,7 +52,7 @@ GroundTruth read_any_truth(const EvaluationOptions& options, std::span<const std
                          with_keypoints);
 }
 
-/// Normalises a class name: "Traffic_Light" becomes "traffic light".
+/// "Traffic_Light" becomes "traffic light".
 std::string plain_class_name(std::string_view name) {
   std::string plain = ascii_lower(without_outer_space(name));
   std::ranges::replace(plain, '_', ' ');

@@ -16,7 +16,6 @@ namespace {
 
 constexpr std::int64_t kMaxYoloBytes = 64 << 20;
 
-/// One object in a file of YOLO labels.
 struct YoloLine {
   int category = 0;
   std::vector<double> values;  ///< The numbers after the class: at least 4.
@@ -118,9 +117,9 @@ std::optional<bool> are_shaped_like_polygons(std::span<const YoloLine* const> li
   return are_crossed || lines.size() >= kConvincingLines ? std::optional(false) : std::nullopt;
 }
 
-/// Whether a data set's long lines are polygons, rather than boxes with keypoints. The format does
-/// not say, so the lines' lengths and shapes decide, and then `with_keypoints`. Throws a
-/// ConfigError if it stays ambiguous.
+/// Whether labels with more than a box and a score are polygons, not boxes with keypoints. YOLO's
+/// format does not say, so their lengths and shapes decide, with `with_keypoints` as a hint. Throws
+/// a ConfigError if that is ambiguous.
 bool are_yolo_polygons(std::span<const YoloLine> lines, std::optional<bool> with_keypoints) {
   std::vector<const YoloLine*> long_lines;
   for (const YoloLine& line : lines) {
