@@ -24,8 +24,8 @@ class CodeCache {
  public:
   explicit CodeCache(std::string folder = default_cache_folder()) : disk_(std::move(folder)) {}
 
-  /// Call before building a model; `prebuilt` is null unless it is an engine file. The file's
-  /// entries become visible, and the first miss logs a warning with the reason.
+  /// Call before building a model, with its engine file or else null. The file's entries join the
+  /// cache, and the first miss logs a warning with the reason.
   void begin(const std::shared_ptr<const Prebuilt>& prebuilt, const GpuInfo& gpu, int cuda_major);
 
   /// Searches memory only.
@@ -35,7 +35,7 @@ class CodeCache {
   /// Writes to the disk only.
   void store(std::string_view key, std::string_view content);
 
-  /// Adds an entry to memory. Only entries in use are kept, since an engine file gets them all.
+  /// Adds an entry to memory. Keep only entries in use: all are saved into engine files.
   void keep(std::string_view key, std::string content);
   CacheEntries kept() const;
 

@@ -7,7 +7,6 @@
 
 namespace framejet::cuda {
 
-/// A kernel's launch configuration.
 struct Grid {
   std::array<unsigned, 3> blocks{1, 1, 1};
   std::array<unsigned, 3> threads{1, 1, 1};

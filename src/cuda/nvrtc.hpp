@@ -24,7 +24,6 @@ std::string compile(const Source& source, int architecture);
 /// key does not load NVRTC.
 std::string compile_key(const Source& source, int architecture);
 
-/// Compiles only on a miss in `cache`.
 std::string compile(const Source& source, int architecture, CodeCache& cache);
 
 }  // namespace framejet::cuda

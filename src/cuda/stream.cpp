@@ -6,7 +6,7 @@
 namespace framejet::cuda {
 namespace {
 
-/// Excludes graph captures from NoGraphCapture scopes. Process-wide, like the primary contexts.
+/// Keeps graph captures and NoGraphCapture scopes from overlapping. Process-wide, like contexts.
 struct CaptureLock {
   /// Held by a waiting capture, so that busy video decoders cannot starve it.
   std::mutex turnstile;

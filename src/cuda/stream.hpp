@@ -7,7 +7,6 @@
 
 namespace framejet::cuda {
 
-/// A CUDA event, for ordering streams or for timing.
 class Event {
  public:
   /// A timed event costs more to record, and waiting for it spins instead of sleeping.
@@ -16,7 +15,6 @@ class Event {
   Event() = default;
   explicit Event(std::shared_ptr<Gpu> gpu, Kind kind = Kind::kOrdering);
 
-  /// Whether the work queued before the event was last recorded has finished.
   bool is_done() const;
   void synchronize() const;
   /// Waits for this event. Both events must be timed.
@@ -52,7 +50,7 @@ class Stream {
   const std::shared_ptr<Gpu>& gpu() const { return stream_.gpu(); }
 
  private:
-  Handle<CUstream_st*, &Driver::destroy_stream> stream_;  ///< Holds only the GPU if borrowed.
+  Handle<CUstream_st*, &Driver::destroy_stream> stream_;  ///< Null, but with a GPU, if borrowed.
   CUstream_st* borrowed_ = nullptr;
 };
 

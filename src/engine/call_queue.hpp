@@ -25,7 +25,7 @@ class CallQueue {
  public:
   using RunBatch = std::function<void(std::span<Work* const>)>;
 
-  /// `is_device_busy` is for a `run_batch` that returns before its work is done.
+  /// If `run_batch` is asynchronous, `is_device_busy` says whether its last batch still runs.
   CallQueue(int capacity, const Batching& batching, RunBatch run_batch,
             std::function<bool()> is_device_busy = {})
       : capacity_(capacity),
@@ -144,7 +144,7 @@ class CallQueue {
       interrupt();
     } catch (...) {
       lock.lock();
-      if (std::erase(waiting_, &call) == 0) {  // The running batch still uses `work`.
+      if (std::erase(waiting_, &call) == 0) {  // Already in a batch, which still uses `work`.
         changed_.wait(lock, [&] { return call.is_done; });
       }
       changed_.notify_all();

@@ -107,7 +107,6 @@ struct Engine::State {
     context.device = {is_reference ? Device::Kind::kReference : Device::Kind::kCpu};
   }
 
-  /// Runs `work`, and puts the model's name before any ModelError.
   template <typename Work>
   auto with_name(Work work) const try {
     return work();
@@ -144,7 +143,7 @@ struct Engine::State {
     }
   }
 
-  /// Builds a missing size, without blocking the callers of other sizes.
+  /// Finds or builds the engine for these shapes. A build does not block calls to other engines.
   std::shared_ptr<SizedEngine> sized_for(const InputShapes& fed) {
     const InputShapes shapes = shapes_for(fed);
     if (std::shared_ptr<SizedEngine> engine = find(shapes)) {
@@ -155,7 +154,7 @@ struct Engine::State {
       return engine;
     }
     Model model = file->fit_to(fed);
-    // A memory limit covers all sizes together.
+    // A memory limit covers all input sizes together, so under a limit only one stays built.
     keep_at_most(options.max_memory_bytes ? 0 : kMaxKeptSizes - 1);
     return add(shapes, std::move(model), fed);
   }

@@ -8,8 +8,8 @@
 
 namespace framejet {
 
-/// Starts CUDA on another thread, since that takes about as long as loading a large model. A
-/// failure is ignored here: select_gpu meets it again and reports it.
+/// Opens the CUDA context on another thread, which takes about as long as loading a large model,
+/// and holds it until destroyed. A failure is left for select_gpu to report.
 class GpuWarmUp {
  public:
   explicit GpuWarmUp(const Device& device) {
@@ -18,7 +18,6 @@ class GpuWarmUp {
     }
   }
 
-  /// The context stays open until this object is destroyed.
   void wait() const {
     if (gpu_.valid()) {
       gpu_.wait();

@@ -16,7 +16,7 @@ namespace {
 /// Larger batches gain little, and take longer to tune.
 constexpr std::int64_t kMaxChosenBatch = 32;
 
-/// The number of items that `fed` stacks, up to kMaxChosenBatch.
+/// The batch size implied by the input shapes `fed`, up to kMaxChosenBatch.
 int batch_for(std::span<const TensorInfo> inputs, const InputShapes& fed) {
   std::int64_t batch = 1;
   for (const TensorInfo& input : inputs) {
@@ -86,7 +86,7 @@ SizedEngine::~SizedEngine() = default;
 std::vector<Tensor> SizedEngine::run(const NamedTensors& inputs, const Interrupt& interrupt) {
   const std::vector<Item> items = split_items(inputs_, inputs);
   std::vector<Item> results(items.size());
-  // OpenVINO's streams idle at the end of each piece, so a call is split only if needed.
+  // OpenVINO's streams idle at the end of each batch, so a call is split only if needed.
   const bool needs_pieces = host_queue_ || interrupt || cuda_ != nullptr;
   in_pieces(std::ssize(items), needs_pieces ? capacity_ : std::ssize(items), interrupt,
             [&](std::int64_t first, int count) {
@@ -145,7 +145,7 @@ void SizedEngine::run_on_gpu(const NamedViews& inputs, const AllocateOutputs& al
 
 void SizedEngine::enqueue(const NamedViews& inputs, std::int64_t items,
                           std::span<void* const> outputs, const Interrupt& interrupt) {
-  // The caller's streams are touched only here, since a per-thread stream belongs to this thread.
+  // Only the calling thread may touch the caller's streams, as one may be its per-thread default.
   // One event chains them all, then the backend's stream, and then the caller's streams again.
   std::vector<cuda::Stream> streams;
   streams.push_back(cuda::Stream::borrow(context_.gpu, output_stream(inputs_, inputs)));
@@ -184,7 +184,7 @@ void SizedEngine::enqueue(const NamedViews& inputs, std::int64_t items,
       }
     });
   } catch (...) {
-    hand_back();  // The caller will free outputs that earlier pieces still write.
+    hand_back();  // Batches already queued still write outputs that the caller will free.
     throw;
   }
   hand_back();

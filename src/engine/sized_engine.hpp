@@ -35,7 +35,7 @@ inline CudaStream output_stream(std::span<const TensorInfo> ports, const NamedVi
 /// omit the model's name.
 class SizedEngine {
  public:
-  /// The batch size comes from the options, or else from the number of items that `fed` stacks.
+  /// The batch size comes from the options, or else from the input shapes `fed`.
   SizedEngine(EngineContext& context, Model model, const InputShapes& fed);
   ~SizedEngine();
 
@@ -56,7 +56,7 @@ class SizedEngine {
 
   void run_host_batch(std::span<HostWork* const> works);
   void run_gpu_batch(std::span<GpuWork* const> works);
-  /// `outputs` has full-size room for every output, including the hidden counts.
+  /// `outputs` has room for each output at its largest, and for those that hold valid lengths.
   void enqueue(const NamedViews& inputs, std::int64_t items, std::span<void* const> outputs,
                const Interrupt& interrupt);
   /// Copies the valid part of each `whole` output, for sizes that depend on the data.

@@ -16,7 +16,7 @@ std::string describe_ports(std::span<const TensorInfo> ports) {
   });
 }
 
-/// How many items `given` stacks. Empty for a scalar port.
+/// How many batch items `given` holds along its first axis. Empty for a scalar input.
 std::optional<std::int64_t> stacked_count(const TensorInfo& port, const TensorType& given) {
   const Shape& one = port.type.shape;
   Shape stacked = one;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Converts between the public API's named tensors, which stack items, and a backend's items.
+// Splits the public API's batched tensors into a backend's single items, and joins them again.
 
 #include <span>
 #include <vector>
@@ -17,7 +17,6 @@ using NamedTypes = std::map<std::string, TensorType>;
 NamedTypes types_of(const NamedTensors& tensors);
 NamedTypes types_of(const NamedViews& views);
 
-/// Takes NamedTensors or NamedViews.
 template <typename Named>
 InputShapes shapes_of(const Named& inputs) {
   InputShapes shapes;
@@ -27,7 +26,7 @@ InputShapes shapes_of(const Named& inputs) {
   return shapes;
 }
 
-/// How many items the inputs stack. Throws a ModelError that says what `ports` expect.
+/// The inputs' batch size. On a mismatch, throws a ModelError that says what `ports` expect.
 std::int64_t count_items(std::span<const TensorInfo> ports, const NamedTypes& inputs);
 
 /// Throws as count_items does. All items share a scalar input.

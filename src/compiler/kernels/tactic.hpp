@@ -17,7 +17,6 @@
 
 namespace framejet {
 
-/// A tensor that a layer reads or writes.
 struct LayerTensor {
   ValueId value = 0;
   Layout layout;
@@ -69,16 +68,16 @@ struct Tactic {
   std::string config;   ///< The members of `struct Config`.
   std::string prelude;  ///< Source that precedes Config, such as a plugin's code.
   std::vector<std::variant<ValueId, Table>> slots;
-  /// Describes one item of slot 0, if the kernel takes a TensorMap as its second parameter.
+  /// The TMA's view of one input item, for a kernel whose second parameter is a TensorMap.
   std::optional<cuda::Im2colDescriptor> im2col;
   bool can_run_backwards = false;
   int threads = 256;
   int shared_bytes = 0;
-  /// The batch's work is divided into blocks, and each is launched `repeats` times.
+  /// The grid has min(ceil(batch * work_per_item / work_per_block), max_blocks) * repeats blocks.
   std::int64_t work_per_item = 1;
   std::int64_t work_per_block = 1;
   std::int64_t repeats = 1;
-  std::int64_t max_blocks = INT32_MAX;  ///< Before repeats; caps a persistent kernel.
+  std::int64_t max_blocks = INT32_MAX;  ///< Caps a persistent kernel.
   int cluster_blocks = 1;
 
   std::string name() const { return variant.empty() ? kernel : kernel + ' ' + variant; }
@@ -93,7 +92,7 @@ struct TacticQuery {
   int count = 1;  ///< The most tactics to return.
 };
 
-/// Never empty; the likeliest to be fastest come first. All agree up to rounding.
+/// At least one tactic, the likeliest to be fastest first. Their results differ only in rounding.
 std::vector<Tactic> find_tactics(const Layer& layer, const TacticQuery& query);
 /// The tactics that run both layers in one kernel. There may be none.
 std::vector<Tactic> find_tactics(const LayerPair& pair, const TacticQuery& query);

@@ -20,9 +20,9 @@ enum class Start {
   kLate,  ///< After the previous kernel has ended.
 };
 
-/// What the layers of one tuning group run.
+/// The tactic and start mode for one group of identical layers.
 struct Choice {
-  static constexpr int kNone = -1;  ///< A pair whose layers run unfused.
+  static constexpr int kNone = -1;  ///< As `tactic`: leave this pair of layers unfused.
 
   int tactic = 0;
   Start start = Start::kEarly;

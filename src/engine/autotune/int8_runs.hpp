@@ -16,7 +16,7 @@ struct Int8Run {
   std::vector<ValueId> values;  ///< For PlanOptions::kept_from_int8.
 };
 
-/// The runs that could be FP16 instead, which excludes those with a plugin.
+/// The connected INT8 regions that could be FP16 instead: those without a plugin.
 std::vector<Int8Run> find_int8_runs(const Plan& plan);
 
 }  // namespace framejet

@@ -15,7 +15,7 @@
 namespace framejet {
 namespace {
 
-/// The total time of each run's steps in `plan`. Empty if timing is needed under a memory limit.
+/// Each INT8 region's time in `plan`. Empty if uncached, when a memory limit rules out measuring.
 std::optional<std::vector<double>> time_runs_ns(const Plan& plan, std::span<const Int8Run> runs,
                                                 const CudaOptions& options, cuda::Stream& stream) {
   const std::vector<Layer> layers = layers_of(plan);

@@ -43,8 +43,8 @@ Candidates list_all_candidates(const Plan& plan, std::span<const Layer> layers,
   return all;
 }
 
-/// The shared memory that limits blocks per SM for Start::kSpread. 0 if the blocks fill the GPU
-/// anyway.
+/// The shared memory to reserve per block so that the blocks spread evenly over the SMs. 0 if
+/// they fill the GPU anyway.
 int spreading_bytes(const Tactic& tactic, int batch, const cuda::GpuInfo& gpu) {
   const auto each = static_cast<int>(divide_up(tactic.grid(batch).blocks[0], gpu.multiprocessors));
   const int bytes = (gpu.max_shared_bytes + cuda::kReservedSharedBytes) / (each + 1);
@@ -195,7 +195,7 @@ class Tuner {
   }
 
   /// End-to-end tuning holds several tactics' weights at once, and runs the network a few thousand
-  /// times. Long kernels gain little from it.
+  /// times. So it is skipped under a memory limit, and for long kernels, which gain little.
   bool needs_end_to_end() const {
     constexpr double kLongestNs = 2e6;
     constexpr double kLongestStepNs = 12e3;
@@ -240,7 +240,7 @@ class Tuner {
   }
 
   Choices time_end_to_end() {
-    // Spreading may pay only if all convolutions do it, which a greedy search would not find.
+    // kSpread may pay only if all convolutions use it. A greedy search would miss that: seed it.
     std::vector<Choices> seeds(2, fastest(0));
     std::vector<Choices> alternatives;
     std::set<Pick> picks;

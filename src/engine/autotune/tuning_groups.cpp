@@ -14,8 +14,8 @@ namespace framejet {
 namespace {
 
 /// How many tactics quick tuning tries for the largest batch, the smallest, and each between.
-/// Compiling dominates the cost, so the budget favours throughput and latency at the two ends.
-/// Every batch size then chooses among all of them.
+/// Compiling dominates the cost, so the largest (throughput) and smallest (latency) get more.
+/// Every batch size then chooses among all these tactics.
 struct Budget {
   int largest;
   int smallest;

@@ -10,7 +10,6 @@
 
 namespace framejet {
 
-/// The tactics that the tuner times for a layer, or for a fused pair.
 std::vector<Tactic> list_candidates(const Layer& layer, const CudaOptions& options,
                                     const cuda::GpuInfo& gpu);
 std::vector<Tactic> list_candidates(const LayerPair& pair, const CudaOptions& options,

@@ -133,7 +133,7 @@ class CpuBackend final : public Backend {
   struct Call {
     std::size_t index = 0;
     std::map<ValueId, Tensor> tensors;
-    ov::Owned<ov::Request> request;  ///< Destroyed first: that waits for its use of the tensors.
+    ov::Owned<ov::Request> request;  ///< Destroyed first, which waits until `tensors` are idle.
   };
 
   static std::vector<BoundPort> bind_ports(const ov::Request& request, std::span<const Port> ports,

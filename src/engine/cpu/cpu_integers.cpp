@@ -27,7 +27,7 @@ bool touches_integers(const Graph& graph, const Node& node) {
          std::ranges::any_of(node.outputs, is_integer);
 }
 
-/// Whether the node's constants are large integers, or it may index along a very long axis.
+/// Whether an integer node has a constant or an input extent beyond kMaxSafeInteger.
 bool always_has_large_integers(const Graph& graph, const Node& node) {
   const auto is_large = [&](ValueId value) {
     const Tensor* constant = graph.constant(value);
@@ -72,7 +72,7 @@ std::optional<ValueId> as_float_arithmetic(Builder& builder, const Node& node) {
   return std::nullopt;
 }
 
-/// Adds a last output: a vector with 0, and the largest magnitude of each computed integer tensor.
+/// Appends an output with each computed integer tensor's largest magnitude, after a dummy 0.
 Graph with_integer_magnitudes(Graph graph) {
   Builder builder(graph);
   std::vector<ValueId> magnitudes{builder.filled({DataType::kFloat32, {1}}, 0)};
@@ -117,7 +117,7 @@ class ExactIntegerBackend final : public Backend {
   int concurrency() const override { return rounding_->concurrency(); }
 
  private:
-  /// Built on first use, since most models never need it.
+  /// The fallback for exact integers. Built on first use, since most models never need it.
   Backend& exact() {
     const std::scoped_lock lock(mutex_);
     if (!exact_) {

@@ -4,9 +4,9 @@
 
 namespace framejet {
 
-/// OpenVINO keeps int64 in 32 bits, and computes on integers as floats. This backend runs `graph`
-/// on one from `make_rounding` while the integers are small enough for that to be exact. For an
-/// item with larger integers, the integer nodes run again on the reference evaluator.
+/// OpenVINO keeps int64 in 32 bits, and computes on integers as floats. This wrapper uses the
+/// backend from `make_rounding` while that is exact. An item with larger integers runs again, with
+/// its integer nodes on the reference evaluator.
 std::unique_ptr<Backend> make_exact_integer_backend(const Graph& graph, MakeBackend make_rounding);
 
 }  // namespace framejet

@@ -6,7 +6,6 @@
 
 namespace framejet {
 
-/// The reference evaluator if `device` names it, and otherwise OpenVINO.
 inline std::unique_ptr<Backend> make_host_backend(const Device& device, Graph graph, CpuGoal goal,
                                                   std::optional<Precision> precision) {
   return device.kind == Device::Kind::kReference ? make_reference_backend(std::move(graph))

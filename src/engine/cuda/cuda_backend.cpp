@@ -72,7 +72,7 @@ std::int64_t CudaBackend::enqueue(std::span<GpuWork* const> works) {
   if (std::exchange(has_awaited_batch_, true)) {
     has_unawaited_batches_ = true;
   } else if (stream_.synchronize(); engine().has_overflowed(batch)) {
-    do {  // The guard reads the inputs from the arena.
+    do {  // Rerun with copied inputs: OverflowGuard reads them from the arena.
       launch(works, batch, /*copies_inputs=*/true);
       stream_.synchronize();
     } while (widen_after(batch));

@@ -39,7 +39,6 @@ class CudaBackend final : public Backend {
   /// bytes of inputs and outputs were copied rather than used in place. Only the first batch is
   /// waited for, to check it for overflow.
   std::int64_t enqueue(std::span<GpuWork* const> works);
-  /// Whether the last batch of `enqueue` is unfinished.
   bool is_busy() const { return !last_batch_.is_done(); }
 
   StridedCopier& copier() { return copier_; }

@@ -70,7 +70,7 @@ struct CudaEngine::State {
       head_launch = std::move(linker.link(tactics).front());
       linker.keep_loaded_kernels();
     }
-    // The flags are attached only after tuning, whose random data overflows.
+    // Overflow flags are attached only after tuning, whose random data would set them.
     for (Schedule& schedule : schedules) {
       for (Launch& launch : schedule.alone) {
         launch.arguments.overflow_flags = options.overflow_flags;

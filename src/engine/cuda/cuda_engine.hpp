@@ -20,7 +20,6 @@ struct PlanOptions;
 struct Prebuilt;
 struct ScoreGate;
 
-/// How a CudaEngine is built and tuned.
 struct CudaOptions {
   Precision precision = Precision::kFp16;
   Tuning tuning = Tuning::kQuick;

@@ -10,7 +10,6 @@ namespace framejet {
 
 LayerTensor layer_tensor(const Plan& plan, ValueId value);
 
-/// One layer for each step of the plan.
 std::vector<Layer> layers_of(const Plan& plan);
 inline LayerPair layers_of(const StepPair& pair, std::span<const Layer> layers) {
   return {layers[pair.first], layers[pair.second], pair.has_other_readers};

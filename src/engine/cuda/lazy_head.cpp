@@ -8,7 +8,7 @@
 namespace framejet {
 namespace {
 
-/// With fewer rows, as in a DETR, a lazy head gains nothing.
+/// With fewer output rows, as in a DETR, skipping the low-scoring ones gains nothing.
 constexpr std::int64_t kMinLazyRows = 1024;
 
 /// By node: whether it can be computed lazily, and only the output and other such nodes read it.
@@ -25,7 +25,7 @@ std::vector<bool> find_last_nodes(const Graph& graph) {
   return is_last;
 }
 
-/// The values that the lazy head computes instead of loading. Fills in `replaces`, by step.
+/// The tensors that the head's kernel computes inline. Marks in `replaces` the steps it covers.
 std::map<ValueId, const Node*> find_lazy_values(const Plan& plan, std::vector<bool>& replaces) {
   const std::vector<bool> is_last = find_last_nodes(plan.graph);
   std::vector<bool> has_work(is_last.size());

@@ -14,7 +14,6 @@
 namespace framejet {
 namespace {
 
-/// The tables of several tactics, packed and uploaded into one allocation.
 class DeviceTables {
  public:
   DeviceTables(std::span<const Tactic* const> tactics, cuda::Stream& stream,

@@ -25,8 +25,8 @@ struct RunSplit {
   std::vector<RunPhase> phases;  ///< By step.
 };
 
-/// A port that is used in mid-network forces all later steps out of the CUDA graph. Beyond this
-/// many eager launches, copying the port is cheaper.
+/// Reading or writing a caller's tensor in mid-network forces all later steps out of the CUDA
+/// graph. Beyond this many eager launches, copying the tensor is cheaper.
 inline constexpr int kMaxEagerLaunches = 16;
 
 /// Assigns phases so that no step runs in an earlier phase than a step that it depends on.

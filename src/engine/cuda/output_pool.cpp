@@ -49,7 +49,7 @@ class GpuTensor::Memory {
   std::shared_ptr<OutputPool> pool;
   OutputPool::Block block;
   std::mutex mutex;
-  std::map<CudaStream, std::shared_ptr<const void>> users;  ///< Each stream, with its owner.
+  std::map<CudaStream, std::shared_ptr<const void>> users;  ///< Streams in use, and their owners.
 };
 
 void* GpuTensor::data() const { return memory_->block.buffer.data(); }

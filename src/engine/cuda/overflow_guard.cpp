@@ -11,7 +11,7 @@
 namespace framejet {
 namespace {
 
-/// Each widening costs a rebuild, so after this many the whole model runs in FP32.
+/// Moving layers to FP32 costs a rebuild, so after this many tries the whole model moves.
 constexpr int kMaxPartialWidenings = 2;
 
 bool is_finite_tensor(const Tensor& tensor) {
@@ -64,7 +64,7 @@ bool OverflowGuard::widen(const CudaEngine& engine, int items) {
       continue;
     }
     const std::vector<Tensor> inputs = read_inputs(engine, item);
-    // Native inputs are made from pixels, so an infinity in them is our own overflow.
+    // Ignore non-finite inputs, unless we made them from pixels: then the overflow is our own.
     if (!options_.native_ports && !std::ranges::all_of(inputs, is_finite_tensor)) {
       continue;
     }
@@ -112,7 +112,7 @@ std::vector<Tensor> OverflowGuard::read_inputs(const CudaEngine& engine, int ite
 void OverflowGuard::keep_batches_of(const CudaEngine& engine) {
   options_.batches = engine.batches();
   options_.may_shrink = false;
-  // An engine file cannot have the new kernels, and that needs no second warning.
+  // The engine file lacks the FP32 kernels. Dropping it avoids a warning about that.
   options_.prebuilt = nullptr;
 }
 

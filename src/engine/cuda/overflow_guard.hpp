@@ -15,18 +15,17 @@ class OverflowGuard {
 
   /// An engine built from `gpu`, `take_graph` and `options` reports its overflows to this guard.
   const std::shared_ptr<cuda::Gpu>& gpu() const { return gpu_; }
-  /// Where nothing can overflow, the guard gives up its only copy, to free the host's weights.
+  /// Copies the graph, or moves it out if nothing can overflow, to free the host's weights.
   Graph take_graph();
   const CudaOptions& options() const { return options_; }
 
   /// Clears the overflow flags. No batch may be running.
   void clear();
 
-  /// Chooses layers to widen from the items flagged since `clear`, whose inputs must still be in
-  /// `engine`. Returns true if the engine must be rebuilt, and false if the caller's own inputs
-  /// were not finite.
+  /// Picks layers to move to FP32, from the items flagged since `clear`, whose inputs must still be
+  /// in `engine`. Returns whether to rebuild: false if the caller's own inputs were not finite.
   bool widen(const CudaEngine& engine, int items);
-  /// Widens every layer, for an overflow whose inputs are gone.
+  /// Moves every layer to FP32, for when the inputs that overflowed are no longer available.
   void widen_all(const CudaEngine& engine);
 
  private:

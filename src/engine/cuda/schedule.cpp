@@ -109,7 +109,7 @@ void Dispatcher::enqueue(cuda::Stream& stream, const Schedule& schedule, int bat
     for (const int other : entry.waits_for) {
       own.wait(ended_[other]);
     }
-    // Convolutions alternate direction, since the end of a tensor written last is still in L2.
+    // Convolutions alternate their pixel order, to read first what was just written and is in L2.
     ran_backwards[step] = !steps_[step].after.empty() && ran_backwards[steps_[step].after.front()];
     const Launch* launch = schedule.find(step);
     if (launch != nullptr && (left_out.empty() || !left_out[step])) {

@@ -17,7 +17,7 @@ class Attention : Config {
     start_keys(0);
 #pragma unroll 1
     for (int tile = 0; tile * kBlockKeys < kKeys; ++tile) {
-      // The values may still be loading while the scores are computed.
+      // With one tile, the V matrix may still be loading while the scores are computed.
       wait_for_copies<kHasOneTile ? 1 : 0>();
       if ((tile + 1) * kBlockKeys < kKeys) {
         start_keys(tile + 1);
@@ -63,7 +63,6 @@ class Attention : Config {
   static int lane_row() { return threadIdx.x % 32 / 4; }
   static int lane_column() { return threadIdx.x % 4 * 2; }
 
-  // Keys and values are double-buffered.
   static QueryTile queries() { return {shared_vectors}; }
   static KeyTile keys(int tile) {
     return {shared_vectors + QueryTile::kVectors +
@@ -71,7 +70,7 @@ class Attention : Config {
   }
   static ValueTile values(int tile) { return {keys(tile).vectors + KeyTile::kVectors}; }
 
-  /// Four neighbouring lanes share a row.
+  /// Reduces `x` over the four neighbouring lanes that hold one row of scores.
   template <typename Join>
   static float across_row(float x, Join join) {
     x = join(x, __shfl_xor_sync(~0U, x, 1));

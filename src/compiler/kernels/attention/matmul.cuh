@@ -10,7 +10,6 @@ struct MatMul : Config {
   using LeftTile = Tile<kBlockRows, kTileDepth>;
   using RightTile = Tile<kBlockColumns, kTileDepth>;
 
-  // The tiles are double-buffered.
   static LeftTile left(int k_tile) { return {shared_vectors + k_tile % 2 * LeftTile::kVectors}; }
   static RightTile right(int k_tile) {
     return {shared_vectors + 2 * LeftTile::kVectors + k_tile % 2 * RightTile::kVectors};

@@ -1,5 +1,3 @@
-// The tactics of matmul and attention, which both build on tile.cuh.
-
 #include <fmt/core.h>
 
 #include <algorithm>

@@ -17,7 +17,7 @@ struct Tile {
 
   uint4* vectors;
 
-  /// Starts the block's load of the tile at `corner`, where `rows` and `columns` remain in bounds.
+  /// Starts loading the tile at `corner`. The matrix has `rows` and `columns` left from there.
   template <typename Matrix, int kRowAxis, int kColumnAxis>
   void start_load(const Arguments& arguments, const Matrix::At& corner, int rows,
                   int columns) const {
@@ -73,7 +73,7 @@ void multiply_rows(float (&sums)[kFragments][4], Left left, int left_row, Right 
   }
 }
 
-/// Stores a warp's 16 rows of sums at `corner`, where `rows` and `columns` remain in bounds.
+/// Stores a warp's 16 rows at `corner`. The output has `rows` and `columns` left from there.
 template <int kFragments>
 void store_rows(const Arguments& arguments, const float (&sums)[kFragments][4],
                 const Config::Output::At& corner, int rows, int columns) {

@@ -35,7 +35,7 @@ std::string device_integers(const auto& values) {
   return fmt::format("Ints<{}>", fmt::join(values, ", "));
 }
 
-/// In elements: the largest power of two, up to 16 bytes, that aligns every contiguous run.
+/// The alignment, in elements and up to 16 bytes, at which every contiguous run starts.
 int alignment_of(const Layout& layout, std::int64_t offset) {
   std::int64_t common = std::gcd(offset, layout.item_stride);
   bool has_run = false;

@@ -26,7 +26,6 @@ class TacticWriter {
   void number(std::string_view name, double value, DataType type);
   void integers(std::string_view name, std::span<const std::int64_t> values);
   void type(std::string_view name, std::string_view definition);
-  /// Members written between these two calls go into a nested struct.
   void begin_struct(std::string_view name);
   void end_struct();
 
@@ -34,10 +33,9 @@ class TacticWriter {
   void tensor(std::string_view name, const LayerTensor& operand, std::size_t rank = 0);
   void tensor(std::string_view name, Table table, const Layout& layout);
   void tensors(std::string_view name, std::span<const LayerTensor> operands, std::size_t rank = 0);
-  /// Adds an argument for `table`, and returns its slot.
   int table(Table table) { return add_slot(std::move(table)); }
 
-  /// Declares the function `apply`, and the list `Operands` of Views for its last parameters.
+  /// Emits `expression` as a function `apply`, and the tensors that it reads as `Operands`.
   void expression(const Expression& expression, std::span<const LayerTensor> operands,
                   std::size_t rank, const LayerTensor& output);
   /// Like `expression`, but an empty epilogue is the identity.
@@ -61,8 +59,8 @@ class TacticWriter {
 /// Turing has no TF32, and gets FP32 instead.
 Precision offered_precision(Precision wanted, const cuda::GpuInfo& gpu);
 
-/// Whether a float32 product runs as three TF32 products, which pays where tensor cores are far
-/// faster than the FP32 cores. Shallow products may carry coordinates, so they stay exact.
+/// Whether to use 3xTF32 for float32, which pays where tensor cores far outrun the FP32 cores.
+/// A product of small `depth` (K) may carry coordinates, so it stays in exact FP32.
 bool splits_float32(Precision precision, std::int64_t depth, const cuda::GpuInfo& gpu);
 
 /// The type that a kernel computes with: float16 and quantised int8 are loaded as float32.

@@ -62,8 +62,8 @@ ConvLayer describe(const Layer& layer, const cuda::GpuInfo& gpu) {
   return {layer, problem};
 }
 
-/// The factor on the estimate of `tiling` once `chosen` is a candidate. The cost models make the
-/// same errors for similar tilings, so a short list of candidates should be diverse.
+/// Scales the estimated time of `tiling` once `chosen` is shortlisted. The cost models make the
+/// same errors for similar tilings, so the shortlist should be diverse.
 double similarity_penalty(const AnyTiling& tiling, const AnyTiling& chosen) {
   const auto between = Overloaded{
       [](const ConvTiling& a, const ConvTiling& b) {
@@ -98,7 +98,7 @@ ConvChoices::ConvChoices(const LayerPair& pair, cuda::GpuInfo gpu)
   const bool is_flat = flat_first && flat_second;
   first_ = describe(is_flat ? *flat_first : pair.first, gpu_);
   second_ = describe(is_flat ? *flat_second : pair.second, gpu_);
-  // Each layer also needs a slot for its output, but the second needs none for its input.
+  // A pair takes an argument slot for each input and output, except the second layer's input.
   if (pair.first.inputs.size() + pair.second.inputs.size() + 1 <= KernelArguments::kSlots) {
     std::ranges::copy(
         hopper_tilings(first_.problem, first_.layer.inputs[0].layout, gpu_, &second_->problem),

@@ -70,7 +70,7 @@ int resident_blocks(const ConvTiling& tiling, const cuda::GpuInfo& gpu) {
   const int registers = 8 * tiling.tiles_m * tiling.tiles_n + 4 * tiling.ahead * tiling.tiles_n +
                         40 + (is_patch(tiling) ? 0 : 2 * gathered_rows);
   const int warps_by_registers = 4 * static_cast<int>(512 / round_up(std::min(registers, 255), 8));
-  constexpr int kMaxWarps = 32;  // Turing's limit; more would gain little on other GPUs.
+  constexpr int kMaxWarps = 32;  // Per SM: Turing's limit. More gain little on other GPUs.
   return std::max(1, std::min(std::min(warps_by_registers, kMaxWarps) / tiling.warps(),
                               (gpu.max_shared_bytes + cuda::kReservedSharedBytes) /
                                   (tiling.shared_bytes() + cuda::kReservedSharedBytes)));

@@ -27,7 +27,7 @@ struct GemmConv : Conv {
            16 * ((stage % kStages * kBlockPixels + pixel) * kRowPitch + vector);
   }
 
-  /// Loads the stages. A thread copies the same vector for several pixels.
+  /// Copies input to shared memory. A thread takes one tap's channel vector for several pixels.
   class Gatherer {
    public:
     explicit Gatherer(const Arguments& arguments) {

@@ -39,7 +39,6 @@ struct Ring {
   Barrier filled() const { return {shared_base() + kBarriersOffset + stage * 16}; }
   Barrier emptied() const { return {filled().address + 8}; }
 
-  /// Each lane of a warp sets up one stage.
   static void initialize(unsigned lane) {
     if (lane < kStages) {
       Ring{lane}.filled().initialize(1);
@@ -55,7 +54,7 @@ struct Ring {
 
   void wait() const { filled().wait(phase); }
 
-  /// Every warp of the consumer must call this.
+  /// Frees the stage for refilling, once every warp of the consumer has called this.
   void release() const {
     if (threadIdx.x % 32 == 0) {
       emptied().arrive();
@@ -114,7 +113,6 @@ class HopperConv : Config {
   static constexpr unsigned kChannelBlocks = divide_up(kOutputChannels, kBlockChannels);
   static constexpr unsigned kTaps = kWindowY * kWindowX;
   static constexpr int kATileTaps = kHasHalo ? kTaps : 1;
-  /// Stages of weights per A tile.
   static constexpr int kATileParts = kATileTaps / kStageTaps;
   static constexpr int kATileBytes = kATilePixels * kRowBytes;
   static constexpr int kStageBytes = kStageTaps * kBlockChannels * kRowBytes;
@@ -163,15 +161,15 @@ class HopperConv : Config {
     return exists ? at : OutputPixel{};
   }
 
-  /// Orders the consumers: a phase ends when the previous consumer has all stages of its tile.
+  /// Makes consumers take turns: a phase ends when the previous one has received its whole tile.
   static Barrier order_barrier(int consumer) {
     return {shared_base() + Weights::kBarriersEnd + 8 * consumer};
   }
 
-  /// Signals that the other blocks' partial sums have arrived for the `slot`-th warp stored here.
+  /// Signals that the other blocks' split-K sums for this block's `slot`-th owned warp are here.
   static Barrier parts_for(int slot) { return order_barrier(kConsumers + slot); }
 
-  // A pair never uses split-K, so the second convolution reuses its barrier and memory.
+  // A fused pair never uses split-K, so its second weights reuse split-K's barrier and memory.
   static Barrier second_weights_arrived() { return parts_for(0); }
   static SharedAddress second_weights() {
     return shared_base() + divide_up(Weights::kEnd, 1024) * 1024;
@@ -239,7 +237,7 @@ class HopperConv : Config {
       if (warp % kSplits == split()) {
         sums.fetch_residual(arguments_, 0, first_channel(), in_warp);
       }
-      // A consumer that ran further ahead would mistake an earlier phase of a stage for its own.
+      // Barrier phases are one bit, so a consumer that ran ahead could read a stale stage.
       if (kConsumers > 1 && tile > 0) {
         order_barrier(consumer).wait((tile - 1) / kConsumers);
       }
@@ -378,7 +376,7 @@ class HopperConv : Config {
       parts_for(slot).arrive_and_expect(512 * kParts);
     }
     parts_for(slot).wait(0);
-    if (split() > 1) {  // The order of the first two parts does not matter.
+    if (split() > 1) {  // Adding blocks 0 and 1 commutes, so block 1 needs no swap.
 #pragma unroll
       for (int i = 0; i < Sums::kFragments; ++i) {
         sums.swap_fragment(i, part_of(split())[32 * i]);

@@ -24,7 +24,7 @@ struct PatchConv : Conv {
     return 16 * (y * kRowPitch + column * kPixelPitch + vector);
   }
 
-  /// Past the last vector the weights are zero, and any finite input will do.
+  /// The patch offset of a vector along K. Clamping is safe: weights past the end are zero.
   static constexpr unsigned depth_offset(int wanted_vector) {
     const unsigned vector = lesser(wanted_vector, kVectors - 1);
     const unsigned tap = vector / kVectorsPerTap;

@@ -11,7 +11,7 @@ namespace framejet {
 struct ConvProblem {
   op::Window window;
   Precision precision = Precision::kFp16;
-  int images = 1;  ///< Per item.
+  int images = 1;  ///< Per batch item.
   int output_height = 1;
   int output_width = 1;
   /// Groups with too few channels to fill vectors are merged, with zeros between their weights.
@@ -19,7 +19,7 @@ struct ConvProblem {
   int input_channels = 1;  ///< Per merged group.
   int output_channels = 1;
   int output_bytes = 2;   ///< Per element.
-  bool is_split = false;  ///< See splits_float32.
+  bool is_split = false;  ///< Uses 3xTF32: see splits_float32.
 
   /// If the epilogue reads exactly one tensor: its channels per vector load, and its element size.
   int residual_run = 0;
@@ -58,7 +58,7 @@ struct ConvTiling {
   int iters = 1;
   int ahead = 1;  ///< By how many iterations weights are prefetched.
   int unrolled_iters = 1;
-  int pixel_vectors = 0;  ///< Shared memory for the input, in vectors.
+  int pixel_vectors = 0;  ///< Shared memory for the input, in units of 16 bytes.
 
   // For kGemm.
   int stage_iters = 1;

@@ -175,7 +175,7 @@ class WarpSums {
 
  private:
   using PackedResidual = typename Residual::template Packed<kRun>;
-  /// The rows of Bias. Only integer sums have scales.
+  /// The rows of the Bias table. Only INT8 has the row of dequantisation scales.
   enum Constants { kBiases, kScales };
 
   struct Place {

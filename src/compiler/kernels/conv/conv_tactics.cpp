@@ -8,7 +8,6 @@
 namespace framejet {
 namespace {
 
-/// Writes the constants of WarpSums.
 void write_sums(TacticWriter& writer, const ConvLayer& conv, int block_channels, int warp_channels,
                 bool fetches_residual) {
   const auto& [layer, problem] = conv;
@@ -24,7 +23,7 @@ void write_sums(TacticWriter& writer, const ConvLayer& conv, int block_channels,
   writer.epilogue(std::get<op::Conv>(layer.op).epilogue, layer.conv_operands(), layer.outputs[0]);
 }
 
-/// Writes the constants of all three kernels. It must come first: Tactic::im2col uses slot 0.
+/// Writes the input and its geometry. Call it first: Tactic::im2col expects the input in slot 0.
 void write_input(TacticWriter& writer, const ConvLayer& conv) {
   const auto& [layer, problem] = conv;
   writer.tensor("Input", layer.inputs[0]);

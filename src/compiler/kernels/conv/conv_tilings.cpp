@@ -1,5 +1,3 @@
-// Enumerates the tilings of the mma.sync convolutions.
-
 #include <algorithm>
 #include <bit>
 #include <numeric>
@@ -128,7 +126,7 @@ std::vector<ConvTiling> conv_tilings(const ConvProblem& problem, const cuda::Gpu
   std::vector<ConvTiling> tilings;
   const auto offer = [&](ConvTiling tiling) {
     tiling.unrolled_iters = iters_to_unroll(tiling, problem.precision);
-    // Larger tiles have no registers to spare.
+    // Prefetch the residual only if it fits in 16 registers; larger tiles have none to spare.
     const int held =
         problem.residual_registers(16 * tiling.tiles_n, 8 * tiling.tiles_m * tiling.tiles_n);
     tiling.fetches_residual = held > 0 && held <= 16;

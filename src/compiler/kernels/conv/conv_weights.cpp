@@ -34,7 +34,7 @@ Tensor quantized_if_int8(const Tensor& weights, const ConvProblem& problem) {
 
 /// One output channel's weights. Where groups were merged, they cover only some of the inputs.
 struct OwnWeights {
-  const float* values;  ///< By input, then by tap.
+  const float* values;  ///< Indexed [input channel][tap].
   int first_input;
   int inputs;
 };
@@ -197,7 +197,7 @@ Table padded_bias(const Layer& layer, const ConvProblem& problem, int block_chan
   const LayerTensor& weights = layer.inputs[1];
   const LayerTensor& bias = layer.inputs[2];
   const float input_scale = layer.inputs[0].layout.scale;
-  // Layers may share a bias, but not their scales.
+  // Layers may share a bias but not INT8 scales, so the table's name must tell them apart.
   const std::string suffix =
       input_scale > 0 ? fmt::format(" with the scales of {} by {}", weights.value, input_scale)
                       : "";

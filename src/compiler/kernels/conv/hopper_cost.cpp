@@ -11,7 +11,7 @@ namespace {
 /// How long one tile keeps each unit of an SM busy.
 struct TileClocks {
   double math;
-  double issue;  ///< For one warpgroup, which waits for a stage before each wgmma group.
+  double issue;  ///< Issuing wgmma from one warpgroup, with a wait before each group.
   double l2;
   double epilogue;
 };

@@ -40,7 +40,7 @@ std::vector<HopperTiling> a_tile_layouts(const ConvProblem& problem, const Layou
       continue;
     }
     const auto chunks = static_cast<int>(divide_up(pixel_bytes, row_bytes));
-    // Short rows are slow to copy. They pay only with a halo, by leaving room for more stages.
+    // Short TMA rows copy slowly. They pay only with a halo, by leaving room for more stages.
     const bool is_longest = tilings.empty();
     if (is_longest) {
       tilings.push_back({.grid_height = problem.output_height,
@@ -109,7 +109,6 @@ bool is_sensible(const HopperTiling& tiling, const ConvProblem& problem) {
          tiling.a_tile_pixels <= Im2colDescriptor::kMaxPixels;
 }
 
-/// Combines `tiling` with each size of tile and each arrangement of consumers.
 std::vector<HopperTiling> block_shapes(HopperTiling tiling, const ConvProblem& problem) {
   struct BlockShape {
     int warpgroups;

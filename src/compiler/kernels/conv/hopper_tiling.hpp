@@ -7,7 +7,6 @@
 
 namespace framejet {
 
-/// The tiling of a fused pair's second convolution.
 struct SecondTiling {
   int passes = 0;    ///< 0 without a second convolution.
   int channels = 0;  ///< Output channels per pass.
@@ -80,13 +79,13 @@ struct HopperTiling {
   }
 };
 
-/// Every tiling that fits: none on other GPUs, or if the TMA cannot read `input`. With `second`,
-/// the tilings of the fused pair.
+/// Every tiling that fits; none unless the GPU is Hopper and its TMA can read `input`. With
+/// `second`, the tilings of the fused pair.
 std::vector<HopperTiling> hopper_tilings(const ConvProblem& problem, const Layout& input,
                                          const cuda::GpuInfo& gpu,
                                          const ConvProblem* second = nullptr);
 
-/// Describes the input of one item.
+/// Describes one batch item's input to the TMA.
 cuda::Im2colDescriptor im2col_descriptor(const ConvProblem& problem, const Layout& input,
                                          const HopperTiling& tiling);
 

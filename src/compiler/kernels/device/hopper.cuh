@@ -100,7 +100,7 @@ inline SharedAddress in_block(int block, SharedAddress address) {
   return address;
 }
 
-/// `to` and `arrived` must lie in the same remote block.
+/// Stores to another block of the cluster, and signals `arrived`, which must be in that block.
 inline void start_store(SharedAddress to, float4 values, Barrier arrived) {
   asm volatile(
       "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 "

@@ -86,8 +86,8 @@ inline unsigned pack_halves(float low, float high) {
   return word;
 }
 
-// Each `multiply` adds a 16x8 product over 32 bytes of depth to `sums`. A lane holds columns 2 *
-// (lane % 4) and the next, of row lane / 4 and then of the row 8 below.
+// Each `multiply` adds a 16x8 product over 32 bytes of K to `sums`. A lane holds two columns, from
+// 2 * (lane % 4): first of row lane / 4, and then of the row 8 below.
 
 struct Fp16Math {
   using Element = Half;
@@ -162,7 +162,7 @@ struct SplitTf32Math : Tf32Math {
 
   static void multiply(float (&sums)[4], uint4 a, unsigned b0, unsigned b1) {
     const uint4 big_a{big(a.x), big(a.y), big(a.z), big(a.w)};
-    // Tensor cores truncate as they accumulate, so the long sum is kept outside them.
+    // Tensor cores truncate as they accumulate, so ordinary FP32 adds keep the running total.
     float partial[4] = {};
     multiply_truncated(partial, {small(a.x), small(a.y), small(a.z), small(a.w)}, big(b0), big(b1));
     multiply_truncated(partial, big_a, small(b0), small(b1));

@@ -82,11 +82,10 @@ To convert(From value) {
   }
 }
 
-// Conversion instructions share tanh's unit, which has an eighth of the FP32 rate. Adding this
-// constant avoids them: a float from 2^23 to 2^24 holds an integer in its low bits.
+// Adding this converts between float and int: a float from 2^23 to 2^24 has an integer in its low
+// bits. Conversion instructions share tanh's unit, which has an eighth of the FP32 rate.
 constexpr float kWholeFloat = 0x1.8p23f;
 
-/// The signed byte number `i` of `word`.
 inline float byte_as_float(unsigned word, int i) {
   int shifted;
   asm("dp4a.s32.s32 %0, %1, %2, %3;"
@@ -198,8 +197,8 @@ inline float coarse_tanh(float x) {
   return x;
 }
 
-/// Uses one special-function instruction instead of two, which limit a thin layer's epilogue. The
-/// error is about that of storing x as float16.
+/// Takes one special-function instruction, not two: their rate limits layers with few channels.
+/// The error is about that of storing x as float16.
 inline float coarse_silu(float x) {
   const float half = 0.5f * x;
   return fmaf(half, coarse_tanh(half), half);

@@ -13,7 +13,7 @@ struct Arguments {
   bool runs_backwards;
   unsigned char* overflow_flags;
 
-  /// The `i`-th of the batch's `count` pieces, in running order.
+  /// Returns `i`, counted from the end of `count` if this launch runs through the batch backwards.
   unsigned piece(unsigned i, unsigned count) const { return runs_backwards ? count - 1 - i : i; }
 };
 
@@ -60,7 +60,6 @@ struct Index {
   int at[kRank];
 };
 
-/// The type that moves `kBytes` in one instruction.
 template <int kBytes>
 auto make_word() {
   if constexpr (kBytes == 16) {
@@ -87,7 +86,6 @@ template <typename Stored, int kSlot, Int64 kItemStride, typename Strides, int k
 struct View {
   using Value = Choice<kSame<Stored, Half> || kIsScaled<Stored>, float, Stored>;
   using At = Index<Strides::kCount>;
-  /// `kPack` adjacent elements, as stored.
   template <int kPack>
   using Packed = Word<kPack * sizeof(Stored)>;
 
@@ -119,7 +117,7 @@ struct View {
     check(arguments, index, 1, Vector<Value, 1>{{value}});
   }
 
-  /// Loads `kWidth` elements along `kAxis`, from a multiple of `kWidth`. Only `count` exist.
+  /// Loads `kWidth` elements along `kAxis`, from a multiple of `kWidth`; `count` are in bounds.
   template <int kAxis, int kWidth>
   static Vector<Value, kWidth> load(const Arguments& arguments, const At& index, int count) {
     constexpr int kPack = pack_size(kAxis, kWidth);

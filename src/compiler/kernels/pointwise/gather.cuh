@@ -1,5 +1,3 @@
-// Gather: reads each element from an indexed position along one axis.
-
 extern "C" __global__ __launch_bounds__(Config::kThreads) void gather(Arguments arguments) {
   const Config::ThreadCoord coord;
   wait_for_inputs();

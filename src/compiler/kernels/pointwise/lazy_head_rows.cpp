@@ -27,12 +27,12 @@ Remapping broadcasting(const Shape& input, std::size_t rank) {
   return input.empty() ? Remapping{{0}, {0}, {0}} : remapping;
 }
 
-/// Generates a type of lazy_values.cuh for each value of a HeadLayers.
+/// Generates a C++ type for each tensor of a detector's head: see lazy_values.cuh.
 class LazyTypes {
  public:
   LazyTypes(const HeadLayers& head, TacticWriter& writer) : head_(head), writer_(writer) {}
 
-  /// Values are numbered in visiting order, so identical tails share a kernel.
+  /// Tensors are numbered in visiting order, so identical heads share a kernel.
   std::string name_of(ValueId value) {
     const auto [entry, is_new] = names_.try_emplace(value, fmt::format("Value{}", names_.size()));
     const std::string& name = entry->second;

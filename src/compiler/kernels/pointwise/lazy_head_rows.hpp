@@ -21,7 +21,7 @@ struct HeadLayers {
 /// Whether one element of the node's result needs only a few elements of its inputs.
 bool can_compute_lazily(const Graph& graph, const Node& node);
 
-/// The kernel takes a ScoreGate as its second parameter. Empty if the head is too large.
+/// The kernel's second parameter is a ScoreGate. Empty if the head does not fit one kernel.
 std::optional<Tactic> lazy_head_rows_tactic(const HeadLayers& head);
 
 }  // namespace framejet

@@ -38,7 +38,7 @@ struct Reshaped {
   }
 };
 
-/// `Second` begins at `kBorder` along `kAxis`.
+/// A concatenation along `kAxis`, in which `Second` begins at `kBorder`.
 template <typename First, typename Second, int kAxis, int kBorder>
 struct Joined {
   using At = typename First::At;

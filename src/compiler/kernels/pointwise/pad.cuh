@@ -1,5 +1,3 @@
-// Pads a tensor with a constant.
-
 struct Pad : Config {
   static constexpr int kAxis = ThreadCoord::kAxis;
   static constexpr int kWidth = ThreadCoord::kWidth;

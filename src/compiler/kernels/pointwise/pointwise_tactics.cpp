@@ -1,5 +1,3 @@
-// The tactics of the pointwise kernels, whose threads each compute one output vector alone.
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -75,7 +73,7 @@ bool stores_as_it_loads(const Layer& layer) {
   return input.element == output.element && input.scale == output.scale;
 }
 
-/// A layer that only moves elements between equal scales can ignore the scale.
+/// Drops the int8 scale if the input and output share it, so that the kernel copies raw bytes.
 Layer moving_bytes(Layer layer) {
   if (stores_as_it_loads(layer)) {
     layer.inputs[0].layout.scale = layer.outputs[0].layout.scale = 0;
@@ -172,7 +170,7 @@ std::vector<Tactic> tactics_for(const op::Gather& op, const Layer& layer) {
 }
 
 std::vector<Tactic> tactics_for(const op::Scatter& op, const Layer& layer) {
-  // Every thread of a line reads all of the line's updates, so use just enough to copy quickly.
+  // Each thread reads all updates along the axis, so use just enough threads to copy quickly.
   constexpr std::int64_t kEnoughThreads = 1 << 15;
   ThreadMap map = element_map(layer.outputs[0]);
   const std::int64_t extent = std::exchange(map.extents[op.axis], 1);

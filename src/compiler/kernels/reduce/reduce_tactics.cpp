@@ -1,5 +1,3 @@
-// The tactics of reductions, softmax, norms, top-k, scans and NMS. Most build on row.cuh.
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -25,7 +23,7 @@ ThreadMap row_map(const LayerTensor& input, std::span<const int> axes) {
   return map;
 }
 
-/// Tactics for two numbers of threads per row. `describe(writer)` adds the kernel's own constants.
+/// Two tactics that differ in threads per row. `describe(writer)` adds the kernel's constants.
 template <typename Describe>
 std::vector<Tactic> row_tactics(const char* kernel, const Layer& layer, std::span<const int> axes,
                                 Describe describe) {
@@ -40,7 +38,7 @@ std::vector<Tactic> row_tactics(const char* kernel, const Layer& layer, std::spa
   const bool is_adjacent = spans[map.order.back()] > 1;
   const auto pieces = static_cast<std::uint64_t>(element_count(spans) / width);
 
-  // When memory runs across rows, 16 adjacent threads still read whole 32-byte sectors.
+  // Strided rows go at least 16 to a block, so that adjacent threads read whole 32-byte sectors.
   const int largest = is_adjacent ? (pieces > 1024 ? kRowThreads : 32) : kRowThreads / 16;
   const int usual = std::clamp(static_cast<int>(std::bit_floor(pieces / 4)), 1, largest);
   std::vector<Tactic> tactics;
@@ -125,7 +123,7 @@ std::vector<Tactic> tactics_for(const op::Reduce& op, const Layer& layer,
     writer.expression(make_expression(fold.function, std::array{type, type}, type), {}, 0,
                       layer.outputs[0]);
   });
-  // The reduction loads one channel at a time. On large batches, pooling's vector loads are faster.
+  // Also offer a spatial mean as pooling: on large batches, its vector loads beat scalar ones.
   constexpr std::int64_t kLargestWindow = 256;
   if (op.kind == Kind::kMean && op.axes == std::vector{2, 3} && input.shape.size() == 4 &&
       type == DataType::kFloat32 && length <= kLargestWindow &&
@@ -149,7 +147,7 @@ std::vector<Tactic> tactics_for(const op::TopK& op, const Layer& layer) {
   writer.integer("kLength", length);
   writer.integer("kCount", op.count);
   writer.flag("kLargest", op.largest);
-  // A short row is faster to rank whole than to select from first.
+  // Sorting all of a short row is faster than a radix select followed by a sort.
   writer.flag("kChoosesFirst", length > 256 && op.count <= kMaxInSharedMemory);
   return {writer.tactic()};
 }

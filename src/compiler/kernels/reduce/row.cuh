@@ -8,7 +8,7 @@ struct Row : Config {
   static constexpr int kRowsPerBlock = kThreads / kThreadsPerRow;
   using Piece = Vector<Input::Value, kWidth>;
 
-  /// Adjacent threads read adjacent memory, whether that runs along a row or across rows.
+  /// This thread's index among those of its row, such that adjacent threads read adjacent memory.
   const int rank = kThreadsAreAdjacent ? threadIdx.x % kThreadsPerRow : threadIdx.x / kRowsPerBlock;
   const RowCoord coord{kThreadsAreAdjacent ? threadIdx.x / kThreadsPerRow
                                            : threadIdx.x % kRowsPerBlock};

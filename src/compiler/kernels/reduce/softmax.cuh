@@ -1,5 +1,3 @@
-// Softmax along one axis.
-
 #include "compiler/kernels/reduce/row.cuh"
 
 extern "C" __global__ __launch_bounds__(Config::kThreads) void softmax(Arguments arguments) {

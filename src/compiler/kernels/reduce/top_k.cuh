@@ -27,14 +27,14 @@ struct TopK : Config {
     return kLargest ? key : key ^ kAll;
   }
 
-  /// A radix select's result: a number, and how many of the candidates equal to it are wanted.
+  /// The k-th greatest key, and how many of the keys equal to it belong in the top k.
   struct Threshold {
     Bits value;
     int wanted;
   };
 
-  /// Radix-selects the `wanted`-th greatest number of `kBytes`. `offer(position, count)` passes the
-  /// number at `position` to `count`, unless it is excluded.
+  /// Radix-selects the `wanted`-th greatest key of `kBytes` bytes. `offer(position, count)` calls
+  /// `count` with the key at `position`, or does nothing to exclude it.
   template <int kBytes, typename Offer>
   static Threshold find_threshold(int wanted, Offer offer) {
     __shared__ int histogram[256];
@@ -56,7 +56,7 @@ struct TopK : Config {
       }
       __syncthreads();
       if (threadIdx.x < 32) {
-        // Each lane takes 8 digits, from the top down.
+        // Each lane sums 8 histogram bins, from the top down.
         const int top = 255 - 8 * threadIdx.x;
         int own = 0;
 #pragma unroll
