@@ -22,7 +22,7 @@ struct PushedFrame;
 
 enum class PushResult {
   kTaken,
-  kTimedOut,  ///< The source's queue stayed full until the timeout.
+  kTimedOut,  ///< The source's queue stayed full, or unopened, until the timeout.
   kEnded,     ///< The source was ended or stopped, or has reached `max_frames`.
 };
 

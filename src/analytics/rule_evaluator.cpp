@@ -51,7 +51,8 @@ struct TrackStatus {
   std::vector<Event::Direction> pending_crossings;  ///< Waiting for `when` to be known.
 
   ZoneDwell dwell;
-  std::optional<std::string> counted_as;  ///< The class it is counted under, while in the zone.
+  /// The class whose occupancy includes this track. It follows the vote, and is empty outside.
+  std::optional<std::string> counted_as;
   bool entry_was_reported = false;
   Cooldown passing_cooldown;  ///< Between the track's `crossed` or `entered` events.
 

@@ -47,7 +47,7 @@ class FrameWindow {
   bool has_credit() const;
   bool is_empty() const;
   void wait_for_credit();
-  /// Waits until every frame is released. Returns false if the window is draining instead.
+  /// Waits until every frame is released. Returns false if the scheduler thread has exited.
   bool wait_until_empty();
   void add(std::unique_ptr<Job> job);
   void close();

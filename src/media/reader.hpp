@@ -37,7 +37,7 @@ struct Access {
   std::string password;
   bool over_udp = false;  ///< For RTSP.
   double timeout_seconds = 3;
-  std::optional<bool> is_camera;  ///< If empty, it is guessed from the URL and the stream.
+  std::optional<bool> is_camera;  ///< Whether it is live and reconnects. If empty, inferred.
   bool verifies_tls = true;
   std::string ca_file;  ///< If empty, the system's certificate authorities are used.
 };

@@ -245,7 +245,7 @@ class RtspOutput::Stream final : public Sink {
   void start(const AVFrame& drawn, const Frame& first) {
     constexpr int kQueuedFrames = 4;  // A longer queue would only add latency.
     DeliveryPolicy policy = output_.context.policy;
-    policy.after_cameras /= 4;  // Wait less for a few last frames when a camera is removed.
+    policy.ack_wait_at_end /= 4;  // A removed camera's last frames are not worth a long wait.
     last_time_ = first.time;
     const double period = first.duration > 0 ? first.duration : kDefaultPeriodSeconds;
     publisher_.emplace(Publisher::Options{endpoint_.name(), "frames", kQueuedFrames, policy},

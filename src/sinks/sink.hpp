@@ -49,7 +49,7 @@ struct DeliveryPolicy {
   Duration first_connection{10'000};  ///< How long file sources wait to connect.
   Duration outage{30'000};            ///< How long file sources wait for a stalled server.
   Duration ack_timeout{10'000};       ///< Reconnect after this long without an ack.
-  Duration after_cameras{2'000};      ///< The wait for acks once live sources have ended.
+  Duration ack_wait_at_end{2'000};    ///< The wait for acks once live sources have ended.
   Duration after_stop{800};           ///< The wait for the whole backlog after a stop.
 };
 

@@ -21,7 +21,7 @@ class PushQueue {
  public:
   explicit PushQueue(double fps) : fps_(fps) {}
 
-  // For the caller.
+  // For the thread that calls Pipeline::push.
   /// Throws a ConfigError, without the source's name, for a bad frame.
   PushResult push(const PushedFrame& pushed, std::chrono::milliseconds timeout);
   /// How long `push` has been timing out on a full queue.

@@ -237,7 +237,7 @@ ResultFilter make_filter(const FormatMatch& match, const StagePlan& plan,
         plan.format);
   }
   std::vector<unsigned char> wanted = wanted_classes(labels, stage.classes);
-  for (std::size_t i = 0; i < labels.size(); ++i) {  // OCR always needs its blank or pad class.
+  for (std::size_t i = 0; i < labels.size(); ++i) {  // An empty label is OCR's blank: always kept.
     wanted[i] |= labels[i].empty() ? 1 : 0;
   }
   return {labels, std::move(wanted), stage.score, stage.iou, std::max(stage.max_objects, 0)};

@@ -398,7 +398,7 @@ TEST_F(Kafka, ASlowBrokerCostsACameraFramesAndCannotHoldUpAStop) {
   small.buffer_bytes = 20'000;
   Sender sender(
       small,
-      {.serves_cameras = true, .stop = stop.get_token(), .ack_timeout = 1h, .after_cameras = 1h});
+      {.serves_cameras = true, .stop = stop.get_token(), .ack_timeout = 1h, .ack_wait_at_end = 1h});
   ASSERT_TRUE(sender.connects());
   rd_kafka_mock_broker_set_rtt(cluster, 1, 3'600'000);
   sender.frames(10'000);

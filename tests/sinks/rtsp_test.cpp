@@ -95,7 +95,7 @@ TEST_F(Rtsp, AFrozenServerHoldsUpNeitherACameraNorAStop) {
   std::stop_source stop;
   SingleOutput server(
       {mediamtx.url("a")},
-      {.serves_cameras = true, .stop = stop.get_token(), .after_cameras = std::chrono::hours(1)});
+      {.serves_cameras = true, .stop = stop.get_token(), .ack_wait_at_end = std::chrono::hours(1)});
   const auto stream = server.open_sink(/*is_live=*/true, "a");
   EXPECT_TRUE(show_until(*stream, card(1), [&] { return shown >= 30; }));
   stop.request_stop();

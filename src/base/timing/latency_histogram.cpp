@@ -19,10 +19,6 @@ void LatencyHistogram::add(double seconds) {
   ++counts_[std::lround(std::min(bucket, counts_.size() - 1.0))];
 }
 
-void LatencyHistogram::add(const LatencyHistogram& others) {
-  std::ranges::transform(counts_, others.counts_, counts_.begin(), std::plus<>());
-}
-
 double LatencyHistogram::quantile_ms(double share) const {
   const double wanted = share * std::reduce(counts_.begin(), counts_.end());
   std::int64_t seen = 0;

@@ -9,7 +9,6 @@ namespace framejet {
 class LatencyHistogram {
  public:
   void add(double seconds);
-  void add(const LatencyHistogram& others);
   /// Returns the quantile (0.5 is the median), or 0 if the histogram is empty.
   double quantile_ms(double share) const;
 

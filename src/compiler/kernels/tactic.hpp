@@ -66,7 +66,7 @@ struct Tactic {
   std::string kernel;   ///< The name of the kernel function, and of its .cuh file.
   std::string variant;  ///< Tells apart a layer's tactics that use the same kernel.
   std::string config;   ///< The members of `struct Config`.
-  std::string prelude;  ///< Source that precedes Config, such as a plugin's code.
+  std::string prelude;  ///< CUDA source before the generated `Config`, such as a plugin's.
   std::vector<std::variant<ValueId, Table>> slots;
   /// The TMA's view of one input item, for a kernel whose second parameter is a TensorMap.
   std::optional<cuda::Im2colDescriptor> im2col;

@@ -90,7 +90,7 @@ std::vector<bool> find_plain_operands(const Graph& graph) {
   return is_plain;
 }
 
-/// Convolutions that differ only in their weights, in graph order.
+/// Convolutions of one input that differ only in their weights, in graph order.
 using Siblings = std::vector<Node>;
 
 std::vector<Siblings> find_siblings(const Graph& graph) {

@@ -20,7 +20,7 @@ struct FirstAttempt {
 };
 
 /// Reads a camera's packets on its own thread, and reconnects after failures. The socket is drained
-/// even while the decoder stalls, so no data is lost and arrival times are accurate.
+/// even while the decoder stalls, so the socket never overflows and arrival times are accurate.
 class Receiver {
  public:
   Receiver(const MediaSource& source, const ReadOptions& options, FirstAttempt first);

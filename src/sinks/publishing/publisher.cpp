@@ -334,7 +334,7 @@ class Publisher::State {
     if (files_are_waiting()) {
       end = std::max(end, file_deadline());
     } else if (queue_.count() > 0) {
-      end += policy_.after_cameras;
+      end += policy_.ack_wait_at_end;
     }
     if (stopped_at_) {
       end = std::min(end,
