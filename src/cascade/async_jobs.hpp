@@ -47,14 +47,14 @@ class AsyncJobs {
     while (const std::unique_ptr<Job> async_job = flow_.take_finished()) {
       const Roi& roi = async_job->rois(stage_.node().input).front();
       roi.state->history(stage_.node()).is_in_flight = false;
-      --roi.track->async_jobs;
+      hold_tracks(*async_job, -1);
     }
   }
 
   /// Lets tracks end without the results of their unfinished async jobs.
   void abandon() {
     for (const std::unique_ptr<Job>& async_job : flow_.jobs()) {
-      --async_job->rois(stage_.node().input).front().track->async_jobs;
+      hold_tracks(*async_job, -1);
     }
   }
 
@@ -71,6 +71,14 @@ class AsyncJobs {
     return {area.x1 - x, area.y1 - y, area.x2 + x, area.y2 + y};
   }
 
+  /// A track's end waits for its own jobs, and for those that may take a child away from it.
+  void hold_tracks(Job& async_job, int change) const {
+    async_job.rois(stage_.node().input).front().track->async_jobs += change;
+    for (const Roi& rival : async_job.part(stage_.node()).rivals) {
+      rival.track->async_jobs += change;
+    }
+  }
+
   std::unique_ptr<Job> prepare(Job& job, const Roi& roi) {
     const StageNode& node = stage_.node();
     const std::vector<Region> regions = node.find_regions(job.frame.picture, roi.object);
@@ -85,9 +93,14 @@ class AsyncJobs {
     Roi& copy = async_job->rois(node.input).emplace_back(roi);
     copy.owner = nullptr;
     add_requests(node, *async_job, copy);
-    async_job->part(node).rivals = rival_claims(node, job, roi);
+    for (const Roi& other : job.rois(node.input)) {
+      if (&other != &roi && other.state &&
+          has_area(intersection(other.object.box, roi.object.box))) {
+        async_job->part(node).rivals.emplace_back(other).owner = nullptr;
+      }
+    }
     roi.state->history(node) = {FrameStamp{frame.index, frame.time}, /*is_in_flight=*/true};
-    ++roi.track->async_jobs;
+    hold_tracks(*async_job, 1);
     return async_job;
   }
 

@@ -44,7 +44,8 @@ struct StagePart {
   std::vector<std::shared_ptr<Track>> ended;
   /// The stage skips this frame, because of its own `interval` or an untracked input's.
   bool is_skipped = false;
-  std::vector<ChildClaim> rivals;  ///< For an async job: the children of overlapping parents.
+  std::vector<Roi>
+      rivals;  ///< For an async job: copies of the tracked parents that overlap its own.
 };
 
 /// One frame on its way through the stages. One thread owns it; workers write only results.

@@ -178,6 +178,27 @@ TEST_F(Tracks, AnAsyncChildHoldsUpNoFrameAndItsResultReachesTheEnding) {
   EXPECT_THAT(sights("text")[0], testing::FieldsAre(0, 40, testing::AnyOf(22, 23), testing::_));
 }
 
+TEST_F(Tracks, AnAsyncChildThatIsFoundAfterTheLastFrameGetsOneParent) {
+  add_detector("cars", [](Sight sight) {
+    return std::vector{car_at(sight.frame), car_at(sight.frame + 2, 22)};
+  });
+  std::promise<void> all_frames_out;
+  find_plates([go = all_frames_out.get_future().share()](int) {
+    go.wait();
+    return true;
+  });
+  framejet::Run run(configure(cascade("", "async: true", "")), parts());
+  for (int i = 0; i < frames; ++i) {
+    EXPECT_THAT(run.next().value().objects, SizeIs(2));
+  }
+  all_frames_out.set_value();
+  std::vector<std::size_t> plates;
+  while (const std::optional<Record> record = run.next_record()) {
+    plates.push_back(std::get<Event>(*record).object.value().children.size());
+  }
+  EXPECT_THAT(plates, ElementsAre(0, 1));  // The second car is the nearer one.
+}
+
 TEST_F(Tracks, AsyncResultsJoinLaterFramesAndEveryTrackGetsItsTurn) {
   frames = 200;
   add_detector("cars", [](Sight) {

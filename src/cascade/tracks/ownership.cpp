@@ -24,6 +24,22 @@ constexpr float kUndisputedWeight = 0.5F;
 constexpr float kSightingWeight = 0.04F;
 constexpr int kMaxWeighedSightings = 3;
 
+/// A candidate parent for a child that was just detected in its box, or that its track remembers.
+struct ChildClaim {
+  const void* parent = nullptr;  ///< Only a key.
+  Box parent_box;
+  bool parent_is_person = false;
+  std::shared_ptr<TrackState> parent_state;  ///< Null if the parent is untracked.
+
+  Box box;
+  int class_id = 0;
+  int sightings = 0;  ///< How often the child was found in this parent before.
+  bool was_undisputed = false;
+  /// Exactly one of these two is set.
+  Roi* found = nullptr;
+  std::shared_ptr<TrackState> remembered;
+};
+
 bool is_same_child(const Box& one, const Box& other) {
   const float shared = area_of(intersection(one, other));
   return shared > 0 && shared >= kSameChildShare * std::min(area_of(one), area_of(other));
@@ -104,18 +120,11 @@ float containment_of(const Box& outer, const Box& inner) {
   return shared / area - kAxisWeight * std::min(off_axis, 1.0F);
 }
 
-std::vector<ChildClaim> rival_claims(const StageNode& node, Job& job, const Roi& roi) {
-  std::vector<ChildClaim> claims;
-  for (const Roi& other : job.rois(node.input)) {
-    if (&other != &roi && has_area(intersection(other.object.box, roi.object.box))) {
-      add_remembered(node, other, job.size(), claims);
-    }
-  }
-  return claims;
-}
-
 void give_children_one_parent(const StageNode& node, Job& job) {
-  std::vector<ChildClaim> claims = std::move(job.part(node).rivals);
+  std::vector<ChildClaim> claims;
+  for (const Roi& rival : job.part(node).rivals) {
+    add_remembered(node, rival, job.size(), claims);
+  }
   for (const Roi& parent : job.rois(node.input)) {
     add_remembered(node, parent, job.size(), claims);
   }
