@@ -117,6 +117,7 @@ Geometry geometry_of(Result&& result) {
   return {box, std::forward<Result>(result).keypoints};
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): it is moved from, through the bindings.
 void set_geometry(auto& result, Geometry geometry) {
   auto& [box, keypoints] = geometry;  // Stops compiling if Geometry gains a field.
   if constexpr (requires { result.box; }) {

@@ -77,8 +77,9 @@ bool DeviceReplica::try_to_build(std::span<const LoadedModel> models,
         .has_fixed_batch = node.config.engine.batch.has_value()};
     can_shrink |= placement.gpu && !placement.has_fixed_batch && placement.default_batch > 1;
     try {
-      const LoadedModel model = models[node.index];  // `build` consumes a copy; weights are shared.
-      stages_.emplace_back(node, model.build(placement), devices_[node.index], control);
+      // `build` consumes the model, so it gets a copy, which shares the weights.
+      stages_.emplace_back(node, LoadedModel(models[node.index]).build(placement),
+                           devices_[node.index], control);
     } catch (const DeviceError& error) {
       if (!placement.gpu || !is_out_of_memory(error)) {
         throw;

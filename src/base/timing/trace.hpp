@@ -2,8 +2,8 @@
 
 namespace framejet {
 
-/// A scoped NVTX range on this thread, shown by profilers such as Nsight Systems. Without a profiler
-/// it costs one pointer test.
+/// A scoped NVTX range on this thread, shown by profilers such as Nsight Systems. Without one, it
+/// costs a single pointer test.
 class TraceRange {
  public:
   explicit TraceRange(const char* name);

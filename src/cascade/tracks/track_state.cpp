@@ -145,8 +145,8 @@ void TrackState::note_attribute(const StageNode& node, Attribute reading, const 
   StageState& stage = stages_[node.index];
   stage.box = box;
   stage.geometry = geometry_of(std::move(reading));
-  // NOLINTNEXTLINE(bugprone-use-after-move): only the geometry was moved.
   Vote& vote = stage.vote ? *stage.vote : stage.vote.emplace(node.config.vote);
+  // NOLINTNEXTLINE(bugprone-use-after-move): only the geometry was moved.
   (vote.*node.traits.task.vote)(reading, time);
 }
 

@@ -201,7 +201,8 @@ Evaluation evaluate(const StageConfig& stage, const EvaluationOptions& options) 
   std::string results;
   std::int64_t later_pages = 0;
   Run run({.sources = {{options.images}}, .stages = {stage}, .progress = true},
-          {[&](auto&) { return sources; }, open_reader, [&](auto&) { return loaded; }});
+          {[&](auto&) { return std::vector(sources); }, open_reader,
+           [&](auto&) { return LoadedModel(loaded); }});
   while (const std::optional<FrameResult> frame = run.next()) {
     if (frame->page > 0) {
       ++later_pages;
