@@ -5,9 +5,11 @@ from typing import Any
 
 import timm
 import torch
+import transformers as hf
 from torch import nn
+from torchvision import models
 
-from zoo.architectures import ARCHITECTURES, Architecture, Module
+from zoo.architectures import ARCHITECTURES, Architecture, Module, transformer
 
 
 def conv(inputs: int, outputs: int, size: int = 1, stride: int = 1) -> Any:
@@ -110,10 +112,28 @@ def vit_b() -> Any:
     )
 
 
+def depth_anything_small() -> Any:
+    backbone = hf.Dinov2Config(
+        **transformer(384, 12),
+        image_size=518,
+        out_indices=[3, 6, 9, 12],
+        reshape_hidden_states=False,
+    )
+    return hf.DepthAnythingForDepthEstimation(hf.DepthAnythingConfig(backbone_config=backbone))
+
+
 NETWORKS = {
     "yolov8n": Architecture(lambda: YoloV8(16), (640, 640)),
     "yolov8s": Architecture(lambda: YoloV8(32), (640, 640)),
     "resnet50": ARCHITECTURES["resnet50"],
     "vit_b": Architecture(vit_b, (320, 256)),
+    "vit_b16": Architecture(lambda: timm.create_model("vit_base_patch16_224")),
     "rtdetr_r50": ARCHITECTURES["rtdetr_r50"],
+    "depth_anything": Architecture(depth_anything_small, (518, 518), ("predicted_depth",)),
+    "convnext_t": Architecture(lambda: timm.create_model("convnext_tiny")),
+    "swin_t": Architecture(lambda: timm.create_model("swin_tiny_patch4_window7_224")),
+    "segformer_b0": Architecture(ARCHITECTURES["segformer"].make, (512, 512)),
+    "densenet121": Architecture(models.densenet121),
+    "resnext50": Architecture(models.resnext50_32x4d),
+    "efficientnet_b0": ARCHITECTURES["efficientnet_b0"],
 }
