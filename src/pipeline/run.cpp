@@ -94,9 +94,16 @@ void Run::prepare_resuming(std::vector<Source>& sources, OutputPlan& plan) {
   }
   resume_log_ = std::make_shared<ResumeLog>(config_, plan);
   if (config_.resume) {
+    std::set<std::string> finished;
+    for (const Source& source : sources) {
+      finished.insert(source.name);
+    }
     const std::int64_t skipped =
         earlier_results_.emplace(*resume_log_, plan, sources).skipped_files();
-    plan.set_source_count(sources.size());
+    for (const Source& source : sources) {
+      finished.erase(source.name);
+    }
+    plan.skip(std::move(finished));
     if (skipped > 0) {
       log::info("resuming: {} of the files {} finished already{}", skipped,
                 skipped == 1 ? "is" : "are", sources.empty() ? ", which is all of them" : "");

@@ -56,8 +56,9 @@ SourceWriter::SourceWriter(SourceHandle& handle, const StageTree& tree, const Ru
   list_alarms(handle.rules, alarms_);
   if (context.outputs.store() != nullptr) {
     reporter_.keep_crops_for_events();
-    // A file that plays once is counted anew each time.
-    if (is_live_ && (!is_paced_file(handle.source) || handle.source.config.loop)) {
+    // A file is counted anew each time, unless it loops in the place of a camera.
+    const Source& source = handle.source;
+    if (is_live_ && (!is_paced_file(source) || (source.config.loop && !is_recording(source)))) {
       totals_.emplace(*context.outputs.store(), handle.source.name, reporter_.evaluators());
     }
   }

@@ -9,11 +9,11 @@
 #include "pipeline/source_registry.hpp"
 #include "pipeline/stats/event_log.hpp"
 #include "sinks/clips/clip_recorder.hpp"
-#include "sinks/event_store.hpp"
 #include "sinks/outputs.hpp"
 #include "sinks/pictures/event_images.hpp"
 #include "sinks/resume/source_progress.hpp"
 #include "sinks/source_sinks.hpp"
+#include "sinks/store/event_store.hpp"
 
 namespace framejet {
 

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "base/text/comparable.hpp"
-#include "sinks/event_store.hpp"
+#include "sinks/store/event_store.hpp"
 
 namespace framejet {
 namespace {

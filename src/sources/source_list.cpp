@@ -142,6 +142,10 @@ bool may_never_end(const Source& source) {
   return is_stream(source) || (is_video_source(source) && source.config.loop);
 }
 
+bool is_recording(const Source& source) {
+  return is_paced_file(source) ? source.start.has_value() : !is_stream(source) && !is_live(source);
+}
+
 void number_after_finished(const Source& source, Frame& frame) {
   const std::vector<std::int64_t>& taken = source.finished_frames;
   // `taken[n] - n` counts the free numbers below `taken[n]`.

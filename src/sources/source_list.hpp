@@ -43,6 +43,9 @@ bool is_paced_file(const Source& source);
 bool is_stream(const Source& source);
 /// Whether the source is a stream or a looping file, which cannot share a worker thread.
 bool may_never_end(const Source& source);
+/// Whether the source is local files whose events keep their times from run to run. A `realtime`
+/// file without a `start_time` is not: it stands for a camera, and its events happen now.
+bool is_recording(const Source& source);
 
 struct SourceList {
   struct Missing {

@@ -15,8 +15,18 @@ struct Coverage {
   bool is_dated = true;  ///< If not, the file's start is unknown, and times count from it.
   UtcTime since;
   UtcTime until;
-  std::optional<std::int64_t> origin;  ///< As in NewEvent.
-  double time = 0;                     ///< The first frame's `time`.
+  std::optional<std::string> origin;  ///< As in NewEvent.
+  double time = 0;                    ///< The first frame's `time`.
+};
+
+/// The coverage that a run stored of a recording. Times are the recording's own, in seconds.
+struct CoveredPart {
+  std::string origin;
+  std::string source;
+  std::string rule;
+  UtcTime stored;
+  double from = 0;
+  double to = 0;
 };
 
 }  // namespace framejet::store

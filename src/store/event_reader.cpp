@@ -265,24 +265,42 @@ void EventReader::scan_coverage(const std::function<void(const Coverage&)>& visi
   }
 }
 
-Findings EventReader::findings(std::int64_t origin, const std::string& source, UtcTime run_start) {
+Findings EventReader::findings(std::span<const std::string> origins, const std::string& source,
+                               UtcTime run_start) {
   Findings found;
-  const auto rows_of = [&](std::string_view select) {
-    return database_->query(
-        fmt::format("{} WHERE origin = ? AND (source = ? OR stored < ?)", select), origin, source,
-        ms_since_1970(run_start));
-  };
-  for (Query rows = rows_of(R"sql(
-           SELECT records.id, rule, json_extract(record, '$.time')
-           FROM records CROSS JOIN series ON series.id = records.series)sql");
-       rows.next();) {
-    found.events.push_back({rows.text(0), rows.text(1), rows.real(2)});
-  }
-  for (Query rows = rows_of("SELECT rule, time, time + (until - since) / 1000.0 FROM coverage");
-       rows.next();) {
-    found.stretches.push_back({rows.text(0), rows.real(1), rows.real(2)});
+  for (const std::string& origin : origins) {
+    const auto rows_of = [&](std::string_view select) {
+      return database_->query(
+          fmt::format("{} WHERE origin = ? AND (source = ? OR stored < ?)", select), origin, source,
+          ms_since_1970(run_start));
+    };
+    for (Query rows = rows_of(R"sql(
+             SELECT records.id, source, rule, json_extract(record, '$.time')
+             FROM records CROSS JOIN series ON series.id = records.series)sql");
+         rows.next();) {
+      found.events.push_back({rows.text(0), rows.text(1), rows.text(2), rows.real(3)});
+    }
+    for (Query rows = rows_of(
+             "SELECT source, rule, stored, time, time + (until - since) / 1000.0 FROM coverage");
+         rows.next();) {
+      found.stretches.push_back({origin, rows.text(0), rows.text(1),
+                                 UtcTime(UtcTime::duration(rows.integer(2))), rows.real(3),
+                                 rows.real(4)});
+    }
   }
   return found;
+}
+
+std::vector<std::string> EventReader::origins_starting_with(const std::string& prefix) {
+  std::vector<std::string> origins;
+  for (Query rows = database_->query(R"sql(
+           SELECT origin FROM records WHERE origin BETWEEN ?1 AND ?1 || '~' UNION
+           SELECT origin FROM coverage WHERE origin BETWEEN ?1 AND ?1 || '~')sql",
+                                     prefix);
+       rows.next();) {
+    origins.push_back(rows.text(0));
+  }
+  return origins;
 }
 
 std::vector<SavedSetting> EventReader::settings(SettingKind kind) {

@@ -90,17 +90,13 @@ struct RuleTotal {
 struct Findings {
   struct Event {
     std::string id;
+    std::string source;
     std::string rule;
     double time = 0;
   };
-  struct Stretch {
-    std::string rule;
-    double from = 0;
-    double to = 0;
-  };
 
   std::vector<Event> events;
-  std::vector<Stretch> stretches;  ///< Its coverage.
+  std::vector<CoveredPart> stretches;
 };
 
 /// Reads a store, also while a run writes to it, and never makes that run wait. Opening one is
@@ -124,7 +120,9 @@ class EventReader {
   /// Visits the stretches in which sources were watched, without their `origin` and `time`.
   void scan_coverage(const std::function<void(const Coverage&)>& visit);
   /// Leaves out what other sources have stored since `run_start`, from copies of the recording.
-  Findings findings(std::int64_t origin, const std::string& source, UtcTime run_start);
+  Findings findings(std::span<const std::string> origins, const std::string& source,
+                    UtcTime run_start);
+  std::vector<std::string> origins_starting_with(const std::string& prefix);
 
   /// In the order in which they were first saved.
   std::vector<SavedSetting> settings(SettingKind kind);

@@ -11,6 +11,7 @@
 #include "base/io/atomic_file.hpp"
 #include "base/signals.hpp"
 #include "base/timing/sleep.hpp"
+#include "store/coverage_table.hpp"
 #include "store/retention.hpp"
 #include "store/schema.hpp"
 
@@ -270,20 +271,6 @@ struct EventWriter::State {
     }
   }
 
-  /// Stretches that agree with this one stay, since the events past this run's end stay too.
-  void remove_contradicted(const Coverage& stretch) const {
-    if (stretch.origin) {
-      database->run(R"sql(
-          DELETE FROM coverage
-          WHERE origin = ?1 AND rule = ?2 AND (source = ?3 OR stored < ?8)
-            AND time <= ?7 + (?6 - ?5) / 1000.0 AND ?7 <= time + (until - since) / 1000.0
-            AND (source != ?3 OR dated != ?4 OR abs(since - ?5 - 1000 * (time - ?7)) > 2))sql",
-                    stretch.origin, stretch.rule, stretch.source, stretch.is_dated,
-                    ms_since_1970(stretch.since), ms_since_1970(stretch.until), stretch.time,
-                    ms_since_1970(opened_at));
-    }
-  }
-
   const std::string& path() const { return options.path; }
 
   WriterOptions options;
@@ -331,25 +318,22 @@ EventWriter::Commit EventWriter::add(std::vector<NewEvent> events, std::vector<R
 
 EventWriter::Commit EventWriter::begin_coverage(Coverage stretch) {
   return state_->submit([&state = *state_, stretch = std::move(stretch)](EventTable&) {
-    state.remove_contradicted(stretch);
-    state.database->run(R"sql(
-        INSERT INTO coverage VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
-        ON CONFLICT DO UPDATE SET stored = ?6 WHERE origin = ?7)sql",
-                        stretch.source, stretch.rule, stretch.is_dated,
-                        ms_since_1970(stretch.since), ms_since_1970(stretch.until),
-                        ms_since_1970(state.options.now()), stretch.origin, stretch.time);
+    insert_stretch(*state.database, stretch, state.options.now());
   });
 }
 
 EventWriter::Commit EventWriter::extend_coverage(std::vector<Coverage> stretches) {
   return state_->submit([&state = *state_, stretches = std::move(stretches)](EventTable&) {
     for (const Coverage& stretch : stretches) {
-      state.remove_contradicted(stretch);
-      state.database->run(R"sql(
-          UPDATE coverage SET until = max(until, ?5)
-          WHERE source = ?1 AND rule = ?2 AND dated = ?3 AND since = ?4)sql",
-                          stretch.source, stretch.rule, stretch.is_dated,
-                          ms_since_1970(stretch.since), ms_since_1970(stretch.until));
+      extend_stretch(*state.database, stretch);
+    }
+  });
+}
+
+EventWriter::Commit EventWriter::remove_coverage(std::vector<CoveredPart> parts) {
+  return state_->submit([&state = *state_, parts = std::move(parts)](EventTable&) {
+    for (const CoveredPart& part : parts) {
+      cut_stretch(*state.database, part);
     }
   });
 }

@@ -28,7 +28,7 @@ struct NewEvent {
   std::string clip;       ///< A path that was given to `begin_clip`.
   double clip_time = 0;
   /// Names the recording that it came from, for `EventReader::findings`.
-  std::optional<std::int64_t> origin;
+  std::optional<std::string> origin;
 };
 
 struct WriterOptions {
@@ -69,10 +69,11 @@ class EventWriter {
   Commit add(std::vector<NewEvent> events, std::vector<RuleTotal> totals = {},
              std::vector<std::string> replaced = {});
 
-  /// A stretch replaces those of its recording that it overlaps with another name or date.
   Commit begin_coverage(Coverage stretch);
   /// Moves the ends of stretches that were begun, unless the limits have deleted them since.
   Commit extend_coverage(std::vector<Coverage> stretches);
+  /// Cuts these parts out of their stretches. What lies before or after one stays.
+  Commit remove_coverage(std::vector<CoveredPart> parts);
 
   /// Call before an event names the clip. `boxes` is a second file that comes and goes with it, or
   /// empty. The store counts and deletes only clips within `folder()`; there it also removes what a

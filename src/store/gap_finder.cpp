@@ -20,11 +20,17 @@ bool is_gap(UtcTime::duration step, UtcTime::duration usual) {
 
 }  // namespace
 
+GapFinder::GapFinder(std::optional<double> sample_fps)
+    : sample_period_(seconds_after({}, sample_fps ? 1 / *sample_fps : 0).time_since_epoch()) {}
+
 GapFinder::Duration GapFinder::usual_step() const {
+  if (steps_.empty()) {
+    return sample_period_;
+  }
   std::vector<Duration> steps = steps_;
   const auto median = steps.begin() + (std::ssize(steps) - 1) / 2;
   std::ranges::nth_element(steps, median);
-  return *median;
+  return std::max(*median, sample_period_);
 }
 
 void GapFinder::note_step(Duration step) {
@@ -40,7 +46,14 @@ void GapFinder::begin_stretch(UtcTime since) {
 }
 
 GapFinder::Stretch GapFinder::add_frame(UtcTime now) {
-  if (!last_ || now - *last_ > kMaxFrameGap || *last_ - now > kMinGap) {
+  const Duration ahead = now - last_.value_or(now);
+  const bool is_long_gap = ahead > kMaxShortGap && !steps_.empty() && is_gap(ahead, usual_step());
+  if (is_long_gap) {
+    note_step(ahead);  // The source may have become this slow.
+  } else if (-ahead > kMinGap) {
+    steps_.clear();  // Another run begins, which may have another rate.
+  }
+  if (!last_ || is_long_gap || -ahead > kMinGap) {
     begin_stretch(now);
     last_ = budget_spent_until_ = now;
   }
@@ -52,7 +65,7 @@ GapFinder::Stretch GapFinder::add_frame(UtcTime now) {
       begin_stretch(is_gap(lost_, step) ? before : since_);
     }
     const bool is_first = steps_.empty();
-    const bool is_lost = step > kMinGap && (is_first || is_gap(step, usual_step()));
+    const bool is_lost = step > kMinGap && is_gap(step, usual_step());
     lost_ += is_lost ? step : Duration();
     note_step(step);
     if (!is_first && lost_ > Duration() &&

@@ -9,8 +9,8 @@
 
 namespace framejet::store {
 
-/// Frames that are further apart than this have a gap between them, however slow their source is.
-inline constexpr std::chrono::seconds kMaxFrameGap(10);
+/// A longer gap ends its stretch at once, and a zone's count does not last over it.
+inline constexpr std::chrono::seconds kMaxShortGap(10);
 
 /// Splits the times of one source's frames into the stretches in which it was watched. A gap is a
 /// step that is long enough to miss an object in, and well above the source's usual step.
@@ -24,6 +24,12 @@ class GapFinder {
     UtcTime until;
   };
 
+  GapFinder() = default;
+  /// `sample_fps` is the source's `fps`, if it has one.
+  explicit GapFinder(std::optional<double> sample_fps);
+
+  /// The next frame begins a stretch, however soon it comes.
+  void note_outage() { last_.reset(); }
   /// Returns the current stretch. It has another `since` if the one before it has ended.
   Stretch add_frame(UtcTime now);
 
@@ -34,6 +40,7 @@ class GapFinder {
   void note_step(Duration step);
   void begin_stretch(UtcTime since);
 
+  Duration sample_period_{};
   std::optional<UtcTime> last_;
   UtcTime since_;
   Duration lost_{};              ///< Gaps since `since_` that have not ended the stretch yet.

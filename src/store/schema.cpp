@@ -31,7 +31,7 @@ CREATE TABLE records ( -- One row for each event. The view events is easier to q
   id TEXT NOT NULL UNIQUE,
   series INTEGER NOT NULL,
   stored INTEGER NOT NULL, -- Milliseconds since 1970. The limits go by it.
-  origin INTEGER, -- A hash of the file that the event was found in.
+  origin TEXT, -- Hashes of the content of the file that the event was found in.
   text TEXT NOT NULL,
   search TEXT NOT NULL, -- The texts without case, spaces or dashes.
   width INTEGER NOT NULL,
@@ -64,10 +64,10 @@ CREATE TABLE coverage ( -- When each source was watched: it tells a quiet hour f
   since INTEGER NOT NULL, -- Milliseconds since 1970, or since that start, as is until.
   until INTEGER NOT NULL,
   stored INTEGER NOT NULL, -- As in records, as is origin.
-  origin INTEGER,
-  time REAL NOT NULL, -- The first frame's time in its source.
-  UNIQUE (source, rule, dated, since)
+  origin TEXT,
+  time REAL NOT NULL -- The first frame's time in its source.
 );
+CREATE INDEX coverage_by_start ON coverage (source, rule, since);
 CREATE INDEX coverage_by_stored ON coverage (stored);
 CREATE INDEX coverage_by_origin ON coverage (origin) WHERE origin IS NOT NULL;
 

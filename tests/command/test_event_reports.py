@@ -150,6 +150,16 @@ def test_a_quiet_interval_is_zero_and_a_missing_one_has_no_row():
     assert {row["coverage_percent"] for row in rows} == {""}
 
 
+def test_an_outage_between_a_slow_cameras_frames_is_not_watched():
+    records = [
+        {"kind": "frame", "source": "north", "time": 0, "timestamp": f"2026-05-01T08:0{minute}Z"}
+        for minute in range(6)
+    ]
+    records[4:4] = [event("08:03:10", "down"), event("08:04:00", "up", seconds=50)]
+    rows = report([*records, event("08:04:30")], "--every=1m", "--until=2026-05-01 08:05")
+    assert cells(rows, "coverage_percent") == ["08:00 100", "08:01 100", "08:02 100", "08:04 100"]
+
+
 def test_occupancy_is_weighted_by_time_and_alarms_count_once():
     levels = {"08:00:00": 2, "08:45:00": 6, "10:30:00": 0, "11:00:00": 0}
     records = [event(at, "occupancy", count=count) for at, count in levels.items()]

@@ -53,6 +53,23 @@ def test_lost_frames_are_not_watched_and_sampled_ones_are(studio, lost, flags, i
         assert column(path, "coverage_percent", "inside", "1s")[:3] == expected
 
 
+@pytest.mark.parametrize(
+    ("lost", "film_fps", "flags", "expected"),
+    [
+        ((), 1, ["--fps=0.05"], ["100"] * 5),
+        ((), 1, ["--fps=0.016666"], ["100"] * 5),
+        ((), 0.05, [], ["100"] * 5),
+        (range(121, 240), 1, ["--fps=0.05"], ["100"] * 3),
+    ],
+)
+def test_frames_may_be_far_apart(studio, lost, film_fps, flags, expected):
+    studio.film(lambda _: [CAR], 320, fps=film_fps, keep=lambda frame: frame not in lost)
+    run([YARD], *flags)
+    for path in ("events.db", "all.jsonl"):
+        shares = column(path, "coverage_percent", "inside", "1m")
+        assert [share for share in shares[:5] if share] == expected
+
+
 def test_many_gaps_take_few_rows_and_keep_the_total(studio):
     """Of every 2 s, the last 1.5 s are lost."""
     studio.film(lambda _: [CAR], 241, fps=4, keep=lambda frame: frame % 8 < 3)

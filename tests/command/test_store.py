@@ -103,57 +103,6 @@ def test_it_holds_each_record_with_a_thumbnail_and_names_stay_text():
         assert Image.open(f"events.db-files/{crop}").width < 64
 
 
-def test_a_file_that_is_run_again_counts_once():
-    def labels_after(*flags, **keys):
-        framejet("run", pipeline(**keys), *flags)
-        assert pictures() == sorted(column("SELECT thumbnail FROM events"))
-        return column("SELECT rule || ' ' || label FROM events ORDER BY 1")
-
-    both = ["gate bus", "gate car"]
-    assert labels_after(to=1) == ["gate car"]
-    assert labels_after() == both
-    assert labels_after(uri=str(Path("scene.mov").resolve()), **{"from": 1}) == both
-    assert labels_after() == both
-    ids = column("SELECT id FROM events")
-    assert labels_after("--resume") == both
-    assert column("SELECT id FROM events") == ids
-    assert labels_after(rules=[GATE | {"name": "new", "classes": ["bus"]}]) == [*both, "new bus"]
-    Studio(Path.cwd()).film(lambda time: [Thing((90 * time, 9, 90 * time + 30, 40), "truck")], 1)
-    assert labels_after() == [*both, "gate truck", "new bus"]
-
-
-def test_running_part_of_a_file_again_keeps_the_rest():
-    def after(*flags, end_events=True, **keys):
-        keys |= {"start_time": "2026-05-01T08:00Z", "stage": {"end_events": end_events}}
-        framejet("run", pipeline(**keys), *flags)
-        events = column("SELECT type || ' ' || label FROM events ORDER BY 1")
-        return events, framejet("report", "events.db", "--every=1s", "--rule=gate").out
-
-    whole = after()
-    assert whole[0] == ["crossed bus", "crossed car", "ended bus", "ended car"]
-    assert after("--max-frames=5") == whole
-    assert after(to=0.2) == whole
-    assert after(end_events=False) == whole
-    after(fps=1)
-    assert column("SELECT count(*) FROM events WHERE time > 1.1") == [0]
-    assert after() == whole
-
-
-def test_a_dated_file_that_is_played_in_real_time_counts_once():
-    for realtime in (True, False):
-        framejet("run", pipeline(start_time="2026-05-01T08:00Z", to=1, realtime=realtime))
-    assert column("SELECT label FROM events") == ["car"]
-
-
-def test_copies_of_a_file_in_one_run_keep_their_own_events():
-    """There are so many that some are finished before others are opened."""
-    for folder in range(12):
-        Path(str(folder)).mkdir()
-        shutil.copy("scene.mov", str(folder))
-    framejet("run", pipeline(uri="*/scene.mov", to=0.7))
-    assert column("SELECT count(*) FROM events GROUP BY source") == [1] * 12
-
-
 def test_resuming_redoes_all_for_a_deleted_store():
     framejet("run", pipeline())
     Path("events.db").unlink()

@@ -4,7 +4,7 @@
 
 #include "base/io/files.hpp"
 #include "server/fake_run.hpp"
-#include "sinks/event_store.hpp"
+#include "sinks/store/event_store.hpp"
 #include "support/clips.hpp"
 
 namespace framejet::test {

@@ -55,16 +55,17 @@ TEST_F(RandomStoreTest, PagesAndCountsAgreeWithAPlainSearch) {
                    .label = name(),
                    .texts = {text(9), text(3)},
                    .record = R"({"time":1})",
-                   .origin = i % 3});
+                   .origin = std::to_string(i % 3)});
     writer_->add({all.back()});
   }
   writer_->add({}).get();
   std::vector<std::string> replaced = {"gone already"};
-  for (const auto& event : EventReader(path_).findings(1, "", UtcTime::max()).events) {
+  const std::string origins[] = {"1"};
+  for (const auto& event : EventReader(path_).findings(origins, "", UtcTime::max()).events) {
     replaced.push_back(event.id);
   }
   writer_->add({}, {}, replaced).get();
-  std::erase_if(all, [](const NewEvent& one) { return one.origin == 1; });
+  std::erase_if(all, [](const NewEvent& one) { return one.origin == "1"; });
   std::ranges::stable_sort(all, {}, &NewEvent::at);
   std::ranges::reverse(all);
 

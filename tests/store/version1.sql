@@ -8,7 +8,7 @@ CREATE TABLE series (id INTEGER PRIMARY KEY, source TEXT NOT NULL, rule TEXT NOT
   NOT NULL, type TEXT NOT NULL, first_key INTEGER NOT NULL, last_key INTEGER NOT NULL, UNIQUE
   (source, rule, label, type));
 CREATE TABLE records (key INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, series INTEGER NOT NULL,
-  stored INTEGER NOT NULL, origin INTEGER, text TEXT NOT NULL, search TEXT NOT NULL, width INTEGER
+  stored INTEGER NOT NULL, origin TEXT, text TEXT NOT NULL, search TEXT NOT NULL, width INTEGER
   NOT NULL, height INTEGER NOT NULL, thumbnail INTEGER, clip INTEGER, clip_time REAL, image TEXT,
   record TEXT NOT NULL);
 CREATE INDEX records_by_series ON records (series);
@@ -20,7 +20,8 @@ CREATE TABLE quarter_hours (first_key INTEGER NOT NULL, series INTEGER NOT NULL,
   NULL, PRIMARY KEY (first_key, series)) WITHOUT ROWID;
 CREATE TABLE coverage (id INTEGER PRIMARY KEY, source TEXT NOT NULL, rule TEXT NOT NULL, dated
   INTEGER NOT NULL, since INTEGER NOT NULL, until INTEGER NOT NULL, stored INTEGER NOT NULL, origin
-  INTEGER, time REAL NOT NULL, UNIQUE (source, rule, dated, since));
+  TEXT, time REAL NOT NULL);
+CREATE INDEX coverage_by_start ON coverage (source, rule, since);
 CREATE INDEX coverage_by_stored ON coverage (stored);
 CREATE INDEX coverage_by_origin ON coverage (origin) WHERE origin IS NOT NULL;
 CREATE TABLE files (id INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT NOT NULL, state TEXT NOT NULL,

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -35,8 +36,12 @@ class OutputPlan {
   const std::filesystem::path& home() const { return home_; }
   /// About how many sources write at a time, and so share the cores.
   int concurrent_sources() const;
-  /// For a run that skips some of the sources that were planned for.
-  void set_source_count(std::size_t count) { source_count_ = count; }
+  /// Names the sources that were planned for, and that `--resume` finds finished.
+  void skip(std::set<std::string> sources) {
+    source_count_ -= sources.size();
+    skipped_ = std::move(sources);
+  }
+  bool skips(const std::string& source) const { return skipped_.contains(source); }
   /// What `{file}` stands for, by path. Empty unless an output needs it.
   const std::map<std::string, std::string>& image_names() const { return image_names_; }
   /// See `result_folders_within_sources`.
@@ -91,6 +96,7 @@ class OutputPlan {
   bool has_server_;
   bool awaits_sources_;
   std::size_t source_count_;
+  std::set<std::string> skipped_;
   bool has_one_source_;
   bool has_ground_;
   std::filesystem::path home_;

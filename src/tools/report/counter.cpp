@@ -212,7 +212,9 @@ struct Counter::State {
       }
       zone.since = event.type == kDown ? UtcTime::max() : event.at;
     }
-    if (event.type == kUp) {
+    if (event.type == kDown) {
+      source.gaps.note_outage();
+    } else {
       source.outages.add({seconds_after(event.at, -std::abs(event.seconds.value_or(0))), event.at});
     }
   }
@@ -328,7 +330,7 @@ struct Counter::State {
       for (const auto& [start, end] : source.frames.ends_by_start()) {
         source.coverage[name].add({start, end});
       }
-      source.held[name] = source.coverage[name].bridged(store::kMaxFrameGap, source.outages);
+      source.held[name] = source.coverage[name].bridged(store::kMaxShortGap, source.outages);
     }
     // A run that stops leaves its zones as they are, so they hold until it stopped watching.
     for (auto& [name, session] : source.sessions) {

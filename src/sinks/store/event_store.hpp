@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "cascade/reporter.hpp"
-#include "sinks/coverage_log.hpp"
-#include "sinks/earlier_events.hpp"
 #include "sinks/outputs.hpp"
+#include "sinks/store/coverage_log.hpp"
+#include "sinks/store/earlier_events.hpp"
 #include "store/event_writer.hpp"
 
 namespace framejet {
@@ -35,7 +35,8 @@ class StoredEvents {
               std::vector<store::RuleTotal> totals = {});
 
  private:
-  void begin_file(const std::string& file, double from_seconds);
+  void begin_file(const std::string& file, bool is_image);
+  void find_earlier(bool is_image);
   std::string thumbnail_of(const Scene& scene, bool is_crop);
   void wait();
   void give_up_progress() const;
@@ -43,6 +44,7 @@ class StoredEvents {
   const Output* output_;
   std::shared_ptr<store::EventWriter> writer_;
   OpenSource source_;
+  bool is_recording_;
   std::optional<CoverageLog> coverage_;
   std::vector<std::string> rules_;  ///< Those whose earlier events this run replaces.
   std::optional<store::EventReader> reader_;
@@ -50,7 +52,7 @@ class StoredEvents {
   double replaced_until_ = 0;
   std::optional<double> ended_at_;
   std::string file_;
-  std::optional<std::int64_t> origin_;
+  std::optional<std::string> origin_;
   Size frame_size_;
   std::map<std::pair<bool, bool>, Annotator> annotators_;  ///< By whether it draws, and scales.
   store::EventWriter::Commit last_commit_;

@@ -18,6 +18,8 @@ class EarlierEvents {
 
   /// Returns the ids of the events before `seconds`, each only once.
   std::vector<std::string> take_before(double seconds);
+  /// The coverage that goes with the events that are to be replaced.
+  const std::vector<store::CoveredPart>& coverage() const { return left_.stretches; }
   /// Whether an earlier run followed the rule's objects past `seconds`. Its events then tell how
   /// the visits and tracks that are open at that moment really ended.
   bool continue_past(const std::string& rule, double seconds) const;

@@ -1,4 +1,4 @@
-#include "sinks/coverage_log.hpp"
+#include "sinks/store/coverage_log.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -13,7 +13,13 @@ constexpr double kSaveSeconds = 5;
 
 }  // namespace
 
-void CoverageLog::add_frame(const Scene& scene, std::optional<std::int64_t> origin) {
+void CoverageLog::begin_recording(std::optional<std::string> origin,
+                                  std::vector<store::CoveredPart> earlier) {
+  origin_ = std::move(origin);
+  earlier_ = std::move(earlier);
+}
+
+void CoverageLog::add_frame(const Scene& scene) {
   static const TimeZone kUtc = TimeZone::named("UTC");
   const FrameResult& frame = scene.result;
   if (!frame.file.empty()) {
@@ -22,6 +28,8 @@ void CoverageLog::add_frame(const Scene& scene, std::optional<std::int64_t> orig
   const std::string& date = frame.recorded.empty() ? frame.timestamp : frame.recorded;
   const std::optional<UtcTime> dated = try_parse_date_time(date, kUtc);
   const UtcTime now = dated.value_or(seconds_after({}, frame.time));
+  replaced_from_ = replaced_from_.value_or(frame.time);
+  replaced_until_ = frame.time;
 
   std::erase_if(open_, [&](const auto& entry) {
     const bool is_removed =
@@ -37,7 +45,7 @@ void CoverageLog::add_frame(const Scene& scene, std::optional<std::int64_t> orig
     if (!spec_.passes_rule(rule)) {
       return;
     }
-    const auto [entry, is_new] = open_.try_emplace(rule);
+    const auto [entry, is_new] = open_.try_emplace(rule, Watch{fresh_gaps_});
     Watch& watch = entry->second;
     store::Coverage& stretch = watch.stretch;
     const auto [start, until] = watch.gaps.add_frame(now);
@@ -53,7 +61,7 @@ void CoverageLog::add_frame(const Scene& scene, std::optional<std::int64_t> orig
     }
     const UtcTime since = follows ? until : start;
     const double time = frame.time - std::chrono::duration<double>(now - since).count();
-    stretch = {frame.source, rule, dated.has_value(), since, until, origin, time};
+    stretch = {frame.source, rule, dated.has_value(), since, until, origin_, time};
     writer_.begin_coverage(stretch);
   };
   cover("");
@@ -63,6 +71,12 @@ void CoverageLog::add_frame(const Scene& scene, std::optional<std::int64_t> orig
   }
   if (unsaved_.seconds() > kSaveSeconds) {
     flush();
+  }
+}
+
+void CoverageLog::note_outage() {
+  for (auto& [rule, watch] : open_) {
+    watch.gaps.note_outage();
   }
 }
 
@@ -82,7 +96,24 @@ void CoverageLog::flush() {
     stretches.push_back(watch.stretch);
   }
   writer_.extend_coverage(std::move(stretches));
+  remove_replaced();
   unsaved_ = Stopwatch();
+}
+
+void CoverageLog::remove_replaced() {
+  if (earlier_.empty() || !replaced_from_) {
+    return;
+  }
+  const double from = *std::exchange(replaced_from_, replaced_until_);
+  std::vector<store::CoveredPart> parts;
+  for (store::CoveredPart part : earlier_) {
+    if (part.from <= replaced_until_ && from <= part.to) {
+      part.from = from;
+      part.to = replaced_until_;
+      parts.push_back(std::move(part));
+    }
+  }
+  writer_.remove_coverage(std::move(parts));
 }
 
 }  // namespace framejet

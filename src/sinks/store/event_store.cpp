@@ -1,7 +1,6 @@
-#include "sinks/event_store.hpp"
+#include "sinks/store/event_store.hpp"
 
 #include <filesystem>
-#include <fstream>
 #include <limits>
 
 #include "base/timing/stopwatch.hpp"
@@ -9,6 +8,7 @@
 #include "media/subfolders.hpp"
 #include "sinks/event_words.hpp"
 #include "sinks/resume/source_progress.hpp"
+#include "sinks/store/file_origin.hpp"
 #include "store/schema.hpp"
 
 namespace framejet {
@@ -77,18 +77,14 @@ class StoreOutput final : public Output {
   std::shared_ptr<store::EventWriter> writer_;
 };
 
-/// Knows a recording by its first bytes and its name. So it stays the same when it grows or its
-/// folder moves, and a new recording at the same path is another. Empty unless it is a regular
-/// file.
-std::optional<std::int64_t> origin_of(const std::filesystem::path& path, const std::string& name) {
-  std::error_code is_absent;
-  if (!is_regular_file(path, is_absent)) {
-    return std::nullopt;
+/// The file's own origin, and those that it had in the store when it was shorter.
+std::vector<std::string> origins_of(const FileOrigin& file, store::EventReader& reader) {
+  std::vector<std::string> origins{file.text()};
+  for (const std::string& prefix : file.earlier_prefixes()) {
+    std::ranges::copy_if(reader.origins_starting_with(prefix), std::back_inserter(origins),
+                         [&](const std::string& origin) { return file.has_grown_from(origin); });
   }
-  constexpr std::uintmax_t kHeadBytes = 1 << 20;
-  std::string head(std::min(file_size(path, is_absent), kHeadBytes), '\0');
-  std::ifstream(path, std::ios::binary).read(head.data(), std::ssize(head));
-  return fingerprint_of(head, fingerprint_of(path.filename().native(), fingerprint_of(name)));
+  return origins;
 }
 
 void collect_texts(const Object& object, std::vector<std::string>& texts) {
@@ -129,12 +125,15 @@ std::unique_ptr<Output> open_event_store(OutputContext context) {
 
 StoredEvents::StoredEvents(Outputs& outputs, OpenSource source, std::span<const Rule> rules,
                            bool reports_endings)
-    : output_(outputs.store_output()), writer_(outputs.store()), source_(std::move(source)) {
+    : output_(outputs.store_output()),
+      writer_(outputs.store()),
+      source_(std::move(source)),
+      is_recording_(is_recording(source_.source)) {
   if (writer_ == nullptr) {
     return;
   }
   const SinkSpec& spec = output_->context.spec;
-  coverage_.emplace(*writer_, spec);
+  coverage_.emplace(*writer_, spec, source_.source.config.sample_fps);
   for (const Rule& rule : rules) {
     rules_.push_back(rule.config.name);
   }
@@ -147,44 +146,60 @@ StoredEvents::StoredEvents(Outputs& outputs, OpenSource source, std::span<const 
 void StoredEvents::begin_frame(const Frame& frame) {
   frame_size_ = frame.picture.upright_size();
   const Source& source = source_.source;
-  // A `realtime` file without a date stands for a camera: its events happen now.
-  const bool is_replay = is_paced_file(source) && !source.config.loop && frame.recorded;
-  if (writer_ == nullptr || ((source_.is_live || may_never_end(source)) && !is_replay)) {
+  const bool is_image = !frame.file.empty();
+  if (writer_ == nullptr || !is_recording_) {
     return;
   }
-  const bool is_image = !frame.file.empty();
   if (const std::string& file = is_image ? frame.file : source.media.files.front(); file != file_) {
-    // An image's `time` is only its place in this run's list.
-    begin_file(file, is_image ? 0 : source.config.from_seconds);
+    begin_file(file, is_image);
   }
   replaced_until_ = is_image ? kEndOfTime : frame.time + kStoredTimeSlack;
 }
 
-void StoredEvents::begin_file(const std::string& file, double from_seconds) {
+void StoredEvents::begin_file(const std::string& file, bool is_image) {
   file_ = file;
-  origin_ = origin_of(file, source_.source.config.name);
+  origin_.reset();
   earlier_ = {};
   try {
-    if (!reader_) {
-      reader_.emplace(writer_->path());
+    if (std::error_code is_absent; std::filesystem::is_regular_file(file, is_absent)) {
+      find_earlier(is_image);
     }
-    if (origin_) {
-      earlier_ = {reader_->findings(*origin_, source_.source.name, writer_->opened_at()), rules_,
-                  from_seconds};
-    }
-  } catch (const OutputError& error) {
+  } catch (const Error& error) {
     output_->context.monitor->note_failure(error.what());
     give_up_progress();
   }
+  coverage_->begin_recording(origin_, earlier_.coverage());
   if (source_.progress != nullptr) {
     source_.progress->note_file(store::lock_file_of(writer_->path()));
   }
+}
+
+void StoredEvents::find_earlier(bool is_image) {
+  const Source& source = source_.source;
+  const FileOrigin file(file_, source.config.name,
+                        /*is_video=*/source.media.kind == MediaSource::Kind::kVideo);
+  origin_ = file.text();
+  if (!reader_) {
+    reader_.emplace(writer_->path());
+  }
+  // Copies in one run keep their own events: equal images of one folder, and those that an earlier
+  // run finished for `--resume`.
+  store::Findings found = reader_->findings(origins_of(file, *reader_), is_image ? "" : source.name,
+                                            writer_->opened_at());
+  const auto is_kept = [&](const auto& one) { return output_->context.plan.skips(one.source); };
+  std::erase_if(found.events, is_kept);
+  std::erase_if(found.stretches, is_kept);
+  // An image's `time` is only its place in this run's list.
+  earlier_ = {std::move(found), rules_, is_image ? 0 : source.config.from_seconds};
 }
 
 void StoredEvents::begin_end(bool is_whole) {
   ended_at_ = replaced_until_;
   if (is_whole) {  // With `fps`, the last frame that was analysed lies before the end.
     replaced_until_ = source_.source.config.to_seconds.value_or(kEndOfTime);
+  }
+  if (coverage_ && replaced_until_ == kEndOfTime) {
+    coverage_->end_recording();
   }
 }
 
@@ -208,7 +223,7 @@ void StoredEvents::commit(std::span<const RaisedEvent> events, const Scene* scen
     return;
   }
   if (scene != nullptr) {
-    coverage_->add_frame(*scene, origin_);
+    coverage_->add_frame(*scene);
   } else {
     coverage_->flush();
   }
@@ -217,6 +232,9 @@ void StoredEvents::commit(std::span<const RaisedEvent> events, const Scene* scen
   int highlights = 0;
   std::string shared_thumbnail;
   for (const RaisedEvent& raised : events) {
+    if (raised.event.type == Event::Type::kDown) {
+      coverage_->note_outage();
+    }
     if (!output_->context.spec.passes_rule(raised.event.rule) ||
         (ended_at_ && earlier_.continue_past(raised.event.rule, *ended_at_))) {
       continue;

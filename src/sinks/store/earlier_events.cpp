@@ -1,4 +1,4 @@
-#include "sinks/earlier_events.hpp"
+#include "sinks/store/earlier_events.hpp"
 
 #include <algorithm>
 
@@ -7,8 +7,14 @@ namespace framejet {
 EarlierEvents::EarlierEvents(store::Findings findings, std::span<const std::string> rules,
                              double from_seconds)
     : left_(std::move(findings)) {
+  const auto stays = [&](const std::string& rule) { return std::ranges::count(rules, rule) == 0; };
+  // The coverage without a rule is there for `ended` events alone.
+  const bool has_endings = std::ranges::count(left_.events, "", &store::Findings::Event::rule) > 0;
+  std::erase_if(left_.stretches, [&](const store::CoveredPart& stretch) {
+    return stays(stretch.rule) && (has_endings || !stretch.rule.empty());
+  });
   std::erase_if(left_.events, [&](const store::Findings::Event& event) {
-    return event.time < from_seconds || std::ranges::count(rules, event.rule) == 0;
+    return event.time < from_seconds || stays(event.rule);
   });
   std::ranges::sort(left_.events, std::greater(), &store::Findings::Event::time);
 }
@@ -22,7 +28,7 @@ std::vector<std::string> EarlierEvents::take_before(double seconds) {
 }
 
 bool EarlierEvents::continue_past(const std::string& rule, double seconds) const {
-  const auto spans_it = [&](const store::Findings::Stretch& stretch) {
+  const auto spans_it = [&](const store::CoveredPart& stretch) {
     return stretch.rule == rule && stretch.from <= seconds && seconds < stretch.to;
   };
   return std::ranges::any_of(left_.stretches, spans_it) &&
