@@ -7,8 +7,8 @@
 #include <mutex>
 
 #include "framejet/pipeline.hpp"
+#include "pipeline/changes/saved_changes.hpp"
 #include "pipeline/device_replica.hpp"
-#include "pipeline/saved_changes.hpp"
 #include "pipeline/source_run.hpp"
 #include "server/run_handle.hpp"
 #include "sinks/pictures/kept_pixels.hpp"
@@ -61,7 +61,7 @@ class Run final : public RunHandle {
                         const FrameVisitor& visit) override;
   void set_keep_ratio(const std::string& source, double share) override;
 
-  // In run_rules.cpp.
+  // In changes/run_rules.cpp.
   std::vector<RuleConfig> rules(const std::string& source) const override;
   bool set_rule(const RuleConfig& rule, const std::string& source) override;
   bool remove_rule(const std::string& name, const std::string& source) override;
@@ -74,22 +74,23 @@ class Run final : public RunHandle {
   void start_outputs();
   void prepare(const SourceList& list, OutputPlan plan);
   Models load_stages();
-  void register_sources(const SourceList& list);
-  void register_missing(const SourceList& list);
-
-  void run_source(SourceHandle& handle);
-  void run_source_isolated(SourceHandle& handle);
-  /// Puts the source on the least loaded replica. Returns how many sources will share that replica.
-  int assign_replica(SourceHandle& handle);
-  /// After a stop, keeps a finished decoder open, so that outputs need not wait for it to close.
-  void defer_close(std::shared_ptr<void> spent_decoder);
   void start();
   void join();
   std::vector<StageStats> stage_stats() const;
   Summary summarise();
   void conclude();
 
-  // In run_restore.cpp.
+  // In run_sources.cpp.
+  void register_sources(const SourceList& list);
+  void register_missing(const SourceList& list);
+  void run_source(SourceHandle& handle);
+  void run_source_isolated(SourceHandle& handle);
+  /// Puts the source on the least loaded replica. Returns how many sources will share that replica.
+  int assign_replica(SourceHandle& handle);
+  /// After a stop, keeps a finished decoder open, so that outputs need not wait for it to close.
+  void defer_close(std::shared_ptr<void> spent_decoder);
+
+  // In changes/run_restore.cpp.
   void restore_changes();
   /// Lets a program or a script add the same camera after each start.
   void remove_restored_twin(const Source& source);

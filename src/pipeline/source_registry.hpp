@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "cascade/tracks/sot_targets.hpp"
-#include "pipeline/rule_changes.hpp"
+#include "pipeline/changes/rule_changes.hpp"
 #include "pipeline/source_state.hpp"
 #include "sources/source_list.hpp"
 

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "cascade/reporter.hpp"
+#include "pipeline/changes/saved_totals.hpp"
 #include "pipeline/result_queue.hpp"
-#include "pipeline/saved_totals.hpp"
 #include "pipeline/source_registry.hpp"
 #include "pipeline/stats/event_log.hpp"
 #include "sinks/clips/clip_recorder.hpp"

@@ -5,6 +5,7 @@
 #include <fstream>
 
 #include "server/status_json.hpp"
+#include "sinks/csv/cells.hpp"
 
 namespace framejet {
 namespace {
@@ -59,7 +60,7 @@ class PrometheusWriter {
   /// that is listed twice, so a repeat gets the extra label `copy`.
   Labels identify(const std::string& kind, Labels labels) {
     for (auto& [label, text] : labels) {
-      text = valid_utf8(text);
+      text = as_valid_utf8(text);
     }
     if (const int copy = ++seen_[{kind, labels}]; copy > 1) {
       labels.emplace_back("copy", std::to_string(copy));

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "server/access.hpp"
-#include "server/event_routes.hpp"
+#include "server/events/event_routes.hpp"
 #include "server/preview_renderer.hpp"
 #include "server/status_report.hpp"
 

@@ -7,7 +7,7 @@
 #include "config/yaml_node.hpp"
 #include "framejet/config_text.hpp"
 #include "framejet/json.hpp"
-#include "server/event_json.hpp"
+#include "server/events/event_json.hpp"
 
 namespace framejet {
 namespace {
@@ -205,10 +205,6 @@ std::string entry_json(const std::string& key, const std::string& text) {
   Json json;
   json[key] = text;
   return compact(json);
-}
-
-std::string valid_utf8(const std::string& text) {
-  return Json::parse(compact(text)).get<std::string>();
 }
 
 std::string json_as_yaml(const std::string& json) {

@@ -18,9 +18,6 @@ HttpResponse health_of(const Status& status);
 /// The JSON object {key: text}.
 std::string entry_json(const std::string& key, const std::string& text);
 
-/// Replaces bytes that are not valid UTF-8 with U+FFFD.
-std::string valid_utf8(const std::string& text);
-
 /// Rewrites JSON for the YAML parser, which rejects escaped surrogate pairs. Invalid JSON throws a
 /// ConfigError that quotes none of the text, since it may hold a password.
 std::string json_as_yaml(const std::string& json);

@@ -88,14 +88,7 @@ void append_object(const Object& object, JsonWriter& out) {
   }
   out.raw(object.estimated ? R"(,"estimated":true)" : "");
   append_shape(object, out);
-  if (object.position) {
-    out.real(R"(,"position":[)", object.position->x, 3);
-    out.real(",", object.position->y, 3);
-    out.raw("]");
-  }
-  if (object.speed_kmh) {
-    out.real(R"(,"speed_kmh":)", *object.speed_kmh, 2);
-  }
+  append_ground_fields(object, out);
   append_task_fields(&Task::write_object, object, out);
   append_mapping(R"(,"attributes":)", object.attributes, out, append_attribute);
   out.list(R"(,"children":[)", object.children,
@@ -104,6 +97,17 @@ void append_object(const Object& object, JsonWriter& out) {
 }
 
 }  // namespace
+
+void append_ground_fields(const Object& object, JsonWriter& out) {
+  if (object.position) {
+    out.real(R"(,"position":[)", object.position->x, 3);
+    out.real(",", object.position->y, 3);
+    out.raw("]");
+  }
+  if (object.speed_kmh) {
+    out.real(R"(,"speed_kmh":)", *object.speed_kmh, 2);
+  }
+}
 
 void append_attributes(const Attributes& attributes, JsonWriter& out) {
   append_mapping(R"(,"attributes":)", attributes, out, append_attribute);

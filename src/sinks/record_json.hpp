@@ -11,6 +11,8 @@ namespace framejet {
 
 /// Writes the member `attributes` with its leading comma, or nothing if there are none.
 void append_attributes(const Attributes& attributes, JsonWriter& out);
+/// The same for `position` and `speed_kmh`.
+void append_ground_fields(const Object& object, JsonWriter& out);
 
 /// The text of a record's `source` and what follows it up to `frame`: see LineLayout::origin_of.
 std::string_view origin_of_json(std::string_view line);

@@ -38,14 +38,7 @@ void append_coco_extras(const Object& object, JsonWriter& out) {
   if (object.track) {
     out.integer(R"(,"track_id":)", *object.track);
   }
-  if (object.position) {
-    out.real(R"(,"position":[)", object.position->x, 3);
-    out.real(",", object.position->y, 3);
-    out.raw("]");
-  }
-  if (object.speed_kmh) {
-    out.real(R"(,"speed_kmh":)", *object.speed_kmh, 2);
-  }
+  append_ground_fields(object, out);
   append_attributes(object.attributes, out);
 }
 

@@ -1,13 +1,13 @@
-#include "server/event_routes.hpp"
+#include "server/events/event_routes.hpp"
 
 #include <algorithm>
 #include <cstring>
 
 #include "base/text/strings.hpp"
 #include "config/yaml_node.hpp"
-#include "server/event_json.hpp"
-#include "server/file_response.hpp"
-#include "server/recent_events.hpp"
+#include "server/events/event_json.hpp"
+#include "server/events/file_response.hpp"
+#include "server/events/recent_events.hpp"
 #include "sinks/event_words.hpp"
 
 namespace framejet {

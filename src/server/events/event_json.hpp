@@ -6,7 +6,7 @@
 
 #include "store/event_reader.hpp"
 
-// The bodies of the answers below /events. They are defined in status_json.cpp.
+// The bodies of the answers below /events. They are defined in server/status_json.cpp.
 
 namespace framejet {
 

@@ -1,4 +1,4 @@
-#include "pipeline/saved_changes.hpp"
+#include "pipeline/changes/saved_changes.hpp"
 
 #include <sys/stat.h>
 
@@ -12,8 +12,8 @@
 #include "base/url.hpp"
 #include "config/config_json.hpp"
 #include "config/key_table.hpp"
-#include "pipeline/rule_changes.hpp"
-#include "pipeline/saved_totals.hpp"
+#include "pipeline/changes/rule_changes.hpp"
+#include "pipeline/changes/saved_totals.hpp"
 
 namespace framejet {
 namespace {

@@ -1,4 +1,4 @@
-#include "server/file_response.hpp"
+#include "server/events/file_response.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>

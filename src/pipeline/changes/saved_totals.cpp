@@ -1,10 +1,10 @@
-#include "pipeline/saved_totals.hpp"
+#include "pipeline/changes/saved_totals.hpp"
 
 #include <nlohmann/json.hpp>
 
 #include "base/io/disk_cache.hpp"
 #include "base/log.hpp"
-#include "pipeline/rule_changes.hpp"
+#include "pipeline/changes/rule_changes.hpp"
 
 namespace framejet {
 

@@ -1,4 +1,4 @@
-#include "pipeline/rule_changes.hpp"
+#include "pipeline/changes/rule_changes.hpp"
 
 #include <algorithm>
 #include <utility>

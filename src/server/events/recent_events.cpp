@@ -1,4 +1,4 @@
-#include "server/recent_events.hpp"
+#include "server/events/recent_events.hpp"
 
 #include <algorithm>
 #include <set>
