@@ -51,6 +51,8 @@ void bind_all(const Library& library, Driver& api) {
   library.bind(api.get_function, "cuModuleGetFunction");
   library.bind(api.set_function_attribute, "cuFuncSetAttribute");
   library.bind(api.launch, "cuLaunchKernelEx");
+  library.bind(api.count_clusters, "cuOccupancyMaxActiveClusters");
+  library.bind(api.encode_tiled_map, "cuTensorMapEncodeTiled");
   library.bind(api.encode_im2col_map, "cuTensorMapEncodeIm2col");
   library.bind(api.begin_capture, "cuStreamBeginCapture_v2");
   library.bind(api.end_capture, "cuStreamEndCapture");

@@ -115,6 +115,11 @@ struct Driver {
   Status (*get_function)(CUfunc_st** function, CUmod_st* module, const char* name);
   Status (*set_function_attribute)(CUfunc_st* function, FunctionAttribute attribute, int value);
   Status (*launch)(const LaunchConfig* config, CUfunc_st* function, void** arguments, void** extra);
+  Status (*count_clusters)(int* clusters, CUfunc_st* function, const LaunchConfig* config);
+  Status (*encode_tiled_map)(void* map, int element, unsigned rank, const void* address,
+                             const std::uint64_t* extents, const std::uint64_t* strides_bytes,
+                             const int* box, const int* strides, int interleave, int swizzle,
+                             int l2_promotion, int fill);
   Status (*encode_im2col_map)(void* map, int element, unsigned rank, const void* address,
                               const std::uint64_t* extents, const std::uint64_t* strides_bytes,
                               const int* lower_corner, const int* upper_corner, int channels,

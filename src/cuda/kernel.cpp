@@ -14,25 +14,37 @@ Kernel::Kernel(std::shared_ptr<Gpu> gpu, const std::string& code, const char* na
         "reserve a kernel's shared memory");
 }
 
-void Kernel::launch_with(Stream& stream, const Grid& grid, void** arguments) const {
-  const Gpu& gpu = *module_.gpu();
-  std::array<LaunchAttribute, 2> attributes;
+LaunchConfig Kernel::configure(const Grid& grid, Attributes& attributes) const {
   unsigned count = 0;
-  if (grid.starts_early && gpu.info().traits().has_dependent_launch) {
+  if (grid.starts_early && module_.gpu()->info().traits().has_dependent_launch) {
     attributes[count++] = {LaunchAttribute::kDependentLaunch, {1}};
   }
   if (grid.cluster_blocks > 1) {
     attributes[count++] = {LaunchAttribute::kClusterBlocks, {grid.cluster_blocks, 1, 1}};
   }
-  const LaunchConfig config{
+  return {
       .grid = {grid.blocks[0], grid.blocks[1], grid.blocks[2]},
       .block = {grid.threads[0], grid.threads[1], grid.threads[2]},
       .shared_bytes = static_cast<unsigned>(shared_bytes_),
-      .stream = stream.get(),
       .attributes = attributes.data(),
       .attribute_count = count,
   };
-  const ContextScope current(gpu);
+}
+
+int Kernel::resident_clusters(const Grid& grid) const {
+  Attributes attributes;
+  const LaunchConfig config = configure(grid, attributes);
+  int clusters = 0;
+  const ContextScope current(*module_.gpu());
+  check(driver().count_clusters(&clusters, function_, &config), "count a kernel's clusters");
+  return clusters;
+}
+
+void Kernel::launch_with(Stream& stream, const Grid& grid, void** arguments) const {
+  Attributes attributes;
+  LaunchConfig config = configure(grid, attributes);
+  config.stream = stream.get();
+  const ContextScope current(*module_.gpu());
   check(driver().launch(&config, function_, arguments, nullptr), "launch a kernel");
 }
 

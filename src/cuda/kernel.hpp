@@ -30,7 +30,14 @@ class Kernel {
     launch_with(stream, grid, const_cast<void**>(addresses));
   }
 
+  /// How many of the grid's clusters the GPU runs at once. Each must fit in one group of SMs.
+  int resident_clusters(const Grid& grid) const;
+
  private:
+  using Attributes = std::array<LaunchAttribute, 2>;
+
+  /// The result points into `attributes`.
+  LaunchConfig configure(const Grid& grid, Attributes& attributes) const;
   void launch_with(Stream& stream, const Grid& grid, void** arguments) const;
 
   Handle<CUmod_st*, &Driver::unload_module> module_;

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <variant>
 
 #include "cuda/gpu.hpp"
 
@@ -30,11 +31,24 @@ struct Im2colDescriptor {
   int row_bytes = 128;  ///< 32, 64 or 128.
 };
 
+/// Describes a copy of float16 in the TMA's tiled mode: a box of rows from one matrix of a stack.
+/// Elements outside the tensor read as zeros.
+struct TileDescriptor {
+  std::array<std::uint64_t, 5> extents{};        ///< Columns, rows, and three axes of the stack.
+  std::array<std::uint64_t, 4> strides_bytes{};  ///< Of the last four axes; multiples of 16.
+  int rows = 1;                                  ///< Per copy; at most 256.
+  int row_bytes = 128;                           ///< 32, 64 or 128.
+};
+
+using TensorDescriptor = std::variant<Im2colDescriptor, TileDescriptor>;
+
 /// CUtensorMap, which a kernel takes as a parameter.
 struct alignas(64) TensorMap {
   std::uint64_t opaque[16] = {};
 };
 
-TensorMap make_tensor_map(const Gpu& gpu, const Im2colDescriptor& im2col, const void* address);
+/// `descriptor` describes one of the `items` at `address`, which follow along its last axis.
+TensorMap make_tensor_map(const Gpu& gpu, TensorDescriptor descriptor, const void* address,
+                          int items);
 
 }  // namespace framejet::cuda

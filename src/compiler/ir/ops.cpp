@@ -145,9 +145,16 @@ TensorType infer(const op::MatMul&, Types inputs) {
   return {DataType::kFloat32, shape};
 }
 
-TensorType infer(const op::Attention&, Types inputs) {
+TensorType infer(const op::Attention& op, Types inputs) {
   if (inputs.size() != 4) {
     expect_count(inputs, 3);
+  }
+  for (const TensorType& input : inputs.first(op.tokens.empty() ? 0 : 3)) {
+    expect_rank(input, 4);
+    if (input.shape[0] != inputs[0].shape[0] ||
+        input.shape[0] * input.shape[2] != std::ssize(op.tokens)) {
+      throw ModelError("{} does not hold {} tokens", to_string(input), op.tokens.size());
+    }
   }
   TensorType keys = inputs[1];
   extent_at(keys, 1);
@@ -432,6 +439,14 @@ std::vector<int> identity_order(std::size_t count) {
   std::vector<int> order(count);
   std::iota(order.begin(), order.end(), 0);
   return order;
+}
+
+std::vector<int> inverse_order(const std::vector<int>& order) {
+  std::vector<int> inverse(order.size());
+  for (int axis = 0; axis < std::ssize(order); ++axis) {
+    inverse[order[axis]] = axis;
+  }
+  return inverse;
 }
 
 Shape broadcast_shape(const Shape& a, const Shape& b) {

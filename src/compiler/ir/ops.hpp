@@ -49,6 +49,10 @@ struct MatMul {};
 /// same rank, and leading extents of 1 broadcast. A row whose scores are all -inf gives zeros.
 struct Attention {
   float scale = 1;
+  /// For attention within windows. If not empty, the queries, keys, values and result are
+  /// [W, heads, M, features], whose W * M tokens are stored in another order: window w consists of
+  /// the tokens numbered `tokens[w * M]` to `tokens[w * M + M - 1]`.
+  std::vector<std::int32_t> tokens;
 };
 
 /// Evaluates an expression for each element. The inputs broadcast as in NumPy.
@@ -207,6 +211,7 @@ std::vector<TensorType> infer_types(const Op& op, std::span<const TensorType> in
 
 /// The permutation 0, 1, ..., count - 1.
 std::vector<int> identity_order(std::size_t count);
+std::vector<int> inverse_order(const std::vector<int>& order);
 /// NumPy's broadcasting. Throws a ModelError if the shapes are incompatible.
 Shape broadcast_shape(const Shape& a, const Shape& b);
 

@@ -9,9 +9,10 @@
 
 namespace framejet {
 
-bool is_depthwise(const op::Conv& op, const Layer& layer);
-std::vector<Tactic> depthwise_tactics(const op::Conv& op, const Layer& layer,
-                                      const TacticQuery& query);
+bool is_depthwise(const Layer& layer);
+std::vector<Tactic> depthwise_tactics(const Layer& layer, const TacticQuery& query);
+/// For a depthwise convolution and a norm or a mean. There may be none.
+std::vector<Tactic> depthwise_tactics(const LayerPair& pair, const TacticQuery& query);
 
 /// A slow convolution whose kernel most layers share. Empty for one with INT8 or many operands.
 std::optional<Tactic> generic_tactic(const op::Conv& op, const Layer& layer);
@@ -32,7 +33,8 @@ std::vector<Tactic> tactics_for(const op::Sample& op, const Layer& layer);
 
 std::vector<Tactic> tactics_for(const op::Softmax& op, const Layer& layer);
 std::vector<Tactic> tactics_for(const op::SoftmaxMean& op, const Layer& layer);
-std::vector<Tactic> tactics_for(const op::Normalize& op, const Layer& layer);
+std::vector<Tactic> tactics_for(const op::Normalize& op, const Layer& layer,
+                                const TacticQuery& query);
 std::vector<Tactic> tactics_for(const op::Reduce& op, const Layer& layer, const TacticQuery& query);
 std::vector<Tactic> tactics_for(const op::TopK& op, const Layer& layer);
 std::vector<Tactic> tactics_for(const op::RunningSum& op, const Layer& layer);

@@ -10,6 +10,26 @@ namespace framejet {
 
 std::span<const cuda::Header> kernels_device_headers();
 
+namespace {
+
+/// The time of a kernel that does little but read and write its tensors.
+double streaming_clocks(const Layer& layer, const TacticQuery& query) {
+  constexpr double kStartClocks = 2000;
+  constexpr double kBytesPerClockAndSm = 13;
+  std::int64_t bytes = 0;
+  for (const auto* tensors : {&layer.inputs, &layer.outputs}) {
+    for (const LayerTensor& tensor : *tensors) {
+      bytes += tensor.constant
+                   ? 0
+                   : element_count(tensor.layout.shape) * size_bytes(tensor.layout.element);
+    }
+  }
+  return kStartClocks + static_cast<double>(bytes * query.batch) /
+                            (kBytesPerClockAndSm * query.gpu.multiprocessors);
+}
+
+}  // namespace
+
 cuda::Source Tactic::source() const {
   const std::string file = fmt::format("/{}.cuh", kernel);
   const auto headers = kernels_device_headers();
@@ -47,8 +67,8 @@ std::vector<Tactic> find_tactics(const Layer& layer, const TacticQuery& query) {
           return {*std::move(generic)};
         }
       }
-      return is_depthwise(op, layer) ? depthwise_tactics(op, layer, query)
-                                     : ConvChoices(layer, query.gpu).best(query.batch, query.count);
+      return is_depthwise(layer) ? depthwise_tactics(layer, query)
+                                 : ConvChoices(layer, query.gpu).best(query.batch, query.count);
     } else if constexpr (requires { tactics_for(op, layer, query); }) {
       return tactics_for(op, layer, query);
     } else if constexpr (requires { tactics_for(op, layer); }) {
@@ -63,12 +83,20 @@ std::vector<Tactic> find_tactics(const Layer& layer, const TacticQuery& query) {
                      to_string(layer.inputs[0].layout.shape));
   }
   tactics.resize(std::min<std::size_t>(tactics.size(), query.count));
+  if (!holds_any<op::Conv>(layer.op)) {
+    for (Tactic& tactic : tactics) {
+      tactic.estimated_clocks = streaming_clocks(layer, query);
+    }
+  }
   return tactics;
 }
 
 std::vector<Tactic> find_tactics(const LayerPair& pair, const TacticQuery& query) {
-  return query.job_items ? std::vector<Tactic>()
-                         : ConvChoices(pair, query.gpu).best(query.batch, query.count);
+  if (query.job_items) {
+    return {};
+  }
+  return is_depthwise(pair.first) ? depthwise_tactics(pair, query)
+                                  : ConvChoices(pair, query.gpu).best(query.batch, query.count);
 }
 
 double fusion_saving_clocks(const Tactic& first, const Tactic& second, const Tactic& fused) {

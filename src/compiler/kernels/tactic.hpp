@@ -36,7 +36,7 @@ struct Layer {
   std::span<const LayerTensor> conv_operands() const { return std::span(inputs).subspan(3); }
 };
 
-/// Two convolutions that one kernel may run: see StepPair.
+/// Two layers that one kernel may run: see StepPair.
 struct LayerPair {
   Layer first;
   Layer second;
@@ -68,8 +68,8 @@ struct Tactic {
   std::string config;   ///< The members of `struct Config`.
   std::string prelude;  ///< CUDA source before the generated `Config`, such as a plugin's.
   std::vector<std::variant<ValueId, Table>> slots;
-  /// The TMA's view of one input item, for a kernel whose second parameter is a TensorMap.
-  std::optional<cuda::Im2colDescriptor> im2col;
+  /// The TMA's views of one item in the first slots. Their maps are the kernel's second parameter.
+  std::vector<cuda::TensorDescriptor> descriptors;
   bool can_run_backwards = false;
   int threads = 256;
   int shared_bytes = 0;
@@ -79,7 +79,7 @@ struct Tactic {
   std::int64_t repeats = 1;
   std::int64_t max_blocks = INT32_MAX;  ///< Caps a persistent kernel.
   int cluster_blocks = 1;
-  /// For a tensor-core convolution: the cost model's time at the batch size that it was found for.
+  /// For a layer that may be fused: a rough time at the batch size that it was found for.
   double estimated_clocks = 0;
 
   std::string name() const { return variant.empty() ? kernel : kernel + ' ' + variant; }

@@ -9,7 +9,8 @@ namespace {
 /// True if `value` comes from a Conv through Elementwise nodes only, with no other readers.
 bool comes_from_conv(Rewriter& rewriter, ValueId value) {
   while (const std::optional<Node> hoisted = rewriter.private_producer<op::Elementwise>(value)) {
-    value = hoisted->inputs[0];
+    // Exporters put a linear layer's bias first.
+    value = hoisted->inputs[rewriter.graph().constant(hoisted->inputs[0]) != nullptr ? 1 : 0];
   }
   return rewriter.private_producer<op::Conv>(value).has_value();
 }

@@ -55,6 +55,45 @@ std::optional<ValueId> add_weights(Rewriter& rewriter, const Node& node,
   return std::nullopt;
 }
 
+/// True for a float 1x1 convolution that at least doubles its channels, which fill whole vectors.
+/// Copying its input then costs less than storing its result.
+bool widens(const Graph& graph, const Node& node, std::span<const float> scales) {
+  const auto& conv = std::get<op::Conv>(node.op);
+  const Shape& weights = graph.shape(node.inputs[1]);
+  return conv.window == op::Window{.stride = conv.window.stride} && conv.groups == 1 &&
+         conv.epilogue.empty() && weights[1] % 8 == 0 && weights[0] >= 2 * weights[1] &&
+         (node.inputs[0] >= std::ssize(scales) || scales[node.inputs[0]] == 0);
+}
+
+std::optional<ValueId> convolve_both_inputs(Rewriter& rewriter, const Node& node,
+                                            std::span<const float> scales) {
+  if (sole_function(node) != Function::kAdd || node.inputs[0] == node.inputs[1]) {
+    return std::nullopt;
+  }
+  const Shape result = rewriter.graph().shape(node.outputs[0]);
+  std::vector<Node> terms;
+  for (const ValueId term : node.inputs) {
+    std::optional<Node> conv = rewriter.private_producer<op::Conv>(term);
+    if (!conv || !widens(rewriter.graph(), *conv, scales) ||
+        rewriter.graph().shape(term) != result) {
+      return std::nullopt;
+    }
+    terms.push_back(*std::move(conv));
+  }
+  Builder builder = rewriter.builder(terms[0].name);
+  for (Node& term : terms) {
+    for (const int side : {0, 1}) {
+      const int stride = std::get<op::Conv>(term.op).window.stride[side];
+      term.inputs[0] = builder.slice(term.inputs[0], {2 + side, 0, result[2 + side], stride});
+    }
+  }
+  const auto both = [&](int input) {
+    return builder.concat({terms[0].inputs[input], terms[1].inputs[input]}, 1);
+  };
+  const ValueId bias = builder.apply(Function::kAdd, {terms[0].inputs[2], terms[1].inputs[2]});
+  return builder.add(op::Conv{}, {both(0), both(1), bias});
+}
+
 bool is_regrouping(const Op& op) { return holds_any<op::Reshape, op::Transpose>(op); }
 
 /// Maps each value to its earliest duplicate: the same Reshapes and Transposes of one tensor.
@@ -124,6 +163,13 @@ void fold_summed_convolutions(Graph& graph) {
   const std::vector<float> scales = find_scales(graph);
   Rewriter::apply(graph, [&](Rewriter& rewriter, const Node& node) {
     return add_weights(rewriter, node, scales);
+  });
+}
+
+void join_shortcuts(Graph& graph) {
+  const std::vector<float> scales = find_scales(graph);
+  Rewriter::apply(graph, [&](Rewriter& rewriter, const Node& node) {
+    return convolve_both_inputs(rewriter, node, scales);
   });
 }
 

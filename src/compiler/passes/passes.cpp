@@ -13,11 +13,14 @@ constexpr Pass kPasses[] = {
     {"fuse-norms", fuse_norms},  // This and the next need unfused Elementwise nodes.
     {"fuse-attention", fuse_attention},
     {"hoist-slices", hoist_slices},  // After fuse-attention, for scores with another reader.
+    {"fold-windows", fold_windows},  // Needs linear layers to be MatMuls still.
+    {"nest-concats", nest_concats},
     {"fold-space-to-depth", fold_space_to_depth},
     {"lower-linear-layers", lower_linear_layers},
     {"hoist-elementwise", hoist_elementwise},        // Moves a linear layer's bias up to its Conv.
     {"fold-scale-and-shift", fold_scale_and_shift},  // Needs unfused Elementwise nodes.
     {"fold-summed-convolutions", fold_summed_convolutions, kUnpinned},  // Also needs them unfused.
+    {"join-shortcuts", join_shortcuts, kUnpinned},
     {"fuse-elementwise", fuse_elementwise},
     {"hoist-elementwise", hoist_elementwise},  // Again, now that x * sigmoid(x) is one node.
     {"fuse-elementwise", fuse_elementwise},    // Fuses the nodes that hoisting made adjacent.

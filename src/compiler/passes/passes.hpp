@@ -46,6 +46,12 @@ void fuse_attention(Graph& graph);
 /// Moves a Slice before a MatMul and its softmax, so that only the kept part is computed.
 void hoist_slices(Graph& graph);
 
+/// Leaves the rolls and windows around an Attention to its addressing: see op::Attention::tokens.
+void fold_windows(Graph& graph);
+
+/// Makes a Concat that extends an earlier one, as in a DenseNet, start from that one's result.
+void nest_concats(Graph& graph);
+
 /// Turns a MatMul with a constant matrix into a 1x1 convolution between views.
 void lower_linear_layers(Graph& graph);
 
@@ -58,6 +64,10 @@ void fold_scale_and_shift(Graph& graph);
 /// Merges the sum of two convolutions of one tensor, as in RepVGG, if one kernel fits in the other.
 /// INT8 layers stay apart, because their summed weights would no longer be quantised.
 void fold_summed_convolutions(Graph& graph);
+
+/// Turns the sum of two widening 1x1 convolutions, as where a ResNet's stage begins, into one
+/// convolution of both inputs. The shortcut's wide result is then never stored.
+void join_shortcuts(Graph& graph);
 
 /// Merges convolutions that differ only in their weights, such as Q, K and V, into one wider one.
 void merge_sibling_convolutions(Graph& graph);

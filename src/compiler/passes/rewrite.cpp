@@ -112,12 +112,4 @@ Shape with_rank(Shape shape, std::size_t rank) {
   return shape;
 }
 
-std::vector<int> inverse_order(const std::vector<int>& order) {
-  std::vector<int> inverse(order.size());
-  for (int axis = 0; axis < std::ssize(order); ++axis) {
-    inverse[order[axis]] = axis;
-  }
-  return inverse;
-}
-
 }  // namespace framejet

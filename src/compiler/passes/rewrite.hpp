@@ -66,6 +66,5 @@ class Rewriter {
 
 /// Prepends extents of 1 until `shape` has rank `rank`.
 Shape with_rank(Shape shape, std::size_t rank);
-std::vector<int> inverse_order(const std::vector<int>& order);
 
 }  // namespace framejet

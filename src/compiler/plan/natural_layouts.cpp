@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/plan/views.hpp"
+#include "compiler/plan/axis_orders.hpp"
 
 namespace framejet {
 namespace {
@@ -56,10 +56,18 @@ class LayoutChooser {
 
   Layout for_view(const Node& node) const {
     const Layout& input = layouts_[node.inputs[0]];
-    const std::optional<Placement> view = apply_view(node.op, {.layout = input});
-    return view
-               ? view->layout
-               : dense_layout({precisions_.stored[node.outputs[0]], graph_.shape(node.outputs[0])});
+    if (const std::optional<Placement> view = apply_view(node.op, {.layout = input})) {
+      return view->layout;
+    }
+    // The view needs a copy, which may as well suit a convolution, as after a pixel shuffle.
+    const ValueId output = node.outputs[0];
+    const TensorType stored{precisions_.stored[output], graph_.shape(output)};
+    const Layout dense = dense_layout(stored);
+    if (stored.shape.size() != 4 || suits_readers(output, {.layout = dense})) {
+      return dense;
+    }
+    const Layout pixels = ordered_layout(stored, channels_last_order());
+    return suits_readers(output, {.layout = pixels}) ? pixels : dense;
   }
 
   Layout for_result(const Node& node, ValueId output) const {

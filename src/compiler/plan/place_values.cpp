@@ -7,10 +7,10 @@
 
 #include "compiler/ir/reference.hpp"
 #include "compiler/passes/passes.hpp"
+#include "compiler/plan/axis_orders.hpp"
 #include "compiler/plan/natural_layouts.hpp"
 #include "compiler/plan/overflow.hpp"
 #include "compiler/plan/plan.hpp"
-#include "compiler/plan/views.hpp"
 #include "framejet/error.hpp"
 
 namespace framejet {
@@ -164,12 +164,20 @@ class Placer {
     return shared_copies_.emplace_back(from, plan_.graph.nodes.back().outputs[0]).second;
   }
 
+  /// A layout for a copy of a Reshape's input, which gives the result its natural order of axes.
+  Layout reshapable(const Node& reshape) const {
+    const Layout& natural = natural_[reshape.outputs[0]];
+    const Shape& input = plan_.graph.shape(reshape.inputs[0]);
+    const Layout result = ordered_layout({natural.element, natural.shape}, order_of(natural));
+    const std::optional<Placement> source = undo_view(reshape.op, input, {.layout = result});
+    return source ? source->layout : dense_layout({natural.element, input});
+  }
+
   void emit_view(Node node) {
     ValueId& input = node.inputs[0];
     if (!is_placed(node.outputs[0])) {
       if (!apply_view(node.op, plan_.placements[input])) {
-        const TensorType stored{natural_[node.outputs[0]].element, plan_.graph.shape(input)};
-        input = copy_as(node.name, input, dense_layout(stored));
+        input = copy_as(node.name, input, reshapable(node));
       }
       plan_.placements[node.outputs[0]] = *apply_view(node.op, plan_.placements[input]);
     }

@@ -4,6 +4,7 @@
 
 #include "base/tensor/layout.hpp"
 #include "compiler/ir/graph.hpp"
+#include "compiler/ir/placement.hpp"
 #include "compiler/plan/widening.hpp"
 #include "framejet/engine_options.hpp"
 
@@ -16,12 +17,6 @@ struct Buffer {
   std::int64_t offset_bytes = 0;  ///< For a batch of 1. Multiply by n for a batch of n.
 };
 
-struct Placement {
-  int buffer = -1;          ///< -1 for a constant.
-  std::int64_t offset = 0;  ///< In elements.
-  Layout layout;
-};
-
 /// A node that launches a kernel. Views and Concats launch none.
 struct Step {
   int node = 0;
@@ -31,8 +26,8 @@ struct Step {
   bool checks_overflow = false;  ///< The kernel flags each item whose result is not finite.
 };
 
-/// A convolution, and a 1x1 convolution that is the first to read its result. The arena is planned
-/// so that one fused kernel may run both, at the position of the second.
+/// Two steps, of which the second is the first to read the other's result: see pairs.hpp. The arena
+/// is planned so that one fused kernel may run both, at the position of the second.
 struct StepPair {
   int first = 0;
   int second = 0;

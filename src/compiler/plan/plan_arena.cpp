@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "compiler/plan/pairs.hpp"
 #include "compiler/plan/plan.hpp"
 
 namespace framejet {
@@ -86,26 +87,6 @@ std::vector<Lifetime> find_lifetimes(const Plan& plan, const std::vector<StepSet
     }
   }
   return lifetimes;
-}
-
-/// True if one kernel could pass the result of `first` to the 1x1 `second` in registers.
-bool can_fuse_pair(const Plan& plan, const Step& first, const Step& second) {
-  constexpr std::int64_t kMaxChannels = 256;
-  const Node& writer = plan.graph.nodes[first.node];
-  const Node& reader = plan.graph.nodes[second.node];
-  const auto* any = std::get_if<op::Conv>(&writer.op);
-  const auto* pointwise = std::get_if<op::Conv>(&reader.op);
-  if (any == nullptr || pointwise == nullptr || reader.inputs[0] != writer.outputs[0]) {
-    return false;
-  }
-  const Placement& between = plan.placements[reader.inputs[0]];
-  const auto lies_there = [&](ValueId input) {
-    return plan.placements[input].buffer == between.buffer;
-  };
-  return any->groups == 1 && pointwise->groups == 1 && pointwise->window == op::Window{} &&
-         between.layout.shape[1] <= kMaxChannels && between.layout.element != DataType::kFloat32 &&
-         !plan.buffers[between.buffer].is_port &&
-         std::ranges::count_if(reader.inputs, lies_there) == 1;
 }
 
 std::vector<StepPair> find_pairs(const Plan& plan, const std::vector<StepSet>& ancestors,

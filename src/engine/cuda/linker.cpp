@@ -70,10 +70,10 @@ void Launch::enqueue(cuda::Stream& stream, int batch, bool may_start_early,
   KernelArguments with_batch = arguments;
   with_batch.batch = batch;
   with_batch.runs_backwards = runs_backwards;
-  if (tactic.im2col) {
-    kernel->launch(stream, grid, with_batch, map);
-  } else {
+  if (maps.empty()) {
     kernel->launch(stream, grid, with_batch);
+  } else {
+    kernel->launch(stream, grid, with_batch, *maps.data());  // The driver copies them all.
   }
 }
 
@@ -147,9 +147,14 @@ std::vector<Launch> Linker::link(std::span<const Tactic* const> tactics) {
       launch.arguments.addresses[i] =
           table != nullptr ? tables.address(*table) : address(std::get<ValueId>(tactic->slots[i]));
     }
-    if (std::optional<cuda::Im2colDescriptor> im2col = tactic->im2col) {
-      im2col->extents.back() *= capacity_;
-      launch.map = cuda::make_tensor_map(*stream_.gpu(), *im2col, launch.arguments.addresses[0]);
+    for (const cuda::TensorDescriptor& descriptor : tactic->descriptors) {
+      launch.maps.push_back(cuda::make_tensor_map(
+          *stream_.gpu(), descriptor, launch.arguments.addresses[launch.maps.size()], capacity_));
+    }
+    // A persistent cluster that did not fit would start only when all the others had ended.
+    if (tactic->cluster_blocks > 1 && tactic->max_blocks < INT32_MAX) {
+      launch.tactic.max_blocks = std::clamp<std::int64_t>(
+          launch.kernel->resident_clusters(tactic->grid(1)), 1, tactic->max_blocks);
     }
   }
   return launches;

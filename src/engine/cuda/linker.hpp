@@ -20,7 +20,7 @@ struct Launch {
   std::shared_ptr<const cuda::Kernel> kernel;
   std::shared_ptr<const cuda::DeviceBuffer> tables;
   KernelArguments arguments;
-  cuda::TensorMap map;       ///< Used if the tactic has `im2col`.
+  std::vector<cuda::TensorMap> maps;
   LibraryCall library_call;  ///< Replaces the kernel from `min_library_batch` on.
   int min_library_batch = INT32_MAX;
   bool starts_late = false;  ///< Never use programmatic dependent launch.

@@ -54,7 +54,7 @@ MovableRun::MovableRun(cuda::Stream& stream, Dispatcher& dispatcher, const Sched
     }
     for (const PortSlot& slot : find_slots(*launch, ports)) {
       const bool is_fixed =
-          batch >= launch->min_library_batch || (launch->tactic.im2col && slot.slot == 0);
+          batch >= launch->min_library_batch || slot.slot < std::ssize(launch->maps);
       (is_fixed ? uses[step].fixed_ports : uses[step].ports).push_back(slot.port);
     }
   }

@@ -27,9 +27,15 @@ std::set<std::string> all_kernels(const Tactic& any, int architecture) {
   }
   kernels.erase("lazy_head_rows");  // No layer uses it; the LazyHead tests compile it.
   if (architecture != 90) {
+    kernels.erase("attention_hopper");
     kernels.erase("conv_hopper");
   }
   return kernels;
+}
+
+std::string form_of(const Tactic& tactic) {
+  return fmt::format("{}{}", tactic.cluster_blocks > 1 ? " in clusters" : "",
+                     tactic.config.find("kTokensSlot") != std::string::npos ? " in windows" : "");
 }
 
 TEST_P(Architecture, EveryKernelCompilesInEveryPrecision) {
@@ -40,17 +46,29 @@ TEST_P(Architecture, EveryKernelCompilesInEveryPrecision) {
   for (const Precision precision : {Precision::kFp16, Precision::kTf32, Precision::kFp32}) {
     for (const test::GraphCase& graph : test::all_cases()) {
       const Plan plan = make_plan(test::make_graph(graph.build), {precision});
-      for (const Layer& layer : layers_of(plan)) {
+      const std::vector<Layer> layers = layers_of(plan);
+      for (const StepPair& pair :
+           precision == Precision::kFp16 ? plan.pairs : std::vector<StepPair>()) {
+        for (const Tactic& tactic : find_tactics(layers_of(pair, layers), {gpu, 1, 8})) {
+          kernels.insert(tactic.kernel);
+          samples.try_emplace(
+              {tactic.kernel + " with " + std::string(name_of(layers[pair.first].op)) +
+                   std::string(name_of(layers[pair.second].op)) + form_of(tactic),
+               precision},
+              tactic);
+        }
+      }
+      for (const Layer& layer : layers) {
         const bool multiplies = std::holds_alternative<op::Conv>(layer.op) ||
                                 std::holds_alternative<op::MatMul>(layer.op) ||
                                 std::holds_alternative<op::Attention>(layer.op);
-        std::vector<Tactic> tactics = find_tactics(layer, {gpu, 1, 4});
+        std::vector<Tactic> tactics = find_tactics(layer, {gpu, 1, 5});
         tactics.push_back(find_tactics(layer, {.gpu = gpu, .job_items = 1}).front());
         for (const Tactic& tactic : tactics) {
           kernels.insert(tactic.kernel);
-          const std::string form = tactic.cluster_blocks > 1 ? " in clusters" : "";
           samples.try_emplace(
-              {tactic.kernel + form, multiplies ? layer.precision : Precision::kFp16}, tactic);
+              {tactic.kernel + form_of(tactic), multiplies ? layer.precision : Precision::kFp16},
+              tactic);
         }
       }
     }

@@ -45,6 +45,8 @@ std::vector<std::string> traits_of(const ConvChoices& choices, const HopperTilin
             fmt::format("pair {} to {} channels", math_of(*next), second.channels),
             fmt::format("pair: halo {}, keeps weights {}, fetches {}", tiling.has_halo,
                         tiling.keeps_weights, tiling.fetches_residual),
+            fmt::format("pair {}: sliced {}, keeps weights {}", math_of(*next), tiling.slices > 1,
+                        tiling.keeps_weights),
             "pair " + storing_of(*next, second.channels, second.fetches_residual)};
   }
   return {
@@ -55,6 +57,9 @@ std::vector<std::string> traits_of(const ConvChoices& choices, const HopperTilin
                   tiling.stage_taps > 1),
       fmt::format("hopper {}: split {}, consumers {}, halo {}, keeps weights {}", math_of(problem),
                   tiling.splits > 1, tiling.consumers > 1, tiling.has_halo, tiling.keeps_weights),
+      fmt::format("hopper {}: starts from {} bytes, split {}, consumers {}", math_of(problem),
+                  tiling.starts_from_residual ? problem.residual_bytes : 0, tiling.splits > 1,
+                  tiling.consumers > 1),
       "hopper " + storing_of(problem, tiling.channels, tiling.fetches_residual)};
 }
 

@@ -58,8 +58,15 @@ Layer place_conv(Plan& plan, const LayerTensor& image, const ConvSpec& spec) {
   std::vector inputs{image, place_constant(plan, weights), place_constant(plan, {spec.channels})};
   if (spec.residual) {
     inputs.push_back(place_slice(plan, result, *spec.residual, kResidualScale));
-    conv.epilogue.push_back({Function::kInput, kFloat32, {1}});
-    conv.epilogue.push_back({Function::kAdd, kFloat32, {1, 2}});
+    // A residual comes before or after the activation.
+    const Instruction residual{Function::kInput, kFloat32, {1}};
+    conv.epilogue =
+        spec.channels / 16 % 2 == 0
+            ? Expression{{},
+                         residual,
+                         {Function::kAdd, kFloat32, {0, 1}},
+                         {Function::kSilu, kFloat32, {2}}}
+            : Expression{{}, {Function::kSilu}, residual, {Function::kAdd, kFloat32, {1, 2}}};
   }
   return {conv, inputs, {place_slice(plan, result, spec.output, kOutputScale)}, spec.precision};
 }
@@ -149,8 +156,11 @@ std::vector<ChainSpec> ragged_specs() {
       {"deep", {1, 256, 9, 11}, {with_residual({128, square(3)})}},
       {"lopsided", {2, 40, 14, 19}, {{48, kLopsided}}},
       {"grouped", {1, 48, 8, 9}, {{72, square(3), 3}}},
+      {"thin_groups", {2, 128, 9, 10}, {with_residual({128, square(3), 32})}},
       {"narrowing_pair", {1, 24, 21, 18}, {{75, square(3, 2)}, {27}}},
       {"widening_pair", {1, 64, 13, 11}, {{64, square(3)}, with_residual({256})}},
+      {"sliced_pair", {2, 96, 9, 13}, {{384}, with_residual({90})}},
+      {"shared_sliced_pair", {1, 128, 15, 14}, {with_residual({512}), {128}}, true},
       {"shared_pair", {2, 48, 9, 13}, {with_residual({256}), {64}}, true},
   };
   std::vector<ChainSpec> specs;

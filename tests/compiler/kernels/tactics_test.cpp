@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/kernels/families.hpp"
 #include "conv_coverage.hpp"
 #include "engine/autotune/tuning_groups.hpp"
 #include "engine/cuda/layers.hpp"
@@ -138,16 +139,19 @@ TEST_P(Coverage, EveryShapeAndModeThatIsOfferedIsRun) {
 }
 
 /// Checks each layer in the planner's layout. The tests above cover the convolutions' tilings, so a
-/// convolution runs only its best tactic here, and other layers run all their candidates.
+/// convolution or a pair of them runs only its best tactic here. All else runs all its candidates.
 void check_graph(const Graph& graph, Precision precision) {
   const Plan plan = make_plan(graph, {precision});
   const std::vector<Layer> layers = layers_of(plan);
   const cuda::GpuInfo& gpu = test::gpu()->info();
+  const CudaOptions all{.tuning = Tuning::kFull, .batches = {kItems, 1 << 14}};
+  const auto is_covered = [](const Layer& layer) {
+    return holds_any<op::Conv>(layer.op) && !is_depthwise(layer);
+  };
   std::vector<Entry> entries;
   for (const Layer& layer : layers) {
-    std::vector<Tactic> tactics =
-        list_candidates(layer, {.tuning = Tuning::kFull, .batches = {kItems, 1024}}, gpu);
-    if (tactics[0].can_run_backwards) {
+    std::vector<Tactic> tactics = list_candidates(layer, all, gpu);
+    if (is_covered(layer)) {
       tactics.resize(1);
     }
     if (Tactic generic = find_tactics(layer, {.gpu = gpu, .job_items = 1}).front();
@@ -157,9 +161,14 @@ void check_graph(const Graph& graph, Precision precision) {
     entries.push_back({{layer}, false, tactics});
   }
   for (const StepPair& pair : plan.pairs) {
-    entries.push_back({{layers[pair.first], layers[pair.second]},
-                       pair.has_other_readers,
-                       find_tactics(layers_of(pair, layers), {gpu, kItems, 1})});
+    const LayerPair both = layers_of(pair, layers);
+    // Other precisions have the same fused code, and take long to compile.
+    const bool tries_all =
+        precision == Precision::kFp16 && !(is_covered(both.first) && is_covered(both.second));
+    entries.push_back(
+        {{both.first, both.second},
+         pair.has_other_readers,
+         tries_all ? list_candidates(both, all, gpu) : find_tactics(both, {gpu, kItems, 1})});
   }
   check_entries(plan, entries);
 }

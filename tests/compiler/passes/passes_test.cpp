@@ -1,8 +1,8 @@
 #include "compiler/passes/passes.hpp"
 
 #include "compiler/ir/reference.hpp"
+#include "compiler/plan/axis_orders.hpp"
 #include "compiler/plan/plan.hpp"
-#include "compiler/plan/views.hpp"
 #include "model/model.hpp"
 #include "support/environment.hpp"
 #include "support/graphs/graph_cases.hpp"
@@ -40,6 +40,28 @@ TEST(Fusion, BatchNormsAndTheShortcutJoinTheirConvolutions) {
 
 TEST(Fusion, ATransformerBlockIsItsProductsAndOneNorm) {
   EXPECT_EQ(steps_of("transformer_block"), "Elementwise Conv Attention Conv Normalize Conv Conv");
+}
+
+TEST(Fusion, ShiftedWindowsMoveNoToken) {
+  EXPECT_EQ(steps_of("shifted_windows"), "Normalize Conv Attention Conv");
+}
+
+TEST(Fusion, ADenseBlockCopiesNoPart) {
+  EXPECT_EQ(steps_of("dense_block"),
+            "Conv Elementwise Conv Conv Elementwise Conv Conv Elementwise Conv Conv Elementwise");
+}
+
+TEST(Fusion, AWideningShortcutJoinsTheLastConvolutionOfItsBlock) {
+  // The copy takes every other pixel.
+  EXPECT_EQ(steps_of("grouped_bottleneck"), "Conv Conv Conv Elementwise Conv Conv");
+}
+
+TEST(Fusion, APixelShuffleBetweenConvolutionsIsOneCopy) {
+  EXPECT_EQ(steps_of([](Net& n) {
+              const ValueId phases = n.reshape(n.conv(n.input({1, 8, 3, 5}), 32), {2, 2, 8, 3, 5});
+              n.output(n.conv(n.reshape(n.transpose(phases, {2, 3, 0, 4, 1}), {1, 8, 6, 10}), 1));
+            }),
+            "Conv Elementwise Conv");
 }
 
 TEST(Fusion, ANeckNeedsNoResizeAndOneConvolutionForEachPair) {

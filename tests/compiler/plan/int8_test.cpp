@@ -2,8 +2,8 @@
 
 #include "base/int8.hpp"
 #include "compiler/ir/reference.hpp"
+#include "compiler/plan/axis_orders.hpp"
 #include "compiler/plan/plan.hpp"
-#include "compiler/plan/views.hpp"
 #include "support/graphs/quantized_graphs.hpp"
 #include "support/graphs/random_graph.hpp"
 #include "support/graphs/run_in_arena.hpp"

@@ -5,6 +5,7 @@
 #include "compiler/ir/reference.hpp"
 #include "engine/autotune/int8_runs.hpp"
 #include "engine/cuda/cuda_engine.hpp"
+#include "engine/cuda/layers.hpp"
 #include "support/environment.hpp"
 #include "support/graphs/graph_cases.hpp"
 #include "support/graphs/quantized_graphs.hpp"
@@ -40,6 +41,32 @@ TEST(Pairs, AreNotFoundWhereAnotherReaderNeedNotWait) {
     n.output(n.conv(x, 16, 3));
   };
   EXPECT_THAT(make_plan(test::make_graph(build), {}).pairs, testing::IsEmpty());
+}
+
+/// The names of the fused tactics that the rule ranks first for a network's pairs on an H100.
+std::vector<std::string> fused_tactics(std::string_view network) {
+  const auto build =
+      std::ranges::find(test::network_cases(), network, &test::GraphCase::name)->build;
+  const Plan plan = make_plan(test::make_graph(build), {.native_ports = true});
+  const std::vector<Layer> layers = layers_of(plan);
+  std::vector<std::string> names;
+  for (const StepPair& pair : plan.pairs) {
+    for (const Tactic& tactic : find_tactics(layers_of(pair, layers), {test::gpu_of(90), 64})) {
+      names.push_back(tactic.name());
+    }
+  }
+  return names;
+}
+
+TEST(Pairs, GiveNormsMeansAndProloguesNoKernelOfTheirOwn) {
+  const auto have = [](const char* text, int count) {
+    return testing::Contains(testing::HasSubstr(text)).Times(count);
+  };
+  EXPECT_THAT(fused_tactics("residual_streams"), have("then a norm", 3));
+  EXPECT_THAT(fused_tactics("convnext_block"), have("then a norm", 2));
+  EXPECT_THAT(fused_tactics("dense_block"), have("after a prologue", 3));
+  EXPECT_THAT(fused_tactics("squeeze_and_excite"), have("after a prologue", 2));
+  EXPECT_THAT(fused_tactics("squeeze_and_excite"), have("conv_depthwise_mean", 2));
 }
 
 TEST(Pairs, NeverWriteOverWhatTheirFirstReads) {

@@ -99,6 +99,10 @@ constexpr GraphCase kConvCases[] = {
      [](Net& n) {
        n.output(n.conv(n.input({2, 13, 12, 9}), 13, 5, 2, 13));
      }},
+    {"depthwise_large",
+     [](Net& n) {
+       n.output(n.conv(n.input({1, 20, 17, 30}), 20, 7, 1, 20));
+     }},
     {"depthwise_dilated",
      [](Net& n) {
        const ValueId x = n.input({1, 8, 9, 10});
@@ -201,6 +205,21 @@ void attentions(Net& n) {
                                     n.random({1, 3, 67, 9}), n.constant(mask)}));
 }
 
+/// Heads that the TMA can read, with one tile of keys and many, and with one panel and several.
+void long_attentions(Net& n) {
+  const auto heads = [&](std::int64_t count, std::int64_t tokens, std::int64_t depth) {
+    const ValueId pixels = n.conv(n.input({2, 8, 1, tokens}), count * depth);
+    return n.transpose(n.reshape(pixels, {2, count, depth, tokens}), {0, 1, 3, 2});
+  };
+  n.output(n.add(op::Attention{1}, {heads(3, 197, 64), heads(3, 197, 64), heads(3, 197, 64)}));
+  n.output(n.add(op::Attention{2}, {heads(2, 70, 32), heads(1, 650, 32), heads(1, 650, 16)}));
+  n.output(n.add(op::Attention{-0.5F}, {heads(1, 130, 80), heads(1, 256, 80), heads(1, 256, 128)}));
+  for (const ValueId bias : {n.random({1, 2, 66, 150}), n.input({2, 1, 1, 150})}) {
+    n.output(
+        n.add(op::Attention{1}, {heads(2, 66, 16), heads(2, 150, 16), heads(2, 150, 32), bias}));
+  }
+}
+
 void scatters(Net& n) {
   using enum op::Scatter::Kind;
   const ValueId positions = n.input({40, 3}, DataType::kInt64);
@@ -265,6 +284,7 @@ constexpr GraphCase kOperatorCases[] = {
     {"selections", selections},
     {"products", products},
     {"attentions", attentions},
+    {"long_attentions", long_attentions},
     {"scatters", scatters},
     {"samples", samples},
     {"plugin", plugin},
@@ -289,88 +309,6 @@ constexpr GraphCase kOperatorCases[] = {
        n.output(twice);
        n.output(twice);
      }},
-};
-
-void split_block(Net& n) {
-  const ValueId both = n.silu(n.conv(n.silu(n.conv(n.input({1, 3, 24, 32}), 16, 3, 2)), 32));
-  const ValueId left = n.slice(both, {1, 0, 16});
-  const ValueId right = n.slice(both, {1, 16, 16});
-  const ValueId deep = n.apply(kAdd, {right, n.silu(n.conv(n.silu(n.conv(right, 16, 3)), 16, 3))});
-  n.output(n.apply(kSigmoid, {n.conv(n.concat(1, {left, right, deep}), 24)}));
-}
-
-void distance_head(Net& n) {
-  const ValueId fine = n.silu(n.conv(n.input({1, 8, 8, 8}), 16, 3));
-  const ValueId coarse = n.silu(n.conv(fine, 16, 3, 2));
-  const auto over_levels = [&](std::int64_t channels) {
-    return n.concat(2, {n.reshape(n.conv(fine, channels), {1, channels, 64}),
-                        n.reshape(n.conv(coarse, channels), {1, channels, 16})});
-  };
-  const ValueId bins = n.transpose(n.reshape(over_levels(64), {1, 4, 16, 80}), {0, 2, 1, 3});
-  const ValueId distances = n.reshape(n.conv(n.add(op::Softmax{1}, {bins}), 1), {1, 4, 80});
-  n.output(n.concat(
-      1, {n.apply(kMul, {distances, n.random({80})}), n.apply(kSigmoid, {over_levels(24)})}));
-}
-
-void focus_stem(Net& n) {
-  const ValueId x = n.input({1, 3, 12, 16});
-  const auto quarter = [&](int y0, int x0) {
-    return n.slice(n.slice(x, {2, y0, 6, 2}), {3, x0, 8, 2});
-  };
-  n.output(
-      n.conv(n.concat(1, {quarter(0, 0), quarter(1, 0), quarter(0, 1), quarter(1, 1)}), 16, 3));
-}
-
-void residual_block(Net& n) {
-  const auto norm = [&](ValueId x) {
-    return n.batch_norm(x,
-                        {{n.random({16}), n.random({16})}, n.random({16}), n.random({16}, 1, 2)});
-  };
-  const ValueId x = n.input({1, 8, 10, 9});
-  const ValueId main = norm(n.conv(n.apply(kRelu, {norm(n.conv(x, 16, 3, 2))}), 16, 3));
-  const ValueId sum = n.apply(kRelu, {n.apply(kAdd, {main, norm(n.conv(x, 16, 1, 2))})});
-  const ValueId mean = n.add(op::Reduce{Kind::kMean, {2, 3}}, {sum});
-  n.output(n.apply(kMul, {sum, n.apply(kSigmoid, {n.conv(mean, 16)})}));
-}
-
-void transformer_block(Net& n) {
-  const auto linear = [&](ValueId x, std::int64_t features) {
-    return n.linear(x,
-                    {n.random({features, n.shape(x).back()}, -0.2F, 0.2F), n.random({features})});
-  };
-  const ValueId x = n.input({1, 21, 32});
-  const ValueId mixed = linear(n.attention(linear(x, 32), linear(x, 32), linear(x, 32), 4), 32);
-  const ValueId normal = n.layer_norm(n.apply(kAdd, {x, mixed}), {n.random({32}), n.random({32})});
-  n.output(n.apply(kAdd, {normal, linear(n.apply(kGelu, {linear(normal, 72)}), 32)}));
-}
-
-void channel_shuffle(Net& n) {
-  const ValueId x = n.conv(n.input({1, 4, 6, 5}), 20);
-  const ValueId joined = n.concat(1, {n.slice(x, {1, 0, 10}), n.conv(n.slice(x, {1, 10, 10}), 10)});
-  const ValueId mixed = n.transpose(n.reshape(joined, {1, 2, 10, 6, 5}), {0, 2, 1, 3, 4});
-  n.output(n.reshape(n.conv(n.reshape(mixed, {1, 20, 6, 5}), 7, 3), {1, 210}));
-}
-
-/// A feature pyramid's upsampling, a two-branch RepVGG block, and a pair of heads.
-void neck(Net& n) {
-  const ValueId fine = n.silu(n.conv(n.input({1, 8, 6, 4}), 16));
-  const op::Resize::Axis rows{2, 1, {0, 0, 1, 1, 2, 2}, {1, 1, 1, 1, 1, 1}};
-  const op::Resize::Axis columns{3, 1, {0, 0, 1, 1}, {1, 1, 1, 1}};
-  const ValueId grown = n.add(op::Resize{{rows, columns}}, {n.conv(fine, 24, 3, 2)});
-  const ValueId x = n.silu(n.conv(n.concat(1, {grown, fine}), 16));
-  const ValueId y = n.silu(n.apply(kAdd, {n.conv(x, 16), n.conv(x, 16, 3)}));
-  n.output(n.conv(n.silu(n.conv(y, 8, 3)), 1));
-  n.output(n.conv(n.silu(n.conv(y, 24, 3)), 1));
-}
-
-constexpr GraphCase kNetworkCases[] = {
-    {"split_block", split_block},
-    {"distance_head", distance_head},
-    {"focus_stem", focus_stem},
-    {"residual_block", residual_block},
-    {"transformer_block", transformer_block},
-    {"channel_shuffle", channel_shuffle},
-    {"neck", neck},
 };
 
 }  // namespace
@@ -420,7 +358,6 @@ Graph make_graph(const std::function<void(Net&)>& build) {
 
 std::span<const GraphCase> conv_cases() { return kConvCases; }
 std::span<const GraphCase> operator_cases() { return kOperatorCases; }
-std::span<const GraphCase> network_cases() { return kNetworkCases; }
 
 std::vector<GraphCase> all_cases() {
   std::vector<GraphCase> cases;

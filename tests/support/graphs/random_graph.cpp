@@ -18,12 +18,29 @@ class RandomNet : public Net {
   RandomNet(Graph& graph, unsigned seed) : Net(graph), generator_(seed) {}
 
   void grow() {
-    constexpr ValueId (RandomNet::*kMoves[])(ValueId) = {
-        &RandomNet::convolve, &RandomNet::convolve, &RandomNet::activate, &RandomNet::combine,
-        &RandomNet::combine,  &RandomNet::shuffle,  &RandomNet::refold,   &RandomNet::cut,
-        &RandomNet::join,     &RandomNet::rejoin,   &RandomNet::project,  &RandomNet::normalise,
-        &RandomNet::attend,   &RandomNet::resample, &RandomNet::reduce,   &RandomNet::focus,
-        &RandomNet::regress,  &RandomNet::branch,   &RandomNet::magnify,  &RandomNet::glance};
+    constexpr ValueId (RandomNet::*kMoves[])(ValueId) = {&RandomNet::convolve,
+                                                         &RandomNet::convolve,
+                                                         &RandomNet::activate,
+                                                         &RandomNet::combine,
+                                                         &RandomNet::combine,
+                                                         &RandomNet::shuffle,
+                                                         &RandomNet::refold,
+                                                         &RandomNet::cut,
+                                                         &RandomNet::join,
+                                                         &RandomNet::rejoin,
+                                                         &RandomNet::project,
+                                                         &RandomNet::normalise,
+                                                         &RandomNet::attend,
+                                                         &RandomNet::resample,
+                                                         &RandomNet::reduce,
+                                                         &RandomNet::focus,
+                                                         &RandomNet::regress,
+                                                         &RandomNet::branch,
+                                                         &RandomNet::magnify,
+                                                         &RandomNet::glance,
+                                                         &RandomNet::extend,
+                                                         &RandomNet::widen,
+                                                         &RandomNet::attend_in_windows};
     values_ = {
         input({one_of({1, 1, 2}), one_of({3, 4, 8, 12}), 2 * between(1, 4), 2 * between(1, 5)})};
     for (int moves = between(3, 12); moves > 0; --moves) {
@@ -141,6 +158,8 @@ class RandomNet : public Net {
   }
 
   ValueId normalise(ValueId x) {
+    x = apply(kAdd,
+              {x, random(shape(x))});  // Of equal elements, only rounding errors would remain.
     const op::Reduce mean{op::Reduce::Kind::kMean,
                           one_of<std::vector<int>>({{1}, {3}, {3}, {2, 3}, {1, 3}})};
     const ValueId centred = apply(kSub, {x, add(mean, {x})});
@@ -220,6 +239,41 @@ class RandomNet : public Net {
     const ValueId scores = matmul(apply(kTanh, {x}), transpose(partner_of(x, 2), {0, 1, 3, 2}));
     const ValueId biased = apply(kAdd, {scores, broadcasting_constant(shape(scores), -2, 2)});
     return cut(add(op::Softmax{3}, {biased}));
+  }
+
+  ValueId extend(ValueId x) {
+    const int axis = one_of({1, 1, 2});
+    std::vector parts{x, partner_of(x, axis)};
+    values_.push_back(activate(concat(axis, parts)));
+    parts.insert(parts.begin() + between(0, 2), values_.back());
+    return concat(axis, parts);
+  }
+
+  ValueId widen(ValueId x) {
+    const int stride = between(1, 2);
+    const ValueId narrow = activate(conv(x, 8));
+    return apply(kAdd,
+                 {conv(activate(conv(narrow, 8, 3, stride)), 16), conv(narrow, 16, 1, stride)});
+  }
+
+  /// Windows are the columns of `x`. They are not always put back as they were, or read only once.
+  ValueId attend_in_windows(ValueId x) {
+    const Shape s = shape(x);
+    const auto turned = [&](ValueId y) { return transpose(y, {0, 2, 1, 3}); };
+    const bool flips = between(0, 1) == 0;
+    const ValueId columns = turned(flips ? flip(x, 1) : x);
+    const ValueId windows = reshape(columns, {s[0] * s[2], s[1], s[3]});
+    const auto layer = [&](ValueId y) {
+      const Shape bias = between(0, 9) == 0 ? Shape{s[1], 4} : Shape{4};
+      return apply(kAdd, {matmul(y, random({shape(y).back(), 4}, -0.3F, 0.3F)), random(bias)});
+    };
+    const ValueId mixed = layer(attention(layer(windows), layer(windows), layer(windows), 2,
+                                          random({s[0] * s[2], 1, s[1], s[1]})));
+    if (between(0, 5) == 0) {
+      output(one_of({columns, windows, mixed}));
+    }
+    const ValueId back = turned(reshape(mixed, {s[0], s[2], s[1], 4}));
+    return flips != (between(0, 5) == 0) ? flip(back, 1) : back;
   }
 
   std::minstd_rand generator_;

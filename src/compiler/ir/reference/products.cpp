@@ -18,6 +18,22 @@ void accumulate_product(const float* a, const float* b, float* sums, std::int64_
       Eigen::Map<const Matrix>(a, m, k) * Eigen::Map<const Matrix>(b, k, n);
 }
 
+/// Reorders the tokens of [windows, heads, tokens, features], which are numbered through windows.
+Tensor pick_tokens(const Tensor& tensor, const std::vector<std::int32_t>& tokens) {
+  const Shape& shape = tensor.shape();
+  const auto start = [&](std::int64_t token, std::int64_t head) {
+    return ((token / shape[2] * shape[1] + head) * shape[2] + token % shape[2]) * shape[3];
+  };
+  Tensor picked(tensor.type());
+  for (std::int64_t token = 0; token < std::ssize(tokens); ++token) {
+    for (std::int64_t head = 0; head < shape[1]; ++head) {
+      std::copy_n(&tensor.values<float>()[start(tokens[token], head)], shape[3],
+                  &picked.values<float>()[start(token, head)]);
+    }
+  }
+  return picked;
+}
+
 /// The output rows of a convolution that one parallel task computes, for one group of one image.
 struct Band {
   std::int64_t first_row = 0;
@@ -101,7 +117,14 @@ Tensor compute(const op::MatMul&, Inputs inputs, const TensorType& type) {
   return result;
 }
 
-Tensor compute(const op::Attention& op, Inputs inputs, const TensorType&) {
+Tensor compute(const op::Attention& op, Inputs inputs, const TensorType& type) {
+  if (!op.tokens.empty()) {
+    std::vector<Tensor> windows(inputs.begin(), inputs.end());
+    for (Tensor& operand : std::span(windows).first(3)) {
+      operand = pick_tokens(operand, op.tokens);
+    }
+    return pick_tokens(compute(op::Attention{op.scale}, windows, type), inverse_order(op.tokens));
+  }
   const int last = static_cast<int>(inputs[0].shape().size()) - 1;
   const Tensor keys = evaluate(op::swap_last_axes(last + 1), inputs.subspan(1, 1))[0];
   Tensor scores = evaluate(op::MatMul{}, std::array{inputs[0], keys})[0];

@@ -2,7 +2,40 @@
 // Scores stay in registers from one mma to the next. Scores, maxima and sums are float32. When
 // there are few queries, `kKeyWarps` warps split each tile of keys.
 
+#include "compiler/kernels/attention/online_softmax.cuh"
 #include "compiler/kernels/attention/tile.cuh"
+
+/// A View [windows, heads, tokens, features] whose tokens are looked up: see op::Attention::tokens.
+template <typename Stored, typename Layer = Config>
+struct InWindows : Stored {
+  using At = typename Stored::At;
+
+  static At find(const Arguments& arguments, At index) {
+    const unsigned token = __ldg(static_cast<const int*>(arguments.addresses[Layer::kTokensSlot]) +
+                                 index.at[0] * Layer::kRows + index.at[2]);
+    index.at[0] = token / Layer::kRows;
+    index.at[2] = token % Layer::kRows;
+    return index;
+  }
+
+  static auto* address(const Arguments& arguments, const At& index) {
+    return Stored::address(arguments, find(arguments, index));
+  }
+
+  template <int kAxis, int kWidth>
+  static auto load(const Arguments& arguments, const At& index, int count) {
+    return Stored::template load<kAxis, kWidth>(arguments, find(arguments, index), count);
+  }
+
+  template <int kAxis, int kWidth>
+  static void store(const Arguments& arguments, const At& index, int count,
+                    const Vector<float, kWidth>& values) {
+    Stored::template store<kAxis>(arguments, find(arguments, index), count, values);
+  }
+};
+
+template <typename Stored>
+using Tokens = Choice<Config::kHasWindows, InWindows<Stored>, Stored>;
 
 class Attention : Config {
  public:
@@ -12,8 +45,8 @@ class Attention : Config {
 
   void run() {
     wait_for_inputs();
-    queries().start_load<Queries, kRow, kColumn>(arguments_, corner_, kRows - corner_.at[kRow],
-                                                 kDepth);
+    queries().start_load<Tokens<Queries>, kRow, kColumn>(arguments_, corner_,
+                                                         kRows - corner_.at[kRow], kDepth);
     start_keys(0);
 #pragma unroll 1
     for (int tile = 0; tile * kBlockKeys < kKeys; ++tile) {
@@ -24,20 +57,16 @@ class Attention : Config {
       }
       Scores scores = {};
       multiply_rows(scores, queries(), warp_row(), keys(tile), warp_key());
-      scale_and_mask(scores, tile);
-      exponentiate(scores);
+      softmax_.rescale(
+          softmax_.exponentiate(scores, arguments_, warp_corner(), tile * kBlockKeys + warp_key()));
       if constexpr (kHasOneTile) {
         wait_for_copies<0>();
       }
       add_values(scores, values(tile));
     }
-#pragma unroll
-    for (float& total : totals_) {
-      total = across_row(total, [](float a, float b) { return a + b; });
-    }
-    corner_.at[kRow] += warp_row();
+    softmax_.add_up_rows();
     if constexpr (kKeyWarps == 1) {
-      finish(sums_, 0);
+      softmax_.store<Tokens<Output>>(arguments_, softmax_.sums, warp_corner());
     } else {
       join_key_warps();
     }
@@ -54,8 +83,9 @@ class Attention : Config {
   using KeyTile = Tile<kBlockKeys, kDepth>;
   using ValueTile = Tile<kBlockKeys, kValueDepth>;
   static constexpr int kValueFragments = ValueTile::kKSteps * ValueTile::kPerVector / 4;
-  /// Element i of a fragment is in the lane's row i / 2: see Fp16Math.
-  using Scores = float[kWarpKeys / 8][4];
+  using Softmax =
+      OnlineSoftmax<kValueFragments, divide_up(kKeys, kBlockKeys) * kBlockKeys, kWarpKeys>;
+  using Scores = Softmax::Scores;
 
   static int warp_row() { return threadIdx.x % kRowThreads / 32 * 16; }
   static int key_warp() { return threadIdx.x / kRowThreads % kKeyWarps; }
@@ -70,83 +100,20 @@ class Attention : Config {
   }
   static ValueTile values(int tile) { return {keys(tile).vectors + KeyTile::kVectors}; }
 
-  /// Reduces `x` over the four neighbouring lanes that hold one row of scores.
-  template <typename Join>
-  static float across_row(float x, Join join) {
-    x = join(x, __shfl_xor_sync(~0U, x, 1));
-    return join(x, __shfl_xor_sync(~0U, x, 2));
+  Output::At warp_corner() const {
+    Output::At corner = corner_;
+    corner.at[kRow] += warp_row();
+    return corner;
   }
 
   void start_keys(int tile) const {
     Output::At from = corner_;
     from.at[kRow] = tile * kBlockKeys;
     const int left = kKeys - from.at[kRow];
-    keys(tile).start_load<Keys, kRow, kColumn>(arguments_, from, left, kDepth);
+    keys(tile).start_load<Tokens<Keys>, kRow, kColumn>(arguments_, from, left, kDepth);
     commit_copies();
-    values(tile).start_load<Values, kRow, kColumn>(arguments_, from, left, kValueDepth);
+    values(tile).start_load<Tokens<Values>, kRow, kColumn>(arguments_, from, left, kValueDepth);
     commit_copies();
-  }
-
-  void scale_and_mask(Scores& scores, int tile) const {
-#pragma unroll
-    for (int n = 0; n < kWarpKeys / 8; ++n) {
-#pragma unroll
-      for (int i = 0; i < 4; ++i) {
-        const int key = tile * kBlockKeys + warp_key() + 8 * n + lane_column() + i % 2;
-        Output::At at = corner_;
-        at.at[kRow] = min(at.at[kRow] + warp_row() + lane_row() + i / 2 * 8, kRows - 1);
-        at.at[kColumn] = min(key, kKeys - 1);
-        const float score = kHasBias ? fmaf(scores[n][i], kScale, Bias::load(arguments_, at))
-                                     : scores[n][i] * kScale;
-        scores[n][i] = kKeys % kBlockKeys == 0 || key < kKeys ? score : -kInfinity;
-      }
-    }
-  }
-
-  /// __expf spends most of its time on results below 2^-126, which do not matter here.
-  static float exp_of(float x) {
-    x *= 1.44269504f;
-    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
-    return x;
-  }
-
-  static float base_for(float top) { return top == -kInfinity ? 0.0f : top; }
-
-  /// Rescales the running sums of `row` to a new maximum. Returns what to subtract from later
-  /// scores.
-  float raise_maximum(int row, float candidate) {
-    const float top = fmaxf(maxima_[row], candidate);
-    const float base = base_for(top);
-    const float shrink = exp_of(maxima_[row] - base);
-    maxima_[row] = top;
-    totals_[row] *= shrink;
-#pragma unroll
-    for (auto& fragment : sums_) {
-      fragment[2 * row] *= shrink;
-      fragment[2 * row + 1] *= shrink;
-    }
-    return base;
-  }
-
-  void exponentiate(Scores& scores) {
-#pragma unroll
-    for (int row = 0; row < 2; ++row) {
-      float top = -kInfinity;
-#pragma unroll
-      for (const auto& fragment : scores) {
-        top = fmaxf(top, fmaxf(fragment[2 * row], fragment[2 * row + 1]));
-      }
-      const float base =
-          raise_maximum(row, across_row(top, [](float a, float b) { return fmaxf(a, b); }));
-#pragma unroll
-      for (int i = 2 * row; i < 2 * row + 2; ++i) {
-#pragma unroll
-        for (auto& fragment : scores) {
-          fragment[i] = exp_of(fragment[i] - base);
-          totals_[row] += fragment[i];
-        }
-      }
-    }
   }
 
   template <typename Tile>
@@ -154,15 +121,12 @@ class Attention : Config {
     if constexpr (kSame<typename Tile::Element, Half>) {
 #pragma unroll
       for (int k = 0; k < kWarpKeys / 8; k += 2) {
-        const float(&w)[4] = weights[k];
-        const float(&next)[4] = weights[k + 1];
-        const uint4 a{pack_halves(w[0], w[1]), pack_halves(w[2], w[3]),
-                      pack_halves(next[0], next[1]), pack_halves(next[2], next[3])};
+        const uint4 a = Softmax::as_operand(weights, k / 2);
 #pragma unroll
         for (int k_step = 0; k_step < Tile::kKSteps; ++k_step) {
           const uint4 b = load_columns(tile.address(warp_key() + 8 * k, k_step));
-          Math::multiply(sums_[2 * k_step], a, b.x, b.y);
-          Math::multiply(sums_[2 * k_step + 1], a, b.z, b.w);
+          Math::multiply(softmax_.sums[2 * k_step], a, b.x, b.y);
+          Math::multiply(softmax_.sums[2 * k_step + 1], a, b.z, b.w);
         }
       }
     } else {
@@ -175,7 +139,7 @@ class Attention : Config {
         const int key = warp_key() + 8 * k + lane_column();
 #pragma unroll
         for (int n = 0; n < kValueFragments; ++n) {
-          Math::multiply(sums_[n], a, __float_as_uint(tile.at(key, 8 * n + lane_row())),
+          Math::multiply(softmax_.sums[n], a, __float_as_uint(tile.at(key, 8 * n + lane_row())),
                          __float_as_uint(tile.at(key + 1, 8 * n + lane_row())));
         }
       }
@@ -191,10 +155,12 @@ class Attention : Config {
                          threadIdx.x % kRowThreads]);
     };
     __syncthreads();  // The partial results overwrite the tiles.
-    part(key_warp(), kValueFragments) = {maxima_[0], maxima_[1], totals_[0], totals_[1]};
+    part(key_warp(), kValueFragments) = {softmax_.maxima[0], softmax_.maxima[1], softmax_.totals[0],
+                                         softmax_.totals[1]};
 #pragma unroll
     for (int n = 0; n < kValueFragments; ++n) {
-      part(key_warp(), n) = {sums_[n][0], sums_[n][1], sums_[n][2], sums_[n][3]};
+      part(key_warp(), n) = {softmax_.sums[n][0], softmax_.sums[n][1], softmax_.sums[n][2],
+                             softmax_.sums[n][3]};
     }
     __syncthreads();
     const int first = key_warp() * kShare;
@@ -206,18 +172,18 @@ class Attention : Config {
 #pragma unroll
     for (int warp = 0; warp < kKeyWarps; ++warp) {
       rows[warp] = bit_cast<Vector<float, 4>>(float4(part(warp, kValueFragments)));
-      maxima_[0] = fmaxf(maxima_[0], rows[warp].at[0]);
-      maxima_[1] = fmaxf(maxima_[1], rows[warp].at[1]);
+      softmax_.maxima[0] = fmaxf(softmax_.maxima[0], rows[warp].at[0]);
+      softmax_.maxima[1] = fmaxf(softmax_.maxima[1], rows[warp].at[1]);
     }
     float sums[kShare][4] = {};
-    totals_[0] = totals_[1] = 0;
+    softmax_.totals[0] = softmax_.totals[1] = 0;
 #pragma unroll
     for (int warp = 0; warp < kKeyWarps; ++warp) {
       float shares[2];
 #pragma unroll
       for (int row = 0; row < 2; ++row) {
-        shares[row] = exp_of(rows[warp].at[row] - base_for(maxima_[row]));
-        totals_[row] += shares[row] * rows[warp].at[2 + row];
+        shares[row] = Softmax::ratio(rows[warp].at[row], softmax_.maxima[row]);
+        softmax_.totals[row] += shares[row] * rows[warp].at[2 + row];
       }
 #pragma unroll
       for (int n = 0; n < kShare; ++n) {
@@ -229,29 +195,14 @@ class Attention : Config {
         }
       }
     }
-    finish(sums, 8 * first);
-  }
-
-  template <int kFragments>
-  void finish(float (&sums)[kFragments][4], int first_column) {
-#pragma unroll
-    for (int row = 0; row < 2; ++row) {
-      const float share = totals_[row] == 0 ? 0.0f : __fdividef(1.0f, totals_[row]);
-#pragma unroll
-      for (auto& fragment : sums) {
-        fragment[2 * row] *= share;
-        fragment[2 * row + 1] *= share;
-      }
-    }
-    corner_.at[kColumn] = first_column;
-    store_rows(arguments_, sums, corner_, kRows - corner_.at[kRow], kValueDepth - first_column);
+    Output::At corner = warp_corner();
+    corner.at[kColumn] = 8 * first;
+    softmax_.store<Tokens<Output>>(arguments_, sums, corner);
   }
 
   const Arguments& arguments_;
   Output::At corner_ = TileCoord(0).index;
-  float maxima_[2] = {-kInfinity, -kInfinity};
-  float totals_[2] = {};  ///< Softmax denominators; per lane until the last tile is done.
-  float sums_[kValueFragments][4] = {};
+  Softmax softmax_;
 };
 
 extern "C" __global__ __launch_bounds__(Config::kThreads) void attention(Arguments arguments) {

@@ -1,6 +1,7 @@
 // Matrix multiplication of two activations, with any strides and types. A block computes a tile,
 // and each warp 16 of its rows. Products with constant weights run as convolutions instead.
 
+#include "compiler/kernels/attention/store_rows.cuh"
 #include "compiler/kernels/attention/tile.cuh"
 
 struct MatMul : Config {
@@ -45,7 +46,8 @@ struct MatMul : Config {
       multiply_rows(sums, left(k_tile), warp_row, right(k_tile), 0);
     }
     corner.at[kRow] += warp_row;
-    store_rows(arguments, sums, corner, kRows - corner.at[kRow], kColumns - corner.at[kColumn]);
+    store_rows<Output>(arguments, sums, corner, kRows - corner.at[kRow],
+                       kColumns - corner.at[kColumn]);
   }
 };
 

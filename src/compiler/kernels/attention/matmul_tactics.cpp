@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/kernels/attention/attention_tactics.hpp"
 #include "compiler/kernels/codegen/writer.hpp"
 #include "compiler/kernels/families.hpp"
 
@@ -12,9 +13,6 @@ int tile_bytes(std::int64_t rows, std::int64_t columns, Precision math) {
   const int element_bytes = math == Precision::kFp16 ? 2 : 4;
   return static_cast<int>(rows * (round_up(columns * element_bytes, 32) + 16));
 }
-
-std::int64_t rows_of(const LayerTensor& matrix) { return matrix.layout.shape.end()[-2]; }
-std::int64_t columns_of(const LayerTensor& matrix) { return matrix.layout.shape.back(); }
 
 /// A warp takes 16 rows. More warps per block share more loads, but may leave SMs idle.
 std::vector<int> warp_counts(const LayerTensor& output, std::int64_t column_blocks,
@@ -60,9 +58,16 @@ TacticWriter start_tile_tactic(const char* kernel, const LayerTensor& output, Pr
   tiles.extents.end()[-2] = divide_up(rows_of(output), 16 * warps.rows);
   tiles.extents.back() = divide_up(columns_of(output), block_columns);
   writer.thread_map("TileCoord", tiles, 1);
-  writer.integer("kRows", rows_of(output));
-  writer.tensor("Output", output);
   return writer;
+}
+
+void write_windows(TacticWriter& writer, const op::Attention& op, const LayerTensor& output) {
+  writer.flag("kHasWindows", !op.tokens.empty());
+  if (!op.tokens.empty()) {
+    const Tensor tokens = Tensor::of({std::ssize(op.tokens)}, op.tokens);
+    writer.integer("kTokensSlot", writer.table({fmt::format("tokens of {}", output.value),
+                                                [=] { return tokens; }}));
+  }
 }
 
 }  // namespace
@@ -84,6 +89,8 @@ std::vector<Tactic> tactics_for(const op::MatMul&, const Layer& layer, const Tac
   for (const int warps : warp_counts(output, divide_up(columns_of(output), columns), query)) {
     TacticWriter writer = start_tile_tactic("matmul", output, math, {warps}, columns);
     writer.math(math, splits_float32(math, depth, query.gpu));
+    writer.tensor("Output", output);
+    writer.integer("kRows", rows_of(output));
     writer.integer("kColumns", columns_of(output));
     writer.integer("kDepth", depth);
     writer.integer("kTileDepth", tile_depth);
@@ -127,20 +134,20 @@ std::vector<Tactic> tactics_for(const op::Attention& op, const Layer& layer,
     }
     TacticWriter writer = start_tile_tactic("attention", output, math, warps, columns_of(output));
     writer.math(math, is_split);
-    writer.integer("kKeys", keys);
-    writer.integer("kDepth", depth);
-    writer.integer("kValueDepth", columns_of(output));
+    write_attention(writer, layer, round_up(keys, warps.keys * warp_keys));
     writer.integer("kKeyWarps", warps.keys);
     writer.integer("kWarpKeys", warp_keys);
-    writer.number("kScale", op.scale, DataType::kFloat32);
-    writer.tensor("Queries", layer.inputs[0]);
-    writer.tensor("Keys", layer.inputs[1]);
-    writer.tensor("Values", layer.inputs[2]);
-    writer.flag("kHasBias", layer.inputs.size() > 3);
-    writer.tensor("Bias", layer.inputs.back());
+    write_windows(writer, op, output);
     writer.tactic().shared_bytes = shared_bytes();
     tactics.push_back(writer.tactic());
   }
+  // A warpgroup takes 64 queries, so few of them keep few SMs busy.
+  const std::int64_t warpgroups =
+      query.batch * element_count(output.layout.shape) / columns_of(output) / 64;
+  const std::int64_t rank = 2 * warpgroups >= query.gpu.multiprocessors ? 0 : 4;
+  const std::vector<Tactic> hopper = hopper_attention_tactics(op, layer, query);
+  tactics.insert(tactics.begin() + std::min(rank, std::ssize(tactics)), hopper.begin(),
+                 hopper.end());
   return tactics;
 }
 

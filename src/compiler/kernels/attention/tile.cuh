@@ -72,23 +72,3 @@ void multiply_rows(float (&sums)[kFragments][4], Left left, int left_row, Right 
     }
   }
 }
-
-/// Stores a warp's 16 rows at `corner`. The output has `rows` and `columns` left from there.
-template <int kFragments>
-void store_rows(const Arguments& arguments, const float (&sums)[kFragments][4],
-                const Config::Output::At& corner, int rows, int columns) {
-  constexpr int kRowAxis = Config::TileCoord::kRank - 2;
-#pragma unroll
-  for (int i = 0; i < 2 * kFragments; ++i) {
-    const int row = threadIdx.x % 32 / 4 + i % 2 * 8;
-    const int column = threadIdx.x % 4 * 2 + i / 2 * 8;
-    Config::Output::At to = corner;
-    to.at[kRowAxis] += row;
-    to.at[kRowAxis + 1] += column;
-    if (row < rows && column < columns) {
-      Config::Output::store<kRowAxis + 1>(
-          arguments, to, min(2, columns - column),
-          Vector<float, 2>{{sums[i / 2][i % 2 * 2], sums[i / 2][i % 2 * 2 + 1]}});
-    }
-  }
-}

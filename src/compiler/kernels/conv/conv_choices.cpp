@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "base/dispatch.hpp"
-#include "compiler/kernels/codegen/writer.hpp"
+#include "compiler/kernels/conv/fused_steps.hpp"
 
 namespace framejet {
 namespace {
 
-/// Flattens a 1x1 convolution's pixels into one long row, if every operand allows it. That saves
-/// the kernel a division for each pixel.
+/// Flattens the pixels of a 1x1 convolution, or of a step that is fused with one, into one long row
+/// if every operand allows it. That saves the kernel a division for each pixel.
 std::optional<Layer> with_pixels_in_a_row(const Layer& layer) {
   const Shape& output = layer.outputs[0].layout.shape;
   const auto flatten = [&](LayerTensor& operand) {
@@ -26,11 +26,50 @@ std::optional<Layer> with_pixels_in_a_row(const Layer& layer) {
     return is_even;
   };
   Layer flat = layer;
-  const bool flattens = std::get<op::Conv>(layer.op).window == op::Window{} &&
+  const auto* conv = std::get_if<op::Conv>(&layer.op);
+  const auto operands = flat.inputs.begin() + (conv != nullptr ? 3 : 1);
+  const bool flattens = (conv == nullptr || conv->window == op::Window{}) &&
                         flatten(flat.inputs[0]) && flatten(flat.outputs[0]) &&
-                        std::all_of(flat.inputs.end() - std::ssize(layer.conv_operands()),
-                                    flat.inputs.end(), flatten);
+                        std::all_of(operands, flat.inputs.end(), flatten);
   return flattens ? std::optional(flat) : std::nullopt;
+}
+
+/// Thin groups are merged until they fill whole vectors, and if possible until a group's pixel is
+/// long enough to load quickly: a sector of memory, or two for the TMA.
+int merged_groups(int groups, int inputs, int outputs, const ConvProblem& problem,
+                  const cuda::GpuInfo& gpu) {
+  constexpr int kMaxMergedChannels = 128;
+  const auto most_with = [&](int multiple, int least) {
+    int merged = groups;
+    while (merged > 1 && (groups % merged != 0 || inputs / merged % multiple != 0 ||
+                          inputs / merged < least || outputs / merged % 8 != 0)) {
+      --merged;
+    }
+    return merged;
+  };
+  const bool has_tma = gpu.traits().has_wgmma && problem.precision != Precision::kFp32;
+  const int quick = most_with(2 * problem.per_vector(), has_tma ? 32 : 0);
+  return inputs / quick <= kMaxMergedChannels ? quick : most_with(problem.per_vector(), 0);
+}
+
+/// True if only one instruction reads the expression's two inputs, and that adds them.
+bool starts_with_sum(const Expression& expression) {
+  std::vector<int> read;
+  for (const Instruction& instruction : expression) {
+    const auto operands =
+        std::span(instruction.operands).first(operand_count(instruction.function));
+    const auto is_input = [&](int i) { return expression[i].function == Function::kInput; };
+    if (std::ranges::none_of(operands, is_input)) {
+      continue;
+    }
+    if (instruction.function != Function::kAdd || !std::ranges::all_of(operands, is_input)) {
+      return false;
+    }
+    for (const int operand : operands) {
+      read.push_back(expression[operand].operands[0]);
+    }
+  }
+  return read.size() == 2 && read[0] != read[1];
 }
 
 ConvLayer describe(const Layer& layer, const cuda::GpuInfo& gpu) {
@@ -41,12 +80,7 @@ ConvLayer describe(const Layer& layer, const cuda::GpuInfo& gpu) {
                       static_cast<int>(output[3])};
   const auto inputs = static_cast<int>(layer.inputs[0].layout.shape[1]);
   const auto outputs = static_cast<int>(output[1]);
-  problem.groups = op.groups;
-  while (problem.groups > 1 &&
-         (op.groups % problem.groups != 0 || inputs / problem.groups % problem.per_vector() != 0 ||
-          outputs / problem.groups % 8 != 0)) {
-    --problem.groups;
-  }
+  problem.groups = merged_groups(op.groups, inputs, outputs, problem, gpu);
   problem.input_channels = inputs / problem.groups;
   problem.output_channels = outputs / problem.groups;
   problem.output_bytes = static_cast<int>(size_bytes(layer.outputs[0].layout.element));
@@ -57,6 +91,8 @@ ConvLayer describe(const Layer& layer, const cuda::GpuInfo& gpu) {
     if (!operands[0].constant && axis >= 0 && loaded_type(residual) == DataType::kFloat32) {
       problem.residual_run = std::gcd(vector_width(operands[0], axis), problem.output_channels);
       problem.residual_bytes = static_cast<int>(size_bytes(residual.element));
+      problem.adds_residual_first =
+          layer.precision != Precision::kInt8 && starts_with_sum(op.epilogue);
     }
   }
   return {layer, problem};
@@ -86,24 +122,46 @@ double similarity_penalty(const AnyTiling& tiling, const AnyTiling& chosen) {
 
 ConvChoices::ConvChoices(const Layer& layer, cuda::GpuInfo gpu)
     : gpu_(std::move(gpu)), first_(describe(with_pixels_in_a_row(layer).value_or(layer), gpu_)) {
-  std::ranges::copy(conv_tilings(first_.problem, gpu_), std::back_inserter(tilings_));
-  std::ranges::copy(hopper_tilings(first_.problem, first_.layer.inputs[0].layout, gpu_),
-                    std::back_inserter(tilings_));
+  list_tilings();
 }
 
 ConvChoices::ConvChoices(const LayerPair& pair, cuda::GpuInfo gpu)
     : gpu_(std::move(gpu)), has_other_readers_(pair.has_other_readers) {
-  const std::optional<Layer> flat_first = with_pixels_in_a_row(pair.first);
-  const std::optional<Layer> flat_second = with_pixels_in_a_row(pair.second);
-  const bool is_flat = flat_first && flat_second;
-  first_ = describe(is_flat ? *flat_first : pair.first, gpu_);
-  second_ = describe(is_flat ? *flat_second : pair.second, gpu_);
-  // A pair takes an argument slot for each input and output, except the second layer's input.
-  if (pair.first.inputs.size() + pair.second.inputs.size() + 1 <= KernelArguments::kSlots) {
-    std::ranges::copy(
-        hopper_tilings(first_.problem, first_.layer.inputs[0].layout, gpu_, &second_->problem),
-        std::back_inserter(tilings_));
+  const bool has_prologue = holds_any<op::Elementwise>(pair.first.op);
+  const bool has_norm = holds_any<op::Normalize>(pair.second.op);
+  std::optional<Layer> first = has_prologue ? as_prologue(pair) : pair.first;
+  std::optional<Layer> second = has_norm ? as_fused_norm(pair) : pair.second;
+  if (!first || !second || holds_any<op::Reduce>(second->op) || !fits_arguments(pair)) {
+    return;
   }
+  const std::optional<Layer> flat_first = with_pixels_in_a_row(*first);
+  if (const auto flat_second = with_pixels_in_a_row(*second); flat_first && flat_second) {
+    first = flat_first;
+    second = flat_second;
+  }
+  if (has_prologue) {
+    second->inputs[0] = first->inputs[0];
+    prologue_ = first;
+  } else if (has_norm) {
+    norm_ = second;
+  } else {
+    second_ = describe(*second, gpu_);
+  }
+  first_ = describe(has_prologue ? *second : *first, gpu_);
+  first_.problem.has_prologue = has_prologue;
+  first_.problem.has_norm = has_norm;
+  if (first_.problem.groups == 1) {
+    list_tilings();
+  }
+}
+
+void ConvChoices::list_tilings() {
+  if (!second_) {
+    std::ranges::copy(conv_tilings(first_.problem, gpu_), std::back_inserter(tilings_));
+  }
+  std::ranges::copy(
+      hopper_tilings(first_.problem, first_.layer.inputs[0].layout, gpu_, second_problem()),
+      std::back_inserter(tilings_));
 }
 
 double ConvChoices::estimate(const AnyTiling& tiling, int batch) const {

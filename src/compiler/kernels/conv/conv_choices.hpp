@@ -4,6 +4,7 @@
 #include <variant>
 #include <vector>
 
+#include "compiler/kernels/codegen/writer.hpp"
 #include "compiler/kernels/conv/hopper_tiling.hpp"
 
 namespace framejet {
@@ -31,12 +32,17 @@ class ConvChoices {
 
  private:
   double estimate(const AnyTiling& tiling, int batch) const;
+  void list_tilings();
+  /// `padded_inputs` is how many channels a prologue will be applied to.
+  void write_fused_steps(TacticWriter& writer, int padded_inputs) const;
   Tactic write(const ConvTiling& tiling) const;
   Tactic write(const HopperTiling& tiling) const;
 
   cuda::GpuInfo gpu_;
   ConvLayer first_;
   std::optional<ConvLayer> second_;
+  std::optional<Layer> prologue_;
+  std::optional<Layer> norm_;
   bool has_other_readers_ = false;
   std::vector<AnyTiling> tilings_;
 };

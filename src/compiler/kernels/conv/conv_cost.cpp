@@ -41,7 +41,8 @@ double busy_clocks(const ConvProblem& problem, const ConvTiling& tiling, bool we
   const double l1 = iters * loads * 4 + pixel_bytes / 64;
   const double l2 = (pixel_bytes + work.weight_bytes * (weights_stay_cached ? 0.1 : 1)) / 32;
   const double issue =
-      (iters * (work.products + loads + 2) +
+      (iters * (work.products + loads + 2 + (problem.has_prologue ? 32 * tiling.tiles_m : 0)) +
+       (problem.has_norm ? work.outputs / 4 : 0) +
        work.outputs / 32 * (problem.precision == Precision::kInt8 ? 9 : 7) +
        work.input_bytes / 512 * (is_patch(tiling) ? 20 : 8) + tiling.warps() * 80) /
       4;

@@ -2,6 +2,7 @@
 // pixels of the batch, and gathers their input vectors into a ring of `kStages` buffers in shared
 // memory.
 
+#include "compiler/kernels/conv/conv_prologue.cuh"
 #include "compiler/kernels/conv/conv_warp.cuh"
 
 struct GemmConv : Conv {
@@ -97,7 +98,9 @@ struct GemmConv : Conv {
         }
         const int vector = 2 * (i % kStageIters * kWarpsK + warp_k()) + lane() / 16;
         product.multiply(iter, i % kAhead, [&](int tile) {
-          return stage_address(stage, loaded_pixel(tile), vector);
+          return apply_prologue(arguments,
+                                load_rows(stage_address(stage, loaded_pixel(tile), vector)), tile,
+                                16 * (iter * kWarpsK + warp_k()), in_warp(in_block));
         });
       }
     }

@@ -13,54 +13,18 @@
 // while the others store. With too few tiles, a cluster of `kSplits` blocks does split-K.
 //
 // In a fused pair, a block has all output channels, and `Config::Second` is a 1x1 convolution of
-// them. Its weights stay in shared memory, and its input never leaves the registers.
+// them. Its weights stay in shared memory, and its input never leaves the registers. A block
+// computes many channels, as in an MLP, in `kSlices` slices, each of which loads the tile anew.
+//
+// Before a fused norm, the blocks that have the same pixels form a cluster. With a fused prologue,
+// the A tiles pass through registers.
 
+#include "compiler/kernels/conv/conv_norm.cuh"
+#include "compiler/kernels/conv/conv_prologue.cuh"
 #include "compiler/kernels/conv/conv_sums.cuh"
-#include "compiler/kernels/device/hopper.cuh"
+#include "compiler/kernels/conv/shared_moments.cuh"
+#include "compiler/kernels/device/ring.cuh"
 #include "compiler/kernels/device/wgmma.cuh"
-
-extern __shared__ __align__(1024) uint4 shared_vectors[];
-
-inline SharedAddress shared_base() { return shared_address(shared_vectors); }
-
-/// A cursor in a ring of `kStages` buffers, which one thread fills and the consumers read.
-template <int kOffset, int kStages, int kStageBytes, int kBarriersOffset>
-struct Ring {
-  static constexpr int kEnd = kOffset + kStages * kStageBytes;
-  static constexpr int kBarriersEnd = kBarriersOffset + 16 * kStages;
-
-  unsigned stage = 0;
-  unsigned phase = 0;
-
-  static Ring after(unsigned uses) { return {uses % kStages, uses / kStages}; }
-  Ring next() const { return stage + 1 < kStages ? Ring{stage + 1, phase} : Ring{0, phase + 1}; }
-
-  SharedAddress buffer() const { return shared_base() + kOffset + stage * kStageBytes; }
-  Barrier filled() const { return {shared_base() + kBarriersOffset + stage * 16}; }
-  Barrier emptied() const { return {filled().address + 8}; }
-
-  static void initialize(unsigned lane) {
-    if (lane < kStages) {
-      Ring{lane}.filled().initialize(1);
-      Ring{lane}.emptied().initialize(4 * Config::kWarpgroups);
-    }
-  }
-
-  /// Waits until the stage is free. The copy that fills it must report to `filled()`.
-  void claim(int bytes) const {
-    emptied().wait(phase - 1);
-    filled().arrive_and_expect(bytes);
-  }
-
-  void wait() const { filled().wait(phase); }
-
-  /// Frees the stage for refilling, once every warp of the consumer has called this.
-  void release() const {
-    if (threadIdx.x % 32 == 0) {
-      emptied().arrive();
-    }
-  }
-};
 
 class HopperConv : Config {
  public:
@@ -83,10 +47,13 @@ class HopperConv : Config {
       if (kIsPair && lane() == 0) {
         second_weights_arrived().initialize(1);
       }
+      if constexpr (kSharesMoments) {
+        Cluster::initialize(lane());
+      }
       publish_barriers();
     }
     __syncthreads();
-    if constexpr (kSplits > 1) {
+    if constexpr (kSplits > 1 || kSharesMoments) {
       meet_cluster();
     }
 
@@ -110,7 +77,9 @@ class HopperConv : Config {
  private:
   static constexpr int kConsumerWarps = 4 * kWarpgroups * kConsumers;
   static constexpr int kTilePixels = 64 * kTilesM * kWarpgroups;
-  static constexpr unsigned kChannelBlocks = divide_up(kOutputChannels, kBlockChannels);
+  static constexpr unsigned kBlocksPerGroup = divide_up(kOutputChannels, kSlices* kBlockChannels);
+  static constexpr unsigned kChannelBlocks = kGroups * kBlocksPerGroup;
+  static constexpr bool kSharesMoments = kHasNorm && kChannelBlocks > 1;
   static constexpr unsigned kTaps = kWindowY * kWindowX;
   static constexpr int kATileTaps = kHasHalo ? kTaps : 1;
   static constexpr int kATileParts = kATileTaps / kStageTaps;
@@ -121,6 +90,7 @@ class HopperConv : Config {
   using Sums = WarpSums<Config, kTilesM, kBlockChannels>;
   using Pixels = Ring<0, kPixelStages, divide_up(kATileBytes, 1024) * 1024, kBarriersOffset>;
   using Weights = Ring<Pixels::kEnd, kWeightStages, kStageBytes, Pixels::kBarriersEnd>;
+  using Cluster = SharedMoments<kMomentsOffset, Weights::kBarriersEnd + 64, kChannelBlocks>;
 
   /// How many fragments a warp receives from the other blocks of its cluster.
   static constexpr int kParts = (kSplits - 1) * Sums::kFragments;
@@ -128,7 +98,9 @@ class HopperConv : Config {
   static int lane() { return threadIdx.x % 32; }
   static int split() { return blockIdx.x % kSplits; }
   // Blocks that read the same pixels are adjacent, so that they share them in the L2 cache.
-  static int first_channel() { return blockIdx.x / kSplits % kChannelBlocks * kBlockChannels; }
+  static int channel_block() { return blockIdx.x / kSplits % kChannelBlocks; }
+  static int group() { return channel_block() / kBlocksPerGroup % kGroups; }
+  static int first_channel() { return channel_block() % kBlocksPerGroup * kBlockChannels; }
 
   unsigned all_tiles() const {
     return (arguments_.batch * kImages * kGridHeight * kGridWidth + kTilePixels - 1U) / kTilePixels;
@@ -161,6 +133,14 @@ class HopperConv : Config {
     return exists ? at : OutputPixel{};
   }
 
+  static int first_row(int warp) { return warp / 4 * kTilesM * 64; }
+
+  /// The `locate` of WarpSums.
+  auto pixels_of(unsigned tile, int warp) const {
+    const unsigned first = first_pixel(tile) + first_row(warp) + warp % 4 * 16;
+    return [=, this](int m, int pixel) { return locate(first + 64 * m + pixel); };
+  }
+
   /// Makes consumers take turns: a phase ends when the previous one has received its whole tile.
   static Barrier order_barrier(int consumer) {
     return {shared_base() + Weights::kBarriersEnd + 8 * consumer};
@@ -178,13 +158,13 @@ class HopperConv : Config {
   void stream_pixels() const {
     wait_for_inputs();
     Pixels ring;
-    for (unsigned tile = 0; has_tile(tile); ++tile) {
-      const OutputPixel first = on_grid(first_pixel(tile));
+    for (unsigned slice = 0; has_tile(slice / kSlices); ++slice) {
+      const OutputPixel first = on_grid(first_pixel(slice / kSlices));
 #pragma unroll 1
       for (unsigned a_tile = split() * kATiles; a_tile < (split() + 1) * kATiles; ++a_tile) {
         const int chunk = kHasHalo ? a_tile : a_tile / kTaps;
         const unsigned tap = kHasHalo ? 0 : a_tile % kTaps;
-        const Im2colStart start{chunk * kRowChannels,
+        const Im2colStart start{group() * kInputChannels + chunk * kRowChannels,
                                 first.x * kStrideX - kPadX,
                                 first.y * kStrideY - kPadY,
                                 static_cast<int>(first.image),
@@ -198,7 +178,7 @@ class HopperConv : Config {
   }
 
   void stream_weights() const {
-    constexpr int kStagesPerTile = kATiles * kATileParts;
+    constexpr int kStagesPerTile = kSlices * kATiles * kATileParts;
     const char* weights =
         static_cast<const char*>(arguments_.addresses[kWeightsSlot]) +
         Int64{blockIdx.x % (kSplits * kChannelBlocks)} * kStagesPerTile * kStageBytes;
@@ -228,71 +208,135 @@ class HopperConv : Config {
   void consume(int consumer, int warp) const {
 #pragma unroll 1
     for (unsigned tile = consumer; has_tile(tile); tile += kConsumers) {
-      const int first_row = warp / 4 * kTilesM * 64;
-      const unsigned first = first_pixel(tile) + first_row + warp % 4 * 16;
-      const auto in_warp = [&](int m, int pixel) { return locate(first + 64 * m + pixel); };
-      Sums sums;
-      sums.start(arguments_, first_channel(), split() == 0);
-      wait_for_inputs();
-      if (warp % kSplits == split()) {
-        sums.fetch_residual(arguments_, 0, first_channel(), in_warp);
-      }
-      // Barrier phases are one bit, so a consumer that ran ahead could read a stale stage.
-      if (kConsumers > 1 && tile > 0) {
-        order_barrier(consumer).wait((tile - 1) / kConsumers);
-      }
-      multiply(sums, tile, first_row);
-      if constexpr (kIsPair) {
-        finish_pair(sums, in_warp);
-      } else if (kSplits == 1 || reduce_split_k(sums, warp)) {
-        sums.finish(arguments_, 0, first_channel(), in_warp);
+      if constexpr (kSlices > 1) {
+        run_sliced_pair(tile, warp);
+      } else {
+        Sums sums;
+        compute(sums, tile, 0, warp);
+        if constexpr (kIsPair) {
+          finish_pair(sums, pixels_of(tile, warp));
+        } else if (kSplits == 1 || reduce_split_k(sums, warp)) {
+          finish(sums, tile / kConsumers, pixels_of(tile, warp));
+        }
       }
     }
+  }
+
+  void compute(Sums& sums, unsigned tile, int slice, int warp) const {
+    const int first = first_channel() + slice * kBlockChannels;
+    sums.start(arguments_, (channel_block() + slice) * kBlockChannels,
+               split() == 0 && !kStartsFromResidual);
+    wait_for_inputs();
+    if constexpr (kStartsFromResidual) {
+      if (split() == 0) {
+        sums.start_from_residual(arguments_, group(), first, pixels_of(tile, warp));
+      }
+    } else if (warp % kSplits == split()) {
+      sums.fetch_residual(arguments_, group(), first, pixels_of(tile, warp));
+    }
+    if (kWarmsResidual && has_tile(tile + kConsumers)) {
+      Sums::warm_residual(arguments_, group(), first, pixels_of(tile + kConsumers, warp));
+    }
+    // Barrier phases are one bit, so a consumer that ran ahead could read a stale stage.
+    if (kConsumers > 1 && tile > 0) {
+      order_barrier(tile % kConsumers).wait((tile - 1) / kConsumers);
+    }
+    multiply(sums, tile * kSlices + slice, first_row(warp), pixels_of(tile, warp));
+  }
+
+  /// `round` counts the tiles that this consumer has finished.
+  template <typename Locate>
+  void finish(Sums& sums, unsigned round, Locate locate) const {
+    if constexpr (kSharesMoments) {
+      finish_with_norm(sums, arguments_, first_channel(), locate,
+                       [&](auto& moments) { Cluster::merge(moments, channel_block(), round); });
+    } else if constexpr (kHasNorm) {
+      finish_with_norm(sums, arguments_, 0, locate);
+    } else {
+      sums.finish(arguments_, group(), first_channel(), locate);
+    }
+  }
+
+  using SecondInput = uint4[kTilesM][Sums::kKSteps];
+
+  /// Finishes the first convolution's channels from `first`, as the second one's input.
+  template <typename Second, typename Locate>
+  void hand_over(Sums& sums, int first, Locate locate, SecondInput& input) const {
+    const auto results = sums.apply_epilogue(arguments_, 0, first, locate);
+    Sums::as_operands(results, input);
+    if constexpr (Second::kStoresInput) {
+      Sums::store(arguments_, results, 0, first, locate);
+    } else {
+      Sums::check(arguments_, results, locate);
+    }
+    second_weights_arrived().wait(0);
+  }
+
+  /// Multiplies by the second weights' part number `part`: some of their outputs, or of their
+  /// inputs.
+  template <typename Second, typename SecondSums>
+  static void add_second_product(SecondSums& sums, SecondInput& input, int part) {
+    constexpr int kColumns = Second::kBlockChannels;
+    constexpr int kRowKSteps = Second::kRowBytes / 32;
+    const auto weights = SwizzledRows<Second::kRowBytes>::at(second_weights() +
+                                                             part * kColumns * 32 * Sums::kKSteps);
+    pin(input);
+    pin(sums.at);
+    open_products();
+#pragma unroll
+    for (int i = 0; i < Sums::kKSteps * kTilesM; ++i) {
+      const int k_step = i / kTilesM;
+      start_product<typename Second::Math>(
+          sums.at[i % kTilesM], input[i % kTilesM][k_step],
+          weights.from(k_step / kRowKSteps * kColumns, k_step % kRowKSteps));
+    }
+    commit_products();
+    wait_for_products<0>();
+    pin(sums.at);
   }
 
   /// The second convolution computes as many output channels per pass as the registers hold.
   template <typename Locate, typename Pair = Config>
   void finish_pair(Sums& first, Locate locate) const {
     using Second = typename Pair::Second;
-    constexpr int kColumns = Second::kBlockChannels;
-    constexpr int kRowKSteps = Second::kRowBytes / 32;
-
-    const auto results = first.apply_epilogue(arguments_, 0, 0, locate);
-    uint4 pixels[kTilesM][Sums::kKSteps];
-    Sums::as_operands(results, pixels);
-    if constexpr (Second::kStoresInput) {
-      Sums::store(arguments_, results, 0, 0, locate);
-    } else {
-      Sums::check(arguments_, results, locate);
-    }
-    second_weights_arrived().wait(0);
+    SecondInput input;
+    hand_over<Second>(first, 0, locate, input);
 #pragma unroll 1
-    for (int channel = 0; channel < Second::kOutputChannels; channel += kColumns) {
-      WarpSums<Second, kTilesM, kColumns> sums;
+    for (int channel = 0; channel < Second::kOutputChannels; channel += Second::kBlockChannels) {
+      WarpSums<Second, kTilesM, Second::kBlockChannels> sums;
       sums.start(arguments_, channel, true);
       sums.fetch_residual(arguments_, 0, channel, locate);
-      const auto weights =
-          SwizzledRows<Second::kRowBytes>::at(second_weights() + channel * 32 * Sums::kKSteps);
-      pin(pixels);
-      pin(sums.at);
-      open_products();
-#pragma unroll
-      for (int i = 0; i < Sums::kKSteps * kTilesM; ++i) {
-        const int k_step = i / kTilesM;
-        start_product<typename Second::Math>(
-            sums.at[i % kTilesM], pixels[i % kTilesM][k_step],
-            weights.from(k_step / kRowKSteps * kColumns, k_step % kRowKSteps));
-      }
-      commit_products();
-      wait_for_products<0>();
-      pin(sums.at);
+      add_second_product<Second>(sums, input, channel / Second::kBlockChannels);
       sums.finish(arguments_, 0, channel, locate);
     }
   }
 
-  static void multiply(Sums& sums, unsigned tile, int first_row) {
-    Pixels pixels = Pixels::after(tile * kATiles);
-    Weights weights = Weights::after(kKeepsWeights ? 0 : tile * kATiles * kATileParts);
+  /// The registers hold all of the second convolution's sums, to which each slice adds.
+  template <typename Pair = Config>
+  void run_sliced_pair(unsigned tile, int warp) const {
+    using Second = typename Pair::Second;
+    const auto locate = pixels_of(tile, warp);
+    WarpSums<Second, kTilesM, Second::kBlockChannels> sums;
+    sums.start(arguments_, 0, true);
+    wait_for_inputs();
+    sums.fetch_residual(arguments_, 0, 0, locate);
+#pragma unroll 1
+    for (int slice = 0; slice < kSlices; ++slice) {
+      Sums first;
+      compute(first, tile, slice, warp);
+      SecondInput input;
+      hand_over<Second>(first, slice * kBlockChannels, locate, input);
+      add_second_product<Second>(sums, input, slice);
+    }
+    sums.finish(arguments_, 0, 0, locate);
+  }
+
+  /// `slice` counts through this block's tiles.
+  template <typename Locate>
+  void multiply(Sums& sums, unsigned slice, int first_row, Locate locate) const {
+    Pixels pixels = Pixels::after(slice * kATiles);
+    Weights weights =
+        Weights::after((kKeepsWeights ? slice % kSlices : slice) * kATiles * kATileParts);
     // Stages are released one wgmma group late, so that the tensor cores never idle.
     Pixels last_pixels;
     Weights last_weights;
@@ -310,11 +354,16 @@ class HopperConv : Config {
       pixels.wait();
 #pragma unroll
       for (int part = 0; part < kATileParts; ++part) {
-        if (!kKeepsWeights || tile < kConsumers) {
+        if (!kKeepsWeights || slice < kConsumers * kSlices) {
           weights.wait();
         }
-        start_taps(sums, Rows::at(pixels.buffer()).from(first_row, 0), Rows::at(weights.buffer()),
-                   part * kStageTaps);
+        const Rows rows = Rows::at(pixels.buffer()).from(first_row, 0);
+        if constexpr (kHasPrologue) {
+          start_after_prologue(sums, rows, Rows::at(weights.buffer()),
+                               (split() * kATiles + a_tile) * kRowChannels, locate);
+        } else {
+          start_taps(sums, rows, Rows::at(weights.buffer()), part * kStageTaps);
+        }
         wait_for_products<1>();
         if (a_tile > 0 || part > 0) {
           release_last(part == 0);
@@ -326,7 +375,7 @@ class HopperConv : Config {
       pixels = pixels.next();
     }
     if (kConsumers > 1 && lane() == 0) {
-      order_barrier((tile + 1) % kConsumers).arrive();
+      order_barrier((slice + 1) % kConsumers).arrive();
     }
     wait_for_products<0>();
     pin(sums.at);
@@ -351,6 +400,30 @@ class HopperConv : Config {
     commit_products();
   }
 
+  /// Like start_taps for one tap. `first` is the A tile's first channel.
+  template <typename Locate>
+  void start_after_prologue(Sums& sums, Rows pixels, Rows weights, int first, Locate locate) const {
+    constexpr int kKSteps = kRowBytes / 32;
+    uint4 held[kKSteps * kTilesM];
+#pragma unroll
+    for (int i = 0; i < kKSteps * kTilesM; ++i) {
+      const Rows rows = pixels.from(64 * (i % kTilesM) + threadIdx.x / 32 % 4 * 16, 0);
+      held[i] = load_rows(shared_base() / (1 << 18) * (1 << 18) + rows.lane_address(i / kTilesM));
+    }
+#pragma unroll
+    for (int i = 0; i < kKSteps * kTilesM; ++i) {
+      held[i] = apply_prologue(arguments_, held[i], i % kTilesM, first + i / kTilesM * 16, locate);
+    }
+    pin(held);
+    open_products();
+#pragma unroll
+    for (int i = 0; i < kKSteps * kTilesM; ++i) {
+      start_product<Math>(sums.at[i % kTilesM], held[i], weights.from(0, i / kTilesM));
+    }
+    commit_products();
+    wait_for_products<0>();  // The next A tile takes the same registers.
+  }
+
   /// The split-K reduction. Each warp's rows are owned by one block of the cluster. Returns whether
   /// this block owns this warp's rows, in which case `sums` is complete.
   ///
@@ -363,9 +436,10 @@ class HopperConv : Config {
                     slot * kParts * 32 + lane();
     const auto part_of = [&](int block) { return inbox + (block - 1) * Sums::kFragments * 32; };
     if (const int owner = warp % kSplits; owner != split()) {
+      const int block = (kSharesMoments ? channel_block() * kSplits : 0) + owner;
       const SharedAddress to =
-          in_block(owner, shared_address(part_of(split() > 0 ? split() : owner)));
-      const Barrier arrived{in_block(owner, parts_for(slot).address)};
+          in_block(block, shared_address(part_of(split() > 0 ? split() : owner)));
+      const Barrier arrived{in_block(block, parts_for(slot).address)};
 #pragma unroll
       for (int i = 0; i < Sums::kFragments; ++i) {
         start_store(to + 512 * i, sums.fragment(i), arrived);

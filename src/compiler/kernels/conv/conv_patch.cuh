@@ -90,7 +90,8 @@ struct PatchConv : Conv {
         const unsigned offset = kVectorsPerTap % (2 * kWarpsK) == 0
                                     ? depth_offset(2 * kWarpsK * iter) + 16 * in_iter
                                     : depth_offset(2 * kWarpsK * iter + in_iter);
-        product.multiply(iter, i % kAhead, [&](int tile) { return windows[tile] + offset; });
+        product.multiply(iter, i % kAhead,
+                         [&](int tile) { return load_rows(windows[tile] + offset); });
       }
     }
     product.finish(arguments, in_block);

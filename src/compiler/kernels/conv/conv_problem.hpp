@@ -21,9 +21,14 @@ struct ConvProblem {
   int output_bytes = 2;   ///< Per element.
   bool is_split = false;  ///< Uses 3xTF32: see splits_float32.
 
+  bool has_prologue = false;  ///< See conv_prologue.cuh.
+  bool has_norm = false;      ///< See conv_norm.cuh.
+
   /// If the epilogue reads exactly one tensor: its channels per vector load, and its element size.
   int residual_run = 0;
   int residual_bytes = 0;
+  /// Whether the epilogue does nothing with that tensor and float sums before it adds them up.
+  bool adds_residual_first = false;
 
   DataType element() const {
     return precision == Precision::kInt8   ? DataType::kInt8

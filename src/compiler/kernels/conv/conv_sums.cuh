@@ -12,6 +12,12 @@ struct OutputPixel {
   bool exists;
 };
 
+/// The index of a channel of `pixel`, in a tensor with `Config::kImages` images in each item.
+inline Index<4> index_of(const OutputPixel& pixel, int channel) {
+  return {static_cast<int>(pixel.image / Config::kImages),
+          {static_cast<int>(pixel.image % Config::kImages), channel, pixel.y, pixel.x}};
+}
+
 /// The type of a list's only View, or else `Otherwise`.
 template <typename Otherwise, typename View>
 View only_one(List<View>);
@@ -25,13 +31,13 @@ class WarpSums {
   using Bias = typename Layer::Bias;
   using Output = typename Layer::Output;
   using Residual = decltype(only_one<Output>(typename Layer::Operands{}));
+  using PackedRun = typename Output::template Packed<Layer::kRun>;
+
+ public:
   static constexpr int kRun = Layer::kRun;
   static constexpr int kRows = 2 * kTiles;           // Pixels per lane.
   static constexpr int kRuns = kColumns / 4 / kRun;  // Runs of channels per lane and pixel.
   using Run = Vector<float, kRun>;
-  using PackedRun = typename Output::template Packed<kRun>;
-
- public:
   static constexpr int kFragments = kTiles * kColumns / 8;
   /// The results' depth in k-steps of 32 bytes, as the input of a fused second convolution.
   static constexpr int kKSteps = divide_up(kRuns * sizeof(PackedRun), 8);
@@ -40,7 +46,17 @@ class WarpSums {
     Run at[kRows][kRuns];
   };
 
+  struct Place {
+    typename Output::At at;
+    int count;
+    bool exists;
+  };
+
   Sum at[kTiles][kColumns / 8][4] = {};
+
+  static int channel_in_warp(int run) {
+    return (run * 4 + static_cast<int>(threadIdx.x % 4)) * kRun;
+  }
 
   /// Starts from the biases at channel `first`, or from zeros. Integer sums get biases at the end.
   void start(const Arguments& arguments, int first, bool with_bias) {
@@ -91,11 +107,38 @@ class WarpSums {
   void fetch_residual(const Arguments& arguments, int group, int first, Locate locate) {
     if constexpr (Layer::kFetchesResidual) {
       for_each_run(group, first, locate, [&](int row, int run, const Place& place) {
-        // Bypasses the L1 cache, where the residual would evict the biases.
-        residual_[row][run] =
-            __ldcg(reinterpret_cast<const PackedResidual*>(Residual::address(arguments, place.at)));
+        residual_[row][run] = load_residual(arguments, place);
       });
     }
+  }
+
+  /// Adds the residual to the biases, for an epilogue that begins with that sum. It then needs no
+  /// registers of its own.
+  template <typename Locate>
+  void start_from_residual(const Arguments& arguments, int group, int first, Locate locate) {
+    Results residual;
+    for_each_run(group, first, locate, [&](int row, int run, const Place& place) {
+      Residual::template unpack<kRun>(load_residual(arguments, place), residual.at[row][run].at);
+    });
+#pragma unroll
+    for (int run = 0; run < kRuns; ++run) {
+      const Run bias = constants(arguments, kBiases, run);
+#pragma unroll
+      for (int i = 0; i < kRows * kRun; ++i) {
+        sum(i / kRun, run, i % kRun) = residual.at[i / kRun][run].at[i % kRun] + bias.at[i % kRun];
+      }
+    }
+  }
+
+  /// Brings the residual into the L2 cache, so that memory is busy during the main loop too.
+  template <typename Locate>
+  static void warm_residual(const Arguments& arguments, int group, int first, Locate locate) {
+    constexpr int kLine = 128 / sizeof(*Residual::address(arguments, {}));
+    for_each_run(group, first, locate, [&](int, int run, const Place& place) {
+      if (run * 4 * kRun % kLine == 0 && threadIdx.x % 4 == 0) {
+        prefetch_to_l2(Residual::address(arguments, place.at));
+      }
+    });
   }
 
   template <typename Locate>
@@ -103,7 +146,12 @@ class WarpSums {
     Results results = with_bias(arguments);
     for_each_run(group, first, locate, [&](int row, int run, const Place& place) {
       Run& values = results.at[row][run];
-      if constexpr (Layer::kFetchesResidual) {
+      if constexpr (Layer::kStartsFromResidual) {
+#pragma unroll
+        for (int i = 0; i < kRun; ++i) {
+          values.at[i] = Layer::apply(values.at[i], -0.0f);  // Adding this compiles to nothing.
+        }
+      } else if constexpr (Layer::kFetchesResidual) {
         Vector<typename Residual::Value, kRun> residual;
         Residual::template unpack<kRun>(residual_[row][run], residual.at);
         values = apply_to_each<Layer, kRun>(values, residual);
@@ -173,18 +221,38 @@ class WarpSums {
     }
   }
 
+  /// Calls `visit(row, run, place)` pixel by pixel, or else run by run.
+  template <bool kByPixel = true, typename Locate, typename Visit>
+  static void for_each_run(int group, int first, Locate locate, Visit visit) {
+    constexpr int kChannels = Layer::kOutputChannels;
+    OutputPixel pixels[kRows];
+#pragma unroll
+    for (int row = 0; row < kRows; ++row) {
+      pixels[row] = locate(row / 2, row % 2 * 8 + threadIdx.x % 32 / 4);
+    }
+#pragma unroll
+    for (int i = 0; i < kRows * kRuns; ++i) {
+      const int row = kByPixel ? i / kRuns : i % kRows;
+      const int run = kByPixel ? i % kRuns : i / kRows;
+      const OutputPixel& pixel = pixels[row];
+      const int wanted = first + channel_in_warp(run);
+      const bool exists = kChannels % Layer::kBlockChannels == 0 || wanted < kChannels;
+      const int channel = exists ? wanted : 0;
+      const int count = kChannels % kRun == 0 ? kRun : min(kRun, kChannels - channel);
+      visit(row, run,
+            {index_of(pixel, group * kChannels + channel), count, exists && pixel.exists});
+    }
+  }
+
  private:
   using PackedResidual = typename Residual::template Packed<kRun>;
   /// The rows of the Bias table. Only INT8 has the row of dequantisation scales.
   enum Constants { kBiases, kScales };
 
-  struct Place {
-    typename Output::At at;
-    int count;
-    bool exists;
-  };
-
-  static int channel_in_warp(int run) { return (run * 4 + threadIdx.x % 4) * kRun; }
+  /// Bypasses the L1 cache, where the residual would evict the biases.
+  static PackedResidual load_residual(const Arguments& arguments, const Place& place) {
+    return __ldcg(reinterpret_cast<const PackedResidual*>(Residual::address(arguments, place.at)));
+  }
 
   Sum& sum(int row, int run, int i) {
     return at[row / 2][(run * kRun + i) / 2][row % 2 * 2 + i % 2];
@@ -214,28 +282,6 @@ class WarpSums {
       }
     }
     return results;
-  }
-
-  template <typename Locate, typename Visit>
-  static void for_each_run(int group, int first, Locate locate, Visit visit) {
-    constexpr int kChannels = Layer::kOutputChannels;
-#pragma unroll
-    for (int row = 0; row < kRows; ++row) {
-      const OutputPixel pixel = locate(row / 2, row % 2 * 8 + threadIdx.x % 32 / 4);
-      const int item = pixel.image / Config::kImages;
-      const int within_item = pixel.image % Config::kImages;
-#pragma unroll
-      for (int run = 0; run < kRuns; ++run) {
-        const int wanted = first + channel_in_warp(run);
-        const bool exists = kChannels % Layer::kBlockChannels == 0 || wanted < kChannels;
-        const int channel = exists ? wanted : 0;
-        const int count = kChannels % kRun == 0 ? kRun : min(kRun, kChannels - channel);
-        visit(row, run,
-              {{item, {within_item, group * kChannels + channel, pixel.y, pixel.x}},
-               count,
-               exists && pixel.exists});
-      }
-    }
   }
 
   int first_bias_;

@@ -4,18 +4,20 @@
 
 #include "compiler/kernels/codegen/writer.hpp"
 #include "compiler/kernels/conv/conv_choices.hpp"
+#include "compiler/kernels/conv/fused_steps.hpp"
 
 namespace framejet {
 namespace {
 
 void write_sums(TacticWriter& writer, const ConvLayer& conv, int block_channels, int warp_channels,
-                bool fetches_residual) {
+                bool fetches_residual, bool starts_from_residual = false) {
   const auto& [layer, problem] = conv;
   writer.math(problem.precision, problem.is_split);
   writer.integer("kOutputChannels", problem.output_channels);
   writer.integer("kBlockChannels", block_channels);
   writer.integer("kRun", problem.run(warp_channels));
   writer.flag("kFetchesResidual", fetches_residual);
+  writer.flag("kStartsFromResidual", starts_from_residual);
   writer.tensor("Output", layer.outputs[0]);
   const std::int64_t padded = problem.groups * round_up(problem.output_channels, block_channels);
   writer.tensor("Bias", padded_bias(layer, problem, block_channels),
@@ -23,7 +25,8 @@ void write_sums(TacticWriter& writer, const ConvLayer& conv, int block_channels,
   writer.epilogue(std::get<op::Conv>(layer.op).epilogue, layer.conv_operands(), layer.outputs[0]);
 }
 
-/// Writes the input and its geometry. Call it first: Tactic::im2col expects the input in slot 0.
+/// Writes the input and its geometry. Call it first: Tactic::descriptors expects the input in slot
+/// 0.
 void write_input(TacticWriter& writer, const ConvLayer& conv) {
   const auto& [layer, problem] = conv;
   writer.tensor("Input", layer.inputs[0]);
@@ -32,6 +35,7 @@ void write_input(TacticWriter& writer, const ConvLayer& conv) {
   writer.integer("kOutputHeight", problem.output_height);
   writer.integer("kOutputWidth", problem.output_width);
   writer.integer("kInputChannels", problem.input_channels);
+  writer.integer("kGroups", problem.groups);
   writer.tactic().can_run_backwards = true;
 }
 
@@ -49,6 +53,23 @@ void write_second(TacticWriter& writer, const ConvLayer& conv, const SecondTilin
 
 }  // namespace
 
+void ConvChoices::write_fused_steps(TacticWriter& writer, int padded_inputs) const {
+  writer.flag("kHasNorm", norm_.has_value());
+  if (norm_) {
+    write_fused_norm(writer, *norm_, has_other_readers_);
+  }
+  writer.flag("kHasPrologue", prologue_.has_value());
+  if (prologue_) {
+    writer.tactic().variant += ", after a prologue";
+    writer.begin_struct("Prologue");
+    writer.flag("kIsPadded", padded_inputs > first_.problem.input_channels);
+    writer.tensor("Output", prologue_->outputs[0]);
+    writer.epilogue(std::get<op::Elementwise>(prologue_->op).expression,
+                    std::span(prologue_->inputs).subspan(1), prologue_->outputs[0]);
+    writer.end_struct();
+  }
+}
+
 Tactic ConvChoices::write(const ConvTiling& tiling) const {
   const auto& [layer, problem] = first_;
   const bool is_patch = tiling.kernel == ConvTiling::Kernel::kPatch;
@@ -59,7 +80,7 @@ Tactic ConvChoices::write(const ConvTiling& tiling) const {
   write_input(writer, first_);
   write_sums(writer, first_, tiling.block_channels(), 16 * tiling.tiles_n, tiling.fetches_residual);
   writer.integer("kWeightsSlot", writer.table(packed_weights(layer.inputs[1], problem, tiling)));
-  writer.integer("kGroups", problem.groups);
+  write_fused_steps(writer, 16 * tiling.iters * tiling.warps_k);
   writer.integer("kTilesM", tiling.tiles_m);
   writer.integer("kTilesN", tiling.tiles_n);
   writer.integer("kWarpsM", tiling.warps_m);
@@ -103,7 +124,8 @@ Tactic ConvChoices::write(const HopperTiling& tiling) const {
           second_ ? fmt::format(", then {}x{}", tiling.second.passes, tiling.second.channels) : ""),
       tiling.threads());
   write_input(writer, first_);
-  write_sums(writer, first_, tiling.channels, tiling.channels, tiling.fetches_residual);
+  write_sums(writer, first_, tiling.channels, tiling.channels, tiling.fetches_residual,
+             tiling.starts_from_residual);
   writer.integer("kWeightsSlot", writer.table(swizzled_weights(layer.inputs[1], problem, tiling)));
   writer.flag("kHasHalo", tiling.has_halo);
   writer.integer("kGridHeight", tiling.grid_height);
@@ -114,6 +136,9 @@ Tactic ConvChoices::write(const HopperTiling& tiling) const {
   writer.integer("kWarpgroups", tiling.warpgroups);
   writer.integer("kConsumers", tiling.consumers);
   writer.integer("kSplits", tiling.splits);
+  writer.integer("kSlices", tiling.slices);
+  writer.flag("kWarmsResidual",
+              tiling.starts_from_residual || (tiling.slices > 1 && problem.residual_run > 0));
   writer.integer("kATiles", tiling.a_tiles);
   writer.integer("kATilePixels", tiling.a_tile_pixels);
   writer.integer("kPixelStages", tiling.pixel_stages);
@@ -124,19 +149,21 @@ Tactic ConvChoices::write(const HopperTiling& tiling) const {
   writer.integer("kResidentBlocks", tiling.resident_blocks);
   writer.integer("kConsumerRegisters", tiling.moves_registers() ? tiling.consumer_registers() : 0);
   writer.integer("kProducerRegisters", HopperTiling::kProducerRegisters);
+  writer.integer("kMomentsOffset", tiling.barriers_offset() - tiling.moments_bytes());
+  write_fused_steps(writer, tiling.a_tiles * tiling.splits * tiling.row_bytes / 2);
   writer.flag("kIsPair", second_.has_value());
   if (second_) {
     write_second(writer, *second_, tiling.second, problem.run(tiling.channels), has_other_readers_);
   }
 
   Tactic& tactic = writer.tactic();
-  tactic.im2col = im2col_descriptor(problem, layer.inputs[0].layout, tiling);
+  tactic.descriptors = {im2col_descriptor(problem, layer.inputs[0].layout, tiling)};
   tactic.shared_bytes = tiling.shared_bytes();
   tactic.work_per_item = std::int64_t{problem.images} * tiling.grid_height * tiling.grid_width;
   tactic.work_per_block = tiling.tile_pixels();
   tactic.max_blocks = max_pixel_blocks(problem, tiling, gpu_);
   tactic.repeats = std::int64_t{channel_blocks(problem, tiling)} * tiling.splits;
-  tactic.cluster_blocks = tiling.splits;
+  tactic.cluster_blocks = tiling.cluster_blocks();
   return tactic;
 }
 

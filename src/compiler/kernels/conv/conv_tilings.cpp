@@ -132,7 +132,8 @@ std::vector<ConvTiling> conv_tilings(const ConvProblem& problem, const cuda::Gpu
     const int held =
         problem.residual_registers(16 * tiling.tiles_n, 8 * tiling.tiles_m * tiling.tiles_n);
     tiling.fetches_residual = held > 0 && held <= 16;
-    if (tiling.shared_bytes() <= gpu.max_shared_bytes &&
+    const bool has_all_channels = tiling.warps_n == 1 && channel_blocks(problem, tiling) == 1;
+    if ((has_all_channels || !problem.has_norm) && tiling.shared_bytes() <= gpu.max_shared_bytes &&
         tiling.warps() <= warps_in_registers(tiling, gpu)) {
       tilings.push_back(tiling);
     }

@@ -9,6 +9,7 @@
 // Weights bypass shared memory. They are stored as mma fragments (see conv_weights.cpp) and loaded
 // into registers `kAhead` iterations early, at first before the previous kernel ends.
 
+#include "compiler/kernels/conv/conv_norm.cuh"
 #include "compiler/kernels/conv/conv_sums.cuh"
 
 extern __shared__ uint4 shared_vectors[];
@@ -36,6 +37,12 @@ struct Conv : Config {
 
   /// The pixel of the block whose address this lane gives to load_rows for `tile`.
   static int loaded_pixel(int tile) { return (warp_m() * kTilesM + tile) * 16 + lane() % 16; }
+
+  /// Turns `locate(pixel in the block)` into the `locate(tile, pixel)` of WarpSums.
+  template <typename Locate>
+  static auto in_warp(Locate locate) {
+    return [=](int tile, int pixel) { return locate((warp_m() * kTilesM + tile) * 16 + pixel); };
+  }
 
   /// How many bytes of a pixel's `vector`-th vector hold real channels.
   static int bytes_in(int vector) {
@@ -70,13 +77,13 @@ class WarpProduct : Conv {
     sums_.start(arguments, first_tile * 16, warp_k() == 0);
   }
 
-  /// One k-iteration. `rows(tile)` is this lane's address for load_rows. `slot` is `iter % kAhead`,
-  /// and must be a compile-time constant for the weights to stay in registers.
+  /// One k-iteration. `rows(tile)` gives a tile's A operand. `slot` is `iter % kAhead`, and must be
+  /// a compile-time constant for the weights to stay in registers.
   template <typename Rows>
   void multiply(int iter, int slot, Rows rows) {
 #pragma unroll
     for (int m = 0; m < kTilesM; ++m) {
-      const uint4 pixels = load_rows(rows(m));
+      const uint4 pixels = rows(m);
 #pragma unroll
       for (int n = 0; n < kTilesN; ++n) {
         Math::multiply(sums_.at[m][2 * n], pixels, ahead_[slot][n].x, ahead_[slot][n].y);
@@ -97,7 +104,11 @@ class WarpProduct : Conv {
   template <typename Locate>
   void finish(const Arguments& arguments, Locate locate) {
     if (kWarpsK == 1 || reduce_split_k()) {
-      sums_.finish(arguments, group(), first_channel(), in_warp(locate));
+      if constexpr (kHasNorm) {
+        finish_with_norm(sums_, arguments, 0, in_warp(locate));
+      } else {
+        sums_.finish(arguments, group(), first_channel(), in_warp(locate));
+      }
     }
   }
 
@@ -106,11 +117,6 @@ class WarpProduct : Conv {
 
   static int first_channel() {
     return (blockIdx.x % kBlocksPerGroup * kWarpsN + warp_n()) * kTilesN * 16;
-  }
-
-  template <typename Locate>
-  static auto in_warp(Locate locate) {
-    return [=](int tile, int pixel) { return locate((warp_m() * kTilesM + tile) * 16 + pixel); };
   }
 
   void fetch(int iter, int slot) {

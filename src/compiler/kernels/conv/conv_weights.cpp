@@ -94,20 +94,22 @@ Tensor swizzle(const Tensor& weights, const ConvProblem& problem, int channels, 
   constexpr int kPerVector = 16 / sizeof(Element);
   const int row_vectors = row_bytes / 16;
   const int taps = problem.taps();
-  const std::int64_t blocks = divide_up(problem.output_channels, channels);
+  const auto padded = static_cast<int>(round_up(problem.output_channels, channels));
+  const std::int64_t blocks = problem.groups * padded / channels;
   const std::int64_t chunks = divide_up(problem.vectors_per_tap(), row_vectors);
   const std::int64_t tap_elements = std::int64_t{channels} * row_vectors * kPerVector;
 
   Tensor packed({problem.element(), {blocks, chunks, taps, tap_elements}});
   const std::span<Element> to = packed.values<Element>();
   for (int column = 0; column < blocks * channels; ++column) {
-    const int channel = channel_of_column(column, problem.run(channels));
+    const int channel = channel_of_column(column % padded, problem.run(channels));
     if (channel >= problem.output_channels) {
       continue;
     }
     const int row = column % channels;
     const int swizzle_mask = row * row_vectors / 8 % row_vectors;
-    const OwnWeights own = weights_of(weights, problem, channel);
+    const OwnWeights own =
+        weights_of(weights, problem, column / padded * problem.output_channels + channel);
     const float* from = own.values;
     for (int input = own.first_input; input < own.first_input + own.inputs; ++input) {
       const int vector = input / kPerVector;

@@ -17,27 +17,40 @@ struct TileClocks {
 };
 
 TileClocks clocks_of(const ConvProblem& problem, const HopperTiling& tiling, double block_tiles) {
-  const double products = tiling.row_bytes / 32.0 * tiling.a_tiles * tiling.a_tile_taps *
-                          tiling.warpgroups * tiling.tiles_m;
+  const double products = tiling.row_bytes / 32.0 * tiling.slices * tiling.a_tiles *
+                          tiling.a_tile_taps * tiling.warpgroups * tiling.tiles_m;
   // A narrow wgmma is limited by shared memory rather than by the tensor cores.
   const double math = products * std::max(tiling.channels / 2.0, 21 + tiling.channels / 4.0);
   const double weight_bytes = 1.0 * tiling.stages_per_tile() * tiling.stage_bytes() /
                               (tiling.keeps_weights ? block_tiles : 1);
   const double pixel_bytes =
-      1.0 * tiling.a_tiles * tiling.a_tile_pixels * std::max(tiling.row_bytes, 64);
+      1.0 * tiling.slices * tiling.a_tiles * tiling.a_tile_pixels * std::max(tiling.row_bytes, 64);
   const double output_bytes =
       1.0 * tiling.tile_pixels() * tiling.channels * problem.output_bytes / tiling.splits;
   // Integer sums get their scales and biases in the epilogue, which costs more.
   const double per_sum = problem.precision == Precision::kInt8 ? 4 : 1;
-  TileClocks clocks{math, std::max(math, 310.0 * tiling.stages_per_tile()),
-                    (weight_bytes + pixel_bytes + 4 * output_bytes) / 56,
-                    500.0 + per_sum * tiling.sums_per_thread() * tiling.warpgroups};
+  TileClocks clocks{
+      math, std::max(math, 310.0 * tiling.stages_per_tile()),
+      (weight_bytes + pixel_bytes + 4 * output_bytes) / 56,
+      tiling.slices * (500.0 + per_sum * tiling.sums_per_thread() * tiling.warpgroups)};
+  if (problem.has_norm) {
+    clocks.l2 += 2 * output_bytes / 56;
+    clocks.epilogue += 6.0 * tiling.sums_per_thread() + (tiling.norm_blocks > 1 ? 1000 : 400);
+  }
+  if (problem.has_prologue) {  // Each warpgroup alternates between the prologue and its products.
+    const double prologue = tiling.a_tiles * (300 + 1.5 * tiling.tiles_m * tiling.row_bytes);
+    clocks.issue = std::max(math, prologue + math / tiling.warpgroups);
+  }
   if (const SecondTiling& second = tiling.second; second.passes > 0) {
     const double columns =
         1.0 * second.passes * second.channels * tiling.tiles_m * tiling.warpgroups;
     const double second_math = columns * second.depth_bytes / 64;
     clocks.math += second_math;
-    clocks.epilogue += second_math + 600.0 * second.passes + 3 * columns;
+    clocks.epilogue +=
+        second_math + 600.0 * second.passes + 100.0 * (tiling.slices - 1) + 3 * columns;
+    if (tiling.slices > 1) {  // Over many slices the warpgroups drift apart, and overlap.
+      clocks.epilogue /= tiling.warpgroups;
+    }
   }
   return clocks;
 }
@@ -49,12 +62,12 @@ double estimate_clocks(const ConvProblem& problem, const HopperTiling& tiling,
   const std::int64_t tiles =
       divide_up(std::int64_t{batch} * problem.images * tiling.grid_height * tiling.grid_width,
                 tiling.tile_pixels());
-  const std::int64_t pixel_blocks = std::min(tiles, max_pixel_blocks(problem, tiling, gpu));
-  const std::int64_t blocks = pixel_blocks * channel_blocks(problem, tiling) * tiling.splits;
   // A cluster must fit in one GPC, so large clusters leave some SMs unused.
-  const int multiprocessors =
-      gpu.multiprocessors - (tiling.splits > 2 ? gpu.multiprocessors / 11 : 0);
-  const std::int64_t blocks_per_sm = divide_up(blocks, multiprocessors);
+  cuda::GpuInfo usable{.multiprocessors = gpu.multiprocessors};
+  usable.multiprocessors -= tiling.cluster_blocks() > 2 ? gpu.multiprocessors / 11 : 0;
+  const std::int64_t pixel_blocks = std::min(tiles, max_pixel_blocks(problem, tiling, usable));
+  const std::int64_t blocks = pixel_blocks * channel_blocks(problem, tiling) * tiling.splits;
+  const std::int64_t blocks_per_sm = divide_up(blocks, usable.multiprocessors);
   const auto waves = static_cast<double>(divide_up(blocks_per_sm, tiling.resident_blocks));
   const auto together =
       static_cast<double>(std::min<std::int64_t>(tiling.resident_blocks, blocks_per_sm));
@@ -69,7 +82,7 @@ double estimate_clocks(const ConvProblem& problem, const HopperTiling& tiling,
       4.0 * tiling.tile_pixels() * tiling.channels * (1 - 1.0 / tiling.splits);
   // A block that fills its SM cannot start before the previous kernel has ended.
   const double start =
-      1700 + (tiling.splits > 1 ? 1100 : 0) + (tiling.resident_blocks == 1 ? 600 : 0);
+      1700 + (tiling.cluster_blocks() > 1 ? 1100 : 0) + (tiling.resident_blocks == 1 ? 600 : 0);
   return static_cast<double>(blocks_per_sm) * (block_tiles * tile + sent_bytes / 14) +
          waves * (start + clocks.epilogue / 2);
 }

@@ -7,7 +7,8 @@ namespace {
 
 using cuda::Im2colDescriptor;
 
-/// The N of the wgmma instructions in wgmma.cuh. Those up to 128 can also take A from registers.
+constexpr int kMaxClusterBlocks = 8;
+/// The N of the wgmma instructions. Those up to 128 can also take A from registers.
 constexpr int kWidths[] = {16, 32, 48, 64, 80, 96, 128, 144, 160, 192, 256};
 
 int reach_of(const op::Window& window, int side) {
@@ -27,7 +28,7 @@ bool fits_im2col(const ConvProblem& problem, const Layout& input) {
   const bool images_are_even =
       input.item_stride > 0 &&
       (problem.images == 1 || input.strides[0] * problem.images == input.item_stride);
-  return fits(0) && fits(1) && images_are_even && problem.groups == 1;
+  return fits(0) && fits(1) && images_are_even;
 }
 
 std::vector<HopperTiling> a_tile_layouts(const ConvProblem& problem, const Layout& input) {
@@ -36,7 +37,9 @@ std::vector<HopperTiling> a_tile_layouts(const ConvProblem& problem, const Layou
   const int pixel_bytes = problem.input_channels * problem.element_bytes();
   std::vector<HopperTiling> tilings;
   for (const int row_bytes : {128, 64, 32}) {
-    if (4 * round_up(pixel_bytes, row_bytes) > 5 * round_up(pixel_bytes, 32)) {
+    // Past a group's last channel the TMA would find the next group's, rather than zeros.
+    if (4 * round_up(pixel_bytes, row_bytes) > 5 * round_up(pixel_bytes, 32) ||
+        (problem.groups > 1 && pixel_bytes % row_bytes != 0)) {
       continue;
     }
     const auto chunks = static_cast<int>(divide_up(pixel_bytes, row_bytes));
@@ -76,13 +79,14 @@ bool size_rings(HopperTiling& tiling, const op::Window& window, const cuda::GpuI
   const int max_stages = tiling.splits > 1 ? std::min(tiling.a_tiles, 12) : 12;
   const int min_stages = std::min(tiling.has_halo ? 2 : 4, max_stages);
 
+  const int weight_tiles = tiling.slices * tiling.a_tiles;
   const int stages_beside_weights =
-      (room - tiling.a_tiles * tiling.a_tile_taps * tap_bytes) / tiling.a_tile_bytes();
+      (room - weight_tiles * tiling.a_tile_taps * tap_bytes) / tiling.a_tile_bytes();
   tiling.keeps_weights =
-      stages_beside_weights >= min_stages && tiling.a_tiles <= HopperTiling::kMaxStages;
+      stages_beside_weights >= min_stages && weight_tiles <= HopperTiling::kMaxStages;
   if (tiling.keeps_weights) {
     tiling.stage_taps = tiling.a_tile_taps;
-    tiling.weight_stages = tiling.a_tiles;
+    tiling.weight_stages = weight_tiles;
     tiling.pixel_stages = std::min(stages_beside_weights, max_stages);
     return true;
   }
@@ -101,12 +105,13 @@ bool size_rings(HopperTiling& tiling, const op::Window& window, const cuda::GpuI
 
 bool is_sensible(const HopperTiling& tiling, const ConvProblem& problem) {
   const std::int64_t needed = round_up(problem.output_channels, 16);
-  const std::int64_t share = divide_up(needed, channel_blocks(problem, tiling));
+  const std::int64_t share = divide_up(needed, channel_blocks(problem, tiling) / problem.groups);
   const bool wastes_little =
       3 * round_up(needed, tiling.channels) <= 4 * needed && tiling.channels <= round_up(share, 32);
   return wastes_little && tiling.sums_per_thread() <= 128 &&
          tiling.sums_per_thread() + 32 <= tiling.even_registers() &&
-         tiling.sums_per_thread() + 40 <= tiling.consumer_registers() &&
+         (!problem.has_prologue || tiling.channels <= 128) &&
+         tiling.sums_per_thread() + tiling.prologue_registers + 40 <= tiling.consumer_registers() &&
          tiling.a_tile_pixels <= Im2colDescriptor::kMaxPixels;
 }
 
@@ -129,10 +134,16 @@ std::vector<HopperTiling> block_shapes(HopperTiling tiling, const ConvProblem& p
         tiling.tiles_m = tiles_m;
         tiling.channels = channels;
         tiling.a_tile_pixels = tiling.tile_pixels() + (tiling.has_halo ? halo : 0);
+        tiling.norm_blocks = problem.has_norm ? channel_blocks(problem, tiling) : 1;
+        tiling.prologue_registers = problem.has_prologue ? tiles_m * tiling.row_bytes / 8 + 16 : 0;
         if (is_sensible(tiling, problem)) {
           const int sums = tiling.sums_per_thread();
           const int held = problem.residual_registers(channels, sums);
-          tiling.fetches_residual = held > 0 && sums + held + 48 <= tiling.consumer_registers();
+          tiling.fetches_residual = held > 0 && sums + held + tiling.prologue_registers + 48 <=
+                                                    tiling.consumer_registers();
+          tiling.starts_from_residual = held > 0 && problem.adds_residual_first &&
+                                        (problem.has_norm || !tiling.fetches_residual);
+          tiling.fetches_residual &= !tiling.starts_from_residual;
           tilings.push_back(tiling);
         }
       }
@@ -160,6 +171,29 @@ SecondTiling tile_second(const HopperTiling& first, const ConvProblem& second) {
   return tiling;
 }
 
+/// Tiles a pair whose first convolution has several blocks of channels, which become slices.
+void slice_pair(HopperTiling& first, const ConvProblem& problem, const ConvProblem& second) {
+  const int slice_bytes = first.channels * second.element_bytes();
+  if (first.consumers > 1 || first.has_halo || problem.output_channels % first.channels != 0 ||
+      slice_bytes % 128 != 0 || second.output_channels > 128) {
+    return;
+  }
+  first.slices = problem.output_channels / first.channels;
+  SecondTiling tiling{.passes = 1,
+                      .channels = *std::ranges::lower_bound(kWidths, second.output_channels),
+                      .depth_bytes = first.slices * slice_bytes};
+  const int sums = first.tiles_m * tiling.channels / 2;
+  // The first convolution's sums are in use meanwhile, and its operands take their place.
+  tiling.registers = sums + first.sums_per_thread() * (first.fetches_residual ? 3 : 2) / 2;
+  const int residual = second.residual_registers(tiling.channels, sums);
+  tiling.fetches_residual =
+      residual > 0 && tiling.registers + residual + 48 <= first.consumer_registers();
+  tiling.registers += tiling.fetches_residual ? residual : 0;
+  if (tiling.registers + 48 <= first.consumer_registers()) {
+    first.second = tiling;
+  }
+}
+
 }  // namespace
 
 std::vector<HopperTiling> hopper_tilings(const ConvProblem& problem, const Layout& input,
@@ -172,20 +206,23 @@ std::vector<HopperTiling> hopper_tilings(const ConvProblem& problem, const Layou
   for (const HopperTiling& layout : a_tile_layouts(problem, input)) {
     for (HopperTiling tiling : block_shapes(layout, problem)) {
       if (second != nullptr) {
-        tiling.second = tile_second(tiling, *second);
-        if (tiling.second.passes == 0 || channel_blocks(problem, tiling) > 1) {
+        if (channel_blocks(problem, tiling) == 1) {
+          tiling.second = tile_second(tiling, *second);
+        } else {
+          slice_pair(tiling, problem, *second);
+        }
+        if (tiling.second.passes == 0) {
           continue;
         }
       }
       // Split-K is for layers with few tiles, which never use the largest tile sizes.
       const bool may_split =
           tiling.consumers * tiling.tiles_m == 1 && tiling.warpgroups < 3 && second == nullptr;
-      const int max_splits = may_split ? 8 : 1;
       for (const int splits : {1, 2, 3, 4, 8}) {
         tiling.splits = splits;
         tiling.a_tiles = layout.a_tiles / splits;
-        if (splits <= max_splits && layout.a_tiles % splits == 0 &&
-            size_rings(tiling, problem.window, gpu)) {
+        if ((may_split || splits == 1) && tiling.cluster_blocks() <= kMaxClusterBlocks &&
+            layout.a_tiles % splits == 0 && size_rings(tiling, problem.window, gpu)) {
           tilings.push_back(tiling);
         }
       }
@@ -204,7 +241,7 @@ Im2colDescriptor im2col_descriptor(const ConvProblem& problem, const Layout& inp
                           .pixels = tiling.a_tile_pixels,
                           .row_channels = tiling.row_bytes / problem.element_bytes(),
                           .row_bytes = tiling.row_bytes};
-  im2col.extents[0] = problem.input_channels;
+  im2col.extents[0] = input.shape[1];
   im2col.extents[3] = problem.images;
   im2col.strides_bytes.fill(input.item_stride / problem.images * problem.element_bytes());
   for (const int side : {0, 1}) {
@@ -225,7 +262,9 @@ Im2colDescriptor im2col_descriptor(const ConvProblem& problem, const Layout& inp
 }
 
 int channel_blocks(const ConvProblem& problem, const HopperTiling& tiling) {
-  return static_cast<int>(divide_up(problem.output_channels, tiling.channels));
+  return problem.groups *
+         static_cast<int>(
+             divide_up(problem.output_channels, std::int64_t{tiling.slices} * tiling.channels));
 }
 
 std::int64_t max_pixel_blocks(const ConvProblem& problem, const HopperTiling& tiling,

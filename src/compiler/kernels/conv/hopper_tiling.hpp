@@ -20,7 +20,7 @@ struct SecondTiling {
 
 /// How conv_hopper divides a convolution. conv_hopper.cuh defines the terms.
 struct HopperTiling {
-  static constexpr int kProducerRegisters = 40;
+  static constexpr int kProducerRegisters = 32;
   static constexpr int kMaxStages = 24;
   static constexpr int kBarrierBytes = 1024;
 
@@ -33,6 +33,9 @@ struct HopperTiling {
   int warpgroups = 1;  ///< Per consumer.
   int consumers = 1;
   int splits = 1;  ///< Split-K across a cluster.
+  int slices =
+      1;  ///< Of `channels` each, that a block computes in turn before a second convolution.
+  int norm_blocks = 1;  ///< The blocks of a cluster that share a fused norm.
   int resident_blocks = 1;
 
   int a_tiles = 1;  ///< Per output tile and block.
@@ -43,6 +46,8 @@ struct HopperTiling {
   int weight_stages = 1;
   bool keeps_weights = false;
   bool fetches_residual = false;
+  bool starts_from_residual = false;
+  int prologue_registers = 0;
   SecondTiling second;
 
   int threads() const { return 128 * (warpgroups * consumers + 1); }
@@ -50,14 +55,19 @@ struct HopperTiling {
   int sums_per_thread() const { return tiles_m * channels / 2; }
   int a_tile_bytes() const { return static_cast<int>(round_up(a_tile_pixels * row_bytes, 1024)); }
   int stage_bytes() const { return stage_taps * channels * row_bytes; }
-  int stages_per_tile() const { return a_tiles * a_tile_taps / stage_taps; }
+  int stages_per_tile() const { return slices * a_tiles * a_tile_taps / stage_taps; }
   int inbox_bytes() const {
     return static_cast<int>(divide_up(4 * warpgroups, splits)) * (splits - 1) * 128 *
            sums_per_thread();
   }
+  int cluster_blocks() const { return splits * norm_blocks; }
+  /// The inboxes of shared_moments.cuh, which come just before the barriers.
+  int moments_bytes() const {
+    return norm_blocks > 1 ? 2 * 4 * warpgroups * consumers * norm_blocks * tiles_m * 128 : 0;
+  }
   /// Shared memory after the rings. A second convolution's weights are aligned to 1024 bytes.
   int other_bytes() const {
-    return second.passes > 0 ? second.weight_bytes() + 1024 : inbox_bytes();
+    return second.passes > 0 ? second.weight_bytes() + 1024 : inbox_bytes() + moments_bytes();
   }
   int barriers_offset() const {
     return pixel_stages * a_tile_bytes() + weight_stages * stage_bytes() + other_bytes();
@@ -74,6 +84,7 @@ struct HopperTiling {
   /// Whether to use setmaxnreg. The epilogue needs one more register per sum, for a residual.
   bool moves_registers() const {
     const int wanted = std::max({2 * sums_per_thread() + 16, second.registers + 48,
+                                 sums_per_thread() + prologue_registers + 48,
                                  fetches_residual ? 3 * sums_per_thread() / 2 + 48 : 0});
     return wanted > even_registers() && consumer_registers() > even_registers();
   }

@@ -88,6 +88,17 @@ inline void start_im2col_copy(SharedAddress to, const TensorMap& map, Im2colStar
       : "memory");
 }
 
+/// Copies the box at `corner` of a tiled map of five axes, the innermost first.
+inline void start_tile_copy(SharedAddress to, const TensorMap& map, const int (&corner)[5],
+                            Barrier arrived) {
+  asm volatile(
+      "cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes "
+      "[%0], [%1, {%3, %4, %5, %6, %7}], [%2];" ::"r"(to),
+      "l"(&map), "r"(arrived.address), "r"(corner[0]), "r"(corner[1]), "r"(corner[2]),
+      "r"(corner[3]), "r"(corner[4])
+      : "memory");
+}
+
 /// A cluster barrier for all threads. It orders no memory except what publish_barriers fenced.
 inline void meet_cluster() {
   asm volatile("barrier.cluster.arrive.relaxed.aligned; barrier.cluster.wait.aligned;" ::

@@ -57,6 +57,10 @@ inline void prefetch(const void* address) {
   asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
 }
 
+inline void prefetch_to_l2(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 /// Loads 16 rows of 32 bytes as the A operand of an mma. Lane i gives the address of the first half
 /// of row i, and lane i + 16 the address of its second half.
 inline uint4 load_rows(SharedAddress half_row) {
@@ -84,6 +88,17 @@ inline unsigned pack_halves(float low, float high) {
       : "=r"(word)
       : "h"(convert<Half>(low).bits), "h"(convert<Half>(high).bits));
   return word;
+}
+
+/// Reduces `x` over the four neighbouring lanes that hold one row of a fragment.
+template <typename Join>
+float across_row(float x, Join join) {
+  x = join(x, __shfl_xor_sync(~0U, x, 1));
+  return join(x, __shfl_xor_sync(~0U, x, 2));
+}
+
+inline float row_sum(float x) {
+  return across_row(x, [](float a, float b) { return a + b; });
 }
 
 // Each `multiply` adds a 16x8 product over 32 bytes of K to `sums`. A lane holds two columns, from

@@ -17,6 +17,13 @@ struct SwizzledRows {
     return {start + row * (kRowBytes / 16) + 2 * k_step};
   }
 
+  /// This lane's address for load_rows, for one k-step of the first 16 rows.
+  SharedAddress lane_address(int k_step) const {
+    const unsigned vector =
+        start + threadIdx.x % 16 * (kRowBytes / 16) + 2 * k_step + threadIdx.x % 32 / 16;
+    return 16 * (vector ^ vector / 8 % (kRowBytes / 16));
+  }
+
   unsigned long long descriptor() const {
     constexpr unsigned kSwizzle = kRowBytes == 128 ? 1 : (kRowBytes == 64 ? 2 : 3);
     constexpr unsigned long long kUpperWord = kSwizzle << 30 | 8 * kRowBytes / 16;
@@ -44,8 +51,8 @@ inline void pin(uint4& value) {
 template <typename T, int kLength>
 void pin(T (&values)[kLength]) {
 #pragma unroll
-  for (T& value : values) {
-    pin(value);
+  for (int i = 0; i < kLength; ++i) {
+    pin(values[i]);
   }
 }
 
@@ -90,39 +97,47 @@ void pin(T (&values)[kLength]) {
   asm volatile("wgmma.mma_async.sync.aligned.m64n" #n types " {" NAMES_##n "}, " text ";"       \
                : SUMS_##n(c) : __VA_ARGS__)
 
-#define SHARED "l"(left.descriptor()), "l"(right.descriptor())
-#define FROM_SHARED(n, a, b)                                                                    \
+#define SHARED "l"(left.descriptor()), "l"(right.descriptor()), "n"(int{kAdds})
+#define SHARED_TEXT(a, b, adds) "%" #a ", %" #b ", %" #adds
+#define FROM_SHARED(n, ...)                                                                     \
   if constexpr (8 * kFragments != n) {                                                          \
   } else if constexpr (kSame<Math, Fp16Math>) {                                                 \
-    PRODUCT(n, "k16.f32.f16.f16", "+f", "%" #a ", %" #b ", 1, 1, 1, 0, 0", SHARED);             \
+    PRODUCT(n, "k16.f32.f16.f16", "+f", SHARED_TEXT(__VA_ARGS__) ", 1, 1, 0, 0", SHARED);       \
   } else if constexpr (kSame<Math, Int8Math>) {                                                 \
-    PRODUCT(n, "k32.s32.s8.s8", "+r", "%" #a ", %" #b ", 1", SHARED);                           \
+    PRODUCT(n, "k32.s32.s8.s8", "+r", SHARED_TEXT(__VA_ARGS__), SHARED);                        \
   } else {                                                                                      \
-    PRODUCT(n, "k8.f32.tf32.tf32", "+f", "%" #a ", %" #b ", 1, 1, 1", SHARED);                  \
+    PRODUCT(n, "k8.f32.tf32.tf32", "+f", SHARED_TEXT(__VA_ARGS__) ", 1, 1", SHARED);            \
   }
 
 #define HELD "r"(left.x), "r"(left.y), "r"(left.z), "r"(left.w), "l"(right.descriptor())
 #define HELD_TEXT(x, y, z, w, b) "{%" #x ", %" #y ", %" #z ", %" #w "}, %" #b ", 1"
 #define FROM_HELD(n, ...)                                                                       \
   if constexpr (8 * kFragments != n) {                                                          \
+  } else if constexpr (!kTransposes) {                                                          \
+    PRODUCT(n, "k16.f32.f16.f16", "+f", HELD_TEXT(__VA_ARGS__) ", 1, 1, 1", HELD);              \
   } else if constexpr (kSame<Math, Fp16Math>) {                                                 \
     PRODUCT(n, "k16.f32.f16.f16", "+f", HELD_TEXT(__VA_ARGS__) ", 1, 1, 0", HELD);              \
   } else {                                                                                      \
     PRODUCT(n, "k32.s32.s8.s8", "+r", HELD_TEXT(__VA_ARGS__), HELD);                            \
   }
 
-/// Starts `sums += left * right^T`. Each warp holds 16 of the rows, in the fragments of Fp16Math.
-/// The widths are kWidths in hopper_tiling.cpp.
-template <typename Math, int kFragments, typename Rows>
+/// Starts `sums += left * right^T`, or `=` unless `kAdds`. Each warp holds 16 of the rows, in the
+/// fragments of Fp16Math.
+template <typename Math, bool kAdds = true, int kFragments, typename Rows>
 void start_product(typename Math::Sum (&sums)[kFragments][4], Rows left, Rows right) {
-  FROM_SHARED(16, 8, 9) FROM_SHARED(32, 16, 17) FROM_SHARED(48, 24, 25) FROM_SHARED(64, 32, 33)
-  FROM_SHARED(80, 40, 41) FROM_SHARED(96, 48, 49) FROM_SHARED(128, 64, 65) FROM_SHARED(144, 72, 73)
-  FROM_SHARED(160, 80, 81) FROM_SHARED(192, 96, 97) FROM_SHARED(256, 128, 129)
+  static_assert(kFragments % 2 == 0 && (kFragments <= 26 || kFragments == 32));
+  FROM_SHARED(16, 8, 9, 10) FROM_SHARED(32, 16, 17, 18) FROM_SHARED(48, 24, 25, 26)
+  FROM_SHARED(64, 32, 33, 34) FROM_SHARED(80, 40, 41, 42) FROM_SHARED(96, 48, 49, 50)
+  FROM_SHARED(112, 56, 57, 58) FROM_SHARED(128, 64, 65, 66) FROM_SHARED(144, 72, 73, 74)
+  FROM_SHARED(160, 80, 81, 82) FROM_SHARED(176, 88, 89, 90) FROM_SHARED(192, 96, 97, 98)
+  FROM_SHARED(208, 104, 105, 106) FROM_SHARED(256, 128, 129, 130)
 }
 
 /// Takes `left` from registers, in load_rows' layout. They must not change until the wgmma ends.
-template <typename Math, int kFragments, typename Rows>
+/// Unless `kTransposes`, it is `left * right`, for 16 rows of float16 in `right`.
+template <typename Math, bool kTransposes = true, int kFragments, typename Rows>
 void start_product(typename Math::Sum (&sums)[kFragments][4], uint4 left, Rows right) {
+  static_assert(kFragments % 2 == 0 && (kFragments <= 12 || kFragments == 16));
   FROM_HELD(16, 8, 9, 10, 11, 12) FROM_HELD(32, 16, 17, 18, 19, 20)
   FROM_HELD(48, 24, 25, 26, 27, 28) FROM_HELD(64, 32, 33, 34, 35, 36)
   FROM_HELD(80, 40, 41, 42, 43, 44) FROM_HELD(96, 48, 49, 50, 51, 52)

@@ -97,10 +97,15 @@ std::vector<Tactic> tactics_for(const op::SoftmaxMean& op, const Layer& layer) {
                      [&](TacticWriter& writer) { writer.tensor("Weights", layer.inputs[1]); });
 }
 
-std::vector<Tactic> tactics_for(const op::Normalize& op, const Layer& layer) {
+std::vector<Tactic> tactics_for(const op::Normalize& op, const Layer& layer,
+                                const TacticQuery& query) {
   return row_tactics("normalize", layer, {&op.axis, 1}, [&](TacticWriter& writer) {
     writer.number("kEpsilon", op.epsilon, DataType::kFloat32);
     writer.epilogue(op.epilogue, std::span(layer.inputs).subspan(1), layer.outputs[0]);
+    if (query.batch * writer.tactic().work_per_item <=
+        2 * std::int64_t{query.gpu.multiprocessors}) {
+      writer.flag("kPrefetchesOperands", true);
+    }
   });
 }
 

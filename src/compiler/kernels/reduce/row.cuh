@@ -112,10 +112,10 @@ struct Row : Config {
   }
 
  private:
-  /// A norm reads its scale and bias last, when nothing else would hide their latency.
+  /// A norm reads its scale and bias last, and with few rows nothing else hides their latency.
   template <typename Layer = Config>
   void prefetch_operands(const Arguments& arguments) const {
-    if constexpr (kIsHeld && requires { typename Layer::Operands; }) {
+    if constexpr (kIsHeld && requires { Layer::kPrefetchesOperands; }) {
       for_each_place([&](int, const Input::At& index) {
         prefetch_constants(typename Layer::Operands{}, arguments, index);
       });

@@ -1,0 +1,59 @@
+#include "compiler/plan/pairs.hpp"
+
+#include <algorithm>
+
+namespace framejet {
+namespace {
+
+bool is_pointwise(const Op& op) {
+  const auto* conv = std::get_if<op::Conv>(&op);
+  return conv != nullptr && conv->groups == 1 && conv->window == op::Window{};
+}
+
+bool feeds_pointwise(const Op& writer, const Layout& between, std::int64_t outputs) {
+  // Registers must hold the channels in between, or else the outputs.
+  const bool fits = between.shape[1] <= 256 || (outputs <= 128 && between.shape[1] <= 512);
+  if (const auto* conv = std::get_if<op::Conv>(&writer)) {
+    return conv->groups == 1 && fits && between.element != DataType::kFloat32;
+  }
+  return holds_any<op::Elementwise>(writer) && between.element == DataType::kFloat16;
+}
+
+/// The norm usually reads a view of the result, in which the channels come last.
+bool normalizes_channels(const op::Normalize& norm, const Placement& read,
+                         const Placement& written) {
+  return read.offset == written.offset && read.layout.strides[norm.axis] == 1 &&
+         read.layout.shape[norm.axis] == written.layout.shape[1] &&
+         element_count(read.layout.shape) == element_count(written.layout.shape);
+}
+
+}  // namespace
+
+bool can_fuse_pair(const Plan& plan, const Step& first, const Step& second) {
+  const Node& writer = plan.graph.nodes[first.node];
+  const Node& reader = plan.graph.nodes[second.node];
+  const Placement& between = plan.placements[writer.outputs[0]];
+  const auto lies_there = [&](ValueId input) {
+    return plan.placements[input].buffer == between.buffer;
+  };
+  if (plan.buffers[between.buffer].is_port || !lies_there(reader.inputs[0]) ||
+      std::ranges::count_if(reader.inputs, lies_there) > 1) {
+    return false;
+  }
+  const auto* conv = std::get_if<op::Conv>(&writer.op);
+  if (const auto* norm = std::get_if<op::Normalize>(&reader.op)) {
+    return conv != nullptr &&
+           normalizes_channels(*norm, plan.placements[reader.inputs[0]], between);
+  }
+  if (reader.inputs[0] != writer.outputs[0]) {
+    return false;
+  }
+  if (const auto* reduce = std::get_if<op::Reduce>(&reader.op)) {
+    return conv != nullptr && conv->groups == between.layout.shape[1] &&
+           reduce->kind == op::Reduce::Kind::kMean && reduce->axes == std::vector{2, 3};
+  }
+  return is_pointwise(reader.op) &&
+         feeds_pointwise(writer.op, between.layout, plan.graph.shape(reader.outputs[0])[1]);
+}
+
+}  // namespace framejet
