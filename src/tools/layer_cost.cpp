@@ -37,7 +37,10 @@ std::string with_epilogue(const std::string& operation, const Expression& epilog
 std::int64_t min_traffic_bytes(const Plan& plan, const Step& step, int batch) {
   const Node& node = plan.graph.nodes[step.node];
   const bool is_conv = std::holds_alternative<op::Conv>(node.op);
-  const bool looks_up = holds_any<op::Gather, op::Sample>(node.op);
+  const auto looks_up = [&](std::size_t i) {
+    return holds_any<op::SampleSum>(node.op) ? i % 3 == 1
+                                             : i == 0 && holds_any<op::Gather, op::Sample>(node.op);
+  };
   std::vector<ValueId> values = node.inputs;
   values.insert(values.end(), node.outputs.begin(), node.outputs.end());
 
@@ -48,7 +51,7 @@ std::int64_t min_traffic_bytes(const Plan& plan, const Step& step, int batch) {
     for (std::size_t axis = 0; axis < layout.shape.size(); ++axis) {
       count *= layout.strides[axis] == 0 ? 1 : layout.shape[axis];
     }
-    if (looks_up && i == 0) {
+    if (looks_up(i)) {
       count = std::min(count, element_count(plan.graph.shape(node.outputs[0])));
     }
     const DataType element = is_conv && i == 1 ? operand_element(step.precision) : layout.element;

@@ -312,6 +312,22 @@ TensorType infer(const op::Sample&, Types inputs) {
   return with_extent(inputs[1], 1, image[1]);
 }
 
+TensorType infer(const op::SampleSum& op, Types inputs) {
+  expect_count(inputs, 1 + 3 * std::max<std::size_t>(op.levels.size(), 1));
+  TensorType result = with_extent(infer(op::Sample{}, inputs.subspan(1, 3)), 3, 1);
+  Shape weights{result.shape[0], 1, result.shape[2], 0};
+  bool fits = true;
+  for (std::size_t level = 0; level < op.levels.size(); ++level) {
+    const TensorType samples = infer(op::Sample{}, inputs.subspan(1 + 3 * level, 3));
+    fits &= with_extent(samples, 3, 1) == result;
+    weights[3] += samples.shape[3];
+  }
+  if (!fits || expect_float(inputs[0]).shape != weights) {
+    throw ModelError("weights of {} do not fit the levels' samples", to_string(inputs[0]));
+  }
+  return result;
+}
+
 TensorType infer(const op::Nms& op, Types inputs) {
   expect_count(inputs, 2);
   expect_rank(expect_float(inputs[1]), 3);
@@ -411,10 +427,10 @@ op::Transpose op::swap_last_axes(int rank) {
 
 std::string_view name_of(const Op& op) {
   constexpr std::string_view kNames[] = {
-      "Conv",    "MatMul",      "Attention", "Elementwise", "Pool",   "Resize",
-      "Softmax", "SoftmaxMean", "Normalize", "RunningSum",  "Reduce", "TopK",
-      "Gather",  "Scatter",     "Sample",    "Suppress",    "Custom", "Pad",
-      "Concat",  "Reshape",     "Transpose", "Slice",       "Expand"};
+      "Conv",    "MatMul",      "Attention", "Elementwise", "Pool",     "Resize",
+      "Softmax", "SoftmaxMean", "Normalize", "RunningSum",  "Reduce",   "TopK",
+      "Gather",  "Scatter",     "Sample",    "SampleSum",   "Suppress", "Custom",
+      "Pad",     "Concat",      "Reshape",   "Transpose",   "Slice",    "Expand"};
   static_assert(std::size(kNames) == std::variant_size_v<Op>);
   const auto* custom = std::get_if<op::Custom>(&op);
   return custom != nullptr ? custom->definition->name() : kNames[op.index()];

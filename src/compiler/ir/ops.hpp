@@ -145,6 +145,18 @@ struct Scatter {
 /// inputs are the x and y coordinates [N, 1, P, Q] in pixels; pixel centres are integers.
 struct Sample {};
 
+/// Deformable attention: each query's weighted sum of samples from several images, as [N, C, P, 1].
+/// The inputs are the weights [N, 1, P, all levels' Q], and then each level's three inputs of a
+/// Sample. A coordinate c stands for `c * scale + shift` pixels.
+struct SampleSum {
+  struct Axis {
+    float scale = 1;
+    float shift = 0;
+  };
+
+  std::vector<std::array<Axis, 2>> levels;  ///< For x and y.
+};
+
 /// Non-maximum suppression (NMS). Inputs: boxes [B, N, 4] as two opposite corners; scores [B, C,
 /// N]. The result is the int64 indices [B, C, count] of the kept boxes, best first, padded with -1.
 struct Nms {
@@ -198,10 +210,11 @@ struct Expand {
 
 namespace framejet {
 
-using Op = std::variant<op::Conv, op::MatMul, op::Attention, op::Elementwise, op::Pool, op::Resize,
-                        op::Softmax, op::SoftmaxMean, op::Normalize, op::RunningSum, op::Reduce,
-                        op::TopK, op::Gather, op::Scatter, op::Sample, op::Nms, op::Custom, op::Pad,
-                        op::Concat, op::Reshape, op::Transpose, op::Slice, op::Expand>;
+using Op =
+    std::variant<op::Conv, op::MatMul, op::Attention, op::Elementwise, op::Pool, op::Resize,
+                 op::Softmax, op::SoftmaxMean, op::Normalize, op::RunningSum, op::Reduce, op::TopK,
+                 op::Gather, op::Scatter, op::Sample, op::SampleSum, op::Nms, op::Custom, op::Pad,
+                 op::Concat, op::Reshape, op::Transpose, op::Slice, op::Expand>;
 
 std::string_view name_of(const Op& op);
 

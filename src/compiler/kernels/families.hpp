@@ -29,6 +29,7 @@ std::vector<Tactic> tactics_for(const op::Resize& op, const Layer& layer);
 std::vector<Tactic> tactics_for(const op::Pad& op, const Layer& layer);
 std::vector<Tactic> tactics_for(const op::Gather& op, const Layer& layer);
 std::vector<Tactic> tactics_for(const op::Scatter& op, const Layer& layer);
+std::vector<Tactic> tactics_for(const op::SampleSum& op, const Layer& layer);
 std::vector<Tactic> tactics_for(const op::Sample& op, const Layer& layer);
 
 std::vector<Tactic> tactics_for(const op::Softmax& op, const Layer& layer);

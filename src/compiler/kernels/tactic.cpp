@@ -54,7 +54,7 @@ cuda::Grid Tactic::grid(int batch) const {
   if (std::max(work + work_per_block, blocks) > INT32_MAX) {
     throw ModelError("a batch of {} is too large for this model; choose a smaller one", batch);
   }
-  return {{static_cast<unsigned>(blocks), 1, 1},
+  return {{static_cast<unsigned>(std::min(blocks, max_grid)), 1, 1},
           {static_cast<unsigned>(threads), 1, 1},
           cluster_blocks};
 }

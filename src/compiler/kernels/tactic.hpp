@@ -78,6 +78,7 @@ struct Tactic {
   std::int64_t work_per_block = 1;
   std::int64_t repeats = 1;
   std::int64_t max_blocks = INT32_MAX;  ///< Caps a persistent kernel.
+  std::int64_t max_grid = INT32_MAX;    ///< Caps the whole grid, if blocks can swap their repeats.
   int cluster_blocks = 1;
   /// For a layer that may be fused: a rough time at the batch size that it was found for.
   double estimated_clocks = 0;

@@ -6,10 +6,13 @@
 //   broadcast over its strip.
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 
 #include "compiler/passes/expression_fuser.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewrite.hpp"
+#include "compiler/quant/scales.hpp"
 
 namespace framejet {
 namespace {
@@ -89,7 +92,43 @@ std::optional<ValueId> convolve_before_upsampling(Rewriter& rewriter, const Node
   return regrouped(builder, sum, result);
 }
 
+/// True if each pixel along `axis` is a weighted mean, so that a constant stays that constant.
+bool averages_pixels(const op::Resize::Axis& axis) {
+  bool averages = axis.axis >= 2;
+  for (auto first = axis.weights.begin(); first != axis.weights.end(); first += axis.taps) {
+    averages &= std::abs(std::accumulate(first, first + axis.taps, 0.0) - 1) < 1e-6;
+  }
+  return averages;
+}
+
+std::optional<ValueId> resize_result(Rewriter& rewriter, const Node& node,
+                                     std::span<const float> scales) {
+  Graph& graph = rewriter.graph();
+  const auto* conv = std::get_if<op::Conv>(&node.op);
+  if (conv == nullptr || conv->window != op::Window{} || !conv->epilogue.empty()) {
+    return std::nullopt;
+  }
+  const std::optional<Node> resize = rewriter.private_producer<op::Resize>(node.inputs[0]);
+  const auto size_of = [&](ValueId value) { return element_count(graph.shape(value)); };
+  if (!resize || !std::ranges::all_of(std::get<op::Resize>(resize->op).axes, averages_pixels) ||
+      size_of(resize->inputs[0]) >= size_of(node.inputs[0]) ||
+      size_of(node.outputs[0]) > size_of(node.inputs[0]) ||
+      (node.inputs[0] < std::ssize(scales) && scales[node.inputs[0]] > 0)) {
+    return std::nullopt;
+  }
+  const ValueId small =
+      graph.add(node.name, node.op, {resize->inputs[0], node.inputs[1], node.inputs[2]});
+  return graph.add(resize->name, resize->op, {small});
+}
+
 }  // namespace
+
+void convolve_before_resizing(Graph& graph) {
+  const std::vector<float> scales = find_scales(graph);
+  Rewriter::apply(graph, [&](Rewriter& rewriter, const Node& node) {
+    return resize_result(rewriter, node, scales);
+  });
+}
 
 void fold_upsampling(Graph& graph) { Rewriter::apply(graph, convolve_before_upsampling); }
 

@@ -12,6 +12,7 @@ constexpr Pass kPasses[] = {
     {"fuse-softmax-mean", fuse_softmax_mean},
     {"fuse-norms", fuse_norms},  // This and the next need unfused Elementwise nodes.
     {"fuse-attention", fuse_attention},
+    {"fuse-deformable-attention", fuse_deformable_attention},
     {"hoist-slices", hoist_slices},  // After fuse-attention, for scores with another reader.
     {"fold-windows", fold_windows},  // Needs linear layers to be MatMuls still.
     {"nest-concats", nest_concats},
@@ -19,6 +20,7 @@ constexpr Pass kPasses[] = {
     {"lower-linear-layers", lower_linear_layers},
     {"hoist-elementwise", hoist_elementwise},        // Moves a linear layer's bias up to its Conv.
     {"fold-scale-and-shift", fold_scale_and_shift},  // Needs unfused Elementwise nodes.
+    {"convolve-before-resizing", convolve_before_resizing},
     {"fold-summed-convolutions", fold_summed_convolutions, kUnpinned},  // Also needs them unfused.
     {"join-shortcuts", join_shortcuts, kUnpinned},
     {"fuse-elementwise", fuse_elementwise},
@@ -26,6 +28,7 @@ constexpr Pass kPasses[] = {
     {"fuse-elementwise", fuse_elementwise},    // Fuses the nodes that hoisting made adjacent.
     {"fuse-epilogues", fuse_epilogues},
     {"fold-upsampling", fold_upsampling},
+    {"recompute-strided-pixels", recompute_strided_pixels},
     {"simplify-views", simplify_views},  // Removes the views between two linear layers.
     {"merge-sibling-convolutions", merge_sibling_convolutions, kUnpinned},
     {"pair-first-layer-pixels", pair_first_layer_pixels, kInFp16},

@@ -43,6 +43,9 @@ void fuse_norms(Graph& graph);
 /// Turns MatMul, Softmax and MatMul into Attention, including the scales and masks between them.
 void fuse_attention(Graph& graph);
 
+/// Turns the weighted sum of several levels' Samples into SampleSum.
+void fuse_deformable_attention(Graph& graph);
+
 /// Moves a Slice before a MatMul and its softmax, so that only the kept part is computed.
 void hoist_slices(Graph& graph);
 
@@ -74,6 +77,14 @@ void merge_sibling_convolutions(Graph& graph);
 
 /// Runs the upsampled part of a 1x1 convolution's input at its low resolution.
 void fold_upsampling(Graph& graph);
+
+/// Swaps an upsampling and a 1x1 convolution of its result, which then has fewer pixels.
+void convolve_before_resizing(Graph& graph);
+
+/// Where a ResNet's stage ends, a 1x1 convolution feeds another one and a strided shortcut. This
+/// computes the shortcut's few pixels again, so that the two can be fused and store nothing
+/// between.
+void recompute_strided_pixels(Graph& graph);
 
 /// Fuses chains of Elementwise nodes into one expression, with scalar constants as literals.
 void fuse_elementwise(Graph& graph);

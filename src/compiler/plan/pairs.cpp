@@ -52,6 +52,10 @@ bool can_fuse_pair(const Plan& plan, const Step& first, const Step& second) {
     return conv != nullptr && conv->groups == between.layout.shape[1] &&
            reduce->kind == op::Reduce::Kind::kMean && reduce->axes == std::vector{2, 3};
   }
+  if (const auto* pool = std::get_if<op::Pool>(&reader.op)) {
+    return conv != nullptr && conv->groups == 1 && pool->kind == op::Pool::Kind::kMax &&
+           plan.graph.shape(writer.inputs[0])[1] <= 32;
+  }
   return is_pointwise(reader.op) &&
          feeds_pointwise(writer.op, between.layout, plan.graph.shape(reader.outputs[0])[1]);
 }

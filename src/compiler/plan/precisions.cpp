@@ -90,6 +90,7 @@ Need own_need(const Node& node, std::size_t index) {
   const bool is_sensitive =
       holds_any<op::TopK, op::Nms, op::RunningSum>(node.op) ||
       (holds_any<op::Sample>(node.op) && index > 0) ||
+      (holds_any<op::SampleSum>(node.op) && index % 3 != 1) ||
       (index >= product_operands(node) && std::ranges::any_of(instructions_of(node.op), is_steep));
   return is_sensitive ? Need::kAllAlong : Need::kNone;
 }
@@ -188,6 +189,12 @@ bool is_narrow(const Node& node, const Demand& demand, std::span<const DataType>
   });
 }
 
+/// True for a layer that turns coordinates into features, which FP16 layers would round anyway.
+bool encodes_geometry(const Graph& graph, const Node& node, const Demand& demand) {
+  return holds_any<op::Conv>(node.op) && is_geometry(graph, node) && demand.is_operand &&
+         graph.shape(node.outputs[0])[1] >= 64;
+}
+
 bool is_stored_as_int8(const Demand& demand, Precision requested) {
   return demand.is_int8_operand ||
          (requested == Precision::kInt8 && !demand.is_operand && demand.need < Need::kHere);
@@ -238,7 +245,8 @@ Precisions choose_precisions(const Graph& graph, Precision requested,
           (scales[output] > 0 && is_stored_as_int8(demands[output], requested))) {
         chosen.stored[output] = DataType::kInt8;
       } else if (is_float(chosen.stored[output]) && !widening.covers(output) &&
-                 float_precision(chosen.of_producer[output]) == Precision::kFp16 &&
+                 (float_precision(chosen.of_producer[output]) == Precision::kFp16 ||
+                  encodes_geometry(graph, node, demands[output])) &&
                  is_narrow(node, demands[output], chosen.stored)) {
         chosen.stored[output] = DataType::kFloat16;
       }

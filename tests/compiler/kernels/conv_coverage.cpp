@@ -23,6 +23,10 @@ std::vector<std::string> traits_of(const ConvChoices& choices, const ConvTiling&
   const ConvProblem& problem = choices.problem();
   const bool is_patch = tiling.kernel == ConvTiling::Kernel::kPatch;
   const char* kernel = is_patch ? "patch" : "gemm";
+  if (const ConvProblem* next = choices.second_problem()) {
+    return {fmt::format("{} pair of {}: split {}", kernel, tiling.tiles_n, tiling.warps_k > 1),
+            "mma pair " + storing_of(*next, 16, false)};
+  }
   const bool refills = !is_patch && tiling.iters > tiling.stage_iters * (tiling.stages - 1);
   return {fmt::format("{} {}x{}x{} of {}x{}", kernel, tiling.warps_m, tiling.warps_n,
                       tiling.warps_k, tiling.tiles_m, tiling.tiles_n),
@@ -45,8 +49,8 @@ std::vector<std::string> traits_of(const ConvChoices& choices, const HopperTilin
             fmt::format("pair {} to {} channels", math_of(*next), second.channels),
             fmt::format("pair: halo {}, keeps weights {}, fetches {}", tiling.has_halo,
                         tiling.keeps_weights, tiling.fetches_residual),
-            fmt::format("pair {}: sliced {}, keeps weights {}", math_of(*next), tiling.slices > 1,
-                        tiling.keeps_weights),
+            fmt::format("pair {}: sliced {}, keeps weights {}, twins {}", math_of(*next),
+                        tiling.slices > 1, tiling.keeps_weights, tiling.twins),
             "pair " + storing_of(*next, second.channels, second.fetches_residual)};
   }
   return {
@@ -60,6 +64,7 @@ std::vector<std::string> traits_of(const ConvChoices& choices, const HopperTilin
       fmt::format("hopper {}: starts from {} bytes, split {}, consumers {}", math_of(problem),
                   tiling.starts_from_residual ? problem.residual_bytes : 0, tiling.splits > 1,
                   tiling.consumers > 1),
+      fmt::format("hopper {}: twins {}, halo {}", shape, tiling.twins, tiling.has_halo),
       "hopper " + storing_of(problem, tiling.channels, tiling.fetches_residual)};
 }
 

@@ -151,6 +151,7 @@ std::vector<ChainSpec> ragged_specs() {
   const ChainSpec chosen[] = {
       {"pointwise_deep", {1, 520, 5, 7}, {{85}}},
       {"pointwise_wide", {1, 192, 3, 37}, {with_residual({384})}},
+      {"pointwise_many", {2, 1152, 12, 17}, {with_residual({660})}},
       {"thin", {2, 19, 23, 37}, {{11, square(3)}}},
       {"strided", {1, 32, 21, 18}, {{80, square(3, 2)}}},
       {"deep", {1, 256, 9, 11}, {with_residual({128, square(3)})}},
@@ -159,6 +160,7 @@ std::vector<ChainSpec> ragged_specs() {
       {"thin_groups", {2, 128, 9, 10}, {with_residual({128, square(3), 32})}},
       {"narrowing_pair", {1, 24, 21, 18}, {{75, square(3, 2)}, {27}}},
       {"widening_pair", {1, 64, 13, 11}, {{64, square(3)}, with_residual({256})}},
+      {"thin_pair", {1, 32, 17, 19}, {{27, square(3)}, {3}}},
       {"sliced_pair", {2, 96, 9, 13}, {{384}, with_residual({90})}},
       {"shared_sliced_pair", {1, 128, 15, 14}, {with_residual({512}), {128}}, true},
       {"shared_pair", {2, 48, 9, 13}, {with_residual({256}), {64}}, true},

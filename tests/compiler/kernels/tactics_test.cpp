@@ -69,6 +69,8 @@ void check_entries(const Plan& plan, std::span<const Entry> entries) {
         SCOPED_TRACE("backwards");
         if (tactic.max_blocks < INT32_MAX) {
           launch->tactic.max_blocks = 1;
+        } else if (tactic.max_grid < INT32_MAX) {
+          launch->tactic.max_grid = std::int64_t{2} * tactic.cluster_blocks;
         }
         trial.expect_outputs(run(trial.before(), true), tolerance_for(entry));
       }

@@ -56,6 +56,14 @@ TEST(Fusion, AWideningShortcutJoinsTheLastConvolutionOfItsBlock) {
   EXPECT_EQ(steps_of("grouped_bottleneck"), "Conv Conv Conv Elementwise Conv Conv");
 }
 
+TEST(Fusion, DeformableAttentionIsOneStep) {
+  EXPECT_EQ(steps_of("deformable_attention"), "Conv Conv SampleSum");
+}
+
+TEST(Fusion, AStridedShortcutComputesItsPixelsAgainRatherThanCopyingThem) {
+  EXPECT_EQ(steps_of("pooled_stem"), "Conv Pool Conv Conv Conv Conv Conv Conv Elementwise");
+}
+
 TEST(Fusion, APixelShuffleBetweenConvolutionsIsOneCopy) {
   EXPECT_EQ(steps_of([](Net& n) {
               const ValueId phases = n.reshape(n.conv(n.input({1, 8, 3, 5}), 32), {2, 2, 8, 3, 5});

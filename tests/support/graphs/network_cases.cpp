@@ -157,9 +157,33 @@ void squeeze_and_excite(Net& n) {
 /// The first block of a ResNeXt's stage.
 void grouped_bottleneck(Net& n) {
   const auto relu = [&](ValueId x) { return n.apply(kRelu, {x}); };
-  const ValueId x = relu(n.conv(n.input({1, 8, 9, 12}), 32));
+  const ValueId x = relu(n.conv(n.input({1, 8, 9, 12}), 32, 3));
   const ValueId narrow = relu(n.conv(relu(n.conv(x, 64)), 64, 3, 2, 16));
   n.output(n.conv(relu(n.apply(kAdd, {n.conv(narrow, 128), n.conv(x, 128, 1, 2)})), 1));
+}
+
+/// A ResNet's stem, and where its first stage ends.
+void pooled_stem(Net& n) {
+  const auto relu = [&](ValueId x) { return n.apply(kRelu, {x}); };
+  const op::Pool pool{op::Pool::Kind::kMax, {{3, 3}, {2, 2}, {1, 1}, {1, 1}, {1, 1}}};
+  const ValueId x = n.add(pool, {n.conv(n.input({2, 3, 70, 46}), 40, 7, 2)});
+  const ValueId wide = relu(n.apply(kAdd, {n.conv(relu(n.conv(x, 16, 3)), 40), x}));
+  const ValueId main = n.conv(relu(n.conv(relu(n.conv(wide, 16)), 16, 3, 2)), 80);
+  n.output(relu(n.apply(kAdd, {main, n.conv(wide, 80, 1, 2)})));
+}
+
+/// Two heads of 21 queries sample two levels, at 3 and 2 points.
+void deformable_attention(Net& n) {
+  std::vector<ValueId> levels;
+  for (const auto& [side, points] : {std::pair(6, 3), {3, 2}}) {
+    const ValueId image = n.conv(n.input({2, 8, side, side + 1}), 20);
+    const auto pixels = [&](double half) {
+      return n.apply(kAdd, {n.apply(kMul, {n.input({2, 1, 21, points}), half + 1}), half});
+    };
+    levels.push_back(n.add(op::Sample{}, {image, pixels(side / 2.0), pixels(side / 2.0 - 0.5)}));
+  }
+  const ValueId weighted = n.apply(kMul, {n.concat(3, levels), n.input({2, 1, 21, 5})});
+  n.output(n.add(op::Reduce{Kind::kSum, {3}}, {weighted}));
 }
 
 constexpr GraphCase kNetworkCases[] = {
@@ -170,6 +194,8 @@ constexpr GraphCase kNetworkCases[] = {
     {"transformer_block", transformer_block},
     {"channel_shuffle", channel_shuffle},
     {"neck", neck},
+    {"pooled_stem", pooled_stem},
+    {"deformable_attention", deformable_attention},
     {"residual_streams", residual_streams},
     {"convnext_block", convnext_block},
     {"shifted_windows", shifted_windows},

@@ -40,7 +40,9 @@ class RandomNet : public Net {
                                                          &RandomNet::glance,
                                                          &RandomNet::extend,
                                                          &RandomNet::widen,
-                                                         &RandomNet::attend_in_windows};
+                                                         &RandomNet::attend_in_windows,
+                                                         &RandomNet::deform,
+                                                         &RandomNet::enlarge};
     values_ = {
         input({one_of({1, 1, 2}), one_of({3, 4, 8, 12}), 2 * between(1, 4), 2 * between(1, 5)})};
     for (int moves = between(3, 12); moves > 0; --moves) {
@@ -251,9 +253,39 @@ class RandomNet : public Net {
 
   ValueId widen(ValueId x) {
     const int stride = between(1, 2);
+    const int channels = one_of({8, 32});
     const ValueId narrow = activate(conv(x, 8));
-    return apply(kAdd,
-                 {conv(activate(conv(narrow, 8, 3, stride)), 16), conv(narrow, 16, 1, stride)});
+    const ValueId wide = apply(
+        kAdd, {conv(narrow, 16), between(0, 1) == 0 ? conv(x, 16, 3) : random({1, 16, 1, 1})});
+    return apply(kAdd, {conv(activate(conv(conv(wide, 8), 8, 3, stride)), channels),
+                        conv(wide, channels, 1, stride)});
+  }
+
+  /// A Resize whose weights do not always add up to 1, and a convolution of it.
+  ValueId enlarge(ValueId x) {
+    op::Resize::Axis table{one_of({1, 2, 3, 3}), 2};
+    for (int i = 0; i < 2 * shape(x)[table.axis]; ++i) {
+      table.sources.insert(table.sources.end(), {i / 2, i / 3});
+      table.weights.insert(table.weights.end(), {0.75F, between(0, 30) == 0 ? 0.0F : 0.25F});
+    }
+    return conv(add(op::Resize{{table}}, {x}), 3);
+  }
+
+  ValueId deform(ValueId x) {
+    const Shape points{shape(x)[0], 1, 3, 2};
+    const bool stacks = between(0, 1) == 0;
+    std::vector<ValueId> levels(between(1, 5));
+    for (ValueId& level : levels) {
+      const auto pixels = [&] { return apply(kAdd, {apply(kMul, {input(points), 1.5}), 1.0}); };
+      level = add(op::Sample{}, {x, pixels(), between(0, 1) == 0 ? pixels() : input(points)});
+      level = stacks ? unsqueeze(level, 3) : level;
+    }
+    const ValueId all =
+        reshape(concat(3, levels), {points[0], shape(x)[1], 3, 2 * std::ssize(levels)});
+    const ValueId weights = random(
+        {points[0], one_of({std::int64_t{1}, std::int64_t{1}, shape(x)[1]}), 3, shape(all)[3]});
+    return add(op::Reduce{op::Reduce::Kind::kSum, {one_of({3, 3, 2})}},
+               {apply(kMul, {all, weights})});
   }
 
   /// Windows are the columns of `x`. They are not always put back as they were, or read only once.

@@ -34,6 +34,7 @@ std::vector<Tensor> compute(const op::TopK& op, Inputs inputs, const TensorType&
 
 // selections.cpp
 Tensor compute(const op::Scatter& op, Inputs inputs, const TensorType& type);
+Tensor compute(const op::SampleSum& op, Inputs inputs, const TensorType& type);
 Tensor compute(const op::Sample& op, Inputs inputs, const TensorType& type);
 Tensor compute(const op::Nms& op, Inputs inputs, const TensorType& type);
 

@@ -90,6 +90,32 @@ Tensor compute(const op::Sample&, Inputs inputs, const TensorType& type) {
   return result;
 }
 
+Tensor compute(const op::SampleSum& op, Inputs inputs, const TensorType& type) {
+  const std::int64_t queries = type.shape[2];
+  Tensor result(type);
+  parallel_for(type.shape[0] * type.shape[1], [&](std::int64_t plane) {
+    const std::int64_t first_query = plane / type.shape[1] * queries;
+    const float* weight = &inputs[0].values<float>()[first_query * inputs[0].shape()[3]];
+    for (std::int64_t query = 0; query < queries; ++query) {
+      for (std::size_t level = 0; level < op.levels.size(); ++level) {
+        const Inputs own = inputs.subspan(1 + 3 * level, 3);
+        const Shape& image = own[0].shape();
+        const std::int64_t points = own[1].shape()[3];
+        const auto along = [&](int side, std::int64_t point) {
+          const float given = own[1 + side].values<float>()[(first_query + query) * points + point];
+          return given * op.levels[level][side].scale + op.levels[level][side].shift;
+        };
+        for (std::int64_t point = 0; point < points; ++point) {
+          result.values<float>()[plane * queries + query] +=
+              *weight++ * sample_plane(&own[0].values<float>()[plane * image[2] * image[3]],
+                                       image[2], image[3], along(0, point), along(1, point));
+        }
+      }
+    }
+  });
+  return result;
+}
+
 Tensor compute(const op::Nms& op, Inputs inputs, const TensorType& type) {
   const std::int64_t count = inputs[1].shape()[2];
   Tensor result(type);

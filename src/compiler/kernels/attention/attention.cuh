@@ -68,7 +68,9 @@ class Attention : Config {
     if constexpr (kKeyWarps == 1) {
       softmax_.store<Tokens<Output>>(arguments_, softmax_.sums, warp_corner());
     } else {
-      join_key_warps();
+      softmax_.join_and_store<Tokens<Output>, kKeyWarps, kRowThreads>(
+          arguments_, warp_corner(), reinterpret_cast<float4*>(shared_vectors),
+          [] { __syncthreads(); });
     }
   }
 
@@ -144,60 +146,6 @@ class Attention : Config {
         }
       }
     }
-  }
-
-  /// Merges the partial results of the warps that split the keys. Each warp stores some columns.
-  void join_key_warps() {
-    constexpr int kShare = divide_up(kValueFragments, kKeyWarps);
-    const auto part = [](int warp, int i) -> float4& {
-      return reinterpret_cast<float4&>(
-          shared_vectors[(warp * (kValueFragments + 1) + i) * kRowThreads +
-                         threadIdx.x % kRowThreads]);
-    };
-    __syncthreads();  // The partial results overwrite the tiles.
-    part(key_warp(), kValueFragments) = {softmax_.maxima[0], softmax_.maxima[1], softmax_.totals[0],
-                                         softmax_.totals[1]};
-#pragma unroll
-    for (int n = 0; n < kValueFragments; ++n) {
-      part(key_warp(), n) = {softmax_.sums[n][0], softmax_.sums[n][1], softmax_.sums[n][2],
-                             softmax_.sums[n][3]};
-    }
-    __syncthreads();
-    const int first = key_warp() * kShare;
-    if (first >= kValueFragments) {
-      return;
-    }
-
-    Vector<float, 4> rows[kKeyWarps];
-#pragma unroll
-    for (int warp = 0; warp < kKeyWarps; ++warp) {
-      rows[warp] = bit_cast<Vector<float, 4>>(float4(part(warp, kValueFragments)));
-      softmax_.maxima[0] = fmaxf(softmax_.maxima[0], rows[warp].at[0]);
-      softmax_.maxima[1] = fmaxf(softmax_.maxima[1], rows[warp].at[1]);
-    }
-    float sums[kShare][4] = {};
-    softmax_.totals[0] = softmax_.totals[1] = 0;
-#pragma unroll
-    for (int warp = 0; warp < kKeyWarps; ++warp) {
-      float shares[2];
-#pragma unroll
-      for (int row = 0; row < 2; ++row) {
-        shares[row] = Softmax::ratio(rows[warp].at[row], softmax_.maxima[row]);
-        softmax_.totals[row] += shares[row] * rows[warp].at[2 + row];
-      }
-#pragma unroll
-      for (int n = 0; n < kShare; ++n) {
-        const auto some =
-            bit_cast<Vector<float, 4>>(float4(part(warp, min(first + n, kValueFragments - 1))));
-#pragma unroll
-        for (int i = 0; i < 4; ++i) {
-          sums[n][i] += shares[i / 2] * some.at[i];
-        }
-      }
-    }
-    Output::At corner = warp_corner();
-    corner.at[kColumn] = 8 * first;
-    softmax_.store<Tokens<Output>>(arguments_, sums, corner);
   }
 
   const Arguments& arguments_;

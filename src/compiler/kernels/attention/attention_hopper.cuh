@@ -5,6 +5,9 @@
 // tile together with the weighted sum of this one, and takes the next softmax while that sum runs.
 // With `kTakesTurns`, the warpgroups also start their products in turn, so that the tensor cores
 // serve one while the others take exponentials.
+//
+// With too few queries to fill the GPU, `kSplitsKeys`: the warpgroups have the same 64 queries, and
+// each takes its own `kTileKeys` of every tile.
 
 #include "compiler/kernels/attention/online_softmax.cuh"
 #include "compiler/kernels/device/ring.cuh"
@@ -74,21 +77,25 @@ class HopperAttention : Config {
   }
 
  private:
-  static constexpr int kJobRows = 64 * kWarpgroups;
+  static constexpr int kJobRows = kSplitsKeys ? 64 : 64 * kWarpgroups;
+  static constexpr int kStageKeys = kSplitsKeys ? kWarpgroups * kTileKeys : kTileKeys;
   static constexpr unsigned kJobsPerHead = divide_up(kRows, kJobRows);
-  static constexpr int kTiles = divide_up(kKeys, kTileKeys);
+  static constexpr int kTiles = divide_up(kKeys, kStageKeys);
 
   using QueryTile = Panels<Queries, kJobRows, kDepth, kRowBytes>;
-  using KeyTile = Panels<Keys, kTileKeys, kDepth, kRowBytes>;
-  using ValueTile = Panels<Values, kTileKeys, kValueDepth, kValueRowBytes>;
+  using KeyTile = Panels<Keys, kStageKeys, kDepth, kRowBytes>;
+  using ValueTile = Panels<Values, kStageKeys, kValueDepth, kValueRowBytes>;
   using QueryRing = Ring<0, 2, QueryTile::kStageBytes, kBarriersOffset>;
   using KeyRing = Ring<QueryRing::kEnd, kStages, KeyTile::kStageBytes, QueryRing::kBarriersEnd>;
   using ValueRing = Ring<KeyRing::kEnd, kStages, ValueTile::kStageBytes, KeyRing::kBarriersEnd>;
-  static_assert(ValueRing::kEnd == kBarriersOffset);
 
   static constexpr int kPanelFragments = ValueTile::kPanelColumns / 8;
-  using Softmax = OnlineSoftmax<ValueTile::kCount * kPanelFragments, kTiles * kTileKeys, kTileKeys>;
+  using Softmax =
+      OnlineSoftmax<ValueTile::kCount * kPanelFragments, kTiles * kStageKeys, kTileKeys>;
   using Weights = uint4[kTileKeys / 16];
+
+  static int first_row(int warpgroup) { return kSplitsKeys ? 0 : 64 * warpgroup; }
+  static int first_key(int warpgroup) { return kSplitsKeys ? kTileKeys * warpgroup : 0; }
 
   unsigned jobs() const { return arguments_.batch * kWindows * kHeads * kJobsPerHead; }
 
@@ -111,8 +118,8 @@ class HopperAttention : Config {
       QueryTile::start_load(queries, maps_.queries, corner, corner.at[2]);
 #pragma unroll 1
       for (int tile = 0; tile < kTiles; ++tile) {
-        KeyTile::start_load(keys, maps_.keys, corner, tile * kTileKeys);
-        ValueTile::start_load(values, maps_.values, corner, tile * kTileKeys);
+        KeyTile::start_load(keys, maps_.keys, corner, tile * kStageKeys);
+        ValueTile::start_load(values, maps_.values, corner, tile * kStageKeys);
       }
     }
   }
@@ -132,7 +139,7 @@ class HopperAttention : Config {
 #pragma unroll 1
     for (unsigned job = blockIdx.x; job < jobs(); job += gridDim.x) {
       Index<4> corner = corner_of(job);
-      corner.at[2] += 16 * warp;
+      corner.at[2] += first_row(warpgroup) + warp % 4 * 16;
       Softmax softmax;
       Softmax::Scores scores;
       Weights weights;
@@ -143,19 +150,20 @@ class HopperAttention : Config {
       wait_for_products<0>();
       pin(scores);
       release(keys);
-      softmax.exponentiate(scores, arguments_, corner, 0);
+      softmax.exponentiate(scores, arguments_, corner, first_key(warpgroup));
       pack(weights, scores);
 #pragma unroll 1
       for (int tile = 1; tile < kTiles; ++tile) {
         keys.wait();
         await_turn(warpgroup);
         start_scores(scores, queries, keys, warpgroup);
-        start_sums(softmax, weights, values);
+        start_sums(softmax, weights, values, warpgroup);
         end_turn(warpgroup);
         wait_for_products<1>();
         pin(scores);
         release(keys);
-        const auto factors = softmax.exponentiate(scores, arguments_, corner, tile * kTileKeys);
+        const auto factors = softmax.exponentiate(scores, arguments_, corner,
+                                                  tile * kStageKeys + first_key(warpgroup));
         pin(scores);
         wait_for_products<0>();
         pin(softmax.sums);
@@ -164,12 +172,19 @@ class HopperAttention : Config {
         pack(weights, scores);
       }
       release(queries);
-      start_sums(softmax, weights, values);
+      start_sums(softmax, weights, values, warpgroup);
       softmax.add_up_rows();
       wait_for_products<0>();
       pin(softmax.sums);
       release(values);
-      softmax.store<Output>(arguments_, softmax.sums, corner);
+      if constexpr (kSplitsKeys) {
+        softmax.join_and_store<Output, kWarpgroups, 128>(
+            arguments_, corner, reinterpret_cast<float4*>(shared_vectors + ValueRing::kEnd / 16),
+            [] { asm volatile("bar.sync 8, %0;" ::"n"(128 * kWarpgroups)
+                              : "memory"); });
+      } else {
+        softmax.store<Output>(arguments_, softmax.sums, corner);
+      }
     }
   }
 
@@ -189,13 +204,16 @@ class HopperAttention : Config {
   static void start_scores(Softmax::Scores& scores, QueryRing queries, KeyRing keys,
                            int warpgroup) {
     const auto left = [&](int column) {
-      return QueryTile::from(queries.buffer(), 64 * warpgroup, column);
+      return QueryTile::from(queries.buffer(), first_row(warpgroup), column);
+    };
+    const auto right = [&](int column) {
+      return KeyTile::from(keys.buffer(), first_key(warpgroup), column);
     };
     open_products();
-    start_product<Math, false>(scores, left(0), KeyTile::from(keys.buffer(), 0, 0));
+    start_product<Math, false>(scores, left(0), right(0));
 #pragma unroll
     for (int column = 16; column < kDepth; column += 16) {
-      start_product<Math>(scores, left(column), KeyTile::from(keys.buffer(), 0, column));
+      start_product<Math>(scores, left(column), right(column));
     }
     commit_products();
   }
@@ -208,7 +226,8 @@ class HopperAttention : Config {
     pin(weights);
   }
 
-  static void start_sums(Softmax& softmax, const Weights& weights, ValueRing values) {
+  static void start_sums(Softmax& softmax, const Weights& weights, ValueRing values,
+                         int warpgroup) {
     auto& panels = reinterpret_cast<float(&)[ValueTile::kCount][kPanelFragments][4]>(softmax.sums);
     values.wait();
     pin(softmax.sums);
@@ -219,7 +238,8 @@ class HopperAttention : Config {
       const int panel = i % ValueTile::kCount;
       start_product<Math, false>(
           panels[panel], weights[k_step],
-          ValueTile::from(values.buffer(), 16 * k_step, panel * ValueTile::kPanelColumns));
+          ValueTile::from(values.buffer(), first_key(warpgroup) + 16 * k_step,
+                          panel * ValueTile::kPanelColumns));
     }
     commit_products();
   }

@@ -14,12 +14,17 @@ struct AttentionTiling {
   int warpgroups = 1;
   bool takes_turns = false;
   int tile_keys = 208;
+  bool splits_keys = false;
   int stages = 2;
 
   int resident_blocks() const { return warpgroups == 1 ? 2 : 1; }
   int threads() const { return 128 * (warpgroups + 1); }
+  int job_rows() const { return splits_keys ? 64 : 64 * warpgroups; }
+  int key_parts() const { return splits_keys ? warpgroups : 1; }
+  int stage_keys() const { return key_parts() * tile_keys; }
+  int even_registers() const { return 65536 / resident_blocks() / threads() / 8 * 8; }
   int consumer_registers() const {
-    const int even = 65536 / resident_blocks() / threads() / 8 * 8;
+    const int even = even_registers();
     return even + (even - kAttentionProducerRegisters) / warpgroups / 8 * 8;
   }
 };
@@ -63,21 +68,31 @@ std::optional<cuda::TileDescriptor> describe_tiles(const LayerTensor& matrix, in
   return tiles;
 }
 
+/// The rings, and the memory in which warpgroups join their results.
 int ring_bytes(const Layer& layer, const AttentionTiling& tiling) {
-  return 2 * stage_bytes_of(layer.inputs[0], 64 * tiling.warpgroups) +
-         tiling.stages * (stage_bytes_of(layer.inputs[1], tiling.tile_keys) +
-                          stage_bytes_of(layer.inputs[2], tiling.tile_keys));
+  const int parts = tiling.splits_keys ? tiling.warpgroups : 0;
+  return 2 * stage_bytes_of(layer.inputs[0], tiling.job_rows()) +
+         tiling.stages * (stage_bytes_of(layer.inputs[1], tiling.stage_keys()) +
+                          stage_bytes_of(layer.inputs[2], tiling.stage_keys())) +
+         parts * 256 * (padded_columns(layer.inputs[2]) + 8);
 }
 
 /// Shrinks the tiles to fit registers and shared memory, and evens them out. False if none fits.
 bool fit_tiles(AttentionTiling& tiling, const Layer& layer, const cuda::GpuInfo& gpu) {
-  const std::int64_t keys = rows_of(layer.inputs[1]);
+  const std::int64_t keys = divide_up(rows_of(layer.inputs[1]), tiling.key_parts());
   // A thread has half a register for each key's score, and a quarter for its weight.
   const int spare = tiling.consumer_registers() - padded_columns(layer.inputs[2]) / 2 -
                     (layer.inputs.size() > 3 ? 56 : 32);
   const int room = gpu.shared_bytes_per_sm() / tiling.resident_blocks() - 2048;
-  for (int most = std::min(tiling.tile_keys, 4 * spare / 3) / 16 * 16; most >= 48; most -= 16) {
+  // One wgmma must fit the registers at launch, and one copy has at most 256 rows.
+  const int largest = std::min({tiling.tile_keys, 4 * spare / 3, 2 * (tiling.even_registers() - 32),
+                                256 / tiling.key_parts()});
+  for (int most = largest / 16 * 16; most >= 48; most -= 16) {
     tiling.tile_keys = static_cast<int>(round_up(divide_up(keys, divide_up(keys, most)), 16));
+    // Two tiles make no loop, and the compiler then gives each its own registers for the scores.
+    if (divide_up(keys, tiling.tile_keys) == 2 && 5 * tiling.tile_keys > 4 * spare) {
+      continue;
+    }
     for (tiling.stages = 4; tiling.stages >= 2; --tiling.stages) {
       if (ring_bytes(layer, tiling) <= room) {
         return true;
@@ -89,7 +104,7 @@ bool fit_tiles(AttentionTiling& tiling, const Layer& layer, const cuda::GpuInfo&
 
 std::int64_t jobs_per_item(const LayerTensor& output, const AttentionTiling& tiling) {
   return element_count(output.layout.shape) / rows_of(output) / columns_of(output) *
-         divide_up(rows_of(output), std::int64_t{64} * tiling.warpgroups);
+         divide_up(rows_of(output), tiling.job_rows());
 }
 
 /// A rough time, good enough to rank tilings. Warpgroups that share an SM hide each other's waits.
@@ -97,29 +112,32 @@ double estimate_clocks(const Layer& layer, const AttentionTiling& tiling,
                        const TacticQuery& query) {
   const std::int64_t jobs =
       divide_up(query.batch * jobs_per_item(layer.outputs[0], tiling), query.gpu.multiprocessors);
-  const std::int64_t tiles = divide_up(rows_of(layer.inputs[1]), tiling.tile_keys);
+  const std::int64_t tiles = divide_up(rows_of(layer.inputs[1]), tiling.stage_keys());
   const auto together = static_cast<double>(tiling.warpgroups *
                                             std::min<std::int64_t>(jobs, tiling.resident_blocks()));
-  return static_cast<double>(jobs * tiling.warpgroups * (tiles * (tiling.tile_keys + 16) + 48)) *
-         (4 + 3 / together) * (tiling.warpgroups == 1 ? 1.05 : 1);
+  return static_cast<double>(
+             jobs * tiling.warpgroups *
+             (tiles * (tiling.tile_keys + 16) + 48 * std::int64_t{tiling.key_parts()})) *
+         (3 + 5 / together) * (tiling.takes_turns ? 0.96 : 1);
 }
 
 std::optional<Tactic> write_hopper_attention(const Layer& layer, const AttentionTiling& tiling,
                                              const cuda::GpuInfo& gpu) {
   TacticWriter writer("attention_hopper",
-                      fmt::format("{} groups of 64x{}{}", tiling.warpgroups, tiling.tile_keys,
-                                  tiling.takes_turns ? " in turns" : ""),
+                      fmt::format("{} groups of 64x{}{}{}", tiling.warpgroups, tiling.tile_keys,
+                                  tiling.takes_turns ? " in turns" : "",
+                                  tiling.splits_keys ? " that split the keys" : ""),
                       tiling.threads());
   Tactic& tactic = writer.tactic();
   for (int i = 0; i < 3; ++i) {
     const auto tiles =
-        describe_tiles(layer.inputs[i], i == 0 ? 64 * tiling.warpgroups : tiling.tile_keys);
+        describe_tiles(layer.inputs[i], i == 0 ? tiling.job_rows() : tiling.stage_keys());
     if (!tiles) {
       return std::nullopt;
     }
     tactic.descriptors.emplace_back(*tiles);
   }
-  write_attention(writer, layer, round_up(rows_of(layer.inputs[1]), tiling.tile_keys), 4);
+  write_attention(writer, layer, round_up(rows_of(layer.inputs[1]), tiling.stage_keys()), 4);
   const Shape& shape = layer.outputs[0].layout.shape;
   writer.math(Precision::kFp16, false);
   writer.integer("kWindows", shape.size() > 3 ? shape.end()[-4] : 1);
@@ -128,6 +146,7 @@ std::optional<Tactic> write_hopper_attention(const Layer& layer, const Attention
   writer.integer("kValueRowBytes", panel_row_bytes(layer.inputs[2]));
   writer.integer("kWarpgroups", tiling.warpgroups);
   writer.flag("kTakesTurns", tiling.takes_turns);
+  writer.flag("kSplitsKeys", tiling.splits_keys);
   writer.integer("kTileKeys", tiling.tile_keys);
   writer.integer("kStages", tiling.stages);
   writer.integer("kBarriersOffset", ring_bytes(layer, tiling));
@@ -150,8 +169,13 @@ std::vector<Tactic> hopper_attention_tactics(const op::Attention& op, const Laye
     return {};
   }
   std::vector<AttentionTiling> tilings;
-  for (AttentionTiling tiling :
-       {AttentionTiling{1}, {2, true}, {2}, {2, false, 128}, {3, true}, {3}, {4}}) {
+  for (AttentionTiling tiling : {AttentionTiling{1},
+                                 {2, true},
+                                 {2, false, 128},
+                                 {3, true},
+                                 {4},
+                                 {2, true, 128, true},
+                                 {3, true, 80, true}}) {
     if (fit_tiles(tiling, layer, query.gpu)) {
       tilings.push_back(tiling);
     }

@@ -79,6 +79,60 @@ class OnlineSoftmax : Config {
                    kValueDepth - corner.at[kRow + 1]);
   }
 
+  /// Takes the place of `store` where `kParts` sets of `kRowThreads` threads have split the keys.
+  /// They merge their results in `scratch`, and each stores some columns. All call `meet` together.
+  template <typename To, int kParts, int kRowThreads, typename Meet>
+  void join_and_store(const Arguments& arguments, Output::At corner, float4* scratch, Meet meet) {
+    constexpr int kShare = divide_up(kValueFragments, kParts);
+    const int own = threadIdx.x / kRowThreads % kParts;
+    const auto slot = [&](int part, int i) -> float4& {
+      return scratch[(part * (kValueFragments + 1) + i) * kRowThreads + threadIdx.x % kRowThreads];
+    };
+    const auto read = [&](int part, int i) {
+      return bit_cast<Vector<float, 4>>(float4(slot(part, i)));
+    };
+    meet();  // The scratch memory may still have been in use.
+    slot(own, kValueFragments) = {maxima[0], maxima[1], totals[0], totals[1]};
+#pragma unroll
+    for (int n = 0; n < kValueFragments; ++n) {
+      slot(own, n) = {sums[n][0], sums[n][1], sums[n][2], sums[n][3]};
+    }
+    meet();
+    const int first = own * kShare;
+    if (first >= kValueFragments) {
+      return;
+    }
+
+    Vector<float, 4> rows[kParts];
+#pragma unroll
+    for (int part = 0; part < kParts; ++part) {
+      rows[part] = read(part, kValueFragments);
+      maxima[0] = fmaxf(maxima[0], rows[part].at[0]);
+      maxima[1] = fmaxf(maxima[1], rows[part].at[1]);
+    }
+    float joined[kShare][4] = {};
+    totals[0] = totals[1] = 0;
+#pragma unroll
+    for (int part = 0; part < kParts; ++part) {
+      float shares[2];
+#pragma unroll
+      for (int row = 0; row < 2; ++row) {
+        shares[row] = ratio(rows[part].at[row], maxima[row]);
+        totals[row] += shares[row] * rows[part].at[2 + row];
+      }
+#pragma unroll
+      for (int n = 0; n < kShare; ++n) {
+        const Vector<float, 4> some = read(part, min(first + n, kValueFragments - 1));
+#pragma unroll
+        for (int i = 0; i < 4; ++i) {
+          joined[n][i] += shares[i / 2] * some.at[i];
+        }
+      }
+    }
+    corner.at[kRow + 1] = 8 * first;
+    store<To>(arguments, joined, corner);
+  }
+
  private:
   static constexpr int kRow = sizeof(Output::At::at) / sizeof(int) - 2;
   /// Whether the scale joins the exponential's own multiplication, so that scores stay unscaled.

@@ -85,6 +85,7 @@ ConvLayer describe(const Layer& layer, const cuda::GpuInfo& gpu) {
   problem.output_channels = outputs / problem.groups;
   problem.output_bytes = static_cast<int>(size_bytes(layer.outputs[0].layout.element));
   problem.is_split = splits_float32(problem.precision, problem.taps() * inputs, gpu);
+  problem.has_gelu = std::ranges::count(op.epilogue, Function::kGelu, &Instruction::function) > 0;
   if (const auto operands = layer.conv_operands(); operands.size() == 1) {
     const Layout& residual = operands[0].layout;
     const int axis = static_cast<int>(residual.shape.size()) - 3;
@@ -127,6 +128,17 @@ ConvChoices::ConvChoices(const Layer& layer, cuda::GpuInfo gpu)
 
 ConvChoices::ConvChoices(const LayerPair& pair, cuda::GpuInfo gpu)
     : gpu_(std::move(gpu)), has_other_readers_(pair.has_other_readers) {
+  if (const auto* pool = std::get_if<op::Pool>(&pair.second.op)) {
+    if (can_fuse_pool(pair, gpu_)) {
+      const Shape& pooled = pair.second.outputs[0].layout.shape;
+      pool_ = pair.second;
+      first_ = describe(pair.first, gpu_);
+      first_.problem.pool = {pool->window,
+                             {static_cast<int>(pooled[2]), static_cast<int>(pooled[3])}};
+      list_tilings();
+    }
+    return;
+  }
   const bool has_prologue = holds_any<op::Elementwise>(pair.first.op);
   const bool has_norm = holds_any<op::Normalize>(pair.second.op);
   std::optional<Layer> first = has_prologue ? as_prologue(pair) : pair.first;
@@ -150,18 +162,24 @@ ConvChoices::ConvChoices(const LayerPair& pair, cuda::GpuInfo gpu)
   first_ = describe(has_prologue ? *second : *first, gpu_);
   first_.problem.has_prologue = has_prologue;
   first_.problem.has_norm = has_norm;
+  first_.problem.second_channels = second_ ? second_->problem.output_channels : 0;
   if (first_.problem.groups == 1) {
     list_tilings();
   }
 }
 
 void ConvChoices::list_tilings() {
-  if (!second_) {
-    std::ranges::copy(conv_tilings(first_.problem, gpu_), std::back_inserter(tilings_));
+  const ConvProblem& problem = first_.problem;
+  // On mma.sync, only a thin float16 layer can follow, such as the last one of a dense head.
+  if (!second_ || (problem.second_channels <= 16 && problem.precision == Precision::kFp16 &&
+                   second_->problem.precision == Precision::kFp16)) {
+    std::ranges::copy(conv_tilings(problem, gpu_), std::back_inserter(tilings_));
   }
-  std::ranges::copy(
-      hopper_tilings(first_.problem, first_.layer.inputs[0].layout, gpu_, second_problem()),
-      std::back_inserter(tilings_));
+  if (!pool_) {
+    std::ranges::copy(
+        hopper_tilings(problem, first_.layer.inputs[0].layout, gpu_, second_problem()),
+        std::back_inserter(tilings_));
+  }
 }
 
 double ConvChoices::estimate(const AnyTiling& tiling, int batch) const {

@@ -43,6 +43,7 @@ class ConvChoices {
   std::optional<ConvLayer> second_;
   std::optional<Layer> prologue_;
   std::optional<Layer> norm_;
+  std::optional<Layer> pool_;
   bool has_other_readers_ = false;
   std::vector<AnyTiling> tilings_;
 };

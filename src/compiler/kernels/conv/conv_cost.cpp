@@ -35,7 +35,9 @@ double busy_clocks(const ConvProblem& problem, const ConvTiling& tiling, bool we
   const BlockWork work = work_of(problem, tiling);
   const double iters = 1.0 * tiling.warps() * tiling.iters;
   const double loads = tiling.tiles_m + tiling.tiles_n;
-  const double pixel_bytes = work.input_bytes + work.outputs * problem.element_bytes();
+  const double pixel_bytes =
+      work.input_bytes + work.outputs * problem.element_bytes() /
+                             (problem.pool || problem.second_channels > 0 ? 4 : 1);
 
   const double math = iters * work.products * clocks_per_product(problem);
   const double l1 = iters * loads * 4 + pixel_bytes / 64;

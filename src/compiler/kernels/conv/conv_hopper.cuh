@@ -1,16 +1,18 @@
 // Convolution with Hopper's TMA and wgmma, as a persistent, warp-specialised kernel.
 //
 // The batch's pixels are numbered through a grid, image after image, and an output tile is
-// `kTilePixels` consecutive ones. A block has fixed output channels and loops over tiles. One
-// producer thread streams pixels into a ring in shared memory. Another streams weights, starting
-// before the previous kernel ends. Weights that fit stay for all tiles.
+// `kTilePixels` consecutive ones. A block loops over tiles. Its output channels are fixed, unless
+// it `kRoams` so that all SMs get an equal share. One producer thread streams pixels into a ring in
+// shared memory. Another streams weights, starting before the previous kernel ends. Weights that
+// fit stay for all tiles.
 //
 // An A tile is `kRowBytes` of the channels of a tile's input pixels. Each tap has its own, unless
 // `kHasHalo`: the grid then includes the padding, so a tap is a fixed offset in pixels, and one
 // longer A tile serves all taps. Results on the padding are dropped.
 //
 // `kConsumers` consumers of `kWarpgroups` warpgroups alternate over the tiles, so one multiplies
-// while the others store. With too few tiles, a cluster of `kSplits` blocks does split-K.
+// while the others store. With too few tiles, a cluster of `kSplits` blocks does split-K. With
+// many, a cluster of two `kTwins` has adjacent tiles, and each loads half of the weights for both.
 //
 // In a fused pair, a block has all output channels, and `Config::Second` is a 1x1 convolution of
 // them. Its weights stay in shared memory, and its input never leaves the registers. A block
@@ -53,7 +55,7 @@ class HopperConv : Config {
       publish_barriers();
     }
     __syncthreads();
-    if constexpr (kSplits > 1 || kSharesMoments) {
+    if constexpr (kSplits > 1 || kTwins > 1 || kSharesMoments) {
       meet_cluster();
     }
 
@@ -89,27 +91,32 @@ class HopperConv : Config {
   using Rows = SwizzledRows<kRowBytes>;
   using Sums = WarpSums<Config, kTilesM, kBlockChannels>;
   using Pixels = Ring<0, kPixelStages, divide_up(kATileBytes, 1024) * 1024, kBarriersOffset>;
-  using Weights = Ring<Pixels::kEnd, kWeightStages, kStageBytes, Pixels::kBarriersEnd>;
+  using Weights = Ring<Pixels::kEnd, kWeightStages, kStageBytes, Pixels::kBarriersEnd, kTwins>;
   using Cluster = SharedMoments<kMomentsOffset, Weights::kBarriersEnd + 64, kChannelBlocks>;
 
   /// How many fragments a warp receives from the other blocks of its cluster.
   static constexpr int kParts = (kSplits - 1) * Sums::kFragments;
 
   static int lane() { return threadIdx.x % 32; }
+  static int twin() { return blockIdx.x % kTwins; }
   static int split() { return blockIdx.x % kSplits; }
-  // Blocks that read the same pixels are adjacent, so that they share them in the L2 cache.
-  static int channel_block() { return blockIdx.x / kSplits % kChannelBlocks; }
-  static int group() { return channel_block() / kBlocksPerGroup % kGroups; }
-  static int first_channel() { return channel_block() % kBlocksPerGroup * kBlockChannels; }
 
-  unsigned all_tiles() const {
-    return (arguments_.batch * kImages * kGridHeight * kGridWidth + kTilePixels - 1U) / kTilePixels;
+  /// The global number of this block's `tile`-th tile, which counts through the channel blocks
+  /// first. So blocks that read the same pixels are adjacent, and share them in the L2 cache.
+  static unsigned job_of(unsigned tile) {
+    return blockIdx.x / (kSplits * kTwins) + tile * (gridDim.x / (kSplits * kTwins));
+  }
+  static unsigned place_of(unsigned tile) { return job_of(tile) / kChannelBlocks; }
+  static int channel_block(unsigned tile = 0) { return job_of(kRoams ? tile : 0) % kChannelBlocks; }
+  static int group(unsigned tile) { return channel_block(tile) / kBlocksPerGroup % kGroups; }
+  static int first_channel(unsigned tile) {
+    return channel_block(tile) % kBlocksPerGroup * kBlockChannels;
   }
 
-  /// The global number of this block's `tile`-th tile.
-  static unsigned place_of(unsigned tile) {
-    constexpr unsigned kSharers = kSplits * kChannelBlocks;
-    return blockIdx.x / kSharers + tile * (gridDim.x / kSharers);
+  /// Twins' two tiles count as one. The last may lie past the batch's end.
+  unsigned all_tiles() const {
+    constexpr unsigned kPixels = kTwins * kTilePixels;
+    return (arguments_.batch * kImages * kGridHeight * kGridWidth + kPixels - 1) / kPixels;
   }
 
   bool has_tile(unsigned tile) const {
@@ -117,7 +124,7 @@ class HopperConv : Config {
   }
 
   unsigned first_pixel(unsigned tile) const {
-    return arguments_.piece(place_of(tile), all_tiles()) * kTilePixels;
+    return (arguments_.piece(place_of(tile), all_tiles()) * kTwins + twin()) * kTilePixels;
   }
 
   static OutputPixel on_grid(unsigned pixel) {
@@ -164,7 +171,7 @@ class HopperConv : Config {
       for (unsigned a_tile = split() * kATiles; a_tile < (split() + 1) * kATiles; ++a_tile) {
         const int chunk = kHasHalo ? a_tile : a_tile / kTaps;
         const unsigned tap = kHasHalo ? 0 : a_tile % kTaps;
-        const Im2colStart start{group() * kInputChannels + chunk * kRowChannels,
+        const Im2colStart start{group(slice / kSlices) * kInputChannels + chunk * kRowChannels,
                                 first.x * kStrideX - kPadX,
                                 first.y * kStrideY - kPadY,
                                 static_cast<int>(first.image),
@@ -179,18 +186,27 @@ class HopperConv : Config {
 
   void stream_weights() const {
     constexpr int kStagesPerTile = kSlices * kATiles * kATileParts;
-    const char* weights =
-        static_cast<const char*>(arguments_.addresses[kWeightsSlot]) +
-        Int64{blockIdx.x % (kSplits * kChannelBlocks)} * kStagesPerTile * kStageBytes;
     fetch_second_weights();
     Weights ring;
     for (unsigned tile = 0; kKeepsWeights ? tile == 0 : has_tile(tile); ++tile) {
+      const char* weights =
+          static_cast<const char*>(arguments_.addresses[kWeightsSlot]) +
+          Int64{channel_block(tile) * kSplits + split()} * kStagesPerTile * kStageBytes;
 #pragma unroll 1
       for (int stage = 0; stage < kStagesPerTile; ++stage) {
         ring.claim(kStageBytes);
-        start_bulk_copy(ring.buffer(), weights + stage * kStageBytes, kStageBytes, ring.filled());
+        const int share = twin() * (kStageBytes / 2);
+        if constexpr (kTwins > 1) {
+          start_multicast(ring.buffer() + share, weights + stage * kStageBytes + share,
+                          kStageBytes / 2, ring.filled());
+        } else {
+          start_bulk_copy(ring.buffer(), weights + stage * kStageBytes, kStageBytes, ring.filled());
+        }
         ring = ring.next();
       }
+    }
+    if constexpr (kTwins > 1) {
+      ring.drain();
     }
   }
 
@@ -216,26 +232,27 @@ class HopperConv : Config {
         if constexpr (kIsPair) {
           finish_pair(sums, pixels_of(tile, warp));
         } else if (kSplits == 1 || reduce_split_k(sums, warp)) {
-          finish(sums, tile / kConsumers, pixels_of(tile, warp));
+          finish(sums, tile, pixels_of(tile, warp));
         }
       }
     }
   }
 
   void compute(Sums& sums, unsigned tile, int slice, int warp) const {
-    const int first = first_channel() + slice * kBlockChannels;
-    sums.start(arguments_, (channel_block() + slice) * kBlockChannels,
+    const int first = first_channel(tile) + slice * kBlockChannels;
+    sums.start(arguments_, (channel_block(tile) + slice) * kBlockChannels,
                split() == 0 && !kStartsFromResidual);
     wait_for_inputs();
     if constexpr (kStartsFromResidual) {
       if (split() == 0) {
-        sums.start_from_residual(arguments_, group(), first, pixels_of(tile, warp));
+        sums.start_from_residual(arguments_, group(tile), first, pixels_of(tile, warp));
       }
     } else if (warp % kSplits == split()) {
-      sums.fetch_residual(arguments_, group(), first, pixels_of(tile, warp));
+      sums.fetch_residual(arguments_, group(tile), first, pixels_of(tile, warp));
     }
-    if (kWarmsResidual && has_tile(tile + kConsumers)) {
-      Sums::warm_residual(arguments_, group(), first, pixels_of(tile + kConsumers, warp));
+    if (const unsigned next = tile + kConsumers; kWarmsResidual && has_tile(next)) {
+      Sums::warm_residual(arguments_, group(next), first_channel(next) + slice * kBlockChannels,
+                          pixels_of(next, warp));
     }
     // Barrier phases are one bit, so a consumer that ran ahead could read a stale stage.
     if (kConsumers > 1 && tile > 0) {
@@ -244,33 +261,20 @@ class HopperConv : Config {
     multiply(sums, tile * kSlices + slice, first_row(warp), pixels_of(tile, warp));
   }
 
-  /// `round` counts the tiles that this consumer has finished.
   template <typename Locate>
-  void finish(Sums& sums, unsigned round, Locate locate) const {
+  void finish(Sums& sums, unsigned tile, Locate locate) const {
     if constexpr (kSharesMoments) {
-      finish_with_norm(sums, arguments_, first_channel(), locate,
-                       [&](auto& moments) { Cluster::merge(moments, channel_block(), round); });
+      finish_with_norm(sums, arguments_, first_channel(tile), locate, [&](auto& moments) {
+        Cluster::merge(moments, channel_block(), tile / kConsumers);
+      });
     } else if constexpr (kHasNorm) {
       finish_with_norm(sums, arguments_, 0, locate);
     } else {
-      sums.finish(arguments_, group(), first_channel(), locate);
+      sums.finish(arguments_, group(tile), first_channel(tile), locate);
     }
   }
 
   using SecondInput = uint4[kTilesM][Sums::kKSteps];
-
-  /// Finishes the first convolution's channels from `first`, as the second one's input.
-  template <typename Second, typename Locate>
-  void hand_over(Sums& sums, int first, Locate locate, SecondInput& input) const {
-    const auto results = sums.apply_epilogue(arguments_, 0, first, locate);
-    Sums::as_operands(results, input);
-    if constexpr (Second::kStoresInput) {
-      Sums::store(arguments_, results, 0, first, locate);
-    } else {
-      Sums::check(arguments_, results, locate);
-    }
-    second_weights_arrived().wait(0);
-  }
 
   /// Multiplies by the second weights' part number `part`: some of their outputs, or of their
   /// inputs.
@@ -300,7 +304,8 @@ class HopperConv : Config {
   void finish_pair(Sums& first, Locate locate) const {
     using Second = typename Pair::Second;
     SecondInput input;
-    hand_over<Second>(first, 0, locate, input);
+    first.template hand_over<Second::kStoresInput>(arguments_, 0, locate, input);
+    second_weights_arrived().wait(0);
 #pragma unroll 1
     for (int channel = 0; channel < Second::kOutputChannels; channel += Second::kBlockChannels) {
       WarpSums<Second, kTilesM, Second::kBlockChannels> sums;
@@ -325,7 +330,9 @@ class HopperConv : Config {
       Sums first;
       compute(first, tile, slice, warp);
       SecondInput input;
-      hand_over<Second>(first, slice * kBlockChannels, locate, input);
+      first.template hand_over<Second::kStoresInput>(arguments_, slice * kBlockChannels, locate,
+                                                     input);
+      second_weights_arrived().wait(0);
       add_second_product<Second>(sums, input, slice);
     }
     sums.finish(arguments_, 0, 0, locate);

@@ -2,20 +2,21 @@
 // output pixels once, with its halo, and reads each tap at an offset in that patch. An implicit
 // GEMM loads every pixel once per tap, which limits layers with few channels. The main loop has no
 // barrier, and the blocks on an SM hide each other's loads.
+//
+// Before a fused max pool, a rectangle covers whole windows of the pool, so rectangles overlap.
 
+#include "compiler/kernels/conv/conv_pool.cuh"
 #include "compiler/kernels/conv/conv_warp.cuh"
 
 struct PatchConv : Conv {
   static constexpr int kPatchHeight =
       (kTileHeight - 1) * kStrideY + (kWindowY - 1) * kDilationY + 1;
   static constexpr int kPatchWidth = (kTileWidth - 1) * kStrideX + (kWindowX - 1) * kDilationX + 1;
-  static constexpr unsigned kTilesDown = divide_up(kOutputHeight, kTileHeight);
-  static constexpr unsigned kTilesAcross = divide_up(kOutputWidth, kTileWidth);
 
-  const int patch;
+  const unsigned patch;
   const unsigned image = patch / (kTilesDown * kTilesAcross);
-  const int top = patch / kTilesAcross % kTilesDown * kTileHeight;
-  const int left = patch % kTilesAcross * kTileWidth;
+  const int top = static_cast<int>(patch / kTilesAcross % kTilesDown) * kTileStepY + kFirstY;
+  const int left = static_cast<int>(patch % kTilesAcross) * kTileStepX + kFirstX;
 
   /// In bytes. Columns are grouped by x modulo the stride, so that one tap of adjacent outputs
   /// reads adjacent pixels. With an odd kPixelPitch, those have no bank conflicts.
@@ -53,12 +54,19 @@ struct PatchConv : Conv {
     commit_copies();
   }
 
+  /// Whether `i`, which is one of `kCount` positions from `kFirst`, lies within the output.
+  template <int kFirst, int kCount, unsigned kExtent>
+  static bool is_within(unsigned i) {
+    return (kFirst == 0 && kCount == kExtent) || i < kExtent;
+  }
+
   OutputPixel locate(unsigned pixel) const {
     const int y = top + pixel / kTileWidth;
     const int x = left + pixel % kTileWidth;
-    const bool exists = (kTileHeight * kTileWidth == kBlockPixels || y < top + kTileHeight) &&
-                        (kOutputHeight % kTileHeight == 0 || y < kOutputHeight) &&
-                        (kOutputWidth % kTileWidth == 0 || x < kOutputWidth);
+    const bool exists =
+        (kTileHeight * kTileWidth == kBlockPixels || y < top + kTileHeight) &&
+        is_within<kFirstY, (kTilesDown - 1) * kTileStepY + kTileHeight, kOutputHeight>(y) &&
+        is_within<kFirstX, (kTilesAcross - 1) * kTileStepX + kTileWidth, kOutputWidth>(x);
     return {image, exists ? y : 0, exists ? x : 0, exists};
   }
 
@@ -94,11 +102,16 @@ struct PatchConv : Conv {
                          [&](int tile) { return load_rows(windows[tile] + offset); });
       }
     }
-    product.finish(arguments, in_block);
+    if constexpr (kHasPool) {
+      finish_with_pool(product, arguments, in_block, image, patch / kTilesAcross % kTilesDown,
+                       patch % kTilesAcross);
+    } else {
+      product.finish(arguments, in_block);
+    }
   }
 };
 
 extern "C" __global__ __launch_bounds__(Config::kThreads, Config::kResidentBlocks) void conv_patch(
     Arguments arguments) {
-  PatchConv{{}, Conv::pixel_block(arguments)}.run(arguments);
+  PatchConv{{}, static_cast<unsigned>(Conv::pixel_block(arguments))}.run(arguments);
 }

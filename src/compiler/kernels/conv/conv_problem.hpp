@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <numeric>
+#include <optional>
 #include <vector>
 
 #include "compiler/kernels/tactic.hpp"
@@ -21,8 +23,17 @@ struct ConvProblem {
   int output_bytes = 2;   ///< Per element.
   bool is_split = false;  ///< Uses 3xTF32: see splits_float32.
 
+  bool has_gelu = false;      ///< Of the usual epilogues, only this one takes long.
   bool has_prologue = false;  ///< See conv_prologue.cuh.
   bool has_norm = false;      ///< See conv_norm.cuh.
+  /// A fused max pool: see conv_pool.cuh.
+  struct Pool {
+    op::Window window;
+    std::array<int, 2> outputs;  ///< Its result's height and width.
+  };
+  std::optional<Pool> pool;
+  /// The outputs of a fused second convolution, or 0.
+  int second_channels = 0;
 
   /// If the epilogue reads exactly one tensor: its channels per vector load, and its element size.
   int residual_run = 0;
@@ -73,6 +84,7 @@ struct ConvTiling {
   int tile_width = 1;
   int pixel_pitch = 1;
   int row_pitch = 1;
+  int pooled_vectors = 0;  ///< Shared memory for the input of a fused pool.
 
   bool fetches_residual = false;
 
@@ -80,7 +92,8 @@ struct ConvTiling {
   int block_pixels() const { return warps_m * tiles_m * 16; }
   int block_channels() const { return warps_n * tiles_n * 16; }
   int shared_bytes() const {
-    return 16 * pixel_vectors + (warps_k - 1) * block_pixels() * block_channels() * 4;
+    return 16 * std::max(pixel_vectors, pooled_vectors) +
+           (warps_k - 1) * block_pixels() * block_channels() * 4;
   }
 };
 
@@ -90,6 +103,14 @@ std::vector<ConvTiling> conv_tilings(const ConvProblem& problem, const cuda::Gpu
 int resident_blocks(const ConvTiling& tiling, const cuda::GpuInfo& gpu);
 /// How many of its warps an SM's registers hold, by an estimate of what each needs.
 int warps_in_registers(const ConvTiling& tiling, const cuda::GpuInfo& gpu);
+/// How conv_patch's rectangles cover the output's height (side 0) or width (side 1).
+struct PatchGrid {
+  int count = 1;
+  int first = 0;
+  int step = 1;
+  int pooled = 0;  ///< The results of a fused pool in each.
+};
+PatchGrid patch_grid(const ConvProblem& problem, const ConvTiling& tiling, int side);
 std::int64_t patches_per_image(const ConvProblem& problem, const ConvTiling& tiling);
 int channel_blocks(const ConvProblem& problem, const ConvTiling& tiling);
 
@@ -100,6 +121,10 @@ double estimate_clocks(const ConvProblem& problem, const ConvTiling& tiling,
 /// Packs `weights` [O, C / groups, height, width] as mma fragments for `tiling`.
 Table packed_weights(const LayerTensor& weights, const ConvProblem& problem,
                      const ConvTiling& tiling);
+/// Packs a pair's second weights as fragments. Their input is `depth` channels in runs of
+/// `first_run`.
+Table packed_second_weights(const LayerTensor& weights, ConvProblem problem, int depth,
+                            int first_run);
 /// The biases, with each group padded to whole blocks. In INT8, a second row has each channel's
 /// dequantisation scale.
 Table padded_bias(const Layer& layer, const ConvProblem& problem, int block_channels);

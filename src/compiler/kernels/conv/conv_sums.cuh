@@ -173,10 +173,10 @@ class WarpSums {
     });
   }
 
-  /// The overflow check for results that feed a fused second convolution and are never stored.
+  /// The overflow check for results that feed a fused step and are never stored.
   template <typename Locate>
-  static void check(const Arguments& arguments, const Results& results, Locate locate) {
-    for_each_run(0, 0, locate, [&](int row, int run, const Place& place) {
+  static void check(const Arguments& arguments, const Results& results, int first, Locate locate) {
+    for_each_run(0, first, locate, [&](int row, int run, const Place& place) {
       if (place.exists) {
         Output::check(arguments, place.at, place.count, results.at[row][run]);
       }
@@ -188,6 +188,19 @@ class WarpSums {
   template <typename Locate>
   void finish(const Arguments& arguments, int group, int first, Locate locate) {
     store(arguments, apply_epilogue(arguments, group, first, locate), group, first, locate);
+  }
+
+  /// Takes the place of `finish` before a fused second convolution, whose `input` it fills.
+  template <bool kStores, typename Locate>
+  void hand_over(const Arguments& arguments, int first, Locate locate,
+                 uint4 (&input)[kTiles][kKSteps]) {
+    const Results results = apply_epilogue(arguments, 0, first, locate);
+    as_operands(results, input);
+    if constexpr (kStores) {
+      store(arguments, results, 0, first, locate);
+    } else {
+      check(arguments, results, first, locate);
+    }
   }
 
   /// Rounds the results as a store would, and packs them as the A operands of a second convolution.

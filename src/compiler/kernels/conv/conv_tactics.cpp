@@ -51,6 +51,43 @@ void write_second(TacticWriter& writer, const ConvLayer& conv, const SecondTilin
   writer.end_struct();
 }
 
+void write_thin_second(TacticWriter& writer, const ConvLayer& conv, int depth, int first_run,
+                       bool stores_input) {
+  const auto channels = static_cast<int>(round_up(conv.problem.output_channels, 16));
+  writer.tactic().variant += fmt::format(", then {}", channels);
+  writer.begin_struct("Second");
+  write_sums(writer, conv, channels, channels, false);
+  writer.integer("kWeightsSlot", writer.table(packed_second_weights(
+                                     conv.layer.inputs[1], conv.problem, depth, first_run)));
+  writer.flag("kStoresInput", stores_input);
+  writer.end_struct();
+}
+
+void write_patch_grid(TacticWriter& writer, const ConvProblem& problem, const ConvTiling& tiling) {
+  const PatchGrid down = patch_grid(problem, tiling, 0);
+  const PatchGrid across = patch_grid(problem, tiling, 1);
+  writer.integer("kTilesDown", down.count);
+  writer.integer("kTilesAcross", across.count);
+  writer.integer("kFirstY", down.first);
+  writer.integer("kFirstX", across.first);
+  writer.integer("kTileStepY", down.step);
+  writer.integer("kTileStepX", across.step);
+}
+
+void write_pool(TacticWriter& writer, const Layer& pool, const ConvProblem& problem,
+                const ConvTiling& tiling) {
+  const LayerTensor& output = pool.outputs[0];
+  writer.tactic().variant += ", then a pool";
+  writer.begin_struct("Pool");
+  writer.window(std::get<op::Pool>(pool.op).window, pool.inputs[0].layout.shape);
+  writer.integer("kTileHeight", patch_grid(problem, tiling, 0).pooled);
+  writer.integer("kTileWidth", patch_grid(problem, tiling, 1).pooled);
+  writer.integer("kOutputHeight", output.layout.shape[2]);
+  writer.integer("kOutputWidth", output.layout.shape[3]);
+  writer.tensor("Output", output);
+  writer.end_struct();
+}
+
 }  // namespace
 
 void ConvChoices::write_fused_steps(TacticWriter& writer, int padded_inputs) const {
@@ -91,12 +128,23 @@ Tactic ConvChoices::write(const ConvTiling& tiling) const {
   writer.integer("kPixelVectors", tiling.pixel_vectors);
   writer.integer("kResidentBlocks", resident_blocks(tiling, gpu_));
 
+  writer.flag("kIsPair", second_.has_value());
+  if (second_) {
+    write_thin_second(writer, *second_, tiling.block_channels(),
+                      problem.run(tiling.block_channels()), has_other_readers_);
+  }
+
   Tactic& tactic = writer.tactic();
   tactic.shared_bytes = tiling.shared_bytes();
   tactic.repeats = channel_blocks(problem, tiling);
   if (is_patch) {
     writer.integer("kTileHeight", tiling.tile_height);
     writer.integer("kTileWidth", tiling.tile_width);
+    write_patch_grid(writer, problem, tiling);
+    writer.flag("kHasPool", pool_.has_value());
+    if (pool_) {
+      write_pool(writer, *pool_, problem, tiling);
+    }
     writer.integer("kPixelPitch", tiling.pixel_pitch);
     writer.integer("kRowPitch", tiling.row_pitch);
     tactic.work_per_item = problem.images * patches_per_image(problem, tiling);
@@ -118,9 +166,10 @@ Tactic ConvChoices::write(const HopperTiling& tiling) const {
   TacticWriter writer(
       "conv_hopper",
       fmt::format(
-          "{}x{}x{}x{} groups of {}x{}x{}{}{}", tiling.resident_blocks, tiling.consumers,
+          "{}x{}x{}x{} groups of {}x{}x{}{}{}{}", tiling.resident_blocks, tiling.consumers,
           tiling.warpgroups, tiling.splits, 64 * tiling.tiles_m, tiling.channels,
           tiling.row_bytes / problem.element_bytes(), tiling.has_halo ? " with halo" : "",
+          tiling.twins > 1 ? " in twins" : "",
           second_ ? fmt::format(", then {}x{}", tiling.second.passes, tiling.second.channels) : ""),
       tiling.threads());
   write_input(writer, first_);
@@ -136,6 +185,10 @@ Tactic ConvChoices::write(const HopperTiling& tiling) const {
   writer.integer("kWarpgroups", tiling.warpgroups);
   writer.integer("kConsumers", tiling.consumers);
   writer.integer("kSplits", tiling.splits);
+  const std::int64_t persistent = persistent_blocks(problem, tiling, gpu_.multiprocessors);
+  const bool roams = persistent % channel_blocks(problem, tiling) != 0;
+  writer.flag("kRoams", roams);
+  writer.integer("kTwins", tiling.twins);
   writer.integer("kSlices", tiling.slices);
   writer.flag("kWarmsResidual",
               tiling.starts_from_residual || (tiling.slices > 1 && problem.residual_run > 0));
@@ -160,9 +213,13 @@ Tactic ConvChoices::write(const HopperTiling& tiling) const {
   tactic.descriptors = {im2col_descriptor(problem, layer.inputs[0].layout, tiling)};
   tactic.shared_bytes = tiling.shared_bytes();
   tactic.work_per_item = std::int64_t{problem.images} * tiling.grid_height * tiling.grid_width;
-  tactic.work_per_block = tiling.tile_pixels();
-  tactic.max_blocks = max_pixel_blocks(problem, tiling, gpu_);
-  tactic.repeats = std::int64_t{channel_blocks(problem, tiling)} * tiling.splits;
+  tactic.work_per_block = std::int64_t{tiling.twins} * tiling.tile_pixels();
+  if (roams) {
+    tactic.max_grid = persistent * tiling.twins;
+  } else if (tiling.splits == 1) {
+    tactic.max_blocks = persistent / channel_blocks(problem, tiling);
+  }
+  tactic.repeats = std::int64_t{channel_blocks(problem, tiling)} * tiling.splits * tiling.twins;
   tactic.cluster_blocks = tiling.cluster_blocks();
   return tactic;
 }

@@ -71,6 +71,27 @@ std::pair<int, int> best_rectangle(const ConvProblem& problem, int pixels) {
   return best;
 }
 
+/// The same before a pool, whose windows a rectangle must hold whole. Empty if not even one fits.
+std::optional<std::pair<int, int>> best_pooled_rectangle(const ConvProblem::Pool& pool,
+                                                         int pixels) {
+  std::optional<std::pair<int, int>> best;
+  std::int64_t fewest = INT64_MAX;
+  for (int down = 1; down <= pool.outputs[0]; ++down) {
+    const int height = patch_extent(pool.window, 0, down);
+    for (int across = 1;
+         across <= pool.outputs[1] && height * patch_extent(pool.window, 1, across) <= pixels;
+         ++across) {
+      const std::int64_t count =
+          divide_up(pool.outputs[0], down) * divide_up(pool.outputs[1], across);
+      if (count < fewest) {
+        fewest = count;
+        best = {height, patch_extent(pool.window, 1, across)};
+      }
+    }
+  }
+  return best;
+}
+
 ConvTiling as_patch(ConvTiling tiling, const ConvProblem& problem, std::pair<int, int> rectangle) {
   const op::Window& window = problem.window;
   tiling.kernel = ConvTiling::Kernel::kPatch;
@@ -89,6 +110,9 @@ ConvTiling as_patch(ConvTiling tiling, const ConvProblem& problem, std::pair<int
   tiling.row_pitch = static_cast<int>(std::min(row + padding, kFarTooMany));
   tiling.pixel_vectors = static_cast<int>(std::min(
       std::int64_t{tiling.row_pitch} * patch_extent(window, 0, tiling.tile_height), kFarTooMany));
+  if (problem.pool) {
+    tiling.pooled_vectors = tiling.block_pixels() * (tiling.block_channels() / 8 + 1);
+  }
   return tiling;
 }
 
@@ -133,7 +157,9 @@ std::vector<ConvTiling> conv_tilings(const ConvProblem& problem, const cuda::Gpu
         problem.residual_registers(16 * tiling.tiles_n, 8 * tiling.tiles_m * tiling.tiles_n);
     tiling.fetches_residual = held > 0 && held <= 16;
     const bool has_all_channels = tiling.warps_n == 1 && channel_blocks(problem, tiling) == 1;
-    if ((has_all_channels || !problem.has_norm) && tiling.shared_bytes() <= gpu.max_shared_bytes &&
+    const bool needs_all_channels = problem.has_norm || problem.second_channels > 0;
+    if ((has_all_channels || !needs_all_channels) && (!problem.pool || tiling.warps_k == 1) &&
+        tiling.shared_bytes() <= gpu.max_shared_bytes &&
         tiling.warps() <= warps_in_registers(tiling, gpu)) {
       tilings.push_back(tiling);
     }
@@ -141,11 +167,16 @@ std::vector<ConvTiling> conv_tilings(const ConvProblem& problem, const cuda::Gpu
   const bool has_halo = problem.window.size != op::Window{}.size;
   for (const int warps_m : {1, 2, 4, 8}) {
     for (const int tiles_m : {1, 2, 3, 4, 5}) {
-      const std::pair<int, int> rectangle = best_rectangle(problem, warps_m * tiles_m * 16);
+      const int pixels = warps_m * tiles_m * 16;
+      const std::optional<std::pair<int, int>> rectangle =
+          problem.pool ? best_pooled_rectangle(*problem.pool, pixels)
+                       : best_rectangle(problem, pixels);
       for (const ConvTiling& grid : warp_grids(problem, warps_m, tiles_m)) {
-        offer(as_gemm(grid, problem.precision));
-        if (has_halo) {
-          offer(as_patch(grid, problem, rectangle));
+        if (!problem.pool) {
+          offer(as_gemm(grid, problem.precision));
+        }
+        if (has_halo && rectangle) {
+          offer(as_patch(grid, problem, *rectangle));
         }
       }
     }
@@ -153,9 +184,20 @@ std::vector<ConvTiling> conv_tilings(const ConvProblem& problem, const cuda::Gpu
   return tilings;
 }
 
+PatchGrid patch_grid(const ConvProblem& problem, const ConvTiling& tiling, int side) {
+  const int extent = side == 0 ? tiling.tile_height : tiling.tile_width;
+  if (!problem.pool) {
+    return {.count = ceil_div(side == 0 ? problem.output_height : problem.output_width, extent),
+            .step = extent};
+  }
+  const op::Window& window = problem.pool->window;
+  const int pooled = (extent - window.size[side]) / window.stride[side] + 1;
+  return {ceil_div(problem.pool->outputs[side], pooled), -window.pad_before[side],
+          pooled * window.stride[side], pooled};
+}
+
 std::int64_t patches_per_image(const ConvProblem& problem, const ConvTiling& tiling) {
-  return divide_up(problem.output_height, tiling.tile_height) *
-         divide_up(problem.output_width, tiling.tile_width);
+  return std::int64_t{patch_grid(problem, tiling, 0).count} * patch_grid(problem, tiling, 1).count;
 }
 
 int channel_blocks(const ConvProblem& problem, const ConvTiling& tiling) {

@@ -106,14 +106,53 @@ class WarpProduct : Conv {
     if (kWarpsK == 1 || reduce_split_k()) {
       if constexpr (kHasNorm) {
         finish_with_norm(sums_, arguments, 0, in_warp(locate));
+      } else if constexpr (kIsPair) {
+        finish_pair(arguments, in_warp(locate));
       } else {
         sums_.finish(arguments, group(), first_channel(), in_warp(locate));
       }
     }
   }
 
+  /// Takes the place of `finish`, and calls `visit(pixel in the block, first channel in the block,
+  /// whether they exist, results)` for each of the lane's runs.
+  template <typename Locate, typename Visit>
+  void visit_results(const Arguments& arguments, Locate locate, Visit visit) {
+    const auto results = sums_.apply_epilogue(arguments, 0, first_channel(), in_warp(locate));
+    Sums::check(arguments, results, first_channel(), in_warp(locate));
+    Sums::for_each_run(0, first_channel(), in_warp(locate),
+                       [&](int row, int run, const Sums::Place& place) {
+                         visit((warp_m() * kTilesM + row / 2) * 16 + row % 2 * 8 + lane() / 4,
+                               warp_n() * kTilesN * 16 + Sums::channel_in_warp(run), place.exists,
+                               results.at[row][run]);
+                       });
+  }
+
  private:
   using Sums = WarpSums<Config, kTilesM, 16 * kTilesN>;
+
+  /// A warp that has all the channels also runs `Config::Second`, a 1x1 convolution to a few.
+  template <typename Locate, typename Pair = Config>
+  void finish_pair(const Arguments& arguments, Locate locate) {
+    using Second = typename Pair::Second;
+    uint4 input[kTilesM][Sums::kKSteps];
+    sums_.template hand_over<Second::kStoresInput>(arguments, 0, locate, input);
+    WarpSums<Second, kTilesM, Second::kBlockChannels> second;
+    second.start(arguments, 0, true);
+    const auto* weights = static_cast<const uint4*>(arguments.addresses[Second::kWeightsSlot]);
+#pragma unroll
+    for (int i = 0; i < Second::kBlockChannels / 16 * Sums::kKSteps; ++i) {
+      const int n = i / Sums::kKSteps;
+      const uint4 held = __ldg(weights + 32 * i + lane());
+#pragma unroll
+      for (int m = 0; m < kTilesM; ++m) {
+        Second::Math::multiply(second.at[m][2 * n], input[m][i % Sums::kKSteps], held.x, held.y);
+        Second::Math::multiply(second.at[m][2 * n + 1], input[m][i % Sums::kKSteps], held.z,
+                               held.w);
+      }
+    }
+    second.finish(arguments, 0, 0, locate);
+  }
 
   static int first_channel() {
     return (blockIdx.x % kBlocksPerGroup * kWarpsN + warp_n()) * kTilesN * 16;

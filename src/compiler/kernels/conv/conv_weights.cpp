@@ -174,6 +174,18 @@ Table packed_weights(const LayerTensor& weights, const ConvProblem& problem,
       }};
 }
 
+Table packed_second_weights(const LayerTensor& weights, ConvProblem problem, int depth,
+                            int first_run) {
+  const auto channels = static_cast<int>(round_up(problem.output_channels, 16));
+  problem.input_channels = depth;
+  return {fmt::format("{} as second fragments {} {} {}", weights.value, problem.run(channels),
+                      depth, first_run),
+          [=] {
+            return pack(permute_for_pair(*weights.constant, problem, first_run), problem,
+                        problem.run(channels), channels, depth / 16);
+          }};
+}
+
 Table swizzled_weights(const LayerTensor& weights, const ConvProblem& problem,
                        const HopperTiling& tiling) {
   const int channels = tiling.channels;

@@ -60,6 +60,18 @@ std::optional<Layer> as_prologue(const LayerPair& pair) {
   return layer;
 }
 
+bool can_fuse_pool(const LayerPair& pair, const cuda::GpuInfo& gpu) {
+  const Layout& between = pair.first.outputs[0].layout;
+  const Layout& pooled = pair.second.outputs[0].layout;
+  // Quantised results are rounded only when the pool stores them. They pass through float16 first.
+  const bool rounds_alike =
+      between.element == DataType::kFloat16 ||
+      (between.scale > 1e-6F && between.scale < 256 && between.scale == pooled.scale);
+  return gpu.traits().has_half_max && rounds_alike && !pair.has_other_readers &&
+         fits_arguments(pair) && between.shape[1] % 8 == 0 &&
+         std::get<op::Pool>(pair.second.op).window.dilation == op::Window{}.dilation;
+}
+
 std::optional<Layer> as_fused_norm(const LayerPair& pair) {
   Layer layer = pair.second;
   const Layout& between = pair.first.outputs[0].layout;

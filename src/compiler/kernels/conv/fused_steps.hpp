@@ -15,6 +15,9 @@ bool fits_arguments(const LayerPair& pair);
 /// own. Empty if it can load none, or if the layer's result must be stored.
 std::optional<Layer> as_prologue(const LayerPair& pair);
 
+/// Whether conv_pool.cuh can run the pair's max pool.
+bool can_fuse_pool(const LayerPair& pair, const cuda::GpuInfo& gpu);
+
 /// The pair's norm, with all its tensors viewed in the convolution's axes. Empty if they cannot be.
 std::optional<Layer> as_fused_norm(const LayerPair& pair);
 /// Declares `Norm`. `stores_input` says that the convolution's own result has other readers.

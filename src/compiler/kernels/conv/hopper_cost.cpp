@@ -22,13 +22,14 @@ TileClocks clocks_of(const ConvProblem& problem, const HopperTiling& tiling, dou
   // A narrow wgmma is limited by shared memory rather than by the tensor cores.
   const double math = products * std::max(tiling.channels / 2.0, 21 + tiling.channels / 4.0);
   const double weight_bytes = 1.0 * tiling.stages_per_tile() * tiling.stage_bytes() /
-                              (tiling.keeps_weights ? block_tiles : 1);
+                              (tiling.keeps_weights ? block_tiles : tiling.twins);
   const double pixel_bytes =
       1.0 * tiling.slices * tiling.a_tiles * tiling.a_tile_pixels * std::max(tiling.row_bytes, 64);
   const double output_bytes =
       1.0 * tiling.tile_pixels() * tiling.channels * problem.output_bytes / tiling.splits;
   // Integer sums get their scales and biases in the epilogue, which costs more.
-  const double per_sum = problem.precision == Precision::kInt8 ? 4 : 1;
+  const double per_sum = (problem.precision == Precision::kInt8 ? 4 : 1) +
+                         (problem.has_gelu ? 8 : 0) + (problem.residual_bytes == 4 ? 12 : 0);
   TileClocks clocks{
       math, std::max(math, 310.0 * tiling.stages_per_tile()),
       (weight_bytes + pixel_bytes + 4 * output_bytes) / 56,
@@ -61,17 +62,20 @@ double estimate_clocks(const ConvProblem& problem, const HopperTiling& tiling,
                        const cuda::GpuInfo& gpu, int batch) {
   const std::int64_t tiles =
       divide_up(std::int64_t{batch} * problem.images * tiling.grid_height * tiling.grid_width,
-                tiling.tile_pixels());
+                std::int64_t{tiling.twins} * tiling.tile_pixels());
   // A cluster must fit in one GPC, so large clusters leave some SMs unused.
-  cuda::GpuInfo usable{.multiprocessors = gpu.multiprocessors};
-  usable.multiprocessors -= tiling.cluster_blocks() > 2 ? gpu.multiprocessors / 11 : 0;
-  const std::int64_t pixel_blocks = std::min(tiles, max_pixel_blocks(problem, tiling, usable));
-  const std::int64_t blocks = pixel_blocks * channel_blocks(problem, tiling) * tiling.splits;
-  const std::int64_t blocks_per_sm = divide_up(blocks, usable.multiprocessors);
+  const int multiprocessors =
+      gpu.multiprocessors - (tiling.cluster_blocks() > 2 ? gpu.multiprocessors / 11 : 0);
+  const std::int64_t jobs = tiles * channel_blocks(problem, tiling);
+  const std::int64_t workers =
+      tiling.splits > 1 ? jobs
+                        : std::min(jobs, persistent_blocks(problem, tiling, multiprocessors));
+  const std::int64_t blocks = workers * tiling.splits * tiling.twins;
+  const std::int64_t blocks_per_sm = divide_up(blocks, multiprocessors);
   const auto waves = static_cast<double>(divide_up(blocks_per_sm, tiling.resident_blocks));
   const auto together =
       static_cast<double>(std::min<std::int64_t>(tiling.resident_blocks, blocks_per_sm));
-  const auto block_tiles = static_cast<double>(divide_up(tiles, pixel_blocks));
+  const auto block_tiles = static_cast<double>(divide_up(jobs, workers));
 
   const TileClocks clocks = clocks_of(problem, tiling, block_tiles);
   const double consumers = std::min<double>(tiling.consumers, block_tiles) * together;
@@ -81,8 +85,8 @@ double estimate_clocks(const ConvProblem& problem, const HopperTiling& tiling,
   const double sent_bytes =
       4.0 * tiling.tile_pixels() * tiling.channels * (1 - 1.0 / tiling.splits);
   // A block that fills its SM cannot start before the previous kernel has ended.
-  const double start =
-      1700 + (tiling.cluster_blocks() > 1 ? 1100 : 0) + (tiling.resident_blocks == 1 ? 600 : 0);
+  const double start = 1700 + (tiling.cluster_blocks() > tiling.twins ? 1100 : 0) +
+                       (tiling.twins > 1 ? 600 : 0) + (tiling.resident_blocks == 1 ? 600 : 0);
   return static_cast<double>(blocks_per_sm) * (block_tiles * tile + sent_bytes / 14) +
          waves * (start + clocks.epilogue / 2);
 }

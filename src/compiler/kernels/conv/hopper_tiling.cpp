@@ -171,6 +171,12 @@ SecondTiling tile_second(const HopperTiling& first, const ConvProblem& second) {
   return tiling;
 }
 
+/// Twins pay where a block that has its SM to itself streams many weights for each tile.
+bool can_have_twins(const HopperTiling& tiling) {
+  return !tiling.keeps_weights && tiling.cluster_blocks() == 1 && tiling.resident_blocks == 1 &&
+         tiling.channels >= 96 && tiling.warpgroups * tiling.consumers > 1;
+}
+
 /// Tiles a pair whose first convolution has several blocks of channels, which become slices.
 void slice_pair(HopperTiling& first, const ConvProblem& problem, const ConvProblem& second) {
   const int slice_bytes = first.channels * second.element_bytes();
@@ -228,6 +234,11 @@ std::vector<HopperTiling> hopper_tilings(const ConvProblem& problem, const Layou
       }
     }
   }
+  for (std::size_t i = 0, count = tilings.size(); i < count; ++i) {
+    if (can_have_twins(tilings[i])) {
+      tilings.emplace_back(HopperTiling(tilings[i])).twins = 2;
+    }
+  }
   return tilings;
 }
 
@@ -267,10 +278,11 @@ int channel_blocks(const ConvProblem& problem, const HopperTiling& tiling) {
              divide_up(problem.output_channels, std::int64_t{tiling.slices} * tiling.channels));
 }
 
-std::int64_t max_pixel_blocks(const ConvProblem& problem, const HopperTiling& tiling,
-                              const cuda::GpuInfo& gpu) {
-  const int at_once = gpu.multiprocessors * tiling.resident_blocks;
-  return tiling.splits > 1 ? INT32_MAX : std::max(at_once / channel_blocks(problem, tiling), 1);
+std::int64_t persistent_blocks(const ConvProblem& problem, const HopperTiling& tiling,
+                               int multiprocessors) {
+  const int at_once = multiprocessors * tiling.resident_blocks / tiling.twins;
+  const int sharers = tiling.may_roam() ? 1 : channel_blocks(problem, tiling);
+  return std::int64_t{std::max(at_once / sharers, 1)} * sharers;
 }
 
 }  // namespace framejet

@@ -33,6 +33,7 @@ struct HopperTiling {
   int warpgroups = 1;  ///< Per consumer.
   int consumers = 1;
   int splits = 1;  ///< Split-K across a cluster.
+  int twins = 1;   ///< 2 for a cluster that shares its weights.
   int slices =
       1;  ///< Of `channels` each, that a block computes in turn before a second convolution.
   int norm_blocks = 1;  ///< The blocks of a cluster that share a fused norm.
@@ -60,7 +61,9 @@ struct HopperTiling {
     return static_cast<int>(divide_up(4 * warpgroups, splits)) * (splits - 1) * 128 *
            sums_per_thread();
   }
-  int cluster_blocks() const { return splits * norm_blocks; }
+  /// Whether nothing ties a block to one range of output channels.
+  bool may_roam() const { return !keeps_weights && splits == 1 && norm_blocks == 1; }
+  int cluster_blocks() const { return splits * twins * norm_blocks; }
   /// The inboxes of shared_moments.cuh, which come just before the barriers.
   int moments_bytes() const {
     return norm_blocks > 1 ? 2 * 4 * warpgroups * consumers * norm_blocks * tiles_m * 128 : 0;
@@ -101,9 +104,9 @@ cuda::Im2colDescriptor im2col_descriptor(const ConvProblem& problem, const Layou
                                          const HopperTiling& tiling);
 
 int channel_blocks(const ConvProblem& problem, const HopperTiling& tiling);
-/// The most blocks that share the tiles of one range of output channels.
-std::int64_t max_pixel_blocks(const ConvProblem& problem, const HopperTiling& tiling,
-                              const cuda::GpuInfo& gpu);
+/// The most blocks, or twins, that run at once on `multiprocessors`, without split-K.
+std::int64_t persistent_blocks(const ConvProblem& problem, const HopperTiling& tiling,
+                               int multiprocessors);
 
 double estimate_clocks(const ConvProblem& problem, const HopperTiling& tiling,
                        const cuda::GpuInfo& gpu, int batch);

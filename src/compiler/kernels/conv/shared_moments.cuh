@@ -14,7 +14,7 @@ class SharedMoments : Config {
   static void initialize(int lane) { arrived(lane).initialize(1); }
 
   /// Replaces the moments of block number `own` with those of all blocks. They are added in block
-  /// order, so all get the same bits.
+  /// order, so all get the same bits. `round` counts the tiles that the warp has finished.
   static void merge(Moments (&moments)[2 * kTilesM], int own, unsigned round) {
     const int inbox = threadIdx.x / 32 * 2 + round % 2;
     const auto part = [&](int block, int tile) {

@@ -63,6 +63,15 @@ inline void start_bulk_copy(SharedAddress to, const void* from, int bytes, Barri
       : "memory");
 }
 
+/// Copies to the same place in both blocks of a cluster, and signals `arrived` in each.
+inline void start_multicast(SharedAddress to, const void* from, int bytes, Barrier arrived) {
+  asm volatile(
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster "
+      "[%0], [%1], %2, [%3], %4;" ::"r"(to),
+      "l"(from), "r"(bytes), "r"(arrived.address), "h"(static_cast<unsigned short>(0b11))
+      : "memory");
+}
+
 inline void prefetch(const TensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }
@@ -109,6 +118,12 @@ inline void meet_cluster() {
 inline SharedAddress in_block(int block, SharedAddress address) {
   asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(block));
   return address;
+}
+
+inline void arrive_in_block(int block, Barrier barrier) {
+  asm volatile(
+      "mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(in_block(block, barrier.address))
+      : "memory");
 }
 
 /// Stores to another block of the cluster, and signals `arrived`, which must be in that block.

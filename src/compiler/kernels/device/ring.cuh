@@ -9,8 +9,8 @@ extern __shared__ __align__(1024) uint4 shared_vectors[];
 inline SharedAddress shared_base() { return shared_address(shared_vectors); }
 
 /// A cursor in a ring of `kStages` buffers, which one thread fills and all the warps of a
-/// consumer read.
-template <int kOffset, int kStages, int kStageBytes, int kBarriersOffset>
+/// consumer read. The rings of a cluster of `kBlocks` are filled together, so they empty together.
+template <int kOffset, int kStages, int kStageBytes, int kBarriersOffset, int kBlocks = 1>
 struct Ring {
   static constexpr int kEnd = kOffset + kStages * kStageBytes;
   static constexpr int kBarriersEnd = kBarriersOffset + 16 * kStages;
@@ -28,7 +28,7 @@ struct Ring {
   static void initialize(unsigned lane) {
     if (lane < kStages) {
       Ring{lane}.filled().initialize(1);
-      Ring{lane}.emptied().initialize(4 * Config::kWarpgroups);
+      Ring{lane}.emptied().initialize(4 * Config::kWarpgroups * kBlocks);
     }
   }
 
@@ -42,8 +42,18 @@ struct Ring {
 
   /// Frees the stage for refilling, once every warp of the consumer has called this.
   void release() const {
-    if (threadIdx.x % 32 == 0) {
+    if (kBlocks == 1 && threadIdx.x % 32 == 0) {
       emptied().arrive();
+    } else if (kBlocks > 1 && threadIdx.x % 32 < kBlocks) {
+      arrive_in_block(threadIdx.x % 32, emptied());
+    }
+  }
+
+  /// Waits until all stages are free. Until then, other blocks need this one's barriers.
+  void drain() const {
+    Ring ring = *this;
+    for (int i = 0; i < kStages; ++i, ring = ring.next()) {
+      ring.emptied().wait(ring.phase - 1);
     }
   }
 };

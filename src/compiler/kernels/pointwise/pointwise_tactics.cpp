@@ -12,9 +12,10 @@ namespace {
 
 constexpr int kPointwiseThreads = 256;
 
-TacticWriter start_pointwise(const char* kernel, const ThreadMap& map, const LayerTensor& output) {
-  TacticWriter writer(kernel, fmt::format("{} along {}", map.width, map.axis), kPointwiseThreads);
-  writer.thread_map("ThreadCoord", map, kPointwiseThreads);
+TacticWriter start_pointwise(const char* kernel, const ThreadMap& map, const LayerTensor& output,
+                             int threads = kPointwiseThreads) {
+  TacticWriter writer(kernel, fmt::format("{} along {}", map.width, map.axis), threads);
+  writer.thread_map("ThreadCoord", map, threads);
   writer.tensor("Output", output);
   return writer;
 }
@@ -88,6 +89,15 @@ bool compares_words(const Layer& layer, int width, const cuda::GpuInfo& gpu) {
       output.scale > 0 || (output.element == DataType::kFloat16 && gpu.traits().has_half_max);
   return has_instruction && stores_as_it_loads(layer) && width * size_bytes(output.element) >= 4 &&
          output.shape[1] % width == 0 && vector_width(layer.outputs[0], 1) >= width;
+}
+
+/// `inputs` are an image, and the x and y coordinates at which to sample it.
+void write_sampled(TacticWriter& writer, std::span<const LayerTensor> inputs) {
+  writer.tensor("Input", inputs[0]);
+  writer.tensor("Xs", inputs[1]);
+  writer.tensor("Ys", inputs[2]);
+  writer.integer("kInputHeight", inputs[0].layout.shape[2]);
+  writer.integer("kInputWidth", inputs[0].layout.shape[3]);
 }
 
 }  // namespace
@@ -191,15 +201,43 @@ std::vector<Tactic> tactics_for(const op::Scatter& op, const Layer& layer) {
   return {writer.tactic()};
 }
 
+std::vector<Tactic> tactics_for(const op::SampleSum& op, const Layer& layer) {
+  const int widest = std::max(vector_width(layer.inputs[1], 1), 4);
+  std::vector<Tactic> tactics;
+  for (const int width : {widest, widest / 2}) {
+    const ThreadMap map{layer.outputs[0].layout.shape, {2, 0, 3, 1}, 1, width};
+    TacticWriter writer = start_pointwise("sample_sum", map, layer.outputs[0], 64);
+    writer.tensor("Weights", layer.inputs[0]);
+    std::string levels;
+    std::int64_t first_point = 0;
+    for (std::size_t level = 0; level < op.levels.size(); ++level) {
+      const auto inputs = std::span(layer.inputs).subspan(1 + 3 * level, 3);
+      const std::string name = fmt::format("Level{}", level);
+      levels += (level == 0 ? "" : ", ") + name;
+      writer.begin_struct(name);
+      write_sampled(writer, inputs);
+      writer.integer("kFirstPoint", first_point);
+      writer.integer("kPoints", inputs[1].layout.shape[3]);
+      for (const int side : {0, 1}) {
+        writer.number(side == 0 ? "kScaleX" : "kScaleY", op.levels[level][side].scale,
+                      DataType::kFloat32);
+        writer.number(side == 0 ? "kShiftX" : "kShiftY", op.levels[level][side].shift,
+                      DataType::kFloat32);
+      }
+      writer.end_struct();
+      first_point += inputs[1].layout.shape[3];
+    }
+    writer.type("Levels", "List<" + levels + '>');
+    tactics.push_back(writer.tactic());
+  }
+  return tactics;
+}
+
 std::vector<Tactic> tactics_for(const op::Sample&, const Layer& layer) {
   const LayerTensor& image = layer.inputs[0];
   const ThreadMap map = map_across(layer.outputs[0], 1, std::max(vector_width(image, 1), 4));
   TacticWriter writer = start_pointwise("sample", map, layer.outputs[0]);
-  writer.tensor("Input", image);
-  writer.tensor("Xs", layer.inputs[1]);
-  writer.tensor("Ys", layer.inputs[2]);
-  writer.integer("kInputHeight", image.layout.shape[2]);
-  writer.integer("kInputWidth", image.layout.shape[3]);
+  write_sampled(writer, layer.inputs);
   return {writer.tactic()};
 }
 

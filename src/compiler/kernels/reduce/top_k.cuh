@@ -27,11 +27,13 @@ struct TopK : Config {
     return kLargest ? key : key ^ kAll;
   }
 
-  /// The k-th greatest key, and how many of the keys equal to it belong in the top k.
+  /// The k-th greatest key, and how many of the keys equal to it belong in the top k. If that is
+  /// `kAllTies`, the top k are simply the keys from `value` on, which need not be a key itself.
   struct Threshold {
     Bits value;
     int wanted;
   };
+  static constexpr int kAllTies = 0;
 
   /// Radix-selects the `wanted`-th greatest key of `kBytes` bytes. `offer(position, count)` calls
   /// `count` with the key at `position`, or does nothing to exclude it.
@@ -41,7 +43,7 @@ struct TopK : Config {
     __shared__ Threshold found;
     Threshold known{0, wanted};
 #pragma unroll 1
-    for (int shift = 8 * (kBytes - 1); shift >= 0; shift -= 8) {
+    for (int shift = 8 * (kBytes - 1); shift >= 0 && known.wanted != kAllTies; shift -= 8) {
       for (int digit = threadIdx.x; digit < 256; digit += kThreads) {
         histogram[digit] = 0;
       }
@@ -67,7 +69,9 @@ struct TopK : Config {
 #pragma unroll
         for (int i = 0; i < 8; above += histogram[top - i++]) {
           if (above < known.wanted && known.wanted <= above + histogram[top - i]) {
-            found = {known.value | static_cast<Bits>(top - i) << shift, known.wanted - above};
+            const int rest = known.wanted - above;
+            found = {known.value | static_cast<Bits>(top - i) << shift,
+                     rest == histogram[top - i] ? kAllTies : rest};
           }
         }
       }
@@ -115,6 +119,7 @@ struct TopK : Config {
   void run() const {
     constexpr int kCandidates = kChoosesFirst ? kCount : kLength;
     constexpr bool kHoldsKeys = kCandidates <= 2048;
+    constexpr bool kKeysHavePositions = kHoldsKeys && kKeyBits == 32;  // Then no two are equal.
     __shared__ int chosen[kChoosesFirst ? kCount : 1];
     __shared__ Bits keys[kHoldsKeys ? kCandidates : 1];
     const auto position_of = [&](int candidate) {
@@ -128,7 +133,9 @@ struct TopK : Config {
       choose(chosen);
     }
     for (int i = threadIdx.x; kHoldsKeys && i < kCandidates; i += kThreads) {
-      keys[i] = key_at(position_of(i));
+      const int position = position_of(i);
+      keys[i] =
+          kKeysHavePositions ? key_at(position) << 32 | (kLength - position) : key_at(position);
     }
     __syncthreads();
     for (int i = threadIdx.x; i < kCandidates; i += kThreads) {
@@ -138,7 +145,8 @@ struct TopK : Config {
 #pragma unroll 8
       for (int j = 0; j < kCandidates; ++j) {
         const Bits other = key_of(j);
-        place += (other > key) | ((other == key) & (position_of(j) < position));
+        place +=
+            (other > key) | (!kKeysHavePositions && (other == key) & (position_of(j) < position));
       }
       if (place < kCount) {
         Values::store(arguments, along_row(place), Input::load(arguments, along_row(position)));
