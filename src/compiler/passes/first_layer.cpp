@@ -95,17 +95,28 @@ std::optional<ValueId> convolve_pixel_pairs(Rewriter& rewriter, const Node& node
     return std::nullopt;
   }
 
+  const auto has_patches_along = [&](int side) {
+    const op::Window& given = conv->window;
+    return given.size[side] == given.stride[side] && given.dilation[side] == 1 &&
+           given.pad_before[side] + given.pad_after[side] == 0 &&
+           image[2 + side] % given.size[side] == 0;
+  };
+  const int merged = has_patches_along(1) ? conv->window.stride[1] : 2;
   // If the window starts on the second pixel of a pair, prepend a column of zero weights.
   const int shift = conv->window.pad_before[1] % 2;
+  const Shape result = graph.shape(node.outputs[0]);
   op::Conv paired = *conv;
   op::Window& window = paired.window;
-  window.size[1] = static_cast<int>(divide_up(window.size[1] + shift, 2));
-  window.stride[1] /= 2;
-  window.pad_before[1] = (window.pad_before[1] + shift) / 2;
-  const std::int64_t reach =
-      (graph.shape(node.outputs[0])[3] - 1) * window.stride[1] + window.size[1];
+  window.size[1] = static_cast<int>(divide_up(window.size[1] + shift, merged));
+  window.stride[1] /= merged;
+  window.pad_before[1] = (window.pad_before[1] + shift) / merged;
+  const std::int64_t reach = (result[3] - 1) * window.stride[1] + window.size[1];
   window.pad_after[1] =
-      static_cast<int>(std::max<std::int64_t>(reach - window.pad_before[1] - image[3] / 2, 0));
+      static_cast<int>(std::max<std::int64_t>(reach - window.pad_before[1] - image[3] / merged, 0));
+  // The TMA takes only short strides, so each row of tall patches becomes an image of its own.
+  const bool has_strips = has_patches_along(0) && window.stride[0] > 8 && node.inputs.size() == 3;
+  const std::int64_t strips = has_strips ? result[2] : 1;
+  window.stride[0] = has_strips ? 1 : window.stride[0];
 
   std::vector<ValueId> inputs = node.inputs;
   const auto then = [&](Op op) { inputs[0] = graph.add(node.name, std::move(op), {inputs[0]}); };
@@ -118,14 +129,16 @@ std::optional<ValueId> convolve_pixel_pairs(Rewriter& rewriter, const Node& node
     inputs[0] = graph.add(before->name, quantize_op(*scale), {inputs[0]});
   }
   then(op::Transpose{{0, 2, 3, 1}});
-  then(op::Reshape{{image[0], image[2], image[3] / 2, 2 * kChannels}});
+  then(op::Reshape{{image[0] * strips, image[2] / strips, image[3] / merged, merged * kChannels}});
   then(op::Transpose{{0, 3, 1, 2}});
-  const Shape shape{graph.shape(inputs[1])[0], 2 * kChannels, window.size[0], window.size[1]};
+  const Shape shape{graph.shape(inputs[1])[0], merged * kChannels, window.size[0], window.size[1]};
   inputs[1] = graph.add_constant(move_taps(*graph.constant(inputs[1]), shape, [&](Tap tap) {
     const std::int64_t column = tap[3] + shift;
-    return Tap{tap[0], column % 2 * kChannels + tap[1], tap[2], column / 2};
+    return Tap{tap[0], column % merged * kChannels + tap[1], tap[2], column / merged};
   }));
-  return graph.add(node.name, paired, inputs);
+  Builder builder = rewriter.builder(node.name);
+  const ValueId sums = builder.add(paired, inputs);
+  return has_strips ? regrouped(builder, sums, result) : sums;
 }
 
 }  // namespace

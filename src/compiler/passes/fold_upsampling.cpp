@@ -38,13 +38,6 @@ std::optional<ValueId> before_upsampling(Rewriter& rewriter, ValueId value) {
              : std::nullopt;
 }
 
-/// Reshapes `x` to the NCHW `shape`, keeping the elements' channels-last order.
-ValueId regrouped(Builder& builder, ValueId x, const Shape& shape) {
-  const ValueId pixels = builder.transpose(x, {0, 2, 3, 1});
-  return builder.transpose(builder.reshape(pixels, {shape[0], shape[2], shape[3], shape[1]}),
-                           {0, 3, 1, 2});
-}
-
 /// Builds `epilogue(input 0 + input 1)`.
 Expression after_a_sum(const Expression& epilogue) {
   constexpr DataType kFloats[] = {DataType::kFloat32, DataType::kFloat32};

@@ -14,6 +14,7 @@ constexpr Pass kPasses[] = {
     {"fuse-attention", fuse_attention},
     {"fuse-deformable-attention", fuse_deformable_attention},
     {"hoist-slices", hoist_slices},  // After fuse-attention, for scores with another reader.
+    {"drop-unread-rows", drop_unread_rows},
     {"fold-windows", fold_windows},  // Needs linear layers to be MatMuls still.
     {"nest-concats", nest_concats},
     {"fold-space-to-depth", fold_space_to_depth},

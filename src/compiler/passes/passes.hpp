@@ -49,6 +49,10 @@ void fuse_deformable_attention(Graph& graph);
 /// Moves a Slice before a MatMul and its softmax, so that only the kept part is computed.
 void hoist_slices(Graph& graph);
 
+/// Where a Slice keeps a few tokens, such as a class token, computes only those in the layers
+/// before.
+void drop_unread_rows(Graph& graph);
+
 /// Leaves the rolls and windows around an Attention to its addressing: see op::Attention::tokens.
 void fold_windows(Graph& graph);
 
@@ -96,7 +100,8 @@ void fuse_epilogues(Graph& graph);
 void fold_space_to_depth(Graph& graph);
 
 /// An image's 3 channels fill less than half of the 16-byte vectors that tensor cores load. If the
-/// first layer's stride is even, this views each two pixels of 4 channels as one pixel of 8.
+/// first layer's stride is even, this views each two pixels of 4 channels as one pixel of 8. A
+/// patch embedding gets each row of a patch as one pixel.
 void pair_first_layer_pixels(Graph& graph);
 
 }  // namespace framejet

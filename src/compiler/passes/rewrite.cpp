@@ -112,4 +112,10 @@ Shape with_rank(Shape shape, std::size_t rank) {
   return shape;
 }
 
+ValueId regrouped(Builder& builder, ValueId x, const Shape& shape) {
+  const ValueId pixels = builder.transpose(x, {0, 2, 3, 1});
+  return builder.transpose(builder.reshape(pixels, {shape[0], shape[2], shape[3], shape[1]}),
+                           {0, 3, 1, 2});
+}
+
 }  // namespace framejet

@@ -66,5 +66,7 @@ class Rewriter {
 
 /// Prepends extents of 1 until `shape` has rank `rank`.
 Shape with_rank(Shape shape, std::size_t rank);
+/// Reshapes `x` to the NCHW `shape`, keeping the elements' channels-last order.
+ValueId regrouped(Builder& builder, ValueId x, const Shape& shape);
 
 }  // namespace framejet

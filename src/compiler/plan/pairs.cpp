@@ -10,21 +10,16 @@ bool is_pointwise(const Op& op) {
   return conv != nullptr && conv->groups == 1 && conv->window == op::Window{};
 }
 
-bool feeds_pointwise(const Op& writer, const Layout& between, std::int64_t outputs) {
-  // Registers must hold the channels in between, or else the outputs.
-  const bool fits = between.shape[1] <= 256 || (outputs <= 128 && between.shape[1] <= 512);
-  if (const auto* conv = std::get_if<op::Conv>(&writer)) {
-    return conv->groups == 1 && fits && between.element != DataType::kFloat32;
-  }
-  return holds_any<op::Elementwise>(writer) && between.element == DataType::kFloat16;
+bool is_view_of_all(const Placement& read, const Placement& written) {
+  return read.offset == written.offset &&
+         element_count(read.layout.shape) == element_count(written.layout.shape);
 }
 
 /// The norm usually reads a view of the result, in which the channels come last.
 bool normalizes_channels(const op::Normalize& norm, const Placement& read,
                          const Placement& written) {
-  return read.offset == written.offset && read.layout.strides[norm.axis] == 1 &&
-         read.layout.shape[norm.axis] == written.layout.shape[1] &&
-         element_count(read.layout.shape) == element_count(written.layout.shape);
+  return is_view_of_all(read, written) && read.layout.strides[norm.axis] == 1 &&
+         read.layout.shape[norm.axis] == written.layout.shape[1];
 }
 
 }  // namespace
@@ -40,24 +35,34 @@ bool can_fuse_pair(const Plan& plan, const Step& first, const Step& second) {
       std::ranges::count_if(reader.inputs, lies_there) > 1) {
     return false;
   }
+  const Placement& read = plan.placements[reader.inputs[0]];
+  if (holds_any<op::Elementwise>(writer.op)) {
+    return is_pointwise(reader.op) && is_view_of_all(read, between) &&
+           between.layout.element == DataType::kFloat16;
+  }
   const auto* conv = std::get_if<op::Conv>(&writer.op);
+  if (conv == nullptr) {
+    return false;
+  }
   if (const auto* norm = std::get_if<op::Normalize>(&reader.op)) {
-    return conv != nullptr &&
-           normalizes_channels(*norm, plan.placements[reader.inputs[0]], between);
+    return normalizes_channels(*norm, read, between);
   }
   if (reader.inputs[0] != writer.outputs[0]) {
     return false;
   }
   if (const auto* reduce = std::get_if<op::Reduce>(&reader.op)) {
-    return conv != nullptr && conv->groups == between.layout.shape[1] &&
-           reduce->kind == op::Reduce::Kind::kMean && reduce->axes == std::vector{2, 3};
+    return conv->groups == between.layout.shape[1] && reduce->kind == op::Reduce::Kind::kMean &&
+           reduce->axes == std::vector{2, 3};
   }
   if (const auto* pool = std::get_if<op::Pool>(&reader.op)) {
-    return conv != nullptr && conv->groups == 1 && pool->kind == op::Pool::Kind::kMax &&
+    return conv->groups == 1 && pool->kind == op::Pool::Kind::kMax &&
            plan.graph.shape(writer.inputs[0])[1] <= 32;
   }
-  return is_pointwise(reader.op) &&
-         feeds_pointwise(writer.op, between.layout, plan.graph.shape(reader.outputs[0])[1]);
+  // Registers must hold the channels in between, or else the outputs.
+  const std::int64_t channels = between.layout.shape[1];
+  return is_pointwise(reader.op) && conv->groups == 1 &&
+         between.layout.element != DataType::kFloat32 &&
+         (channels <= 256 || (channels <= 512 && plan.graph.shape(reader.outputs[0])[1] <= 128));
 }
 
 }  // namespace framejet

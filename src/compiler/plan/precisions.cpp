@@ -114,8 +114,8 @@ bool is_int8_plugin_node(const Graph& graph, const Node& node) {
   return holds_any<op::Custom>(node.op) && result_scale(graph, node) > 0;
 }
 
-/// True for a Conv with quantised input and weights. An image's channels, at most 8 even after
-/// pair_first_layer_pixels, fill only half an int8 vector, so its layer stays in float.
+/// True for a Conv with quantised input and weights. An image's channels, or a pair of pixels',
+/// fill at most half an int8 vector, so such a layer stays in float.
 bool can_be_int8(const Graph& graph, const Node& node, std::span<const float> scales) {
   constexpr std::int64_t kMaxPictureChannels = 8;
   return holds_any<op::Conv>(node.op) && scales[node.inputs[0]] > 0 &&

@@ -32,7 +32,7 @@ std::optional<std::vector<double>> time_runs_ns(const Plan& plan, std::span<cons
   parallel_for(std::ssize(candidates), [&](std::int64_t i) {
     candidates[i] = list_candidates(layers[steps_and_runs[i].first], options, stream.gpu()->info());
   });
-  TuningGroups groups(std::move(candidates), options, stream, /*times_all=*/true);
+  TuningGroups groups(std::move(candidates), options, stream, [](int) { return true; });
   cuda::DeviceBuffer arena;
   if (!groups.are_timed()) {
     if (options.max_memory_bytes || (!may_measure && !groups.load_cached())) {

@@ -61,7 +61,9 @@ class Tuner {
         stream_(dispatcher.spare_stream()),
         linker_(linker),
         pairs_(std::move(all.pairs)),
-        groups_(std::move(all.candidates), options, stream_) {}
+        steps_(static_cast<int>(all.candidates.size() - pairs_.size())),
+        groups_(std::move(all.candidates), options, stream_,
+                [this](int layer) { return is_compared(layer); }) {}
 
   bool is_timed() const { return groups_.are_timed(); }
   bool load_cached() { return groups_.load_cached(); }
@@ -96,7 +98,16 @@ class Tuner {
   /// A layer, and an index into its candidates.
   using Pick = std::pair<int, int>;
 
-  int steps() const { return groups_.layer_count() - static_cast<int>(pairs_.size()); }
+  /// Whether the layer's time helps to decide for or against a pair.
+  bool is_compared(int layer) const {
+    const auto has_it = [&](const StepPair& pair) {
+      return pair.first == layer || pair.second == layer;
+    };
+    return options_.tuning != Tuning::kOff &&
+           (layer >= steps() || std::ranges::any_of(pairs_, has_it));
+  }
+
+  int steps() const { return steps_; }
   const cuda::GpuInfo& gpu() const { return stream_.gpu()->info(); }
 
   /// The time that fusing a pair saves. Unfused times are discounted, since the second layer finds
@@ -334,6 +345,7 @@ class Tuner {
   cuda::Stream& stream_;
   Linker& linker_;
   std::vector<StepPair> pairs_;
+  int steps_;
   TuningGroups groups_;
 };
 

@@ -91,7 +91,7 @@ std::vector<int> TuningGroup::ranking(std::size_t size) const {
 }
 
 TuningGroups::TuningGroups(std::vector<std::vector<Tactic>> candidates, CudaOptions options,
-                           cuda::Stream& stream, bool times_all)
+                           cuda::Stream& stream, const std::function<bool(int layer)>& is_compared)
     : candidates_(std::move(candidates)), options_(std::move(options)), stream_(stream) {
   std::vector<std::string> keys(candidates_.size());
   parallel_for(layer_count(), [&](std::int64_t layer) {
@@ -99,6 +99,8 @@ TuningGroups::TuningGroups(std::vector<std::vector<Tactic>> candidates, CudaOpti
   });
   std::map<std::string, int> positions;
   for (int layer = 0; layer < layer_count(); ++layer) {
+    const bool is_untimed = candidates_[layer].size() == 1 && !is_compared(layer);
+    keys[layer] += is_untimed ? " untimed" : "";
     const auto [position, is_new] = positions.try_emplace(keys[layer], groups_.size());
     group_of_.push_back(position->second);
     if (!is_new) {
@@ -106,8 +108,7 @@ TuningGroups::TuningGroups(std::vector<std::vector<Tactic>> candidates, CudaOpti
     }
     const auto count = static_cast<int>(candidates_[layer].size());
     TuningGroup& group = groups_.emplace_back(TuningGroup{keys[layer], layer, count});
-    if (count == 1 && !times_all) {
-      group.key += " untimed";
+    if (is_untimed) {
       group.times_ns.resize(options_.batches.size());
     } else {
       restore(group, stream.gpu()->code_cache().find(group.key));

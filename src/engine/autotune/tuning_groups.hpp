@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -34,9 +35,9 @@ struct TuningGroup {
 class TuningGroups {
  public:
   /// `candidates` is by layer. Takes any times that are cached in memory, such as an engine file's.
-  /// A layer with one candidate gets a time of 0, unless `times_all`.
+  /// A layer with one candidate gets a time of 0, unless its time `is_compared` with other layers'.
   TuningGroups(std::vector<std::vector<Tactic>> candidates, CudaOptions options,
-               cuda::Stream& stream, bool times_all = false);
+               cuda::Stream& stream, const std::function<bool(int layer)>& is_compared);
 
   bool are_timed() const;
   /// Loads the missing times from the disk cache, and returns whether none is missing now.

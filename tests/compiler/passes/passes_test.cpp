@@ -64,6 +64,23 @@ TEST(Fusion, AStridedShortcutComputesItsPixelsAgainRatherThanCopyingThem) {
   EXPECT_EQ(steps_of("pooled_stem"), "Conv Pool Conv Conv Conv Conv Conv Conv Elementwise");
 }
 
+TEST(Fusion, OnlyTheClassTokenGoesThroughTheLastBlock) {
+  Graph graph =
+      test::make_graph(std::ranges::find(test::network_cases(), std::string_view("class_token"),
+                                         &test::GraphCase::name)
+                           ->build);
+  optimize(graph, Precision::kFp16);
+  std::vector<std::int64_t> tokens;
+  for (const Node& node : graph.nodes) {
+    if (const Shape& shape = graph.shape(node.outputs[0]); holds_any<op::Conv>(node.op)) {
+      tokens.push_back(element_count(shape) / shape[1]);
+    }
+  }
+  // The patches, the keys and values together, and then the queries and the three layers after
+  // them.
+  EXPECT_THAT(tokens, testing::UnorderedElementsAre(15, 15, 1, 1, 1, 1));
+}
+
 TEST(Fusion, APixelShuffleBetweenConvolutionsIsOneCopy) {
   EXPECT_EQ(steps_of([](Net& n) {
               const ValueId phases = n.reshape(n.conv(n.input({1, 8, 3, 5}), 32), {2, 2, 8, 3, 5});

@@ -68,6 +68,7 @@ TEST(Pairs, GiveNormsMeansAndProloguesNoKernelOfTheirOwn) {
   EXPECT_THAT(fused_tactics("squeeze_and_excite"), have("after a prologue", 2));
   EXPECT_THAT(fused_tactics("squeeze_and_excite"), have("conv_depthwise_mean", 2));
   EXPECT_THAT(fused_tactics("pooled_stem"), have("then a pool", 1));
+  EXPECT_THAT(fused_tactics("positioned_tokens"), have("after a prologue", 1));
 }
 
 TEST(Pairs, NeverWriteOverWhatTheirFirstReads) {

@@ -186,6 +186,26 @@ void deformable_attention(Net& n) {
   n.output(n.add(op::Reduce{Kind::kSum, {3}}, {weighted}));
 }
 
+/// A ViT of one block, of which only the first token is classified.
+void class_token(Net& n) {
+  const ValueId patches = n.conv(n.input({1, 3, 30, 50}), 32, {{10, 10}, {10, 10}});
+  ValueId x = n.transpose(n.reshape(patches, {1, 32, 15}), {0, 2, 1});
+  const ValueId normal = layer_norm(n, x);
+  const auto part = [&] { return dense_layer(n, normal, 32); };
+  x = n.apply(kAdd,
+              {x, dense_layer(n, n.attention(part(), part(), part(), 2, n.random({15, 15})), 32)});
+  x = n.apply(kAdd,
+              {x, dense_layer(n, n.apply(kGelu, {dense_layer(n, layer_norm(n, x), 64)}), 32)});
+  n.output(n.at(layer_norm(n, x), 1, 0));
+}
+
+/// A DETR adds positions to its tokens before it projects them.
+void positioned_tokens(Net& n) {
+  const ValueId x = n.apply(kGelu, {dense_layer(n, n.input({1, 70, 8}), 48)});
+  n.output(n.apply(
+      kAdd, {dense_layer(n, n.apply(kAdd, {n.random({70, 48}), x}), 24), dense_layer(n, x, 24)}));
+}
+
 constexpr GraphCase kNetworkCases[] = {
     {"split_block", split_block},
     {"distance_head", distance_head},
@@ -194,6 +214,8 @@ constexpr GraphCase kNetworkCases[] = {
     {"transformer_block", transformer_block},
     {"channel_shuffle", channel_shuffle},
     {"neck", neck},
+    {"class_token", class_token},
+    {"positioned_tokens", positioned_tokens},
     {"pooled_stem", pooled_stem},
     {"deformable_attention", deformable_attention},
     {"residual_streams", residual_streams},

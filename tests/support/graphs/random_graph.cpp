@@ -42,7 +42,8 @@ class RandomNet : public Net {
                                                          &RandomNet::widen,
                                                          &RandomNet::attend_in_windows,
                                                          &RandomNet::deform,
-                                                         &RandomNet::enlarge};
+                                                         &RandomNet::enlarge,
+                                                         &RandomNet::pick_token};
     values_ = {
         input({one_of({1, 1, 2}), one_of({3, 4, 8, 12}), 2 * between(1, 4), 2 * between(1, 5)})};
     for (int moves = between(3, 12); moves > 0; --moves) {
@@ -269,6 +270,12 @@ class RandomNet : public Net {
       table.weights.insert(table.weights.end(), {0.75F, between(0, 30) == 0 ? 0.0F : 0.25F});
     }
     return conv(add(op::Resize{{table}}, {x}), 3);
+  }
+
+  ValueId pick_token(ValueId x) {
+    const ValueId mixed = project(between(0, 1) == 0 ? attend(x) : shuffle(project(x)));
+    return cut(between(0, 1) == 0 ? combine(mixed)
+                                  : normalise(between(0, 1) == 0 ? mixed : refold(mixed)));
   }
 
   ValueId deform(ValueId x) {

@@ -7,7 +7,8 @@
 // serve one while the others take exponentials.
 //
 // With too few queries to fill the GPU, `kSplitsKeys`: the warpgroups have the same 64 queries, and
-// each takes its own `kTileKeys` of every tile.
+// each takes its own `kTileKeys` of every tile. The L2 cache could not feed so many blocks, so
+// `kTwins` of them form a cluster, and each loads half of the keys and values for both.
 
 #include "compiler/kernels/attention/online_softmax.cuh"
 #include "compiler/kernels/device/ring.cuh"
@@ -19,8 +20,9 @@ struct AttentionMaps {
   TensorMap values;
 };
 
-/// A matrix in shared memory, cut into panels whose swizzled rows are `kRowBytes` long.
-template <typename Tensor, int kHeight, int kColumns, int kRowBytes>
+/// A matrix in shared memory, cut into panels whose swizzled rows are `kRowBytes` long. A cluster
+/// of `kBlocks` shares it.
+template <typename Tensor, int kHeight, int kColumns, int kRowBytes, int kBlocks = 1>
 struct Panels {
   static constexpr int kPanelColumns = kRowBytes / 2;
   static constexpr int kCount = divide_up(kColumns, kPanelColumns);
@@ -34,8 +36,10 @@ struct Panels {
     ring.claim(kBytes);
 #pragma unroll
     for (int panel = 0; panel < kCount; ++panel) {
-      start_tile_copy(ring.buffer() + panel * kHeight * kRowBytes, map,
-                      {panel * kPanelColumns, row, along(1), along(0), head.item}, ring.filled());
+      const int own = blockIdx.x % kBlocks * (kHeight / kBlocks);
+      (kBlocks == 1 ? start_tile_copy : start_tile_multicast)(
+          ring.buffer() + (panel * kHeight + own) * kRowBytes, map,
+          {panel * kPanelColumns, row + own, along(1), along(0), head.item}, ring.filled());
     }
     ring = ring.next();
   }
@@ -64,6 +68,9 @@ class HopperAttention : Config {
       publish_barriers();
     }
     __syncthreads();
+    if constexpr (kTwins > 1) {
+      meet_cluster();
+    }
     wait_for_inputs();
     if (warp < 4 * kWarpgroups) {
       grow_registers_to<kConsumerRegisters>();
@@ -79,15 +86,17 @@ class HopperAttention : Config {
  private:
   static constexpr int kJobRows = kSplitsKeys ? 64 : 64 * kWarpgroups;
   static constexpr int kStageKeys = kSplitsKeys ? kWarpgroups * kTileKeys : kTileKeys;
-  static constexpr unsigned kJobsPerHead = divide_up(kRows, kJobRows);
+  static constexpr unsigned kJobsPerHead = divide_up(kRows, kTwins* kJobRows) * kTwins;
   static constexpr int kTiles = divide_up(kKeys, kStageKeys);
 
   using QueryTile = Panels<Queries, kJobRows, kDepth, kRowBytes>;
-  using KeyTile = Panels<Keys, kStageKeys, kDepth, kRowBytes>;
-  using ValueTile = Panels<Values, kStageKeys, kValueDepth, kValueRowBytes>;
+  using KeyTile = Panels<Keys, kStageKeys, kDepth, kRowBytes, kTwins>;
+  using ValueTile = Panels<Values, kStageKeys, kValueDepth, kValueRowBytes, kTwins>;
   using QueryRing = Ring<0, 2, QueryTile::kStageBytes, kBarriersOffset>;
-  using KeyRing = Ring<QueryRing::kEnd, kStages, KeyTile::kStageBytes, QueryRing::kBarriersEnd>;
-  using ValueRing = Ring<KeyRing::kEnd, kStages, ValueTile::kStageBytes, KeyRing::kBarriersEnd>;
+  using KeyRing =
+      Ring<QueryRing::kEnd, kStages, KeyTile::kStageBytes, QueryRing::kBarriersEnd, kTwins>;
+  using ValueRing =
+      Ring<KeyRing::kEnd, kStages, ValueTile::kStageBytes, KeyRing::kBarriersEnd, kTwins>;
 
   static constexpr int kPanelFragments = ValueTile::kPanelColumns / 8;
   using Softmax =
@@ -121,6 +130,10 @@ class HopperAttention : Config {
         KeyTile::start_load(keys, maps_.keys, corner, tile * kStageKeys);
         ValueTile::start_load(values, maps_.values, corner, tile * kStageKeys);
       }
+    }
+    if constexpr (kTwins > 1) {
+      keys.drain();
+      values.drain();
     }
   }
 

@@ -15,6 +15,7 @@ struct AttentionTiling {
   bool takes_turns = false;
   int tile_keys = 208;
   bool splits_keys = false;
+  int twins = 1;
   int stages = 2;
 
   int resident_blocks() const { return warpgroups == 1 ? 2 : 1; }
@@ -104,7 +105,7 @@ bool fit_tiles(AttentionTiling& tiling, const Layer& layer, const cuda::GpuInfo&
 
 std::int64_t jobs_per_item(const LayerTensor& output, const AttentionTiling& tiling) {
   return element_count(output.layout.shape) / rows_of(output) / columns_of(output) *
-         divide_up(rows_of(output), tiling.job_rows());
+         round_up(divide_up(rows_of(output), tiling.job_rows()), tiling.twins);
 }
 
 /// A rough time, good enough to rank tilings. Warpgroups that share an SM hide each other's waits.
@@ -124,14 +125,15 @@ double estimate_clocks(const Layer& layer, const AttentionTiling& tiling,
 std::optional<Tactic> write_hopper_attention(const Layer& layer, const AttentionTiling& tiling,
                                              const cuda::GpuInfo& gpu) {
   TacticWriter writer("attention_hopper",
-                      fmt::format("{} groups of 64x{}{}{}", tiling.warpgroups, tiling.tile_keys,
+                      fmt::format("{} groups of 64x{}{}{}{}", tiling.warpgroups, tiling.tile_keys,
                                   tiling.takes_turns ? " in turns" : "",
-                                  tiling.splits_keys ? " that split the keys" : ""),
+                                  tiling.splits_keys ? " that split the keys" : "",
+                                  tiling.twins > 1 ? ", as twins" : ""),
                       tiling.threads());
   Tactic& tactic = writer.tactic();
   for (int i = 0; i < 3; ++i) {
-    const auto tiles =
-        describe_tiles(layer.inputs[i], i == 0 ? tiling.job_rows() : tiling.stage_keys());
+    const auto tiles = describe_tiles(
+        layer.inputs[i], i == 0 ? tiling.job_rows() : tiling.stage_keys() / tiling.twins);
     if (!tiles) {
       return std::nullopt;
     }
@@ -147,6 +149,7 @@ std::optional<Tactic> write_hopper_attention(const Layer& layer, const Attention
   writer.integer("kWarpgroups", tiling.warpgroups);
   writer.flag("kTakesTurns", tiling.takes_turns);
   writer.flag("kSplitsKeys", tiling.splits_keys);
+  writer.integer("kTwins", tiling.twins);
   writer.integer("kTileKeys", tiling.tile_keys);
   writer.integer("kStages", tiling.stages);
   writer.integer("kBarriersOffset", ring_bytes(layer, tiling));
@@ -155,7 +158,8 @@ std::optional<Tactic> write_hopper_attention(const Layer& layer, const Attention
   writer.integer("kProducerRegisters", kAttentionProducerRegisters);
   tactic.shared_bytes = ring_bytes(layer, tiling) + 1024;
   tactic.work_per_item = jobs_per_item(layer.outputs[0], tiling);
-  tactic.max_blocks = std::int64_t{gpu.multiprocessors} * tiling.resident_blocks();
+  tactic.work_per_block = tactic.repeats = tactic.cluster_blocks = tiling.twins;
+  tactic.max_blocks = std::int64_t{gpu.multiprocessors} * tiling.resident_blocks() / tiling.twins;
   tactic.can_run_backwards = true;
   return tactic;
 }
@@ -174,8 +178,9 @@ std::vector<Tactic> hopper_attention_tactics(const op::Attention& op, const Laye
                                  {2, false, 128},
                                  {3, true},
                                  {4},
-                                 {2, true, 128, true},
-                                 {3, true, 80, true}}) {
+                                 {2, true, 128, true, 2},
+                                 {3, true, 80, true, 2},
+                                 {2, true, 128, true}}) {
     if (fit_tiles(tiling, layer, query.gpu)) {
       tilings.push_back(tiling);
     }

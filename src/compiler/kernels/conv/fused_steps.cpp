@@ -25,10 +25,30 @@ bool view_as_pixels(LayerTensor& tensor, const Shape& rows, const std::vector<in
   });
 }
 
+/// False if the tensor is broadcast.
+bool is_whole(const Layout& layout) {
+  return std::ranges::all_of(identity_order(layout.shape.size()), [&](int axis) {
+    return layout.shape[axis] == 1 || layout.strides[axis] != 0;
+  });
+}
+
 bool has_same_strides(const Layout& a, const Layout& b) {
   return std::ranges::all_of(identity_order(a.shape.size()), [&](int axis) {
     return a.shape[axis] == 1 || a.strides[axis] == b.strides[axis];
   });
+}
+
+/// The layer with all its tensors viewed in the axes of `pixels`. Empty unless `rows`, which is how
+/// the layer sees that tensor, then has the same strides.
+std::optional<Layer> in_axes_of(const Layout& pixels, const Layout& rows, Layer layer) {
+  const std::vector<int> order = memory_order(rows);
+  const auto views = [&](LayerTensor& tensor) {
+    return view_as_pixels(tensor, rows.shape, order, pixels.shape);
+  };
+  LayerTensor between{.layout = rows};
+  const bool fits = views(between) && has_same_strides(between.layout, pixels) &&
+                    std::ranges::all_of(layer.inputs, views) && views(layer.outputs[0]);
+  return fits ? std::optional(std::move(layer)) : std::nullopt;
 }
 
 }  // namespace
@@ -39,10 +59,15 @@ bool fits_arguments(const LayerPair& pair) {
 }
 
 std::optional<Layer> as_prologue(const LayerPair& pair) {
-  Layer layer = pair.first;
+  std::optional<Layer> viewed =
+      in_axes_of(pair.second.inputs[0].layout, pair.first.outputs[0].layout, pair.first);
+  if (!viewed) {
+    return std::nullopt;
+  }
+  Layer& layer = *viewed;
   const Shape& shape = layer.outputs[0].layout.shape;
   const auto image = std::ranges::find_if(layer.inputs, [&](const LayerTensor& input) {
-    return !input.constant && input.layout.shape == shape &&
+    return !input.constant && is_whole(input.layout) &&
            conv_can_read({.offset = input.offset, .layout = input.layout}, DataType::kFloat16);
   });
   if (image == layer.inputs.end() || pair.has_other_readers || shape[1] % 2 != 0 ||
@@ -57,7 +82,7 @@ std::optional<Layer> as_prologue(const LayerPair& pair) {
       input = position - input;
     }
   }
-  return layer;
+  return viewed;
 }
 
 bool can_fuse_pool(const LayerPair& pair, const cuda::GpuInfo& gpu) {
@@ -73,19 +98,15 @@ bool can_fuse_pool(const LayerPair& pair, const cuda::GpuInfo& gpu) {
 }
 
 std::optional<Layer> as_fused_norm(const LayerPair& pair) {
-  Layer layer = pair.second;
   const Layout& between = pair.first.outputs[0].layout;
-  const Layout rows = layer.inputs[0].layout;
-  const std::vector<int> order = memory_order(rows);
-  const auto views = [&](LayerTensor& tensor) {
-    return view_as_pixels(tensor, rows.shape, order, between.shape);
-  };
-  int& axis = std::get<op::Normalize>(layer.op).axis;
-  const bool fits = order.back() == axis && between.element == DataType::kFloat32 &&
-                    std::ranges::all_of(layer.inputs, views) && views(layer.outputs[0]) &&
-                    has_same_strides(layer.inputs[0].layout, between);
-  axis = 1;
-  return fits ? std::optional(layer) : std::nullopt;
+  const Layout& rows = pair.second.inputs[0].layout;
+  const bool fits = memory_order(rows).back() == std::get<op::Normalize>(pair.second.op).axis &&
+                    between.element == DataType::kFloat32;
+  std::optional<Layer> layer = fits ? in_axes_of(between, rows, pair.second) : std::nullopt;
+  if (layer) {
+    std::get<op::Normalize>(layer->op).axis = 1;
+  }
+  return layer;
 }
 
 void write_fused_norm(TacticWriter& writer, const Layer& norm, bool stores_input) {

@@ -11,8 +11,9 @@ namespace framejet {
 /// Whether one kernel's arguments hold the tensors of both layers.
 bool fits_arguments(const LayerPair& pair);
 
-/// The pair's elementwise layer, with the input first that the convolution loads in place of its
-/// own. Empty if it can load none, or if the layer's result must be stored.
+/// The pair's elementwise layer in the convolution's axes, with the input first that the
+/// convolution loads in place of its own. Empty if it can load none, or if the layer's result must
+/// be stored.
 std::optional<Layer> as_prologue(const LayerPair& pair);
 
 /// Whether conv_pool.cuh can run the pair's max pool.

@@ -108,6 +108,17 @@ inline void start_tile_copy(SharedAddress to, const TensorMap& map, const int (&
       : "memory");
 }
 
+/// Like start_tile_copy, but to both blocks of a cluster.
+inline void start_tile_multicast(SharedAddress to, const TensorMap& map, const int (&corner)[5],
+                                 Barrier arrived) {
+  asm volatile(
+      "cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      ".multicast::cluster [%0], [%1, {%3, %4, %5, %6, %7}], [%2], %8;" ::"r"(to),
+      "l"(&map), "r"(arrived.address), "r"(corner[0]), "r"(corner[1]), "r"(corner[2]),
+      "r"(corner[3]), "r"(corner[4]), "h"(static_cast<unsigned short>(0b11))
+      : "memory");
+}
+
 /// A cluster barrier for all threads. It orders no memory except what publish_barriers fenced.
 inline void meet_cluster() {
   asm volatile("barrier.cluster.arrive.relaxed.aligned; barrier.cluster.wait.aligned;" ::

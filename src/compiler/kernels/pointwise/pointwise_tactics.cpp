@@ -204,9 +204,12 @@ std::vector<Tactic> tactics_for(const op::Scatter& op, const Layer& layer) {
 std::vector<Tactic> tactics_for(const op::SampleSum& op, const Layer& layer) {
   const int widest = std::max(vector_width(layer.inputs[1], 1), 4);
   std::vector<Tactic> tactics;
-  for (const int width : {widest, widest / 2}) {
-    const ThreadMap map{layer.outputs[0].layout.shape, {2, 0, 3, 1}, 1, width};
-    TacticWriter writer = start_pointwise("sample_sum", map, layer.outputs[0], 64);
+  for (const int point_threads : {4, 1}) {
+    ThreadMap map{layer.outputs[0].layout.shape, {2, 0, 1, 3}, 1, widest};
+    map.extents[3] = point_threads;
+    TacticWriter writer = start_pointwise("sample_sum", map, layer.outputs[0], 128);
+    writer.tactic().variant += fmt::format(", {} threads for the points", point_threads);
+    writer.integer("kPointThreads", point_threads);
     writer.tensor("Weights", layer.inputs[0]);
     std::string levels;
     std::int64_t first_point = 0;
