@@ -143,18 +143,26 @@ bool is_truncated_container(const ReadAt& read_at, std::int64_t file_bytes) {
   const bool is_mp4 = box == "ftyp" || box == "moov" || box == "mdat" || box == "wide";
   const auto parse = is_mp4 ? mp4_chunk : header.starts_with("RIFF") ? riff_chunk : matroska_chunk;
 
-  for (std::int64_t at = 0; header.size() == kChunkHeaderBytes;
-       header = read_at(at, kChunkHeaderBytes)) {
+  bool has_fragments = false;
+  bool awaits_data = false;  // An MP4 fragment is a `moof` and then an `mdat`.
+  for (std::int64_t at = 0; !header.empty(); header = read_at(at, kChunkHeaderBytes)) {
+    constexpr std::size_t kSizeAndTypeBytes = 8;
+    if (header.size() < kSizeAndTypeBytes) {
+      return has_fragments;
+    }
+    header.resize(kChunkHeaderBytes);
     const Chunk chunk = parse(header);
     if (chunk.bytes == 0) {
       return false;
     }
+    awaits_data = is_mp4 && header.substr(4, 4) == "moof";
+    has_fragments = has_fragments || awaits_data;
     if (chunk.bytes > static_cast<std::uint64_t>(file_bytes - at)) {
       return chunk.essential;
     }
     at += static_cast<std::int64_t>(chunk.bytes);
   }
-  return false;
+  return awaits_data;
 }
 
 bool is_truncated_image(ImageType type, std::string_view content) {

@@ -8,6 +8,7 @@
 #include "base/io/files.hpp"
 #include "framejet/error.hpp"
 #include "media/ffmpeg.hpp"
+#include "media/file_types.hpp"
 #include "support/clips.hpp"
 #include "support/environment.hpp"
 
@@ -213,6 +214,23 @@ TEST(BadInputTest, ACutVideoGivesItsFramesAndThenTheError) {
     EXPECT_THAT(read_on, fails_with<SourceError>(path + ": the file is cut short, after frame"));
     EXPECT_GT(count, 15);
     EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
+  }
+}
+
+TEST(BadInputTest, ACutInsideAFragmentIsNoticedAtAnyByte) {
+  const ScratchFolder folder;
+  const std::string whole = content_of(write_clip(
+      folder / "a.mp4",
+      {.frames = 9, .encoder_options = "bf=0:g=3", .muxer_options = "movflags=+frag_keyframe"}));
+  const std::size_t first = whole.find("moof") - 4;
+  const std::size_t second = whole.find("moof", first + 8) - 4;
+  const std::size_t end = whole.rfind("mfra") - 4;
+  ASSERT_LT(second, end);
+  for (std::size_t bytes = second; bytes <= end; ++bytes) {
+    const std::string cut = whole.substr(0, bytes);
+    const auto read_at = [&](std::int64_t at, std::size_t count) { return cut.substr(at, count); };
+    const bool is_between_fragments = bytes == end || whole.substr(bytes + 4, 4) == "moof";
+    EXPECT_NE(is_truncated_container(read_at, std::ssize(cut)), is_between_fragments) << bytes;
   }
 }
 
