@@ -155,7 +155,8 @@ class OnDevice : public Command, public testing::WithParamInterface<const char*>
   Outcome run(const Words& words) const { return call(job(words)); }
   /// Runs a shell script, in which "$@" is the `framejet run` command line.
   Outcome run_in_shell(const std::string& script, const Words& words) const {
-    return call(Words{"bash", "-c", script, "bash"} + job(words));
+    const std::string emulated = R"(set -- $FRAMEJET_TEST_EMULATOR "$@"; )" + script;
+    return call(Words{"bash", "-c", emulated, "bash"} + job(words));
   }
 };
 

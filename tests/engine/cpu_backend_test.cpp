@@ -74,6 +74,21 @@ TEST_F(CpuBackendTest, AttendsToConstantValues) {
   expect_as_reference(graph, {random_tensor(shape, 2), random_tensor(shape, 3)});
 }
 
+TEST_F(CpuBackendTest, KeepsFractionsBesideAnIntegerThatWasCast) {
+  const Shape shape{1, 3, 4};
+  for (const DataType type : {DataType::kUint8, DataType::kInt32, DataType::kInt64}) {
+    for (const Function function : {Function::kAdd, Function::kMul}) {
+      Graph graph;
+      Builder builder(graph);
+      const ValueId x = graph.add_input("x", {DataType::kFloat32, shape});
+      const ValueId n = builder.cast(graph.add_input("n", {type, shape}), DataType::kFloat32);
+      graph.add_output("y", builder.apply(function, {x, n}));
+      expect_as_reference(graph,
+                          {random_tensor(shape, 1), random_tensor(shape, 2, 1, 99).cast(type)});
+    }
+  }
+}
+
 TEST_F(CpuBackendTest, MatchesTheReferenceOnRealModels) {
   for (const char* name : {"yolox_nano", "yolov5n_fp16", "yolo11n_pose", "plate_reader_cct",
                            "ppocrv4_rec", "simplepose", "vittrack", "osnet_x0_25"}) {

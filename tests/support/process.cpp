@@ -24,7 +24,7 @@ Process::Process(const std::string& folder, const Words& command) {
   // Our own programs may be for another processor than the system's.
   char* emulator = std::getenv("FRAMEJET_TEST_EMULATOR");
   const auto started = std::ranges::find_if(command, [](const std::string& word) {
-    return word != "env" && word.find('=') == word.npos;
+    return std::filesystem::path(word).filename() != "env" && word.find('=') == word.npos;
   });
   for (const std::string& word : command) {
     if (emulator != nullptr && &word == &*started && word.starts_with(program(""))) {

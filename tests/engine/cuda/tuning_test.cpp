@@ -60,7 +60,10 @@ std::vector<std::string> fused_tactics(std::string_view network) {
 
 TEST(Pairs, GiveNormsMeansAndProloguesNoKernelOfTheirOwn) {
   const auto have = [](const char* text, int count) {
-    return testing::Contains(testing::HasSubstr(text)).Times(count);
+    const auto count_in = [text](const std::vector<std::string>& names) {
+      return std::ranges::count_if(names, testing::Matches(testing::HasSubstr(text)));
+    };
+    return testing::ResultOf(count_in, count);
   };
   EXPECT_THAT(fused_tactics("residual_streams"), have("then a norm", 3));
   EXPECT_THAT(fused_tactics("convnext_block"), have("then a norm", 2));

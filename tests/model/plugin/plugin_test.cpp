@@ -1,3 +1,4 @@
+#include <cstdlib>
 #include <filesystem>
 
 #include "compiler/onnx/file.hpp"
@@ -67,8 +68,9 @@ class Plugin : public testing::Test {
 
   /// Compiles C source into a plugin library.
   std::string make_library(std::string_view source) const {
-    run({"cc", "-std=c99", "-pedantic-errors", "-shared", "-fPIC", "-I", include, "-o", "lib.so",
-         folder.write("lib.c", source)});
+    const char* compiler = std::getenv("CC");
+    run({compiler != nullptr ? compiler : "cc", "-std=c99", "-pedantic-errors", "-shared", "-fPIC",
+         "-I", include, "-o", "lib.so", folder.write("lib.c", source)});
     return folder / "lib.so";
   }
 

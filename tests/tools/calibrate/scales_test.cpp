@@ -139,7 +139,12 @@ TEST_F(Scales, AModelWrittenWithPairsMeansTheSame) {
   EXPECT_THAT([&] { inspect(written, with_scales); }, fails_with<ConfigError>("quantised already"));
 }
 
-TEST_F(Scales, OnlySymmetricPairsRunInInt8AndAllAreRight) {
+/// The parameter is an input between 1 and 1.5, which are neighbours on the grid.
+class Pairs : public Scales, public testing::WithParamInterface<float> {};
+INSTANTIATE_TEST_SUITE_P(NearATie, Pairs, testing::Values(1.24F));
+INSTANTIATE_TEST_SUITE_P(OnATie, Pairs, testing::Values(1.25F));
+
+TEST_P(Pairs, OnlySymmetricOnesRunInInt8AndAllAreRight) {
   struct Case {
     Tensor zero;
     std::size_t int8_layers;
@@ -150,7 +155,7 @@ TEST_F(Scales, OnlySymmetricPairsRunInInt8AndAllAreRight) {
                         {Tensor::of<std::uint8_t>({}, {0}), 0, {0, 1, 2, 100}},
                         {Tensor::of<std::int8_t>({}, {100}), 0, {-100, 1, 2, 13.5}}};
   Tensor x({DataType::kFloat32, {1, 16, 2, 2}});
-  std::ranges::copy(std::array{-100.F, 1.25F, 1.75F, 100.F}, x.values<float>().begin());
+  std::ranges::copy(std::array{-100.F, GetParam(), 1.75F, 100.F}, x.values<float>().begin());
   for (const Case& one : cases) {
     const std::string path = write_pair_model(one.zero);
     EXPECT_EQ(int8_layers(path, {}).size(), one.int8_layers);
