@@ -42,7 +42,7 @@ def receiving() -> Iterator[tuple[str, list[float]]]:
             server.shutdown()
 
 
-def watch(bench: Bench, keys: dict[str, Any]) -> tuple[dict[str, Any], list[float]]:
+def watch(bench: Bench, keys: dict[str, Any], seconds: float) -> tuple[dict[str, Any], list[float]]:
     """Runs that pipeline. Returns its statistics, and its host memory at each second."""
     pipeline, stats = bench.scratch / "events.yaml", bench.scratch / "stats.json"
     pipeline.write_text(json.dumps(keys))
@@ -51,7 +51,7 @@ def watch(bench: Bench, keys: dict[str, Any]) -> tuple[dict[str, Any], list[floa
     memory = []
     with running(bench.framejet, "run", "-q", pipeline, *job) as framejet:
         wait_for_records(framejet, bench.results)
-        for _ in range(int(bench.camera_seconds)):
+        for _ in range(int(seconds)):
             time.sleep(1)
             if framejet.poll() is not None:
                 raise RuntimeError("the run has ended")
@@ -70,11 +70,12 @@ def events_row(bench: Bench) -> Iterator[Figure]:
             for i in range(bench.cameras)
         ]
         records = str(bench.results)
-        plain, _ = watch(bench, {"sources": sources, "rules": [GATE], "outputs": [records]})
+        keys = {"sources": sources, "rules": [GATE], "outputs": [records]}
+        plain, _ = watch(bench, keys, min(bench.camera_seconds, 30))
         webhook = {"uri": url, "spool": str(bench.scratch / "spool")}
         outputs = [records, {"uri": str(store), "max_size": "2GiB"}, webhook]
-        rules = [GATE | {"clip": True}]
-        stats, memory = watch(bench, {"sources": sources, "rules": rules, "outputs": outputs})
+        keys = {"sources": sources, "rules": [GATE | {"clip": True}], "outputs": outputs}
+        stats, memory = watch(bench, keys, bench.camera_seconds)
     if len(delays) < 2:
         raise RuntimeError("too few objects of the video cross its middle")
 

@@ -137,7 +137,8 @@ class Placer {
   }
 
   void append(Node node, bool has_work) {
-    if (has_work) {
+    // An empty output is a copy of an empty constant, and a kernel cannot have an empty grid.
+    if (has_work && element_count(plan_.graph.shape(node.outputs[0])) > 0) {
       plan_.steps.push_back({static_cast<int>(plan_.graph.nodes.size()), {}, precisions_.of(node)});
     }
     plan_.graph.nodes.push_back(std::move(node));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "media/pixels/box_filter.hpp"
 #include "media/pixels/render.hpp"
 
 namespace framejet {
@@ -19,7 +20,24 @@ Size padded_for(int format, Size size) {
   return {FFALIGN(size.width, step), FFALIGN(size.height, step)};
 }
 
-bool Scaler::scale(const Picture& picture, AVFrame& frame) {
+Picture Scaler::shrunk_towards(const Picture& picture, const AVFrame& frame) {
+  const Size size = picture.upright_size();
+  for (int side = std::min(size.width / frame.width, size.height / frame.height); side > 1;
+       --side) {
+    const Size small{size.width / side, size.height / side};
+    if (can_box_filter(picture, side) && padded_for(frame.format, small) == small) {
+      return box_filtered(picture, side, shrunk_samples_);
+    }
+  }
+  return picture;
+}
+
+bool Scaler::scale(const Picture& whole, AVFrame& frame) {
+  const Picture picture = shrunk_towards(whole, frame);
+  if (picture.upright_size() == Size{frame.width, frame.height}) {
+    render(picture, canvas_of(frame));
+    return true;
+  }
   const auto format = static_cast<AVPixelFormat>(frame.format);
   const Size from = padded_for(format, picture.upright_size());
   if (!unscaled_ || unscaled_->format != format ||

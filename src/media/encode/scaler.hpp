@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cstdint>
+#include <vector>
+
 #include "base/picture.hpp"
 #include "media/ffmpeg.hpp"
 
@@ -16,9 +19,13 @@ class Scaler {
  public:
   /// Fills all of `frame` with the upright picture, after padding it as `padded_for` does. Returns
   /// false, and leaves the frame as it is, for a ratio that is too extreme for swscale.
-  bool scale(const Picture& picture, AVFrame& frame);
+  bool scale(const Picture& whole, AVFrame& frame);
 
  private:
+  /// Converting the colours costs most, so a picture first shrinks by a whole factor if it can.
+  Picture shrunk_towards(const Picture& picture, const AVFrame& frame);
+
+  std::vector<std::uint8_t> shrunk_samples_;
   av::FramePtr unscaled_;
   av::ScalerPtr context_;
 };

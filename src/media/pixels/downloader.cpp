@@ -57,6 +57,7 @@ Picture Downloader::to_host(const Frame& frame) {
   }
   if (stream_.get() == nullptr) {
     stream_ = cuda::Stream(gpu_);
+    copied_ = cuda::Event(gpu_);
   }
   const std::vector<ByteRange> ranges = byte_ranges(frame.picture);
   const ByteRange& last = ranges.back();
@@ -76,7 +77,8 @@ Picture Downloader::to_host(const Frame& frame) {
       }
     }
   }
-  stream_.synchronize();
+  stream_.record(copied_);
+  copied_.synchronize();  // This sleeps, where waiting for the stream would spin.
   return fetched;
 }
 

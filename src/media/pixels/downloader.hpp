@@ -24,6 +24,7 @@ class Downloader {
 
   std::shared_ptr<cuda::Gpu> gpu_;
   cuda::Stream stream_;
+  cuda::Event copied_;
   cuda::PinnedBuffer pixels_;
   std::vector<std::uint8_t> covered_pixels_;
 };

@@ -159,6 +159,10 @@ TEST(Fusion, AScaleForEachColumnIsNotFoldedIntoWeights) {
   EXPECT_EQ(graph.nodes.size(), 2);
 }
 
+TEST(Fusion, AnEmptyOutputNeedsNoStep) {
+  EXPECT_EQ(steps_of([](Net& n) { n.output(n.slice(n.input({2, 3}), {1, 0, 0})); }), "");
+}
+
 TEST(Views, AReshapeIsFreeUnlessItSpansAGap) {
   const Placement padded{.layout = {DataType::kFloat16, {1, 6, 4, 5}, {160, 1, 40, 8}}};
   EXPECT_THAT(apply_view(op::Reshape{{2, 3, 20}}, padded)->layout.strides,
