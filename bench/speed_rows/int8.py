@@ -28,7 +28,12 @@ def calibrate(framejet: Path, model: Path, source: Path, out: Path, *options: ob
 
 
 def speed_up(
-    bench: Bench, model: Path, scales: Path, times: float, *options: object
+    bench: Bench,
+    model: Path,
+    scales: Path,
+    times: float,
+    *options: object,
+    rate: float | None = None,
 ) -> Iterator[Figure]:
     wide, narrow = (
         json.loads(output_of(bench.framejet, "bench", model, "--json", *options, *further))
@@ -37,9 +42,12 @@ def speed_up(
     for result in (wide, narrow):
         yield Figure(f"{result['precision']}, ms", result["median_ms"])
     yield Figure("times as fast", wide["median_ms"] / narrow["median_ms"], least=times)
+    yield Figure("int8, items a second", narrow["items_per_second"], least=rate)
 
 
-def gpu_int8_row(bench: Bench, name: str, batch: int, times: float) -> Iterator[Figure]:
+def gpu_int8_row(
+    bench: Bench, name: str, batch: int, times: float, rate: float | None = None
+) -> Iterator[Figure]:
     """Times INT8 against FP16. With random weights, no layer falls back to FP16 for accuracy."""
     from speed_rows.networks import export, make_network, random_pictures
     from zoo.timed import NETWORKS
@@ -50,7 +58,9 @@ def gpu_int8_row(bench: Bench, name: str, batch: int, times: float) -> Iterator[
     options = ["--device", "cuda", "--max-frames", 8, "--search", 0]
     share = calibrate(bench.framejet, model, bench.video, scales, *options)
     yield Figure("multiply-adds in int8, %", share)
-    yield from speed_up(bench, model, scales, times, "--device", "cuda", "--batch", batch)
+    yield from speed_up(
+        bench, model, scales, times, "--device", "cuda", "--batch", batch, rate=rate
+    )
 
 
 def cpu_int8_row(bench: Bench) -> Iterator[Figure]:

@@ -165,7 +165,8 @@ std::vector<ChainSpec> ragged_specs() {
       {"shared_sliced_pair", {1, 128, 15, 14}, {with_residual({512}), {128}}, true},
       {"shared_pair", {2, 48, 9, 13}, {with_residual({256}), {64}}, true},
   };
-  std::vector<ChainSpec> specs;
+  std::vector<ChainSpec> specs{
+      {"thin_pair_to_int8", {1, 24, 9, 12}, {{32, square(3)}, {.channels = 16, .output = kInt8}}}};
   for (const ChainSpec& spec : chosen) {
     for (const Precision precision : std::span(kPrecisions, spec.convs.size() == 1 ? 4 : 2)) {
       specs.push_back(in_precision(spec, precision));

@@ -1,10 +1,8 @@
 // Convolution with Hopper's TMA and wgmma, as a persistent, warp-specialised kernel.
 //
-// The batch's pixels are numbered through a grid, image after image, and an output tile is
-// `kTilePixels` consecutive ones. A block loops over tiles. Its output channels are fixed, unless
-// it `kRoams` so that all SMs get an equal share. One producer thread streams pixels into a ring in
-// shared memory. Another streams weights, starting before the previous kernel ends. Weights that
-// fit stay for all tiles.
+// A block loops over output tiles: see hopper_tiles.cuh. One producer thread streams pixels into a
+// ring in shared memory. Another streams weights, starting before the previous kernel ends. Weights
+// that fit stay for all tiles.
 //
 // An A tile is `kRowBytes` of the channels of a tile's input pixels. Each tap has its own, unless
 // `kHasHalo`: the grid then includes the padding, so a tap is a fixed offset in pixels, and one
@@ -24,14 +22,15 @@
 #include "compiler/kernels/conv/conv_norm.cuh"
 #include "compiler/kernels/conv/conv_prologue.cuh"
 #include "compiler/kernels/conv/conv_sums.cuh"
+#include "compiler/kernels/conv/hopper_tiles.cuh"
 #include "compiler/kernels/conv/shared_moments.cuh"
 #include "compiler/kernels/device/ring.cuh"
 #include "compiler/kernels/device/wgmma.cuh"
 
-class HopperConv : Config {
+class HopperConv : HopperTiles {
  public:
   HopperConv(const Arguments& arguments, const TensorMap& input)
-      : arguments_(arguments), input_(input) {}
+      : HopperTiles(arguments), input_(input) {}
 
   void run() const {
     // The shuffle tells the compiler that `warp` is warp-uniform, as wgmma's operands must be.
@@ -78,9 +77,6 @@ class HopperConv : Config {
 
  private:
   static constexpr int kConsumerWarps = 4 * kWarpgroups * kConsumers;
-  static constexpr int kTilePixels = 64 * kTilesM * kWarpgroups;
-  static constexpr unsigned kBlocksPerGroup = divide_up(kOutputChannels, kSlices* kBlockChannels);
-  static constexpr unsigned kChannelBlocks = kGroups * kBlocksPerGroup;
   static constexpr bool kSharesMoments = kHasNorm && kChannelBlocks > 1;
   static constexpr unsigned kTaps = kWindowY * kWindowX;
   static constexpr int kATileTaps = kHasHalo ? kTaps : 1;
@@ -98,55 +94,6 @@ class HopperConv : Config {
   static constexpr int kParts = (kSplits - 1) * Sums::kFragments;
 
   static int lane() { return threadIdx.x % 32; }
-  static int twin() { return blockIdx.x % kTwins; }
-  static int split() { return blockIdx.x % kSplits; }
-
-  /// The global number of this block's `tile`-th tile, which counts through the channel blocks
-  /// first. So blocks that read the same pixels are adjacent, and share them in the L2 cache.
-  static unsigned job_of(unsigned tile) {
-    return blockIdx.x / (kSplits * kTwins) + tile * (gridDim.x / (kSplits * kTwins));
-  }
-  static unsigned place_of(unsigned tile) { return job_of(tile) / kChannelBlocks; }
-  static int channel_block(unsigned tile = 0) { return job_of(kRoams ? tile : 0) % kChannelBlocks; }
-  static int group(unsigned tile) { return channel_block(tile) / kBlocksPerGroup % kGroups; }
-  static int first_channel(unsigned tile) {
-    return channel_block(tile) % kBlocksPerGroup * kBlockChannels;
-  }
-
-  /// Twins' two tiles count as one. The last may lie past the batch's end.
-  unsigned all_tiles() const {
-    constexpr unsigned kPixels = kTwins * kTilePixels;
-    return (arguments_.batch * kImages * kGridHeight * kGridWidth + kPixels - 1) / kPixels;
-  }
-
-  bool has_tile(unsigned tile) const {
-    return kSplits == 1 ? place_of(tile) < all_tiles() : tile == 0;
-  }
-
-  unsigned first_pixel(unsigned tile) const {
-    return (arguments_.piece(place_of(tile), all_tiles()) * kTwins + twin()) * kTilePixels;
-  }
-
-  static OutputPixel on_grid(unsigned pixel) {
-    const unsigned row = pixel / kGridWidth;
-    return {row / kGridHeight, static_cast<int>(row % kGridHeight),
-            static_cast<int>(pixel % kGridWidth), true};
-  }
-
-  OutputPixel locate(unsigned pixel) const {
-    const OutputPixel at = on_grid(pixel);
-    const bool exists =
-        at.image < arguments_.batch * kImages && at.y < kOutputHeight && at.x < kOutputWidth;
-    return exists ? at : OutputPixel{};
-  }
-
-  static int first_row(int warp) { return warp / 4 * kTilesM * 64; }
-
-  /// The `locate` of WarpSums.
-  auto pixels_of(unsigned tile, int warp) const {
-    const unsigned first = first_pixel(tile) + first_row(warp) + warp % 4 * 16;
-    return [=, this](int m, int pixel) { return locate(first + 64 * m + pixel); };
-  }
 
   /// Makes consumers take turns: a phase ends when the previous one has received its whole tile.
   static Barrier order_barrier(int consumer) {
@@ -415,7 +362,7 @@ class HopperConv : Config {
 #pragma unroll
     for (int i = 0; i < kKSteps * kTilesM; ++i) {
       const Rows rows = pixels.from(64 * (i % kTilesM) + threadIdx.x / 32 % 4 * 16, 0);
-      held[i] = load_rows(shared_base() / (1 << 18) * (1 << 18) + rows.lane_address(i / kTilesM));
+      held[i] = load_rows(rows.lane_address(i / kTilesM, shared_base()));
     }
 #pragma unroll
     for (int i = 0; i < kKSteps * kTilesM; ++i) {
@@ -473,7 +420,6 @@ class HopperConv : Config {
     return true;
   }
 
-  const Arguments& arguments_;
   const TensorMap& input_;
 };
 

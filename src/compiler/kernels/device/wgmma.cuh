@@ -11,17 +11,20 @@ template <int kRowBytes>
 struct SwizzledRows {
   unsigned start;  ///< In units of 16 bytes.
 
-  /// In a cluster, the upper bits of an address name the block.
-  static SwizzledRows at(SharedAddress address) { return {address % (1 << 18) / 16}; }
+  /// In a cluster, the bits of an address above this name the block.
+  static constexpr unsigned kBlockBytes = 1 << 18;
+
+  static SwizzledRows at(SharedAddress address) { return {address % kBlockBytes / 16}; }
   SwizzledRows from(int row, int k_step) const {
     return {start + row * (kRowBytes / 16) + 2 * k_step};
   }
 
-  /// This lane's address for load_rows, for one k-step of the first 16 rows.
-  SharedAddress lane_address(int k_step) const {
+  /// This lane's address for load_rows, for one k-step of the first 16 rows. `own` is any address
+  /// in this block.
+  SharedAddress lane_address(int k_step, SharedAddress own) const {
     const unsigned vector =
         start + threadIdx.x % 16 * (kRowBytes / 16) + 2 * k_step + threadIdx.x % 32 / 16;
-    return 16 * (vector ^ vector / 8 % (kRowBytes / 16));
+    return own / kBlockBytes * kBlockBytes + 16 * (vector ^ vector / 8 % (kRowBytes / 16));
   }
 
   unsigned long long descriptor() const {
