@@ -29,7 +29,14 @@ Name write_cast(Writer& writer, Name x, DataType from, DataType to) {
     const double low = to == DataType::kInt8 ? -128 : 0;
     x = writer.node("Clip", {x, writer.scalar(low, from), writer.scalar(low + 255, from)});
   }
-  return writer.node("Cast", {x}, {{"to", type_code(to)}});
+  x = writer.node("Cast", {x}, {{"to", type_code(to)}});
+#ifdef __aarch64__
+  // OpenVINO for ARM merges the cast into the next operator, which may then compute in integers.
+  if (!is_float(from) && is_float(to)) {
+    x = writer.node("Floor", {x});
+  }
+#endif
+  return x;
 }
 
 Name write_remainder(Writer& writer, const std::vector<Name>& operands) {
@@ -62,6 +69,12 @@ Name write_function(Writer& writer, Function function, DataType type, const std:
   switch (function) {
     case Function::kSilu:
       return writer.node("Mul", {x[0], writer.node("Sigmoid", x)});
+#ifdef __aarch64__
+    case Function::kSoftplus: {  // OpenVINO's own for ARM is off by 4e-4 near 0.
+      const Name tail = writer.node("Log", {writer.node("Sigmoid", {writer.node("Abs", x)})});
+      return writer.node("Sub", {writer.node("Relu", x), tail});
+    }
+#endif
     case Function::kGeluTanh:
       return writer.node("Gelu", x, {{"approximate", std::string("tanh")}});
     case Function::kIsNan:
