@@ -12,12 +12,13 @@ namespace {
 /// The parts of `node`, with all those of `earlier` replaced by its result, if they are in a row.
 std::optional<std::vector<ValueId>> parts_around(const Node& earlier, const Node& node) {
   std::vector<ValueId> parts = node.inputs;
-  const auto shared = std::ranges::search(parts, earlier.inputs);
-  if (shared.empty() ||
+  const auto first =
+      std::search(parts.begin(), parts.end(), earlier.inputs.begin(), earlier.inputs.end());
+  if (first == parts.end() ||
       std::get<op::Concat>(earlier.op).axis != std::get<op::Concat>(node.op).axis) {
     return std::nullopt;
   }
-  parts.insert(parts.erase(shared.begin(), shared.end()), earlier.outputs[0]);
+  parts.insert(parts.erase(first, first + std::ssize(earlier.inputs)), earlier.outputs[0]);
   return parts;
 }
 

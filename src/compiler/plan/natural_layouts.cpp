@@ -62,7 +62,7 @@ class LayoutChooser {
     // The view needs a copy, which may as well suit a convolution, as after a pixel shuffle.
     const ValueId output = node.outputs[0];
     const TensorType stored{precisions_.stored[output], graph_.shape(output)};
-    const Layout dense = dense_layout(stored);
+    Layout dense = dense_layout(stored);
     if (stored.shape.size() != 4 || suits_readers(output, {.layout = dense})) {
       return dense;
     }

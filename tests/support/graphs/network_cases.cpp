@@ -177,8 +177,9 @@ void deformable_attention(Net& n) {
   std::vector<ValueId> levels;
   for (const auto& [side, points] : {std::pair(6, 3), {3, 2}}) {
     const ValueId image = n.conv(n.input({2, 8, side, side + 1}), 20);
+    const Shape grid{2, 1, 21, points};
     const auto pixels = [&](double half) {
-      return n.apply(kAdd, {n.apply(kMul, {n.input({2, 1, 21, points}), half + 1}), half});
+      return n.apply(kAdd, {n.apply(kMul, {n.input(grid), half + 1}), half});
     };
     levels.push_back(n.add(op::Sample{}, {image, pixels(side / 2.0), pixels(side / 2.0 - 0.5)}));
   }

@@ -64,9 +64,8 @@ TacticWriter start_tile_tactic(const char* kernel, const LayerTensor& output, Pr
 void write_windows(TacticWriter& writer, const op::Attention& op, const LayerTensor& output) {
   writer.flag("kHasWindows", !op.tokens.empty());
   if (!op.tokens.empty()) {
-    const Tensor tokens = Tensor::of({std::ssize(op.tokens)}, op.tokens);
-    writer.integer("kTokensSlot", writer.table({fmt::format("tokens of {}", output.value),
-                                                [=] { return tokens; }}));
+    const auto make = [tokens = op.tokens] { return Tensor::of({std::ssize(tokens)}, tokens); };
+    writer.integer("kTokensSlot", writer.table({fmt::format("tokens of {}", output.value), make}));
   }
 }
 
