@@ -12,20 +12,12 @@ std::span<const cuda::Header> kernels_device_headers();
 
 namespace {
 
-/// The time of a kernel that does little but read and write its tensors.
-double streaming_clocks(const Layer& layer, const TacticQuery& query) {
-  constexpr double kStartClocks = 2000;
-  constexpr double kBytesPerClockAndSm = 13;
-  std::int64_t bytes = 0;
-  for (const auto* tensors : {&layer.inputs, &layer.outputs}) {
-    for (const LayerTensor& tensor : *tensors) {
-      bytes += tensor.constant
-                   ? 0
-                   : element_count(tensor.layout.shape) * size_bytes(tensor.layout.element);
-    }
-  }
-  return kStartClocks + static_cast<double>(bytes * query.batch) /
-                            (kBytesPerClockAndSm * query.gpu.multiprocessors);
+/// For a layer whose result is only quantised. Storing it as INT8 does that.
+std::vector<Tactic> quantizing_tactics(const LayerPair& pair, const TacticQuery& query) {
+  Layer layer = pair.first;
+  layer.outputs = pair.second.outputs;
+  layer.outputs[0].is_checked = pair.first.outputs[0].is_checked;
+  return pair.has_other_readers ? std::vector<Tactic>{} : find_tactics(layer, query);
 }
 
 }  // namespace
@@ -95,8 +87,26 @@ std::vector<Tactic> find_tactics(const LayerPair& pair, const TacticQuery& query
   if (query.job_items) {
     return {};
   }
+  if (holds_any<op::Attention>(pair.first.op)) {
+    return quantizing_tactics(pair, query);
+  }
   return is_depthwise(pair.first) ? depthwise_tactics(pair, query)
                                   : ConvChoices(pair, query.gpu).best(query.batch, query.count);
+}
+
+double streaming_clocks(const Layer& layer, const TacticQuery& query) {
+  constexpr double kStartClocks = 2000;
+  constexpr double kBytesPerClockAndSm = 13;
+  std::int64_t bytes = 0;
+  for (const auto* tensors : {&layer.inputs, &layer.outputs}) {
+    for (const LayerTensor& tensor : *tensors) {
+      bytes += tensor.constant
+                   ? 0
+                   : element_count(tensor.layout.shape) * size_bytes(tensor.layout.element);
+    }
+  }
+  return kStartClocks + static_cast<double>(bytes * query.batch) /
+                            (kBytesPerClockAndSm * query.gpu.multiprocessors);
 }
 
 double fusion_saving_clocks(const Tactic& first, const Tactic& second, const Tactic& fused) {

@@ -102,6 +102,9 @@ std::vector<Tactic> find_tactics(const Layer& layer, const TacticQuery& query);
 /// The tactics that run both layers in one kernel. There may be none.
 std::vector<Tactic> find_tactics(const LayerPair& pair, const TacticQuery& query);
 
+/// The time of a kernel that does little but read and write the layer's tensors.
+double streaming_clocks(const Layer& layer, const TacticQuery& query);
+
 /// The estimated time that `fused` saves against `first` and `second`; negative if it is slower.
 double fusion_saving_clocks(const Tactic& first, const Tactic& second, const Tactic& fused);
 

@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <map>
 
+#include "base/int8.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewrite.hpp"
 #include "compiler/quant/scales.hpp"
+#include "compiler/quant/shortcuts.hpp"
 
 namespace framejet {
 namespace {
@@ -30,7 +32,7 @@ std::optional<op::Pad> padding_to(const op::Conv& inner, const op::Conv& outer) 
 }
 
 std::optional<ValueId> add_weights(Rewriter& rewriter, const Node& node,
-                                   std::span<const float> scales) {
+                                   const KnownScales& scales) {
   if (sole_function(node) != Function::kAdd) {
     return std::nullopt;
   }
@@ -41,7 +43,7 @@ std::optional<ValueId> add_weights(Rewriter& rewriter, const Node& node,
         rewriter.graph().shape(node.inputs[0]) != rewriter.graph().shape(node.inputs[1])) {
       return std::nullopt;
     }
-    if (outer->inputs[0] < std::ssize(scales) && scales[outer->inputs[0]] > 0) {
+    if (scales.of(outer->inputs[0]) > 0) {
       return std::nullopt;
     }
     if (const auto pad = padding_to(std::get<op::Conv>(inner->op), std::get<op::Conv>(outer->op))) {
@@ -55,18 +57,29 @@ std::optional<ValueId> add_weights(Rewriter& rewriter, const Node& node,
   return std::nullopt;
 }
 
-/// True for a float 1x1 convolution that at least doubles its channels, which fill whole vectors.
-/// Copying its input then costs less than storing its result.
-bool widens(const Graph& graph, const Node& node, std::span<const float> scales) {
-  const auto& conv = std::get<op::Conv>(node.op);
-  const Shape& weights = graph.shape(node.inputs[1]);
-  return conv.window == op::Window{.stride = conv.window.stride} && conv.groups == 1 &&
-         conv.epilogue.empty() && weights[1] % 8 == 0 && weights[0] >= 2 * weights[1] &&
-         (node.inputs[0] >= std::ssize(scales) || scales[node.inputs[0]] == 0);
+/// Gives the first term's input the second's scale, and returns both terms' weights for that. Empty
+/// unless these are INT8 weights too.
+std::optional<ValueId> join_int8_weights(Rewriter& rewriter, Node& first, const Node& second,
+                                         const KnownScales& scales) {
+  Graph& graph = rewriter.graph();
+  const std::optional<Node> rounding = rewriter.private_producer<op::Elementwise>(first.inputs[0]);
+  const float shared = scales.of(second.inputs[0]);
+  if (!rounding || !as_quantize(graph, *rounding) || shared == 0) {
+    return std::nullopt;
+  }
+  const double ratio = static_cast<double>(scales.of(first.inputs[0])) / shared;
+  Builder builder = rewriter.builder(rounding->name);
+  const ValueId weights = joined_weights(builder, first, second, ratio);
+  if (!find_weight_scales(*graph.constant(weights))) {
+    return std::nullopt;
+  }
+  const ValueId rescaled = builder.apply(Function::kMul, {rounding->inputs[0], 1 / ratio});
+  first.inputs[0] = builder.add(quantize_op(shared), {rescaled});
+  return weights;
 }
 
 std::optional<ValueId> convolve_both_inputs(Rewriter& rewriter, const Node& node,
-                                            std::span<const float> scales) {
+                                            const KnownScales& scales) {
   if (sole_function(node) != Function::kAdd || node.inputs[0] == node.inputs[1]) {
     return std::nullopt;
   }
@@ -74,24 +87,32 @@ std::optional<ValueId> convolve_both_inputs(Rewriter& rewriter, const Node& node
   std::vector<Node> terms;
   for (const ValueId term : node.inputs) {
     std::optional<Node> conv = rewriter.private_producer<op::Conv>(term);
-    if (!conv || !widens(rewriter.graph(), *conv, scales) ||
+    if (!conv || !can_be_joined(rewriter.graph(), *conv, scales.of(conv->inputs[0]) > 0) ||
         rewriter.graph().shape(term) != result) {
       return std::nullopt;
     }
     terms.push_back(*std::move(conv));
   }
   Builder builder = rewriter.builder(terms[0].name);
+  std::optional<ValueId> weights;
+  if (scales.of(terms[0].inputs[0]) == 0 && scales.of(terms[1].inputs[0]) == 0) {
+    weights = joined_weights(builder, terms[0], terms[1], 1);
+  } else if (weights = join_int8_weights(rewriter, terms[0], terms[1], scales); !weights) {
+    std::swap(terms[0], terms[1]);
+    weights = join_int8_weights(rewriter, terms[0], terms[1], scales);
+  }
+  if (!weights) {
+    return std::nullopt;
+  }
   for (Node& term : terms) {
     for (const int side : {0, 1}) {
       const int stride = std::get<op::Conv>(term.op).window.stride[side];
       term.inputs[0] = builder.slice(term.inputs[0], {2 + side, 0, result[2 + side], stride});
     }
   }
-  const auto both = [&](int input) {
-    return builder.concat({terms[0].inputs[input], terms[1].inputs[input]}, 1);
-  };
+  const ValueId inputs = builder.concat({terms[0].inputs[0], terms[1].inputs[0]}, 1);
   const ValueId bias = builder.apply(Function::kAdd, {terms[0].inputs[2], terms[1].inputs[2]});
-  return builder.add(op::Conv{}, {both(0), both(1), bias});
+  return builder.add(op::Conv{}, {inputs, *weights, bias});
 }
 
 bool is_regrouping(const Op& op) { return holds_any<op::Reshape, op::Transpose>(op); }
@@ -160,14 +181,14 @@ std::vector<Siblings> find_siblings(const Graph& graph) {
 }  // namespace
 
 void fold_summed_convolutions(Graph& graph) {
-  const std::vector<float> scales = find_scales(graph);
+  const KnownScales scales(graph);
   Rewriter::apply(graph, [&](Rewriter& rewriter, const Node& node) {
     return add_weights(rewriter, node, scales);
   });
 }
 
 void join_shortcuts(Graph& graph) {
-  const std::vector<float> scales = find_scales(graph);
+  const KnownScales scales(graph);
   Rewriter::apply(graph, [&](Rewriter& rewriter, const Node& node) {
     return convolve_both_inputs(rewriter, node, scales);
   });

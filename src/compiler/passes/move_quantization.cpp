@@ -11,25 +11,21 @@
 namespace framejet {
 namespace {
 
-/// The INT8 scales before a sweep over the graph. Values that the sweep adds count as unquantised.
-struct KnownScales {
-  std::vector<float> scales;
-  std::map<std::pair<ValueId, float>, ValueId> quantized;
+/// The quantised form of each value, by its scale.
+using Quantized = std::map<std::pair<ValueId, float>, ValueId>;
 
-  float scale_of(ValueId value) const { return value < std::ssize(scales) ? scales[value] : 0; }
-};
-
-std::optional<ValueId> quantize_earlier(Rewriter& rewriter, const Node& node, KnownScales& known) {
+std::optional<ValueId> quantize_earlier(Rewriter& rewriter, const Node& node,
+                                        const KnownScales& known, Quantized& quantized) {
   Graph& graph = rewriter.graph();
   const std::optional<float> scale = as_quantize(graph, node);
   if (!scale) {
     return std::nullopt;
   }
   const ValueId input = node.inputs[0];
-  if (known.scale_of(input) == *scale) {
+  if (known.of(input) == *scale) {
     return input;
   }
-  if (const auto twin = known.quantized.find({input, *scale}); twin != known.quantized.end()) {
+  if (const auto twin = quantized.find({input, *scale}); twin != quantized.end()) {
     return twin->second;
   }
   std::optional<Node> mover =
@@ -37,7 +33,7 @@ std::optional<ValueId> quantize_earlier(Rewriter& rewriter, const Node& node, Kn
           input);
   if (!mover || !preserves_scale(mover->op) ||
       std::ranges::any_of(mover->inputs, [&](ValueId part) { return graph.constant(part); })) {
-    known.quantized[{input, *scale}] = node.outputs[0];
+    quantized[{input, *scale}] = node.outputs[0];
     return std::nullopt;
   }
   for (ValueId& part : mover->inputs) {
@@ -50,15 +46,16 @@ std::optional<ValueId> quantize_earlier(Rewriter& rewriter, const Node& node, Kn
 
 void hoist_quantization(Graph& graph) {
   for (bool changed = true; changed;) {
-    KnownScales known{find_scales(graph)};
+    const KnownScales known(graph);
+    Quantized quantized;
     changed = Rewriter::apply(graph, [&](Rewriter& rewriter, const Node& node) {
-      return quantize_earlier(rewriter, node, known);
+      return quantize_earlier(rewriter, node, known, quantized);
     });
   }
 }
 
 void fuse_plugin_quantization(Graph& graph) {
-  KnownScales known{find_scales(graph)};
+  KnownScales known(graph);
   Rewriter::apply(graph, [&](Rewriter& rewriter, const Node& node) -> std::optional<ValueId> {
     const std::optional<float> scale = as_quantize(graph, node);
     const std::optional<Node> plugin = rewriter.private_producer<op::Custom>(node.inputs[0]);
@@ -67,7 +64,7 @@ void fuse_plugin_quantization(Graph& graph) {
     }
     std::vector<float> input_scales;
     for (const ValueId input : plugin->inputs) {
-      input_scales.push_back(known.scale_of(input));
+      input_scales.push_back(known.of(input));
       if (input_scales.back() == 0 && graph.constant(input) == nullptr &&
           is_float(graph.type(input).element)) {
         return std::nullopt;
@@ -79,8 +76,7 @@ void fuse_plugin_quantization(Graph& graph) {
     }
     const ValueId result = graph.add(
         plugin->name, op::Custom{definition.in_int8(input_scales, *scale)}, plugin->inputs);
-    known.scales.resize(graph.values.size());
-    known.scales[result] = *scale;
+    known.set(result, *scale);
     return result;
   });
 }

@@ -73,7 +73,8 @@ void fold_scale_and_shift(Graph& graph);
 void fold_summed_convolutions(Graph& graph);
 
 /// Turns the sum of two widening 1x1 convolutions, as where a ResNet's stage begins, into one
-/// convolution of both inputs. The shortcut's wide result is then never stored.
+/// convolution of both inputs. The shortcut's wide result is then never stored. INT8 layers are
+/// joined only if their weights allow it: see quant/shortcuts.hpp.
 void join_shortcuts(Graph& graph);
 
 /// Merges convolutions that differ only in their weights, such as Q, K and V, into one wider one.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "compiler/quant/scales.hpp"
+
 namespace framejet {
 namespace {
 
@@ -39,6 +41,10 @@ bool can_fuse_pair(const Plan& plan, const Step& first, const Step& second) {
   if (holds_any<op::Elementwise>(writer.op)) {
     return is_pointwise(reader.op) && is_view_of_all(read, between) &&
            between.layout.element == DataType::kFloat16;
+  }
+  if (holds_any<op::Attention>(writer.op)) {
+    return reader.inputs[0] == writer.outputs[0] && as_quantize(plan.graph, reader) &&
+           plan.placements[reader.outputs[0]].layout.element == DataType::kInt8;
   }
   const auto* conv = std::get_if<op::Conv>(&writer.op);
   if (conv == nullptr) {

@@ -246,7 +246,8 @@ Precisions choose_precisions(const Graph& graph, Precision requested,
         chosen.stored[output] = DataType::kInt8;
       } else if (is_float(chosen.stored[output]) && !widening.covers(output) &&
                  (float_precision(chosen.of_producer[output]) == Precision::kFp16 ||
-                  encodes_geometry(graph, node, demands[output])) &&
+                  (encodes_geometry(graph, node, demands[output]) &&
+                   !pinned_precision(pins, node.name))) &&
                  is_narrow(node, demands[output], chosen.stored)) {
         chosen.stored[output] = DataType::kFloat16;
       }

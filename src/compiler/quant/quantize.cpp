@@ -7,6 +7,7 @@
 #include "base/int8.hpp"
 #include "compiler/ir/reference.hpp"
 #include "compiler/quant/scales.hpp"
+#include "compiler/quant/shortcuts.hpp"
 
 namespace framejet {
 namespace {
@@ -29,6 +30,12 @@ bool gains_from_int8(const Graph& graph, const Node& node) {
     return holds_any<op::Conv>(node.op) ? shape[1] : shape.back();
   };
   return channels(node.inputs[0]) >= kMinChannels && channels(node.outputs[0]) > 1;
+}
+
+bool is_sum(const Node& node) {
+  const auto* sum = std::get_if<op::Elementwise>(&node.op);
+  return sum != nullptr && sum->expression.back().function == Function::kAdd &&
+         node.inputs.size() == 2;
 }
 
 Tensor transposed_matrix(const Tensor& matrix) {
@@ -69,13 +76,11 @@ class GroupFinder {
   /// True for a residual Add of two convolutions. One of them fuses the Add and reads the other's
   /// result from memory, so that result is worth storing as INT8.
   bool adds_a_projection(const Node& node) const {
-    const auto* sum = std::get_if<op::Elementwise>(&node.op);
     const auto is_convolved = [&](ValueId value) {
       const Node* conv = producers_[value];
       return conv != nullptr && holds_any<op::Conv>(conv->op) && gains_from_int8(graph_, *conv);
     };
-    return sum != nullptr && sum->expression.back().function == Function::kAdd &&
-           node.inputs.size() == 2 && std::ranges::all_of(node.inputs, is_convolved) &&
+    return is_sum(node) && std::ranges::all_of(node.inputs, is_convolved) &&
            producers_[node.inputs[0]]->inputs[0] != producers_[node.inputs[1]]->inputs[0];
   }
 
@@ -171,6 +176,35 @@ class GroupFinder {
   std::vector<ValueId> parents_;  ///< A union-find forest; kNone for ungrouped values.
 };
 
+/// Rounds the weights of the INT8 shortcuts that can be joined, and returns the shortcuts' results.
+/// `scales` is indexed by ValueId.
+std::vector<ValueId> prepare_shortcuts(Graph& graph, std::span<const float> scales) {
+  std::vector<int> readers(graph.values.size());
+  std::vector<Node*> joinable(graph.values.size());
+  for (Node& node : graph.nodes) {
+    std::ranges::for_each(node.inputs, [&](ValueId input) { ++readers[input]; });
+    if (can_be_joined(graph, node, true) && scales[node.inputs[0]] > 0) {
+      joinable[node.outputs[0]] = &node;
+    }
+  }
+  const auto is_term = [&](ValueId value) { return joinable[value] && readers[value] == 1; };
+  std::vector<ValueId> results;
+  for (const Node& node : graph.nodes) {
+    if (is_sum(node) && std::ranges::all_of(node.inputs, is_term) &&
+        graph.shape(node.inputs[0]) == graph.shape(node.inputs[1])) {
+      Node& first = *joinable[node.inputs[0]];
+      Node& second = *joinable[node.inputs[1]];
+      if (readers[first.inputs[0]] == 1 || readers[second.inputs[0]] == 1) {
+        round_weights_together(
+            graph, first, second,
+            static_cast<double>(scales[first.inputs[0]]) / scales[second.inputs[0]]);
+        results.push_back(node.inputs[1]);
+      }
+    }
+  }
+  return results;
+}
+
 }  // namespace
 
 std::vector<ScaleGroup> find_scale_groups(const Graph& graph) { return GroupFinder(graph).find(); }
@@ -202,11 +236,21 @@ Tensor rounded_weights(const Graph& graph, const Node& node) {
 }
 
 void quantize(Graph& graph, std::span<const ScaleGroup> groups, std::span<const float> scales) {
-  std::vector<float> source_scales(graph.values.size());
+  std::vector<float> member_scales(graph.values.size());
+  for (std::size_t i = 0; i < groups.size(); ++i) {
+    for (const ValueId member : groups[i].members) {
+      member_scales[member] = scales[i];
+    }
+  }
+  for (const ValueId never_stored : prepare_shortcuts(graph, member_scales)) {
+    member_scales[never_stored] = 0;
+  }
+
+  std::vector<float> source_scales(member_scales.size());
   std::map<ValueId, ValueId> rounded;  // Cached: an unrolled RNN's layers share weights.
   for (std::size_t i = 0; i < groups.size(); ++i) {
     for (const ValueId source : groups[i].sources) {
-      source_scales[source] = scales[i];
+      source_scales[source] = member_scales[source];
     }
     for (const int layer : groups[i].layers) {
       Node& node = graph.nodes[layer];

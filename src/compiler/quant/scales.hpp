@@ -3,6 +3,7 @@
 // Finds a graph's INT8 tensors. Such a tensor stays float32 in the graph, but holds only multiples
 // of its scale. A scale of 0 means "not quantised".
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -23,6 +24,21 @@ bool preserves_scale(const Op& op);
 
 /// Each value's INT8 scale, indexed by ValueId.
 std::vector<float> find_scales(const Graph& graph);
+
+/// The scales from before a sweep over the graph. Values that the sweep adds count as unquantised.
+class KnownScales {
+ public:
+  explicit KnownScales(const Graph& graph) : scales_(find_scales(graph)) {}
+
+  float of(ValueId value) const { return value < std::ssize(scales_) ? scales_[value] : 0; }
+  void set(ValueId value, float scale) {
+    scales_.resize(std::max<std::size_t>(scales_.size(), value + 1));
+    scales_[value] = scale;
+  }
+
+ private:
+  std::vector<float> scales_;
+};
 
 bool is_quantized(const Graph& graph);
 

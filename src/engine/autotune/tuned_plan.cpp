@@ -8,6 +8,7 @@
 #include "base/parallel.hpp"
 #include "base/prebuilt.hpp"
 #include "cuda/code_cache.hpp"
+#include "engine/autotune/candidates.hpp"
 #include "engine/autotune/int8_runs.hpp"
 #include "engine/autotune/tuning_groups.hpp"
 #include "engine/cuda/layers.hpp"

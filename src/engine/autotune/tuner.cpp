@@ -8,6 +8,7 @@
 #include "base/timing/stopwatch.hpp"
 #include "cuda/code_cache.hpp"
 #include "cuda/nvrtc.hpp"
+#include "engine/autotune/candidates.hpp"
 #include "engine/autotune/end_to_end.hpp"
 #include "engine/autotune/tuning_groups.hpp"
 #include "engine/autotune/tuning_record.hpp"
@@ -15,35 +16,6 @@
 
 namespace framejet {
 namespace {
-
-/// The candidate tactics of the plan's steps, followed by those of the pairs that can be fused.
-struct Candidates {
-  std::vector<std::vector<Tactic>> candidates;
-  std::vector<StepPair> pairs;
-};
-
-Candidates list_all_candidates(const Plan& plan, std::span<const Layer> layers,
-                               const CudaOptions& options, const cuda::GpuInfo& gpu) {
-  const Stopwatch stopwatch;
-  std::vector<std::vector<Tactic>> lists(layers.size() + plan.pairs.size());
-  parallel_for(std::ssize(lists), [&](std::int64_t i) {
-    lists[i] =
-        i < std::ssize(layers)
-            ? list_candidates(layers[i], options, gpu)
-            : list_candidates(layers_of(plan.pairs[i - layers.size()], layers), options, gpu);
-  });
-  Candidates all;
-  for (std::size_t i = 0; i < lists.size(); ++i) {
-    if (!lists[i].empty()) {
-      all.candidates.push_back(std::move(lists[i]));
-      if (i >= layers.size()) {
-        all.pairs.push_back(plan.pairs[i - layers.size()]);
-      }
-    }
-  }
-  log::debug("listed the tactics in {:.2f} s", stopwatch.seconds());
-  return all;
-}
 
 /// The shared memory to reserve per block so that the blocks spread evenly over the SMs. 0 if
 /// they fill the GPU anyway.
@@ -61,8 +33,8 @@ class Tuner {
         stream_(dispatcher.spare_stream()),
         linker_(linker),
         pairs_(std::move(all.pairs)),
-        steps_(static_cast<int>(all.candidates.size() - pairs_.size())),
-        groups_(std::move(all.candidates), options, stream_,
+        steps_(static_cast<int>(all.tactics.size() - pairs_.size())),
+        groups_(std::move(all.tactics), options, stream_,
                 [this](int layer) { return is_compared(layer); }) {}
 
   bool is_timed() const { return groups_.are_timed(); }
@@ -391,7 +363,7 @@ void compile_candidates(const std::shared_ptr<cuda::Gpu>& gpu, Graph graph, Cuda
   const Candidates all = list_all_candidates(plan, layers_of(plan), options, gpu->info());
   std::vector<cuda::Source> sources;
   std::set<std::string> seen;
-  for (const std::vector<Tactic>& tactics : all.candidates) {
+  for (const std::vector<Tactic>& tactics : all.tactics) {
     for (const Tactic& tactic : tactics) {
       if (cuda::Source source = tactic.source(); seen.insert(source.text).second) {
         sources.push_back(std::move(source));

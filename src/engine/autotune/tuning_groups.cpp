@@ -9,50 +9,10 @@
 #include "base/parallel.hpp"
 #include "base/timing/progress.hpp"
 #include "cuda/nvrtc.hpp"
+#include "engine/autotune/candidates.hpp"
 
 namespace framejet {
 namespace {
-
-/// How many tactics quick tuning tries for the largest batch, the smallest, and each between.
-/// Compiling dominates the cost, so the largest (throughput) and smallest (latency) get more.
-/// Every batch size then chooses among all these tactics.
-struct Budget {
-  int largest;
-  int smallest;
-  int between;
-};
-
-template <typename Work>
-std::vector<Tactic> list_tactics(const Work& work, Budget quick, const CudaOptions& options,
-                                 const cuda::GpuInfo& gpu) {
-  std::vector<Tactic> tactics;
-  for (const int batch : options.batches) {
-    const int share = batch == options.batches.back()    ? quick.largest
-                      : batch == options.batches.front() ? quick.smallest
-                                                         : quick.between;
-    const int count = options.tuning == Tuning::kFull ? 4 * share : share;
-    const TacticQuery query{gpu, batch, count,
-                            options.tuning == Tuning::kOff ? options.job_items : std::nullopt};
-    for (Tactic& tactic : count > 0 ? find_tactics(work, query) : std::vector<Tactic>{}) {
-      if (std::ranges::count(tactics, tactic.config, &Tactic::config) == 0) {
-        tactics.push_back(std::move(tactic));
-      }
-    }
-  }
-  return tactics;
-}
-
-/// Removes hexadecimal literals from an INT8 kernel's source. They are scales and other constants
-/// that do not affect its speed, so layers that differ only in them are tuned once.
-std::string without_scales(std::string text) {
-  if (text.find("Scaled<") == std::string::npos) {
-    return text;
-  }
-  for (std::size_t at = 0; (at = text.find("0x", at)) != std::string::npos;) {
-    text.erase(at, text.find_first_of(">)", at) - at);
-  }
-  return text;
-}
 
 std::string group_key(const std::vector<Tactic>& tactics, const CudaOptions& options,
                       const cuda::GpuInfo& gpu) {
@@ -70,18 +30,6 @@ std::string group_key(const std::vector<Tactic>& tactics, const CudaOptions& opt
 }
 
 }  // namespace
-
-std::vector<Tactic> list_candidates(const Layer& layer, const CudaOptions& options,
-                                    const cuda::GpuInfo& gpu) {
-  return list_tactics(layer, options.tuning == Tuning::kOff ? Budget{1, 0, 0} : Budget{8, 2, 1},
-                      options, gpu);
-}
-
-std::vector<Tactic> list_candidates(const LayerPair& pair, const CudaOptions& options,
-                                    const cuda::GpuInfo& gpu) {
-  return list_tactics(pair, options.tuning == Tuning::kOff ? Budget{1, 0, 0} : Budget{5, 1, 0},
-                      options, gpu);
-}
 
 std::vector<int> TuningGroup::ranking(std::size_t size) const {
   std::vector<int> positions(tactics);

@@ -11,11 +11,6 @@
 
 namespace framejet {
 
-std::vector<Tactic> list_candidates(const Layer& layer, const CudaOptions& options,
-                                    const cuda::GpuInfo& gpu);
-std::vector<Tactic> list_candidates(const LayerPair& pair, const CudaOptions& options,
-                                    const cuda::GpuInfo& gpu);
-
 /// Identical layers, which are tuned once: the time of each candidate tactic at each batch size.
 struct TuningGroup {
   std::string key;  ///< The cache key: everything that the times depend on.

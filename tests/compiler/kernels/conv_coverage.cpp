@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "engine/autotune/tuning_groups.hpp"
+#include "engine/autotune/candidates.hpp"
 
 namespace framejet::test {
 namespace {

@@ -4,8 +4,9 @@
 
 #include "compiler/kernels/families.hpp"
 #include "conv_coverage.hpp"
-#include "engine/autotune/tuning_groups.hpp"
+#include "engine/autotune/candidates.hpp"
 #include "engine/cuda/layers.hpp"
+#include "engine/cuda/linker.hpp"
 #include "layer_trial.hpp"
 #include "support/environment.hpp"
 #include "support/graphs/graph_cases.hpp"

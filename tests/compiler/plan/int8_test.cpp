@@ -80,8 +80,33 @@ TEST(Int8Plan, FoldsUpsamplingOrKeepsItInt8) {
 }
 
 TEST(Int8Plan, KeepsResidualsAndProjectionsInt8) {
+  EXPECT_THAT(steps_of_case("narrow_projection"),
+              ElementsAre(kFirst, kInner, kInner, kInner, kLast, kToOutput));
+}
+
+TEST(Int8Plan, JoinsTheShortcutsOfACalibratedModel) {
   EXPECT_THAT(steps_of_case("bottlenecks"), ElementsAre(kFirst, kInner, kInner, kInner, kInner,
-                                                        kInner, kInner, kInner, kLast, kToOutput));
+                                                        kInner, kInner, kLast, kToOutput));
+  EXPECT_THAT(steps_of_case("strided_shortcuts"), has_steps(7, testing::StartsWith("Conv int8")));
+}
+
+TEST(Int8Plan, LeavesAShortcutWhoseWeightsWereRoundedApart) {
+  const Graph graph = test::make_graph([](Net& net) {
+    const ValueId x = fake_quantize(net, net.input({1, 16, 6, 5}), 0.01F);
+    const ValueId deep = fake_quantize(net, quantized_conv(net, x, 16), 0.03F);
+    net.output(
+        net.apply(Function::kAdd, {quantized_conv(net, deep, 32), quantized_conv(net, x, 32)}));
+  });
+  EXPECT_THAT(int8_steps(graph), has_steps(3, testing::StartsWith("Conv int8")));
+}
+
+TEST(Int8Plan, PairsAnAttentionWithItsQuantization) {
+  const auto found = std::ranges::find(test::int8_cases(), std::string_view("self_attention"),
+                                       &test::GraphCase::name);
+  const Plan plan = make_plan(test::quantized(test::make_graph(found->build)), {Precision::kInt8});
+  EXPECT_TRUE(std::ranges::any_of(plan.pairs, [&](const StepPair& pair) {
+    return holds_any<op::Attention>(plan.graph.nodes[plan.steps[pair.first].node].op);
+  }));
 }
 
 TEST(Int8Plan, TakesRaggedChannelsAndGroups) {

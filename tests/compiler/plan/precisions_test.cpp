@@ -48,6 +48,17 @@ TEST(Storage, BoxArithmeticStaysInFloat32) {
             "fp16:32 Elementwise:32 fp32:32 Elementwise:32");
 }
 
+TEST(Storage, FeaturesOfCoordinatesAreNarrowUnlessTheirLayerIsPinned) {
+  const auto build = [](Net& n) {
+    n.set_name("encode");
+    const ValueId features = n.conv(n.input({1, 4, 3, 3}), 64);
+    n.set_name("mix");
+    n.output(n.conv(features, 8));
+  };
+  EXPECT_THAT(storage_of(build), testing::StartsWith("fp32:16 fp16"));
+  EXPECT_THAT(storage_of(build, {{"encode", Precision::kFp32}}), testing::StartsWith("fp32:32"));
+}
+
 TEST(Storage, AResidualStreamIsWideAndItsBranchesNarrow) {
   EXPECT_EQ(storage_of([](Net& n) {
               const auto linear = [&](ValueId x) {

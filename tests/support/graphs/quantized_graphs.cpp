@@ -24,6 +24,10 @@ ValueId stem(Net& net, std::int64_t channels) {
   return silu_conv(net, net.input({1, 3, 24, 20}), channels, 3, 2);
 }
 
+ValueId linear(Net& net, ValueId x, std::int64_t to) {
+  return net.linear(x, {net.random({to, net.shape(x).back()}, -0.2F, 0.2F), net.random({to})});
+}
+
 ValueId max_pool(Net& net, ValueId x) {
   const op::Window window{.size = {5, 5}, .pad_before = {2, 2}, .pad_after = {2, 2}};
   return net.add(op::Pool{op::Pool::Kind::kMax, window}, {x});
@@ -73,6 +77,22 @@ constexpr GraphCase kInt8Cases[] = {
        }
        net.output(net.conv(x, 10));
      }},
+    {"strided_shortcuts",
+     [](Net& net) {
+       ValueId x = stem(net, 32);
+       for (const std::int64_t channels : {64, 128}) {
+         const ValueId thin = relu_conv(net, relu_conv(net, x, 16), 16, 3, 2);
+         x = net.apply(kRelu,
+                       {net.apply(kAdd, {net.conv(x, channels, 1, 2), net.conv(thin, channels)})});
+       }
+       net.output(net.conv(x, 10));
+     }},
+    {"narrow_projection",
+     [](Net& net) {
+       const ValueId x = stem(net, 32);
+       const ValueId deep = net.conv(relu_conv(net, x, 48, 3), 48, 3);
+       net.output(net.conv(net.apply(kRelu, {net.apply(kAdd, {deep, net.conv(x, 48)})}), 10));
+     }},
     {"ragged_and_depthwise",
      [](Net& net) {
        const ValueId x = net.silu(net.conv(stem(net, 24), 24, 3, 1, 24));
@@ -81,12 +101,16 @@ constexpr GraphCase kInt8Cases[] = {
      }},
     {"feed_forward",
      [](Net& net) {
-       const auto linear = [&](ValueId x, std::int64_t from, std::int64_t to) {
-         return net.linear(x, {net.random({to, from}, -0.2F, 0.2F), net.random({to})});
-       };
        const ValueId x = net.input({1, 19, 48});
        const ValueId normal = net.layer_norm(x, {net.random({48}), net.random({48})});
-       net.output(net.apply(kAdd, {x, linear(net.apply(kGelu, {linear(normal, 48, 96)}), 96, 48)}));
+       net.output(
+           net.apply(kAdd, {x, linear(net, net.apply(kGelu, {linear(net, normal, 96)}), 48)}));
+     }},
+    {"self_attention",
+     [](Net& net) {
+       const ValueId x = net.input({1, 83, 64});
+       const auto part = [&] { return linear(net, x, 64); };
+       net.output(net.apply(kAdd, {x, linear(net, net.attention(part(), part(), part(), 2), 64)}));
      }},
 };
 

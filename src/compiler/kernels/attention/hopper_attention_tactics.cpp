@@ -3,11 +3,10 @@
 #include <algorithm>
 
 #include "compiler/kernels/attention/attention_tactics.hpp"
+#include "compiler/kernels/warpgroup_registers.hpp"
 
 namespace framejet {
 namespace {
-
-constexpr int kAttentionProducerRegisters = 32;
 
 /// How attention_hopper divides a layer. attention_hopper.cuh defines the terms.
 struct AttentionTiling {
@@ -23,11 +22,7 @@ struct AttentionTiling {
   int job_rows() const { return splits_keys ? 64 : 64 * warpgroups; }
   int key_parts() const { return splits_keys ? warpgroups : 1; }
   int stage_keys() const { return key_parts() * tile_keys; }
-  int even_registers() const { return 65536 / resident_blocks() / threads() / 8 * 8; }
-  int consumer_registers() const {
-    const int even = even_registers();
-    return even + (even - kAttentionProducerRegisters) / warpgroups / 8 * 8;
-  }
+  WarpgroupRegisters registers() const { return {warpgroups, resident_blocks()}; }
 };
 
 /// The length of the swizzled rows that a matrix is cut into.
@@ -82,12 +77,12 @@ int ring_bytes(const Layer& layer, const AttentionTiling& tiling) {
 bool fit_tiles(AttentionTiling& tiling, const Layer& layer, const cuda::GpuInfo& gpu) {
   const std::int64_t keys = divide_up(rows_of(layer.inputs[1]), tiling.key_parts());
   // A thread has half a register for each key's score, and a quarter for its weight.
-  const int spare = tiling.consumer_registers() - padded_columns(layer.inputs[2]) / 2 -
+  const int spare = tiling.registers().consumer - padded_columns(layer.inputs[2]) / 2 -
                     (layer.inputs.size() > 3 ? 56 : 32);
   const int room = gpu.shared_bytes_per_sm() / tiling.resident_blocks() - 2048;
   // One wgmma must fit the registers at launch, and one copy has at most 256 rows.
-  const int largest = std::min({tiling.tile_keys, 4 * spare / 3, 2 * (tiling.even_registers() - 32),
-                                256 / tiling.key_parts()});
+  const int largest = std::min({tiling.tile_keys, 4 * spare / 3,
+                                2 * (tiling.registers().at_launch - 32), 256 / tiling.key_parts()});
   for (int most = largest / 16 * 16; most >= 48; most -= 16) {
     tiling.tile_keys = static_cast<int>(round_up(divide_up(keys, divide_up(keys, most)), 16));
     // Two tiles make no loop, and the compiler then gives each its own registers for the scores.
@@ -154,8 +149,8 @@ std::optional<Tactic> write_hopper_attention(const Layer& layer, const Attention
   writer.integer("kStages", tiling.stages);
   writer.integer("kBarriersOffset", ring_bytes(layer, tiling));
   writer.integer("kResidentBlocks", tiling.resident_blocks());
-  writer.integer("kConsumerRegisters", tiling.consumer_registers());
-  writer.integer("kProducerRegisters", kAttentionProducerRegisters);
+  writer.integer("kConsumerRegisters", tiling.registers().consumer);
+  writer.integer("kProducerRegisters", WarpgroupRegisters::kProducer);
   tactic.shared_bytes = ring_bytes(layer, tiling) + 1024;
   tactic.work_per_item = jobs_per_item(layer.outputs[0], tiling);
   tactic.work_per_block = tactic.repeats = tactic.cluster_blocks = tiling.twins;

@@ -34,6 +34,14 @@ std::optional<Layer> with_pixels_in_a_row(const Layer& layer) {
   return flattens ? std::optional(flat) : std::nullopt;
 }
 
+/// Flattens both layers of a pair, or else neither.
+std::pair<Layer, Layer> with_pixels_in_rows(const Layer& first, const Layer& second) {
+  const std::optional<Layer> flat_first = with_pixels_in_a_row(first);
+  const std::optional<Layer> flat_second = with_pixels_in_a_row(second);
+  return flat_first && flat_second ? std::pair(*flat_first, *flat_second)
+                                   : std::pair(first, second);
+}
+
 /// Thin groups are merged until they fill whole vectors, and if possible until a group's pixel is
 /// long enough to load quickly: a sector of memory, or two for the TMA.
 int merged_groups(int groups, int inputs, int outputs, const ConvProblem& problem,
@@ -128,44 +136,58 @@ ConvChoices::ConvChoices(const Layer& layer, cuda::GpuInfo gpu)
 
 ConvChoices::ConvChoices(const LayerPair& pair, cuda::GpuInfo gpu)
     : gpu_(std::move(gpu)), has_other_readers_(pair.has_other_readers) {
-  if (const auto* pool = std::get_if<op::Pool>(&pair.second.op)) {
-    if (can_fuse_pool(pair, gpu_)) {
-      const Shape& pooled = pair.second.outputs[0].layout.shape;
-      pool_ = pair.second;
-      first_ = describe(pair.first, gpu_);
-      first_.problem.pool = {pool->window,
-                             {static_cast<int>(pooled[2]), static_cast<int>(pooled[3])}};
-      list_tilings();
-    }
-    return;
-  }
-  const bool has_prologue = holds_any<op::Elementwise>(pair.first.op);
-  const bool has_norm = holds_any<op::Normalize>(pair.second.op);
-  std::optional<Layer> first = has_prologue ? as_prologue(pair) : pair.first;
-  std::optional<Layer> second = has_norm ? as_fused_norm(pair) : pair.second;
-  if (!first || !second || holds_any<op::Reduce>(second->op) || !fits_arguments(pair)) {
-    return;
-  }
-  const std::optional<Layer> flat_first = with_pixels_in_a_row(*first);
-  if (const auto flat_second = with_pixels_in_a_row(*second); flat_first && flat_second) {
-    first = flat_first;
-    second = flat_second;
-  }
-  if (has_prologue) {
-    second->inputs[0] = first->inputs[0];
-    prologue_ = first;
-  } else if (has_norm) {
-    norm_ = second;
-  } else {
-    second_ = describe(*second, gpu_);
-  }
-  first_ = describe(has_prologue ? *second : *first, gpu_);
-  first_.problem.has_prologue = has_prologue;
-  first_.problem.has_norm = has_norm;
-  first_.problem.second_channels = second_ ? second_->problem.output_channels : 0;
-  if (first_.problem.groups == 1) {
+  const bool fuses = holds_any<op::Elementwise>(pair.first.op)  ? take_prologue(pair)
+                     : holds_any<op::Pool>(pair.second.op)      ? take_pool(pair)
+                     : holds_any<op::Normalize>(pair.second.op) ? take_norm(pair)
+                                                                : take_second_conv(pair);
+  if (fuses && fits_arguments(pair) && first_.problem.groups == 1) {
     list_tilings();
   }
+}
+
+bool ConvChoices::take_prologue(const LayerPair& pair) {
+  const std::optional<Layer> viewed = as_prologue(pair);
+  if (!viewed) {
+    return false;
+  }
+  auto [prologue, conv] = with_pixels_in_rows(*viewed, pair.second);
+  conv.inputs[0] = prologue.inputs[0];
+  prologue_ = prologue;
+  first_ = describe(conv, gpu_);
+  first_.problem.has_prologue = true;
+  return true;
+}
+
+bool ConvChoices::take_pool(const LayerPair& pair) {
+  const Shape& pooled = pair.second.outputs[0].layout.shape;
+  pool_ = pair.second;
+  first_ = describe(pair.first, gpu_);
+  first_.problem.pool = {std::get<op::Pool>(pair.second.op).window,
+                         {static_cast<int>(pooled[2]), static_cast<int>(pooled[3])}};
+  return can_fuse_pool(pair, gpu_);
+}
+
+bool ConvChoices::take_norm(const LayerPair& pair) {
+  const std::optional<Layer> viewed = as_fused_norm(pair);
+  if (!viewed) {
+    return false;
+  }
+  const auto [conv, norm] = with_pixels_in_rows(pair.first, *viewed);
+  norm_ = norm;
+  first_ = describe(conv, gpu_);
+  first_.problem.has_norm = true;
+  return true;
+}
+
+bool ConvChoices::take_second_conv(const LayerPair& pair) {
+  if (!holds_any<op::Conv>(pair.second.op)) {
+    return false;
+  }
+  const auto [first, second] = with_pixels_in_rows(pair.first, pair.second);
+  first_ = describe(first, gpu_);
+  second_ = describe(second, gpu_);
+  first_.problem.second_channels = second_->problem.output_channels;
+  return true;
 }
 
 void ConvChoices::list_tilings() {

@@ -31,6 +31,12 @@ class ConvChoices {
   std::vector<Tactic> best(int batch, int count) const;
 
  private:
+  // Each describes one kind of pair, and returns whether its layers can be fused.
+  bool take_prologue(const LayerPair& pair);
+  bool take_pool(const LayerPair& pair);
+  bool take_norm(const LayerPair& pair);
+  bool take_second_conv(const LayerPair& pair);
+
   double estimate(const AnyTiling& tiling, int batch) const;
   void list_tilings();
   /// `padded_inputs` is how many channels a prologue will be applied to.

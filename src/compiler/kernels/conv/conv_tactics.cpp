@@ -200,8 +200,8 @@ Tactic ConvChoices::write(const HopperTiling& tiling) const {
   writer.flag("kKeepsWeights", tiling.keeps_weights);
   writer.integer("kBarriersOffset", tiling.barriers_offset());
   writer.integer("kResidentBlocks", tiling.resident_blocks);
-  writer.integer("kConsumerRegisters", tiling.moves_registers() ? tiling.consumer_registers() : 0);
-  writer.integer("kProducerRegisters", HopperTiling::kProducerRegisters);
+  writer.integer("kConsumerRegisters", tiling.moves_registers() ? tiling.registers().consumer : 0);
+  writer.integer("kProducerRegisters", WarpgroupRegisters::kProducer);
   writer.integer("kMomentsOffset", tiling.barriers_offset() - tiling.moments_bytes());
   write_fused_steps(writer, tiling.a_tiles * tiling.splits * tiling.row_bytes / 2);
   writer.flag("kIsPair", second_.has_value());

@@ -93,7 +93,7 @@ bool can_fuse_pool(const LayerPair& pair, const cuda::GpuInfo& gpu) {
       between.element == DataType::kFloat16 ||
       (between.scale > 1e-6F && between.scale < 256 && between.scale == pooled.scale);
   return gpu.traits().has_half_max && rounds_alike && !pair.has_other_readers &&
-         fits_arguments(pair) && between.shape[1] % 8 == 0 &&
+         between.shape[1] % 8 == 0 &&
          std::get<op::Pool>(pair.second.op).window.dilation == op::Window{}.dilation;
 }
 

@@ -109,9 +109,9 @@ bool is_sensible(const HopperTiling& tiling, const ConvProblem& problem) {
   const bool wastes_little =
       3 * round_up(needed, tiling.channels) <= 4 * needed && tiling.channels <= round_up(share, 32);
   return wastes_little && tiling.sums_per_thread() <= 128 &&
-         tiling.sums_per_thread() + 32 <= tiling.even_registers() &&
+         tiling.sums_per_thread() + 32 <= tiling.registers().at_launch &&
          (!problem.has_prologue || tiling.channels <= 128) &&
-         tiling.sums_per_thread() + tiling.prologue_registers + 40 <= tiling.consumer_registers() &&
+         tiling.sums_per_thread() + tiling.prologue_registers + 40 <= tiling.registers().consumer &&
          tiling.a_tile_pixels <= Im2colDescriptor::kMaxPixels;
 }
 
@@ -140,7 +140,7 @@ std::vector<HopperTiling> block_shapes(HopperTiling tiling, const ConvProblem& p
           const int sums = tiling.sums_per_thread();
           const int held = problem.residual_registers(channels, sums);
           tiling.fetches_residual = held > 0 && sums + held + tiling.prologue_registers + 48 <=
-                                                    tiling.consumer_registers();
+                                                    tiling.registers().consumer;
           tiling.starts_from_residual = held > 0 && problem.adds_residual_first &&
                                         (problem.has_norm || !tiling.fetches_residual);
           tiling.fetches_residual &= !tiling.starts_from_residual;
@@ -163,7 +163,7 @@ SecondTiling tile_second(const HopperTiling& first, const ConvProblem& second) {
     const int residual = second.residual_registers(tiling.channels, sums);
     tiling.fetches_residual = residual > 0;
     tiling.registers = first.tiles_m * tiling.depth_bytes / 8 + sums + residual;
-    if (sums <= 64 && tiling.registers + 40 <= first.consumer_registers()) {
+    if (sums <= 64 && tiling.registers + 40 <= first.registers().consumer) {
       tiling.passes = static_cast<int>(divide_up(second.output_channels, tiling.channels));
       break;
     }
@@ -193,9 +193,9 @@ void slice_pair(HopperTiling& first, const ConvProblem& problem, const ConvProbl
   tiling.registers = sums + first.sums_per_thread() * (first.fetches_residual ? 3 : 2) / 2;
   const int residual = second.residual_registers(tiling.channels, sums);
   tiling.fetches_residual =
-      residual > 0 && tiling.registers + residual + 48 <= first.consumer_registers();
+      residual > 0 && tiling.registers + residual + 48 <= first.registers().consumer;
   tiling.registers += tiling.fetches_residual ? residual : 0;
-  if (tiling.registers + 48 <= first.consumer_registers()) {
+  if (tiling.registers + 48 <= first.registers().consumer) {
     first.second = tiling;
   }
 }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "compiler/kernels/conv/conv_problem.hpp"
+#include "compiler/kernels/warpgroup_registers.hpp"
 
 namespace framejet {
 
@@ -20,7 +21,6 @@ struct SecondTiling {
 
 /// How conv_hopper divides a convolution. conv_hopper.cuh defines the terms.
 struct HopperTiling {
-  static constexpr int kProducerRegisters = 32;
   static constexpr int kMaxStages = 24;
   static constexpr int kBarrierBytes = 1024;
 
@@ -77,19 +77,13 @@ struct HopperTiling {
   }
   int shared_bytes() const { return barriers_offset() + kBarrierBytes; }
 
-  /// Registers per thread at launch.
-  int even_registers() const { return std::min(65536 / resident_blocks / threads() / 8 * 8, 248); }
-  /// Registers per consumer thread, once the producers have given up theirs.
-  int consumer_registers() const {
-    const int spare = (even_registers() - kProducerRegisters) / (warpgroups * consumers);
-    return std::min(even_registers() + spare / 8 * 8, 248);
-  }
+  WarpgroupRegisters registers() const { return {warpgroups * consumers, resident_blocks}; }
   /// Whether to use setmaxnreg. The epilogue needs one more register per sum, for a residual.
   bool moves_registers() const {
     const int wanted = std::max({2 * sums_per_thread() + 16, second.registers + 48,
                                  sums_per_thread() + prologue_registers + 48,
                                  fetches_residual ? 3 * sums_per_thread() / 2 + 48 : 0});
-    return wanted > even_registers() && consumer_registers() > even_registers();
+    return wanted > registers().at_launch && registers().consumer > registers().at_launch;
   }
 };
 
