@@ -84,8 +84,12 @@ std::vector<Tactic> list_candidates(const Layer& layer, const CudaOptions& optio
 
 std::vector<Tactic> list_candidates(const LayerPair& pair, const CudaOptions& options,
                                     const cuda::GpuInfo& gpu, double share) {
-  return list_tactics(pair, options.tuning == Tuning::kOff ? Budget{1, 0, 0} : Budget{5, 1, 0},
-                      options, gpu, share);
+  // A kernel with a fused norm takes twice as long to compile as others.
+  const bool is_costly =
+      options.tuning == Tuning::kQuick && holds_any<op::Normalize>(pair.second.op);
+  const Budget tuned{is_costly ? 3 : 5, 1, 0};
+  return list_tactics(pair, options.tuning == Tuning::kOff ? Budget{1, 0, 0} : tuned, options, gpu,
+                      share);
 }
 
 Candidates list_all_candidates(const Plan& plan, std::span<const Layer> layers,

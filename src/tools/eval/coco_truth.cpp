@@ -2,7 +2,6 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "base/log.hpp"
 #include "base/masks/mask.hpp"
 #include "framejet/error.hpp"
 #include "sinks/datasets/coco_annotations.hpp"
@@ -203,8 +202,8 @@ GroundTruth read_truth(const CocoJson& file, std::span<const std::string> images
     throw Error("it lists none of the images, such as {}", images.front());
   }
   if (truth.images.size() < listed.size()) {
-    log::info("scoring {} of the {} images that the labels list", truth.images.size(),
-              listed.size());
+    truth.remark = fmt::format("scoring {} of the {} images that the labels list",
+                               truth.images.size(), listed.size());
   }
   return truth;
 }

@@ -10,6 +10,7 @@
 #include "base/io/files.hpp"
 #include "base/log.hpp"
 #include "base/text/strings.hpp"
+#include "base/text/unicode.hpp"
 #include "config/validation.hpp"
 #include "framejet/error.hpp"
 #include "media/reader.hpp"
@@ -132,7 +133,11 @@ StageConfig with_phrases(StageConfig stage, const EvaluationOptions& options,
                          std::span<const std::string> images) {
   if (stage.engine.find.empty() && needs_phrases(stage.model)) {
     for (const auto& category : read_any_truth(options, images, {}).categories) {
-      stage.engine.find.push_back("a " + plain_class_name(category.name));
+      // Roboflow's exports name a supercategory like one of the classes.
+      const std::string phrase = "a " + unicode_lower(plain_class_name(category.name));
+      if (std::ranges::count(stage.engine.find, phrase) == 0) {
+        stage.engine.find.push_back(phrase);
+      }
     }
   }
   return stage;
@@ -256,6 +261,9 @@ Evaluation evaluate(const StageConfig& given, const EvaluationOptions& options) 
     throw ConfigError("predictions are objects; to keep maps, run with --out 'maps/{{file}}.npy'");
   }
   const GroundTruth truth = read_any_truth(options, paths, model);
+  if (!truth.remark.empty()) {
+    log::info("{}", truth.remark);
+  }
   const std::vector<std::optional<int>> categories = pair_classes(model.labels, truth);
   if (gives_maps) {
     MapScorer scorer(truth, categories, model, stage);

@@ -28,6 +28,7 @@ struct GroundTruth {
   std::vector<Category> categories;     ///< Sorted by id.
   std::map<std::string, Image> images;  ///< By the caller's image paths.
   bool is_in_fractions = false;         ///< Coordinates are normalised to 0..1, as in YOLO.
+  std::string remark;  ///< For the log, if the labels and the images do not match in full.
 };
 
 /// The labels of a GroundTruth that `is_in_fractions`, in pixels of the frame.

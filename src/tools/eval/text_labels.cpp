@@ -6,7 +6,6 @@
 #include <filesystem>
 #include <sstream>
 
-#include "base/log.hpp"
 #include "base/text/strings.hpp"
 #include "base/text/text_file.hpp"
 #include "framejet/error.hpp"
@@ -61,8 +60,8 @@ std::vector<LabelLine> read_label_lines(const std::string& path,
                       owners.begin()->first.string());
   }
   if (labelled < images.size()) {
-    log::info("{} of {} images have no file of labels, and count as empty",
-              images.size() - labelled, images.size());
+    truth.remark = fmt::format("{} of {} images have no file of labels, and count as empty",
+                               images.size() - labelled, images.size());
   }
   return lines;
 }

@@ -111,14 +111,20 @@ def test_eval_pairs_phrases_with_classes(weights, picture, tmp_path):
     x1, y1, x2, y2 = best["box"]
     box = {"bbox": [x1, y1, x2 - x1, y2 - y1], "category_id": best["class"]}
     truth = {
-        "images": [{"id": 1, "file_name": picture.name}],
-        "categories": [{"id": 0, "name": "hat"}, {"id": 1, "name": "van"}],
+        "images": [{"id": 1, "file_name": picture.name}, {"id": 2, "file_name": "absent.png"}],
+        "categories": [
+            {"id": -1, "name": "Hat"},
+            {"id": 0, "name": "hat"},
+            {"id": 1, "name": "van"},
+        ],
         "annotations": [{"id": 1, "image_id": 1, **box}],
     }
     (tmp_path / "truth.json").write_text(json.dumps(truth))
     words = "eval", weights, picture, "--truth", tmp_path / "truth.json", "--device=cpu"
     for flags in [], ["--find", "a van,a hat"]:
-        assert "100.00 on 1 image" in framejet(*words, *flags).out
+        result = framejet(*words, *flags)
+        assert "100.00 on 1 image" in result.out
+        assert result.log.count("scoring 1 of the 2 images") == 1
 
 
 def test_a_rule_tests_a_phrase_of_a_child(weights, model, clip, tmp_path):
