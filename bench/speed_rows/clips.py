@@ -97,7 +97,8 @@ def hour_row(bench: Bench) -> Iterator[Figure]:
 
 def sparse_keyframes_row(bench: Bench) -> Iterator[Figure]:
     files = bench.files(1, 24, bench.encode("sparse", "-frames:v", 250, "-g", 250))
-    timed_run(bench, files, "--max-frames", 8)  # Builds the engine.
+    for options in ["--fps", 1], []:  # Builds the engines. A shorter job would get other kernels.
+        timed_run(bench, files, *options)
     _, sampled = timed_run(bench, files, "--fps", 1)
     _, whole = timed_run(bench, files)
     yield Figure("--fps 1, whole process, s", sampled)

@@ -129,6 +129,7 @@ std::vector<int> build_engines(const std::vector<Model>& models,
   }
   for (std::size_t next = 0; next < 2 * models.size();) {
     options.native_ports = next % 2 == 0;
+    options.is_for_one_item = batches.back() == 1;  // As it will be when the file is opened.
     const Model& model = models[next / 2];
     const Graph graph = options.native_ports ? graph_in_pipeline(model) : model.graph;
     const CudaEngine engine(gpu, graph, options);

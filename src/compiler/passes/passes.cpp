@@ -23,7 +23,7 @@ constexpr Pass kPasses[] = {
     {"fold-scale-and-shift", fold_scale_and_shift},  // Needs unfused Elementwise nodes.
     {"convolve-before-resizing", convolve_before_resizing},
     {"fold-summed-convolutions", fold_summed_convolutions, kUnpinned},  // Also needs them unfused.
-    {"join-shortcuts", join_shortcuts, kUnpinned},
+    {"join-shortcuts", join_shortcuts, kOnFullGpu},
     {"fuse-elementwise", fuse_elementwise},
     {"hoist-elementwise", hoist_elementwise},  // Again, now that x * sigmoid(x) is one node.
     {"fuse-elementwise", fuse_elementwise},    // Fuses the nodes that hoisting made adjacent.
@@ -35,9 +35,10 @@ constexpr Pass kPasses[] = {
     {"pair-first-layer-pixels", pair_first_layer_pixels, kInFp16},
 };
 
-bool is_due(Pass::When when, Precision precision, bool has_pins) {
+bool is_due(Pass::When when, Precision precision, bool has_pins, bool fills_gpu) {
   const bool is_int8 = precision == Precision::kInt8;
-  return when == kAlways || (when == kUnpinned && !has_pins) || (when == kInInt8 && is_int8) ||
+  return when == kAlways || (when == kUnpinned && !has_pins) ||
+         (when == kOnFullGpu && !has_pins && fills_gpu) || (when == kInInt8 && is_int8) ||
          (when == kInFp16 && (is_int8 || precision == Precision::kFp16));
 }
 
@@ -45,10 +46,10 @@ bool is_due(Pass::When when, Precision precision, bool has_pins) {
 
 std::span<const Pass> all_passes() { return kPasses; }
 
-void optimize(Graph& graph, Precision precision, bool has_pins) {
+void optimize(Graph& graph, Precision precision, bool has_pins, bool fills_gpu) {
   remove_dead_nodes(graph);
   for (const Pass& pass : kPasses) {
-    if (is_due(pass.when, precision, has_pins)) {
+    if (is_due(pass.when, precision, has_pins, fills_gpu)) {
       pass.run(graph);
     }
   }

@@ -18,12 +18,14 @@ struct Pass {
     kInFp16,    ///< Only for FP16 and INT8 engines.
     kInInt8,    ///< Only for INT8 engines.
     kUnpinned,  ///< Only if no layer's precision is pinned, because the pass merges layers.
+    /// Like kUnpinned, but not for work that leaves the GPU room to run branches side by side.
+    kOnFullGpu,
   };
   When when = When::kAlways;
 };
 
 std::span<const Pass> all_passes();
-void optimize(Graph& graph, Precision precision, bool has_pins = false);
+void optimize(Graph& graph, Precision precision, bool has_pins = false, bool fills_gpu = true);
 
 /// Drops no-op nodes, merges chains of views, and rejoins adjacent slices in a Concat.
 void simplify_views(Graph& graph);

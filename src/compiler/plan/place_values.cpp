@@ -2,6 +2,7 @@
 // write directly into its buffer. Forwards, all other values get their own buffers, views become
 // strides, and a copy is inserted wherever a required layout could not be met.
 
+#include <algorithm>
 #include <map>
 #include <utility>
 
@@ -249,6 +250,14 @@ class Placer {
   std::vector<std::pair<ValueId, ValueId>> shared_copies_;  ///< (source, copy)
 };
 
+/// One picture of up to about 360x360 leaves most of a large GPU idle.
+bool fills_gpu(const Graph& graph, const PlanOptions& options) {
+  constexpr std::int64_t kMaxSmallElements = 400'000;
+  return !options.is_for_one_item || std::ranges::any_of(graph.inputs, [&](const Port& input) {
+    return element_count(graph.shape(input.value)) > kMaxSmallElements;
+  });
+}
+
 }  // namespace
 
 Plan place_values(Graph graph, const PlanOptions& options) {
@@ -256,7 +265,7 @@ Plan place_values(Graph graph, const PlanOptions& options) {
 }
 
 Plan make_plan(Graph graph, const PlanOptions& options) {
-  optimize(graph, options.precision, !options.layer_precisions.empty());
+  optimize(graph, options.precision, !options.layer_precisions.empty(), fills_gpu(graph, options));
   Plan plan = place_values(std::move(graph), options);
   plan_arena(plan);
   place_overflow_checks(plan);

@@ -59,6 +59,7 @@ struct PlanOptions {
   /// Quantised values of the optimised graph to store as floats, so their readers run in FP16.
   std::vector<ValueId> kept_from_int8;
   Widening widening;
+  bool is_for_one_item = false;  ///< No larger batch will run.
 };
 
 Plan make_plan(Graph graph, const PlanOptions& options);

@@ -53,6 +53,8 @@ struct CudaOptions {
   /// Prefers any cached tuning that covers `batches` to what `tuning` says.
   bool reuses_tuning = false;
   std::optional<int> job_items;  ///< As in TacticQuery. It applies only without tuning.
+  /// As in PlanOptions. It stays when `batches` changes, so that the plan does too.
+  bool is_for_one_item = false;
   bool is_traced = false;  ///< Keeps a kernel for each step, fused or not, for `enqueue_step`.
   /// The caller's own kernels, which compile beside the network's and are kept in the CodeCache.
   std::vector<cuda::Source> further_kernels;

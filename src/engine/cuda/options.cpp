@@ -18,17 +18,20 @@ std::vector<int> batch_buckets(int largest) {
 }
 
 CudaOptions cuda_options(const Model& model, int wanted_batch) {
+  int built_batch = 1;
   if (model.prebuilt && !model.prebuilt->target.batches.empty()) {
-    wanted_batch = std::min(wanted_batch, model.prebuilt->target.batches.back());
+    built_batch = model.prebuilt->target.batches.back();
+    wanted_batch = std::min(wanted_batch, built_batch);
   }
   const EngineOptions& options = model.options;
+  const int largest_batch = options.batch.value_or(wanted_batch);
   const std::vector<KernelLibrary> libraries = chosen_libraries(options);
   const bool is_automatic = options.tuning == Tuning::kAuto;
   // Libraries are timed against our kernels, so naming one asks for tuning.
   const Tuning if_uncached = libraries.empty() ? Tuning::kOff : Tuning::kQuick;
   return {.precision = options.precision.value_or(Precision::kFp16),
           .tuning = is_automatic ? if_uncached : options.tuning.value_or(Tuning::kQuick),
-          .batches = batch_buckets(options.batch.value_or(wanted_batch)),
+          .batches = batch_buckets(largest_batch),
           .layer_precisions = options.layer_precisions,
           .max_memory_bytes = options.max_memory_bytes,
           .may_shrink = !options.batch,
@@ -36,14 +39,16 @@ CudaOptions cuda_options(const Model& model, int wanted_batch) {
           .picks_libraries = !options.libraries,
           .prebuilt = model.prebuilt,
           .model_name = model.name,
-          .reuses_tuning = is_automatic};
+          .reuses_tuning = is_automatic,
+          .is_for_one_item = std::max(largest_batch, built_batch) == 1};
 }
 
 PlanOptions plan_options(const CudaOptions& options) {
   return {.precision = options.precision,
           .native_ports = options.native_ports,
           .layer_precisions = options.layer_precisions,
-          .widening = options.widening};
+          .widening = options.widening,
+          .is_for_one_item = options.is_for_one_item};
 }
 
 void fit_batches(CudaOptions& options, std::int64_t arena_bytes_per_item,

@@ -101,7 +101,8 @@ int cuEventElapsedTime(float* ms) {
 }
 
 int cuModuleLoadData(void** module, const char* code) {
-  return std::memcmp(code, "\177ELF", 4) == 0 ? give_handle(module) : 1;
+  const bool is_ptx = std::memcmp(code, "//\n", 3) == 0;
+  return is_ptx || std::memcmp(code, "\177ELF", 4) == 0 ? give_handle(module) : 1;
 }
 
 int cuGraphLaunch() {

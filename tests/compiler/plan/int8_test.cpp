@@ -90,6 +90,15 @@ TEST(Int8Plan, JoinsTheShortcutsOfACalibratedModel) {
   EXPECT_THAT(steps_of_case("strided_shortcuts"), has_steps(7, testing::StartsWith("Conv int8")));
 }
 
+TEST(Int8Plan, RunsAShortcutBesideItsBlockForOneSmallItem) {
+  const auto found = std::ranges::find(test::int8_cases(), std::string_view("bottlenecks"),
+                                       &test::GraphCase::name);
+  const PlanOptions options{
+      .precision = Precision::kInt8, .native_ports = true, .is_for_one_item = true};
+  EXPECT_THAT(int8_steps(test::quantized(test::make_graph(found->build)), 2e-2, options),
+              has_steps(8, testing::StartsWith("Conv int8")));
+}
+
 TEST(Int8Plan, LeavesAShortcutWhoseWeightsWereRoundedApart) {
   const Graph graph = test::make_graph([](Net& net) {
     const ValueId x = fake_quantize(net, net.input({1, 16, 6, 5}), 0.01F);
