@@ -24,8 +24,7 @@ struct Budget {
 template <typename Work>
 std::vector<Tactic> list_tactics(const Work& work, Budget quick, const CudaOptions& options,
                                  const cuda::GpuInfo& gpu, double share) {
-  // Layers with this share of the time get the whole budget. On a dozen networks, the cuts below it
-  // saved a third of the kernels, and cost under half a percent of the speed.
+  // Layers with this share of the time get the whole budget. Tuning smaller ones gains little.
   constexpr double kLargeShare = 0.03;
   const double portion = std::sqrt(std::min(share / kLargeShare, 1.0));
   std::vector<Tactic> tactics;
