@@ -116,34 +116,44 @@ Graph graph_in_pipeline(const Model& model) {
   return std::move(single.graph);
 }
 
+/// The options with which the engine file is opened, if its largest batch is `largest_batch`.
+CudaOptions build_options(const Model& model, int largest_batch, int usual_batch) {
+  CudaOptions options = cuda_options(model, largest_batch);
+  options.is_traced = true;  // For `check`.
+  std::vector<int>& batches = options.batches;
+  if (usual_batch < batches.back() && std::ranges::count(batches, usual_batch) == 0) {
+    batches.insert(std::ranges::lower_bound(batches, usual_batch), usual_batch);
+  }
+  return options;
+}
+
 /// Builds each model with a pipeline's and with Engine's input and output layouts, to fill the
 /// GPU's code cache. Returns the batch sizes, which all engines share.
 std::vector<int> build_engines(const std::vector<Model>& models,
                                const std::shared_ptr<cuda::Gpu>& gpu) {
   const std::optional<BatchRange> range = batch_range(models[0].options);
-  CudaOptions options = cuda_options(models[0], range ? range->largest : kUsualBuiltBatch);
-  options.is_traced = true;  // For `check`.
-  std::vector<int>& batches = options.batches;
-  if (range && range->usual < batches.back() && std::ranges::count(batches, range->usual) == 0) {
-    batches.insert(std::ranges::lower_bound(batches, range->usual), range->usual);
-  }
+  const int usual_batch = range ? range->usual : 1;
+  CudaOptions options =
+      build_options(models[0], range ? range->largest : kUsualBuiltBatch, usual_batch);
   for (std::size_t next = 0; next < 2 * models.size();) {
     options.native_ports = next % 2 == 0;
-    options.is_for_one_item = batches.back() == 1;  // As it will be when the file is opened.
     const Model& model = models[next / 2];
     const Graph graph = options.native_ports ? graph_in_pipeline(model) : model.graph;
     const CudaEngine engine(gpu, graph, options);
     if (options.native_ports) {
       compile_stage_kernels(engine, graph, *gpu);
     }
-    // If the batch had to shrink to fit in memory, start again with the smaller one.
-    next = engine.batches() == batches ? next + 1 : 0;
-    batches = engine.batches();
+    if (engine.batches() == options.batches) {
+      ++next;
+    } else {  // The batch had to shrink to fit in memory, so start again with the smaller one.
+      options = build_options(models[0], engine.batches().back(), usual_batch);
+      next = 0;
+    }
   }
   for (const Model& model : models) {
     compile_claimed_model(model, gpu, options);
   }
-  return batches;
+  return options.batches;
 }
 
 }  // namespace

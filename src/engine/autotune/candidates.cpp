@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "base/log.hpp"
 #include "base/parallel.hpp"
@@ -52,7 +53,7 @@ std::vector<double> estimate_shares(std::span<const Layer> layers, const CudaOpt
   if (options.tuning != Tuning::kQuick) {
     return shares;
   }
-  for (const int batch : {options.batches.front(), options.batches.back()}) {
+  for (const int batch : std::set{options.batches.front(), options.batches.back()}) {
     std::vector<std::pair<std::string, double>> kernels_and_clocks(layers.size());
     parallel_for(std::ssize(layers), [&](std::int64_t i) {
       const Tactic first = find_tactics(layers[i], {gpu, batch}).front();

@@ -52,9 +52,13 @@ std::vector<std::string> int8_steps(const Graph& graph, double tolerance = 1e-2,
   return steps;
 }
 
-std::vector<std::string> steps_of_case(std::string_view name) {
+Graph quantized_case(std::string_view name) {
   const auto found = std::ranges::find(test::int8_cases(), name, &test::GraphCase::name);
-  return int8_steps(test::quantized(test::make_graph(found->build)), 2e-2);
+  return test::quantized(test::make_graph(found->build));
+}
+
+std::vector<std::string> steps_of_case(std::string_view name) {
+  return int8_steps(quantized_case(name), 2e-2);
 }
 
 constexpr const char* kFirst = "Conv fp16 int8";
@@ -91,11 +95,9 @@ TEST(Int8Plan, JoinsTheShortcutsOfACalibratedModel) {
 }
 
 TEST(Int8Plan, RunsAShortcutBesideItsBlockForOneSmallItem) {
-  const auto found = std::ranges::find(test::int8_cases(), std::string_view("bottlenecks"),
-                                       &test::GraphCase::name);
   const PlanOptions options{
       .precision = Precision::kInt8, .native_ports = true, .is_for_one_item = true};
-  EXPECT_THAT(int8_steps(test::quantized(test::make_graph(found->build)), 2e-2, options),
+  EXPECT_THAT(int8_steps(quantized_case("bottlenecks"), 2e-2, options),
               has_steps(8, testing::StartsWith("Conv int8")));
 }
 
@@ -110,9 +112,7 @@ TEST(Int8Plan, LeavesAShortcutWhoseWeightsWereRoundedApart) {
 }
 
 TEST(Int8Plan, PairsAnAttentionWithItsQuantization) {
-  const auto found = std::ranges::find(test::int8_cases(), std::string_view("self_attention"),
-                                       &test::GraphCase::name);
-  const Plan plan = make_plan(test::quantized(test::make_graph(found->build)), {Precision::kInt8});
+  const Plan plan = make_plan(quantized_case("self_attention"), {Precision::kInt8});
   EXPECT_TRUE(std::ranges::any_of(plan.pairs, [&](const StepPair& pair) {
     return holds_any<op::Attention>(plan.graph.nodes[plan.steps[pair.first].node].op);
   }));

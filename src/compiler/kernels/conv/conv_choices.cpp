@@ -159,12 +159,15 @@ bool ConvChoices::take_prologue(const LayerPair& pair) {
 }
 
 bool ConvChoices::take_pool(const LayerPair& pair) {
+  if (!can_fuse_pool(pair, gpu_)) {
+    return false;
+  }
   const Shape& pooled = pair.second.outputs[0].layout.shape;
   pool_ = pair.second;
   first_ = describe(pair.first, gpu_);
   first_.problem.pool = {std::get<op::Pool>(pair.second.op).window,
                          {static_cast<int>(pooled[2]), static_cast<int>(pooled[3])}};
-  return can_fuse_pool(pair, gpu_);
+  return true;
 }
 
 bool ConvChoices::take_norm(const LayerPair& pair) {
