@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 #include "base/library.hpp"
@@ -112,6 +113,11 @@ class Program {
     const std::vector<std::string> options = options_for(gpu);
     std::vector<const char*> arguments;
     std::ranges::transform(options, std::back_inserter(arguments), &std::string::c_str);
+    // NVRTC parses one source at a time, which limits a build on many cores. This option shortens
+    // its own header and leaves the code as it is, so it is not part of the key.
+    if (std::pair(api_.info.major, api_.info.minor) >= std::pair(12, 4)) {
+      arguments.push_back("--minimal");
+    }
     if (further_option != nullptr) {
       arguments.push_back(further_option);
     }

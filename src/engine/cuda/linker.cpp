@@ -121,6 +121,9 @@ void Linker::compile(std::span<const Tactic* const> tactics) {
   if (jobs.empty()) {
     return;
   }
+  // Fused kernels have the longest sources and compile slowest. Last, they would leave cores idle.
+  std::ranges::stable_sort(jobs, std::greater(),
+                           [](const auto& job) { return job.first.text.size(); });
   const Stopwatch stopwatch;
   ProgressBar bar("compiling kernels");
   std::atomic<int> done = 0;
