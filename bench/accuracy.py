@@ -10,6 +10,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from typing import TextIO
 
 from accuracy_rows import (
     detection,
@@ -31,13 +32,13 @@ ROWS |= phrases.ROWS | hota.ROWS | other_detectors.ROWS
 ROWS |= maps.ROWS | speeds.ROWS
 
 
-def report(setup: Setup, row: str) -> bool:
+def report(setup: Setup, out: TextIO, row: str) -> bool:
     try:
         figures = list(ROWS[row](setup))
     except (RuntimeError, ImportError, OSError) as error:
-        print(f"{row:<21}cannot run: {error}\n", end="", flush=True)
+        print(f"{row:<21}cannot run: {error}\n", end="", file=out, flush=True)
         return False
-    print("".join(f"{row:<21}{figure}\n" for figure in figures), end="", flush=True)
+    print("".join(f"{row:<21}{figure}\n" for figure in figures), end="", file=out, flush=True)
     return all(figure.is_met for figure in figures)
 
 
@@ -61,7 +62,8 @@ def main() -> int:
 
     print(f"{'row':<21}{'metric':<10}framejet  reference   least    most", flush=True)
     with ThreadPoolExecutor(max(arguments.jobs, 1)) as pool:
-        results = list(pool.map(partial(report, setup), arguments.rows or ROWS))
+        # A row that silences pycocotools replaces sys.stdout for all the threads.
+        results = list(pool.map(partial(report, setup, sys.stdout), arguments.rows or ROWS))
     return 0 if all(results) else 1
 
 

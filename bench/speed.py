@@ -141,7 +141,7 @@ ROWS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "effnet-64": partial(network_row, name="efficientnet_b0", batch=64, times=2.5),
     "resnet-int8": partial(gpu_int8_row, name="resnet50", batch=128, times=1.4),
     # The rate is that of TensorRT's MLPerf entry for an H100.
-    "resnet-rate": partial(gpu_int8_row, name="resnet50", batch=512, times=1.4, rate=88714),
+    "resnet-rate": partial(gpu_int8_row, name="resnet50", batch=1024, times=1.4, rate=88714),
     "yolov8s-int8": partial(gpu_int8_row, name="yolov8s", batch=32, times=1.3),
     "calibrate": calibration_row,
     "cascade": cascade_row,
