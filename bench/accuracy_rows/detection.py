@@ -23,8 +23,8 @@ from speed_rows.int8 import CALIBRATION_IMAGES, COCO_IMAGES, calibrate, link_ima
 
 REFERENCE_AP = {"yolox_nano": 33.9, "yolov8n": 41.2, "yolov5n_fp16": 33.2, "deimv2_femto": 39.2}
 QDQ_REFERENCE_AP = 39.5
-QDQ_REFERENCE_MEAN_AP = 40.5  # Over the exposures of mean_ap.
-EXPOSURES = 8
+QDQ_AP_OVER_BRIGHTNESS = 40.5  # onnxruntime's, by ap_over_brightness.
+BRIGHTNESS_LEVELS = 8
 MIN_INT8_PERCENT = {"yolov8n": 80, "yolov5n_fp16": 80, "yolox_nano": None}
 AP_ALLOWANCE = 0.5
 INT8_ALLOWANCE = 1.0
@@ -113,7 +113,7 @@ def ap_on_opencv_pixels(setup: Setup, model: Path, images: list[Path]) -> float:
     return average_precision(setup, found, images)
 
 
-def mean_ap(
+def ap_over_brightness(
     ap_of: Callable[[Setup, Path, list[Path]], float], setup: Setup, model: Path, images: list[Path]
 ) -> float:
     """Averages over copies of the images, each set one grey level brighter than the last.
@@ -126,7 +126,7 @@ def mean_ap(
     results = []
     with tempfile.TemporaryDirectory() as scratch:
         copies = [Path(scratch, f"{image.stem}.bmp") for image in images]
-        for level in range(EXPOSURES):
+        for level in range(BRIGHTNESS_LEVELS):
             for image, copy in zip(images, copies, strict=True):
                 cv2.imwrite(str(copy), cv2.add(cv2.imread(str(image)), (level,) * 4))
             results.append(ap_of(setup, model, copies))
@@ -137,8 +137,8 @@ def measure_qdq(setup: Setup) -> Iterator[Figure]:
     images, path = coco_images(setup), setup.assets / "models/yolov8n_qdq.onnx"
     ap = detection_ap(setup, path, images)
     yield Figure("AP", ap, QDQ_REFERENCE_AP, QDQ_REFERENCE_AP - AP_ALLOWANCE)
-    same_pixels = mean_ap(ap_on_opencv_pixels, setup, path, images)
-    yield near("OpenCV AP", same_pixels, QDQ_REFERENCE_MEAN_AP)
+    same_pixels = ap_over_brightness(ap_on_opencv_pixels, setup, path, images)
+    yield near("OpenCV AP", same_pixels, QDQ_AP_OVER_BRIGHTNESS)
 
 
 def measure_int8(setup: Setup, model: str) -> Iterator[Figure]:
@@ -156,9 +156,9 @@ def measure_int8(setup: Setup, model: str) -> Iterator[Figure]:
         ours = detection_ap(setup, quantized, scored)
         yield Figure("AP", ours, exact, exact - INT8_ALLOWANCE)
         if model == "yolov8n":
-            theirs = mean_ap(onnxruntime_ap, setup, quantized, scored)
-            yield near("ort AP", theirs, mean_ap(detection_ap, setup, quantized, scored))
-            same_pixels = mean_ap(ap_on_opencv_pixels, setup, quantized, scored)
+            theirs = ap_over_brightness(onnxruntime_ap, setup, quantized, scored)
+            yield near("ort AP", theirs, ap_over_brightness(detection_ap, setup, quantized, scored))
+            same_pixels = ap_over_brightness(ap_on_opencv_pixels, setup, quantized, scored)
             yield near("OpenCV AP", same_pixels, theirs)
 
 

@@ -113,8 +113,8 @@ class Program {
     const std::vector<std::string> options = options_for(gpu);
     std::vector<const char*> arguments;
     std::ranges::transform(options, std::back_inserter(arguments), &std::string::c_str);
-    // NVRTC parses one source at a time, which limits a build on many cores. This option shortens
-    // its own header and leaves the code as it is, so it is not part of the key.
+    // NVRTC parses one source at a time, which limits a build on many cores. --minimal shortens its
+    // built-in header and gives the same machine code, so compile_key leaves it out.
     if (std::pair(api_.info.major, api_.info.minor) >= std::pair(12, 4)) {
       arguments.push_back("--minimal");
     }

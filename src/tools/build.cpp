@@ -116,7 +116,7 @@ Graph graph_in_pipeline(const Model& model) {
   return std::move(single.graph);
 }
 
-/// The options with which the engine file is opened, if its largest batch is `largest_batch`.
+/// Options for an engine file of up to `largest_batch`, which plan as they will when it is opened.
 CudaOptions build_options(const Model& model, int largest_batch, int usual_batch) {
   CudaOptions options = cuda_options(model, largest_batch);
   options.is_traced = true;  // For `check`.

@@ -121,7 +121,7 @@ void Linker::compile(std::span<const Tactic* const> tactics) {
   if (jobs.empty()) {
     return;
   }
-  // Fused kernels have the longest sources and compile slowest. Last, they would leave cores idle.
+  // The longest sources compile slowest. They start first, so that no core idles at the end.
   std::ranges::stable_sort(jobs, std::greater(),
                            [](const auto& job) { return job.first.text.size(); });
   const Stopwatch stopwatch;
