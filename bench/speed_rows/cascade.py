@@ -60,7 +60,8 @@ def cascade_row(bench: Bench) -> Iterator[Figure]:
     street = bench.asset("video/street.mp4")
     bench = replace(bench, video=street, scratch=bench.scratch / "cascade")
     bench.scratch.mkdir(exist_ok=True)
-    files = bench.files(STREAMS, loops=2)
+    # Long enough that most frames come after the last decoder has opened, when the clock starts.
+    files = bench.files(STREAMS, loops=4)
     vehicles = stage("vehicles", "yolov8n", classes=VEHICLES, track=True)
 
     # The largest pipeline runs first, and fills the tuning cache for the others.
